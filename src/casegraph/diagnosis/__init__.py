@@ -1,0 +1,1 @@
+"""From precedents to likely causes."""

@@ -1,0 +1,77 @@
+"""Every error that casegraph raises on purpose. Each message names what was wrong and what to do next."""
+
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+
+
+class CasegraphError(Exception):
+    """The base of all casegraph errors."""
+
+
+class InvalidInputError(CasegraphError, ValueError):
+    """An argument, setting or file cannot be used. Nothing was written."""
+
+
+class BadRowsError(InvalidInputError):
+    """Rows of an import are bad. `problems` names the first ones, and `count` says how many rows are bad."""
+
+    def __init__(self, problems: Sequence[str], count: int) -> None:
+        super().__init__(problems, count)
+        self.problems = tuple(problems)
+        self.count = count
+
+    def __str__(self) -> str:
+        rows = "1 row is" if self.count == 1 else f"{self.count} rows are"
+        listed = "".join(f"\n  {problem}" for problem in self.problems)
+        return f"{rows} bad, so nothing was imported:{listed}\nFix the file, or pass --skip-bad to import the rest."
+
+
+class NotFoundError(CasegraphError, LookupError):
+    """This tenant has nothing with that id."""
+
+
+class ConflictError(CasegraphError):
+    """The id is taken by different content. Nothing was written."""
+
+
+class MissingExtraError(CasegraphError, ImportError):
+    """An optional dependency is not installed."""
+
+    @classmethod
+    def naming(cls, extra: str, purpose: str) -> "MissingExtraError":
+        return cls(f"{purpose} needs the '{extra}' extra. In casegraph's source folder run: pip install '.[{extra}]'")
+
+
+class EmbedderError(CasegraphError):
+    """The embedder could not be loaded, failed, or returned something that is not one vector per text."""
+
+
+class EmbedderMismatchError(EmbedderError):
+    """The memory's vectors were made by another embedder."""
+
+
+class StoreError(CasegraphError):
+    """A store failed. A write that raises this was not applied, unless it is an `OutcomeUnknownError`."""
+
+
+class StoreUnavailableError(StoreError):
+    """A store cannot be reached, or did not answer in time."""
+
+
+class OutcomeUnknownError(StoreUnavailableError):
+    """The reply to a commit was lost. Repeating the write with the same id is safe."""
+
+
+class FormatVersionError(StoreError):
+    """The data was written by a newer casegraph."""
+
+
+class LauncherError(CasegraphError):
+    """The local Neo4j could not be fetched, started or stopped."""
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A sentence that suggests the nearest choice, with a leading space; empty when none is near."""
+    by_folded = {choice.casefold(): choice for choice in sorted(choices)}
+    nearest = get_close_matches(word.casefold(), by_folded, n=1, cutoff=0.5)
+    return f" Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""

@@ -1,0 +1,1 @@
+"""The models of an investigation, and the stores that keep them."""

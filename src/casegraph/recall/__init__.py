@@ -1,0 +1,1 @@
+"""Finding precedents: embedders, the search index, filters and similarity."""
