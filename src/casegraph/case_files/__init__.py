@@ -1,0 +1,7 @@
+"""Reads cases from JSON Lines, CSV, xlsx and Parquet files."""
+
+from casegraph.case_files.case_file import CaseFile
+from casegraph.case_files.options import ReadOptions
+from casegraph.case_files.results import ColumnReport, Row
+
+__all__ = ["CaseFile", "ColumnReport", "ReadOptions", "Row"]

@@ -1,0 +1,126 @@
+"""Cases from the rows of a table."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from casegraph.case_files.options import ReadOptions
+from casegraph.case_files.results import ColumnReport, Row
+from casegraph.case_files.roles import Use, assign_roles
+from casegraph.case_files.tables.cells import CellError, ValueSet
+from casegraph.case_files.tables.profile import Profile, decimal_of, profile_columns
+from casegraph.case_files.tables.readings import Reading, as_kept, as_tags, as_text, as_time, as_value, counted
+from casegraph.case_files.tables.table import Record, Table
+from casegraph.case_files.tables.times import TimeReader
+
+_GROUPS = {"condition": "conditions", "metadata": "metadata"}
+
+
+@dataclass(frozen=True)
+class _Plan:
+    readings: list[tuple[Use, Reading]]
+    total: int
+
+
+class TableCases:
+    """One pass learns how to read each used column. Every later pass streams the rows."""
+
+    def __init__(self, table: Table, options: ReadOptions) -> None:
+        self._table = table
+        self._options = options
+        self._times = TimeReader(options.date_format, options.tz)
+        self._uses = assign_roles(table, options)
+
+    @property
+    def total(self) -> int:
+        return self._plan.total
+
+    def rows(self) -> Iterator[Row]:
+        readings = self._plan.readings
+        for record in self._table.records():
+            yield self._row(record, readings)
+
+    def column_of(self, field: str) -> str:
+        for use in self._uses:
+            if use.role in _GROUPS and field == f"{_GROUPS[use.role]}.{use.key}":
+                return self._table.header[use.index]
+        return " + ".join(self._table.header[use.index] for use in self._uses if use.role == field) or field
+
+    def notes(self) -> list[str]:
+        header = self._table.header
+        notes = [f"Column {header[use.index]!r}: {r.note}." for use, r in self._plan.readings if r.note]
+        return [*self._table.notes, *notes]
+
+    def columns(self) -> list[ColumnReport]:
+        used: dict[int, list[tuple[str, Reading]]] = {}
+        for use, reading in self._plan.readings:
+            used.setdefault(use.index, []).append((use.role, reading))
+        na = ValueSet(self._options.na)
+        ignored = {i: Profile(name, na) for i, name in enumerate(self._table.header) if i not in used}
+        profile_columns(self._table, list(ignored.items()))
+        used |= {index: [("ignored", self._preview(profile))] for index, profile in ignored.items()}
+        reports = []
+        for index, name in enumerate(self._table.header):
+            roles = ", ".join(role for role, _ in used[index])
+            reading = used[index][-1][1]
+            filled, examples = reading.filled, tuple(reading.profile.examples)
+            kind = reading.kind if filled else "empty"
+            reports.append(
+                ColumnReport(name, roles, kind, filled, reading.profile.rows - filled, examples, reading.note)
+            )
+        return reports
+
+    @cached_property
+    def _plan(self) -> _Plan:
+        profiles = [(use, self._profile_for(use)) for use in self._uses]
+        total = profile_columns(self._table, [(use.index, profile) for use, profile in profiles])
+        decimal = decimal_of(profile for use, profile in profiles if use.role in _GROUPS and not use.tags)
+        return _Plan([(use, self._reading(use, profile, decimal)) for use, profile in profiles], total)
+
+    def _profile_for(self, use: Use) -> Profile:
+        missing = () if use.role == "id" else self._options.na
+        unknown = self._options.unknown_cause if use.role == "cause" else ()
+        return Profile(self._table.header[use.index], ValueSet([*missing, *unknown]), dates=use.role == "time")
+
+    def _reading(self, use: Use, profile: Profile, decimal: str | None) -> Reading:
+        if use.role == "time":
+            return as_time(profile, self._times)
+        if use.tags:
+            return as_tags(profile)
+        if use.role == "condition":
+            return as_value(profile, self._options.decimal, decimal, self._table.point_is_usual)
+        if use.role == "metadata":
+            return as_kept(profile, self._options.decimal, decimal, self._table.point_is_usual)
+        if use.role == "cause" and profile.markers:
+            return as_text(profile, f"kept as causes: {counted(profile.markers)}; --unknown-cause leaves them out")
+        return as_text(profile)
+
+    def _preview(self, profile: Profile) -> Reading:
+        """What an ignored column would be if it were picked. It never stops an import."""
+        if profile.examples and not profile.numeric and all(map(self._times.resembles, profile.examples)):
+            return Reading("time", profile, str, profile.filled)
+        if profile.longest > 80 and not profile.lists:
+            return as_text(profile)
+        return as_value(profile, self._options.decimal or decimal_of([profile]) or ".", None, True)
+
+    def _row(self, record: Record, readings: list[tuple[Use, Reading]]) -> Row:
+        if record.fault:
+            return Row(record.place, {}, (("row", record.fault),))
+        fields: dict[str, Any] = {}
+        problems = []
+        for use, reading in readings:
+            try:
+                value = reading.read(record.cells[use.index])
+            except CellError as error:
+                problems.append((self._table.header[use.index], str(error)))
+                continue
+            if value is None:
+                continue
+            if use.role in _GROUPS:
+                fields.setdefault(_GROUPS[use.role], {})[use.key] = value
+            elif use.role in fields:
+                fields[use.role] += "\n" + value
+            else:
+                fields[use.role] = value
+        return Row(record.place, fields, tuple(problems))

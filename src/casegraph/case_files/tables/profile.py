@@ -1,0 +1,120 @@
+"""What one pass over a column learns about it, in bounded memory."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from casegraph.case_files.tables.cells import Unreadable, ValueSet, boolean_of, is_marker, shown, text_of
+from casegraph.case_files.tables.numbers import parse_number
+from casegraph.case_files.tables.table import Record, Table
+from casegraph.case_files.tables.times import ORDERS, written_readings
+
+_MAX_SPELLINGS = 20
+
+
+class Profile:
+    """Counts a column's cells by form. `first` keeps one value and its place for each form, for messages."""
+
+    def __init__(self, name: str, na: ValueSet, *, dates: bool = False) -> None:
+        self.name = name
+        self.na = na
+        self.rows = self.filled = self.longest = 0
+        self.examples: list[str] = []
+        self.listed_missing: Counter[str] = Counter()
+        self.markers: Counter[str] = Counter()
+        self.forms: Counter[str] = Counter()
+        self.first: dict[str, str] = {}
+        self._dates = dates
+        self._digit_widths: Counter[int] = Counter()
+        self._zero_padded = False
+
+    @property
+    def numbers(self) -> int:
+        return sum(self.forms[form] for form in ("number", ".", ",", "either .", "either ,"))
+
+    @property
+    def lists(self) -> int:
+        return self.forms["list"]
+
+    @property
+    def codes(self) -> bool:
+        """Whether the numbers are digits of one width, some with leading zeros, as postcodes are."""
+        return self._zero_padded and list(self._digit_widths.values()) == [self.numbers]
+
+    @property
+    def numeric(self) -> bool:
+        """Whether at least half of the values, markers aside, are numbers."""
+        return self.numbers > 0 and self.numbers >= self.forms["word"] + self.forms["boolean"] and not self.codes
+
+    def add(self, cell: Any, record: Record) -> None:
+        self.rows += 1
+        if cell is None:
+            return
+        if cell in self.na:
+            _tally(self.listed_missing, text_of(cell))
+            return
+        self.filled += 1
+        if isinstance(cell, Unreadable):
+            return
+        text = text_of(cell)
+        form = self._form(cell, text)
+        self.forms[form] += 1
+        self.longest = max(self.longest, len(text))
+        if form not in self.first:
+            self.first[form] = f"{shown(cell)} on {record.place}"
+        if form == "marker":
+            _tally(self.markers, text)
+        elif len(self.examples) < 3 and text[:80] not in self.examples:
+            self.examples.append(text[:80])
+
+    def _form(self, cell: Any, text: str) -> str:
+        if self._dates:
+            return "marker" if is_marker(cell) else _date_form(cell)
+        if isinstance(cell, list):
+            return "list"
+        if boolean_of(cell) is not None:
+            return "boolean"
+        if text.isascii() and text.isdigit() and len(text) <= 100:
+            self._digit_widths[len(text)] += 1
+            self._zero_padded |= len(text) > 1 and text[0] == "0"
+            return "number"
+        if isinstance(cell, int | float):
+            return "number"
+        with_point, with_comma = parse_number(text, "."), parse_number(text, ",")
+        if with_point is None and with_comma is None:
+            return "marker" if is_marker(cell) else "word"
+        if with_point is None or with_comma is None:
+            return "," if with_point is None else "."
+        if with_point == with_comma:
+            return "number"
+        return "either ," if "," in text else "either ."
+
+
+def _date_form(cell: Any) -> str:
+    if not isinstance(cell, str):
+        return "number" if isinstance(cell, int | float) else "date cells"
+    readings = written_readings(cell)
+    if readings.keys() == set(ORDERS):
+        return "either order" if len(set(readings.values())) > 1 else "any order"
+    return next(iter(readings), "word")
+
+
+def _tally(counter: Counter[str], text: str) -> None:
+    counter[text[:40] if text[:40] in counter or len(counter) < _MAX_SPELLINGS else "others"] += 1
+
+
+def profile_columns(table: Table, profiles: Sequence[tuple[int, Profile]]) -> int:
+    """Fills each profile from the column at its index, and returns the number of rows, bad ones included."""
+    total = 0
+    for record in table.records():
+        total += 1
+        if not record.fault:
+            for index, profile in profiles:
+                profile.add(record.cells[index], record)
+    return total
+
+
+def decimal_of(profiles: Iterable[Profile]) -> str | None:
+    """The decimal mark that the number columns show, if they show one and agree."""
+    marks = {mark for profile in profiles if profile.numeric for mark in ".," if profile.forms[mark]}
+    return marks.pop() if len(marks) == 1 else None

@@ -1,0 +1,156 @@
+"""From a column's profile to the one way in which all of its cells are read."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from casegraph.case_files.tables.cells import CellError, Unreadable, boolean_of, is_marker, shown, text_of
+from casegraph.case_files.tables.numbers import parse_number
+from casegraph.case_files.tables.profile import Profile
+from casegraph.case_files.tables.times import ASK_FOR_ORDER, ORDERS, TimeReader
+from casegraph.errors import InvalidInputError
+
+_QUOTED = r"""\s*(?:"([^"]*)"|'([^']*)')\s*"""
+_WITH_UNIT = re.compile(r"[$€£¥] ?-?[\d.,]+|-?[\d.,]+ ?[^\d\s]{1,5}")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How a column is read. `filled` counts the cells that are not missing."""
+
+    kind: str
+    profile: Profile
+    convert: Callable[[Any], Any]
+    filled: int
+    note: str = ""
+
+    def read(self, cell: Any) -> Any:
+        """The cell's value, or None if it is missing. Raises `CellError`."""
+        if isinstance(cell, Unreadable):
+            raise CellError(cell.reason)
+        return None if cell is None or cell in self.profile.na else self.convert(cell)
+
+
+def counted(spellings: Counter[str]) -> str:
+    return ", ".join(f"{text!r} ({count})" for text, count in spellings.most_common())
+
+
+def as_text(profile: Profile, note: str = "") -> Reading:
+    return _reading("text", profile, text_of, note)
+
+
+def as_tags(profile: Profile) -> Reading:
+    def convert(cell: Any) -> list[str] | None:
+        return [tag for tag in dict.fromkeys(_tags(cell)) if tag and tag not in profile.na] or None
+
+    return _reading("tags", profile, convert)
+
+
+def as_time(profile: Profile, times: TimeReader) -> Reading:
+    if times.date_format is None:
+        orders = [order for order in ORDERS if profile.forms[order]]
+        if len(orders) == 2:
+            both = " and ".join(f"{order} ({profile.first[order]})" for order in orders)
+            raise InvalidInputError(f"column {profile.name!r} has dates both {both}. {ASK_FOR_ORDER}")
+        if orders:
+            times = times.ordered(orders[0])
+        elif example := profile.first.get("either order"):
+            raise InvalidInputError(
+                f"the dates in column {profile.name!r}, such as {example}, can be read with the day or the month "
+                f"first. {ASK_FOR_ORDER}"
+            )
+    forms = [form for form in ("year-first", "month name", "date cells") if profile.forms[form]]
+    form = times.date_format or " and ".join(forms) or "ISO 8601"
+    return _reading(f"time ({form}, {times.zone_name})", profile, times.read, markers_are_missing=True)
+
+
+def as_value(profile: Profile, decimal: str | None, seen_elsewhere: str | None, point_is_usual: bool) -> Reading:
+    """Numbers, booleans, tags or words. `decimal` is the user's choice, `seen_elsewhere` the other columns' mark."""
+    if profile.lists:
+        return as_tags(profile)
+    if profile.numeric:
+        return _as_number(profile, decimal or _decimal_mark(profile, seen_elsewhere, point_is_usual))
+    if profile.forms["boolean"] and not (profile.forms["word"] or profile.numbers):
+        return _reading("boolean", profile, boolean_of, markers_are_missing=True)
+    notes = [f"kept as words, unless listed in --na: {counted(profile.markers)}"] if profile.markers else []
+    if profile.codes:
+        notes.append("digits with leading zeros are read as codes, not numbers")
+    elif profile.numbers:
+        notes.append(f"read as words, since only {profile.numbers} of {profile.filled} values are numbers")
+    elif profile.examples and all(map(_WITH_UNIT.fullmatch, profile.examples)):
+        notes.append("read as words; remove the units to compare these as numbers")
+    return _reading("word", profile, text_of, "; ".join(notes))
+
+
+def as_kept(profile: Profile, decimal: str | None, seen_elsewhere: str | None, point_is_usual: bool) -> Reading:
+    """Like `as_value`, but a column that is not plainly of one kind is kept as text, so no cell is refused."""
+    if profile.numeric and (profile.forms["word"] or profile.forms["boolean"] or all(profile.forms[m] for m in ".,")):
+        return as_text(profile)
+    try:
+        reading = as_value(profile, decimal, seen_elsewhere, point_is_usual)
+    except InvalidInputError:
+        return as_text(profile)
+    return as_text(profile) if reading.kind == "word" else reading
+
+
+def _reading(
+    kind: str, profile: Profile, convert: Callable[[Any], Any], note: str = "", *, markers_are_missing: bool = False
+) -> Reading:
+    missing = profile.listed_missing + profile.markers if markers_are_missing else profile.listed_missing
+    note = "; ".join(filter(None, [missing and f"read as missing: {counted(missing)}", note]))
+    if not markers_are_missing:
+        return Reading(kind, profile, convert, profile.filled, note)
+    filled = profile.filled - profile.markers.total()
+    return Reading(kind, profile, lambda cell: None if is_marker(cell) else convert(cell), filled, note)
+
+
+def _decimal_mark(profile: Profile, seen_elsewhere: str | None, point_is_usual: bool) -> str:
+    points, commas = profile.forms["."], profile.forms[","]
+    if points or commas:
+        return "," if commas > points else "."
+    doubtful = profile.first.get("either ,") or (None if point_is_usual else profile.first.get("either ."))
+    if doubtful and seen_elsewhere is None:
+        raise InvalidInputError(
+            f"in column {profile.name!r}, {doubtful} can be read with a decimal mark or a thousands separator. "
+            "Say which mark is the decimal one: --decimal . or --decimal ,"
+        )
+    if seen_elsewhere == "," and profile.forms["either ."] and point_is_usual:
+        raise InvalidInputError(
+            f"in column {profile.name!r}, {profile.first['either .']} has a point, while other columns have decimal "
+            "commas. Say which mark is the decimal one: --decimal . or --decimal ,"
+        )
+    return seen_elsewhere or "."
+
+
+def _as_number(profile: Profile, decimal: str) -> Reading:
+    def convert(cell: Any) -> int | float:
+        is_number = isinstance(cell, int | float) and not isinstance(cell, bool)
+        number: int | float | None = cell if is_number else parse_number(text_of(cell), decimal)
+        if number is not None and math.isfinite(number):
+            return number
+        if number is None and parse_number(text_of(cell), "," if decimal == "." else ".") is not None:
+            raise CellError(f"{shown(cell)} does not use the decimal mark {decimal!r}. Fix it, or check --decimal.")
+        raise CellError(
+            f"{shown(cell)} is not a{'' if number is None else ' finite'} number, in a column of numbers. If it means "
+            f"missing, pass --na {shown(cell)}. If the column holds codes, pass it to --tags."
+        )
+
+    notes = ["decimal comma"] if decimal == "," and (profile.forms[","] or profile.forms["either ,"]) else []
+    if strays := profile.forms["word"] + profile.forms["boolean"]:
+        notes.append(f"not numbers: {strays}, such as {profile.first.get('word') or profile.first['boolean']}")
+    if any(example.endswith("%") for example in profile.examples):
+        notes.append("percentages are read as fractions, so 65% is 0.65")
+    return _reading("number", profile, convert, "; ".join(notes), markers_are_missing=True)
+
+
+def _tags(cell: Any) -> list[str]:
+    if isinstance(cell, list):
+        return [text_of(item) for item in cell]
+    text = text_of(cell)
+    # Data frames write a list to CSV as ['a', 'b'].
+    if re.fullmatch(rf"\[(?:{_QUOTED}(?:,{_QUOTED})*)?\]", text):
+        return [(double or single).strip() for double, single in re.findall(_QUOTED, text)]
+    return [tag.strip() for tag in re.split(r"[;|,\n]", text)]

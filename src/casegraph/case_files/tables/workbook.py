@@ -1,0 +1,99 @@
+"""One sheet of an xlsx workbook."""
+
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from openpyxl import load_workbook
+
+from casegraph.case_files.tables.cells import Unreadable, clean, fold
+from casegraph.case_files.tables.table import HeaderHints, Record, Table, table_from_grid
+from casegraph.errors import InvalidInputError, did_you_mean
+
+_NO_RESULT = Unreadable("is a formula with no saved result. Open the workbook in a spreadsheet program and save it.")
+_ESCAPED_CONTROL = re.compile(r"_x(00[01][0-9A-Fa-f])_")
+
+
+def read_workbook(path: Path, sheet: str | None, header_row: int | None, hints: HeaderHints) -> Table:
+    with _workbook(path, results=False) as book:
+        title = _only_sheet(book) if sheet is None else _named_sheet(book, sheet)
+    return table_from_grid(lambda: _grid(path, title), header_row, hints, delimited=False)
+
+
+@contextmanager
+def _workbook(path: Path, *, results: bool) -> Iterator[Any]:
+    with path.open("rb") as file:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                book = load_workbook(file, read_only=True, data_only=results, keep_links=False)
+            yield book
+        except InvalidInputError:
+            raise
+        except Exception as error:  # A damaged workbook surfaces as any error of zipfile, zlib, XML or openpyxl.
+            raise InvalidInputError(
+                f"this is not a readable xlsx workbook ({error}). If it is damaged or has a password, save it again "
+                "as plain .xlsx. If it is another kind of file, pass --format."
+            ) from error
+
+
+def _only_sheet(book: Any) -> str:
+    titles: list[str] = [
+        sheet.title
+        for sheet in book.worksheets
+        if sheet.sheet_state == "visible" and any(cell.value is not None for row in _rows(sheet) for cell in row)
+    ]
+    if len(titles) > 1:
+        raise InvalidInputError(f"several sheets hold data: {', '.join(map(repr, titles))}. Pick one with --sheet.")
+    if not titles:
+        raise InvalidInputError("every visible sheet is empty. --sheet can name a hidden one.")
+    return titles[0]
+
+
+def _named_sheet(book: Any, name: str) -> str:
+    titles: list[str] = [sheet.title for sheet in book.worksheets]
+    for title in titles:
+        if fold(title) == fold(name):
+            return title
+    if name.isdecimal() and 1 <= int(name) <= len(titles):
+        return titles[int(name) - 1]
+    listed = ", ".join(map(repr, titles))
+    raise InvalidInputError(f"--sheet {name!r} matches no sheet.{did_you_mean(name, titles)} The sheets are {listed}.")
+
+
+def _rows(sheet: Any) -> Iterator[Any]:
+    # Some programs record a wrong size for the sheet, which would cut rows and columns off.
+    sheet.reset_dimensions()
+    rows = sheet.iter_rows()
+    while True:
+        # openpyxl warns of features that it would lose on saving, and nothing is saved here.
+        with warnings.catch_warnings(action="ignore"):
+            batch = list(islice(rows, 64))
+        if not batch:
+            return
+        yield from batch
+
+
+def _grid(path: Path, title: str) -> Iterator[Record]:
+    """openpyxl gives formulas or their results, never both, so the results are opened at the first formula."""
+    with ExitStack() as stack:
+        results: Iterator[Any] | None = None
+        for number, row in enumerate(_rows(stack.enter_context(_workbook(path, results=False))[title]), 1):
+            if results is None and any(cell.data_type == "f" for cell in row):
+                results = islice(_rows(stack.enter_context(_workbook(path, results=True))[title]), number - 1, None)
+            saved = row if results is None else next(results)
+            yield Record("row", number, [_value(*pair) for pair in zip(row, saved, strict=True)])
+
+
+def _value(cell: Any, saved: Any) -> Any:
+    value = saved.value
+    if value is None:
+        return _NO_RESULT if cell.data_type == "f" and saved.data_type == "n" else None
+    if isinstance(value, str):
+        return clean(_ESCAPED_CONTROL.sub(lambda match: chr(int(match[1], 16)), value))
+    if type(value) is int and value >= 0 and re.fullmatch("00+", saved.number_format):
+        return str(value).zfill(len(saved.number_format))
+    return clean(value)
