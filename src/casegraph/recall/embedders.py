@@ -1,0 +1,85 @@
+"""Turns a choice of embedder into one object that gives checked unit vectors."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from casegraph.errors import CasegraphError, EmbedderError, InvalidInputError
+from casegraph.recall.embedding_models import MiniLM, SentenceTransformersModel
+
+DEFAULT_MODEL = "all-MiniLM-L6-v2"
+_DEFAULT_SPELLINGS = {f"{owner}{DEFAULT_MODEL}".casefold() for owner in ("", "Xenova/", "sentence-transformers/")}
+
+EmbedFunction = Callable[[list[str]], ArrayLike]
+
+
+@dataclass(frozen=True)
+class Embedder:
+    """Maps texts to vectors. Safe to share between threads."""
+
+    name: str
+    """The fingerprint that is stored with the vectors."""
+    function: EmbedFunction | None = field(repr=False)
+    pinned: bool
+    """Whether the name alone identifies the vectors."""
+    latin_only: bool = False
+    """Whether the model is blind to scripts other than Latin."""
+
+    def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """One row per text, of length one or all zeros. No texts give the shape (0, 0), and load no model."""
+        if self.function is None or not texts:
+            return np.zeros((len(texts), 0), dtype=np.float32)
+        rows = {text: row for row, text in enumerate(dict.fromkeys(texts))}
+        try:
+            result = self.function(list(rows))
+        except CasegraphError:
+            raise
+        except Exception as error:
+            raise EmbedderError(f"The embedder {self.name!r} failed: {type(error).__name__}: {error}") from error
+        return _unit_rows(self._checked(result, len(rows)))[[rows[text] for text in texts]]
+
+    def _checked(self, result: ArrayLike, count: int) -> NDArray[np.float64]:
+        wanted = f"The embedder {self.name!r} must return one vector of finite numbers per text, all of one width"
+        try:
+            vectors = np.asarray(result, dtype=np.float64, order="C")
+        except Exception as error:
+            raise EmbedderError(f"{wanted}, but its result is no such array: {error}") from error
+        if vectors.ndim != 2 or len(vectors) != count or vectors.size == 0:
+            raise EmbedderError(f"{wanted}, but for {count} text(s) it returned the shape {vectors.shape}.")
+        if not np.isfinite(vectors).all():
+            raise EmbedderError(f"{wanted}, but it returned NaN or infinity.")
+        return vectors
+
+
+def _unit_rows(vectors: NDArray[np.float64]) -> NDArray[np.float32]:
+    # Scaling by the largest part first keeps the squares from overflowing or vanishing.
+    largest = np.abs(vectors).max(axis=1, keepdims=True)
+    scaled = vectors / np.where(largest > 0, largest, 1)
+    lengths = np.linalg.norm(scaled, axis=1, keepdims=True)
+    return np.asarray(scaled / np.where(lengths > 0, lengths, 1), dtype=np.float32)
+
+
+def load_embedder(choice: str | EmbedFunction) -> Embedder:
+    """The embedder for `none`, a model's name or folder, or a function. Models load at the first `embed`."""
+    if callable(choice):
+        fingerprint = getattr(choice, "fingerprint", None)
+        if fingerprint is None:
+            return Embedder("function", choice, pinned=False)
+        if not isinstance(fingerprint, str) or fingerprint.strip() in {"", "none", "function"}:
+            raise InvalidInputError(
+                f"An embedder's fingerprint must be text that names its model and version, not {fingerprint!r}."
+            )
+        return Embedder(fingerprint, choice, pinned=True)
+    if not isinstance(choice, str) or not (name := choice.strip()):
+        raise InvalidInputError(f"The embedder must be a model's name or folder, a function or 'none', not {choice!r}.")
+    if name.casefold() == "none":
+        return Embedder("none", None, pinned=True)
+    if name.casefold() in _DEFAULT_SPELLINGS:
+        return Embedder(DEFAULT_MODEL, _DEFAULT, pinned=True, latin_only=True)
+    return Embedder(name, SentenceTransformersModel(name), pinned=False)
+
+
+# Shared, so that a process with many memories holds the default model once.
+_DEFAULT = MiniLM()

@@ -1,0 +1,118 @@
+"""The models behind the embedders. Each is imported and loaded at its first call.
+
+Each runs one text at a time: padding and batch size change the last bits of a vector, and so could change a ranking.
+"""
+
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from casegraph.errors import EmbedderError, MissingExtraError
+
+_REPOSITORY = "Xenova/all-MiniLM-L6-v2"
+_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
+_MAX_TOKENS = 256
+_MAX_THREADS = 8
+
+_Vector = NDArray[np.float32]
+_Encode = Callable[[str], _Vector]
+
+
+class MiniLM:
+    """all-MiniLM-L6-v2 on onnxruntime."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._encode: _Encode | None = None
+
+    def __call__(self, texts: list[str]) -> list[_Vector]:
+        with self._lock:
+            encode = self._encode = self._encode or _load_minilm()
+        if len(texts) == 1:
+            return [encode(texts[0])]
+        with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool:
+            return list(pool.map(encode, texts))
+
+
+class SentenceTransformersModel:
+    """Any sentence-transformers model, by name or folder."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._lock = threading.Lock()
+        self._model: Any = None
+
+    def __call__(self, texts: list[str]) -> _Vector:
+        # The lock covers encoding too, because the library reconfigures its tokenizer on each call.
+        with self._lock:
+            if self._model is None:
+                self._model = _load_sentence_transformer(self._name)
+            return np.asarray(self._model.encode(texts, batch_size=1, show_progress_bar=False))
+
+
+def _load_minilm() -> _Encode:
+    _turn_telemetry_off()
+    import onnxruntime
+    from tokenizers import Tokenizer
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # so that sums are taken in one order, however many cores there are
+    try:
+        tokenizer = Tokenizer.from_file(_fetch("tokenizer.json"))
+        session = onnxruntime.InferenceSession(_fetch("onnx/model.onnx"), options, ["CPUExecutionProvider"])
+    except Exception as error:
+        raise _unavailable(_REPOSITORY, error) from error
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(_MAX_TOKENS)
+
+    def encode(text: str) -> _Vector:
+        ids = np.array([tokenizer.encode(text).ids], dtype=np.int64)
+        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        (tokens,) = session.run(["last_hidden_state"], inputs)
+        return np.asarray(tokens[0].mean(axis=0))
+
+    return encode
+
+
+def _fetch(filename: str) -> str:
+    """A file's path. The revision is a commit hash, so the hub client answers from its cache without a request."""
+    from huggingface_hub import hf_hub_download
+
+    return hf_hub_download(_REPOSITORY, filename, revision=_REVISION)
+
+
+def _load_sentence_transformer(name: str) -> Any:
+    _turn_telemetry_off()
+    try:
+        from sentence_transformers import SentenceTransformer
+    except ImportError as error:
+        raise MissingExtraError.naming("sentence-transformers", f"The embedder {name!r}") from error
+    try:
+        return SentenceTransformer(str(Path(name).expanduser()) if name[0] == "~" else name, trust_remote_code=False)
+    except Exception as error:
+        raise _unavailable(name, error) from error
+
+
+def _turn_telemetry_off() -> None:
+    """Both libraries read these when they are imported."""
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+
+def _unavailable(name: str, error: Exception) -> EmbedderError:
+    cause = str(error).strip().partition("\n")[0]
+    return EmbedderError(
+        f"The embedding model {name!r} could not be downloaded or loaded ({type(error).__name__}: {cause})\n"
+        "Do one of these:\n"
+        "  - connect to the network once, or point HF_HOME at a Hugging Face cache that holds the model\n"
+        "  - set CASEGRAPH_EMBEDDER to a local folder or another model (needs the 'sentence-transformers' extra)\n"
+        "  - pass your own function, as Memory(embedder=function)\n"
+        "  - set CASEGRAPH_EMBEDDER=none to match by keywords alone"
+    )
