@@ -123,4 +123,6 @@ class TableCases:
                 fields[use.role] += "\n" + value
             else:
                 fields[use.role] = value
+        if not (fields or problems):
+            problems.append(("row", "has values only in columns that are not imported. Delete it, or pass --skip-bad."))
         return Row(record.place, fields, tuple(problems))

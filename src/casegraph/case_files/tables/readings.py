@@ -100,7 +100,7 @@ def _reading(
     kind: str, profile: Profile, convert: Callable[[Any], Any], note: str = "", *, markers_are_missing: bool = False
 ) -> Reading:
     missing = profile.listed_missing + profile.markers if markers_are_missing else profile.listed_missing
-    note = "; ".join(filter(None, [missing and f"read as missing: {counted(missing)}", note]))
+    note = "; ".join(filter(None, [f"read as missing: {counted(missing)}" if missing else "", note]))
     if not markers_are_missing:
         return Reading(kind, profile, convert, profile.filled, note)
     filled = profile.filled - profile.markers.total()

@@ -1,14 +1,13 @@
 """A text file or a pipe, as lines of bounded length that can be read more than once."""
 
 import io
-import os
 import shutil
 import sys
 import tempfile
 import weakref
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from casegraph.errors import InvalidInputError
 
@@ -16,8 +15,26 @@ MAX_LINE = 64 * 2**20
 TOO_LONG = "is longer than the limit of 64 MB a line."
 
 
+class _Pass(io.RawIOBase):
+    """Keeps its own position in a shared file, so that one pass may start in the middle of another."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._file.seek(self._position)
+        data = self._file.read(len(buffer))
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)
+
+
 class TextFile:
-    """A pipe is first copied to a nameless temporary file, whose passes must follow one another."""
+    """A pipe is first copied to a nameless temporary file."""
 
     def __init__(self, path: Path, encoding: str | None) -> None:
         self._path = path
@@ -59,10 +76,7 @@ class TextFile:
         return next((line.strip() for line in self.lines() if line and line.strip()), "")
 
     def _open(self) -> IO[bytes]:
-        if self._copy is None:
-            return self._path.open("rb")
-        os.lseek(self._copy.fileno(), 0, os.SEEK_SET)
-        return os.fdopen(os.dup(self._copy.fileno()), "rb")
+        return self._path.open("rb") if self._copy is None else io.BufferedReader(_Pass(self._copy))
 
     def _copy_of(self, pipe: IO[bytes]) -> IO[bytes]:
         copy = tempfile.TemporaryFile()  # noqa: SIM115

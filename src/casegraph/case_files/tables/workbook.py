@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,8 @@ from typing import Any
 from openpyxl import load_workbook
 
 from casegraph.case_files.tables.cells import Unreadable, clean, fold
-from casegraph.case_files.tables.table import HeaderHints, Record, Table, table_from_grid
+from casegraph.case_files.tables.merged_cells import fill_merged, merged_down
+from casegraph.case_files.tables.table import SAMPLE_ROWS, HeaderHints, Record, Table, table_from_grid
 from casegraph.errors import InvalidInputError, did_you_mean
 
 _NO_RESULT = Unreadable("is a formula with no saved result. Open the workbook in a spreadsheet program and save it.")
@@ -20,8 +22,10 @@ _ESCAPED_CONTROL = re.compile(r"_x(00[01][0-9A-Fa-f])_")
 
 def read_workbook(path: Path, sheet: str | None, header_row: int | None, hints: HeaderHints) -> Table:
     with _workbook(path, results=False) as book:
-        title = _only_sheet(book) if sheet is None else _named_sheet(book, sheet)
-    return table_from_grid(lambda: _grid(path, title), header_row, hints, delimited=False)
+        title, notes = _likely_sheet(book, hints) if sheet is None else (_named_sheet(book, sheet), [])
+        merges = merged_down(book[title])
+    table = table_from_grid(lambda: fill_merged(_grid(path, title), merges), header_row, hints, delimited=False)
+    return replace(table, notes=[*notes, *table.notes])
 
 
 @contextmanager
@@ -40,17 +44,23 @@ def _workbook(path: Path, *, results: bool) -> Iterator[Any]:
             ) from error
 
 
-def _only_sheet(book: Any) -> str:
-    titles: list[str] = [
-        sheet.title
-        for sheet in book.worksheets
-        if sheet.sheet_state == "visible" and any(cell.value is not None for row in _rows(sheet) for cell in row)
-    ]
-    if len(titles) > 1:
-        raise InvalidInputError(f"several sheets hold data: {', '.join(map(repr, titles))}. Pick one with --sheet.")
-    if not titles:
+def _likely_sheet(book: Any, hints: HeaderHints) -> tuple[str, list[str]]:
+    """The only visible sheet with data, or else the only one with the expected columns; and a note on the others."""
+    tops = {sheet.title: top for sheet in book.worksheets if sheet.sheet_state == "visible" and (top := _top(sheet))}
+    if not tops:
         raise InvalidInputError("every visible sheet is empty. --sheet can name a hidden one.")
-    return titles[0]
+    if len(tops) == 1:
+        return next(iter(tops)), []
+    listed = ", ".join(map(repr, tops))
+    fitting = [title for title, top in tops.items() if top & (hints.named | hints.usual)]
+    if len(fitting) != 1:
+        raise InvalidInputError(f"several sheets hold data: {listed}. Pick one with --sheet.")
+    return fitting[0], [f"Of the sheets {listed}, only {fitting[0]!r} is read. --sheet picks another."]
+
+
+def _top(sheet: Any) -> set[str]:
+    rows = ({fold(str(cell.value)) for cell in row if cell.value is not None} for row in _rows(sheet))
+    return set().union(*islice(filter(None, rows), SAMPLE_ROWS))
 
 
 def _named_sheet(book: Any, name: str) -> str:
