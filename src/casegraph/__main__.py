@@ -1,0 +1,3 @@
+from casegraph.api.cli import main
+
+main()

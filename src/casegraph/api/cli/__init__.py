@@ -1,0 +1,55 @@
+"""The command line. Modules here import the core inside their commands, so that `--help` starts at once."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from casegraph.api.cli import asking, demo, episodes, importing, maintenance, neo4j
+from casegraph.api.cli.console import complain
+from casegraph.errors import CasegraphError
+
+app = typer.Typer(
+    help="The memory of a root-cause diagnosis agent. Try `casegraph demo`.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
+)
+for module in (demo, importing, asking, episodes, maintenance):
+    app.add_typer(module.commands)
+app.add_typer(neo4j.commands, name="neo4j")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"casegraph {version('casegraph')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _global_options(
+    context: typer.Context,
+    home: Annotated[Path | None, typer.Option(help="The memory's folder, instead of CASEGRAPH_HOME.")] = None,
+    tenant: Annotated[str | None, typer.Option(help="The tenant, instead of CASEGRAPH_TENANT.")] = None,
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", is_eager=True, callback=_print_version)
+    ] = False,
+) -> None:
+    context.obj = {"home": home, "tenant": tenant}
+
+
+def main() -> None:
+    try:
+        app(prog_name="casegraph")
+    except BrokenPipeError:
+        # The reader has gone, as with `| head`. Python would complain when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except (CasegraphError, OSError) as error:
+        complain(f"Error: {error}")
+        sys.exit(1)

@@ -1,0 +1,131 @@
+"""`recall` and `diagnose`."""
+
+from collections.abc import Callable
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+from casegraph.api.cli.console import complain, emit, say, shortened
+from casegraph.api.cli.options import AsJson, Scene, open_memory, parse_conditions, parse_tests
+from casegraph.api.cli.views import show_diagnosis, show_precedents
+from casegraph.errors import InvalidInputError, did_you_mean
+
+if TYPE_CHECKING:
+    from casegraph.memory import Memory
+
+commands = typer.Typer()
+T = TypeVar("T")
+
+Text = Annotated[str, typer.Argument(help="What is wrong.", show_default=False)]
+Set = Annotated[list[str] | None, typer.Option("--set", help="A condition, as load=0.65. Repeat a name for tags.")]
+Where = Annotated[
+    list[str] | None,
+    typer.Option(help="A filter: `load=0.6..0.7`, `load>0.6`, `site=a|b`, `site!=a`, or `alerts~tag`."),
+]
+From = Annotated[Path | None, typer.Option("--from", help="A file of questions, in the form of cases. `-` is stdin.")]
+Count = Annotated[int | None, typer.Option("-k", help="How many to return.")]
+
+
+@commands.command()
+def diagnose(
+    context: typer.Context,
+    text: Text = "",
+    scene: Scene = None,
+    conditions: Set = None,
+    where: Where = None,
+    k: Count = None,
+    source: From = None,
+    as_json: AsJson = False,
+) -> None:
+    """Name the likely causes of an incident, with their precedents."""
+    given: dict[str, Any] = dict(
+        text=text, scene=scene, conditions=parse_conditions(conditions), where=parse_tests(where), k=k
+    )
+    with open_memory(context) as memory:
+        _answer(memory, given, source, memory.diagnose, dict if as_json else None, show_diagnosis)
+
+
+@commands.command()
+def recall(
+    context: typer.Context,
+    text: Text = "",
+    scene: Scene = None,
+    conditions: Set = None,
+    where: Where = None,
+    k: Count = None,
+    since: Annotated[str | None, typer.Option(help="Only from this ISO time on.")] = None,
+    until: Annotated[str | None, typer.Option(help="Only before this ISO time.")] = None,
+    agent: Annotated[str | None, typer.Option(help="Only this agent's decisions.")] = None,
+    decision_type: Annotated[str | None, typer.Option(help="Only decisions of this type.")] = None,
+    half_life: Annotated[float | None, typer.Option(min=1e-6, max=1e6, help="Days in which a score halves.")] = None,
+    confirmed: Annotated[bool, typer.Option("--confirmed", help="Only episodes with a confirmed cause.")] = False,
+    source: From = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find the most similar past episodes."""
+    given: dict[str, Any] = dict(
+        text=text, scene=scene, conditions=parse_conditions(conditions), where=parse_tests(where), k=k
+    )
+    given |= dict(since=since, until=until, agent=agent, decision_type=decision_type, confirmed=confirmed)
+    given |= dict(half_life=half_life and timedelta(days=half_life))
+    with open_memory(context) as memory:
+        form = (lambda found: {"precedents": found}) if as_json else None
+        _answer(memory, given, source, memory.recall, form, show_precedents)
+
+
+def _answer(
+    memory: "Memory",
+    given: dict[str, Any],
+    source: Path | None,
+    ask: Callable[..., T],
+    json_form: Callable[[Any], dict[str, Any]] | None,
+    show: Callable[[T], None],
+) -> None:
+    from casegraph.api.forms import question_fields
+    from casegraph.case_files import CaseFile, ReadOptions
+    from casegraph.graph_model.validation import FieldError
+
+    def reply(id: object, fields: dict[str, Any]) -> None:
+        answer = ask(**fields)
+        if json_form:
+            emit({"id": id, **json_form(answer)})
+        else:
+            show(answer)
+
+    if source is None:
+        if not any(given[name] for name in ("text", "conditions", "where", "scene")):
+            raise InvalidInputError("Describe the incident with TEXT or --set, or pass --from FILE.")
+        reply(None, given)
+        _point_out_typos(memory, given["scene"], given["conditions"])
+        return
+    if given["text"]:
+        raise InvalidInputError("Give either TEXT or --from.")
+    failed = False
+    for row in CaseFile(source, ReadOptions()).rows():
+        id = row.fields.get("id")
+        try:
+            if row.problems:
+                raise FieldError(list(row.problems))
+            fields = question_fields(row.fields, given)
+            if not json_form:
+                say(f"\n{id or row.place}: {shortened(str(fields['text']))}", "bold")
+            reply(id, fields)
+        except InvalidInputError as error:
+            failed = True
+            complain(f"Error: {row.place}: {error}")
+            if json_form:
+                emit({"id": id, "error": str(error)})
+    if failed:
+        raise typer.Exit(1)
+
+
+def _point_out_typos(memory: "Memory", scene: str | None, conditions: dict[str, Any]) -> None:
+    scenes = memory.scenes(scene) or memory.scenes()
+    if scene and scenes and scenes[0].name != scene:
+        complain(f"There is no scene {scene!r}.{did_you_mean(scene, [each.name for each in scenes])}")
+    elif scenes:
+        held = {name for each in scenes for name in each.conditions}
+        for name in sorted(conditions.keys() - held):
+            complain(f"No episode here has a condition {name!r}.{did_you_mean(name, held)}")

@@ -1,0 +1,67 @@
+"""Output. Stored text is never read as markup, and its control characters never reach the terminal."""
+
+import json
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from rich import box
+from rich.console import Console, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_PIPED_WIDTH = 140
+
+
+def safe(value: object, style: str = "") -> Text:
+    return Text(_CONTROL.sub("\ufffd", str(value).replace("\r\n", "\n")), style)
+
+
+def shortened(text: str, limit: int = 100) -> str:
+    flat = " ".join(text.split())
+    return flat if len(flat) <= limit else flat[: limit - 1] + "…"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def show(renderable: RenderableType) -> None:
+    Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH).print(renderable)
+
+
+def say(message: object = "", style: str = "") -> None:
+    Console().print(safe(message, style), soft_wrap=True)
+
+
+def complain(message: object) -> None:
+    Console(stderr=True).print(safe(message), soft_wrap=True)
+
+
+def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for header in headers:
+        table.add_column(safe(header), overflow="fold")
+    for row in rows:
+        table.add_row(*(safe("" if cell is None else cell) for cell in row))
+    show(table)
+
+
+def emit(value: Any) -> None:
+    """One line of JSON. It is ASCII, so it survives any terminal or pipe encoding."""
+    print(json.dumps(value, default=lambda model: model.model_dump(mode="json")))
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, int, int | None], None]]:
+    """A function of the stage, the count done and the total. It draws only when stderr is a terminal."""
+    from rich.progress import MofNCompleteColumn, Progress
+
+    console = Console(stderr=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
+        task = progress.add_task("Reading", total=None)
+        yield lambda stage, done, total: progress.update(task, description=stage, completed=done, total=total)

@@ -1,0 +1,93 @@
+"""Commands about stored episodes."""
+
+from typing import Annotated
+
+import typer
+
+from casegraph.api.cli.console import emit, say, shortened, show_table
+from casegraph.api.cli.options import AsJson, Scene, open_memory
+from casegraph.api.cli.views import first_few, show_episode
+
+commands = typer.Typer()
+EpisodeId = Annotated[str, typer.Argument(metavar="ID", help="The episode's id.")]
+
+
+@commands.command()
+def show(
+    context: typer.Context,
+    id: EpisodeId,
+    graphml: Annotated[bool, typer.Option("--graphml", help="Print the trajectory as GraphML.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Show one episode's trajectory."""
+    with open_memory(context) as memory:
+        episode = memory.get(id)
+    if graphml:
+        typer.echo(episode.to_graphml().encode())
+    elif as_json:
+        emit(episode)
+    else:
+        show_episode(episode)
+
+
+@commands.command()
+def pending(
+    context: typer.Context,
+    scene: Scene = None,
+    limit: Annotated[int, typer.Option(help="How many to list.")] = 50,
+    cursor: Annotated[str | None, typer.Option(help="Carry on from an earlier page.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the episodes that still need a confirmed cause, newest first."""
+    with open_memory(context) as memory:
+        page = memory.episodes(scene=scene, status="open", limit=limit, cursor=cursor)
+    if as_json:
+        emit(page)
+    elif not page.episodes:
+        say("No episode is waiting for a cause.")
+    else:
+        rows = (
+            (
+                each.id,
+                each.scene,
+                f"{each.time:%Y-%m-%d %H:%M}",
+                shortened(each.text),
+                *(p.cause for p in each.proposals[-1:]),
+            )
+            for each in page.episodes
+        )
+        show_table(("Episode", "Scene", "Time (UTC)", "Text", "Proposed cause"), rows)
+        if page.cursor:
+            say(f"There are more: --cursor {page.cursor}")
+
+
+@commands.command()
+def resolve(
+    context: typer.Context,
+    id: EpisodeId,
+    cause: Annotated[str, typer.Argument(help="A short name that recurs, such as 'sensor drift'.")],
+    action: Annotated[str | None, typer.Option(help="What fixed it.")] = None,
+    detail: Annotated[str | None, typer.Option(help="Free text about the cause.")] = None,
+    by: Annotated[str | None, typer.Option(help="Who confirms it. The default is your login name.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Confirm an episode's cause. Run it again to correct it."""
+    with open_memory(context) as memory:
+        memory.episode(id).resolve(cause, action=action, detail=detail, by=by)
+        episode = memory.get(id)
+    if as_json:
+        emit(episode)
+    else:
+        say(f"{episode.id}: the cause is {episode.cause}, confirmed by {episode.confirmations[-1].by}.")
+
+
+@commands.command()
+def scenes(context: typer.Context, as_json: AsJson = False) -> None:
+    """List the scenes, with their counts and conditions."""
+    with open_memory(context) as memory:
+        found = memory.scenes()
+    if as_json:
+        emit({"scenes": found})
+    else:
+        rows = ((each.name, each.episodes, each.resolved, first_few(each.conditions, 8, ", ")) for each in found)
+        show_table(("Scene", "Episodes", "Resolved", "Conditions"), rows)

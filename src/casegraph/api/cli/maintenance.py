@@ -1,0 +1,44 @@
+"""`doctor` and `reembed`."""
+
+from typing import Annotated
+
+import typer
+
+from casegraph.api.cli.console import counted, emit, progress_bar, say, show_table
+from casegraph.api.cli.options import AsJson, open_memory
+
+commands = typer.Typer()
+
+
+@commands.command()
+def doctor(
+    context: typer.Context,
+    accept_changes: Annotated[
+        bool, typer.Option("--accept-changes", help="Carry on after episodes were removed outside casegraph.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Try each part of the memory, and say what is wrong. It exits with 1 if anything is."""
+    with open_memory(context) as memory:
+        if accept_changes:
+            memory.accept_changes()
+        checks = memory.check()
+    if as_json:
+        emit({"checks": checks})
+    else:
+        show_table(("Part", "State", ""), ((each.part, "ok" if each.ok else "FAILED", each.detail) for each in checks))
+    if not all(check.ok for check in checks):
+        raise typer.Exit(1)
+
+
+@commands.command()
+def reembed(
+    context: typer.Context,
+    embedder: Annotated[str | None, typer.Option(help="The new embedder, instead of CASEGRAPH_EMBEDDER.")] = None,
+) -> None:
+    """Switch the memory to another embedder. If it is interrupted, run it again."""
+    with open_memory(context, embedder=embedder) as memory, progress_bar() as progress:
+        count = memory.reembed(lambda done: progress("Embedding", done, None))
+    say(f"Re-embedded {counted(count, 'episode')} with {memory.settings.embedder}.")
+    if embedder:
+        say(f"Every process that opens this memory now needs CASEGRAPH_EMBEDDER={embedder}.")

@@ -1,0 +1,51 @@
+"""`neo4j up` and `neo4j down`."""
+
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from casegraph.api.cli.console import complain, emit, say
+from casegraph.api.cli.options import AsJson
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+commands = typer.Typer(help="Run a real Neo4j on this machine. It needs Java and Maven.", no_args_is_help=True)
+
+
+@commands.command()
+def up(
+    context: typer.Context,
+    bolt_port: Annotated[int | None, typer.Option(min=0, max=65535, help="The port for casegraph.")] = None,
+    http_port: Annotated[int | None, typer.Option(min=0, max=65535, help="The port for Neo4j Browser.")] = None,
+    version: Annotated[str | None, typer.Option(help="The Neo4j version. The default is 5.26.30.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Start Neo4j on loopback, and print the settings that point casegraph at it."""
+    from casegraph.local_neo4j import LocalNeo4j
+
+    folder = _folder(context)
+    complain("Starting Neo4j. The first start downloads it.")
+    running = (LocalNeo4j(folder, version=version) if version else LocalNeo4j(folder)).up(bolt_port, http_port)
+    if as_json:
+        emit(asdict(running))
+        return
+    complain(f"Neo4j is up, with Browser at {running.browser_url}. To use it:")
+    say(f"export CASEGRAPH_GRAPH_URL={running.url}")
+    say(f"export CASEGRAPH_GRAPH_USER={running.user}")
+    say(f"export CASEGRAPH_GRAPH_PASSWORD={running.password}")
+
+
+@commands.command()
+def down(context: typer.Context) -> None:
+    """Stop the Neo4j that `up` started. Its data stays."""
+    from casegraph.local_neo4j import LocalNeo4j
+
+    say("Neo4j has stopped." if LocalNeo4j(_folder(context)).down() else "Neo4j was not running.")
+
+
+def _folder(context: typer.Context) -> "Path":
+    from casegraph.settings import load_settings
+
+    return load_settings(**context.obj).home / "neo4j"

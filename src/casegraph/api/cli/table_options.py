@@ -1,0 +1,60 @@
+"""The options that say how to read a file of cases. A command gets them as one `ReadOptions`."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+_ONE, _MANY = str | None, list[str] | None
+_OPTIONS: dict[str, tuple[Any, str]] = {
+    "id": (_ONE, "The column of ids."),
+    "text": (_MANY, "A column of text. Repeat it to join several."),
+    "cause": (_ONE, "The column of confirmed causes."),
+    "time": (_ONE, "The column of times."),
+    "action": (_ONE, "The column that says what fixed it."),
+    "detail": (_ONE, "The column of free text about the cause."),
+    "owner": (_ONE, "The column of owners."),
+    "url": (_ONE, "The column of links."),
+    "scene_column": (_ONE, "The column of scenes."),
+    "conditions": (_MANY, "Columns to keep as conditions, with wildcards: `temp_*,load`."),
+    "tags": (_MANY, "Condition columns that hold lists of tags."),
+    "metadata": (_MANY, "Columns to keep as metadata."),
+    "na": (_MANY, "A value that means missing. Repeat it for more."),
+    "unknown_cause": (_MANY, "A cause that means not known. Repeat it for more."),
+    "date_format": (_ONE, "How times are written: `%m/%d/%y %H:%M`, day-first, month-first, unix, unix-ms or excel."),
+    "tz": (_ONE, "The zone of times that name none, such as America/Chicago. The default is UTC."),
+    "sheet": (_ONE, "The sheet of a workbook."),
+    "encoding": (_ONE, "The encoding of a text file. The default is UTF-8."),
+    "delimiter": (_ONE, "The character between columns."),
+    "decimal": (_ONE, "The decimal mark: a dot or a comma."),
+    "format": (_ONE, "jsonl, csv, xlsx or parquet, where the file's name does not say."),
+    "header_row": (int | None, "The line that holds the column names."),
+}
+
+
+def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Replace the command's `options` parameter with one option for each of its fields."""
+
+    @functools.wraps(command)
+    def wrapper(**arguments: Any) -> None:
+        from casegraph.case_files import ReadOptions
+
+        given = {name: value for name in _OPTIONS if (value := arguments.pop(name)) is not None}
+        command(**arguments, options=ReadOptions(**given))
+
+    signature = inspect.signature(command)
+    added = [
+        inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=None,
+            annotation=Annotated[kind, typer.Option(help=help, rich_help_panel="Reading the file")],
+        )
+        for name, (kind, help) in _OPTIONS.items()
+    ]
+    kept = [parameter for parameter in signature.parameters.values() if parameter.name != "options"]
+    wrapper.__signature__ = signature.replace(parameters=[*kept, *added])  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in (*kept, *added)}
+    return wrapper

@@ -1,0 +1,2 @@
+OPTIONAL MATCH (f:CasegraphFormat {name: 'casegraph'})
+RETURN max(f.version) AS version

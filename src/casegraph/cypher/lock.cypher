@@ -1,0 +1,3 @@
+// Writing to the counter takes its lock, so what is read afterwards cannot change before the commit.
+MERGE (t:CasegraphTenant {tenant: $tenant})
+SET t.lock = true

@@ -1,0 +1,41 @@
+MATCH (t:CasegraphTenant {tenant: $tenant})
+SET t.seq = $seq, t.digest = $digest, t.name = $tenant
+FOREACH (entry IN $entries |
+  MERGE (n:CasegraphEntry {tenant: $tenant, key: entry.key})
+  SET n += entry
+)
+WITH t
+UNWIND $episodes AS row
+OPTIONAL MATCH (previous:DecisionPoint {tenant: $tenant, id: row.previous})
+MERGE (e:Episode {tenant: $tenant, id: row.id})
+SET e = row.node
+FOREACH (tag IN row.reflections |
+  CREATE (e)-[:TRIGGERS {weight: tag.severity}]->(r:ReflectionTag {tenant: $tenant})
+  SET r += tag
+)
+FOREACH (link IN row.causes |
+  MERGE (c:Cause {tenant: $tenant, scene: row.node.scene, name: link.name})
+  CREATE (e)-[:CAUSED_BY {confirmed: link.confirmed}]->(c)
+)
+WITH e, row, previous
+UNWIND row.decisions AS tree
+CREATE (e)-[:HAS_DECISION]->(d:DecisionPoint {tenant: $tenant})
+SET d += tree.node
+FOREACH (source IN tree.evidence |
+  CREATE (d)-[:BASED_ON {weight: source.relevance_score}]->(s:EvidenceSource {tenant: $tenant})
+  SET s += source
+)
+FOREACH (outcome IN tree.outcomes |
+  CREATE (d)-[:LEADS_TO {weight: outcome.node.impact}]->(o:OutcomeMetric {tenant: $tenant})
+  SET o += outcome.node
+  FOREACH (tag IN outcome.reflections |
+    CREATE (o)-[:TRIGGERS {weight: tag.severity}]->(r:ReflectionTag {tenant: $tenant})
+    SET r += tag
+  )
+)
+WITH e, previous, d ORDER BY d.position
+WITH e, previous, collect(d) AS created
+WITH CASE WHEN previous IS NULL THEN created ELSE [previous] + created END AS chain
+UNWIND range(1, size(chain) - 1) AS i
+WITH chain[i - 1] AS earlier, chain[i] AS later
+CREATE (earlier)-[:NEXT]->(later)

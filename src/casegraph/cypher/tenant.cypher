@@ -1,0 +1,1 @@
+OPTIONAL MATCH (t:CasegraphTenant {tenant: $tenant})

@@ -1,0 +1,24 @@
+"""What was done in a cause's precedents, and how it went."""
+
+from collections.abc import Iterable
+
+from casegraph.diagnosis.results import Action
+from casegraph.graph_model.models import Episode
+from casegraph.recall.terms import fold
+
+
+def actions_in(episodes: Iterable[Episode]) -> tuple[Action, ...]:
+    """Those that worked most come first. An episode's confirmed `action` counts as having worked."""
+    found: dict[str, tuple[str, list[str], list[str]]] = {}
+    for episode in episodes:
+        verdicts = [(decision.text, decision.succeeded) for decision in episode.decisions[1:]]
+        for text, succeeded in [*verdicts, (episode.action, True)]:
+            if text and succeeded is not None:
+                _, worked, failed = found.setdefault(" ".join(fold(text).split()), (text, [], []))
+                cited = worked if succeeded else failed
+                if episode.id not in cited:
+                    cited.append(episode.id)
+    actions = (
+        Action(action=text, worked=tuple(worked), failed=tuple(failed)) for text, worked, failed in found.values()
+    )
+    return tuple(sorted(actions, key=lambda action: len(action.failed) - len(action.worked)))

@@ -1,0 +1,48 @@
+"""The export form: a case's keys, plus the rest of the episode under `trajectory`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from casegraph.graph_model.inputs import Case, accept
+from casegraph.graph_model.models import OPENING, Episode
+from casegraph.graph_model.validation import FieldError
+from casegraph.graph_model.values import known_conditions
+
+EXPORT_FORMAT = 1
+_CASE_KEYS = ("id", "scene", "time", "owner", "agent", "text", "conditions", "cause", "detail", "action", "url")
+
+
+def to_export(episode: Episode) -> dict[str, Any]:
+    rest = episode.model_dump(mode="json", exclude_defaults=True, exclude_computed_fields=True)
+    opening = rest["decisions"][0]
+    rest |= {key: opening.pop(key) for key in ("text", "conditions") if key in opening}
+    case = {key: rest.pop(key) for key in (*_CASE_KEYS, "metadata") if key in rest}
+    return case | {"trajectory": {"format": EXPORT_FORMAT, **rest}}
+
+
+def from_export(fields: Mapping[str, Any], *, scrub_secrets: bool) -> Episode:
+    """Read an exported line back, with the checks that any write gets."""
+    trajectory = fields["trajectory"]
+    if not isinstance(trajectory, Mapping) or trajectory.get("format") != EXPORT_FORMAT:
+        raise FieldError([("trajectory", f"is not in export format {EXPORT_FORMAT}; a newer casegraph may read it")])
+    case = accept(Case, {key: fields[key] for key in fields.keys() - {"trajectory"}}, scrub_secrets=scrub_secrets)
+    rest = {key: value for key, value in trajectory.items() if key != "format"}
+    top = {key: getattr(case, key) for key in (*_CASE_KEYS, "metadata") if key not in ("text", "conditions")}
+    episode = accept(Episode, rest | top, scrub_secrets=scrub_secrets)
+
+    opening = episode.decisions[0].model_copy(update={"text": case.text, "conditions": case.conditions})
+    ids = [decision.id for decision in episode.decisions]
+    if ids[0] != episode.id + OPENING or len(set(ids)) < len(ids) or any(id.endswith(OPENING) for id in ids[1:]):
+        raise FieldError([("trajectory.decisions", f"ids must be distinct, and the first {episode.id + OPENING!r}")])
+    for decision in episode.decisions[1:]:
+        try:
+            if set(decision.added) - known_conditions(decision.conditions).keys():
+                raise ValueError("`added` names a condition that it does not hold")
+        except ValueError as error:
+            raise FieldError([("trajectory.decisions", f"{decision.id!r}: {error}")]) from None
+    if episode.cause != (episode.confirmations[-1].cause if episode.confirmations else None):
+        message = "differs from the trajectory's last confirmation; to change it, remove `trajectory` and use --update"
+        raise FieldError([("cause", message)])
+    if any(finding.after > len(ids) for finding in episode.proposals + episode.confirmations):
+        raise FieldError([("trajectory", "a finding comes after more decisions than there are")])
+    return episode.model_copy(update={"decisions": (opening, *episode.decisions[1:])})

@@ -1,0 +1,65 @@
+"""A trajectory as a networkx graph and as GraphML."""
+
+import io
+import json
+import re
+from datetime import datetime
+from typing import Any
+
+import networkx
+
+from casegraph.graph_model.models import Episode
+from casegraph.graph_model.projection import Properties, cause_links, decision_tree, episode_node, reflection_node
+
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+def to_networkx(episode: Episode) -> "networkx.DiGraph[str]":
+    """Nodes have a `label` and edges a `type`, as in Neo4j."""
+    graph: networkx.DiGraph[str] = networkx.DiGraph()
+
+    def hang(parent: str, edge: str, label: str, node: Properties, **properties: Any) -> str:
+        key = f"{label}:{len(graph)}"
+        graph.add_nodes_from([(key, {"label": label, **node})])
+        graph.add_edge(parent, key, type=edge, **properties)
+        return key
+
+    root, previous = "Episode:0", None
+    graph.add_node(root, label="Episode", **episode_node(episode))
+    for position, decision in enumerate(episode.decisions):
+        tree = decision_tree(decision, position)
+        point = hang(root, "HAS_DECISION", "DecisionPoint", tree["node"])
+        if previous:
+            graph.add_edge(previous, point, type="NEXT")
+        previous = point
+        for evidence in tree["evidence"]:
+            hang(point, "BASED_ON", "EvidenceSource", evidence, weight=evidence["relevance_score"])
+        for outcome in tree["outcomes"]:
+            metric = hang(point, "LEADS_TO", "OutcomeMetric", outcome["node"], weight=outcome["node"]["impact"])
+            for tag in outcome["reflections"]:
+                hang(metric, "TRIGGERS", "ReflectionTag", tag, weight=tag["severity"])
+    for reflection in episode.reflections:
+        hang(root, "TRIGGERS", "ReflectionTag", reflection_node(reflection), weight=reflection.severity)
+    for link in cause_links(episode):
+        hang(root, "CAUSED_BY", "Cause", {"name": link["name"], "scene": episode.scene}, confirmed=link["confirmed"])
+    return graph
+
+
+def to_graphml(episode: Episode) -> str:
+    """GraphML has no lists or times, so they become JSON and ISO text. Characters that XML forbids become U+FFFD."""
+    graph = to_networkx(episode)
+    for _, properties in graph.nodes(data=True):
+        flat = {_for_xml(name): _for_xml(value) for name, value in properties.items()}
+        properties.clear()
+        properties.update(flat)
+    out = io.BytesIO()
+    networkx.write_graphml_xml(graph, out)
+    return out.getvalue().decode()
+
+
+def _for_xml(value: Any) -> Any:
+    if isinstance(value, datetime):
+        return value.isoformat()
+    if isinstance(value, list):
+        value = json.dumps(value, ensure_ascii=False)
+    return _NOT_IN_XML.sub("\ufffd", value) if isinstance(value, str) else value

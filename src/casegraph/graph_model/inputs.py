@@ -1,0 +1,157 @@
+"""What callers give, before defaults: validated, scrubbed of secrets, and hashed so that a repeat is recognised."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from datetime import date, datetime
+from typing import Annotated, Any, Self, TypeVar
+
+from pydantic import BaseModel, Field, field_validator, model_validator
+
+from casegraph.graph_model.models import OPENING, Evidence
+from casegraph.graph_model.secrets import MASK, is_secret_name, scrub
+from casegraph.graph_model.validation import FieldError, Model, checked
+from casegraph.graph_model.values import (
+    CauseName,
+    GivenConditions,
+    GivenMetadata,
+    GivenScalar,
+    GivenTime,
+    Id,
+    Name,
+    Text,
+    Weight,
+    plain,
+)
+
+DEFAULT_SCENE = "default"
+MAX_EVIDENCE = 10_000
+_KEYS = frozenset({"id", "scene", "write_hash"})
+_TRIMMED = frozenset({"cause", "owner", "agent", "by"})
+_BLANK_IS_ABSENT = _TRIMMED | {"text", "detail", "action", "url", "unit", "time"}
+
+EvidenceList = Annotated[tuple[Evidence, ...], Field(max_length=MAX_EVIDENCE)]
+
+
+class Given(Model):
+    def write_hash(self) -> str:
+        """Equal for equal fields, whatever their order and whether a whole number came as 12 or 12.0."""
+        fields = _canonical(self.model_dump(exclude_defaults=True, exclude={"id"}))
+        return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()[:32]
+
+
+class Case(Given):
+    """The short form of an episode."""
+
+    id: Id | None = None
+    scene: Name = DEFAULT_SCENE
+    time: GivenTime | None = None
+    owner: Name | None = None
+    agent: Name | None = None
+    text: Text = ""
+    conditions: GivenConditions = Field(default_factory=dict)
+    evidence: EvidenceList = ()
+    cause: CauseName | None = None
+    detail: Text | None = None
+    action: Text | None = None
+    url: Text | None = None
+    metadata: GivenMetadata = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _describes_something(self) -> Self:
+        if not self.text and not self.conditions:
+            raise ValueError("a case needs text or conditions")
+        return self
+
+
+class GivenDecision(Given):
+    id: Id | None = None
+    text: Text
+    decision_type: Name = "action"
+    time: GivenTime | None = None
+    agent: Name | None = None
+    conditions: GivenConditions = Field(default_factory=dict)
+    expected: GivenScalar | None = None
+    evidence: EvidenceList = ()
+
+    @field_validator("id")
+    @classmethod
+    def _not_an_opening(cls, id: str) -> str:
+        if id.endswith(OPENING):
+            raise ValueError(f"must not end in {OPENING!r}, which marks an episode's opening")
+        return id
+
+
+class GivenOutcome(Given):
+    id: Id | None = None
+    metric: Name
+    value: GivenScalar
+    unit: Name | None = None
+    success: bool | None = None
+    impact: Weight = 1.0
+    time: GivenTime | None = None
+
+
+class GivenFinding(Given):
+    id: Id | None = None
+    cause: CauseName
+    detail: Text | None = None
+    action: Text | None = None
+    by: Name | None = None
+    time: GivenTime | None = None
+
+
+G = TypeVar("G", bound=BaseModel)
+
+
+def accept(model: type[G], fields: Mapping[str, Any], *, scrub_secrets: bool) -> G:
+    """Validate a caller's fields. Secrets go first, so that no hash, vector or message is made from one."""
+    if not isinstance(fields, Mapping):
+        return checked(model, fields)
+    tidy = {}
+    for name, value in fields.items():
+        if isinstance(value, str) and name in _BLANK_IS_ABSENT and not value.strip():
+            continue
+        if value is None or (isinstance(value, float) and value != value and name in _BLANK_IS_ABSENT):
+            continue
+        try:
+            kept = value if name in _KEYS or isinstance(value, date) else cleaned(value, scrub_secrets)
+        except UnicodeEncodeError:
+            raise FieldError([(str(name), "holds a lone surrogate, which is not valid Unicode")]) from None
+        except RecursionError:
+            raise FieldError([(str(name), "is nested too deeply")]) from None
+        tidy[name] = kept.strip() if name in _TRIMMED and isinstance(kept, str) else kept
+    return checked(model, tidy)
+
+
+def cleaned(value: Any, scrub_secrets: bool) -> Any:
+    """A copy of `value` with its secrets replaced. Raises UnicodeEncodeError for text that no store can hold."""
+    value = plain(value)
+    if isinstance(value, str):
+        if not value.isascii():
+            value.encode()
+        return scrub(value) if scrub_secrets else value
+    if value is None or isinstance(value, int | float):
+        return value
+    if isinstance(value, list):
+        return [cleaned(item, scrub_secrets) for item in value]
+    if isinstance(value, BaseModel):
+        value = value.model_dump(exclude_defaults=True)
+    if isinstance(value, Mapping):
+        return {
+            cleaned(key, False): MASK
+            if scrub_secrets and isinstance(item, str) and item and isinstance(key, str) and is_secret_name(key)
+            else cleaned(item, scrub_secrets)
+            for key, item in value.items()
+        }
+    return value
+
+
+def _canonical(value: Any) -> Any:
+    if isinstance(value, float):
+        return int(value) if value.is_integer() else value
+    if isinstance(value, dict):
+        return {key: _canonical(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_canonical(item) for item in value]
+    return value.isoformat() if isinstance(value, datetime) else value

@@ -1,0 +1,171 @@
+"""An investigation as plain data: decisions, their evidence and outcomes, reflections, and the cause."""
+
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from pydantic import Field, ValidationError, computed_field
+
+from casegraph.errors import InvalidInputError
+from casegraph.graph_model.validation import Model, field_error
+from casegraph.graph_model.values import (
+    MAX_DECISIONS,
+    MAX_EPISODE_BYTES,
+    MAX_WORD,
+    CauseName,
+    Conditions,
+    GivenScalar,
+    Id,
+    Name,
+    Text,
+    Time,
+    Weight,
+)
+
+if TYPE_CHECKING:
+    import networkx
+
+OPENING = "#0"
+"""An episode's id followed by this is the id of its first decision point."""
+
+Status = Literal["open", "resolved"]
+
+
+class Evidence(Model):
+    """Something that a decision was based on. An API call has `source_type="api"`."""
+
+    source_type: Name
+    source_id: Annotated[str, Field(min_length=1, max_length=MAX_WORD)]
+    relevance: Weight = 1.0
+    status: Literal["ok", "failed"] = "ok"
+    summary: Text | None = None
+
+    if not TYPE_CHECKING:
+
+        def __init__(self, /, **fields):
+            try:
+                super().__init__(**fields)
+            except ValidationError as error:
+                raise field_error(Evidence, error) from None
+
+
+class Reflection(Model):
+    """A lesson that a rule drew from an outcome or a resolution."""
+
+    tag_type: Name
+    suggestion: Text
+    severity: Weight
+    rule_id: Name
+    rule_version: int
+
+
+class Outcome(Model):
+    """What was measured after a decision."""
+
+    id: Id
+    metric: Name
+    value: GivenScalar
+    unit: Name | None = None
+    success: bool | None = None
+    impact: Weight = 1.0
+    time: Time
+    reflections: tuple[Reflection, ...] = ()
+    write_hash: Name
+
+
+class Decision(Model):
+    """A decision point. `conditions` are all that were known by then, and `added` names those given with it."""
+
+    id: Annotated[str, Field(min_length=1, max_length=300)]
+    text: Text = ""
+    decision_type: Name
+    time: Time
+    agent: Name | None = None
+    conditions: Conditions = Field(default_factory=dict)
+    added: tuple[Name, ...] = ()
+    expected: GivenScalar | None = None
+    evidence: tuple[Evidence, ...] = ()
+    outcomes: tuple[Outcome, ...] = ()
+    write_hash: Name | None = None
+
+    @property
+    def succeeded(self) -> bool | None:
+        """Whether the latest verdict on every metric was a success; None if there is no verdict."""
+        verdicts = {outcome.metric: outcome.success for outcome in self.outcomes if outcome.success is not None}
+        return all(verdicts.values()) if verdicts else None
+
+
+class Finding(Model):
+    """A cause that someone proposed or confirmed, when the episode had `after` decision points."""
+
+    id: Id | None = None
+    cause: CauseName
+    detail: Text | None = None
+    action: Text | None = None
+    by: Name | None = None
+    time: Time
+    after: Annotated[int, Field(ge=1)]
+    write_hash: Name | None = None
+
+
+class Episode(Model):
+    """One investigation. `decisions[0]` is its opening situation, and `cause` is set only once it is confirmed."""
+
+    id: Id
+    scene: Name
+    time: Time
+    owner: Name | None = None
+    agent: Name | None = None
+    cause: CauseName | None = None
+    detail: Text | None = None
+    action: Text | None = None
+    url: Text | None = None
+    metadata: dict[str, Any] = Field(default_factory=dict)
+    decisions: Annotated[tuple[Decision, ...], Field(min_length=1, max_length=MAX_DECISIONS)]
+    proposals: tuple[Finding, ...] = ()
+    confirmations: tuple[Finding, ...] = ()
+    reflections: tuple[Reflection, ...] = ()
+    version: Annotated[int, Field(ge=1, lt=2**62)] = 1
+    write_hash: Name
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def text(self) -> str:
+        return self.decisions[0].text
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def conditions(self) -> Conditions:
+        """The opening conditions. The latest are `decisions[-1].conditions`."""
+        return self.decisions[0].conditions
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def status(self) -> Status:
+        return "open" if self.cause is None else "resolved"
+
+    @property
+    def conditions_when_confirmed(self) -> Conditions:
+        """What was known when a cause was first confirmed. Anything added later may give the cause away."""
+        return self.decisions[self.confirmations[0].after - 1 if self.confirmations else -1].conditions
+
+    @property
+    def texts(self) -> list[str]:
+        """The texts that have a vector, in the order of the vectors."""
+        return [decision.text for decision in self.decisions if decision.text]
+
+    def to_record(self) -> bytes:
+        """The JSON that stores keep."""
+        record = self.__pydantic_serializer__.to_json(self, exclude_defaults=True, exclude_computed_fields=True)
+        if len(record) > MAX_EPISODE_BYTES:
+            raise InvalidInputError(f"Episode {self.id!r} would pass {MAX_EPISODE_BYTES // 10**6} MB. Start a new one.")
+        return record
+
+    def to_networkx(self) -> "networkx.DiGraph[str]":
+        """The trajectory with the labels, properties and weights that it has in Neo4j."""
+        from casegraph.graph_model.graphs import to_networkx
+
+        return to_networkx(self)
+
+    def to_graphml(self) -> str:
+        from casegraph.graph_model.graphs import to_graphml
+
+        return to_graphml(self)

@@ -1,0 +1,108 @@
+"""The hot store on Neo4j.
+
+Each trajectory is written as real nodes and relationships, for people to query. Its Episode node also holds the whole
+record in one property, and that is what casegraph reads: Neo4j is only read-committed, so a walk over several nodes
+could see half of a concurrent write.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import neo4j
+
+from casegraph.cypher import query
+from casegraph.graph_model.models import OPENING
+from casegraph.graph_model.neo4j_client import Neo4jClient
+from casegraph.graph_model.projection import cause_links, decision_tree, episode_node, reflection_node
+from casegraph.graph_model.store import Changes, Commit, Entry, EpisodeWrite, Head, Snapshot, StoredEpisode, Wanted
+
+
+class Neo4jStore:
+    def __init__(self, client: Neo4jClient) -> None:
+        self._client = client
+
+    def head(self, tenant: str) -> Head:
+        return _head(self._client.one("head", tenant=tenant))
+
+    def read(self, tenant: str, wanted: Wanted) -> Snapshot:
+        parameters = _parameters(tenant, wanted)
+        return _snapshot(self._client.transaction(lambda tx: _one(tx, query("tenant", "read"), parameters)))
+
+    def changes(self, tenant: str, after: int, limit: int) -> Changes:
+        found = self._client.one("changes", tenant=tenant, after=after, limit=limit)
+        return Changes(_head(found), [_stored(row) for row in found["episodes"]], [Entry(*e) for e in found["entries"]])
+
+    def transact(self, tenant: str, wanted: Wanted, change: Callable[[Snapshot], Commit | None]) -> None:
+        def work(tx: neo4j.ManagedTransaction) -> None:
+            commit = change(_snapshot(_one(tx, query("lock", "read"), _parameters(tenant, wanted))))
+            if commit is None:
+                return
+            rows = [_row(tenant, write) for write in commit.episodes]
+            old = [
+                {"id": row["id"], "keep": row["keep"]}
+                for row, write in zip(rows, commit.episodes, strict=True)
+                if write.before
+            ]
+            if old:
+                tx.run(query("prune"), tenant=tenant, episodes=old)
+            entries = [entry._asdict() for entry in commit.entries]
+            tx.run(query("save"), tenant=tenant, episodes=rows, entries=entries, **commit.head._asdict())
+
+        self._client.transaction(work)
+
+    def describe(self) -> str:
+        server = self._client.one("version")
+        return f"Neo4j {server['version']} {server['edition']} at {self._client.url}"
+
+    def close(self) -> None:
+        self._client.close()
+
+
+def _one(tx: neo4j.ManagedTransaction, text: str, parameters: dict[str, Any]) -> neo4j.Record:
+    return tx.run(text, parameters).single(strict=True)
+
+
+def _parameters(tenant: str, wanted: Wanted) -> dict[str, Any]:
+    decisions = [id for id in wanted.decisions if not id.endswith(OPENING)]
+    return {
+        "tenant": tenant,
+        "episodes": list(wanted.episodes),
+        "decisions": decisions,
+        "entries": list(wanted.entries),
+    }
+
+
+def _head(found: neo4j.Record) -> Head:
+    return Head(found["seq"] or 0, found["digest"] or 0)
+
+
+def _stored(row: list[Any]) -> StoredEpisode:
+    id, scene, seq, stamp, embedder, record, vectors = row
+    return StoredEpisode(id, scene, seq, stamp, embedder, record.encode(), bytes(vectors))
+
+
+def _snapshot(found: neo4j.Record) -> Snapshot:
+    return Snapshot(
+        head=_head(found),
+        episodes={row[0]: _stored(row) for row in found["episodes"]},
+        decisions=dict(found["decisions"]),
+        entries={row[0]: Entry(*row) for row in found["entries"]},
+    )
+
+
+def _row(tenant: str, write: EpisodeWrite) -> dict[str, Any]:
+    stored, episode, before = write
+    keep = 0
+    for old, new in zip(before.decisions if before else (), episode.decisions, strict=False):
+        if old != new:
+            break
+        keep += 1
+    return {
+        "id": stored.id,
+        "keep": keep,
+        "previous": episode.decisions[keep - 1].id if keep else None,
+        "node": episode_node(episode) | stored._asdict() | {"tenant": tenant, "record": stored.record.decode()},
+        "decisions": [decision_tree(new, position) for position, new in enumerate(episode.decisions[keep:], keep)],
+        "reflections": [reflection_node(reflection) for reflection in episode.reflections],
+        "causes": cause_links(episode),
+    }

@@ -1,0 +1,105 @@
+"""An episode as nodes with readable properties, for Neo4j and networkx alike.
+
+Every node has a `name`, because that is the caption that Neo4j Browser picks when it has no style.
+"""
+
+import hashlib
+import json
+from typing import Any
+
+from casegraph.graph_model.models import Decision, Episode, Evidence, Outcome, Reflection
+
+Properties = dict[str, Any]
+_CAPTION = 60
+
+
+def episode_node(episode: Episode) -> Properties:
+    confirmation = episode.confirmations[-1] if episode.confirmations else None
+    return _present(
+        name=episode.id,
+        id=episode.id,
+        scene=episode.scene,
+        text=episode.text,
+        time=episode.time,
+        status=episode.status,
+        owner=episode.owner,
+        agent=episode.agent,
+        version=episode.version,
+        detail=episode.detail,
+        action=episode.action,
+        url=episode.url,
+        confirmed_by=confirmation.by if confirmation else None,
+    )
+
+
+def decision_tree(decision: Decision, position: int) -> Properties:
+    """A decision point's node, with the nodes that hang from it."""
+    vector = json.dumps(decision.conditions, sort_keys=True, ensure_ascii=False)
+    node = _present(
+        name=decision.text[:_CAPTION] or decision.decision_type,
+        id=decision.id,
+        position=position,
+        decision_type=decision.decision_type,
+        text=decision.text,
+        timestamp=decision.time,
+        agent=decision.agent,
+        constraint_vector=vector,
+        context_hash=hashlib.sha256(vector.encode()).hexdigest()[:16],
+        expected_value=decision.expected,
+    )
+    for name, value in decision.conditions.items():
+        # Neo4j refuses a list of mixed types.
+        node[f"c_{name}"] = [str(tag) for tag in value] if isinstance(value, list) else value
+    return {
+        "node": node,
+        "evidence": [_evidence_node(evidence) for evidence in decision.evidence],
+        "outcomes": [_outcome_tree(outcome) for outcome in decision.outcomes],
+    }
+
+
+def reflection_node(reflection: Reflection) -> Properties:
+    return _present(
+        name=reflection.tag_type,
+        tag_type=reflection.tag_type,
+        suggestion=reflection.suggestion,
+        severity=reflection.severity,
+        rule_id=reflection.rule_id,
+        rule_version=reflection.rule_version,
+    )
+
+
+def cause_links(episode: Episode) -> list[Properties]:
+    """One link for each cause that was proposed or is confirmed."""
+    links = {proposal.cause: False for proposal in episode.proposals}
+    if episode.cause:
+        links[episode.cause] = True
+    return [{"name": name, "confirmed": confirmed} for name, confirmed in links.items()]
+
+
+def _evidence_node(evidence: Evidence) -> Properties:
+    return _present(
+        name=evidence.source_id[:_CAPTION],
+        source_type=evidence.source_type,
+        source_id=evidence.source_id,
+        relevance_score=evidence.relevance,
+        status=evidence.status,
+        summary=evidence.summary,
+    )
+
+
+def _outcome_tree(outcome: Outcome) -> Properties:
+    node = _present(
+        name=f"{outcome.metric} = {outcome.value}{outcome.unit or ''}"[:_CAPTION],
+        id=outcome.id,
+        metric_name=outcome.metric,
+        value=outcome.value,
+        unit=outcome.unit,
+        success=outcome.success,
+        impact=outcome.impact,
+        timestamp=outcome.time,
+    )
+    return {"node": node, "reflections": [reflection_node(reflection) for reflection in outcome.reflections]}
+
+
+def _present(**properties: Any) -> Properties:
+    return {name: value for name, value in properties.items() if value is not None}

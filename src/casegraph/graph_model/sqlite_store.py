@@ -1,0 +1,96 @@
+"""The embedded hot store."""
+
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from casegraph.graph_model.sqlite_file import SqliteFile
+from casegraph.graph_model.store import STORE_FORMAT, Changes, Commit, Entry, Head, Snapshot, StoredEpisode, Wanted
+
+_SCHEMA = """
+CREATE TABLE tenants (tenant TEXT PRIMARY KEY, seq INTEGER NOT NULL, digest INTEGER NOT NULL) WITHOUT ROWID;
+CREATE TABLE episodes (
+    tenant TEXT NOT NULL, id TEXT NOT NULL, scene TEXT NOT NULL, seq INTEGER NOT NULL, stamp INTEGER NOT NULL,
+    embedder TEXT NOT NULL, record BLOB NOT NULL, vectors BLOB NOT NULL,
+    UNIQUE (tenant, id), UNIQUE (tenant, seq)
+);
+CREATE TABLE decisions (
+    tenant TEXT NOT NULL, id TEXT NOT NULL, episode TEXT NOT NULL, PRIMARY KEY (tenant, id)
+) WITHOUT ROWID;
+CREATE TABLE entries (
+    tenant TEXT NOT NULL, key TEXT NOT NULL, seq INTEGER NOT NULL, stamp INTEGER NOT NULL, body TEXT NOT NULL,
+    UNIQUE (tenant, key), UNIQUE (tenant, seq)
+)
+"""
+_EPISODES = "SELECT id, scene, seq, stamp, embedder, record, vectors FROM episodes WHERE tenant = ?"
+_ENTRIES = "SELECT key, seq, stamp, body FROM entries WHERE tenant = ?"
+_DECISIONS = "SELECT id, episode FROM decisions WHERE tenant = ?"
+_KEYS_PER_STATEMENT = 900
+
+
+class SqliteStore:
+    def __init__(self, path: Path, timeout: float) -> None:
+        self._file = SqliteFile(path, _SCHEMA, STORE_FORMAT, timeout)
+
+    def head(self, tenant: str) -> Head:
+        with self._file.connection() as db:
+            return _head(db, tenant)
+
+    def read(self, tenant: str, wanted: Wanted) -> Snapshot:
+        with self._file.transaction(write=False) as db:
+            return _read(db, tenant, wanted)
+
+    def changes(self, tenant: str, after: int, limit: int) -> Changes:
+        with self._file.transaction(write=False) as db:
+            episodes = db.execute(f"{_EPISODES} AND seq > ? ORDER BY seq LIMIT ?", (tenant, after, limit))
+            entries = db.execute(f"{_ENTRIES} AND seq > ? ORDER BY seq", (tenant, after))
+            return Changes(_head(db, tenant), list(map(StoredEpisode._make, episodes)), list(map(Entry._make, entries)))
+
+    def transact(self, tenant: str, wanted: Wanted, change: Callable[[Snapshot], Commit | None]) -> None:
+        with self._file.transaction(write=True) as db:
+            if commit := change(_read(db, tenant, wanted)):
+                _save(db, tenant, commit)
+
+    def describe(self) -> str:
+        with self._file.connection():
+            return f"SQLite {sqlite3.sqlite_version} at {self._file.path}"
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def _head(db: sqlite3.Connection, tenant: str) -> Head:
+    rows = db.execute("SELECT seq, digest FROM tenants WHERE tenant = ?", (tenant,)).fetchall()
+    return Head(*rows[0]) if rows else Head()
+
+
+def _read(db: sqlite3.Connection, tenant: str, wanted: Wanted) -> Snapshot:
+    def matching(select: str, column: str, keys: Sequence[str]) -> Iterator[Any]:
+        for start in range(0, len(keys), _KEYS_PER_STATEMENT):
+            chunk = keys[start : start + _KEYS_PER_STATEMENT]
+            yield from db.execute(f"{select} AND {column} IN ({','.join('?' * len(chunk))})", (tenant, *chunk))
+
+    decisions = dict(matching(_DECISIONS, "id", wanted.decisions))
+    episodes = matching(_EPISODES, "id", [*wanted.episodes, *decisions.values()])
+    return Snapshot(
+        head=_head(db, tenant),
+        episodes={row[0]: StoredEpisode(*row) for row in episodes},
+        decisions=decisions,
+        entries={row[0]: Entry(*row) for row in matching(_ENTRIES, "key", wanted.entries)},
+    )
+
+
+def _save(db: sqlite3.Connection, tenant: str, commit: Commit) -> None:
+    db.execute("REPLACE INTO tenants VALUES (?, ?, ?)", (tenant, *commit.head))
+    db.executemany("REPLACE INTO entries VALUES (?, ?, ?, ?, ?)", [(tenant, *entry) for entry in commit.entries])
+    gone, new = [], []
+    for stored, after, before in commit.episodes:
+        held = {decision.id for decision in before.decisions[1:]} if before else set()
+        holds = {decision.id for decision in after.decisions[1:]}
+        gone += [(tenant, id) for id in held - holds]
+        new += [(tenant, id, stored.id) for id in holds - held]
+    db.executemany("DELETE FROM decisions WHERE tenant = ? AND id = ?", gone)
+    db.executemany("INSERT INTO decisions VALUES (?, ?, ?)", new)
+    rows = [(tenant, *write.stored) for write in commit.episodes]
+    db.executemany("REPLACE INTO episodes VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)

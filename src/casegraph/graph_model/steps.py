@@ -1,0 +1,142 @@
+"""How each write changes an episode. These are pure functions; a repeated write returns the episode it was given."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+
+from casegraph.errors import ConflictError, InvalidInputError, NotFoundError
+from casegraph.graph_model.inputs import Case, Given, GivenDecision, GivenFinding, GivenOutcome
+from casegraph.graph_model.models import OPENING, Decision, Episode, Finding, Outcome
+from casegraph.graph_model.values import MAX_CONDITIONS, MAX_DECISIONS
+
+IMPORTER = "import"
+
+
+def open_episode(case: Case, id: str, write_hash: str, now: datetime) -> Episode:
+    time = case.time or now
+    opening = Decision(
+        id=id + OPENING,
+        text=case.text,
+        decision_type="opening",
+        time=time,
+        agent=case.agent,
+        conditions=case.conditions,
+        evidence=case.evidence,
+    )
+    return Episode(
+        id=id,
+        scene=case.scene,
+        time=time,
+        owner=case.owner,
+        agent=case.agent,
+        cause=case.cause,
+        detail=case.detail,
+        action=case.action,
+        url=case.url,
+        metadata=case.metadata,
+        decisions=(opening,),
+        confirmations=(Finding(cause=case.cause, by=IMPORTER, time=time, after=1),) if case.cause else (),
+        write_hash=write_hash,
+    )
+
+
+def update_case(episode: Episode, case: Case, write_hash: str, now: datetime) -> Episode:
+    """Replace the fields that `case` gives, and keep the rest of the trajectory."""
+    given = {name: getattr(case, name) for name in case.model_fields_set - {"id"}}
+    opening = {name: given[name] for name in given.keys() & {"text", "conditions", "evidence", "time", "agent"}}
+    decisions = [episode.decisions[0].model_copy(update=opening)]
+    for later in episode.decisions[1:]:
+        known = decisions[-1].conditions | {name: later.conditions[name] for name in later.added}
+        decisions.append(later.model_copy(update={"conditions": known}))
+    fields = {name: given[name] for name in given.keys() - {"text", "conditions", "evidence"}}
+    if case.cause and case.cause != episode.cause:
+        finding = Finding(cause=case.cause, by=IMPORTER, time=now, after=len(decisions))
+        fields["confirmations"] = (*episode.confirmations, finding)
+    return revised(episode, decisions=tuple(decisions), write_hash=write_hash, **fields)
+
+
+def decide(episode: Episode, given: GivenDecision, id: str, now: datetime) -> Episode:
+    if _repeats(episode.decisions, id, given, "Decision"):
+        return episode
+    known = episode.decisions[-1].conditions | given.conditions
+    if len(episode.decisions) >= MAX_DECISIONS or len(known) > MAX_CONDITIONS:
+        raise InvalidInputError(
+            f"An episode holds at most {MAX_DECISIONS:,} decisions and {MAX_CONDITIONS:,} conditions. Start a new one."
+        )
+    decision = Decision(
+        id=id,
+        text=given.text,
+        decision_type=given.decision_type,
+        time=given.time or now,
+        agent=given.agent or episode.agent,
+        conditions=known,
+        added=tuple(given.conditions),
+        expected=given.expected,
+        evidence=given.evidence,
+        write_hash=given.write_hash(),
+    )
+    return revised(episode, decisions=(*episode.decisions, decision))
+
+
+def observe(episode: Episode, decision_id: str, given: GivenOutcome, id: str, now: datetime) -> Episode:
+    position = position_of(episode, decision_id)
+    decision = episode.decisions[position]
+    if _repeats(decision.outcomes, id, given, "Outcome"):
+        return episode
+    outcome = Outcome(**dict(given) | {"id": id, "time": given.time or now}, write_hash=given.write_hash())
+    decisions = list(episode.decisions)
+    decisions[position] = decision.model_copy(update={"outcomes": (*decision.outcomes, outcome)})
+    return revised(episode, decisions=tuple(decisions))
+
+
+def propose(episode: Episode, given: GivenFinding, now: datetime) -> Episode:
+    if _repeats_finding(episode.proposals, given, "Proposal"):
+        return episode
+    return revised(episode, proposals=(*episode.proposals, _finding(episode, given, episode.agent, now)))
+
+
+def resolve(episode: Episode, given: GivenFinding, actor: str, now: datetime) -> Episode:
+    if _repeats_finding(episode.confirmations, given, "Confirmation"):
+        return episode
+    # A correction drops the detail and action of the wrong cause; they stay in `confirmations`.
+    stands = episode.cause in (None, given.cause)
+    detail = given.detail or (episode.detail if stands else None)
+    action = given.action or (episode.action if stands else None)
+    history = list(episode.confirmations)
+    if history:
+        history[-1] = history[-1].model_copy(update={"detail": episode.detail, "action": episode.action})
+    history.append(_finding(episode, given, actor, now))
+    return revised(episode, cause=given.cause, detail=detail, action=action, confirmations=tuple(history))
+
+
+def position_of(episode: Episode, decision_id: str) -> int:
+    for position, decision in enumerate(episode.decisions):
+        if decision.id == decision_id:
+            return position
+    raise NotFoundError(f"There is no decision {decision_id!r}.")
+
+
+def revised(episode: Episode, **fields: Any) -> Episode:
+    return episode.model_copy(update={**fields, "version": episode.version + 1})
+
+
+def conflict(kind: str, id: str) -> ConflictError:
+    return ConflictError(f"{kind} {id!r} already exists with different content. Use another id.")
+
+
+def _repeats(earlier: Iterable[Decision | Outcome | Finding], id: str, given: Given, kind: str) -> bool:
+    twin = next((item for item in earlier if item.id == id), None)
+    if twin is not None and twin.write_hash != given.write_hash():
+        raise conflict(kind, id)
+    return twin is not None
+
+
+def _repeats_finding(earlier: tuple[Finding, ...], given: GivenFinding, kind: str) -> bool:
+    if given.id is None:
+        return bool(earlier) and earlier[-1].write_hash == given.write_hash()
+    return _repeats(earlier, given.id, given, kind)
+
+
+def _finding(episode: Episode, given: GivenFinding, by: str | None, now: datetime) -> Finding:
+    fields = dict(given) | {"by": given.by or by, "time": given.time or now}
+    return Finding(**fields, after=len(episode.decisions), write_hash=given.write_hash())

@@ -1,0 +1,106 @@
+"""What a hot store must do. Stores hold the truth; they neither rank nor decide."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+from casegraph.graph_model.models import Episode
+
+STORE_FORMAT = 1
+
+
+class Head(NamedTuple):
+    """A tenant's counter. `digest` is the XOR of the stamps of everything that the tenant holds.
+
+    A reader that has applied every change arrives at the same digest. One that does not is looking at another
+    history, such as a restored backup, and must start again.
+    """
+
+    seq: int = 0
+    digest: int = 0
+
+
+class StoredEpisode(NamedTuple):
+    id: str
+    scene: str
+    seq: int
+    stamp: int
+    embedder: str
+    """The fingerprint of the embedder that made `vectors`."""
+    record: bytes
+    vectors: bytes
+    """One little-endian float32 vector for each of the episode's texts."""
+
+    def episode(self) -> Episode:
+        return Episode.model_validate_json(self.record)
+
+
+class Entry(NamedTuple):
+    """A small JSON document that all of a tenant's processes share, such as the choice of embedder."""
+
+    key: str
+    seq: int
+    stamp: int
+    body: str
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What to read. `decisions` also brings the episodes that hold those decisions, openings excepted."""
+
+    episodes: Sequence[str] = ()
+    decisions: Sequence[str] = ()
+    entries: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    head: Head
+    episodes: Mapping[str, StoredEpisode] = field(default_factory=dict)
+    decisions: Mapping[str, str] = field(default_factory=dict)
+    """Decision id to episode id."""
+    entries: Mapping[str, Entry] = field(default_factory=dict)
+
+
+class EpisodeWrite(NamedTuple):
+    stored: StoredEpisode
+    after: Episode
+    before: Episode | None
+
+
+@dataclass(frozen=True)
+class Commit:
+    head: Head
+    episodes: Sequence[EpisodeWrite] = ()
+    entries: Sequence[Entry] = ()
+
+
+@dataclass(frozen=True)
+class Changes:
+    head: Head
+    episodes: Sequence[StoredEpisode]
+    entries: Sequence[Entry]
+
+
+class EpisodeStore(Protocol):
+    """Safe to share between threads. No call shows or changes anything of another tenant."""
+
+    def head(self, tenant: str) -> Head:
+        """The counter, with every acknowledged write in it."""
+
+    def read(self, tenant: str, wanted: Wanted) -> Snapshot:
+        """Each wanted item that exists, whole, without taking the lock."""
+
+    def changes(self, tenant: str, after: int, limit: int) -> Changes:
+        """As of one head: the first `limit` episodes with `seq` above `after`, in order, and all such entries."""
+
+    def transact(self, tenant: str, wanted: Wanted, change: Callable[[Snapshot], Commit | None]) -> None:
+        """Lock the tenant's counter, then read, then apply what `change` returns, durably and all or nothing.
+
+        `change` may be called again after a passing fault, so it must have no outside effect.
+        """
+
+    def describe(self) -> str:
+        """The kind, version and place of the store, without credentials."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,92 @@
+"""Handles on an investigation in progress. They hold only ids, so any process can make one and carry on."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from casegraph.diagnosis.diagnoser import Diagnoser
+from casegraph.diagnosis.results import Diagnosis
+from casegraph.graph_model.inputs import accept
+from casegraph.graph_model.models import Episode, Evidence, Reflection
+from casegraph.recall.questions import Question
+from casegraph.recording.recorder import Recorder
+
+EvidenceList = Sequence[Evidence | Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class DecisionHandle:
+    id: str
+    episode_id: str
+    _recorder: Recorder = field(repr=False, compare=False)
+
+    def observe(
+        self,
+        metric: str,
+        value: float | str | bool,
+        *,
+        unit: str | None = None,
+        success: bool | None = None,
+        impact: float = 1.0,
+        time: datetime | str | None = None,
+        id: str | None = None,
+    ) -> list[Reflection]:
+        """Record what happened after this decision, and return the reflections that it triggered."""
+        fields = dict(metric=metric, value=value, unit=unit, success=success, impact=impact, time=time, id=id)
+        return list(self._recorder.observe(self.episode_id, self.id, fields).reflections)
+
+
+@dataclass(frozen=True)
+class EpisodeHandle:
+    id: str
+    _recorder: Recorder = field(repr=False, compare=False)
+    _diagnoser: Diagnoser = field(repr=False, compare=False)
+
+    def get(self) -> Episode:
+        """The trajectory so far, as plain data."""
+        return self._recorder.get(self.id)
+
+    def diagnose(self, *, where: Mapping[str, Any] | None = None, k: int | None = None) -> Diagnosis:
+        """Diagnose from the opening text and every condition known so far. The episode is not its own precedent."""
+        episode = self.get()
+        fields: dict[str, Any] = dict(
+            text=episode.text, scene=episode.scene, conditions=episode.decisions[-1].conditions
+        )
+        fields |= dict(where=where, k=k, confirmed=True, exclude=self.id)
+        return self._diagnoser.diagnose(accept(Question, fields, scrub_secrets=False))
+
+    def decide(
+        self,
+        text: str,
+        *,
+        decision_type: str = "action",
+        expected: float | str | bool | None = None,
+        conditions: Mapping[str, Any] | None = None,
+        evidence: EvidenceList = (),
+        agent: str | None = None,
+        time: datetime | str | None = None,
+        id: str | None = None,
+    ) -> DecisionHandle:
+        """Record a decision. `conditions` are added to those known so far."""
+        fields: dict[str, Any] = dict(text=text, decision_type=decision_type, expected=expected, conditions=conditions)
+        fields |= dict(evidence=evidence, agent=agent, time=time, id=id)
+        return DecisionHandle(self._recorder.decide(self.id, fields), self.id, self._recorder)
+
+    def propose(self, cause: str, *, detail: str | None = None, by: str | None = None, id: str | None = None) -> None:
+        """Record a guess. It is kept, but it teaches nothing."""
+        self._recorder.propose(self.id, dict(cause=cause, detail=detail, by=by, id=id))
+
+    def resolve(
+        self,
+        cause: str,
+        *,
+        action: str | None = None,
+        detail: str | None = None,
+        by: str | None = None,
+        time: datetime | str | None = None,
+        id: str | None = None,
+    ) -> list[Reflection]:
+        """Confirm the cause, and return the reflections that it triggered. Call it again to correct it."""
+        fields = dict(cause=cause, action=action, detail=detail, by=by, time=time, id=id)
+        return list(self._recorder.resolve(self.id, fields).reflections)

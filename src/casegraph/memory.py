@@ -1,0 +1,202 @@
+"""`Memory`: the facade. It wires the parts together and holds no logic of its own."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import datetime, timedelta
+from typing import Any, Self
+
+from casegraph.case_files import ReadOptions
+from casegraph.diagnosis.diagnoser import Diagnoser
+from casegraph.diagnosis.results import Diagnosis
+from casegraph.graph_model.exchange import to_export
+from casegraph.graph_model.inputs import accept
+from casegraph.graph_model.models import Episode, Status
+from casegraph.graph_model.open_store import open_store
+from casegraph.graph_model.validation import checked
+from casegraph.graph_model.values import Clock, in_utc, system_clock
+from casegraph.handles import DecisionHandle, EpisodeHandle, EvidenceList
+from casegraph.health import Check, run_checks
+from casegraph.recall import browsing
+from casegraph.recall.browsing import Listing, Page, Related, SceneSummary, Walk
+from casegraph.recall.embedders import EmbedFunction, load_embedder
+from casegraph.recall.index import Index
+from casegraph.recall.precedents import Precedent
+from casegraph.recall.questions import Question
+from casegraph.recall.recaller import Recaller
+from casegraph.recall.vector_space import VectorSpace
+from casegraph.recording import maintenance
+from casegraph.recording.importer import Import, ImportReport, Progress, sources_of
+from casegraph.recording.recorder import Recorder
+from casegraph.recording.writer import Writer
+from casegraph.settings import Settings, load_settings
+
+Fields = Mapping[str, Any]
+FilePath = str | os.PathLike[str]
+
+
+class Memory:
+    """One tenant's memory. Any number of threads and processes may share one.
+
+    Every setting can be given by name, such as `graph_url=...`. Those left out come from `settings` if it is given,
+    else from the environment and then `casegraph.toml`. `embedder` is a model's name, `"none"`, or a function from a
+    list of texts to an array.
+    """
+
+    def __init__(
+        self,
+        home: FilePath | None = None,
+        *,
+        tenant: str | None = None,
+        embedder: str | EmbedFunction | None = None,
+        clock: Clock = system_clock,
+        settings: Settings | None = None,
+        **named: Any,
+    ) -> None:
+        function = embedder if callable(embedder) else None
+        named |= dict(home=home, tenant=tenant, embedder=None if function else embedder)
+        self.settings = load_settings(settings, **named)
+        self.tenant = self.settings.tenant
+        self._clock: Clock = lambda: in_utc(clock())
+        self._store = open_store(self.settings)
+        self._index = Index(self._store, self.tenant)
+        self._space = VectorSpace(load_embedder(function or self.settings.embedder), self._store, self.tenant)
+        self._writer = Writer(self._store, self.tenant, self._space, self._index)
+        self._recorder = Recorder(self._writer, self.settings, self._clock)
+        self._recaller = Recaller(self._index, self._space, self._clock)
+        self._diagnoser = Diagnoser(self._recaller)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Release the connections. Every acknowledged write is durable without it."""
+        self._store.close()
+
+    def start(
+        self,
+        text: str = "",
+        *,
+        scene: str | None = None,
+        conditions: Fields | None = None,
+        evidence: EvidenceList = (),
+        owner: str | None = None,
+        agent: str | None = None,
+        url: str | None = None,
+        metadata: Fields | None = None,
+        time: datetime | str | None = None,
+        id: str | None = None,
+    ) -> EpisodeHandle:
+        """Open an investigation. It needs text or conditions."""
+        fields: dict[str, Any] = dict(
+            text=text, scene=scene, conditions=conditions, evidence=evidence, owner=owner, agent=agent
+        )
+        fields |= dict(url=url, metadata=metadata, time=time, id=id)
+        return EpisodeHandle(self._recorder.start(fields), self._recorder, self._diagnoser)
+
+    def episode(self, id: str) -> EpisodeHandle:
+        """Carry on an investigation, from any process."""
+        return EpisodeHandle(self._recorder.get(id).id, self._recorder, self._diagnoser)
+
+    def decision(self, id: str) -> DecisionHandle:
+        """Carry on from a decision, to record its outcome."""
+        return DecisionHandle(str(id), self._recorder.holder_of(id), self._recorder)
+
+    def get(self, id: str) -> Episode:
+        """A trajectory, as plain data."""
+        return self._recorder.get(id)
+
+    def episodes(
+        self, *, scene: str | None = None, status: Status | None = None, limit: int = 50, cursor: str | None = None
+    ) -> Page:
+        """A page of episodes, newest first."""
+        listing = checked(Listing, dict(scene=scene, status=status, limit=limit, cursor=cursor))
+        return browsing.page(self._index.view(listing.scene), listing)
+
+    def scenes(self, name: str | None = None) -> list[SceneSummary]:
+        """Each scene, or the one named, with its counts and the names of its conditions."""
+        return browsing.summaries(self._index.view(name))
+
+    def related(self, id: str, depth: int = 1, *, limit: int = 1000) -> list[Related]:
+        """Episodes within `depth` (at most 3) steps of a shared confirmed cause or evidence source."""
+        walk = checked(Walk, dict(id=id, depth=depth, limit=limit))
+        return browsing.related(self._index.view(), self.get(walk.id), walk)
+
+    def recall(
+        self,
+        text: str = "",
+        *,
+        scene: str | None = None,
+        conditions: Fields | None = None,
+        where: Fields | None = None,
+        k: int = 5,
+        since: datetime | str | None = None,
+        until: datetime | str | None = None,
+        agent: str | None = None,
+        decision_type: str | None = None,
+        half_life: timedelta | None = None,
+        confirmed: bool = False,
+    ) -> list[Precedent]:
+        """The `k` best precedents among those that pass every filter. With no scene, all scenes are searched."""
+        fields: dict[str, Any] = dict(
+            text=text, scene=scene, conditions=conditions, where=where, k=k, since=since, until=until
+        )
+        fields |= dict(agent=agent, decision_type=decision_type, half_life=half_life, confirmed=confirmed)
+        return self._recaller.recall(self._question(fields))
+
+    def diagnose(
+        self,
+        text: str = "",
+        *,
+        scene: str | None = None,
+        conditions: Fields | None = None,
+        where: Fields | None = None,
+        k: int | None = None,
+    ) -> Diagnosis:
+        """The likely causes of an incident, at most `k` of them. Nothing is recorded."""
+        fields: dict[str, Any] = dict(text=text, scene=scene, conditions=conditions, where=where, k=k, confirmed=True)
+        return self._diagnoser.diagnose(self._question(fields))
+
+    def import_cases(
+        self,
+        source: FilePath | Iterable[FilePath] | Iterable[Fields],
+        *,
+        scene: str | None = None,
+        update: bool = False,
+        dry_run: bool = False,
+        skip_bad: bool = False,
+        options: ReadOptions | None = None,
+        progress: Progress | None = None,
+    ) -> ImportReport:
+        """Import cases or exported trajectories from files or rows. A bad row stops it before anything is written."""
+        scrub = self.settings.scrub_secrets
+        job = Import(self._writer, self._clock(), scrub, scene, update, options, progress or (lambda *_: None))
+        return job.run(sources_of(source), dry_run=dry_run, skip_bad=skip_bad)
+
+    def export(self, *, scene: str | None = None) -> Iterator[dict[str, Any]]:
+        """Every episode as of one moment, in order of id, in the form that `import_cases` reads back."""
+        return map(to_export, browsing.everything(self._index.view(scene)))
+
+    def reembed(self, progress: Callable[[int], None] | None = None) -> int:
+        """Replace the stored vectors with this memory's embedder's, and return how many episodes that changed."""
+        return maintenance.reembed(self._writer, progress or (lambda _: None))
+
+    def accept_changes(self) -> None:
+        """Carry on with what the store holds, after episodes were removed from it outside casegraph."""
+        maintenance.accept_changes(self._writer)
+
+    def check(self) -> list[Check]:
+        """Try each part, and describe it or say what is wrong with it."""
+        return run_checks(
+            {
+                "settings": lambda: f"tenant {self.tenant}, home {self.settings.home}",
+                "graph": self._store.describe,
+                "episodes": lambda: f"{sum(scene.episodes for scene in self.scenes()):,}",
+                "embedder": self._space.describe,
+            }
+        )
+
+    def _question(self, fields: Fields) -> Question:
+        return accept(Question, fields, scrub_secrets=self.settings.scrub_secrets)

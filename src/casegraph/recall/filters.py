@@ -1,0 +1,151 @@
+"""`where`, and the other filters that exclude decision points before anything is ranked."""
+
+import operator
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from casegraph.errors import InvalidInputError, did_you_mean
+from casegraph.graph_model.values import MAX_TAGS, checked_scalar, microseconds, plain
+from casegraph.recall.postings import Mask
+from casegraph.recall.scene_index import Part
+from casegraph.recall.segment import Column, Segment, condition_key
+from casegraph.recall.terms import Reading, as_number, key_of, read, term
+
+_BOUNDS = {"gte": operator.ge, "gt": operator.gt, "lte": operator.le, "lt": operator.lt}
+OPERATORS = (*_BOUNDS, "in", "ne", "has")
+_SPELLINGS = {
+    **dict.fromkeys(["greater", "greater_than", "above", ">"], "gt"),
+    **dict.fromkeys(["less", "less_than", "below", "<"], "lt"),
+    **dict.fromkeys(["min", "ge", ">="], "gte"),
+    **dict.fromkeys(["max", "le", "<="], "lte"),
+    **dict.fromkeys(["not", "neq", "!="], "ne"),
+    "contains": "has",
+}
+
+
+class Clause(NamedTuple):
+    name: str
+    operator: str
+    operand: Any
+
+
+@dataclass(frozen=True)
+class Filter:
+    clauses: tuple[Clause, ...] = ()
+    since: datetime | None = None
+    until: datetime | None = None
+    agent: str | None = None
+    decision_type: str | None = None
+    confirmed: bool = False
+    exclude: str | None = None
+
+    def check_names(self, held: Collection[str]) -> None:
+        for clause in self.clauses:
+            if clause.name not in held:
+                hint = did_you_mean(clause.name, held)
+                raise InvalidInputError(f"where: no episode here has a condition {clause.name!r}.{hint}")
+
+    def passing(self, part: Part) -> Mask:
+        """Which of the part's rows pass."""
+        segment = part.segment
+        if self.exclude is not None:
+            part = part.without([self.exclude])
+        mask = (part.confirmed if self.confirmed else part.alive)[segment.episode_of]
+        if self.since:
+            mask &= segment.time >= microseconds(self.since)
+        if self.until:
+            mask &= segment.time < microseconds(self.until)
+        for kind, value in (("agent", self.agent), ("type", self.decision_type)):
+            if value is not None:
+                mask &= _marked(segment, segment.terms.holding(key_of(kind, value)))
+        for clause in self.clauses:
+            column = segment.columns.get(clause.name)
+            if column is None:
+                return np.zeros(segment.size, bool)
+            mask &= _marked(segment, column.rows[_satisfied(clause, column, segment)])
+        return mask
+
+
+def parse_where(where: Mapping[str, Any] | None) -> tuple[Clause, ...]:
+    if where is None:
+        return ()
+    if not isinstance(where, Mapping):
+        raise InvalidInputError("where must map condition names to tests, such as {'load': {'gte': 0.6}}.")
+    clauses = []
+    for name, test in where.items():
+        try:
+            if not isinstance(name, str):
+                raise ValueError("is not a condition's name")
+            if not isinstance(test, Mapping):
+                clauses.append(Clause(name, "in", [_value(test)]))
+            elif not test:
+                raise ValueError(f"names no operator; use {', '.join(OPERATORS)}")
+            else:
+                clauses += [Clause(name, each, _operand(each, operand)) for each, operand in test.items()]
+        except ValueError as error:
+            raise InvalidInputError(f"where: {name!r} {error}") from None
+    return tuple(clauses)
+
+
+def _operand(name: Any, operand: Any) -> Any:
+    operand = plain(operand)
+    if name in _BOUNDS:
+        number = as_number(checked_scalar(operand))
+        if number is None:
+            raise ValueError(f"needs a number for {name}, not {operand!r}")
+        return number
+    if name == "in":
+        if not isinstance(operand, list) or len(operand) > MAX_TAGS:
+            raise ValueError(f"needs a list of at most {MAX_TAGS:,} values for in")
+        return [_value(each) for each in operand]
+    if name in ("ne", "has"):
+        return _value(operand)
+    spelled = _SPELLINGS.get(str(name).lower().lstrip("$"))
+    hint = f" Did you mean {spelled!r}?" if spelled else did_you_mean(str(name), OPERATORS)
+    raise ValueError(f"has an unknown operator {name!r}.{hint} Use a bare value, or {', '.join(OPERATORS)}.")
+
+
+def _value(given: Any) -> Any:
+    value = plain(given)
+    if isinstance(value, list) and len(value) > MAX_TAGS:
+        raise ValueError(f"has more than {MAX_TAGS:,} tags")
+    value = [checked_scalar(tag) for tag in value] if isinstance(value, list) else checked_scalar(value)
+    str(value).encode()
+    return value
+
+
+def _satisfied(clause: Clause, column: Column, segment: Segment) -> Mask:
+    """Which of the rows that know the condition pass. A row that lacks it never does."""
+
+    def holds_all(terms: Collection[str]) -> Mask:
+        keys = [condition_key(clause.name, each) for each in terms]
+        found: Mask = segment.terms.total(keys, np.ones(len(keys)), segment.size)[column.rows] == len(keys)
+        return found
+
+    def equals(reading: Reading) -> Mask:
+        found: Mask = np.isnan(column.numbers) if reading.number is None else column.numbers == reading.number
+        found &= column.sizes == len(reading.terms)
+        return found & holds_all(reading.terms) if reading.terms else found
+
+    if clause.operator in _BOUNDS:
+        passed: Mask = _BOUNDS[clause.operator](column.numbers, clause.operand)
+        return passed
+    if clause.operator == "ne":
+        return ~equals(read(clause.operand))
+    if clause.operator == "has":
+        tags = clause.operand if isinstance(clause.operand, list) else [clause.operand]
+        return holds_all({term(tag) for tag in tags}) | equals(read(clause.operand))
+    passed = np.zeros(len(column.rows), bool)
+    for value in clause.operand:
+        passed |= equals(read(value))
+    return passed
+
+
+def _marked(segment: Segment, rows: Any) -> Mask:
+    mask = np.zeros(segment.size, bool)
+    mask[rows] = True
+    return mask

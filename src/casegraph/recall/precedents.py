@@ -1,0 +1,69 @@
+"""What `recall` returns."""
+
+from typing import Literal
+
+from casegraph.graph_model.models import Episode
+from casegraph.graph_model.validation import Model
+from casegraph.graph_model.values import Conditions, ConditionValue
+from casegraph.recall.search import Hit
+from casegraph.recall.terms import read
+
+
+class Parts(Model):
+    """score = ((1 - text_weight) * conditions + text_weight * text) * recency"""
+
+    conditions: float
+    text: float
+    text_weight: float
+    embedding: float
+    keywords: float
+    recency: float
+
+
+class Difference(Model):
+    """A condition of the question that the precedent does not share. `precedent` is None where it was unknown."""
+
+    condition: str
+    question: ConditionValue
+    precedent: ConditionValue | None
+
+
+class Precedent(Model):
+    id: str
+    score: float
+    cause: str | None
+    tier: Literal["hot", "cold"]
+    scene: str
+    decision: str
+    """The id of the decision point that matched."""
+    parts: Parts
+    differences: tuple[Difference, ...]
+    episode: Episode
+
+
+def precedent(hit: Hit, asked: Conditions) -> Precedent:
+    episode = hit.segment.stored(hit.position).episode()
+    decision = episode.decisions[hit.row - int(hit.segment.catalog.first_row[hit.position])]
+    held = decision.conditions
+    return Precedent(
+        id=hit.id,
+        score=hit.score,
+        cause=episode.cause,
+        tier="hot",
+        scene=episode.scene,
+        decision=decision.id,
+        parts=Parts(
+            conditions=hit.conditions,
+            text=hit.text,
+            text_weight=hit.probe.text_share,
+            embedding=hit.embedding,
+            keywords=hit.keywords,
+            recency=hit.recency,
+        ),
+        differences=tuple(
+            Difference(condition=name, question=value, precedent=held.get(name))
+            for name, value in asked.items()
+            if name not in held or read(held[name]) != read(value)
+        ),
+        episode=episode,
+    )

@@ -1,0 +1,31 @@
+"""What a caller may ask, and its limits."""
+
+from datetime import timedelta
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from casegraph.graph_model.validation import Model
+from casegraph.graph_model.values import GivenConditions, GivenTime, Id, Name, Text
+from casegraph.recall.filters import Filter, parse_where
+
+MAX_K = 10_000
+
+
+class Question(Model):
+    text: Text = ""
+    scene: Name | None = None
+    conditions: GivenConditions = Field(default_factory=dict)
+    where: Any = None
+    k: Annotated[int, Field(ge=1, le=MAX_K)] = 5
+    since: GivenTime | None = None
+    until: GivenTime | None = None
+    agent: Name | None = None
+    decision_type: Name | None = None
+    half_life: Annotated[timedelta, Field(gt=timedelta(0))] | None = None
+    confirmed: bool = False
+    exclude: Id | None = None
+
+    def filter(self) -> Filter:
+        clauses = parse_where(self.where)
+        return Filter(clauses, self.since, self.until, self.agent, self.decision_type, self.confirmed, self.exclude)

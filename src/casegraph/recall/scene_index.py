@@ -1,0 +1,101 @@
+"""One scene's segments, kept up with its writes."""
+
+from bisect import bisect_left
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from casegraph.graph_model.store import StoredEpisode
+from casegraph.recall.postings import Mask
+from casegraph.recall.segment import Segment
+
+_MERGE_UP_TO = 4096
+"""Segments of this many episodes are left alone, so that no question waits for a long rebuild."""
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """A segment, and which of its episodes are still current."""
+
+    segment: Segment
+    alive: Mask
+    memo: dict[Hashable, Any] = field(default_factory=dict)
+    """For values that depend on this part alone."""
+
+    @cached_property
+    def count(self) -> int:
+        return int(self.alive.sum())
+
+    @cached_property
+    def confirmed(self) -> Mask:
+        return self.alive & (self.segment.catalog.cause >= 0)
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        """The conditions that a current episode holds."""
+        live = self.alive[self.segment.episode_of]
+        return frozenset(name for name, column in self.segment.columns.items() if live[column.rows].any())
+
+    def position(self, id: str) -> int | None:
+        ids = self.segment.catalog.ids
+        found = bisect_left(ids, id)
+        return found if found < len(ids) and ids[found] == id and self.alive[found] else None
+
+    def without(self, ids: list[str]) -> "Part":
+        gone = [position for position in map(self.position, ids) if position is not None]
+        if not gone:
+            return self
+        alive = self.alive.copy()
+        alive[gone] = False
+        return Part(self.segment, alive)
+
+
+@dataclass(frozen=True, eq=False)
+class SceneView:
+    """A scene at one moment. Later writes do not change it."""
+
+    name: str
+    parts: tuple[Part, ...] = ()
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        return frozenset().union(*(part.names for part in self.parts))
+
+
+class SceneIndex:
+    def __init__(self, name: str) -> None:
+        self._view = SceneView(name)
+        self._pending: dict[str, StoredEpisode | None] = {}
+
+    def put(self, stored: StoredEpisode) -> None:
+        self._pending[stored.id] = stored
+
+    def drop(self, id: str) -> None:
+        self._pending[id] = None
+
+    def view(self) -> SceneView:
+        if not self._pending:
+            return self._view
+        changed = list(self._pending)
+        fresh = [stored for stored in self._pending.values() if stored]
+        parts = []
+        for old in self._view.parts:
+            part = old.without(changed)
+            if 2 * part.count < len(part.segment):
+                fresh += _current(part)
+            else:
+                parts.append(part)
+        while parts and parts[-1].count <= len(fresh) and parts[-1].count < _MERGE_UP_TO:
+            fresh += _current(parts.pop())
+        if fresh:
+            parts.append(Part(Segment(fresh), np.ones(len(fresh), bool)))
+        self._view = SceneView(self._view.name, tuple(parts))
+        self._pending = {}
+        return self._view
+
+
+def _current(part: Part) -> list[StoredEpisode]:
+    return [part.segment.stored(position) for position in np.flatnonzero(part.alive).tolist()]

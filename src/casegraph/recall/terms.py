@@ -1,0 +1,51 @@
+"""How condition values are compared: as a number, or as a set of terms."""
+
+import hashlib
+import re
+import unicodedata
+from functools import lru_cache
+from typing import NamedTuple
+
+from casegraph.graph_model.values import ConditionValue, Scalar
+
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,18})(\.[0-9]{0,17}[1-9]|\.0)?")
+_EXACT_IN_A_FLOAT = 2**53
+
+
+class Reading(NamedTuple):
+    """A word or boolean is a set of one term. An integer too long for a float has its digits as a term too."""
+
+    number: float | None
+    terms: tuple[str, ...]
+
+
+def read(value: ConditionValue) -> Reading:
+    if isinstance(value, list):
+        return Reading(None, tuple(sorted({term(tag) for tag in value})))
+    number = as_number(value)
+    if number is None:
+        return Reading(None, (term(value),))
+    return Reading(number, (term(value),) if abs(number) >= _EXACT_IN_A_FLOAT else ())
+
+
+def as_number(value: Scalar) -> float | None:
+    """Labels arrive as text, so "500" is a number. "007" and "2.10" are not how numbers are spelled, and stay words."""
+    if isinstance(value, str):
+        return float(value) if _NUMBER.fullmatch(value) else None
+    return None if isinstance(value, bool) else float(value)
+
+
+def term(value: Scalar) -> str:
+    if isinstance(value, str):
+        return fold(value).strip()
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value).lower()
+
+
+def fold(text: str) -> str:
+    return text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).casefold()
+
+
+@lru_cache(maxsize=1 << 17)
+def key_of(*parts: str) -> int:
+    """A 63-bit key. It is the same in every process, and two of a billion distinct keys are unlikely to collide."""
+    return int.from_bytes(hashlib.blake2b("\0".join(parts).encode(), digest_size=8).digest()) >> 1

@@ -1,0 +1,1 @@
+"""Everything that writes: single steps, imports and re-embedding."""

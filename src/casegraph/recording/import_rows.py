@@ -1,0 +1,59 @@
+"""One row of an import: how it is understood, and what it does to the episode that has its id."""
+
+from collections import Counter
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from casegraph.errors import ConflictError
+from casegraph.graph_model import steps
+from casegraph.graph_model.exchange import from_export
+from casegraph.graph_model.inputs import Case, accept
+from casegraph.graph_model.models import Episode
+
+
+class Incoming(NamedTuple):
+    """`case` is None for an exported trajectory."""
+
+    place: str
+    episode: Episode
+    case: Case | None
+
+    def applied_to(self, existing: Episode | None, *, update: bool, now: datetime) -> Episode:
+        """The episode after this row: `existing` itself if the row repeats it."""
+        if existing is None:
+            return self.episode
+        if self.case:
+            if existing.write_hash == self.episode.write_hash:
+                return existing
+        elif self.episode.model_copy(update={"version": existing.version}) == existing:
+            return existing
+        if not update:
+            raise ConflictError(f"{existing.id!r} is already stored with different content; --update replaces it")
+        if self.case:
+            return steps.update_case(existing, self.case, self.episode.write_hash, now)
+        return self.episode.model_copy(update={"version": max(self.episode.version, existing.version + 1)})
+
+
+class RowReader:
+    """Reads the rows of one source, in order."""
+
+    def __init__(self, scene: str | None, scrub_secrets: bool, now: datetime) -> None:
+        self._scene = scene
+        self._scrub = scrub_secrets
+        self._now = now
+        self._equal_rows: Counter[str] = Counter()
+
+    def read(self, place: str, fields: Mapping[str, Any]) -> Incoming:
+        if isinstance(fields, Mapping):
+            if "trajectory" in fields:
+                return Incoming(place, from_export(fields, scrub_secrets=self._scrub), None)
+            if self._scene is not None and fields.get("scene") is None:
+                fields = {**fields, "scene": self._scene}
+        case = accept(Case, fields, scrub_secrets=self._scrub)
+        write_hash, id = case.write_hash(), case.id
+        if id is None:
+            # Identical tickets are all kept, and a second import of the file gives them the same ids.
+            self._equal_rows[write_hash] += 1
+            id = f"{write_hash[:20]}-{self._equal_rows[write_hash]}"
+        return Incoming(place, steps.open_episode(case, id, write_hash, self._now), case)

@@ -1,0 +1,187 @@
+"""Imports in two passes: check every row, then write them in batches. A rerun finishes an interrupted import."""
+
+import os
+import pickle
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import IO, Any
+
+from casegraph.case_files import CaseFile, ColumnReport, ReadOptions, Row
+from casegraph.errors import BadRowsError, ConflictError, InvalidInputError
+from casegraph.graph_model.store import Wanted
+from casegraph.graph_model.validation import FieldError
+from casegraph.recording.import_rows import Incoming, RowReader
+from casegraph.recording.writer import Draft, Writer
+
+Source = Path | Iterable[Mapping[str, Any]]
+Progress = Callable[[str, int, int | None], None]
+"""Called with the stage, the rows done in it, and their total where that is known."""
+
+_BATCH_ROWS = 500
+_BATCH_BYTES = 1_000_000
+_PROBLEMS_IN_AN_ERROR = 20
+
+
+@dataclass(frozen=True)
+class ImportReport:
+    """In a dry run the counts say what would happen. `problems` names every bad row that was skipped."""
+
+    added: int
+    updated: int
+    unchanged: int
+    skipped: int
+    problems: tuple[str, ...]
+    columns: Mapping[str, Sequence[ColumnReport]]
+    """For each table, how each of its columns was read."""
+    notes: tuple[str, ...]
+    """What the readers passed over or decided, such as a title row or a marker read as missing."""
+
+
+@dataclass
+class Import:
+    writer: Writer
+    now: datetime
+    scrub_secrets: bool
+    scene: str | None
+    update: bool
+    options: ReadOptions | None
+    progress: Progress
+    _problems: list[str] = field(default_factory=list)
+    _planned: Counter[str] = field(default_factory=Counter)
+    _seen: dict[str, tuple[str, int]] = field(default_factory=dict)
+    _holders: dict[str, str] = field(default_factory=dict)
+    _columns: dict[str, Sequence[ColumnReport]] = field(default_factory=dict)
+    _notes: list[str] = field(default_factory=list)
+
+    def run(self, sources: Sequence[Source], *, dry_run: bool, skip_bad: bool) -> ImportReport:
+        # The file has no name and is read only by this process, so pickle is safe.
+        with tempfile.TemporaryFile() as spool:
+            batches = 0
+            for batch in self._batches(sources):
+                pickle.dump(self._to_write(batch), spool)
+                batches += 1
+                self.progress("Checking", self._planned.total() + len(self._problems), None)
+            if self._problems and not (skip_bad or dry_run):
+                raise BadRowsError(self._problems[:_PROBLEMS_IN_AN_ERROR], len(self._problems))
+            done = self._planned if dry_run else self._write(spool, batches)
+        problems = tuple(self._problems)
+        counts = done["added"], done["updated"], done["unchanged"], len(problems)
+        return ImportReport(*counts, problems, self._columns, tuple(self._notes))
+
+    def _batches(self, sources: Sequence[Source]) -> Iterator[list[Incoming]]:
+        batch: list[Incoming] = []
+        size = 0
+        for source in sources:
+            for incoming, record in self._read(source, named=len(sources) > 1):
+                if self._is_first(incoming, record):
+                    batch.append(incoming)
+                    size += len(record)
+                if len(batch) >= _BATCH_ROWS or size >= _BATCH_BYTES:
+                    yield batch
+                    batch, size = [], 0
+        yield batch
+
+    def _read(self, source: Source, named: bool) -> Iterator[tuple[Incoming, bytes]]:
+        reader = RowReader(self.scene, self.scrub_secrets, self.now)
+        file = CaseFile(source, self.options or ReadOptions()) if isinstance(source, Path) else None
+        if file is None and self.options:
+            raise InvalidInputError("`options` say how to read files, and cannot be used with rows.")
+        given: Iterable[Any] = () if isinstance(source, Path) else source
+        rows = file.rows() if file else (Row(f"row {at}", row, ()) for at, row in enumerate(given, 1))
+        for row in rows:
+            place = f"{source}, {row.place}" if named else row.place
+            try:
+                if row.problems:
+                    raise FieldError(list(row.problems))
+                incoming = reader.read(place, row.fields)
+                record = incoming.episode.to_record()
+            except FieldError as error:
+                faults = [(file.column_of(name) if file and name else name, why) for name, why in error.faults]
+                self._problems.append(f"{place}: {FieldError(faults)}")
+            except InvalidInputError as error:
+                self._problems.append(f"{place}: {error}")
+            else:
+                yield incoming, record
+        if file:
+            self._notes += [f"{source}: {note}" if named else note for note in file.notes()]
+            if columns := file.columns():
+                self._columns[str(source)] = columns
+
+    def _is_first(self, incoming: Incoming, record: bytes) -> bool:
+        id, content = incoming.episode.id, hash(incoming.episode.write_hash if incoming.case else record)
+        if id not in self._seen:
+            self._seen[id] = incoming.place, content
+            return True
+        place, first = self._seen[id]
+        if first == content:
+            self._planned["unchanged"] += 1
+        else:
+            self._problems.append(f"{incoming.place}: id: {id!r} is also on {place}, with different content")
+        return False
+
+    def _to_write(self, batch: list[Incoming]) -> list[Incoming]:
+        snapshot = self.writer.store.read(self.writer.tenant, _wanted(batch))
+        self._holders.update(snapshot.decisions)
+        draft = Draft(snapshot, {}, "")
+        kept = []
+        for incoming in batch:
+            id = incoming.episode.id
+            existing = draft.episode(id)
+            try:
+                for decision in incoming.episode.decisions[1:]:
+                    if (holder := self._holders.setdefault(decision.id, id)) != id:
+                        raise ConflictError(f"its decision {decision.id!r} already belongs to episode {holder!r}")
+                after = incoming.applied_to(existing, update=self.update, now=self.now)
+            except ConflictError as error:
+                self._problems.append(f"{incoming.place}: id: {error}")
+                continue
+            self._planned[_effect(existing, after)] += 1
+            if after is not existing:
+                kept.append(incoming)
+        return kept
+
+    def _write(self, spool: IO[bytes], batches: int) -> Counter[str]:
+        done, written = Counter(unchanged=self._planned["unchanged"]), 0
+        spool.seek(0)
+        for _ in range(batches):
+            if batch := pickle.load(spool):
+                done += self._write_batch(batch)
+                written += len(batch)
+                self.progress("Writing", written, self._planned["added"] + self._planned["updated"])
+        return done
+
+    def _write_batch(self, batch: list[Incoming]) -> Counter[str]:
+        def change(draft: Draft) -> Counter[str]:
+            effects: Counter[str] = Counter()
+            for incoming in batch:
+                existing = draft.episode(incoming.episode.id)
+                after = incoming.applied_to(existing, update=self.update, now=self.now)
+                draft.put(after)
+                effects[_effect(existing, after)] += 1
+            return effects
+
+        return self.writer.write(_wanted(batch), change, [text for each in batch for text in each.episode.texts])
+
+
+def sources_of(given: Any) -> list[Source]:
+    """A path, a list of paths, or rows."""
+    if isinstance(given, str | os.PathLike):
+        return [Path(given)]
+    if isinstance(given, Mapping) or not isinstance(given, Iterable):
+        raise InvalidInputError("Pass a path, a list of paths, or a list of cases.")
+    if isinstance(given, list | tuple) and given and all(isinstance(each, str | os.PathLike) for each in given):
+        return [Path(each) for each in given]
+    return [given]
+
+
+def _wanted(batch: list[Incoming]) -> Wanted:
+    episodes = [incoming.episode for incoming in batch]
+    return Wanted([each.id for each in episodes], [later.id for each in episodes for later in each.decisions[1:]])
+
+
+def _effect(existing: object, after: object) -> str:
+    return "added" if existing is None else "unchanged" if after is existing else "updated"

@@ -1,0 +1,110 @@
+"""Records an investigation, one step in one transaction."""
+
+import getpass
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from casegraph.errors import NotFoundError
+from casegraph.graph_model import steps
+from casegraph.graph_model.inputs import Case, GivenDecision, GivenFinding, GivenOutcome, accept
+from casegraph.graph_model.models import OPENING, Episode, Outcome
+from casegraph.graph_model.store import Wanted
+from casegraph.graph_model.validation import Model, checked
+from casegraph.graph_model.values import Clock
+from casegraph.recording.writer import Draft, Writer
+from casegraph.settings import Settings
+
+Fields = Mapping[str, Any]
+
+
+class _Lookup(Model):
+    id: str
+
+
+class Recorder:
+    def __init__(self, writer: Writer, settings: Settings, clock: Clock) -> None:
+        self._writer = writer
+        self._scrub = settings.scrub_secrets
+        self._actor = settings.actor
+        self._now = clock
+
+    def get(self, id: str) -> Episode:
+        id = checked(_Lookup, {"id": id}).id
+        found = self._writer.store.read(self._writer.tenant, Wanted(episodes=[id])).episodes.get(id)
+        if found is None:
+            raise _no_episode(id)
+        return found.episode()
+
+    def holder_of(self, decision_id: str) -> str:
+        """The id of the episode that a decision belongs to."""
+        id = checked(_Lookup, {"id": decision_id}).id
+        wanted = Wanted(episodes=[id.removesuffix(OPENING)]) if id.endswith(OPENING) else Wanted(decisions=[id])
+        for holder in self._writer.store.read(self._writer.tenant, wanted).episodes:
+            return holder
+        raise NotFoundError(f"There is no decision {id!r}.")
+
+    def start(self, fields: Fields) -> str:
+        case = accept(Case, fields, scrub_secrets=self._scrub)
+        episode = steps.open_episode(case, case.id or _new_id("ep"), case.write_hash(), self._now())
+
+        def change(draft: Draft) -> None:
+            existing = draft.episode(episode.id)
+            if existing is None:
+                draft.put(episode)
+            elif existing.write_hash != episode.write_hash:
+                raise steps.conflict("Episode", episode.id)
+
+        self._writer.write(Wanted(episodes=[episode.id]), change, episode.texts)
+        return episode.id
+
+    def decide(self, episode_id: str, fields: Fields) -> str:
+        given = accept(GivenDecision, fields, scrub_secrets=self._scrub)
+        id = given.id or _new_id("d")
+        self._revise(episode_id, lambda episode: steps.decide(episode, given, id, self._now()), [id], [given.text])
+        return id
+
+    def observe(self, episode_id: str, decision_id: str, fields: Fields) -> Outcome:
+        given = accept(GivenOutcome, fields, scrub_secrets=self._scrub)
+        id = given.id or _new_id("o")
+        after = self._revise(episode_id, lambda episode: steps.observe(episode, decision_id, given, id, self._now()))
+        outcomes = after.decisions[steps.position_of(after, decision_id)].outcomes
+        return next(outcome for outcome in outcomes if outcome.id == id)
+
+    def propose(self, episode_id: str, fields: Fields) -> Episode:
+        given = accept(GivenFinding, fields, scrub_secrets=self._scrub)
+        return self._revise(episode_id, lambda episode: steps.propose(episode, given, self._now()))
+
+    def resolve(self, episode_id: str, fields: Fields) -> Episode:
+        given = accept(GivenFinding, fields, scrub_secrets=self._scrub)
+        actor = self._actor or _login_name()
+        return self._revise(episode_id, lambda episode: steps.resolve(episode, given, actor, self._now()))
+
+    def _revise(
+        self, id: str, step: Callable[[Episode], Episode], decisions: Sequence[str] = (), texts: Sequence[str] = ()
+    ) -> Episode:
+        def change(draft: Draft) -> Episode:
+            before = draft.episode(id)
+            if before is None:
+                raise _no_episode(id)
+            after = step(before)
+            draft.put(after)
+            return after
+
+        return self._writer.write(Wanted(episodes=[id], decisions=decisions), change, texts)
+
+
+def _new_id(kind: str) -> str:
+    return f"{kind}-{uuid.uuid4().hex[:20]}"
+
+
+def _no_episode(id: str) -> NotFoundError:
+    return NotFoundError(f"There is no episode {id!r}.")
+
+
+def _login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        # Containers often run as a user id that has no name.
+        return "unknown"

@@ -1,0 +1,73 @@
+"""Settings come from arguments, then the environment, then `casegraph.toml` in the working folder."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+from platformdirs import user_data_path
+from pydantic import AfterValidator, Field, SecretStr, ValidationError
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, TomlConfigSettingsSource
+
+from casegraph.errors import InvalidInputError, did_you_mean
+
+Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="CASEGRAPH_", env_ignore_empty=True, toml_file="casegraph.toml", extra="forbid", frozen=True
+    )
+
+    home: Folder = Field(
+        default_factory=lambda: user_data_path("casegraph"),
+        description="The folder of embedded stores and caches. Unset: `casegraph` in your user data folder.",
+    )
+    tenant: str = Field(
+        default="default",
+        max_length=200,
+        pattern=r"^[^\x00-\x1f\x7f]+$",
+        description="Whose memory to open. Names are compared exactly.",
+    )
+    actor: str | None = Field(default=None, description="Who confirms causes. Unset: the login name.")
+    embedder: str = Field(
+        default="all-MiniLM-L6-v2",
+        description="The default model, a sentence-transformers model or folder, or `none` for keywords alone.",
+    )
+    scrub_secrets: bool = Field(default=True, description="Replace obvious secrets before anything is stored.")
+    graph_url: str | None = Field(default=None, description="A `bolt://` or `neo4j://` address. Unset: SQLite.")
+    graph_user: str = Field(default="neo4j", description="The Neo4j user.")
+    graph_password: SecretStr | None = Field(default=None, description="The Neo4j password.")
+    graph_database: str = Field(default="neo4j", description="The Neo4j database.")
+    write_timeout: float = Field(default=30, gt=0, description="Seconds that one transaction may take.")
+
+    def scratch(self, folder: str | Path) -> "Settings":
+        """The same behaviour on embedded stores in `folder`, away from every server that these settings name."""
+        servers = {name: None for name in type(self).model_fields if name.endswith("_url")}
+        return self.model_copy(update={**servers, "home": Path(folder)})
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return init_settings, env_settings, TomlConfigSettingsSource(settings_cls)
+
+
+def load_settings(base: Settings | None = None, /, **given: Any) -> Settings:
+    """Read the settings. An argument that is None counts as not given."""
+    try:
+        return Settings(**dict(base or {}) | {name: value for name, value in given.items() if value is not None})
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InvalidInputError(f"casegraph.toml is not valid UTF-8 TOML: {error}") from None
+    except ValidationError as error:
+        # Only names and reasons are shown: a rejected value may be a password.
+        fault = error.errors()[0]
+        name = str(fault["loc"][0])
+        if fault["type"] == "extra_forbidden":
+            hint = did_you_mean(name, Settings.model_fields)
+            raise InvalidInputError(f"There is no setting {name!r}.{hint}") from None
+        raise InvalidInputError(f"Setting {name} (CASEGRAPH_{name.upper()}): {fault['msg']}.") from None

@@ -1,0 +1,62 @@
+import os
+import uuid
+from pathlib import Path
+
+import pytest
+from support import Place
+
+pytest_plugins = ["servers"]
+
+
+@pytest.fixture(autouse=True)
+def _no_outside_settings(monkeypatch, tmp_path):
+    """A developer's own memory and settings stay out of the tests."""
+    for name in list(os.environ):
+        if name.startswith("CASEGRAPH_") and not name.startswith("CASEGRAPH_TEST_"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("CASEGRAPH_HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def new_place(request, tmp_path):
+    """Makes an empty tenant on the named store."""
+    places = []
+
+    def make(store="sqlite", **settings):
+        own = uuid.uuid4().hex[:12]
+        settings = {"home": tmp_path / own, "tenant": f"t-{own}", **settings}
+        if store == "neo4j":
+            server = request.getfixturevalue("neo4j_server")
+            settings |= {"graph_url": server.url, "graph_user": server.user, "graph_password": server.password}
+        places.append(Place(settings))
+        return places[-1]
+
+    yield make
+    for place in places:
+        place.close()
+
+
+@pytest.fixture(params=["sqlite", "neo4j"])
+def place(request, new_place):
+    return new_place(request.param)
+
+
+@pytest.fixture
+def memory(place):
+    return place.open()
+
+
+@pytest.fixture
+def embedded(new_place):
+    """A memory on SQLite, for behaviour that no store takes part in."""
+    return new_place().open()
+
+
+@pytest.fixture(scope="session")
+def public_cases():
+    """The folder of public incident sets, which are not part of this repository."""
+    folder = Path(os.environ.get("CASEGRAPH_TEST_CASES", Path(__file__).parents[2] / "shared" / "cases"))
+    if not folder.is_dir():
+        pytest.skip("The public incident sets are absent. Set CASEGRAPH_TEST_CASES to their folder.")
+    return folder

@@ -1,0 +1,76 @@
+"""What an engineer sees in Neo4j Browser."""
+
+import random
+import socket
+from collections import Counter
+
+import pytest
+import random_cases
+from support import ids, investigate
+
+from casegraph.errors import FormatVersionError, InvalidInputError, StoreError, StoreUnavailableError
+
+
+@pytest.fixture
+def place(new_place):
+    return new_place("neo4j")
+
+
+def test_a_trajectory_is_real_nodes_with_readable_properties(place, memory):
+    investigate(memory)
+    assert place.cypher(
+        """MATCH (e:Episode {tenant: $t})-[:HAS_DECISION]->(:DecisionPoint {position: 0})-[:NEXT]->(d),
+                 (s:EvidenceSource)<-[based:BASED_ON]-(d)-[leads:LEADS_TO]->(o:OutcomeMetric)
+           WHERE d.c_load > 0.6 AND 'p7 low' IN d.c_alerts
+           RETURN e.status, d.decision_type, d.expected_value, based.weight, s.source_id, leads.weight, o.success"""
+    ) == [["resolved", "failover_choice", 99.5, 0.9, "scada-0822", 0.7, False]]
+    causes = place.cypher("MATCH (:Episode {tenant: $t})-[r:CAUSED_BY]->(c) RETURN c.name, r.confirmed ORDER BY c.name")
+    assert causes == [["cavitation", False], ["sensor drift", True]]
+
+
+def test_the_graph_matches_the_records_after_any_history(place, memory):
+    draw = random.Random(1)
+    memory.import_cases([random_cases.case(draw, str(n)) for n in range(8)])
+    for _ in range(80):
+        random_cases.step(draw, memory, str(draw.randrange(8)))
+    edges, nodes, causes = Counter(), Counter(), set()
+    for episode in memory.episodes().episodes:
+        graph = episode.to_networkx()
+        name = dict(graph.nodes(data="name"))
+        edges.update((name[a], data["type"], name[b]) for a, b, data in graph.edges(data=True))
+        nodes.update(label for _, label in graph.nodes(data="label") if label != "Cause")
+        causes |= {(episode.scene, name[node]) for node, label in graph.nodes(data="label") if label == "Cause"}
+    stored = place.cypher("MATCH (a {tenant: $t})-[r]->(b) RETURN a.name, type(r), b.name")
+    assert Counter(map(tuple, stored)) == edges
+    labels = place.cypher("MATCH (n {tenant: $t}) WHERE NOT labels(n)[0] STARTS WITH 'Casegraph' RETURN labels(n)[0]")
+    assert Counter(label for (label,) in labels) == nodes + Counter(Cause=len(causes))
+
+
+def test_an_episode_deleted_by_hand_is_noticed(place, memory):
+    memory.import_cases([{"id": id, "text": "leak"} for id in "ab"])
+    place.cypher("MATCH (e:Episode {tenant: $t, id: 'a'})-->(d) DETACH DELETE e, d")
+    with pytest.raises(StoreError, match="outside casegraph"):
+        place.open().recall("leak")
+    place.open().accept_changes()
+    assert ids(memory.recall("leak")) == ["b"]
+
+
+def test_a_newer_format_is_refused(place, memory):
+    memory.start("leak")
+    place.cypher("MATCH (f:CasegraphFormat) SET f.version = f.version + 1")
+    try:
+        with pytest.raises(FormatVersionError, match="Upgrade"):
+            place.open().recall("leak")
+    finally:
+        place.cypher("MATCH (f:CasegraphFormat) SET f.version = f.version - 1")
+
+
+def test_connection_faults_name_the_setting(place):
+    with pytest.raises(StoreError, match="CASEGRAPH_GRAPH_PASSWORD"):
+        place.open(graph_password="wrong").recall("leak")
+    with pytest.raises(InvalidInputError, match="not a Neo4j address"):
+        place.open(graph_url="http://127.0.0.1:7474")
+    with socket.socket() as ours:
+        ours.bind(("127.0.0.1", 0))
+        with pytest.raises(StoreUnavailableError, match="neo4j up"):
+            place.open(graph_url=f"bolt://127.0.0.1:{ours.getsockname()[1]}").recall("leak")
