@@ -20,6 +20,8 @@ class View:
 
 
 class Index:
+    _head: Head
+
     def __init__(self, store: EpisodeStore, tenant: str) -> None:
         self._store = store
         self._tenant = tenant
@@ -51,7 +53,7 @@ class Index:
         return self._head.seq > 0
 
     def _reset(self) -> None:
-        self._head: Head = Head()
+        self._head = Head()
         self._digest = 0
         self._entries: Mapping[str, Entry] = {}
         self._known: dict[str, tuple[str, int]] = {}
