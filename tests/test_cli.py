@@ -85,6 +85,8 @@ def test_a_dry_run_shows_how_each_column_is_read(place):
         (["recall"], "Describe the incident"),
         (["recall", "x", "-k", "0"], "k: "),
         (["recall", "x", "--since", "then"], "since: "),
+        (["export", "--scene", "ghost"], "no scene 'ghost'"),
+        (["--home", ".", "export", "episodes.db"], "own folder"),
         (["export", "absent/out.jsonl"], "no folder"),
         (["--home", __file__, "pending"], "CASEGRAPH_HOME"),
     ],

@@ -43,10 +43,31 @@ def test_update_replaces_what_a_row_gives_and_keeps_the_trajectory(memory):
     assert counts(memory.import_cases([row], update=True)) == (0, 1, 0, 0)
     assert counts(memory.import_cases([row])) == (0, 0, 1, 0)
     episode = memory.get("inc-1")
-    assert episode.decisions[-1].conditions == {"load": 0.9, "sensor_health": 0.82}
+    assert episode.decisions[-1].conditions == {"load": 0.9, "alerts": ["p7 low"], "sensor_health": 0.82}
     assert (episode.cause, len(episode.decisions)) == ("sensor drift", 3)
     assert [scene.name for scene in memory.scenes()] == ["valves"]
     assert memory.recall("valve stuck")[0].score == pytest.approx(1)
+
+
+def test_update_corrects_a_cause_but_never_undoes_a_correction_or_a_step(embedded):
+    def update(**fields):
+        embedded.import_cases([{"id": "a", "text": "pump", **fields}], update=True)
+        return embedded.get("a").cause, embedded.get("a").action
+
+    assert update(cause="drift", action="recalibrate") == ("drift", "recalibrate")
+    assert update(cause="cavitation") == ("cavitation", None)
+    older = list(embedded.export())
+    embedded.episode("a").resolve("leak", action="weld")
+    assert update(cause="cavitation", action="raise head", text="typo fixed") == ("leak", "weld")
+    with pytest.raises(BadRowsError, match="would lose them"):
+        embedded.import_cases(older, update=True)
+
+
+def test_ids_that_look_like_secrets_survive_an_export(new_place):
+    source, target = new_place().open(), new_place().open()
+    investigate(source, "job?token=a1b2c3d4e5")
+    target.import_cases(source.export())
+    assert list(target.export()) == list(source.export())
 
 
 def test_a_table_is_imported_by_its_columns(embedded, tmp_path):

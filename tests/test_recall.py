@@ -27,6 +27,18 @@ def test_long_integers_and_version_words_are_matched_exactly(embedded):
     assert [ids(embedded.recall(where={"v": value})) for value in values] == [[str(n)] for n in range(6)]
 
 
+def test_a_question_takes_the_kind_that_the_scene_holds(embedded):
+    embedded.import_cases(
+        [{"id": v, "conditions": {"version": [v], "load": float(v) + n}} for n, v in enumerate(["2.1", "2.10"])]
+    )
+    for value, id in ((2.1, "2.1"), ("2.10", "2.10")):
+        assert ids(embedded.recall(where={"version": value})) == [id]
+        assert [each.id for each in embedded.recall(conditions={"version": value}) if each.score] == [id]
+    assert (
+        ids(embedded.recall(where={"load": "3.10"})) == ids(embedded.recall(where={"load": {"gt": "2.50"}})) == ["2.10"]
+    )
+
+
 @pytest.mark.parametrize(
     ("where", "message"),
     [

@@ -134,6 +134,7 @@ def nested(depth):
         ({"metadata": nested(40)}, "nested"),
         ({"metadata": nested(5000)}, "nested"),
         ({"metadata": {"a": object()}}, "not a JSON value"),
+        ({"metadata": {"a": 10**200}}, "integer beyond"),
         ({"time": "yesterday"}, "time"),
         ({"time": 20260521}, "time"),
         ({"evidence": [{"source_type": "log"}]}, "source_id"),
@@ -155,9 +156,13 @@ def test_secrets_reach_neither_the_store_nor_the_embedder(new_place):
     place = new_place()
     memory = place.open(embedder=lambda texts: seen.extend(texts) or np.ones((len(texts), 2)))
     url = f"postgres://app:{secret}@db/main"
-    episode = memory.start(f"cannot reach {url}", conditions={"dsn": url}, metadata={"a": [{"password": secret}]})
+    metadata = {"a": [{"password": [secret]}], url: 1, "id": url}
+    states = {"by-pass": "open", "token": "expired"}
+    conditions = {"dsn": url, "api_key": secret, "id": url, **states}
+    episode = memory.start(f"cannot reach {url}".encode(), conditions=conditions, metadata=metadata)
+    assert states.items() < episode.get().conditions.items()
     evidence = [Evidence(source_type="api", source_id=url, summary=f"Authorization: Bearer {secret}")]
-    episode.decide(f"retry {url}", evidence=evidence).observe("error", url)
+    episode.decide(f"retry {url}", evidence=iter(evidence)).observe("error", url)
     episode.resolve("expired login", action=url, detail=url)
     memory.recall(url)
     assert "app:[secret]@db" in episode.get().text

@@ -117,7 +117,7 @@ class Memory:
 
     def scenes(self, name: str | None = None) -> list[SceneSummary]:
         """Each scene, or the one named, with its counts and the names of its conditions."""
-        return browsing.summaries(self._index.view(name))
+        return browsing.summaries(self._index.view(checked(Listing, {"scene": name}).scene))
 
     def related(self, id: str, depth: int = 1, *, limit: int = 1000) -> list[Related]:
         """Episodes within `depth` (at most 3) steps of a shared confirmed cause or evidence source."""
@@ -177,7 +177,8 @@ class Memory:
 
     def export(self, *, scene: str | None = None) -> Iterator[dict[str, Any]]:
         """Every episode as of one moment, in order of id, in the form that `import_cases` reads back."""
-        return map(to_export, browsing.everything(self._index.view(scene)))
+        view = self._index.existing(checked(Listing, {"scene": scene}).scene)
+        return map(to_export, browsing.everything(view))
 
     def reembed(self, progress: Callable[[int], None] | None = None) -> int:
         """Replace the stored vectors with this memory's embedder's, and return how many episodes that changed."""

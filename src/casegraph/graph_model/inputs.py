@@ -2,8 +2,9 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
-from datetime import date, datetime
+import re
+from collections.abc import Iterable, Mapping
+from datetime import datetime
 from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BaseModel, Field, field_validator, model_validator
@@ -26,7 +27,8 @@ from casegraph.graph_model.values import (
 
 DEFAULT_SCENE = "default"
 MAX_EVIDENCE = 10_000
-_KEYS = frozenset({"id", "scene", "write_hash"})
+_KEYS = frozenset({"id", "scene", "write_hash", "added", "exclude"})
+_STATE = re.compile(r"([^\W\d]|[ -]){1,24}|\d{1,3}")
 _TRIMMED = frozenset({"cause", "owner", "agent", "by"})
 _BLANK_IS_ABSENT = _TRIMMED | {"text", "detail", "action", "url", "unit", "time"}
 
@@ -115,36 +117,44 @@ def accept(model: type[G], fields: Mapping[str, Any], *, scrub_secrets: bool) ->
         if value is None or (isinstance(value, float) and value != value and name in _BLANK_IS_ABSENT):
             continue
         try:
-            kept = value if name in _KEYS or isinstance(value, date) else cleaned(value, scrub_secrets)
-        except UnicodeEncodeError:
-            raise FieldError([(str(name), "holds a lone surrogate, which is not valid Unicode")]) from None
+            kept = value if name in ("where", "half_life") else _cleaned(name, value, scrub_secrets)
+        except UnicodeError:
+            raise FieldError([(str(name), "holds a lone surrogate or bytes that are not valid Unicode")]) from None
         except RecursionError:
             raise FieldError([(str(name), "is nested too deeply")]) from None
         tidy[name] = kept.strip() if name in _TRIMMED and isinstance(kept, str) else kept
     return checked(model, tidy)
 
 
-def cleaned(value: Any, scrub_secrets: bool) -> Any:
-    """A copy of `value` with its secrets replaced. Raises UnicodeEncodeError for text that no store can hold."""
-    value = plain(value)
+def _cleaned(name: Any, value: Any, scrubbing: bool, free_form: bool = False) -> Any:
+    """A copy with its secrets replaced. Raises UnicodeError for text that no store can hold."""
+    value = value.decode() if isinstance(value, bytes | bytearray) else plain(value)
     if isinstance(value, str):
         if not value.isascii():
             value.encode()
-        return scrub(value) if scrub_secrets else value
+        if not scrubbing or (not free_form and name in _KEYS):
+            return value
+        return MASK if free_form and value and is_secret_name(str(name)) else scrub(value)
     if value is None or isinstance(value, int | float):
         return value
-    if isinstance(value, list):
-        return [cleaned(item, scrub_secrets) for item in value]
     if isinstance(value, BaseModel):
         value = value.model_dump(exclude_defaults=True)
     if isinstance(value, Mapping):
-        return {
-            cleaned(key, False): MASK
-            if scrub_secrets and isinstance(item, str) and item and isinstance(key, str) and is_secret_name(key)
-            else cleaned(item, scrub_secrets)
-            for key, item in value.items()
-        }
-    return value
+        if name == "conditions" and not free_form:
+            return {_key(key, False): _condition(key, item, scrubbing) for key, item in value.items()}
+        inside = free_form or name == "metadata"
+        return {_key(key, scrubbing and inside): _cleaned(key, item, scrubbing, inside) for key, item in value.items()}
+    return [_cleaned(name, item, scrubbing, free_form) for item in value] if isinstance(value, Iterable) else value
+
+
+def _key(key: Any, scrubbing: bool) -> Any:
+    return _cleaned(None, key, scrubbing) if isinstance(key, str) else key
+
+
+def _condition(name: Any, value: Any, scrubbing: bool) -> Any:
+    """A plain word is a state even under a name such as `token`: "expired" is what the diagnosis needs."""
+    is_state = not isinstance(value, str) or _STATE.fullmatch(value)
+    return _cleaned(None if is_state else name, value, scrubbing, free_form=True)
 
 
 def _canonical(value: Any) -> Any:

@@ -98,7 +98,8 @@ _RULES = (
 )
 _ANY_HINT = re.compile("|".join(dict.fromkeys(hint.pattern for hint, _, _ in _RULES)))
 _SECRET_NAME = re.compile(
-    rf"(?:{_PASSWORD}|{_KEY}|{_SECRET_TOKEN}|secret|(?:^|[_. -])(?:token|authorization|cookie)|[_.-](?:pwd|pass))$"
+    rf"(?:{_PASSWORD}|{_KEY}|{_SECRET_TOKEN}|secret|(?:^|[_. -])(?:token|authorization|cookie)"
+    r"|[_.-]pwd|(?:db|sql|user|admin|root|smtp|ftp)[_.-]pass)$"
 )
 _CAMEL_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])| ")
 

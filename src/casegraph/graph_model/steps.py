@@ -41,17 +41,21 @@ def open_episode(case: Case, id: str, write_hash: str, now: datetime) -> Episode
 
 
 def update_case(episode: Episode, case: Case, write_hash: str, now: datetime) -> Episode:
-    """Replace the fields that `case` gives, and keep the rest of the trajectory."""
+    """Replace the fields and conditions that `case` gives, and keep the rest of the trajectory."""
     given = {name: getattr(case, name) for name in case.model_fields_set - {"id"}}
+    given |= {"conditions": episode.conditions | case.conditions, "metadata": episode.metadata | case.metadata}
+    imported = [finding.cause for finding in episode.confirmations if finding.write_hash is None]
+    if case.cause != episode.cause and [case.cause] == imported[-1:]:
+        # The row still holds the cause that someone has since corrected, and the correction stands.
+        given = {name: given[name] for name in given.keys() - {"cause", "detail", "action"}}
     opening = {name: given[name] for name in given.keys() & {"text", "conditions", "evidence", "time", "agent"}}
     decisions = [episode.decisions[0].model_copy(update=opening)]
     for later in episode.decisions[1:]:
         known = decisions[-1].conditions | {name: later.conditions[name] for name in later.added}
         decisions.append(later.model_copy(update={"conditions": known}))
     fields = {name: given[name] for name in given.keys() - {"text", "conditions", "evidence"}}
-    if case.cause and case.cause != episode.cause:
-        finding = Finding(cause=case.cause, by=IMPORTER, time=now, after=len(decisions))
-        fields["confirmations"] = (*episode.confirmations, finding)
+    if case.cause and fields.get("cause", episode.cause) != episode.cause:
+        fields |= _confirmed(episode, case, Finding(cause=case.cause, by=IMPORTER, time=now, after=len(decisions)))
     return revised(episode, decisions=tuple(decisions), write_hash=write_hash, **fields)
 
 
@@ -98,15 +102,21 @@ def propose(episode: Episode, given: GivenFinding, now: datetime) -> Episode:
 def resolve(episode: Episode, given: GivenFinding, actor: str, now: datetime) -> Episode:
     if _repeats_finding(episode.confirmations, given, "Confirmation"):
         return episode
-    # A correction drops the detail and action of the wrong cause; they stay in `confirmations`.
-    stands = episode.cause in (None, given.cause)
-    detail = given.detail or (episode.detail if stands else None)
-    action = given.action or (episode.action if stands else None)
+    return revised(episode, **_confirmed(episode, given, _finding(episode, given, actor, now)))
+
+
+def _confirmed(episode: Episode, given: Case | GivenFinding, finding: Finding) -> dict[str, Any]:
+    """A correction drops the detail and action of the wrong cause; they stay in `confirmations`."""
+    stands = episode.cause in (None, finding.cause)
     history = list(episode.confirmations)
     if history:
         history[-1] = history[-1].model_copy(update={"detail": episode.detail, "action": episode.action})
-    history.append(_finding(episode, given, actor, now))
-    return revised(episode, cause=given.cause, detail=detail, action=action, confirmations=tuple(history))
+    return {
+        "cause": finding.cause,
+        "detail": given.detail or (episode.detail if stands else None),
+        "action": given.action or (episode.action if stands else None),
+        "confirmations": (*history, finding),
+    }
 
 
 def position_of(episode: Episode, decision_id: str) -> int:

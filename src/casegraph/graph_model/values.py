@@ -119,6 +119,8 @@ def json_value(given: Any, depth: int = 0) -> Any:
         return [json_value(item, depth + 1) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         raise ValueError("holds NaN or infinity, which JSON cannot; use null")
+    if isinstance(value, int) and abs(value) > MAX_MAGNITUDE:
+        raise ValueError(f"holds an integer beyond ±{MAX_MAGNITUDE:g}; pass it as text")
     if value is None or isinstance(value, str | int | float):
         return value
     raise ValueError(f"holds a {type(value).__name__}, which is not a JSON value")

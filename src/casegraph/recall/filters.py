@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ from casegraph.graph_model.values import MAX_TAGS, checked_scalar, microseconds,
 from casegraph.recall.postings import Mask
 from casegraph.recall.scene_index import Part
 from casegraph.recall.segment import Column, Segment, condition_key
-from casegraph.recall.terms import Reading, as_number, key_of, read, term
+from casegraph.recall.terms import Reading, as_number, conformed, key_of, read, spelled_number, term
 
 _BOUNDS = {"gte": operator.ge, "gt": operator.gt, "lte": operator.le, "lt": operator.lt}
 OPERATORS = (*_BOUNDS, "in", "ne", "has")
@@ -43,11 +43,17 @@ class Filter:
     confirmed: bool = False
     exclude: str | None = None
 
-    def check_names(self, held: Collection[str]) -> None:
-        for clause in self.clauses:
-            if clause.name not in held:
-                hint = did_you_mean(clause.name, held)
-                raise InvalidInputError(f"where: no episode here has a condition {clause.name!r}.{hint}")
+    def for_kinds(self, kinds: Collection[tuple[str, bool]]) -> "Filter":
+        """The filter in terms of the conditions that are held. A name that is not among them is an error."""
+        clauses = []
+        for name, test, operand in self.clauses:
+            if (name, True) not in kinds and (name, False) not in kinds:
+                hint = did_you_mean(name, [held for held, _ in kinds])
+                raise InvalidInputError(f"where: no episode here has a condition {name!r}.{hint}")
+            if test == "in":
+                operand = [conformed(name, each, kinds) for each in operand]
+            clauses.append(Clause(name, test, conformed(name, operand, kinds) if test in ("ne", "has") else operand))
+        return replace(self, clauses=tuple(clauses))
 
     def passing(self, part: Part) -> Mask:
         """Which of the part's rows pass."""
@@ -94,7 +100,7 @@ def parse_where(where: Mapping[str, Any] | None) -> tuple[Clause, ...]:
 def _operand(name: Any, operand: Any) -> Any:
     operand = plain(operand)
     if name in _BOUNDS:
-        number = as_number(checked_scalar(operand))
+        number = as_number(spelled_number(checked_scalar(operand)))
         if number is None:
             raise ValueError(f"needs a number for {name}, not {operand!r}")
         return number

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from casegraph.errors import StoreError
+from casegraph.errors import NotFoundError, StoreError, did_you_mean
 from casegraph.graph_model.store import Commit, Entry, EpisodeStore, Head, StoredEpisode
 from casegraph.recall.scene_index import SceneIndex, SceneView
 
@@ -37,6 +37,14 @@ class Index:
             names = sorted(self._scenes) if scene is None else self._scenes.keys() & {scene}
             views = (self._scenes[name].view() for name in names)
             return View(tuple(view for view in views if view.parts), self._entries)
+
+    def existing(self, scene: str | None) -> View:
+        """Like `view`, but a scene that holds nothing is an error."""
+        view = self.view(scene)
+        if scene is not None and not view.scenes:
+            hint = did_you_mean(scene, [each.name for each in self.view().scenes])
+            raise NotFoundError(f"There is no scene {scene!r}.{hint}")
+        return view
 
     def committed(self, before: Head, commit: Commit) -> None:
         """Take in this process's own write, which saves reading it back. A writer never waits for this."""

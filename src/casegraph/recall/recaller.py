@@ -16,6 +16,7 @@ from casegraph.recall.scoring import prepare
 from casegraph.recall.search import Hit, Recency, top_hits
 from casegraph.recall.statistics import SceneStatistics, fit_statistics
 from casegraph.recall.teaching import Cut, cut_of, examples
+from casegraph.recall.terms import conformed
 from casegraph.recall.vector_space import EMBEDDER_KEY, VectorSpace, read_mark
 
 
@@ -37,15 +38,19 @@ class Recaller:
         self._fitted: dict[str, tuple[Cut, SceneStatistics]] = {}
 
     def recall(self, question: Question) -> list[Precedent]:
-        return [precedent(hit, question.conditions) for hit in self.hits(self.ask(question), question.k)]
+        asked = self.ask(question)
+        return [precedent(hit, asked.question.conditions) for hit in self.hits(asked, question.k)]
 
     def ask(self, question: Question) -> Asked:
         wanted = question.filter()
         view = self._index.view(question.scene)
         mark = read_mark(view.entries.get(EMBEDDER_KEY))
         self._space.check(mark)
-        if view.scenes and wanted.clauses:
-            wanted.check_names(frozenset().union(*(scene.names for scene in view.scenes)))
+        if view.scenes:
+            kinds = view.scenes[0].kinds.union(*(scene.kinds for scene in view.scenes[1:]))
+            wanted = wanted.for_kinds(kinds)
+            conditions = {name: conformed(name, value, kinds) for name, value in question.conditions.items()}
+            question = question.model_copy(update={"conditions": conditions})
         embeds = question.text and mark and view.scenes
         vector = self._space.embed([question.text], mark)[0] if embeds else np.zeros(0, np.float32)
         return Asked(question, wanted, vector, view)

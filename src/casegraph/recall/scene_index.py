@@ -34,10 +34,15 @@ class Part:
         return self.alive & (self.segment.catalog.cause >= 0)
 
     @cached_property
-    def names(self) -> frozenset[str]:
-        """The conditions that a current episode holds."""
+    def kinds(self) -> frozenset[tuple[str, bool]]:
+        """Each condition that a current episode holds, and whether as a number. It may be there both ways."""
         live = self.alive[self.segment.episode_of]
-        return frozenset(name for name, column in self.segment.columns.items() if live[column.rows].any())
+        return frozenset(
+            (name, numeric)
+            for name, column in self.segment.columns.items()
+            for numeric in (True, False)
+            if (live[column.rows] & (np.isnan(column.numbers) != numeric)).any()
+        )
 
     def position(self, id: str) -> int | None:
         ids = self.segment.catalog.ids
@@ -61,8 +66,12 @@ class SceneView:
     parts: tuple[Part, ...] = ()
 
     @cached_property
+    def kinds(self) -> frozenset[tuple[str, bool]]:
+        return frozenset().union(*(part.kinds for part in self.parts))
+
+    @cached_property
     def names(self) -> frozenset[str]:
-        return frozenset().union(*(part.names for part in self.parts))
+        return frozenset(name for name, _ in self.kinds)
 
 
 class SceneIndex:

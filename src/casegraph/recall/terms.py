@@ -3,12 +3,14 @@
 import hashlib
 import re
 import unicodedata
+from collections.abc import Collection
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from casegraph.graph_model.values import ConditionValue, Scalar
 
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,18})(\.[0-9]{0,17}[1-9]|\.0)?")
+_DECIMAL = re.compile(r"[-+]?([0-9]{1,50}\.?[0-9]{0,50}|\.[0-9]{1,50})([eE][-+]?0*[0-4]?[0-9])?")
 _EXACT_IN_A_FLOAT = 2**53
 
 
@@ -33,6 +35,21 @@ def as_number(value: Scalar) -> float | None:
     if isinstance(value, str):
         return float(value) if _NUMBER.fullmatch(value) else None
     return None if isinstance(value, bool) else float(value)
+
+
+def conformed(name: str, value: Any, kinds: Collection[tuple[str, bool]]) -> Any:
+    """A question's value in the kind that the scene holds: "0.60" is a number for a load, and a word for a version."""
+    numbers, words = (name, True) in kinds, (name, False) in kinds
+    if isinstance(value, list) or numbers == words:
+        return value
+    if numbers:
+        return spelled_number(value)
+    return value if as_number(value) is None else [value]
+
+
+def spelled_number(value: Any) -> Any:
+    """Any decimal spelling as its number, and anything else unchanged."""
+    return float(value) if isinstance(value, str) and as_number(value) is None and _DECIMAL.fullmatch(value) else value
 
 
 def term(value: Scalar) -> str:

@@ -32,7 +32,15 @@ class Incoming(NamedTuple):
             raise ConflictError(f"{existing.id!r} is already stored with different content; --update replaces it")
         if self.case:
             return steps.update_case(existing, self.case, self.episode.write_hash, now)
+        if _steps(existing) - _steps(self.episode):
+            raise ConflictError(f"{existing.id!r} has steps that this export lacks, and replacing it would lose them")
         return self.episode.model_copy(update={"version": max(self.episode.version, existing.version + 1)})
+
+
+def _steps(episode: Episode) -> set[tuple[object, ...]]:
+    found: set[tuple[object, ...]] = {(decision.id,) for decision in episode.decisions}
+    found |= {(decision.id, outcome.id) for decision in episode.decisions for outcome in decision.outcomes}
+    return found | {(each.time, each.write_hash, None) for each in episode.proposals + episode.confirmations}
 
 
 class RowReader:

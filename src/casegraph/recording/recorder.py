@@ -3,7 +3,9 @@
 import getpass
 import uuid
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field
 
 from casegraph.errors import NotFoundError
 from casegraph.graph_model import steps
@@ -11,7 +13,7 @@ from casegraph.graph_model.inputs import Case, GivenDecision, GivenFinding, Give
 from casegraph.graph_model.models import OPENING, Episode, Outcome
 from casegraph.graph_model.store import Wanted
 from casegraph.graph_model.validation import Model, checked
-from casegraph.graph_model.values import Clock
+from casegraph.graph_model.values import MAX_WORD, Clock
 from casegraph.recording.writer import Draft, Writer
 from casegraph.settings import Settings
 
@@ -19,7 +21,7 @@ Fields = Mapping[str, Any]
 
 
 class _Lookup(Model):
-    id: str
+    id: Annotated[str, Field(max_length=MAX_WORD)]
 
 
 class Recorder:

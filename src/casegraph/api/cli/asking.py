@@ -102,7 +102,7 @@ def _answer(
         return
     if given["text"]:
         raise InvalidInputError("Give either TEXT or --from.")
-    failed = False
+    failed, scenes = False, set()
     for row in CaseFile(source, ReadOptions()).rows():
         id = row.fields.get("id")
         try:
@@ -112,6 +112,9 @@ def _answer(
             if not json_form:
                 say(f"\n{id or row.place}: {shortened(str(fields['text']))}", "bold")
             reply(id, fields)
+            if fields["scene"] not in scenes:
+                scenes.add(fields["scene"])
+                _point_out_typos(memory, fields["scene"], {})
         except InvalidInputError as error:
             failed = True
             complain(f"Error: {row.place}: {error}")

@@ -59,6 +59,8 @@ def export(
     if file and file.suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet"):
         raise InvalidInputError(f"An export is JSON Lines. Name it {file.with_suffix('.jsonl').name}.")
     with open_memory(context) as memory:
+        if file and file.resolve().is_relative_to(memory.settings.home.resolve()) and file.suffix != ".jsonl":
+            raise InvalidInputError(f"{file} is in the memory's own folder. Export to another one.")
         lines = memory.export(scene=scene)
         if file is None or str(file) == "-":
             _write(lines, sys.stdout.buffer)

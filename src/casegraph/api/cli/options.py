@@ -28,10 +28,12 @@ def open_memory(context: typer.Context, **settings: Any) -> "Memory":
 
 
 def parse_value(text: str) -> Any:
-    """A number, true or false, a JSON list or quoted string, or else the text itself."""
+    """A number, true or false, a JSON list, or text. 2.10 stays text, for the scene to say which it is."""
+    from casegraph.recall.terms import as_number
+
     text = text.strip()
-    if re.fullmatch(_DECIMAL, text):
-        return int(text) if re.fullmatch(r"[-+]?[0-9]{1,18}", text) else text if text.isdigit() else float(text)
+    if (number := as_number(text)) is not None and abs(number) < 2**53:
+        return number if "." in text else int(text)
     if text.lower() in ("true", "false"):
         return text.lower() == "true"
     if text.startswith(("[", '"')):
