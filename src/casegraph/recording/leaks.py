@@ -20,6 +20,7 @@ _FALSE_ALARM = 0.001
 """The chance allowed for one kind of test to name any column of a file that is unrelated to its causes."""
 _NEARLY_ALWAYS = 0.9
 _CONFINED = 0.98
+_FORMULAIC = 8
 _RULED_OUT = 0.25
 """The share of cases whose causes a column must rule out by being filled, or by being empty."""
 _PLACEHOLDERS = frozenset({"-", "--", "n/a", "N/A", "not applicable", "Not applicable", "NOT APPLICABLE"})
@@ -38,7 +39,11 @@ class Leak:
 def find_leaks(cases: Sequence[tuple[str, Mapping[str, ConditionValue], str]]) -> list[Leak]:
     """The leaks in one scene's (text, conditions, cause), in order of name, with the text's last."""
     # A repeated ticket is no new evidence, and would make each of its values look like a code for its cause.
-    cases = list({(text, cause, hash(_frozen(given))): (text, given, cause) for text, given, cause in cases}.values())
+    # Where a few forms make up the whole file, though, they are many incidents that were described alike.
+    distinct = list(
+        {(text, cause, hash(_frozen(given))): (text, given, cause) for text, given, cause in cases}.values()
+    )
+    cases = cases if len(cases) >= _FORMULAIC * len(distinct) else distinct
     names = sorted({cause for _, _, cause in cases})
     if len(names) < 2:
         return []

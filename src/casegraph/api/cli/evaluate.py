@@ -1,0 +1,86 @@
+"""`evaluate`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from casegraph.api.cli.console import complain, emit, progress_bar, say, show_table
+from casegraph.api.cli.options import AsJson
+from casegraph.api.cli.table_options import with_read_options
+from casegraph.errors import InvalidInputError
+
+if TYPE_CHECKING:
+    from casegraph.case_files import ReadOptions
+    from casegraph.evaluation import Evaluation
+
+commands = typer.Typer()
+
+
+@commands.command()
+@with_read_options
+def evaluate(
+    context: typer.Context,
+    past: Annotated[Path, typer.Argument(help="Cases to learn from, in any form that `import` reads.")],
+    options: "ReadOptions",
+    new: Annotated[Path | None, typer.Argument(help="Cases to ask. The default is the latest of PAST.")] = None,
+    scene: Annotated[str | None, typer.Option(help="Only this scene. Rows that name none belong to it.")] = None,
+    test_share: Annotated[float | None, typer.Option(help="The share of PAST to ask. The default is 0.3.")] = None,
+    ignore: Annotated[list[str] | None, typer.Option(help="A condition to leave out, with wildcards.")] = None,
+    min_top1: Annotated[float | None, typer.Option(help="Exit with 1 below this top-1, as 0.6 or 60.")] = None,
+    html: Annotated[Path | None, typer.Option(help="Write a page with plots to this file.")] = None,
+    skip_bad: Annotated[bool, typer.Option("--skip-bad", help="Leave out bad rows.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Measure diagnosis on your own history. It works in a scratch memory, and writes nothing to yours."""
+    from casegraph import evaluation
+    from casegraph.settings import load_settings
+
+    gate = _share("--min-top1", min_top1)
+    if html and (html.is_dir() or not html.parent.is_dir()):
+        raise InvalidInputError(f"--html needs a file in a folder that exists, not {html}.")
+    if html and html.exists() and any(each and each.exists() and html.samefile(each) for each in (past, new)):
+        raise InvalidInputError(f"--html would overwrite the cases in {html}. Name another file.")
+    with progress_bar() as progress:
+        result = evaluation.evaluate(
+            past,
+            new,
+            scene=scene,
+            test_share=_share("--test-share", test_share),
+            ignore=ignore or (),
+            learning_curve=html is not None,
+            skip_bad=skip_bad,
+            options=options,
+            settings=load_settings(**context.obj),
+            progress=progress,
+        )
+    if as_json:
+        emit(result)
+    else:
+        _show(result)
+    if html:
+        html.write_text(evaluation.to_html(result), encoding="utf-8", errors="replace")
+        complain(f"Wrote {html}.")
+    if gate is not None and round(result.top1 - gate, 12) < 0:
+        complain(f"Top-1 is {result.top1:.2%}, below the {gate:.2%} that --min-top1 asks for.")
+        raise typer.Exit(1)
+
+
+def _share(option: str, value: float | None) -> float | None:
+    if value is not None and not 0 <= value <= 100:
+        raise InvalidInputError(f"{option} takes a share such as 0.6, or a percentage such as 60, not {value:g}.")
+    return value / 100 if value is not None and value > 1 else value
+
+
+def _show(result: "Evaluation") -> None:
+    from casegraph.evaluation import summary
+
+    say("\n".join(map(summary.setup, result.scenes)))
+    several = [summary.scenes(result)] if len(result.scenes) > 1 else []
+    for table in (summary.methods(result), *several, summary.coverage(result)):
+        say()
+        show_table(*table)
+    say("\n".join(["", *summary.findings(result), *result.notes]))
+    for scene in result.scenes:
+        if scene.leaks:
+            say("\n".join(["", *summary.leaks(scene)]), "yellow")
