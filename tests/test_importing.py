@@ -103,7 +103,7 @@ def test_export_then_import_moves_a_memory_to_another_store_without_loss(new_pla
     ("damage", "message"),
     [
         (lambda line: line["trajectory"].update(format=2), "newer casegraph"),
-        (lambda line: line.update(cause="edited"), "last confirmation"),
+        (lambda line: line.pop("cause"), "with a confirmation"),
         (lambda line: line.update(id="renamed"), "ids must be distinct"),
         (lambda line: line["trajectory"]["decisions"][1]["conditions"].update(n=2**63), "64 bits"),
         (lambda line: line["trajectory"]["decisions"][1].pop("time"), "decisions.1.time"),

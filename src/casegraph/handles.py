@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from casegraph.diagnosis.diagnoser import Diagnoser
+from casegraph.diagnosis.diagnoser import Diagnoser, Incident
 from casegraph.diagnosis.results import Diagnosis
 from casegraph.graph_model.inputs import accept
 from casegraph.graph_model.models import Episode, Evidence, Reflection
-from casegraph.recall.questions import Question
 from casegraph.recording.recorder import Recorder
 
 EvidenceList = Sequence[Evidence | Mapping[str, Any]]
@@ -47,14 +46,16 @@ class EpisodeHandle:
         """The trajectory so far, as plain data."""
         return self._recorder.get(self.id)
 
-    def diagnose(self, *, where: Mapping[str, Any] | None = None, k: int | None = None) -> Diagnosis:
+    def diagnose(
+        self, *, where: Mapping[str, Any] | None = None, k: int = 10, costs: Mapping[str, float] | None = None
+    ) -> Diagnosis:
         """Diagnose from the opening text and every condition known so far. The episode is not its own precedent."""
         episode = self.get()
         fields: dict[str, Any] = dict(
             text=episode.text, scene=episode.scene, conditions=episode.decisions[-1].conditions
         )
-        fields |= dict(where=where, k=k, confirmed=True, exclude=self.id)
-        return self._diagnoser.diagnose(accept(Question, fields, scrub_secrets=False))
+        fields |= dict(where=where, k=k, costs=costs, exclude=self.id)
+        return self._diagnoser.diagnose(accept(Incident, fields, scrub_secrets=False))
 
     def decide(
         self,

@@ -6,20 +6,24 @@ from datetime import datetime, timedelta
 from typing import Any, Self
 
 from casegraph.case_files import ReadOptions
-from casegraph.diagnosis.diagnoser import Diagnoser
+from casegraph.causes import Causes
+from casegraph.diagnosis.diagnoser import Diagnoser, Incident
 from casegraph.diagnosis.results import Diagnosis
-from casegraph.graph_model.exchange import to_export
+from casegraph.graph_model.curation import CURATION_KEY, Curation, read_curation
+from casegraph.graph_model.exchange import export_lines
 from casegraph.graph_model.inputs import accept
 from casegraph.graph_model.models import Episode, Status
 from casegraph.graph_model.open_store import open_store
+from casegraph.graph_model.store import Wanted
 from casegraph.graph_model.validation import checked
 from casegraph.graph_model.values import Clock, in_utc, system_clock
 from casegraph.handles import DecisionHandle, EpisodeHandle, EvidenceList
 from casegraph.health import Check, run_checks
 from casegraph.recall import browsing
 from casegraph.recall.browsing import Listing, Page, Related, SceneSummary, Walk
-from casegraph.recall.embedders import EmbedFunction, load_embedder
+from casegraph.recall.embedders import Embedder, EmbedFunction, load_embedder
 from casegraph.recall.index import Index
+from casegraph.recall.learned import Learned
 from casegraph.recall.precedents import Precedent
 from casegraph.recall.questions import Question
 from casegraph.recall.recaller import Recaller
@@ -47,12 +51,12 @@ class Memory:
         home: FilePath | None = None,
         *,
         tenant: str | None = None,
-        embedder: str | EmbedFunction | None = None,
+        embedder: str | EmbedFunction | Embedder | None = None,
         clock: Clock = system_clock,
         settings: Settings | None = None,
         **named: Any,
     ) -> None:
-        function = embedder if callable(embedder) else None
+        function = embedder if callable(embedder) or isinstance(embedder, Embedder) else None
         named |= dict(home=home, tenant=tenant, embedder=None if function else embedder)
         self.settings = load_settings(settings, **named)
         self.tenant = self.settings.tenant
@@ -62,8 +66,9 @@ class Memory:
         self._space = VectorSpace(load_embedder(function or self.settings.embedder), self._store, self.tenant)
         self._writer = Writer(self._store, self.tenant, self._space, self._index)
         self._recorder = Recorder(self._writer, self.settings, self._clock)
-        self._recaller = Recaller(self._index, self._space, self._clock)
+        self._recaller = Recaller(self._index, self._space, Learned(self.settings.cache / "models"), self._clock)
         self._diagnoser = Diagnoser(self._recaller)
+        self.causes = Causes(self._index, self._writer, self.settings.scrub_secrets)
 
     def __enter__(self) -> Self:
         return self
@@ -144,7 +149,7 @@ class Memory:
             text=text, scene=scene, conditions=conditions, where=where, k=k, since=since, until=until
         )
         fields |= dict(agent=agent, decision_type=decision_type, half_life=half_life, confirmed=confirmed)
-        return self._recaller.recall(self._question(fields))
+        return self._recaller.recall(accept(Question, fields, scrub_secrets=self.settings.scrub_secrets))
 
     def diagnose(
         self,
@@ -153,11 +158,20 @@ class Memory:
         scene: str | None = None,
         conditions: Fields | None = None,
         where: Fields | None = None,
-        k: int | None = None,
+        k: int | None = 10,
+        costs: Mapping[str, float] | None = None,
     ) -> Diagnosis:
         """The likely causes of an incident, at most `k` of them. Nothing is recorded."""
-        fields: dict[str, Any] = dict(text=text, scene=scene, conditions=conditions, where=where, k=k, confirmed=True)
-        return self._diagnoser.diagnose(self._question(fields))
+        fields: dict[str, Any] = dict(text=text, scene=scene, conditions=conditions, where=where, k=k, costs=costs)
+        return self._diagnoser.diagnose(accept(Incident, fields, scrub_secrets=self.settings.scrub_secrets))
+
+    def ignore_conditions(self, scene: str | None, names: Iterable[str], *, undo: bool = False) -> tuple[str, ...]:
+        """Keep conditions out of a scene's scores and learning, and return all that it ignores. They stay stored."""
+        return self.causes._ignore(scene, names, undo)
+
+    def curation(self) -> Curation:
+        """Each scene's aliases and ignored conditions."""
+        return read_curation(self._store.read(self.tenant, Wanted(entries=[CURATION_KEY])).entries)
 
     def import_cases(
         self,
@@ -178,7 +192,7 @@ class Memory:
     def export(self, *, scene: str | None = None) -> Iterator[dict[str, Any]]:
         """Every episode as of one moment, in order of id, in the form that `import_cases` reads back."""
         view = self._index.existing(checked(Listing, {"scene": scene}).scene)
-        return map(to_export, browsing.everything(view))
+        return export_lines(browsing.everything(view), read_curation(view.entries))
 
     def reembed(self, progress: Callable[[int], None] | None = None) -> int:
         """Replace the stored vectors with this memory's embedder's, and return how many episodes that changed."""
@@ -198,6 +212,3 @@ class Memory:
                 "embedder": self._space.describe,
             }
         )
-
-    def _question(self, fields: Fields) -> Question:
-        return accept(Question, fields, scrub_secrets=self.settings.scrub_secrets)

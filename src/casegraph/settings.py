@@ -1,5 +1,6 @@
 """Settings come from arguments, then the environment, then `casegraph.toml` in the working folder."""
 
+import hashlib
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any
@@ -39,6 +40,11 @@ class Settings(BaseSettings):
     graph_password: SecretStr | None = Field(default=None, description="The Neo4j password.")
     graph_database: str = Field(default="neo4j", description="The Neo4j database.")
     write_timeout: float = Field(default=30, gt=0, description="Seconds that one transaction may take.")
+
+    @property
+    def cache(self) -> Path:
+        """This tenant's derived files. They may be deleted at any time."""
+        return self.home / "cache" / hashlib.sha256(self.tenant.encode()).hexdigest()[:24]
 
     def scratch(self, folder: str | Path) -> "Settings":
         """The same behaviour on embedded stores in `folder`, away from every server that these settings name."""

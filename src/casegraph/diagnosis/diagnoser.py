@@ -1,41 +1,103 @@
-"""Ranks causes by their precedents."""
+"""From an incident to its likely causes: the scene's model, joined with the episodes that it has not yet learned."""
 
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Annotated, NamedTuple
+
+from pydantic import Field
 
 from casegraph.diagnosis.actions import actions_in
+from casegraph.diagnosis.model.features import Matrix
+from casegraph.diagnosis.model.novelty import novelty_of, strangeness, unseen_share
+from casegraph.diagnosis.model.scene_model import SceneModel
 from casegraph.diagnosis.results import Diagnosis, LikelyCause
 from casegraph.errors import InvalidInputError
-from casegraph.recall.questions import Question
+from casegraph.graph_model.values import Conditions, Name
+from casegraph.recall.learned import Syllabus
+from casegraph.recall.questions import MAX_K, Question
 from casegraph.recall.recaller import Asked, Recaller
-from casegraph.recall.search import Hit
+from casegraph.recall.search import Hit, Scan, best_first
 
-_VOTERS = 15
-_SHARPNESS = 8
+_NEIGHBOURS = 20
+_PRECEDENTS = 3
+_ENOUGH_TO_CALIBRATE = 30
+_FAR_FROM_NEIGHBOURS = 0.01
+
+
+class Incident(Question):
+    k: Annotated[int, Field(ge=1, le=MAX_K)] = 10
+    confirmed: bool = True
+    costs: dict[Name, Annotated[float, Field(ge=1e-9)]] = Field(default_factory=dict)
+
+
+class _Situation(NamedTuple):
+    text: str
+    vector: Matrix
+    conditions: Conditions
 
 
 class Diagnoser:
     def __init__(self, recaller: Recaller) -> None:
         self._recaller = recaller
 
-    def diagnose(self, question: Question) -> Diagnosis:
-        asked = self._recaller.ask(question)
-        asked = self._in_one_scene(asked)
-        names = [scene.name for scene in asked.view.scenes]
-        votes: dict[str, list[Hit]] = defaultdict(list)
-        for hit in self._recaller.hits(asked, _VOTERS):
-            votes[hit.segment.catalog.causes[hit.segment.catalog.cause[hit.position]]].append(hit)
-        weights = {cause: sum((hit.score + 1e-9) ** _SHARPNESS for hit in hits) for cause, hits in votes.items()}
-        causes = [
+    def diagnose(self, incident: Incident) -> Diagnosis:
+        asked = self._in_one_scene(self._recaller.ask(incident))
+        if not asked.view.scenes:
+            return Diagnosis(scene=incident.scene)
+        syllabus = self._recaller.syllabus(asked.view, asked.view.scenes[0])
+        scans = self._recaller.scans(asked, syllabus)
+        neighbours = best_first(hit for scan in scans for hit in scan.top(_NEIGHBOURS))[:_NEIGHBOURS]
+        if not neighbours:
+            return Diagnosis(scene=syllabus.scene.name)
+
+        model, counts = self.model(syllabus), syllabus.scene.causes
+        situation = _Situation(incident.text, asked.vector, asked.conditions_in(syllabus))
+        belief = model.believe(situation)
+        chances, unlearned = _with_neighbours(model, belief.probabilities.tolist(), neighbours, syllabus)
+        if incident.where or incident.exclude:
+            chances = _among_passing(chances, scans, counts, incident)
+        ranked = sorted(chances, key=lambda cause: (-chances[cause], cause))[: incident.k]
+        precedents = _precedents(scans, ranked)
+
+        strange = -2.0
+        if situation.text or situation.conditions:
+            own = precedents[ranked[0]][0].closeness
+            trust = belief.completeness * (1 - unlearned) * bool(model.validated)
+            strange = strangeness(model.doubt(belief), trust, own, _nearest(neighbours))
+        unseen = unseen_share(strange, sum(counts.values()), sum(count == 1 for count in counts.values()))
+        clues, scale = model.explain(situation, belief, ranked), (1 - unseen) / sum(chances.values())
+        causes = (
             LikelyCause(
                 cause=cause,
-                probability=weights[cause] / sum(weights.values()),
-                precedents=tuple(hit.id for hit in votes[cause]),
-                actions=actions_in(hit.segment.stored(hit.position).episode() for hit in votes[cause]),
+                probability=chances[cause] * scale,
+                precedents=tuple(hit.id for hit in precedents[cause]),
+                actions=actions_in(hit.episode() for hit in precedents[cause] if hit.acted),
+                supporting=supporting,
+                opposing=opposing,
             )
-            for cause in sorted(votes, key=lambda cause: (-weights[cause], cause))[: question.k]
-        ]
-        return Diagnosis(scene=names[0] if names else question.scene, causes=tuple(causes), abstained=not causes)
+            for cause, (supporting, opposing) in zip(ranked, clues, strict=True)
+        )
+        return Diagnosis(
+            scene=syllabus.scene.name,
+            causes=tuple(causes),
+            abstained=novelty_of(strange) >= 0.5,
+            novelty=novelty_of(strange),
+            unseen=unseen,
+            calibrated=model.validated >= _ENOUGH_TO_CALIBRATE,
+            next_checks=model.next_checks(situation, belief, chances, incident.costs),
+        )
+
+    def model(self, syllabus: Syllabus) -> SceneModel:
+        def fit() -> SceneModel:
+            from casegraph.diagnosis.fitting.scene import fit_scene
+
+            embedder = self._recaller.space.embedder
+            statistics = self._recaller.statistics(syllabus)
+            return fit_scene(syllabus.examples(), statistics, embedder.embed if embedder.is_model else None)
+
+        return self._recaller.learned.get("diagnosis", syllabus, fit)
 
     def _in_one_scene(self, asked: Asked) -> Asked:
         """Causes belong to a scene. A question that names none is taken to be about that of its best precedent."""
@@ -44,5 +106,52 @@ class Diagnoser:
             return asked
         if not asked.question.text and not asked.question.conditions:
             raise InvalidInputError(f"Name a scene: {', '.join(scene.name for scene in scenes[:20])}.")
-        best = {hit.segment.stored(hit.position).scene for hit in self._recaller.hits(asked, 1)}
-        return replace(asked, view=replace(asked.view, scenes=tuple(scene for scene in scenes if scene.name in best)))
+        best = [hit.part for hit in self._recaller.hits(asked, 1)]
+        chosen = tuple(scene for scene in scenes if best and best[0] in scene.parts)
+        return replace(asked, view=replace(asked.view, scenes=chosen))
+
+
+def _with_neighbours(
+    model: SceneModel, learned: list[float], neighbours: Sequence[Hit], syllabus: Syllabus
+) -> tuple[dict[str, float], float]:
+    """Neighbours that the model has not learned vote for their own causes. Also returns their share of the vote."""
+    votes = [math.exp(hit.probe.sharpness * (hit.score - neighbours[0].score)) for hit in neighbours]
+    total, cases = sum(votes), sum(syllabus.scene.causes.values())
+    chances = {cause: _FAR_FROM_NEIGHBOURS * count / cases for cause, count in syllabus.scene.causes.items()}
+    late = [
+        (str(hit.cause), vote / total)
+        for hit, vote in zip(neighbours, votes, strict=True)
+        if hit.cause not in model.codes or not syllabus.cut.holds(hit.part, hit.position)
+    ]
+    share = min(sum(vote for _, vote in late), 1.0)
+    chances |= {cause: (1 - share) * chance + 1e-12 for cause, chance in zip(model.causes, learned, strict=True)}
+    for cause, vote in late:
+        chances[cause] += vote
+    return chances, share
+
+
+def _among_passing(
+    chances: dict[str, float], scans: Sequence[Scan], counts: dict[str, int], incident: Incident
+) -> dict[str, float]:
+    """Only causes with a precedent that passes. A filter on a condition that the question lacks is evidence too."""
+    passing: Counter[str] = sum((Counter(scan.cause_counts()) for scan in scans), Counter())
+    informs = incident.where and not incident.where.keys() <= incident.conditions.keys()
+    return {
+        cause: chances[cause] * (count / counts[cause] if informs else 1) for cause, count in sorted(passing.items())
+    }
+
+
+def _precedents(scans: Sequence[Scan], causes: Sequence[str]) -> dict[str, list[Hit]]:
+    found: dict[str, list[Hit]] = defaultdict(list)
+    for hit in best_first(hit for scan in scans for hit in scan.top_by_cause(causes, _PRECEDENTS)):
+        if len(cited := found[str(hit.cause)]) < _PRECEDENTS:
+            cited.append(hit)
+    return found
+
+
+def _nearest(neighbours: Sequence[Hit]) -> float:
+    """Where text matters, words like none of the neighbours' are unfamiliar whatever the conditions."""
+    probe = neighbours[0].probe
+    if probe.text_share < 0.2:
+        return neighbours[0].closeness
+    return min(neighbours[0].closeness, probe.text_aspect.closeness(max(hit.text for hit in neighbours)) + 0.1)

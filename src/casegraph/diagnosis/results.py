@@ -1,5 +1,8 @@
 """What `diagnose` returns."""
 
+from dataclasses import dataclass
+from typing import Any, Literal
+
 from casegraph.graph_model.validation import Model
 
 
@@ -11,15 +14,51 @@ class Action(Model):
     failed: tuple[str, ...]
 
 
+@dataclass(frozen=True, slots=True)
+class Clue:
+    """A condition's value, or a word. `weight` is the log of how much likelier this cause makes it."""
+
+    kind: Literal["condition", "word"]
+    condition: str | None
+    value: Any
+    weight: float
+
+
 class LikelyCause(Model):
     cause: str
     probability: float
     precedents: tuple[str, ...]
     """The ids of the nearest stored episodes that had this cause."""
     actions: tuple[Action, ...]
+    supporting: tuple[Clue, ...]
+    opposing: tuple[Clue, ...]
+
+
+class CheckResult(Model):
+    """One way that a check may turn out, its chance, and the cause that would then lead, with its probability."""
+
+    result: Any
+    """A word, a range such as `{"gte": 0.6, "lt": 0.8}`, or `{"has": tag}` or `{"lacks": tag}`."""
+    chance: float
+    cause: str
+    probability: float
+
+
+class NextCheck(Model):
+    condition: str
+    bits: float
+    """The information about the cause that knowing it is expected to give."""
+    cost: float
+    results: tuple[CheckResult, ...]
 
 
 class Diagnosis(Model):
     scene: str | None
-    causes: tuple[LikelyCause, ...]
-    abstained: bool
+    causes: tuple[LikelyCause, ...] = ()
+    abstained: bool = True
+    novelty: float = 1.0
+    unseen: float = 1.0
+    """The probability that the cause is none that this scene has confirmed."""
+    calibrated: bool = False
+    """False while the scene has too few cases to check its probabilities against."""
+    next_checks: tuple[NextCheck, ...] = ()

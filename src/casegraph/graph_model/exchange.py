@@ -1,15 +1,32 @@
 """The export form: a case's keys, plus the rest of the episode under `trajectory`."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from casegraph.graph_model.curation import Curation
 from casegraph.graph_model.inputs import Case, accept
 from casegraph.graph_model.models import OPENING, Episode
-from casegraph.graph_model.validation import FieldError
+from casegraph.graph_model.validation import FieldError, checked
 from casegraph.graph_model.values import known_conditions
 
 EXPORT_FORMAT = 1
 _CASE_KEYS = ("id", "scene", "time", "owner", "agent", "text", "conditions", "cause", "detail", "action", "url")
+
+
+def export_lines(episodes: Iterable[Episode], curation: Curation) -> Iterator[dict[str, Any]]:
+    """A scene's aliases and ignored conditions travel with its first episode, so that every line is a case."""
+    begun = set()
+    for episode in episodes:
+        line = to_export(episode)
+        if episode.scene not in begun:
+            begun.add(episode.scene)
+            if decided := curation.of_scene(episode.scene).model_dump(mode="json", exclude_defaults=True):
+                line["trajectory"]["curation"] = decided
+        yield line
+
+
+def curation_in(line: Mapping[str, Any]) -> Curation | None:
+    return checked(Curation, line["trajectory"]["curation"]) if "curation" in line["trajectory"] else None
 
 
 def to_export(episode: Episode) -> dict[str, Any]:
@@ -26,7 +43,7 @@ def from_export(fields: Mapping[str, Any], *, scrub_secrets: bool) -> Episode:
     if not isinstance(trajectory, Mapping) or trajectory.get("format") != EXPORT_FORMAT:
         raise FieldError([("trajectory", f"is not in export format {EXPORT_FORMAT}; a newer casegraph may read it")])
     case = accept(Case, {key: fields[key] for key in fields.keys() - {"trajectory"}}, scrub_secrets=scrub_secrets)
-    rest = {key: value for key, value in trajectory.items() if key != "format"}
+    rest = {key: value for key, value in trajectory.items() if key not in ("format", "curation")}
     top = {key: getattr(case, key) for key in (*_CASE_KEYS, "metadata") if key not in ("text", "conditions")}
     episode = accept(Episode, rest | top, scrub_secrets=scrub_secrets)
 
@@ -40,8 +57,8 @@ def from_export(fields: Mapping[str, Any], *, scrub_secrets: bool) -> Episode:
                 raise ValueError("`added` names a condition that it does not hold")
         except ValueError as error:
             raise FieldError([("trajectory.decisions", f"{decision.id!r}: {error}")]) from None
-    if episode.cause != (episode.confirmations[-1].cause if episode.confirmations else None):
-        message = "differs from the trajectory's last confirmation; to change it, remove `trajectory` and use --update"
+    if bool(episode.cause) != bool(episode.confirmations):
+        message = "must come with a confirmation; to add one, remove `trajectory` and use --update"
         raise FieldError([("cause", message)])
     if any(finding.after > len(ids) for finding in episode.proposals + episode.confirmations):
         raise FieldError([("trajectory", "a finding comes after more decisions than there are")])

@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from casegraph.errors import ConflictError, InvalidInputError, NotFoundError
+from casegraph.graph_model.curation import Curation
 from casegraph.graph_model.inputs import Case, Given, GivenDecision, GivenFinding, GivenOutcome
 from casegraph.graph_model.models import OPENING, Decision, Episode, Finding, Outcome
 from casegraph.graph_model.values import MAX_CONDITIONS, MAX_DECISIONS
@@ -40,12 +41,14 @@ def open_episode(case: Case, id: str, write_hash: str, now: datetime) -> Episode
     )
 
 
-def update_case(episode: Episode, case: Case, write_hash: str, now: datetime) -> Episode:
+def update_case(episode: Episode, case: Case, curation: Curation, write_hash: str, now: datetime) -> Episode:
     """Replace the fields and conditions that `case` gives, and keep the rest of the trajectory."""
     given = {name: getattr(case, name) for name in case.model_fields_set - {"id"}}
     given |= {"conditions": episode.conditions | case.conditions, "metadata": episode.metadata | case.metadata}
     imported = [finding.cause for finding in episode.confirmations if finding.write_hash is None]
-    if case.cause != episode.cause and [case.cause] == imported[-1:]:
+    if case.cause:
+        given["cause"] = curation.canonical(given.get("scene", episode.scene), case.cause)
+    if given.get("cause") != episode.cause and [case.cause] == imported[-1:]:
         # The row still holds the cause that someone has since corrected, and the correction stands.
         given = {name: given[name] for name in given.keys() - {"cause", "detail", "action"}}
     opening = {name: given[name] for name in given.keys() & {"text", "conditions", "evidence", "time", "agent"}}
@@ -55,7 +58,8 @@ def update_case(episode: Episode, case: Case, write_hash: str, now: datetime) ->
         decisions.append(later.model_copy(update={"conditions": known}))
     fields = {name: given[name] for name in given.keys() - {"text", "conditions", "evidence"}}
     if case.cause and fields.get("cause", episode.cause) != episode.cause:
-        fields |= _confirmed(episode, case, Finding(cause=case.cause, by=IMPORTER, time=now, after=len(decisions)))
+        finding = Finding(cause=case.cause, by=IMPORTER, time=now, after=len(decisions))
+        fields |= _confirmed(episode, case, fields["cause"], finding)
     return revised(episode, decisions=tuple(decisions), write_hash=write_hash, **fields)
 
 
@@ -99,24 +103,30 @@ def propose(episode: Episode, given: GivenFinding, now: datetime) -> Episode:
     return revised(episode, proposals=(*episode.proposals, _finding(episode, given, episode.agent, now)))
 
 
-def resolve(episode: Episode, given: GivenFinding, actor: str, now: datetime) -> Episode:
+def resolve(episode: Episode, given: GivenFinding, curation: Curation, actor: str, now: datetime) -> Episode:
     if _repeats_finding(episode.confirmations, given, "Confirmation"):
         return episode
-    return revised(episode, **_confirmed(episode, given, _finding(episode, given, actor, now)))
+    cause = curation.canonical(episode.scene, given.cause)
+    return revised(episode, **_confirmed(episode, given, cause, _finding(episode, given, actor, now)))
 
 
-def _confirmed(episode: Episode, given: Case | GivenFinding, finding: Finding) -> dict[str, Any]:
+def _confirmed(episode: Episode, given: Case | GivenFinding, cause: str, finding: Finding) -> dict[str, Any]:
     """A correction drops the detail and action of the wrong cause; they stay in `confirmations`."""
-    stands = episode.cause in (None, finding.cause)
+    stands = episode.cause in (None, cause)
     history = list(episode.confirmations)
     if history:
         history[-1] = history[-1].model_copy(update={"detail": episode.detail, "action": episode.action})
     return {
-        "cause": finding.cause,
+        "cause": cause,
         "detail": given.detail or (episode.detail if stands else None),
         "action": given.action or (episode.action if stands else None),
         "confirmations": (*history, finding),
     }
+
+
+def with_aliases(episode: Episode, curation: Curation) -> Episode:
+    cause = episode.cause and curation.canonical(episode.scene, episode.cause)
+    return episode if cause == episode.cause else episode.model_copy(update={"cause": cause})
 
 
 def position_of(episode: Episode, decision_id: str) -> int:

@@ -125,8 +125,8 @@ def _neighbours(
     for scene in view.scenes:
         for part in scene.parts if cause and scene.name == episode.scene else ():
             catalog = part.segment.catalog
-            if cause in catalog.causes:
-                sharing = part.alive & (catalog.cause == catalog.causes.index(cause))
+            if cause in part.cause_codes:
+                sharing = part.alive & (catalog.cause == part.cause_codes[cause])
                 yield part, np.flatnonzero(sharing).tolist(), "cause", str(cause)
     for key, name in links.items():
         for part in (part for scene in view.scenes for part in scene.parts):

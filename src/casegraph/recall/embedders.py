@@ -26,6 +26,8 @@ class Embedder:
     """Whether the name alone identifies the vectors."""
     latin_only: bool = False
     """Whether the model is blind to scripts other than Latin."""
+    is_model: bool = False
+    """Whether it is a named model, which can be given any text. A user's function may be a lookup, or cost money."""
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """One row per text, of length one or all zeros. No texts give the shape (0, 0), and load no model."""
@@ -61,8 +63,10 @@ def _unit_rows(vectors: NDArray[np.float64]) -> NDArray[np.float32]:
     return np.asarray(scaled / np.where(lengths > 0, lengths, 1), dtype=np.float32)
 
 
-def load_embedder(choice: str | EmbedFunction) -> Embedder:
+def load_embedder(choice: str | EmbedFunction | Embedder) -> Embedder:
     """The embedder for `none`, a model's name or folder, or a function. Models load at the first `embed`."""
+    if isinstance(choice, Embedder):
+        return choice
     if callable(choice):
         fingerprint = getattr(choice, "fingerprint", None)
         if fingerprint is None:
@@ -77,8 +81,8 @@ def load_embedder(choice: str | EmbedFunction) -> Embedder:
     if name.casefold() == "none":
         return Embedder("none", None, pinned=True)
     if name.casefold() in _DEFAULT_SPELLINGS:
-        return Embedder(DEFAULT_MODEL, _DEFAULT, pinned=True, latin_only=True)
-    return Embedder(name, SentenceTransformersModel(name), pinned=False)
+        return Embedder(DEFAULT_MODEL, _DEFAULT, pinned=True, latin_only=True, is_model=True)
+    return Embedder(name, SentenceTransformersModel(name), pinned=False, is_model=True)
 
 
 # Shared, so that a process with many memories holds the default model once.

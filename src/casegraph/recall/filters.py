@@ -12,7 +12,7 @@ from casegraph.errors import InvalidInputError, did_you_mean
 from casegraph.graph_model.values import MAX_TAGS, checked_scalar, microseconds, plain
 from casegraph.recall.postings import Mask
 from casegraph.recall.scene_index import Part
-from casegraph.recall.segment import Column, Segment, condition_key
+from casegraph.recall.table import Column, Table, condition_key
 from casegraph.recall.terms import Reading, as_number, conformed, key_of, read, spelled_number, term
 
 _BOUNDS = {"gte": operator.ge, "gt": operator.gt, "lte": operator.le, "lt": operator.lt}
@@ -57,22 +57,22 @@ class Filter:
 
     def passing(self, part: Part) -> Mask:
         """Which of the part's rows pass."""
-        segment = part.segment
+        segment, table = part.segment, part.segment.table
         if self.exclude is not None:
             part = part.without([self.exclude])
         mask = (part.confirmed if self.confirmed else part.alive)[segment.episode_of]
         if self.since:
-            mask &= segment.time >= microseconds(self.since)
+            mask &= segment.row_time >= microseconds(self.since)
         if self.until:
-            mask &= segment.time < microseconds(self.until)
+            mask &= segment.row_time < microseconds(self.until)
         for kind, value in (("agent", self.agent), ("type", self.decision_type)):
             if value is not None:
-                mask &= _marked(segment, segment.terms.holding(key_of(kind, value)))
+                mask &= _marked(table, table.terms.holding(key_of(kind, value)))
         for clause in self.clauses:
-            column = segment.columns.get(clause.name)
+            column = table.columns.get(clause.name)
             if column is None:
-                return np.zeros(segment.size, bool)
-            mask &= _marked(segment, column.rows[_satisfied(clause, column, segment)])
+                return np.zeros(table.size, bool)
+            mask &= _marked(table, column.rows[_satisfied(clause, column, table)])
         return mask
 
 
@@ -124,12 +124,12 @@ def _value(given: Any) -> Any:
     return value
 
 
-def _satisfied(clause: Clause, column: Column, segment: Segment) -> Mask:
+def _satisfied(clause: Clause, column: Column, table: Table) -> Mask:
     """Which of the rows that know the condition pass. A row that lacks it never does."""
 
     def holds_all(terms: Collection[str]) -> Mask:
         keys = [condition_key(clause.name, each) for each in terms]
-        found: Mask = segment.terms.total(keys, np.ones(len(keys)), segment.size)[column.rows] == len(keys)
+        found: Mask = table.terms.total(keys, np.ones(len(keys)), table.size)[column.rows] == len(keys)
         return found
 
     def equals(reading: Reading) -> Mask:
@@ -151,7 +151,7 @@ def _satisfied(clause: Clause, column: Column, segment: Segment) -> Mask:
     return passed
 
 
-def _marked(segment: Segment, rows: Any) -> Mask:
-    mask = np.zeros(segment.size, bool)
+def _marked(table: Table, rows: Any) -> Mask:
+    mask = np.zeros(table.size, bool)
     mask[rows] = True
     return mask

@@ -15,7 +15,7 @@ from casegraph.recall.terms import fold
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U000323af"
 _LETTER = rf"[^\W_{_UNSPACED}]"
 _TOKEN = re.compile(rf"[{_UNSPACED}]+|{_LETTER}+(?:(?<=\d)\.\d{_LETTER}*)*|\S")
-_IS_UNSPACED = re.compile(f"[{_UNSPACED}]").match
+is_unspaced = re.compile(f"[{_UNSPACED}]").match
 _HAS_DIGIT = re.compile(r"\d").search
 _LAST_LATIN = "\u024f"
 
@@ -31,7 +31,7 @@ def tokens(text: str) -> list[str]:
 @lru_cache(maxsize=1 << 16)
 def grams_of(token: str) -> tuple[int, ...]:
     """The keys of a token's grams. The first stands for the whole token."""
-    if _IS_UNSPACED(token):
+    if is_unspaced(token):
         pieces = [*token, *map("".join, pairwise(token))]
     elif token[0].isalnum():
         padded = f" {token} "
@@ -47,7 +47,7 @@ def weighted_grams(text: str) -> dict[int, float]:
     for token in dict.fromkeys(tokens(text)):
         grams = grams_of(token)
         for gram in grams:
-            weights.setdefault(gram, 1.0 if token[0].isalnum() or _IS_UNSPACED(token) else _PUNCTUATION_WEIGHT)
+            weights.setdefault(gram, 1.0 if token[0].isalnum() or is_unspaced(token) else _PUNCTUATION_WEIGHT)
         if _HAS_DIGIT(token):
             weights[grams[0]] = _CODE_WEIGHT
     return dict(sorted(weights.items()))
@@ -59,7 +59,7 @@ def legible_share(text: str, latin_only: bool) -> float:
     for token in tokens(text):
         if token[0].isalnum():
             # One ideograph says about as much as three letters.
-            size = len(token) * (3 if _IS_UNSPACED(token) else 1)
+            size = len(token) * (3 if is_unspaced(token) else 1)
             total += size
             if not _HAS_DIGIT(token) and not (latin_only and token[0] > _LAST_LATIN):
                 legible += size

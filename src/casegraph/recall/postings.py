@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 Rows = NDArray[np.int32]
 Floats = NDArray[np.float64]
+Longs = NDArray[np.int64]
 Mask = NDArray[np.bool_]
 
 

@@ -42,8 +42,8 @@ class Precedent(Model):
 
 
 def precedent(hit: Hit, asked: Conditions) -> Precedent:
-    episode = hit.segment.stored(hit.position).episode()
-    decision = episode.decisions[hit.row - int(hit.segment.catalog.first_row[hit.position])]
+    episode = hit.episode()
+    decision = episode.decisions[hit.row - int(hit.part.segment.catalog.first_row[hit.position])]
     held = decision.conditions
     return Precedent(
         id=hit.id,

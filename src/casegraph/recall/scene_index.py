@@ -1,6 +1,7 @@
 """One scene's segments, kept up with its writes."""
 
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,7 +11,7 @@ import numpy as np
 
 from casegraph.graph_model.store import StoredEpisode
 from casegraph.recall.postings import Mask
-from casegraph.recall.segment import Segment
+from casegraph.recall.segment import Segment, build_segment
 
 _MERGE_UP_TO = 4096
 """Segments of this many episodes are left alone, so that no question waits for a long rebuild."""
@@ -39,10 +40,21 @@ class Part:
         live = self.alive[self.segment.episode_of]
         return frozenset(
             (name, numeric)
-            for name, column in self.segment.columns.items()
+            for name, column in self.segment.table.columns.items()
             for numeric in (True, False)
             if (live[column.rows] & (np.isnan(column.numbers) != numeric)).any()
         )
+
+    @cached_property
+    def cause_codes(self) -> dict[str, int]:
+        return {cause: code for code, cause in enumerate(self.segment.catalog.causes)}
+
+    @cached_property
+    def causes(self) -> Counter[str]:
+        """How many current episodes each cause has."""
+        catalog = self.segment.catalog
+        counts = np.bincount(catalog.cause[self.confirmed], minlength=len(catalog.causes)).tolist()
+        return +Counter(dict(zip(catalog.causes, counts, strict=True)))
 
     def position(self, id: str) -> int | None:
         ids = self.segment.catalog.ids
@@ -73,6 +85,12 @@ class SceneView:
     def names(self) -> frozenset[str]:
         return frozenset(name for name, _ in self.kinds)
 
+    @cached_property
+    def causes(self) -> dict[str, int]:
+        """How many episodes each cause has, commonest first."""
+        total: Counter[str] = sum((part.causes for part in self.parts), Counter())
+        return dict(sorted(total.items(), key=lambda item: (-item[1], item[0])))
+
 
 class SceneIndex:
     def __init__(self, name: str) -> None:
@@ -100,7 +118,7 @@ class SceneIndex:
         while parts and parts[-1].count <= len(fresh) and parts[-1].count < _MERGE_UP_TO:
             fresh += _current(parts.pop())
         if fresh:
-            parts.append(Part(Segment(fresh), np.ones(len(fresh), bool)))
+            parts.append(Part(build_segment(fresh), np.ones(len(fresh), bool)))
         self._view = SceneView(self._view.name, tuple(parts))
         self._pending = {}
         return self._view

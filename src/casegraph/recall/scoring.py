@@ -1,5 +1,6 @@
 """The score of a decision point. It depends on the question, the row and the scene's statistics, and nothing else."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,15 +9,13 @@ from numpy.typing import NDArray
 
 from casegraph.graph_model.values import Conditions
 from casegraph.recall.grams import legible_share, weighted_grams
-from casegraph.recall.postings import Floats, Rows
-from casegraph.recall.segment import Segment, condition_key
-from casegraph.recall.statistics import SceneStatistics
+from casegraph.recall.postings import Floats, Longs, Rows
+from casegraph.recall.statistics import SHARPNESS, TEXT_SHARE, Aspect, Scale, SceneStatistics
+from casegraph.recall.table import Table, condition_key
 from casegraph.recall.terms import read
 
-TEXT_SHARE = 0.3
-EMBEDDING_SHARE = 0.6
-UNKNOWN_MATCH = 0.3
-"""A condition that the row lacks counts for more than a clear mismatch, and less than a near match."""
+_UNLEARNED_TEXT = Aspect(usual=0.1, near=0.5)
+_NO_WEIGHTS = np.zeros(0)
 
 
 class Wish(NamedTuple):
@@ -24,8 +23,10 @@ class Wish(NamedTuple):
 
     name: str
     weight: float
+    unknown: float
+    """The match of a row that lacks the condition: what any episode could be expected to score."""
     number: float | None
-    scale: float
+    scale: Scale
     keys: list[int]
     key_weights: Floats
 
@@ -38,69 +39,91 @@ class Probe:
     text_share: float
     embedding_share: float
     vector: NDArray[np.float32]
-    grams: NDArray[np.int64]
+    grams: Longs
     gram_weights: Floats
+    whole: Aspect
+    """The scores to expect, of any episode and of the nearest."""
+    text_aspect: Aspect
+    sharpness: float
+    """How many nats of evidence lie between a score of 0 and one of 1."""
 
 
 def prepare(
     text: str, vector: NDArray[np.float32], latin_only: bool, conditions: Conditions, statistics: SceneStatistics
 ) -> Probe:
+    aspects = {name: statistics.conditions.get(name, statistics.other) for name in sorted(conditions)}
+    total = sum(aspect.weight for aspect in aspects.values())
     wishes = []
-    for name, value in sorted(conditions.items()):
-        number, terms = read(value)
+    for name, aspect in aspects.items():
+        number, terms = read(conditions[name])
         keys = [condition_key(name, term) for term in terms]
-        scale = statistics.scales.get(name) or abs(number or 0) / 4 or 1.0
-        wishes.append(Wish(name, 1 / len(conditions), number, scale, keys, _shares(statistics.terms.of(keys))))
+        scale = statistics.scales.get(name) or Scale(number or 0, max(abs(number or 4) / 4, 1e-100))
+        key_weights = _shares(statistics.terms.of(keys)) if len(keys) > 1 else np.ones(1) if keys else _NO_WEIGHTS
+        wishes.append(Wish(name, aspect.weight / total, aspect.usual, number, scale, keys, key_weights))
+
+    learned = statistics.text
+    share = (
+        0.0 if not text else 1.0 if not wishes else learned.weight / (learned.weight + total) if learned else TEXT_SHARE
+    )
+    weighed = [((1 - share) * aspect.weight / total, aspect) for aspect in aspects.values()]
+    weighed.append((share, learned or _UNLEARNED_TEXT))
     grams = weighted_grams(text)
-    keys_in_text = np.fromiter(grams, np.int64)
+    gram_keys = np.fromiter(grams, np.int64)
     return Probe(
         wishes=tuple(wishes),
-        text_share=0.0 if not text else TEXT_SHARE if wishes else 1.0,
-        embedding_share=EMBEDDING_SHARE * legible_share(text, latin_only) if len(vector) else 0.0,
+        text_share=share,
+        embedding_share=statistics.embedding_share * legible_share(text, latin_only) if len(vector) else 0.0,
         vector=vector,
-        grams=keys_in_text,
-        gram_weights=_shares(np.fromiter(grams.values(), np.float64) * statistics.grams.of(keys_in_text)),
+        grams=gram_keys,
+        gram_weights=_shares(np.fromiter(grams.values(), np.float64) * statistics.grams.of(gram_keys)),
+        whole=Aspect(1, sum(w * aspect.usual for w, aspect in weighed), sum(w * aspect.near for w, aspect in weighed)),
+        text_aspect=learned or _UNLEARNED_TEXT,
+        sharpness=total + (learned.weight if learned and text else 0)
+        if learned or statistics.conditions
+        else SHARPNESS,
     )
 
 
-def wish_match(wish: Wish, segment: Segment) -> Floats:
+def wish_match(wish: Wish, table: Table) -> Floats:
     """How well each row meets one condition, from 0 to 1."""
-    match = np.full(segment.size, UNKNOWN_MATCH)
-    column = segment.columns.get(wish.name)
+    match = np.full(table.size, wish.unknown)
+    column = table.columns.get(wish.name)
     if column is None:
         return match
     if wish.number is not None:
-        with np.errstate(over="ignore"):
-            match[column.rows] = np.nan_to_num(1 / (1 + np.abs(column.numbers - wish.number) / wish.scale))
+        centre, spread = wish.scale.centre, wish.scale.spread
+        gap = np.arcsinh((column.numbers - centre) / spread) - math.asinh((wish.number - centre) / spread)
+        # A word where a number was asked for is NaN here, and fmax makes it no match.
+        match[column.rows] = np.fmax(1 / (1 + gap * gap / 4), 0)
     elif wish.keys:
-        covered = segment.terms.total(wish.keys, wish.key_weights, segment.size)[column.rows]
+        covered = table.terms.total(wish.keys, wish.key_weights, table.size)[column.rows]
         match[column.rows] = covered * np.sqrt(len(wish.keys) / np.maximum(column.sizes, len(wish.keys)))
     else:
         match[column.rows] = (column.sizes == 0) & np.isnan(column.numbers)
     return match
 
 
-def condition_match(probe: Probe, segment: Segment) -> Floats:
-    total = np.zeros(segment.size)
+def condition_match(probe: Probe, table: Table) -> Floats:
+    total = np.zeros(table.size)
     for wish in probe.wishes:
-        total += wish.weight * wish_match(wish, segment)
+        total += wish.weight * wish_match(wish, table)
     return total
 
 
-def keyword_match(probe: Probe, segment: Segment) -> Floats:
+def keyword_match(probe: Probe, table: Table) -> Floats:
     """The share of the question's grams that each row holds, lessened a little where the row says much else."""
     if not len(probe.grams):
-        return np.zeros(segment.size)
-    covered = segment.text.grams.total(probe.grams, probe.gram_weights, segment.size)
-    brevity: Floats = np.sqrt(np.sqrt(len(probe.grams) / np.maximum(segment.text.sizes, len(probe.grams))))
+        return np.zeros(table.size)
+    covered = table.text.grams.total(probe.grams, probe.gram_weights, table.size)
+    brevity: Floats = np.sqrt(np.sqrt(len(probe.grams) / np.maximum(table.text.sizes, len(probe.grams))))
     return covered * brevity
 
 
-def embedding_match(probe: Probe, segment: Segment, rows: Rows, *, exact: bool) -> Floats:
+def embedding_match(probe: Probe, table: Table, rows: Rows, *, exact: bool) -> Floats:
     """Cosine, floored at 0. BLAS rounds a row by its place in the matrix, so the exact form sums each row alone."""
-    if not probe.embedding_share or not segment.text.vectors.shape[1]:
+    if not probe.embedding_share or not table.text.vectors.shape[1]:
         return np.zeros(len(rows))
-    vectors = segment.text.vectors
+    vectors = table.text.vectors
     if exact:
         cosine = (vectors[rows].astype(np.float64) * probe.vector).sum(axis=1)
     else:

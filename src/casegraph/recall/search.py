@@ -1,15 +1,15 @@
 """The exact top k: filter, bound every row's score, then settle the few rows that the bounds leave in doubt."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from casegraph.graph_model.models import Episode
 from casegraph.recall.filters import Filter
-from casegraph.recall.postings import Floats, Rows
+from casegraph.recall.postings import Floats, Longs, Rows
 from casegraph.recall.scene_index import Part
 from casegraph.recall.scoring import Probe, condition_match, embedding_match, keyword_match
-from casegraph.recall.segment import Segment
 
 _FLOAT32_ERROR = 2.0**-23
 """Times the width, this bounds the error of a float32 dot product of unit vectors."""
@@ -25,7 +25,8 @@ class Recency(NamedTuple):
 class Hit(NamedTuple):
     score: float
     id: str
-    segment: Segment
+    cause: str | None
+    part: Part
     position: int
     row: int
     probe: Probe
@@ -35,48 +36,101 @@ class Hit(NamedTuple):
     keywords: float
     recency: float
 
+    @property
+    def closeness(self) -> float:
+        return self.probe.whole.closeness(self.score)
 
-def top_hits(parts: Iterable[tuple[Part, Probe]], wanted: Filter, k: int, recency: Recency | None) -> list[Hit]:
-    hits = [hit for part, probe in parts for hit in _part_hits(part, probe, wanted, k, recency)]
-    return sorted(hits, key=lambda hit: (-hit.score, hit.id))[:k]
+    @property
+    def acted(self) -> bool:
+        return bool(self.part.segment.catalog.acted[self.position])
+
+    def episode(self) -> Episode:
+        return self.part.segment.stored(self.position).episode()
 
 
-def _part_hits(part: Part, probe: Probe, wanted: Filter, k: int, recency: Recency | None) -> list[Hit]:
-    segment = part.segment
-    rows = np.flatnonzero(wanted.passing(part)).astype(np.int32)
-    if not len(rows):
-        return []
-    conditions = condition_match(probe, segment)
-    keywords = keyword_match(probe, segment)
+def best_first(hits: Iterable[Hit]) -> list[Hit]:
+    return sorted(hits, key=lambda hit: (-hit.score, hit.id))
 
-    def text_match(rows: Rows, exact: bool) -> tuple[Floats, Floats, Floats]:
-        embedding = embedding_match(probe, segment, rows, exact=exact)
-        share = probe.embedding_share
-        return share * embedding + (1 - share) * keywords[rows], embedding, keywords[rows]
 
-    def scored(rows: Rows, exact: bool) -> tuple[Floats, ...]:
-        text = text_match(rows, exact)
-        if segment.size > len(segment):
+class Scan:
+    """One question's pass over one part."""
+
+    def __init__(self, part: Part, probe: Probe, wanted: Filter, recency: Recency | None) -> None:
+        self.part, self._probe, self._recency = part, probe, recency
+        self._segment = segment = part.segment
+        self._rows = np.flatnonzero(wanted.passing(part)).astype(np.int32)
+        if not len(self._rows):
+            return
+        self._conditions = condition_match(probe, segment.table)
+        self._keywords = keyword_match(probe, segment.table)
+        rough, *_, fresh = self._scored(self._rows, exact=False)
+        slack = _FLOAT32_ERROR * (len(probe.vector) + 2) * fresh if probe.embedding_share else 0.0
+        episodes = segment.episode_of[self._rows]
+        self._starts = np.flatnonzero(np.diff(episodes, prepend=-1))
+        self._episodes = episodes[self._starts]
+        self._floor = np.maximum.reduceat(rough - slack, self._starts)
+        self._ceiling = np.maximum.reduceat(rough + slack, self._starts)
+
+    def cause_counts(self) -> dict[str, int]:
+        """How many episodes of each cause pass the filter."""
+        if not len(self._rows):
+            return {}
+        catalog = self._segment.catalog
+        counts = np.bincount(catalog.cause[self._episodes] + 1, minlength=len(catalog.causes) + 1)[1:]
+        return {cause: count for cause, count in zip(catalog.causes, counts.tolist(), strict=True) if count}
+
+    def top(self, k: int) -> list[Hit]:
+        return self._settled([np.arange(len(self._episodes))], k) if len(self._rows) else []
+
+    def top_by_cause(self, causes: Sequence[str], k: int) -> list[Hit]:
+        """The best `k` of each cause."""
+        codes = [self.part.cause_codes[cause] for cause in causes if cause in self.part.cause_codes]
+        if not len(self._rows) or not codes:
+            return []
+        held = self._segment.catalog.cause[self._episodes]
+        return self._settled([np.flatnonzero(held == code) for code in codes], k)
+
+    def _settled(self, groups: Sequence[Longs], k: int) -> list[Hit]:
+        """The best `k` of each group of passing episodes."""
+        doubts = [
+            group if len(group) <= k else group[self._ceiling[group] >= np.partition(self._floor[group], -k)[-k]]
+            for group in groups
+        ]
+        doubtful = np.concatenate(doubts)
+        starts = self._starts[doubtful]
+        sizes = np.append(self._starts, len(self._rows))[doubtful + 1] - starts
+        owner = np.repeat(np.arange(len(doubtful)), sizes)
+        rows = self._rows[np.repeat(starts - (np.cumsum(sizes) - sizes), sizes) + np.arange(len(owner))]
+        values = np.array(self._scored(rows, exact=True))
+
+        # Rows are in order of episode id and then of decision, so stable sorts break ties that way.
+        best = np.lexsort((-values[0], owner))[np.cumsum(sizes) - sizes]
+        group_of = np.repeat(np.arange(len(doubts)), [len(each) for each in doubts])
+        best = best[np.lexsort((-values[0, best], group_of))]
+        best = best[np.arange(len(best)) - group_of.searchsorted(group_of) < k]
+
+        catalog, hits = self._segment.catalog, []
+        positions = self._segment.episode_of[rows[best]]
+        found = zip(rows[best].tolist(), positions.tolist(), catalog.cause[positions].tolist(), strict=True)
+        for (row, position, code), (score, *parts) in zip(found, values[:, best].T.tolist(), strict=True):
+            cause = catalog.causes[code] if code >= 0 else None
+            hits.append(Hit(score, catalog.ids[position], cause, self.part, position, row, self._probe, *parts))
+        return hits
+
+    def _scored(self, rows: Rows, *, exact: bool) -> tuple[Floats, ...]:
+        segment, share, recency = self._segment, self._probe.text_share, self._recency
+        text = self._text_match(rows, exact)
+        if segment.table.size > len(segment):
             # A later decision is still about the incident, so it takes the opening's text match if that is better.
-            opening = text_match(segment.catalog.first_row[segment.episode_of[rows]], exact)
+            opening = self._text_match(segment.catalog.first_row[segment.episode_of[rows]], exact)
             text = tuple(np.where(opening[0] > text[0], opening, text))
-        age = np.maximum(recency.now - segment.time[rows], 0) / recency.half_life if recency else np.zeros(len(rows))
-        fresh = np.exp2(-age)
-        score = ((1 - probe.text_share) * conditions[rows] + probe.text_share * text[0]) * fresh
-        return score, conditions[rows], *text, fresh
+        fresh = np.ones(len(rows))
+        if recency:
+            fresh = np.exp2(-np.maximum(recency.now - segment.row_time[rows], 0) / recency.half_life)
+        conditions = self._conditions[rows]
+        return ((1 - share) * conditions + share * text[0]) * fresh, conditions, *text, fresh
 
-    rough, *_, fresh = scored(rows, exact=False)
-    slack = _FLOAT32_ERROR * (len(probe.vector) + 2) * fresh if probe.embedding_share else 0.0
-    floors = np.maximum.reduceat(rough - slack, np.flatnonzero(np.diff(segment.episode_of[rows], prepend=-1)))
-    if len(floors) > k:
-        rows = rows[rough + slack >= np.partition(floors, -k)[-k]]
-
-    values = scored(rows, exact=True)
-    # Rows are in order of episode id and then of decision, so a stable sort breaks ties that way.
-    order = np.argsort(-values[0], kind="stable")
-    best = order[np.sort(np.unique(segment.episode_of[rows[order]], return_index=True)[1])[:k]]
-    hits = []
-    for row, (score, *parts) in zip(rows[best].tolist(), np.array(values)[:, best].T.tolist(), strict=True):
-        position = int(segment.episode_of[row])
-        hits.append(Hit(score, segment.catalog.ids[position], segment, position, row, probe, *parts))
-    return hits
+    def _text_match(self, rows: Rows, exact: bool) -> tuple[Floats, ...]:
+        share, keywords = self._probe.embedding_share, self._keywords[rows]
+        embedding = embedding_match(self._probe, self._segment.table, rows, exact=exact)
+        return share * embedding + (1 - share) * keywords, embedding, keywords

@@ -1,38 +1,17 @@
-"""An immutable batch of one scene's episodes, in columns. Each decision point is a row."""
+"""An immutable batch of one scene's episodes, in columns. Each decision point is a row of its table."""
 
 import hashlib
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.store import StoredEpisode
 from casegraph.graph_model.values import microseconds
-from casegraph.recall.grams import gram_pairs
-from casegraph.recall.postings import Floats, Postings, Rows
-from casegraph.recall.terms import key_of, read
-
-Longs = NDArray[np.int64]
-
-
-class Column(NamedTuple):
-    """The rows that know one condition, each with its number (NaN for terms) and its count of terms."""
-
-    rows: Rows
-    numbers: Floats
-    sizes: Rows
-
-
-class TextColumns(NamedTuple):
-    vectors: NDArray[np.float32]
-    """Zero for a row without text."""
-    grams: Postings
-    sizes: Rows
+from casegraph.recall.postings import Longs, Mask, Postings, Rows
+from casegraph.recall.table import Table, TableBuilder
+from casegraph.recall.terms import key_of
 
 
 @dataclass(frozen=True)
@@ -50,83 +29,65 @@ class Catalog:
     """A hash of the id: an order that has nothing to do with how ids are named."""
     teaches: Longs
     """A hash of all that the episode teaches, or 0."""
+    acted: Mask
+    """Whether it holds an action or a later decision."""
     links: Postings
     """The episodes that cite each evidence source."""
 
 
+@dataclass(frozen=True, eq=False)
 class Segment:
-    def __init__(self, stored: Iterable[StoredEpisode]) -> None:
-        self._stored = sorted(stored, key=lambda item: item.id)
-        self._texts: list[str] = []
-        facts: list[tuple[int, int, int, int, int, int]] = []
-        causes: dict[str, int] = {}
-        times: list[int] = []
-        cells: dict[str, list[tuple[int, float, int]]] = defaultdict(list)
-        term_keys: list[int] = []
-        term_rows: list[int] = []
-        link_keys: list[int] = []
-        link_episodes: list[int] = []
-
-        for position, item in enumerate(self._stored):
-            episode = item.episode()
-            cause = causes.setdefault(episode.cause, len(causes)) if episode.cause else -1
-            confirmed_at = microseconds(episode.confirmations[0].time) if episode.cause else 0
-            teaches = _teaching_hash(episode) if episode.cause else 0
-            facts.append((microseconds(episode.time), len(times), cause, confirmed_at, key_of(item.id), teaches))
-            links = evidence_links(episode)
-            link_keys += links
-            link_episodes += [position] * len(links)
-            for decision in episode.decisions:
-                row = len(times)
-                times.append(microseconds(decision.time))
-                self._texts.append(decision.text)
-                keys = [key_of("type", decision.decision_type), key_of("agent", decision.agent or "")]
-                for name, value in decision.conditions.items():
-                    number, terms = read(value)
-                    cells[name].append((row, np.nan if number is None else number, len(terms)))
-                    keys += [condition_key(name, term) for term in terms]
-                term_keys += keys
-                term_rows += [row] * len(keys)
-
-        time, first_row, cause_codes, confirmed, shuffle, teachings = np.array(facts, np.int64).T.copy()
-        self.catalog = Catalog(
-            ids=[item.id for item in self._stored],
-            time=time,
-            first_row=first_row.astype(np.int32),
-            causes=list(causes),
-            cause=cause_codes.astype(np.int32),
-            confirmed_at=confirmed,
-            shuffle=shuffle,
-            teaches=teachings,
-            links=Postings.from_pairs(link_keys, link_episodes),
-        )
-        self.size = len(times)
-        self.time: Longs = np.array(times, np.int64)
-        self.episode_of: Rows = np.repeat(np.arange(len(facts), dtype=np.int32), np.diff(first_row, append=self.size))
-        self.terms = Postings.from_pairs(term_keys, term_rows)
-        self.columns = {name: _column(found) for name, found in cells.items()}
+    catalog: Catalog
+    table: Table
+    row_time: Longs
+    episode_of: Rows
+    stored: Callable[[int], StoredEpisode]
 
     def __len__(self) -> int:
-        return len(self._stored)
-
-    def stored(self, position: int) -> StoredEpisode:
-        return self._stored[position]
-
-    @cached_property
-    def text(self) -> TextColumns:
-        """Built at the first question with text, as listing and traversal need none of it."""
-        flat = np.frombuffer(b"".join(item.vectors for item in self._stored), "<f4")
-        has_text = np.array([bool(text) for text in self._texts])
-        count = int(has_text.sum())
-        vectors = np.zeros((self.size, len(flat) // count if count else 0), np.float32)
-        vectors[has_text] = flat.reshape(count, vectors.shape[1])
-        keys, rows = gram_pairs(self._texts)
-        sizes = np.bincount(rows, minlength=self.size).astype(np.int32)
-        return TextColumns(vectors, Postings.from_sorted(keys, rows), sizes)
+        return len(self.catalog.ids)
 
 
-def condition_key(name: str, term: str) -> int:
-    return key_of("condition", name, term)
+def build_segment(episodes: Iterable[StoredEpisode]) -> Segment:
+    stored = sorted(episodes, key=lambda item: item.id)
+    table = TableBuilder()
+    facts: list[tuple[int, ...]] = []
+    causes: dict[str, int] = {}
+    times: list[int] = []
+    link_keys: list[int] = []
+    link_episodes: list[int] = []
+
+    for position, item in enumerate(stored):
+        episode = item.episode()
+        taught = (-1, 0, 0)
+        if episode.cause:
+            code = causes.setdefault(episode.cause, len(causes))
+            taught = (code, microseconds(episode.confirmations[0].time), _teaching_hash(episode))
+        acted = bool(episode.action) or len(episode.decisions) > 1
+        facts.append((microseconds(episode.time), len(times), key_of(item.id), acted, *taught))
+        links = evidence_links(episode)
+        link_keys += links
+        link_episodes += [position] * len(links)
+        for decision in episode.decisions:
+            times.append(microseconds(decision.time))
+            labels = key_of("type", decision.decision_type), key_of("agent", decision.agent or "")
+            table.add(decision.text, decision.conditions, labels)
+
+    time, first_row, shuffle, has_acted, cause, confirmed_at, teaches = np.array(facts, np.int64).T.copy()
+    catalog = Catalog(
+        ids=[item.id for item in stored],
+        time=time,
+        first_row=first_row.astype(np.int32),
+        causes=list(causes),
+        cause=cause.astype(np.int32),
+        confirmed_at=confirmed_at,
+        shuffle=shuffle,
+        teaches=teaches,
+        acted=has_acted.astype(bool),
+        links=Postings.from_pairs(link_keys, link_episodes),
+    )
+    episode_of = np.repeat(np.arange(len(stored), dtype=np.int32), np.diff(first_row, append=len(times)))
+    rows = table.build([item.vectors for item in stored])
+    return Segment(catalog, rows, np.array(times, np.int64), episode_of, stored.__getitem__)
 
 
 def evidence_links(episode: Episode) -> dict[int, str]:
@@ -135,12 +96,7 @@ def evidence_links(episode: Episode) -> dict[int, str]:
     return {key_of("evidence", *source): ":".join(source) for source in sorted(cited)}
 
 
-def _column(cells: list[tuple[int, float, int]]) -> Column:
-    rows, numbers, sizes = zip(*cells, strict=True)
-    return Column(np.array(rows, np.int32), np.array(numbers, np.float64), np.array(sizes, np.int32))
-
-
 def _teaching_hash(episode: Episode) -> int:
-    known = episode.conditions_when_confirmed
-    content = repr((episode.id, episode.text, sorted(known.items()), episode.cause))
+    known = sorted(episode.conditions_when_confirmed.items())
+    content = repr((episode.id, episode.text, known, episode.cause, microseconds(episode.confirmations[0].time)))
     return int.from_bytes(hashlib.blake2b(content.encode(), digest_size=8).digest()) >> 1

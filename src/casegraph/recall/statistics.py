@@ -1,62 +1,64 @@
-"""What a scene's confirmed episodes say about its scales and about which terms are common."""
+"""What a scene has learned about similarity. The defaults are those of a scene that has learned nothing."""
 
-from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from casegraph.recall.grams import gram_pairs
-from casegraph.recall.postings import Floats
-from casegraph.recall.segment import condition_key
-from casegraph.recall.teaching import Example
-from casegraph.recall.terms import read
+from casegraph.recall.postings import Floats, Longs
+
+TEXT_SHARE = 0.3
+EMBEDDING_SHARE = 0.6
+SHARPNESS = 20.0
+"""The sum of all weights before learning: how many nats of evidence lie between a score of 0 and one of 1."""
 
 
 @dataclass(frozen=True)
-class Rarity:
-    """Inverse document frequency, by key."""
+class KeyWeights:
+    """How much each gram or term counts. Keys are in order."""
 
-    keys: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
-    counts: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
-    documents: int = 0
+    keys: Longs = field(default_factory=lambda: np.zeros(0, np.int64))
+    weights: Floats = field(default_factory=lambda: np.zeros(0))
+    unseen: float = 1.0
 
     def of(self, keys: ArrayLike) -> Floats:
         wanted = np.asarray(keys, np.int64)
         if not len(self.keys):
-            return np.ones(len(wanted))
-        at = self.keys.searchsorted(wanted).clip(max=len(self.keys) - 1)
-        counts = np.where(self.keys[at] == wanted, self.counts[at], 0)
-        rarity: Floats = np.log((self.documents + 2) / (counts + 1))
-        return rarity
+            return np.full(len(wanted), self.unseen)
+        at = np.minimum(self.keys.searchsorted(wanted), len(self.keys) - 1)
+        return np.where(self.keys[at] == wanted, self.weights[at], self.unseen)
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Numbers are compared as `arcsinh((number - centre) / spread)`, which tames outliers."""
+
+    centre: float
+    spread: float
+
+
+@dataclass(frozen=True)
+class Aspect:
+    """A condition, or the text: its weight, its mean match with any episode, and that with the nearest."""
+
+    weight: float = 1.0
+    usual: float = 0.3
+    near: float = 0.8
+
+    def closeness(self, match: float) -> float:
+        """1 for a match as good as the nearest episode's usually is, and 0 for one no better than any episode's."""
+        gap = max(self.near - self.usual, 0.15)
+        return 1 - (self.near - match) / gap
 
 
 @dataclass(frozen=True)
 class SceneStatistics:
-    scales: Mapping[str, float] = field(default_factory=dict)
-    grams: Rarity = field(default_factory=Rarity)
-    terms: Rarity = field(default_factory=Rarity)
-
-
-def fit_statistics(examples: Sequence[Example]) -> SceneStatistics:
-    numbers: dict[str, list[float]] = defaultdict(list)
-    terms: Counter[int] = Counter()
-    for example in examples:
-        for name, value in example.conditions.items():
-            reading = read(value)
-            terms.update(condition_key(name, term) for term in reading.terms)
-            if reading.number is not None:
-                numbers[name].append(reading.number)
-    grams, _ = gram_pairs([example.text for example in examples])
-    term_keys, term_counts = np.array(sorted(terms.items()), np.int64).reshape(-1, 2).T.copy()
-    return SceneStatistics(
-        scales={name: scale for name, values in numbers.items() if (scale := _spread(values)) > 0},
-        grams=Rarity(*np.unique(grams, return_counts=True), len(examples)),
-        terms=Rarity(term_keys, term_counts, len(examples)),
-    )
-
-
-def _spread(values: list[float]) -> float:
-    low, high = np.percentile(values, [25, 75])
-    return float(high - low) / 1.35 or (float(np.std(values)) if min(values) < max(values) else 0.0)
+    scales: dict[str, Scale] = field(default_factory=dict)
+    grams: KeyWeights = field(default_factory=KeyWeights)
+    terms: KeyWeights = field(default_factory=KeyWeights)
+    conditions: dict[str, Aspect] = field(default_factory=dict)
+    other: Aspect = Aspect()
+    """For a condition that the scene has not learned about."""
+    text: Aspect | None = None
+    """None until the scene has learned how text weighs against conditions."""
+    embedding_share: float = EMBEDDING_SHARE

@@ -1,6 +1,6 @@
 """Which of a scene's confirmed episodes it learns from. Every process that sees the same data picks the same ones."""
 
-from collections.abc import Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,14 +12,14 @@ from casegraph.recall.postings import Mask
 from casegraph.recall.scene_index import Part, SceneView
 
 MAX_EXAMPLES = 4000
-_STEP = 20
-"""The cut moves when the scene has grown by a twentieth."""
+_KEPT_OF_EACH_CAUSE = 8
+_STEP = 32
+"""The cut moves when the scene has grown by one part in this many."""
 
 
 class Example(NamedTuple):
     """What an episode teaches. Nothing written after its cause was known is in it."""
 
-    id: str
     text: str
     vector: NDArray[np.float32]
     conditions: Conditions
@@ -39,6 +39,10 @@ class Cut:
         early = (catalog.confirmed_at < time) | ((catalog.confirmed_at == time) & (catalog.shuffle <= shuffle))
         within: Mask = part.confirmed & early
         return within
+
+    def holds(self, part: Part, position: int) -> bool:
+        catalog = part.segment.catalog
+        return (int(catalog.confirmed_at[position]), int(catalog.shuffle[position])) <= self.last
 
 
 def cut_size(confirmed: int) -> int:
@@ -62,25 +66,32 @@ def cut_of(scene: SceneView, previous: Cut) -> Cut:
     return _measured(scene, (int(time), int(shuffle)))
 
 
-def examples(scene: SceneView, cut: Cut) -> list[Example]:
-    """The latest `MAX_EXAMPLES` episodes within the cut, oldest first."""
-    found = sorted(_places(scene, cut))[-MAX_EXAMPLES:]
-    return [example(scene.parts[part], position) for _, _, part, position in found]
+def examples(scene: SceneView, cut: Cut, ignored: Collection[str]) -> list[Example]:
+    """At most `MAX_EXAMPLES` from within the cut, oldest first: the latest few of each cause, then the latest."""
+    codes = {cause: code for code, cause in enumerate(scene.causes)}
+    found = []
+    for number, part in enumerate(scene.parts):
+        catalog, positions = part.segment.catalog, np.flatnonzero(cut.within(part))
+        cause = np.array([codes.get(name, -1) for name in catalog.causes], np.int64)[catalog.cause[positions]]
+        place = catalog.confirmed_at[positions], catalog.shuffle[positions]
+        found.append(np.array([*place, cause, np.full(len(positions), number), positions]))
+    time, shuffle, cause, part_of, position = np.hstack(found)
+    newest = np.lexsort((shuffle, time))[::-1]
+    by_cause = np.argsort(cause[newest], kind="stable")
+    grouped = cause[newest][by_cause]
+    spare = np.empty(len(newest), bool)
+    spare[by_cause] = np.arange(len(newest)) - grouped.searchsorted(grouped) >= _KEPT_OF_EACH_CAUSE
+    chosen = newest[np.sort(np.argsort(spare, kind="stable")[:MAX_EXAMPLES])[::-1]]
+    return [_example(scene.parts[part_of[at]], int(position[at]), ignored) for at in chosen]
 
 
-def example(part: Part, position: int) -> Example:
+def _example(part: Part, position: int, ignored: Collection[str]) -> Example:
     stored = part.segment.stored(position)
     episode = stored.episode()
     flat = np.frombuffer(stored.vectors, "<f4")
     vector = flat[: len(flat) // len(episode.texts)] if episode.text else flat[:0]
-    return Example(episode.id, episode.text, vector, episode.conditions_when_confirmed, episode.cause or "")
-
-
-def _places(scene: SceneView, cut: Cut) -> Iterator[tuple[int, int, int, int]]:
-    for number, part in enumerate(scene.parts):
-        catalog = part.segment.catalog
-        for position in np.flatnonzero(cut.within(part)).tolist():
-            yield int(catalog.confirmed_at[position]), int(catalog.shuffle[position]), number, position
+    known = {name: value for name, value in sorted(episode.conditions_when_confirmed.items()) if name not in ignored}
+    return Example(episode.text, vector, known, episode.cause or "")
 
 
 def _count(part: Part) -> int:

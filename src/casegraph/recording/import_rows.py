@@ -1,15 +1,21 @@
 """One row of an import: how it is understood, and what it does to the episode that has its id."""
 
-from collections import Counter
-from collections.abc import Mapping
+import random
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from casegraph.errors import ConflictError
 from casegraph.graph_model import steps
-from casegraph.graph_model.exchange import from_export
+from casegraph.graph_model.curation import Curation
+from casegraph.graph_model.exchange import curation_in, from_export
 from casegraph.graph_model.inputs import Case, accept
 from casegraph.graph_model.models import Episode
+from casegraph.graph_model.values import Conditions
+from casegraph.recording.leaks import Leak, find_leaks
+
+_LEAK_SAMPLE = 5000
 
 
 class Incoming(NamedTuple):
@@ -18,23 +24,25 @@ class Incoming(NamedTuple):
     place: str
     episode: Episode
     case: Case | None
+    curation: Curation | None = None
 
-    def applied_to(self, existing: Episode | None, *, update: bool, now: datetime) -> Episode:
+    def applied_to(self, existing: Episode | None, curation: Curation, *, update: bool, now: datetime) -> Episode:
         """The episode after this row: `existing` itself if the row repeats it."""
+        episode = steps.with_aliases(self.episode, curation)
         if existing is None:
-            return self.episode
+            return episode
         if self.case:
             if existing.write_hash == self.episode.write_hash:
                 return existing
-        elif self.episode.model_copy(update={"version": existing.version}) == existing:
+        elif episode.model_copy(update={"version": existing.version}) == existing:
             return existing
         if not update:
             raise ConflictError(f"{existing.id!r} is already stored with different content; --update replaces it")
         if self.case:
-            return steps.update_case(existing, self.case, self.episode.write_hash, now)
+            return steps.update_case(existing, self.case, curation, episode.write_hash, now)
         if _steps(existing) - _steps(self.episode):
             raise ConflictError(f"{existing.id!r} has steps that this export lacks, and replacing it would lose them")
-        return self.episode.model_copy(update={"version": max(self.episode.version, existing.version + 1)})
+        return episode.model_copy(update={"version": max(self.episode.version, existing.version + 1)})
 
 
 def _steps(episode: Episode) -> set[tuple[object, ...]]:
@@ -55,7 +63,8 @@ class RowReader:
     def read(self, place: str, fields: Mapping[str, Any]) -> Incoming:
         if isinstance(fields, Mapping):
             if "trajectory" in fields:
-                return Incoming(place, from_export(fields, scrub_secrets=self._scrub), None)
+                episode = from_export(fields, scrub_secrets=self._scrub)
+                return Incoming(place, episode, None, curation_in(fields))
             if self._scene is not None and fields.get("scene") is None:
                 fields = {**fields, "scene": self._scene}
         case = accept(Case, fields, scrub_secrets=self._scrub)
@@ -65,3 +74,28 @@ class RowReader:
             self._equal_rows[write_hash] += 1
             id = f"{write_hash[:20]}-{self._equal_rows[write_hash]}"
         return Incoming(place, steps.open_episode(case, id, write_hash, self._now), case)
+
+
+class LeakSample:
+    """A fair sample of each scene's confirmed cases, to look for leaks in."""
+
+    def __init__(self) -> None:
+        self._cases: dict[str, list[tuple[str, Conditions, str]]] = defaultdict(list)
+        self._offered: Counter[str] = Counter()
+        self._draw = random.Random(0)
+
+    def add(self, episodes: Iterable[Episode]) -> None:
+        for episode in episodes:
+            if episode.cause:
+                kept, case = (
+                    self._cases[episode.scene],
+                    (episode.text, episode.conditions_when_confirmed, episode.cause),
+                )
+                self._offered[episode.scene] += 1
+                if len(kept) < _LEAK_SAMPLE:
+                    kept.append(case)
+                elif (slot := self._draw.randrange(self._offered[episode.scene])) < _LEAK_SAMPLE:
+                    kept[slot] = case
+
+    def leaks(self) -> dict[str, list[Leak]]:
+        return {scene: leaks for scene, cases in self._cases.items() if (leaks := find_leaks(cases))}

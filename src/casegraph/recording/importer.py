@@ -12,9 +12,12 @@ from typing import IO, Any
 
 from casegraph.case_files import CaseFile, ColumnReport, ReadOptions, Row
 from casegraph.errors import BadRowsError, ConflictError, InvalidInputError
+from casegraph.graph_model.curation import CURATION_KEY, Curation
 from casegraph.graph_model.store import Wanted
 from casegraph.graph_model.validation import FieldError
-from casegraph.recording.import_rows import Incoming, RowReader
+from casegraph.recording.curating import curate
+from casegraph.recording.import_rows import Incoming, LeakSample, RowReader
+from casegraph.recording.leaks import Leak
 from casegraph.recording.writer import Draft, Writer
 
 Source = Path | Iterable[Mapping[str, Any]]
@@ -39,6 +42,8 @@ class ImportReport:
     """For each table, how each of its columns was read."""
     notes: tuple[str, ...]
     """What the readers passed over or decided, such as a title row or a marker read as missing."""
+    leaks: Mapping[str, Sequence[Leak]]
+    """In a dry run, each scene's conditions that give the cause away."""
 
 
 @dataclass
@@ -56,12 +61,15 @@ class Import:
     _holders: dict[str, str] = field(default_factory=dict)
     _columns: dict[str, Sequence[ColumnReport]] = field(default_factory=dict)
     _notes: list[str] = field(default_factory=list)
+    _curation: Curation = field(default_factory=Curation)
 
     def run(self, sources: Sequence[Source], *, dry_run: bool, skip_bad: bool) -> ImportReport:
         # The file has no name and is read only by this process, so pickle is safe.
         with tempfile.TemporaryFile() as spool:
-            batches = 0
+            batches, sample = 0, LeakSample()
             for batch in self._batches(sources):
+                if dry_run:
+                    sample.add(incoming.episode for incoming in batch)
                 pickle.dump(self._to_write(batch), spool)
                 batches += 1
                 self.progress("Checking", self._planned.total() + len(self._problems), None)
@@ -70,7 +78,7 @@ class Import:
             done = self._planned if dry_run else self._write(spool, batches)
         problems = tuple(self._problems)
         counts = done["added"], done["updated"], done["unchanged"], len(problems)
-        return ImportReport(*counts, problems, self._columns, tuple(self._notes))
+        return ImportReport(*counts, problems, self._columns, tuple(self._notes), sample.leaks())
 
     def _batches(self, sources: Sequence[Source]) -> Iterator[list[Incoming]]:
         batch: list[Incoming] = []
@@ -105,6 +113,7 @@ class Import:
             except InvalidInputError as error:
                 self._problems.append(f"{place}: {error}")
             else:
+                self._curation = self._curation.joined(incoming.curation) if incoming.curation else self._curation
                 yield incoming, record
         if file:
             self._notes += [f"{source}: {note}" if named else note for note in file.notes()]
@@ -135,7 +144,7 @@ class Import:
                 for decision in incoming.episode.decisions[1:]:
                     if (holder := self._holders.setdefault(decision.id, id)) != id:
                         raise ConflictError(f"its decision {decision.id!r} already belongs to episode {holder!r}")
-                after = incoming.applied_to(existing, update=self.update, now=self.now)
+                after = incoming.applied_to(existing, draft.curation, update=self.update, now=self.now)
             except ConflictError as error:
                 self._problems.append(f"{incoming.place}: id: {error}")
                 continue
@@ -146,6 +155,8 @@ class Import:
 
     def _write(self, spool: IO[bytes], batches: int) -> Counter[str]:
         done, written = Counter(unchanged=self._planned["unchanged"]), 0
+        if self._curation != Curation():
+            curate(self.writer, lambda stored: stored.joined(self._curation))
         spool.seek(0)
         for _ in range(batches):
             if batch := pickle.load(spool):
@@ -159,7 +170,7 @@ class Import:
             effects: Counter[str] = Counter()
             for incoming in batch:
                 existing = draft.episode(incoming.episode.id)
-                after = incoming.applied_to(existing, update=self.update, now=self.now)
+                after = incoming.applied_to(existing, draft.curation, update=self.update, now=self.now)
                 draft.put(after)
                 effects[_effect(existing, after)] += 1
             return effects
@@ -180,7 +191,8 @@ def sources_of(given: Any) -> list[Source]:
 
 def _wanted(batch: list[Incoming]) -> Wanted:
     episodes = [incoming.episode for incoming in batch]
-    return Wanted([each.id for each in episodes], [later.id for each in episodes for later in each.decisions[1:]])
+    decisions = [later.id for each in episodes for later in each.decisions[1:]]
+    return Wanted([each.id for each in episodes], decisions, [CURATION_KEY])
 
 
 def _effect(existing: object, after: object) -> str:

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from casegraph.errors import NotFoundError
 from casegraph.graph_model import steps
+from casegraph.graph_model.curation import CURATION_KEY
 from casegraph.graph_model.inputs import Case, GivenDecision, GivenFinding, GivenOutcome, accept
 from casegraph.graph_model.models import OPENING, Episode, Outcome
 from casegraph.graph_model.store import Wanted
@@ -63,37 +64,46 @@ class Recorder:
     def decide(self, episode_id: str, fields: Fields) -> str:
         given = accept(GivenDecision, fields, scrub_secrets=self._scrub)
         id = given.id or _new_id("d")
-        self._revise(episode_id, lambda episode: steps.decide(episode, given, id, self._now()), [id], [given.text])
+        self._revise(episode_id, lambda episode, _: steps.decide(episode, given, id, self._now()), [id], [given.text])
         return id
 
     def observe(self, episode_id: str, decision_id: str, fields: Fields) -> Outcome:
         given = accept(GivenOutcome, fields, scrub_secrets=self._scrub)
         id = given.id or _new_id("o")
-        after = self._revise(episode_id, lambda episode: steps.observe(episode, decision_id, given, id, self._now()))
+        after = self._revise(episode_id, lambda episode, _: steps.observe(episode, decision_id, given, id, self._now()))
         outcomes = after.decisions[steps.position_of(after, decision_id)].outcomes
         return next(outcome for outcome in outcomes if outcome.id == id)
 
     def propose(self, episode_id: str, fields: Fields) -> Episode:
         given = accept(GivenFinding, fields, scrub_secrets=self._scrub)
-        return self._revise(episode_id, lambda episode: steps.propose(episode, given, self._now()))
+        return self._revise(episode_id, lambda episode, _: steps.propose(episode, given, self._now()))
 
     def resolve(self, episode_id: str, fields: Fields) -> Episode:
         given = accept(GivenFinding, fields, scrub_secrets=self._scrub)
         actor = self._actor or _login_name()
-        return self._revise(episode_id, lambda episode: steps.resolve(episode, given, actor, self._now()))
+        return self._revise(
+            episode_id,
+            lambda episode, draft: steps.resolve(episode, given, draft.curation, actor, self._now()),
+            entries=[CURATION_KEY],
+        )
 
     def _revise(
-        self, id: str, step: Callable[[Episode], Episode], decisions: Sequence[str] = (), texts: Sequence[str] = ()
+        self,
+        id: str,
+        step: Callable[[Episode, Draft], Episode],
+        decisions: Sequence[str] = (),
+        texts: Sequence[str] = (),
+        entries: Sequence[str] = (),
     ) -> Episode:
         def change(draft: Draft) -> Episode:
             before = draft.episode(id)
             if before is None:
                 raise _no_episode(id)
-            after = step(before)
+            after = step(before, draft)
             draft.put(after)
             return after
 
-        return self._writer.write(Wanted(episodes=[id], decisions=decisions), change, texts)
+        return self._writer.write(Wanted([id], decisions, entries), change, texts)
 
 
 def _new_id(kind: str) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from casegraph.errors import ConflictError, EmbedderMismatchError
+from casegraph.graph_model.curation import Curation, read_curation
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.store import Commit, Entry, EpisodeStore, EpisodeWrite, Head, Snapshot, StoredEpisode, Wanted
 from casegraph.recall.index import Index
@@ -29,6 +30,11 @@ class Draft:
         self._holders = dict(snapshot.decisions)
         self._episodes: list[EpisodeWrite] = []
         self._entries: list[Entry] = []
+
+    @property
+    def curation(self) -> Curation:
+        """Its entry must be among those wanted."""
+        return read_curation(self.snapshot.entries)
 
     def episode(self, id: str) -> Episode | None:
         if id not in self._read and id in self.snapshot.episodes:

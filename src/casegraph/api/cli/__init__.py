@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from casegraph.api.cli import asking, demo, episodes, importing, maintenance, neo4j
+from casegraph.api.cli import asking, causes, demo, episodes, evaluate, importing, maintenance, neo4j
 from casegraph.api.cli.console import complain
 from casegraph.errors import CasegraphError
 
@@ -18,8 +18,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode="markdown",
 )
-for module in (demo, importing, asking, episodes, maintenance):
+for module in (demo, importing, asking, episodes, evaluate, maintenance):
     app.add_typer(module.commands)
+app.add_typer(causes.commands, name="causes")
 app.add_typer(neo4j.commands, name="neo4j")
 
 

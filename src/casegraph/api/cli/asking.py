@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
@@ -36,15 +37,20 @@ def diagnose(
     conditions: Set = None,
     where: Where = None,
     k: Count = None,
+    cost: Annotated[
+        list[str] | None, typer.Option(help="What a check costs, as vibration=5. The default is 1.")
+    ] = None,
     source: From = None,
     as_json: AsJson = False,
 ) -> None:
-    """Name the likely causes of an incident, with their precedents."""
+    """Name the likely causes of an incident, their precedents, and what to check next."""
     given: dict[str, Any] = dict(
         text=text, scene=scene, conditions=parse_conditions(conditions), where=parse_tests(where), k=k
     )
+    given["costs"] = parse_conditions(cost)
     with open_memory(context) as memory:
-        _answer(memory, given, source, memory.diagnose, dict if as_json else None, show_diagnosis)
+        show = partial(show_diagnosis, most=k or 5)
+        _answer(memory, given, source, memory.diagnose, dict if as_json else None, show)
 
 
 @commands.command()

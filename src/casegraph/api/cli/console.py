@@ -41,7 +41,10 @@ def complain(message: object) -> None:
     Console(stderr=True).print(safe(message), soft_wrap=True)
 
 
-def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, drop_empty: bool = False) -> None:
+    if drop_empty:
+        kept = [column for column in zip(headers, *rows, strict=True) if any(column[1:])]
+        headers, rows = [column[0] for column in kept], zip(*(column[1:] for column in kept), strict=True)
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for header in headers:
         table.add_column(safe(header), overflow="fold")

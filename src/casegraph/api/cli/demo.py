@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 _SYMPTOM = "Pump P-7 discharge pressure low"
+_STRANGER = "Badge reader rejects every card"
 
 
 @commands.command()
@@ -28,6 +29,9 @@ def demo() -> None:
         for load in (0.65, 0.92):
             say(f'\n"{_SYMPTOM}" at {load:.0%} load', "bold")
             show_diagnosis(memory.diagnose(_SYMPTOM, scene="cooling", conditions={"load": load}, k=3))
+        say(f'\n"{_STRANGER}"', "bold")
+        diagnosis = memory.diagnose(_STRANGER, scene="cooling")
+        say(f"Abstained: {diagnosis.abstained}, with novelty {diagnosis.novelty:.2f}.")
         _investigate(memory)
 
 

@@ -91,3 +91,15 @@ def scenes(context: typer.Context, as_json: AsJson = False) -> None:
     else:
         rows = ((each.name, each.episodes, each.resolved, first_few(each.conditions, 8, ", ")) for each in found)
         show_table(("Scene", "Episodes", "Resolved", "Conditions"), rows)
+
+
+@commands.command()
+def ignore(
+    context: typer.Context,
+    names: Annotated[list[str] | None, typer.Argument(help="Conditions. With none, list those ignored.")] = None,
+    scene: Scene = None,
+    undo: Annotated[bool, typer.Option("--undo", help="Use these conditions again.")] = False,
+) -> None:
+    """Keep conditions that give the cause away out of a scene's scores and learning. They stay stored."""
+    with open_memory(context) as memory:
+        say(f"Ignored: {', '.join(memory.ignore_conditions(scene, names or (), undo=undo)) or 'nothing'}.")

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import sys
 import tempfile
 from collections.abc import Iterable
@@ -115,6 +116,12 @@ def _show_report(report: "ImportReport", dry_run: bool) -> None:
             say(f"Left out {counted(len(ignored), 'column')} of {file}: {names}. --conditions keeps them.")
     for note in report.notes:
         say(note)
+    for scene, leaks in report.leaks.items():
+        for leak in leaks:
+            say(f"Possible leak in {scene}: {leak.reason}")
+        if leaking := [leak.condition for leak in leaks if leak.kind != "text"]:
+            command = shlex.join(["casegraph", "ignore", "--scene", scene, *leaking])
+            say(f"Leave those out, or after importing run: {command}")
     for problem in report.problems:
         complain(problem)
     counts = f"{report.added:,} added, {report.updated:,} updated, {report.unchanged:,} unchanged"

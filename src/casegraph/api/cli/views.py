@@ -8,7 +8,7 @@ from rich.tree import Tree
 from casegraph.api.cli.console import safe, say, shortened, show, show_table
 
 if TYPE_CHECKING:
-    from casegraph.diagnosis.results import Diagnosis
+    from casegraph.diagnosis.results import Clue, Diagnosis
     from casegraph.graph_model.models import Episode, Reflection
     from casegraph.recall.precedents import Precedent
 
@@ -44,21 +44,48 @@ def show_precedents(precedents: "Sequence[Precedent]") -> None:
     show_table(("Score", "Episode", "Cause", "Text", "Conditions that differ"), rows)
 
 
-def show_diagnosis(diagnosis: "Diagnosis") -> None:
+def show_diagnosis(diagnosis: "Diagnosis", most: int = 5) -> None:
     if not diagnosis.causes:
         say("No confirmed cause to go on. Import past cases, or confirm one with `casegraph resolve`.")
         return
+    if diagnosis.abstained:
+        say(f"I have not seen this (novelty {diagnosis.novelty:.2f}). These are only the nearest known causes.", "bold")
     rows = (
         (
             cause.cause,
             f"{cause.probability:.0%}",
-            "\n".join(cause.precedents[:3]),
+            "\n".join(cause.precedents),
+            _clues(cause.supporting),
+            _clues(cause.opposing),
             first_few([f"{shortened(each.action, 50)} ({len(each.worked)})" for each in cause.actions if each.worked]),
             first_few([f"{shortened(each.action, 50)} ({len(each.failed)})" for each in cause.actions if each.failed]),
         )
-        for cause in diagnosis.causes
+        for cause in [cause for at, cause in enumerate(diagnosis.causes[:most]) if not at or cause.probability >= 0.01]
     )
-    show_table(("Cause", "Probability", "Precedents", "Worked", "Failed"), rows)
+    show_table(("Cause", "Probability", "Precedents", "For", "Against", "Worked", "Failed"), rows, drop_empty=True)
+    if not diagnosis.calibrated:
+        say("This scene has too few confirmed cases to calibrate: take the probabilities as a ranking.")
+    for check in diagnosis.next_checks[:2]:
+        results = sorted(check.results, key=lambda each: -each.chance)[:4]
+        pointers = "; ".join(f"{_result(each.result)} → {each.cause}" for each in check.results if each in results)
+        say(f"Check {check.condition} ({check.bits:.2f} bits): {pointers}")
+
+
+def _result(result: Any) -> str:
+    if not isinstance(result, dict):
+        return spelled(result)
+    if result.keys() == {"gte", "lt"}:
+        return f"{spelled(result['gte'])} to {spelled(result['lt'])}"
+    words = {"gte": "from", "lt": "under"}
+    return " ".join(f"{words.get(test, test)} {spelled(value)}" for test, value in result.items()) or "any value"
+
+
+def _clues(clues: "Sequence[Clue]") -> str:
+    strongest = sorted(clues, key=lambda clue: -abs(clue.weight))[:3]
+    return "\n".join(
+        shortened(f"{clue.condition}={spelled(clue.value)}" if clue.condition else f'"{clue.value}"', 50)
+        for clue in strongest
+    )
 
 
 def show_episode(episode: "Episode") -> None:

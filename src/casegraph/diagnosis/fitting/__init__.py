@@ -1,0 +1,1 @@
+"""Fits a scene's model. It is imported only when a model is missing, as scikit-learn is slow to load."""

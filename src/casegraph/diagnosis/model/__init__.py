@@ -1,0 +1,1 @@
+"""A learned scene, as plain arrays. Using one needs NumPy alone."""

@@ -1,0 +1,36 @@
+"""Writes a tenant's curation, and brings stored episodes into line with it."""
+
+from collections.abc import Callable, Sequence
+
+from casegraph.graph_model import steps
+from casegraph.graph_model.curation import CURATION_KEY, Curation
+from casegraph.graph_model.store import Wanted
+from casegraph.recording.writer import Draft, Writer
+
+_BATCH = 500
+
+
+def curate(writer: Writer, change: Callable[[Curation], Curation]) -> Curation:
+    def apply(draft: Draft) -> Curation:
+        after = change(draft.curation)
+        if after != draft.curation:
+            draft.set(CURATION_KEY, after.model_dump_json())
+        return after
+
+    return writer.write(Wanted(entries=[CURATION_KEY]), apply)
+
+
+def apply_aliases(writer: Writer, ids: Sequence[str]) -> int:
+    """Give these episodes the names that their causes now have. Their confirmations keep the first wording."""
+
+    def change(draft: Draft) -> int:
+        changed = 0
+        for id in draft.snapshot.episodes:
+            episode = draft.episode(id)
+            if episode and (named := steps.with_aliases(episode, draft.curation)) is not episode:
+                draft.put(steps.revised(named))
+                changed += 1
+        return changed
+
+    batches = (ids[start : start + _BATCH] for start in range(0, len(ids), _BATCH))
+    return sum(writer.write(Wanted(episodes=batch, entries=[CURATION_KEY]), change) for batch in batches)
