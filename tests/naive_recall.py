@@ -6,9 +6,9 @@ import operator
 import numpy as np
 from support import word_vectors
 
-from casegraph.recall import scoring
 from casegraph.recall.grams import grams_of, legible_share, tokens, weighted_grams
-from casegraph.recall.segment import condition_key
+from casegraph.recall.statistics import Scale
+from casegraph.recall.table import condition_key
 
 BOUNDS = {"gte": operator.ge, "gt": operator.gt, "lte": operator.le, "lt": operator.lt}
 
@@ -45,10 +45,13 @@ def overlap(weights, held, size, power):
 
 def condition_match(name, asked, held, statistics):
     if name not in held:
-        return scoring.UNKNOWN_MATCH
-    if is_number(asked) or is_number(held[name]):
-        scale = statistics.scales.get(name) or (is_number(asked) and abs(asked) / 4) or 1
-        return 1 / (1 + abs(asked - held[name]) / scale) if is_number(asked) and is_number(held[name]) else 0
+        return statistics.conditions.get(name, statistics.other).usual
+    if is_number(asked) != is_number(held[name]):
+        return 0
+    if is_number(asked):
+        scale = statistics.scales.get(name) or Scale(asked, abs(asked) / 4 or 1)
+        a, b = (math.asinh((number - scale.centre) / scale.spread) for number in (asked, held[name]))
+        return 1 / (1 + ((a - b) / 2) ** 2)
     if not as_set(asked):
         return not as_set(held[name])
     weights = {tag: statistics.terms.of([condition_key(name, tag)])[0] for tag in as_set(asked)}
@@ -61,16 +64,22 @@ def text_match(asked, text, statistics):
     held = {gram for token in tokens(text) for gram in grams_of(token)}
     weights = {gram: weight * statistics.grams.of([gram])[0] for gram, weight in weighted_grams(asked).items()}
     a, b = word_vectors([asked, text])
-    share = scoring.EMBEDDING_SHARE * legible_share(asked, latin_only=False)
+    share = statistics.embedding_share * legible_share(asked, latin_only=False)
     cosine = max(0, a @ b / np.linalg.norm(a) / np.linalg.norm(b))
     return share * cosine + (1 - share) * overlap(weights, held, len(held), 0.25)
 
 
 def score(episode, decision, statistics, now, text, conditions, half_life):
     words = max(text_match(text, each, statistics) for each in (decision.text, episode.text))
-    matches = [condition_match(name, value, decision.conditions, statistics) for name, value in conditions.items()]
-    share = 0 if not text else scoring.TEXT_SHARE if conditions else 1
-    blended = share * words + (1 - share) * math.fsum(matches) / max(len(matches), 1)
+    weights = {name: statistics.conditions.get(name, statistics.other).weight for name in conditions}
+    total = sum(weights.values())
+    matches = [
+        weights[name] / total * condition_match(name, conditions[name], decision.conditions, statistics)
+        for name in conditions
+    ]
+    share = statistics.text.weight / (statistics.text.weight + total) if statistics.text else 0.3
+    share = 0 if not text else share if conditions else 1
+    blended = share * words + (1 - share) * math.fsum(matches)
     return blended * (0.5 ** max((now - decision.time) / half_life, 0) if half_life else 1)
 
 
@@ -93,3 +102,8 @@ def naive_scores(episodes, statistics, now, text, conditions, where, **only):
                 found = score(episode, decision, statistics[episode.scene], now, text, conditions, only["half_life"])
                 scores[episode.id] = max(found, scores.get(episode.id, 0))
     return scores
+
+
+def statistics_of(memory):
+    view, recaller = memory._index.view(), memory._recaller
+    return {scene.name: recaller.statistics(recaller.syllabus(view, scene)) for scene in view.scenes}

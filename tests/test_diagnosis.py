@@ -53,5 +53,4 @@ def test_real_incidents_rank_alike_on_both_stores_and_beat_a_vector_memory(new_p
     assert answers[0] == answers[1]
     truth = [json.loads(line) for line in (folder / "new.jsonl").read_text(encoding="utf-8").splitlines()]
     right = [answer["causes"][0]["cause"] == case["cause"] for answer, case in zip(answers[0], truth, strict=True)]
-    print(f"top-1: {sum(right) / len(right):.3f}")
     assert sum(right) / len(right) > 0.498

@@ -1,8 +1,9 @@
 import random
+import shutil
 
 import pytest
 import random_cases
-from naive_recall import naive_scores
+from naive_recall import naive_scores, statistics_of
 from support import FakeClock, ids
 
 
@@ -17,8 +18,9 @@ def test_recall_equals_a_naive_scorer_as_the_memory_changes(place, seed):
         for id in draw.sample(known, 8):
             random_cases.step(draw, memory, id)
         episodes = memory.episodes(limit=1000).episodes
-        statistics = {scene.name: memory._recaller.statistics(scene) for scene in memory._index.view().scenes}
+        statistics = statistics_of(memory)
         fresh = place.open(clock=clock)
+        shutil.rmtree(memory.settings.cache)
         for _ in range(15):
             question, k = random_cases.question(draw), draw.choice([1, 3, 10, 500])
             expected = naive_scores(episodes, statistics, clock(), **question)

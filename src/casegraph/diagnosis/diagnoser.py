@@ -9,8 +9,9 @@ from typing import Annotated, NamedTuple
 from pydantic import Field
 
 from casegraph.diagnosis.actions import actions_in
+from casegraph.diagnosis.model.clues import shared_clues
 from casegraph.diagnosis.model.features import Matrix
-from casegraph.diagnosis.model.novelty import novelty_of, strangeness, unseen_share
+from casegraph.diagnosis.model.novelty import novelty_of, out_of_range, strangeness, unseen_share
 from casegraph.diagnosis.model.scene_model import SceneModel
 from casegraph.diagnosis.results import Diagnosis, LikelyCause
 from casegraph.errors import InvalidInputError
@@ -29,7 +30,7 @@ _FAR_FROM_NEIGHBOURS = 0.01
 class Incident(Question):
     k: Annotated[int, Field(ge=1, le=MAX_K)] = 10
     confirmed: bool = True
-    costs: dict[Name, Annotated[float, Field(ge=1e-9)]] = Field(default_factory=dict)
+    costs: dict[Name, Annotated[float, Field(ge=0)]] = Field(default_factory=dict)
 
 
 class _Situation(NamedTuple):
@@ -66,7 +67,10 @@ class Diagnoser:
             own = precedents[ranked[0]][0].closeness
             trust = belief.completeness * (1 - unlearned) * bool(model.validated)
             strange = strangeness(model.doubt(belief), trust, own, _nearest(neighbours))
-        unseen = unseen_share(strange, sum(counts.values()), sum(count == 1 for count in counts.values()))
+            if unlearned < 0.5:
+                strange = max(strange, out_of_range(model.beyond_range(belief)))
+        cases = sum(counts.values())
+        unseen = unseen_share(strange, cases, sum(count == 1 for count in counts.values()))
         clues, scale = model.explain(situation, belief, ranked), (1 - unseen) / sum(chances.values())
         causes = (
             LikelyCause(
@@ -74,7 +78,9 @@ class Diagnoser:
                 probability=chances[cause] * scale,
                 precedents=tuple(hit.id for hit in precedents[cause]),
                 actions=actions_in(hit.episode() for hit in precedents[cause] if hit.acted),
-                supporting=supporting,
+                supporting=supporting
+                if cause in model.codes
+                else shared_clues(situation, precedents[cause][0].episode(), math.log(cases / counts[cause])),
                 opposing=opposing,
             )
             for cause, (supporting, opposing) in zip(ranked, clues, strict=True)
@@ -115,8 +121,11 @@ def _with_neighbours(
     model: SceneModel, learned: list[float], neighbours: Sequence[Hit], syllabus: Syllabus
 ) -> tuple[dict[str, float], float]:
     """Neighbours that the model has not learned vote for their own causes. Also returns their share of the vote."""
-    votes = [math.exp(hit.probe.sharpness * (hit.score - neighbours[0].score)) for hit in neighbours]
-    total, cases = sum(votes), sum(syllabus.scene.causes.values())
+    probe, best, cases = neighbours[0].probe, neighbours[0].score, sum(syllabus.scene.causes.values())
+    votes = [math.exp(probe.sharpness * (hit.score - best)) for hit in neighbours]
+    # The other episodes vote too, each as an ordinary one would. That matters when the question tells none apart.
+    ordinary = math.exp(probe.sharpness * (min(probe.whole.usual, neighbours[-1].score) - best))
+    total = sum(votes) + (cases - len(votes)) * ordinary
     chances = {cause: _FAR_FROM_NEIGHBOURS * count / cases for cause, count in syllabus.scene.causes.items()}
     late = [
         (str(hit.cause), vote / total)

@@ -33,7 +33,7 @@ def save(path: Path, value: Any) -> None:
 
 def load(path: Path) -> Any:
     """Lists and tuples both come back as tuples. The zip's checksums catch a damaged file."""
-    with np.load(path, allow_pickle=False) as arrays:
+    with path.open("rb") as file, np.load(file, allow_pickle=False) as arrays:
 
         def decode(item: Any) -> Any:
             if isinstance(item, list):

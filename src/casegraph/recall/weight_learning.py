@@ -53,11 +53,16 @@ def fit_statistics(examples: Sequence[Example], latin_only: bool) -> SceneStatis
     count = min(_MOST_QUESTIONS, max(_FEWEST_QUESTIONS, _MOST_MATCHES // ((len(names) + 2) * table.size)))
     asked = np.random.default_rng(0).permutation(with_company)[:count]
     matches, given, usual = _matches([examples[row] for row in asked], names, table, plain, latin_only)
-    text_parts = [TEXT_SHARE * EMBEDDING_SHARE, TEXT_SHARE * (1 - EMBEDDING_SHARE)]
-    start = SHARPNESS * np.array([*[(1 - TEXT_SHARE) / max(len(names), 1)] * len(names), *text_parts])
-    start *= SHARPNESS / (given.any(axis=1) @ start)
     itself = asked[:, None] == np.arange(table.size)
-    weights = _neighbour_weights(matches, (labels[asked, None] == labels) & ~itself, itself, start)
+    same = (labels[asked, None] == labels) & ~itself
+    # Once the causes are well apart the loss stops caring, so each condition starts from what it is worth alone.
+    alike = np.einsum("aqr,qr->a", matches, (same / same.sum(axis=1, keepdims=True)).astype(np.float32))
+    worth = (np.maximum(alike / np.maximum(given.sum(axis=1), 1) - usual, 0) / (1.05 - usual))[:-2] + 1e-3
+    shares = 0.25 / max(len(names), 1) + 0.75 * worth / worth.sum()
+    text_parts = [TEXT_SHARE * EMBEDDING_SHARE, TEXT_SHARE * (1 - EMBEDDING_SHARE)]
+    start = SHARPNESS * np.array([*(1 - TEXT_SHARE) * shares, *text_parts])
+    start *= SHARPNESS / (given.any(axis=1) @ start)
+    weights = _neighbour_weights(matches, same, itself, start)
 
     nearest = np.where(itself, -np.inf, np.tensordot(weights.astype(np.float32), matches, 1)).argmax(axis=1)
     near = matches[:, np.arange(len(asked)), nearest].sum(axis=1) / np.maximum(given.sum(axis=1), 1)
@@ -95,7 +100,9 @@ def _key_weights(postings: Postings, labels: Longs) -> KeyWeights:
     lift = pairs.data * np.log((pairs.data - 1 + 5 * prior) / (holders[pairs.row] - 1 + 5) / prior)
     gain = np.maximum(np.bincount(pairs.row, lift, len(holders)) / (holders + 1), 0)
     rarity = np.log((len(labels) + 2) / (holders + 1))
-    return KeyWeights(postings.keys, rarity * (gain + 0.1), 0.1 * float(np.log(len(labels) + 2)))
+    # A key that was never seen is taken to say half as much as a typical one.
+    unseen = np.log(len(labels) + 2) * (gain @ holders / max(holders.sum(), 1) / 2 + 0.1)
+    return KeyWeights(postings.keys, rarity * (gain + 0.1), float(unseen))
 
 
 def _matches(

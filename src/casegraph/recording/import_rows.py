@@ -4,7 +4,7 @@ import random
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from casegraph.errors import ConflictError
 from casegraph.graph_model import steps
@@ -13,7 +13,9 @@ from casegraph.graph_model.exchange import curation_in, from_export
 from casegraph.graph_model.inputs import Case, accept
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.values import Conditions
-from casegraph.recording.leaks import Leak, find_leaks
+
+if TYPE_CHECKING:
+    from casegraph.recording.leaks import Leak
 
 _LEAK_SAMPLE = 5000
 
@@ -97,5 +99,9 @@ class LeakSample:
                 elif (slot := self._draw.randrange(self._offered[episode.scene])) < _LEAK_SAMPLE:
                     kept[slot] = case
 
-    def leaks(self) -> dict[str, list[Leak]]:
+    def leaks(self) -> dict[str, list["Leak"]]:
+        if not self._cases:
+            return {}
+        from casegraph.recording.leaks import find_leaks
+
         return {scene: leaks for scene, cases in self._cases.items() if (leaks := find_leaks(cases))}

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from casegraph.case_files import CaseFile, ColumnReport, ReadOptions, Row
 from casegraph.errors import BadRowsError, ConflictError, InvalidInputError
@@ -17,8 +17,10 @@ from casegraph.graph_model.store import Wanted
 from casegraph.graph_model.validation import FieldError
 from casegraph.recording.curating import curate
 from casegraph.recording.import_rows import Incoming, LeakSample, RowReader
-from casegraph.recording.leaks import Leak
 from casegraph.recording.writer import Draft, Writer
+
+if TYPE_CHECKING:
+    from casegraph.recording.leaks import Leak
 
 Source = Path | Iterable[Mapping[str, Any]]
 Progress = Callable[[str, int, int | None], None]
@@ -42,7 +44,7 @@ class ImportReport:
     """For each table, how each of its columns was read."""
     notes: tuple[str, ...]
     """What the readers passed over or decided, such as a title row or a marker read as missing."""
-    leaks: Mapping[str, Sequence[Leak]]
+    leaks: Mapping[str, Sequence["Leak"]]
     """In a dry run, each scene's conditions that give the cause away."""
 
 

@@ -38,6 +38,8 @@ class Leak:
 
 def find_leaks(cases: Sequence[tuple[str, Mapping[str, ConditionValue], str]]) -> list[Leak]:
     """The leaks in one scene's (text, conditions, cause), in order of name, with the text's last."""
+    spelling = {cause.casefold(): cause for _, _, cause in reversed(cases)}
+    cases = [(text, given, spelling[cause.casefold()]) for text, given, cause in cases]
     # A repeated ticket is no new evidence, and would make each of its values look like a code for its cause.
     # Where a few forms make up the whole file, though, they are many incidents that were described alike.
     distinct = list(

@@ -104,7 +104,7 @@ def _answer(
         if not any(given[name] for name in ("text", "conditions", "where", "scene")):
             raise InvalidInputError("Describe the incident with TEXT or --set, or pass --from FILE.")
         reply(None, given)
-        _point_out_typos(memory, given["scene"], given["conditions"])
+        _point_out_typos(memory, given["scene"], given["conditions"] | given.get("costs", {}))
         return
     if given["text"]:
         raise InvalidInputError("Give either TEXT or --from.")

@@ -118,7 +118,7 @@ def _show_report(report: "ImportReport", dry_run: bool) -> None:
         say(note)
     for scene, leaks in report.leaks.items():
         for leak in leaks:
-            say(f"Possible leak in {scene}: {leak.reason}")
+            say(f"Possible leak in {scene}, {leak.condition}: {leak.reason}")
         if leaking := [leak.condition for leak in leaks if leak.kind != "text"]:
             command = shlex.join(["casegraph", "ignore", "--scene", scene, *leaking])
             say(f"Leave those out, or after importing run: {command}")

@@ -32,9 +32,10 @@ def fit_features(examples: Sequence[Example], statistics: SceneStatistics) -> Fe
     scales = {name: statistics.scales[name] for name in commonest(numbers, _MOST_NUMBERS)}
     terms.update({absent_key(name): len(examples) - numbers[name] for name in scales})
     kept = sorted(commonest(grams, _MOST_GRAMS))
+    # A scene with no terms gets one empty column, as the members cannot be fitted on none.
     return Features(
         scales=scales,
-        columns={key: column for column, key in enumerate(commonest(+terms, _MOST_TERMS), len(scales))},
+        columns={key: column for column, key in enumerate(commonest(+terms, _MOST_TERMS) or [""], len(scales))},
         grams=np.array(kept, np.int64),
         rarity=1 + np.log((len(examples) + 1) / (np.array([grams[gram] for gram in kept], np.float32) + 1)),
         width=max(len(example.vector) for example in examples),

@@ -1,6 +1,7 @@
 """Fits a scene: the members on all its examples, and their weights on examples that they were not shown."""
 
 import os
+import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +14,7 @@ from casegraph.diagnosis.fitting.features import commonest, fit_clues, fit_featu
 from casegraph.diagnosis.fitting.members import RidgeFitter, fit_selected
 from casegraph.diagnosis.fitting.mentions import find_mentions, fit_mention_model
 from casegraph.diagnosis.fitting.profile import Worded, fit_profile
-from casegraph.diagnosis.fitting.weights import fit_coverage, fit_weights, folds
+from casegraph.diagnosis.fitting.weights import fit_coverage, fit_ranges, fit_weights, folds
 from casegraph.diagnosis.model.features import Encoded, Matrix
 from casegraph.diagnosis.model.novelty import signs_of, usual_signs
 from casegraph.diagnosis.model.scene_model import SceneModel
@@ -78,7 +79,8 @@ def fit_scene(
         return HeldOut(labels[asked], opinions, np.array(evidence), np.tile(members.log_prior, (len(asked), 1)))
 
     # Small trees are mostly Python, where threads only get in each other's way.
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4) if len(labels) > 200 else 1) as pool:
+    with warnings.catch_warnings(), ThreadPoolExecutor(min(os.cpu_count() or 1, 4) if len(labels) > 200 else 1) as pool:
+        warnings.filterwarnings("ignore", "The number of unique classes")
         final = pool.submit(members_of, np.arange(len(labels)), 100 if len(labels) > 20 else 30)
         results = list(pool.map(lambda fold: hold_out(*fold), folds(labels)))
     members = final.result()
@@ -102,6 +104,7 @@ def fit_scene(
         coverage=coverage,
         checks=fit_checks(examples, features, members.profile, coverage.importance),
         clues=fit_clues(examples, encoded, labels, len(causes)),
+        ranges=fit_ranges(encoded, features, coverage),
         validated=len(signs),
         usual_signs=usual_signs(signs) if len(signs) else np.ones((2, 2)),
     )

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
-from casegraph.diagnosis.model.features import Encoded
+from casegraph.diagnosis.model.features import Encoded, Features
 from casegraph.diagnosis.model.stack import Coverage
 from casegraph.recall.postings import Floats, Longs
 from casegraph.recall.statistics import SHARPNESS, TEXT_SHARE, SceneStatistics
@@ -64,3 +64,12 @@ def fit_coverage(examples: Sequence[Example], encoded: Encoded, statistics: Scen
         coverage.known(bool(each.text), readings) for each, readings in zip(examples, encoded.readings, strict=True)
     ]
     return Coverage(importance, coverage.text, float(np.percentile(known, 20)))
+
+
+def fit_ranges(encoded: Encoded, features: Features, coverage: Coverage) -> Floats:
+    importance = np.array([coverage.importance[name] for name in features.scales])
+    matters = (importance >= importance.sum() / max(len(importance), 1) / 2) & (
+        (~np.isnan(encoded.numbers)).sum(axis=0) >= _FEWEST_HELD_OUT
+    )
+    ends = np.fmin.reduce(encoded.numbers, axis=0), np.fmax.reduce(encoded.numbers, axis=0)
+    return np.where(matters, ends, [[-np.inf], [np.inf]])

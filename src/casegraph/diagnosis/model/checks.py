@@ -43,7 +43,7 @@ class Checks:
         known: Collection[str],
         costs: Mapping[str, float],
     ) -> tuple[NextCheck, ...]:
-        """`components` holds where each cause's components start, and each one's share of its cause."""
+        """`belief` may add up to under 1. `components` is where each cause's components start, and their shares."""
         (first, shares), leading = components, np.flatnonzero(belief > _IN_THE_RUNNING * belief.max()).tolist()
         if len(leading) < 2:
             return ()
@@ -53,13 +53,14 @@ class Checks:
         result, prior = joint.sum(axis=0), belief[leading] / belief[leading].sum()
         surprise = (joint * np.log2(joint)).sum(axis=0) - result * np.log2(result)
         bits = np.add.reduceat(surprise, self.starts[:-1], dtype=np.float64) - prior @ np.log2(prior)
+        bits, least = bits * belief.sum(), max(_WORTH_A_LOOK, -0.03 * prior @ np.log2(prior))
         price = np.array([costs.get(test.condition, 1.0) for test in self.tests]) if costs else np.ones(len(bits))
 
         offered: dict[str, NextCheck] = {}
         names = [causes[cause] for cause in leading]
-        for at in np.argsort(-bits / price, kind="stable").tolist():
+        for at in np.argsort(-bits / np.maximum(price, 1e-9), kind="stable").tolist():
             test = self.tests[at]
-            if bits[at] < _WORTH_A_LOOK or price[at] == np.inf or test.condition in known or test.condition in offered:
+            if bits[at] < least or price[at] == np.inf or test.condition in known or test.condition in offered:
                 continue
             results = _results(test, joint[:, self.starts[at] : self.starts[at + 1]], names)
             offered[test.condition] = NextCheck(

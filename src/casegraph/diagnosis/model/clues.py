@@ -9,8 +9,9 @@ import numpy as np
 from casegraph.diagnosis.model.features import Encoded, Features, Matrix, Situation, term_keys, words_of
 from casegraph.diagnosis.model.profile import Profile
 from casegraph.diagnosis.results import Clue
+from casegraph.graph_model.models import Episode
 from casegraph.recall.postings import Floats
-from casegraph.recall.terms import term
+from casegraph.recall.terms import read, term
 
 _SHOWN = 3
 _WORTH_SAYING = 0.3
@@ -52,6 +53,15 @@ class Clues:
             "word", [(None, word) for word in words], self.lift[[self.rows[w] for w in words]][:, causes]
         )
         return [(a[0] + b[0], a[1] + b[1]) for a, b in zip(by_condition, by_word, strict=True)]
+
+
+def shared_clues(situation: Situation, precedent: Episode, weight: float) -> tuple[Clue, ...]:
+    """For a cause that the model has yet to learn: what the incident shares with its nearest precedent."""
+    held, said = precedent.conditions_when_confirmed, set(words_of(precedent.text))
+    same = [name for name, value in situation.conditions.items() if name in held and read(held[name]) == read(value)]
+    words = sorted(said.intersection(words_of(situation.text)), key=lambda word: (-len(word), word))
+    conditions = [Clue("condition", name, situation.conditions[name], weight) for name in same[:_SHOWN]]
+    return (*conditions, *(Clue("word", None, word, weight) for word in words[:_SHOWN]))
 
 
 def _strongest(kind: Literal["condition", "word"], labels: list[tuple[str | None, Any]], weights: Any) -> list[Sides]:

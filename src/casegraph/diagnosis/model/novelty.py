@@ -38,6 +38,11 @@ def strangeness(doubt: float, trust: float, own: float, nearest: float) -> float
     return min(max(joint, (1 - nearest) / _CLOSENESS_SPREAD - 1.2, -10), 10)
 
 
+def out_of_range(beyond: float) -> float:
+    """A number about ten times as far from the centre as any seen is unfamiliar, however well the rest fits."""
+    return min(_UNFAMILIAR + 2 * (beyond - 2.3), 2.2)
+
+
 def novelty_of(strange: float) -> float:
     return 1 / (1 + math.exp(-2 * (strange - _UNFAMILIAR)))
 

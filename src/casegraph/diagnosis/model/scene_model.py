@@ -41,6 +41,8 @@ class SceneModel:
     coverage: Coverage
     checks: Checks
     clues: Clues
+    ranges: Floats
+    """The lowest and highest of each scaled number that matters, and infinite for the others."""
     validated: int
     """How many held-out examples the weights were fitted on."""
     usual_signs: Floats
@@ -68,6 +70,11 @@ class SceneModel:
         mean, spread = self.usual_signs
         return float(((signs_of(self.full_weights, belief.opinions[None])[0] - mean) / spread).sum())
 
+    def beyond_range(self, belief: Belief) -> float:
+        """How far the wildest number lies outside all that the scene has seen."""
+        numbers = belief.encoded.numbers[0]
+        return float(np.fmax.reduce(np.maximum(self.ranges[0] - numbers, numbers - self.ranges[1]), initial=0))
+
     def explain(self, situation: Situation, belief: Belief, causes: Sequence[str]) -> list[Sides]:
         """For each cause, the clues for it and those against. One that the model has not learned has none."""
         codes, members = [self.codes.get(cause, 0) for cause in causes], self.members
@@ -79,6 +86,6 @@ class SceneModel:
     ) -> tuple[NextCheck, ...]:
         if not len(belief.shares) or not self.checks.tests:
             return ()
-        held = np.array([chances.get(cause, 0) for cause in self.causes])
+        held = np.array([chances.get(cause, 0) for cause in self.causes]) / sum(chances.values())
         components = self.members.profile.starts, belief.shares
         return self.checks.best(self.causes, held, components, situation.conditions, costs)

@@ -12,9 +12,27 @@ from casegraph.diagnosis.model.profile import Profile
 from casegraph.recall.postings import Floats
 from casegraph.recall.terms import Reading
 
-FULL = {"text": 2.4, "name": 4.0, "mentions": 0.5, "both": 2.4, "trees": 0.4, "linear": 0.05, "mention trees": 0.4}
+FULL = {
+    "text": 1.6,
+    "name": 4.0,
+    "mentions": 0.5,
+    "both": 1.2,
+    "trees": 0.4,
+    "linear": 0.05,
+    "mention trees": 0.4,
+    "log both": 0.4,
+}
 """The members, and the weights that each scene starts from. The first three also serve a partial picture."""
-PARTIAL = {"text": 6.0, "name": 4.0, "mentions": 0.4, "sum": 0.3, "root mean": 0.6, "mean": 0.1, "tags": 0.3}
+PARTIAL = {
+    "text": 2.0,
+    "log text": 0.9,
+    "name": 4.0,
+    "mentions": 0.4,
+    "sum": 0.3,
+    "root mean": 0.6,
+    "mean": 0.1,
+    "tags": 0.3,
+}
 _SMOOTHING = 0.01
 
 
@@ -39,7 +57,7 @@ class Members:
             mentioned = mentioned + self.mentions.intercept
         by_name = features.embeddings(rows) @ names.T
         voted = np.log(votes + _SMOOTHING), np.log(mention_votes + _SMOOTHING)
-        return np.stack([text, by_name, mentioned, both, voted[0], linear, voted[1]], axis=1)
+        return np.stack([text, by_name, mentioned, both, voted[0], linear, voted[1], _logged(both)], axis=1)
 
     def evidence(
         self, opinions: Floats, has_text: bool, numbers: Floats, readings: Mapping[str, Reading]
@@ -48,10 +66,11 @@ class Members:
         components, count = self.profile.components(numbers, readings)
         scalars, shares = self.profile.mixed(components)
         count = max(count, 1)
-        text = (opinions[0] - np.exp(self.log_prior)) * has_text
+        prior = np.exp(self.log_prior)
+        text = [opinions[0] - prior, _logged(opinions[0]) - _logged(prior), opinions[1]]
         mentioned = opinions[2] - self.mentions.intercept if self.mentions else opinions[2]
         tags = self.profile.tag_evidence(readings)
-        kinds = [text, opinions[1] * has_text, mentioned, scalars, scalars / count**0.5, scalars / count, tags]
+        kinds = [*(each * has_text for each in text), mentioned, scalars, scalars / count**0.5, scalars / count, tags]
         return np.array(kinds), shares
 
 
@@ -70,6 +89,12 @@ class Coverage:
         """1 for a picture like the examples', falling to 0 as what is missing comes to matter."""
         ratio = self.known(has_text, readings) / self.usual if self.usual else 0.0
         return min(max((ratio - 0.8) / 0.199, 0.0), 1.0)
+
+
+def _logged(ridge: Floats) -> Floats:
+    """Ridge outputs are rough probabilities: their log tells small ones apart without inflating large ones."""
+    logged: Floats = np.log(np.maximum(ridge, 0) + 3 * _SMOOTHING)
+    return logged
 
 
 def softmax(logits: Floats) -> Floats:
