@@ -26,6 +26,17 @@ class BadRowsError(InvalidInputError):
         return f"{rows} bad, so nothing was imported:{listed}\nFix the file, or pass --skip-bad to import the rest."
 
 
+class BadRulesError(InvalidInputError):
+    """Rules have faults, or fail their examples. Each of `problems` starts with a file and line."""
+
+    def __init__(self, problems: Sequence[str]) -> None:
+        super().__init__(problems)
+        self.problems = tuple(problems)
+
+    def __str__(self) -> str:
+        return "\n".join(self.problems)
+
+
 class NotFoundError(CasegraphError, LookupError):
     """This tenant has nothing with that id."""
 
@@ -70,8 +81,8 @@ class LauncherError(CasegraphError):
     """The local Neo4j could not be fetched, started or stopped."""
 
 
-def did_you_mean(word: str, choices: Iterable[str]) -> str:
+def did_you_mean(word: str, choices: Iterable[str], likeness: float = 0.5) -> str:
     """A sentence that suggests the nearest choice, with a leading space; empty when none is near."""
     by_folded = {choice.casefold(): choice for choice in sorted(choices)}
-    nearest = get_close_matches(word.casefold(), by_folded, n=1, cutoff=0.5)
+    nearest = get_close_matches(word.casefold(), by_folded, n=1, cutoff=likeness)
     return f" Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""

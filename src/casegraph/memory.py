@@ -32,6 +32,7 @@ from casegraph.recording import maintenance
 from casegraph.recording.importer import Import, ImportReport, Progress, sources_of
 from casegraph.recording.recorder import Recorder
 from casegraph.recording.writer import Writer
+from casegraph.rules import Rules
 from casegraph.settings import Settings, load_settings
 
 Fields = Mapping[str, Any]
@@ -65,8 +66,9 @@ class Memory:
         self._index = Index(self._store, self.tenant)
         self._space = VectorSpace(load_embedder(function or self.settings.embedder), self._store, self.tenant)
         self._writer = Writer(self._store, self.tenant, self._space, self._index)
-        self._recorder = Recorder(self._writer, self.settings, self._clock)
         self._recaller = Recaller(self._index, self._space, Learned(self.settings.cache / "models"), self._clock)
+        self._recorder = Recorder(self._writer, self.settings, self._clock, self._recaller.failed_precedents)
+        self.rules = Rules(self._writer, self._recorder, self._recaller, self._clock)
         self._diagnoser = Diagnoser(self._recaller)
         self.causes = Causes(self._index, self._writer, self.settings.scrub_secrets)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from casegraph.diagnosis.results import Action
 from casegraph.graph_model.models import Episode
-from casegraph.recall.terms import fold
+from casegraph.recall.terms import action_name
 
 
 def actions_in(episodes: Iterable[Episode]) -> tuple[Action, ...]:
@@ -14,7 +14,7 @@ def actions_in(episodes: Iterable[Episode]) -> tuple[Action, ...]:
         verdicts = [(decision.text, decision.succeeded) for decision in episode.decisions[1:]]
         for text, succeeded in [*verdicts, (episode.action, True)]:
             if text and succeeded is not None:
-                _, worked, failed = found.setdefault(" ".join(fold(text).split()), (text, [], []))
+                _, worked, failed = found.setdefault(action_name(text), (text, [], []))
                 cited = worked if succeeded else failed
                 if episode.id not in cited:
                     cited.append(episode.id)

@@ -9,6 +9,7 @@ from typing import Annotated, NamedTuple
 from pydantic import Field
 
 from casegraph.diagnosis.actions import actions_in
+from casegraph.diagnosis.lessons import CONSULTED, lessons_in
 from casegraph.diagnosis.model.clues import shared_clues
 from casegraph.diagnosis.model.features import Matrix
 from casegraph.diagnosis.model.novelty import novelty_of, out_of_range, strangeness, unseen_share
@@ -20,6 +21,7 @@ from casegraph.recall.learned import Syllabus
 from casegraph.recall.questions import MAX_K, Question
 from casegraph.recall.recaller import Asked, Recaller
 from casegraph.recall.search import Hit, Scan, best_first
+from casegraph.reflection_rules.rule_set import rules_body, withdrawn_rules
 
 _NEIGHBOURS = 20
 _PRECEDENTS = 3
@@ -29,7 +31,6 @@ _FAR_FROM_NEIGHBOURS = 0.01
 
 class Incident(Question):
     k: Annotated[int, Field(ge=1, le=MAX_K)] = 10
-    confirmed: bool = True
     costs: dict[Name, Annotated[float, Field(ge=0)]] = Field(default_factory=dict)
 
 
@@ -49,9 +50,15 @@ class Diagnoser:
             return Diagnosis(scene=incident.scene)
         syllabus = self._recaller.syllabus(asked.view, asked.view.scenes[0])
         scans = self._recaller.scans(asked, syllabus)
-        neighbours = best_first(hit for scan in scans for hit in scan.top(_NEIGHBOURS))[:_NEIGHBOURS]
+        neighbours = best_first(hit for scan in scans for hit in scan.top(_NEIGHBOURS, scan.part.confirmed))[
+            :_NEIGHBOURS
+        ]
+        reflective = best_first(
+            hit for scan in scans for hit in scan.top(CONSULTED, scan.part.segment.catalog.reflective)
+        )
+        lessons = lessons_in(reflective[:CONSULTED], withdrawn_rules(rules_body(asked.view.entries)))
         if not neighbours:
-            return Diagnosis(scene=syllabus.scene.name)
+            return Diagnosis(scene=syllabus.scene.name, lessons=lessons)
 
         model, counts = self.model(syllabus), syllabus.scene.causes
         situation = _Situation(incident.text, asked.vector, asked.conditions_in(syllabus))
@@ -93,6 +100,7 @@ class Diagnoser:
             unseen=unseen,
             calibrated=model.validated >= _ENOUGH_TO_CALIBRATE,
             next_checks=model.next_checks(situation, belief, chances, incident.costs),
+            lessons=lessons,
         )
 
     def model(self, syllabus: Syllabus) -> SceneModel:
@@ -112,7 +120,8 @@ class Diagnoser:
             return asked
         if not asked.question.text and not asked.question.conditions:
             raise InvalidInputError(f"Name a scene: {', '.join(scene.name for scene in scenes[:20])}.")
-        best = [hit.part for hit in self._recaller.hits(asked, 1)]
+        confirmed = replace(asked, wanted=replace(asked.wanted, confirmed=True))
+        best = [hit.part for hit in self._recaller.hits(confirmed, 1) or self._recaller.hits(asked, 1)]
         chosen = tuple(scene for scene in scenes if best and best[0] in scene.parts)
         return replace(asked, view=replace(asked.view, scenes=chosen))
 

@@ -52,6 +52,17 @@ class NextCheck(Model):
     results: tuple[CheckResult, ...]
 
 
+class Lesson(Model):
+    """A reflection from similar episodes, in the words of the nearest. `score` grows with nearness and recurrence."""
+
+    tag_type: str
+    suggestion: str
+    rule_id: str
+    severity: float
+    episodes: tuple[str, ...]
+    score: float
+
+
 class Diagnosis(Model):
     scene: str | None
     causes: tuple[LikelyCause, ...] = ()
@@ -62,3 +73,4 @@ class Diagnosis(Model):
     calibrated: bool = False
     """False while the scene has too few cases to check its probabilities against."""
     next_checks: tuple[NextCheck, ...] = ()
+    lessons: tuple[Lesson, ...] = ()

@@ -27,7 +27,7 @@ from casegraph.graph_model.values import (
 
 DEFAULT_SCENE = "default"
 MAX_EVIDENCE = 10_000
-_KEYS = frozenset({"id", "scene", "write_hash", "added", "exclude"})
+_KEYS = frozenset({"id", "scene", "write_hash", "added", "exclude", "rule_id"})
 _STATE = re.compile(r"([^\W\d]|[ -]){1,24}|\d{1,3}")
 _TRIMMED = frozenset({"cause", "owner", "agent", "by"})
 _BLANK_IS_ABSENT = _TRIMMED | {"text", "detail", "action", "url", "unit", "time"}

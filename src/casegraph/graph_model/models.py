@@ -54,11 +54,13 @@ class Reflection(Model):
     suggestion: Text
     severity: Weight
     rule_id: Name
-    rule_version: int
+    rule_version: Annotated[int, Field(ge=1, lt=2**31)]
+    values: dict[str, Any] = Field(default_factory=dict)
+    """The values that made the rule fire."""
 
 
 class Outcome(Model):
-    """What was measured after a decision."""
+    """What was measured after a decision. It made the episode's `version`, when that had `after` decision points."""
 
     id: Id
     metric: Name
@@ -67,6 +69,8 @@ class Outcome(Model):
     success: bool | None = None
     impact: Weight = 1.0
     time: Time
+    after: int
+    version: int
     reflections: tuple[Reflection, ...] = ()
     write_hash: Name
 
@@ -146,6 +150,12 @@ class Episode(Model):
     def conditions_when_confirmed(self) -> Conditions:
         """What was known when a cause was first confirmed. Anything added later may give the cause away."""
         return self.decisions[self.confirmations[0].after - 1 if self.confirmations else -1].conditions
+
+    @property
+    def all_reflections(self) -> list[Reflection]:
+        """Those on its outcomes, then those on its resolution."""
+        outcomes = (outcome for decision in self.decisions for outcome in decision.outcomes)
+        return [*(reflection for outcome in outcomes for reflection in outcome.reflections), *self.reflections]
 
     @property
     def texts(self) -> list[str]:

@@ -65,6 +65,7 @@ def reflection_node(reflection: Reflection) -> Properties:
         severity=reflection.severity,
         rule_id=reflection.rule_id,
         rule_version=reflection.rule_version,
+        values=json.dumps(reflection.values, ensure_ascii=False),
     )
 
 

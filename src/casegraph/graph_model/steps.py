@@ -7,7 +7,7 @@ from typing import Any
 from casegraph.errors import ConflictError, InvalidInputError, NotFoundError
 from casegraph.graph_model.curation import Curation
 from casegraph.graph_model.inputs import Case, Given, GivenDecision, GivenFinding, GivenOutcome
-from casegraph.graph_model.models import OPENING, Decision, Episode, Finding, Outcome
+from casegraph.graph_model.models import OPENING, Decision, Episode, Finding, Outcome, Reflection
 from casegraph.graph_model.values import MAX_CONDITIONS, MAX_DECISIONS
 
 IMPORTER = "import"
@@ -91,10 +91,21 @@ def observe(episode: Episode, decision_id: str, given: GivenOutcome, id: str, no
     decision = episode.decisions[position]
     if _repeats(decision.outcomes, id, given, "Outcome"):
         return episode
-    outcome = Outcome(**dict(given) | {"id": id, "time": given.time or now}, write_hash=given.write_hash())
+    fields = dict(given) | {"id": id, "time": given.time or now, "write_hash": given.write_hash()}
+    outcome = Outcome(**fields, after=len(episode.decisions), version=episode.version + 1)
+    return revised(_with_outcomes(episode, position, (*decision.outcomes, outcome)))
+
+
+def reflected(episode: Episode, position: int, reflections: tuple[Reflection, ...]) -> Episode:
+    """With these reflections on the latest outcome of the decision at `position`."""
+    *earlier, latest = episode.decisions[position].outcomes
+    return _with_outcomes(episode, position, (*earlier, latest.model_copy(update={"reflections": reflections})))
+
+
+def _with_outcomes(episode: Episode, position: int, outcomes: tuple[Outcome, ...]) -> Episode:
     decisions = list(episode.decisions)
-    decisions[position] = decision.model_copy(update={"outcomes": (*decision.outcomes, outcome)})
-    return revised(episode, decisions=tuple(decisions))
+    decisions[position] = decisions[position].model_copy(update={"outcomes": outcomes})
+    return episode.model_copy(update={"decisions": tuple(decisions)})
 
 
 def propose(episode: Episode, given: GivenFinding, now: datetime) -> Episode:
@@ -121,6 +132,7 @@ def _confirmed(episode: Episode, given: Case | GivenFinding, cause: str, finding
         "detail": given.detail or (episode.detail if stands else None),
         "action": given.action or (episode.action if stands else None),
         "confirmations": (*history, finding),
+        "reflections": episode.reflections if stands else (),
     }
 
 

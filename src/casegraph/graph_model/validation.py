@@ -1,5 +1,6 @@
 """Turns a caller's fields into a model, or into an error that names the field."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
@@ -33,16 +34,27 @@ def field_error(model: type[BaseModel], error: ValidationError) -> FieldError:
     for fault in error.errors(include_url=False)[:5]:
         field = ".".join(str(step)[:60] for step in fault["loc"] if step != "[key]")
         if fault["type"] == "extra_forbidden":
-            hint = did_you_mean(field, model.model_fields) if len(fault["loc"]) == 1 else ""
-            message = f"is not a known field.{hint}"
+            known = _fields_at(model, fault["loc"][:-1])
+            hint = did_you_mean(str(fault["loc"][-1]), known) or (f" Use {', '.join(known)}." if len(known) < 6 else "")
+            message = f"is not a known field.{hint if known else ''}"
+        elif fault["type"] == "literal_error" and isinstance(fault["input"], str):
+            choices = re.findall("'(.*?)'", fault["ctx"]["expected"])
+            message = f"must be {fault['ctx']['expected']}.{did_you_mean(fault['input'][:60], choices)}"
         elif fault["type"] == "string_pattern_mismatch":
-            message = "must not hold control characters such as a line break"
+            printable = "x1f" in fault["ctx"]["pattern"]
+            message = "must not hold control characters" if printable else "may hold only letters, digits, _ . and -"
         elif fault["type"] == "string_unicode":
             message = "holds a lone surrogate, which is not valid Unicode"
         else:
             message = fault["msg"].removeprefix("Value error, ")
         faults.append((field, message))
     return FieldError(faults)
+
+
+def _fields_at(model: Any, place: tuple[int | str, ...]) -> list[str]:
+    for step in place:
+        model = getattr(getattr(model, "model_fields", {}).get(step), "annotation", None)
+    return list(getattr(model, "model_fields", ()))
 
 
 def checked(model: type[M], fields: Mapping[str, Any]) -> M:

@@ -1,13 +1,15 @@
 """Answers a question from the index."""
 
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import numpy as np
 from numpy.typing import NDArray
 
 from casegraph.graph_model.curation import read_curation
+from casegraph.graph_model.models import Episode
 from casegraph.graph_model.values import Clock, Conditions, microseconds
+from casegraph.recall.embedders import DEFAULT_MODEL
 from casegraph.recall.filters import Filter
 from casegraph.recall.index import Index, View
 from casegraph.recall.learned import Learned, Syllabus
@@ -15,10 +17,14 @@ from casegraph.recall.precedents import Precedent, precedent
 from casegraph.recall.questions import Question
 from casegraph.recall.scene_index import SceneView
 from casegraph.recall.scoring import prepare
-from casegraph.recall.search import Hit, Recency, Scan, best_first
+from casegraph.recall.search import RELEVANT, Hit, Recency, Scan, best_first
+from casegraph.recall.segment import failure_key
 from casegraph.recall.statistics import SceneStatistics
+from casegraph.recall.teaching import opening_vector
 from casegraph.recall.terms import conformed
 from casegraph.recall.vector_space import EMBEDDER_KEY, VectorSpace, read_mark
+
+_NEAREST = 10
 
 
 @dataclass(frozen=True)
@@ -39,7 +45,7 @@ class Recaller:
     def __init__(self, index: Index, space: VectorSpace, learned: Learned, clock: Clock) -> None:
         self.space = space
         self.learned = learned
-        self._index = index
+        self.index = index
         self._clock = clock
 
     def recall(self, question: Question) -> list[Precedent]:
@@ -48,7 +54,7 @@ class Recaller:
 
     def ask(self, question: Question) -> Asked:
         wanted = question.filter()
-        view = self._index.view(question.scene)
+        view = self.index.view(question.scene)
         mark = read_mark(view.entries.get(EMBEDDER_KEY))
         self.space.check(mark)
         if view.scenes:
@@ -64,8 +70,27 @@ class Recaller:
         syllabuses = [self.syllabus(asked.view, scene) for scene in asked.view.scenes]
         return best_first(hit for each in syllabuses for scan in self.scans(asked, each) for hit in scan.top(k))[:k]
 
+    def failed_precedents(self, episode: Episode, position: int, until: datetime) -> int:
+        """In how many of the episode's nearest earlier ones the action at `position` failed."""
+        decision, view = episode.decisions[position], self.index.view(episode.scene)
+        key = failure_key(decision.text)
+        parts = [part.without([episode.id]) for scene in view.scenes for part in scene.parts]
+        if not any(part.alive[part.segment.catalog.links.holding(key)].any() for part in parts):
+            return 0
+        # The opening's vector is stored, so recording an outcome never needs the embedder.
+        found = (
+            part.segment.stored(at) for part in view.scenes[0].parts if (at := part.position(episode.id)) is not None
+        )
+        vector = next((opening_vector(stored, stored.episode()) for stored in found), np.zeros(0, np.float32))
+        question = Question(text=episode.text, conditions=decision.conditions)
+        hits = self.hits(
+            Asked(question, Filter(until=until + timedelta(microseconds=1), exclude=episode.id), vector, view), _NEAREST
+        )
+        failed = (hit for hit in hits if hit.position in hit.part.segment.catalog.links.holding(key))
+        return sum(hit.closeness >= RELEVANT for hit in failed)
+
     def scans(self, asked: Asked, syllabus: Syllabus) -> list[Scan]:
-        question, latin_only = asked.question, self.space.embedder.latin_only
+        question, latin_only = asked.question, _latin_only(syllabus)
         probe = prepare(
             question.text, asked.vector, latin_only, asked.conditions_in(syllabus), self.statistics(syllabus)
         )
@@ -74,15 +99,20 @@ class Recaller:
         return [Scan(part, probe, asked.wanted, recency) for part in syllabus.scene.parts]
 
     def syllabus(self, view: View, scene: SceneView) -> Syllabus:
-        mark = view.entries.get(EMBEDDER_KEY)
+        mark = read_mark(view.entries.get(EMBEDDER_KEY))
         ignored = read_curation(view.entries).ignored.get(scene.name, ())
-        return self.learned.syllabus(scene, ignored, mark.body if mark else "")
+        return self.learned.syllabus(scene, ignored, mark.fingerprint if mark else "")
 
     def statistics(self, syllabus: Syllabus) -> SceneStatistics:
         def fit() -> SceneStatistics:
             # SciPy is slow to import, and a cached model needs none of it.
             from casegraph.recall.weight_learning import fit_statistics
 
-            return fit_statistics(syllabus.examples(), self.space.embedder.latin_only)
+            return fit_statistics(syllabus.examples(), _latin_only(syllabus))
 
         return self.learned.get("similarity", syllabus, fit) if syllabus.cut.size else SceneStatistics()
+
+
+def _latin_only(syllabus: Syllabus) -> bool:
+    """By the stored vectors' embedder, since a process that only records may have been given another."""
+    return syllabus.embedder.startswith(f"{DEFAULT_MODEL}/")

@@ -7,10 +7,12 @@ import numpy as np
 
 from casegraph.graph_model.models import Episode
 from casegraph.recall.filters import Filter
-from casegraph.recall.postings import Floats, Longs, Rows
+from casegraph.recall.postings import Floats, Longs, Mask, Rows
 from casegraph.recall.scene_index import Part
 from casegraph.recall.scoring import Probe, condition_match, embedding_match, keyword_match
 
+RELEVANT = 0.35
+"""The least closeness at which an episode counts as similar."""
 _FLOAT32_ERROR = 2.0**-23
 """Times the width, this bounds the error of a float32 dot product of unit vectors."""
 
@@ -79,8 +81,12 @@ class Scan:
         counts = np.bincount(catalog.cause[self._episodes] + 1, minlength=len(catalog.causes) + 1)[1:]
         return {cause: count for cause, count in zip(catalog.causes, counts.tolist(), strict=True) if count}
 
-    def top(self, k: int) -> list[Hit]:
-        return self._settled([np.arange(len(self._episodes))], k) if len(self._rows) else []
+    def top(self, k: int, among: Mask | None = None) -> list[Hit]:
+        """`among` picks from the segment's episodes."""
+        if not len(self._rows):
+            return []
+        group = np.arange(len(self._episodes)) if among is None else np.flatnonzero(among[self._episodes])
+        return self._settled([group], k) if len(group) else []
 
     def top_by_cause(self, causes: Sequence[str], k: int) -> list[Hit]:
         """The best `k` of each cause."""

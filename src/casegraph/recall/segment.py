@@ -2,7 +2,8 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from casegraph.graph_model.store import StoredEpisode
 from casegraph.graph_model.values import microseconds
 from casegraph.recall.postings import Longs, Mask, Postings, Rows
 from casegraph.recall.table import Table, TableBuilder
-from casegraph.recall.terms import key_of
+from casegraph.recall.terms import action_name, key_of
 
 
 @dataclass(frozen=True)
@@ -31,8 +32,10 @@ class Catalog:
     """A hash of all that the episode teaches, or 0."""
     acted: Mask
     """Whether it holds an action or a later decision."""
+    reflective: Mask
+    """Whether it holds a reflection."""
     links: Postings
-    """The episodes that cite each evidence source."""
+    """The episodes that cite each evidence source, and those in which each action failed."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +45,8 @@ class Segment:
     row_time: Longs
     episode_of: Rows
     stored: Callable[[int], StoredEpisode]
+    memo: dict[int, Any] = field(default_factory=dict)
+    """For what has been read out of its episodes, by position."""
 
     def __len__(self) -> int:
         return len(self.catalog.ids)
@@ -63,8 +68,11 @@ def build_segment(episodes: Iterable[StoredEpisode]) -> Segment:
             code = causes.setdefault(episode.cause, len(causes))
             taught = (code, microseconds(episode.confirmations[0].time), _teaching_hash(episode))
         acted = bool(episode.action) or len(episode.decisions) > 1
-        facts.append((microseconds(episode.time), len(times), key_of(item.id), acted, *taught))
-        links = evidence_links(episode)
+        facts.append(
+            (microseconds(episode.time), len(times), key_of(item.id), acted, bool(episode.all_reflections), *taught)
+        )
+        failures = {failure_key(each.text) for each in episode.decisions[1:] if each.succeeded is False}
+        links = [*evidence_links(episode), *failures]
         link_keys += links
         link_episodes += [position] * len(links)
         for decision in episode.decisions:
@@ -72,7 +80,7 @@ def build_segment(episodes: Iterable[StoredEpisode]) -> Segment:
             labels = key_of("type", decision.decision_type), key_of("agent", decision.agent or "")
             table.add(decision.text, decision.conditions, labels)
 
-    time, first_row, shuffle, has_acted, cause, confirmed_at, teaches = np.array(facts, np.int64).T.copy()
+    time, first_row, shuffle, has_acted, reflective, cause, confirmed_at, teaches = np.array(facts, np.int64).T.copy()
     catalog = Catalog(
         ids=[item.id for item in stored],
         time=time,
@@ -83,11 +91,16 @@ def build_segment(episodes: Iterable[StoredEpisode]) -> Segment:
         shuffle=shuffle,
         teaches=teaches,
         acted=has_acted.astype(bool),
+        reflective=reflective.astype(bool),
         links=Postings.from_pairs(link_keys, link_episodes),
     )
     episode_of = np.repeat(np.arange(len(stored), dtype=np.int32), np.diff(first_row, append=len(times)))
     rows = table.build([item.vectors for item in stored])
     return Segment(catalog, rows, np.array(times, np.int64), episode_of, stored.__getitem__)
+
+
+def failure_key(action: str) -> int:
+    return key_of("failed", action_name(action))
 
 
 def evidence_links(episode: Episode) -> dict[int, str]:

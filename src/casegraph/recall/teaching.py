@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from casegraph.graph_model.models import Episode
+from casegraph.graph_model.store import StoredEpisode
 from casegraph.graph_model.values import Conditions
 from casegraph.recall.postings import Mask
 from casegraph.recall.scene_index import Part, SceneView
@@ -85,13 +87,16 @@ def examples(scene: SceneView, cut: Cut, ignored: Collection[str]) -> list[Examp
     return [_example(scene.parts[part_of[at]], int(position[at]), ignored) for at in chosen]
 
 
+def opening_vector(stored: StoredEpisode, episode: Episode) -> NDArray[np.float32]:
+    flat = np.frombuffer(stored.vectors, "<f4")
+    return flat[: len(flat) // len(episode.texts)] if episode.text else flat[:0]
+
+
 def _example(part: Part, position: int, ignored: Collection[str]) -> Example:
     stored = part.segment.stored(position)
     episode = stored.episode()
-    flat = np.frombuffer(stored.vectors, "<f4")
-    vector = flat[: len(flat) // len(episode.texts)] if episode.text else flat[:0]
     known = {name: value for name, value in sorted(episode.conditions_when_confirmed.items()) if name not in ignored}
-    return Example(episode.text, vector, known, episode.cause or "")
+    return Example(episode.text, opening_vector(stored, episode), known, episode.cause or "")
 
 
 def _count(part: Part) -> int:

@@ -58,6 +58,11 @@ def term(value: Scalar) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value).lower()
 
 
+def action_name(text: str) -> str:
+    """Two actions are the same if they differ only in case, spacing or a final full stop."""
+    return " ".join(fold(text).split()).rstrip(".")
+
+
 def fold(text: str) -> str:
     return text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).casefold()
 

@@ -9,13 +9,15 @@ from pydantic import Field
 
 from casegraph.errors import NotFoundError
 from casegraph.graph_model import steps
-from casegraph.graph_model.curation import CURATION_KEY
 from casegraph.graph_model.inputs import Case, GivenDecision, GivenFinding, GivenOutcome, accept
 from casegraph.graph_model.models import OPENING, Episode, Outcome
 from casegraph.graph_model.store import Wanted
 from casegraph.graph_model.validation import Model, checked
 from casegraph.graph_model.values import MAX_WORD, Clock
+from casegraph.recording.reflector import ENTRIES, Reflecting
 from casegraph.recording.writer import Draft, Writer
+from casegraph.reflection_rules.backtest import FailedPrecedents
+from casegraph.reflection_rules.engine import NotUnderLockError, Runnable
 from casegraph.settings import Settings
 
 Fields = Mapping[str, Any]
@@ -26,11 +28,13 @@ class _Lookup(Model):
 
 
 class Recorder:
-    def __init__(self, writer: Writer, settings: Settings, clock: Clock) -> None:
+    def __init__(self, writer: Writer, settings: Settings, clock: Clock, failed_precedents: FailedPrecedents) -> None:
         self._writer = writer
         self._scrub = settings.scrub_secrets
         self._actor = settings.actor
         self._now = clock
+        self._failed_precedents = failed_precedents
+        self.functions: dict[str, Runnable] = {}
 
     def get(self, id: str) -> Episode:
         id = checked(_Lookup, {"id": id}).id
@@ -70,7 +74,19 @@ class Recorder:
     def observe(self, episode_id: str, decision_id: str, fields: Fields) -> Outcome:
         given = accept(GivenOutcome, fields, scrub_secrets=self._scrub)
         id = given.id or _new_id("o")
-        after = self._revise(episode_id, lambda episode, _: steps.observe(episode, decision_id, given, id, self._now()))
+
+        def step(episode: Episode, draft: Draft, reflecting: Reflecting) -> Episode:
+            after, position = (
+                steps.observe(episode, decision_id, given, id, self._now()),
+                steps.position_of(episode, decision_id),
+            )
+            return (
+                after
+                if after is episode
+                else steps.reflected(after, position, reflecting.on_outcome(draft, after, position))
+            )
+
+        after = self._revise_and_reflect(episode_id, step)
         outcomes = after.decisions[steps.position_of(after, decision_id)].outcomes
         return next(outcome for outcome in outcomes if outcome.id == id)
 
@@ -80,12 +96,30 @@ class Recorder:
 
     def resolve(self, episode_id: str, fields: Fields) -> Episode:
         given = accept(GivenFinding, fields, scrub_secrets=self._scrub)
-        actor = self._actor or _login_name()
-        return self._revise(
-            episode_id,
-            lambda episode, draft: steps.resolve(episode, given, draft.curation, actor, self._now()),
-            entries=[CURATION_KEY],
-        )
+
+        def step(episode: Episode, draft: Draft, reflecting: Reflecting) -> Episode:
+            after = steps.resolve(episode, given, draft.curation, self.actor(), self._now())
+            return (
+                after
+                if after is episode
+                else after.model_copy(update={"reflections": reflecting.on_resolve(draft, after)})
+            )
+
+        return self._revise_and_reflect(episode_id, step)
+
+    def actor(self) -> str:
+        return self._actor or _login_name()
+
+    def _revise_and_reflect(self, id: str, step: Callable[[Episode, Draft, Reflecting], Episode]) -> Episode:
+        reflecting = Reflecting([*self.functions.values()], self._failed_precedents, self._scrub)
+        while True:
+            try:
+                after = self._revise(id, lambda episode, draft: step(episode, draft, reflecting), entries=ENTRIES)
+            except NotUnderLockError:
+                reflecting.catch_up()
+            else:
+                reflecting.finish()
+                return after
 
     def _revise(
         self,

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from casegraph.api.cli import asking, causes, demo, episodes, evaluate, importing, maintenance, neo4j
+from casegraph.api.cli import asking, causes, demo, episodes, evaluate, importing, maintenance, neo4j, rules
 from casegraph.api.cli.console import complain
 from casegraph.errors import CasegraphError
 
@@ -21,6 +21,7 @@ app = typer.Typer(
 for module in (demo, importing, asking, episodes, evaluate, maintenance):
     app.add_typer(module.commands)
 app.add_typer(causes.commands, name="causes")
+app.add_typer(rules.commands, name="rules")
 app.add_typer(neo4j.commands, name="neo4j")
 
 

@@ -50,5 +50,7 @@ def _investigate(memory: "Memory") -> None:
     say("\nA new investigation, as it was recorded", "bold")
     show_episode(memory.get(episode.id))
 
-    say(f"\nPrecedents for the next one, at {listed(conditions)}", "bold")
+    say(f"\nThe next one like it, at {listed(conditions)}", "bold")
+    show_diagnosis(memory.diagnose(_SYMPTOM, scene="cooling", conditions=conditions), most=1)
+    say()
     show_precedents(memory.recall(_SYMPTOM, scene="cooling", conditions=conditions, k=3))

@@ -45,6 +45,12 @@ def show_precedents(precedents: "Sequence[Precedent]") -> None:
 
 
 def show_diagnosis(diagnosis: "Diagnosis", most: int = 5) -> None:
+    _show_causes(diagnosis, most)
+    for lesson in diagnosis.lessons[:most]:
+        say(f"Lesson, {lesson.tag_type}: {lesson.suggestion} ({first_few(lesson.episodes, 3, ', ')})")
+
+
+def _show_causes(diagnosis: "Diagnosis", most: int) -> None:
     if not diagnosis.causes:
         say("No confirmed cause to go on. Import past cases, or confirm one with `casegraph resolve`.")
         return

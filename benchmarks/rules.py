@@ -1,0 +1,48 @@
+"""Times `observe` with no rules and with fifty, on the store that the settings name, in scratch tenants."""
+
+import statistics
+import tempfile
+import time
+import uuid
+
+from casegraph import Memory
+
+ROUNDS = 400
+EVIDENCE = [{"source_type": kind, "source_id": kind, "relevance": 0.8} for kind in ("log", "api", "sensor")]
+SHAPES = (
+    "deviation > {n} / 100 and conditions.load > 0.9",
+    "metric == 'pressure' and value < {n} / 100",
+    "$any([e.status == 'failed' for e in evidence]) or api_failure_rate > {n} / 100",
+    "decision =~~ 'valve V-{n}' and success == false",
+    "conditions.absent > {n}",
+)
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        memories = [Memory(folder, tenant=f"benchmark-{uuid.uuid4().hex}", embedder="none") for _ in range(2)]
+        built_in = [rule.id for rule in memories[0].rules.list()]
+        memories[0].rules.apply([{"id": id, "state": "retired"} for id in built_in])
+        whens = [SHAPES[n % len(SHAPES)].format(n=n + 1) for n in range(50 - len(built_in))]
+        memories[1].rules.apply(
+            [{"id": f"r{n}", "when": when, "suggestion": "Check {metric}."} for n, when in enumerate(whens)]
+        )
+
+        times: list[list[float]] = [[], []]
+        fired = 0
+        for _ in range(ROUNDS):
+            for memory, taken in zip(memories, times, strict=True):
+                episode = memory.start("Pump pressure low", conditions={"load": 0.95, "site": "north"})
+                decision = episode.decide("Open the bypass", expected=3.4, evidence=EVIDENCE)
+                start = time.perf_counter()
+                fired = len(decision.observe("pressure", 2.8, success=True))
+                taken.append(time.perf_counter() - start)
+        none, fifty = (1000 * statistics.median(taken[ROUNDS // 4 :]) for taken in times)
+        print(memories[0].check()[1].detail.partition(" at ")[0])
+        print(f"No rules: {none:.2f} ms. Fifty, of which {fired} fire: {fifty:.2f} ms. Ratio: {fifty / none:.2f}.")
+        for memory in memories:
+            memory.close()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,48 @@
+"""The reflections of similar episodes, each told once."""
+
+import math
+import re
+from collections.abc import Collection, Iterable
+
+from casegraph.diagnosis.results import Lesson
+from casegraph.graph_model.models import Reflection
+from casegraph.recall.search import RELEVANT, Hit
+from casegraph.recall.terms import action_name
+
+CONSULTED = 30
+_OFFERED = 10
+_NUMBER = re.compile(r"(?<![\w-])-?\d[\d,]*(\.\d+)?(e[-+]?\d+)?")
+
+
+def lessons_in(hits: Iterable[Hit], withdrawn: Collection[str]) -> tuple[Lesson, ...]:
+    """`hits` come best first. Suggestions of one rule that differ only in their numbers are one lesson."""
+    found: dict[tuple[str, str], tuple[Reflection, dict[str, float]]] = {}
+    for hit in hits:
+        if hit.closeness >= RELEVANT:
+            for key, reflection in _reflections(hit).items():
+                if reflection.rule_id not in withdrawn:
+                    found.setdefault(key, (reflection, {}))[1][hit.id] = hit.score
+    lessons = (
+        Lesson(
+            tag_type=reflection.tag_type,
+            suggestion=reflection.suggestion,
+            rule_id=reflection.rule_id,
+            severity=reflection.severity,
+            episodes=tuple(scores),
+            score=max(scores.values()) * (1 + math.log(len(scores))),
+        )
+        for reflection, scores in found.values()
+    )
+    return tuple(
+        sorted(lessons, key=lambda each: (-each.score, -each.severity, each.rule_id, each.suggestion))[:_OFFERED]
+    )
+
+
+def _reflections(hit: Hit) -> dict[tuple[str, str], Reflection]:
+    memo = hit.part.segment.memo
+    if (found := memo.get(hit.position)) is None:
+        if len(memo) > 10_000:
+            memo.clear()
+        reflections = hit.episode().all_reflections
+        found = memo[hit.position] = {(r.rule_id, _NUMBER.sub("#", action_name(r.suggestion))): r for r in reflections}
+    return dict(found)

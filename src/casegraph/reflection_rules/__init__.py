@@ -1,0 +1,1 @@
+"""Deterministic rules that turn outcomes and resolutions into reflections."""
