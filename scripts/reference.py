@@ -16,6 +16,7 @@ from casegraph.reflection_rules.definition import json_schema
 from casegraph.reflection_rules.variables import described
 from casegraph.rules import Rules
 from casegraph.settings import Settings
+from casegraph.tiers import Tiers
 
 PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
 SCHEMA = PAGE.parents[1] / "src" / "casegraph" / "reflection_rules" / "rule.schema.json"
@@ -25,6 +26,7 @@ CLASSES: dict[str, type] = {
     "decision": DecisionHandle,
     "memory.causes": Causes,
     "memory.rules": Rules,
+    "memory.tiers": Tiers,
 }
 
 

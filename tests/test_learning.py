@@ -202,7 +202,7 @@ def test_any_scene_gives_one_sound_answer_cached_damaged_or_refitted(new_place, 
         assert 0 <= answer.novelty <= 1
     cached = place.open()
     assert [cached.diagnose(**each) for each in questions] == answers
-    for file in memory.settings.cache.rglob("*.npz"):
+    for file in memory.settings.cache.rglob("*/*/*-*"):
         file.write_bytes(file.read_bytes()[:-99])
     assert place.open().diagnose(**questions[0]) == answers[0]
     shutil.rmtree(memory.settings.cache, ignore_errors=True)

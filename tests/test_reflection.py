@@ -88,6 +88,19 @@ def test_a_rule_is_rolled_out_and_back_in_every_process(place):
     assert place.open(tenant=f"{author.tenant}-2").rules.history() == []
 
 
+def test_a_rollback_withdraws_the_undone_versions_lessons_for_good(embedded):
+    for version, suggestion in ((1, "Good."), (2, "Bad.")):
+        embedded.rules.apply(ALWAYS | {"version": version, "suggestion": suggestion})
+        act(embedded)
+    embedded.rules.rollback()
+    with pytest.raises(BadRulesError, match="above 2"):
+        embedded.rules.apply(ALWAYS | {"version": 2})
+    embedded.rules.apply(ALWAYS | {"version": 3})
+    assert [each.suggestion for each in embedded.diagnose("pump pressure low").lessons] == ["Good."]
+    with pytest.raises(BadRulesError, match="'weak_evidence'"):
+        embedded.rules.apply({"id": "weak_evidnce", "state": "retired"})
+
+
 def test_built_in_and_python_rules_can_be_turned_off_and_rules_keep_to_their_scenes(embedded):
     embedded.rules.register("mine")(lambda facts: True)
     assert kinds(embedded.start("x").decide("y").observe("m", 1)) == ["mine", "weak_evidence"]

@@ -57,6 +57,10 @@ def test_data_gap_is_exact_at_any_sign():
         ("'oom' in conditions.alerts and text.as_lower.starts_with('pump')", "fired"),
         (r"text =~~ 'E\d+$' and text !~ 'E' and text =~~ 'E\\d'", "fired"),
         ("[t for t in conditions.alerts if t.length == 3].length == 1", "fired"),
+        ("$max([e.relevance for e in evidence]) < 0.5", "skipped"),
+        ("$any([expected > 1, value == 3]) and not $all([expected > 1, false])", "fired"),
+        ("conditions.keys == 1", "skipped"),
+        ("text.starts_with", "failed"),
         ("text > 3", "failed"),
         ("value / 0 > 1", "failed"),
     ],
@@ -94,6 +98,7 @@ def test_an_expression_that_is_wrong_or_could_stall_is_refused(when, message):
 def test_heavy_rules_end_on_large_input():
     assert verdict("text =~ '(a+)+$'", text="a" * 100_000 + "!").result == "fired"
     assert verdict("text =~ '(a+)+b'", text="a" * 100_000).result == "silent"
+    assert "steps" in verdict("text =~~ '(.*a){1000}c'", text="ab" * 5000).why
     cubic = "[[[1 for a in conditions.t] for b in conditions.t] for c in conditions.t]"
     assert "steps" in verdict(cubic, conditions={"t": list(range(5000))}).why
 
@@ -154,7 +159,8 @@ def test_every_fault_is_named_by_file_and_line():
 
 
 def test_a_file_saved_on_windows_reads_alike_and_a_failing_example_is_named():
-    text = "id: r\non: resolve\nscenes: no\nwhen: cause == 'a'\nsuggestion: x\nseverity: High\nexamples:\n  fires:\n    - {cause: b}\n"
+    text = "id: r\non: resolve\nscenes: no\nwhen: cause == 'a'\nsuggestion: x\nseverity: High\n"
+    text += "examples:\n  fires:\n    - {cause: b}\n"
     Path("r.yaml").write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
     (loaded,) = load_rules("r.yaml")
     assert loaded.runnable.rule.behaviour() == ("resolve", ("no",), "cause == 'a'", None, "x", 0.75)

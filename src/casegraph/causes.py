@@ -6,6 +6,8 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
+from casegraph.cold_storage.mover import Mover
+from casegraph.cold_storage.upkeep import rename_causes
 from casegraph.diagnosis.wordings import Merge, suggest_merges
 from casegraph.errors import InvalidInputError, NotFoundError, did_you_mean
 from casegraph.graph_model.curation import Curation, read_curation
@@ -16,7 +18,6 @@ from casegraph.recall.browsing import Listing
 from casegraph.recall.index import Index, View
 from casegraph.recall.scene_index import SceneView
 from casegraph.recording import curating
-from casegraph.recording.writer import Writer
 
 
 class KnownCause(Model):
@@ -36,9 +37,9 @@ class _Names(Model):
 
 
 class Causes:
-    def __init__(self, index: Index, writer: Writer, scrub_secrets: bool) -> None:
+    def __init__(self, index: Index, mover: Mover, scrub_secrets: bool) -> None:
         self._index = index
-        self._writer = writer
+        self._mover, self._writer = mover, mover.writer
         self._scrub = scrub_secrets
 
     def list(self, scene: str | None = None) -> Sequence[KnownCause]:
@@ -69,13 +70,22 @@ class Causes:
             if wording not in known:
                 raise NotFoundError(f"Scene {held.name!r} has no cause {wording!r}.{did_you_mean(wording, known)}")
         curation = curating.curate(self._writer, lambda old: old.merged(held.name, given.wordings, given.cause))
-        # From here on writes use the alias, so this view holds every episode that still has an old wording.
-        stale = []
-        for part in self._one(held.name)[1].parts:
-            codes = [code for name, code in part.cause_codes.items() if curation.canonical(held.name, name) != name]
-            catalog = part.segment.catalog
-            stale += [catalog.ids[at] for at in np.flatnonzero(part.alive & np.isin(catalog.cause, codes)).tolist()]
-        return curating.apply_aliases(self._writer, stale)
+        # From here on writes use the alias, so these views hold every episode that still has an old wording.
+        changed = 0
+        while True:
+            stale: dict[str, Sequence[str]] = {"hot": [], "cold": []}
+            for part in self._one(held.name)[1].parts:
+                codes = [code for name, code in part.cause_codes.items() if curation.canonical(held.name, name) != name]
+                stale[part.segment.tier] = [
+                    *stale[part.segment.tier],
+                    *part.ids(np.isin(part.segment.catalog.cause, codes)),
+                ]
+            if not any(stale.values()):
+                return changed
+            changed += curating.apply_aliases(self._writer, stale["hot"]) + rename_causes(
+                self._mover, stale["cold"], curation
+            )
+            curation = read_curation(self._index.view(held.name).entries)
 
     def _ignore(self, scene: str | None, names: Iterable[str], undo: bool) -> tuple[str, ...]:
         given = set(checked(_Names, {"names": [names] if isinstance(names, str) else [*names]}).names)

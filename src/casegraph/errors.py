@@ -73,6 +73,10 @@ class OutcomeUnknownError(StoreUnavailableError):
     """The reply to a commit was lost. Repeating the write with the same id is safe."""
 
 
+class ColdFileError(StoreError):
+    """A cold file that the manifest names is missing or corrupt."""
+
+
 class FormatVersionError(StoreError):
     """The data was written by a newer casegraph."""
 

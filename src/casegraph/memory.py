@@ -7,6 +7,15 @@ from typing import Any, Self
 
 from casegraph.case_files import ReadOptions
 from casegraph.causes import Causes
+from casegraph.cold_storage.erasure import Eraser, Receipt
+from casegraph.cold_storage.files import ColdFiles
+from casegraph.cold_storage.folder import open_folder
+from casegraph.cold_storage.mover import Mover
+from casegraph.cold_storage.reembedding import reembed
+from casegraph.cold_storage.references import References
+from casegraph.cold_storage.tier import ColdTier
+from casegraph.cold_storage.upkeep import warm
+from casegraph.cold_storage.verification import Verification, verify
 from casegraph.diagnosis.diagnoser import Diagnoser, Incident
 from casegraph.diagnosis.results import Diagnosis
 from casegraph.graph_model.curation import CURATION_KEY, Curation, read_curation
@@ -29,11 +38,12 @@ from casegraph.recall.questions import Question
 from casegraph.recall.recaller import Recaller
 from casegraph.recall.vector_space import VectorSpace
 from casegraph.recording import maintenance
-from casegraph.recording.importer import Import, ImportReport, Progress, sources_of
+from casegraph.recording.importer import Import, ImportReport, Progress, no_progress, sources_of
 from casegraph.recording.recorder import Recorder
 from casegraph.recording.writer import Writer
 from casegraph.rules import Rules
 from casegraph.settings import Settings, load_settings
+from casegraph.tiers import Tiers
 
 Fields = Mapping[str, Any]
 FilePath = str | os.PathLike[str]
@@ -63,14 +73,31 @@ class Memory:
         self.tenant = self.settings.tenant
         self._clock: Clock = lambda: in_utc(clock())
         self._store = open_store(self.settings)
-        self._index = Index(self._store, self.tenant)
-        self._space = VectorSpace(load_embedder(function or self.settings.embedder), self._store, self.tenant)
-        self._writer = Writer(self._store, self.tenant, self._space, self._index)
-        self._recaller = Recaller(self._index, self._space, Learned(self.settings.cache / "models"), self._clock)
-        self._recorder = Recorder(self._writer, self.settings, self._clock, self._recaller.failed_precedents)
-        self.rules = Rules(self._writer, self._recorder, self._recaller, self._clock)
-        self._diagnoser = Diagnoser(self._recaller)
-        self.causes = Causes(self._index, self._writer, self.settings.scrub_secrets)
+        self._wire(load_embedder(function or self.settings.embedder))
+
+    def _wire(self, embedder: Embedder) -> None:
+        store, tenant, settings, clock = self._store, self.tenant, self.settings, self._clock
+        self._cold = ColdTier(store, tenant, ColdFiles(open_folder(settings)), settings.cache)
+        self._index = Index(store, tenant, self._cold)
+        self._space = VectorSpace(embedder, store, tenant, self._cold.with_vectors)
+        self._writer = Writer(store, tenant, self._space, self._index, self._cold)
+        self._references = References(store, tenant, clock, settings.hot_references)
+        self._recaller = Recaller(self._index, self._space, Learned(settings.cache / "models", self._cold.purge), clock)
+        self._recorder = Recorder(self._writer, settings, clock, self._recaller.failed_precedents)
+        self._diagnoser = Diagnoser(self._recaller, self._references.add)
+        self._mover = Mover(self._writer, self._cold, clock)
+        self._eraser = Eraser(self._mover, self._index, [self._references])
+        self.causes = Causes(self._index, self._mover, settings.scrub_secrets)
+        self.rules = Rules(self._writer, self._recorder, self._recaller, clock)
+        self.tiers = Tiers(self._mover, self._eraser, self._index, self._references, settings)
+
+    def for_tenant(self, tenant: str) -> "Memory":
+        """Another tenant's memory, on the same stores and with the same embedder."""
+        return Memory(settings=self.settings, tenant=tenant, embedder=self._space.embedder, clock=self._clock)
+
+    def tenants(self) -> list[str]:
+        """Every tenant that the hot store knows."""
+        return self._store.tenants()
 
     def __enter__(self) -> Self:
         return self
@@ -80,6 +107,7 @@ class Memory:
 
     def close(self) -> None:
         """Release the connections. Every acknowledged write is durable without it."""
+        self._references.flush()
         self._store.close()
 
     def start(
@@ -113,7 +141,9 @@ class Memory:
 
     def get(self, id: str) -> Episode:
         """A trajectory, as plain data."""
-        return self._recorder.get(id)
+        episode = self._recorder.get(id)
+        self._references.add([episode.id])
+        return episode
 
     def episodes(
         self, *, scene: str | None = None, status: Status | None = None, limit: int = 50, cursor: str | None = None
@@ -129,7 +159,7 @@ class Memory:
     def related(self, id: str, depth: int = 1, *, limit: int = 1000) -> list[Related]:
         """Episodes within `depth` (at most 3) steps of a shared confirmed cause or evidence source."""
         walk = checked(Walk, dict(id=id, depth=depth, limit=limit))
-        return browsing.related(self._index.view(), self.get(walk.id), walk)
+        return browsing.related(self._index.view(), self._recorder.get(walk.id), walk)
 
     def recall(
         self,
@@ -151,7 +181,9 @@ class Memory:
             text=text, scene=scene, conditions=conditions, where=where, k=k, since=since, until=until
         )
         fields |= dict(agent=agent, decision_type=decision_type, half_life=half_life, confirmed=confirmed)
-        return self._recaller.recall(accept(Question, fields, scrub_secrets=self.settings.scrub_secrets))
+        found = self._recaller.recall(accept(Question, fields, scrub_secrets=self.settings.scrub_secrets))
+        self._references.add(each.id for each in found)
+        return found
 
     def diagnose(
         self,
@@ -183,13 +215,19 @@ class Memory:
         update: bool = False,
         dry_run: bool = False,
         skip_bad: bool = False,
+        cold: bool = False,
         options: ReadOptions | None = None,
-        progress: Progress | None = None,
+        progress: Progress = no_progress,
     ) -> ImportReport:
         """Import cases or exported trajectories from files or rows. A bad row stops it before anything is written."""
         scrub = self.settings.scrub_secrets
-        job = Import(self._writer, self._clock(), scrub, scene, update, options, progress or (lambda *_: None))
-        return job.run(sources_of(source), dry_run=dry_run, skip_bad=skip_bad)
+        job = Import(
+            self._writer, self._clock(), scrub, scene, update, options, progress, self._mover.add if cold else None
+        )
+        report = job.run(sources_of(source), dry_run=dry_run, skip_bad=skip_bad)
+        if cold and not dry_run:
+            warm(self._mover, sorted(self._cold.current().scenes), progress)
+        return report
 
     def export(self, *, scene: str | None = None) -> Iterator[dict[str, Any]]:
         """Every episode as of one moment, in order of id, in the form that `import_cases` reads back."""
@@ -198,7 +236,23 @@ class Memory:
 
     def reembed(self, progress: Callable[[int], None] | None = None) -> int:
         """Replace the stored vectors with this memory's embedder's, and return how many episodes that changed."""
-        return maintenance.reembed(self._writer, progress or (lambda _: None))
+        return reembed(self._mover, progress or (lambda _: None))
+
+    def refit(self, scene: str) -> None:
+        """Fit a scene's models now if they are out of date, so that no question has to wait for that."""
+        self._diagnoser.prepare(scene)
+
+    def erase(self, *, episode: str | None = None, owner: str | None = None, all: bool = False) -> Receipt:
+        """Erase an episode, an owner or the whole tenant, from every store, tier, cache and model."""
+        return self._eraser.erase_one(episode, owner, all)
+
+    def resume_erasures(self) -> list[Receipt]:
+        """Finish the erasures that were interrupted."""
+        return self._eraser.resume()
+
+    def verify(self, progress: Progress = no_progress) -> Verification:
+        """Check that each episode exists once and whole, each file matches its checksum, and erasures hold."""
+        return verify(self._mover, self._eraser, progress)
 
     def accept_changes(self) -> None:
         """Carry on with what the store holds, after episodes were removed from it outside casegraph."""
@@ -211,6 +265,7 @@ class Memory:
                 "settings": lambda: f"tenant {self.tenant}, home {self.settings.home}",
                 "graph": self._store.describe,
                 "episodes": lambda: f"{sum(scene.episodes for scene in self.scenes()):,}",
+                "cold": lambda: f"{len(self._mover.listing()):,} files in {self._cold.files.folder.locate('')}",
                 "embedder": self._space.describe,
             }
         )

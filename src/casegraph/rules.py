@@ -10,8 +10,9 @@ from casegraph.graph_model.validation import Model, checked
 from casegraph.graph_model.values import Clock
 from casegraph.recall import browsing
 from casegraph.recall.recaller import Recaller
+from casegraph.recording.draft import Draft
 from casegraph.recording.recorder import Recorder
-from casegraph.recording.writer import Draft, Writer
+from casegraph.recording.writer import Writer
 from casegraph.reflection_rules.backtest import Backtest, backtest
 from casegraph.reflection_rules.definition import Rule, State
 from casegraph.reflection_rules.engine import Function, from_function
@@ -148,14 +149,7 @@ class Rules:
             rules, previous = change(current, draft)
             if rules == current.rules:
                 return current
-            new = RuleSet(
-                version=current.version + 1,
-                rules=rules,
-                ever_applied=tuple(sorted({*current.ever_applied, *(rule.id for rule in rules)})),
-                previous=previous,
-                time=self._clock(),
-                by=self._recorder.actor(),
-            )
+            new = current.followed_by(rules, previous, self._clock(), self._recorder.actor())
             for key in (RULES_KEY, version_key(new.version)):
                 draft.set(key, new.model_dump_json(exclude_defaults=True))
             return new

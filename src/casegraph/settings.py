@@ -12,6 +12,7 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 from casegraph.errors import InvalidInputError, did_you_mean
 
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+Days = Annotated[float, Field(ge=0, le=365_000)]
 
 
 class Settings(BaseSettings):
@@ -40,11 +41,31 @@ class Settings(BaseSettings):
     graph_password: SecretStr | None = Field(default=None, description="The Neo4j password.")
     graph_database: str = Field(default="neo4j", description="The Neo4j database.")
     write_timeout: float = Field(default=30, gt=0, description="Seconds that one transaction may take.")
+    cold_url: str | None = Field(
+        default=None, description="A folder, or `s3://BUCKET/PREFIX`. Unset: `cold` in the home."
+    )
+    cold_endpoint: str | None = Field(default=None, description="The address of an S3 that is not Amazon's.")
+    cold_region: str | None = Field(default=None, description="The S3 region. Unset: `AWS_REGION`, or us-east-1.")
+    cold_access_key: str | None = Field(default=None, description="The S3 key. Unset: the AWS SDK's usual sources.")
+    cold_secret_key: SecretStr | None = Field(default=None, description="The S3 secret.")
+    hot_days: Days = Field(default=30, description="An episode younger than this stays hot.")
+    hot_references: int = Field(default=5, ge=1, le=1000, description="So does one that is used this often.")
+    reference_days: Days = Field(default=30, gt=0, description="The window in which uses are counted.")
+    sweep_hours: Days = Field(default=1, description="How long replaced or abandoned cold files are left in place.")
+    retention_days: Days | None = Field(default=None, gt=0, description="Erase resolved episodes older than this.")
+    retention_count: int | None = Field(default=None, ge=1, description="Erase the oldest resolved ones beyond this.")
+    retention_cron: str = Field(default="0 1 * * *", description="When the retention job runs, in UTC; or `off`.")
+    rebalance_cron: str = Field(default="0 2 * * *", description="Likewise for rebalancing.")
+    compact_cron: str = Field(default="0 3 * * *", description="Likewise for compaction.")
+    verify_cron: str = Field(default="0 5 * * *", description="Likewise for verification.")
+    sweep_cron: str = Field(default="30 * * * *", description="Likewise for the sweep.")
+    refit_cron: str = Field(default="*/10 * * * *", description="Likewise for refitting.")
 
     @property
     def cache(self) -> Path:
         """This tenant's derived files. They may be deleted at any time."""
-        return self.home / "cache" / hashlib.sha256(self.tenant.encode()).hexdigest()[:24]
+        memory = (self.tenant, self.graph_url, self.graph_database)
+        return self.home / "cache" / hashlib.sha256(repr(memory).encode()).hexdigest()[:24]
 
     def scratch(self, folder: str | Path) -> "Settings":
         """The same behaviour on embedded stores in `folder`, away from every server that these settings name."""

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Annotated, NamedTuple
 
@@ -16,12 +16,13 @@ from casegraph.diagnosis.model.novelty import novelty_of, out_of_range, strangen
 from casegraph.diagnosis.model.scene_model import SceneModel
 from casegraph.diagnosis.results import Diagnosis, LikelyCause
 from casegraph.errors import InvalidInputError
+from casegraph.graph_model.validation import checked
 from casegraph.graph_model.values import Conditions, Name
 from casegraph.recall.learned import Syllabus
 from casegraph.recall.questions import MAX_K, Question
 from casegraph.recall.recaller import Asked, Recaller
 from casegraph.recall.search import Hit, Scan, best_first
-from casegraph.reflection_rules.rule_set import rules_body, withdrawn_rules
+from casegraph.reflection_rules.rule_set import parse_rules, rules_body
 
 _NEIGHBOURS = 20
 _PRECEDENTS = 3
@@ -41,7 +42,8 @@ class _Situation(NamedTuple):
 
 
 class Diagnoser:
-    def __init__(self, recaller: Recaller) -> None:
+    def __init__(self, recaller: Recaller, cite: Callable[[Iterable[str]], None]) -> None:
+        self._cite = cite
         self._recaller = recaller
 
     def diagnose(self, incident: Incident) -> Diagnosis:
@@ -56,7 +58,7 @@ class Diagnoser:
         reflective = best_first(
             hit for scan in scans for hit in scan.top(CONSULTED, scan.part.segment.catalog.reflective)
         )
-        lessons = lessons_in(reflective[:CONSULTED], withdrawn_rules(rules_body(asked.view.entries)))
+        lessons = lessons_in(reflective[:CONSULTED], parse_rules(rules_body(asked.view.entries)))
         if not neighbours:
             return Diagnosis(scene=syllabus.scene.name, lessons=lessons)
 
@@ -68,6 +70,8 @@ class Diagnoser:
             chances = _among_passing(chances, scans, counts, incident)
         ranked = sorted(chances, key=lambda cause: (-chances[cause], cause))[: incident.k]
         precedents = _precedents(scans, ranked)
+
+        self._cite(hit.id for hit in precedents[ranked[0]])
 
         strange = -2.0
         if situation.text or situation.conditions:
@@ -102,6 +106,12 @@ class Diagnoser:
             next_checks=model.next_checks(situation, belief, chances, incident.costs),
             lessons=lessons,
         )
+
+    def prepare(self, scene: str) -> None:
+        view = self._recaller.ask(checked(Question, {"scene": scene})).view
+        for syllabus in (self._recaller.syllabus(view, each) for each in view.scenes if each.causes):
+            self._recaller.statistics(syllabus)
+            self.model(syllabus)
 
     def model(self, syllabus: Syllabus) -> SceneModel:
         def fit() -> SceneModel:

@@ -2,25 +2,26 @@
 
 import math
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 
 from casegraph.diagnosis.results import Lesson
 from casegraph.graph_model.models import Reflection
 from casegraph.recall.search import RELEVANT, Hit
 from casegraph.recall.terms import action_name
+from casegraph.reflection_rules.rule_set import RuleSet
 
 CONSULTED = 30
 _OFFERED = 10
 _NUMBER = re.compile(r"(?<![\w-])-?\d[\d,]*(\.\d+)?(e[-+]?\d+)?")
 
 
-def lessons_in(hits: Iterable[Hit], withdrawn: Collection[str]) -> tuple[Lesson, ...]:
+def lessons_in(hits: Iterable[Hit], rules: RuleSet) -> tuple[Lesson, ...]:
     """`hits` come best first. Suggestions of one rule that differ only in their numbers are one lesson."""
     found: dict[tuple[str, str], tuple[Reflection, dict[str, float]]] = {}
     for hit in hits:
         if hit.closeness >= RELEVANT:
             for key, reflection in _reflections(hit).items():
-                if reflection.rule_id not in withdrawn:
+                if rules.offers(reflection.rule_id, reflection.rule_version):
                     found.setdefault(key, (reflection, {}))[1][hit.id] = hit.score
     lessons = (
         Lesson(

@@ -1,6 +1,6 @@
 """What people have decided about a tenant's scenes: merged causes, and conditions to ignore."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
 
 from pydantic import Field
@@ -29,6 +29,18 @@ class Curation(Model):
         aliases |= dict.fromkeys(sorted(gone), into)
         aliases.pop(into, None)
         return self.model_copy(update={"aliases": self.aliases | {scene: aliases}})
+
+    def without(self, wordings: Collection[tuple[str, str]]) -> "Curation":
+        """Without the aliases among these (scene, wording) pairs."""
+        aliases = {
+            scene: {alias: name for alias, name in known.items() if (scene, alias) not in wordings}
+            for scene, known in self.aliases.items()
+        }
+        return (
+            self
+            if aliases == self.aliases
+            else self.model_copy(update={"aliases": {s: k for s, k in aliases.items() if k}})
+        )
 
     def ignoring(self, scene: str, names: Iterable[str]) -> "Curation":
         return self.model_copy(update={"ignored": self.ignored | {scene: tuple(sorted(set(names)))}})

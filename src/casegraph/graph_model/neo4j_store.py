@@ -5,7 +5,7 @@ record in one property, and that is what casegraph reads: Neo4j is only read-com
 could see half of a concurrent write.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import neo4j
@@ -43,12 +43,36 @@ class Neo4jStore:
                 for row, write in zip(rows, commit.episodes, strict=True)
                 if write.before
             ]
-            if old:
+            if old := old + [{"id": episode.id, "keep": 0} for episode in commit.removed]:
                 tx.run(query("prune"), tenant=tenant, episodes=old)
+            if commit.removed or commit.unset:
+                ids = [episode.id for episode in commit.removed]
+                tx.run(query("remove"), tenant=tenant, episodes=ids, entries=list(commit.unset))
             entries = [entry._asdict() for entry in commit.entries]
             tx.run(query("save"), tenant=tenant, episodes=rows, entries=entries, **commit.head._asdict())
 
         self._client.transaction(work)
+
+    def put_note(self, tenant: str, key: str, body: str) -> None:
+        self._client.one("put_note", tenant=tenant, key=key, body=body)
+
+    def notes(self, tenant: str, prefix: str) -> dict[str, str]:
+        return dict(self._client.one("notes", tenant=tenant, prefix=prefix)["notes"])
+
+    def drop_notes(self, tenant: str, keys: Sequence[str]) -> None:
+        self._client.one("drop_notes", tenant=tenant, keys=list(keys))
+
+    def tenants(self) -> list[str]:
+        return sorted(self._client.one("tenants")["tenants"])
+
+    def audit(self, tenant: str) -> list[str]:
+        broken, after = [], 0
+        while (page := self._client.one("audit", tenant=tenant, after=after))["last"]:
+            broken, after = broken + page["broken"], page["last"]
+        return [f"The graph of episode {id!r} has lost or gained nodes." for id in broken]
+
+    def scrub(self) -> None:
+        """Neo4j's store files and transaction logs are beyond a client's reach."""
 
     def describe(self) -> str:
         server = self._client.one("version")
@@ -101,8 +125,16 @@ def _row(tenant: str, write: EpisodeWrite) -> dict[str, Any]:
         "id": stored.id,
         "keep": keep,
         "previous": episode.decisions[keep - 1].id if keep else None,
-        "node": episode_node(episode) | stored._asdict() | {"tenant": tenant, "record": stored.record.decode()},
+        "node": episode_node(episode)
+        | stored._asdict()
+        | {"tenant": tenant, "record": stored.record.decode(), "nodes": _nodes(episode)},
         "decisions": [decision_tree(new, position) for position, new in enumerate(episode.decisions[keep:], keep)],
         "reflections": [reflection_node(reflection) for reflection in episode.reflections],
         "causes": cause_links(episode),
     }
+
+
+def _nodes(episode: Episode) -> int:
+    """How many nodes hang from the episode, for `audit`."""
+    steps = sum(1 + len(decision.evidence) + len(decision.outcomes) for decision in episode.decisions)
+    return steps + len(episode.all_reflections) + len(cause_links(episode))

@@ -2,6 +2,7 @@
 
 import os
 import sqlite3
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -46,6 +47,10 @@ class SqliteFile:
             yield connection
             connection.commit()
 
+    def scrub(self) -> None:
+        with self.connection() as connection:
+            scrub(connection, self.path)
+
     def close(self) -> None:
         for connection in self._idle.pop(os.getpid(), []):
             connection.close()
@@ -76,3 +81,14 @@ class SqliteFile:
         connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON")
         if found == 0:
             connection.executescript(f"BEGIN IMMEDIATE; {self._schema}; PRAGMA user_version={self._format}; COMMIT")
+
+
+def scrub(connection: sqlite3.Connection, path: object) -> None:
+    """Even with secure_delete, old copies of a row stay in the log, and in the slack of pages that were split."""
+    connection.execute("VACUUM")
+    # A checkpoint reports that it was held up, and does not raise. It does not wait for another checkpoint.
+    for _ in range(20):
+        if not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+            return
+        time.sleep(0.1)
+    raise StoreUnavailableError(f"A long reader of {path} keeps its log from being emptied. Try again.")

@@ -18,6 +18,7 @@ CREATE TABLE episodes (
 CREATE TABLE decisions (
     tenant TEXT NOT NULL, id TEXT NOT NULL, episode TEXT NOT NULL, PRIMARY KEY (tenant, id)
 ) WITHOUT ROWID;
+CREATE TABLE notes (tenant TEXT NOT NULL, key TEXT NOT NULL, body TEXT NOT NULL, UNIQUE (tenant, key));
 CREATE TABLE entries (
     tenant TEXT NOT NULL, key TEXT NOT NULL, seq INTEGER NOT NULL, stamp INTEGER NOT NULL, body TEXT NOT NULL,
     UNIQUE (tenant, key), UNIQUE (tenant, seq)
@@ -52,6 +53,31 @@ class SqliteStore:
             if commit := change(_read(db, tenant, wanted)):
                 _save(db, tenant, commit)
 
+    def put_note(self, tenant: str, key: str, body: str) -> None:
+        with self._file.transaction(write=True) as db:
+            db.execute("REPLACE INTO notes VALUES (?, ?, ?)", (tenant, key, body))
+
+    def notes(self, tenant: str, prefix: str) -> dict[str, str]:
+        with self._file.connection() as db:
+            return dict(
+                db.execute("SELECT key, body FROM notes WHERE tenant = ? AND instr(key, ?) = 1", (tenant, prefix))
+            )
+
+    def drop_notes(self, tenant: str, keys: Sequence[str]) -> None:
+        with self._file.transaction(write=True) as db:
+            db.executemany("DELETE FROM notes WHERE tenant = ? AND key = ?", [(tenant, key) for key in keys])
+
+    def tenants(self) -> list[str]:
+        with self._file.connection() as db:
+            return [tenant for (tenant,) in db.execute("SELECT tenant FROM tenants ORDER BY tenant")]
+
+    def audit(self, tenant: str) -> list[str]:
+        with self._file.connection() as db:
+            return [f"{self._file.path}: {fault}" for (fault,) in db.execute("PRAGMA quick_check") if fault != "ok"]
+
+    def scrub(self) -> None:
+        self._file.scrub()
+
     def describe(self) -> str:
         with self._file.connection():
             return f"SQLite {sqlite3.sqlite_version} at {self._file.path}"
@@ -84,7 +110,9 @@ def _read(db: sqlite3.Connection, tenant: str, wanted: Wanted) -> Snapshot:
 def _save(db: sqlite3.Connection, tenant: str, commit: Commit) -> None:
     db.execute("REPLACE INTO tenants VALUES (?, ?, ?)", (tenant, *commit.head))
     db.executemany("REPLACE INTO entries VALUES (?, ?, ?, ?, ?)", [(tenant, *entry) for entry in commit.entries])
-    gone, new = [], []
+    db.executemany("DELETE FROM entries WHERE tenant = ? AND key = ?", [(tenant, key) for key in commit.unset])
+    db.executemany("DELETE FROM episodes WHERE tenant = ? AND id = ?", [(tenant, each.id) for each in commit.removed])
+    gone, new = [(tenant, decision.id) for episode in commit.removed for decision in episode.decisions[1:]], []
     for stored, after, before in commit.episodes:
         held = {decision.id for decision in before.decisions[1:]} if before else set()
         holds = {decision.id for decision in after.decisions[1:]}

@@ -1,12 +1,14 @@
 """What a hot store must do. Stores hold the truth; they neither rank nor decide."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from casegraph.graph_model.models import Episode
 
 STORE_FORMAT = 1
+TIERS_KEY = "tiers"
+"""The entry that is rewritten with every change to the cold tier's manifest or to the tombstones."""
 
 
 class Head(NamedTuple):
@@ -73,6 +75,8 @@ class Commit:
     head: Head
     episodes: Sequence[EpisodeWrite] = ()
     entries: Sequence[Entry] = ()
+    removed: Sequence[Episode] = ()
+    unset: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -100,7 +104,30 @@ class EpisodeStore(Protocol):
         `change` may be called again after a passing fault, so it must have no outside effect.
         """
 
+    def put_note(self, tenant: str, key: str, body: str) -> None:
+        """Notes are outside the counter: writing one takes no tenant's lock, and no index follows them."""
+
+    def notes(self, tenant: str, prefix: str) -> dict[str, str]: ...
+
+    def drop_notes(self, tenant: str, keys: Sequence[str]) -> None: ...
+
+    def tenants(self) -> list[str]: ...
+
+    def audit(self, tenant: str) -> list[str]:
+        """What is wrong with the store's own structures."""
+
+    def scrub(self) -> None:
+        """Leave no deleted content in the files, as far as the store lets a client see to that."""
+
     def describe(self) -> str:
         """The kind, version and place of the store, without credentials."""
 
     def close(self) -> None: ...
+
+
+def hot_episodes(store: EpisodeStore, tenant: str) -> Iterator[StoredEpisode]:
+    """A page at a time. An episode that is written meanwhile comes again."""
+    after = 0
+    while episodes := store.changes(tenant, after, 500).episodes:
+        yield from episodes
+        after = episodes[-1].seq

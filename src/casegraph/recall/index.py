@@ -1,14 +1,27 @@
 """A process's derived copy of one tenant. It catches up with the store before every answer."""
 
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
-from casegraph.errors import NotFoundError, StoreError, did_you_mean
-from casegraph.graph_model.store import Commit, Entry, EpisodeStore, Head, StoredEpisode
-from casegraph.recall.scene_index import SceneIndex, SceneView
+from casegraph.errors import ColdFileError, NotFoundError, StoreError, did_you_mean
+from casegraph.graph_model.store import TIERS_KEY, Commit, Entry, EpisodeStore, Head, StoredEpisode
+from casegraph.recall.scene_index import Part, SceneIndex, SceneView
 
 _PAGE = 2000
+
+
+class ColdView(Protocol):
+    @property
+    def scenes(self) -> Collection[str]: ...
+    def parts(self, scene: str) -> tuple[Part, ...]: ...
+    def departed(self, ids: Sequence[str], since: Mapping[str, Entry]) -> set[str]: ...
+    def epoch(self, scene: str) -> str: ...
+
+
+class ColdSource(Protocol):
+    def state_of(self, entries: Mapping[str, Entry]) -> ColdView: ...
 
 
 @dataclass(frozen=True)
@@ -21,22 +34,26 @@ class View:
 
 class Index:
     _head: Head
+    _cold: ColdView | None
 
-    def __init__(self, store: EpisodeStore, tenant: str) -> None:
+    def __init__(self, store: EpisodeStore, tenant: str, cold: ColdSource) -> None:
         self._store = store
         self._tenant = tenant
+        self._source = cold
         self._lock = threading.Lock()
         self._reset()
 
     def view(self, scene: str | None = None) -> View:
-        """One scene or all, with every write that was acknowledged before the call."""
+        """One scene or all, in both tiers, with every write that was acknowledged before the call."""
         head = self._store.head(self._tenant)
         with self._lock:
-            if head != self._head:
-                self._catch_up()
-            names = sorted(self._scenes) if scene is None else self._scenes.keys() & {scene}
-            views = (self._scenes[name].view() for name in names)
-            return View(tuple(view for view in views if view.parts), self._entries)
+            while True:
+                try:
+                    return self._view(self._current(head), scene)
+                except ColdFileError:
+                    # A file that has gone is a fault only if the manifest has not moved meanwhile.
+                    if head == (head := self._store.head(self._tenant)):
+                        raise
 
     def existing(self, scene: str | None) -> View:
         """Like `view`, but a scene that holds nothing is an error."""
@@ -46,58 +63,85 @@ class Index:
             raise NotFoundError(f"There is no scene {scene!r}.{hint}")
         return view
 
+    def stored(self) -> tuple[list[StoredEpisode], Mapping[str, Entry]]:
+        """The hot episodes and the entries, as of one head."""
+        head = self._store.head(self._tenant)
+        with self._lock:
+            self._current(head)
+            return list(self._known.values()), self._entries
+
     def committed(self, before: Head, commit: Commit) -> None:
         """Take in this process's own write, which saves reading it back. A writer never waits for this."""
-        if self._lock.acquire(blocking=False):
+        if (
+            not commit.unset
+            and all(entry.key != TIERS_KEY for entry in commit.entries)
+            and self._lock.acquire(blocking=False)
+        ):
             try:
-                if self._in_use and before == self._head:
+                if self._cold and before == self._head:
                     self._apply((write.stored for write in commit.episodes), commit.entries)
                     self._head = commit.head
             finally:
                 self._lock.release()
 
-    @property
-    def _in_use(self) -> bool:
-        return self._head.seq > 0
+    def _view(self, cold: ColdView, scene: str | None) -> View:
+        views = []
+        for name in sorted({*self._scenes, *cold.scenes}) if scene is None else [scene]:
+            if name in self._scenes or name in cold.scenes:
+                views.append(self._scene(name).view(cold.parts(name), cold.epoch(name)))
+        return View(tuple(view for view in views if view.parts), self._entries)
+
+    def _scene(self, name: str) -> SceneIndex:
+        return self._scenes.get(name) or self._scenes.setdefault(name, SceneIndex(name))
 
     def _reset(self) -> None:
-        self._head = Head()
+        self._head, self._cold = Head(), None
         self._digest = 0
         self._entries: Mapping[str, Entry] = {}
-        self._known: dict[str, tuple[str, int]] = {}
+        self._settled: Mapping[str, Entry] = {}
+        self._known: dict[str, StoredEpisode] = {}
         self._scenes: dict[str, SceneIndex] = {}
 
-    def _catch_up(self) -> None:
-        if not self._read_changes():
+    def _current(self, head: Head) -> ColdView:
+        if self._cold and head == self._head:
+            return self._cold
+        for _ in range(3):
+            if cold := self._catch_up():
+                return cold
             # The store is on another history than the one we followed, as after a restore from backup.
             self._reset()
-            if not self._read_changes():
-                self._reset()
-                raise StoreError(
-                    f"Tenant {self._tenant!r} does not add up to its digest: episodes were removed or changed "
-                    "outside casegraph. Restore the store from a backup, or run `casegraph doctor --accept-changes`."
-                )
+        raise StoreError(
+            f"Tenant {self._tenant!r} does not add up to its digest: episodes were removed or changed "
+            "outside casegraph. Restore the store from a backup, or run `casegraph doctor --accept-changes`."
+        )
 
-    def _read_changes(self) -> bool:
-        after = self._head.seq
+    def _catch_up(self) -> ColdView | None:
+        after, self._cold = self._head.seq, None
         while True:
             changes = self._store.changes(self._tenant, after, _PAGE)
             self._apply(changes.episodes, changes.entries)
             if len(changes.episodes) < _PAGE:
-                self._head = changes.head
-                return self._digest == changes.head.digest
+                break
             after = changes.episodes[-1].seq
+        cold = self._source.state_of(self._entries)
+        if self._digest != changes.head.digest:
+            for id in cold.departed(list(self._known), self._settled):
+                stored = self._known.pop(id)
+                self._scenes[stored.scene].drop(id)
+                self._digest ^= stored.stamp
+        if self._digest != changes.head.digest:
+            return None
+        self._head, self._cold, self._settled = changes.head, cold, self._entries
+        return cold
 
     def _apply(self, episodes: Iterable[StoredEpisode], entries: Iterable[Entry]) -> None:
         for stored in episodes:
-            scene, stamp = self._known.get(stored.id, (stored.scene, 0))
-            if scene != stored.scene:
-                self._scenes[scene].drop(stored.id)
-            if stored.scene not in self._scenes:
-                self._scenes[stored.scene] = SceneIndex(stored.scene)
-            self._scenes[stored.scene].put(stored)
-            self._known[stored.id] = (stored.scene, stored.stamp)
-            self._digest ^= stamp ^ stored.stamp
+            if old := self._known.get(stored.id):
+                self._digest ^= old.stamp
+                self._scenes[old.scene].drop(old.id)
+            self._scene(stored.scene).put(stored)
+            self._known[stored.id] = stored
+            self._digest ^= stored.stamp
         if changed := {entry.key: entry for entry in entries}:
             for key, entry in changed.items():
                 self._digest ^= entry.stamp ^ (self._entries[key].stamp if key in self._entries else 0)

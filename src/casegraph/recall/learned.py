@@ -2,11 +2,9 @@
 
 import hashlib
 import threading
-import zipfile
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -35,7 +33,9 @@ class Syllabus:
 
 
 class Learned:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, after_save: Callable[[], None]) -> None:
+        """`after_save` lets a save that raced an erasure be undone."""
+        self._after_save = after_save
         self._folder = folder
         self._cuts: dict[str, Cut] = {}
         self._models: dict[tuple[str, str], tuple[object, Any]] = {}
@@ -46,23 +46,27 @@ class Learned:
 
     def get(self, kind: str, syllabus: Syllabus, fit: Callable[[], T]) -> T:
         """The model for this syllabus. The first call that needs a missing one fits it."""
-        slot, key = (kind, syllabus.scene.name), (syllabus.cut, syllabus.ignored, syllabus.embedder)
+        slot, key = (
+            (kind, syllabus.scene.name),
+            (syllabus.cut, syllabus.ignored, syllabus.embedder, syllabus.scene.epoch),
+        )
         held = self._models.get(slot)
         if held is None or held[0] != key:
-            path = self._folder / f"{_digest(slot)}-{_digest((key, _method()))}.npz"
+            method = array_files.source_stamp("recall/*.py", "diagnosis/**/*.py")
+            path = self._folder / syllabus.scene.epoch / f"{kind}-{_digest((key, method))}"
             held = self._models[slot] = key, self._load_or_fit(path, fit) if syllabus.cut.size else fit()
         model: T = held[1]
         return model
 
     def _load_or_fit(self, path: Path, fit: Callable[[], T]) -> T:
         slot = path.name.partition("-")[0]
-        with suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
+        with suppress(*array_files.DAMAGED):
             return array_files.load(path)  # type: ignore[no-any-return]
         # The limit on BLAS threads is global to the process, and it keeps a fit the same on any number of cores.
         with _FITTING, ExitStack() as held:
-            with suppress(OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile):
-                self._folder.mkdir(parents=True, exist_ok=True, mode=0o700)
-                held.enter_context(FileLock(self._folder / f"{slot}.lock"))
+            with suppress(*array_files.DAMAGED):
+                array_files.make_folder(path.parent)
+                held.enter_context(FileLock(path.parent / f"{slot}.lock"))
                 return array_files.load(path)  # type: ignore[no-any-return]
             import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be limited)
 
@@ -70,19 +74,12 @@ class Learned:
                 model = fit()
             # A home that cannot be written to only costs the next process a fit.
             with suppress(OSError):
-                for outdated in self._folder.glob(f"{slot}-*.npz"):
+                for outdated in path.parent.glob(f"{slot}-*"):
                     outdated.unlink()
                 array_files.save(path, model)
+            self._after_save()
             return model
 
 
 def _digest(value: object) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()[:24]
-
-
-@cache
-def _method() -> str:
-    """The cached files' format stamp: it changes with the code that fits and reads them."""
-    package = Path(__file__).parents[1]
-    sources = sorted([*package.glob("recall/**/*.py"), *package.glob("diagnosis/**/*.py")])
-    return hashlib.sha256(b"".join(source.read_bytes() for source in sources)).hexdigest()

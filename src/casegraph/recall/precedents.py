@@ -49,7 +49,7 @@ def precedent(hit: Hit, asked: Conditions) -> Precedent:
         id=hit.id,
         score=hit.score,
         cause=episode.cause,
-        tier="hot",
+        tier=hit.part.segment.tier,
         scene=episode.scene,
         decision=decision.id,
         parts=Parts(

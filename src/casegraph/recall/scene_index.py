@@ -61,6 +61,9 @@ class Part:
         found = bisect_left(ids, id)
         return found if found < len(ids) and ids[found] == id and self.alive[found] else None
 
+    def ids(self, among: Mask) -> list[str]:
+        return [self.segment.catalog.ids[at] for at in np.flatnonzero(self.alive & among).tolist()]
+
     def without(self, ids: list[str]) -> "Part":
         gone = [position for position in map(self.position, ids) if position is not None]
         if not gone:
@@ -76,6 +79,8 @@ class SceneView:
 
     name: str
     parts: tuple[Part, ...] = ()
+    epoch: str = ""
+    """Changes whenever one of its episodes is erased."""
 
     @cached_property
     def kinds(self) -> frozenset[tuple[str, bool]]:
@@ -95,6 +100,7 @@ class SceneView:
 class SceneIndex:
     def __init__(self, name: str) -> None:
         self._view = SceneView(name)
+        self._hot: tuple[Part, ...] = ()
         self._pending: dict[str, StoredEpisode | None] = {}
 
     def put(self, stored: StoredEpisode) -> None:
@@ -103,13 +109,19 @@ class SceneIndex:
     def drop(self, id: str) -> None:
         self._pending[id] = None
 
-    def view(self) -> SceneView:
-        if not self._pending:
-            return self._view
+    def view(self, cold: tuple[Part, ...], epoch: str) -> SceneView:
+        if self._pending:
+            self._hot = self._with_pending()
+            self._pending = {}
+        if (self._view.parts, self._view.epoch) != (cold + self._hot, epoch):
+            self._view = SceneView(self._view.name, cold + self._hot, epoch)
+        return self._view
+
+    def _with_pending(self) -> tuple[Part, ...]:
         changed = list(self._pending)
         fresh = [stored for stored in self._pending.values() if stored]
         parts = []
-        for old in self._view.parts:
+        for old in self._hot:
             part = old.without(changed)
             if 2 * part.count < len(part.segment):
                 fresh += _current(part)
@@ -119,9 +131,7 @@ class SceneIndex:
             fresh += _current(parts.pop())
         if fresh:
             parts.append(Part(build_segment(fresh), np.ones(len(fresh), bool)))
-        self._view = SceneView(self._view.name, tuple(parts))
-        self._pending = {}
-        return self._view
+        return tuple(parts)
 
 
 def _current(part: Part) -> list[StoredEpisode]:

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from casegraph.graph_model.store import StoredEpisode
 from casegraph.graph_model.values import microseconds
 from casegraph.recall.postings import Longs, Mask, Postings, Rows
 from casegraph.recall.table import Table, TableBuilder
-from casegraph.recall.terms import action_name, key_of
+from casegraph.recall.terms import action_name, id_key, key_of
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,7 @@ class Segment:
     row_time: Longs
     episode_of: Rows
     stored: Callable[[int], StoredEpisode]
+    tier: Literal["hot", "cold"] = "hot"
     memo: dict[int, Any] = field(default_factory=dict)
     """For what has been read out of its episodes, by position."""
 
@@ -69,7 +70,7 @@ def build_segment(episodes: Iterable[StoredEpisode]) -> Segment:
             taught = (code, microseconds(episode.confirmations[0].time), _teaching_hash(episode))
         acted = bool(episode.action) or len(episode.decisions) > 1
         facts.append(
-            (microseconds(episode.time), len(times), key_of(item.id), acted, bool(episode.all_reflections), *taught)
+            (microseconds(episode.time), len(times), id_key(item.id), acted, bool(episode.all_reflections), *taught)
         )
         failures = {failure_key(each.text) for each in episode.decisions[1:] if each.succeeded is False}
         links = [*evidence_links(episode), *failures]

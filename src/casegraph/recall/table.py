@@ -4,18 +4,18 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from casegraph.graph_model.values import Conditions
 from casegraph.recall.grams import gram_pairs
-from casegraph.recall.postings import Floats, Postings, Rows
+from casegraph.recall.postings import Floats, Mask, Postings, Rows
 from casegraph.recall.terms import key_of, read
 
 
-class Column(NamedTuple):
+@dataclass(frozen=True)
+class Column:
     """The rows that know one condition, each with its number (NaN for terms) and its count of terms."""
 
     rows: Rows
@@ -29,6 +29,7 @@ class TextColumns:
     """Zero for a row without text."""
     grams: Postings
     sizes: Rows
+    present: Mask
 
 
 @dataclass(frozen=True)
@@ -86,4 +87,4 @@ def _text(texts: list[str], packed: list[bytes]) -> TextColumns:
     vectors[has_text] = flat.reshape(count, vectors.shape[1])
     keys, rows = gram_pairs(texts)
     sizes = np.bincount(rows, minlength=len(texts)).astype(np.int32)
-    return TextColumns(vectors, Postings.from_sorted(keys, rows), sizes)
+    return TextColumns(vectors, Postings.from_sorted(keys, rows), sizes, has_text)

@@ -1,7 +1,7 @@
 """Keeps a tenant's vectors in one space: they are never mixed with another embedder's."""
 
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,7 +35,10 @@ def read_mark(entry: Entry | None) -> Mark | None:
 
 
 class VectorSpace:
-    def __init__(self, embedder: Embedder, store: EpisodeStore, tenant: str) -> None:
+    def __init__(
+        self, embedder: Embedder, store: EpisodeStore, tenant: str, cold: Callable[[], Iterator[StoredEpisode]]
+    ) -> None:
+        self._cold = cold
         self.embedder = embedder
         self._store = store
         self._tenant = tenant
@@ -54,8 +57,10 @@ class VectorSpace:
         named = mark.complete and mark.name == self.embedder.name
         return named and (self.embedder.pinned or mark.fingerprint in self._trusted)
 
-    def check(self, mark: Mark | None) -> None:
+    def check(self, mark: Mark | None, width: int | None = None) -> None:
         """Refuse a memory that another embedder made. Where a name proves nothing, stored text is embedded again."""
+        if mark and mark.complete and width not in (None, mark.width):
+            raise self._mismatch(mark)
         if mark is None or self.trusts(mark):
             return
         if not mark.complete:
@@ -70,8 +75,7 @@ class VectorSpace:
     def embed(self, texts: Sequence[str], mark: Mark | None) -> NDArray[np.float32]:
         self.check(mark)
         vectors = self.embedder.embed(texts)
-        if mark is not None and vectors.shape[1] != mark.width:
-            raise self._mismatch(mark)
+        self.check(mark, vectors.shape[1])
         return vectors
 
     def describe(self) -> str:
@@ -91,6 +95,7 @@ class VectorSpace:
         while episodes := self._store.changes(self._tenant, after, limit).episodes:
             yield from (stored for stored in episodes if stored.vectors and stored.embedder == mark.fingerprint)
             after, limit = episodes[-1].seq, 1000
+        yield from self._cold()
 
     def _mismatch(self, mark: Mark) -> EmbedderMismatchError:
         theirs = f"a different {mark.name!r}" if mark.name == self.embedder.name else repr(mark.name)

@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from casegraph.graph_model import steps
 from casegraph.graph_model.curation import CURATION_KEY, Curation
 from casegraph.graph_model.store import Wanted
-from casegraph.recording.writer import Draft, Writer
+from casegraph.recording.draft import Draft
+from casegraph.recording.writer import Writer
 
 _BATCH = 500
 

@@ -3,7 +3,7 @@
 import os
 import pickle
 import tempfile
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -13,19 +13,30 @@ from typing import IO, TYPE_CHECKING, Any
 from casegraph.case_files import CaseFile, ColumnReport, ReadOptions, Row
 from casegraph.errors import BadRowsError, ConflictError, InvalidInputError
 from casegraph.graph_model.curation import CURATION_KEY, Curation
+from casegraph.graph_model.models import Episode
+from casegraph.graph_model.steps import with_aliases
 from casegraph.graph_model.store import Wanted
 from casegraph.graph_model.validation import FieldError
 from casegraph.recording.curating import curate
+from casegraph.recording.draft import Draft
 from casegraph.recording.import_rows import Incoming, LeakSample, RowReader
-from casegraph.recording.writer import Draft, Writer
+from casegraph.recording.writer import Writer
 
 if TYPE_CHECKING:
     from casegraph.recording.leaks import Leak
 
 Source = Path | Iterable[Mapping[str, Any]]
+Shelf = tuple[str, int, int] | None
+"""The scene, year and month of rows that go straight to the cold tier."""
 Progress = Callable[[str, int, int | None], None]
 """Called with the stage, the rows done in it, and their total where that is known."""
 
+
+def no_progress(stage: str, done: int, total: int | None) -> None:
+    pass
+
+
+_COLD_ROWS = 32_768
 _BATCH_ROWS = 500
 _BATCH_BYTES = 1_000_000
 _PROBLEMS_IN_AN_ERROR = 20
@@ -39,6 +50,8 @@ class ImportReport:
     updated: int
     unchanged: int
     skipped: int
+    erased: int
+    """Rows that were passed over because their episodes have been erased."""
     problems: tuple[str, ...]
     columns: Mapping[str, Sequence[ColumnReport]]
     """For each table, how each of its columns was read."""
@@ -57,6 +70,8 @@ class Import:
     update: bool
     options: ReadOptions | None
     progress: Progress
+    to_cold: Callable[[Sequence[Episode]], bool] | None = None
+    """Writes new episodes of one scene and month straight to the cold tier, if it still can."""
     _problems: list[str] = field(default_factory=list)
     _planned: Counter[str] = field(default_factory=Counter)
     _seen: dict[str, tuple[str, int]] = field(default_factory=dict)
@@ -68,18 +83,20 @@ class Import:
     def run(self, sources: Sequence[Source], *, dry_run: bool, skip_bad: bool) -> ImportReport:
         # The file has no name and is read only by this process, so pickle is safe.
         with tempfile.TemporaryFile() as spool:
-            batches, sample = 0, LeakSample()
+            shelves: dict[Shelf, list[int]] = defaultdict(list)
+            sample = LeakSample()
             for batch in self._batches(sources):
                 if dry_run:
                     sample.add(incoming.episode for incoming in batch)
-                pickle.dump(self._to_write(batch), spool)
-                batches += 1
+                for shelf, rows in self._to_write(batch).items():
+                    shelves[shelf].append(spool.tell())
+                    pickle.dump(rows, spool)
                 self.progress("Checking", self._planned.total() + len(self._problems), None)
             if self._problems and not (skip_bad or dry_run):
                 raise BadRowsError(self._problems[:_PROBLEMS_IN_AN_ERROR], len(self._problems))
-            done = self._planned if dry_run else self._write(spool, batches)
+            done = self._planned if dry_run else self._write(spool, shelves)
         problems = tuple(self._problems)
-        counts = done["added"], done["updated"], done["unchanged"], len(problems)
+        counts = done["added"], done["updated"], done["unchanged"], len(problems), done["erased"]
         return ImportReport(*counts, problems, self._columns, tuple(self._notes), sample.leaks())
 
     def _batches(self, sources: Sequence[Source]) -> Iterator[list[Incoming]]:
@@ -134,13 +151,15 @@ class Import:
             self._problems.append(f"{incoming.place}: id: {id!r} is also on {place}, with different content")
         return False
 
-    def _to_write(self, batch: list[Incoming]) -> list[Incoming]:
-        snapshot = self.writer.store.read(self.writer.tenant, _wanted(batch))
-        self._holders.update(snapshot.decisions)
-        draft = Draft(snapshot, {}, "")
-        kept = []
+    def _to_write(self, batch: list[Incoming]) -> dict[Shelf, list[Incoming]]:
+        draft = self.writer.read(_wanted(batch))
+        self._holders.update(draft.snapshot.decisions)
+        kept: dict[Shelf, list[Incoming]] = defaultdict(list)
         for incoming in batch:
             id = incoming.episode.id
+            if id in draft.erased:
+                self._planned["erased"] += 1
+                continue
             existing = draft.episode(id)
             try:
                 for decision in incoming.episode.decisions[1:]:
@@ -152,25 +171,49 @@ class Import:
                 continue
             self._planned[_effect(existing, after)] += 1
             if after is not existing:
-                kept.append(incoming)
+                cold = self.to_cold and existing is None and after.cause
+                kept[(after.scene, after.time.year, after.time.month) if cold else None].append(incoming)
         return kept
 
-    def _write(self, spool: IO[bytes], batches: int) -> Counter[str]:
-        done, written = Counter(unchanged=self._planned["unchanged"]), 0
+    def _write(self, spool: IO[bytes], shelves: Mapping[Shelf, list[int]]) -> Counter[str]:
+        done = Counter(unchanged=self._planned["unchanged"], erased=self._planned["erased"])
+        passed, total = done.total(), self._planned["added"] + self._planned["updated"]
         if self._curation != Curation():
             curate(self.writer, lambda stored: stored.joined(self._curation))
-        spool.seek(0)
-        for _ in range(batches):
-            if batch := pickle.load(spool):
-                done += self._write_batch(batch)
-                written += len(batch)
-                self.progress("Writing", written, self._planned["added"] + self._planned["updated"])
+        for shelf, offsets in shelves.items():
+            batch: list[Incoming] = []
+            size = 0
+            for offset in offsets:
+                spool.seek(offset)
+                batch += pickle.load(spool)
+                size += spool.tell() - offset
+                if (
+                    not shelf
+                    or offset == offsets[-1]
+                    or len(batch) + _BATCH_ROWS > _COLD_ROWS
+                    or size > 100 * _BATCH_BYTES
+                ):
+                    done += self._write_cold(batch) if shelf else self._write_batch(batch)
+                    self.progress("Writing", done.total() - passed, total)
+                    batch, size = [], 0
         return done
+
+    def _write_cold(self, batch: list[Incoming]) -> Counter[str]:
+        curation = self.writer.read(Wanted(entries=[CURATION_KEY])).curation
+        if self.to_cold and self.to_cold([with_aliases(incoming.episode, curation) for incoming in batch]):
+            return Counter(added=len(batch))
+        # Another process got in between. The hot path sorts that out row by row.
+        return sum(
+            (self._write_batch(batch[at : at + _BATCH_ROWS]) for at in range(0, len(batch), _BATCH_ROWS)), Counter()
+        )
 
     def _write_batch(self, batch: list[Incoming]) -> Counter[str]:
         def change(draft: Draft) -> Counter[str]:
             effects: Counter[str] = Counter()
             for incoming in batch:
+                if incoming.episode.id in draft.erased:
+                    effects["erased"] += 1
+                    continue
                 existing = draft.episode(incoming.episode.id)
                 after = incoming.applied_to(existing, draft.curation, update=self.update, now=self.now)
                 draft.put(after)

@@ -14,8 +14,9 @@ from casegraph.graph_model.models import OPENING, Episode, Outcome
 from casegraph.graph_model.store import Wanted
 from casegraph.graph_model.validation import Model, checked
 from casegraph.graph_model.values import MAX_WORD, Clock
+from casegraph.recording.draft import Draft
 from casegraph.recording.reflector import ENTRIES, Reflecting
-from casegraph.recording.writer import Draft, Writer
+from casegraph.recording.writer import Writer
 from casegraph.reflection_rules.backtest import FailedPrecedents
 from casegraph.reflection_rules.engine import NotUnderLockError, Runnable
 from casegraph.settings import Settings
@@ -38,16 +39,16 @@ class Recorder:
 
     def get(self, id: str) -> Episode:
         id = checked(_Lookup, {"id": id}).id
-        found = self._writer.store.read(self._writer.tenant, Wanted(episodes=[id])).episodes.get(id)
+        found = self._writer.read(Wanted(episodes=[id])).episode(id)
         if found is None:
             raise _no_episode(id)
-        return found.episode()
+        return found
 
     def holder_of(self, decision_id: str) -> str:
         """The id of the episode that a decision belongs to."""
         id = checked(_Lookup, {"id": decision_id}).id
         wanted = Wanted(episodes=[id.removesuffix(OPENING)]) if id.endswith(OPENING) else Wanted(decisions=[id])
-        for holder in self._writer.store.read(self._writer.tenant, wanted).episodes:
+        for holder in self._writer.read(wanted).snapshot.episodes:
             return holder
         raise NotFoundError(f"There is no decision {id!r}.")
 
@@ -62,13 +63,14 @@ class Recorder:
             elif existing.write_hash != episode.write_hash:
                 raise steps.conflict("Episode", episode.id)
 
-        self._writer.write(Wanted(episodes=[episode.id]), change, episode.texts)
+        self._writer.write(Wanted(episodes=[episode.id] if case.id else []), change, episode.texts)
         return episode.id
 
     def decide(self, episode_id: str, fields: Fields) -> str:
         given = accept(GivenDecision, fields, scrub_secrets=self._scrub)
         id = given.id or _new_id("d")
-        self._revise(episode_id, lambda episode, _: steps.decide(episode, given, id, self._now()), [id], [given.text])
+        taken = [id] if given.id else []
+        self._revise(episode_id, lambda episode, _: steps.decide(episode, given, id, self._now()), taken, [given.text])
         return id
 
     def observe(self, episode_id: str, decision_id: str, fields: Fields) -> Outcome:
@@ -76,15 +78,11 @@ class Recorder:
         id = given.id or _new_id("o")
 
         def step(episode: Episode, draft: Draft, reflecting: Reflecting) -> Episode:
-            after, position = (
-                steps.observe(episode, decision_id, given, id, self._now()),
-                steps.position_of(episode, decision_id),
-            )
-            return (
-                after
-                if after is episode
-                else steps.reflected(after, position, reflecting.on_outcome(draft, after, position))
-            )
+            after = steps.observe(episode, decision_id, given, id, self._now())
+            if after is episode:
+                return after
+            position = steps.position_of(after, decision_id)
+            return steps.reflected(after, position, reflecting.on_outcome(draft, after, position))
 
         after = self._revise_and_reflect(episode_id, step)
         outcomes = after.decisions[steps.position_of(after, decision_id)].outcomes

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from casegraph.graph_model.curation import CURATION_KEY
 from casegraph.graph_model.models import Episode, Reflection
-from casegraph.recording.writer import Draft
+from casegraph.recording.draft import Draft
 from casegraph.reflection_rules.backtest import FailedPrecedents
 from casegraph.reflection_rules.engine import NotUnderLockError, Runnable, Verdict, report_faults, run_all
 from casegraph.reflection_rules.rule_set import COUNTS_KEY, RULES_KEY, counted, parse_rules, rules_body, runnable_rules

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from casegraph.graph_model.inputs import accept
 from casegraph.graph_model.models import Reflection
+from casegraph.graph_model.validation import checked
 from casegraph.reflection_rules.definition import Rule
 from casegraph.reflection_rules.variables import Event, Facts, UnknownValueError
 
@@ -49,7 +50,12 @@ class Runnable:
                 tag_type=rule.tag_type or rule.id, severity=rule.severity, rule_id=rule.id, rule_version=rule.version
             )
             fields |= dict(suggestion=found[0][:4000], values={name: _kept(value) for name, value in found[1].items()})
-            return Verdict(rule, "fired", accept(Reflection, fields, scrub_secrets=scrub_secrets))
+            # A rule file can only repeat stored values, which are already scrubbed. A function may say anything.
+            return Verdict(
+                rule,
+                "fired",
+                checked(Reflection, fields) if rule.when else accept(Reflection, fields, scrub_secrets=scrub_secrets),
+            )
         except UnknownValueError as error:
             return Verdict(rule, "skipped", why=str(error.args[0]))
         except NotUnderLockError:

@@ -55,7 +55,10 @@ class Expression:
         """Whether it holds, and the values that it read. Raises `UnknownValueError` if that rests on a missing one."""
         run = _Run(facts)
         with decimal.localcontext(ARITHMETIC):
-            return bool(self._root.evaluate(run)), run.read
+            result = self._root.evaluate(run)
+        if callable(result):
+            raise TypeError("a function is named but not called")
+        return bool(result), run.read
 
 
 def _evaluator(node: Any) -> Callable[[Any, _Run], Any] | None:
@@ -70,6 +73,8 @@ def _evaluator(node: Any) -> Callable[[Any, _Run], Any] | None:
         ast.CoalesceExpression: _coalesce,
         ast.GetAttributeExpression: _attribute,
         ast.GetItemExpression: _item,
+        ast.FuzzyComparisonExpression: _pattern,
+        ast.FunctionCallExpression: _call,
     }.get(type(node))
 
 
@@ -96,7 +101,7 @@ def _condition(name: Any, run: _Run, safe: bool) -> Any:
 
 
 def _attribute(node: Any, run: _Run) -> Any:
-    if _is_conditions(node.object, run) and (node.name not in _OF_A_MAP or node.name in run.facts["conditions"]):
+    if _is_conditions(node.object, run):
         return _condition(node.name, run, node.safe)
     held = node.object.evaluate(run)
     if held is None and node.safe:
@@ -115,6 +120,27 @@ def _item(node: Any, run: _Run) -> Any:
         return type(node).evaluate(node, run)
     except errors.LookupError as error:
         raise UnknownValueError(str(error.item)) from None
+
+
+def _pattern(node: Any, run: _Run) -> Any:
+    run.spend(node._right.programsize * len(node.left.evaluate(run) or "") // 100)
+    return type(node).evaluate(node, run)
+
+
+def _call(node: Any, run: _Run) -> Any:
+    name = getattr(node.function, "name", "")
+    if name in ("any", "all") and isinstance(node.arguments[0], ast.ArrayExpression):
+        truths = [
+            None if value is None else bool(value) for value in (_or_null(e, run) for e in node.arguments[0].value)
+        ]
+        if (name == "any") not in truths and None in truths:
+            raise UnknownValueError(f"an item of ${name}")
+        return any(truths) if name == "any" else all(truths)
+    if name in ("max", "min") and not node.arguments[0].evaluate(run):
+        raise UnknownValueError(f"an item for ${name}")
+    if name in ("any", "all") and isinstance(node.arguments[0], ast.ComprehensionExpression):
+        return (any if name == "any" else all)(node.arguments[0].evaluate(run))
+    return type(node).evaluate(node, run)
 
 
 def _logic(node: Any, run: _Run) -> bool:

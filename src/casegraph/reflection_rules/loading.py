@@ -130,7 +130,7 @@ def _checked(written: Written, bases: Mapping[str, Rule], problems: list[str]) -
         try:
             if text := getattr(rule, name).strip():
                 parser(text, rule.on)
-            elif rule.state != "retired":
+            elif rule.state != "retired" or did_you_mean(rule.id, bases, 0.85):
                 raise InvalidInputError(f"is required.{did_you_mean(rule.id, bases, 0.8)}")
         except InvalidInputError as error:
             faults.append(((name,), str(error)))

@@ -1,8 +1,12 @@
 """The set of rules that a tenant's processes share, and the counts of what each rule did."""
 
 import json
+import zlib
 from collections.abc import Iterable, Mapping
+from datetime import datetime
 from functools import lru_cache
+
+from pydantic import Field
 
 from casegraph.errors import BadRulesError
 from casegraph.graph_model.store import Entry
@@ -22,7 +26,9 @@ class RuleSet(Model):
 
     version: int = 0
     rules: tuple[Rule, ...] = ()
-    ever_applied: tuple[str, ...] = ()
+    ever_applied: dict[str, dict[int, int]] = Field(default_factory=dict)
+    """A digest of each version of each rule, so that a version always means one thing."""
+    rolled_back: tuple[tuple[str, int], ...] = ()
     previous: int | None = None
     """The version that a rollback returns to."""
     time: Time | None = None
@@ -31,10 +37,22 @@ class RuleSet(Model):
     def in_force(self) -> dict[str, Rule]:
         return built_in() | {rule.id: rule for rule in self.rules}
 
-    def withdrawn(self) -> frozenset[str]:
-        """The rules whose lessons are not offered."""
-        active = {id for id, rule in self.in_force().items() if rule.state == "active"}
-        return frozenset({*self.ever_applied, *self.in_force()} - active)
+    def offers(self, id: str, version: int) -> bool:
+        """Whether the lessons of that version of a rule stand. A rule that the set never knew is a Python one."""
+        rule = next((rule for rule in self.rules if rule.id == id), None)
+        if (id, version) in self.rolled_back:
+            return False
+        return rule.state == "active" if rule else id not in self.ever_applied or id in built_in()
+
+    def followed_by(self, rules: tuple[Rule, ...], previous: int | None, time: datetime, by: str) -> "RuleSet":
+        ever = {id: dict(versions) for id, versions in self.ever_applied.items()}
+        for rule in rules:
+            ever.setdefault(rule.id, {}).update({rule.version: _digest(rule)} if _is_own(rule) else {})
+        now = {rule.id: rule.version for rule in (built_in() | {rule.id: rule for rule in rules}).values() if rule.when}
+        undone = {(rule.id, rule.version) for rule in self.rules if rule.version > now.get(rule.id, 0)}
+        rolled_back = tuple(sorted((undone | set(self.rolled_back)) - now.items()))
+        fields = dict(ever_applied=ever, rolled_back=rolled_back, previous=previous, time=time, by=by)
+        return RuleSet.model_validate({"version": self.version + 1, "rules": rules, **fields})
 
     def with_rules(self, loaded: Iterable[Loaded], *, replace: bool) -> tuple[Rule, ...]:
         before = {rule.id: rule for rule in self.rules}
@@ -43,10 +61,10 @@ class RuleSet(Model):
             rule, old = runnable.rule, before.get(runnable.rule.id)
             if old and rule.state == "retired" and not rule.when:
                 rule = old.model_copy(update={"state": "retired"})
-            edited = old and old.when and old.behaviour() not in (rule.behaviour(), *_built_in_behaviour(rule.id))
-            if old and edited and rule.version <= old.version:
+            known = self.ever_applied.get(rule.id, {})
+            if _is_own(rule) and known.get(rule.version, _digest(rule)) != _digest(rule):
                 problems.append(
-                    f"{written.at('version')}: {rule.id} has changed, so raise its version above {old.version}."
+                    f"{written.at('version')}: {rule.id} has changed, so raise its version above {max(known)}."
                 )
             after[rule.id] = rule.model_copy(update={"examples": Examples()})
         if problems or len(after) > MAX_RULES:
@@ -54,8 +72,13 @@ class RuleSet(Model):
         return tuple(after[id] for id in sorted(after))
 
 
-def _built_in_behaviour(id: str) -> list[tuple[object, ...]]:
-    return [built_in()[id].behaviour()] if id in built_in() else []
+def _is_own(rule: Rule) -> bool:
+    """False for a rule that only sets the state of a built-in or Python one."""
+    return bool(rule.when) and not (rule.id in built_in() and built_in()[rule.id].behaviour() == rule.behaviour())
+
+
+def _digest(rule: Rule) -> int:
+    return zlib.crc32(repr(rule.behaviour()).encode())
 
 
 def version_key(version: int) -> str:
@@ -74,11 +97,6 @@ def parse_rules(body: str) -> RuleSet:
 @lru_cache(maxsize=16)
 def runnable_rules(body: str) -> tuple[Runnable, ...]:
     return tuple(compiled(rule) for rule in parse_rules(body).in_force().values() if rule.state != "retired")
-
-
-@lru_cache(maxsize=16)
-def withdrawn_rules(body: str) -> frozenset[str]:
-    return parse_rules(body).withdrawn() if body != "{}" else frozenset()
 
 
 def read_counts(entries: Mapping[str, Entry]) -> dict[str, list[int]]:

@@ -66,7 +66,8 @@ def parse(text: str, event: Event) -> Any:
             root = rule_engine.Rule(harmless, context).statement.expression
     except errors.RuleSyntaxError as error:
         where = f"near {str(error.token.value)[:30]!r}" if error.token else "at its end"
-        raise InvalidInputError(f"the expression has a syntax error {where}.") from None
+        hint = " To compare, write ==." if re.search(r"(?<![=!<>])=(?![=~])", text) else ""
+        raise InvalidInputError(f"the expression has a syntax error {where}.{hint}") from None
     except (errors.EngineError, ArithmeticError, TypeError, RecursionError) as error:
         raise InvalidInputError(
             f"the expression is not valid: {getattr(error, 'message', type(error).__name__)}."

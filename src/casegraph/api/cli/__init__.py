@@ -7,7 +7,19 @@ from typing import Annotated
 
 import typer
 
-from casegraph.api.cli import asking, causes, demo, episodes, evaluate, importing, maintenance, neo4j, rules
+from casegraph.api.cli import (
+    asking,
+    causes,
+    demo,
+    episodes,
+    evaluate,
+    importing,
+    jobs,
+    maintenance,
+    neo4j,
+    rules,
+    tiers,
+)
 from casegraph.api.cli.console import complain
 from casegraph.errors import CasegraphError
 
@@ -18,10 +30,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode="markdown",
 )
-for module in (demo, importing, asking, episodes, evaluate, maintenance):
+for module in (demo, importing, asking, episodes, evaluate, tiers, maintenance):
     app.add_typer(module.commands)
 app.add_typer(causes.commands, name="causes")
 app.add_typer(rules.commands, name="rules")
+app.add_typer(jobs.commands, name="jobs")
 app.add_typer(neo4j.commands, name="neo4j")
 
 

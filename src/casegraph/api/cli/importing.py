@@ -35,12 +35,20 @@ def import_files(
     update: Annotated[bool, typer.Option("--update", help="Let rows change stored episodes with their ids.")] = False,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show how it would be read, and write nothing.")] = False,
     skip_bad: Annotated[bool, typer.Option("--skip-bad", help="Import the good rows, and name the bad.")] = False,
+    cold: Annotated[bool, typer.Option("--cold", help="Write resolved cases straight to the cold tier.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Import past cases, or an export. Every row is checked before any is written."""
     with open_memory(context) as memory, progress_bar() as progress:
         report = memory.import_cases(
-            files, scene=scene, update=update, dry_run=dry_run, skip_bad=skip_bad, options=options, progress=progress
+            files,
+            scene=scene,
+            update=update,
+            dry_run=dry_run,
+            skip_bad=skip_bad,
+            cold=cold,
+            options=options,
+            progress=progress,
         )
     if as_json:
         emit(asdict(report))
@@ -126,4 +134,5 @@ def _show_report(report: "ImportReport", dry_run: bool) -> None:
         complain(problem)
     counts = f"{report.added:,} added, {report.updated:,} updated, {report.unchanged:,} unchanged"
     counts += f", {counted(report.skipped, 'bad row')}" if report.skipped else ""
+    counts += f", {report.erased:,} passed over as erased" if report.erased else ""
     say(f"Dry run, nothing written: {counts}." if dry_run else f"Imported: {counts}.")

@@ -1,0 +1,78 @@
+"""`jobs run`, `jobs list` and `jobs once`."""
+
+import logging
+import signal
+import threading
+from contextlib import ExitStack
+from typing import Annotated
+
+import typer
+
+from casegraph.api.cli.console import emit, say, show_table
+from casegraph.api.cli.options import AsJson, open_memory
+
+commands = typer.Typer(help="Scheduled upkeep.", no_args_is_help=True)
+
+
+@commands.command()
+def run(
+    context: typer.Context,
+    all_tenants: Annotated[bool, typer.Option("--all-tenants", help="Look after every tenant in the store.")] = False,
+) -> None:
+    """Run each job on its schedule, until SIGTERM or Ctrl-C. Several runners may share a memory."""
+    stopping = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stopping.set())
+    from casegraph.jobs.runner import Runner, log, serve
+
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    log.setLevel(logging.INFO)
+    with open_memory(context) as memory, ExitStack() as opened:
+        known = {memory.tenant: Runner(memory)}
+
+        def runners() -> list[Runner]:
+            for tenant in memory.tenants() if all_tenants else ():
+                if tenant not in known:
+                    known[tenant] = Runner(opened.enter_context(memory.for_tenant(tenant)))
+            return list(known.values())
+
+        log.info("Running jobs for %s.", "every tenant" if all_tenants else memory.tenant)
+        serve(runners, stopping)
+    log.info("Stopped.")
+
+
+@commands.command("list")
+def list_jobs(context: typer.Context, as_json: AsJson = False) -> None:
+    """List the jobs, each with its schedule and last result."""
+    from casegraph.jobs.runner import Runner
+
+    with open_memory(context) as memory:
+        jobs = Runner(memory).statuses()
+    if as_json:
+        emit({"jobs": jobs})
+        return
+    rows = (
+        (
+            job.name,
+            job.schedule,
+            "running" if job.running else job.next_run and f"{job.next_run:%Y-%m-%d %H:%M}",
+            f"{job.finished:%Y-%m-%d %H:%M}" if job.finished else "never",
+            job.result and f"{'' if job.ok else 'FAILED: '}{job.result}",
+        )
+        for job in jobs
+    )
+    show_table(("Job", "Schedule", "Next (UTC)", "Last", "Result"), rows)
+
+
+@commands.command()
+def once(context: typer.Context, name: Annotated[str, typer.Argument(help="The job.")]) -> None:
+    """Run one job now, as from cron. It exits with 1 if the job fails."""
+    from casegraph.jobs.runner import Runner
+
+    with open_memory(context) as memory:
+        runner = Runner(memory)
+        signal.signal(signal.SIGTERM, lambda *_: runner.stopping.set())
+        state = runner.once(name)
+    say(f"{name}: {state.result}")
+    if not state.ok:
+        raise typer.Exit(1)

@@ -1,0 +1,1 @@
+"""The cold tier: Parquet files, their manifest, moves between tiers, and erasure."""

@@ -1,0 +1,92 @@
+"""Reads and writes cold files, and holds each against the manifest."""
+
+import hashlib
+import time
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from casegraph.cold_storage.folder import Folder, reaching
+from casegraph.cold_storage.manifest import ColdFile
+from casegraph.errors import ColdFileError, FormatVersionError
+from casegraph.graph_model.store import StoredEpisode
+
+T = TypeVar("T")
+_REMOTE_RECHECK = 60
+
+
+class ColdFiles:
+    """pyarrow is imported at first use, as a memory with a warm cache never needs it."""
+
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+        self._sound: dict[str, tuple[tuple[int, ...], float]] = {}
+
+    def write(self, file: ColdFile, episodes: Sequence[StoredEpisode]) -> ColdFile:
+        """Write the pending file, read it back, and return its entry as it will be once live."""
+        from casegraph.cold_storage import parquet
+
+        data = parquet.encode(episodes)
+        with reaching(self.folder, file.path):
+            self.folder.put(file.path, data)
+        embedder = next((each.embedder for each in episodes if each.vectors), "")
+        facts = dict(rows=len(episodes), size=len(data), sha256=hashlib.sha256(data).hexdigest(), embedder=embedder)
+        written = file.changed(state="live", **facts)
+        if self.read(written) != [each._replace(seq=0, stamp=0) for each in episodes]:
+            raise self._corrupt(file)
+        return written
+
+    def read(self, file: ColdFile) -> list[StoredEpisode]:
+        """Every row, dead ones too."""
+        from casegraph.cold_storage import parquet
+
+        return parquet.decode(self.checked_bytes(file))
+
+    def rows(self, file: ColdFile, rows: Sequence[int]) -> list[StoredEpisode]:
+        from casegraph.cold_storage import parquet
+
+        return self._partly(file, lambda source: parquet.decode(source, rows))
+
+    def names(self, file: ColdFile) -> list[tuple[str, str | None, list[str]]]:
+        from casegraph.cold_storage import parquet
+
+        return self._partly(file, parquet.decode_names)
+
+    def checked_bytes(self, file: ColdFile) -> bytes:
+        with reaching(self.folder, file.path):
+            version = self.folder.version(file.path)
+            with self.folder.open(file.path) as source:
+                data: bytes = source.read()
+        if hashlib.sha256(data).hexdigest() != file.sha256:
+            raise self._corrupt(file)
+        self._sound[file.id] = version, time.monotonic()
+        return data
+
+    def sound_version(self, file: ColdFile) -> tuple[int, ...]:
+        """The version at which this process last checked the file."""
+        return self._sound[file.id][0]
+
+    def confirm(self, file: ColdFile, cached_at: tuple[int, ...]) -> None:
+        """A cache must not hide the loss of the file behind it. One that has changed since is checked again."""
+        version, when = self._sound.get(file.id, (cached_at, -float("inf")))
+        if not self.folder.is_remote or time.monotonic() - when > _REMOTE_RECHECK:
+            with reaching(self.folder, file.path):
+                if self.folder.version(file.path) == version:
+                    self._sound[file.id] = version, time.monotonic()
+                    return
+            self.checked_bytes(file)
+
+    def _partly(self, file: ColdFile, decode: Callable[[Any], T]) -> T:
+        """A partial read rests on Parquet's page checksums. If it fails, a whole one tells what is wrong."""
+        try:
+            with self.folder.open(file.path) as source:
+                if source.size() == file.size:
+                    return decode(source)
+        except (OSError, ValueError, LookupError, NotImplementedError, FormatVersionError):
+            pass
+        return decode(self.checked_bytes(file))
+
+    def _corrupt(self, file: ColdFile) -> ColdFileError:
+        name = self.folder.locate(file.path)
+        return ColdFileError(
+            f"The cold file {name} is corrupt: it does not match its checksum. Restore it from a backup."
+        )

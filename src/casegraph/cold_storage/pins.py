@@ -1,0 +1,18 @@
+"""The episodes that must stay hot, by hashed id."""
+
+import json
+from collections.abc import Mapping
+
+from casegraph.graph_model.store import Entry
+from casegraph.recording.draft import Draft
+
+PINS_KEY = "pins"
+
+
+def pinned(entries: Mapping[str, Entry]) -> set[int]:
+    return set(json.loads(entries[PINS_KEY].body)) if PINS_KEY in entries else set()
+
+
+def set_pins(draft: Draft, keys: set[int]) -> None:
+    if keys != pinned(draft.snapshot.entries):
+        draft.set(PINS_KEY, json.dumps(sorted(keys)))

@@ -1,0 +1,107 @@
+"""Checks that each episode exists once and whole, and that each file matches its checksum."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from pydantic import ValidationError, computed_field
+
+from casegraph.cold_storage.erasure import Eraser
+from casegraph.cold_storage.manifest import file_id_of
+from casegraph.cold_storage.mover import Mover
+from casegraph.errors import ColdFileError, StoreError, StoreUnavailableError
+from casegraph.graph_model.store import StoredEpisode
+from casegraph.graph_model.validation import Model
+from casegraph.recall.index import Index
+from casegraph.recall.postings import Longs
+from casegraph.recall.terms import id_key
+from casegraph.recall.vector_space import EMBEDDER_KEY, Mark, read_mark
+from casegraph.recording.importer import Progress
+
+
+class Verification(Model):
+    """`notes` are things to know that are no fault, such as a stranger's file in the cold folder."""
+
+    hot: int = 0
+    cold: int = 0
+    files: int = 0
+    problems: tuple[str, ...]
+    notes: tuple[str, ...] = ()
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+
+def verify(mover: Mover, eraser: Eraser, progress: Progress) -> Verification:
+    try:
+        return _verify(mover, eraser, progress)
+    except StoreUnavailableError:
+        raise
+    except StoreError as error:
+        return Verification(problems=(str(error),))
+
+
+def _verify(mover: Mover, eraser: Eraser, progress: Progress) -> Verification:
+    tier, store, tenant = mover.tier, mover.writer.store, mover.writer.tenant
+    paths, sound = mover.listing(), dict[str, Longs]()
+    while True:
+        # A fresh index reads the hot store whole, as of one moment, and holds it against its digest.
+        hot, entries = Index(store, tenant, tier).stored()
+        state, mark = tier.state_of(entries), read_mark(entries.get(EMBEDDER_KEY))
+        problems, faulty = [fault for stored in hot for fault in _faults(stored, mark, "the hot store")], []
+        for done, file in enumerate(state.live.values()):
+            progress("Verifying", done, len(state.live))
+            if file.id not in sound:
+                try:
+                    rows = tier.files.read(file)
+                except ColdFileError as error:
+                    problems.append(str(error))
+                    faulty.append(file.id)
+                    continue
+                where = tier.files.folder.locate(file.path)
+                problems += [
+                    f for row, stored in enumerate(rows) if row not in file.dead for f in _faults(stored, mark, where)
+                ]
+                sound[file.id] = np.array([id_key(stored.id) for stored in rows], np.int64)
+        if all(id in tier.current().live for id in faulty):
+            break
+
+    live = [np.delete(sound[id], np.array(file.dead_rows, np.int64)) for id, file in state.live.items() if id in sound]
+    keys = np.concatenate([np.array([id_key(stored.id) for stored in hot], np.int64), *live])
+    if twice := len(keys) - len(np.unique(keys)):
+        problems.append(f"{twice:,} episodes exist more than once.")
+    if revived := int(state.erased(keys).sum()):
+        problems.append(f"{revived:,} erased episodes exist again.")
+    problems += store.audit(tenant)
+
+    known = tier.current().files
+    notes = [
+        f"{tier.files.folder.locate(path)} is not in the manifest." for path in paths if file_id_of(path) not in known
+    ]
+    residue = [] if faulty else eraser.residue()
+    if unfinished := [receipt.id for receipt in eraser.receipts() if not receipt.finished]:
+        notes += [
+            f"Erasure {id} is not finished. `casegraph erase --resume` or the sweep job finishes it."
+            for id in unfinished
+        ]
+    elif residue:
+        # An erasure that was under way at the first look may have finished since.
+        problems += eraser.residue()
+    counts = dict(hot=len(hot), cold=len(keys) - len(hot), files=len(state.live))
+    return Verification(**counts, problems=tuple(problems), notes=tuple(notes))
+
+
+def _faults(stored: StoredEpisode, mark: Mark | None, where: str) -> Iterator[str]:
+    try:
+        episode = stored.episode()
+    except ValidationError:
+        yield f"Episode {stored.id!r} in {where} cannot be read."
+        return
+    if (episode.id, episode.scene) != (stored.id, stored.scene):
+        yield f"Episode {stored.id!r} in {where} holds another's record."
+    whole = len(stored.vectors) == 4 * len(episode.texts) * (mark.width if mark else 0)
+    if (mark is None or mark.complete) and not (
+        whole and (not stored.vectors or (mark and stored.embedder == mark.fingerprint))
+    ):
+        yield f"Episode {stored.id!r} in {where} lacks vectors, or has another embedder's."

@@ -1,0 +1,1 @@
+"""Scheduled upkeep of a memory."""

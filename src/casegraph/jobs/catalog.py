@@ -1,0 +1,54 @@
+"""The jobs. Each takes a memory and a progress function, and says in one line what it did."""
+
+from collections.abc import Callable
+
+from casegraph.errors import StoreError
+from casegraph.memory import Memory
+from casegraph.recording.importer import Progress
+
+
+def _rebalance(memory: Memory, progress: Progress) -> str:
+    moved = memory.tiers.rebalance(progress=progress)
+    return f"{moved.archived:,} archived, {moved.restored:,} restored"
+
+
+def _compact(memory: Memory, progress: Progress) -> str:
+    return f"{memory.tiers.compact(progress):,} files replaced"
+
+
+def _sweep(memory: Memory, progress: Progress) -> str:
+    swept = memory.tiers.sweep()
+    return f"{swept.deleted:,} files deleted, {len(swept.unknown):,} unknown, {swept.erasures_finished:,} erasures finished"
+
+
+def _refit(memory: Memory, progress: Progress) -> str:
+    scenes = [scene.name for scene in memory.scenes() if scene.resolved]
+    for done, scene in enumerate(scenes):
+        progress("Fitting", done, len(scenes))
+        memory.refit(scene)
+    return f"{len(scenes):,} scenes up to date"
+
+
+def _retention(memory: Memory, progress: Progress) -> str:
+    if memory.settings.retention_days is None and memory.settings.retention_count is None:
+        return "off: set retention_days or retention_count"
+    receipt = memory.tiers.retain()
+    return f"{receipt.episodes if receipt else 0:,} erased"
+
+
+def _verify(memory: Memory, progress: Progress) -> str:
+    found = memory.verify(progress)
+    if found.problems:
+        # The result is stored, so it must not quote an episode that may later be erased.
+        raise StoreError(f"{len(found.problems):,} problems; `casegraph verify` names them")
+    return f"{found.hot:,} hot and {found.cold:,} cold episodes are sound, with {len(found.notes):,} notes"
+
+
+JOBS: dict[str, Callable[[Memory, Progress], str]] = {
+    "rebalance": _rebalance,
+    "compact": _compact,
+    "sweep": _sweep,
+    "refit": _refit,
+    "retention": _retention,
+    "verify": _verify,
+}

@@ -1,0 +1,166 @@
+"""`memory.tiers`: moving episodes between the hot store and cold files."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+
+import numpy as np
+
+from casegraph.cold_storage import upkeep
+from casegraph.cold_storage.erasure import Eraser, Receipt
+from casegraph.cold_storage.mover import Mover
+from casegraph.cold_storage.pins import PINS_KEY, pinned, set_pins
+from casegraph.cold_storage.references import References
+from casegraph.cold_storage.upkeep import Rebalanced
+from casegraph.errors import InvalidInputError, NotFoundError
+from casegraph.graph_model.store import Wanted, hot_episodes
+from casegraph.graph_model.validation import Model, checked
+from casegraph.graph_model.values import GivenTime, Id, Name, microseconds
+from casegraph.recall.index import Index
+from casegraph.recall.terms import id_key
+from casegraph.recording.importer import Progress, no_progress
+from casegraph.settings import Settings
+
+
+class Stats(Model):
+    hot: int
+    cold: int
+    open: int
+    pinned: int
+    erased: int
+    hot_bytes: int
+    """Of records and vectors, without the store's own overhead."""
+    cold_bytes: int
+    cold_files: int
+    dead_rows: int
+    scenes: dict[str, dict[str, int]]
+
+
+class LiveFile(Model):
+    path: str
+    dead_rows: tuple[int, ...]
+
+
+class Swept(Model):
+    deleted: int
+    unknown: tuple[str, ...]
+    erasures_finished: int
+
+
+class _Choice(Model):
+    ids: tuple[Id, ...] = ()
+    scene: Name | None = None
+    since: GivenTime | None = None
+
+
+class Tiers:
+    def __init__(self, mover: Mover, eraser: Eraser, index: Index, references: References, settings: Settings) -> None:
+        self._mover, self._eraser, self._index, self._references, self._settings = (
+            mover,
+            eraser,
+            index,
+            references,
+            settings,
+        )
+
+    def rebalance(self, *, dry_run: bool = False, progress: Progress = no_progress) -> Rebalanced:
+        """Move to the cold tier what need not be hot, and bring back what is often used."""
+        often = self._references.often_used(timedelta(days=self._settings.reference_days))
+        return upkeep.rebalance(self._mover, often, self._settings, dry_run, progress)
+
+    def restore(
+        self,
+        ids: str | Iterable[str] = (),
+        *,
+        scene: str | None = None,
+        since: datetime | str | None = None,
+        pin: bool = False,
+    ) -> int:
+        """Bring episodes back to the hot store, and return how many were cold. Unless pinned, they may go cold again."""
+        chosen = self._chosen(ids, scene, since)
+        return sum(len(self._mover.restore(batch, pin=pin)) for batch in upkeep.chunks(chosen, upkeep.RESTORE_BATCH))
+
+    def unpin(
+        self, ids: str | Iterable[str] = (), *, scene: str | None = None, since: datetime | str | None = None
+    ) -> None:
+        """Let episodes go cold again."""
+        keys = set(map(id_key, self._chosen(ids, scene, since)))
+        self._mover.writer.write(
+            Wanted(entries=[PINS_KEY]), lambda draft: set_pins(draft, pinned(draft.snapshot.entries) - keys)
+        )
+
+    def compact(self, progress: Progress = no_progress) -> int:
+        """Join small cold files and drop dead rows, and return how many files were replaced."""
+        return upkeep.compact(self._mover, progress)
+
+    def sweep(self) -> Swept:
+        """Finish interrupted erasures, and delete the files that have been retired or abandoned for long enough."""
+        finished = self._eraser.resume()
+        deleted, unknown = self._mover.sweep(timedelta(hours=self._settings.sweep_hours))
+        self._references.expire(timedelta(days=self._settings.reference_days))
+        return Swept(deleted=deleted, unknown=tuple(unknown), erasures_finished=len(finished))
+
+    def retain(self) -> Receipt | None:
+        """Erase the resolved, unpinned episodes that are older or more than the retention settings allow."""
+        days, most = self._settings.retention_days, self._settings.retention_count
+        if days is None and most is None:
+            return None
+        view = self._index.view()
+        pins, parts = pinned(view.entries), [part for scene in view.scenes for part in scene.parts]
+        times = np.sort(
+            np.concatenate([np.zeros(0, np.int64), *(part.segment.catalog.time[part.confirmed] for part in parts)])
+        )
+        oldest = microseconds(self._mover.clock() - timedelta(days=days)) if days else -(2**63)
+        excess = len(times) - most if most is not None else 0
+        reach = max(oldest - 1, times[excess - 1] if excess > 0 else -(2**63))
+        aged = sorted(
+            (int(part.segment.catalog.time[at]), part.segment.catalog.ids[at])
+            for part in parts
+            for at in np.flatnonzero(part.confirmed & (part.segment.catalog.time <= reach)).tolist()
+        )
+        ids = [
+            id for rank, (time, id) in enumerate(aged) if (time < oldest or rank < excess) and id_key(id) not in pins
+        ]
+        return self._eraser.erase("retention", None, ids) if ids else None
+
+    def files(self) -> Sequence[LiveFile]:
+        """The live cold files and their dead rows, for reading them with other tools."""
+        tier = self._mover.tier
+        files = sorted(tier.current().live.values(), key=lambda file: file.path)
+        return [LiveFile(path=tier.files.folder.locate(file.path), dead_rows=file.dead_rows) for file in files]
+
+    def stats(self) -> Stats:
+        """How much each tier holds."""
+        state, writer = self._mover.tier.current(), self._mover.writer
+        scenes = {
+            name: {"hot": 0, "cold": sum(file.live_rows for file in files)} for name, files in state.scenes.items()
+        }
+        size = unresolved = 0
+        for stored in hot_episodes(writer.store, writer.tenant):
+            scenes.setdefault(stored.scene, {"hot": 0, "cold": 0})["hot"] += 1
+            size += len(stored.record) + len(stored.vectors)
+            unresolved += stored.episode().cause is None
+        return Stats(
+            hot=sum(each["hot"] for each in scenes.values()),
+            cold=sum(each["cold"] for each in scenes.values()),
+            open=unresolved,
+            pinned=len(pinned(self._mover.tier.entries())),
+            erased=len(state.erased_keys),
+            hot_bytes=size,
+            cold_bytes=sum(file.size for file in state.live.values()),
+            cold_files=len(state.live),
+            dead_rows=sum(len(file.dead_rows) for file in state.live.values()),
+            scenes={name: scenes[name] for name in sorted(scenes) if any(scenes[name].values())},
+        )
+
+    def _chosen(self, ids: str | Iterable[str], scene: str | None, since: datetime | str | None) -> list[str]:
+        choice = checked(_Choice, dict(ids=[ids] if isinstance(ids, str) else ids, scene=scene, since=since))
+        if bool(choice.ids) == bool(choice.scene or choice.since):
+            raise InvalidInputError("Name episodes either by id, or by scene and time.")
+        if choice.ids:
+            held = self._mover.writer.read(Wanted(choice.ids)).snapshot.episodes
+            for id in (id for id in choice.ids if id not in held):
+                raise NotFoundError(f"There is no episode {id!r}.")
+            return list(held)
+        start = microseconds(choice.since) if choice.since else -(2**63)
+        parts = [part for each in self._index.existing(choice.scene).scenes for part in each.parts]
+        return [id for part in parts for id in part.ids(part.segment.catalog.time >= start)]

@@ -1,0 +1,166 @@
+import json
+import random
+import shutil
+from pathlib import Path
+
+import duckdb
+import pytest
+import random_cases
+from support import FakeClock, ids, investigate, word_vectors
+
+from casegraph.errors import ColdFileError, ConflictError, EmbedderMismatchError
+
+OLD = "2020-01-05"
+
+
+def old_cases(count, **fields):
+    return [{"id": f"{n:03}", "text": f"leak {n}", "time": OLD, "cause": "seal", **fields} for n in range(count)]
+
+
+def answers(memory, seed):
+    draw = random.Random(seed)
+    questions = [random_cases.question(draw) | {"where": None} for _ in range(8)]
+    recalled = [[each.model_copy(update={"tier": "hot"}) for each in memory.recall(**q, k=6)] for q in questions]
+    diagnosed = [memory.diagnose(q["text"], scene="a", conditions=q["conditions"]) for q in questions[:3]]
+    return recalled, diagnosed, list(memory.export()), memory.episodes(limit=7), memory.related("0", 2), memory.scenes()
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_no_move_changes_an_episode_or_an_answer(place, seed):
+    draw, settings = random.Random(seed), {"clock": FakeClock(), "hot_references": 1000}
+    memory, reader = place.open(**settings), place.open(**settings)
+    memory.import_cases([random_cases.case(draw, str(n)) for n in range(30)])
+    for _ in range(20):
+        random_cases.step(draw, memory, str(draw.randrange(30)))
+    before = answers(reader, seed)
+
+    planned = memory.tiers.rebalance(dry_run=True)
+    assert memory.tiers.rebalance() == planned
+    assert memory.tiers.stats().cold == planned.archived > 8
+    assert answers(reader, seed) == before
+    memory.tiers.restore([str(n) for n in range(0, 30, 3)])
+    assert answers(reader, seed) == before
+    memory.tiers.rebalance()
+    memory.tiers.compact()
+    shutil.rmtree(memory.settings.cache / "bundles")
+    assert answers(place.open(**settings), seed) == before
+    assert memory.tiers.restore(since="2000-01-01") == planned.archived
+    assert (answers(reader, seed), memory.verify().problems) == (before, ())
+
+
+def test_what_stays_hot_and_what_comes_back(place):
+    clock = FakeClock()
+    memory = place.open(clock=clock)
+    memory.import_cases(
+        [*old_cases(3), {"id": "open", "text": "x", "time": OLD}, {"id": "young", "text": "x", "cause": "c"}]
+    )
+    memory.tiers.restore("000", pin=True)
+
+    def cold():
+        memory.tiers.rebalance()
+        return sorted(
+            id for part in memory._index.view().scenes[0].parts if part.segment.tier == "cold" for id in part.ids(True)
+        )
+
+    assert cold() == ["001", "002"]
+    for _ in range(5):
+        clock.advance(days=5)
+        with place.open(clock=clock) as user:
+            assert user.recall("leak 1", k=1)[0].tier == "cold"
+    assert cold() == ["002"]
+    clock.advance(days=11)
+    memory.tiers.unpin("000")
+    assert cold() == ["000", "001", "002", "young"]
+    if "graph_url" in place.settings:
+        assert place.cypher(
+            "MATCH (n {tenant: $t}) WHERE NOT labels(n)[0] STARTS WITH 'Casegraph' RETURN count(n)"
+        ) == [[2]]
+
+
+def test_a_cold_episode_keeps_its_ids_and_a_write_brings_it_back(place, memory):
+    other = place.open()
+    other.start("warm up", id="first")
+    before = investigate(memory, time=OLD).get()
+    memory.tiers.rebalance()
+    assert other.get("inc-1") == before
+    for clash in (lambda: other.start("else", id="inc-1"), lambda: other.episode("first").decide("x", id="inc-1-fix")):
+        with pytest.raises(ConflictError):
+            clash()
+    assert other.import_cases(memory.export()).unchanged == 2
+    assert memory.tiers.stats().cold == 1
+    other.decision("inc-1-fix").observe("pressure", 3)
+    assert [(each.tier, each.episode.version) for each in memory.recall(scene="cooling")] == [("hot", 8)]
+    assert memory.verify().ok
+
+
+def test_cold_episodes_are_merged_and_reembedded_where_they_are(place, memory):
+    report = memory.import_cases([*old_cases(4), {"id": "open", "conditions": {"a": 1}}], cold=True)
+    assert (report.added, memory.import_cases(old_cases(4), cold=True).unchanged) == (5, 4)
+    assert memory.causes.merge(None, "seal", "worn seal") == 4
+    other = place.open(embedder=lambda texts: word_vectors(texts, salt=1))
+    with pytest.raises(EmbedderMismatchError):
+        other.recall("leak")
+    other.reembed()
+    best = other.recall("leak 2")[0]
+    assert (best.id, best.cause, best.tier, round(best.score, 5), other.verify().ok) == (
+        "002",
+        "worn seal",
+        "cold",
+        1,
+        True,
+    )
+
+
+def test_duckdb_reads_the_live_rows(new_place):
+    place, scene = new_place(), "../A b/c=%冷"
+    memory = place.open(embedder="none")
+    investigate(memory, scene=scene, time=OLD)
+    memory.import_cases([*old_cases(2), {"id": "long", "text": "x", "cause": "c", "time": OLD, "scene": "冷" * 200}])
+    memory.tiers.rebalance()
+    memory.tiers.restore("001")
+    Path("manifest.jsonl").write_text(place.run("manifest").stdout)
+    page = (Path(__file__).parents[1] / "docs" / "tiers.md").read_text(encoding="utf-8")
+    db = duckdb.connect(config={"autoinstall_known_extensions": False})
+    db.execute(page.split("```sql\n")[1].split("```")[0])
+    assert db.sql("SELECT id FROM episodes ORDER BY id").fetchall() == [("000",), ("inc-1",), ("long",)]
+    typed = (
+        "SELECT scene, year, month, numbers['load'], decisions[1].outcomes[1].value FROM episodes WHERE id = 'inc-1'"
+    )
+    assert db.sql(typed).fetchall() == [(scene, 2020, 1, 0.65, 80.0)]
+
+
+@pytest.mark.parametrize("damage", ["missing", "corrupt"])
+def test_a_damaged_file_is_named_whether_or_not_the_cache_is_warm(new_place, damage):
+    place = new_place()
+    warm = place.open(embedder="none")
+    warm.import_cases(old_cases(3), cold=True)
+    assert ids(warm.recall("leak 1", k=1)) == ["001"]
+    file = Path(warm.tiers.files()[0].path)
+    file.unlink() if damage == "missing" else file.write_bytes(bytes(file.stat().st_size))
+    for use in (lambda: warm.recall("leak"), lambda: warm.get("001"), lambda: list(warm.export())):
+        with pytest.raises(ColdFileError, match=file.name):
+            use()
+    shutil.rmtree(warm.settings.cache)
+    assert file.name in place.run("recall", "leak", code=1).stderr
+    assert file.name in json.loads(place.run("verify", "--json", code=1).stdout)["problems"][0]
+
+
+def test_the_sweep_waits_and_never_deletes_a_strangers_file(new_place):
+    clock = FakeClock()
+    memory = new_place().open(clock=clock)
+    for case in old_cases(3):
+        memory.import_cases([case], cold=True)
+    stranger = Path(memory.tiers.files()[0].path).with_name("mine.parquet")
+    stranger.write_text("keep")
+    assert (memory.tiers.compact(), memory.tiers.sweep().deleted) == (3, 0)
+    clock.advance(hours=1)
+    assert memory.tiers.sweep().model_dump() == {"deleted": 3, "unknown": (str(stranger),), "erasures_finished": 0}
+    assert (len(list(stranger.parent.iterdir())), memory.verify().ok, len(memory.verify().notes)) == (2, True, 1)
+
+
+def test_verify_notices_a_node_deleted_from_the_graph(new_place):
+    place = new_place("neo4j")
+    investigate(place.open())
+    assert place.open().verify().ok
+    place.cypher("MATCH (n:OutcomeMetric {tenant: $t}) DETACH DELETE n")
+    assert "inc-1" in place.open().verify().problems[0]
