@@ -75,7 +75,7 @@ class Tiers:
         since: datetime | str | None = None,
         pin: bool = False,
     ) -> int:
-        """Bring episodes back to the hot store, and return how many were cold. Unless pinned, they may go cold again."""
+        """Bring episodes back to the hot store, and return how many were cold. Only a pin keeps them there."""
         chosen = self._chosen(ids, scene, since)
         return sum(len(self._mover.restore(batch, pin=pin)) for batch in upkeep.chunks(chosen, upkeep.RESTORE_BATCH))
 

@@ -39,7 +39,7 @@ class ColdCache:
         if (found := self._keys.get(file.id)) is None:
             path = self._folder / "keys" / f"{file.id}-{_stamp()}"
             try:
-                found = array_files.load(path)
+                built: Postings = array_files.load(path)
             except array_files.DAMAGED:
                 pairs = [
                     (key, row)
@@ -48,9 +48,10 @@ class ColdCache:
                 ]
                 keys, rows = zip(*pairs, strict=True)
                 # Hashes tell nothing that a tombstone does not, so this save need not look out for an erasure.
+                built = Postings.from_pairs(keys, rows)
                 with suppress(OSError):
-                    array_files.save(path, found := Postings.from_pairs(keys, rows))
-            self._keys[file.id] = found
+                    array_files.save(path, built)
+            found = self._keys[file.id] = built
         return found
 
     def parts(self, scene: str, files: Sequence[ColdFile]) -> tuple[Part, ...]:

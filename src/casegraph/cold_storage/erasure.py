@@ -203,7 +203,7 @@ class Eraser:
         if receipt.kind == "tenant":
             kept = (FILE_PREFIX, TOMBSTONE_PREFIX, RECEIPT_PREFIX, TIERS_KEY, "embedder", "job/")
             keys = [key for key in self._tier.entries() if not key.startswith(kept)]
-            self._writer.write(Wanted(entries=keys), lambda draft: [draft.unset(key) for key in keys])
+            self._writer.write(Wanted(entries=keys), lambda draft: draft.unset(*keys))
         elif (held := read_curation(self._tier.entries())) != Curation():
             # Decisions about causes and conditions that no episode has any longer.
             scenes = {scene.name: scene for scene in self._index.view().scenes}

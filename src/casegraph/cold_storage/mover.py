@@ -58,7 +58,7 @@ class Mover:
         return live.live_rows if live else 0
 
     def add(self, episodes: Sequence[Episode]) -> bool:
-        """Write new episodes of one partition straight to a file. False if any id is taken by then, or an alias made."""
+        """Write new episodes of one partition straight to a file. False if an id is taken or an alias made by then."""
         with self._pending(partition_of(episodes[0])) as pending:
             ordered = sorted(episodes, key=lambda episode: episode.id)
             vectors, mark = self.writer.embed([text for episode in ordered for text in episode.texts])
@@ -145,7 +145,7 @@ class Mover:
             return self.tier.files.folder.list(tenant_folder(self.writer.tenant))
 
     def condemn(self, doomed: Callable[[ColdFile], bool], ids: Collection[str] | None = None) -> list[ColdFile]:
-        """Turn files dead by compare-and-swap, after which no mover can commit them. Returns them as they then stand."""
+        """Turn files dead by compare-and-swap, after which no mover can commit them. Returns them as they now are."""
         ids = [file.id for file in self.tier.current().files.values() if doomed(file)] if ids is None else ids
 
         def change(draft: Draft) -> list[ColdFile]:

@@ -11,7 +11,7 @@ from typing import Any
 import neo4j
 
 from casegraph.cypher import query
-from casegraph.graph_model.models import OPENING
+from casegraph.graph_model.models import OPENING, Episode
 from casegraph.graph_model.neo4j_client import Neo4jClient
 from casegraph.graph_model.projection import cause_links, decision_tree, episode_node, reflection_node
 from casegraph.graph_model.store import Changes, Commit, Entry, EpisodeWrite, Head, Snapshot, StoredEpisode, Wanted
@@ -66,7 +66,7 @@ class Neo4jStore:
         return sorted(self._client.one("tenants")["tenants"])
 
     def audit(self, tenant: str) -> list[str]:
-        broken, after = [], 0
+        broken, after = list[str](), 0
         while (page := self._client.one("audit", tenant=tenant, after=after))["last"]:
             broken, after = broken + page["broken"], page["last"]
         return [f"The graph of episode {id!r} has lost or gained nodes." for id in broken]

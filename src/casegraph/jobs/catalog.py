@@ -18,7 +18,7 @@ def _compact(memory: Memory, progress: Progress) -> str:
 
 def _sweep(memory: Memory, progress: Progress) -> str:
     swept = memory.tiers.sweep()
-    return f"{swept.deleted:,} files deleted, {len(swept.unknown):,} unknown, {swept.erasures_finished:,} erasures finished"
+    return f"{swept.deleted:,} deleted, {len(swept.unknown):,} unknown, {swept.erasures_finished:,} erasures finished"
 
 
 def _refit(memory: Memory, progress: Progress) -> str:

@@ -77,6 +77,8 @@ class Learned:
                 for outdated in path.parent.glob(f"{slot}-*"):
                     outdated.unlink()
                 array_files.save(path, model)
+                # BLAS rounds by how an array lies in memory, so this process must use what the others will.
+                model = array_files.load(path)
             self._after_save()
             return model
 

@@ -89,9 +89,9 @@ class Draft:
         old = self._entries.get(key) or self.snapshot.entries.get(key)
         self._entries[key] = Entry(key, *self._next(old.stamp if old else 0), body)
 
-    def unset(self, key: str) -> None:
+    def unset(self, *keys: str) -> None:
         """Other processes find this out only from the digest, and rebuild their index."""
-        if key in self.snapshot.entries:
+        for key in self.snapshot.entries.keys() & set(keys):
             self._unset.append(key)
             self._drop(self.snapshot.entries[key].stamp)
 

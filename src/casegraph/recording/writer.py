@@ -67,7 +67,7 @@ class Writer:
 
     def embed(self, texts: Sequence[str]) -> tuple[dict[str, bytes], Mark | None]:
         """Each text's vector, and the mark that a transaction must still find. The first text to come sets it."""
-        distinct, vectors = list(dict.fromkeys(texts)), {}
+        distinct, vectors = list(dict.fromkeys(texts)), dict[str, bytes]()
         if not distinct:
             return {}, None
         mark = self._mark = self._mark or self.space.stored_mark()

@@ -38,9 +38,7 @@ def restore(
     """Bring cold episodes back to the hot store, to browse them in Neo4j."""
     with open_memory(context) as memory:
         count = memory.tiers.restore(ids or (), scene=scene, since=since, pin=pin)
-    say(
-        f"Restored {counted(count, 'episode')}. {'They are pinned.' if pin else 'Without --pin, old ones go cold at the next rebalance.'}"
-    )
+    say(f"Restored {counted(count, 'episode')}. {'Pinned.' if pin else 'Use --pin to keep them hot.'}")
 
 
 @commands.command()
@@ -64,9 +62,7 @@ def stats(context: typer.Context, as_json: AsJson = False) -> None:
         ((name, f"{each['hot']:,}", f"{each['cold']:,}") for name, each in found.scenes.items()),
     )
     say(f"Hot: {found.hot:,} ({found.open:,} open, {found.pinned:,} pinned), {found.hot_bytes / 1e6:,.1f} MB.")
-    say(
-        f"Cold: {found.cold:,} in {counted(found.cold_files, 'file')}, {found.cold_bytes / 1e6:,.1f} MB, with {found.dead_rows:,} dead rows."
-    )
+    say(f"Cold: {found.cold:,} in {counted(found.cold_files, 'file')}, {found.cold_bytes / 1e6:,.1f} MB.")
     say(f"Erased: {found.erased:,}.")
 
 
@@ -119,9 +115,8 @@ def erase(
             emit(receipt)
         else:
             say(
-                f"Erased {counted(receipt.episodes, 'episode')}. No residue in: {', '.join(receipt.checked)}. Receipt {receipt.id}."
+                f"Erased {counted(receipt.episodes, 'episode')}, receipt {receipt.id}."
+                f" No residue in: {', '.join(receipt.checked)}."
             )
         if receipt.unknown_files:
-            complain(
-                f"{counted(receipt.unknown_files, 'cold file')} not in the manifest stayed. `casegraph verify` names them."
-            )
+            complain(f"{counted(receipt.unknown_files, 'cold file')} unknown to the manifest stayed: see `verify`.")
