@@ -158,6 +158,11 @@ class Episode(Model):
         return [*(reflection for outcome in outcomes for reflection in outcome.reflections), *self.reflections]
 
     @property
+    def wordings(self) -> set[tuple[str, str]]:
+        """Each cause that it names, with its scene."""
+        return {(self.scene, finding.cause) for finding in self.proposals + self.confirmations}
+
+    @property
     def texts(self) -> list[str]:
         """The texts that have a vector, in the order of the vectors."""
         return [decision.text for decision in self.decisions if decision.text]

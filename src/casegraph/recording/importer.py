@@ -79,6 +79,7 @@ class Import:
     _columns: dict[str, Sequence[ColumnReport]] = field(default_factory=dict)
     _notes: list[str] = field(default_factory=list)
     _curation: Curation = field(default_factory=Curation)
+    _erased_wordings: set[tuple[str, str]] = field(default_factory=set)
 
     def run(self, sources: Sequence[Source], *, dry_run: bool, skip_bad: bool) -> ImportReport:
         # The file has no name and is read only by this process, so pickle is safe.
@@ -159,6 +160,7 @@ class Import:
             id = incoming.episode.id
             if id in draft.erased:
                 self._planned["erased"] += 1
+                self._erased_wordings |= incoming.episode.wordings
                 continue
             existing = draft.episode(id)
             try:
@@ -178,8 +180,8 @@ class Import:
     def _write(self, spool: IO[bytes], shelves: Mapping[Shelf, list[int]]) -> Counter[str]:
         done = Counter(unchanged=self._planned["unchanged"], erased=self._planned["erased"])
         passed, total = done.total(), self._planned["added"] + self._planned["updated"]
-        if self._curation != Curation():
-            curate(self.writer, lambda stored: stored.joined(self._curation))
+        if (carried := self._curation.without(self._erased_wordings)) != Curation():
+            curate(self.writer, lambda stored: stored.joined(carried))
         for shelf, offsets in shelves.items():
             batch: list[Incoming] = []
             size = 0

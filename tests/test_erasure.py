@@ -1,0 +1,93 @@
+from pathlib import Path
+
+import pyarrow.parquet
+import pytest
+from support import FakeClock, ids, investigate
+
+from casegraph.errors import ConflictError, InvalidInputError, NotFoundError
+
+MARKER = "zyzzyva"
+
+
+def traces(place):
+    found = []
+    for file in filter(Path.is_file, place.settings["home"].rglob("*")):
+        content = (
+            repr(pyarrow.parquet.ParquetFile(file).read().to_pylist()).encode()
+            if file.suffix == ".parquet"
+            else file.read_bytes()
+        )
+        found += [file.name] if MARKER.encode() in content or MARKER in str(file) else []
+    if "graph_url" in place.settings:
+        nodes = place.cypher("MATCH (n {tenant: $t}) RETURN labels(n), properties(n)")
+        found += [labels for labels, properties in nodes if MARKER in repr(properties)]
+    return found
+
+
+@pytest.mark.parametrize(
+    "scope", [{"episode": "secret"}, {"owner": "ann"}, {"all": True}], ids=lambda scope: str(*scope)
+)
+@pytest.mark.parametrize("tier", ["hot", "cold", "restored"])
+def test_an_erased_episode_leaves_no_trace_and_never_returns(place, scope, tier):
+    memory, reader, neighbour = place.open(), place.open(), place.open(tenant=f"{place.settings['tenant']}-2")
+    neighbour.start("leak", id="secret", owner="ann")
+    memory.import_cases([{"id": str(n), "text": "leak", "cause": "seal", "time": "2020-01-01"} for n in range(3)])
+    secret = memory.start(f"leak {MARKER}", id="secret", owner="ann", conditions={"who": MARKER}, time="2020-01-02")
+    secret.decide(f"call {MARKER}", id=f"d-{MARKER}").observe("m", MARKER, success=False)
+    secret.resolve(f"{MARKER} seal", action=MARKER)
+    memory.causes.merge(None, f"{MARKER} seal", "seal")
+    old_export = list(memory.export())
+    if tier != "hot":
+        memory.tiers.rebalance()
+        memory.tiers.restore("secret" if tier == "restored" else "0", pin=True)
+    assert "secret" in reader.diagnose(MARKER).causes[0].precedents
+    assert traces(place)
+
+    receipt = memory.erase(**scope)
+    assert (receipt.episodes, traces(place)) == (4 if "all" in scope else 1, [])
+    assert not {"secret", "ann"} & set(receipt.model_dump().values())
+    assert ids(reader.recall(MARKER)) == ([] if "all" in scope else ["0", "1", "2"])
+    assert MARKER not in repr(reader.diagnose("leak"))
+    with pytest.raises(NotFoundError):
+        reader.get("secret")
+    with pytest.raises(ConflictError, match="erased"):
+        reader.start("again", id="secret")
+    assert reader.import_cases(old_export).erased == receipt.episodes
+    assert (traces(place), memory.verify().problems, neighbour.get("secret").text) == ([], (), "leak")
+
+
+def test_another_machine_purges_its_cache_before_its_next_answer(new_place, tmp_path):
+    place = new_place("neo4j", cold_url=str(tmp_path / "cold"))
+    here, there = place.open(home=tmp_path / "here"), place.open()
+    here.import_cases([{"id": id, "text": id, "cause": id, "scene": id} for id in (MARKER, "other")], cold=True)
+    there.diagnose(MARKER, scene=MARKER)
+    here.erase(episode=MARKER)
+    assert traces(place)
+    there.recall("other", scene="other")
+    assert traces(place) == list((tmp_path / "cold").rglob(f"*{MARKER}*")) == []
+
+
+def test_erasing_asks_for_one_subject_and_for_consent(new_place):
+    place = new_place()
+    memory = place.open()
+    investigate(memory)
+    for arguments in ({}, {"owner": ""}, {"episode": "inc-1", "all": True}):
+        with pytest.raises(InvalidInputError):
+            memory.erase(**arguments)
+    assert "--yes" in place.run("erase", "--all", stdin="", code=1).stderr
+    assert place.json("erase", "--episode", "inc-1", "--yes")[0]["episodes"] == 1
+    assert memory.erase(episode="inc-1").episodes == 0
+
+
+@pytest.mark.parametrize(
+    ("settings", "kept"), [({}, "01234"), ({"retention_days": 800}, "034"), ({"retention_count": 3}, "0234")]
+)
+def test_retention_is_off_by_default_and_spares_open_and_pinned_episodes(new_place, settings, kept):
+    memory = new_place().open(clock=FakeClock(), **settings)
+    memory.import_cases(
+        [{"id": str(n), "text": "x", "cause": "c", "time": f"{2022 + n}-01-01"} for n in range(5)], cold=True
+    )
+    memory.start("x", id="open", time="2000-01-01")
+    memory.tiers.restore("0", pin=True)
+    memory.tiers.retain()
+    assert [line["id"] for line in memory.export()] == [*kept, "open"]
