@@ -116,7 +116,7 @@ class Eraser:
             self._bury(receipt, found)
         # A pending file may hold rows that were read before the tombstones were laid.
         self._mover.condemn(lambda file: file.state == "pending")
-        rewrite_all(self._mover, _tainted)
+        rewrite_all(self._mover, lambda state: _tainted(state, receipt.subject))
         self._mover.condemn(lambda file: file.state == "retired")
         _, unknown = self._mover.sweep(timedelta(days=36500))
         self._forget(receipt)
@@ -172,9 +172,11 @@ class Eraser:
 
     def _bury(self, receipt: Receipt, ids: Sequence[str]) -> None:
         def change(draft: Draft) -> None:
-            found = dict(draft.snapshot.episodes)
+            found, pins = dict(draft.snapshot.episodes), pinned(draft.snapshot.entries)
             if receipt.kind == "owner":
                 found = {id: e for id, e in found.items() if owner_key(e.episode().owner or "") == receipt.subject}
+            elif receipt.kind == "retention":
+                found = {id: e for id, e in found.items() if id_key(id) not in pins}
             if not found:
                 return
             wordings = {
@@ -187,7 +189,7 @@ class Eraser:
                 draft.set(CURATION_KEY, rest.model_dump_json())
             for id in found:
                 draft.remove(id)
-            set_pins(draft, pinned(draft.snapshot.entries) - set(map(id_key, found)))
+            set_pins(draft, pins - set(map(id_key, found)))
             scenes = (scene_key(stored.scene) for stored in found.values())
             draft.set(
                 TOMBSTONE_PREFIX + uuid.uuid4().hex,
@@ -227,6 +229,8 @@ class Eraser:
         return receipt
 
 
-def _tainted(state: ColdState) -> list[manifest.ColdFile]:
+def _tainted(state: ColdState, subject: int | None = None) -> list[manifest.ColdFile]:
+    """Files with a dead row of an erased episode, or of `subject`, who may have owned an episode that lives on."""
     files = [file for file in state.live.values() if file.dead_rows]
-    return list({file.id: file for _, file, _ in state.rows(state.erased_keys, files, dead=True)}.values())
+    keys = state.erased_keys if subject is None else np.append(state.erased_keys, subject)
+    return list({file.id: file for _, file, row in state.rows(keys, files, dead=True) if row in file.dead}.values())
