@@ -1,22 +1,75 @@
 """A pytest plugin: the real servers that tests run against, and a plain account of the tests that had none."""
 
+import json
 import os
+import secrets
+import shutil
+import socket
+import subprocess
+import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any, NoReturn
 
 import pytest
 
 from casegraph.local_neo4j import LocalNeo4j, Running, missing_tools
 
-_NO_NEO4J = "No Neo4j to test against. "
+HOST = "127.0.0.1"
+_ADVICE = {
+    "Neo4j": "Then run the tests again. Or set CASEGRAPH_TEST_NEO4J_URL, CASEGRAPH_TEST_NEO4J_USER and "
+    "CASEGRAPH_TEST_NEO4J_PASSWORD to a scratch server, which serves all but the launcher's own tests.",
+    "SeaweedFS": "conda-forge has it in the package seaweedfs.",
+}
+
+
+def _lack(server: str) -> str:
+    return f"No {server} to test against. "
+
+
+def unavailable(server: str, problem: str) -> NoReturn:
+    """Skips the test for lack of a server in `_ADVICE`. In CI, where nothing may skip, fails it."""
+    if os.environ.get("CI"):
+        pytest.fail(_lack(server) + problem, pytrace=False)
+    pytest.skip(_lack(server) + problem)
+
+
+def find_program(server: str, name: str, variable: str) -> str:
+    found = shutil.which(os.environ.get(variable) or name)
+    return found or unavailable(server, f"Put `{name}` on PATH, or set {variable} to its full path.")
+
+
+def free_ports(count: int) -> list[int]:
+    with ExitStack() as held:
+        return [held.enter_context(socket.create_server((HOST, 0))).getsockname()[1] for _ in range(count)]
+
+
+@contextmanager
+def serving(command: Sequence[str], folder: Path, probe: Callable[[], object], seconds: float = 90) -> Iterator[None]:
+    """Runs a throwaway server in `folder`. It is ready once `probe` stops raising OSError."""
+    log = folder / "server.log"
+    with log.open("wb") as output:
+        process = subprocess.Popen(command, cwd=folder, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+    try:
+        deadline = time.monotonic() + seconds
+        while True:
+            with suppress(OSError):
+                probe()
+                break
+            if process.poll() is not None or time.monotonic() > deadline:
+                pytest.fail(f"{command[0]} did not start:\n{log.read_text(errors='replace')[-3000:]}", pytrace=False)
+            time.sleep(0.2)
+        yield
+    finally:
+        process.kill()
+        process.wait()
 
 
 def require_neo4j_tools() -> None:
-    """Skips the test on a machine that cannot start Neo4j. In CI, where nothing may skip, fails it."""
     if problem := missing_tools():
-        if os.environ.get("CI"):
-            pytest.fail(_NO_NEO4J + problem, pytrace=False)
-        pytest.skip(_NO_NEO4J + problem)
+        unavailable("Neo4j", problem)
 
 
 @pytest.fixture(scope="session")
@@ -34,15 +87,55 @@ def neo4j_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Running]:
         server.down()
 
 
-def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
-    skipped = [report for report in terminalreporter.stats.get("skipped", []) if _NO_NEO4J in report.longrepr[2]]
-    if not skipped:
-        return
-    terminalreporter.section("Neo4j tests were skipped", yellow=True)
-    for file, count in sorted(Counter(report.nodeid.partition("::")[0] for report in skipped).items()):
-        terminalreporter.line(f"{file}: {count} skipped")
-    terminalreporter.line(skipped[0].longrepr[2].partition(_NO_NEO4J)[2])
-    terminalreporter.line(
-        "Then run the tests again. Or set CASEGRAPH_TEST_NEO4J_URL, CASEGRAPH_TEST_NEO4J_USER and "
-        "CASEGRAPH_TEST_NEO4J_PASSWORD to a scratch server, which serves all but the launcher's own tests."
+@pytest.fixture(scope="session")
+def s3_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[dict[str, str]]:
+    """The cold settings of a bucket on a SeaweedFS. It serves the whole run, so give each test its own tenant."""
+    weed, folder = find_program("SeaweedFS", "weed", "CASEGRAPH_TEST_WEED"), tmp_path_factory.mktemp("s3")
+    key, secret = secrets.token_hex(8), secrets.token_hex(16)
+    user = {"name": "tests", "credentials": [{"accessKey": key, "secretKey": secret}], "actions": ["Admin"]}
+    (folder / "s3.json").write_text(json.dumps({"identities": [user]}))
+    names = [f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
+    options: dict[str, object] = dict(zip(names, free_ports(len(names)), strict=True))
+    options |= {"ip": HOST, "ip.bind": HOST, "s3.ip.bind": HOST, "master.telemetry": "false", "s3.port.iceberg": 0}
+    options |= {"dir": folder, "s3.config": "s3.json", "filer.localSocket": "filer.sock", "s3.localSocket": "s3.sock"}
+    options |= {"master.volumeSizeLimitMB": 64, "volume.max": 32, "volume.minFreeSpace": 0}
+    options |= {"master.raftHashicorp": "true"}
+    command = [weed, "server", "-filer", "-s3", *(f"-{name}={value}" for name, value in options.items())]
+    endpoint = f"http://{HOST}:{options['s3.port']}"
+    settings = dict(cold_endpoint=endpoint, cold_region="us-east-1", cold_access_key=key, cold_secret_key=secret)
+
+    def probe() -> None:
+        socket.create_connection((HOST, options["s3.port"]), timeout=1).close()
+        client = s3_client(settings)
+        client.create_dir("cold")
+        with client.open_output_stream("cold/ready") as stream:
+            stream.write(b"ready")
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        with serving(command, folder, probe):
+            yield {"cold_url": "s3://cold/memory", **settings}
+
+
+def s3_client(settings: dict[str, str]) -> Any:
+    from pyarrow import fs
+
+    return fs.S3FileSystem(
+        endpoint_override=settings["cold_endpoint"],
+        region=settings["cold_region"],
+        access_key=settings["cold_access_key"],
+        secret_key=settings["cold_secret_key"],
+        allow_bucket_creation=True,
     )
+
+
+def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
+    for server, advice in _ADVICE.items():
+        skipped = [each for each in terminalreporter.stats.get("skipped", []) if _lack(server) in each.longrepr[2]]
+        if not skipped:
+            continue
+        terminalreporter.section(f"{server} tests were skipped", yellow=True)
+        for file, count in sorted(Counter(report.nodeid.partition("::")[0] for report in skipped).items()):
+            terminalreporter.line(f"{file}: {count} skipped")
+        terminalreporter.line(skipped[0].longrepr[2].partition(_lack(server))[2])
+        terminalreporter.line(advice)

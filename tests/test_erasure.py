@@ -1,10 +1,11 @@
-from pathlib import Path
+from pathlib import os
 
+import Path
 import pyarrow.parquet
 import pytest
 from support import FakeClock, ids, investigate
 
-from casegraph.errors import ConflictError, InvalidInputError, NotFoundError
+from casegraph.errors import ConflictError, InvalidInputError, NotFoundError, StoreUnavailableError
 
 MARKER = "zyzzyva"
 
@@ -91,3 +92,17 @@ def test_retention_is_off_by_default_and_spares_open_and_pinned_episodes(new_pla
     memory.tiers.restore("0", pin=True)
     memory.tiers.retain()
     assert [line["id"] for line in memory.export()] == [*kept, "open"]
+
+
+def test_a_cold_folder_that_cannot_be_listed_stops_the_erasure(embedded, monkeypatch):
+    embedded.import_cases([{"id": "a", "text": "leak", "time": "2020-01-05", "cause": "seal"}], cold=True)
+    scandir = os.scandir
+
+    def failing(path):
+        if "scene=" in str(path):
+            raise OSError(5, "Input/output error")
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", failing)
+    with pytest.raises(StoreUnavailableError, match="Input/output"):
+        embedded.erase(episode="a")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, BinaryIO, Protocol
 from urllib.parse import parse_qsl, urlsplit
 from urllib.request import url2pathname
 
@@ -46,8 +46,7 @@ class LocalFolder:
     def put(self, path: str, data: bytes) -> None:
         target = self._root / path
         self._root.mkdir(parents=True, exist_ok=True, mode=0o700)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with target.with_suffix(".partial").open("wb") as file:
+        with _created(target.with_suffix(".partial")) as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
@@ -64,7 +63,8 @@ class LocalFolder:
         return found.st_size, found.st_mtime_ns
 
     def list(self, folder: str) -> list[str]:
-        found = [Path(parent, name) for parent, _, names in os.walk(self._root / folder) for name in names]
+        walk = os.walk(self._root / folder, onerror=_raise_unless_gone)
+        found = [Path(parent, name) for parent, _, names in walk for name in names]
         return sorted(file.relative_to(self._root).as_posix() for file in found)
 
     def delete(self, path: str) -> None:
@@ -82,6 +82,21 @@ class LocalFolder:
                 os.fsync(descriptor)
             finally:
                 os.close(descriptor)
+
+
+def _created(path: Path) -> BinaryIO:
+    """Another process's `delete` may take the folder away while it is still empty."""
+    for _ in range(5):
+        with suppress(FileNotFoundError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            return path.open("wb")
+    return path.open("wb")
+
+
+def _raise_unless_gone(error: OSError) -> None:
+    """A folder that cannot be read must not pass for an empty one."""
+    if not isinstance(error, FileNotFoundError):
+        raise error
 
 
 class S3Folder:
