@@ -1,0 +1,86 @@
+"""The facts database on PostgreSQL, through psycopg."""
+
+import math
+import time
+from collections.abc import Generator
+from typing import Any
+
+from sqlalchemy import Connection, Engine, event, func, select
+
+from casegraph.errors import StoreError
+from casegraph.facts.sql.backend import Server
+
+_SCHEMA_LOCK = int.from_bytes(b"cgschema")
+# SQLSTATE prefixes: connection lost, idle too long, rolled back for a rival, too many clients, locked, cancelled.
+_PASSING = ("08", "25P03", "40", "53300", "55P03", "57")
+
+
+class Postgresql(Server):
+    kind = "PostgreSQL"
+
+    def engine(self) -> Engine:
+        engine = self._pool("psycopg", "postgresql")
+        timeout = self._settings.write_timeout
+        # The extra second lets a server that is alive report its own timeout, and keep the connection.
+        connection_type = _impatient(timeout + 1)
+
+        @event.listens_for(engine, "do_connect")
+        def connect(dialect: object, record: object, arguments: list[Any], options: dict[str, Any]) -> Any:
+            # With autocommit, a read is one round trip instead of three.
+            fixed = {"autocommit": True, "client_encoding": "utf8"}
+            connection = connection_type.connect(
+                *arguments, **{"connect_timeout": math.ceil(timeout)} | options | fixed
+            )
+            limit = min(math.ceil(timeout * 1000), 2**31 - 1)
+            connection.execute(f"SET statement_timeout = {limit}; SET idle_in_transaction_session_timeout = {limit}")
+            return connection
+
+        return engine
+
+    def begin(self, connection: Connection) -> None:
+        connection.exec_driver_sql("BEGIN ISOLATION LEVEL READ COMMITTED")
+
+    def lock_schema(self, connection: Connection) -> None:
+        connection.execute(select(func.pg_advisory_xact_lock(_SCHEMA_LOCK)))
+
+    def is_passing(self, error: BaseException) -> bool:
+        return _state(error).startswith(_PASSING)
+
+    def reason(self, error: BaseException) -> str:
+        # Errors about data quote the value even in their first line.
+        return type(error).__name__ if _state(error).startswith("22") else self._headline(error)
+
+    def check(self, connection: Connection) -> None:
+        encoding = connection.scalar(select(func.current_setting("server_encoding")))
+        if encoding != "UTF8":
+            raise StoreError(f"PostgreSQL at {self.place} has the encoding {encoding}. Use a database in UTF8.")
+
+
+def _state(error: BaseException) -> str:
+    return getattr(error, "sqlstate", None) or ""
+
+
+def _impatient(seconds: float) -> Any:
+    """A connection that gives up on a frozen server, which no server-side or TCP timeout would notice."""
+    import psycopg
+
+    class Impatient(psycopg.Connection[Any]):
+        def wait(self, gen: Any, *arguments: Any, **options: Any) -> Any:
+            try:
+                return super().wait(_until(time.monotonic() + seconds, gen), *arguments, **options)
+            except TimeoutError:
+                self.pgconn.finish()
+                raise psycopg.OperationalError(f"no answer in {seconds:g} s") from None
+
+    return Impatient
+
+
+def _until(deadline: float, exchange: Generator[Any, Any, Any]) -> Generator[Any, Any, Any]:
+    """psycopg resumes an exchange several times a second, even while its socket is silent."""
+    try:
+        wanted = next(exchange)
+        while (ready := (yield wanted)) or time.monotonic() < deadline:
+            wanted = exchange.send(ready)
+    except StopIteration as done:
+        return done.value
+    raise TimeoutError
