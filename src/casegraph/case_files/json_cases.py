@@ -1,39 +1,29 @@
 """Cases from JSON Lines, or from one JSON array."""
 
-import json
 import math
-import re
-from collections import Counter
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any
 
+from casegraph.case_files.json_objects import JsonObjects
 from casegraph.case_files.options import ReadOptions
 from casegraph.case_files.results import ColumnReport, Row
 from casegraph.case_files.tables.cells import CellError, ValueSet
-from casegraph.case_files.tables.text_file import MAX_LINE, TOO_LONG, TextFile
+from casegraph.case_files.tables.text_file import TextFile
 from casegraph.case_files.tables.times import TimeReader
-from casegraph.errors import InvalidInputError
-
-MAX_DEPTH = 100
-_TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep."
-_OPENS_A_DOCUMENT = re.compile(r"\[\s*(\{|\]?$)|\{$")
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class JsonCases:
     """Objects pass through as they are, but for their time, their missing values and an unknown cause."""
 
     def __init__(self, file: TextFile, options: ReadOptions) -> None:
-        self._file = file
         self._times = TimeReader(options.date_format, options.tz)
         self._na = ValueSet(options.na)
         self._unknown_causes = ValueSet(options.unknown_cause)
-        self._document = _load_document(file) if _OPENS_A_DOCUMENT.match(file.first_line()) else None
+        self._objects = JsonObjects(file, "text")
 
-    @cached_property
+    @property
     def total(self) -> int:
-        return sum(1 for _ in self._lines()) if self._document is None else len(self._document)
+        return self._objects.total
 
     def columns(self) -> list[ColumnReport]:
         return []
@@ -45,23 +35,9 @@ class JsonCases:
         return field
 
     def rows(self) -> Iterator[Row]:
-        if self._document is not None:
-            yield from (self._row(f"item {number}", item) for number, item in enumerate(self._document, 1))
-            return
-        for number, line in self._lines():
-            try:
-                value = _parse_line(line)
-            except CellError as error:
-                yield Row(f"line {number}", {}, (("row", str(error)),))
-            else:
-                yield self._row(f"line {number}", value)
+        return (row if row.problems else self._row(row.place, row.fields) for row in self._objects.rows())
 
-    def _lines(self) -> Iterator[tuple[int, str | None]]:
-        return ((number, line) for number, line in enumerate(self._file.lines(), 1) if line is None or line.strip())
-
-    def _row(self, place: str, value: Any) -> Row:
-        if fault := _fault_in(value):
-            return Row(place, {}, (("row", fault),))
+    def _row(self, place: str, value: dict[str, Any]) -> Row:
         fields = {key: item for key, item in value.items() if item is not None}
         if isinstance(conditions := fields.get("conditions"), dict):
             fields["conditions"] = {name: item for name, item in conditions.items() if not self._is_missing(item)}
@@ -77,68 +53,3 @@ class JsonCases:
 
     def _is_missing(self, value: Any) -> bool:
         return value is None or (isinstance(value, float) and math.isnan(value)) or value in self._na
-
-
-class _RepeatedKey(str):
-    """Stands in for an object that holds this key twice, so that one bad item does not fail a whole array."""
-
-
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any] | _RepeatedKey:
-    found = dict(pairs)
-    return found if len(found) == len(pairs) else _RepeatedKey(Counter(key for key, _ in pairs).most_common(1)[0][0])
-
-
-_DECODER = json.JSONDecoder(object_pairs_hook=_object)
-
-
-def _parse_line(line: str | None) -> Any:
-    if line is None:
-        raise CellError(TOO_LONG)
-    try:
-        return _DECODER.decode(line.strip())
-    except json.JSONDecodeError as error:
-        raise CellError(f"is not JSON: {error.msg.removesuffix(' at')} at character {error.pos + 1}.") from error
-    except RecursionError as error:
-        raise CellError(_TOO_DEEP) from error
-    except ValueError as error:
-        raise CellError("holds a number with too many digits.") from error
-
-
-def _load_document(file: TextFile) -> list[Any] | None:
-    """The items of a file that is one array or one indented object; None if it is a series of lines after all."""
-    advice = "Write one case a line (JSON Lines): jq -c '.[]' does that to an array, and jq -c . to indented objects."
-    lines, size = [], 0
-    for line in file.lines():
-        size += len(line or "")
-        if line is None or size > MAX_LINE:
-            raise InvalidInputError(f"a single JSON document may be 64 MB at most. {advice}")
-        lines.append(line)
-    try:
-        document = _DECODER.decode("".join(lines))
-    except json.JSONDecodeError as error:
-        if any(line.startswith('{"') for line in lines[1:3]) and file.first_line() != "[":
-            return None
-        raise InvalidInputError(f"line {error.lineno} is not JSON: {error.msg}. {advice}") from error
-    except (RecursionError, ValueError) as error:
-        raise InvalidInputError(f"the JSON is nested too deeply or holds too long a number. {advice}") from error
-    return document if isinstance(document, list) else [document]
-
-
-def _fault_in(value: Any) -> str | None:
-    level = [value]
-    for _ in range(MAX_DEPTH + 1):
-        inner: list[Any] = []
-        for item in level:
-            if isinstance(item, _RepeatedKey):
-                return f"has the key {str(item)!r} twice in one object. Keep one."
-            if isinstance(item, str):
-                if not item.isascii() and _SURROGATE.search(item):
-                    return "holds half of a surrogate pair (\\ud800 to \\udfff), which is not a character."
-            elif isinstance(item, dict):
-                inner += (*item, *item.values())
-            elif isinstance(item, list):
-                inner += item
-        if not inner:
-            return None if isinstance(value, dict) else 'is not a JSON object such as {"text": "..."}.'
-        level = inner
-    return _TOO_DEEP

@@ -56,7 +56,7 @@ def assign_roles(table: Table, options: ReadOptions) -> list[Use]:
         chosen[role] += _matching(pattern, role, table, chosen)
     if not (chosen["text"] or chosen["condition"] or chosen["tags"]):
         raise InvalidInputError(
-            f"no column holds the text or a condition. Name them with --text and --conditions. {_listing(header)}"
+            f"no column holds the text or a condition. Name them with --text and --conditions. {listing(header)}"
         )
     return _uses(chosen, header)
 
@@ -104,7 +104,7 @@ def _matching(pattern: str, role: str, table: Table, chosen: dict[str, list[int]
         return free
     raise InvalidInputError(
         f"{flag(_OPTION_OF[role])} {pattern!r} matches only columns that have another role. "
-        f"Name a column in full to use it here. {_listing(table.header)}"
+        f"Name a column in full to use it here. {listing(table.header)}"
     )
 
 
@@ -135,10 +135,10 @@ def _several(role: str, name: str, columns: Sequence[str]) -> InvalidInputError:
 
 def _no_column(role: str, name: str, header: Sequence[str]) -> InvalidInputError:
     hint = did_you_mean(name.replace("*", ""), header)
-    return InvalidInputError(f"{flag(_OPTION_OF[role])} {name!r} matches no column.{hint} {_listing(header)}")
+    return InvalidInputError(f"{flag(_OPTION_OF[role])} {name!r} matches no column.{hint} {listing(header)}")
 
 
-def _listing(header: Sequence[str]) -> str:
+def listing(header: Sequence[str]) -> str:
     more = f" and {len(header) - 12} more" if len(header) > 12 else ""
     listed = ", ".join(repr(name[:60]) for name in header[:12])
     return f"The columns are {listed}{more}. If these are not the column names, pass --header-row or --delimiter."

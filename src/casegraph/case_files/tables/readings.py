@@ -72,7 +72,7 @@ def as_value(profile: Profile, decimal: str | None, seen_elsewhere: str | None, 
     if profile.lists:
         return as_tags(profile)
     if profile.numeric:
-        return _as_number(profile, decimal or _decimal_mark(profile, seen_elsewhere, point_is_usual))
+        return _as_number(profile, decimal or decimal_mark(profile, seen_elsewhere, point_is_usual))
     if profile.forms["boolean"] and not (profile.forms["word"] or profile.numbers):
         return _reading("boolean", profile, boolean_of, markers_are_missing=True)
     notes = [f"kept as words, unless listed in --na: {counted(profile.markers)}"] if profile.markers else []
@@ -107,7 +107,7 @@ def _reading(
     return Reading(kind, profile, lambda cell: None if is_marker(cell) else convert(cell), filled, note)
 
 
-def _decimal_mark(profile: Profile, seen_elsewhere: str | None, point_is_usual: bool) -> str:
+def decimal_mark(profile: Profile, seen_elsewhere: str | None, point_is_usual: bool) -> str:
     points, commas = profile.forms["."], profile.forms[","]
     if points or commas:
         return "," if commas > points else "."

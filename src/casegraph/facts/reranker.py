@@ -1,0 +1,82 @@
+"""A cross-encoder, which reads a question and a text together and so judges their fit better than vectors do."""
+
+import threading
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from casegraph.errors import EmbedderError, MissingExtraError
+from casegraph.recall.embedding_models import _turn_telemetry_off
+
+Reranker = Callable[[str, Sequence[str]], list[float]]
+
+
+@cache
+def load_reranker(name: str) -> Reranker:
+    """Scores each text against a query, from 0 to 1. The model, a name or a folder, is loaded at the first call."""
+    return _CrossEncoder(name)
+
+
+class _CrossEncoder:
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._lock = threading.Lock()
+        self._model: Any = None
+
+    def __call__(self, query: str, texts: Sequence[str]) -> list[float]:
+        if not texts:
+            return []
+        # The lock covers scoring too, because the library reconfigures its tokenizer on each call.
+        with self._lock:
+            if self._model is None:
+                self._model = _load(self._name)
+            try:
+                # One pair at a time, because padding changes a score's last bits, and so could change a ranking.
+                raw = self._model.predict([(query, text) for text in texts], batch_size=1, show_progress_bar=False)
+            except Exception as error:
+                raise EmbedderError(f"The reranker {self._name!r} failed ({_cause(error)})") from error
+        logits = np.asarray(raw, dtype=np.float64)
+        if logits.shape != (len(texts),) or not np.isfinite(logits).all():
+            raise EmbedderError(
+                f"The reranker {self._name!r} does not give one score a text. "
+                "Choose a ranking model, such as cross-encoder/ms-marco-MiniLM-L6-v2."
+            )
+        return [float(score) for score in np.exp(-np.logaddexp(0, -logits))]
+
+
+def _load(name: str) -> Any:
+    _turn_telemetry_off()
+    try:
+        from sentence_transformers import CrossEncoder
+    except ImportError as error:
+        raise MissingExtraError.naming("sentence-transformers", f"The reranker {name!r}") from error
+    try:
+        source = str(Path(name).expanduser()) if name.startswith("~") else name
+        model = CrossEncoder(source, trust_remote_code=False)
+    except Exception as error:
+        raise EmbedderError(
+            f"The reranker {name!r} could not be downloaded or loaded ({_cause(error)})\n"
+            "Do one of these:\n"
+            "  - connect to the network once, or point HF_HOME at a Hugging Face cache that holds the model\n"
+            "  - set CASEGRAPH_RERANKER to a local folder or another cross-encoder\n"
+            "  - unset CASEGRAPH_RERANKER to search without one"
+        ) from error
+    # The library would give an embedding model a random scoring layer, and only log a warning.
+    kinds = model.config.architectures or []
+    if kinds and not any(kind.endswith(("ForSequenceClassification", "ForCausalLM", "ForRanking")) for kind in kinds):
+        raise EmbedderError(
+            f"The reranker {name!r} is not a cross-encoder. Choose one such as cross-encoder/ms-marco-MiniLM-L6-v2."
+        )
+    # Some models are set to give logits and some probabilities; this makes all of them give logits.
+    from torch.nn import Identity  # type: ignore[import-not-found, unused-ignore]
+
+    model.activation_fn = Identity()
+    return model
+
+
+def _cause(error: Exception) -> str:
+    first_line = str(error).strip().partition("\n")[0]
+    return f"{type(error).__name__}: {first_line}"
