@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import typer
 
 from casegraph.api.cli import app
 from casegraph.causes import Causes
+from casegraph.facts.facade import Facts
 from casegraph.handles import DecisionHandle, EpisodeHandle
 from casegraph.memory import Memory
 from casegraph.reflection_rules.definition import json_schema
@@ -25,6 +27,7 @@ CLASSES: dict[str, type] = {
     "episode": EpisodeHandle,
     "decision": DecisionHandle,
     "memory.causes": Causes,
+    "memory.facts": Facts,
     "memory.rules": Rules,
     "memory.tiers": Tiers,
 }
@@ -66,7 +69,8 @@ def methods() -> Iterator[str]:
             if inspect.isfunction(method) and not name.startswith("_"):
                 parameters = list(inspect.signature(method).parameters.values())[1:]
                 bare = inspect.Signature([each.replace(annotation=each.empty) for each in parameters])
-                yield f"| `{owner}.{name}{bare}` | {cell(method.__doc__)} |"
+                shown = re.sub(r"<function (\w+) at \w+>", r"\1", str(bare))
+                yield f"| `{owner}.{name}{shown}` | {cell(method.__doc__)} |"
 
 
 def variables() -> Iterator[str]:

@@ -1,6 +1,6 @@
-from pathlib import os
+import os
+from pathlib import Path
 
-import Path
 import pyarrow.parquet
 import pytest
 from support import FakeClock, ids, investigate

@@ -54,13 +54,13 @@ def test_archive_recall_restore_compact_and_sweep(new_place, s3_server, store, t
     assert (list(memory.export()), memory.verify().problems, memory.verify().notes) == (before, (), ())
 
 
-def test_an_erasure_leaves_no_row_and_no_scene_name(bucket):
+def test_an_erasure_leaves_no_object_of_its_episodes(bucket):
     memory = bucket.open()
     memory.import_cases([case("a", owner="kim"), case("b"), case("c", owner="kim", scene="private")], cold=True)
     before = files(bucket)
     assert memory.erase(owner="kim").episodes == 2
     assert (len(files(bucket)), set(files(bucket)) & set(before)) == (1, set())
-    assert [each.path for each in objects(bucket) if "private" in each.path] == []
+    assert [path for path in files(bucket) if "private" in path] == []
     assert (ids(bucket.open().recall("leak")), memory.verify().problems) == (["b"], ())
     memory.erase(all=True)
     assert files(bucket) == []

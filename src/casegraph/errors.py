@@ -81,6 +81,10 @@ class FormatVersionError(StoreError):
     """The data was written by a newer casegraph."""
 
 
+class StaleFactError(CasegraphError):
+    """A fact is past its freshness window, and its live source gave no new value."""
+
+
 class LauncherError(CasegraphError):
     """The local Neo4j could not be fetched, started or stopped."""
 

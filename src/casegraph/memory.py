@@ -1,8 +1,9 @@
 """`Memory`: the facade. It wires the parts together and holds no logic of its own."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
+from time import perf_counter
 from typing import Any, Self
 
 from casegraph.case_files import ReadOptions
@@ -18,6 +19,11 @@ from casegraph.cold_storage.upkeep import warm
 from casegraph.cold_storage.verification import Verification, verify
 from casegraph.diagnosis.diagnoser import Diagnoser, Incident
 from casegraph.diagnosis.results import Diagnosis
+from casegraph.facts.access_log import AccessLog, Used
+from casegraph.facts.explaining import Explanation, Query, explain
+from casegraph.facts.facade import Facts
+from casegraph.facts.stores import Stores
+from casegraph.graph_model.answers import Answer
 from casegraph.graph_model.curation import CURATION_KEY, Curation, read_curation
 from casegraph.graph_model.exchange import export_lines
 from casegraph.graph_model.inputs import accept
@@ -73,6 +79,7 @@ class Memory:
         self.tenant = self.settings.tenant
         self._clock: Clock = lambda: in_utc(clock())
         self._store = open_store(self.settings)
+        self._sql = Stores(self.settings)
         self._wire(load_embedder(function or self.settings.embedder))
 
     def _wire(self, embedder: Embedder) -> None:
@@ -84,20 +91,22 @@ class Memory:
         self._references = References(store, tenant, clock, settings.hot_references)
         self._recaller = Recaller(self._index, self._space, Learned(settings.cache / "models", self._cold.purge), clock)
         self._recorder = Recorder(self._writer, settings, clock, self._recaller.failed_precedents)
-        self._diagnoser = Diagnoser(self._recaller, self._references.add)
+        self._log = AccessLog(self._sql, store, settings.access_log_days, clock, self._recorder.actor)
+        self._diagnoser = Diagnoser(self._recaller, self._references.add, self._log.record)
+        self.facts = Facts(self._sql, self._log, self._index, embedder, settings, clock, self._recorder.actor)
         self._mover = Mover(self._writer, self._cold, clock)
-        self._eraser = Eraser(self._mover, self._index, [self._references])
+        self._eraser = Eraser(self._mover, self._index, [self._references, self.facts._upkeep])
         self.causes = Causes(self._index, self._mover, settings.scrub_secrets)
         self.rules = Rules(self._writer, self._recorder, self._recaller, clock)
-        self.tiers = Tiers(self._mover, self._eraser, self._index, self._references, settings)
+        self.tiers = Tiers(self._mover, self._eraser, self._index, self._references, settings, [self._log.expire])
 
     def for_tenant(self, tenant: str) -> "Memory":
         """Another tenant's memory, on the same stores and with the same embedder."""
         return Memory(settings=self.settings, tenant=tenant, embedder=self._space.embedder, clock=self._clock)
 
     def tenants(self) -> list[str]:
-        """Every tenant that the hot store knows."""
-        return self._store.tenants()
+        """Every tenant that has episodes or facts."""
+        return sorted({*self._store.tenants(), *(self._sql.facts.tenants() if self._sql.in_use else ())})
 
     def __enter__(self) -> Self:
         return self
@@ -108,6 +117,8 @@ class Memory:
     def close(self) -> None:
         """Release the connections. Every acknowledged write is durable without it."""
         self._references.flush()
+        self._log.flush()
+        self._sql.close()
         self._store.close()
 
     def start(
@@ -175,15 +186,17 @@ class Memory:
         decision_type: str | None = None,
         half_life: timedelta | None = None,
         confirmed: bool = False,
-    ) -> list[Precedent]:
+    ) -> Answer[Precedent]:
         """The `k` best precedents among those that pass every filter. With no scene, all scenes are searched."""
         fields: dict[str, Any] = dict(
             text=text, scene=scene, conditions=conditions, where=where, k=k, since=since, until=until
         )
         fields |= dict(agent=agent, decision_type=decision_type, half_life=half_life, confirmed=confirmed)
-        found = self._recaller.recall(accept(Question, fields, scrub_secrets=self.settings.scrub_secrets))
+        began, question = perf_counter(), accept(Question, fields, scrub_secrets=self.settings.scrub_secrets)
+        found = self._recaller.recall(question)
         self._references.add(each.id for each in found)
-        return found
+        used: list[Used] = [("episode", each.id, each.score) for each in found]
+        return Answer(found, self._log.record("recall", (question.scene, question.text), used, began))
 
     def diagnose(
         self,
@@ -198,6 +211,14 @@ class Memory:
         """The likely causes of an incident, at most `k` of them. Nothing is recorded."""
         fields: dict[str, Any] = dict(text=text, scene=scene, conditions=conditions, where=where, k=k, costs=costs)
         return self._diagnoser.diagnose(accept(Incident, fields, scrub_secrets=self.settings.scrub_secrets))
+
+    def explain(self, query_id: str, *, roles: Sequence[str] = ()) -> Explanation:
+        """Which memories an answer used, who asked, and how long it took."""
+        return explain(checked(Query, dict(id=query_id, roles=roles)), self._log, self._sql, self._index)
+
+    def lost_log_entries(self) -> int:
+        """How many entries the access log has lost, because the facts database was down."""
+        return self._log.lost()
 
     def ignore_conditions(self, scene: str | None, names: Iterable[str], *, undo: bool = False) -> tuple[str, ...]:
         """Keep conditions out of a scene's scores and learning, and return all that it ignores. They stay stored."""
@@ -252,7 +273,7 @@ class Memory:
 
     def verify(self, progress: Progress = no_progress) -> Verification:
         """Check that each episode exists once and whole, each file matches its checksum, and erasures hold."""
-        return verify(self._mover, self._eraser, progress)
+        return verify(self._mover, self._eraser, self.facts._upkeep.audit, progress)
 
     def accept_changes(self) -> None:
         """Carry on with what the store holds, after episodes were removed from it outside casegraph."""
@@ -266,6 +287,7 @@ class Memory:
                 "graph": self._store.describe,
                 "episodes": lambda: f"{sum(scene.episodes for scene in self.scenes()):,}",
                 "cold": lambda: f"{len(self._mover.listing()):,} files in {self._cold.files.folder.locate('')}",
+                "facts": lambda: f"{self._sql.database.describe()}; {self._log.lost():,} log entries lost",
                 "embedder": self._space.describe,
             }
         )

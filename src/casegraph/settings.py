@@ -3,11 +3,17 @@
 import hashlib
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from platformdirs import user_data_path
 from pydantic import AfterValidator, Field, SecretStr, ValidationError
-from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict, TomlConfigSettingsSource
+from pydantic_settings import (
+    BaseSettings,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+    TomlConfigSettingsSource,
+)
 
 from casegraph.errors import InvalidInputError, did_you_mean
 
@@ -30,7 +36,12 @@ class Settings(BaseSettings):
         pattern=r"^[^\x00-\x1f\x7f]+$",
         description="Whose memory to open. Names are compared exactly.",
     )
-    actor: str | None = Field(default=None, description="Who confirms causes. Unset: the login name.")
+    actor: str | None = Field(
+        default=None,
+        max_length=200,
+        pattern=r"^[^\x00-\x1f\x7f]+$",
+        description="Who asks and confirms. Unset: the login name.",
+    )
     embedder: str = Field(
         default="all-MiniLM-L6-v2",
         description="The default model, a sentence-transformers model or folder, or `none` for keywords alone.",
@@ -48,6 +59,25 @@ class Settings(BaseSettings):
     cold_region: str | None = Field(default=None, description="The S3 region. Unset: `AWS_REGION`, or us-east-1.")
     cold_access_key: str | None = Field(default=None, description="The S3 key. Unset: the AWS SDK's usual sources.")
     cold_secret_key: SecretStr | None = Field(default=None, description="The S3 secret.")
+    facts_url: SecretStr | None = Field(
+        default=None, description="An `oracle+oracledb://` or `postgresql://` address. Unset: SQLite."
+    )
+    facts_thick_mode: bool = Field(default=False, description="Use Oracle's client libraries, for native encryption.")
+    facts_pool_size: int = Field(default=10, ge=1, le=1000, description="The most connections to the facts database.")
+    scene_priorities: dict[str, Annotated[float, Field(ge=0, le=1000)]] = Field(
+        default={"safety_compliance": 1.0, "industrial_power_grid": 0.95, "equipment_maintenance": 0.85},
+        description="Each scene's vote on a fact. Other scenes have 0.5, and `all` has 0.",
+    )
+    escalation_words: dict[str, list[Annotated[str, Field(pattern=r"\S")]]] = Field(
+        default={"safety_compliance": ["emergency", "shutdown"]},
+        description="Words in a task that make a scene win outright.",
+    )
+    half_life_days: dict[Literal["fact", "preference", "skill", "document"], Annotated[float, Field(gt=0)]] = Field(
+        default={"fact": 365, "preference": 90, "document": 365},
+        description="How fast each kind fades in fact search. A kind left out never fades.",
+    )
+    reranker: str | None = Field(default=None, description="A cross-encoder that reorders fact search.")
+    access_log_days: Days = Field(default=90, description="How long the access log is kept. 0 turns it off.")
     hot_days: Days = Field(default=30, description="An episode younger than this stays hot.")
     hot_references: int = Field(default=5, ge=1, le=1000, description="So does one that is used this often.")
     reference_days: Days = Field(default=30, gt=0, description="The window in which uses are counted.")
@@ -59,6 +89,7 @@ class Settings(BaseSettings):
     compact_cron: str = Field(default="0 3 * * *", description="Likewise for compaction.")
     verify_cron: str = Field(default="0 5 * * *", description="Likewise for verification.")
     sweep_cron: str = Field(default="30 * * * *", description="Likewise for the sweep.")
+    skills_cron: str = Field(default="0 4 * * *", description="Likewise for proposing skills.")
     refit_cron: str = Field(default="*/10 * * * *", description="Likewise for refitting.")
 
     @property
@@ -90,6 +121,8 @@ def load_settings(base: Settings | None = None, /, **given: Any) -> Settings:
         return Settings(**dict(base or {}) | {name: value for name, value in given.items() if value is not None})
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InvalidInputError(f"casegraph.toml is not valid UTF-8 TOML: {error}") from None
+    except SettingsError as error:
+        raise InvalidInputError(f"A setting that holds a table must be JSON: {error}.") from None
     except ValidationError as error:
         # Only names and reasons are shown: a rejected value may be a password.
         fault = error.errors()[0]

@@ -1,6 +1,6 @@
 """`memory.tiers`: moving episodes between the hot store and cold files."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -53,14 +53,17 @@ class _Choice(Model):
 
 
 class Tiers:
-    def __init__(self, mover: Mover, eraser: Eraser, index: Index, references: References, settings: Settings) -> None:
-        self._mover, self._eraser, self._index, self._references, self._settings = (
-            mover,
-            eraser,
-            index,
-            references,
-            settings,
-        )
+    def __init__(
+        self,
+        mover: Mover,
+        eraser: Eraser,
+        index: Index,
+        references: References,
+        settings: Settings,
+        expiries: Sequence[Callable[[], object]],
+    ) -> None:
+        self._mover, self._eraser, self._index = mover, eraser, index
+        self._references, self._settings, self._expiries = references, settings, expiries
 
     def rebalance(self, *, dry_run: bool = False, progress: Progress = no_progress) -> Rebalanced:
         """Move to the cold tier what need not be hot, and bring back what is often used."""
@@ -93,10 +96,12 @@ class Tiers:
         return upkeep.compact(self._mover, progress)
 
     def sweep(self) -> Swept:
-        """Finish interrupted erasures, and delete the files that have been retired or abandoned for long enough."""
+        """Finish interrupted erasures, and delete the files and log entries whose time is up."""
         finished = self._eraser.resume()
         deleted, unknown = self._mover.sweep(timedelta(hours=self._settings.sweep_hours))
         self._references.expire(timedelta(days=self._settings.reference_days))
+        for expire in self._expiries:
+            expire()
         return Swept(deleted=deleted, unknown=tuple(unknown), erasures_finished=len(finished))
 
     def retain(self) -> Receipt | None:

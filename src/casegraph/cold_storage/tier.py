@@ -25,12 +25,18 @@ from casegraph.recording.draft import ColdFinds, Draft
 T = TypeVar("T")
 
 
+def _digest(entries: Mapping[str, Entry]) -> int:
+    """The latest stamp would not do: after a restore from backup, a reader's entries can mix two histories."""
+    return sum(e.stamp for key, e in entries.items() if key.startswith((FILE_PREFIX, TOMBSTONE_PREFIX, TIERS_KEY)))
+
+
 class ColdState:
     """The manifest at one moment."""
 
     def __init__(self, entries: Mapping[str, Entry], cache: ColdCache) -> None:
         self.entries = entries
         self.stamp = entries[TIERS_KEY].stamp if TIERS_KEY in entries else 0
+        self.digest = _digest(entries)
         listed = sorted(entries.items())
         self.files = {file.id: file for file in (parse_file(e) for key, e in listed if key.startswith(FILE_PREFIX))}
         self.live = {id: file for id, file in self.files.items() if file.state == "live"}
@@ -104,7 +110,7 @@ class ColdTier:
     def state_of(self, entries: Mapping[str, Entry]) -> ColdState:
         """Whenever the manifest has moved, the caches are purged before anything is answered from them."""
         state = self._state
-        if not self._purged or state.stamp != (entries[TIERS_KEY].stamp if TIERS_KEY in entries else 0):
+        if not self._purged or state.digest != _digest(entries):
             before, state = state, ColdState(entries, self.cache)
             self._purge(state, drafts=self._purged and before.tombstones.keys() != state.tombstones.keys())
             self._state, self._purged = state, True

@@ -1,6 +1,6 @@
 """Checks that each episode exists once and whole, and that each file matches its checksum."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from pydantic import ValidationError, computed_field
@@ -33,9 +33,11 @@ class Verification(Model):
         return not self.problems
 
 
-def verify(mover: Mover, eraser: Eraser, progress: Progress) -> Verification:
+def verify(mover: Mover, eraser: Eraser, audit: Callable[[], list[str]], progress: Progress) -> Verification:
+    """`audit` says what is wrong with the other stores."""
     try:
-        return _verify(mover, eraser, progress)
+        found = _verify(mover, eraser, progress)
+        return found.model_copy(update={"problems": (*found.problems, *audit())})
     except StoreUnavailableError:
         raise
     except StoreError as error:

@@ -1,10 +1,11 @@
 """From an incident to its likely causes: the scene's model, joined with the episodes that it has not yet learned."""
 
 import math
+import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
@@ -24,6 +25,7 @@ from casegraph.recall.recaller import Asked, Recaller
 from casegraph.recall.search import Hit, Scan, best_first
 from casegraph.reflection_rules.rule_set import parse_rules, rules_body
 
+Log = Callable[[str, object, Any, float], str]
 _NEIGHBOURS = 20
 _PRECEDENTS = 3
 _ENOUGH_TO_CALIBRATE = 30
@@ -42,11 +44,17 @@ class _Situation(NamedTuple):
 
 
 class Diagnoser:
-    def __init__(self, recaller: Recaller, cite: Callable[[Iterable[str]], None]) -> None:
-        self._cite = cite
+    def __init__(self, recaller: Recaller, cite: Callable[[Iterable[str]], None], log: Log) -> None:
+        self._cite, self._log = cite, log
         self._recaller = recaller
 
     def diagnose(self, incident: Incident) -> Diagnosis:
+        began, found = time.perf_counter(), self._diagnose(incident)
+        used = [("episode", id, cause.probability) for cause in found.causes for id in cause.precedents]
+        used += [("episode", id, lesson.score) for lesson in found.lessons for id in lesson.episodes]
+        return found.model_copy(update={"query_id": self._log("diagnose", (found.scene, incident.text), used, began)})
+
+    def _diagnose(self, incident: Incident) -> Diagnosis:
         asked = self._in_one_scene(self._recaller.ask(incident))
         if not asked.view.scenes:
             return Diagnosis(scene=incident.scene)

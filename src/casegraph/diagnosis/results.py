@@ -74,3 +74,4 @@ class Diagnosis(Model):
     """False while the scene has too few cases to check its probabilities against."""
     next_checks: tuple[NextCheck, ...] = ()
     lessons: tuple[Lesson, ...] = ()
+    query_id: str = ""

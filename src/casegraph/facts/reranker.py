@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from casegraph.errors import EmbedderError, MissingExtraError
-from casegraph.recall.embedding_models import _turn_telemetry_off
+from casegraph.recall.embedding_models import turn_telemetry_off
 
 Reranker = Callable[[str, Sequence[str]], list[float]]
 
@@ -48,7 +48,7 @@ class _CrossEncoder:
 
 
 def _load(name: str) -> Any:
-    _turn_telemetry_off()
+    turn_telemetry_off()
     try:
         from sentence_transformers import CrossEncoder
     except ImportError as error:

@@ -29,7 +29,7 @@ DEFAULT_SCENE = "default"
 MAX_EVIDENCE = 10_000
 _KEYS = frozenset({"id", "scene", "write_hash", "added", "exclude", "rule_id"})
 _STATE = re.compile(r"([^\W\d]|[ -]){1,24}|\d{1,3}")
-_TRIMMED = frozenset({"cause", "owner", "agent", "by"})
+_TRIMMED = frozenset({"cause", "owner", "agent", "by", "subject", "predicate", "source", "role"})
 _BLANK_IS_ABSENT = _TRIMMED | {"text", "detail", "action", "url", "unit", "time"}
 
 EvidenceList = Annotated[tuple[Evidence, ...], Field(max_length=MAX_EVIDENCE)]
@@ -38,7 +38,7 @@ EvidenceList = Annotated[tuple[Evidence, ...], Field(max_length=MAX_EVIDENCE)]
 class Given(Model):
     def write_hash(self) -> str:
         """Equal for equal fields, whatever their order and whether a whole number came as 12 or 12.0."""
-        fields = _canonical(self.model_dump(exclude_defaults=True, exclude={"id"}))
+        fields = canonical(self.model_dump(exclude_defaults=True, exclude={"id"}))
         return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()[:32]
 
 
@@ -142,7 +142,7 @@ def _cleaned(name: Any, value: Any, scrubbing: bool, free_form: bool = False) ->
     if isinstance(value, Mapping):
         if name == "conditions" and not free_form:
             return {_key(key, False): _condition(key, item, scrubbing) for key, item in value.items()}
-        inside = free_form or name == "metadata"
+        inside = free_form or name in ("metadata", "value")
         return {_key(key, scrubbing and inside): _cleaned(key, item, scrubbing, inside) for key, item in value.items()}
     return [_cleaned(name, item, scrubbing, free_form) for item in value] if isinstance(value, Iterable) else value
 
@@ -157,11 +157,11 @@ def _condition(name: Any, value: Any, scrubbing: bool) -> Any:
     return _cleaned(None if is_state else name, value, scrubbing, free_form=True)
 
 
-def _canonical(value: Any) -> Any:
+def canonical(value: Any) -> Any:
     if isinstance(value, float):
         return int(value) if value.is_integer() else value
     if isinstance(value, dict):
-        return {key: _canonical(item) for key, item in value.items()}
+        return {key: canonical(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_canonical(item) for item in value]
+        return [canonical(item) for item in value]
     return value.isoformat() if isinstance(value, datetime) else value

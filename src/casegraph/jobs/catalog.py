@@ -29,6 +29,10 @@ def _refit(memory: Memory, progress: Progress) -> str:
     return f"{len(scenes):,} scenes up to date"
 
 
+def _skills(memory: Memory, progress: Progress) -> str:
+    return f"{len(memory.facts.propose_skills()):,} proposed"
+
+
 def _retention(memory: Memory, progress: Progress) -> str:
     if memory.settings.retention_days is None and memory.settings.retention_count is None:
         return "off: set retention_days or retention_count"
@@ -49,6 +53,7 @@ JOBS: dict[str, Callable[[Memory, Progress], str]] = {
     "compact": _compact,
     "sweep": _sweep,
     "refit": _refit,
+    "skills": _skills,
     "retention": _retention,
     "verify": _verify,
 }

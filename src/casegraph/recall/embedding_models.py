@@ -57,7 +57,7 @@ class SentenceTransformersModel:
 
 
 def _load_minilm() -> _Encode:
-    _turn_telemetry_off()
+    turn_telemetry_off()
     import onnxruntime
     from tokenizers import Tokenizer
 
@@ -89,7 +89,7 @@ def _fetch(filename: str) -> str:
 
 
 def _load_sentence_transformer(name: str) -> Any:
-    _turn_telemetry_off()
+    turn_telemetry_off()
     try:
         from sentence_transformers import SentenceTransformer
     except ImportError as error:
@@ -100,7 +100,7 @@ def _load_sentence_transformer(name: str) -> Any:
         raise _unavailable(name, error) from error
 
 
-def _turn_telemetry_off() -> None:
+def turn_telemetry_off() -> None:
     """Both libraries read these when they are imported."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

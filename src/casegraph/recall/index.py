@@ -125,7 +125,13 @@ class Index:
             after = changes.episodes[-1].seq
         cold = self._source.state_of(self._entries)
         if self._digest != changes.head.digest:
-            for id in cold.departed(list(self._known), self._settled):
+            try:
+                departed = cold.departed(list(self._known), self._settled)
+            except ColdFileError:
+                if not self._settled:
+                    raise
+                return None
+            for id in departed:
                 stored = self._known.pop(id)
                 self._scenes[stored.scene].drop(id)
                 self._digest ^= stored.stamp

@@ -3,6 +3,7 @@
 import getpass
 import uuid
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -146,6 +147,7 @@ def _no_episode(id: str) -> NotFoundError:
     return NotFoundError(f"There is no episode {id!r}.")
 
 
+@cache
 def _login_name() -> str:
     try:
         return getpass.getuser()

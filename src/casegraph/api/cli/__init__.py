@@ -13,6 +13,7 @@ from casegraph.api.cli import (
     demo,
     episodes,
     evaluate,
+    facts,
     importing,
     jobs,
     maintenance,
@@ -33,6 +34,7 @@ app = typer.Typer(
 for module in (demo, importing, asking, episodes, evaluate, tiers, maintenance):
     app.add_typer(module.commands)
 app.add_typer(causes.commands, name="causes")
+app.add_typer(facts.commands, name="facts")
 app.add_typer(rules.commands, name="rules")
 app.add_typer(jobs.commands, name="jobs")
 app.add_typer(neo4j.commands, name="neo4j")

@@ -14,10 +14,13 @@ from casegraph.api.cli.views import show_diagnosis, show_precedents
 from casegraph.errors import InvalidInputError, did_you_mean
 
 if TYPE_CHECKING:
+    from casegraph.diagnosis.results import Diagnosis
+    from casegraph.graph_model.answers import Answer
     from casegraph.memory import Memory
+    from casegraph.recall.precedents import Precedent
 
 commands = typer.Typer()
-T = TypeVar("T")
+T = TypeVar("T", "Diagnosis", "Answer[Precedent]")
 
 Text = Annotated[str, typer.Argument(help="What is wrong.", show_default=False)]
 Set = Annotated[list[str] | None, typer.Option("--set", help="A condition, as load=0.65. Repeat a name for tags.")]
@@ -77,7 +80,7 @@ def recall(
     given |= dict(since=since, until=until, agent=agent, decision_type=decision_type, confirmed=confirmed)
     given |= dict(half_life=half_life and timedelta(days=half_life))
     with open_memory(context) as memory:
-        form = (lambda found: {"precedents": found}) if as_json else None
+        form = (lambda found: {"precedents": found, "query_id": found.query_id}) if as_json else None
         _answer(memory, given, source, memory.recall, form, show_precedents)
 
 
@@ -99,6 +102,7 @@ def _answer(
             emit({"id": id, **json_form(answer)})
         else:
             show(answer)
+            say(f"Query {answer.query_id}", "dim")
 
     if source is None:
         if not any(given[name] for name in ("text", "conditions", "where", "scene")):

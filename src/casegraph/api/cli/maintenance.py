@@ -1,11 +1,11 @@
-"""`doctor` and `reembed`."""
+"""`doctor`, `reembed` and `explain`."""
 
 from typing import Annotated
 
 import typer
 
 from casegraph.api.cli.console import counted, emit, progress_bar, say, show_table
-from casegraph.api.cli.options import AsJson, open_memory
+from casegraph.api.cli.options import AsJson, Roles, open_memory
 
 commands = typer.Typer()
 
@@ -42,3 +42,21 @@ def reembed(
     say(f"Re-embedded {counted(count, 'episode')} with {memory.settings.embedder}.")
     if embedder:
         say(f"Every process that opens this memory now needs CASEGRAPH_EMBEDDER={embedder}.")
+
+
+@commands.command()
+def explain(
+    context: typer.Context,
+    query_id: Annotated[str, typer.Argument(help="As given with an answer.")],
+    role: Roles = None,
+    as_json: AsJson = False,
+) -> None:
+    """Say which memories an answer used, who asked, and how long it took."""
+    with open_memory(context) as memory:
+        found = memory.explain(query_id, roles=role or ())
+    if as_json:
+        emit(found)
+        return
+    for each in found.asked:
+        say(f"{found.operation} by {each.by} at {each.time:%Y-%m-%d %H:%M:%S} UTC, in {each.milliseconds:.1f} ms")
+    show_table(("Memory", "Id", "Score", "About"), ((u.kind, u.id, f"{u.score:.3f}", u.about) for u in found.used))

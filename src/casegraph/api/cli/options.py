@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 Scene = Annotated[str | None, typer.Option(help="The kind of system or task.")]
+Roles = Annotated[list[str] | None, typer.Option("--role", help="A role that you hold. Repeat it for more.")]
 
 _TEST = re.compile(r"(.+?)(>=|<=|!=|=|>|<|~)(.*)", re.DOTALL)
 _OPERATORS = {">=": "gte", "<=": "lte", ">": "gt", "<": "lt", "!=": "ne", "~": "has"}

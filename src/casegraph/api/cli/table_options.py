@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Annotated, Any
 
 import typer
@@ -34,14 +34,22 @@ _OPTIONS: dict[str, tuple[Any, str]] = {
 }
 
 
-def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
+_OF_ANY_TABLE = ("na", "date_format", "tz", "sheet", "encoding", "delimiter", "decimal", "format", "header_row")
+
+
+def with_table_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Like `with_read_options`, without those that name a case's columns."""
+    return with_read_options(command, _OF_ANY_TABLE)
+
+
+def with_read_options(command: Callable[..., None], names: Collection[str] = _OPTIONS) -> Callable[..., None]:
     """Replace the command's `options` parameter with one option for each of its fields."""
 
     @functools.wraps(command)
     def wrapper(**arguments: Any) -> None:
         from casegraph.case_files import ReadOptions
 
-        given = {name: value for name in _OPTIONS if (value := arguments.pop(name)) is not None}
+        given = {name: value for name in names if (value := arguments.pop(name)) is not None}
         command(**arguments, options=ReadOptions(**given))
 
     signature = inspect.signature(command)
@@ -53,6 +61,7 @@ def with_read_options(command: Callable[..., None]) -> Callable[..., None]:
             annotation=Annotated[kind, typer.Option(help=help, rich_help_panel="Reading the file")],
         )
         for name, (kind, help) in _OPTIONS.items()
+        if name in names
     ]
     kept = [parameter for parameter in signature.parameters.values() if parameter.name != "options"]
     wrapper.__signature__ = signature.replace(parameters=[*kept, *added])  # type: ignore[attr-defined]

@@ -1,0 +1,242 @@
+"""`casegraph facts`."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from casegraph.api.cli.console import complain, emit, say, shortened, show_table
+from casegraph.api.cli.options import AsJson, Roles, open_memory, parse_value
+from casegraph.api.cli.table_options import with_table_options
+from casegraph.errors import InvalidInputError
+
+if TYPE_CHECKING:
+    from casegraph.facts.models import Fact
+    from casegraph.facts.results import Resolution
+
+commands = typer.Typer(help="What is known: facts, preferences, skills and documents.", no_args_is_help=True)
+
+Subject = Annotated[str, typer.Argument(help="What it is about, such as `cooling pump`.")]
+Predicate = Annotated[str, typer.Argument(help="What is known of it, such as `pressure limit`.")]
+Scenes = Annotated[list[str] | None, typer.Option("--scene", help="A scene of the task. Repeat it for more.")]
+Task = Annotated[str, typer.Option(help="The task's text, which may hold escalation words.")]
+OwnScene = Annotated[str | None, typer.Option(help="Where it holds. The default is `all`.")]
+Source = Annotated[str | None, typer.Option(help="Who says so. The default is `manual`.")]
+Trust = Annotated[str | None, typer.Option(help="untrusted, normal (the default) or trusted.")]
+Owner = Annotated[str | None, typer.Option(help="Whose it is.")]
+Kind = Annotated[str | None, typer.Option(help="fact, preference, skill or document.")]
+Policy = Annotated[str | None, typer.Option(help="prefer_latest_version, weighted_average or domain_expert_voting.")]
+
+
+@commands.command(context_settings={"ignore_unknown_options": True})
+def add(
+    context: typer.Context,
+    subject: Subject,
+    predicate: Predicate,
+    value: Annotated[
+        str, typer.Argument(help="A number, true or false, JSON, or text. Quote a version: `'\"2.10\"'`.")
+    ],
+    unit: Annotated[str | None, typer.Option(help="Such as MPa.")] = None,
+    scene: OwnScene = None,
+    source: Source = None,
+    trust: Trust = None,
+    owner: Owner = None,
+    kind: Kind = None,
+    role: Annotated[str | None, typer.Option(help="The role needed to see it.")] = None,
+    valid_from: Annotated[str | None, typer.Option(help="An ISO time. The default is now.")] = None,
+    valid_until: Annotated[str | None, typer.Option(help="An ISO time. The default is no end.")] = None,
+    confidence: Annotated[float | None, typer.Option(help="From 0 to 1. The default is 1.")] = None,
+    importance: Annotated[float | None, typer.Option(help="From 0 to 1. The default is 0.5.")] = None,
+    policy: Policy = None,
+    scene_priority: Annotated[float | None, typer.Option(help="Its own weight in the vote across scenes.")] = None,
+    fresh_for: Annotated[float | None, typer.Option(help="Seconds for which it may be served.")] = None,
+    live_source: Annotated[str | None, typer.Option(help="The registered function that fetches it.")] = None,
+    replaces: Annotated[str | None, typer.Option(help="Write only if this fact is still the current one.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Record a value. It supersedes what the same source said in that scene."""
+    fields = {name: given for name, given in context.params.items() if name != "as_json"}
+    with open_memory(context) as memory:
+        fact = memory.facts.add(**fields | {"value": _value(value)})
+    if as_json:
+        emit(fact)
+    elif fact.state != "accepted":
+        say(f"{fact.id} is {fact.state}. {fact.held_because} See `casegraph facts review`.")
+    else:
+        say(f"{fact.id}, version {fact.version}: {fact.text}" + " (a newer value stands)" * bool(fact.superseded))
+
+
+@commands.command("import")
+@with_table_options
+def import_(
+    context: typer.Context,
+    files: Annotated[
+        list[Path], typer.Argument(help="JSON Lines, CSV, xlsx, Parquet, Markdown or text. `-` is stdin.")
+    ],
+    options: Any,
+    scene: OwnScene = None,
+    source: Source = None,
+    trust: Trust = None,
+    owner: Owner = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check the rows, and write nothing.")] = False,
+    skip_bad: Annotated[bool, typer.Option("--skip-bad", help="Import the good rows, and list the bad.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Import facts and documents. The options fill in what a row leaves out."""
+    defaults = dict(scene=scene, source=source, trust=trust, owner=owner)
+    with open_memory(context) as memory:
+        report = memory.facts.import_facts(
+            files, defaults=defaults, options=options, dry_run=dry_run, skip_bad=skip_bad
+        )
+    for line in (*report.notes, *(f"Skipped {problem}" for problem in report.skipped)):
+        complain(line)
+    counts = [f"{count:,} {name}" for name, count in report if isinstance(count, int) and (count or name == "added")]
+    summary = f"{report.added:,} rows can be imported." if dry_run else f"Facts: {', '.join(counts)}."
+    emit(report) if as_json else say(summary + " See `casegraph facts review`." * bool(report.held))
+
+
+@commands.command()
+def export(
+    context: typer.Context, file: Annotated[Path | None, typer.Argument(help="The default is stdout.")] = None
+) -> None:
+    """Write every version as JSON Lines, which `facts import` reads back."""
+    with open_memory(context) as memory:
+        lines = "".join(json.dumps(line) + "\n" for line in memory.facts.export())
+    print(lines, end="") if file in (None, Path("-")) else Path(str(file)).write_text(lines, encoding="utf-8")
+
+
+@commands.command()
+def resolve(
+    context: typer.Context,
+    subject: Subject,
+    predicate: Predicate,
+    scenes: Scenes = None,
+    task: Task = "",
+    as_of: Annotated[str | None, typer.Option(help="An ISO time. The default is now.")] = None,
+    role: Roles = None,
+    policy: Policy = None,
+    as_json: AsJson = False,
+) -> None:
+    """Give the value for a task, why it won, and why each other lost."""
+    fields: dict[str, Any] = dict(scenes=scenes, task=task, as_of=as_of, roles=role, policy=policy)
+    with open_memory(context) as memory:
+        answer = memory.facts.resolve(subject, predicate, **fields)
+    emit(answer) if as_json else _show_resolution(answer)
+
+
+@commands.command()
+def search(
+    context: typer.Context,
+    text: Annotated[str, typer.Argument(help="Free text.")],
+    scenes: Scenes = None,
+    task: Task = "",
+    role: Roles = None,
+    kind: Kind = None,
+    owner: Owner = None,
+    k: Annotated[int, typer.Option("-k", help="How many to return.")] = 5,
+    as_json: AsJson = False,
+) -> None:
+    """Find current facts and parts of documents."""
+    fields: dict[str, Any] = dict(scenes=scenes, task=task, roles=role, kind=kind, owner=owner, k=k)
+    with open_memory(context) as memory:
+        hits = memory.facts.search(text, **fields)
+    if as_json:
+        emit({"hits": hits, "query_id": hits.query_id})
+        return
+    rows = (
+        (
+            f"{h.score:.2f}",
+            h.fact and h.fact.scene,
+            h.line and f"{h.subject}:{h.line}",
+            shortened(h.error or h.text, 300),
+        )
+        for h in hits
+    )
+    show_table(("Score", "Scene", "Document", "Text"), rows, drop_empty=True) if hits else say("Nothing matches.")
+    say(f"Query {hits.query_id}", "dim")
+
+
+@commands.command()
+def history(
+    context: typer.Context,
+    subject: Subject,
+    predicate: Predicate,
+    scenes: Scenes = None,
+    role: Roles = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show every version from every source, oldest first."""
+    with open_memory(context) as memory:
+        facts = memory.facts.history(subject, predicate, scenes=scenes or (), roles=role or ())
+    emit({"versions": facts}) if as_json else _show_facts(facts) if facts else say("There is no such fact.")
+
+
+@commands.command()
+def conflicts(context: typer.Context, scenes: Scenes = None, role: Roles = None, as_json: AsJson = False) -> None:
+    """List the ties and clashes of units that are open."""
+    with open_memory(context) as memory:
+        found = memory.facts.conflicts(scenes=scenes or (), roles=role or ())
+    if as_json:
+        emit({"conflicts": found})
+    elif not found:
+        say("There are no open conflicts.")
+    else:
+        for answer in found:
+            _show_resolution(answer)
+
+
+@commands.command()
+def review(
+    context: typer.Context,
+    approve: Annotated[list[str] | None, typer.Option(help="A fact to accept.")] = None,
+    reject: Annotated[list[str] | None, typer.Option(help="A fact to turn down.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the facts that wait for review, or decide on some."""
+    with open_memory(context) as memory:
+        decided = [*map(memory.facts.reject, reject or ()), *map(memory.facts.approve, approve or ())]
+        facts = decided or memory.facts.pending()
+    emit({"facts": facts}) if as_json else _show_facts(facts) if facts else say("Nothing waits for review.")
+
+
+def _value(text: str) -> Any:
+    from casegraph.recall.terms import spelled_number
+
+    if text.startswith("--"):
+        raise InvalidInputError(f"There is no option {text}.")
+    if text.lstrip().startswith("{"):
+        return parse_value(f"[{text}]")[0]
+    value = parse_value(text)
+    return spelled_number(value) if value == text.strip() and "." in text else value
+
+
+def _shown(value: Any, unit: str | None) -> str:
+    return shortened(f"{value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)} {unit or ''}", 200)
+
+
+def _show_resolution(answer: "Resolution") -> None:
+    value = _shown(answer.value, answer.unit) if answer.fact else "no value"
+    say(f"{answer.subject}, {answer.predicate}: {value}", "bold")
+    say(answer.reason)
+    if len(answer.candidates) > 1:
+        rows = ((_shown(c.value, c.unit), c.scene, c.source, "won" if c.won else c.why) for c in answer.candidates)
+        show_table(("Value", "Scene", "Source", "Result"), rows)
+    say(answer.query_id and f"Query {answer.query_id}", "dim")
+
+
+def _show_facts(facts: Iterable["Fact"]) -> None:
+    rows = (
+        (
+            fact.id,
+            shortened(fact.text, 200),
+            fact.scene,
+            f"{fact.source} ({fact.trust})",
+            fact.valid_from.isoformat(" ", "seconds")[:19],
+            fact.end and fact.end.isoformat(" ", "seconds")[:19],
+            fact.held_because if fact.state == "held" else fact.state,
+        )
+        for fact in facts
+    )
+    show_table(("Id", "Fact", "Scene", "Source", "From", "Until", "State"), rows, drop_empty=True)

@@ -1,0 +1,1 @@
+"""Semantic memory: what is known, as opposed to what happened."""

@@ -1,0 +1,118 @@
+"""The access log. An answer only adds to a buffer, so a slow or dead database never holds it up."""
+
+import atexit
+import json
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from datetime import datetime, timedelta
+from typing import Any, Literal, NamedTuple
+
+from casegraph.errors import CasegraphError, StoreError
+from casegraph.facts.rows import digest
+from casegraph.facts.stores import Stores
+from casegraph.graph_model.store import EpisodeStore
+from casegraph.graph_model.values import Clock, microseconds
+from casegraph.recall.terms import id_key, owner_key
+
+Used = tuple[Literal["episode", "fact"], str, float]
+_DELAY = 1.0
+_MOST_WAITING = 100_000
+_LOST = "access-lost/"
+
+
+class _Entry(NamedTuple):
+    query_id: str
+    operation: str
+    asker: str
+    time: datetime
+    seconds: float
+    used: Sequence[Used]
+
+
+class AccessLog:
+    """It stores hashes of ids and no question, so an erasure leaves nothing in it."""
+
+    def __init__(
+        self, stores: Stores, notes: EpisodeStore, days: float, clock: Clock, actor: Callable[[], str]
+    ) -> None:
+        self._stores, self._notes, self._days, self._clock, self._actor = stores, notes, days, clock, actor
+        self._lock, self._flushing = threading.Lock(), threading.Lock()
+        self._waiting: list[_Entry] = []
+        self._timer: threading.Timer | None = None
+        self._note, self._lost, self._noted = _LOST + uuid.uuid4().hex, 0, 0
+
+    def record(self, operation: str, question: object, used: Iterable[Used], began: float) -> str:
+        """Returns the query's id, which is the same whenever the same question gets the same answer."""
+        used = list(used)
+        query_id = "q-" + digest(operation, question, [(id, round(score, 6)) for _, id, score in used])[:20]
+        entry = _Entry(query_id, operation, self._actor(), self._clock(), time.perf_counter() - began, used)
+        with self._lock:
+            if len(self._waiting) >= _MOST_WAITING:
+                self._lost += 1
+            elif self._days or any(kind == "fact" for kind, _, _ in used):
+                self._waiting.append(entry)
+                if self._timer is None or not self._timer.is_alive():
+                    self._timer = threading.Timer(_DELAY, self.flush)
+                    self._timer.daemon = True
+                    self._timer.start()
+                    atexit.register(self.flush)
+        return query_id
+
+    def flush(self) -> None:
+        with self._flushing:
+            with self._lock:
+                entries, self._waiting = self._waiting, []
+                if self._timer:
+                    self._timer.cancel()
+                    self._timer = None
+                    atexit.unregister(self.flush)
+            try:
+                if entries and self._days:
+                    self._stores.access.append([self._stored(entry) for entry in entries])
+            except CasegraphError:
+                with self._lock:
+                    self._lost += len(entries)
+            else:
+                if keys := {
+                    digest(self._stores.tenant, id)
+                    for e in entries
+                    for kind, id, score in e.used
+                    if kind == "fact" and score
+                }:
+                    with suppress(StoreError):
+                        self._stores.facts.mark_used(sorted(keys), microseconds(entries[-1].time))
+            # The count is kept in the hot store, which is up when this database is not.
+            if (lost := self._lost) != self._noted:
+                with suppress(StoreError):
+                    self._notes.put_note(self._stores.tenant, self._note, str(lost))
+                    self._noted = lost
+
+    def lost(self) -> int:
+        """How many of the tenant's entries could not be written, by any process."""
+        return sum(map(int, (self._notes.notes(self._stores.tenant, _LOST) | {self._note: self._lost}).values()))
+
+    def expire(self) -> int:
+        before = microseconds(self._clock() - timedelta(days=self._days))
+        return self._stores.access.drop(before=before) if self._stores.in_use else 0
+
+    def latest(self, query_id: str, limit: int) -> list[Any]:
+        self.flush()
+        oldest = microseconds(self._clock() - timedelta(days=self._days))
+        return [row for row in self._stores.access.latest(query_id, limit) if row.asked_us >= oldest]
+
+    def _stored(self, entry: _Entry) -> dict[str, Any]:
+        tenant = self._stores.tenant
+        used = [[id_key(id) if kind == "episode" else digest(tenant, id), score] for kind, id, score in entry.used]
+        return dict(
+            access_key=uuid.uuid4().hex,
+            query_id=entry.query_id,
+            asked_us=microseconds(entry.time),
+            took_us=round(entry.seconds * 1e6),
+            operation=entry.operation,
+            asker=entry.asker,
+            asker_key=owner_key(entry.asker),
+            body=json.dumps(used),
+        )

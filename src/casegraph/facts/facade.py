@@ -1,0 +1,172 @@
+"""`memory.facts`: what is known. It wires the parts together and holds no logic of its own."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from datetime import datetime
+from typing import Any
+
+from casegraph.case_files import ReadOptions
+from casegraph.errors import InvalidInputError, NotFoundError
+from casegraph.facts import skills
+from casegraph.facts.access_log import AccessLog, Used
+from casegraph.facts.exchange import Source, export_lines, import_facts
+from casegraph.facts.models import DOCUMENT, Fact, GivenFact, Kind, Policy
+from casegraph.facts.policies import Judge
+from casegraph.facts.resolver import LiveSource, Lookup, Resolver, Viewpoint
+from casegraph.facts.results import FactHit, FactImport, Resolution
+from casegraph.facts.rows import digest, topic_key
+from casegraph.facts.search_index import FactIndex
+from casegraph.facts.searcher import Search, Searcher
+from casegraph.facts.stores import Stores
+from casegraph.facts.upkeep import FactUpkeep
+from casegraph.facts.writer import FactWriter
+from casegraph.graph_model.answers import Answer
+from casegraph.graph_model.inputs import G, accept
+from casegraph.graph_model.values import Clock, Id
+from casegraph.recall.embedders import Embedder
+from casegraph.recall.index import Index
+from casegraph.settings import Settings
+
+Strings = str | Sequence[str]
+
+
+class _Named(Viewpoint):
+    id: Id
+
+
+class Facts:
+    def __init__(
+        self,
+        stores: Stores,
+        log: AccessLog,
+        episodes: Index,
+        embedder: Embedder,
+        settings: Settings,
+        clock: Clock,
+        actor: Callable[[], str],
+    ) -> None:
+        self._stores, self._log, self._episodes, self._scrub = stores, log, episodes, settings.scrub_secrets
+        self._writer = FactWriter(stores, clock, actor)
+        self._resolver = Resolver(stores, self._writer, settings, clock)
+        self._index = FactIndex(stores, embedder, clock)
+        self._searcher = Searcher(self._index, self._resolver, stores, settings, clock)
+        self._upkeep = FactUpkeep(stores, self._writer, self._index, log)
+
+    def add(self, subject: str, predicate: str, value: Any, *, replaces: str | None = None, **fields: Any) -> Fact:
+        """Record a value; its `state` says if it is held for review. With `replaces`, only if that is still current."""
+        given = self._accept(GivenFact, **fields, subject=subject, predicate=predicate, value=value)
+        return self._writer.add(given, replaces)
+
+    def add_document(self, name: str, text: str, **fields: Any) -> Fact:
+        """Record a Markdown or text document. A new version retires the old one's chunks at once."""
+        return self.add(name, DOCUMENT, text, **fields | {"kind": DOCUMENT})
+
+    def import_facts(
+        self,
+        source: Source,
+        *,
+        defaults: dict[str, Any] | None = None,
+        options: ReadOptions | None = None,
+        dry_run: bool = False,
+        skip_bad: bool = False,
+    ) -> FactImport:
+        """Import facts and documents from files or rows. A bad row stops it before anything is written."""
+        flags = dict(scrub=self._scrub, dry_run=dry_run, skip_bad=skip_bad)
+        return import_facts(self._writer, source, defaults or {}, options, **flags)
+
+    def export(self) -> Iterator[dict[str, Any]]:
+        """Every version, whatever its role, in the form that `import_facts` reads back."""
+        return export_lines([row.fact for row in self._stores.facts.everything() if row.fact])
+
+    def resolve(
+        self,
+        subject: str,
+        predicate: str,
+        *,
+        scenes: Strings = (),
+        task: str = "",
+        roles: Strings = (),
+        as_of: datetime | str | None = None,
+        policy: Policy | None = None,
+    ) -> Resolution:
+        """The value for a task in these scenes, why it won, and why each other lost."""
+        began, fields = time.perf_counter(), dict(scenes=scenes, task=task, roles=roles, as_of=as_of, policy=policy)
+        lookup = self._accept(Lookup, subject=subject, predicate=predicate, **fields)
+        answer = self._resolver.resolve(lookup)
+        used: list[Used] = [("fact", each.id, float(each.won)) for each in answer.candidates]
+        return answer.model_copy(update={"query_id": self._log.record("resolve", lookup, used, began)})
+
+    def search(
+        self,
+        text: str,
+        *,
+        scenes: Strings = (),
+        task: str = "",
+        roles: Strings = (),
+        kind: Kind | None = None,
+        owner: str | None = None,
+        k: int = 5,
+    ) -> Answer[FactHit]:
+        """The current facts and document chunks that best match the text. With no scenes, all are searched."""
+        began = time.perf_counter()
+        search = self._accept(Search, text=text, scenes=scenes, task=task, roles=roles, kind=kind, owner=owner, k=k)
+        hits = self._searcher.search(search)
+        return Answer(hits, self._log.record("search", search, [("fact", hit.id, hit.score) for hit in hits], began))
+
+    def get(self, id: str, *, roles: Strings = ()) -> Fact:
+        """One version, whatever its state."""
+        named = self._accept(_Named, id=id, roles=roles)
+        for row in self._stores.facts.by_key([digest(self._stores.tenant, named.id)]):
+            if row.fact and named.sees(row.fact):
+                return row.fact
+        raise NotFoundError(f"There is no fact {id!r}.")
+
+    def history(self, subject: str, predicate: str, *, scenes: Strings = (), roles: Strings = ()) -> Answer[Fact]:
+        """Every version from every source, oldest first. With no scenes, those of all."""
+        began = time.perf_counter()
+        lookup = self._accept(Lookup, subject=subject, predicate=predicate, scenes=scenes, roles=roles)
+        rows = self._stores.facts.by_topic([topic_key(self._stores.tenant, lookup.subject, lookup.predicate)])
+        facts = [f for row in rows if (f := row.fact) and lookup.sees(f) and f.scene in (lookup.scenes or [f.scene])]
+        facts.sort(key=lambda fact: (fact.valid_from, fact.scene, fact.source, fact.version, fact.id))
+        return Answer(facts, self._log.record("history", lookup, [("fact", fact.id, 0.0) for fact in facts], began))
+
+    def conflicts(self, *, scenes: Strings = (), roles: Strings = ()) -> list[Resolution]:
+        """The ties and clashes of units that are open now."""
+        return self._resolver.conflicts(self._accept(Viewpoint, scenes=scenes, roles=roles))
+
+    def pending(self) -> list[Fact]:
+        """The review queue, oldest first."""
+        facts = [row.fact for row in self._stores.facts.everything("held") if row.fact]
+        return sorted(facts, key=lambda fact: (fact.recorded, fact.id))
+
+    def approve(self, id: str) -> Fact:
+        """Accept a held fact. It is then trusted as much as what it displaces."""
+        return self._writer.review(self._accept(_Named, id=id).id, True)
+
+    def reject(self, id: str) -> Fact:
+        """Turn a held fact down. The same claim is not queued again."""
+        return self._writer.review(self._accept(_Named, id=id).id, False)
+
+    def propose_skills(self) -> list[Fact]:
+        """Queue for review each action that keeps fixing a cause."""
+        scenes = self._episodes.view().scenes
+        topics = {
+            topic_key(self._stores.tenant, skills.subject_of(c), skills.PREDICATE) for s in scenes for c in s.causes
+        }
+        known = [row.fact for row in self._stores.facts.by_topic(sorted(topics)) if row.fact]
+        return [self._writer.add(given) for scene in scenes for given in skills.proposals(scene, known)]
+
+    def register_judge(self, name: str, judge: Judge, *, weight: float = 1.0) -> None:
+        """For `domain_expert_voting`, in this process. It is given a scene's rival facts, and returns one or None."""
+        if not callable(judge) or not weight > 0:
+            raise InvalidInputError("A judge is a function, and its weight is above 0.")
+        self._resolver.judges[name] = judge, weight
+
+    def register_source(self, name: str, fetch: LiveSource) -> None:
+        """For facts with this `live_source`, in this process. It is given the stale fact, and returns the value."""
+        if not callable(fetch):
+            raise InvalidInputError("A live source is a function from a fact to its present value.")
+        self._resolver.sources[name] = fetch
+
+    def _accept(self, model: type[G], /, **fields: Any) -> G:
+        return accept(model, fields, scrub_secrets=self._scrub)

@@ -1,0 +1,65 @@
+"""What `memory.facts` returns."""
+
+from typing import Any, Literal
+
+from casegraph.facts.models import Fact, Trust
+from casegraph.graph_model.validation import Model
+from casegraph.graph_model.values import Time
+
+Effect = Literal["added", "unchanged", "held", "rejected", "erased"]
+
+
+class Candidate(Model):
+    id: str
+    value: Any
+    unit: str | None
+    scene: str
+    source: str
+    trust: Trust
+    valid_from: Time
+    won: bool
+    why: str
+
+
+class Resolution(Model):
+    """`value` is None where nothing applies or wins. `fact` is the winner, or the weightiest part of an average."""
+
+    subject: str
+    predicate: str
+    scenes: tuple[str, ...]
+    value: Any = None
+    unit: str | None = None
+    reason: str
+    conflict: bool = False
+    fact: Fact | None = None
+    candidates: tuple[Candidate, ...] = ()
+    query_id: str = ""
+
+
+class FactHit(Model):
+    """A current value, or a chunk of a current document. One that is stale has an `error`, and no `fact` or value."""
+
+    id: str
+    subject: str
+    predicate: str
+    text: str = ""
+    value: Any = None
+    unit: str | None = None
+    score: float
+    similarity: float
+    freshness: float
+    heading: str | None = None
+    line: int | None = None
+    fact: Fact | None = None
+    error: str | None = None
+
+
+class FactImport(Model):
+    added: int = 0
+    unchanged: int = 0
+    held: int = 0
+    rejected: int = 0
+    erased: int = 0
+    """Rows of an old export that were passed over, because their facts have been erased."""
+    skipped: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()

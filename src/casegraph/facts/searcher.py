@@ -1,0 +1,169 @@
+"""Searches facts and documents: filter, match by keywords and embeddings, rerank, and keep only what wins."""
+
+from collections.abc import Callable, Iterable, Iterator
+from datetime import timedelta
+from itertools import groupby, islice
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from casegraph.errors import StaleFactError
+from casegraph.facts.models import EVERY_SCENE, Fact, Kind
+from casegraph.facts.reranker import load_reranker
+from casegraph.facts.resolver import Lookup, Resolver, Viewpoint
+from casegraph.facts.results import FactHit
+from casegraph.facts.search_index import FactIndex, Passage, Shelf
+from casegraph.facts.stores import Stores
+from casegraph.graph_model.values import EPOCH, Clock, Name, Text, microseconds
+from casegraph.recall.postings import Rows
+from casegraph.recall.scoring import embedding_match, keyword_match, prepare
+from casegraph.recall.statistics import SceneStatistics
+from casegraph.settings import Settings
+
+_SIMILARITY, _FRESHNESS, _CONFIDENCE = 0.6, 0.3, 0.1
+_LEAST_SIMILARITY = 0.1
+_SHARE_OF_THE_BEST = 0.5
+"""A match much worse than the best is not reranked, or any fresh fact would pass a relevant old one."""
+_RERANKED = 30
+_UNIMPORTANT = 0.5
+_FADED = 0.25
+IMPORTANT = 0.8
+
+
+class Search(Viewpoint):
+    text: Annotated[Text, Field(min_length=1)]
+    kind: Kind | None = None
+    owner: Name | None = None
+    k: Annotated[int, Field(ge=1, le=1000)] = 5
+
+
+class Searcher:
+    def __init__(self, index: FactIndex, resolver: Resolver, stores: Stores, settings: Settings, clock: Clock) -> None:
+        self._index, self._resolver, self._stores, self._settings, self._clock = (
+            index,
+            resolver,
+            stores,
+            settings,
+            clock,
+        )
+
+    def search(self, search: Search, wanted: Callable[[Fact], bool] = lambda _: True) -> list[FactHit]:
+        hits: list[FactHit] = []
+        for hit in self._current(search, self._matches(search), wanted):
+            if len(hits) >= max(_RERANKED, search.k) or (
+                hits and hit.similarity < _SHARE_OF_THE_BEST * hits[0].similarity
+            ):
+                break
+            hits.append(hit)
+        if self._settings.reranker and hits:
+            judged = load_reranker(self._settings.reranker)(search.text, [hit.text or hit.subject for hit in hits])
+            hits = [
+                hit.model_copy(update={"similarity": new, "score": hit.score + _SIMILARITY * (new - hit.similarity)})
+                for hit, new in zip(hits, judged, strict=True)
+            ]
+        return sorted(hits, key=lambda hit: (-hit.score, hit.id, hit.line or 0))[: search.k]
+
+    def important(self, search: Search, wanted: Callable[[Fact], bool]) -> list[FactHit]:
+        """The facts and preferences that matter whatever the question, most important first."""
+        found = [
+            shelf.passages[at]
+            for shelf, rows in self._passing(search)
+            for at in rows[shelf.importance[rows] >= IMPORTANT].tolist()
+            if shelf.passages[at].chunk is None
+        ]
+        found.sort(key=lambda passage: (-passage.fact.importance, passage.fact.id))
+        return list(islice(self._current(search, ((0.0, passage) for passage in found), wanted), search.k))
+
+    def _passing(self, search: Search) -> Iterator[tuple[Shelf, Rows]]:
+        now = microseconds(self._clock())
+        for shelf in self._index.shelves():
+            mask = shelf.alive & (shelf.start <= now) & (now < shelf.end) & shelf.labelled("role", ["", *search.roles])
+            if search.scenes:
+                mask &= shelf.labelled("scene", sorted(self._resolver.scenes_for(search)))
+            for name, value in (("kind", search.kind), ("owner", search.owner)):
+                if value:
+                    mask &= shelf.labelled(name, [value])
+            if mask.any():
+                yield shelf, np.flatnonzero(mask).astype(np.int32)
+
+    def _matches(self, search: Search) -> Iterator[tuple[float, Passage]]:
+        """Best first."""
+        passing = list(self._passing(search))
+        if not passing:
+            return
+        embedder = self._index.embedder
+        probe = prepare(search.text, embedder.embed([search.text])[0], embedder.latin_only, {}, SceneStatistics())
+        found = []
+        for shelf, rows in passing:
+            keywords = (1 - probe.embedding_share) * keyword_match(probe, shelf.table)
+            rough = keywords[rows] + probe.embedding_share * embedding_match(probe, shelf.table, rows, exact=False)
+            found.append((shelf, rows[rough >= _LEAST_SIMILARITY / 2], keywords))
+        scores = np.concatenate(
+            [
+                k[rows] + probe.embedding_share * embedding_match(probe, s.table, rows, exact=True)
+                for s, rows, k in found
+            ]
+        )
+        shelf_of = np.repeat(np.arange(len(found)), [len(rows) for _, rows, _ in found])
+        row_of = np.concatenate([rows for _, rows, _ in found])
+        order = np.argsort(-scores, kind="stable")
+        order = order[scores[order] >= _LEAST_SIMILARITY]
+        for score, tied in groupby(order, scores.__getitem__):
+            passages = (found[shelf_of[at]][0].passages[row_of[at]] for at in tied)
+            for passage in sorted(passages, key=lambda each: (each.fact.id, each.chunk.line if each.chunk else 0)):
+                yield float(score), passage
+
+    def _current(
+        self, search: Search, matches: Iterable[tuple[float, Passage]], wanted: Callable[[Fact], bool]
+    ) -> Iterator[FactHit]:
+        """Each match is resolved again, so that a value that lost is never passed off as current."""
+        seen: set[tuple[str, object]] = set()
+        for similarity, passage in matches:
+            fact, chunk = passage.fact, passage.chunk
+            if not wanted(fact) or self._has_faded(passage):
+                continue
+            scenes = search.scenes or tuple({fact.scene} - {EVERY_SCENE})
+            names = dict(subject=fact.subject, predicate=fact.predicate)
+            try:
+                lookup = Lookup(**names, scenes=scenes, roles=search.roles, task=search.task)
+                answer = self._resolver.resolve(lookup, wanted)
+            except StaleFactError as error:
+                if (str(error), None) not in seen:
+                    seen.add((str(error), None))
+                    score = _SIMILARITY * similarity
+                    yield FactHit(
+                        id=fact.id, **names, score=score, similarity=similarity, freshness=0, error=str(error)
+                    )
+                continue
+            # A fetch may just have replaced the fact with its source's next version.
+            refetched = (fact.scene, fact.source) if fact.live_source and not chunk else None
+            won = any(c.won and (c.id == fact.id or (c.scene, c.source) == refetched) for c in answer.candidates)
+            if not won or answer.fact is None or (answer.fact.id, chunk) in seen:
+                continue
+            seen.add((answer.fact.id, chunk))
+            winner, freshness = answer.fact, self._freshness(answer.fact)
+            yield FactHit(
+                id=winner.id,
+                **names,
+                text=chunk.text if chunk else winner.model_copy(update={"value": answer.value}).text,
+                value=chunk.text if chunk else answer.value,
+                unit=answer.unit,
+                score=_SIMILARITY * similarity + _FRESHNESS * freshness + _CONFIDENCE * winner.confidence,
+                similarity=similarity,
+                freshness=freshness,
+                heading=chunk.heading if chunk else None,
+                line=chunk.line if chunk else None,
+                fact=winner.model_copy(update={"value": chunk.text}) if chunk else winner,
+            )
+
+    def _freshness(self, fact: Fact, used_us: int | None = None) -> float:
+        half_life = self._settings.half_life_days.get(fact.kind)
+        since = max(fact.affirmed, EPOCH + timedelta(microseconds=used_us)) if used_us else fact.affirmed
+        return float(0.5 ** (max((self._clock() - since) / timedelta(days=1), 0) / half_life)) if half_life else 1.0
+
+    def _has_faded(self, passage: Passage) -> bool:
+        if passage.fact.importance >= _UNIMPORTANT or self._freshness(passage.fact) >= _FADED:
+            return False
+        rows = self._stores.facts.by_key([passage.key])
+        return all(self._freshness(passage.fact, row.used_us) < _FADED for row in rows)

@@ -1,0 +1,68 @@
+"""Proposes a skill from an action that keeps fixing a cause."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+
+from casegraph.diagnosis.actions import actions_in
+from casegraph.diagnosis.results import Action
+from casegraph.facts.models import Fact, GivenFact
+from casegraph.facts.rows import topic_name
+from casegraph.graph_model.values import MAX_NAME
+from casegraph.recall.scene_index import SceneView
+from casegraph.recall.terms import action_name, id_key
+
+SOURCE = "casegraph skills"
+PREDICATE = "is fixed by"
+_ENOUGH = 3
+_RELIABLE = 0.75
+_LATEST = 200
+"""How many of a cause's latest episodes are read."""
+
+
+def cited(fact: Fact) -> list[int]:
+    """The hashed ids of the episodes that a proposed skill took its words from."""
+    keys = fact.metadata.get("episode_keys") if fact.source == SOURCE else None
+    return [int(key) for key in keys if str(key).isdecimal()] if isinstance(keys, list) else []
+
+
+def subject_of(cause: str) -> str:
+    return re.sub(r"[\x00-\x20\x7f]+", " ", cause)[:MAX_NAME]
+
+
+def proposals(scene: SceneView, known: list[Fact]) -> Iterator[GivenFact]:
+    """One for each cause whose best action has not been proposed before."""
+    offered = {(topic_name(f.subject, f.predicate), action_name(str(f.value))) for f in known if f.scene == scene.name}
+    for cause, count in scene.causes.items():
+        subject = subject_of(cause)
+        if count < _ENOUGH:
+            continue
+        acted = [
+            (int(part.segment.catalog.time[at]), part.segment.catalog.ids[at], part, at)
+            for part in scene.parts
+            if cause in part.cause_codes
+            for catalog in [part.segment.catalog]
+            for at in np.flatnonzero(part.alive & catalog.acted & (catalog.cause == part.cause_codes[cause])).tolist()
+        ]
+        latest = sorted(acted, key=lambda each: each[:2])[-_LATEST:]
+        actions = actions_in(part.segment.stored(at).episode() for _, _, part, at in latest)
+        reliable = [each for each in actions if len(each.worked) >= max(_ENOUGH, _RELIABLE * _tries(each))]
+        best = max(reliable, key=lambda each: len(each.worked), default=None)
+        if best and (topic_name(subject, PREDICATE), action_name(best.action)) not in offered:
+            keys = [str(id_key(id)) for id in best.worked]
+            yield GivenFact(
+                subject=subject,
+                predicate=PREDICATE,
+                value=best.action,
+                kind="skill",
+                scene=scene.name,
+                source=SOURCE,
+                confidence=len(best.worked) / (_tries(best) + 1),
+                metadata={"worked": len(best.worked), "failed": len(best.failed), "episode_keys": keys},
+                review=True,
+            )
+
+
+def _tries(action: Action) -> int:
+    return len(action.worked) + len(action.failed)

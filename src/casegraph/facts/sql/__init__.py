@@ -1,0 +1,1 @@
+"""The facts database: one set of tables on SQLite, Oracle and PostgreSQL."""

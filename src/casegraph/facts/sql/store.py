@@ -1,0 +1,166 @@
+"""One tenant's facts in the database. It holds rows, and decides nothing."""
+
+import secrets
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from sqlalchemy import Connection, bindparam, func, insert, select, update
+
+from casegraph.facts.models import Fact
+from casegraph.facts.rows import NEVER, Row, Vectors, digest
+from casegraph.facts.sql.database import Database, DuplicateKeyError
+from casegraph.facts.sql.tables import facts, tenants
+from casegraph.graph_model.store import Head
+from casegraph.graph_model.values import microseconds
+from casegraph.recall.terms import owner_key
+
+T = TypeVar("T")
+_IN_A_LIST = 500
+_c = facts.c
+_ROWS = select(_c.fact_key, _c.topic_key, _c.chain_key, _c.fact_version, _c.from_us, _c.body, _c.stamp, _c.used_us)
+_CURRENT = _ROWS.where(_c.topic_key == bindparam("topic"), _c.next_us > bindparam("at"), _c.fact_state == "accepted")
+_THIS_ROW = _c.fact_key == bindparam("row_key")
+
+
+class FactStore:
+    def __init__(self, database: Database, tenant: str) -> None:
+        self._database, self._tenant, self._key = database, tenant, digest(tenant)
+        self._own = _c.tenant_key == self._key
+        self._this_tenant = tenants.c.tenant_key == self._key
+        self._head = select(tenants.c.seq, tenants.c.digest).where(self._this_tenant)
+
+    def head(self) -> Head:
+        with self._database.reading() as connection:
+            return Head(*connection.execute(self._head).first() or ())
+
+    def current(self, topic: str, at: int) -> list[Row]:
+        """A topic's accepted rows that were not superseded by `at`."""
+        with self._database.reading() as connection:
+            return [*map(_row, connection.execute(_CURRENT, {"topic": topic, "at": at}))]
+
+    def by_topic(self, topics: Sequence[str]) -> list[Row]:
+        with self._database.reading() as connection:
+            return _among(connection, _c.topic_key, topics)
+
+    def by_key(self, keys: Sequence[str]) -> list[Row]:
+        with self._database.reading() as connection:
+            return _among(connection, _c.fact_key, keys)
+
+    def everything(self, state: str | None = None) -> list[Row]:
+        """As of one moment."""
+        query = _ROWS.where(self._own, *[_c.fact_state == state] * bool(state))
+        with self._database.reading() as connection:
+            return [*map(_row, connection.execute(query))]
+
+    def changes(self, after: int) -> list[tuple[Row, str | None, bytes | None]]:
+        """As of one moment, the rows written after `after`, each with its embedder's key and vectors."""
+        query = _ROWS.add_columns(_c.embedder_key, _c.vectors).where(self._own, _c.seq > after)
+        with self._database.reading() as connection:
+            return [(_row(found), found[-2], found[-1]) for found in connection.execute(query)]
+
+    def contested(self, at: int) -> list[str]:
+        """The topics with more than one row in force."""
+        query = select(_c.topic_key).where(self._own, _c.fact_state == "accepted", _c.next_us > at)
+        with self._database.reading() as connection:
+            return list(connection.scalars(query.group_by(_c.topic_key).having(func.count() > 1)))
+
+    def topics_of(self, owner: int | None) -> list[str]:
+        """The topics that hold something of an owner, or of anyone."""
+        query = select(_c.topic_key).distinct().where(self._own, _c.fact_state != "erased")
+        with self._database.reading() as connection:
+            return list(connection.scalars(query if owner is None else query.where(_c.owner_key == owner)))
+
+    def tenants(self) -> list[str]:
+        with self._database.reading() as connection:
+            return list(connection.scalars(select(tenants.c.tenant_name)))
+
+    def transact(
+        self,
+        topics: Sequence[str],
+        keys: Sequence[str],
+        since: int,
+        change: Callable[[list[Row]], tuple[Sequence[Row], T]],
+    ) -> T:
+        """Lock the tenant, read `keys` and the topics' rows in force from `since`, and write what `change` returns."""
+        while True:
+            with self._database.writing() as connection:
+                # Writing first takes the lock, so what is read next cannot change before the commit.
+                if connection.execute(update(tenants).where(self._this_tenant).values(seq=tenants.c.seq + 1)).rowcount:
+                    rows = _among(connection, _c.topic_key, topics, _c.next_us >= since)
+                    rows += _among(connection, _c.fact_key, keys)
+                    written, result = change(list({row.key: row for row in rows}.values()))
+                    if written:
+                        self._write(connection, written)
+                    return result
+            with suppress(DuplicateKeyError), self._database.writing() as connection:
+                first = dict(tenant_key=self._key, tenant_name=self._tenant, seq=0, digest=0)
+                connection.execute(insert(tenants), first)
+
+    def put_vectors(self, found: Sequence[Vectors]) -> None:
+        """A row that has changed meanwhile, as by an erasure, is left alone."""
+        values = [
+            dict(row_key=each.key, row_stamp=each.stamp, embedder_key=each.embedder, vectors=each.packed)
+            for each in found
+        ]
+        self._locked(update(facts).where(_THIS_ROW, _c.stamp == bindparam("row_stamp")), values)
+
+    def mark_used(self, keys: Sequence[str], at: int) -> None:
+        self._locked(update(facts).where(_THIS_ROW), [dict(row_key=key, used_us=at) for key in keys])
+
+    def _locked(self, statement: Any, values: list[dict[str, Any]]) -> None:
+        """Rows are only ever updated under the tenant's lock, so two writers cannot deadlock."""
+        with self._database.writing() as connection:
+            connection.execute(update(tenants).where(self._this_tenant).values(seq=tenants.c.seq))
+            connection.execute(statement, values)
+
+    def _write(self, connection: Connection, rows: Sequence[Row]) -> None:
+        seq, total = connection.execute(self._head).one()
+        added, updated, erased = [], [], []
+        for row in rows:
+            values = _values(row) | {"seq": seq, "stamp": secrets.randbits(62) + 1}
+            total ^= row.stamp ^ values["stamp"]
+            if not row.stamp:
+                added.append(values | {"fact_key": row.key, "tenant_key": self._key})
+            elif row.fact:
+                updated.append(values | {"row_key": row.key})
+            else:
+                erased.append(values | {"row_key": row.key, "embedder_key": None, "vectors": None})
+        # The old head gives up its key before the new one takes it.
+        for batch in (erased, sorted(updated, key=lambda values: values["active_key"] is not None)):
+            if batch:
+                connection.execute(update(facts).where(_THIS_ROW), batch)
+        if added:
+            connection.execute(insert(facts), added)
+        connection.execute(update(tenants).where(self._this_tenant).values(digest=total))
+
+
+def _among(connection: Connection, column: Any, values: Sequence[str], *tests: Any) -> list[Row]:
+    def found() -> Iterator[Any]:
+        for start in range(0, len(values), _IN_A_LIST):
+            yield from connection.execute(_ROWS.where(column.in_(values[start : start + _IN_A_LIST]), *tests))
+
+    return [*map(_row, found())]
+
+
+def _row(found: Any) -> Row:
+    key, topic, chain, version, from_us, body, stamp, used_us = found[:8]
+    return Row(key, topic, chain, version, from_us, Fact.model_validate_json(body) if body else None, stamp, used_us)
+
+
+def _values(row: Row) -> dict[str, Any]:
+    fact = row.fact
+    return dict(
+        topic_key=row.topic,
+        chain_key=row.chain,
+        active_key=row.chain if fact and fact.state == "accepted" and not fact.superseded else None,
+        fact_state=fact.state if fact else "erased",
+        fact_version=row.version,
+        from_us=row.from_us,
+        next_us=microseconds(fact.superseded) if fact and fact.superseded else NEVER,
+        owner_key=owner_key(fact.owner) if fact and fact.owner else None,
+        subject=fact and fact.subject,
+        predicate=fact and fact.predicate,
+        scene=fact and fact.scene,
+        body=fact and fact.model_dump_json(exclude_defaults=True),
+    )

@@ -1,0 +1,44 @@
+"""The way to the facts database. SQLAlchemy is slow to import, so nothing is loaded before its first use."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from casegraph.settings import Settings
+
+if TYPE_CHECKING:
+    from casegraph.facts.sql.access_store import AccessStore
+    from casegraph.facts.sql.database import Database
+    from casegraph.facts.sql.store import FactStore
+
+
+class Stores:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self.tenant = settings.tenant
+
+    @cached_property
+    def database(self) -> "Database":
+        from casegraph.facts.sql.database import Database
+
+        return Database(self._settings)
+
+    @cached_property
+    def facts(self) -> "FactStore":
+        from casegraph.facts.sql.store import FactStore
+
+        return FactStore(self.database, self.tenant)
+
+    @cached_property
+    def access(self) -> "AccessStore":
+        from casegraph.facts.sql.access_store import AccessStore
+
+        return AccessStore(self.database, self.tenant)
+
+    @property
+    def in_use(self) -> bool:
+        """False only for an embedded database that nothing has created yet."""
+        return self._settings.facts_url is not None or (self._settings.home / "facts.db").exists()
+
+    def close(self) -> None:
+        if "database" in self.__dict__:
+            self.database.close()
