@@ -19,6 +19,7 @@ from casegraph.reflection_rules.variables import described
 from casegraph.rules import Rules
 from casegraph.settings import Settings
 from casegraph.tiers import Tiers
+from casegraph.working_memory.handle import TaskHandle
 
 PAGE = Path(__file__).parents[1] / "docs" / "reference.md"
 SCHEMA = PAGE.parents[1] / "src" / "casegraph" / "reflection_rules" / "rule.schema.json"
@@ -26,6 +27,7 @@ CLASSES: dict[str, type] = {
     "memory": Memory,
     "episode": EpisodeHandle,
     "decision": DecisionHandle,
+    "task": TaskHandle,
     "memory.causes": Causes,
     "memory.facts": Facts,
     "memory.rules": Rules,

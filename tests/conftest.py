@@ -15,6 +15,9 @@ def _no_outside_settings(monkeypatch, tmp_path):
         if name.startswith("CASEGRAPH_") and not name.startswith("CASEGRAPH_TEST_"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("CASEGRAPH_HOME", str(tmp_path / "home"))
+    # Tests share two cores with several servers. Those of the timeouts set their own.
+    monkeypatch.setenv("CASEGRAPH_READ_TIMEOUT", "30")
+    monkeypatch.setenv("CASEGRAPH_WRITE_TIMEOUT", "30")
     monkeypatch.chdir(tmp_path)
 
 

@@ -136,7 +136,7 @@ def test_writers_wait_for_each_other(connect, facts_url):
 
 
 def test_a_lock_that_is_held_too_long_is_a_timeout(connect, facts_url):
-    holder, waiter = connect(facts_url), connect(facts_url, write_timeout=1)
+    holder, waiter = connect(facts_url), connect(facts_url, bulk_timeout=1)
     key = add_tenant(holder)
     with holder.writing() as held:
         bump(held, key)
@@ -237,7 +237,7 @@ def test_a_crash_is_reported_and_a_restart_goes_unnoticed(connect, server):
 
 
 def test_a_frozen_server_is_a_timeout(connect, server):
-    database = connect(server.url, write_timeout=1)
+    database = connect(server.url, bulk_timeout=1)
     key = add_tenant(database)
     started = time.monotonic()
     with server.paused(), pytest.raises(errors.StoreUnavailableError):
@@ -247,7 +247,7 @@ def test_a_frozen_server_is_a_timeout(connect, server):
 
 
 def test_a_full_pool_is_a_timeout(connect, server):
-    database = connect(server.url, facts_pool_size=1, write_timeout=1)
+    database = connect(server.url, facts_pool_size=1, bulk_timeout=1)
     with database.reading(), pytest.raises(errors.StoreUnavailableError, match="CASEGRAPH_FACTS_POOL_SIZE"):
         seq(database, "any")
 

@@ -45,6 +45,10 @@ class ConflictError(CasegraphError):
     """The id is taken by different content. Nothing was written."""
 
 
+class TaskStateError(ConflictError):
+    """The task's state does not allow this. Nothing was changed."""
+
+
 class MissingExtraError(CasegraphError, ImportError):
     """An optional dependency is not installed."""
 
@@ -83,6 +87,10 @@ class FormatVersionError(StoreError):
 
 class StaleFactError(CasegraphError):
     """A fact is past its freshness window, and its live source gave no new value."""
+
+
+class ProbeError(CasegraphError):
+    """A probe could not read the state. The action stays as it was."""
 
 
 class LauncherError(CasegraphError):

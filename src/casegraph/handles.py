@@ -5,9 +5,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from casegraph.diagnosis.diagnoser import Diagnoser, Incident
+from casegraph.diagnosis.diagnoser import Diagnoser, incident_of
 from casegraph.diagnosis.results import Diagnosis
-from casegraph.graph_model.inputs import accept
 from casegraph.graph_model.models import Episode, Evidence, Reflection
 from casegraph.recording.recorder import Recorder
 
@@ -50,12 +49,7 @@ class EpisodeHandle:
         self, *, where: Mapping[str, Any] | None = None, k: int = 10, costs: Mapping[str, float] | None = None
     ) -> Diagnosis:
         """Diagnose from the opening text and every condition known so far. The episode is not its own precedent."""
-        episode = self.get()
-        fields: dict[str, Any] = dict(
-            text=episode.text, scene=episode.scene, conditions=episode.decisions[-1].conditions
-        )
-        fields |= dict(where=where, k=k, costs=costs, exclude=self.id)
-        return self._diagnoser.diagnose(accept(Incident, fields, scrub_secrets=False))
+        return self._diagnoser.diagnose(lambda: incident_of(self.get(), where=where, k=k, costs=costs))
 
     def decide(
         self,

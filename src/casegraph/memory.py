@@ -10,13 +10,15 @@ from casegraph.case_files import ReadOptions
 from casegraph.causes import Causes
 from casegraph.cold_storage.erasure import Eraser, Receipt
 from casegraph.cold_storage.files import ColdFiles
-from casegraph.cold_storage.folder import open_folder
 from casegraph.cold_storage.mover import Mover
 from casegraph.cold_storage.reembedding import reembed
 from casegraph.cold_storage.references import References
 from casegraph.cold_storage.tier import ColdTier
 from casegraph.cold_storage.upkeep import warm
 from casegraph.cold_storage.verification import Verification, verify
+from casegraph.connections import Connections
+from casegraph.context.builder import ContextBuilder, Request
+from casegraph.context.results import Context, Phase
 from casegraph.diagnosis.diagnoser import Diagnoser, Incident
 from casegraph.diagnosis.results import Diagnosis
 from casegraph.facts.access_log import AccessLog, Used
@@ -28,7 +30,6 @@ from casegraph.graph_model.curation import CURATION_KEY, Curation, read_curation
 from casegraph.graph_model.exchange import export_lines
 from casegraph.graph_model.inputs import accept
 from casegraph.graph_model.models import Episode, Status
-from casegraph.graph_model.open_store import open_store
 from casegraph.graph_model.store import Wanted
 from casegraph.graph_model.validation import checked
 from casegraph.graph_model.values import Clock, in_utc, system_clock
@@ -50,6 +51,11 @@ from casegraph.recording.writer import Writer
 from casegraph.rules import Rules
 from casegraph.settings import Settings, load_settings
 from casegraph.tiers import Tiers
+from casegraph.working_memory.conversation import Summariser
+from casegraph.working_memory.handle import Helpers, Probe, TaskHandle
+from casegraph.working_memory.keeper import Keeper
+from casegraph.working_memory.models import Opening
+from casegraph.working_memory.tokens import TokenCounter, estimate_tokens
 
 Fields = Mapping[str, Any]
 FilePath = str | os.PathLike[str]
@@ -71,6 +77,9 @@ class Memory:
         embedder: str | EmbedFunction | Embedder | None = None,
         clock: Clock = system_clock,
         settings: Settings | None = None,
+        count_tokens: TokenCounter = estimate_tokens,
+        summariser: Summariser | None = None,
+        connections: Connections | None = None,
         **named: Any,
     ) -> None:
         function = embedder if callable(embedder) or isinstance(embedder, Embedder) else None
@@ -78,13 +87,15 @@ class Memory:
         self.settings = load_settings(settings, **named)
         self.tenant = self.settings.tenant
         self._clock: Clock = lambda: in_utc(clock())
-        self._store = open_store(self.settings)
-        self._sql = Stores(self.settings)
+        self._given_clock = None if clock is system_clock else self._clock
+        self._helpers = Helpers(count_tokens, summariser)
+        self._connections, self._owns_connections = connections or Connections(self.settings), connections is None
+        self._store, self._sql = self._connections.episodes, Stores(self.settings, self._connections.database)
         self._wire(load_embedder(function or self.settings.embedder))
 
     def _wire(self, embedder: Embedder) -> None:
         store, tenant, settings, clock = self._store, self.tenant, self.settings, self._clock
-        self._cold = ColdTier(store, tenant, ColdFiles(open_folder(settings)), settings.cache)
+        self._cold = ColdTier(store, tenant, ColdFiles(self._connections.folder), settings.cache)
         self._index = Index(store, tenant, self._cold)
         self._space = VectorSpace(embedder, store, tenant, self._cold.with_vectors)
         self._writer = Writer(store, tenant, self._space, self._index, self._cold)
@@ -92,17 +103,23 @@ class Memory:
         self._recaller = Recaller(self._index, self._space, Learned(settings.cache / "models", self._cold.purge), clock)
         self._recorder = Recorder(self._writer, settings, clock, self._recaller.failed_precedents)
         self._log = AccessLog(self._sql, store, settings.access_log_days, clock, self._recorder.actor)
-        self._diagnoser = Diagnoser(self._recaller, self._references.add, self._log.record)
+        self._diagnoser = Diagnoser(self._recaller, self._references.add, self._log.record, settings.fallback_advice)
         self.facts = Facts(self._sql, self._log, self._index, embedder, settings, clock, self._recorder.actor)
+        self._keeper = Keeper(self._connections.tasks, self._recorder, settings, self._given_clock)
+        self._contexts = ContextBuilder(self._keeper, self._diagnoser, self.facts._searcher, self._log, clock)
         self._mover = Mover(self._writer, self._cold, clock)
-        self._eraser = Eraser(self._mover, self._index, [self._references, self.facts._upkeep])
+        self._eraser = Eraser(self._mover, self._index, [self._references, self.facts._upkeep, self._keeper])
         self.causes = Causes(self._index, self._mover, settings.scrub_secrets)
         self.rules = Rules(self._writer, self._recorder, self._recaller, clock)
-        self.tiers = Tiers(self._mover, self._eraser, self._index, self._references, settings, [self._log.expire])
+        self.tiers = Tiers(
+            self._mover, self._eraser, self._index, self._references, settings, [self._keeper.sweep, self._log.expire]
+        )
 
     def for_tenant(self, tenant: str) -> "Memory":
-        """Another tenant's memory, on the same stores and with the same embedder."""
-        return Memory(settings=self.settings, tenant=tenant, embedder=self._space.embedder, clock=self._clock)
+        """Another tenant's memory, with the same connections and embedder. Close it before this one."""
+        shared: dict[str, Any] = dict(embedder=self._space.embedder, connections=self._connections)
+        shared |= dict(count_tokens=self._helpers.count_tokens, summariser=self._helpers.summariser)
+        return Memory(settings=self.settings, tenant=tenant, clock=self._given_clock or system_clock, **shared)
 
     def tenants(self) -> list[str]:
         """Every tenant that has episodes or facts."""
@@ -118,8 +135,8 @@ class Memory:
         """Release the connections. Every acknowledged write is durable without it."""
         self._references.flush()
         self._log.flush()
-        self._sql.close()
-        self._store.close()
+        if self._owns_connections:
+            self._connections.close()
 
     def start(
         self,
@@ -210,7 +227,34 @@ class Memory:
     ) -> Diagnosis:
         """The likely causes of an incident, at most `k` of them. Nothing is recorded."""
         fields: dict[str, Any] = dict(text=text, scene=scene, conditions=conditions, where=where, k=k, costs=costs)
-        return self._diagnoser.diagnose(accept(Incident, fields, scrub_secrets=self.settings.scrub_secrets))
+        return self._diagnoser.diagnose(lambda: accept(Incident, fields, scrub_secrets=self.settings.scrub_secrets))
+
+    def task(self, id: str, *, episode: str | EpisodeHandle | None = None, intent: str = "") -> TaskHandle:
+        """Open a task on an episode; or, with the id alone, carry one on from any process."""
+        fields = dict(id=id, episode=getattr(episode, "id", episode), intent=intent)
+        task = self._keeper.open(accept(Opening, fields, scrub_secrets=self.settings.scrub_secrets))
+        return TaskHandle(task.id, task.episode, self._keeper, self._helpers)
+
+    def register_probe(self, name: str, probe: Probe) -> None:
+        """For actions that name this probe, in this process. It is given the action, and returns the state."""
+        self._helpers.probes[name] = probe
+
+    def context(
+        self,
+        task: TaskHandle | EpisodeHandle | str,
+        budget: int = 2000,
+        *,
+        phase: Phase = "diagnosing",
+        scenes: Sequence[str] = (),
+        roles: Sequence[str] = (),
+    ) -> Context:
+        """What an agent needs for a task, or for an episode that has none, in at most `budget` tokens."""
+        request = checked(Request, dict(budget=budget, phase=phase, scenes=scenes, roles=roles) | _ids_of(task))
+        return self._contexts.build(request, self._helpers.count_tokens)
+
+    def breakers(self) -> dict[str, str]:
+        """Whether each store's circuit breaker is `closed`, `open` or `probing`."""
+        return {part: guard.breaker.state for part, guard in self._connections.guards.items()}
 
     def explain(self, query_id: str, *, roles: Sequence[str] = ()) -> Explanation:
         """Which memories an answer used, who asked, and how long it took."""
@@ -288,6 +332,13 @@ class Memory:
                 "episodes": lambda: f"{sum(scene.episodes for scene in self.scenes()):,}",
                 "cold": lambda: f"{len(self._mover.listing()):,} files in {self._cold.files.folder.locate('')}",
                 "facts": lambda: f"{self._sql.database.describe()}; {self._log.lost():,} log entries lost",
+                "working": lambda: self._connections.tasks().describe(),
                 "embedder": self._space.describe,
             }
         )
+
+
+def _ids_of(task: TaskHandle | EpisodeHandle | str) -> dict[str, Any]:
+    if isinstance(task, EpisodeHandle):
+        return {"episode": task.id}
+    return {"task": task.id, "episode": task.episode_id} if isinstance(task, TaskHandle) else {"task": task or " "}

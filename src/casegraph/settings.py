@@ -18,6 +18,9 @@ from pydantic_settings import (
 from casegraph.errors import InvalidInputError, did_you_mean
 
 Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+Seconds = Annotated[float, Field(gt=0, le=1e8)]
+_Share = Annotated[float, Field(ge=0, le=1000)]
+Shares = tuple[_Share, _Share, _Share]
 Days = Annotated[float, Field(ge=0, le=365_000)]
 
 
@@ -51,7 +54,24 @@ class Settings(BaseSettings):
     graph_user: str = Field(default="neo4j", description="The Neo4j user.")
     graph_password: SecretStr | None = Field(default=None, description="The Neo4j password.")
     graph_database: str = Field(default="neo4j", description="The Neo4j database.")
-    write_timeout: float = Field(default=30, gt=0, description="Seconds that one transaction may take.")
+    working_url: SecretStr | None = Field(default=None, description="A `redis://` address. Unset: SQLite.")
+    read_timeout: Seconds = Field(default=2, description="Seconds that a read from a server may take.")
+    write_timeout: Seconds = Field(default=5, description="Seconds that a transaction on a server may take.")
+    bulk_timeout: Seconds = Field(default=60, description="Likewise for a batch, a cold file, or SQLite's lock.")
+    breaker_failures: float = Field(default=0.5, gt=0, le=1, description="The share of failures that opens a breaker.")
+    breaker_seconds: Seconds = Field(default=60, description="How long a breaker stays open before it probes.")
+    fallback_advice: str = Field(
+        default="Memory is incomplete. Prefer reversible steps, check live data, and ask a person before risky ones.",
+        description="What a degraded answer advises.",
+    )
+    value_seconds: Seconds = Field(default=120, description="How long a task's hypothesis lasts.")
+    task_idle_seconds: Seconds = Field(default=3600, description="How long a task lasts after its last write.")
+    conversation_turns: int = Field(default=6, ge=1, le=1000, description="How many turns a task keeps in view.")
+    conversation_tokens: int = Field(default=2000, ge=1, description="How many tokens those may take.")
+    diagnosing_shares: Shares = Field(
+        default=(0.6, 0.3, 0.1), description="A context's working, episodic and semantic."
+    )
+    fixing_shares: Shares = Field(default=(0.2, 0.7, 0.1), description="Likewise for the phase `fixing`.")
     cold_url: str | None = Field(
         default=None, description="A folder, or `s3://BUCKET/PREFIX`. Unset: `cold` in the home."
     )

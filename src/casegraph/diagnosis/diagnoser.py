@@ -16,7 +16,8 @@ from casegraph.diagnosis.model.features import Matrix
 from casegraph.diagnosis.model.novelty import novelty_of, out_of_range, strangeness, unseen_share
 from casegraph.diagnosis.model.scene_model import SceneModel
 from casegraph.diagnosis.results import Diagnosis, LikelyCause
-from casegraph.errors import InvalidInputError
+from casegraph.errors import InvalidInputError, StoreUnavailableError
+from casegraph.graph_model.models import Episode
 from casegraph.graph_model.validation import checked
 from casegraph.graph_model.values import Conditions, Name
 from casegraph.recall.learned import Syllabus
@@ -37,6 +38,12 @@ class Incident(Question):
     costs: dict[Name, Annotated[float, Field(ge=0)]] = Field(default_factory=dict)
 
 
+def incident_of(episode: Episode, **fields: Any) -> Incident:
+    """Its opening text and every condition known so far. It is not its own precedent."""
+    known = dict(text=episode.text, scene=episode.scene, conditions=episode.decisions[-1].conditions)
+    return checked(Incident, {**known, **fields, "exclude": episode.id})
+
+
 class _Situation(NamedTuple):
     text: str
     vector: Matrix
@@ -44,17 +51,22 @@ class _Situation(NamedTuple):
 
 
 class Diagnoser:
-    def __init__(self, recaller: Recaller, cite: Callable[[Iterable[str]], None], log: Log) -> None:
-        self._cite, self._log = cite, log
+    def __init__(self, recaller: Recaller, cite: Callable[[Iterable[str]], None], log: Log, advice: str) -> None:
+        self._cite, self._log, self._advice = cite, log, advice
         self._recaller = recaller
 
-    def diagnose(self, incident: Incident) -> Diagnosis:
-        began, found = time.perf_counter(), self._diagnose(incident)
+    def diagnose(self, question: Callable[[], Incident]) -> Diagnosis:
+        """With the episodes' store down it abstains, and says why."""
+        began = time.perf_counter()
+        try:
+            found = self.unlogged(incident := question())
+        except StoreUnavailableError as error:
+            return Diagnosis(scene=None, degraded=True, reason=str(error), advice=self._advice)
         used = [("episode", id, cause.probability) for cause in found.causes for id in cause.precedents]
         used += [("episode", id, lesson.score) for lesson in found.lessons for id in lesson.episodes]
         return found.model_copy(update={"query_id": self._log("diagnose", (found.scene, incident.text), used, began)})
 
-    def _diagnose(self, incident: Incident) -> Diagnosis:
+    def unlogged(self, incident: Incident) -> Diagnosis:
         asked = self._in_one_scene(self._recaller.ask(incident))
         if not asked.view.scenes:
             return Diagnosis(scene=incident.scene)

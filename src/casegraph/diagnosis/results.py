@@ -74,4 +74,8 @@ class Diagnosis(Model):
     """False while the scene has too few cases to check its probabilities against."""
     next_checks: tuple[NextCheck, ...] = ()
     lessons: tuple[Lesson, ...] = ()
+    degraded: bool = False
+    """True if a store was down, so that no cause could be named. `reason` says which."""
+    reason: str | None = None
+    advice: str | None = None
     query_id: str = ""

@@ -17,7 +17,7 @@ def stored_curation(settings: Settings, notes: list[str]) -> Curation:
     if settings.graph_url is None and not (settings.home / "episodes.db").exists():
         return Curation()
     try:
-        with Memory(settings=settings, write_timeout=min(settings.write_timeout, _PATIENCE)) as memory:
+        with Memory(settings=settings, bulk_timeout=min(settings.bulk_timeout, _PATIENCE)) as memory:
             return memory.curation()
     except (StoreError, MissingExtraError) as error:
         notes.append(f"Your memory's aliases and ignored conditions were not applied: {error}")

@@ -1,5 +1,6 @@
 """The way to the facts database. SQLAlchemy is slow to import, so nothing is loaded before its first use."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -12,15 +13,14 @@ if TYPE_CHECKING:
 
 
 class Stores:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, database: Callable[[], "Database"]) -> None:
+        self._database = database
         self._settings = settings
         self.tenant = settings.tenant
 
-    @cached_property
+    @property
     def database(self) -> "Database":
-        from casegraph.facts.sql.database import Database
-
-        return Database(self._settings)
+        return self._database()
 
     @cached_property
     def facts(self) -> "FactStore":
@@ -38,7 +38,3 @@ class Stores:
     def in_use(self) -> bool:
         """False only for an embedded database that nothing has created yet."""
         return self._settings.facts_url is not None or (self._settings.home / "facts.db").exists()
-
-    def close(self) -> None:
-        if "database" in self.__dict__:
-            self.database.close()

@@ -27,7 +27,7 @@ from casegraph.graph_model.values import (
 
 DEFAULT_SCENE = "default"
 MAX_EVIDENCE = 10_000
-_KEYS = frozenset({"id", "scene", "write_hash", "added", "exclude", "rule_id"})
+_KEYS = frozenset({"id", "scene", "write_hash", "added", "exclude", "rule_id", "episode"})
 _STATE = re.compile(r"([^\W\d]|[ -]){1,24}|\d{1,3}")
 _TRIMMED = frozenset({"cause", "owner", "agent", "by", "subject", "predicate", "source", "role"})
 _BLANK_IS_ABSENT = _TRIMMED | {"text", "detail", "action", "url", "unit", "time"}
@@ -142,7 +142,7 @@ def _cleaned(name: Any, value: Any, scrubbing: bool, free_form: bool = False) ->
     if isinstance(value, Mapping):
         if name == "conditions" and not free_form:
             return {_key(key, False): _condition(key, item, scrubbing) for key, item in value.items()}
-        inside = free_form or name in ("metadata", "value")
+        inside = free_form or name in ("metadata", "value", "expect", "observed")
         return {_key(key, scrubbing and inside): _cleaned(key, item, scrubbing, inside) for key, item in value.items()}
     return [_cleaned(name, item, scrubbing, free_form) for item in value] if isinstance(value, Iterable) else value
 

@@ -1,6 +1,6 @@
 """The connection to Neo4j: timeouts, first-use schema, and the driver's errors turned into ours."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
@@ -17,21 +17,22 @@ from casegraph.errors import (
     StoreUnavailableError,
 )
 from casegraph.graph_model.store import STORE_FORMAT
+from casegraph.guarding import Guard, Pace, about_to_commit
 from casegraph.settings import Settings
 
 T = TypeVar("T")
-_SCHEMA_TIMEOUT = 120.0
 
 
 class Neo4jClient:
-    def __init__(self, url: str, settings: Settings) -> None:
+    def __init__(self, url: str, settings: Settings, guard: Guard) -> None:
         if "@" in url:
             raise InvalidInputError(
                 "CASEGRAPH_GRAPH_URL must not hold credentials. Use CASEGRAPH_GRAPH_USER and CASEGRAPH_GRAPH_PASSWORD."
             )
         self.url = url
         self._database = settings.graph_database
-        self._timeout = settings.write_timeout
+        self._guard = guard
+        self._planned: set[Hashable] = set()
         self._prepared = False
         password = settings.graph_password
         try:
@@ -42,8 +43,8 @@ class Neo4jClient:
                 auth=(settings.graph_user, password.get_secret_value()) if password else None,
                 telemetry_disabled=True,
                 notifications_min_severity="OFF",
-                connection_timeout=self._timeout,
-                connection_acquisition_timeout=self._timeout,
+                connection_timeout=guard.longest,
+                connection_acquisition_timeout=guard.longest,
                 max_transaction_retry_time=1,
             )
         except (exceptions.ConfigurationError, ValueError) as error:
@@ -51,25 +52,57 @@ class Neo4jClient:
                 f"CASEGRAPH_GRAPH_URL is not a Neo4j address such as bolt://127.0.0.1:7687: {error}"
             ) from None
 
-    def transaction(self, work: Callable[[neo4j.ManagedTransaction], T]) -> T:
+    def transaction(self, work: Callable[[neo4j.ManagedTransaction], T], pace: Pace, shape: Hashable) -> T:
         """Run `work` on the cluster's writer, which alone is sure to have every acknowledged write."""
-        if not self._prepared:
-            self._prepare()
-        return self._execute(work, self._timeout)
+
+        def committed(tx: neo4j.ManagedTransaction) -> T:
+            result = work(tx)
+            about_to_commit()
+            return result
+
+        return self._guarded(lambda: self._execute(committed), pace, shape)
 
     def one(self, name: str, **parameters: Any) -> neo4j.Record:
-        return self.transaction(lambda tx: tx.run(query(name), parameters).single(strict=True))
+        """A statement that writes."""
+        return self.transaction(lambda tx: tx.run(query(name), parameters).single(strict=True), "write", name)
+
+    def read(self, names: tuple[str, ...], parameters: dict[str, Any], pace: Pace = "read") -> neo4j.Record:
+        """A statement that only reads. It commits by itself, which saves a round trip."""
+        text = neo4j.Query(query(*names), timeout=self._guard.longest)
+
+        def once() -> neo4j.Record:
+            with self._driver.session(database=self._database) as session:
+                return session.run(text, parameters).single(strict=True)
+
+        def run() -> neo4j.Record:
+            with self._translated():
+                try:
+                    return once()
+                except (exceptions.DriverError, exceptions.TransientError):
+                    # The driver retries only whole transactions, as after a pooled connection has died.
+                    return self._execute(lambda tx: tx.run(query(*names), parameters).single(strict=True))
+
+        return self._guarded(run, pace, names)
 
     def close(self) -> None:
         self._driver.close()
 
-    def _execute(self, work: Callable[[neo4j.ManagedTransaction], T], timeout: float) -> T:
+    def _guarded(self, run: Callable[[], T], pace: Pace, shape: Hashable) -> T:
+        """The server plans a statement at its first use, which can take seconds, so that use counts as bulk."""
+        if not self._prepared:
+            self._guard.call(self._prepare, pace, self._driver.verify_connectivity)
+        patient = pace == "bulk" or shape not in self._planned
+        result = self._guard.call(run, pace, self._driver.verify_connectivity if patient else None)
+        self._planned.add(shape)
+        return result
+
+    def _execute(self, work: Callable[[neo4j.ManagedTransaction], T]) -> T:
         with self._translated(), self._driver.session(database=self._database) as session:
-            return session.execute_write(neo4j.unit_of_work(timeout=timeout)(work))
+            return session.execute_write(neo4j.unit_of_work(timeout=self._guard.longest)(work))
 
     def _prepare(self) -> None:
         def run(text: str) -> list[neo4j.Record]:
-            return self._execute(lambda tx: list(tx.run(text, version=STORE_FORMAT)), _SCHEMA_TIMEOUT)
+            return self._execute(lambda tx: list(tx.run(text, version=STORE_FORMAT)))
 
         found = run(query("format"))[0]["version"]
         if found is not None and found > STORE_FORMAT:

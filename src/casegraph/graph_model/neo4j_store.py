@@ -15,6 +15,7 @@ from casegraph.graph_model.models import OPENING, Episode
 from casegraph.graph_model.neo4j_client import Neo4jClient
 from casegraph.graph_model.projection import cause_links, decision_tree, episode_node, reflection_node
 from casegraph.graph_model.store import Changes, Commit, Entry, EpisodeWrite, Head, Snapshot, StoredEpisode, Wanted
+from casegraph.guarding import Pace
 
 
 class Neo4jStore:
@@ -22,14 +23,16 @@ class Neo4jStore:
         self._client = client
 
     def head(self, tenant: str) -> Head:
-        return _head(self._client.one("head", tenant=tenant))
+        return _head(self._client.read(("head",), {"tenant": tenant}))
 
     def read(self, tenant: str, wanted: Wanted) -> Snapshot:
-        parameters = _parameters(tenant, wanted)
-        return _snapshot(self._client.transaction(lambda tx: _one(tx, query("tenant", "read"), parameters)))
+        pace: Pace = "bulk" if _is_batch(wanted) else "read"
+        return _snapshot(self._client.read(("tenant", "read"), _parameters(tenant, wanted), pace))
 
     def changes(self, tenant: str, after: int, limit: int) -> Changes:
-        found = self._client.one("changes", tenant=tenant, after=after, limit=limit)
+        found = self._client.read(
+            ("changes",), dict(tenant=tenant, after=after, limit=limit), "bulk" if limit else "read"
+        )
         return Changes(_head(found), [_stored(row) for row in found["episodes"]], [Entry(*e) for e in found["entries"]])
 
     def transact(self, tenant: str, wanted: Wanted, change: Callable[[Snapshot], Commit | None]) -> None:
@@ -51,23 +54,25 @@ class Neo4jStore:
             entries = [entry._asdict() for entry in commit.entries]
             tx.run(query("save"), tenant=tenant, episodes=rows, entries=entries, **commit.head._asdict())
 
-        self._client.transaction(work)
+        # Each kind of write has its own entries, and may need statements that the server has not yet planned.
+        shape = bool(wanted.episodes), *sorted({key.partition("/")[0] for key in wanted.entries})
+        self._client.transaction(work, "bulk" if _is_batch(wanted) else "write", shape)
 
     def put_note(self, tenant: str, key: str, body: str) -> None:
         self._client.one("put_note", tenant=tenant, key=key, body=body)
 
     def notes(self, tenant: str, prefix: str) -> dict[str, str]:
-        return dict(self._client.one("notes", tenant=tenant, prefix=prefix)["notes"])
+        return dict(self._client.read(("notes",), dict(tenant=tenant, prefix=prefix))["notes"])
 
     def drop_notes(self, tenant: str, keys: Sequence[str]) -> None:
         self._client.one("drop_notes", tenant=tenant, keys=list(keys))
 
     def tenants(self) -> list[str]:
-        return sorted(self._client.one("tenants")["tenants"])
+        return sorted(self._client.read(("tenants",), {})["tenants"])
 
     def audit(self, tenant: str) -> list[str]:
         broken, after = list[str](), 0
-        while (page := self._client.one("audit", tenant=tenant, after=after))["last"]:
+        while (page := self._client.read(("audit",), dict(tenant=tenant, after=after), "bulk"))["last"]:
             broken, after = broken + page["broken"], page["last"]
         return [f"The graph of episode {id!r} has lost or gained nodes." for id in broken]
 
@@ -75,11 +80,15 @@ class Neo4jStore:
         """Neo4j's store files and transaction logs are beyond a client's reach."""
 
     def describe(self) -> str:
-        server = self._client.one("version")
+        server = self._client.read(("version",), {})
         return f"Neo4j {server['version']} {server['edition']} at {self._client.url}"
 
     def close(self) -> None:
         self._client.close()
+
+
+def _is_batch(wanted: Wanted) -> bool:
+    return len(wanted.episodes) > 10
 
 
 def _one(tx: neo4j.ManagedTransaction, text: str, parameters: dict[str, Any]) -> neo4j.Record:

@@ -5,15 +5,16 @@ from importlib.util import find_spec
 from casegraph.errors import MissingExtraError
 from casegraph.graph_model.sqlite_store import SqliteStore
 from casegraph.graph_model.store import EpisodeStore
+from casegraph.guarding import Guard
 from casegraph.settings import Settings
 
 
-def open_store(settings: Settings) -> EpisodeStore:
+def open_store(settings: Settings, guard: Guard | None = None) -> EpisodeStore:
     if settings.graph_url is None:
-        return SqliteStore(settings.home / "episodes.db", settings.write_timeout)
+        return SqliteStore(settings.home / "episodes.db", settings.bulk_timeout)
     if find_spec("neo4j") is None:
         raise MissingExtraError.naming("neo4j", "CASEGRAPH_GRAPH_URL")
     from casegraph.graph_model.neo4j_client import Neo4jClient
     from casegraph.graph_model.neo4j_store import Neo4jStore
 
-    return Neo4jStore(Neo4jClient(settings.graph_url, settings))
+    return Neo4jStore(Neo4jClient(settings.graph_url, settings, guard or Guard("Neo4j", settings)))

@@ -81,3 +81,15 @@
     silent:
       - {proposed: Sensor drift, cause: sensor drift}
       - {cause: sensor drift}
+
+- id: unconfirmed_action
+  description: A task's action did not bring about the expected state, or was not confirmed in time.
+  when: metric == 'action_confirmation' and success == false
+  suggestion: '"{decision}" did not take effect: {value}. Check the state before relying on it.'
+  severity: 0.8
+  examples:
+    fires:
+      - {decision: close V-3, metric: action_confirmation, value: not confirmed within 30 s, success: false}
+    silent:
+      - {metric: action_confirmation, value: as expected, success: true}
+      - {metric: pressure, value: 2, success: false}

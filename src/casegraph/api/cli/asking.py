@@ -11,7 +11,7 @@ import typer
 from casegraph.api.cli.console import complain, emit, say, shortened
 from casegraph.api.cli.options import AsJson, Scene, open_memory, parse_conditions, parse_tests
 from casegraph.api.cli.views import show_diagnosis, show_precedents
-from casegraph.errors import InvalidInputError, did_you_mean
+from casegraph.errors import InvalidInputError, StoreUnavailableError, did_you_mean
 
 if TYPE_CHECKING:
     from casegraph.diagnosis.results import Diagnosis
@@ -98,6 +98,10 @@ def _answer(
 
     def reply(id: object, fields: dict[str, Any]) -> None:
         answer = ask(**fields)
+        if reason := getattr(answer, "reason", None):
+            if json_form:
+                emit({"id": id, **json_form(answer)})
+            raise StoreUnavailableError(reason)
         if json_form:
             emit({"id": id, **json_form(answer)})
         else:

@@ -60,7 +60,7 @@ class Server(Backend):
             hide_parameters=True,
             pool_size=self._settings.facts_pool_size,
             max_overflow=0,
-            pool_timeout=self._settings.write_timeout,
+            pool_timeout=self._settings.bulk_timeout,
             pool_pre_ping=True,
             pool_use_lifo=True,
             # Closing a connection already ends its transaction, and a second rollback would cost a round trip.

@@ -3,11 +3,12 @@
 import os
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import wraps
 from pathlib import Path
-from typing import cast
+from typing import Any, TypeVar, cast
 
 from sqlalchemy import Connection, Engine, exc, make_url
 
@@ -18,7 +19,11 @@ from casegraph.facts.sql.oracle import Oracle
 from casegraph.facts.sql.postgresql import Postgresql
 from casegraph.facts.sql.sqlite import Sqlite
 from casegraph.graph_model import sqlite_file
+from casegraph.guarding import Guard, Pace, about_to_commit
 from casegraph.settings import Settings
+
+T = TypeVar("T")
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 class DuplicateKeyError(StoreError):
@@ -33,12 +38,22 @@ class _Pool:
 
 
 class Database:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, guard: Guard | None = None) -> None:
+        self._guard = guard or Guard("The facts database", settings)
         self._backend = _backend(settings)
-        self._timeout = settings.write_timeout
+        self._timeout = settings.bulk_timeout
         self._name = f"The facts database ({self._backend.kind} at {self._backend.place})"
         self._pools: dict[int, _Pool] = {}
         self.is_remote = not isinstance(self._backend, Sqlite)
+
+    def timed(self, work: Callable[[], T], pace: Pace) -> T:
+        """Run `work` within its deadline and behind the breaker. An embedded file needs neither."""
+        if not self.is_remote:
+            return work()
+        if not self._pool().migrated:
+            self._created()
+            self._guard.call(self._engine, pace, self._ping)
+        return self._guard.call(work, pace, self._ping if pace == "bulk" else None)
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
@@ -52,6 +67,7 @@ class Database:
         with self._connection(self._engine()) as connection:
             self._backend.begin(connection)
             yield connection
+            about_to_commit()
             self._commit(connection)
 
     def exists(self) -> bool:
@@ -69,6 +85,9 @@ class Database:
         """The kind, version and place. Raises StoreError for a server that cannot hold all of Unicode."""
         if not self.exists():
             return f"SQLite {sqlite3.sqlite_version} at {self._backend.place}"
+        return self.timed(self._described, "read")
+
+    def _described(self) -> str:
         with self.reading() as connection:
             self._backend.check(connection)
             version = ".".join(map(str, connection.dialect.server_version_info or ()))
@@ -80,16 +99,27 @@ class Database:
         if pool and pool.engine:
             pool.engine.dispose()
 
+    def _pool(self) -> _Pool:
+        """Pools are kept per process, as neither a connection nor a lock may be used on both sides of a fork."""
+        return self._pools.get(os.getpid()) or self._pools.setdefault(os.getpid(), _Pool())
+
+    def _ping(self) -> None:
+        self._created().connect().close()
+
+    def _created(self) -> Engine:
+        pool = self._pool()
+        if pool.engine is None:
+            with pool.lock:
+                try:
+                    pool.engine = pool.engine or self._backend.engine()
+                except (exc.ArgumentError, exc.InvalidRequestError, ValueError):
+                    raise _bad_url("has options that its driver does not accept") from None
+        return pool.engine
+
     def _engine(self) -> Engine:
-        # Pools are kept per process, as neither a connection nor a lock may be used on both sides of a fork.
-        pool = self._pools.get(os.getpid()) or self._pools.setdefault(os.getpid(), _Pool())
-        if pool.engine and pool.migrated:
-            return pool.engine
-        with pool.lock:
-            try:
-                engine = pool.engine = pool.engine or self._backend.engine()
-            except (exc.ArgumentError, exc.InvalidRequestError, ValueError):
-                raise _bad_url("has options that its driver does not accept") from None
+        pool, engine = self._pool(), self._created()
+        if pool.migrated:
+            return engine
         # Connecting comes before the lock, so that threads do not queue to time out on a server that is down.
         with self._connection(engine) as connection, pool.lock:
             if not pool.migrated:
@@ -150,7 +180,7 @@ def _cause(error: Exception) -> BaseException:
 
 def _backend(settings: Settings) -> Backend:
     if settings.facts_url is None:
-        return Sqlite(settings.home / "facts.db", settings.write_timeout)
+        return Sqlite(settings.home / "facts.db", settings.bulk_timeout)
     text = settings.facts_url.get_secret_value()
     try:
         url = make_url(text)
@@ -159,7 +189,7 @@ def _backend(settings: Settings) -> Backend:
     if url.drivername in ("sqlite", "sqlite+pysqlite"):
         if url.host or url.query or not url.database or url.database == ":memory:":
             raise _bad_url("must name a SQLite file, and nothing else")
-        return Sqlite(Path(url.database).expanduser().absolute(), settings.write_timeout)
+        return Sqlite(Path(url.database).expanduser().absolute(), settings.bulk_timeout)
     # The rest of such a password would be read as the host, and shown in errors.
     if text.count("@") > 1:
         raise _bad_url("has more than one @; write one in a name or password as %40")
@@ -175,3 +205,16 @@ def _bad_url(problem: str) -> InvalidInputError:
         f"Setting facts_url (CASEGRAPH_FACTS_URL) {problem}. Use oracle://USER:PASSWORD@HOST:1521/?service_name=NAME, "
         "postgresql://USER:PASSWORD@HOST/NAME or sqlite:///FILE."
     )
+
+
+def timed(pace: Pace) -> Callable[[F], F]:
+    """For a method of a store that keeps its database in `_database`."""
+
+    def decorate(method: F) -> F:
+        @wraps(method)
+        def run(self: Any, *arguments: Any, **named: Any) -> Any:
+            return self._database.timed(lambda: method(self, *arguments, **named), pace)
+
+        return cast(F, run)
+
+    return decorate

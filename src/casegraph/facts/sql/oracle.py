@@ -31,7 +31,7 @@ class Oracle(Server):
                 f"Oracle's client libraries did not load: {self.reason(error)}. "
                 "Install Oracle Instant Client, or unset CASEGRAPH_FACTS_THICK_MODE."
             ) from None
-        timeout = self._settings.write_timeout
+        timeout = self._settings.bulk_timeout
 
         @event.listens_for(engine, "do_connect")
         def connect(dialect: Any, record: object, arguments: list[Any], options: dict[str, Any]) -> Any:

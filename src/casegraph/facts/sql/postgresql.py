@@ -20,7 +20,7 @@ class Postgresql(Server):
 
     def engine(self) -> Engine:
         engine = self._pool("psycopg", "postgresql")
-        timeout = self._settings.write_timeout
+        timeout = self._settings.bulk_timeout
         # The extra second lets a server that is alive report its own timeout, and keep the connection.
         connection_type = _impatient(timeout + 1)
 

@@ -9,10 +9,11 @@ from sqlalchemy import Connection, bindparam, func, insert, select, update
 
 from casegraph.facts.models import Fact
 from casegraph.facts.rows import NEVER, Row, Vectors, digest
-from casegraph.facts.sql.database import Database, DuplicateKeyError
+from casegraph.facts.sql.database import Database, DuplicateKeyError, timed
 from casegraph.facts.sql.tables import facts, tenants
 from casegraph.graph_model.store import Head
 from casegraph.graph_model.values import microseconds
+from casegraph.guarding import Pace
 from casegraph.recall.terms import owner_key
 
 T = TypeVar("T")
@@ -30,47 +31,52 @@ class FactStore:
         self._this_tenant = tenants.c.tenant_key == self._key
         self._head = select(tenants.c.seq, tenants.c.digest).where(self._this_tenant)
 
+    @timed("read")
     def head(self) -> Head:
         with self._database.reading() as connection:
             return Head(*connection.execute(self._head).first() or ())
 
+    @timed("read")
     def current(self, topic: str, at: int) -> list[Row]:
         """A topic's accepted rows that were not superseded by `at`."""
         with self._database.reading() as connection:
             return [*map(_row, connection.execute(_CURRENT, {"topic": topic, "at": at}))]
 
     def by_topic(self, topics: Sequence[str]) -> list[Row]:
-        with self._database.reading() as connection:
-            return _among(connection, _c.topic_key, topics)
+        return self._matching(_c.topic_key, topics)
 
     def by_key(self, keys: Sequence[str]) -> list[Row]:
-        with self._database.reading() as connection:
-            return _among(connection, _c.fact_key, keys)
+        return self._matching(_c.fact_key, keys)
 
+    @timed("bulk")
     def everything(self, state: str | None = None) -> list[Row]:
         """As of one moment."""
         query = _ROWS.where(self._own, *[_c.fact_state == state] * bool(state))
         with self._database.reading() as connection:
             return [*map(_row, connection.execute(query))]
 
+    @timed("bulk")
     def changes(self, after: int) -> list[tuple[Row, str | None, bytes | None]]:
         """As of one moment, the rows written after `after`, each with its embedder's key and vectors."""
         query = _ROWS.add_columns(_c.embedder_key, _c.vectors).where(self._own, _c.seq > after)
         with self._database.reading() as connection:
             return [(_row(found), found[-2], found[-1]) for found in connection.execute(query)]
 
+    @timed("bulk")
     def contested(self, at: int) -> list[str]:
         """The topics with more than one row in force."""
         query = select(_c.topic_key).where(self._own, _c.fact_state == "accepted", _c.next_us > at)
         with self._database.reading() as connection:
             return list(connection.scalars(query.group_by(_c.topic_key).having(func.count() > 1)))
 
+    @timed("bulk")
     def topics_of(self, owner: int | None) -> list[str]:
         """The topics that hold something of an owner, or of anyone."""
         query = select(_c.topic_key).distinct().where(self._own, _c.fact_state != "erased")
         with self._database.reading() as connection:
             return list(connection.scalars(query if owner is None else query.where(_c.owner_key == owner)))
 
+    @timed("read")
     def tenants(self) -> list[str]:
         with self._database.reading() as connection:
             return list(connection.scalars(select(tenants.c.tenant_name)))
@@ -83,6 +89,23 @@ class FactStore:
         change: Callable[[list[Row]], tuple[Sequence[Row], T]],
     ) -> T:
         """Lock the tenant, read `keys` and the topics' rows in force from `since`, and write what `change` returns."""
+        pace: Pace = "bulk" if len(topics) > 1 else "write"
+        return self._database.timed(lambda: self._transact(topics, keys, since, change), pace)
+
+    def _matching(self, column: Any, values: Sequence[str]) -> list[Row]:
+        def read() -> list[Row]:
+            with self._database.reading() as connection:
+                return _among(connection, column, values)
+
+        return self._database.timed(read, "bulk" if len(values) > 1 else "read")
+
+    def _transact(
+        self,
+        topics: Sequence[str],
+        keys: Sequence[str],
+        since: int,
+        change: Callable[[list[Row]], tuple[Sequence[Row], T]],
+    ) -> T:
         while True:
             with self._database.writing() as connection:
                 # Writing first takes the lock, so what is read next cannot change before the commit.
@@ -108,6 +131,7 @@ class FactStore:
     def mark_used(self, keys: Sequence[str], at: int) -> None:
         self._locked(update(facts).where(_THIS_ROW), [dict(row_key=key, used_us=at) for key in keys])
 
+    @timed("bulk")
     def _locked(self, statement: Any, values: list[dict[str, Any]]) -> None:
         """Rows are only ever updated under the tenant's lock, so two writers cannot deadlock."""
         with self._database.writing() as connection:

@@ -1,0 +1,56 @@
+"""A process's connections to the four stores, and their breakers. All of its tenants share them."""
+
+import threading
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from casegraph.cold_storage.folder import open_folder
+from casegraph.errors import MissingExtraError
+from casegraph.graph_model.open_store import open_store
+from casegraph.guarding import Guard
+from casegraph.settings import Settings
+from casegraph.working_memory.sqlite_store import SqliteTaskStore
+from casegraph.working_memory.store import TaskStore
+
+if TYPE_CHECKING:
+    from casegraph.facts.sql.database import Database
+
+_NAMES = {"graph": "Neo4j", "cold": "The cold store", "facts": "The facts database", "working": "Redis"}
+
+
+class Connections:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self.guards = {part: Guard(name, settings) for part, name in _NAMES.items()}
+        self.episodes = open_store(settings, self.guards["graph"])
+        self.folder = open_folder(settings, self.guards["cold"])
+        self._lock = threading.Lock()
+        self._database: Database | None = None
+        self._tasks: TaskStore | None = None
+
+    def database(self) -> "Database":
+        from casegraph.facts.sql.database import Database
+
+        with self._lock:
+            self._database = self._database or Database(self._settings, self.guards["facts"])
+            return self._database
+
+    def tasks(self) -> TaskStore:
+        with self._lock:
+            self._tasks = self._tasks or self._open_tasks()
+            return self._tasks
+
+    def close(self) -> None:
+        for opened in (self._tasks, self._database, self.episodes):
+            if opened:
+                opened.close()
+
+    def _open_tasks(self) -> TaskStore:
+        settings = self._settings
+        if settings.working_url is None:
+            return SqliteTaskStore(settings.home / "working.db", settings.bulk_timeout)
+        if find_spec("redis") is None:
+            raise MissingExtraError.naming("redis", "CASEGRAPH_WORKING_URL")
+        from casegraph.working_memory.redis_store import RedisTaskStore
+
+        return RedisTaskStore(settings.working_url.get_secret_value(), settings, self.guards["working"].breaker)

@@ -1,0 +1,1 @@
+"""One call that gives an agent its context, from all three memories."""

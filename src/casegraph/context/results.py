@@ -1,0 +1,34 @@
+"""What `memory.context` returns."""
+
+from typing import Literal
+
+from casegraph.graph_model.validation import Model
+from casegraph.graph_model.values import Time
+
+Source = Literal["working", "episodic", "semantic"]
+Phase = Literal["diagnosing", "fixing"]
+
+
+class Item(Model):
+    memory: Source
+    kind: str
+    id: str
+    text: str
+    score: float
+    time: Time
+    trust: str
+    """A fact's own level; else `confirmed`, `unconfirmed`, `inferred` by casegraph, or `untrusted` for a turn."""
+    pinned: bool = False
+    """Whether it goes in ahead of the shares."""
+
+
+class Context(Model):
+    text: str
+    tokens: int
+    items: tuple[Item, ...]
+    omitted: int
+    """How many items did not fit."""
+    degraded: bool = False
+    reason: str | None = None
+    advice: str | None = None
+    query_id: str = ""

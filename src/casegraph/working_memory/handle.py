@@ -1,0 +1,176 @@
+"""A handle on a task. It holds only ids, so any process can make one and carry on."""
+
+import uuid
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any
+
+from casegraph.errors import InvalidInputError, NotFoundError, ProbeError
+from casegraph.graph_model.inputs import G, accept
+from casegraph.graph_model.models import Evidence, Reflection
+from casegraph.graph_model.steps import conflict, position_of
+from casegraph.working_memory import changes, conversation
+from casegraph.working_memory.conversation import Summariser
+from casegraph.working_memory.keeper import Keeper
+from casegraph.working_memory.models import (
+    Action,
+    GivenAction,
+    GivenStep,
+    GivenTurn,
+    GivenValue,
+    Move,
+    Observation,
+    State,
+    Task,
+    Turn,
+)
+from casegraph.working_memory.tokens import TokenCounter
+
+EvidenceList = Sequence[Evidence | Mapping[str, Any]]
+Probe = Callable[[Action], Any]
+_LATEST_EVIDENCE = 20
+
+
+class CheckedAction(Action):
+    reflections: tuple[Reflection, ...] = ()
+
+
+@dataclass
+class Helpers:
+    """The user's functions, which belong to one process."""
+
+    count_tokens: TokenCounter
+    summariser: Summariser | None = None
+    probes: dict[str, Probe] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class TaskHandle:
+    id: str
+    episode_id: str
+    _keeper: Keeper = field(repr=False, compare=False)
+    _helpers: Helpers = field(repr=False, compare=False)
+
+    @property
+    def state(self) -> State:
+        return self.snapshot().state
+
+    @property
+    def confidence(self) -> float:
+        return self.snapshot().confidence
+
+    def snapshot(self) -> Task:
+        """All of the task, as plain data."""
+        return self._keeper.read(self.id)[0]
+
+    def move(self, state: State) -> None:
+        """Change the state. `completed` and `aborted` land the task in its episode."""
+        state = self._accept(Move, state=state).state
+        finishes = state in ("completed", "aborted")
+        self._keeper.update(self.id, lambda task, now: changes.move(task, state, now), deliver=finishes)
+
+    def set(self, name: str, value: Any, *, ttl: float | None = None, confirmed: bool = False) -> None:
+        """Keep a value for `ttl` seconds: by default 120, or the task's life if it is confirmed. None removes it."""
+        given = self._accept(GivenValue, name=name, value=value, ttl=ttl, confirmed=confirmed)
+        usual = self._keeper.settings.value_seconds
+        self._keeper.update(self.id, lambda task, now: changes.set_value(task, given, usual, now))
+
+    def get(self, name: str, default: Any = None) -> Any:
+        """The value, or the default once it or the task has expired."""
+        name = self._accept(GivenValue, name=name).name
+        try:
+            held = self.snapshot().values.get(name)
+        except NotFoundError:
+            return default
+        return held.value if held else default
+
+    def step(self, text: str, *, evidence: EvidenceList = (), id: str | None = None) -> float:
+        """Record a step of reasoning, and return the confidence. Only a new source of evidence raises that."""
+        given = self._accept(GivenStep, text=text, evidence=evidence, id=id)
+        step_id = given.id or f"s-{uuid.uuid4().hex[:20]}"
+        return self._keeper.update(self.id, lambda task, now: changes.step(task, given, step_id, now)).confidence
+
+    def begin_action(
+        self,
+        text: str,
+        *,
+        expect: Any,
+        timeout: float = 60,
+        ack_required: bool = True,
+        probe: str | None = None,
+        conditions: Mapping[str, Any] | None = None,
+        evidence: EvidenceList = (),
+        id: str | None = None,
+    ) -> Action:
+        """Record an action as a decision, before doing it. Its evidence is by default the task's latest."""
+        fields: dict[str, Any] = dict(text=text, expect=expect, timeout=timeout, ack_required=ack_required, probe=probe)
+        given = self._accept(GivenAction, **fields, conditions=conditions, evidence=evidence, id=id)
+        if given.expect == {}:
+            raise InvalidInputError("expect must say what the action will bring about, such as {'valve': 'closed'}.")
+        action_id, task = given.id or f"a-{uuid.uuid4().hex[:20]}", self.snapshot()
+
+        def is_known(task: Task) -> bool:
+            earlier = next((each for each in task.actions if each.id == action_id), None)
+            if earlier and earlier.write_hash != given.write_hash():
+                raise conflict("Action", action_id)
+            if not earlier:
+                changes.require_unfinished(task)
+            return bool(earlier)
+
+        def change(task: Task, now: datetime) -> Task:
+            kept = given.model_dump(include={"text", "expect", "probe", "ack_required"})
+            deadline = now + timedelta(seconds=given.timeout)
+            action = Action(**kept, id=action_id, began=now, deadline=deadline, write_hash=given.write_hash())
+            return task if is_known(task) else changes.changed(task, actions=(*task.actions, action))
+
+        if not is_known(task):
+            cited = given.evidence or task.evidence[-_LATEST_EVIDENCE:]
+            decision = dict(id=action_id, text=given.text, conditions=given.conditions, evidence=cited)
+            self._keeper.recorder.decide(task.episode, decision)
+        return changes.action_of(self._keeper.update(self.id, change), action_id)
+
+    def confirm_action(self, id: str, *, observed: Any = None) -> CheckedAction:
+        """Compare the observed state, or the probe's reading, with the expected one. See `confirmed` on the result."""
+        given = self._accept(Observation, id=id, observed=observed)
+        if given.observed is None:
+            task, now = self._keeper.read(self.id)
+            if changes.can_be_checked(action := changes.action_of(task, given.id), now):
+                given = self._accept(Observation, id=id, observed=self._probe(action))
+        task = self._keeper.update(
+            self.id, lambda task, now: changes.confirm(task, given.id, given.observed, now), deliver=True
+        )
+        action, episode = changes.action_of(task, given.id), self._keeper.recorder.get(task.episode)
+        outcomes = episode.decisions[position_of(episode, action.id)].outcomes
+        found = next((each.reflections for each in outcomes if each.id == changes.outcome_id(action)), ())
+        return CheckedAction(**dict(action), reflections=found)
+
+    def add_turn(self, role: str, text: str, *, id: str | None = None) -> None:
+        """Add to the conversation."""
+        given = self._accept(GivenTurn, role=role, text=text, id=id)
+        task = conversation.add_turn(self._keeper, self.id, given, self._helpers.count_tokens)
+        if self._helpers.summariser:
+            conversation.summarise(self._keeper, task, self._helpers.summariser)
+
+    def turns(self, *, all: bool = False) -> list[Turn]:
+        """The latest turns, within their token budget; or with `all`, every turn in full."""
+        task = self.snapshot()
+        if all:
+            return [*self._keeper.older(self.id, 0)[: task.older_turns], *task.turns]
+        return conversation.in_view(task, self._keeper.settings.conversation_tokens, self._helpers.count_tokens)
+
+    def _probe(self, action: Action) -> Any:
+        probe = self._helpers.probes.get(action.probe or "")
+        if probe is None:
+            advice = f"register the probe {action.probe!r}" if action.probe else "name a probe in begin_action"
+            raise InvalidInputError(f"Pass the observed state, or {advice}.")
+        try:
+            reading = probe(action)
+        except Exception as error:
+            raise ProbeError(f"The probe {action.probe!r} failed: {type(error).__name__}: {error}") from error
+        if reading is None:
+            raise ProbeError(f"The probe {action.probe!r} returned no state.")
+        return reading
+
+    def _accept(self, model: type[G], /, **fields: Any) -> G:
+        return accept(model, fields, scrub_secrets=self._keeper.settings.scrub_secrets)

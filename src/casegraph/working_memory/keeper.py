@@ -1,0 +1,218 @@
+"""Keeps a tenant's tasks: each change is a compare-and-swap, and what the episode is owed is delivered after it."""
+
+import json
+import random
+import secrets
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from datetime import datetime, timedelta
+from hashlib import sha256
+from typing import NamedTuple
+
+import numpy as np
+
+from casegraph.cold_storage.erasure import Receipt
+from casegraph.errors import (
+    CasegraphError,
+    ConflictError,
+    FormatVersionError,
+    InvalidInputError,
+    NotFoundError,
+    OutcomeUnknownError,
+    StoreError,
+    StoreUnavailableError,
+)
+from casegraph.graph_model.values import EPOCH, Clock
+from casegraph.recall.postings import Longs
+from casegraph.recall.terms import id_key, owner_key
+from casegraph.recording.recorder import Recorder
+from casegraph.settings import Settings
+from casegraph.working_memory.changes import as_of, changed
+from casegraph.working_memory.models import MAX_TASK_BYTES, Opening, Task, Turn
+from casegraph.working_memory.store import TASK_FORMAT, Swap, TaskStore
+
+Change = Callable[[Task, datetime], Task | tuple[Task, Sequence[Turn]]]
+_GRACE = timedelta(days=30)
+"""How long the store keeps an expired task, so that a sweep can still deliver what it owes."""
+
+
+class Seen(NamedTuple):
+    now: datetime
+    stamp: str
+    stored: Task | None
+
+    @property
+    def live(self) -> Task | None:
+        return as_of(self.stored, self.now) if self.stored and self.now < self.stored.expires else None
+
+
+class Keeper:
+    part = "working memory"
+
+    def __init__(
+        self, store: Callable[[], TaskStore], recorder: Recorder, settings: Settings, clock: Clock | None
+    ) -> None:
+        """With no clock, the store's is used."""
+        self.store, self.recorder, self.settings = store, recorder, settings
+        self._tenant, self._clock = _hash(settings.tenant), clock
+        self._idle = timedelta(seconds=settings.task_idle_seconds)
+
+    def open(self, opening: Opening) -> Task:
+        key = _hash(opening.id)
+        tries = self._tries()
+        while True:
+            next(tries)
+            seen = self._load(key)
+            if task := seen.live:
+                if opening.episode not in (None, task.episode):
+                    raise ConflictError(f"Task {task.id!r} belongs to episode {task.episode!r}. Use another id.")
+                if opening.intent in ("", task.intent) or task.finished:
+                    return task
+                return self.update(task.id, lambda task, _: changed(task, intent=opening.intent))
+            if opening.episode is None:
+                raise _no_task(opening.id)
+            if seen.stored:
+                self._tidy(key)
+                continue
+            episode = self.recorder.get(opening.episode)
+            known = dict(episode=episode.id, scene=episode.scene, owner=episode.owner, intent=opening.intent)
+            times = dict(opened=seen.now, updated=seen.now, expires=seen.now + self._idle)
+            task = Task.model_validate(dict(id=opening.id, run=secrets.token_hex(10), **known, **times))
+            if self._swap(key, seen, task, clear_older=True):
+                try:
+                    # An erasure may have passed over the tasks just before this one was written.
+                    self.recorder.get(episode.id)
+                except NotFoundError:
+                    self.store().delete(self._tenant, key)
+                    raise
+                return task
+
+    def read(self, id: str) -> tuple[Task, datetime]:
+        """It delivers what is owed if it can, but does not need the episode's store."""
+        seen = self._load(_hash(id))
+        if (task := seen.live) is None:
+            raise _no_task(id)
+        if task.owed:
+            with suppress(StoreError):
+                self._settle(_hash(id))
+        return task, seen.now
+
+    def update(self, id: str, change: Change, *, deliver: bool = False) -> Task:
+        """With `deliver`, it returns only once the episode has all that it is owed."""
+        key = _hash(id)
+        tries = self._tries()
+        while True:
+            next(tries)
+            seen = self._load(key)
+            if (before := seen.live) is None:
+                raise _no_task(id)
+            result = change(before, seen.now)
+            task, older = result if isinstance(result, tuple) else (result, ())
+            if task is before:
+                break
+            latest = max([seen.now, *(each.deadline for each in task.actions if each.status == "pending")])
+            task = changed(task, updated=seen.now, expires=latest + self._idle)
+            if self._swap(key, seen, task, older, clear_older=task.finished):
+                break
+        if task.owed:
+            try:
+                self._settle(key)
+            except StoreError as error:
+                if deliver:
+                    raise OutcomeUnknownError(
+                        f"Task {id!r} is updated, but its episode is not yet: {error} Repeat the call; otherwise the "
+                        "task's next use or the sweep job records it."
+                    ) from error
+        return task
+
+    def older(self, id: str, start: int) -> list[Turn]:
+        return [*map(Turn.model_validate_json, self.store().older(self._tenant, _hash(id), start))]
+
+    def sweep(self) -> None:
+        """Time out overdue actions, deliver what is owed, and delete what has expired."""
+        failure = None
+        for key in self.store().keys(self._tenant):
+            try:
+                with suppress(NotFoundError):
+                    self._tidy(key)
+            except CasegraphError as error:
+                failure = error
+        if failure:
+            raise failure
+
+    def erase(self, receipt: Receipt, erased: Longs) -> None:
+        for key, task in self._all():
+            owned = receipt.kind == "owner" and owner_key(task.owner or "") == receipt.subject
+            if receipt.kind == "tenant" or owned or np.isin(id_key(task.episode), erased):
+                self.store().delete(self._tenant, key)
+        self.store().scrub()
+
+    def residue(self, erased: Longs) -> list[str]:
+        return ["A task holds an erased episode." for _, task in self._all() if np.isin(id_key(task.episode), erased)]
+
+    def _all(self) -> Iterator[tuple[str, Task]]:
+        return ((key, task) for key in self.store().keys(self._tenant) if (task := self._load(key).stored))
+
+    def _tidy(self, key: str) -> None:
+        seen = self._settle(key)
+        if seen.live is None:
+            self.store().delete(self._tenant, key, seen.stamp)
+
+    def _settle(self, key: str) -> Seen:
+        """A timeout is stored before it is delivered, so that a confirmation cannot win the task and lose the episode."""
+        tries = self._tries()
+        while True:
+            next(tries)
+            seen = self._load(key)
+            task = seen.stored and as_of(seen.stored, seen.now)
+            if task is None or (task is seen.stored and not task.owed):
+                return seen
+            if task is seen.stored:
+                self._deliver(key, task)
+                task = changed(task, owed=())
+            self._swap(key, seen, task)
+
+    def _deliver(self, key: str, task: Task) -> None:
+        try:
+            for owed in task.owed:
+                if owed.decision:
+                    self.recorder.observe(task.episode, owed.decision, owed.fields)
+                else:
+                    self.recorder.decide(task.episode, owed.fields)
+        except NotFoundError:
+            self.store().delete(self._tenant, key)
+            raise
+
+    def _load(self, key: str) -> Seen:
+        now, stamp, body = self.store().load(self._tenant, key)
+        fields = json.loads(body) if body else None
+        if fields and fields["format"] > TASK_FORMAT:
+            raise FormatVersionError("A newer casegraph wrote this task. Upgrade casegraph.")
+        moment = self._clock() if self._clock else EPOCH + timedelta(microseconds=now)
+        return Seen(moment, stamp, fields and Task.model_validate(fields))
+
+    def _swap(self, key: str, seen: Seen, task: Task, older: Sequence[Turn] = (), *, clear_older: bool = False) -> bool:
+        body = task.model_dump_json()
+        if len(body) > MAX_TASK_BYTES and not (task.finished or task.owed):
+            raise InvalidInputError(f"Task {task.id!r} would pass {MAX_TASK_BYTES // 10**6} MB. Finish it first.")
+        keep = max(task.expires - seen.now, timedelta(0)) + _GRACE
+        new = Swap(body, keep.total_seconds(), [turn.model_dump_json() for turn in older], clear_older)
+        return self.store().swap(self._tenant, key, seen.stamp, new)
+
+    def _tries(self) -> Iterator[None]:
+        """Losers of a race wait a random while, longer each time, so that each gets its turn."""
+        deadline, pause = time.monotonic() + self.settings.bulk_timeout, 0.001
+        while time.monotonic() < deadline:
+            yield
+            time.sleep(random.uniform(0, pause))
+            pause = min(pause * 2, 0.03)
+        raise StoreUnavailableError("Other writers kept changing the task. Try again.")
+
+
+def _hash(name: str) -> str:
+    return sha256(name.encode()).hexdigest()[:32]
+
+
+def _no_task(id: str) -> NotFoundError:
+    return NotFoundError(f"There is no task {id!r}, or it has expired. To open one, name its episode.")

@@ -1,0 +1,154 @@
+"""A task as plain data, and what a caller may give."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from casegraph.graph_model.inputs import EvidenceList, Given
+from casegraph.graph_model.models import Evidence
+from casegraph.graph_model.validation import Model
+from casegraph.graph_model.values import GivenConditions, Id, Name, Time, json_value
+from casegraph.settings import Seconds
+from casegraph.working_memory.store import TASK_FORMAT
+
+MAX_TASK_BYTES = 4_000_000
+MAX_TURNS = 100_000
+
+State = Literal["planning", "executing", "verifying", "completed", "aborted"]
+Json = Annotated[Any, BeforeValidator(json_value)]
+Words = Annotated[str, Field(min_length=1, max_length=200_000)]
+
+
+class Value(Model):
+    value: Any
+    time: Time
+    expires: Time | None
+    """None for a confirmed value, which lasts as long as the task."""
+
+
+class Step(Model):
+    id: Id
+    text: str
+    time: Time
+    new_evidence: int
+    write_hash: str
+
+
+class Action(Model):
+    """`unacknowledged` is the end of one that needed no confirmation and got none."""
+
+    id: Id
+    text: str
+    expect: Any
+    probe: Name | None = None
+    ack_required: bool
+    began: Time
+    deadline: Time
+    status: Literal["pending", "confirmed", "mismatched", "timed_out", "unacknowledged"] = "pending"
+    observed: Any = None
+    detail: str = ""
+    checks: int = 0
+    set_aside: bool = False
+    """Whether the task has gone back to planning since it failed, or has done the same thing again with success."""
+    write_hash: str
+
+    @property
+    def confirmed(self) -> bool:
+        return self.status == "confirmed"
+
+    @property
+    def blocks_completion(self) -> bool:
+        return self.ack_required if self.status == "pending" else self.failed and not self.set_aside
+
+    @property
+    def failed(self) -> bool:
+        return self.status in ("mismatched", "timed_out")
+
+
+class Turn(Model):
+    role: Name
+    text: str
+    time: Time
+    id: Id | None = None
+
+
+class Delivery(Model):
+    """A write that the episode is still owed. Its fields hold an id, so delivering it twice records it once."""
+
+    decision: str | None = None
+    """The decision whose outcome this is; None for a new decision."""
+    fields: dict[str, Any]
+
+
+class Task(Model):
+    format: int = TASK_FORMAT
+    id: Id
+    run: str
+    """Tells this task from an earlier one with the same id."""
+    episode: Id
+    scene: Name
+    owner: Name | None = None
+    intent: str = ""
+    state: State = "planning"
+    confidence: float = 1.0
+    opened: Time
+    updated: Time
+    expires: Time
+    values: dict[str, Value] = Field(default_factory=dict)
+    steps: tuple[Step, ...] = ()
+    evidence: tuple[Evidence, ...] = ()
+    actions: tuple[Action, ...] = ()
+    turns: tuple[Turn, ...] = ()
+    older_turns: int = 0
+    summary: str = ""
+    summarised: int = 0
+    owed: tuple[Delivery, ...] = ()
+
+    @property
+    def finished(self) -> bool:
+        return self.state in ("completed", "aborted")
+
+
+class Opening(Model):
+    id: Id
+    episode: Id | None = None
+    intent: Annotated[str, Field(max_length=200_000)] = ""
+
+
+class Move(Model):
+    state: State
+
+
+class GivenValue(Model):
+    name: Name
+    value: Json = None
+    ttl: Seconds | None = None
+    confirmed: bool = False
+
+
+class GivenStep(Given):
+    id: Id | None = None
+    text: Words
+    evidence: EvidenceList = ()
+
+
+class GivenAction(Given):
+    id: Id | None = None
+    text: Words
+    expect: Json
+    timeout: Seconds = 60
+    ack_required: bool = True
+    probe: Name | None = None
+    conditions: GivenConditions = Field(default_factory=dict)
+    evidence: EvidenceList = ()
+
+
+class Observation(Model):
+    id: Id
+    observed: Json = None
+
+
+class GivenTurn(Model):
+    id: Id | None = None
+    role: Name
+    text: Words

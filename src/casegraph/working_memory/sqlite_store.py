@@ -1,0 +1,68 @@
+"""The embedded working store."""
+
+import secrets
+import sqlite3
+import time
+from pathlib import Path
+
+from casegraph.graph_model.sqlite_file import SqliteFile
+from casegraph.working_memory.store import TASK_FORMAT, Loaded, Swap
+
+_SCHEMA = """
+CREATE TABLE tasks (tenant TEXT NOT NULL, key TEXT NOT NULL, stamp TEXT NOT NULL, body TEXT NOT NULL, UNIQUE (tenant, key));
+CREATE TABLE turns (place INTEGER PRIMARY KEY, tenant TEXT NOT NULL, key TEXT NOT NULL, body TEXT NOT NULL);
+CREATE INDEX turns_of_a_task ON turns (tenant, key, place)
+"""
+_THIS = "WHERE tenant = ? AND key = ?"
+
+
+class SqliteTaskStore:
+    def __init__(self, path: Path, timeout: float) -> None:
+        self._file = SqliteFile(path, _SCHEMA, TASK_FORMAT, timeout)
+
+    def load(self, tenant: str, key: str) -> Loaded:
+        with self._file.connection() as db:
+            rows = db.execute(f"SELECT stamp, body FROM tasks {_THIS}", (tenant, key)).fetchall()
+        return Loaded(time.time_ns() // 1000, *(rows[0] if rows else ("", None)))
+
+    def swap(self, tenant: str, key: str, stamp: str, new: Swap) -> bool:
+        with self._file.transaction(write=True) as db:
+            if _stamp(db, tenant, key) != stamp:
+                return False
+            db.execute("REPLACE INTO tasks VALUES (?, ?, ?, ?)", (tenant, key, secrets.token_hex(8), new.body))
+            if new.clear_older:
+                db.execute(f"DELETE FROM turns {_THIS}", (tenant, key))
+            db.executemany("INSERT INTO turns VALUES (NULL, ?, ?, ?)", [(tenant, key, turn) for turn in new.older])
+            return True
+
+    def older(self, tenant: str, key: str, start: int) -> list[str]:
+        with self._file.connection() as db:
+            rows = db.execute(f"SELECT body FROM turns {_THIS} ORDER BY place LIMIT -1 OFFSET ?", (tenant, key, start))
+            return [body for (body,) in rows]
+
+    def delete(self, tenant: str, key: str, stamp: str | None = None) -> None:
+        with self._file.transaction(write=True) as db:
+            if stamp in (None, _stamp(db, tenant, key)):
+                for table in ("tasks", "turns"):
+                    db.execute(f"DELETE FROM {table} {_THIS}", (tenant, key))
+
+    def keys(self, tenant: str) -> list[str]:
+        if not self._file.path.exists():
+            return []
+        with self._file.connection() as db:
+            return [key for (key,) in db.execute("SELECT key FROM tasks WHERE tenant = ?", (tenant,))]
+
+    def scrub(self) -> None:
+        if self._file.path.exists():
+            self._file.scrub()
+
+    def describe(self) -> str:
+        with self._file.connection():
+            return f"SQLite {sqlite3.sqlite_version} at {self._file.path}"
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def _stamp(db: sqlite3.Connection, tenant: str, key: str) -> str:
+    return "".join(stamp for (stamp,) in db.execute(f"SELECT stamp FROM tasks {_THIS}", (tenant, key)))

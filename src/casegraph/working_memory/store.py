@@ -1,0 +1,45 @@
+"""What a working store must do. It swaps whole tasks, and knows nothing of their rules."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+TASK_FORMAT = 1
+
+
+class Loaded(NamedTuple):
+    now: int
+    """The store's clock, in microseconds."""
+    stamp: str
+    """New at every write, and empty if there is no task."""
+    body: str | None
+
+
+class Swap(NamedTuple):
+    body: str
+    keep_seconds: float
+    """How long the store keeps it if no sweep comes."""
+    older: Sequence[str] = ()
+    """Turns to add to the task's older ones."""
+    clear_older: bool = False
+
+
+class TaskStore(Protocol):
+    """Safe to share between threads. `tenant` and `key` are hashes."""
+
+    def load(self, tenant: str, key: str) -> Loaded: ...
+
+    def swap(self, tenant: str, key: str, stamp: str, new: Swap) -> bool:
+        """Write all of it if the task still has this stamp, and otherwise nothing."""
+
+    def older(self, tenant: str, key: str, start: int) -> list[str]: ...
+
+    def delete(self, tenant: str, key: str, stamp: str | None = None) -> None:
+        """With a stamp, only if the task still has it."""
+
+    def keys(self, tenant: str) -> list[str]: ...
+
+    def scrub(self) -> None: ...
+
+    def describe(self) -> str: ...
+
+    def close(self) -> None: ...
