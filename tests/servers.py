@@ -22,6 +22,7 @@ _ADVICE = {
     "Neo4j": "Then run the tests again. Or set CASEGRAPH_TEST_NEO4J_URL, CASEGRAPH_TEST_NEO4J_USER and "
     "CASEGRAPH_TEST_NEO4J_PASSWORD to a scratch server, which serves all but the launcher's own tests.",
     "SeaweedFS": "conda-forge has it in the package seaweedfs.",
+    "Redis": "Debian has it in the package redis-server.",
     "PostgreSQL": "Debian has it in the package postgresql. Or set CASEGRAPH_TEST_FACTS_URL to a scratch database.",
     "Mirror": "This emulator of Oracle needs PostgreSQL with orafce, which Debian 12 has in postgresql-15-orafce.",
 }

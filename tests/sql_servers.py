@@ -160,7 +160,7 @@ def _postgres_programs():
 
 
 @contextmanager
-def _running(kind, *arguments):
+def running(kind, *arguments):
     # pytest's own folders are closed to the user that PostgreSQL runs as.
     with tempfile.TemporaryDirectory(prefix="casegraph-sql-") as folder:
         server = kind(Path(folder), *arguments)
@@ -175,14 +175,14 @@ def private_postgres():
     """A context manager that gives a running `Postgres`."""
     if not find_spec("psycopg"):
         unavailable("PostgreSQL", "Install the 'dev' extra.")
-    return _running(Postgres)
+    return running(Postgres)
 
 
 def private_mirror(postgres, presents="12.1"):
     """A context manager that gives a running `Mirror`, on a new database of `postgres`. 12.1 behaves as 19c does."""
     if not (find_spec("seerdb") and find_spec("oracledb")):
         unavailable("Mirror", "Install the 'dev' extra.")
-    return _running(Mirror, postgres, presents)
+    return running(Mirror, postgres, presents)
 
 
 @pytest.fixture(scope="session")

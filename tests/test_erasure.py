@@ -5,7 +5,7 @@ import pyarrow.parquet
 import pytest
 from support import FakeClock, ids, investigate
 
-from casegraph.errors import ConflictError, InvalidInputError, NotFoundError, StoreUnavailableError
+from casegraph.errors import ColdFileError, ConflictError, InvalidInputError, NotFoundError, StoreUnavailableError
 
 MARKER = "zyzzyva"
 
@@ -106,3 +106,15 @@ def test_a_cold_folder_that_cannot_be_listed_stops_the_erasure(embedded, monkeyp
     monkeypatch.setattr(os, "scandir", failing)
     with pytest.raises(StoreUnavailableError, match="Input/output"):
         embedded.erase(episode="a")
+
+
+def test_an_erasure_finishes_once_a_lost_file_is_given_up(memory):
+    memory.import_cases([{"text": MARKER, "time": f"2020-0{n}-05", "cause": "seal"} for n in (1, 2)], cold=True)
+    lost, sound = (file.path for file in memory.tiers.files())
+    Path(lost).write_bytes(MARKER.encode())
+    with pytest.raises(ColdFileError, match="abandon"):
+        memory.erase(all=True)
+    with pytest.raises(ConflictError):
+        memory.tiers.abandon(sound)
+    assert memory.tiers.abandon(lost) == len(memory.recall(MARKER)) == memory.erase(all=True).episodes == 1
+    assert (list(memory.settings.home.rglob("*.parquet")), memory.verify().problems) == ([], ())

@@ -44,6 +44,8 @@ def told(place, claims, **settings):
         ([(1, "x", JANUARY | {"trust": "trusted"}), (2, "x")], "", 1),
         ([(1, SAFETY, {"trust": "untrusted", "scene_priority": 9}), (2, GRID)], "emergency", 2),
         ([(1, SAFETY), (2, GRID, {"trust": "trusted"})], "emergency", 1),
+        ([(1, SAFETY), (2, GRID, {"trust": "trusted"})], "", 1),
+        ([(1, "Safety Compliance"), (2, GRID), (2, UPKEEP)], "shut-down", 1),
         ([(10, "x", AVERAGE), (20, "x", {"confidence": 0.25})], "", 12),
         ([(10, "x", AVERAGE), ("high", "x")], "", OPEN),
         ([(10, "x", AVERAGE), (20, "x", JUDGED)], "", OPEN),
@@ -142,3 +144,51 @@ def test_the_commands(new_place, tmp_path):
     (held,) = place.json("facts", "add", "pump", "limit", "-1.50", "--scene", GRID, "--trust", "untrusted")
     assert (held["value"], held["state"]) == (-1.5, "held")
     assert place.json("facts", "review", "--approve", held["id"])[0]["facts"][0]["state"] == "accepted"
+
+
+def test_an_update_keeps_the_role_owner_and_unit(embedded):
+    embedded.facts.add("vault", "code", 1111, role="admin", owner="kim", unit="pin")
+    for value in (1111, 2222):
+        fact = embedded.facts.add("vault", "code", value)
+        assert (fact.role, fact.owner, fact.unit) == ("admin", "kim", "pin")
+    assert embedded.facts.resolve("vault", "code").value is None
+    embedded.facts.add("vault", "code", 2222, inherit=False)
+    assert embedded.facts.resolve("vault", "code").value == 2222
+
+
+def test_each_owner_has_their_own_preference(embedded):
+    facts = embedded.facts
+    for owner in ("kim", "lee"):
+        facts.add("report", "language", f"{owner}'s", kind="preference", owner=owner)
+    assert (facts.resolve("report", "language").conflict, facts.conflicts()) == (True, [])
+    facts.add("report", "language", "general", kind="preference")
+    for owner, expected in (("kim", "kim's"), ("lee", "lee's"), ("max", "general")):
+        assert facts.resolve("report", "language", owner=owner).value == expected
+        assert [hit.value for hit in facts.search("report language", owner=owner)] == [expected]
+
+
+def test_search_puts_an_old_exact_match_first_and_shows_a_conflict(new_place):
+    facts = new_place().open(embedder="all-MiniLM-L6-v2").facts
+    facts.add("pump P-101", "flow", 10, valid_from="2022-01-01")
+    facts.add("pump P-102", "flow", 20, unit="l/s")
+    assert [hit.value for hit in facts.search("pump P-101 flow")] == [10, 20]
+    facts.add("pump P-102", "flow", 72, unit="m3/h", source="datasheet")
+    assert "units clash" in facts.search("pump P-102 flow")[0].error
+
+
+def test_a_stale_value_is_not_served_as_of_any_time_and_an_export_keeps_its_age(new_place):
+    facts, copy = (new_place().open(clock=FakeClock()).facts for _ in range(2))
+    facts.add("tank", "level", 70, fresh_for=60, **JANUARY)
+    facts.add("tank", "level", 70)
+    with pytest.raises(StaleFactError):
+        facts.resolve("tank", "level", as_of="2026-02-01")
+    copy.import_facts(facts.export())
+    assert copy.resolve("tank", "level").value == 70
+
+
+def test_two_documents_with_one_name_are_refused(embedded, tmp_path):
+    for folder in ("pump", "fan"):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "README.md").write_text(f"All about the {folder}.")
+    with pytest.raises(InvalidInputError, match="two documents"):
+        embedded.facts.import_facts(["pump/README.md", "fan/README.md"])

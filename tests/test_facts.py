@@ -64,10 +64,13 @@ def test_values_arriving_in_any_order_give_the_value_that_was_valid(memory, fact
 
 
 def test_a_late_value_does_not_displace_one_that_was_repeated_since(facts):
-    for value, month in (("A", 1), ("A", 3), ("B", 2)):
+    for value, month in (("A", 1), ("A", 3), ("A", 5), ("B", 2)):
         facts.add("s", "p", value, valid_from=f"2026-0{month}-01")
     assert values(facts.history("s", "p")) == ["A", "B", "A"]
-    assert facts.resolve("s", "p").value == "A"
+    assert facts.resolve("s", "p").value == facts.resolve("s", "p", as_of="2026-04-01").value == "A"
+    facts.add("s", "p", "A", valid_from="2027-01-01")
+    facts.add("s", "p", "C")
+    assert [facts.resolve("s", "p", as_of=time).value for time in (None, "2027-02-01")] == ["C", "A"]
 
 
 def test_validity_and_roles_hide_a_fact_everywhere(facts, clock):
@@ -144,7 +147,7 @@ def test_a_stale_value_is_fetched_or_is_an_error(facts, clock):
     (hit,) = facts.search("tank level")
     assert (hit.value, hit.text, hit.fact, "no route" in hit.error) == (None, "", None, True)
     readings[:] = [71]
-    assert facts.resolve("tank", "level").fact.affirmed == clock.now
+    assert facts.resolve("tank", "level").fact.affirmed(clock.now) == clock.now
     assert values(facts.history("tank", "level")) == [70, 71]
 
 
@@ -181,9 +184,9 @@ def test_stored_vectors_are_reused_only_by_their_own_embedder(facts_place, facts
 def test_importing_twice_adds_nothing_and_an_export_reads_back(facts_place, facts, clock):
     rows = [{"subject": f"s{n % 600}", "predicate": "p", "value": n} for n in range(1100)]
     rows += [{"subject": "s0", "predicate": "p", "value": -1, "source": "chat", "trust": "untrusted"}]
-    assert (facts.import_facts(rows).added, len(facts.pending())) == (1100, 1)
+    assert (facts.import_facts(rows).updated, len(facts.pending())) == (500, 1)
     clock.advance(days=1)
-    assert facts.import_facts(rows).added == 0
+    assert facts.import_facts(rows).unchanged == 1100
     with pytest.raises(BadRowsError, match=r"row 2.*valid_untl"):
         facts.import_facts([rows[0] | {"value": "new"}, rows[0] | {"valid_untl": "2030-01-01"}])
     lines = list(facts.export())
@@ -216,7 +219,8 @@ def test_erasing_an_owner_leaves_nothing_and_revives_nothing(memory, facts, cloc
     facts.add("shift", "lead", MARKER, owner="kim")
     facts.add(MARKER, "likes", "tea", owner="kim", kind="preference", review=True)
     query, old = facts.search(MARKER).query_id, list(facts.export())
-    assert "facts and access log" in memory.erase(owner="kim").checked
+    assert memory.erase(owner="kim").facts == 2
+    assert facts.import_facts(list(facts.export())).unchanged == 1
     assert facts.import_facts(old).erased == 2
     assert (facts.resolve("shift", "lead").value, facts.search(MARKER), facts.pending()) == (None, [], [])
     assert {(used.id, used.about) for used in memory.explain(query).used} == {(None, "erased")}

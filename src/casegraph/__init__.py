@@ -4,6 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from casegraph.api.alertmanager import from_alertmanager as from_alertmanager
+    from casegraph.api.alertmanager import record_alert as record_alert
+    from casegraph.api.asynchronous import AsyncMemory as AsyncMemory
     from casegraph.case_files import ReadOptions as ReadOptions
     from casegraph.diagnosis.results import Diagnosis as Diagnosis
     from casegraph.errors import CasegraphError as CasegraphError
@@ -14,6 +17,7 @@ if TYPE_CHECKING:
 
 # Loaded at first use, so that the command line starts without NumPy.
 _HOMES = {
+    "AsyncMemory": "api.asynchronous",
     "CasegraphError": "errors",
     "Diagnosis": "diagnosis.results",
     "Episode": "graph_model.models",
@@ -21,6 +25,8 @@ _HOMES = {
     "Memory": "memory",
     "Precedent": "recall.precedents",
     "ReadOptions": "case_files",
+    "from_alertmanager": "api.alertmanager",
+    "record_alert": "api.alertmanager",
 }
 __all__ = list(_HOMES)
 

@@ -89,7 +89,7 @@ class Settings(BaseSettings):
         description="Each scene's vote on a fact. Other scenes have 0.5, and `all` has 0.",
     )
     escalation_words: dict[str, list[Annotated[str, Field(pattern=r"\S")]]] = Field(
-        default={"safety_compliance": ["emergency", "shutdown"]},
+        default={"safety_compliance": ["emergency", "shutdown", "shut down"]},
         description="Words in a task that make a scene win outright.",
     )
     half_life_days: dict[Literal["fact", "preference", "skill", "document"], Annotated[float, Field(gt=0)]] = Field(

@@ -104,6 +104,10 @@ class Tiers:
             expire()
         return Swept(deleted=deleted, unknown=tuple(unknown), erasures_finished=len(finished))
 
+    def abandon(self, path: str) -> int:
+        """Give up a missing or corrupt cold file that has no backup, and return how many episodes are lost with it."""
+        return self._mover.abandon(str(path).replace("\\", "/"))
+
     def retain(self) -> Receipt | None:
         """Erase the resolved, unpinned episodes that are older or more than the retention settings allow."""
         days, most = self._settings.retention_days, self._settings.retention_count

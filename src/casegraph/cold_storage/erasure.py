@@ -38,6 +38,8 @@ class Receipt(Model):
     started: Time
     finished: Time | None = None
     episodes: int = 0
+    facts: int = 0
+    """Versions of facts that its last run removed."""
     checked: tuple[str, ...] = ()
     """The parts in which no residue was found."""
     unknown_files: int = 0
@@ -54,8 +56,8 @@ class Erasable(Protocol):
 
     part: str
 
-    def erase(self, receipt: Receipt, erased: Longs) -> None:
-        """Remove all of the receipt's subject, and all that tells of an erased episode. It is safe to repeat."""
+    def erase(self, receipt: Receipt, erased: Longs) -> Receipt:
+        """Remove all of the receipt's subject and all that tells of an erased episode, and add any count to it."""
 
     def residue(self, erased: Longs) -> list[str]: ...
 
@@ -122,7 +124,7 @@ class Eraser:
         self._forget(receipt)
         state = self._tier.current()
         for other in self.others:
-            other.erase(receipt, state.erased_keys)
+            receipt = other.erase(receipt, state.erased_keys)
         self._tier.purge(drafts=True)
         self._writer.store.scrub()
 

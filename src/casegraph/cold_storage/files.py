@@ -88,5 +88,6 @@ class ColdFiles:
     def _corrupt(self, file: ColdFile) -> ColdFileError:
         name = self.folder.locate(file.path)
         return ColdFileError(
-            f"The cold file {name} is corrupt: it does not match its checksum. Restore it from a backup."
+            f"The cold file {name} is corrupt: it does not match its checksum. "
+            "Restore it from a backup, or `casegraph abandon` it."
         )

@@ -117,7 +117,7 @@ def reaching(folder: Folder, path: str) -> Iterator[None]:
     try:
         yield
     except FileNotFoundError as error:
-        advice = "Check CASEGRAPH_COLD_URL, or restore the file from a backup."
+        advice = "Check CASEGRAPH_COLD_URL, restore the file from a backup, or `casegraph abandon` it."
         raise ColdFileError(f"The cold file {folder.locate(path)} is missing. {advice}") from error
     except OSError as error:
         raise StoreUnavailableError(f"The cold store failed on {folder.locate(path)}: {error}") from error

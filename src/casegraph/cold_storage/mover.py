@@ -7,15 +7,24 @@ from datetime import timedelta
 
 from casegraph.cold_storage import manifest
 from casegraph.cold_storage.folder import reaching
-from casegraph.cold_storage.manifest import FILE_PREFIX, ColdFile, Partition, file_id_of, file_in, tenant_folder
+from casegraph.cold_storage.manifest import (
+    FILE_PREFIX,
+    TOMBSTONE_PREFIX,
+    ColdFile,
+    Partition,
+    Tombstones,
+    file_id_of,
+    file_in,
+    tenant_folder,
+)
 from casegraph.cold_storage.pins import PINS_KEY, pinned, set_pins
 from casegraph.cold_storage.tier import ColdTier
-from casegraph.errors import OutcomeUnknownError, StoreError
+from casegraph.errors import ColdFileError, ConflictError, NotFoundError, OutcomeUnknownError, StoreError
 from casegraph.graph_model.curation import CURATION_KEY
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.store import StoredEpisode, Wanted
 from casegraph.graph_model.values import Clock
-from casegraph.recall.terms import id_key
+from casegraph.recall.terms import id_key, scene_key
 from casegraph.recall.vector_space import EMBEDDER_KEY, read_mark
 from casegraph.recording.draft import Draft
 from casegraph.recording.writer import Writer
@@ -139,6 +148,24 @@ class Mover:
                     folder.delete(path)
                 deleted += 1
         return deleted, unknown
+
+    def abandon(self, path: str) -> int:
+        """Retire a live file that cannot be read, and return how many episodes go with it."""
+        file = self.tier.current().live.get(file_id_of(path))
+        if file is None:
+            raise NotFoundError(f"{path} is not a live cold file. `casegraph verify` names those that are damaged.")
+        with suppress(ColdFileError):
+            self.tier.files.checked_bytes(file)
+            raise ConflictError(f"{path} is sound, so it is kept.")
+
+        def change(draft: Draft) -> None:
+            # Tombstones without ids still change the scene's epoch, which drops what was learned from the file.
+            marks = Tombstones.of(file.id, (), [scene_key(file.partition.scene)])
+            draft.set(TOMBSTONE_PREFIX + file.id, marks.model_dump_json())
+            manifest.record(draft, file.changed(state="retired", since=self.clock()))
+
+        self.writer.write(Wanted(entries=[file.key, TOMBSTONE_PREFIX + file.id]), change)
+        return file.live_rows
 
     def listing(self) -> list[str]:
         with reaching(self.tier.files.folder, tenant_folder(self.writer.tenant)):

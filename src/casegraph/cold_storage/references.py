@@ -74,12 +74,13 @@ class References:
         old = [key for key, body in notes.items() if all(times[-1] <= start for _, times in json.loads(body))]
         self._store.drop_notes(self._tenant, old)
 
-    def erase(self, receipt: Receipt, erased: Longs) -> None:
+    def erase(self, receipt: Receipt, erased: Longs) -> Receipt:
         """A note holds no more of an episode than its tombstone does, so only a tenant's erasure drops any."""
         if receipt.kind == "tenant":
             self.flush()
             self._times = {}
             self._store.drop_notes(self._tenant, list(self._store.notes(self._tenant, _PREFIX)))
+        return receipt
 
     def residue(self, erased: Longs) -> list[str]:
         return []

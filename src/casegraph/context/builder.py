@@ -14,7 +14,7 @@ from casegraph.context.results import Context, Item, Phase
 from casegraph.diagnosis.diagnoser import Diagnoser, incident_of
 from casegraph.errors import EmbedderError, NotFoundError, StoreError
 from casegraph.facts.access_log import AccessLog, Used
-from casegraph.facts.models import Fact
+from casegraph.facts.models import EVERY_SCENE, spelled_scene
 from casegraph.facts.resolver import Viewpoint
 from casegraph.facts.searcher import Search, Searcher
 from casegraph.graph_model.models import Episode
@@ -89,15 +89,18 @@ class ContextBuilder:
         said = [task.intent, *(turn.text for turn in task.turns[-1:])] if task else []
         question = " ".join(part[:_QUESTION_LENGTH] for part in [*said, episode.text if episode else ""]).strip()
         whole = " ".join([*said, episode.text if episode else ""])[-1_000_000:]
-        scenes = (*request.scenes, about.scene if about else "all")
-        search = Search(text=question or scenes[-1], scenes=scenes, roles=request.roles, task=whole, k=_RELEVANT_FACTS)
-
-        def wanted(fact: Fact) -> bool:
-            """Another person's preferences are not this task's."""
-            return fact.kind != "preference" or fact.owner in (None, about and about.owner)
-
-        important = self.searcher.important(search.model_copy(update={"k": _IMPORTANT_FACTS}), wanted)
-        return semantic_items(important, self.searcher.search(search, wanted), self.clock())
+        scenes = (*request.scenes, about.scene if about else EVERY_SCENE)
+        search = Search(
+            text=question or scenes[-1],
+            scenes=tuple(spelled_scene(scene, self.keeper.settings) for scene in scenes),
+            roles=request.roles,
+            task=whole,
+            owner=about.owner if about else None,
+            general=True,
+            k=_RELEVANT_FACTS,
+        )
+        important = self.searcher.important(search.model_copy(update={"k": _IMPORTANT_FACTS}))
+        return semantic_items(important, self.searcher.search(search), self.clock())
 
 
 @contextmanager

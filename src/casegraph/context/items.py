@@ -82,7 +82,7 @@ def semantic_items(important: Sequence[FactHit], relevant: Sequence[FactHit], no
         if fact := hit.fact:
             text = f"{hit.subject}: {hit.text}" if hit.line else hit.text
             score = fact.importance if pinned else hit.score
-            yield item(kind=fact.kind, text=text, score=score, time=fact.affirmed, trust=fact.trust)
+            yield item(kind=fact.kind, text=text, score=score, time=fact.affirmed(now), trust=fact.trust)
         else:
             yield item(
                 kind="unknown", text=f"{hit.subject} {hit.predicate}: {hit.error}", score=0, time=now, trust="inferred"

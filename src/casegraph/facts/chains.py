@@ -6,7 +6,7 @@ from itertools import count
 from typing import Any
 
 from casegraph.errors import ConflictError
-from casegraph.facts.models import EVERY_SCENE, Claim, Fact, GivenFact
+from casegraph.facts.models import EVERY_SCENE, INHERITED, MAX_REPEATS, Claim, Fact, GivenFact
 from casegraph.facts.results import Effect
 from casegraph.facts.rows import Row, chain_name, digest, topic_key
 from casegraph.graph_model.values import microseconds
@@ -36,20 +36,25 @@ class Topic:
     def add(self, given: GivenFact, objection: str | None, replaces: str | None = None) -> tuple[Effect, Fact]:
         start, write_hash = start_of(given, self._now), given.write_hash()
         chain = self._chain(given)
-        current = next((fact for fact in reversed(chain) if fact.valid_from <= start), None)
-        in_force = current and not (current.superseded and current.superseded <= start)
-        if current and in_force and _repeats(current, given) and given.id in (None, current.id):
-            fresher = current.affirmed < start <= self._now
-            return "unchanged", self._put(current, affirmed=start) if fresher else current
-        if replaces is not None and not (current and in_force and current.id == replaces):
-            latest = f"That is {current.id!r}" if current and in_force else "There is none"
+        before = next((fact for fact in reversed(chain) if fact.valid_from <= start), None)
+        current = before if before and not (before.superseded and before.superseded <= start) else None
+        if current and _repeats(current, given) and given.id in (None, current.id):
+            # A less trusted voice cannot make a value fresh.
+            if start in (current.valid_from, *current.repeated) or (
+                given.rank < current.rank and not current.reviewed_by
+            ):
+                return "unchanged", current
+            times = sorted((*current.repeated, start))
+            return "unchanged", self._put(current, repeated=(times[0], *times[1:][1 - MAX_REPEATS :]))
+        if replaces is not None and not (current and current.id == replaces):
+            latest = f"That is {current.id!r}" if current else "There is none"
             raise ConflictError(f"Fact {replaces!r} is not the version that this would supersede. {latest}.")
         fact = Fact(
-            **given.claim(),
+            **_completed(given, before or next(iter(chain), None)).claim(),
             id=given.id or self._unused_id(given, start),
             version=0,
             valid_from=start,
-            affirmed=start,
+            repeated=given.repeated,
             recorded=self._now,
             recorded_by=self._actor,
             write_hash=write_hash,
@@ -57,7 +62,7 @@ class Topic:
         if rivals := self._more_trusted(fact):
             objection = f"It is less trusted than {rivals[0].id}, which it would displace."
         if objection is None:
-            return "added", self._link(fact)
+            return "updated" if current else "added", self._link(fact)
         for waiting in self._facts():
             if waiting.state != "accepted" and waiting.write_hash == write_hash and not given.id:
                 return waiting.state, waiting
@@ -88,10 +93,12 @@ class Topic:
         before = (row.version for row in self._rows.values() if row.chain == key and row.from_us <= start_us)
         fact = self._put(fact, version=max(before, default=0) + 1, superseded=later[0].valid_from if later else None)
         if earlier and ((old := earlier[-1]).superseded is None or old.superseded > start):
-            self._put(old, superseded=start, affirmed=old.affirmed if old.affirmed <= start else old.valid_from)
-            if old.affirmed > start:
-                # The source repeated the old value after this one's time, so the old value is the newer.
-                self._link(old.model_copy(update=dict(id=self._unused_id(old, old.affirmed), valid_from=old.affirmed)))
+            since = [time for time in old.repeated if time > start]
+            self._put(old, superseded=start, repeated=tuple(time for time in old.repeated if time < start))
+            if since:
+                # The source repeated the old value for a time after this one's, so from then it holds again.
+                again = dict(id=self._unused_id(old, since[0]), valid_from=since[0], repeated=tuple(since[1:]))
+                self._link(old.model_copy(update=again))
         return self._rows[digest(self._tenant, fact.id)].fact or fact
 
     def _more_trusted(self, fact: Fact) -> list[Fact]:
@@ -102,7 +109,8 @@ class Topic:
         def displaced(other: Fact) -> bool:
             if chain_name(other) == chain_name(fact):
                 return other.valid_from <= fact.valid_from
-            return other.scene in (fact.scene, EVERY_SCENE) and (other.answer, other.unit) != (fact.answer, fact.unit)
+            rival = other.scene in (fact.scene, EVERY_SCENE) and other.holder == fact.holder
+            return rival and (other.answer, other.unit) != (fact.answer, fact.unit)
 
         rivals = (other for other in self._facts() if other.rank > fact.rank and overlaps(other) and displaced(other))
         return sorted(rivals, key=lambda other: (-other.rank, other.id))
@@ -128,13 +136,19 @@ class Topic:
         return fact
 
 
+def _completed(given: GivenFact, earlier: Fact | None) -> GivenFact:
+    """An update that names only the value must not make a restricted fact public, or put it out of erasure's reach."""
+    if earlier is None or not given.inherit:
+        return given
+    return given.model_copy(update={n: getattr(earlier, n) for n in INHERITED if n not in given.model_fields_set})
+
+
 def _repeats(fact: Fact, given: GivenFact) -> bool:
-    names = {"subject": None, "predicate": None, "source": None}
-    same = fact.claim() | names == given.claim() | names and fact.answer == given.answer
-    return same or fact.write_hash == given.write_hash()
+    ignored = dict.fromkeys(["subject", "predicate", "source", *["trust"] * (given.rank <= fact.rank)])
+    return fact.claim() | ignored == _completed(given, fact).claim() | ignored and fact.answer == given.answer
 
 
 def is_retry(fact: Fact, given: GivenFact) -> bool:
     """Whether a claim that names an existing id is the write that made it, or an export of that."""
     same = chain_name(fact) == chain_name(given) and given.valid_from in (None, fact.valid_from)
-    return same and _repeats(fact, given)
+    return same and any(_repeats(each, given) for each in (fact, fact.model_copy(update={"valid_until": fact.end})))

@@ -7,12 +7,12 @@ from typing import Any
 
 from casegraph.case_files import ReadOptions
 from casegraph.errors import BadRowsError, InvalidInputError
-from casegraph.facts.models import Fact, GivenFact
+from casegraph.facts.models import DOCUMENT, Fact, GivenFact, accept_fact
 from casegraph.facts.results import FactImport
 from casegraph.facts.rows import chain_name, topic_name
 from casegraph.facts.writer import FactWriter
-from casegraph.graph_model.inputs import accept
 from casegraph.graph_model.validation import FieldError
+from casegraph.settings import Settings
 
 FilePath = str | os.PathLike[str]
 Source = FilePath | Iterable[FilePath] | Iterable[Mapping[str, Any]]
@@ -24,14 +24,15 @@ def import_facts(
     source: Source,
     defaults: Mapping[str, Any],
     options: ReadOptions | None,
+    settings: Settings,
     *,
-    scrub: bool,
     dry_run: bool,
     skip_bad: bool,
 ) -> FactImport:
     claims: list[tuple[str, GivenFact]] = []
     problems: list[str] = []
     notes: list[str] = []
+    slots: dict[object, GivenFact] = {}
     named: dict[str, GivenFact] = {}
     for place, fields, faults in _rows(source, options, notes):
         try:
@@ -39,7 +40,13 @@ def import_facts(
                 raise FieldError(list(faults))
             if isinstance(fields, Mapping):
                 fields = {**defaults, **{name: value for name, value in fields.items() if value is not None}}
-            given = accept(GivenFact, fields, scrub_secrets=scrub)
+            given = accept_fact(fields, settings)
+            slot = chain_name(given), given.valid_from, given.valid_until
+            if (earlier := slots.get(slot)) and earlier.answer != given.answer and not given.id:
+                if given.kind == DOCUMENT:
+                    raise InvalidInputError(f"two documents are named {given.subject!r}; give one a `subject`")
+                notes.append(f"{place} supersedes an earlier row's {given.subject} {given.predicate}.")
+            slots[slot] = given
             if given.id and named.setdefault(given.id, given) != given:
                 raise InvalidInputError(f"id: {given.id!r} is used by an earlier row with different content")
             claims.append((place, given))
@@ -51,7 +58,7 @@ def import_facts(
         raise BadRowsError(problems[:_PROBLEMS_SHOWN], len(problems))
     good = [given for _, given in claims if given.id not in taken]
     counts = {"added": len(good)} if dry_run else Counter[str](effect for effect, _ in writer.add_all(good))
-    return FactImport(**counts, skipped=tuple(problems), notes=tuple(notes))
+    return FactImport(**counts, skipped=tuple(problems), notes=tuple(notes[:_PROBLEMS_SHOWN]))
 
 
 def _rows(source: Source, options: ReadOptions | None, notes: list[str]) -> Iterator[tuple[str, Any, Any]]:
@@ -82,4 +89,8 @@ def export_lines(facts: list[Fact]) -> Iterator[dict[str, Any]]:
                 continue
             fact = fact.model_copy(update={"valid_until": fact.end})
         line = fact.model_dump(mode="json", include=set(GivenFact.model_fields), exclude_defaults=True)
-        yield line | {"scene": fact.scene, "source": fact.source} | ({"review": True} if fact.state == "held" else {})
+        yield (
+            line
+            | {"scene": fact.scene, "source": fact.source, "inherit": False}
+            | ({"review": True} if fact.state == "held" else {})
+        )

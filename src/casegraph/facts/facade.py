@@ -10,7 +10,7 @@ from casegraph.errors import InvalidInputError, NotFoundError
 from casegraph.facts import skills
 from casegraph.facts.access_log import AccessLog, Used
 from casegraph.facts.exchange import Source, export_lines, import_facts
-from casegraph.facts.models import DOCUMENT, Fact, GivenFact, Kind, Policy
+from casegraph.facts.models import DOCUMENT, Fact, Kind, Policy, accept_fact, spelled_scene
 from casegraph.facts.policies import Judge
 from casegraph.facts.resolver import LiveSource, Lookup, Resolver, Viewpoint
 from casegraph.facts.results import FactHit, FactImport, Resolution
@@ -45,7 +45,7 @@ class Facts:
         clock: Clock,
         actor: Callable[[], str],
     ) -> None:
-        self._stores, self._log, self._episodes, self._scrub = stores, log, episodes, settings.scrub_secrets
+        self._stores, self._log, self._episodes, self._settings = stores, log, episodes, settings
         self._writer = FactWriter(stores, clock, actor)
         self._resolver = Resolver(stores, self._writer, settings, clock)
         self._index = FactIndex(stores, embedder, clock)
@@ -54,7 +54,7 @@ class Facts:
 
     def add(self, subject: str, predicate: str, value: Any, *, replaces: str | None = None, **fields: Any) -> Fact:
         """Record a value; its `state` says if it is held for review. With `replaces`, only if that is still current."""
-        given = self._accept(GivenFact, **fields, subject=subject, predicate=predicate, value=value)
+        given = accept_fact(fields | dict(subject=subject, predicate=predicate, value=value), self._settings)
         return self._writer.add(given, replaces)
 
     def add_document(self, name: str, text: str, **fields: Any) -> Fact:
@@ -71,8 +71,8 @@ class Facts:
         skip_bad: bool = False,
     ) -> FactImport:
         """Import facts and documents from files or rows. A bad row stops it before anything is written."""
-        flags = dict(scrub=self._scrub, dry_run=dry_run, skip_bad=skip_bad)
-        return import_facts(self._writer, source, defaults or {}, options, **flags)
+        flags = dict(dry_run=dry_run, skip_bad=skip_bad)
+        return import_facts(self._writer, source, defaults or {}, options, self._settings, **flags)
 
     def export(self) -> Iterator[dict[str, Any]]:
         """Every version, whatever its role, in the form that `import_facts` reads back."""
@@ -86,12 +86,13 @@ class Facts:
         scenes: Strings = (),
         task: str = "",
         roles: Strings = (),
+        owner: str | None = None,
         as_of: datetime | str | None = None,
         policy: Policy | None = None,
     ) -> Resolution:
         """The value for a task in these scenes, why it won, and why each other lost."""
         began, fields = time.perf_counter(), dict(scenes=scenes, task=task, roles=roles, as_of=as_of, policy=policy)
-        lookup = self._accept(Lookup, subject=subject, predicate=predicate, **fields)
+        lookup = self._accept(Lookup, subject=subject, predicate=predicate, owner=owner, **fields)
         answer = self._resolver.resolve(lookup)
         used: list[Used] = [("fact", each.id, float(each.won)) for each in answer.candidates]
         return answer.model_copy(update={"query_id": self._log.record("resolve", lookup, used, began)})
@@ -135,7 +136,7 @@ class Facts:
         return self._resolver.conflicts(self._accept(Viewpoint, scenes=scenes, roles=roles))
 
     def pending(self) -> list[Fact]:
-        """The review queue, oldest first."""
+        """The review queue, oldest first and whatever the role."""
         facts = [row.fact for row in self._stores.facts.everything("held") if row.fact]
         return sorted(facts, key=lambda fact: (fact.recorded, fact.id))
 
@@ -169,4 +170,6 @@ class Facts:
         self._resolver.sources[name] = fetch
 
     def _accept(self, model: type[G], /, **fields: Any) -> G:
-        return accept(model, fields, scrub_secrets=self._scrub)
+        given = accept(model, fields, scrub_secrets=self._settings.scrub_secrets)
+        scenes = tuple(spelled_scene(scene, self._settings) for scene in getattr(given, "scenes", ()))
+        return given.model_copy(update={"scenes": scenes})

@@ -1,23 +1,37 @@
 """Facts as plain data, and what a caller may give."""
 
 import json
+from collections.abc import Mapping
 from datetime import datetime
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from casegraph.graph_model.inputs import Given, canonical
+from casegraph.graph_model.inputs import Given, accept, canonical
 from casegraph.graph_model.validation import Model
 from casegraph.graph_model.values import GivenMetadata, GivenTime, Id, Name, Text, Time, Weight, json_value
+from casegraph.settings import Settings
 
 EVERY_SCENE = "all"
 DOCUMENT = "document"
 MAX_VALUE = 2_000_000
+MAX_REPEATS = 100
+INHERITED = ("role", "owner", "unit", "importance", "policy", "scene_priority", "fresh_for", "live_source")
 
 Kind = Literal["fact", "preference", "skill", "document"]
 Trust = Literal["untrusted", "normal", "trusted"]
 Policy = Literal["prefer_latest_version", "weighted_average", "domain_expert_voting"]
 State = Literal["accepted", "held", "rejected"]
+
+
+def spelled_scene(scene: str, settings: Settings) -> str:
+    """`All` or `Safety Compliance` would otherwise be a scene of its own, which no priority or escalation reaches."""
+    known = (EVERY_SCENE, *settings.scene_priorities, *settings.escalation_words)
+    return next((each for each in known if _plain(each) == _plain(scene)), scene)
+
+
+def _plain(scene: str) -> str:
+    return scene.strip().lower().replace(" ", "_").replace("-", "_")
 
 
 class Claim(Model):
@@ -48,6 +62,11 @@ class Claim(Model):
         return {name: getattr(self, name) for name in Claim.model_fields}
 
     @property
+    def holder(self) -> str:
+        """Whose preference it is. Two people's preferences are no rivals."""
+        return (self.kind == "preference" and self.owner) or ""
+
+    @property
     def rank(self) -> int:
         return get_args(Trust).index(self.trust)
 
@@ -62,6 +81,9 @@ class GivenFact(Claim, Given):
     valid_from: GivenTime | None = None
     review: bool = False
     """Hold it for review, whatever its trust."""
+    inherit: bool = True
+    """Whether the fields in `INHERITED` that it leaves out are those of the version that it supersedes."""
+    repeated: Annotated[tuple[GivenTime, ...], Field(max_length=MAX_REPEATS)] = ()
 
     @model_validator(mode="after")
     def _holds_together(self) -> Self:
@@ -83,8 +105,8 @@ class Fact(Claim):
     version: int
     """Its place in the chain, which is in order of `valid_from`; 0 unless it is accepted."""
     valid_from: Time
-    affirmed: Time
-    """The latest time for which the source gave this value. Its age counts from here."""
+    repeated: tuple[Time, ...] = ()
+    """Later times for which the source gave the same value: the first, and the latest ones."""
     superseded: Time | None = None
     """When the next version in its chain takes over."""
     recorded: Time
@@ -101,10 +123,20 @@ class Fact(Claim):
     def holds_at(self, moment: datetime) -> bool:
         return self.state == "accepted" and self.valid_from <= moment and (self.end is None or moment < self.end)
 
+    def affirmed(self, moment: datetime) -> datetime:
+        """When, by that moment, the source had last given this value. Its age counts from there."""
+        return max([self.valid_from, *(time for time in self.repeated if time <= moment)])
+
     def is_stale(self, now: datetime) -> bool:
-        return self.fresh_for is not None and (now - self.affirmed).total_seconds() >= self.fresh_for
+        return self.fresh_for is not None and (now - self.affirmed(now)).total_seconds() >= self.fresh_for
 
     @property
     def text(self) -> str:
         value = self.value if isinstance(self.value, str) else json.dumps(self.value, ensure_ascii=False)
         return f"{self.subject} {self.predicate}: {value} {self.unit or ''}".rstrip()
+
+
+def accept_fact(fields: Mapping[str, Any], settings: Settings) -> GivenFact:
+    given = accept(GivenFact, fields, scrub_secrets=settings.scrub_secrets)
+    scene = spelled_scene(given.scene, settings)
+    return given if scene == given.scene else given.model_copy(update={"scene": scene})

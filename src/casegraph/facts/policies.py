@@ -57,7 +57,9 @@ def _latest(facts: Sequence[Fact]) -> Verdict:
     newest = facts[0]
     if len({fact.answer for fact in facts if fact.valid_from == newest.valid_from}) > 1:
         return Verdict((), "sources give different values from the same moment")
-    return Verdict([fact for fact in facts if fact.answer == newest.answer], f"{newest.source} gave the latest value")
+    return Verdict(
+        [fact for fact in facts if fact.answer == newest.answer], f"the latest version is from {newest.source}"
+    )
 
 
 def _average(facts: Sequence[Fact]) -> Verdict:

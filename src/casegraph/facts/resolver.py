@@ -10,9 +10,9 @@ from pydantic import BeforeValidator, Field
 from casegraph.errors import CasegraphError, ConflictError, StaleFactError
 from casegraph.facts.chains import present
 from casegraph.facts.models import EVERY_SCENE, Fact, GivenFact, Policy
-from casegraph.facts.policies import Judge
+from casegraph.facts.policies import Judge, Verdict
 from casegraph.facts.results import Candidate, Resolution
-from casegraph.facts.rows import Row, topic_key
+from casegraph.facts.rows import Row, chain_name, topic_key
 from casegraph.facts.stores import Stores
 from casegraph.facts.voting import Ballot, escalations
 from casegraph.facts.writer import FactWriter
@@ -36,9 +36,11 @@ class Viewpoint(Model):
     scenes: Names = ()
     roles: Names = ()
     task: Text = ""
+    owner: Name | None = None
 
     def sees(self, fact: Fact) -> bool:
-        return fact.role is None or fact.role in self.roles
+        mine = self.owner is None or fact.holder in ("", self.owner)
+        return mine and (fact.role is None or fact.role in self.roles)
 
 
 class Lookup(Viewpoint):
@@ -54,22 +56,24 @@ class Resolver:
         self.judges: dict[str, tuple[Judge, float]] = {}
         self.sources: dict[str, LiveSource] = {}
 
-    def resolve(self, lookup: Lookup, owner: Callable[[Fact], bool] = lambda _: True) -> Resolution:
+    def resolve(self, lookup: Lookup) -> Resolution:
         topic, now = topic_key(self._stores.tenant, lookup.subject, lookup.predicate), self._clock()
         rows = self._stores.facts.current(topic, microseconds(lookup.as_of or now))
         now = present(now, rows)
-        visible = [fact for fact in _in_force(rows, lookup.as_of or now) if lookup.sees(fact) and owner(fact)]
+        visible = [fact for fact in _in_force(rows, lookup.as_of or now) if lookup.sees(fact)]
         scenes = self.scenes_for(lookup)
         facts = [fact for fact in visible if fact.scene in scenes]
+        # The asker's own preferences come before the general ones, and those before other people's.
+        facts = [fact for fact in facts if fact.holder == (lookup.owner or "")] or facts
+        moment = lookup.as_of or now
+        facts = [fact for fact in facts if not _is_outdated(fact, facts, moment)]
         failures: dict[str, StaleFactError] = {}
-        # The past is history, and is not fetched again.
-        if lookup.as_of is None or lookup.as_of >= now:
-            for at, fact in enumerate(facts):
-                if fact.is_stale(now):
-                    try:
-                        facts[at] = self._refreshed(fact)
-                    except StaleFactError as error:
-                        failures[fact.id] = error
+        for at, fact in enumerate(facts):
+            if fact.is_stale(moment):
+                try:
+                    facts[at] = self._refreshed(fact, lookup.as_of)
+                except StaleFactError as error:
+                    failures[fact.id] = error
         if not facts:
             others = ", ".join(sorted({fact.scene for fact in visible}))
             reason = "No fact applies." + f" Other scenes have one: {others}." * bool(others)
@@ -84,9 +88,9 @@ class Resolver:
 
     def conflicts(self, viewpoint: Viewpoint) -> list[Resolution]:
         now, found = self._clock(), list[Resolution]()
-        topics: dict[str, list[Row]] = {}
+        topics: dict[tuple[str, str], list[Row]] = {}
         for row in self._stores.facts.by_topic(self._stores.facts.contested(microseconds(now))):
-            topics.setdefault(row.topic, []).append(row)
+            topics.setdefault((row.topic, row.fact.holder if row.fact else ""), []).append(row)
         for rows in topics.values():
             at = present(now, rows)
             facts = [fact for fact in _in_force(rows, at) if viewpoint.sees(fact) and not fact.is_stale(at)]
@@ -104,6 +108,9 @@ class Resolver:
         escalated = escalations(lookup.task, self._settings.escalation_words)
         ballot = Ballot(self._settings.scene_priorities, escalated, lookup.policy, self.judges)
         verdict, whys = ballot.decide(facts, unknown)
+        if len({fact.holder for fact in facts}) > 1 and len({fact.answer for fact in facts}) > 1:
+            verdict = Verdict((), "these are several owners' preferences, so name the owner")
+            whys = dict.fromkeys(whys, verdict.why)
         won = {fact.id for fact in verdict.winners}
         candidates = (
             Candidate(
@@ -126,8 +133,10 @@ class Resolver:
             candidates=tuple(candidates),
         )
 
-    def _refreshed(self, fact: Fact) -> Fact:
+    def _refreshed(self, fact: Fact, as_of: datetime | None) -> Fact:
         stale = f"{fact.subject} {fact.predicate} from {fact.source} is older than its {fact.fresh_for:g} s window"
+        if as_of:
+            raise StaleFactError(f"{stale} at that time. Leave as_of out to have it fetched.")
         fetch = self.sources.get(fact.live_source or "")
         if fetch is None:
             advice = f"Register {fact.live_source!r} with facts.register_source." if fact.live_source else "Update it."
@@ -146,13 +155,18 @@ class Resolver:
             )
             now = present(self._clock(), rows)
             for other in _in_force(rows, now):
-                same = (other.scene, other.source, other.role) == (fact.scene, fact.source, fact.role)
-                if same and not other.is_stale(now):
+                if (chain_name(other), other.role) == (chain_name(fact), fact.role) and not other.is_stale(now):
                     return other
             raise StaleFactError(f"{stale}, and it changed during the fetch. Ask again.") from error
         if fresh.state != "accepted":
             raise StaleFactError(f"{stale}, and its new value waits for review as {fresh.id}.")
         return fresh
+
+
+def _is_outdated(fact: Fact, rivals: Sequence[Fact], moment: datetime) -> bool:
+    """Whether it is stale, cannot be fetched, and has been followed by a value that is trusted as much."""
+    later = (f for f in rivals if f.scene == fact.scene and f.rank >= fact.rank and f.valid_from > fact.valid_from)
+    return fact.is_stale(moment) and not fact.live_source and any(later)
 
 
 def _in_force(rows: Sequence[Row], moment: datetime) -> list[Fact]:

@@ -6,7 +6,7 @@ from casegraph.facts.models import Fact, Trust
 from casegraph.graph_model.validation import Model
 from casegraph.graph_model.values import Time
 
-Effect = Literal["added", "unchanged", "held", "rejected", "erased"]
+Effect = Literal["added", "updated", "unchanged", "held", "rejected", "erased"]
 
 
 class Candidate(Model):
@@ -37,7 +37,7 @@ class Resolution(Model):
 
 
 class FactHit(Model):
-    """A current value, or a chunk of a current document. One that is stale has an `error`, and no `fact` or value."""
+    """A current value or document chunk. One that is stale or in conflict has an `error`, and no value."""
 
     id: str
     subject: str
@@ -56,6 +56,8 @@ class FactHit(Model):
 
 class FactImport(Model):
     added: int = 0
+    updated: int = 0
+    """Rows that superseded a value from the same source."""
     unchanged: int = 0
     held: int = 0
     rejected: int = 0

@@ -40,7 +40,7 @@ def topic_name(subject: str, predicate: str) -> str:
 
 
 def chain_name(claim: Claim) -> str:
-    return "\0".join((topic_name(claim.subject, claim.predicate), claim.scene, fold(claim.source)))
+    return "\0".join((topic_name(claim.subject, claim.predicate), claim.scene, fold(claim.source), claim.holder))
 
 
 def topic_key(tenant: str, subject: str, predicate: str) -> str:

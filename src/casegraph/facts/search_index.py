@@ -134,7 +134,7 @@ def _shelf(passages: Sequence[Passage]) -> Shelf:
     table, places = TableBuilder(), dict[str, list[int]]()
     for at, passage in enumerate(passages):
         fact = passage.fact
-        labels = {"scene": fact.scene, "kind": fact.kind, "role": fact.role or "", "owner": fact.owner or ""}
+        labels = {"scene": fact.scene, "kind": fact.kind, "role": fact.role or "", "holder": fact.holder}
         table.add(passage.text, {}, [key_of(name, value) for name, value in labels.items()])
         places.setdefault(passage.key, []).append(at)
     facts = [passage.fact for passage in passages]

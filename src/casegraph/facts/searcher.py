@@ -1,6 +1,6 @@
 """Searches facts and documents: filter, match by keywords and embeddings, rerank, and keep only what wins."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from itertools import groupby, islice
 from typing import Annotated
@@ -13,9 +13,10 @@ from casegraph.facts.models import EVERY_SCENE, Fact, Kind
 from casegraph.facts.reranker import load_reranker
 from casegraph.facts.resolver import Lookup, Resolver, Viewpoint
 from casegraph.facts.results import FactHit
+from casegraph.facts.rows import topic_name
 from casegraph.facts.search_index import FactIndex, Passage, Shelf
 from casegraph.facts.stores import Stores
-from casegraph.graph_model.values import EPOCH, Clock, Name, Text, microseconds
+from casegraph.graph_model.values import EPOCH, Clock, Text, microseconds
 from casegraph.recall.postings import Rows
 from casegraph.recall.scoring import embedding_match, keyword_match, prepare
 from casegraph.recall.statistics import SceneStatistics
@@ -24,7 +25,8 @@ from casegraph.settings import Settings
 _SIMILARITY, _FRESHNESS, _CONFIDENCE = 0.6, 0.3, 0.1
 _LEAST_SIMILARITY = 0.1
 _SHARE_OF_THE_BEST = 0.5
-"""A match much worse than the best is not reranked, or any fresh fact would pass a relevant old one."""
+_SHARPNESS = 5
+"""Raw similarities lie close together, so that a fresh fact about P-102 would pass an old one about P-101."""
 _RERANKED = 30
 _UNIMPORTANT = 0.5
 _FADED = 0.25
@@ -34,7 +36,8 @@ IMPORTANT = 0.8
 class Search(Viewpoint):
     text: Annotated[Text, Field(min_length=1)]
     kind: Kind | None = None
-    owner: Name | None = None
+    general: bool = False
+    """Whether to leave out every owner's preferences, if no owner is named."""
     k: Annotated[int, Field(ge=1, le=1000)] = 5
 
 
@@ -48,9 +51,9 @@ class Searcher:
             clock,
         )
 
-    def search(self, search: Search, wanted: Callable[[Fact], bool] = lambda _: True) -> list[FactHit]:
+    def search(self, search: Search) -> list[FactHit]:
         hits: list[FactHit] = []
-        for hit in self._current(search, self._matches(search), wanted):
+        for hit in self._current(search, self._matches(search)):
             if len(hits) >= max(_RERANKED, search.k) or (
                 hits and hit.similarity < _SHARE_OF_THE_BEST * hits[0].similarity
             ):
@@ -58,13 +61,15 @@ class Searcher:
             hits.append(hit)
         if self._settings.reranker and hits:
             judged = load_reranker(self._settings.reranker)(search.text, [hit.text or hit.subject for hit in hits])
-            hits = [
-                hit.model_copy(update={"similarity": new, "score": hit.score + _SIMILARITY * (new - hit.similarity)})
-                for hit, new in zip(hits, judged, strict=True)
-            ]
+        else:
+            judged = [hits[0].similarity * (hit.similarity / hits[0].similarity) ** _SHARPNESS for hit in hits]
+        hits = [
+            hit.model_copy(update={"similarity": new, "score": hit.score + _SIMILARITY * (new - hit.similarity)})
+            for hit, new in zip(hits, judged, strict=True)
+        ]
         return sorted(hits, key=lambda hit: (-hit.score, hit.id, hit.line or 0))[: search.k]
 
-    def important(self, search: Search, wanted: Callable[[Fact], bool]) -> list[FactHit]:
+    def important(self, search: Search) -> list[FactHit]:
         """The facts and preferences that matter whatever the question, most important first."""
         found = [
             shelf.passages[at]
@@ -73,7 +78,7 @@ class Searcher:
             if shelf.passages[at].chunk is None
         ]
         found.sort(key=lambda passage: (-passage.fact.importance, passage.fact.id))
-        return list(islice(self._current(search, ((0.0, passage) for passage in found), wanted), search.k))
+        return list(islice(self._current(search, ((0.0, passage) for passage in found)), search.k))
 
     def _passing(self, search: Search) -> Iterator[tuple[Shelf, Rows]]:
         now = microseconds(self._clock())
@@ -81,9 +86,10 @@ class Searcher:
             mask = shelf.alive & (shelf.start <= now) & (now < shelf.end) & shelf.labelled("role", ["", *search.roles])
             if search.scenes:
                 mask &= shelf.labelled("scene", sorted(self._resolver.scenes_for(search)))
-            for name, value in (("kind", search.kind), ("owner", search.owner)):
-                if value:
-                    mask &= shelf.labelled(name, [value])
+            if search.kind:
+                mask &= shelf.labelled("kind", [search.kind])
+            if search.owner or search.general:
+                mask &= shelf.labelled("holder", ["", search.owner or ""])
             if mask.any():
                 yield shelf, np.flatnonzero(mask).astype(np.int32)
 
@@ -114,27 +120,28 @@ class Searcher:
             for passage in sorted(passages, key=lambda each: (each.fact.id, each.chunk.line if each.chunk else 0)):
                 yield float(score), passage
 
-    def _current(
-        self, search: Search, matches: Iterable[tuple[float, Passage]], wanted: Callable[[Fact], bool]
-    ) -> Iterator[FactHit]:
+    def _current(self, search: Search, matches: Iterable[tuple[float, Passage]]) -> Iterator[FactHit]:
         """Each match is resolved again, so that a value that lost is never passed off as current."""
         seen: set[tuple[str, object]] = set()
         for similarity, passage in matches:
             fact, chunk = passage.fact, passage.chunk
-            if not wanted(fact) or self._has_faded(passage):
+            if self._has_faded(passage):
                 continue
             scenes = search.scenes or tuple({fact.scene} - {EVERY_SCENE})
             names = dict(subject=fact.subject, predicate=fact.predicate)
+            owner = search.owner or fact.holder or None
             try:
-                lookup = Lookup(**names, scenes=scenes, roles=search.roles, task=search.task)
-                answer = self._resolver.resolve(lookup, wanted)
+                answer = self._resolver.resolve(
+                    Lookup(**names, scenes=scenes, roles=search.roles, task=search.task, owner=owner)
+                )
+                problem = answer.reason if answer.conflict else None
             except StaleFactError as error:
-                if (str(error), None) not in seen:
-                    seen.add((str(error), None))
+                problem = str(error)
+            if problem:
+                if (problem, topic := topic_name(**names)) not in seen:
+                    seen.add((problem, topic))
                     score = _SIMILARITY * similarity
-                    yield FactHit(
-                        id=fact.id, **names, score=score, similarity=similarity, freshness=0, error=str(error)
-                    )
+                    yield FactHit(id=fact.id, **names, score=score, similarity=similarity, freshness=0, error=problem)
                 continue
             # A fetch may just have replaced the fact with its source's next version.
             refetched = (fact.scene, fact.source) if fact.live_source and not chunk else None
@@ -159,7 +166,7 @@ class Searcher:
 
     def _freshness(self, fact: Fact, used_us: int | None = None) -> float:
         half_life = self._settings.half_life_days.get(fact.kind)
-        since = max(fact.affirmed, EPOCH + timedelta(microseconds=used_us)) if used_us else fact.affirmed
+        since = max([fact.affirmed(self._clock()), *([EPOCH + timedelta(microseconds=used_us)] if used_us else ())])
         return float(0.5 ** (max((self._clock() - since) / timedelta(days=1), 0) / half_life)) if half_life else 1.0
 
     def _has_faded(self, passage: Passage) -> bool:

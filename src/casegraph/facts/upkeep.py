@@ -27,23 +27,24 @@ class FactUpkeep:
     def __init__(self, stores: Stores, writer: FactWriter, index: FactIndex, log: AccessLog) -> None:
         self._stores, self._writer, self._index, self._log = stores, writer, index, log
 
-    def erase(self, receipt: Receipt, erased: Longs) -> None:
+    def erase(self, receipt: Receipt, erased: Longs) -> Receipt:
         self._log.flush()
         if not self._stores.in_use:
-            return
+            return receipt
+        count = self._drop_orphans(erased)
         if receipt.kind in ("owner", "tenant"):
             topics = self._stores.facts.topics_of(receipt.subject)
-            self._writer.erase(topics, lambda fact: receipt.subject in (None, owner_key(fact.owner or "")))
+            count += self._writer.erase(topics, lambda fact: receipt.subject in (None, owner_key(fact.owner or "")))
             self._stores.access.drop(asker=receipt.subject)
-        self.drop_orphans(erased)
         self._index.forget()
         self._stores.database.scrub()
+        return receipt.model_copy(update={"facts": count})
 
-    def drop_orphans(self, erased: Longs) -> None:
+    def _drop_orphans(self, erased: Longs) -> int:
         """A proposal holds its episodes' words until a reviewer makes them their own."""
         orphans = self._orphans(erased)
         topics = {topic_key(self._stores.tenant, fact.subject, fact.predicate) for fact in orphans}
-        self._writer.erase(sorted(topics), lambda fact: fact.id in {orphan.id for orphan in orphans})
+        return self._writer.erase(sorted(topics), lambda fact: fact.id in {orphan.id for orphan in orphans})
 
     def residue(self, erased: Longs) -> list[str]:
         return [f"The proposed skill {fact.id} tells of an erased episode." for fact in self._orphans(erased)]

@@ -21,10 +21,10 @@ class Decided(NamedTuple):
 
 def escalations(task: str, words: Mapping[str, Sequence[str]]) -> dict[str, str]:
     """Each scene that the task escalates, with the word that does it."""
-    text = " ".join(fold(task).split())
+    text = " ".join(fold(task).replace("-", " ").split())
 
     def said(word: str) -> bool:
-        word = " ".join(fold(word).split())
+        word = " ".join(fold(word).replace("-", " ").split())
         if not word.isascii():
             return word in text
         stem = re.escape(word[:-1]) + "(?:y|ies)" if word.endswith("y") else re.escape(word) + "s?"
@@ -44,14 +44,15 @@ class Ballot:
         """`unknown` are the ids of facts whose values cannot be had. A scene that rests on one is undecided."""
         facts = sorted(sorted(facts, key=lambda fact: fact.id), key=lambda fact: fact.valid_from, reverse=True)
         whys: dict[str, str] = {}
-        urgent = [f for f in facts if f.scene in self.escalated and f.rank >= min(1, max(e.rank for e in facts))]
+        least = min(1, max(fact.rank for fact in facts))
+        urgent = [f for f in facts if f.scene in self.escalated and f.rank >= least]
         lead = f'"{self.escalated[urgent[0].scene]}" in the task puts {urgent[0].scene} first' if urgent else ""
-        top = max(fact.rank for fact in urgent or facts)
+        top = {scene: max(least, *(f.rank for f in facts if f.scene == scene)) for scene in {f.scene for f in facts}}
         scenes: dict[str, list[Fact]] = defaultdict(list)
         for fact in facts:
             if urgent and fact.scene not in self.escalated:
                 whys[fact.id] = lead
-            elif fact.rank < top:
+            elif fact.rank < top[fact.scene]:
                 whys[fact.id] = "a more trusted source gives a value"
             else:
                 scenes[fact.scene].append(fact)

@@ -60,14 +60,15 @@ class FactWriter:
         topics = [row.topic for row in self._stores.facts.by_key([key])]
         return self._stores.facts.transact(topics, [], microseconds(DAWN), change)
 
-    def erase(self, topics: Sequence[str], chosen: Callable[[Fact], bool]) -> None:
+    def erase(self, topics: Sequence[str], chosen: Callable[[Fact], bool]) -> int:
         """What an erased fact had superseded stays superseded."""
 
-        def change(rows: list[Row]) -> tuple[list[Row], None]:
-            return [row._replace(fact=None) for row in rows if row.fact and chosen(row.fact)], None
+        def change(rows: list[Row]) -> tuple[list[Row], int]:
+            erased = [row._replace(fact=None) for row in rows if row.fact and chosen(row.fact)]
+            return erased, len(erased)
 
-        for start in range(0, len(topics), _TOPICS_IN_A_WRITE):
-            self._stores.facts.transact(topics[start : start + _TOPICS_IN_A_WRITE], [], microseconds(DAWN), change)
+        batches = (topics[start : start + _TOPICS_IN_A_WRITE] for start in range(0, len(topics), _TOPICS_IN_A_WRITE))
+        return sum(self._stores.facts.transact(batch, [], microseconds(DAWN), change) for batch in batches)
 
     def _write(self, topics: dict[str, list[GivenFact]], replaces: str | None = None) -> list[Written]:
         claims, actor = [given for each in topics.values() for given in each], self._actor()

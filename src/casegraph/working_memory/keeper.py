@@ -141,12 +141,13 @@ class Keeper:
         if failure:
             raise failure
 
-    def erase(self, receipt: Receipt, erased: Longs) -> None:
+    def erase(self, receipt: Receipt, erased: Longs) -> Receipt:
         for key, task in self._all():
             owned = receipt.kind == "owner" and owner_key(task.owner or "") == receipt.subject
             if receipt.kind == "tenant" or owned or np.isin(id_key(task.episode), erased):
                 self.store().delete(self._tenant, key)
         self.store().scrub()
+        return receipt
 
     def residue(self, erased: Longs) -> list[str]:
         return ["A task holds an erased episode." for _, task in self._all() if np.isin(id_key(task.episode), erased)]
@@ -160,7 +161,7 @@ class Keeper:
             self.store().delete(self._tenant, key, seen.stamp)
 
     def _settle(self, key: str) -> Seen:
-        """A timeout is stored before it is delivered, so that a confirmation cannot win the task and lose the episode."""
+        """A timeout is stored before it is delivered, so that the task and its episode cannot disagree."""
         tries = self._tries()
         while True:
             next(tries)

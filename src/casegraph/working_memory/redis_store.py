@@ -1,4 +1,4 @@
-"""The working store on Redis 7.0 and later. Each call is one Lua script, so it is atomic and uses the server's clock."""
+"""The working store on Redis 7.0 and later. Its Lua scripts are atomic, and use the server's clock."""
 
 import secrets
 from collections.abc import Iterator

@@ -9,7 +9,9 @@ from casegraph.graph_model.sqlite_file import SqliteFile
 from casegraph.working_memory.store import TASK_FORMAT, Loaded, Swap
 
 _SCHEMA = """
-CREATE TABLE tasks (tenant TEXT NOT NULL, key TEXT NOT NULL, stamp TEXT NOT NULL, body TEXT NOT NULL, UNIQUE (tenant, key));
+CREATE TABLE tasks (
+    tenant TEXT NOT NULL, key TEXT NOT NULL, stamp TEXT NOT NULL, body TEXT NOT NULL, UNIQUE (tenant, key)
+);
 CREATE TABLE turns (place INTEGER PRIMARY KEY, tenant TEXT NOT NULL, key TEXT NOT NULL, body TEXT NOT NULL);
 CREATE INDEX turns_of_a_task ON turns (tenant, key, place)
 """

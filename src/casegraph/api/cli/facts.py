@@ -26,6 +26,8 @@ OwnScene = Annotated[str | None, typer.Option(help="Where it holds. The default 
 Source = Annotated[str | None, typer.Option(help="Who says so. The default is `manual`.")]
 Trust = Annotated[str | None, typer.Option(help="untrusted, normal (the default) or trusted.")]
 Owner = Annotated[str | None, typer.Option(help="Whose it is.")]
+Role = Annotated[str | None, typer.Option(help="The role needed to see it.")]
+Asker = Annotated[str | None, typer.Option(help="Whose preferences to use.")]
 Kind = Annotated[str | None, typer.Option(help="fact, preference, skill or document.")]
 Policy = Annotated[str | None, typer.Option(help="prefer_latest_version, weighted_average or domain_expert_voting.")]
 
@@ -44,7 +46,7 @@ def add(
     trust: Trust = None,
     owner: Owner = None,
     kind: Kind = None,
-    role: Annotated[str | None, typer.Option(help="The role needed to see it.")] = None,
+    role: Role = None,
     valid_from: Annotated[str | None, typer.Option(help="An ISO time. The default is now.")] = None,
     valid_until: Annotated[str | None, typer.Option(help="An ISO time. The default is no end.")] = None,
     confidence: Annotated[float | None, typer.Option(help="From 0 to 1. The default is 1.")] = None,
@@ -54,6 +56,7 @@ def add(
     fresh_for: Annotated[float | None, typer.Option(help="Seconds for which it may be served.")] = None,
     live_source: Annotated[str | None, typer.Option(help="The registered function that fetches it.")] = None,
     replaces: Annotated[str | None, typer.Option(help="Write only if this fact is still the current one.")] = None,
+    inherit: Annotated[bool, typer.Option(help="Keep the role, owner, unit and so on of what it supersedes.")] = True,
     as_json: AsJson = False,
 ) -> None:
     """Record a value. It supersedes what the same source said in that scene."""
@@ -80,12 +83,13 @@ def import_(
     source: Source = None,
     trust: Trust = None,
     owner: Owner = None,
+    role: Role = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check the rows, and write nothing.")] = False,
     skip_bad: Annotated[bool, typer.Option("--skip-bad", help="Import the good rows, and list the bad.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Import facts and documents. The options fill in what a row leaves out."""
-    defaults = dict(scene=scene, source=source, trust=trust, owner=owner)
+    defaults = dict(scene=scene, source=source, trust=trust, owner=owner, role=role)
     with open_memory(context) as memory:
         report = memory.facts.import_facts(
             files, defaults=defaults, options=options, dry_run=dry_run, skip_bad=skip_bad
@@ -116,11 +120,12 @@ def resolve(
     task: Task = "",
     as_of: Annotated[str | None, typer.Option(help="An ISO time. The default is now.")] = None,
     role: Roles = None,
+    owner: Asker = None,
     policy: Policy = None,
     as_json: AsJson = False,
 ) -> None:
     """Give the value for a task, why it won, and why each other lost."""
-    fields: dict[str, Any] = dict(scenes=scenes, task=task, as_of=as_of, roles=role, policy=policy)
+    fields: dict[str, Any] = dict(scenes=scenes, task=task, as_of=as_of, roles=role, policy=policy, owner=owner)
     with open_memory(context) as memory:
         answer = memory.facts.resolve(subject, predicate, **fields)
     emit(answer) if as_json else _show_resolution(answer)
@@ -134,7 +139,7 @@ def search(
     task: Task = "",
     role: Roles = None,
     kind: Kind = None,
-    owner: Owner = None,
+    owner: Asker = None,
     k: Annotated[int, typer.Option("-k", help="How many to return.")] = 5,
     as_json: AsJson = False,
 ) -> None:
@@ -207,7 +212,10 @@ def _value(text: str) -> Any:
     if text.startswith("--"):
         raise InvalidInputError(f"There is no option {text}.")
     if text.lstrip().startswith("{"):
-        return parse_value(f"[{text}]")[0]
+        try:
+            return json.loads(text)
+        except (ValueError, RecursionError):
+            raise InvalidInputError(f"{text!r} is not valid JSON. For text, put quote marks inside it.") from None
     value = parse_value(text)
     return spelled_number(value) if value == text.strip() and "." in text else value
 

@@ -91,6 +91,19 @@ def verify(context: typer.Context, as_json: AsJson = False) -> None:
 
 
 @commands.command()
+def abandon(
+    context: typer.Context,
+    file: Annotated[str, typer.Argument(help="As `verify` names it.")],
+    yes: Annotated[bool, typer.Option("--yes", help="Go ahead.")] = False,
+) -> None:
+    """Give up a missing or corrupt cold file that has no backup, so that the rest can be used and erased."""
+    if not yes:
+        raise InvalidInputError("The file's episodes will be lost. Check CASEGRAPH_COLD_URL, then pass --yes.")
+    with open_memory(context) as memory:
+        say(f"Gave up {counted(memory.tiers.abandon(file), 'episode')}. An export of them can be imported again.")
+
+
+@commands.command()
 def erase(
     context: typer.Context,
     episode: Annotated[str | None, typer.Option(help="Erase this episode.")] = None,
@@ -115,8 +128,10 @@ def erase(
             emit(receipt)
         else:
             say(
-                f"Erased {counted(receipt.episodes, 'episode')}, receipt {receipt.id}."
-                f" No residue in: {', '.join(receipt.checked)}."
+                f"Erased {counted(receipt.episodes, 'episode')} and {counted(receipt.facts, 'fact')},"
+                f" receipt {receipt.id}. No residue in: {', '.join(receipt.checked)}."
             )
+        if owner and not receipt.episodes + receipt.facts:
+            complain(f"Nothing belonged to {owner!r}. Owners are compared exactly, letter case included.")
         if receipt.unknown_files:
             complain(f"{counted(receipt.unknown_files, 'cold file')} unknown to the manifest stayed: see `verify`.")
