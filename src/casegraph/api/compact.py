@@ -1,0 +1,141 @@
+"""Replies for a language model: small JSON objects whose size is bounded whatever is stored."""
+
+import json
+from collections.abc import Mapping, Sequence
+from itertools import islice
+from typing import Any
+
+from casegraph.diagnosis.results import Diagnosis, LikelyCause, NextCheck
+from casegraph.facts.results import Resolution
+from casegraph.graph_model.models import Decision, Episode, Reflection
+from casegraph.recall.precedents import Precedent
+
+Reply = dict[str, Any]
+MAX_PRECEDENTS = 10
+_TEXT, _VALUE, _FACT = 300, 100, 2000
+_FEW, _SEVERAL, _CONDITIONS = 3, 5, 20
+
+
+def diagnosis(found: Diagnosis) -> Reply:
+    return _present(
+        scene=found.scene,
+        abstained=found.abstained,
+        novelty=round(found.novelty, 3),
+        calibrated=found.calibrated,
+        causes=[_cause(each) for each in found.causes[:_SEVERAL]],
+        next_checks=[_check(each) for each in found.next_checks[:_FEW]],
+        lessons=[clipped(each.suggestion) for each in found.lessons[:_FEW]],
+        degraded=found.degraded or None,
+        reason=clipped(found.reason),
+        advice=clipped(found.advice),
+    )
+
+
+def precedents(found: Sequence[Precedent]) -> Reply:
+    shown = [_precedent(each) for each in found[:MAX_PRECEDENTS]]
+    return _present(precedents=shown, precedents_omitted=_beyond(found, MAX_PRECEDENTS))
+
+
+def episode(found: Episode) -> Reply:
+    """Its opening, the conditions known now, and its latest steps."""
+    known, steps = found.decisions[-1].conditions, found.decisions[1:]
+    return _present(
+        id=found.id,
+        scene=found.scene,
+        time=found.time.isoformat(),
+        status=found.status,
+        text=clipped(found.text),
+        conditions=_conditions(known),
+        conditions_omitted=_beyond(list(known), _CONDITIONS),
+        steps=[_step(each) for each in steps[-_SEVERAL:]],
+        steps_omitted=_beyond(steps, _SEVERAL),
+        proposed=[clipped(each.cause) for each in found.proposals[-_FEW:]] or None,
+        cause=clipped(found.cause),
+        detail=clipped(found.detail),
+        action=clipped(found.action),
+        lessons=lessons(found.all_reflections) or None,
+    )
+
+
+def resolution(found: Resolution) -> Reply:
+    """`value` is always there, and is None where nothing applies or wins."""
+    rivals = [each for each in found.candidates if not each.won]
+    return {"value": clipped(found.value, _FACT)} | _present(
+        unit=found.unit,
+        reason=clipped(found.reason),
+        conflict=found.conflict or None,
+        id=found.fact and found.fact.id,
+        trust=found.fact and found.fact.trust,
+        others=[
+            _present(value=clipped(each.value, _VALUE), unit=each.unit, scene=each.scene, why=clipped(each.why))
+            for each in rivals[:_FEW]
+        ],
+        others_omitted=_beyond(rivals, _FEW),
+    )
+
+
+def lessons(reflections: Sequence[Reflection]) -> list[str]:
+    """The most severe few."""
+    ranked = sorted(reflections, key=lambda each: -each.severity)
+    return [clipped(text) for text in islice(dict.fromkeys(each.suggestion for each in ranked), _FEW)]
+
+
+def clipped(value: Any, limit: int = _TEXT) -> Any:
+    """The value if it is short; else the start of its text or JSON, ending in an ellipsis."""
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return value if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def _cause(cause: LikelyCause) -> Reply:
+    actions = [
+        {"action": clipped(each.action), "worked": len(each.worked), "failed": len(each.failed)}
+        for each in cause.actions[:_FEW]
+    ]
+    return _present(
+        cause=clipped(cause.cause),
+        probability=round(cause.probability, 3),
+        precedents=list(cause.precedents[:_FEW]),
+        actions=actions or None,
+    )
+
+
+def _check(check: NextCheck) -> Reply:
+    likeliest = sorted(check.results, key=lambda each: -each.chance)[:_FEW]
+    results = [{"if": clipped(each.result, _VALUE), "then": clipped(each.cause)} for each in likeliest]
+    return {"condition": check.condition, "bits": round(check.bits, 2), "results": results}
+
+
+def _precedent(found: Precedent) -> Reply:
+    differences = {
+        each.condition: {"now": clipped(each.question, _VALUE), "then": clipped(each.precedent, _VALUE)}
+        for each in found.differences[:_SEVERAL]
+    }
+    return _present(
+        id=found.id,
+        score=round(found.score, 3),
+        scene=found.scene,
+        time=found.episode.time.isoformat(),
+        text=clipped(found.episode.text),
+        status=found.episode.status,
+        cause=clipped(found.cause),
+        action=clipped(found.episode.action),
+        differences=differences or None,
+        differences_omitted=_beyond(found.differences, _SEVERAL),
+        lessons=lessons(found.episode.all_reflections)[:1] or None,
+    )
+
+
+def _step(decision: Decision) -> Reply:
+    return _present(id=decision.id, text=clipped(decision.text), succeeded=decision.succeeded)
+
+
+def _conditions(known: Mapping[str, Any]) -> Reply:
+    return {name: clipped(value, _VALUE) for name, value in islice(known.items(), _CONDITIONS)}
+
+
+def _beyond(items: Sequence[Any], shown: int) -> int | None:
+    return len(items) - shown if len(items) > shown else None
+
+
+def _present(**fields: Any) -> Reply:
+    return {name: value for name, value in fields.items() if value is not None}

@@ -1,0 +1,117 @@
+import asyncio
+import threading
+
+import pytest
+from support import word_vectors
+
+from casegraph import AsyncMemory, Memory
+from casegraph.api.plant_history import plant_history
+from casegraph.errors import InvalidInputError, NotFoundError
+
+
+def within(place, body, **named):
+    async def main():
+        async with AsyncMemory(**{"embedder": word_vectors, **place.settings, **named}) as memory:
+            return await asyncio.wait_for(body(memory), 60)
+
+    return asyncio.run(main())
+
+
+def test_an_investigation_runs_through_awaited_handles(place):
+    async def body(memory):
+        episode = await memory.start("Pump pressure low", scene="cooling", id="e")
+        decision = await episode.decide("Switch", expected=99.5)
+        assert await decision.observe("stability", 50.0, success=False)
+        assert decision.episode_id == "e"
+        assert await memory.episode("e") == episode
+        task = await memory.task("t", episode=episode, intent="restore the pressure")
+        await task.move("executing")
+        assert (await task.state, await task.confidence) == ("executing", 1.0)
+        assert "restore the pressure" in (await memory.context(task)).text
+        assert await memory.context(task=episode)
+        await episode.resolve("drift")
+        await memory.facts.add("pump", "limit", 3.5)
+        assert (await memory.facts.resolve("pump", "limit")).value == 3.5
+        assert [each.name for each in await memory.causes.list()] == ["drift"]
+        assert await memory.rules.list()
+        assert await memory.tiers.stats()
+        async with await memory.for_tenant(memory.tenant + "-other") as other:
+            with pytest.raises(NotFoundError):
+                await other.get("e")
+        return await memory.get("e")
+
+    assert within(place, body) == place.open().get("e")
+
+
+def test_iterators_stream_or_collect(new_place):
+    async def body(memory):
+        await memory.import_cases(plant_history(450))
+        await memory.facts.add("pump", "limit", 3.5)
+        assert len([row async for row in memory.facts.export()]) == 1
+        return [row async for row in memory.export(scene="cooling")], await memory.export()
+
+    streamed, collected = within(place := new_place(), body)
+    assert streamed == collected == list(place.open().export())
+
+
+def test_nothing_runs_on_the_loop_not_even_opening(new_place, monkeypatch):
+    threads = []
+    for name in ("__init__", "close"):
+        original = getattr(Memory, name)
+        monkeypatch.setattr(
+            Memory, name, lambda *a, _f=original, **k: (threads.append(threading.current_thread()), _f(*a, **k))[1]
+        )
+    entered, released = threading.Event(), threading.Event()
+
+    def slow(texts):
+        entered.set()
+        assert released.wait(20)
+        return word_vectors(texts)
+
+    async def body(memory):
+        writing = asyncio.create_task(memory.start("pressure low"))
+        await asyncio.to_thread(entered.wait)
+        assert await memory.scenes() == []
+        released.set()
+        await writing
+
+    within(new_place(), body, embedder=slow)
+    assert len(threads) == 2
+    assert threading.main_thread() not in threads
+
+
+def test_async_probes_may_use_the_memory_even_when_every_worker_waits_for_one(new_place):
+    async def body(memory):
+        episode = await memory.start("valve stuck")
+        full = asyncio.Barrier(32)
+
+        async def probe(action):
+            await full.wait()
+            return (await episode.get()).text
+
+        async def act(number):
+            task = await memory.task(f"t{number}", episode=episode)
+            action = await task.begin_action(f"look {number}", expect="valve stuck", probe="p")
+            return (await task.confirm_action(action.id)).confirmed
+
+        await memory.register_probe("p", probe)
+        return await asyncio.gather(*map(act, range(32)))
+
+    assert all(within(new_place(), body))
+
+
+def test_it_opens_once_at_first_use_and_refuses_calls_once_closed(new_place):
+    memory = AsyncMemory(embedder="none", **new_place().settings)
+    with pytest.raises(AttributeError, match="async with"):
+        _ = memory.tenant
+    assert "recall" in dir(memory)
+    assert not hasattr(memory, "recal")
+
+    async def main():
+        await asyncio.gather(*(memory.start(f"incident {n}") for n in range(8)))
+        assert await memory.run(lambda core: core.scenes()[0].episodes) == 8
+        await memory.close()
+        with pytest.raises(InvalidInputError, match="closed"):
+            await memory.scenes()
+
+    asyncio.run(main())
