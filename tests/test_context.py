@@ -45,9 +45,10 @@ def test_the_phase_shares_out_the_budget_and_unused_share_passes_on(new_place):
 
     def count(phase, source):
         found = memory.context(task, 900, phase=phase)
-        assert (found.tokens > 800, "must be worn" in found.text) == (True, True)
+        assert (found.tokens > 800, "must be worn" in found.text, "Do not close" in found.text) == (True, True, True)
         return sum(item.memory == source for item in found.items)
 
+    task.add_turn("user", "Do not close V-3")
     alone = count("diagnosing", "episodic")
     for number in range(40):
         task.set(f"guess {number}", "a worn part")

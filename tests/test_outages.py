@@ -86,6 +86,19 @@ def test_the_facts_database(new_place, outage):
         assert len(memory.facts.history("pump", "limit")) == 1
 
 
+def test_without_redis_facts_are_the_safe_ones_and_an_erasure_still_holds(new_place):
+    with running(Redis) as server:
+        memory, task = prepared(new_place(working_url=server.url, breaker_failures=1))
+        memory.facts.add("pump", "limit", "SAFE", scene="safety_compliance", importance=1)
+        assert "SAFE" not in memory.context(task).text
+        with killed(server):
+            assert "SAFE" in memory.context(task).text
+            with pytest.raises(StoreUnavailableError, match="partly done"):
+                memory.erase(episode="e")
+        with pytest.raises(NotFoundError):
+            memory.task("t")
+
+
 def test_neo4j(new_place, tmp_path, neo4j_server):
     server = LocalNeo4j(tmp_path / "neo4j")
     try:

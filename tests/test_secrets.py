@@ -131,3 +131,8 @@ def test_names_that_hold_secrets(key: str) -> None:
 @pytest.mark.parametrize("key", ["token_count", "password_policy", "secret_name", "key", "bypass", "pass", "load", ""])
 def test_names_that_do_not(key: str) -> None:
     assert not is_secret_name(key)
+
+
+def test_a_list_under_a_secret_name_is_masked_too(embedded):
+    found = embedded.start(conditions={"password": ["hunter2-A9x", "expired"]}).get().conditions["password"]
+    assert ("hunter2" in found[0], found[1]) == (False, "expired")

@@ -2,11 +2,19 @@
 
 import itertools
 import time
+from contextlib import nullcontext
 
 import pytest
 from support import FakeClock
 
-from casegraph.errors import ConflictError, NotFoundError, OutcomeUnknownError, ProbeError, TaskStateError
+from casegraph.errors import (
+    ConflictError,
+    InvalidInputError,
+    NotFoundError,
+    OutcomeUnknownError,
+    ProbeError,
+    TaskStateError,
+)
 
 CLOSED = {"valve": "closed"}
 MARKER = "zyzzyva"
@@ -134,15 +142,44 @@ def test_a_timeout_is_final_and_is_recorded_even_if_nobody_comes_back(memory, ta
     assert memory._connections.tasks().keys(memory._keeper._tenant) == []
 
 
-@pytest.mark.parametrize("way_on", ["again", "planning"])
-def test_a_failed_action_is_set_aside_by_success_or_a_new_plan(task, way_on):
+@pytest.mark.parametrize(
+    ("replans", "second", "completes"),
+    [(False, "V-3", True), (False, "V-4", False), (True, "V-4", True), (True, None, False)],
+)
+def test_only_a_confirmed_action_stands_in_for_a_failed_one(task, replans, second, completes):
     task.move("executing")
-    task.confirm_action(task.begin_action("close V-3", expect=True).id, observed=1)
-    if way_on == "again":
-        task.confirm_action(task.begin_action("Close V-3.", expect=True).id, observed=True)
-    for state in ["planning"] * (way_on == "planning") + ["executing", "verifying", "completed"]:
+    task.confirm_action(task.begin_action("close it", expect={"V-3": True}).id, observed={"V-3": 1})
+    for state in ["planning", "executing"] * replans:
         task.move(state)
-    assert task.state == "completed"
+    if second:
+        task.confirm_action(task.begin_action("Close it.", expect={second: True}).id, observed={second: True})
+    task.move("verifying")
+    with nullcontext() if completes else pytest.raises(TaskStateError):
+        task.move("completed")
+
+
+def test_secrets_are_masked_and_never_pass_for_a_match(task):
+    task.set("password", "hunter2abc")
+    assert "hunter2" not in task.get("password")
+    with pytest.raises(InvalidInputError, match="secret"):
+        task.begin_action("rotate", expect={"password": "new1secret"})
+    action = task.begin_action("renew", expect={"token": "valid"})
+    assert not task.confirm_action(action.id, observed={"token": "expired"}).confirmed
+
+
+def test_repeats_and_reused_ids_harm_nothing(memory, task, clock):
+    for id in ("u1", *"abcdefg", "u1"):
+        task.add_turn("user", id, id=id)
+    assert len(task.turns(all=True)) == 8
+    for each, observed in ((task, 2), (memory.task("u", episode="e"), 1)):
+        each.confirm_action(each.begin_action("close", expect=1, id="a").id, observed=observed)
+    with pytest.raises(ConflictError):
+        each.confirm_action("a", observed=3)
+    assert "unconfirmed_action" not in [lesson.tag_type for lesson in memory.diagnose("V-3 leaks").lessons]
+    clock.advance(days=1)
+    memory.task("t", episode=memory.start("another"))
+    with pytest.raises(NotFoundError):
+        task.set("a", 1)
 
 
 def test_a_probe_reads_the_state_and_its_failure_changes_nothing(memory, task):

@@ -248,7 +248,7 @@ class Memory:
         scenes: Sequence[str] = (),
         roles: Sequence[str] = (),
     ) -> Context:
-        """What an agent needs for a task, or for an episode that has none, in at most `budget` tokens."""
+        """What an agent needs for a task or its id, or for an episode's handle, in at most `budget` tokens."""
         request = checked(Request, dict(budget=budget, phase=phase, scenes=scenes, roles=roles) | _ids_of(task))
         return self._contexts.build(request, self._helpers.count_tokens)
 

@@ -13,7 +13,7 @@ from casegraph.cold_storage.mover import Mover
 from casegraph.cold_storage.pins import PINS_KEY, pinned, set_pins
 from casegraph.cold_storage.tier import ColdState
 from casegraph.cold_storage.upkeep import chunks, cold_ids, rewrite_all
-from casegraph.errors import InvalidInputError, NotFoundError, StoreError
+from casegraph.errors import InvalidInputError, NotFoundError, StoreError, StoreUnavailableError
 from casegraph.graph_model.curation import CURATION_KEY, Curation, read_curation
 from casegraph.graph_model.store import TIERS_KEY, Wanted, hot_episodes
 from casegraph.graph_model.validation import Model, checked
@@ -123,10 +123,17 @@ class Eraser:
         _, unknown = self._mover.sweep(timedelta(days=36500))
         self._forget(receipt)
         state = self._tier.current()
+        failures = []
         for other in self.others:
-            receipt = other.erase(receipt, state.erased_keys)
+            try:
+                receipt = other.erase(receipt, state.erased_keys)
+            except StoreUnavailableError as error:
+                failures.append(f"It has not reached the {other.part}: {error}")
         self._tier.purge(drafts=True)
         self._writer.store.scrub()
+        if failures:
+            advice = "`casegraph erase --resume` or the sweep job finishes it."
+            raise StoreUnavailableError(f"The erasure is partly done. {' '.join(failures)} {advice}")
 
         mine = np.concatenate(
             [np.zeros(0, np.int64), *(e.keys for e in state.tombstones.values() if e.erasure == receipt.id)]

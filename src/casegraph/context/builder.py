@@ -50,7 +50,7 @@ class ContextBuilder:
         task = episode = None
         if request.task:
             with _noting("working", down):
-                task, _ = self.keeper.read(request.task)
+                task, _ = self.keeper.read(request.task, request.episode)
                 items += working_items(task)
         with _noting("episodic", down):
             if id := task.episode if task else request.episode:
@@ -89,6 +89,9 @@ class ContextBuilder:
         said = [task.intent, *(turn.text for turn in task.turns[-1:])] if task else []
         question = " ".join(part[:_QUESTION_LENGTH] for part in [*said, episode.text if episode else ""]).strip()
         whole = " ".join([*said, episode.text if episode else ""])[-1_000_000:]
+        if request.task and task is None:
+            # The task cannot be read, and may be an emergency.
+            whole = " ".join(word for words in self.keeper.settings.escalation_words.values() for word in words)
         scenes = (*request.scenes, about.scene if about else EVERY_SCENE)
         search = Search(
             text=question or scenes[-1],

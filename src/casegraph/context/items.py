@@ -26,18 +26,23 @@ def working_items(task: Task) -> Iterator[Item]:
         return item(kind="action", id=action.id, text=text, time=action.began, trust=trust)
 
     yield from (acted(action) for action in reversed(task.actions) if action.blocks_completion)
+    turns = [
+        item(kind="turn", id=str(place), text=f"{turn.role}: {turn.text}", time=turn.time, trust="untrusted")
+        for place, turn in enumerate(task.turns, task.older_turns + 1)
+    ][::-1]
+    yield from (turn.model_copy(update={"pinned": True}) for turn in turns[:1])
+    yield from turns[1:2]
     for name, held in sorted(task.values.items(), key=lambda each: each[1].time, reverse=True):
-        trust = "unconfirmed" if held.expires else "confirmed"
+        trust = "confirmed" if held.confirmed else "unconfirmed"
         yield item(kind="value", id=name, text=shown(held.value), time=held.time, trust=trust)
-    for place, turn in reversed(list(enumerate(task.turns, task.older_turns + 1))):
-        yield item(kind="turn", id=str(place), text=f"{turn.role}: {turn.text}", time=turn.time, trust="untrusted")
+    yield from turns[2:]
     if task.summary:
         yield item(kind="summary", id=task.id, text=task.summary, time=task.updated, trust="untrusted")
     yield from (acted(action) for action in reversed(task.actions[-_LATEST:]) if not action.blocks_completion)
     for place, step in reversed(list(enumerate(task.steps, 1))[-_LATEST:]):
         yield item(kind="step", id=str(place), text=step.text, time=step.time)
     for cited in reversed(task.evidence[-_LATEST:]):
-        text, id = cited.summary or cited.status, f"{cited.source_type}:{cited.source_id}"[:256]
+        text, id = f"{cited.status}. {cited.summary or ''}", f"{cited.source_type}:{cited.source_id}"[:256]
         yield item(kind="evidence", id=id, text=text, time=task.updated, score=cited.relevance)
 
 

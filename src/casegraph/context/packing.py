@@ -48,7 +48,8 @@ def pack(
                 spent += costs[at]
         return spent
 
-    room -= take([at for at, item in enumerate(items) if item.pinned], room)
+    pinned = [at for at, item in enumerate(items) if item.pinned]
+    room -= take(sorted(pinned, key=lambda at: items[at].kind == "turn"), room)
     places = [[at for at, item in enumerate(items) if item.memory == source] for source in _SOURCES]
     total = sum(shares) or 1
     room -= sum([take(own, room * share / total) for own, share in zip(places, shares, strict=True)])

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 
 from casegraph.diagnosis.results import Lesson
-from casegraph.graph_model.models import Reflection
+from casegraph.graph_model.models import CONFIRMATION, Episode, Reflection
 from casegraph.recall.search import RELEVANT, Hit
 from casegraph.recall.terms import action_name
 from casegraph.reflection_rules.rule_set import RuleSet
@@ -44,6 +44,18 @@ def _reflections(hit: Hit) -> dict[tuple[str, str], Reflection]:
     if (found := memo.get(hit.position)) is None:
         if len(memo) > 10_000:
             memo.clear()
-        reflections = hit.episode().all_reflections
+        reflections = _standing(hit.episode())
         found = memo[hit.position] = {(r.rule_id, _NUMBER.sub("#", action_name(r.suggestion))): r for r in reflections}
     return dict(found)
+
+
+def _standing(episode: Episode) -> list[Reflection]:
+    """A check that came too early teaches nothing once the same action has been confirmed."""
+    outcomes = (
+        outcome
+        for decision in episode.decisions
+        for confirmed in [any(each.metric == CONFIRMATION and each.success for each in decision.outcomes)]
+        for outcome in decision.outcomes
+        if outcome.success or not (confirmed and outcome.metric == CONFIRMATION)
+    )
+    return [*(reflection for outcome in outcomes for reflection in outcome.reflections), *episode.reflections]

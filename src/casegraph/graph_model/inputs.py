@@ -140,9 +140,9 @@ def _cleaned(name: Any, value: Any, scrubbing: bool, free_form: bool = False) ->
     if isinstance(value, BaseModel):
         value = value.model_dump(exclude_defaults=True)
     if isinstance(value, Mapping):
-        if name == "conditions" and not free_form:
+        if name in ("conditions", "expect", "observed") and not free_form:
             return {_key(key, False): _condition(key, item, scrubbing) for key, item in value.items()}
-        inside = free_form or name in ("metadata", "value", "expect", "observed")
+        inside = free_form or name in ("metadata", "value")
         return {_key(key, scrubbing and inside): _cleaned(key, item, scrubbing, inside) for key, item in value.items()}
     return [_cleaned(name, item, scrubbing, free_form) for item in value] if isinstance(value, Iterable) else value
 
@@ -153,6 +153,8 @@ def _key(key: Any, scrubbing: bool) -> Any:
 
 def _condition(name: Any, value: Any, scrubbing: bool) -> Any:
     """A plain word is a state even under a name such as `token`: "expired" is what the diagnosis needs."""
+    if isinstance(value := plain(value), list):
+        return [_condition(name, item, scrubbing) for item in value]
     is_state = not isinstance(value, str) or _STATE.fullmatch(value)
     return _cleaned(None if is_state else name, value, scrubbing, free_form=True)
 
@@ -165,3 +167,8 @@ def canonical(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [canonical(item) for item in value]
     return value.isoformat() if isinstance(value, datetime) else value
+
+
+def named_value(name: str, value: Any, *, scrub_secrets: bool) -> Any:
+    """A value that is already valid, masked if its name marks it as a secret."""
+    return _condition(name, value, scrub_secrets)

@@ -26,6 +26,9 @@ if TYPE_CHECKING:
 OPENING = "#0"
 """An episode's id followed by this is the id of its first decision point."""
 
+CONFIRMATION = "action_confirmation"
+"""The metric of an outcome that says whether a task's action took effect."""
+
 Status = Literal["open", "resolved"]
 
 

@@ -1,17 +1,18 @@
 """How each call changes a task. These are pure functions; a repeated call returns the task that it was given."""
 
 from datetime import datetime, timedelta
+from itertools import takewhile
 from typing import Any
 
-from casegraph.errors import NotFoundError, TaskStateError
+from casegraph.errors import ConflictError, NotFoundError, TaskStateError
 from casegraph.graph_model.inputs import MAX_EVIDENCE
+from casegraph.graph_model.models import CONFIRMATION
 from casegraph.graph_model.steps import conflict
 from casegraph.graph_model.values import MAX_TEXT, MAX_WORD
 from casegraph.recall.terms import action_name
 from casegraph.working_memory.expectations import differences, shown
 from casegraph.working_memory.models import Action, Delivery, GivenStep, GivenValue, State, Step, Task, Value
 
-CONFIRMATION = "action_confirmation"
 _DECAY, _GAIN = 0.95, 0.1
 _MOVES: dict[State, tuple[State, ...]] = {
     "planning": ("executing", "aborted"),
@@ -49,11 +50,11 @@ def move(task: Task, state: State, now: datetime) -> Task:
         allowed = " or ".join(_MOVES[task.state])
         raise TaskStateError(f"Task {task.id!r} cannot move from {task.state} to {state}, only to {allowed}.")
     if state == "completed" and (action := next((each for each in task.actions if each.blocks_completion), None)):
-        advice = "Do it again, go back to planning, or abort." if action.failed else "Call confirm_action first."
+        advice = "Do it again, plan an action that works, or abort." if action.failed else "Call confirm_action first."
         raise TaskStateError(f"Task {task.id!r} has an unconfirmed action, {action.text!r} ({action.id}). {advice}")
     task = changed(task, state=state)
     if state == "planning":
-        return changed(task, actions=tuple(a.model_copy(update={"set_aside": a.failed}) for a in task.actions))
+        return changed(task, actions=tuple(a.model_copy(update={"replanned": a.failed}) for a in task.actions))
     if not task.finished:
         return task
     for action in task.actions:
@@ -68,7 +69,7 @@ def set_value(task: Task, given: GivenValue, usual_seconds: float, now: datetime
     if given.value is not None:
         seconds = given.ttl or (None if given.confirmed else usual_seconds)
         expires = now + timedelta(seconds=seconds) if seconds else None
-        values[given.name] = Value(value=given.value, time=now, expires=expires)
+        values[given.name] = Value(value=given.value, time=now, expires=expires, confirmed=given.confirmed)
     return changed(task, values=values)
 
 
@@ -78,10 +79,10 @@ def step(task: Task, given: GivenStep, id: str, now: datetime) -> Task:
             raise conflict("Step", id)
         return task
     require_unfinished(task)
+    held = set(task.evidence)
     known = {(item.source_type, item.source_id, item.status) for item in task.evidence}
-    cited = {(item.source_type, item.source_id, item.status): item for item in given.evidence}
-    added = [item for source, item in cited.items() if source not in known]
-    new = sum(item.status == "ok" for item in added)
+    added = [item for item in dict.fromkeys(given.evidence) if item not in held]
+    new = len({(item.source_type, item.source_id, "ok") for item in added if item.status == "ok"} - known)
     taken = Step(id=id, text=given.text, time=now, new_evidence=new, write_hash=given.write_hash())
     confidence = min(1.0, task.confidence * _DECAY + _GAIN * bool(new))
     return changed(task, steps=(*task.steps, taken), evidence=(*task.evidence, *added), confidence=confidence)
@@ -101,6 +102,8 @@ def can_be_checked(action: Action, now: datetime) -> bool:
 
 def confirm(task: Task, id: str, observed: Any, now: datetime) -> Task:
     action = action_of(task, id)
+    if action.confirmed and observed is not None and (wrong := "; ".join(differences(action.expect, observed))):
+        raise ConflictError(f"Action {id!r} is already confirmed, yet now {wrong}. Record that as a new action.")
     if not can_be_checked(action, now) or (action.checks and shown(observed) == shown(action.observed)):
         return task
     require_unfinished(task)
@@ -108,13 +111,18 @@ def confirm(task: Task, id: str, observed: Any, now: datetime) -> Task:
     task = _checked(task, action, "mismatched" if wrong else "confirmed", wrong or "as expected", now, observed)
     if wrong:
         return task
-    redone = {a.id for a in task.actions if a.failed and action_name(a.text) == action_name(action.text)}
+    earlier = takewhile(lambda each: each.id != id, task.actions)
+    redone = {each.id for each in earlier if each.failed and (each.replanned or _aim(each) == _aim(action))}
     actions = (a.model_copy(update={"set_aside": True}) if a.id in redone else a for a in task.actions)
     return changed(task, actions=tuple(actions))
 
 
-def outcome_id(action: Action) -> str:
-    return f"check-{action.checks}"
+def outcome_id(task: Task, action: Action) -> str:
+    return f"check-{task.run}-{action.checks}"
+
+
+def _aim(action: Action) -> tuple[str, str]:
+    return action_name(action.text), shown(action.expect)
 
 
 def _lapsed(task: Task, action: Action, detail: str, time: datetime) -> Task:
@@ -126,7 +134,7 @@ def _lapsed(task: Task, action: Action, detail: str, time: datetime) -> Task:
 def _checked(task: Task, action: Action, status: str, detail: str, time: datetime, observed: Any) -> Task:
     action = action.model_copy(update=dict(status=status, detail=detail, observed=observed, checks=action.checks + 1))
     fields = dict(metric=CONFIRMATION, value=detail[:MAX_WORD], success=action.confirmed, time=time.isoformat())
-    owed = Delivery(decision=action.id, fields=fields | {"id": outcome_id(action)})
+    owed = Delivery(decision=action.id, fields=fields | {"id": outcome_id(task, action)})
     return changed(_with_action(task, action), owed=(*task.owed, owed))
 
 
@@ -137,7 +145,7 @@ def _with_action(task: Task, action: Action) -> Task:
 def _landing(task: Task, now: datetime) -> Delivery:
     lines = [f"Task {task.id} {task.state}, with confidence {task.confidence:.2f}. {task.intent}".rstrip()]
     lines += [f"Action: {action.text} ({action.status})" for action in task.actions]
-    lines += [f"Confirmed: {name} = {shown(held.value)}" for name, held in task.values.items() if not held.expires]
+    lines += [f"Confirmed: {name} = {shown(held.value)}" for name, held in task.values.items() if held.confirmed]
     lines += [f"Step: {each.text}" for each in task.steps]
     evidence = [item.model_dump(exclude_defaults=True) for item in task.evidence[:MAX_EVIDENCE]]
     fields = dict(id=f"task-{task.run}", text="\n".join(lines)[:MAX_TEXT], decision_type="task", evidence=evidence)

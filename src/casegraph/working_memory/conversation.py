@@ -12,16 +12,17 @@ from casegraph.working_memory.keeper import Keeper
 from casegraph.working_memory.models import MAX_TURNS, GivenTurn, Task, Turn
 from casegraph.working_memory.tokens import TokenCounter, clipped
 
+_IDS_KEPT = 200
 Summariser = Callable[[str, Sequence[Turn]], str]
 """From the summary so far, and the turns that have left the view, to the new summary."""
 
 
-def add_turn(keeper: Keeper, id: str, given: GivenTurn, count: TokenCounter) -> Task:
+def add_turn(keeper: Keeper, id: str, episode: str, given: GivenTurn, count: TokenCounter) -> Task:
     most, budget = keeper.settings.conversation_turns, keeper.settings.conversation_tokens
 
     def change(task: Task, now: datetime) -> Task | tuple[Task, Sequence[Turn]]:
-        if given.id and (earlier := next((turn for turn in task.turns if turn.id == given.id), None)):
-            if (earlier.role, earlier.text) != (given.role, given.text):
+        if given.id and (earlier := dict(task.turn_ids).get(given.id)):
+            if earlier != given.write_hash():
                 raise conflict("Turn", given.id)
             return task
         require_unfinished(task)
@@ -31,9 +32,11 @@ def add_turn(keeper: Keeper, id: str, given: GivenTurn, count: TokenCounter) -> 
         sizes, first = [count(turn.text) for turn in turns], max(len(turns) - most, 0)
         while first < len(turns) - 1 and sum(sizes[first:]) > budget:
             first += 1
+        if given.id:
+            task = changed(task, turn_ids=(*task.turn_ids[-_IDS_KEPT:], (given.id, given.write_hash())))
         return changed(task, turns=tuple(turns[first:]), older_turns=task.older_turns + first), turns[:first]
 
-    return keeper.update(id, change)
+    return keeper.update(id, episode, change)
 
 
 def in_view(task: Task, budget: int, count: TokenCounter) -> list[Turn]:
@@ -56,4 +59,4 @@ def summarise(keeper: Keeper, task: Task, summariser: Summariser) -> None:
         current = (now.run, now.summarised) == (task.run, task.summarised) and not now.finished
         return changed(now, summary=summary, summarised=task.summarised + len(turns)) if current else now
 
-    keeper.update(task.id, change)
+    keeper.update(task.id, task.episode, change)

@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
-from casegraph.errors import InvalidInputError, NotFoundError, ProbeError
-from casegraph.graph_model.inputs import G, accept
+from casegraph.errors import InvalidInputError, NotFoundError, OutcomeUnknownError, ProbeError, StoreUnavailableError
+from casegraph.graph_model.inputs import G, accept, named_value
 from casegraph.graph_model.models import Evidence, Reflection
+from casegraph.graph_model.secrets import MASK
 from casegraph.graph_model.steps import conflict, position_of
 from casegraph.working_memory import changes, conversation
 from casegraph.working_memory.conversation import Summariser
-from casegraph.working_memory.keeper import Keeper
+from casegraph.working_memory.expectations import shown
+from casegraph.working_memory.keeper import Change, Keeper
 from casegraph.working_memory.models import (
     Action,
     GivenAction,
@@ -62,19 +64,21 @@ class TaskHandle:
 
     def snapshot(self) -> Task:
         """All of the task, as plain data."""
-        return self._keeper.read(self.id)[0]
+        return self._keeper.read(self.id, self.episode_id)[0]
 
     def move(self, state: State) -> None:
         """Change the state. `completed` and `aborted` land the task in its episode."""
         state = self._accept(Move, state=state).state
         finishes = state in ("completed", "aborted")
-        self._keeper.update(self.id, lambda task, now: changes.move(task, state, now), deliver=finishes)
+        self._update(lambda task, now: changes.move(task, state, now), deliver=finishes)
 
     def set(self, name: str, value: Any, *, ttl: float | None = None, confirmed: bool = False) -> None:
         """Keep a value for `ttl` seconds: by default 120, or the task's life if it is confirmed. None removes it."""
         given = self._accept(GivenValue, name=name, value=value, ttl=ttl, confirmed=confirmed)
+        scrubbed = named_value(given.name, given.value, scrub_secrets=self._keeper.settings.scrub_secrets)
+        given = given.model_copy(update={"value": scrubbed})
         usual = self._keeper.settings.value_seconds
-        self._keeper.update(self.id, lambda task, now: changes.set_value(task, given, usual, now))
+        self._update(lambda task, now: changes.set_value(task, given, usual, now))
 
     def get(self, name: str, default: Any = None) -> Any:
         """The value, or the default once it or the task has expired."""
@@ -89,7 +93,7 @@ class TaskHandle:
         """Record a step of reasoning, and return the confidence. Only a new source of evidence raises that."""
         given = self._accept(GivenStep, text=text, evidence=evidence, id=id)
         step_id = given.id or f"s-{uuid.uuid4().hex[:20]}"
-        return self._keeper.update(self.id, lambda task, now: changes.step(task, given, step_id, now)).confidence
+        return self._update(lambda task, now: changes.step(task, given, step_id, now)).confidence
 
     def begin_action(
         self,
@@ -108,6 +112,8 @@ class TaskHandle:
         given = self._accept(GivenAction, **fields, conditions=conditions, evidence=evidence, id=id)
         if given.expect == {}:
             raise InvalidInputError("expect must say what the action will bring about, such as {'valve': 'closed'}.")
+        if MASK in shown(given.expect):
+            raise InvalidInputError("expect holds a secret, which is never stored. Expect its version or hash instead.")
         action_id, task = given.id or f"a-{uuid.uuid4().hex[:20]}", self.snapshot()
 
         def is_known(task: Task) -> bool:
@@ -128,27 +134,31 @@ class TaskHandle:
             cited = given.evidence or task.evidence[-_LATEST_EVIDENCE:]
             decision = dict(id=action_id, text=given.text, conditions=given.conditions, evidence=cited)
             self._keeper.recorder.decide(task.episode, decision)
-        return changes.action_of(self._keeper.update(self.id, change), action_id)
+        try:
+            return changes.action_of(self._update(change), action_id)
+        except StoreUnavailableError as error:
+            raise OutcomeUnknownError(
+                f"The episode has the decision, but the task may not: {error} Before acting, repeat the call with "
+                f"id={action_id!r}."
+            ) from error
 
     def confirm_action(self, id: str, *, observed: Any = None) -> CheckedAction:
         """Compare the observed state, or the probe's reading, with the expected one. See `confirmed` on the result."""
         given = self._accept(Observation, id=id, observed=observed)
         if given.observed is None:
-            task, now = self._keeper.read(self.id)
+            task, now = self._keeper.read(self.id, self.episode_id)
             if changes.can_be_checked(action := changes.action_of(task, given.id), now):
                 given = self._accept(Observation, id=id, observed=self._probe(action))
-        task = self._keeper.update(
-            self.id, lambda task, now: changes.confirm(task, given.id, given.observed, now), deliver=True
-        )
+        task = self._update(lambda task, now: changes.confirm(task, given.id, given.observed, now), deliver=True)
         action, episode = changes.action_of(task, given.id), self._keeper.recorder.get(task.episode)
         outcomes = episode.decisions[position_of(episode, action.id)].outcomes
-        found = next((each.reflections for each in outcomes if each.id == changes.outcome_id(action)), ())
+        found = next((each.reflections for each in outcomes if each.id == changes.outcome_id(task, action)), ())
         return CheckedAction(**dict(action), reflections=found)
 
     def add_turn(self, role: str, text: str, *, id: str | None = None) -> None:
         """Add to the conversation."""
         given = self._accept(GivenTurn, role=role, text=text, id=id)
-        task = conversation.add_turn(self._keeper, self.id, given, self._helpers.count_tokens)
+        task = conversation.add_turn(self._keeper, self.id, self.episode_id, given, self._helpers.count_tokens)
         if self._helpers.summariser:
             conversation.summarise(self._keeper, task, self._helpers.summariser)
 
@@ -158,6 +168,9 @@ class TaskHandle:
         if all:
             return [*self._keeper.older(self.id, 0)[: task.older_turns], *task.turns]
         return conversation.in_view(task, self._keeper.settings.conversation_tokens, self._helpers.count_tokens)
+
+    def _update(self, change: Change, *, deliver: bool = False) -> Task:
+        return self._keeper.update(self.id, self.episode_id, change, deliver=deliver)
 
     def _probe(self, action: Action) -> Any:
         probe = self._helpers.probes.get(action.probe or "")

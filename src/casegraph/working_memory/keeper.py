@@ -67,9 +67,10 @@ class Keeper:
             if task := seen.live:
                 if opening.episode not in (None, task.episode):
                     raise ConflictError(f"Task {task.id!r} belongs to episode {task.episode!r}. Use another id.")
+                self._drop_if_erased(task)
                 if opening.intent in ("", task.intent) or task.finished:
                     return task
-                return self.update(task.id, lambda task, _: changed(task, intent=opening.intent))
+                return self.update(task.id, task.episode, lambda task, _: changed(task, intent=opening.intent))
             if opening.episode is None:
                 raise _no_task(opening.id)
             if seen.stored:
@@ -80,32 +81,27 @@ class Keeper:
             times = dict(opened=seen.now, updated=seen.now, expires=seen.now + self._idle)
             task = Task.model_validate(dict(id=opening.id, run=secrets.token_hex(10), **known, **times))
             if self._swap(key, seen, task, clear_older=True):
-                try:
-                    # An erasure may have passed over the tasks just before this one was written.
-                    self.recorder.get(episode.id)
-                except NotFoundError:
-                    self.store().delete(self._tenant, key)
-                    raise
+                self._drop_if_erased(task)
                 return task
 
-    def read(self, id: str) -> tuple[Task, datetime]:
+    def read(self, id: str, episode: str | None = None) -> tuple[Task, datetime]:
         """It delivers what is owed if it can, but does not need the episode's store."""
         seen = self._load(_hash(id))
-        if (task := seen.live) is None:
+        if (task := seen.live) is None or episode not in (None, task.episode):
             raise _no_task(id)
         if task.owed:
-            with suppress(StoreError):
+            with suppress(StoreError, InvalidInputError, ConflictError):
                 self._settle(_hash(id))
         return task, seen.now
 
-    def update(self, id: str, change: Change, *, deliver: bool = False) -> Task:
+    def update(self, id: str, episode: str, change: Change, *, deliver: bool = False) -> Task:
         """With `deliver`, it returns only once the episode has all that it is owed."""
         key = _hash(id)
         tries = self._tries()
         while True:
             next(tries)
             seen = self._load(key)
-            if (before := seen.live) is None:
+            if (before := seen.live) is None or before.episode != episode:
                 raise _no_task(id)
             result = change(before, seen.now)
             task, older = result if isinstance(result, tuple) else (result, ())
@@ -151,6 +147,15 @@ class Keeper:
 
     def residue(self, erased: Longs) -> list[str]:
         return ["A task holds an erased episode." for _, task in self._all() if np.isin(id_key(task.episode), erased)]
+
+    def _drop_if_erased(self, task: Task) -> None:
+        """An erasure may have passed over the tasks just before this one was written, or found their store down."""
+        try:
+            with suppress(StoreError):
+                self.recorder.get(task.episode)
+        except NotFoundError:
+            self.store().delete(self._tenant, _hash(task.id))
+            raise
 
     def _all(self) -> Iterator[tuple[str, Task]]:
         return ((key, task) for key in self.store().keys(self._tenant) if (task := self._load(key).stored))

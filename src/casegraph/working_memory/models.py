@@ -23,7 +23,8 @@ class Value(Model):
     value: Any
     time: Time
     expires: Time | None
-    """None for a confirmed value, which lasts as long as the task."""
+    """None if it lasts as long as the task."""
+    confirmed: bool = False
 
 
 class Step(Model):
@@ -48,8 +49,10 @@ class Action(Model):
     observed: Any = None
     detail: str = ""
     checks: int = 0
+    replanned: bool = False
+    """Whether the task has gone back to planning since it failed."""
     set_aside: bool = False
-    """Whether the task has gone back to planning since it failed, or has done the same thing again with success."""
+    """Whether a later action was confirmed in its place: the same one again, or any of a new plan."""
     write_hash: str
 
     @property
@@ -100,6 +103,8 @@ class Task(Model):
     actions: tuple[Action, ...] = ()
     turns: tuple[Turn, ...] = ()
     older_turns: int = 0
+    turn_ids: tuple[tuple[Id, str], ...] = ()
+    """The ids of the latest turns that had one, each with a hash, so that a repeat is recognised."""
     summary: str = ""
     summarised: int = 0
     owed: tuple[Delivery, ...] = ()
@@ -148,7 +153,7 @@ class Observation(Model):
     observed: Json = None
 
 
-class GivenTurn(Model):
+class GivenTurn(Given):
     id: Id | None = None
     role: Name
     text: Words
