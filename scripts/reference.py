@@ -10,6 +10,7 @@ from typing import Any
 import typer
 
 from casegraph.api.cli import app
+from casegraph.api.http import episodes, facts, tasks, upkeep
 from casegraph.causes import Causes
 from casegraph.facts.facade import Facts
 from casegraph.handles import DecisionHandle, EpisodeHandle
@@ -75,6 +76,13 @@ def methods() -> Iterator[str]:
                 yield f"| `{owner}.{name}{shown}` | {cell(method.__doc__)} |"
 
 
+def routes() -> Iterator[str]:
+    yield "## HTTP\n\n| Route | Does |\n|---|---|"
+    for route in (route for module in (episodes, facts, tasks, upkeep) for route in module.route.router.routes):
+        yield f"| `{min(route.methods)} {route.path_format}` | {cell(route.description)} |"
+    yield ""
+
+
 def variables() -> Iterator[str]:
     yield "## Rule variables\n\n| Variable | On | Meaning |\n|---|---|---|"
     yield from (f"| `{name}` | {on} | {cell(meaning)} |" for name, on, meaning in described())
@@ -86,7 +94,17 @@ def render() -> str:
     listed = commands(typer.main.get_command(app), "casegraph")
     return (
         "\n".join(
-            [top, "## Settings\n", *settings(), "## Commands\n", *listed, *variables(), "## Python\n", *methods()]
+            [
+                top,
+                "## Settings\n",
+                *settings(),
+                "## Commands\n",
+                *listed,
+                *routes(),
+                *variables(),
+                "## Python\n",
+                *methods(),
+            ]
         )
         + "\n"
     )

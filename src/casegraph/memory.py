@@ -21,6 +21,7 @@ from casegraph.context.builder import ContextBuilder, Request
 from casegraph.context.results import Context, Phase
 from casegraph.diagnosis.diagnoser import Diagnoser, Incident
 from casegraph.diagnosis.results import Diagnosis
+from casegraph.diagnosis.scorecard import Scorecard
 from casegraph.facts.access_log import AccessLog, Used
 from casegraph.facts.explaining import Explanation, Query, explain
 from casegraph.facts.facade import Facts
@@ -99,7 +100,8 @@ class Memory:
         self._index = Index(store, tenant, self._cold)
         self._space = VectorSpace(embedder, store, tenant, self._cold.with_vectors)
         self._writer = Writer(store, tenant, self._space, self._index, self._cold)
-        self._references = References(store, tenant, clock, settings.hot_references)
+        self._scorecard = Scorecard(store, tenant, clock)
+        self._references = References(store, tenant, clock, settings.hot_references, self._scorecard)
         self._recaller = Recaller(self._index, self._space, Learned(settings.cache / "models", self._cold.purge), clock)
         self._recorder = Recorder(self._writer, settings, clock, self._recaller.failed_precedents)
         self._log = AccessLog(self._sql, store, settings.access_log_days, clock, self._recorder.actor)
@@ -112,7 +114,12 @@ class Memory:
         self.causes = Causes(self._index, self._mover, settings.scrub_secrets)
         self.rules = Rules(self._writer, self._recorder, self._recaller, clock)
         self.tiers = Tiers(
-            self._mover, self._eraser, self._index, self._references, settings, [self._keeper.sweep, self._log.expire]
+            self._mover,
+            self._eraser,
+            self._index,
+            self._references,
+            settings,
+            [self._keeper.sweep, self._log.expire, self._scorecard.drop],
         )
 
     def for_tenant(self, tenant: str) -> "Memory":

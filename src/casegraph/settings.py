@@ -72,6 +72,8 @@ class Settings(BaseSettings):
         default=(0.6, 0.3, 0.1), description="A context's working, episodic and semantic."
     )
     fixing_shares: Shares = Field(default=(0.2, 0.7, 0.1), description="Likewise for the phase `fixing`.")
+    max_body_bytes: int = Field(default=32_000_000, ge=1, description="The largest request that `serve` takes.")
+    requests_per_second: float = Field(default=1000, gt=0, description="For each token and replica; twice in a burst.")
     cold_url: str | None = Field(
         default=None, description="A folder, or `s3://BUCKET/PREFIX`. Unset: `cold` in the home."
     )

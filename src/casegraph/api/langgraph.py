@@ -13,8 +13,9 @@ from pydantic import Field
 from casegraph.api import compact
 from casegraph.api.asynchronous import AsyncMemory
 from casegraph.api.compact import Reply
+from casegraph.api.steps import Conditions, Fields, Outcome, Scene, Sources, Step, Where, record_step_in
 from casegraph.errors import ConflictError, InvalidInputError, MissingExtraError, NotFoundError, StaleFactError
-from casegraph.graph_model.inputs import Case, Given, GivenDecision, GivenFinding, GivenOutcome, accept
+from casegraph.graph_model.inputs import Case, Given, GivenFinding, accept
 from casegraph.memory import Memory
 
 try:
@@ -23,14 +24,7 @@ try:
 except ImportError as error:
     raise MissingExtraError.naming("langgraph", "casegraph.api.langgraph") from error
 
-Fields = dict[str, Any]
 CallId = Annotated[str, InjectedToolCallId]
-Conditions = Annotated[Fields | None, Field(description='What is known, such as {"load": 0.65, "alerts": ["p7 low"]}.')]
-Scene = Annotated[str | None, Field(description="The kind of system, such as cooling.")]
-Where = Annotated[Fields | None, Field(description='Filters on conditions, such as {"load": {"gte": 0.6}}.')]
-Sources = Annotated[
-    list[Fields] | None, Field(description='Such as [{"source_type": "log", "source_id": "x", "summary": "..."}].')
-]
 _OPENING = {"text", "scene", "conditions", "evidence", "owner", "agent", "url", "metadata", "time", "id"}
 
 
@@ -45,10 +39,6 @@ class IncidentState(TypedDict, total=False):
     episode_id: str
     diagnosis: Reply
     precedents: list[Reply]
-
-
-class _Step(GivenDecision):
-    outcome: GivenOutcome | None = None
 
 
 def memory_tools(
@@ -99,14 +89,12 @@ def memory_tools(
         call_id: CallId,
         conditions: Conditions = None,
         evidence: Sources = None,
-        outcome: Annotated[
-            Fields | None, Field(description='Such as {"metric": "pressure", "value": 3.4, "success": true}.')
-        ] = None,
+        outcome: Outcome = None,
     ) -> Reply:
         """Record a check or an action, the conditions that it revealed, and its outcome. Returns any lessons."""
         step = dict(text=text, conditions=conditions, evidence=evidence, outcome=outcome, agent=agent)
-        id = _replayable("d", config, call_id, episode_id, _content(memory, _Step, step))
-        return _record(_core(memory), episode_id, step, id)
+        id = _replayable("d", config, call_id, episode_id, _content(memory, Step, step))
+        return record_step_in(_core(memory), episode_id, step, id)
 
     def propose_cause(
         episode_id: str, cause: str, config: RunnableConfig, call_id: CallId, detail: str | None = None
@@ -146,7 +134,7 @@ def recall_node(memory: Memory | AsyncMemory, *, k: int = 3) -> Runnable[Any, An
         case = accept(Case, incident, scrub_secrets=False)
         conditions = dict(case.conditions)
         for step in _read(state, "steps") or ():
-            conditions |= accept(_Step, step, scrub_secrets=False).conditions
+            conditions |= accept(Step, step, scrub_secrets=False).conditions
         question: Fields = dict(text=case.text, scene=incident.get("scene"), conditions=conditions)
         # After a replay or a loop, the incident itself is in the memory.
         others = [each for each in core.recall(**question, k=k + 1) if each.id != id][:k]
@@ -166,19 +154,12 @@ def record_node(memory: Memory | AsyncMemory) -> Runnable[Any, Any]:
         opening: Fields = {**incident, "id": id}
         episode = core.episode(id) if incident.keys() == {"id"} else core.start(**opening)
         for position, step in enumerate(_read(state, "steps") or ()):
-            _record(core, id, step, _hashed("d", id, position, _content(core, _Step, step)))
+            record_step_in(core, id, step, _hashed("d", id, position, _content(core, Step, step)))
         if cause := _read(state, "proposed_cause"):
             episode.propose(cause, id=_hashed("p", _content(core, GivenFinding, {"cause": cause})))
         return {"episode_id": id}
 
     return RunnableLambda(record)
-
-
-def _record(memory: Memory, episode_id: str, step: Mapping[str, Any], id: str) -> Reply:
-    fields = {name: value for name, value in step.items() if name != "outcome" and value is not None}
-    decision, outcome = memory.episode(episode_id).decide(**{"id": id, **fields}), step.get("outcome")
-    reflections = decision.observe(**{**outcome, "id": outcome.get("id") or "outcome"}) if outcome else []
-    return {"step_id": decision.id, "lessons": compact.lessons(reflections)}
 
 
 def _incident(memory: Memory | AsyncMemory, state: Any, config: RunnableConfig) -> tuple[Fields, str]:
@@ -190,11 +171,13 @@ def _incident(memory: Memory | AsyncMemory, state: Any, config: RunnableConfig) 
     # On a thread, the state's episode_id may be that of an earlier incident.
     carried = None if _thread(config) is not None else _read(state, "episode_id")
     id = incident.get("id") or carried or _replayable("ep", config, _content(memory, Case, incident))
+    if _read(state, "episode_id") not in (None, id) and (_read(state, "steps") or _read(state, "proposed_cause")):
+        raise InvalidInputError("incident: this thread holds another incident's steps. Use a new thread_id.")
     return dict(incident), id
 
 
 def _content(memory: Memory | AsyncMemory, model: type[Given], fields: Mapping[str, Any]) -> str:
-    """A hash that no secret went into. It checks a step whole, so a bad outcome leaves no decision behind."""
+    """A hash that no secret went into."""
     return accept(model, fields, scrub_secrets=_core(memory).settings.scrub_secrets).write_hash()
 
 

@@ -10,6 +10,7 @@ from contextlib import suppress
 from datetime import timedelta
 
 from casegraph.cold_storage.erasure import Receipt
+from casegraph.diagnosis.scorecard import Scorecard
 from casegraph.errors import StoreError
 from casegraph.graph_model.store import EpisodeStore
 from casegraph.graph_model.values import Clock
@@ -26,7 +27,8 @@ class References:
 
     part = "reference counts"
 
-    def __init__(self, store: EpisodeStore, tenant: str, clock: Clock, needed: int) -> None:
+    def __init__(self, store: EpisodeStore, tenant: str, clock: Clock, needed: int, scorecard: Scorecard) -> None:
+        self._scorecard = scorecard
         self._store, self._tenant, self._clock, self._needed = store, tenant, clock, needed
         self._lock, self._flushing = threading.Lock(), threading.Lock()
         self._times: dict[str, list[int]] = {}
@@ -76,6 +78,7 @@ class References:
 
     def erase(self, receipt: Receipt, erased: Longs) -> Receipt:
         """A note holds no more of an episode than its tombstone does, so only a tenant's erasure drops any."""
+        self._scorecard.drop(erased)
         if receipt.kind == "tenant":
             self.flush()
             self._times = {}

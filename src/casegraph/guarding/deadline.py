@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Callable
+from contextvars import copy_context
 from queue import SimpleQueue
 from typing import Generic, TypeVar
 
@@ -20,7 +21,7 @@ class AbandonedError(Exception):
 
 class Attempt(Generic[T]):
     def __init__(self, call: Callable[[], T]) -> None:
-        self._call = call
+        self._call, self._context = call, copy_context()
         self._done, self._lock = threading.Event(), threading.Lock()
         self._error: BaseException | None = None
         self._abandoned = self._committing = False
@@ -60,7 +61,7 @@ class Attempt(Generic[T]):
     def _run(self) -> Callable[[], None]:
         _running.attempt = self
         try:
-            self._value = self._call()
+            self._value = self._context.run(self._call)
         except BaseException as error:
             self._error = error
         _running.attempt = None

@@ -3,6 +3,7 @@
 import getpass
 import uuid
 from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
 from functools import cache
 from typing import Annotated, Any
 
@@ -23,6 +24,8 @@ from casegraph.reflection_rules.engine import NotUnderLockError, Runnable
 from casegraph.settings import Settings
 
 Fields = Mapping[str, Any]
+ACTOR: ContextVar[str | None] = ContextVar("actor", default=None)
+"""Who a server is acting for, in this request."""
 
 
 class _Lookup(Model):
@@ -107,7 +110,7 @@ class Recorder:
         return self._revise_and_reflect(episode_id, step)
 
     def actor(self) -> str:
-        return self._actor or _login_name()
+        return ACTOR.get() or self._actor or _login_name()
 
     def _revise_and_reflect(self, id: str, step: Callable[[Episode, Draft, Reflecting], Episode]) -> Episode:
         reflecting = Reflecting([*self.functions.values()], self._failed_precedents, self._scrub)

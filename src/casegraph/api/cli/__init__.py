@@ -19,6 +19,7 @@ from casegraph.api.cli import (
     maintenance,
     neo4j,
     rules,
+    serving,
     tiers,
 )
 from casegraph.api.cli.console import complain
@@ -31,12 +32,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode="markdown",
 )
-for module in (demo, importing, asking, episodes, evaluate, tiers, maintenance):
+for module in (demo, importing, asking, episodes, evaluate, tiers, serving, maintenance):
     app.add_typer(module.commands)
 app.add_typer(causes.commands, name="causes")
 app.add_typer(facts.commands, name="facts")
 app.add_typer(rules.commands, name="rules")
 app.add_typer(jobs.commands, name="jobs")
+app.add_typer(serving.tokens, name="tokens")
 app.add_typer(neo4j.commands, name="neo4j")
 
 

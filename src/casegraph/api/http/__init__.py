@@ -1,0 +1,1 @@
+"""`casegraph serve`: the whole of `Memory` over HTTP, with MCP beside it."""

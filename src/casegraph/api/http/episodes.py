@@ -1,0 +1,156 @@
+"""Routes that record, recall and diagnose."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+from fastapi import Body, Query
+from pydantic import WithJsonSchema
+
+from casegraph.api.alertmanager import record_alert
+from casegraph.api.http.routing import MAX_K, Created, K, Routes, Row, Who, form
+from casegraph.diagnosis.results import Diagnosis
+from casegraph.errors import NotFoundError
+from casegraph.graph_model.inputs import Case
+from casegraph.graph_model.models import Episode, Reflection, Status
+from casegraph.graph_model.validation import Model, checked
+from casegraph.handles import DecisionHandle, EpisodeHandle
+from casegraph.memory import Memory
+from casegraph.recall.browsing import Page, Related, SceneSummary
+from casegraph.recall.precedents import Precedent
+
+route = Routes("episodes")
+Limit = Annotated[int, Query(ge=1, le=MAX_K)]
+# A question has the form of a case, whose other fields are not read.
+_UNREAD = dict.fromkeys(sorted({*Case.model_fields, "trajectory"} - {"text", "scene", "conditions"}), (Any, None))
+_Recall = form("Recall", Memory.recall, k=(K, 5), by_agent=(str | None, None), **_UNREAD)
+_Diagnose = form("Diagnose", Memory.diagnose, k=(K, 10), **_UNREAD)
+_DiagnoseEpisode = form("DiagnoseEpisode", EpisodeHandle.diagnose, k=(K, 10))
+_Start, _Decide = form("Start", Memory.start), form("Decide", EpisodeHandle.decide)
+_Observe = form("Observe", DecisionHandle.observe, value=(bool | int | float | str, ...))
+_Propose, _Confirm = form("Propose", EpisodeHandle.propose, ["by"]), form("Confirm", EpisodeHandle.resolve, ["by"])
+_CASE = {"type": "object", "examples": [{"text": "Pump pressure low", "conditions": {"load": 0.65}, "cause": "drift"}]}
+
+
+class Imported(Model):
+    added: int
+    updated: int
+    unchanged: int
+    erased: int
+
+
+class Recalled(Model):
+    id: Any
+    precedents: list[Precedent]
+    query_id: str
+
+
+class Diagnosed(Diagnosis):
+    id: Any
+
+
+class Alerted(Model):
+    """Both are null for the alerts of an erased episode."""
+
+    episode_id: str | None
+    diagnosis: Diagnosis | None
+
+
+@route("POST", "/cases", "agent")
+def import_cases(who: Who, cases: list[Annotated[Row, WithJsonSchema(_CASE)]], update: bool = False) -> Imported:
+    """Import a list of cases or exported trajectories. Causes, trajectories and `update` need a curator."""
+    if update or any(case.get("cause") is not None or "trajectory" in case for case in cases):
+        who.require("curator", "Confirming a cause or replacing a case")
+    report = who.memory.import_cases(cases, update=update)
+    return Imported(added=report.added, updated=report.updated, unchanged=report.unchanged, erased=report.erased)
+
+
+@route("POST", "/recall", "reader")
+def recall(who: Who, body: _Recall) -> Recalled:
+    """The best precedents."""
+    fields = {name: value for name, value in body.given().items() if name not in _UNREAD}
+    found = who.memory.recall(agent=fields.pop("by_agent", None), **fields)
+    return Recalled(id=_echoed(body.id), precedents=found, query_id=found.query_id)
+
+
+@route("POST", "/diagnose", "reader")
+def diagnose(who: Who, body: _Diagnose) -> Diagnosed:
+    """The likely causes of an incident. Nothing is recorded."""
+    found = who.diagnose(**{name: value for name, value in body.given().items() if name not in _UNREAD})
+    return Diagnosed(id=_echoed(body.id), **dict(found))
+
+
+@route("POST", "/episodes", "agent")
+def start(who: Who, body: _Start) -> Created:
+    """Open an investigation."""
+    return Created(id=who.memory.start(**body.given()).id)
+
+
+@route("GET", "/episodes", "reader")
+def list_episodes(
+    who: Who, scene: str | None = None, status: Status | None = None, limit: Limit = 50, cursor: str | None = None
+) -> Page:
+    """A page of episodes, newest first."""
+    return who.memory.episodes(scene=scene, status=status, limit=limit, cursor=cursor)
+
+
+@route("GET", "/episodes/{id:path}", "reader")
+def get_episode(who: Who, id: str) -> Episode:
+    """A trajectory."""
+    return who.memory.get(id)
+
+
+@route("POST", "/episodes/{id:path}/diagnose", "reader")
+def diagnose_episode(who: Who, id: str, body: _DiagnoseEpisode | None = None) -> Diagnosis:
+    """Diagnose from all that the episode knows so far."""
+    return who.diagnose_episode(id, **body.given() if body else {})
+
+
+@route("POST", "/episodes/{id:path}/decisions", "agent")
+def decide(who: Who, id: str, body: _Decide) -> Created:
+    """Record a decision."""
+    return Created(id=who.memory.episode(id).decide(**body.given()).id)
+
+
+@route("POST", "/decisions/{id:path}/outcomes", "agent")
+def observe(who: Who, id: str, body: _Observe) -> list[Reflection]:
+    """Record an outcome, and get its reflections."""
+    return who.memory.decision(id).observe(**body.given())
+
+
+@route("POST", "/episodes/{id:path}/propose", "agent")
+def propose(who: Who, id: str, body: _Propose) -> Created:
+    """Record a guess at the cause."""
+    who.memory.episode(id).propose(**body.given(), by=who.grant.name)
+    return Created(id=id)
+
+
+@route("POST", "/episodes/{id:path}/resolve", "curator")
+def confirm(who: Who, id: str, body: _Confirm) -> list[Reflection]:
+    """Confirm or correct the cause."""
+    return who.memory.episode(id).resolve(**body.given(), by=who.grant.name)
+
+
+@route("GET", "/related/{id:path}", "reader")
+def related(who: Who, id: str, depth: int = 1, limit: Limit = MAX_K) -> list[Related]:
+    """Episodes that share a cause or a source of evidence."""
+    return who.memory.related(id, depth, limit=limit)
+
+
+@route("GET", "/scenes", "reader")
+def scenes(who: Who) -> Sequence[SceneSummary]:
+    """Each scene, with its counts and conditions."""
+    return who.memory.scenes()
+
+
+@route("POST", "/alertmanager", "agent")
+def alertmanager(who: Who, payload: Annotated[Row, Body()], scene: str | None = None) -> Alerted:
+    """Alertmanager's webhook: open or update the alerts' episode, and diagnose it."""
+    try:
+        episode = record_alert(who.memory, payload, scene=scene)
+    except NotFoundError:
+        return Alerted(episode_id=None, diagnosis=None)
+    return Alerted(episode_id=episode.id, diagnosis=who.diagnose_episode(episode.id))
+
+
+def _echoed(id: Any) -> Any:
+    return checked(Case, {"id": id, "text": "-"}).id if id is not None and type(id) is not int else id

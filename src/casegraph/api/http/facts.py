@@ -1,0 +1,113 @@
+"""Routes for facts. A token's roles decide which facts it sees."""
+
+from typing import Annotated, Any
+
+from fastapi import Query
+from pydantic import create_model
+
+from casegraph.api.caller import Caller
+from casegraph.api.http.routing import Form, K, Routes, Row, Who, form
+from casegraph.facts.explaining import Explanation
+from casegraph.facts.facade import Facts
+from casegraph.facts.models import Fact, GivenFact, State
+from casegraph.facts.results import FactHit, FactImport, Resolution
+from casegraph.graph_model.validation import Model
+
+route = Routes("facts")
+Scenes = Annotated[list[str], Query(alias="scene", default_factory=list)]
+_Resolve, _Search = form("Resolve", Facts.resolve, ["roles"]), form("Search", Facts.search, ["roles"], k=(K, 5))
+_FIELDS: dict[str, Any] = {name: (field.annotation, field) for name, field in GivenFact.model_fields.items()}
+_Add: Any = create_model("AddFact", __base__=Form, replaces=(str | None, None), **_FIELDS)
+
+
+class Added(Model):
+    id: str
+    version: int
+    state: State
+    held_because: str | None
+
+
+class Found(Model):
+    hits: list[FactHit]
+    query_id: str
+
+
+@route("POST", "/facts", "agent")
+def add_fact(who: Who, body: _Add) -> Added:
+    """Record a value or a document. An agent's are untrusted."""
+    fact = who.memory.facts.add(**_vouched(who, body.given()))
+    return Added(id=fact.id, version=fact.version, state=fact.state, held_because=fact.held_because)
+
+
+@route("POST", "/facts/import", "agent")
+def import_facts(who: Who, facts: list[Row]) -> FactImport:
+    """Import a list of facts. An agent's are untrusted."""
+    return who.memory.facts.import_facts([_vouched(who, fact) for fact in facts])
+
+
+@route("POST", "/facts/resolve", "reader")
+def resolve_fact(who: Who, body: _Resolve) -> Resolution:
+    """The value for a task, and why it won."""
+    return who.memory.facts.resolve(**body.given(), roles=who.grant.roles)
+
+
+@route("POST", "/facts/search", "reader")
+def search_facts(who: Who, body: _Search) -> Found:
+    """Current facts and parts of documents."""
+    hits = who.memory.facts.search(**body.given(), roles=who.grant.roles)
+    return Found(hits=hits, query_id=hits.query_id)
+
+
+@route("GET", "/facts/history", "reader")
+def fact_history(who: Who, subject: str, predicate: str, scenes: Scenes) -> list[Fact]:
+    """Every version from every source."""
+    return who.memory.facts.history(subject, predicate, scenes=scenes, roles=who.grant.roles)
+
+
+@route("GET", "/facts/conflicts", "reader")
+def fact_conflicts(who: Who, scenes: Scenes) -> list[Resolution]:
+    """The open conflicts."""
+    return who.memory.facts.conflicts(scenes=scenes, roles=who.grant.roles)
+
+
+@route("GET", "/facts/review", "curator")
+def review_queue(who: Who) -> list[Fact]:
+    """The facts that wait for review."""
+    return [fact for fact in who.memory.facts.pending() if fact.role in (None, *who.grant.roles)]
+
+
+@route("GET", "/facts/export", "curator")
+def export_facts(who: Who) -> list[Row]:
+    """Every version, in the form that the import reads."""
+    return [line for line in who.memory.facts.export() if line.get("role") in (None, *who.grant.roles)]
+
+
+@route("GET", "/facts/versions/{id:path}", "reader")
+def get_fact(who: Who, id: str) -> Fact:
+    """One version."""
+    return who.memory.facts.get(id, roles=who.grant.roles)
+
+
+@route("POST", "/facts/versions/{id:path}/approve", "curator")
+def approve_fact(who: Who, id: str) -> Fact:
+    """Accept a held fact."""
+    return who.memory.facts.approve(who.memory.facts.get(id, roles=who.grant.roles).id)
+
+
+@route("POST", "/facts/versions/{id:path}/reject", "curator")
+def reject_fact(who: Who, id: str) -> Fact:
+    """Turn a held fact down."""
+    return who.memory.facts.reject(who.memory.facts.get(id, roles=who.grant.roles).id)
+
+
+@route("GET", "/queries/{id}", "reader")
+def explain(who: Who, id: str) -> Explanation:
+    """Which memories an answer used."""
+    return who.memory.explain(id, roles=who.grant.roles)
+
+
+def _vouched(who: Caller, fields: Row) -> Row:
+    """An agent that could choose its own trust would need no review."""
+    if fields.get("trust") not in (None, "untrusted"):
+        who.require("curator", "A trusted fact")
+    return fields if who.grant.allows("curator") else fields | {"trust": "untrusted"}

@@ -1,0 +1,141 @@
+"""Routes for causes, rules, tiers, jobs and erasure."""
+
+from collections.abc import Sequence
+from itertools import chain
+
+from fastapi.responses import StreamingResponse
+from pydantic_core import to_json
+
+from casegraph.api.http.routing import Count, Form, Routes, Row, Who, form
+from casegraph.causes import Causes, KnownCause
+from casegraph.cold_storage.erasure import Receipt
+from casegraph.cold_storage.verification import Verification
+from casegraph.diagnosis.wordings import Merge
+from casegraph.jobs.runner import JobState, JobStatus, Runner
+from casegraph.memory import Memory
+from casegraph.reflection_rules.backtest import Backtest
+from casegraph.reflection_rules.rule_set import RuleSet
+from casegraph.rules import Rules, RuleStatus
+from casegraph.tiers import Stats, Tiers
+
+route = Routes("upkeep")
+_SCENE, _NAMES = (str | None, None), (list[str], ...)
+_Merge = form("MergeCauses", Causes.merge, scene=_SCENE, wordings=_NAMES)
+_Ignore = form("Ignore", Memory.ignore_conditions, scene=_SCENE, names=_NAMES)
+_Restore, _Unpin = (form(each.__name__.title(), each, ids=(list[str], [])) for each in (Tiers.restore, Tiers.unpin))
+_Erase, _Rollback = form("Erase", Memory.erase), form("Rollback", Rules.rollback)
+
+
+class ApplyRules(Form):
+    rules: list[Row]
+    replace: bool = False
+
+
+class TryRules(Form):
+    rules: list[Row] | None = None
+    scene: str | None = None
+
+
+@route("GET", "/causes", "reader")
+def list_causes(who: Who, scene: str | None = None) -> Sequence[KnownCause]:
+    """The confirmed causes."""
+    return who.memory.causes.list(scene)
+
+
+@route("GET", "/causes/suggestions", "reader")
+def suggest_merges(who: Who, scene: str | None = None) -> Sequence[Merge]:
+    """Wordings that look like one cause."""
+    return who.memory.causes.suggest(scene)
+
+
+@route("POST", "/causes/merge", "curator")
+def merge_causes(who: Who, body: _Merge) -> Count:
+    """Make wordings aliases of one cause."""
+    return Count(count=who.memory.causes.merge(body.scene, body.wordings, body.into))
+
+
+@route("POST", "/conditions/ignore", "curator")
+def ignore_conditions(who: Who, body: _Ignore) -> Sequence[str]:
+    """Keep conditions out of a scene's scores and learning."""
+    return who.memory.ignore_conditions(body.scene, body.names, undo=body.undo)
+
+
+@route("GET", "/rules", "reader")
+def list_rules(who: Who) -> Sequence[RuleStatus]:
+    """Each rule, with its counts."""
+    return who.memory.rules.list()
+
+
+@route("GET", "/rules/history", "reader")
+def rule_history(who: Who) -> Sequence[RuleSet]:
+    """Every version of the rule set."""
+    return who.memory.rules.history()
+
+
+@route("POST", "/rules", "curator")
+def apply_rules(who: Who, body: ApplyRules) -> RuleSet:
+    """Check and test rules, then put them in force."""
+    return who.memory.rules.apply(body.rules, replace=body.replace)
+
+
+@route("POST", "/rules/rollback", "curator")
+def rollback_rules(who: Who, body: _Rollback) -> RuleSet:
+    """Bring back an earlier rule set."""
+    return who.memory.rules.rollback(body.to)
+
+
+@route("POST", "/rules/backtest", "curator")
+def backtest_rules(who: Who, body: TryRules) -> Backtest:
+    """Replay the history through rules. Nothing is written."""
+    return who.memory.rules.backtest(body.rules, scene=body.scene)
+
+
+@route("GET", "/stats", "reader")
+def stats(who: Who) -> Stats:
+    """How much each tier holds."""
+    return who.memory.tiers.stats()
+
+
+@route("POST", "/restore", "curator")
+def restore(who: Who, body: _Restore) -> Count:
+    """Bring cold episodes back to the hot store."""
+    return Count(count=who.memory.tiers.restore(**body.given()))
+
+
+@route("POST", "/unpin", "curator")
+def unpin(who: Who, body: _Unpin) -> Stats:
+    """Let episodes go cold again."""
+    who.memory.tiers.unpin(**body.given())
+    return who.memory.tiers.stats()
+
+
+@route("GET", "/jobs", "reader")
+def list_jobs(who: Who) -> list[JobStatus]:
+    """Each job, with its last result."""
+    return Runner(who.memory).statuses()
+
+
+@route("POST", "/jobs/{name}", "curator")
+def run_job(who: Who, name: str) -> JobState:
+    """Run a job now, such as rebalance."""
+    return Runner(who.memory).once(name)
+
+
+@route("POST", "/verify", "curator")
+def verify(who: Who) -> Verification:
+    """Check every episode, file, fact and erasure."""
+    return who.memory.verify()
+
+
+@route("POST", "/erase", "curator")
+def erase(who: Who, body: _Erase) -> Receipt:
+    """Erase an episode, an owner, or all of the tenant."""
+    return who.memory.erase(**body.given())
+
+
+@route.router.get("/export", operation_id="export", openapi_extra={"x-role": "reader"})
+def export(who: Who, scene: str | None = None) -> StreamingResponse:
+    """Every episode, as JSON Lines. Role: reader."""
+    lines = (to_json(line) + b"\n" for line in who.memory.export(scene=scene))
+    # The first line is read now, so that an error can still set the status.
+    return StreamingResponse(chain([next(lines, b"")], lines), media_type="application/x-ndjson")
