@@ -25,6 +25,7 @@ _ADVICE = {
     "Redis": "Debian has it in the package redis-server.",
     "PostgreSQL": "Debian has it in the package postgresql. Or set CASEGRAPH_TEST_FACTS_URL to a scratch database.",
     "Mirror": "This emulator of Oracle needs PostgreSQL with orafce, which Debian 12 has in postgresql-15-orafce.",
+    "Chromium": "Debian has it in the package chromium.",
 }
 
 
@@ -130,6 +131,12 @@ def s3_client(settings: dict[str, str]) -> Any:
         secret_key=settings["cold_secret_key"],
         allow_bucket_creation=True,
     )
+
+
+@pytest.fixture
+def chromium() -> str:
+    """The path of a Chromium for Playwright to drive."""
+    return find_program("Chromium", "chromium", "CASEGRAPH_TEST_CHROMIUM")
 
 
 def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:

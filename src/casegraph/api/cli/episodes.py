@@ -7,6 +7,7 @@ import typer
 from casegraph.api.cli.console import emit, say, shortened, show_table
 from casegraph.api.cli.options import AsJson, Scene, open_memory
 from casegraph.api.cli.views import first_few, show_episode
+from casegraph.errors import InvalidInputError
 
 commands = typer.Typer()
 EpisodeId = Annotated[str, typer.Argument(metavar="ID", help="The episode's id.")]
@@ -17,12 +18,31 @@ def show(
     context: typer.Context,
     id: EpisodeId,
     graphml: Annotated[bool, typer.Option("--graphml", help="Print the trajectory as GraphML.")] = False,
+    html: Annotated[bool, typer.Option("--html", help="Print a self-contained page: graph and timeline.")] = False,
+    browser: Annotated[
+        bool, typer.Option("--browser", help="Print a link that opens it in Neo4j Browser. Restores it if cold.")
+    ] = False,
+    browser_url: Annotated[
+        str | None, typer.Option(help="Browser's address, if it is not the usual one. Implies --browser.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Show one episode's trajectory."""
+    browser = browser or browser_url is not None
+    if graphml + html + browser + as_json > 1:
+        raise InvalidInputError("Choose one of --graphml, --html, --browser and --json.")
     with open_memory(context) as memory:
+        if browser:
+            from casegraph.api.browser import browser_link
+
+            say(browser_link(memory, id, browser_url))
+            return
         episode = memory.get(id)
-    if graphml:
+    if html:
+        from casegraph.api.trajectory_page import to_html
+
+        typer.echo(to_html(episode).encode(), nl=False)
+    elif graphml:
         typer.echo(episode.to_graphml().encode())
     elif as_json:
         emit(episode)

@@ -1,17 +1,15 @@
-"""`neo4j up` and `neo4j down`."""
+"""`neo4j up`, `down` and `kit`."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
 from casegraph.api.cli.console import complain, emit, say
 from casegraph.api.cli.options import AsJson
 
-if TYPE_CHECKING:
-    from pathlib import Path
-
-commands = typer.Typer(help="Run a real Neo4j on this machine. It needs Java and Maven.", no_args_is_help=True)
+commands = typer.Typer(help="Run a real Neo4j on this machine, and set up its Browser.", no_args_is_help=True)
 
 
 @commands.command()
@@ -22,7 +20,7 @@ def up(
     version: Annotated[str | None, typer.Option(help="The Neo4j version. The default is 5.26.30.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Start Neo4j on loopback, and print the settings that point casegraph at it."""
+    """Start Neo4j on loopback, and print the settings that point casegraph at it. It needs Java and Maven."""
     from casegraph.local_neo4j import LocalNeo4j
 
     folder = _folder(context)
@@ -45,7 +43,23 @@ def down(context: typer.Context) -> None:
     say("Neo4j has stopped." if LocalNeo4j(_folder(context)).down() else "Neo4j was not running.")
 
 
-def _folder(context: typer.Context) -> "Path":
+@commands.command()
+def kit(
+    context: typer.Context,
+    folder: Annotated[Path, typer.Argument(help="Where to write it. An earlier kit's files are replaced.")] = Path(
+        "neo4j-kit"
+    ),
+) -> None:
+    """Write a style and saved queries for Neo4j Browser, with your tenant filled in."""
+    from casegraph.cypher.kit import write_kit
+    from casegraph.settings import load_settings
+
+    for path in write_kit(folder, load_settings(**context.obj).tenant):
+        say(path)
+    complain("In Browser, run `:style` followed by the text of style.grass, then paste a query.")
+
+
+def _folder(context: typer.Context) -> Path:
     from casegraph.settings import load_settings
 
     return load_settings(**context.obj).home / "neo4j"

@@ -1,0 +1,51 @@
+"""Links that open a trajectory in Neo4j Browser. They never hold the password."""
+
+from contextlib import suppress
+from urllib.parse import quote, urlencode, urlsplit
+
+from casegraph.cypher.kit import saved_query
+from casegraph.errors import InvalidInputError
+from casegraph.local_neo4j import LocalNeo4j
+from casegraph.memory import Memory
+from casegraph.settings import Settings
+
+
+def browser_link(memory: Memory, id: str, address: str | None = None) -> str:
+    """Restores the episode if it is cold, because Browser sees only the hot store."""
+    settings = memory.settings
+    if not settings.graph_url:
+        raise InvalidInputError(
+            "This memory is in SQLite, which Neo4j Browser cannot open. Use --html, or set CASEGRAPH_GRAPH_URL."
+        )
+    page = _page(address or _usual_address(settings, settings.graph_url))
+    episode = memory.get(id)
+    memory.tiers.restore(episode.id)
+    graph = urlsplit(settings.graph_url)
+    query = saved_query("trajectory", tenant=memory.tenant, id=episode.id)
+    fields = {
+        # Which certificates to trust is the web browser's decision, so it has no +ssc.
+        "dbms": f"{graph.scheme.replace('+ssc', '+s')}://{settings.graph_user}@{graph.netloc}",
+        "db": settings.graph_database,
+        "cmd": "edit",
+        "arg": "\n".join(line for line in query.splitlines() if not line.startswith("//")),
+    }
+    return f"{page}?{urlencode(fields, quote_via=quote)}"
+
+
+def _usual_address(settings: Settings, graph_url: str) -> str:
+    graph = urlsplit(graph_url)
+    host = graph.hostname or ""
+    local = LocalNeo4j(settings.home / "neo4j").status() if host in ("127.0.0.1", "localhost") else None
+    if local and urlsplit(local.url).port == (graph.port or 7687):
+        return local.browser_url
+    host = f"[{host}]" if ":" in host else host
+    return f"https://{host}:7473" if "+s" in graph.scheme else f"http://{host}:7474"
+
+
+def _page(address: str) -> str:
+    with suppress(ValueError):
+        parts = urlsplit(address)
+        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and "@" not in parts.netloc:
+            path = quote(parts.path, safe="/%") if parts.path.strip("/") else "/browser/"
+            return f"{parts.scheme}://{parts.netloc}{path}"
+    raise InvalidInputError("--browser-url takes an address with no credentials, such as http://127.0.0.1:7474.")
