@@ -192,3 +192,12 @@ def test_two_documents_with_one_name_are_refused(embedded, tmp_path):
         (tmp_path / folder / "README.md").write_text(f"All about the {folder}.")
     with pytest.raises(InvalidInputError, match="two documents"):
         embedded.facts.import_facts(["pump/README.md", "fan/README.md"])
+
+
+def test_an_untrusted_value_cannot_get_in_by_a_future_date_or_as_a_preference(embedded):
+    facts = embedded.facts
+    early = facts.add("s", "p", 999, trust="untrusted", valid_from="2999-01-01")
+    facts.add("s", "p", 998, trust="untrusted", kind="preference", owner="kim")
+    facts.add("s", "p", 1)
+    assert facts.resolve("s", "p", as_of="2999-06-01", owner="kim").value == 1
+    assert ([fact.id for fact in facts.pending()], embedded.verify().problems) == ([early.id], ())

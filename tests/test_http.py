@@ -104,7 +104,7 @@ def test_an_investigation_and_its_metrics(web):
         f'casegraph_episodes{{{tenant},tier="hot"}} 4',
         f'casegraph_confirmed_diagnoses{{result="right",{tenant}}} 1',
         f'casegraph_rule_firings_total{{rule="data_gap",{tenant}}} 1',
-        f'casegraph_job_ok{{job="sweep",{tenant}}} 1',
+        f'casegraph_job_ok{{name="sweep",{tenant}}} 1',
     ):
         assert line in text
     assert tenant not in web.get("/metrics", headers=web.of("reader", "other")).text
@@ -128,8 +128,12 @@ def test_every_route_needs_a_token_and_its_role(web):
         ("/v1/facts/import", [fact | {"trust": "normal"}]),
     ):
         assert web.post(path, json=body, headers=tokens["agent"]).status_code == 403
-    ok(web.post("/v1/facts", json=fact | {"role": "engineer"}))
-    assert ok(web.post("/v1/facts", json=fact | {"value": 2}, headers=tokens["agent"]))["state"] == "held"
+    ok(web.post("/v1/facts", json=fact | {"role": "engineer"}, headers=web.of("curator", fact_roles=("engineer",))))
+    for headers, value in (({}, 2), (tokens["agent"], 1), (tokens["agent"], 2)):
+        assert web.post("/v1/facts", json=fact | {"value": value}, headers=headers).status_code == 403
+    ok(web.post("/v1/facts", json=fact | {"subject": "open"}))
+    guess = fact | {"subject": "open", "value": 2}
+    assert ok(web.post("/v1/facts", json=guess, headers=tokens["agent"]))["state"] == "held"
     engineer, lookup = web.of("reader", fact_roles=("engineer",)), {"subject": "s", "predicate": "p"}
     assert [ok(web.post("/v1/facts/resolve", json=lookup, headers=h))["value"] for h in ({}, engineer)] == [None, 1]
 
@@ -156,7 +160,7 @@ def test_no_route_shows_or_touches_another_tenant(web):
     bodies = {name: {"text": "pump"} for name in ("recall", "diagnose", "search_facts")} | {"resolve_fact": names}
     for name, (method, path, _) in web.routes.items():
         id, body = BY_ID.get(name, ("", bodies.get(name, {})))
-        options = dict(json=body, params=names | {"tenant": memory.tenant}, headers=stranger)
+        options = dict(json=body, params=names if name == "fact_history" else {}, headers=stranger)
         response = web.request(method, path.format(id=query if id is None else id, name="sweep"), **options)
         assert response.status_code == 404 or name not in BY_ID, name
         assert response.status_code < 500, name
@@ -176,6 +180,9 @@ def test_limits_and_bad_input_get_clear_answers(site, web, tmp_path):
         ("/v1/recall", '{"k": 1001}', 422, "1000"),
         ("/v1/recall", '{"id": "\\ud800", "text": "x"}', 422, "id"),
         ("/v1/recall", '{"where": {"load": {"greater": 1}}}', 422, "'gt'"),
+        ("/v1/erase?dry_run=true", '{"all": true}', 422, "dry_run"),
+        ("/v1/recall?tenant=other", "{}", 422, "tenant"),
+        ("/v1/recall", '{"agent": "ada"}', 422, "by_agent"),
         ("/v1/cases", "[" * 100_000, 422, "nested"),
         ("/v1/cases", json.dumps([{"text": '["' * 100}]), 200, "added"),
         ("/v1/cases", '["cases.jsonl"]', 422, "dictionary"),

@@ -41,6 +41,10 @@ class NotFoundError(CasegraphError, LookupError):
     """This tenant has nothing with that id."""
 
 
+class ForbiddenError(CasegraphError):
+    """The caller's roles do not allow this."""
+
+
 class ConflictError(CasegraphError):
     """The id is taken by different content. Nothing was written."""
 

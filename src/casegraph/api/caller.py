@@ -9,14 +9,10 @@ from casegraph.api.tokens import Grant, Role
 from casegraph.context.builder import Request
 from casegraph.context.results import Context
 from casegraph.diagnosis.results import Diagnosis
-from casegraph.errors import CasegraphError, InvalidInputError, StoreUnavailableError
+from casegraph.errors import ForbiddenError, InvalidInputError, StoreUnavailableError, did_you_mean
 from casegraph.graph_model.validation import checked
 from casegraph.handles import EpisodeHandle
 from casegraph.memory import Memory
-
-
-class ForbiddenError(CasegraphError):
-    """The token's role does not allow this."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +27,9 @@ class Caller:
 
     def diagnose(self, **question: Any) -> Diagnosis:
         self.count(found := self.memory.diagnose(**question))
+        if found.scene and not found.causes and not self.memory.scenes(found.scene):
+            hint = did_you_mean(found.scene, [each.name for each in self.memory.scenes()])
+            return found.model_copy(update={"reason": f"There is no scene {found.scene!r}.{hint}"})
         return found
 
     def diagnose_episode(self, id: str, **options: Any) -> Diagnosis:

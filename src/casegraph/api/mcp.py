@@ -18,6 +18,7 @@ from casegraph.api.compact import Reply
 from casegraph.api.steps import Conditions, Outcome, Scene, Sources, Where, record_step_in
 from casegraph.context.results import Phase
 from casegraph.errors import CasegraphError, InvalidInputError
+from casegraph.recall.terms import key_of
 from casegraph.recording.recorder import ACTOR
 from casegraph.working_memory.tokens import estimate_tokens
 
@@ -66,7 +67,7 @@ def mcp_server(caller_of: Callable[[Context[Any, Any]], Caller]) -> MCPServer[An
         If abstained is true, the incident is unfamiliar and the causes are only guesses."""
         if not episode_id:
             return compact.diagnosis(caller(ctx).diagnose(text=text, scene=scene, conditions=conditions))
-        if text or conditions:
+        if text or conditions or scene:
             raise InvalidInputError("Give episode_id alone. To add conditions to an episode, call record_step.")
         return compact.diagnosis(caller(ctx).diagnose_episode(episode_id))
 
@@ -93,7 +94,7 @@ def mcp_server(caller_of: Callable[[Context[Any, Any]], Caller]) -> MCPServer[An
         """Record a check or an action, the conditions that it revealed, and its outcome. Returns a fresh diagnosis."""
         who = caller(ctx, writes=True)
         step = dict(text=text, conditions=conditions, evidence=evidence, outcome=outcome, agent=who.grant.name)
-        recorded = record_step_in(who.memory, episode_id, step, id)
+        recorded = record_step_in(who.memory, episode_id, step, id and f"d-{key_of(episode_id, id):x}")
         return recorded | {"diagnosis": compact.diagnosis(who.diagnose_episode(episode_id))}
 
     def propose_cause(ctx: Context[Any, Any], episode_id: str, cause: str, detail: str | None = None) -> Reply:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
-from itertools import count
+from itertools import count, pairwise
 from typing import Any
 
 from casegraph.errors import ConflictError
@@ -60,7 +60,7 @@ class Topic:
             write_hash=write_hash,
         )
         if rivals := self._more_trusted(fact):
-            objection = f"It is less trusted than {rivals[0].id}, which it would displace."
+            objection = _outranked(rivals[0])
         if objection is None:
             return "updated" if current else "added", self._link(fact)
         for waiting in self._facts():
@@ -86,9 +86,17 @@ class Topic:
     def _link(self, fact: Fact) -> Fact:
         chain, start = self._chain(fact), fact.valid_from
         earlier = [each for each in chain if each.valid_from <= start]
-        later = chain[len(earlier) :]
-        for each in later:
-            self._put(each, version=each.version + 1)
+        later = []
+        for each in chain[len(earlier) :]:
+            if each.rank < fact.rank and each.valid_from > self._now:
+                self._put(each, state="held", held_because=_outranked(fact), version=0, superseded=None)
+            else:
+                later.append(each)
+        for each, following in pairwise([*later, None]):
+            if each:
+                ends = following.valid_from if following else None
+                whole = len(earlier) + len(later) == len(chain)
+                self._put(each, version=each.version + 1, superseded=each.superseded if whole else ends)
         key, start_us = digest(self._tenant, chain_name(fact)), microseconds(start)
         before = (row.version for row in self._rows.values() if row.chain == key and row.from_us <= start_us)
         fact = self._put(fact, version=max(before, default=0) + 1, superseded=later[0].valid_from if later else None)
@@ -109,7 +117,8 @@ class Topic:
         def displaced(other: Fact) -> bool:
             if chain_name(other) == chain_name(fact):
                 return other.valid_from <= fact.valid_from
-            rival = other.scene in (fact.scene, EVERY_SCENE) and other.holder == fact.holder
+            holders = (fact.holder, "") if fact.trust == "untrusted" else (fact.holder,)
+            rival = other.scene in (fact.scene, EVERY_SCENE) and other.holder in holders
             return rival and (other.answer, other.unit) != (fact.answer, fact.unit)
 
         rivals = (other for other in self._facts() if other.rank > fact.rank and overlaps(other) and displaced(other))
@@ -134,6 +143,10 @@ class Topic:
         row = Row(key, topic, chain, fact.version, microseconds(fact.valid_from), fact, stamp)
         self._rows[key] = self.changed[key] = row
         return fact
+
+
+def _outranked(rival: Fact) -> str:
+    return f"It is less trusted than {rival.id}, which it would displace."
 
 
 def _completed(given: GivenFact, earlier: Fact | None) -> GivenFact:

@@ -10,7 +10,7 @@ from casegraph.errors import BadRowsError, InvalidInputError
 from casegraph.facts.models import DOCUMENT, Fact, GivenFact, accept_fact
 from casegraph.facts.results import FactImport
 from casegraph.facts.rows import chain_name, topic_name
-from casegraph.facts.writer import FactWriter
+from casegraph.facts.writer import FactWriter, Roles
 from casegraph.graph_model.validation import FieldError
 from casegraph.settings import Settings
 
@@ -28,6 +28,7 @@ def import_facts(
     *,
     dry_run: bool,
     skip_bad: bool,
+    roles: Roles,
 ) -> FactImport:
     claims: list[tuple[str, GivenFact]] = []
     problems: list[str] = []
@@ -57,7 +58,7 @@ def import_facts(
     if problems and not skip_bad:
         raise BadRowsError(problems[:_PROBLEMS_SHOWN], len(problems))
     good = [given for _, given in claims if given.id not in taken]
-    counts = {"added": len(good)} if dry_run else Counter[str](effect for effect, _ in writer.add_all(good))
+    counts = {"added": len(good)} if dry_run else Counter[str](effect for effect, _ in writer.add_all(good, roles))
     return FactImport(**counts, skipped=tuple(problems), notes=tuple(notes[:_PROBLEMS_SHOWN]))
 
 

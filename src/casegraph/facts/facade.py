@@ -19,7 +19,7 @@ from casegraph.facts.search_index import FactIndex
 from casegraph.facts.searcher import Search, Searcher
 from casegraph.facts.stores import Stores
 from casegraph.facts.upkeep import FactUpkeep
-from casegraph.facts.writer import FactWriter
+from casegraph.facts.writer import FactWriter, Roles
 from casegraph.graph_model.answers import Answer
 from casegraph.graph_model.inputs import G, accept
 from casegraph.graph_model.values import Clock, Id
@@ -52,10 +52,19 @@ class Facts:
         self._searcher = Searcher(self._index, self._resolver, stores, settings, clock)
         self._upkeep = FactUpkeep(stores, self._writer, self._index, log)
 
-    def add(self, subject: str, predicate: str, value: Any, *, replaces: str | None = None, **fields: Any) -> Fact:
+    def add(
+        self,
+        subject: str,
+        predicate: str,
+        value: Any,
+        *,
+        replaces: str | None = None,
+        as_roles: Roles = None,
+        **fields: Any,
+    ) -> Fact:
         """Record a value; its `state` says if it is held for review. With `replaces`, only if that is still current."""
         given = accept_fact(fields | dict(subject=subject, predicate=predicate, value=value), self._settings)
-        return self._writer.add(given, replaces)
+        return self._writer.add(given, replaces, as_roles)
 
     def add_document(self, name: str, text: str, **fields: Any) -> Fact:
         """Record a Markdown or text document. A new version retires the old one's chunks at once."""
@@ -69,9 +78,10 @@ class Facts:
         options: ReadOptions | None = None,
         dry_run: bool = False,
         skip_bad: bool = False,
+        as_roles: Roles = None,
     ) -> FactImport:
         """Import facts and documents from files or rows. A bad row stops it before anything is written."""
-        flags = dict(dry_run=dry_run, skip_bad=skip_bad)
+        flags: dict[str, Any] = dict(dry_run=dry_run, skip_bad=skip_bad, roles=as_roles)
         return import_facts(self._writer, source, defaults or {}, options, self._settings, **flags)
 
     def export(self) -> Iterator[dict[str, Any]]:

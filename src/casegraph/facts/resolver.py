@@ -64,6 +64,8 @@ class Resolver:
         scenes = self.scenes_for(lookup)
         facts = [fact for fact in visible if fact.scene in scenes]
         # The asker's own preferences come before the general ones, and those before other people's.
+        if any(fact.rank and not fact.holder for fact in facts):
+            facts = [fact for fact in facts if fact.rank or not fact.holder]
         facts = [fact for fact in facts if fact.holder == (lookup.owner or "")] or facts
         moment = lookup.as_of or now
         facts = [fact for fact in facts if not _is_outdated(fact, facts, moment)]

@@ -1,10 +1,10 @@
 """Writes facts: each topic's change is decided and stored under the tenant's lock."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import datetime
 
-from casegraph.errors import ConflictError, NotFoundError
+from casegraph.errors import ConflictError, ForbiddenError, NotFoundError
 from casegraph.facts.chains import DAWN, Topic, is_retry, start_of
 from casegraph.facts.instructions import instruction_in
 from casegraph.facts.models import Fact, GivenFact
@@ -14,6 +14,8 @@ from casegraph.facts.stores import Stores
 from casegraph.graph_model.values import Clock, microseconds
 
 Written = tuple[Effect, Fact | None]
+Roles = Collection[str] | None
+"""The writer's roles, or None for an operator. The answer to a write would otherwise tell of a hidden fact."""
 _TOPICS_IN_A_WRITE = 500
 
 
@@ -21,20 +23,20 @@ class FactWriter:
     def __init__(self, stores: Stores, clock: Clock, actor: Callable[[], str]) -> None:
         self._stores, self._tenant, self._clock, self._actor = stores, stores.tenant, clock, actor
 
-    def add(self, given: GivenFact, replaces: str | None = None) -> Fact:
-        ((_, fact),) = self._write({self._topic(given): [given]}, replaces)
+    def add(self, given: GivenFact, replaces: str | None = None, roles: Roles = None) -> Fact:
+        ((_, fact),) = self._write({self._topic(given): [given]}, roles, replaces)
         if fact is None:
             raise ConflictError(f"Fact {given.id!r} was erased, so its id cannot be used again.")
         return fact
 
-    def add_all(self, claims: Sequence[GivenFact]) -> Iterator[Written]:
+    def add_all(self, claims: Sequence[GivenFact], roles: Roles) -> Iterator[Written]:
         """A topic's claims are written together, at one moment."""
         topics: dict[str, list[GivenFact]] = defaultdict(list)
         for given in claims:
             topics[self._topic(given)].append(given)
         keys = list(topics)
         for start in range(0, len(keys), _TOPICS_IN_A_WRITE):
-            yield from self._write({key: topics[key] for key in keys[start : start + _TOPICS_IN_A_WRITE]})
+            yield from self._write({key: topics[key] for key in keys[start : start + _TOPICS_IN_A_WRITE]}, roles)
 
     def taken(self, claims: Sequence[GivenFact]) -> set[str]:
         """The ids that already stand for something else."""
@@ -70,11 +72,14 @@ class FactWriter:
         batches = (topics[start : start + _TOPICS_IN_A_WRITE] for start in range(0, len(topics), _TOPICS_IN_A_WRITE))
         return sum(self._stores.facts.transact(batch, [], microseconds(DAWN), change) for batch in batches)
 
-    def _write(self, topics: dict[str, list[GivenFact]], replaces: str | None = None) -> list[Written]:
+    def _write(self, topics: dict[str, list[GivenFact]], roles: Roles, replaces: str | None = None) -> list[Written]:
         claims, actor = [given for each in topics.values() for given in each], self._actor()
         objections = {id(given): _objection(given) for given in claims}
 
         def change(rows: list[Row]) -> tuple[list[Row], list[Written]]:
+            for claim in (*claims, *(row.fact for row in rows if row.fact)) if roles is not None else ():
+                if claim.role and claim.role not in (roles or ()):
+                    raise ForbiddenError(f"Writing {claim.subject} {claim.predicate} needs a role that you lack.")
             held, by_key, now = defaultdict(list), {row.key: row for row in rows}, self._clock()
             for row in rows:
                 held[row.topic].append(row)

@@ -9,7 +9,7 @@ from pydantic import WithJsonSchema
 from casegraph.api.alertmanager import record_alert
 from casegraph.api.http.routing import MAX_K, Created, K, Routes, Row, Who, form
 from casegraph.diagnosis.results import Diagnosis
-from casegraph.errors import NotFoundError
+from casegraph.errors import InvalidInputError, NotFoundError
 from casegraph.graph_model.inputs import Case
 from casegraph.graph_model.models import Episode, Reflection, Status
 from casegraph.graph_model.validation import Model, checked
@@ -21,7 +21,7 @@ from casegraph.recall.precedents import Precedent
 route = Routes("episodes")
 Limit = Annotated[int, Query(ge=1, le=MAX_K)]
 # A question has the form of a case, whose other fields are not read.
-_UNREAD = dict.fromkeys(sorted({*Case.model_fields, "trajectory"} - {"text", "scene", "conditions"}), (Any, None))
+_UNREAD: Row = dict.fromkeys(sorted({*Case.model_fields, "trajectory"} - {"text", "scene", "conditions"}), (Any, None))
 _Recall = form("Recall", Memory.recall, k=(K, 5), by_agent=(str | None, None), **_UNREAD)
 _Diagnose = form("Diagnose", Memory.diagnose, k=(K, 10), **_UNREAD)
 _DiagnoseEpisode = form("DiagnoseEpisode", EpisodeHandle.diagnose, k=(K, 10))
@@ -58,7 +58,9 @@ class Alerted(Model):
 @route("POST", "/cases", "agent")
 def import_cases(who: Who, cases: list[Annotated[Row, WithJsonSchema(_CASE)]], update: bool = False) -> Imported:
     """Import a list of cases or exported trajectories. Causes, trajectories and `update` need a curator."""
-    if update or any(case.get("cause") is not None or "trajectory" in case for case in cases):
+    if update or any(
+        str(case.get("cause") or "").strip() or case.get("cause") == 0 or "trajectory" in case for case in cases
+    ):
         who.require("curator", "Confirming a cause or replacing a case")
     report = who.memory.import_cases(cases, update=update)
     return Imported(added=report.added, updated=report.updated, unchanged=report.unchanged, erased=report.erased)
@@ -68,6 +70,8 @@ def import_cases(who: Who, cases: list[Annotated[Row, WithJsonSchema(_CASE)]], u
 def recall(who: Who, body: _Recall) -> Recalled:
     """The best precedents."""
     fields = {name: value for name, value in body.given().items() if name not in _UNREAD}
+    if body.given().keys() & _UNREAD.keys() - {"id"} == {"agent"}:
+        raise InvalidInputError("agent is a case's field, which a question does not read. To filter, use by_agent.")
     found = who.memory.recall(agent=fields.pop("by_agent", None), **fields)
     return Recalled(id=_echoed(body.id), precedents=found, query_id=found.query_id)
 
@@ -82,7 +86,7 @@ def diagnose(who: Who, body: _Diagnose) -> Diagnosed:
 @route("POST", "/episodes", "agent")
 def start(who: Who, body: _Start) -> Created:
     """Open an investigation."""
-    return Created(id=who.memory.start(**body.given()).id)
+    return Created(id=who.memory.start(**{"agent": who.grant.name} | body.given()).id)
 
 
 @route("GET", "/episodes", "reader")
@@ -108,7 +112,7 @@ def diagnose_episode(who: Who, id: str, body: _DiagnoseEpisode | None = None) ->
 @route("POST", "/episodes/{id:path}/decisions", "agent")
 def decide(who: Who, id: str, body: _Decide) -> Created:
     """Record a decision."""
-    return Created(id=who.memory.episode(id).decide(**body.given()).id)
+    return Created(id=who.memory.episode(id).decide(**{"agent": who.grant.name} | body.given()).id)
 
 
 @route("POST", "/decisions/{id:path}/outcomes", "agent")

@@ -14,7 +14,7 @@ from casegraph.facts.results import FactHit, FactImport, Resolution
 from casegraph.graph_model.validation import Model
 
 route = Routes("facts")
-Scenes = Annotated[list[str], Query(alias="scene", default_factory=list)]
+Scenes = Annotated[list[str], Query(default_factory=list)]
 _Resolve, _Search = form("Resolve", Facts.resolve, ["roles"]), form("Search", Facts.search, ["roles"], k=(K, 5))
 _FIELDS: dict[str, Any] = {name: (field.annotation, field) for name, field in GivenFact.model_fields.items()}
 _Add: Any = create_model("AddFact", __base__=Form, replaces=(str | None, None), **_FIELDS)
@@ -35,14 +35,14 @@ class Found(Model):
 @route("POST", "/facts", "agent")
 def add_fact(who: Who, body: _Add) -> Added:
     """Record a value or a document. An agent's are untrusted."""
-    fact = who.memory.facts.add(**_vouched(who, body.given()))
+    fact = who.memory.facts.add(**_vouched(who, body.given()), as_roles=who.grant.roles)
     return Added(id=fact.id, version=fact.version, state=fact.state, held_because=fact.held_because)
 
 
 @route("POST", "/facts/import", "agent")
 def import_facts(who: Who, facts: list[Row]) -> FactImport:
     """Import a list of facts. An agent's are untrusted."""
-    return who.memory.facts.import_facts([_vouched(who, fact) for fact in facts])
+    return who.memory.facts.import_facts([_vouched(who, fact) for fact in facts], as_roles=who.grant.roles)
 
 
 @route("POST", "/facts/resolve", "reader")
@@ -59,15 +59,15 @@ def search_facts(who: Who, body: _Search) -> Found:
 
 
 @route("GET", "/facts/history", "reader")
-def fact_history(who: Who, subject: str, predicate: str, scenes: Scenes) -> list[Fact]:
+def fact_history(who: Who, subject: str, predicate: str, scene: Scenes) -> list[Fact]:
     """Every version from every source."""
-    return who.memory.facts.history(subject, predicate, scenes=scenes, roles=who.grant.roles)
+    return who.memory.facts.history(subject, predicate, scenes=scene, roles=who.grant.roles)
 
 
 @route("GET", "/facts/conflicts", "reader")
-def fact_conflicts(who: Who, scenes: Scenes) -> list[Resolution]:
+def fact_conflicts(who: Who, scene: Scenes) -> list[Resolution]:
     """The open conflicts."""
-    return who.memory.facts.conflicts(scenes=scenes, roles=who.grant.roles)
+    return who.memory.facts.conflicts(scenes=scene, roles=who.grant.roles)
 
 
 @route("GET", "/facts/review", "curator")

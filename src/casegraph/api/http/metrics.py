@@ -101,7 +101,7 @@ class _TenantMetrics(Collector):
             "rule_firings_total", "Times fired.", "rule", {rule.id: rule.fired for rule in memory.rules.list()}
         )
         jobs = [job for job in Runner(memory).statuses() if job.finished]
-        yield family("job_ok", "1 if its last run succeeded.", "job", {job.name: bool(job.ok) for job in jobs})
+        yield family("job_ok", "1 if its last run succeeded.", "name", {job.name: bool(job.ok) for job in jobs})
         finished = {job.name: job.finished.timestamp() for job in jobs if job.finished}
-        yield family("job_finished_timestamp_seconds", "When its last run ended.", "job", finished)
+        yield family("job_finished_timestamp_seconds", "When its last run ended.", "name", finished)
         yield family("lost_entries_total", "Entries not written.", "log", {"access": memory.lost_log_entries()})

@@ -6,11 +6,10 @@ from collections.abc import Mapping
 from starlette.responses import Response
 
 from casegraph import errors
-from casegraph.api.caller import ForbiddenError
 from casegraph.graph_model.validation import Model
 
 _STATUSES: tuple[tuple[type[Exception], int], ...] = (
-    (ForbiddenError, 403),
+    (errors.ForbiddenError, 403),
     (errors.NotFoundError, 404),
     (errors.ConflictError, 409),
     (errors.InvalidInputError, 422),
@@ -34,6 +33,8 @@ def problem(status: int, error: str, detail: str, headers: Mapping[str, str] | N
 
 def problem_of(error: Exception) -> Response:
     status = next((status for kind, status in _STATUSES if isinstance(error, kind)), 500)
-    if isinstance(error, errors.BadRowsError) and all("different content" in each for each in error.problems):
-        status = 409
-    return problem(status, type(error).__name__, str(error), {"Retry-After": "5"} if status == 503 else None)
+    detail = str(error)
+    if isinstance(error, errors.BadRowsError):
+        status = 409 if all("different content" in each for each in error.problems) else status
+        detail = "Nothing was imported. " + "; ".join(error.problems).replace("--update", "?update=true")
+    return problem(status, type(error).__name__, detail, {"Retry-After": "5"} if status == 503 else None)

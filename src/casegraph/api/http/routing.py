@@ -13,6 +13,7 @@ from pydantic_core import to_json
 from casegraph.api.caller import Caller
 from casegraph.api.http.problems import Problem
 from casegraph.api.tokens import Role
+from casegraph.errors import InvalidInputError, did_you_mean
 from casegraph.graph_model.validation import Model
 
 MAX_K = 1000
@@ -54,6 +55,22 @@ async def _caller(request: Request) -> Caller:
 Who = Annotated[Caller, Depends(_caller)]
 
 
+def admitting(role: Role, known: Collection[str]) -> Any:
+    """Checks the role, and refuses a query parameter that would be ignored, such as `dry_run` on an erasure."""
+
+    async def admit(who: Who, request: Request) -> None:
+        who.require(role)
+        for name in request.query_params.keys() - known:
+            raise InvalidInputError(f"This route has no parameter {name[:60]!r}.{did_you_mean(name, known)}")
+
+    return Depends(admit)
+
+
+def query_names(function: Callable[..., Any], path: str) -> set[str]:
+    bodies = {"who", "body", "cases", "facts", "payload"}
+    return {name for name in inspect.signature(function).parameters.keys() - bodies if "{" + name not in path}
+
+
 class Routes:
     def __init__(self, tag: str) -> None:
         self.router = APIRouter(
@@ -61,11 +78,6 @@ class Routes:
         )
 
     def __call__(self, method: str, path: str, role: Role) -> Callable[[F], F]:
-        """The role is checked before the body's fields are."""
-
-        async def allowed(who: Who) -> None:
-            who.require(role)
-
         def decorate(function: F) -> F:
             @wraps(function)
             async def endpoint(**arguments: Any) -> Response:
@@ -78,7 +90,7 @@ class Routes:
                 methods=[method],
                 operation_id=function.__name__,
                 description=f"{function.__doc__} Role: {role}.",
-                dependencies=[Depends(allowed)],
+                dependencies=[admitting(role, query_names(function, path))],
                 response_model=get_type_hints(function)["return"],
                 openapi_extra={"x-role": role},
             )

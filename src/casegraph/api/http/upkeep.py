@@ -6,7 +6,7 @@ from itertools import chain
 from fastapi.responses import StreamingResponse
 from pydantic_core import to_json
 
-from casegraph.api.http.routing import Count, Form, Routes, Row, Who, form
+from casegraph.api.http.routing import Count, Form, Routes, Row, Who, admitting, form
 from casegraph.causes import Causes, KnownCause
 from casegraph.cold_storage.erasure import Receipt
 from casegraph.cold_storage.verification import Verification
@@ -133,7 +133,9 @@ def erase(who: Who, body: _Erase) -> Receipt:
     return who.memory.erase(**body.given())
 
 
-@route.router.get("/export", operation_id="export", openapi_extra={"x-role": "reader"})
+@route.router.get(
+    "/export", operation_id="export", dependencies=[admitting("reader", ["scene"])], openapi_extra={"x-role": "reader"}
+)
 def export(who: Who, scene: str | None = None) -> StreamingResponse:
     """Every episode, as JSON Lines. Role: reader."""
     lines = (to_json(line) + b"\n" for line in who.memory.export(scene=scene))
