@@ -46,6 +46,29 @@ def test_the_graph_matches_the_records_after_any_history(place, memory):
     assert Counter(label for (label,) in labels) == nodes + Counter(Cause=len(causes))
 
 
+def test_a_batch_makes_the_same_graph_as_its_cases_one_by_one(new_place):
+    draw = random.Random(2)
+    cases = [random_cases.case(draw, str(n)) | {"time": f"{1 + 300 * n:04}-05-21T08:22:00.00025Z"} for n in range(30)]
+    cases[0] |= {"evidence": [{"source_type": "api", "source_id": "scada"}]}
+    cases[1] |= {"cause": None}
+    graphs = []
+    for size in (1, len(cases)):
+        place = new_place("neo4j")
+        memory = place.open()
+        for start in range(0, len(cases), size):
+            memory.import_cases(cases[start : start + size])
+        graphs.append(
+            place.cypher(
+                """MATCH (a:Episode|DecisionPoint {tenant: $t})-[r]->(b {tenant: $t})
+                   RETURN labels(a), a {.*, tenant: 0, stamp: 0, embedder: 0}, type(r), properties(r),
+                          labels(b), b {.*, tenant: 0}, toString(a.time), toString(b.timestamp)
+                   ORDER BY a.id, type(r), b.name"""
+            )
+        )
+    assert len(graphs[0]) > len(cases)
+    assert graphs[0] == graphs[1]
+
+
 def test_an_episode_deleted_by_hand_is_noticed(place, memory):
     memory.import_cases([{"id": id, "text": "leak"} for id in "ab"])
     place.cypher("MATCH (e:Episode {tenant: $t, id: 'a'})-->(d) DETACH DELETE e, d")

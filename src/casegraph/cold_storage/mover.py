@@ -22,7 +22,7 @@ from casegraph.cold_storage.tier import ColdTier
 from casegraph.errors import ColdFileError, ConflictError, NotFoundError, OutcomeUnknownError, StoreError
 from casegraph.graph_model.curation import CURATION_KEY
 from casegraph.graph_model.models import Episode
-from casegraph.graph_model.store import StoredEpisode, Wanted
+from casegraph.graph_model.store import NewEpisode, StoredEpisode, Wanted
 from casegraph.graph_model.values import Clock
 from casegraph.recall.terms import id_key, scene_key
 from casegraph.recall.vector_space import EMBEDDER_KEY, read_mark
@@ -66,31 +66,26 @@ class Mover:
             live = self._publish(pending, rows, wanted, commit, hot_only=True)
         return live.live_rows if live else 0
 
-    def add(self, episodes: Sequence[Episode]) -> bool:
+    def add(self, episodes: Sequence[NewEpisode]) -> bool:
         """Write new episodes of one partition straight to a file. False if an id is taken or an alias made by then."""
-        with self._pending(partition_of(episodes[0])) as pending:
+        first = episodes[0]
+        with self._pending(Partition(first.scene, first.year, first.month)) as pending:
             ordered = sorted(episodes, key=lambda episode: episode.id)
             vectors, mark = self.writer.embed([text for episode in ordered for text in episode.texts])
+            embedder = mark.fingerprint if mark else ""
             rows = [
-                StoredEpisode(
-                    e.id,
-                    e.scene,
-                    0,
-                    0,
-                    mark.fingerprint if mark else "",
-                    e.to_record(),
-                    b"".join(map(vectors.__getitem__, e.texts)),
-                )
+                StoredEpisode(e.id, e.scene, 0, 0, embedder, e.record, b"".join([vectors[text] for text in e.texts]))
                 for e in ordered
             ]
 
             def commit(draft: Draft, file: ColdFile) -> ColdFile | None:
                 taken = draft.snapshot.episodes or draft.snapshot.decisions or draft.erased
-                renamed = any(draft.curation.canonical(e.scene, e.cause or "") != e.cause for e in ordered)
+                causes = {episode.cause for episode in ordered}
+                renamed = any(draft.curation.canonical(first.scene, cause or "") != cause for cause in causes)
                 moved = mark and read_mark(draft.snapshot.entries.get(EMBEDDER_KEY)) != mark
                 return None if taken or renamed or moved else file
 
-            decisions = [later.id for episode in ordered for later in episode.decisions[1:]]
+            decisions = [id for episode in ordered for id in episode.later_decisions]
             wanted = Wanted([episode.id for episode in ordered], decisions, [EMBEDDER_KEY, CURATION_KEY])
             return self._publish(pending, rows, wanted, commit, hot_only=False) is not None
 

@@ -15,6 +15,7 @@ from casegraph.recall.terms import as_number
 COLD_FORMAT = 1
 ROW_GROUP = 500
 _FORMAT_KEY = b"casegraph.format"
+_OWN = ["id", "time", "owner", "agent", "cause", "detail", "action", "url"]
 _STORED = ["id", "scene_name", "embedder", "record", "vectors"]
 
 
@@ -109,12 +110,13 @@ def _opened(source: Any) -> Any:
 def _row(stored: StoredEpisode) -> dict[str, Any]:
     episode = stored.episode()
     return {
-        **vars(episode),
+        # Only what the columns need: models that outlive their row make work for the garbage collector.
+        **{name: getattr(episode, name) for name in _OWN},
         **_conditions(episode.conditions),
         "scene_name": episode.scene,
         "text": episode.text,
         "confirmed_by": episode.confirmations[-1].by if episode.confirmations else None,
-        "decisions": [_decision(each) for each in episode.decisions[1:]],
+        "decisions": tuple(map(_decision, episode.decisions[1:])),
         "reflections": _reflections(episode.reflections),
         "embedder": stored.embedder,
         "vectors": stored.vectors,
@@ -137,18 +139,20 @@ def _decision(decision: Decision) -> dict[str, Any]:
     return vars(decision) | _conditions(decision.conditions) | parts
 
 
-def _reflections(reflections: Sequence[Reflection]) -> list[dict[str, Any]]:
-    return [vars(each) for each in reflections]
+def _reflections(reflections: Sequence[Reflection]) -> tuple[dict[str, Any], ...]:
+    return tuple(map(vars, reflections))
 
 
 def _conditions(conditions: dict[str, Any]) -> dict[str, Any]:
     numbers, words = [], []
     for name, value in conditions.items():
-        if not isinstance(value, list) and (number := as_number(value)) is not None:
-            numbers.append((name, number))
+        if isinstance(value, list):
+            words.append((name, tuple(map(_word, value))))
+        elif (number := as_number(value)) is None:
+            words.append((name, (_word(value),)))
         else:
-            words.append((name, [_word(each) for each in (value if isinstance(value, list) else [value])]))
-    return {"numbers": numbers, "words": words}
+            numbers.append((name, number))
+    return {"numbers": tuple(numbers), "words": tuple(words)}
 
 
 def _word(value: Any) -> str:

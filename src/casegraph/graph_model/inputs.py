@@ -31,6 +31,8 @@ _KEYS = frozenset({"id", "scene", "write_hash", "added", "exclude", "rule_id", "
 _STATE = re.compile(r"([^\W\d]|[ -]){1,24}|\d{1,3}")
 _TRIMMED = frozenset({"cause", "owner", "agent", "by", "subject", "predicate", "source", "role"})
 _BLANK_IS_ABSENT = _TRIMMED | {"text", "detail", "action", "url", "unit", "time"}
+_NUMBERS = frozenset({int, float, bool})
+_sorted_json = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 EvidenceList = Annotated[tuple[Evidence, ...], Field(max_length=MAX_EVIDENCE)]
 
@@ -39,7 +41,7 @@ class Given(Model):
     def write_hash(self) -> str:
         """Equal for equal fields, whatever their order and whether a whole number came as 12 or 12.0."""
         fields = canonical(self.model_dump(exclude_defaults=True, exclude={"id"}))
-        return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()[:32]
+        return hashlib.sha256(_sorted_json(fields).encode()).hexdigest()[:32]
 
 
 class Case(Given):
@@ -112,9 +114,10 @@ def accept(model: type[G], fields: Mapping[str, Any], *, scrub_secrets: bool) ->
         return checked(model, fields)
     tidy = {}
     for name, value in fields.items():
-        if isinstance(value, str) and name in _BLANK_IS_ABSENT and not value.strip():
-            continue
-        if value is None or (isinstance(value, float) and value != value and name in _BLANK_IS_ABSENT):
+        if isinstance(value, str):
+            if name in _BLANK_IS_ABSENT and not value.strip():
+                continue
+        elif value is None or (isinstance(value, float) and value != value and name in _BLANK_IS_ABSENT):
             continue
         try:
             kept = value if name in ("where", "half_life") else _cleaned(name, value, scrub_secrets)
@@ -128,16 +131,17 @@ def accept(model: type[G], fields: Mapping[str, Any], *, scrub_secrets: bool) ->
 
 def _cleaned(name: Any, value: Any, scrubbing: bool, free_form: bool = False) -> Any:
     """A copy with its secrets replaced. Raises UnicodeError for text that no store can hold."""
-    value = value.decode() if isinstance(value, bytes | bytearray) else plain(value)
+    if type(value) is not str:
+        value = value.decode() if isinstance(value, (bytes, bytearray)) else plain(value)
     if isinstance(value, str):
         if not value.isascii():
             value.encode()
         if not scrubbing or (not free_form and name in _KEYS):
             return value
         return MASK if free_form and value and is_secret_name(str(name)) else scrub(value)
-    if value is None or isinstance(value, int | float):
+    if value is None or isinstance(value, (int, float)):
         return value
-    if isinstance(value, BaseModel):
+    if type(value) is not dict and isinstance(value, BaseModel):
         value = value.model_dump(exclude_defaults=True)
     if isinstance(value, Mapping):
         if name in ("conditions", "expect", "observed") and not free_form:
@@ -148,24 +152,30 @@ def _cleaned(name: Any, value: Any, scrubbing: bool, free_form: bool = False) ->
 
 
 def _key(key: Any, scrubbing: bool) -> Any:
+    if type(key) is str and not scrubbing and key.isascii():
+        return key
     return _cleaned(None, key, scrubbing) if isinstance(key, str) else key
 
 
 def _condition(name: Any, value: Any, scrubbing: bool) -> Any:
     """A plain word is a state even under a name such as `token`: "expired" is what the diagnosis needs."""
+    if type(value) in _NUMBERS:
+        return value
     if isinstance(value := plain(value), list):
         return [_condition(name, item, scrubbing) for item in value]
-    is_state = not isinstance(value, str) or _STATE.fullmatch(value)
-    return _cleaned(None if is_state else name, value, scrubbing, free_form=True)
+    if not isinstance(value, str):
+        return _cleaned(None, value, scrubbing, free_form=True)
+    is_secret = is_secret_name(str(name)) and not _STATE.fullmatch(value)
+    return _cleaned(name if is_secret else None, value, scrubbing, free_form=is_secret)
 
 
 def canonical(value: Any) -> Any:
     if isinstance(value, float):
         return int(value) if value.is_integer() else value
     if isinstance(value, dict):
-        return {key: canonical(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [canonical(item) for item in value]
+        return {key: item if type(item) is str else canonical(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [item if type(item) is str else canonical(item) for item in value]
     return value.isoformat() if isinstance(value, datetime) else value
 
 

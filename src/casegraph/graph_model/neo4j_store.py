@@ -5,6 +5,7 @@ record in one property, and that is what casegraph reads: Neo4j is only read-com
 could see half of a concurrent write.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -40,17 +41,18 @@ class Neo4jStore:
             commit = change(_snapshot(_one(tx, query("lock", "read"), _parameters(tenant, wanted))))
             if commit is None:
                 return
-            rows = [_row(tenant, write) for write in commit.episodes]
+            writes, groups = _split(tenant, commit.episodes) if _is_batch(wanted) else (commit.episodes, [])
+            rows = [_row(tenant, write) for write in writes]
             old = [
-                {"id": row["id"], "keep": row["keep"]}
-                for row, write in zip(rows, commit.episodes, strict=True)
-                if write.before
+                {"id": row["id"], "keep": row["keep"]} for row, write in zip(rows, writes, strict=True) if write.before
             ]
             if old := old + [{"id": episode.id, "keep": 0} for episode in commit.removed]:
                 tx.run(query("prune"), tenant=tenant, episodes=old)
             if commit.removed or commit.unset:
                 ids = [episode.id for episode in commit.removed]
                 tx.run(query("remove"), tenant=tenant, episodes=ids, entries=list(commit.unset))
+            if groups:
+                tx.run(query("create"), tenant=tenant, groups=groups)
             entries = [entry._asdict() for entry in commit.entries]
             tx.run(query("save"), tenant=tenant, episodes=rows, entries=entries, **commit.head._asdict())
 
@@ -123,8 +125,33 @@ def _snapshot(found: neo4j.Record) -> Snapshot:
     )
 
 
+def _split(tenant: str, writes: Sequence[EpisodeWrite]) -> tuple[list[EpisodeWrite], list[dict[str, Any]]]:
+    """The writes that need save.cypher, and the others as create.cypher takes them."""
+    rest, groups = [], defaultdict(list)
+    for stored, after, before in writes:
+        episode = after or stored.episode()
+        opening = episode.decisions[0]
+        node = None if before or episode.proposals else _node(tenant, stored, episode)
+        if node and node["nodes"] == 1 + bool(episode.cause) and opening.time == episode.time:
+            # The driver takes longer to pack a datetime than all the other properties together.
+            point = decision_tree(opening, 0)["node"] | {"tenant": tenant}
+            del node["time"], point["timestamp"]
+            row = {"node": node, "opening": point, "time": episode.time.isoformat()}
+            groups[episode.scene, episode.cause].append(row)
+        else:
+            rest.append(EpisodeWrite(stored, episode, before))
+    return rest, [
+        {"scene": scene, "causes": [cause] if cause else [], "rows": rows} for (scene, cause), rows in groups.items()
+    ]
+
+
+def _node(tenant: str, stored: StoredEpisode, episode: Episode) -> dict[str, Any]:
+    own = {"tenant": tenant, "record": stored.record.decode(), "nodes": _nodes(episode)}
+    return episode_node(episode) | stored._asdict() | own
+
+
 def _row(tenant: str, write: EpisodeWrite) -> dict[str, Any]:
-    stored, episode, before = write
+    stored, episode, before = write.stored, write.after or write.stored.episode(), write.before
     keep = 0
     for old, new in zip(before.decisions if before else (), episode.decisions, strict=False):
         if old != new:
@@ -134,9 +161,7 @@ def _row(tenant: str, write: EpisodeWrite) -> dict[str, Any]:
         "id": stored.id,
         "keep": keep,
         "previous": episode.decisions[keep - 1].id if keep else None,
-        "node": episode_node(episode)
-        | stored._asdict()
-        | {"tenant": tenant, "record": stored.record.decode(), "nodes": _nodes(episode)},
+        "node": _node(tenant, stored, episode),
         "decisions": [decision_tree(new, position) for position, new in enumerate(episode.decisions[keep:], keep)],
         "reflections": [reflection_node(reflection) for reflection in episode.reflections],
         "causes": cause_links(episode),

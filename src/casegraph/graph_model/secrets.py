@@ -5,9 +5,11 @@ which keeps the time linear in the length of the text.
 """
 
 import re
+from functools import lru_cache
 
 MASK = "[secret]"
 _MAX_PASSES = 4
+_LONGEST_REMEMBERED = 200
 
 # A word as people write it: lower case, Capitalised or UPPER, in any alphabet, perhaps joined as in "re-set" or "n/a".
 _PART = r"(?-i:[A-Z]{2,20}+|(?u:[^\W\d_][^\W\d_A-Z]{0,19}+))"
@@ -86,7 +88,8 @@ def _rule(hint: str, pattern: str, flags: int = re.IGNORECASE) -> tuple[re.Patte
 
 
 _NAME_HINT = "passw|passphrase|pwd|secret|token|key"
-_SHAPE_HINT = "eyj|akia|asia|gh[pousr]_|github_pat_|glpat-|xox|xapp-|sk-|[sr]k_|aiza|hf_|npm_|pypi-|hooks.slack"
+# Each hint starts with a literal, which lets a search skip every other character and halves its time.
+_SHAPE_HINT = "eyj|akia|asia|gh[pousr]_|github_pat_|glpat-|xox|xapp-|sk-|sk_|rk_|aiza|hf_|npm_|pypi-|hooks.slack"
 _RULES = (
     _rule("private key", _PEM, re.NOFLAG),
     _rule("://", _URL_PASSWORD),
@@ -123,4 +126,11 @@ def scrub(text: str) -> str:
 
 def is_secret_name(key: str) -> bool:
     """Whether a string stored under this map key is a secret as a whole: `db_password`, but not `password_policy`."""
+    return _names_a_secret(key) if len(key) > _LONGEST_REMEMBERED else _remembered(key)
+
+
+def _names_a_secret(key: str) -> bool:
     return _SECRET_NAME.search(_CAMEL_HUMP.sub("_", key.strip()).lower()) is not None
+
+
+_remembered = lru_cache(maxsize=1024)(_names_a_secret)

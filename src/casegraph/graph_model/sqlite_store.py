@@ -114,6 +114,8 @@ def _save(db: sqlite3.Connection, tenant: str, commit: Commit) -> None:
     db.executemany("DELETE FROM episodes WHERE tenant = ? AND id = ?", [(tenant, each.id) for each in commit.removed])
     gone, new = [(tenant, decision.id) for episode in commit.removed for decision in episode.decisions[1:]], []
     for stored, after, before in commit.episodes:
+        if after is None:
+            continue
         held = {decision.id for decision in before.decisions[1:]} if before else set()
         holds = {decision.id for decision in after.decisions[1:]}
         gone += [(tenant, id) for id in held - holds]

@@ -37,6 +37,25 @@ class StoredEpisode(NamedTuple):
         return Episode.model_validate_json(self.record)
 
 
+class NewEpisode(NamedTuple):
+    """A record, with all that must be known to add it without parsing it."""
+
+    id: str
+    scene: str
+    year: int
+    month: int
+    cause: str | None
+    texts: tuple[str, ...]
+    later_decisions: tuple[str, ...]
+    record: bytes
+
+    @classmethod
+    def of(cls, episode: Episode) -> "NewEpisode":
+        time, later = episode.time, tuple([decision.id for decision in episode.decisions[1:]])
+        texts, record = tuple(episode.texts), episode.to_record()
+        return cls(episode.id, episode.scene, time.year, time.month, episode.cause, texts, later, record)
+
+
 class Entry(NamedTuple):
     """A small JSON document that all of a tenant's processes share, such as the choice of embedder."""
 
@@ -66,7 +85,8 @@ class Snapshot:
 
 class EpisodeWrite(NamedTuple):
     stored: StoredEpisode
-    after: Episode
+    after: Episode | None
+    """None for a new episode that has only its opening. A store that needs more than the record can parse that."""
     before: Episode | None
 
 

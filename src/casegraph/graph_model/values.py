@@ -22,6 +22,7 @@ MAX_MAGNITUDE = 1e100
 
 PRINTABLE = r"^[^\x00-\x1f\x7f]*$"
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_PLAIN = frozenset({str, int, float, bool, list, dict})
 
 Clock = Callable[[], datetime]
 
@@ -54,7 +55,7 @@ def microseconds(moment: datetime) -> int:
 
 def plain(value: Any) -> Any:
     """NumPy values, decimals, dates, tuples and sets as the JSON values that they stand for."""
-    if type(value) in (str, int, float, bool, list, dict):
+    if type(value) in _PLAIN:
         return value
     if hasattr(value, "tolist"):
         return plain(value.tolist())
@@ -70,7 +71,10 @@ def plain(value: Any) -> Any:
 
 
 def checked_scalar(value: Any) -> Any:
-    value = plain(value)
+    return _within_limits(plain(value))
+
+
+def _within_limits(value: Any) -> Any:
     if isinstance(value, str):
         if len(value) > MAX_WORD:
             raise ValueError(f"is longer than {MAX_WORD:,} characters")
@@ -91,16 +95,18 @@ def known_conditions(given: Any) -> dict[str, Any]:
     known: dict[str, Any] = {}
     for name, raw in given.items():
         value = plain(raw)
-        if value is None or (isinstance(value, float) and math.isnan(value)):
-            continue
-        if isinstance(value, str) and not value.strip():
-            continue
         try:
-            if isinstance(value, Mapping):
+            if isinstance(value, (float, int, str)):
+                if value.strip() if isinstance(value, str) else value == value:
+                    known[name] = _within_limits(value)
+            elif isinstance(value, list):
+                if len(value) > MAX_TAGS:
+                    raise ValueError(f"has more than {MAX_TAGS:,} tags")
+                known[name] = [checked_scalar(tag) for tag in value]
+            elif isinstance(value, Mapping):
                 raise ValueError("is a nested map; flatten it, or put it in metadata")
-            if isinstance(value, list) and len(value) > MAX_TAGS:
-                raise ValueError(f"has more than {MAX_TAGS:,} tags")
-            known[name] = [checked_scalar(tag) for tag in value] if isinstance(value, list) else checked_scalar(value)
+            elif value is not None:
+                known[name] = checked_scalar(value)
         except ValueError as error:
             raise ValueError(f"{str(name)[:MAX_NAME]!r} {error}") from None
     return known

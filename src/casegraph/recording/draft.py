@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from casegraph.errors import ConflictError
 from casegraph.graph_model.curation import Curation, read_curation
 from casegraph.graph_model.models import Episode
-from casegraph.graph_model.store import Commit, Entry, EpisodeWrite, Head, Snapshot, StoredEpisode
+from casegraph.graph_model.store import Commit, Entry, EpisodeWrite, Head, NewEpisode, Snapshot, StoredEpisode
 
 
 @dataclass(frozen=True)
@@ -76,6 +76,12 @@ class Draft:
         if episode.id in self.cold:
             self.left_cold.add(episode.id)
         self._episodes.append(EpisodeWrite(stored, episode, None if episode.id in self.cold else before))
+
+    def add(self, new: NewEpisode) -> None:
+        """As `put`, for an episode that has only its opening, and whose id is neither held nor erased."""
+        vectors = b"".join([self._vectors[text] for text in new.texts])
+        stored = StoredEpisode(new.id, new.scene, *self._next(0), self._fingerprint, new.record, vectors)
+        self._episodes.append(EpisodeWrite(stored, None, None))
 
     def remove(self, id: str) -> None:
         """The same transaction must record a cold file or a tombstone, by which other processes learn of it."""

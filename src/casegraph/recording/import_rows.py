@@ -12,6 +12,7 @@ from casegraph.graph_model.curation import Curation
 from casegraph.graph_model.exchange import curation_in, from_export
 from casegraph.graph_model.inputs import Case, accept
 from casegraph.graph_model.models import Episode
+from casegraph.graph_model.store import NewEpisode
 from casegraph.graph_model.values import Conditions
 
 if TYPE_CHECKING:
@@ -45,6 +46,33 @@ class Incoming(NamedTuple):
         if _steps(existing) - _steps(self.episode):
             raise ConflictError(f"{existing.id!r} has steps that this export lacks, and replacing it would lose them")
         return episode.model_copy(update={"version": max(self.episode.version, existing.version + 1)})
+
+
+class Packed(NamedTuple):
+    """A checked row as flat values, which cost far less than its models to hold, to spool and to read back."""
+
+    place: str
+    new: NewEpisode
+    given: tuple[str, ...] | None
+    """The fields that a case gave. Their values are all in its episode."""
+
+    @classmethod
+    def of(cls, incoming: Incoming) -> "Packed":
+        place, episode, case, _ = incoming
+        return cls(place, NewEpisode.of(episode), tuple(case.model_fields_set) if case else None)
+
+    def unpacked(self) -> Incoming:
+        episode = Episode.model_validate_json(self.new.record)
+        if self.given is None:
+            return Incoming(self.place, episode, None)
+        values = vars(episode.decisions[0]) | vars(episode)
+        return Incoming(self.place, episode, Case.model_construct(**{name: values[name] for name in self.given}))
+
+    def with_aliases(self, curation: Curation) -> NewEpisode:
+        new = self.new
+        if new.cause is None or curation.canonical(new.scene, new.cause) == new.cause:
+            return new
+        return NewEpisode.of(steps.with_aliases(self.unpacked().episode, curation))
 
 
 def _steps(episode: Episode) -> set[tuple[object, ...]]:
