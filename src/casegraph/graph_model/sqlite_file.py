@@ -78,6 +78,9 @@ class SqliteFile:
             raise FormatVersionError(
                 f"{self.path} has format {found}, and this casegraph reads up to {self._format}. Upgrade casegraph."
             )
+        if found == 0:
+            # An episode with its vector takes just over half of a default page, which would leave the rest empty.
+            connection.execute("PRAGMA page_size=8192")
         connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON")
         if found == 0:
             connection.executescript(f"BEGIN IMMEDIATE; {self._schema}; PRAGMA user_version={self._format}; COMMIT")
