@@ -6,22 +6,30 @@ import random_cases
 from naive_recall import naive_scores, statistics_of
 from support import FakeClock, ids
 
+from casegraph.recall import grams, recaller
+from casegraph.recall.questions import Question
 
-@pytest.mark.parametrize("seed", range(3))
-def test_recall_equals_a_naive_scorer_as_the_memory_changes(place, seed):
+
+@pytest.mark.parametrize(
+    ("store", "seed", "large"), [("sqlite", 0, False), ("neo4j", 1, False), *(("sqlite", n, True) for n in range(3))]
+)
+def test_recall_equals_a_naive_scorer_as_the_memory_changes(new_place, monkeypatch, store, seed, large):
+    place = new_place(store)
+    if large:
+        monkeypatch.setattr(recaller, "LARGE_SCENE", 0)
     draw, clock = random.Random(seed), FakeClock()
     memory, known = place.open(clock=clock), []
-    for size in (60, 9, 1, 3):
+    for size in (1300 if large and seed else 60, 9, 1, 3):
         batch = [random_cases.case(draw, f"{draw.randrange(1000)}-{len(known) + n}") for n in range(size)]
         memory.import_cases(batch)
         known += [case["id"] for case in batch]
         for id in draw.sample(known, 8):
             random_cases.step(draw, memory, id)
-        episodes = memory.episodes(limit=1000).episodes
+        episodes = memory.episodes(limit=10_000).episodes
         statistics = statistics_of(memory)
         fresh = place.open(clock=clock)
         shutil.rmtree(memory.settings.cache)
-        for _ in range(15):
+        for _ in range(5 if large and seed else 15):
             question, k = random_cases.question(draw), draw.choice([1, 3, 10, 500])
             expected = naive_scores(episodes, statistics, clock(), **question)
             found = memory.recall(**question, k=k)
@@ -32,3 +40,48 @@ def test_recall_equals_a_naive_scorer_as_the_memory_changes(place, seed):
             assert found == memory.recall(**question, k=500)[:k]
             # A process that built its index in one go agrees to the last bit.
             assert found == fresh.recall(**question, k=k)
+
+
+def test_the_compiled_search_agrees_with_the_plain_one_across_tiers_and_threads(embedded, monkeypatch):
+    from casegraph.cold_storage import bundles
+    from casegraph.recall.compiled import search
+
+    monkeypatch.setattr(bundles, "_SKETCHED_FROM", 0)
+    monkeypatch.setattr(search, "_ROWS_FOR_A_THREAD", 1)
+    draw = random.Random(5)
+    cases = [random_cases.case(draw, f"c{n}") for n in range(2400)]
+    cases += [cases[0] | {"id": f"c{n}-twin"} for n in range(0, 2400, 40)]
+    draw.shuffle(cases)
+    embedded.import_cases([case | {"time": "2020-01-05"} for case in cases[:1500]], cold=True)
+    embedded.import_cases(cases[1500:])
+    for case in draw.sample(cases, 60):
+        random_cases.step(draw, embedded, case["id"])
+    twin = {"text": cases[0].get("text", ""), "half_life": None}
+    for question in [*(random_cases.question(draw) | {"half_life": None} for _ in range(150)), twin, {}]:
+        asked = embedded._recaller.ask(Question.model_validate({n: v for n, v in question.items() if v is not None}))
+        for scene in asked.view.scenes:
+            answers, k = [], draw.choice([1, 3, 20])
+            for large in (10**9, 0):
+                monkeypatch.setattr(recaller, "LARGE_SCENE", large)
+                found = embedded._recaller.search(asked, embedded._recaller.syllabus(asked.view, scene))
+                causes = list(scene.causes)[:3]
+                by_cause = found.top_by_cause(causes, k)
+                lists = [found.top(k, among) for among in (None, "confirmed", "reflective")]
+                answers.append(lists + [[hit for hit in by_cause if hit.cause == cause][:k] for cause in causes])
+            for plain, compiled in zip(*answers, strict=True):
+                assert [hit.score for hit in compiled] == pytest.approx([hit.score for hit in plain], abs=1e-7)
+                if len({round(hit.score, 6) for hit in plain}) == len({hit.score for hit in plain}):
+                    assert ids(compiled) == ids(plain)
+
+
+def test_many_texts_get_the_same_grams_as_few(monkeypatch):
+    draw = random.Random(2)
+    pieces = ["pump", "V2.10", "冷却泵", " ", "\n", "\u3000", "\u00a8", "e\u0301", "(", "Ｐ", "1.", "_", "\x1c"]
+    texts = ["".join(draw.choices(pieces, k=draw.randrange(9))) for _ in range(200)]
+    few = grams.gram_postings(texts)
+    monkeypatch.setattr(grams, "_MANY_TEXTS", 0)
+    assert [each.tolist() for each in grams.gram_postings(texts).arrays] == [each.tolist() for each in few.arrays]
+    assert len(grams.gram_postings(["", ""]).rows) == 0
+    for row, text in enumerate(texts):
+        expected = {gram for token in grams.tokens(text) for gram in grams.grams_of(token)}
+        assert {key for key in few.keys.tolist() if row in few.holding(key)} == expected

@@ -12,7 +12,9 @@ from casegraph.cold_storage.manifest import ColdFile
 from casegraph.graph_model.store import StoredEpisode
 from casegraph.recall.postings import Longs, Mask, Postings, Rows
 from casegraph.recall.segment import Catalog, Segment, build_segment
-from casegraph.recall.table import Column, Table, TextColumns
+from casegraph.recall.table import Column, Sketch, Table, TextColumns
+
+_SKETCHED_FROM = 8192
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,10 @@ class Bundle:
     records: Blobs
     catalog: Catalog
     terms: Postings
-    columns: dict[str, Column]
+    names: Sequence[str]
+    starts: Longs
+    cells: Column
+    sketch: Sketch | None
     text: TextColumns
     row_time: Longs
     episode_of: Rows
@@ -84,7 +89,7 @@ class Bundle:
                 self.catalog.ids[position], self.scene, 0, 0, self.embedder, self.records.at(position), vectors
             )
 
-        table = Table(len(self.episode_of), self.terms, self.columns, lambda: text)
+        table = Table(len(self.episode_of), self.terms, self.names, self.starts, self.cells, lambda: text, self.sketch)
         return Segment(self.catalog, table, self.row_time, self.episode_of, stored, "cold")
 
 
@@ -106,8 +111,20 @@ def build_bundle(files: Sequence[ColdFile], reader: ColdFiles) -> Bundle:
         records=Blobs.of(stored.record for stored in episodes),
         catalog=replace(segment.catalog, ids=Strings.of(id.encode() for id in ids)),
         terms=segment.table.terms,
-        columns=segment.table.columns,
+        names=segment.table.names,
+        starts=segment.table.starts,
+        cells=segment.table.cells,
+        sketch=_sketch_of(segment.table),
         text=segment.table.text,
         row_time=segment.row_time,
         episode_of=segment.episode_of,
     )
+
+
+def _sketch_of(table: Table) -> Sketch | None:
+    """A small bundle's is quick to make when it is needed, and a small memory never needs one."""
+    if table.size < _SKETCHED_FROM:
+        return None
+    from casegraph.recall.compiled.sketching import sketch_of
+
+    return sketch_of(table)

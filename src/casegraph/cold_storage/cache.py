@@ -145,4 +145,4 @@ def _groups(files: Sequence[ColdFile]) -> Iterator[list[ColdFile]]:
 
 
 def _stamp() -> str:
-    return array_files.source_stamp("recall/*.py", "cold_storage/bundles.py")
+    return array_files.source_stamp("recall/*.py", "recall/compiled/sketching.py", "cold_storage/bundles.py")

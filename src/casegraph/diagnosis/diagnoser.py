@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Annotated, Any, NamedTuple
@@ -20,10 +20,10 @@ from casegraph.errors import InvalidInputError, StoreUnavailableError
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.validation import checked
 from casegraph.graph_model.values import Conditions, Name
+from casegraph.recall.hits import Hit, Search
 from casegraph.recall.learned import Syllabus
 from casegraph.recall.questions import MAX_K, Question
 from casegraph.recall.recaller import Asked, Recaller
-from casegraph.recall.search import Hit, Scan, best_first
 from casegraph.reflection_rules.rule_set import parse_rules, rules_body
 
 Log = Callable[[str, object, Any, float], str]
@@ -71,14 +71,9 @@ class Diagnoser:
         if not asked.view.scenes:
             return Diagnosis(scene=incident.scene)
         syllabus = self._recaller.syllabus(asked.view, asked.view.scenes[0])
-        scans = self._recaller.scans(asked, syllabus)
-        neighbours = best_first(hit for scan in scans for hit in scan.top(_NEIGHBOURS, scan.part.confirmed))[
-            :_NEIGHBOURS
-        ]
-        reflective = best_first(
-            hit for scan in scans for hit in scan.top(CONSULTED, scan.part.segment.catalog.reflective)
-        )
-        lessons = lessons_in(reflective[:CONSULTED], parse_rules(rules_body(asked.view.entries)))
+        search = self._recaller.search(asked, syllabus)
+        neighbours = search.top(_NEIGHBOURS, "confirmed")
+        lessons = lessons_in(search.top(CONSULTED, "reflective"), parse_rules(rules_body(asked.view.entries)))
         if not neighbours:
             return Diagnosis(scene=syllabus.scene.name, lessons=lessons)
 
@@ -87,9 +82,9 @@ class Diagnoser:
         belief = model.believe(situation)
         chances, unlearned = _with_neighbours(model, belief.probabilities.tolist(), neighbours, syllabus)
         if incident.where or incident.exclude:
-            chances = _among_passing(chances, scans, counts, incident)
+            chances = _among_passing(chances, search, counts, incident)
         ranked = sorted(chances, key=lambda cause: (-chances[cause], cause))[: incident.k]
-        precedents = _precedents(scans, ranked)
+        precedents = _precedents(search, ranked)
 
         self._cite(hit.id for hit in precedents[ranked[0]])
 
@@ -179,19 +174,19 @@ def _with_neighbours(
 
 
 def _among_passing(
-    chances: dict[str, float], scans: Sequence[Scan], counts: dict[str, int], incident: Incident
+    chances: dict[str, float], search: Search, counts: dict[str, int], incident: Incident
 ) -> dict[str, float]:
     """Only causes with a precedent that passes. A filter on a condition that the question lacks is evidence too."""
-    passing: Counter[str] = sum((Counter(scan.cause_counts()) for scan in scans), Counter())
+    passing = search.cause_counts()
     informs = incident.where and not incident.where.keys() <= incident.conditions.keys()
     return {
         cause: chances[cause] * (count / counts[cause] if informs else 1) for cause, count in sorted(passing.items())
     }
 
 
-def _precedents(scans: Sequence[Scan], causes: Sequence[str]) -> dict[str, list[Hit]]:
+def _precedents(search: Search, causes: Sequence[str]) -> dict[str, list[Hit]]:
     found: dict[str, list[Hit]] = defaultdict(list)
-    for hit in best_first(hit for scan in scans for hit in scan.top_by_cause(causes, _PRECEDENTS)):
+    for hit in search.top_by_cause(causes, _PRECEDENTS):
         if len(cited := found[str(hit.cause)]) < _PRECEDENTS:
             cited.append(hit)
     return found

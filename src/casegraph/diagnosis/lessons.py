@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from casegraph.diagnosis.results import Lesson
 from casegraph.graph_model.models import CONFIRMATION, Episode, Reflection
-from casegraph.recall.search import RELEVANT, Hit
+from casegraph.recall.hits import RELEVANT, Hit
 from casegraph.recall.terms import action_name
 from casegraph.reflection_rules.rule_set import RuleSet
 

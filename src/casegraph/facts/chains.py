@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
-from itertools import count, pairwise
+from itertools import count
 from typing import Any
 
 from casegraph.errors import ConflictError
@@ -92,11 +92,9 @@ class Topic:
                 self._put(each, state="held", held_because=_outranked(fact), version=0, superseded=None)
             else:
                 later.append(each)
-        for each, following in pairwise([*later, None]):
-            if each:
-                ends = following.valid_from if following else None
-                whole = len(earlier) + len(later) == len(chain)
-                self._put(each, version=each.version + 1, superseded=each.superseded if whole else ends)
+        whole = len(earlier) + len(later) == len(chain)
+        for each, ends in zip(later, [*(each.valid_from for each in later[1:]), None], strict=False):
+            self._put(each, version=each.version + 1, superseded=each.superseded if whole else ends)
         key, start_us = digest(self._tenant, chain_name(fact)), microseconds(start)
         before = (row.version for row in self._rows.values() if row.chain == key and row.from_us <= start_us)
         fact = self._put(fact, version=max(before, default=0) + 1, superseded=later[0].valid_from if later else None)

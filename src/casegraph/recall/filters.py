@@ -60,7 +60,8 @@ class Filter:
         segment, table = part.segment, part.segment.table
         if self.exclude is not None:
             part = part.without([self.exclude])
-        mask = (part.confirmed if self.confirmed else part.alive)[segment.episode_of]
+        mask = part.confirmed if self.confirmed else part.alive
+        mask = mask.copy() if table.size == len(mask) else mask[segment.episode_of]
         if self.since:
             mask &= segment.row_time >= microseconds(self.since)
         if self.until:
@@ -72,7 +73,8 @@ class Filter:
             column = table.columns.get(clause.name)
             if column is None:
                 return np.zeros(table.size, bool)
-            mask &= _marked(table, column.rows[_satisfied(clause, column, table)])
+            satisfied = _satisfied(clause, column, table)
+            mask &= satisfied if len(satisfied) == table.size else _marked(table, column.rows[satisfied])
         return mask
 
 
@@ -129,8 +131,10 @@ def _satisfied(clause: Clause, column: Column, table: Table) -> Mask:
 
     def holds_all(terms: Collection[str]) -> Mask:
         keys = [condition_key(clause.name, each) for each in terms]
-        found: Mask = table.terms.total(keys, np.ones(len(keys)), table.size)[column.rows] == len(keys)
-        return found
+        found = np.ones(table.size, bool)
+        for key in keys:
+            found &= _marked(table, table.terms.holding(key))
+        return found if len(column.rows) == table.size else found[column.rows]
 
     def equals(reading: Reading) -> Mask:
         found: Mask = np.isnan(column.numbers) if reading.number is None else column.numbers == reading.number

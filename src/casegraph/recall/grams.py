@@ -1,14 +1,18 @@
 """The keyword side of a text: whole words, their character trigrams, and pairs of CJK characters."""
 
 import re
+from array import array
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import chain, count, pairwise
+from typing import Any
 from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
 
+from casegraph.recall.postings import Postings
 from casegraph.recall.terms import fold
 
 # Thai, Lao, Myanmar, Khmer, kana, Han and Hangul: scripts in which spaces do not mark off words.
@@ -21,6 +25,7 @@ _LAST_LATIN = "\u024f"
 
 _PUNCTUATION_WEIGHT = 0.25
 _CODE_WEIGHT = 4.0
+_MANY_TEXTS = 3000
 
 
 def tokens(text: str) -> list[str]:
@@ -46,8 +51,9 @@ def weighted_grams(text: str) -> dict[int, float]:
     weights: dict[int, float] = {}
     for token in dict.fromkeys(tokens(text)):
         grams = grams_of(token)
+        weight = 1.0 if token[0].isalnum() or is_unspaced(token) else _PUNCTUATION_WEIGHT
         for gram in grams:
-            weights.setdefault(gram, 1.0 if token[0].isalnum() or is_unspaced(token) else _PUNCTUATION_WEIGHT)
+            weights.setdefault(gram, weight)
         if _HAS_DIGIT(token):
             weights[grams[0]] = _CODE_WEIGHT
     return dict(sorted(weights.items()))
@@ -66,23 +72,36 @@ def legible_share(text: str, latin_only: bool) -> float:
     return legible / total if total else 0.0
 
 
-def gram_pairs(texts: Sequence[str]) -> tuple[NDArray[np.int64], NDArray[np.int32]]:
-    """Every distinct (gram, text) pair, ordered by gram and then by the text's position."""
-    vocabulary: dict[str, int] = {}
-    fresh = count()
-    per_text = [[*map(vocabulary.setdefault, set(tokens(text)), fresh)] for text in texts]
-    used = np.fromiter(chain.from_iterable(per_text), np.int64)
-    rows = np.repeat(np.arange(len(texts)), [len(found) for found in per_text])
+def gram_postings(texts: Sequence[str]) -> Postings:
+    """The texts that hold each gram."""
+    if len(texts) >= _MANY_TEXTS:
+        return _by_product(texts)
+    held = [set(chain.from_iterable(map(_grams_in, fold(text).split()))) for text in texts]
+    keys = np.fromiter(chain.from_iterable(held), np.int64)
+    return Postings.from_pairs(keys, np.repeat(np.arange(len(texts)), [len(each) for each in held]))
 
-    per_token = [grams_of(token) for token in vocabulary]
-    flat = np.fromiter(chain.from_iterable(per_token), np.uint64)
-    lengths = np.array([len(grams) for grams in per_token], np.int64)
-    token = np.searchsorted(np.fromiter(vocabulary.values(), np.int64), used)
-    sizes = lengths[token]
-    first = (np.cumsum(lengths) - lengths)[token]
-    picks = np.repeat(first - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
 
-    pairs = flat[picks] << np.uint64(32) | np.repeat(rows, sizes).astype(np.uint64)
-    pairs.sort()
-    pairs = pairs[np.r_[True, pairs[1:] != pairs[:-1]]] if len(pairs) else pairs
-    return (pairs >> np.uint64(32)).astype(np.int64), pairs.astype(np.uint32).astype(np.int32)
+@lru_cache(maxsize=1 << 16)
+def _grams_in(piece: str) -> tuple[int, ...]:
+    """No token spans a space, so a text's grams are those of its pieces."""
+    return tuple(set(chain.from_iterable(map(grams_of, _TOKEN.findall(piece)))))
+
+
+def _by_product(texts: Sequence[str]) -> Postings:
+    """Texts by pieces, times pieces by grams. SciPy is slow to import, so few texts do without it."""
+    from scipy.sparse import csr_array
+
+    def matrix(columns: NDArray[np.int32], lengths: Sequence[int], width: int) -> Any:
+        starts = np.cumsum([0, *lengths]).astype(np.int32 if len(columns) < 2**31 else np.int64)
+        return csr_array((np.ones(len(columns), bool), columns, starts), (len(lengths), width))
+
+    vocabulary: dict[str, int] = defaultdict(count().__next__)
+    used, lengths = array("i"), []
+    for text in texts:
+        lengths.append(len(pieces := fold(text).split()))
+        used.extend(map(vocabulary.__getitem__, pieces))
+    grams = [*map(_grams_in, vocabulary)]
+    keys, columns = np.unique(np.fromiter(chain.from_iterable(grams), np.int64), return_inverse=True)
+    by_piece = matrix(columns.astype(np.int32), [len(each) for each in grams], len(keys))
+    held = (matrix(np.asarray(used, np.int32), lengths, len(grams)) @ by_piece).tocsc()
+    return Postings(keys, held.indptr.astype(np.int64), held.indices.astype(np.int32, copy=False))

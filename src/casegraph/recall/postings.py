@@ -1,6 +1,5 @@
 """An inverted index in three flat arrays."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -22,16 +21,18 @@ class Postings:
     rows: Rows
 
     @classmethod
-    def from_sorted(cls, keys: NDArray[np.int64], rows: Rows) -> Self:
-        starts = np.flatnonzero(np.r_[True, keys[1:] != keys[:-1]]) if len(keys) else np.zeros(0, np.int64)
-        return cls(keys[starts], np.append(starts, len(keys)), rows)
-
-    @classmethod
-    def from_pairs(cls, keys: Sequence[int], rows: Sequence[int]) -> Self:
+    def from_pairs(cls, keys: ArrayLike, rows: ArrayLike) -> Self:
         """`rows` must not decrease."""
-        flat = np.array(keys, np.int64)
-        order = np.argsort(flat, kind="stable")
-        return cls.from_sorted(flat[order], np.array(rows, np.int32)[order])
+        flat = np.asarray(keys, np.int64)
+        order = flat.argsort(kind="stable")
+        flat, is_first = flat[order], np.ones(len(flat) + 1, bool)
+        is_first[1:-1] = flat[1:] != flat[:-1]
+        starts = is_first.nonzero()[0]
+        return cls(flat[starts[:-1]], starts, np.asarray(rows, np.int32)[order])
+
+    @property
+    def arrays(self) -> tuple[Longs, Longs, Rows]:
+        return self.keys, self.starts, self.rows
 
     def spans(self, keys: ArrayLike) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Where each key's rows start and end. A key that no row holds has an empty span."""

@@ -5,7 +5,7 @@ from typing import Literal
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.validation import Model
 from casegraph.graph_model.values import Conditions, ConditionValue
-from casegraph.recall.search import Hit
+from casegraph.recall.hits import Hit
 from casegraph.recall.terms import read
 
 
@@ -63,7 +63,13 @@ def precedent(hit: Hit, asked: Conditions) -> Precedent:
         differences=tuple(
             Difference(condition=name, question=value, precedent=held.get(name))
             for name, value in asked.items()
-            if name not in held or read(held[name]) != read(value)
+            if name not in held or _differ(held[name], value)
         ),
         episode=episode,
     )
+
+
+def _differ(held: ConditionValue, asked: ConditionValue) -> bool:
+    if type(held) is type(asked) and type(held) is not list and (held == asked or type(held) is not str):
+        return held != asked
+    return read(held) != read(asked)

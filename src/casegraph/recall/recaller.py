@@ -11,13 +11,14 @@ from casegraph.graph_model.models import Episode
 from casegraph.graph_model.values import Clock, Conditions, microseconds
 from casegraph.recall.embedders import DEFAULT_MODEL
 from casegraph.recall.filters import Filter
+from casegraph.recall.hits import RELEVANT, Hit, Recency, Search, best_first
 from casegraph.recall.index import Index, View
 from casegraph.recall.learned import Learned, Syllabus
 from casegraph.recall.precedents import Precedent, precedent
 from casegraph.recall.questions import Question
 from casegraph.recall.scene_index import SceneView
 from casegraph.recall.scoring import prepare
-from casegraph.recall.search import RELEVANT, Hit, Recency, Scan, best_first
+from casegraph.recall.search import PlainSearch
 from casegraph.recall.segment import failure_key
 from casegraph.recall.statistics import SceneStatistics
 from casegraph.recall.teaching import opening_vector
@@ -25,6 +26,7 @@ from casegraph.recall.terms import conformed
 from casegraph.recall.vector_space import EMBEDDER_KEY, VectorSpace, read_mark
 
 _NEAREST = 10
+LARGE_SCENE = 10_000
 
 
 @dataclass(frozen=True)
@@ -68,7 +70,7 @@ class Recaller:
 
     def hits(self, asked: Asked, k: int) -> list[Hit]:
         syllabuses = [self.syllabus(asked.view, scene) for scene in asked.view.scenes]
-        return best_first(hit for each in syllabuses for scan in self.scans(asked, each) for hit in scan.top(k))[:k]
+        return best_first(hit for each in syllabuses for hit in self.search(asked, each).top(k))[:k]
 
     def failed_precedents(self, episode: Episode, position: int, until: datetime) -> int:
         """In how many of the episode's nearest earlier ones the action at `position` failed."""
@@ -89,14 +91,19 @@ class Recaller:
         failed = (hit for hit in hits if hit.position in hit.part.segment.catalog.links.holding(key))
         return sum(hit.closeness >= RELEVANT for hit in failed)
 
-    def scans(self, asked: Asked, syllabus: Syllabus) -> list[Scan]:
+    def search(self, asked: Asked, syllabus: Syllabus) -> Search:
         question, latin_only = asked.question, _latin_only(syllabus)
         probe = prepare(
             question.text, asked.vector, latin_only, asked.conditions_in(syllabus), self.statistics(syllabus)
         )
         half_life = question.half_life and question.half_life / timedelta(microseconds=1)
         recency = Recency(microseconds(self._clock()), half_life) if half_life else None
-        return [Scan(part, probe, asked.wanted, recency) for part in syllabus.scene.parts]
+        # The two round differently in the last bits, so the choice depends on nothing but the scene's data.
+        if sum(part.count for part in syllabus.scene.parts) < LARGE_SCENE:
+            return PlainSearch(syllabus.scene.parts, probe, asked.wanted, recency)
+        from casegraph.recall.compiled.search import CompiledSearch
+
+        return CompiledSearch(syllabus.scene.parts, probe, asked.wanted, recency)
 
     def syllabus(self, view: View, scene: SceneView) -> Syllabus:
         mark = read_mark(view.entries.get(EMBEDDER_KEY))

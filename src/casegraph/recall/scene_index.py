@@ -28,7 +28,7 @@ class Part:
 
     @cached_property
     def count(self) -> int:
-        return int(self.alive.sum())
+        return int(np.count_nonzero(self.alive))
 
     @cached_property
     def confirmed(self) -> Mask:
@@ -37,13 +37,19 @@ class Part:
     @cached_property
     def kinds(self) -> frozenset[tuple[str, bool]]:
         """Each condition that a current episode holds, and whether as a number. It may be there both ways."""
-        live = self.alive[self.segment.episode_of]
-        return frozenset(
-            (name, numeric)
-            for name, column in self.segment.table.columns.items()
-            for numeric in (True, False)
-            if (live[column.rows] & (np.isnan(column.numbers) != numeric)).any()
-        )
+        return frozenset(self._witnesses)
+
+    @cached_property
+    def _witnesses(self) -> dict[tuple[str, bool], int]:
+        """For each kind, a current episode that holds it."""
+        table, found = self.segment.table, {}
+        current = self.alive[self.segment.episode_of]
+        for name, column in table.columns.items():
+            live, words = current if len(column.rows) == table.size else current[column.rows], np.isnan(column.numbers)
+            for numeric, cells in ((True, live & ~words), (False, live & words)):
+                if cells[first := cells.argmax()]:
+                    found[name, numeric] = int(self.segment.episode_of[column.rows[first]])
+        return found
 
     @cached_property
     def cause_codes(self) -> dict[str, int]:
@@ -70,7 +76,11 @@ class Part:
             return self
         alive = self.alive.copy()
         alive[gone] = False
-        return Part(self.segment, alive)
+        part = Part(self.segment, alive)
+        # A write must not cost the next question a pass over a large part.
+        if "_witnesses" in vars(self) and set(gone).isdisjoint(self._witnesses.values()):
+            vars(part)["_witnesses"] = self._witnesses
+        return part
 
 
 @dataclass(frozen=True, eq=False)

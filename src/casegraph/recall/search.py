@@ -1,57 +1,36 @@
-"""The exact top k: filter, bound every row's score, then settle the few rows that the bounds leave in doubt."""
+"""The exact top k of a small scene, in NumPy: bound every row's score, then settle the rows left in doubt."""
 
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
-from casegraph.graph_model.models import Episode
 from casegraph.recall.filters import Filter
+from casegraph.recall.hits import Among, Hit, Recency, best_first, cause_counts
 from casegraph.recall.postings import Floats, Longs, Mask, Rows
 from casegraph.recall.scene_index import Part
 from casegraph.recall.scoring import Probe, condition_match, embedding_match, keyword_match
 
-RELEVANT = 0.35
-"""The least closeness at which an episode counts as similar."""
 _FLOAT32_ERROR = 2.0**-23
 """Times the width, this bounds the error of a float32 dot product of unit vectors."""
 
 
-class Recency(NamedTuple):
-    """Both in microseconds."""
+class PlainSearch:
+    def __init__(self, parts: Sequence[Part], probe: Probe, wanted: Filter, recency: Recency | None) -> None:
+        self._wanted, self._scans = wanted, [Scan(part, probe, wanted, recency) for part in parts]
 
-    now: int
-    half_life: float
+    def top(self, k: int, among: Among = None) -> list[Hit]:
+        def mask(part: Part) -> Mask | None:
+            return (
+                {"confirmed": part.confirmed, "reflective": part.segment.catalog.reflective}[among] if among else None
+            )
 
+        return best_first(hit for scan in self._scans for hit in scan.top(k, mask(scan.part)))[:k]
 
-class Hit(NamedTuple):
-    score: float
-    id: str
-    cause: str | None
-    part: Part
-    position: int
-    row: int
-    probe: Probe
-    conditions: float
-    text: float
-    embedding: float
-    keywords: float
-    recency: float
+    def top_by_cause(self, causes: Sequence[str], k: int) -> list[Hit]:
+        return best_first(hit for scan in self._scans for hit in scan.top_by_cause(causes, k))
 
-    @property
-    def closeness(self) -> float:
-        return self.probe.whole.closeness(self.score)
-
-    @property
-    def acted(self) -> bool:
-        return bool(self.part.segment.catalog.acted[self.position])
-
-    def episode(self) -> Episode:
-        return self.part.segment.stored(self.position).episode()
-
-
-def best_first(hits: Iterable[Hit]) -> list[Hit]:
-    return sorted(hits, key=lambda hit: (-hit.score, hit.id))
+    def cause_counts(self) -> dict[str, int]:
+        return cause_counts((scan.part, self._wanted.passing(scan.part)) for scan in self._scans)
 
 
 class Scan:
@@ -72,14 +51,6 @@ class Scan:
         self._episodes = episodes[self._starts]
         self._floor = np.maximum.reduceat(rough - slack, self._starts)
         self._ceiling = np.maximum.reduceat(rough + slack, self._starts)
-
-    def cause_counts(self) -> dict[str, int]:
-        """How many episodes of each cause pass the filter."""
-        if not len(self._rows):
-            return {}
-        catalog = self._segment.catalog
-        counts = np.bincount(catalog.cause[self._episodes] + 1, minlength=len(catalog.causes) + 1)[1:]
-        return {cause: count for cause, count in zip(catalog.causes, counts.tolist(), strict=True) if count}
 
     def top(self, k: int, among: Mask | None = None) -> list[Hit]:
         """`among` picks from the segment's episodes."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -47,6 +48,7 @@ class Cut:
         return (int(catalog.confirmed_at[position]), int(catalog.shuffle[position])) <= self.last
 
 
+@lru_cache(maxsize=256)
 def cut_size(confirmed: int) -> int:
     size = min(confirmed, _STEP)
     while (larger := size + max(1, size // _STEP)) <= confirmed:
@@ -59,8 +61,8 @@ def cut_of(scene: SceneView, previous: Cut) -> Cut:
     size = cut_size(sum(_count(part) for part in scene.parts))
     if size == 0:
         return Cut()
-    if _measured(scene, previous.last).size == size:
-        return _measured(scene, previous.last)
+    if (standing := _measured(scene, previous.last)).size == size:
+        return standing
     times = np.concatenate([part.segment.catalog.confirmed_at[part.confirmed] for part in scene.parts])
     shuffles = np.concatenate([part.segment.catalog.shuffle[part.confirmed] for part in scene.parts])
     time = np.partition(times, size - 1)[size - 1]
@@ -101,7 +103,7 @@ def _example(part: Part, position: int, ignored: Collection[str]) -> Example:
 
 def _count(part: Part) -> int:
     if "confirmed" not in part.memo:
-        part.memo["confirmed"] = int(part.confirmed.sum())
+        part.memo["confirmed"] = int(np.count_nonzero(part.confirmed))
     count: int = part.memo["confirmed"]
     return count
 

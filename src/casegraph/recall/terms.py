@@ -11,7 +11,7 @@ from casegraph.graph_model.values import ConditionValue, Scalar
 
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,18})(\.[0-9]{0,17}[1-9]|\.0)?")
 _DECIMAL = re.compile(r"[-+]?([0-9]{1,50}\.?[0-9]{0,50}|\.[0-9]{1,50})([eE][-+]?0*[0-4]?[0-9])?")
-_EXACT_IN_A_FLOAT = 2**53
+EXACT_IN_A_FLOAT = 2**53
 
 
 class Reading(NamedTuple):
@@ -27,7 +27,7 @@ def read(value: ConditionValue) -> Reading:
     number = as_number(value)
     if number is None:
         return Reading(None, (term(value),))
-    return Reading(number, (term(value),) if abs(number) >= _EXACT_IN_A_FLOAT else ())
+    return Reading(number, (term(value),) if abs(number) >= EXACT_IN_A_FLOAT else ())
 
 
 def as_number(value: Scalar) -> float | None:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Annotated, Any
 
 from fastapi import Body, Query
-from pydantic import WithJsonSchema
+from pydantic import Field, WithJsonSchema
 
 from casegraph.api.alertmanager import record_alert
 from casegraph.api.http.routing import MAX_K, Created, K, Routes, Row, Who, form
@@ -21,7 +21,10 @@ from casegraph.recall.precedents import Precedent
 route = Routes("episodes")
 Limit = Annotated[int, Query(ge=1, le=MAX_K)]
 # A question has the form of a case, whose other fields are not read.
-_UNREAD: Row = dict.fromkeys(sorted({*Case.model_fields, "trajectory"} - {"text", "scene", "conditions"}), (Any, None))
+_UNREAD: Row = dict.fromkeys(
+    sorted({*Case.model_fields, "trajectory"} - {"text", "scene", "conditions"}),
+    (Any, Field(None, description="Not read.")),
+)
 _Recall = form("Recall", Memory.recall, k=(K, 5), by_agent=(str | None, None), **_UNREAD)
 _Diagnose = form("Diagnose", Memory.diagnose, k=(K, 10), **_UNREAD)
 _DiagnoseEpisode = form("DiagnoseEpisode", EpisodeHandle.diagnose, k=(K, 10))

@@ -1,0 +1,169 @@
+"""One question's search of a large scene: it hands each part to the kernels, on every core if there are many rows."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from casegraph.recall.compiled.passes import condition_bounds, keyword_sums
+from casegraph.recall.compiled.ranking import best_rows
+from casegraph.recall.compiled.sketching import sketch_of, step_for
+from casegraph.recall.filters import Filter
+from casegraph.recall.hits import Among, Hit, Recency, best_first, cause_counts
+from casegraph.recall.postings import Floats, Longs, Mask
+from casegraph.recall.scene_index import Part
+from casegraph.recall.scoring import Probe
+from casegraph.recall.segment import Segment
+from casegraph.recall.table import Sketch, Table
+
+_ROWS_FOR_A_THREAD = 100_000
+_MOST_THREADS = 8
+_WHOLE = 2**31
+
+
+class CompiledSearch:
+    def __init__(self, parts: Sequence[Part], probe: Probe, wanted: Filter, recency: Recency | None) -> None:
+        self._parts, self._probe, self._wanted = parts, probe, wanted
+        self._weights = np.rint(probe.gram_weights * _WHOLE).astype(np.uint32)
+        self._wishes = _flat_wishes(probe)
+        self._asked = partial(_asked, probe, self._weights, recency)
+        self._embedded = self._asked(True)
+        self._passes: dict[int, tuple[Any, ...]] = {}
+
+    def cause_counts(self) -> dict[str, int]:
+        return cause_counts((part, self._wanted.passing(part)) for part in self._parts)
+
+    def top(self, k: int, among: Among = None) -> list[Hit]:
+        def groups(part: Part) -> Longs:
+            found = np.zeros(len(part.segment.catalog.causes) + 1, np.int64)
+            found[0] = -(among == "confirmed")
+            return found
+
+        return self._best(k, 1, groups, among)[:k]
+
+    def top_by_cause(self, causes: Sequence[str], k: int) -> list[Hit]:
+        places = {cause: place for place, cause in enumerate(causes)}
+
+        def groups(part: Part) -> Longs:
+            return np.array([-1, *(places.get(cause, -1) for cause in part.segment.catalog.causes)])
+
+        return self._best(k, len(causes), groups, "confirmed")
+
+    def _best(self, k: int, group_count: int, groups: Callable[[Part], Longs], among: Among) -> list[Hit]:
+        turns = count()
+
+        def work() -> tuple[Floats, list[tuple[Part, Floats]]]:
+            heaps, found = np.full((group_count, k), -1.0), []
+            while (at := next(turns)) < len(self._parts):
+                if len(rows := self._scan(at, groups, among, heaps)):
+                    found.append((self._parts[at], rows))
+            return heaps, found
+
+        threads = min(sum(part.segment.table.size for part in self._parts) // _ROWS_FOR_A_THREAD, _cores())
+        others = [_pool(os.getpid()).submit(work) for _ in range(threads - 1)]
+        results = [work(), *(other.result() for other in others if not other.cancel())]
+        floors = np.sort(np.hstack([heaps for heaps, _ in results]))[:, -k]
+        return best_first(
+            _hit(part, self._probe, *values)
+            for _, found in results
+            for part, rows in found
+            for values in rows[rows[:, 0] >= floors[rows[:, 2].astype(np.intp)]].tolist()
+        )
+
+    def _scan(self, at: int, groups: Callable[[Part], Longs], among: Among, heaps: Floats) -> Any:
+        part = self._parts[at]
+        segment, table, catalog = part.segment, part.segment.table, part.segment.catalog
+        if among == "reflective" and not catalog.reflective.any():
+            return ()
+        passes = self._passes.get(at) or self._passed(segment, self._wanted.passing(part))
+        if among:
+            # A diagnosis scans each part again.
+            self._passes[at] = passes
+        if not passes:
+            return ()
+        columns, passing, sums, bounds = passes
+        if among == "reflective":
+            passing = passing & catalog.reflective[segment.episode_of]
+        sketch, text = _sketch(table), table.text
+        return best_rows(
+            (segment.episode_of, catalog.first_row, catalog.cause, segment.row_time),
+            (text.vectors, sketch.vectors, sketch.errors, text.sizes),
+            _cells(table),
+            table.terms.arrays,
+            self._embedded if text.vectors.shape[1] == len(self._probe.vector) else self._asked(False),
+            self._wishes,
+            *(columns, passing, sums, bounds, groups(part), heaps),
+        )
+
+    def _passed(self, segment: Segment, passing: Mask) -> tuple[Any, ...]:
+        if not passing.any():
+            return ()
+        table, probe, needed = segment.table, self._probe, passing
+        if table.size > len(segment):
+            needed = passing.copy()
+            needed[segment.catalog.first_row[segment.episode_of[passing]]] = True
+        sketch = _sketch(table)
+        columns = np.array([table.places.get(wish.name, -1) for wish in probe.wishes], np.int64)
+        grams = table.text.grams.arrays, sketch.bitmap_of, sketch.bitmaps
+        sums = keyword_sums(*grams, probe.grams, self._weights, np.packbits(needed))
+        about = _cells(table), table.terms.arrays, sketch.codes, sketch.edges, self._wishes, columns, table.size
+        return columns, passing, sums, condition_bounds(*about)
+
+
+def _sketch(table: Table) -> Sketch:
+    if table.sketch is None:
+        table.sketch = sketch_of(table)
+    return table.sketch
+
+
+def _cells(table: Table) -> tuple[Any, ...]:
+    return table.starts, table.cells.rows, table.cells.numbers, table.cells.sizes
+
+
+def _flat_wishes(probe: Probe) -> tuple[Any, ...]:
+    wishes = probe.wishes
+    about = [
+        (w.weight, w.unknown, np.nan if w.number is None else w.number, w.scale.centre, w.scale.spread) for w in wishes
+    ]
+    return (
+        np.array(about, np.float64).reshape(-1, 5),
+        np.cumsum([0, *(len(wish.keys) for wish in wishes)]),
+        np.array([key for wish in wishes for key in wish.keys], np.int64),
+        np.concatenate([np.zeros(0), *(wish.key_weights for wish in wishes)]),
+    )
+
+
+def _asked(probe: Probe, weights: Any, recency: Recency | None, embedded: bool) -> tuple[Any, ...]:
+    vector = np.ascontiguousarray(probe.vector if embedded and probe.embedding_share else probe.vector[:0])
+    padded = np.append(vector, np.zeros(len(vector) % 2))
+    # Two products must fit 16 bits, and their sum over the vector 32.
+    step = max(np.abs(padded).max(initial=0), 1e-30) / min(1023, 2**31 // (16 * len(padded) + 1))
+    coarse = np.rint(padded / step)
+    numbers = (
+        *(probe.text_share, probe.embedding_share, len(weights), weights.sum(dtype=np.int64) or 1),
+        *(step * step_for(len(vector)), np.linalg.norm(padded - coarse * step)),
+        *(recency.half_life if recency else 0, coarse.sum()),
+    )
+    return vector, coarse.astype(np.int16), np.array(numbers), recency.now if recency else 0
+
+
+def _hit(part: Part, probe: Probe, score: float, row: float, _: float, *parts: float) -> Hit:
+    catalog, position = part.segment.catalog, int(part.segment.episode_of[int(row)])
+    cause = catalog.causes[code] if (code := catalog.cause[position]) >= 0 else None
+    return Hit(score, catalog.ids[position], cause, part, position, int(row), probe, *parts)
+
+
+@cache
+def _cores() -> int:
+    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(usable or 1, _MOST_THREADS)
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, as threads do not survive a fork."""
+    return ThreadPoolExecutor(_MOST_THREADS - 1, "casegraph-scan")
