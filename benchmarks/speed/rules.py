@@ -1,11 +1,12 @@
 """Times `observe` with no rules and with fifty, on the store that the settings name, in scratch tenants."""
 
-import statistics
 import tempfile
 import time
 import uuid
 
 from casegraph import Memory
+from speed.job import Figures, Job
+from speed.timing import summary
 
 ROUNDS = 400
 EVIDENCE = [{"source_type": kind, "source_id": kind, "relevance": 0.8} for kind in ("log", "api", "sensor")]
@@ -18,7 +19,7 @@ SHAPES = (
 )
 
 
-def main() -> None:
+def measure(_: Job) -> Figures:
     with tempfile.TemporaryDirectory() as folder:
         memories = [Memory(folder, tenant=f"benchmark-{uuid.uuid4().hex}", embedder="none") for _ in range(2)]
         built_in = [rule.id for rule in memories[0].rules.list()]
@@ -37,12 +38,10 @@ def main() -> None:
                 start = time.perf_counter()
                 fired = len(decision.observe("pressure", 2.8, success=True))
                 taken.append(time.perf_counter() - start)
-        none, fifty = (1000 * statistics.median(taken[ROUNDS // 4 :]) for taken in times)
-        print(memories[0].check()[1].detail.partition(" at ")[0])
-        print(f"No rules: {none:.2f} ms. Fifty, of which {fired} fire: {fifty:.2f} ms. Ratio: {fifty / none:.2f}.")
+        none, fifty = (summary(taken[ROUNDS // 4 :]) for taken in times)
+        yield "store", memories[0].check()[1].detail.partition(" at ")[0]
+        yield "observe with no rules", none
+        yield f"observe with fifty, of which {fired} fire", fifty
+        yield "ratio", fifty["median"] / none["median"]
         for memory in memories:
             memory.close()
-
-
-if __name__ == "__main__":
-    main()

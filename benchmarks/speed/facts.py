@@ -1,19 +1,19 @@
-"""The median time of `resolve` among 1,000 and 100,000 synthetic facts, on the database that the settings name."""
+"""The time of `resolve` among 1,000 and 100,000 synthetic facts, on the database that the settings name."""
 
-import json
 import random
-import statistics
 import tempfile
 import time
 import uuid
 
 from casegraph import Memory
+from speed.job import Figures, Job
+from speed.timing import summary
 
 SCENES = ("safety_compliance", "industrial_power_grid", "equipment_maintenance", "all")
 CALLS = 2000
 
 
-def measure(count: int) -> dict[str, float]:
+def _among(count: int) -> tuple[dict[str, float], float]:
     rng, topics = random.Random(0), count // len(SCENES)
     rows = [
         {"subject": f"pump {topic}", "predicate": "limit", "value": rng.randrange(3), "scene": scene}
@@ -29,9 +29,14 @@ def measure(count: int) -> dict[str, float]:
             memory.facts.resolve(subject, "limit", scenes=SCENES[:3])
             times.append(time.perf_counter() - began)
         memory.erase(all=True)
-    return {"facts": count, "resolve_ms": round(statistics.median(times) * 1000, 3), "imported_a_second": round(rate)}
+    return summary(times), rate
 
 
-if __name__ == "__main__":
-    small, large = measure(1000), measure(100_000)
-    print(json.dumps({"runs": [small, large], "ratio": round(large["resolve_ms"] / small["resolve_ms"], 2)}))
+def measure(_: Job) -> Figures:
+    medians = []
+    for count in (1000, 100_000):
+        times, rate = _among(count)
+        medians.append(times["median"])
+        yield f"resolve among {count:,}", times
+        yield f"imported a second, of {count:,}", rate
+    yield "ratio", medians[1] / medians[0]

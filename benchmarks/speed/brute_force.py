@@ -1,0 +1,46 @@
+"""The true top 10 by casegraph's blended score: every row is scored, with no index, bound or compiled code."""
+
+from collections.abc import Sequence
+from time import perf_counter
+
+import numpy as np
+import workload
+
+from casegraph import Memory
+from casegraph.recall.scoring import condition_match, embedding_match, keyword_match, prepare
+from casegraph.recall.table import TableBuilder
+from speed.asking import Bounds
+from speed.job import Job, K
+
+
+def true_tops(
+    job: Job, memory: Memory, numbers: Sequence[int], filters: Sequence[Bounds], patience: float = np.inf
+) -> list[list[list[str]]] | None:
+    """For each filter and question. None if that would take more than `patience` seconds."""
+    view, recaller = memory._index.view(workload.SCENE), memory._recaller
+    statistics = recaller.statistics(recaller.syllabus(view, view.scenes[0]))
+    probes = [
+        prepare(job.questions[n]["text"], job.asked[n], False, job.questions[n]["conditions"], statistics)
+        for n in numbers
+    ]
+    best: list[list[list[tuple[float, str]]]] = [[[] for _ in probes] for _ in filters]
+    began = perf_counter()
+    for start in range(0, job.cases, workload.BLOCK):
+        stop = min(start + workload.BLOCK, job.cases)
+        cases, builder = list(workload.cases(start, stop)), TableBuilder()
+        for case in cases:
+            builder.add(case["text"], case["conditions"])
+        table, rows = builder.build([job.vectors[start:stop].tobytes()]), np.arange(len(cases))
+        load = np.array([case["conditions"]["load"] for case in cases])
+        passing = [rows[(load >= bounds[0]) & (load < bounds[1])] if bounds else rows for bounds in filters]
+        for at, probe in enumerate(probes):
+            text = probe.embedding_share * embedding_match(probe, table, rows, exact=True)
+            text += (1 - probe.embedding_share) * keyword_match(probe, table)
+            scores = probe.text_share * text + (1 - probe.text_share) * condition_match(probe, table)
+            for tops, among in zip(best, passing, strict=True):
+                leaders = among[np.argsort(-scores[among], kind="stable")[:K]]
+                tops[at] = sorted([*tops[at], *((-scores[row], cases[row]["id"]) for row in leaders)])[:K]
+        # The first block also pays for warming up, so it is no guide to the rest.
+        if start and (perf_counter() - began) * job.cases / stop > patience:
+            return None
+    return [[[id for _, id in top] for top in tops] for tops in best]

@@ -1,0 +1,42 @@
+"""LangGraph's SQLite store."""
+
+import sqlite3
+from importlib.metadata import version
+
+import workload
+from langgraph.store.base import PutOp
+from langgraph.store.sqlite import SqliteStore
+
+from speed.job import Figures, Job, K
+from speed.peers.trial import Bounds, Peer, trial
+
+if not hasattr(sqlite3.Connection, "enable_load_extension"):
+    # Some builds of Python cannot load sqlite-vec.
+    import pysqlite3 as sqlite3
+
+_SPACE = (workload.SCENE,)
+
+
+class LangGraph(Peer):
+    version, settings = version("langgraph-checkpoint-sqlite"), "a file, the text indexed by sqlite-vec, cosine"
+
+    def write(self) -> None:
+        lookup = self.job.lookup
+        index = {
+            "dims": workload.WIDTH,
+            "text_fields": ["text"],
+            "embed": lambda texts: [v.tolist() for v in lookup(texts)],
+        }
+        connection = sqlite3.connect(self.job.emptied() / "store.db", check_same_thread=False, isolation_level=None)
+        self._store = SqliteStore(connection, index=index)
+        self._store.setup()
+        for rows, _ in self.batches(1000):
+            self._store.batch([PutOp(_SPACE, row["id"], row) for row in rows])
+
+    def search(self, bounds: Bounds, number: int) -> list[dict]:
+        text, wanted = self.job.questions[number]["text"], {"load": {"$gte": bounds[0], "$lt": bounds[1]}}
+        return [item.value for item in self._store.search(_SPACE, query=text, filter=wanted, limit=K)]
+
+
+def measure(job: Job) -> Figures:
+    return trial(LangGraph(job))

@@ -1,0 +1,47 @@
+"""Neo4j alone: one node a case, and the filter inside its vector index."""
+
+from time import perf_counter
+
+import workload
+from neo4j import GraphDatabase, Session
+
+from speed.job import Figures, Job, K
+from speed.peers.trial import Bounds, Peer, trial
+
+_WRITE = "UNWIND $rows AS row CREATE (n:PeerCase) SET n = row"
+_INDEX = f"""CYPHER 25 CREATE VECTOR INDEX peer_cases FOR (n:PeerCase) ON n.vector WITH [n.load]
+OPTIONS {{indexConfig: {{`vector.dimensions`: {workload.WIDTH}, `vector.similarity_function`: 'cosine'}}}}"""
+_SEARCH = f"""CYPHER 25 MATCH (n:PeerCase)
+SEARCH n IN (VECTOR INDEX peer_cases FOR $vector WHERE n.load >= $low AND n.load < $high LIMIT {K})
+RETURN n {{.id, .text, .load, .temperature, .vibration, .flow, .errors, .site, .version, .alerts}}"""
+
+
+class Neo4j(Peer):
+    settings = "default vector index with load in it, cosine, vectors as lists, batches of 1,000, auto-commit"
+
+    def __init__(self, job: Job, session: Session) -> None:
+        super().__init__(job)
+        self._session = session
+        self.version = session.run("CALL dbms.components() YIELD versions RETURN versions[0]").value()[0]
+
+    def write(self) -> None:
+        began = perf_counter()
+        for rows, vectors in self.batches(1000):
+            nodes = [row | {"vector": vector} for row, vector in zip(rows, vectors.tolist(), strict=True)]
+            self._session.run(_WRITE, rows=nodes).consume()
+        self.bare_rate = len(self.rows) / (perf_counter() - began)
+        self._session.run(_INDEX).consume()
+        self._session.run("CALL db.awaitIndexes(3600)").consume()
+
+    def search(self, bounds: Bounds, number: int) -> list[dict]:
+        vector = self.job.asked[number].tolist()
+        return self._session.run(_SEARCH, vector=vector, low=float(bounds[0]), high=float(bounds[1])).value()
+
+
+def measure(job: Job) -> Figures:
+    login = job.options["graph_user"], job.options["graph_password"]
+    driver = GraphDatabase.driver(job.options["graph_url"], auth=login, telemetry_disabled=True)
+    with driver, driver.session(database="neo4j") as session:
+        peer = Neo4j(job, session)
+        yield from trial(peer)
+        yield "bare UNWIND a second", peer.bare_rate

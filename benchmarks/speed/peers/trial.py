@@ -1,0 +1,64 @@
+"""The one trial that every peer goes through."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+import workload
+
+from speed.job import Figures, Job, K
+from speed.timing import seconds, share_found, timed
+
+Bounds = tuple[float, float]
+
+
+class Peer(ABC):
+    version: str
+    settings: str
+
+    def __init__(self, job: Job) -> None:
+        self.job, cases = job, workload.cases(0, job.cases)
+        self.rows = [{"id": case["id"], "text": case["text"], **case["conditions"]} for case in cases]
+        self.load = np.array([row["load"] for row in self.rows])
+        self.vectors = np.array(job.vectors)
+
+    @abstractmethod
+    def write(self) -> None:
+        """Store every row and its vector, and build the indexes."""
+
+    @abstractmethod
+    def search(self, bounds: Bounds, number: int) -> list[dict]:
+        """The nearest rows to a question, whole, as in `rows`."""
+
+    def tune(self, bounds: Bounds) -> str | None:
+        """Choose the search settings for a filter, and describe them."""
+        return None
+
+    def batches(self, size: int) -> Iterator[tuple[list[dict], np.ndarray]]:
+        return ((self.rows[at : at + size], self.vectors[at : at + size]) for at in range(0, len(self.rows), size))
+
+    def true_tops(self, bounds: Bounds, numbers: Sequence[int]) -> list[list[str]]:
+        among = np.flatnonzero((self.load >= bounds[0]) & (self.load < bounds[1]))
+        cosines = self.job.asked[list(numbers)].astype(np.float64) @ self.vectors[among].T
+        return [[self.rows[row]["id"] for row in among[np.argsort(-each)[:K]]] for each in cosines]
+
+
+def ids(rows: list[dict]) -> list[str]:
+    return [row["id"] for row in rows]
+
+
+def trial(peer: Peer) -> Figures:
+    job, settings = peer.job, peer.settings
+    yield "cases", job.cases
+    yield "version", peer.version
+    yield "settings", settings
+    yield "written a second", job.cases / seconds(peer.write)
+    if missing := peer.rows[0].keys() - peer.search((0, 1), job.timed.stop)[0].keys():
+        raise RuntimeError(f"A fair answer holds the text and every condition, but this lacks {sorted(missing)}.")
+    for name, bounds in workload.FILTERS.items():
+        if chosen := peer.tune(bounds):
+            settings += f"; at {name}: {chosen}"
+            yield "settings", settings
+        times, found = timed(partial(peer.search, bounds), job.timed, ids)
+        yield name, times | {"found": share_found(found, peer.true_tops(bounds, job.timed[: len(found)]))}

@@ -1,0 +1,73 @@
+"""casegraph with every episode hot: import, recall, diagnose, and recall straight after a write."""
+
+import gc
+from importlib.metadata import version
+
+import workload
+
+from casegraph import Memory
+from speed.asking import asker, ids, open_memory
+from speed.brute_force import true_tops
+from speed.job import SPARE, WARM_UP, Figures, Job, size_of
+from speed.timing import seconds, share_found, summary, timed
+
+_CHECKED = 20
+
+
+def measure(job: Job) -> Figures:
+    job.emptied()
+    yield "cases", job.cases
+    yield "version", version("casegraph")
+    with open_memory(job, **job.options) as memory:
+        yield from _import(job, memory)
+        yield from _recall(job, memory)
+        yield "diagnose", timed(asker(job, memory.diagnose), job.timed)[0]
+        yield from _after_writes(job, memory)
+    if not job.options:
+        yield "hot SQLite file, bytes an episode", size_of(job.path, "episodes.db*") / job.cases
+    yield "cache when hot, bytes an episode", size_of(memory.settings.cache) / job.cases
+
+
+def _import(job: Job, memory: Memory) -> Figures:
+    cases, ask = list(workload.cases(0, job.cases)), asker(job, memory.recall)
+    importing = seconds(memory.import_cases, cases)
+    del cases
+    gc.collect()
+    yield "written a second", job.cases / importing
+    first = seconds(ask, WARM_UP[0])
+    yield "first answer after the import, s", first
+    yield "written a second, with the first answer", job.cases / (importing + first)
+
+
+def _recall(job: Job, memory: Memory) -> Figures:
+    runs = {}
+    for name, bounds in workload.FILTERS.items():
+        runs[name] = timed(asker(job, memory.recall, bounds), job.timed, ids)
+        yield name, runs[name][0]
+    truths = true_tops(job, memory, job.timed[:_CHECKED], list(workload.FILTERS.values()))
+    for (name, (times, found)), truth in zip(runs.items(), truths, strict=True):
+        yield name, times | {"found": share_found(found, truth)}
+
+
+def _after_writes(job: Job, memory: Memory) -> Figures:
+    """The baseline is taken first and apart, since a write may slow more than the one recall after it."""
+    ask, started = asker(job, memory.recall), []
+    yield "recall with no write", timed(ask, job.timed)[0]
+    imported = [case["id"] for case in workload.cases(0, job.cases)]
+
+    def start(number: int) -> None:
+        started.append(memory.start(**job.questions[SPARE[number]], scene=workload.SCENE))
+
+    def decide(number: int) -> None:
+        # A prime stride spreads the writes over the whole history.
+        memory.episode(imported[number * 7919 % job.cases]).decide(job.questions[SPARE[-1 - number]]["text"])
+
+    for write in (start, decide):
+        times = []
+        for number in job.timed:
+            write(number)
+            times.append(seconds(ask, number))
+        yield f"recall after {write.__name__}", summary(times)
+    # Only a resolved episode can go cold.
+    for episode in started:
+        episode.resolve("cause 0")

@@ -1,0 +1,59 @@
+"""A large memory that is mostly cold. It is built once, and kept."""
+
+import json
+import re
+import time
+from pathlib import Path
+
+import workload
+
+from speed.asking import asker, ids, open_memory
+from speed.job import WARM_UP, Figures, Job, size_of
+from speed.timing import seconds, share_found, timed
+
+_CHUNK, _CHECKED, _PATIENCE, _BEFORE_WEIGHING = 100_000, 3, 60, 100
+
+
+def build(job: Job) -> Figures:
+    """An import skips the cases that it already holds, so a chunk that was cut short can be run again."""
+    hot, record = job.options["hot"], job.path / "built.json"
+    job.path.mkdir(parents=True, exist_ok=True)
+    built = json.loads(record.read_text()) if record.exists() else {"cases": 0, "seconds": 0.0}
+    while (start := built["cases"]) < job.cases:
+        stop = min(start + _CHUNK, job.cases) if start else hot
+        with open_memory(job) as memory:
+            built["seconds"] += seconds(memory.import_cases, workload.cases(start, stop), cold=start > 0)
+        built |= {"cases": stop, "hot_bytes": size_of(job.path, "episodes.db*")}
+        record.with_suffix(".draft").write_text(json.dumps(built))
+        record.with_suffix(".draft").replace(record)
+        yield "cases", stop
+    yield "cases", job.cases
+    yield "hot", hot
+    yield "built a second", job.cases / built["seconds"]
+    yield "hot store, MB", built["hot_bytes"] / 1e6
+    yield "Parquet, bytes an episode", size_of(job.path / "cold") / (job.cases - hot)
+
+
+def measure(job: Job) -> Figures:
+    # Imported here, so that it adds nothing to the process that `fresh` measures.
+    from speed.brute_force import true_tops
+
+    with open_memory(job) as memory:
+        times, found = timed(asker(job, memory.recall), job.timed, ids)
+        yield "recall", times
+        yield "diagnose", timed(asker(job, memory.diagnose), job.timed)[0]
+        yield "cache, bytes an episode", size_of(memory.settings.cache) / job.cases
+        truths = true_tops(job, memory, job.timed[:_CHECKED], [None], _PATIENCE)
+        unchecked = "not checked: brute force would take over a minute"
+        yield f"true top 10 found, of {_CHECKED} questions", share_found(found, truths[0]) if truths else unchecked
+
+
+def fresh(job: Job) -> Figures:
+    with open_memory(job) as memory:
+        ask = asker(job, memory.recall)
+        ask(WARM_UP[0])
+        yield "new process's first answer, s", time.time() - job.spawned
+        for number in range(_BEFORE_WEIGHING):
+            ask(number)
+        if (status := Path("/proc/self/status")).exists():
+            yield "RssAnon, MB", int(re.search(r"RssAnon:\s*(\d+)", status.read_text())[1]) * 1024 / 1e6
