@@ -19,7 +19,8 @@ _COMMON = """the a on of and is was in to at after with for not from when has bu
 pump valve pressure alarm error service failed high low line unit reported operator reading flow sensor restart shift
 temperature check found normal timeout request node disk motor tank level signal warning trip started stopped slow
 running control system supply outlet inlet connection latency queue memory minutes morning replaced cleared noise"""
-_SYLLABLES = [start + end for start in "b c d f g h l m n p r s t v st tr pl ch".split() for end in "a e i o u er in on al".split()]  # fmt: skip
+_ONSETS, _ENDINGS = "b c d f g h l m n p r s t v st tr pl ch", "a e i o u er in on al"
+_SYLLABLES = [start + end for start in _ONSETS.split() for end in _ENDINGS.split()]
 _VOCABULARY, _LONGEST = 20_000, 50
 _START = datetime(2022, 1, 1, tzinfo=UTC)
 

@@ -15,6 +15,8 @@ from casegraph.recall.segment import Segment, build_segment
 
 _MERGE_UP_TO = 4096
 """Segments of this many episodes are left alone, so that no question waits for a long rebuild."""
+_MOST_IN_A_SEGMENT = 131_072
+"""So that cores can share a long scan."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,8 +141,9 @@ class SceneIndex:
                 parts.append(part)
         while parts and parts[-1].count <= len(fresh) and parts[-1].count < _MERGE_UP_TO:
             fresh += _current(parts.pop())
-        if fresh:
-            parts.append(Part(build_segment(fresh), np.ones(len(fresh), bool)))
+        count = -(-len(fresh) // _MOST_IN_A_SEGMENT)
+        for share in (fresh[len(fresh) * n // count : len(fresh) * (n + 1) // count] for n in range(count)):
+            parts.append(Part(build_segment(share), np.ones(len(share), bool)))
         return tuple(parts)
 
 

@@ -117,6 +117,7 @@ def _contenders(
     of_conditions, of_cosine, of_sums = 1 - share, share * embedded, share * (1 - embedded) / asked[2][3]
     lowest, chosen, alike = floors.min(), np.uint64(0), floors.min() == floors.max()
     # First with the embedding taken as a perfect match, which reads no vector. No step here branches on the data.
+    row: Any
     for row in range(np.uint64(block[0]), np.uint64(block[1])):
         held = sums[row] if simple else max(sums[row], sums[first_row[episode_of[row]]])
         floor = lowest if alike else floors[np.uint32(cause[np.uint32(episode_of[row])] + 1)]

@@ -139,7 +139,7 @@ def _flat_wishes(probe: Probe) -> tuple[Any, ...]:
 
 def _asked(probe: Probe, weights: Any, recency: Recency | None, embedded: bool) -> tuple[Any, ...]:
     vector = np.ascontiguousarray(probe.vector if embedded and probe.embedding_share else probe.vector[:0])
-    padded = np.append(vector, np.zeros(len(vector) % 2))
+    padded: Floats = np.append(vector, np.zeros(len(vector) % 2))
     # Two products must fit 16 bits, and their sum over the vector 32.
     step = max(np.abs(padded).max(initial=0), 1e-30) / min(1023, 2**31 // (16 * len(padded) + 1))
     coarse = np.rint(padded / step)
