@@ -11,7 +11,7 @@ from speed.asking import asker, ids, open_memory
 from speed.job import WARM_UP, Figures, Job, size_of
 from speed.timing import seconds, share_found, timed
 
-_CHUNK, _CHECKED, _PATIENCE, _BEFORE_WEIGHING = 100_000, 3, 60, 100
+_CHUNK, _CHECKED, _PATIENCE, _BEFORE_WEIGHING = 100_000, 3, 240, 100
 
 
 def build(job: Job) -> Figures:
@@ -44,7 +44,7 @@ def measure(job: Job) -> Figures:
         yield "diagnose", timed(asker(job, memory.diagnose), job.timed)[0]
         yield "cache, bytes an episode", size_of(memory.settings.cache) / job.cases
         truths = true_tops(job, memory, job.timed[:_CHECKED], [None], _PATIENCE)
-        unchecked = "not checked: brute force would take over a minute"
+        unchecked = "not checked: brute force would take over four minutes"
         yield f"true top 10 found, of {_CHECKED} questions", share_found(found, truths[0]) if truths else unchecked
 
 

@@ -1,20 +1,16 @@
 """`casegraph facts`."""
 
 import json
-from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from casegraph.api.cli.console import complain, emit, say, shortened, show_table
+from casegraph.api.cli.fact_views import show_facts, show_resolution
 from casegraph.api.cli.options import AsJson, Roles, open_memory, parse_value
 from casegraph.api.cli.table_options import with_table_options
 from casegraph.errors import InvalidInputError
-
-if TYPE_CHECKING:
-    from casegraph.facts.models import Fact
-    from casegraph.facts.results import Resolution
 
 commands = typer.Typer(help="What is known: facts, preferences, skills and documents.", no_args_is_help=True)
 
@@ -128,7 +124,7 @@ def resolve(
     fields: dict[str, Any] = dict(scenes=scenes, task=task, as_of=as_of, roles=role, policy=policy, owner=owner)
     with open_memory(context) as memory:
         answer = memory.facts.resolve(subject, predicate, **fields)
-    emit(answer) if as_json else _show_resolution(answer)
+    emit(answer) if as_json else show_resolution(answer)
 
 
 @commands.command()
@@ -175,7 +171,7 @@ def history(
     """Show every version from every source, oldest first."""
     with open_memory(context) as memory:
         facts = memory.facts.history(subject, predicate, scenes=scenes or (), roles=role or ())
-    emit({"versions": facts}) if as_json else _show_facts(facts) if facts else say("There is no such fact.")
+    emit({"versions": facts}) if as_json else show_facts(facts) if facts else say("There is no such fact.")
 
 
 @commands.command()
@@ -189,7 +185,7 @@ def conflicts(context: typer.Context, scenes: Scenes = None, role: Roles = None,
         say("There are no open conflicts.")
     else:
         for answer in found:
-            _show_resolution(answer)
+            show_resolution(answer)
 
 
 @commands.command()
@@ -203,7 +199,7 @@ def review(
     with open_memory(context) as memory:
         decided = [*map(memory.facts.reject, reject or ()), *map(memory.facts.approve, approve or ())]
         facts = decided or memory.facts.pending()
-    emit({"facts": facts}) if as_json else _show_facts(facts) if facts else say("Nothing waits for review.")
+    emit({"facts": facts}) if as_json else show_facts(facts) if facts else say("Nothing waits for review.")
 
 
 def _value(text: str) -> Any:
@@ -218,33 +214,3 @@ def _value(text: str) -> Any:
             raise InvalidInputError(f"{text!r} is not valid JSON. For text, put quote marks inside it.") from None
     value = parse_value(text)
     return spelled_number(value) if value == text.strip() and "." in text else value
-
-
-def _shown(value: Any, unit: str | None) -> str:
-    return shortened(f"{value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)} {unit or ''}", 200)
-
-
-def _show_resolution(answer: "Resolution") -> None:
-    value = _shown(answer.value, answer.unit) if answer.fact else "no value"
-    say(f"{answer.subject}, {answer.predicate}: {value}", "bold")
-    say(answer.reason)
-    if len(answer.candidates) > 1:
-        rows = ((_shown(c.value, c.unit), c.scene, c.source, "won" if c.won else c.why) for c in answer.candidates)
-        show_table(("Value", "Scene", "Source", "Result"), rows)
-    say(answer.query_id and f"Query {answer.query_id}", "dim")
-
-
-def _show_facts(facts: Iterable["Fact"]) -> None:
-    rows = (
-        (
-            fact.id,
-            shortened(fact.text, 200),
-            fact.scene,
-            f"{fact.source} ({fact.trust})",
-            fact.valid_from.isoformat(" ", "seconds")[:19],
-            fact.end and fact.end.isoformat(" ", "seconds")[:19],
-            fact.held_because if fact.state == "held" else fact.state,
-        )
-        for fact in facts
-    )
-    show_table(("Id", "Fact", "Scene", "Source", "From", "Until", "State"), rows, drop_empty=True)

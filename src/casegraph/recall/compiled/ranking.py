@@ -6,38 +6,17 @@ from typing import Any
 import numpy as np
 from numba import types
 
+from casegraph.recall.compiled.contenders import ROUNDING, contenders
 from casegraph.recall.compiled.passes import CELLS, WISHES, number_match, place_of
-from casegraph.recall.compiled.types import FLAGS, FLOATS, INTS, LONGS, POSTINGS, array, kernel, prefetch
+from casegraph.recall.compiled.types import FLAGS, FLOATS, INTS, LONGS, POSTINGS, array, kernel
 
 _BLOCK = 2048
-_AHEAD = 16
-_ROUNDING = 1e-5
 _EPISODES = types.Tuple((INTS, INTS, INTS, LONGS))
 """Each row's episode; each episode's first row and cause; each row's time."""
 _TEXTS = types.Tuple((array(types.float32, 2), array(types.uint8, 2), array(types.float32), INTS))
 """The vectors; their 4-bit copies; each copy's error; each row's count of grams."""
 _ASKED = types.Tuple((array(types.float32), array(types.int16), FLOATS, types.int64))
 """The vector; its 11-bit copy; the numbers that `search` lists; and now."""
-
-
-@kernel()
-def _cosine_bounds(texts: Any, asked: Any, rows: Any, bounds: Any) -> None:
-    """By Cauchy and Schwarz, rounding a vector moves its product with a unit one by at most the error's length."""
-    small, errors, coarse = texts[1], texts[2], asked[1]
-    step, own_error, half = asked[2][4], asked[2][5], len(coarse) // 2
-    low, high, middle = coarse[:half], coarse[half:], 7.5 * asked[2][7]
-    for n in range(len(rows)):
-        row, total = np.uint64(rows[n]), np.int32(0)
-        coming = rows[min(n + _AHEAD, len(rows) - 1)] * half
-        for line in range(0, half, 64):
-            prefetch(small, coming + line)
-        for at in range(half):
-            # The casts keep the arithmetic narrow, so that one instruction does many products.
-            both = np.int16(small[row, at])
-            products = np.int16(np.int16(both & 15) * low[at]) + np.int16(np.int16(both >> 4) * high[at])
-            total = np.int32(total + np.int32(np.int16(products)))
-        bound = (total - middle) * step + errors[row] + (1 + errors[row]) * own_error + _ROUNDING
-        bounds[n] = max(bound, 0.0) if half else 0.0
 
 
 @kernel()
@@ -98,50 +77,6 @@ def _admit(heap: Any, ties: Any, group: int, score: float) -> Any:
     return True
 
 
-@kernel()
-def _contenders(
-    episodes: Any,
-    texts: Any,
-    asked: Any,
-    passing: Any,
-    sums: Any,
-    bounds: Any,
-    floors: Any,
-    block: Any,
-    rows: Any,
-    reach: Any,
-) -> Any:
-    """Fills `rows` with those of a block that may reach their cause's floor, and `reach` with their bounds."""
-    episode_of, first_row, cause, _ = episodes
-    share, embedded, simple = asked[2][0], asked[2][1], len(first_row) == len(passing)
-    of_conditions, of_cosine, of_sums = 1 - share, share * embedded, share * (1 - embedded) / asked[2][3]
-    lowest, chosen, alike = floors.min(), np.uint64(0), floors.min() == floors.max()
-    # First with the embedding taken as a perfect match, which reads no vector. No step here branches on the data.
-    row: Any
-    for row in range(np.uint64(block[0]), np.uint64(block[1])):
-        held = sums[row] if simple else max(sums[row], sums[first_row[episode_of[row]]])
-        floor = lowest if alike else floors[np.uint32(cause[np.uint32(episode_of[row])] + 1)]
-        rows[chosen] = row
-        chosen += np.uint64(
-            passing[row] & (of_conditions * bounds[row] + of_sums * held + of_cosine + _ROUNDING >= floor)
-        )
-    _cosine_bounds(texts, asked, rows[:chosen], reach)
-    for n in range(chosen):
-        reach[n] = of_cosine * reach[n] + of_sums * sums[np.uint64(rows[n])]
-    if not simple:
-        openings, cosines = first_row[episode_of[rows[:chosen]]].astype(np.int64), np.empty(chosen)
-        _cosine_bounds(texts, asked, openings, cosines)
-        for n in range(chosen):
-            reach[n] = max(reach[n], of_cosine * cosines[n] + of_sums * sums[openings[n]])
-    kept = np.uint64(0)
-    for n in range(chosen):
-        row = np.uint64(rows[n])
-        floor = lowest if alike else floors[np.uint32(cause[np.uint32(episode_of[row])] + 1)]
-        rows[kept], reach[kept] = row, reach[n] + of_conditions * bounds[row] + _ROUNDING
-        kept += np.uint64(reach[kept] >= floor)
-    return np.int64(kept)
-
-
 @kernel(
     *(_EPISODES, _TEXTS, CELLS, POSTINGS, _ASKED, WISHES, LONGS),
     *(FLAGS, array(types.uint32), array(types.float32), LONGS, types.float64[:, ::1]),
@@ -183,7 +118,7 @@ def best_rows(
         for code in range(len(groups)):
             if groups[code] >= 0:
                 floors[code] = heaps[groups[code], 0]
-        chosen = _contenders(episodes, texts, asked, passing, sums, bounds, floors, (start, end), picked, reaches)
+        chosen = contenders(episodes, texts, asked, passing, sums, bounds, floors, (start, end), picked, reaches)
         for n in range(chosen):
             row, reach = picked[n], reaches[n]
             episode = episode_of[row]
@@ -198,7 +133,7 @@ def best_rows(
             if opening != row:
                 other_text = _text_match(texts, asked, sums, opening)
                 text = other_text if other_text[0] > text[0] else text
-            if ((1 - share) * bounds[row] + share * text[0] + _ROUNDING) * fresh < heaps[group, 0]:
+            if ((1 - share) * bounds[row] + share * text[0] + ROUNDING) * fresh < heaps[group, 0]:
                 continue
             conditions = _condition_match(cells, terms, wishes, columns, spans, row, size)
             score = ((1 - share) * conditions + share * text[0]) * fresh
