@@ -2,6 +2,7 @@ FROM python:3.12-slim
 
 ENV PYTHONUNBUFFERED=1 \
     HF_HOME=/opt/models \
+    NUMBA_CACHE_DIR=/data/cache/kernels \
     CASEGRAPH_HOME=/data
 
 # A new volume takes its owner from the folder that it covers.

@@ -16,7 +16,15 @@ def array(kind: Any, dimensions: int = 1) -> Any:
 def kernel(*arguments: Any) -> Any:
     """Compiled at import, and cached on disk. With no `arguments` it is a helper, compiled into its callers."""
     options: dict[str, Any] = dict(nogil=True, error_model="numpy")
-    return numba.njit(arguments, cache=True, **options) if arguments else numba.njit(forceinline=True, **options)
+
+    def compiled(function: Any) -> Any:
+        try:
+            return numba.njit(arguments, cache=True, **options)(function)
+        except RuntimeError:
+            # Numba found no folder that it can write to. That must cost time, not the answer.
+            return numba.njit(arguments, **options)(function)
+
+    return compiled if arguments else numba.njit(forceinline=True, **options)
 
 
 @intrinsic
