@@ -70,6 +70,8 @@ services:
       - redis-server
       - --appendonly
       - "yes"
+      - --appendfsync
+      - always
       - --maxmemory-policy
       - noeviction
       - --requirepass

@@ -16,7 +16,8 @@ class Redis(Server):
         self.url = f"redis://:{self.password}@{HOST}:{self.port}/0"
 
     def _launch(self, **streams):
-        options = dict(bind=HOST, port=self.port, requirepass=self.password, appendonly="yes", save="")
+        options = dict(bind=HOST, port=self.port, requirepass=self.password, save="")
+        options |= dict(appendonly="yes", appendfsync="always")
         words = [word for name, value in options.items() for word in (f"--{name}", str(value))]
         return subprocess.Popen([self._program, *words], **streams)
 

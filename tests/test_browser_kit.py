@@ -122,4 +122,6 @@ def test_the_link_draws_the_trajectory_in_browser_and_the_style_takes(chromium, 
         SCREENSHOTS["open_in_browser"](page, browser_link(memory, AWKWARD, address), server.password)
         assert page.locator("g.node").count() == len(graph)
         assert page.locator("g.relationship").count() == len(graph.edges)
-        assert "confirmed=true" in page.locator("g.relationship").all_text_contents()
+        # Browser shortens a caption to fit its arrow.
+        captions = {text[:11] for text in page.locator("g.relationship").all_text_contents()}
+        assert {"confirmed=t", "confirmed=f"} <= captions

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from casegraph.recall.compiled.types import FLOATS, INTS, LONGS, POSTINGS, array, kernel
+from casegraph.recall.compiled.types import FLOATS, INTS, LONGS, POSTINGS, array, kernel, prefetch
 from casegraph.recall.table import BUCKETS
 
 CELLS = types.Tuple((LONGS, INTS, FLOATS, INTS))
@@ -21,6 +21,22 @@ _BITS = 1 << np.arange(32, dtype=np.uint32)
 def place_of(keys: Any, key: int) -> Any:
     at = np.searchsorted(keys, key)
     return at if at < len(keys) and keys[at] == key else -1
+
+
+@kernel()
+def _places_of(keys: Any, wanted: Any) -> Any:
+    """Binary searches that take their steps together, so that their waits for memory overlap."""
+    found, span = np.zeros(len(wanted), np.int64), len(keys)
+    while span > 1:
+        half = span >> 1
+        span -= half
+        for n in range(len(wanted)):
+            found[n] += half * (keys[np.uint64(found[n] + half)] <= wanted[n])
+            prefetch(keys, found[n] + (span >> 1))
+    for n in range(len(wanted)):
+        if not span or keys[found[n]] != wanted[n]:
+            found[n] = -1
+    return found
 
 
 @kernel()
@@ -44,8 +60,12 @@ def keyword_sums(postings: Any, places: Any, bitmaps: Any, grams: Any, weights: 
     words = bitmaps.shape[1]
     sums, count = np.zeros(words * 32, np.uint32), 0
     common, shares = np.zeros(len(grams) + 4, np.uint64), np.zeros(len(grams) + 4, np.uint32)
+    found = _places_of(keys, grams)
+    for at in found[found >= 0]:
+        prefetch(places, at)
+        prefetch(rows, starts[at])
     for number in range(len(grams)):
-        at = place_of(keys, grams[number])
+        at = found[number]
         if at >= 0 and places[at] >= 0:
             common[count], shares[count] = places[at], weights[number]
             count += 1
