@@ -1,6 +1,7 @@
 import random
 import shutil
 
+import numpy as np
 import pytest
 import random_cases
 from naive_recall import naive_scores, statistics_of
@@ -72,6 +73,27 @@ def test_the_compiled_search_agrees_with_the_plain_one_across_tiers_and_threads(
                 assert [hit.score for hit in compiled] == pytest.approx([hit.score for hit in plain], abs=1e-7)
                 if len({round(hit.score, 6) for hit in plain}) == len({hit.score for hit in plain}):
                     assert ids(compiled) == ids(plain)
+
+
+@pytest.mark.parametrize("width", [1, 7, 128, 129, 384, 515, 768, 1000])
+def test_the_compiled_search_finds_the_nearest_vectors_of_any_width(new_place, monkeypatch, width):
+    draw = np.random.default_rng(width)
+    vectors = draw.normal(size=(405, width)) * draw.choice([1, 1, 1, 5], (405, width))
+
+    class Embedder:
+        fingerprint = "random"
+
+        def __call__(self, texts):
+            return [vectors[int(text.split()[1])] for text in texts]
+
+    memory = new_place().open(embedder=Embedder())
+    memory.import_cases([{"id": f"{n:03}", "text": f"ticket {n}"} for n in range(400)])
+    answers = []
+    for large in (10**9, 0):
+        monkeypatch.setattr(recaller, "LARGE_SCENE", large)
+        answers.append([each.score for n in range(400, 405) for each in memory.recall(f"ticket {n}", k=3)])
+    assert len(answers[0]) == 15
+    assert answers[1] == pytest.approx(answers[0], abs=1e-6)
 
 
 def test_many_texts_get_the_same_grams_as_few(monkeypatch):

@@ -4,29 +4,41 @@ from typing import Any
 
 import numpy as np
 
-from casegraph.recall.compiled.types import kernel, prefetch
+from casegraph.recall.compiled.instructions import LINE, nibble_product, prefetch
+from casegraph.recall.compiled.types import kernel
 
 ROUNDING = 1e-5
-_AHEAD = 16
+_AHEAD = 32
+_STRIDE = 3 * LINE
+"""384 dimensions, of which most models have a multiple."""
 
 
 @kernel()
 def _cosine_bounds(texts: Any, asked: Any, rows: Any, bounds: Any) -> None:
     """By Cauchy and Schwarz, rounding a vector moves its product with a unit one by at most the error's length."""
     small, errors, coarse = texts[1], texts[2], asked[1]
-    step, own_error, half = asked[2][4], asked[2][5], len(coarse) // 2
-    low, high, middle = coarse[:half], coarse[half:], 7.5 * asked[2][7]
+    step, own_error, middle = asked[2][4], asked[2][5], 7.5 * asked[2][7]
+    half = small.shape[1] if len(coarse) else 0
+    strides, lines, last = half - half % _STRIDE, half - half % LINE, len(rows) - 1
+    # One plain loop for each size of step, so that the processor can work on many rows at once.
+    totals = np.zeros(len(rows), np.int32)
+    for at in range(0, strides, _STRIDE):
+        for n in range(len(rows)):
+            coming = rows[np.uint64(min(n + _AHEAD, last))] * half + at
+            for line in range(0, _STRIDE, LINE):
+                prefetch(small, coming + line)
+            totals[n] += nibble_product(small, rows[n] * half + at, coarse, 2 * at, _STRIDE)
+    for at in range(strides, lines, LINE):
+        for n in range(len(rows)):
+            prefetch(small, rows[np.uint64(min(n + _AHEAD, last))] * half + at)
+            totals[n] += nibble_product(small, rows[n] * half + at, coarse, 2 * at, LINE)
+    for at in range(lines, half):
+        for n in range(len(rows)):
+            both = np.int64(small[rows[n], at])
+            totals[n] += (both & 15) * coarse[lines + at] + (both >> 4) * coarse[lines + at + LINE]
     for n in range(len(rows)):
-        row, total = np.uint64(rows[n]), np.int32(0)
-        coming = rows[min(n + _AHEAD, len(rows) - 1)] * half
-        for line in range(0, half, 64):
-            prefetch(small, coming + line)
-        for at in range(half):
-            # The casts keep the arithmetic narrow, so that one instruction does many products.
-            both = np.int16(small[row, at])
-            products = np.int16(np.int16(both & 15) * low[at]) + np.int16(np.int16(both >> 4) * high[at])
-            total = np.int32(total + np.int32(np.int16(products)))
-        bound = (total - middle) * step + errors[row] + (1 + errors[row]) * own_error + ROUNDING
+        error = errors[np.uint64(rows[n])]
+        bound = (totals[n] - middle) * step + error + (1 + error) * own_error + ROUNDING
         bounds[n] = max(bound, 0.0) if half else 0.0
 
 
@@ -49,14 +61,20 @@ def contenders(
     of_conditions, of_cosine, of_sums = 1 - share, share * embedded, share * (1 - embedded) / asked[2][3]
     lowest, chosen, alike = floors.min(), np.uint64(0), floors.min() == floors.max()
     # First with the embedding taken as a perfect match, which reads no vector. No step here branches on the data.
-    row: Any
-    for row in range(np.uint64(block[0]), np.uint64(block[1])):
-        held = sums[row] if simple else max(sums[row], sums[first_row[episode_of[row]]])
-        floor = lowest if alike else floors[np.uint32(cause[np.uint32(episode_of[row])] + 1)]
-        rows[chosen] = row
-        chosen += np.uint64(
-            passing[row] & (of_conditions * bounds[row] + of_sums * held + of_cosine + ROUNDING >= floor)
-        )
+    first, count = np.uint64(block[0]), np.uint64(block[1] - block[0])
+    at: Any
+    for at in range(count):
+        reach[at] = of_conditions * bounds[first + at] + of_sums * sums[first + at] if passing[first + at] else -np.inf
+    if not simple:
+        for at in range(count):
+            reach[at] += of_sums * max(np.float64(sums[first_row[episode_of[first + at]]]) - sums[first + at], 0.0)
+    if not alike:
+        for at in range(count):
+            reach[at] -= floors[np.uint32(cause[np.uint32(episode_of[first + at])] + 1)] - lowest
+    needed = lowest - of_cosine - ROUNDING
+    for at in range(count):
+        rows[chosen] = first + at
+        chosen += np.uint64(reach[at] >= needed)
     _cosine_bounds(texts, asked, rows[:chosen], reach)
     for n in range(chosen):
         reach[n] = of_cosine * reach[n] + of_sums * sums[np.uint64(rows[n])]

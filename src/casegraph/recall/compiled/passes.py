@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from casegraph.recall.compiled.types import FLOATS, INTS, LONGS, POSTINGS, array, kernel, prefetch
+from casegraph.recall.compiled.instructions import prefetch
+from casegraph.recall.compiled.types import FLOATS, INTS, LONGS, POSTINGS, array, kernel
 from casegraph.recall.table import BUCKETS
 
 CELLS = types.Tuple((LONGS, INTS, FLOATS, INTS))

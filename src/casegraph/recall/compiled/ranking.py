@@ -15,8 +15,8 @@ _EPISODES = types.Tuple((INTS, INTS, INTS, LONGS))
 """Each row's episode; each episode's first row and cause; each row's time."""
 _TEXTS = types.Tuple((array(types.float32, 2), array(types.uint8, 2), array(types.float32), INTS))
 """The vectors; their 4-bit copies; each copy's error; each row's count of grams."""
-_ASKED = types.Tuple((array(types.float32), array(types.int16), FLOATS, types.int64))
-"""The vector; its 11-bit copy; the numbers that `search` lists; and now."""
+_ASKED = types.Tuple((array(types.float32), array(types.int8), FLOATS, types.int64))
+"""The vector; its 8-bit copy, laid out for `nibble_product`; the numbers that `search` lists; and now."""
 
 
 @kernel()

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from casegraph.recall.compiled.instructions import LINE
 from casegraph.recall.compiled.passes import condition_bounds, keyword_sums
 from casegraph.recall.compiled.ranking import best_rows
 from casegraph.recall.compiled.sketching import sketch_of, step_for
@@ -140,15 +141,17 @@ def _flat_wishes(probe: Probe) -> tuple[Any, ...]:
 def _asked(probe: Probe, weights: Any, recency: Recency | None, embedded: bool) -> tuple[Any, ...]:
     vector = np.ascontiguousarray(probe.vector if embedded and probe.embedding_share else probe.vector[:0])
     padded: Floats = np.append(vector, np.zeros(len(vector) % 2))
-    # Two products must fit 16 bits, and their sum over the vector 32.
-    step = max(np.abs(padded).max(initial=0), 1e-30) / min(1023, 2**31 // (16 * len(padded) + 1))
-    coarse = np.rint(padded / step)
+    step = max(np.abs(padded).max(initial=0), 1e-30) / 127
+    coarse, half = np.rint(padded / step), len(padded) // 2
+    halves = np.zeros((2, -(-half // LINE) * LINE), np.int8)
+    halves[:, :half] = coarse.reshape(2, half)
+    lines = halves.reshape(2, halves.shape[1] // LINE, LINE).transpose(1, 0, 2).ravel()
     numbers = (
         *(probe.text_share, probe.embedding_share, len(weights), weights.sum(dtype=np.int64) or 1),
         *(step * step_for(len(vector)), np.linalg.norm(padded - coarse * step)),
         *(recency.half_life if recency else 0, coarse.sum()),
     )
-    return vector, coarse.astype(np.int16), np.array(numbers), recency.now if recency else 0
+    return vector, lines, np.array(numbers), recency.now if recency else 0
 
 
 def _hit(part: Part, probe: Probe, score: float, row: float, _: float, *parts: float) -> Hit:
