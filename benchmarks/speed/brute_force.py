@@ -1,7 +1,6 @@
 """The true top 10 by casegraph's blended score: every row is scored, with no index, bound or compiled code."""
 
 from collections.abc import Sequence
-from time import perf_counter
 
 import numpy as np
 import workload
@@ -13,10 +12,8 @@ from speed.asking import Bounds
 from speed.job import Job, K
 
 
-def true_tops(
-    job: Job, memory: Memory, numbers: Sequence[int], filters: Sequence[Bounds], patience: float = np.inf
-) -> list[list[list[str]]] | None:
-    """For each filter and question. None if that would take more than `patience` seconds."""
+def true_tops(job: Job, memory: Memory, numbers: Sequence[int], filters: Sequence[Bounds]) -> list[list[list[str]]]:
+    """For each filter and question."""
     view, recaller = memory._index.view(workload.SCENE), memory._recaller
     statistics = recaller.statistics(recaller.syllabus(view, view.scenes[0]))
     probes = [
@@ -24,7 +21,6 @@ def true_tops(
         for n in numbers
     ]
     best: list[list[list[tuple[float, str]]]] = [[[] for _ in probes] for _ in filters]
-    began = perf_counter()
     for start in range(0, job.cases, workload.BLOCK):
         stop = min(start + workload.BLOCK, job.cases)
         cases, builder = list(workload.cases(start, stop)), TableBuilder()
@@ -40,7 +36,4 @@ def true_tops(
             for tops, among in zip(best, passing, strict=True):
                 leaders = among[np.argsort(-scores[among], kind="stable")[:K]]
                 tops[at] = sorted([*tops[at], *((-scores[row], cases[row]["id"]) for row in leaders)])[:K]
-        # The first block also pays for warming up, so it is no guide to the rest.
-        if start and (perf_counter() - began) * job.cases / stop > patience:
-            return None
     return [[[id for _, id in top] for top in tops] for tops in best]

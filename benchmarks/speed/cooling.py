@@ -3,8 +3,8 @@
 import shutil
 import time
 
-from speed.asking import asker, open_memory
-from speed.job import WARM_UP, Figures, Job, size_of
+from speed.asking import asker, ids, open_memory
+from speed.job import WARM_UP, Figures, Job, cache_size, own_memory
 from speed.timing import seconds, timed
 
 
@@ -14,11 +14,13 @@ def measure(job: Job) -> Figures:
         ask = asker(job, memory.recall)
         ask(WARM_UP[0])
         yield "new process's first answer, all hot, s", time.time() - job.spawned
-        yield "recall, winners hot", timed(ask, job.timed)[0]
+        times, hot = timed(ask, job.timed, ids)
+        yield "recall, winners hot", times
+        yield "RssAnon, all hot, MB", own_memory()
         yield "rebalance, s", seconds(memory.tiers.rebalance)
-        times, tiers = timed(ask, job.timed, lambda found: [each.tier for each in found])
-        if any("hot" in each for each in tiers):
-            raise RuntimeError("Some winners are still hot after rebalancing.")
+        times, cold = timed(ask, job.timed, lambda found: [each.id for each in found if each.tier == "cold"])
+        if any(before != after for before, after in zip(hot, cold, strict=False)):
+            raise RuntimeError("After rebalancing, some winners are other ones or are still hot.")
         yield "recall, winners cold", times
         stats = memory.tiers.stats()
         yield "Parquet, bytes an episode", stats.cold_bytes / stats.cold
@@ -30,10 +32,11 @@ def rebuild(job: Job) -> Figures:
     shutil.rmtree(cache)
     with open_memory(job) as memory:
         yield "rebuilding the cache, all cold, s", seconds(asker(job, memory.recall), WARM_UP[0])
-    yield "cache when cold, bytes an episode", size_of(cache) / job.cases
+    yield "cache when cold, bytes an episode", cache_size(cache) / job.cases
 
 
 def reopen(job: Job) -> Figures:
     with open_memory(job) as memory:
         asker(job, memory.recall)(WARM_UP[0])
         yield "new process's first answer, all cold, s", time.time() - job.spawned
+        yield "RssAnon, all cold, MB", own_memory()

@@ -1,6 +1,7 @@
 """What a measurement is given."""
 
 import json
+import re
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -63,3 +64,14 @@ class Job:
 
 def size_of(folder: Path, pattern: str = "**/*") -> int:
     return sum(path.stat().st_size for path in folder.glob(pattern) if path.is_file())
+
+
+def cache_size(cache: Path) -> int:
+    """Without the fitted models, which do not grow with the history."""
+    return size_of(cache) - size_of(cache / "models")
+
+
+def own_memory(process: int | str = "self") -> float | None:
+    """In MB, without mapped files. Only Linux tells it."""
+    status = Path(f"/proc/{process}/status")
+    return int(re.search(r"RssAnon:\s*(\d+)", status.read_text())[1]) * 1024 / 1e6 if status.exists() else None

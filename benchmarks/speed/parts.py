@@ -8,7 +8,7 @@ import workload
 
 from casegraph.errors import LauncherError
 from casegraph.local_neo4j import LocalNeo4j
-from speed.job import size_of
+from speed.job import own_memory, size_of
 from speed.peers.installation import install
 from speed.runner import Runner
 
@@ -25,7 +25,7 @@ def peers(runner: Runner, options: Namespace) -> None:
     workload.stored_vectors(runner.folder, cases)
     runner.run(NUMPY, "peers.scan:measure", cases=cases)
     if runner.run(EMBEDDED, "recalling:measure", cases=cases, home="embedded"):
-        for target in ("cooling:measure", "cooling:rebuild", "cooling:reopen"):
+        for target in ("cooling:measure", "cooling:rebuild", "cooling:reopen", "compiling:measure"):
             if not runner.run(EMBEDDED, target, cases=cases, home="embedded"):
                 break
     for name, index in LANCE.items():
@@ -60,6 +60,7 @@ def _on_neo4j(runner: Runner, cases: int) -> None:
             if name == NEO4J:
                 _peer(runner, name, "neo4j", cases, **login)
             elif runner.run(name, "recalling:measure", cases=cases, home="on-neo4j", options=login):
+                runner.record(name, "Neo4j's RssAnon, MB", own_memory(running.pid))
                 # Only a clean stop makes the Community edition write all of its store files.
                 server.down()
                 store = size_of(server.folder / "data" / "databases" / "neo4j")

@@ -32,9 +32,10 @@ def targets() -> Iterator[Target]:
     for ours in (EMBEDDED, ON_NEO4J):
         for after in ("recall after start", "recall after decide"):
             yield Target(f"{ours}: {after}, against none", (ours, after), (ours, "recall with no write"), most=2)
-    rate, model = "written a second", "Default embedder"
+    rate, ready, model = "written a second", "written a second, with the first answer", "Default embedder"
     for peer in LANCE:
         yield Target(f"Import rate, embedded, against {peer}", (EMBEDDED, rate), (peer, rate), 2)
+        yield Target(f"The same up to the first answer, against {peer}", (EMBEDDED, ready), (peer, rate), 2)
     yield Target("Import rate on Neo4j, against a bare UNWIND", (ON_NEO4J, rate), (NEO4J, "bare UNWIND a second"), 0.5)
     imported, embedded = (model, "imported a second"), (model, "embedded a second")
     yield Target("Import rate with the default embedder, against its own", imported, embedded, 0.8)
@@ -49,6 +50,8 @@ def render(results: Results) -> str:
         shares = [results.get(ours, {}).get(filter, {}).get("found") for filter in FILTERS]
         if None not in shares:
             rows.append([f"{ours}: true top 10 found", min(shares), "all", "met" if min(shares) == 1 else "missed"])
+    if (share := results.get(LARGE, {}).get("true top 10 found")) is not None:
+        rows.append(["Large memory: true top 10 found", share, "all", "met" if share == 1 else "missed"])
     for target in targets():
         above, below = _value(results, target.above), _value(results, target.below)
         if above is None or below is None:

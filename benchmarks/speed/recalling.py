@@ -11,8 +11,6 @@ from speed.brute_force import true_tops
 from speed.job import SPARE, WARM_UP, Figures, Job, size_of
 from speed.timing import seconds, share_found, summary, timed
 
-_CHECKED = 20
-
 
 def measure(job: Job) -> Figures:
     job.emptied()
@@ -21,11 +19,12 @@ def measure(job: Job) -> Figures:
     with open_memory(job, **job.options) as memory:
         yield from _import(job, memory)
         yield from _recall(job, memory)
+        yield "first diagnosis, s", seconds(asker(job, memory.diagnose), WARM_UP[0])
         yield "diagnose", timed(asker(job, memory.diagnose), job.timed)[0]
         yield from _after_writes(job, memory)
     if not job.options:
         yield "hot SQLite file, bytes an episode", size_of(job.path, "episodes.db*") / job.cases
-    yield "cache when hot, bytes an episode", size_of(memory.settings.cache) / job.cases
+    yield "fitted models, MB", size_of(memory.settings.cache / "models") / 1e6
 
 
 def _import(job: Job, memory: Memory) -> Figures:
@@ -44,7 +43,7 @@ def _recall(job: Job, memory: Memory) -> Figures:
     for name, bounds in workload.FILTERS.items():
         runs[name] = timed(asker(job, memory.recall, bounds), job.timed, ids)
         yield name, runs[name][0]
-    truths = true_tops(job, memory, job.timed[:_CHECKED], list(workload.FILTERS.values()))
+    truths = true_tops(job, memory, job.timed, list(workload.FILTERS.values()))
     for (name, (times, found)), truth in zip(runs.items(), truths, strict=True):
         yield name, times | {"found": share_found(found, truth)}
 

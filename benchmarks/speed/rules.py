@@ -3,6 +3,7 @@
 import tempfile
 import time
 import uuid
+from contextlib import ExitStack
 
 from casegraph import Memory
 from speed.job import Figures, Job
@@ -20,8 +21,10 @@ SHAPES = (
 
 
 def measure(_: Job) -> Figures:
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         memories = [Memory(folder, tenant=f"benchmark-{uuid.uuid4().hex}", embedder="none") for _ in range(2)]
+        for memory in memories:
+            stack.callback(stack.enter_context(memory).erase, all=True)
         built_in = [rule.id for rule in memories[0].rules.list()]
         memories[0].rules.apply([{"id": id, "state": "retired"} for id in built_in])
         whens = [SHAPES[n % len(SHAPES)].format(n=n + 1) for n in range(50 - len(built_in))]
@@ -43,5 +46,3 @@ def measure(_: Job) -> Figures:
         yield "observe with no rules", none
         yield f"observe with fifty, of which {fired} fire", fifty
         yield "ratio", fifty["median"] / none["median"]
-        for memory in memories:
-            memory.close()

@@ -1,17 +1,15 @@
 """A large memory that is mostly cold. It is built once, and kept."""
 
 import json
-import re
 import time
-from pathlib import Path
 
 import workload
 
 from speed.asking import asker, ids, open_memory
-from speed.job import WARM_UP, Figures, Job, size_of
+from speed.job import WARM_UP, Figures, Job, cache_size, own_memory, size_of
 from speed.timing import seconds, share_found, timed
 
-_CHUNK, _CHECKED, _PATIENCE, _BEFORE_WEIGHING = 100_000, 3, 240, 100
+_CHUNK, _CHECKED, _BEFORE_WEIGHING = 100_000, 20, 100
 
 
 def build(job: Job) -> Figures:
@@ -19,6 +17,8 @@ def build(job: Job) -> Figures:
     hot, record = job.options["hot"], job.path / "built.json"
     job.path.mkdir(parents=True, exist_ok=True)
     built = json.loads(record.read_text()) if record.exists() else {"cases": 0, "seconds": 0.0}
+    if built["cases"]:
+        yield "kept from an earlier run", f"{built['cases']:,} cases; delete stores/{job.home} to build them again"
     while (start := built["cases"]) < job.cases:
         stop = min(start + _CHUNK, job.cases) if start else hot
         with open_memory(job) as memory:
@@ -42,10 +42,9 @@ def measure(job: Job) -> Figures:
         times, found = timed(asker(job, memory.recall), job.timed, ids)
         yield "recall", times
         yield "diagnose", timed(asker(job, memory.diagnose), job.timed)[0]
-        yield "cache, bytes an episode", size_of(memory.settings.cache) / job.cases
-        truths = true_tops(job, memory, job.timed[:_CHECKED], [None], _PATIENCE)
-        unchecked = "not checked: brute force would take over four minutes"
-        yield f"true top 10 found, of {_CHECKED} questions", share_found(found, truths[0]) if truths else unchecked
+        yield "cache, bytes an episode", cache_size(memory.settings.cache) / job.cases
+        yield "questions checked", _CHECKED
+        yield "true top 10 found", share_found(found, true_tops(job, memory, job.timed[:_CHECKED], [None])[0])
 
 
 def fresh(job: Job) -> Figures:
@@ -55,5 +54,4 @@ def fresh(job: Job) -> Figures:
         yield "new process's first answer, s", time.time() - job.spawned
         for number in range(_BEFORE_WEIGHING):
             ask(number)
-        if (status := Path("/proc/self/status")).exists():
-            yield "RssAnon, MB", int(re.search(r"RssAnon:\s*(\d+)", status.read_text())[1]) * 1024 / 1e6
+        yield "RssAnon, MB", own_memory()

@@ -18,7 +18,7 @@ _SPACE = (workload.SCENE,)
 
 
 class LangGraph(Peer):
-    version, settings = version("langgraph-checkpoint-sqlite"), "a file, the text indexed by sqlite-vec, cosine"
+    version, settings = version("langgraph-checkpoint-sqlite"), "a file, cosine by sqlite-vec, a full scan"
 
     def write(self) -> None:
         lookup = self.job.lookup

@@ -11,7 +11,7 @@ from speed.peers.trial import Bounds, Peer, trial
 
 
 class Mem0(Peer):
-    version, settings = version("mem0ai"), f"infer off, local Qdrant {version('qdrant-client')}, no optional extras"
+    version, settings = version("mem0ai"), f"infer off, local Qdrant {version('qdrant-client')}, which scans all"
 
     def __init__(self, job: Job) -> None:
         super().__init__(job)
