@@ -2,6 +2,7 @@
 
 import json
 import time
+from pathlib import Path
 
 import workload
 
@@ -34,11 +35,20 @@ def build(job: Job) -> Figures:
     yield "Parquet, bytes an episode", size_of(job.path / "cold") / (job.cases - hot)
 
 
+def _page_in(cache: Path) -> None:
+    """The NumPy scan has its matrix in memory, so the cache's files are too."""
+    for path in cache.glob("**/*"):
+        if path.is_file():
+            path.read_bytes()
+
+
 def measure(job: Job) -> Figures:
     # Imported here, so that it adds nothing to the process that `fresh` measures.
     from speed.brute_force import true_tops
 
     with open_memory(job) as memory:
+        asker(job, memory.recall)(WARM_UP[0])
+        _page_in(memory.settings.cache)
         times, found = timed(asker(job, memory.recall), job.timed, ids)
         yield "recall", times
         yield "diagnose", timed(asker(job, memory.diagnose), job.timed)[0]

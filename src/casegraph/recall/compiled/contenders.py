@@ -14,32 +14,26 @@ _STRIDE = 3 * LINE
 
 
 @kernel()
-def _cosine_bounds(texts: Any, asked: Any, rows: Any, bounds: Any) -> None:
+def _product(small: Any, coarse: Any, half: int, row: int) -> Any:
+    total, at = 0, 0
+    while at + _STRIDE <= half:
+        total += nibble_product(small, row * half + at, coarse, 2 * at, _STRIDE)
+        at += _STRIDE
+    while at + LINE <= half:
+        total += nibble_product(small, row * half + at, coarse, 2 * at, LINE)
+        at += LINE
+    lines = at
+    while at < half:
+        both = np.int64(small[row, at])
+        total += (both & 15) * coarse[lines + at] + (both >> 4) * coarse[lines + at + LINE]
+        at += 1
+    return total
+
+
+@kernel()
+def _cosine_bound(product: float, error: float, own_error: float) -> Any:
     """By Cauchy and Schwarz, rounding a vector moves its product with a unit one by at most the error's length."""
-    small, errors, coarse = texts[1], texts[2], asked[1]
-    step, own_error, middle = asked[2][4], asked[2][5], 7.5 * asked[2][7]
-    half = small.shape[1] if len(coarse) else 0
-    strides, lines, last = half - half % _STRIDE, half - half % LINE, len(rows) - 1
-    # One plain loop for each size of step, so that the processor can work on many rows at once.
-    totals = np.zeros(len(rows), np.int32)
-    for at in range(0, strides, _STRIDE):
-        for n in range(len(rows)):
-            coming = rows[np.uint64(min(n + _AHEAD, last))] * half + at
-            for line in range(0, _STRIDE, LINE):
-                prefetch(small, coming + line)
-            totals[n] += nibble_product(small, rows[n] * half + at, coarse, 2 * at, _STRIDE)
-    for at in range(strides, lines, LINE):
-        for n in range(len(rows)):
-            prefetch(small, rows[np.uint64(min(n + _AHEAD, last))] * half + at)
-            totals[n] += nibble_product(small, rows[n] * half + at, coarse, 2 * at, LINE)
-    for at in range(lines, half):
-        for n in range(len(rows)):
-            both = np.int64(small[rows[n], at])
-            totals[n] += (both & 15) * coarse[lines + at] + (both >> 4) * coarse[lines + at + LINE]
-    for n in range(len(rows)):
-        error = errors[np.uint64(rows[n])]
-        bound = (totals[n] - middle) * step + error + (1 + error) * own_error + ROUNDING
-        bounds[n] = max(bound, 0.0) if half else 0.0
+    return max(product + error + (1 + error) * own_error + ROUNDING, 0.0)
 
 
 @kernel()
@@ -75,18 +69,25 @@ def contenders(
     for at in range(count):
         rows[chosen] = first + at
         chosen += np.uint64(reach[at] >= needed)
-    _cosine_bounds(texts, asked, rows[:chosen], reach)
-    for n in range(chosen):
-        reach[n] = of_cosine * reach[n] + of_sums * sums[np.uint64(rows[n])]
-    if not simple:
-        openings, cosines = first_row[episode_of[rows[:chosen]]].astype(np.int64), np.empty(chosen)
-        _cosine_bounds(texts, asked, openings, cosines)
-        for n in range(chosen):
-            reach[n] = max(reach[n], of_cosine * cosines[n] + of_sums * sums[openings[n]])
-    kept = np.uint64(0)
-    for n in range(chosen):
-        row = np.uint64(rows[n])
+    small, errors, coarse = texts[1], texts[2], asked[1]
+    step, own_error, middle = asked[2][4], asked[2][5], 7.5 * asked[2][7]
+    half, kept = small.shape[1] if len(coarse) else 0, np.uint64(0)
+    last: Any = np.int64(chosen) - 1
+    of_cosine *= half > 0
+    # All in one loop, so that the arithmetic is done while the next vectors are on their way.
+    for n in range(last + 1):
+        row, coming = np.uint64(rows[n]), rows[np.uint64(min(n + _AHEAD, last))] * half
+        for line in range(0, half, LINE):
+            prefetch(small, coming + line)
+        product = (_product(small, coarse, half, rows[n]) - middle) * step
+        text = of_cosine * _cosine_bound(product, errors[row], own_error) + of_sums * sums[row]
+        opening = rows[n] if simple else np.int64(first_row[episode_of[row]])
+        if opening != rows[n]:
+            product = (_product(small, coarse, half, opening) - middle) * step
+            text = max(text, of_cosine * _cosine_bound(product, errors[opening], own_error) + of_sums * sums[opening])
         floor = lowest if alike else floors[np.uint32(cause[np.uint32(episode_of[row])] + 1)]
-        rows[kept], reach[kept] = row, reach[n] + of_conditions * bounds[row] + ROUNDING
-        kept += np.uint64(reach[kept] >= floor)
+        best = text + of_conditions * bounds[row] + ROUNDING
+        if best >= floor:
+            rows[kept], reach[kept] = row, best
+            kept += np.uint64(1)
     return np.int64(kept)

@@ -9,6 +9,7 @@ from numba.extending import intrinsic
 
 LINE = 64
 _LINE, _WORD = ir.VectorType(ir.IntType(8), LINE), ir.IntType(32)
+_WORDS = ir.VectorType(_WORD, LINE)
 
 
 def _address(context: Any, builder: Any, kind: Any, values: Any, offset: Any) -> Any:
@@ -25,10 +26,34 @@ def prefetch(typing_context: Any, values: Any, offset: Any) -> Any:
     """Asks for the cache line of an array's element. It is only a hint, so an offset past the end does no harm."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, values, *arguments)
+        address = builder.bitcast(_address(context, builder, values, *arguments), cgutils.voidptr_t)
         _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _WORD(0), _WORD(3), _WORD(1))
 
     return types.void(values, offset), generate
+
+
+def _spread(builder: Any, value: Any) -> Any:
+    single = builder.insert_element(ir.VectorType(value.type, LINE)(None), value, _WORD(0))
+    return builder.shuffle_vector(single, single, _WORDS([0] * LINE))
+
+
+@intrinsic
+def add_levels(typing_context: Any, sums: Any, bitmaps: Any, word: Any, starts: Any, levels: Any, unit: Any) -> Any:
+    """For the 64 rows from a bitmap's `word`: adds `unit` times the levels, one byte in all, whose bits are set."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        total = _LINE(None)
+        for start, level in zip(*(cgutils.unpack_tuple(builder, each) for each in values[3:5]), strict=True):
+            address = _address(context, builder, bitmaps, values[1], builder.add(start, values[2]))
+            mask = builder.load(builder.bitcast(address, ir.IntType(LINE).as_pointer()), align=4)
+            added = builder.add(total, _spread(builder, level))
+            total = builder.select(builder.bitcast(mask, ir.VectorType(ir.IntType(1), LINE)), added, total)
+        first = _address(context, builder, sums, values[0], builder.mul(values[2], values[2].type(32)))
+        first = builder.bitcast(first, _WORDS.as_pointer())
+        gains = builder.mul(builder.zext(total, _WORDS), _spread(builder, values[5]))
+        builder.store(builder.add(builder.load(first, align=4), gains), first, align=4)
+
+    return types.void(sums, bitmaps, types.int64, starts, levels, types.uint32), generate
 
 
 @intrinsic(prefer_literal=True)

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numba import types
 
+from casegraph.recall.compiled.conditions import CELLS, WISHES, number_match, place_of
 from casegraph.recall.compiled.contenders import ROUNDING, contenders
-from casegraph.recall.compiled.passes import CELLS, WISHES, number_match, place_of
+from casegraph.recall.compiled.keywords import ROUNDED, exact_sum
 from casegraph.recall.compiled.types import FLAGS, FLOATS, INTS, LONGS, POSTINGS, array, kernel
 
 _BLOCK = 2048
@@ -20,17 +21,17 @@ _ASKED = types.Tuple((array(types.float32), array(types.int8), FLOATS, types.int
 
 
 @kernel()
-def _keywords(texts: Any, asked: Any, sums: Any, row: int) -> Any:
+def _keywords(texts: Any, asked: Any, held: int, row: int) -> Any:
     grams = asked[2][2]
-    return sums[row] / asked[2][3] * math.sqrt(math.sqrt(grams / max(texts[3][row], grams))) if grams else 0.0
+    return held / asked[2][3] * math.sqrt(math.sqrt(grams / max(texts[3][row], grams))) if grams else 0.0
 
 
 @kernel()
-def _text_match(texts: Any, asked: Any, sums: Any, row: int) -> Any:
+def _text_match(texts: Any, asked: Any, sums: Any, rounded: Any, row: int) -> Any:
     vector, share, cosine = asked[0], asked[2][1], 0.0
     for at in range(len(vector)):
         cosine += np.float64(texts[0][row, at]) * np.float64(vector[at])
-    cosine, keywords = min(max(cosine, 0.0), 1.0), _keywords(texts, asked, sums, row)
+    cosine, keywords = min(max(cosine, 0.0), 1.0), _keywords(texts, asked, exact_sum(sums, rounded, row), row)
     return share * cosine + (1 - share) * keywords, cosine, keywords
 
 
@@ -79,7 +80,7 @@ def _admit(heap: Any, ties: Any, group: int, score: float) -> Any:
 
 @kernel(
     *(_EPISODES, _TEXTS, CELLS, POSTINGS, _ASKED, WISHES, LONGS),
-    *(FLAGS, array(types.uint32), array(types.float32), LONGS, types.float64[:, ::1]),
+    *(FLAGS, array(types.uint32), ROUNDED, array(types.float32), LONGS, types.float64[:, ::1]),
 )
 def best_rows(
     episodes: Any,
@@ -91,6 +92,7 @@ def best_rows(
     columns: Any,
     passing: Any,
     sums: Any,
+    rounded: Any,
     bounds: Any,
     groups: Any,
     heaps: Any,
@@ -129,9 +131,9 @@ def best_rows(
             if group < 0 or reach * fresh < heaps[group, 0]:
                 continue
             # A later decision is still about the incident, so it takes the opening's text match if that is better.
-            text = _text_match(texts, asked, sums, row)
+            text = _text_match(texts, asked, sums, rounded, row)
             if opening != row:
-                other_text = _text_match(texts, asked, sums, opening)
+                other_text = _text_match(texts, asked, sums, rounded, opening)
                 text = other_text if other_text[0] > text[0] else text
             if ((1 - share) * bounds[row] + share * text[0] + ROUNDING) * fresh < heaps[group, 0]:
                 continue

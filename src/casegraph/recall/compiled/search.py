@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from casegraph.recall.compiled.conditions import condition_bounds
 from casegraph.recall.compiled.instructions import LINE
-from casegraph.recall.compiled.passes import condition_bounds, keyword_sums
+from casegraph.recall.compiled.keywords import keyword_bounds
 from casegraph.recall.compiled.ranking import best_rows
 from casegraph.recall.compiled.sketching import sketch_of, step_for
 from casegraph.recall.filters import Filter
@@ -86,7 +87,7 @@ class CompiledSearch:
             self._passes[at] = passes
         if not passes:
             return ()
-        columns, passing, sums, bounds = passes
+        columns, passing, *bounds = passes
         if among == "reflective":
             passing = passing & catalog.reflective[segment.episode_of]
         sketch, text = _sketch(table), table.text
@@ -97,7 +98,7 @@ class CompiledSearch:
             table.terms.arrays,
             self._embedded if text.vectors.shape[1] == len(self._probe.vector) else self._asked(False),
             self._wishes,
-            *(columns, passing, sums, bounds, groups(part), heaps),
+            *(columns, passing, *bounds, groups(part), heaps),
         )
 
     def _passed(self, segment: Segment, passing: Mask) -> tuple[Any, ...]:
@@ -110,9 +111,9 @@ class CompiledSearch:
         sketch = _sketch(table)
         columns = np.array([table.places.get(wish.name, -1) for wish in probe.wishes], np.int64)
         grams = table.text.grams.arrays, sketch.bitmap_of, sketch.bitmaps
-        sums = keyword_sums(*grams, probe.grams, self._weights, np.packbits(needed))
+        sums, *rounded = keyword_bounds(*grams, probe.grams, self._weights, np.packbits(needed))
         about = _cells(table), table.terms.arrays, sketch.codes, sketch.edges, self._wishes, columns, table.size
-        return columns, passing, sums, condition_bounds(*about)
+        return columns, passing, sums, (sketch.bitmaps, *rounded), condition_bounds(*about)
 
 
 def _sketch(table: Table) -> Sketch:
