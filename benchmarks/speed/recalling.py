@@ -9,7 +9,7 @@ from casegraph import Memory
 from speed.asking import asker, ids, open_memory
 from speed.brute_force import true_tops
 from speed.job import SPARE, WARM_UP, Figures, Job, size_of
-from speed.timing import seconds, share_found, summary, timed
+from speed.timing import seconds, share_found, summary, timed, warm_jvm
 
 
 def measure(job: Job) -> Figures:
@@ -40,6 +40,8 @@ def _import(job: Job, memory: Memory) -> Figures:
 
 def _recall(job: Job, memory: Memory) -> Figures:
     runs = {}
+    if "graph_url" in job.options:
+        warm_jvm([asker(job, memory.recall, bounds) for bounds in workload.FILTERS.values()])
     for name, bounds in workload.FILTERS.items():
         runs[name] = timed(asker(job, memory.recall, bounds), job.timed, ids)
         yield name, runs[name][0]

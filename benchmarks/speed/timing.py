@@ -8,7 +8,7 @@ import numpy as np
 
 from speed.job import WARM_UP
 
-_WARM_UP_SECONDS, _SECONDS, _FEWEST = 3, 20, 20
+_WARM_UP_SECONDS, _SECONDS, _FEWEST, _JVM_CALLS = 3, 20, 20, 4000
 
 
 def seconds(work: Callable[..., object], *arguments: Any, **named: Any) -> float:
@@ -50,3 +50,9 @@ def share_found(found: Iterable[Collection[str]], truths: Iterable[Collection[st
     pairs = [(set(each), set(truth)) for each, truth in zip(found, truths, strict=False)]
     wanted = sum(len(truth) for _, truth in pairs)
     return sum(len(each & truth) for each, truth in pairs) / wanted if wanted else 1.0
+
+
+def warm_jvm(asks: Sequence[Callable[[int], object]]) -> None:
+    """Java takes thousands of calls to compile a path, and a server in use has had them."""
+    for number in range(_JVM_CALLS):
+        asks[number % len(asks)](WARM_UP[number % len(WARM_UP)])

@@ -8,11 +8,10 @@ import workload
 from lancedb.index import BTree, HnswSq, IvfPq, IvfSq
 
 from speed.job import SPARE, Figures, Job, K
-from speed.peers.trial import Bounds, Peer, ids, trial
+from speed.peers.trial import ENOUGH, TUNED_ON, Bounds, Peer, ids, trial
 from speed.timing import share_found
 
 _INDEXES = {"IVF_PQ": IvfPq, "IVF_SQ": IvfSq, "IVF_HNSW_SQ": HnswSq}
-_ENOUGH, _TUNED_ON = 0.955, SPARE[:50]
 
 
 class Lance(Peer):
@@ -34,14 +33,14 @@ class Lance(Peer):
         return (query if self._chosen else query.bypass_vector_index()).to_list()
 
     def tune(self, bounds: Bounds) -> str:
-        truths, passed = self.true_tops(bounds, _TUNED_ON), []
+        truths, passed = self.true_tops(bounds, TUNED_ON), []
         for ladder in self._ladders():
             for self._chosen in ladder:
                 self.search(bounds, SPARE[-1])
                 began = perf_counter()
-                found = [ids(self.search(bounds, number)) for number in _TUNED_ON]
+                found = [ids(self.search(bounds, number)) for number in TUNED_ON]
                 took = perf_counter() - began
-                if share_found(found, truths) >= _ENOUGH:
+                if share_found(found, truths) >= ENOUGH:
                     passed.append((took, self._chosen))
                     break
                 if any(took > 1.2 * best for best, _ in passed):

@@ -6,13 +6,15 @@ import workload
 from neo4j import GraphDatabase, Session
 
 from speed.job import Figures, Job, K
-from speed.peers.trial import Bounds, Peer, trial
+from speed.peers.trial import ENOUGH, TUNED_ON, Bounds, Peer, ids, trial
+from speed.timing import share_found
 
 _WRITE = "UNWIND $rows AS row CREATE (n:PeerCase) SET n = row"
 _INDEX = f"""CYPHER 25 CREATE VECTOR INDEX peer_cases FOR (n:PeerCase) ON n.vector WITH [n.load]
 OPTIONS {{indexConfig: {{`vector.dimensions`: {workload.WIDTH}, `vector.similarity_function`: 'cosine'}}}}"""
 _SEARCH = f"""CYPHER 25 MATCH (n:PeerCase)
-SEARCH n IN (VECTOR INDEX peer_cases FOR $vector WHERE n.load >= $low AND n.load < $high LIMIT {K})
+SEARCH n IN (VECTOR INDEX peer_cases FOR $vector WHERE n.load >= $low AND n.load < $high LIMIT $fetched)
+WITH n ORDER BY vector.similarity.cosine(n.vector, $vector) DESC LIMIT {K}
 RETURN n {{.id, .text, .load, .temperature, .vibration, .flow, .errors, .site, .version, .alerts}}"""
 
 
@@ -21,7 +23,7 @@ class Neo4j(Peer):
 
     def __init__(self, job: Job, session: Session) -> None:
         super().__init__(job)
-        self._session = session
+        self._session, self._fetched = session, K
         self.version = session.run("CALL dbms.components() YIELD versions RETURN versions[0]").value()[0]
 
     def write(self) -> None:
@@ -35,7 +37,16 @@ class Neo4j(Peer):
 
     def search(self, bounds: Bounds, number: int) -> list[dict]:
         vector = self.job.asked[number].tolist()
-        return self._session.run(_SEARCH, vector=vector, low=float(bounds[0]), high=float(bounds[1])).value()
+        limits = dict(low=float(bounds[0]), high=float(bounds[1]), fetched=self._fetched)
+        return self._session.run(_SEARCH, vector=vector, **limits).value()
+
+    def tune(self, bounds: Bounds) -> str:
+        """The index has no setting for a search's effort but the number of rows asked of it."""
+        truths = self.true_tops(bounds, TUNED_ON)
+        for self._fetched in (10, 15, 20, 30, 50, 75, 100, 150, 200, 300, 500, 750, 1000, 2000):
+            if share_found([ids(self.search(bounds, number)) for number in TUNED_ON], truths) >= ENOUGH:
+                break
+        return f"the best of {self._fetched} fetched"
 
 
 def measure(job: Job) -> Figures:

@@ -7,10 +7,12 @@ from functools import partial
 import numpy as np
 import workload
 
-from speed.job import Figures, Job, K
-from speed.timing import seconds, share_found, timed
+from speed.job import SPARE, Figures, Job, K
+from speed.timing import seconds, share_found, timed, warm_jvm
 
 Bounds = tuple[float, float]
+ENOUGH, TUNED_ON = 0.955, SPARE[:50]
+"""The share of the true top 10 that a peer is tuned to find, and on which questions."""
 
 
 class Peer(ABC):
@@ -56,6 +58,8 @@ def trial(peer: Peer) -> Figures:
     yield "written a second", job.cases / seconds(peer.write)
     if missing := peer.rows[0].keys() - peer.search((0, 1), job.timed.stop)[0].keys():
         raise RuntimeError(f"A fair answer holds the text and every condition, but this lacks {sorted(missing)}.")
+    if "graph_url" in job.options:
+        warm_jvm([partial(peer.search, bounds) for bounds in workload.FILTERS.values()])
     for name, bounds in workload.FILTERS.items():
         if chosen := peer.tune(bounds):
             settings += f"; at {name}: {chosen}"
