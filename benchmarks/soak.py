@@ -8,7 +8,6 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from casegraph.local_neo4j import LocalNeo4j
 
@@ -22,13 +21,12 @@ def soak(folder: Path, seconds: float, restarts: int, seed: int) -> dict[str, ob
     server = LocalNeo4j(folder / "neo4j")
 
     def restart_along_the_way() -> None:
-        pid = running.pid
         for number in range(restarts):
             time.sleep(seconds / (restarts + 1))
             if number % 2 == 0:
-                os.kill(pid, signal.SIGKILL)
+                os.kill(server.up().pid, signal.SIGKILL)
             server.down()
-            pid = server.up(bolt_port=urlsplit(running.url).port, http_port=0).pid
+            server.up()
         time.sleep(seconds / (restarts + 1))
 
     try:

@@ -18,6 +18,7 @@ from casegraph.errors import InvalidInputError, LauncherError
 from casegraph.local_neo4j import DEFAULT_VERSION, LocalNeo4j, Running, missing_tools
 from casegraph.local_neo4j.distribution import Distribution
 from casegraph.local_neo4j.network import Ports, choose_ports
+from casegraph.local_neo4j.process import Detached, wait_until
 
 NEVER_FETCHED = "5.26.999"
 
@@ -125,3 +126,19 @@ def test_java_home_decides_and_cached_jars_need_no_maven(tmp_path: Path, monkeyp
     monkeypatch.setenv("JAVA_HOME", str(java.parents[1]))
     monkeypatch.setenv("PATH", str(tmp_path))
     assert missing_tools() is None
+
+
+DYING = """
+import ctypes, socket, sys, threading, time
+server = socket.create_server(("127.0.0.1", int(sys.argv[1])))
+threading.Thread(target=lambda: (time.sleep(1), ctypes.CDLL(None)._exit(0))).start()
+ctypes.CDLL(None).pthread_exit(0)
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux shows a zombie that still has threads.")
+def test_a_server_that_has_just_died_gets_its_port_back(tmp_path):
+    before = choose_ports(0, 0, None)
+    process = Detached.spawn([sys.executable, "-c", DYING, str(before.bolt)], tmp_path, os.environ, tmp_path / "log")
+    assert wait_until(lambda: not process.alive(), 30)
+    assert choose_ports(None, None, before) == before

@@ -65,6 +65,9 @@ class Detached:
             same = abs(process.create_time() - self.started) <= _CLOCK_SLACK_SECONDS
             if same and process.status() != psutil.STATUS_ZOMBIE:
                 return process
+            if same:
+                # A killed process is a zombie at once, but holds its ports and files until its last thread has gone.
+                wait_until(lambda: process.num_threads() <= 1, _STOP_SECONDS)
         return None
 
 
