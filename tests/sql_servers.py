@@ -127,7 +127,8 @@ class Mirror(Server):
         with postgres.connect() as connection:
             if not connection.execute("SELECT 1 FROM pg_available_extensions WHERE name = 'orafce'").fetchone():
                 unavailable("Mirror", "PostgreSQL lacks the extension orafce.")
-        self._arguments = ["postgres", postgres.new_database(), "--presents", presents]
+        self.postgres_url = postgres.new_database()
+        self._arguments = ["postgres", self.postgres_url, "--presents", presents]
 
     def _launch(self, **streams):
         script = Path(__file__).with_name("oracle_mirror.py")

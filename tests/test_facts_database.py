@@ -12,6 +12,7 @@ from pathlib import Path
 import oracle_guards as guards
 import pytest
 import sqlalchemy as sa
+from servers import HOST
 from sql_servers import KINDS, PRESENTS, private_mirror, private_postgres
 from sqlalchemy.dialects import oracle
 
@@ -209,6 +210,23 @@ def test_a_database_survives_racing_first_opens_and_half_a_migration_but_not_a_n
         connection.execute(migrations.version_table.update().values(version_num="9999"))
     with pytest.raises(errors.FormatVersionError, match=r"9999.*Upgrade casegraph"):
         seq(connect(empty_url), key)
+
+
+def test_the_emulator_reports_a_table_that_a_rival_has_just_made_as_oracle_does(postgres_server):
+    """The loser of that race may meet the winner's row type, which a domain of the same name stands for here."""
+    import oracledb
+    import psycopg
+
+    with (
+        private_mirror(postgres_server) as mirror,
+        oracledb.connect(f"app/{mirror.password}@{HOST}:{mirror.port}/FREEPDB1") as connection,
+        psycopg.connect(mirror.postgres_url, autocommit=True) as beneath,
+    ):
+        connection.cursor().execute("CREATE TABLE marker (a NUMBER)")
+        (schema,) = beneath.execute("SELECT schemaname FROM pg_tables WHERE tablename = 'marker'").fetchone()
+        beneath.execute(f"CREATE DOMAIN {schema}.taken AS integer")
+        with pytest.raises(oracledb.DatabaseError, match="ORA-00955"):
+            connection.cursor().execute("CREATE TABLE taken (a NUMBER)")
 
 
 def test_a_server_is_described_without_credentials(connect, server):
