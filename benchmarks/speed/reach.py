@@ -46,12 +46,13 @@ def targets() -> Iterator[Target]:
 
 def render(results: Results) -> str:
     rows, absent = [], 0
-    for ours in (EMBEDDED, ON_NEO4J):
-        shares = [results.get(ours, {}).get(filter, {}).get("found") for filter in FILTERS]
+    found = {
+        ours: [results.get(ours, {}).get(each, {}).get("found") for each in FILTERS] for ours in (EMBEDDED, ON_NEO4J)
+    }
+    found["Large memory"] = [results.get(LARGE, {}).get("true top 10 found")]
+    for name, shares in found.items():
         if None not in shares:
-            rows.append([f"{ours}: true top 10 found", min(shares), "all", "met" if min(shares) == 1 else "missed"])
-    if (share := results.get(LARGE, {}).get("true top 10 found")) is not None:
-        rows.append(["Large memory: true top 10 found", share, "all", "met" if share == 1 else "missed"])
+            rows.append([f"{name}: true top 10 found", min(shares), "all", "met" if min(shares) == 1 else "missed"])
     for target in targets():
         above, below = _value(results, target.above), _value(results, target.below)
         if above is None or below is None:

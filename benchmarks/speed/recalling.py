@@ -40,8 +40,7 @@ def _import(job: Job, memory: Memory) -> Figures:
 
 def _recall(job: Job, memory: Memory) -> Figures:
     runs = {}
-    if "graph_url" in job.options:
-        warm_jvm([asker(job, memory.recall, bounds) for bounds in workload.FILTERS.values()])
+    warm_jvm(job, [asker(job, memory.recall, bounds) for bounds in workload.FILTERS.values()])
     for name, bounds in workload.FILTERS.items():
         runs[name] = timed(asker(job, memory.recall, bounds), job.timed, ids)
         yield name, runs[name][0]

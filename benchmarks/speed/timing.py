@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from speed.job import WARM_UP
+from speed.job import WARM_UP, Job
 
 _WARM_UP_SECONDS, _SECONDS, _FEWEST, _JVM_CALLS = 3, 20, 20, 4000
 
@@ -52,7 +52,9 @@ def share_found(found: Iterable[Collection[str]], truths: Iterable[Collection[st
     return sum(len(each & truth) for each, truth in pairs) / wanted if wanted else 1.0
 
 
-def warm_jvm(asks: Sequence[Callable[[int], object]]) -> None:
+def warm_jvm(job: Job, asks: Sequence[Callable[[int], object]]) -> None:
     """Java takes thousands of calls to compile a path, and a server in use has had them."""
+    if "graph_url" not in job.options:
+        return
     for number in range(_JVM_CALLS):
         asks[number % len(asks)](WARM_UP[number % len(WARM_UP)])

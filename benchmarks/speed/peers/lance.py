@@ -1,15 +1,12 @@
 """LanceDB, with a vector index and a scalar one. Each filter gets the fastest settings that are accurate enough."""
 
-from time import perf_counter
-
 import lancedb
 import pyarrow as pa
 import workload
 from lancedb.index import BTree, HnswSq, IvfPq, IvfSq
 
-from speed.job import SPARE, Figures, Job, K
-from speed.peers.trial import ENOUGH, TUNED_ON, Bounds, Peer, ids, trial
-from speed.timing import share_found
+from speed.job import Figures, Job, K
+from speed.peers.trial import Bounds, Peer, trial
 
 _INDEXES = {"IVF_PQ": IvfPq, "IVF_SQ": IvfSq, "IVF_HNSW_SQ": HnswSq}
 
@@ -33,14 +30,11 @@ class Lance(Peer):
         return (query if self._chosen else query.bypass_vector_index()).to_list()
 
     def tune(self, bounds: Bounds) -> str:
-        truths, passed = self.true_tops(bounds, TUNED_ON), []
+        passed = []
         for ladder in self._ladders():
             for self._chosen in ladder:
-                self.search(bounds, SPARE[-1])
-                began = perf_counter()
-                found = [ids(self.search(bounds, number)) for number in TUNED_ON]
-                took = perf_counter() - began
-                if share_found(found, truths) >= ENOUGH:
+                accurate, took = self.tried(bounds)
+                if accurate:
                     passed.append((took, self._chosen))
                     break
                 if any(took > 1.2 * best for best, _ in passed):

@@ -6,8 +6,7 @@ import workload
 from neo4j import GraphDatabase, Session
 
 from speed.job import Figures, Job, K
-from speed.peers.trial import ENOUGH, TUNED_ON, Bounds, Peer, ids, trial
-from speed.timing import share_found
+from speed.peers.trial import Bounds, Peer, trial
 
 _WRITE = "UNWIND $rows AS row CREATE (n:PeerCase) SET n = row"
 _INDEX = f"""CYPHER 25 CREATE VECTOR INDEX peer_cases FOR (n:PeerCase) ON n.vector WITH [n.load]
@@ -42,9 +41,9 @@ class Neo4j(Peer):
 
     def tune(self, bounds: Bounds) -> str:
         """The index has no setting for a search's effort but the number of rows asked of it."""
-        truths = self.true_tops(bounds, TUNED_ON)
         for self._fetched in (10, 15, 20, 30, 50, 75, 100, 150, 200, 300, 500, 750, 1000, 2000):
-            if share_found([ids(self.search(bounds, number)) for number in TUNED_ON], truths) >= ENOUGH:
+            accurate, _ = self.tried(bounds)
+            if accurate:
                 break
         return f"the best of {self._fetched} fetched"
 

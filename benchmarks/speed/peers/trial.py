@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import partial
+from time import perf_counter
 
 import numpy as np
 import workload
@@ -11,7 +12,7 @@ from speed.job import SPARE, Figures, Job, K
 from speed.timing import seconds, share_found, timed, warm_jvm
 
 Bounds = tuple[float, float]
-ENOUGH, TUNED_ON = 0.955, SPARE[:50]
+_ENOUGH, _TUNED_ON = 0.955, SPARE[:50]
 """The share of the true top 10 that a peer is tuned to find, and on which questions."""
 
 
@@ -24,6 +25,7 @@ class Peer(ABC):
         self.rows = [{"id": case["id"], "text": case["text"], **case["conditions"]} for case in cases]
         self.load = np.array([row["load"] for row in self.rows])
         self.vectors = np.array(job.vectors)
+        self._truths: dict[Bounds, list[list[str]]] = {}
 
     @abstractmethod
     def write(self) -> None:
@@ -36,6 +38,16 @@ class Peer(ABC):
     def tune(self, bounds: Bounds) -> str | None:
         """Choose the search settings for a filter, and describe them."""
         return None
+
+    def tried(self, bounds: Bounds) -> tuple[bool, float]:
+        """Whether the present settings are accurate enough, and the seconds that they took."""
+        self.search(bounds, SPARE[-1])
+        began = perf_counter()
+        found = [ids(self.search(bounds, number)) for number in _TUNED_ON]
+        took = perf_counter() - began
+        if bounds not in self._truths:
+            self._truths[bounds] = self.true_tops(bounds, _TUNED_ON)
+        return share_found(found, self._truths[bounds]) >= _ENOUGH, took
 
     def batches(self, size: int) -> Iterator[tuple[list[dict], np.ndarray]]:
         return ((self.rows[at : at + size], self.vectors[at : at + size]) for at in range(0, len(self.rows), size))
@@ -58,8 +70,7 @@ def trial(peer: Peer) -> Figures:
     yield "written a second", job.cases / seconds(peer.write)
     if missing := peer.rows[0].keys() - peer.search((0, 1), job.timed.stop)[0].keys():
         raise RuntimeError(f"A fair answer holds the text and every condition, but this lacks {sorted(missing)}.")
-    if "graph_url" in job.options:
-        warm_jvm([partial(peer.search, bounds) for bounds in workload.FILTERS.values()])
+    warm_jvm(job, [partial(peer.search, bounds) for bounds in workload.FILTERS.values()])
     for name, bounds in workload.FILTERS.items():
         if chosen := peer.tune(bounds):
             settings += f"; at {name}: {chosen}"

@@ -87,7 +87,7 @@ class CompiledSearch:
             self._passes[at] = passes
         if not passes:
             return ()
-        columns, passing, *bounds = passes
+        columns, passing, keyword_sums, rounded_keywords, condition_ceilings = passes
         if among == "reflective":
             passing = passing & catalog.reflective[segment.episode_of]
         sketch, text = _sketch(table), table.text
@@ -98,7 +98,7 @@ class CompiledSearch:
             table.terms.arrays,
             self._embedded if text.vectors.shape[1] == len(self._probe.vector) else self._asked(False),
             self._wishes,
-            *(columns, passing, *bounds, groups(part), heaps),
+            *(columns, passing, keyword_sums, rounded_keywords, condition_ceilings, groups(part), heaps),
         )
 
     def _passed(self, segment: Segment, passing: Mask) -> tuple[Any, ...]:
