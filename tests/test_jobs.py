@@ -64,16 +64,32 @@ def test_days_are_counted_as_cron_counts_them(days, day):
         trigger_of(load_settings(sweep_cron=f"0 25 {days}"), "sweep")
 
 
-def test_the_daemon_makes_up_a_missed_run_beside_other_processes_and_stops_on_sigterm(new_place):
+SIGNALLED_ON_ANOTHER_THREAD = """
+import os, runpy, signal, threading
+def take():
+    if os.read(0, 1):
+        signal.pthread_kill(threading.get_ident(), signal.SIGTERM)
+threading.Thread(target=take, daemon=True).start()
+runpy.run_module("casegraph", run_name="__main__")
+"""
+
+
+@pytest.mark.parametrize("taker", ["any thread", "another thread"])
+def test_the_daemon_makes_up_a_missed_run_beside_other_processes_and_stops_on_sigterm(new_place, taker):
     place = new_place()
     memory = place.open(embedder="none", clock=FakeClock(datetime(2020, 1, 1, tzinfo=UTC)))
     memory.import_cases([{"text": "leak", "cause": "seal"}])
     Runner(memory).run_due()
-    command = [sys.executable, "-m", "casegraph", "jobs", "run", "--all-tenants"]
-    with subprocess.Popen(command, env=place.environment(), stderr=subprocess.PIPE, text=True) as daemon:
-        assert any("rebalance: 1 archived" in line for line in daemon.stderr)
-        assert memory.recall("leak")[0].tier == "cold"
-        daemon.send_signal(signal.SIGTERM)
-        assert daemon.communicate()[1].endswith("Stopped.\n")
+    program = ["-m", "casegraph"] if taker == "any thread" else ["-c", SIGNALLED_ON_ANOTHER_THREAD]
+    options = dict(env=place.environment(), stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+    with subprocess.Popen([sys.executable, *program, "jobs", "run", "--all-tenants"], **options) as daemon:
+        try:
+            assert any("rebalance: 1 archived" in line for line in daemon.stderr)
+            assert memory.recall("leak")[0].tier == "cold"
+            if taker == "any thread":
+                daemon.send_signal(signal.SIGTERM)
+            assert daemon.communicate("x", timeout=60)[1].endswith("Stopped.\n")
+        finally:
+            daemon.kill()
     assert daemon.returncode == 0
     assert not any(job["running"] for job in place.json("jobs", "list")[0]["jobs"])

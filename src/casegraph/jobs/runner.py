@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
@@ -164,7 +165,10 @@ def serve(runners: Callable[[], list[Runner]], stopping: threading.Event) -> Non
     )
     logging.getLogger("apscheduler.scheduler").setLevel(logging.ERROR)
     scheduler.start()
-    stopping.wait()
+    # Not `stopping.wait()`: a signal that another thread takes would not wake it, and a handler that sets `stopping`
+    # could find this thread holding the event's lock.
+    while not stopping.is_set():
+        time.sleep(0.1)
     scheduler.shutdown()
 
 
