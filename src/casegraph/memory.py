@@ -210,12 +210,13 @@ class Memory:
         decision_type: str | None = None,
         half_life: timedelta | None = None,
         confirmed: bool = False,
+        exclude: str | None = None,
     ) -> Answer[Precedent]:
         """The `k` best precedents among those that pass every filter. With no scene, all scenes are searched."""
         fields: dict[str, Any] = dict(
             text=text, scene=scene, conditions=conditions, where=where, k=k, since=since, until=until
         )
-        fields |= dict(agent=agent, decision_type=decision_type, half_life=half_life, confirmed=confirmed)
+        fields |= dict(agent=agent, decision_type=decision_type, half_life=half_life, confirmed=confirmed, exclude=exclude)
         began, question = perf_counter(), accept(Question, fields, scrub_secrets=self.settings.scrub_secrets)
         found = self._recaller.recall(question)
         self._references.add(each.id for each in found)
