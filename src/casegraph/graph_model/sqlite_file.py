@@ -84,6 +84,9 @@ class SqliteFile:
         connection.executescript("PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON")
         if found == 0:
             connection.executescript(f"BEGIN IMMEDIATE; {self._schema}; PRAGMA user_version={self._format}; COMMIT")
+        elif found < self._format:
+            # Formats so far share their tables. The new stamp makes older versions refuse the file.
+            connection.executescript(f"BEGIN IMMEDIATE; PRAGMA user_version={self._format}; COMMIT")
 
 
 def scrub(connection: sqlite3.Connection, path: object) -> None:
