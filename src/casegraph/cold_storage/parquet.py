@@ -12,7 +12,8 @@ from casegraph.graph_model.models import Decision, Reflection
 from casegraph.graph_model.store import StoredEpisode
 from casegraph.recall.terms import as_number
 
-COLD_FORMAT = 1
+COLD_FORMAT = 2
+"""In format 1, each step of a record repeated all earlier conditions. Both formats are read."""
 ROW_GROUP = 500
 _FORMAT_KEY = b"casegraph.format"
 _OWN = ["id", "time", "owner", "agent", "cause", "detail", "action", "url"]
