@@ -7,7 +7,7 @@ RETURN t.seq AS seq, t.digest AS digest,
     MATCH (e:Episode)
     USING INDEX e:Episode(tenant, seq)
     WHERE e.tenant = $tenant AND e.seq > $after AND e.seq <= t.seq
-    WITH e ORDER BY e.tenant, e.seq LIMIT $limit
+    WITH e ORDER BY e.tenant, e.seq LIMIT $limit + 1
     RETURN [e.id, e.scene, e.seq, e.stamp, e.embedder, e.record, e.vectors]
   } AS episodes,
   COLLECT {

@@ -117,6 +117,8 @@ class Neo4jClient:
                 except StoreError:
                     # Another process may be creating the same rule; once it has, the statement is a no-op.
                     run(statement)
+        elif found < STORE_FORMAT:
+            run(query("restamp"))
         self._prepared = True
 
     @contextmanager

@@ -34,7 +34,9 @@ class Neo4jStore:
         found = self._client.read(
             ("changes",), dict(tenant=tenant, after=after, limit=limit), "bulk" if limit else "read"
         )
-        return Changes(_head(found), [_stored(row) for row in found["episodes"]], [Entry(*e) for e in found["entries"]])
+        episodes = [_stored(row) for row in found["episodes"]]
+        entries = [Entry(*row) for row in found["entries"]]
+        return Changes(_head(found), episodes[:limit], entries, len(episodes) > limit)
 
     def transact(self, tenant: str, wanted: Wanted, change: Callable[[Snapshot], Commit | None]) -> None:
         def work(tx: neo4j.ManagedTransaction) -> None:

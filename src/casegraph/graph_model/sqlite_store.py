@@ -27,6 +27,7 @@ CREATE TABLE entries (
 _EPISODES = "SELECT id, scene, seq, stamp, embedder, record, vectors FROM episodes WHERE tenant = ?"
 _ENTRIES = "SELECT key, seq, stamp, body FROM entries WHERE tenant = ?"
 _DECISIONS = "SELECT id, episode FROM decisions WHERE tenant = ?"
+_ANY_LATER = "SELECT 1 FROM episodes WHERE tenant = ? AND seq > ? LIMIT 1"
 _KEYS_PER_STATEMENT = 900
 
 
@@ -44,9 +45,11 @@ class SqliteStore:
 
     def changes(self, tenant: str, after: int, limit: int) -> Changes:
         with self._file.transaction(write=False) as db:
-            episodes = db.execute(f"{_EPISODES} AND seq > ? ORDER BY seq LIMIT ?", (tenant, after, limit))
+            episodes = _page(db, tenant, after, limit)
+            last = episodes[-1].seq if episodes else after
+            more = db.execute(_ANY_LATER, (tenant, last)).fetchall()
             entries = db.execute(f"{_ENTRIES} AND seq > ? ORDER BY seq", (tenant, after))
-            return Changes(_head(db, tenant), list(map(StoredEpisode._make, episodes)), list(map(Entry._make, entries)))
+            return Changes(_head(db, tenant), episodes, list(map(Entry._make, entries)), bool(more))
 
     def transact(self, tenant: str, wanted: Wanted, change: Callable[[Snapshot], Commit | None]) -> None:
         with self._file.transaction(write=True) as db:
@@ -89,6 +92,11 @@ class SqliteStore:
 def _head(db: sqlite3.Connection, tenant: str) -> Head:
     rows = db.execute("SELECT seq, digest FROM tenants WHERE tenant = ?", (tenant,)).fetchall()
     return Head(*rows[0]) if rows else Head()
+
+
+def _page(db: sqlite3.Connection, tenant: str, after: int, limit: int) -> list[StoredEpisode]:
+    rows = db.execute(f"{_EPISODES} AND seq > ? ORDER BY seq LIMIT ?", (tenant, after, limit))
+    return list(map(StoredEpisode._make, rows))
 
 
 def _read(db: sqlite3.Connection, tenant: str, wanted: Wanted) -> Snapshot:

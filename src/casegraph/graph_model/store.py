@@ -4,11 +4,25 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
+from casegraph.errors import StoreError
 from casegraph.graph_model.models import Episode
 
-STORE_FORMAT = 1
+STORE_FORMAT = 2
+"""In format 2 a record stores only what each step adds.
+
+Records of format 1 are read as they are, so an older store is only stamped again.
+"""
+BATCH_BYTES = 16_000_000
+"""The records and vectors of one page or transaction.
+
+Neo4j needs about ten times as much heap to write them, and the local server has 1 GB.
+"""
 TIERS_KEY = "tiers"
 """The entry that is rewritten with every change to the cold tier's manifest or to the tombstones."""
+
+
+class TooLargeError(StoreError):
+    """Too much for one call, which changed nothing. `paging.in_batches` then asks for less."""
 
 
 class Head(NamedTuple):
@@ -32,6 +46,10 @@ class StoredEpisode(NamedTuple):
     record: bytes
     vectors: bytes
     """One little-endian float32 vector for each of the episode's texts."""
+
+    @property
+    def size(self) -> int:
+        return len(self.record) + len(self.vectors)
 
     def episode(self) -> Episode:
         return Episode.model_validate_json(self.record)
@@ -104,6 +122,8 @@ class Changes:
     head: Head
     episodes: Sequence[StoredEpisode]
     entries: Sequence[Entry]
+    more: bool
+    """Whether later episodes were left for another page. A short page does not mean the end."""
 
 
 class EpisodeStore(Protocol):
@@ -116,7 +136,10 @@ class EpisodeStore(Protocol):
         """Each wanted item that exists, whole, without taking the lock."""
 
     def changes(self, tenant: str, after: int, limit: int) -> Changes:
-        """As of one head: the first `limit` episodes with `seq` above `after`, in order, and all such entries."""
+        """As of one head: the first episodes with `seq` above `after`, and all such entries.
+
+        The page ends after `limit` episodes, or with the one that brings it to `BATCH_BYTES`.
+        """
 
     def transact(self, tenant: str, wanted: Wanted, change: Callable[[Snapshot], Commit | None]) -> None:
         """Lock the tenant's counter, then read, then apply what `change` returns, durably and all or nothing.

@@ -1,0 +1,50 @@
+"""Going through many episodes, a bounded number of bytes at a time."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+from casegraph.graph_model.store import Changes, EpisodeStore, TooLargeError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_FIRST_PAGE = 250
+"""Few, because nothing is known yet of the episodes' size, and a server measures all it is asked for."""
+_LONGEST_PAGE = 2000
+"""Beyond this the round trip no longer counts, and writers wait for the page."""
+
+
+def pages(store: EpisodeStore, tenant: str, after: int = 0) -> Iterator[Changes]:
+    """Every change after that number, in one page or more. The last page's head covers them all."""
+    limit = _FIRST_PAGE
+    while True:
+        page = store.changes(tenant, after, limit)
+        yield page
+        if not page.more:
+            return
+        after = page.episodes[-1].seq
+        limit = min(2 * len(page.episodes), _LONGEST_PAGE)
+
+
+def in_batches(
+    items: Sequence[Item], work: Callable[[Sequence[Item]], Result], most: int = 1000
+) -> Iterator[Result]:
+    """The results of `work` on consecutive batches of up to `most` items.
+
+    A batch that the store finds too large is halved and tried again. So `work` must have changed
+    nothing by the time that `TooLargeError` leaves it.
+    """
+    start, length = 0, most
+    while start < len(items):
+        batch = items[start : start + length]
+        try:
+            result = work(batch)
+        except TooLargeError:
+            if len(batch) == 1:
+                raise
+            length = len(batch) // 2
+            continue
+        yield result
+        start += len(batch)
+        # Growing slowly, so that a run of large episodes is seldom refused again.
+        length = min(length + length // 8 + 1, most)
