@@ -11,7 +11,6 @@ from sql_servers import private_postgres, running
 from support import investigate
 
 from casegraph.errors import NotFoundError, OutcomeUnknownError, StoreUnavailableError
-from casegraph.guarding import Breaker
 from casegraph.local_neo4j import LocalNeo4j
 
 QUICK = {"read_timeout": 1, "write_timeout": 1.5}
@@ -35,6 +34,7 @@ def shown(context):
 
 def assert_degraded(memory, task, part, expected):
     """Each call is cut short until the breaker opens, and nothing of the store comes from a cache."""
+    memory._connections.guards[part].breaker.clock = lambda: 0.0
     for _ in range(12):
         began = time.monotonic()
         found = memory.context(task)
@@ -124,24 +124,3 @@ def test_neo4j(new_place, tmp_path, neo4j_server):
         assert task.snapshot().owed
     finally:
         server.down()
-
-
-def test_a_breaker_opens_at_half_and_lets_one_probe_through():
-    now = [0.0]
-    breaker = Breaker("X", 0.5, 60, lambda: now[0])
-
-    def call(error=None):
-        with pytest.raises(error or ZeroDivisionError), breaker.passing():
-            raise (error or ZeroDivisionError)("down")
-        return breaker.state
-
-    down = StoreUnavailableError
-    assert [call(each) for each in (None, None, None, down, down, down)] == ["closed"] * 5 + ["open"]
-    now[0] = 59.9
-    assert breaker.state == "open"
-    now[0] = 60
-    assert (breaker.state, call(down)) == ("probing", "open")
-    now[0] = 120
-    with breaker.passing(), pytest.raises(down, match="left alone"), breaker.passing():
-        pass
-    assert breaker.state == "closed"

@@ -1,23 +1,44 @@
 """Settings come from arguments, then the environment, then `casegraph.toml` in the working folder."""
 
 import hashlib
+import re
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from platformdirs import user_data_path
 from pydantic import AfterValidator, Field, SecretStr, ValidationError
 from pydantic_settings import (
     BaseSettings,
+    InitSettingsSource,
     PydanticBaseSettingsSource,
     SettingsConfigDict,
     SettingsError,
-    TomlConfigSettingsSource,
 )
 
 from casegraph.errors import InvalidInputError, did_you_mean
 
-Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+FORMER_DATABASE = "neo4j"
+"""Where format 1 kept a graph whose database was not named."""
+_FILE = Path("casegraph.toml")
+_BACKSLASH_ADVICE = "In TOML, put a path with backslashes in single quotes"
+
+Place = TypeVar("Place", str, Path)
+
+
+def _without_escapes(place: Place) -> Place:
+    r"""TOML reads "C:\temp\new" as a tab and a line break, which would name another folder."""
+    if re.search(r"[\x00-\x1f]", str(place)):
+        raise ValueError(f"it holds a control character. {_BACKSLASH_ADVICE}")
+    return place
+
+
+def _absolute(path: Path) -> Path:
+    return path.expanduser().absolute()
+
+
+Folder = Annotated[Path, AfterValidator(_without_escapes), AfterValidator(_absolute)]
+Location = Annotated[str, AfterValidator(_without_escapes)]
 Seconds = Annotated[float, Field(gt=0, le=1e8)]
 _Share = Annotated[float, Field(ge=0, le=1000)]
 Shares = tuple[_Share, _Share, _Share]
@@ -26,7 +47,7 @@ Days = Annotated[float, Field(ge=0, le=365_000)]
 
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
-        env_prefix="CASEGRAPH_", env_ignore_empty=True, toml_file="casegraph.toml", extra="forbid", frozen=True
+        env_prefix="CASEGRAPH_", env_ignore_empty=True, extra="forbid", frozen=True
     )
 
     home: Folder = Field(
@@ -59,7 +80,7 @@ class Settings(BaseSettings):
     write_timeout: Seconds = Field(default=5, description="Seconds that a transaction on a server may take.")
     bulk_timeout: Seconds = Field(default=60, description="Likewise for a batch, a cold file, or SQLite's lock.")
     breaker_failures: float = Field(default=0.5, gt=0, le=1, description="The share of failures that opens a breaker.")
-    breaker_seconds: Seconds = Field(default=60, description="How long a breaker stays open before it probes.")
+    breaker_seconds: Seconds = Field(default=60, description="The longest pause between a breaker's probes.")
     fallback_advice: str = Field(
         default="Memory is incomplete. Prefer reversible steps, check live data, and ask a person before risky ones.",
         description="What a degraded answer advises.",
@@ -73,8 +94,12 @@ class Settings(BaseSettings):
     )
     fixing_shares: Shares = Field(default=(0.2, 0.7, 0.1), description="Likewise for the phase `fixing`.")
     max_body_bytes: int = Field(default=32_000_000, ge=1, description="The largest request that `serve` takes.")
+    mcp_origins: str = Field(
+        default="",
+        description="Origins besides loopback whose pages may call /mcp, separated by commas.",
+    )
     requests_per_second: float = Field(default=1000, gt=0, description="For each token and replica; twice in a burst.")
-    cold_url: str | None = Field(
+    cold_url: Location | None = Field(
         default=None, description="A folder, or `s3://BUCKET/PREFIX`. Unset: `cold` in the home."
     )
     cold_endpoint: str | None = Field(default=None, description="The address of an S3 that is not Amazon's.")
@@ -117,7 +142,8 @@ class Settings(BaseSettings):
     @property
     def cache(self) -> Path:
         """This tenant's derived files. They may be deleted at any time."""
-        memory = (self.tenant, self.graph_url, self.graph_database)
+        # An unnamed database keeps the folder that it has always had, so that erasure reaches it.
+        memory = (self.tenant, self.graph_url, self.graph_database or FORMER_DATABASE)
         return self.home / "cache" / hashlib.sha256(repr(memory).encode()).hexdigest()[:24]
 
     def scratch(self, folder: str | Path) -> "Settings":
@@ -134,15 +160,28 @@ class Settings(BaseSettings):
         dotenv_settings: PydanticBaseSettingsSource,
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
-        return init_settings, env_settings, TomlConfigSettingsSource(settings_cls)
+        return init_settings, env_settings, InitSettingsSource(settings_cls, _read_file())
+
+
+def _read_file() -> dict[str, Any]:
+    try:
+        # Windows editors may begin UTF-8 with a byte order mark.
+        return tomllib.loads(_FILE.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except OSError as error:
+        raise InvalidInputError(f"{_FILE} cannot be read: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InvalidInputError(f"{_FILE} is not UTF-8, as TOML must be. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InvalidInputError(f"{_FILE} is not valid TOML: {error}. {_BACKSLASH_ADVICE}.") from None
 
 
 def load_settings(base: Settings | None = None, /, **given: Any) -> Settings:
     """Read the settings. An argument that is None counts as not given."""
+    chosen = {name: value for name, value in given.items() if value is not None}
     try:
-        return Settings(**dict(base or {}) | {name: value for name, value in given.items() if value is not None})
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise InvalidInputError(f"casegraph.toml is not valid UTF-8 TOML: {error}") from None
+        return Settings(**(dict(base or {}) | chosen))
     except SettingsError as error:
         raise InvalidInputError(f"A setting that holds a table must be JSON: {error}.") from None
     except ValidationError as error:
@@ -152,4 +191,5 @@ def load_settings(base: Settings | None = None, /, **given: Any) -> Settings:
         if fault["type"] == "extra_forbidden":
             hint = did_you_mean(name, Settings.model_fields)
             raise InvalidInputError(f"There is no setting {name!r}.{hint}") from None
-        raise InvalidInputError(f"Setting {name} (CASEGRAPH_{name.upper()}): {fault['msg']}.") from None
+        reason = fault["msg"].removeprefix("Value error, ")
+        raise InvalidInputError(f"Setting {name} (CASEGRAPH_{name.upper()}): {reason}.") from None
