@@ -1,0 +1,1 @@
+"""Erasure, retention and verification, over every holder of a tenant's data."""
