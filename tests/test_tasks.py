@@ -5,6 +5,7 @@ import time
 from contextlib import nullcontext
 
 import pytest
+import redis
 from support import FakeClock
 
 from casegraph.errors import (
@@ -85,6 +86,71 @@ def test_each_value_has_its_own_expiry_and_an_idle_task_ends(memory, task, clock
     with pytest.raises(NotFoundError):
         memory.task("t")
     assert memory.task("t", episode="e").snapshot().values == {}
+
+
+def landings(memory):
+    return [each for each in memory.get("e").decisions if each.decision_type == "task"]
+
+
+NEXT_USES = {
+    "sweep": lambda memory, task: memory.tiers.sweep(),
+    "read": lambda memory, task: task.get("cause"),
+    "write": lambda memory, task: pytest.raises(NotFoundError, task.step, "late"),
+    "resume": lambda memory, task: pytest.raises(NotFoundError, memory.task, "t"),
+    "reopen": lambda memory, task: memory.task("t", episode="e"),
+    "another task": lambda memory, task: memory.task("u", episode="e"),
+}
+
+
+@pytest.mark.parametrize("use", NEXT_USES)
+def test_a_task_that_idles_out_lands_its_findings_once(memory, task, clock, use):
+    task.set("cause", "worn seat", confirmed=True)
+    task.set("guess", "gremlins")
+    task.step("read the log", evidence=[log("scada")])
+    task.begin_action("close V-3", expect=CLOSED)
+    clock.advance(days=400)
+    NEXT_USES[use](memory, task)
+    (landed,) = landings(memory)
+    assert landed.text.splitlines()[1:] == [
+        "Action: close V-3 (timed_out)",
+        'Confirmed: cause = "worn seat"',
+        "Step: read the log",
+    ]
+    assert [item.source_id for item in landed.evidence] == ["scada"]
+    for later in NEXT_USES["sweep"], NEXT_USES["reopen"]:
+        later(memory, task)
+    assert (landings(memory), len(outcomes(memory))) == ([landed], 1)
+
+
+def test_redis_never_drops_a_task_that_has_yet_to_land(new_place, redis_url):
+    memory = new_place(working_url=redis_url).open()
+    memory.task("t", episode=memory.start("leak")).set("cause", "seat", confirmed=True)
+    with redis.Redis.from_url(redis_url) as server:
+        lives = [server.ttl(key) for key in server.scan_iter(f"*{memory._keeper._tenant}*")]
+    assert min(lives) > 50 * 365 * 86_400
+
+
+def test_a_task_too_large_for_one_decision_lands_whole(memory, task):
+    for number in range(6):
+        task.step("word " * 39_000 + f"end-{number}")
+    task.move("aborted")
+    text = "".join(each.text for each in landings(memory))
+    assert (text.count("word"), text.count("end-")) == (6 * 39_000, 6)
+
+
+def test_a_task_written_by_a_clock_a_year_ahead_still_times_out(memory, clock):
+    memory.start("leak", id="e")
+    clock.advance(days=365)
+    task = memory.task("t", episode="e")
+    task.set("guess", 1)
+    task.begin_action("close V-3", expect=CLOSED, timeout=30)
+    clock.advance(days=-365)
+    assert task.get("guess") == 1
+    clock.advance(seconds=120)
+    assert (task.get("guess"), task.snapshot().actions[0].status) == (None, "timed_out")
+    clock.advance(hours=1)
+    memory.tiers.sweep()
+    assert [each.time <= clock.now for each in landings(memory)] == [True]
 
 
 def test_without_a_given_clock_the_stores_is_used(working_place):

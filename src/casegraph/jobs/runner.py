@@ -12,6 +12,7 @@ from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from casegraph.errors import CasegraphError, ConflictError, NotFoundError, did_you_mean
+from casegraph.graph_model.skew import is_from_the_future
 from casegraph.graph_model.store import Wanted
 from casegraph.graph_model.validation import Model
 from casegraph.graph_model.values import Time
@@ -58,16 +59,22 @@ class Runner:
 
     def statuses(self) -> list[JobStatus]:
         entries = self._writer.read(Wanted(entries=[_key(name) for name in JOBS]))
-        found = []
-        for name in JOBS:
-            state, schedule = _state(entries, name), schedule_of(self._memory.settings, name)
-            last = dict(finished=state.finished, ok=state.ok, result=state.result)
-            found.append(
-                JobStatus(
-                    name=name, schedule=schedule, next_run=self._next(name, state), running=self._held(state), **last
-                )
-            )
-        return found
+        return [self._status(name, _state(entries, name)) for name in JOBS]
+
+    def _status(self, name: str, state: JobState) -> JobStatus:
+        last = state
+        if state.finished and is_from_the_future(state.finished, self._clock()):
+            # Nobody knows when that run was, so it cannot vouch for the job.
+            last = JobState()
+        return JobStatus(
+            name=name,
+            schedule=schedule_of(self._memory.settings, name),
+            next_run=self._next(name, state, self._clock()),
+            running=self._held(state),
+            finished=last.finished,
+            ok=last.ok,
+            result=last.result,
+        )
 
     def once(self, name: str) -> JobState:
         """Run a job now, whatever its schedule."""
@@ -92,7 +99,7 @@ class Runner:
         started = self._clock()
 
         def acquire(state: JobState) -> JobState | None:
-            due = self._next(name, state)
+            due = self._next(name, state, started)
             if self._held(state) or (only_if_due and (due is None or due > started)):
                 return None if state.covered else state.model_copy(update={"covered": started})
             return state.model_copy(
@@ -132,11 +139,21 @@ class Runner:
         return state or JobState.model_validate(ending)
 
     def _held(self, state: JobState) -> bool:
-        return state.lease_ends is not None and state.lease_ends > self._clock()
+        if state.lease_ends is None:
+            return False
+        now, renewed = self._clock(), state.lease_ends - LEASE
+        return now < state.lease_ends and not is_from_the_future(renewed, now)
 
-    def _next(self, name: str, state: JobState) -> datetime | None:
-        trigger, after = self._triggers[name], (state.covered or self._clock()) + timedelta(microseconds=1)
-        return trigger.get_next_fire_time(None, after) if trigger else None
+    def _next(self, name: str, state: JobState, now: datetime) -> datetime | None:
+        trigger = self._triggers[name]
+        if trigger is None:
+            return None
+        covered = state.covered or now
+        if is_from_the_future(covered, now):
+            # A wrong clock wrote it, so any number of runs may have been missed.
+            return now
+        due: datetime | None = trigger.get_next_fire_time(None, covered + timedelta(microseconds=1))
+        return due
 
     def _update(self, name: str, **fields: object) -> JobState | None:
         return self._change(name, lambda state: state.model_copy(update=fields) if state.holder == self._id else None)

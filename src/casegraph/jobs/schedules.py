@@ -1,6 +1,5 @@
 """Cron schedules, as APScheduler triggers."""
 
-import re
 from datetime import UTC
 
 from apscheduler.triggers.base import BaseTrigger
@@ -8,9 +7,8 @@ from apscheduler.triggers.combining import OrTrigger
 from apscheduler.triggers.cron import CronTrigger
 
 from casegraph.errors import InvalidInputError
+from casegraph.jobs.cron import WEEKDAY_NAMES, Cron, read_cron
 from casegraph.settings import Settings
-
-_DAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat", "sun")
 
 
 def schedule_of(settings: Settings, job: str) -> str:
@@ -18,29 +16,39 @@ def schedule_of(settings: Settings, job: str) -> str:
 
 
 def trigger_of(settings: Settings, job: str) -> BaseTrigger | None:
-    """None for a job that is `off`. Times are UTC, and days are as cron has them, where APScheduler's differ."""
+    """None for a job that is `off`. Times are UTC."""
     schedule = schedule_of(settings, job)
     if schedule.strip().lower() == "off":
         return None
     try:
-        minute, hour, day, month, weekday = schedule.lower().split()
-        # With both kinds of day given, cron runs on either.
-        days = [(day, "*"), ("*", _named(weekday))] if "*" not in (day[0], weekday[0]) else [(day, _named(weekday))]
-        triggers = [
-            CronTrigger(minute=minute, hour=hour, day=d, month=month, day_of_week=w, timezone=UTC) for d, w in days
-        ]
-    except (ValueError, IndexError) as error:
+        return _trigger(read_cron(schedule))
+    except ValueError as error:
         raise InvalidInputError(
             f"Setting {job}_cron is five cron fields, such as '0 2 * * *', or 'off': {error}."
         ) from None
-    return OrTrigger(triggers)
 
 
-def _named(weekdays: str) -> str:
-    """cron counts from Sunday, and APScheduler from Monday."""
-    days: list[str] = []
-    for item in re.sub("|".join(_DAYS), lambda name: str(_DAYS.index(name[0])), weekdays).split(","):
-        span, _, step = item.replace("*", "0-6").partition("/")
-        first, _, last = span.partition("-")
-        days += [_DAYS[day] for day in range(int(first), (int(last or first) or 7 * bool(last)) + 1, int(step or 1))]
-    return ",".join(days)
+def _trigger(cron: Cron) -> BaseTrigger:
+    """APScheduler reads steps, ranges and weekdays in its own way, so it gets only plain lists."""
+
+    def on(days: str, weekdays: str) -> BaseTrigger:
+        return CronTrigger(
+            minute=_listed(cron.minutes),
+            hour=_listed(cron.hours),
+            day=days,
+            month=_listed(cron.months),
+            day_of_week=weekdays,
+            timezone=UTC,
+        )
+
+    days = _listed(cron.days)
+    weekdays = ",".join(WEEKDAY_NAMES[number] for number in sorted(cron.weekdays))
+    if not cron.either_day:
+        return on(days, weekdays)
+    if not cron.has_a_date:
+        return on("*", weekdays)
+    return OrTrigger([on(days, "*"), on("*", weekdays)])
+
+
+def _listed(numbers: set[int]) -> str:
+    return ",".join(str(number) for number in sorted(numbers))

@@ -5,12 +5,13 @@ from itertools import takewhile
 from typing import Any
 
 from casegraph.errors import ConflictError, NotFoundError, TaskStateError
-from casegraph.graph_model.inputs import MAX_EVIDENCE
 from casegraph.graph_model.models import CONFIRMATION
 from casegraph.graph_model.steps import conflict
-from casegraph.graph_model.values import MAX_TEXT, MAX_WORD
+from casegraph.graph_model.values import MAX_WORD
 from casegraph.recall.terms import action_name
 from casegraph.working_memory.expectations import differences, shown
+from casegraph.working_memory.landing import has_findings, landing
+from casegraph.working_memory.misdated import redated
 from casegraph.working_memory.models import Action, Delivery, GivenStep, GivenValue, State, Step, Task, Value
 
 _DECAY, _GAIN = 0.95, 0.1
@@ -31,6 +32,18 @@ def require_unfinished(task: Task) -> None:
 
 
 def as_of(task: Task, now: datetime) -> Task:
+    """What time alone has made of it. One that has idled out is aborted, and owes its findings."""
+    task = redated(task, now)
+    if now < task.expires:
+        return _aged(task, now)
+    if task.finished:
+        return task
+    # It ends as it stood then, so that it lands the same however late anyone looks.
+    task = changed(_aged(task, task.expires), state="aborted")
+    return _ended(task, "idled out", task.expires) if has_findings(task) else task
+
+
+def _aged(task: Task, now: datetime) -> Task:
     """Without its expired values, and with each overdue action timed out."""
     alive = {name: held for name, held in task.values.items() if held.expires is None or now < held.expires}
     if len(alive) < len(task.values):
@@ -55,12 +68,15 @@ def move(task: Task, state: State, now: datetime) -> Task:
     task = changed(task, state=state)
     if state == "planning":
         return changed(task, actions=tuple(a.model_copy(update={"replanned": a.failed}) for a in task.actions))
-    if not task.finished:
-        return task
+    return _ended(task, state, now) if task.finished else task
+
+
+def _ended(task: Task, ending: str, now: datetime) -> Task:
     for action in task.actions:
         if action.status == "pending":
             task = _lapsed(task, action, "not confirmed before the task was aborted", now)
-    return changed(task, owed=(*task.owed, _landing(task, now)), turns=(), summary="", older_turns=0, summarised=0)
+    owed = (*task.owed, *landing(task, ending, now))
+    return changed(task, owed=owed, turns=(), summary="", older_turns=0, summarised=0)
 
 
 def set_value(task: Task, given: GivenValue, usual_seconds: float, now: datetime) -> Task:
@@ -140,13 +156,3 @@ def _checked(task: Task, action: Action, status: str, detail: str, time: datetim
 
 def _with_action(task: Task, action: Action) -> Task:
     return changed(task, actions=tuple(action if each.id == action.id else each for each in task.actions))
-
-
-def _landing(task: Task, now: datetime) -> Delivery:
-    lines = [f"Task {task.id} {task.state}, with confidence {task.confidence:.2f}. {task.intent}".rstrip()]
-    lines += [f"Action: {action.text} ({action.status})" for action in task.actions]
-    lines += [f"Confirmed: {name} = {shown(held.value)}" for name, held in task.values.items() if held.confirmed]
-    lines += [f"Step: {each.text}" for each in task.steps]
-    evidence = [item.model_dump(exclude_defaults=True) for item in task.evidence[:MAX_EVIDENCE]]
-    fields = dict(id=f"task-{task.run}", text="\n".join(lines)[:MAX_TEXT], decision_type="task", evidence=evidence)
-    return Delivery(fields=fields | {"time": now.isoformat()})

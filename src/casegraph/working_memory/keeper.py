@@ -23,18 +23,20 @@ from casegraph.errors import (
     StoreError,
     StoreUnavailableError,
 )
-from casegraph.graph_model.values import EPOCH, Clock
+from casegraph.graph_model.skew import is_from_the_future
+from casegraph.graph_model.values import EPOCH, Clock, system_clock
 from casegraph.recall.postings import Longs
 from casegraph.recall.terms import id_key, owner_key
 from casegraph.recording.recorder import Recorder
 from casegraph.settings import Settings
 from casegraph.working_memory.changes import as_of, changed
+from casegraph.working_memory.idle_watch import IdleWatch
 from casegraph.working_memory.models import MAX_TASK_BYTES, Opening, Task, Turn
 from casegraph.working_memory.store import TASK_FORMAT, Swap, TaskStore
 
 Change = Callable[[Task, datetime], Task | tuple[Task, Sequence[Turn]]]
-_GRACE = timedelta(days=30)
-"""How long the store keeps an expired task, so that a sweep can still deliver what it owes."""
+_UNTIL_LANDED = timedelta(days=36_500)
+"""A store may drop a task by itself only when its episode has all of it, however late a sweep."""
 
 
 class Seen(NamedTuple):
@@ -44,7 +46,13 @@ class Seen(NamedTuple):
 
     @property
     def live(self) -> Task | None:
-        return as_of(self.stored, self.now) if self.stored and self.now < self.stored.expires else None
+        if self.stored is None or self.now >= self.stored.expires:
+            return None
+        return as_of(self.stored, self.now)
+
+    @property
+    def misdated(self) -> bool:
+        return self.stored is not None and is_from_the_future(self.stored.updated, self.now)
 
 
 class Keeper:
@@ -57,13 +65,14 @@ class Keeper:
         self.store, self.recorder, self.settings = store, recorder, settings
         self._tenant, self._clock = _hash(settings.tenant), clock
         self._idle = timedelta(seconds=settings.task_idle_seconds)
+        self._watch = IdleWatch(self._idle, clock or system_clock)
 
     def open(self, opening: Opening) -> Task:
         key = _hash(opening.id)
         tries = self._tries()
         while True:
             next(tries)
-            seen = self._load(key)
+            seen = self._visit(key)
             if task := seen.live:
                 if opening.episode not in (None, task.episode):
                     raise ConflictError(f"Task {task.id!r} belongs to episode {task.episode!r}. Use another id.")
@@ -82,11 +91,12 @@ class Keeper:
             task = Task.model_validate(dict(id=opening.id, run=secrets.token_hex(10), **known, **times))
             if self._swap(key, seen, task, clear_older=True):
                 self._drop_if_erased(task)
+                self.land_idle()
                 return task
 
     def read(self, id: str, episode: str | None = None) -> tuple[Task, datetime]:
         """It delivers what is owed if it can, but does not need the episode's store."""
-        seen = self._load(_hash(id))
+        seen = self._visit(_hash(id))
         if (task := seen.live) is None or episode not in (None, task.episode):
             raise _no_task(id)
         if task.owed:
@@ -100,7 +110,7 @@ class Keeper:
         tries = self._tries()
         while True:
             next(tries)
-            seen = self._load(key)
+            seen = self._visit(key)
             if (before := seen.live) is None or before.episode != episode:
                 raise _no_task(id)
             result = change(before, seen.now)
@@ -125,8 +135,20 @@ class Keeper:
     def older(self, id: str, start: int) -> list[Turn]:
         return [*map(Turn.model_validate_json, self.store().older(self._tenant, _hash(id), start))]
 
+    def land_idle(self) -> None:
+        """Land the tasks that have idled out. It asks the store only when one may have.
+
+        No failure stops the caller: the task keeps what it owes, and the sweep reports why.
+        """
+        with suppress(CasegraphError):
+            for key in self._watch.due(lambda: self.store().keys(self._tenant)):
+                with suppress(NotFoundError, InvalidInputError, ConflictError):
+                    task = self._tidy(key)
+                    if task is not None:
+                        self._watch.expect(key, task.expires)
+
     def sweep(self) -> None:
-        """Time out overdue actions, deliver what is owed, and delete what has expired."""
+        """Time out overdue actions, land idle tasks, and delete the expired that owe nothing."""
         failure = None
         for key in self.store().keys(self._tenant):
             try:
@@ -139,7 +161,8 @@ class Keeper:
 
     def erase(self, receipt: Receipt, erased: Longs) -> Receipt:
         for key, task in self._all():
-            owned = receipt.kind == "owner" and owner_key(task.owner or "") == receipt.subject
+            owner = owner_key(task.owner) if task.owner else None
+            owned = receipt.kind == "owner" and owner is not None and owner == receipt.subject
             if receipt.kind == "tenant" or owned or np.isin(id_key(task.episode), erased):
                 self.store().delete(self._tenant, key)
         self.store().scrub()
@@ -160,10 +183,22 @@ class Keeper:
     def _all(self) -> Iterator[tuple[str, Task]]:
         return ((key, task) for key in self.store().keys(self._tenant) if (task := self._load(key).stored))
 
-    def _tidy(self, key: str) -> None:
+    def _visit(self, key: str) -> Seen:
+        """Load a task, and store what it must not wait for: its landing, or its corrected times."""
+        seen = self._load(key)
+        if seen.misdated or (seen.stored and seen.now >= seen.stored.expires):
+            with suppress(StoreError, NotFoundError, InvalidInputError, ConflictError):
+                self._tidy(key)
+            return self._load(key)
+        return seen
+
+    def _tidy(self, key: str) -> Task | None:
+        """Returns the task if it lives on."""
         seen = self._settle(key)
-        if seen.live is None:
+        task = seen.live
+        if task is None:
             self.store().delete(self._tenant, key, seen.stamp)
+        return task
 
     def _settle(self, key: str) -> Seen:
         """A timeout is stored before it is delivered, so that the task and its episode cannot disagree."""
@@ -202,7 +237,9 @@ class Keeper:
         body = task.model_dump_json()
         if len(body) > MAX_TASK_BYTES and not (task.finished or task.owed):
             raise InvalidInputError(f"Task {task.id!r} would pass {MAX_TASK_BYTES // 10**6} MB. Finish it first.")
-        keep = max(task.expires - seen.now, timedelta(0)) + _GRACE
+        keep = _UNTIL_LANDED
+        if task.finished and not task.owed:
+            keep = max(task.expires - seen.now, timedelta(0)) + self._idle
         new = Swap(body, keep.total_seconds(), [turn.model_dump_json() for turn in older], clear_older)
         return self.store().swap(self._tenant, key, seen.stamp, new)
 

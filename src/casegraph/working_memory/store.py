@@ -17,7 +17,7 @@ class Loaded(NamedTuple):
 class Swap(NamedTuple):
     body: str
     keep_seconds: float
-    """How long the store keeps it if no sweep comes."""
+    """How long the store must keep it if no sweep comes."""
     older: Sequence[str] = ()
     """Turns to add to the task's older ones."""
     clear_older: bool = False
