@@ -6,11 +6,11 @@ from datetime import datetime
 
 from casegraph.errors import ConflictError, ForbiddenError, NotFoundError
 from casegraph.facts.chains import DAWN, Topic, is_retry, start_of
-from casegraph.facts.instructions import instruction_in
 from casegraph.facts.models import Fact, GivenFact
 from casegraph.facts.results import Effect
 from casegraph.facts.rows import Row, chain_name, digest, topic_key
 from casegraph.facts.stores import Stores
+from casegraph.graph_model.instructions import instruction_in
 from casegraph.graph_model.values import Clock, microseconds
 
 Written = tuple[Effect, Fact | None]

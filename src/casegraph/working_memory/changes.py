@@ -150,7 +150,8 @@ def _lapsed(task: Task, action: Action, detail: str, time: datetime) -> Task:
 def _checked(task: Task, action: Action, status: str, detail: str, time: datetime, observed: Any) -> Task:
     action = action.model_copy(update=dict(status=status, detail=detail, observed=observed, checks=action.checks + 1))
     fields = dict(metric=CONFIRMATION, value=detail[:MAX_WORD], success=action.confirmed, time=time.isoformat())
-    owed = Delivery(decision=action.id, fields=fields | {"id": outcome_id(task, action)})
+    fields["id"] = outcome_id(task, action)
+    owed = Delivery(decision=action.id, fields=fields, actor=task.actor)
     return changed(_with_action(task, action), owed=(*task.owed, owed))
 
 

@@ -27,11 +27,11 @@ from casegraph.graph_model.skew import is_from_the_future
 from casegraph.graph_model.values import EPOCH, Clock, system_clock
 from casegraph.recall.postings import Longs
 from casegraph.recall.terms import id_key, owner_key
-from casegraph.recording.recorder import Recorder
+from casegraph.recording.recorder import ACTOR, Recorder
 from casegraph.settings import Settings
 from casegraph.working_memory.changes import as_of, changed
 from casegraph.working_memory.idle_watch import IdleWatch
-from casegraph.working_memory.models import MAX_TASK_BYTES, Opening, Task, Turn
+from casegraph.working_memory.models import MAX_TASK_BYTES, Delivery, Opening, Task, Turn
 from casegraph.working_memory.store import TASK_FORMAT, Swap, TaskStore
 
 Change = Callable[[Task, datetime], Task | tuple[Task, Sequence[Turn]]]
@@ -113,6 +113,7 @@ class Keeper:
             seen = self._visit(key)
             if (before := seen.live) is None or before.episode != episode:
                 raise _no_task(id)
+            before = changed(before, actor=ACTOR.get())
             result = change(before, seen.now)
             task, older = result if isinstance(result, tuple) else (result, ())
             if task is before:
@@ -217,13 +218,20 @@ class Keeper:
     def _deliver(self, key: str, task: Task) -> None:
         try:
             for owed in task.owed:
-                if owed.decision:
-                    self.recorder.observe(task.episode, owed.decision, owed.fields)
-                else:
-                    self.recorder.decide(task.episode, owed.fields)
+                self._record(task.episode, owed)
         except NotFoundError:
             self.store().delete(self._tenant, key)
             raise
+
+    def _record(self, episode: str, owed: Delivery) -> None:
+        caller = ACTOR.set(owed.actor)
+        try:
+            if owed.decision:
+                self.recorder.observe(episode, owed.decision, owed.fields)
+            else:
+                self.recorder.decide(episode, owed.fields)
+        finally:
+            ACTOR.reset(caller)
 
     def _load(self, key: str) -> Seen:
         now, stamp, body = self.store().load(self._tenant, key)
@@ -234,7 +242,7 @@ class Keeper:
         return Seen(moment, stamp, fields and Task.model_validate(fields))
 
     def _swap(self, key: str, seen: Seen, task: Task, older: Sequence[Turn] = (), *, clear_older: bool = False) -> bool:
-        body = task.model_dump_json()
+        body = changed(task, format=TASK_FORMAT).model_dump_json()
         if len(body) > MAX_TASK_BYTES and not (task.finished or task.owed):
             raise InvalidInputError(f"Task {task.id!r} would pass {MAX_TASK_BYTES // 10**6} MB. Finish it first.")
         keep = _UNTIL_LANDED

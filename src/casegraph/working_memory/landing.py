@@ -32,7 +32,7 @@ def landing(task: Task, ending: str, time: datetime) -> list[Delivery]:
             "evidence": cited or [],
             "time": time.isoformat(),
         }
-        deliveries.append(Delivery(fields=fields))
+        deliveries.append(Delivery(fields=fields, actor=task.actor))
     return deliveries
 
 

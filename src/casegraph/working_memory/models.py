@@ -81,6 +81,8 @@ class Delivery(Model):
     decision: str | None = None
     """The decision whose outcome this is; None for a new decision."""
     fields: dict[str, Any]
+    actor: str | None = None
+    """Whose write it is, whoever comes to deliver it."""
 
 
 class Task(Model):
@@ -91,6 +93,8 @@ class Task(Model):
     episode: Id
     scene: Name
     owner: Name | None = None
+    actor: str | None = None
+    """The token that last wrote it through a server."""
     intent: str = ""
     state: State = "planning"
     confidence: float = 1.0

@@ -6,8 +6,10 @@ import time
 from pathlib import Path
 
 from casegraph.graph_model.sqlite_file import SqliteFile
-from casegraph.working_memory.store import TASK_FORMAT, Loaded, Swap
+from casegraph.working_memory.store import Loaded, Swap
 
+_FILE_FORMAT = 1
+"""That of the tables. Each task states its own."""
 _SCHEMA = """
 CREATE TABLE tasks (
     tenant TEXT NOT NULL, key TEXT NOT NULL, stamp TEXT NOT NULL, body TEXT NOT NULL, UNIQUE (tenant, key)
@@ -20,7 +22,7 @@ _THIS = "WHERE tenant = ? AND key = ?"
 
 class SqliteTaskStore:
     def __init__(self, path: Path, timeout: float) -> None:
-        self._file = SqliteFile(path, _SCHEMA, TASK_FORMAT, timeout)
+        self._file = SqliteFile(path, _SCHEMA, _FILE_FORMAT, timeout)
 
     def load(self, tenant: str, key: str) -> Loaded:
         with self._file.connection() as db:

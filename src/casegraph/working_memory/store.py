@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-TASK_FORMAT = 1
+TASK_FORMAT = 2
+"""2 added who wrote a task and its deliveries. A task of format 1 reads as it is."""
 
 
 class Loaded(NamedTuple):
