@@ -10,14 +10,16 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import Field
 
 from casegraph.diagnosis.actions import actions_in
-from casegraph.diagnosis.lessons import CONSULTED, lessons_in
+from casegraph.diagnosis.lessons import lessons_in
 from casegraph.diagnosis.model.clues import shared_clues
 from casegraph.diagnosis.model.features import Matrix
 from casegraph.diagnosis.model.novelty import novelty_of, out_of_range, strangeness, unseen_share
 from casegraph.diagnosis.model.scene_model import SceneModel
 from casegraph.diagnosis.results import Diagnosis, LikelyCause
+from casegraph.diagnosis.warnings import unknown_scene, unusable_conditions
 from casegraph.errors import InvalidInputError, StoreUnavailableError
 from casegraph.graph_model.models import Episode
+from casegraph.graph_model.names import name_key
 from casegraph.graph_model.validation import checked
 from casegraph.graph_model.values import Conditions, Name
 from casegraph.recall.hits import Hit, Search
@@ -69,15 +71,19 @@ class Diagnoser:
     def unlogged(self, incident: Incident) -> Diagnosis:
         asked = self._in_one_scene(self._recaller.ask(incident))
         if not asked.view.scenes:
-            return Diagnosis(scene=incident.scene)
+            return Diagnosis(scene=incident.scene, warnings=self._about_the_scene(incident))
+        asked = replace(asked, wanted=replace(asked.wanted, late_steps=False))
+        kinds = asked.view.scenes[0].kinds
+        warnings = unusable_conditions(incident.conditions, incident.costs, kinds)
+        costs = {kinds.spelling(name): cost for name, cost in incident.costs.items()}
         syllabus = self._recaller.syllabus(asked.view, asked.view.scenes[0])
         search = self._recaller.search(asked, syllabus)
-        neighbours = search.top(_NEIGHBOURS, "confirmed")
-        lessons = lessons_in(search.top(CONSULTED, "reflective"), parse_rules(rules_body(asked.view.entries)))
+        neighbours = search.top(_NEIGHBOURS, "teaching")
+        lessons = lessons_in(search, parse_rules(rules_body(asked.view.entries)))
         if not neighbours:
             return Diagnosis(scene=syllabus.scene.name, lessons=lessons)
 
-        model, counts = self.model(syllabus), syllabus.scene.causes
+        model, counts = self.model(syllabus), syllabus.scene.taught_causes
         situation = _Situation(incident.text, asked.vector, asked.conditions_in(syllabus))
         belief = model.believe(situation)
         chances, unlearned = _with_neighbours(model, belief.probabilities.tolist(), neighbours, syllabus)
@@ -118,13 +124,20 @@ class Diagnoser:
             novelty=novelty_of(strange),
             unseen=unseen,
             calibrated=model.validated >= _ENOUGH_TO_CALIBRATE,
-            next_checks=model.next_checks(situation, belief, chances, incident.costs),
+            next_checks=model.next_checks(situation, belief, chances, costs),
             lessons=lessons,
+            warnings=warnings,
         )
+
+    def _about_the_scene(self, incident: Incident) -> tuple[str, ...]:
+        if incident.scene is None:
+            return ()
+        known = [scene.name for scene in self._recaller.index.view().scenes]
+        return (unknown_scene(incident.scene, known),)
 
     def prepare(self, scene: str) -> None:
         view = self._recaller.ask(checked(Question, {"scene": scene})).view
-        for syllabus in (self._recaller.syllabus(view, each) for each in view.scenes if each.causes):
+        for syllabus in (self._recaller.syllabus(view, each) for each in view.scenes if each.taught_causes):
             self._recaller.statistics(syllabus)
             self.model(syllabus)
 
@@ -155,12 +168,12 @@ def _with_neighbours(
     model: SceneModel, learned: list[float], neighbours: Sequence[Hit], syllabus: Syllabus
 ) -> tuple[dict[str, float], float]:
     """Neighbours that the model has not learned vote for their own causes. Also returns their share of the vote."""
-    probe, best, cases = neighbours[0].probe, neighbours[0].score, sum(syllabus.scene.causes.values())
+    probe, best, cases = neighbours[0].probe, neighbours[0].score, sum(syllabus.scene.taught_causes.values())
     votes = [math.exp(probe.sharpness * (hit.score - best)) for hit in neighbours]
     # The other episodes vote too, each as an ordinary one would. That matters when the question tells none apart.
     ordinary = math.exp(probe.sharpness * (min(probe.whole.usual, neighbours[-1].score) - best))
     total = sum(votes) + (cases - len(votes)) * ordinary
-    chances = {cause: _FAR_FROM_NEIGHBOURS * count / cases for cause, count in syllabus.scene.causes.items()}
+    chances = {cause: _FAR_FROM_NEIGHBOURS * count / cases for cause, count in syllabus.scene.taught_causes.items()}
     late = [
         (str(hit.cause), vote / total)
         for hit, vote in zip(neighbours, votes, strict=True)
@@ -178,7 +191,7 @@ def _among_passing(
 ) -> dict[str, float]:
     """Only causes with a precedent that passes. A filter on a condition that the question lacks is evidence too."""
     passing = search.cause_counts()
-    informs = incident.where and not incident.where.keys() <= incident.conditions.keys()
+    informs = not set(map(name_key, incident.where or ())) <= set(map(name_key, incident.conditions))
     return {
         cause: chances[cause] * (count / counts[cause] if informs else 1) for cause, count in sorted(passing.items())
     }

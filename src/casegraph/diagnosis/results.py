@@ -61,6 +61,8 @@ class Lesson(Model):
     severity: float
     episodes: tuple[str, ...]
     score: float
+    confirmed: bool
+    """False if it comes from open episodes, or from steps added after a confirmation."""
 
 
 class Diagnosis(Model):
@@ -74,6 +76,8 @@ class Diagnosis(Model):
     """False while the scene has too few cases to check its probabilities against."""
     next_checks: tuple[NextCheck, ...] = ()
     lessons: tuple[Lesson, ...] = ()
+    warnings: tuple[str, ...] = ()
+    """What in the question could not be used, each with a suggestion."""
     degraded: bool = False
     """True if a store was down, so that no cause could be named. `reason` says which."""
     reason: str | None = None

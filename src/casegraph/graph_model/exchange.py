@@ -4,12 +4,16 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from casegraph.graph_model.curation import Curation
+from casegraph.graph_model.format_1 import with_confirmed_steps
 from casegraph.graph_model.inputs import Case, accept
 from casegraph.graph_model.models import OPENING, Episode
+from casegraph.graph_model.trust import marks_are_consistent
 from casegraph.graph_model.validation import FieldError, checked
 from casegraph.graph_model.values import known_conditions
 
-EXPORT_FORMAT = 1
+EXPORT_FORMAT = 2
+_READABLE_FORMATS = (1, 2)
+"""In format 1 a step repeated every earlier condition, and did not say whether it was confirmed."""
 _CASE_KEYS = ("id", "scene", "time", "owner", "agent", "text", "conditions", "cause", "detail", "action", "url")
 
 
@@ -30,7 +34,9 @@ def curation_in(line: Mapping[str, Any]) -> Curation | None:
 
 
 def to_export(episode: Episode) -> dict[str, Any]:
-    rest = episode.model_dump(mode="json", exclude_defaults=True, exclude_computed_fields=True)
+    rest = episode.with_added_conditions().model_dump(
+        mode="json", exclude_defaults=True, exclude_computed_fields=True
+    )
     opening = rest["decisions"][0]
     rest |= {key: opening.pop(key) for key in ("text", "conditions") if key in opening}
     case = {key: rest.pop(key) for key in (*_CASE_KEYS, "metadata") if key in rest}
@@ -40,7 +46,7 @@ def to_export(episode: Episode) -> dict[str, Any]:
 def from_export(fields: Mapping[str, Any], *, scrub_secrets: bool) -> Episode:
     """Read an exported line back, with the checks that any write gets."""
     trajectory = fields["trajectory"]
-    if not isinstance(trajectory, Mapping) or trajectory.get("format") != EXPORT_FORMAT:
+    if not isinstance(trajectory, Mapping) or trajectory.get("format") not in _READABLE_FORMATS:
         raise FieldError([("trajectory", f"is not in export format {EXPORT_FORMAT}; a newer casegraph may read it")])
     case = accept(Case, {key: fields[key] for key in fields.keys() - {"trajectory"}}, scrub_secrets=scrub_secrets)
     rest = {key: value for key, value in trajectory.items() if key not in ("format", "curation")}
@@ -62,4 +68,17 @@ def from_export(fields: Mapping[str, Any], *, scrub_secrets: bool) -> Episode:
         raise FieldError([("cause", message)])
     if any(finding.after > len(ids) for finding in episode.proposals + episode.confirmations):
         raise FieldError([("trajectory", "a finding comes after more decisions than there are")])
-    return episode.model_copy(update={"decisions": (opening, *episode.decisions[1:])})
+    return _as_stored(episode.model_copy(update={"decisions": (opening, *episode.decisions[1:])}))
+
+
+def _as_stored(episode: Episode) -> Episode:
+    episode = episode.with_known_conditions()
+    if episode != episode.with_added_conditions().with_known_conditions():
+        message = "a step changes a condition that its `added` does not name"
+        raise FieldError([("trajectory.decisions", message)])
+    if episode.cause and not episode.decisions[0].confirmed:
+        episode = with_confirmed_steps(episode)
+    if not marks_are_consistent(episode):
+        message = "`confirmed` needs a cause, and may mark only the first steps and their outcomes"
+        raise FieldError([("trajectory.decisions", message)])
+    return episode

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import Field, ValidationError, computed_field
 
 from casegraph.errors import InvalidInputError
+from casegraph.graph_model.names import name_key
 from casegraph.graph_model.validation import Model, field_error
 from casegraph.graph_model.values import (
     MAX_DECISIONS,
@@ -75,6 +76,8 @@ class Outcome(Model):
     after: int
     version: int
     reflections: tuple[Reflection, ...] = ()
+    recorded_by: Name | None = None
+    confirmed: bool = False
     write_hash: Name
 
 
@@ -91,12 +94,17 @@ class Decision(Model):
     expected: GivenScalar | None = None
     evidence: tuple[Evidence, ...] = ()
     outcomes: tuple[Outcome, ...] = ()
+    recorded_by: Name | None = None
+    """The name of the token that recorded it, whoever `agent` says made it."""
+    confirmed: bool = False
+    """Whether it was there when the cause was confirmed. Each outcome says so for itself."""
     write_hash: Name | None = None
 
     @property
     def succeeded(self) -> bool | None:
         """Whether the latest verdict on every metric was a success; None if there is no verdict."""
-        verdicts = {outcome.metric: outcome.success for outcome in self.outcomes if outcome.success is not None}
+        judged = [outcome for outcome in self.outcomes if outcome.success is not None]
+        verdicts = {name_key(outcome.metric): outcome.success for outcome in judged}
         return all(verdicts.values()) if verdicts else None
 
 
@@ -110,6 +118,8 @@ class Finding(Model):
     by: Name | None = None
     time: Time
     after: Annotated[int, Field(ge=1)]
+    late: bool = False
+    """Whether it was proposed after the cause was confirmed."""
     write_hash: Name | None = None
 
 
@@ -130,6 +140,8 @@ class Episode(Model):
     proposals: tuple[Finding, ...] = ()
     confirmations: tuple[Finding, ...] = ()
     reflections: tuple[Reflection, ...] = ()
+    repeat: bool = False
+    """Whether it was imported as one more copy of an earlier row. It is kept, and teaches nothing."""
     version: Annotated[int, Field(ge=1, lt=2**62)] = 1
     write_hash: Name
 
@@ -171,11 +183,46 @@ class Episode(Model):
         return [decision.text for decision in self.decisions if decision.text]
 
     def to_record(self) -> bytes:
-        """The JSON that stores keep."""
-        record = self.__pydantic_serializer__.to_json(self, exclude_defaults=True, exclude_computed_fields=True)
+        """The JSON that stores keep, in which each step holds only the conditions that it adds."""
+        record = self.__pydantic_serializer__.to_json(
+            self, exclude_defaults=True, exclude_computed_fields=True
+        )
         if len(record) > MAX_EPISODE_BYTES:
-            raise InvalidInputError(f"Episode {self.id!r} would pass {MAX_EPISODE_BYTES // 10**6} MB. Start a new one.")
+            megabytes = MAX_EPISODE_BYTES // 10**6
+            raise InvalidInputError(
+                f"Episode {self.id!r} would pass {megabytes} MB. Start a new one."
+            )
         return record
+
+    @classmethod
+    def from_record(cls, record: bytes) -> "Episode":
+        """Reads a record of any released format."""
+        episode = cls.model_validate_json(record).with_known_conditions()
+        if episode.cause and not episode.decisions[0].confirmed:
+            from casegraph.graph_model.format_1 import with_confirmed_steps
+
+            return with_confirmed_steps(episode)
+        return episode
+
+    def with_added_conditions(self) -> "Episode":
+        """The form in which it is written down: a step holds only the conditions given with it."""
+        if len(self.decisions) == 1:
+            return self
+        decisions = [self.decisions[0]]
+        for step in self.decisions[1:]:
+            added = {name: step.conditions[name] for name in step.added}
+            decisions.append(step.model_copy(update={"conditions": added}))
+        return self.model_copy(update={"decisions": tuple(decisions)})
+
+    def with_known_conditions(self) -> "Episode":
+        """The form in which it is used: a step holds all the conditions known by then."""
+        if len(self.decisions) == 1:
+            return self
+        decisions = [self.decisions[0]]
+        for step in self.decisions[1:]:
+            known = decisions[-1].conditions | step.conditions
+            decisions.append(step.model_copy(update={"conditions": known}))
+        return self.model_copy(update={"decisions": tuple(decisions)})
 
     def to_networkx(self) -> "networkx.DiGraph[str]":
         """The trajectory with the labels, properties and weights that it has in Neo4j."""

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Collection
 from functools import lru_cache
 
 _SPACING = re.compile(r"(?<!\d) | (?!\d)")
@@ -13,3 +14,10 @@ def name_key(name: str) -> str:
     """Equal for names that differ only in letter case or spacing."""
     folded = unicodedata.normalize("NFKC", name).casefold()
     return _SPACING.sub("", " ".join(folded.split()))
+
+
+def spelling_among(name: str, known: Collection[str]) -> str:
+    """The known spelling of this name: the very same if there is one, and `name` if there is none."""
+    if name in known:
+        return name
+    return min((each for each in known if name_key(each) == name_key(name)), default=name)

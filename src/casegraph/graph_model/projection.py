@@ -46,6 +46,8 @@ def decision_tree(decision: Decision, position: int) -> Properties:
         constraint_vector=vector,
         context_hash=hashlib.sha256(vector.encode()).hexdigest()[:16],
         expected_value=decision.expected,
+        recorded_by=decision.recorded_by,
+        confirmed=decision.confirmed,
     )
     for name, value in decision.conditions.items():
         # Neo4j refuses a list of mixed types.
@@ -98,6 +100,8 @@ def _outcome_tree(outcome: Outcome) -> Properties:
         success=outcome.success,
         impact=outcome.impact,
         timestamp=outcome.time,
+        recorded_by=outcome.recorded_by,
+        confirmed=outcome.confirmed,
     )
     return {"node": node, "reflections": [reflection_node(reflection) for reflection in outcome.reflections]}
 

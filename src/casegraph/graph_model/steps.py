@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from casegraph.errors import ConflictError, InvalidInputError, NotFoundError
+from casegraph.graph_model import trust
 from casegraph.graph_model.curation import Curation
 from casegraph.graph_model.inputs import Case, Given, GivenDecision, GivenFinding, GivenOutcome
 from casegraph.graph_model.models import OPENING, Decision, Episode, Finding, Outcome, Reflection
@@ -13,7 +14,9 @@ from casegraph.graph_model.values import MAX_CONDITIONS, MAX_DECISIONS
 IMPORTER = "import"
 
 
-def open_episode(case: Case, id: str, write_hash: str, now: datetime) -> Episode:
+def open_episode(
+    case: Case, id: str, write_hash: str, now: datetime, recorded_by: str | None = None
+) -> Episode:
     time = case.time or now
     opening = Decision(
         id=id + OPENING,
@@ -23,6 +26,8 @@ def open_episode(case: Case, id: str, write_hash: str, now: datetime) -> Episode
         agent=case.agent,
         conditions=case.conditions,
         evidence=case.evidence,
+        recorded_by=recorded_by,
+        confirmed=case.cause is not None,
     )
     return Episode(
         id=id,
@@ -52,18 +57,22 @@ def update_case(episode: Episode, case: Case, curation: Curation, write_hash: st
         # The row still holds the cause that someone has since corrected, and the correction stands.
         given = {name: given[name] for name in given.keys() - {"cause", "detail", "action"}}
     opening = {name: given[name] for name in given.keys() & {"text", "conditions", "evidence", "time", "agent"}}
-    decisions = [episode.decisions[0].model_copy(update=opening)]
-    for later in episode.decisions[1:]:
-        known = decisions[-1].conditions | {name: later.conditions[name] for name in later.added}
-        decisions.append(later.model_copy(update={"conditions": known}))
+    first, *later = episode.with_added_conditions().decisions
+    decisions = (first.model_copy(update=opening), *later)
     fields = {name: given[name] for name in given.keys() - {"text", "conditions", "evidence"}}
     if case.cause and fields.get("cause", episode.cause) != episode.cause:
         finding = Finding(cause=case.cause, by=IMPORTER, time=now, after=len(decisions))
         fields |= _confirmed(episode, case, fields["cause"], finding)
-    return revised(episode, decisions=tuple(decisions), write_hash=write_hash, **fields)
+    updated = revised(episode, decisions=decisions, write_hash=write_hash, **fields)
+    if updated.cause and not episode.cause:
+        # Only a first cause confirms steps. A file that corrects one knows nothing of later steps.
+        updated = trust.all_confirmed(updated)
+    return updated.with_known_conditions()
 
 
-def decide(episode: Episode, given: GivenDecision, id: str, now: datetime) -> Episode:
+def decide(
+    episode: Episode, given: GivenDecision, id: str, now: datetime, recorded_by: str | None = None
+) -> Episode:
     if _repeats(episode.decisions, id, given, "Decision"):
         return episode
     known = episode.decisions[-1].conditions | given.conditions
@@ -81,18 +90,28 @@ def decide(episode: Episode, given: GivenDecision, id: str, now: datetime) -> Ep
         added=tuple(given.conditions),
         expected=given.expected,
         evidence=given.evidence,
+        recorded_by=recorded_by,
         write_hash=given.write_hash(),
     )
     return revised(episode, decisions=(*episode.decisions, decision))
 
 
-def observe(episode: Episode, decision_id: str, given: GivenOutcome, id: str, now: datetime) -> Episode:
+def observe(
+    episode: Episode,
+    decision_id: str,
+    given: GivenOutcome,
+    id: str,
+    now: datetime,
+    recorded_by: str | None = None,
+) -> Episode:
     position = position_of(episode, decision_id)
     decision = episode.decisions[position]
     if _repeats(decision.outcomes, id, given, "Outcome"):
         return episode
     fields = dict(given) | {"id": id, "time": given.time or now, "write_hash": given.write_hash()}
-    outcome = Outcome(**fields, after=len(episode.decisions), version=episode.version + 1)
+    outcome = Outcome(
+        **fields, after=len(episode.decisions), version=episode.version + 1, recorded_by=recorded_by
+    )
     return revised(_with_outcomes(episode, position, (*decision.outcomes, outcome)))
 
 
@@ -111,26 +130,32 @@ def _with_outcomes(episode: Episode, position: int, outcomes: tuple[Outcome, ...
 def propose(episode: Episode, given: GivenFinding, now: datetime) -> Episode:
     if _repeats_finding(episode.proposals, given, "Proposal"):
         return episode
-    return revised(episode, proposals=(*episode.proposals, _finding(episode, given, episode.agent, now)))
+    proposal = _finding(episode, given, episode.agent, now)
+    proposal = proposal.model_copy(update={"late": episode.cause is not None})
+    return revised(episode, proposals=(*episode.proposals, proposal))
 
 
 def resolve(episode: Episode, given: GivenFinding, curation: Curation, actor: str, now: datetime) -> Episode:
-    if _repeats_finding(episode.confirmations, given, "Confirmation"):
+    """Confirms the cause, and with it the trajectory as it now stands."""
+    is_repeat = _repeats_finding(episode.confirmations, given, "Confirmation")
+    # With an id it is a retry. Without one, it is how a curator confirms the steps added since.
+    if is_repeat and (given.id or not trust.has_late_steps(episode)):
         return episode
     cause = curation.canonical(episode.scene, given.cause)
-    return revised(episode, **_confirmed(episode, given, cause, _finding(episode, given, actor, now)))
+    fields = _confirmed(episode, given, cause, _finding(episode, given, actor, now))
+    return trust.all_confirmed(revised(episode, **fields))
 
 
 def _confirmed(episode: Episode, given: Case | GivenFinding, cause: str, finding: Finding) -> dict[str, Any]:
-    """A correction drops the detail and action of the wrong cause; they stay in `confirmations`."""
+    """A detail or action that is not given is kept. One that is replaced stays in `confirmations`."""
     stands = episode.cause in (None, cause)
     history = list(episode.confirmations)
     if history:
         history[-1] = history[-1].model_copy(update={"detail": episode.detail, "action": episode.action})
     return {
         "cause": cause,
-        "detail": given.detail or (episode.detail if stands else None),
-        "action": given.action or (episode.action if stands else None),
+        "detail": given.detail or episode.detail,
+        "action": given.action or episode.action,
         "confirmations": (*history, finding),
         "reflections": episode.reflections if stands else (),
     }

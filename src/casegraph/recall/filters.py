@@ -10,10 +10,12 @@ import numpy as np
 
 from casegraph.errors import InvalidInputError, did_you_mean
 from casegraph.graph_model.values import MAX_TAGS, checked_scalar, microseconds, plain
+from casegraph.recall.kinds import Kinds
 from casegraph.recall.postings import Mask
 from casegraph.recall.scene_index import Part
+from casegraph.recall.segment import agent_key, type_key
 from casegraph.recall.table import Column, Table, condition_key
-from casegraph.recall.terms import Reading, as_number, conformed, key_of, read, spelled_number, term
+from casegraph.recall.terms import Reading, as_number, read, spelled_number, term
 
 _BOUNDS = {"gte": operator.ge, "gt": operator.gt, "lte": operator.le, "lt": operator.lt}
 OPERATORS = (*_BOUNDS, "in", "ne", "has")
@@ -42,17 +44,22 @@ class Filter:
     decision_type: str | None = None
     confirmed: bool = False
     exclude: str | None = None
+    late_steps: bool = True
+    """Whether a step that was added after its episode's confirmation may pass."""
 
-    def for_kinds(self, kinds: Collection[tuple[str, bool]]) -> "Filter":
+    def for_kinds(self, kinds: Kinds) -> "Filter":
         """The filter in terms of the conditions that are held. A name that is not among them is an error."""
         clauses = []
-        for name, test, operand in self.clauses:
-            if (name, True) not in kinds and (name, False) not in kinds:
-                hint = did_you_mean(name, [held for held, _ in kinds])
+        for given, test, operand in self.clauses:
+            name = kinds.spelling(given)
+            if name not in kinds.names:
+                hint = did_you_mean(name, kinds.names)
                 raise InvalidInputError(f"where: no episode here has a condition {name!r}.{hint}")
             if test == "in":
-                operand = [conformed(name, each, kinds) for each in operand]
-            clauses.append(Clause(name, test, conformed(name, operand, kinds) if test in ("ne", "has") else operand))
+                operand = [kinds.conformed(name, each) for each in operand]
+            elif test in ("ne", "has"):
+                operand = kinds.conformed(name, operand)
+            clauses.append(Clause(name, test, operand))
         return replace(self, clauses=tuple(clauses))
 
     def passing(self, part: Part) -> Mask:
@@ -62,13 +69,16 @@ class Filter:
             part = part.without([self.exclude])
         mask = part.confirmed if self.confirmed else part.alive
         mask = mask.copy() if table.size == len(mask) else mask[segment.episode_of]
+        if self.confirmed or not self.late_steps:
+            mask[segment.catalog.late_rows] = False
         if self.since:
             mask &= segment.row_time >= microseconds(self.since)
         if self.until:
             mask &= segment.row_time < microseconds(self.until)
-        for kind, value in (("agent", self.agent), ("type", self.decision_type)):
-            if value is not None:
-                mask &= _marked(table, table.terms.holding(key_of(kind, value)))
+        if self.agent is not None:
+            mask &= _marked(table, table.terms.holding(agent_key(self.agent)))
+        if self.decision_type is not None:
+            mask &= _marked(table, table.terms.holding(type_key(self.decision_type)))
         for clause in self.clauses:
             column = table.columns.get(clause.name)
             if column is None:

@@ -7,13 +7,25 @@ from typing import Literal, NamedTuple, Protocol
 import numpy as np
 
 from casegraph.graph_model.models import Episode
+from casegraph.graph_model.trust import confirmed_part
 from casegraph.recall.postings import Mask
 from casegraph.recall.scene_index import Part
 from casegraph.recall.scoring import Probe
 
 RELEVANT = 0.35
 """The least closeness at which an episode counts as similar."""
-Among = Literal["confirmed", "reflective"] | None
+Among = Literal["teaching", "confirmed lessons", "unconfirmed lessons"] | None
+
+
+def episodes_among(part: Part, among: Among) -> Mask | None:
+    """None stands for all of them."""
+    if among == "teaching":
+        return part.teaching
+    if among == "confirmed lessons":
+        return part.segment.catalog.confirmed_lessons
+    if among == "unconfirmed lessons":
+        return part.segment.catalog.unconfirmed_lessons
+    return None
 
 
 class Recency(NamedTuple):
@@ -48,6 +60,12 @@ class Hit(NamedTuple):
     def episode(self) -> Episode:
         return self.part.segment.stored(self.position).episode()
 
+    def confirmed_part(self) -> Episode:
+        """For a hit among the confirmed episodes."""
+        confirmed = confirmed_part(self.episode())
+        assert confirmed is not None
+        return confirmed
+
 
 def best_first(hits: Iterable[Hit]) -> list[Hit]:
     return sorted(hits, key=lambda hit: (-hit.score, hit.id))
@@ -69,7 +87,7 @@ def cause_counts(passing: Iterable[tuple[Part, Mask]]) -> dict[str, int]:
     total: Counter[str] = Counter()
     for part, rows in passing:
         catalog = part.segment.catalog
-        held = catalog.cause[np.logical_or.reduceat(rows, catalog.first_row)]
+        held = catalog.cause[np.logical_or.reduceat(rows, catalog.first_row) & part.teaching]
         counts = np.bincount(held + 1, minlength=len(catalog.causes) + 1)[1:]
         total.update(dict(zip(catalog.causes, counts.tolist(), strict=True)))
     return +total

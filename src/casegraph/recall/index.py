@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from casegraph.errors import ColdFileError, NotFoundError, StoreError, did_you_mean
+from casegraph.graph_model.names import name_key
+from casegraph.graph_model.paging import pages
 from casegraph.graph_model.store import TIERS_KEY, Commit, Entry, EpisodeStore, Head, StoredEpisode
 from casegraph.recall.scene_index import Part, SceneIndex, SceneView
 
-_PAGE = 2000
 
 
 class ColdView(Protocol):
@@ -85,11 +86,18 @@ class Index:
                 self._lock.release()
 
     def _view(self, cold: ColdView, scene: str | None) -> View:
-        views = []
-        for name in sorted({*self._scenes, *cold.scenes}) if scene is None else [scene]:
-            if name in self._scenes or name in cold.scenes:
-                views.append(self._scene(name).view(cold.parts(name), cold.epoch(name)))
-        return View(tuple(view for view in views if view.parts), self._entries)
+        def holding_episodes(names: Iterable[str]) -> tuple[SceneView, ...]:
+            views = [self._scene(name).view(cold.parts(name), cold.epoch(name)) for name in names]
+            return tuple(view for view in views if view.parts)
+
+        is_known = scene is not None and (scene in self._scenes or scene in cold.scenes)
+        if scene is not None and is_known and (exact := holding_episodes([scene])):
+            return View(exact, self._entries)
+        names = sorted({*self._scenes, *cold.scenes})
+        if scene is None:
+            return View(holding_episodes(names), self._entries)
+        alike = [name for name in names if name_key(name) == name_key(scene)]
+        return View(holding_episodes(alike)[:1], self._entries)
 
     def _scene(self, name: str) -> SceneIndex:
         return self._scenes.get(name) or self._scenes.setdefault(name, SceneIndex(name))
@@ -117,12 +125,8 @@ class Index:
 
     def _catch_up(self) -> ColdView | None:
         after, self._cold = self._head.seq, None
-        while True:
-            changes = self._store.changes(self._tenant, after, _PAGE)
+        for changes in pages(self._store, self._tenant, after):
             self._apply(changes.episodes, changes.entries)
-            if len(changes.episodes) < _PAGE:
-                break
-            after = changes.episodes[-1].seq
         cold = self._source.state_of(self._entries)
         if self._digest != changes.head.digest:
             try:

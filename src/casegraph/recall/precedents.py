@@ -32,6 +32,8 @@ class Precedent(Model):
     id: str
     score: float
     cause: str | None
+    confirmed: bool
+    """Whether the decision point that matched was there when the cause was confirmed."""
     tier: Literal["hot", "cold"]
     scene: str
     decision: str
@@ -41,14 +43,15 @@ class Precedent(Model):
     episode: Episode
 
 
-def precedent(hit: Hit, asked: Conditions) -> Precedent:
-    episode = hit.episode()
+def precedent(hit: Hit, asked: Conditions, *, confirmed_only: bool) -> Precedent:
+    episode = hit.confirmed_part() if confirmed_only else hit.episode()
     decision = episode.decisions[hit.row - int(hit.part.segment.catalog.first_row[hit.position])]
     held = decision.conditions
     return Precedent(
         id=hit.id,
         score=hit.score,
         cause=episode.cause,
+        confirmed=decision.confirmed,
         tier=hit.part.segment.tier,
         scene=episode.scene,
         decision=decision.id,

@@ -13,6 +13,7 @@ from casegraph.recall.embedders import DEFAULT_MODEL
 from casegraph.recall.filters import Filter
 from casegraph.recall.hits import RELEVANT, Hit, Recency, Search, best_first
 from casegraph.recall.index import Index, View
+from casegraph.recall.kinds import Kinds
 from casegraph.recall.learned import Learned, Syllabus
 from casegraph.recall.precedents import Precedent, precedent
 from casegraph.recall.questions import Question
@@ -22,7 +23,6 @@ from casegraph.recall.search import PlainSearch
 from casegraph.recall.segment import failure_key
 from casegraph.recall.statistics import SceneStatistics
 from casegraph.recall.teaching import opening_vector
-from casegraph.recall.terms import conformed
 from casegraph.recall.vector_space import EMBEDDER_KEY, VectorSpace, read_mark
 
 _NEAREST = 10
@@ -52,7 +52,9 @@ class Recaller:
 
     def recall(self, question: Question) -> list[Precedent]:
         asked = self.ask(question)
-        return [precedent(hit, asked.question.conditions) for hit in self.hits(asked, question.k)]
+        conditions = asked.question.conditions
+        hits = self.hits(asked, question.k)
+        return [precedent(hit, conditions, confirmed_only=question.confirmed) for hit in hits]
 
     def ask(self, question: Question) -> Asked:
         wanted = question.filter()
@@ -60,9 +62,9 @@ class Recaller:
         mark = read_mark(view.entries.get(EMBEDDER_KEY))
         self.space.check(mark)
         if view.scenes:
-            kinds = view.scenes[0].kinds.union(*(scene.kinds for scene in view.scenes[1:]))
+            kinds = Kinds.joined([scene.kinds for scene in view.scenes])
             wanted = wanted.for_kinds(kinds)
-            conditions = {name: conformed(name, value, kinds) for name, value in question.conditions.items()}
+            conditions = kinds.conditions(question.conditions)
             question = question.model_copy(update={"conditions": conditions})
         embeds = question.text and mark and view.scenes
         vector = self.space.embed([question.text], mark)[0] if embeds else np.zeros(0, np.float32)
@@ -85,9 +87,9 @@ class Recaller:
         )
         vector = next((opening_vector(stored, stored.episode()) for stored in found), np.zeros(0, np.float32))
         question = Question(text=episode.text, conditions=decision.conditions)
-        hits = self.hits(
-            Asked(question, Filter(until=until + timedelta(microseconds=1), exclude=episode.id), vector, view), _NEAREST
-        )
+        just_after = until + timedelta(microseconds=1)
+        earlier = Filter(until=just_after, exclude=episode.id, late_steps=False)
+        hits = self.hits(Asked(question, earlier, vector, view), _NEAREST)
         failed = (hit for hit in hits if hit.position in hit.part.segment.catalog.links.holding(key))
         return sum(hit.closeness >= RELEVANT for hit in failed)
 

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from casegraph.graph_model.store import StoredEpisode
+from casegraph.recall.kinds import Kind, Kinds
 from casegraph.recall.postings import Mask
 from casegraph.recall.segment import Segment, build_segment
 
@@ -37,20 +38,27 @@ class Part:
         return self.alive & (self.segment.catalog.cause >= 0)
 
     @cached_property
-    def kinds(self) -> frozenset[tuple[str, bool]]:
-        """Each condition that a current episode holds, and whether as a number. It may be there both ways."""
-        return frozenset(self._witnesses)
+    def teaching(self) -> Mask:
+        """The confirmed episodes, less the copies of imported rows."""
+        return self.alive & (self.segment.catalog.teaches != 0)
 
     @cached_property
-    def _witnesses(self) -> dict[tuple[str, bool], int]:
-        """For each kind, a current episode that holds it."""
-        table, found = self.segment.table, {}
-        current = self.alive[self.segment.episode_of]
-        for name, column in table.columns.items():
-            live, words = current if len(column.rows) == table.size else current[column.rows], np.isnan(column.numbers)
-            for numeric, cells in ((True, live & ~words), (False, live & words)):
-                if cells[first := cells.argmax()]:
-                    found[name, numeric] = int(self.segment.episode_of[column.rows[first]])
+    def witnesses(self) -> dict[tuple[Kind, bool], int]:
+        """For each kind of condition, held by a confirmed step or not, a current episode with it."""
+        segment, table = self.segment, self.segment.table
+        confirmed = self.confirmed[segment.episode_of]
+        confirmed[segment.catalog.late_rows] = False
+        unconfirmed = self.alive[segment.episode_of] & ~confirmed
+        found = {}
+        for is_confirmed, rows in ((True, confirmed), (False, unconfirmed)):
+            for name, column in table.columns.items() if rows.any() else ():
+                live = rows if len(column.rows) == table.size else rows[column.rows]
+                words = np.isnan(column.numbers)
+                for is_number, cells in ((True, live & ~words), (False, live & words)):
+                    first = cells.argmax()
+                    if cells[first]:
+                        witness = int(segment.episode_of[column.rows[first]])
+                        found[Kind(name, is_number), is_confirmed] = witness
         return found
 
     @cached_property
@@ -60,8 +68,15 @@ class Part:
     @cached_property
     def causes(self) -> Counter[str]:
         """How many current episodes each cause has."""
+        return self._cause_counts(self.confirmed)
+
+    @cached_property
+    def taught_causes(self) -> Counter[str]:
+        return self._cause_counts(self.teaching)
+
+    def _cause_counts(self, among: Mask) -> Counter[str]:
         catalog = self.segment.catalog
-        counts = np.bincount(catalog.cause[self.confirmed], minlength=len(catalog.causes)).tolist()
+        counts = np.bincount(catalog.cause[among], minlength=len(catalog.causes)).tolist()
         return +Counter(dict(zip(catalog.causes, counts, strict=True)))
 
     def position(self, id: str) -> int | None:
@@ -80,8 +95,8 @@ class Part:
         alive[gone] = False
         part = Part(self.segment, alive)
         # A write must not cost the next question a pass over a large part.
-        if "_witnesses" in vars(self) and set(gone).isdisjoint(self._witnesses.values()):
-            vars(part)["_witnesses"] = self._witnesses
+        if "witnesses" in vars(self) and set(gone).isdisjoint(self.witnesses.values()):
+            vars(part)["witnesses"] = self.witnesses
         return part
 
 
@@ -95,18 +110,29 @@ class SceneView:
     """Changes whenever one of its episodes is erased."""
 
     @cached_property
-    def kinds(self) -> frozenset[tuple[str, bool]]:
-        return frozenset().union(*(part.kinds for part in self.parts))
+    def kinds(self) -> Kinds:
+        return Kinds.of(held for part in self.parts for held in part.witnesses)
 
     @cached_property
     def names(self) -> frozenset[str]:
-        return frozenset(name for name, _ in self.kinds)
+        return self.kinds.names
 
     @cached_property
     def causes(self) -> dict[str, int]:
         """How many episodes each cause has, commonest first."""
-        total: Counter[str] = sum((part.causes for part in self.parts), Counter())
-        return dict(sorted(total.items(), key=lambda item: (-item[1], item[0])))
+        return _commonest_first(part.causes for part in self.parts)
+
+    @cached_property
+    def taught_causes(self) -> dict[str, int]:
+        """Likewise, among the episodes that teach."""
+        return _commonest_first(part.taught_causes for part in self.parts)
+
+
+def _commonest_first(counts: Iterable[Counter[str]]) -> dict[str, int]:
+    total: Counter[str] = Counter()
+    for each in counts:
+        total.update(each)
+    return dict(sorted(total.items(), key=lambda item: (-item[1], item[0])))
 
 
 class SceneIndex:

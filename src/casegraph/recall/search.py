@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from casegraph.recall.filters import Filter
-from casegraph.recall.hits import Among, Hit, Recency, best_first, cause_counts
+from casegraph.recall.hits import Among, Hit, Recency, best_first, cause_counts, episodes_among
 from casegraph.recall.postings import Floats, Longs, Mask, Rows
 from casegraph.recall.scene_index import Part
 from casegraph.recall.scoring import Probe, condition_match, embedding_match, keyword_match
@@ -19,12 +19,8 @@ class PlainSearch:
         self._wanted, self._scans = wanted, [Scan(part, probe, wanted, recency) for part in parts]
 
     def top(self, k: int, among: Among = None) -> list[Hit]:
-        def mask(part: Part) -> Mask | None:
-            return (
-                {"confirmed": part.confirmed, "reflective": part.segment.catalog.reflective}[among] if among else None
-            )
-
-        return best_first(hit for scan in self._scans for hit in scan.top(k, mask(scan.part)))[:k]
+        hits = (hit for scan in self._scans for hit in scan.top(k, episodes_among(scan.part, among)))
+        return best_first(hits)[:k]
 
     def top_by_cause(self, causes: Sequence[str], k: int) -> list[Hit]:
         return best_first(hit for scan in self._scans for hit in scan.top_by_cause(causes, k))
@@ -64,7 +60,7 @@ class Scan:
         codes = [self.part.cause_codes[cause] for cause in causes if cause in self.part.cause_codes]
         if not len(self._rows) or not codes:
             return []
-        held = self._segment.catalog.cause[self._episodes]
+        held = np.where(self.part.teaching, self._segment.catalog.cause, -1)[self._episodes]
         return self._settled([np.flatnonzero(held == code) for code in codes], k)
 
     def _settled(self, groups: Sequence[Longs], k: int) -> list[Hit]:

@@ -3,11 +3,13 @@
 import hashlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from casegraph.graph_model import trust
 from casegraph.graph_model.models import Episode
+from casegraph.graph_model.names import name_key
 from casegraph.graph_model.store import StoredEpisode
 from casegraph.graph_model.values import microseconds
 from casegraph.recall.postings import Longs, Mask, Postings, Rows
@@ -31,9 +33,13 @@ class Catalog:
     teaches: Longs
     """A hash of all that the episode teaches, or 0."""
     acted: Mask
-    """Whether it holds an action or a later decision."""
-    reflective: Mask
-    """Whether it holds a reflection."""
+    """Whether its confirmed part holds an action or a later decision."""
+    confirmed_lessons: Mask
+    """Whether its confirmed part holds a reflection."""
+    unconfirmed_lessons: Mask
+    """Whether the rest of it does."""
+    late_rows: Rows
+    """The rows of the steps that were added to an episode after its confirmation."""
     links: Postings
     """The episodes that cite each evidence source, and those in which each action failed."""
 
@@ -53,51 +59,91 @@ class Segment:
         return len(self.catalog.ids)
 
 
+class _Summary(NamedTuple):
+    """One episode's values in a catalog."""
+
+    time: int
+    shuffle: int
+    confirmed_at: int
+    teaches: int
+    acted: bool
+    confirmed_lessons: bool
+    unconfirmed_lessons: bool
+
+
 def build_segment(episodes: Iterable[StoredEpisode]) -> Segment:
     stored = sorted(episodes, key=lambda item: item.id)
     table = TableBuilder()
-    facts: list[tuple[int, ...]] = []
-    causes: dict[str, int] = {}
+    summaries: list[_Summary] = []
+    codes: dict[str, int] = {}
+    causes: list[int] = []
+    first_rows: list[int] = []
+    late_rows: list[int] = []
     times: list[int] = []
     link_keys: list[int] = []
     link_episodes: list[int] = []
-
     for position, item in enumerate(stored):
         episode = item.episode()
-        taught = (-1, 0, 0)
-        if episode.cause:
-            code = causes.setdefault(episode.cause, len(causes))
-            taught = (code, microseconds(episode.confirmations[0].time), _teaching_hash(episode))
-        acted = bool(episode.action) or len(episode.decisions) > 1
-        facts.append(
-            (microseconds(episode.time), len(times), id_key(item.id), acted, bool(episode.all_reflections), *taught)
-        )
-        failures = {failure_key(each.text) for each in episode.decisions[1:] if each.succeeded is False}
-        links = [*evidence_links(episode), *failures]
+        confirmed = trust.confirmed_part(episode)
+        summaries.append(_summary(episode, confirmed))
+        causes.append(codes.setdefault(episode.cause, len(codes)) if episode.cause else -1)
+        links = [*evidence_links(episode), *_failures(confirmed or episode)]
         link_keys += links
         link_episodes += [position] * len(links)
+        first_rows.append(len(times))
         for decision in episode.decisions:
+            if confirmed and not decision.confirmed:
+                late_rows.append(len(times))
             times.append(microseconds(decision.time))
-            labels = key_of("type", decision.decision_type), key_of("agent", decision.agent or "")
+            labels = type_key(decision.decision_type), agent_key(decision.agent or "")
             table.add(decision.text, decision.conditions, labels)
 
-    time, first_row, shuffle, has_acted, reflective, cause, confirmed_at, teaches = np.array(facts, np.int64).T.copy()
+    column = dict(zip(_Summary._fields, np.array(summaries, np.int64).T.copy(), strict=True))
     catalog = Catalog(
         ids=[item.id for item in stored],
-        time=time,
-        first_row=first_row.astype(np.int32),
-        causes=list(causes),
-        cause=cause.astype(np.int32),
-        confirmed_at=confirmed_at,
-        shuffle=shuffle,
-        teaches=teaches,
-        acted=has_acted.astype(bool),
-        reflective=reflective.astype(bool),
+        time=column["time"],
+        first_row=np.array(first_rows, np.int32),
+        causes=list(codes),
+        cause=np.array(causes, np.int32),
+        confirmed_at=column["confirmed_at"],
+        shuffle=column["shuffle"],
+        teaches=column["teaches"],
+        acted=column["acted"].astype(bool),
+        confirmed_lessons=column["confirmed_lessons"].astype(bool),
+        unconfirmed_lessons=column["unconfirmed_lessons"].astype(bool),
+        late_rows=np.array(late_rows, np.int32),
         links=Postings.from_pairs(link_keys, link_episodes),
     )
-    episode_of = np.repeat(np.arange(len(stored), dtype=np.int32), np.diff(first_row, append=len(times)))
+    row_counts = np.diff(first_rows, append=len(times))
+    episode_of = np.repeat(np.arange(len(stored), dtype=np.int32), row_counts)
     rows = table.build([item.vectors for item in stored])
     return Segment(catalog, rows, np.array(times, np.int64), episode_of, stored.__getitem__)
+
+
+def _summary(episode: Episode, confirmed: Episode | None) -> _Summary:
+    reflections = len(episode.all_reflections)
+    confirmed_reflections = len(confirmed.all_reflections) if confirmed and reflections else 0
+    return _Summary(
+        time=microseconds(episode.time),
+        shuffle=id_key(episode.id),
+        confirmed_at=microseconds(episode.confirmations[0].time) if confirmed else 0,
+        teaches=_teaching_hash(episode) if trust.teaches(episode) else 0,
+        acted=bool(confirmed and (confirmed.action or len(confirmed.decisions) > 1)),
+        confirmed_lessons=confirmed_reflections > 0,
+        unconfirmed_lessons=reflections > confirmed_reflections,
+    )
+
+
+def _failures(episode: Episode) -> set[int]:
+    return {failure_key(step.text) for step in episode.decisions[1:] if step.succeeded is False}
+
+
+def type_key(decision_type: str) -> int:
+    return key_of("type", name_key(decision_type))
+
+
+def agent_key(agent: str) -> int:
+    return key_of("agent", agent)
 
 
 def failure_key(action: str) -> int:

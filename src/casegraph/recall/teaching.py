@@ -40,7 +40,7 @@ class Cut:
     def within(self, part: Part) -> Mask:
         catalog, (time, shuffle) = part.segment.catalog, self.last
         early = (catalog.confirmed_at < time) | ((catalog.confirmed_at == time) & (catalog.shuffle <= shuffle))
-        within: Mask = part.confirmed & early
+        within: Mask = part.teaching & early
         return within
 
     def holds(self, part: Part, position: int) -> bool:
@@ -63,8 +63,8 @@ def cut_of(scene: SceneView, previous: Cut) -> Cut:
         return Cut()
     if (standing := _measured(scene, previous.last)).size == size:
         return standing
-    times = np.concatenate([part.segment.catalog.confirmed_at[part.confirmed] for part in scene.parts])
-    shuffles = np.concatenate([part.segment.catalog.shuffle[part.confirmed] for part in scene.parts])
+    times = np.concatenate([part.segment.catalog.confirmed_at[part.teaching] for part in scene.parts])
+    shuffles = np.concatenate([part.segment.catalog.shuffle[part.teaching] for part in scene.parts])
     time = np.partition(times, size - 1)[size - 1]
     shuffle = np.sort(shuffles[times == time])[size - 1 - int((times < time).sum())]
     return _measured(scene, (int(time), int(shuffle)))
@@ -72,7 +72,7 @@ def cut_of(scene: SceneView, previous: Cut) -> Cut:
 
 def examples(scene: SceneView, cut: Cut, ignored: Collection[str]) -> list[Example]:
     """At most `MAX_EXAMPLES` from within the cut, oldest first: the latest few of each cause, then the latest."""
-    codes = {cause: code for code, cause in enumerate(scene.causes)}
+    codes = {cause: code for code, cause in enumerate(scene.taught_causes)}
     found = []
     for number, part in enumerate(scene.parts):
         catalog, positions = part.segment.catalog, np.flatnonzero(cut.within(part))
@@ -102,9 +102,9 @@ def _example(part: Part, position: int, ignored: Collection[str]) -> Example:
 
 
 def _count(part: Part) -> int:
-    if "confirmed" not in part.memo:
-        part.memo["confirmed"] = int(np.count_nonzero(part.confirmed))
-    count: int = part.memo["confirmed"]
+    if "teaching" not in part.memo:
+        part.memo["teaching"] = int(np.count_nonzero(part.teaching))
+    count: int = part.memo["teaching"]
     return count
 
 

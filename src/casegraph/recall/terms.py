@@ -3,7 +3,7 @@
 import hashlib
 import re
 import unicodedata
-from collections.abc import Collection
+from decimal import Decimal
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -11,6 +11,7 @@ from casegraph.graph_model.values import ConditionValue, Scalar
 
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,18})(\.[0-9]{0,17}[1-9]|\.0)?")
 _DECIMAL = re.compile(r"[-+]?([0-9]{1,50}\.?[0-9]{0,50}|\.[0-9]{1,50})([eE][-+]?0*[0-4]?[0-9])?")
+_PERCENTAGE = re.compile(r"([-+]?[0-9]{1,18}(?:\.[0-9]{1,18})?) ?%")
 EXACT_IN_A_FLOAT = 2**53
 
 
@@ -31,30 +32,25 @@ def read(value: ConditionValue) -> Reading:
 
 
 def as_number(value: Scalar) -> float | None:
-    """Labels arrive as text, so "500" is a number. "007" and "2.10" are not how numbers are spelled, and stay words."""
+    """Labels arrive as text, so "500" and "98%" are numbers. "007" and "2.10" stay words."""
     if isinstance(value, str):
+        if percentage := _PERCENTAGE.fullmatch(value):
+            # In floats, 1.1 / 100 is not 0.011.
+            return float(Decimal(percentage[1]) / 100)
         return float(value) if _NUMBER.fullmatch(value) else None
     return None if isinstance(value, bool) else float(value)
 
 
-def conformed(name: str, value: Any, kinds: Collection[tuple[str, bool]]) -> Any:
-    """A question's value in the kind that the scene holds: "0.60" is a number for a load, and a word for a version."""
-    numbers, words = (name, True) in kinds, (name, False) in kinds
-    if isinstance(value, list) or numbers == words:
-        return value
-    if numbers:
-        return spelled_number(value)
-    return value if as_number(value) is None else [value]
-
-
 def spelled_number(value: Any) -> Any:
     """Any decimal spelling as its number, and anything else unchanged."""
-    return float(value) if isinstance(value, str) and as_number(value) is None and _DECIMAL.fullmatch(value) else value
+    if isinstance(value, str) and as_number(value) is None and _DECIMAL.fullmatch(value.strip()):
+        return float(value)
+    return value
 
 
 def term(value: Scalar) -> str:
     if isinstance(value, str):
-        return fold(value).strip()
+        return " ".join(fold(value).split())
     return str(int(value) if isinstance(value, float) and value.is_integer() else value).lower()
 
 

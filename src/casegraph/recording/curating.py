@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 
 from casegraph.graph_model import steps
 from casegraph.graph_model.curation import CURATION_KEY, Curation
+from casegraph.graph_model.paging import in_batches
 from casegraph.graph_model.store import Wanted
 from casegraph.recording.draft import Draft
 from casegraph.recording.writer import Writer
@@ -33,5 +34,7 @@ def apply_aliases(writer: Writer, ids: Sequence[str]) -> int:
                 changed += 1
         return changed
 
-    batches = (ids[start : start + _BATCH] for start in range(0, len(ids), _BATCH))
-    return sum(writer.write(Wanted(episodes=batch, entries=[CURATION_KEY]), change) for batch in batches)
+    def write(batch: Sequence[str]) -> int:
+        return writer.write(Wanted(episodes=batch, entries=[CURATION_KEY]), change)
+
+    return sum(in_batches(ids, write, _BATCH))

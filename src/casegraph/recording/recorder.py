@@ -58,7 +58,8 @@ class Recorder:
 
     def start(self, fields: Fields) -> str:
         case = accept(Case, fields, scrub_secrets=self._scrub)
-        episode = steps.open_episode(case, case.id or _new_id("ep"), case.write_hash(), self._now())
+        id = case.id or _new_id("ep")
+        episode = steps.open_episode(case, id, case.write_hash(), self._now(), ACTOR.get())
 
         def change(draft: Draft) -> None:
             existing = draft.episode(episode.id)
@@ -74,7 +75,7 @@ class Recorder:
         given = accept(GivenDecision, fields, scrub_secrets=self._scrub)
         id = given.id or _new_id("d")
         taken = [id] if given.id else []
-        self._revise(episode_id, lambda episode, _: steps.decide(episode, given, id, self._now()), taken, [given.text])
+        self._revise(episode_id, lambda episode, _: steps.decide(episode, given, id, self._now(), ACTOR.get()), taken, [given.text])
         return id
 
     def observe(self, episode_id: str, decision_id: str, fields: Fields) -> Outcome:
@@ -82,7 +83,7 @@ class Recorder:
         id = given.id or _new_id("o")
 
         def step(episode: Episode, draft: Draft, reflecting: Reflecting) -> Episode:
-            after = steps.observe(episode, decision_id, given, id, self._now())
+            after = steps.observe(episode, decision_id, given, id, self._now(), ACTOR.get())
             if after is episode:
                 return after
             position = steps.position_of(after, decision_id)

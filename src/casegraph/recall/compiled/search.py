@@ -15,7 +15,7 @@ from casegraph.recall.compiled.keywords import keyword_bounds
 from casegraph.recall.compiled.ranking import best_rows
 from casegraph.recall.compiled.sketching import sketch_of, step_for
 from casegraph.recall.filters import Filter
-from casegraph.recall.hits import Among, Hit, Recency, best_first, cause_counts
+from casegraph.recall.hits import Among, Hit, Recency, best_first, cause_counts, episodes_among
 from casegraph.recall.postings import Floats, Longs, Mask
 from casegraph.recall.scene_index import Part
 from casegraph.recall.scoring import Probe
@@ -41,9 +41,7 @@ class CompiledSearch:
 
     def top(self, k: int, among: Among = None) -> list[Hit]:
         def groups(part: Part) -> Longs:
-            found = np.zeros(len(part.segment.catalog.causes) + 1, np.int64)
-            found[0] = -(among == "confirmed")
-            return found
+            return np.zeros(len(part.segment.catalog.causes) + 1, np.int64)
 
         return self._best(k, 1, groups, among)[:k]
 
@@ -53,7 +51,7 @@ class CompiledSearch:
         def groups(part: Part) -> Longs:
             return np.array([-1, *(places.get(cause, -1) for cause in part.segment.catalog.causes)])
 
-        return self._best(k, len(causes), groups, "confirmed")
+        return self._best(k, len(causes), groups, "teaching")
 
     def _best(self, k: int, group_count: int, groups: Callable[[Part], Longs], among: Among) -> list[Hit]:
         turns = count()
@@ -79,7 +77,8 @@ class CompiledSearch:
     def _scan(self, at: int, groups: Callable[[Part], Longs], among: Among, heaps: Floats) -> Any:
         part = self._parts[at]
         segment, table, catalog = part.segment, part.segment.table, part.segment.catalog
-        if among == "reflective" and not catalog.reflective.any():
+        chosen = episodes_among(part, among)
+        if chosen is not None and not chosen.any():
             return ()
         passes = self._passes.get(at) or self._passed(segment, self._wanted.passing(part))
         if among:
@@ -88,8 +87,8 @@ class CompiledSearch:
         if not passes:
             return ()
         columns, passing, keyword_sums, rounded_keywords, condition_ceilings = passes
-        if among == "reflective":
-            passing = passing & catalog.reflective[segment.episode_of]
+        if chosen is not None:
+            passing = passing & (chosen if table.size == len(chosen) else chosen[segment.episode_of])
         sketch, text = _sketch(table), table.text
         return best_rows(
             (segment.episode_of, catalog.first_row, catalog.cause, segment.row_time),

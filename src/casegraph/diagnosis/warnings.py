@@ -1,0 +1,38 @@
+"""What in a question cannot be used, each in a sentence that suggests what was meant."""
+
+from collections.abc import Collection, Iterator
+from itertools import islice
+
+from casegraph.errors import did_you_mean
+from casegraph.graph_model.values import Conditions
+from casegraph.recall.kinds import Kinds
+from casegraph.recall.terms import read
+
+_MOST_WARNINGS = 10
+"""More are not read, and each suggestion searches all of the scene's names."""
+_LONGEST_QUOTE = 60
+
+
+def unknown_scene(scene: str, known: Collection[str]) -> str:
+    return f"There is no scene {scene!r}.{did_you_mean(scene, known)}"
+
+
+def unusable_conditions(
+    conditions: Conditions, costs: Collection[str], kinds: Kinds
+) -> tuple[str, ...]:
+    return tuple(islice(_warnings(conditions, costs, kinds), _MOST_WARNINGS))
+
+
+def _warnings(conditions: Conditions, costs: Collection[str], kinds: Kinds) -> Iterator[str]:
+    known = kinds.confirmed_names
+    for given, value in conditions.items():
+        name = kinds.spelling(given)
+        if name not in known:
+            hint = did_you_mean(name, known)
+            yield f"No confirmed episode has the condition {given!r}, so it tells nothing yet.{hint}"
+        elif kinds.holds_only_numbers(name) and read(kinds.conformed(name, value)).number is None:
+            quoted = repr(value)[:_LONGEST_QUOTE]
+            yield f"The condition {name!r} holds numbers, and {quoted} is not one. Give a bare number."
+    for given in costs:
+        if kinds.spelling(given) not in known:
+            yield f"The cost of {given!r} is for no known condition.{did_you_mean(given, known)}"

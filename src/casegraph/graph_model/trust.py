@@ -1,0 +1,61 @@
+"""The one place that says what is confirmed: the trajectory as it stood when a curator last
+confirmed its cause.
+
+Actions, precedents, lessons, skills and contexts all read `confirmed_part`. Only `all_confirmed`
+sets the marks that it goes by, and only a confirmation calls that.
+"""
+
+from itertools import pairwise
+
+from casegraph.graph_model.models import Decision, Episode
+
+
+def all_confirmed(episode: Episode) -> Episode:
+    """With every step and outcome that it now holds marked as confirmed."""
+    decisions = []
+    for decision in episode.decisions:
+        outcomes = tuple(each.model_copy(update={"confirmed": True}) for each in decision.outcomes)
+        decisions.append(decision.model_copy(update={"confirmed": True, "outcomes": outcomes}))
+    proposals = tuple(each.model_copy(update={"late": False}) for each in episode.proposals)
+    return episode.model_copy(update={"decisions": tuple(decisions), "proposals": proposals})
+
+
+def confirmed_part(episode: Episode) -> Episode | None:
+    """The episode without what was added after its confirmation; None while it is open."""
+    if episode.cause is None:
+        return None
+    if not has_late_steps(episode) and not any(each.late for each in episode.proposals):
+        return episode
+    decisions = tuple(_confirmed_outcomes(each) for each in episode.decisions if each.confirmed)
+    proposals = tuple(each for each in episode.proposals if not each.late)
+    return episode.model_copy(update={"decisions": decisions, "proposals": proposals})
+
+
+def has_late_steps(episode: Episode) -> bool:
+    """Whether a step or an outcome was added after the cause was confirmed."""
+    return episode.cause is not None and not all(
+        decision.confirmed and all(outcome.confirmed for outcome in decision.outcomes)
+        for decision in episode.decisions
+    )
+
+
+def teaches(episode: Episode) -> bool:
+    """Whether a scene learns from it. A copy of an imported row does once a curator has seen it."""
+    is_only_a_copy = episode.repeat and len(episode.confirmations) == 1
+    return episode.cause is not None and not is_only_a_copy
+
+
+def marks_are_consistent(episode: Episode) -> bool:
+    """Whether some history of writes could have left these marks, for a trajectory from a file."""
+    decisions = episode.decisions
+    if decisions[0].confirmed != (episode.cause is not None):
+        return False
+    if any(later.confirmed and not earlier.confirmed for earlier, later in pairwise(decisions)):
+        return False
+    unconfirmed = (decision for decision in decisions if not decision.confirmed)
+    return not any(outcome.confirmed for decision in unconfirmed for outcome in decision.outcomes)
+
+
+def _confirmed_outcomes(decision: Decision) -> Decision:
+    outcomes = tuple(outcome for outcome in decision.outcomes if outcome.confirmed)
+    return decision.model_copy(update={"outcomes": outcomes})
