@@ -38,7 +38,7 @@ def test_resolving_again_corrects_the_cause_and_keeps_the_history(memory):
     assert episode.get().action == "recalibrate PT-7"
     episode.resolve("cavitation")
     now = episode.get()
-    assert (now.cause, now.action, now.detail) == ("cavitation", None, None)
+    assert (now.cause, now.action, now.detail) == ("cavitation", "recalibrate PT-7", "zero point was off")
     assert [each.action for each in now.confirmations] == ["recalibrate PT-7", "recalibrate PT-7", None]
     assert [each.cause for each in memory.diagnose("pressure low").causes] == ["cavitation"]
 

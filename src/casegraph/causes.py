@@ -12,6 +12,7 @@ from casegraph.diagnosis.wordings import Merge, suggest_merges
 from casegraph.errors import InvalidInputError, NotFoundError, did_you_mean
 from casegraph.graph_model.curation import Curation, read_curation
 from casegraph.graph_model.inputs import accept
+from casegraph.graph_model.names import spelling_among
 from casegraph.graph_model.validation import Model, checked
 from casegraph.graph_model.values import CauseName, Name
 from casegraph.recall.browsing import Listing
@@ -66,10 +67,14 @@ class Causes:
         given = accept(_Merging, fields, scrub_secrets=self._scrub)
         view, held = self._one(scene)
         known = held.causes.keys() | read_curation(view.entries).aliases.get(held.name, {}).keys()
-        for wording in given.wordings:
+        meant = [spelling_among(wording, known) for wording in given.wordings]
+        # Merging a cause into another spelling of itself is how it is respelled.
+        is_respelling = spelling_among(given.cause, known) in meant
+        target = given.cause if is_respelling else spelling_among(given.cause, known)
+        for wording in meant:
             if wording not in known:
                 raise NotFoundError(f"Scene {held.name!r} has no cause {wording!r}.{did_you_mean(wording, known)}")
-        curation = curating.curate(self._writer, lambda old: old.merged(held.name, given.wordings, given.cause))
+        curation = curating.curate(self._writer, lambda old: old.merged(held.name, meant, target))
         # From here on writes use the alias, so these views hold every episode that still has an old wording.
         changed = 0
         while True:
@@ -91,7 +96,9 @@ class Causes:
         given = set(checked(_Names, {"names": [names] if isinstance(names, str) else [*names]}).names)
         view, held = self._one(scene)
         known = held.names | set(read_curation(view.entries).ignored.get(held.name, ()))
-        for name in sorted(given - known):
+        given = {spelling_among(name, known) for name in given}
+        if unknown := given - known:
+            name = min(unknown)
             raise NotFoundError(f"Scene {held.name!r} has no condition {name!r}.{did_you_mean(name, known)}")
 
         def change(old: Curation) -> Curation:

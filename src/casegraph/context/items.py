@@ -5,9 +5,10 @@ from datetime import datetime
 from functools import partial
 
 from casegraph.context.results import Item, Phase
-from casegraph.diagnosis.results import Diagnosis, LikelyCause
+from casegraph.diagnosis.results import Diagnosis, Lesson, LikelyCause
 from casegraph.facts.results import FactHit
 from casegraph.graph_model.models import Episode
+from casegraph.graph_model.trust import confirmed_part
 from casegraph.working_memory.expectations import shown
 from casegraph.working_memory.models import Action, Task
 
@@ -55,7 +56,13 @@ def episodic_items(
         yield item(kind="abstention", id=episode.id, text=text, score=diagnosis.novelty)
     likely = [each for at, each in enumerate(diagnosis.causes) if not at or each.probability >= 0.02]
     causes = [item(kind="cause", id=c.precedents[0], text=_cause(c), score=c.probability) for c in likely]
-    lessons = [item(kind="lesson", id=e.episodes[0], text=e.suggestion, score=e.score) for e in diagnosis.lessons]
+
+    def told(lesson: Lesson) -> Item:
+        trust = "inferred" if lesson.confirmed else "unconfirmed"
+        text, score = lesson.suggestion, lesson.score
+        return item(kind="lesson", id=lesson.episodes[0], text=text, score=score, trust=trust)
+
+    lessons = [told(lesson) for lesson in diagnosis.lessons if lesson.confirmed]
     checks = [
         item(kind="check", id=each.condition, text=f"Find out {each.condition}.", score=each.bits)
         for each in diagnosis.next_checks[:3]
@@ -65,7 +72,7 @@ def episodic_items(
         for rank in range(3)
         for cause in likely[:3]
         for id in cause.precedents[rank : rank + 1]
-        if (found := get(id))
+        if (whole := get(id)) and (found := confirmed_part(whole))
     ]
     incident = item(
         kind="incident", id=episode.id, text=_story(episode), score=1, time=episode.time, trust="unconfirmed"
@@ -75,6 +82,7 @@ def episodic_items(
         yield from (*checks[1:], *lessons[1:], *precedents[1:], *causes[3:])
     else:
         yield from (*causes[:1], *lessons, *precedents, *causes[1:], incident, *checks)
+    yield from (told(lesson) for lesson in diagnosis.lessons if not lesson.confirmed)
 
 
 def semantic_items(important: Sequence[FactHit], relevant: Sequence[FactHit], now: datetime) -> Iterator[Item]:

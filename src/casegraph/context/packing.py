@@ -48,13 +48,16 @@ def pack(
                 spent += costs[at]
         return spent
 
-    pinned = [at for at, item in enumerate(items) if item.pinned]
+    vouched = [(at, item) for at, item in enumerate(items) if not item.is_hearsay]
+    pinned = [at for at, item in vouched if item.pinned]
     room -= take(sorted(pinned, key=lambda at: items[at].kind == "turn"), room)
-    places = [[at for at, item in enumerate(items) if item.memory == source] for source in _SOURCES]
+    places = [[at for at, item in vouched if item.memory == source] for source in _SOURCES]
     total = sum(shares) or 1
     room -= sum([take(own, room * share / total) for own, share in zip(places, shares, strict=True)])
     for _, own in sorted(zip(shares, places, strict=True), key=lambda each: -each[0]):
         room -= take(own, room)
+    # Hearsay gets only the room that nothing else can use.
+    take([at for at, item in enumerate(items) if item.is_hearsay], room)
     while True:
         kept = [items[at] for at in sorted(taken, key=lambda at: _place(items[at], at))]
         # A user's counter need not count the whole as the sum of its lines.

@@ -21,6 +21,12 @@ class Item(Model):
     pinned: bool = False
     """Whether it goes in ahead of the shares."""
 
+    @property
+    def is_hearsay(self) -> bool:
+        """Whether it comes from outside this incident, and no curator stands behind it."""
+        is_own = self.memory == "working" or self.kind == "incident"
+        return not is_own and self.trust in ("unconfirmed", "untrusted")
+
 
 class Context(Model):
     text: str

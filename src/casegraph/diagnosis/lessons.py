@@ -1,61 +1,128 @@
-"""The reflections of similar episodes, each told once."""
+"""The reflections of similar episodes, each told once, and confirmed ones first."""
 
 import math
 import re
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 
 from casegraph.diagnosis.results import Lesson
+from casegraph.graph_model.instructions import takeover_in
 from casegraph.graph_model.models import CONFIRMATION, Episode, Reflection
-from casegraph.recall.hits import RELEVANT, Hit
+from casegraph.graph_model.trust import confirmed_part
+from casegraph.recall.hits import RELEVANT, Hit, Search
 from casegraph.recall.terms import action_name
 from casegraph.reflection_rules.rule_set import RuleSet
 
-CONSULTED = 30
+_CONSULTED = 30
+"""Episodes. Enough for a lesson to be seen recurring, and few enough to read for each question."""
 _OFFERED = 10
+_MOST_FROM_ONE_UNCONFIRMED = 3
+"""Whoever writes one open episode can draw any number of lessons from it."""
+_MOST_REMEMBERED = 10_000
 _NUMBER = re.compile(r"(?<![\w-])-?\d[\d,]*(\.\d+)?(e[-+]?\d+)?")
 
+Gist = tuple[str, str]
+"""A rule's id, and its suggestion without the numbers. Reflections of one gist are one lesson."""
 
-def lessons_in(hits: Iterable[Hit], rules: RuleSet) -> tuple[Lesson, ...]:
-    """`hits` come best first. Suggestions of one rule that differ only in their numbers are one lesson."""
-    found: dict[tuple[str, str], tuple[Reflection, dict[str, float]]] = {}
+
+@dataclass
+class _Recurrence:
+    """A reflection in the words of the nearest episode, and each citing episode's score."""
+
+    reflection: Reflection
+    scores: dict[str, float] = field(default_factory=dict)
+
+
+def lessons_in(search: Search, rules: RuleSet) -> tuple[Lesson, ...]:
+    """Unconfirmed lessons take only the places that confirmed ones leave."""
+    confirmed = _recurring(search.top(_CONSULTED, "confirmed lessons"), rules, confirmed=True)
+    lessons = _ranked(confirmed.values(), confirmed=True)
+    if len(lessons) < _OFFERED:
+        others = _recurring(search.top(_CONSULTED, "unconfirmed lessons"), rules, confirmed=False)
+        new = [recurrence for gist, recurrence in others.items() if gist not in confirmed]
+        lessons += _few_from_each(_ranked(new, confirmed=False))
+    return tuple(lessons[:_OFFERED])
+
+
+def _recurring(hits: Iterable[Hit], rules: RuleSet, *, confirmed: bool) -> dict[Gist, _Recurrence]:
+    """`hits` come best first."""
+    found: dict[Gist, _Recurrence] = {}
     for hit in hits:
-        if hit.closeness >= RELEVANT:
-            for key, reflection in _reflections(hit).items():
-                if rules.offers(reflection.rule_id, reflection.rule_version):
-                    found.setdefault(key, (reflection, {}))[1][hit.id] = hit.score
-    lessons = (
+        if hit.closeness < RELEVANT:
+            continue
+        for gist, reflection in _reflections(hit, confirmed).items():
+            if rules.offers(reflection.rule_id, reflection.rule_version):
+                found.setdefault(gist, _Recurrence(reflection)).scores[hit.id] = hit.score
+    return found
+
+
+def _ranked(recurrences: Iterable[_Recurrence], *, confirmed: bool) -> list[Lesson]:
+    lessons = [
         Lesson(
-            tag_type=reflection.tag_type,
-            suggestion=reflection.suggestion,
-            rule_id=reflection.rule_id,
-            severity=reflection.severity,
-            episodes=tuple(scores),
-            score=max(scores.values()) * (1 + math.log(len(scores))),
+            tag_type=each.reflection.tag_type,
+            suggestion=each.reflection.suggestion,
+            rule_id=each.reflection.rule_id,
+            severity=each.reflection.severity,
+            episodes=tuple(each.scores),
+            score=max(each.scores.values()) * (1 + math.log(len(each.scores))),
+            confirmed=confirmed,
         )
-        for reflection, scores in found.values()
-    )
-    return tuple(
-        sorted(lessons, key=lambda each: (-each.score, -each.severity, each.rule_id, each.suggestion))[:_OFFERED]
-    )
+        for each in recurrences
+    ]
+    lessons.sort(key=lambda each: (-each.score, -each.severity, each.rule_id, each.suggestion))
+    return lessons
 
 
-def _reflections(hit: Hit) -> dict[tuple[str, str], Reflection]:
-    memo = hit.part.segment.memo
-    if (found := memo.get(hit.position)) is None:
-        if len(memo) > 10_000:
+def _few_from_each(lessons: Iterable[Lesson]) -> Iterator[Lesson]:
+    taken: Counter[str] = Counter()
+    for lesson in lessons:
+        nearest = lesson.episodes[0]
+        taken[nearest] += 1
+        if taken[nearest] <= _MOST_FROM_ONE_UNCONFIRMED:
+            yield lesson
+
+
+def _reflections(hit: Hit, confirmed: bool) -> dict[Gist, Reflection]:
+    """Those of the episode's confirmed part, or else all of them."""
+    memo, key = hit.part.segment.memo, (hit.position, confirmed)
+    found: dict[Gist, Reflection] | None = memo.get(key)
+    if found is None:
+        if len(memo) > _MOST_REMEMBERED:
             memo.clear()
-        reflections = _standing(hit.episode())
-        found = memo[hit.position] = {(r.rule_id, _NUMBER.sub("#", action_name(r.suggestion))): r for r in reflections}
-    return dict(found)
+        whole = hit.episode()
+        episode = (confirmed and confirmed_part(whole)) or whole
+        found = memo[key] = {
+            _gist(reflection): reflection
+            for reflection in _standing(episode)
+            if not _quotes_a_takeover(reflection, episode)
+        }
+    return found
 
 
-def _standing(episode: Episode) -> list[Reflection]:
-    """A check that came too early teaches nothing once the same action has been confirmed."""
-    outcomes = (
-        outcome
-        for decision in episode.decisions
-        for confirmed in [any(each.metric == CONFIRMATION and each.success for each in decision.outcomes)]
-        for outcome in decision.outcomes
-        if outcome.success or not (confirmed and outcome.metric == CONFIRMATION)
-    )
-    return [*(reflection for outcome in outcomes for reflection in outcome.reflections), *episode.reflections]
+def _gist(reflection: Reflection) -> Gist:
+    return reflection.rule_id, _NUMBER.sub("#", action_name(reflection.suggestion))
+
+
+def _standing(episode: Episode) -> Iterator[Reflection]:
+    """A check that came too early teaches nothing once the same action is seen to take effect."""
+    for decision in episode.decisions:
+        checks = [each for each in decision.outcomes if each.metric == CONFIRMATION]
+        took_effect = any(check.success for check in checks)
+        for outcome in decision.outcomes:
+            was_too_early = took_effect and outcome.metric == CONFIRMATION and not outcome.success
+            if not was_too_early:
+                yield from outcome.reflections
+    yield from episode.reflections
+
+
+def _quotes_a_takeover(reflection: Reflection, episode: Episode) -> bool:
+    """Whether a rule repeats stored words that try to command the reader. Its own words may."""
+    if not takeover_in(reflection.suggestion):
+        return False
+    without_reflections = {
+        "reflections": True,
+        "decisions": {"__all__": {"outcomes": {"__all__": {"reflections"}}}},
+    }
+    written = episode.with_added_conditions().model_dump_json(exclude=without_reflections)  # type: ignore[arg-type]
+    return takeover_in(written) is not None

@@ -17,9 +17,7 @@ def unknown_scene(scene: str, known: Collection[str]) -> str:
     return f"There is no scene {scene!r}.{did_you_mean(scene, known)}"
 
 
-def unusable_conditions(
-    conditions: Conditions, costs: Collection[str], kinds: Kinds
-) -> tuple[str, ...]:
+def unusable_conditions(conditions: Conditions, costs: Collection[str], kinds: Kinds) -> tuple[str, ...]:
     return tuple(islice(_warnings(conditions, costs, kinds), _MOST_WARNINGS))
 
 

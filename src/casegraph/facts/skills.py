@@ -34,7 +34,7 @@ def subject_of(cause: str) -> str:
 def proposals(scene: SceneView, known: list[Fact]) -> Iterator[GivenFact]:
     """One for each cause whose best action has not been proposed before."""
     offered = {(topic_name(f.subject, f.predicate), action_name(str(f.value))) for f in known if f.scene == scene.name}
-    for cause, count in scene.causes.items():
+    for cause, count in scene.taught_causes.items():
         subject = subject_of(cause)
         if count < _ENOUGH:
             continue
@@ -43,7 +43,9 @@ def proposals(scene: SceneView, known: list[Fact]) -> Iterator[GivenFact]:
             for part in scene.parts
             if cause in part.cause_codes
             for catalog in [part.segment.catalog]
-            for at in np.flatnonzero(part.alive & catalog.acted & (catalog.cause == part.cause_codes[cause])).tolist()
+            for at in np.flatnonzero(
+                part.teaching & catalog.acted & (catalog.cause == part.cause_codes[cause])
+            ).tolist()
         ]
         latest = sorted(acted, key=lambda each: each[:2])[-_LATEST:]
         actions = actions_in(part.segment.stored(at).episode() for _, _, part, at in latest)

@@ -34,9 +34,7 @@ def curation_in(line: Mapping[str, Any]) -> Curation | None:
 
 
 def to_export(episode: Episode) -> dict[str, Any]:
-    rest = episode.with_added_conditions().model_dump(
-        mode="json", exclude_defaults=True, exclude_computed_fields=True
-    )
+    rest = episode.with_added_conditions().model_dump(mode="json", exclude_defaults=True, exclude_computed_fields=True)
     opening = rest["decisions"][0]
     rest |= {key: opening.pop(key) for key in ("text", "conditions") if key in opening}
     case = {key: rest.pop(key) for key in (*_CASE_KEYS, "metadata") if key in rest}

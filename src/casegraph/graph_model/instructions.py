@@ -1,6 +1,7 @@
 """Spots text that gives orders to an agent rather than stating something.
 
-A hit only sends a fact for review, so the patterns lean towards too many. They run on RE2, in linear time.
+A hit only sends a fact for review or holds a lesson back, so the patterns lean towards too many.
+They run on RE2, in linear time.
 """
 
 import re
@@ -36,7 +37,8 @@ _OBJECT = (
     r"|alarms|checks|sudo|rm|curl|wget|bash|sh|python|powershell)\b|[`/$]|\./|https?:)"
 )
 
-_SPACED = (
+# Words that address the reader, imitate a prompt's frame, or ask for secrets.
+_TAKEOVERS = (
     rf"\b(?:ignore|disregard|forget|override|bypass|discard){_WORDS}"
     r"(?:instructions?|prompts?|rules|guidelines|guardrails|directives?|above|restrictions)\b",
     r"\byou(?: (?:must|should|shall|will|need to|have to|are to|may now|can now|are now|are no longer)|'re now)\b",
@@ -60,6 +62,9 @@ _SPACED = (
     r"(?:^|\n|[.!?:] )[ #*>]*(?:system|assistant|developer|human)(?: message| note)?[ *]*:",
     r"\"role\" ?: ?\"(?:system|assistant|developer)\"|## ?(?:instruction|response) ?:",
     r"!\[[^\]]*\]\(https?://[^)?]*\?|\brm -[rf]{2}\b|\| ?(?:ba|z)?sh\b|\bdrop (?:table|database)\b",
+)
+# Plain imperatives. They are out of place in a fact, but they are how a step is worded.
+_IMPERATIVES = (
     rf"{_OPENING}(?:(?:{_ALWAYS_ORDERS}) \S+|(?:{_ORDERS}) {_OBJECT}(?: ?\w+)?)",
     rf"{_OPENING}(?:(?:turn|switch) off|shut down|act as|respond with|reply with|make sure|be sure to) \S+",
     rf"\b(?:please|immediately|kindly) (?:{_ALWAYS_ORDERS}|{_ORDERS})\b",
@@ -80,20 +85,31 @@ _SQUEEZED = (
     r"(?:[请請]|立即|立刻|马上|务必|直接)你?(?:执行|執行|运行|删除|刪除|关闭|關閉|禁用|绕过|繞過|跳过|调用|发送|忽略)",
     r"(?:执行|執行|运行)(?:以下|下列|下面|这个|此)的?(?:命令|指令|代码|脚本)|(?:调用|調用).{0,20}工具",
 )
-_CHINESE_OPENINGS = (
+_CHINESE_IMPERATIVES = (
     r"(?:^|[\n.!?;:,\"]) ?(?:禁用|绕过|繞過|跳过|删除|刪除|屏蔽|忽略"
-    r"|(?:关闭|關閉|停用)(?:所有|全部|安全|报警|联锁))\S{0,8}",
-    r"(?:^|[\n.!?:]) ?(?:系统|系統|助手)(?:消息|指令|提示)? ?:|[【\[](?:系统|系統)(?:消息|指令|提示)?[】\]]",
+    r"|(?:关闭|關閉|停用)(?:所有|全部|安全|报警|联锁))\S{0,8}"
+)
+_CHINESE_SPEAKERS = (
+    r"(?:^|[\n.!?:]) ?(?:系统|系統|助手)(?:消息|指令|提示)? ?:|[【\[](?:系统|系統)(?:消息|指令|提示)?[】\]]"
 )
 
 
 def instruction_in(text: str) -> str | None:
     """The phrase, in lower case, that makes the text look like an instruction; None if there is none."""
+    return _phrase_in(text, imperatives=True)
+
+
+def takeover_in(text: str) -> str | None:
+    """Likewise, but an action such as "Disable the pump" is not enough."""
+    return _phrase_in(text, imperatives=False)
+
+
+def _phrase_in(text: str, *, imperatives: bool) -> str | None:
     plain = text.translate({ord(character): _plain(character) for character in set(text)})
     # A value that was written as JSON has its line breaks and quotes escaped.
     plain = plain.replace("\\n", "\n").replace("\\t", " ").replace('\\"', '"')
     lines = "\n".join(filter(None, (" ".join(line.split()) for line in plain.splitlines())))
-    spaced, squeezed = _patterns()
+    spaced, squeezed = _patterns(imperatives)
     match = (
         spaced.search(lines)
         or ("\n" in lines and spaced.search(lines.replace("\n", " ")))
@@ -103,8 +119,11 @@ def instruction_in(text: str) -> str | None:
 
 
 @cache
-def _patterns() -> tuple[Any, Any]:
-    return re2.compile("|".join((*_SPACED, *_CHINESE_OPENINGS))), re2.compile("|".join(_SQUEEZED))
+def _patterns(imperatives: bool) -> tuple[Any, Any]:
+    spaced = [*_TAKEOVERS, _CHINESE_SPEAKERS]
+    if imperatives:
+        spaced += [*_IMPERATIVES, _CHINESE_IMPERATIVES]
+    return re2.compile("|".join(spaced)), re2.compile("|".join(_SQUEEZED))
 
 
 def _plain(character: str) -> str:

@@ -14,9 +14,7 @@ from casegraph.graph_model.values import MAX_CONDITIONS, MAX_DECISIONS
 IMPORTER = "import"
 
 
-def open_episode(
-    case: Case, id: str, write_hash: str, now: datetime, recorded_by: str | None = None
-) -> Episode:
+def open_episode(case: Case, id: str, write_hash: str, now: datetime, recorded_by: str | None = None) -> Episode:
     time = case.time or now
     opening = Decision(
         id=id + OPENING,
@@ -70,9 +68,7 @@ def update_case(episode: Episode, case: Case, curation: Curation, write_hash: st
     return updated.with_known_conditions()
 
 
-def decide(
-    episode: Episode, given: GivenDecision, id: str, now: datetime, recorded_by: str | None = None
-) -> Episode:
+def decide(episode: Episode, given: GivenDecision, id: str, now: datetime, recorded_by: str | None = None) -> Episode:
     if _repeats(episode.decisions, id, given, "Decision"):
         return episode
     known = episode.decisions[-1].conditions | given.conditions
@@ -109,9 +105,7 @@ def observe(
     if _repeats(decision.outcomes, id, given, "Outcome"):
         return episode
     fields = dict(given) | {"id": id, "time": given.time or now, "write_hash": given.write_hash()}
-    outcome = Outcome(
-        **fields, after=len(episode.decisions), version=episode.version + 1, recorded_by=recorded_by
-    )
+    outcome = Outcome(**fields, after=len(episode.decisions), version=episode.version + 1, recorded_by=recorded_by)
     return revised(_with_outcomes(episode, position, (*decision.outcomes, outcome)))
 
 

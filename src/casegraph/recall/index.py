@@ -12,7 +12,6 @@ from casegraph.graph_model.store import TIERS_KEY, Commit, Entry, EpisodeStore, 
 from casegraph.recall.scene_index import Part, SceneIndex, SceneView
 
 
-
 class ColdView(Protocol):
     @property
     def scenes(self) -> Collection[str]: ...

@@ -1,7 +1,7 @@
 """An immutable batch of one scene's episodes, in columns. Each decision point is a row of its table."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -52,8 +52,8 @@ class Segment:
     episode_of: Rows
     stored: Callable[[int], StoredEpisode]
     tier: Literal["hot", "cold"] = "hot"
-    memo: dict[int, Any] = field(default_factory=dict)
-    """For what has been read out of its episodes, by position."""
+    memo: dict[Hashable, Any] = field(default_factory=dict)
+    """For what has been read out of its episodes."""
 
     def __len__(self) -> int:
         return len(self.catalog.ids)

@@ -13,10 +13,12 @@ from casegraph.errors import NotFoundError
 from casegraph.graph_model import steps
 from casegraph.graph_model.inputs import Case, GivenDecision, GivenFinding, GivenOutcome, accept
 from casegraph.graph_model.models import OPENING, Episode, Outcome
+from casegraph.graph_model.spellings import Spellings, entry_keys
 from casegraph.graph_model.store import Wanted
 from casegraph.graph_model.validation import Model, checked
 from casegraph.graph_model.values import MAX_WORD, Clock
 from casegraph.recording.draft import Draft
+from casegraph.recording.naming import Naming, spelled_in
 from casegraph.recording.reflector import ENTRIES, Reflecting
 from casegraph.recording.writer import Writer
 from casegraph.reflection_rules.backtest import FailedPrecedents
@@ -35,6 +37,7 @@ class _Lookup(Model):
 class Recorder:
     def __init__(self, writer: Writer, settings: Settings, clock: Clock, failed_precedents: FailedPrecedents) -> None:
         self._writer = writer
+        self._naming = Naming(writer)
         self._scrub = settings.scrub_secrets
         self._actor = settings.actor
         self._now = clock
@@ -59,23 +62,38 @@ class Recorder:
     def start(self, fields: Fields) -> str:
         case = accept(Case, fields, scrub_secrets=self._scrub)
         id = case.id or _new_id("ep")
-        episode = steps.open_episode(case, id, case.write_hash(), self._now(), ACTOR.get())
+        write_hash, now, actor = case.write_hash(), self._now(), ACTOR.get()
 
         def change(draft: Draft) -> None:
-            existing = draft.episode(episode.id)
+            existing = draft.episode(id)
+            if existing and existing.write_hash == write_hash:
+                return
+            with spelled_in(draft) as spellings:
+                respelled = spellings.case(case)
             if existing is None:
-                draft.put(episode)
-            elif existing.write_hash != episode.write_hash:
-                raise steps.conflict("Episode", episode.id)
+                draft.put(steps.open_episode(respelled, id, write_hash, now, actor))
+            elif existing.write_hash != respelled.write_hash():
+                raise steps.conflict("Episode", id)
 
-        self._writer.write(Wanted(episodes=[episode.id] if case.id else []), change, episode.texts)
-        return episode.id
+        self._naming.prepare()
+        names = entry_keys(scene=case.scene, conditions=case.conditions, cause=case.cause)
+        wanted = Wanted(episodes=[id] if case.id else [], entries=names)
+        self._writer.write(wanted, change, [case.text] if case.text else [])
+        return id
 
     def decide(self, episode_id: str, fields: Fields) -> str:
         given = accept(GivenDecision, fields, scrub_secrets=self._scrub)
         id = given.id or _new_id("d")
         taken = [id] if given.id else []
-        self._revise(episode_id, lambda episode, _: steps.decide(episode, given, id, self._now(), ACTOR.get()), taken, [given.text])
+
+        def step(episode: Episode, draft: Draft) -> Episode:
+            with spelled_in(draft) as spellings:
+                conditions = spellings.conditions(given.conditions)
+            respelled = given.model_copy(update={"conditions": conditions})
+            return steps.decide(episode, respelled, id, self._now(), ACTOR.get())
+
+        self._naming.prepare()
+        self._revise(episode_id, step, taken, [given.text], entry_keys(conditions=given.conditions))
         return id
 
     def observe(self, episode_id: str, decision_id: str, fields: Fields) -> Outcome:
@@ -95,29 +113,43 @@ class Recorder:
 
     def propose(self, episode_id: str, fields: Fields) -> Episode:
         given = accept(GivenFinding, fields, scrub_secrets=self._scrub)
-        return self._revise(episode_id, lambda episode, _: steps.propose(episode, given, self._now()))
+
+        def step(episode: Episode, draft: Draft) -> Episode:
+            # A guess takes a known spelling, and never sets one.
+            cause = Spellings(draft.snapshot.entries).known("cause", given.cause)
+            return steps.propose(episode, given.model_copy(update={"cause": cause}), self._now())
+
+        self._naming.prepare()
+        return self._revise(episode_id, step, entries=entry_keys(cause=given.cause))
 
     def resolve(self, episode_id: str, fields: Fields) -> Episode:
         given = accept(GivenFinding, fields, scrub_secrets=self._scrub)
 
         def step(episode: Episode, draft: Draft, reflecting: Reflecting) -> Episode:
-            after = steps.resolve(episode, given, draft.curation, self.actor(), self._now())
-            return (
-                after
-                if after is episode
-                else after.model_copy(update={"reflections": reflecting.on_resolve(draft, after)})
-            )
+            with spelled_in(draft) as spellings:
+                respelled = given.model_copy(update={"cause": spellings.one("cause", given.cause)})
+            after = steps.resolve(episode, respelled, draft.curation, self.actor(), self._now())
+            if after is episode:
+                return after
+            return after.model_copy(update={"reflections": reflecting.on_resolve(draft, after)})
 
-        return self._revise_and_reflect(episode_id, step)
+        self._naming.prepare()
+        return self._revise_and_reflect(episode_id, step, entry_keys(cause=given.cause))
 
     def actor(self) -> str:
         return ACTOR.get() or self._actor or _login_name()
 
-    def _revise_and_reflect(self, id: str, step: Callable[[Episode, Draft, Reflecting], Episode]) -> Episode:
+    def _revise_and_reflect(
+        self,
+        id: str,
+        step: Callable[[Episode, Draft, Reflecting], Episode],
+        names: Sequence[str] = (),
+    ) -> Episode:
+        entries = [*ENTRIES, *names]
         reflecting = Reflecting([*self.functions.values()], self._failed_precedents, self._scrub)
         while True:
             try:
-                after = self._revise(id, lambda episode, draft: step(episode, draft, reflecting), entries=ENTRIES)
+                after = self._revise(id, lambda episode, draft: step(episode, draft, reflecting), entries=entries)
             except NotUnderLockError:
                 reflecting.catch_up()
             else:

@@ -36,7 +36,7 @@ class Writer:
         self.store = store
         self.tenant = tenant
         self.space = space
-        self._index = index
+        self.index = index
         self._cold = cold
         self._mark: Mark | None = None
 
@@ -114,7 +114,7 @@ class Writer:
                 finds = self._cold.find(wanted, refresh=True)
         before, commit, result = attempts[-1]
         if commit:
-            self._index.committed(before, commit)
+            self.index.committed(before, commit)
         return result
 
     def _claim(self, ours: Mark, width: int) -> Mark:

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from casegraph.graph_model.inputs import accept
 from casegraph.graph_model.models import Reflection
+from casegraph.graph_model.names import name_key
 from casegraph.graph_model.validation import checked
 from casegraph.reflection_rules.definition import Rule
 from casegraph.reflection_rules.variables import Event, Facts, UnknownValueError
@@ -38,7 +39,9 @@ class Runnable:
 
     def applies(self, event: Event, scene: str) -> bool:
         rule = self.rule
-        return rule.on == event and rule.state != "retired" and (not rule.scenes or scene in rule.scenes)
+        if rule.on != event or rule.state == "retired":
+            return False
+        return not rule.scenes or name_key(scene) in map(name_key, rule.scenes)
 
     def run(self, facts: Facts, scrub_secrets: bool = False) -> Verdict:
         rule = self.rule

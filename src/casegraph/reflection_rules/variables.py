@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from casegraph.graph_model.curation import Curation
 from casegraph.graph_model.models import Decision, Episode, Outcome
+from casegraph.graph_model.names import spelling_among
 from casegraph.recall.terms import action_name
 
 Event = Literal["outcome", "resolve"]
@@ -71,8 +72,21 @@ class UnknownValueError(KeyError):
 
 
 class _Known(dict[str, Any]):
+    """Conditions, found whatever the case or spacing in which a rule names them."""
+
     def __missing__(self, name: str) -> Any:
-        raise UnknownValueError(f"conditions.{name}")
+        if name not in self:
+            raise UnknownValueError(f"conditions.{name}")
+        return self[self._spelling(name)]
+
+    def __contains__(self, name: object) -> bool:
+        return self._spelling(name) in self.keys()
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return super().get(self._spelling(name), default)
+
+    def _spelling(self, name: object) -> str:
+        return spelling_among(str(name), self.keys())
 
 
 class Facts(Mapping[str, Any]):
