@@ -169,3 +169,15 @@ def test_secrets_reach_neither_the_store_nor_the_embedder(new_place):
     assert secret not in "".join(seen)
     assert not any(secret.encode() in file.read_bytes() for file in place.settings["home"].glob("*.db*"))
     assert new_place().open(scrub_secrets=False).start(url).get().text == url
+
+
+def test_each_step_stores_only_the_conditions_that_it_adds(embedded):
+    episode, sizes = embedded.start("leak"), {}
+    for number in range(1, 121):
+        episode.decide("look", conditions={f"gauge {number:03}": 0.5, "latest": number})
+        if number in (12, 120):
+            sizes[number] = len(episode.get().to_record())
+    assert sizes[120] < 11 * sizes[12]
+    steps = episode.get().decisions
+    assert [len(step.conditions) for step in steps[:4]] == [0, 2, 3, 4]
+    assert (steps[5].conditions["latest"], len(steps[-1].conditions)) == (5, 121)

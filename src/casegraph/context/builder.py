@@ -14,7 +14,7 @@ from casegraph.context.results import Context, Item, Phase
 from casegraph.diagnosis.diagnoser import Diagnoser, incident_of
 from casegraph.errors import EmbedderError, NotFoundError, StoreError
 from casegraph.facts.access_log import AccessLog, Used
-from casegraph.facts.models import EVERY_SCENE, spelled_scene
+from casegraph.facts.models import EVERY_SCENE
 from casegraph.facts.resolver import Viewpoint
 from casegraph.facts.searcher import Search, Searcher
 from casegraph.graph_model.models import Episode
@@ -45,6 +45,7 @@ class ContextBuilder:
 
     def build(self, request: Request, count: TokenCounter) -> Context:
         began, settings = time.perf_counter(), self.keeper.settings
+        self.keeper.land_idle()
         down: dict[str, str] = {}
         items: list[Item] = []
         task = episode = None
@@ -95,7 +96,7 @@ class ContextBuilder:
         scenes = (*request.scenes, about.scene if about else EVERY_SCENE)
         search = Search(
             text=question or scenes[-1],
-            scenes=tuple(spelled_scene(scene, self.keeper.settings) for scene in scenes),
+            scenes=scenes,
             roles=request.roles,
             task=whole,
             owner=about.owner if about else None,

@@ -8,13 +8,14 @@ import numpy as np
 from casegraph.diagnosis.actions import actions_in
 from casegraph.diagnosis.results import Action
 from casegraph.facts.models import Fact, GivenFact
-from casegraph.facts.rows import topic_name
+from casegraph.graph_model.names import name_key
 from casegraph.graph_model.values import MAX_NAME
 from casegraph.recall.scene_index import SceneView
 from casegraph.recall.terms import action_name, id_key
 
 SOURCE = "casegraph skills"
 PREDICATE = "is fixed by"
+_FIXED_BY = name_key(PREDICATE)
 _ENOUGH = 3
 _RELIABLE = 0.75
 _LATEST = 200
@@ -33,7 +34,8 @@ def subject_of(cause: str) -> str:
 
 def proposals(scene: SceneView, known: list[Fact]) -> Iterator[GivenFact]:
     """One for each cause whose best action has not been proposed before."""
-    offered = {(topic_name(f.subject, f.predicate), action_name(str(f.value))) for f in known if f.scene == scene.name}
+    here = [fact for fact in known if name_key(fact.scene) == name_key(scene.name)]
+    offered = {_gist(fact.subject, str(fact.value)) for fact in here if name_key(fact.predicate) == _FIXED_BY}
     for cause, count in scene.taught_causes.items():
         subject = subject_of(cause)
         if count < _ENOUGH:
@@ -51,7 +53,7 @@ def proposals(scene: SceneView, known: list[Fact]) -> Iterator[GivenFact]:
         actions = actions_in(part.segment.stored(at).episode() for _, _, part, at in latest)
         reliable = [each for each in actions if len(each.worked) >= max(_ENOUGH, _RELIABLE * _tries(each))]
         best = max(reliable, key=lambda each: len(each.worked), default=None)
-        if best and (topic_name(subject, PREDICATE), action_name(best.action)) not in offered:
+        if best and _gist(subject, best.action) not in offered:
             keys = [str(id_key(id)) for id in best.worked]
             yield GivenFact(
                 subject=subject,
@@ -64,6 +66,10 @@ def proposals(scene: SceneView, known: list[Fact]) -> Iterator[GivenFact]:
                 metadata={"worked": len(best.worked), "failed": len(best.failed), "episode_keys": keys},
                 review=True,
             )
+
+
+def _gist(cause: str, action: str) -> tuple[str, str]:
+    return name_key(cause), action_name(action)
 
 
 def _tries(action: Action) -> int:

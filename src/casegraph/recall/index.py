@@ -126,6 +126,8 @@ class Index:
         after, self._cold = self._head.seq, None
         for changes in pages(self._store, self._tenant, after):
             self._apply(changes.episodes, changes.entries)
+        if self._digest != changes.head.digest and self._settled:
+            self._forget_unset_entries()
         cold = self._source.state_of(self._entries)
         if self._digest != changes.head.digest:
             try:
@@ -142,6 +144,13 @@ class Index:
             return None
         self._head, self._cold, self._settled = changes.head, cold, self._entries
         return cold
+
+    def _forget_unset_entries(self) -> None:
+        """An entry that is unset leaves no change behind, so the whole list is read again."""
+        listed = {entry.key for entry in self._store.changes(self._tenant, 0, 0).entries}
+        for key in self._entries.keys() - listed:
+            self._digest ^= self._entries[key].stamp
+        self._entries = {key: entry for key, entry in self._entries.items() if key in listed}
 
     def _apply(self, episodes: Iterable[StoredEpisode], entries: Iterable[Entry]) -> None:
         for stored in episodes:

@@ -88,14 +88,14 @@ def _written(source: RuleSource, problems: list[str]) -> Iterator[Written]:
         try:
             if path.stat().st_size > _MAX_BYTES:
                 raise YamlError(1, f"a rule file holds at most {_MAX_BYTES:,} bytes.")
-            yield from _in_text(path.read_text(encoding="utf-8-sig"), str(path))
+            yield from _in_text(path.read_bytes(), str(path))
         except YamlError as error:
             problems.append(f"{path}:{error.line}: {error.message}")
-        except (OSError, UnicodeDecodeError) as error:
-            problems.append(f"{path}: {getattr(error, 'strerror', 'save it as UTF-8')}.")
+        except OSError as error:
+            problems.append(f"{path}: {error.strerror}.")
 
 
-def _in_text(text: str, file: str) -> Iterator[Written]:
+def _in_text(text: str | bytes, file: str) -> Iterator[Written]:
     for document, lines in documents(text):
         root: Place = ()
         if isinstance(document, dict) and document.keys() == {"rules"}:

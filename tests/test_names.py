@@ -1,0 +1,105 @@
+"""Names that differ only in case or spacing are one, shown as first spelled."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from casegraph.errors import NotFoundError
+from casegraph.graph_model.names import name_key
+
+HISTORY = [
+    {"scene": "checkout", "text": "slow", "conditions": {"DB pool": 0.98}, "cause": "Pool full"},
+    {"scene": "checkout", "text": "slow", "conditions": {"DB pool": 0.1}, "cause": "bad deploy"},
+]
+
+
+def summary(memory):
+    return [(scene.name, scene.episodes, scene.conditions) for scene in memory.scenes()]
+
+
+def test_spacing_counts_only_between_digits():
+    assert name_key(" Load (%)") == name_key("load(%)") == name_key("ＬＯＡＤ\u00a0(%)")
+    assert name_key("rack 1  12") == name_key("Rack1 12") != name_key("rack 11 2")
+    assert name_key("db pool") != name_key("db_pool")
+
+
+def test_every_write_takes_the_first_spelling(place):
+    place.open().import_cases(HISTORY)
+    memory = place.open()
+    episode = memory.start("slow", scene="Checkout ", conditions={"db  pool": 0.5})
+    episode.decide("look", conditions={"DB POOL": 0.97})
+    episode.propose("BAD DEPLOY")
+    episode.resolve("pool  FULL")
+    memory.import_cases([{"conditions": {"dbpool": 1}, "cause": "pool full"}], scene="CHECKOUT")
+    stored = episode.get()
+    assert (stored.scene, stored.cause) == ("checkout", "Pool full")
+    assert stored.decisions[1].conditions == {"DB pool": 0.97}
+    assert stored.proposals[0].cause == "bad deploy"
+    assert summary(memory) == [("checkout", 4, ("DB pool",))]
+    assert [(each.name, each.episodes) for each in memory.causes.list("CheckOut")] == [
+        ("Pool full", 3),
+        ("bad deploy", 1),
+    ]
+
+
+def test_every_question_finds_any_spelling(embedded):
+    embedded.import_cases(HISTORY)
+    found = embedded.diagnose("slow", scene="CHECKOUT", conditions={"db Pool": "98%"})
+    assert (found.scene, found.causes[0].cause, found.warnings) == ("checkout", "Pool full", ())
+    assert [each.cause for each in embedded.recall(where={"db pool": {"lt": 0.5}})] == ["bad deploy"]
+    assert len(embedded.recall(decision_type="Opening")) == 2
+    checks = embedded.diagnose("slow", costs={"db pool": float("inf")}).next_checks
+    assert checks == ()
+    assert embedded.ignore_conditions("Checkout", ["db POOL"]) == ("DB pool",)
+
+
+def test_what_a_question_cannot_use_is_a_warning(embedded):
+    embedded.import_cases(HISTORY)
+    (scene,) = embedded.diagnose("slow", scene="chekout").warnings
+    assert "Did you mean 'checkout'?" in scene
+    word, name = embedded.diagnose(conditions={"DB pool": "full", "db_pol": 1}).warnings
+    assert "holds numbers, and 'full' is not one" in word
+    assert "'db_pol'" in name
+    assert "Did you mean 'DB pool'?" in name
+
+
+def test_rules_find_any_spelling(embedded):
+    rule = {"id": "mine", "scenes": ["Checkout"], "when": "conditions['db POOL'] > 0.9"}
+    embedded.rules.apply(rule | {"suggestion": "At {conditions.dbpool}"})
+    episode = embedded.start("slow", scene="checkout", conditions={"DB pool": 0.98})
+    assert "At 0.98" in [each.suggestion for each in episode.decide("look").observe("m", 1)]
+
+
+def test_two_spellings_in_one_row_stay_apart(memory):
+    memory.start(conditions={"mW": 1, "MW": 2}, id="both")
+    memory.start(conditions={"MW": 3}, id="large")
+    assert memory.get("both").conditions == {"mW": 1, "MW": 2}
+    assert [each.id for each in memory.recall(where={"MW": 3})] == ["large"]
+
+
+def test_ids_and_owners_stay_exact(embedded):
+    embedded.start("a", id="INC-1", owner="Alice")
+    embedded.start("b", id="inc-1", owner="alice")
+    assert (embedded.get("INC-1").owner, embedded.get("inc-1").owner) == ("Alice", "alice")
+    with pytest.raises(NotFoundError):
+        embedded.get("Inc-1")
+
+
+def test_a_guess_sets_no_spelling_and_a_merge_respells(embedded):
+    episode = embedded.start("slow")
+    episode.propose("POOL FULL")
+    episode.resolve("Pool Full")
+    assert episode.get().cause == "Pool Full"
+    embedded.causes.merge(None, ["pool full"], into="pool full")
+    embedded.start("slow").resolve("POOL full")
+    assert [(each.name, each.episodes) for each in embedded.causes.list()] == [("pool full", 2)]
+
+
+def test_racing_writers_agree_on_one_spelling(place):
+    def start(spelling):
+        place.open().start("slow", scene=spelling, conditions={spelling: 1})
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(start, ["pump", "Pump", "PUMP", "pumP"]))
+    ((scene, episodes, conditions),) = summary(place.open())
+    assert (episodes, conditions) == (4, (scene,))
