@@ -10,14 +10,22 @@ from sql_servers import Server, running
 
 
 class Redis(Server):
-    def __init__(self, folder):
+    def __init__(self, folder, options=None):
         super().__init__(folder)
+        self._options = options or {}
         self._program = find_program("Redis", "redis-server", "CASEGRAPH_TEST_REDIS_SERVER")
         self.url = f"redis://:{self.password}@{HOST}:{self.port}/0"
 
     def _launch(self, **streams):
-        options = dict(bind=HOST, port=self.port, requirepass=self.password, save="")
-        options |= dict(appendonly="yes", appendfsync="always")
+        options = {
+            "bind": HOST,
+            "port": self.port,
+            "requirepass": self.password,
+            "save": "",
+            "appendonly": "yes",
+            "appendfsync": "always",
+            **self._options,
+        }
         words = [word for name, value in options.items() for word in (f"--{name}", str(value))]
         return subprocess.Popen([self._program, *words], **streams)
 

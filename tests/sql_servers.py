@@ -94,11 +94,11 @@ class Postgres(Server):
 
         return psycopg.connect(self.url, autocommit=True)
 
-    def new_database(self):
+    def new_database(self, options=""):
         """The URL of an empty database."""
         name = f"d{uuid.uuid4().hex}"
         with self.connect() as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} {options}")
         return f"{self.url.rpartition('/')[0]}/{name}"
 
     def _launch(self, **streams):

@@ -1,4 +1,5 @@
 import os
+import socket
 import subprocess
 import sys
 import time
@@ -12,6 +13,7 @@ from pathlib import Path
 import oracle_guards as guards
 import pytest
 import sqlalchemy as sa
+from relay import Relay
 from servers import HOST
 from sql_servers import KINDS, PRESENTS, private_mirror, private_postgres
 from sqlalchemy.dialects import oracle
@@ -233,9 +235,6 @@ def test_a_server_is_described_without_credentials(connect, server):
     text = connect(server.url).describe()
     assert text.startswith(("PostgreSQL 1", "Oracle 12.1")) and f"127.0.0.1:{server.port}" in text
     assert server.password not in text
-    with pytest.raises(errors.StoreUnavailableError, match="CASEGRAPH_FACTS_URL") as raised:
-        connect(server.url.replace(server.password, server.password[::-1])).describe()
-    assert server.password[::-1] not in shown(raised)
 
 
 def test_a_crash_is_reported_and_a_restart_goes_unnoticed(connect, server):
@@ -270,12 +269,113 @@ def test_a_full_pool_is_a_timeout(connect, server):
         seq(database, "any")
 
 
-def test_a_character_set_that_is_not_unicode_is_reported(connect, mirror_url, monkeypatch):
-    database = connect(mirror_url)
-    database.describe()
-    monkeypatch.setattr(sa.Connection, "scalar", lambda *_: "WE8MSWIN1252")
-    with pytest.raises(errors.StoreError, match=r"WE8MSWIN1252.*AL32UTF8"):
-        database.describe()
+def through(relay, server, **changes):
+    """The server's URL, with the relay's port."""
+    url = sa.make_url(server.url).set(port=relay.port, **changes)
+    return url.render_as_string(hide_password=False)
+
+
+def test_a_refused_login_is_not_tried_again_by_any_thread(connect, server):
+    with Relay(server.port) as relay:
+        database = connect(through(relay, server, password="hunter2"))
+
+        def attempt(_):
+            with pytest.raises(errors.StoreError, match="refused the login") as raised:
+                database.describe()
+            assert not isinstance(raised.value, errors.StoreUnavailableError)
+            assert "hunter2" not in shown(raised)
+
+        with ThreadPoolExecutor(12) as threads:
+            list(threads.map(attempt, range(24)))
+        assert relay.connections == 1
+
+
+def test_a_write_behind_a_stuck_client_gives_up_and_frees_its_connection(connect, server):
+    stuck = connect(server.url)
+    waiter = connect(server.url, write_timeout=1, facts_pool_size=1)
+    key = add_tenant(stuck)
+    assert seq(waiter, key) == 0
+
+    def write():
+        with waiter.writing() as connection:
+            bump(connection, key)
+
+    with stuck.writing() as held:
+        bump(held, key)
+        with pytest.raises(errors.StoreUnavailableError):
+            waiter.timed(write, "write")
+        assert waiter.timed(lambda: seq(waiter, key), "read") == 0
+    assert seq(waiter, key) == 1
+
+
+@pytest.mark.parametrize(
+    ("ending", "sent"),
+    [
+        ("/FREEPDB1", b"(SERVICE_NAME=FREEPDB1)"),
+        ("/?service_name=FREEPDB1", b"(SERVICE_NAME=FREEPDB1)"),
+        ("/?sid=FREE", b"(SID=FREE)"),
+    ],
+)
+def test_the_path_of_an_oracle_url_is_a_service_name(connect, mirror_url, ending, sent):
+    url = sa.make_url(mirror_url)
+    with Relay(url.port) as relay:
+        place = f"oracle://app:{url.password}@{HOST}:{relay.port}"
+        connect(place + ending).describe()
+    assert sent in b"".join(relay.requests)
+
+
+@pytest.mark.parametrize("ending", ["/?service_name=s&protocol=tcps", "/s?protocol=TCPS"])
+def test_oracle_speaks_tls_when_asked_to(connect, ending):
+    tls_handshake = b"\x16\x03"
+    with socket.create_server((HOST, 0)) as listener, ThreadPoolExecutor(1) as thread:
+        database = connect(f"oracle://u:p@{HOST}:{listener.getsockname()[1]}{ending}")
+        attempt = thread.submit(database.describe)
+        listener.settimeout(30)
+        with listener.accept()[0] as client:
+            assert client.recv(2) == tls_handshake
+        assert isinstance(attempt.exception(), errors.StoreUnavailableError)
+
+
+@pytest.mark.parametrize("option", ["sslmode=require", "sslrootcert=ca.pem"])
+def test_postgresql_never_falls_back_from_tls(connect, postgres_url, option):
+    with pytest.raises(errors.StoreError, match="server does not support SSL"):
+        connect(f"{postgres_url}?{option}").describe()
+
+
+@pytest.mark.parametrize(
+    ("kind", "ending", "complaint"),
+    [
+        ("oracle", "/s?wallet_location=w", "lacks protocol=tcps"),
+        ("oracle", "/?protocol=tcps", "no service name"),
+        ("oracle", "/s?protocol=tcps&ssl_server_dn_match=strict", "true or false"),
+        ("oracle", "/s?sid=x", "both a service and a SID"),
+        ("oracle", "/s?protocol=tls", "does not accept"),
+        ("oracle", "/s?ssl=true", "does not accept"),
+        ("postgresql", "/d?ssl=true", "does not accept"),
+    ],
+)
+def test_an_option_without_effect_is_refused(connect, postgres_server, kind, ending, complaint):
+    with pytest.raises(errors.InvalidInputError, match=complaint):
+        connect(f"{kind}://u:p@{HOST}:{postgres_server.port}{ending}").describe()
+
+
+def test_postgresql_without_unicode_is_refused_before_anything_is_stored(connect, postgres_server):
+    url = postgres_server.new_database("ENCODING LATIN1 TEMPLATE template0")
+    with pytest.raises(errors.StoreError, match=r"LATIN1.*UTF8"):
+        add_fact(connect(url), body="plain")
+
+
+def test_oracle_without_unicode_is_refused_before_anything_is_stored(connect, postgres_server):
+    import psycopg
+
+    with private_mirror(postgres_server) as mirror:
+        with psycopg.connect(mirror.postgres_url, autocommit=True) as beneath:
+            view = "sys.nls_database_parameters"
+            (query,) = beneath.execute("SELECT pg_get_viewdef(%s)", [view]).fetchone()
+            western = query.replace("AL32UTF8", "WE8MSWIN1252")
+            beneath.execute(f"CREATE OR REPLACE VIEW {view} AS {western}")
+        with pytest.raises(errors.StoreError, match=r"WE8MSWIN1252.*AL32UTF8"):
+            add_fact(connect(mirror.url), body="变压器")
 
 
 @pytest.mark.parametrize(

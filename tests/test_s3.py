@@ -1,11 +1,15 @@
+import os
 import sqlite3
 from contextlib import closing
+from functools import partial
+from urllib.parse import urlsplit
 
 import pytest
-from servers import s3_client
+from relay import Relay
+from servers import HOST, s3_client
 from support import ids, investigate
 
-from casegraph.errors import ColdFileError, StoreUnavailableError
+from casegraph.errors import ColdFileError, InvalidInputError, StoreUnavailableError
 
 
 def case(id, **fields):
@@ -104,3 +108,61 @@ def test_wrong_keys_are_an_error_that_loses_nothing(bucket):
         1,
         (),
     )
+
+
+@pytest.mark.parametrize("use", ["get", "verify"])
+def test_a_stalled_download_ends_at_the_deadline(bucket, use):
+    bucket.open().import_cases([case("a")], cold=True)
+    with Relay(urlsplit(bucket.settings["cold_endpoint"]).port) as relay:
+        memory = bucket.open(cold_endpoint=f"http://{HOST}:{relay.port}", read_timeout=1)
+        assert memory.get("a").cause == "seal"
+        relay.stall = b"GET /cold/memory/"
+        with pytest.raises(StoreUnavailableError, match="did not answer in"):
+            memory.get("a") if use == "get" else memory.verify()
+        relay.stall = None
+        assert memory.get("a").cause == "seal"
+
+
+def test_a_missing_bucket_is_neither_empty_nor_a_lost_file(bucket):
+    memory = bucket.open()
+    memory.import_cases([case("a")], cold=True)
+    memory.import_cases([case("b")])
+    for use in ("get", "abandon", "rebalance", "sweep"):
+        mistyped = bucket.open(cold_url="s3://clod/memory")
+        uses = {
+            "get": partial(mistyped.get, "a"),
+            "abandon": partial(mistyped.tiers.abandon, files(bucket)[0]),
+            "rebalance": mistyped.tiers.rebalance,
+            "sweep": mistyped.tiers.sweep,
+        }
+        with pytest.raises(StoreUnavailableError, match="s3://clod does not exist"):
+            uses[use]()
+    (cold,) = [check for check in mistyped.check() if check.part == "cold"]
+    assert not cold.ok and "does not exist" in cold.detail
+    assert sorted(ids(memory.recall("leak"))) == ["a", "b"]
+
+
+def test_metadata_is_off_only_while_the_client_is_made(bucket, monkeypatch):
+    from pyarrow import fs
+
+    real, made_with = fs.S3FileSystem, []
+
+    def watched(**options):
+        # This comes first, so that a mistake fails the test before any address is asked.
+        assert os.environ["AWS_EC2_METADATA_DISABLED"] == "true"
+        made_with.append(options["access_key"])
+        return real(**options)
+
+    monkeypatch.setattr(fs, "S3FileSystem", watched)
+    monkeypatch.delenv("AWS_EC2_METADATA_DISABLED")
+    before = dict(os.environ)
+    bucket.open().import_cases([case("a")], cold=True)
+    assert made_with == [bucket.settings["cold_access_key"]]
+    assert dict(os.environ) == before
+
+
+def test_one_key_without_the_other_is_refused(new_place, s3_server, monkeypatch):
+    monkeypatch.delenv("AWS_SECRET_ACCESS_KEY", raising=False)
+    memory = new_place(**s3_server | {"cold_secret_key": None}).open()
+    with pytest.raises(InvalidInputError, match="CASEGRAPH_COLD_SECRET_KEY"):
+        memory.tiers.sweep()

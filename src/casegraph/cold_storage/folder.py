@@ -1,7 +1,9 @@
 """Where cold files live: a local folder, or a prefix on S3. Paths are relative to it."""
 
 import os
-from collections.abc import Iterator
+import sys
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, Protocol
@@ -12,6 +14,10 @@ from casegraph.cold_storage.s3_folder import S3Folder
 from casegraph.errors import ColdFileError, InvalidInputError, StoreUnavailableError
 from casegraph.guarding import Guard
 from casegraph.settings import Settings
+
+# Readers, and virus scanners, hold a cold file only for as long as they take to read it.
+_IN_USE_TRIES = 50
+_IN_USE_PAUSE_SECONDS = 0.1
 
 
 class Folder(Protocol):
@@ -24,7 +30,7 @@ class Folder(Protocol):
         """Durably, and under its name only once it is whole."""
 
     def open(self, path: str) -> Any:
-        """An Arrow file, for random access."""
+        """A binary file for random access, with a method `size`. Close it soon."""
 
     def version(self, path: str) -> tuple[int, int]:
         """Size and time of last change."""
@@ -50,8 +56,8 @@ class LocalFolder:
         with _created(target.with_suffix(".partial")) as file:
             file.write(data)
             file.flush()
-            os.fsync(file.fileno())
-        Path(file.name).replace(target)
+            _flush_to_disk(file.fileno())
+        _once_closed(lambda: Path(file.name).replace(target))
         self._sync(path)
 
     def open(self, path: str) -> Any:
@@ -69,7 +75,7 @@ class LocalFolder:
         return sorted(file.relative_to(self._root).as_posix() for file in found)
 
     def delete(self, path: str) -> None:
-        (self._root / path).unlink(missing_ok=True)
+        _once_closed(lambda: (self._root / path).unlink(missing_ok=True))
         # An empty folder's name would still tell of its scene.
         with suppress(OSError):
             for parent in Path(path).parents[:-1]:
@@ -80,9 +86,29 @@ class LocalFolder:
         for parent in Path(path).parents if os.name == "posix" else ():
             descriptor = os.open(self._root / parent, os.O_RDONLY)
             try:
-                os.fsync(descriptor)
+                _flush_to_disk(descriptor)
             finally:
                 os.close(descriptor)
+
+
+def _flush_to_disk(descriptor: int) -> None:
+    os.fsync(descriptor)
+    if sys.platform == "darwin":
+        import fcntl
+
+        # There, fsync leaves data in the drive's cache. Network drives can do no more than that.
+        with suppress(OSError):
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+
+
+def _once_closed(change: Callable[[], object]) -> None:
+    """Windows refuses to rename or delete a file while anyone has it open."""
+    for _ in range(_IN_USE_TRIES):
+        with suppress(PermissionError):
+            change()
+            return
+        time.sleep(_IN_USE_PAUSE_SECONDS)
+    change()
 
 
 def _created(path: Path) -> BinaryIO:

@@ -7,12 +7,14 @@ import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from casegraph.environment import temporary_environment
 from casegraph.errors import EmbedderError, MissingExtraError
 
 _REPOSITORY = "Xenova/all-MiniLM-L6-v2"
@@ -61,7 +63,6 @@ def _load_minilm() -> _Encode:
     import onnxruntime
     from tokenizers import Tokenizer
 
-    onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1  # so that sums are taken in one order, however many cores there are
     try:
@@ -101,9 +102,10 @@ def _load_sentence_transformer(name: str) -> Any:
 
 
 def turn_telemetry_off() -> None:
-    """Both libraries read these when they are imported."""
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    """Each library reads its switch once, as it starts, so the switches need not stay set."""
+    with temporary_environment(HF_HUB_DISABLE_TELEMETRY="1", ORT_DISABLE_TELEMETRY="1"):
+        import_module("huggingface_hub.constants")
+        import_module("onnxruntime").disable_telemetry_events()
 
 
 def _unavailable(name: str, error: Exception) -> EmbedderError:

@@ -1,13 +1,20 @@
 """What differs between the kinds of database. Nothing else knows which one it is talking to."""
 
+import math
+import os
+import threading
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from importlib import import_module
 from typing import Any, ClassVar
 
 from sqlalchemy import URL, Connection, Engine, create_engine
 
-from casegraph.errors import MissingExtraError
+from casegraph.errors import InvalidInputError, MissingExtraError, StoreError
 from casegraph.settings import Settings
+
+# Both servers' drivers take a timeout as a signed 32-bit number.
+_MOST_MILLISECONDS = 2**31 - 1
 
 
 class Backend(ABC):
@@ -20,8 +27,8 @@ class Backend(ABC):
         """A new pool. Outside `begin`, each statement sees all that was committed before it."""
 
     @abstractmethod
-    def begin(self, connection: Connection) -> None:
-        """Start a transaction that writes."""
+    def begin(self, connection: Connection, lock_seconds: float | None = None) -> None:
+        """Start a transaction that writes. Without `lock_seconds`, it waits as a batch would."""
 
     @abstractmethod
     def is_passing(self, error: BaseException) -> bool:
@@ -49,6 +56,35 @@ class Server(Backend):
         host = url.host or url.normalized_query.get("host", ("localhost",))[0]
         name = url.database or url.normalized_query.get("service_name", ("",))[0]
         self.place = host + (f":{url.port}" if url.port else "") + (f"/{name}" if name else "")
+        self._refusal: str | None = None
+        self._login_locks: dict[int, threading.Lock] = {}
+
+    @abstractmethod
+    def refuses_login(self, error: BaseException) -> bool:
+        """Whether the server turned the account or its password down."""
+
+    def _log_in(self, connect: Callable[[], Any]) -> Any:
+        """Servers lock an account after a few bad logins: Oracle, by default, after ten.
+
+        So logins take turns, and none follows one that was refused.
+        """
+        turn = self._login_locks.setdefault(os.getpid(), threading.Lock())
+        if not turn.acquire(timeout=self._settings.bulk_timeout):
+            raise TimeoutError("an earlier login is still unanswered")
+        try:
+            if self._refusal is None:
+                return connect()
+        except Exception as error:
+            if not self.refuses_login(error):
+                raise
+            self._refusal = self.reason(error)
+        finally:
+            turn.release()
+        raise StoreError(
+            f"{self.kind} at {self.place} refused the login: {self._refusal}. "
+            "It is not tried again, as that could lock the account. "
+            "Mend CASEGRAPH_FACTS_URL or the account, then start again."
+        )
 
     def _pool(self, driver: str, extra: str, **options: Any) -> Engine:
         try:
@@ -59,8 +95,8 @@ class Server(Backend):
             self._url.set(drivername=f"{extra}+{driver}"),
             hide_parameters=True,
             pool_size=self._settings.facts_pool_size,
-            max_overflow=0,
-            pool_timeout=self._settings.bulk_timeout,
+            # The database object limits how many are in use.
+            max_overflow=-1,
             pool_pre_ping=True,
             pool_use_lifo=True,
             # Closing a connection already ends its transaction, and a second rollback would cost a round trip.
@@ -75,3 +111,20 @@ class Server(Backend):
             for secret in filter(None, values if "password" in name else ()):
                 text = text.replace(secret, "***")
         return text.strip().partition("\n")[0].rstrip(".") or type(error).__name__
+
+
+def milliseconds(seconds: float) -> int:
+    return min(math.ceil(seconds * 1000), _MOST_MILLISECONDS)
+
+
+def bad_url(problem: str) -> InvalidInputError:
+    return InvalidInputError(
+        f"Setting facts_url (CASEGRAPH_FACTS_URL) {problem}. "
+        "Use oracle://USER:PASSWORD@HOST:1521/SERVICE, "
+        "postgresql://USER:PASSWORD@HOST/NAME or sqlite:///FILE."
+    )
+
+
+def bad_options() -> InvalidInputError:
+    """The driver's own complaint is left out, as it may quote part of a password."""
+    return bad_url("has options that its driver does not accept")

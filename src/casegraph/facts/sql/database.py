@@ -5,6 +5,7 @@ import sqlite3
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import wraps
 from pathlib import Path
@@ -14,16 +15,20 @@ from sqlalchemy import Connection, Engine, exc, make_url
 
 from casegraph.errors import InvalidInputError, OutcomeUnknownError, StoreError, StoreUnavailableError
 from casegraph.facts.sql import migrations
-from casegraph.facts.sql.backend import Backend
+from casegraph.facts.sql.backend import Backend, bad_options, bad_url
 from casegraph.facts.sql.oracle import Oracle
 from casegraph.facts.sql.postgresql import Postgresql
 from casegraph.facts.sql.sqlite import Sqlite
-from casegraph.graph_model import sqlite_file
 from casegraph.guarding import Guard, Pace, about_to_commit
 from casegraph.settings import Settings
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
+
+# A write stops waiting for a lock a little before its deadline. It can then say why it failed,
+# and it frees its connection, so that writers behind a dead client cannot use up the pool.
+_LOCK_SHARE_OF_DEADLINE = 0.8
+_lock_seconds: ContextVar[float | None] = ContextVar("lock_seconds", default=None)
 
 
 class DuplicateKeyError(StoreError):
@@ -32,6 +37,8 @@ class DuplicateKeyError(StoreError):
 
 @dataclass
 class _Pool:
+    free: threading.Semaphore
+    """How many more connections may be in use."""
     lock: threading.Lock = field(default_factory=threading.Lock)
     engine: Engine | None = None
     migrated: bool = False
@@ -42,6 +49,9 @@ class Database:
         self._guard = guard or Guard("The facts database", settings)
         self._backend = _backend(settings)
         self._timeout = settings.bulk_timeout
+        lock_seconds = settings.write_timeout * _LOCK_SHARE_OF_DEADLINE
+        self._write_lock_seconds = min(lock_seconds, settings.bulk_timeout)
+        self._pool_size = settings.facts_pool_size
         self._name = f"The facts database ({self._backend.kind} at {self._backend.place})"
         self._pools: dict[int, _Pool] = {}
         self.is_remote = not isinstance(self._backend, Sqlite)
@@ -53,7 +63,13 @@ class Database:
         if not self._pool().migrated:
             self._created()
             self._guard.call(self._engine, pace, self._ping)
-        return self._guard.call(work, pace, self._ping if pace == "bulk" else None)
+        if pace == "bulk":
+            return self._guard.call(work, pace, self._ping)
+        token = _lock_seconds.set(self._write_lock_seconds)
+        try:
+            return self._guard.call(work, pace)
+        finally:
+            _lock_seconds.reset(token)
 
     @contextmanager
     def reading(self) -> Iterator[Connection]:
@@ -65,7 +81,7 @@ class Database:
     def writing(self) -> Iterator[Connection]:
         """A transaction that commits on leaving, and rolls back on any error."""
         with self._connection(self._engine()) as connection:
-            self._backend.begin(connection)
+            self._backend.begin(connection, _lock_seconds.get())
             yield connection
             about_to_commit()
             self._commit(connection)
@@ -75,21 +91,18 @@ class Database:
 
     def scrub(self) -> None:
         """Remove the traces of deleted rows from a SQLite file. A server's files are its administrator's."""
-        if not self.is_remote and self.exists():
+        if isinstance(self._backend, Sqlite) and self.exists():
             with self.reading() as connection:
-                sqlite_file.scrub(
-                    cast(sqlite3.Connection, connection.connection.driver_connection), self._backend.place
-                )
+                self._backend.scrub(connection)
 
     def describe(self) -> str:
-        """The kind, version and place. Raises StoreError for a server that cannot hold all of Unicode."""
+        """The kind, version and place."""
         if not self.exists():
             return f"SQLite {sqlite3.sqlite_version} at {self._backend.place}"
         return self.timed(self._described, "read")
 
     def _described(self) -> str:
         with self.reading() as connection:
-            self._backend.check(connection)
             version = ".".join(map(str, connection.dialect.server_version_info or ()))
         return f"{self._backend.kind} {version} at {self._backend.place}"
 
@@ -101,10 +114,14 @@ class Database:
 
     def _pool(self) -> _Pool:
         """Pools are kept per process, as neither a connection nor a lock may be used on both sides of a fork."""
-        return self._pools.get(os.getpid()) or self._pools.setdefault(os.getpid(), _Pool())
+        pid = os.getpid()
+        if pool := self._pools.get(pid):
+            return pool
+        return self._pools.setdefault(pid, _Pool(free=threading.Semaphore(self._pool_size)))
 
     def _ping(self) -> None:
-        self._created().connect().close()
+        with self._turn():
+            self._connect(self._created()).close()
 
     def _created(self) -> Engine:
         pool = self._pool()
@@ -112,8 +129,10 @@ class Database:
             with pool.lock:
                 try:
                     pool.engine = pool.engine or self._backend.engine()
+                except InvalidInputError:
+                    raise
                 except (exc.ArgumentError, exc.InvalidRequestError, ValueError):
-                    raise _bad_url("has options that its driver does not accept") from None
+                    raise bad_options() from None
         return pool.engine
 
     def _engine(self) -> Engine:
@@ -123,6 +142,7 @@ class Database:
         # Connecting comes before the lock, so that threads do not queue to time out on a server that is down.
         with self._connection(engine) as connection, pool.lock:
             if not pool.migrated:
+                self._backend.check(connection)
                 migrations.migrate(connection, self._backend, self._timeout)
                 pool.migrated = True
         return engine
@@ -130,12 +150,32 @@ class Database:
     @contextmanager
     def _connection(self, engine: Engine) -> Iterator[Connection]:
         try:
-            connection = engine.connect()
-        except exc.TimeoutError:
+            with self._turn(), self._connect(engine) as connection:
+                yield connection
+        except (exc.StatementError, sqlite3.Error) as error:
+            # The driver's error is not chained, because it may quote the row.
+            raise self._translated(error) from None
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Wait for a place in the pool. SQLAlchemy's queue misses one freed by a failed login."""
+        if not self.is_remote:
+            yield
+            return
+        free = self._pool().free
+        if not free.acquire(timeout=self._timeout):
             raise StoreUnavailableError(
                 f"{self._name} had no free connection for {self._timeout:g} s. Raise CASEGRAPH_FACTS_POOL_SIZE."
-            ) from None
-        except (exc.DBAPIError, OSError) as error:
+            )
+        try:
+            yield
+        finally:
+            free.release()
+
+    def _connect(self, engine: Engine) -> Connection:
+        try:
+            return engine.connect()
+        except (exc.DBAPIError, sqlite3.Error, OSError) as error:
             if not self.is_remote:
                 raise self._translated(error) from None
             raise StoreUnavailableError(
@@ -143,13 +183,7 @@ class Database:
                 "Check that it is running, and check CASEGRAPH_FACTS_URL."
             ) from None
         except TypeError:
-            raise _bad_url("has options that its driver does not accept") from None
-        try:
-            with connection:
-                yield connection
-        except (exc.StatementError, sqlite3.Error) as error:
-            # The driver's error is not chained, because it may quote the row.
-            raise self._translated(error) from None
+            raise bad_options() from None
 
     def _commit(self, connection: Connection) -> None:
         try:
@@ -185,26 +219,19 @@ def _backend(settings: Settings) -> Backend:
     try:
         url = make_url(text)
     except (exc.ArgumentError, ValueError):
-        raise _bad_url("is not a URL") from None
+        raise bad_url("is not a URL") from None
     if url.drivername in ("sqlite", "sqlite+pysqlite"):
         if url.host or url.query or not url.database or url.database == ":memory:":
-            raise _bad_url("must name a SQLite file, and nothing else")
+            raise bad_url("must name a SQLite file, and nothing else")
         return Sqlite(Path(url.database).expanduser().absolute(), settings.bulk_timeout)
     # The rest of such a password would be read as the host, and shown in errors.
     if text.count("@") > 1:
-        raise _bad_url("has more than one @; write one in a name or password as %40")
+        raise bad_url("has more than one @; write one in a name or password as %40")
     if url.drivername in ("postgresql", "postgres", "postgresql+psycopg"):
         return Postgresql(url, settings)
     if url.drivername in ("oracle", "oracle+oracledb"):
         return Oracle(url, settings)
-    raise _bad_url("names a database or driver that is not supported")
-
-
-def _bad_url(problem: str) -> InvalidInputError:
-    return InvalidInputError(
-        f"Setting facts_url (CASEGRAPH_FACTS_URL) {problem}. Use oracle://USER:PASSWORD@HOST:1521/?service_name=NAME, "
-        "postgresql://USER:PASSWORD@HOST/NAME or sqlite:///FILE."
-    )
+    raise bad_url("names a database or driver that is not supported")
 
 
 def timed(pace: Pace) -> Callable[[F], F]:

@@ -1,20 +1,31 @@
 """The facts database on Oracle, through python-oracledb."""
 
-import math
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any
 
-from sqlalchemy import Connection, Engine, column, event, select, table
+from pydantic import TypeAdapter, ValidationError
+from sqlalchemy import URL, Connection, Engine, column, event, select, table
 from sqlalchemy.engine import ExceptionContext
 
 from casegraph.errors import StoreError
-from casegraph.facts.sql.backend import Server
+from casegraph.facts.sql.backend import Server, bad_options, bad_url, milliseconds
 
 _TIMED_OUT = {"DPY-4024", "DPI-1067", "ORA-03156", "ORA-01013"}
 _LOCKED = {"ORA-00054", "ORA-00060", "ORA-04021", "ORA-30006"}
 _DONE_BY_ANOTHER = {"ORA-00001", "ORA-00955", "ORA-01408", "ORA-02264", "ORA-14411"}
+_LOGIN_REFUSED = {
+    "ORA-01005",  # no password
+    "ORA-01017",  # wrong name or password
+    "ORA-01045",  # no CREATE SESSION privilege
+    "ORA-28000",  # the account is locked
+    "ORA-28001",  # the password has expired
+    "DPY-4001",  # no credentials
+}
+_INVALID_PROTOCOL = "DPY-4021"
+_TLS_OPTIONS = {"wallet_location", "wallet_password", "ssl_server_dn_match", "ssl_server_cert_dn"}
+_DEFAULT_PORT = 1521
 _PARAMETERS = table("nls_database_parameters", column("parameter"), column("value"))
 
 
@@ -22,6 +33,7 @@ class Oracle(Server):
     kind = "Oracle"
 
     def engine(self) -> Engine:
+        address = _address(self._url)
         try:
             engine = self._pool("oracledb", "oracle", thick_mode=self._settings.facts_thick_mode or None)
         except Exception as error:
@@ -35,10 +47,24 @@ class Oracle(Server):
 
         @event.listens_for(engine, "do_connect")
         def connect(dialect: Any, record: object, arguments: list[Any], options: dict[str, Any]) -> Any:
-            options = {"tcp_connect_timeout": timeout} | options
-            connection = _within(timeout, lambda: dialect.loaded_dbapi.connect(*arguments, **options))
-            connection.call_timeout = min(math.ceil(timeout * 1000), 2**31 - 1)
+            options = {"tcp_connect_timeout": timeout} | options | address
+
+            def attempt() -> Any:
+                return self._log_in(lambda: dialect.loaded_dbapi.connect(*arguments, **options))
+
+            try:
+                connection = _within(timeout, attempt)
+            except dialect.loaded_dbapi.Error as error:
+                if code(error) == _INVALID_PROTOCOL:
+                    raise bad_options() from None
+                raise
+            connection.call_timeout = milliseconds(timeout)
             return connection
+
+        @event.listens_for(engine, "checkin")
+        def restore_timeout(connection: Any, record: object) -> None:
+            if connection is not None and connection.is_healthy():
+                connection.call_timeout = milliseconds(timeout)
 
         @event.listens_for(engine, "handle_error")
         def discard(context: ExceptionContext) -> None:
@@ -49,8 +75,14 @@ class Oracle(Server):
 
         return engine
 
-    def begin(self, connection: Connection) -> None:
-        """Oracle begins a transaction by itself, at the first write."""
+    def begin(self, connection: Connection, lock_seconds: float | None = None) -> None:
+        """Oracle begins a transaction by itself. An UPDATE has no timeout but its call's."""
+        if lock_seconds is not None:
+            driver: Any = connection.connection.driver_connection
+            driver.call_timeout = milliseconds(lock_seconds)
+
+    def refuses_login(self, error: BaseException) -> bool:
+        return code(error) in _LOGIN_REFUSED
 
     def is_passing(self, error: BaseException) -> bool:
         return code(error) in _TIMED_OUT | _LOCKED
@@ -59,6 +91,8 @@ class Oracle(Server):
         return code(error) in _DONE_BY_ANOTHER | _LOCKED
 
     def reason(self, error: BaseException) -> str:
+        if code(error) in _TIMED_OUT:
+            return f"{self._headline(error)} (another session, even a dead one, may hold a lock)"
         # From 23ai on, a failed conversion quotes the value.
         return "ORA-01722: invalid number" if code(error) == "ORA-01722" else self._headline(error)
 
@@ -74,6 +108,44 @@ class Oracle(Server):
 def code(error: BaseException | None) -> str:
     """Such as ORA-00955; empty for an error that is not the Oracle driver's."""
     return getattr(error.args[0], "full_code", "") if error and error.args else ""
+
+
+def _address(url: URL) -> dict[str, Any]:
+    """The driver's options that say where the database is, and how to reach it.
+
+    SQLAlchemy would take the URL's path for a SID, and describe a plain TCP address that
+    overrides `protocol`.
+    """
+    service = url.database or url.query.get("service_name")
+    sid = url.query.get("sid")
+    if service and sid:
+        raise bad_url("names both a service and a SID")
+    if not (service or sid):
+        # The host is an alias in tnsnames.ora, or `dsn` holds the whole address.
+        if url.port or "protocol" in url.query:
+            raise bad_url("has a port or a protocol, but no service name")
+        return _name_check(url)
+    is_tls = str(url.query.get("protocol")).lower() == "tcps"
+    if not is_tls and not _TLS_OPTIONS.isdisjoint(url.query):
+        raise bad_url("has options for TLS, but lacks protocol=tcps")
+    return {
+        "dsn": None,
+        "host": url.host,
+        "port": url.port or _DEFAULT_PORT,
+        "service_name": service,
+        **_name_check(url),
+    }
+
+
+def _name_check(url: URL) -> dict[str, bool]:
+    """The driver takes any word that it does not know, even 1, as turning the check off."""
+    if "ssl_server_dn_match" not in url.query:
+        return {}
+    try:
+        wanted = TypeAdapter(bool).validate_python(url.query["ssl_server_dn_match"])
+    except ValidationError:
+        raise bad_url("must set ssl_server_dn_match to true or false") from None
+    return {"ssl_server_dn_match": wanted}
 
 
 def _within(seconds: float, connect: Callable[[], Any]) -> Any:

@@ -1,6 +1,7 @@
 """The facts database on PostgreSQL, through psycopg."""
 
 import math
+import os
 import time
 from collections.abc import Generator
 from typing import Any
@@ -8,11 +9,14 @@ from typing import Any
 from sqlalchemy import Connection, Engine, event, func, select
 
 from casegraph.errors import StoreError
-from casegraph.facts.sql.backend import Server
+from casegraph.facts.sql.backend import Server, bad_options, milliseconds
 
 _SCHEMA_LOCK = int.from_bytes(b"cgschema")
 # SQLSTATE prefixes: connection lost, idle too long, rolled back for a rival, too many clients, locked, cancelled.
 _PASSING = ("08", "25P03", "40", "53300", "55P03", "57")
+_CERTIFICATE_OPTIONS = {"sslrootcert", "sslcert", "sslkey", "sslcrl"}
+# libpq gives no SQLSTATE for a failed connection, only words.
+_LOGIN_REFUSED = ("authentication failed", "no password supplied", "is not permitted to log in")
 
 
 class Postgresql(Server):
@@ -26,19 +30,31 @@ class Postgresql(Server):
 
         @event.listens_for(engine, "do_connect")
         def connect(dialect: object, record: object, arguments: list[Any], options: dict[str, Any]) -> Any:
+            from psycopg import ProgrammingError
+
+            defaults = {"connect_timeout": math.ceil(timeout), **_tls_defaults(options)}
             # With autocommit, a read is one round trip instead of three.
             fixed = {"autocommit": True, "client_encoding": "utf8"}
-            connection = connection_type.connect(
-                *arguments, **{"connect_timeout": math.ceil(timeout)} | options | fixed
-            )
-            limit = min(math.ceil(timeout * 1000), 2**31 - 1)
+            options = defaults | options | fixed
+            try:
+                connection = self._log_in(lambda: connection_type.connect(*arguments, **options))
+            except ProgrammingError:
+                raise bad_options() from None
+            # The second limit ends the transaction of a dead client, and so frees its locks.
+            limit = milliseconds(timeout)
             connection.execute(f"SET statement_timeout = {limit}; SET idle_in_transaction_session_timeout = {limit}")
             return connection
 
         return engine
 
-    def begin(self, connection: Connection) -> None:
-        connection.exec_driver_sql("BEGIN ISOLATION LEVEL READ COMMITTED")
+    def begin(self, connection: Connection, lock_seconds: float | None = None) -> None:
+        statements = "BEGIN ISOLATION LEVEL READ COMMITTED"
+        if lock_seconds is not None:
+            statements += f"; SET LOCAL lock_timeout = {milliseconds(lock_seconds)}"
+        connection.exec_driver_sql(statements)
+
+    def refuses_login(self, error: BaseException) -> bool:
+        return any(words in str(error) for words in _LOGIN_REFUSED)
 
     def lock_schema(self, connection: Connection) -> None:
         connection.execute(select(func.pg_advisory_xact_lock(_SCHEMA_LOCK)))
@@ -54,6 +70,14 @@ class Postgresql(Server):
         encoding = connection.scalar(select(func.current_setting("server_encoding")))
         if encoding != "UTF8":
             raise StoreError(f"PostgreSQL at {self.place} has the encoding {encoding}. Use a database in UTF8.")
+
+
+def _tls_defaults(options: dict[str, Any]) -> dict[str, str]:
+    """Certificates ask for TLS. Left to itself, libpq would fall back to plain TCP in silence."""
+    if _CERTIFICATE_OPTIONS.isdisjoint(options) or "PGSSLMODE" in os.environ:
+        return {}
+    # libpq accepts the system's authorities only together with a check of the host's name.
+    return {"sslmode": "verify-full" if options.get("sslrootcert") == "system" else "require"}
 
 
 def _state(error: BaseException) -> str:

@@ -2,12 +2,12 @@
 
 import sqlite3
 from pathlib import Path
+from typing import cast
 
-from filelock import FileLock, Timeout
 from sqlalchemy import Connection, Engine, QueuePool, create_engine
 
-from casegraph.errors import StoreError, StoreUnavailableError
 from casegraph.facts.sql.backend import Backend
+from casegraph.graph_model import sqlite_file
 
 
 class Sqlite(Backend):
@@ -21,42 +21,30 @@ class Sqlite(Backend):
     def engine(self) -> Engine:
         return create_engine(
             "sqlite://",
-            creator=self._connect,
+            creator=lambda: sqlite_file.connect(self.path, self._timeout),
             poolclass=QueuePool,
             pool_size=0,
             pool_use_lifo=True,
             hide_parameters=True,
         )
 
-    def begin(self, connection: Connection) -> None:
-        # A transaction that has read cannot wait for the write lock, so it is taken first.
-        connection.exec_driver_sql("BEGIN IMMEDIATE")
+    def begin(self, connection: Connection, lock_seconds: float | None = None) -> None:
+        """A file has no deadline to keep, so it always waits for as long as a batch may take."""
+        if not connection.in_transaction():
+            connection.begin()
+        sqlite_file.begin_write(_driver(connection), self.path, self._timeout)
+
+    def scrub(self, connection: Connection) -> None:
+        sqlite_file.scrub(_driver(connection), self.path)
 
     def is_passing(self, error: BaseException) -> bool:
-        return getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY
+        return sqlite_file.is_busy(error)
 
     def reason(self, error: BaseException) -> str:
         if self.is_passing(error):
             return f"it stayed locked for {self._timeout:g} s"
         return str(error).partition(" with text ")[0]
 
-    def _connect(self) -> sqlite3.Connection:
-        try:
-            self.path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-            # Switching to WAL does not wait for other processes, so first opens take turns.
-            with FileLock(f"{self.path}.lock", timeout=self._timeout):
-                if not self.path.exists():
-                    self.path.touch(mode=0o600)
-                connection = sqlite3.connect(self.path, self._timeout, isolation_level=None, check_same_thread=False)
-                try:
-                    connection.executescript(
-                        "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON"
-                    )
-                except BaseException:
-                    connection.close()
-                    raise
-                return connection
-        except Timeout as error:
-            raise StoreUnavailableError(f"{self.path} stayed locked for {self._timeout:g} s. Try again.") from error
-        except OSError as error:
-            raise StoreError(f"Cannot open {self.path}: {error}. Check CASEGRAPH_HOME.") from error
+
+def _driver(connection: Connection) -> sqlite3.Connection:
+    return cast(sqlite3.Connection, connection.connection.driver_connection)
