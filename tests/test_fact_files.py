@@ -57,7 +57,7 @@ def one_value(predicate: str, cell: str, unit: str = "", **options: Any) -> Fact
         ("Part Number", "1200", "", "1200"),
         *[
             ("label", text, "", text)
-            for text in ("007", "None", "N/A", "null", "1.2.3", "192.168.100.200", "+4930123456", "12E3", "[draft]")
+            for text in ("007", "None", "1.2.3", "192.168.100.200", "+4930123456", "12E3", "[draft]")
         ],
     ],
 )
@@ -66,7 +66,7 @@ def test_each_value_has_its_own_type(predicate: str, cell: str, unit: str, value
     assert (fields["value"], type(fields["value"])) == (value, type(value))
 
 
-@pytest.mark.parametrize(("cell", "note"), [("2.10", "'2.10' as 2.1"), ("N/A", "kept as words")])
+@pytest.mark.parametrize(("cell", "note"), [("2.10", "'2.10' as 2.1"), ("None", "kept as words")])
 def test_a_doubtful_value_gets_a_note(cell: str, note: str) -> None:
     assert note in one_value("gap", cell).notes[0]
 

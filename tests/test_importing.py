@@ -55,7 +55,7 @@ def test_update_corrects_a_cause_but_never_undoes_a_correction_or_a_step(embedde
         return embedded.get("a").cause, embedded.get("a").action
 
     assert update(cause="drift", action="recalibrate") == ("drift", "recalibrate")
-    assert update(cause="cavitation") == ("cavitation", None)
+    assert update(cause="cavitation") == ("cavitation", "recalibrate")
     older = list(embedded.export())
     embedded.episode("a").resolve("leak", action="weld")
     assert update(cause="cavitation", action="raise head", text="typo fixed") == ("leak", "weld")
@@ -102,7 +102,7 @@ def test_export_then_import_moves_a_memory_to_another_store_without_loss(new_pla
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda line: line["trajectory"].update(format=2), "newer casegraph"),
+        (lambda line: line["trajectory"].update(format=99), "newer casegraph"),
         (lambda line: line.pop("cause"), "with a confirmation"),
         (lambda line: line.update(id="renamed"), "ids must be distinct"),
         (lambda line: line["trajectory"]["decisions"][1]["conditions"].update(n=2**63), "64 bits"),

@@ -20,8 +20,12 @@ def test_objects_pass_through(open_text, fields_of):
 
 def test_time_missing_values_and_unknown_cause_are_applied(open_text, fields_of):
     line = '{"time": "2/3/10", "cause": "Other", "url": null, "conditions": {"a": "?", "b": null, "c": NaN, "d": 0}}'
-    file = open_text(line, "c.jsonl", na="?", unknown_cause="other", date_format="month-first", tz="+01:00")
-    assert fields_of(file) == [{"time": datetime(2010, 2, 2, 23, tzinfo=UTC), "conditions": {"d": 0}}]
+    file = open_text(
+        line, "c.jsonl", na="?", unknown_cause="other", date_format="month-first", tz="+01:00"
+    )
+    assert fields_of(file) == [
+        {"time": datetime(2010, 2, 2, 23, tzinfo=UTC), "conditions": {"d": 0}}
+    ]
 
 
 @pytest.mark.parametrize(
@@ -49,7 +53,10 @@ def test_a_bad_line_is_one_bad_row(open_text, line, message):
 def test_an_overlong_line_is_one_bad_row(open_text, monkeypatch):
     monkeypatch.setattr(text_file, "MAX_LINE", 20)
     rows = open_text("x" * 70 + '\n{"text": "b"}\n', "c.jsonl").rows()
-    assert [(row.place, bool(row.problems)) for row in rows] == [("line 1", True), ("line 2", False)]
+    assert [(row.place, bool(row.problems)) for row in rows] == [
+        ("line 1", True),
+        ("line 2", False),
+    ]
 
 
 @pytest.mark.parametrize("indent", [None, 2])
@@ -58,9 +65,9 @@ def test_one_array_is_read(open_text, fields_of, indent):
     assert fields_of(open_text(json.dumps(cases, indent=indent), "c.json")) == cases
 
 
-def test_table_options_are_refused(open_text):
-    with pytest.raises(InvalidInputError, match="--text, --conditions cannot be used"):
-        open_text("{}", "c.jsonl", text="a", conditions="b")
+def test_options_of_other_formats_are_refused(open_text):
+    with pytest.raises(InvalidInputError, match="--sheet, --delimiter cannot be used"):
+        open_text("{}", "c.jsonl", sheet="a", delimiter=";")
 
 
 def test_standard_input_can_be_read_again_even_in_mid_pass(monkeypatch):

@@ -1,14 +1,17 @@
 """A file of cases, in any of the supported formats."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from casegraph.case_files.json_cases import JsonCases
+from casegraph.case_files.event_logs import one_row_a_ticket
+from casegraph.case_files.json_cases import JsonCases, holds_cases
+from casegraph.case_files.json_objects import JsonObjects
 from casegraph.case_files.opening import format_of, naming_the_file, open_table
 from casegraph.case_files.options import ReadOptions
 from casegraph.case_files.results import ColumnReport, Row
 from casegraph.case_files.roles import header_hints
 from casegraph.case_files.table_cases import TableCases
+from casegraph.case_files.tables.json_table import read_json_table
 from casegraph.case_files.tables.text_file import TextFile
 
 
@@ -17,28 +20,64 @@ class CaseFile:
 
     A fault of the whole file raises `InvalidInputError`, from the constructor or from the first call that meets it.
     A fault of one row is in that row's `problems`.
+
+    Unless the options pick conditions, columns named in `known_conditions` are read as such.
     """
 
-    def __init__(self, path: Path | str, options: ReadOptions | None = None) -> None:
+    def __init__(
+        self,
+        path: Path | str,
+        options: ReadOptions | None = None,
+        known_conditions: Collection[str] = (),
+    ) -> None:
         self.path = Path(path)
         self.options = options or ReadOptions()
+        self._merged_rows = self._tickets = 0
         with naming_the_file(self.path):
-            self._cases = _open(self.path, self.options)
+            self._cases = _open(self.path, self.options, known_conditions)
 
     def rows(self) -> Iterator[Row]:
         """Every row, in the file's order, streamed."""
         with naming_the_file(self.path):
             yield from self._cases.rows()
 
+    def cases(self) -> Iterator[Row]:
+        """Like `rows`, but the rows that an event log has for one ticket are one."""
+        with naming_the_file(self.path):
+            declared = bool(self.options.event_log)
+            ids = self._cases.repeated_ids
+            self._merged_rows = self._tickets = 0
+            for row in one_row_a_ticket(self._cases.rows(), ids, declared=declared):
+                events = ids.get(str(row.fields.get("id")), 0)
+                if events and not row.problems:
+                    self._merged_rows += events
+                    self._tickets += 1
+                yield row
+
+    def conditions_kept_apart(self) -> list[str]:
+        """Names such as `Load` and `load`, where the header or one case holds both."""
+        with naming_the_file(self.path):
+            return self._cases.conditions_kept_apart()
+
+    def ignored_columns(self) -> list[str]:
+        return self._cases.ignored_columns()
+
     def columns(self) -> list[ColumnReport]:
-        """How each column is read, the ignored ones too. Empty for JSON Lines."""
+        """How each column is read, the ignored ones too. Empty for JSON in our own form."""
         with naming_the_file(self.path):
             return self._cases.columns()
 
     def notes(self) -> list[str]:
         """What a user should hear even without a dry run, such as skipped titles and markers read as missing."""
         with naming_the_file(self.path):
-            return self._cases.notes()
+            notes = self._cases.notes()
+        if self._tickets:
+            notes.append(
+                f"{self._merged_rows:,} rows share their ids, and are read as an event log "
+                f"(--event-log): one episode a ticket, {self._tickets:,} in all, with the cause "
+                "and the conditions that its last rows give."
+            )
+        return notes
 
     @property
     def total(self) -> int | None:
@@ -51,8 +90,15 @@ class CaseFile:
         return self._cases.column_of(field)
 
 
-def _open(path: Path, options: ReadOptions) -> JsonCases | TableCases:
-    file_format = format_of(path, options)
+def _open(
+    path: Path, options: ReadOptions, known_conditions: Collection[str]
+) -> JsonCases | TableCases:
+    file_format, hints = format_of(path, options), header_hints(options)
     if file_format == "jsonl":
-        return JsonCases(TextFile(path, options.encoding), options)
-    return TableCases(open_table(path, file_format, options, header_hints(options)), options)
+        objects = JsonObjects(TextFile(path, options.encoding), "text")
+        if not options.picks_columns and holds_cases(objects):
+            return JsonCases(objects, options)
+        table = read_json_table(objects, hints)
+    else:
+        table = open_table(path, file_format, options, hints)
+    return TableCases(table, options, known_conditions)

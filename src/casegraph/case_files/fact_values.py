@@ -7,14 +7,12 @@ from datetime import datetime
 from typing import Any
 
 from casegraph.case_files.json_objects import fault_in, parse_json
-from casegraph.case_files.tables.cells import CellError, boolean_of, fold, is_marker, shown, text_of
+from casegraph.case_files.tables.cells import CellError, boolean_of, shown, text_of
+from casegraph.case_files.tables.codes import names_a_label
+from casegraph.case_files.tables.markers import is_marker
 from casegraph.case_files.tables.numbers import parse_number
 from casegraph.case_files.tables.readings import counted
 
-_NAMES_A_LABEL = re.compile(
-    r"(\b(version|firmware|revision|rev|release|build|serial|code|id|phone|zip|postcode)( (number|no\.?))?"
-    r"|\b(part|model|order) (number|no\.?)|版本号?|编号|型号|序列号)$"
-)
 _ZERO_PADDED = re.compile(r"0\d+")
 # Phone numbers, list marks, addresses, dotted versions and long ids: numbers only where a unit says so.
 _CODE = re.compile(r"\+[\d ]{7,}|\(.*\)|.*-|\d+\.|\d+(\.\d+){2,}|\d{16,}|\d+[eE]\d+|0\d.*")
@@ -28,14 +26,16 @@ def is_number(cell: Any, predicate: Any, unit: Any) -> bool:
         return False
     if parse_number(cell, ".") is None and parse_number(cell, ",") is None:
         return False
-    return unit is not None or not (_CODE.fullmatch(cell) or _names_a_label(predicate))
+    return unit is not None or not (_CODE.fullmatch(cell) or names_a_label(predicate))
 
 
 def number_of(cell: Any, decimal: str) -> int | float:
     is_typed = isinstance(cell, int | float) and not isinstance(cell, bool)
     number: int | float | None = cell if is_typed else parse_number(text_of(cell), decimal)
     if number is None and parse_number(text_of(cell), "," if decimal == "." else ".") is not None:
-        raise CellError(f"{shown(cell)} does not use the decimal mark {decimal!r}. Fix it, or check --decimal.")
+        raise CellError(
+            f"{shown(cell)} does not use the decimal mark {decimal!r}. Fix it, or check --decimal."
+        )
     if number is None or not math.isfinite(number):
         raise CellError(f"{shown(cell)} is not a finite number.")
     return number
@@ -55,7 +55,7 @@ class ValueReader:
         if isinstance(cell, str):
             return self._text(cell)
         if isinstance(cell, int | float) and not isinstance(cell, bool):
-            if unit is None and _names_a_label(predicate):
+            if unit is None and names_a_label(predicate):
                 return text_of(cell)
             return number_of(cell, self._decimal)
         if isinstance(cell, datetime):
@@ -66,7 +66,9 @@ class ValueReader:
         notes = []
         if self._respelt:
             listed = ", ".join(f"{cell!r} as {number}" for cell, number in self._respelt.items())
-            notes.append(f'read as numbers, for example {listed}; quote marks in the cell, as in "2.10", keep text')
+            notes.append(
+                f'read as numbers, for example {listed}; quote marks in the cell, as in "2.10", keep text'
+            )
         if self._markers:
             notes.append(f"kept as words, unless listed in --na: {counted(self._markers)}")
         return notes
@@ -74,7 +76,11 @@ class ValueReader:
     def _number(self, cell: str, unit: Any) -> int | float:
         number = number_of(cell.rstrip("%％ ") if unit in ("%", "percent") else cell, self._decimal)
         either_way = len({parse_number(cell, mark) for mark in ".,"} - {None}) == 2
-        doubtful = either_way or cell.endswith("%") or (unit is None and str(number) != cell.replace(",", "."))
+        doubtful = (
+            either_way
+            or cell.endswith("%")
+            or (unit is None and str(number) != cell.replace(",", "."))
+        )
         if doubtful and str(number) != cell and len(self._respelt) < _MAX_EXAMPLES:
             self._respelt[cell] = str(number)
         return number
@@ -95,11 +101,9 @@ def json_in(cell: str) -> Any:
     try:
         value = parse_json(cell)
     except CellError as error:
-        raise CellError(f"{shown(cell)} {error} Fix it, or put quote marks around it if it is text.") from error
+        raise CellError(
+            f"{shown(cell)} {error} Fix it, or put quote marks around it if it is text."
+        ) from error
     if fault := fault_in(value):
         raise CellError(f"{shown(cell)} {fault}")
     return value
-
-
-def _names_a_label(predicate: Any) -> bool:
-    return isinstance(predicate, str) and _NAMES_A_LABEL.search(fold(predicate).replace("_", " ")) is not None

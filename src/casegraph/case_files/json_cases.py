@@ -1,55 +1,176 @@
-"""Cases from JSON Lines, or from one JSON array."""
+"""Cases in casegraph's own JSON form: JSON Lines, or one array."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
 from typing import Any
 
+from casegraph.case_files.event_logs import id_of, repeated
+from casegraph.case_files.json_conditions import JsonCondition
 from casegraph.case_files.json_objects import JsonObjects
 from casegraph.case_files.options import ReadOptions
 from casegraph.case_files.results import ColumnReport, Row
+from casegraph.case_files.roles import FIELDS, spelled_alike
 from casegraph.case_files.tables.cells import CellError, ValueSet
-from casegraph.case_files.tables.text_file import TextFile
-from casegraph.case_files.tables.times import TimeReader
+from casegraph.case_files.tables.markers import is_marker, is_spreadsheet_error, is_sure_marker
+from casegraph.case_files.tables.table import SAMPLE_ROWS
+from casegraph.case_files.tables.times import ORDERS, TimeReader, written_readings
+from casegraph.graph_model.names import name_key
+
+_OUR_KEYS = frozenset({"text", "conditions", "trajectory", "where", "k"})
+_LABELS = ("id", "scene", "owner", "cause", "action", "url")
+_PROSE = ("text", "detail")
+
+
+def holds_cases(objects: JsonObjects) -> bool:
+    """Whether the objects are in our form, rather than another program's."""
+    keys = {key for row in islice(objects.rows(), SAMPLE_ROWS) for key in row.fields}
+    return bool(keys & _OUR_KEYS) or keys <= set(FIELDS)
+
+
+@dataclass
+class _Survey:
+    conditions: dict[tuple[str, str], JsonCondition] = field(default_factory=dict)
+    """By scene and name."""
+    ids: Counter[str] = field(default_factory=Counter)
+    spelled_alike: dict[str, None] = field(default_factory=dict)
+    unknown_causes: int = 0
+    date_orders: set[str] = field(default_factory=set)
+    """Day first or month first, as dates such as 13/2/10 show."""
 
 
 class JsonCases:
-    """Objects pass through as they are, but for their time, their missing values and an unknown cause."""
+    """Objects pass through, but for their time, their missing values and numbers written as text.
 
-    def __init__(self, file: TextFile, options: ReadOptions) -> None:
+    An exported episode holds what was stored, so only the user's own options change it.
+    """
+
+    def __init__(self, objects: JsonObjects, options: ReadOptions) -> None:
+        self._objects = objects
+        self._options = options
         self._times = TimeReader(options.date_format, options.tz)
         self._na = ValueSet(options.na)
         self._unknown_causes = ValueSet(options.unknown_cause)
-        self._objects = JsonObjects(file, "text")
 
     @property
     def total(self) -> int:
         return self._objects.total
 
+    @cached_property
+    def repeated_ids(self) -> dict[str, int]:
+        """Each object is a whole case, unless the user says that the file is an event log."""
+        return repeated(self._survey.ids)
+
     def columns(self) -> list[ColumnReport]:
         return []
 
-    def notes(self) -> list[str]:
+    def conditions_kept_apart(self) -> list[str]:
+        return list(self._survey.spelled_alike)
+
+    def ignored_columns(self) -> list[str]:
         return []
+
+    def notes(self) -> list[str]:
+        notes = [
+            f"Condition {name!r}: {note}."
+            for (_, name), condition in self._survey.conditions.items()
+            for note in condition.notes()
+        ]
+        if count := self._survey.unknown_causes:
+            notes.append(f"Causes that are markers such as 'N/A' are read as missing ({count}).")
+        if next(self._objects.rows(), None) is None:
+            notes.append("The file holds no rows.")
+        return list(dict.fromkeys(notes))
 
     def column_of(self, field: str) -> str:
         return field
 
     def rows(self) -> Iterator[Row]:
-        return (row if row.problems else self._row(row.place, row.fields) for row in self._objects.rows())
+        for row in self._objects.rows():
+            yield row if row.problems else self._row(row)
 
-    def _row(self, place: str, value: dict[str, Any]) -> Row:
-        fields = {key: item for key, item in value.items() if item is not None}
-        if isinstance(conditions := fields.get("conditions"), dict):
-            fields["conditions"] = {name: item for name, item in conditions.items() if not self._is_missing(item)}
+    @cached_property
+    def _survey(self) -> _Survey:
+        survey = _Survey()
+        for row in self._objects.rows():
+            if "trajectory" in row.fields:
+                continue
+            id = id_of(row.fields)
+            if self._options.event_log and id is not None:
+                survey.ids[id] += 1
+            survey.unknown_causes += is_sure_marker(row.fields.get("cause"))
+            survey.date_orders |= _order_shown(row.fields.get("time"))
+            scene = str(row.fields.get("scene"))
+            conditions = self._given_conditions(row)
+            if len(set(map(name_key, conditions))) < len(conditions):
+                survey.spelled_alike.update(dict.fromkeys(spelled_alike(conditions)))
+            for name, value in conditions.items():
+                if (scene, name) not in survey.conditions:
+                    survey.conditions[scene, name] = JsonCondition(name, self._options.decimal)
+                survey.conditions[scene, name].add(value)
+        return survey
+
+    @cached_property
+    def _settled_times(self) -> TimeReader:
+        orders = self._survey.date_orders
+        if self._times.date_format is None and len(orders) == 1:
+            return self._times.ordered(min(orders))
+        return self._times
+
+    def _given_conditions(self, row: Row) -> dict[str, Any]:
+        conditions = row.fields.get("conditions")
+        if not isinstance(conditions, dict):
+            return {}
+        return {name: value for name, value in conditions.items() if not self._is_missing(value)}
+
+    def _row(self, row: Row) -> Row:
+        is_export = "trajectory" in row.fields
+        fields = {
+            key: value
+            for key, value in row.fields.items()
+            if value is not None and (is_export or not _is_placeholder(key, value))
+        }
+        if isinstance(fields.get("conditions"), dict):
+            fields["conditions"] = (
+                self._given_conditions(row) if is_export else self._conditions(row)
+            )
         if fields.get("cause") in self._unknown_causes:
             del fields["cause"]
         time = fields.pop("time", "")
-        if time != "" and not self._is_missing(time):
+        if time != "" and not self._is_missing(time) and not is_marker(time):
             try:
-                fields["time"] = self._times.read(time)
+                fields["time"] = self._settled_times.read(time)
             except CellError as error:
-                return Row(place, fields, (("time", str(error)),))
-        return Row(place, fields)
+                return Row(row.place, fields, (("time", str(error)),))
+        return Row(row.place, fields)
+
+    def _conditions(self, row: Row) -> dict[str, Any]:
+        scene = str(row.fields.get("scene"))
+        conditions = {}
+        for name, given in self._given_conditions(row).items():
+            # A file that is still being written may have gained a name since the survey.
+            condition = self._survey.conditions.get((scene, name))
+            value = condition.read(given) if condition else given
+            if value is not None:
+                conditions[name] = value
+        return conditions
 
     def _is_missing(self, value: Any) -> bool:
-        return value is None or (isinstance(value, float) and math.isnan(value)) or value in self._na
+        is_nan = isinstance(value, float) and math.isnan(value)
+        return value is None or is_nan or value in self._na
+
+
+def _order_shown(time: Any) -> set[str]:
+    if not isinstance(time, str) or time[:4].isdigit():
+        return set()
+    orders = written_readings(time).keys() & set(ORDERS)
+    return orders if len(orders) == 1 else set()
+
+
+def _is_placeholder(key: str, value: Any) -> bool:
+    if key in _PROSE:
+        return is_spreadsheet_error(value)
+    return key in _LABELS and is_sure_marker(value)

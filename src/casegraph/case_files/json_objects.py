@@ -15,6 +15,7 @@ from casegraph.errors import InvalidInputError
 MAX_DEPTH = 100
 _TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep."
 _OPENS_A_DOCUMENT = re.compile(r"\[\s*(\{|\]?$)|\{$")
+_ENDS_BY_OPENING_A_VALUE = re.compile(r'": ?[\[{]$')
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -24,7 +25,7 @@ class JsonObjects:
     def __init__(self, file: TextFile, key: str) -> None:
         self._file = file
         self._key = key
-        self._document = _load_document(file) if _OPENS_A_DOCUMENT.match(file.first_line()) else None
+        self._document = _load_document(file) if _opens_a_document(file.first_line()) else None
 
     @cached_property
     def total(self) -> int:
@@ -32,7 +33,9 @@ class JsonObjects:
 
     def rows(self) -> Iterator[Row]:
         if self._document is not None:
-            yield from (self._row(f"item {number}", item) for number, item in enumerate(self._document, 1))
+            yield from (
+                self._row(f"item {number}", item) for number, item in enumerate(self._document, 1)
+            )
             return
         for number, line in self._lines():
             try:
@@ -43,13 +46,19 @@ class JsonObjects:
                 yield self._row(f"line {number}", value)
 
     def _lines(self) -> Iterator[tuple[int, str | None]]:
-        return ((number, line) for number, line in enumerate(self._file.lines(), 1) if line is None or line.strip())
+        return (
+            (number, line)
+            for number, line in enumerate(self._file.lines(), 1)
+            if line is None or line.strip()
+        )
 
     def _row(self, place: str, value: Any) -> Row:
         if fault := fault_in(value):
             return Row(place, {}, (("row", fault),))
         if not isinstance(value, dict):
-            return Row(place, {}, (("row", f'is not a JSON object such as {{"{self._key}": "..."}}.'),))
+            return Row(
+                place, {}, (("row", f'is not a JSON object such as {{"{self._key}": "..."}}.'),)
+            )
         return Row(place, value)
 
 
@@ -59,7 +68,11 @@ class _RepeatedKey(str):
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any] | _RepeatedKey:
     found = dict(pairs)
-    return found if len(found) == len(pairs) else _RepeatedKey(Counter(key for key, _ in pairs).most_common(1)[0][0])
+    return (
+        found
+        if len(found) == len(pairs)
+        else _RepeatedKey(Counter(key for key, _ in pairs).most_common(1)[0][0])
+    )
 
 
 _DECODER = json.JSONDecoder(object_pairs_hook=_object)
@@ -71,15 +84,38 @@ def parse_json(line: str | None) -> Any:
     try:
         return _DECODER.decode(line.strip())
     except json.JSONDecodeError as error:
-        raise CellError(f"is not JSON: {error.msg.removesuffix(' at')} at character {error.pos + 1}.") from error
+        raise CellError(
+            f"is not JSON: {error.msg.removesuffix(' at')} at character {error.pos + 1}."
+        ) from error
     except RecursionError as error:
         raise CellError(_TOO_DEEP) from error
     except ValueError as error:
         raise CellError("holds a number with too many digits.") from error
 
 
+def _opens_a_document(first_line: str) -> bool:
+    """A first line that is not one whole object opens an array, an indented object or pages."""
+    if _OPENS_A_DOCUMENT.match(first_line):
+        return True
+    try:
+        _, end = _DECODER.raw_decode(first_line)
+    except (ValueError, RecursionError):
+        return _ENDS_BY_OPENING_A_VALUE.search(first_line) is not None
+    return first_line[end:].lstrip().startswith("{")
+
+
+def _items_in(text: str) -> Iterator[Any]:
+    """An API's pages are often saved one after the other, each a whole array or object."""
+    position = len(text) - len(text.lstrip())
+    while position < len(text):
+        document, position = _DECODER.raw_decode(text, position)
+        yield from document if isinstance(document, list) else [document]
+        while position < len(text) and text[position].isspace():
+            position += 1
+
+
 def _load_document(file: TextFile) -> list[Any] | None:
-    """The items of a file that is one array or one indented object; None if it is a series of lines after all."""
+    """The items of a file of arrays or indented objects; None if it is JSON Lines after all."""
     advice = "Write one object a line (JSON Lines): jq -c '.[]' does that to an array, and jq -c . to indented objects."
     lines, size = [], 0
     for line in file.lines():
@@ -88,14 +124,17 @@ def _load_document(file: TextFile) -> list[Any] | None:
             raise InvalidInputError(f"a single JSON document may be 64 MB at most. {advice}")
         lines.append(line)
     try:
-        document = _DECODER.decode("".join(lines))
+        return list(_items_in("".join(lines)))
     except json.JSONDecodeError as error:
         if any(line.startswith('{"') for line in lines[1:3]) and file.first_line() != "[":
             return None
-        raise InvalidInputError(f"line {error.lineno} is not JSON: {error.msg}. {advice}") from error
+        raise InvalidInputError(
+            f"line {error.lineno} is not JSON: {error.msg}. {advice}"
+        ) from error
     except (RecursionError, ValueError) as error:
-        raise InvalidInputError(f"the JSON is nested too deeply or holds too long a number. {advice}") from error
-    return document if isinstance(document, list) else [document]
+        raise InvalidInputError(
+            f"the JSON is nested too deeply or holds too long a number. {advice}"
+        ) from error
 
 
 def fault_in(value: Any) -> str | None:

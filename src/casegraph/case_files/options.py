@@ -10,10 +10,10 @@ FORMATS = ("jsonl", "csv", "xlsx", "parquet")
 _SEQUENCES = ("text", "conditions", "tags", "metadata", "na", "unknown_cause")
 _COLUMN_OPTIONS = (
     *("id", "text", "cause", "time", "action", "detail", "owner", "url", "scene_column"),
-    *("conditions", "tags", "metadata", "decimal"),
+    *("conditions", "tags", "metadata"),
 )
 _NOT_FOR = {
-    "jsonl": (*_COLUMN_OPTIONS, "sheet", "delimiter", "header_row"),
+    "jsonl": ("sheet", "delimiter", "header_row"),
     "csv": ("sheet",),
     "xlsx": ("encoding", "delimiter"),
     "parquet": ("sheet", "encoding", "delimiter", "header_row"),
@@ -46,31 +46,45 @@ class ReadOptions:
     decimal: str | None = None
     format: str | None = None
     header_row: int | None = None
+    event_log: bool | None = None
 
     def __post_init__(self) -> None:
         for name in _SEQUENCES:
             given = getattr(self, name)
-            object.__setattr__(self, name, (given,) if isinstance(given, str) else tuple(map(str, given or ())))
+            object.__setattr__(
+                self, name, (given,) if isinstance(given, str) else tuple(map(str, given or ()))
+            )
         if self.format is not None:
             object.__setattr__(self, "format", self.format.lower())
         if self.delimiter in ("tab", "\\t"):
             object.__setattr__(self, "delimiter", "\t")
         if self.format not in (None, *FORMATS):
-            raise InvalidInputError(f"--format is one of {', '.join(FORMATS)}, not {self.format!r}.")
+            raise InvalidInputError(
+                f"--format is one of {', '.join(FORMATS)}, not {self.format!r}."
+            )
         if self.decimal not in (None, ".", ","):
             raise InvalidInputError(f"--decimal is '.' or ',', not {self.decimal!r}.")
         if self.delimiter is not None and (len(self.delimiter) != 1 or self.delimiter in '"\r\n'):
-            raise InvalidInputError(f"--delimiter is one character, such as ';', or 'tab', not {self.delimiter!r}.")
+            raise InvalidInputError(
+                f"--delimiter is one character, such as ';', or 'tab', not {self.delimiter!r}."
+            )
         if self.header_row is not None and self.header_row < 1:
-            raise InvalidInputError(f"--header-row counts from 1, so it cannot be {self.header_row}.")
+            raise InvalidInputError(
+                f"--header-row counts from 1, so it cannot be {self.header_row}."
+            )
+
+    @property
+    def picks_columns(self) -> bool:
+        return any(getattr(self, name) for name in _COLUMN_OPTIONS)
 
     def check_fit(self, file_format: str) -> None:
         """Refuses options that mean nothing for this format, rather than ignore them."""
-        unfit = [flag(name) for name in _NOT_FOR[file_format] if getattr(self, name) not in (None, ())]
+        unfit = [
+            flag(name) for name in _NOT_FOR[file_format] if getattr(self, name) not in (None, ())
+        ]
         if unfit:
-            reason = ", where each object names its own fields" if file_format == "jsonl" else ""
             raise InvalidInputError(
-                f"{', '.join(unfit)} cannot be used with a {file_format} file{reason}. "
+                f"{', '.join(unfit)} cannot be used with a {file_format} file. "
                 f"Leave {'it' if len(unfit) == 1 else 'them'} out, or pass --format if this is another kind of file."
             )
 

@@ -1,17 +1,24 @@
 """Decides which column of a table feeds which field of a case."""
 
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from casegraph.case_files.options import ReadOptions, flag
 from casegraph.case_files.tables.cells import fold
 from casegraph.case_files.tables.table import HeaderHints, Table
 from casegraph.errors import InvalidInputError, did_you_mean
+from casegraph.graph_model.names import name_key
 
 FIELDS = ("id", "scene", "time", "owner", "text", "cause", "detail", "action", "url")
-_OPTION_OF = {**{field: field for field in FIELDS}, "scene": "scene_column", "condition": "conditions"}
-_OPTION_OF |= {"tags": "tags", "metadata": "metadata"}
+_OPTION_OF = {
+    **{field: field for field in FIELDS},
+    "scene": "scene_column",
+    "condition": "conditions",
+    "tags": "tags",
+    "metadata": "metadata",
+}
 _LISTS = ("text", "condition", "tags", "metadata")
 _PREFIXES = {"condition": "conditions.", "metadata": "metadata."}
 
@@ -24,24 +31,31 @@ class Use:
     role: str
     key: str
     tags: bool = False
+    shared_key: str | None = None
+    """The name that it shares with other used columns, as Jira repeats `Labels` for each label."""
 
 
 def header_hints(options: ReadOptions) -> HeaderHints:
     given = [value for role in _OPTION_OF for value in _given(options, role)]
-    named = {fold(part) for value in given for part in (value, *value.split(","))}
+    named = {name_key(part) for value in given for part in (value, *value.split(","))}
     return HeaderHints(named=frozenset(named - {""}), usual=frozenset(FIELDS))
 
 
-def assign_roles(table: Table, options: ReadOptions) -> list[Use]:
+def assign_roles(
+    table: Table, options: ReadOptions, known_conditions: Collection[str] = ()
+) -> list[Use]:
     """Columns named in options come first, then those named like a field, then wildcards, the narrowest first."""
     header = table.header
     chosen: dict[str, list[int]] = {role: [] for role in _OPTION_OF}
     wildcards: list[tuple[str, str]] = []
+    picked_singly: set[int] = set()
     for role in _OPTION_OF:
         for value in _given(options, role):
-            for name in _names_in(value, role, header):
-                if found := _named(name, role, header):
+            for name in _names_in(value, role, table):
+                if found := _named(name, role, table):
                     chosen[role] += found
+                    if len(found) == 1:
+                        picked_singly.update(found)
                 elif role in _LISTS and ("*" in name or "?" in name):
                     wildcards.append((role, name))
                 else:
@@ -51,14 +65,19 @@ def assign_roles(table: Table, options: ReadOptions) -> list[Use]:
         if not _given(options, field):
             chosen[field] = _by_default(field, table, taken)
     for role, prefix in _PREFIXES.items():
-        chosen[role] += [i for i, name in enumerate(header) if name.lower().startswith(prefix) and i not in taken]
+        prefixed = (i for i, name in enumerate(header) if name.lower().startswith(prefix))
+        chosen[role] += [i for i in prefixed if i not in taken and i not in table.summaries]
     for role, pattern in sorted(wildcards, key=lambda pair: -len(pair[1].replace("*", ""))):
         chosen[role] += _matching(pattern, role, table, chosen)
+    if options.event_log and not chosen["id"]:
+        raise InvalidInputError(f"--event-log needs --id, the tickets' ids. {listing(header)}")
+    if not (options.conditions or options.tags):
+        chosen["condition"] += _unused_among(known_conditions, table, chosen)
     if not (chosen["text"] or chosen["condition"] or chosen["tags"]):
         raise InvalidInputError(
             f"no column holds the text or a condition. Name them with --text and --conditions. {listing(header)}"
         )
-    return _uses(chosen, header)
+    return _uses(chosen, table, picked_singly)
 
 
 def _given(options: ReadOptions, role: str) -> Sequence[str]:
@@ -66,23 +85,43 @@ def _given(options: ReadOptions, role: str) -> Sequence[str]:
     return (value,) if isinstance(value, str) else value or ()
 
 
-def _names_in(value: str, role: str, header: Sequence[str]) -> list[str]:
-    if role not in _LISTS or _named(value, role, header):
+def _names_in(value: str, role: str, table: Table) -> list[str]:
+    if role not in _LISTS or _named(value, role, table):
         return [value]
     return [part.strip() for part in value.split(",") if part.strip()] or [value]
 
 
-def _named(name: str, role: str, header: Sequence[str]) -> list[int]:
-    if name in header:
-        return [header.index(name)]
-    found = [i for i, column in enumerate(header) if fold(name) in (fold(column), fold(_key(column, role)))]
-    if len(found) > 1:
-        raise _several(role, name, [header[i] for i in found])
+def _named(name: str, role: str, table: Table) -> list[int]:
+    """The columns with this name. The exact spelling wins, which keeps `Load` and `load` apart."""
+    if name in table.header:
+        return [table.header.index(name)]
+    found = [index for index, label in enumerate(table.labels) if label and label == name]
+    if not found:
+        key = name_key(name)
+        found = [index for index in range(len(table.labels)) if key in _keys(index, role, table)]
+    is_repeated_column = len({table.labels[index] for index in found}) == 1
+    if len(found) > 1 and not (is_repeated_column and role in _LISTS):
+        raise _several(role, name, [table.header[index] for index in found])
     return found
 
 
+def _keys(index: int, role: str, table: Table) -> set[str]:
+    """The key of each name that the column goes by."""
+    names = (table.header[index], table.labels[index])
+    return {name_key(form) for name in names if name for form in (name, _key(name, role))}
+
+
+def _unused_among(names: Collection[str], table: Table, chosen: dict[str, list[int]]) -> list[int]:
+    keys = {name_key(name) for name in names}
+    used = {index for indexes in chosen.values() for index in indexes}
+    unused = (index for index in range(len(table.labels)) if index not in used)
+    return [index for index in unused if keys & _keys(index, "condition", table)]
+
+
 def _by_default(field: str, table: Table, taken: set[int]) -> list[int]:
-    found = [i for i, label in enumerate(table.labels) if fold(label) == field and i not in taken]
+    found = [
+        i for i, label in enumerate(table.labels) if name_key(label) == field and i not in taken
+    ]
     if len(found) > 1:
         raise _several(field, field, [table.header[i] for i in found])
     return found
@@ -91,11 +130,14 @@ def _by_default(field: str, table: Table, taken: set[int]) -> list[int]:
 def _matching(pattern: str, role: str, table: Table, chosen: dict[str, list[int]]) -> list[int]:
     # Only * and ? are special, since brackets are common in column names: "temp [C]".
     wildcard = re.compile(re.sub(r"(\\\*)+", ".*", re.escape(fold(pattern))).replace(r"\?", "."))
-    found = [
-        i
-        for i, column in enumerate(table.header)
-        if table.labels[i] and (wildcard.fullmatch(fold(column)) or wildcard.fullmatch(fold(_key(column, role))))
-    ]
+
+    def matches(index: int) -> bool:
+        column = table.header[index]
+        spellings = {fold(column), fold(_key(column, role)), *_keys(index, role, table)}
+        return any(map(wildcard.fullmatch, spellings))
+
+    named = (i for i, label in enumerate(table.labels) if label and i not in table.summaries)
+    found = [index for index in named if matches(index)]
     if not found:
         raise _no_column(role, pattern, table.header)
     own = ("condition", "tags") if role in ("condition", "tags") else (role,)
@@ -108,18 +150,23 @@ def _matching(pattern: str, role: str, table: Table, chosen: dict[str, list[int]
     )
 
 
-def _uses(chosen: dict[str, list[int]], header: Sequence[str]) -> list[Use]:
-    tags = set(chosen["tags"])
+def _uses(chosen: dict[str, list[int]], table: Table, picked_singly: set[int]) -> list[Use]:
+    header, tags = table.header, set(chosen["tags"])
     groups = {role: list(dict.fromkeys(chosen[role])) for role in FIELDS}
-    groups |= {"condition": sorted({*chosen["condition"], *tags}), "metadata": sorted(set(chosen["metadata"]))}
-    names = set(header)
+    groups["condition"] = sorted({*chosen["condition"], *tags})
+    groups["metadata"] = sorted(set(chosen["metadata"]))
     uses = []
     for role, indexes in groups.items():
+        names = {header[index] for index in indexes}
+        labels = Counter(table.labels[index] for index in indexes if index not in picked_singly)
         for index in indexes:
-            # `conditions.load` keeps its prefix beside a column `load`, so that neither overwrites the other.
+            # `conditions.load` keeps its prefix beside a column `load`: neither replaces the other.
             key = _key(header[index], role)
-            clashes = key in names and header.index(key) in indexes
-            uses.append(Use(index, role, header[index] if clashes else key, role == "condition" and index in tags))
+            key = header[index] if key in names else key
+            label = table.labels[index]
+            is_repeated = role in _PREFIXES and labels[label] > 1 and index not in picked_singly
+            shared_key = _key(label, role) if is_repeated else None
+            uses.append(Use(index, role, key, role == "condition" and index in tags, shared_key))
     return uses
 
 
@@ -130,12 +177,22 @@ def _key(column: str, role: str) -> str:
 
 def _several(role: str, name: str, columns: Sequence[str]) -> InvalidInputError:
     listed = ", ".join(map(repr, columns))
-    return InvalidInputError(f"several columns are named {name!r}: {listed}. Pick one with {flag(_OPTION_OF[role])}.")
+    return InvalidInputError(
+        f"several columns are named {name!r}: {listed}. Pick one with {flag(_OPTION_OF[role])}."
+    )
 
 
 def _no_column(role: str, name: str, header: Sequence[str]) -> InvalidInputError:
     hint = did_you_mean(name.replace("*", ""), header)
-    return InvalidInputError(f"{flag(_OPTION_OF[role])} {name!r} matches no column.{hint} {listing(header)}")
+    return InvalidInputError(
+        f"{flag(_OPTION_OF[role])} {name!r} matches no column.{hint} {listing(header)}"
+    )
+
+
+def spelled_alike(names: Collection[str]) -> list[str]:
+    """Those that differ from another only in case or spacing."""
+    keys = Counter(map(name_key, names))
+    return [name for name in names if keys[name_key(name)] > 1]
 
 
 def listing(header: Sequence[str]) -> str:

@@ -1,20 +1,32 @@
 """Cases from the rows of a table."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from casegraph.case_files.event_logs import repeated
 from casegraph.case_files.options import ReadOptions
 from casegraph.case_files.results import ColumnReport, Row
-from casegraph.case_files.roles import Use, assign_roles
+from casegraph.case_files.roles import Use, assign_roles, spelled_alike
 from casegraph.case_files.tables.cells import CellError, ValueSet
 from casegraph.case_files.tables.profile import Profile, decimal_of, profile_columns
-from casegraph.case_files.tables.readings import Reading, as_kept, as_tags, as_text, as_time, as_value, counted
+from casegraph.case_files.tables.readings import (
+    Reading,
+    as_id,
+    as_kept,
+    as_label,
+    as_tags,
+    as_text,
+    as_time,
+    as_value,
+)
 from casegraph.case_files.tables.table import Record, Table
 from casegraph.case_files.tables.times import TimeReader
 
 _GROUPS = {"condition": "conditions", "metadata": "metadata"}
+_PROSE = ("text", "detail")
 
 
 @dataclass(frozen=True)
@@ -26,15 +38,32 @@ class _Plan:
 class TableCases:
     """One pass learns how to read each used column. Every later pass streams the rows."""
 
-    def __init__(self, table: Table, options: ReadOptions) -> None:
+    def __init__(
+        self, table: Table, options: ReadOptions, known_conditions: Collection[str] = ()
+    ) -> None:
         self._table = table
         self._options = options
         self._times = TimeReader(options.date_format, options.tz)
-        self._uses = assign_roles(table, options)
+        self._uses = assign_roles(table, options, known_conditions)
 
     @property
     def total(self) -> int:
         return self._plan.total
+
+    @cached_property
+    def repeated_ids(self) -> dict[str, int]:
+        for use, reading in self._plan.readings:
+            if use.role == "id":
+                return repeated(reading.profile.ids)
+        return {}
+
+    def conditions_kept_apart(self) -> list[str]:
+        keys = (use.key for use, _ in self._plan.readings if use.role == "condition")
+        return spelled_alike(dict.fromkeys(keys))
+
+    def ignored_columns(self) -> list[str]:
+        used = {use.index for use in self._uses} | self._table.summaries
+        return [name for index, name in enumerate(self._table.header) if index not in used]
 
     def rows(self) -> Iterator[Row]:
         readings = self._plan.readings
@@ -45,11 +74,20 @@ class TableCases:
         for use in self._uses:
             if use.role in _GROUPS and field == f"{_GROUPS[use.role]}.{use.key}":
                 return self._table.header[use.index]
-        return " + ".join(self._table.header[use.index] for use in self._uses if use.role == field) or field
+        return (
+            " + ".join(self._table.header[use.index] for use in self._uses if use.role == field)
+            or field
+        )
 
     def notes(self) -> list[str]:
         header = self._table.header
-        notes = [f"Column {header[use.index]!r}: {r.note}." for use, r in self._plan.readings if r.note]
+        notes = [
+            f"Column {header[use.index]!r}: {r.note}." for use, r in self._plan.readings if r.note
+        ]
+        lists = Counter(use.key for use, _ in self._plan.readings if use.key == use.shared_key)
+        notes += [
+            f"The {n} columns named {key!r} are read as one list." for key, n in lists.items()
+        ]
         return [*self._table.notes, *notes]
 
     def columns(self) -> list[ColumnReport]:
@@ -57,7 +95,9 @@ class TableCases:
         for use, reading in self._plan.readings:
             used.setdefault(use.index, []).append((use.role, reading))
         na = ValueSet(self._options.na)
-        ignored = {i: Profile(name, na) for i, name in enumerate(self._table.header) if i not in used}
+        ignored = {
+            i: Profile(name, na) for i, name in enumerate(self._table.header) if i not in used
+        }
         profile_columns(self._table, list(ignored.items()))
         used |= {index: [("ignored", self._preview(profile))] for index, profile in ignored.items()}
         reports = []
@@ -67,7 +107,9 @@ class TableCases:
             filled, examples = reading.filled, tuple(reading.profile.examples)
             kind = reading.kind if filled else "empty"
             reports.append(
-                ColumnReport(name, roles, kind, filled, reading.profile.rows - filled, examples, reading.note)
+                ColumnReport(
+                    name, roles, kind, filled, reading.profile.rows - filled, examples, reading.note
+                )
             )
         return reports
 
@@ -75,13 +117,23 @@ class TableCases:
     def _plan(self) -> _Plan:
         profiles = [(use, self._profile_for(use)) for use in self._uses]
         total = profile_columns(self._table, [(use.index, profile) for use, profile in profiles])
-        decimal = decimal_of(profile for use, profile in profiles if use.role in _GROUPS and not use.tags)
-        return _Plan([(use, self._reading(use, profile, decimal)) for use, profile in profiles], total)
+        profiles = _with_repeated_columns_as_lists(profiles)
+        decimal = decimal_of(
+            profile for use, profile in profiles if use.role in _GROUPS and not use.tags
+        )
+        return _Plan(
+            [(use, self._reading(use, profile, decimal)) for use, profile in profiles], total
+        )
 
     def _profile_for(self, use: Use) -> Profile:
         missing = () if use.role == "id" else self._options.na
         unknown = self._options.unknown_cause if use.role == "cause" else ()
-        return Profile(self._table.header[use.index], ValueSet([*missing, *unknown]), dates=use.role == "time")
+        return Profile(
+            self._table.header[use.index],
+            ValueSet([*missing, *unknown]),
+            dates=use.role == "time",
+            ids=use.role == "id",
+        )
 
     def _reading(self, use: Use, profile: Profile, decimal: str | None) -> Reading:
         if use.role == "time":
@@ -92,13 +144,19 @@ class TableCases:
             return as_value(profile, self._options.decimal, decimal, self._table.point_is_usual)
         if use.role == "metadata":
             return as_kept(profile, self._options.decimal, decimal, self._table.point_is_usual)
-        if use.role == "cause" and profile.markers:
-            return as_text(profile, f"kept as causes: {counted(profile.markers)}; --unknown-cause leaves them out")
-        return as_text(profile)
+        if use.role in _PROSE:
+            return as_text(profile)
+        if use.role == "id":
+            return as_id(profile)
+        return as_label(profile, "--unknown-cause" if use.role == "cause" else None)
 
     def _preview(self, profile: Profile) -> Reading:
         """What an ignored column would be if it were picked. It never stops an import."""
-        if profile.examples and not profile.numeric and all(map(self._times.resembles, profile.examples)):
+        if (
+            profile.examples
+            and not profile.numeric
+            and all(map(self._times.resembles, profile.examples))
+        ):
             return Reading("time", profile, str, profile.filled)
         if profile.longest > 80 and not profile.lists:
             return as_text(profile)
@@ -118,11 +176,36 @@ class TableCases:
             if value is None:
                 continue
             if use.role in _GROUPS:
-                fields.setdefault(_GROUPS[use.role], {})[use.key] = value
+                group = fields.setdefault(_GROUPS[use.role], {})
+                if use.key == use.shared_key:
+                    items = value if isinstance(value, list) else [value]
+                    value = list(dict.fromkeys([*group.get(use.key, ()), *items]))
+                group[use.key] = value
             elif use.role in fields:
                 fields[use.role] += "\n" + value
             else:
                 fields[use.role] = value
         if not (fields or problems):
-            problems.append(("row", "has values only in columns that are not imported. Delete it, or pass --skip-bad."))
+            problems.append(
+                (
+                    "row",
+                    "has values only in columns that are not imported. Delete it, or pass --skip-bad.",
+                )
+            )
         return Row(record.place, fields, tuple(problems))
+
+
+def _with_repeated_columns_as_lists(
+    profiles: list[tuple[Use, Profile]],
+) -> list[tuple[Use, Profile]]:
+    """Columns of one name are one list. Two measurements that share a name stay two."""
+    measured = {use.shared_key for use, profile in profiles if profile.numeric and not use.tags}
+    settled = []
+    for use, profile in profiles:
+        if use.shared_key is None or use.shared_key in measured:
+            settled.append((use, profile))
+        else:
+            settled.append(
+                (replace(use, key=use.shared_key, tags=use.role == "condition"), profile)
+            )
+    return settled

@@ -1,16 +1,26 @@
 """Facts from the rows of a table."""
 
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
-from casegraph.case_files.fact_names import CHOICES, NUMBERS, REQUIRED, TIMES, choice_of, fields_of, metadata_key
+from casegraph.case_files.fact_names import (
+    CHOICES,
+    NUMBERS,
+    REQUIRED,
+    TIMES,
+    choice_of,
+    fields_of,
+    metadata_key,
+)
 from casegraph.case_files.fact_values import ValueReader, is_number, json_in, number_of
 from casegraph.case_files.options import ReadOptions
 from casegraph.case_files.results import Row
 from casegraph.case_files.roles import listing
-from casegraph.case_files.tables.cells import CellError, Unreadable, ValueSet, is_marker, shown, text_of
+from casegraph.case_files.tables.cells import CellError, Unreadable, ValueSet, shown, text_of
+from casegraph.case_files.tables.markers import is_marker, is_sure_marker
 from casegraph.case_files.tables.profile import Profile, decimal_of
-from casegraph.case_files.tables.readings import as_kept, as_time, counted, decimal_mark
+from casegraph.case_files.tables.readings import as_kept, as_label, as_time, counted, decimal_mark
 from casegraph.case_files.tables.table import Record, Table, label_of
 from casegraph.case_files.tables.times import TimeReader
 from casegraph.errors import InvalidInputError
@@ -28,21 +38,42 @@ class TableFacts:
         self._fields = fields_of(table.labels, "column")
         self._at = {field: index for index, field in enumerate(self._fields) if field}
         # Parquet's struct and map columns arrive spread, one column a key.
-        spread = [i for i, name in enumerate(table.header) if name.lower().startswith(_INSIDE_VALUE)]
+        spread = [
+            i for i, name in enumerate(table.header) if name.lower().startswith(_INSIDE_VALUE)
+        ]
         self._spread = set() if "value" in self._at else set(spread)
-        if missing := [name for name in REQUIRED if name not in self._at and not (name == "value" and self._spread)]:
+        if missing := [
+            name
+            for name in REQUIRED
+            if name not in self._at and not (name == "value" and self._spread)
+        ]:
             raise InvalidInputError(
                 f"there is no {' or '.join(map(repr, missing))} column. A table of facts needs subject, predicate "
                 f"and value. {listing(table.header)}"
             )
         self._profiles = self._profile()
-        self._decimal = decimal_of(self._profiles[i] for f, i in self._at.items() if f in ("value", *NUMBERS))
-        self._values = ValueReader(self._mark(self._profiles[self._at["value"]]) if "value" in self._at else ".")
+        self._decimal = decimal_of(
+            self._profiles[i] for f, i in self._at.items() if f in ("value", *NUMBERS)
+        )
+        self._values = ValueReader(
+            self._mark(self._profiles[self._at["value"]]) if "value" in self._at else "."
+        )
         self._notes: dict[str, None] = {}
         self._readers = [self._reader(index) for index in range(len(table.header))]
 
     def rows(self) -> list[Row]:
-        return [self._row(record) for record in self._table.records()]
+        rows = []
+        valueless: Counter[str] = Counter()
+        for record in self._table.records():
+            value = None if record.fault or self._spread else record.cells[self._at["value"]]
+            if is_sure_marker(value):
+                valueless[str(value)] += 1
+            else:
+                rows.append(self._row(record))
+        if valueless:
+            note = f"Passed over the rows whose value is missing: {counted(valueless)}."
+            self._notes[f'{note} Quote marks in the cell, as in "N/A", keep text.'] = None
+        return rows
 
     def notes(self) -> list[str]:
         """Complete once the rows have been read."""
@@ -55,7 +86,11 @@ class TableFacts:
         ]
         return [
             *self._table.notes,
-            *([f"Kept as metadata, since facts have no such field: {', '.join(kept)}."] if kept else []),
+            *(
+                [f"Kept as metadata, since facts have no such field: {', '.join(kept)}."]
+                if kept
+                else []
+            ),
             *self._notes,
             *(f"Column {header[self._at['value']]!r}: {note}." for note in self._values.notes()),
         ]
@@ -63,8 +98,13 @@ class TableFacts:
     def _profile(self) -> list[Profile]:
         header = self._table.header
         # One file writes its dates one way, so either column can settle the order of day and month for both.
-        dates = Profile(" and ".join(header[self._at[f]] for f in TIMES if f in self._at), self._na, dates=True)
-        profiles = [dates if f in TIMES else Profile(header[i], self._na) for i, f in enumerate(self._fields)]
+        dates = Profile(
+            " and ".join(header[self._at[f]] for f in TIMES if f in self._at), self._na, dates=True
+        )
+        profiles = [
+            dates if f in TIMES else Profile(header[i], self._na)
+            for i, f in enumerate(self._fields)
+        ]
         for record in self._table.records():
             if not record.fault:
                 for field, profile, cell in zip(self._fields, profiles, record.cells, strict=True):
@@ -74,28 +114,34 @@ class TableFacts:
 
     def _context(self, record: Record) -> tuple[Any, Any]:
         unit = record.cells[self._at["unit"]] if "unit" in self._at else None
-        return record.cells[self._at["predicate"]], None if is_marker(unit) or unit in self._na else unit
+        return record.cells[self._at["predicate"]], None if is_marker(
+            unit
+        ) or unit in self._na else unit
 
     def _mark(self, profile: Profile) -> str:
-        return self._options.decimal or decimal_mark(profile, self._decimal, self._table.point_is_usual)
+        return self._options.decimal or decimal_mark(
+            profile, self._decimal, self._table.point_is_usual
+        )
 
     def _reader(self, index: int) -> Callable[[Any], Any]:
         field, profile = self._fields[index], self._profiles[index]
         if field in TIMES:
             reading = as_time(profile, TimeReader(self._options.date_format, self._options.tz))
         elif field is None:
-            reading = as_kept(profile, self._options.decimal, self._decimal, self._table.point_is_usual)
+            reading = as_kept(
+                profile, self._options.decimal, self._decimal, self._table.point_is_usual
+            )
         elif field in NUMBERS:
             mark = self._mark(profile)
             self._note(profile, profile.markers and f"read as missing: {counted(profile.markers)}")
             return lambda cell: None if is_marker(cell) else number_of(cell, mark)
         elif field in CHOICES:
-            return lambda cell: choice_of(text_of(cell))
+            return lambda cell: None if is_sure_marker(cell) else choice_of(text_of(cell))
         elif field == "metadata":
             return _object_in
         else:
-            self._note(profile, profile.markers and f"kept as words, unless listed in --na: {counted(profile.markers)}")
-            return label_of
+            self._note(profile, as_label(profile, "--na").note)
+            return lambda cell: None if is_sure_marker(cell) else label_of(cell)
         self._note(profile, reading.note)
         return reading.read
 
@@ -108,7 +154,9 @@ class TableFacts:
             return Row(record.place, {}, (("row", record.fault),))
         fields: dict[str, Any] = {}
         problems = []
-        for index, (name, field, cell) in enumerate(zip(self._table.header, self._fields, record.cells, strict=True)):
+        for index, (name, field, cell) in enumerate(
+            zip(self._table.header, self._fields, record.cells, strict=True)
+        ):
             if cell is None or (field != "id" and cell in self._na):
                 continue
             try:
@@ -126,7 +174,9 @@ class TableFacts:
             if index in self._spread:
                 fields.setdefault("value", {})[name[len(_INSIDE_VALUE) :]] = value
             elif field in (None, "metadata"):
-                fields.setdefault("metadata", {}).update(value if field else {metadata_key(name): value})
+                fields.setdefault("metadata", {}).update(
+                    value if field else {metadata_key(name): value}
+                )
             else:
                 fields[str(field)] = value
         return Row(record.place, fields, tuple(problems))

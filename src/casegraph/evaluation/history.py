@@ -7,16 +7,17 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from casegraph.case_files import CaseFile, ReadOptions, Row
+from casegraph.case_files import ReadOptions
 from casegraph.errors import BadRowsError, InvalidInputError
 from casegraph.evaluation.results import Split
 from casegraph.graph_model.curation import Curation
-from casegraph.graph_model.validation import FieldError
+from casegraph.graph_model.names import name_key
+from casegraph.graph_model.spellings import Spellings
 from casegraph.graph_model.values import EPOCH, Conditions
-from casegraph.recording.import_rows import Incoming, RowReader
+from casegraph.recording.case_source import PROBLEMS_IN_AN_ERROR, CaseSource
+from casegraph.recording.import_rows import Incoming
 
 Source = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
-_PROBLEMS_SHOWN = 20
 
 
 class Solved(NamedTuple):
@@ -39,6 +40,8 @@ class HistoryReader:
     notes: list[str] = field(default_factory=list)
     curation: Curation = field(default_factory=Curation)
     """The aliases and ignored conditions that exports carried."""
+    _spellings: Spellings = field(default_factory=lambda: Spellings({}))
+    """Shared by the past and the new cases, so that both spell each name alike."""
 
     def read(self, source: Source, label: str) -> list[Solved]:
         """The cases in the order of the source. `label` names it where it is not a file."""
@@ -48,50 +51,56 @@ class HistoryReader:
             episode, case = row.episode, row.case
             if row.curation:
                 self.curation = self.curation.joined(row.curation)
-            if self.scene not in (None, episode.scene):
+            is_other_scene = self.scene and name_key(self.scene) != name_key(episode.scene)
+            if episode.repeat or is_other_scene:
                 continue
             if episode.cause is None:
                 unsolved += 1
                 continue
             time = case.time if case else episode.time
             known = episode.conditions_when_confirmed
-            cases.append(Solved(episode.id, episode.scene, time, episode.text, known, episode.cause))
+            cases.append(
+                Solved(episode.id, episode.scene, time, episode.text, known, episode.cause)
+            )
         if not cases:
             where = f" in scene {self.scene!r}" if self.scene else ""
             hint = " For a table, name its column with --cause." if unsolved else ""
             raise InvalidInputError(f"No case of {name}{where} has a confirmed cause.{hint}")
         if unsolved:
-            self.notes.append(f"Left out {unsolved:,} of the cases in {name}, for want of a confirmed cause.")
+            self.notes.append(
+                f"Left out {unsolved:,} of the cases in {name}, for want of a confirmed cause."
+            )
         return cases
 
     def _rows(self, source: Source, name: str) -> list[Incoming]:
-        file = None
-        if isinstance(source, str | os.PathLike):
-            file = CaseFile(Path(source), self.options or ReadOptions())
-            rows: Iterable[Row] = file.rows()
-        elif isinstance(source, Mapping) or not isinstance(source, Iterable):
+        if isinstance(source, Mapping) or not isinstance(source, os.PathLike | Iterable):
             raise InvalidInputError("Pass a path or a list of cases.")
-        else:
-            given: Iterable[Any] = source
-            rows = (Row(f"row {at}", fields) for at, fields in enumerate(given, 1))
-        reader, problems = RowReader(self.scene, self.scrub_secrets, EPOCH), []
+        problems: list[str] = []
+        cases = CaseSource(
+            Path(source) if isinstance(source, str | os.PathLike) else source,
+            self.options,
+            scene=self.scene,
+            scrub_secrets=self.scrub_secrets,
+            now=EPOCH,
+            spellings=self._spellings,
+            problems=problems,
+            prefix=f"{name}, ",
+        )
         found: dict[str, Incoming] = {}
-        for row in rows:
-            try:
-                if row.problems:
-                    raise FieldError(list(row.problems))
-                incoming = reader.read(row.place, row.fields)
-                first = found.setdefault(incoming.episode.id, incoming)
-                if first.episode != incoming.episode:
-                    raise InvalidInputError(f"id: {first.episode.id!r} is also on {first.place}, with other content")
-            except InvalidInputError as error:
-                problems.append(f"{name}, {row.place}: {error}")
+        for incoming in cases.read():
+            first = found.setdefault(incoming.episode.id, incoming)
+            if first.episode != incoming.episode:
+                problems.append(
+                    f"{incoming.place}: id: {first.episode.id!r} is also on {first.place}, with "
+                    "other content. If each row is a change to one ticket, pass --event-log."
+                )
         if problems and not self.skip_bad:
-            raise BadRowsError(problems[:_PROBLEMS_SHOWN], len(problems))
+            raise BadRowsError(problems[:PROBLEMS_IN_AN_ERROR], len(problems))
         if problems:
-            self.notes.append(f"Left out {len(problems):,} of the rows in {name} as bad. The first is {problems[0]}")
-        if file:
-            self.notes += [f"{name}: {note}" for note in file.notes()]
+            self.notes.append(
+                f"Left out {len(problems):,} of the rows in {name} as bad. The first is {problems[0]}"
+            )
+        self.notes += [f"{name}: {note}" for note in cases.notes()]
         return list(found.values())
 
 

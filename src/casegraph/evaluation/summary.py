@@ -26,14 +26,21 @@ def setup(scene: SceneEvaluation) -> str:
 
 def methods(scores: Scores) -> Table:
     rows: list[tuple[str, ...]] = [("casegraph", percent(scores.top1), percent(scores.top3))]
-    for name, found in (("Text only", scores.text_only), ("Commonest cause", scores.commonest_cause)):
-        rows.append((name, percent(found.top1), percent(found.top3)) if found else (name, "no text", ""))
+    for name, found in (
+        ("Text only", scores.text_only),
+        ("Commonest cause", scores.commonest_cause),
+    ):
+        rows.append(
+            (name, percent(found.top1), percent(found.top3)) if found else (name, "no text", "")
+        )
     return ("Method", "Top-1", "Top-3"), rows
 
 
 def coverage(scores: Scores) -> Table:
     points = scores.coverage[(len(scores.coverage) - 1) % 2 :: 2]
-    rows: list[tuple[str, ...]] = [(f"{p.coverage:.0%}", f"{p.threshold:.2f}", percent(p.accuracy)) for p in points]
+    rows: list[tuple[str, ...]] = [
+        (f"{p.coverage:.0%}", f"{p.threshold:.2f}", percent(p.accuracy)) for p in points
+    ]
     return ("Coverage, surest first", "Probability at least", "Top-1"), rows
 
 
@@ -52,7 +59,17 @@ def scenes(evaluation: Evaluation) -> Table:
         )
         for each in evaluation.scenes
     ]
-    return ("Scene", "Asked", "Top-1", "Top-3", "Text only", "Commonest", "Calibration", "Abstained", "Unseen"), rows
+    return (
+        "Scene",
+        "Asked",
+        "Top-1",
+        "Top-3",
+        "Text only",
+        "Commonest",
+        "Calibration",
+        "Abstained",
+        "Unseen",
+    ), rows
 
 
 def findings(evaluation: Evaluation) -> list[str]:
@@ -64,9 +81,13 @@ def findings(evaluation: Evaluation) -> list[str]:
         lines[-1] += f" Top-1 on the rest: {percent(evaluation.top1_when_answered)}."
     lines.append(f"Cause never seen in the past: {evaluation.unseen:,} of {evaluation.asked:,}.")
     if unseen := tuple(cause for each in evaluation.scenes for cause in each.unseen_causes):
-        lines[-1] += f" These count as wrong, and it abstained on {evaluation.unseen_abstained:,}: {_some(unseen)}."
+        lines[-1] += (
+            f" These count as wrong, and it abstained on {evaluation.unseen_abstained:,}: {_some(unseen)}."
+        )
     if len(unseen) > 10:
-        lines.append("If those are new wordings of old causes, import the cases and run `casegraph causes suggest`.")
+        lines.append(
+            "If those are new wordings of old causes, import the cases and run `casegraph causes suggest`."
+        )
     if evaluation.asked < _FEW:
         lines.append(f"With only {evaluation.asked:,} asked, these figures are rough.")
     return lines
@@ -85,10 +106,12 @@ def leaks(scene: SceneEvaluation) -> list[str]:
             f"To ignore in your memory: {shlex.join(['casegraph', 'ignore', *names, '--scene', scene.scene])}",
         ]
     if len(names) < len(scene.leaks):
-        lines.append("Use text that was written before the cause was known. For a table, --text chooses its column.")
+        lines.append(
+            "Use text that was written before the cause was known. For a table, --text chooses its column."
+        )
     return lines
 
 
 def _some(names: tuple[str, ...], count: int = 5) -> str:
-    shown = ", ".join(name if len(name) <= 60 else name[:59] + "…" for name in names[:count])
+    shown = ", ".join(name if len(name) <= 60 else name[:57] + "..." for name in names[:count])
     return shown + (f" and {len(names) - count:,} more" if len(names) > count else "")

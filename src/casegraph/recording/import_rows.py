@@ -3,7 +3,7 @@
 import random
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from datetime import datetime
+from datetime import datetime, time, tzinfo
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from casegraph.errors import ConflictError
@@ -12,8 +12,10 @@ from casegraph.graph_model.curation import Curation
 from casegraph.graph_model.exchange import curation_in, from_export
 from casegraph.graph_model.inputs import Case, accept
 from casegraph.graph_model.models import Episode
+from casegraph.graph_model.spellings import NameKind, Spellings
 from casegraph.graph_model.store import NewEpisode
 from casegraph.graph_model.values import Conditions
+from casegraph.recording.recorder import ACTOR
 
 if TYPE_CHECKING:
     from casegraph.recording.leaks import Leak
@@ -28,24 +30,50 @@ class Incoming(NamedTuple):
     episode: Episode
     case: Case | None
     curation: Curation | None = None
+    respelled: bool = False
+    """Whether a name took the tenant's spelling. The write hash is of the row as given."""
 
-    def applied_to(self, existing: Episode | None, curation: Curation, *, update: bool, now: datetime) -> Episode:
+    @property
+    def content_hash(self) -> str:
+        """Equal for cases that differ only in how they spelled a name."""
+        return self.case.write_hash() if self.case and self.respelled else self.episode.write_hash
+
+    def names(self) -> set[tuple[NameKind, str]]:
+        episode = self.episode
+        names: set[tuple[NameKind, str]] = {("scene", episode.scene)}
+        names.update(("condition", name) for name in episode.decisions[-1].conditions)
+        if episode.cause:
+            names.add(("cause", episode.cause))
+        return names
+
+    def applied_to(
+        self, existing: Episode | None, curation: Curation, *, update: bool, now: datetime
+    ) -> Episode:
         """The episode after this row: `existing` itself if the row repeats it."""
         episode = steps.with_aliases(self.episode, curation)
         if existing is None:
             return episode
         if self.case:
-            if existing.write_hash == self.episode.write_hash:
-                return existing
+            same_hash = existing.write_hash == self.episode.write_hash
+            if same_hash or _only_spelled_otherwise(self.case, existing, curation):
+                # Earlier versions stored a repeated row without marking it.
+                unmarked = self.episode.repeat and not existing.repeat
+                return steps.revised(existing, repeat=True) if unmarked else existing
         elif episode.model_copy(update={"version": existing.version}) == existing:
             return existing
         if not update:
-            raise ConflictError(f"{existing.id!r} is already stored with different content; --update replaces it")
+            raise ConflictError(
+                f"{existing.id!r} is already stored with different content; --update replaces it"
+            )
         if self.case:
             return steps.update_case(existing, self.case, curation, episode.write_hash, now)
         if _steps(existing) - _steps(self.episode):
-            raise ConflictError(f"{existing.id!r} has steps that this export lacks, and replacing it would lose them")
-        return episode.model_copy(update={"version": max(self.episode.version, existing.version + 1)})
+            raise ConflictError(
+                f"{existing.id!r} has steps that this export lacks, and replacing it would lose them"
+            )
+        return episode.model_copy(
+            update={"version": max(self.episode.version, existing.version + 1)}
+        )
 
 
 class Packed(NamedTuple):
@@ -58,15 +86,17 @@ class Packed(NamedTuple):
 
     @classmethod
     def of(cls, incoming: Incoming) -> "Packed":
-        place, episode, case, _ = incoming
-        return cls(place, NewEpisode.of(episode), tuple(case.model_fields_set) if case else None)
+        given = tuple(incoming.case.model_fields_set) if incoming.case else None
+        return cls(incoming.place, NewEpisode.of(incoming.episode), given)
 
     def unpacked(self) -> Incoming:
-        episode = Episode.model_validate_json(self.new.record)
+        episode = Episode.from_record(self.new.record)
         if self.given is None:
             return Incoming(self.place, episode, None)
         values = vars(episode.decisions[0]) | vars(episode)
-        return Incoming(self.place, episode, Case.model_construct(**{name: values[name] for name in self.given}))
+        return Incoming(
+            self.place, episode, Case.model_construct(**{name: values[name] for name in self.given})
+        )
 
     def with_aliases(self, curation: Curation) -> NewEpisode:
         new = self.new
@@ -75,16 +105,41 @@ class Packed(NamedTuple):
         return NewEpisode.of(steps.with_aliases(self.unpacked().episode, curation))
 
 
+def _only_spelled_otherwise(case: Case, existing: Episode, curation: Curation) -> bool:
+    """Whether this case, already in the tenant's spellings, is the one that opened the episode."""
+    if case.write_hash() == existing.write_hash:
+        return True
+    recorded_by = existing.decisions[0].recorded_by
+    opened = steps.open_episode(case, existing.id, existing.write_hash, existing.time, recorded_by)
+    opened = steps.with_aliases(opened, curation)
+    return opened.model_copy(update={"version": existing.version}) == existing
+
+
 def _steps(episode: Episode) -> set[tuple[object, ...]]:
     found: set[tuple[object, ...]] = {(decision.id,) for decision in episode.decisions}
-    found |= {(decision.id, outcome.id) for decision in episode.decisions for outcome in decision.outcomes}
-    return found | {(each.time, each.write_hash, None) for each in episode.proposals + episode.confirmations}
+    found |= {
+        (decision.id, outcome.id) for decision in episode.decisions for outcome in decision.outcomes
+    }
+    return found | {
+        (each.time, each.write_hash, None) for each in episode.proposals + episode.confirmations
+    }
 
 
 class RowReader:
     """Reads the rows of one source, in order."""
 
-    def __init__(self, scene: str | None, scrub_secrets: bool, now: datetime) -> None:
+    def __init__(
+        self,
+        scene: str | None,
+        scrub_secrets: bool,
+        now: datetime,
+        zone: tzinfo,
+        spellings: Spellings,
+    ) -> None:
+        self._spellings = spellings
+        self._actor = ACTOR.get()
+        self.repeats = 0
+        self._zone = zone
         self._scene = scene
         self._scrub = scrub_secrets
         self._now = now
@@ -93,17 +148,41 @@ class RowReader:
     def read(self, place: str, fields: Mapping[str, Any]) -> Incoming:
         if isinstance(fields, Mapping):
             if "trajectory" in fields:
-                episode = from_export(fields, scrub_secrets=self._scrub)
-                return Incoming(place, episode, None, curation_in(fields))
+                return self._exported(place, fields)
             if self._scene is not None and fields.get("scene") is None:
                 fields = {**fields, "scene": self._scene}
-        case = accept(Case, fields, scrub_secrets=self._scrub)
-        write_hash, id = case.write_hash(), case.id
-        if id is None:
-            # Identical tickets are all kept, and a second import of the file gives them the same ids.
+        given = accept(Case, fields, scrub_secrets=self._scrub)
+        write_hash = given.write_hash()
+        # Identical tickets are all kept, and a second import of the file gives them the same ids.
+        copy = 1
+        if given.id is None:
             self._equal_rows[write_hash] += 1
-            id = f"{write_hash[:20]}-{self._equal_rows[write_hash]}"
-        return Incoming(place, steps.open_episode(case, id, write_hash, self._now), case)
+            copy = self._equal_rows[write_hash]
+        id = given.id or f"{write_hash[:20]}-{copy}"
+        case = self._spellings.case(given)
+        episode = steps.open_episode(case, id, write_hash, self._now, self._actor)
+        if copy > 1 and self._has_time_of_day(case):
+            self.repeats += 1
+            episode = episode.model_copy(update={"repeat": True})
+        return Incoming(place, episode, case, respelled=case is not given)
+
+    def _exported(self, place: str, fields: Mapping[str, Any]) -> Incoming:
+        given = from_export(fields, scrub_secrets=self._scrub)
+        episode = self._spellings.exported(given)
+        curation = curation_in(fields)
+        if curation and episode.scene != given.scene:
+            renamed = {given.scene: episode.scene}
+            curation = Curation(
+                aliases={renamed.get(scene, scene): of for scene, of in curation.aliases.items()},
+                ignored={renamed.get(scene, scene): of for scene, of in curation.ignored.items()},
+            )
+        return Incoming(place, episode, None, curation)
+
+    def _has_time_of_day(self, case: Case) -> bool:
+        """Equal incidents happen on one day, but hardly at one moment. Midnight is a bare date."""
+        if case.time is None:
+            return False
+        return case.time.astimezone(self._zone).time() != time()
 
 
 class LeakSample:
@@ -116,11 +195,9 @@ class LeakSample:
 
     def add(self, episodes: Iterable[Episode]) -> None:
         for episode in episodes:
-            if episode.cause:
-                kept, case = (
-                    self._cases[episode.scene],
-                    (episode.text, episode.conditions_when_confirmed, episode.cause),
-                )
+            if episode.cause and not episode.repeat:
+                kept = self._cases[episode.scene]
+                case = (episode.text, episode.conditions_when_confirmed, episode.cause)
                 self._offered[episode.scene] += 1
                 if len(kept) < _LEAK_SAMPLE:
                     kept.append(case)
@@ -132,4 +209,6 @@ class LeakSample:
             return {}
         from casegraph.recording.leaks import find_leaks
 
-        return {scene: leaks for scene, cases in self._cases.items() if (leaks := find_leaks(cases))}
+        return {
+            scene: leaks for scene, cases in self._cases.items() if (leaks := find_leaks(cases))
+        }

@@ -1,32 +1,35 @@
-"""Imports in two passes: check every row, then write them in batches. A rerun finishes an interrupted import."""
+"""Imports in two passes: check every row, then write them in batches.
 
-import os
-import pickle
+A rerun finishes an interrupted import.
+"""
+
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from casegraph.case_files import CaseFile, ColumnReport, ReadOptions, Row
+from casegraph.case_files import ColumnReport, ReadOptions
 from casegraph.errors import BadRowsError, ConflictError, InvalidInputError
 from casegraph.graph_model.curation import CURATION_KEY, Curation
 from casegraph.graph_model.models import Episode
+from casegraph.graph_model.paging import in_batches
+from casegraph.graph_model.spellings import Spellings
 from casegraph.graph_model.store import NewEpisode, Wanted
-from casegraph.graph_model.validation import FieldError
+from casegraph.recording.case_source import PROBLEMS_IN_AN_ERROR, CaseSource, Source
+from casegraph.recording.case_source import sources_of as sources_of
 from casegraph.recording.curating import curate
 from casegraph.recording.draft import Draft
-from casegraph.recording.import_rows import Incoming, LeakSample, Packed, RowReader
+from casegraph.recording.import_rows import Incoming, LeakSample, Packed
+from casegraph.recording.import_spool import Partition, Spool
+from casegraph.recording.naming import Naming
 from casegraph.recording.writer import Writer
 
 if TYPE_CHECKING:
     from casegraph.recording.leaks import Leak
 
-Source = Path | Iterable[Mapping[str, Any]]
-Shelf = tuple[str, int, int] | None
-"""The scene, year and month of rows that go straight to the cold tier."""
 Progress = Callable[[str, int, int | None], None]
 """Called with the stage, the rows done in it, and their total where that is known."""
 
@@ -35,10 +38,9 @@ def no_progress(stage: str, done: int, total: int | None) -> None:
     pass
 
 
-_COLD_ROWS = 32_768
+# A batch is one transaction, which other writers wait for.
 _BATCH_ROWS = 1_000
 _BATCH_BYTES = 1_000_000
-_PROBLEMS_IN_AN_ERROR = 20
 
 
 @dataclass(frozen=True)
@@ -76,144 +78,181 @@ class Import:
     _seen: dict[str, str] = field(default_factory=dict)
     """The hash and the place of each id's first row, in one string, as there may be millions."""
     _holders: dict[str, str] = field(default_factory=dict)
+    """The episode that each decision id belongs to."""
     _columns: dict[str, Sequence[ColumnReport]] = field(default_factory=dict)
     _notes: list[str] = field(default_factory=list)
     _curation: Curation = field(default_factory=Curation)
     _erased_wordings: set[tuple[str, str]] = field(default_factory=set)
 
     def run(self, sources: Sequence[Source], *, dry_run: bool, skip_bad: bool) -> ImportReport:
-        # The file has no name and is read only by this process, so pickle is safe.
-        with tempfile.TemporaryFile() as spool:
-            shelves: dict[Shelf, list[int]] = defaultdict(list)
-            sample = LeakSample()
-            for batch in self._batches(sources, sample if dry_run else None):
-                for shelf, rows in self._to_write(batch).items():
-                    shelves[shelf].append(spool.tell())
-                    pickle.dump([(place, given, *new) for place, new, given in rows], spool)
-                self.progress("Checking", self._planned.total() + len(self._problems), None)
+        sample = LeakSample()
+        naming = Naming(self.writer)
+        spellings = naming.spellings()
+        with tempfile.TemporaryFile() as file:
+            spool = Spool(file)
+            self._check(self._rows(sources, spellings, sample if dry_run else None), spool)
             if self._problems and not (skip_bad or dry_run):
-                raise BadRowsError(self._problems[:_PROBLEMS_IN_AN_ERROR], len(self._problems))
-            done = self._planned if dry_run else self._write(spool, shelves)
-        problems = tuple(self._problems)
-        counts = done["added"], done["updated"], done["unchanged"], len(problems), done["erased"]
-        return ImportReport(*counts, problems, self._columns, tuple(self._notes), sample.leaks())
+                raise BadRowsError(self._problems[:PROBLEMS_IN_AN_ERROR], len(self._problems))
+            if dry_run:
+                effects = self._planned
+            else:
+                self._forget_unwritten_names(spellings, spool)
+                naming.save(spellings)
+                effects = self._write(spool)
+        return ImportReport(
+            added=effects["added"],
+            updated=effects["updated"],
+            unchanged=effects["unchanged"],
+            skipped=len(self._problems),
+            erased=effects["erased"],
+            problems=tuple(self._problems),
+            columns=self._columns,
+            notes=tuple(self._notes),
+            leaks=sample.leaks(),
+        )
 
-    def _batches(self, sources: Sequence[Source], sample: LeakSample | None) -> Iterator[list[Packed]]:
-        batch: list[Packed] = []
-        size = 0
+    def _rows(
+        self, sources: Sequence[Source], spellings: Spellings, sample: LeakSample | None
+    ) -> Iterator[Packed]:
+        """The first good row of each id."""
         for source in sources:
-            for incoming, packed in self._read(source, named=len(sources) > 1):
-                if self._is_first(incoming, packed.new.record):
-                    batch.append(packed)
-                    size += len(packed.new.record)
+            for incoming in self._read(source, spellings, named=len(sources) > 1):
+                try:
+                    row = Packed.of(incoming)
+                except InvalidInputError as error:
+                    self._problems.append(f"{incoming.place}: {error}")
+                    continue
+                if incoming.curation:
+                    self._curation = self._curation.joined(incoming.curation)
+                if self._is_first(incoming, row.new.record):
                     if sample:
                         sample.add([incoming.episode])
-                if len(batch) >= _BATCH_ROWS or size >= _BATCH_BYTES:
-                    yield batch
-                    batch, size = [], 0
-        yield batch
+                    yield row
 
-    def _read(self, source: Source, named: bool) -> Iterator[tuple[Incoming, Packed]]:
-        reader = RowReader(self.scene, self.scrub_secrets, self.now)
-        file = CaseFile(source, self.options or ReadOptions()) if isinstance(source, Path) else None
-        if file is None and self.options:
-            raise InvalidInputError("`options` say how to read files, and cannot be used with rows.")
-        given: Iterable[Any] = () if isinstance(source, Path) else source
-        rows = file.rows() if file else (Row(f"row {at}", row, ()) for at, row in enumerate(given, 1))
-        for row in rows:
-            place = f"{source}, {row.place}" if named else row.place
-            try:
-                if row.problems:
-                    raise FieldError(list(row.problems))
-                incoming = reader.read(place, row.fields)
-                packed = Packed.of(incoming)
-            except FieldError as error:
-                faults = [(file.column_of(name) if file and name else name, why) for name, why in error.faults]
-                self._problems.append(f"{place}: {FieldError(faults)}")
-            except InvalidInputError as error:
-                self._problems.append(f"{place}: {error}")
-            else:
-                self._curation = self._curation.joined(incoming.curation) if incoming.curation else self._curation
-                yield incoming, packed
-        if file:
-            self._notes += [f"{source}: {note}" if named else note for note in file.notes()]
-            if columns := file.columns():
-                self._columns[str(source)] = columns
+    def _read(self, source: Source, spellings: Spellings, named: bool) -> Iterator[Incoming]:
+        if self.options and not isinstance(source, Path):
+            raise InvalidInputError(
+                "`options` say how to read files, and cannot be used with rows."
+            )
+        cases = CaseSource(
+            source,
+            self.options,
+            scene=self.scene,
+            scrub_secrets=self.scrub_secrets,
+            now=self.now,
+            spellings=spellings,
+            problems=self._problems,
+            prefix=f"{source}, " if named else "",
+        )
+        yield from cases.read()
+        self._notes += [f"{source}: {note}" if named else note for note in cases.notes()]
+        if columns := cases.columns():
+            self._columns[str(source)] = columns
 
     def _is_first(self, incoming: Incoming, record: bytes) -> bool:
-        id, content = incoming.episode.id, hash(incoming.episode.write_hash if incoming.case else record)
+        id = incoming.episode.id
+        content = hash(incoming.content_hash if incoming.case else record)
         if id not in self._seen:
             self._seen[id] = f"{content} {incoming.place}"
             return True
-        first, _, place = self._seen[id].partition(" ")
-        if int(first) == content:
+        first_content, _, first_place = self._seen[id].partition(" ")
+        if int(first_content) == content:
             self._planned["unchanged"] += 1
         else:
-            self._problems.append(f"{incoming.place}: id: {id!r} is also on {place}, with different content")
+            self._problems.append(
+                f"{incoming.place}: id: {id!r} is also on {first_place}, with different content. "
+                "If one file has a row for each change to a ticket, pass --event-log. A later "
+                "file is imported on its own, with --update."
+            )
         return False
 
-    def _to_write(self, batch: list[Packed]) -> dict[Shelf, list[Packed]]:
+    def _check(self, rows: Iterator[Packed], spool: Spool) -> None:
+        """Plans what each row will do, and spools those that change something."""
+        for batch in _batches(rows):
+            # Small rows may name large stored episodes, so the store may ask for smaller batches.
+            for to_write in in_batches(batch, self._plan, _BATCH_ROWS):
+                for partition, kept in to_write.items():
+                    spool.add(partition, kept)
+            self.progress("Checking", self._planned.total() + len(self._problems), None)
+
+    def _plan(self, batch: Sequence[Packed]) -> dict[Partition | None, list[Packed]]:
         draft = self.writer.read(_wanted(batch))
         self._holders.update(draft.snapshot.decisions)
-        kept: dict[Shelf, list[Packed]] = defaultdict(list)
+        to_write: dict[Partition | None, list[Packed]] = defaultdict(list)
         for row in batch:
-            new = row.new
-            if new.id in draft.erased:
-                self._planned["erased"] += 1
-                self._erased_wordings |= row.unpacked().episode.wordings
-                continue
             try:
-                for decision in new.later_decisions:
-                    if (holder := self._holders.setdefault(decision, new.id)) != new.id:
-                        raise ConflictError(f"its decision {decision!r} already belongs to episode {holder!r}")
-                effect = self._applied(row, draft)[1] if new.id in draft.snapshot.episodes else "added"
+                effect = self._planned_effect(row, draft)
             except ConflictError as error:
                 self._problems.append(f"{row.place}: id: {error}")
                 continue
             self._planned[effect] += 1
-            if effect != "unchanged":
-                cold = self.to_cold and effect == "added" and new.cause
-                kept[(new.scene, new.year, new.month) if cold else None].append(row)
-        return kept
+            new = row.new
+            if effect == "erased":
+                self._erased_wordings |= row.unpacked().episode.wordings
+            elif effect == "added" and self.to_cold and new.cause:
+                to_write[Partition(new.scene, new.year, new.month)].append(row)
+            elif effect != "unchanged":
+                to_write[None].append(row)
+        return to_write
+
+    def _planned_effect(self, row: Packed, draft: Draft) -> str:
+        new = row.new
+        if new.id in draft.erased:
+            return "erased"
+        for decision in new.later_decisions:
+            holder = self._holders.setdefault(decision, new.id)
+            if holder != new.id:
+                raise ConflictError(
+                    f"its decision {decision!r} already belongs to episode {holder!r}"
+                )
+        if new.id not in draft.snapshot.episodes:
+            return "added"
+        _, effect = self._applied(row, draft)
+        return effect
 
     def _applied(self, row: Packed, draft: Draft) -> tuple[Episode, str]:
+        """The episode after this row, and what the row did to it."""
         existing = draft.episode(row.new.id)
-        after = row.unpacked().applied_to(existing, draft.curation, update=self.update, now=self.now)
-        return after, "added" if existing is None else "unchanged" if after is existing else "updated"
-
-    def _write(self, spool: IO[bytes], shelves: Mapping[Shelf, list[int]]) -> Counter[str]:
-        done = Counter(unchanged=self._planned["unchanged"], erased=self._planned["erased"])
-        passed, total = done.total(), self._planned["added"] + self._planned["updated"]
-        if (carried := self._curation.without(self._erased_wordings)) != Curation():
-            curate(self.writer, lambda stored: stored.joined(carried))
-        for shelf, offsets in shelves.items():
-            batch: list[Packed] = []
-            size = 0
-            for offset in offsets:
-                spool.seek(offset)
-                batch += [Packed(row[0], NewEpisode._make(row[2:]), row[1]) for row in pickle.load(spool)]
-                size += spool.tell() - offset
-                if (
-                    not shelf
-                    or offset == offsets[-1]
-                    or len(batch) + _BATCH_ROWS > _COLD_ROWS
-                    or size > 100 * _BATCH_BYTES
-                ):
-                    done += self._write_cold(batch) if shelf else self._write_batch(batch)
-                    self.progress("Writing", done.total() - passed, total)
-                    batch, size = [], 0
-        return done
-
-    def _write_cold(self, batch: list[Packed]) -> Counter[str]:
-        curation = self.writer.read(Wanted(entries=[CURATION_KEY])).curation
-        if self.to_cold and self.to_cold([row.with_aliases(curation) for row in batch]):
-            return Counter(added=len(batch))
-        # Another process got in between. The hot path sorts that out row by row.
-        return sum(
-            (self._write_batch(batch[at : at + _BATCH_ROWS]) for at in range(0, len(batch), _BATCH_ROWS)), Counter()
+        after = row.unpacked().applied_to(
+            existing, draft.curation, update=self.update, now=self.now
         )
+        if existing is None:
+            return after, "added"
+        return after, "unchanged" if after is existing else "updated"
 
-    def _write_batch(self, batch: list[Packed]) -> Counter[str]:
+    def _forget_unwritten_names(self, spellings: Spellings, spool: Spool) -> None:
+        """A name that only an erased episode or a bad row holds must not be stored."""
+        if not spellings.added or not (self._planned["erased"] or self._problems):
+            return
+        held = set()
+        for _, rows in spool.batches():
+            for row in rows:
+                held |= row.unpacked().names()
+        spellings.added = [name for name in spellings.added if name in held]
+
+    def _write(self, spool: Spool) -> Counter[str]:
+        carried = self._curation.without(self._erased_wordings)
+        if carried != Curation():
+            curate(self.writer, lambda stored: stored.joined(carried))
+        written: Counter[str] = Counter()
+        total = self._planned["added"] + self._planned["updated"]
+        for partition, rows in spool.batches():
+            written += self._write_cold(rows) if partition else self._write_hot(rows)
+            self.progress("Writing", written.total(), total)
+        passed_over = Counter(unchanged=self._planned["unchanged"], erased=self._planned["erased"])
+        return written + passed_over
+
+    def _write_cold(self, rows: Sequence[Packed]) -> Counter[str]:
+        curation = self.writer.read(Wanted(entries=[CURATION_KEY])).curation
+        if self.to_cold and self.to_cold([row.with_aliases(curation) for row in rows]):
+            return Counter(added=len(rows))
+        # Another process got in between. The hot path sorts that out row by row.
+        return sum(map(self._write_hot, _batches(iter(rows))), Counter())
+
+    def _write_hot(self, batch: Sequence[Packed]) -> Counter[str]:
+        return sum(in_batches(batch, self._commit, _BATCH_ROWS), Counter())
+
+    def _commit(self, batch: Sequence[Packed]) -> Counter[str]:
         def change(draft: Draft) -> Counter[str]:
             effects: Counter[str] = Counter()
             curation = draft.curation
@@ -229,20 +268,24 @@ class Import:
                 effects[effect] += 1
             return effects
 
-        return self.writer.write(_wanted(batch), change, [text for row in batch for text in row.new.texts])
+        texts = [text for row in batch for text in row.new.texts]
+        return self.writer.write(_wanted(batch), change, texts)
 
 
-def sources_of(given: Any) -> list[Source]:
-    """A path, a list of paths, or rows."""
-    if isinstance(given, str | os.PathLike):
-        return [Path(given)]
-    if isinstance(given, Mapping) or not isinstance(given, Iterable):
-        raise InvalidInputError("Pass a path, a list of paths, or a list of cases.")
-    if isinstance(given, list | tuple) and given and all(isinstance(each, str | os.PathLike) for each in given):
-        return [Path(each) for each in given]
-    return [given]
+def _batches(rows: Iterator[Packed]) -> Iterator[list[Packed]]:
+    """Cut by bytes as well as by rows. The last may be empty."""
+    batch: list[Packed] = []
+    size = 0
+    for row in rows:
+        batch.append(row)
+        size += len(row.new.record)
+        if len(batch) >= _BATCH_ROWS or size >= _BATCH_BYTES:
+            yield batch
+            batch = []
+            size = 0
+    yield batch
 
 
-def _wanted(batch: list[Packed]) -> Wanted:
+def _wanted(batch: Sequence[Packed]) -> Wanted:
     decisions = [id for row in batch for id in row.new.later_decisions]
     return Wanted([row.new.id for row in batch], decisions, [CURATION_KEY])

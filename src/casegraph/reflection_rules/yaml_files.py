@@ -21,7 +21,7 @@ class YamlError(InvalidInputError):
         self.line, self.message = line, message
 
 
-def documents(text: str) -> Iterator[tuple[Any, dict[Place, int]]]:
+def documents(text: str | bytes) -> Iterator[tuple[Any, dict[Place, int]]]:
     """Each document as plain data, with the line of each place in it. Tags construct nothing."""
     budget = _MAX_VALUES
 
@@ -30,9 +30,17 @@ def documents(text: str) -> Iterator[tuple[Any, dict[Place, int]]]:
         line, budget = node.start_mark.line + 1, budget - 1
         lines.setdefault(place, line)
         if budget < 0 or len(place) > MAX_NESTING:
-            raise YamlError(line, f"the file is nested too deeply, or holds more than {_MAX_VALUES:,} values.")
-        if node.tag not in ("tag:yaml.org,2002:str", "tag:yaml.org,2002:seq", "tag:yaml.org,2002:map"):
-            raise YamlError(line, f"the tag {node.tag} is not allowed. Quote text that starts with '!'.")
+            raise YamlError(
+                line, f"the file is nested too deeply, or holds more than {_MAX_VALUES:,} values."
+            )
+        if node.tag not in (
+            "tag:yaml.org,2002:str",
+            "tag:yaml.org,2002:seq",
+            "tag:yaml.org,2002:map",
+        ):
+            raise YamlError(
+                line, f"the tag {node.tag} is not allowed. Quote text that starts with '!'."
+            )
         if isinstance(node, yaml.SequenceNode):
             return [plain(item, (*place, at), lines) for at, item in enumerate(node.value)]
         if isinstance(node, yaml.ScalarNode):
@@ -54,7 +62,11 @@ def documents(text: str) -> Iterator[tuple[Any, dict[Place, int]]]:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise YamlError(
-            line, f"not valid YAML: {error.problem}. Quote text that holds ': ' or starts with '{{'."
+            line,
+            f"not valid YAML: {error.problem}. Quote text that holds ': ' or starts with '{{'.",
         ) from None
-    except (yaml.YAMLError, RecursionError):
-        raise YamlError(1, "not valid YAML: it holds a control character, or is nested too deeply.") from None
+    except yaml.YAMLError:
+        message = "not valid YAML: it holds a control character, or is not UTF-8. Save it as UTF-8."
+        raise YamlError(1, message) from None
+    except RecursionError:
+        raise YamlError(1, "not valid YAML: it is nested too deeply.") from None

@@ -1,5 +1,6 @@
 """The command line. Modules here import the core inside their commands, so that `--help` starts at once."""
 
+import io
 import os
 import sys
 from pathlib import Path
@@ -53,16 +54,26 @@ def _print_version(wanted: bool) -> None:
 @app.callback()
 def _global_options(
     context: typer.Context,
-    home: Annotated[Path | None, typer.Option(help="The memory's folder, instead of CASEGRAPH_HOME.")] = None,
-    tenant: Annotated[str | None, typer.Option(help="The tenant, instead of CASEGRAPH_TENANT.")] = None,
+    home: Annotated[
+        Path | None, typer.Option(help="The memory's folder, instead of CASEGRAPH_HOME.")
+    ] = None,
+    tenant: Annotated[
+        str | None, typer.Option(help="The tenant, instead of CASEGRAPH_TENANT.")
+    ] = None,
     version: Annotated[
-        bool, typer.Option("--version", help="Print the version.", is_eager=True, callback=_print_version)
+        bool,
+        typer.Option(
+            "--version", help="Print the version.", is_eager=True, callback=_print_version
+        ),
     ] = False,
 ) -> None:
     context.obj = {"home": home, "tenant": tenant}
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A pipe on Windows lacks most characters. Such a one is shown by its escape, as on stderr.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="casegraph")
     except BrokenPipeError:

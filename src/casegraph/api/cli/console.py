@@ -1,5 +1,6 @@
 """Output. Stored text is never read as markup, and its control characters never reach the terminal."""
 
+import codecs
 import json
 import re
 import sys
@@ -22,7 +23,7 @@ def safe(value: object, style: str = "") -> Text:
 
 def shortened(text: str, limit: int = 100) -> str:
     flat = " ".join(text.split())
-    return flat if len(flat) <= limit else flat[: limit - 1] + "…"
+    return flat if len(flat) <= limit else flat[: limit - 3] + "..."
 
 
 def counted(count: int, noun: str) -> str:
@@ -41,10 +42,15 @@ def complain(message: object) -> None:
     Console(stderr=True).print(safe(message), soft_wrap=True)
 
 
-def show_table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, drop_empty: bool = False) -> None:
+def show_table(
+    headers: Sequence[str], rows: Iterable[Sequence[object]], *, drop_empty: bool = False
+) -> None:
     if drop_empty:
         kept = [column for column in zip(headers, *rows, strict=True) if any(column[1:])]
-        headers, rows = [column[0] for column in kept], zip(*(column[1:] for column in kept), strict=True)
+        headers, rows = (
+            [column[0] for column in kept],
+            zip(*(column[1:] for column in kept), strict=True),
+        )
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for header in headers:
         table.add_column(safe(header), overflow="fold")
@@ -58,6 +64,14 @@ def emit(value: Any) -> None:
     print(json.dumps(value, default=lambda model: model.model_dump(mode="json")))
 
 
+def write_json_lines(lines: Iterable[Any]) -> None:
+    """To standard output. Where that is not UTF-8, escapes keep every character."""
+    escaped = codecs.lookup(sys.stdout.encoding).name != "utf-8"
+    for line in lines:
+        sys.stdout.buffer.write(json.dumps(line, ensure_ascii=escaped).encode() + b"\n")
+    sys.stdout.buffer.flush()
+
+
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, int, int | None], None]]:
     """A function of the stage, the count done and the total. It draws only when stderr is a terminal."""
@@ -65,6 +79,10 @@ def progress_bar() -> Iterator[Callable[[str, int, int | None], None]]:
 
     console = Console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as progress:
         task = progress.add_task("Reading", total=None)
-        yield lambda stage, done, total: progress.update(task, description=stage, completed=done, total=total)
+        yield lambda stage, done, total: progress.update(
+            task, description=stage, completed=done, total=total
+        )

@@ -3,7 +3,6 @@
 import json
 import os
 import shlex
-import sys
 import tempfile
 from collections.abc import Iterable
 from dataclasses import asdict
@@ -12,7 +11,16 @@ from typing import IO, TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from casegraph.api.cli.console import complain, counted, emit, progress_bar, say, shortened, show_table
+from casegraph.api.cli.console import (
+    complain,
+    counted,
+    emit,
+    progress_bar,
+    say,
+    shortened,
+    show_table,
+    write_json_lines,
+)
 from casegraph.api.cli.options import AsJson, Scene, open_memory
 from casegraph.api.cli.table_options import with_read_options
 from casegraph.api.cli.views import first_few
@@ -29,13 +37,21 @@ commands = typer.Typer()
 @with_read_options
 def import_files(
     context: typer.Context,
-    files: Annotated[list[Path], typer.Argument(help="JSON Lines, CSV, xlsx or Parquet. `-` is stdin.")],
+    files: Annotated[list[Path], typer.Argument(help="JSON, CSV, xlsx or Parquet. `-` is stdin.")],
     options: "ReadOptions",
     scene: Annotated[str | None, typer.Option(help="The scene of rows that name none.")] = None,
-    update: Annotated[bool, typer.Option("--update", help="Let rows change stored episodes with their ids.")] = False,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show how it would be read, and write nothing.")] = False,
-    skip_bad: Annotated[bool, typer.Option("--skip-bad", help="Import the good rows, and name the bad.")] = False,
-    cold: Annotated[bool, typer.Option("--cold", help="Write resolved cases straight to the cold tier.")] = False,
+    update: Annotated[
+        bool, typer.Option("--update", help="Let rows change stored episodes with their ids.")
+    ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show how it would be read, and write nothing.")
+    ] = False,
+    skip_bad: Annotated[
+        bool, typer.Option("--skip-bad", help="Import the good rows, and name the bad.")
+    ] = False,
+    cold: Annotated[
+        bool, typer.Option("--cold", help="Write resolved cases straight to the cold tier.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Import past cases, or an export. Every row is checked before any is written."""
@@ -61,18 +77,26 @@ def import_files(
 @commands.command()
 def export(
     context: typer.Context,
-    file: Annotated[Path | None, typer.Argument(help="A JSON Lines file to write. The default is stdout.")] = None,
+    file: Annotated[
+        Path | None, typer.Argument(help="A JSON Lines file to write. The default is stdout.")
+    ] = None,
     scene: Scene = None,
 ) -> None:
     """Write every episode, with its whole trajectory, in a form that `import` reads back."""
     if file and file.suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet"):
-        raise InvalidInputError(f"An export is JSON Lines. Name it {file.with_suffix('.jsonl').name}.")
+        raise InvalidInputError(
+            f"An export is JSON Lines. Name it {file.with_suffix('.jsonl').name}."
+        )
     with open_memory(context) as memory:
-        if file and file.resolve().is_relative_to(memory.settings.home.resolve()) and file.suffix != ".jsonl":
+        if (
+            file
+            and file.resolve().is_relative_to(memory.settings.home.resolve())
+            and file.suffix != ".jsonl"
+        ):
             raise InvalidInputError(f"{file} is in the memory's own folder. Export to another one.")
         lines = memory.export(scene=scene)
         if file is None or str(file) == "-":
-            _write(lines, sys.stdout.buffer)
+            write_json_lines(lines)
         elif file.exists() and not file.is_file():
             with file.open("wb") as stream:
                 _write(lines, stream)
@@ -95,7 +119,10 @@ def _replace(file: Path, lines: Iterable[dict[str, Any]]) -> int:
 
 
 def _write(lines: Iterable[dict[str, Any]], stream: IO[bytes]) -> int:
-    count = sum(bool(stream.write(json.dumps(line, ensure_ascii=False).encode() + b"\n")) for line in lines)
+    count = 0
+    for line in lines:
+        stream.write(json.dumps(line, ensure_ascii=False).encode() + b"\n")
+        count += 1
     stream.flush()
     return count
 
@@ -121,7 +148,9 @@ def _show_report(report: "ImportReport", dry_run: bool) -> None:
             continue
         if ignored := [column.name for column in columns if column.role == "ignored"]:
             names = first_few(ignored, 5, ", ")
-            say(f"Left out {counted(len(ignored), 'column')} of {file}: {names}. --conditions keeps them.")
+            say(
+                f"Left out {counted(len(ignored), 'column')} of {file}: {names}. --conditions keeps them."
+            )
     for note in report.notes:
         say(note)
     for scene, leaks in report.leaks.items():

@@ -23,7 +23,10 @@ _OPTIONS: dict[str, tuple[Any, str]] = {
     "metadata": (_MANY, "Columns to keep as metadata."),
     "na": (_MANY, "A value that means missing. Repeat it for more."),
     "unknown_cause": (_MANY, "A cause that means not known. Repeat it for more."),
-    "date_format": (_ONE, "How times are written: `%m/%d/%y %H:%M`, day-first, month-first, unix, unix-ms or excel."),
+    "date_format": (
+        _ONE,
+        "How times are written: `%m/%d/%y %H:%M`, day-first, month-first, unix, unix-ms or excel.",
+    ),
     "tz": (_ONE, "The zone of times that name none, such as America/Chicago. The default is UTC."),
     "sheet": (_ONE, "The sheet of a workbook."),
     "encoding": (_ONE, "The encoding of a text file. The default is UTF-8."),
@@ -31,10 +34,29 @@ _OPTIONS: dict[str, tuple[Any, str]] = {
     "decimal": (_ONE, "The decimal mark: a dot or a comma."),
     "format": (_ONE, "jsonl, csv, xlsx or parquet, where the file's name does not say."),
     "header_row": (int | None, "The line that holds the column names."),
+    "event_log": (bool | None, "Read all rows that share an id as changes to one ticket."),
 }
 
 
-_OF_ANY_TABLE = ("na", "date_format", "tz", "sheet", "encoding", "delimiter", "decimal", "format", "header_row")
+_OF_ANY_TABLE = (
+    "na",
+    "date_format",
+    "tz",
+    "sheet",
+    "encoding",
+    "delimiter",
+    "decimal",
+    "format",
+    "header_row",
+)
+
+
+_OF_QUESTIONS = ("id", "text", "scene_column", "conditions", "tags", *_OF_ANY_TABLE)
+
+
+def with_question_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Like `with_read_options`, for a file of questions."""
+    return with_read_options(command, _OF_QUESTIONS)
 
 
 def with_table_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -42,7 +64,9 @@ def with_table_options(command: Callable[..., None]) -> Callable[..., None]:
     return with_read_options(command, _OF_ANY_TABLE)
 
 
-def with_read_options(command: Callable[..., None], names: Collection[str] = _OPTIONS) -> Callable[..., None]:
+def with_read_options(
+    command: Callable[..., None], names: Collection[str] = _OPTIONS
+) -> Callable[..., None]:
     """Replace the command's `options` parameter with one option for each of its fields."""
 
     @functools.wraps(command)
@@ -58,12 +82,19 @@ def with_read_options(command: Callable[..., None], names: Collection[str] = _OP
             name,
             inspect.Parameter.KEYWORD_ONLY,
             default=None,
-            annotation=Annotated[kind, typer.Option(help=help, rich_help_panel="Reading the file")],
+            annotation=Annotated[
+                kind,
+                typer.Option(
+                    "--" + name.replace("_", "-"), help=help, rich_help_panel="Reading the file"
+                ),
+            ],
         )
         for name, (kind, help) in _OPTIONS.items()
         if name in names
     ]
     kept = [parameter for parameter in signature.parameters.values() if parameter.name != "options"]
     wrapper.__signature__ = signature.replace(parameters=[*kept, *added])  # type: ignore[attr-defined]
-    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in (*kept, *added)}
+    wrapper.__annotations__ = {
+        parameter.name: parameter.annotation for parameter in (*kept, *added)
+    }
     return wrapper

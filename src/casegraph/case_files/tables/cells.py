@@ -1,8 +1,7 @@
-"""Single cells: their plain form, their text, and the values that stand for a missing one."""
+"""Single cells: their plain form and their text."""
 
 import json
 import math
-import re
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,11 +12,6 @@ from typing import Any
 from casegraph.case_files.tables.numbers import parse_number
 
 _PADDING = " \t\r\n\x00\x1a\xa0\u200b\u202f\u3000\ufeff"
-_MARKER = re.compile(
-    r"[-–—?*_.]+|n/?a|n\.a\.?|nan|nat|<na>|n/?d|null|\(null\)|\\n|nil|none|unknown|unk|missing|tbd|no data"
-    r"|not (available|applicable|known|recorded)|#(n/a|div/0!|value!|ref!|name\?|num!|null!)",
-    re.IGNORECASE,
-)
 
 
 class CellError(Exception):
@@ -72,13 +66,8 @@ def boolean_of(cell: Any) -> bool | None:
     return cell if isinstance(cell, bool) else None
 
 
-def is_marker(cell: Any) -> bool:
-    """Whether this is a well-known way to write that a number or a time is missing."""
-    return isinstance(cell, str) and _MARKER.fullmatch(cell) is not None
-
-
 def fold(text: str) -> str:
-    """The form in which names are compared: no letter case, and single spaces."""
+    """Text without letter case, and with single spaces."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
@@ -102,7 +91,9 @@ class ValueSet:
             return text_of(cell) in self._words
         if isinstance(cell, str):
             return fold(cell) in self._words or (bool(self._numbers) and self._holds_number(cell))
-        return isinstance(cell, int | float) and (cell in self._numbers or text_of(cell) in self._words)
+        return isinstance(cell, int | float) and (
+            cell in self._numbers or text_of(cell) in self._words
+        )
 
     def _holds_number(self, text: str) -> bool:
         number = parse_number(text, ".")

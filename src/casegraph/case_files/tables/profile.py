@@ -4,18 +4,21 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from casegraph.case_files.tables.cells import Unreadable, ValueSet, boolean_of, is_marker, shown, text_of
+from casegraph.case_files.tables.cells import Unreadable, ValueSet, boolean_of, shown, text_of
+from casegraph.case_files.tables.codes import CodeSigns
+from casegraph.case_files.tables.markers import is_marker, is_sure_marker
 from casegraph.case_files.tables.numbers import parse_number
 from casegraph.case_files.tables.table import Record, Table
 from casegraph.case_files.tables.times import ORDERS, written_readings
 
 _MAX_SPELLINGS = 20
+_NUMBER_FORMS = ("number", ".", ",", "either .", "either ,")
 
 
 class Profile:
     """Counts a column's cells by form. `first` keeps one value and its place for each form, for messages."""
 
-    def __init__(self, name: str, na: ValueSet, *, dates: bool = False) -> None:
+    def __init__(self, name: str, na: ValueSet, *, dates: bool = False, ids: bool = False) -> None:
         self.name = name
         self.na = na
         self.rows = self.filled = self.longest = 0
@@ -24,13 +27,16 @@ class Profile:
         self.markers: Counter[str] = Counter()
         self.forms: Counter[str] = Counter()
         self.first: dict[str, str] = {}
+        self.code_signs = CodeSigns(name)
+        self.ids: Counter[str] = Counter()
+        """How many rows have each id. It is kept only for a column of ids."""
         self._dates = dates
-        self._digit_widths: Counter[int] = Counter()
-        self._zero_padded = False
+        self._counts_ids = ids
+        self._has_plus_sign = False
 
     @property
     def numbers(self) -> int:
-        return sum(self.forms[form] for form in ("number", ".", ",", "either .", "either ,"))
+        return sum(self.forms[form] for form in _NUMBER_FORMS)
 
     @property
     def lists(self) -> int:
@@ -38,13 +44,21 @@ class Profile:
 
     @property
     def codes(self) -> bool:
-        """Whether the numbers are digits of one width, some with leading zeros, as postcodes are."""
-        return self._zero_padded and list(self._digit_widths.values()) == [self.numbers]
+        """Whether what looks like numbers are codes, such as versions or postcodes."""
+        return self.code_signs.are_codes
 
     @property
     def numeric(self) -> bool:
         """Whether at least half of the values, markers aside, are numbers."""
-        return self.numbers > 0 and self.numbers >= self.forms["word"] + self.forms["boolean"] and not self.codes
+        return (
+            self.numbers > 0
+            and self.numbers >= self.forms["word"] + self.forms["boolean"]
+            and not self.codes
+        )
+
+    def is_missing_among_words(self, cell: Any) -> bool:
+        """Beside a plus sign, a dash is a minus sign."""
+        return is_sure_marker(cell) and not (self._has_plus_sign and cell == "-")
 
     def add(self, cell: Any, record: Record) -> None:
         self.rows += 1
@@ -59,6 +73,13 @@ class Profile:
         text = text_of(cell)
         form = self._form(cell, text)
         self.forms[form] += 1
+        if self._counts_ids and not is_sure_marker(cell):
+            self.ids[text] += 1
+        if form in _NUMBER_FORMS:
+            self.code_signs.add_number(text, typed=not isinstance(cell, str))
+        elif form == "word":
+            self.code_signs.add_word(text)
+            self._has_plus_sign |= text == "+"
         self.longest = max(self.longest, len(text))
         if form not in self.first:
             self.first[form] = f"{shown(cell)} on {record.place}"
@@ -75,8 +96,6 @@ class Profile:
         if boolean_of(cell) is not None:
             return "boolean"
         if text.isascii() and text.isdigit() and len(text) <= 100:
-            self._digit_widths[len(text)] += 1
-            self._zero_padded |= len(text) > 1 and text[0] == "0"
             return "number"
         if isinstance(cell, int | float):
             return "number"
@@ -116,5 +135,7 @@ def profile_columns(table: Table, profiles: Sequence[tuple[int, Profile]]) -> in
 
 def decimal_of(profiles: Iterable[Profile]) -> str | None:
     """The decimal mark that the number columns show, if they show one and agree."""
-    marks = {mark for profile in profiles if profile.numeric for mark in ".," if profile.forms[mark]}
+    marks = {
+        mark for profile in profiles if profile.numeric for mark in ".," if profile.forms[mark]
+    }
     return marks.pop() if len(marks) == 1 else None

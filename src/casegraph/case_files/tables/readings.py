@@ -7,13 +7,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from casegraph.case_files.tables.cells import CellError, Unreadable, boolean_of, is_marker, shown, text_of
+from casegraph.case_files.tables.cells import CellError, Unreadable, boolean_of, shown, text_of
+from casegraph.case_files.tables.markers import is_marker, is_spreadsheet_error, is_sure_marker
 from casegraph.case_files.tables.numbers import parse_number
 from casegraph.case_files.tables.profile import Profile
 from casegraph.case_files.tables.times import ASK_FOR_ORDER, ORDERS, TimeReader
 from casegraph.errors import InvalidInputError
 
 _QUOTED = r"""\s*(?:"([^"]*)"|'([^']*)')\s*"""
+_ROUNDED_BY_A_SPREADSHEET = re.compile(r"\d[.,]\d+E\+\d\d")
 _WITH_UNIT = re.compile(r"[$€£¥] ?-?[\d.,]+|-?[\d.,]+ ?[^\d\s]{1,5}")
 
 
@@ -38,15 +40,35 @@ def counted(spellings: Counter[str]) -> str:
     return ", ".join(f"{text!r} ({count})" for text, count in spellings.most_common())
 
 
-def as_text(profile: Profile, note: str = "") -> Reading:
-    return _reading("text", profile, text_of, note)
+def as_text(profile: Profile) -> Reading:
+    """Free text, in which only a spreadsheet's error is missing."""
+    return _reading("text", profile, text_of, is_missing=is_spreadsheet_error)
+
+
+def as_label(profile: Profile, option: str | None = None) -> Reading:
+    """A name, such as a cause. `option` is the one that lists more values as missing."""
+    note = _kept_markers(profile, option) if option else ""
+    return _reading("text", profile, text_of, note, is_missing=is_sure_marker)
+
+
+def as_id(profile: Profile) -> Reading:
+    def convert(cell: Any) -> str:
+        if _ROUNDED_BY_A_SPREADSHEET.fullmatch(text_of(cell)):
+            raise CellError(
+                f"{shown(cell)} is an id that a spreadsheet has rounded, so it may stand for "
+                "several. Format the column as text, and export it again."
+            )
+        return text_of(cell)
+
+    return _reading("text", profile, convert, is_missing=is_sure_marker)
 
 
 def as_tags(profile: Profile) -> Reading:
     def convert(cell: Any) -> list[str] | None:
-        return [tag for tag in dict.fromkeys(_tags(cell)) if tag and tag not in profile.na] or None
+        tags = (tag for tag in dict.fromkeys(_tags(cell)) if tag and not is_sure_marker(tag))
+        return [tag for tag in tags if tag not in profile.na] or None
 
-    return _reading("tags", profile, convert)
+    return _reading("tags", profile, convert, is_missing=is_sure_marker)
 
 
 def as_time(profile: Profile, times: TimeReader) -> Reading:
@@ -54,7 +76,9 @@ def as_time(profile: Profile, times: TimeReader) -> Reading:
         orders = [order for order in ORDERS if profile.forms[order]]
         if len(orders) == 2:
             both = " and ".join(f"{order} ({profile.first[order]})" for order in orders)
-            raise InvalidInputError(f"column {profile.name!r} has dates both {both}. {ASK_FOR_ORDER}")
+            raise InvalidInputError(
+                f"column {profile.name!r} has dates both {both}. {ASK_FOR_ORDER}"
+            )
         if orders:
             times = times.ordered(orders[0])
         elif example := profile.first.get("either order"):
@@ -64,30 +88,45 @@ def as_time(profile: Profile, times: TimeReader) -> Reading:
             )
     forms = [form for form in ("year-first", "month name", "date cells") if profile.forms[form]]
     form = times.date_format or " and ".join(forms) or "ISO 8601"
-    return _reading(f"time ({form}, {times.zone_name})", profile, times.read, markers_are_missing=True)
+    return _reading(f"time ({form}, {times.zone_name})", profile, times.read, is_missing=is_marker)
 
 
-def as_value(profile: Profile, decimal: str | None, seen_elsewhere: str | None, point_is_usual: bool) -> Reading:
+def as_value(
+    profile: Profile, decimal: str | None, seen_elsewhere: str | None, point_is_usual: bool
+) -> Reading:
     """Numbers, booleans, tags or words. `decimal` is the user's choice, `seen_elsewhere` the other columns' mark."""
     if profile.lists:
         return as_tags(profile)
     if profile.numeric:
-        return _as_number(profile, decimal or decimal_mark(profile, seen_elsewhere, point_is_usual))
+        return as_number(profile, decimal or decimal_mark(profile, seen_elsewhere, point_is_usual))
     if profile.forms["boolean"] and not (profile.forms["word"] or profile.numbers):
-        return _reading("boolean", profile, boolean_of, markers_are_missing=True)
-    notes = [f"kept as words, unless listed in --na: {counted(profile.markers)}"] if profile.markers else []
+        return _reading("boolean", profile, boolean_of, is_missing=is_marker)
+    only_codes = profile.codes and not profile.forms["word"]
+    notes = [] if only_codes else [_kept_markers(profile, "--na")]
     if profile.codes:
-        notes.append("digits with leading zeros are read as codes, not numbers")
+        notes.append("read as codes, not numbers, so that each keeps its spelling")
     elif profile.numbers:
-        notes.append(f"read as words, since only {profile.numbers} of {profile.filled} values are numbers")
+        notes.append(
+            f"read as words, since only {profile.numbers} of {profile.filled} values are numbers"
+        )
     elif profile.examples and all(map(_WITH_UNIT.fullmatch, profile.examples)):
         notes.append("read as words; remove the units to compare these as numbers")
-    return _reading("word", profile, text_of, "; ".join(notes))
+    is_missing = is_marker if only_codes else profile.is_missing_among_words
+    return _reading("word", profile, text_of, "; ".join(filter(None, notes)), is_missing=is_missing)
 
 
-def as_kept(profile: Profile, decimal: str | None, seen_elsewhere: str | None, point_is_usual: bool) -> Reading:
+def _kept_markers(profile: Profile, option: str) -> str:
+    kept = Counter({text: n for text, n in profile.markers.items() if not is_sure_marker(text)})
+    return f"kept as words, unless listed in {option}: {counted(kept)}" if kept else ""
+
+
+def as_kept(
+    profile: Profile, decimal: str | None, seen_elsewhere: str | None, point_is_usual: bool
+) -> Reading:
     """Like `as_value`, but a column that is not plainly of one kind is kept as text, so no cell is refused."""
-    if profile.numeric and (profile.forms["word"] or profile.forms["boolean"] or all(profile.forms[m] for m in ".,")):
+    if profile.numeric and (
+        profile.forms["word"] or profile.forms["boolean"] or all(profile.forms[m] for m in ".,")
+    ):
         return as_text(profile)
     try:
         reading = as_value(profile, decimal, seen_elsewhere, point_is_usual)
@@ -97,21 +136,30 @@ def as_kept(profile: Profile, decimal: str | None, seen_elsewhere: str | None, p
 
 
 def _reading(
-    kind: str, profile: Profile, convert: Callable[[Any], Any], note: str = "", *, markers_are_missing: bool = False
+    kind: str,
+    profile: Profile,
+    convert: Callable[[Any], Any],
+    note: str = "",
+    *,
+    is_missing: Callable[[Any], bool],
 ) -> Reading:
-    missing = profile.listed_missing + profile.markers if markers_are_missing else profile.listed_missing
-    note = "; ".join(filter(None, [f"read as missing: {counted(missing)}" if missing else "", note]))
-    if not markers_are_missing:
-        return Reading(kind, profile, convert, profile.filled, note)
-    filled = profile.filled - profile.markers.total()
-    return Reading(kind, profile, lambda cell: None if is_marker(cell) else convert(cell), filled, note)
+    def convert_unless_missing(cell: Any) -> Any:
+        return None if is_missing(cell) else convert(cell)
+
+    markers = Counter({text: n for text, n in profile.markers.items() if is_missing(text)})
+    missing = profile.listed_missing + markers
+    notes = [f"read as missing: {counted(missing)}" if missing else "", note]
+    filled = profile.filled - markers.total()
+    return Reading(kind, profile, convert_unless_missing, filled, "; ".join(filter(None, notes)))
 
 
 def decimal_mark(profile: Profile, seen_elsewhere: str | None, point_is_usual: bool) -> str:
     points, commas = profile.forms["."], profile.forms[","]
     if points or commas:
         return "," if commas > points else "."
-    doubtful = profile.first.get("either ,") or (None if point_is_usual else profile.first.get("either ."))
+    doubtful = profile.first.get("either ,") or (
+        None if point_is_usual else profile.first.get("either .")
+    )
     if doubtful and seen_elsewhere is None:
         raise InvalidInputError(
             f"in column {profile.name!r}, {doubtful} can be read with a decimal mark or a thousands separator. "
@@ -125,25 +173,36 @@ def decimal_mark(profile: Profile, seen_elsewhere: str | None, point_is_usual: b
     return seen_elsewhere or "."
 
 
-def _as_number(profile: Profile, decimal: str) -> Reading:
+def as_number(profile: Profile, decimal: str) -> Reading:
     def convert(cell: Any) -> int | float:
         is_number = isinstance(cell, int | float) and not isinstance(cell, bool)
         number: int | float | None = cell if is_number else parse_number(text_of(cell), decimal)
         if number is not None and math.isfinite(number):
             return number
-        if number is None and parse_number(text_of(cell), "," if decimal == "." else ".") is not None:
-            raise CellError(f"{shown(cell)} does not use the decimal mark {decimal!r}. Fix it, or check --decimal.")
+        if (
+            number is None
+            and parse_number(text_of(cell), "," if decimal == "." else ".") is not None
+        ):
+            raise CellError(
+                f"{shown(cell)} does not use the decimal mark {decimal!r}. Fix it, or check --decimal."
+            )
         raise CellError(
             f"{shown(cell)} is not a{'' if number is None else ' finite'} number, in a column of numbers. If it means "
             f"missing, pass --na {shown(cell)}. If the column holds codes, pass it to --tags."
         )
 
-    notes = ["decimal comma"] if decimal == "," and (profile.forms[","] or profile.forms["either ,"]) else []
+    notes = (
+        ["decimal comma"]
+        if decimal == "," and (profile.forms[","] or profile.forms["either ,"])
+        else []
+    )
     if strays := profile.forms["word"] + profile.forms["boolean"]:
-        notes.append(f"not numbers: {strays}, such as {profile.first.get('word') or profile.first['boolean']}")
+        notes.append(
+            f"not numbers: {strays}, such as {profile.first.get('word') or profile.first['boolean']}"
+        )
     if any(example.endswith("%") for example in profile.examples):
         notes.append("percentages are read as fractions, so 65% is 0.65")
-    return _reading("number", profile, convert, "; ".join(notes), markers_are_missing=True)
+    return _reading("number", profile, convert, "; ".join(notes), is_missing=is_marker)
 
 
 def _tags(cell: Any) -> list[str]:

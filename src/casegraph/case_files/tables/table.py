@@ -9,9 +9,10 @@ from itertools import islice
 from statistics import median_high
 from typing import Any
 
-from casegraph.case_files.tables.cells import Unreadable, fold, text_of
+from casegraph.case_files.tables.cells import Unreadable, text_of
 from casegraph.case_files.tables.numbers import parse_number
 from casegraph.errors import InvalidInputError
+from casegraph.graph_model.names import name_key
 
 SAMPLE_ROWS = 50
 _TOTAL = re.compile(r"(grand |sub-?)?totals?:?|sum:?", re.IGNORECASE)
@@ -37,7 +38,7 @@ class Record:
 
 @dataclass(frozen=True)
 class HeaderHints:
-    """Folded column names that mark the header: those that the user named, and those that such tables often have."""
+    """The keys of names that mark the header: those that the user gave, and the usual ones."""
 
     named: frozenset[str] = frozenset()
     usual: frozenset[str] = frozenset()
@@ -51,6 +52,8 @@ class Table:
     records: Callable[[], Iterator[Record]]
     notes: list[str] = field(default_factory=list)
     point_is_usual: bool = True
+    summaries: frozenset[int] = frozenset()
+    """Columns that repeat a field of a nested object under the object's own name."""
 
     @cached_property
     def header(self) -> list[str]:
@@ -71,30 +74,46 @@ def label_of(cell: Any) -> str:
 
 
 def table_from_grid(
-    grid: Callable[[], Iterator[Record]], header_row: int | None, hints: HeaderHints, *, delimited: bool
+    grid: Callable[[], Iterator[Record]],
+    header_row: int | None,
+    hints: HeaderHints,
+    *,
+    delimited: bool,
 ) -> Table:
     """Finds the header and skips what is above it. In `delimited` text a row of another width may have slipped."""
     rows = (record for record in grid() if record.filled or record.fault)
-    sample = list(islice((record for record in rows if record.number >= (header_row or 1)), SAMPLE_ROWS))
+    sample = list(
+        islice((record for record in rows if record.number >= (header_row or 1)), SAMPLE_ROWS)
+    )
     if header_row is not None and (not sample or sample[0].number != header_row):
-        raise InvalidInputError(f"--header-row {header_row} is empty, or is not the start of a row.")
+        raise InvalidInputError(
+            f"--header-row {header_row} is empty, or is not the start of a row."
+        )
     if not sample:
         raise InvalidInputError("the file is empty: it has no header and no rows.")
     head = sample[0] if header_row else _find_header(sample, hints)
     if head.fault:
         raise InvalidInputError(f"the header on {head.place} {head.fault}")
-    width = max(_width(record) for record in ([head] if delimited else sample) if record.number >= head.number)
+    width = max(
+        _width(record)
+        for record in ([head] if delimited else sample)
+        if record.number >= head.number
+    )
     labels = [label_of(cell) for cell in _padded(head.cells, width)]
 
     def records() -> Iterator[Record]:
         for record in grid():
-            if record.number > head.number and (record.fault or any(cell is not None for cell in record.cells)):
+            if record.number > head.number and (
+                record.fault or any(cell is not None for cell in record.cells)
+            ):
                 cells = _padded(record.cells, width)
                 if cells != _padded(head.cells, width):
                     fault = record.fault or _fault_of(record, width, delimited)
                     yield Record(record.unit, record.number, cells, fault)
 
-    skipped = f"The header is on {head.place}; what is above it is skipped. --header-row picks another."
+    skipped = (
+        f"The header is on {head.place}; what is above it is skipped. --header-row picks another."
+    )
     return Table(labels, records, [] if head is sample[0] else [skipped])
 
 
@@ -103,7 +122,7 @@ def _find_header(sample: Sequence[Record], hints: HeaderHints) -> Record:
     first_wide = next(r for r in sample if r.fault or len(r.filled) * 2 > usual_width)
 
     def score(record: Record) -> tuple[int, bool]:
-        names = {fold(cell) for cell in record.cells if isinstance(cell, str)}
+        names = {name_key(cell) for cell in record.cells if isinstance(cell, str)}
         known = len(names & (hints.named | hints.usual))
         # A row of data may hold a word such as "time" by chance, so one such word does not pass over a full row.
         by_chance = record.number > first_wide.number and known == 1 and not names & hints.named
@@ -113,12 +132,18 @@ def _find_header(sample: Sequence[Record], hints: HeaderHints) -> Record:
 
 
 def _fault_of(record: Record, width: int, delimited: bool) -> str | None:
-    found = len(record.cells) if delimited and len(record.cells) < width else max(_width(record), width)
+    found = (
+        len(record.cells) if delimited and len(record.cells) < width else max(_width(record), width)
+    )
     if found != width:
         advice = (
-            "Look for a lost, extra or unquoted separator or line break." if delimited else "Name the extra column."
+            "Look for a lost, extra or unquoted separator or line break."
+            if delimited
+            else "Name the extra column."
         )
-        return f"has {found} {'cell' if found == 1 else 'cells'}, but the header has {width}. {advice}"
+        return (
+            f"has {found} {'cell' if found == 1 else 'cells'}, but the header has {width}. {advice}"
+        )
     first = next(cell for cell in record.cells if cell is not None)
     if isinstance(first, str) and _TOTAL.fullmatch(first) and all(map(_is_sum, record.filled[1:])):
         return "looks like a row of totals. Delete it, or pass --skip-bad."
@@ -126,11 +151,15 @@ def _fault_of(record: Record, width: int, delimited: bool) -> str | None:
 
 
 def _is_sum(cell: Any) -> bool:
-    return isinstance(cell, Unreadable) or any(parse_number(text_of(cell), mark) is not None for mark in ".,")
+    return isinstance(cell, Unreadable) or any(
+        parse_number(text_of(cell), mark) is not None for mark in ".,"
+    )
 
 
 def _width(record: Record) -> int:
-    return next((i + 1 for i in reversed(range(len(record.cells))) if record.cells[i] is not None), 0)
+    return next(
+        (i + 1 for i in reversed(range(len(record.cells))) if record.cells[i] is not None), 0
+    )
 
 
 def _padded(cells: Sequence[Any], width: int) -> list[Any]:

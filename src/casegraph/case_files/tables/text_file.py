@@ -13,6 +13,13 @@ from casegraph.errors import InvalidInputError
 
 MAX_LINE = 64 * 2**20
 TOO_LONG = "is longer than the limit of 64 MB a line."
+_ASK_FOR_ENCODING = (
+    "Save it as UTF-8, or pass --encoding with the encoding that it was saved in. On Windows that "
+    "depends on the language: gb18030 for Chinese, big5 for traditional Chinese, cp932 for "
+    "Japanese, cp949 for Korean, cp1251 for Cyrillic, cp1250 for central and cp1252 for western "
+    "European languages. PowerShell and Excel's Unicode Text save utf-16. A wrong one garbles the "
+    "text, so check it with --dry-run."
+)
 
 
 class _Pass(io.RawIOBase):
@@ -43,7 +50,9 @@ class TextFile:
         try:
             "".encode(encoding or "utf-8")
         except (LookupError, ValueError) as error:
-            raise InvalidInputError(f"--encoding {encoding!r} is not known. Try cp1252, utf-16 or gb18030.") from error
+            raise InvalidInputError(
+                f"--encoding {encoding!r} is not known. Try cp1252, utf-16 or gb18030."
+            ) from error
         if str(path) == "-":
             self._copy = self._copy_of(sys.stdin.buffer)
         elif not path.is_file():
@@ -52,7 +61,9 @@ class TextFile:
 
     def lines(self) -> Iterator[str | None]:
         """Each physical line with its line end, or None in place of one that is too long."""
-        with io.TextIOWrapper(self._open(), encoding=self._encoding or "utf-8-sig", newline="") as text:
+        with io.TextIOWrapper(
+            self._open(), encoding=self._encoding or "utf-8-sig", newline=""
+        ) as text:
             try:
                 while line := text.readline(MAX_LINE + 1):
                     if len(line) <= MAX_LINE:
@@ -67,8 +78,7 @@ class TextFile:
                 if isinstance(error, UnicodeDecodeError):
                     near = f" (near {repr(error.object[max(error.start - 20, 0) : error.end + 10])[1:]})"
                 raise InvalidInputError(
-                    f"this is not {self._encoding or 'UTF-8'} text{near}. Pass --encoding with the file's encoding, "
-                    "such as cp1252 for CSV from Excel on Windows, or utf-16."
+                    f"this is not {self._encoding or 'UTF-8'} text{near}. {_ASK_FOR_ENCODING}"
                 ) from error
 
     def first_line(self) -> str:

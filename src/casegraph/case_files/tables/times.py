@@ -7,6 +7,12 @@ from typing import Any
 from zoneinfo import ZoneInfo, available_timezones
 
 from casegraph.case_files.tables.cells import CellError, fold, shown, text_of
+from casegraph.case_files.tables.months import (
+    LANGUAGES,
+    MONTHS,
+    with_english_months,
+    without_accents,
+)
 from casegraph.errors import InvalidInputError, did_you_mean
 
 ORDERS = ("day-first", "month-first")
@@ -16,8 +22,6 @@ _EPOCHS = {
     "unix-ms": (datetime(1970, 1, 1, tzinfo=UTC), 1),
     "excel": (datetime(1899, 12, 30), 86_400_000),
 }
-_NAMES = "january february march april may june july august september october november december"
-_MONTHS = {form: n for n, name in enumerate(_NAMES.split(), 1) for form in (name, name[:3], name[:4])}
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d.*)?|\d{8}(T\d.*)?|\d{4}-W\d\d-\d.*", re.ASCII)
 _WRITTEN = re.compile(
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
@@ -34,7 +38,7 @@ class TimeReader:
     def __init__(self, date_format: str | None, tz: str | None) -> None:
         self.date_format = date_format
         self._tz = tz
-        self._zone = _zone(tz)
+        self._zone = zone_named(tz)
         self.zone_name = tz or "UTC"
         if date_format is not None and date_format not in (*ORDERS, *_EPOCHS):
             _check_format(date_format)
@@ -50,7 +54,9 @@ class TimeReader:
             moment = self._moment(cell)
             return (moment if moment.tzinfo else moment.replace(tzinfo=self._zone)).astimezone(UTC)
         except OverflowError as error:
-            raise CellError(f"{shown(cell)} is outside the years 1 to 9999. Check --date-format.") from error
+            raise CellError(
+                f"{shown(cell)} is outside the years 1 to 9999. Check --date-format."
+            ) from error
 
     def _moment(self, cell: Any) -> datetime:
         if isinstance(cell, date):
@@ -61,33 +67,50 @@ class TimeReader:
             start, step = _EPOCHS[form]
             milliseconds = float(text.replace(",", ".")) * step
             # A serial number's few decimals blur the last second.
-            return start + timedelta(milliseconds=round(milliseconds, -3) if form == "excel" else milliseconds)
+            return start + timedelta(
+                milliseconds=round(milliseconds, -3) if form == "excel" else milliseconds
+            )
         if form and "%" in form:
             with suppress(ValueError):
                 return datetime.strptime(text, form)
+            with suppress(ValueError):
+                return datetime.strptime(with_english_months(text, short="%b" in form), form)
         if moment := _iso(text):
             return moment
         if form and form not in ORDERS:
-            raise CellError(f"{shown(cell)} does not fit --date-format {form!r}.")
+            raise CellError(f"{shown(cell)} does not fit --date-format {form!r}.{_on_months(text)}")
         readings = written_readings(text)
         if form and readings and readings.keys() <= set(ORDERS):
             if form not in readings:
-                raise CellError(f"{shown(cell)} is not a {form} date. Fix it, or check --date-format.")
+                raise CellError(
+                    f"{shown(cell)} is not a {form} date. Fix it, or check --date-format."
+                )
             return readings[form]
         if len(set(readings.values())) > 1:
-            raise CellError(f"{shown(cell)} can be read with the day or the month first. {ASK_FOR_ORDER}")
+            raise CellError(
+                f"{shown(cell)} can be read with the day or the month first. {ASK_FOR_ORDER}"
+            )
         if readings:
             return next(iter(readings.values()))
         if is_number:
-            raise CellError(f"{shown(cell)} is a number. Say what it counts: --date-format excel, unix or unix-ms.")
+            raise CellError(
+                f"{shown(cell)} is a number. Say what it counts: --date-format excel, unix or unix-ms."
+            )
         raise CellError(
-            f"{shown(cell)} is not a date. Pass --date-format, such as '%d.%m.%Y %H:%M', or --na if it means missing."
+            f"{shown(cell)} is not a date. Pass --date-format, such as '%d.%m.%Y %H:%M', or --na "
+            f"if it means missing.{_on_months(text)}"
         )
+
+
+def _on_months(text: str) -> str:
+    if not re.search(r"\d\W*[^\W\d]{2,}\W*\d|^[^\W\d]{3,}\W+\d", text):
+        return ""
+    return f" Months must be numbers, or names in {', '.join(LANGUAGES[:-1])} or {LANGUAGES[-1]}."
 
 
 def written_readings(text: str) -> dict[str, datetime]:
     """Each valid reading of a written date, under the name of its form."""
-    match = _WRITTEN.fullmatch(fold(text)) if len(text) < 80 else None
+    match = _WRITTEN.fullmatch(without_accents(fold(text))) if len(text) < 80 else None
     if match is None:
         return {}
     a, b, c = match.group("a", "b", "c")
@@ -101,7 +124,7 @@ def written_readings(text: str) -> dict[str, datetime]:
     for name, (year, month, day) in forms.items():
         with suppress(ValueError):
             readings[name] = datetime.combine(
-                date(_year(year), _MONTHS.get(month) or int(month), int(day)), _clock(match)
+                date(_year(year), MONTHS.get(month) or int(month), int(day)), _clock(match)
             )
     return readings
 
@@ -130,7 +153,7 @@ def _iso(text: str) -> datetime | None:
     return None
 
 
-def _zone(name: str | None) -> tzinfo:
+def zone_named(name: str | None) -> tzinfo:
     if name is None or name.upper() in ("UTC", "Z"):
         return UTC
     try:
@@ -139,7 +162,9 @@ def _zone(name: str | None) -> tzinfo:
         return ZoneInfo(name)
     except (KeyError, ValueError, OSError) as error:
         hint = did_you_mean(name, available_timezones())
-        raise InvalidInputError(f"--tz {name!r} is not a zone such as Europe/Berlin or +02:00.{hint}") from error
+        raise InvalidInputError(
+            f"--tz {name!r} is not a zone such as Europe/Berlin or +02:00.{hint}"
+        ) from error
 
 
 def _check_format(form: str) -> None:

@@ -11,20 +11,35 @@ from typing import Any
 
 from openpyxl import load_workbook
 
-from casegraph.case_files.tables.cells import Unreadable, clean, fold
+from casegraph.case_files.tables.cells import Unreadable, clean
 from casegraph.case_files.tables.merged_cells import fill_merged, merged_down
-from casegraph.case_files.tables.table import SAMPLE_ROWS, HeaderHints, Record, Table, table_from_grid
+from casegraph.case_files.tables.table import (
+    SAMPLE_ROWS,
+    HeaderHints,
+    Record,
+    Table,
+    table_from_grid,
+)
 from casegraph.errors import InvalidInputError, did_you_mean
+from casegraph.graph_model.names import name_key
 
-_NO_RESULT = Unreadable("is a formula with no saved result. Open the workbook in a spreadsheet program and save it.")
+_NO_RESULT = Unreadable(
+    "is a formula with no saved result. Open the workbook in a spreadsheet program and save it."
+)
 _ESCAPED_CONTROL = re.compile(r"_x(00[01][0-9A-Fa-f])_")
 
 
-def read_workbook(path: Path, sheet: str | None, header_row: int | None, hints: HeaderHints) -> Table:
+def read_workbook(
+    path: Path, sheet: str | None, header_row: int | None, hints: HeaderHints
+) -> Table:
     with _workbook(path, results=False) as book:
-        title, notes = _likely_sheet(book, hints) if sheet is None else (_named_sheet(book, sheet), [])
+        title, notes = (
+            _likely_sheet(book, hints) if sheet is None else (_named_sheet(book, sheet), [])
+        )
         merges = merged_down(book[title])
-    table = table_from_grid(lambda: fill_merged(_grid(path, title), merges), header_row, hints, delimited=False)
+    table = table_from_grid(
+        lambda: fill_merged(_grid(path, title), merges), header_row, hints, delimited=False
+    )
     return replace(table, notes=[*notes, *table.notes])
 
 
@@ -37,7 +52,9 @@ def _workbook(path: Path, *, results: bool) -> Iterator[Any]:
             yield book
         except InvalidInputError:
             raise
-        except Exception as error:  # A damaged workbook surfaces as any error of zipfile, zlib, XML or openpyxl.
+        except (
+            Exception
+        ) as error:  # A damaged workbook surfaces as any error of zipfile, zlib, XML or openpyxl.
             raise InvalidInputError(
                 f"this is not a readable xlsx workbook ({error}). If it is damaged or has a password, save it again "
                 "as plain .xlsx. If it is another kind of file, pass --format."
@@ -46,7 +63,11 @@ def _workbook(path: Path, *, results: bool) -> Iterator[Any]:
 
 def _likely_sheet(book: Any, hints: HeaderHints) -> tuple[str, list[str]]:
     """The only visible sheet with data, or else the only one with the expected columns; and a note on the others."""
-    tops = {sheet.title: top for sheet in book.worksheets if sheet.sheet_state == "visible" and (top := _top(sheet))}
+    tops = {
+        sheet.title: top
+        for sheet in book.worksheets
+        if sheet.sheet_state == "visible" and (top := _top(sheet))
+    }
     if not tops:
         raise InvalidInputError("every visible sheet is empty. --sheet can name a hidden one.")
     if len(tops) == 1:
@@ -55,23 +76,30 @@ def _likely_sheet(book: Any, hints: HeaderHints) -> tuple[str, list[str]]:
     fitting = [title for title, top in tops.items() if top & (hints.named | hints.usual)]
     if len(fitting) != 1:
         raise InvalidInputError(f"several sheets hold data: {listed}. Pick one with --sheet.")
-    return fitting[0], [f"Of the sheets {listed}, only {fitting[0]!r} is read. --sheet picks another."]
+    return fitting[0], [
+        f"Of the sheets {listed}, only {fitting[0]!r} is read. --sheet picks another."
+    ]
 
 
 def _top(sheet: Any) -> set[str]:
-    rows = ({fold(str(cell.value)) for cell in row if cell.value is not None} for row in _rows(sheet))
+    rows = (
+        {name_key(str(cell.value)) for cell in row if cell.value is not None}
+        for row in _rows(sheet)
+    )
     return set().union(*islice(filter(None, rows), SAMPLE_ROWS))
 
 
 def _named_sheet(book: Any, name: str) -> str:
     titles: list[str] = [sheet.title for sheet in book.worksheets]
     for title in titles:
-        if fold(title) == fold(name):
+        if name_key(title) == name_key(name):
             return title
     if name.isdecimal() and 1 <= int(name) <= len(titles):
         return titles[int(name) - 1]
     listed = ", ".join(map(repr, titles))
-    raise InvalidInputError(f"--sheet {name!r} matches no sheet.{did_you_mean(name, titles)} The sheets are {listed}.")
+    raise InvalidInputError(
+        f"--sheet {name!r} matches no sheet.{did_you_mean(name, titles)} The sheets are {listed}."
+    )
 
 
 def _rows(sheet: Any) -> Iterator[Any]:
@@ -91,9 +119,15 @@ def _grid(path: Path, title: str) -> Iterator[Record]:
     """openpyxl gives formulas or their results, never both, so the results are opened at the first formula."""
     with ExitStack() as stack:
         results: Iterator[Any] | None = None
-        for number, row in enumerate(_rows(stack.enter_context(_workbook(path, results=False))[title]), 1):
+        for number, row in enumerate(
+            _rows(stack.enter_context(_workbook(path, results=False))[title]), 1
+        ):
             if results is None and any(cell.data_type == "f" for cell in row):
-                results = islice(_rows(stack.enter_context(_workbook(path, results=True))[title]), number - 1, None)
+                results = islice(
+                    _rows(stack.enter_context(_workbook(path, results=True))[title]),
+                    number - 1,
+                    None,
+                )
             saved = row if results is None else next(results)
             yield Record("row", number, [_value(*pair) for pair in zip(row, saved, strict=True)])
 

@@ -1,0 +1,99 @@
+"""Conditions in JSON, where other programs leave numbers as text and markers as values."""
+
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+from casegraph.case_files.tables.cells import CellError, ValueSet
+from casegraph.case_files.tables.markers import is_marker, is_sure_marker
+from casegraph.case_files.tables.numbers import parse_number
+from casegraph.case_files.tables.profile import Profile
+from casegraph.case_files.tables.readings import Reading, as_number, counted, decimal_mark
+from casegraph.case_files.tables.table import Record
+from casegraph.errors import InvalidInputError
+
+_IN_THE_FILE = Record("line", 0, ())
+"""No message about a JSON condition names a place."""
+
+
+class JsonCondition:
+    """One condition of one scene. All of its values are added before any is read."""
+
+    def __init__(self, name: str, decimal: str | None) -> None:
+        self._profile = Profile(name, ValueSet(()))
+        self._decimal = decimal
+        self._typed_numbers = 0
+        self._typed_booleans = 0
+        self._oddly_spelt = False
+
+    def add(self, value: Any) -> None:
+        if isinstance(value, str):
+            text = value.strip()
+            self._profile.add(text or None, _IN_THE_FILE)
+            number = parse_number(text, ".")
+            if number is None:
+                number = parse_number(text, ",")
+            self._oddly_spelt |= number is not None and str(number) != text
+        elif isinstance(value, bool):
+            self._typed_booleans += 1
+        elif isinstance(value, int | float):
+            self._typed_numbers += 1
+
+    def read(self, value: Any) -> Any:
+        """The value, or None if it is missing. A stray word among numbers is kept."""
+        if isinstance(value, list):
+            tags = [tag for tag in value if not is_sure_marker(tag)]
+            return tags if tags or not value else None
+        if not isinstance(value, str):
+            return value
+        text = value.strip()
+        if self._is_missing(text):
+            return None
+        if self._numbers:
+            with suppress(CellError):
+                return self._numbers.read(text)
+        return value
+
+    def notes(self) -> Iterable[str]:
+        markers = self._profile.markers.items()
+        missing = Counter({text: count for text, count in markers if self._is_missing(text)})
+        if missing:
+            yield f"read as missing: {counted(missing)}"
+        if self._numbers:
+            yield "numbers written as text are read as numbers"
+        elif self._oddly_spelt and self._holds_quantities:
+            yield "kept as text, since the decimal mark is unclear; --decimal says which it is"
+
+    def _is_missing(self, text: str) -> bool:
+        if self._holds_quantities or self._holds_booleans:
+            return is_marker(text)
+        return self._profile.is_missing_among_words(text)
+
+    @cached_property
+    def _holds_booleans(self) -> bool:
+        forms = self._profile.forms
+        return self._typed_booleans + forms["boolean"] > 0 and not forms["word"]
+
+    @cached_property
+    def _holds_quantities(self) -> bool:
+        profile = self._profile
+        # Someone put quote marks around "2.10", and no value of the condition is without them.
+        quoted_on_purpose = profile.code_signs.may_be_versions and not self._typed_numbers
+        if profile.codes or quoted_on_purpose:
+            return False
+        numbers = self._typed_numbers + profile.numbers
+        return numbers > 0 and numbers >= profile.forms["word"] + profile.forms["boolean"]
+
+    @cached_property
+    def _numbers(self) -> Reading | None:
+        """None where text is kept. Recall reads "500" as a number, so that needs no change."""
+        if not (self._oddly_spelt and self._holds_quantities):
+            return None
+        try:
+            return as_number(
+                self._profile, self._decimal or decimal_mark(self._profile, None, True)
+            )
+        except InvalidInputError:
+            return None

@@ -1,0 +1,68 @@
+"""Where an import keeps its checked rows until it writes them."""
+
+import pickle
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import IO, NamedTuple
+
+from casegraph.graph_model.store import NewEpisode
+from casegraph.recording.import_rows import Packed
+
+# One cold file is made of this many rows or bytes at most, which bounds the memory that it takes.
+_COLD_ROWS = 32_768
+_COLD_BYTES = 100_000_000
+
+
+class Partition(NamedTuple):
+    """The scene and month of rows that go straight to the cold tier."""
+
+    scene: str
+    year: int
+    month: int
+
+
+class _Chunk(NamedTuple):
+    offset: int
+    size: int
+    rows: int
+
+
+class Spool:
+    """`file` must have no name. Then only this process writes it, so pickle is safe."""
+
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file = file
+        self._chunks: dict[Partition | None, list[_Chunk]] = defaultdict(list)
+
+    def add(self, partition: Partition | None, rows: Sequence[Packed]) -> None:
+        """Rows for the hot store have no partition. All are added before any is read."""
+        offset = self._file.tell()
+        # Plain tuples are pickled several times faster than named ones.
+        pickle.dump([(row.place, tuple(row.new), row.given) for row in rows], self._file)
+        self._chunks[partition].append(_Chunk(offset, self._file.tell() - offset, len(rows)))
+
+    def batches(self) -> Iterator[tuple[Partition | None, list[Packed]]]:
+        """Hot rows in the batches that they came in, and cold rows in as few as fit."""
+        for partition, chunks in self._chunks.items():
+            groups = _cold_files(chunks) if partition else ([chunk] for chunk in chunks)
+            for group in groups:
+                yield partition, [row for chunk in group for row in self._load(chunk)]
+
+    def _load(self, chunk: _Chunk) -> list[Packed]:
+        self._file.seek(chunk.offset)
+        rows = pickle.load(self._file)
+        return [Packed(place, NewEpisode._make(new), given) for place, new, given in rows]
+
+
+def _cold_files(chunks: Sequence[_Chunk]) -> Iterator[list[_Chunk]]:
+    group: list[_Chunk] = []
+    rows = size = 0
+    for chunk in chunks:
+        if group and (rows + chunk.rows > _COLD_ROWS or size + chunk.size > _COLD_BYTES):
+            yield group
+            group = []
+            rows = size = 0
+        group.append(chunk)
+        rows += chunk.rows
+        size += chunk.size
+    yield group
