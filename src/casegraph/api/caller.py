@@ -8,11 +8,20 @@ from typing import Any
 from casegraph.api.tokens import Grant, Role
 from casegraph.context.builder import Request
 from casegraph.context.results import Context
+from casegraph.diagnosis.diagnoser import Incident
 from casegraph.diagnosis.results import Diagnosis
-from casegraph.errors import ForbiddenError, InvalidInputError, StoreUnavailableError, did_you_mean
+from casegraph.errors import ForbiddenError, InvalidInputError, StoreUnavailableError
+from casegraph.graph_model.inputs import accept
 from casegraph.graph_model.validation import checked
 from casegraph.handles import EpisodeHandle
 from casegraph.memory import Memory
+
+Watcher = Callable[[Diagnosis, str | None], None]
+"""Is told of each diagnosis that is given, with its episode's id if it has one."""
+
+
+def unwatched(diagnosis: Diagnosis, episode_id: str | None) -> None:
+    """The watcher for hosts that keep no metrics."""
 
 
 @dataclass(frozen=True)
@@ -23,26 +32,55 @@ class Caller:
 
     def require(self, role: Role, what: str = "This") -> None:
         if not self.grant.allows(role):
-            raise ForbiddenError(f"{what} needs the role {role}, and this token's is {self.grant.role}.")
+            raise ForbiddenError(
+                f"{what} needs the role {role}, and this token's is {self.grant.role}."
+            )
 
     def diagnose(self, **question: Any) -> Diagnosis:
-        self.count(found := self.memory.diagnose(**question))
-        if found.scene and not found.causes and not self.memory.scenes(found.scene):
-            hint = did_you_mean(found.scene, [each.name for each in self.memory.scenes()])
-            return found.model_copy(update={"reason": f"There is no scene {found.scene!r}.{hint}"})
+        found = self.memory.diagnose(**question)
+        self.watch(found, None)
         return found
 
     def diagnose_episode(self, id: str, **options: Any) -> Diagnosis:
-        handle = EpisodeHandle(id, self.memory._recorder, self.memory._diagnoser)
-        self.count(found := handle.diagnose(**options))
-        with suppress(StoreUnavailableError):
-            if not found.degraded and self.grant.allows("agent") and handle.get().cause is None:
-                self.memory._scorecard.note(id, found.causes[0].cause if found.causes else None)
+        found = episode_diagnosis(self.memory, id, **options)
+        self.watch(found, id)
         return found
 
-    def context(self, task: str | None = None, episode: str | None = None, **options: Any) -> Context:
-        """Nothing is looked up first, so that a store which is down degrades the answer and does not refuse it."""
+    def watch(self, diagnosis: Diagnosis, episode_id: str | None) -> None:
+        """Counts it, and keeps an open episode's best guess to be scored once it is confirmed."""
+        self.count(diagnosis)
+        if episode_id is None or diagnosis.degraded or not self.grant.allows("agent"):
+            return
+        guess = diagnosis.causes[0].cause if diagnosis.causes else None
+        with suppress(StoreUnavailableError):
+            if _handle(self.memory, episode_id).get().cause is None:
+                self.memory._scorecard.note(episode_id, guess)
+
+    def context(
+        self, task: str | None = None, episode: str | None = None, **options: Any
+    ) -> Context:
         if not task and not episode:
             raise InvalidInputError("Name a task or an episode.")
-        request = checked(Request, dict(options, task=task, episode=episode, roles=self.grant.roles))
-        return self.memory._contexts.build(request, self.memory._helpers.count_tokens)
+        return briefing(self.memory, task=task, episode=episode, roles=self.grant.roles, **options)
+
+
+# These look nothing up first, so a store that is down degrades the answer and does not refuse it.
+
+
+def episode_diagnosis(memory: Memory, id: str, **options: Any) -> Diagnosis:
+    return _handle(memory, id).diagnose(**options)
+
+
+def diagnosis_without(memory: Memory, id: str, **question: Any) -> Diagnosis:
+    """For an incident that may be stored under `id`, and must not be its own precedent."""
+    fields = {**question, "exclude": id}
+    scrub = memory.settings.scrub_secrets
+    return memory._diagnoser.diagnose(lambda: accept(Incident, fields, scrub_secrets=scrub))
+
+
+def briefing(memory: Memory, **request: Any) -> Context:
+    return memory._contexts.build(checked(Request, request), memory._helpers.count_tokens)
+
+
+def _handle(memory: Memory, id: str) -> EpisodeHandle:
+    return EpisodeHandle(id, memory._recorder, memory._diagnoser)

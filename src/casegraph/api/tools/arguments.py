@@ -1,0 +1,101 @@
+"""The arguments that tools share: how each is read, and the JSON Schema that a model is shown.
+
+Every schema holds in OpenAI's strict mode, which allows no free keys and no value without a type.
+"""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, WithJsonSchema
+
+from casegraph.api.tools import forms
+from casegraph.api.tools.forms import Fields
+from casegraph.recall.filters import OPERATORS
+
+Schema = dict[str, Any]
+
+
+def nullable(schema: Schema) -> Schema:
+    """Strict mode requires every field, so null is how a model leaves one out."""
+    described = {"description": schema["description"]} if "description" in schema else {}
+    rest = {key: value for key, value in schema.items() if key != "description"}
+    choices = rest.get("anyOf", [rest])
+    if {"type": "null"} in choices:
+        return schema
+    return {"anyOf": [*choices, {"type": "null"}], **described}
+
+
+def object_schema(required: dict[str, Schema], optional: dict[str, Schema]) -> Schema:
+    return {
+        "type": "object",
+        "properties": required | {name: nullable(schema) for name, schema in optional.items()},
+        "required": list(required),
+        "additionalProperties": False,
+    }
+
+
+def _list_schema(item: Schema) -> Schema:
+    return {"type": "array", "items": item}
+
+
+_TEXT: Schema = {"type": "string"}
+_BOOLEAN: Schema = {"type": "boolean"}
+_WEIGHT: Schema = {"type": "number", "description": "From 0 to 1."}
+_SCALARS: list[Schema] = [_TEXT, {"type": "number"}, _BOOLEAN]
+_SCALAR: Schema = {"anyOf": _SCALARS}
+_VALUE: Schema = {"anyOf": [*_SCALARS, _list_schema(_SCALAR)]}
+_OPERATOR: Schema = {"type": "string", "enum": [forms.EQUALS, *OPERATORS]}
+
+_CONDITION = object_schema({"name": _TEXT, "value": _VALUE}, {})
+_FILTER = object_schema({"name": _TEXT, "operator": _OPERATOR, "value": _VALUE}, {})
+_EVIDENCE = object_schema(
+    required={"source_type": _TEXT, "source_id": _TEXT},
+    optional={
+        "summary": _TEXT,
+        "relevance": _WEIGHT,
+        "status": {"type": "string", "enum": ["ok", "failed"]},
+    },
+)
+_OUTCOME = object_schema(
+    required={"metric": _TEXT, "value": _SCALAR},
+    optional={"unit": _TEXT, "success": _BOOLEAN, "impact": _WEIGHT},
+)
+
+Scene = Annotated[str | None, Field(description="The kind of system, such as cooling.")]
+Scenes = Annotated[
+    list[str] | None,
+    BeforeValidator(forms.list_of),
+    Field(description="The kinds of system that the fact should apply to."),
+]
+RetryId = Annotated[
+    str | None, Field(description="Your own id for this write, which makes a retry harmless.")
+]
+Conditions = Annotated[
+    Fields | None,
+    BeforeValidator(forms.conditions_of),
+    WithJsonSchema(_list_schema(_CONDITION)),
+    Field(
+        description='What is known, such as [{"name": "load", "value": 0.65}, '
+        '{"name": "alerts", "value": ["p7 low"]}].'
+    ),
+]
+Where = Annotated[
+    Fields | None,
+    BeforeValidator(forms.filters_of),
+    WithJsonSchema(_list_schema(_FILTER)),
+    Field(
+        description="Tests on conditions, all of which a precedent must pass, such as "
+        '[{"name": "load", "operator": "gte", "value": 0.6}].'
+    ),
+]
+Sources = Annotated[
+    list[Fields] | None,
+    BeforeValidator(forms.objects_of),
+    WithJsonSchema(_list_schema(_EVIDENCE)),
+    Field(description='What it rests on, such as [{"source_type": "log", "source_id": "p7.log"}].'),
+]
+Outcome = Annotated[
+    Fields | None,
+    BeforeValidator(forms.object_of),
+    WithJsonSchema(_OUTCOME),
+    Field(description='What followed, such as {"metric": "flow", "value": 3.4, "success": true}.'),
+]

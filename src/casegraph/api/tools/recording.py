@@ -1,0 +1,61 @@
+"""Records what a model or a graph's state reports, so that a repeat under one id adds nothing."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from casegraph.api import compact
+from casegraph.api.compact import Reply
+from casegraph.api.tools.forms import Fields
+from casegraph.api.tools.numbers import Kinds, conditions_with_numbers, kinds_of, quantity
+from casegraph.api.tools.session import Session
+from casegraph.errors import NotFoundError
+from casegraph.graph_model.inputs import DEFAULT_SCENE, Given, GivenDecision, GivenOutcome, accept
+from casegraph.handles import EpisodeHandle
+
+
+class Step(GivenDecision):
+    outcome: GivenOutcome | None = None
+
+
+def content_hash(session: Session, model: type[Given], fields: Mapping[str, Any]) -> str:
+    """Checks the fields, and gives a hash of them that no secret went into."""
+    return accept(model, fields, scrub_secrets=session.memory.settings.scrub_secrets).write_hash()
+
+
+def open_episode(session: Session, opening: Fields, id: str | None) -> EpisodeHandle:
+    def held() -> Kinds:
+        # A repeat is read as it was the first time, whatever the scene has come to hold since.
+        if id is not None:
+            with suppress(NotFoundError):
+                return kinds_of(session.memory.episode(id).get().conditions)
+        return session.kinds(opening.get("scene") or DEFAULT_SCENE)
+
+    conditions = conditions_with_numbers(opening.get("conditions") or {}, held)
+    fields: Fields = {**opening, "conditions": conditions, "id": id}
+    return session.memory.start(**fields)
+
+
+def add_step(session: Session, episode: EpisodeHandle, step: Fields, id: str | None) -> Reply:
+    """The step is checked whole first, so a bad outcome leaves no decision behind."""
+    checked_step = accept(Step, step, scrub_secrets=False)
+    id = checked_step.id or id
+
+    def held() -> Kinds:
+        stored = episode.get()
+        for decision in stored.decisions:
+            if decision.id == id:
+                return kinds_of(decision.conditions)
+        return session.kinds(stored.scene)
+
+    fields = {name: value for name, value in step.items() if value is not None}
+    outcome = fields.pop("outcome", None)
+    fields["id"] = id
+    fields["conditions"] = conditions_with_numbers(fields.get("conditions", {}), held)
+    fields["expected"] = quantity(fields.get("expected"))
+    decision = episode.decide(**fields)
+    reflections = []
+    if outcome:
+        observed = {"id": "outcome", **outcome, "value": quantity(outcome["value"])}
+        reflections = decision.observe(**observed)
+    return {"step_id": decision.id, "lessons": compact.lessons(reflections)}

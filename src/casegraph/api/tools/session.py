@@ -1,0 +1,35 @@
+"""What the host of a tool decides, and a model cannot change."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from casegraph.api.caller import Watcher, unwatched
+from casegraph.api.tools.numbers import Kinds
+from casegraph.errors import InvalidInputError, StoreUnavailableError
+from casegraph.memory import Memory
+
+DEFAULT_BUDGET = 2000
+
+
+@dataclass(frozen=True)
+class Session:
+    memory: Memory
+    agent: str | None = None
+    """Signs what the tools write."""
+    roles: Sequence[str] = ()
+    """For facts that need a role."""
+    scene: str | None = None
+    """For calls that name none."""
+    budget: int = DEFAULT_BUDGET
+    """The tokens of a briefing, for calls that name none."""
+    watch: Watcher = unwatched
+    write_id: Callable[..., str | None] = lambda kind, *content: None
+    """Makes a write's id from its content, where the host may replay a call."""
+
+    def kinds(self, scene: str | None) -> Kinds:
+        """The conditions that a scene holds, or that all do."""
+        # A bad name or an outage is for the call that follows to report, or to degrade on.
+        with suppress(InvalidInputError, StoreUnavailableError):
+            return {kind for each in self.memory._index.view(scene).scenes for kind in each.kinds}
+        return ()

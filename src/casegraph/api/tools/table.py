@@ -1,0 +1,225 @@
+"""Every tool. A docstring is what the model reads, and a signature is what it may send."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from casegraph.api import caller, compact
+from casegraph.api.compact import Reply
+from casegraph.api.tools.arguments import (
+    Conditions,
+    Outcome,
+    RetryId,
+    Scene,
+    Scenes,
+    Sources,
+    Where,
+)
+from casegraph.api.tools.asking import precedents_for, question_of
+from casegraph.api.tools.forms import Fields
+from casegraph.api.tools.recording import Step, add_step, content_hash, open_episode
+from casegraph.api.tools.session import Session
+from casegraph.api.tools.tool import Tool
+from casegraph.context.results import Phase
+from casegraph.errors import InvalidInputError
+from casegraph.graph_model.inputs import Case, GivenFinding
+from casegraph.recall.terms import key_of
+
+# How many names of conditions fit in a reply, for one scene and for each of many.
+_NAMES_OF_ONE_SCENE = 500
+_NAMES_OF_EACH_SCENE = 30
+_MAX_BUDGET = 15_000
+"""Leaves room for JSON's escapes within the limit on a reply."""
+
+OwnEpisode = Annotated[
+    str | None,
+    Field(description="The episode that you are working on, if any. It supplies what you omit."),
+]
+Count = Annotated[
+    int, Field(ge=1, le=compact.MAX_PRECEDENTS, description="How many to return; 3 by default.")
+]
+Budget = Annotated[int | None, Field(ge=0, le=_MAX_BUDGET, description="In tokens.")]
+Purpose = Annotated[
+    str, Field(description="What you are doing. An emergency may change the answer.")
+]
+
+
+def list_scenes(session: Session, scene: Scene = None) -> Reply:
+    """The kinds of system that the memory knows, with their condition names.
+    Name one to see all of those."""
+    shown = _NAMES_OF_ONE_SCENE if scene else _NAMES_OF_EACH_SCENE
+    scenes = [
+        {
+            **summary.model_dump(),
+            "conditions": list(summary.conditions[:shown]),
+            "condition_count": len(summary.conditions),
+        }
+        for summary in session.memory.scenes(scene)
+    ]
+    return {"scenes": scenes}
+
+
+def start(
+    session: Session,
+    text: str = "",
+    scene: Scene = None,
+    conditions: Conditions = None,
+    id: RetryId = None,
+) -> Reply:
+    """Open an investigation of a new incident.
+    Returns the episode_id that other tools take, and a first diagnosis."""
+    opening: Fields = {
+        "text": text,
+        "scene": scene or session.scene,
+        "conditions": conditions,
+        "agent": session.agent,
+    }
+    id = id or session.write_id("ep", content_hash(session, Case, opening))
+    episode = open_episode(session, opening, id)
+    return {"episode_id": episode.id, "diagnosis": _diagnosis_of(session, episode.id)}
+
+
+def diagnose(
+    session: Session,
+    episode_id: str | None = None,
+    text: str = "",
+    scene: Scene = None,
+    conditions: Conditions = None,
+) -> Reply:
+    """Likely causes and what to check next, for an episode or else for text and conditions.
+    If abstained is true, the incident is unfamiliar and the causes are only guesses."""
+    if episode_id is None:
+        question = question_of(session, text, scene, conditions)
+        found = session.memory.diagnose(**question)
+        session.watch(found, None)
+        return compact.diagnosis(found)
+    if text or conditions:
+        raise InvalidInputError(
+            "Give episode_id alone. To add conditions to an episode, call record_step."
+        )
+    return _diagnosis_of(session, episode_id)
+
+
+def recall(
+    session: Session,
+    text: str = "",
+    scene: Scene = None,
+    conditions: Conditions = None,
+    where: Where = None,
+    k: Count = 3,
+    episode_id: OwnEpisode = None,
+) -> Reply:
+    """Similar past incidents, with their causes and the conditions in which they differ.
+    Confirmed ones come first. Where confirmed is false, nobody has checked what it says."""
+    if episode_id is not None:
+        own = session.memory.episode(episode_id).get()
+        text = text or own.text
+        scene = scene or own.scene
+        conditions = conditions or own.decisions[-1].conditions
+    question = question_of(session, text, scene, conditions, where)
+    return compact.precedents(precedents_for(session, question, k, episode_id))
+
+
+def record_step(
+    session: Session,
+    episode_id: str,
+    text: str,
+    conditions: Conditions = None,
+    evidence: Sources = None,
+    outcome: Outcome = None,
+    id: RetryId = None,
+) -> Reply:
+    """Record a check or an action, the conditions that it revealed, and its outcome.
+    Returns any lessons, and a fresh diagnosis."""
+    step: Fields = {
+        "text": text,
+        "conditions": conditions,
+        "evidence": evidence,
+        "outcome": outcome,
+        "agent": session.agent,
+    }
+    if id is None:
+        step_id = session.write_id("d", episode_id, content_hash(session, Step, step))
+    else:
+        # A step's id is unique in the tenant, and a model's "1" only in its episode.
+        step_id = f"d-{key_of(episode_id, id):x}"
+    recorded = add_step(session, session.memory.episode(episode_id), step, step_id)
+    return {**recorded, "diagnosis": _diagnosis_of(session, episode_id)}
+
+
+def propose_cause(
+    session: Session, episode_id: str, cause: str, detail: str | None = None
+) -> Reply:
+    """Propose the root cause, as a short name. It stays a guess until a person confirms it."""
+    content = content_hash(session, GivenFinding, {"cause": cause, "detail": detail})
+    episode = session.memory.episode(episode_id)
+    episode.propose(cause, detail=detail, by=session.agent, id=session.write_id("p", content))
+    return {"episode_id": episode_id, "proposed": compact.clipped(cause), "confirmed": False}
+
+
+def get(session: Session, episode_id: str) -> Reply:
+    """An episode or precedent: its opening, conditions, latest steps, cause and fix.
+    Whatever was added after its cause was confirmed is apart, under unconfirmed."""
+    return compact.episode(session.memory.get(episode_id))
+
+
+def resolve_fact(
+    session: Session,
+    subject: str,
+    predicate: str,
+    scene: Scene = None,
+    scenes: Scenes = None,
+    task: Purpose = "",
+) -> Reply:
+    """The current value of a fact, such as subject "cooling pump" and predicate "flow limit"."""
+    scene = scene or session.scene
+    if not scenes:
+        scenes = [scene] if scene else []
+    found = session.memory.facts.resolve(
+        subject, predicate, scenes=scenes, task=task, roles=session.roles
+    )
+    return compact.resolution(found)
+
+
+def context(
+    session: Session,
+    episode_id: str | None = None,
+    task_id: str | None = None,
+    phase: Phase = "diagnosing",
+    budget: Budget = None,
+) -> Reply:
+    """A briefing on an episode or a task: its state, likely causes, precedents, lessons, facts."""
+    if episode_id is None and task_id is None:
+        raise InvalidInputError("Give episode_id or task_id.")
+    found = caller.briefing(
+        session.memory,
+        task=task_id,
+        episode=episode_id,
+        roles=session.roles,
+        phase=phase,
+        budget=session.budget if budget is None else budget,
+    )
+    shown = {"text", "omitted", "degraded", "reason", "advice"}
+    return found.model_dump(include=shown, exclude_defaults=True)
+
+
+def _diagnosis_of(session: Session, episode_id: str) -> Reply:
+    found = caller.episode_diagnosis(session.memory, episode_id)
+    session.watch(found, episode_id)
+    return compact.diagnosis(found)
+
+
+TOOLS = {
+    tool.name: tool
+    for tool in (
+        Tool("list_scenes", list_scenes),
+        Tool("start", start, writes=True),
+        Tool("diagnose", diagnose),
+        Tool("recall", recall),
+        Tool("record_step", record_step, writes=True),
+        Tool("propose_cause", propose_cause, writes=True),
+        Tool("get", get),
+        Tool("resolve_fact", resolve_fact, withheld=("scene",)),
+        Tool("context", context),
+    )
+}
