@@ -16,7 +16,7 @@ from starlette.exceptions import HTTPException
 
 from casegraph.api.caller import Caller
 from casegraph.api.http import episodes, facts, tasks, upkeep
-from casegraph.api.http.gate import OPEN_PATHS, Gate
+from casegraph.api.http.gate import MCP_PATH, OPEN_PATHS, Gate
 from casegraph.api.http.metrics import Measuring, Metrics
 from casegraph.api.http.problems import problem, problem_of
 from casegraph.api.http.routing import Who
@@ -51,8 +51,8 @@ def create_app(memory: Memory) -> FastAPI:
     """Serves every tenant of the memory's stores. The caller closes the memory."""
     metrics = Metrics()
     callers = Callers(memory, metrics)
-    mcp = mcp_server(lambda ctx: ctx.request_context.request.scope["caller"])  # type: ignore[union-attr]
-    # A web page that rebinds a name to this address still has no token, so the Host header need not be checked.
+    mcp = mcp_server(lambda context: context.request_context.request.scope["caller"])
+    # The gate checks Origin. Host is left unchecked, as a proxy may give the server any name.
     mcp_app = mcp.streamable_http_app(
         json_response=True,
         stateless_http=True,
@@ -78,7 +78,8 @@ def create_app(memory: Memory) -> FastAPI:
     for module in (episodes, facts, tasks, upkeep):
         app.include_router(module.route.router)
     # Without a session there is nothing to stream, so GET is refused as the protocol allows.
-    app.add_route("/mcp", mcp_app.routes[0].app, methods=["POST"], include_in_schema=False)  # type: ignore[attr-defined]
+    endpoint = mcp_app.routes[0].app  # type: ignore[attr-defined]
+    app.add_route(MCP_PATH, endpoint, methods=["POST"], include_in_schema=False)
 
     @app.get("/healthz", tags=["health"])
     async def healthz() -> dict[str, bool]:

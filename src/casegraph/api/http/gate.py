@@ -1,4 +1,4 @@
-"""What every request passes first: its token, then the limits on rate, size and nesting."""
+"""What every request passes first: its origin and token, then limits on rate, size and nesting."""
 
 import math
 import re
@@ -18,7 +18,9 @@ from casegraph.recording.recorder import ACTOR
 from casegraph.settings import Settings
 
 OPEN_PATHS = ("/healthz", "/readyz", "/openapi.json")
+MCP_PATH = "/mcp"
 MAX_NESTING = 64
+_LOOPBACK_ORIGIN = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?")
 _STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', re.DOTALL)
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
@@ -28,11 +30,14 @@ class Gate:
         self._app, self._caller_of = app, caller_of
         self._rate, self._most = settings.requests_per_second, settings.max_body_bytes
         self._allowances: dict[str, tuple[float, float]] = {}
+        listed = settings.mcp_origins.lower().replace(",", " ").split()
+        self._origins = {origin.removesuffix("/") for origin in listed}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["path"] in OPEN_PATHS:
             return await self._app(scope, receive, send)
-        body = await self._admitted(scope) or await self._body(scope, receive)
+        refusal = self._foreign_origin(scope) or await self._admitted(scope)
+        body = refusal or await self._body(scope, receive)
         if isinstance(body, Response):
             return await body(scope, receive, send)
         if body is None:
@@ -45,6 +50,19 @@ class Gate:
             return unread.pop() if unread else await receive()
 
         return await self._app(scope, replay, send)
+
+    def _foreign_origin(self, scope: Scope) -> Response | None:
+        """MCP requires this check, against a page that points its own name at this server.
+
+        Such a page's origin matches the Host header, so that header proves nothing.
+        """
+        if scope["path"].removesuffix("/") != MCP_PATH:
+            return None
+        origins = {origin.lower() for origin in Headers(scope=scope).getlist("origin")}
+        if all(map(_LOOPBACK_ORIGIN.fullmatch, origins - self._origins)):
+            return None
+        advice = "This Origin may not call MCP. To allow it, add it to the setting mcp_origins."
+        return problem(403, "ForbiddenError", advice)
 
     async def _admitted(self, scope: Scope) -> Response | None:
         scheme, _, token = Headers(scope=scope).get("authorization", "").partition(" ")
