@@ -1,14 +1,17 @@
 import asyncio
 import importlib
 import json
+import operator
 import os
 import sys
+from typing import Annotated, TypedDict
 
 import pytest
 from langchain_core.messages import AIMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
+from langgraph.types import Command, RetryPolicy, interrupt
 
 from casegraph import AsyncMemory
 from casegraph.api import compact
@@ -78,8 +81,11 @@ def test_mistakes_go_back_to_the_model_and_write_nothing(embedded, call):
 
 def test_the_model_is_offered_no_way_to_confirm_or_to_choose_its_roles(embedded, call):
     embedded.facts.add("pump", "code", 7, role="admin")
-    assert call("resolve_fact", subject="pump", predicate="code", roles=["admin"])["value"] is None
-    assert embedded.get(call("start_episode", text="low", cause="drift")["episode_id"]).cause is None
+    assert call("resolve_fact", subject="pump", predicate="code")["value"] is None
+    asked = {"subject": "pump", "predicate": "code", "roles": ["admin"]}
+    assert "no argument 'roles'" in call("resolve_fact", "error", **asked)
+    assert "no argument 'cause'" in call("start_episode", "error", text="low", cause="drift")
+    assert "no argument 'budget'" in call("get_context", "error", episode_id="x", budget=9000)
     for tool in memory_tools(embedded):
         assert not {"config", "call_id", "roles"} & tool.tool_call_schema.model_json_schema()["properties"].keys()
 
@@ -116,6 +122,104 @@ def test_with_no_thread_each_run_is_one_episode(embedded, invoke):
     assert (embedded.scenes()[0].episodes, len(existing.get().decisions)) == (13, 2)
     with pytest.raises(InvalidInputError, match=r"incident\.cause"):
         invoke(graph, {"incident": INCIDENT | {"cause": "drift"}})
+
+
+class OwnState(TypedDict, total=False):
+    incident: dict
+    steps: Annotated[list, operator.add]
+    episode_id: str
+
+
+def doing(text):
+    return lambda state: {"steps": [{"text": text}]}
+
+
+def chain(state, *nodes, checkpointer=None):
+    named = [(f"node{number}", node) for number, node in enumerate(nodes)]
+    return StateGraph(state).add_sequence(named).add_edge(START, "node0").compile(checkpointer)
+
+
+def steps_in(memory, state):
+    return [decision.text for decision in memory.get(state["episode_id"]).decisions[1:]]
+
+
+@pytest.mark.parametrize("outer", [IncidentState, OwnState])
+@pytest.mark.parametrize("inner", [IncidentState, OwnState])
+@pytest.mark.parametrize("config", [THREAD, {}], ids=["thread", "no thread"])
+def test_subgraphs_record_each_step_once(embedded, outer, inner, config):
+    record = record_node(embedded)
+    innermost = chain(inner, doing("c"), record)
+    subgraph = chain(inner, doing("b"), record, innermost)
+    nodes = [doing("a"), subgraph, chain(inner, record), doing("b"), record]
+    graph = chain(outer, *nodes, checkpointer=InMemorySaver() if config else None)
+    state = graph.invoke({"incident": INCIDENT}, config)
+    assert steps_in(embedded, state) == ["a", "b", "c", "b"]
+    assert embedded.scenes()[0].episodes == 1
+
+
+def test_subgraphs_side_by_side_record_each_step_once(embedded):
+    class StepsOnly(TypedDict):
+        steps: IncidentState.__annotations__["steps"]
+
+    graph = StateGraph(IncidentState).add_node("first", doing("a")).add_edge(START, "first")
+    for name in ("b", "c"):
+        branch = StateGraph(IncidentState, output_schema=StepsOnly)
+        branch.add_sequence([("do", doing(name)), ("record", record_node(embedded))])
+        graph.add_node(name, branch.add_edge(START, "do").compile()).add_edge("first", name)
+    graph.add_node("record", record_node(embedded)).add_edge(["b", "c"], "record")
+    state = graph.compile(InMemorySaver()).invoke({"incident": INCIDENT}, THREAD)
+    assert sorted(steps_in(embedded, state)) == ["a", "b", "c"]
+
+
+def test_an_action_that_was_really_repeated_is_recorded_again(embedded):
+    def approved(state):
+        interrupt("Restart again?")
+        return {"steps": [{"text": "Restart"}]}
+
+    record = record_node(embedded)
+    subgraph = chain(IncidentState, record, approved, record)
+    graph = chain(IncidentState, doing("Restart"), subgraph, record, checkpointer=InMemorySaver())
+    graph.invoke({"incident": INCIDENT}, THREAD)
+    state = graph.invoke(Command(resume=True), THREAD)
+    assert steps_in(embedded, state) == ["Restart", "Restart"]
+
+
+def test_a_retried_node_records_nothing_twice_even_with_no_thread(embedded):
+    record, failures = record_node(embedded), [ConnectionError()]
+
+    def flaky(state, config):
+        update = record.invoke(state, config)
+        if failures:
+            raise failures.pop()
+        return update
+
+    at_once = RetryPolicy(initial_interval=0, jitter=False)
+    graph = StateGraph(IncidentState).add_node(flaky, retry_policy=at_once).add_edge(START, "flaky")
+    state = graph.compile().invoke({"incident": INCIDENT, "steps": [{"text": "a"}]})
+    assert (steps_in(embedded, state), embedded.scenes()[0].episodes) == (["a"], 1)
+
+
+def test_a_replay_reads_its_numbers_as_it_first_did(embedded):
+    embedded.start("low", scene="cooling", conditions={"load": 0.5, "flow": 2})
+    state = {
+        "incident": INCIDENT | {"conditions": {"load": "0.90"}},
+        "steps": [{"text": "Read", "conditions": [{"name": "flow", "value": "2.50"}]}],
+    }
+    first = record_node(embedded).invoke(state, THREAD)
+    embedded.start("low", scene="cooling", conditions={"load": "high", "flow": "none"})
+    assert record_node(embedded).invoke(state, THREAD) == first
+    _, step = embedded.get(first["episode_id"]).decisions
+    assert step.conditions == {"load": 0.9, "flow": 2.5}
+
+
+def test_the_recall_node_puts_confirmed_precedents_first_and_leaves_out_its_own(embedded):
+    embedded.start("Pump weak", scene="cooling", id="confirmed").resolve("drift")
+    for _ in range(5):
+        embedded.start(**INCIDENT)
+    graph = chain(IncidentState, record_node(embedded), recall_node(embedded, k=10))
+    state = graph.invoke({"incident": INCIDENT})
+    assert [each["confirmed"] for each in state["precedents"]] == [True] + [False] * 5
+    assert state["episode_id"] not in json.dumps([state["precedents"], state["diagnosis"]])
 
 
 def test_replies_stay_small_whatever_is_stored(embedded):

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 from mcp import Client, StdioServerParameters
-from serving import called, mcp_client, served, token_for
+from serving import called, client, mcp_client, ok, served, token_for
 from support import investigate
 
 from casegraph.working_memory.tokens import estimate_tokens
@@ -82,3 +82,28 @@ def test_over_http_tools_keep_to_the_tokens_tenant_and_role(site):
     assert [tool for tool in calls if "needs the role agent" in reader[tool]] == list(calls)[6:]
     assert [tool for tool in calls if isinstance(agent[tool], str)] == ["start"]
     assert (memory.get("inc-1").cause, memory.get("inc-1").proposals[-1].by) == ("sensor drift", "holmes")
+    late = memory.get("inc-1").decisions[-1]
+    assert (late.text, late.recorded_by) == ("x", "holmes")
+
+
+def test_a_foreign_origin_is_refused_and_a_step_names_its_token(site):
+    site.open().start("pump low", id="open")
+    expected = {
+        "http://localhost:6274": 200,
+        "https://console.example": 200,
+        "https://other.example": 403,
+        "http://localhost.other.example": 403,
+        "null": 403,
+    }
+    listing = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+    token = token_for(site, "agent", name="holmes")
+    with (
+        served(site, mcp_origins="https://Console.example/") as server,
+        client(server.url, token) as http,
+    ):
+        for origin, status in expected.items():
+            headers = {"Origin": origin, "Accept": "application/json, text/event-stream"}
+            assert http.post("/mcp", json=listing, headers=headers).status_code == status, origin
+        ok(http.post("/v1/episodes/open/decisions", json={"text": "x", "agent": "chief"}))
+    step = site.open().get("open").decisions[-1]
+    assert (step.agent, step.recorded_by) == ("chief", "holmes")

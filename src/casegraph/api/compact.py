@@ -8,6 +8,7 @@ from typing import Any
 from casegraph.diagnosis.results import Diagnosis, LikelyCause, NextCheck
 from casegraph.facts.results import Resolution
 from casegraph.graph_model.models import Decision, Episode, Reflection
+from casegraph.graph_model.trust import confirmed_part
 from casegraph.recall.precedents import Precedent
 
 Reply = dict[str, Any]
@@ -17,14 +18,18 @@ _FEW, _SEVERAL, _CONDITIONS = 3, 5, 20
 
 
 def diagnosis(found: Diagnosis) -> Reply:
+    confirmed = [clipped(each.suggestion) for each in found.lessons if each.confirmed]
+    unconfirmed = [clipped(each.suggestion) for each in found.lessons if not each.confirmed]
     return _present(
         scene=found.scene,
+        warnings=warnings(found.warnings),
         abstained=found.abstained,
         novelty=round(found.novelty, 3),
         calibrated=found.calibrated,
         causes=[_cause(each) for each in found.causes[:_SEVERAL]],
         next_checks=[_check(each) for each in found.next_checks[:_FEW]],
-        lessons=[clipped(each.suggestion) for each in found.lessons[:_FEW]],
+        lessons=confirmed[:_FEW],
+        unconfirmed_lessons=unconfirmed[:_FEW] or None,
         degraded=found.degraded or None,
         reason=clipped(found.reason),
         advice=clipped(found.advice),
@@ -36,24 +41,32 @@ def precedents(found: Sequence[Precedent]) -> Reply:
     return _present(precedents=shown, precedents_omitted=_beyond(found, MAX_PRECEDENTS))
 
 
+def warnings(sentences: Sequence[str]) -> list[str] | None:
+    return [clipped(each) for each in sentences[:_SEVERAL]] or None
+
+
 def episode(found: Episode) -> Reply:
-    """Its opening, the conditions known now, and its latest steps."""
-    known, steps = found.decisions[-1].conditions, found.decisions[1:]
+    """Its opening, conditions and latest steps. What came after a confirmation is kept apart."""
+    confirmed = confirmed_part(found)
+    shown = confirmed or found
+    known, steps = shown.decisions[-1].conditions, shown.decisions[1:]
     return _present(
-        id=found.id,
-        scene=found.scene,
-        time=found.time.isoformat(),
-        status=found.status,
-        text=clipped(found.text),
+        id=shown.id,
+        scene=shown.scene,
+        time=shown.time.isoformat(),
+        status=shown.status,
+        confirmed=confirmed is not None,
+        text=clipped(shown.text),
         conditions=_conditions(known),
         conditions_omitted=_beyond(list(known), _CONDITIONS),
         steps=[_step(each) for each in steps[-_SEVERAL:]],
         steps_omitted=_beyond(steps, _SEVERAL),
-        proposed=[clipped(each.cause) for each in found.proposals[-_FEW:]] or None,
-        cause=clipped(found.cause),
-        detail=clipped(found.detail),
-        action=clipped(found.action),
-        lessons=lessons(found.all_reflections) or None,
+        proposed=[clipped(each.cause) for each in shown.proposals[-_FEW:]] or None,
+        cause=clipped(shown.cause),
+        detail=clipped(shown.detail),
+        action=clipped(shown.action),
+        lessons=lessons(shown.all_reflections) or None,
+        unconfirmed=_added_since(shown, found) or None,
     )
 
 
@@ -105,7 +118,24 @@ def _check(check: NextCheck) -> Reply:
     return {"condition": check.condition, "bits": round(check.bits, 2), "results": results}
 
 
+def _added_since(confirmed: Episode, whole: Episode) -> Reply:
+    """The steps, conditions and proposals that `whole` has beyond its confirmed part."""
+    settled = {decision.id: decision for decision in confirmed.decisions}
+    steps = [each for each in whole.decisions if settled.get(each.id) != each]
+    known = confirmed.decisions[-1].conditions
+    latest = whole.decisions[-1].conditions
+    changed = {name: value for name, value in latest.items() if known.get(name) != value}
+    proposals = whole.proposals[len(confirmed.proposals) :]
+    return _present(
+        conditions=_conditions(changed) or None,
+        steps=[_step(each) for each in steps[-_SEVERAL:]] or None,
+        steps_omitted=_beyond(steps, _SEVERAL),
+        proposed=[clipped(each.cause) for each in proposals[-_FEW:]] or None,
+    )
+
+
 def _precedent(found: Precedent) -> Reply:
+    shown = confirmed_part(found.episode) or found.episode
     differences = {
         each.condition: {"now": clipped(each.question, _VALUE), "then": clipped(each.precedent, _VALUE)}
         for each in found.differences[:_SEVERAL]
@@ -117,11 +147,12 @@ def _precedent(found: Precedent) -> Reply:
         time=found.episode.time.isoformat(),
         text=clipped(found.episode.text),
         status=found.episode.status,
+        confirmed=found.confirmed,
         cause=clipped(found.cause),
         action=clipped(found.episode.action),
         differences=differences or None,
         differences_omitted=_beyond(found.differences, _SEVERAL),
-        lessons=lessons(found.episode.all_reflections)[:1] or None,
+        lessons=lessons(shown.all_reflections)[:1] or None,
     )
 
 
