@@ -9,6 +9,9 @@ from mcp import Client, StdioServerParameters
 from serving import called, client, mcp_client, ok, served, token_for
 from support import investigate
 
+from casegraph.api.http.app import MAX_OPEN_TENANTS, Callers
+from casegraph.api.http.metrics import Metrics
+from casegraph.api.tokens import Tokens
 from casegraph.working_memory.tokens import estimate_tokens
 
 TOOLS = "list_scenes start diagnose recall record_step propose_cause get resolve_fact context"
@@ -107,3 +110,17 @@ def test_a_foreign_origin_is_refused_and_a_step_names_its_token(site):
         ok(http.post("/v1/episodes/open/decisions", json={"text": "x", "agent": "chief"}))
     step = site.open().get("open").decisions[-1]
     assert (step.agent, step.recorded_by) == ("chief", "holmes")
+
+
+def test_a_server_lets_go_of_the_idlest_tenant_and_loses_nothing(site):
+    memory = site.open()
+    tokens = [Tokens(memory._store).add(f"t{n}", "agent") for n in range(MAX_OPEN_TENANTS + 1)]
+    callers = Callers(memory, Metrics())
+    busy, idle = (callers.of(token).memory for token in tokens[:2])
+    for token in tokens[2:]:
+        assert callers.of(tokens[0]).memory is busy
+        callers.of(token)
+    idle.start("from a request that was still running", id="late")
+    reopened = callers.of(tokens[1]).memory
+    assert (reopened is idle, reopened.get("late").status) == (False, "open")
+    callers.close()

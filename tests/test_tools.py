@@ -232,7 +232,7 @@ def test_an_unknown_name_gets_a_warning_with_a_suggestion(call):
 
 def test_an_emergency_escalates_a_fact(call, plant):
     plant.facts.add("pump", "limit", 3.5)
-    plant.facts.add("pump", "limit", 5, scene="emergency")
+    plant.facts.add("pump", "limit", 5, scene="safety_compliance")
     asked = {"subject": "pump", "predicate": "limit"}
     assert call("resolve_fact", **asked)["value"] == 3.5
     assert call("resolve_fact", **asked, task="emergency shutdown")["value"] == 5

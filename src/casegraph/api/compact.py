@@ -17,12 +17,12 @@ _TEXT, _VALUE, _FACT = 300, 100, 2000
 _FEW, _SEVERAL, _CONDITIONS = 3, 5, 20
 
 
-def diagnosis(found: Diagnosis) -> Reply:
+def diagnosis(found: Diagnosis, warnings: Sequence[str] = ()) -> Reply:
     confirmed = [clipped(each.suggestion) for each in found.lessons if each.confirmed]
     unconfirmed = [clipped(each.suggestion) for each in found.lessons if not each.confirmed]
     return _present(
         scene=found.scene,
-        warnings=warnings(found.warnings),
+        warnings=_warnings([*warnings, *found.warnings]),
         abstained=found.abstained,
         novelty=round(found.novelty, 3),
         calibrated=found.calibrated,
@@ -36,13 +36,13 @@ def diagnosis(found: Diagnosis) -> Reply:
     )
 
 
-def precedents(found: Sequence[Precedent]) -> Reply:
+def precedents(found: Sequence[Precedent], warnings: Sequence[str] = ()) -> Reply:
     shown = [_precedent(each) for each in found[:MAX_PRECEDENTS]]
-    return _present(precedents=shown, precedents_omitted=_beyond(found, MAX_PRECEDENTS))
-
-
-def warnings(sentences: Sequence[str]) -> list[str] | None:
-    return [clipped(each) for each in sentences[:_SEVERAL]] or None
+    return _present(
+        warnings=_warnings(warnings),
+        precedents=shown,
+        precedents_omitted=_beyond(found, MAX_PRECEDENTS),
+    )
 
 
 def episode(found: Episode) -> Reply:
@@ -97,6 +97,11 @@ def clipped(value: Any, limit: int = _TEXT) -> Any:
     """The value if it is short; else the start of its text or JSON, ending in an ellipsis."""
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     return value if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def _warnings(sentences: Sequence[str]) -> list[str] | None:
+    distinct = list(dict.fromkeys(sentences))
+    return [clipped(each) for each in distinct[:_SEVERAL]] or None
 
 
 def _cause(cause: LikelyCause) -> Reply:

@@ -1,6 +1,7 @@
 """The application. It keeps nothing that another replica would need."""
 
 import threading
+from collections import OrderedDict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from http import HTTPStatus
@@ -25,26 +26,43 @@ from casegraph.api.tokens import Tokens
 from casegraph.errors import CasegraphError
 from casegraph.memory import Memory
 
+MAX_OPEN_TENANTS = 64
+"""Each holds an index in memory. Past this many, the one that has waited longest is let go."""
+
 
 class Callers:
     """From a token to its tenant's memory. Nothing else in a request has a say in that."""
 
     def __init__(self, memory: Memory, metrics: Metrics) -> None:
-        self._root, self._metrics, self._tokens = memory, metrics, Tokens(memory._store)
-        self._lock, self._memories = threading.Lock(), {memory.tenant: memory}
+        self._root = memory
+        self._metrics = metrics
+        self._tokens = Tokens(memory._store)
+        self._lock = threading.Lock()
+        self._others: OrderedDict[str, Memory] = OrderedDict()
 
     def of(self, token: str) -> Caller | None:
-        if (grant := self._tokens.grant_of(token)) is None:
+        grant = self._tokens.grant_of(token)
+        if grant is None:
             return None
-        with self._lock:
-            if grant.tenant not in self._memories:
-                self._memories[grant.tenant] = self._root.for_tenant(grant.tenant)
-        return Caller(self._memories[grant.tenant], grant, self._metrics.count)
+        return Caller(self._memory_of(grant.tenant), grant, self._metrics.count)
 
     def close(self) -> None:
-        for memory in self._memories.values():
-            if memory is not self._root:
-                memory.close()
+        for memory in self._others.values():
+            memory.close()
+
+    def _memory_of(self, tenant: str) -> Memory:
+        if tenant == self._root.tenant:
+            return self._root
+        idlest = None
+        with self._lock:
+            memory = self._others.pop(tenant, None) or self._root.for_tenant(tenant)
+            self._others[tenant] = memory
+            if len(self._others) > MAX_OPEN_TENANTS:
+                _, idlest = self._others.popitem(last=False)
+        if idlest is not None:
+            # It owns no connection, so closing only flushes it, and a request may still use it.
+            idlest.close()
+        return memory
 
 
 def create_app(memory: Memory) -> FastAPI:

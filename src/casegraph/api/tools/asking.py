@@ -5,8 +5,12 @@ from functools import cache
 from casegraph.api.tools.forms import Fields
 from casegraph.api.tools.numbers import conditions_with_numbers, filters_with_numbers
 from casegraph.api.tools.session import Session
+from casegraph.diagnosis.warnings import unusable_conditions
+from casegraph.errors import did_you_mean
+from casegraph.graph_model.inputs import accept
 from casegraph.graph_model.models import Episode
 from casegraph.recall.precedents import Precedent
+from casegraph.recall.questions import Question
 
 _SPARE = 20
 """How many more open episodes are fetched than shown, since the caller's own are dropped."""
@@ -28,6 +32,18 @@ def question_of(
         "conditions": conditions_with_numbers(conditions or {}, held),
         "where": filters_with_numbers(where or {}, held),
     }
+
+
+def warnings_about(session: Session, question: Fields) -> list[str]:
+    """What in it matches nothing that is confirmed. Starting an episode makes any scene exist."""
+    asked = accept(Question, question, scrub_secrets=session.memory.settings.scrub_secrets)
+    if any(scene.resolved for scene in session.memory.scenes(asked.scene)):
+        return list(unusable_conditions(asked.conditions, (), session.kinds(asked.scene)))
+    if asked.scene is None:
+        return []
+    known = [scene.name for scene in session.memory.scenes() if scene.resolved]
+    hint = did_you_mean(asked.scene, known)
+    return [f"No episode in the scene {asked.scene!r} is confirmed yet.{hint}"]
 
 
 def precedents_for(session: Session, question: Fields, k: int, own: str | None) -> list[Precedent]:
@@ -53,4 +69,5 @@ def _is_open_work_of(agent: str | None, episode: Episode) -> bool:
     if agent is None:
         return episode.agent is None or len(episode.decisions) > 1
     signers = {decision.agent for decision in episode.decisions}
+    signers.update(decision.recorded_by for decision in episode.decisions)
     return agent in signers or any(proposal.by == agent for proposal in episode.proposals)

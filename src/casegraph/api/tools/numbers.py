@@ -1,16 +1,13 @@
 """Numbers that a model spelled as text, such as "98%"."""
 
 import re
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from casegraph.api.tools.forms import Fields
 from casegraph.case_files.tables.numbers import parse_number
-from casegraph.graph_model.names import name_key
-from casegraph.recall.terms import EXACT_IN_A_FLOAT, as_number, read
-
-Kinds = Collection[tuple[str, bool]]
-"""Each condition's name, with True if it is held as a number and False if as a word, or both."""
+from casegraph.recall.kinds import Kind, Kinds
+from casegraph.recall.terms import EXACT_IN_A_FLOAT, as_number
 
 _BOUNDS = ("gte", "gt", "lte", "lt")
 _QUANTITY = re.compile(
@@ -38,25 +35,20 @@ def conditions_with_numbers(conditions: Fields, held: Callable[[], Kinds]) -> Fi
     """`held` is called only if some text could be a number, as it may have to load the scene."""
     if not any(_could_be_number(value) for value in conditions.values()):
         return conditions
-    readers = _readers(held())
-    return {
-        name: readers.get(name_key(str(name)), quantity)(value)
-        for name, value in conditions.items()
-    }
+    kinds = held()
+    return {name: _reader(str(name), kinds)(value) for name, value in conditions.items()}
 
 
 def filters_with_numbers(filters: Fields, held: Callable[[], Kinds]) -> Fields:
-    if not filters:
-        return filters
-    readers = _readers(held())
     return {
-        name: _test_with_numbers(test, readers.get(name_key(str(name)), quantity))
-        for name, test in filters.items()
+        name: _test_with_numbers(test, _reader(str(name), held())) for name, test in filters.items()
     }
 
 
 def kinds_of(conditions: Mapping[str, Any]) -> Kinds:
-    return {(name, read(value).number is not None) for name, value in conditions.items()}
+    """The kinds in which these were stored. Text counts as a word, whatever it spells."""
+    stored = (Kind(name, isinstance(value, int | float)) for name, value in conditions.items())
+    return Kinds(confirmed=frozenset(), unconfirmed=frozenset(stored))
 
 
 def _test_with_numbers(test: Any, reader: Callable[[Any], Any]) -> Any:
@@ -73,11 +65,12 @@ def _test_with_numbers(test: Any, reader: Callable[[Any], Any]) -> Any:
     return operands
 
 
-def _readers(kinds: Kinds) -> dict[str, Callable[[Any], Any]]:
-    """How to read each condition that is held in one kind alone, so that new values compare."""
-    numbers = {name_key(name) for name, is_number in kinds if is_number}
-    words = {name_key(name) for name, is_number in kinds if not is_number}
-    return dict.fromkeys(numbers - words, _number) | dict.fromkeys(words - numbers, _word)
+def _reader(name: str, kinds: Kinds) -> Callable[[Any], Any]:
+    """A new value is read as the scene holds that condition, so that the two compare."""
+    spelling = kinds.spelling(name)
+    if kinds.holds_only_numbers(spelling):
+        return _number
+    return _word if kinds.holds_only_words(spelling) else quantity
 
 
 def _could_be_number(value: Any) -> bool:

@@ -7,11 +7,12 @@ from typing import Any
 from casegraph.api import compact
 from casegraph.api.compact import Reply
 from casegraph.api.tools.forms import Fields
-from casegraph.api.tools.numbers import Kinds, conditions_with_numbers, kinds_of, quantity
+from casegraph.api.tools.numbers import conditions_with_numbers, kinds_of, quantity
 from casegraph.api.tools.session import Session
 from casegraph.errors import NotFoundError
 from casegraph.graph_model.inputs import DEFAULT_SCENE, Given, GivenDecision, GivenOutcome, accept
 from casegraph.handles import EpisodeHandle
+from casegraph.recall.kinds import Kinds
 
 
 class Step(GivenDecision):

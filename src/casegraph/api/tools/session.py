@@ -5,9 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from casegraph.api.caller import Watcher, unwatched
-from casegraph.api.tools.numbers import Kinds
 from casegraph.errors import InvalidInputError, StoreUnavailableError
 from casegraph.memory import Memory
+from casegraph.recall.kinds import Kinds
 
 DEFAULT_BUDGET = 2000
 
@@ -31,5 +31,5 @@ class Session:
         """The conditions that a scene holds, or that all do."""
         # A bad name or an outage is for the call that follows to report, or to degrade on.
         with suppress(InvalidInputError, StoreUnavailableError):
-            return {kind for each in self.memory._index.view(scene).scenes for kind in each.kinds}
-        return ()
+            return Kinds.joined([each.kinds for each in self.memory._index.view(scene).scenes])
+        return Kinds.of(())

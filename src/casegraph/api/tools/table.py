@@ -1,5 +1,6 @@
 """Every tool. A docstring is what the model reads, and a signature is what it may send."""
 
+from contextlib import suppress
 from typing import Annotated
 
 from pydantic import Field
@@ -15,13 +16,13 @@ from casegraph.api.tools.arguments import (
     Sources,
     Where,
 )
-from casegraph.api.tools.asking import precedents_for, question_of
+from casegraph.api.tools.asking import precedents_for, question_of, warnings_about
 from casegraph.api.tools.forms import Fields
 from casegraph.api.tools.recording import Step, add_step, content_hash, open_episode
 from casegraph.api.tools.session import Session
 from casegraph.api.tools.tool import Tool
 from casegraph.context.results import Phase
-from casegraph.errors import InvalidInputError
+from casegraph.errors import InvalidInputError, StoreUnavailableError
 from casegraph.graph_model.inputs import Case, GivenFinding
 from casegraph.recall.terms import key_of
 
@@ -117,7 +118,8 @@ def recall(
         scene = scene or own.scene
         conditions = conditions or own.decisions[-1].conditions
     question = question_of(session, text, scene, conditions, where)
-    return compact.precedents(precedents_for(session, question, k, episode_id))
+    found = precedents_for(session, question, k, episode_id)
+    return compact.precedents(found, warnings_about(session, question))
 
 
 def record_step(
@@ -144,7 +146,7 @@ def record_step(
         # A step's id is unique in the tenant, and a model's "1" only in its episode.
         step_id = f"d-{key_of(episode_id, id):x}"
     recorded = add_step(session, session.memory.episode(episode_id), step, step_id)
-    return {**recorded, "diagnosis": _diagnosis_of(session, episode_id)}
+    return {**recorded, "diagnosis": _diagnosis_of(session, episode_id, conditions)}
 
 
 def propose_cause(
@@ -203,10 +205,16 @@ def context(
     return found.model_dump(include=shown, exclude_defaults=True)
 
 
-def _diagnosis_of(session: Session, episode_id: str) -> Reply:
+def _diagnosis_of(session: Session, episode_id: str, added: Fields | None = None) -> Reply:
+    """Warnings about the conditions just `added` come first, where older ones cannot hide them."""
     found = caller.episode_diagnosis(session.memory, episode_id)
     session.watch(found, episode_id)
-    return compact.diagnosis(found)
+    first = []
+    # The write is done, so an outage now must not make the call look as if it had failed.
+    with suppress(StoreUnavailableError):
+        if not found.degraded and (added or not found.causes):
+            first = warnings_about(session, question_of(session, "", found.scene, added))
+    return compact.diagnosis(found, first)
 
 
 TOOLS = {
