@@ -40,7 +40,12 @@ def invoke(request):
 def call(embedded, invoke):
     """Calls a tool as a model would. Every call has the same id, as with some providers."""
     tools = ToolNode(memory_tools(AsyncMemory.wrap(embedded), scene="cooling", agent="bot"))
-    graph = StateGraph(MessagesState).add_node("tools", tools).add_edge(START, "tools").compile(InMemorySaver())
+    graph = (
+        StateGraph(MessagesState)
+        .add_node("tools", tools)
+        .add_edge(START, "tools")
+        .compile(InMemorySaver())
+    )
 
     def call(name, status="success", **arguments):
         asking = AIMessage("", tool_calls=[{"name": name, "args": arguments, "id": "call-0"}])
@@ -57,14 +62,31 @@ def test_an_agent_investigates_with_tools_and_repeats_add_nothing(embedded, call
     for _ in range(2):
         id = call("start_episode", text="Pump P-7 pressure low")["episode_id"]
         failed = {"metric": "pressure", "value": 1, "success": False}
-        call("record_step", episode_id=id, text="Read", conditions={"sensor_health": 0.6, "load": 0.65}, outcome=failed)
+        call(
+            "record_step",
+            episode_id=id,
+            text="Read",
+            conditions={"sensor_health": 0.6, "load": 0.65},
+            outcome=failed,
+        )
         assert call("diagnose", episode_id=id)["causes"][0]["cause"] == "sensor drift"
         call("propose_cause", episode_id=id, cause="sensor drift")
     episode = embedded.get(id)
-    assert (len(episode.decisions), len(episode.decisions[1].outcomes), len(episode.proposals)) == (2, 1, 1)
-    assert (episode.cause, episode.proposals[0].by, embedded.scenes()[0].episodes) == (None, "bot", 31)
+    assert (len(episode.decisions), len(episode.decisions[1].outcomes), len(episode.proposals)) == (
+        2,
+        1,
+        1,
+    )
+    assert (episode.cause, episode.proposals[0].by, embedded.scenes()[0].episodes) == (
+        None,
+        "bot",
+        31,
+    )
     assert call("diagnose", text="Pump P-2 pressure low")["next_checks"]
-    assert len(call("recall", text="pressure low", where={"load": {"gte": 0.8}}, k=2)["precedents"]) == 2
+    assert (
+        len(call("recall", text="pressure low", where={"load": {"gte": 0.8}}, k=2)["precedents"])
+        == 2
+    )
     assert call("resolve_fact", subject="pump", predicate="limit")["value"] == 3.5
     assert "sensor drift" in call("get_context", episode_id=id)["text"]
 
@@ -74,7 +96,9 @@ def test_mistakes_go_back_to_the_model_and_write_nothing(embedded, call):
     assert "no episode" in call("diagnose", "error", episode_id="nope")
     assert "Did you mean 'load'" in call("recall", "error", text="low", where={"lod": 1})
     assert "k" in call("recall", "error", text="low", k=500)
-    assert "outcome.metric" in call("record_step", "error", episode_id=id, text="x", outcome={"value": 1})
+    assert "outcome.metric" in call(
+        "record_step", "error", episode_id=id, text="x", outcome={"value": 1}
+    )
     assert "episode_id" in call("get_context", "error")
     assert embedded.get(id).version == 1
 
@@ -87,16 +111,30 @@ def test_the_model_is_offered_no_way_to_confirm_or_to_choose_its_roles(embedded,
     assert "no argument 'cause'" in call("start_episode", "error", text="low", cause="drift")
     assert "no argument 'budget'" in call("get_context", "error", episode_id="x", budget=9000)
     for tool in memory_tools(embedded):
-        assert not {"config", "call_id", "roles"} & tool.tool_call_schema.model_json_schema()["properties"].keys()
+        assert (
+            not {"config", "call_id", "roles"}
+            & tool.tool_call_schema.model_json_schema()["properties"].keys()
+        )
 
 
 def graph_of(memory, checkpointer=None):
     def think(state):
-        step = {"text": "Read", "conditions": {"sensor_health": 0.6}, "outcome": {"metric": "m", "value": 1}}
+        step = {
+            "text": "Read",
+            "conditions": {"sensor_health": 0.6},
+            "outcome": {"metric": "m", "value": 1},
+        }
         return {"steps": [step], "proposed_cause": state["diagnosis"]["causes"][0]["cause"]}
 
-    nodes = [("open", record_node(memory)), ("recall", recall_node(memory)), think, ("record", record_node(memory))]
-    return StateGraph(IncidentState).add_sequence(nodes).add_edge(START, "open").compile(checkpointer)
+    nodes = [
+        ("open", record_node(memory)),
+        ("recall", recall_node(memory)),
+        think,
+        ("record", record_node(memory)),
+    ]
+    return (
+        StateGraph(IncidentState).add_sequence(nodes).add_edge(START, "open").compile(checkpointer)
+    )
 
 
 def test_a_replay_from_any_checkpoint_records_nothing_twice(embedded, invoke):
@@ -104,12 +142,19 @@ def test_a_replay_from_any_checkpoint_records_nothing_twice(embedded, invoke):
     graph = graph_of(embedded, InMemorySaver())
     state = invoke(graph, {"incident": INCIDENT}, THREAD)
     episode, before = embedded.get(state["episode_id"]), list(embedded.export())
-    assert (len(episode.decisions), episode.cause, episode.proposals[0].cause) == (2, None, "sensor drift")
+    assert (len(episode.decisions), episode.cause, episode.proposals[0].cause) == (
+        2,
+        None,
+        "sensor drift",
+    )
     assert [each["id"][:3] for each in state["precedents"]] == ["inc"] * 3
     for checkpoint in list(graph.get_state_history(THREAD)):
         assert invoke(graph, None, checkpoint.config)["episode_id"] == episode.id
     assert list(embedded.export()) == before
-    assert invoke(graph, {"incident": INCIDENT}, {"configurable": {"thread_id": "two"}})["episode_id"] != episode.id
+    assert (
+        invoke(graph, {"incident": INCIDENT}, {"configurable": {"thread_id": "two"}})["episode_id"]
+        != episode.id
+    )
 
 
 def test_with_no_thread_each_run_is_one_episode(embedded, invoke):

@@ -29,19 +29,27 @@ def site(new_place):
 
 
 def test_an_investigation_with_a_new_process_for_each_call(site):
-    command = StdioServerParameters(command=sys.executable, args=["-m", "casegraph", "mcp"], env=site.environment())
+    command = StdioServerParameters(
+        command=sys.executable, args=["-m", "casegraph", "mcp"], env=site.environment()
+    )
 
     async def once(tool, **arguments):
         async with Client(command) as connected:
             return await called(connected, tool, **arguments)
 
     def models():
-        return {path: path.stat().st_mtime_ns for path in site.settings["home"].rglob("models/**/*") if path.is_file()}
+        return {
+            path: path.stat().st_mtime_ns
+            for path in site.settings["home"].rglob("models/**/*")
+            if path.is_file()
+        }
 
     started = asyncio.run(once("start", text="pump low", scene="cooling"))
     id, fitted = started["episode_id"], models()
     assert started["diagnosis"]["next_checks"][0]["condition"] == "load"
-    step = asyncio.run(once("record_step", episode_id=id, text="read the load", conditions={"load": 0.9}))
+    step = asyncio.run(
+        once("record_step", episode_id=id, text="read the load", conditions={"load": 0.9})
+    )
     assert step["diagnosis"]["causes"][0]["cause"] == "cavitation"
     asyncio.run(once("propose_cause", episode_id=id, cause="cavitation"))
     episode = site.open().get(id)
@@ -54,7 +62,9 @@ def test_over_http_tools_keep_to_the_tokens_tenant_and_role(site):
     investigate(memory, scene="other")
     memory.task("task-1", episode="inc-1")
     long = {f"{n}" + "冷" * 190: "泵" * 5000 for n in range(8)}
-    memory.import_cases([{"text": "冷" * 9000, "scene": "long", "conditions": long, "cause": "泵" * 900}] * 10)
+    memory.import_cases(
+        [{"text": "冷" * 9000, "scene": "long", "conditions": long, "cause": "泵" * 900}] * 10
+    )
     calls = {
         "list_scenes": {},
         "recall": {"text": "pump"},
@@ -71,11 +81,20 @@ def test_over_http_tools_keep_to_the_tokens_tenant_and_role(site):
         async with mcp_client(url, token, **options) as connected:
             assert [tool.name for tool in (await connected.list_tools()).tools] == TOOLS.split()
             assert "wehre" in await called(connected, "recall", text="pump", wehre={"load": 1})
-            big = await called(connected, "recall", scene="long", conditions=dict.fromkeys(long, "却" * 500), k=10)
+            big = await called(
+                connected, "recall", scene="long", conditions=dict.fromkeys(long, "却" * 500), k=10
+            )
             assert estimate_tokens(json.dumps(big, ensure_ascii=False)) < 25_000
-            return {tool: await called(connected, tool, **arguments) for tool, arguments in calls.items()}
+            return {
+                tool: await called(connected, tool, **arguments)
+                for tool, arguments in calls.items()
+            }
 
-    tokens = token_for(site, "agent", "stranger"), token_for(site, "reader"), token_for(site, "agent", name="holmes")
+    tokens = (
+        token_for(site, "agent", "stranger"),
+        token_for(site, "reader"),
+        token_for(site, "agent", name="holmes"),
+    )
     with served(site) as server:
         stranger, reader = (asyncio.run(each_tool(server.url, token)) for token in tokens[:2])
         agent = asyncio.run(each_tool(server.url, tokens[2], mode="legacy"))
@@ -84,7 +103,10 @@ def test_over_http_tools_keep_to_the_tokens_tenant_and_role(site):
     assert [tool for tool in calls if "There is no" in stranger[tool]] == list(calls)[3:8]
     assert [tool for tool in calls if "needs the role agent" in reader[tool]] == list(calls)[6:]
     assert [tool for tool in calls if isinstance(agent[tool], str)] == ["start"]
-    assert (memory.get("inc-1").cause, memory.get("inc-1").proposals[-1].by) == ("sensor drift", "holmes")
+    assert (memory.get("inc-1").cause, memory.get("inc-1").proposals[-1].by) == (
+        "sensor drift",
+        "holmes",
+    )
     late = memory.get("inc-1").decisions[-1]
     assert (late.text, late.recorded_by) == ("x", "holmes")
 

@@ -80,7 +80,12 @@ def resolution(found: Resolution) -> Reply:
         id=found.fact and found.fact.id,
         trust=found.fact and found.fact.trust,
         others=[
-            _present(value=clipped(each.value, _VALUE), unit=each.unit, scene=each.scene, why=clipped(each.why))
+            _present(
+                value=clipped(each.value, _VALUE),
+                unit=each.unit,
+                scene=each.scene,
+                why=clipped(each.why),
+            )
             for each in rivals[:_FEW]
         ],
         others_omitted=_beyond(rivals, _FEW),
@@ -90,7 +95,8 @@ def resolution(found: Resolution) -> Reply:
 def lessons(reflections: Sequence[Reflection]) -> list[str]:
     """The most severe few."""
     ranked = sorted(reflections, key=lambda each: -each.severity)
-    return [clipped(text) for text in islice(dict.fromkeys(each.suggestion for each in ranked), _FEW)]
+    distinct = dict.fromkeys(each.suggestion for each in ranked)
+    return [clipped(text) for text in islice(distinct, _FEW)]
 
 
 def clipped(value: Any, limit: int = _TEXT) -> Any:
@@ -119,7 +125,9 @@ def _cause(cause: LikelyCause) -> Reply:
 
 def _check(check: NextCheck) -> Reply:
     likeliest = sorted(check.results, key=lambda each: -each.chance)[:_FEW]
-    results = [{"if": clipped(each.result, _VALUE), "then": clipped(each.cause)} for each in likeliest]
+    results = [
+        {"if": clipped(each.result, _VALUE), "then": clipped(each.cause)} for each in likeliest
+    ]
     return {"condition": check.condition, "bits": round(check.bits, 2), "results": results}
 
 
@@ -142,7 +150,10 @@ def _added_since(confirmed: Episode, whole: Episode) -> Reply:
 def _precedent(found: Precedent) -> Reply:
     shown = confirmed_part(found.episode) or found.episode
     differences = {
-        each.condition: {"now": clipped(each.question, _VALUE), "then": clipped(each.precedent, _VALUE)}
+        each.condition: {
+            "now": clipped(each.question, _VALUE),
+            "then": clipped(each.precedent, _VALUE),
+        }
         for each in found.differences[:_SEVERAL]
     }
     return _present(

@@ -129,11 +129,16 @@ def create_app(memory: Memory) -> FastAPI:
 async def _answer(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         name = HTTPStatus(error.status_code).phrase.replace(" ", "")
-        advice = "Send JSON in UTF-8." if error.status_code == 400 else "/openapi.json lists the routes."
+        advice = (
+            "Send JSON in UTF-8." if error.status_code == 400 else "/openapi.json lists the routes."
+        )
         return problem(error.status_code, name, f"{error.detail}. {advice}", error.headers)
     if isinstance(error, RequestValidationError):
         # The rejected values are left out, as one may be a secret.
-        faults = [(".".join(map(str, each["loc"][1:])) or "body", each["msg"]) for each in error.errors()[:5]]
+        faults = [
+            (".".join(map(str, each["loc"][1:])) or "body", each["msg"])
+            for each in error.errors()[:5]
+        ]
         malformed = error.errors()[0]["type"] == "json_invalid"
         detail = "; ".join(f"{field}: {message}" for field, message in faults)
         return (

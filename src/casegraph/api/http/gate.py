@@ -26,7 +26,9 @@ _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
 
 class Gate:
-    def __init__(self, app: ASGIApp, caller_of: Callable[[str], Caller | None], settings: Settings) -> None:
+    def __init__(
+        self, app: ASGIApp, caller_of: Callable[[str], Caller | None], settings: Settings
+    ) -> None:
         self._app, self._caller_of = app, caller_of
         self._rate, self._most = settings.requests_per_second, settings.max_body_bytes
         self._allowances: dict[str, tuple[float, float]] = {}
@@ -70,7 +72,9 @@ class Gate:
             given = scheme.lower() == "bearer" and token.strip()
             caller = await anyio.to_thread.run_sync(self._caller_of, given) if given else None
         except CasegraphError:
-            return problem(503, "StoreUnavailableError", "Tokens cannot be checked now.", {"Retry-After": "5"})
+            return problem(
+                503, "StoreUnavailableError", "Tokens cannot be checked now.", {"Retry-After": "5"}
+            )
         if caller is None:
             advice = "Send `Authorization: Bearer TOKEN`, with a token from `casegraph tokens add`."
             return problem(401, "Unauthorized", advice, {"WWW-Authenticate": "Bearer"})
@@ -79,7 +83,9 @@ class Gate:
         left = min(burst, left + (now - since) * self._rate)
         if left < 1:
             wait = {"Retry-After": str(math.ceil((1 - left) / self._rate))}
-            return problem(429, "TooManyRequests", f"A token may make {self._rate:g} requests a second.", wait)
+            return problem(
+                429, "TooManyRequests", f"A token may make {self._rate:g} requests a second.", wait
+            )
         self._allowances[caller.grant.id] = left - 1, now
         scope["caller"] = caller
         ACTOR.set(caller.grant.name)
@@ -96,10 +102,16 @@ class Gate:
             size += len(chunks[-1])
             more = message.get("more_body", False) and size <= self._most
         if not chunks or size > self._most:
-            return problem(413, "ContentTooLarge", f"A request may hold {self._most:,} bytes. Send it in parts.")
+            return problem(
+                413,
+                "ContentTooLarge",
+                f"A request may hold {self._most:,} bytes. Send it in parts.",
+            )
         body = b"".join(chunks)
         if _nesting(body) > MAX_NESTING:
-            return problem(422, "InvalidInputError", f"The JSON is nested more than {MAX_NESTING} deep.")
+            return problem(
+                422, "InvalidInputError", f"The JSON is nested more than {MAX_NESTING} deep."
+            )
         return body
 
 
@@ -108,5 +120,7 @@ def _nesting(body: bytes) -> int:
         return 0
     brackets = np.frombuffer(_STRING.sub(b"", body).translate(None, _NOT_BRACKETS), np.uint8)
     return int(
-        np.cumsum(np.where(np.isin(brackets, list(b"[{")), np.int8(1), np.int8(-1)), dtype=np.int32).max(initial=0)
+        np.cumsum(
+            np.where(np.isin(brackets, list(b"[{")), np.int8(1), np.int8(-1)), dtype=np.int32
+        ).max(initial=0)
     )

@@ -25,6 +25,7 @@ def is_absent(value: Any, depth: int = 0) -> bool:
 
     An empty list inside another value is something: it says that a condition has no tags.
     """
+    value = _decoded(value)
     if isinstance(value, str):
         return value.strip() in _NOTHING
     if isinstance(value, Mapping):
@@ -110,7 +111,9 @@ def _listed_filters(given: Any) -> dict[str, Fields]:
         if operator == "has":
             tests[operator] = tests.get(operator, []) + operand
         elif tests.setdefault(operator, operand) != operand:
-            raise InvalidInputError(f"{name!r} has that test twice. For alternatives, use in with a list.")
+            raise InvalidInputError(
+                f"{name!r} has that test twice. For alternatives, use in with a list."
+            )
     return filters
 
 

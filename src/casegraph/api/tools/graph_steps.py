@@ -17,7 +17,11 @@ POSITION = "position"
 def add_steps(known: list[Fields], arriving: list[Fields] | None) -> list[Fields]:
     """A reducer that appends steps, each with its `position`, but for those that it already has."""
     steps = numbered(known)
-    for step in _steps_in(arriving):
+    new = _steps_in(arriving)
+    if new and POSITION in new[0]:
+        # A subgraph's reply, which it may have gathered with another reducer.
+        new = _without_echoes(new)
+    for step in new:
         if POSITION not in step:
             steps.append({**step, POSITION: len(steps)})
         elif step not in steps:
@@ -36,20 +40,28 @@ def numbered(given: Any) -> list[Fields]:
 
 
 def _without_echoes(steps: Sequence[Fields]) -> list[Fields]:
-    """Under `operator.add`, a subgraph's reply starts with a copy of all that it was given."""
+    """Under `operator.add`, a subgraph's reply starts with a copy of its parent's whole list.
+
+    That parent may be a subgraph too, whose own list starts where an earlier copy does.
+    """
     kept = []
-    echoed = 0
+    list_starts = [0]
     at = 0
     while at < len(steps):
-        if at and steps[at : 2 * at] == steps[:at]:
-            echoed = at
-        # Subgraphs that ran side by side each send the same copy.
-        if echoed and steps[at : at + echoed] == steps[:echoed]:
-            at += echoed
+        copied = (at - start for start in list_starts if _repeats(steps, start, at))
+        length = next(copied, 0)
+        if length:
+            list_starts.append(at)
+            at += length
         else:
             kept.append(steps[at])
             at += 1
     return kept
+
+
+def _repeats(steps: Sequence[Fields], start: int, end: int) -> bool:
+    """Whether the steps from `start` to `end` come again straight after."""
+    return steps[end] == steps[start] and steps[end : 2 * end - start] == steps[start:end]
 
 
 def _steps_in(given: Any) -> list[Fields]:

@@ -16,7 +16,8 @@ from casegraph.recall.kinds import Kinds
 
 
 class Step(GivenDecision):
-    outcome: GivenOutcome | None = None
+    # Not a union with None, through which an error could not find the field that was meant.
+    outcome: GivenOutcome = None  # type: ignore[assignment]
 
 
 def content_hash(session: Session, model: type[Given], fields: Mapping[str, Any]) -> str:
