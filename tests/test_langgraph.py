@@ -15,7 +15,7 @@ from langgraph.types import Command, RetryPolicy, interrupt
 
 from casegraph import AsyncMemory
 from casegraph.api import compact
-from casegraph.api.langgraph import IncidentState, memory_tools, recall_node, record_node
+from casegraph.api.langgraph import IncidentState, add_steps, memory_tools, recall_node, record_node
 from casegraph.api.plant_history import plant_history
 from casegraph.errors import InvalidInputError, MissingExtraError
 
@@ -204,7 +204,7 @@ def test_subgraphs_record_each_step_once(embedded, outer, inner, config):
 
 def test_subgraphs_side_by_side_record_each_step_once(embedded):
     class StepsOnly(TypedDict):
-        steps: IncidentState.__annotations__["steps"]
+        steps: Annotated[list, add_steps]
 
     graph = StateGraph(IncidentState).add_node("first", doing("a")).add_edge(START, "first")
     for name in ("b", "c"):

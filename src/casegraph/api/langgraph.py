@@ -14,7 +14,7 @@ from casegraph.api import compact
 from casegraph.api.asynchronous import AsyncMemory
 from casegraph.api.caller import diagnosis_without
 from casegraph.api.compact import Reply
-from casegraph.api.tools.asking import precedents_for, question_of
+from casegraph.api.tools.asking import precedents_for, question_of, warnings_about
 from casegraph.api.tools.forms import Fields, is_absent, step_of
 from casegraph.api.tools.graph_steps import POSITION, add_steps, numbered
 from casegraph.api.tools.recording import Step, add_step, content_hash, open_episode
@@ -100,8 +100,11 @@ def recall_node(memory: Memory | AsyncMemory, *, k: int = 3) -> Runnable[Any, An
             conditions.update(accept(Step, step, scrub_secrets=False).conditions)
         question = question_of(session, case.text, incident.get("scene"), conditions)
         precedents = precedents_for(session, question, k, own=id)
+        diagnosis = diagnosis_without(session.memory, id, **question)
+        explained = diagnosis.causes or diagnosis.warnings
+        warnings = [] if explained else warnings_about(session, question)
         return {
-            "diagnosis": compact.diagnosis(diagnosis_without(session.memory, id, **question)),
+            "diagnosis": compact.diagnosis(diagnosis, warnings),
             "precedents": compact.precedents(precedents)["precedents"],
         }
 
@@ -114,10 +117,9 @@ def record_node(memory: Memory | AsyncMemory) -> Runnable[Any, Any]:
 
     def record(state: Any, config: RunnableConfig) -> IncidentState:
         incident, id = _incident(session, state, config)
-        if incident.keys() == {"id"}:
-            episode = session.memory.episode(id)
-        else:
-            episode = open_episode(session, incident, id)
+        if incident.keys() != {"id"}:
+            open_episode(session, incident, id)
+        episode = session.memory.episode(id)
         for position, step in _steps(state):
             step_id = _hashed("d", id, position, content_hash(session, Step, step))
             add_step(session, episode, step, step_id)

@@ -135,6 +135,8 @@ def _entries(given: Any, fields: tuple[str, ...]) -> list[Fields]:
         if unknown:
             hint = did_you_mean(unknown[0], fields) or f" Use {', '.join(fields)}."
             raise InvalidInputError(f"{unknown[0]!r} is not a known field.{hint}")
+        if is_absent(entry.get("name")) and is_absent(entry.get("value")):
+            continue
         if is_absent(entry.get("name")) or not isinstance(entry["name"], str):
             raise InvalidInputError("each item needs a name")
         entries.append({field: item for field, item in entry.items() if item not in (None, "")})
