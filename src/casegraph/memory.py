@@ -102,7 +102,8 @@ class Memory:
         self._writer = Writer(store, tenant, self._space, self._index, self._cold)
         self._scorecard = Scorecard(store, tenant, clock)
         self._references = References(store, tenant, clock, settings.hot_references, self._scorecard)
-        self._recaller = Recaller(self._index, self._space, Learned(settings.cache / "models", self._cold.purge), clock)
+        self._learned = Learned(settings.cache / "models", self._cold.after_save)
+        self._recaller = Recaller(self._index, self._space, self._learned, clock)
         self._recorder = Recorder(self._writer, settings, clock, self._recaller.failed_precedents)
         self._log = AccessLog(self._sql, store, settings.access_log_days, clock, self._recorder.actor)
         self._diagnoser = Diagnoser(self._recaller, self._references.add, self._log.record, settings.fallback_advice)
@@ -142,6 +143,7 @@ class Memory:
         """Release the connections. Every acknowledged write is durable without it."""
         self._references.flush()
         self._log.flush()
+        self._learned.forget()
         if self._owns_connections:
             self._connections.close()
 

@@ -1,4 +1,4 @@
-"""A bundle is the search index of a few cold files, kept in one memory-mapped file."""
+"""A bundle is the search index of a few cold files, kept in one cache file."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from casegraph.cold_storage.files import ColdFiles
 from casegraph.cold_storage.manifest import ColdFile
 from casegraph.graph_model.store import StoredEpisode
+from casegraph.recall.array_files import Format, Origin
 from casegraph.recall.postings import Longs, Mask, Postings, Rows
 from casegraph.recall.segment import Catalog, Segment, build_segment
 from casegraph.recall.table import Column, Sketch, Table, TextColumns
@@ -67,6 +68,10 @@ class Bundle:
     row_time: Longs
     episode_of: Rows
 
+    @property
+    def origin(self) -> Origin:
+        return Origin(self.catalog.shuffle, [source.id for source in self.sources])
+
     def serves(self, live: Mapping[str, ColdFile]) -> bool:
         """After a restore from backup, a row that was left out may be live again."""
         return all(each.id in live and live[each.id].dead.issuperset(each.dead_rows.tolist()) for each in self.sources)
@@ -91,6 +96,10 @@ class Bundle:
 
         table = Table(len(self.episode_of), self.terms, self.names, self.starts, self.cells, lambda: text, self.sketch)
         return Segment(self.catalog, table, self.row_time, self.episode_of, stored, "cold")
+
+
+BUNDLE_FORMAT = Format(1, Bundle, others=(Strings,))
+"""Raise the number whenever the same episodes would give other columns."""
 
 
 def build_bundle(files: Sequence[ColdFile], reader: ColdFiles) -> Bundle:

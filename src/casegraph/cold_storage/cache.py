@@ -1,134 +1,183 @@
 """The local cache of what is derived from cold files. It may be deleted at any time."""
 
-import shutil
 import threading
 import uuid
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple, TypeVar
 
-from casegraph.cold_storage.bundles import Bundle, Source, build_bundle
+from casegraph.cold_storage.bundles import BUNDLE_FORMAT, Bundle, Source, build_bundle
 from casegraph.cold_storage.files import ColdFiles
 from casegraph.cold_storage.manifest import ColdFile
-from casegraph.errors import ColdFileError
+from casegraph.errors import ColdFileError, StoreUnavailableError
 from casegraph.recall import array_files
+from casegraph.recall.array_files import Format, Opened, Origin
 from casegraph.recall.postings import Postings
 from casegraph.recall.scene_index import Part
 from casegraph.recall.terms import decision_key, id_key, owner_key, scene_key
 
+T = TypeVar("T")
+
 BUNDLE_ROWS = 32_768
+_BUNDLE_BYTES = 1 << 28
+"""Of the cold files in one bundle, which is built in memory."""
+_KEYS_FORMAT = Format(1, Postings)
+
+
+class SceneParts(NamedTuple):
+    parts: tuple[Part, ...]
+    bundles: tuple[Opened[Bundle], ...]
+
+    def is_intact(self) -> bool:
+        return all(bundle.is_intact() for bundle in self.bundles)
+
+
+class _KnownPart(NamedTuple):
+    dead_rows: int
+    """A hash of the rows that were dead when the part was made."""
+    part: Part
 
 
 class ColdCache:
-    """`is_live` asks the store about a file, and `after_save` lets a save that raced an erasure be undone."""
+    """`is_live` asks the store about a file. `after_save` undoes a save that raced an erasure."""
 
     def __init__(
-        self, folder: Path, files: ColdFiles, is_live: Callable[[str], bool], after_save: Callable[[], None]
+        self,
+        folder: Path,
+        files: ColdFiles,
+        is_live: Callable[[str], bool],
+        after_save: Callable[[Path], None],
     ) -> None:
         self._folder = folder
         self._files = files
         self._is_live = is_live
         self._after_save = after_save
         self._lock = threading.RLock()
-        self._keys: dict[str, Postings] = {}
-        self._bundles: dict[str, Bundle] = {}
-        self._parts: dict[str, tuple[int, Part]] = {}
+        self._keys: dict[str, Opened[Postings]] = {}
+        self._bundles: dict[Path, dict[Path, Opened[Bundle]]] = {}
+        """By their scene's folder."""
+        self._parts: dict[Path, _KnownPart] = {}
 
     def keys(self, file: ColdFile) -> Postings:
         """The file's rows, dead ones too, by the keys of their ids, owners and decisions."""
-        if (found := self._keys.get(file.id)) is None:
-            path = self._folder / "keys" / f"{file.id}-{_stamp()}"
+        found = self._keys.get(file.id)
+        if found is None or not found.is_intact():
+            path = self._folder / "keys" / file.id
             try:
-                built: Postings = array_files.load(path)
+                found = array_files.load(path, _KEYS_FORMAT)
             except array_files.DAMAGED:
-                pairs = [
-                    (key, row)
-                    for row, (id, owner, decisions) in enumerate(self._files.names(file))
-                    for key in (id_key(id), *map(decision_key, decisions), *([owner_key(owner)] if owner else []))
-                ]
-                keys, rows = zip(*pairs, strict=True)
-                # Hashes tell nothing that a tombstone does not, so this save need not look out for an erasure.
-                built = Postings.from_pairs(keys, rows)
-                with suppress(OSError):
-                    array_files.save(path, built)
-            found = self._keys[file.id] = built
-        return found
+                # Hashes tell nothing that a tombstone does not, so no episode is named as an origin.
+                found = _saved(path, self._read_keys(file), _KEYS_FORMAT, Origin((), [file.id]))
+            self._keys[file.id] = found
+        return found.value
 
-    def parts(self, scene: str, files: Sequence[ColdFile]) -> tuple[Part, ...]:
-        """Parts that hold each live row of these files once. Which files share a bundle changes no answer."""
+    def parts(self, scene: str, files: Sequence[ColdFile]) -> SceneParts:
+        """Each live row of these files, once. Which files share a bundle changes no answer."""
+        folder = self._folder / "bundles" / str(scene_key(scene))
+        live = {file.id: file for file in files}
         with self._lock:
-            left, chosen, prefix = {file.id: file for file in files}, {}, f"{scene_key(scene)}-{_stamp()}-"
-            live = dict(left)
-            for name, bundle in sorted(self._cached(prefix), key=lambda each: (-len(each[1].source_of), each[0])):
-                if bundle.serves(left):
-                    chosen[name] = bundle
-                    for source in bundle.sources:
-                        del left[source.id]
-            fresh = [file for file in left.values() if file.live_rows]
-            # Small bundles are folded into a new one of their size, so that a scene never has many.
-            for name, bundle in reversed([*chosen.items()]):
-                if len(bundle.source_of) <= min(sum(file.live_rows for file in fresh), BUNDLE_ROWS // 2):
-                    fresh += [live[source.id] for source in chosen.pop(name).sources if live[source.id].live_rows]
-                    self._drop(name)
+            chosen, fresh = self._cover(folder, live)
             for group in _groups(fresh):
-                name = prefix + uuid.uuid4().hex
-                chosen[name] = self._saved(name, build_bundle(group, self._files))
-            return tuple(part for name, bundle in chosen.items() if (part := self._part(name, bundle, live)).count)
+                path, bundle = folder / uuid.uuid4().hex, build_bundle(group, self._files)
+                chosen[path] = _saved(path, bundle, BUNDLE_FORMAT, bundle.origin)
+                self._bundles[folder][path] = chosen[path]
+                self._after_save(path)
+            parts = [self._part(path, opened, live) for path, opened in chosen.items()]
+            return SceneParts(tuple(part for part in parts if part.count), tuple(chosen.values()))
 
-    def purge(self, live: Mapping[str, ColdFile], *, drafts: bool) -> None:
-        """Drop all that came from a file that is no longer live; with `drafts`, unfinished saves too."""
-        for name, bundle in list(self._cached("")):
-            if not all(source.id in live for source in bundle.sources):
-                self._drop(name)
-        for path in (self._folder / "keys").glob("*-*"):
-            if path.name.partition("-")[0] not in live or not path.name.endswith(_stamp()):
-                path.unlink(missing_ok=True)
-        self._keys = {id: keys for id, keys in list(self._keys.items()) if id in live}
-        for path in (self._folder / "bundles").glob("tmp*") if drafts else ():
-            shutil.rmtree(path, ignore_errors=True)
+    def forget_replaced(self, live: Mapping[str, ColdFile]) -> None:
+        """Let go of all in memory that came from a file that is no longer live."""
+        for held in self._bundles.copy().values():
+            for path, opened in held.copy().items():
+                if not all(source.id in live for source in opened.value.sources):
+                    self._forget(path)
+        self._keys = {id: keys for id, keys in self._keys.copy().items() if id in live}
 
-    def _cached(self, prefix: str) -> Iterator[tuple[str, Bundle]]:
-        for path in (self._folder / "bundles").glob(f"{prefix}*"):
-            if path.name not in self._bundles and not path.name.startswith("tmp"):
+    def _read_keys(self, file: ColdFile) -> Postings:
+        keys: list[int] = []
+        rows: list[int] = []
+        for row, (id, owner, decisions) in enumerate(self._files.names(file)):
+            own = [id_key(id), *map(decision_key, decisions)]
+            if owner:
+                own.append(owner_key(owner))
+            keys += own
+            rows += [row] * len(own)
+        return Postings.from_pairs(keys, rows)
+
+    def _cover(
+        self, folder: Path, live: Mapping[str, ColdFile]
+    ) -> tuple[dict[Path, Opened[Bundle]], list[ColdFile]]:
+        """The bundles to use, largest first, and the files that need a new one."""
+        left, chosen = dict(live), {}
+        cached = self._cached(folder)
+        for path in sorted(cached, key=lambda path: (-len(cached[path].value.source_of), path)):
+            if cached[path].value.serves(left):
+                chosen[path] = cached[path]
+                for source in cached[path].value.sources:
+                    del left[source.id]
+        fresh = [file for file in left.values() if file.live_rows]
+        # Small bundles are folded into a new one of their size, so that a scene never has many.
+        for path in reversed(list(chosen)):
+            bundle = chosen[path].value
+            if len(bundle.source_of) <= min(sum(file.live_rows for file in fresh), BUNDLE_ROWS // 2):
+                fresh += [live[each.id] for each in bundle.sources if live[each.id].live_rows]
+                del chosen[path]
+                array_files.remove(path)
+        for path in cached.keys() - chosen.keys():
+            self._forget(path)
+        return chosen, fresh
+
+    def _cached(self, folder: Path) -> dict[Path, Opened[Bundle]]:
+        held = self._bundles.setdefault(folder, {})
+        for path, opened in held.copy().items():
+            if not opened.is_intact():
+                self._forget(path)
+        with suppress(OSError):
+            for path in folder.iterdir():
+                if path in held or path.suffix:
+                    continue
                 try:
-                    if f"-{_stamp()}-" not in path.name:
-                        raise ValueError("another version of casegraph made it")
-                    self._bundles[path.name] = array_files.load(path)
+                    held[path] = array_files.load(path, BUNDLE_FORMAT)
                 except array_files.DAMAGED:
-                    self._drop(path.name)
-        return ((name, bundle) for name, bundle in list(self._bundles.items()) if name.startswith(prefix))
+                    array_files.remove(path)
+        return held.copy()
 
-    def _saved(self, name: str, bundle: Bundle) -> Bundle:
-        with suppress(*array_files.DAMAGED):
-            array_files.save(self._folder / "bundles" / name, bundle)
-            bundle = array_files.load(self._folder / "bundles" / name)
-        self._bundles[name] = bundle
-        self._after_save()
-        return bundle
+    def _forget(self, path: Path) -> None:
+        self._bundles[path.parent].pop(path, None)
+        self._parts.pop(path, None)
 
-    def _drop(self, name: str) -> None:
-        self._bundles.pop(name, None)
-        self._parts.pop(name, None)
-        (self._folder / "bundles" / name).unlink(missing_ok=True)
-
-    def _part(self, name: str, bundle: Bundle, live: Mapping[str, ColdFile]) -> Part:
+    def _part(self, path: Path, opened: Opened[Bundle], live: Mapping[str, ColdFile]) -> Part:
+        bundle = opened.value
         files = {source.id: live[source.id] for source in bundle.sources}
-        state, held = hash(tuple(file.dead_rows for file in files.values())), self._parts.get(name)
-        if held and held[0] == state:
-            return held[1]
+        dead_rows = hash(tuple(file.dead_rows for file in files.values()))
+        known = self._parts.get(path)
+        if known and known.dead_rows == dead_rows:
+            return known.part
 
         def confirm(source: Source) -> None:
+            if opened.was_overwritten():
+                raise StoreUnavailableError(f"The cache file {path} changed while in use. Try again.")
             try:
                 self._files.confirm(files[source.id], source.version)
             except ColdFileError:
-                # A file that was replaced after this reader began is no loss: the bundle holds what it held.
+                # A file that was replaced after this reader began is no loss: the bundle has it.
                 if self._is_live(source.id):
                     raise
 
-        part = Part(held[1].segment if held else bundle.segment(confirm), bundle.alive(live))
-        if name in self._bundles:
-            self._parts[name] = state, part
+        part = Part(known.part.segment if known else bundle.segment(confirm), bundle.alive(live))
+        if path in self._bundles[path.parent]:
+            self._parts[path] = _KnownPart(dead_rows, part)
         return part
+
+
+def _saved(path: Path, value: T, format: Format[T], origin: Origin) -> Opened[T]:
+    """A home that cannot be written to only costs the next process the same work."""
+    try:
+        array_files.save(path, value, format, origin)
+        return array_files.load(path, format)
+    except array_files.DAMAGED:
+        return Opened(value)
 
 
 def _groups(files: Sequence[ColdFile]) -> Iterator[list[ColdFile]]:
@@ -136,13 +185,9 @@ def _groups(files: Sequence[ColdFile]) -> Iterator[list[ColdFile]]:
     rows = size = 0
     for file in sorted(files, key=lambda file: (file.embedder, file.partition, file.id)):
         rows, size = rows + file.live_rows, size + file.size
-        if group and (file.embedder != group[0].embedder or rows > BUNDLE_ROWS or size > 1 << 28):
+        if group and (file.embedder != group[0].embedder or rows > BUNDLE_ROWS or size > _BUNDLE_BYTES):
             yield group
             group, rows, size = [], file.live_rows, file.size
         group.append(file)
     if group:
         yield group
-
-
-def _stamp() -> str:
-    return array_files.source_stamp("recall/*.py", "recall/compiled/sketching.py", "cold_storage/bundles.py")

@@ -129,7 +129,7 @@ class Eraser:
                 receipt = other.erase(receipt, state.erased_keys)
             except StoreUnavailableError as error:
                 failures.append(f"It has not reached the {other.part}: {error}")
-        self._tier.purge(drafts=True)
+        self._tier.purge()
         self._writer.store.scrub()
         if failures:
             advice = "`casegraph erase --resume` or the sweep job finishes it."

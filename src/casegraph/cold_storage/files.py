@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any, TypeVar
 
 from casegraph.cold_storage.folder import Folder, reaching
@@ -62,8 +62,14 @@ class ColdFiles:
         return data
 
     def sound_version(self, file: ColdFile) -> tuple[int, ...]:
-        """The version at which this process last checked the file."""
-        return self._sound[file.id][0]
+        """The version at which this process last checked the file, if it remembers."""
+        version, _ = self._sound.get(file.id, ((), 0.0))
+        return version
+
+    def forget_replaced(self, live: Container[str]) -> None:
+        for id in self._sound.copy():
+            if id not in live:
+                self._sound.pop(id, None)
 
     def confirm(self, file: ColdFile, cached_at: tuple[int, ...]) -> None:
         """A cache must not hide the loss of the file behind it. One that has changed since is checked again."""

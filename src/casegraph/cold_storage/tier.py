@@ -12,11 +12,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from casegraph.cold_storage import manifest
-from casegraph.cold_storage.cache import ColdCache
+from casegraph.cold_storage.cache import ColdCache, SceneParts
 from casegraph.cold_storage.files import ColdFiles
 from casegraph.cold_storage.manifest import FILE_PREFIX, TOMBSTONE_PREFIX, ColdFile, parse_file, parse_tombstones
 from casegraph.errors import ColdFileError
 from casegraph.graph_model.store import TIERS_KEY, Entry, EpisodeStore, StoredEpisode, Wanted
+from casegraph.recall.cache_folder import CacheFolder
+from casegraph.recall.erasure import among
 from casegraph.recall.postings import Longs, Mask
 from casegraph.recall.scene_index import Part
 from casegraph.recall.terms import decision_key, id_key, scene_key
@@ -45,12 +47,14 @@ class ColdState:
         for file in self.live.values():
             self.scenes.setdefault(file.partition.scene, []).append(file)
         self._cache = cache
-        self._parts: dict[str, tuple[Part, ...]] = {}
+        self._parts: dict[str, SceneParts] = {}
 
     def parts(self, scene: str) -> tuple[Part, ...]:
-        if scene in self.scenes and scene not in self._parts:
+        if scene not in self.scenes:
+            return ()
+        if scene not in self._parts or not self._parts[scene].is_intact():
             self._parts[scene] = self._cache.parts(scene, self.scenes[scene])
-        return self._parts.get(scene, ())
+        return self._parts[scene].parts
 
     def rows(
         self, keys: ArrayLike, files: Iterable[ColdFile] | None = None, *, dead: bool = False
@@ -71,9 +75,12 @@ class ColdState:
         return np.sort(np.concatenate([np.zeros(0, np.int64), *(each.keys for each in self.tombstones.values())]))
 
     def erased(self, keys: ArrayLike) -> Mask:
-        wanted = np.asarray(keys, np.int64)
-        found: Mask = self.erased_keys.searchsorted(wanted, "right") > self.erased_keys.searchsorted(wanted)
-        return found
+        return among(keys, self.erased_keys)
+
+    @cached_property
+    def erasures(self) -> str:
+        """Changes with every erasure."""
+        return f"{len(self.tombstones)} {zlib.crc32(' '.join(self.tombstones).encode())}"
 
     def departed(self, ids: Sequence[str], since: Mapping[str, Entry]) -> set[str]:
         """Those of these once hot episodes that have gone cold or been erased since the earlier entries."""
@@ -100,10 +107,10 @@ class ColdState:
 class ColdTier:
     def __init__(self, store: EpisodeStore, tenant: str, files: ColdFiles, cache: Path) -> None:
         self.files = files
-        self.cache_folder = cache
+        self.cache_folder = CacheFolder(cache)
         self._store = store
         self._tenant = tenant
-        self.cache = ColdCache(cache, files, self._is_live, self.purge)
+        self.cache = ColdCache(cache, files, self._is_live, self.after_save)
         self._state = ColdState({}, self.cache)
         self._purged = False
 
@@ -112,7 +119,10 @@ class ColdTier:
         state = self._state
         if not self._purged or state.digest != _digest(entries):
             before, state = state, ColdState(entries, self.cache)
-            self._purge(state, drafts=self._purged and before.tombstones.keys() != state.tombstones.keys())
+            if not self._purged or not before.live.keys() <= state.live.keys():
+                self._drop_replaced(state)
+            if state.tombstones and not self.cache_folder.is_purged(state.erasures):
+                self._drop_erased(state)
             self._state, self._purged = state, True
         return state
 
@@ -122,8 +132,19 @@ class ColdTier:
     def entries(self) -> dict[str, Entry]:
         return {entry.key: entry for entry in self._store.changes(self._tenant, 0, 0).entries}
 
-    def purge(self, *, drafts: bool = False) -> None:
-        self._purge(self.current(), drafts)
+    def purge(self) -> None:
+        """Look through the whole cache folder, whatever has been purged before."""
+        state = self.current()
+        self._drop_replaced(state)
+        self._drop_erased(state)
+
+    def after_save(self, path: Path) -> None:
+        """Delete a new cache file again if an erasure or a move has overtaken it."""
+        pointer = self._store.read(self._tenant, Wanted(entries=[TIERS_KEY])).entries.get(TIERS_KEY)
+        state = self._state
+        if state.stamp != (pointer.stamp if pointer else 0):
+            state = self.current()
+        self.cache_folder.drop_if_stale(path, state.live, state.erased_keys)
 
     def reading(self, read: Callable[[ColdState], T], state: ColdState | None = None) -> T:
         """A file that has gone is a fault only if the manifest has not moved meanwhile."""
@@ -183,9 +204,15 @@ class ColdTier:
         entry = self._store.read(self._tenant, Wanted(entries=[FILE_PREFIX + id])).entries.get(FILE_PREFIX + id)
         return entry is not None and parse_file(entry).state == "live"
 
-    def _purge(self, state: ColdState, drafts: bool) -> None:
-        self.cache.purge(state.live, drafts=drafts)
-        for folder in (self.cache_folder / "models").glob("*-*"):
+    def _drop_replaced(self, state: ColdState) -> None:
+        self.cache.forget_replaced(state.live)
+        self.files.forget_replaced(state.live)
+        self.cache_folder.drop_replaced(state.live)
+
+    def _drop_erased(self, state: ColdState) -> None:
+        # An abandoned file's episodes have no tombstones, so their models go by the scene's epoch.
+        for folder in (self.cache_folder.root / "models").glob("*-*"):
             scene = folder.name.partition("-")[0]
             if not scene.isdigit() or folder.name != state.epochs.get(int(scene), f"{scene}-0"):
                 shutil.rmtree(folder, ignore_errors=True)
+        self.cache_folder.drop_erased(state.erased_keys, state.erasures)

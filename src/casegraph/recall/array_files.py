@@ -1,53 +1,172 @@
-"""Saves nested dataclasses of arrays and plain values in one file that can be memory-mapped. There is no pickle."""
+"""Cache files: nested dataclasses of arrays in one checksummed file. There is no pickle.
 
-import dataclasses
+A file holds its arrays, their layout, the keys of the episodes that it came from, a label and a
+footer. The keys and the label can be read alone, so an erasure need not understand the rest.
+"""
+
 import json
-import mmap
 import os
 import struct
-import tempfile
+import uuid
 import zlib
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
-from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO, Generic, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from casegraph.recall import file_bytes
+from casegraph.recall.array_layout import Classes, classes_within, layout_of, value_of
+from casegraph.recall.file_bytes import ALIGNMENT, Bytes, Identity, identity_of
+from casegraph.recall.postings import Longs
+
+T = TypeVar("T")
 
 DAMAGED = (OSError, ValueError)
-"""What `load` raises for a file that is missing, damaged or of another format."""
-_MAGIC = b"casegraph arrays 1"
-_FOOTER = struct.Struct(f"<QII{len(_MAGIC)}s")
-_CHECKED_UP_TO = 1 << 26
-"""A larger file's arrays are not checksummed when it is opened, as that would read them all."""
+"""What reading raises for a file that is missing, damaged or of another format."""
+DRAFT = ".draft"
+"""The suffix of a file that is not yet whole."""
+CHECKED = ".checked"
+"""The suffix of the note that says which identity a large file had when it passed its checksum."""
+_MAGIC = b"casegraph arrays "
+_VERSION = b"2"
+_FOOTER = struct.Struct(f"<QQQIII{len(_MAGIC)}sc")
 
 
-def save(path: Path, value: Any) -> None:
-    """The file appears whole or not at all."""
+class OtherFormatError(ValueError):
+    """Another version of casegraph made the file."""
+
+
+@dataclass(frozen=True)
+class Format(Generic[T]):
+    """What a kind of file holds. Raise `number` whenever the meaning of a field changes."""
+
+    number: int
+    root: type[T]
+    others: tuple[type, ...] = ()
+    """Dataclasses that it holds, but that no field's annotation names."""
+
+    @property
+    def classes(self) -> Classes:
+        return classes_within(*(self.root, *self.others))
+
+
+@dataclass(frozen=True)
+class Origin:
+    """A file is deleted when one of these episodes is erased, or one of these cold files goes."""
+
+    episodes: ArrayLike = ()
+    """The `id_key` of every episode that anything in the file was derived from."""
+    cold_files: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Opened(Generic[T]):
+    """A file's value. A mapped one follows later damage to its file, so ask before each use."""
+
+    value: T
+    size: int = 0
+    mapping: tuple[Path, Identity] | None = None
+
+    def is_intact(self) -> bool:
+        """A file that has gone may have been damaged first, so it is not vouched for."""
+        if self.mapping is None:
+            return True
+        path, checked = self.mapping
+        return identity_of(path) == checked
+
+    def was_overwritten(self) -> bool:
+        """For a reader that is under way, whose file may rightly be deleted meanwhile."""
+        if self.mapping is None:
+            return False
+        path, checked = self.mapping
+        now = identity_of(path)
+        if now is None or now.inode != checked.inode:
+            return False
+        return (now.size, now.modified) != (checked.size, checked.modified)
+
+
+class _Footer(NamedTuple):
+    layout_start: int
+    episodes_start: int
+    label_start: int
+    body_sum: int
+    """Of the arrays and their layout."""
+    episodes_sum: int
+    label_sum: int
+    magic: bytes = _MAGIC
+    version: bytes = _VERSION
+
+
+def save(path: Path, value: T, format: Format[T], origin: Origin) -> None:
+    """The file appears whole or not at all. It is closed first, as Windows renames no open file."""
     make_folder(path.parent)
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder, Path(folder, "draft").open("wb") as file:
-        checksum = 0
+    draft = path.with_name(uuid.uuid4().hex + DRAFT)
+    try:
+        with draft.open("wb") as file:
+            _write(file, path.name, value, format, origin)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
-        def encode(item: Any) -> Any:
-            nonlocal checksum
-            if isinstance(item, np.ndarray):
-                padding, data = bytes(-file.tell() % 64), np.ascontiguousarray(item).reshape(-1).view(np.uint8).data
-                checksum = zlib.crc32(data, zlib.crc32(padding, checksum))
-                start = file.tell() + file.write(padding)
-                file.write(data)
-                return {"array": [start, item.dtype.str, item.shape]}
-            if dataclasses.is_dataclass(item):
-                fields = {each.name: encode(getattr(item, each.name)) for each in dataclasses.fields(item)}
-                return {"class": [type(item).__module__, type(item).__name__], "fields": fields}
-            if isinstance(item, dict):
-                return {"pairs": [[key, encode(each)] for key, each in item.items()]}
-            return [encode(each) for each in item] if isinstance(item, list | tuple) else item
 
-        layout = json.dumps(encode(value)).encode()
-        file.write(layout + _FOOTER.pack(file.tell(), checksum, zlib.crc32(layout), _MAGIC))
-        file.flush()
-        os.fsync(file.fileno())
-        Path(file.name).replace(path)
+def load(path: Path, format: Format[T]) -> Opened[T]:
+    """No byte is used before it has passed its checksum."""
+    identity = identity_of(path)
+    if identity and file_bytes.should_map(path, identity.size):
+        data, mapping = file_bytes.mapped(path), (path, identity)
+    else:
+        data, mapping = file_bytes.copied(path), None
+    footer = _footer(path, data[-_FOOTER.size :].tobytes())
+    label = _label(path, footer, data[footer.label_start : -_FOOTER.size].tobytes())
+    if label["format"] != format.number:
+        raise OtherFormatError(f"{path} has format {label['format']}")
+    if mapping and len(data) > file_bytes.LARGE_FILE:
+        _check_once(path, data, footer, identity)
+    else:
+        _check_body(path, data, footer)
+    layout = json.loads(data[footer.layout_start : footer.episodes_start].tobytes())
+    return Opened(value_of(layout, format.classes, data), len(data), mapping)
+
+
+def check(path: Path) -> None:
+    """Hold every byte against its checksum, whatever was checked before."""
+    data = file_bytes.copied(path)
+    _check_body(path, data, _footer(path, data[-_FOOTER.size :].tobytes()))
+    episodes_of(path)
+    cold_files_of(path)
+
+
+def episodes_of(path: Path) -> Longs:
+    with path.open("rb") as file:
+        footer = _read_footer(path, file)
+        file.seek(footer.episodes_start)
+        packed = file.read(footer.label_start - footer.episodes_start)
+    _require(path, zlib.crc32(packed) == footer.episodes_sum)
+    return np.frombuffer(packed, "<i8")
+
+
+def cold_files_of(path: Path) -> list[str]:
+    with path.open("rb") as file:
+        footer = _read_footer(path, file)
+        file.seek(footer.label_start)
+        return list(_label(path, footer, file.read()[: -_FOOTER.size])["cold_files"])
+
+
+def remove(path: Path) -> bool:
+    """Whether it has gone. Windows refuses while another process is reading it."""
+    try:
+        path.unlink(missing_ok=True)
+        _note_of(path).unlink(missing_ok=True)
+    except OSError:
+        return False
+    return True
 
 
 def make_folder(folder: Path) -> None:
@@ -57,44 +176,87 @@ def make_folder(folder: Path) -> None:
             each.mkdir(mode=0o700, exist_ok=True)
 
 
-def load(path: Path) -> Any:
-    """Arrays come back read-only and mapped, and lists as tuples."""
-    with path.open("rb") as file:
-        data = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-    end, arrays_sum, layout_sum, magic = _FOOTER.unpack(bytes(data[-_FOOTER.size :]).rjust(_FOOTER.size))
-    layout = bytes(data[end : -_FOOTER.size])
-    if (
-        magic != _MAGIC
-        or zlib.crc32(layout) != layout_sum
-        or (end <= _CHECKED_UP_TO and zlib.crc32(data[:end]) != arrays_sum)
-    ):
+def _write(file: BinaryIO, name: str, value: T, format: Format[T], origin: Origin) -> None:
+    body_sum = 0
+
+    def append(data: bytes | memoryview) -> int:
+        nonlocal body_sum
+        start = file.tell()
+        file.write(data)
+        body_sum = zlib.crc32(data, body_sum)
+        return start
+
+    def append_array(array: NDArray[Any]) -> int:
+        append(bytes(-file.tell() % ALIGNMENT))
+        return append(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+
+    layout_start = append(json.dumps(layout_of(value, format.classes, append_array)).encode())
+    episodes = np.asarray(origin.episodes, "<i8").tobytes()
+    fields = {"name": name, "format": format.number, "cold_files": list(origin.cold_files)}
+    label = json.dumps(fields).encode()
+    footer = _Footer(
+        layout_start=layout_start,
+        episodes_start=file.tell(),
+        label_start=file.tell() + len(episodes),
+        body_sum=body_sum,
+        episodes_sum=zlib.crc32(episodes),
+        label_sum=zlib.crc32(label),
+    )
+    file.write(episodes + label + _FOOTER.pack(*footer))
+
+
+def _read_footer(path: Path, file: BinaryIO) -> _Footer:
+    size = file.seek(0, os.SEEK_END)
+    file.seek(max(size - _FOOTER.size, 0))
+    footer = _footer(path, file.read())
+    _require(path, footer.episodes_start <= footer.label_start <= size)
+    return footer
+
+
+def _footer(path: Path, packed: bytes) -> _Footer:
+    _require(path, len(packed) == _FOOTER.size)
+    footer = _Footer._make(_FOOTER.unpack(packed))
+    _require(path, footer.magic == _MAGIC and footer.version.isdigit())
+    if footer.version != _VERSION:
+        raise OtherFormatError(f"{path} has another version's layout")
+    return footer
+
+
+def _label(path: Path, footer: _Footer, packed: bytes) -> dict[str, Any]:
+    _require(path, zlib.crc32(packed) == footer.label_sum)
+    label: dict[str, Any] = json.loads(packed)
+    # A sound file under another's name would answer for the wrong data.
+    _require(path, label["name"] == path.name)
+    return label
+
+
+def _check_body(path: Path, data: Bytes, footer: _Footer) -> None:
+    _require(path, zlib.crc32(data[: footer.episodes_start].data) == footer.body_sum)
+
+
+def _check_once(path: Path, data: Bytes, footer: _Footer, identity: Identity | None) -> None:
+    """Reading all of a large cache would slow every start, so a pass holds until the file changes."""
+    passed = f"{identity} {footer}".encode()
+    with suppress(OSError):
+        if _note_of(path).read_bytes() == passed:
+            return
+    _check_body(path, data, footer)
+    with suppress(OSError):
+        _note_of(path).write_bytes(passed)
+
+
+def _note_of(path: Path) -> Path:
+    return path.with_name(path.name + CHECKED)
+
+
+def _require(path: Path, is_sound: bool) -> None:
+    if not is_sound:
         raise ValueError(f"{path} is damaged")
-
-    def decode(item: Any) -> Any:
-        if isinstance(item, list):
-            return tuple(map(decode, item))
-        if not isinstance(item, dict):
-            return item
-        if "array" in item:
-            start, kind, shape = item["array"]
-            return np.frombuffer(data, kind, int(np.prod(shape)), start).reshape(shape)
-        if "pairs" in item:
-            return {key: decode(each) for key, each in item["pairs"]}
-        return _model(*item["class"])(**{field: decode(each) for field, each in item["fields"].items()})
-
-    return decode(json.loads(layout))
 
 
 @cache
 def source_stamp(*patterns: str) -> str:
-    """A format stamp for cached files: it changes with the code that writes and reads them."""
+    """For Numba's cache of compiled kernels: it changes with their source."""
     package = Path(__file__).parents[1]
     sources = sorted(source for pattern in patterns for source in package.glob(pattern))
     return f"{zlib.crc32(b''.join(source.read_bytes() for source in sources)):08x}"
-
-
-def _model(module: str, name: str) -> Any:
-    kind = getattr(import_module(module), name, None) if module.startswith("casegraph.") else None
-    if not (isinstance(kind, type) and dataclasses.is_dataclass(kind)):
-        raise ValueError(f"{module}.{name} is not one of casegraph's models")
-    return kind
