@@ -52,7 +52,7 @@ class StoredEpisode(NamedTuple):
         return len(self.record) + len(self.vectors)
 
     def episode(self) -> Episode:
-        return Episode.model_validate_json(self.record)
+        return Episode.from_record(self.record)
 
 
 class NewEpisode(NamedTuple):
