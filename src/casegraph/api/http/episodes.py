@@ -151,7 +151,7 @@ def scenes(who: Who) -> Sequence[SceneSummary]:
 
 @route("POST", "/alertmanager", "agent")
 def alertmanager(who: Who, payload: Annotated[Row, Body()], scene: str | None = None) -> Alerted:
-    """Alertmanager's webhook: open or update the alerts' episode, and diagnose it."""
+    """Alertmanager's or Grafana's webhook: record the alerts, and diagnose their episode."""
     try:
         episode = record_alert(who.memory, payload, scene=scene)
     except NotFoundError:

@@ -1,0 +1,126 @@
+"""Decides which episode each firing belongs to.
+
+It looks only at the alerts' own states and times, never at a clock, so a notification that comes
+late, twice or through another replica is placed alike.
+"""
+
+from bisect import bisect_left
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from casegraph.api.alertmanager.cases import episode_id
+from casegraph.api.alertmanager.payload import Alert, Notification
+from casegraph.recording.alert_history import AlertHistory, Firing
+
+QUIET = timedelta(hours=6)
+"""An episode that has had no new alert for this long takes no more. One incident's alerts come
+within hours of each other, and tomorrow's are another incident."""
+
+FLAP_GAP = timedelta(minutes=15)
+"""Once all has resolved, an alert that is back within this time is flapping. It leaves room for
+the usual `for:` of 5 or 10 minutes."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """An episode, as far as placing goes."""
+
+    id: str
+    alerts: Mapping[str, AlertHistory]
+    """By fingerprint."""
+    is_closed: bool = False
+    is_full: bool = False
+    is_of_this_group: bool = False
+    was_truncated: bool = False
+
+    def holds(self, firing: Firing) -> bool:
+        history = self.alerts.get(firing.fingerprint)
+        return history is not None and history.find(firing.starts) is not None
+
+
+@dataclass(frozen=True)
+class Placement:
+    holders: Mapping[Firing, str]
+    """The episode of each firing that is already recorded."""
+    new: Sequence[Alert]
+    joins: str | None
+    """The episode that all the new firings join. None if they open one."""
+
+
+def place(
+    notification: Notification, candidates: Sequence[Candidate], erased: Collection[Firing]
+) -> Placement:
+    """A firing stays where it was recorded. New ones stay together. `candidates` are newest first."""
+    ids = {candidate.id for candidate in candidates}
+    holders: dict[Firing, str] = {}
+    new = []
+    for alert in notification.alerts:
+        holder = next((each for each in candidates if each.holds(alert.firing)), None)
+        if holder:
+            holders[alert.firing] = holder.id
+        elif episode_id(alert.firing) in ids:
+            # Its evidence was since replaced, and to open it again would overwrite it.
+            holders[alert.firing] = episode_id(alert.firing)
+        elif alert.firing not in erased:
+            new.append(alert)
+    if new:
+        for candidate in candidates:
+            if _takes(candidate, new, notification):
+                return Placement(holders, new, joins=candidate.id)
+    return Placement(holders, new, joins=None)
+
+
+def _takes(episode: Candidate, new: Sequence[Alert], notification: Notification) -> bool:
+    if episode.is_closed or episode.is_full or not episode.alerts:
+        return False
+    flaps = [alert for alert in new if alert.firing.fingerprint in episode.alerts]
+    newcomers = [alert for alert in new if alert.firing.fingerprint not in episode.alerts]
+    if not all(_is_flap(alert, episode) for alert in flaps):
+        return False
+    if not newcomers:
+        return True
+    is_named = any(alert.firing.fingerprint in episode.alerts for alert in notification.alerts)
+    if not is_named and not _may_be_left_out(episode, notification):
+        # A whole notification lists all that fires in its group, so this episode is over.
+        return False
+    starts = max(alert.starts for alert in newcomers)
+    if not flaps and _was_over(episode, starts):
+        return False
+    # Flaps and repeats are no sign of life here, or a noisy alert would swallow later outages.
+    arrivals = sorted(min(history.starts) for history in episode.alerts.values())
+    is_told_late = is_named and starts <= arrivals[-1]
+    return is_told_late or _is_near(starts, arrivals, QUIET)
+
+
+def _is_flap(alert: Alert, episode: Candidate) -> bool:
+    """Also true of an alert that never ended, and whose start a restart of Prometheus has reset."""
+    history = episode.alerts[alert.firing.fingerprint]
+    if min(history.starts) < alert.starts < max(history.starts):
+        return True
+    gap = QUIET if _is_firing(episode) else FLAP_GAP
+    times = sorted(history.starts | history.ends)
+    # The end counts for an earlier firing that is told of late.
+    own_times = (alert.starts, alert.ended or alert.starts)
+    return any(_is_near(time, times, gap) for time in own_times)
+
+
+def _may_be_left_out(episode: Candidate, notification: Notification) -> bool:
+    """With `max_alerts`, two notifications of one incident need not share an alert."""
+    return episode.is_of_this_group and (episode.was_truncated or notification.truncated > 0)
+
+
+def _was_over(episode: Candidate, moment: datetime) -> bool:
+    if _is_firing(episode) or episode.was_truncated:
+        return False
+    return all(end < moment for history in episode.alerts.values() for end in history.ends)
+
+
+def _is_firing(episode: Candidate) -> bool:
+    return any(history.is_firing for history in episode.alerts.values())
+
+
+def _is_near(moment: datetime, sorted_times: Sequence[datetime], gap: timedelta) -> bool:
+    """On either side, so that a time from a clock that ran ahead keeps nothing open."""
+    position = bisect_left(sorted_times, moment - gap)
+    return position < len(sorted_times) and sorted_times[position] <= moment + gap

@@ -1,0 +1,94 @@
+"""Records a notification in one transaction, which holds only if what it read still stands."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from casegraph.api.alertmanager.lookup import Found, look_up
+from casegraph.api.alertmanager.payload import Alert, Notification, parse
+from casegraph.api.alertmanager.placement import Placement, place
+from casegraph.api.alertmanager.unanchored import unanchored_holders
+from casegraph.api.alertmanager.updates import Updater
+from casegraph.errors import NotFoundError
+from casegraph.graph_model.models import Episode
+from casegraph.handles import EpisodeHandle
+from casegraph.memory import Memory
+from casegraph.recording.draft import Draft
+from casegraph.recording.recorder import ACTOR
+
+
+def record_alert(
+    memory: Memory, payload: Mapping[str, Any], *, scene: str | None = None
+) -> EpisodeHandle:
+    """Record what is new in an Alertmanager or Grafana notification, and return its episode.
+
+    That is the episode of its new firings or, if it has none, of the firing that started last.
+    """
+    notification = parse(payload)
+    while True:
+        found, placement = _placed(memory, notification)
+        if not placement.new and not placement.holders:
+            raise NotFoundError(
+                "The episode of these alerts was erased, so they are not recorded again."
+            )
+        updater = Updater(
+            notification,
+            taken_ids=set(found.draft.snapshot.decisions),
+            scrub_secrets=memory.settings.scrub_secrets,
+            recorded_by=ACTOR.get(),
+        )
+        changed = _updated(found, placement, updater)
+        if placement.new and not placement.joins:
+            opened = updater.open(placement.new, scene)
+            changed.append(opened)
+            id = opened.id
+        else:
+            id = placement.joins or placement.holders[max(placement.holders)]
+        if not changed or _commit(memory, found, changed):
+            return EpisodeHandle(id, memory._recorder, memory._diagnoser)
+
+
+def _placed(memory: Memory, notification: Notification) -> tuple[Found, Placement]:
+    found = look_up(memory._writer, notification)
+    placement = place(notification, found.candidates(), found.erased())
+    if placement.new:
+        older = unanchored_holders(memory, [alert.firing for alert in placement.new])
+        if older:
+            found = look_up(memory._writer, notification, also=older)
+            placement = place(notification, found.candidates(), found.erased())
+    return found, placement
+
+
+def _updated(found: Found, placement: Placement, updater: Updater) -> list[Episode]:
+    """The episodes that the notification has news for, with that news."""
+    alerts: dict[str, list[Alert]] = defaultdict(list)
+    for alert in found.notification.alerts:
+        if alert.firing in placement.holders:
+            alerts[placement.holders[alert.firing]].append(alert)
+    if placement.joins:
+        alerts[placement.joins] += placement.new
+    changed = []
+    for before in found.episodes():
+        if before.id in alerts:
+            after = updater.update(before, alerts[before.id])
+            if after is not before:
+                changed.append(after)
+    return changed
+
+
+def _commit(memory: Memory, found: Found, changed: Sequence[Episode]) -> bool:
+    """False if another writer got there first, and nothing was written."""
+    texts = []
+    for episode in changed:
+        before = found.draft.episode(episode.id)
+        known_texts = set(before.texts if before else ())
+        texts += [text for text in episode.texts if text not in known_texts]
+
+    def change(draft: Draft) -> bool:
+        if not found.is_current(draft):
+            return False
+        for episode in changed:
+            draft.put(episode)
+        return True
+
+    return memory._writer.write(found.wanted, change, texts)

@@ -1,0 +1,74 @@
+"""Finds the episodes of alerts that were recorded before there were anchors.
+
+No id leads from such an episode's later alerts to it, so the episodes must be read through. A
+tenant's first new alert does that, and notes the last day on which any of their firings started.
+From then on only a process that meets an unknown firing as old as that reads them, and only once.
+"""
+
+from collections.abc import Iterator, Sequence
+from datetime import date
+from weakref import WeakKeyDictionary
+
+from casegraph.cold_storage.tier import ColdState
+from casegraph.graph_model.models import Episode
+from casegraph.graph_model.store import Wanted, hot_episodes
+from casegraph.graph_model.validation import Model
+from casegraph.memory import Memory
+from casegraph.recording.alert_history import EPISODE_PREFIX, Firing, firings_of
+
+FORMAT_KEY = "alerts_format"
+FORMAT = 2
+"""The stamp, in its metadata, of an episode that has had anchors from the start."""
+
+_SURVEY_KEY = "alerts/unanchored"
+_BATCH = 100
+"""How many cold episodes are held in memory at once."""
+
+_holders: WeakKeyDictionary[Memory, dict[str, str]] = WeakKeyDictionary()
+"""For each open memory, the episode of each firing, by the firing's tombstone id."""
+
+
+class _Survey(Model):
+    last_day: date = date.min
+
+
+def unanchored_holders(memory: Memory, firings: Sequence[Firing]) -> list[str]:
+    """The ids of the episodes without anchors that hold any of these firings."""
+    writer, wanted = memory._writer, Wanted(entries=[_SURVEY_KEY])
+    entry = writer.read(wanted).snapshot.entries.get(_SURVEY_KEY)
+    if entry is None:
+        survey = _survey(memory)
+        writer.write(wanted, lambda draft: draft.set(_SURVEY_KEY, survey.model_dump_json()))
+    elif min(firings).starts.date() > _Survey.model_validate_json(entry.body).last_day:
+        return []
+    elif memory not in _holders:
+        _survey(memory)
+    holders = _holders[memory]
+    return [holders[firing.tombstone_id] for firing in firings if firing.tombstone_id in holders]
+
+
+def _survey(memory: Memory) -> _Survey:
+    holders = {}
+    last_day = date.min
+    for episode in _episodes_of_alerts(memory):
+        if FORMAT_KEY not in episode.metadata:
+            for firing in firings_of(episode):
+                holders[firing.tombstone_id] = episode.id
+                last_day = max(last_day, firing.starts.date())
+    _holders[memory] = holders
+    return _Survey(last_day=last_day)
+
+
+def _episodes_of_alerts(memory: Memory) -> Iterator[Episode]:
+    for stored in hot_episodes(memory._store, memory.tenant):
+        if stored.id.startswith(EPISODE_PREFIX):
+            yield stored.episode()
+
+    def cold_ids(state: ColdState) -> list[str]:
+        rows = (row for file in state.live.values() for row in memory._cold.files.names(file))
+        return [id for id, *_ in rows if id.startswith(EPISODE_PREFIX)]
+
+    ids = memory._cold.reading(cold_ids)
+    for start in range(0, len(ids), _BATCH):
+        draft = memory._writer.read(Wanted(episodes=ids[start : start + _BATCH]))
+        yield from (stored.episode() for stored in draft.snapshot.episodes.values())
