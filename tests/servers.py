@@ -9,7 +9,9 @@ import subprocess
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
+from http import HTTPStatus
+from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -25,6 +27,8 @@ _ADVICE = {
     "Redis": "Debian has it in the package redis-server.",
     "PostgreSQL": "Debian has it in the package postgresql. Or set CASEGRAPH_TEST_FACTS_URL to a scratch database.",
     "Mirror": "This emulator of Oracle needs PostgreSQL with orafce, which Debian 12 has in postgresql-15-orafce.",
+    "Prometheus": "Debian has it in the package prometheus.",
+    "Alertmanager": "Debian has it in the package prometheus-alertmanager.",
     "Chromium": "Debian has it in the package chromium.",
 }
 
@@ -131,6 +135,60 @@ def s3_client(settings: dict[str, str]) -> Any:
         secret_key=settings["cold_secret_key"],
         allow_bucket_creation=True,
     )
+
+
+def _run_until_ready(
+    servers: ExitStack, command: Sequence[str], folder: Path, files: dict[str, Any]
+) -> str:
+    """Starts a program of the Prometheus family with these files, and returns its address."""
+    for name, content in files.items():
+        (folder / name).write_text(json.dumps(content))  # JSON is YAML
+    (port,) = free_ports(1)
+
+    def probe() -> None:
+        with closing(HTTPConnection(HOST, port, timeout=5)) as connection:
+            connection.request("GET", "/-/ready")
+            if connection.getresponse().status != HTTPStatus.OK:
+                raise ConnectionError("not ready")
+
+    address = f"{HOST}:{port}"
+    options = ["--config.file=config.yml", f"--web.listen-address={address}"]
+    servers.enter_context(serving([*command, *options], folder, probe))
+    return address
+
+
+@pytest.fixture
+def start_alertmanager(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Callable[..., str]]:
+    """Starts an Alertmanager, outside any cluster, with the given configuration."""
+    program = find_program("Alertmanager", "prometheus-alertmanager", "CASEGRAPH_TEST_ALERTMANAGER")
+    command = [program, "--storage.path=data", "--cluster.listen-address="]
+
+    def start(config: dict[str, Any]) -> str:
+        folder = tmp_path_factory.mktemp("alertmanager")
+        return _run_until_ready(servers, command, folder, {"config.yml": config})
+
+    with ExitStack() as servers:
+        yield start
+
+
+@pytest.fixture
+def start_prometheus(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Callable[..., str]]:
+    """Starts a Prometheus that scrapes one target and sends these rules' alerts, all quickly."""
+    program = find_program("Prometheus", "prometheus", "CASEGRAPH_TEST_PROMETHEUS")
+    command = [program, "--storage.tsdb.path=data", "--rules.alert.resend-delay=3s"]
+
+    def start(target: str, rules: list[dict[str, Any]], alertmanager: str) -> str:
+        config = {
+            "global": {"scrape_interval": "200ms", "evaluation_interval": "200ms"},
+            "scrape_configs": [{"job_name": "tests", "static_configs": [{"targets": [target]}]}],
+            "alerting": {"alertmanagers": [{"static_configs": [{"targets": [alertmanager]}]}]},
+            "rule_files": ["rules.yml"],
+        }
+        files = {"config.yml": config, "rules.yml": {"groups": [{"name": "tests", "rules": rules}]}}
+        return _run_until_ready(servers, command, tmp_path_factory.mktemp("prometheus"), files)
+
+    with ExitStack() as servers:
+        yield start
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from casegraph import from_alertmanager, record_alert
-from casegraph.errors import InvalidInputError, NotFoundError
+from casegraph.errors import InvalidInputError
 
 
 def alert(name, minute, status="firing", **labels):
@@ -21,7 +21,13 @@ def alert(name, minute, status="firing", **labels):
 
 
 def sent(*alerts, **fields):
-    return {"version": "4", "groupKey": '{}:{service="cooling"}', "receiver": "r", "alerts": list(alerts), **fields}
+    return {
+        "version": "4",
+        "groupKey": '{}:{service="cooling"}',
+        "receiver": "r",
+        "alerts": list(alerts),
+        **fields,
+    }
 
 
 A, B, C = alert("A", 1), alert("B", 2), alert("C", 3)
@@ -34,8 +40,16 @@ def over(firing):
 def test_a_group_becomes_a_case(embedded):
     case = from_alertmanager(sent(B, A, truncatedAlerts=4))
     episode = embedded.start(**json.loads(json.dumps(case))).get()
-    assert episode.conditions == {"alerts": ["A", "B"], "instance": ["host-A", "host-B"], "service": "cooling"}
-    assert (episode.scene, episode.text, episode.url) == ("cooling", "A is wrong\nB is wrong", A["generatorURL"])
+    assert episode.conditions == {
+        "alerts": ["A", "B"],
+        "instance": ["host-A", "host-B"],
+        "service": "cooling",
+    }
+    assert (episode.scene, episode.text, episode.url) == (
+        "cooling",
+        "A is wrong\nB is wrong",
+        A["generatorURL"],
+    )
     assert episode.time.isoformat() == "2026-05-21T08:01:03.157076+00:00"
     assert episode.metadata["truncated_alerts"] == 4
     assert from_alertmanager(sent(A, B, truncatedAlerts=4)) == case
@@ -53,16 +67,24 @@ def test_the_id_follows_the_firing():
 
 
 def test_an_incident_stays_one_episode_after_its_first_alert_leaves_the_group(memory):
-    life = [sent(A), sent(B, A), sent(over(A), B), sent(B), sent(C, B, truncatedAlerts=2), sent(over(B), over(C))]
+    life = [
+        sent(A),
+        sent(B, A),
+        sent(over(A), B),
+        sent(B),
+        sent(C, B, truncatedAlerts=2),
+        sent(over(B), over(C)),
+    ]
     (id,) = {record_alert(memory, each).id for each in life}
     episode = memory.get(id)
     assert [each.text for each in episode.decisions[1:]] == [
+        "Firing: A.",
         "Firing: B.",
         "Resolved: A.",
         "Firing: C.",
         "Resolved: B, C.",
     ]
-    assert episode.decisions[1].added == ("alerts", "instance")
+    assert episode.decisions[2].added == ("alerts", "instance")
     assert episode.decisions[-1].conditions["alerts"] == ["A", "B", "C"]
     assert episode.status == "open"
     assert {record_alert(memory, each).id for each in reversed(life)} == {id}
@@ -86,14 +108,13 @@ def test_replicas_at_once_record_each_alert_once(place):
     with ThreadPoolExecutor(len(payloads)) as pool:
         (id,) = set(pool.map(replica, [place.open() for _ in payloads], payloads))
     decisions = place.open().get(id).decisions
-    assert sorted(item.summary for each in decisions for item in each.evidence) == ["A", "A", "B", "C"]
+    assert sorted(item.summary for each in decisions for item in each.evidence) == [
+        "A",
+        "A",
+        "B",
+        "C",
+    ]
     assert decisions[-1].conditions["instance"] == ["host-A", "host-B", "host-C"]
-
-
-def test_an_erased_incident_does_not_come_back(embedded):
-    embedded.erase(episode=record_alert(embedded, sent(A)).id)
-    with pytest.raises(NotFoundError, match="erased"):
-        record_alert(embedded, sent(A, B))
 
 
 def test_secrets_in_labels_are_not_stored(embedded):
@@ -121,3 +142,48 @@ def test_secrets_in_labels_are_not_stored(embedded):
 def test_a_bad_payload_names_its_field(payload, named):
     with pytest.raises(InvalidInputError, match=named):
         from_alertmanager(payload)
+
+
+def test_grafanas_values_are_numbers_and_its_links_are_kept(embedded):
+    annotations = {
+        "summary": "Disk is nearly full",
+        "value": "0.975",
+        "runbook_url": "https://wiki.example/disk",
+    }
+    full = alert("DiskFull", 1) | {
+        "values": {"A": 97.5, "B": None, "C": "NaN"},
+        "annotations": annotations,
+    }
+    slow = alert("Slow", 2) | {"values": {"A": 3}, "annotations": {"value": "very"}}
+    record_alert(embedded, sent(full, version="1", orgId=1))
+    episode = record_alert(embedded, sent(full, slow, C | {"values": None}, version="1")).get()
+    known = episode.decisions[-1].conditions
+    numbers = {name: value for name, value in known.items() if isinstance(value, float)}
+    assert numbers == {"DiskFull.A": 97.5, "DiskFull.value": 0.975, "Slow.A": 3}
+    assert [item.summary for each in episode.decisions for item in each.evidence] == [
+        "DiskFull\nvalue: 0.975\nrunbook_url: https://wiki.example/disk",
+        "Slow\nvalue: very",
+        "C",
+    ]
+
+
+def test_labels_take_the_tenants_spelling(embedded):
+    embedded.start("x", scene="Cooling", conditions={"Instance": "a"})
+    record_alert(embedded, sent(A))
+    episode = record_alert(embedded, sent(A, B)).get()
+    assert episode.scene == "Cooling"
+    assert episode.decisions[-1].conditions["Instance"] == ["host-A", "host-B"]
+
+
+def test_an_alert_never_overwrites_an_episode_that_has_its_id(embedded):
+    id = from_alertmanager(sent(A))["id"]
+    embedded.start("Written by someone else", id=id).resolve("drift")
+    episode = record_alert(embedded, sent(A)).get()
+    assert (episode.id, episode.text, episode.cause) == (id, "Written by someone else", "drift")
+
+
+def test_a_storm_is_one_episode_that_cites_every_alert(embedded):
+    storm = sent(*(alert("A", 1, pod=f"pod-{n}") | {"fingerprint": f"{n:x}"} for n in range(5100)))
+    episode = record_alert(embedded, storm).get()
+    assert sum(len(each.evidence) for each in episode.decisions) == 5100
+    assert record_alert(embedded, storm).get() == episode

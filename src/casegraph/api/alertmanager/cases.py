@@ -44,7 +44,7 @@ def case_of(
     resolved = [evidence_of(RESOLVED, alert, alert.firing) for alert in cited if alert.ended]
     return {
         "id": episode_id(first.firing),
-        "scene": _scene(first) if scene is None else scene,
+        "scene": scene_of(first) if scene is None else scene,
         "time": first.starts.isoformat(),
         "text": _text(cited),
         "conditions": conditions_of(cited),
@@ -105,7 +105,7 @@ def _number(given: Any) -> float | None:
     return number if abs(number) <= MAX_MAGNITUDE else None
 
 
-def _scene(alert: Alert) -> str:
+def scene_of(alert: Alert) -> str:
     for name in _SCENE_LABELS:
         scene = " ".join(alert.labels.get(name, "").split())
         if scene:

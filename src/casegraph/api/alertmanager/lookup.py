@@ -9,7 +9,7 @@ made from what a later notification knows:
 - Its other decisions are named after a firing that they add, by which other groups find it.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date
 
@@ -57,7 +57,13 @@ class Found:
 
     def is_current(self, locked: Draft) -> bool:
         """Whether a read under the lock finds what this one found."""
-        return _stamps(locked) == _stamps(self.draft) and {*locked.erased} == {*self.draft.erased}
+        is_same_erased = set(locked.erased) == set(self.draft.erased)
+        return is_same_erased and self._stamps(locked) == self._stamps(self.draft)
+
+    def _stamps(self, draft: Draft) -> set[int]:
+        episodes, entries = draft.snapshot.episodes, draft.snapshot.entries
+        stamps = {stored.stamp for stored in episodes.values()}
+        return stamps | {entries[key].stamp for key in self.wanted.entries if key in entries}
 
     def _candidate(self, episode: Episode) -> Candidate:
         group = self.notification.group
@@ -77,10 +83,11 @@ class Found:
         )
 
 
-def look_up(writer: Writer, notification: Notification, also: Sequence[str] = ()) -> Found:
-    """`also` names further episodes to read."""
+def look_up(writer: Writer, notification: Notification, also: Wanted) -> Found:
+    """`also` names further episodes and entries to read."""
     firings = [alert.firing for alert in notification.alerts]
-    episodes = [*map(episode_id, firings), *(firing.tombstone_id for firing in firings), *also]
+    tombstones = [firing.tombstone_id for firing in firings]
+    episodes = [*map(episode_id, firings), *tombstones, *also.episodes]
     days = _days(notification)
     count = _FIRST_ANCHORS
     while True:
@@ -89,6 +96,7 @@ def look_up(writer: Writer, notification: Notification, also: Sequence[str] = ()
         wanted = Wanted(
             episodes=list(dict.fromkeys(episodes)),
             decisions=[*earlier, *later, *map(joining_id, firings)],
+            entries=also.entries,
         )
         draft = writer.read(wanted)
         if draft.snapshot.decisions.keys().isdisjoint(later):
@@ -118,7 +126,3 @@ def _days(notification: Notification) -> set[date]:
     times = {alert.starts for alert in notification.alerts}
     times.update(alert.ended for alert in notification.alerts if alert.ended)
     return {moment.date() for time in times for moment in (time - QUIET, time, time + QUIET)}
-
-
-def _stamps(draft: Draft) -> dict[str, int]:
-    return {id: stored.stamp for id, stored in draft.snapshot.episodes.items()}

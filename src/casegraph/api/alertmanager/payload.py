@@ -1,4 +1,4 @@
-"""Parses a webhook's payload: Alertmanager's version 4, or Grafana's version 1, which extends it."""
+"""Parses a webhook: Alertmanager's version 4, or Grafana's version 1, which extends it."""
 
 import hashlib
 import json

@@ -8,6 +8,7 @@ from bisect import bisect_left
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import cached_property
 
 from casegraph.api.alertmanager.cases import episode_id
 from casegraph.api.alertmanager.payload import Alert, Notification
@@ -34,6 +35,15 @@ class Candidate:
     is_of_this_group: bool = False
     was_truncated: bool = False
 
+    @cached_property
+    def is_firing(self) -> bool:
+        return any(history.is_firing for history in self.alerts.values())
+
+    @cached_property
+    def arrivals(self) -> list[datetime]:
+        """When each of its alerts first fired, in order."""
+        return sorted(min(history.starts) for history in self.alerts.values())
+
     def holds(self, firing: Firing) -> bool:
         history = self.alerts.get(firing.fingerprint)
         return history is not None and history.find(firing.starts) is not None
@@ -51,7 +61,7 @@ class Placement:
 def place(
     notification: Notification, candidates: Sequence[Candidate], erased: Collection[Firing]
 ) -> Placement:
-    """A firing stays where it was recorded. New ones stay together. `candidates` are newest first."""
+    """A firing stays where it was recorded. New ones all join the first candidate that will do."""
     ids = {candidate.id for candidate in candidates}
     holders: dict[Firing, str] = {}
     new = []
@@ -88,9 +98,8 @@ def _takes(episode: Candidate, new: Sequence[Alert], notification: Notification)
     if not flaps and _was_over(episode, starts):
         return False
     # Flaps and repeats are no sign of life here, or a noisy alert would swallow later outages.
-    arrivals = sorted(min(history.starts) for history in episode.alerts.values())
-    is_told_late = is_named and starts <= arrivals[-1]
-    return is_told_late or _is_near(starts, arrivals, QUIET)
+    is_told_late = is_named and starts <= episode.arrivals[0]
+    return is_told_late or _is_near(starts, episode.arrivals, QUIET)
 
 
 def _is_flap(alert: Alert, episode: Candidate) -> bool:
@@ -98,7 +107,9 @@ def _is_flap(alert: Alert, episode: Candidate) -> bool:
     history = episode.alerts[alert.firing.fingerprint]
     if min(history.starts) < alert.starts < max(history.starts):
         return True
-    gap = QUIET if _is_firing(episode) else FLAP_GAP
+    gap = QUIET if episode.is_firing else FLAP_GAP
+    if _is_near(alert.starts, episode.arrivals, gap):
+        return True
     times = sorted(history.starts | history.ends)
     # The end counts for an earlier firing that is told of late.
     own_times = (alert.starts, alert.ended or alert.starts)
@@ -111,13 +122,9 @@ def _may_be_left_out(episode: Candidate, notification: Notification) -> bool:
 
 
 def _was_over(episode: Candidate, moment: datetime) -> bool:
-    if _is_firing(episode) or episode.was_truncated:
+    if episode.is_firing or episode.was_truncated:
         return False
     return all(end < moment for history in episode.alerts.values() for end in history.ends)
-
-
-def _is_firing(episode: Candidate) -> bool:
-    return any(history.is_firing for history in episode.alerts.values())
 
 
 def _is_near(moment: datetime, sorted_times: Sequence[datetime], gap: timedelta) -> bool:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from casegraph.api.alertmanager.cases import conditions_of, scene_of
 from casegraph.api.alertmanager.lookup import Found, look_up
 from casegraph.api.alertmanager.payload import Alert, Notification, parse
 from casegraph.api.alertmanager.placement import Placement, place
@@ -11,10 +12,18 @@ from casegraph.api.alertmanager.unanchored import unanchored_holders
 from casegraph.api.alertmanager.updates import Updater
 from casegraph.errors import NotFoundError
 from casegraph.graph_model.models import Episode
+from casegraph.graph_model.spellings import Spellings, entry_keys
+from casegraph.graph_model.store import Wanted
+from casegraph.graph_model.validation import Model, checked
+from casegraph.graph_model.values import Name
 from casegraph.handles import EpisodeHandle
 from casegraph.memory import Memory
 from casegraph.recording.draft import Draft
 from casegraph.recording.recorder import ACTOR
+
+
+class _Choice(Model):
+    scene: Name
 
 
 def record_alert(
@@ -25,8 +34,10 @@ def record_alert(
     That is the episode of its new firings or, if it has none, of the firing that started last.
     """
     notification = parse(payload)
+    names = _name_entries(notification, scene)
+    memory._recorder._naming.prepare()
     while True:
-        found, placement = _placed(memory, notification)
+        found, placement = _placed(memory, notification, names)
         if not placement.new and not placement.holders:
             raise NotFoundError(
                 "The episode of these alerts was erased, so they are not recorded again."
@@ -34,6 +45,7 @@ def record_alert(
         updater = Updater(
             notification,
             taken_ids=set(found.draft.snapshot.decisions),
+            spellings=Spellings(found.draft.snapshot.entries),
             scrub_secrets=memory.settings.scrub_secrets,
             recorded_by=ACTOR.get(),
         )
@@ -44,17 +56,31 @@ def record_alert(
             id = opened.id
         else:
             id = placement.joins or placement.holders[max(placement.holders)]
-        if not changed or _commit(memory, found, changed):
+        if not changed or _commit(memory, found, changed, updater.spellings):
             return EpisodeHandle(id, memory._recorder, memory._diagnoser)
 
 
-def _placed(memory: Memory, notification: Notification) -> tuple[Found, Placement]:
-    found = look_up(memory._writer, notification)
+def _name_entries(notification: Notification, scene: str | None) -> list[str]:
+    """The entries that say how the tenant spells these alerts' scenes and conditions."""
+    if scene is None:
+        scenes = {scene_of(alert) for alert in notification.alerts}
+    else:
+        scenes = {checked(_Choice, {"scene": scene}).scene}
+    keys = set(entry_keys(conditions=conditions_of(notification.alerts)))
+    for name in scenes:
+        keys.update(entry_keys(scene=name))
+    return sorted(keys)
+
+
+def _placed(
+    memory: Memory, notification: Notification, names: Sequence[str]
+) -> tuple[Found, Placement]:
+    found = look_up(memory._writer, notification, Wanted(entries=names))
     placement = place(notification, found.candidates(), found.erased())
     if placement.new:
         older = unanchored_holders(memory, [alert.firing for alert in placement.new])
         if older:
-            found = look_up(memory._writer, notification, also=older)
+            found = look_up(memory._writer, notification, Wanted(episodes=older, entries=names))
             placement = place(notification, found.candidates(), found.erased())
     return found, placement
 
@@ -76,7 +102,7 @@ def _updated(found: Found, placement: Placement, updater: Updater) -> list[Episo
     return changed
 
 
-def _commit(memory: Memory, found: Found, changed: Sequence[Episode]) -> bool:
+def _commit(memory: Memory, found: Found, changed: Sequence[Episode], spellings: Spellings) -> bool:
     """False if another writer got there first, and nothing was written."""
     texts = []
     for episode in changed:
@@ -89,6 +115,8 @@ def _commit(memory: Memory, found: Found, changed: Sequence[Episode]) -> bool:
             return False
         for episode in changed:
             draft.put(episode)
+        for key, body in spellings.changed_entries().items():
+            draft.set(key, body)
         return True
 
     return memory._writer.write(found.wanted, change, texts)

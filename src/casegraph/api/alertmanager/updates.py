@@ -21,8 +21,8 @@ from casegraph.api.alertmanager.unanchored import FORMAT, FORMAT_KEY
 from casegraph.graph_model import steps
 from casegraph.graph_model.inputs import Case, GivenDecision, accept
 from casegraph.graph_model.models import Episode
-from casegraph.graph_model.names import name_key
 from casegraph.graph_model.secrets import scrub
+from casegraph.graph_model.spellings import Spellings
 from casegraph.graph_model.values import MAX_CONDITIONS, MAX_DECISIONS, MAX_TAGS, Conditions
 from casegraph.recording.alert_history import (
     FIRED,
@@ -60,6 +60,8 @@ class Updater:
     notification: Notification
     taken_ids: set[str]
     """The ids of decisions that are in use, to which it adds those that it makes."""
+    spellings: Spellings
+    """The tenant's names, to which it likewise adds."""
     scrub_secrets: bool
     recorded_by: str | None
 
@@ -68,12 +70,14 @@ class Updater:
         # The hash is the plain case's, so that `start(**from_alertmanager(...))` is a repeat.
         write_hash = accept(Case, fields, scrub_secrets=self.scrub_secrets).write_hash()
         fields["metadata"][FORMAT_KEY] = FORMAT
-        case = accept(Case, fields, scrub_secrets=self.scrub_secrets)
+        # An end is cited by a later decision, whose time says when it was.
+        fields["evidence"] = [item for item in fields["evidence"] if item["source_type"] == FIRED]
+        case = self.spellings.case(accept(Case, fields, scrub_secrets=self.scrub_secrets))
         episode = steps.open_episode(
             case, fields["id"], write_hash, alerts[0].starts, self.recorded_by
         )
         events = [
-            replace(event, needs_citing=False)
+            replace(event, needs_citing=event.kind == RESOLVED)
             for alert in alerts[:MAX_CITED]
             for event in _events(alert, AlertHistory())
         ]
@@ -151,7 +155,9 @@ class Updater:
             "evidence": [evidence_of(event.kind, event.alert, event.firing) for event in cited],
         }
         given = accept(GivenDecision, fields, scrub_secrets=self.scrub_secrets)
-        grown = _grown(episode.decisions[-1].conditions, given.conditions)
+        grown = _grown(
+            episode.decisions[-1].conditions, self.spellings.conditions(given.conditions)
+        )
         given = given.model_copy(update={"conditions": grown})
         return steps.decide(episode, given, id, events[-1].time, self.recorded_by)
 
@@ -202,14 +208,12 @@ def _text(events: Sequence[_Event]) -> str:
 
 def _grown(known: Conditions, given: Conditions) -> Conditions:
     """What `given` adds. Words only gather, so their order of arrival does not matter."""
-    spellings = {name_key(name): name for name in known}
     room = MAX_CONDITIONS - len(known)
     grown: Conditions = {}
-    for spelling, value in given.items():
-        name = spelling if spelling in known else spellings.get(name_key(spelling))
-        if name is None:
+    for name, value in given.items():
+        if name not in known:
             if room > 0:
-                grown[spelling] = value
+                grown[name] = value
                 room -= 1
         elif not isinstance(value, float) and not _tags(value) <= _tags(known[name]):
             grown[name] = sorted(_tags(known[name]) | _tags(value), key=str)[:MAX_TAGS]
