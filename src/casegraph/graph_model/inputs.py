@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-import re
+import math
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Annotated, Any, Self, TypeVar
@@ -10,9 +10,10 @@ from typing import Annotated, Any, Self, TypeVar
 from pydantic import BaseModel, Field, field_validator, model_validator
 
 from casegraph.graph_model.models import OPENING, Evidence
-from casegraph.graph_model.secrets import MASK, is_secret_name, scrub
+from casegraph.graph_model.secrets import scrub_fields, scrub_named
 from casegraph.graph_model.validation import FieldError, Model, checked
 from casegraph.graph_model.values import (
+    MAX_EPISODE_BYTES,
     CauseName,
     GivenConditions,
     GivenMetadata,
@@ -27,8 +28,7 @@ from casegraph.graph_model.values import (
 
 DEFAULT_SCENE = "default"
 MAX_EVIDENCE = 10_000
-_KEYS = frozenset({"id", "scene", "write_hash", "added", "exclude", "rule_id", "episode"})
-_STATE = re.compile(r"([^\W\d]|[ -]){1,24}|\d{1,3}")
+_NEVER_STORED = frozenset({"where", "half_life"})
 _TRIMMED = frozenset({"cause", "owner", "agent", "by", "subject", "predicate", "source", "role"})
 _BLANK_IS_ABSENT = _TRIMMED | {"text", "detail", "action", "url", "unit", "time"}
 _NUMBERS = frozenset({int, float, bool})
@@ -109,64 +109,73 @@ G = TypeVar("G", bound=BaseModel)
 
 
 def accept(model: type[G], fields: Mapping[str, Any], *, scrub_secrets: bool) -> G:
-    """Validate a caller's fields. Secrets go first, so that no hash, vector or message is made from one."""
+    """Validate a caller's fields, and replace their secrets before a hash or vector is made.
+
+    Limits are checked first, so that no time goes into scrubbing what will be refused.
+    """
     if not isinstance(fields, Mapping):
         return checked(model, fields)
-    tidy = {}
+    tidy = _tidied(fields)
+    given = checked(model, tidy)
+    if not scrub_secrets:
+        return given
+    scrubbed = tidy | scrub_fields({name: tidy[name] for name in tidy if name not in _NEVER_STORED})
+    return given if scrubbed == tidy else checked(model, scrubbed)
+
+
+def _tidied(fields: Mapping[str, Any]) -> dict[str, Any]:
+    tidy, copier = {}, _PlainCopier()
     for name, value in fields.items():
-        if isinstance(value, str):
-            if name in _BLANK_IS_ABSENT and not value.strip():
-                continue
-        elif value is None or (isinstance(value, float) and value != value and name in _BLANK_IS_ABSENT):
+        if _is_absent(name, value):
             continue
         try:
-            kept = value if name in ("where", "half_life") else _cleaned(name, value, scrub_secrets)
+            kept = value if name in _NEVER_STORED else copier.copy(value)
         except UnicodeError:
-            raise FieldError([(str(name), "holds a lone surrogate or bytes that are not valid Unicode")]) from None
+            problem = "holds a lone surrogate or bytes that are not valid Unicode"
+            raise FieldError([(str(name), problem)]) from None
         except RecursionError:
             raise FieldError([(str(name), "is nested too deeply")]) from None
+        if copier.characters > MAX_EPISODE_BYTES:
+            problem = f"takes this past {MAX_EPISODE_BYTES // 10**6} MB of text. Send less at once"
+            raise FieldError([(str(name), problem)])
         tidy[name] = kept.strip() if name in _TRIMMED and isinstance(kept, str) else kept
-    return checked(model, tidy)
+    return tidy
 
 
-def _cleaned(name: Any, value: Any, scrubbing: bool, free_form: bool = False) -> Any:
-    """A copy with its secrets replaced. Raises UnicodeError for text that no store can hold."""
-    if type(value) is not str:
-        value = value.decode() if isinstance(value, (bytes, bytearray)) else plain(value)
+def _is_absent(name: str, value: Any) -> bool:
     if isinstance(value, str):
-        if not value.isascii():
-            value.encode()
-        if not scrubbing or (not free_form and name in _KEYS):
+        return name in _BLANK_IS_ABSENT and not value.strip()
+    if isinstance(value, float):
+        return name in _BLANK_IS_ABSENT and math.isnan(value)
+    return value is None
+
+
+class _PlainCopier:
+    """Copies values as plain dicts, lists and scalars, and counts the characters in them."""
+
+    def __init__(self) -> None:
+        self.characters = 0
+
+    def copy(self, value: Any) -> Any:
+        """Raises UnicodeError for text that no store can hold."""
+        if type(value) is not str:
+            value = value.decode() if isinstance(value, (bytes, bytearray)) else plain(value)
+        if isinstance(value, str):
+            self.characters += len(value)
+            if not value.isascii():
+                value.encode()
             return value
-        return MASK if free_form and value and is_secret_name(str(name)) else scrub(value)
-    if value is None or isinstance(value, (int, float)):
-        return value
-    if type(value) is not dict and isinstance(value, BaseModel):
-        value = value.model_dump(exclude_defaults=True)
-    if isinstance(value, Mapping):
-        if name in ("conditions", "expect", "observed") and not free_form:
-            return {_key(key, False): _condition(key, item, scrubbing) for key, item in value.items()}
-        inside = free_form or name in ("metadata", "value")
-        return {_key(key, scrubbing and inside): _cleaned(key, item, scrubbing, inside) for key, item in value.items()}
-    return [_cleaned(name, item, scrubbing, free_form) for item in value] if isinstance(value, Iterable) else value
-
-
-def _key(key: Any, scrubbing: bool) -> Any:
-    if type(key) is str and not scrubbing and key.isascii():
-        return key
-    return _cleaned(None, key, scrubbing) if isinstance(key, str) else key
-
-
-def _condition(name: Any, value: Any, scrubbing: bool) -> Any:
-    """A plain word is a state even under a name such as `token`: "expired" is what the diagnosis needs."""
-    if type(value) in _NUMBERS:
-        return value
-    if isinstance(value := plain(value), list):
-        return [_condition(name, item, scrubbing) for item in value]
-    if not isinstance(value, str):
-        return _cleaned(None, value, scrubbing, free_form=True)
-    is_secret = is_secret_name(str(name)) and not _STATE.fullmatch(value)
-    return _cleaned(name if is_secret else None, value, scrubbing, free_form=is_secret)
+        if value is None or isinstance(value, (int, float)):
+            return value
+        if type(value) is not dict and isinstance(value, BaseModel):
+            value = value.model_dump(exclude_defaults=True)
+        if isinstance(value, Mapping):
+            "".join(map(str, value)).encode()  # The keys must be valid Unicode too.
+            return {
+                key: item if type(item) in _NUMBERS else self.copy(item)
+                for key, item in value.items()
+            }
+        return [self.copy(item) for item in value] if isinstance(value, Iterable) else value
 
 
 def canonical(value: Any) -> Any:
@@ -181,4 +190,4 @@ def canonical(value: Any) -> Any:
 
 def named_value(name: str, value: Any, *, scrub_secrets: bool) -> Any:
     """A value that is already valid, masked if its name marks it as a secret."""
-    return _condition(name, value, scrub_secrets)
+    return scrub_named(name, value) if scrub_secrets else value

@@ -2,8 +2,10 @@
 
 import signal
 import socket
+import sys
 from importlib.util import find_spec
-from typing import Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -11,18 +13,24 @@ from casegraph.api.cli.console import complain, emit, say, show_table
 from casegraph.api.cli.options import AsJson, Roles, open_memory
 from casegraph.errors import InvalidInputError, MissingExtraError
 
+if TYPE_CHECKING:
+    from casegraph.api.tokens import Tokens
+
 commands = typer.Typer()
 tokens = typer.Typer(help="Bearer tokens for `serve`.", no_args_is_help=True)
 _SECONDS_TO_FINISH = 25
+_FIRST_TOKEN_FILE = "first-token"
 
 
 @commands.command()
 def serve(
     context: typer.Context,
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8377,
-    host: Annotated[str, typer.Option(help="The address to listen on. Put TLS in front of any other.")] = "127.0.0.1",
+    host: Annotated[
+        str, typer.Option(help="The address to listen on. Put TLS in front of any other.")
+    ] = "127.0.0.1",
 ) -> None:
-    """Serve every tenant over HTTP, with MCP at /mcp. The first start makes a token, and prints it once."""
+    """Serve every tenant over HTTP, with MCP at /mcp. The first start makes a curator's token."""
     _require("serve", "fastapi", "uvicorn", "mcp", "prometheus_client")
     import uvicorn
 
@@ -33,21 +41,54 @@ def serve(
         known, app = Tokens(memory._store), create_app(memory)
         first = not known.all()
         try:
-            listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+            listener = socket.create_server(
+                (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
+            )
         except OSError as error:
-            raise InvalidInputError(f"Cannot listen on {host}:{port}: {error.strerror}. Try another --port.") from None
+            raise InvalidInputError(
+                f"Cannot listen on {host}:{port}: {error.strerror}. Try another --port."
+            ) from None
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         if first:
-            complain(f"A curator's token for tenant {memory.tenant!r}. It is not shown again:")
-            print(known.add(memory.tenant, "curator", "first token"), flush=True)
+            _hand_over_first_token(known, memory.tenant, memory.settings.home)
         server = uvicorn.Server(
-            uvicorn.Config(app, log_level="warning", server_header=False, timeout_graceful_shutdown=_SECONDS_TO_FINISH)
+            uvicorn.Config(
+                app,
+                log_level="warning",
+                server_header=False,
+                timeout_graceful_shutdown=_SECONDS_TO_FINISH,
+            )
         )
         # Uvicorn raises the signal again once it has stopped, which would end the process before the memory closes.
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, server.handle_exit)
-        complain(f"Serving on http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
+        complain(
+            f"Serving on http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+        )
         server.run([listener])
+
+
+def _hand_over_first_token(known: "Tokens", tenant: str, home: Path) -> None:
+    """Output that is no terminal is a log, which more people read than should be curators."""
+    if sys.stdout.isatty():
+        complain(f"A curator's token for tenant {tenant!r}. It is not shown again:")
+        print(known.add(tenant, "curator", "first token"), flush=True)
+        return
+    path = home / _FIRST_TOKEN_FILE
+    try:
+        # The file is made first, so that no token is stored which nobody can get.
+        home.mkdir(parents=True, exist_ok=True, mode=0o700)
+        path.unlink(missing_ok=True)
+        path.touch(mode=0o600, exist_ok=False)
+        path.write_text(known.add(tenant, "curator", "first token") + "\n", encoding="ascii")
+    except OSError as error:
+        raise InvalidInputError(
+            f"Cannot write the first token to {path}: {error.strerror}. "
+            "Make one with `casegraph tokens add --role curator`, and start again."
+        ) from None
+    complain(
+        f"A curator's token for tenant {tenant!r} is in {path}. Read it, then delete the file."
+    )
 
 
 @commands.command()
@@ -61,8 +102,12 @@ def mcp(context: typer.Context, role: Roles = None) -> None:
     from casegraph.graph_model.values import system_clock
 
     with open_memory(context) as memory:
-        fields = dict(id="stdio", tenant=memory.tenant, role="agent", name=memory.settings.actor or "mcp")
-        caller = Caller(memory, checked(Grant, {**fields, "fact_roles": role, "made": system_clock()}))
+        fields = dict(
+            id="stdio", tenant=memory.tenant, role="agent", name=memory.settings.actor or "mcp"
+        )
+        caller = Caller(
+            memory, checked(Grant, {**fields, "fact_roles": role, "made": system_clock()})
+        )
         mcp_server(lambda _: caller).run()
 
 
@@ -72,13 +117,19 @@ def add(
     role: Annotated[str, typer.Option(help="reader, agent or curator.")],
     tenant: Annotated[str | None, typer.Option(help="The default is CASEGRAPH_TENANT.")] = None,
     name: Annotated[str | None, typer.Option(help="Recorded as who asked or confirmed.")] = None,
-    fact_role: Annotated[list[str] | None, typer.Option(help="A further role, for facts that need it.")] = None,
+    fact_role: Annotated[
+        list[str] | None, typer.Option(help="A further role, for facts that need it.")
+    ] = None,
 ) -> None:
     """Make a token and print it. Only its hash is stored."""
     from casegraph.api.tokens import Tokens
 
     with open_memory(context) as memory:
-        print(Tokens(memory._store).add(memory.tenant if tenant is None else tenant, role, name, (*(fact_role or ()),)))
+        print(
+            Tokens(memory._store).add(
+                memory.tenant if tenant is None else tenant, role, name, (*(fact_role or ()),)
+            )
+        )
 
 
 @tokens.command("list")
@@ -88,12 +139,18 @@ def list_tokens(context: typer.Context, as_json: AsJson = False) -> None:
 
     with open_memory(context) as memory:
         grants = Tokens(memory._store).all()
-    rows = ((each.id, each.tenant, each.role, each.name, f"{each.made:%Y-%m-%d}") for each in grants)
-    emit({"tokens": grants}) if as_json else show_table(("Id", "Tenant", "Role", "Name", "Made"), rows)
+    rows = (
+        (each.id, each.tenant, each.role, each.name, f"{each.made:%Y-%m-%d}") for each in grants
+    )
+    emit({"tokens": grants}) if as_json else show_table(
+        ("Id", "Tenant", "Role", "Name", "Made"), rows
+    )
 
 
 @tokens.command()
-def revoke(context: typer.Context, id: Annotated[str, typer.Argument(help="As `tokens list` shows it.")]) -> None:
+def revoke(
+    context: typer.Context, id: Annotated[str, typer.Argument(help="As `tokens list` shows it.")]
+) -> None:
     """Revoke a token. Every replica refuses it from the next request on."""
     from casegraph.api.tokens import Tokens
 

@@ -1,0 +1,99 @@
+"""The tests by which a form decides that what it found is a secret."""
+
+from casegraph.graph_model.secrets.matching import Candidate, compiled
+from casegraph.graph_model.secrets.names import Holds
+from casegraph.graph_model.secrets.values import (
+    is_literal,
+    is_no_word_or_name,
+    is_plain_words,
+    is_secret,
+    looks_random,
+)
+from casegraph.graph_model.secrets.words import STATES, word_set, words_of
+
+SCHEME = r"(?:bearer|basic|token|negotiate|ntlm|\w{0,9}-?key|oauth|splunk|ssws|bot)[ \t]++"
+_HEADER_WITH_ITS_OWN_FORM = (
+    r"""[\w-]{0,20}?(?:authorization[\\"':= ]{1,9}+"""
+    rf"""(?:{SCHEME}|AWS4|Digest )|cookie[\\"':= ]{{1,9}}+[\w.%-]{{1,80}}+=[^=\s])"""
+)
+
+_AFTER_A_MENTION = word_set(
+    "flag option argument parameter switch and or is was to for with in on as if when but instead "
+    "must should can cannot does did has needs requires value"
+)
+
+
+def always(candidate: Candidate) -> bool:
+    return True
+
+
+def assigned(candidate: Candidate) -> bool:
+    return is_secret(candidate.value, candidate.holds, assigned=True)
+
+
+def random(candidate: Candidate) -> bool:
+    return looks_random(candidate.value)
+
+
+def no_word(candidate: Candidate) -> bool:
+    return is_literal(candidate.value) and not is_plain_words(candidate.value)
+
+
+def no_word_or_name(candidate: Candidate) -> bool:
+    return is_no_word_or_name(candidate.value)
+
+
+def no_sentence(candidate: Candidate) -> bool:
+    return STATES.isdisjoint(words_of(candidate.value)) and assigned(candidate)
+
+
+def after_a_sign(candidate: Candidate) -> bool:
+    """A colon is also punctuation, as in "BIOS password: unknown"."""
+    lead, text = candidate.lead, candidate.lead.string
+    if candidate.value.startswith(("{", "[")) and not candidate.match["quote"]:
+        return False
+    if "_" in candidate.value and candidate.value == lead["name"]:
+        return False  # Code that passes a variable on.
+    if compiled(_HEADER_WITH_ITS_OWN_FORM).match(text, lead.start()):
+        return False
+    if candidate.match["quote"] or not lead["sign"].startswith(":"):
+        return assigned(candidate)
+    name, end = lead["name"], candidate.match.end()
+    starts_line = compiled(r"^|(?<=  |\t\t|\n[ \t])").match(text, lead.start())
+    is_compound = len(words_of(name)) > len(name.split())
+    is_a_key = is_compound or (name.islower() and starts_line is not None)
+    words_follow = compiled(r" [a-z]++(?![:=])").match(text, end)
+    is_configuration = is_a_key and not words_follow and candidate.holds.is_certain
+    return is_secret(candidate.value, candidate.holds, assigned=is_configuration)
+
+
+def after_an_option(candidate: Candidate) -> bool:
+    """Prose mentions options too, as in "the --password flag is ignored"."""
+    if compiled("(?:id|src|source|type)=").match(candidate.value):
+        return False  # Docker's `--secret` says where the secret is.
+    return candidate.value.lower().rstrip(".,") not in _AFTER_A_MENTION and assigned(candidate)
+
+
+def after_a_space(candidate: Candidate) -> bool:
+    if compiled(r"\w++[:=][^=]").match(candidate.value):
+        return False  # It is the next field.
+    if not candidate.holds.is_certain:
+        return is_literal(candidate.value) and looks_random(candidate.value)
+    is_told = candidate.holds is Holds.PASSWORD and candidate.lead[0].endswith((" is ", " was "))
+    if is_told and compiled(r"\d{6,}|(?-i:[A-Z][a-z]++){3,}").match(candidate.value):
+        return True
+    return is_no_word_or_name(candidate.value)
+
+
+def header_credential(candidate: Candidate) -> bool:
+    is_prose = candidate.value.lower().rstrip(".,") in ("token", "header", "scheme", "auth")
+    return is_literal(candidate.value) and not is_prose
+
+
+def cookie(candidate: Candidate) -> bool:
+    name = candidate.lead["cookie"].lower()
+    if name in ("path", "domain", "expires", "max-age", "samesite"):
+        return False
+    if compiled("sess|sid|auth|token|jwt|remember").search(name):
+        return is_literal(candidate.value)
+    return is_no_word_or_name(candidate.value)
