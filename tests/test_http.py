@@ -210,9 +210,10 @@ def test_a_request_is_a_span_in_the_callers_trace(web, monkeypatch):
     assert ("casegraph.recall", 7) in [(span.name, span.context.trace_id) for span in spans.get_finished_spans()]
 
 
-def test_the_first_start_prints_a_token_once_and_sigterm_lets_requests_finish(site):
+def test_sigterm_lets_requests_finish(site):
     with served(site) as server, ThreadPoolExecutor() as pool:
-        token = server.stdout.readline().strip()
+        token = (site.settings["home"] / "first-token").read_text().strip()
+        (site.settings["home"] / "first-token").unlink()
         assert server.url.startswith("http://127.0.0.1:")
         with client(server.url, token) as web:
             slow = pool.submit(web.post, "/v1/cases", json=[{"text": f"leak {n}"} for n in range(5000)])

@@ -184,7 +184,9 @@ class Episode(Model):
 
     def to_record(self) -> bytes:
         """The JSON that stores keep, in which each step holds only the conditions that it adds."""
-        record = self.__pydantic_serializer__.to_json(self, exclude_defaults=True, exclude_computed_fields=True)
+        record = self.__pydantic_serializer__.to_json(
+            self.with_added_conditions(), exclude_defaults=True, exclude_computed_fields=True
+        )
         if len(record) > MAX_EPISODE_BYTES:
             megabytes = MAX_EPISODE_BYTES // 10**6
             raise InvalidInputError(f"Episode {self.id!r} would pass {megabytes} MB. Start a new one.")
