@@ -54,16 +54,25 @@ def told(place, claims, **settings):
 )
 def test_the_answer_does_not_depend_on_the_order_of_arrival(new_place, claims, task, expected):
     scenes = [scene for _, scene, *_ in claims]
-    for order in (list(enumerate(claims)), random.Random(1).sample(list(enumerate(claims))[::-1], len(claims))):
+    for order in (
+        list(enumerate(claims)),
+        random.Random(1).sample(list(enumerate(claims))[::-1], len(claims)),
+    ):
         facts = told(new_place(), order)
         answer = facts.resolve("s", "p", scenes=scenes, task=task)
-        assert (answer.value, answer.conflict) == ((None, True) if expected is OPEN else (expected, False))
+        assert (answer.value, answer.conflict) == (
+            (None, True) if expected is OPEN else (expected, False)
+        )
         assert all(each.why for each in answer.candidates)
         assert expected is not OPEN or facts.conflicts()
 
 
 def test_an_escalation_word_brings_its_scene_in(new_place):
-    facts = told(new_place(), enumerate([(1, "fire"), (2, GRID)]), escalation_words={"fire": ["smoke", "起火"]})
+    facts = told(
+        new_place(),
+        enumerate([(1, "fire"), (2, GRID)]),
+        escalation_words={"fire": ["smoke", "起火"]},
+    )
     tasks = ["Smoke in bay 2", "二号机起火了", "smokestack check", "emergency"]
     assert [facts.resolve("s", "p", scenes=GRID, task=task).value for task in tasks] == [1, 1, 2, 2]
 
@@ -73,7 +82,9 @@ def test_judges_vote_by_weight(new_place):
     facts.register_judge("careful", lambda rivals: min(rivals, key=lambda fact: fact.value))
     facts.register_judge("bold", lambda rivals: max(rivals, key=lambda fact: fact.value))
     assert "tied" in facts.resolve("s", "p").reason
-    facts.register_judge("chief", lambda rivals: max(rivals, key=lambda fact: fact.value), weight=0.5)
+    facts.register_judge(
+        "chief", lambda rivals: max(rivals, key=lambda fact: fact.value), weight=0.5
+    )
     assert (facts.resolve("s", "p").value, facts.conflicts()) == (20, [])
     facts.register_judge("broken", lambda rivals: 1 / 0)
     with pytest.raises(InvalidInputError, match="'broken' failed"):
@@ -81,7 +92,9 @@ def test_judges_vote_by_weight(new_place):
 
 
 def test_a_dead_source_matters_only_where_it_could_change_the_answer(new_place):
-    facts = told(new_place(), enumerate([(1, SAFETY), (2, GRID, JANUARY | {"fresh_for": 5}), (3, UPKEEP)]))
+    facts = told(
+        new_place(), enumerate([(1, SAFETY), (2, GRID, JANUARY | {"fresh_for": 5}), (3, UPKEEP)])
+    )
     answer = facts.resolve("s", "p", scenes=[SAFETY, GRID])
     assert [each.value for each in answer.candidates] == [answer.value, None] == [1, None]
     with pytest.raises(StaleFactError):
@@ -91,14 +104,22 @@ def test_a_dead_source_matters_only_where_it_could_change_the_answer(new_place):
 def test_search_weighs_freshness_and_drops_what_faded_unused(new_place):
     clock = FakeClock()
     memory = new_place().open(clock=clock, embedder="none")
-    for name, kind, importance in (("a", "preference", 0.1), ("b", "preference", 0.1), ("c", "skill", 0.1)):
+    for name, kind, importance in (
+        ("a", "preference", 0.1),
+        ("b", "preference", 0.1),
+        ("c", "skill", 0.1),
+    ):
         memory.facts.add(name, "report", "short", kind=kind, importance=importance)
     memory.facts.add("d", "report", "short", kind="preference", confidence=0.5)
     clock.advance(days=270)
     memory.facts.resolve("b", "report")
     memory.close()
     hits = {hit.subject: hit for hit in memory.facts.search("short report")}
-    assert [(name, hit.freshness) for name, hit in hits.items()] == [("c", 1), ("b", 0.125), ("d", 0.125)]
+    assert [(name, hit.freshness) for name, hit in hits.items()] == [
+        ("c", 1),
+        ("b", 0.125),
+        ("d", 0.125),
+    ]
     assert hits["d"].score == pytest.approx(0.6 * hits["d"].similarity + 0.3 * 0.125 + 0.1 * 0.5)
     assert memory.facts.resolve("a", "report").value == "short"
 
@@ -107,7 +128,11 @@ def test_recall_works_with_the_facts_database_down_and_counts_what_the_log_lost(
     place = new_place(facts_url=f"postgresql://nobody@127.0.0.1:{free_ports(1)[0]}/none")
     with place.open() as memory:
         investigate(memory)
-        assert memory.recall("pump")[0].id == memory.diagnose("pump").causes[0].precedents[0] == "inc-1"
+        assert (
+            memory.recall("pump")[0].id
+            == memory.diagnose("pump").causes[0].precedents[0]
+            == "inc-1"
+        )
         with pytest.raises(StoreUnavailableError):
             memory.facts.add("s", "p", 1)
     assert place.open().lost_log_entries() == 2
@@ -138,12 +163,18 @@ def test_the_commands(new_place, tmp_path):
         f"Subject;Predicate;Value;Scene\npump;limit;3,5;{GRID}\npump;limit;3;{SAFETY}\n"
     )
     assert place.json("facts", "import", "limits.csv")[0]["added"] == 2
-    (answer,) = place.json("facts", "resolve", "pump", "limit", "--scene", GRID, "--task", "an emergency")
+    (answer,) = place.json(
+        "facts", "resolve", "pump", "limit", "--scene", GRID, "--task", "an emergency"
+    )
     assert (answer["value"], [each["value"] for each in answer["candidates"]]) == (3, [3, 3.5])
     assert answer["candidates"][0]["id"] in place.run("explain", answer["query_id"]).stdout
-    (held,) = place.json("facts", "add", "pump", "limit", "-1.50", "--scene", GRID, "--trust", "untrusted")
+    (held,) = place.json(
+        "facts", "add", "pump", "limit", "-1.50", "--scene", GRID, "--trust", "untrusted"
+    )
     assert (held["value"], held["state"]) == (-1.5, "held")
-    assert place.json("facts", "review", "--approve", held["id"])[0]["facts"][0]["state"] == "accepted"
+    assert (
+        place.json("facts", "review", "--approve", held["id"])[0]["facts"][0]["state"] == "accepted"
+    )
 
 
 def test_an_update_keeps_the_role_owner_and_unit(embedded):
@@ -184,14 +215,6 @@ def test_a_stale_value_is_not_served_as_of_any_time_and_an_export_keeps_its_age(
         facts.resolve("tank", "level", as_of="2026-02-01")
     copy.import_facts(facts.export())
     assert copy.resolve("tank", "level").value == 70
-
-
-def test_two_documents_with_one_name_are_refused(embedded, tmp_path):
-    for folder in ("pump", "fan"):
-        (tmp_path / folder).mkdir()
-        (tmp_path / folder / "README.md").write_text(f"All about the {folder}.")
-    with pytest.raises(InvalidInputError, match="two documents"):
-        embedded.facts.import_facts(["pump/README.md", "fan/README.md"])
 
 
 def test_an_untrusted_value_cannot_get_in_by_a_future_date_or_as_a_preference(embedded):

@@ -22,9 +22,14 @@ def test_missed_runs_are_made_up_once_by_one_runner(place):
     assert first.run_due() == {}
     clock.advance(days=9)
     done = second.run_due()
-    assert {name: state.ok for name, state in done.items()} == dict.fromkeys(JOBS.keys() - {"refit"}, True)
+    assert {name: state.ok for name, state in done.items()} == dict.fromkeys(
+        JOBS.keys() - {"refit"}, True
+    )
     assert first.run_due() == second.run_due() == {}
-    assert (first.statuses()[0].result, first.statuses()[0].next_run.hour) == ("1 archived, 0 restored", 2)
+    assert (first.statuses()[0].result, first.statuses()[0].next_run.hour) == (
+        "1 archived, 0 restored",
+        2,
+    )
 
 
 def test_a_lease_keeps_others_out_until_it_runs_out(place, monkeypatch):
@@ -50,8 +55,13 @@ def test_a_failure_is_recorded_and_a_stopped_job_stays_due(embedded, monkeypatch
     runner.run_due()
     clock.advance(days=1)
     monkeypatch.setitem(JOBS, "rebalance", lambda *_: 1 / 0)
-    monkeypatch.setitem(JOBS, "compact", lambda memory, progress: (runner.stopping.set(), progress("", 0, 0)))
-    assert {name: state.ok for name, state in runner.run_due().items()} == {"rebalance": False, "compact": False}
+    monkeypatch.setitem(
+        JOBS, "compact", lambda memory, progress: (runner.stopping.set(), progress("", 0, 0))
+    )
+    assert {name: state.ok for name, state in runner.run_due().items()} == {
+        "rebalance": False,
+        "compact": False,
+    }
     assert [each.next_run <= clock() for each in runner.statuses()[:2]] == [False, True]
 
 
@@ -184,14 +194,20 @@ runpy.run_module("casegraph", run_name="__main__")
 
 
 @pytest.mark.parametrize("taker", ["any thread", "another thread"])
-def test_the_daemon_makes_up_a_missed_run_beside_other_processes_and_stops_on_sigterm(new_place, taker):
+def test_the_daemon_makes_up_a_missed_run_beside_other_processes_and_stops_on_sigterm(
+    new_place, taker
+):
     place = new_place()
     memory = place.open(embedder="none", clock=FakeClock(datetime(2020, 1, 1, tzinfo=UTC)))
     memory.import_cases([{"text": "leak", "cause": "seal"}])
     Runner(memory).run_due()
     program = ["-m", "casegraph"] if taker == "any thread" else ["-c", SIGNALLED_ON_ANOTHER_THREAD]
-    options = dict(env=place.environment(), stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
-    with subprocess.Popen([sys.executable, *program, "jobs", "run", "--all-tenants"], **options) as daemon:
+    options = dict(
+        env=place.environment(), stdin=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+    )
+    with subprocess.Popen(
+        [sys.executable, *program, "jobs", "run", "--all-tenants"], **options
+    ) as daemon:
         try:
             assert any("rebalance: 1 archived" in line for line in daemon.stderr)
             assert memory.recall("leak")[0].tier == "cold"

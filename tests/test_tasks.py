@@ -44,7 +44,9 @@ def memory(working_place, clock):
 
 @pytest.fixture
 def task(memory):
-    return memory.task("t", episode=memory.start("V-3 leaks", id="e", owner="kim").id, intent="stop the leak")
+    return memory.task(
+        "t", episode=memory.start("V-3 leaks", id="e", owner="kim").id, intent="stop the leak"
+    )
 
 
 def log(name):
@@ -52,7 +54,11 @@ def log(name):
 
 
 def outcomes(memory):
-    return [(each.value, each.success) for decision in memory.get("e").decisions for each in decision.outcomes]
+    return [
+        (each.value, each.success)
+        for decision in memory.get("e").decisions
+        for each in decision.outcomes
+    ]
 
 
 def test_only_legal_moves_are_made(memory, task):
@@ -79,7 +85,9 @@ def test_each_value_has_its_own_expiry_and_an_idle_task_ends(memory, task, clock
     seen = []
     for seconds in (4.999, 0.001, 115, 3479):
         clock.advance(seconds=seconds)
-        seen.append([name for name in ("guess", "brief", "known") if memory.task("t").get(name) is not None])
+        seen.append(
+            [name for name in ("guess", "brief", "known") if memory.task("t").get(name) is not None]
+        )
     assert seen == [["guess", "brief", "known"], ["guess", "known"], ["known"], ["known"]]
     clock.advance(seconds=1)
     assert task.get("known") is None
@@ -92,11 +100,16 @@ def landings(memory):
     return [each for each in memory.get("e").decisions if each.decision_type == "task"]
 
 
+def finds_no_task(call, argument):
+    with pytest.raises(NotFoundError):
+        call(argument)
+
+
 NEXT_USES = {
     "sweep": lambda memory, task: memory.tiers.sweep(),
     "read": lambda memory, task: task.get("cause"),
-    "write": lambda memory, task: pytest.raises(NotFoundError, task.step, "late"),
-    "resume": lambda memory, task: pytest.raises(NotFoundError, memory.task, "t"),
+    "write": lambda memory, task: finds_no_task(task.step, "late"),
+    "resume": lambda memory, task: finds_no_task(memory.task, "t"),
     "reopen": lambda memory, task: memory.task("t", episode="e"),
     "another task": lambda memory, task: memory.task("u", episode="e"),
 }
@@ -163,17 +176,32 @@ def test_without_a_given_clock_the_stores_is_used(working_place):
 
 
 def test_only_new_evidence_raises_the_confidence(task):
-    cited = [[], [], [], [log("a")], [log("a")], [log("b") | {"status": "failed"}], [log("b")], [log("c")], [log("d")]]
+    cited = [
+        [],
+        [],
+        [],
+        [log("a")],
+        [log("a")],
+        [log("b") | {"status": "failed"}],
+        [log("b")],
+        [log("c")],
+        [log("d")],
+    ]
     cited.append([log("e")])
     expected = 1.0
     for number, evidence in enumerate(cited):
         expected = min(1, expected * 0.95 + 0.1 * (number in (3, 6, 7, 8, 9)))
         for _ in range(2):
             assert task.step("look", evidence=evidence, id=str(number)) == pytest.approx(expected)
-    assert ([item.source_id for item in task.snapshot().evidence], task.confidence) == (list("abbcde"), 1)
+    assert ([item.source_id for item in task.snapshot().evidence], task.confidence) == (
+        list("abbcde"),
+        1,
+    )
 
 
-def test_a_task_completes_only_with_its_actions_confirmed_and_lands_once(working_place, memory, task, clock):
+def test_a_task_completes_only_with_its_actions_confirmed_and_lands_once(
+    working_place, memory, task, clock
+):
     task.step("read the log", evidence=[log("scada")])
     task.move("executing")
     action = task.begin_action("close V-3", expect=CLOSED | {"bar": {"lte": 2}}, id="a")
@@ -204,7 +232,10 @@ def test_a_timeout_is_final_and_is_recorded_even_if_nobody_comes_back(memory, ta
     clock.advance(days=1)
     for _ in range(2):
         memory.tiers.sweep()
-    assert outcomes(memory) == [("not confirmed within 30 s", False), ("not confirmed within 7200 s", False)]
+    assert outcomes(memory) == [
+        ("not confirmed within 30 s", False),
+        ("not confirmed within 7200 s", False),
+    ]
     assert memory._connections.tasks().keys(memory._keeper._tenant) == []
 
 
@@ -218,7 +249,9 @@ def test_only_a_confirmed_action_stands_in_for_a_failed_one(task, replans, secon
     for state in ["planning", "executing"] * replans:
         task.move(state)
     if second:
-        task.confirm_action(task.begin_action("Close it.", expect={second: True}).id, observed={second: True})
+        task.confirm_action(
+            task.begin_action("Close it.", expect={second: True}).id, observed={second: True}
+        )
     task.move("verifying")
     with nullcontext() if completes else pytest.raises(TaskStateError):
         task.move("completed")
@@ -241,7 +274,9 @@ def test_repeats_and_reused_ids_harm_nothing(memory, task, clock):
         each.confirm_action(each.begin_action("close", expect=1, id="a").id, observed=observed)
     with pytest.raises(ConflictError):
         each.confirm_action("a", observed=3)
-    assert "unconfirmed_action" not in [lesson.tag_type for lesson in memory.diagnose("V-3 leaks").lessons]
+    assert "unconfirmed_action" not in [
+        lesson.tag_type for lesson in memory.diagnose("V-3 leaks").lessons
+    ]
     clock.advance(days=1)
     memory.task("t", episode=memory.start("another"))
     with pytest.raises(NotFoundError):
@@ -285,7 +320,10 @@ def test_older_turns_are_kept_and_summarised_once_each(working_place, task, cloc
     task = working_place.open(clock=clock, summariser=summarise, conversation_tokens=30).task("t")
     for text in "abcdefghi":
         task.add_turn("user", text)
-    assert ("".join(turn.text for turn in task.turns()), task.snapshot().summary) == ("defghi", "abc")
+    assert ("".join(turn.text for turn in task.turns()), task.snapshot().summary) == (
+        "defghi",
+        "abc",
+    )
     task.add_turn("tool", "long " * 100)
     assert [len(turn.text) < 100 for turn in task.turns()] == [True]
     assert [turn.text for turn in task.turns(all=True)] == [*"abcdefghi", "long " * 100]
@@ -321,4 +359,8 @@ def test_erasure_reaches_tasks_of_its_own_tenant_only(memory, task, choice):
     with pytest.raises(NotFoundError):
         task.step(MARKER)
     assert (other.task("t").get("a"), memory._keeper.older("t", 0)) == (1, [])
-    assert not [f for f in memory.settings.home.rglob("*") if f.is_file() and MARKER.encode() in f.read_bytes()]
+    assert not [
+        f
+        for f in memory.settings.home.rglob("*")
+        if f.is_file() and MARKER.encode() in f.read_bytes()
+    ]

@@ -1,13 +1,16 @@
 """Facts from files and rows, and back out."""
 
+import math
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from casegraph.case_files import ReadOptions
 from casegraph.errors import BadRowsError, InvalidInputError
-from casegraph.facts.models import DOCUMENT, Fact, GivenFact, accept_fact
+from casegraph.facts import documents
+from casegraph.facts.models import DOCUMENT, Fact, GivenFact, accept_fact, refuse_blank_selectors
 from casegraph.facts.results import FactImport
 from casegraph.facts.rows import chain_name, topic_name
 from casegraph.facts.writer import FactWriter, Roles
@@ -17,6 +20,20 @@ from casegraph.settings import Settings
 FilePath = str | os.PathLike[str]
 Source = FilePath | Iterable[FilePath] | Iterable[Mapping[str, Any]]
 _PROBLEMS_SHOWN = 20
+
+
+class _Line(NamedTuple):
+    place: str
+    fields: Any
+    faults: Any = ()
+    document: Path | None = None
+    """The file, if this is all of it."""
+
+
+class _Claim(NamedTuple):
+    place: str
+    given: GivenFact
+    document: Path | None
 
 
 def import_facts(
@@ -30,39 +47,26 @@ def import_facts(
     skip_bad: bool,
     roles: Roles,
 ) -> FactImport:
-    claims: list[tuple[str, GivenFact]] = []
+    refuse_blank_selectors(defaults)
     problems: list[str] = []
     notes: list[str] = []
-    slots: dict[object, GivenFact] = {}
-    named: dict[str, GivenFact] = {}
-    for place, fields, faults in _rows(source, options, notes):
-        try:
-            if faults:
-                raise FieldError(list(faults))
-            if isinstance(fields, Mapping):
-                fields = {**defaults, **{name: value for name, value in fields.items() if value is not None}}
-            given = accept_fact(fields, settings)
-            slot = chain_name(given), given.valid_from, given.valid_until
-            if (earlier := slots.get(slot)) and earlier.answer != given.answer and not given.id:
-                if given.kind == DOCUMENT:
-                    raise InvalidInputError(f"two documents are named {given.subject!r}; give one a `subject`")
-                notes.append(f"{place} supersedes an earlier row's {given.subject} {given.predicate}.")
-            slots[slot] = given
-            if given.id and named.setdefault(given.id, given) != given:
-                raise InvalidInputError(f"id: {given.id!r} is used by an earlier row with different content")
-            claims.append((place, given))
-        except InvalidInputError as error:
-            problems.append(f"{place}: {error}")
-    taken = writer.taken([given for _, given in claims])
-    problems += [f"{place}: id: {g.id!r} exists with different content" for place, g in claims if g.id in taken]
+    claims = list(_valid(_lines(source, options, notes), defaults, settings, problems))
+    claims = _with_documents_named(claims, writer, notes)
+    claims = list(_consistent(claims, problems, notes))
+    taken = writer.taken([claim.given for claim in claims])
+    for place, given, _ in claims:
+        if given.id in taken:
+            problems.append(f"{place}: id: {given.id!r} exists with different content")
     if problems and not skip_bad:
         raise BadRowsError(problems[:_PROBLEMS_SHOWN], len(problems))
-    good = [given for _, given in claims if given.id not in taken]
-    counts = {"added": len(good)} if dry_run else Counter[str](effect for effect, _ in writer.add_all(good, roles))
+    good = [claim.given for claim in claims if claim.given.id not in taken]
+    counts = Counter[str](added=len(good))
+    if not dry_run:
+        counts = Counter(effect for effect, _ in writer.add_all(good, roles))
     return FactImport(**counts, skipped=tuple(problems), notes=tuple(notes[:_PROBLEMS_SHOWN]))
 
 
-def _rows(source: Source, options: ReadOptions | None, notes: list[str]) -> Iterator[tuple[str, Any, Any]]:
+def _lines(source: Source, options: ReadOptions | None, notes: list[str]) -> Iterator[_Line]:
     items: Iterable[Any] = [source] if isinstance(source, str | os.PathLike | Mapping) else source
     for number, item in enumerate(items, 1):
         if isinstance(item, str | os.PathLike):
@@ -70,9 +74,74 @@ def _rows(source: Source, options: ReadOptions | None, notes: list[str]) -> Iter
 
             file = read_facts(os.fspath(item), options)
             notes += file.notes
-            yield from ((row.place, row.fields, row.problems) for row in file.rows)
+            document = Path(item) if file.is_document else None
+            yield from (_Line(row.place, row.fields, row.problems, document) for row in file.rows)
         else:
-            yield f"row {number}", item, ()
+            yield _Line(f"row {number}", item)
+
+
+def _valid(
+    lines: Iterable[_Line], defaults: Mapping[str, Any], settings: Settings, problems: list[str]
+) -> Iterator[_Claim]:
+    for line in lines:
+        place, fields = str(line.document or line.place), line.fields
+        try:
+            if line.faults:
+                raise FieldError(list(line.faults))
+            if isinstance(fields, Mapping):
+                filled = {name: value for name, value in fields.items() if _fills(name, value)}
+                fields = {**defaults, **filled}
+            yield _Claim(place, accept_fact(fields, settings), line.document)
+        except InvalidInputError as error:
+            problems.append(f"{place}: {error}")
+
+
+def _fills(name: str, value: Any) -> bool:
+    """An empty cell must not cancel a default such as `--role`. Only a value may be empty text."""
+    is_blank = isinstance(value, str) and not value.strip()
+    is_nan = isinstance(value, float) and math.isnan(value)
+    return value is not None and (name == "value" or not (is_blank or is_nan))
+
+
+def _with_documents_named(
+    claims: list[_Claim], writer: FactWriter, notes: list[str]
+) -> list[_Claim]:
+    files = {
+        at: (Path(os.path.normpath(claim.document.absolute())), claim.given)
+        for at, claim in enumerate(claims)
+        if claim.document and documents.is_named_after(claim.document, claim.given)
+    }
+    if not files:
+        return claims
+    renamed = list(claims)
+    for at, given in zip(files, documents.named(list(files.values()), writer.heads), strict=True):
+        renamed[at] = claims[at]._replace(given=given)
+        if given.subject != claims[at].given.subject:
+            notes.append(f"{claims[at].place} is the document {given.subject!r}.")
+    return renamed
+
+
+def _consistent(claims: list[_Claim], problems: list[str], notes: list[str]) -> Iterator[_Claim]:
+    """Those that no earlier row contradicts."""
+    slots: dict[object, GivenFact] = {}
+    named: dict[str, GivenFact] = {}
+    for claim in claims:
+        place, given, _ = claim
+        slot = chain_name(given), given.valid_from, given.valid_until
+        earlier = slots.get(slot)
+        if earlier and earlier.answer != given.answer and not given.id:
+            if given.kind == DOCUMENT:
+                advice = "give one another `subject`"
+                problems.append(f"{place}: two documents are named {given.subject!r}; {advice}")
+                continue
+            notes.append(f"{place} supersedes an earlier row's {given.subject} {given.predicate}.")
+        slots[slot] = given
+        if given.id and named.setdefault(given.id, given) != given:
+            problems.append(
+                f"{place}: id: {given.id!r} is used by an earlier row with different content"
+            )
+        else:
+            yield claim
 
 
 def export_lines(facts: list[Fact]) -> Iterator[dict[str, Any]]:
@@ -89,7 +158,9 @@ def export_lines(facts: list[Fact]) -> Iterator[dict[str, Any]]:
             if fact.superseded == fact.valid_from:
                 continue
             fact = fact.model_copy(update={"valid_until": fact.end})
-        line = fact.model_dump(mode="json", include=set(GivenFact.model_fields), exclude_defaults=True)
+        line = fact.model_dump(
+            mode="json", include=set(GivenFact.model_fields), exclude_defaults=True
+        )
         yield (
             line
             | {"scene": fact.scene, "source": fact.source, "inherit": False}

@@ -10,13 +10,23 @@ from casegraph.errors import InvalidInputError, NotFoundError
 from casegraph.facts import skills
 from casegraph.facts.access_log import AccessLog, Used
 from casegraph.facts.exchange import Source, export_lines, import_facts
-from casegraph.facts.models import DOCUMENT, Fact, Kind, Policy, accept_fact, spelled_scene
+from casegraph.facts.models import (
+    DOCUMENT,
+    Fact,
+    Kind,
+    Policy,
+    accept_fact,
+    refuse_blank_selectors,
+    spelled_scene,
+)
 from casegraph.facts.policies import Judge
 from casegraph.facts.resolver import LiveSource, Lookup, Resolver, Viewpoint
 from casegraph.facts.results import FactHit, FactImport, Resolution
-from casegraph.facts.rows import digest, topic_key
+from casegraph.facts.rows import digest
+from casegraph.facts.scenes import Scenes
 from casegraph.facts.search_index import FactIndex
 from casegraph.facts.searcher import Search, Searcher
+from casegraph.facts.spellings import Spellings
 from casegraph.facts.stores import Stores
 from casegraph.facts.upkeep import FactUpkeep
 from casegraph.facts.writer import FactWriter, Roles
@@ -46,8 +56,10 @@ class Facts:
         actor: Callable[[], str],
     ) -> None:
         self._stores, self._log, self._episodes, self._settings = stores, log, episodes, settings
-        self._writer = FactWriter(stores, clock, actor)
-        self._resolver = Resolver(stores, self._writer, settings, clock)
+        self._scenes = Scenes(settings)
+        self._spellings = Spellings(stores, self._scenes)
+        self._writer = FactWriter(stores, self._spellings, clock, actor)
+        self._resolver = Resolver(stores, self._writer, self._spellings, settings, clock)
         self._index = FactIndex(stores, embedder, clock)
         self._searcher = Searcher(self._index, self._resolver, stores, settings, clock)
         self._upkeep = FactUpkeep(stores, self._writer, self._index, log)
@@ -63,7 +75,10 @@ class Facts:
         **fields: Any,
     ) -> Fact:
         """Record a value; its `state` says if it is held for review. With `replaces`, only if that is still current."""
-        given = accept_fact(fields | dict(subject=subject, predicate=predicate, value=value), self._settings)
+        refuse_blank_selectors(fields)
+        given = accept_fact(
+            fields | dict(subject=subject, predicate=predicate, value=value), self._settings
+        )
         return self._writer.add(given, replaces, as_roles)
 
     def add_document(self, name: str, text: str, **fields: Any) -> Fact:
@@ -101,11 +116,16 @@ class Facts:
         policy: Policy | None = None,
     ) -> Resolution:
         """The value for a task in these scenes, why it won, and why each other lost."""
-        began, fields = time.perf_counter(), dict(scenes=scenes, task=task, roles=roles, as_of=as_of, policy=policy)
+        began, fields = (
+            time.perf_counter(),
+            dict(scenes=scenes, task=task, roles=roles, as_of=as_of, policy=policy),
+        )
         lookup = self._accept(Lookup, subject=subject, predicate=predicate, owner=owner, **fields)
         answer = self._resolver.resolve(lookup)
         used: list[Used] = [("fact", each.id, float(each.won)) for each in answer.candidates]
-        return answer.model_copy(update={"query_id": self._log.record("resolve", lookup, used, began)})
+        return answer.model_copy(
+            update={"query_id": self._log.record("resolve", lookup, used, began)}
+        )
 
     def search(
         self,
@@ -120,9 +140,16 @@ class Facts:
     ) -> Answer[FactHit]:
         """The current facts and document chunks that best match the text. With no scenes, all are searched."""
         began = time.perf_counter()
-        search = self._accept(Search, text=text, scenes=scenes, task=task, roles=roles, kind=kind, owner=owner, k=k)
+        search = self._accept(
+            Search, text=text, scenes=scenes, task=task, roles=roles, kind=kind, owner=owner, k=k
+        )
         hits = self._searcher.search(search)
-        return Answer(hits, self._log.record("search", search, [("fact", hit.id, hit.score) for hit in hits], began))
+        return Answer(
+            hits,
+            self._log.record(
+                "search", search, [("fact", hit.id, hit.score) for hit in hits], began
+            ),
+        )
 
     def get(self, id: str, *, roles: Strings = ()) -> Fact:
         """One version, whatever its state."""
@@ -132,14 +159,26 @@ class Facts:
                 return row.fact
         raise NotFoundError(f"There is no fact {id!r}.")
 
-    def history(self, subject: str, predicate: str, *, scenes: Strings = (), roles: Strings = ()) -> Answer[Fact]:
+    def history(
+        self, subject: str, predicate: str, *, scenes: Strings = (), roles: Strings = ()
+    ) -> Answer[Fact]:
         """Every version from every source, oldest first. With no scenes, those of all."""
         began = time.perf_counter()
-        lookup = self._accept(Lookup, subject=subject, predicate=predicate, scenes=scenes, roles=roles)
-        rows = self._stores.facts.by_topic([topic_key(self._stores.tenant, lookup.subject, lookup.predicate)])
-        facts = [f for row in rows if (f := row.fact) and lookup.sees(f) and f.scene in (lookup.scenes or [f.scene])]
-        facts.sort(key=lambda fact: (fact.valid_from, fact.scene, fact.source, fact.version, fact.id))
-        return Answer(facts, self._log.record("history", lookup, [("fact", fact.id, 0.0) for fact in facts], began))
+        lookup = self._accept(
+            Lookup, subject=subject, predicate=predicate, scenes=scenes, roles=roles
+        )
+        by_topic = self._stores.facts.by_topic
+        rows = self._spellings.rows_of(lookup.subject, lookup.predicate, lambda k: by_topic([k]))
+        facts = [row.fact for row in rows if row.fact and lookup.sees(row.fact)]
+        if lookup.scenes:
+            facts = self._scenes.facts_in(lookup.scenes, facts)
+        facts.sort(
+            key=lambda fact: (fact.valid_from, fact.scene, fact.source, fact.version, fact.id)
+        )
+        return Answer(
+            facts,
+            self._log.record("history", lookup, [("fact", fact.id, 0.0) for fact in facts], began),
+        )
 
     def conflicts(self, *, scenes: Strings = (), roles: Strings = ()) -> list[Resolution]:
         """The ties and clashes of units that are open now."""
@@ -161,11 +200,13 @@ class Facts:
     def propose_skills(self) -> list[Fact]:
         """Queue for review each action that keeps fixing a cause."""
         scenes = self._episodes.view().scenes
-        topics = {
-            topic_key(self._stores.tenant, skills.subject_of(c), skills.PREDICATE) for s in scenes for c in s.causes
-        }
-        known = [row.fact for row in self._stores.facts.by_topic(sorted(topics)) if row.fact]
-        return [self._writer.add(given) for scene in scenes for given in skills.proposals(scene, known)]
+        subjects = {skills.subject_of(cause) for scene in scenes for cause in scene.causes}
+        topics = self._spellings.topics((subject, skills.PREDICATE) for subject in subjects)
+        rows = self._stores.facts.by_topic(topics)
+        known = [row.fact for row in rows if row.fact and row.fact.vouched]
+        return [
+            self._writer.add(given) for scene in scenes for given in skills.proposals(scene, known)
+        ]
 
     def register_judge(self, name: str, judge: Judge, *, weight: float = 1.0) -> None:
         """For `domain_expert_voting`, in this process. It is given a scene's rival facts, and returns one or None."""
@@ -180,6 +221,9 @@ class Facts:
         self._resolver.sources[name] = fetch
 
     def _accept(self, model: type[G], /, **fields: Any) -> G:
+        refuse_blank_selectors(fields)
         given = accept(model, fields, scrub_secrets=self._settings.scrub_secrets)
-        scenes = tuple(spelled_scene(scene, self._settings) for scene in getattr(given, "scenes", ()))
+        scenes = tuple(
+            spelled_scene(scene, self._settings) for scene in getattr(given, "scenes", ())
+        )
         return given.model_copy(update={"scenes": scenes})

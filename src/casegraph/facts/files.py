@@ -6,7 +6,15 @@ from pathlib import Path
 from typing import Any
 
 from casegraph.case_files import ReadOptions, Row
-from casegraph.case_files.fact_names import CHOICES, HINTS, NUMBERS, TIMES, choice_of, fields_of, metadata_key
+from casegraph.case_files.fact_names import (
+    CHOICES,
+    HINTS,
+    NUMBERS,
+    TIMES,
+    choice_of,
+    fields_of,
+    metadata_key,
+)
 from casegraph.case_files.json_objects import JsonObjects
 from casegraph.case_files.opening import check_is_file, format_of, naming_the_file, open_table
 from casegraph.case_files.options import flag
@@ -32,6 +40,7 @@ class FactFile:
 
     rows: list[Row]
     notes: list[str]
+    is_document: bool = False
 
 
 def read_facts(path: Path | str, options: ReadOptions | None = None) -> FactFile:
@@ -53,7 +62,9 @@ def read_facts(path: Path | str, options: ReadOptions | None = None) -> FactFile
 
 
 def _refuse_all_but(allowed: tuple[str, ...], options: ReadOptions, what: str) -> None:
-    given = [field.name for field in fields(options) if getattr(options, field.name) not in (None, ())]
+    given = [
+        field.name for field in fields(options) if getattr(options, field.name) not in (None, ())
+    ]
     if unfit := [flag(name) for name in given if name not in allowed]:
         raise InvalidInputError(
             f"{', '.join(unfit)} cannot be used with {what}. Leave {'it' if len(unfit) == 1 else 'them'} out."
@@ -75,12 +86,21 @@ def _with_times(row: Row, times: TimeReader, na: ValueSet) -> Row:
 def _document(path: Path, options: ReadOptions) -> FactFile:
     check_is_file(path)
     front, text = _split(_text_of(TextFile(path, options.encoding)))
-    given: dict[str, Any] = {"kind": DOCUMENT, "subject": path.name, "predicate": DOCUMENT, "value": text}
+    given: dict[str, Any] = {
+        "kind": DOCUMENT,
+        "subject": path.name,
+        "predicate": DOCUMENT,
+        "value": text,
+    }
     metadata: dict[str, Any] = {}
     unknown: list[str] = []
-    for (key, value), field in zip(front.items(), fields_of(list(front), "front matter key"), strict=True):
+    for (key, value), field in zip(
+        front.items(), fields_of(list(front), "front matter key"), strict=True
+    ):
         if field == "value" or (field == "metadata" and not isinstance(value, dict | None)):
-            raise InvalidInputError(f"the front matter key {key!r} cannot be used so. Rename it 'metadata.{key}'.")
+            raise InvalidInputError(
+                f"the front matter key {key!r} cannot be used so. Rename it 'metadata.{key}'."
+            )
         if value is None:
             continue
         if field == "metadata":
@@ -89,10 +109,17 @@ def _document(path: Path, options: ReadOptions) -> FactFile:
             metadata[metadata_key(key)] = value
             unknown += [repr(key)] * (metadata_key(key) == key)
         else:
-            given[field] = choice_of(value) if field in CHOICES and isinstance(value, str) else value
+            given[field] = (
+                choice_of(value) if field in CHOICES and isinstance(value, str) else value
+            )
     row = Row("document", given | ({"metadata": metadata} if metadata else {}))
-    notes = [f"Kept as metadata, since facts have no such field: {', '.join(unknown)}."] if unknown else []
-    return FactFile([_with_times(row, TimeReader(options.date_format, options.tz), ValueSet(options.na))], notes)
+    notes = (
+        [f"Kept as metadata, since facts have no such field: {', '.join(unknown)}."]
+        if unknown
+        else []
+    )
+    row = _with_times(row, TimeReader(options.date_format, options.tz), ValueSet(options.na))
+    return FactFile([row], notes, is_document=True)
 
 
 def _text_of(file: TextFile) -> str:
@@ -100,9 +127,13 @@ def _text_of(file: TextFile) -> str:
     for line in file.lines():
         size += len(line or "")
         if line is None or size > 2 * MAX_VALUE:
-            raise InvalidInputError(f"a document may hold {MAX_VALUE:,} characters at most. Split it.")
+            raise InvalidInputError(
+                f"a document may hold {MAX_VALUE:,} characters at most. Split it."
+            )
         if "\x00" in line:
-            raise InvalidInputError("this holds NUL bytes. If it is text, pass --encoding utf-16-le.")
+            raise InvalidInputError(
+                "this holds NUL bytes. If it is text, pass --encoding utf-16-le."
+            )
         lines.append(line.rstrip("\r\n") + "\n")
     return "".join(lines)
 
@@ -112,7 +143,9 @@ def _split(text: str) -> tuple[dict[str, Any], str]:
     if not (opening := _FRONT_MATTER.match(text)):
         return {}, text
     if not (closing := _FRONT_MATTER_END.search(text, opening.end())):
-        raise InvalidInputError("the front matter is never closed. End it with a line of three dashes.")
+        raise InvalidInputError(
+            "the front matter is never closed. End it with a line of three dashes."
+        )
     source = "\n" * opening[0].count("\n") + text[opening.end() : closing.start()]
     try:
         front, places = next(documents(source))

@@ -8,15 +8,25 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import BeforeValidator, Field, model_validator
 
 from casegraph.graph_model.inputs import Given, accept, canonical
-from casegraph.graph_model.validation import Model
-from casegraph.graph_model.values import GivenMetadata, GivenTime, Id, Name, Text, Time, Weight, json_value
+from casegraph.graph_model.validation import FieldError, Model
+from casegraph.graph_model.values import (
+    GivenMetadata,
+    GivenTime,
+    Id,
+    Name,
+    Text,
+    Time,
+    Weight,
+    json_value,
+)
 from casegraph.settings import Settings
 
 EVERY_SCENE = "all"
 DOCUMENT = "document"
 MAX_VALUE = 2_000_000
 MAX_REPEATS = 100
-INHERITED = ("role", "owner", "unit", "importance", "policy", "scene_priority", "fresh_for", "live_source")
+ORIGIN = "imported_from"
+"""The key in a document's metadata that says which file it is."""
 
 Kind = Literal["fact", "preference", "skill", "document"]
 Trust = Literal["untrusted", "normal", "trusted"]
@@ -71,6 +81,15 @@ class Claim(Model):
         return get_args(Trust).index(self.trust)
 
     @property
+    def vouched(self) -> bool:
+        """Whether an operator, a curator or a reviewer stands behind it. No agent's claim is."""
+        return self.trust != "untrusted"
+
+    @property
+    def is_text(self) -> bool:
+        return isinstance(self.value, str) and bool(self.value.strip())
+
+    @property
     def answer(self) -> str:
         """Equal for equal values: 3 is 3.0, but `true` is not 1."""
         return json.dumps(canonical(self.value), sort_keys=True)
@@ -82,7 +101,7 @@ class GivenFact(Claim, Given):
     review: bool = False
     """Hold it for review, whatever its trust."""
     inherit: bool = True
-    """Whether the fields in `INHERITED` that it leaves out are those of the version that it supersedes."""
+    """Whether the fields that it leaves out are those of the version that it supersedes."""
     repeated: Annotated[tuple[GivenTime, ...], Field(max_length=MAX_REPEATS)] = ()
 
     @model_validator(mode="after")
@@ -91,7 +110,7 @@ class GivenFact(Claim, Given):
             raise ValueError("valid_until must be after valid_from")
         if self.live_source and not self.fresh_for:
             raise ValueError("a live_source needs fresh_for, in seconds")
-        if self.kind == DOCUMENT and not (isinstance(self.value, str) and self.value.strip()):
+        if self.kind == DOCUMENT and not self.is_text:
             raise ValueError("a document's value is its text, which must not be blank")
         if len(json.dumps(self.value, ensure_ascii=False)) > MAX_VALUE:
             raise ValueError(f"value is longer than {MAX_VALUE:,} characters")
@@ -121,19 +140,39 @@ class Fact(Claim):
         return min(filter(None, (self.valid_until, self.superseded)), default=None)
 
     def holds_at(self, moment: datetime) -> bool:
-        return self.state == "accepted" and self.valid_from <= moment and (self.end is None or moment < self.end)
+        return (
+            self.state == "accepted"
+            and self.valid_from <= moment
+            and (self.end is None or moment < self.end)
+        )
 
     def affirmed(self, moment: datetime) -> datetime:
         """When, by that moment, the source had last given this value. Its age counts from there."""
         return max([self.valid_from, *(time for time in self.repeated if time <= moment)])
 
     def is_stale(self, now: datetime) -> bool:
-        return self.fresh_for is not None and (now - self.affirmed(now)).total_seconds() >= self.fresh_for
+        return (
+            self.fresh_for is not None
+            and (now - self.affirmed(now)).total_seconds() >= self.fresh_for
+        )
 
     @property
     def text(self) -> str:
-        value = self.value if isinstance(self.value, str) else json.dumps(self.value, ensure_ascii=False)
+        value = (
+            self.value
+            if isinstance(self.value, str)
+            else json.dumps(self.value, ensure_ascii=False)
+        )
         return f"{self.subject} {self.predicate}: {value} {self.unit or ''}".rstrip()
+
+
+def refuse_blank_selectors(fields: Mapping[str, Any]) -> None:
+    """A blank one, as from an unset shell variable, would otherwise mean anyone or anywhere."""
+    for name in ("owner", "role", "roles", "scene", "scenes"):
+        given = fields.get(name)
+        each = given if isinstance(given, list | tuple | set | frozenset) else [given]
+        if any(isinstance(text, str) and not text.strip() for text in each):
+            raise FieldError([(name, "is blank. Name one, or leave it out")])
 
 
 def accept_fact(fields: Mapping[str, Any], settings: Settings) -> GivenFact:

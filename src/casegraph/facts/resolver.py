@@ -2,17 +2,20 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
+from functools import partial
 from itertools import combinations
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
 from casegraph.errors import CasegraphError, ConflictError, StaleFactError
-from casegraph.facts.chains import present
+from casegraph.facts.misdated import has_unknown_age, present, redated
 from casegraph.facts.models import EVERY_SCENE, Fact, GivenFact, Policy
 from casegraph.facts.policies import Judge, Verdict
 from casegraph.facts.results import Candidate, Resolution
-from casegraph.facts.rows import Row, chain_name, topic_key
+from casegraph.facts.rows import Row, chain_name
+from casegraph.facts.scenes import Scenes
+from casegraph.facts.spellings import Spellings
 from casegraph.facts.stores import Stores
 from casegraph.facts.voting import Ballot, escalations
 from casegraph.facts.writer import FactWriter
@@ -51,27 +54,30 @@ class Lookup(Viewpoint):
 
 
 class Resolver:
-    def __init__(self, stores: Stores, writer: FactWriter, settings: Settings, clock: Clock) -> None:
-        self._stores, self._writer, self._settings, self._clock = stores, writer, settings, clock
+    def __init__(
+        self,
+        stores: Stores,
+        writer: FactWriter,
+        spellings: Spellings,
+        settings: Settings,
+        clock: Clock,
+    ) -> None:
+        self._stores, self._writer, self._spellings = stores, writer, spellings
+        self._settings, self._scenes, self._clock = settings, Scenes(settings), clock
         self.judges: dict[str, tuple[Judge, float]] = {}
         self.sources: dict[str, LiveSource] = {}
 
     def resolve(self, lookup: Lookup) -> Resolution:
-        topic, now = topic_key(self._stores.tenant, lookup.subject, lookup.predicate), self._clock()
-        rows = self._stores.facts.current(topic, microseconds(lookup.as_of or now))
-        now = present(now, rows)
-        visible = [fact for fact in _in_force(rows, lookup.as_of or now) if lookup.sees(fact)]
-        scenes = self.scenes_for(lookup)
-        facts = [fact for fact in visible if fact.scene in scenes]
+        in_force, now = self._in_force(lookup.subject, lookup.predicate, lookup.as_of)
+        visible = [fact for fact in in_force if lookup.sees(fact)]
+        facts = _that_count(self._scenes.facts_in(self.scenes_for(lookup), visible))
         # The asker's own preferences come before the general ones, and those before other people's.
-        if any(fact.rank and not fact.holder for fact in facts):
-            facts = [fact for fact in facts if fact.rank or not fact.holder]
         facts = [fact for fact in facts if fact.holder == (lookup.owner or "")] or facts
-        moment = lookup.as_of or now
-        facts = [fact for fact in facts if not _is_outdated(fact, facts, moment)]
+        stale = {fact.id for fact in facts if _is_stale(fact, lookup.as_of or now, now)}
+        facts = [fact for fact in facts if fact.id not in stale or not _is_outdated(fact, facts)]
         failures: dict[str, StaleFactError] = {}
         for at, fact in enumerate(facts):
-            if fact.is_stale(moment):
+            if fact.id in stale:
                 try:
                     facts[at] = self._refreshed(fact, lookup.as_of)
                 except StaleFactError as error:
@@ -79,14 +85,23 @@ class Resolver:
         if not facts:
             others = ", ".join(sorted({fact.scene for fact in visible}))
             reason = "No fact applies." + f" Other scenes have one: {others}." * bool(others)
-            return Resolution(subject=lookup.subject, predicate=lookup.predicate, scenes=lookup.scenes, reason=reason)
+            return Resolution(
+                subject=lookup.subject,
+                predicate=lookup.predicate,
+                scenes=lookup.scenes,
+                reason=reason,
+            )
         answer = self._settled(lookup, facts, list(failures))
         if answer.conflict and failures:
             raise next(iter(failures.values()))
         return answer
 
     def scenes_for(self, viewpoint: Viewpoint) -> set[str]:
-        return {*viewpoint.scenes, EVERY_SCENE, *escalations(viewpoint.task, self._settings.escalation_words)}
+        return {
+            *viewpoint.scenes,
+            EVERY_SCENE,
+            *escalations(viewpoint.task, self._settings.escalation_words),
+        }
 
     def conflicts(self, viewpoint: Viewpoint) -> list[Resolution]:
         now, found = self._clock(), list[Resolution]()
@@ -95,37 +110,60 @@ class Resolver:
             topics.setdefault((row.topic, row.fact.holder if row.fact else ""), []).append(row)
         for rows in topics.values():
             at = present(now, rows)
-            facts = [fact for fact in _in_force(rows, at) if viewpoint.sees(fact) and not fact.is_stale(at)]
+            in_force = _holding(redated(rows, now), at)
+            facts = [f for f in in_force if viewpoint.sees(f) and not _is_stale(f, at, at)]
             open_in: list[set[str]] = []
             for scenes in [viewpoint.scenes] if viewpoint.scenes else _scene_sets(facts):
-                chosen = [fact for fact in facts if fact.scene in (*scenes, EVERY_SCENE)]
+                chosen = _that_count(self._scenes.facts_in({*scenes, EVERY_SCENE}, facts))
                 if chosen and not any(each and each <= set(scenes) for each in open_in):
-                    lookup = Lookup(subject=chosen[0].subject, predicate=chosen[0].predicate, scenes=scenes)
+                    lookup = Lookup(
+                        subject=chosen[0].subject, predicate=chosen[0].predicate, scenes=scenes
+                    )
                     if (answer := self._settled(lookup, chosen, ())).conflict:
                         open_in.append(set(scenes))
                         found.append(answer)
         return sorted(found, key=lambda each: (each.subject, each.predicate, each.scenes))
 
+    def _in_force(
+        self, subject: str, predicate: str, as_of: datetime | None = None
+    ) -> tuple[list[Fact], datetime]:
+        """The facts that hold now or at `as_of`, and the time now."""
+        now = self._clock()
+        read = partial(self._stores.facts.current, at=microseconds(min(as_of or now, now)))
+        rows = self._spellings.rows_of(subject, predicate, read)
+        latest = present(now, rows)
+        return _holding(redated(rows, now), as_of or latest), latest
+
     def _settled(self, lookup: Lookup, facts: Sequence[Fact], unknown: Sequence[str]) -> Resolution:
         escalated = escalations(lookup.task, self._settings.escalation_words)
-        ballot = Ballot(self._settings.scene_priorities, escalated, lookup.policy, self.judges)
+        ballot = Ballot(
+            priorities=self._scenes.respelled(self._settings.scene_priorities, facts),
+            escalated=self._scenes.respelled(escalated, facts),
+            policy=lookup.policy,
+            judges=self.judges,
+        )
         verdict, whys = ballot.decide(facts, unknown)
         if len({fact.holder for fact in facts}) > 1 and len({fact.answer for fact in facts}) > 1:
             verdict = Verdict((), "these are several owners' preferences, so name the owner")
             whys = dict.fromkeys(whys, verdict.why)
+        oldest = min(facts, key=lambda fact: (fact.recorded, fact.id))
         won = {fact.id for fact in verdict.winners}
         candidates = (
             Candidate(
                 **fact.model_dump(include={"id", "unit", "scene", "source", "trust", "valid_from"}),
                 value=None if fact.id in unknown else fact.value,
                 won=fact.id in won,
-                why="it is stale, and could not change the answer" if fact.id in unknown else whys[fact.id],
+                why="it is stale, and could not change the answer"
+                if fact.id in unknown
+                else whys[fact.id],
             )
-            for fact in sorted(facts, key=lambda fact: (fact.id not in won, fact.scene, fact.source))
+            for fact in sorted(
+                facts, key=lambda fact: (fact.id not in won, fact.scene, fact.source)
+            )
         )
         return Resolution(
-            subject=lookup.subject,
-            predicate=lookup.predicate,
+            subject=oldest.subject,
+            predicate=oldest.predicate,
             scenes=lookup.scenes,
             value=verdict.value if won else None,
             unit=verdict.unit,
@@ -141,23 +179,31 @@ class Resolver:
             raise StaleFactError(f"{stale} at that time. Leave as_of out to have it fetched.")
         fetch = self.sources.get(fact.live_source or "")
         if fetch is None:
-            advice = f"Register {fact.live_source!r} with facts.register_source." if fact.live_source else "Update it."
+            advice = (
+                f"Register {fact.live_source!r} with facts.register_source."
+                if fact.live_source
+                else "Update it."
+            )
             raise StaleFactError(f"{stale}. {advice}")
         try:
-            given = accept(GivenFact, fact.claim() | {"value": fetch(fact)}, scrub_secrets=self._settings.scrub_secrets)
+            given = accept(
+                GivenFact,
+                fact.claim() | {"value": fetch(fact)},
+                scrub_secrets=self._settings.scrub_secrets,
+            )
         except Exception as error:
-            detail = error if isinstance(error, CasegraphError) else f"{type(error).__name__}: {error}"
+            detail = (
+                error if isinstance(error, CasegraphError) else f"{type(error).__name__}: {error}"
+            )
             raise StaleFactError(f"{stale}, and {fact.live_source!r} failed: {detail}") from error
         try:
             # The swap fails if the fact was updated or erased during the fetch, so neither is undone.
             fresh = self._writer.add(given, fact.id)
         except ConflictError as error:
-            rows = self._stores.facts.current(
-                topic_key(self._stores.tenant, fact.subject, fact.predicate), microseconds(self._clock())
-            )
-            now = present(self._clock(), rows)
-            for other in _in_force(rows, now):
-                if (chain_name(other), other.role) == (chain_name(fact), fact.role) and not other.is_stale(now):
+            others, now = self._in_force(fact.subject, fact.predicate)
+            for other in others:
+                is_successor = (chain_name(other), other.role) == (chain_name(fact), fact.role)
+                if is_successor and not _is_stale(other, now, now):
                     return other
             raise StaleFactError(f"{stale}, and it changed during the fetch. Ask again.") from error
         if fresh.state != "accepted":
@@ -165,13 +211,26 @@ class Resolver:
         return fresh
 
 
-def _is_outdated(fact: Fact, rivals: Sequence[Fact], moment: datetime) -> bool:
-    """Whether it is stale, cannot be fetched, and has been followed by a value that is trusted as much."""
-    later = (f for f in rivals if f.scene == fact.scene and f.rank >= fact.rank and f.valid_from > fact.valid_from)
-    return fact.is_stale(moment) and not fact.live_source and any(later)
+def _that_count(facts: list[Fact]) -> list[Fact]:
+    """Untrusted facts take no part in an answer, unless there are no others."""
+    return [fact for fact in facts if fact.vouched] or facts
 
 
-def _in_force(rows: Sequence[Row], moment: datetime) -> list[Fact]:
+def _is_stale(fact: Fact, moment: datetime, now: datetime) -> bool:
+    return fact.is_stale(moment) or (fact.fresh_for is not None and has_unknown_age(fact, now))
+
+
+def _is_outdated(stale: Fact, rivals: Sequence[Fact]) -> bool:
+    """Whether it cannot be fetched, and has been followed by a value that is trusted as much."""
+    return not stale.live_source and any(
+        rival.scene == stale.scene
+        and rival.rank >= stale.rank
+        and rival.valid_from > stale.valid_from
+        for rival in rivals
+    )
+
+
+def _holding(rows: Sequence[Row], moment: datetime) -> list[Fact]:
     return [row.fact for row in rows if row.fact and row.fact.holds_at(moment)]
 
 

@@ -23,6 +23,17 @@ class Row(NamedTuple):
     used_us: int | None = None
 
 
+class RowNames(NamedTuple):
+    """An erased row has none."""
+
+    key: str
+    seq: int
+    stamp: int
+    subject: str | None
+    predicate: str | None
+    scene: str | None
+
+
 class Vectors(NamedTuple):
     key: str
     stamp: int
@@ -34,13 +45,19 @@ def digest(*parts: object) -> str:
     return hashlib.sha256("\0".join(map(str, parts)).encode()).hexdigest()[:32]
 
 
+def plain_name(name: str) -> str:
+    """Stored keys are made from this, so it is part of the format."""
+    return " ".join(fold(name).split())
+
+
 def topic_name(subject: str, predicate: str) -> str:
-    """Names match whatever their case and spacing."""
-    return "\0".join(" ".join(fold(name).split()) for name in (subject, predicate))
+    return f"{plain_name(subject)}\0{plain_name(predicate)}"
 
 
 def chain_name(claim: Claim) -> str:
-    return "\0".join((topic_name(claim.subject, claim.predicate), claim.scene, fold(claim.source), claim.holder))
+    return "\0".join(
+        (topic_name(claim.subject, claim.predicate), claim.scene, fold(claim.source), claim.holder)
+    )
 
 
 def topic_key(tenant: str, subject: str, predicate: str) -> str:

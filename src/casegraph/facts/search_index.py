@@ -4,6 +4,7 @@ import threading
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from casegraph.errors import StoreError
 from casegraph.facts.chunks import Chunk, chunks
 from casegraph.facts.models import DOCUMENT, Fact
 from casegraph.facts.rows import Row, Vectors, digest
+from casegraph.facts.scenes import loose_key
 from casegraph.facts.stores import Stores
 from casegraph.graph_model.store import Head
 from casegraph.graph_model.values import Clock, microseconds
@@ -35,7 +37,11 @@ class Passage(NamedTuple):
 
     @property
     def text(self) -> str:
-        return f"{self.fact.subject} {self.chunk.heading}\n{self.chunk.text}" if self.chunk else self.fact.text
+        return (
+            f"{self.fact.subject} {self.chunk.heading}\n{self.chunk.text}"
+            if self.chunk
+            else self.fact.text
+        )
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,7 @@ class Shelf:
     start: Longs
     end: Longs
     importance: Floats
+    vouched: Mask
     alive: Mask
     places: dict[str, list[int]] = field(repr=False)
 
@@ -60,16 +67,23 @@ class FactIndex:
         self._stores, self.embedder, self._clock = stores, embedder, clock
         self._lock = threading.Lock()
         # The name of a user's function proves nothing about its vectors, so those are never stored.
-        self._mark = digest(embedder.name, _CHUNKING) if embedder.pinned or embedder.is_model else None
+        self._mark = (
+            digest(embedder.name, _CHUNKING) if embedder.pinned or embedder.is_model else None
+        )
         self.forget()
 
     def forget(self) -> None:
         self._head, self._stamps, self._digest = Head(), dict[str, int](), 0
         self._shelves: tuple[Shelf, ...] = ()
+        self._latest_end: datetime | None = None
+        """Of the facts that were left out because they had ended."""
 
     def shelves(self) -> tuple[Shelf, ...]:
         head = self._stores.facts.head()
         with self._lock:
+            if self._latest_end and self._latest_end > self._clock():
+                # The clock has been put back, so some of them hold again.
+                self.forget()
             if head.digest != self._digest:
                 try:
                     self._catch_up(head)
@@ -105,19 +119,29 @@ class FactIndex:
         missing: list[tuple[Row, list[Passage]]] = []
         for row, mark, packed in changes:
             fact = row.fact
-            if fact and fact.state == "accepted" and (fact.end is None or fact.end > now):
-                pieces: Sequence[Chunk | None] = chunks(fact.value) if fact.kind == DOCUMENT else [None]
+            if fact and fact.end and fact.end <= now:
+                self._latest_end = max(self._latest_end or fact.end, fact.end)
+            elif fact and fact.state == "accepted":
+                pieces: Sequence[Chunk | None] = (
+                    chunks(fact.value) if fact.kind == DOCUMENT else [None]
+                )
                 own = [Passage(row.key, fact, piece) for piece in pieces]
                 if packed and mark == self._mark:
                     done += _with_vectors(own, packed)
                 elif own:
                     missing.append((row, own))
-        vectors = iter(self.embedder.embed([passage.text for _, own in missing for passage in own]).astype("<f4"))
+        vectors = iter(
+            self.embedder.embed([passage.text for _, own in missing for passage in own]).astype(
+                "<f4"
+            )
+        )
         made = []
         for row, own in missing:
             packed = b"".join(next(vectors).tobytes() for _ in own)
             done += _with_vectors(own, packed)
-            made += [Vectors(row.key, row.stamp, self._mark, packed)] if self._mark and packed else []
+            made += (
+                [Vectors(row.key, row.stamp, self._mark, packed)] if self._mark and packed else []
+            )
         if made:
             # Storing them only saves other processes the work.
             with suppress(StoreError):
@@ -127,14 +151,22 @@ class FactIndex:
 
 def _with_vectors(passages: Sequence[Passage], packed: bytes) -> list[Passage]:
     size = len(packed) // len(passages)
-    return [each._replace(vector=packed[at * size : (at + 1) * size]) for at, each in enumerate(passages)]
+    return [
+        each._replace(vector=packed[at * size : (at + 1) * size])
+        for at, each in enumerate(passages)
+    ]
 
 
 def _shelf(passages: Sequence[Passage]) -> Shelf:
     table, places = TableBuilder(), dict[str, list[int]]()
     for at, passage in enumerate(passages):
         fact = passage.fact
-        labels = {"scene": fact.scene, "kind": fact.kind, "role": fact.role or "", "holder": fact.holder}
+        labels = {
+            "scene": loose_key(fact.scene),
+            "kind": fact.kind,
+            "role": fact.role or "",
+            "holder": fact.holder,
+        }
         table.add(passage.text, {}, [key_of(name, value) for name, value in labels.items()])
         places.setdefault(passage.key, []).append(at)
     facts = [passage.fact for passage in passages]
@@ -142,9 +174,12 @@ def _shelf(passages: Sequence[Passage]) -> Shelf:
         passages,
         table.build([passage.vector for passage in passages]),
         # What took effect when it was recorded is in force, even if this machine's clock is behind.
-        start=np.array([microseconds(f.valid_from) if f.valid_from > f.recorded else -(2**62) for f in facts]),
+        start=np.array(
+            [microseconds(f.valid_from) if f.valid_from > f.recorded else -(2**62) for f in facts]
+        ),
         end=np.array([microseconds(fact.end) if fact.end else 2**62 for fact in facts]),
         importance=np.array([fact.importance for fact in facts]),
+        vouched=np.array([fact.vouched for fact in facts]),
         alive=np.ones(len(facts), bool),
         places=places,
     )

@@ -14,8 +14,10 @@ from casegraph.facts.reranker import load_reranker
 from casegraph.facts.resolver import Lookup, Resolver, Viewpoint
 from casegraph.facts.results import FactHit
 from casegraph.facts.rows import topic_name
+from casegraph.facts.scenes import loose_key
 from casegraph.facts.search_index import FactIndex, Passage, Shelf
 from casegraph.facts.stores import Stores
+from casegraph.graph_model.skew import is_from_the_future
 from casegraph.graph_model.values import EPOCH, Clock, Text, microseconds
 from casegraph.recall.postings import Rows
 from casegraph.recall.scoring import embedding_match, keyword_match, prepare
@@ -32,6 +34,9 @@ _UNIMPORTANT = 0.5
 _FADED = 0.25
 IMPORTANT = 0.8
 
+Seen = set[tuple[str, object]]
+"""The answers and problems that a search has already given."""
+
 
 class Search(Viewpoint):
     text: Annotated[Text, Field(min_length=1)]
@@ -42,7 +47,9 @@ class Search(Viewpoint):
 
 
 class Searcher:
-    def __init__(self, index: FactIndex, resolver: Resolver, stores: Stores, settings: Settings, clock: Clock) -> None:
+    def __init__(
+        self, index: FactIndex, resolver: Resolver, stores: Stores, settings: Settings, clock: Clock
+    ) -> None:
         self._index, self._resolver, self._stores, self._settings, self._clock = (
             index,
             resolver,
@@ -52,40 +59,72 @@ class Searcher:
         )
 
     def search(self, search: Search) -> list[FactHit]:
+        """Untrusted facts only fill the places that the others leave."""
+        seen: Seen = set()
+        vouched = self._best(search, seen, vouched=True)
+        hits = self._ranked(search, vouched)
+        if len(hits) < search.k:
+            least = _SHARE_OF_THE_BEST * vouched[0].similarity if vouched else 0
+            untrusted = self._best(search, seen, vouched=False)
+            hits += self._ranked(search, [hit for hit in untrusted if hit.similarity >= least])
+        return hits[: search.k]
+
+    def _best(self, search: Search, seen: Seen, *, vouched: bool) -> list[FactHit]:
         hits: list[FactHit] = []
-        for hit in self._current(search, self._matches(search)):
-            if len(hits) >= max(_RERANKED, search.k) or (
-                hits and hit.similarity < _SHARE_OF_THE_BEST * hits[0].similarity
-            ):
+        for hit in self._current(search, self._matches(search, vouched), seen):
+            if hits and hit.similarity < _SHARE_OF_THE_BEST * hits[0].similarity:
                 break
             hits.append(hit)
+            if len(hits) >= max(_RERANKED, search.k):
+                break
+        return hits
+
+    def _ranked(self, search: Search, hits: list[FactHit]) -> list[FactHit]:
         if self._settings.reranker and hits:
-            judged = load_reranker(self._settings.reranker)(search.text, [hit.text or hit.subject for hit in hits])
+            judged = load_reranker(self._settings.reranker)(
+                search.text, [hit.text or hit.subject for hit in hits]
+            )
         else:
-            judged = [hits[0].similarity * (hit.similarity / hits[0].similarity) ** _SHARPNESS for hit in hits]
+            judged = [
+                hits[0].similarity * (hit.similarity / hits[0].similarity) ** _SHARPNESS
+                for hit in hits
+            ]
         hits = [
-            hit.model_copy(update={"similarity": new, "score": hit.score + _SIMILARITY * (new - hit.similarity)})
+            hit.model_copy(
+                update={
+                    "similarity": new,
+                    "score": hit.score + _SIMILARITY * (new - hit.similarity),
+                }
+            )
             for hit, new in zip(hits, judged, strict=True)
         ]
-        return sorted(hits, key=lambda hit: (-hit.score, hit.id, hit.line or 0))[: search.k]
+        return sorted(hits, key=lambda hit: (-hit.score, hit.id, hit.line or 0))
 
     def important(self, search: Search) -> list[FactHit]:
-        """The facts and preferences that matter whatever the question, most important first."""
+        """What matters whatever the question, most important first. No untrusted fact does."""
         found = [
             shelf.passages[at]
-            for shelf, rows in self._passing(search)
+            for shelf, rows in self._passing(search, vouched=True)
             for at in rows[shelf.importance[rows] >= IMPORTANT].tolist()
             if shelf.passages[at].chunk is None
         ]
         found.sort(key=lambda passage: (-passage.fact.importance, passage.fact.id))
-        return list(islice(self._current(search, ((0.0, passage) for passage in found)), search.k))
+        matches = ((0.0, passage) for passage in found)
+        return list(islice(self._current(search, matches, set()), search.k))
 
-    def _passing(self, search: Search) -> Iterator[tuple[Shelf, Rows]]:
+    def _passing(self, search: Search, vouched: bool) -> Iterator[tuple[Shelf, Rows]]:
         now = microseconds(self._clock())
         for shelf in self._index.shelves():
-            mask = shelf.alive & (shelf.start <= now) & (now < shelf.end) & shelf.labelled("role", ["", *search.roles])
+            mask = (
+                shelf.alive
+                & (shelf.start <= now)
+                & (now < shelf.end)
+                & shelf.labelled("role", ["", *search.roles])
+            )
+            mask &= shelf.vouched == vouched
             if search.scenes:
-                mask &= shelf.labelled("scene", sorted(self._resolver.scenes_for(search)))
+                scenes = self._resolver.scenes_for(search)
+                mask &= shelf.labelled("scene", [loose_key(scene) for scene in scenes])
             if search.kind:
                 mask &= shelf.labelled("kind", [search.kind])
             if search.owner or search.general:
@@ -93,17 +132,25 @@ class Searcher:
             if mask.any():
                 yield shelf, np.flatnonzero(mask).astype(np.int32)
 
-    def _matches(self, search: Search) -> Iterator[tuple[float, Passage]]:
+    def _matches(self, search: Search, vouched: bool) -> Iterator[tuple[float, Passage]]:
         """Best first."""
-        passing = list(self._passing(search))
+        passing = list(self._passing(search, vouched))
         if not passing:
             return
         embedder = self._index.embedder
-        probe = prepare(search.text, embedder.embed([search.text])[0], embedder.latin_only, {}, SceneStatistics())
+        probe = prepare(
+            search.text,
+            embedder.embed([search.text])[0],
+            embedder.latin_only,
+            {},
+            SceneStatistics(),
+        )
         found = []
         for shelf, rows in passing:
             keywords = (1 - probe.embedding_share) * keyword_match(probe, shelf.table)
-            rough = keywords[rows] + probe.embedding_share * embedding_match(probe, shelf.table, rows, exact=False)
+            rough = keywords[rows] + probe.embedding_share * embedding_match(
+                probe, shelf.table, rows, exact=False
+            )
             found.append((shelf, rows[rough >= _LEAST_SIMILARITY / 2], keywords))
         scores = np.concatenate(
             [
@@ -117,12 +164,15 @@ class Searcher:
         order = order[scores[order] >= _LEAST_SIMILARITY]
         for score, tied in groupby(order, scores.__getitem__):
             passages = (found[shelf_of[at]][0].passages[row_of[at]] for at in tied)
-            for passage in sorted(passages, key=lambda each: (each.fact.id, each.chunk.line if each.chunk else 0)):
+            for passage in sorted(
+                passages, key=lambda each: (each.fact.id, each.chunk.line if each.chunk else 0)
+            ):
                 yield float(score), passage
 
-    def _current(self, search: Search, matches: Iterable[tuple[float, Passage]]) -> Iterator[FactHit]:
+    def _current(
+        self, search: Search, matches: Iterable[tuple[float, Passage]], seen: Seen
+    ) -> Iterator[FactHit]:
         """Each match is resolved again, so that a value that lost is never passed off as current."""
-        seen: set[tuple[str, object]] = set()
         for similarity, passage in matches:
             fact, chunk = passage.fact, passage.chunk
             if self._has_faded(passage):
@@ -132,7 +182,9 @@ class Searcher:
             owner = search.owner or fact.holder or None
             try:
                 answer = self._resolver.resolve(
-                    Lookup(**names, scenes=scenes, roles=search.roles, task=search.task, owner=owner)
+                    Lookup(
+                        **names, scenes=scenes, roles=search.roles, task=search.task, owner=owner
+                    )
                 )
                 problem = answer.reason if answer.conflict else None
             except StaleFactError as error:
@@ -141,22 +193,38 @@ class Searcher:
                 if (problem, topic := topic_name(**names)) not in seen:
                     seen.add((problem, topic))
                     score = _SIMILARITY * similarity
-                    yield FactHit(id=fact.id, **names, score=score, similarity=similarity, freshness=0, error=problem)
+                    yield FactHit(
+                        id=fact.id,
+                        **names,
+                        score=score,
+                        similarity=similarity,
+                        freshness=0,
+                        error=problem,
+                    )
                 continue
             # A fetch may just have replaced the fact with its source's next version.
             refetched = (fact.scene, fact.source) if fact.live_source and not chunk else None
-            won = any(c.won and (c.id == fact.id or (c.scene, c.source) == refetched) for c in answer.candidates)
-            if not won or answer.fact is None or (answer.fact.id, chunk) in seen:
+            won = any(
+                c.won and (c.id == fact.id or (c.scene, c.source) == refetched)
+                for c in answer.candidates
+            )
+            if not won or answer.fact is None or answer.fact.vouched != fact.vouched:
+                continue
+            if (answer.fact.id, chunk) in seen:
                 continue
             seen.add((answer.fact.id, chunk))
             winner, freshness = answer.fact, self._freshness(answer.fact)
             yield FactHit(
                 id=winner.id,
                 **names,
-                text=chunk.text if chunk else winner.model_copy(update={"value": answer.value}).text,
+                text=chunk.text
+                if chunk
+                else winner.model_copy(update={"value": answer.value}).text,
                 value=chunk.text if chunk else answer.value,
                 unit=answer.unit,
-                score=_SIMILARITY * similarity + _FRESHNESS * freshness + _CONFIDENCE * winner.confidence,
+                score=_SIMILARITY * similarity
+                + _FRESHNESS * freshness
+                + _CONFIDENCE * winner.confidence,
                 similarity=similarity,
                 freshness=freshness,
                 heading=chunk.heading if chunk else None,
@@ -166,8 +234,15 @@ class Searcher:
 
     def _freshness(self, fact: Fact, used_us: int | None = None) -> float:
         half_life = self._settings.half_life_days.get(fact.kind)
-        since = max([fact.affirmed(self._clock()), *([EPOCH + timedelta(microseconds=used_us)] if used_us else ())])
-        return float(0.5 ** (max((self._clock() - since) / timedelta(days=1), 0) / half_life)) if half_life else 1.0
+        if not half_life:
+            return 1.0
+        now = self._clock()
+        since = fact.affirmed(now)
+        used = EPOCH + timedelta(microseconds=used_us) if used_us else since
+        if not is_from_the_future(used, now):
+            since = max(since, used)
+        days = max((now - since) / timedelta(days=1), 0)
+        return float(0.5 ** (days / half_life))
 
     def _has_faded(self, passage: Passage) -> bool:
         if passage.fact.importance >= _UNIMPORTANT or self._freshness(passage.fact) >= _FADED:

@@ -30,7 +30,11 @@ def escalations(task: str, words: Mapping[str, Sequence[str]]) -> dict[str, str]
         stem = re.escape(word[:-1]) + "(?:y|ies)" if word.endswith("y") else re.escape(word) + "s?"
         return bool(re.search(f"(?<![a-z]){stem}(?![a-z])", text))
 
-    return {scene: word for scene, each in words.items() if text and (word := next(filter(said, each), None))}
+    return {
+        scene: word
+        for scene, each in words.items()
+        if text and (word := next(filter(said, each), None))
+    }
 
 
 @dataclass(frozen=True)
@@ -42,12 +46,20 @@ class Ballot:
 
     def decide(self, facts: Sequence[Fact], unknown: Collection[str] = ()) -> Decided:
         """`unknown` are the ids of facts whose values cannot be had. A scene that rests on one is undecided."""
-        facts = sorted(sorted(facts, key=lambda fact: fact.id), key=lambda fact: fact.valid_from, reverse=True)
+        facts = sorted(
+            sorted(facts, key=lambda fact: fact.id), key=lambda fact: fact.valid_from, reverse=True
+        )
         whys: dict[str, str] = {}
-        least = min(1, max(fact.rank for fact in facts))
-        urgent = [f for f in facts if f.scene in self.escalated and f.rank >= least]
-        lead = f'"{self.escalated[urgent[0].scene]}" in the task puts {urgent[0].scene} first' if urgent else ""
-        top = {scene: max(least, *(f.rank for f in facts if f.scene == scene)) for scene in {f.scene for f in facts}}
+        urgent = [f for f in facts if f.scene in self.escalated]
+        lead = (
+            f'"{self.escalated[urgent[0].scene]}" in the task puts {urgent[0].scene} first'
+            if urgent
+            else ""
+        )
+        top = {
+            scene: max(f.rank for f in facts if f.scene == scene)
+            for scene in {f.scene for f in facts}
+        }
         scenes: dict[str, list[Fact]] = defaultdict(list)
         for fact in facts:
             if urgent and fact.scene not in self.escalated:
@@ -60,7 +72,11 @@ class Ballot:
         verdicts = {}
         for scene, own in sorted(scenes.items()):
             lacking = any(fact.id in unknown for fact in own)
-            verdict = Verdict((), "a value is stale") if lacking else settle_scene(own, self.policy, self.judges)
+            verdict = (
+                Verdict((), "a value is stale")
+                if lacking
+                else settle_scene(own, self.policy, self.judges)
+            )
             verdicts[scene] = verdict
             whys |= {fact.id: f"in {scene}, {verdict.why}" for fact in own}
         if len(verdicts) == 1:
@@ -69,13 +85,19 @@ class Ballot:
             sole = bool(trusted) and len(scenes[scene]) == 1
             parts = [lead, *trusted, "" if sole else f"in {scene}, {only.why}"]
             return Decided(only._replace(why="; ".join(filter(None, parts))), whys)
-        weights = {scene: self._weight(scene, verdicts[scene].winners or scenes[scene]) for scene in verdicts}
+        weights = {
+            scene: self._weight(scene, verdicts[scene].winners or scenes[scene])
+            for scene in verdicts
+        }
         verdict = _vote(verdicts, weights)
         whys |= {fact.id: verdict.why for each in verdicts.values() for fact in each.winners}
         if verdict.winners:
             for scene, each in verdicts.items():
                 if each.winners and each.answer != verdict.answer:
-                    whys |= {f.id: f"{scene} ({weights[scene]:g}) was outvoted: {verdict.why}" for f in each.winners}
+                    whys |= {
+                        f.id: f"{scene} ({weights[scene]:g}) was outvoted: {verdict.why}"
+                        for f in each.winners
+                    }
         return Decided(verdict._replace(why="; ".join(filter(None, (lead, verdict.why)))), whys)
 
     def _weight(self, scene: str, facts: Sequence[Fact]) -> float:
@@ -108,5 +130,11 @@ def _vote(verdicts: Mapping[str, Verdict], weights: Mapping[str, float]) -> Verd
     if open_scenes and weight(first) <= weight([*open_scenes, *(others[0] if others else ())]):
         return Verdict((), undecided)
     against = [*map(named, others), *[named(open_scenes)] * bool(open_scenes)]
-    why = f"{named(first)} won the vote against {', '.join(against)}" if against else f"{' and '.join(first)} agree"
-    return Verdict([fact for scene in first for fact in settled[scene].winners], why, settled[first[0]].average)
+    why = (
+        f"{named(first)} won the vote against {', '.join(against)}"
+        if against
+        else f"{' and '.join(first)} agree"
+    )
+    return Verdict(
+        [fact for scene in first for fact in settled[scene].winners], why, settled[first[0]].average
+    )

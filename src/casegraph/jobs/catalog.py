@@ -7,6 +7,10 @@ from casegraph.memory import Memory
 from casegraph.recording.importer import Progress
 
 
+class JobFailedError(StoreError):
+    """A failure whose message quotes nothing from the memory, and so may be stored."""
+
+
 def _rebalance(memory: Memory, progress: Progress) -> str:
     moved = memory.tiers.rebalance(progress=progress)
     return f"{moved.archived:,} archived, {moved.restored:,} restored"
@@ -44,7 +48,7 @@ def _verify(memory: Memory, progress: Progress) -> str:
     found = memory.verify(progress)
     if found.problems:
         # The result is stored, so it must not quote an episode that may later be erased.
-        raise StoreError(f"{len(found.problems):,} problems; `casegraph verify` names them")
+        raise JobFailedError(f"{len(found.problems):,} problems; `casegraph verify` names them")
     return f"{found.hot:,} hot and {found.cold:,} cold episodes are sound, with {len(found.notes):,} notes"
 
 

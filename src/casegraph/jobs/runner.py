@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
@@ -16,7 +16,7 @@ from casegraph.graph_model.skew import is_from_the_future
 from casegraph.graph_model.store import Wanted
 from casegraph.graph_model.validation import Model
 from casegraph.graph_model.values import Time
-from casegraph.jobs.catalog import JOBS
+from casegraph.jobs.catalog import JOBS, JobFailedError
 from casegraph.jobs.schedules import schedule_of, trigger_of
 from casegraph.memory import Memory
 from casegraph.recording.draft import Draft
@@ -79,7 +79,9 @@ class Runner:
     def once(self, name: str) -> JobState:
         """Run a job now, whatever its schedule."""
         if name not in JOBS:
-            raise NotFoundError(f"There is no job {name!r}.{did_you_mean(name, JOBS)} The jobs are {', '.join(JOBS)}.")
+            raise NotFoundError(
+                f"There is no job {name!r}.{did_you_mean(name, JOBS)} The jobs are {', '.join(JOBS)}."
+            )
         if state := self._run(name, only_if_due=False):
             return state
         raise ConflictError(f"Another runner is doing {name} now.")
@@ -89,7 +91,11 @@ class Runner:
         done = {}
         for name in JOBS:
             try:
-                if self._triggers[name] and not self.stopping.is_set() and (state := self._run(name, only_if_due=True)):
+                if (
+                    self._triggers[name]
+                    and not self.stopping.is_set()
+                    and (state := self._run(name, only_if_due=True))
+                ):
                     done[name] = state
             except CasegraphError as error:
                 log.error("%s: %s", name, error)
@@ -103,7 +109,11 @@ class Runner:
             if self._held(state) or (only_if_due and (due is None or due > started)):
                 return None if state.covered else state.model_copy(update={"covered": started})
             return state.model_copy(
-                update={"holder": self._id, "lease_ends": started + LEASE, "covered": state.covered or started}
+                update={
+                    "holder": self._id,
+                    "lease_ends": started + LEASE,
+                    "covered": state.covered or started,
+                }
             )
 
         if not ((held := self._change(name, acquire)) and held.holder == self._id):
@@ -129,12 +139,13 @@ class Runner:
             ending = {"ok": False, "result": "stopped; the next runner carries on"}
         except Exception as error:
             log.error("%s failed: %s", name, error, exc_info=not isinstance(error, CasegraphError))
-            reason = str(error) if isinstance(error, CasegraphError) else type(error).__name__
-            ending = {"ok": False, "result": reason[:500], "covered": started}
+            ending = {"ok": False, "result": _storable(error), "covered": started}
         finally:
             over.set()
             keeper.join()
-            state = self._update(name, holder=None, lease_ends=None, finished=self._clock(), **ending)
+            state = self._update(
+                name, holder=None, lease_ends=None, finished=self._clock(), **ending
+            )
         log.info("%s: %s", name, ending["result"])
         return state or JobState.model_validate(ending)
 
@@ -156,7 +167,10 @@ class Runner:
         return due
 
     def _update(self, name: str, **fields: object) -> JobState | None:
-        return self._change(name, lambda state: state.model_copy(update=fields) if state.holder == self._id else None)
+        return self._change(
+            name,
+            lambda state: state.model_copy(update=fields) if state.holder == self._id else None,
+        )
 
     def _change(self, name: str, change: Callable[[JobState], JobState | None]) -> JobState | None:
         def apply(draft: Draft) -> JobState | None:
@@ -167,7 +181,7 @@ class Runner:
         return self._writer.write(Wanted(entries=[_key(name)]), apply)
 
 
-def serve(runners: Callable[[], list[Runner]], stopping: threading.Event) -> None:
+def serve(runners: Callable[[], Iterable[Runner]], stopping: threading.Event) -> None:
     """Until `stopping` is set. It also looks between scheduled times, for missed runs and leases that have run out."""
 
     def tick() -> None:
@@ -178,7 +192,12 @@ def serve(runners: Callable[[], list[Runner]], stopping: threading.Event) -> Non
     scheduler = BackgroundScheduler(timezone=UTC, executors={"default": ThreadPoolExecutor(1)})
     # One tick serves every job, and cron's times all fall on a minute.
     scheduler.add_job(
-        tick, "cron", second=f"*/{_LOOK_AGAIN}", next_run_time=datetime.now(UTC), coalesce=True, misfire_grace_time=None
+        tick,
+        "cron",
+        second=f"*/{_LOOK_AGAIN}",
+        next_run_time=datetime.now(UTC),
+        coalesce=True,
+        misfire_grace_time=None,
     )
     logging.getLogger("apscheduler.scheduler").setLevel(logging.ERROR)
     scheduler.start()
@@ -187,6 +206,13 @@ def serve(runners: Callable[[], list[Runner]], stopping: threading.Event) -> Non
     while not stopping.is_set():
         time.sleep(0.1)
     scheduler.shutdown()
+
+
+def _storable(error: Exception) -> str:
+    """A message may quote a scene or an episode, and the job's state would outlive its erasure."""
+    if isinstance(error, JobFailedError):
+        return str(error)
+    return f"{type(error).__name__}; the runner's log has the message"
 
 
 def _key(name: str) -> str:

@@ -12,7 +12,16 @@ from casegraph.recall.terms import action_name
 from casegraph.working_memory.expectations import differences, shown
 from casegraph.working_memory.landing import has_findings, landing
 from casegraph.working_memory.misdated import redated
-from casegraph.working_memory.models import Action, Delivery, GivenStep, GivenValue, State, Step, Task, Value
+from casegraph.working_memory.models import (
+    Action,
+    Delivery,
+    GivenStep,
+    GivenValue,
+    State,
+    Step,
+    Task,
+    Value,
+)
 
 _DECAY, _GAIN = 0.95, 0.1
 _MOVES: dict[State, tuple[State, ...]] = {
@@ -28,7 +37,9 @@ def changed(task: Task, **fields: Any) -> Task:
 
 def require_unfinished(task: Task) -> None:
     if task.finished:
-        raise TaskStateError(f"Task {task.id!r} is {task.state}, and cannot be changed. Open another.")
+        raise TaskStateError(
+            f"Task {task.id!r} is {task.state}, and cannot be changed. Open another."
+        )
 
 
 def as_of(task: Task, now: datetime) -> Task:
@@ -45,7 +56,11 @@ def as_of(task: Task, now: datetime) -> Task:
 
 def _aged(task: Task, now: datetime) -> Task:
     """Without its expired values, and with each overdue action timed out."""
-    alive = {name: held for name, held in task.values.items() if held.expires is None or now < held.expires}
+    alive = {
+        name: held
+        for name, held in task.values.items()
+        if held.expires is None or now < held.expires
+    }
     if len(alive) < len(task.values):
         task = changed(task, values=alive)
     for action in task.actions:
@@ -61,13 +76,25 @@ def move(task: Task, state: State, now: datetime) -> Task:
     require_unfinished(task)
     if state not in _MOVES[task.state]:
         allowed = " or ".join(_MOVES[task.state])
-        raise TaskStateError(f"Task {task.id!r} cannot move from {task.state} to {state}, only to {allowed}.")
-    if state == "completed" and (action := next((each for each in task.actions if each.blocks_completion), None)):
-        advice = "Do it again, plan an action that works, or abort." if action.failed else "Call confirm_action first."
-        raise TaskStateError(f"Task {task.id!r} has an unconfirmed action, {action.text!r} ({action.id}). {advice}")
+        raise TaskStateError(
+            f"Task {task.id!r} cannot move from {task.state} to {state}, only to {allowed}."
+        )
+    if state == "completed" and (
+        action := next((each for each in task.actions if each.blocks_completion), None)
+    ):
+        advice = (
+            "Do it again, plan an action that works, or abort."
+            if action.failed
+            else "Call confirm_action first."
+        )
+        raise TaskStateError(
+            f"Task {task.id!r} has an unconfirmed action, {action.text!r} ({action.id}). {advice}"
+        )
     task = changed(task, state=state)
     if state == "planning":
-        return changed(task, actions=tuple(a.model_copy(update={"replanned": a.failed}) for a in task.actions))
+        return changed(
+            task, actions=tuple(a.model_copy(update={"replanned": a.failed}) for a in task.actions)
+        )
     return _ended(task, state, now) if task.finished else task
 
 
@@ -85,7 +112,9 @@ def set_value(task: Task, given: GivenValue, usual_seconds: float, now: datetime
     if given.value is not None:
         seconds = given.ttl or (None if given.confirmed else usual_seconds)
         expires = now + timedelta(seconds=seconds) if seconds else None
-        values[given.name] = Value(value=given.value, time=now, expires=expires, confirmed=given.confirmed)
+        values[given.name] = Value(
+            value=given.value, time=now, expires=expires, confirmed=given.confirmed
+        )
     return changed(task, values=values)
 
 
@@ -98,10 +127,14 @@ def step(task: Task, given: GivenStep, id: str, now: datetime) -> Task:
     held = set(task.evidence)
     known = {(item.source_type, item.source_id, item.status) for item in task.evidence}
     added = [item for item in dict.fromkeys(given.evidence) if item not in held]
-    new = len({(item.source_type, item.source_id, "ok") for item in added if item.status == "ok"} - known)
+    new = len(
+        {(item.source_type, item.source_id, "ok") for item in added if item.status == "ok"} - known
+    )
     taken = Step(id=id, text=given.text, time=now, new_evidence=new, write_hash=given.write_hash())
     confidence = min(1.0, task.confidence * _DECAY + _GAIN * bool(new))
-    return changed(task, steps=(*task.steps, taken), evidence=(*task.evidence, *added), confidence=confidence)
+    return changed(
+        task, steps=(*task.steps, taken), evidence=(*task.evidence, *added), confidence=confidence
+    )
 
 
 def action_of(task: Task, id: str) -> Action:
@@ -118,18 +151,34 @@ def can_be_checked(action: Action, now: datetime) -> bool:
 
 def confirm(task: Task, id: str, observed: Any, now: datetime) -> Task:
     action = action_of(task, id)
-    if action.confirmed and observed is not None and (wrong := "; ".join(differences(action.expect, observed))):
-        raise ConflictError(f"Action {id!r} is already confirmed, yet now {wrong}. Record that as a new action.")
-    if not can_be_checked(action, now) or (action.checks and shown(observed) == shown(action.observed)):
+    if (
+        action.confirmed
+        and observed is not None
+        and (wrong := "; ".join(differences(action.expect, observed)))
+    ):
+        raise ConflictError(
+            f"Action {id!r} is already confirmed, yet now {wrong}. Record that as a new action."
+        )
+    if not can_be_checked(action, now) or (
+        action.checks and shown(observed) == shown(action.observed)
+    ):
         return task
     require_unfinished(task)
     wrong = "; ".join(differences(action.expect, observed))
-    task = _checked(task, action, "mismatched" if wrong else "confirmed", wrong or "as expected", now, observed)
+    task = _checked(
+        task, action, "mismatched" if wrong else "confirmed", wrong or "as expected", now, observed
+    )
     if wrong:
         return task
     earlier = takewhile(lambda each: each.id != id, task.actions)
-    redone = {each.id for each in earlier if each.failed and (each.replanned or _aim(each) == _aim(action))}
-    actions = (a.model_copy(update={"set_aside": True}) if a.id in redone else a for a in task.actions)
+    redone = {
+        each.id
+        for each in earlier
+        if each.failed and (each.replanned or _aim(each) == _aim(action))
+    }
+    actions = (
+        a.model_copy(update={"set_aside": True}) if a.id in redone else a for a in task.actions
+    )
     return changed(task, actions=tuple(actions))
 
 
@@ -147,13 +196,24 @@ def _lapsed(task: Task, action: Action, detail: str, time: datetime) -> Task:
     return _with_action(task, action.model_copy(update={"status": "unacknowledged"}))
 
 
-def _checked(task: Task, action: Action, status: str, detail: str, time: datetime, observed: Any) -> Task:
-    action = action.model_copy(update=dict(status=status, detail=detail, observed=observed, checks=action.checks + 1))
-    fields = dict(metric=CONFIRMATION, value=detail[:MAX_WORD], success=action.confirmed, time=time.isoformat())
+def _checked(
+    task: Task, action: Action, status: str, detail: str, time: datetime, observed: Any
+) -> Task:
+    action = action.model_copy(
+        update=dict(status=status, detail=detail, observed=observed, checks=action.checks + 1)
+    )
+    fields = dict(
+        metric=CONFIRMATION,
+        value=detail[:MAX_WORD],
+        success=action.confirmed,
+        time=time.isoformat(),
+    )
     fields["id"] = outcome_id(task, action)
     owed = Delivery(decision=action.id, fields=fields, actor=task.actor)
     return changed(_with_action(task, action), owed=(*task.owed, owed))
 
 
 def _with_action(task: Task, action: Action) -> Task:
-    return changed(task, actions=tuple(action if each.id == action.id else each for each in task.actions))
+    return changed(
+        task, actions=tuple(action if each.id == action.id else each for each in task.actions)
+    )

@@ -59,7 +59,11 @@ class Keeper:
     part = "working memory"
 
     def __init__(
-        self, store: Callable[[], TaskStore], recorder: Recorder, settings: Settings, clock: Clock | None
+        self,
+        store: Callable[[], TaskStore],
+        recorder: Recorder,
+        settings: Settings,
+        clock: Clock | None,
     ) -> None:
         """With no clock, the store's is used."""
         self.store, self.recorder, self.settings = store, recorder, settings
@@ -75,20 +79,28 @@ class Keeper:
             seen = self._visit(key)
             if task := seen.live:
                 if opening.episode not in (None, task.episode):
-                    raise ConflictError(f"Task {task.id!r} belongs to episode {task.episode!r}. Use another id.")
+                    raise ConflictError(
+                        f"Task {task.id!r} belongs to episode {task.episode!r}. Use another id."
+                    )
                 self._drop_if_erased(task)
                 if opening.intent in ("", task.intent) or task.finished:
                     return task
-                return self.update(task.id, task.episode, lambda task, _: changed(task, intent=opening.intent))
+                return self.update(
+                    task.id, task.episode, lambda task, _: changed(task, intent=opening.intent)
+                )
             if opening.episode is None:
                 raise _no_task(opening.id)
             if seen.stored:
                 self._tidy(key)
                 continue
             episode = self.recorder.get(opening.episode)
-            known = dict(episode=episode.id, scene=episode.scene, owner=episode.owner, intent=opening.intent)
+            known = dict(
+                episode=episode.id, scene=episode.scene, owner=episode.owner, intent=opening.intent
+            )
             times = dict(opened=seen.now, updated=seen.now, expires=seen.now + self._idle)
-            task = Task.model_validate(dict(id=opening.id, run=secrets.token_hex(10), **known, **times))
+            task = Task.model_validate(
+                dict(id=opening.id, run=secrets.token_hex(10), **known, **times)
+            )
             if self._swap(key, seen, task, clear_older=True):
                 self._drop_if_erased(task)
                 self.land_idle()
@@ -118,7 +130,9 @@ class Keeper:
             task, older = result if isinstance(result, tuple) else (result, ())
             if task is before:
                 break
-            latest = max([seen.now, *(each.deadline for each in task.actions if each.status == "pending")])
+            latest = max(
+                [seen.now, *(each.deadline for each in task.actions if each.status == "pending")]
+            )
             task = changed(task, updated=seen.now, expires=latest + self._idle)
             if self._swap(key, seen, task, older, clear_older=task.finished):
                 break
@@ -170,7 +184,11 @@ class Keeper:
         return receipt
 
     def residue(self, erased: Longs) -> list[str]:
-        return ["A task holds an erased episode." for _, task in self._all() if np.isin(id_key(task.episode), erased)]
+        return [
+            "A task holds an erased episode."
+            for _, task in self._all()
+            if np.isin(id_key(task.episode), erased)
+        ]
 
     def _drop_if_erased(self, task: Task) -> None:
         """An erasure may have passed over the tasks just before this one was written, or found their store down."""
@@ -182,7 +200,11 @@ class Keeper:
             raise
 
     def _all(self) -> Iterator[tuple[str, Task]]:
-        return ((key, task) for key in self.store().keys(self._tenant) if (task := self._load(key).stored))
+        return (
+            (key, task)
+            for key in self.store().keys(self._tenant)
+            if (task := self._load(key).stored)
+        )
 
     def _visit(self, key: str) -> Seen:
         """Load a task, and store what it must not wait for: its landing, or its corrected times."""
@@ -241,14 +263,26 @@ class Keeper:
         moment = self._clock() if self._clock else EPOCH + timedelta(microseconds=now)
         return Seen(moment, stamp, fields and Task.model_validate(fields))
 
-    def _swap(self, key: str, seen: Seen, task: Task, older: Sequence[Turn] = (), *, clear_older: bool = False) -> bool:
+    def _swap(
+        self,
+        key: str,
+        seen: Seen,
+        task: Task,
+        older: Sequence[Turn] = (),
+        *,
+        clear_older: bool = False,
+    ) -> bool:
         body = changed(task, format=TASK_FORMAT).model_dump_json()
         if len(body) > MAX_TASK_BYTES and not (task.finished or task.owed):
-            raise InvalidInputError(f"Task {task.id!r} would pass {MAX_TASK_BYTES // 10**6} MB. Finish it first.")
+            raise InvalidInputError(
+                f"Task {task.id!r} would pass {MAX_TASK_BYTES // 10**6} MB. Finish it first."
+            )
         keep = _UNTIL_LANDED
         if task.finished and not task.owed:
             keep = max(task.expires - seen.now, timedelta(0)) + self._idle
-        new = Swap(body, keep.total_seconds(), [turn.model_dump_json() for turn in older], clear_older)
+        new = Swap(
+            body, keep.total_seconds(), [turn.model_dump_json() for turn in older], clear_older
+        )
         return self.store().swap(self._tenant, key, seen.stamp, new)
 
     def _tries(self) -> Iterator[None]:
@@ -266,4 +300,6 @@ def _hash(name: str) -> str:
 
 
 def _no_task(id: str) -> NotFoundError:
-    return NotFoundError(f"There is no task {id!r}, or it has expired. To open one, name its episode.")
+    return NotFoundError(
+        f"There is no task {id!r}, or it has expired. To open one, name its episode."
+    )

@@ -12,11 +12,15 @@ from casegraph.api.cli.options import AsJson, Roles, open_memory, parse_value
 from casegraph.api.cli.table_options import with_table_options
 from casegraph.errors import InvalidInputError
 
-commands = typer.Typer(help="What is known: facts, preferences, skills and documents.", no_args_is_help=True)
+commands = typer.Typer(
+    help="What is known: facts, preferences, skills and documents.", no_args_is_help=True
+)
 
 Subject = Annotated[str, typer.Argument(help="What it is about, such as `cooling pump`.")]
 Predicate = Annotated[str, typer.Argument(help="What is known of it, such as `pressure limit`.")]
-Scenes = Annotated[list[str] | None, typer.Option("--scene", help="A scene of the task. Repeat it for more.")]
+Scenes = Annotated[
+    list[str] | None, typer.Option("--scene", help="A scene of the task. Repeat it for more.")
+]
 Task = Annotated[str, typer.Option(help="The task's text, which may hold escalation words.")]
 OwnScene = Annotated[str | None, typer.Option(help="Where it holds. The default is `all`.")]
 Source = Annotated[str | None, typer.Option(help="Who says so. The default is `manual`.")]
@@ -25,7 +29,10 @@ Owner = Annotated[str | None, typer.Option(help="Whose it is.")]
 Role = Annotated[str | None, typer.Option(help="The role needed to see it.")]
 Asker = Annotated[str | None, typer.Option(help="Whose preferences to use.")]
 Kind = Annotated[str | None, typer.Option(help="fact, preference, skill or document.")]
-Policy = Annotated[str | None, typer.Option(help="prefer_latest_version, weighted_average or domain_expert_voting.")]
+Policy = Annotated[
+    str | None,
+    typer.Option(help="prefer_latest_version, weighted_average or domain_expert_voting."),
+]
 
 
 @commands.command(context_settings={"ignore_unknown_options": True})
@@ -34,7 +41,10 @@ def add(
     subject: Subject,
     predicate: Predicate,
     value: Annotated[
-        str, typer.Argument(help="A number, true or false, JSON, or text. Quote a version: `'\"2.10\"'`.")
+        str,
+        typer.Argument(
+            help="A number, true or false, JSON, or text. Quote a version: `'\"2.10\"'`."
+        ),
     ],
     unit: Annotated[str | None, typer.Option(help="Such as MPa.")] = None,
     scene: OwnScene = None,
@@ -44,15 +54,29 @@ def add(
     kind: Kind = None,
     role: Role = None,
     valid_from: Annotated[str | None, typer.Option(help="An ISO time. The default is now.")] = None,
-    valid_until: Annotated[str | None, typer.Option(help="An ISO time. The default is no end.")] = None,
-    confidence: Annotated[float | None, typer.Option(help="From 0 to 1. The default is 1.")] = None,
-    importance: Annotated[float | None, typer.Option(help="From 0 to 1. The default is 0.5.")] = None,
+    valid_until: Annotated[
+        str | None, typer.Option(help="An ISO time. A new fact has no end.")
+    ] = None,
+    confidence: Annotated[float | None, typer.Option(help="From 0 to 1. A new fact has 1.")] = None,
+    importance: Annotated[
+        float | None, typer.Option(help="From 0 to 1. A new fact has 0.5.")
+    ] = None,
     policy: Policy = None,
-    scene_priority: Annotated[float | None, typer.Option(help="Its own weight in the vote across scenes.")] = None,
-    fresh_for: Annotated[float | None, typer.Option(help="Seconds for which it may be served.")] = None,
-    live_source: Annotated[str | None, typer.Option(help="The registered function that fetches it.")] = None,
-    replaces: Annotated[str | None, typer.Option(help="Write only if this fact is still the current one.")] = None,
-    inherit: Annotated[bool, typer.Option(help="Keep the role, owner, unit and so on of what it supersedes.")] = True,
+    scene_priority: Annotated[
+        float | None, typer.Option(help="Its own weight in the vote across scenes.")
+    ] = None,
+    fresh_for: Annotated[
+        float | None, typer.Option(help="Seconds for which it may be served.")
+    ] = None,
+    live_source: Annotated[
+        str | None, typer.Option(help="The registered function that fetches it.")
+    ] = None,
+    replaces: Annotated[
+        str | None, typer.Option(help="Write only if this fact is still the current one.")
+    ] = None,
+    inherit: Annotated[
+        bool, typer.Option(help="Keep the fields not given from what it supersedes.")
+    ] = True,
     as_json: AsJson = False,
 ) -> None:
     """Record a value. It supersedes what the same source said in that scene."""
@@ -64,7 +88,10 @@ def add(
     elif fact.state != "accepted":
         say(f"{fact.id} is {fact.state}. {fact.held_because} See `casegraph facts review`.")
     else:
-        say(f"{fact.id}, version {fact.version}: {fact.text}" + " (a newer value stands)" * bool(fact.superseded))
+        say(
+            f"{fact.id}, version {fact.version}: {fact.text}"
+            + " (a newer value stands)" * bool(fact.superseded)
+        )
 
 
 @commands.command("import")
@@ -72,7 +99,8 @@ def add(
 def import_(
     context: typer.Context,
     files: Annotated[
-        list[Path], typer.Argument(help="JSON Lines, CSV, xlsx, Parquet, Markdown or text. `-` is stdin.")
+        list[Path],
+        typer.Argument(help="JSON Lines, CSV, xlsx, Parquet, Markdown or text. `-` is stdin."),
     ],
     options: Any,
     scene: OwnScene = None,
@@ -80,8 +108,12 @@ def import_(
     trust: Trust = None,
     owner: Owner = None,
     role: Role = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Check the rows, and write nothing.")] = False,
-    skip_bad: Annotated[bool, typer.Option("--skip-bad", help="Import the good rows, and list the bad.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Check the rows, and write nothing.")
+    ] = False,
+    skip_bad: Annotated[
+        bool, typer.Option("--skip-bad", help="Import the good rows, and list the bad.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Import facts and documents. The options fill in what a row leaves out."""
@@ -92,19 +124,28 @@ def import_(
         )
     for line in (*report.notes, *(f"Skipped {problem}" for problem in report.skipped)):
         complain(line)
-    counts = [f"{count:,} {name}" for name, count in report if isinstance(count, int) and (count or name == "added")]
-    summary = f"{report.added:,} rows can be imported." if dry_run else f"Facts: {', '.join(counts)}."
+    counts = [
+        f"{count:,} {name}"
+        for name, count in report
+        if isinstance(count, int) and (count or name == "added")
+    ]
+    summary = (
+        f"{report.added:,} rows can be imported." if dry_run else f"Facts: {', '.join(counts)}."
+    )
     emit(report) if as_json else say(summary + " See `casegraph facts review`." * bool(report.held))
 
 
 @commands.command()
 def export(
-    context: typer.Context, file: Annotated[Path | None, typer.Argument(help="The default is stdout.")] = None
+    context: typer.Context,
+    file: Annotated[Path | None, typer.Argument(help="The default is stdout.")] = None,
 ) -> None:
     """Write every version as JSON Lines, which `facts import` reads back."""
     with open_memory(context) as memory:
         lines = "".join(json.dumps(line) + "\n" for line in memory.facts.export())
-    print(lines, end="") if file in (None, Path("-")) else Path(str(file)).write_text(lines, encoding="utf-8")
+    print(lines, end="") if file in (None, Path("-")) else Path(str(file)).write_text(
+        lines, encoding="utf-8"
+    )
 
 
 @commands.command()
@@ -121,7 +162,9 @@ def resolve(
     as_json: AsJson = False,
 ) -> None:
     """Give the value for a task, why it won, and why each other lost."""
-    fields: dict[str, Any] = dict(scenes=scenes, task=task, as_of=as_of, roles=role, policy=policy, owner=owner)
+    fields: dict[str, Any] = dict(
+        scenes=scenes, task=task, as_of=as_of, roles=role, policy=policy, owner=owner
+    )
     with open_memory(context) as memory:
         answer = memory.facts.resolve(subject, predicate, **fields)
     emit(answer) if as_json else show_resolution(answer)
@@ -155,7 +198,9 @@ def search(
         )
         for h in hits
     )
-    show_table(("Score", "Scene", "Document", "Text"), rows, drop_empty=True) if hits else say("Nothing matches.")
+    show_table(("Score", "Scene", "Document", "Text"), rows, drop_empty=True) if hits else say(
+        "Nothing matches."
+    )
     say(f"Query {hits.query_id}", "dim")
 
 
@@ -171,11 +216,15 @@ def history(
     """Show every version from every source, oldest first."""
     with open_memory(context) as memory:
         facts = memory.facts.history(subject, predicate, scenes=scenes or (), roles=role or ())
-    emit({"versions": facts}) if as_json else show_facts(facts) if facts else say("There is no such fact.")
+    emit({"versions": facts}) if as_json else show_facts(facts) if facts else say(
+        "There is no such fact."
+    )
 
 
 @commands.command()
-def conflicts(context: typer.Context, scenes: Scenes = None, role: Roles = None, as_json: AsJson = False) -> None:
+def conflicts(
+    context: typer.Context, scenes: Scenes = None, role: Roles = None, as_json: AsJson = False
+) -> None:
     """List the ties and clashes of units that are open."""
     with open_memory(context) as memory:
         found = memory.facts.conflicts(scenes=scenes or (), roles=role or ())
@@ -197,9 +246,14 @@ def review(
 ) -> None:
     """List the facts that wait for review, or decide on some."""
     with open_memory(context) as memory:
-        decided = [*map(memory.facts.reject, reject or ()), *map(memory.facts.approve, approve or ())]
+        decided = [
+            *map(memory.facts.reject, reject or ()),
+            *map(memory.facts.approve, approve or ()),
+        ]
         facts = decided or memory.facts.pending()
-    emit({"facts": facts}) if as_json else show_facts(facts) if facts else say("Nothing waits for review.")
+    emit({"facts": facts}) if as_json else show_facts(facts) if facts else say(
+        "Nothing waits for review."
+    )
 
 
 def _value(text: str) -> Any:
@@ -211,6 +265,8 @@ def _value(text: str) -> Any:
         try:
             return json.loads(text)
         except (ValueError, RecursionError):
-            raise InvalidInputError(f"{text!r} is not valid JSON. For text, put quote marks inside it.") from None
+            raise InvalidInputError(
+                f"{text!r} is not valid JSON. For text, put quote marks inside it."
+            ) from None
     value = parse_value(text)
     return spelled_number(value) if value == text.strip() and "." in text else value

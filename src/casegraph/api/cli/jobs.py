@@ -3,7 +3,7 @@
 import logging
 import signal
 import threading
-from contextlib import ExitStack
+from collections.abc import Iterator
 from typing import Annotated
 
 import typer
@@ -17,7 +17,9 @@ commands = typer.Typer(help="Scheduled upkeep.", no_args_is_help=True)
 @commands.command()
 def run(
     context: typer.Context,
-    all_tenants: Annotated[bool, typer.Option("--all-tenants", help="Look after every tenant in the store.")] = False,
+    all_tenants: Annotated[
+        bool, typer.Option("--all-tenants", help="Look after every tenant in the store.")
+    ] = False,
 ) -> None:
     """Run each job on its schedule, until SIGTERM or Ctrl-C. Several runners may share a memory."""
     stopping = threading.Event()
@@ -27,14 +29,16 @@ def run(
 
     logging.basicConfig(format="%(asctime)s %(message)s")
     log.setLevel(logging.INFO)
-    with open_memory(context) as memory, ExitStack() as opened:
-        known = {memory.tenant: Runner(memory)}
+    with open_memory(context) as memory:
+        own = Runner(memory)
 
-        def runners() -> list[Runner]:
+        def runners() -> Iterator[Runner]:
+            yield own
             for tenant in memory.tenants() if all_tenants else ():
-                if tenant not in known:
-                    known[tenant] = Runner(opened.enter_context(memory.for_tenant(tenant)))
-            return list(known.values())
+                if tenant != memory.tenant and not stopping.is_set():
+                    # Each is closed after its turn, so that only one is in memory at a time.
+                    with memory.for_tenant(tenant) as other:
+                        yield Runner(other)
 
         log.info("Running jobs for %s.", "every tenant" if all_tenants else memory.tenant)
         serve(runners, stopping)

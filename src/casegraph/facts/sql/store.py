@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from sqlalchemy import Connection, bindparam, func, insert, select, update
 
 from casegraph.facts.models import Fact
-from casegraph.facts.rows import NEVER, Row, Vectors, digest
+from casegraph.facts.rows import NEVER, Row, RowNames, Vectors, digest
 from casegraph.facts.sql.database import Database, DuplicateKeyError, timed
 from casegraph.facts.sql.tables import facts, tenants
 from casegraph.graph_model.store import Head
@@ -19,9 +19,44 @@ from casegraph.recall.terms import owner_key
 T = TypeVar("T")
 _IN_A_LIST = 500
 _c = facts.c
-_ROWS = select(_c.fact_key, _c.topic_key, _c.chain_key, _c.fact_version, _c.from_us, _c.body, _c.stamp, _c.used_us)
-_CURRENT = _ROWS.where(_c.topic_key == bindparam("topic"), _c.next_us > bindparam("at"), _c.fact_state == "accepted")
+_ROWS = select(
+    _c.fact_key,
+    _c.topic_key,
+    _c.chain_key,
+    _c.fact_version,
+    _c.from_us,
+    _c.body,
+    _c.stamp,
+    _c.used_us,
+)
+_CURRENT = _ROWS.where(
+    _c.topic_key == bindparam("topic"), _c.next_us > bindparam("at"), _c.fact_state == "accepted"
+)
 _THIS_ROW = _c.fact_key == bindparam("row_key")
+_NAMES = select(_c.fact_key, _c.seq, _c.stamp, _c.subject, _c.predicate, _c.scene).where(
+    _c.tenant_key == bindparam("tenant"), _c.seq > bindparam("after")
+)
+
+
+class Locked:
+    """Reads under the tenant's lock."""
+
+    def __init__(self, connection: Connection, tenant_key: str) -> None:
+        self._connection, self._tenant_key = connection, tenant_key
+
+    def by_topic(self, topics: Sequence[str], since: int | None = None) -> list[Row]:
+        """Without the rows that were superseded by `since`."""
+        tests = [] if since is None else [_c.next_us > since]
+        return _among(self._connection, _c.topic_key, topics, *tests)
+
+    def by_key(self, keys: Sequence[str]) -> list[Row]:
+        return _among(self._connection, _c.fact_key, keys)
+
+    def names(self, after: int) -> list[RowNames]:
+        return _names(self._connection, self._tenant_key, after)
+
+
+Change = Callable[[Locked], tuple[Sequence[Row], T]]
 
 
 class FactStore:
@@ -47,6 +82,16 @@ class FactStore:
 
     def by_key(self, keys: Sequence[str]) -> list[Row]:
         return self._matching(_c.fact_key, keys)
+
+    def heads(self, topics: Sequence[str]) -> list[Row]:
+        """The rows that nothing supersedes, whatever their state."""
+        return self._matching(_c.topic_key, topics, _c.next_us == NEVER)
+
+    @timed("bulk")
+    def names(self, after: int) -> list[RowNames]:
+        """Of the rows written after `after`."""
+        with self._database.reading() as connection:
+            return _names(connection, self._key, after)
 
     @timed("bulk")
     def everything(self, state: str | None = None) -> list[Row]:
@@ -74,45 +119,34 @@ class FactStore:
         """The topics that hold something of an owner, or of anyone."""
         query = select(_c.topic_key).distinct().where(self._own, _c.fact_state != "erased")
         with self._database.reading() as connection:
-            return list(connection.scalars(query if owner is None else query.where(_c.owner_key == owner)))
+            return list(
+                connection.scalars(query if owner is None else query.where(_c.owner_key == owner))
+            )
 
     @timed("read")
     def tenants(self) -> list[str]:
         with self._database.reading() as connection:
             return list(connection.scalars(select(tenants.c.tenant_name)))
 
-    def transact(
-        self,
-        topics: Sequence[str],
-        keys: Sequence[str],
-        since: int,
-        change: Callable[[list[Row]], tuple[Sequence[Row], T]],
-    ) -> T:
-        """Lock the tenant, read `keys` and the topics' rows in force from `since`, and write what `change` returns."""
-        pace: Pace = "bulk" if len(topics) > 1 else "write"
-        return self._database.timed(lambda: self._transact(topics, keys, since, change), pace)
+    def transact(self, change: Change[T], pace: Pace) -> T:
+        """Lock the tenant, and write the rows that `change` returns."""
+        return self._database.timed(lambda: self._transact(change), pace)
 
-    def _matching(self, column: Any, values: Sequence[str]) -> list[Row]:
+    def _matching(self, column: Any, values: Sequence[str], *tests: Any) -> list[Row]:
         def read() -> list[Row]:
             with self._database.reading() as connection:
-                return _among(connection, column, values)
+                return _among(connection, column, values, *tests)
 
         return self._database.timed(read, "bulk" if len(values) > 1 else "read")
 
-    def _transact(
-        self,
-        topics: Sequence[str],
-        keys: Sequence[str],
-        since: int,
-        change: Callable[[list[Row]], tuple[Sequence[Row], T]],
-    ) -> T:
+    def _transact(self, change: Change[T]) -> T:
         while True:
             with self._database.writing() as connection:
                 # Writing first takes the lock, so what is read next cannot change before the commit.
-                if connection.execute(update(tenants).where(self._this_tenant).values(seq=tenants.c.seq + 1)).rowcount:
-                    rows = _among(connection, _c.topic_key, topics, _c.next_us >= since)
-                    rows += _among(connection, _c.fact_key, keys)
-                    written, result = change(list({row.key: row for row in rows}.values()))
+                if connection.execute(
+                    update(tenants).where(self._this_tenant).values(seq=tenants.c.seq + 1)
+                ).rowcount:
+                    written, result = change(Locked(connection, self._key))
                     if written:
                         self._write(connection, written)
                     return result
@@ -123,13 +157,20 @@ class FactStore:
     def put_vectors(self, found: Sequence[Vectors]) -> None:
         """A row that has changed meanwhile, as by an erasure, is left alone."""
         values = [
-            dict(row_key=each.key, row_stamp=each.stamp, embedder_key=each.embedder, vectors=each.packed)
+            dict(
+                row_key=each.key,
+                row_stamp=each.stamp,
+                embedder_key=each.embedder,
+                vectors=each.packed,
+            )
             for each in found
         ]
         self._locked(update(facts).where(_THIS_ROW, _c.stamp == bindparam("row_stamp")), values)
 
     def mark_used(self, keys: Sequence[str], at: int) -> None:
-        self._locked(update(facts).where(_THIS_ROW), [dict(row_key=key, used_us=at) for key in keys])
+        self._locked(
+            update(facts).where(_THIS_ROW), [dict(row_key=key, used_us=at) for key in keys]
+        )
 
     @timed("bulk")
     def _locked(self, statement: Any, values: list[dict[str, Any]]) -> None:
@@ -162,14 +203,30 @@ class FactStore:
 def _among(connection: Connection, column: Any, values: Sequence[str], *tests: Any) -> list[Row]:
     def found() -> Iterator[Any]:
         for start in range(0, len(values), _IN_A_LIST):
-            yield from connection.execute(_ROWS.where(column.in_(values[start : start + _IN_A_LIST]), *tests))
+            yield from connection.execute(
+                _ROWS.where(column.in_(values[start : start + _IN_A_LIST]), *tests)
+            )
 
     return [*map(_row, found())]
 
 
+def _names(connection: Connection, tenant_key: str, after: int) -> list[RowNames]:
+    found = connection.execute(_NAMES, {"tenant": tenant_key, "after": after})
+    return [RowNames(*columns) for columns in found]
+
+
 def _row(found: Any) -> Row:
     key, topic, chain, version, from_us, body, stamp, used_us = found[:8]
-    return Row(key, topic, chain, version, from_us, Fact.model_validate_json(body) if body else None, stamp, used_us)
+    return Row(
+        key,
+        topic,
+        chain,
+        version,
+        from_us,
+        Fact.model_validate_json(body) if body else None,
+        stamp,
+        used_us,
+    )
 
 
 def _values(row: Row) -> dict[str, Any]:

@@ -1,0 +1,61 @@
+"""What a claim keeps of the version before it, and when it only repeats that."""
+
+from datetime import datetime
+from typing import Any
+
+from casegraph.facts.models import DOCUMENT, ORIGIN, Claim, Fact, GivenFact
+from casegraph.facts.rows import chain_name
+
+_RESTRICTIONS = ("role", "owner")
+"""Without them a fact would become public, or be out of erasure's reach."""
+_INHERITED = (
+    *_RESTRICTIONS,
+    "unit",
+    "confidence",
+    "importance",
+    "policy",
+    "scene_priority",
+    "fresh_for",
+    "live_source",
+)
+_NAMES = ("subject", "predicate", "source")
+"""These are equal throughout a chain, but for their spelling."""
+
+
+def completed(given: GivenFact, earlier: Fact | None, start: datetime) -> GivenFact:
+    """With the fields that it leaves out taken from the earlier version. Trust is never taken."""
+    if earlier is None or not given.inherit:
+        return given
+    # Nothing that an untrusted source chose may add weight to a claim that someone vouches for.
+    only_restrictions = given.vouched and not earlier.vouched
+    kept = {name: getattr(earlier, name) for name in _RESTRICTIONS}
+    if not only_restrictions:
+        kept = {name: getattr(earlier, name) for name in _INHERITED}
+        if earlier.kind != DOCUMENT or given.is_text:
+            kept["kind"] = earlier.kind
+        if earlier.valid_until and earlier.valid_from <= start < earlier.valid_until:
+            kept["valid_until"] = earlier.valid_until
+    changes = {name: value for name, value in kept.items() if name not in given.model_fields_set}
+    if not only_restrictions:
+        changes["metadata"] = earlier.metadata | given.metadata
+    return given.model_copy(update=changes)
+
+
+def repeats(fact: Fact, given: GivenFact, start: datetime) -> bool:
+    if fact.answer != given.answer or given.rank > fact.rank:
+        return False
+    return _substance(fact) == _substance(completed(given, fact, start))
+
+
+def is_retry(fact: Fact, given: GivenFact) -> bool:
+    """Whether a claim that names an existing id is the write that made it, or an export of that."""
+    if chain_name(fact) != chain_name(given) or given.valid_from not in (None, fact.valid_from):
+        return False
+    exported = fact.model_copy(update={"valid_until": fact.end})
+    return repeats(fact, given, fact.valid_from) or repeats(exported, given, fact.valid_from)
+
+
+def _substance(claim: Claim) -> dict[str, Any]:
+    fields = {name: each for name, each in claim.claim().items() if name not in (*_NAMES, "trust")}
+    fields["metadata"] = {key: each for key, each in claim.metadata.items() if key != ORIGIN}
+    return fields

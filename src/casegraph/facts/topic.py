@@ -1,0 +1,293 @@
+"""How a claim joins its topic's chains. The work for one claim does not grow with the history."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime
+from itertools import count, groupby
+from typing import Any
+
+from casegraph.errors import ConflictError
+from casegraph.facts.chain import Chain
+from casegraph.facts.claims import completed, repeats
+from casegraph.facts.misdated import has_unknown_age, present, redated
+from casegraph.facts.models import EVERY_SCENE, MAX_REPEATS, ORIGIN, Claim, Fact, GivenFact
+from casegraph.facts.results import Effect
+from casegraph.facts.rows import Row, chain_name, digest, topic_key
+from casegraph.graph_model.skew import is_from_the_future
+from casegraph.graph_model.values import microseconds
+
+DAWN = datetime(1, 1, 1, tzinfo=UTC)
+
+
+def start_of(given: GivenFact, now: datetime) -> datetime:
+    """A claim that has ended and names no start is history, and must not displace today's value."""
+    return given.valid_from or (DAWN if given.valid_until and given.valid_until <= now else now)
+
+
+class Topic:
+    """The rows of one subject and predicate that a write can touch, and what it has changed."""
+
+    def __init__(
+        self,
+        tenant: str,
+        rows: Sequence[Row],
+        now: datetime,
+        actor: str,
+        is_stored: Callable[[str], bool] = lambda key: False,
+    ) -> None:
+        """`is_stored` says whether a key is that of a row which is not among `rows`."""
+        self._tenant, self._actor, self._is_stored = tenant, actor, is_stored
+        self._now = present(now, rows)
+        self._stored = {row.key: row for row in rows}
+        self._rows = {row.key: row for row in redated(rows, now)}
+        self._changed: set[str] = set()
+        self._last_numbers: dict[tuple[str, datetime], int] = {}
+        self._waiting: dict[str, Fact] = {}
+        """Held and rejected facts, by `write_hash`."""
+        by_chain = defaultdict(list)
+        for row in self._rows.values():
+            by_chain[row.chain].append(row)
+            if row.fact and row.fact.state != "accepted":
+                self._waiting[row.fact.write_hash] = row.fact
+        self._chains = defaultdict(Chain, {key: Chain(own) for key, own in by_chain.items()})
+        self._chains_of_rank: dict[int, set[Chain]] = defaultdict(set)
+        for chain in self._chains.values():
+            for rank in chain.ranks:
+                self._chains_of_rank[rank].add(chain)
+
+    def row(self, key: str) -> Row | None:
+        return self._rows.get(key)
+
+    def add(
+        self, given: GivenFact, objection: str | None, replaces: str | None = None
+    ) -> tuple[Effect, Fact]:
+        start, write_hash = start_of(given, self._now), given.write_hash()
+        given = self._with_holder(given, start)
+        chain = self._chain(given)
+        current = chain.latest_by(start)
+        if current and current.superseded and current.superseded <= start:
+            current = None
+        if current and given.id in (None, current.id) and self._is_repeat(current, given, start):
+            return "unchanged", self._affirm(chain, current, given, start)
+        if replaces is not None and not (current and current.id == replaces):
+            latest = f"That is {current.id!r}" if current else "There is none"
+            raise ConflictError(
+                f"Fact {replaces!r} is not the version that this would supersede. {latest}."
+            )
+        fact = Fact(
+            **completed(given, chain.model_for(given, start), start).claim(),
+            id=given.id or self._unused_id(given, start),
+            version=0,
+            valid_from=start,
+            repeated=given.repeated,
+            recorded=self._now,
+            recorded_by=self._actor,
+            write_hash=write_hash,
+        )
+        objection = self._objection_of_trust(fact) or objection
+        if objection is None:
+            return "updated" if current else "added", self._link(fact)
+        waiting = self._waiting.get(write_hash)
+        if waiting and not given.id:
+            return "rejected" if waiting.state == "rejected" else "held", waiting
+        self._waiting[write_hash] = self._put(fact, state="held", held_because=objection)
+        return "held", self._waiting[write_hash]
+
+    def ends_with(self, run: Sequence[GivenFact]) -> bool:
+        """Whether claims for one chain and one start are already its latest there.
+
+        So they are when a file comes again.
+        """
+        start = run[0].valid_from
+        chain = self._chain(run[0])
+        distinct = [given for given, _ in groupby(run)]
+        end = chain.count_until(start) if start else len(chain.facts)
+        if end < len(distinct):
+            return False
+        return all(
+            start in (None, fact.valid_from) and repeats(fact, given, fact.valid_from)
+            for fact, given in zip(chain.facts[end - len(distinct) : end], distinct, strict=True)
+        )
+
+    def review(self, stored: Fact, approve: bool) -> Fact:
+        """A reviewer vouches for what they approve, so it is as trusted as what it displaces."""
+        fact = self._rows[digest(self._tenant, stored.id)].fact or stored
+        if not approve:
+            return self._put(fact, state="rejected", reviewed_by=self._actor)
+        changes: dict[str, Any] = {"state": "accepted", "reviewed_by": self._actor}
+        rival = self._most_trusted_rival(fact)
+        if rival:
+            changes["trust"] = rival.trust
+        elif not fact.vouched:
+            changes["trust"] = "normal"
+        earlier = self._chain(fact).latest_by(fact.valid_from)
+        if earlier:
+            # The source may have restricted the fact while this claim waited.
+            changes["role"] = fact.role or earlier.role
+            if fact.kind != "preference":
+                changes["owner"] = fact.owner or earlier.owner
+        return self._link(fact.model_copy(update=changes))
+
+    def changes(self) -> list[Row]:
+        """The rows to store. Call it last: it renumbers the versions after each late arrival."""
+        touched = [self._rows[key] for key in self._changed]
+        accepted = [row for row in touched if row.fact and row.fact.state == "accepted"]
+        chains = {row.chain for row in accepted}
+        for key in chains:
+            version = 0
+            for fact in self._chains[key].facts:
+                version = max(fact.version, version + 1)
+                if version != fact.version:
+                    self._put(fact, version=version)
+        # Corrected dates are stored too, or they would stay later than every new value.
+        vouched = any(row.fact and row.fact.vouched for row in accepted)
+        return [
+            row
+            for key, row in self._rows.items()
+            if key in self._changed
+            or (row is not self._stored[key] and (vouched or row.chain in chains))
+        ]
+
+    def _with_holder(self, given: GivenFact, start: datetime) -> GivenFact:
+        """Kind and owner decide a claim's chain, so these two are inherited before the rest."""
+        if not given.inherit:
+            return given
+        earlier = self._chain(given).model_for(given, start)
+        names_only_the_owner = given.owner and "kind" not in given.model_fields_set
+        if names_only_the_owner and not (earlier and earlier.owner == given.owner):
+            preference = given.model_copy(update={"kind": "preference"})
+            if any(rank or not given.vouched for rank in self._chain(preference).ranks):
+                return preference
+        whole = completed(given, earlier, start)
+        return given if whole.holder == given.holder else whole
+
+    def _is_repeat(self, current: Fact, given: GivenFact, start: datetime) -> bool:
+        """One that is scheduled is a version, so a repeat in the future shows a wrong clock."""
+        is_new = start not in (current.valid_from, *current.repeated)
+        if is_new and is_from_the_future(start, self._now):
+            return False
+        return repeats(current, given, start)
+
+    def _affirm(self, chain: Chain, current: Fact, given: GivenFact, start: datetime) -> Fact:
+        """A less trusted voice cannot make a value fresh, unless a reviewer raised its trust."""
+        if given.rank < current.rank and not (given.vouched and current.reviewed_by):
+            return current
+        changes: dict[str, Any] = {}
+        origin = given.metadata.get(ORIGIN)
+        if origin and origin != current.metadata.get(ORIGIN):
+            changes["metadata"] = current.metadata | {ORIGIN: origin}
+        is_new = start not in (current.valid_from, *current.repeated)
+        if is_new or (start == self._now and has_unknown_age(current, self._now)):
+            first, *later = sorted([*self._believable(current.repeated), start])
+            changes["repeated"] = (first, *later[1 - MAX_REPEATS :])
+        if not changes:
+            return current
+        at = chain.count_until(start) - 1
+        chain.facts[at] = self._put(current, **changes)
+        return chain.facts[at]
+
+    def _link(self, fact: Fact) -> Fact:
+        chain, start = self._chain(fact), fact.valid_from
+        at = chain.count_until(start)
+        if any(rank < fact.rank for rank in chain.ranks):
+            self._hold_less_trusted(chain, at, fact)
+        following = chain.facts[at].valid_from if at < len(chain.facts) else None
+        chain.insert(self._put(fact, version=chain.next_version(start), superseded=following))
+        self._chains_of_rank[fact.rank].add(chain)
+        old = chain.facts[at - 1] if at else None
+        if old and (old.superseded is None or old.superseded > start):
+            until_then = tuple(time for time in old.repeated if time < start)
+            chain.facts[at - 1] = self._put(old, superseded=start, repeated=until_then)
+            since = [time for time in self._believable(old.repeated) if time > start]
+            if since and old.rank >= fact.rank:
+                # The source repeated the old value after this one's start, so it holds again.
+                again, *later = since
+                id = self._unused_id(old, again)
+                changes = {"id": id, "valid_from": again, "repeated": tuple(later)}
+                self._link(old.model_copy(update=changes))
+        return chain.facts[at]
+
+    def _hold_less_trusted(self, chain: Chain, first: int, fact: Fact) -> None:
+        """Take out the later versions that would supersede `fact` without the right to."""
+        kept = []
+        for later in chain.facts[first:]:
+            if later.rank < fact.rank and (not later.vouched or later.valid_from > self._now):
+                held = {"state": "held", "held_because": _outranked(fact)}
+                self._put(later, **held, version=0, superseded=None)
+            else:
+                kept.append(later)
+        if first + len(kept) < len(chain.facts):
+            ends = [*(later.valid_from for later in kept[1:]), None]
+            pairs = zip(kept, ends, strict=False)
+            chain.facts[first:] = [self._put(later, superseded=end) for later, end in pairs]
+
+    def _objection_of_trust(self, fact: Fact) -> str | None:
+        rival = self._most_trusted_rival(fact)
+        if rival is None and not fact.vouched:
+            # Even outside their validity, it would renumber or supersede the vouched versions.
+            chain = self._chain(fact)
+            rival = chain.facts[-1] if any(chain.ranks) else None
+        return _outranked(rival) if rival else None
+
+    def _most_trusted_rival(self, fact: Fact) -> Fact | None:
+        """Of the more trusted facts that it would displace."""
+        for rank in sorted(self._chains_of_rank, reverse=True):
+            if rank <= fact.rank:
+                break
+            chains = self._chains_of_rank[rank]
+            firsts = (next(self._displaced(fact, chain, rank), None) for chain in chains)
+            rivals = [rival for rival in firsts if rival]
+            if rivals:
+                return min(rivals, key=lambda rival: rival.id)
+        return None
+
+    def _displaced(self, fact: Fact, chain: Chain, rank: int) -> Iterator[Fact]:
+        is_own = chain is self._chain(fact)
+        holders = (fact.holder,) if fact.vouched else (fact.holder, "")
+        for other in chain.since(fact.valid_from):
+            begins = max(other.valid_from, fact.valid_from)
+            if fact.valid_until and begins >= fact.valid_until:
+                return
+            if is_own and other.valid_from > fact.valid_from:
+                return
+            if other.scene not in (fact.scene, EVERY_SCENE) or other.holder not in holders:
+                return
+            differs = is_own or (other.answer, other.unit) != (fact.answer, fact.unit)
+            if other.rank == rank and other.holds_at(begins) and differs:
+                yield other
+
+    def _believable(self, times: Sequence[datetime]) -> list[datetime]:
+        return [time for time in times if not is_from_the_future(time, self._now)]
+
+    def _chain(self, claim: Claim) -> Chain:
+        return self._chains[digest(self._tenant, chain_name(claim))]
+
+    def _unused_id(self, claim: Claim, start: datetime) -> str:
+        """Versions that share a start are numbered on from the last, not tried from the first."""
+        name, earlier = chain_name(claim), self._chain(claim).latest_by(start)
+        first = earlier.version if earlier and earlier.valid_from == start else 0
+        numbers = count(self._last_numbers.get((name, start), first))
+        while True:
+            self._last_numbers[name, start] = number = next(numbers)
+            id = f"f-{digest(name, microseconds(start), number)[:20]}"
+            key = digest(self._tenant, id)
+            if key not in self._rows and not self._is_stored(key):
+                return id
+
+    def _put(self, fact: Fact, **changes: Any) -> Fact:
+        fact, key = fact.model_copy(update=changes), digest(self._tenant, fact.id)
+        self._rows[key] = Row(
+            key=key,
+            topic=topic_key(self._tenant, fact.subject, fact.predicate),
+            chain=digest(self._tenant, chain_name(fact)),
+            version=fact.version,
+            from_us=microseconds(fact.valid_from),
+            fact=fact,
+            stamp=self._stored[key].stamp if key in self._stored else 0,
+        )
+        self._changed.add(key)
+        return fact
+
+
+def _outranked(rival: Fact) -> str:
+    return f"It is less trusted than {rival.id}, which it would displace."
