@@ -1,7 +1,8 @@
 """A file of cases, in any of the supported formats."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from casegraph.case_files.event_logs import one_row_a_ticket
 from casegraph.case_files.json_cases import JsonCases, holds_cases
@@ -14,6 +15,9 @@ from casegraph.case_files.table_cases import TableCases
 from casegraph.case_files.tables.json_table import read_json_table
 from casegraph.case_files.tables.text_file import TextFile
 
+KnownConditions = Callable[[], Mapping[str, Any]]
+"""Gives the names of conditions, each with a value that it has had or None."""
+
 
 class CaseFile:
     """Reads one file, as often as asked. The path `-` is standard input.
@@ -21,14 +25,15 @@ class CaseFile:
     A fault of the whole file raises `InvalidInputError`, from the constructor or from the first call that meets it.
     A fault of one row is in that row's `problems`.
 
-    Unless the options pick conditions, columns named in `known_conditions` are read as such.
+    Unless the options pick conditions, a table's columns named in `known_conditions` are read as
+    such. Those known to hold tags or words do so here too, however few values show it.
     """
 
     def __init__(
         self,
         path: Path | str,
         options: ReadOptions | None = None,
-        known_conditions: Collection[str] = (),
+        known_conditions: KnownConditions = dict,
     ) -> None:
         self.path = Path(path)
         self.options = options or ReadOptions()
@@ -91,7 +96,7 @@ class CaseFile:
 
 
 def _open(
-    path: Path, options: ReadOptions, known_conditions: Collection[str]
+    path: Path, options: ReadOptions, known_conditions: KnownConditions
 ) -> JsonCases | TableCases:
     file_format, hints = format_of(path, options), header_hints(options)
     if file_format == "jsonl":
@@ -101,4 +106,4 @@ def _open(
         table = read_json_table(objects, hints)
     else:
         table = open_table(path, file_format, options, hints)
-    return TableCases(table, options, known_conditions)
+    return TableCases(table, options, known_conditions())

@@ -151,6 +151,9 @@ class JsonCases:
         scene = str(row.fields.get("scene"))
         conditions = {}
         for name, given in self._given_conditions(row).items():
+            if not isinstance(given, str | list):
+                conditions[name] = given
+                continue
             # A file that is still being written may have gained a name since the survey.
             condition = self._survey.conditions.get((scene, name))
             value = condition.read(given) if condition else given
@@ -159,8 +162,9 @@ class JsonCases:
         return conditions
 
     def _is_missing(self, value: Any) -> bool:
-        is_nan = isinstance(value, float) and math.isnan(value)
-        return value is None or is_nan or value in self._na
+        if value is None or (type(value) is float and math.isnan(value)):
+            return True
+        return bool(self._options.na) and value in self._na
 
 
 def _order_shown(time: Any) -> set[str]:

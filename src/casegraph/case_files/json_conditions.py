@@ -18,6 +18,15 @@ _IN_THE_FILE = Record("line", 0, ())
 """No message about a JSON condition names a place."""
 
 
+def _is_oddly_spelt_number(text: str) -> bool:
+    if text[:1].isalpha():
+        return False
+    number = parse_number(text, ".")
+    if number is None:
+        number = parse_number(text, ",")
+    return number is not None and str(number) != text
+
+
 class JsonCondition:
     """One condition of one scene. All of its values are added before any is read."""
 
@@ -32,10 +41,7 @@ class JsonCondition:
         if isinstance(value, str):
             text = value.strip()
             self._profile.add(text or None, _IN_THE_FILE)
-            number = parse_number(text, ".")
-            if number is None:
-                number = parse_number(text, ",")
-            self._oddly_spelt |= number is not None and str(number) != text
+            self._oddly_spelt = self._oddly_spelt or _is_oddly_spelt_number(text)
         elif isinstance(value, bool):
             self._typed_booleans += 1
         elif isinstance(value, int | float):

@@ -43,7 +43,7 @@ class JsonObjects:
             except CellError as error:
                 yield Row(f"line {number}", {}, (("row", str(error)),))
             else:
-                yield self._row(f"line {number}", value)
+                yield self._row(f"line {number}", value, inspect=_may_hold_a_fault(line or ""))
 
     def _lines(self) -> Iterator[tuple[int, str | None]]:
         return (
@@ -52,8 +52,9 @@ class JsonObjects:
             if line is None or line.strip()
         )
 
-    def _row(self, place: str, value: Any) -> Row:
-        if fault := fault_in(value):
+    def _row(self, place: str, value: Any, *, inspect: bool = True) -> Row:
+        fault = fault_in(value) if inspect else None
+        if fault:
             return Row(place, {}, (("row", fault),))
         if not isinstance(value, dict):
             return Row(
@@ -75,14 +76,27 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any] | _RepeatedKey:
     )
 
 
+def _object_of_a_line(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found = _object(pairs)
+    if isinstance(found, _RepeatedKey):
+        raise CellError(fault_in(found))
+    return found
+
+
 _DECODER = json.JSONDecoder(object_pairs_hook=_object)
+_LINE_DECODER = json.JSONDecoder(object_pairs_hook=_object_of_a_line)
+
+
+def _may_hold_a_fault(line: str) -> bool:
+    """Walking a value costs more than parsing it, and few lines need that."""
+    return "\\u" in line or line.count("{") + line.count("[") >= MAX_DEPTH
 
 
 def parse_json(line: str | None) -> Any:
     if line is None:
         raise CellError(TOO_LONG)
     try:
-        return _DECODER.decode(line.strip())
+        return _LINE_DECODER.decode(line.strip())
     except json.JSONDecodeError as error:
         raise CellError(
             f"is not JSON: {error.msg.removesuffix(' at')} at character {error.pos + 1}."

@@ -21,6 +21,8 @@ _OPTION_OF = {
 }
 _LISTS = ("text", "condition", "tags", "metadata")
 _PREFIXES = {"condition": "conditions.", "metadata": "metadata."}
+_ALL_OF_A_WIDE_EXPORT = 300
+"""Columns listed to someone who has yet to pick any."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,8 @@ def assign_roles(
         chosen["condition"] += _unused_among(known_conditions, table, chosen)
     if not (chosen["text"] or chosen["condition"] or chosen["tags"]):
         raise InvalidInputError(
-            f"no column holds the text or a condition. Name them with --text and --conditions. {listing(header)}"
+            "no column holds the text or a condition. Name them with --text and --conditions. "
+            + listing(header, most=_ALL_OF_A_WIDE_EXPORT)
         )
     return _uses(chosen, table, picked_singly)
 
@@ -195,7 +198,7 @@ def spelled_alike(names: Collection[str]) -> list[str]:
     return [name for name in names if keys[name_key(name)] > 1]
 
 
-def listing(header: Sequence[str]) -> str:
-    more = f" and {len(header) - 12} more" if len(header) > 12 else ""
-    listed = ", ".join(repr(name[:60]) for name in header[:12])
+def listing(header: Sequence[str], most: int = 12) -> str:
+    more = f" and {len(header) - most} more" if len(header) > most else ""
+    listed = ", ".join(repr(name[:60]) for name in header[:most])
     return f"The columns are {listed}{more}. If these are not the column names, pass --header-row or --delimiter."

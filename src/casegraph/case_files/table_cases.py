@@ -1,7 +1,7 @@
 """Cases from the rows of a table."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -24,6 +24,7 @@ from casegraph.case_files.tables.readings import (
 )
 from casegraph.case_files.tables.table import Record, Table
 from casegraph.case_files.tables.times import TimeReader
+from casegraph.graph_model.names import name_key
 
 _GROUPS = {"condition": "conditions", "metadata": "metadata"}
 _PROSE = ("text", "detail")
@@ -39,10 +40,11 @@ class TableCases:
     """One pass learns how to read each used column. Every later pass streams the rows."""
 
     def __init__(
-        self, table: Table, options: ReadOptions, known_conditions: Collection[str] = ()
+        self, table: Table, options: ReadOptions, known_conditions: Mapping[str, Any]
     ) -> None:
         self._table = table
         self._options = options
+        self._known = {name_key(name): value for name, value in known_conditions.items()}
         self._times = TimeReader(options.date_format, options.tz)
         self._uses = assign_roles(table, options, known_conditions)
 
@@ -138,8 +140,11 @@ class TableCases:
     def _reading(self, use: Use, profile: Profile, decimal: str | None) -> Reading:
         if use.role == "time":
             return as_time(profile, self._times)
-        if use.tags:
+        known = self._known.get(name_key(use.key)) if use.role == "condition" else None
+        if use.tags or isinstance(known, list):
             return as_tags(profile)
+        if isinstance(known, str):
+            return as_label(profile)
         if use.role == "condition":
             return as_value(profile, self._options.decimal, decimal, self._table.point_is_usual)
         if use.role == "metadata":

@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from casegraph.recall.precedents import Precedent
 
 commands = typer.Typer()
+_EPISODES_SAMPLED = 50
+"""Of each scene, to learn which conditions hold tags or words."""
 T = TypeVar("T", "Diagnosis", "Answer[Precedent]")
 
 Text = Annotated[str, typer.Argument(metavar="[TEXT]", help="What is wrong.", show_default=False)]
@@ -131,7 +133,7 @@ def _answer(
     from casegraph.case_files import ReadOptions
     from casegraph.graph_model.validation import FieldError
 
-    def reply(id: object, fields: dict[str, Any]) -> None:
+    def reply(id: object, fields: dict[str, Any]) -> T:
         answer = ask(**fields)
         if reason := getattr(answer, "reason", None):
             if json_form:
@@ -142,10 +144,11 @@ def _answer(
         else:
             show(answer)
             say(f"Query {answer.query_id}", "dim")
+        return answer
 
-    def point_out_typos(scene: str | None, conditions: dict[str, Any]) -> None:
+    def point_out_typos(answer: T, scene: str | None, conditions: dict[str, Any]) -> None:
         # A diagnosis that is shown to a person comes with its own warnings.
-        if json_form or ask != memory.diagnose:
+        if json_form or not hasattr(answer, "warnings"):
             _point_out_typos(memory, scene, conditions)
 
     if source is None:
@@ -158,8 +161,8 @@ def _answer(
             raise InvalidInputError(
                 "Describe the incident with TEXT or --set, or pass --from FILE."
             )
-        reply(None, given)
-        point_out_typos(given["scene"], given["conditions"] | given.get("costs", {}))
+        answer = reply(None, given)
+        point_out_typos(answer, given["scene"], given["conditions"] | given.get("costs", {}))
         return
     if given["text"]:
         raise InvalidInputError("Give either TEXT or --from.")
@@ -172,10 +175,10 @@ def _answer(
             fields = question_fields(row.fields, given)
             if not json_form:
                 say(f"\n{id or row.place}: {shortened(str(fields['text']))}", "bold")
-            reply(id, fields)
+            answer = reply(id, fields)
             if fields["scene"] not in scenes:
                 scenes.add(fields["scene"])
-                point_out_typos(fields["scene"], {})
+                point_out_typos(answer, fields["scene"], {})
         except InvalidInputError as error:
             failed = True
             complain(f"Error: {row.place}: {error}")
@@ -189,13 +192,22 @@ def _questions(memory: "Memory", source: Path, options: "ReadOptions") -> "CaseF
     """A table's columns that are named like the memory's conditions are read as conditions."""
     from casegraph.case_files import CaseFile
 
-    known = {name for scene in memory.scenes() for name in scene.conditions}
-    file = CaseFile(source, options, known)
+    file = CaseFile(source, options, partial(_known_conditions, memory))
     for note in file.notes():
         complain(note)
     if ignored := file.ignored_columns():
         complain(f"Columns left out: {first_few(ignored, 5, ', ')}. --conditions reads them.")
     return file
+
+
+def _known_conditions(memory: "Memory") -> dict[str, Any]:
+    """Each condition's name, with a recent value of it or None."""
+    known: dict[str, Any] = {}
+    for scene in memory.scenes():
+        known = dict.fromkeys(scene.conditions) | known
+        for episode in memory.episodes(scene=scene.name, limit=_EPISODES_SAMPLED).episodes:
+            known.update(episode.decisions[-1].conditions)
+    return known
 
 
 def _point_out_typos(memory: "Memory", scene: str | None, conditions: dict[str, Any]) -> None:
