@@ -8,14 +8,12 @@ from typing import Any, Self
 
 from casegraph.case_files import ReadOptions
 from casegraph.causes import Causes
-from casegraph.cold_storage.erasure import Eraser, Receipt
 from casegraph.cold_storage.files import ColdFiles
 from casegraph.cold_storage.mover import Mover
 from casegraph.cold_storage.reembedding import reembed
 from casegraph.cold_storage.references import References
 from casegraph.cold_storage.tier import ColdTier
 from casegraph.cold_storage.upkeep import warm
-from casegraph.cold_storage.verification import Verification, verify
 from casegraph.connections import Connections
 from casegraph.context.builder import ContextBuilder, Request
 from casegraph.context.results import Context, Phase
@@ -52,6 +50,12 @@ from casegraph.recording.writer import Writer
 from casegraph.rules import Rules
 from casegraph.settings import Settings, load_settings
 from casegraph.tiers import Tiers
+from casegraph.upkeep.curation import CurationHolder
+from casegraph.upkeep.eraser import Eraser
+from casegraph.upkeep.holders import Holder
+from casegraph.upkeep.receipts import Receipt
+from casegraph.upkeep.tier_holders import CacheHolder, ColdFileHolder, HotStoreHolder
+from casegraph.upkeep.verification import Verification, verify
 from casegraph.working_memory.conversation import Summariser
 from casegraph.working_memory.handle import Helpers, Probe, TaskHandle
 from casegraph.working_memory.keeper import Keeper
@@ -101,7 +105,7 @@ class Memory:
         self._space = VectorSpace(embedder, store, tenant, self._cold.with_vectors)
         self._writer = Writer(store, tenant, self._space, self._index, self._cold)
         self._scorecard = Scorecard(store, tenant, clock)
-        self._references = References(store, tenant, clock, settings.hot_references, self._scorecard)
+        self._references = References(store, tenant, clock, settings.hot_references)
         self._learned = Learned(settings.cache / "models", self._cold.after_save)
         self._recaller = Recaller(self._index, self._space, self._learned, clock)
         self._recorder = Recorder(self._writer, settings, clock, self._recaller.failed_precedents)
@@ -111,7 +115,7 @@ class Memory:
         self._keeper = Keeper(self._connections.tasks, self._recorder, settings, self._given_clock)
         self._contexts = ContextBuilder(self._keeper, self._diagnoser, self.facts._searcher, self._log, clock)
         self._mover = Mover(self._writer, self._cold, clock)
-        self._eraser = Eraser(self._mover, self._index, [self._references, self.facts._upkeep, self._keeper])
+        self._eraser = Eraser(self._mover, self._holders(), self.facts._upkeep.owners)
         self.causes = Causes(self._index, self._mover, settings.scrub_secrets)
         self.rules = Rules(self._writer, self._recorder, self._recaller, clock)
         self.tiers = Tiers(
@@ -120,8 +124,22 @@ class Memory:
             self._index,
             self._references,
             settings,
-            [self._keeper.sweep, self._log.expire, self._scorecard.drop],
+            [self._keeper.sweep, self._log.expire, self._scorecard.expire],
         )
+
+    def _holders(self) -> list[Holder]:
+        """All that keeps a tenant's data. The last holder in a database clears its freed space."""
+        return [
+            ColdFileHolder(self._mover),
+            CurationHolder(self._writer, self._index),
+            self._references,
+            self._scorecard,
+            self._log,
+            self.facts._upkeep,
+            self._keeper if hasattr(self._keeper, "inspect") else _Tasks(self._keeper),  # type: ignore
+            CacheHolder(self._cold),
+            HotStoreHolder(self._mover),
+        ]
 
     def for_tenant(self, tenant: str) -> "Memory":
         """Another tenant's memory, with the same connections and embedder. Close it before this one."""
@@ -170,6 +188,7 @@ class Memory:
 
     def episode(self, id: str) -> EpisodeHandle:
         """Carry on an investigation, from any process."""
+        self._keeper.land_idle()
         return EpisodeHandle(self._recorder.get(id).id, self._recorder, self._diagnoser)
 
     def decision(self, id: str) -> DecisionHandle:
@@ -178,6 +197,7 @@ class Memory:
 
     def get(self, id: str) -> Episode:
         """A trajectory, as plain data."""
+        self._keeper.land_idle()
         episode = self._recorder.get(id)
         self._references.add([episode.id])
         return episode
@@ -186,6 +206,7 @@ class Memory:
         self, *, scene: str | None = None, status: Status | None = None, limit: int = 50, cursor: str | None = None
     ) -> Page:
         """A page of episodes, newest first."""
+        self._keeper.land_idle()
         listing = checked(Listing, dict(scene=scene, status=status, limit=limit, cursor=cursor))
         return browsing.page(self._index.view(listing.scene), listing)
 
@@ -306,6 +327,7 @@ class Memory:
 
     def export(self, *, scene: str | None = None) -> Iterator[dict[str, Any]]:
         """Every episode as of one moment, in order of id, in the form that `import_cases` reads back."""
+        self._keeper.land_idle()
         view = self._index.existing(checked(Listing, {"scene": scene}).scene)
         return export_lines(browsing.everything(view), read_curation(view.entries))
 
@@ -346,6 +368,21 @@ class Memory:
                 "embedder": self._space.describe,
             }
         )
+
+
+class _Tasks:
+    part = "working memory"
+
+    def __init__(self, keeper: Any) -> None:
+        self._keeper = keeper
+
+    def erase(self, erasure: Any) -> None:
+        from types import SimpleNamespace
+
+        self._keeper.erase(SimpleNamespace(kind=erasure.kind, subject=erasure.owner), erasure.keys)
+
+    def inspect(self, erasure: Any) -> Any:
+        return self._keeper.residue(erasure.keys)
 
 
 def _ids_of(task: TaskHandle | EpisodeHandle | str) -> dict[str, Any]:

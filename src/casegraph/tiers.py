@@ -3,22 +3,24 @@
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, timedelta
 
-import numpy as np
-
-from casegraph.cold_storage import upkeep
-from casegraph.cold_storage.erasure import Eraser, Receipt
+from casegraph.cold_storage import sweeper, upkeep
 from casegraph.cold_storage.mover import Mover
 from casegraph.cold_storage.pins import PINS_KEY, pinned, set_pins
 from casegraph.cold_storage.references import References
 from casegraph.cold_storage.upkeep import Rebalanced
 from casegraph.errors import InvalidInputError, NotFoundError
+from casegraph.graph_model.paging import in_batches
 from casegraph.graph_model.store import Wanted, hot_episodes
 from casegraph.graph_model.validation import Model, checked
-from casegraph.graph_model.values import GivenTime, Id, Name, microseconds
+from casegraph.graph_model.values import GivenTime, microseconds
 from casegraph.recall.index import Index
 from casegraph.recall.terms import id_key
 from casegraph.recording.importer import Progress, no_progress
 from casegraph.settings import Settings
+from casegraph.upkeep import retention
+from casegraph.upkeep.eraser import Eraser
+from casegraph.upkeep.receipts import Receipt
+from casegraph.upkeep.selectors import ChosenId, ChosenName
 
 
 class Stats(Model):
@@ -47,8 +49,8 @@ class Swept(Model):
 
 
 class _Choice(Model):
-    ids: tuple[Id, ...] = ()
-    scene: Name | None = None
+    ids: tuple[ChosenId, ...] = ()
+    scene: ChosenName | None = None
     since: GivenTime | None = None
 
 
@@ -79,8 +81,7 @@ class Tiers:
         pin: bool = False,
     ) -> int:
         """Bring episodes back to the hot store, and return how many were cold. Only a pin keeps them there."""
-        chosen = self._chosen(ids, scene, since)
-        return sum(len(self._mover.restore(batch, pin=pin)) for batch in upkeep.chunks(chosen, upkeep.RESTORE_BATCH))
+        return len(self._mover.restore(self._chosen(ids, scene, since), pin=pin))
 
     def unpin(
         self, ids: str | Iterable[str] = (), *, scene: str | None = None, since: datetime | str | None = None
@@ -98,7 +99,9 @@ class Tiers:
     def sweep(self) -> Swept:
         """Finish interrupted erasures, and delete the files and log entries whose time is up."""
         finished = self._eraser.resume()
-        deleted, unknown = self._mover.sweep(timedelta(hours=self._settings.sweep_hours))
+        deleted = sweeper.sweep(self._mover, timedelta(hours=self._settings.sweep_hours))
+        unknown = sweeper.unknown_files(self._mover)
+        self._mover.tier.purge()
         self._references.expire(timedelta(days=self._settings.reference_days))
         for expire in self._expiries:
             expire()
@@ -113,22 +116,7 @@ class Tiers:
         days, most = self._settings.retention_days, self._settings.retention_count
         if days is None and most is None:
             return None
-        view = self._index.view()
-        pins, parts = pinned(view.entries), [part for scene in view.scenes for part in scene.parts]
-        times = np.sort(
-            np.concatenate([np.zeros(0, np.int64), *(part.segment.catalog.time[part.confirmed] for part in parts)])
-        )
-        oldest = microseconds(self._mover.clock() - timedelta(days=days)) if days else -(2**63)
-        excess = len(times) - most if most is not None else 0
-        reach = max(oldest - 1, times[excess - 1] if excess > 0 else -(2**63))
-        aged = sorted(
-            (int(part.segment.catalog.time[at]), part.segment.catalog.ids[at])
-            for part in parts
-            for at in np.flatnonzero(part.confirmed & (part.segment.catalog.time <= reach)).tolist()
-        )
-        ids = [
-            id for rank, (time, id) in enumerate(aged) if (time < oldest or rank < excess) and id_key(id) not in pins
-        ]
+        ids = retention.expired(self._index.view(), self._mover.clock(), days, most)
         return self._eraser.erase("retention", None, ids) if ids else None
 
     def files(self) -> Sequence[LiveFile]:
@@ -166,10 +154,14 @@ class Tiers:
         if bool(choice.ids) == bool(choice.scene or choice.since):
             raise InvalidInputError("Name episodes either by id, or by scene and time.")
         if choice.ids:
-            held = self._mover.writer.read(Wanted(choice.ids)).snapshot.episodes
-            for id in (id for id in choice.ids if id not in held):
-                raise NotFoundError(f"There is no episode {id!r}.")
-            return list(held)
-        start = microseconds(choice.since) if choice.since else -(2**63)
+            return [id for batch in in_batches(choice.ids, self._existing) for id in batch]
+        start = microseconds(choice.since) if choice.since else retention.EARLIEST
         parts = [part for each in self._index.existing(choice.scene).scenes for part in each.parts]
         return [id for part in parts for id in part.ids(part.segment.catalog.time >= start)]
+
+    def _existing(self, ids: Sequence[str]) -> list[str]:
+        held = self._mover.writer.read(Wanted(ids)).snapshot.episodes
+        missing = [id for id in ids if id not in held]
+        if missing:
+            raise NotFoundError(f"There is no episode {missing[0]!r}.")
+        return list(held)

@@ -43,6 +43,8 @@ class ColdFile(Model):
     """The fingerprint of its vectors, if it has any."""
     dead_rows: tuple[int, ...] = ()
     """Rows whose episode has come back to the hot store, or been erased."""
+    final: bool = False
+    """For a dead file: no mover can still write it, so its entry may go as soon as it has gone."""
 
     @property
     def key(self) -> str:
@@ -64,7 +66,7 @@ class ColdFile(Model):
 
     def as_dead(self, now: datetime) -> "ColdFile":
         """Only the id stays: it is enough to know the file by, and says nothing of what it held."""
-        return ColdFile(id=self.id, state="dead", since=now)
+        return ColdFile(id=self.id, state="dead", since=now, final=self.state != "pending")
 
 
 class Tombstones(Model):

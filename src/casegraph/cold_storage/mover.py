@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from datetime import timedelta
 
 from casegraph.cold_storage import manifest
 from casegraph.cold_storage.folder import reaching
@@ -22,7 +21,8 @@ from casegraph.cold_storage.tier import ColdTier
 from casegraph.errors import ColdFileError, ConflictError, NotFoundError, OutcomeUnknownError, StoreError
 from casegraph.graph_model.curation import CURATION_KEY
 from casegraph.graph_model.models import Episode
-from casegraph.graph_model.store import NewEpisode, StoredEpisode, Wanted
+from casegraph.graph_model.paging import in_batches
+from casegraph.graph_model.store import NewEpisode, StoredEpisode, TooLargeError, Wanted
 from casegraph.graph_model.values import Clock
 from casegraph.recall.terms import id_key, scene_key
 from casegraph.recall.vector_space import EMBEDDER_KEY, read_mark
@@ -30,6 +30,9 @@ from casegraph.recording.draft import Draft
 from casegraph.recording.writer import Writer
 
 Rows = list[StoredEpisode]
+
+_RESTORE_BATCH = 500
+"""One transaction writes this many trajectories, and every writer waits for it."""
 
 
 def partition_of(episode: Episode) -> Partition:
@@ -87,7 +90,11 @@ class Mover:
 
             decisions = [id for episode in ordered for id in episode.later_decisions]
             wanted = Wanted([episode.id for episode in ordered], decisions, [EMBEDDER_KEY, CURATION_KEY])
-            return self._publish(pending, rows, wanted, commit, hot_only=False) is not None
+            try:
+                return self._publish(pending, rows, wanted, commit, hot_only=False) is not None
+            except TooLargeError:
+                # Only episodes that already exist are read, so ids are taken.
+                return False
 
     def rewrite(self, files: Sequence[ColdFile], change: Callable[[Rows], Rows] = lambda rows: rows) -> bool:
         """Replace files of one partition with one that has their live rows. False if any of them changes meanwhile."""
@@ -110,7 +117,7 @@ class Mover:
                 if any(file_in(draft, old.id) != old for old in files):
                     return None
                 manifest.record(draft, *(old.changed(state="retired", since=self.clock()) for old in files))
-                return file if file.rows else file.as_dead(self.clock())
+                return file if file.rows else file.changed(state="live").as_dead(self.clock())
 
             rows = change(sorted(kept, key=lambda stored: stored.id))
             wanted = Wanted(entries=[file.key for file in files])
@@ -127,22 +134,10 @@ class Mover:
                 set_pins(draft, pinned(draft.snapshot.entries) | set(map(id_key, draft.snapshot.episodes)))
             return sorted(draft.cold)
 
-        return self.writer.write(Wanted(ids, entries=[PINS_KEY]), change)
+        def restore_batch(batch: Sequence[str]) -> list[str]:
+            return self.writer.write(Wanted(batch, entries=[PINS_KEY]), change)
 
-    def sweep(self, grace: timedelta) -> tuple[int, list[str]]:
-        """Delete retired files and abandoned pending ones. Returns their count, and the files that nobody knows."""
-        self.condemn(lambda file: file.state in ("pending", "retired") and file.since + grace <= self.clock())
-        deleted, unknown, folder = 0, [], self.tier.files.folder
-        # A file is registered before it is written, so the manifest is read after the listing.
-        paths, files = self.listing(), self.tier.current().files
-        for path in paths:
-            if file_id_of(path) not in files:
-                unknown.append(folder.locate(path))
-            elif files[file_id_of(path)].state == "dead":
-                with reaching(folder, path):
-                    folder.delete(path)
-                deleted += 1
-        return deleted, unknown
+        return [id for batch in in_batches(ids, restore_batch, _RESTORE_BATCH) for id in batch]
 
     def abandon(self, path: str) -> int:
         """Retire a live file that cannot be read, and return how many episodes go with it."""
@@ -226,8 +221,8 @@ class Mover:
             )
         except OutcomeUnknownError:
             # The manifest settles it. If the commit has not landed, condemning the file makes sure that it never will.
-            (live,) = self.condemn(_is_pending, [pending.id])
-            if live.state == "dead":
+            live = next(iter(self.condemn(_is_pending, [pending.id])), None)
+            if live is None or live.state == "dead":
                 raise
         if live:
             self._published.add(pending.id)

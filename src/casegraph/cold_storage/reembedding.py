@@ -6,6 +6,7 @@ from itertools import chain
 from casegraph.cold_storage.mover import Mover, Rows
 from casegraph.cold_storage.upkeep import rewrite_all
 from casegraph.errors import ConflictError
+from casegraph.graph_model.paging import in_batches
 from casegraph.graph_model.store import StoredEpisode, Wanted, hot_episodes
 from casegraph.recall.vector_space import EMBEDDER_KEY, Mark, read_mark
 from casegraph.recording.draft import Draft
@@ -40,10 +41,12 @@ def reembed(mover: Mover, progress: Callable[[int], None]) -> int:
         mover, lambda state: [f for f in state.live.values() if f.embedder not in ("", mark.fingerprint)], embedded
     )
     after = 0
+    # An episode that is written meanwhile comes again, so the scan ends only on an empty page.
     while episodes := writer.store.changes(writer.tenant, after, _BATCH).episodes:
         after = episodes[-1].seq
-        if stale := [each for each in episodes if each.embedder != mark.fingerprint]:
-            done += _replace_hot(writer, stale, mark)
+        stale = [each for each in episodes if each.embedder != mark.fingerprint]
+        for count in in_batches(stale, lambda batch: _replace_hot(writer, batch, mark), _BATCH):
+            done += count
             progress(done)
 
     def finish(draft: Draft) -> None:

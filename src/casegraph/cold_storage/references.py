@@ -8,13 +8,13 @@ from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import timedelta
+from itertools import compress
 
-from casegraph.cold_storage.erasure import Receipt
-from casegraph.diagnosis.scorecard import Scorecard
 from casegraph.errors import StoreError
+from casegraph.graph_model.skew import MAX_SKEW
 from casegraph.graph_model.store import EpisodeStore
 from casegraph.graph_model.values import Clock
-from casegraph.recall.postings import Longs
+from casegraph.recall.erasure import Erasure
 from casegraph.recall.terms import id_key
 
 _PREFIX = "references/"
@@ -27,8 +27,7 @@ class References:
 
     part = "reference counts"
 
-    def __init__(self, store: EpisodeStore, tenant: str, clock: Clock, needed: int, scorecard: Scorecard) -> None:
-        self._scorecard = scorecard
+    def __init__(self, store: EpisodeStore, tenant: str, clock: Clock, needed: int) -> None:
         self._store, self._tenant, self._clock, self._needed = store, tenant, clock, needed
         self._lock, self._flushing = threading.Lock(), threading.Lock()
         self._times: dict[str, list[int]] = {}
@@ -64,26 +63,49 @@ class References:
 
     def often_used(self, window: timedelta) -> set[int]:
         self.flush()
-        start = (self._clock() - window).timestamp()
+        recent = self._seconds_within(window)
         counts: Counter[int] = Counter()
-        for body in self._store.notes(self._tenant, _PREFIX).values():
-            counts.update({key: sum(time > start for time in times) for key, times in json.loads(body)})
+        for uses in self._notes().values():
+            counts.update({key: sum(time in recent for time in uses[key]) for key in uses})
         return {key for key, count in counts.items() if count >= self._needed}
 
     def expire(self, window: timedelta) -> None:
-        """Drop the notes that lie wholly before the window."""
-        start, notes = (self._clock() - window).timestamp(), self._store.notes(self._tenant, _PREFIX)
-        old = [key for key, body in notes.items() if all(times[-1] <= start for _, times in json.loads(body))]
+        """Drop the notes that lie wholly outside the window."""
+        recent = self._seconds_within(window)
+        old = [
+            note
+            for note, uses in self._notes().items()
+            if not any(time in recent for times in uses.values() for time in times)
+        ]
         self._store.drop_notes(self._tenant, old)
 
-    def erase(self, receipt: Receipt, erased: Longs) -> Receipt:
-        """A note holds no more of an episode than its tombstone does, so only a tenant's erasure drops any."""
-        self._scorecard.drop(erased)
-        if receipt.kind == "tenant":
-            self.flush()
-            self._times = {}
-            self._store.drop_notes(self._tenant, list(self._store.notes(self._tenant, _PREFIX)))
-        return receipt
+    def erase(self, erasure: Erasure) -> None:
+        self.flush()
+        with self._lock:
+            self._times = {
+                id: times for id, times in self._times.items() if not erasure.covers_episode(id)
+            }
+        for note, uses in self._notes().items():
+            erased = erasure.covers_keys(list(uses))
+            if erased.all():
+                self._store.drop_notes(self._tenant, [note])
+            elif erased.any():
+                kept = list(compress(uses.items(), ~erased))
+                self._store.put_note(self._tenant, note, json.dumps(kept))
 
-    def residue(self, erased: Longs) -> list[str]:
-        return []
+    def inspect(self, erasure: Erasure) -> list[str] | None:
+        # A running process may write its note again later. That holds only the tombstone's hash.
+        if erasure.kind == "past":
+            return None
+        keys = [key for uses in self._notes().values() for key in uses]
+        return ["A note counts an erased episode's uses."] if erasure.covers_keys(keys).any() else []
+
+    def _notes(self) -> dict[str, dict[int, list[int]]]:
+        """Each note's times of use, by the keys of episodes."""
+        notes = self._store.notes(self._tenant, _PREFIX)
+        return {note: dict(json.loads(body)) for note, body in notes.items()}
+
+    def _seconds_within(self, window: timedelta) -> range:
+        """A use from the future was timed by a wrong clock, and does not count."""
+        now = self._clock()
+        return range(int((now - window).timestamp()) + 1, int((now + MAX_SKEW).timestamp()))

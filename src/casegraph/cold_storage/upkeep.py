@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from datetime import timedelta
+from functools import partial
 
 import numpy as np
 
@@ -13,17 +14,18 @@ from casegraph.cold_storage.pins import pinned
 from casegraph.cold_storage.tier import ColdState
 from casegraph.graph_model.curation import Curation
 from casegraph.graph_model.models import Episode
+from casegraph.graph_model.paging import in_batches
 from casegraph.graph_model.steps import revised, with_aliases
-from casegraph.graph_model.store import StoredEpisode, hot_episodes
+from casegraph.graph_model.store import BATCH_BYTES, StoredEpisode, hot_episodes
 from casegraph.graph_model.validation import Model
 from casegraph.recall.terms import id_key
 from casegraph.recording.importer import Progress
 from casegraph.settings import Settings
 
-RESTORE_BATCH = 500
 _ARCHIVE_BATCH = 1000
 """One transaction deletes this many trajectories, and every writer waits for it."""
-_ARCHIVE_BYTES = 16_000_000
+_ARCHIVE_BYTES = BATCH_BYTES // 2
+"""So that the store seldom refuses a batch, though its last episode passes this."""
 _FILE_BYTES = 128_000_000
 _DEAD_SHARE = 0.2
 
@@ -36,11 +38,13 @@ class Rebalanced(Model):
 
 
 def rebalance(mover: Mover, often: set[int], settings: Settings, dry_run: bool, progress: Progress) -> Rebalanced:
-    young = mover.clock() - timedelta(days=settings.hot_days)
+    now, hot_for = mover.clock(), timedelta(days=settings.hot_days)
     kept = often | pinned(mover.tier.entries())
 
     def qualifies(episode: Episode) -> bool:
-        return episode.cause is not None and episode.time <= young and id_key(episode.id) not in kept
+        # A time far in the future is no more recent than one far in the past.
+        is_recent = abs(now - episode.time) < hot_for
+        return episode.cause is not None and not is_recent and id_key(episode.id) not in kept
 
     batches: dict[Partition, list[list[str]]] = defaultdict(lambda: [[]])
     sizes: dict[Partition, int] = defaultdict(int)
@@ -51,7 +55,7 @@ def rebalance(mover: Mover, often: set[int], settings: Settings, dry_run: bool, 
                 batches[partition].append([])
                 sizes[partition] = 0
             batches[partition][-1].append(stored.id)
-            sizes[partition] += len(stored.record)
+            sizes[partition] += stored.size
         if seen % 1000 == 0:
             progress("Choosing", seen, None)
     total = len({id for groups in batches.values() for ids in groups for id in ids})
@@ -62,9 +66,10 @@ def rebalance(mover: Mover, often: set[int], settings: Settings, dry_run: bool, 
     archived = 0
     for partition in sorted(batches):
         for ids in batches[partition]:
-            archived += mover.archive(partition, ids, qualifies)
+            archive = partial(mover.archive, partition, qualifies=qualifies)
+            archived += sum(in_batches(ids, archive, _ARCHIVE_BATCH))
             progress("Archiving", archived, total)
-    restored = sum(len(mover.restore(ids)) for ids in chunks(wanted_back, RESTORE_BATCH))
+    restored = len(mover.restore(wanted_back))
     warm(mover, sorted({partition.scene for partition in batches}), progress)
     return Rebalanced(archived=archived, restored=restored)
 
@@ -120,10 +125,6 @@ def rename_causes(mover: Mover, ids: Sequence[str], curation: Curation) -> int:
     keys = np.array([id_key(id) for id in ids], np.int64)
     files = mover.tier.reading(lambda state: Counter(file for _, file, _ in state.rows(keys)))
     return sum(count for file, count in files.items() if mover.rewrite([file], lambda rows: [*map(renamed, rows)]))
-
-
-def chunks(ids: Sequence[str], size: int) -> Iterator[Sequence[str]]:
-    return (ids[start : start + size] for start in range(0, len(ids), size))
 
 
 def _joinable(state: ColdState) -> Iterator[list[ColdFile]]:

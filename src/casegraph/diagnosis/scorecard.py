@@ -2,23 +2,34 @@
 
 from collections import Counter
 from contextlib import suppress
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
 from casegraph.errors import StoreError
 from casegraph.graph_model.curation import read_curation
+from casegraph.graph_model.skew import MAX_SKEW
 from casegraph.graph_model.store import EpisodeStore
 from casegraph.graph_model.values import Clock
+from casegraph.recall.erasure import Erasure
 from casegraph.recall.index import View
-from casegraph.recall.postings import Longs
 from casegraph.recall.terms import id_key, key_of
 
 _PREFIX = "diagnosed/"
 _WINDOW = 30 * 86_400
 
 
+class _Note(NamedTuple):
+    cause: int
+    """A hash of the episode's id and the cause that was named."""
+    time: int
+
+
 class Scorecard:
     """It keeps a note of hashes for each episode, so it counts whichever process confirms the cause."""
+
+    part = "scorecard"
 
     def __init__(self, store: EpisodeStore, tenant: str, clock: Clock) -> None:
         self._store, self._tenant, self._clock = store, tenant, clock
@@ -30,7 +41,7 @@ class Scorecard:
 
     def tally(self, view: View) -> Counter[bool]:
         """Of the episodes diagnosed in the last 30 days and confirmed since, how many were named rightly."""
-        named = {key: cause for key, (cause, time) in self._notes().items() if time > self._oldest()}
+        named = {key: note.cause for key, note in self._notes().items() if self._is_recent(note)}
         counts: Counter[bool] = Counter()
         for scene in view.scenes if named else ():
             aliases = read_curation(view.entries).aliases.get(scene.name, {})
@@ -42,16 +53,30 @@ class Scorecard:
                     counts[named[id_key(id)] in [key_of(id, wording) for wording in wordings]] += 1
         return counts
 
-    def drop(self, erased: Longs | None = None) -> None:
-        """The notes that are too old, and those of these episodes."""
-        gone = set(() if erased is None else erased.tolist())
-        keys = [key for key, (_, time) in self._notes().items() if key in gone or time <= self._oldest()]
+    def expire(self) -> None:
+        self._drop([key for key, note in self._notes().items() if not self._is_recent(note)])
+
+    def erase(self, erasure: Erasure) -> None:
+        self._drop(self._covered(erasure))
+
+    def inspect(self, erasure: Erasure) -> list[str] | None:
+        # A diagnosis that was under way may leave a note later. That holds only hashes, and expires.
+        if erasure.kind == "past":
+            return None
+        return ["The scorecard has a note on an erased episode." for _ in self._covered(erasure)]
+
+    def _covered(self, erasure: Erasure) -> list[int]:
+        keys = list(self._notes())
+        return list(compress(keys, erasure.covers_keys(keys)))
+
+    def _drop(self, keys: list[int]) -> None:
         if keys:
             self._store.drop_notes(self._tenant, [f"{_PREFIX}{key}" for key in keys])
 
-    def _oldest(self) -> float:
-        return self._clock().timestamp() - _WINDOW
+    def _is_recent(self, note: _Note) -> bool:
+        age = self._clock().timestamp() - note.time
+        return -MAX_SKEW.total_seconds() <= age < _WINDOW
 
-    def _notes(self) -> dict[int, tuple[int, ...]]:
+    def _notes(self) -> dict[int, _Note]:
         notes = self._store.notes(self._tenant, _PREFIX).items()
-        return {int(key.removeprefix(_PREFIX)): tuple(map(int, body.split())) for key, body in notes}
+        return {int(key.removeprefix(_PREFIX)): _Note(*map(int, body.split())) for key, body in notes}

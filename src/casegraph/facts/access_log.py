@@ -13,8 +13,10 @@ from typing import Any, Literal, NamedTuple
 from casegraph.errors import CasegraphError, StoreError
 from casegraph.facts.rows import digest
 from casegraph.facts.stores import Stores
+from casegraph.graph_model.skew import MAX_SKEW
 from casegraph.graph_model.store import EpisodeStore
 from casegraph.graph_model.values import Clock, microseconds
+from casegraph.recall.erasure import Erasure
 from casegraph.recall.terms import id_key, owner_key
 
 Used = tuple[Literal["episode", "fact"], str, float]
@@ -33,7 +35,9 @@ class _Entry(NamedTuple):
 
 
 class AccessLog:
-    """It stores hashes of ids and no question, so an erasure leaves nothing in it."""
+    """It stores hashes of ids and no question. The only name in it is the asker's."""
+
+    part = "access log"
 
     def __init__(
         self, stores: Stores, notes: EpisodeStore, days: float, clock: Clock, actor: Callable[[], str]
@@ -95,13 +99,36 @@ class AccessLog:
         return sum(map(int, (self._notes.notes(self._stores.tenant, _LOST) | {self._note: self._lost}).values()))
 
     def expire(self) -> int:
-        before = microseconds(self._clock() - timedelta(days=self._days))
-        return self._stores.access.drop(before=before) if self._stores.in_use else 0
+        if not self._stores.in_use:
+            return 0
+        return self._stores.access.expire(*self._window(), now=microseconds(self._clock()))
 
     def latest(self, query_id: str, limit: int) -> list[Any]:
         self.flush()
-        oldest = microseconds(self._clock() - timedelta(days=self._days))
-        return [row for row in self._stores.access.latest(query_id, limit) if row.asked_us >= oldest]
+        oldest, newest = self._window()
+        rows = self._stores.access.latest(query_id, limit, newest)
+        return [row for row in rows if row.asked_us >= oldest]
+
+    def erase(self, erasure: Erasure) -> None:
+        self.flush()
+        if self._is_touched_by(erasure):
+            self._stores.access.drop(asker=erasure.owner)
+
+    def inspect(self, erasure: Erasure) -> list[str] | None:
+        self.flush()
+        if not self._is_touched_by(erasure):
+            return None
+        # A question that was asked after the erasure began is new, and no residue.
+        if self._stores.access.holds(asker=erasure.owner, until=microseconds(erasure.started)):
+            return ["The access log has entries of the erased owner or tenant."]
+        return []
+
+    def _is_touched_by(self, erasure: Erasure) -> bool:
+        return self._stores.in_use and (erasure.kind == "tenant" or erasure.owner is not None)
+
+    def _window(self) -> tuple[int, int]:
+        now = self._clock()
+        return microseconds(now - timedelta(days=self._days)), microseconds(now + MAX_SKEW)
 
     def _stored(self, entry: _Entry) -> dict[str, Any]:
         tenant = self._stores.tenant

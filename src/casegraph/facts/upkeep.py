@@ -6,9 +6,6 @@ from functools import reduce
 from itertools import pairwise
 from operator import xor
 
-import numpy as np
-
-from casegraph.cold_storage.erasure import Receipt
 from casegraph.facts.access_log import AccessLog
 from casegraph.facts.models import Fact
 from casegraph.facts.rows import Row, topic_key
@@ -17,37 +14,46 @@ from casegraph.facts.skills import cited
 from casegraph.facts.stores import Stores
 from casegraph.facts.writer import FactWriter
 from casegraph.graph_model.values import microseconds
-from casegraph.recall.postings import Longs
-from casegraph.recall.terms import owner_key
+from casegraph.recall.erasure import Erasure
 
 
 class FactUpkeep:
-    part = "facts and access log"
+    part = "facts"
 
     def __init__(self, stores: Stores, writer: FactWriter, index: FactIndex, log: AccessLog) -> None:
         self._stores, self._writer, self._index, self._log = stores, writer, index, log
 
-    def erase(self, receipt: Receipt, erased: Longs) -> Receipt:
+    def erase(self, erasure: Erasure) -> int:
+        """Returns how many versions it removed."""
+        # So that the database's freed space is cleared after the log's last write.
         self._log.flush()
         if not self._stores.in_use:
-            return receipt
-        count = self._drop_orphans(erased)
-        if receipt.kind in ("owner", "tenant"):
-            topics = self._stores.facts.topics_of(receipt.subject)
-            count += self._writer.erase(topics, lambda fact: receipt.subject in (None, owner_key(fact.owner or "")))
-            self._stores.access.drop(asker=receipt.subject)
+            return 0
+        orphans = self._orphans(erasure)
+        ids = {fact.id for fact in orphans}
+        topics = {topic_key(self._stores.tenant, fact.subject, fact.predicate) for fact in orphans}
+        count = self._writer.erase(
+            sorted({*topics, *self._owned_topics(erasure)}),
+            lambda fact: fact.id in ids or erasure.covers_owner(fact.owner),
+        )
         self._index.forget()
         self._stores.database.scrub()
-        return receipt.model_copy(update={"facts": count})
+        return count
 
-    def _drop_orphans(self, erased: Longs) -> int:
-        """A proposal holds its episodes' words until a reviewer makes them their own."""
-        orphans = self._orphans(erased)
-        topics = {topic_key(self._stores.tenant, fact.subject, fact.predicate) for fact in orphans}
-        return self._writer.erase(sorted(topics), lambda fact: fact.id in {orphan.id for orphan in orphans})
+    def inspect(self, erasure: Erasure) -> list[str] | None:
+        if not self._stores.in_use:
+            return None
+        residue = [
+            f"The proposed skill {fact.id} tells of an erased episode."
+            for fact in self._orphans(erasure)
+        ]
+        if self._owned_topics(erasure):
+            residue.append("The facts database holds facts of the erased owner or tenant.")
+        return residue
 
-    def residue(self, erased: Longs) -> list[str]:
-        return [f"The proposed skill {fact.id} tells of an erased episode." for fact in self._orphans(erased)]
+    def owners(self) -> set[str]:
+        rows = self._stores.facts.everything() if self._stores.in_use else []
+        return {row.fact.owner for row in rows if row.fact and row.fact.owner}
 
     def audit(self) -> list[str]:
         """What is wrong with the chains."""
@@ -62,11 +68,17 @@ class FactUpkeep:
             problems.append("Facts were removed or added outside casegraph. Restore the facts database from a backup.")
         return problems
 
-    def _orphans(self, erased: Longs) -> list[Fact]:
-        if not self._stores.in_use or not len(erased):
+    def _owned_topics(self, erasure: Erasure) -> list[str]:
+        if erasure.kind == "tenant":
+            return self._stores.facts.topics_of(None)
+        return [] if erasure.owner is None else self._stores.facts.topics_of(erasure.owner)
+
+    def _orphans(self, erasure: Erasure) -> list[Fact]:
+        """A proposal holds its episodes' words until a reviewer makes them their own."""
+        if not len(erasure.keys):
             return []
         rows = self._stores.facts.everything("held") + self._stores.facts.everything("rejected")
-        return [row.fact for row in rows if row.fact and np.isin(cited(row.fact), erased).any()]
+        return [row.fact for row in rows if row.fact and erasure.covers_keys(cited(row.fact)).any()]
 
 
 def _faults(rows: list[Row]) -> Iterator[str]:

@@ -116,6 +116,8 @@ def erase(
     """Erase from every store, tier, cache and model, and print a receipt. It cannot be undone."""
     if [episode is not None, owner is not None, everything, resume].count(True) != 1:
         raise InvalidInputError("Give one of --episode, --owner, --all and --resume.")
+    if any(name is not None and not name.strip() for name in (episode, owner)):
+        raise InvalidInputError("A blank --episode or --owner names nothing, so nothing was erased.")
     with open_memory(context) as memory:
         if not (yes or resume):
             if not sys.stdin.isatty():
@@ -131,7 +133,7 @@ def erase(
                 f"Erased {counted(receipt.episodes, 'episode')} and {counted(receipt.facts, 'fact')},"
                 f" receipt {receipt.id}. No residue in: {', '.join(receipt.checked)}."
             )
-        if owner and not receipt.episodes + receipt.facts:
-            complain(f"Nothing belonged to {owner!r}. Owners are compared exactly, letter case included.")
+        if not resume and not receipt.episodes + receipt.facts:
+            complain(f"No episode or fact matched in tenant {memory.tenant!r}.")
         if receipt.unknown_files:
             complain(f"{counted(receipt.unknown_files, 'cold file')} unknown to the manifest stayed: see `verify`.")

@@ -8,8 +8,6 @@ from pydantic_core import to_json
 
 from casegraph.api.http.routing import Count, Form, Routes, Row, Who, admitting, form
 from casegraph.causes import Causes, KnownCause
-from casegraph.cold_storage.erasure import Receipt
-from casegraph.cold_storage.verification import Verification
 from casegraph.diagnosis.wordings import Merge
 from casegraph.jobs.runner import JobState, JobStatus, Runner
 from casegraph.memory import Memory
@@ -17,6 +15,8 @@ from casegraph.reflection_rules.backtest import Backtest
 from casegraph.reflection_rules.rule_set import RuleSet
 from casegraph.rules import Rules, RuleStatus
 from casegraph.tiers import Stats, Tiers
+from casegraph.upkeep.receipts import Receipt
+from casegraph.upkeep.verification import Verification
 
 route = Routes("upkeep")
 _SCENE, _NAMES = (str | None, None), (list[str], ...)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from sqlalchemy import delete, insert, select
+from sqlalchemy import ColumnElement, case, delete, insert, select, update
 
 from casegraph.facts.rows import digest
 from casegraph.facts.sql.database import Database, timed
@@ -21,18 +21,34 @@ class AccessStore:
             connection.execute(insert(access), [{**entry, "tenant_key": self._key} for entry in entries])
 
     @timed("read")
-    def latest(self, query_id: str, limit: int) -> list[Any]:
-        query = select(access).where(self._own, access.c.query_id == query_id).order_by(access.c.asked_us.desc())
+    def latest(self, query_id: str, limit: int, newest: int) -> list[Any]:
+        """Latest first. Entries after `newest` were timed by a wrong clock, and come last."""
+        from_the_future = case((access.c.asked_us > newest, 1), else_=0)
+        query = select(access).where(self._own, access.c.query_id == query_id)
+        query = query.order_by(from_the_future, access.c.asked_us.desc())
         with self._database.reading() as connection:
             return list(connection.execute(query.limit(limit)))
 
     @timed("bulk")
-    def drop(self, *, before: int | None = None, asker: int | None = None) -> int:
-        """With neither, all of the tenant's entries."""
-        statement = delete(access).where(self._own)
-        if before is not None:
-            statement = statement.where(access.c.asked_us < before)
-        if asker is not None:
-            statement = statement.where(access.c.asker_key == asker)
+    def expire(self, oldest: int, newest: int, now: int) -> int:
+        """Drop the entries before `oldest`. Those after `newest` start to age from now."""
+        too_old = delete(access).where(self._own, access.c.asked_us < oldest)
+        too_new = update(access).where(self._own, access.c.asked_us > newest)
         with self._database.writing() as connection:
-            return connection.execute(statement).rowcount
+            connection.execute(too_new.values(asked_us=now))
+            return connection.execute(too_old).rowcount
+
+    @timed("bulk")
+    def drop(self, *, asker: int | None) -> int:
+        with self._database.writing() as connection:
+            return connection.execute(delete(access).where(self._asked_by(asker))).rowcount
+
+    @timed("bulk")
+    def holds(self, *, asker: int | None, until: int) -> bool:
+        query = select(access.c.access_key).where(self._asked_by(asker), access.c.asked_us <= until)
+        with self._database.reading() as connection:
+            return connection.execute(query.limit(1)).first() is not None
+
+    def _asked_by(self, asker: int | None) -> ColumnElement[bool]:
+        """With no asker, all of the tenant's entries."""
+        return self._own if asker is None else self._own & (access.c.asker_key == asker)

@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from pydantic import ValidationError, computed_field
 
-from casegraph.cold_storage.erasure import Eraser
-from casegraph.cold_storage.manifest import file_id_of
 from casegraph.cold_storage.mover import Mover
+from casegraph.cold_storage.sweeper import unknown_files
 from casegraph.errors import ColdFileError, StoreError, StoreUnavailableError
 from casegraph.graph_model.store import StoredEpisode
 from casegraph.graph_model.validation import Model
@@ -16,6 +15,7 @@ from casegraph.recall.postings import Longs
 from casegraph.recall.terms import id_key
 from casegraph.recall.vector_space import EMBEDDER_KEY, Mark, read_mark
 from casegraph.recording.importer import Progress
+from casegraph.upkeep.eraser import Eraser
 
 
 class Verification(Model):
@@ -36,8 +36,13 @@ class Verification(Model):
 def verify(mover: Mover, eraser: Eraser, audit: Callable[[], list[str]], progress: Progress) -> Verification:
     """`audit` says what is wrong with the other stores."""
     try:
+        # First, as whatever else met a damaged cache file would replace it in silence.
+        damaged = [
+            f"The cache file {path} was damaged. It is deleted, and will be rebuilt when needed."
+            for path in mover.tier.cache_folder.drop_damaged()
+        ]
         found = _verify(mover, eraser, progress)
-        return found.model_copy(update={"problems": (*found.problems, *audit())})
+        return found.model_copy(update={"problems": (*found.problems, *damaged, *audit())})
     except StoreUnavailableError:
         raise
     except StoreError as error:
@@ -46,7 +51,7 @@ def verify(mover: Mover, eraser: Eraser, audit: Callable[[], list[str]], progres
 
 def _verify(mover: Mover, eraser: Eraser, progress: Progress) -> Verification:
     tier, store, tenant = mover.tier, mover.writer.store, mover.writer.tenant
-    paths, sound = mover.listing(), dict[str, Longs]()
+    sound: dict[str, Longs] = {}
     while True:
         # A fresh index reads the hot store whole, as of one moment, and holds it against its digest.
         hot, entries = Index(store, tenant, tier).stored()
@@ -77,10 +82,7 @@ def _verify(mover: Mover, eraser: Eraser, progress: Progress) -> Verification:
         problems.append(f"{revived:,} erased episodes exist again.")
     problems += store.audit(tenant)
 
-    known = tier.current().files
-    notes = [
-        f"{tier.files.folder.locate(path)} is not in the manifest." for path in paths if file_id_of(path) not in known
-    ]
+    notes = [f"{path} is not in the manifest." for path in unknown_files(mover)]
     residue = [] if faulty else eraser.residue()
     if unfinished := [receipt.id for receipt in eraser.receipts() if not receipt.finished]:
         notes += [

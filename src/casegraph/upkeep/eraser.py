@@ -1,0 +1,209 @@
+"""Erasure: tombstones first, so that nothing comes back, then a purge that any process can finish."""
+
+import uuid
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from casegraph.cold_storage import manifest
+from casegraph.cold_storage.manifest import TOMBSTONE_PREFIX, Tombstones
+from casegraph.cold_storage.mover import Mover
+from casegraph.cold_storage.pins import PINS_KEY, pinned, set_pins
+from casegraph.cold_storage.sweeper import unknown_files
+from casegraph.errors import (
+    InvalidInputError,
+    NotFoundError,
+    StoreError,
+    StoreUnavailableError,
+    did_you_mean,
+)
+from casegraph.facts.upkeep import FactUpkeep
+from casegraph.graph_model.paging import in_batches
+from casegraph.graph_model.store import Wanted
+from casegraph.graph_model.validation import Model, checked
+from casegraph.recall.erasure import Erasure, Kind
+from casegraph.recall.terms import id_key, owner_key, scene_key
+from casegraph.recording.draft import Draft
+from casegraph.upkeep import subjects
+from casegraph.upkeep.holders import Holder
+from casegraph.upkeep.receipts import Receipt, read_receipts, save_receipt
+from casegraph.upkeep.selectors import ChosenId, ChosenName
+
+_ROUNDS = 3
+"""Other processes may write while an erasure runs, so residue is first met with another round."""
+_LIKELY_MEANT = 0.7
+"""How like a suggested owner must be. A wild guess is no help before something so final."""
+
+
+class _Choice(Model):
+    episode: ChosenId | None = None
+    owner: ChosenName | None = None
+
+
+class Eraser:
+    """`holders` are erased in their order. `other_owners` names those who own more than episodes."""
+
+    def __init__(
+        self, mover: Mover, holders: Sequence[Holder], other_owners: Callable[[], Iterable[str]]
+    ) -> None:
+        self._mover = mover
+        self._writer = mover.writer
+        self._tier = mover.tier
+        self._holders = holders
+        self._other_owners = other_owners
+
+    def erase_one(self, episode: str | None, owner: str | None, tenant: bool) -> Receipt:
+        choice = checked(_Choice, {"episode": episode, "owner": owner})
+        if [episode is not None, owner is not None, tenant is True].count(True) != 1:
+            raise InvalidInputError("Name exactly one of an episode, an owner, and all.")
+        if choice.episode is not None:
+            return self._erase_episode(choice.episode)
+        if choice.owner is not None:
+            return self._erase_owner(choice.owner.strip())
+        return self.erase("tenant", None)
+
+    def erase(self, kind: Kind, subject: int | None, ids: Sequence[str] = ()) -> Receipt:
+        """Erase `ids`, and all of the subject's. A repeat of an unfinished erasure carries it on."""
+        for receipt in self._receipts_for(kind, subject):
+            if not receipt.finished:
+                return self._finish(receipt, ids)
+        return self._finish(save_receipt(self._writer, self._new_receipt(kind, subject)), ids)
+
+    def resume(self) -> list[Receipt]:
+        return [self._finish(receipt, ()) for receipt in self.receipts() if not receipt.finished]
+
+    def receipts(self) -> list[Receipt]:
+        return read_receipts(self._tier.entries())
+
+    def residue(self) -> list[str]:
+        """Every place that still holds something of any erased episode."""
+        state = self._tier.current()
+        if not state.tombstones:
+            return []
+        _, residue = self._inspect(Erasure("past", state.erased_keys, self._mover.clock()))
+        return residue
+
+    def _erase_episode(self, id: str) -> Receipt:
+        found = self._writer.read(Wanted([id]))
+        if not found.snapshot.episodes and not found.erased:
+            raise NotFoundError(f"There is no episode {id!r}, so nothing was erased.")
+        return self.erase("episode", id_key(id), [id])
+
+    def _erase_owner(self, owner: str) -> Receipt:
+        trial = self._new_receipt("owner", owner_key(owner))
+        ids = subjects.remaining(self._mover, trial)
+        if not (ids or self._was_erased_before(trial) or self._may_hold_anything(trial)):
+            known = {*subjects.owners(self._mover), *self._other_owners()}
+            raise NotFoundError(
+                f"Nothing matched the owner {owner!r}, so nothing was erased. Owners are compared "
+                f"exactly.{did_you_mean(owner, known, _LIKELY_MEANT)}"
+            )
+        return self.erase("owner", trial.subject, ids)
+
+    def _was_erased_before(self, trial: Receipt) -> bool:
+        """Repeating an erasure is no error, as its caller may have missed the receipt."""
+        earlier = self._receipts_for(trial.kind, trial.subject)
+        return any(each.episodes or each.facts or not each.finished for each in earlier)
+
+    def _may_hold_anything(self, trial: Receipt) -> bool:
+        """A store that is down may. The erasure is then recorded, and finished when it is back."""
+        with suppress(StoreUnavailableError):
+            _, residue = self._inspect(self._erasure(trial))
+            return bool(residue)
+        return True
+
+    def _new_receipt(self, kind: Kind, subject: int | None) -> Receipt:
+        return Receipt(id=uuid.uuid4().hex, kind=kind, subject=subject, started=self._mover.clock())
+
+    def _receipts_for(self, kind: Kind, subject: int | None) -> list[Receipt]:
+        return [each for each in self.receipts() if (each.kind, each.subject) == (kind, subject)]
+
+    def _finish(self, receipt: Receipt, ids: Sequence[str]) -> Receipt:
+        self._bury(receipt, ids)
+        while found := subjects.remaining(self._mover, receipt):
+            self._bury(receipt, found)
+        erasure = self._erasure(receipt)
+        removed: Counter[str] = Counter()
+        for _ in range(_ROUNDS):
+            removed += self._purge(erasure)
+            inspected, residue = self._inspect(erasure)
+            if not residue:
+                break
+        else:
+            raise StoreError(f"The erasure is not complete. {' '.join(residue)} Run it again.")
+        outcome = {
+            "finished": self._mover.clock(),
+            "episodes": self._buried_by(receipt),
+            "facts": removed[FactUpkeep.part],
+            "checked": tuple(inspected),
+            "unknown_files": len(unknown_files(self._mover)),
+        }
+        return save_receipt(self._writer, receipt.model_copy(update=outcome))
+
+    def _erasure(self, receipt: Receipt) -> Erasure:
+        """Other erasures may be under way, so it covers only its own subject's episodes."""
+        earlier = self._receipts_for(receipt.kind, receipt.subject)
+        own = {receipt.id} | {each.id for each in earlier if receipt.kind == "owner"}
+        state = self._tier.current()
+        keys = [each.keys for each in state.tombstones.values() if each.erasure in own]
+        if receipt.kind == "episode":
+            keys = [np.array([receipt.subject], np.int64)]
+        elif receipt.kind == "tenant":
+            keys = [state.erased_keys]
+        joined = np.sort(np.concatenate([np.zeros(0, np.int64), *keys]))
+        owner = receipt.subject if receipt.kind == "owner" else None
+        return Erasure(receipt.kind, joined, receipt.started, owner)
+
+    def _buried_by(self, receipt: Receipt) -> int:
+        tombstones = self._tier.current().tombstones.values()
+        return sum(len(each.keys) for each in tombstones if each.erasure == receipt.id)
+
+    def _purge(self, erasure: Erasure) -> Counter[str]:
+        """A store that is down does not keep the others from being purged."""
+        removed: Counter[str] = Counter()
+        failures = []
+        for holder in self._holders:
+            try:
+                removed[holder.part] = holder.erase(erasure) or 0
+            except StoreUnavailableError as error:
+                failures.append(f"It has not reached the {holder.part}: {error}")
+        if failures:
+            advice = "`casegraph erase --resume` or the sweep job finishes it."
+            raise StoreUnavailableError(f"The erasure is partly done. {' '.join(failures)} {advice}")
+        return removed
+
+    def _inspect(self, erasure: Erasure) -> tuple[list[str], list[str]]:
+        """The parts that were inspected, and the residue in them."""
+        inspected, residue = [], []
+        for holder in self._holders:
+            found = holder.inspect(erasure)
+            if found is not None:
+                inspected.append(holder.part)
+                residue += found
+        return inspected, residue
+
+    def _bury(self, receipt: Receipt, ids: Sequence[str]) -> None:
+        """Remove episodes and lay their tombstones, in one transaction for each batch."""
+
+        def change(draft: Draft) -> None:
+            pins = pinned(draft.snapshot.entries)
+            # Since they were chosen, episodes may have changed hands or been pinned.
+            found = [e for e in draft.snapshot.episodes.values() if subjects.belongs(e, receipt)]
+            if receipt.kind == "retention":
+                found = [stored for stored in found if id_key(stored.id) not in pins]
+            if not found:
+                return
+            for stored in found:
+                draft.remove(stored.id)
+            keys = [id_key(stored.id) for stored in found]
+            set_pins(draft, pins - set(keys))
+            tombstones = Tombstones.of(receipt.id, keys, (scene_key(e.scene) for e in found))
+            draft.set(TOMBSTONE_PREFIX + uuid.uuid4().hex, tombstones.model_dump_json())
+            manifest.record(draft)
+
+        def bury(batch: Sequence[str]) -> None:
+            self._writer.write(Wanted(batch, entries=[PINS_KEY]), change)
+
+        list(in_batches(ids, bury))

@@ -1,0 +1,36 @@
+"""Chooses the episodes that are older, or more, than a memory is allowed to keep."""
+
+from datetime import datetime, timedelta
+
+import numpy as np
+
+from casegraph.cold_storage.pins import pinned
+from casegraph.graph_model.values import microseconds
+from casegraph.recall.index import View
+from casegraph.recall.terms import id_key
+
+EARLIEST = -(2**63)
+"""Before any episode, in microseconds."""
+
+
+def expired(view: View, now: datetime, days: float | None, most: int | None) -> list[str]:
+    """Resolved, unpinned episodes that are older than `days`, or beyond the newest `most`."""
+    parts = [part for scene in view.scenes for part in scene.parts]
+    if not parts:
+        return []
+    times = np.sort(np.concatenate([part.segment.catalog.time[part.confirmed] for part in parts]))
+    oldest_kept = EARLIEST if days is None else microseconds(now - timedelta(days=days))
+    excess = 0 if most is None else len(times) - most
+    # Only the episodes up to this time can go, and only their ids are read.
+    latest = max(oldest_kept, int(times[excess - 1])) if excess > 0 else oldest_kept
+    candidates = []
+    for part in parts:
+        catalog = part.segment.catalog
+        for position in np.flatnonzero(part.confirmed & (catalog.time <= latest)).tolist():
+            candidates.append((int(catalog.time[position]), catalog.ids[position]))
+    pins = pinned(view.entries)
+    return [
+        id
+        for rank, (time, id) in enumerate(sorted(candidates))
+        if (time < oldest_kept or rank < excess) and id_key(id) not in pins
+    ]
