@@ -1,28 +1,11 @@
 import os
 from pathlib import Path
 
-import pyarrow.parquet
 import pytest
+from residue import MARKER, traces
 from support import FakeClock, ids, investigate
 
 from casegraph.errors import ColdFileError, ConflictError, InvalidInputError, NotFoundError, StoreUnavailableError
-
-MARKER = "zyzzyva"
-
-
-def traces(place):
-    found = []
-    for file in filter(Path.is_file, place.settings["home"].rglob("*")):
-        content = (
-            repr(pyarrow.parquet.ParquetFile(file).read().to_pylist()).encode()
-            if file.suffix == ".parquet"
-            else file.read_bytes()
-        )
-        found += [file.name] if MARKER.encode() in content or MARKER in str(file) else []
-    if "graph_url" in place.settings:
-        nodes = place.cypher("MATCH (n {tenant: $t}) RETURN labels(n), properties(n)")
-        found += [labels for labels, properties in nodes if MARKER in repr(properties)]
-    return found
 
 
 @pytest.mark.parametrize(

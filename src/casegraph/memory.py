@@ -54,6 +54,7 @@ from casegraph.upkeep.curation import CurationHolder
 from casegraph.upkeep.eraser import Eraser
 from casegraph.upkeep.holders import Holder
 from casegraph.upkeep.receipts import Receipt
+from casegraph.upkeep.spellings import SpellingHolder
 from casegraph.upkeep.tier_holders import CacheHolder, ColdFileHolder, HotStoreHolder
 from casegraph.upkeep.verification import Verification, verify
 from casegraph.working_memory.conversation import Summariser
@@ -132,6 +133,7 @@ class Memory:
         return [
             ColdFileHolder(self._mover),
             CurationHolder(self._writer, self._index),
+            SpellingHolder(self._writer, self._index),
             self._references,
             self._scorecard,
             self._log,

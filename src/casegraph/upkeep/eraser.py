@@ -15,6 +15,7 @@ from casegraph.cold_storage.sweeper import unknown_files
 from casegraph.errors import (
     InvalidInputError,
     NotFoundError,
+    OutcomeUnknownError,
     StoreError,
     StoreUnavailableError,
     did_you_mean,
@@ -167,6 +168,9 @@ class Eraser:
         for holder in self._holders:
             try:
                 removed[holder.part] = holder.erase(erasure) or 0
+            except OutcomeUnknownError:
+                # The caller must hear that a write may have landed. Erasing again is safe.
+                raise
             except StoreUnavailableError as error:
                 failures.append(f"It has not reached the {holder.part}: {error}")
         if failures:

@@ -1,17 +1,25 @@
 """The holders of the episodes themselves, and of the files that are derived from them."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 
 import numpy as np
 
 from casegraph.cold_storage import sweeper
-from casegraph.cold_storage.manifest import FILE_PREFIX, TOMBSTONE_PREFIX, ColdFile, file_id_of
+from casegraph.cold_storage.manifest import (
+    FILE_PREFIX,
+    TOMBSTONE_PREFIX,
+    ColdFile,
+    file_id_of,
+    parse_file,
+)
 from casegraph.cold_storage.mover import Mover
 from casegraph.cold_storage.tier import ColdState, ColdTier
 from casegraph.cold_storage.upkeep import rewrite_all
 from casegraph.errors import ColdFileError
-from casegraph.graph_model.store import TIERS_KEY, Wanted, hot_episodes
+from casegraph.graph_model.store import TIERS_KEY, Entry, Wanted, hot_episodes
 from casegraph.recall.erasure import Erasure
+from casegraph.recall.postings import Longs
 from casegraph.recall.terms import id_key, owner_key
 from casegraph.recall.vector_space import EMBEDDER_KEY
 from casegraph.upkeep.receipts import RECEIPT_PREFIX, read_receipts
@@ -64,7 +72,7 @@ class ColdFileHolder:
         if erasure.kind != "past":
             holding += self._replaced_but_holding(erasure, state)
         residue = [f"{locate(file.path)} holds an erased episode." for file in holding]
-        overdue = _dead_before_the_last_erasure(state)
+        overdue = _dead_before_the_last_erasure(self._tier.entries())
         return residue + [
             f"{locate(path)} should have been deleted; `casegraph jobs once sweep` does it."
             for path in paths
@@ -72,7 +80,6 @@ class ColdFileHolder:
         ]
 
     def _replaced_but_holding(self, erasure: Erasure, state: ColdState) -> list[ColdFile]:
-        keys = erasure.keys if erasure.owner is None else np.append(erasure.keys, erasure.owner)
         found = []
         for file in state.files.values():
             if file.state != "retired":
@@ -82,7 +89,7 @@ class ColdFileHolder:
                 names = self._tier.files.names(file)
                 held = [id_key(id) for id, _, _ in names]
                 held += [owner_key(owner) for _, owner, _ in names if owner]
-                if np.isin(held, keys).any():
+                if np.isin(held, _keys_of(erasure)).any():
                     found.append(file)
         return found
 
@@ -103,19 +110,23 @@ class CacheHolder:
         return [f"The cache file {path} came from an erased episode." for path in holding]
 
 
+def _keys_of(erasure: Erasure) -> Longs:
+    """A cold row is found by the key of its id or of its owner."""
+    return erasure.keys if erasure.owner is None else np.append(erasure.keys, erasure.owner)
+
+
 def _with_dead_rows_of(erasure: Erasure, state: ColdState) -> list[ColdFile]:
     """An owner's dead row counts even if its episode lives on with another owner."""
     files = [file for file in state.live.values() if file.dead_rows]
     if erasure.kind == "tenant":
         return files
-    keys = erasure.keys if erasure.owner is None else np.append(erasure.keys, erasure.owner)
-    rows = state.rows(keys, files, dead=True)
+    rows = state.rows(_keys_of(erasure), files, dead=True)
     return list({file.id: file for _, file, row in rows if row in file.dead}.values())
 
 
-def _dead_before_the_last_erasure(state: ColdState) -> set[str]:
+def _dead_before_the_last_erasure(entries: Mapping[str, Entry]) -> set[str]:
     """By the store's own order, which no wrong clock can upset."""
-    finished = [each for each in read_receipts(state.entries) if each.finished]
-    last = max((state.entries[each.key].seq for each in finished), default=0)
-    dead = [file for file in state.files.values() if file.state == "dead"]
-    return {file.id for file in dead if state.entries[file.key].seq < last}
+    finished = [each for each in read_receipts(entries) if each.finished]
+    last = max((entries[each.key].seq for each in finished), default=0)
+    earlier = [e for key, e in entries.items() if key.startswith(FILE_PREFIX) and e.seq < last]
+    return {file.id for file in map(parse_file, earlier) if file.state == "dead"}
