@@ -88,11 +88,11 @@ def test_nothing_stays_that_only_the_erased_episode_held(new_place, store, seed)
     for _ in range(3):
         history.run(20)
         id = history.ids.pop()
-        others = [line for line in memory.export() if line.get("id") not in (id, None)]
+        others = [each for each in memory.episodes().episodes if each.id != id]
         assert traces(place, MARKERS[id])
 
         subject = history.draw.choice([{"episode": id}, {"owner": memory.get(id).owner}])
         assert memory.erase(**subject).episodes == 1
         assert traces(place, MARKERS[id]) == []
-        assert [line for line in memory.export() if "id" in line] == others
+        assert list(memory.episodes().episodes) == others
     assert memory.verify().problems == ()
