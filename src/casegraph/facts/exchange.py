@@ -117,7 +117,9 @@ def _with_documents_named(
     for at, given in zip(files, documents.named(list(files.values()), writer.heads), strict=True):
         renamed[at] = claims[at]._replace(given=given)
         if given.subject != claims[at].given.subject:
-            notes.append(f"{claims[at].place} is the document {given.subject!r}.")
+            notes.append(
+                f"{claims[at].place} is named {given.subject!r}, as another file has its name."
+            )
     return renamed
 
 

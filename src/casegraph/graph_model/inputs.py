@@ -10,7 +10,7 @@ from typing import Annotated, Any, Self, TypeVar
 from pydantic import BaseModel, Field, field_validator, model_validator
 
 from casegraph.graph_model.models import OPENING, Evidence
-from casegraph.graph_model.secrets import scrub_fields, scrub_named
+from casegraph.graph_model.secrets import scrub_fields
 from casegraph.graph_model.validation import FieldError, Model, checked
 from casegraph.graph_model.values import (
     MAX_EPISODE_BYTES,
@@ -186,8 +186,3 @@ def canonical(value: Any) -> Any:
     if isinstance(value, (list, tuple)):
         return [item if type(item) is str else canonical(item) for item in value]
     return value.isoformat() if isinstance(value, datetime) else value
-
-
-def named_value(name: str, value: Any, *, scrub_secrets: bool) -> Any:
-    """A value that is already valid, masked if its name marks it as a secret."""
-    return scrub_named(name, value) if scrub_secrets else value

@@ -6,8 +6,14 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
-from casegraph.errors import InvalidInputError, NotFoundError, OutcomeUnknownError, ProbeError, StoreUnavailableError
-from casegraph.graph_model.inputs import G, accept, named_value
+from casegraph.errors import (
+    InvalidInputError,
+    NotFoundError,
+    OutcomeUnknownError,
+    ProbeError,
+    StoreUnavailableError,
+)
+from casegraph.graph_model.inputs import G, accept
 from casegraph.graph_model.models import Evidence, Reflection
 from casegraph.graph_model.secrets import MASK
 from casegraph.graph_model.steps import conflict, position_of
@@ -72,11 +78,11 @@ class TaskHandle:
         finishes = state in ("completed", "aborted")
         self._update(lambda task, now: changes.move(task, state, now), deliver=finishes)
 
-    def set(self, name: str, value: Any, *, ttl: float | None = None, confirmed: bool = False) -> None:
+    def set(
+        self, name: str, value: Any, *, ttl: float | None = None, confirmed: bool = False
+    ) -> None:
         """Keep a value for `ttl` seconds: by default 120, or the task's life if it is confirmed. None removes it."""
         given = self._accept(GivenValue, name=name, value=value, ttl=ttl, confirmed=confirmed)
-        scrubbed = named_value(given.name, given.value, scrub_secrets=self._keeper.settings.scrub_secrets)
-        given = given.model_copy(update={"value": scrubbed})
         usual = self._keeper.settings.value_seconds
         self._update(lambda task, now: changes.set_value(task, given, usual, now))
 
@@ -108,12 +114,18 @@ class TaskHandle:
         id: str | None = None,
     ) -> Action:
         """Record an action as a decision, before doing it. Its evidence is by default the task's latest."""
-        fields: dict[str, Any] = dict(text=text, expect=expect, timeout=timeout, ack_required=ack_required, probe=probe)
+        fields: dict[str, Any] = dict(
+            text=text, expect=expect, timeout=timeout, ack_required=ack_required, probe=probe
+        )
         given = self._accept(GivenAction, **fields, conditions=conditions, evidence=evidence, id=id)
         if given.expect == {}:
-            raise InvalidInputError("expect must say what the action will bring about, such as {'valve': 'closed'}.")
+            raise InvalidInputError(
+                "expect must say what the action will bring about, such as {'valve': 'closed'}."
+            )
         if MASK in shown(given.expect):
-            raise InvalidInputError("expect holds a secret, which is never stored. Expect its version or hash instead.")
+            raise InvalidInputError(
+                "expect holds a secret, which is never stored. Expect its version or hash instead."
+            )
         action_id, task = given.id or f"a-{uuid.uuid4().hex[:20]}", self.snapshot()
 
         def is_known(task: Task) -> bool:
@@ -127,12 +139,18 @@ class TaskHandle:
         def change(task: Task, now: datetime) -> Task:
             kept = given.model_dump(include={"text", "expect", "probe", "ack_required"})
             deadline = now + timedelta(seconds=given.timeout)
-            action = Action(**kept, id=action_id, began=now, deadline=deadline, write_hash=given.write_hash())
-            return task if is_known(task) else changes.changed(task, actions=(*task.actions, action))
+            action = Action(
+                **kept, id=action_id, began=now, deadline=deadline, write_hash=given.write_hash()
+            )
+            return (
+                task if is_known(task) else changes.changed(task, actions=(*task.actions, action))
+            )
 
         if not is_known(task):
             cited = given.evidence or task.evidence[-_LATEST_EVIDENCE:]
-            decision = dict(id=action_id, text=given.text, conditions=given.conditions, evidence=cited)
+            decision = dict(
+                id=action_id, text=given.text, conditions=given.conditions, evidence=cited
+            )
             self._keeper.recorder.decide(task.episode, decision)
         try:
             return changes.action_of(self._update(change), action_id)
@@ -149,16 +167,23 @@ class TaskHandle:
             task, now = self._keeper.read(self.id, self.episode_id)
             if changes.can_be_checked(action := changes.action_of(task, given.id), now):
                 given = self._accept(Observation, id=id, observed=self._probe(action))
-        task = self._update(lambda task, now: changes.confirm(task, given.id, given.observed, now), deliver=True)
+        task = self._update(
+            lambda task, now: changes.confirm(task, given.id, given.observed, now), deliver=True
+        )
         action, episode = changes.action_of(task, given.id), self._keeper.recorder.get(task.episode)
         outcomes = episode.decisions[position_of(episode, action.id)].outcomes
-        found = next((each.reflections for each in outcomes if each.id == changes.outcome_id(task, action)), ())
+        found = next(
+            (each.reflections for each in outcomes if each.id == changes.outcome_id(task, action)),
+            (),
+        )
         return CheckedAction(**dict(action), reflections=found)
 
     def add_turn(self, role: str, text: str, *, id: str | None = None) -> None:
         """Add to the conversation."""
         given = self._accept(GivenTurn, role=role, text=text, id=id)
-        task = conversation.add_turn(self._keeper, self.id, self.episode_id, given, self._helpers.count_tokens)
+        task = conversation.add_turn(
+            self._keeper, self.id, self.episode_id, given, self._helpers.count_tokens
+        )
         if self._helpers.summariser:
             conversation.summarise(self._keeper, task, self._helpers.summariser)
 
@@ -167,7 +192,9 @@ class TaskHandle:
         task = self.snapshot()
         if all:
             return [*self._keeper.older(self.id, 0)[: task.older_turns], *task.turns]
-        return conversation.in_view(task, self._keeper.settings.conversation_tokens, self._helpers.count_tokens)
+        return conversation.in_view(
+            task, self._keeper.settings.conversation_tokens, self._helpers.count_tokens
+        )
 
     def _update(self, change: Change, *, deliver: bool = False) -> Task:
         return self._keeper.update(self.id, self.episode_id, change, deliver=deliver)
@@ -175,12 +202,18 @@ class TaskHandle:
     def _probe(self, action: Action) -> Any:
         probe = self._helpers.probes.get(action.probe or "")
         if probe is None:
-            advice = f"register the probe {action.probe!r}" if action.probe else "name a probe in begin_action"
+            advice = (
+                f"register the probe {action.probe!r}"
+                if action.probe
+                else "name a probe in begin_action"
+            )
             raise InvalidInputError(f"Pass the observed state, or {advice}.")
         try:
             reading = probe(action)
         except Exception as error:
-            raise ProbeError(f"The probe {action.probe!r} failed: {type(error).__name__}: {error}") from error
+            raise ProbeError(
+                f"The probe {action.probe!r} failed: {type(error).__name__}: {error}"
+            ) from error
         if reading is None:
             raise ProbeError(f"The probe {action.probe!r} returned no state.")
         return reading

@@ -10,9 +10,6 @@ from datetime import datetime, timedelta
 from hashlib import sha256
 from typing import NamedTuple
 
-import numpy as np
-
-from casegraph.cold_storage.erasure import Receipt
 from casegraph.errors import (
     CasegraphError,
     ConflictError,
@@ -25,8 +22,7 @@ from casegraph.errors import (
 )
 from casegraph.graph_model.skew import is_from_the_future
 from casegraph.graph_model.values import EPOCH, Clock, system_clock
-from casegraph.recall.postings import Longs
-from casegraph.recall.terms import id_key, owner_key
+from casegraph.recall.erasure import Erasure
 from casegraph.recording.recorder import ACTOR, Recorder
 from casegraph.settings import Settings
 from casegraph.working_memory.changes import as_of, changed
@@ -174,21 +170,19 @@ class Keeper:
         if failure:
             raise failure
 
-    def erase(self, receipt: Receipt, erased: Longs) -> Receipt:
-        for key, task in self._all():
-            owner = owner_key(task.owner) if task.owner else None
-            owned = receipt.kind == "owner" and owner is not None and owner == receipt.subject
-            if receipt.kind == "tenant" or owned or np.isin(id_key(task.episode), erased):
-                self.store().delete(self._tenant, key)
+    def erase(self, erasure: Erasure) -> None:
+        for key in self._covered(erasure):
+            self.store().delete(self._tenant, key)
         self.store().scrub()
-        return receipt
 
-    def residue(self, erased: Longs) -> list[str]:
-        return [
-            "A task holds an erased episode."
-            for _, task in self._all()
-            if np.isin(id_key(task.episode), erased)
-        ]
+    def inspect(self, erasure: Erasure) -> list[str]:
+        return ["A task holds what was erased." for _ in self._covered(erasure)]
+
+    def _covered(self, erasure: Erasure) -> Iterator[str]:
+        for key in self.store().keys(self._tenant):
+            task = self._load(key).stored
+            if task and (erasure.covers_owner(task.owner) or erasure.covers_episode(task.episode)):
+                yield key
 
     def _drop_if_erased(self, task: Task) -> None:
         """An erasure may have passed over the tasks just before this one was written, or found their store down."""
@@ -198,13 +192,6 @@ class Keeper:
         except NotFoundError:
             self.store().delete(self._tenant, _hash(task.id))
             raise
-
-    def _all(self) -> Iterator[tuple[str, Task]]:
-        return (
-            (key, task)
-            for key in self.store().keys(self._tenant)
-            if (task := self._load(key).stored)
-        )
 
     def _visit(self, key: str) -> Seen:
         """Load a task, and store what it must not wait for: its landing, or its corrected times."""
