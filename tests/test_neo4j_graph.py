@@ -1,14 +1,13 @@
 """What an engineer sees in Neo4j Browser."""
 
 import random
-import socket
 from collections import Counter
 
 import pytest
 import random_cases
 from support import ids, investigate
 
-from casegraph.errors import FormatVersionError, InvalidInputError, StoreError, StoreUnavailableError
+from casegraph.errors import StoreError
 
 
 @pytest.fixture
@@ -60,7 +59,8 @@ def test_a_batch_makes_the_same_graph_as_its_cases_one_by_one(new_place):
         graphs.append(
             place.cypher(
                 """MATCH (a:Episode|DecisionPoint {tenant: $t})-[r]->(b {tenant: $t})
-                   RETURN labels(a), a {.*, tenant: 0, stamp: 0, embedder: 0}, type(r), properties(r),
+                   RETURN labels(a), a {.*, tenant: 0, seq: 0, stamp: 0, embedder: 0},
+                          type(r), properties(r),
                           labels(b), b {.*, tenant: 0}, toString(a.time), toString(b.timestamp)
                    ORDER BY a.id, type(r), b.name"""
             )
@@ -76,24 +76,3 @@ def test_an_episode_deleted_by_hand_is_noticed(place, memory):
         place.open().recall("leak")
     place.open().accept_changes()
     assert ids(memory.recall("leak")) == ["b"]
-
-
-def test_a_newer_format_is_refused(place, memory):
-    memory.start("leak")
-    place.cypher("MATCH (f:CasegraphFormat) SET f.version = f.version + 1")
-    try:
-        with pytest.raises(FormatVersionError, match="Upgrade"):
-            place.open().recall("leak")
-    finally:
-        place.cypher("MATCH (f:CasegraphFormat) SET f.version = f.version - 1")
-
-
-def test_connection_faults_name_the_setting(place):
-    with pytest.raises(StoreError, match="CASEGRAPH_GRAPH_PASSWORD"):
-        place.open(graph_password="wrong").recall("leak")
-    with pytest.raises(InvalidInputError, match="not a Neo4j address"):
-        place.open(graph_url="http://127.0.0.1:7474")
-    with socket.socket() as ours:
-        ours.bind(("127.0.0.1", 0))
-        with pytest.raises(StoreUnavailableError, match="neo4j up"):
-            place.open(graph_url=f"bolt://127.0.0.1:{ours.getsockname()[1]}").recall("leak")

@@ -74,7 +74,9 @@ class Settings(BaseSettings):
     graph_url: str | None = Field(default=None, description="A `bolt://` or `neo4j://` address. Unset: SQLite.")
     graph_user: str = Field(default="neo4j", description="The Neo4j user.")
     graph_password: SecretStr | None = Field(default=None, description="The Neo4j password.")
-    graph_database: str = Field(default="neo4j", description="The Neo4j database.")
+    graph_database: str | None = Field(
+        default=None, description="The Neo4j database. Unset: the user's home database."
+    )
     working_url: SecretStr | None = Field(default=None, description="A `redis://` address. Unset: SQLite.")
     read_timeout: Seconds = Field(default=2, description="Seconds that a read from a server may take.")
     write_timeout: Seconds = Field(default=5, description="Seconds that a transaction on a server may take.")

@@ -1,11 +1,20 @@
 // One page of episodes: the last one's number, and those whose graph has lost or gained a node.
-OPTIONAL MATCH (t:CasegraphTenant {tenant: $tenant})
+// The page ends with the episode that brings it to `nodes`.
+OPTIONAL MATCH (t:CasegraphTenant {tenant: $given.tenant})
 SET t.lock = true
 WITH t
 MATCH (e:Episode)
 USING INDEX e:Episode(tenant, seq)
-WHERE e.tenant = $tenant AND e.seq > $after AND e.seq <= t.seq
+WHERE e.tenant = $given.tenant AND e.seq > $given.after AND e.seq <= t.seq
 WITH e ORDER BY e.tenant, e.seq LIMIT 2000
+WITH collect(e) AS episodes
+WITH episodes, reduce(page = {length: 0, nodes: 0}, e IN episodes |
+  CASE WHEN page.nodes < $given.nodes
+    THEN {length: page.length + 1, nodes: page.nodes + coalesce(e.nodes, $given.nodes)}
+    ELSE page
+  END
+) AS page
+UNWIND episodes[..page.length] AS e
 WITH e, COUNT { (e)-[:HAS_DECISION]->()-[:BASED_ON|LEADS_TO|TRIGGERS*0..2]->() }
       + COUNT { (e)-[:TRIGGERS|CAUSED_BY]->() } AS found
 RETURN max(e.seq) AS last, collect(CASE WHEN found <> e.nodes THEN e.id END) AS broken

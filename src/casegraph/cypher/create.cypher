@@ -1,9 +1,9 @@
-// What save.cypher makes of new episodes that have only an opening and a confirmed cause or none, without its look-ups.
-UNWIND $groups AS group
-CALL {
-  WITH group
+// What save.cypher makes of new episodes that have only an opening and perhaps a confirmed cause,
+// without its look-ups.
+UNWIND $given.groups AS group
+CALL (group) {
   UNWIND group.causes AS name
-  MERGE (c:Cause {tenant: $tenant, scene: group.scene, name: name})
+  MERGE (c:Cause {tenant: $given.tenant, scene: group.scene, name: name})
   RETURN collect(c) AS causes
 }
 UNWIND group.rows AS row

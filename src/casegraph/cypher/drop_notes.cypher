@@ -1,4 +1,4 @@
-UNWIND $keys AS key
-MATCH (n:CasegraphNote {tenant: $tenant, key: key})
+UNWIND $given.keys AS key
+MATCH (n:CasegraphNote {tenant: $given.tenant, key: key})
+USING INDEX n:CasegraphNote(tenant, key)
 DELETE n
-RETURN count(*) AS notes

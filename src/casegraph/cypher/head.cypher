@@ -1,2 +1,2 @@
-OPTIONAL MATCH (t:CasegraphTenant {tenant: $tenant})
+OPTIONAL MATCH (t:CasegraphTenant {tenant: $given.tenant})
 RETURN t.seq AS seq, t.digest AS digest

@@ -1,3 +1,4 @@
 MATCH (n:CasegraphNote)
-WHERE n.tenant = $tenant AND n.key STARTS WITH $prefix
-RETURN collect([n.key, n.body]) AS notes
+USING INDEX n:CasegraphNote(tenant, key)
+WHERE n.tenant = $given.tenant AND n.key STARTS WITH $given.prefix
+RETURN n.key AS key, n.body AS body

@@ -1,6 +1,6 @@
 // Removes what save.cypher writes again: decisions from position `keep` on, the episode's own tags, and its causes.
-UNWIND $episodes AS row
-MATCH (e:Episode {tenant: $tenant, id: row.id})
+UNWIND $given.episodes AS row
+MATCH (e:Episode {tenant: $given.tenant, id: row.id})
 USING INDEX e:Episode(tenant, id)
 CALL (e, row) {
   MATCH (e)-[:HAS_DECISION]->(d) WHERE d.position >= row.keep

@@ -1,3 +1,2 @@
-MERGE (n:CasegraphNote {tenant: $tenant, key: $key})
-SET n.body = $body
-RETURN count(n) AS notes
+MERGE (n:CasegraphNote {tenant: $given.tenant, key: $given.key})
+SET n.body = $given.body

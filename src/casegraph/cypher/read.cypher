@@ -1,19 +1,31 @@
 // Follows tenant.cypher or lock.cypher.
 WITH t, COLLECT {
-  UNWIND $decisions AS id
-  MATCH (:DecisionPoint {tenant: $tenant, id: id})<-[:HAS_DECISION]-(e)
+  UNWIND $given.decisions AS id
+  MATCH (d:DecisionPoint {tenant: $given.tenant, id: id})<-[:HAS_DECISION]-(e)
+  USING INDEX d:DecisionPoint(tenant, id)
   RETURN [id, e.id]
 } AS decisions
-RETURN t.seq AS seq, t.digest AS digest, decisions,
+WITH t, decisions, COLLECT {
+  UNWIND $given.episodes + [pair IN decisions | pair[1]] AS id
+  WITH DISTINCT id
+  MATCH (e:Episode {tenant: $given.tenant, id: id})
+  USING INDEX e:Episode(tenant, id)
+  RETURN e
+} AS found
+// A batch is measured until it passes `bytes`, and then none of it is returned.
+WITH t, decisions, found, reduce(total = 0, e IN found |
+  CASE WHEN $given.is_batch AND total <= $given.bytes
+    THEN total + coalesce(size(e.record) + size(e.vectors), 0)
+    ELSE total
+  END
+) AS size
+RETURN t.seq AS seq, t.digest AS digest, decisions, size,
+  [e IN found WHERE size <= $given.bytes |
+    [e.id, e.scene, e.seq, e.stamp, e.embedder, e.record, e.vectors]
+  ] AS episodes,
   COLLECT {
-    UNWIND $episodes + [pair IN decisions | pair[1]] AS id
-    MATCH (e:Episode {tenant: $tenant, id: id})
-    USING INDEX e:Episode(tenant, id)
-    RETURN [e.id, e.scene, e.seq, e.stamp, e.embedder, e.record, e.vectors]
-  } AS episodes,
-  COLLECT {
-    UNWIND $entries AS key
-    MATCH (n:CasegraphEntry {tenant: $tenant, key: key})
+    UNWIND $given.entries AS key
+    MATCH (n:CasegraphEntry {tenant: $given.tenant, key: key})
     USING INDEX n:CasegraphEntry(tenant, key)
     RETURN [n.key, n.seq, n.stamp, n.body]
   } AS entries

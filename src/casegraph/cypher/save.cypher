@@ -1,35 +1,36 @@
-MATCH (t:CasegraphTenant {tenant: $tenant})
-SET t.seq = $seq, t.digest = $digest, t.name = $tenant
-FOREACH (entry IN $entries |
-  MERGE (n:CasegraphEntry {tenant: $tenant, key: entry.key})
+MATCH (t:CasegraphTenant {tenant: $given.tenant})
+SET t.seq = $given.seq, t.digest = $given.digest, t.name = $given.tenant
+FOREACH (entry IN $given.entries |
+  MERGE (n:CasegraphEntry {tenant: $given.tenant, key: entry.key})
   SET n += entry
 )
 WITH t
-UNWIND $episodes AS row
-OPTIONAL MATCH (previous:DecisionPoint {tenant: $tenant, id: row.previous})
-MERGE (e:Episode {tenant: $tenant, id: row.id})
+UNWIND $given.episodes AS row
+OPTIONAL MATCH (previous:DecisionPoint {tenant: $given.tenant, id: row.previous})
+USING INDEX previous:DecisionPoint(tenant, id)
+MERGE (e:Episode {tenant: $given.tenant, id: row.id})
 SET e = row.node
 FOREACH (tag IN row.reflections |
-  CREATE (e)-[:TRIGGERS {weight: tag.severity}]->(r:ReflectionTag {tenant: $tenant})
+  CREATE (e)-[:TRIGGERS {weight: tag.severity}]->(r:ReflectionTag {tenant: $given.tenant})
   SET r += tag
 )
 FOREACH (link IN row.causes |
-  MERGE (c:Cause {tenant: $tenant, scene: row.node.scene, name: link.name})
+  MERGE (c:Cause {tenant: $given.tenant, scene: row.node.scene, name: link.name})
   CREATE (e)-[:CAUSED_BY {confirmed: link.confirmed}]->(c)
 )
 WITH e, row, previous
 UNWIND row.decisions AS tree
-CREATE (e)-[:HAS_DECISION]->(d:DecisionPoint {tenant: $tenant})
+CREATE (e)-[:HAS_DECISION]->(d:DecisionPoint {tenant: $given.tenant})
 SET d += tree.node
 FOREACH (source IN tree.evidence |
-  CREATE (d)-[:BASED_ON {weight: source.relevance_score}]->(s:EvidenceSource {tenant: $tenant})
+  CREATE (d)-[:BASED_ON {weight: source.relevance_score}]->(s:EvidenceSource {tenant: $given.tenant})
   SET s += source
 )
 FOREACH (outcome IN tree.outcomes |
-  CREATE (d)-[:LEADS_TO {weight: outcome.node.impact}]->(o:OutcomeMetric {tenant: $tenant})
+  CREATE (d)-[:LEADS_TO {weight: outcome.node.impact}]->(o:OutcomeMetric {tenant: $given.tenant})
   SET o += outcome.node
   FOREACH (tag IN outcome.reflections |
-    CREATE (o)-[:TRIGGERS {weight: tag.severity}]->(r:ReflectionTag {tenant: $tenant})
+    CREATE (o)-[:TRIGGERS {weight: tag.severity}]->(r:ReflectionTag {tenant: $given.tenant})
     SET r += tag
   )
 )

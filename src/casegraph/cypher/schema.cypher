@@ -9,4 +9,5 @@ CREATE INDEX casegraph_episode_seq IF NOT EXISTS FOR (e:Episode) ON (e.tenant, e
 CREATE INDEX casegraph_entry_seq IF NOT EXISTS FOR (n:CasegraphEntry) ON (n.tenant, n.seq);
 CALL db.awaitIndexes(100);
 // The stamp comes last, so a graph that has it has the whole schema.
-MERGE (f:CasegraphFormat {name: 'casegraph'}) ON CREATE SET f.version = $version;
+MERGE (f:CasegraphFormat {name: 'casegraph'})
+ON CREATE SET f.version = $given.version, f.first_version = $given.version;

@@ -1,1 +1,1 @@
-OPTIONAL MATCH (t:CasegraphTenant {tenant: $tenant})
+OPTIONAL MATCH (t:CasegraphTenant {tenant: $given.tenant})

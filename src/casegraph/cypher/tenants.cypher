@@ -1,2 +1,2 @@
 MATCH (t:CasegraphTenant) WHERE t.seq > 0
-RETURN collect(t.tenant) AS tenants
+RETURN t.tenant AS tenant

@@ -1,144 +1,157 @@
-"""The connection to Neo4j: timeouts, first-use schema, and the driver's errors turned into ours."""
+"""Runs statements on Neo4j: within a deadline, in causal order, and again after a passing fault."""
 
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
 
 import neo4j
-from neo4j import exceptions
+from neo4j.exceptions import DriverError, Neo4jError
 
-from casegraph.cypher import query, statements
-from casegraph.errors import (
-    FormatVersionError,
-    InvalidInputError,
-    OutcomeUnknownError,
-    StoreError,
-    StoreUnavailableError,
-)
-from casegraph.graph_model.store import STORE_FORMAT
+from casegraph.cypher import query
+from casegraph.errors import StoreUnavailableError
+from casegraph.graph_model.neo4j_errors import explained, may_pass, refuses_bookmark
+from casegraph.graph_model.neo4j_pool import Pool
 from casegraph.guarding import Guard, Pace, about_to_commit
 from casegraph.settings import Settings
 
 T = TypeVar("T")
 
+_PAUSES = (0, 0.2, 0.6)
+"""Seconds before each further try. The first is at once, as a dead connection needs no waiting."""
+
+
+@dataclass
+class Patience:
+    """Whether a call may now outlast its timeout, for as long as the server answers pings."""
+
+    granted: bool = False
+
+
+class Transaction:
+    def __init__(self, opened: neo4j.Transaction, planned: set[str], patience: Patience) -> None:
+        self._opened = opened
+        self._planned = planned
+        self._patience = patience
+
+    def run(self, text: str, given: Mapping[str, Any]) -> list[neo4j.Record]:
+        if text not in self._planned:
+            # The server plans a statement at its first use, which takes seconds when it is busy.
+            self.take_longer()
+        records = list(self._opened.run(text, given=given))
+        self._planned.add(text)
+        return records
+
+    def take_longer(self) -> None:
+        self._patience.granted = True
+
 
 class Neo4jClient:
+    """Every statement goes to the cluster's writer, which alone has every acknowledged write.
+
+    A `database` of None is the user's home database.
+    """
+
     def __init__(self, url: str, settings: Settings, guard: Guard) -> None:
-        if "@" in url:
-            raise InvalidInputError(
-                "CASEGRAPH_GRAPH_URL must not hold credentials. Use CASEGRAPH_GRAPH_USER and CASEGRAPH_GRAPH_PASSWORD."
-            )
         self.url = url
-        self._database = settings.graph_database
         self._guard = guard
-        self._planned: set[Hashable] = set()
-        self._prepared = False
-        password = settings.graph_password
-        try:
-            if not url.startswith(("bolt", "neo4j")) or not urlsplit(url).hostname:
-                raise ValueError("it needs a bolt or neo4j scheme, and a host")
-            self._driver = neo4j.GraphDatabase.driver(
-                url,
-                auth=(settings.graph_user, password.get_secret_value()) if password else None,
-                telemetry_disabled=True,
-                notifications_min_severity="OFF",
-                connection_timeout=guard.longest,
-                connection_acquisition_timeout=guard.longest,
-                max_transaction_retry_time=1,
-            )
-        except (exceptions.ConfigurationError, ValueError) as error:
-            raise InvalidInputError(
-                f"CASEGRAPH_GRAPH_URL is not a Neo4j address such as bolt://127.0.0.1:7687: {error}"
-            ) from None
+        self._pool = Pool(url, settings, guard.longest)
+        # With these, a newly elected writer first applies all that this process has seen.
+        self._bookmarks = neo4j.GraphDatabase.bookmark_manager()
+        self._planned: set[str] = set()
 
-    def transaction(self, work: Callable[[neo4j.ManagedTransaction], T], pace: Pace, shape: Hashable) -> T:
-        """Run `work` on the cluster's writer, which alone is sure to have every acknowledged write."""
+    def transaction(self, database: str | None, work: Callable[[Transaction], T], pace: Pace) -> T:
+        """`work` may be called again after a passing fault, so it must have no outside effect."""
 
-        def committed(tx: neo4j.ManagedTransaction) -> T:
+        def committed(tx: Transaction) -> T:
             result = work(tx)
             about_to_commit()
             return result
 
-        return self._guarded(lambda: self._execute(committed), pace, shape)
+        return self._in_transaction(database, committed, pace, writes=True)
 
-    def one(self, name: str, **parameters: Any) -> neo4j.Record:
-        """A statement that writes."""
-        return self.transaction(lambda tx: tx.run(query(name), parameters).single(strict=True), "write", name)
+    def read(
+        self, database: str | None, text: str, given: Mapping[str, Any], pace: Pace
+    ) -> list[neo4j.Record]:
+        """A statement that changes nothing, so that it is always safe to repeat."""
+        if pace == "bulk" or text not in self._planned:
+            return self._in_transaction(
+                database, lambda tx: tx.run(text, given), pace, writes=False
+            )
+        # It commits by itself, which saves two round trips.
+        timed = neo4j.Query(text, timeout=self._guard.longest)
+        return self._call(database, lambda session, _: list(session.run(timed, given=given)), pace)
 
-    def read(self, names: tuple[str, ...], parameters: dict[str, Any], pace: Pace = "read") -> neo4j.Record:
-        """A statement that only reads. It commits by itself, which saves a round trip."""
-        text = neo4j.Query(query(*names), timeout=self._guard.longest)
+    def home_database(self, pace: Pace) -> str | None:
+        def ask(session: neo4j.Session, patience: Patience) -> str | None:
+            return session.run(query("format")).consume().database
 
-        def once() -> neo4j.Record:
-            with self._driver.session(database=self._database) as session:
-                return session.run(text, parameters).single(strict=True)
-
-        def run() -> neo4j.Record:
-            with self._translated():
-                try:
-                    return once()
-                except (exceptions.DriverError, exceptions.TransientError):
-                    # The driver retries only whole transactions, as after a pooled connection has died.
-                    return self._execute(lambda tx: tx.run(query(*names), parameters).single(strict=True))
-
-        return self._guarded(run, pace, names)
+        return self._call(None, ask, pace)
 
     def close(self) -> None:
-        self._driver.close()
+        self._pool.discard()
 
-    def _guarded(self, run: Callable[[], T], pace: Pace, shape: Hashable) -> T:
-        """The server plans a statement at its first use, which can take seconds, so that use counts as bulk."""
-        if not self._prepared:
-            self._guard.call(self._prepare, pace, self._driver.verify_connectivity)
-        patient = pace == "bulk" or shape not in self._planned
-        result = self._guard.call(run, pace, self._driver.verify_connectivity if patient else None)
-        self._planned.add(shape)
-        return result
+    def _in_transaction(
+        self, database: str | None, work: Callable[[Transaction], T], pace: Pace, *, writes: bool
+    ) -> T:
+        def run(session: neo4j.Session, patience: Patience) -> T:
+            with session.begin_transaction(timeout=self._guard.longest) as opened:
+                # Not before now, when the connection has proved to be alive.
+                patience.granted = pace == "bulk"
+                result = work(Transaction(opened, self._planned, patience))
+                if not writes:
+                    opened.rollback()
+                return result
 
-    def _execute(self, work: Callable[[neo4j.ManagedTransaction], T]) -> T:
-        with self._translated(), self._driver.session(database=self._database) as session:
-            return session.execute_write(neo4j.unit_of_work(timeout=self._guard.longest)(work))
+        return self._call(database, run, pace)
 
-    def _prepare(self) -> None:
-        def run(text: str) -> list[neo4j.Record]:
-            return self._execute(lambda tx: list(tx.run(text, version=STORE_FORMAT)))
+    def _call(
+        self, database: str | None, work: Callable[[neo4j.Session, Patience], T], pace: Pace
+    ) -> T:
+        # The first login to a server that has just started is slow.
+        patience = Patience(granted=not self._planned)
+        waiting = True
+        used: neo4j.Driver | None = None
 
-        found = run(query("format"))[0]["version"]
-        if found is not None and found > STORE_FORMAT:
-            raise FormatVersionError(
-                f"Neo4j at {self.url} has format {found}, and this casegraph reads up to {STORE_FORMAT}. "
-                "Upgrade casegraph."
-            )
-        if found is None:
-            for statement in statements("schema"):
+        def attempt() -> T:
+            nonlocal used
+            with (
+                self._pool.driver() as used,
+                used.session(database=database, bookmark_manager=self._bookmarks) as session,
+            ):
+                return work(session, patience)
+
+        def retrying() -> T:
+            pauses = list(_PAUSES)
+            while True:
                 try:
-                    run(statement)
-                except StoreError:
-                    # Another process may be creating the same rule; once it has, the statement is a no-op.
-                    run(statement)
-        elif found < STORE_FORMAT:
-            run(query("restamp"))
-        self._prepared = True
+                    return attempt()
+                except (DriverError, Neo4jError) as error:
+                    self._recover(error, used)
+                    if not (waiting and pauses and may_pass(error)):
+                        raise explained(error, self.url) from error
+                time.sleep(pauses.pop(0))
 
-    @contextmanager
-    def _translated(self) -> Iterator[None]:
         try:
-            yield
-        except exceptions.IncompleteCommit as error:
-            raise OutcomeUnknownError(
-                f"Neo4j at {self.url} did not answer a commit. Repeat the write with the same id."
-            ) from error
-        except exceptions.AuthError as error:
-            raise StoreError(
-                f"Neo4j at {self.url} refused the login. Check CASEGRAPH_GRAPH_USER and CASEGRAPH_GRAPH_PASSWORD."
-            ) from error
-        except (exceptions.DriverError, exceptions.TransientError) as error:
-            raise StoreUnavailableError(
-                f"Neo4j at {self.url} is not answering. Start it (`casegraph neo4j up`) or check CASEGRAPH_GRAPH_URL."
-            ) from error
-        except exceptions.Neo4jError as error:
-            kind = (
-                StoreUnavailableError if "Timed" in str(error.code) or "LockClient" in str(error.code) else StoreError
-            )
-            raise kind(f"Neo4j at {self.url} failed: {error.message}") from error
+            return self._guard.call(retrying, pace, lambda: self._ping(patience))
+        except StoreUnavailableError:
+            # A connection that was dropped in silence shows itself only as a timeout.
+            if used:
+                self._pool.discard(used)
+            raise
+        finally:
+            waiting = False
+
+    def _recover(self, error: DriverError | Neo4jError, used: neo4j.Driver | None) -> None:
+        if isinstance(error, DriverError):
+            self._pool.discard(used)
+            # The server may have restarted, or another may have taken over, without our plans.
+            self._planned.clear()
+        elif refuses_bookmark(error):
+            self._bookmarks = neo4j.GraphDatabase.bookmark_manager()
+
+    def _ping(self, patience: Patience) -> None:
+        if not patience.granted:
+            raise TimeoutError
+        with self._pool.driver() as driver:
+            driver.verify_connectivity()

@@ -1,111 +1,127 @@
 """The hot store on Neo4j.
 
-Each trajectory is written as real nodes and relationships, for people to query. Its Episode node also holds the whole
-record in one property, and that is what casegraph reads: Neo4j is only read-committed, so a walk over several nodes
-could see half of a concurrent write.
+Each trajectory is written as real nodes and relationships, for people to query. Its Episode node
+also holds the whole record in one property, and that is what casegraph reads: Neo4j is only
+read-committed, so a walk over several nodes could see half of a concurrent write.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import neo4j
 
 from casegraph.cypher import query
-from casegraph.graph_model.models import OPENING, Episode
-from casegraph.graph_model.neo4j_client import Neo4jClient
-from casegraph.graph_model.projection import cause_links, decision_tree, episode_node, reflection_node
-from casegraph.graph_model.store import Changes, Commit, Entry, EpisodeWrite, Head, Snapshot, StoredEpisode, Wanted
-from casegraph.guarding import Pace
+from casegraph.graph_model.models import OPENING
+from casegraph.graph_model.neo4j_client import Transaction
+from casegraph.graph_model.neo4j_database import Neo4jDatabase
+from casegraph.graph_model.neo4j_rows import statements_of
+from casegraph.graph_model.store import (
+    BATCH_BYTES,
+    Changes,
+    Commit,
+    Entry,
+    Head,
+    Snapshot,
+    StoredEpisode,
+    Wanted,
+    check_batch,
+)
+
+_QUICK_BYTES = 200_000
+"""Writing more than this may make thousands of nodes, so it gets a batch's time."""
+_NOTES_AT_ONCE = 1000
+"""Neo4j holds all that a transaction deletes in memory."""
+_AUDITED_NODES = 200_000
+"""In one page of an audit, during which the tenant's writers wait."""
 
 
 class Neo4jStore:
-    def __init__(self, client: Neo4jClient) -> None:
-        self._client = client
+    def __init__(self, database: Neo4jDatabase) -> None:
+        self._database = database
 
     def head(self, tenant: str) -> Head:
-        return _head(self._client.read(("head",), {"tenant": tenant}))
+        (found,) = self._database.read(query("head"), {"tenant": tenant})
+        return _head(found)
 
     def read(self, tenant: str, wanted: Wanted) -> Snapshot:
-        pace: Pace = "bulk" if _is_batch(wanted) else "read"
-        return _snapshot(self._client.read(("tenant", "read"), _parameters(tenant, wanted), pace))
+        (found,) = self._database.read(
+            query("tenant", "read"), _given(tenant, wanted), "bulk" if wanted.is_batch else "read"
+        )
+        return _snapshot(found, wanted)
 
     def changes(self, tenant: str, after: int, limit: int) -> Changes:
-        found = self._client.read(
-            ("changes",), dict(tenant=tenant, after=after, limit=limit), "bulk" if limit else "read"
-        )
+        given = {"tenant": tenant, "after": after, "limit": limit, "bytes": BATCH_BYTES}
+        (found,) = self._database.read(query("changes"), given, "bulk")
         episodes = [_stored(row) for row in found["episodes"]]
         entries = [Entry(*row) for row in found["entries"]]
-        return Changes(_head(found), episodes[:limit], entries, len(episodes) > limit)
+        return Changes(_head(found), episodes, entries, found["more"])
 
-    def transact(self, tenant: str, wanted: Wanted, change: Callable[[Snapshot], Commit | None]) -> None:
-        def work(tx: neo4j.ManagedTransaction) -> None:
-            commit = change(_snapshot(_one(tx, query("lock", "read"), _parameters(tenant, wanted))))
+    def transact(
+        self, tenant: str, wanted: Wanted, change: Callable[[Snapshot], Commit | None]
+    ) -> None:
+        def work(tx: Transaction) -> None:
+            (found,) = tx.run(query("lock", "read"), _given(tenant, wanted))
+            commit = change(_snapshot(found, wanted))
             if commit is None:
                 return
-            writes, groups = _split(tenant, commit.episodes) if _is_batch(wanted) else (commit.episodes, [])
-            rows = [_row(tenant, write) for write in writes]
-            old = [
-                {"id": row["id"], "keep": row["keep"]} for row, write in zip(rows, writes, strict=True) if write.before
-            ]
-            if old := old + [{"id": episode.id, "keep": 0} for episode in commit.removed]:
-                tx.run(query("prune"), tenant=tenant, episodes=old)
-            if commit.removed or commit.unset:
-                ids = [episode.id for episode in commit.removed]
-                tx.run(query("remove"), tenant=tenant, episodes=ids, entries=list(commit.unset))
-            if groups:
-                tx.run(query("create"), tenant=tenant, groups=groups)
-            entries = [entry._asdict() for entry in commit.entries]
-            tx.run(query("save"), tenant=tenant, episodes=rows, entries=entries, **commit.head._asdict())
+            if wanted.is_batch:
+                check_batch(commit.size)
+            if commit.size > _QUICK_BYTES or commit.removed:
+                tx.take_longer()
+            for statement in statements_of(tenant, commit):
+                tx.run(query(statement.name), statement.given)
 
-        # Each kind of write has its own entries, and may need statements that the server has not yet planned.
-        shape = bool(wanted.episodes), *sorted({key.partition("/")[0] for key in wanted.entries})
-        self._client.transaction(work, "bulk" if _is_batch(wanted) else "write", shape)
+        self._database.transaction(work, "bulk" if wanted.is_batch else "write")
 
     def put_note(self, tenant: str, key: str, body: str) -> None:
-        self._client.one("put_note", tenant=tenant, key=key, body=body)
+        given = {"tenant": tenant, "key": key, "body": body}
+        self._database.transaction(lambda tx: tx.run(query("put_note"), given), "write")
 
     def notes(self, tenant: str, prefix: str) -> dict[str, str]:
-        return dict(self._client.read(("notes",), dict(tenant=tenant, prefix=prefix))["notes"])
+        found = self._database.read(query("notes"), {"tenant": tenant, "prefix": prefix})
+        return {note["key"]: note["body"] for note in found}
 
     def drop_notes(self, tenant: str, keys: Sequence[str]) -> None:
-        self._client.one("drop_notes", tenant=tenant, keys=list(keys))
+        for start in range(0, len(keys), _NOTES_AT_ONCE):
+            self._drop_notes(tenant, keys[start : start + _NOTES_AT_ONCE])
 
     def tenants(self) -> list[str]:
-        return sorted(self._client.read(("tenants",), {})["tenants"])
+        return sorted(found["tenant"] for found in self._database.read(query("tenants"), {}))
 
     def audit(self, tenant: str) -> list[str]:
-        broken, after = list[str](), 0
-        while (page := self._client.read(("audit",), dict(tenant=tenant, after=after), "bulk"))["last"]:
-            broken, after = broken + page["broken"], page["last"]
+        broken: list[str] = []
+        after = 0
+        while after is not None:
+            given = {"tenant": tenant, "after": after, "nodes": _AUDITED_NODES}
+            (page,) = self._database.read(query("audit"), given, "bulk")
+            broken += page["broken"]
+            after = page["last"]
         return [f"The graph of episode {id!r} has lost or gained nodes." for id in broken]
 
     def scrub(self) -> None:
         """Neo4j's store files and transaction logs are beyond a client's reach."""
 
     def describe(self) -> str:
-        server = self._client.read(("version",), {})
-        return f"Neo4j {server['version']} {server['edition']} at {self._client.url}"
+        (server,) = self._database.read(query("version"), {})
+        place = f"{self._database.client.url}, database {self._database.name}"
+        return f"Neo4j {server['version']} {server['edition']} at {place}"
 
     def close(self) -> None:
-        self._client.close()
+        self._database.client.close()
+
+    def _drop_notes(self, tenant: str, keys: Sequence[str]) -> None:
+        given = {"tenant": tenant, "keys": list(keys)}
+        self._database.transaction(lambda tx: tx.run(query("drop_notes"), given), "bulk")
 
 
-def _is_batch(wanted: Wanted) -> bool:
-    return len(wanted.episodes) > 10
-
-
-def _one(tx: neo4j.ManagedTransaction, text: str, parameters: dict[str, Any]) -> neo4j.Record:
-    return tx.run(text, parameters).single(strict=True)
-
-
-def _parameters(tenant: str, wanted: Wanted) -> dict[str, Any]:
-    decisions = [id for id in wanted.decisions if not id.endswith(OPENING)]
+def _given(tenant: str, wanted: Wanted) -> dict[str, Any]:
     return {
         "tenant": tenant,
         "episodes": list(wanted.episodes),
-        "decisions": decisions,
+        "decisions": [id for id in wanted.decisions if not id.endswith(OPENING)],
         "entries": list(wanted.entries),
+        "is_batch": wanted.is_batch,
+        "bytes": BATCH_BYTES,
     }
 
 
@@ -118,59 +134,16 @@ def _stored(row: list[Any]) -> StoredEpisode:
     return StoredEpisode(id, scene, seq, stamp, embedder, record.encode(), bytes(vectors))
 
 
-def _snapshot(found: neo4j.Record) -> Snapshot:
+def _snapshot(found: neo4j.Record, wanted: Wanted) -> Snapshot:
+    # Without the lock, a node may be deleted while it is read. Its properties are then null.
+    episodes = [_stored(row) for row in found["episodes"] if None not in row]
+    entries = [Entry(*row) for row in found["entries"] if None not in row]
+    if wanted.is_batch:
+        # The server sends nothing of a batch that is too large, but it can count only characters.
+        check_batch(max(found["size"], sum(stored.size for stored in episodes)))
     return Snapshot(
         head=_head(found),
-        episodes={row[0]: _stored(row) for row in found["episodes"]},
+        episodes={stored.id: stored for stored in episodes},
         decisions=dict(found["decisions"]),
-        entries={row[0]: Entry(*row) for row in found["entries"]},
+        entries={entry.key: entry for entry in entries},
     )
-
-
-def _split(tenant: str, writes: Sequence[EpisodeWrite]) -> tuple[list[EpisodeWrite], list[dict[str, Any]]]:
-    """The writes that need save.cypher, and the others as create.cypher takes them."""
-    rest, groups = [], defaultdict(list)
-    for stored, after, before in writes:
-        episode = after or stored.episode()
-        opening = episode.decisions[0]
-        node = None if before or episode.proposals else _node(tenant, stored, episode)
-        if node and node["nodes"] == 1 + bool(episode.cause) and opening.time == episode.time:
-            # The driver takes longer to pack a datetime than all the other properties together.
-            point = decision_tree(opening, 0)["node"] | {"tenant": tenant}
-            del node["time"], point["timestamp"]
-            row = {"node": node, "opening": point, "time": episode.time.isoformat()}
-            groups[episode.scene, episode.cause].append(row)
-        else:
-            rest.append(EpisodeWrite(stored, episode, before))
-    return rest, [
-        {"scene": scene, "causes": [cause] if cause else [], "rows": rows} for (scene, cause), rows in groups.items()
-    ]
-
-
-def _node(tenant: str, stored: StoredEpisode, episode: Episode) -> dict[str, Any]:
-    own = {"tenant": tenant, "record": stored.record.decode(), "nodes": _nodes(episode)}
-    return episode_node(episode) | stored._asdict() | own
-
-
-def _row(tenant: str, write: EpisodeWrite) -> dict[str, Any]:
-    stored, episode, before = write.stored, write.after or write.stored.episode(), write.before
-    keep = 0
-    for old, new in zip(before.decisions if before else (), episode.decisions, strict=False):
-        if old != new:
-            break
-        keep += 1
-    return {
-        "id": stored.id,
-        "keep": keep,
-        "previous": episode.decisions[keep - 1].id if keep else None,
-        "node": _node(tenant, stored, episode),
-        "decisions": [decision_tree(new, position) for position, new in enumerate(episode.decisions[keep:], keep)],
-        "reflections": [reflection_node(reflection) for reflection in episode.reflections],
-        "causes": cause_links(episode),
-    }
-
-
-def _nodes(episode: Episode) -> int:
-    """How many nodes hang from the episode, for `audit`."""
-    steps = sum(1 + len(decision.evidence) + len(decision.outcomes) for decision in episode.decisions)
-    return steps + len(episode.all_reflections) + len(cause_links(episode))

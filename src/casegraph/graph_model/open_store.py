@@ -15,6 +15,8 @@ def open_store(settings: Settings, guard: Guard | None = None) -> EpisodeStore:
     if find_spec("neo4j") is None:
         raise MissingExtraError.naming("neo4j", "CASEGRAPH_GRAPH_URL")
     from casegraph.graph_model.neo4j_client import Neo4jClient
+    from casegraph.graph_model.neo4j_database import Neo4jDatabase
     from casegraph.graph_model.neo4j_store import Neo4jStore
 
-    return Neo4jStore(Neo4jClient(settings.graph_url, settings, guard or Guard("Neo4j", settings)))
+    client = Neo4jClient(settings.graph_url, settings, guard or Guard("Neo4j", settings))
+    return Neo4jStore(Neo4jDatabase(client, settings.graph_database))

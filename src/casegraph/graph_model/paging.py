@@ -3,27 +3,20 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
-from casegraph.graph_model.store import Changes, EpisodeStore, TooLargeError
+from casegraph.graph_model.store import PAGE_EPISODES, Changes, EpisodeStore, TooLargeError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_FIRST_PAGE = 250
-"""Few, because nothing is known yet of the episodes' size, and a server measures all it is asked for."""
-_LONGEST_PAGE = 2000
-"""Beyond this the round trip no longer counts, and writers wait for the page."""
-
 
 def pages(store: EpisodeStore, tenant: str, after: int = 0) -> Iterator[Changes]:
     """Every change after that number, in one page or more. The last page's head covers them all."""
-    limit = _FIRST_PAGE
     while True:
-        page = store.changes(tenant, after, limit)
+        page = store.changes(tenant, after, PAGE_EPISODES)
         yield page
         if not page.more:
             return
         after = page.episodes[-1].seq
-        limit = min(2 * len(page.episodes), _LONGEST_PAGE)
 
 
 def in_batches(

@@ -1,26 +1,45 @@
 """The embedded hot store."""
 
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from casegraph.graph_model.models import Episode
 from casegraph.graph_model.sqlite_file import SqliteFile
-from casegraph.graph_model.store import STORE_FORMAT, Changes, Commit, Entry, Head, Snapshot, StoredEpisode, Wanted
+from casegraph.graph_model.store import (
+    BATCH_BYTES,
+    STORE_FORMAT,
+    Changes,
+    Commit,
+    Entry,
+    Head,
+    Snapshot,
+    StoredEpisode,
+    Wanted,
+    check_batch,
+)
 
 _SCHEMA = """
-CREATE TABLE tenants (tenant TEXT PRIMARY KEY, seq INTEGER NOT NULL, digest INTEGER NOT NULL) WITHOUT ROWID;
+CREATE TABLE tenants (
+    tenant TEXT PRIMARY KEY, seq INTEGER NOT NULL, digest INTEGER NOT NULL
+) WITHOUT ROWID;
 CREATE TABLE episodes (
-    tenant TEXT NOT NULL, id TEXT NOT NULL, scene TEXT NOT NULL, seq INTEGER NOT NULL, stamp INTEGER NOT NULL,
+    tenant TEXT NOT NULL, id TEXT NOT NULL, scene TEXT NOT NULL,
+    seq INTEGER NOT NULL, stamp INTEGER NOT NULL,
     embedder TEXT NOT NULL, record BLOB NOT NULL, vectors BLOB NOT NULL,
     UNIQUE (tenant, id), UNIQUE (tenant, seq)
 );
 CREATE TABLE decisions (
     tenant TEXT NOT NULL, id TEXT NOT NULL, episode TEXT NOT NULL, PRIMARY KEY (tenant, id)
 ) WITHOUT ROWID;
-CREATE TABLE notes (tenant TEXT NOT NULL, key TEXT NOT NULL, body TEXT NOT NULL, UNIQUE (tenant, key));
+CREATE TABLE notes (
+    tenant TEXT NOT NULL, key TEXT NOT NULL, body TEXT NOT NULL, UNIQUE (tenant, key)
+);
 CREATE TABLE entries (
-    tenant TEXT NOT NULL, key TEXT NOT NULL, seq INTEGER NOT NULL, stamp INTEGER NOT NULL, body TEXT NOT NULL,
+    tenant TEXT NOT NULL, key TEXT NOT NULL,
+    seq INTEGER NOT NULL, stamp INTEGER NOT NULL, body TEXT NOT NULL,
     UNIQUE (tenant, key), UNIQUE (tenant, seq)
 )
 """
@@ -51,10 +70,16 @@ class SqliteStore:
             entries = db.execute(f"{_ENTRIES} AND seq > ? ORDER BY seq", (tenant, after))
             return Changes(_head(db, tenant), episodes, list(map(Entry._make, entries)), bool(more))
 
-    def transact(self, tenant: str, wanted: Wanted, change: Callable[[Snapshot], Commit | None]) -> None:
+    def transact(
+        self, tenant: str, wanted: Wanted, change: Callable[[Snapshot], Commit | None]
+    ) -> None:
         with self._file.transaction(write=True) as db:
-            if commit := change(_read(db, tenant, wanted)):
-                _save(db, tenant, commit)
+            commit = change(_read(db, tenant, wanted))
+            if commit is None:
+                return
+            if wanted.is_batch:
+                check_batch(commit.size)
+            _save(db, tenant, commit)
 
     def put_note(self, tenant: str, key: str, body: str) -> None:
         with self._file.transaction(write=True) as db:
@@ -63,20 +88,31 @@ class SqliteStore:
     def notes(self, tenant: str, prefix: str) -> dict[str, str]:
         with self._file.connection() as db:
             return dict(
-                db.execute("SELECT key, body FROM notes WHERE tenant = ? AND instr(key, ?) = 1", (tenant, prefix))
+                db.execute(
+                    "SELECT key, body FROM notes WHERE tenant = ? AND instr(key, ?) = 1",
+                    (tenant, prefix),
+                )
             )
 
     def drop_notes(self, tenant: str, keys: Sequence[str]) -> None:
         with self._file.transaction(write=True) as db:
-            db.executemany("DELETE FROM notes WHERE tenant = ? AND key = ?", [(tenant, key) for key in keys])
+            db.executemany(
+                "DELETE FROM notes WHERE tenant = ? AND key = ?", [(tenant, key) for key in keys]
+            )
 
     def tenants(self) -> list[str]:
         with self._file.connection() as db:
-            return [tenant for (tenant,) in db.execute("SELECT tenant FROM tenants ORDER BY tenant")]
+            return [
+                tenant for (tenant,) in db.execute("SELECT tenant FROM tenants ORDER BY tenant")
+            ]
 
     def audit(self, tenant: str) -> list[str]:
         with self._file.connection() as db:
-            return [f"{self._file.path}: {fault}" for (fault,) in db.execute("PRAGMA quick_check") if fault != "ok"]
+            return [
+                f"{self._file.path}: {fault}"
+                for (fault,) in db.execute("PRAGMA quick_check")
+                if fault != "ok"
+            ]
 
     def scrub(self) -> None:
         self._file.scrub()
@@ -95,40 +131,75 @@ def _head(db: sqlite3.Connection, tenant: str) -> Head:
 
 
 def _page(db: sqlite3.Connection, tenant: str, after: int, limit: int) -> list[StoredEpisode]:
-    rows = db.execute(f"{_EPISODES} AND seq > ? ORDER BY seq LIMIT ?", (tenant, after, limit))
-    return list(map(StoredEpisode._make, rows))
+    page: list[StoredEpisode] = []
+    size = 0
+    select = f"{_EPISODES} AND seq > ? ORDER BY seq LIMIT ?"
+    with closing(db.execute(select, (tenant, after, limit))) as rows:
+        for stored in map(StoredEpisode._make, rows):
+            page.append(stored)
+            size += stored.size
+            if size >= BATCH_BYTES:
+                break
+    return page
 
 
 def _read(db: sqlite3.Connection, tenant: str, wanted: Wanted) -> Snapshot:
-    def matching(select: str, column: str, keys: Sequence[str]) -> Iterator[Any]:
+    def matching(select: str, column: str, keys: Sequence[str]) -> Generator[Any, None, None]:
         for start in range(0, len(keys), _KEYS_PER_STATEMENT):
             chunk = keys[start : start + _KEYS_PER_STATEMENT]
-            yield from db.execute(f"{select} AND {column} IN ({','.join('?' * len(chunk))})", (tenant, *chunk))
+            places = ",".join("?" * len(chunk))
+            # A cursor that is left half read would pin its snapshot, and the log with it.
+            with closing(
+                db.execute(f"{select} AND {column} IN ({places})", (tenant, *chunk))
+            ) as rows:
+                yield from rows
 
     decisions = dict(matching(_DECISIONS, "id", wanted.decisions))
-    episodes = matching(_EPISODES, "id", [*wanted.episodes, *decisions.values()])
-    return Snapshot(
-        head=_head(db, tenant),
-        episodes={row[0]: StoredEpisode(*row) for row in episodes},
-        decisions=decisions,
-        entries={row[0]: Entry(*row) for row in matching(_ENTRIES, "key", wanted.entries)},
-    )
+    ids = list(dict.fromkeys([*wanted.episodes, *decisions.values()]))
+    episodes: dict[str, StoredEpisode] = {}
+    size = 0
+    with closing(matching(_EPISODES, "id", ids)) as rows:
+        for stored in map(StoredEpisode._make, rows):
+            episodes[stored.id] = stored
+            size += stored.size
+            if wanted.is_batch:
+                check_batch(size)
+    entries = map(Entry._make, matching(_ENTRIES, "key", wanted.entries))
+    return Snapshot(_head(db, tenant), episodes, decisions, {entry.key: entry for entry in entries})
 
 
 def _save(db: sqlite3.Connection, tenant: str, commit: Commit) -> None:
     db.execute("REPLACE INTO tenants VALUES (?, ?, ?)", (tenant, *commit.head))
-    db.executemany("REPLACE INTO entries VALUES (?, ?, ?, ?, ?)", [(tenant, *entry) for entry in commit.entries])
-    db.executemany("DELETE FROM entries WHERE tenant = ? AND key = ?", [(tenant, key) for key in commit.unset])
-    db.executemany("DELETE FROM episodes WHERE tenant = ? AND id = ?", [(tenant, each.id) for each in commit.removed])
-    gone, new = [(tenant, decision.id) for episode in commit.removed for decision in episode.decisions[1:]], []
+    db.executemany(
+        "REPLACE INTO entries VALUES (?, ?, ?, ?, ?)",
+        [(tenant, *entry) for entry in commit.entries],
+    )
+    db.executemany(
+        "DELETE FROM entries WHERE tenant = ? AND key = ?",
+        [(tenant, key) for key in commit.unset],
+    )
+    db.executemany(
+        "DELETE FROM episodes WHERE tenant = ? AND id = ?",
+        [(tenant, episode.id) for episode in commit.removed],
+    )
+    _save_decisions(db, tenant, commit)
+    db.executemany(
+        "REPLACE INTO episodes VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        [(tenant, *write.stored) for write in commit.episodes],
+    )
+
+
+def _save_decisions(db: sqlite3.Connection, tenant: str, commit: Commit) -> None:
+    """Keep the table that leads from a decision to its episode."""
+    gone = [(tenant, id) for episode in commit.removed for id in _later_decisions(episode)]
+    new = []
     for stored, after, before in commit.episodes:
-        if after is None:
-            continue
-        held = {decision.id for decision in before.decisions[1:]} if before else set()
-        holds = {decision.id for decision in after.decisions[1:]}
+        held, holds = _later_decisions(before), _later_decisions(after)
         gone += [(tenant, id) for id in held - holds]
         new += [(tenant, id, stored.id) for id in holds - held]
     db.executemany("DELETE FROM decisions WHERE tenant = ? AND id = ?", gone)
     db.executemany("INSERT INTO decisions VALUES (?, ?, ?)", new)
-    rows = [(tenant, *write.stored) for write in commit.episodes]
-    db.executemany("REPLACE INTO episodes VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+
+
+def _later_decisions(episode: Episode | None) -> set[str]:
+    return {decision.id for decision in episode.decisions[1:]} if episode else set()

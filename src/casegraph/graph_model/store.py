@@ -13,10 +13,9 @@ STORE_FORMAT = 2
 Records of format 1 are read as they are, so an older store is only stamped again.
 """
 BATCH_BYTES = 16_000_000
-"""The records and vectors of one page or transaction.
-
-Neo4j needs about ten times as much heap to write them, and the local server has 1 GB.
-"""
+"""The records and vectors of one page or transaction. A 1 GB heap has room for several."""
+PAGE_EPISODES = 2000
+"""Beyond this the round trip no longer counts, and writers wait for the page."""
 TIERS_KEY = "tiers"
 """The entry that is rewritten with every change to the cold tier's manifest or to the tombstones."""
 
@@ -25,11 +24,18 @@ class TooLargeError(StoreError):
     """Too much for one call, which changed nothing. `paging.in_batches` then asks for less."""
 
 
+def check_batch(size: int) -> None:
+    if size > BATCH_BYTES:
+        raise TooLargeError(
+            f"These episodes take more than the {BATCH_BYTES / 1e6:g} MB of one call. Name fewer."
+        )
+
+
 class Head(NamedTuple):
     """A tenant's counter. `digest` is the XOR of the stamps of everything that the tenant holds.
 
-    A reader that has applied every change arrives at the same digest. One that does not is looking at another
-    history, such as a restored backup, and must start again.
+    A reader that has applied every change arrives at the same digest. One that does not is looking
+    at another history, such as a restored backup, and must start again.
     """
 
     seq: int = 0
@@ -71,11 +77,13 @@ class NewEpisode(NamedTuple):
     def of(cls, episode: Episode) -> "NewEpisode":
         time, later = episode.time, tuple([decision.id for decision in episode.decisions[1:]])
         texts, record = tuple(episode.texts), episode.to_record()
-        return cls(episode.id, episode.scene, time.year, time.month, episode.cause, texts, later, record)
+        return cls(
+            episode.id, episode.scene, time.year, time.month, episode.cause, texts, later, record
+        )
 
 
 class Entry(NamedTuple):
-    """A small JSON document that all of a tenant's processes share, such as the choice of embedder."""
+    """A small JSON document that a tenant's processes share, such as the choice of embedder."""
 
     key: str
     seq: int
@@ -85,11 +93,16 @@ class Entry(NamedTuple):
 
 @dataclass(frozen=True)
 class Wanted:
-    """What to read. `decisions` also brings the episodes that hold those decisions, openings excepted."""
+    """What to read. `decisions`, openings excepted, also brings the episodes that hold them."""
 
     episodes: Sequence[str] = ()
     decisions: Sequence[str] = ()
     entries: Sequence[str] = ()
+
+    @property
+    def is_batch(self) -> bool:
+        """A batch may read and write `BATCH_BYTES`. One episode may be of any size."""
+        return len(self.episodes) > 1
 
 
 @dataclass(frozen=True)
@@ -104,7 +117,7 @@ class Snapshot:
 class EpisodeWrite(NamedTuple):
     stored: StoredEpisode
     after: Episode | None
-    """None for a new episode that has only its opening. A store that needs more than the record can parse that."""
+    """None for a new episode that has only its opening. A store may parse the record instead."""
     before: Episode | None
 
 
@@ -115,6 +128,10 @@ class Commit:
     entries: Sequence[Entry] = ()
     removed: Sequence[Episode] = ()
     unset: Sequence[str] = ()
+
+    @property
+    def size(self) -> int:
+        return sum(write.stored.size for write in self.episodes)
 
 
 @dataclass(frozen=True)
@@ -127,7 +144,10 @@ class Changes:
 
 
 class EpisodeStore(Protocol):
-    """Safe to share between threads. No call shows or changes anything of another tenant."""
+    """Safe to share between threads. No call shows or changes anything of another tenant.
+
+    `read` and `transact` raise `TooLargeError` for a batch that is too large.
+    """
 
     def head(self, tenant: str) -> Head:
         """The counter, with every acknowledged write in it."""
@@ -141,14 +161,16 @@ class EpisodeStore(Protocol):
         The page ends after `limit` episodes, or with the one that brings it to `BATCH_BYTES`.
         """
 
-    def transact(self, tenant: str, wanted: Wanted, change: Callable[[Snapshot], Commit | None]) -> None:
-        """Lock the tenant's counter, then read, then apply what `change` returns, durably and all or nothing.
+    def transact(
+        self, tenant: str, wanted: Wanted, change: Callable[[Snapshot], Commit | None]
+    ) -> None:
+        """Lock the tenant's counter, read, and apply what `change` returns: durably, all or none.
 
         `change` may be called again after a passing fault, so it must have no outside effect.
         """
 
     def put_note(self, tenant: str, key: str, body: str) -> None:
-        """Notes are outside the counter: writing one takes no tenant's lock, and no index follows them."""
+        """Notes are outside the counter: they take no tenant's lock, and no index follows them."""
 
     def notes(self, tenant: str, prefix: str) -> dict[str, str]: ...
 
@@ -171,6 +193,6 @@ class EpisodeStore(Protocol):
 def hot_episodes(store: EpisodeStore, tenant: str) -> Iterator[StoredEpisode]:
     """A page at a time. An episode that is written meanwhile comes again."""
     after = 0
-    while episodes := store.changes(tenant, after, 500).episodes:
+    while episodes := store.changes(tenant, after, PAGE_EPISODES).episodes:
         yield from episodes
         after = episodes[-1].seq

@@ -31,7 +31,9 @@ class Attempt(Generic[T]):
             inbox = SimpleQueue()
             try:
                 # A daemon, unlike an executor's threads, so that a frozen server cannot keep the process alive.
-                threading.Thread(target=_serve, args=(inbox,), name="casegraph-store", daemon=True).start()
+                threading.Thread(
+                    target=_serve, args=(inbox,), name="casegraph-store", daemon=True
+                ).start()
             except RuntimeError:
                 # No thread can start while Python exits.
                 self._run()()

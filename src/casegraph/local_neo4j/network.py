@@ -70,4 +70,5 @@ def configuration(ports: Ports, year: int) -> str:
     if year >= 2026:
         # Without these the server announces itself to the local network.
         lines += ["dbms.fleet_manager.enabled=false", "server.fleet_discovery.enabled=false"]
+        lines += ["db.query.default_language=CYPHER_25"]
     return "\n".join(lines) + "\n"

@@ -1,22 +1,26 @@
 """Carrying on after a store was changed from outside."""
 
+from functools import partial
+
 from casegraph.graph_model.store import Commit, Head, Snapshot, Wanted, hot_episodes
 from casegraph.recording.writer import Writer
 
 
 def accept_changes(writer: Writer) -> None:
     """Take what the store now holds as the truth, after episodes were removed outside casegraph."""
+    store, tenant = writer.store, writer.tenant
     while True:
-        head = writer.store.head(writer.tenant)
+        head = store.head(tenant)
         digest = 0
-        for stored in hot_episodes(writer.store, writer.tenant):
+        for stored in hot_episodes(store, tenant):
             digest ^= stored.stamp
-        for entry in writer.store.changes(writer.tenant, 0, 0).entries:
+        for entry in store.changes(tenant, 0, 0).entries:
             digest ^= entry.stamp
-
-        def change(snapshot: Snapshot, head: Head = head, digest: int = digest) -> Commit | None:
-            return Commit(Head(head.seq, digest)) if snapshot.head == head else None
-
-        writer.store.transact(writer.tenant, Wanted(), change)
-        if writer.store.head(writer.tenant).seq == head.seq:
+        store.transact(tenant, Wanted(), partial(_set_digest, head, digest))
+        if store.head(tenant).seq == head.seq:
             return
+
+
+def _set_digest(head: Head, digest: int, snapshot: Snapshot) -> Commit | None:
+    """The digest is right only if nothing was written while it was added up."""
+    return Commit(Head(head.seq, digest)) if snapshot.head == head else None

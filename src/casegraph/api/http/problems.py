@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from starlette.responses import Response
 
 from casegraph import errors
+from casegraph.graph_model.store import TooLargeError
 from casegraph.graph_model.validation import Model
 
 _STATUSES: tuple[tuple[type[Exception], int], ...] = (
@@ -17,7 +18,12 @@ _STATUSES: tuple[tuple[type[Exception], int], ...] = (
     (errors.ProbeError, 424),
     (errors.StoreUnavailableError, 503),
     (errors.EmbedderError, 503),
+    (TooLargeError, 413),
 )
+_LONGEST_DETAIL = 10_000
+"""Characters. A message may quote the request, which may be megabytes."""
+_RETRY_SECONDS = "5"
+"""About as long as an election or a failover takes."""
 
 
 class Problem(Model):
@@ -27,14 +33,28 @@ class Problem(Model):
     detail: str
 
 
-def problem(status: int, error: str, detail: str, headers: Mapping[str, str] | None = None) -> Response:
-    return Response(json.dumps({"error": error, "detail": detail[:10_000]}), status, headers, "application/json")
+def problem(
+    status: int, error: str, detail: str, headers: Mapping[str, str] | None = None
+) -> Response:
+    body = json.dumps({"error": error, "detail": detail[:_LONGEST_DETAIL]})
+    return Response(body, status, headers, "application/json")
 
 
 def problem_of(error: Exception) -> Response:
-    status = next((status for kind, status in _STATUSES if isinstance(error, kind)), 500)
+    status = _status(error)
     detail = str(error)
     if isinstance(error, errors.BadRowsError):
-        status = 409 if all("different content" in each for each in error.problems) else status
-        detail = "Nothing was imported. " + "; ".join(error.problems).replace("--update", "?update=true")
-    return problem(status, type(error).__name__, detail, {"Retry-After": "5"} if status == 503 else None)
+        listed = "; ".join(error.problems).replace("--update", "?update=true")
+        detail = f"Nothing was imported. {listed}"
+    headers = {"Retry-After": _RETRY_SECONDS} if status == 503 else None
+    return problem(status, type(error).__name__, detail, headers)
+
+
+def _status(error: Exception) -> int:
+    bad_rows = error.problems if isinstance(error, errors.BadRowsError) else ()
+    if bad_rows and all("different content" in row for row in bad_rows):
+        return 409
+    for kind, status in _STATUSES:
+        if isinstance(error, kind):
+            return status
+    return 500

@@ -1,0 +1,139 @@
+"""A commit as the statements that write it, each with its parameters."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+from casegraph.graph_model.models import Episode
+from casegraph.graph_model.neo4j_weight import abridged, check_weight
+from casegraph.graph_model.projection import (
+    Properties,
+    cause_links,
+    decision_tree,
+    episode_node,
+    reflection_node,
+)
+from casegraph.graph_model.store import Commit, EpisodeWrite, StoredEpisode
+
+_FEWEST_TO_CREATE = 10
+"""Below this, create.cypher saves less than its round trip costs."""
+
+
+class Statement(NamedTuple):
+    name: str
+    given: dict[str, Any]
+
+
+class _Write(NamedTuple):
+    stored: StoredEpisode
+    episode: Episode
+    drawn: Episode
+    before: Episode | None
+
+
+def statements_of(tenant: str, commit: Commit) -> Iterator[Statement]:
+    writes = [_prepared(write) for write in commit.episodes]
+    check_weight([*commit.removed, *(write.episode for write in writes)])
+    created, saved = [], []
+    for write in writes:
+        if len(writes) >= _FEWEST_TO_CREATE and _is_bare(write):
+            created.append(write)
+        else:
+            saved.append(write)
+
+    removed = [episode.id for episode in commit.removed]
+    pruned = [{"id": write.stored.id, "keep": _kept(write)} for write in saved if write.before]
+    pruned += [{"id": id, "keep": 0} for id in removed]
+    if pruned:
+        yield Statement("prune", {"tenant": tenant, "episodes": pruned})
+    if removed or commit.unset:
+        yield Statement(
+            "remove", {"tenant": tenant, "episodes": removed, "entries": [*commit.unset]}
+        )
+    if created:
+        yield Statement("create", {"tenant": tenant, "groups": _groups(tenant, created)})
+    given = {
+        "tenant": tenant,
+        "seq": commit.head.seq,
+        "digest": commit.head.digest,
+        "entries": [entry._asdict() for entry in commit.entries],
+        "episodes": [_tree(tenant, write) for write in saved],
+    }
+    yield Statement("save", given)
+
+
+def _prepared(write: EpisodeWrite) -> _Write:
+    episode = write.after or write.stored.episode()
+    return _Write(write.stored, episode, abridged(episode), write.before)
+
+
+def _is_bare(write: _Write) -> bool:
+    """New, with only an opening and perhaps a confirmed cause, as most imported cases are."""
+    episode = write.episode
+    return (
+        write.before is None
+        and not episode.proposals
+        and _count_nodes(episode) == (2 if episode.cause else 1)
+        and episode.decisions[0].time == episode.time
+    )
+
+
+def _groups(tenant: str, writes: Sequence[_Write]) -> list[Properties]:
+    """For create.cypher: by scene and cause, so that each cause is looked up once."""
+    groups = defaultdict(list)
+    for write in writes:
+        episode = write.drawn
+        node = _node(tenant, write)
+        opening = decision_tree(episode.decisions[0], 0)["node"] | {"tenant": tenant}
+        # The driver takes longer to pack a datetime than all the other properties together.
+        del node["time"], opening["timestamp"]
+        row = {"node": node, "opening": opening, "time": episode.time.isoformat()}
+        groups[episode.scene, episode.cause].append(row)
+    return [
+        {"scene": scene, "causes": [cause] if cause else [], "rows": rows}
+        for (scene, cause), rows in groups.items()
+    ]
+
+
+def _tree(tenant: str, write: _Write) -> Properties:
+    """For save.cypher: the episode, and all that hangs from it but the decisions that are kept."""
+    episode, kept = write.drawn, _kept(write)
+    added = enumerate(episode.decisions[kept:], kept)
+    return {
+        "id": write.stored.id,
+        "previous": episode.decisions[kept - 1].id if kept else None,
+        "node": _node(tenant, write),
+        "decisions": [decision_tree(decision, position) for position, decision in added],
+        "reflections": [reflection_node(reflection) for reflection in episode.reflections],
+        "causes": cause_links(episode),
+    }
+
+
+def _kept(write: _Write) -> int:
+    """How many of the first decisions are in the graph already, unchanged."""
+    kept = 0
+    earlier = write.before.decisions if write.before else ()
+    for old, new in zip(earlier, write.episode.decisions, strict=False):
+        if old != new:
+            break
+        kept += 1
+    return kept
+
+
+def _node(tenant: str, write: _Write) -> Properties:
+    is_whole = write.drawn is write.episode
+    return {
+        **episode_node(write.episode),
+        **write.stored._asdict(),
+        "tenant": tenant,
+        "record": write.stored.record.decode(),
+        # The audit passes over an abridged graph, of which format 1 may have drawn more.
+        "nodes": _count_nodes(write.episode) if is_whole else None,
+        "abridged": None if is_whole else True,
+    }
+
+
+def _count_nodes(episode: Episode) -> int:
+    """How many nodes hang from the episode."""
+    steps = sum(1 + len(step.evidence) + len(step.outcomes) for step in episode.decisions)
+    return steps + len(episode.all_reflections) + len(cause_links(episode))

@@ -1,0 +1,52 @@
+"""How much of Neo4j's heap an episode's graph takes to write or delete, counted in properties.
+
+A small record can make a large graph, because each step's node repeats the conditions so far.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from casegraph.graph_model.models import Decision, Episode
+from casegraph.graph_model.store import TooLargeError
+
+MOST_WEIGHT = 300_000
+"""Of one transaction. Redrawing an episode of four times this weight exhausts a 1 GB heap."""
+_NODE_WEIGHT = 10
+"""About what a node has besides its conditions."""
+_CHARACTERS_A_PROPERTY = 50
+"""A long value weighs as much as one more property for each of these."""
+
+
+def check_weight(episodes: Sequence[Episode]) -> None:
+    """One episode always passes, as `abridged` keeps its graph small enough."""
+    if len(episodes) > 1 and sum(sum(_weights(each)) for each in episodes) > MOST_WEIGHT:
+        raise TooLargeError("These episodes are too large a graph for one call. Name fewer.")
+
+
+def abridged(episode: Episode) -> Episode:
+    """What is drawn: the episode itself, unless that could not be deleted in one transaction.
+
+    Steps past the limit are then drawn bare. Whether a step is, depends on no later step.
+    """
+    total = 0
+    for position, weight in enumerate(_weights(episode)):
+        total += weight
+        if total > MOST_WEIGHT:
+            whole, rest = episode.decisions[:position], episode.decisions[position:]
+            return episode.model_copy(update={"decisions": (*whole, *map(_bare, rest))})
+    return episode
+
+
+def _bare(step: Decision) -> Decision:
+    return step.model_copy(update={"conditions": {}, "evidence": (), "outcomes": ()})
+
+
+def _weights(episode: Episode) -> Iterator[int]:
+    """Of each step, with the nodes that hang from it."""
+    by_condition: dict[str, int] = {}
+    conditions = 0
+    for position, step in enumerate(episode.decisions):
+        for name in step.added if position else step.conditions:
+            weight = 1 + len(str(step.conditions[name])) // _CHARACTERS_A_PROPERTY
+            conditions += weight - by_condition.get(name, 0)
+            by_condition[name] = weight
+        yield conditions + _NODE_WEIGHT * (1 + len(step.evidence) + len(step.outcomes))
