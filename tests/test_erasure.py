@@ -5,7 +5,7 @@ import pytest
 from residue import MARKER, traces
 from support import FakeClock, ids, investigate
 
-from casegraph.errors import ColdFileError, ConflictError, InvalidInputError, NotFoundError, StoreUnavailableError
+from casegraph.errors import ColdFileError, ConflictError, InvalidInputError, NotFoundError, StoreError, StoreUnavailableError
 
 
 @pytest.mark.parametrize(
@@ -101,3 +101,81 @@ def test_an_erasure_finishes_once_a_lost_file_is_given_up(memory):
         memory.tiers.abandon(sound)
     assert memory.tiers.abandon(lost) == len(memory.recall(MARKER)) == memory.erase(all=True).episodes == 1
     assert (list(memory.settings.home.rglob("*.parquet")), memory.verify().problems) == ([], ())
+
+
+@pytest.mark.parametrize("blank", ["", " ", "\t", "\u00a0", "\u3000 "])
+def test_no_blank_selector_matches_anything(embedded, blank):
+    embedded.import_cases([{"id": "a", "text": "leak", "cause": "seal"}], cold=True)
+    embedded.facts.add("pump", "state", "worn")
+    calls = [
+        lambda: embedded.erase(owner=blank),
+        lambda: embedded.erase(episode=blank),
+        lambda: embedded.erase(owner=blank, all=True),
+        lambda: embedded.tiers.restore(blank),
+        lambda: embedded.tiers.restore(scene=blank, since="2000-01-01"),
+        lambda: embedded.tiers.restore(since=blank),
+        lambda: embedded.tiers.unpin(scene=blank),
+        lambda: embedded.tiers.unpin([]),
+    ]
+    for call in calls:
+        with pytest.raises(InvalidInputError):
+            call()
+    assert (embedded.tiers.stats().cold, len(embedded.facts.history("pump", "state"))) == (1, 1)
+
+
+@pytest.mark.parametrize(("asked", "meant"), [("alice", "Alice"), ("bob", "Bob"), ("caro", "Carol")])
+def test_an_owner_who_has_nothing_is_an_error_that_suggests_a_name(memory, asked, meant):
+    memory.start("leak", owner="Alice")
+    memory.import_cases([{"text": "leak", "cause": "seal", "owner": "Bob"}], cold=True)
+    memory.facts.add("pump", "state", "worn", owner="Carol")
+    with pytest.raises(NotFoundError, match=f"Nothing matched.*Did you mean '{meant}'"):
+        memory.erase(owner=asked)
+    receipt = memory.erase(owner=meant)
+    assert receipt.episodes + receipt.facts == 1
+    assert memory.erase(owner=meant).finished
+
+
+def test_a_model_goes_with_an_episode_that_has_left_its_scene(place, memory):
+    memory.import_cases(
+        [{"id": id, "scene": "old", "text": "leak", "cause": id} for id in (MARKER, "seal")]
+    )
+    memory.diagnose("leak", scene="old")
+    memory.import_cases([{"id": MARKER, "scene": "new", "text": "leak"}], update=True)
+    assert any(name.startswith("diagnosis-") for name in traces(place))
+    memory.erase(episode=MARKER)
+    assert traces(place) == []
+
+
+@pytest.mark.parametrize("cold", [False, True])
+def test_an_alias_stays_while_another_episode_has_its_wording(memory, cold):
+    causes = {"a": "seal worn", "b": "seal worn", "c": "seal"}
+    memory.import_cases([{"id": id, "text": "leak", "cause": causes[id]} for id in causes], cold=cold)
+    memory.causes.merge(None, "seal worn", "seal")
+    memory.erase(episode="a")
+    assert memory.curation().aliases == {"default": {"seal worn": "seal"}}
+    memory.erase(episode="b")
+    assert memory.curation().aliases == {}
+
+
+def test_a_receipt_lists_only_what_was_inspected(embedded, monkeypatch):
+    for id in "abc":
+        embedded.start("leak", id=id, owner=id).resolve("seal")
+    assert {"facts", "access log"}.isdisjoint(embedded.erase(episode="a").checked)
+    embedded.facts.add("pump", "state", "worn")
+    embedded.diagnose("leak")
+    assert {"facts", "access log", "caches and models"} <= set(embedded.erase(owner="b").checked)
+
+    embedded.diagnose("leak")
+    monkeypatch.setattr(embedded._cold, "_drop_erased", lambda state: None)
+    with pytest.raises(StoreError, match="not complete. The cache file"):
+        embedded.erase(episode="c")
+
+
+def test_a_folder_that_a_killed_mover_left_empty_goes(new_place):
+    place = new_place()
+    memory = place.open()
+    memory.start("leak", id="a", scene=MARKER)
+    tenant = memory.settings.home / "cold" / f"tenant={memory.tenant}"
+    (tenant / f"scene={MARKER}" / "year=2020").mkdir(parents=True)
+    memory.erase(episode="a")
+    assert traces(place) == []

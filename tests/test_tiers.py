@@ -1,6 +1,7 @@
 import json
 import random
 import shutil
+from datetime import timedelta
 from pathlib import Path
 
 import duckdb
@@ -8,7 +9,7 @@ import pytest
 import random_cases
 from support import FakeClock, ids, investigate, word_vectors
 
-from casegraph.errors import ColdFileError, ConflictError, EmbedderMismatchError
+from casegraph.errors import ColdFileError, ConflictError, EmbedderMismatchError, NotFoundError
 
 OLD = "2020-01-05"
 
@@ -164,3 +165,38 @@ def test_verify_notices_a_node_deleted_from_the_graph(new_place):
     assert place.open().verify().ok
     place.cypher("MATCH (n:OutcomeMetric {tenant: $t}) DETACH DELETE n")
     assert "inc-1" in place.open().verify().problems[0]
+
+
+def test_the_manifest_forgets_the_files_that_have_gone(place):
+    clock = FakeClock()
+    memory, reader = place.open(clock=clock), place.open(clock=clock)
+    for case in old_cases(4):
+        memory.import_cases([case])
+        memory.tiers.rebalance()
+        memory.tiers.compact()
+        clock.advance(hours=1)
+        memory.tiers.sweep()
+        assert case["id"] in ids(reader.recall("leak"))
+    assert [file.state for file in reader._cold.current().files.values()] == ["live"]
+    assert (reader.verify().problems, reader.verify().notes) == ((), ())
+
+
+def test_what_a_clock_a_year_ahead_has_stamped_still_ages(new_place):
+    place, clock = new_place(), FakeClock()
+    with place.open(clock=FakeClock(clock.now + timedelta(days=365))) as ahead:
+        for case in old_cases(2):
+            ahead.import_cases([case], cold=True)
+        ahead.tiers.compact()
+        ahead.start("leak", id="ahead").resolve("seal")
+        ahead._scorecard.note("ahead", "seal")
+        query_ids = [ahead.recall("leak").query_id for _ in range(5)]
+
+    memory = place.open(clock=clock)
+    assert memory.tiers.rebalance().model_dump() == {"archived": 1, "restored": 0}
+    assert not memory._scorecard.tally(memory._index.view())
+    assert memory.tiers.sweep().deleted == 2
+    assert memory._store.notes(memory.tenant, "") == {}
+    assert memory.explain(query_ids[0]).asked[0].time == clock.now
+    clock.advance(days=memory.settings.access_log_days + 1)
+    with pytest.raises(NotFoundError):
+        memory.explain(query_ids[0])

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime, timedelta
 
 from casegraph.cold_storage import sweeper, upkeep
+from casegraph.cold_storage.manifest import FIRINGS
 from casegraph.cold_storage.mover import Mover
 from casegraph.cold_storage.pins import PINS_KEY, pinned, set_pins
 from casegraph.cold_storage.references import References
@@ -141,7 +142,7 @@ class Tiers:
             cold=sum(each["cold"] for each in scenes.values()),
             open=unresolved,
             pinned=len(pinned(self._mover.tier.entries())),
-            erased=len(state.erased_keys),
+            erased=sum(len(e.keys) for e in state.tombstones.values() if e.erasure != FIRINGS),
             hot_bytes=size,
             cold_bytes=sum(file.size for file in state.live.values()),
             cold_files=len(state.live),

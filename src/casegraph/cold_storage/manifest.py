@@ -19,6 +19,8 @@ from casegraph.recording.draft import Draft
 
 FILE_PREFIX = "cold/"
 TOMBSTONE_PREFIX = "erased/"
+FIRINGS = "firings"
+"""In place of an erasure's id, on tombstones that mark erased episodes' alerts."""
 _LONGEST_FOLDER = 200
 
 

@@ -34,7 +34,7 @@ CHECKED = ".checked"
 """The suffix of the note that says which identity a large file had when it passed its checksum."""
 _MAGIC = b"casegraph arrays "
 _VERSION = b"2"
-_FOOTER = struct.Struct(f"<QQQIII{len(_MAGIC)}sc")
+_FOOTER = struct.Struct(f"<QQIII{len(_MAGIC)}sc")
 
 
 class OtherFormatError(ValueError):
@@ -91,7 +91,6 @@ class Opened(Generic[T]):
 
 
 class _Footer(NamedTuple):
-    layout_start: int
     episodes_start: int
     label_start: int
     body_sum: int
@@ -131,7 +130,7 @@ def load(path: Path, format: Format[T]) -> Opened[T]:
         _check_once(path, data, footer, identity)
     else:
         _check_body(path, data, footer)
-    layout = json.loads(data[footer.layout_start : footer.episodes_start].tobytes())
+    layout = json.loads(data[label["layout_start"] : footer.episodes_start].tobytes())
     return Opened(value_of(layout, format.classes, data), len(data), mapping)
 
 
@@ -192,10 +191,14 @@ def _write(file: BinaryIO, name: str, value: T, format: Format[T], origin: Origi
 
     layout_start = append(json.dumps(layout_of(value, format.classes, append_array)).encode())
     episodes = np.asarray(origin.episodes, "<i8").tobytes()
-    fields = {"name": name, "format": format.number, "cold_files": list(origin.cold_files)}
+    fields = {
+        "name": name,
+        "format": format.number,
+        "layout_start": layout_start,
+        "cold_files": list(origin.cold_files),
+    }
     label = json.dumps(fields).encode()
     footer = _Footer(
-        layout_start=layout_start,
         episodes_start=file.tell(),
         label_start=file.tell() + len(episodes),
         body_sum=body_sum,

@@ -8,7 +8,7 @@ from contextlib import suppress
 import numpy as np
 
 from casegraph.cold_storage import manifest
-from casegraph.cold_storage.manifest import TOMBSTONE_PREFIX, Tombstones
+from casegraph.cold_storage.manifest import FIRINGS, TOMBSTONE_PREFIX, Tombstones
 from casegraph.cold_storage.mover import Mover
 from casegraph.cold_storage.pins import PINS_KEY, pinned, set_pins
 from casegraph.cold_storage.sweeper import unknown_files
@@ -22,10 +22,11 @@ from casegraph.errors import (
 )
 from casegraph.facts.upkeep import FactUpkeep
 from casegraph.graph_model.paging import in_batches
-from casegraph.graph_model.store import Wanted
+from casegraph.graph_model.store import StoredEpisode, Wanted
 from casegraph.graph_model.validation import Model, checked
 from casegraph.recall.erasure import Erasure, Kind
 from casegraph.recall.terms import id_key, owner_key, scene_key
+from casegraph.recording.alert_history import firings_of
 from casegraph.recording.draft import Draft
 from casegraph.upkeep import subjects
 from casegraph.upkeep.holders import Holder
@@ -199,6 +200,7 @@ class Eraser:
                 found = [stored for stored in found if id_key(stored.id) not in pins]
             if not found:
                 return
+            _mark_firings(draft, found)
             for stored in found:
                 draft.remove(stored.id)
             keys = [id_key(stored.id) for stored in found]
@@ -211,3 +213,11 @@ class Eraser:
             self._writer.write(Wanted(batch, entries=[PINS_KEY]), change)
 
         list(in_batches(ids, bury))
+
+
+def _mark_firings(draft: Draft, erased: Sequence[StoredEpisode]) -> None:
+    """Alertmanager goes on sending an erased episode's alerts, which must not open another."""
+    firings = [firing for stored in erased for firing in firings_of(stored.episode())]
+    if firings:
+        marks = Tombstones.of(FIRINGS, (id_key(firing.tombstone_id) for firing in firings), ())
+        draft.set(TOMBSTONE_PREFIX + uuid.uuid4().hex, marks.model_dump_json())
