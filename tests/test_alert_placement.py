@@ -119,10 +119,10 @@ def test_erased_firings_stay_away_and_new_ones_are_recorded(memory):
     a, b = alert("A", 0), alert("B", 1)
     send(memory, a)
     memory.erase(episode=send(memory, a, b))
-    for repeat in ([a], [alert("A", 0, 5)]):
+    for repeat in ([a], [a, b], [b], [alert("B", 1, 5)]):
         with pytest.raises(NotFoundError, match="erased"):
             send(memory, *repeat)
-    assert names(memory, send(memory, a, alert("C", 2))) == ["C"]
+    assert names(memory, send(memory, a, b, alert("C", 2))) == ["C"]
 
 
 def test_a_cold_episode_keeps_its_alerts_and_stays_cold(place):
