@@ -41,7 +41,8 @@ def _windows(monkeypatch):
 
 def cases(count, **fields):
     return [
-        {"id": str(n), "text": f"leak {n % 5}", "conditions": {"load": n}, "cause": f"c{n % 3}"} | fields
+        {"id": str(n), "text": f"leak {n % 5}", "conditions": {"load": n}, "cause": f"c{n % 3}"}
+        | fields
         for n in range(count)
     ]
 
@@ -52,7 +53,9 @@ def answers(memory):
 
 
 def cache_files(memory):
-    return sorted(path for path in memory.settings.cache.rglob("*") if path.is_file() and not path.suffix)
+    return sorted(
+        path for path in memory.settings.cache.rglob("*") if path.is_file() and not path.suffix
+    )
 
 
 def zero_a_third(path):
@@ -81,7 +84,11 @@ def test_no_damage_to_a_cache_changes_an_answer_and_verify_finds_it(new_place, d
         assert answers(memory) == before
 
     files = cache_files(running)
-    assert {path.parts[len(running.settings.cache.parts)] for path in files} == {"bundles", "keys", "models"}
+    assert {path.parts[len(running.settings.cache.parts)] for path in files} == {
+        "bundles",
+        "keys",
+        "models",
+    }
     for path in files:
         damage(path)
     assert len(running.verify().problems) == len(files)

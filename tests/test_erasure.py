@@ -5,7 +5,14 @@ import pytest
 from residue import MARKER, traces
 from support import FakeClock, ids, investigate
 
-from casegraph.errors import ColdFileError, ConflictError, InvalidInputError, NotFoundError, StoreError, StoreUnavailableError
+from casegraph.errors import (
+    ColdFileError,
+    ConflictError,
+    InvalidInputError,
+    NotFoundError,
+    StoreError,
+    StoreUnavailableError,
+)
 
 
 @pytest.mark.parametrize(
@@ -13,10 +20,18 @@ from casegraph.errors import ColdFileError, ConflictError, InvalidInputError, No
 )
 @pytest.mark.parametrize("tier", ["hot", "cold", "restored"])
 def test_an_erased_episode_leaves_no_trace_and_never_returns(place, scope, tier):
-    memory, reader, neighbour = place.open(), place.open(), place.open(tenant=f"{place.settings['tenant']}-2")
+    memory, reader, neighbour = (
+        place.open(),
+        place.open(),
+        place.open(tenant=f"{place.settings['tenant']}-2"),
+    )
     neighbour.start("leak", id="secret", owner="ann")
-    memory.import_cases([{"id": str(n), "text": "leak", "cause": "seal", "time": "2020-01-01"} for n in range(3)])
-    secret = memory.start(f"leak {MARKER}", id="secret", owner="ann", conditions={"who": MARKER}, time="2020-01-02")
+    memory.import_cases(
+        [{"id": str(n), "text": "leak", "cause": "seal", "time": "2020-01-01"} for n in range(3)]
+    )
+    secret = memory.start(
+        f"leak {MARKER}", id="secret", owner="ann", conditions={"who": MARKER}, time="2020-01-02"
+    )
     secret.decide(f"call {MARKER}", id=f"d-{MARKER}").observe("m", MARKER, success=False)
     secret.resolve(f"{MARKER} seal", action=MARKER)
     memory.causes.merge(None, f"{MARKER} seal", "seal")
@@ -37,13 +52,19 @@ def test_an_erased_episode_leaves_no_trace_and_never_returns(place, scope, tier)
     with pytest.raises(ConflictError, match="erased"):
         reader.start("again", id="secret")
     assert reader.import_cases(old_export).erased == receipt.episodes
-    assert (traces(place), memory.verify().problems, neighbour.get("secret").text) == ([], (), "leak")
+    assert (traces(place), memory.verify().problems, neighbour.get("secret").text) == (
+        [],
+        (),
+        "leak",
+    )
 
 
 def test_another_machine_purges_its_cache_before_its_next_answer(new_place, tmp_path):
     place = new_place("neo4j", cold_url=str(tmp_path / "cold"))
     here, there = place.open(home=tmp_path / "here"), place.open()
-    here.import_cases([{"id": id, "text": id, "cause": id, "scene": id} for id in (MARKER, "other")], cold=True)
+    here.import_cases(
+        [{"id": id, "text": id, "cause": id, "scene": id} for id in (MARKER, "other")], cold=True
+    )
     there.diagnose(MARKER, scene=MARKER)
     here.erase(episode=MARKER)
     assert traces(place)
@@ -64,12 +85,14 @@ def test_erasing_asks_for_one_subject_and_for_consent(new_place):
 
 
 @pytest.mark.parametrize(
-    ("settings", "kept"), [({}, "01234"), ({"retention_days": 800}, "034"), ({"retention_count": 3}, "0234")]
+    ("settings", "kept"),
+    [({}, "01234"), ({"retention_days": 800}, "034"), ({"retention_count": 3}, "0234")],
 )
 def test_retention_is_off_by_default_and_spares_open_and_pinned_episodes(new_place, settings, kept):
     memory = new_place().open(clock=FakeClock(), **settings)
     memory.import_cases(
-        [{"id": str(n), "text": "x", "cause": "c", "time": f"{2022 + n}-01-01"} for n in range(5)], cold=True
+        [{"id": str(n), "text": "x", "cause": "c", "time": f"{2022 + n}-01-01"} for n in range(5)],
+        cold=True,
     )
     memory.start("x", id="open", time="2000-01-01")
     memory.tiers.restore("0", pin=True)
@@ -78,7 +101,9 @@ def test_retention_is_off_by_default_and_spares_open_and_pinned_episodes(new_pla
 
 
 def test_a_cold_folder_that_cannot_be_listed_stops_the_erasure(embedded, monkeypatch):
-    embedded.import_cases([{"id": "a", "text": "leak", "time": "2020-01-05", "cause": "seal"}], cold=True)
+    embedded.import_cases(
+        [{"id": "a", "text": "leak", "time": "2020-01-05", "cause": "seal"}], cold=True
+    )
     scandir = os.scandir
 
     def failing(path):
@@ -92,14 +117,21 @@ def test_a_cold_folder_that_cannot_be_listed_stops_the_erasure(embedded, monkeyp
 
 
 def test_an_erasure_finishes_once_a_lost_file_is_given_up(memory):
-    memory.import_cases([{"text": MARKER, "time": f"2020-0{n}-05", "cause": "seal"} for n in (1, 2)], cold=True)
+    memory.import_cases(
+        [{"text": MARKER, "time": f"2020-0{n}-05", "cause": "seal"} for n in (1, 2)], cold=True
+    )
     lost, sound = (file.path for file in memory.tiers.files())
     Path(lost).write_bytes(MARKER.encode())
     with pytest.raises(ColdFileError, match="abandon"):
         memory.erase(all=True)
     with pytest.raises(ConflictError):
         memory.tiers.abandon(sound)
-    assert memory.tiers.abandon(lost) == len(memory.recall(MARKER)) == memory.erase(all=True).episodes == 1
+    assert (
+        memory.tiers.abandon(lost)
+        == len(memory.recall(MARKER))
+        == memory.erase(all=True).episodes
+        == 1
+    )
     assert (list(memory.settings.home.rglob("*.parquet")), memory.verify().problems) == ([], ())
 
 
@@ -123,7 +155,9 @@ def test_no_blank_selector_matches_anything(embedded, blank):
     assert (embedded.tiers.stats().cold, len(embedded.facts.history("pump", "state"))) == (1, 1)
 
 
-@pytest.mark.parametrize(("asked", "meant"), [("alice", "Alice"), ("bob", "Bob"), ("caro", "Carol")])
+@pytest.mark.parametrize(
+    ("asked", "meant"), [("alice", "Alice"), ("bob", "Bob"), ("caro", "Carol")]
+)
 def test_an_owner_who_has_nothing_is_an_error_that_suggests_a_name(memory, asked, meant):
     memory.start("leak", owner="Alice")
     memory.import_cases([{"text": "leak", "cause": "seal", "owner": "Bob"}], cold=True)
@@ -149,7 +183,9 @@ def test_a_model_goes_with_an_episode_that_has_left_its_scene(place, memory):
 @pytest.mark.parametrize("cold", [False, True])
 def test_an_alias_stays_while_another_episode_has_its_wording(memory, cold):
     causes = {"a": "seal worn", "b": "seal worn", "c": "seal"}
-    memory.import_cases([{"id": id, "text": "leak", "cause": causes[id]} for id in causes], cold=cold)
+    memory.import_cases(
+        [{"id": id, "text": "leak", "cause": causes[id]} for id in causes], cold=cold
+    )
     memory.causes.merge(None, "seal worn", "seal")
     memory.erase(episode="a")
     assert memory.curation().aliases == {"default": {"seal worn": "seal"}}
@@ -167,7 +203,7 @@ def test_a_receipt_lists_only_what_was_inspected(embedded, monkeypatch):
 
     embedded.diagnose("leak")
     monkeypatch.setattr(embedded._cold, "_drop_erased", lambda state: None)
-    with pytest.raises(StoreError, match="not complete. The cache file"):
+    with pytest.raises(StoreError, match=r"not complete\. The cache file"):
         embedded.erase(episode="c")
 
 

@@ -44,7 +44,9 @@ class History:
     def update(self, id):
         fields = self.draw.sample(["scene", "owner", "text", "conditions", "cause"], 2)
         case = {"id": id, "text": self.memory.get(id).text}
-        self.memory.import_cases([case | {name: self.value(id, name) for name in fields}], update=True)
+        self.memory.import_cases(
+            [case | {name: self.value(id, name) for name in fields}], update=True
+        )
 
     def investigate(self, id):
         episode = self.memory.episode(id)

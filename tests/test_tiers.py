@@ -15,15 +15,30 @@ OLD = "2020-01-05"
 
 
 def old_cases(count, **fields):
-    return [{"id": f"{n:03}", "text": f"leak {n}", "time": OLD, "cause": "seal", **fields} for n in range(count)]
+    return [
+        {"id": f"{n:03}", "text": f"leak {n}", "time": OLD, "cause": "seal", **fields}
+        for n in range(count)
+    ]
 
 
 def answers(memory, seed):
     draw = random.Random(seed)
     questions = [random_cases.question(draw) | {"where": None} for _ in range(8)]
-    recalled = [[each.model_copy(update={"tier": "hot"}) for each in memory.recall(**q, k=6)] for q in questions]
-    diagnosed = [memory.diagnose(q["text"], scene="a", conditions=q["conditions"]) for q in questions[:3]]
-    return recalled, diagnosed, list(memory.export()), memory.episodes(limit=7), memory.related("0", 2), memory.scenes()
+    recalled = [
+        [each.model_copy(update={"tier": "hot"}) for each in memory.recall(**q, k=6)]
+        for q in questions
+    ]
+    diagnosed = [
+        memory.diagnose(q["text"], scene="a", conditions=q["conditions"]) for q in questions[:3]
+    ]
+    return (
+        recalled,
+        diagnosed,
+        list(memory.export()),
+        memory.episodes(limit=7),
+        memory.related("0", 2),
+        memory.scenes(),
+    )
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -53,14 +68,21 @@ def test_what_stays_hot_and_what_comes_back(place):
     clock = FakeClock()
     memory = place.open(clock=clock)
     memory.import_cases(
-        [*old_cases(3), {"id": "open", "text": "x", "time": OLD}, {"id": "young", "text": "x", "cause": "c"}]
+        [
+            *old_cases(3),
+            {"id": "open", "text": "x", "time": OLD},
+            {"id": "young", "text": "x", "cause": "c"},
+        ]
     )
     memory.tiers.restore("000", pin=True)
 
     def cold():
         memory.tiers.rebalance()
         return sorted(
-            id for part in memory._index.view().scenes[0].parts if part.segment.tier == "cold" for id in part.ids(True)
+            id
+            for part in memory._index.view().scenes[0].parts
+            if part.segment.tier == "cold"
+            for id in part.ids(True)
         )
 
     assert cold() == ["001", "002"]
@@ -84,13 +106,18 @@ def test_a_cold_episode_keeps_its_ids_and_a_write_brings_it_back(place, memory):
     before = investigate(memory, time=OLD).get()
     memory.tiers.rebalance()
     assert other.get("inc-1") == before
-    for clash in (lambda: other.start("else", id="inc-1"), lambda: other.episode("first").decide("x", id="inc-1-fix")):
+    for clash in (
+        lambda: other.start("else", id="inc-1"),
+        lambda: other.episode("first").decide("x", id="inc-1-fix"),
+    ):
         with pytest.raises(ConflictError):
             clash()
     assert other.import_cases(memory.export()).unchanged == 2
     assert memory.tiers.stats().cold == 1
     other.decision("inc-1-fix").observe("pressure", 3)
-    assert [(each.tier, each.episode.version) for each in memory.recall(scene="cooling")] == [("hot", 8)]
+    assert [(each.tier, each.episode.version) for each in memory.recall(scene="cooling")] == [
+        ("hot", 8)
+    ]
     assert memory.verify().ok
 
 
@@ -116,17 +143,21 @@ def test_duckdb_reads_the_live_rows(new_place):
     place, scene = new_place(), "../A b/c=%冷"
     memory = place.open(embedder="none")
     investigate(memory, scene=scene, time=OLD)
-    memory.import_cases([*old_cases(2), {"id": "long", "text": "x", "cause": "c", "time": OLD, "scene": "冷" * 200}])
+    memory.import_cases(
+        [*old_cases(2), {"id": "long", "text": "x", "cause": "c", "time": OLD, "scene": "冷" * 200}]
+    )
     memory.tiers.rebalance()
     memory.tiers.restore("001")
     Path("manifest.jsonl").write_text(place.run("manifest").stdout)
     page = (Path(__file__).parents[1] / "docs" / "tiers.md").read_text(encoding="utf-8")
     db = duckdb.connect(config={"autoinstall_known_extensions": False})
     db.execute(page.split("```sql\n")[1].split("```")[0])
-    assert db.sql("SELECT id FROM episodes ORDER BY id").fetchall() == [("000",), ("inc-1",), ("long",)]
-    typed = (
-        "SELECT scene, year, month, numbers['load'], decisions[1].outcomes[1].value FROM episodes WHERE id = 'inc-1'"
-    )
+    assert db.sql("SELECT id FROM episodes ORDER BY id").fetchall() == [
+        ("000",),
+        ("inc-1",),
+        ("long",),
+    ]
+    typed = "SELECT scene, year, month, numbers['load'], decisions[1].outcomes[1].value FROM episodes WHERE id = 'inc-1'"
     assert db.sql(typed).fetchall() == [(scene, 2020, 1, 0.65, 80.0)]
 
 
@@ -155,8 +186,16 @@ def test_the_sweep_waits_and_never_deletes_a_strangers_file(new_place):
     stranger.write_text("keep")
     assert (memory.tiers.compact(), memory.tiers.sweep().deleted) == (3, 0)
     clock.advance(hours=1)
-    assert memory.tiers.sweep().model_dump() == {"deleted": 3, "unknown": (str(stranger),), "erasures_finished": 0}
-    assert (len(list(stranger.parent.iterdir())), memory.verify().ok, len(memory.verify().notes)) == (2, True, 1)
+    assert memory.tiers.sweep().model_dump() == {
+        "deleted": 3,
+        "unknown": (str(stranger),),
+        "erasures_finished": 0,
+    }
+    assert (
+        len(list(stranger.parent.iterdir())),
+        memory.verify().ok,
+        len(memory.verify().notes),
+    ) == (2, True, 1)
 
 
 def test_verify_notices_a_node_deleted_from_the_graph(new_place):

@@ -95,8 +95,14 @@ class Memory:
         self._clock: Clock = lambda: in_utc(clock())
         self._given_clock = None if clock is system_clock else self._clock
         self._helpers = Helpers(count_tokens, summariser)
-        self._connections, self._owns_connections = connections or Connections(self.settings), connections is None
-        self._store, self._sql = self._connections.episodes, Stores(self.settings, self._connections.database)
+        self._connections, self._owns_connections = (
+            connections or Connections(self.settings),
+            connections is None,
+        )
+        self._store, self._sql = (
+            self._connections.episodes,
+            Stores(self.settings, self._connections.database),
+        )
         self._wire(load_embedder(function or self.settings.embedder))
 
     def _wire(self, embedder: Embedder) -> None:
@@ -110,11 +116,19 @@ class Memory:
         self._learned = Learned(settings.cache / "models", self._cold.after_save)
         self._recaller = Recaller(self._index, self._space, self._learned, clock)
         self._recorder = Recorder(self._writer, settings, clock, self._recaller.failed_precedents)
-        self._log = AccessLog(self._sql, store, settings.access_log_days, clock, self._recorder.actor)
-        self._diagnoser = Diagnoser(self._recaller, self._references.add, self._log.record, settings.fallback_advice)
-        self.facts = Facts(self._sql, self._log, self._index, embedder, settings, clock, self._recorder.actor)
+        self._log = AccessLog(
+            self._sql, store, settings.access_log_days, clock, self._recorder.actor
+        )
+        self._diagnoser = Diagnoser(
+            self._recaller, self._references.add, self._log.record, settings.fallback_advice
+        )
+        self.facts = Facts(
+            self._sql, self._log, self._index, embedder, settings, clock, self._recorder.actor
+        )
         self._keeper = Keeper(self._connections.tasks, self._recorder, settings, self._given_clock)
-        self._contexts = ContextBuilder(self._keeper, self._diagnoser, self.facts._searcher, self._log, clock)
+        self._contexts = ContextBuilder(
+            self._keeper, self._diagnoser, self.facts._searcher, self._log, clock
+        )
         self._mover = Mover(self._writer, self._cold, clock)
         self._eraser = Eraser(self._mover, self._holders(), self.facts._upkeep.owners)
         self.causes = Causes(self._index, self._mover, settings.scrub_secrets)
@@ -138,7 +152,7 @@ class Memory:
             self._scorecard,
             self._log,
             self.facts._upkeep,
-            self._keeper if hasattr(self._keeper, "inspect") else _Tasks(self._keeper),  # type: ignore
+            self._keeper,
             CacheHolder(self._cold),
             HotStoreHolder(self._mover),
         ]
@@ -147,11 +161,15 @@ class Memory:
         """Another tenant's memory, with the same connections and embedder. Close it before this one."""
         shared: dict[str, Any] = dict(embedder=self._space.embedder, connections=self._connections)
         shared |= dict(count_tokens=self._helpers.count_tokens, summariser=self._helpers.summariser)
-        return Memory(settings=self.settings, tenant=tenant, clock=self._given_clock or system_clock, **shared)
+        return Memory(
+            settings=self.settings, tenant=tenant, clock=self._given_clock or system_clock, **shared
+        )
 
     def tenants(self) -> list[str]:
         """Every tenant that has episodes or facts."""
-        return sorted({*self._store.tenants(), *(self._sql.facts.tenants() if self._sql.in_use else ())})
+        return sorted(
+            {*self._store.tenants(), *(self._sql.facts.tenants() if self._sql.in_use else ())}
+        )
 
     def __enter__(self) -> Self:
         return self
@@ -183,7 +201,12 @@ class Memory:
     ) -> EpisodeHandle:
         """Open an investigation. It needs text or conditions."""
         fields: dict[str, Any] = dict(
-            text=text, scene=scene, conditions=conditions, evidence=evidence, owner=owner, agent=agent
+            text=text,
+            scene=scene,
+            conditions=conditions,
+            evidence=evidence,
+            owner=owner,
+            agent=agent,
         )
         fields |= dict(url=url, metadata=metadata, time=time, id=id)
         return EpisodeHandle(self._recorder.start(fields), self._recorder, self._diagnoser)
@@ -205,7 +228,12 @@ class Memory:
         return episode
 
     def episodes(
-        self, *, scene: str | None = None, status: Status | None = None, limit: int = 50, cursor: str | None = None
+        self,
+        *,
+        scene: str | None = None,
+        status: Status | None = None,
+        limit: int = 50,
+        cursor: str | None = None,
     ) -> Page:
         """A page of episodes, newest first."""
         self._keeper.land_idle()
@@ -239,14 +267,29 @@ class Memory:
     ) -> Answer[Precedent]:
         """The `k` best precedents among those that pass every filter. With no scene, all scenes are searched."""
         fields: dict[str, Any] = dict(
-            text=text, scene=scene, conditions=conditions, where=where, k=k, since=since, until=until
+            text=text,
+            scene=scene,
+            conditions=conditions,
+            where=where,
+            k=k,
+            since=since,
+            until=until,
+            agent=agent,
+            decision_type=decision_type,
+            half_life=half_life,
+            confirmed=confirmed,
+            exclude=exclude,
         )
-        fields |= dict(agent=agent, decision_type=decision_type, half_life=half_life, confirmed=confirmed, exclude=exclude)
-        began, question = perf_counter(), accept(Question, fields, scrub_secrets=self.settings.scrub_secrets)
+        began, question = (
+            perf_counter(),
+            accept(Question, fields, scrub_secrets=self.settings.scrub_secrets),
+        )
         found = self._recaller.recall(question)
         self._references.add(each.id for each in found)
         used: list[Used] = [("episode", each.id, each.score) for each in found]
-        return Answer(found, self._log.record("recall", (question.scene, question.text), used, began))
+        return Answer(
+            found, self._log.record("recall", (question.scene, question.text), used, began)
+        )
 
     def diagnose(
         self,
@@ -259,10 +302,16 @@ class Memory:
         costs: Mapping[str, float] | None = None,
     ) -> Diagnosis:
         """The likely causes of an incident, at most `k` of them. Nothing is recorded."""
-        fields: dict[str, Any] = dict(text=text, scene=scene, conditions=conditions, where=where, k=k, costs=costs)
-        return self._diagnoser.diagnose(lambda: accept(Incident, fields, scrub_secrets=self.settings.scrub_secrets))
+        fields: dict[str, Any] = dict(
+            text=text, scene=scene, conditions=conditions, where=where, k=k, costs=costs
+        )
+        return self._diagnoser.diagnose(
+            lambda: accept(Incident, fields, scrub_secrets=self.settings.scrub_secrets)
+        )
 
-    def task(self, id: str, *, episode: str | EpisodeHandle | None = None, intent: str = "") -> TaskHandle:
+    def task(
+        self, id: str, *, episode: str | EpisodeHandle | None = None, intent: str = ""
+    ) -> TaskHandle:
         """Open a task on an episode; or, with the id alone, carry one on from any process."""
         fields = dict(id=id, episode=getattr(episode, "id", episode), intent=intent)
         task = self._keeper.open(accept(Opening, fields, scrub_secrets=self.settings.scrub_secrets))
@@ -282,7 +331,9 @@ class Memory:
         roles: Sequence[str] = (),
     ) -> Context:
         """What an agent needs for a task or its id, or for an episode's handle, in at most `budget` tokens."""
-        request = checked(Request, dict(budget=budget, phase=phase, scenes=scenes, roles=roles) | _ids_of(task))
+        request = checked(
+            Request, dict(budget=budget, phase=phase, scenes=scenes, roles=roles) | _ids_of(task)
+        )
         return self._contexts.build(request, self._helpers.count_tokens)
 
     def breakers(self) -> dict[str, str]:
@@ -291,13 +342,17 @@ class Memory:
 
     def explain(self, query_id: str, *, roles: Sequence[str] = ()) -> Explanation:
         """Which memories an answer used, who asked, and how long it took."""
-        return explain(checked(Query, dict(id=query_id, roles=roles)), self._log, self._sql, self._index)
+        return explain(
+            checked(Query, dict(id=query_id, roles=roles)), self._log, self._sql, self._index
+        )
 
     def lost_log_entries(self) -> int:
         """How many entries the access log has lost, because the facts database was down."""
         return self._log.lost()
 
-    def ignore_conditions(self, scene: str | None, names: Iterable[str], *, undo: bool = False) -> tuple[str, ...]:
+    def ignore_conditions(
+        self, scene: str | None, names: Iterable[str], *, undo: bool = False
+    ) -> tuple[str, ...]:
         """Keep conditions out of a scene's scores and learning, and return all that it ignores. They stay stored."""
         return self.causes._ignore(scene, names, undo)
 
@@ -320,7 +375,14 @@ class Memory:
         """Import cases or exported trajectories from files or rows. A bad row stops it before anything is written."""
         scrub = self.settings.scrub_secrets
         job = Import(
-            self._writer, self._clock(), scrub, scene, update, options, progress, self._mover.add if cold else None
+            self._writer,
+            self._clock(),
+            scrub,
+            scene,
+            update,
+            options,
+            progress,
+            self._mover.add if cold else None,
         )
         report = job.run(sources_of(source), dry_run=dry_run, skip_bad=skip_bad)
         if cold and not dry_run:
@@ -341,7 +403,9 @@ class Memory:
         """Fit a scene's models now if they are out of date, so that no question has to wait for that."""
         self._diagnoser.prepare(scene)
 
-    def erase(self, *, episode: str | None = None, owner: str | None = None, all: bool = False) -> Receipt:
+    def erase(
+        self, *, episode: str | None = None, owner: str | None = None, all: bool = False
+    ) -> Receipt:
         """Erase an episode, an owner or the whole tenant, from every store, tier, cache and model."""
         return self._eraser.erase_one(episode, owner, all)
 
@@ -364,30 +428,23 @@ class Memory:
                 "settings": lambda: f"tenant {self.tenant}, home {self.settings.home}",
                 "graph": self._store.describe,
                 "episodes": lambda: f"{sum(scene.episodes for scene in self.scenes()):,}",
-                "cold": lambda: f"{len(self._mover.listing()):,} files in {self._cold.files.folder.locate('')}",
-                "facts": lambda: f"{self._sql.database.describe()}; {self._log.lost():,} log entries lost",
+                "cold": lambda: (
+                    f"{len(self._mover.listing()):,} files in {self._cold.files.folder.locate('')}"
+                ),
+                "facts": lambda: (
+                    f"{self._sql.database.describe()}; {self._log.lost():,} log entries lost"
+                ),
                 "working": lambda: self._connections.tasks().describe(),
                 "embedder": self._space.describe,
             }
         )
 
 
-class _Tasks:
-    part = "working memory"
-
-    def __init__(self, keeper: Any) -> None:
-        self._keeper = keeper
-
-    def erase(self, erasure: Any) -> None:
-        from types import SimpleNamespace
-
-        self._keeper.erase(SimpleNamespace(kind=erasure.kind, subject=erasure.owner), erasure.keys)
-
-    def inspect(self, erasure: Any) -> Any:
-        return self._keeper.residue(erasure.keys)
-
-
 def _ids_of(task: TaskHandle | EpisodeHandle | str) -> dict[str, Any]:
     if isinstance(task, EpisodeHandle):
         return {"episode": task.id}
-    return {"task": task.id, "episode": task.episode_id} if isinstance(task, TaskHandle) else {"task": task or " "}
+    return (
+        {"task": task.id, "episode": task.episode_id}
+        if isinstance(task, TaskHandle)
+        else {"task": task or " "}
+    )

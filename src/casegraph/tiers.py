@@ -85,12 +85,17 @@ class Tiers:
         return len(self._mover.restore(self._chosen(ids, scene, since), pin=pin))
 
     def unpin(
-        self, ids: str | Iterable[str] = (), *, scene: str | None = None, since: datetime | str | None = None
+        self,
+        ids: str | Iterable[str] = (),
+        *,
+        scene: str | None = None,
+        since: datetime | str | None = None,
     ) -> None:
         """Let episodes go cold again."""
         keys = set(map(id_key, self._chosen(ids, scene, since)))
         self._mover.writer.write(
-            Wanted(entries=[PINS_KEY]), lambda draft: set_pins(draft, pinned(draft.snapshot.entries) - keys)
+            Wanted(entries=[PINS_KEY]),
+            lambda draft: set_pins(draft, pinned(draft.snapshot.entries) - keys),
         )
 
     def compact(self, progress: Progress = no_progress) -> int:
@@ -124,13 +129,17 @@ class Tiers:
         """The live cold files and their dead rows, for reading them with other tools."""
         tier = self._mover.tier
         files = sorted(tier.current().live.values(), key=lambda file: file.path)
-        return [LiveFile(path=tier.files.folder.locate(file.path), dead_rows=file.dead_rows) for file in files]
+        return [
+            LiveFile(path=tier.files.folder.locate(file.path), dead_rows=file.dead_rows)
+            for file in files
+        ]
 
     def stats(self) -> Stats:
         """How much each tier holds."""
         state, writer = self._mover.tier.current(), self._mover.writer
         scenes = {
-            name: {"hot": 0, "cold": sum(file.live_rows for file in files)} for name, files in state.scenes.items()
+            name: {"hot": 0, "cold": sum(file.live_rows for file in files)}
+            for name, files in state.scenes.items()
         }
         size = unresolved = 0
         for stored in hot_episodes(writer.store, writer.tenant):
@@ -150,8 +159,12 @@ class Tiers:
             scenes={name: scenes[name] for name in sorted(scenes) if any(scenes[name].values())},
         )
 
-    def _chosen(self, ids: str | Iterable[str], scene: str | None, since: datetime | str | None) -> list[str]:
-        choice = checked(_Choice, dict(ids=[ids] if isinstance(ids, str) else ids, scene=scene, since=since))
+    def _chosen(
+        self, ids: str | Iterable[str], scene: str | None, since: datetime | str | None
+    ) -> list[str]:
+        choice = checked(
+            _Choice, dict(ids=[ids] if isinstance(ids, str) else ids, scene=scene, since=since)
+        )
         if bool(choice.ids) == bool(choice.scene or choice.since):
             raise InvalidInputError("Name episodes either by id, or by scene and time.")
         if choice.ids:

@@ -74,7 +74,10 @@ class Bundle:
 
     def serves(self, live: Mapping[str, ColdFile]) -> bool:
         """After a restore from backup, a row that was left out may be live again."""
-        return all(each.id in live and live[each.id].dead.issuperset(each.dead_rows.tolist()) for each in self.sources)
+        return all(
+            each.id in live and live[each.id].dead.issuperset(each.dead_rows.tolist())
+            for each in self.sources
+        )
 
     def alive(self, live: Mapping[str, ColdFile]) -> Mask:
         alive = np.ones(len(self.source_of), bool)
@@ -88,13 +91,29 @@ class Bundle:
 
         def stored(position: int) -> StoredEpisode:
             confirm(self.sources[self.source_of[position]])
-            rows = slice(first[position], first[position + 1] if position + 1 < len(first) else None)
+            rows = slice(
+                first[position], first[position + 1] if position + 1 < len(first) else None
+            )
             vectors = text.vectors[rows][text.present[rows]].tobytes()
             return StoredEpisode(
-                self.catalog.ids[position], self.scene, 0, 0, self.embedder, self.records.at(position), vectors
+                self.catalog.ids[position],
+                self.scene,
+                0,
+                0,
+                self.embedder,
+                self.records.at(position),
+                vectors,
             )
 
-        table = Table(len(self.episode_of), self.terms, self.names, self.starts, self.cells, lambda: text, self.sketch)
+        table = Table(
+            len(self.episode_of),
+            self.terms,
+            self.names,
+            self.starts,
+            self.cells,
+            lambda: text,
+            self.sketch,
+        )
         return Segment(self.catalog, table, self.row_time, self.episode_of, stored, "cold")
 
 
@@ -114,7 +133,10 @@ def build_bundle(files: Sequence[ColdFile], reader: ColdFiles) -> Bundle:
     return Bundle(
         scene=files[0].partition.scene,
         embedder=files[0].embedder,
-        sources=[Source(file.id, reader.sound_version(file), np.array(file.dead_rows, np.int64)) for file in files],
+        sources=[
+            Source(file.id, reader.sound_version(file), np.array(file.dead_rows, np.int64))
+            for file in files
+        ],
         source_of=np.array(numbers, np.int32),
         row_in_source=np.array(rows, np.int32),
         records=Blobs.of(stored.record for stored in episodes),

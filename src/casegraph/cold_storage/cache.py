@@ -67,7 +67,7 @@ class ColdCache:
             try:
                 found = array_files.load(path, _KEYS_FORMAT)
             except array_files.DAMAGED:
-                # Hashes tell nothing that a tombstone does not, so no episode is named as an origin.
+                # Hashes tell nothing that a tombstone does not, so the origin names no episode.
                 found = _saved(path, self._read_keys(file), _KEYS_FORMAT, Origin((), [file.id]))
             self._keys[file.id] = found
         return found.value
@@ -120,7 +120,9 @@ class ColdCache:
         # Small bundles are folded into a new one of their size, so that a scene never has many.
         for path in reversed(list(chosen)):
             bundle = chosen[path].value
-            if len(bundle.source_of) <= min(sum(file.live_rows for file in fresh), BUNDLE_ROWS // 2):
+            if len(bundle.source_of) <= min(
+                sum(file.live_rows for file in fresh), BUNDLE_ROWS // 2
+            ):
                 fresh += [live[each.id] for each in bundle.sources if live[each.id].live_rows]
                 del chosen[path]
                 array_files.remove(path)
@@ -157,7 +159,9 @@ class ColdCache:
 
         def confirm(source: Source) -> None:
             if opened.was_overwritten():
-                raise StoreUnavailableError(f"The cache file {path} changed while in use. Try again.")
+                raise StoreUnavailableError(
+                    f"The cache file {path} changed while in use. Try again."
+                )
             try:
                 self._files.confirm(files[source.id], source.version)
             except ColdFileError:
@@ -185,7 +189,9 @@ def _groups(files: Sequence[ColdFile]) -> Iterator[list[ColdFile]]:
     rows = size = 0
     for file in sorted(files, key=lambda file: (file.embedder, file.partition, file.id)):
         rows, size = rows + file.live_rows, size + file.size
-        if group and (file.embedder != group[0].embedder or rows > BUNDLE_ROWS or size > _BUNDLE_BYTES):
+        if group and (
+            file.embedder != group[0].embedder or rows > BUNDLE_ROWS or size > _BUNDLE_BYTES
+        ):
             yield group
             group, rows, size = [], file.live_rows, file.size
         group.append(file)

@@ -29,7 +29,12 @@ class ColdFiles:
         with reaching(self.folder, file.path):
             self.folder.put(file.path, data)
         embedder = next((each.embedder for each in episodes if each.vectors), "")
-        facts = dict(rows=len(episodes), size=len(data), sha256=hashlib.sha256(data).hexdigest(), embedder=embedder)
+        facts = dict(
+            rows=len(episodes),
+            size=len(data),
+            sha256=hashlib.sha256(data).hexdigest(),
+            embedder=embedder,
+        )
         written = file.changed(state="live", **facts)
         if self.read(written) != [each._replace(seq=0, stamp=0) for each in episodes]:
             raise self._corrupt(file)

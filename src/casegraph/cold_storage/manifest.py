@@ -92,7 +92,11 @@ def pending_file(tenant: str, partition: Partition, now: datetime) -> ColdFile:
     id = uuid.uuid4().hex
     folders = f"scene={_safe(partition.scene)}/year={partition.year}/month={partition.month}"
     return ColdFile(
-        id=id, state="pending", since=now, path=f"{tenant_folder(tenant)}/{folders}/{id}.parquet", partition=partition
+        id=id,
+        state="pending",
+        since=now,
+        path=f"{tenant_folder(tenant)}/{folders}/{id}.parquet",
+        partition=partition,
     )
 
 
@@ -128,7 +132,9 @@ def parse_tombstones(entry: Entry) -> Tombstones:
 
 def _safe(name: str) -> str:
     """Percent-encoded, as Hive readers expect. Capitals are too, as some file systems would not tell them apart."""
-    encoded = "".join(f"%{ord(c):02X}" if "A" <= c <= "Z" or c == "." else quote(c, safe="") for c in name)
+    encoded = "".join(
+        f"%{ord(c):02X}" if "A" <= c <= "Z" or c == "." else quote(c, safe="") for c in name
+    )
     if len(encoded) <= _LONGEST_FOLDER:
         return encoded
     return f"{_safe(name[:12])}%20{hashlib.sha256(name.encode()).hexdigest()[:32]}"

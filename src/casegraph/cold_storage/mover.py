@@ -18,7 +18,13 @@ from casegraph.cold_storage.manifest import (
 )
 from casegraph.cold_storage.pins import PINS_KEY, pinned, set_pins
 from casegraph.cold_storage.tier import ColdTier
-from casegraph.errors import ColdFileError, ConflictError, NotFoundError, OutcomeUnknownError, StoreError
+from casegraph.errors import (
+    ColdFileError,
+    ConflictError,
+    NotFoundError,
+    OutcomeUnknownError,
+    StoreError,
+)
 from casegraph.graph_model.curation import CURATION_KEY
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.paging import in_batches
@@ -46,14 +52,23 @@ class Mover:
         self.clock = clock
         self._published: set[str] = set()
 
-    def archive(self, partition: Partition, ids: Sequence[str], qualifies: Callable[[Episode], bool]) -> int:
+    def archive(
+        self, partition: Partition, ids: Sequence[str], qualifies: Callable[[Episode], bool]
+    ) -> int:
         """Move those of these hot episodes that still qualify, and are neither written to nor pinned meanwhile."""
         with self._pending(partition) as pending:
             hot = self.writer.store.read(self.writer.tenant, Wanted(ids)).episodes
-            rows = [hot[id] for id in sorted(hot) if qualifies(e := hot[id].episode()) and partition_of(e) == partition]
+            rows = [
+                hot[id]
+                for id in sorted(hot)
+                if qualifies(e := hot[id].episode()) and partition_of(e) == partition
+            ]
 
             def commit(draft: Draft, file: ColdFile) -> ColdFile | None:
-                mark, pins = read_mark(draft.snapshot.entries.get(EMBEDDER_KEY)), pinned(draft.snapshot.entries)
+                mark, pins = (
+                    read_mark(draft.snapshot.entries.get(EMBEDDER_KEY)),
+                    pinned(draft.snapshot.entries),
+                )
                 if mark and not mark.complete:
                     return None
                 stay = []
@@ -74,29 +89,45 @@ class Mover:
         first = episodes[0]
         with self._pending(Partition(first.scene, first.year, first.month)) as pending:
             ordered = sorted(episodes, key=lambda episode: episode.id)
-            vectors, mark = self.writer.embed([text for episode in ordered for text in episode.texts])
+            vectors, mark = self.writer.embed(
+                [text for episode in ordered for text in episode.texts]
+            )
             embedder = mark.fingerprint if mark else ""
             rows = [
-                StoredEpisode(e.id, e.scene, 0, 0, embedder, e.record, b"".join([vectors[text] for text in e.texts]))
+                StoredEpisode(
+                    e.id,
+                    e.scene,
+                    0,
+                    0,
+                    embedder,
+                    e.record,
+                    b"".join([vectors[text] for text in e.texts]),
+                )
                 for e in ordered
             ]
 
             def commit(draft: Draft, file: ColdFile) -> ColdFile | None:
                 taken = draft.snapshot.episodes or draft.snapshot.decisions or draft.erased
                 causes = {episode.cause for episode in ordered}
-                renamed = any(draft.curation.canonical(first.scene, cause or "") != cause for cause in causes)
+                renamed = any(
+                    draft.curation.canonical(first.scene, cause or "") != cause for cause in causes
+                )
                 moved = mark and read_mark(draft.snapshot.entries.get(EMBEDDER_KEY)) != mark
                 return None if taken or renamed or moved else file
 
             decisions = [id for episode in ordered for id in episode.later_decisions]
-            wanted = Wanted([episode.id for episode in ordered], decisions, [EMBEDDER_KEY, CURATION_KEY])
+            wanted = Wanted(
+                [episode.id for episode in ordered], decisions, [EMBEDDER_KEY, CURATION_KEY]
+            )
             try:
                 return self._publish(pending, rows, wanted, commit, hot_only=False) is not None
             except TooLargeError:
                 # Only episodes that already exist are read, so ids are taken.
                 return False
 
-    def rewrite(self, files: Sequence[ColdFile], change: Callable[[Rows], Rows] = lambda rows: rows) -> bool:
+    def rewrite(
+        self, files: Sequence[ColdFile], change: Callable[[Rows], Rows] = lambda rows: rows
+    ) -> bool:
         """Replace files of one partition with one that has their live rows. False if any of them changes meanwhile."""
         with self._pending(files[0].partition) as pending:
 
@@ -106,7 +137,9 @@ class Mover:
                 return [
                     stored
                     for file in files
-                    for row, stored in enumerate(self.tier.files.read(file) if file.live_rows else ())
+                    for row, stored in enumerate(
+                        self.tier.files.read(file) if file.live_rows else ()
+                    )
                     if row not in file.dead
                 ]
 
@@ -116,12 +149,17 @@ class Mover:
             def commit(draft: Draft, file: ColdFile) -> ColdFile | None:
                 if any(file_in(draft, old.id) != old for old in files):
                     return None
-                manifest.record(draft, *(old.changed(state="retired", since=self.clock()) for old in files))
+                manifest.record(
+                    draft, *(old.changed(state="retired", since=self.clock()) for old in files)
+                )
                 return file if file.rows else file.changed(state="live").as_dead(self.clock())
 
             rows = change(sorted(kept, key=lambda stored: stored.id))
             wanted = Wanted(entries=[file.key for file in files])
-            return self._publish(pending, rows, wanted, commit, hot_only=True, even_if_empty=True) is not None
+            return (
+                self._publish(pending, rows, wanted, commit, hot_only=True, even_if_empty=True)
+                is not None
+            )
 
     def restore(self, ids: Sequence[str], *, pin: bool = False) -> list[str]:
         """Bring these episodes to the hot store, and return those that were cold."""
@@ -131,7 +169,10 @@ class Mover:
                 if episode := draft.episode(id):
                     draft.put(episode, force=True)
             if pin:
-                set_pins(draft, pinned(draft.snapshot.entries) | set(map(id_key, draft.snapshot.episodes)))
+                set_pins(
+                    draft,
+                    pinned(draft.snapshot.entries) | set(map(id_key, draft.snapshot.episodes)),
+                )
             return sorted(draft.cold)
 
         def restore_batch(batch: Sequence[str]) -> list[str]:
@@ -143,7 +184,9 @@ class Mover:
         """Retire a live file that cannot be read, and return how many episodes go with it."""
         file = self.tier.current().live.get(file_id_of(path))
         if file is None:
-            raise NotFoundError(f"{path} is not a live cold file. `casegraph verify` names those that are damaged.")
+            raise NotFoundError(
+                f"{path} is not a live cold file. `casegraph verify` names those that are damaged."
+            )
         with suppress(ColdFileError):
             self.tier.files.checked_bytes(file)
             raise ConflictError(f"{path} is sound, so it is kept.")
@@ -161,9 +204,15 @@ class Mover:
         with reaching(self.tier.files.folder, tenant_folder(self.writer.tenant)):
             return self.tier.files.folder.list(tenant_folder(self.writer.tenant))
 
-    def condemn(self, doomed: Callable[[ColdFile], bool], ids: Collection[str] | None = None) -> list[ColdFile]:
+    def condemn(
+        self, doomed: Callable[[ColdFile], bool], ids: Collection[str] | None = None
+    ) -> list[ColdFile]:
         """Turn files dead by compare-and-swap, after which no mover can commit them. Returns them as they now are."""
-        ids = [file.id for file in self.tier.current().files.values() if doomed(file)] if ids is None else ids
+        ids = (
+            [file.id for file in self.tier.current().files.values() if doomed(file)]
+            if ids is None
+            else ids
+        )
 
         def change(draft: Draft) -> list[ColdFile]:
             files = [file for id in ids if (file := file_in(draft, id))]
@@ -171,7 +220,11 @@ class Mover:
                 manifest.record(draft, *dead)
             return [*dead, *(file for file in files if not doomed(file))]
 
-        return self.writer.write(Wanted(entries=[FILE_PREFIX + id for id in ids]), change) if ids else []
+        return (
+            self.writer.write(Wanted(entries=[FILE_PREFIX + id for id in ids]), change)
+            if ids
+            else []
+        )
 
     @contextmanager
     def _pending(self, partition: Partition) -> Iterator[ColdFile]:

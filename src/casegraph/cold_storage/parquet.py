@@ -26,12 +26,16 @@ def _list_of(**fields: Any) -> Any:
 
 _TEXT, _NUMBER, _TIME = pa.string(), pa.float64(), pa.timestamp("us", "UTC")
 _CONDITIONS = {"numbers": pa.map_(_TEXT, _NUMBER), "words": pa.map_(_TEXT, pa.list_(_TEXT))}
-_REFLECTIONS = _list_of(tag_type=_TEXT, suggestion=_TEXT, severity=_NUMBER, rule_id=_TEXT, rule_version=pa.int32())
+_REFLECTIONS = _list_of(
+    tag_type=_TEXT, suggestion=_TEXT, severity=_NUMBER, rule_id=_TEXT, rule_version=pa.int32()
+)
 SCHEMA = pa.schema(
     {
         **dict.fromkeys(["id", "scene_name"], _TEXT),
         "time": _TIME,
-        **dict.fromkeys(["owner", "agent", "text", "cause", "detail", "action", "url", "confirmed_by"], _TEXT),
+        **dict.fromkeys(
+            ["owner", "agent", "text", "cause", "detail", "action", "url", "confirmed_by"], _TEXT
+        ),
         **_CONDITIONS,
         "decisions": _list_of(
             id=_TEXT,
@@ -40,7 +44,9 @@ SCHEMA = pa.schema(
             time=_TIME,
             expected=_NUMBER,
             **_CONDITIONS,
-            evidence=_list_of(source_type=_TEXT, source_id=_TEXT, relevance=_NUMBER, status=_TEXT, summary=_TEXT),
+            evidence=_list_of(
+                source_type=_TEXT, source_id=_TEXT, relevance=_NUMBER, status=_TEXT, summary=_TEXT
+            ),
             outcomes=_list_of(
                 metric=_TEXT,
                 value=_NUMBER,
@@ -64,11 +70,15 @@ SCHEMA = pa.schema(
 def encode(episodes: Sequence[StoredEpisode]) -> bytes:
     sink = pa.BufferOutputStream()
     repeating = ["scene_name", "owner", "agent", "cause", "confirmed_by", "embedder"]
-    options = dict(use_dictionary=repeating, write_statistics=["time", "cause"], write_page_checksum=True)
+    options = dict(
+        use_dictionary=repeating, write_statistics=["time", "cause"], write_page_checksum=True
+    )
     with pq.ParquetWriter(sink, SCHEMA, compression="zstd", **options) as writer:
         for start in range(0, len(episodes), ROW_GROUP):
             writer.write_table(
-                pa.Table.from_pylist([_row(each) for each in episodes[start : start + ROW_GROUP]], SCHEMA)
+                pa.Table.from_pylist(
+                    [_row(each) for each in episodes[start : start + ROW_GROUP]], SCHEMA
+                )
             )
     return bytes(sink.getvalue().to_pybytes())
 
@@ -83,10 +93,14 @@ def decode(source: Any, rows: Sequence[int] | None = None) -> list[StoredEpisode
         places = [groups[row // ROW_GROUP] * ROW_GROUP + row % ROW_GROUP for row in rows]
         table = file.read_row_groups(list(groups), _STORED, use_threads=False)
         table = pa.concat_tables([table.slice(place, 1) for place in places])
-    columns = [table[name].cast(pa.large_binary()) if name == "record" else table[name] for name in _STORED]
+    columns = [
+        table[name].cast(pa.large_binary()) if name == "record" else table[name] for name in _STORED
+    ]
     return [
         StoredEpisode(id, scene, 0, 0, embedder, record, vectors)
-        for id, scene, embedder, record, vectors in zip(*(column.to_pylist() for column in columns), strict=True)
+        for id, scene, embedder, record, vectors in zip(
+            *(column.to_pylist() for column in columns), strict=True
+        )
     ]
 
 
@@ -99,7 +113,8 @@ def decode_names(source: Any) -> list[tuple[str, str | None, list[str]]]:
 
 def _opened(source: Any) -> Any:
     file = pq.ParquetFile(
-        pa.BufferReader(source) if isinstance(source, bytes) else source, page_checksum_verification=True
+        pa.BufferReader(source) if isinstance(source, bytes) else source,
+        page_checksum_verification=True,
     )
     if (found := int((file.metadata.metadata or {}).get(_FORMAT_KEY, 0))) > COLD_FORMAT:
         raise FormatVersionError(
@@ -136,7 +151,11 @@ def _decision(decision: Decision) -> dict[str, Any]:
         for each in decision.outcomes
     ]
     expected = None if decision.expected is None else as_number(decision.expected)
-    parts = {"expected": expected, "evidence": [vars(each) for each in decision.evidence], "outcomes": outcomes}
+    parts = {
+        "expected": expected,
+        "evidence": [vars(each) for each in decision.evidence],
+        "outcomes": outcomes,
+    }
     return vars(decision) | _conditions(decision.conditions) | parts
 
 

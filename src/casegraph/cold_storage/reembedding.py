@@ -25,20 +25,31 @@ def reembed(mover: Mover, progress: Callable[[int], None]) -> int:
     sample = next((text for each in stored for text in each.episode().texts), "pump")
     # Embedding first means that a model which cannot load leaves the memory as it was.
     width = space.embedder.embed([sample]).shape[1]
-    resumes = space.embedder.pinned and (current.name, current.width) == (space.embedder.name, width)
+    resumes = space.embedder.pinned and (current.name, current.width) == (
+        space.embedder.name,
+        width,
+    )
     if resumes and current.complete:
         return 0
     mark = (current if resumes else space.new_mark(width)).model_copy(update={"complete": False})
-    writer.write(Wanted(entries=[EMBEDDER_KEY]), lambda draft: draft.set(EMBEDDER_KEY, mark.model_dump_json()))
+    writer.write(
+        Wanted(entries=[EMBEDDER_KEY]),
+        lambda draft: draft.set(EMBEDDER_KEY, mark.model_dump_json()),
+    )
 
     def embedded(rows: Rows) -> Rows:
         vectors = _vectors(writer, rows)
         joined = (b"".join(vectors[text] for text in each.episode().texts) for each in rows)
-        return [each._replace(embedder=mark.fingerprint, vectors=new) for each, new in zip(rows, joined, strict=True)]
+        return [
+            each._replace(embedder=mark.fingerprint, vectors=new)
+            for each, new in zip(rows, joined, strict=True)
+        ]
 
     # Nothing goes cold while the mark is incomplete, so the cold files come first and the hot scan sees the rest.
     done = rewrite_all(
-        mover, lambda state: [f for f in state.live.values() if f.embedder not in ("", mark.fingerprint)], embedded
+        mover,
+        lambda state: [f for f in state.live.values() if f.embedder not in ("", mark.fingerprint)],
+        embedded,
     )
     after = 0
     # An episode that is written meanwhile comes again, so the scan ends only on an empty page.
@@ -61,7 +72,9 @@ def _vectors(writer: Writer, episodes: Sequence[StoredEpisode]) -> dict[str, byt
     texts = list({text: None for stored in episodes for text in stored.episode().texts})
     batches = (texts[start : start + _BATCH] for start in range(0, len(texts), _BATCH))
     return {
-        text: vector for batch in batches for text, vector in packed(batch, writer.space.embedder.embed(batch)).items()
+        text: vector
+        for batch in batches
+        for text, vector in packed(batch, writer.space.embedder.embed(batch)).items()
     }
 
 
@@ -80,4 +93,6 @@ def _replace_hot(writer: Writer, stale: Sequence[StoredEpisode], mark: Mark) -> 
 
 def _still_ours(draft: Draft, mark: Mark) -> None:
     if read_mark(draft.snapshot.entries.get(EMBEDDER_KEY)) != mark:
-        raise ConflictError("Another process has taken over re-embedding this memory. Let it finish.")
+        raise ConflictError(
+            "Another process has taken over re-embedding this memory. Let it finish."
+        )

@@ -58,7 +58,9 @@ class References:
                     self._times, self._note = {}, uuid.uuid4().hex
             with suppress(StoreError):
                 self._store.put_note(
-                    self._tenant, _PREFIX + note, json.dumps([[id_key(id), each] for id, each in times.items()])
+                    self._tenant,
+                    _PREFIX + note,
+                    json.dumps([[id_key(id), each] for id, each in times.items()]),
                 )
 
     def often_used(self, window: timedelta) -> set[int]:
@@ -98,7 +100,9 @@ class References:
         if erasure.kind == "past":
             return None
         keys = [key for uses in self._notes().values() for key in uses]
-        return ["A note counts an erased episode's uses."] if erasure.covers_keys(keys).any() else []
+        return (
+            ["A note counts an erased episode's uses."] if erasure.covers_keys(keys).any() else []
+        )
 
     def _notes(self) -> dict[str, dict[int, list[int]]]:
         """Each note's times of use, by the keys of episodes."""

@@ -15,13 +15,15 @@ from casegraph.graph_model.store import Wanted
 from casegraph.recording.draft import Draft
 
 _LONGEST_PAUSE = timedelta(days=1)
-"""A paused mover may still write a condemned file. For this long, its entry lets a sweep know it."""
+"""A paused mover may still write a condemned file. For this long, a sweep still knows it."""
 
 
 def sweep(mover: Mover, grace: timedelta) -> int:
     """Delete the files that were replaced or abandoned `grace` ago, and return their count."""
     now = mover.clock()
-    mover.condemn(lambda file: file.state in ("pending", "retired") and _has_waited(file, grace, now))
+    mover.condemn(
+        lambda file: file.state in ("pending", "retired") and _has_waited(file, grace, now)
+    )
     return delete_dead(mover)
 
 

@@ -14,7 +14,13 @@ from numpy.typing import ArrayLike
 from casegraph.cold_storage import manifest
 from casegraph.cold_storage.cache import ColdCache, SceneParts
 from casegraph.cold_storage.files import ColdFiles
-from casegraph.cold_storage.manifest import FILE_PREFIX, TOMBSTONE_PREFIX, ColdFile, parse_file, parse_tombstones
+from casegraph.cold_storage.manifest import (
+    FILE_PREFIX,
+    TOMBSTONE_PREFIX,
+    ColdFile,
+    parse_file,
+    parse_tombstones,
+)
 from casegraph.errors import ColdFileError
 from casegraph.graph_model.store import TIERS_KEY, Entry, EpisodeStore, StoredEpisode, Wanted
 from casegraph.recall.cache_folder import CacheFolder
@@ -29,7 +35,11 @@ T = TypeVar("T")
 
 def _digest(entries: Mapping[str, Entry]) -> int:
     """The latest stamp would not do: after a restore from backup, a reader's entries can mix two histories."""
-    return sum(e.stamp for key, e in entries.items() if key.startswith((FILE_PREFIX, TOMBSTONE_PREFIX, TIERS_KEY)))
+    return sum(
+        e.stamp
+        for key, e in entries.items()
+        if key.startswith((FILE_PREFIX, TOMBSTONE_PREFIX, TIERS_KEY))
+    )
 
 
 class ColdState:
@@ -40,9 +50,14 @@ class ColdState:
         self.stamp = entries[TIERS_KEY].stamp if TIERS_KEY in entries else 0
         self.digest = _digest(entries)
         listed = sorted(entries.items())
-        self.files = {file.id: file for file in (parse_file(e) for key, e in listed if key.startswith(FILE_PREFIX))}
+        self.files = {
+            file.id: file
+            for file in (parse_file(e) for key, e in listed if key.startswith(FILE_PREFIX))
+        }
         self.live = {id: file for id, file in self.files.items() if file.state == "live"}
-        self.tombstones = {key: parse_tombstones(e) for key, e in listed if key.startswith(TOMBSTONE_PREFIX)}
+        self.tombstones = {
+            key: parse_tombstones(e) for key, e in listed if key.startswith(TOMBSTONE_PREFIX)
+        }
         self.scenes: dict[str, list[ColdFile]] = {}
         for file in self.live.values():
             self.scenes.setdefault(file.partition.scene, []).append(file)
@@ -72,7 +87,11 @@ class ColdState:
 
     @cached_property
     def erased_keys(self) -> Longs:
-        return np.sort(np.concatenate([np.zeros(0, np.int64), *(each.keys for each in self.tombstones.values())]))
+        return np.sort(
+            np.concatenate(
+                [np.zeros(0, np.int64), *(each.keys for each in self.tombstones.values())]
+            )
+        )
 
     def erased(self, keys: ArrayLike) -> Mask:
         return among(keys, self.erased_keys)
@@ -84,11 +103,16 @@ class ColdState:
 
     def departed(self, ids: Sequence[str], since: Mapping[str, Entry]) -> set[str]:
         """Those of these once hot episodes that have gone cold or been erased since the earlier entries."""
-        changed = [file for file in self.live.values() if since.get(file.key) != self.entries[file.key]]
+        changed = [
+            file for file in self.live.values() if since.get(file.key) != self.entries[file.key]
+        ]
         if not changed and self.tombstones.keys() <= since.keys():
             return set()
         keys = np.fromiter(map(id_key, ids), np.int64, len(ids))
-        gone = [*np.flatnonzero(self.erased(keys)).tolist(), *(at for at, _, _ in self.rows(keys, changed))]
+        gone = [
+            *np.flatnonzero(self.erased(keys)).tolist(),
+            *(at for at, _, _ in self.rows(keys, changed)),
+        ]
         return {ids[at] for at in gone}
 
     def epoch(self, scene: str) -> str:
@@ -158,7 +182,9 @@ class ColdTier:
                 state = newer
 
     def find(self, wanted: Wanted, *, refresh: bool) -> ColdFinds:
-        return self.reading(lambda state: self._find(state, wanted), None if refresh else self._state)
+        return self.reading(
+            lambda state: self._find(state, wanted), None if refresh else self._state
+        )
 
     def with_vectors(self) -> Iterator[StoredEpisode]:
         def sample(state: ColdState) -> list[StoredEpisode]:
@@ -174,7 +200,9 @@ class ColdTier:
     def _find(self, state: ColdState, wanted: Wanted) -> ColdFinds:
         if not state.stamp:
             return ColdFinds()
-        keys = np.array([*map(id_key, wanted.episodes), *map(decision_key, wanted.decisions)], np.int64)
+        keys = np.array(
+            [*map(id_key, wanted.episodes), *map(decision_key, wanted.decisions)], np.int64
+        )
         hits = list(state.rows(keys))
         by_file: dict[str, set[int]] = defaultdict(set)
         for _, file, row in hits:
@@ -182,7 +210,9 @@ class ColdTier:
         found: dict[tuple[str, int], StoredEpisode] = {}
         for id, rows in by_file.items():
             found |= zip(
-                [(id, row) for row in sorted(rows)], self.files.rows(state.live[id], sorted(rows)), strict=True
+                [(id, row) for row in sorted(rows)],
+                self.files.rows(state.live[id], sorted(rows)),
+                strict=True,
             )
 
         def release(draft: Draft) -> None:
@@ -194,14 +224,22 @@ class ColdTier:
         return ColdFinds(
             stamp=state.stamp,
             episodes={stored.id: stored for stored in found.values()},
-            decisions={wanted.decisions[at - count]: found[file.id, row].id for at, file, row in hits if at >= count},
-            erased={wanted.episodes[at] for at in np.flatnonzero(state.erased(keys[:count])).tolist()},
+            decisions={
+                wanted.decisions[at - count]: found[file.id, row].id
+                for at, file, row in hits
+                if at >= count
+            },
+            erased={
+                wanted.episodes[at] for at in np.flatnonzero(state.erased(keys[:count])).tolist()
+            },
             entries={FILE_PREFIX + id: state.entries[FILE_PREFIX + id] for id in by_file},
             release=release,
         )
 
     def _is_live(self, id: str) -> bool:
-        entry = self._store.read(self._tenant, Wanted(entries=[FILE_PREFIX + id])).entries.get(FILE_PREFIX + id)
+        entry = self._store.read(self._tenant, Wanted(entries=[FILE_PREFIX + id])).entries.get(
+            FILE_PREFIX + id
+        )
         return entry is not None and parse_file(entry).state == "live"
 
     def _drop_replaced(self, state: ColdState) -> None:

@@ -37,7 +37,9 @@ class Rebalanced(Model):
     restored: int
 
 
-def rebalance(mover: Mover, often: set[int], settings: Settings, dry_run: bool, progress: Progress) -> Rebalanced:
+def rebalance(
+    mover: Mover, often: set[int], settings: Settings, dry_run: bool, progress: Progress
+) -> Rebalanced:
     now, hot_for = mover.clock(), timedelta(days=settings.hot_days)
     kept = often | pinned(mover.tier.entries())
 
@@ -86,7 +88,11 @@ def cold_ids(mover: Mover, state: ColdState, keys: Sequence[int]) -> list[str]:
     rows: dict[str, list[int]] = defaultdict(list)
     for _, file, row in state.rows(np.array(keys, np.int64)):
         rows[file.id].append(row)
-    return [name[0] for id in rows for name in map(mover.tier.files.names(state.live[id]).__getitem__, rows[id])]
+    return [
+        name[0]
+        for id in rows
+        for name in map(mover.tier.files.names(state.live[id]).__getitem__, rows[id])
+    ]
 
 
 def compact(mover: Mover, progress: Progress) -> int:
@@ -105,7 +111,9 @@ def compact(mover: Mover, progress: Progress) -> int:
 
 
 def rewrite_all(
-    mover: Mover, stale: Callable[[ColdState], Sequence[ColdFile]], change: Callable[[Rows], Rows] = lambda rows: rows
+    mover: Mover,
+    stale: Callable[[ColdState], Sequence[ColdFile]],
+    change: Callable[[Rows], Rows] = lambda rows: rows,
 ) -> int:
     """Rewrite files until none is stale, whatever else moves meanwhile. Returns how many live rows that touched."""
     rows = 0
@@ -124,7 +132,11 @@ def rename_causes(mover: Mover, ids: Sequence[str], curation: Curation) -> int:
 
     keys = np.array([id_key(id) for id in ids], np.int64)
     files = mover.tier.reading(lambda state: Counter(file for _, file, _ in state.rows(keys)))
-    return sum(count for file, count in files.items() if mover.rewrite([file], lambda rows: [*map(renamed, rows)]))
+    return sum(
+        count
+        for file, count in files.items()
+        if mover.rewrite([file], lambda rows: [*map(renamed, rows)])
+    )
 
 
 def _joinable(state: ColdState) -> Iterator[list[ColdFile]]:
@@ -133,9 +145,12 @@ def _joinable(state: ColdState) -> Iterator[list[ColdFile]]:
         groups = alike[file.partition, file.embedder]
         joined = [*groups[-1], file]
         # A large file is not rewritten for the sake of a few new rows.
-        lopsided = file.live_rows > max(4 * sum(each.live_rows for each in groups[-1]), _ARCHIVE_BATCH)
+        lopsided = file.live_rows > max(
+            4 * sum(each.live_rows for each in groups[-1]), _ARCHIVE_BATCH
+        )
         too_large = (
-            sum(each.live_rows for each in joined) > BUNDLE_ROWS or sum(each.size for each in joined) > _FILE_BYTES
+            sum(each.live_rows for each in joined) > BUNDLE_ROWS
+            or sum(each.size for each in joined) > _FILE_BYTES
         )
         if groups[-1] and (lopsided or too_large):
             groups.append([])

@@ -47,7 +47,9 @@ class Scorecard:
             aliases = read_curation(view.entries).aliases.get(scene.name, {})
             for part in scene.parts:
                 catalog = part.segment.catalog
-                for at in np.flatnonzero(part.confirmed & np.isin(catalog.shuffle, list(named))).tolist():
+                for at in np.flatnonzero(
+                    part.confirmed & np.isin(catalog.shuffle, list(named))
+                ).tolist():
                     id, cause = catalog.ids[at], catalog.causes[catalog.cause[at]]
                     wordings = [cause, *(alias for alias, name in aliases.items() if name == cause)]
                     counts[named[id_key(id)] in [key_of(id, wording) for wording in wordings]] += 1
@@ -60,7 +62,7 @@ class Scorecard:
         self._drop(self._covered(erasure))
 
     def inspect(self, erasure: Erasure) -> list[str] | None:
-        # A diagnosis that was under way may leave a note later. That holds only hashes, and expires.
+        # A diagnosis that was under way may leave a note later. It has only hashes, and expires.
         if erasure.kind == "past":
             return None
         return ["The scorecard has a note on an erased episode." for _ in self._covered(erasure)]
@@ -79,4 +81,6 @@ class Scorecard:
 
     def _notes(self) -> dict[int, _Note]:
         notes = self._store.notes(self._tenant, _PREFIX).items()
-        return {int(key.removeprefix(_PREFIX)): _Note(*map(int, body.split())) for key, body in notes}
+        return {
+            int(key.removeprefix(_PREFIX)): _Note(*map(int, body.split())) for key, body in notes
+        }

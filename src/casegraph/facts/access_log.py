@@ -40,9 +40,20 @@ class AccessLog:
     part = "access log"
 
     def __init__(
-        self, stores: Stores, notes: EpisodeStore, days: float, clock: Clock, actor: Callable[[], str]
+        self,
+        stores: Stores,
+        notes: EpisodeStore,
+        days: float,
+        clock: Clock,
+        actor: Callable[[], str],
     ) -> None:
-        self._stores, self._notes, self._days, self._clock, self._actor = stores, notes, days, clock, actor
+        self._stores, self._notes, self._days, self._clock, self._actor = (
+            stores,
+            notes,
+            days,
+            clock,
+            actor,
+        )
         self._lock, self._flushing = threading.Lock(), threading.Lock()
         self._waiting: list[_Entry] = []
         self._timer: threading.Timer | None = None
@@ -51,8 +62,13 @@ class AccessLog:
     def record(self, operation: str, question: object, used: Iterable[Used], began: float) -> str:
         """Returns the query's id, which is the same whenever the same question gets the same answer."""
         used = list(used)
-        query_id = "q-" + digest(operation, question, [(id, round(score, 6)) for _, id, score in used])[:20]
-        entry = _Entry(query_id, operation, self._actor(), self._clock(), time.perf_counter() - began, used)
+        query_id = (
+            "q-"
+            + digest(operation, question, [(id, round(score, 6)) for _, id, score in used])[:20]
+        )
+        entry = _Entry(
+            query_id, operation, self._actor(), self._clock(), time.perf_counter() - began, used
+        )
         with self._lock:
             if len(self._waiting) >= _MOST_WAITING:
                 self._lost += 1
@@ -96,7 +112,12 @@ class AccessLog:
 
     def lost(self) -> int:
         """How many of the tenant's entries could not be written, by any process."""
-        return sum(map(int, (self._notes.notes(self._stores.tenant, _LOST) | {self._note: self._lost}).values()))
+        return sum(
+            map(
+                int,
+                (self._notes.notes(self._stores.tenant, _LOST) | {self._note: self._lost}).values(),
+            )
+        )
 
     def expire(self) -> int:
         if not self._stores.in_use:
@@ -132,7 +153,10 @@ class AccessLog:
 
     def _stored(self, entry: _Entry) -> dict[str, Any]:
         tenant = self._stores.tenant
-        used = [[id_key(id) if kind == "episode" else digest(tenant, id), score] for kind, id, score in entry.used]
+        used = [
+            [id_key(id) if kind == "episode" else digest(tenant, id), score]
+            for kind, id, score in entry.used
+        ]
         return dict(
             access_key=uuid.uuid4().hex,
             query_id=entry.query_id,

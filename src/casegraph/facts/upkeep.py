@@ -20,7 +20,9 @@ from casegraph.recall.erasure import Erasure
 class FactUpkeep:
     part = "facts"
 
-    def __init__(self, stores: Stores, writer: FactWriter, index: FactIndex, log: AccessLog) -> None:
+    def __init__(
+        self, stores: Stores, writer: FactWriter, index: FactIndex, log: AccessLog
+    ) -> None:
         self._stores, self._writer, self._index, self._log = stores, writer, index, log
 
     def erase(self, erasure: Erasure) -> int:
@@ -64,8 +66,13 @@ class FactUpkeep:
         for row in rows:
             chains[row.chain].append(row)
         problems = [problem for chain in chains.values() for problem in _faults(chain)]
-        if reduce(xor, (row.stamp for row in rows), 0) != head.digest and self._stores.facts.head() == head:
-            problems.append("Facts were removed or added outside casegraph. Restore the facts database from a backup.")
+        if (
+            reduce(xor, (row.stamp for row in rows), 0) != head.digest
+            and self._stores.facts.head() == head
+        ):
+            problems.append(
+                "Facts were removed or added outside casegraph. Restore the facts database from a backup."
+            )
         return problems
 
     def _owned_topics(self, erasure: Erasure) -> list[str]:

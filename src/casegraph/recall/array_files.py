@@ -238,7 +238,7 @@ def _check_body(path: Path, data: Bytes, footer: _Footer) -> None:
 
 
 def _check_once(path: Path, data: Bytes, footer: _Footer, identity: Identity | None) -> None:
-    """Reading all of a large cache would slow every start, so a pass holds until the file changes."""
+    """Reading a large cache would slow every start, so a pass holds until the file changes."""
     passed = f"{identity} {footer}".encode()
     with suppress(OSError):
         if _note_of(path).read_bytes() == passed:

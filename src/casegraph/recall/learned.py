@@ -133,7 +133,7 @@ class Learned:
         format: Format[T] = Format(MODEL_FORMAT, get_type_hints(fit)["return"])
         with suppress(*array_files.DAMAGED):
             return array_files.load(path, format)
-        # The limit on BLAS threads is global to the process. It keeps a fit the same on any machine.
+        # The limit on BLAS threads is global to the process. With it, all machines fit alike.
         with _FITTING, ExitStack() as held:
             with suppress(*array_files.DAMAGED):
                 array_files.make_folder(path.parent)
@@ -155,7 +155,9 @@ class Learned:
 
 
 def _origin(syllabus: Syllabus) -> Origin:
-    taught = [part.segment.catalog.shuffle[syllabus.cut.within(part)] for part in syllabus.scene.parts]
+    taught = [
+        part.segment.catalog.shuffle[syllabus.cut.within(part)] for part in syllabus.scene.parts
+    ]
     return Origin(episodes=np.concatenate(taught))
 
 

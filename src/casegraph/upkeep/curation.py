@@ -87,7 +87,7 @@ def _unused_aliases(scene: SceneView, aliases: Mapping[str, str]) -> list[str]:
         missing -= {name_key(wording) for _, wording in episode.wordings}
         if not missing:
             break
-    # An alias that is still a cause is being merged just now, and its new name is yet to be written.
+    # An alias that is still a cause is being merged now: its new name is yet to be written.
     return [
         alias
         for alias, cause in aliases.items()

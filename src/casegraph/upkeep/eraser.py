@@ -1,4 +1,4 @@
-"""Erasure: tombstones first, so that nothing comes back, then a purge that any process can finish."""
+"""Erasure: tombstones first, so that nothing comes back, then a purge that anyone can finish."""
 
 import uuid
 from collections import Counter
@@ -45,7 +45,7 @@ class _Choice(Model):
 
 
 class Eraser:
-    """`holders` are erased in their order. `other_owners` names those who own more than episodes."""
+    """`holders` are erased in their order. `other_owners` names the owners of facts."""
 
     def __init__(
         self, mover: Mover, holders: Sequence[Holder], other_owners: Callable[[], Iterable[str]]
@@ -67,7 +67,7 @@ class Eraser:
         return self.erase("tenant", None)
 
     def erase(self, kind: Kind, subject: int | None, ids: Sequence[str] = ()) -> Receipt:
-        """Erase `ids`, and all of the subject's. A repeat of an unfinished erasure carries it on."""
+        """Erase `ids`, and all of the subject's. Repeating an unfinished erasure resumes it."""
         for receipt in self._receipts_for(kind, subject):
             if not receipt.finished:
                 return self._finish(receipt, ids)
@@ -176,7 +176,9 @@ class Eraser:
                 failures.append(f"It has not reached the {holder.part}: {error}")
         if failures:
             advice = "`casegraph erase --resume` or the sweep job finishes it."
-            raise StoreUnavailableError(f"The erasure is partly done. {' '.join(failures)} {advice}")
+            raise StoreUnavailableError(
+                f"The erasure is partly done. {' '.join(failures)} {advice}"
+            )
         return removed
 
     def _inspect(self, erasure: Erasure) -> tuple[list[str], list[str]]:

@@ -19,7 +19,7 @@ from casegraph.upkeep.eraser import Eraser
 
 
 class Verification(Model):
-    """`notes` are things to know that are no fault, such as a stranger's file in the cold folder."""
+    """`notes` are no fault, but good to know, such as a stranger's file in the cold folder."""
 
     hot: int = 0
     cold: int = 0
@@ -33,7 +33,9 @@ class Verification(Model):
         return not self.problems
 
 
-def verify(mover: Mover, eraser: Eraser, audit: Callable[[], list[str]], progress: Progress) -> Verification:
+def verify(
+    mover: Mover, eraser: Eraser, audit: Callable[[], list[str]], progress: Progress
+) -> Verification:
     """`audit` says what is wrong with the other stores."""
     try:
         # First, as whatever else met a damaged cache file would replace it in silence.
@@ -53,10 +55,13 @@ def _verify(mover: Mover, eraser: Eraser, progress: Progress) -> Verification:
     tier, store, tenant = mover.tier, mover.writer.store, mover.writer.tenant
     sound: dict[str, Longs] = {}
     while True:
-        # A fresh index reads the hot store whole, as of one moment, and holds it against its digest.
+        # A fresh index reads the hot store whole, as of one moment, and checks its digest.
         hot, entries = Index(store, tenant, tier).stored()
         state, mark = tier.state_of(entries), read_mark(entries.get(EMBEDDER_KEY))
-        problems, faulty = [fault for stored in hot for fault in _faults(stored, mark, "the hot store")], []
+        problems, faulty = (
+            [fault for stored in hot for fault in _faults(stored, mark, "the hot store")],
+            [],
+        )
         for done, file in enumerate(state.live.values()):
             progress("Verifying", done, len(state.live))
             if file.id not in sound:
@@ -68,13 +73,20 @@ def _verify(mover: Mover, eraser: Eraser, progress: Progress) -> Verification:
                     continue
                 where = tier.files.folder.locate(file.path)
                 problems += [
-                    f for row, stored in enumerate(rows) if row not in file.dead for f in _faults(stored, mark, where)
+                    f
+                    for row, stored in enumerate(rows)
+                    if row not in file.dead
+                    for f in _faults(stored, mark, where)
                 ]
                 sound[file.id] = np.array([id_key(stored.id) for stored in rows], np.int64)
         if all(id in tier.current().live for id in faulty):
             break
 
-    live = [np.delete(sound[id], np.array(file.dead_rows, np.int64)) for id, file in state.live.items() if id in sound]
+    live = [
+        np.delete(sound[id], np.array(file.dead_rows, np.int64))
+        for id, file in state.live.items()
+        if id in sound
+    ]
     keys = np.concatenate([np.array([id_key(stored.id) for stored in hot], np.int64), *live])
     if twice := len(keys) - len(np.unique(keys)):
         problems.append(f"{twice:,} episodes exist more than once.")
@@ -86,7 +98,7 @@ def _verify(mover: Mover, eraser: Eraser, progress: Progress) -> Verification:
     residue = [] if faulty else eraser.residue()
     if unfinished := [receipt.id for receipt in eraser.receipts() if not receipt.finished]:
         notes += [
-            f"Erasure {id} is not finished. `casegraph erase --resume` or the sweep job finishes it."
+            f"Erasure {id} is not finished. `casegraph erase --resume` or the sweep finishes it."
             for id in unfinished
         ]
     elif residue:

@@ -17,7 +17,9 @@ Since = Annotated[str | None, typer.Option(help="Episodes from this ISO time on.
 @commands.command()
 def rebalance(
     context: typer.Context,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what would move, and move nothing.")] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Say what would move, and move nothing.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Move old episodes to the cold tier, and bring back those that are often used."""
@@ -38,11 +40,15 @@ def restore(
     """Bring cold episodes back to the hot store, to browse them in Neo4j."""
     with open_memory(context) as memory:
         count = memory.tiers.restore(ids or (), scene=scene, since=since, pin=pin)
-    say(f"Restored {counted(count, 'episode')}. {'Pinned.' if pin else 'Use --pin to keep them hot.'}")
+    say(
+        f"Restored {counted(count, 'episode')}. {'Pinned.' if pin else 'Use --pin to keep them hot.'}"
+    )
 
 
 @commands.command()
-def unpin(context: typer.Context, ids: Ids = None, scene: Scene = None, since: Since = None) -> None:
+def unpin(
+    context: typer.Context, ids: Ids = None, scene: Scene = None, since: Since = None
+) -> None:
     """Let pinned episodes go cold again."""
     with open_memory(context) as memory:
         memory.tiers.unpin(ids or (), scene=scene, since=since)
@@ -61,8 +67,12 @@ def stats(context: typer.Context, as_json: AsJson = False) -> None:
         ("Scene", "Hot", "Cold"),
         ((name, f"{each['hot']:,}", f"{each['cold']:,}") for name, each in found.scenes.items()),
     )
-    say(f"Hot: {found.hot:,} ({found.open:,} open, {found.pinned:,} pinned), {found.hot_bytes / 1e6:,.1f} MB.")
-    say(f"Cold: {found.cold:,} in {counted(found.cold_files, 'file')}, {found.cold_bytes / 1e6:,.1f} MB.")
+    say(
+        f"Hot: {found.hot:,} ({found.open:,} open, {found.pinned:,} pinned), {found.hot_bytes / 1e6:,.1f} MB."
+    )
+    say(
+        f"Cold: {found.cold:,} in {counted(found.cold_files, 'file')}, {found.cold_bytes / 1e6:,.1f} MB."
+    )
     say(f"Erased: {found.erased:,}.")
 
 
@@ -98,9 +108,13 @@ def abandon(
 ) -> None:
     """Give up a missing or corrupt cold file that has no backup, so that the rest can be used and erased."""
     if not yes:
-        raise InvalidInputError("The file's episodes will be lost. Check CASEGRAPH_COLD_URL, then pass --yes.")
+        raise InvalidInputError(
+            "The file's episodes will be lost. Check CASEGRAPH_COLD_URL, then pass --yes."
+        )
     with open_memory(context) as memory:
-        say(f"Gave up {counted(memory.tiers.abandon(file), 'episode')}. An export of them can be imported again.")
+        say(
+            f"Gave up {counted(memory.tiers.abandon(file), 'episode')}. An export of them can be imported again."
+        )
 
 
 @commands.command()
@@ -109,7 +123,9 @@ def erase(
     episode: Annotated[str | None, typer.Option(help="Erase this episode.")] = None,
     owner: Annotated[str | None, typer.Option(help="Erase all that this owner has.")] = None,
     everything: Annotated[bool, typer.Option("--all", help="Erase the whole tenant.")] = False,
-    resume: Annotated[bool, typer.Option("--resume", help="Finish erasures that were interrupted.")] = False,
+    resume: Annotated[
+        bool, typer.Option("--resume", help="Finish erasures that were interrupted.")
+    ] = False,
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -117,14 +133,28 @@ def erase(
     if [episode is not None, owner is not None, everything, resume].count(True) != 1:
         raise InvalidInputError("Give one of --episode, --owner, --all and --resume.")
     if any(name is not None and not name.strip() for name in (episode, owner)):
-        raise InvalidInputError("A blank --episode or --owner names nothing, so nothing was erased.")
+        raise InvalidInputError(
+            "A blank --episode or --owner names nothing, so nothing was erased."
+        )
     with open_memory(context) as memory:
         if not (yes or resume):
             if not sys.stdin.isatty():
                 raise InvalidInputError("Erasing cannot be undone. Pass --yes to go ahead.")
-            what = "everything" if everything else f"episode {episode!r}" if episode else f"all of owner {owner!r}"
-            typer.confirm(f"Erase {what} in tenant {memory.tenant!r}, for good?", abort=True, err=True)
-        receipts = memory.resume_erasures() if resume else [memory.erase(episode=episode, owner=owner, all=everything)]
+            what = (
+                "everything"
+                if everything
+                else f"episode {episode!r}"
+                if episode
+                else f"all of owner {owner!r}"
+            )
+            typer.confirm(
+                f"Erase {what} in tenant {memory.tenant!r}, for good?", abort=True, err=True
+            )
+        receipts = (
+            memory.resume_erasures()
+            if resume
+            else [memory.erase(episode=episode, owner=owner, all=everything)]
+        )
     for receipt in receipts:
         if as_json:
             emit(receipt)
@@ -136,4 +166,6 @@ def erase(
         if not resume and not receipt.episodes + receipt.facts:
             complain(f"No episode or fact matched in tenant {memory.tenant!r}.")
         if receipt.unknown_files:
-            complain(f"{counted(receipt.unknown_files, 'cold file')} unknown to the manifest stayed: see `verify`.")
+            complain(
+                f"{counted(receipt.unknown_files, 'cold file')} unknown to the manifest stayed: see `verify`."
+            )

@@ -22,7 +22,9 @@ route = Routes("upkeep")
 _SCENE, _NAMES = (str | None, None), (list[str], ...)
 _Merge = form("MergeCauses", Causes.merge, scene=_SCENE, wordings=_NAMES)
 _Ignore = form("Ignore", Memory.ignore_conditions, scene=_SCENE, names=_NAMES)
-_Restore, _Unpin = (form(each.__name__.title(), each, ids=(list[str], [])) for each in (Tiers.restore, Tiers.unpin))
+_Restore, _Unpin = (
+    form(each.__name__.title(), each, ids=(list[str], [])) for each in (Tiers.restore, Tiers.unpin)
+)
 _Erase, _Rollback = form("Erase", Memory.erase), form("Rollback", Rules.rollback)
 
 
@@ -134,7 +136,10 @@ def erase(who: Who, body: _Erase) -> Receipt:
 
 
 @route.router.get(
-    "/export", operation_id="export", dependencies=[admitting("reader", ["scene"])], openapi_extra={"x-role": "reader"}
+    "/export",
+    operation_id="export",
+    dependencies=[admitting("reader", ["scene"])],
+    openapi_extra={"x-role": "reader"},
 )
 def export(who: Who, scene: str | None = None) -> StreamingResponse:
     """Every episode, as JSON Lines. Role: reader."""

@@ -18,7 +18,9 @@ class AccessStore:
     @timed("write")
     def append(self, entries: Sequence[Mapping[str, Any]]) -> None:
         with self._database.writing() as connection:
-            connection.execute(insert(access), [{**entry, "tenant_key": self._key} for entry in entries])
+            connection.execute(
+                insert(access), [{**entry, "tenant_key": self._key} for entry in entries]
+            )
 
     @timed("read")
     def latest(self, query_id: str, limit: int, newest: int) -> list[Any]:
