@@ -37,7 +37,8 @@ def test_a_large_batch_is_refused_but_one_large_episode_is_not(memory, small_bud
     memory.import_cases([*cases(), {"id": "huge", "text": "leak " * BUDGET}])
     with pytest.raises(TooLargeError):
         memory._store.read(memory.tenant, Wanted(IDS))
-    assert len(memory.get("huge").text) > BUDGET
+    found = memory._store.read(memory.tenant, Wanted(["huge", "absent"]))
+    assert found.episodes["huge"].size > BUDGET
 
 
 @pytest.mark.parametrize("word", ["leak", "泄漏"])

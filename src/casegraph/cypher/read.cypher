@@ -14,13 +14,13 @@ WITH t, decisions, COLLECT {
 } AS found
 // A batch is measured until it passes `bytes`, and then none of it is returned.
 WITH t, decisions, found, reduce(total = 0, e IN found |
-  CASE WHEN $given.is_batch AND total <= $given.bytes
+  CASE WHEN $given.is_batch AND size(found) > 1 AND total <= $given.bytes
     THEN total + coalesce(size(e.record) + size(e.vectors), 0)
     ELSE total
   END
-) AS size
-RETURN t.seq AS seq, t.digest AS digest, decisions, size,
-  [e IN found WHERE size <= $given.bytes |
+) AS measured
+RETURN t.seq AS seq, t.digest AS digest, decisions, measured, size(found) AS count,
+  [e IN found WHERE measured <= $given.bytes |
     [e.id, e.scene, e.seq, e.stamp, e.embedder, e.record, e.vectors]
   ] AS episodes,
   COLLECT {

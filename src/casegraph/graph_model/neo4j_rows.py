@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from casegraph.graph_model.models import Episode
-from casegraph.graph_model.neo4j_weight import abridged, check_weight
+from casegraph.graph_model.neo4j_weight import abridged, check_weights, weight_from
 from casegraph.graph_model.projection import (
     Properties,
     cause_links,
@@ -28,12 +28,17 @@ class _Write(NamedTuple):
     stored: StoredEpisode
     episode: Episode
     drawn: Episode
-    before: Episode | None
+    is_new: bool
+    kept: int
+    """How many of its first steps are in the graph already, unchanged."""
 
 
 def statements_of(tenant: str, commit: Commit) -> Iterator[Statement]:
     writes = [_prepared(write) for write in commit.episodes]
-    check_weight([*commit.removed, *(write.episode for write in writes)])
+    weights = [weight_from(episode, 0) for episode in commit.removed]
+    weights += [weight_from(write.episode, write.kept) for write in writes]
+    check_weights(weights)
+
     created, saved = [], []
     for write in writes:
         if len(writes) >= _FEWEST_TO_CREATE and _is_bare(write):
@@ -42,7 +47,7 @@ def statements_of(tenant: str, commit: Commit) -> Iterator[Statement]:
             saved.append(write)
 
     removed = [episode.id for episode in commit.removed]
-    pruned = [{"id": write.stored.id, "keep": _kept(write)} for write in saved if write.before]
+    pruned = [{"id": write.stored.id, "keep": write.kept} for write in saved if not write.is_new]
     pruned += [{"id": id, "keep": 0} for id in removed]
     if pruned:
         yield Statement("prune", {"tenant": tenant, "episodes": pruned})
@@ -64,14 +69,15 @@ def statements_of(tenant: str, commit: Commit) -> Iterator[Statement]:
 
 def _prepared(write: EpisodeWrite) -> _Write:
     episode = write.after or write.stored.episode()
-    return _Write(write.stored, episode, abridged(episode), write.before)
+    kept = _common_steps(write.before, episode) if write.before else 0
+    return _Write(write.stored, episode, abridged(episode), write.before is None, kept)
 
 
 def _is_bare(write: _Write) -> bool:
     """New, with only an opening and perhaps a confirmed cause, as most imported cases are."""
     episode = write.episode
     return (
-        write.before is None
+        write.is_new
         and not episode.proposals
         and _count_nodes(episode) == (2 if episode.cause else 1)
         and episode.decisions[0].time == episode.time
@@ -97,7 +103,7 @@ def _groups(tenant: str, writes: Sequence[_Write]) -> list[Properties]:
 
 def _tree(tenant: str, write: _Write) -> Properties:
     """For save.cypher: the episode, and all that hangs from it but the decisions that are kept."""
-    episode, kept = write.drawn, _kept(write)
+    episode, kept = write.drawn, write.kept
     added = enumerate(episode.decisions[kept:], kept)
     return {
         "id": write.stored.id,
@@ -109,15 +115,13 @@ def _tree(tenant: str, write: _Write) -> Properties:
     }
 
 
-def _kept(write: _Write) -> int:
-    """How many of the first decisions are in the graph already, unchanged."""
-    kept = 0
-    earlier = write.before.decisions if write.before else ()
-    for old, new in zip(earlier, write.episode.decisions, strict=False):
+def _common_steps(before: Episode, after: Episode) -> int:
+    count = 0
+    for old, new in zip(before.decisions, after.decisions, strict=False):
         if old != new:
             break
-        kept += 1
-    return kept
+        count += 1
+    return count
 
 
 def _node(tenant: str, write: _Write) -> Properties:

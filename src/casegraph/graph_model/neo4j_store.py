@@ -64,8 +64,7 @@ class Neo4jStore:
             commit = change(_snapshot(found, wanted))
             if commit is None:
                 return
-            if wanted.is_batch:
-                check_batch(commit.size)
+            check_batch(len(commit.episodes), commit.size)
             if commit.size > _QUICK_BYTES or commit.removed:
                 tx.take_longer()
             for statement in statements_of(tenant, commit):
@@ -140,7 +139,8 @@ def _snapshot(found: neo4j.Record, wanted: Wanted) -> Snapshot:
     entries = [Entry(*row) for row in found["entries"] if None not in row]
     if wanted.is_batch:
         # The server sends nothing of a batch that is too large, but it can count only characters.
-        check_batch(max(found["size"], sum(stored.size for stored in episodes)))
+        size = max(found["measured"], sum(stored.size for stored in episodes))
+        check_batch(found["count"], size)
     return Snapshot(
         head=_head(found),
         episodes={stored.id: stored for stored in episodes},

@@ -4,6 +4,7 @@ A small record can make a large graph, because each step's node repeats the cond
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from casegraph.graph_model.models import Decision, Episode
 from casegraph.graph_model.store import TooLargeError
@@ -16,9 +17,14 @@ _CHARACTERS_A_PROPERTY = 50
 """A long value weighs as much as one more property for each of these."""
 
 
-def check_weight(episodes: Sequence[Episode]) -> None:
+def weight_from(episode: Episode, position: int) -> int:
+    """Of the episode's own node, and of its steps from that position on."""
+    return _NODE_WEIGHT + sum(islice(_weights(episode), position, None))
+
+
+def check_weights(weights: Sequence[int]) -> None:
     """One episode always passes, as `abridged` keeps its graph small enough."""
-    if len(episodes) > 1 and sum(sum(_weights(each)) for each in episodes) > MOST_WEIGHT:
+    if len(weights) > 1 and sum(weights) > MOST_WEIGHT:
         raise TooLargeError("These episodes are too large a graph for one call. Name fewer.")
 
 

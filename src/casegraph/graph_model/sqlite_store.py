@@ -77,8 +77,7 @@ class SqliteStore:
             commit = change(_read(db, tenant, wanted))
             if commit is None:
                 return
-            if wanted.is_batch:
-                check_batch(commit.size)
+            check_batch(len(commit.episodes), commit.size)
             _save(db, tenant, commit)
 
     def put_note(self, tenant: str, key: str, body: str) -> None:
@@ -163,7 +162,7 @@ def _read(db: sqlite3.Connection, tenant: str, wanted: Wanted) -> Snapshot:
             episodes[stored.id] = stored
             size += stored.size
             if wanted.is_batch:
-                check_batch(size)
+                check_batch(len(episodes), size)
     entries = map(Entry._make, matching(_ENTRIES, "key", wanted.entries))
     return Snapshot(_head(db, tenant), episodes, decisions, {entry.key: entry for entry in entries})
 

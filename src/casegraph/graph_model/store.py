@@ -24,8 +24,9 @@ class TooLargeError(StoreError):
     """Too much for one call, which changed nothing. `paging.in_batches` then asks for less."""
 
 
-def check_batch(size: int) -> None:
-    if size > BATCH_BYTES:
+def check_batch(episodes: int, size: int) -> None:
+    """One episode may be of any size."""
+    if episodes > 1 and size > BATCH_BYTES:
         raise TooLargeError(
             f"These episodes take more than the {BATCH_BYTES / 1e6:g} MB of one call. Name fewer."
         )
@@ -101,7 +102,7 @@ class Wanted:
 
     @property
     def is_batch(self) -> bool:
-        """A batch may read and write `BATCH_BYTES`. One episode may be of any size."""
+        """A batch may read and write `BATCH_BYTES`, and gets the bulk timeout."""
         return len(self.episodes) > 1
 
 
