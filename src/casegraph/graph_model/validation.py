@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from types import UnionType
+from typing import Any, TypeVar, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
@@ -53,7 +54,10 @@ def field_error(model: type[BaseModel], error: ValidationError) -> FieldError:
 
 def _fields_at(model: Any, place: tuple[int | str, ...]) -> list[str]:
     for step in place:
-        model = getattr(getattr(model, "model_fields", {}).get(step), "annotation", None)
+        field = getattr(model, "model_fields", {}).get(step)
+        model = field.annotation if field else None
+        if get_origin(model) is UnionType:
+            model = get_args(model)[0]
     return list(getattr(model, "model_fields", ()))
 
 

@@ -40,7 +40,8 @@ class Part:
     @cached_property
     def teaching(self) -> Mask:
         """The confirmed episodes, less the copies of imported rows."""
-        return self.alive & (self.segment.catalog.teaches != 0)
+        teaching: Mask = self.alive & (self.segment.catalog.teaches != 0)
+        return teaching
 
     @cached_property
     def witnesses(self) -> dict[tuple[Kind, bool], int]:

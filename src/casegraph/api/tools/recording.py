@@ -16,8 +16,7 @@ from casegraph.recall.kinds import Kinds
 
 
 class Step(GivenDecision):
-    # Not a union with None, through which an error could not find the field that was meant.
-    outcome: GivenOutcome = None  # type: ignore[assignment]
+    outcome: GivenOutcome | None = None
 
 
 def content_hash(session: Session, model: type[Given], fields: Mapping[str, Any]) -> str:
