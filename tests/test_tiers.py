@@ -157,7 +157,10 @@ def test_duckdb_reads_the_live_rows(new_place):
         ("inc-1",),
         ("long",),
     ]
-    typed = "SELECT scene, year, month, numbers['load'], decisions[1].outcomes[1].value FROM episodes WHERE id = 'inc-1'"
+    typed = (
+        "SELECT scene, year, month, numbers['load'], decisions[1].outcomes[1].value "
+        "FROM episodes WHERE id = 'inc-1'"
+    )
     assert db.sql(typed).fetchall() == [(scene, 2020, 1, 0.65, 80.0)]
 
 
