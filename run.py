@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Sets casegraph up in .venv, then runs it. Needs only Python 3.11 or later.
+"""Sets casegraph up in .venv, then runs it. Needs only Python 3.11 to 3.14.
 
 python3 run.py demo                  run the demo
 python3 run.py test [pytest args]    run the tests
@@ -14,6 +14,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 OLDEST_PYTHON = (3, 11)
+# onnxruntime, which runs the embedding model, has no build for a later one.
+NEWEST_PYTHON = (3, 14)
 ROOT = Path(__file__).resolve().parent
 VENV = ROOT / ".venv"
 SCRIPTS = VENV / ("Scripts" if os.name == "nt" else "bin")
@@ -55,8 +57,11 @@ def install(*, dev: bool) -> None:
 
 
 def main(command: str = "", *arguments: str) -> int:
-    if sys.version_info < OLDEST_PYTHON:
-        sys.exit(f"casegraph needs Python 3.11 or later, and this is {sys.version.split()[0]}.")
+    if not OLDEST_PYTHON <= sys.version_info[:2] <= NEWEST_PYTHON:
+        sys.exit(
+            f"casegraph needs Python 3.11 to 3.14, and this is {sys.version.split()[0]}. "
+            "Run this with one of those, such as: python3.14 run.py demo"
+        )
     if command not in {"demo", "test", "setup"}:
         say(__doc__)
         return 0 if command in {"-h", "--help"} else 2
