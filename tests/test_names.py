@@ -103,3 +103,22 @@ def test_racing_writers_agree_on_one_spelling(place):
         list(pool.map(start, ["pump", "Pump", "PUMP", "pumP"]))
     ((scene, episodes, conditions),) = summary(place.open())
     assert (episodes, conditions) == (4, (scene,))
+
+
+@pytest.mark.parametrize("version", ["2.1", "2.10", "2.9"])
+def test_a_code_points_to_its_cause_among_codes_that_read_as_numbers(embedded, version):
+    versions = ["2.1", "2.10", "2.9"] * 10
+    embedded.import_cases(
+        {"text": "hangs", "conditions": {"version": each}, "cause": f"bug of {each}"}
+        for each in versions
+    )
+    best = embedded.diagnose(conditions={"version": version}).causes[0]
+    assert best.cause == f"bug of {version}"
+    assert best.probability > 0.7
+
+
+def test_a_percentage_is_a_number_on_the_command_line(new_place):
+    place = new_place()
+    place.open(embedder="none").import_cases(HISTORY)
+    (found,) = place.json("diagnose", "--set", "db pool=98%")
+    assert (found["causes"][0]["cause"], found["warnings"]) == ("Pool full", [])

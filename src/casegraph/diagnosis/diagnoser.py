@@ -16,12 +16,13 @@ from casegraph.diagnosis.model.features import Matrix
 from casegraph.diagnosis.model.novelty import novelty_of, out_of_range, strangeness, unseen_share
 from casegraph.diagnosis.model.scene_model import SceneModel
 from casegraph.diagnosis.results import Diagnosis, LikelyCause
-from casegraph.diagnosis.warnings import unknown_scene, unusable_conditions
+from casegraph.diagnosis.warnings import unlearned_scene, unusable_conditions
 from casegraph.errors import InvalidInputError, StoreUnavailableError
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.names import name_key
 from casegraph.graph_model.validation import checked
 from casegraph.graph_model.values import Conditions, Name
+from casegraph.recall.filters import Filter
 from casegraph.recall.hits import Hit, Search
 from casegraph.recall.learned import Syllabus
 from casegraph.recall.questions import MAX_K, Question
@@ -38,6 +39,9 @@ _FAR_FROM_NEIGHBOURS = 0.01
 class Incident(Question):
     k: Annotated[int, Field(ge=1, le=MAX_K)] = 10
     costs: dict[Name, Annotated[float, Field(ge=0)]] = Field(default_factory=dict)
+
+    def filter(self) -> Filter:
+        return replace(super().filter(), late_steps=False)
 
 
 def incident_of(episode: Episode, **fields: Any) -> Incident:
@@ -71,8 +75,7 @@ class Diagnoser:
     def unlogged(self, incident: Incident) -> Diagnosis:
         asked = self._in_one_scene(self._recaller.ask(incident))
         if not asked.view.scenes:
-            return Diagnosis(scene=incident.scene, warnings=self._about_the_scene(incident))
-        asked = replace(asked, wanted=replace(asked.wanted, late_steps=False))
+            return Diagnosis(scene=incident.scene, warnings=self._about_the_scene(incident, exists=False))
         kinds = asked.view.scenes[0].kinds
         warnings = unusable_conditions(incident.conditions, incident.costs, kinds)
         costs = {kinds.spelling(name): cost for name, cost in incident.costs.items()}
@@ -81,7 +84,8 @@ class Diagnoser:
         neighbours = search.top(_NEIGHBOURS, "teaching")
         lessons = lessons_in(search, parse_rules(rules_body(asked.view.entries)))
         if not neighbours:
-            return Diagnosis(scene=syllabus.scene.name, lessons=lessons)
+            about = () if syllabus.scene.causes else self._about_the_scene(incident, exists=True)
+            return Diagnosis(scene=syllabus.scene.name, lessons=lessons, warnings=about)
 
         model, counts = self.model(syllabus), syllabus.scene.taught_causes
         situation = _Situation(incident.text, asked.vector, asked.conditions_in(syllabus))
@@ -129,11 +133,11 @@ class Diagnoser:
             warnings=warnings,
         )
 
-    def _about_the_scene(self, incident: Incident) -> tuple[str, ...]:
+    def _about_the_scene(self, incident: Incident, *, exists: bool) -> tuple[str, ...]:
         if incident.scene is None:
             return ()
-        known = [scene.name for scene in self._recaller.index.view().scenes]
-        return (unknown_scene(incident.scene, known),)
+        others = [name for name in self._recaller.index.scene_names() if name_key(name) != name_key(incident.scene)]
+        return (unlearned_scene(incident.scene, others, exists=exists),)
 
     def prepare(self, scene: str) -> None:
         view = self._recaller.ask(checked(Question, {"scene": scene})).view

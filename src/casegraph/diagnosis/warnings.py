@@ -13,8 +13,12 @@ _MOST_WARNINGS = 10
 _LONGEST_QUOTE = 60
 
 
-def unknown_scene(scene: str, known: Collection[str]) -> str:
-    return f"There is no scene {scene!r}.{did_you_mean(scene, known)}"
+def unlearned_scene(scene: str, others: Collection[str], *, exists: bool) -> str:
+    """Starting an episode makes any scene exist, a misspelled one too."""
+    hint = did_you_mean(scene, others)
+    if exists:
+        return f"No episode in the scene {scene!r} is confirmed yet.{hint}"
+    return f"There is no scene {scene!r}.{hint}"
 
 
 def unusable_conditions(conditions: Conditions, costs: Collection[str], kinds: Kinds) -> tuple[str, ...]:

@@ -51,7 +51,9 @@ class Filter:
         """The filter in terms of the conditions that are held. A name that is not among them is an error."""
         clauses = []
         for given, test, operand in self.clauses:
-            name = kinds.spelling(given)
+            # A spelling that only unconfirmed steps hold counts only where those may pass.
+            is_exact = given in kinds.names and self.late_steps and not self.confirmed
+            name = given if is_exact else kinds.spelling(given)
             if name not in kinds.names:
                 hint = did_you_mean(name, kinds.names)
                 raise InvalidInputError(f"where: no episode here has a condition {name!r}.{hint}")

@@ -63,6 +63,12 @@ class Index:
             raise NotFoundError(f"There is no scene {scene!r}.{hint}")
         return view
 
+    def scene_names(self) -> list[str]:
+        head = self._store.head(self._tenant)
+        with self._lock:
+            cold = self._current(head)
+            return sorted({*(stored.scene for stored in self._known.values()), *cold.scenes})
+
     def stored(self) -> tuple[list[StoredEpisode], Mapping[str, Entry]]:
         """The hot episodes and the entries, as of one head."""
         head = self._store.head(self._tenant)

@@ -34,7 +34,7 @@ def parse_value(text: str) -> Any:
 
     text = text.strip()
     if (number := as_number(text)) is not None and abs(number) < 2**53:
-        return number if "." in text else int(text)
+        return int(text) if text.lstrip("-").isdecimal() else number
     if text.lower() in ("true", "false"):
         return text.lower() == "true"
     if text.startswith(("[", '"')):

@@ -53,9 +53,9 @@ def show_precedents(precedents: "Sequence[Precedent]") -> None:
 def show_diagnosis(diagnosis: "Diagnosis", most: int = 5) -> None:
     _show_causes(diagnosis, most)
     for lesson in diagnosis.lessons[:most]:
-        label = "Lesson" if lesson.confirmed else "Unconfirmed lesson"
+        label = "" if lesson.confirmed else ", unconfirmed"
         episodes = first_few(lesson.episodes, 3, ", ")
-        say(f"{label}, {lesson.tag_type}: {lesson.suggestion} ({episodes})")
+        say(f"Lesson, {lesson.tag_type}: {lesson.suggestion} ({episodes}){label}")
     for warning in diagnosis.warnings:
         complain(warning)
 

@@ -212,7 +212,7 @@ def _diagnosis_of(session: Session, episode_id: str, added: Fields | None = None
     first = []
     # The write is done, so an outage now must not make the call look as if it had failed.
     with suppress(StoreUnavailableError):
-        if not found.degraded and (added or not found.causes):
+        if not found.degraded and added and found.causes:
             first = warnings_about(session, question_of(session, "", found.scene, added))
     return compact.diagnosis(found, first)
 

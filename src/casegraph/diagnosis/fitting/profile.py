@@ -94,9 +94,10 @@ def _word_chances(
     vocabulary = commonest(Counter(word for word in said if word is not None), _MOST_WORDS)
     codes = {word: code for code, word in enumerate(vocabulary)}
     held = np.zeros((len(said), len(vocabulary) + 1))
-    for row, word in enumerate(said):
-        if word is not None:
-            held[row, codes.get(word, -1)] = 1
+    for row, (word, reading) in enumerate(zip(said, readings, strict=True)):
+        # Among codes such as 2.10, one that reads as a number is another word, not an unknown.
+        if reading and (reading.terms or reading.number is not None):
+            held[row, codes.get(word or "", -1)] = 1
     seen = targets.T @ held
     counts, overall = seen.sum(axis=1, keepdims=True), (seen.sum(axis=0) + 0.25) / (seen + 0.25 / len(seen)).sum()
 

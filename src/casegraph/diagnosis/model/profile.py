@@ -65,11 +65,13 @@ class Profile:
     def components(self, numbers: Floats, readings: Mapping[str, Reading]) -> tuple[Floats, int]:
         """Each component's log likelihood of the known numbers and words, and how many those are."""
         density = self.by_component.log_density(numbers)
-        columns = [
-            choices.columns.get(readings[name].terms[0], choices.other)
-            for name, choices in self.words.items()
-            if name in readings and readings[name].terms
-        ]
+        columns = []
+        for name, choices in self.words.items():
+            reading = readings.get(name)
+            if reading and reading.terms:
+                columns.append(choices.columns.get(reading.terms[0], choices.other))
+            elif reading and reading.number is not None:
+                columns.append(choices.other)
         total = density.sum(axis=0, dtype=np.float64) + np.log(self.word_chances[columns]).sum(axis=0)
         return total, len(density) + len(columns)
 
