@@ -19,6 +19,11 @@ T = TypeVar("T")
 
 _PAUSES = (0, 0.2, 0.6)
 """Seconds before each further try. The first is at once, as a dead connection needs no waiting."""
+_BOOKMARK_SECONDS = 10
+"""An outage longer than an election may have been a restore from backup.
+
+Neo4j would then wait a minute for the transactions of our bookmarks, which no longer exist.
+"""
 
 
 @dataclass
@@ -58,6 +63,7 @@ class Neo4jClient:
         self._pool = Pool(url, settings, guard.longest)
         # With these, a newly elected writer first applies all that this process has seen.
         self._bookmarks = neo4j.GraphDatabase.bookmark_manager()
+        self._answered_at = time.monotonic()
         self._planned: set[str] = set()
 
     def transaction(self, database: str | None, work: Callable[[Transaction], T], pace: Pace) -> T:
@@ -108,8 +114,9 @@ class Neo4jClient:
     def _call(
         self, database: str | None, work: Callable[[neo4j.Session, Patience], T], pace: Pace
     ) -> T:
-        # The first login to a server that has just started is slow.
-        patience = Patience(granted=not self._planned)
+        # The first login to a server that has just started is slow. Waiting for a bookmark
+        # looks the same from here, and may never end.
+        patience = Patience(granted=not self._planned and not self._has_bookmarks())
         waiting = True
         used: neo4j.Driver | None = None
 
@@ -133,14 +140,18 @@ class Neo4jClient:
                 time.sleep(pauses.pop(0))
 
         try:
-            return self._guard.call(retrying, pace, lambda: self._ping(patience))
+            result = self._guard.call(retrying, pace, lambda: self._ping(patience))
         except StoreUnavailableError:
             # A connection that was dropped in silence shows itself only as a timeout.
             if used:
                 self._pool.discard(used)
+            if time.monotonic() - self._answered_at > _BOOKMARK_SECONDS:
+                self._forget_bookmarks()
             raise
         finally:
             waiting = False
+        self._answered_at = time.monotonic()
+        return result
 
     def _recover(self, error: DriverError | Neo4jError, used: neo4j.Driver | None) -> None:
         if isinstance(error, DriverError):
@@ -148,7 +159,13 @@ class Neo4jClient:
             # The server may have restarted, or another may have taken over, without our plans.
             self._planned.clear()
         elif refuses_bookmark(error):
-            self._bookmarks = neo4j.GraphDatabase.bookmark_manager()
+            self._forget_bookmarks()
+
+    def _has_bookmarks(self) -> bool:
+        return bool(self._bookmarks.get_bookmarks())
+
+    def _forget_bookmarks(self) -> None:
+        self._bookmarks = neo4j.GraphDatabase.bookmark_manager()
 
     def _ping(self, patience: Patience) -> None:
         if not patience.granted:
