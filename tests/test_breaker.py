@@ -5,8 +5,8 @@ from contextlib import suppress
 
 import pytest
 
+from casegraph.core.guarding import Breaker
 from casegraph.errors import StoreUnavailableError
-from casegraph.guarding import Breaker
 
 
 class Server:

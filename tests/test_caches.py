@@ -10,8 +10,9 @@ import psutil
 import pytest
 from residue import MARKER, traces
 
-from casegraph.recall import array_files, file_bytes, learned
-from casegraph.recall.array_files import Format, Origin
+from casegraph.core.cache_files import array_files, file_bytes
+from casegraph.core.cache_files.array_files import Format, Origin
+from casegraph.recall import learned
 
 
 @pytest.fixture(params=["small", "large"])

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from casegraph import Memory
+from casegraph.core.instructions import instruction_in
 from casegraph.errors import EmbedderError, MissingExtraError
 from casegraph.facts.chunks import MAX_CHUNK, Chunk, chunks
 from casegraph.facts.reranker import load_reranker
-from casegraph.graph_model.instructions import instruction_in
 
 RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 

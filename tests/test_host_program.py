@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from casegraph.cold_storage.folder import LocalFolder
-from casegraph.environment import temporary_environment
+from casegraph.core.environment import temporary_environment
 
 EMBED = """
 import os

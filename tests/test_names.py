@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from casegraph.core.names import name_key
 from casegraph.errors import NotFoundError
-from casegraph.graph_model.names import name_key
 
 HISTORY = [
     {"scene": "checkout", "text": "slow", "conditions": {"DB pool": 0.98}, "cause": "Pool full"},

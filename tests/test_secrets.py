@@ -15,10 +15,10 @@ import pytest
 from serving import client, ok, served
 
 from casegraph.api.tokens import Tokens
+from casegraph.core.secrets import is_secret_name, scrub, scrub_fields, scrub_named
+from casegraph.core.secrets.forms import FORMS
 from casegraph.errors import InvalidInputError
 from casegraph.graph_model import inputs
-from casegraph.graph_model.secrets import is_secret_name, scrub, scrub_fields, scrub_named
-from casegraph.graph_model.secrets.forms import FORMS
 
 RANDOM = "q7Zk" + "P2vX" * 9
 WEAK = "hunter" + "2"

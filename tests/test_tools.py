@@ -19,7 +19,7 @@ from casegraph.api.mcp import mcp_server
 from casegraph.api.tokens import Grant
 from casegraph.api.tools.graph_steps import add_steps
 from casegraph.api.tools.table import TOOLS
-from casegraph.graph_model.values import system_clock
+from casegraph.core.values import system_clock
 
 LANGGRAPH_NAMES = {"start": "start_episode", "context": "get_context"}
 INCIDENT = {"text": "pump low", "scene": "cooling"}

@@ -8,13 +8,13 @@ from pydantic import Field
 
 from casegraph.cold_storage.mover import Mover
 from casegraph.cold_storage.upkeep import rename_causes
+from casegraph.core.names import spelling_among
+from casegraph.core.validation import Model, checked
+from casegraph.core.values import CauseName, Name
 from casegraph.diagnosis.wordings import Merge, suggest_merges
 from casegraph.errors import InvalidInputError, NotFoundError, did_you_mean
 from casegraph.graph_model.curation import Curation, read_curation
 from casegraph.graph_model.inputs import accept
-from casegraph.graph_model.names import spelling_among
-from casegraph.graph_model.validation import Model, checked
-from casegraph.graph_model.values import CauseName, Name
 from casegraph.recall.browsing import Listing
 from casegraph.recall.index import Index, View
 from casegraph.recall.scene_index import SceneView

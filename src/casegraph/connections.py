@@ -5,9 +5,9 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from casegraph.cold_storage.folder import open_folder
+from casegraph.core.guarding import Guard
 from casegraph.errors import MissingExtraError
 from casegraph.graph_model.open_store import open_store
-from casegraph.guarding import Guard
 from casegraph.settings import Settings
 from casegraph.working_memory.sqlite_store import SqliteTaskStore
 from casegraph.working_memory.store import TaskStore

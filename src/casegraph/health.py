@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Mapping
 
+from casegraph.core.validation import Model
 from casegraph.errors import CasegraphError
-from casegraph.graph_model.validation import Model
 
 
 class Check(Model):

@@ -17,6 +17,9 @@ from casegraph.cold_storage.upkeep import warm
 from casegraph.connections import Connections
 from casegraph.context.builder import ContextBuilder, Request
 from casegraph.context.results import Context, Phase
+from casegraph.core.answers import Answer
+from casegraph.core.validation import checked
+from casegraph.core.values import Clock, in_utc, system_clock
 from casegraph.diagnosis.diagnoser import Diagnoser, Incident
 from casegraph.diagnosis.results import Diagnosis
 from casegraph.diagnosis.scorecard import Scorecard
@@ -24,14 +27,11 @@ from casegraph.facts.access_log import AccessLog, Used
 from casegraph.facts.explaining import Explanation, Query, explain
 from casegraph.facts.facade import Facts
 from casegraph.facts.stores import Stores
-from casegraph.graph_model.answers import Answer
 from casegraph.graph_model.curation import CURATION_KEY, Curation, read_curation
 from casegraph.graph_model.exchange import export_lines
 from casegraph.graph_model.inputs import accept
 from casegraph.graph_model.models import Episode, Status
 from casegraph.graph_model.store import Wanted
-from casegraph.graph_model.validation import checked
-from casegraph.graph_model.values import Clock, in_utc, system_clock
 from casegraph.handles import DecisionHandle, EpisodeHandle, EvidenceList
 from casegraph.health import Check, run_checks
 from casegraph.recall import browsing

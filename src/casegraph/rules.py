@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
+from casegraph.core.validation import Model, checked
+from casegraph.core.values import Clock
 from casegraph.errors import BadRulesError, InvalidInputError, NotFoundError
 from casegraph.graph_model.curation import read_curation
 from casegraph.graph_model.store import Wanted
-from casegraph.graph_model.validation import Model, checked
-from casegraph.graph_model.values import Clock
 from casegraph.recall import browsing
 from casegraph.recall.recaller import Recaller
 from casegraph.recording.draft import Draft

@@ -9,13 +9,13 @@ from casegraph.cold_storage.mover import Mover
 from casegraph.cold_storage.pins import PINS_KEY, pinned, set_pins
 from casegraph.cold_storage.references import References
 from casegraph.cold_storage.upkeep import Rebalanced
+from casegraph.core.terms import id_key
+from casegraph.core.validation import Model, checked
+from casegraph.core.values import GivenTime, microseconds
 from casegraph.errors import InvalidInputError, NotFoundError
 from casegraph.graph_model.paging import in_batches
 from casegraph.graph_model.store import Wanted, hot_episodes
-from casegraph.graph_model.validation import Model, checked
-from casegraph.graph_model.values import GivenTime, microseconds
 from casegraph.recall.index import Index
-from casegraph.recall.terms import id_key
 from casegraph.recording.importer import Progress, no_progress
 from casegraph.settings import Settings
 from casegraph.upkeep import retention

@@ -8,11 +8,11 @@ from typing import Any
 from casegraph.api.tokens import Grant, Role
 from casegraph.context.builder import Request
 from casegraph.context.results import Context
+from casegraph.core.validation import checked
 from casegraph.diagnosis.diagnoser import Incident
 from casegraph.diagnosis.results import Diagnosis
 from casegraph.errors import ForbiddenError, InvalidInputError, StoreUnavailableError
 from casegraph.graph_model.inputs import accept
-from casegraph.graph_model.validation import checked
 from casegraph.handles import EpisodeHandle
 from casegraph.memory import Memory
 

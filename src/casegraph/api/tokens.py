@@ -5,10 +5,10 @@ import secrets
 import time
 from typing import Literal, get_args
 
+from casegraph.core.validation import Model, checked
+from casegraph.core.values import Name, Time, system_clock
 from casegraph.errors import FormatVersionError, NotFoundError, StoreUnavailableError
 from casegraph.graph_model.store import EpisodeStore
-from casegraph.graph_model.validation import Model, checked
-from casegraph.graph_model.values import Name, Time, system_clock
 
 Role = Literal["reader", "agent", "curator"]
 _HOLDER = "\x1ftokens"

@@ -18,7 +18,7 @@ from casegraph.case_files.tables.cells import CellError, ValueSet
 from casegraph.case_files.tables.markers import is_marker, is_spreadsheet_error, is_sure_marker
 from casegraph.case_files.tables.table import SAMPLE_ROWS
 from casegraph.case_files.tables.times import ORDERS, TimeReader, written_readings
-from casegraph.graph_model.names import name_key
+from casegraph.core.names import name_key
 
 _OUR_KEYS = frozenset({"text", "conditions", "trajectory", "where", "k"})
 _LABELS = ("id", "scene", "owner", "cause", "action", "url")

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from casegraph.case_files.options import ReadOptions, flag
 from casegraph.case_files.tables.cells import fold
 from casegraph.case_files.tables.table import HeaderHints, Table
+from casegraph.core.names import name_key
 from casegraph.errors import InvalidInputError, did_you_mean
-from casegraph.graph_model.names import name_key
 
 FIELDS = ("id", "scene", "time", "owner", "text", "cause", "detail", "action", "url")
 _OPTION_OF = {

@@ -24,7 +24,7 @@ from casegraph.case_files.tables.readings import (
 )
 from casegraph.case_files.tables.table import Record, Table
 from casegraph.case_files.tables.times import TimeReader
-from casegraph.graph_model.names import name_key
+from casegraph.core.names import name_key
 
 _GROUPS = {"condition": "conditions", "metadata": "metadata"}
 _PROSE = ("text", "detail")

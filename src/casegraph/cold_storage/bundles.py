@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from casegraph.cold_storage.files import ColdFiles
 from casegraph.cold_storage.manifest import ColdFile
+from casegraph.core.cache_files.array_files import Format, Origin
+from casegraph.core.postings import Longs, Mask, Postings, Rows
 from casegraph.graph_model.store import StoredEpisode
-from casegraph.recall.array_files import Format, Origin
-from casegraph.recall.postings import Longs, Mask, Postings, Rows
 from casegraph.recall.segment import Catalog, Segment, build_segment
 from casegraph.recall.table import Column, Sketch, Table, TextColumns
 

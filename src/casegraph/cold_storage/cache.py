@@ -10,12 +10,12 @@ from typing import NamedTuple, TypeVar
 from casegraph.cold_storage.bundles import BUNDLE_FORMAT, Bundle, Source, build_bundle
 from casegraph.cold_storage.files import ColdFiles
 from casegraph.cold_storage.manifest import ColdFile
+from casegraph.core.cache_files import array_files
+from casegraph.core.cache_files.array_files import Format, Opened, Origin
+from casegraph.core.postings import Postings
+from casegraph.core.terms import decision_key, id_key, owner_key, scene_key
 from casegraph.errors import ColdFileError, StoreUnavailableError
-from casegraph.recall import array_files
-from casegraph.recall.array_files import Format, Opened, Origin
-from casegraph.recall.postings import Postings
 from casegraph.recall.scene_index import Part
-from casegraph.recall.terms import decision_key, id_key, owner_key, scene_key
 
 T = TypeVar("T")
 

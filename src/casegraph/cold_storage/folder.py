@@ -11,8 +11,8 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from casegraph.cold_storage.s3_folder import S3Folder
+from casegraph.core.guarding import Guard
 from casegraph.errors import ColdFileError, InvalidInputError, StoreUnavailableError
-from casegraph.guarding import Guard
 from casegraph.settings import Settings
 
 # Readers, and virus scanners, hold a cold file only for as long as they take to read it.

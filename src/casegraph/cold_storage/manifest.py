@@ -11,10 +11,10 @@ from urllib.parse import quote
 
 import numpy as np
 
+from casegraph.core.postings import Longs
+from casegraph.core.validation import Model
+from casegraph.core.values import Time
 from casegraph.graph_model.store import TIERS_KEY, Entry
-from casegraph.graph_model.validation import Model
-from casegraph.graph_model.values import Time
-from casegraph.recall.postings import Longs
 from casegraph.recording.draft import Draft
 
 FILE_PREFIX = "cold/"

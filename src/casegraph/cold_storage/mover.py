@@ -18,6 +18,8 @@ from casegraph.cold_storage.manifest import (
 )
 from casegraph.cold_storage.pins import PINS_KEY, pinned, set_pins
 from casegraph.cold_storage.tier import ColdTier
+from casegraph.core.terms import id_key, scene_key
+from casegraph.core.values import Clock
 from casegraph.errors import (
     ColdFileError,
     ConflictError,
@@ -29,8 +31,6 @@ from casegraph.graph_model.curation import CURATION_KEY
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.paging import in_batches
 from casegraph.graph_model.store import NewEpisode, StoredEpisode, TooLargeError, Wanted
-from casegraph.graph_model.values import Clock
-from casegraph.recall.terms import id_key, scene_key
 from casegraph.recall.vector_space import EMBEDDER_KEY, read_mark
 from casegraph.recording.draft import Draft
 from casegraph.recording.writer import Writer

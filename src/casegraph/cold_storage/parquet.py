@@ -7,10 +7,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from casegraph.core.terms import as_number
 from casegraph.errors import FormatVersionError
 from casegraph.graph_model.models import Decision, Reflection
 from casegraph.graph_model.store import StoredEpisode
-from casegraph.recall.terms import as_number
 
 COLD_FORMAT = 2
 """In format 1, each step of a record repeated all earlier conditions. Both formats are read."""

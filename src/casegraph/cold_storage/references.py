@@ -10,12 +10,12 @@ from contextlib import suppress
 from datetime import timedelta
 from itertools import compress
 
+from casegraph.core.erasure import Erasure
+from casegraph.core.skew import MAX_SKEW
+from casegraph.core.terms import id_key
+from casegraph.core.values import Clock
 from casegraph.errors import StoreError
-from casegraph.graph_model.skew import MAX_SKEW
 from casegraph.graph_model.store import EpisodeStore
-from casegraph.graph_model.values import Clock
-from casegraph.recall.erasure import Erasure
-from casegraph.recall.terms import id_key
 
 _PREFIX = "references/"
 _DELAY = 5.0

@@ -8,9 +8,9 @@ from functools import cached_property, partial
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
-from casegraph.environment import temporary_environment
+from casegraph.core.environment import temporary_environment
+from casegraph.core.guarding import Guard, Pace
 from casegraph.errors import InvalidInputError, StoreUnavailableError
-from casegraph.guarding import Guard, Pace
 from casegraph.settings import Settings
 
 T = TypeVar("T")

@@ -9,8 +9,8 @@ from casegraph.cold_storage import manifest
 from casegraph.cold_storage.folder import reaching
 from casegraph.cold_storage.manifest import ColdFile, file_id_of, tenant_folder
 from casegraph.cold_storage.mover import Mover
+from casegraph.core.skew import is_from_the_future
 from casegraph.graph_model.paging import in_batches
-from casegraph.graph_model.skew import is_from_the_future
 from casegraph.graph_model.store import Wanted
 from casegraph.recording.draft import Draft
 

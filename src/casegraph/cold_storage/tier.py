@@ -21,13 +21,13 @@ from casegraph.cold_storage.manifest import (
     parse_file,
     parse_tombstones,
 )
+from casegraph.core.cache_files.cache_folder import CacheFolder
+from casegraph.core.erasure import among
+from casegraph.core.postings import Longs, Mask
+from casegraph.core.terms import decision_key, id_key, scene_key
 from casegraph.errors import ColdFileError
 from casegraph.graph_model.store import TIERS_KEY, Entry, EpisodeStore, StoredEpisode, Wanted
-from casegraph.recall.cache_folder import CacheFolder
-from casegraph.recall.erasure import among
-from casegraph.recall.postings import Longs, Mask
 from casegraph.recall.scene_index import Part
-from casegraph.recall.terms import decision_key, id_key, scene_key
 from casegraph.recording.draft import ColdFinds, Draft
 
 T = TypeVar("T")

@@ -12,13 +12,13 @@ from casegraph.cold_storage.manifest import ColdFile, Partition
 from casegraph.cold_storage.mover import Mover, Rows, partition_of
 from casegraph.cold_storage.pins import pinned
 from casegraph.cold_storage.tier import ColdState
+from casegraph.core.terms import id_key
+from casegraph.core.validation import Model
 from casegraph.graph_model.curation import Curation
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.paging import in_batches
 from casegraph.graph_model.steps import revised, with_aliases
 from casegraph.graph_model.store import BATCH_BYTES, StoredEpisode, hot_episodes
-from casegraph.graph_model.validation import Model
-from casegraph.recall.terms import id_key
 from casegraph.recording.importer import Progress
 from casegraph.settings import Settings
 

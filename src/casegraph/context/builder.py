@@ -11,6 +11,7 @@ from pydantic import Field
 from casegraph.context.items import episodic_items, semantic_items, working_items
 from casegraph.context.packing import pack
 from casegraph.context.results import Context, Item, Phase
+from casegraph.core.values import Clock, Id
 from casegraph.diagnosis.diagnoser import Diagnoser, incident_of
 from casegraph.errors import EmbedderError, NotFoundError, StoreError
 from casegraph.facts.access_log import AccessLog, Used
@@ -18,7 +19,6 @@ from casegraph.facts.models import EVERY_SCENE
 from casegraph.facts.resolver import Viewpoint
 from casegraph.facts.searcher import Search, Searcher
 from casegraph.graph_model.models import Episode
-from casegraph.graph_model.values import Clock, Id
 from casegraph.working_memory.keeper import Keeper
 from casegraph.working_memory.models import Task
 from casegraph.working_memory.tokens import TokenCounter

@@ -2,8 +2,8 @@
 
 from typing import Literal
 
-from casegraph.graph_model.validation import Model
-from casegraph.graph_model.values import Time
+from casegraph.core.validation import Model
+from casegraph.core.values import Time
 
 Source = Literal["working", "episodic", "semantic"]
 Phase = Literal["diagnosing", "fixing"]

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
+from casegraph.core.terms import action_name
 from casegraph.diagnosis.results import Action
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.trust import confirmed_part
-from casegraph.recall.terms import action_name
 
 
 def actions_in(episodes: Iterable[Episode]) -> tuple[Action, ...]:

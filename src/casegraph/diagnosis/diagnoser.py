@@ -9,6 +9,9 @@ from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
+from casegraph.core.names import name_key
+from casegraph.core.validation import checked
+from casegraph.core.values import Conditions, Name
 from casegraph.diagnosis.actions import actions_in
 from casegraph.diagnosis.lessons import lessons_in
 from casegraph.diagnosis.model.clues import shared_clues
@@ -19,9 +22,6 @@ from casegraph.diagnosis.results import Diagnosis, LikelyCause
 from casegraph.diagnosis.warnings import unlearned_scene, unusable_conditions
 from casegraph.errors import InvalidInputError, StoreUnavailableError
 from casegraph.graph_model.models import Episode
-from casegraph.graph_model.names import name_key
-from casegraph.graph_model.validation import checked
-from casegraph.graph_model.values import Conditions, Name
 from casegraph.recall.filters import Filter
 from casegraph.recall.hits import Hit, Search
 from casegraph.recall.learned import Syllabus

@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
+from casegraph.core.instructions import takeover_in
+from casegraph.core.terms import action_name
 from casegraph.diagnosis.results import Lesson
-from casegraph.graph_model.instructions import takeover_in
 from casegraph.graph_model.models import CONFIRMATION, Episode, Reflection
 from casegraph.graph_model.trust import confirmed_part
 from casegraph.recall.hits import RELEVANT, Hit, Search
-from casegraph.recall.terms import action_name
 from casegraph.reflection_rules.rule_set import RuleSet
 
 _CONSULTED = 30

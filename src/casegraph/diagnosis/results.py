@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from casegraph.graph_model.validation import Model
+from casegraph.core.validation import Model
 
 
 class Action(Model):

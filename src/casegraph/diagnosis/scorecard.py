@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from casegraph.core.erasure import Erasure
+from casegraph.core.skew import MAX_SKEW
+from casegraph.core.terms import id_key, key_of
+from casegraph.core.values import Clock
 from casegraph.errors import StoreError
 from casegraph.graph_model.curation import read_curation
-from casegraph.graph_model.skew import MAX_SKEW
 from casegraph.graph_model.store import EpisodeStore
-from casegraph.graph_model.values import Clock
-from casegraph.recall.erasure import Erasure
 from casegraph.recall.index import View
-from casegraph.recall.terms import id_key, key_of
 
 _PREFIX = "diagnosed/"
 _WINDOW = 30 * 86_400

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterator
 from itertools import islice
 
+from casegraph.core.terms import read
+from casegraph.core.values import Conditions
 from casegraph.errors import did_you_mean
-from casegraph.graph_model.values import Conditions
 from casegraph.recall.kinds import Kinds
-from casegraph.recall.terms import read
 
 _MOST_WARNINGS = 10
 """More are not read, and each suggestion searches all of the scene's names."""

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from casegraph.graph_model.validation import Model
-from casegraph.recall.terms import fold
+from casegraph.core.terms import fold
+from casegraph.core.validation import Model
 
 _NEAR = 0.8
 """The least cosine between paraphrases."""

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from casegraph.case_files import ReadOptions
+from casegraph.core.names import name_key
+from casegraph.core.values import EPOCH, Conditions
 from casegraph.errors import BadRowsError, InvalidInputError
 from casegraph.evaluation.results import Split
 from casegraph.graph_model.curation import Curation
-from casegraph.graph_model.names import name_key
 from casegraph.graph_model.spellings import Spellings
-from casegraph.graph_model.values import EPOCH, Conditions
 from casegraph.recording.case_source import PROBLEMS_IN_AN_ERROR, CaseSource
 from casegraph.recording.import_rows import Incoming
 

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from casegraph.graph_model.validation import Model
+from casegraph.core.validation import Model
 from casegraph.recording.leaks import Leak
 
 Split = Literal["given", "time", "file order"]

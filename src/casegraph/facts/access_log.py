@@ -10,14 +10,14 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any, Literal, NamedTuple
 
+from casegraph.core.erasure import Erasure
+from casegraph.core.skew import MAX_SKEW
+from casegraph.core.terms import id_key, owner_key
+from casegraph.core.values import Clock, microseconds
 from casegraph.errors import CasegraphError, StoreError
 from casegraph.facts.rows import digest
 from casegraph.facts.stores import Stores
-from casegraph.graph_model.skew import MAX_SKEW
 from casegraph.graph_model.store import EpisodeStore
-from casegraph.graph_model.values import Clock, microseconds
-from casegraph.recall.erasure import Erasure
-from casegraph.recall.terms import id_key, owner_key
 
 Used = tuple[Literal["episode", "fact"], str, float]
 _DELAY = 1.0

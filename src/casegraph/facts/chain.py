@@ -4,9 +4,9 @@ from bisect import bisect_right, insort
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
+from casegraph.core.values import microseconds
 from casegraph.facts.models import Claim, Fact
 from casegraph.facts.rows import Row
-from casegraph.graph_model.values import microseconds
 
 
 class Chain:

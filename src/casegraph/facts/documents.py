@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from casegraph.core.names import name_key
+from casegraph.core.values import MAX_NAME
 from casegraph.facts.models import DOCUMENT, MAX_VALUE, ORIGIN, Fact, GivenFact
 from casegraph.facts.rows import chain_name, digest
-from casegraph.graph_model.names import name_key
-from casegraph.graph_model.values import MAX_NAME
 
 Heads = Callable[[Sequence[tuple[str, str]]], list[Fact]]
 """The latest versions under these subjects and predicates."""

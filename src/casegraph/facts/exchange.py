@@ -8,13 +8,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from casegraph.case_files import ReadOptions
+from casegraph.core.validation import FieldError
 from casegraph.errors import BadRowsError, InvalidInputError
 from casegraph.facts import documents
 from casegraph.facts.models import DOCUMENT, Fact, GivenFact, accept_fact, refuse_blank_selectors
 from casegraph.facts.results import FactImport
 from casegraph.facts.rows import chain_name, topic_name
 from casegraph.facts.writer import FactWriter, Roles
-from casegraph.graph_model.validation import FieldError
 from casegraph.settings import Settings
 
 FilePath = str | os.PathLike[str]

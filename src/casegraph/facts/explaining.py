@@ -6,12 +6,12 @@ from typing import Literal
 
 import numpy as np
 
+from casegraph.core.validation import Model
+from casegraph.core.values import EPOCH, Id, Time
 from casegraph.errors import NotFoundError
 from casegraph.facts.access_log import AccessLog
 from casegraph.facts.resolver import Viewpoint
 from casegraph.facts.stores import Stores
-from casegraph.graph_model.validation import Model
-from casegraph.graph_model.values import EPOCH, Id, Time
 from casegraph.recall.index import Index
 
 _MOST_ASKINGS = 20

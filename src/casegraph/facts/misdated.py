@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 
+from casegraph.core.skew import is_from_the_future
+from casegraph.core.values import microseconds
 from casegraph.facts.models import Fact
 from casegraph.facts.rows import Row
-from casegraph.graph_model.skew import is_from_the_future
-from casegraph.graph_model.values import microseconds
 
 _INSTANT = timedelta(microseconds=1)
 

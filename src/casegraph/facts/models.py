@@ -7,9 +7,8 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from casegraph.graph_model.inputs import Given, accept, canonical
-from casegraph.graph_model.validation import FieldError, Model
-from casegraph.graph_model.values import (
+from casegraph.core.validation import FieldError, Model
+from casegraph.core.values import (
     GivenMetadata,
     GivenTime,
     Id,
@@ -19,6 +18,7 @@ from casegraph.graph_model.values import (
     Weight,
     json_value,
 )
+from casegraph.graph_model.inputs import Given, accept, canonical
 from casegraph.settings import Settings
 
 EVERY_SCENE = "all"

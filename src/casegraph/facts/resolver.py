@@ -8,6 +8,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from casegraph.core.validation import Model
+from casegraph.core.values import Clock, GivenTime, Name, Text, microseconds
 from casegraph.errors import CasegraphError, ConflictError, StaleFactError
 from casegraph.facts.misdated import has_unknown_age, present, redated
 from casegraph.facts.models import EVERY_SCENE, Fact, GivenFact, Policy
@@ -20,8 +22,6 @@ from casegraph.facts.stores import Stores
 from casegraph.facts.voting import Ballot, escalations
 from casegraph.facts.writer import FactWriter
 from casegraph.graph_model.inputs import accept
-from casegraph.graph_model.validation import Model
-from casegraph.graph_model.values import Clock, GivenTime, Name, Text, microseconds
 from casegraph.settings import Settings
 
 LiveSource = Callable[[Fact], Any]

@@ -2,9 +2,9 @@
 
 from typing import Any, Literal
 
+from casegraph.core.validation import Model
+from casegraph.core.values import Time
 from casegraph.facts.models import Fact, Trust
-from casegraph.graph_model.validation import Model
-from casegraph.graph_model.values import Time
 
 Effect = Literal["added", "updated", "unchanged", "held", "rejected", "erased"]
 

@@ -3,8 +3,8 @@
 import hashlib
 from typing import NamedTuple
 
+from casegraph.core.terms import fold
 from casegraph.facts.models import Claim, Fact
-from casegraph.recall.terms import fold
 
 NEVER = 2**62
 

@@ -3,8 +3,8 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import TypeVar
 
+from casegraph.core.names import name_key
 from casegraph.facts.models import EVERY_SCENE, Fact
-from casegraph.graph_model.names import name_key
 from casegraph.settings import Settings
 
 T = TypeVar("T")

@@ -9,6 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from casegraph.core.postings import Floats, Longs, Mask
+from casegraph.core.terms import key_of
+from casegraph.core.values import Clock, microseconds
 from casegraph.errors import StoreError
 from casegraph.facts.chunks import Chunk, chunks
 from casegraph.facts.models import DOCUMENT, Fact
@@ -16,11 +19,8 @@ from casegraph.facts.rows import Row, Vectors, digest
 from casegraph.facts.scenes import loose_key
 from casegraph.facts.stores import Stores
 from casegraph.graph_model.store import Head
-from casegraph.graph_model.values import Clock, microseconds
 from casegraph.recall.embedders import Embedder
-from casegraph.recall.postings import Floats, Longs, Mask
 from casegraph.recall.table import Table, TableBuilder
-from casegraph.recall.terms import key_of
 
 _CHUNKING = 1
 """Raise it when chunks or their texts change, so that stored vectors are made again."""

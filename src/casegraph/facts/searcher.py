@@ -8,6 +8,9 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
+from casegraph.core.postings import Rows
+from casegraph.core.skew import is_from_the_future
+from casegraph.core.values import EPOCH, Clock, Text, microseconds
 from casegraph.errors import StaleFactError
 from casegraph.facts.models import EVERY_SCENE, Fact, Kind
 from casegraph.facts.reranker import load_reranker
@@ -17,9 +20,6 @@ from casegraph.facts.rows import topic_name
 from casegraph.facts.scenes import loose_key
 from casegraph.facts.search_index import FactIndex, Passage, Shelf
 from casegraph.facts.stores import Stores
-from casegraph.graph_model.skew import is_from_the_future
-from casegraph.graph_model.values import EPOCH, Clock, Text, microseconds
-from casegraph.recall.postings import Rows
 from casegraph.recall.scoring import embedding_match, keyword_match, prepare
 from casegraph.recall.statistics import SceneStatistics
 from casegraph.settings import Settings

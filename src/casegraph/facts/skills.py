@@ -5,13 +5,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from casegraph.core.names import name_key
+from casegraph.core.terms import action_name, id_key
+from casegraph.core.values import MAX_NAME
 from casegraph.diagnosis.actions import actions_in
 from casegraph.diagnosis.results import Action
 from casegraph.facts.models import Fact, GivenFact
-from casegraph.graph_model.names import name_key
-from casegraph.graph_model.values import MAX_NAME
 from casegraph.recall.scene_index import SceneView
-from casegraph.recall.terms import action_name, id_key
 
 SOURCE = "casegraph skills"
 PREDICATE = "is fixed by"

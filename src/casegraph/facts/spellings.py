@@ -9,11 +9,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from casegraph.core.names import name_key
 from casegraph.facts.models import GivenFact
 from casegraph.facts.rows import Row, RowNames, plain_name, topic_key
 from casegraph.facts.scenes import Scenes
 from casegraph.facts.stores import Stores
-from casegraph.graph_model.names import name_key
 
 Spelling = tuple[str, ...]
 """One name, or a topic's two."""

@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 from itertools import count, groupby
 from typing import Any
 
+from casegraph.core.skew import is_from_the_future
+from casegraph.core.values import microseconds
 from casegraph.errors import ConflictError
 from casegraph.facts.chain import Chain
 from casegraph.facts.claims import completed, repeats
@@ -13,8 +15,6 @@ from casegraph.facts.misdated import has_unknown_age, present, redated
 from casegraph.facts.models import EVERY_SCENE, MAX_REPEATS, ORIGIN, Claim, Fact, GivenFact
 from casegraph.facts.results import Effect
 from casegraph.facts.rows import Row, chain_name, digest, topic_key
-from casegraph.graph_model.skew import is_from_the_future
-from casegraph.graph_model.values import microseconds
 
 DAWN = datetime(1, 1, 1, tzinfo=UTC)
 

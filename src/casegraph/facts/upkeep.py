@@ -6,6 +6,8 @@ from functools import reduce
 from itertools import pairwise
 from operator import xor
 
+from casegraph.core.erasure import Erasure
+from casegraph.core.values import microseconds
 from casegraph.facts.access_log import AccessLog
 from casegraph.facts.models import Fact
 from casegraph.facts.rows import Row, topic_key
@@ -13,8 +15,6 @@ from casegraph.facts.search_index import FactIndex
 from casegraph.facts.skills import cited
 from casegraph.facts.stores import Stores
 from casegraph.facts.writer import FactWriter
-from casegraph.graph_model.values import microseconds
-from casegraph.recall.erasure import Erasure
 
 
 class FactUpkeep:

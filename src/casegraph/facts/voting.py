@@ -6,9 +6,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from casegraph.core.terms import fold
 from casegraph.facts.models import EVERY_SCENE, Fact, Policy
 from casegraph.facts.policies import Judges, Verdict, settle_scene, unit_clash
-from casegraph.recall.terms import fold
 
 _UNLISTED_SCENE = 0.5
 

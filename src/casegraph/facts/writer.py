@@ -6,6 +6,9 @@ from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING
 
+from casegraph.core.instructions import instruction_in
+from casegraph.core.names import name_key
+from casegraph.core.values import Clock, microseconds
 from casegraph.errors import ConflictError, ForbiddenError, NotFoundError
 from casegraph.facts.claims import is_retry
 from casegraph.facts.misdated import is_misdated, redated
@@ -15,9 +18,6 @@ from casegraph.facts.rows import Row, chain_name, digest, topic_key
 from casegraph.facts.spellings import Spelled, Spellings
 from casegraph.facts.stores import Stores
 from casegraph.facts.topic import Topic, start_of
-from casegraph.graph_model.instructions import instruction_in
-from casegraph.graph_model.names import name_key
-from casegraph.graph_model.values import Clock, microseconds
 
 if TYPE_CHECKING:
     from casegraph.facts.sql.store import Locked

@@ -5,9 +5,9 @@ from functools import lru_cache
 
 from pydantic import Field
 
+from casegraph.core.validation import Model
+from casegraph.core.values import CauseName, Name
 from casegraph.graph_model.store import Entry
-from casegraph.graph_model.validation import Model
-from casegraph.graph_model.values import CauseName, Name
 
 CURATION_KEY = "curation"
 

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from casegraph.core.validation import FieldError, checked
+from casegraph.core.values import known_conditions
 from casegraph.graph_model.curation import Curation
 from casegraph.graph_model.format_1 import with_confirmed_steps
 from casegraph.graph_model.inputs import Case, accept
 from casegraph.graph_model.models import OPENING, Episode
 from casegraph.graph_model.trust import marks_are_consistent
-from casegraph.graph_model.validation import FieldError, checked
-from casegraph.graph_model.values import known_conditions
 
 EXPORT_FORMAT = 2
 _READABLE_FORMATS = (1, 2)

@@ -9,10 +9,9 @@ from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import BaseModel, Field, field_validator, model_validator
 
-from casegraph.graph_model.models import OPENING, Evidence
-from casegraph.graph_model.secrets import scrub_fields
-from casegraph.graph_model.validation import FieldError, Model, checked
-from casegraph.graph_model.values import (
+from casegraph.core.secrets import scrub_fields
+from casegraph.core.validation import FieldError, Model, checked
+from casegraph.core.values import (
     MAX_EPISODE_BYTES,
     CauseName,
     GivenConditions,
@@ -25,6 +24,7 @@ from casegraph.graph_model.values import (
     Weight,
     plain,
 )
+from casegraph.graph_model.models import OPENING, Evidence
 
 DEFAULT_SCENE = "default"
 MAX_EVIDENCE = 10_000

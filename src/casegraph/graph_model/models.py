@@ -4,10 +4,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import Field, ValidationError, computed_field
 
-from casegraph.errors import InvalidInputError
-from casegraph.graph_model.names import name_key
-from casegraph.graph_model.validation import Model, field_error
-from casegraph.graph_model.values import (
+from casegraph.core.names import name_key
+from casegraph.core.validation import Model, field_error
+from casegraph.core.values import (
     MAX_DECISIONS,
     MAX_EPISODE_BYTES,
     MAX_WORD,
@@ -20,6 +19,7 @@ from casegraph.graph_model.values import (
     Time,
     Weight,
 )
+from casegraph.errors import InvalidInputError
 
 if TYPE_CHECKING:
     import networkx

@@ -5,12 +5,12 @@ from typing import Any, TypeVar
 
 import neo4j
 
+from casegraph.core.guarding import Pace
 from casegraph.cypher import query, statements
 from casegraph.errors import FormatVersionError, StoreError, StoreUnavailableError
 from casegraph.graph_model.neo4j_client import Neo4jClient, Transaction
 from casegraph.graph_model.neo4j_errors import NoDatabaseError
 from casegraph.graph_model.store import STORE_FORMAT
-from casegraph.guarding import Pace
 from casegraph.settings import FORMER_DATABASE
 
 T = TypeVar("T")

@@ -2,10 +2,10 @@
 
 from importlib.util import find_spec
 
+from casegraph.core.guarding import Guard
 from casegraph.errors import MissingExtraError
 from casegraph.graph_model.sqlite_store import SqliteStore
 from casegraph.graph_model.store import EpisodeStore
-from casegraph.guarding import Guard
 from casegraph.settings import Settings
 
 

@@ -10,11 +10,11 @@ from functools import lru_cache
 from typing import Literal, get_args
 from zlib import crc32
 
+from casegraph.core.names import name_key
+from casegraph.core.values import MAX_NAME, Conditions
 from casegraph.graph_model.inputs import Case
 from casegraph.graph_model.models import Episode
-from casegraph.graph_model.names import name_key
 from casegraph.graph_model.store import Entry
-from casegraph.graph_model.values import MAX_NAME, Conditions
 
 NameKind = Literal["scene", "condition", "cause"]
 

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
+from casegraph.core.values import MAX_CONDITIONS, MAX_DECISIONS
 from casegraph.errors import ConflictError, InvalidInputError, NotFoundError
 from casegraph.graph_model import trust
 from casegraph.graph_model.curation import Curation
 from casegraph.graph_model.inputs import Case, Given, GivenDecision, GivenFinding, GivenOutcome
 from casegraph.graph_model.models import OPENING, Decision, Episode, Finding, Outcome, Reflection
-from casegraph.graph_model.values import MAX_CONDITIONS, MAX_DECISIONS
 
 IMPORTER = "import"
 

@@ -11,11 +11,11 @@ from datetime import UTC, datetime, timedelta
 from apscheduler.executors.pool import ThreadPoolExecutor
 from apscheduler.schedulers.background import BackgroundScheduler
 
+from casegraph.core.skew import is_from_the_future
+from casegraph.core.validation import Model
+from casegraph.core.values import Time
 from casegraph.errors import CasegraphError, ConflictError, NotFoundError, did_you_mean
-from casegraph.graph_model.skew import is_from_the_future
 from casegraph.graph_model.store import Wanted
-from casegraph.graph_model.validation import Model
-from casegraph.graph_model.values import Time
 from casegraph.jobs.catalog import JOBS, JobFailedError
 from casegraph.jobs.schedules import schedule_of, trigger_of
 from casegraph.memory import Memory

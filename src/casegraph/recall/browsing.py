@@ -11,10 +11,10 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
+from casegraph.core.validation import Model
+from casegraph.core.values import Id, Name
 from casegraph.errors import InvalidInputError
 from casegraph.graph_model.models import Episode, Status
-from casegraph.graph_model.validation import Model
-from casegraph.graph_model.values import Id, Name
 from casegraph.recall.index import View
 from casegraph.recall.scene_index import Part
 from casegraph.recall.segment import evidence_links

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from casegraph.environment import temporary_environment
+from casegraph.core.environment import temporary_environment
 from casegraph.errors import EmbedderError, MissingExtraError
 
 _REPOSITORY = "Xenova/all-MiniLM-L6-v2"

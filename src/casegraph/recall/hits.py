@@ -6,9 +6,9 @@ from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 
+from casegraph.core.postings import Mask
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.trust import confirmed_part
-from casegraph.recall.postings import Mask
 from casegraph.recall.scene_index import Part
 from casegraph.recall.scoring import Probe
 

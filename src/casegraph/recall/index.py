@@ -5,8 +5,8 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from casegraph.core.names import name_key
 from casegraph.errors import ColdFileError, NotFoundError, StoreError, did_you_mean
-from casegraph.graph_model.names import name_key
 from casegraph.graph_model.paging import pages
 from casegraph.graph_model.store import TIERS_KEY, Commit, Entry, EpisodeStore, Head, StoredEpisode
 from casegraph.recall.scene_index import Part, SceneIndex, SceneView

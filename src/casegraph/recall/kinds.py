@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from casegraph.graph_model.names import name_key
-from casegraph.graph_model.values import Conditions
-from casegraph.recall.terms import as_number, spelled_number
+from casegraph.core.names import name_key
+from casegraph.core.terms import as_number, spelled_number
+from casegraph.core.values import Conditions
 
 
 class Kind(NamedTuple):

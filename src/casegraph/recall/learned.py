@@ -13,9 +13,9 @@ import numpy as np
 from filelock import FileLock
 from threadpoolctl import threadpool_limits
 
-from casegraph.recall import array_files
-from casegraph.recall.array_files import Format, Opened, Origin
-from casegraph.recall.cache_folder import LOCK
+from casegraph.core.cache_files import array_files
+from casegraph.core.cache_files.array_files import Format, Opened, Origin
+from casegraph.core.cache_files.cache_folder import LOCK
 from casegraph.recall.scene_index import SceneView
 from casegraph.recall.teaching import Cut, Example, cut_of, examples
 

@@ -2,11 +2,11 @@
 
 from typing import Literal
 
+from casegraph.core.terms import read
+from casegraph.core.validation import Model
+from casegraph.core.values import Conditions, ConditionValue
 from casegraph.graph_model.models import Episode
-from casegraph.graph_model.validation import Model
-from casegraph.graph_model.values import Conditions, ConditionValue
 from casegraph.recall.hits import Hit
-from casegraph.recall.terms import read
 
 
 class Parts(Model):

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from casegraph.graph_model.validation import Model
-from casegraph.graph_model.values import GivenConditions, GivenTime, Id, Name, Text
+from casegraph.core.validation import Model
+from casegraph.core.values import GivenConditions, GivenTime, Id, Name, Text
 from casegraph.recall.filters import Filter, parse_where
 
 MAX_K = 10_000

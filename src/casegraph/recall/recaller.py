@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 import numpy as np
 from numpy.typing import NDArray
 
+from casegraph.core.values import Clock, Conditions, microseconds
 from casegraph.graph_model.curation import read_curation
 from casegraph.graph_model.models import Episode
-from casegraph.graph_model.values import Clock, Conditions, microseconds
 from casegraph.recall.embedders import DEFAULT_MODEL
 from casegraph.recall.filters import Filter
 from casegraph.recall.hits import RELEVANT, Hit, Recency, Search, best_first

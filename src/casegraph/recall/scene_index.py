@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from casegraph.core.postings import Mask
 from casegraph.graph_model.store import StoredEpisode
 from casegraph.recall.kinds import Kind, Kinds
-from casegraph.recall.postings import Mask
 from casegraph.recall.segment import Segment, build_segment
 
 _MERGE_UP_TO = 4096

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from casegraph.core.postings import Floats, Longs, Mask, Rows
 from casegraph.recall.filters import Filter
 from casegraph.recall.hits import Among, Hit, Recency, best_first, cause_counts, episodes_among
-from casegraph.recall.postings import Floats, Longs, Mask, Rows
 from casegraph.recall.scene_index import Part
 from casegraph.recall.scoring import Probe, condition_match, embedding_match, keyword_match
 

@@ -7,14 +7,14 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from casegraph.core.names import name_key
+from casegraph.core.postings import Longs, Mask, Postings, Rows
+from casegraph.core.terms import action_name, id_key, key_of
+from casegraph.core.values import microseconds
 from casegraph.graph_model import trust
 from casegraph.graph_model.models import Episode
-from casegraph.graph_model.names import name_key
 from casegraph.graph_model.store import StoredEpisode
-from casegraph.graph_model.values import microseconds
-from casegraph.recall.postings import Longs, Mask, Postings, Rows
 from casegraph.recall.table import Table, TableBuilder
-from casegraph.recall.terms import action_name, id_key, key_of
 
 
 @dataclass(frozen=True)

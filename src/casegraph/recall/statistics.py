@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from casegraph.recall.postings import Floats, Longs
+from casegraph.core.postings import Floats, Longs
 
 TEXT_SHARE = 0.3
 EMBEDDING_SHARE = 0.6

@@ -9,10 +9,10 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
-from casegraph.graph_model.values import Conditions
+from casegraph.core.postings import Floats, Longs, Mask, Postings, Rows
+from casegraph.core.terms import EXACT_IN_A_FLOAT, key_of, read
+from casegraph.core.values import Conditions
 from casegraph.recall.grams import gram_postings
-from casegraph.recall.postings import Floats, Longs, Mask, Postings, Rows
-from casegraph.recall.terms import EXACT_IN_A_FLOAT, key_of, read
 
 BUCKETS = 127
 

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from casegraph.core.postings import Mask
+from casegraph.core.values import Conditions
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.store import StoredEpisode
-from casegraph.graph_model.values import Conditions
-from casegraph.recall.postings import Mask
 from casegraph.recall.scene_index import Part, SceneView
 
 MAX_EXAMPLES = 4000

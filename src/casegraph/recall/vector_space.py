@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from casegraph.core.validation import Model
 from casegraph.errors import EmbedderMismatchError
 from casegraph.graph_model.store import Entry, EpisodeStore, StoredEpisode, Wanted
-from casegraph.graph_model.validation import Model
 from casegraph.recall.embedders import Embedder
 
 EMBEDDER_KEY = "embedder"

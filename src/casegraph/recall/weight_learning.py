@@ -9,8 +9,8 @@ from scipy import sparse
 from scipy.optimize import minimize
 from scipy.special import softmax
 
+from casegraph.core.postings import Floats, Longs, Mask, Postings
 from casegraph.recall.grams import legible_share
-from casegraph.recall.postings import Floats, Longs, Mask, Postings
 from casegraph.recall.scoring import embedding_match, keyword_match, prepare, wish_match
 from casegraph.recall.statistics import (
     EMBEDDING_SHARE,

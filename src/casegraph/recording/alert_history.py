@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 from pydantic import ValidationError
 
+from casegraph.core.validation import Model
+from casegraph.core.values import Time, in_utc
 from casegraph.graph_model.models import Episode
-from casegraph.graph_model.validation import Model
-from casegraph.graph_model.values import Time, in_utc
 
 EPISODE_PREFIX = "am-"
 """Starts the id of an episode of alerts. Other episodes may cite an alert, but do not hold it."""

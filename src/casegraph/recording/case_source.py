@@ -8,9 +8,9 @@ from typing import Any
 
 from casegraph.case_files import CaseFile, ColumnReport, ReadOptions, Row
 from casegraph.case_files.tables.times import zone_named
+from casegraph.core.validation import FieldError
 from casegraph.errors import InvalidInputError
 from casegraph.graph_model.spellings import Spellings
-from casegraph.graph_model.validation import FieldError
 from casegraph.recording.import_rows import Incoming, RowReader
 
 Source = Path | Iterable[Mapping[str, Any]]

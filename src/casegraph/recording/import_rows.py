@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime, time, tzinfo
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from casegraph.core.values import Conditions
 from casegraph.errors import ConflictError
 from casegraph.graph_model import steps
 from casegraph.graph_model.curation import Curation
@@ -14,7 +15,6 @@ from casegraph.graph_model.inputs import Case, accept
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.spellings import NameKind, Spellings
 from casegraph.graph_model.store import NewEpisode
-from casegraph.graph_model.values import Conditions
 from casegraph.recording.recorder import ACTOR
 
 if TYPE_CHECKING:

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import bdtrc, gammaln, logsumexp
 
-from casegraph.graph_model.values import ConditionValue
-from casegraph.recall.terms import fold, term
+from casegraph.core.terms import fold, term
+from casegraph.core.values import ConditionValue
 
 Codes = NDArray[np.intp]
 

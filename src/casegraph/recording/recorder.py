@@ -9,14 +9,14 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from casegraph.core.validation import Model, checked
+from casegraph.core.values import MAX_WORD, Clock
 from casegraph.errors import NotFoundError
 from casegraph.graph_model import steps
 from casegraph.graph_model.inputs import Case, GivenDecision, GivenFinding, GivenOutcome, accept
 from casegraph.graph_model.models import OPENING, Episode, Outcome
 from casegraph.graph_model.spellings import Spellings, entry_keys
 from casegraph.graph_model.store import Wanted
-from casegraph.graph_model.validation import Model, checked
-from casegraph.graph_model.values import MAX_WORD, Clock
 from casegraph.recording.draft import Draft
 from casegraph.recording.naming import Naming, spelled_in
 from casegraph.recording.reflector import ENTRIES, Reflecting

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 
+from casegraph.core.validation import Model
 from casegraph.graph_model.curation import Curation
 from casegraph.graph_model.models import Episode
-from casegraph.graph_model.validation import Model
 from casegraph.reflection_rules.definition import State
 from casegraph.reflection_rules.engine import Runnable, Verdict, run_all
 from casegraph.reflection_rules.variables import Event, Facts, outcome_facts, resolve_facts

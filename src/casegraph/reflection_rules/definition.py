@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from casegraph.graph_model.validation import Model
-from casegraph.graph_model.values import GivenMetadata, Name, Weight
+from casegraph.core.validation import Model
+from casegraph.core.values import GivenMetadata, Name, Weight
 from casegraph.reflection_rules.variables import Event
 
 MAX_RULES = 500

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+from casegraph.core.names import name_key
+from casegraph.core.validation import checked
 from casegraph.graph_model.inputs import accept
 from casegraph.graph_model.models import Reflection
-from casegraph.graph_model.names import name_key
-from casegraph.graph_model.validation import checked
 from casegraph.reflection_rules.definition import Rule
 from casegraph.reflection_rules.variables import Event, Facts, UnknownValueError
 

@@ -8,9 +8,9 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from casegraph.core.validation import FieldError, checked
 from casegraph.errors import BadRulesError, InvalidInputError, did_you_mean
 from casegraph.graph_model.models import Evidence
-from casegraph.graph_model.validation import FieldError, checked
 from casegraph.reflection_rules.definition import MAX_RULES, Rule
 from casegraph.reflection_rules.engine import Runnable, compiled
 from casegraph.reflection_rules.variables import VARIABLES, Facts

@@ -5,10 +5,10 @@ from copy import deepcopy
 from decimal import Decimal
 from typing import Any, Literal
 
+from casegraph.core.names import spelling_among
+from casegraph.core.terms import action_name
 from casegraph.graph_model.curation import Curation
 from casegraph.graph_model.models import Decision, Episode, Outcome
-from casegraph.graph_model.names import spelling_among
-from casegraph.recall.terms import action_name
 
 Event = Literal["outcome", "resolve"]
 MAX_TEXT_SEEN = 10_000

@@ -6,8 +6,8 @@ from typing import Any
 
 import yaml
 
+from casegraph.core.values import MAX_NESTING
 from casegraph.errors import InvalidInputError
-from casegraph.graph_model.values import MAX_NESTING
 
 Place = tuple[str | int, ...]
 _NUMBER = re.compile(r"[-+]?((0|[1-9]\d{0,17})(\.\d*)?|\.\d+)([eE][-+]?\d+)?")

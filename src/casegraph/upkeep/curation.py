@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from casegraph.core.erasure import Erasure
+from casegraph.core.names import name_key
 from casegraph.graph_model.curation import Curation, read_curation
 from casegraph.graph_model.models import Episode
-from casegraph.graph_model.names import name_key
-from casegraph.recall.erasure import Erasure
 from casegraph.recall.index import Index
 from casegraph.recall.scene_index import SceneView
 from casegraph.recording.curating import curate

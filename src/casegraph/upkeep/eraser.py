@@ -12,6 +12,9 @@ from casegraph.cold_storage.manifest import FIRINGS, TOMBSTONE_PREFIX, Tombstone
 from casegraph.cold_storage.mover import Mover
 from casegraph.cold_storage.pins import PINS_KEY, pinned, set_pins
 from casegraph.cold_storage.sweeper import unknown_files
+from casegraph.core.erasure import Erasure, Kind
+from casegraph.core.terms import id_key, owner_key, scene_key
+from casegraph.core.validation import Model, checked
 from casegraph.errors import (
     InvalidInputError,
     NotFoundError,
@@ -23,9 +26,6 @@ from casegraph.errors import (
 from casegraph.facts.upkeep import FactUpkeep
 from casegraph.graph_model.paging import in_batches
 from casegraph.graph_model.store import StoredEpisode, Wanted
-from casegraph.graph_model.validation import Model, checked
-from casegraph.recall.erasure import Erasure, Kind
-from casegraph.recall.terms import id_key, owner_key, scene_key
 from casegraph.recording.alert_history import firings_of
 from casegraph.recording.draft import Draft
 from casegraph.upkeep import subjects

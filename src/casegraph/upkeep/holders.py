@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from casegraph.recall.erasure import Erasure
+from casegraph.core.erasure import Erasure
 
 
 class Holder(Protocol):

@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping
 
+from casegraph.core.erasure import Kind
+from casegraph.core.validation import Model
+from casegraph.core.values import Time
 from casegraph.graph_model.store import Entry, Wanted
-from casegraph.graph_model.validation import Model
-from casegraph.graph_model.values import Time
-from casegraph.recall.erasure import Kind
 from casegraph.recording.writer import Writer
 
 RECEIPT_PREFIX = "erasure/"

@@ -5,9 +5,9 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from casegraph.cold_storage.pins import pinned
-from casegraph.graph_model.values import microseconds
+from casegraph.core.terms import id_key
+from casegraph.core.values import microseconds
 from casegraph.recall.index import View
-from casegraph.recall.terms import id_key
 
 EARLIEST = -(2**63)
 """Before any episode, in microseconds."""

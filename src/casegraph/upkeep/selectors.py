@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-from casegraph.graph_model.values import Id, Name
+from casegraph.core.values import Id, Name
 
 
 def _not_blank(text: str) -> str:

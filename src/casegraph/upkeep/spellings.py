@@ -1,8 +1,8 @@
 """The first spellings of names in an erasure: each stays only while an episode or alias has it."""
 
+from casegraph.core.erasure import Erasure
 from casegraph.graph_model.spellings import ALL_KEYS, NameKind, Spellings
 from casegraph.graph_model.store import Wanted
-from casegraph.recall.erasure import Erasure
 from casegraph.recall.index import Index
 from casegraph.recording.draft import Draft
 from casegraph.recording.naming import names_in, spelled_in

@@ -16,11 +16,11 @@ from casegraph.cold_storage.manifest import (
 from casegraph.cold_storage.mover import Mover
 from casegraph.cold_storage.tier import ColdState, ColdTier
 from casegraph.cold_storage.upkeep import rewrite_all
+from casegraph.core.erasure import Erasure
+from casegraph.core.postings import Longs
+from casegraph.core.terms import id_key, owner_key
 from casegraph.errors import ColdFileError
 from casegraph.graph_model.store import TIERS_KEY, Entry, Wanted, hot_episodes
-from casegraph.recall.erasure import Erasure
-from casegraph.recall.postings import Longs
-from casegraph.recall.terms import id_key, owner_key
 from casegraph.recall.vector_space import EMBEDDER_KEY
 from casegraph.upkeep.receipts import RECEIPT_PREFIX, read_receipts
 

@@ -7,12 +7,12 @@ from pydantic import ValidationError, computed_field
 
 from casegraph.cold_storage.mover import Mover
 from casegraph.cold_storage.sweeper import unknown_files
+from casegraph.core.postings import Longs
+from casegraph.core.terms import id_key
+from casegraph.core.validation import Model
 from casegraph.errors import ColdFileError, StoreError, StoreUnavailableError
 from casegraph.graph_model.store import StoredEpisode
-from casegraph.graph_model.validation import Model
 from casegraph.recall.index import Index
-from casegraph.recall.postings import Longs
-from casegraph.recall.terms import id_key
 from casegraph.recall.vector_space import EMBEDDER_KEY, Mark, read_mark
 from casegraph.recording.importer import Progress
 from casegraph.upkeep.eraser import Eraser

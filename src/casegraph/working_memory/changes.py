@@ -4,11 +4,11 @@ from datetime import datetime, timedelta
 from itertools import takewhile
 from typing import Any
 
+from casegraph.core.terms import action_name
+from casegraph.core.values import MAX_WORD
 from casegraph.errors import ConflictError, NotFoundError, TaskStateError
 from casegraph.graph_model.models import CONFIRMATION
 from casegraph.graph_model.steps import conflict
-from casegraph.graph_model.values import MAX_WORD
-from casegraph.recall.terms import action_name
 from casegraph.working_memory.expectations import differences, shown
 from casegraph.working_memory.landing import has_findings, landing
 from casegraph.working_memory.misdated import redated

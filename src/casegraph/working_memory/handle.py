@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
+from casegraph.core.secrets import MASK
 from casegraph.errors import (
     InvalidInputError,
     NotFoundError,
@@ -15,7 +16,6 @@ from casegraph.errors import (
 )
 from casegraph.graph_model.inputs import G, accept
 from casegraph.graph_model.models import Evidence, Reflection
-from casegraph.graph_model.secrets import MASK
 from casegraph.graph_model.steps import conflict, position_of
 from casegraph.working_memory import changes, conversation
 from casegraph.working_memory.conversation import Summariser

@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime, timedelta
 
-from casegraph.graph_model.values import Clock
+from casegraph.core.values import Clock
 
 
 class IdleWatch:

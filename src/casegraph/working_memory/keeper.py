@@ -10,6 +10,9 @@ from datetime import datetime, timedelta
 from hashlib import sha256
 from typing import NamedTuple
 
+from casegraph.core.erasure import Erasure
+from casegraph.core.skew import is_from_the_future
+from casegraph.core.values import EPOCH, Clock, system_clock
 from casegraph.errors import (
     CasegraphError,
     ConflictError,
@@ -20,9 +23,6 @@ from casegraph.errors import (
     StoreError,
     StoreUnavailableError,
 )
-from casegraph.graph_model.skew import is_from_the_future
-from casegraph.graph_model.values import EPOCH, Clock, system_clock
-from casegraph.recall.erasure import Erasure
 from casegraph.recording.recorder import ACTOR, Recorder
 from casegraph.settings import Settings
 from casegraph.working_memory.changes import as_of, changed

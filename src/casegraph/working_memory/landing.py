@@ -3,8 +3,8 @@
 from datetime import datetime
 from itertools import zip_longest
 
+from casegraph.core.values import MAX_TEXT
 from casegraph.graph_model.inputs import MAX_EVIDENCE
-from casegraph.graph_model.values import MAX_TEXT
 from casegraph.working_memory.expectations import shown
 from casegraph.working_memory.models import Delivery, Task
 

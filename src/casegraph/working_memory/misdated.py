@@ -3,8 +3,8 @@
 from datetime import datetime
 from typing import TypeVar
 
-from casegraph.graph_model.skew import is_from_the_future
-from casegraph.graph_model.validation import Model
+from casegraph.core.skew import is_from_the_future
+from casegraph.core.validation import Model
 from casegraph.working_memory.models import Task
 
 M = TypeVar("M", bound=Model)

@@ -4,10 +4,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
+from casegraph.core.validation import Model
+from casegraph.core.values import GivenConditions, Id, Name, Time, json_value
 from casegraph.graph_model.inputs import EvidenceList, Given
 from casegraph.graph_model.models import Evidence
-from casegraph.graph_model.validation import Model
-from casegraph.graph_model.values import GivenConditions, Id, Name, Time, json_value
 from casegraph.settings import Seconds
 from casegraph.working_memory.store import TASK_FORMAT
 

@@ -10,8 +10,8 @@ from redis import exceptions
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
+from casegraph.core.guarding import Breaker
 from casegraph.errors import InvalidInputError, OutcomeUnknownError, StoreError, StoreUnavailableError
-from casegraph.guarding import Breaker
 from casegraph.settings import Settings
 from casegraph.working_memory.store import Loaded, Swap
 

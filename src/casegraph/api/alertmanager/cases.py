@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from casegraph.api.alertmanager.payload import Alert, Notification, digest, parse
+from casegraph.core.secrets import is_secret_name
+from casegraph.core.values import MAX_MAGNITUDE, MAX_NAME, MAX_TAGS, MAX_WORD
 from casegraph.graph_model.inputs import DEFAULT_SCENE, MAX_EVIDENCE, Case, accept
-from casegraph.graph_model.secrets import is_secret_name
-from casegraph.graph_model.values import MAX_MAGNITUDE, MAX_NAME, MAX_TAGS, MAX_WORD
 from casegraph.recording.alert_history import EPISODE_PREFIX, FIRED, RESOLVED, TRUNCATED, Firing
 
 MAX_CITED = MAX_EVIDENCE // 2

@@ -16,9 +16,9 @@ from datetime import date
 from casegraph.api.alertmanager.cases import episode_id
 from casegraph.api.alertmanager.payload import Notification, digest
 from casegraph.api.alertmanager.placement import QUIET, Candidate
+from casegraph.core.values import MAX_CONDITIONS, MAX_DECISIONS, MAX_EPISODE_BYTES
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.store import Wanted
-from casegraph.graph_model.values import MAX_CONDITIONS, MAX_DECISIONS, MAX_EPISODE_BYTES
 from casegraph.recording.alert_history import EPISODE_PREFIX, TRUNCATED, Firing, alert_histories
 from casegraph.recording.draft import Draft
 from casegraph.recording.writer import Writer

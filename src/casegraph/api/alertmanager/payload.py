@@ -11,8 +11,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field, field_validator
 
-from casegraph.graph_model.validation import Model, checked
-from casegraph.graph_model.values import MAX_NAME, GivenTime, Name
+from casegraph.core.validation import Model, checked
+from casegraph.core.values import MAX_NAME, GivenTime, Name
 from casegraph.recording.alert_history import Firing
 
 MAX_ALERTS = 20_000

@@ -10,12 +10,12 @@ from casegraph.api.alertmanager.payload import Alert, Notification, parse
 from casegraph.api.alertmanager.placement import Placement, place
 from casegraph.api.alertmanager.unanchored import unanchored_holders
 from casegraph.api.alertmanager.updates import Updater
+from casegraph.core.validation import Model, checked
+from casegraph.core.values import Name
 from casegraph.errors import NotFoundError
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.spellings import Spellings, entry_keys
 from casegraph.graph_model.store import Wanted
-from casegraph.graph_model.validation import Model, checked
-from casegraph.graph_model.values import Name
 from casegraph.handles import EpisodeHandle
 from casegraph.memory import Memory
 from casegraph.recording.draft import Draft

@@ -18,12 +18,12 @@ from casegraph.api.alertmanager.cases import (
 from casegraph.api.alertmanager.lookup import anchor_prefix, joining_id
 from casegraph.api.alertmanager.payload import Alert, Notification
 from casegraph.api.alertmanager.unanchored import FORMAT, FORMAT_KEY
+from casegraph.core.secrets import scrub
+from casegraph.core.values import MAX_CONDITIONS, MAX_DECISIONS, MAX_TAGS, Conditions
 from casegraph.graph_model import steps
 from casegraph.graph_model.inputs import Case, GivenDecision, accept
 from casegraph.graph_model.models import Episode
-from casegraph.graph_model.secrets import scrub
 from casegraph.graph_model.spellings import Spellings
-from casegraph.graph_model.values import MAX_CONDITIONS, MAX_DECISIONS, MAX_TAGS, Conditions
 from casegraph.recording.alert_history import (
     FIRED,
     FLAPS,

@@ -16,8 +16,8 @@ from casegraph.errors import InvalidInputError, StoreUnavailableError, did_you_m
 
 if TYPE_CHECKING:
     from casegraph.case_files import CaseFile, ReadOptions
+    from casegraph.core.answers import Answer
     from casegraph.diagnosis.results import Diagnosis
-    from casegraph.graph_model.answers import Answer
     from casegraph.memory import Memory
     from casegraph.recall.precedents import Precedent
 
@@ -131,7 +131,7 @@ def _answer(
 ) -> None:
     from casegraph.api.forms import question_fields
     from casegraph.case_files import ReadOptions
-    from casegraph.graph_model.validation import FieldError
+    from casegraph.core.validation import FieldError
 
     def reply(id: object, fields: dict[str, Any]) -> T:
         answer = ask(**fields)
@@ -211,7 +211,7 @@ def _known_conditions(memory: "Memory") -> dict[str, Any]:
 
 
 def _point_out_typos(memory: "Memory", scene: str | None, conditions: dict[str, Any]) -> None:
-    from casegraph.graph_model.names import name_key
+    from casegraph.core.names import name_key
 
     scenes = memory.scenes(scene) or memory.scenes()
     names = [each.name for each in scenes]

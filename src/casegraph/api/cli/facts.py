@@ -257,7 +257,7 @@ def review(
 
 
 def _value(text: str) -> Any:
-    from casegraph.recall.terms import spelled_number
+    from casegraph.core.terms import spelled_number
 
     if text.startswith("--"):
         raise InvalidInputError(f"There is no option {text}.")

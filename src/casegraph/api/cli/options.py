@@ -30,7 +30,7 @@ def open_memory(context: typer.Context, **settings: Any) -> "Memory":
 
 def parse_value(text: str) -> Any:
     """A number, true or false, a JSON list, or text. 2.10 stays text, for the scene to say which it is."""
-    from casegraph.recall.terms import as_number
+    from casegraph.core.terms import as_number
 
     text = text.strip()
     if (number := as_number(text)) is not None and abs(number) < 2**53:

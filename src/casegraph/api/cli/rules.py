@@ -25,7 +25,7 @@ def new(
     id: Annotated[str, typer.Argument(help="The rule's id, or the path of a `.yaml` file to write.")],
 ) -> None:
     """Write a commented starter rule in `rules/`, with a JSON Schema for your editor."""
-    from casegraph.graph_model.validation import checked
+    from casegraph.core.validation import checked
     from casegraph.reflection_rules.definition import Rule
 
     path = Path(id) if id.endswith((".yaml", ".yml")) else _FOLDER / f"{id}.yaml"

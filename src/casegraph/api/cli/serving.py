@@ -98,8 +98,8 @@ def mcp(context: typer.Context, role: Roles = None) -> None:
     from casegraph.api.caller import Caller
     from casegraph.api.mcp import mcp_server
     from casegraph.api.tokens import Grant
-    from casegraph.graph_model.validation import checked
-    from casegraph.graph_model.values import system_clock
+    from casegraph.core.validation import checked
+    from casegraph.core.values import system_clock
 
     with open_memory(context) as memory:
         fields = dict(

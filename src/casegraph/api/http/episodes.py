@@ -8,11 +8,11 @@ from pydantic import Field, WithJsonSchema
 
 from casegraph.api.alertmanager import record_alert
 from casegraph.api.http.routing import MAX_K, Created, K, Routes, Row, Who, form
+from casegraph.core.validation import Model, checked
 from casegraph.diagnosis.results import Diagnosis
 from casegraph.errors import InvalidInputError, NotFoundError
 from casegraph.graph_model.inputs import Case
 from casegraph.graph_model.models import Episode, Reflection, Status
-from casegraph.graph_model.validation import Model, checked
 from casegraph.handles import DecisionHandle, EpisodeHandle
 from casegraph.memory import Memory
 from casegraph.recall.browsing import Page, Related, SceneSummary

@@ -7,11 +7,11 @@ from pydantic import create_model
 
 from casegraph.api.caller import Caller
 from casegraph.api.http.routing import Form, K, Routes, Row, Who, form
+from casegraph.core.validation import Model
 from casegraph.facts.explaining import Explanation
 from casegraph.facts.facade import Facts
 from casegraph.facts.models import Fact, GivenFact, State
 from casegraph.facts.results import FactHit, FactImport, Resolution
-from casegraph.graph_model.validation import Model
 
 route = Routes("facts")
 Scenes = Annotated[list[str], Query(default_factory=list)]

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from starlette.responses import Response
 
 from casegraph import errors
+from casegraph.core.validation import Model
 from casegraph.graph_model.store import TooLargeError
-from casegraph.graph_model.validation import Model
 
 _STATUSES: tuple[tuple[type[Exception], int], ...] = (
     (errors.ForbiddenError, 403),

@@ -13,8 +13,8 @@ from pydantic_core import to_json
 from casegraph.api.caller import Caller
 from casegraph.api.http.problems import Problem
 from casegraph.api.tokens import Role
+from casegraph.core.validation import Model
 from casegraph.errors import InvalidInputError, did_you_mean
-from casegraph.graph_model.validation import Model
 
 MAX_K = 1000
 K = Annotated[int, Field(ge=1, le=MAX_K)]

@@ -2,7 +2,7 @@
 
 from casegraph.api.http.routing import Form, Routes, Who, form
 from casegraph.context.results import Context, Phase
-from casegraph.graph_model.validation import Model
+from casegraph.core.validation import Model
 from casegraph.memory import Memory
 from casegraph.working_memory.handle import CheckedAction, TaskHandle
 from casegraph.working_memory.models import Action, State, Task, Turn

@@ -22,9 +22,9 @@ from casegraph.api.tools.recording import Step, add_step, content_hash, open_epi
 from casegraph.api.tools.session import Session
 from casegraph.api.tools.tool import Tool
 from casegraph.context.results import Phase
+from casegraph.core.terms import key_of
 from casegraph.errors import InvalidInputError, StoreUnavailableError
 from casegraph.graph_model.inputs import Case, GivenFinding
-from casegraph.recall.terms import key_of
 
 # How many names of conditions fit in a reply, for one scene and for each of many.
 _NAMES_OF_ONE_SCENE = 500

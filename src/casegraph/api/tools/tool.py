@@ -13,8 +13,8 @@ from casegraph.api.compact import Reply, clipped
 from casegraph.api.tools.arguments import Schema, object_schema
 from casegraph.api.tools.forms import Fields, object_of
 from casegraph.api.tools.session import Session
+from casegraph.core.validation import Model, checked
 from casegraph.errors import InvalidInputError, did_you_mean
-from casegraph.graph_model.validation import Model, checked
 from casegraph.working_memory.tokens import estimate_tokens
 
 MAX_REPLY_TOKENS = 20_000

@@ -7,8 +7,8 @@ from casegraph.case_files.json_objects import JsonObjects
 from casegraph.case_files.results import Row
 from casegraph.case_files.tables.cells import clean
 from casegraph.case_files.tables.table import HeaderHints, Record, Table, label_of
+from casegraph.core.names import name_key
 from casegraph.errors import InvalidInputError
-from casegraph.graph_model.names import name_key
 
 MAX_FIELDS = 10_000
 _PAGE_KEYS = (

@@ -11,8 +11,8 @@ from typing import Any
 
 from casegraph.case_files.tables.cells import Unreadable, text_of
 from casegraph.case_files.tables.numbers import parse_number
+from casegraph.core.names import name_key
 from casegraph.errors import InvalidInputError
-from casegraph.graph_model.names import name_key
 
 SAMPLE_ROWS = 50
 _TOTAL = re.compile(r"(grand |sub-?)?totals?:?|sum:?", re.IGNORECASE)

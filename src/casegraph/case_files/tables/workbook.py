@@ -20,8 +20,8 @@ from casegraph.case_files.tables.table import (
     Table,
     table_from_grid,
 )
+from casegraph.core.names import name_key
 from casegraph.errors import InvalidInputError, did_you_mean
-from casegraph.graph_model.names import name_key
 
 _NO_RESULT = Unreadable(
     "is a formula with no saved result. Open the workbook in a spreadsheet program and save it."

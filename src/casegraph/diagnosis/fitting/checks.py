@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, stdtr
 
+from casegraph.core.terms import read, term
 from casegraph.diagnosis.model.checks import Checks, Test
 from casegraph.diagnosis.model.features import Features
 from casegraph.diagnosis.model.profile import TAIL, Profile
 from casegraph.recall.teaching import Example
-from casegraph.recall.terms import read, term
 
 _RANGES = 14
 _TAGS_TRIED = 24

@@ -6,12 +6,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from casegraph.core.postings import Longs
+from casegraph.core.terms import read
 from casegraph.diagnosis.model.clues import Clues
 from casegraph.diagnosis.model.features import Encoded, Features, absent_key, term_keys, text_grams, words_of
-from casegraph.recall.postings import Longs
 from casegraph.recall.statistics import SceneStatistics
 from casegraph.recall.teaching import Example
-from casegraph.recall.terms import read
 
 _MOST_NUMBERS = 1000
 _MOST_TERMS = 3000

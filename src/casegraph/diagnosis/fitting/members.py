@@ -7,9 +7,9 @@ from scipy import linalg, sparse
 from sklearn import config_context
 from sklearn.tree import ExtraTreeClassifier
 
+from casegraph.core.postings import Floats, Longs
 from casegraph.diagnosis.model.features import Features, Matrix
 from casegraph.diagnosis.model.members import Forest, Kernels, Ridge, Selected
-from casegraph.recall.postings import Floats, Longs
 
 _KERNEL_CONDITIONS = 400
 _SELECTED = 300

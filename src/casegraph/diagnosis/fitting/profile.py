@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from casegraph.core.postings import Floats, Longs
+from casegraph.core.terms import Reading
 from casegraph.diagnosis.fitting.features import commonest
 from casegraph.diagnosis.model.features import Encoded, Matrix
 from casegraph.diagnosis.model.profile import Bell, Choices, Profile, TagList
-from casegraph.recall.postings import Floats, Longs
-from casegraph.recall.terms import Reading
 
 _MOST_COMPONENTS = 800
 _MOST_WORDS = 24

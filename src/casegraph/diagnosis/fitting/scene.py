@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from casegraph.core.postings import Floats, Longs
 from casegraph.diagnosis.fitting.checks import fit_checks
 from casegraph.diagnosis.fitting.features import commonest, fit_clues, fit_features
 from casegraph.diagnosis.fitting.members import RidgeFitter, fit_selected
@@ -19,7 +20,6 @@ from casegraph.diagnosis.model.features import Encoded, Matrix
 from casegraph.diagnosis.model.novelty import signs_of, usual_signs
 from casegraph.diagnosis.model.scene_model import SceneModel
 from casegraph.diagnosis.model.stack import FULL, PARTIAL, Members
-from casegraph.recall.postings import Floats, Longs
 from casegraph.recall.statistics import SceneStatistics
 from casegraph.recall.teaching import Example
 

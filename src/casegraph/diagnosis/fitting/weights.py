@@ -6,9 +6,9 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 
+from casegraph.core.postings import Floats, Longs
 from casegraph.diagnosis.model.features import Encoded, Features
 from casegraph.diagnosis.model.stack import Coverage
-from casegraph.recall.postings import Floats, Longs
 from casegraph.recall.statistics import SHARPNESS, TEXT_SHARE, SceneStatistics
 from casegraph.recall.teaching import Example
 

@@ -10,11 +10,11 @@ from typing import NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from casegraph.graph_model.values import Conditions
+from casegraph.core.postings import Floats, Longs
+from casegraph.core.terms import Reading, read
+from casegraph.core.values import Conditions
 from casegraph.recall.grams import grams_of, is_unspaced, tokens
-from casegraph.recall.postings import Floats, Longs
 from casegraph.recall.statistics import Scale
-from casegraph.recall.terms import Reading, read
 
 Matrix = NDArray[np.float32]
 WORD = re.compile(r"[\w.\-]+")

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from casegraph.core.postings import Floats, Longs, Rows
 from casegraph.diagnosis.model.features import Features, Matrix
-from casegraph.recall.postings import Floats, Longs, Rows
 
 EMBEDDING_FOCUS = 1.5
 

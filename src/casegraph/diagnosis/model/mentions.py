@@ -11,10 +11,10 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
+from casegraph.core.postings import Floats
+from casegraph.core.terms import Reading, fold
 from casegraph.diagnosis.model.features import Encoded, Matrix
 from casegraph.diagnosis.model.members import Forest
-from casegraph.recall.postings import Floats
-from casegraph.recall.terms import Reading, fold
 
 _PIECE = re.compile(r"[^\s>:/,;=|()\[\]]+")
 _NAME_PART = re.compile(r"[^\W_]+(?:[.\-][^\W_]+)*")

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from casegraph.core.postings import Floats, Longs
+from casegraph.core.terms import Reading
 from casegraph.diagnosis.model.features import Matrix
-from casegraph.recall.postings import Floats, Longs
-from casegraph.recall.terms import Reading
 
 TAIL = 5
 """Degrees of freedom of each number's Student t."""

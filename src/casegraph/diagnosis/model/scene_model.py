@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from casegraph.core.postings import Floats
 from casegraph.diagnosis.model.checks import Checks
 from casegraph.diagnosis.model.clues import Clues, Sides
 from casegraph.diagnosis.model.features import Encoded, Features, Matrix, Situation
@@ -15,7 +16,6 @@ from casegraph.diagnosis.model.mentions import Mentions
 from casegraph.diagnosis.model.novelty import signs_of
 from casegraph.diagnosis.model.stack import Coverage, Members, softmax
 from casegraph.diagnosis.results import NextCheck
-from casegraph.recall.postings import Floats
 
 
 class Belief(NamedTuple):

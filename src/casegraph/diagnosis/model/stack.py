@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from casegraph.core.postings import Floats
+from casegraph.core.terms import Reading
 from casegraph.diagnosis.model.features import Encoded, Features, Matrix
 from casegraph.diagnosis.model.members import Ridge, Selected
 from casegraph.diagnosis.model.mentions import MentionModel
 from casegraph.diagnosis.model.profile import Profile
-from casegraph.recall.postings import Floats
-from casegraph.recall.terms import Reading
 
 FULL = {
     "text": 1.6,

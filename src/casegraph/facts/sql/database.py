@@ -13,13 +13,13 @@ from typing import Any, TypeVar, cast
 
 from sqlalchemy import Connection, Engine, exc, make_url
 
+from casegraph.core.guarding import Guard, Pace, about_to_commit
 from casegraph.errors import InvalidInputError, OutcomeUnknownError, StoreError, StoreUnavailableError
 from casegraph.facts.sql import migrations
 from casegraph.facts.sql.backend import Backend, bad_options, bad_url
 from casegraph.facts.sql.oracle import Oracle
 from casegraph.facts.sql.postgresql import Postgresql
 from casegraph.facts.sql.sqlite import Sqlite
-from casegraph.guarding import Guard, Pace, about_to_commit
 from casegraph.settings import Settings
 
 T = TypeVar("T")

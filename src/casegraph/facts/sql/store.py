@@ -7,14 +7,14 @@ from typing import Any, TypeVar
 
 from sqlalchemy import Connection, bindparam, func, insert, select, update
 
+from casegraph.core.guarding import Pace
+from casegraph.core.terms import owner_key
+from casegraph.core.values import microseconds
 from casegraph.facts.models import Fact
 from casegraph.facts.rows import NEVER, Row, RowNames, Vectors, digest
 from casegraph.facts.sql.database import Database, DuplicateKeyError, timed
 from casegraph.facts.sql.tables import facts, tenants
 from casegraph.graph_model.store import Head
-from casegraph.graph_model.values import microseconds
-from casegraph.guarding import Pace
-from casegraph.recall.terms import owner_key
 
 T = TypeVar("T")
 _IN_A_LIST = 500

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from casegraph.core.postings import Floats, Longs, Mask
 from casegraph.recall.compiled.conditions import condition_bounds
 from casegraph.recall.compiled.instructions import LINE
 from casegraph.recall.compiled.keywords import keyword_bounds
@@ -16,7 +17,6 @@ from casegraph.recall.compiled.ranking import best_rows
 from casegraph.recall.compiled.sketching import sketch_of, step_for
 from casegraph.recall.filters import Filter
 from casegraph.recall.hits import Among, Hit, Recency, best_first, cause_counts, episodes_among
-from casegraph.recall.postings import Floats, Longs, Mask
 from casegraph.recall.scene_index import Part
 from casegraph.recall.scoring import Probe
 from casegraph.recall.segment import Segment

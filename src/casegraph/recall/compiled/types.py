@@ -5,7 +5,7 @@ from typing import Any
 import numba
 from numba import types
 
-from casegraph.recall.array_files import source_stamp
+from casegraph.core.cache_files.array_files import source_stamp
 
 
 def array(kind: Any, dimensions: int = 1) -> Any:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
-from casegraph.graph_model.secrets.names import Holds, what_it_holds
-from casegraph.graph_model.secrets.values import is_literal
+from casegraph.core.secrets.names import Holds, what_it_holds
+from casegraph.core.secrets.values import is_literal
 
 Match = re.Match[str]
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import re2
 
-from casegraph.graph_model.secrets.forms import FORMS
-from casegraph.graph_model.secrets.matching import Candidate
-from casegraph.graph_model.secrets.names import Holds
-from casegraph.graph_model.secrets.values import MASK, could_be_a_name, is_name, is_plain_words
+from casegraph.core.secrets.forms import FORMS
+from casegraph.core.secrets.matching import Candidate
+from casegraph.core.secrets.names import Holds
+from casegraph.core.secrets.values import MASK, could_be_a_name, is_name, is_plain_words
 
 _MAX_PASSES = 4
 """A mask can complete another form. Only text that is built for the purpose needs more."""

@@ -5,10 +5,10 @@ from collections.abc import Container, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from casegraph.recall import array_files
-from casegraph.recall.array_files import CHECKED, DAMAGED, DRAFT, OtherFormatError
-from casegraph.recall.erasure import among
-from casegraph.recall.postings import Longs
+from casegraph.core.cache_files import array_files
+from casegraph.core.cache_files.array_files import CHECKED, DAMAGED, DRAFT, OtherFormatError
+from casegraph.core.erasure import among
+from casegraph.core.postings import Longs
 
 LOCK = ".lock"
 _PURGED = "erasures.purged"

@@ -2,8 +2,8 @@
 
 import re
 
-from casegraph.graph_model.secrets.names import Holds
-from casegraph.graph_model.secrets.words import STATES, word_set, words_of
+from casegraph.core.secrets.names import Holds
+from casegraph.core.secrets.words import STATES, word_set, words_of
 
 MASK = "[secret]"
 

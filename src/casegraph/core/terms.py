@@ -7,7 +7,7 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from casegraph.graph_model.values import ConditionValue, Scalar
+from casegraph.core.values import ConditionValue, Scalar
 
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,18})(\.[0-9]{0,17}[1-9]|\.0)?")
 _DECIMAL = re.compile(r"[-+]?([0-9]{1,50}\.?[0-9]{0,50}|\.[0-9]{1,50})([eE][-+]?0*[0-4]?[0-9])?")

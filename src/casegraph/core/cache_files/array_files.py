@@ -19,10 +19,10 @@ from typing import Any, BinaryIO, Generic, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from casegraph.recall import file_bytes
-from casegraph.recall.array_layout import Classes, classes_within, layout_of, value_of
-from casegraph.recall.file_bytes import ALIGNMENT, Bytes, Identity, identity_of
-from casegraph.recall.postings import Longs
+from casegraph.core.cache_files import file_bytes
+from casegraph.core.cache_files.array_layout import Classes, classes_within, layout_of, value_of
+from casegraph.core.cache_files.file_bytes import ALIGNMENT, Bytes, Identity, identity_of
+from casegraph.core.postings import Longs
 
 T = TypeVar("T")
 

@@ -7,9 +7,9 @@
 - `text` and `fields`: scrubbing a text, and scrubbing a caller's fields.
 """
 
-from casegraph.graph_model.secrets.fields import scrub_fields, scrub_named
-from casegraph.graph_model.secrets.names import is_secret_name
-from casegraph.graph_model.secrets.text import scrub, scrub_cause
-from casegraph.graph_model.secrets.values import MASK
+from casegraph.core.secrets.fields import scrub_fields, scrub_named
+from casegraph.core.secrets.names import is_secret_name
+from casegraph.core.secrets.text import scrub, scrub_cause
+from casegraph.core.secrets.values import MASK
 
 __all__ = ["MASK", "is_secret_name", "scrub", "scrub_cause", "scrub_fields", "scrub_named"]

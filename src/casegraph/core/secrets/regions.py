@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from casegraph.graph_model.secrets.matching import compiled
+from casegraph.core.secrets.matching import compiled
 
 _COOKIES = (
     r"""(?:\bcookie\\?["']?[ \t]?[:=]|--cookie|\bcurl\b[^\n|]{0,200}? -b)[ \t]*+\\?["']?"""

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Literal, TypeVar
 
+from casegraph.core.guarding.breaker import Breaker
+from casegraph.core.guarding.deadline import AbandonedError, Attempt
 from casegraph.errors import OutcomeUnknownError, StoreUnavailableError
-from casegraph.guarding.breaker import Breaker
-from casegraph.guarding.deadline import AbandonedError, Attempt
 from casegraph.settings import Settings
 
 T = TypeVar("T")

@@ -1,9 +1,9 @@
 """The table of ways in which text carries a secret. To teach casegraph another, add a row."""
 
-from casegraph.graph_model.secrets import judges, regions
-from casegraph.graph_model.secrets.matching import QUOTE, QUOTED_VALUE, Form
-from casegraph.graph_model.secrets.names import NAME_HINT
-from casegraph.graph_model.secrets.values import (
+from casegraph.core.secrets import judges, regions
+from casegraph.core.secrets.matching import QUOTE, QUOTED_VALUE, Form
+from casegraph.core.secrets.names import NAME_HINT
+from casegraph.core.secrets.values import (
     is_literal,
     looks_random,
 )

@@ -3,9 +3,9 @@
 from functools import lru_cache
 from typing import Any
 
-from casegraph.graph_model.secrets.names import Holds, what_it_holds
-from casegraph.graph_model.secrets.text import scrub, scrub_cause
-from casegraph.graph_model.secrets.values import MASK, is_plain_words, is_secret
+from casegraph.core.secrets.names import Holds, what_it_holds
+from casegraph.core.secrets.text import scrub, scrub_cause
+from casegraph.core.secrets.values import MASK, is_plain_words, is_secret
 
 _IDENTIFIERS = frozenset({"id", "scene", "write_hash", "exclude", "rule_id", "episode"})
 """Fields by which things are found again, so they stay as they were given."""

@@ -1,15 +1,15 @@
 """The tests by which a form decides that what it found is a secret."""
 
-from casegraph.graph_model.secrets.matching import Candidate, compiled
-from casegraph.graph_model.secrets.names import Holds
-from casegraph.graph_model.secrets.values import (
+from casegraph.core.secrets.matching import Candidate, compiled
+from casegraph.core.secrets.names import Holds
+from casegraph.core.secrets.values import (
     is_literal,
     is_no_word_or_name,
     is_plain_words,
     is_secret,
     looks_random,
 )
-from casegraph.graph_model.secrets.words import STATES, word_set, words_of
+from casegraph.core.secrets.words import STATES, word_set, words_of
 
 SCHEME = r"(?:bearer|basic|token|negotiate|ntlm|\w{0,9}-?key|oauth|splunk|ssws|bot)[ \t]++"
 _HEADER_WITH_ITS_OWN_FORM = (

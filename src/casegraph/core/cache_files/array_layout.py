@@ -9,7 +9,7 @@ from typing import Any, get_args, get_type_hints
 import numpy as np
 from numpy.typing import NDArray
 
-from casegraph.recall.file_bytes import Bytes
+from casegraph.core.cache_files.file_bytes import Bytes
 
 Classes = Mapping[str, type]
 

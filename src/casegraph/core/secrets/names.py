@@ -4,7 +4,7 @@ import re
 from enum import Enum, auto
 from functools import lru_cache
 
-from casegraph.graph_model.secrets.words import word_set, words_of
+from casegraph.core.secrets.words import word_set, words_of
 
 
 class Holds(Enum):

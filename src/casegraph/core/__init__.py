@@ -1,0 +1,1 @@
+"""Values, validation, secrets, stored keys, cache files, deadlines and breakers."""

@@ -1,0 +1,1 @@
+"""Checksummed files of arrays, which may be deleted at any time."""
