@@ -17,7 +17,7 @@ RUN pip install --no-cache-dir ".[all]"
 USER 10001:10001
 WORKDIR /data
 # Embedding one text downloads the default model, so that no container has to.
-RUN python -c "from casegraph.recall.embedding_models import MiniLM; MiniLM()(['ready'])"
+RUN python -c "from casegraph.embedding.embedding_models import MiniLM; MiniLM()(['ready'])"
 
 EXPOSE 8377
 HEALTHCHECK --interval=10s --timeout=6s --start-period=60s \

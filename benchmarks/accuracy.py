@@ -20,9 +20,9 @@ from platformdirs import user_cache_path
 from scipy.stats import mannwhitneyu
 
 from casegraph import Memory
+from casegraph.embedding.embedders import Embedder, load_embedder
 from casegraph.evaluation import metrics
 from casegraph.evaluation.scratch import remembering, scratch_memory
-from casegraph.recall.embedders import Embedder, load_embedder
 from casegraph.settings import load_settings
 
 Case = dict[str, Any]

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import casegraph
+from casegraph.embedding.embedders import DEFAULT_MODEL, EmbedFunction, load_embedder
 from casegraph.errors import EmbedderError, InvalidInputError
-from casegraph.recall.embedders import DEFAULT_MODEL, EmbedFunction, load_embedder
 
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 TEXTS = ["Pump pressure is low", "", "冷却泵压力低", "Café \x00 🔥", "valve " * 200 + "bearing noise " * 200]
@@ -20,7 +20,7 @@ TRANSLATED = ["冷却泵压力过低", "Der Bildschirm des Laptops ist gesprunge
 
 def run_python(code: str, **env: str) -> str:
     """The stdout of a new interpreter, in which `load_embedder` is imported."""
-    script = f"import os, sys\nfrom casegraph.recall.embedders import load_embedder\n{code}"
+    script = f"import os, sys\nfrom casegraph.embedding.embedders import load_embedder\n{code}"
     done = subprocess.run([sys.executable, "-c", script], env=os.environ | env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout

@@ -5,9 +5,9 @@ import random
 import pytest
 from support import FakeClock
 
-from casegraph.graph_model import neo4j_store, neo4j_weight, sqlite_store, store
-from casegraph.graph_model.paging import in_batches, pages
-from casegraph.graph_model.store import TooLargeError, Wanted
+from casegraph.stores import neo4j_store, neo4j_weight, sqlite_store, store
+from casegraph.stores.paging import in_batches, pages
+from casegraph.stores.store import TooLargeError, Wanted
 
 BUDGET = 30_000
 IDS = [f"e{number:02}" for number in range(12)]

@@ -13,9 +13,9 @@ from relay import Relay
 from support import ids
 
 from casegraph.errors import InvalidInputError, StoreError, StoreUnavailableError
-from casegraph.graph_model.open_store import open_store
-from casegraph.graph_model.store import Head, Wanted
 from casegraph.settings import load_settings
+from casegraph.stores.open_store import open_store
+from casegraph.stores.store import Head, Wanted
 
 ANY_REQUEST = tuple(bytes([first]) for first in range(256))
 

@@ -13,11 +13,11 @@ from support import FakeClock, ids, investigate
 from casegraph.cypher import query, statements
 from casegraph.cypher.kit import QUERIES, saved_query
 from casegraph.errors import FormatVersionError, StoreError
-from casegraph.graph_model import neo4j_database
-from casegraph.graph_model.neo4j_client import Neo4jClient
-from casegraph.graph_model.store import STORE_FORMAT
 from casegraph.local_neo4j import LocalNeo4j, launcher, missing_tools
 from casegraph.local_neo4j.network import configuration
+from casegraph.stores import neo4j_database
+from casegraph.stores.neo4j_client import Neo4jClient
+from casegraph.stores.store import STORE_FORMAT
 
 VERSION = "2026.08.1"
 HOME = "a1b2c3d4"

@@ -24,7 +24,7 @@ for n in range(25):
 IMPORTER = """
 import os, signal, sys
 from casegraph import Memory
-from casegraph.graph_model import sqlite_store
+from casegraph.stores import sqlite_store
 
 def die(*_):
     os.kill(os.getpid(), signal.SIGKILL)

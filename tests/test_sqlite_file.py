@@ -7,8 +7,8 @@ from contextlib import closing
 import pytest
 
 from casegraph.errors import FormatVersionError
-from casegraph.graph_model import sqlite_file
-from casegraph.graph_model.sqlite_file import SqliteFile
+from casegraph.stores import sqlite_file
+from casegraph.stores.sqlite_file import SqliteFile
 
 SCHEMA = "CREATE TABLE rows (writer INTEGER, body BLOB)"
 FILES = {"episodes.db", "working.db", "facts.db"}

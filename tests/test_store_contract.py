@@ -7,9 +7,9 @@ import pytest
 
 from casegraph.graph_model import steps
 from casegraph.graph_model.inputs import Case, GivenDecision
-from casegraph.graph_model.open_store import open_store
-from casegraph.graph_model.store import Commit, Entry, EpisodeWrite, Head, StoredEpisode, Wanted
 from casegraph.settings import load_settings
+from casegraph.stores.open_store import open_store
+from casegraph.stores.store import Commit, Entry, EpisodeWrite, Head, StoredEpisode, Wanted
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 

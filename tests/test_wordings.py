@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from casegraph.diagnosis.wordings import Merge, suggest_merges
-from casegraph.recall.embedders import DEFAULT_MODEL, load_embedder
+from casegraph.embedding.embedders import DEFAULT_MODEL, load_embedder
 
 VARIANTS = [
     ("Sensor drift", "sensor-drift."),

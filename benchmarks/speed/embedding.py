@@ -3,7 +3,7 @@
 import workload
 
 from casegraph import Memory
-from casegraph.recall.embedders import DEFAULT_MODEL, load_embedder
+from casegraph.embedding.embedders import DEFAULT_MODEL, load_embedder
 from speed.job import Figures, Job
 from speed.timing import seconds, timed
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from casegraph.cold_storage.folder import open_folder
 from casegraph.core.guarding import Guard
 from casegraph.errors import MissingExtraError
-from casegraph.graph_model.open_store import open_store
 from casegraph.settings import Settings
+from casegraph.stores.open_store import open_store
 from casegraph.working_memory.sqlite_store import SqliteTaskStore
 from casegraph.working_memory.store import TaskStore
 

@@ -23,6 +23,8 @@ from casegraph.core.values import Clock, in_utc, system_clock
 from casegraph.diagnosis.diagnoser import Diagnoser, Incident
 from casegraph.diagnosis.results import Diagnosis
 from casegraph.diagnosis.scorecard import Scorecard
+from casegraph.embedding.embedders import Embedder, EmbedFunction, load_embedder
+from casegraph.embedding.vector_space import VectorSpace
 from casegraph.facts.access_log import AccessLog, Used
 from casegraph.facts.explaining import Explanation, Query, explain
 from casegraph.facts.facade import Facts
@@ -31,24 +33,22 @@ from casegraph.graph_model.curation import CURATION_KEY, Curation, read_curation
 from casegraph.graph_model.exchange import export_lines
 from casegraph.graph_model.inputs import accept
 from casegraph.graph_model.models import Episode, Status
-from casegraph.graph_model.store import Wanted
 from casegraph.handles import DecisionHandle, EpisodeHandle, EvidenceList
 from casegraph.health import Check, run_checks
 from casegraph.recall import browsing
 from casegraph.recall.browsing import Listing, Page, Related, SceneSummary, Walk
-from casegraph.recall.embedders import Embedder, EmbedFunction, load_embedder
 from casegraph.recall.index import Index
 from casegraph.recall.learned import Learned
 from casegraph.recall.precedents import Precedent
 from casegraph.recall.questions import Question
 from casegraph.recall.recaller import Recaller
-from casegraph.recall.vector_space import VectorSpace
 from casegraph.recording import maintenance
 from casegraph.recording.importer import Import, ImportReport, Progress, no_progress, sources_of
 from casegraph.recording.recorder import Recorder
 from casegraph.recording.writer import Writer
 from casegraph.rules import Rules
 from casegraph.settings import Settings, load_settings
+from casegraph.stores.store import Wanted
 from casegraph.tiers import Tiers
 from casegraph.upkeep.curation import CurationHolder
 from casegraph.upkeep.eraser import Eraser

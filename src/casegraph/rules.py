@@ -7,7 +7,6 @@ from casegraph.core.validation import Model, checked
 from casegraph.core.values import Clock
 from casegraph.errors import BadRulesError, InvalidInputError, NotFoundError
 from casegraph.graph_model.curation import read_curation
-from casegraph.graph_model.store import Wanted
 from casegraph.recall import browsing
 from casegraph.recall.recaller import Recaller
 from casegraph.recording.draft import Draft
@@ -28,6 +27,7 @@ from casegraph.reflection_rules.rule_set import (
     version_key,
 )
 from casegraph.reflection_rules.variables import Event
+from casegraph.stores.store import Wanted
 
 F = TypeVar("F", bound=Function)
 

@@ -13,11 +13,11 @@ from casegraph.core.terms import id_key
 from casegraph.core.validation import Model, checked
 from casegraph.core.values import GivenTime, microseconds
 from casegraph.errors import InvalidInputError, NotFoundError
-from casegraph.graph_model.paging import in_batches
-from casegraph.graph_model.store import Wanted, hot_episodes
 from casegraph.recall.index import Index
 from casegraph.recording.importer import Progress, no_progress
 from casegraph.settings import Settings
+from casegraph.stores.paging import in_batches
+from casegraph.stores.store import Wanted, hot_episodes
 from casegraph.upkeep import retention
 from casegraph.upkeep.eraser import Eraser
 from casegraph.upkeep.receipts import Receipt

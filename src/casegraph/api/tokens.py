@@ -8,7 +8,7 @@ from typing import Literal, get_args
 from casegraph.core.validation import Model, checked
 from casegraph.core.values import Name, Time, system_clock
 from casegraph.errors import FormatVersionError, NotFoundError, StoreUnavailableError
-from casegraph.graph_model.store import EpisodeStore
+from casegraph.stores.store import EpisodeStore
 
 Role = Literal["reader", "agent", "curator"]
 _HOLDER = "\x1ftokens"

@@ -11,9 +11,9 @@ from casegraph.cold_storage.files import ColdFiles
 from casegraph.cold_storage.manifest import ColdFile
 from casegraph.core.cache_files.array_files import Format, Origin
 from casegraph.core.postings import Longs, Mask, Postings, Rows
-from casegraph.graph_model.store import StoredEpisode
 from casegraph.recall.segment import Catalog, Segment, build_segment
 from casegraph.recall.table import Column, Sketch, Table, TextColumns
+from casegraph.stores.store import StoredEpisode
 
 _SKETCHED_FROM = 8192
 

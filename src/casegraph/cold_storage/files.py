@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from casegraph.cold_storage.folder import Folder, reaching
 from casegraph.cold_storage.manifest import ColdFile
 from casegraph.errors import ColdFileError, FormatVersionError
-from casegraph.graph_model.store import StoredEpisode
+from casegraph.stores.store import StoredEpisode
 
 T = TypeVar("T")
 _REMOTE_RECHECK = 60

@@ -14,8 +14,8 @@ import numpy as np
 from casegraph.core.postings import Longs
 from casegraph.core.validation import Model
 from casegraph.core.values import Time
-from casegraph.graph_model.store import TIERS_KEY, Entry
 from casegraph.recording.draft import Draft
+from casegraph.stores.store import TIERS_KEY, Entry
 
 FILE_PREFIX = "cold/"
 TOMBSTONE_PREFIX = "erased/"

@@ -20,6 +20,7 @@ from casegraph.cold_storage.pins import PINS_KEY, pinned, set_pins
 from casegraph.cold_storage.tier import ColdTier
 from casegraph.core.terms import id_key, scene_key
 from casegraph.core.values import Clock
+from casegraph.embedding.vector_space import EMBEDDER_KEY, read_mark
 from casegraph.errors import (
     ColdFileError,
     ConflictError,
@@ -29,11 +30,10 @@ from casegraph.errors import (
 )
 from casegraph.graph_model.curation import CURATION_KEY
 from casegraph.graph_model.models import Episode
-from casegraph.graph_model.paging import in_batches
-from casegraph.graph_model.store import NewEpisode, StoredEpisode, TooLargeError, Wanted
-from casegraph.recall.vector_space import EMBEDDER_KEY, read_mark
 from casegraph.recording.draft import Draft
 from casegraph.recording.writer import Writer
+from casegraph.stores.paging import in_batches
+from casegraph.stores.store import NewEpisode, StoredEpisode, TooLargeError, Wanted
 
 Rows = list[StoredEpisode]
 

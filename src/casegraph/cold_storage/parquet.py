@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from casegraph.core.terms import as_number
 from casegraph.errors import FormatVersionError
 from casegraph.graph_model.models import Decision, Reflection
-from casegraph.graph_model.store import StoredEpisode
+from casegraph.stores.store import StoredEpisode
 
 COLD_FORMAT = 2
 """In format 1, each step of a record repeated all earlier conditions. Both formats are read."""

@@ -3,8 +3,8 @@
 import json
 from collections.abc import Mapping
 
-from casegraph.graph_model.store import Entry
 from casegraph.recording.draft import Draft
+from casegraph.stores.store import Entry
 
 PINS_KEY = "pins"
 

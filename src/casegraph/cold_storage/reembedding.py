@@ -5,12 +5,12 @@ from itertools import chain
 
 from casegraph.cold_storage.mover import Mover, Rows
 from casegraph.cold_storage.upkeep import rewrite_all
+from casegraph.embedding.vector_space import EMBEDDER_KEY, Mark, read_mark
 from casegraph.errors import ConflictError
-from casegraph.graph_model.paging import in_batches
-from casegraph.graph_model.store import StoredEpisode, Wanted, hot_episodes
-from casegraph.recall.vector_space import EMBEDDER_KEY, Mark, read_mark
 from casegraph.recording.draft import Draft
 from casegraph.recording.writer import Writer, packed
+from casegraph.stores.paging import in_batches
+from casegraph.stores.store import StoredEpisode, Wanted, hot_episodes
 
 _BATCH = 256
 

@@ -15,7 +15,7 @@ from casegraph.core.skew import MAX_SKEW
 from casegraph.core.terms import id_key
 from casegraph.core.values import Clock
 from casegraph.errors import StoreError
-from casegraph.graph_model.store import EpisodeStore
+from casegraph.stores.store import EpisodeStore
 
 _PREFIX = "references/"
 _DELAY = 5.0

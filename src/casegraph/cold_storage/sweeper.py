@@ -10,9 +10,9 @@ from casegraph.cold_storage.folder import reaching
 from casegraph.cold_storage.manifest import ColdFile, file_id_of, tenant_folder
 from casegraph.cold_storage.mover import Mover
 from casegraph.core.skew import is_from_the_future
-from casegraph.graph_model.paging import in_batches
-from casegraph.graph_model.store import Wanted
 from casegraph.recording.draft import Draft
+from casegraph.stores.paging import in_batches
+from casegraph.stores.store import Wanted
 
 _LONGEST_PAUSE = timedelta(days=1)
 """A paused mover may still write a condemned file. For this long, a sweep still knows it."""

@@ -16,11 +16,11 @@ from casegraph.core.terms import id_key
 from casegraph.core.validation import Model
 from casegraph.graph_model.curation import Curation
 from casegraph.graph_model.models import Episode
-from casegraph.graph_model.paging import in_batches
 from casegraph.graph_model.steps import revised, with_aliases
-from casegraph.graph_model.store import BATCH_BYTES, StoredEpisode, hot_episodes
 from casegraph.recording.importer import Progress
 from casegraph.settings import Settings
+from casegraph.stores.paging import in_batches
+from casegraph.stores.store import BATCH_BYTES, StoredEpisode, hot_episodes
 
 _ARCHIVE_BATCH = 1000
 """One transaction deletes this many trajectories, and every writer waits for it."""

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from casegraph.embedding.embedders import Embedder
 from casegraph.memory import Memory
-from casegraph.recall.embedders import Embedder
 from casegraph.settings import Settings
 
 

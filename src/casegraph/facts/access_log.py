@@ -17,7 +17,7 @@ from casegraph.core.values import Clock, microseconds
 from casegraph.errors import CasegraphError, StoreError
 from casegraph.facts.rows import digest
 from casegraph.facts.stores import Stores
-from casegraph.graph_model.store import EpisodeStore
+from casegraph.stores.store import EpisodeStore
 
 Used = tuple[Literal["episode", "fact"], str, float]
 _DELAY = 1.0

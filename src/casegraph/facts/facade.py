@@ -8,6 +8,7 @@ from typing import Any
 from casegraph.case_files import ReadOptions
 from casegraph.core.answers import Answer
 from casegraph.core.values import Clock, Id
+from casegraph.embedding.embedders import Embedder
 from casegraph.errors import InvalidInputError, NotFoundError
 from casegraph.facts import skills
 from casegraph.facts.access_log import AccessLog, Used
@@ -33,7 +34,6 @@ from casegraph.facts.stores import Stores
 from casegraph.facts.upkeep import FactUpkeep
 from casegraph.facts.writer import FactWriter, Roles
 from casegraph.graph_model.inputs import G, accept
-from casegraph.recall.embedders import Embedder
 from casegraph.recall.index import Index
 from casegraph.settings import Settings
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from casegraph.embedding.embedding_models import turn_telemetry_off
 from casegraph.errors import EmbedderError, MissingExtraError
-from casegraph.recall.embedding_models import turn_telemetry_off
 
 Reranker = Callable[[str, Sequence[str]], list[float]]
 

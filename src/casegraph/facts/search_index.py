@@ -12,15 +12,15 @@ import numpy as np
 from casegraph.core.postings import Floats, Longs, Mask
 from casegraph.core.terms import key_of
 from casegraph.core.values import Clock, microseconds
+from casegraph.embedding.embedders import Embedder
 from casegraph.errors import StoreError
 from casegraph.facts.chunks import Chunk, chunks
 from casegraph.facts.models import DOCUMENT, Fact
 from casegraph.facts.rows import Row, Vectors, digest
 from casegraph.facts.scenes import loose_key
 from casegraph.facts.stores import Stores
-from casegraph.graph_model.store import Head
-from casegraph.recall.embedders import Embedder
 from casegraph.recall.table import Table, TableBuilder
+from casegraph.stores.store import Head
 
 _CHUNKING = 1
 """Raise it when chunks or their texts change, so that stored vectors are made again."""

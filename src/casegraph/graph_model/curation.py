@@ -7,7 +7,7 @@ from pydantic import Field
 
 from casegraph.core.validation import Model
 from casegraph.core.values import CauseName, Name
-from casegraph.graph_model.store import Entry
+from casegraph.stores.store import Entry
 
 CURATION_KEY = "curation"
 

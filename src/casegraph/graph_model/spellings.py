@@ -14,7 +14,7 @@ from casegraph.core.names import name_key
 from casegraph.core.values import MAX_NAME, Conditions
 from casegraph.graph_model.inputs import Case
 from casegraph.graph_model.models import Episode
-from casegraph.graph_model.store import Entry
+from casegraph.stores.store import Entry
 
 NameKind = Literal["scene", "condition", "cause"]
 

@@ -15,11 +15,11 @@ from casegraph.core.skew import is_from_the_future
 from casegraph.core.validation import Model
 from casegraph.core.values import Time
 from casegraph.errors import CasegraphError, ConflictError, NotFoundError, did_you_mean
-from casegraph.graph_model.store import Wanted
 from casegraph.jobs.catalog import JOBS, JobFailedError
 from casegraph.jobs.schedules import schedule_of, trigger_of
 from casegraph.memory import Memory
 from casegraph.recording.draft import Draft
+from casegraph.stores.store import Wanted
 
 LEASE = timedelta(minutes=2)
 _LOOK_AGAIN = 30

@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from casegraph.core.values import Clock, Conditions, microseconds
+from casegraph.embedding.embedders import DEFAULT_MODEL
+from casegraph.embedding.vector_space import EMBEDDER_KEY, VectorSpace, read_mark
 from casegraph.graph_model.curation import read_curation
 from casegraph.graph_model.models import Episode
-from casegraph.recall.embedders import DEFAULT_MODEL
 from casegraph.recall.filters import Filter
 from casegraph.recall.hits import RELEVANT, Hit, Recency, Search, best_first
 from casegraph.recall.index import Index, View
@@ -23,7 +24,6 @@ from casegraph.recall.search import PlainSearch
 from casegraph.recall.segment import failure_key
 from casegraph.recall.statistics import SceneStatistics
 from casegraph.recall.teaching import opening_vector
-from casegraph.recall.vector_space import EMBEDDER_KEY, VectorSpace, read_mark
 
 _NEAREST = 10
 LARGE_SCENE = 10_000

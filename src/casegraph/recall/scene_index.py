@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from casegraph.core.postings import Mask
-from casegraph.graph_model.store import StoredEpisode
 from casegraph.recall.kinds import Kind, Kinds
 from casegraph.recall.segment import Segment, build_segment
+from casegraph.stores.store import StoredEpisode
 
 _MERGE_UP_TO = 4096
 """Segments of this many episodes are left alone, so that no question waits for a long rebuild."""

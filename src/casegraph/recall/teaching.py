@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from casegraph.core.postings import Mask
 from casegraph.core.values import Conditions
 from casegraph.graph_model.models import Episode
-from casegraph.graph_model.store import StoredEpisode
 from casegraph.recall.scene_index import Part, SceneView
+from casegraph.stores.store import StoredEpisode
 
 MAX_EXAMPLES = 4000
 _KEPT_OF_EACH_CAUSE = 8

@@ -4,10 +4,10 @@ from collections.abc import Callable, Sequence
 
 from casegraph.graph_model import steps
 from casegraph.graph_model.curation import CURATION_KEY, Curation
-from casegraph.graph_model.paging import in_batches
-from casegraph.graph_model.store import Wanted
 from casegraph.recording.draft import Draft
 from casegraph.recording.writer import Writer
+from casegraph.stores.paging import in_batches
+from casegraph.stores.store import Wanted
 
 _BATCH = 500
 

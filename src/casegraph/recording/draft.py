@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from casegraph.errors import ConflictError
 from casegraph.graph_model.curation import Curation, read_curation
 from casegraph.graph_model.models import Episode
-from casegraph.graph_model.store import Commit, Entry, EpisodeWrite, Head, NewEpisode, Snapshot, StoredEpisode
+from casegraph.stores.store import Commit, Entry, EpisodeWrite, Head, NewEpisode, Snapshot, StoredEpisode
 
 
 @dataclass(frozen=True)

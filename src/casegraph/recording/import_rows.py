@@ -14,8 +14,8 @@ from casegraph.graph_model.exchange import curation_in, from_export
 from casegraph.graph_model.inputs import Case, accept
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.spellings import NameKind, Spellings
-from casegraph.graph_model.store import NewEpisode
 from casegraph.recording.recorder import ACTOR
+from casegraph.stores.store import NewEpisode
 
 if TYPE_CHECKING:
     from casegraph.recording.leaks import Leak

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import IO, NamedTuple
 
-from casegraph.graph_model.store import NewEpisode
 from casegraph.recording.import_rows import Packed
+from casegraph.stores.store import NewEpisode
 
 # One cold file is made of this many rows or bytes at most, which bounds the memory that it takes.
 _COLD_ROWS = 32_768

@@ -15,9 +15,7 @@ from casegraph.case_files import ColumnReport, ReadOptions
 from casegraph.errors import BadRowsError, ConflictError, InvalidInputError
 from casegraph.graph_model.curation import CURATION_KEY, Curation
 from casegraph.graph_model.models import Episode
-from casegraph.graph_model.paging import in_batches
 from casegraph.graph_model.spellings import Spellings
-from casegraph.graph_model.store import NewEpisode, Wanted
 from casegraph.recording.case_source import PROBLEMS_IN_AN_ERROR, CaseSource, Source
 from casegraph.recording.case_source import sources_of as sources_of
 from casegraph.recording.curating import curate
@@ -26,6 +24,8 @@ from casegraph.recording.import_rows import Incoming, LeakSample, Packed
 from casegraph.recording.import_spool import Partition, Spool
 from casegraph.recording.naming import Naming
 from casegraph.recording.writer import Writer
+from casegraph.stores.paging import in_batches
+from casegraph.stores.store import NewEpisode, Wanted
 
 if TYPE_CHECKING:
     from casegraph.recording.leaks import Leak

@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from casegraph.graph_model.store import Commit, Head, Snapshot, Wanted, hot_episodes
 from casegraph.recording.writer import Writer
+from casegraph.stores.store import Commit, Head, Snapshot, Wanted, hot_episodes
 
 
 def accept_changes(writer: Writer) -> None:

@@ -16,7 +16,6 @@ from casegraph.graph_model import steps
 from casegraph.graph_model.inputs import Case, GivenDecision, GivenFinding, GivenOutcome, accept
 from casegraph.graph_model.models import OPENING, Episode, Outcome
 from casegraph.graph_model.spellings import Spellings, entry_keys
-from casegraph.graph_model.store import Wanted
 from casegraph.recording.draft import Draft
 from casegraph.recording.naming import Naming, spelled_in
 from casegraph.recording.reflector import ENTRIES, Reflecting
@@ -24,6 +23,7 @@ from casegraph.recording.writer import Writer
 from casegraph.reflection_rules.backtest import FailedPrecedents
 from casegraph.reflection_rules.engine import NotUnderLockError, Runnable
 from casegraph.settings import Settings
+from casegraph.stores.store import Wanted
 
 Fields = Mapping[str, Any]
 ACTOR: ContextVar[str | None] = ContextVar("actor", default=None)

@@ -7,11 +7,11 @@ from typing import Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from casegraph.embedding.vector_space import EMBEDDER_KEY, Mark, VectorSpace, read_mark
 from casegraph.errors import EmbedderMismatchError
-from casegraph.graph_model.store import TIERS_KEY, Commit, EpisodeStore, Head, Snapshot, Wanted
 from casegraph.recall.index import Index
-from casegraph.recall.vector_space import EMBEDDER_KEY, Mark, VectorSpace, read_mark
 from casegraph.recording.draft import ColdFinds, Draft
+from casegraph.stores.store import TIERS_KEY, Commit, EpisodeStore, Head, Snapshot, Wanted
 
 T = TypeVar("T")
 _EMBED_BATCH = 500

@@ -11,10 +11,10 @@ from pydantic import Field
 from casegraph.core.validation import Model
 from casegraph.core.values import Time
 from casegraph.errors import BadRulesError
-from casegraph.graph_model.store import Entry
 from casegraph.reflection_rules.definition import MAX_RULES, Examples, Rule
 from casegraph.reflection_rules.engine import Runnable, Verdict, compiled
 from casegraph.reflection_rules.loading import Loaded, built_in
+from casegraph.stores.store import Entry
 
 RULES_KEY = "rules"
 COUNTS_KEY = "rule-counts"

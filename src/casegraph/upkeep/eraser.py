@@ -24,10 +24,10 @@ from casegraph.errors import (
     did_you_mean,
 )
 from casegraph.facts.upkeep import FactUpkeep
-from casegraph.graph_model.paging import in_batches
-from casegraph.graph_model.store import StoredEpisode, Wanted
 from casegraph.recording.alert_history import firings_of
 from casegraph.recording.draft import Draft
+from casegraph.stores.paging import in_batches
+from casegraph.stores.store import StoredEpisode, Wanted
 from casegraph.upkeep import subjects
 from casegraph.upkeep.holders import Holder
 from casegraph.upkeep.receipts import Receipt, read_receipts, save_receipt

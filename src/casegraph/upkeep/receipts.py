@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from casegraph.core.erasure import Kind
 from casegraph.core.validation import Model
 from casegraph.core.values import Time
-from casegraph.graph_model.store import Entry, Wanted
 from casegraph.recording.writer import Writer
+from casegraph.stores.store import Entry, Wanted
 
 RECEIPT_PREFIX = "erasure/"
 

@@ -2,11 +2,11 @@
 
 from casegraph.core.erasure import Erasure
 from casegraph.graph_model.spellings import ALL_KEYS, NameKind, Spellings
-from casegraph.graph_model.store import Wanted
 from casegraph.recall.index import Index
 from casegraph.recording.draft import Draft
 from casegraph.recording.naming import names_in, spelled_in
 from casegraph.recording.writer import Writer
+from casegraph.stores.store import Wanted
 
 _Names = set[tuple[NameKind, str]]
 

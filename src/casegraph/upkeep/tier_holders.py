@@ -19,9 +19,9 @@ from casegraph.cold_storage.upkeep import rewrite_all
 from casegraph.core.erasure import Erasure
 from casegraph.core.postings import Longs
 from casegraph.core.terms import id_key, owner_key
+from casegraph.embedding.vector_space import EMBEDDER_KEY
 from casegraph.errors import ColdFileError
-from casegraph.graph_model.store import TIERS_KEY, Entry, Wanted, hot_episodes
-from casegraph.recall.vector_space import EMBEDDER_KEY
+from casegraph.stores.store import TIERS_KEY, Entry, Wanted, hot_episodes
 from casegraph.upkeep.receipts import RECEIPT_PREFIX, read_receipts
 
 _OUTLIVE_A_TENANT = (FILE_PREFIX, TOMBSTONE_PREFIX, RECEIPT_PREFIX, TIERS_KEY, EMBEDDER_KEY, "job/")

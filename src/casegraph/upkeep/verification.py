@@ -10,11 +10,11 @@ from casegraph.cold_storage.sweeper import unknown_files
 from casegraph.core.postings import Longs
 from casegraph.core.terms import id_key
 from casegraph.core.validation import Model
+from casegraph.embedding.vector_space import EMBEDDER_KEY, Mark, read_mark
 from casegraph.errors import ColdFileError, StoreError, StoreUnavailableError
-from casegraph.graph_model.store import StoredEpisode
 from casegraph.recall.index import Index
-from casegraph.recall.vector_space import EMBEDDER_KEY, Mark, read_mark
 from casegraph.recording.importer import Progress
+from casegraph.stores.store import StoredEpisode
 from casegraph.upkeep.eraser import Eraser
 
 

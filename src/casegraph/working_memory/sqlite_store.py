@@ -5,7 +5,7 @@ import sqlite3
 import time
 from pathlib import Path
 
-from casegraph.graph_model.sqlite_file import SqliteFile
+from casegraph.stores.sqlite_file import SqliteFile
 from casegraph.working_memory.store import Loaded, Swap
 
 _FILE_FORMAT = 1

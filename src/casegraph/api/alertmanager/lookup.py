@@ -18,10 +18,10 @@ from casegraph.api.alertmanager.payload import Notification, digest
 from casegraph.api.alertmanager.placement import QUIET, Candidate
 from casegraph.core.values import MAX_CONDITIONS, MAX_DECISIONS, MAX_EPISODE_BYTES
 from casegraph.graph_model.models import Episode
-from casegraph.graph_model.store import Wanted
 from casegraph.recording.alert_history import EPISODE_PREFIX, TRUNCATED, Firing, alert_histories
 from casegraph.recording.draft import Draft
 from casegraph.recording.writer import Writer
+from casegraph.stores.store import Wanted
 
 FULL_DECISIONS = MAX_DECISIONS // 4
 FULL_CONDITIONS = MAX_CONDITIONS // 4

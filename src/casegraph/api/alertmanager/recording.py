@@ -15,11 +15,11 @@ from casegraph.core.values import Name
 from casegraph.errors import NotFoundError
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.spellings import Spellings, entry_keys
-from casegraph.graph_model.store import Wanted
 from casegraph.handles import EpisodeHandle
 from casegraph.memory import Memory
 from casegraph.recording.draft import Draft
 from casegraph.recording.recorder import ACTOR
+from casegraph.stores.store import Wanted
 
 
 class _Choice(Model):

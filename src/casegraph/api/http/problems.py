@@ -7,7 +7,7 @@ from starlette.responses import Response
 
 from casegraph import errors
 from casegraph.core.validation import Model
-from casegraph.graph_model.store import TooLargeError
+from casegraph.stores.store import TooLargeError
 
 _STATUSES: tuple[tuple[type[Exception], int], ...] = (
     (errors.ForbiddenError, 403),

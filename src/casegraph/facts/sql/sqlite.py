@@ -7,7 +7,7 @@ from typing import cast
 from sqlalchemy import Connection, Engine, QueuePool, create_engine
 
 from casegraph.facts.sql.backend import Backend
-from casegraph.graph_model import sqlite_file
+from casegraph.stores import sqlite_file
 
 
 class Sqlite(Backend):

@@ -14,7 +14,7 @@ from casegraph.facts.models import Fact
 from casegraph.facts.rows import NEVER, Row, RowNames, Vectors, digest
 from casegraph.facts.sql.database import Database, DuplicateKeyError, timed
 from casegraph.facts.sql.tables import facts, tenants
-from casegraph.graph_model.store import Head
+from casegraph.stores.store import Head
 
 T = TypeVar("T")
 _IN_A_LIST = 500

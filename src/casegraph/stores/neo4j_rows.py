@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from casegraph.graph_model.models import Episode
-from casegraph.graph_model.neo4j_weight import abridged, check_weights, weight_from
 from casegraph.graph_model.projection import (
     Properties,
     cause_links,
@@ -13,7 +12,8 @@ from casegraph.graph_model.projection import (
     episode_node,
     reflection_node,
 )
-from casegraph.graph_model.store import Commit, EpisodeWrite, StoredEpisode
+from casegraph.stores.neo4j_weight import abridged, check_weights, weight_from
+from casegraph.stores.store import Commit, EpisodeWrite, StoredEpisode
 
 _FEWEST_TO_CREATE = 10
 """Below this, create.cypher saves less than its round trip costs."""

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from casegraph.graph_model.models import Episode
-from casegraph.graph_model.sqlite_file import SqliteFile
-from casegraph.graph_model.store import (
+from casegraph.stores.sqlite_file import SqliteFile
+from casegraph.stores.store import (
     BATCH_BYTES,
     STORE_FORMAT,
     Changes,

@@ -8,10 +8,10 @@ import neo4j
 from casegraph.core.guarding import Pace
 from casegraph.cypher import query, statements
 from casegraph.errors import FormatVersionError, StoreError, StoreUnavailableError
-from casegraph.graph_model.neo4j_client import Neo4jClient, Transaction
-from casegraph.graph_model.neo4j_errors import NoDatabaseError
-from casegraph.graph_model.store import STORE_FORMAT
 from casegraph.settings import FORMER_DATABASE
+from casegraph.stores.neo4j_client import Neo4jClient, Transaction
+from casegraph.stores.neo4j_errors import NoDatabaseError
+from casegraph.stores.store import STORE_FORMAT
 
 T = TypeVar("T")
 

@@ -4,9 +4,9 @@ from importlib.util import find_spec
 
 from casegraph.core.guarding import Guard
 from casegraph.errors import MissingExtraError
-from casegraph.graph_model.sqlite_store import SqliteStore
-from casegraph.graph_model.store import EpisodeStore
 from casegraph.settings import Settings
+from casegraph.stores.sqlite_store import SqliteStore
+from casegraph.stores.store import EpisodeStore
 
 
 def open_store(settings: Settings, guard: Guard | None = None) -> EpisodeStore:
@@ -14,9 +14,9 @@ def open_store(settings: Settings, guard: Guard | None = None) -> EpisodeStore:
         return SqliteStore(settings.home / "episodes.db", settings.bulk_timeout)
     if find_spec("neo4j") is None:
         raise MissingExtraError.naming("neo4j", "CASEGRAPH_GRAPH_URL")
-    from casegraph.graph_model.neo4j_client import Neo4jClient
-    from casegraph.graph_model.neo4j_database import Neo4jDatabase
-    from casegraph.graph_model.neo4j_store import Neo4jStore
+    from casegraph.stores.neo4j_client import Neo4jClient
+    from casegraph.stores.neo4j_database import Neo4jDatabase
+    from casegraph.stores.neo4j_store import Neo4jStore
 
     client = Neo4jClient(settings.graph_url, settings, guard or Guard("Neo4j", settings))
     return Neo4jStore(Neo4jDatabase(client, settings.graph_database))

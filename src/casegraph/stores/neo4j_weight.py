@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 from casegraph.graph_model.models import Decision, Episode
-from casegraph.graph_model.store import TooLargeError
+from casegraph.stores.store import TooLargeError
 
 MOST_WEIGHT = 300_000
 """Of one transaction. Redrawing an episode of four times this weight exhausts a 1 GB heap."""

@@ -11,9 +11,9 @@ from neo4j.exceptions import DriverError, Neo4jError
 from casegraph.core.guarding import Guard, Pace, about_to_commit
 from casegraph.cypher import query
 from casegraph.errors import StoreUnavailableError
-from casegraph.graph_model.neo4j_errors import explained, may_pass, refuses_bookmark
-from casegraph.graph_model.neo4j_pool import Pool
 from casegraph.settings import Settings
+from casegraph.stores.neo4j_errors import explained, may_pass, refuses_bookmark
+from casegraph.stores.neo4j_pool import Pool
 
 T = TypeVar("T")
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
-from casegraph.graph_model.store import PAGE_EPISODES, Changes, EpisodeStore, TooLargeError
+from casegraph.stores.store import PAGE_EPISODES, Changes, EpisodeStore, TooLargeError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

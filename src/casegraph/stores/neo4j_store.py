@@ -12,10 +12,10 @@ import neo4j
 
 from casegraph.cypher import query
 from casegraph.graph_model.models import OPENING
-from casegraph.graph_model.neo4j_client import Transaction
-from casegraph.graph_model.neo4j_database import Neo4jDatabase
-from casegraph.graph_model.neo4j_rows import statements_of
-from casegraph.graph_model.store import (
+from casegraph.stores.neo4j_client import Transaction
+from casegraph.stores.neo4j_database import Neo4jDatabase
+from casegraph.stores.neo4j_rows import statements_of
+from casegraph.stores.store import (
     BATCH_BYTES,
     Changes,
     Commit,

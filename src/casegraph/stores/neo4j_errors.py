@@ -8,7 +8,7 @@ from neo4j import exceptions
 from neo4j.exceptions import DriverError, Neo4jError
 
 from casegraph.errors import OutcomeUnknownError, StoreError, StoreUnavailableError
-from casegraph.graph_model.store import TooLargeError
+from casegraph.stores.store import TooLargeError
 
 
 class NoDatabaseError(StoreError):

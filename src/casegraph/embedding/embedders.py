@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from casegraph.embedding.embedding_models import MiniLM, SentenceTransformersModel
 from casegraph.errors import CasegraphError, EmbedderError, InvalidInputError
-from casegraph.recall.embedding_models import MiniLM, SentenceTransformersModel
 
 DEFAULT_MODEL = "all-MiniLM-L6-v2"
 _DEFAULT_SPELLINGS = {f"{owner}{DEFAULT_MODEL}".casefold() for owner in ("", "Xenova/", "sentence-transformers/")}

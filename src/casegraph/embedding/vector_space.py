@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from casegraph.core.validation import Model
+from casegraph.embedding.embedders import Embedder
 from casegraph.errors import EmbedderMismatchError
-from casegraph.graph_model.store import Entry, EpisodeStore, StoredEpisode, Wanted
-from casegraph.recall.embedders import Embedder
+from casegraph.stores.store import Entry, EpisodeStore, StoredEpisode, Wanted
 
 EMBEDDER_KEY = "embedder"
 _SAMPLES = 3

@@ -1,0 +1,1 @@
+"""Embedders, and the one vector space of a tenant."""

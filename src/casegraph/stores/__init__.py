@@ -1,0 +1,1 @@
+"""The `EpisodeStore` protocol, and its stores."""
