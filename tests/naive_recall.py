@@ -6,9 +6,9 @@ import operator
 import numpy as np
 from support import word_vectors
 
-from casegraph.recall.grams import grams_of, legible_share, tokens, weighted_grams
+from casegraph.index.grams import grams_of, legible_share, tokens, weighted_grams
+from casegraph.index.table import condition_key
 from casegraph.recall.statistics import Scale
-from casegraph.recall.table import condition_key
 
 BOUNDS = {"gte": operator.ge, "gt": operator.gt, "lte": operator.le, "lt": operator.lt}
 

@@ -7,7 +7,8 @@ import random_cases
 from naive_recall import naive_scores, statistics_of
 from support import FakeClock, ids
 
-from casegraph.recall import grams, recaller
+from casegraph.index import grams
+from casegraph.recall import recaller
 from casegraph.recall.questions import Question
 
 
@@ -45,7 +46,7 @@ def test_recall_equals_a_naive_scorer_as_the_memory_changes(new_place, monkeypat
 
 def test_the_compiled_search_agrees_with_the_plain_one_across_tiers_and_threads(embedded, monkeypatch):
     from casegraph.cold_storage import bundles
-    from casegraph.recall.compiled import search
+    from casegraph.index.kernels import search
 
     monkeypatch.setattr(bundles, "_SKETCHED_FROM", 0)
     monkeypatch.setattr(search, "_ROWS_FOR_A_THREAD", 1)

@@ -6,8 +6,8 @@ import numpy as np
 import workload
 
 from casegraph import Memory
-from casegraph.recall.scoring import condition_match, embedding_match, keyword_match, prepare
-from casegraph.recall.table import TableBuilder
+from casegraph.index.scoring import condition_match, embedding_match, keyword_match, prepare
+from casegraph.index.table import TableBuilder
 from speed.asking import Bounds
 from speed.job import Job, K
 

@@ -11,4 +11,4 @@ from speed.timing import seconds
 def measure(_: Job) -> Figures:
     with tempfile.TemporaryDirectory() as folder:
         os.environ["NUMBA_CACHE_DIR"] = folder
-        yield "compiling the kernels, s", seconds(import_module, "casegraph.recall.compiled.search")
+        yield "compiling the kernels, s", seconds(import_module, "casegraph.index.kernels.search")

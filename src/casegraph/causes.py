@@ -15,9 +15,9 @@ from casegraph.diagnosis.wordings import Merge, suggest_merges
 from casegraph.errors import InvalidInputError, NotFoundError, did_you_mean
 from casegraph.graph_model.curation import Curation, read_curation
 from casegraph.graph_model.inputs import accept
-from casegraph.recall.browsing import Listing
-from casegraph.recall.index import Index, View
-from casegraph.recall.scene_index import SceneView
+from casegraph.index.browsing import Listing
+from casegraph.index.scene import SceneView
+from casegraph.index.tenant import Index, View
 from casegraph.recording import curating
 
 

@@ -35,9 +35,9 @@ from casegraph.graph_model.inputs import accept
 from casegraph.graph_model.models import Episode, Status
 from casegraph.handles import DecisionHandle, EpisodeHandle, EvidenceList
 from casegraph.health import Check, run_checks
-from casegraph.recall import browsing
-from casegraph.recall.browsing import Listing, Page, Related, SceneSummary, Walk
-from casegraph.recall.index import Index
+from casegraph.index import browsing
+from casegraph.index.browsing import Listing, Page, Related, SceneSummary, Walk
+from casegraph.index.tenant import Index
 from casegraph.recall.learned import Learned
 from casegraph.recall.precedents import Precedent
 from casegraph.recall.questions import Question

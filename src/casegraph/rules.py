@@ -7,7 +7,7 @@ from casegraph.core.validation import Model, checked
 from casegraph.core.values import Clock
 from casegraph.errors import BadRulesError, InvalidInputError, NotFoundError
 from casegraph.graph_model.curation import read_curation
-from casegraph.recall import browsing
+from casegraph.index import browsing
 from casegraph.recall.recaller import Recaller
 from casegraph.recording.draft import Draft
 from casegraph.recording.recorder import Recorder

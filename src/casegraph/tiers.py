@@ -13,7 +13,7 @@ from casegraph.core.terms import id_key
 from casegraph.core.validation import Model, checked
 from casegraph.core.values import GivenTime, microseconds
 from casegraph.errors import InvalidInputError, NotFoundError
-from casegraph.recall.index import Index
+from casegraph.index.tenant import Index
 from casegraph.recording.importer import Progress, no_progress
 from casegraph.settings import Settings
 from casegraph.stores.paging import in_batches

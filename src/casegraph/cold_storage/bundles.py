@@ -11,8 +11,8 @@ from casegraph.cold_storage.files import ColdFiles
 from casegraph.cold_storage.manifest import ColdFile
 from casegraph.core.cache_files.array_files import Format, Origin
 from casegraph.core.postings import Longs, Mask, Postings, Rows
-from casegraph.recall.segment import Catalog, Segment, build_segment
-from casegraph.recall.table import Column, Sketch, Table, TextColumns
+from casegraph.index.segment import Catalog, Segment, build_segment
+from casegraph.index.table import Column, Sketch, Table, TextColumns
 from casegraph.stores.store import StoredEpisode
 
 _SKETCHED_FROM = 8192
@@ -156,6 +156,6 @@ def _sketch_of(table: Table) -> Sketch | None:
     """A small bundle's is quick to make when it is needed, and a small memory never needs one."""
     if table.size < _SKETCHED_FROM:
         return None
-    from casegraph.recall.compiled.sketching import sketch_of
+    from casegraph.index.kernels.sketching import sketch_of
 
     return sketch_of(table)

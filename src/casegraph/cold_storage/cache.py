@@ -15,7 +15,7 @@ from casegraph.core.cache_files.array_files import Format, Opened, Origin
 from casegraph.core.postings import Postings
 from casegraph.core.terms import decision_key, id_key, owner_key, scene_key
 from casegraph.errors import ColdFileError, StoreUnavailableError
-from casegraph.recall.scene_index import Part
+from casegraph.index.scene import Part
 
 T = TypeVar("T")
 

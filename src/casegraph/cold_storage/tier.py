@@ -26,7 +26,7 @@ from casegraph.core.erasure import among
 from casegraph.core.postings import Longs, Mask
 from casegraph.core.terms import decision_key, id_key, scene_key
 from casegraph.errors import ColdFileError
-from casegraph.recall.scene_index import Part
+from casegraph.index.scene import Part
 from casegraph.recording.draft import ColdFinds, Draft
 from casegraph.stores.store import TIERS_KEY, Entry, EpisodeStore, StoredEpisode, Wanted
 

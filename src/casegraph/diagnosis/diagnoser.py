@@ -22,8 +22,8 @@ from casegraph.diagnosis.results import Diagnosis, LikelyCause
 from casegraph.diagnosis.warnings import unlearned_scene, unusable_conditions
 from casegraph.errors import InvalidInputError, StoreUnavailableError
 from casegraph.graph_model.models import Episode
-from casegraph.recall.filters import Filter
-from casegraph.recall.hits import Hit, Search
+from casegraph.index.filtering import Filter
+from casegraph.index.hits import Hit, Search
 from casegraph.recall.learned import Syllabus
 from casegraph.recall.questions import MAX_K, Question
 from casegraph.recall.recaller import Asked, Recaller

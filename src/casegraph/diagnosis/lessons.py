@@ -11,7 +11,7 @@ from casegraph.core.terms import action_name
 from casegraph.diagnosis.results import Lesson
 from casegraph.graph_model.models import CONFIRMATION, Episode, Reflection
 from casegraph.graph_model.trust import confirmed_part
-from casegraph.recall.hits import RELEVANT, Hit, Search
+from casegraph.index.hits import RELEVANT, Hit, Search
 from casegraph.reflection_rules.rule_set import RuleSet
 
 _CONSULTED = 30

@@ -13,7 +13,7 @@ from casegraph.core.terms import id_key, key_of
 from casegraph.core.values import Clock
 from casegraph.errors import StoreError
 from casegraph.graph_model.curation import read_curation
-from casegraph.recall.index import View
+from casegraph.index.tenant import View
 from casegraph.stores.store import EpisodeStore
 
 _PREFIX = "diagnosed/"

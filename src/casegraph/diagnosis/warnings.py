@@ -6,7 +6,7 @@ from itertools import islice
 from casegraph.core.terms import read
 from casegraph.core.values import Conditions
 from casegraph.errors import did_you_mean
-from casegraph.recall.kinds import Kinds
+from casegraph.index.kinds import Kinds
 
 _MOST_WARNINGS = 10
 """More are not read, and each suggestion searches all of the scene's names."""

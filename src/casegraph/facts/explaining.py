@@ -12,7 +12,7 @@ from casegraph.errors import NotFoundError
 from casegraph.facts.access_log import AccessLog
 from casegraph.facts.resolver import Viewpoint
 from casegraph.facts.stores import Stores
-from casegraph.recall.index import Index
+from casegraph.index.tenant import Index
 
 _MOST_ASKINGS = 20
 

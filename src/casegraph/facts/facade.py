@@ -34,7 +34,7 @@ from casegraph.facts.stores import Stores
 from casegraph.facts.upkeep import FactUpkeep
 from casegraph.facts.writer import FactWriter, Roles
 from casegraph.graph_model.inputs import G, accept
-from casegraph.recall.index import Index
+from casegraph.index.tenant import Index
 from casegraph.settings import Settings
 
 Strings = str | Sequence[str]

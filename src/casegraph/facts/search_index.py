@@ -19,7 +19,7 @@ from casegraph.facts.models import DOCUMENT, Fact
 from casegraph.facts.rows import Row, Vectors, digest
 from casegraph.facts.scenes import loose_key
 from casegraph.facts.stores import Stores
-from casegraph.recall.table import Table, TableBuilder
+from casegraph.index.table import Table, TableBuilder
 from casegraph.stores.store import Head
 
 _CHUNKING = 1

@@ -20,7 +20,7 @@ from casegraph.facts.rows import topic_name
 from casegraph.facts.scenes import loose_key
 from casegraph.facts.search_index import FactIndex, Passage, Shelf
 from casegraph.facts.stores import Stores
-from casegraph.recall.scoring import embedding_match, keyword_match, prepare
+from casegraph.index.scoring import embedding_match, keyword_match, prepare
 from casegraph.recall.statistics import SceneStatistics
 from casegraph.settings import Settings
 

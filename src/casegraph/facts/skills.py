@@ -11,7 +11,7 @@ from casegraph.core.values import MAX_NAME
 from casegraph.diagnosis.actions import actions_in
 from casegraph.diagnosis.results import Action
 from casegraph.facts.models import Fact, GivenFact
-from casegraph.recall.scene_index import SceneView
+from casegraph.index.scene import SceneView
 
 SOURCE = "casegraph skills"
 PREDICATE = "is fixed by"

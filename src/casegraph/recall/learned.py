@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 from casegraph.core.cache_files import array_files
 from casegraph.core.cache_files.array_files import Format, Opened, Origin
 from casegraph.core.cache_files.cache_folder import LOCK
-from casegraph.recall.scene_index import SceneView
+from casegraph.index.scene import SceneView
 from casegraph.recall.teaching import Cut, Example, cut_of, examples
 
 T = TypeVar("T")

@@ -6,7 +6,7 @@ from casegraph.core.terms import read
 from casegraph.core.validation import Model
 from casegraph.core.values import Conditions, ConditionValue
 from casegraph.graph_model.models import Episode
-from casegraph.recall.hits import Hit
+from casegraph.index.hits import Hit
 
 
 class Parts(Model):

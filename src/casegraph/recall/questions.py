@@ -7,7 +7,7 @@ from pydantic import Field
 
 from casegraph.core.validation import Model
 from casegraph.core.values import GivenConditions, GivenTime, Id, Name, Text
-from casegraph.recall.filters import Filter, parse_where
+from casegraph.index.filtering import Filter, parse_where
 
 MAX_K = 10_000
 

@@ -11,17 +11,17 @@ from casegraph.embedding.embedders import DEFAULT_MODEL
 from casegraph.embedding.vector_space import EMBEDDER_KEY, VectorSpace, read_mark
 from casegraph.graph_model.curation import read_curation
 from casegraph.graph_model.models import Episode
-from casegraph.recall.filters import Filter
-from casegraph.recall.hits import RELEVANT, Hit, Recency, Search, best_first
-from casegraph.recall.index import Index, View
-from casegraph.recall.kinds import Kinds
+from casegraph.index.filtering import Filter
+from casegraph.index.hits import RELEVANT, Hit, Recency, Search, best_first
+from casegraph.index.kinds import Kinds
+from casegraph.index.plain_search import PlainSearch
+from casegraph.index.scene import SceneView
+from casegraph.index.scoring import prepare
+from casegraph.index.segment import failure_key
+from casegraph.index.tenant import Index, View
 from casegraph.recall.learned import Learned, Syllabus
 from casegraph.recall.precedents import Precedent, precedent
 from casegraph.recall.questions import Question
-from casegraph.recall.scene_index import SceneView
-from casegraph.recall.scoring import prepare
-from casegraph.recall.search import PlainSearch
-from casegraph.recall.segment import failure_key
 from casegraph.recall.statistics import SceneStatistics
 from casegraph.recall.teaching import opening_vector
 
@@ -103,7 +103,7 @@ class Recaller:
         # The two round differently in the last bits, so the choice depends on nothing but the scene's data.
         if sum(part.count for part in syllabus.scene.parts) < LARGE_SCENE:
             return PlainSearch(syllabus.scene.parts, probe, asked.wanted, recency)
-        from casegraph.recall.compiled.search import CompiledSearch
+        from casegraph.index.kernels.search import CompiledSearch
 
         return CompiledSearch(syllabus.scene.parts, probe, asked.wanted, recency)
 

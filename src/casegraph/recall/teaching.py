@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from casegraph.core.postings import Mask
 from casegraph.core.values import Conditions
 from casegraph.graph_model.models import Episode
-from casegraph.recall.scene_index import Part, SceneView
+from casegraph.index.scene import Part, SceneView
 from casegraph.stores.store import StoredEpisode
 
 MAX_EXAMPLES = 4000

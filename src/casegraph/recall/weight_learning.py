@@ -10,8 +10,9 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 
 from casegraph.core.postings import Floats, Longs, Mask, Postings
-from casegraph.recall.grams import legible_share
-from casegraph.recall.scoring import embedding_match, keyword_match, prepare, wish_match
+from casegraph.index.grams import legible_share
+from casegraph.index.scoring import embedding_match, keyword_match, prepare, wish_match
+from casegraph.index.table import Table, TableBuilder
 from casegraph.recall.statistics import (
     EMBEDDING_SHARE,
     SHARPNESS,
@@ -21,7 +22,6 @@ from casegraph.recall.statistics import (
     Scale,
     SceneStatistics,
 )
-from casegraph.recall.table import Table, TableBuilder
 from casegraph.recall.teaching import Example
 
 _FEWEST_QUESTIONS = 12

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from casegraph.errors import ColdFileError, ConflictError
 from casegraph.graph_model.curation import read_curation
 from casegraph.graph_model.spellings import ALL_KEYS, LISTED_KEY, NameKind, Spellings
-from casegraph.recall.index import View
+from casegraph.index.tenant import View
 from casegraph.recording.draft import Draft
 from casegraph.recording.writer import Writer
 from casegraph.stores.store import Wanted

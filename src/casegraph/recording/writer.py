@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from casegraph.embedding.vector_space import EMBEDDER_KEY, Mark, VectorSpace, read_mark
 from casegraph.errors import EmbedderMismatchError
-from casegraph.recall.index import Index
+from casegraph.index.tenant import Index
 from casegraph.recording.draft import ColdFinds, Draft
 from casegraph.stores.store import TIERS_KEY, Commit, EpisodeStore, Head, Snapshot, Wanted
 

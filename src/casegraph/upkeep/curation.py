@@ -12,8 +12,8 @@ from casegraph.core.erasure import Erasure
 from casegraph.core.names import name_key
 from casegraph.graph_model.curation import Curation, read_curation
 from casegraph.graph_model.models import Episode
-from casegraph.recall.index import Index
-from casegraph.recall.scene_index import SceneView
+from casegraph.index.scene import SceneView
+from casegraph.index.tenant import Index
 from casegraph.recording.curating import curate
 from casegraph.recording.writer import Writer
 

@@ -7,7 +7,7 @@ import numpy as np
 from casegraph.cold_storage.pins import pinned
 from casegraph.core.terms import id_key
 from casegraph.core.values import microseconds
-from casegraph.recall.index import View
+from casegraph.index.tenant import View
 
 EARLIEST = -(2**63)
 """Before any episode, in microseconds."""

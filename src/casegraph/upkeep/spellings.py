@@ -2,7 +2,7 @@
 
 from casegraph.core.erasure import Erasure
 from casegraph.graph_model.spellings import ALL_KEYS, NameKind, Spellings
-from casegraph.recall.index import Index
+from casegraph.index.tenant import Index
 from casegraph.recording.draft import Draft
 from casegraph.recording.naming import names_in, spelled_in
 from casegraph.recording.writer import Writer

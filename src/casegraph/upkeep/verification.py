@@ -12,7 +12,7 @@ from casegraph.core.terms import id_key
 from casegraph.core.validation import Model
 from casegraph.embedding.vector_space import EMBEDDER_KEY, Mark, read_mark
 from casegraph.errors import ColdFileError, StoreError, StoreUnavailableError
-from casegraph.recall.index import Index
+from casegraph.index.tenant import Index
 from casegraph.recording.importer import Progress
 from casegraph.stores.store import StoredEpisode
 from casegraph.upkeep.eraser import Eraser

@@ -14,8 +14,8 @@ from casegraph.errors import InvalidInputError, NotFoundError
 from casegraph.graph_model.inputs import Case
 from casegraph.graph_model.models import Episode, Reflection, Status
 from casegraph.handles import DecisionHandle, EpisodeHandle
+from casegraph.index.browsing import Page, Related, SceneSummary
 from casegraph.memory import Memory
-from casegraph.recall.browsing import Page, Related, SceneSummary
 from casegraph.recall.precedents import Precedent
 
 route = Routes("episodes")

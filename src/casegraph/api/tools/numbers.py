@@ -7,7 +7,7 @@ from typing import Any
 from casegraph.api.tools.forms import Fields
 from casegraph.case_files.tables.numbers import parse_number
 from casegraph.core.terms import EXACT_IN_A_FLOAT, as_number
-from casegraph.recall.kinds import Kind, Kinds
+from casegraph.index.kinds import Kind, Kinds
 
 _BOUNDS = ("gte", "gt", "lte", "lt")
 _QUANTITY = re.compile(

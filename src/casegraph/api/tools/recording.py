@@ -12,7 +12,7 @@ from casegraph.api.tools.session import Session
 from casegraph.errors import NotFoundError
 from casegraph.graph_model.inputs import DEFAULT_SCENE, Given, GivenDecision, GivenOutcome, accept
 from casegraph.handles import EpisodeHandle
-from casegraph.recall.kinds import Kinds
+from casegraph.index.kinds import Kinds
 
 
 class Step(GivenDecision):

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from casegraph.api.caller import Watcher, unwatched
 from casegraph.errors import InvalidInputError, StoreUnavailableError
+from casegraph.index.kinds import Kinds
 from casegraph.memory import Memory
-from casegraph.recall.kinds import Kinds
 
 DEFAULT_BUDGET = 2000
 

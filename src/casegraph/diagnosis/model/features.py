@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from casegraph.core.postings import Floats, Longs
 from casegraph.core.terms import Reading, read
 from casegraph.core.values import Conditions
-from casegraph.recall.grams import grams_of, is_unspaced, tokens
+from casegraph.index.grams import grams_of, is_unspaced, tokens
 from casegraph.recall.statistics import Scale
 
 Matrix = NDArray[np.float32]

@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 
 from casegraph.core.postings import Floats, Longs, Mask
-from casegraph.recall.compiled.conditions import condition_bounds
-from casegraph.recall.compiled.instructions import LINE
-from casegraph.recall.compiled.keywords import keyword_bounds
-from casegraph.recall.compiled.ranking import best_rows
-from casegraph.recall.compiled.sketching import sketch_of, step_for
-from casegraph.recall.filters import Filter
-from casegraph.recall.hits import Among, Hit, Recency, best_first, cause_counts, episodes_among
-from casegraph.recall.scene_index import Part
-from casegraph.recall.scoring import Probe
-from casegraph.recall.segment import Segment
-from casegraph.recall.table import Sketch, Table
+from casegraph.index.filtering import Filter
+from casegraph.index.hits import Among, Hit, Recency, best_first, cause_counts, episodes_among
+from casegraph.index.kernels.conditions import condition_bounds
+from casegraph.index.kernels.instructions import LINE
+from casegraph.index.kernels.keywords import keyword_bounds
+from casegraph.index.kernels.ranking import best_rows
+from casegraph.index.kernels.sketching import sketch_of, step_for
+from casegraph.index.scene import Part
+from casegraph.index.scoring import Probe
+from casegraph.index.segment import Segment
+from casegraph.index.table import Sketch, Table
 
 _ROWS_FOR_A_THREAD = 100_000
 _MOST_THREADS = 8

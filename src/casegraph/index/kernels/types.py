@@ -18,7 +18,7 @@ def kernel(*arguments: Any) -> Any:
 
     def compiled(function: Any) -> Any:
         # Numba's cache watches only the kernel's own file, and not those of the helpers compiled into it.
-        function.__qualname__ += "_" + source_stamp("recall/compiled/*.py", "recall/table.py")
+        function.__qualname__ += "_" + source_stamp("index/kernels/*.py", "index/table.py")
         try:
             return numba.njit(arguments, cache=True, **options)(function)
         except RuntimeError:

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from casegraph.recall.compiled.types import FLOATS, INTS, LONGS, array, kernel
-from casegraph.recall.table import BUCKETS, Sketch, Table
+from casegraph.index.kernels.types import FLOATS, INTS, LONGS, array, kernel
+from casegraph.index.table import BUCKETS, Sketch, Table
 
 _SAMPLE = 4096
 _COMMON = 32

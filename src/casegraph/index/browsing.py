@@ -15,9 +15,9 @@ from casegraph.core.validation import Model
 from casegraph.core.values import Id, Name
 from casegraph.errors import InvalidInputError
 from casegraph.graph_model.models import Episode, Status
-from casegraph.recall.index import View
-from casegraph.recall.scene_index import Part
-from casegraph.recall.segment import evidence_links
+from casegraph.index.scene import Part
+from casegraph.index.segment import evidence_links
+from casegraph.index.tenant import View
 
 MAX_PAGE = 10_000
 Limit = Annotated[int, Field(ge=1, le=MAX_PAGE)]

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from casegraph.recall.compiled.conditions import CELLS, WISHES, number_match, place_of
-from casegraph.recall.compiled.contenders import ROUNDING, contenders
-from casegraph.recall.compiled.keywords import ROUNDED, exact_sum
-from casegraph.recall.compiled.types import FLAGS, FLOATS, INTS, LONGS, POSTINGS, array, kernel
+from casegraph.index.kernels.conditions import CELLS, WISHES, number_match, place_of
+from casegraph.index.kernels.contenders import ROUNDING, contenders
+from casegraph.index.kernels.keywords import ROUNDED, exact_sum
+from casegraph.index.kernels.types import FLAGS, FLOATS, INTS, LONGS, POSTINGS, array, kernel
 
 _BLOCK = 2048
 _EPISODES = types.Tuple((INTS, INTS, INTS, LONGS))

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from casegraph.core.postings import Mask
-from casegraph.recall.kinds import Kind, Kinds
-from casegraph.recall.segment import Segment, build_segment
+from casegraph.index.kinds import Kind, Kinds
+from casegraph.index.segment import Segment, build_segment
 from casegraph.stores.store import StoredEpisode
 
 _MERGE_UP_TO = 4096

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from casegraph.recall.compiled.instructions import LINE, nibble_product, prefetch
-from casegraph.recall.compiled.types import kernel
+from casegraph.index.kernels.instructions import LINE, nibble_product, prefetch
+from casegraph.index.kernels.types import kernel
 
 ROUNDING = 1e-5
 _AHEAD = 32

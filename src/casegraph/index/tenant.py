@@ -7,7 +7,7 @@ from typing import Protocol
 
 from casegraph.core.names import name_key
 from casegraph.errors import ColdFileError, NotFoundError, StoreError, did_you_mean
-from casegraph.recall.scene_index import Part, SceneIndex, SceneView
+from casegraph.index.scene import Part, SceneIndex, SceneView
 from casegraph.stores.paging import pages
 from casegraph.stores.store import TIERS_KEY, Commit, Entry, EpisodeStore, Head, StoredEpisode
 

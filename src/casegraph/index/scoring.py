@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from casegraph.core.postings import Floats, Longs, Rows
 from casegraph.core.terms import read
 from casegraph.core.values import Conditions
-from casegraph.recall.grams import legible_share, weighted_grams
+from casegraph.index.grams import legible_share, weighted_grams
+from casegraph.index.table import Table, condition_key
 from casegraph.recall.statistics import SHARPNESS, TEXT_SHARE, Aspect, Scale, SceneStatistics
-from casegraph.recall.table import Table, condition_key
 
 _UNLEARNED_TEXT = Aspect(usual=0.1, near=0.5)
 _NO_WEIGHTS = np.zeros(0)

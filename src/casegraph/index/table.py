@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from casegraph.core.postings import Floats, Longs, Mask, Postings, Rows
 from casegraph.core.terms import EXACT_IN_A_FLOAT, key_of, read
 from casegraph.core.values import Conditions
-from casegraph.recall.grams import gram_postings
+from casegraph.index.grams import gram_postings
 
 BUCKETS = 127
 

@@ -9,8 +9,8 @@ import numpy as np
 from casegraph.core.postings import Mask
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.trust import confirmed_part
-from casegraph.recall.scene_index import Part
-from casegraph.recall.scoring import Probe
+from casegraph.index.scene import Part
+from casegraph.index.scoring import Probe
 
 RELEVANT = 0.35
 """The least closeness at which an episode counts as similar."""

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from casegraph.recall.compiled.types import FLOATS, INTS, LONGS, POSTINGS, array, kernel
-from casegraph.recall.table import BUCKETS
+from casegraph.index.kernels.types import FLOATS, INTS, LONGS, POSTINGS, array, kernel
+from casegraph.index.table import BUCKETS
 
 CELLS = types.Tuple((LONGS, INTS, FLOATS, INTS))
 """Where each column starts, and each cell's row, number and count of terms."""

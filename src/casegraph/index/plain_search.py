@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from casegraph.core.postings import Floats, Longs, Mask, Rows
-from casegraph.recall.filters import Filter
-from casegraph.recall.hits import Among, Hit, Recency, best_first, cause_counts, episodes_among
-from casegraph.recall.scene_index import Part
-from casegraph.recall.scoring import Probe, condition_match, embedding_match, keyword_match
+from casegraph.index.filtering import Filter
+from casegraph.index.hits import Among, Hit, Recency, best_first, cause_counts, episodes_among
+from casegraph.index.scene import Part
+from casegraph.index.scoring import Probe, condition_match, embedding_match, keyword_match
 
 _FLOAT32_ERROR = 2.0**-23
 """Times the width, this bounds the error of a float32 dot product of unit vectors."""

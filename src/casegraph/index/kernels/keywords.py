@@ -6,8 +6,8 @@ import numpy as np
 from numba import types
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
-from casegraph.recall.compiled.instructions import LINE, add_levels, prefetch
-from casegraph.recall.compiled.types import INTS, LONGS, POSTINGS, array, kernel
+from casegraph.index.kernels.instructions import LINE, add_levels, prefetch
+from casegraph.index.kernels.types import INTS, LONGS, POSTINGS, array, kernel
 
 _BITMAPS = array(types.uint32, 2)
 ROUNDED = types.Tuple((_BITMAPS, LONGS, LONGS))

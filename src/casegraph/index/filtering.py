@@ -12,10 +12,10 @@ from casegraph.core.postings import Mask
 from casegraph.core.terms import Reading, as_number, read, spelled_number, term
 from casegraph.core.values import MAX_TAGS, checked_scalar, microseconds, plain
 from casegraph.errors import InvalidInputError, did_you_mean
-from casegraph.recall.kinds import Kinds
-from casegraph.recall.scene_index import Part
-from casegraph.recall.segment import agent_key, type_key
-from casegraph.recall.table import Column, Table, condition_key
+from casegraph.index.kinds import Kinds
+from casegraph.index.scene import Part
+from casegraph.index.segment import agent_key, type_key
+from casegraph.index.table import Column, Table, condition_key
 
 _BOUNDS = {"gte": operator.ge, "gt": operator.gt, "lte": operator.le, "lt": operator.lt}
 OPERATORS = (*_BOUNDS, "in", "ne", "has")

@@ -13,7 +13,7 @@ from casegraph.core.terms import action_name, id_key, key_of
 from casegraph.core.values import microseconds
 from casegraph.graph_model import trust
 from casegraph.graph_model.models import Episode
-from casegraph.recall.table import Table, TableBuilder
+from casegraph.index.table import Table, TableBuilder
 from casegraph.stores.store import StoredEpisode
 
 

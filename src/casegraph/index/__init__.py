@@ -1,0 +1,1 @@
+"""A process's searchable copy of a tenant."""
