@@ -6,8 +6,8 @@ import random_cases
 from support import ids
 
 from casegraph.api.plant_history import plant_history
-from casegraph.diagnosis.fitting import scene as fitting
-from casegraph.recall.teaching import cut_size
+from casegraph.learning.fitting import scene as fitting
+from casegraph.learning.training_set import cut_size
 
 LOW = "Pump P-7 discharge pressure low"
 

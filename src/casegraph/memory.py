@@ -38,7 +38,7 @@ from casegraph.health import Check, run_checks
 from casegraph.index import browsing
 from casegraph.index.browsing import Listing, Page, Related, SceneSummary, Walk
 from casegraph.index.tenant import Index
-from casegraph.recall.learned import Learned
+from casegraph.learning.models import Learned
 from casegraph.recall.precedents import Precedent
 from casegraph.recall.questions import Question
 from casegraph.recall.recaller import Recaller

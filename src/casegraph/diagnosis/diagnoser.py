@@ -14,17 +14,17 @@ from casegraph.core.validation import checked
 from casegraph.core.values import Conditions, Name
 from casegraph.diagnosis.actions import actions_in
 from casegraph.diagnosis.lessons import lessons_in
-from casegraph.diagnosis.model.clues import shared_clues
-from casegraph.diagnosis.model.features import Matrix
-from casegraph.diagnosis.model.novelty import novelty_of, out_of_range, strangeness, unseen_share
-from casegraph.diagnosis.model.scene_model import SceneModel
 from casegraph.diagnosis.results import Diagnosis, LikelyCause
 from casegraph.diagnosis.warnings import unlearned_scene, unusable_conditions
 from casegraph.errors import InvalidInputError, StoreUnavailableError
 from casegraph.graph_model.models import Episode
 from casegraph.index.filtering import Filter
 from casegraph.index.hits import Hit, Search
-from casegraph.recall.learned import Syllabus
+from casegraph.learning.model.clues import shared_clues
+from casegraph.learning.model.features import Matrix
+from casegraph.learning.model.novelty import novelty_of, out_of_range, strangeness, unseen_share
+from casegraph.learning.model.scene_model import SceneModel
+from casegraph.learning.models import Syllabus
 from casegraph.recall.questions import MAX_K, Question
 from casegraph.recall.recaller import Asked, Recaller
 from casegraph.reflection_rules.rule_set import parse_rules, rules_body
@@ -147,7 +147,7 @@ class Diagnoser:
 
     def model(self, syllabus: Syllabus) -> SceneModel:
         def fit() -> SceneModel:
-            from casegraph.diagnosis.fitting.scene import fit_scene
+            from casegraph.learning.fitting.scene import fit_scene
 
             embedder = self._recaller.space.embedder
             statistics = self._recaller.statistics(syllabus)

@@ -19,11 +19,11 @@ from casegraph.index.scene import SceneView
 from casegraph.index.scoring import prepare
 from casegraph.index.segment import failure_key
 from casegraph.index.tenant import Index, View
-from casegraph.recall.learned import Learned, Syllabus
+from casegraph.learning.models import Learned, Syllabus
+from casegraph.learning.training_set import opening_vector
 from casegraph.recall.precedents import Precedent, precedent
 from casegraph.recall.questions import Question
 from casegraph.recall.statistics import SceneStatistics
-from casegraph.recall.teaching import opening_vector
 
 _NEAREST = 10
 LARGE_SCENE = 10_000
@@ -115,7 +115,7 @@ class Recaller:
     def statistics(self, syllabus: Syllabus) -> SceneStatistics:
         def fit() -> SceneStatistics:
             # SciPy is slow to import, and a cached model needs none of it.
-            from casegraph.recall.weight_learning import fit_statistics
+            from casegraph.learning.similarity import fit_statistics
 
             return fit_statistics(syllabus.examples(), _latin_only(syllabus))
 

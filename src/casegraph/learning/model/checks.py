@@ -8,8 +8,8 @@ from typing import Any, Literal
 import numpy as np
 
 from casegraph.core.postings import Floats, Longs
-from casegraph.diagnosis.model.features import Matrix
 from casegraph.diagnosis.results import CheckResult, NextCheck
+from casegraph.learning.model.features import Matrix
 
 _OFFERED = 5
 _WORTH_A_LOOK = 0.005

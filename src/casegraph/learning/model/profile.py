@@ -10,7 +10,7 @@ import numpy as np
 
 from casegraph.core.postings import Floats, Longs
 from casegraph.core.terms import Reading
-from casegraph.diagnosis.model.features import Matrix
+from casegraph.learning.model.features import Matrix
 
 TAIL = 5
 """Degrees of freedom of each number's Student t."""

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from casegraph.core.postings import Floats, Longs, Rows
-from casegraph.diagnosis.model.features import Features, Matrix
+from casegraph.learning.model.features import Features, Matrix
 
 EMBEDDING_FOCUS = 1.5
 

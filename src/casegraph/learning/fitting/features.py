@@ -8,10 +8,10 @@ import numpy as np
 
 from casegraph.core.postings import Longs
 from casegraph.core.terms import read
-from casegraph.diagnosis.model.clues import Clues
-from casegraph.diagnosis.model.features import Encoded, Features, absent_key, term_keys, text_grams, words_of
+from casegraph.learning.model.clues import Clues
+from casegraph.learning.model.features import Encoded, Features, absent_key, term_keys, text_grams, words_of
+from casegraph.learning.training_set import Example
 from casegraph.recall.statistics import SceneStatistics
-from casegraph.recall.teaching import Example
 
 _MOST_NUMBERS = 1000
 _MOST_TERMS = 3000

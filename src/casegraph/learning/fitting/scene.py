@@ -10,18 +10,18 @@ from typing import NamedTuple
 import numpy as np
 
 from casegraph.core.postings import Floats, Longs
-from casegraph.diagnosis.fitting.checks import fit_checks
-from casegraph.diagnosis.fitting.features import commonest, fit_clues, fit_features
-from casegraph.diagnosis.fitting.members import RidgeFitter, fit_selected
-from casegraph.diagnosis.fitting.mentions import find_mentions, fit_mention_model
-from casegraph.diagnosis.fitting.profile import Worded, fit_profile
-from casegraph.diagnosis.fitting.weights import fit_coverage, fit_ranges, fit_weights, folds
-from casegraph.diagnosis.model.features import Encoded, Matrix
-from casegraph.diagnosis.model.novelty import signs_of, usual_signs
-from casegraph.diagnosis.model.scene_model import SceneModel
-from casegraph.diagnosis.model.stack import FULL, PARTIAL, Members
+from casegraph.learning.fitting.checks import fit_checks
+from casegraph.learning.fitting.features import commonest, fit_clues, fit_features
+from casegraph.learning.fitting.members import RidgeFitter, fit_selected
+from casegraph.learning.fitting.mentions import find_mentions, fit_mention_model
+from casegraph.learning.fitting.profile import Worded, fit_profile
+from casegraph.learning.fitting.weights import fit_coverage, fit_ranges, fit_weights, folds
+from casegraph.learning.model.features import Encoded, Matrix
+from casegraph.learning.model.novelty import signs_of, usual_signs
+from casegraph.learning.model.scene_model import SceneModel
+from casegraph.learning.model.stack import FULL, PARTIAL, Members
+from casegraph.learning.training_set import Example
 from casegraph.recall.statistics import SceneStatistics
-from casegraph.recall.teaching import Example
 
 MAX_CAUSES = 200
 _MOST_WORDED = 500

@@ -9,10 +9,10 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from casegraph.core.postings import Floats, Longs
-from casegraph.diagnosis.fitting.features import commonest
-from casegraph.diagnosis.fitting.members import fit_forest
-from casegraph.diagnosis.model.features import Encoded, Features, Matrix
-from casegraph.diagnosis.model.mentions import Finder, MentionModel, Mentions, beside_the_rest, signals
+from casegraph.learning.fitting.features import commonest
+from casegraph.learning.fitting.members import fit_forest
+from casegraph.learning.model.features import Encoded, Features, Matrix
+from casegraph.learning.model.mentions import Finder, MentionModel, Mentions, beside_the_rest, signals
 
 _MOST_KINDS = 300
 _MOST_CELLS = 30_000_000

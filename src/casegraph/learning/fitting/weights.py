@@ -7,10 +7,10 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from casegraph.core.postings import Floats, Longs
-from casegraph.diagnosis.model.features import Encoded, Features
-from casegraph.diagnosis.model.stack import Coverage
+from casegraph.learning.model.features import Encoded, Features
+from casegraph.learning.model.stack import Coverage
+from casegraph.learning.training_set import Example
 from casegraph.recall.statistics import SHARPNESS, TEXT_SHARE, SceneStatistics
-from casegraph.recall.teaching import Example
 
 _FOLDS = 5
 _FEWEST_HELD_OUT = 10

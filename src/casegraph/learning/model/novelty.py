@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from casegraph.core.postings import Floats
-from casegraph.diagnosis.model.stack import FULL, softmax
+from casegraph.learning.model.stack import FULL, softmax
 
 _LEAST_SPREAD = np.array([0.5, 1.0])
 """In a scene that is always sure, a little doubt would otherwise look like a great deal."""

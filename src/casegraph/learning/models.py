@@ -17,7 +17,7 @@ from casegraph.core.cache_files import array_files
 from casegraph.core.cache_files.array_files import Format, Opened, Origin
 from casegraph.core.cache_files.cache_folder import LOCK
 from casegraph.index.scene import SceneView
-from casegraph.recall.teaching import Cut, Example, cut_of, examples
+from casegraph.learning.training_set import Cut, Example, cut_of, examples
 
 T = TypeVar("T")
 

@@ -13,6 +13,7 @@ from casegraph.core.postings import Floats, Longs, Mask, Postings
 from casegraph.index.grams import legible_share
 from casegraph.index.scoring import embedding_match, keyword_match, prepare, wish_match
 from casegraph.index.table import Table, TableBuilder
+from casegraph.learning.training_set import Example
 from casegraph.recall.statistics import (
     EMBEDDING_SHARE,
     SHARPNESS,
@@ -22,7 +23,6 @@ from casegraph.recall.statistics import (
     Scale,
     SceneStatistics,
 )
-from casegraph.recall.teaching import Example
 
 _FEWEST_QUESTIONS = 12
 _MOST_QUESTIONS = 400

@@ -8,8 +8,8 @@ from sklearn import config_context
 from sklearn.tree import ExtraTreeClassifier
 
 from casegraph.core.postings import Floats, Longs
-from casegraph.diagnosis.model.features import Features, Matrix
-from casegraph.diagnosis.model.members import Forest, Kernels, Ridge, Selected
+from casegraph.learning.model.features import Features, Matrix
+from casegraph.learning.model.members import Forest, Kernels, Ridge, Selected
 
 _KERNEL_CONDITIONS = 400
 _SELECTED = 300

@@ -7,10 +7,10 @@ import numpy as np
 
 from casegraph.core.postings import Floats
 from casegraph.core.terms import Reading
-from casegraph.diagnosis.model.features import Encoded, Features, Matrix
-from casegraph.diagnosis.model.members import Ridge, Selected
-from casegraph.diagnosis.model.mentions import MentionModel
-from casegraph.diagnosis.model.profile import Profile
+from casegraph.learning.model.features import Encoded, Features, Matrix
+from casegraph.learning.model.members import Ridge, Selected
+from casegraph.learning.model.mentions import MentionModel
+from casegraph.learning.model.profile import Profile
 
 FULL = {
     "text": 1.6,

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 from scipy.special import expit, stdtr
 
 from casegraph.core.terms import read, term
-from casegraph.diagnosis.model.checks import Checks, Test
-from casegraph.diagnosis.model.features import Features
-from casegraph.diagnosis.model.profile import TAIL, Profile
-from casegraph.recall.teaching import Example
+from casegraph.learning.model.checks import Checks, Test
+from casegraph.learning.model.features import Features
+from casegraph.learning.model.profile import TAIL, Profile
+from casegraph.learning.training_set import Example
 
 _RANGES = 14
 _TAGS_TRIED = 24

@@ -8,14 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from casegraph.core.postings import Floats
-from casegraph.diagnosis.model.checks import Checks
-from casegraph.diagnosis.model.clues import Clues, Sides
-from casegraph.diagnosis.model.features import Encoded, Features, Matrix, Situation
-from casegraph.diagnosis.model.members import Kernels
-from casegraph.diagnosis.model.mentions import Mentions
-from casegraph.diagnosis.model.novelty import signs_of
-from casegraph.diagnosis.model.stack import Coverage, Members, softmax
 from casegraph.diagnosis.results import NextCheck
+from casegraph.learning.model.checks import Checks
+from casegraph.learning.model.clues import Clues, Sides
+from casegraph.learning.model.features import Encoded, Features, Matrix, Situation
+from casegraph.learning.model.members import Kernels
+from casegraph.learning.model.mentions import Mentions
+from casegraph.learning.model.novelty import signs_of
+from casegraph.learning.model.stack import Coverage, Members, softmax
 
 
 class Belief(NamedTuple):

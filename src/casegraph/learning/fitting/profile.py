@@ -8,9 +8,9 @@ import numpy as np
 
 from casegraph.core.postings import Floats, Longs
 from casegraph.core.terms import Reading
-from casegraph.diagnosis.fitting.features import commonest
-from casegraph.diagnosis.model.features import Encoded, Matrix
-from casegraph.diagnosis.model.profile import Bell, Choices, Profile, TagList
+from casegraph.learning.fitting.features import commonest
+from casegraph.learning.model.features import Encoded, Matrix
+from casegraph.learning.model.profile import Bell, Choices, Profile, TagList
 
 _MOST_COMPONENTS = 800
 _MOST_WORDS = 24

@@ -13,8 +13,8 @@ import numpy as np
 
 from casegraph.core.postings import Floats
 from casegraph.core.terms import Reading, fold
-from casegraph.diagnosis.model.features import Encoded, Matrix
-from casegraph.diagnosis.model.members import Forest
+from casegraph.learning.model.features import Encoded, Matrix
+from casegraph.learning.model.members import Forest
 
 _PIECE = re.compile(r"[^\s>:/,;=|()\[\]]+")
 _NAME_PART = re.compile(r"[^\W_]+(?:[.\-][^\W_]+)*")

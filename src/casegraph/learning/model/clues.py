@@ -8,10 +8,10 @@ import numpy as np
 
 from casegraph.core.postings import Floats
 from casegraph.core.terms import read, term
-from casegraph.diagnosis.model.features import Encoded, Features, Matrix, Situation, term_keys, words_of
-from casegraph.diagnosis.model.profile import Profile
 from casegraph.diagnosis.results import Clue
 from casegraph.graph_model.models import Episode
+from casegraph.learning.model.features import Encoded, Features, Matrix, Situation, term_keys, words_of
+from casegraph.learning.model.profile import Profile
 
 _SHOWN = 3
 _WORTH_SAYING = 0.3

@@ -1,0 +1,1 @@
+"""What a scene learns from its confirmed episodes."""
