@@ -11,15 +11,15 @@ import typer
 
 from casegraph.api.cli import app
 from casegraph.api.http import episodes, facts, tasks, upkeep
-from casegraph.causes import Causes
+from casegraph.facade.causes import Causes
+from casegraph.facade.handles import DecisionHandle, EpisodeHandle
+from casegraph.facade.rules import Rules
+from casegraph.facade.tiers import Tiers
 from casegraph.facts.facade import Facts
-from casegraph.handles import DecisionHandle, EpisodeHandle
 from casegraph.memory import Memory
 from casegraph.reflection_rules.definition import json_schema
 from casegraph.reflection_rules.variables import described
-from casegraph.rules import Rules
 from casegraph.settings import Settings
-from casegraph.tiers import Tiers
 from casegraph.working_memory.handle import TaskHandle
 
 PAGE = Path(__file__).parents[1] / "docs" / "reference.md"

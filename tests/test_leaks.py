@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from casegraph.recording.leaks import Leak, find_leaks
+from casegraph.curation.leaks import Leak, find_leaks
 
 CAUSES = ["corrosion", "excavation", "weld", "flood", "operator"]
 

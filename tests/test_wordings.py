@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from casegraph.diagnosis.wordings import Merge, suggest_merges
+from casegraph.curation.wordings import Merge, suggest_merges
 from casegraph.embedding.embedders import DEFAULT_MODEL, load_embedder
 
 VARIANTS = [

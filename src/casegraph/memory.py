@@ -6,15 +6,14 @@ from datetime import datetime, timedelta
 from time import perf_counter
 from typing import Any, Self
 
+from casegraph.audit.scorecard import Scorecard
 from casegraph.case_files import ReadOptions
-from casegraph.causes import Causes
 from casegraph.cold_storage.files import ColdFiles
 from casegraph.cold_storage.mover import Mover
 from casegraph.cold_storage.reembedding import reembed
 from casegraph.cold_storage.references import References
 from casegraph.cold_storage.tier import ColdTier
 from casegraph.cold_storage.upkeep import warm
-from casegraph.connections import Connections
 from casegraph.context.builder import ContextBuilder, Request
 from casegraph.context.results import Context, Phase
 from casegraph.core.answers import Answer
@@ -22,9 +21,14 @@ from casegraph.core.validation import checked
 from casegraph.core.values import Clock, in_utc, system_clock
 from casegraph.diagnosis.diagnoser import Diagnoser, Incident
 from casegraph.diagnosis.results import Diagnosis
-from casegraph.diagnosis.scorecard import Scorecard
 from casegraph.embedding.embedders import Embedder, EmbedFunction, load_embedder
 from casegraph.embedding.vector_space import VectorSpace
+from casegraph.facade.causes import Causes
+from casegraph.facade.connections import Connections
+from casegraph.facade.handles import DecisionHandle, EpisodeHandle, EvidenceList
+from casegraph.facade.health import Check, run_checks
+from casegraph.facade.rules import Rules
+from casegraph.facade.tiers import Tiers
 from casegraph.facts.access_log import AccessLog, Used
 from casegraph.facts.explaining import Explanation, Query, explain
 from casegraph.facts.facade import Facts
@@ -33,8 +37,6 @@ from casegraph.graph_model.curation import CURATION_KEY, Curation, read_curation
 from casegraph.graph_model.exchange import export_lines
 from casegraph.graph_model.inputs import accept
 from casegraph.graph_model.models import Episode, Status
-from casegraph.handles import DecisionHandle, EpisodeHandle, EvidenceList
-from casegraph.health import Check, run_checks
 from casegraph.index import browsing
 from casegraph.index.browsing import Listing, Page, Related, SceneSummary, Walk
 from casegraph.index.tenant import Index
@@ -46,10 +48,8 @@ from casegraph.recording import maintenance
 from casegraph.recording.importer import Import, ImportReport, Progress, no_progress, sources_of
 from casegraph.recording.recorder import Recorder
 from casegraph.recording.writer import Writer
-from casegraph.rules import Rules
 from casegraph.settings import Settings, load_settings
 from casegraph.stores.store import Wanted
-from casegraph.tiers import Tiers
 from casegraph.upkeep.curation import CurationHolder
 from casegraph.upkeep.eraser import Eraser
 from casegraph.upkeep.holders import Holder

@@ -10,13 +10,13 @@ from functools import partial, wraps
 from itertools import islice
 from typing import Any, Self, get_origin
 
-from casegraph.causes import Causes
 from casegraph.errors import InvalidInputError
+from casegraph.facade.causes import Causes
+from casegraph.facade.handles import DecisionHandle, EpisodeHandle
+from casegraph.facade.rules import Rules
+from casegraph.facade.tiers import Tiers
 from casegraph.facts.facade import Facts
-from casegraph.handles import DecisionHandle, EpisodeHandle
 from casegraph.memory import Memory
-from casegraph.rules import Rules
-from casegraph.tiers import Tiers
 from casegraph.working_memory.handle import TaskHandle
 
 _WORKERS = 32

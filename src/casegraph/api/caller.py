@@ -12,8 +12,8 @@ from casegraph.core.validation import checked
 from casegraph.diagnosis.diagnoser import Incident
 from casegraph.diagnosis.results import Diagnosis
 from casegraph.errors import ForbiddenError, InvalidInputError, StoreUnavailableError
+from casegraph.facade.handles import EpisodeHandle
 from casegraph.graph_model.inputs import accept
-from casegraph.handles import EpisodeHandle
 from casegraph.memory import Memory
 
 Watcher = Callable[[Diagnosis, str | None], None]

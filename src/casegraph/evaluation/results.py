@@ -3,7 +3,7 @@
 from typing import Literal
 
 from casegraph.core.validation import Model
-from casegraph.recording.leaks import Leak
+from casegraph.curation.leaks import Leak
 
 Split = Literal["given", "time", "file order"]
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from casegraph.case_files import ReadOptions
+from casegraph.curation.leaks import find_leaks
 from casegraph.embedding.embedders import Embedder, EmbedFunction, load_embedder
 from casegraph.errors import InvalidInputError
 from casegraph.evaluation import metrics
@@ -15,7 +16,6 @@ from casegraph.evaluation.metrics import Answer
 from casegraph.evaluation.results import CurvePoint, Evaluation, SceneEvaluation, Split
 from casegraph.evaluation.scratch import remembering, scratch_memory
 from casegraph.memory import Memory
-from casegraph.recording.leaks import find_leaks
 from casegraph.settings import Settings, load_settings
 
 Progress = Callable[[str, int, int | None], None]

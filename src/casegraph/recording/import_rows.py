@@ -18,7 +18,7 @@ from casegraph.recording.recorder import ACTOR
 from casegraph.stores.store import NewEpisode
 
 if TYPE_CHECKING:
-    from casegraph.recording.leaks import Leak
+    from casegraph.curation.leaks import Leak
 
 _LEAK_SAMPLE = 5000
 
@@ -207,7 +207,7 @@ class LeakSample:
     def leaks(self) -> dict[str, list["Leak"]]:
         if not self._cases:
             return {}
-        from casegraph.recording.leaks import find_leaks
+        from casegraph.curation.leaks import find_leaks
 
         return {
             scene: leaks for scene, cases in self._cases.items() if (leaks := find_leaks(cases))

@@ -28,7 +28,7 @@ from casegraph.stores.paging import in_batches
 from casegraph.stores.store import NewEpisode, Wanted
 
 if TYPE_CHECKING:
-    from casegraph.recording.leaks import Leak
+    from casegraph.curation.leaks import Leak
 
 Progress = Callable[[str, int, int | None], None]
 """Called with the stage, the rows done in it, and their total where that is known."""

@@ -13,9 +13,9 @@ from casegraph.api.alertmanager.updates import Updater
 from casegraph.core.validation import Model, checked
 from casegraph.core.values import Name
 from casegraph.errors import NotFoundError
+from casegraph.facade.handles import EpisodeHandle
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.spellings import Spellings, entry_keys
-from casegraph.handles import EpisodeHandle
 from casegraph.memory import Memory
 from casegraph.recording.draft import Draft
 from casegraph.recording.recorder import ACTOR

@@ -11,9 +11,9 @@ from casegraph.api.http.routing import MAX_K, Created, K, Routes, Row, Who, form
 from casegraph.core.validation import Model, checked
 from casegraph.diagnosis.results import Diagnosis
 from casegraph.errors import InvalidInputError, NotFoundError
+from casegraph.facade.handles import DecisionHandle, EpisodeHandle
 from casegraph.graph_model.inputs import Case
 from casegraph.graph_model.models import Episode, Reflection, Status
-from casegraph.handles import DecisionHandle, EpisodeHandle
 from casegraph.index.browsing import Page, Related, SceneSummary
 from casegraph.memory import Memory
 from casegraph.recall.precedents import Precedent

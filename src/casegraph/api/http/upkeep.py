@@ -7,14 +7,14 @@ from fastapi.responses import StreamingResponse
 from pydantic_core import to_json
 
 from casegraph.api.http.routing import Count, Form, Routes, Row, Who, admitting, form
-from casegraph.causes import Causes, KnownCause
-from casegraph.diagnosis.wordings import Merge
+from casegraph.curation.wordings import Merge
+from casegraph.facade.causes import Causes, KnownCause
+from casegraph.facade.rules import Rules, RuleStatus
+from casegraph.facade.tiers import Stats, Tiers
 from casegraph.jobs.runner import JobState, JobStatus, Runner
 from casegraph.memory import Memory
 from casegraph.reflection_rules.backtest import Backtest
 from casegraph.reflection_rules.rule_set import RuleSet
-from casegraph.rules import Rules, RuleStatus
-from casegraph.tiers import Stats, Tiers
 from casegraph.upkeep.receipts import Receipt
 from casegraph.upkeep.verification import Verification
 

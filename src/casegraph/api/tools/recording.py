@@ -10,8 +10,8 @@ from casegraph.api.tools.forms import Fields
 from casegraph.api.tools.numbers import conditions_with_numbers, kinds_of, quantity
 from casegraph.api.tools.session import Session
 from casegraph.errors import NotFoundError
+from casegraph.facade.handles import EpisodeHandle
 from casegraph.graph_model.inputs import DEFAULT_SCENE, Given, GivenDecision, GivenOutcome, accept
-from casegraph.handles import EpisodeHandle
 from casegraph.index.kinds import Kinds
 
 

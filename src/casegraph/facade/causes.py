@@ -11,7 +11,7 @@ from casegraph.cold_storage.upkeep import rename_causes
 from casegraph.core.names import spelling_among
 from casegraph.core.validation import Model, checked
 from casegraph.core.values import CauseName, Name
-from casegraph.diagnosis.wordings import Merge, suggest_merges
+from casegraph.curation.wordings import Merge, suggest_merges
 from casegraph.errors import InvalidInputError, NotFoundError, did_you_mean
 from casegraph.graph_model.curation import Curation, read_curation
 from casegraph.graph_model.inputs import accept

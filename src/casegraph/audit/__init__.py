@@ -1,0 +1,1 @@
+"""What was answered, and how well it turned out."""

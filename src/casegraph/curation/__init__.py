@@ -1,0 +1,1 @@
+"""Finding what people should decide about: leaks, and causes that are one."""

@@ -1,0 +1,1 @@
+"""The parts of `Memory` that users call."""
