@@ -15,7 +15,7 @@ from casegraph.api.http.gate import OPEN_PATHS
 from casegraph.api.http.metrics import Metrics
 from casegraph.settings import Settings
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 FILES = [ROOT / "Dockerfile", ROOT / "docs" / "deploying.md", *sorted((ROOT / "deploy").glob("*.yaml"))]
 TEXT = {path.name: path.read_text(encoding="utf-8") for path in FILES}
 SERVICES = yaml.safe_load(TEXT["compose.yaml"])["services"]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-AGENT = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "agent.py"))
+AGENT = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "agent.py"))
 
 
 @pytest.mark.parametrize("seed", [0, 3])

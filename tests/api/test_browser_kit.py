@@ -15,7 +15,7 @@ from casegraph.cypher.kit import QUERIES, literal
 from casegraph.errors import InvalidInputError, NotFoundError
 from casegraph.local_neo4j import LocalNeo4j
 
-SCREENSHOTS = runpy.run_path(str(Path(__file__).parents[1] / "scripts" / "screenshots.py"))
+SCREENSHOTS = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "screenshots.py"))
 AWKWARD = r"""a'}) RETURN 1; // "\u0027 \' $id $tenant `x` &cmd=play#%27+ 泵 😀""" + "\\"
 SWITCH = "Switch to the backup line"
 

@@ -8,7 +8,7 @@ from support import investigate
 
 from casegraph.api.trajectory_page import to_html
 
-offline_page = runpy.run_path(str(Path(__file__).parents[1] / "scripts" / "screenshots.py"))["offline_page"]
+offline_page = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "screenshots.py"))["offline_page"]
 MARKUP = """"'></title></svg><img src=x><script>document.title=1</script>&amp;"""
 MISPLACED = """() => {
   const frame = document.querySelector('svg').getBoundingClientRect()

@@ -9,7 +9,7 @@ import pytest
 from casegraph import Memory
 
 SETS = ["chemical-plant", "gaia", "laptops", "pipelines", "sockshop", "vacuums"]
-BENCHMARKS = Path(__file__).parents[1] / "docs" / "benchmarks.md"
+BENCHMARKS = Path(__file__).parents[2] / "docs" / "benchmarks.md"
 SLACK = 1.0
 """In points of top-1. Another processor rounds differently, which can turn a few near ties."""
 

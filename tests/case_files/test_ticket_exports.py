@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import ticket_exports
 
-MANUAL = Path(__file__).parents[1] / "docs" / "importing.md"
+MANUAL = Path(__file__).parents[2] / "docs" / "importing.md"
 
 
 def recipe(file):

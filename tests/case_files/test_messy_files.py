@@ -11,7 +11,7 @@ from casegraph.errors import InvalidInputError
 from casegraph.evaluation.history import HistoryReader
 from casegraph.recording.import_rows import RowReader
 
-SAMPLES = Path(__file__).parent / "samples"
+SAMPLES = Path(__file__).parents[1] / "samples"
 LOG = {"time": "opened_at", "cause": "closed_code", "conditions": "category"}
 
 

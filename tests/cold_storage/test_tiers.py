@@ -149,7 +149,7 @@ def test_duckdb_reads_the_live_rows(new_place):
     memory.tiers.rebalance()
     memory.tiers.restore("001")
     Path("manifest.jsonl").write_text(place.run("manifest").stdout)
-    page = (Path(__file__).parents[1] / "docs" / "tiers.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "tiers.md").read_text(encoding="utf-8")
     db = duckdb.connect(config={"autoinstall_known_extensions": False})
     db.execute(page.split("```sql\n")[1].split("```")[0])
     assert db.sql("SELECT id FROM episodes ORDER BY id").fetchall() == [
