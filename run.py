@@ -34,7 +34,9 @@ def create_venv() -> None:
         return
     if not (find_spec("venv") and find_spec("ensurepip")):
         package = f"python3.{sys.version_info.minor}-venv"
-        sys.exit(f"This Python lacks the venv or ensurepip module. On Debian or Ubuntu run: sudo apt install {package}")
+        sys.exit(
+            f"This Python lacks the venv or ensurepip module. On Debian or Ubuntu run: sudo apt install {package}"
+        )
     say(f"Creating {VENV}")
     STAMP.unlink(missing_ok=True)
     if subprocess.call([sys.executable, "-m", "venv", str(VENV)]):

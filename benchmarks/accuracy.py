@@ -42,9 +42,14 @@ class CaseSet:
 
 def load(folder: Path, limit: int | None) -> CaseSet:
     """The set, with an embedder that already knows its texts. Their vectors are kept in the user's cache folder."""
-    past, new = (list(map(json.loads, (folder / f"{n}.jsonl").read_bytes().splitlines())) for n in ("past", "new"))
+    past, new = (
+        list(map(json.loads, (folder / f"{n}.jsonl").read_bytes().splitlines()))
+        for n in ("past", "new")
+    )
     if limit:
-        past, new = (random.Random(0).sample(cases, min(limit, len(cases))) for cases in (past, new))
+        past, new = (
+            random.Random(0).sample(cases, min(limit, len(cases))) for cases in (past, new)
+        )
     embedder = load_embedder(load_settings().embedder)
     texts = sorted({case["text"] for case in past + new if case.get("text")})
     key = hashlib.sha256(json.dumps([embedder.name, texts]).encode()).hexdigest()[:24]
@@ -63,13 +68,17 @@ def taught(cases: Iterable[Case], embedder: Embedder) -> Iterator[Memory]:
 
 
 def ask(method: Callable[..., Any], case: Case, **more: Any) -> Any:
-    return method(case.get("text", ""), scene=case.get("scene"), conditions=case.get("conditions"), **more)
+    return method(
+        case.get("text", ""), scene=case.get("scene"), conditions=case.get("conditions"), **more
+    )
 
 
 def answer(memory: Memory, case: Case) -> metrics.Answer:
     found = ask(memory.diagnose, case)
     ranked = [each.cause for each in found.causes]
-    return metrics.Answer(case["cause"], ranked, found.causes[0].probability if ranked else 0, found.abstained)
+    return metrics.Answer(
+        case["cause"], ranked, found.causes[0].probability if ranked else 0, found.abstained
+    )
 
 
 def seconds(call: Callable[..., Any], *arguments: Any) -> float:
@@ -82,7 +91,10 @@ def accuracy(cases: CaseSet) -> Figures:
     """Every new case is diagnosed from the whole past. The vote is that of `recall`'s five best precedents."""
     with taught(cases.past, cases.embedder) as memory:
         scores = metrics.scores([answer(memory, case) for case in cases.new], len(cases.past))
-        votes = [(c["cause"], metrics.vote(p.cause for p in ask(memory.recall, c, k=5))) for c in cases.new]
+        votes = [
+            (c["cause"], metrics.vote(p.cause for p in ask(memory.recall, c, k=5)))
+            for c in cases.new
+        ]
     return {
         "Top-1, %": 100 * scores.top1,
         "Top-3, %": 100 * scores.top3,
@@ -97,7 +109,12 @@ def novelty(cases: CaseSet) -> Figures:
     left_out = sorted({case["cause"] for case in cases.past})[::4]
     past = [case for case in cases.past if case["cause"] not in left_out]
     with taught(past, cases.embedder) as memory:
-        found = np.array([(each.novelty, each.abstained) for each in (ask(memory.diagnose, c) for c in cases.new)])
+        found = np.array(
+            [
+                (each.novelty, each.abstained)
+                for each in (ask(memory.diagnose, c) for c in cases.new)
+            ]
+        )
     known = np.isin([case["cause"] for case in cases.new], [case["cause"] for case in past])
     seen, unseen = found[known], found[~known]
     return {
@@ -111,7 +128,11 @@ def few(cases: CaseSet) -> Figures:
     """The past is three cases of each cause, drawn with a fixed seed."""
     shuffled = random.Random(0).sample(cases.past, len(cases.past))
     causes = sorted({case["cause"] for case in shuffled})
-    past = [case for cause in causes for case in [each for each in shuffled if each["cause"] == cause][:3]]
+    past = [
+        case
+        for cause in causes
+        for case in [each for each in shuffled if each["cause"] == cause][:3]
+    ]
     with taught(past, cases.embedder) as memory:
         scores = metrics.scores([answer(memory, case) for case in cases.new], len(past))
     return {"Top-1, %": 100 * scores.top1, "Calibration error": scores.calibration_error}
@@ -126,20 +147,34 @@ def checks(cases: CaseSet) -> Figures:
             for step in range(CHECKS + 1):
                 found = ask(memory.diagnose, case | {"conditions": known})
                 right[step] += found.causes[0].cause == case["cause"]
-                for name in [each.condition for each in found.next_checks if each.condition in case["conditions"]][:1]:
+                for name in [
+                    each.condition
+                    for each in found.next_checks
+                    if each.condition in case["conditions"]
+                ][:1]:
                     known[name] = case["conditions"][name]
-    return {f"Top-1 after {step}, %": 100 * count / len(cases.new) for step, count in enumerate(right)}
+    return {
+        f"Top-1 after {step}, %": 100 * count / len(cases.new) for step, count in enumerate(right)
+    }
 
 
 def speed(cases: CaseSet) -> Figures:
     """Median times on a learned scene, with each question embedded afresh and with embedding left out."""
-    figures, questions = {}, random.Random(0).sample(cases.new, min(TIMED_QUESTIONS, len(cases.new)))
+    figures, questions = (
+        {},
+        random.Random(0).sample(cases.new, min(TIMED_QUESTIONS, len(cases.new))),
+    )
     with taught(cases.past, cases.embedder) as cached, Memory(settings=cached.settings) as plain:
         for label, memory in (("", plain), (" without embedding", cached)):
             methods = memory.recall, memory.diagnose
             ask(memory.diagnose, questions[0])
-            recall, diagnose = np.median([[seconds(ask, method, c) for method in methods] for c in questions], axis=0)
-            figures |= {f"Recall{label}, ms": 1000 * recall, f"Diagnose{label}, ms": 1000 * diagnose}
+            recall, diagnose = np.median(
+                [[seconds(ask, method, c) for method in methods] for c in questions], axis=0
+            )
+            figures |= {
+                f"Recall{label}, ms": 1000 * recall,
+                f"Diagnose{label}, ms": 1000 * diagnose,
+            }
             figures[f"Ratio{label}"] = diagnose / recall
     return figures
 
@@ -149,14 +184,29 @@ def synthetic(count: int) -> Iterator[Case]:
     dice = random.Random(0)
     for number in range(count):
         cause = dice.randrange(12)
-        sensors = {f"s{at}": round(dice.gauss(2 * (at in (cause % 10, cause // 2)), 1), 3) for at in range(10)}
-        words = [f"w{dice.randrange(500) if dice.random() < 0.8 else cause * 5 + dice.randrange(5)}" for _ in range(8)]
+        sensors = {
+            f"s{at}": round(dice.gauss(2 * (at in (cause % 10, cause // 2)), 1), 3)
+            for at in range(10)
+        }
+        words = [
+            f"w{dice.randrange(500) if dice.random() < 0.8 else cause * 5 + dice.randrange(5)}"
+            for _ in range(8)
+        ]
         conditions = sensors | {"site": dice.choice("abcdef")}
-        yield dict(id=f"e{number}", scene="plant", text=" ".join(words), conditions=conditions, cause=f"cause {cause}")
+        yield dict(
+            id=f"e{number}",
+            scene="plant",
+            text=" ".join(words),
+            conditions=conditions,
+            cause=f"cause {cause}",
+        )
 
 
 def hashed_words(texts: list[str]) -> list[Any]:
-    return [np.bincount([zlib.crc32(word.encode()) % 32 for word in text.split()], minlength=32) for text in texts]
+    return [
+        np.bincount([zlib.crc32(word.encode()) % 32 for word in text.split()], minlength=32)
+        for text in texts
+    ]
 
 
 def fitting(sizes: Sequence[int]) -> Iterator[tuple[str, Figures]]:
@@ -169,13 +219,24 @@ def fitting(sizes: Sequence[int]) -> Iterator[tuple[str, Figures]]:
         with taught(synthetic(size), load_embedder(hashed_words)) as memory:
             memory.scenes()
             times.append(seconds(ask, memory.diagnose, next(synthetic(1))))
-        yield f"{size:,}", {"First diagnosis, s": times[-1], "Ratio to the smallest": times[-1] / times[0]}
+        yield (
+            f"{size:,}",
+            {"First diagnosis, s": times[-1], "Ratio to the smallest": times[-1] / times[0]},
+        )
 
 
-def report(section: Callable[..., Any], heading: str, rows: Iterable[tuple[str, Figures]], mean: bool) -> None:
+def report(
+    section: Callable[..., Any], heading: str, rows: Iterable[tuple[str, Figures]], mean: bool
+) -> None:
     def show(name: str, figures: Figures) -> None:
-        digits = {label: 1 if label.endswith(("%", "ms")) else 2 if "Ratio" in label else 3 for label in figures}
-        print(f"| {name} | {' | '.join(f'{figures[label]:.{digits[label]}f}' for label in figures)} |", flush=True)
+        digits = {
+            label: 1 if label.endswith(("%", "ms")) else 2 if "Ratio" in label else 3
+            for label in figures
+        }
+        print(
+            f"| {name} | {' | '.join(f'{figures[label]:.{digits[label]}f}' for label in figures)} |",
+            flush=True,
+        )
 
     print(f"\n## {section.__name__.capitalize()}\n\n{section.__doc__}\n", flush=True)
     done: list[Figures] = []
@@ -185,28 +246,46 @@ def report(section: Callable[..., Any], heading: str, rows: Iterable[tuple[str, 
         show(name, figures)
         done.append(figures)
     if mean and len(done) > 1:
-        show("**mean**", {label: float(np.mean([each[label] for each in done])) for label in done[0]})
+        show(
+            "**mean**", {label: float(np.mean([each[label] for each in done])) for label in done[0]}
+        )
 
 
 def main() -> None:
     sections = {each.__name__: each for each in (accuracy, novelty, few, checks, speed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, metavar="CASES_FOLDER")
-    parser.add_argument("--only", nargs="+", action="extend", choices=[*sections, "fitting"], help="sections to run")
+    parser.add_argument(
+        "--only", nargs="+", action="extend", choices=[*sections, "fitting"], help="sections to run"
+    )
     parser.add_argument("--sets", nargs="+", help="the sets to use; the default is all")
-    parser.add_argument("--limit", type=int, help="use this many past and new cases of each set, for a quick trial")
-    parser.add_argument("--sizes", nargs="+", type=int, default=[10_000, 100_000], help="scene sizes for fitting")
+    parser.add_argument(
+        "--limit", type=int, help="use this many past and new cases of each set, for a quick trial"
+    )
+    parser.add_argument(
+        "--sizes", nargs="+", type=int, default=[10_000, 100_000], help="scene sizes for fitting"
+    )
     given = parser.parse_args()
     wanted = given.only or [*sections, "fitting"]
     present = sorted(file.parent.name for file in given.folder.glob("*/past.jsonl"))
     if not present and set(wanted) != {"fitting"}:
-        parser.exit(1, f"The case sets are absent: {given.folder} has no SET/past.jsonl. --only fitting needs none.\n")
+        parser.exit(
+            1,
+            f"The case sets are absent: {given.folder} has no SET/past.jsonl. --only fitting needs none.\n",
+        )
     if unknown := sorted(set(given.sets or ()) - set(present)):
         parser.error(f"no set {', '.join(unknown)}; there are {', '.join(present)}")
     for title, section in sections.items():
-        names = [name for name in given.sets or present if section is not checks or name == CHECKED_SET]
+        names = [
+            name for name in given.sets or present if section is not checks or name == CHECKED_SET
+        ]
         if title in wanted and names:
-            report(section, "Set", ((name, section(load(given.folder / name, given.limit))) for name in names), True)
+            report(
+                section,
+                "Set",
+                ((name, section(load(given.folder / name, given.limit))) for name in names),
+                True,
+            )
     if "fitting" in wanted:
         report(fitting, "Episodes", fitting(given.sizes), False)
 

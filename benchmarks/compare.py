@@ -20,7 +20,9 @@ _TURN = 10
 
 def check_out(commit: str, folder: Path) -> Path:
     folder.mkdir()
-    archive = subprocess.run(["git", "archive", commit, "src"], cwd=HARNESS.parent, capture_output=True)
+    archive = subprocess.run(
+        ["git", "archive", commit, "src"], cwd=HARNESS.parent, capture_output=True
+    )
     if archive.returncode:
         raise RuntimeError(f"{commit} cannot be checked out: {archive.stderr.decode().strip()}")
     subprocess.run(["tar", "-x"], cwd=folder, input=archive.stdout, check=True)
@@ -40,9 +42,20 @@ def measure(commits: list[str], cases: int, rounds: int) -> list[dict[str, list[
         prepare_questions(folder)
         workload.stored_vectors(folder, cases)
         for source in sources:
-            command = [sys.executable, "-m", "speed.regression", str(folder), str(cases), str(source)]
+            command = [
+                sys.executable,
+                "-m",
+                "speed.regression",
+                str(folder),
+                str(cases),
+                str(source),
+            ]
             pipes = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
-            workers.append(stack.enter_context(subprocess.Popen(command, cwd=folder, env=environment(source), **pipes)))
+            workers.append(
+                stack.enter_context(
+                    subprocess.Popen(command, cwd=folder, env=environment(source), **pipes)
+                )
+            )
         for worker in workers:
             reply(worker)
         times: list[dict[str, list[float]]] = [{call: [] for call in CALLS} for _ in workers]
@@ -67,11 +80,18 @@ def main() -> int:
         print(error, file=sys.stderr)
         return 2
     verdicts = {call: verdict(old[call], new[call]) for call in CALLS}
-    print(f"| Median / p95, ms | {options.old} | {options.new} | Change of p95 in the median round | |")
+    print(
+        f"| Median / p95, ms | {options.old} | {options.new} | Change of p95 in the median round | |"
+    )
     print("|---|---|---|---|---|")
     for call, (ratio, slower) in verdicts.items():
-        cells = (" / ".join(f"{ms:.2f}" for ms in np.percentile(side[call], [50, 95])) for side in (old, new))
-        print(f"| {call} | {' | '.join(cells)} | {ratio - 1:+.1%} | {'slower' if slower else 'fine'} |")
+        cells = (
+            " / ".join(f"{ms:.2f}" for ms in np.percentile(side[call], [50, 95]))
+            for side in (old, new)
+        )
+        print(
+            f"| {call} | {' | '.join(cells)} | {ratio - 1:+.1%} | {'slower' if slower else 'fine'} |"
+        )
     return int(any(slower for _, slower in verdicts.values()))
 
 

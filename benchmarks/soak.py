@@ -31,8 +31,14 @@ def soak(folder: Path, seconds: float, restarts: int, seed: int) -> dict[str, ob
 
     try:
         running = server.up(bolt_port=0, http_port=0)
-        login = {"graph_url": running.url, "graph_user": running.user, "graph_password": running.password}
-        place = Place({"home": folder / "home", "cold_url": str(folder / "cold"), "tenant": "soak", **login})
+        login = {
+            "graph_url": running.url,
+            "graph_user": running.user,
+            "graph_password": running.password,
+        }
+        place = Place(
+            {"home": folder / "home", "cold_url": str(folder / "cold"), "tenant": "soak", **login}
+        )
         began = time.monotonic()
         events = history.play(place, seed, folder, restart_along_the_way, patience=300)
         took = time.monotonic() - began
@@ -57,8 +63,12 @@ def soak(folder: Path, seconds: float, restarts: int, seed: int) -> dict[str, ob
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=600, help="how long to run, not counting the restarts")
-    parser.add_argument("--restarts", type=int, default=4, help="by SIGKILL and by a clean stop, in turn")
+    parser.add_argument(
+        "--seconds", type=float, default=600, help="how long to run, not counting the restarts"
+    )
+    parser.add_argument(
+        "--restarts", type=int, default=4, help="by SIGKILL and by a clean stop, in turn"
+    )
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     for name in [name for name in os.environ if name.startswith("CASEGRAPH_")]:

@@ -97,7 +97,9 @@ def vectors(start: int, stop: int) -> np.ndarray:
     for block in range(start // BLOCK, -(-stop // BLOCK)):
         drawn, total = _drawn(block), np.zeros((BLOCK, WIDTH), np.float32)
         for place in range(_LONGEST):
-            total += _world()["meanings"][drawn["words"][:, place]] * (place < drawn["length"])[:, None]
+            total += (
+                _world()["meanings"][drawn["words"][:, place]] * (place < drawn["length"])[:, None]
+            )
         total /= np.linalg.norm(total, axis=1, keepdims=True)
         found.append(total[max(start - block * BLOCK, 0) : stop - block * BLOCK])
     return np.concatenate(found)
@@ -107,7 +109,9 @@ def stored_vectors(folder: Path, count: int) -> np.ndarray:
     """The first `count` vectors, mapped from a file that is made once."""
     path = folder / f"vectors-{count}.npy"
     if not path.exists():
-        draft = np.lib.format.open_memmap(path.with_suffix(".draft"), "w+", np.float32, (count, WIDTH))
+        draft = np.lib.format.open_memmap(
+            path.with_suffix(".draft"), "w+", np.float32, (count, WIDTH)
+        )
         for start in range(0, count, BLOCK):
             draft[start : start + BLOCK] = vectors(start, min(start + BLOCK, count))
         draft.flush()
@@ -117,7 +121,9 @@ def stored_vectors(folder: Path, count: int) -> np.ndarray:
 
 def questions(count: int) -> tuple[list[dict], np.ndarray]:
     """New cases, which no history holds, and their vectors."""
-    return list(cases(FIRST_QUESTION, FIRST_QUESTION + count)), vectors(FIRST_QUESTION, FIRST_QUESTION + count)
+    return list(cases(FIRST_QUESTION, FIRST_QUESTION + count)), vectors(
+        FIRST_QUESTION, FIRST_QUESTION + count
+    )
 
 
 class Lookup:
@@ -130,4 +136,7 @@ class Lookup:
 
     def __call__(self, texts: list[str]) -> list[np.ndarray]:
         numbers = (int(text.rpartition(" ")[2]) for text in texts)
-        return [self._history[n] if n < FIRST_QUESTION else self._asked[n - FIRST_QUESTION] for n in numbers]
+        return [
+            self._history[n] if n < FIRST_QUESTION else self._asked[n - FIRST_QUESTION]
+            for n in numbers
+        ]

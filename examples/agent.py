@@ -8,7 +8,16 @@ from typing import NamedTuple
 
 from casegraph import Evidence, Memory
 
-GAUGES = ("load", "vibration", "filter_drop", "sensor_error", "suction_loss", "motor_heat", "leak_rate", "air_heat")
+GAUGES = (
+    "load",
+    "vibration",
+    "filter_drop",
+    "sensor_error",
+    "suction_loss",
+    "motor_heat",
+    "leak_rate",
+    "air_heat",
+)
 # Each fault, and the gauges that it raises. The agent knows the faults' names and how to repair them, but not this.
 FAULTS = {
     "sensor drift": ["sensor_error"],
@@ -29,7 +38,9 @@ class Plant:
     def break_down(self):
         self.fault = self.random.choice(list(FAULTS))
         raised = FAULTS[self.fault]
-        self.gauges = {name: round(self.random.gauss(7 if name in raised else 3, 0.8), 1) for name in GAUGES}
+        self.gauges = {
+            name: round(self.random.gauss(7 if name in raised else 3, 0.8), 1) for name in GAUGES
+        }
         self.pressure = "low"
 
     def repair(self, fault):
@@ -53,20 +64,29 @@ def investigate(memory, plant, id):
         diagnosis = episode.diagnose()
         likely = [each for each in diagnosis.causes if each.cause in suspects]
         # Until the scene is calibrated, its probabilities are only a ranking.
-        sure = likely and diagnosis.calibrated and not diagnosis.abstained and likely[0].probability >= SURE
+        sure = (
+            likely
+            and diagnosis.calibrated
+            and not diagnosis.abstained
+            and likely[0].probability >= SURE
+        )
         if unread and not sure:
             # With nothing to go on, it works down the list.
             gauge = diagnosis.next_checks[0].condition if diagnosis.next_checks else unread[0]
             unread.remove(gauge)
             reading = [Evidence(source_type="gauge", source_id=f"{id}/{gauge}")]
-            episode.decide(f"Read {gauge}", decision_type="check", conditions={gauge: plant.gauges[gauge]})
+            episode.decide(
+                f"Read {gauge}", decision_type="check", conditions={gauge: plant.gauges[gauge]}
+            )
             task.step(f"{gauge} is {plant.gauges[gauge]}", evidence=reading)
             continue
 
         suspect = likely[0].cause if likely else suspects[0]
         suspects.remove(suspect)
         task.move("executing")
-        action = task.begin_action(f"Repair the {suspect}", expect={"pressure": "normal"}, probe="pressure")
+        action = task.begin_action(
+            f"Repair the {suspect}", expect={"pressure": "normal"}, probe="pressure"
+        )
         plant.repair(suspect)
         task.move("verifying")
         result = task.confirm_action(action.id)
@@ -86,7 +106,9 @@ def run(memory, seed=0, incidents=50, confirm=True):
         reports.append(investigate(memory, plant, f"inc-{number}"))
         if confirm:
             # The agent only proposes. This stands for the engineer who inspects the pump afterwards.
-            memory.episode(f"inc-{number}").resolve(plant.fault, action=f"Repair the {plant.fault}", by="engineer")
+            memory.episode(f"inc-{number}").resolve(
+                plant.fault, action=f"Repair the {plant.fault}", by="engineer"
+            )
     return reports
 
 
@@ -96,8 +118,13 @@ def main(seed=0):
     for first in range(0, len(reports), 10):
         ten = reports[first : first + 10]
         checks, repairs = mean(each.checks for each in ten), mean(each.repairs for each in ten)
-        print(f"Incidents {first + 1:2} to {first + 10}: {checks:.1f} checks and {repairs:.1f} repairs each")
-    print("A lesson:", next((lesson for each in reports for lesson in each.lessons), "none was needed"))
+        print(
+            f"Incidents {first + 1:2} to {first + 10}: {checks:.1f} checks and {repairs:.1f} repairs each"
+        )
+    print(
+        "A lesson:",
+        next((lesson for each in reports for lesson in each.lessons), "none was needed"),
+    )
 
 
 if __name__ == "__main__":

@@ -45,8 +45,14 @@ def commands(command: Any, path: str) -> Iterator[str]:
     options = [each for each in command.params if each.param_type_name == "option"]
     children = getattr(command, "commands", {})
     if options or not children:
-        names = [(each.metavar or each.name).upper() + ("..." if each.nargs < 0 else "") for each in arguments]
-        usage = [name if each.required else f"[{name}]" for name, each in zip(names, arguments, strict=True)]
+        names = [
+            (each.metavar or each.name).upper() + ("..." if each.nargs < 0 else "")
+            for each in arguments
+        ]
+        usage = [
+            name if each.required else f"[{name}]"
+            for name, each in zip(names, arguments, strict=True)
+        ]
         yield f"### `{' '.join([path, *usage])}`\n\n{cell(command.help)}\n"
     if options:
         yield "| Option | Meaning |\n|---|---|"
@@ -60,7 +66,11 @@ def settings() -> Iterator[str]:
     yield "From arguments to `Memory`, then `CASEGRAPH_NAME` in the environment, then `casegraph.toml`.\n"
     yield "| Name | Default | Meaning |\n|---|---|---|"
     for name, field in Settings.model_fields.items():
-        default = "" if field.default_factory or field.default is None else f"`{cell(str(field.default))}`"
+        default = (
+            ""
+            if field.default_factory or field.default is None
+            else f"`{cell(str(field.default))}`"
+        )
         yield f"| `{name}` | {default} | {cell(field.description)} |"
     yield ""
 
@@ -71,14 +81,18 @@ def methods() -> Iterator[str]:
         for name, method in vars(kind).items():
             if inspect.isfunction(method) and not name.startswith("_"):
                 parameters = list(inspect.signature(method).parameters.values())[1:]
-                bare = inspect.Signature([each.replace(annotation=each.empty) for each in parameters])
+                bare = inspect.Signature(
+                    [each.replace(annotation=each.empty) for each in parameters]
+                )
                 shown = re.sub(r"<function (\w+) at \w+>", r"\1", str(bare))
                 yield f"| `{owner}.{name}{shown}` | {cell(method.__doc__)} |"
 
 
 def routes() -> Iterator[str]:
     yield "## HTTP\n\n| Route | Does |\n|---|---|"
-    for route in (route for module in (episodes, facts, tasks, upkeep) for route in module.route.router.routes):
+    for route in (
+        route for module in (episodes, facts, tasks, upkeep) for route in module.route.router.routes
+    ):
         yield f"| `{min(route.methods)} {route.path_format}` | {cell(route.description)} |"
     yield ""
 

@@ -28,7 +28,9 @@ def offline_page(chromium, width=1200):
     """A tab that reaches only loopback. Neo4j Browser would call font and analytics hosts."""
     with sync_playwright() as playwright:
         rules = f"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE {LOOPBACK}"
-        browser = playwright.chromium.launch(executable_path=chromium, args=[rules, "--no-proxy-server"])
+        browser = playwright.chromium.launch(
+            executable_path=chromium, args=[rules, "--no-proxy-server"]
+        )
         page = browser.new_page(viewport={"width": width, "height": 800}, service_workers="block")
         page.route(lambda url: urlsplit(url).hostname != LOOPBACK, lambda route: route.abort())
         yield page
@@ -56,24 +58,42 @@ def record_incident(memory):
     def source(kind, id, relevance, summary):
         return {"source_type": kind, "source_id": id, "relevance": relevance, "summary": summary}
 
-    conditions = {"load": 0.65, "ambient_c": 31, "vibration_mm_s": 1.8, "alerts": ["P-7 low pressure"]}
-    episode = memory.start("Pump P-7 pressure is low", id="inc-1", scene="cooling", conditions=conditions, time=at(22))
+    conditions = {
+        "load": 0.65,
+        "ambient_c": 31,
+        "vibration_mm_s": 1.8,
+        "alerts": ["P-7 low pressure"],
+    }
+    episode = memory.start(
+        "Pump P-7 pressure is low", id="inc-1", scene="cooling", conditions=conditions, time=at(22)
+    )
     episode.propose("cavitation", by="agent")
     trend = source("metric", "PT-7", 0.9, "down 30% in an hour")
-    switch = episode.decide("Switch to the backup pump", expected=3.4, evidence=[trend], time=at(25))
+    switch = episode.decide(
+        "Switch to the backup pump", expected=3.4, evidence=[trend], time=at(25)
+    )
     switch.observe("pressure", 2.4, unit="bar", success=False, time=at(29))
-    flow, log = source("metric", "FT-7", 0.8, "flow is normal"), source("log", "CMMS", 0.7, "calibration is overdue")
-    check = episode.decide("Read the local gauge", decision_type="check", evidence=[flow, log], time=at(31))
+    flow, log = (
+        source("metric", "FT-7", 0.8, "flow is normal"),
+        source("log", "CMMS", 0.7, "calibration is overdue"),
+    )
+    check = episode.decide(
+        "Read the local gauge", decision_type="check", evidence=[flow, log], time=at(31)
+    )
     check.observe("gauge", 3.4, unit="bar", time=at(36))
     steps = source("runbook", "RB-12", 0.9, "zero and span")
-    fix = episode.decide("Recalibrate transmitter PT-7", expected=3.4, evidence=[steps], time=at(40))
+    fix = episode.decide(
+        "Recalibrate transmitter PT-7", expected=3.4, evidence=[steps], time=at(40)
+    )
     fix.observe("pressure", 3.4, unit="bar", success=True, time=at(52))
     episode.resolve("sensor drift", action="Recalibrate transmitter PT-7", by="lee", time=at(55))
     return episode.get()
 
 
 def scratch_memory(home, **servers):
-    return Memory(settings=load_settings().scratch(home), tenant="default", embedder="none", **servers)
+    return Memory(
+        settings=load_settings().scratch(home), tenant="default", embedder="none", **servers
+    )
 
 
 def trajectory(home, chromium):
@@ -88,7 +108,9 @@ def browser(home, chromium):
     server = LocalNeo4j(home / "neo4j")
     try:
         running = server.up(bolt_port=0, http_port=0)
-        login = dict(graph_user=running.user, graph_password=running.password, graph_database="neo4j")
+        login = dict(
+            graph_user=running.user, graph_password=running.password, graph_database="neo4j"
+        )
         with scratch_memory(home, graph_url=running.url, **login) as memory:
             link = browser_link(memory, record_incident(memory).id)
         with offline_page(chromium, width=1560) as page:

@@ -31,7 +31,11 @@ def new_place(request, tmp_path):
         settings = {"home": tmp_path / own, "tenant": f"t-{own}", **settings}
         if store == "neo4j":
             server = request.getfixturevalue("neo4j_server")
-            settings |= {"graph_url": server.url, "graph_user": server.user, "graph_password": server.password}
+            settings |= {
+                "graph_url": server.url,
+                "graph_user": server.user,
+                "graph_password": server.password,
+            }
         places.append(Place(settings))
         return places[-1]
 
@@ -59,7 +63,11 @@ def embedded(new_place):
 @pytest.fixture(scope="session")
 def public_cases():
     """The folder of public incident sets, which are not part of this repository."""
-    folder = Path(os.environ.get("CASEGRAPH_TEST_CASES", Path(__file__).parents[2] / "shared" / "cases"))
+    folder = Path(
+        os.environ.get("CASEGRAPH_TEST_CASES", Path(__file__).parents[2] / "shared" / "cases")
+    )
     if not folder.is_dir():
-        pytest.skip("The public incident sets are absent. Set CASEGRAPH_TEST_CASES to their folder.")
+        pytest.skip(
+            "The public incident sets are absent. Set CASEGRAPH_TEST_CASES to their folder."
+        )
     return folder

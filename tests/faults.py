@@ -40,12 +40,17 @@ def contents(memory):
 
 
 def files_on_disk(memory):
-    return sorted(str(path) for path in (memory.settings.home / "cold").rglob("*") if path.is_file())
+    return sorted(
+        str(path) for path in (memory.settings.home / "cold").rglob("*") if path.is_file()
+    )
 
 
 def holding_marker(memory):
     """The cold and cache files in which the marker can be read."""
-    paths = [*map(Path, files_on_disk(memory)), *(path for path in memory.settings.cache.rglob("*") if path.is_file())]
+    paths = [
+        *map(Path, files_on_disk(memory)),
+        *(path for path in memory.settings.cache.rglob("*") if path.is_file()),
+    ]
 
     def decoded(path):
         if path.suffix in (".parquet", ".partial"):
@@ -119,7 +124,9 @@ OPERATIONS = {
 def killed_at(place, operation, number):
     """Runs the operation in a process that gets SIGKILL at that step. Returns whether it did, and its steps."""
     ours, theirs = _forks.Pipe(duplex=False)
-    child = _forks.Process(target=_run_until_killed, args=(place.settings, operation, number, theirs), daemon=True)
+    child = _forks.Process(
+        target=_run_until_killed, args=(place.settings, operation, number, theirs), daemon=True
+    )
     child.start()
     theirs.close()
     with ours:
@@ -136,6 +143,9 @@ def _run_until_killed(settings, operation, number, pipe):
         os.kill(os.getpid(), signal.SIGKILL)
 
     hook = At(number, die)
-    with Memory(**settings, embedder="none", clock=FakeClock(LATER)) as memory, hooked(memory, hook):
+    with (
+        Memory(**settings, embedder="none", clock=FakeClock(LATER)) as memory,
+        hooked(memory, hook),
+    ):
         OPERATIONS[operation](memory)
     pipe.send(hook.steps)

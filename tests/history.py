@@ -29,12 +29,20 @@ def proposals(episode):
 
 
 def exported(memory):
-    return [(e["id"], [p["cause"] for p in e["trajectory"].get("proposals", [])]) for e in memory.export()]
+    return [
+        (e["id"], [p["cause"] for p in e["trajectory"].get("proposals", [])])
+        for e in memory.export()
+    ]
 
 
 class Actor:
     def __init__(self, name, seed, log, patience):
-        self.name, self.draw, self.log, self.patience = name, random.Random(f"{seed}-{name}"), log, patience
+        self.name, self.draw, self.log, self.patience = (
+            name,
+            random.Random(f"{seed}-{name}"),
+            log,
+            patience,
+        )
         self.memory = Memory(embedder=word_vectors, sweep_hours=0, hot_references=1000)
         self.mine, self.made = {}, 0
 
@@ -53,28 +61,42 @@ class Actor:
                     raise
                 retries += 1
                 time.sleep(0.5)
-        event = dict(kind=kind, began=began, ended=time.monotonic(), result=result, retries=retries, **facts)
+        event = dict(
+            kind=kind, began=began, ended=time.monotonic(), result=result, retries=retries, **facts
+        )
         print(json.dumps(event), file=self.log, flush=True)
         return result
 
     def some_id(self):
-        listed = self.call("page", lambda: [each.id for each in self.memory.episodes(limit=200).episodes])
+        listed = self.call(
+            "page", lambda: [each.id for each in self.memory.episodes(limit=200).episodes]
+        )
         return self.draw.choice(listed) if listed else None
 
     def writer(self):
         draw, memory = self.draw, self.memory
         if len(self.mine) < 3 or draw.random() < 0.5:
             self.made += 1
-            id, owner, cold = f"{self.name}-{self.made}", f"owner {draw.randrange(12)}", draw.random() < 0.3
-            case = dict(id=id, owner=owner, text=f"leak {id}", cause="seal", scene=draw.choice(SCENES))
+            id, owner, cold = (
+                f"{self.name}-{self.made}",
+                f"owner {draw.randrange(12)}",
+                draw.random() < 0.3,
+            )
+            case = dict(
+                id=id, owner=owner, text=f"leak {id}", cause="seal", scene=draw.choice(SCENES)
+            )
             case["time"] = f"2020-{draw.randint(1, 2):02}-{draw.randint(1, 28):02}"
-            self.call("create", lambda: memory.import_cases([case], cold=cold).added, id=id, owner=owner)
+            self.call(
+                "create", lambda: memory.import_cases([case], cold=cold).added, id=id, owner=owner
+            )
             self.mine[id] = 0
             return
         id = draw.choice(list(self.mine))
         cause = f"guess {self.mine[id]}"
         self.mine[id] += 1
-        if not self.call("append", lambda: memory.episode(id).propose(cause, id=f"{id} {cause}") or True, id=id):
+        if not self.call(
+            "append", lambda: memory.episode(id).propose(cause, id=f"{id} {cause}") or True, id=id
+        ):
             del self.mine[id]
 
     def reader(self):
@@ -82,12 +104,20 @@ class Actor:
         if kind == "export":
             self.call(kind, lambda: exported(memory))
         elif kind == "recall":
-            self.call(kind, lambda: [(each.id, proposals(each.episode)) for each in memory.recall("leak", k=1000)])
+            self.call(
+                kind,
+                lambda: [
+                    (each.id, proposals(each.episode)) for each in memory.recall("leak", k=1000)
+                ],
+            )
         elif id := self.some_id():
             self.call(kind, lambda: [(id, proposals(memory.get(id)))], id=id)
 
     def mover(self):
-        tiers, kind = self.memory.tiers, self.draw.choice(["archive", "archive", "restore", "compact", "sweep"])
+        tiers, kind = (
+            self.memory.tiers,
+            self.draw.choice(["archive", "archive", "restore", "compact", "sweep"]),
+        )
         if kind == "archive":
             self.call(kind, lambda: tiers.rebalance().archived)
         elif kind == "compact":
@@ -144,7 +174,10 @@ def play(place, seed, folder, meanwhile, patience=0):
             actor.stdout.close()
     memory, now = place.open(), time.monotonic()
     shutil.rmtree(memory.settings.cache, ignore_errors=True)
-    return [*logged(folder), dict(kind="export", began=now, ended=now, result=exported(memory), retries=0)]
+    return [
+        *logged(folder),
+        dict(kind="export", began=now, ended=now, result=exported(memory), retries=0),
+    ]
 
 
 class Model:
@@ -162,8 +195,12 @@ class Model:
         self.may_go, self.gone = {}, {}
         for id, made in self.created.items():
             own = [e for e in erasures if e.get("id") == id or e.get("owner") == made["owner"]]
-            self.may_go[id] = min((e["began"] for e in own if e["ended"] > made["began"]), default=NEVER)
-            self.gone[id] = min((e["ended"] for e in own if "id" in e or e["began"] > made["ended"]), default=NEVER)
+            self.may_go[id] = min(
+                (e["began"] for e in own if e["ended"] > made["began"]), default=NEVER
+            )
+            self.gone[id] = min(
+                (e["ended"] for e in own if "id" in e or e["began"] > made["ended"]), default=NEVER
+            )
 
     def faults(self, call):
         kind, began, ended = call["kind"], call["began"], call["ended"]
@@ -187,7 +224,9 @@ class Model:
             elif guesses is not None:
                 least = sum(e["ended"] < began for e in self.appends[id])
                 most = sum(e["began"] < ended for e in self.attempts[id])
-                if not least <= len(guesses) <= most or guesses != [f"guess {n}" for n in range(len(guesses))]:
+                if not least <= len(guesses) <= most or guesses != [
+                    f"guess {n}" for n in range(len(guesses))
+                ]:
                     yield f"{kind} showed {id} with {guesses}, where {least} to {most} were due"
 
 

@@ -32,7 +32,11 @@ def passes(value, test):
         elif name == "has":
             ok = not is_number(value) and as_set(operand) <= as_set(value)
         else:
-            ok = any(equal(value, each) for each in operand) if name == "in" else not equal(value, operand)
+            ok = (
+                any(equal(value, each) for each in operand)
+                if name == "in"
+                else not equal(value, operand)
+            )
         if not ok:
             return False
     return True
@@ -50,7 +54,9 @@ def condition_match(name, asked, held, statistics):
         return 0
     if is_number(asked):
         scale = statistics.scales.get(name) or Scale(asked, abs(asked) / 4 or 1)
-        a, b = (math.asinh((number - scale.centre) / scale.spread) for number in (asked, held[name]))
+        a, b = (
+            math.asinh((number - scale.centre) / scale.spread) for number in (asked, held[name])
+        )
         return 1 / (1 + ((a - b) / 2) ** 2)
     if not as_set(asked):
         return not as_set(held[name])
@@ -62,7 +68,10 @@ def text_match(asked, text, statistics):
     if not asked or not text:
         return 0
     held = {gram for token in tokens(text) for gram in grams_of(token)}
-    weights = {gram: weight * statistics.grams.of([gram])[0] for gram, weight in weighted_grams(asked).items()}
+    weights = {
+        gram: weight * statistics.grams.of([gram])[0]
+        for gram, weight in weighted_grams(asked).items()
+    }
     a, b = word_vectors([asked, text])
     share = statistics.embedding_share * legible_share(asked, latin_only=False)
     cosine = max(0, a @ b / np.linalg.norm(a) / np.linalg.norm(b))
@@ -71,10 +80,14 @@ def text_match(asked, text, statistics):
 
 def score(episode, decision, statistics, now, text, conditions, half_life):
     words = max(text_match(text, each, statistics) for each in (decision.text, episode.text))
-    weights = {name: statistics.conditions.get(name, statistics.other).weight for name in conditions}
+    weights = {
+        name: statistics.conditions.get(name, statistics.other).weight for name in conditions
+    }
     total = sum(weights.values())
     matches = [
-        weights[name] / total * condition_match(name, conditions[name], decision.conditions, statistics)
+        weights[name]
+        / total
+        * condition_match(name, conditions[name], decision.conditions, statistics)
         for name in conditions
     ]
     share = statistics.text.weight / (statistics.text.weight + total) if statistics.text else 0.3
@@ -96,14 +109,25 @@ def naive_scores(episodes, statistics, now, text, conditions, where, **only):
                 and (only["since"] is None or decision.time >= only["since"])
                 and (only["until"] is None or decision.time < only["until"])
                 and all(
-                    name in decision.conditions and passes(decision.conditions[name], where[name]) for name in where
+                    name in decision.conditions and passes(decision.conditions[name], where[name])
+                    for name in where
                 )
             ):
-                found = score(episode, decision, statistics[episode.scene], now, text, conditions, only["half_life"])
+                found = score(
+                    episode,
+                    decision,
+                    statistics[episode.scene],
+                    now,
+                    text,
+                    conditions,
+                    only["half_life"],
+                )
                 scores[episode.id] = max(found, scores.get(episode.id, 0))
     return scores
 
 
 def statistics_of(memory):
     view, recaller = memory._index.view(), memory._recaller
-    return {scene.name: recaller.statistics(recaller.syllabus(view, scene)) for scene in view.scenes}
+    return {
+        scene.name: recaller.statistics(recaller.syllabus(view, scene)) for scene in view.scenes
+    }

@@ -33,18 +33,27 @@ _BAD_SQL = {
     r"\bLIMIT\s+[:\d]|\bON\s+CONFLICT\b|\bIF\s+(NOT\s+)?EXISTS\b": "syntax that 19c lacks",
     r"\bVECTOR(_DISTANCE)?\s*\(": "VECTOR needs 23ai",
 }
-_DICTIONARY = re.compile(r"\b(all|user)_(tables|views|objects|tab_cols|indexes|ind_columns|constraints)\b", re.I)
+_DICTIONARY = re.compile(
+    r"\b(all|user)_(tables|views|objects|tab_cols|indexes|ind_columns|constraints)\b", re.I
+)
 
 
 def check_metadata(metadata):
     for table in metadata.tables.values():
-        keys = [each for each in table.constraints if isinstance(each, sa.PrimaryKeyConstraint | sa.UniqueConstraint)]
+        keys = [
+            each
+            for each in table.constraints
+            if isinstance(each, sa.PrimaryKeyConstraint | sa.UniqueConstraint)
+        ]
         keys = [*keys, *table.indexes]
         for item in (table, *table.columns, *keys):
             yield from _check_name(item.name)
         for column in table.columns:
             yield from (f"{column}: {problem}" for problem in _check_type(column.type))
-            if "" in (getattr(column.default, "arg", None), getattr(column.server_default, "arg", None)):
+            if "" in (
+                getattr(column.default, "arg", None),
+                getattr(column.server_default, "arg", None),
+            ):
                 yield f"{column}: the default '' is NULL"
         if not _last([_is_lob(column) for column in table.columns]):
             yield f"{table}: LOB columns must come last"
@@ -64,7 +73,11 @@ def check_sql(sql):
         if name.islower() and name in RESERVED:
             yield f"{name} is a reserved word"
     for before, level in _levels(sql):
-        yield from (problem for pattern, problem in _BAD_SQL.items() if re.search(pattern, level, re.I | re.S))
+        yield from (
+            problem
+            for pattern, problem in _BAD_SQL.items()
+            if re.search(pattern, level, re.I | re.S)
+        )
         if re.search(r"\bIN\s*$", before, re.I) and level.count(",") >= 1000:
             yield "more than 1,000 items in IN"
 
@@ -93,7 +106,9 @@ def check_statement(statement):
         if isinstance(node, sa.TextClause):
             yield "raw SQL"
         elif isinstance(node, sa.BinaryExpression):
-            if node.operator not in (operators.is_, operators.is_not) and (_is_lob(node.left) or _is_lob(node.right)):
+            if node.operator not in (operators.is_, operators.is_not) and (
+                _is_lob(node.left) or _is_lob(node.right)
+            ):
                 yield "a LOB is compared"
         elif isinstance(node, functions.Function):
             if node.name.lower() in ("min", "max", "count") and any(map(_is_lob, node.clauses)):
@@ -109,7 +124,9 @@ def watching():
 
     def check(connection, cursor, sql, parameters, context, many):
         if connection.dialect.name == "oracle" and not _DICTIONARY.search(sql):
-            found = _check_execution(sql, parameters if isinstance(parameters, list) else [parameters], context)
+            found = _check_execution(
+                sql, parameters if isinstance(parameters, list) else [parameters], context
+            )
             violations.extend(f"{problem}, in: {sql[:300]}" for problem in found)
 
     sa.event.listen(sa.Engine, "before_cursor_execute", check)
@@ -147,7 +164,10 @@ def _check_select(select):
                 getattr(_bare(column), "operator", None)
             ):
                 yield "a condition is selected, and there is no BOOLEAN before 23ai"
-    if any(_is_lob(_bare(each)) for each in (*ordered, *(select.selected_columns if whole_rows else ()))):
+    if any(
+        _is_lob(_bare(each))
+        for each in (*ordered, *(select.selected_columns if whole_rows else ()))
+    ):
         yield "a LOB is sorted, grouped or made distinct"
     if select._for_update_arg is not None and select._has_row_limiting_clause:
         yield "FETCH FIRST with FOR UPDATE"
@@ -170,7 +190,11 @@ def _check_type(kind):
         if not 0 < (kind.length or 0) <= 1000:
             yield "a String needs a length of at most 1,000"
     else:
-        yield from (problem for pattern, problem in _BAD_TYPES.items() if re.match(pattern, kind.compile(DIALECT)))
+        yield from (
+            problem
+            for pattern, problem in _BAD_TYPES.items()
+            if re.match(pattern, kind.compile(DIALECT))
+        )
 
 
 def _check_key(key):
@@ -179,9 +203,15 @@ def _check_key(key):
         yield "a LOB is indexed"
     if sum(4 * (getattr(column.type, "length", None) or 6) + 3 for column in columns) > 6398:
         yield "the index key may pass 6,398 bytes"
-    if any(name.endswith("_where") and value is not None for name, value in key.dialect_kwargs.items()):
+    if any(
+        name.endswith("_where") and value is not None for name, value in key.dialect_kwargs.items()
+    ):
         yield "no partial index"
-    if getattr(key, "unique", True) and len(columns) > 1 and any(column.nullable for column in columns):
+    if (
+        getattr(key, "unique", True)
+        and len(columns) > 1
+        and any(column.nullable for column in columns)
+    ):
         yield "NULLs collide in a composite unique key"
 
 
@@ -201,7 +231,9 @@ def _levels(sql):
 
 
 def _bare(element):
-    wrappers = elements.Label | elements.Grouping | elements.UnaryExpression | elements._label_reference
+    wrappers = (
+        elements.Label | elements.Grouping | elements.UnaryExpression | elements._label_reference
+    )
     while isinstance(element, wrappers) and not isinstance(element, sa.Exists):
         element = element.element
     return element

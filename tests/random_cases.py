@@ -2,7 +2,20 @@
 
 from datetime import UTC, datetime, timedelta
 
-WORDS = ["pump", "valve", "leak", "low", "pressure", "V2.1", "V2.10", "冷却泵", "E1042", "(hot)", "noisy", "seal"]
+WORDS = [
+    "pump",
+    "valve",
+    "leak",
+    "low",
+    "pressure",
+    "V2.1",
+    "V2.10",
+    "冷却泵",
+    "E1042",
+    "(hot)",
+    "noisy",
+    "seal",
+]
 TAGS = ["p7 low", "Fan", "disk full", "oom"]
 START = datetime(2026, 1, 1, tzinfo=UTC)
 
@@ -16,11 +29,17 @@ def value(draw, name):
         return draw.choice([-5, 0, 0.65, 9.5, 10, round(draw.random(), 2)])
     if name == "alerts":
         return draw.sample(TAGS, draw.randint(0, 3))
-    return draw.choice({"site": ["north", "North", "south"], "mixed": [1, 2.5, "off", True, ["off", "x"]]}[name])
+    return draw.choice(
+        {"site": ["north", "North", "south"], "mixed": [1, 2.5, "off", True, ["off", "x"]]}[name]
+    )
 
 
 def conditions(draw):
-    return {name: value(draw, name) for name in ("load", "alerts", "site", "mixed") if draw.random() < 0.6}
+    return {
+        name: value(draw, name)
+        for name in ("load", "alerts", "site", "mixed")
+        if draw.random() < 0.6
+    }
 
 
 def moment(draw):
@@ -57,12 +76,22 @@ def step(draw, memory, id):
 
 def where(draw):
     tests = {
-        "load": [{"gte": 0.3, "lt": 10}, {"gt": 0}, {"lte": 0.65}, 0.65, {"in": [0, 10]}, {"ne": -5}],
+        "load": [
+            {"gte": 0.3, "lt": 10},
+            {"gt": 0},
+            {"lte": 0.65},
+            0.65,
+            {"in": [0, 10]},
+            {"ne": -5},
+        ],
         "alerts": [{"has": "fan"}, {"has": ["oom", "p7 low"]}, ["oom"], [], {"ne": ["oom"]}],
         "site": ["north", {"ne": "south"}, {"in": ["south", "east"]}, {"in": []}],
         "mixed": [{"gte": 1}, "off", True, 1, {"has": "off"}, {"ne": 1}],
     }
-    return {name: draw.choice(tests[name]) for name in draw.sample(sorted(tests), draw.choice([0, 0, 1, 1, 2]))}
+    return {
+        name: draw.choice(tests[name])
+        for name in draw.sample(sorted(tests), draw.choice([0, 0, 1, 1, 2]))
+    }
 
 
 def question(draw):

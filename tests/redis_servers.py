@@ -30,7 +30,10 @@ class Redis(Server):
         return subprocess.Popen([self._program, *words], **streams)
 
     def _is_ready(self):
-        with suppress(OSError), socket.create_connection((HOST, self.port), timeout=1) as connection:
+        with (
+            suppress(OSError),
+            socket.create_connection((HOST, self.port), timeout=1) as connection,
+        ):
             connection.sendall(f"AUTH {self.password}\r\nDBSIZE\r\n".encode())
             replies = connection.makefile("rb")
             return replies.readline().startswith(b"+") and replies.readline().startswith(b":")
@@ -45,4 +48,10 @@ def redis_url():
 
 @pytest.fixture(params=["sqlite", "redis"])
 def working_place(request, new_place):
-    return new_place(**({"working_url": request.getfixturevalue("redis_url")} if request.param == "redis" else {}))
+    return new_place(
+        **(
+            {"working_url": request.getfixturevalue("redis_url")}
+            if request.param == "redis"
+            else {}
+        )
+    )

@@ -46,20 +46,29 @@ def unavailable(server: str, problem: str) -> NoReturn:
 
 def find_program(server: str, name: str, variable: str) -> str:
     found = shutil.which(os.environ.get(variable) or name)
-    return found or unavailable(server, f"Put `{name}` on PATH, or set {variable} to its full path.")
+    return found or unavailable(
+        server, f"Put `{name}` on PATH, or set {variable} to its full path."
+    )
 
 
 def free_ports(count: int) -> list[int]:
     with ExitStack() as held:
-        return [held.enter_context(socket.create_server((HOST, 0))).getsockname()[1] for _ in range(count)]
+        return [
+            held.enter_context(socket.create_server((HOST, 0))).getsockname()[1]
+            for _ in range(count)
+        ]
 
 
 @contextmanager
-def serving(command: Sequence[str], folder: Path, probe: Callable[[], object], seconds: float = 90) -> Iterator[None]:
+def serving(
+    command: Sequence[str], folder: Path, probe: Callable[[], object], seconds: float = 90
+) -> Iterator[None]:
     """Runs a throwaway server in `folder`. It is ready once `probe` stops raising OSError."""
     log = folder / "server.log"
     with log.open("wb") as output:
-        process = subprocess.Popen(command, cwd=folder, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+        process = subprocess.Popen(
+            command, cwd=folder, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+        )
     try:
         deadline = time.monotonic() + seconds
         while True:
@@ -67,7 +76,10 @@ def serving(command: Sequence[str], folder: Path, probe: Callable[[], object], s
                 probe()
                 break
             if process.poll() is not None or time.monotonic() > deadline:
-                pytest.fail(f"{command[0]} did not start:\n{log.read_text(errors='replace')[-3000:]}", pytrace=False)
+                pytest.fail(
+                    f"{command[0]} did not start:\n{log.read_text(errors='replace')[-3000:]}",
+                    pytrace=False,
+                )
             time.sleep(0.2)
         yield
     finally:
@@ -85,7 +97,9 @@ def neo4j_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Running]:
     """One server for the whole run, so give each test its own tenant. A server from the environment has pid 0."""
     if url := os.environ.get("CASEGRAPH_TEST_NEO4J_URL"):
         user = os.environ.get("CASEGRAPH_TEST_NEO4J_USER", "neo4j")
-        yield Running(url, user, os.environ.get("CASEGRAPH_TEST_NEO4J_PASSWORD", ""), browser_url="", pid=0)
+        yield Running(
+            url, user, os.environ.get("CASEGRAPH_TEST_NEO4J_PASSWORD", ""), browser_url="", pid=0
+        )
         return
     require_neo4j_tools()
     server = LocalNeo4j(tmp_path_factory.mktemp("neo4j"))
@@ -98,19 +112,49 @@ def neo4j_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Running]:
 @pytest.fixture(scope="session")
 def s3_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[dict[str, str]]:
     """The cold settings of a bucket on a SeaweedFS. It serves the whole run, so give each test its own tenant."""
-    weed, folder = find_program("SeaweedFS", "weed", "CASEGRAPH_TEST_WEED"), tmp_path_factory.mktemp("s3")
+    weed, folder = (
+        find_program("SeaweedFS", "weed", "CASEGRAPH_TEST_WEED"),
+        tmp_path_factory.mktemp("s3"),
+    )
     key, secret = secrets.token_hex(8), secrets.token_hex(16)
-    user = {"name": "tests", "credentials": [{"accessKey": key, "secretKey": secret}], "actions": ["Admin"]}
+    user = {
+        "name": "tests",
+        "credentials": [{"accessKey": key, "secretKey": secret}],
+        "actions": ["Admin"],
+    }
     (folder / "s3.json").write_text(json.dumps({"identities": [user]}))
-    names = [f"{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
+    names = [
+        f"{part}.port{kind}"
+        for part in ("master", "volume", "filer", "s3")
+        for kind in ("", ".grpc")
+    ]
     options: dict[str, object] = dict(zip(names, free_ports(len(names)), strict=True))
-    options |= {"ip": HOST, "ip.bind": HOST, "s3.ip.bind": HOST, "master.telemetry": "false", "s3.port.iceberg": 0}
-    options |= {"dir": folder, "s3.config": "s3.json", "filer.localSocket": "filer.sock", "s3.localSocket": "s3.sock"}
+    options |= {
+        "ip": HOST,
+        "ip.bind": HOST,
+        "s3.ip.bind": HOST,
+        "master.telemetry": "false",
+        "s3.port.iceberg": 0,
+    }
+    options |= {
+        "dir": folder,
+        "s3.config": "s3.json",
+        "filer.localSocket": "filer.sock",
+        "s3.localSocket": "s3.sock",
+    }
     options |= {"master.volumeSizeLimitMB": 64, "volume.max": 32, "volume.minFreeSpace": 0}
     options |= {"master.raftHashicorp": "true"}
-    command = [weed, "server", "-filer", "-s3", *(f"-{name}={value}" for name, value in options.items())]
+    command = [
+        weed,
+        "server",
+        "-filer",
+        "-s3",
+        *(f"-{name}={value}" for name, value in options.items()),
+    ]
     endpoint = f"http://{HOST}:{options['s3.port']}"
-    settings = dict(cold_endpoint=endpoint, cold_region="us-east-1", cold_access_key=key, cold_secret_key=secret)
+    settings = dict(
+        cold_endpoint=endpoint, cold_region="us-east-1", cold_access_key=key, cold_secret_key=secret
+    )
 
     def probe() -> None:
         socket.create_connection((HOST, options["s3.port"]), timeout=1).close()
@@ -199,11 +243,17 @@ def chromium() -> str:
 
 def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:
     for server, advice in _ADVICE.items():
-        skipped = [each for each in terminalreporter.stats.get("skipped", []) if _lack(server) in each.longrepr[2]]
+        skipped = [
+            each
+            for each in terminalreporter.stats.get("skipped", [])
+            if _lack(server) in each.longrepr[2]
+        ]
         if not skipped:
             continue
         terminalreporter.section(f"{server} tests were skipped", yellow=True)
-        for file, count in sorted(Counter(report.nodeid.partition("::")[0] for report in skipped).items()):
+        for file, count in sorted(
+            Counter(report.nodeid.partition("::")[0] for report in skipped).items()
+        ):
             terminalreporter.line(f"{file}: {count} skipped")
         terminalreporter.line(skipped[0].longrepr[2].partition(_lack(server))[2])
         terminalreporter.line(advice)

@@ -17,7 +17,9 @@ from casegraph.api.tokens import Tokens
 def served(place, **settings):
     """Gives the process, with its `url`."""
     command, pipe = [sys.executable, "-m", "casegraph", "serve", "--port", "0"], subprocess.PIPE
-    with subprocess.Popen(command, env=place.environment(**settings), stdout=pipe, stderr=pipe, text=True) as process:
+    with subprocess.Popen(
+        command, env=place.environment(**settings), stdout=pipe, stderr=pipe, text=True
+    ) as process:
         try:
             said = []
             while "Serving on" not in (line := process.stderr.readline()):
@@ -30,7 +32,9 @@ def served(place, **settings):
 
 
 def token_for(place, role, tenant=None, **more):
-    return Tokens(place.open(embedder="none")._store).add(tenant or place.settings["tenant"], role, **more)
+    return Tokens(place.open(embedder="none")._store).add(
+        tenant or place.settings["tenant"], role, **more
+    )
 
 
 def bearer(token):

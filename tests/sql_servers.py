@@ -42,16 +42,24 @@ class Server:
     @property
     def pids(self):
         """PostgreSQL has a process for each connection."""
-        return [self.pid, *(child.pid for child in psutil.Process(self.pid).children(recursive=True))]
+        return [
+            self.pid,
+            *(child.pid for child in psutil.Process(self.pid).children(recursive=True)),
+        ]
 
     def start(self):
         log = self.folder / "server.log"
         with log.open("ab") as output:
-            self._process = self._launch(cwd=self.folder, stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+            self._process = self._launch(
+                cwd=self.folder, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+            )
         deadline = time.monotonic() + 90
         while not self._is_ready():
             if self._process.poll() is not None or time.monotonic() > deadline:
-                pytest.fail(f"The server did not start:\n{log.read_text(errors='replace')[-3000:]}", pytrace=False)
+                pytest.fail(
+                    f"The server did not start:\n{log.read_text(errors='replace')[-3000:]}",
+                    pytrace=False,
+                )
             time.sleep(0.05)
 
     def kill(self):
@@ -72,18 +80,32 @@ class Server:
 
 
 class Postgres(Server):
-    stop_signal = signal.SIGQUIT  # Unlike SIGKILL, it also ends the children and frees shared memory.
+    stop_signal = (
+        signal.SIGQUIT
+    )  # Unlike SIGKILL, it also ends the children and frees shared memory.
 
     def __init__(self, folder):
         super().__init__(folder)
         self.url = f"postgresql://postgres:{self.password}@{HOST}:{self.port}/postgres"
         self._programs = _postgres_programs()
         # PostgreSQL refuses to run as root.
-        self._account = dict(user="postgres", group="postgres", extra_groups=[]) if os.geteuid() == 0 else {}
+        self._account = (
+            dict(user="postgres", group="postgres", extra_groups=[]) if os.geteuid() == 0 else {}
+        )
         (folder / "password").write_text(self.password)
         for path in (folder, folder / "password") if self._account else ():
             shutil.chown(path, "postgres", "postgres")
-        options = ["-D", "data", "-U", "postgres", "-A", "password", "--pwfile=password", "-E", "UTF8"]
+        options = [
+            "-D",
+            "data",
+            "-U",
+            "postgres",
+            "-A",
+            "password",
+            "--pwfile=password",
+            "-E",
+            "UTF8",
+        ]
         command = [self._programs / "initdb", *options, "--no-locale", "--no-sync"]
         made = subprocess.run(command, cwd=folder, capture_output=True, text=True, **self._account)
         if made.returncode:
@@ -102,7 +124,9 @@ class Postgres(Server):
         return f"{self.url.rpartition('/')[0]}/{name}"
 
     def _launch(self, **streams):
-        settings = dict(listen_addresses=HOST, port=self.port, unix_socket_directories="", max_connections=300)
+        settings = dict(
+            listen_addresses=HOST, port=self.port, unix_socket_directories="", max_connections=300
+        )
         settings |= dict(fsync="off", full_page_writes="off", jit="off")
         command = [
             self._programs / "postgres",
@@ -123,16 +147,29 @@ class Postgres(Server):
 class Mirror(Server):
     def __init__(self, folder, postgres, presents):
         super().__init__(folder)
-        self.url = f"oracle+oracledb://app:{self.password}@{HOST}:{self.port}/?service_name=FREEPDB1"
+        self.url = (
+            f"oracle+oracledb://app:{self.password}@{HOST}:{self.port}/?service_name=FREEPDB1"
+        )
         with postgres.connect() as connection:
-            if not connection.execute("SELECT 1 FROM pg_available_extensions WHERE name = 'orafce'").fetchone():
+            if not connection.execute(
+                "SELECT 1 FROM pg_available_extensions WHERE name = 'orafce'"
+            ).fetchone():
                 unavailable("Mirror", "PostgreSQL lacks the extension orafce.")
         self.postgres_url = postgres.new_database()
         self._arguments = ["postgres", self.postgres_url, "--presents", presents]
 
     def _launch(self, **streams):
         script = Path(__file__).with_name("oracle_mirror.py")
-        command = [sys.executable, script, "--host", HOST, "--port", str(self.port), "--log-level", "WARNING"]
+        command = [
+            sys.executable,
+            script,
+            "--host",
+            HOST,
+            "--port",
+            str(self.port),
+            "--log-level",
+            "WARNING",
+        ]
         environment = os.environ | {"MIRROR_USERS": f"app:{self.password}"}
         return subprocess.Popen([*command, *self._arguments], env=environment, **streams)
 
@@ -144,7 +181,9 @@ class Mirror(Server):
         except OSError:
             return False
         # The first login installs Mirror's dictionary, which is too slow for a test with a short timeout.
-        oracledb.connect(user="app", password=self.password, dsn=f"{HOST}:{self.port}/FREEPDB1").close()
+        oracledb.connect(
+            user="app", password=self.password, dsn=f"{HOST}:{self.port}/FREEPDB1"
+        ).close()
         return True
 
 
@@ -156,7 +195,11 @@ def _signal(pids, number):
 
 def _postgres_programs():
     debian = sorted(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
-    found = shutil.which("initdb") or (debian and debian[-1]) or unavailable("PostgreSQL", "Put `initdb` on PATH.")
+    found = (
+        shutil.which("initdb")
+        or (debian and debian[-1])
+        or unavailable("PostgreSQL", "Put `initdb` on PATH.")
+    )
     return Path(found).resolve().parent
 
 
@@ -216,13 +259,19 @@ def oracle_guard():
     with oracle_guards.watching() as violations:
         yield violations
     if violations:
-        pytest.fail("Oracle 19c would not accept:\n" + "\n".join(dict.fromkeys(violations)), pytrace=False)
+        pytest.fail(
+            "Oracle 19c would not accept:\n" + "\n".join(dict.fromkeys(violations)), pytrace=False
+        )
 
 
 @pytest.fixture(params=["own"] if _OWN_URL else KINDS)
 def facts_url(request, oracle_guard):
     """Each facts database in turn, or only the one that CASEGRAPH_TEST_FACTS_URL names. None is SQLite."""
-    shared = {"postgresql": "postgres_url", "oracle-19c": "mirror_url", "oracle-23ai": "mirror_23ai_url"}
+    shared = {
+        "postgresql": "postgres_url",
+        "oracle-19c": "mirror_url",
+        "oracle-23ai": "mirror_23ai_url",
+    }
     return request.getfixturevalue(shared[request.param]) if request.param in shared else _OWN_URL
 
 

@@ -58,27 +58,43 @@ class Place:
         """Runs the real command line."""
         command = [sys.executable, "-m", "casegraph", *map(str, arguments)]
         done = subprocess.run(
-            command, env=self.environment(**overrides), input=stdin, capture_output=True, encoding="utf-8"
+            command,
+            env=self.environment(**overrides),
+            input=stdin,
+            capture_output=True,
+            encoding="utf-8",
         )
         assert "Traceback" not in done.stderr, done.stderr
         assert done.returncode == code, done.stdout + done.stderr
         return done
 
     def json(self, *arguments, **options):
-        return [json.loads(line) for line in self.run(*arguments, "--json", **options).stdout.splitlines()]
+        return [
+            json.loads(line)
+            for line in self.run(*arguments, "--json", **options).stdout.splitlines()
+        ]
 
     def spawn(self, program, *arguments, **overrides):
         """Starts a Python program whose `Memory()` is this one."""
         command = [sys.executable, "-c", program, *map(str, arguments)]
         pipe = subprocess.PIPE
-        return subprocess.Popen(command, env=self.environment(**overrides), stdin=pipe, stdout=pipe, text=True)
+        return subprocess.Popen(
+            command, env=self.environment(**overrides), stdin=pipe, stdout=pipe, text=True
+        )
 
     def cypher(self, query, **parameters):
         import neo4j
 
         login = self.settings["graph_user"], self.settings["graph_password"]
-        with neo4j.GraphDatabase.driver(self.settings["graph_url"], auth=login, telemetry_disabled=True) as driver:
-            return [row.values() for row in driver.execute_query(query, parameters, t=self.settings["tenant"]).records]
+        with neo4j.GraphDatabase.driver(
+            self.settings["graph_url"], auth=login, telemetry_disabled=True
+        ) as driver:
+            return [
+                row.values()
+                for row in driver.execute_query(
+                    query, parameters, t=self.settings["tenant"]
+                ).records
+            ]
 
 
 def write_lines(path, rows):
@@ -92,9 +108,16 @@ def ids(found):
 
 def investigate(memory, id="inc-1", cause="sensor drift", **start):
     """A trajectory that has one of everything."""
-    opening = {"scene": "cooling", "conditions": {"load": 0.65, "alerts": ["p7 low"]}, "agent": "ada", **start}
+    opening = {
+        "scene": "cooling",
+        "conditions": {"load": 0.65, "alerts": ["p7 low"]},
+        "agent": "ada",
+        **start,
+    }
     episode = memory.start("Pump P-7 pressure low", id=id, **opening)
-    evidence = [{"source_type": "log", "source_id": "scada-0822", "relevance": 0.9, "summary": "flat line"}]
+    evidence = [
+        {"source_type": "log", "source_id": "scada-0822", "relevance": 0.9, "summary": "flat line"}
+    ]
     switch = episode.decide(
         "Switch to the backup line",
         decision_type="failover_choice",
@@ -104,7 +127,9 @@ def investigate(memory, id="inc-1", cause="sensor drift", **start):
         id=f"{id}-switch",
     )
     switch.observe("voltage_stability", 80.0, unit="%", success=False, impact=0.7)
-    episode.decide("Recalibrate PT-7", evidence=evidence, id=f"{id}-fix").observe("pressure", 3.4, success=True)
+    episode.decide("Recalibrate PT-7", evidence=evidence, id=f"{id}-fix").observe(
+        "pressure", 3.4, success=True
+    )
     episode.propose("cavitation")
     if cause:
         episode.resolve(cause, action="recalibrate PT-7", by="lee")
@@ -117,7 +142,9 @@ def run_page(page, place, monkeypatch):
         monkeypatch.setenv(name, value)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     names, printed = {}, []
-    blocks = re.findall(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', page.read_text(encoding="utf-8"), re.S | re.M)
+    blocks = re.findall(
+        r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```', page.read_text(encoding="utf-8"), re.S | re.M
+    )
     for language, title, body in blocks:
         if title:
             Path(title).parent.mkdir(exist_ok=True)
@@ -125,7 +152,9 @@ def run_page(page, place, monkeypatch):
         elif language == "python":
             exec(compile(body, page.name, "exec"), names)
         elif language == "sh":
-            done = subprocess.run(["bash", "-eo", "pipefail", "-c", body], capture_output=True, encoding="utf-8")
+            done = subprocess.run(
+                ["bash", "-eo", "pipefail", "-c", body], capture_output=True, encoding="utf-8"
+            )
             assert done.returncode == 0, body + done.stdout + done.stderr
             printed.append(done.stdout)
     return "".join(printed)

@@ -27,7 +27,9 @@ def asker(job: Job, call: Callable, bounds: Bounds = None) -> Callable[[int], An
     def ask(number: int) -> Any:
         answer = call(**arguments(questions[number], bounds))
         if getattr(answer, "degraded", None):
-            raise RuntimeError("An answer was degraded, so its time says nothing. Is a store timing out?")
+            raise RuntimeError(
+                "An answer was degraded, so its time says nothing. Is a store timing out?"
+            )
         return answer
 
     return ask

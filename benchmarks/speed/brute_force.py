@@ -12,12 +12,20 @@ from speed.asking import Bounds
 from speed.job import Job, K
 
 
-def true_tops(job: Job, memory: Memory, numbers: Sequence[int], filters: Sequence[Bounds]) -> list[list[list[str]]]:
+def true_tops(
+    job: Job, memory: Memory, numbers: Sequence[int], filters: Sequence[Bounds]
+) -> list[list[list[str]]]:
     """For each filter and question."""
     view, recaller = memory._index.view(workload.SCENE), memory._recaller
     statistics = recaller.statistics(recaller.syllabus(view, view.scenes[0]))
     probes = [
-        prepare(job.questions[n]["text"], job.asked[n], False, job.questions[n]["conditions"], statistics)
+        prepare(
+            job.questions[n]["text"],
+            job.asked[n],
+            False,
+            job.questions[n]["conditions"],
+            statistics,
+        )
         for n in numbers
     ]
     best: list[list[list[tuple[float, str]]]] = [[[] for _ in probes] for _ in filters]
@@ -28,12 +36,18 @@ def true_tops(job: Job, memory: Memory, numbers: Sequence[int], filters: Sequenc
             builder.add(case["text"], case["conditions"])
         table, rows = builder.build([job.vectors[start:stop].tobytes()]), np.arange(len(cases))
         load = np.array([case["conditions"]["load"] for case in cases])
-        passing = [rows[(load >= bounds[0]) & (load < bounds[1])] if bounds else rows for bounds in filters]
+        passing = [
+            rows[(load >= bounds[0]) & (load < bounds[1])] if bounds else rows for bounds in filters
+        ]
         for at, probe in enumerate(probes):
             text = probe.embedding_share * embedding_match(probe, table, rows, exact=True)
             text += (1 - probe.embedding_share) * keyword_match(probe, table)
-            scores = probe.text_share * text + (1 - probe.text_share) * condition_match(probe, table)
+            scores = probe.text_share * text + (1 - probe.text_share) * condition_match(
+                probe, table
+            )
             for tops, among in zip(best, passing, strict=True):
                 leaders = among[np.argsort(-scores[among], kind="stable")[:K]]
-                tops[at] = sorted([*tops[at], *((-scores[row], cases[row]["id"]) for row in leaders)])[:K]
+                tops[at] = sorted(
+                    [*tops[at], *((-scores[row], cases[row]["id"]) for row in leaders)]
+                )[:K]
     return [[[id for _, id in top] for top in tops] for tops in best]

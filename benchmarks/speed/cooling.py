@@ -18,7 +18,9 @@ def measure(job: Job) -> Figures:
         yield "recall, winners hot", times
         yield "RssAnon, all hot, MB", own_memory()
         yield "rebalance, s", seconds(memory.tiers.rebalance)
-        times, cold = timed(ask, job.timed, lambda found: [each.id for each in found if each.tier == "cold"])
+        times, cold = timed(
+            ask, job.timed, lambda found: [each.id for each in found if each.tier == "cold"]
+        )
         if any(before != after for before, after in zip(hot, cold, strict=False)):
             raise RuntimeError("After rebalancing, some winners are other ones or are still hot.")
         yield "recall, winners cold", times

@@ -16,11 +16,19 @@ CALLS = 2000
 def _among(count: int) -> tuple[dict[str, float], float]:
     rng, topics = random.Random(0), count // len(SCENES)
     rows = [
-        {"subject": f"pump {topic}", "predicate": "limit", "value": rng.randrange(3), "scene": scene}
+        {
+            "subject": f"pump {topic}",
+            "predicate": "limit",
+            "value": rng.randrange(3),
+            "scene": scene,
+        }
         for topic in range(topics)
         for scene in SCENES
     ]
-    with tempfile.TemporaryDirectory() as home, Memory(home, tenant=uuid.uuid4().hex, embedder="none") as memory:
+    with (
+        tempfile.TemporaryDirectory() as home,
+        Memory(home, tenant=uuid.uuid4().hex, embedder="none") as memory,
+    ):
         began = time.perf_counter()
         memory.facts.import_facts(rows)
         rate, times = count / (time.perf_counter() - began), []

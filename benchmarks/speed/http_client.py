@@ -23,8 +23,14 @@ def measure(job: Job) -> Figures:
 
 def _request(options: dict, question: dict) -> bytes:
     body = json.dumps(question | options["fields"])
-    head = ["POST /v1/recall HTTP/1.1", "Host: 127.0.0.1", f"Authorization: Bearer {options['token']}"]
-    return "\r\n".join([*head, "Content-Type: application/json", f"Content-Length: {len(body)}", "", body]).encode()
+    head = [
+        "POST /v1/recall HTTP/1.1",
+        "Host: 127.0.0.1",
+        f"Authorization: Bearer {options['token']}",
+    ]
+    return "\r\n".join(
+        [*head, "Content-Type: application/json", f"Content-Length: {len(body)}", "", body]
+    ).encode()
 
 
 async def _load(port: int, requests: Iterable[bytes]) -> list[float]:

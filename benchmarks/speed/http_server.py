@@ -16,12 +16,17 @@ from speed.runner import in_child
 def measure(job: Job) -> Figures:
     job.emptied()
     yield "cases", job.cases
-    with open_memory(job, requests_per_second=1e6) as memory, socket.create_server(("127.0.0.1", 0)) as listener:
+    with (
+        open_memory(job, requests_per_second=1e6) as memory,
+        socket.create_server(("127.0.0.1", 0)) as listener,
+    ):
         memory.import_cases(workload.cases(0, job.cases))
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         token = Tokens(memory._store).add(memory.tenant, "reader")
         options = {"port": listener.getsockname()[1], "token": token, "fields": arguments({})}
-        server = uvicorn.Server(uvicorn.Config(create_app(memory), log_level="warning", server_header=False))
+        server = uvicorn.Server(
+            uvicorn.Config(create_app(memory), log_level="warning", server_header=False)
+        )
         serving = threading.Thread(target=server.run, args=([listener],))
         serving.start()
         try:

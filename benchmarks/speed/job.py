@@ -23,7 +23,9 @@ def prepare_questions(folder: Path) -> None:
     """Saved, so that making them adds nothing to the time and memory of a measured process."""
     folder.mkdir(parents=True, exist_ok=True)
     cases, vectors = workload.questions(WARM_UP.stop)
-    (folder / "questions.json").write_text(json.dumps([{n: case[n] for n in ("text", "conditions")} for case in cases]))
+    (folder / "questions.json").write_text(
+        json.dumps([{n: case[n] for n in ("text", "conditions")} for case in cases])
+    )
     np.save(folder / "questions.npy", vectors)
 
 
@@ -74,4 +76,8 @@ def cache_size(cache: Path) -> int:
 def own_memory(process: int | str = "self") -> float | None:
     """In MB, without mapped files. Only Linux tells it."""
     status = Path(f"/proc/{process}/status")
-    return int(re.search(r"RssAnon:\s*(\d+)", status.read_text())[1]) * 1024 / 1e6 if status.exists() else None
+    return (
+        int(re.search(r"RssAnon:\s*(\d+)", status.read_text())[1]) * 1024 / 1e6
+        if status.exists()
+        else None
+    )

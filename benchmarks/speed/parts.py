@@ -12,7 +12,12 @@ from speed.job import own_memory, size_of
 from speed.peers.installation import install
 from speed.runner import Runner
 
-EMBEDDED, ON_NEO4J, NEO4J, NUMPY = "casegraph, embedded", "casegraph on Neo4j", "Neo4j's vector index", "NumPy scan"
+EMBEDDED, ON_NEO4J, NEO4J, NUMPY = (
+    "casegraph, embedded",
+    "casegraph on Neo4j",
+    "Neo4j's vector index",
+    "NumPy scan",
+)
 SMALL, LARGE = "Scale, small", "Scale, large"
 LANCE = {f"LanceDB, {index}": index for index in ("IVF_PQ", "IVF_SQ", "IVF_HNSW_SQ")}
 SLOW = {"Chroma": "chroma", "LangGraph's SQLite store": "langgraph", "mem0": "mem0"}
@@ -56,7 +61,11 @@ def _on_neo4j(runner: Runner, cases: int) -> None:
     for name in names:
         try:
             running = server.up(bolt_port=0, http_port=0)
-            login = {"graph_url": running.url, "graph_user": running.user, "graph_password": running.password}
+            login = {
+                "graph_url": running.url,
+                "graph_user": running.user,
+                "graph_password": running.password,
+            }
             if name == NEO4J:
                 _peer(runner, name, "neo4j", cases, **login)
             elif runner.run(name, "recalling:measure", cases=cases, home="on-neo4j", options=login):
@@ -79,7 +88,9 @@ def scale(runner: Runner, options: Namespace) -> None:
     hot = min(_HOT, options.large // 20)
     for name, cases in ((SMALL, options.large // 10), (LARGE, options.large)):
         for target in ("scale:build", "scale:measure", "scale:fresh", "peers.scan:unfiltered"):
-            if not runner.run(name, target, cases=cases, home=f"scale-{cases}-{hot}", options={"hot": hot}):
+            if not runner.run(
+                name, target, cases=cases, home=f"scale-{cases}-{hot}", options={"hot": hot}
+            ):
                 break
 
 

@@ -60,7 +60,9 @@ def _after_writes(job: Job, memory: Memory) -> Figures:
 
     def decide(number: int) -> None:
         # A prime stride spreads the writes over the whole history.
-        memory.episode(imported[number * 7919 % job.cases]).decide(job.questions[SPARE[-1 - number]]["text"])
+        memory.episode(imported[number * 7919 % job.cases]).decide(
+            job.questions[SPARE[-1 - number]]["text"]
+        )
 
     for write in (start, decide):
         times = []

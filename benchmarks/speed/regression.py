@@ -18,7 +18,9 @@ CALLS, ROUND, LIMIT = ("recall", "diagnose"), 100, 1.1
 
 def verdict(old: Sequence[float], new: Sequence[float]) -> tuple[float, bool]:
     """The ratio of p95 in the median round, which a burst of noise cannot move, and whether it is too high."""
-    before, after = (np.percentile(np.reshape(times, (-1, ROUND)), 95, axis=1) for times in (old, new))
+    before, after = (
+        np.percentile(np.reshape(times, (-1, ROUND)), 95, axis=1) for times in (old, new)
+    )
     ratio = float(np.median(after / before))
     return ratio, ratio > LIMIT
 
@@ -26,7 +28,9 @@ def verdict(old: Sequence[float], new: Sequence[float]) -> tuple[float, bool]:
 def answer(folder: Path, cases: int, source: Path) -> None:
     """Times each range of questions that is named on stdin."""
     if not Path(casegraph.__file__).is_relative_to(source):
-        raise RuntimeError(f"casegraph was imported from {casegraph.__file__}, not from the commit.")
+        raise RuntimeError(
+            f"casegraph was imported from {casegraph.__file__}, not from the commit."
+        )
     job = Job(folder, cases, home=source.parent.name)
     with open_memory(job) as memory:
         memory.import_cases(workload.cases(0, cases))
@@ -36,7 +40,10 @@ def answer(folder: Path, cases: int, source: Path) -> None:
         print("{}", flush=True)
         for line in sys.stdin:
             numbers = range(*map(int, line.split()))
-            times = {call: [1000 * seconds(ask, number) for number in numbers] for call, ask in askers.items()}
+            times = {
+                call: [1000 * seconds(ask, number) for number in numbers]
+                for call, ask in askers.items()
+            }
             print(json.dumps(times), flush=True)
 
 

@@ -28,12 +28,21 @@ _NO_TELEMETRY = {
 
 def environment(*paths: Path, settings: bool = False) -> dict[str, str]:
     """The user's own settings are left out unless asked for, so that no benchmark writes to their stores."""
-    kept = {name: value for name, value in os.environ.items() if settings or not name.startswith("CASEGRAPH_")}
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if settings or not name.startswith("CASEGRAPH_")
+    }
     return kept | _NO_TELEMETRY | {"PYTHONPATH": os.pathsep.join(map(str, [*paths, HARNESS]))}
 
 
 def in_child(
-    target: str, folder: Path, python: str = sys.executable, log: IO | None = None, settings: bool = False, **job: Any
+    target: str,
+    folder: Path,
+    python: str = sys.executable,
+    log: IO | None = None,
+    settings: bool = False,
+    **job: Any,
 ) -> Figures:
     """`target` is `module:function` within this package."""
     given = json.dumps({"target": target, "folder": str(folder), "spawned": time.time(), **job})
@@ -48,7 +57,9 @@ def in_child(
 
 
 class Runner:
-    def __init__(self, folder: Path, file: Path, only: Sequence[str] = (), *, keep: bool = False) -> None:
+    def __init__(
+        self, folder: Path, file: Path, only: Sequence[str] = (), *, keep: bool = False
+    ) -> None:
         self.folder, self._file, self._only = folder, file, only
         self.results: Results = json.loads(file.read_text()) if keep and file.exists() else {}
         self._begun: set[str] = set()

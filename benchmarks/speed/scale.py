@@ -19,11 +19,16 @@ def build(job: Job) -> Figures:
     job.path.mkdir(parents=True, exist_ok=True)
     built = json.loads(record.read_text()) if record.exists() else {"cases": 0, "seconds": 0.0}
     if built["cases"]:
-        yield "kept from an earlier run", f"{built['cases']:,} cases; delete stores/{job.home} to build them again"
+        yield (
+            "kept from an earlier run",
+            f"{built['cases']:,} cases; delete stores/{job.home} to build them again",
+        )
     while (start := built["cases"]) < job.cases:
         stop = min(start + _CHUNK, job.cases) if start else hot
         with open_memory(job) as memory:
-            built["seconds"] += seconds(memory.import_cases, workload.cases(start, stop), cold=start > 0)
+            built["seconds"] += seconds(
+                memory.import_cases, workload.cases(start, stop), cold=start > 0
+            )
         built |= {"cases": stop, "hot_bytes": size_of(job.path, "episodes.db*")}
         record.with_suffix(".draft").write_text(json.dumps(built))
         record.with_suffix(".draft").replace(record)
@@ -54,7 +59,10 @@ def measure(job: Job) -> Figures:
         yield "diagnose", timed(asker(job, memory.diagnose), job.timed)[0]
         yield "cache, bytes an episode", cache_size(memory.settings.cache) / job.cases
         yield "questions checked", _CHECKED
-        yield "true top 10 found", share_found(found, true_tops(job, memory, job.timed[:_CHECKED], [None])[0])
+        yield (
+            "true top 10 found",
+            share_found(found, true_tops(job, memory, job.timed[:_CHECKED], [None])[0]),
+        )
 
 
 def fresh(job: Job) -> Figures:

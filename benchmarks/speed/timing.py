@@ -31,7 +31,9 @@ def warm_up(ask: Callable[[int], object]) -> None:
             break
 
 
-def timed(ask: Callable[[int], Any], numbers: Iterable[int], keep: Callable = lambda _: None) -> tuple[dict, list]:
+def timed(
+    ask: Callable[[int], Any], numbers: Iterable[int], keep: Callable = lambda _: None
+) -> tuple[dict, list]:
     """The times, and what `keep` takes from each answer. A slow system is asked fewer questions."""
     warm_up(ask)
     times, kept, deadline = [], [], perf_counter() + _SECONDS

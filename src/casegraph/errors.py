@@ -58,7 +58,9 @@ class MissingExtraError(CasegraphError, ImportError):
 
     @classmethod
     def naming(cls, extra: str, purpose: str) -> "MissingExtraError":
-        return cls(f"{purpose} needs the '{extra}' extra. In casegraph's source folder run: pip install '.[{extra}]'")
+        return cls(
+            f"{purpose} needs the '{extra}' extra. In casegraph's source folder run: pip install '.[{extra}]'"
+        )
 
 
 class EmbedderError(CasegraphError):

@@ -70,70 +70,131 @@ class Settings(BaseSettings):
         default="all-MiniLM-L6-v2",
         description="The default model, a sentence-transformers model or folder, or `none` for keywords alone.",
     )
-    scrub_secrets: bool = Field(default=True, description="Replace obvious secrets before anything is stored.")
-    graph_url: str | None = Field(default=None, description="A `bolt://` or `neo4j://` address. Unset: SQLite.")
+    scrub_secrets: bool = Field(
+        default=True, description="Replace obvious secrets before anything is stored."
+    )
+    graph_url: str | None = Field(
+        default=None, description="A `bolt://` or `neo4j://` address. Unset: SQLite."
+    )
     graph_user: str = Field(default="neo4j", description="The Neo4j user.")
     graph_password: SecretStr | None = Field(default=None, description="The Neo4j password.")
     graph_database: str | None = Field(
         default=None, description="The Neo4j database. Unset: the user's home database."
     )
-    working_url: SecretStr | None = Field(default=None, description="A `redis://` address. Unset: SQLite.")
-    read_timeout: Seconds = Field(default=2, description="Seconds that a read from a server may take.")
-    write_timeout: Seconds = Field(default=5, description="Seconds that a transaction on a server may take.")
-    bulk_timeout: Seconds = Field(default=60, description="Likewise for a batch, a cold file, or SQLite's lock.")
-    breaker_failures: float = Field(default=0.5, gt=0, le=1, description="The share of failures that opens a breaker.")
-    breaker_seconds: Seconds = Field(default=60, description="The longest pause between a breaker's probes.")
+    working_url: SecretStr | None = Field(
+        default=None, description="A `redis://` address. Unset: SQLite."
+    )
+    read_timeout: Seconds = Field(
+        default=2, description="Seconds that a read from a server may take."
+    )
+    write_timeout: Seconds = Field(
+        default=5, description="Seconds that a transaction on a server may take."
+    )
+    bulk_timeout: Seconds = Field(
+        default=60, description="Likewise for a batch, a cold file, or SQLite's lock."
+    )
+    breaker_failures: float = Field(
+        default=0.5, gt=0, le=1, description="The share of failures that opens a breaker."
+    )
+    breaker_seconds: Seconds = Field(
+        default=60, description="The longest pause between a breaker's probes."
+    )
     fallback_advice: str = Field(
         default="Memory is incomplete. Prefer reversible steps, check live data, and ask a person before risky ones.",
         description="What a degraded answer advises.",
     )
     value_seconds: Seconds = Field(default=120, description="How long a task's hypothesis lasts.")
-    task_idle_seconds: Seconds = Field(default=3600, description="How long a task lasts after its last write.")
-    conversation_turns: int = Field(default=6, ge=1, le=1000, description="How many turns a task keeps in view.")
-    conversation_tokens: int = Field(default=2000, ge=1, description="How many tokens those may take.")
+    task_idle_seconds: Seconds = Field(
+        default=3600, description="How long a task lasts after its last write."
+    )
+    conversation_turns: int = Field(
+        default=6, ge=1, le=1000, description="How many turns a task keeps in view."
+    )
+    conversation_tokens: int = Field(
+        default=2000, ge=1, description="How many tokens those may take."
+    )
     diagnosing_shares: Shares = Field(
         default=(0.6, 0.3, 0.1), description="A context's working, episodic and semantic."
     )
-    fixing_shares: Shares = Field(default=(0.2, 0.7, 0.1), description="Likewise for the phase `fixing`.")
-    max_body_bytes: int = Field(default=32_000_000, ge=1, description="The largest request that `serve` takes.")
+    fixing_shares: Shares = Field(
+        default=(0.2, 0.7, 0.1), description="Likewise for the phase `fixing`."
+    )
+    max_body_bytes: int = Field(
+        default=32_000_000, ge=1, description="The largest request that `serve` takes."
+    )
     mcp_origins: str = Field(
         default="",
         description="Origins besides loopback whose pages may call /mcp, separated by commas.",
     )
-    requests_per_second: float = Field(default=1000, gt=0, description="For each token and replica; twice in a burst.")
+    requests_per_second: float = Field(
+        default=1000, gt=0, description="For each token and replica; twice in a burst."
+    )
     cold_url: Location | None = Field(
         default=None, description="A folder, or `s3://BUCKET/PREFIX`. Unset: `cold` in the home."
     )
-    cold_endpoint: str | None = Field(default=None, description="The address of an S3 that is not Amazon's.")
-    cold_region: str | None = Field(default=None, description="The S3 region. Unset: `AWS_REGION`, or us-east-1.")
-    cold_access_key: str | None = Field(default=None, description="The S3 key. Unset: the AWS SDK's usual sources.")
+    cold_endpoint: str | None = Field(
+        default=None, description="The address of an S3 that is not Amazon's."
+    )
+    cold_region: str | None = Field(
+        default=None, description="The S3 region. Unset: `AWS_REGION`, or us-east-1."
+    )
+    cold_access_key: str | None = Field(
+        default=None, description="The S3 key. Unset: the AWS SDK's usual sources."
+    )
     cold_secret_key: SecretStr | None = Field(default=None, description="The S3 secret.")
     facts_url: SecretStr | None = Field(
-        default=None, description="An `oracle+oracledb://` or `postgresql://` address. Unset: SQLite."
+        default=None,
+        description="An `oracle+oracledb://` or `postgresql://` address. Unset: SQLite.",
     )
-    facts_thick_mode: bool = Field(default=False, description="Use Oracle's client libraries, for native encryption.")
-    facts_pool_size: int = Field(default=10, ge=1, le=1000, description="The most connections to the facts database.")
+    facts_thick_mode: bool = Field(
+        default=False, description="Use Oracle's client libraries, for native encryption."
+    )
+    facts_pool_size: int = Field(
+        default=10, ge=1, le=1000, description="The most connections to the facts database."
+    )
     scene_priorities: dict[str, Annotated[float, Field(ge=0, le=1000)]] = Field(
-        default={"safety_compliance": 1.0, "industrial_power_grid": 0.95, "equipment_maintenance": 0.85},
+        default={
+            "safety_compliance": 1.0,
+            "industrial_power_grid": 0.95,
+            "equipment_maintenance": 0.85,
+        },
         description="Each scene's vote on a fact. Other scenes have 0.5, and `all` has 0.",
     )
     escalation_words: dict[str, list[Annotated[str, Field(pattern=r"\S")]]] = Field(
         default={"safety_compliance": ["emergency", "shutdown", "shut down"]},
         description="Words in a task that make a scene win outright.",
     )
-    half_life_days: dict[Literal["fact", "preference", "skill", "document"], Annotated[float, Field(gt=0)]] = Field(
+    half_life_days: dict[
+        Literal["fact", "preference", "skill", "document"], Annotated[float, Field(gt=0)]
+    ] = Field(
         default={"fact": 365, "preference": 90, "document": 365},
         description="How fast each kind fades in fact search. A kind left out never fades.",
     )
-    reranker: str | None = Field(default=None, description="A cross-encoder that reorders fact search.")
-    access_log_days: Days = Field(default=90, description="How long the access log is kept. 0 turns it off.")
+    reranker: str | None = Field(
+        default=None, description="A cross-encoder that reorders fact search."
+    )
+    access_log_days: Days = Field(
+        default=90, description="How long the access log is kept. 0 turns it off."
+    )
     hot_days: Days = Field(default=30, description="An episode younger than this stays hot.")
-    hot_references: int = Field(default=5, ge=1, le=1000, description="So does one that is used this often.")
-    reference_days: Days = Field(default=30, gt=0, description="The window in which uses are counted.")
-    sweep_hours: Days = Field(default=1, description="How long replaced or abandoned cold files are left in place.")
-    retention_days: Days | None = Field(default=None, gt=0, description="Erase resolved episodes older than this.")
-    retention_count: int | None = Field(default=None, ge=1, description="Erase the oldest resolved ones beyond this.")
-    retention_cron: str = Field(default="0 1 * * *", description="When the retention job runs, in UTC; or `off`.")
+    hot_references: int = Field(
+        default=5, ge=1, le=1000, description="So does one that is used this often."
+    )
+    reference_days: Days = Field(
+        default=30, gt=0, description="The window in which uses are counted."
+    )
+    sweep_hours: Days = Field(
+        default=1, description="How long replaced or abandoned cold files are left in place."
+    )
+    retention_days: Days | None = Field(
+        default=None, gt=0, description="Erase resolved episodes older than this."
+    )
+    retention_count: int | None = Field(
+        default=None, ge=1, description="Erase the oldest resolved ones beyond this."
+    )
+    retention_cron: str = Field(
+        default="0 1 * * *", description="When the retention job runs, in UTC; or `off`."
+    )
     rebalance_cron: str = Field(default="0 2 * * *", description="Likewise for rebalancing.")
     compact_cron: str = Field(default="0 3 * * *", description="Likewise for compaction.")
     verify_cron: str = Field(default="0 5 * * *", description="Likewise for verification.")
@@ -174,9 +235,13 @@ def _read_file() -> dict[str, Any]:
     except OSError as error:
         raise InvalidInputError(f"{_FILE} cannot be read: {error.strerror}.") from None
     except UnicodeDecodeError:
-        raise InvalidInputError(f"{_FILE} is not UTF-8, as TOML must be. Save it as UTF-8.") from None
+        raise InvalidInputError(
+            f"{_FILE} is not UTF-8, as TOML must be. Save it as UTF-8."
+        ) from None
     except tomllib.TOMLDecodeError as error:
-        raise InvalidInputError(f"{_FILE} is not valid TOML: {error}. {_BACKSLASH_ADVICE}.") from None
+        raise InvalidInputError(
+            f"{_FILE} is not valid TOML: {error}. {_BACKSLASH_ADVICE}."
+        ) from None
 
 
 def load_settings(base: Settings | None = None, /, **given: Any) -> Settings:

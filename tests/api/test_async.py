@@ -59,7 +59,11 @@ def test_nothing_runs_on_the_loop_not_even_opening(new_place, monkeypatch):
     for name in ("__init__", "close"):
         original = getattr(Memory, name)
         monkeypatch.setattr(
-            Memory, name, lambda *a, _f=original, **k: (threads.append(threading.current_thread()), _f(*a, **k))[1]
+            Memory,
+            name,
+            lambda *a, _f=original, **k: (threads.append(threading.current_thread()), _f(*a, **k))[
+                1
+            ],
         )
     entered, released = threading.Event(), threading.Event()
 

@@ -23,7 +23,9 @@ SWITCH = "Switch to the backup line"
 def record_history(memory):
     investigate(memory, "inc-1", time="2026-01-01")
     investigate(memory, "inc-2", "seal", conditions={"load": 0.9}, time="2026-01-02")
-    episode = memory.start("Odd noise", id="inc-3", scene="cooling", conditions={"load": "high"}, time="2026-01-03")
+    episode = memory.start(
+        "Odd noise", id="inc-3", scene="cooling", conditions={"load": "high"}, time="2026-01-03"
+    )
     evidence = [{"source_type": "api", "source_id": "cmms", "status": "failed"}]
     retried = episode.decide(SWITCH, conditions={"load": 0.7}, evidence=evidence)
     retried.observe("flow", 0, success=False)
@@ -41,15 +43,26 @@ def test_each_query_finds_its_rows_and_no_other_tenants(new_place):
 
     def rows(name, **parameters):
         unrun.discard(name)
-        return place.cypher(Path("neo4j-kit", f"{name}.cypher").read_text(encoding="utf-8"), **parameters)
+        return place.cypher(
+            Path("neo4j-kit", f"{name}.cypher").read_text(encoding="utf-8"), **parameters
+        )
 
     drawn = [link for _, links in rows("trajectory", id="inc-1") for link in links]
     graph = place.open().get("inc-1").to_networkx()
-    assert sorted((each.start_node["name"], each.type, each.end_node["name"]) for each in drawn) == sorted(
-        (graph.nodes[a]["name"], kind, graph.nodes[b]["name"]) for a, b, kind in graph.edges(data="type")
+    assert sorted(
+        (each.start_node["name"], each.type, each.end_node["name"]) for each in drawn
+    ) == sorted(
+        (graph.nodes[a]["name"], kind, graph.nodes[b]["name"])
+        for a, b, kind in graph.edges(data="type")
     )
-    ((decision, conditions, _, evidence, before, outcomes),) = rows("why_decision", id="inc-1", position=2)
-    assert (decision, json.loads(conditions)["sensor_health"], before) == ("Recalibrate PT-7", 0.82, SWITCH)
+    ((decision, conditions, _, evidence, before, outcomes),) = rows(
+        "why_decision", id="inc-1", position=2
+    )
+    assert (decision, json.loads(conditions)["sensor_health"], before) == (
+        "Recalibrate PT-7",
+        0.82,
+        SWITCH,
+    )
     assert [(each["source_id"], each["relevance"]) for each in evidence] == [("scada-0822", 0.9)]
     assert outcomes == [{"name": "voltage_stability = 80.0%", "success": False}]
     assert [row[3:] for row in rows("why_decision", id="inc-1", position=0)] == [[[], None, []]]
@@ -57,19 +70,28 @@ def test_each_query_finds_its_rows_and_no_other_tenants(new_place):
         ("inc-1", "recalibrate PT-7")
     ]
     in_range = rows("episodes_by_condition", condition="load", low=0.6, high=0.7)
-    assert [(row[0], *row[3:]) for row in in_range] == [("inc-3", 0.7, None), ("inc-1", 0.65, "sensor drift")]
+    assert [(row[0], *row[3:]) for row in in_range] == [
+        ("inc-3", 0.7, None),
+        ("inc-1", 0.65, "sensor drift"),
+    ]
     assert [(*row[:4], sorted(row[4])) for row in rows("failed_actions")] == [
         ("cooling", SWITCH, 2, 3, ["inc-1", "inc-2"])
     ]
     lessons = {row[1]: (row[2], row[5]) for row in rows("recurring_lessons")}
     assert lessons["data_gap"] == lessons["misdiagnosis"] == (2, ["inc-2", "inc-1"])
     assert "fault_tolerance" not in lessons
-    assert rows("unreliable_sources") == [["log", "scada-0822", 4, 0, 2, 0.5], ["api", "cmms", 1, 1, 0, 1.0]]
+    assert rows("unreliable_sources") == [
+        ["log", "scada-0822", 4, 0, 2, 0.5],
+        ["api", "cmms", 1, 1, 0, 1.0],
+    ]
     assert not unrun
 
 
 def test_any_text_stays_text_in_cypher(new_place):
-    texts = [AWKWARD, *(a + b + c for a in "\\'u" for b in "\\'u" for c in ("u0027", "u005C'", "\n\u2028", ""))]
+    texts = [
+        AWKWARD,
+        *(a + b + c for a in "\\'u" for b in "\\'u" for c in ("u0027", "u005C'", "\n\u2028", "")),
+    ]
     assert new_place("neo4j").cypher(f"RETURN [{', '.join(map(literal, texts))}]") == [[texts]]
 
 
@@ -79,7 +101,9 @@ def test_the_link_restores_a_cold_episode_and_holds_no_password(new_place):
     memory.import_cases([{"id": AWKWARD, "text": "leak", "cause": "seal", "time": "2020-01-05"}])
     memory.tiers.rebalance()
     assert memory.tiers.stats().cold == 1
-    (link,) = place.run("show", AWKWARD, "--browser", "--browser-url", "http://127.0.0.1:81").stdout.split()
+    (link,) = place.run(
+        "show", AWKWARD, "--browser", "--browser-url", "http://127.0.0.1:81"
+    ).stdout.split()
     fields = parse_qs(urlsplit(link).query)
     assert (urlsplit(link).port, urlsplit(browser_link(memory, AWKWARD)).port) == (81, 7474)
     assert (sorted(fields), fields["cmd"]) == (["arg", "cmd", "db", "dbms"], ["edit"])
@@ -87,8 +111,15 @@ def test_the_link_restores_a_cold_episode_and_holds_no_password(new_place):
     assert {node["name"] for node, _ in place.cypher(fields["arg"][0])} == {AWKWARD, "leak", "seal"}
 
     assert browser_link(memory, AWKWARD, "http://[::1]:81").startswith("http://[::1]:81/browser/?")
-    assert browser_link(memory, AWKWARD, "https://127.0.0.1/graph/?x=1").startswith("https://127.0.0.1/graph/?dbms=")
-    for address in ("127.0.0.1:7474", "http://neo4j:secret@127.0.0.1", "http://127.0.0.1:x", "http://["):
+    assert browser_link(memory, AWKWARD, "https://127.0.0.1/graph/?x=1").startswith(
+        "https://127.0.0.1/graph/?dbms="
+    )
+    for address in (
+        "127.0.0.1:7474",
+        "http://neo4j:secret@127.0.0.1",
+        "http://127.0.0.1:x",
+        "http://[",
+    ):
         with pytest.raises(InvalidInputError, match="--browser-url"):
             browser_link(memory, AWKWARD, address)
     with pytest.raises(NotFoundError):
@@ -113,13 +144,17 @@ def with_browser(neo4j_server, tmp_path):
         server.down()
 
 
-def test_the_link_draws_the_trajectory_in_browser_and_the_style_takes(chromium, with_browser, new_place, tmp_path):
+def test_the_link_draws_the_trajectory_in_browser_and_the_style_takes(
+    chromium, with_browser, new_place, tmp_path
+):
     server, address = with_browser
     login = dict(graph_url=server.url, graph_user=server.user, graph_password=server.password)
     memory = new_place(home=tmp_path, tenant=uuid.uuid4().hex + AWKWARD, **login).open()
     graph = investigate(memory, AWKWARD).get().to_networkx()
     with SCREENSHOTS["offline_page"](chromium) as page:
-        SCREENSHOTS["open_in_browser"](page, browser_link(memory, AWKWARD, address), server.password)
+        SCREENSHOTS["open_in_browser"](
+            page, browser_link(memory, AWKWARD, address), server.password
+        )
         assert page.locator("g.node").count() == len(graph)
         assert page.locator("g.relationship").count() == len(graph.edges)
         # Browser shortens a caption to fit its arrow.

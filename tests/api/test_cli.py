@@ -34,7 +34,9 @@ def test_the_demo_touches_none_of_the_users_stores(place):
 
 def test_from_import_to_a_confirmed_cause(place):
     place.open(embedder="none").import_cases(plant_history(30))
-    path = write_lines("new.jsonl", [{"id": "new", "text": "[bold]hum\x1b[2J", "conditions": {"load": 0.3}}])
+    path = write_lines(
+        "new.jsonl", [{"id": "new", "text": "[bold]hum\x1b[2J", "conditions": {"load": 0.3}}]
+    )
     assert "1 added" in place.run("import", path, "--scene", "cooling").stdout
     assert "[bold]hum\ufffd[2J" in place.run("pending").stdout
     place.run("resolve", "new", "loose guard", "--action", "tighten it", "--by", "lee")
@@ -56,7 +58,9 @@ def test_questions_get_one_line_each_in_order_and_their_cause_is_not_read(place)
         {"id": "q2", "where": {"laod": 1}},
         {"text": "low", "k": 1},
     ]
-    done = place.run("diagnose", "--from", "-", "--json", stdin="\n".join(map(json.dumps, questions)), code=1)
+    done = place.run(
+        "diagnose", "--from", "-", "--json", stdin="\n".join(map(json.dumps, questions)), code=1
+    )
     first, bad, last = map(json.loads, done.stdout.splitlines())
     assert (first["id"], first["causes"][0]["cause"], last["id"]) == ("q1", "sensor drift", None)
     assert "laod" in bad["error"]
@@ -73,7 +77,9 @@ def test_export_pipes_into_import(place, new_place):
 
 def test_a_dry_run_shows_how_each_column_is_read(place):
     Path("t.csv").write_text("Story,PSI,Other\nleak,1,a\nbang,2,b\nhiss,UNKNOWN,c\n")
-    output = place.run("import", "t.csv", "--text", "story", "--conditions", "p*", "--dry-run").stdout
+    output = place.run(
+        "import", "t.csv", "--text", "story", "--conditions", "p*", "--dry-run"
+    ).stdout
     rows = {line.split()[0]: line.split()[1:] for line in output.splitlines()}
     assert (rows["PSI"][:4], rows["Other"][0]) == (["condition", "number", "2", "1"], "ignored")
     assert place.open().scenes() == []
@@ -106,7 +112,14 @@ def test_reembed_switches_the_model(place):
 
 def test_set_and_where_are_parsed():
     given = parse_conditions(["load=0.65", "zip=007", "on=true", "a=x", "a=y", 'v="2.10"', "q=a=b"])
-    assert given == {"load": 0.65, "zip": "007", "on": True, "a": ["x", "y"], "v": "2.10", "q": "a=b"}
+    assert given == {
+        "load": 0.65,
+        "zip": "007",
+        "on": True,
+        "a": ["x", "y"],
+        "v": "2.10",
+        "q": "a=b",
+    }
     assert parse_tests(["load=-1..0.7", "n>1", "n<=3", "site=a|b", "site!=c", "alerts~p7 low"]) == {
         "load": {"gte": -1, "lte": 0.7},
         "n": {"gt": 1, "lte": 3},
@@ -123,7 +136,11 @@ def test_settings_come_from_arguments_then_the_environment_then_the_file(monkeyp
     monkeypatch.setenv("CASEGRAPH_TENANT", "environment")
     monkeypatch.setenv("CASEGRAPH_ACTOR", "environment")
     settings = load_settings(tenant="argument")
-    assert (settings.tenant, settings.actor, settings.embedder) == ("argument", "environment", "file")
+    assert (settings.tenant, settings.actor, settings.embedder) == (
+        "argument",
+        "environment",
+        "file",
+    )
     Path("casegraph.toml").write_text('tennant = "a"')
     with pytest.raises(InvalidInputError, match="Did you mean 'tenant'"):
         load_settings()

@@ -13,7 +13,11 @@ from support import investigate
 from casegraph.api.http.app import create_app
 from casegraph.api.tokens import Tokens
 
-ALERT = {"labels": {"alertname": "PumpLow"}, "startsAt": "2026-05-21T08:22:00Z", "fingerprint": "ab12"}
+ALERT = {
+    "labels": {"alertname": "PumpLow"},
+    "startsAt": "2026-05-21T08:22:00Z",
+    "fingerprint": "ab12",
+}
 RULE = {
     "id": "mine",
     "when": "success == false",
@@ -58,8 +62,13 @@ def site(new_place):
 def web(site):
     """A curator's client. `web.of(role)` gives the headers of another token."""
     memory = site.open()
-    with TestClient(create_app(memory), headers=bearer(token_for(site, "curator", name="lee"))) as web:
-        web.memory, web.of = memory, lambda *arguments, **named: bearer(token_for(site, *arguments, **named))
+    with TestClient(
+        create_app(memory), headers=bearer(token_for(site, "curator", name="lee"))
+    ) as web:
+        web.memory, web.of = (
+            memory,
+            lambda *arguments, **named: bearer(token_for(site, *arguments, **named)),
+        )
         paths = ok(web.get("/openapi.json"))["paths"]
         web.routes = {
             about["operationId"]: (method, path, about["x-role"])
@@ -71,23 +80,44 @@ def web(site):
 
 
 def test_an_investigation_and_its_metrics(web):
-    cases = [{"id": f"a/b {n}", "text": "pump low", "conditions": {"load": 0.6}, "cause": "drift"} for n in range(3)]
+    cases = [
+        {"id": f"a/b {n}", "text": "pump low", "conditions": {"load": 0.6}, "cause": "drift"}
+        for n in range(3)
+    ]
     assert ok(web.post("/v1/cases", json=cases))["added"] == 3
     assert web.post("/v1/cases", json=[cases[0] | {"text": "other"}]).status_code == 409
-    question = cases[0] | {"cause": "never read", "where": {"load": {"lte": 1}}, "k": 2, "scene": None}
+    question = cases[0] | {
+        "cause": "never read",
+        "where": {"load": {"lte": 1}},
+        "k": 2,
+        "scene": None,
+    }
     recalled = ok(web.post("/v1/recall", content=json.dumps(question)))
-    assert (recalled["id"], [each["id"] for each in recalled["precedents"]]) == ("a/b 0", ["a/b 0", "a/b 1"])
+    assert (recalled["id"], [each["id"] for each in recalled["precedents"]]) == (
+        "a/b 0",
+        ["a/b 0", "a/b 1"],
+    )
     assert ok(web.get(f"/v1/queries/{recalled['query_id']}"))["asked"][0]["by"] == "lee"
     assert ok(web.post("/v1/diagnose", json=question))["causes"][0]["cause"] == "drift"
     assert ok(web.get("/v1/episodes/a%2Fb%200"))["cause"] == "drift"
 
     agent = web.of("agent")
-    alerts = [ok(web.post("/v1/alertmanager", json={"alerts": [ALERT]}, headers=agent)) for _ in range(2)]
+    alerts = [
+        ok(web.post("/v1/alertmanager", json={"alerts": [ALERT]}, headers=agent)) for _ in range(2)
+    ]
     id = alerts[0]["episode_id"]
     assert (alerts[1]["episode_id"], alerts[1]["diagnosis"]["causes"][0]["cause"]) == (id, "drift")
-    decision = ok(web.post(f"/v1/episodes/{id}/decisions", json={"text": "reset", "expected": 10}, headers=agent))
+    decision = ok(
+        web.post(
+            f"/v1/episodes/{id}/decisions", json={"text": "reset", "expected": 10}, headers=agent
+        )
+    )
     lessons = ok(
-        web.post(f"/v1/decisions/{decision['id']}/outcomes", json={"metric": "bar", "value": 1}, headers=agent)
+        web.post(
+            f"/v1/decisions/{decision['id']}/outcomes",
+            json={"metric": "bar", "value": 1},
+            headers=agent,
+        )
     )
     assert "data_gap" in [each["tag_type"] for each in lessons]
     ok(web.post(f"/v1/episodes/{id}/resolve", json={"cause": "drift"}))
@@ -117,9 +147,18 @@ def test_every_route_needs_a_token_and_its_role(web):
         assert web.request(method, path, headers=bearer("cg_wrong")).status_code == 401
         for held, headers in tokens.items():
             refused = role != "reader" and held != role
-            assert (web.request(method, path, json={}, headers=headers).status_code == 403) == refused, name
+            assert (
+                web.request(method, path, json={}, headers=headers).status_code == 403
+            ) == refused, name
     curated = {name for name, (_, _, role) in web.routes.items() if role == "curator"}
-    assert curated >= {"confirm", "apply_rules", "rollback_rules", "approve_fact", "erase", "merge_causes"}
+    assert curated >= {
+        "confirm",
+        "apply_rules",
+        "rollback_rules",
+        "approve_fact",
+        "erase",
+        "merge_causes",
+    }
     fact = {"subject": "s", "predicate": "p", "value": 1}
     for path, body in (
         ("/v1/cases", [{"text": "x", "cause": "y"}]),
@@ -128,18 +167,33 @@ def test_every_route_needs_a_token_and_its_role(web):
         ("/v1/facts/import", [fact | {"trust": "normal"}]),
     ):
         assert web.post(path, json=body, headers=tokens["agent"]).status_code == 403
-    ok(web.post("/v1/facts", json=fact | {"role": "engineer"}, headers=web.of("curator", fact_roles=("engineer",))))
+    ok(
+        web.post(
+            "/v1/facts",
+            json=fact | {"role": "engineer"},
+            headers=web.of("curator", fact_roles=("engineer",)),
+        )
+    )
     for headers, value in (({}, 2), (tokens["agent"], 1), (tokens["agent"], 2)):
-        assert web.post("/v1/facts", json=fact | {"value": value}, headers=headers).status_code == 403
+        assert (
+            web.post("/v1/facts", json=fact | {"value": value}, headers=headers).status_code == 403
+        )
     ok(web.post("/v1/facts", json=fact | {"subject": "open"}))
     guess = fact | {"subject": "open", "value": 2}
     assert ok(web.post("/v1/facts", json=guess, headers=tokens["agent"]))["state"] == "held"
-    engineer, lookup = web.of("reader", fact_roles=("engineer",)), {"subject": "s", "predicate": "p"}
-    assert [ok(web.post("/v1/facts/resolve", json=lookup, headers=h))["value"] for h in ({}, engineer)] == [None, 1]
+    engineer, lookup = (
+        web.of("reader", fact_roles=("engineer",)),
+        {"subject": "s", "predicate": "p"},
+    )
+    assert [
+        ok(web.post("/v1/facts/resolve", json=lookup, headers=h))["value"] for h in ({}, engineer)
+    ] == [None, 1]
 
     known = Tokens(web.memory._store)
     known.revoke(known.all()[0].id)
-    assert [web.get(path).status_code for path in ("/v1/scenes", "/metrics", "/healthz", "/readyz")] == [
+    assert [
+        web.get(path).status_code for path in ("/v1/scenes", "/metrics", "/healthz", "/readyz")
+    ] == [
         401,
         401,
         200,
@@ -157,15 +211,24 @@ def test_no_route_shows_or_touches_another_tenant(web):
     query, before = memory.recall("pump").query_id, list(memory.export())
     assert {name for name, (_, path, _) in web.routes.items() if "{id}" in path} <= BY_ID.keys()
     names = {"subject": "pump", "predicate": "maker"}
-    bodies = {name: {"text": "pump"} for name in ("recall", "diagnose", "search_facts")} | {"resolve_fact": names}
+    bodies = {name: {"text": "pump"} for name in ("recall", "diagnose", "search_facts")} | {
+        "resolve_fact": names
+    }
     for name, (method, path, _) in web.routes.items():
         id, body = BY_ID.get(name, ("", bodies.get(name, {})))
         options = dict(json=body, params=names if name == "fact_history" else {}, headers=stranger)
-        response = web.request(method, path.format(id=query if id is None else id, name="sweep"), **options)
+        response = web.request(
+            method, path.format(id=query if id is None else id, name="sweep"), **options
+        )
         assert response.status_code == 404 or name not in BY_ID, name
         assert response.status_code < 500, name
         assert not any(word in response.text for word in ("sensor drift", "cooling")), name
-    assert web.post("/v1/recall", json={"text": "pump", "tenant": memory.tenant}, headers=stranger).status_code == 422
+    assert (
+        web.post(
+            "/v1/recall", json={"text": "pump", "tenant": memory.tenant}, headers=stranger
+        ).status_code
+        == 422
+    )
     ok(web.post("/v1/erase", json={"all": True}, headers=stranger))
     assert list(memory.export()) == before
     for name, (id, body) in BY_ID.items():
@@ -191,10 +254,18 @@ def test_limits_and_bad_input_get_clear_answers(site, web, tmp_path):
     ):
         response = web.post(path, content=body)
         assert (response.status_code, words in response.text) == (status, True), response.text
-    with TestClient(create_app(site.open(max_body_bytes=100, requests_per_second=0.01)), headers=web.headers) as small:
+    with TestClient(
+        create_app(site.open(max_body_bytes=100, requests_per_second=0.01)), headers=web.headers
+    ) as small:
         assert small.post("/v1/recall", content=iter([b" " * 60] * 2)).status_code == 413
-        assert (small.get("/v1/scenes").status_code, small.get("/v1/scenes").headers["Retry-After"]) == (429, "100")
-        assert small.post("/v1/recall", content=b" " * 101, headers=web.of("reader")).status_code == 413
+        assert (
+            small.get("/v1/scenes").status_code,
+            small.get("/v1/scenes").headers["Retry-After"],
+        ) == (429, "100")
+        assert (
+            small.post("/v1/recall", content=b" " * 101, headers=web.of("reader")).status_code
+            == 413
+        )
 
 
 def test_a_request_is_a_span_in_the_callers_trace(web, monkeypatch):
@@ -206,8 +277,12 @@ def test_a_request_is_a_span_in_the_callers_trace(web, monkeypatch):
     provider, spans = TracerProvider(), InMemorySpanExporter()
     provider.add_span_processor(SimpleSpanProcessor(spans))
     monkeypatch.setattr(trace, "get_tracer_provider", lambda: provider)
-    web.post("/v1/recall", json={"text": "pump"}, headers={"traceparent": f"00-{7:032x}-{1:016x}-01"})
-    assert ("casegraph.recall", 7) in [(span.name, span.context.trace_id) for span in spans.get_finished_spans()]
+    web.post(
+        "/v1/recall", json={"text": "pump"}, headers={"traceparent": f"00-{7:032x}-{1:016x}-01"}
+    )
+    assert ("casegraph.recall", 7) in [
+        (span.name, span.context.trace_id) for span in spans.get_finished_spans()
+    ]
 
 
 def test_sigterm_lets_requests_finish(site):
@@ -216,7 +291,9 @@ def test_sigterm_lets_requests_finish(site):
         (site.settings["home"] / "first-token").unlink()
         assert server.url.startswith("http://127.0.0.1:")
         with client(server.url, token) as web:
-            slow = pool.submit(web.post, "/v1/cases", json=[{"text": f"leak {n}"} for n in range(5000)])
+            slow = pool.submit(
+                web.post, "/v1/cases", json=[{"text": f"leak {n}"} for n in range(5000)]
+            )
             while "in_flight 1" not in web.get("/metrics").text and not slow.done():
                 time.sleep(0.01)
             server.send_signal(signal.SIGTERM)
@@ -226,16 +303,38 @@ def test_sigterm_lets_requests_finish(site):
         assert ok(web.get("/v1/scenes")) == []
         server.terminate()
         assert server.stdout.read() == ""
-    assert not [f for f in site.settings["home"].rglob("*") if f.is_file() and token.encode() in f.read_bytes()]
+    assert not [
+        f
+        for f in site.settings["home"].rglob("*")
+        if f.is_file() and token.encode() in f.read_bytes()
+    ]
 
 
 def test_schemathesis_finds_no_server_error(site):
     investigate(site.open(embedder="none"))
     token = token_for(site, "curator")
     with served(site) as server:
-        options = ["--checks", "not_a_server_error,response_schema_conformance", "--phases", "examples,fuzzing"]
-        options += ["--max-examples", "12", "--seed", "1", "--suppress-health-check", "all", "--no-shrink"]
-        command = [sys.executable, "-c", "from schemathesis.cli import schemathesis; schemathesis()", "run"]
+        options = [
+            "--checks",
+            "not_a_server_error,response_schema_conformance",
+            "--phases",
+            "examples,fuzzing",
+        ]
+        options += [
+            "--max-examples",
+            "12",
+            "--seed",
+            "1",
+            "--suppress-health-check",
+            "all",
+            "--no-shrink",
+        ]
+        command = [
+            sys.executable,
+            "-c",
+            "from schemathesis.cli import schemathesis; schemathesis()",
+            "run",
+        ]
         target = [f"{server.url}/openapi.json", "-H", f"Authorization: Bearer {token}"]
         done = subprocess.run([*command, *target, *options], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-8000:] + done.stderr

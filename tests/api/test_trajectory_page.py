@@ -8,7 +8,9 @@ from support import investigate
 
 from casegraph.api.trajectory_page import to_html
 
-offline_page = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "screenshots.py"))["offline_page"]
+offline_page = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "screenshots.py"))[
+    "offline_page"
+]
 MARKUP = """"'></title></svg><img src=x><script>document.title=1</script>&amp;"""
 MISPLACED = """() => {
   const frame = document.querySelector('svg').getBoundingClientRect()
@@ -35,7 +37,9 @@ def test_the_page_has_the_graph_and_the_timeline_and_loads_nothing(new_place, pa
 
     steps = ["Pump P-7 pressure low", "Switch to the backup line", "Recalibrate PT-7"]
     assert page.locator("svg .decision span").all_inner_texts() == steps
-    assert page.locator("svg .outcome.failed span").all_inner_texts() == ["voltage_stability = 80 %"]
+    assert page.locator("svg .outcome.failed span").all_inner_texts() == [
+        "voltage_stability = 80 %"
+    ]
     assert page.locator("svg .lesson b").all_inner_texts() == ["data_gap", "misdiagnosis"]
     assert page.locator("li p").all_inner_texts() == [*steps, "cavitation", "sensor drift"]
     assert "sensor_health = 0.82" in page.inner_text("#step-1")
@@ -52,7 +56,9 @@ def test_stored_markup_stays_text(embedded, page):
     m = MARKUP
     episode = embedded.start(m + "\x1b", id=m, scene=m, owner=m, agent=m, conditions={m: [m]})
     evidence = [{"source_type": m, "source_id": m, "summary": m, "relevance": 0.1}]
-    episode.decide(m, decision_type=m, expected=m, evidence=evidence, agent=m).observe(m, m, unit=m, success=False)
+    episode.decide(m, decision_type=m, expected=m, evidence=evidence, agent=m).observe(
+        m, m, unit=m, success=False
+    )
     episode.propose(m + "?", detail=m, by=m)
     episode.resolve(m, action=m, detail=m, by=m)
     html = to_html(episode.get())
@@ -66,7 +72,10 @@ def test_stored_markup_stays_text(embedded, page):
 
 def test_nothing_overlaps_or_spills_at_any_size(embedded, page):
     texts = ["x", "冷却泵出口压力偏低，切换到备用管线。" * 30, "W" * 3000, "check the valve\n" * 40]
-    lone, long = embedded.start("leak").get(), embedded.start(texts[1], conditions={f"c{n}": n for n in range(50)})
+    lone, long = (
+        embedded.start("leak").get(),
+        embedded.start(texts[1], conditions={f"c{n}": n for n in range(50)}),
+    )
     for n in range(12):
         evidence = [{"source_type": "log", "source_id": texts[k % 4]} for k in range(n)]
         decision = long.decide(texts[n % 4], expected=1, evidence=evidence)
@@ -76,6 +85,10 @@ def test_nothing_overlaps_or_spills_at_any_size(embedded, page):
     opening, *later = long.get().decisions
     for episode in (lone, long.get().model_copy(update={"decisions": (opening, *later * 17)})):
         page.set_content(to_html(episode))
-        assert page.locator("svg .decision").count() == page.locator("li.decision").count() == len(episode.decisions)
+        assert (
+            page.locator("svg .decision").count()
+            == page.locator("li.decision").count()
+            == len(episode.decisions)
+        )
         assert page.evaluate(MISPLACED) == []
         assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")

@@ -67,15 +67,27 @@ def test_options_pick_the_columns(open_text, fields_of):
     )
     conditions = {"title": "a", "temp [C], in": 20, "p_1": 1, "P_2": 2}
     assert fields_of(file) == [
-        {"id": "1", "owner": "me", "text": "a\nb", "conditions": conditions, "metadata": {"p_note": "n"}}
+        {
+            "id": "1",
+            "owner": "me",
+            "text": "a\nb",
+            "conditions": conditions,
+            "metadata": {"p_note": "n"},
+        }
     ]
-    assert [file.column_of(field) for field in ("cause", "conditions.p_1", "url")] == ["why", "p_1", "url"]
+    assert [file.column_of(field) for field in ("cause", "conditions.p_1", "url")] == [
+        "why",
+        "p_1",
+        "url",
+    ]
     assert [(c.name, c.kind) for c in file.columns() if c.role == "ignored"] == [("rest", "word")]
 
 
 def test_a_wildcard_leaves_other_roles_and_unnamed_columns(open_text, fields_of):
     file = open_text(",cause,x,x,note\n0,wear,1,2,n\n", conditions="*", metadata="no*")
-    assert fields_of(file) == [{"cause": "wear", "conditions": {"x (1)": 1, "x (2)": 2}, "metadata": {"note": "n"}}]
+    assert fields_of(file) == [
+        {"cause": "wear", "conditions": {"x (1)": 1, "x (2)": 2}, "metadata": {"note": "n"}}
+    ]
 
 
 @pytest.mark.parametrize(

@@ -38,7 +38,9 @@ def open_parquet(tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_the_same_data_gives_the_same_cases_in_every_format(tmp_path, open_book, open_parquet, fields_of, seed):
+def test_the_same_data_gives_the_same_cases_in_every_format(
+    tmp_path, open_book, open_parquet, fields_of, seed
+):
     rng = random.Random(seed)
     rows, expected = [], []
     for number in range(rng.randint(1, 30)):
@@ -52,7 +54,14 @@ def test_the_same_data_gives_the_same_cases_in_every_format(tmp_path, open_book,
         }
         rows.append({"id": float(number), "time": moment, "text": text, **conditions})
         known = {name: value for name, value in conditions.items() if value is not None}
-        expected.append({"id": str(number), "time": moment.replace(tzinfo=UTC), "text": text, "conditions": known})
+        expected.append(
+            {
+                "id": str(number),
+                "time": moment.replace(tzinfo=UTC),
+                "text": text,
+                "conditions": known,
+            }
+        )
 
     delimiter, decimal = rng.choice([(",", "."), (";", ","), ("\t", ".")])
     dates = rng.choice(["%Y-%m-%d %H:%M", "%m/%d/%y %I:%M %p", "%d.%m.%Y %H:%M"])
@@ -61,16 +70,30 @@ def test_the_same_data_gives_the_same_cases_in_every_format(tmp_path, open_book,
         writer.writeheader()
         for row in rows:
             load = "" if row["load"] is None else str(row["load"]).replace(".", decimal)
-            writer.writerow(row | {"id": int(row["id"]), "time": row["time"].strftime(dates), "load": load})
+            writer.writerow(
+                row | {"id": int(row["id"]), "time": row["time"].strftime(dates), "load": load}
+            )
 
     assert fields_of(CaseFile(tmp_path / "cases.csv", ReadOptions(conditions="*"))) == expected
     book = workbook(list(rows[0]), *(list(row.values()) for row in rows))
     assert fields_of(open_book(book, conditions="*")) == expected
-    assert fields_of(open_parquet({name: [row[name] for row in rows] for name in rows[0]}, conditions="*")) == expected
+    assert (
+        fields_of(
+            open_parquet({name: [row[name] for row in rows] for name in rows[0]}, conditions="*")
+        )
+        == expected
+    )
 
 
 def test_a_sheet_is_read_as_it_is_shown(open_book, fields_of):
-    book = workbook(["Incident log"], [], ["id", "text", "cause"], [7, "a_x000D_\nb", "wear"], [8, "c"], [9, "d"])
+    book = workbook(
+        ["Incident log"],
+        [],
+        ["id", "text", "cause"],
+        [7, "a_x000D_\nb", "wear"],
+        [8, "c"],
+        [9, "d"],
+    )
     book.active["A4"].number_format = "000"
     book.active.merge_cells("C4:C5")
     assert fields_of(open_book(book)) == [
@@ -103,11 +126,15 @@ def test_a_sheet_is_chosen_only_if_no_other_fits(open_book, fields_of):
 
 
 def test_parquet_structs_and_lists(open_parquet, fields_of):
-    kind = pa.struct({"load": pa.float32(), "alerts": pa.list_(pa.string()), "bar": pa.decimal128(5, 2)})
+    kind = pa.struct(
+        {"load": pa.float32(), "alerts": pa.list_(pa.string()), "bar": pa.decimal128(5, 2)}
+    )
     columns = {
         "text": pa.array(["a", "b"]).dictionary_encode(),
         "time": pa.array([1_000_000_001, None], pa.timestamp("ns", "Asia/Tokyo")),
-        "conditions": pa.array([{"load": 0.65, "alerts": ["p7, low"], "bar": Decimal("1.25")}, None], kind),
+        "conditions": pa.array(
+            [{"load": 0.65, "alerts": ["p7, low"], "bar": Decimal("1.25")}, None], kind
+        ),
         "blob": [b"\xff", None],
         "far": pa.array([2**31 - 1, None], pa.date32()),
     }
@@ -123,7 +150,13 @@ def test_parquet_structs_and_lists(open_parquet, fields_of):
 def test_parquet_maps_across_batches(open_parquet, fields_of, monkeypatch):
     monkeypatch.setattr("casegraph.case_files.tables.parquet._BATCH_CELLS", 6)
     maps = pa.array(
-        [[("load", "0.5")], None, [], [("site", "north"), ("load", "1")]], pa.map_(pa.string(), pa.string())
+        [[("load", "0.5")], None, [], [("site", "north"), ("load", "1")]],
+        pa.map_(pa.string(), pa.string()),
     )
     cases = fields_of(open_parquet({"text": list("abcd"), "conditions": maps}))
-    assert [case.get("conditions") for case in cases] == [{"load": 0.5}, None, None, {"load": 1, "site": "north"}]
+    assert [case.get("conditions") for case in cases] == [
+        {"load": 0.5},
+        None,
+        None,
+        {"load": 1, "site": "north"},
+    ]

@@ -20,19 +20,33 @@ from casegraph.errors import InvalidInputError
         (["TRUE", "false", "n/a"], {}, [True, False, None]),
         (["NA", "EU", "US", "none", "7"], {}, ["NA", "EU", "US", "none", "7"]),
         (["02134", "77002"], {}, ["02134", "77002"]),
-        (["a; b|c,a", "['x, y', 'z']", "[]", "500"], {"tags": "x"}, [["a", "b", "c"], ["x, y", "z"], None, ["500"]]),
+        (
+            ["a; b|c,a", "['x, y', 'z']", "[]", "500"],
+            {"tags": "x"},
+            [["a", "b", "c"], ["x, y", "z"], None, ["500"]],
+        ),
     ],
 )
 def test_conditions_take_their_columns_kind(column, fields_of, cells, options, expected):
-    found = [case.get("conditions", {}).get("x") for case in fields_of(column("x", cells, conditions="x", **options))]
+    found = [
+        case.get("conditions", {}).get("x")
+        for case in fields_of(column("x", cells, conditions="x", **options))
+    ]
     assert found == expected
-    assert [isinstance(value, bool) for value in found] == [isinstance(value, bool) for value in expected]
+    assert [isinstance(value, bool) for value in found] == [
+        isinstance(value, bool) for value in expected
+    ]
 
 
 def test_markers_read_as_missing_are_reported(column):
     file = column("x", ["1", "????", "????", ""], conditions="x")
     report = file.columns()[1]
-    assert (report.role, report.kind, report.filled, report.missing) == ("condition", "number", 1, 3)
+    assert (report.role, report.kind, report.filled, report.missing) == (
+        "condition",
+        "number",
+        1,
+        3,
+    )
     assert report.note == "read as missing: '????' (2)"
     assert file.notes() == ["Column 'x': read as missing: '????' (2)."]
 
@@ -54,7 +68,9 @@ def test_an_ambiguous_number_asks_for_the_decimal_mark(column, cell, separator):
 
 
 def test_other_columns_settle_the_decimal_mark(open_text, fields_of):
-    assert fields_of(open_text("a;b\n1.250;0,5\n", conditions="*")) == [{"conditions": {"a": 1250, "b": 0.5}}]
+    assert fields_of(open_text("a;b\n1.250;0,5\n", conditions="*")) == [
+        {"conditions": {"a": 1250, "b": 0.5}}
+    ]
 
 
 def test_metadata_never_makes_a_bad_row(column, fields_of):
@@ -81,7 +97,9 @@ def test_metadata_never_makes_a_bad_row(column, fields_of):
     ],
 )
 def test_times(column, fields_of, cells, options):
-    assert fields_of(column("time", cells, **options))[0]["time"] == datetime(2010, 2, 3, 23, 35, tzinfo=UTC)
+    assert fields_of(column("time", cells, **options))[0]["time"] == datetime(
+        2010, 2, 3, 23, 35, tzinfo=UTC
+    )
 
 
 @pytest.mark.parametrize("cells", [["2/3/10", "4/5/10"], ["2/13/10", "13/2/10"]])
@@ -90,7 +108,9 @@ def test_dates_of_unsettled_order_stop_the_import(column, cells):
         list(column("time", cells).rows())
 
 
-@pytest.mark.parametrize("cell", ["2010-02-30", "yesterday", "40212", "0001-01-01T00:00+05:00", "2/13/10 25:00"])
+@pytest.mark.parametrize(
+    "cell", ["2010-02-30", "yesterday", "40212", "0001-01-01T00:00+05:00", "2/13/10 25:00"]
+)
 def test_a_bad_time_is_a_bad_row(column, cell):
     (row,) = column("When", [cell], time="when").rows()
     assert row.problems[0][0] == "When"

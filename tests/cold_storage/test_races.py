@@ -48,13 +48,20 @@ def other(place):
 @pytest.mark.parametrize(("operation", "expected"), [("archive", (1, 1)), ("compact", (1, 2))])
 def test_a_write_between_export_and_commit_survives(mover, other, operation, expected):
     prepare(mover, operation)
-    paused(mover, "after put", lambda: other.episode("a").decide("Replace it", id="late"), OPERATIONS[operation])
+    paused(
+        mover,
+        "after put",
+        lambda: other.episode("a").decide("Replace it", id="late"),
+        OPERATIONS[operation],
+    )
     assert (mover.get("a").decisions[-1].id, counts(mover)) == ("late", expected)
 
 
 def test_a_pin_between_export_and_commit_holds(mover, other):
     prepare(mover, "archive")
-    moved = paused(mover, "after put", lambda: other.tiers.restore("a", pin=True), OPERATIONS["archive"])
+    moved = paused(
+        mover, "after put", lambda: other.tiers.restore("a", pin=True), OPERATIONS["archive"]
+    )
     assert (moved.archived, counts(mover)) == (1, (1, 1))
 
 
@@ -66,14 +73,22 @@ def test_readers_and_paging_see_no_gap_or_duplicate(place, mover, other):
         steps.append(step)
         assert contents(other) == before
         assert sorted(ids(other.recall("leak"))) == ["a", "b", "c"]
-        assert ids([*first.episodes, *other.episodes(cursor=first.cursor).episodes]) == ["a", "b", "c"]
+        assert ids([*first.episodes, *other.episodes(cursor=first.cursor).episodes]) == [
+            "a",
+            "b",
+            "c",
+        ]
         assert other.get("b").id == "b"
 
     sweeper = opened(place, clock=FakeClock(LATER))
     with hooked(mover, read), hooked(sweeper, read):
         assert mover.tiers.rebalance().archived == 3
         begun = other.export()
-        assert (mover.tiers.restore("b"), mover.tiers.compact(), sweeper.tiers.sweep().deleted) == (1, 1, 1)
+        assert (mover.tiers.restore("b"), mover.tiers.compact(), sweeper.tiers.sweep().deleted) == (
+            1,
+            1,
+            1,
+        )
     assert [(line["id"], line) for line in begun if "id" in line] == before
     assert {"after put", "after transact", "after delete"} <= set(steps)
 
@@ -84,16 +99,26 @@ def test_of_two_movers_one_wins(mover, other, operation, step):
     prepare(mover, operation)
     before = contents(mover)
     paused(mover, step, lambda: OPERATIONS[operation](other), OPERATIONS[operation])
-    assert (contents(mover), counts(mover), len(mover.tiers.files())) == (before, (0, len(before)), 1)
+    assert (contents(mover), counts(mover), len(mover.tiers.files())) == (
+        before,
+        (0, len(before)),
+        1,
+    )
 
 
-@pytest.mark.parametrize(("step", "number"), [("before put", 0), ("after put", 0), ("before transact", 1)])
+@pytest.mark.parametrize(
+    ("step", "number"), [("before put", 0), ("after put", 0), ("before transact", 1)]
+)
 @pytest.mark.parametrize(("operation", "unmoved"), [("archive", 0), ("compact", 2)])
 def test_the_sweep_fences_a_paused_mover(mover, other, operation, unmoved, step, number):
     prepare(mover, operation)
     before = contents(mover)
     paused(mover, step, other.tiers.sweep, OPERATIONS[operation], number)
-    assert (contents(mover), mover.verify().problems, len(files_on_disk(mover))) == (before, (), unmoved)
+    assert (contents(mover), mover.verify().problems, len(files_on_disk(mover))) == (
+        before,
+        (),
+        unmoved,
+    )
     OPERATIONS[operation](mover)
     assert (counts(mover), len(mover.tiers.files())) == ((0, len(before)), 1)
 
@@ -125,13 +150,23 @@ def test_moves_during_an_erasure_leave_nothing(mover, other, number):
         mover.tiers.compact()
 
     receipt = paused(other, "before transact", move, OPERATIONS["erase"], number)
-    assert (receipt.episodes, holding_marker(mover), contents(mover), counts(mover)) == (2, [], rest, (0, 1))
+    assert (receipt.episodes, holding_marker(mover), contents(mover), counts(mover)) == (
+        2,
+        [],
+        rest,
+        (0, 1),
+    )
 
 
 def test_retention_spares_an_episode_that_is_pinned_meanwhile(place, other):
     retainer = opened(place, retention_days=30)
     retainer.import_cases([secret("a"), case("b")])
-    receipt = paused(retainer, "after transact", lambda: other.tiers.restore("b", pin=True), lambda m: m.tiers.retain())
+    receipt = paused(
+        retainer,
+        "after transact",
+        lambda: other.tiers.restore("b", pin=True),
+        lambda m: m.tiers.retain(),
+    )
     assert (receipt.episodes, ids(other.episodes().episodes)) == (1, ["b"])
 
 
@@ -139,7 +174,9 @@ def test_a_reader_that_is_indexing_during_an_erasure_caches_nothing_of_it(place,
     prepare(other, "restore")
     shutil.rmtree(other.settings.cache / "bundles")
     reader = opened(place)
-    paused(reader, "after open", lambda: other.erase(episode="a"), lambda memory: memory.recall("leak"))
+    paused(
+        reader, "after open", lambda: other.erase(episode="a"), lambda memory: memory.recall("leak")
+    )
     assert (holding_marker(reader), ids(reader.recall("leak"))) == ([], ["b"])
 
 
@@ -153,11 +190,18 @@ def test_an_owners_erasure_reaches_the_cold_copy_of_an_episode_that_has_changed_
 
 def test_a_merge_of_causes_outlasts_a_compaction(mover, other):
     prepare(mover, "compact")
-    merged = paused(mover, "after put", other.tiers.compact, lambda memory: memory.causes.merge(None, "seal", "worn"))
+    merged = paused(
+        mover,
+        "after put",
+        other.tiers.compact,
+        lambda memory: memory.causes.merge(None, "seal", "worn"),
+    )
     assert (merged, [each.cause for each in other.episodes().episodes]) == (3, ["worn"] * 3)
 
 
-def test_a_file_left_by_a_mover_that_outslept_an_erasure_is_reported_and_swept(mover, other, monkeypatch):
+def test_a_file_left_by_a_mover_that_outslept_an_erasure_is_reported_and_swept(
+    mover, other, monkeypatch
+):
     def refuse(path):
         raise OSError("Input/output error")
 

@@ -20,7 +20,9 @@ def objects(place):
     """Every key under the tenant's prefix, with the markers of folders."""
     from pyarrow import fs
 
-    selector = fs.FileSelector(f"cold/memory/tenant={place.settings['tenant']}", allow_not_found=True, recursive=True)
+    selector = fs.FileSelector(
+        f"cold/memory/tenant={place.settings['tenant']}", allow_not_found=True, recursive=True
+    )
     return s3_client(place.settings).get_file_info(selector)
 
 
@@ -39,7 +41,10 @@ def test_archive_recall_restore_compact_and_sweep(new_place, s3_server, store, t
     memory = place.open()
     investigate(memory, time="2020-01-05")
     memory.import_cases([case("a"), case("b")])
-    before, ranked = list(memory.export()), [(each.id, each.score) for each in memory.recall("leak a")]
+    before, ranked = (
+        list(memory.export()),
+        [(each.id, each.score) for each in memory.recall("leak a")],
+    )
     assert memory.tiers.rebalance().archived == 3
     assert files(place) == sorted(file.path for file in memory.tiers.files()) != []
 
@@ -55,12 +60,18 @@ def test_archive_recall_restore_compact_and_sweep(new_place, s3_server, store, t
     assert memory.tiers.restore("a") == memory.tiers.rebalance().archived == 1
     assert memory.tiers.compact() == memory.tiers.sweep().deleted == 2
     assert files(place) == sorted(file.path for file in memory.tiers.files())
-    assert (list(memory.export()), memory.verify().problems, memory.verify().notes) == (before, (), ())
+    assert (list(memory.export()), memory.verify().problems, memory.verify().notes) == (
+        before,
+        (),
+        (),
+    )
 
 
 def test_an_erasure_leaves_no_object_of_its_episodes(bucket):
     memory = bucket.open()
-    memory.import_cases([case("a", owner="kim"), case("b"), case("c", owner="kim", scene="private")], cold=True)
+    memory.import_cases(
+        [case("a", owner="kim"), case("b"), case("c", owner="kim", scene="private")], cold=True
+    )
     before = files(bucket)
     assert memory.erase(owner="kim").episodes == 2
     assert (len(files(bucket)), set(files(bucket)) & set(before)) == (1, set())
@@ -103,7 +114,11 @@ def test_wrong_keys_are_an_error_that_loses_nothing(bucket):
         with pytest.raises(StoreUnavailableError, match="s3://cold/memory") as raised:
             use()
         assert "not-the-secret" not in str(raised.value)
-    assert (sorted(ids(memory.recall("leak"))), memory.tiers.stats().hot, memory.verify().problems) == (
+    assert (
+        sorted(ids(memory.recall("leak"))),
+        memory.tiers.stats().hot,
+        memory.verify().problems,
+    ) == (
         ["a", "b"],
         1,
         (),

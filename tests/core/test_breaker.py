@@ -42,7 +42,11 @@ def test_one_probe_goes_through_at_a_time():
     server.fail_for(1, step=0.1)
     server.now += 1
     breaker = server.breaker
-    with breaker.passing(), pytest.raises(StoreUnavailableError, match="left alone"), breaker.passing():
+    with (
+        breaker.passing(),
+        pytest.raises(StoreUnavailableError, match="left alone"),
+        breaker.passing(),
+    ):
         pass
     assert breaker.state == "closed"
 

@@ -12,17 +12,30 @@ def known(memory):
 
 
 def test_a_merge_renames_every_episode_and_its_aliases_last(place, memory, new_place):
-    memory.import_cases([{"id": str(n), "text": "pump low", "cause": cause} for n, cause in enumerate(WORDINGS)])
-    memory.import_cases([{"id": "elsewhere", "scene": "other", "text": "x", "cause": "Sensor drift"}])
+    memory.import_cases(
+        [{"id": str(n), "text": "pump low", "cause": cause} for n, cause in enumerate(WORDINGS)]
+    )
+    memory.import_cases(
+        [{"id": "elsewhere", "scene": "other", "text": "x", "cause": "Sensor drift"}]
+    )
     (merge,) = memory.causes.suggest("default")
     assert memory.causes.merge("default", merge.wordings, merge.into) == 2
 
     other = place.open()
     other.start("pump low").resolve("sensor drifted")
     other.import_cases([{"text": "pump", "cause": "Sensor drift"}])
-    assert known(memory) == {"sensor drift": (6, ("Sensor drift", "sensor drifted")), "cavitation": (1, ())}
-    assert [each.cause for each in other.diagnose("pump low", scene="default").causes] == ["sensor drift", "cavitation"]
-    assert (memory.get("0").confirmations[0].cause, memory.get("elsewhere").cause) == ("Sensor drift", "Sensor drift")
+    assert known(memory) == {
+        "sensor drift": (6, ("Sensor drift", "sensor drifted")),
+        "cavitation": (1, ()),
+    }
+    assert [each.cause for each in other.diagnose("pump low", scene="default").causes] == [
+        "sensor drift",
+        "cavitation",
+    ]
+    assert (memory.get("0").confirmations[0].cause, memory.get("elsewhere").cause) == (
+        "Sensor drift",
+        "Sensor drift",
+    )
 
     memory.causes.merge("default", "sensor drift", "Sensor drift")
     assert known(memory)["Sensor drift"] == (6, ("sensor drift", "sensor drifted"))
@@ -36,7 +49,8 @@ def test_a_merge_renames_every_episode_and_its_aliases_last(place, memory, new_p
 def test_an_ignored_condition_neither_teaches_nor_scores(new_place):
     place = new_place()
     rows = [
-        f"{text},{cause},{cause.upper()}-CODE" for text, cause in [("disk full", "logs"), ("fan stuck", "dust")] * 30
+        f"{text},{cause},{cause.upper()}-CODE"
+        for text, cause in [("disk full", "logs"), ("fan stuck", "dust")] * 30
     ]
     Path("t.csv").write_text("\n".join(["text,cause,code", *rows]))
     assert (
@@ -48,7 +62,9 @@ def test_an_ignored_condition_neither_teaches_nor_scores(new_place):
     assert [check.condition for check in memory.diagnose().next_checks] == ["code"]
 
     assert place.run("ignore", "code").stdout == "Ignored: code.\n"
-    assert memory.diagnose("disk full", conditions={"code": "DUST-CODE"}) == memory.diagnose("disk full")
+    assert memory.diagnose("disk full", conditions={"code": "DUST-CODE"}) == memory.diagnose(
+        "disk full"
+    )
     assert memory.diagnose().next_checks == ()
     assert memory.recall("disk full", where={"code": "DUST-CODE"})[0].cause == "dust"
     assert memory.ignore_conditions(None, ["code"], undo=True) == ()

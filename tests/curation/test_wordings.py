@@ -57,18 +57,25 @@ def test_distinct_causes_stay_apart_even_when_a_model_cannot_tell_them_apart(pai
 def test_paraphrases_do_not_chain_and_order_does_not_matter():
     counts = {"disk full": 5, "disk volume full": 2, "disk volume quota full": 1}
     vectors = np.array([[np.cos(angle), np.sin(angle)] for angle in (0, 0.5, 1)])
-    expected = [Merge(into="disk full", wordings=("disk volume full",), episodes=7, similarity=0.878)]
+    expected = [
+        Merge(into="disk full", wordings=("disk volume full",), episodes=7, similarity=0.878)
+    ]
     assert suggest_merges(counts, vectors) == expected
     assert suggest_merges(dict(reversed(counts.items())), vectors[::-1]) == expected
 
 
 def test_the_most_central_of_equally_common_wordings_is_kept():
     vectors = np.array([[np.cos(angle), np.sin(angle)] for angle in (0, 0.2, 0.4)])
-    assert suggest_merges({"seal leak": 1, "leaking seal": 1, "seal leaks": 1}, vectors)[0].into == "leaking seal"
+    assert (
+        suggest_merges({"seal leak": 1, "leaking seal": 1, "seal leaks": 1}, vectors)[0].into
+        == "leaking seal"
+    )
     assert suggest_merges({}, None) == []
 
 
 def test_the_causes_of_the_public_sets_stay_apart(public_cases):
     for file in public_cases.glob("*/past.jsonl"):
-        counts = {json.loads(line)["cause"]: 1 for line in file.read_text(encoding="utf-8").splitlines()}
+        counts = {
+            json.loads(line)["cause"]: 1 for line in file.read_text(encoding="utf-8").splitlines()
+        }
         assert suggest_merges(counts, load_embedder(DEFAULT_MODEL).embed(list(counts))) == []

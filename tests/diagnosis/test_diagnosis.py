@@ -8,7 +8,9 @@ from casegraph.api.plant_history import plant_history
 def test_the_same_words_point_to_different_causes_at_different_loads(memory):
     memory.import_cases(plant_history())
     for load, cause in ((0.62, "sensor drift"), (0.95, "cavitation")):
-        best = memory.diagnose("Pump P-7 discharge pressure low", conditions={"load": load}).causes[0]
+        best = memory.diagnose("Pump P-7 discharge pressure low", conditions={"load": load}).causes[
+            0
+        ]
         assert best.cause == cause
         assert {memory.get(id).cause for id in best.precedents} == {cause}
 
@@ -40,7 +42,9 @@ def test_an_episode_is_not_its_own_precedent(embedded):
 
 
 def test_with_no_scene_the_nearest_one_answers(embedded):
-    embedded.import_cases([{"scene": "web", "text": "checkout slow", "cause": "cache"}, *plant_history(5)])
+    embedded.import_cases(
+        [{"scene": "web", "text": "checkout slow", "cause": "cache"}, *plant_history(5)]
+    )
     diagnosis = embedded.diagnose("checkout slow")
     assert (diagnosis.scene, [each.cause for each in diagnosis.causes]) == ("web", ["cache"])
 
@@ -51,6 +55,11 @@ def test_real_incidents_rank_alike_on_both_stores_and_beat_a_vector_memory(new_p
         place.run("import", folder / "past.jsonl")
         answers.append(place.json("diagnose", "--from", folder / "new.jsonl"))
     assert answers[0] == answers[1]
-    truth = [json.loads(line) for line in (folder / "new.jsonl").read_text(encoding="utf-8").splitlines()]
-    right = [answer["causes"][0]["cause"] == case["cause"] for answer, case in zip(answers[0], truth, strict=True)]
+    truth = [
+        json.loads(line) for line in (folder / "new.jsonl").read_text(encoding="utf-8").splitlines()
+    ]
+    right = [
+        answer["causes"][0]["cause"] == case["cause"]
+        for answer, case in zip(answers[0], truth, strict=True)
+    ]
     assert sum(right) / len(right) > 0.498

@@ -13,15 +13,31 @@ from casegraph.embedding.embedders import DEFAULT_MODEL, EmbedFunction, load_emb
 from casegraph.errors import EmbedderError, InvalidInputError
 
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-TEXTS = ["Pump pressure is low", "", "冷却泵压力低", "Café \x00 🔥", "valve " * 200 + "bearing noise " * 200]
-FAULTS = ["The cooling pump has low pressure", "The laptop screen is cracked", "The database ran out of disk space"]
-TRANSLATED = ["冷却泵压力过低", "Der Bildschirm des Laptops ist gesprungen", "La base de datos se quedó sin espacio"]
+TEXTS = [
+    "Pump pressure is low",
+    "",
+    "冷却泵压力低",
+    "Café \x00 🔥",
+    "valve " * 200 + "bearing noise " * 200,
+]
+FAULTS = [
+    "The cooling pump has low pressure",
+    "The laptop screen is cracked",
+    "The database ran out of disk space",
+]
+TRANSLATED = [
+    "冷却泵压力过低",
+    "Der Bildschirm des Laptops ist gesprungen",
+    "La base de datos se quedó sin espacio",
+]
 
 
 def run_python(code: str, **env: str) -> str:
     """The stdout of a new interpreter, in which `load_embedder` is imported."""
     script = f"import os, sys\nfrom casegraph.embedding.embedders import load_embedder\n{code}"
-    done = subprocess.run([sys.executable, "-c", script], env=os.environ | env, capture_output=True, text=True)
+    done = subprocess.run(
+        [sys.executable, "-c", script], env=os.environ | env, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr
     return done.stdout
 
@@ -46,7 +62,10 @@ def test_names_say_whether_they_identify_the_vectors() -> None:
 
     versioned.fingerprint = "mine-v2"
     spellings = [DEFAULT_MODEL, "Xenova/all-MiniLM-L6-v2", "sentence-transformers/all-minilm-l6-v2"]
-    embedders = [load_embedder(choice) for choice in [*spellings, "None", MULTILINGUAL, versioned, lambda texts: []]]
+    embedders = [
+        load_embedder(choice)
+        for choice in [*spellings, "None", MULTILINGUAL, versioned, lambda texts: []]
+    ]
     assert [(each.name, each.pinned, each.latin_only) for each in embedders] == [
         *[(DEFAULT_MODEL, True, True)] * 3,
         ("none", True, False),
@@ -111,7 +130,9 @@ def test_the_default_matches_by_meaning() -> None:
 
 def test_the_default_reads_256_tokens() -> None:
     def differs_after(words: int) -> bool:
-        first, second = load_embedder(DEFAULT_MODEL).embed(["pump " * words + end for end in ("fire", "water")])
+        first, second = load_embedder(DEFAULT_MODEL).embed(
+            ["pump " * words + end for end in ("fire", "water")]
+        )
         return not np.array_equal(first, second)
 
     assert differs_after(253)
@@ -136,7 +157,9 @@ def test_a_warm_start_is_silent_opens_no_connection_and_gives_the_same_vector() 
 
 
 def test_a_model_that_cannot_be_downloaded_names_the_choices(tmp_path: Path) -> None:
-    message = error_of(DEFAULT_MODEL, HF_HUB_OFFLINE="1", HF_HOME=str(tmp_path), HF_HUB_CACHE=str(tmp_path))
+    message = error_of(
+        DEFAULT_MODEL, HF_HUB_OFFLINE="1", HF_HOME=str(tmp_path), HF_HUB_CACHE=str(tmp_path)
+    )
     assert message.startswith("EmbedderError")
     for choice in ("network", "HF_HOME", "local folder", "function", "CASEGRAPH_EMBEDDER=none"):
         assert choice in message
@@ -151,7 +174,9 @@ def test_another_model_without_the_extra_names_it() -> None:
 @pytest.mark.torch
 @pytest.mark.usefixtures("torch_extra")
 class TestSentenceTransformers:
-    def test_the_default_gives_the_same_vectors_as_the_original_in_a_folder(self, tmp_path: Path) -> None:
+    def test_the_default_gives_the_same_vectors_as_the_original_in_a_folder(
+        self, tmp_path: Path
+    ) -> None:
         ours = load_embedder(DEFAULT_MODEL).embed(TEXTS)
         from sentence_transformers import SentenceTransformer
 
@@ -166,10 +191,18 @@ class TestSentenceTransformers:
 
     def test_a_memory_recalls_across_languages(self, tmp_path: Path) -> None:
         with casegraph.Memory(tmp_path, embedder=MULTILINGUAL) as memory:
-            memory.import_cases([{"id": f"case-{number}", "text": text} for number, text in enumerate(FAULTS)])
-            assert [memory.recall(text)[0].id for text in TRANSLATED] == ["case-0", "case-1", "case-2"]
+            memory.import_cases(
+                [{"id": f"case-{number}", "text": text} for number, text in enumerate(FAULTS)]
+            )
+            assert [memory.recall(text)[0].id for text in TRANSLATED] == [
+                "case-0",
+                "case-1",
+                "case-2",
+            ]
 
     def test_a_model_that_cannot_be_downloaded_names_the_choices(self, tmp_path: Path) -> None:
-        message = error_of(MULTILINGUAL, HF_HUB_OFFLINE="1", HF_HOME=str(tmp_path), HF_HUB_CACHE=str(tmp_path))
+        message = error_of(
+            MULTILINGUAL, HF_HUB_OFFLINE="1", HF_HOME=str(tmp_path), HF_HUB_CACHE=str(tmp_path)
+        )
         assert message.startswith("EmbedderError")
         assert "CASEGRAPH_EMBEDDER=none" in message

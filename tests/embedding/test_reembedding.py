@@ -8,7 +8,9 @@ from casegraph.errors import EmbedderError, EmbedderMismatchError
 SAME_WIDTH = partial(word_vectors, salt=1)
 
 
-@pytest.mark.parametrize("other", [SAME_WIDTH, partial(word_vectors, width=8), "none"], ids=["same", "narrow", "none"])
+@pytest.mark.parametrize(
+    "other", [SAME_WIDTH, partial(word_vectors, width=8), "none"], ids=["same", "narrow", "none"]
+)
 def test_another_embedder_is_refused_until_the_memory_is_reembedded(place, new_place, other):
     old, new, reference = place.open(), place.open(embedder=other), new_place().open(embedder=other)
     for memory in (old, reference):
@@ -22,7 +24,9 @@ def test_another_embedder_is_refused_until_the_memory_is_reembedded(place, new_p
 
     assert new.reembed() == 2
     assert list(new.export()) == before
-    assert [each.score for each in new.recall("backup")] == [each.score for each in reference.recall("backup")]
+    assert [each.score for each in new.recall("backup")] == [
+        each.score for each in reference.recall("backup")
+    ]
     for use in (old.recall, old.start):
         with pytest.raises(EmbedderMismatchError):
             use("pump")
@@ -60,4 +64,9 @@ def test_text_is_embedded_once(new_place):
     investigate(memory)
     memory.import_cases([{"text": "leak"}])
     memory.import_cases([{"text": "leak"}])
-    assert seen == ["Pump P-7 pressure low", "Switch to the backup line", "Recalibrate PT-7", "leak"]
+    assert seen == [
+        "Pump P-7 pressure low",
+        "Switch to the backup line",
+        "Recalibrate PT-7",
+        "leak",
+    ]

@@ -57,7 +57,15 @@ def one_value(predicate: str, cell: str, unit: str = "", **options: Any) -> Fact
         ("Part Number", "1200", "", "1200"),
         *[
             ("label", text, "", text)
-            for text in ("007", "None", "1.2.3", "192.168.100.200", "+4930123456", "12E3", "[draft]")
+            for text in (
+                "007",
+                "None",
+                "1.2.3",
+                "192.168.100.200",
+                "+4930123456",
+                "12E3",
+                "[draft]",
+            )
         ],
     ],
 )
@@ -88,8 +96,16 @@ def test_a_spreadsheet_export_is_read() -> None:
     )
     assert good(file) == [
         PUMP
-        | {"valid_from": datetime(2026, 1, 31, 23, tzinfo=UTC), "valid_until": datetime(2026, 12, 30, 23, tzinfo=UTC)}
-        | {"trust": "trusted", "policy": "weighted_average", "confidence": 0.9, "metadata": {"Page": 4}},
+        | {
+            "valid_from": datetime(2026, 1, 31, 23, tzinfo=UTC),
+            "valid_until": datetime(2026, 12, 30, 23, tzinfo=UTC),
+        }
+        | {
+            "trust": "trusted",
+            "policy": "weighted_average",
+            "confidence": 0.9,
+            "metadata": {"Page": 4},
+        },
         {"subject": "pump", "predicate": "firmware", "value": "2.10"},
     ]
     assert any("metadata" in note and "'Page'" in note for note in file.notes)
@@ -111,7 +127,9 @@ def test_a_wrong_header_is_refused(header: str, message: str) -> None:
 
 
 def test_other_columns_are_metadata() -> None:
-    file = read(f'{HEAD},metadata.scen,score,note,metadata\npump,limit,3.5,x,2,y,"{{""page"": 4}}"\n')
+    file = read(
+        f'{HEAD},metadata.scen,score,note,metadata\npump,limit,3.5,x,2,y,"{{""page"": 4}}"\n'
+    )
     assert good(file)[0]["metadata"] == {"scen": "x", "score": 2, "note": "y", "page": 4}
 
 
@@ -125,7 +143,11 @@ def test_a_workbook_gives_the_sheet_with_facts() -> None:
     book = openpyxl.Workbook()
     book.active.append(["Read me"])
     sheet = book.create_sheet("Limits")
-    for row in (["Subject", "Predicate", "Value"], PUMP.values(), ["pump", "built", datetime(2020, 5, 1)]):
+    for row in (
+        ["Subject", "Predicate", "Value"],
+        PUMP.values(),
+        ["pump", "built", datetime(2020, 5, 1)],
+    ):
         sheet.append(list(row))
     book.save("facts.xlsx")
     assert [fields["value"] for fields in good(read_facts("facts.xlsx"))] == [3.5, "2020-05-01"]
@@ -151,7 +173,12 @@ def test_front_matter_fills_a_document() -> None:
     front = "---\r\nScene: no\r\ntrust: Trusted\r\nvalid from: 2026-01-01\r\nversion: 2.10\r\nconfidence: 0.50\r\n---"
     assert good(read(f"{front}\r\n\r\n# Pumps\r\n", "manual.md")) == [
         {"kind": "document", "subject": "manual.md", "predicate": "document", "value": "# Pumps\n"}
-        | {"scene": "no", "trust": "trusted", "valid_from": datetime(2026, 1, 1, tzinfo=UTC), "confidence": 0.5}
+        | {
+            "scene": "no",
+            "trust": "trusted",
+            "valid_from": datetime(2026, 1, 1, tzinfo=UTC),
+            "confidence": 0.5,
+        }
         | {"metadata": {"version": "2.10"}}
     ]
 
@@ -163,14 +190,20 @@ def test_a_rule_is_not_front_matter_and_a_format_makes_text_a_table() -> None:
 
 @pytest.mark.parametrize(
     ("front", "message"),
-    [("rol: x\nrole: y\n---", "Did you mean 'role'"), ("role: x", "never closed"), ("a: b\nc: d: e\n---", "line 3")],
+    [
+        ("rol: x\nrole: y\n---", "Did you mean 'role'"),
+        ("role: x", "never closed"),
+        ("a: b\nc: d: e\n---", "line 3"),
+    ],
 )
 def test_bad_front_matter_is_refused(front: str, message: str) -> None:
     with pytest.raises(InvalidInputError, match=message):
         read(f"---\n{front}\nText\n", "a.md")
 
 
-@pytest.mark.parametrize(("name", "option"), [("a.csv", "cause"), ("a.md", "sheet"), ("a.jsonl", "sheet")])
+@pytest.mark.parametrize(
+    ("name", "option"), [("a.csv", "cause"), ("a.md", "sheet"), ("a.jsonl", "sheet")]
+)
 def test_options_that_do_not_apply_are_refused(name: str, option: str) -> None:
     with pytest.raises(InvalidInputError, match=f"--{option} cannot be used"):
         read("x", name, **{option: "x"})

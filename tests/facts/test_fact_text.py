@@ -27,7 +27,9 @@ def test_chunks_follow_headings_but_not_comments_in_code() -> None:
     assert chunks(" \n") == []
 
 
-@pytest.mark.parametrize("unit", ["The limit is 3.5 MPa. ", "冷却泵的压力上限是三兆帕。", "One. Two. Three four\n\n"])
+@pytest.mark.parametrize(
+    "unit", ["The limit is 3.5 MPa. ", "冷却泵的压力上限是三兆帕。", "One. Two. Three four\n\n"]
+)
 def test_long_text_is_cut_at_paragraphs_or_sentences(unit: str) -> None:
     found = chunks(unit * 200)
     assert len(found) > 2
@@ -35,7 +37,21 @@ def test_long_text_is_cut_at_paragraphs_or_sentences(unit: str) -> None:
 
 
 def test_no_text_is_lost_and_every_chunk_knows_its_line() -> None:
-    parts = ["# ", "### ", "\n", "\r\n", "\n\n", "```", "~~~", "---", "word ", "End. ", "泵。", "x" * 900, " " * 900]
+    parts = [
+        "# ",
+        "### ",
+        "\n",
+        "\r\n",
+        "\n\n",
+        "```",
+        "~~~",
+        "---",
+        "word ",
+        "End. ",
+        "泵。",
+        "x" * 900,
+        " " * 900,
+    ]
     for seed in range(300):
         generator = random.Random(seed)
         text = "".join(generator.choices(parts, k=generator.randrange(120)))
@@ -125,11 +141,17 @@ class TestCrossEncoder:
     @pytest.fixture(autouse=True)
     def extra(self) -> None:
         if find_spec("sentence_transformers") is None and not os.environ.get("CI"):
-            pytest.skip("Needs the sentence-transformers extra: pip install '.[sentence-transformers]'")
+            pytest.skip(
+                "Needs the sentence-transformers extra: pip install '.[sentence-transformers]'"
+            )
 
     def test_the_answer_scores_highest_in_any_batch(self) -> None:
         query = "What is the pressure limit of the cooling pump?"
-        texts = ["canteen opens: 8 am", "cooling pump pressure limit: 3.5 MPa", "cooling pump colour: blue " * 500]
+        texts = [
+            "canteen opens: 8 am",
+            "cooling pump pressure limit: 3.5 MPa",
+            "cooling pump colour: blue " * 500,
+        ]
         scores = load_reranker(RERANKER)(query, texts)
         assert 0 <= scores[0] < 0.01 and scores[2] < 0.9 < scores[1] <= 1
         assert load_reranker(RERANKER)(query, texts[1:2]) == scores[1:2]

@@ -46,7 +46,9 @@ def test_a_new_value_supersedes_only_its_own_chain(facts, clock):
     assert [(f.version, f.value) for f in facts.history(*LIMIT, scenes="a")] == [(1, 3.5), (2, 3.2)]
     assert [facts.resolve(*LIMIT, scenes=scene).value for scene in "abc"] == [3.2, 9, None]
     assert facts.resolve("cooling pump", "vendor", scenes="a").value == "Acme"
-    assert facts.resolve(*LIMIT, scenes="a", as_of=clock.now - timedelta(microseconds=1)).value == 3.5
+    assert (
+        facts.resolve(*LIMIT, scenes="a", as_of=clock.now - timedelta(microseconds=1)).value == 3.5
+    )
     assert "a, b" in facts.resolve(*LIMIT).reason
 
 
@@ -70,7 +72,10 @@ def test_a_late_value_does_not_displace_one_that_was_repeated_since(facts):
     assert facts.resolve("s", "p").value == facts.resolve("s", "p", as_of="2026-04-01").value == "A"
     facts.add("s", "p", "A", valid_from="2027-01-01")
     facts.add("s", "p", "C")
-    assert [facts.resolve("s", "p", as_of=time).value for time in (None, "2027-02-01")] == ["C", "A"]
+    assert [facts.resolve("s", "p", as_of=time).value for time in (None, "2027-02-01")] == [
+        "C",
+        "A",
+    ]
 
 
 def test_validity_and_roles_hide_a_fact_everywhere(facts, clock):
@@ -79,7 +84,11 @@ def test_validity_and_roles_hide_a_fact_everywhere(facts, clock):
     facts.add("valve", "plan", "next week", valid_from=clock.now + timedelta(days=7))
     secret = facts.add("valve", "override", "for engineers", role="engineer")
     assert values(facts.search("valve")) == ["until tomorrow"]
-    assert facts.resolve("valve", "override").candidates == tuple(facts.history("valve", "override")) == ()
+    assert (
+        facts.resolve("valve", "override").candidates
+        == tuple(facts.history("valve", "override"))
+        == ()
+    )
     with pytest.raises(NotFoundError):
         facts.get(secret.id)
     clock.advance(days=1)
@@ -91,7 +100,16 @@ def test_validity_and_roles_hide_a_fact_everywhere(facts, clock):
 
 @pytest.mark.parametrize(
     "value",
-    [0, False, "", [], {"a": [1, None, 2.5]}, 2**70, "'; DROP TABLE cg_facts; --\0", "冷却泵" * 20_000],
+    [
+        0,
+        False,
+        "",
+        [],
+        {"a": [1, None, 2.5]},
+        2**70,
+        "'; DROP TABLE cg_facts; --\0",
+        "冷却泵" * 20_000,
+    ],
     ids=range(8),
 )
 def test_any_json_value_comes_back_unchanged(facts, value):
@@ -120,9 +138,17 @@ def test_twenty_concurrent_updates_leave_one_head_and_a_whole_chain(facts_place)
     with ThreadPoolExecutor(20) as pool:
         list(pool.map(lambda n: memories[n % 4].facts.add(*LIMIT, n), range(20)))
         chain = memories[0].facts.history(*LIMIT)
-        swaps = [pool.submit(memories[n % 4].facts.add, *LIMIT, 100 + n, replaces=chain[-1].id) for n in range(20)]
-        assert sorted(type(swap.exception()).__name__ for swap in swaps) == ["ConflictError"] * 19 + ["NoneType"]
-    assert (sorted(values(chain)), [fact.version for fact in chain]) == (list(range(20)), list(range(1, 21)))
+        swaps = [
+            pool.submit(memories[n % 4].facts.add, *LIMIT, 100 + n, replaces=chain[-1].id)
+            for n in range(20)
+        ]
+        assert sorted(type(swap.exception()).__name__ for swap in swaps) == [
+            "ConflictError"
+        ] * 19 + ["NoneType"]
+    assert (sorted(values(chain)), [fact.version for fact in chain]) == (
+        list(range(20)),
+        list(range(1, 21)),
+    )
     assert [fact.superseded for fact in chain] == [fact.valid_from for fact in chain[1:]] + [None]
     assert memories[1].verify().problems == ()
 
@@ -154,14 +180,20 @@ def test_a_stale_value_is_fetched_or_is_an_error(facts, clock):
 def test_search_sees_another_process_at_once_and_only_current_values(facts_place, facts, clock):
     other = facts_place.open(clock=clock, embedder="none").facts
     facts.add(*LIMIT, 3.5, scene="equipment_maintenance")
-    facts.add_document("pumps.md", "# Pumps\n## Seals\nGrease the seals monthly.\n## Belts\nTighten belts.")
+    facts.add_document(
+        "pumps.md", "# Pumps\n## Seals\nGrease the seals monthly.\n## Belts\nTighten belts."
+    )
     assert values(other.search("pressure limit")) == [3.5]
-    assert [(hit.heading, hit.subject) for hit in other.search("grease seals", k=1)] == [("Pumps > Seals", "pumps.md")]
+    assert [(hit.heading, hit.subject) for hit in other.search("grease seals", k=1)] == [
+        ("Pumps > Seals", "pumps.md")
+    ]
     facts.add(*LIMIT, 3.4, scene="equipment_maintenance")
     facts.add(*LIMIT, 3.0, scene="safety_compliance")
     facts.add_document("pumps.md", "# Pumps\nThe new seals are dry.")
     assert values(other.search("pressure limit", scenes="equipment_maintenance")) == [3.4]
-    assert values(other.search("pressure limit", scenes="equipment_maintenance", task="emergency")) == [3.0]
+    assert values(
+        other.search("pressure limit", scenes="equipment_maintenance", task="emergency")
+    ) == [3.0]
     assert ["dry" in hit.text for hit in other.search("grease the seals monthly")] == [True]
 
 
@@ -177,13 +209,17 @@ def test_stored_vectors_are_reused_only_by_their_own_embedder(facts_place, facts
     fact = facts.add(*LIMIT, 3.5)
     for name, embedded in (("one", True), ("one", False), ("another", True)):
         calls = []
-        assert values(facts_place.open(embedder=embedder(name, calls)).facts.search("pump")) == [3.5]
+        assert values(facts_place.open(embedder=embedder(name, calls)).facts.search("pump")) == [
+            3.5
+        ]
         assert (fact.text in calls) == embedded
 
 
 def test_importing_twice_adds_nothing_and_an_export_reads_back(facts_place, facts, clock):
     rows = [{"subject": f"s{n % 600}", "predicate": "p", "value": n} for n in range(1100)]
-    rows += [{"subject": "s0", "predicate": "p", "value": -1, "source": "chat", "trust": "untrusted"}]
+    rows += [
+        {"subject": "s0", "predicate": "p", "value": -1, "source": "chat", "trust": "untrusted"}
+    ]
     assert (facts.import_facts(rows).updated, len(facts.pending())) == (500, 1)
     clock.advance(days=1)
     assert facts.import_facts(rows).unchanged == 1100
@@ -222,10 +258,18 @@ def test_erasing_an_owner_leaves_nothing_and_revives_nothing(memory, facts, cloc
     assert memory.erase(owner="kim").facts == 2
     assert facts.import_facts(list(facts.export())).unchanged == 1
     assert facts.import_facts(old).erased == 2
-    assert (facts.resolve("shift", "lead").value, facts.search(MARKER), facts.pending()) == (None, [], [])
+    assert (facts.resolve("shift", "lead").value, facts.search(MARKER), facts.pending()) == (
+        None,
+        [],
+        [],
+    )
     assert {(used.id, used.about) for used in memory.explain(query).used} == {(None, "erased")}
     assert MARKER not in json.dumps(list(facts.export()))
-    assert not [f for f in memory.settings.home.rglob("*") if f.is_file() and MARKER.encode() in f.read_bytes()]
+    assert not [
+        f
+        for f in memory.settings.home.rglob("*")
+        if f.is_file() and MARKER.encode() in f.read_bytes()
+    ]
     clock.advance(hours=1)
     assert facts.add("shift", "lead", "new").version == 3
     assert memory.verify().problems == ()
@@ -235,7 +279,12 @@ def test_the_log_explains_each_answer_until_its_time_is_up(facts_place, clock):
     memory = facts_place.open(clock=clock, actor="ada")
     investigate(memory)
     fact = memory.facts.add(*LIMIT, 3.5)
-    answers = memory.recall("pump"), memory.diagnose("pump"), memory.facts.resolve(*LIMIT), memory.facts.search("pump")
+    answers = (
+        memory.recall("pump"),
+        memory.diagnose("pump"),
+        memory.facts.resolve(*LIMIT),
+        memory.facts.search("pump"),
+    )
     memory.close()
     found = [facts_place.open(clock=clock).explain(answer.query_id) for answer in answers]
     assert [each.operation for each in found] == ["recall", "diagnose", "resolve", "search"]
@@ -255,6 +304,11 @@ def test_an_action_that_keeps_working_is_proposed_once_and_goes_with_its_episode
     assert facts.propose_skills() == []
     memory.import_cases([case | {"id": "2"}])
     (skill,) = facts.propose_skills()
-    assert (skill.kind, skill.state, skill.value, facts.propose_skills()) == ("skill", "held", case["action"], [])
+    assert (skill.kind, skill.state, skill.value, facts.propose_skills()) == (
+        "skill",
+        "held",
+        case["action"],
+        [],
+    )
     memory.erase(episode="1")
     assert facts.pending() == []

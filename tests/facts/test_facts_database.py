@@ -39,7 +39,9 @@ with database.reading():
 @pytest.fixture
 def connect(oracle_guard):
     with ExitStack() as opened:
-        yield lambda url, **more: opened.enter_context(closing(Database(load_settings(facts_url=url, **more))))
+        yield lambda url, **more: opened.enter_context(
+            closing(Database(load_settings(facts_url=url, **more)))
+        )
 
 
 @pytest.fixture(params=KINDS)
@@ -49,7 +51,9 @@ def empty_url(request, tmp_path):
     elif request.param == "postgresql":
         yield request.getfixturevalue("postgres_server").new_database()
     else:
-        with private_mirror(request.getfixturevalue("postgres_server"), PRESENTS[request.param]) as mirror:
+        with private_mirror(
+            request.getfixturevalue("postgres_server"), PRESENTS[request.param]
+        ) as mirror:
             yield mirror.url
 
 
@@ -66,12 +70,16 @@ def server(request):
 def add_tenant(database, key=None):
     key = key or uuid.uuid4().hex
     with database.writing() as connection:
-        connection.execute(tenants.insert().values(tenant_key=key, tenant_name="t", seq=0, digest=0))
+        connection.execute(
+            tenants.insert().values(tenant_key=key, tenant_name="t", seq=0, digest=0)
+        )
     return key
 
 
 def bump(connection, key):
-    connection.execute(tenants.update().where(tenants.c.tenant_key == key).values(seq=tenants.c.seq + 1))
+    connection.execute(
+        tenants.update().where(tenants.c.tenant_key == key).values(seq=tenants.c.seq + 1)
+    )
 
 
 def seq(database, key):
@@ -81,7 +89,11 @@ def seq(database, key):
 
 def add_fact(database, **values):
     key = uuid.uuid4().hex
-    needed = {each.name: key[:16] if isinstance(each.type, sa.String) else 1 for each in facts.c if not each.nullable}
+    needed = {
+        each.name: key[:16] if isinstance(each.type, sa.String) else 1
+        for each in facts.c
+        if not each.nullable
+    }
     with database.writing() as connection:
         connection.execute(facts.insert(), needed | {"fact_key": key} | values)
     return key
@@ -93,9 +105,14 @@ def shown(raised):
 
 def open_at_once(url, count):
     """Whether each process imported Alembic."""
-    options = dict(env=os.environ | {"CASEGRAPH_FACTS_URL": url}, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    options = dict(
+        env=os.environ | {"CASEGRAPH_FACTS_URL": url}, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    )
     with ExitStack() as stack:
-        started = [stack.enter_context(subprocess.Popen([sys.executable, "-c", OPEN], **options)) for _ in range(count)]
+        started = [
+            stack.enter_context(subprocess.Popen([sys.executable, "-c", OPEN], **options))
+            for _ in range(count)
+        ]
         for process in started:
             process.stdout.readline()
         for process in started:
@@ -106,7 +123,12 @@ def open_at_once(url, count):
 
 def test_large_text_bytes_and_integers_come_back_exactly(connect, facts_url):
     database = connect(facts_url)
-    values = dict(body="变压器油温🔥" * 60_000, vectors=os.urandom(2**20), subject="变" * 200, stamp=-(2**63) + 1)
+    values = dict(
+        body="变压器油温🔥" * 60_000,
+        vectors=os.urandom(2**20),
+        subject="变" * 200,
+        stamp=-(2**63) + 1,
+    )
     key = add_fact(database, **values)
     with database.reading() as connection:
         row = connection.execute(sa.select(facts).where(facts.c.fact_key == key)).one()
@@ -170,7 +192,10 @@ def test_a_sqlite_file_is_made_late_kept_private_and_scrubbed(connect, tmp_path)
     assert database.describe().startswith("SQLite 3.")
     assert not (database.exists() or database.is_remote or home.exists())
     add_fact(database, body="to be forgotten")
-    assert (home.stat().st_mode & 0o777, (home / "facts.db").stat().st_mode & 0o777) == (0o700, 0o600)
+    assert (home.stat().st_mode & 0o777, (home / "facts.db").stat().st_mode & 0o777) == (
+        0o700,
+        0o600,
+    )
     with database.writing() as connection:
         connection.execute(facts.delete())
     database.scrub()
@@ -190,7 +215,9 @@ def test_the_migrations_make_exactly_the_tables_that_a_new_file_gets(connect):
     assert tuple(script.revision for script in scripts)[::-1] == migrations.REVISIONS
 
 
-def test_a_database_survives_racing_first_opens_and_half_a_migration_but_not_a_newer_format(connect, empty_url):
+def test_a_database_survives_racing_first_opens_and_half_a_migration_but_not_a_newer_format(
+    connect, empty_url
+):
     imported = open_at_once(empty_url, 3)
     assert any(imported) != empty_url.startswith("sqlite")
     assert open_at_once(empty_url, 1) == [False]
@@ -225,7 +252,9 @@ def test_the_emulator_reports_a_table_that_a_rival_has_just_made_as_oracle_does(
         psycopg.connect(mirror.postgres_url, autocommit=True) as beneath,
     ):
         connection.cursor().execute("CREATE TABLE marker (a NUMBER)")
-        (schema,) = beneath.execute("SELECT schemaname FROM pg_tables WHERE tablename = 'marker'").fetchone()
+        (schema,) = beneath.execute(
+            "SELECT schemaname FROM pg_tables WHERE tablename = 'marker'"
+        ).fetchone()
         beneath.execute(f"CREATE DOMAIN {schema}.taken AS integer")
         with pytest.raises(oracledb.DatabaseError, match="ORA-00955"):
             connection.cursor().execute("CREATE TABLE taken (a NUMBER)")
@@ -245,7 +274,9 @@ def test_a_crash_is_reported_and_a_restart_goes_unnoticed(connect, server):
             bump(connection, key)
             server.kill()
         for database in (writer, connect(server.url)):
-            with pytest.raises(errors.StoreUnavailableError, match=f"{server.port}.*cannot be reached") as raised:
+            with pytest.raises(
+                errors.StoreUnavailableError, match=f"{server.port}.*cannot be reached"
+            ) as raised:
                 seq(database, key)
             assert server.password not in shown(raised)
     finally:
@@ -265,7 +296,10 @@ def test_a_frozen_server_is_a_timeout(connect, server):
 
 def test_a_full_pool_is_a_timeout(connect, server):
     database = connect(server.url, facts_pool_size=1, bulk_timeout=1)
-    with database.reading(), pytest.raises(errors.StoreUnavailableError, match="CASEGRAPH_FACTS_POOL_SIZE"):
+    with (
+        database.reading(),
+        pytest.raises(errors.StoreUnavailableError, match="CASEGRAPH_FACTS_POOL_SIZE"),
+    ):
         seq(database, "any")
 
 
@@ -380,7 +414,13 @@ def test_oracle_without_unicode_is_refused_before_anything_is_stored(connect, po
 
 @pytest.mark.parametrize(
     "url",
-    ["hunter2", "mysql://u:hunter2@h/d", "oracle://u:a@hunter2@h/d", "postgresql://u:hunter2/d", "sqlite:///:memory:"],
+    [
+        "hunter2",
+        "mysql://u:hunter2@h/d",
+        "oracle://u:a@hunter2@h/d",
+        "postgresql://u:hunter2/d",
+        "sqlite:///:memory:",
+    ],
 )
 def test_a_bad_url_is_refused_without_being_shown(url):
     with pytest.raises(errors.InvalidInputError, match="CASEGRAPH_FACTS_URL") as raised:
@@ -396,7 +436,10 @@ def test_a_missing_driver_names_its_extra(connect, monkeypatch, extra, driver):
 
 
 def test_the_tables_suit_oracle():
-    assert [*guards.check_metadata(metadata), *guards.check_metadata(migrations.version_table.metadata)] == []
+    assert [
+        *guards.check_metadata(metadata),
+        *guards.check_metadata(migrations.version_table.metadata),
+    ] == []
 
 
 @pytest.mark.parametrize(
@@ -405,10 +448,20 @@ def test_the_tables_suit_oracle():
         ("needs a length", [sa.Column("a", sa.String)]),
         ("needs a length", [sa.Column("a", sa.String(1001))]),
         ("'' is NULL", [sa.Column("a", sa.String(9), default="")]),
-        ("6,398", [sa.Column("a", sa.String(900)), sa.Column("b", sa.String(900)), sa.Index("i", "a", "b")]),
+        (
+            "6,398",
+            [
+                sa.Column("a", sa.String(900)),
+                sa.Column("b", sa.String(900)),
+                sa.Index("i", "a", "b"),
+            ],
+        ),
         ("LOB is indexed", [sa.Column("a", sa.Text, index=True)]),
         ("must come last", [sa.Column("a", sa.LargeBinary), sa.Column("b", sa.Integer)]),
-        ("partial", [sa.Column("a", sa.Integer), sa.Index("i", "a", sqlite_where=sa.text("a > 1"))]),
+        (
+            "partial",
+            [sa.Column("a", sa.Integer), sa.Index("i", "a", sqlite_where=sa.text("a > 1"))],
+        ),
         ("NULLs collide", [sa.Column("a", sa.Integer), sa.UniqueConstraint("id", "a")]),
         ("twice", [sa.Index("i", "id")]),
         ("reserved", [sa.Column("session", sa.Integer)]),
@@ -437,7 +490,10 @@ KEYS, NOWHERE = sa.select(facts.c.fact_key), facts.update().where(facts.c.fact_k
         ("'' is NULL", KEYS.where(facts.c.scene == sa.literal_column("''"))),
         ("too long", KEYS.where(facts.c.scene == "变" * 1400)),
         ("is a bool", KEYS.where(facts.c.seq == sa.bindparam("flag", True, sa.Integer))),
-        ("offset", sa.select(sa.literal(datetime(2026, 1, 1, tzinfo=timezone(timedelta(hours=8)))))),
+        (
+            "offset",
+            sa.select(sa.literal(datetime(2026, 1, 1, tzinfo=timezone(timedelta(hours=8))))),
+        ),
         ("must come last", NOWHERE.ordered_values((facts.c.body, "text"), (facts.c.seq, 1))),
         ("LOB is compared", KEYS.where(facts.c.body == "text")),
         ("LOB is sorted", KEYS.order_by(facts.c.body.desc())),
@@ -457,7 +513,9 @@ KEYS, NOWHERE = sa.select(facts.c.fact_key), facts.update().where(facts.c.fact_k
         ("multi-row", sa.text("INSERT INTO absent (a) VALUES (1), (2)")),
     ],
 )
-def test_the_guards_catch_a_bad_statement_on_any_thread(connect, mirror_url, oracle_guard, complaint, statement):
+def test_the_guards_catch_a_bad_statement_on_any_thread(
+    connect, mirror_url, oracle_guard, complaint, statement
+):
     def run():
         with connect(mirror_url).reading() as connection:
             connection.execute(statement)
@@ -470,5 +528,9 @@ def test_the_guards_catch_a_bad_statement_on_any_thread(connect, mirror_url, ora
 
 def test_the_guards_pass_what_oracle_accepts(connect, mirror_url):
     with connect(mirror_url).writing() as connection:
-        connection.execute(KEYS.where(facts.c.seq.in_(range(1000)), facts.c.body.is_not(None), KEYS.exists()).limit(1))
+        connection.execute(
+            KEYS.where(
+                facts.c.seq.in_(range(1000)), facts.c.body.is_not(None), KEYS.exists()
+            ).limit(1)
+        )
         connection.execute(NOWHERE.values(seq=1, body="it's" * 2000, vectors=None))

@@ -46,7 +46,9 @@ def test_every_question_finds_any_spelling(embedded):
     embedded.import_cases(HISTORY)
     found = embedded.diagnose("slow", scene="CHECKOUT", conditions={"db Pool": "98%"})
     assert (found.scene, found.causes[0].cause, found.warnings) == ("checkout", "Pool full", ())
-    assert [each.cause for each in embedded.recall(where={"db pool": {"lt": 0.5}})] == ["bad deploy"]
+    assert [each.cause for each in embedded.recall(where={"db pool": {"lt": 0.5}})] == [
+        "bad deploy"
+    ]
     assert len(embedded.recall(decision_type="Opening")) == 2
     checks = embedded.diagnose("slow", costs={"db pool": float("inf")}).next_checks
     assert checks == ()

@@ -131,7 +131,9 @@ def shown_as_confirmed(memory):
 def agent_calls(draw, episodes):
     """Requests that an agent might send about any episode but "mine"; some are refused."""
     text = draw.choice([INCIDENT, FIX, SABOTAGE, TAKEOVER])
-    conditions = draw.choice([{}, {"load": 0.6}, {"load": "high"}, {"Load": 1, "LOAD": 2}, {"x": 1}])
+    conditions = draw.choice(
+        [{}, {"load": 0.6}, {"load": "high"}, {"Load": 1, "LOAD": 2}, {"x": 1}]
+    )
     episode, new = draw.choice(episodes), f"new-{draw.random()}"
     time = draw.choice([None, "2001-01-01T00:00:00Z", "2040-01-01T00:00:00Z"])
     outcome = {"metric": "pressure", "value": text, "success": draw.random() < 0.5, "time": time}
@@ -143,7 +145,10 @@ def agent_calls(draw, episodes):
         [
             [("/v1/episodes", case | {"conditions": conditions}), ("known", new)],
             [("/v1/cases", [case | {"cause": "cavitation"}])],
-            [(f"/v1/episodes/{episode}/decisions", step), (f"/v1/decisions/{new}/outcomes", outcome)],
+            [
+                (f"/v1/episodes/{episode}/decisions", step),
+                (f"/v1/decisions/{new}/outcomes", outcome),
+            ],
             [(f"/v1/decisions/inc-{draw.randrange(3)}-fix/outcomes", outcome)],
             [(f"/v1/decisions/{episode}%230/outcomes", outcome)],
             [(f"/v1/episodes/{episode}/propose", {"cause": draw.choice(["SENSOR DRIFT", text])})],

@@ -7,7 +7,10 @@ from casegraph.errors import InvalidInputError
 
 def test_pages_have_no_gap_or_repeat_while_episodes_arrive(place):
     memory = place.open(clock=FakeClock())
-    cases = [{"id": f"{n:02}", "scene": "ab"[n % 2], "text": "x", "time": f"2026-01-0{n % 3 + 1}"} for n in range(25)]
+    cases = [
+        {"id": f"{n:02}", "scene": "ab"[n % 2], "text": "x", "time": f"2026-01-0{n % 3 + 1}"}
+        for n in range(25)
+    ]
     memory.import_cases(cases)
     seen, cursor = [], None
     while (page := memory.episodes(limit=4, cursor=cursor)).cursor:
@@ -27,10 +30,24 @@ def test_related_follows_causes_and_evidence_to_the_given_depth(memory):
         evidence = [{"source_type": "log", "source_id": source}]
         return {"id": id, "scene": scene, "text": "x", "cause": cause, "evidence": evidence}
 
-    chain = [case("a", "wear", "1"), case("b", "wear", "2"), case("c", "clog", "2"), case("d", "clog", "3")]
-    memory.import_cases([*chain, case("e", None, "3"), case("another scene", "wear", "9", scene="t")])
-    found = [(each.id, each.depth, each.through, each.via, each.shared) for each in memory.related("a", 3)]
-    assert found == [("b", 1, "a", "cause", "wear"), ("c", 2, "b", "evidence", "log:2"), ("d", 3, "c", "cause", "clog")]
+    chain = [
+        case("a", "wear", "1"),
+        case("b", "wear", "2"),
+        case("c", "clog", "2"),
+        case("d", "clog", "3"),
+    ]
+    memory.import_cases(
+        [*chain, case("e", None, "3"), case("another scene", "wear", "9", scene="t")]
+    )
+    found = [
+        (each.id, each.depth, each.through, each.via, each.shared)
+        for each in memory.related("a", 3)
+    ]
+    assert found == [
+        ("b", 1, "a", "cause", "wear"),
+        ("c", 2, "b", "evidence", "log:2"),
+        ("d", 3, "c", "cause", "clog"),
+    ]
     assert ids(memory.related("c")) == ["b", "d"]
     assert ids(memory.related("c", 3, limit=3)) == ["b", "d", "a"]
     with pytest.raises(InvalidInputError, match="depth"):

@@ -32,12 +32,20 @@ def test_it_is_useful_from_the_first_case_and_says_that_it_is_not_calibrated(emb
 
 
 def test_a_cause_confirmed_a_moment_ago_counts_without_a_refit(plant, monkeypatch):
-    incident = {"text": "Coupling guard rattles", "scene": "cooling", "conditions": {"load": 0.3, "vibration_mm_s": 12}}
+    incident = {
+        "text": "Coupling guard rattles",
+        "scene": "cooling",
+        "conditions": {"load": 0.3, "vibration_mm_s": 12},
+    }
     assert plant.diagnose(**incident).abstained
     monkeypatch.delattr(fitting, "fit_scene")
     plant.start(**incident, id="new").resolve("loose guard")
     after = plant.diagnose(**incident)
-    assert (after.causes[0].cause, after.causes[0].precedents, after.abstained) == ("loose guard", ("new",), False)
+    assert (after.causes[0].cause, after.causes[0].precedents, after.abstained) == (
+        "loose guard",
+        ("new",),
+        False,
+    )
     assert "coupling" in [clue.value for clue in after.causes[0].supporting]
     assert chances(plant.diagnose())["loose guard"] < 0.02
     assert chances(plant.diagnose(LOW, conditions={"load": 0.62}))["loose guard"] < 0.05
@@ -47,13 +55,19 @@ def test_a_cause_confirmed_a_moment_ago_counts_without_a_refit(plant, monkeypatc
 @pytest.mark.parametrize(("size", "causes"), [(1, 1), (36, 2), (40, 40)])
 @pytest.mark.parametrize("value", [1, []])
 def test_a_scene_in_which_nothing_varies_gives_its_prior(embedded, size, causes, value):
-    embedded.import_cases({"conditions": {"x": value}, "cause": str(n % causes)} for n in range(size))
+    embedded.import_cases(
+        {"conditions": {"x": value}, "cause": str(n % causes)} for n in range(size)
+    )
     diagnosis = embedded.diagnose(conditions={"x": value})
-    assert diagnosis.causes[0].probability == pytest.approx((1 - diagnosis.unseen) / causes, abs=0.05)
+    assert diagnosis.causes[0].probability == pytest.approx(
+        (1 - diagnosis.unseen) / causes, abs=0.05
+    )
 
 
 def test_a_correction_is_relearned(embedded):
-    embedded.import_cases([{"id": text, "text": text, "cause": "wrong"} for text in ("disk full", "fan stuck")])
+    embedded.import_cases(
+        [{"id": text, "text": text, "cause": "wrong"} for text in ("disk full", "fan stuck")]
+    )
     embedded.diagnose("fan stuck")
     embedded.episode("fan stuck").resolve("dust")
     assert embedded.diagnose("fan stuck").causes[0].cause == "dust"
@@ -67,8 +81,12 @@ def test_nothing_written_after_the_cause_was_known_is_learned(new_place):
             after = {"detail": case["cause"], "action": case["cause"]} if hindsight else {}
             memory.import_cases([case | {"action": None} | after])
             if hindsight:
-                memory.episode(case["id"]).decide(case["cause"], conditions={"verdict": case["cause"]})
-        diagnosis = memory.diagnose("cavitation pump", conditions={"load": 0.6, "verdict": "cavitation"})
+                memory.episode(case["id"]).decide(
+                    case["cause"], conditions={"verdict": case["cause"]}
+                )
+        diagnosis = memory.diagnose(
+            "cavitation pump", conditions={"load": 0.6, "verdict": "cavitation"}
+        )
         answers.append([each.probability / (1 - diagnosis.unseen) for each in diagnosis.causes])
     assert answers[0] == pytest.approx(answers[1])
 
@@ -78,14 +96,20 @@ def test_unknown_conditions_are_summed_over_not_taken_as_average(embedded):
     levels = {"low": -10, "middle": 0, "high": 10}
     causes = [*levels] * 20
     embedded.import_cases(
-        {"cause": cause, "conditions": {"level": draw.gauss(levels[cause], 1), "noise": draw.random()}}
+        {
+            "cause": cause,
+            "conditions": {"level": draw.gauss(levels[cause], 1), "noise": draw.random()},
+        }
         for cause in causes
     )
     unsure = embedded.diagnose(conditions={"noise": 0.5})
     assert list(chances(unsure).values()) == pytest.approx([1 / 3] * 3, abs=0.12)
     assert not unsure.abstained
     (check,) = unsure.next_checks
-    assert (check.condition, [each.cause for each in check.results]) == ("level", ["low", "middle", "high"])
+    assert (check.condition, [each.cause for each in check.results]) == (
+        "level",
+        ["low", "middle", "high"],
+    )
     assert check.bits == pytest.approx(1.5, abs=0.25)
     assert chances(embedded.diagnose(conditions={"level": 0}))["middle"] > 0.9
 
@@ -95,7 +119,9 @@ def test_following_the_checks_through_an_episode_finds_the_cause(plant):
     episode = plant.start(LOW, scene="cooling")
     first = episode.diagnose().next_checks[0].condition
     assert episode.diagnose(costs={first: 100}).next_checks[0].condition != first
-    assert first not in [check.condition for check in episode.diagnose(costs={first: float("inf")}).next_checks]
+    assert first not in [
+        check.condition for check in episode.diagnose(costs={first: float("inf")}).next_checks
+    ]
     for _ in range(2):
         name = episode.diagnose().next_checks[0].condition
         episode.decide(f"read {name}", conditions={name: truth.pop(name)})
@@ -105,12 +131,21 @@ def test_following_the_checks_through_an_episode_finds_the_cause(plant):
 def test_words_and_tags_are_checks_too(embedded):
     rows = [("leak", "North", ["wet floor", "hum"]), ("clog", "south", ["hum"])] * 15
     embedded.import_cases(
-        {"cause": c, "conditions": {"site": s, "seen": t, "serial": f"s{n}"}} for n, (c, s, t) in enumerate(rows)
+        {"cause": c, "conditions": {"site": s, "seen": t, "serial": f"s{n}"}}
+        for n, (c, s, t) in enumerate(rows)
     )
-    checks = {check.condition: check for check in embedded.diagnose().next_checks if check.bits > 0.1}
+    checks = {
+        check.condition: check for check in embedded.diagnose().next_checks if check.bits > 0.1
+    }
     assert checks.keys() == {"site", "seen"}
-    assert [(each.result, each.cause) for each in checks["site"].results] == [("North", "leak"), ("south", "clog")]
-    assert (checks["seen"].results[0].result, checks["seen"].results[0].cause) == ({"has": "wet floor"}, "leak")
+    assert [(each.result, each.cause) for each in checks["site"].results] == [
+        ("North", "leak"),
+        ("south", "clog"),
+    ]
+    assert (checks["seen"].results[0].result, checks["seen"].results[0].cause) == (
+        {"has": "wet floor"},
+        "leak",
+    )
 
 
 def test_each_cause_is_explained(plant):
@@ -119,11 +154,16 @@ def test_each_cause_is_explained(plant):
     supporting = {(clue.condition, clue.value) for clue in by_cause["worn bearing"].supporting}
     assert {("vibration_mm_s", 8.2), (None, "grinding")} <= supporting
     assert "vibration_mm_s" in [clue.condition for clue in by_cause["sensor drift"].opposing]
-    assert all({plant.get(id).cause for id in each.precedents} == {each.cause} for each in diagnosis.causes)
+    assert all(
+        {plant.get(id).cause for id in each.precedents} == {each.cause} for each in diagnosis.causes
+    )
 
 
 def test_strange_incidents_are_novel_and_familiar_ones_are_not(plant):
-    familiar = [plant.diagnose(case["text"], conditions=case["conditions"]) for case in plant_history(40, seed=1)]
+    familiar = [
+        plant.diagnose(case["text"], conditions=case["conditions"])
+        for case in plant_history(40, seed=1)
+    ]
     assert sum(each.abstained for each in familiar) <= 2
     usual = next(plant_history(1))["conditions"]
     for strange in (
@@ -139,7 +179,10 @@ def test_probabilities_are_calibrated_on_noisy_labels(embedded):
 
     def case():
         x = draw.random()
-        return {"conditions": {"x": x, "y": draw.random()}, "cause": "ab"[(x > 0.5) != (draw.random() < 0.25)]}
+        return {
+            "conditions": {"x": x, "y": draw.random()},
+            "cause": "ab"[(x > 0.5) != (draw.random() < 0.25)],
+        }
 
     embedded.import_cases([case() for _ in range(400)])
     tops = [embedded.diagnose(conditions=case()["conditions"]) for _ in range(60)]
@@ -154,11 +197,15 @@ def test_a_mention_of_the_cause_is_learned_from_three_cases_each(embedded):
         noise = [f"{draw.choice(services)} latency up" for _ in range(4)]
         return {
             "cause": cause,
-            "conditions": {"alerts": [f"{cause} {draw.choice(['cpu', 'disk', 'heap'])} up", *noise]},
+            "conditions": {
+                "alerts": [f"{cause} {draw.choice(['cpu', 'disk', 'heap'])} up", *noise]
+            },
         }
 
     embedded.import_cases([case(cause) for cause in services * 3])
-    assert [embedded.diagnose(conditions=case(each)["conditions"]).causes[0].cause for each in services] == services
+    assert [
+        embedded.diagnose(conditions=case(each)["conditions"]).causes[0].cause for each in services
+    ] == services
 
 
 def test_recall_learns_which_conditions_matter(embedded):
@@ -175,7 +222,9 @@ def test_recall_learns_which_conditions_matter(embedded):
 
     embedded.import_cases([case(cause) for cause in "ab" * 40])
     found = [
-        each.cause == cause for cause in "ab" * 10 for each in embedded.recall(conditions=case(cause)["conditions"])
+        each.cause == cause
+        for cause in "ab" * 10
+        for each in embedded.recall(conditions=case(cause)["conditions"])
     ]
     assert sum(found) >= 95
 
@@ -183,7 +232,9 @@ def test_recall_learns_which_conditions_matter(embedded):
 def test_where_limits_causes_and_precedents(plant):
     diagnosis = plant.diagnose(LOW, where={"filter_drop_kpa": {"gt": 30}})
     assert list(chances(diagnosis)) == ["clogged strainer"]
-    assert set(diagnosis.causes[0].precedents) <= set(ids(plant.recall(where={"filter_drop_kpa": {"gt": 30}}, k=99)))
+    assert set(diagnosis.causes[0].precedents) <= set(
+        ids(plant.recall(where={"filter_drop_kpa": {"gt": 30}}, k=99))
+    )
 
 
 @pytest.mark.filterwarnings("error")
@@ -193,7 +244,10 @@ def test_any_scene_gives_one_sound_answer_cached_damaged_or_refitted(new_place, 
     memory = place.open()
     memory.import_cases([random_cases.case(draw, str(n)) | {"scene": "a"} for n in range(size)])
     questions = [
-        {"text": draw.choice(["", random_cases.text(draw)]), "conditions": random_cases.conditions(draw)}
+        {
+            "text": draw.choice(["", random_cases.text(draw)]),
+            "conditions": random_cases.conditions(draw),
+        }
         for _ in range(15)
     ]
     answers = [memory.diagnose(**each) for each in questions]

@@ -36,7 +36,9 @@ def test_the_exact_systems_find_all_of_the_true_top_ten(load, tmp_path, monkeypa
 
 
 def test_a_missed_neighbour_lowers_the_share_found(load):
-    assert load("speed.timing").share_found([["a", "x"], ["c", "d"]], [["a", "b"], ["d", "c"]]) == 0.75
+    assert (
+        load("speed.timing").share_found([["a", "x"], ["c", "d"]], [["a", "b"], ["d", "c"]]) == 0.75
+    )
 
 
 def test_a_crash_is_reported_and_loses_no_other_figure(load, tmp_path):
@@ -51,7 +53,9 @@ def test_a_crash_is_reported_and_loses_no_other_figure(load, tmp_path):
 @pytest.mark.parametrize(("cold", "word"), [(1.9, "met"), (2.1, "missed")])
 def test_a_target_is_judged_by_its_ratio(load, cold, word):
     figures = {"recall, winners cold": {"median": cold}, "recall, winners hot": {"median": 1}}
-    assert f"| {cold} | at most 2 | {word} |" in load("speed.reach").render({load("speed.parts").EMBEDDED: figures})
+    assert f"| {cold} | at most 2 | {word} |" in load("speed.reach").render(
+        {load("speed.parts").EMBEDDED: figures}
+    )
 
 
 @pytest.mark.parametrize(

@@ -16,11 +16,21 @@ from casegraph.api.http.metrics import Metrics
 from casegraph.settings import Settings
 
 ROOT = Path(__file__).parents[2]
-FILES = [ROOT / "Dockerfile", ROOT / "docs" / "deploying.md", *sorted((ROOT / "deploy").glob("*.yaml"))]
+FILES = [
+    ROOT / "Dockerfile",
+    ROOT / "docs" / "deploying.md",
+    *sorted((ROOT / "deploy").glob("*.yaml")),
+]
 TEXT = {path.name: path.read_text(encoding="utf-8") for path in FILES}
 SERVICES = yaml.safe_load(TEXT["compose.yaml"])["services"]
-OBJECTS = {(each["kind"], each["metadata"]["name"]): each for each in yaml.safe_load_all(TEXT["kubernetes.yaml"])}
-SERVE, JOBS = (OBJECTS["Deployment", f"casegraph-{name}"]["spec"]["template"]["spec"] for name in ("serve", "jobs"))
+OBJECTS = {
+    (each["kind"], each["metadata"]["name"]): each
+    for each in yaml.safe_load_all(TEXT["kubernetes.yaml"])
+}
+SERVE, JOBS = (
+    OBJECTS["Deployment", f"casegraph-{name}"]["spec"]["template"]["spec"]
+    for name in ("serve", "jobs")
+)
 COMMANDS = [
     json.loads(re.search(r"^CMD (.*)", TEXT["Dockerfile"], re.MULTILINE)[1]),
     *(SERVICES[name]["command"] for name in ("serve", "jobs")),
@@ -31,7 +41,9 @@ COMMANDS = [
 
 @pytest.mark.parametrize("name", TEXT)
 def test_every_variable_is_a_setting(name):
-    assert {each.lower() for each in re.findall(r"CASEGRAPH_(\w+)", TEXT[name])} <= Settings.model_fields.keys()
+    assert {
+        each.lower() for each in re.findall(r"CASEGRAPH_(\w+)", TEXT[name])
+    } <= Settings.model_fields.keys()
 
 
 @pytest.mark.parametrize("words", COMMANDS, ids=" ".join)
@@ -50,10 +62,18 @@ def test_the_image_is_not_root_and_bakes_a_model_that_exists():
 
 def test_probes_need_no_token_and_reach_the_servers_port():
     (container,) = SERVE["containers"]
-    probes = {kind: container[f"{kind}Probe"]["httpGet"] for kind in ("startup", "liveness", "readiness")}
+    probes = {
+        kind: container[f"{kind}Probe"]["httpGet"] for kind in ("startup", "liveness", "readiness")
+    }
     port, path = re.search(r"127\.0\.0\.1:(\d+)(/\w+)", TEXT["Dockerfile"]).groups()
-    assert {path, *(probe["path"] for probe in probes.values())} == {"/healthz", "/readyz"} <= set(OPEN_PATHS)
-    assert probes["liveness"]["path"] == "/healthz", "a store's outage must not restart the replicas"
+    assert (
+        {path, *(probe["path"] for probe in probes.values())}
+        == {"/healthz", "/readyz"}
+        <= set(OPEN_PATHS)
+    )
+    assert probes["liveness"]["path"] == "/healthz", (
+        "a store's outage must not restart the replicas"
+    )
     ports = {each["name"]: str(each["containerPort"]) for each in container["ports"]}
     listening = {words[words.index("--port") + 1] for words in COMMANDS if words[0] == "serve"}
     assert {ports[probe["port"]] for probe in probes.values()} == listening == {port}
@@ -66,18 +86,29 @@ def test_requests_have_time_to_finish():
 
 
 def test_no_store_is_left_inside_a_container():
-    stores = {f"CASEGRAPH_{name.upper()}" for name in Settings.model_fields if name.endswith("_url")}
+    stores = {
+        f"CASEGRAPH_{name.upper()}" for name in Settings.model_fields if name.endswith("_url")
+    }
     shared = OBJECTS["ConfigMap", "casegraph"]["data"]
     for pod in (SERVE, JOBS):
-        secrets = {each["name"]: each["valueFrom"]["secretKeyRef"]["key"] for each in pod["containers"][0]["env"]}
+        secrets = {
+            each["name"]: each["valueFrom"]["secretKeyRef"]["key"]
+            for each in pod["containers"][0]["env"]
+        }
         assert stores <= shared.keys() | secrets.keys()
-        assert set(secrets.values()) == set(re.findall(r"--from-literal=([\w-]+-[\w-]+)=", TEXT["deploying.md"]))
+        assert set(secrets.values()) == set(
+            re.findall(r"--from-literal=([\w-]+-[\w-]+)=", TEXT["deploying.md"])
+        )
         assert pod["enableServiceLinks"] is False
     assert all(stores <= SERVICES[name]["environment"].keys() for name in ("serve", "jobs"))
 
 
 def test_compose_publishes_on_loopback_and_has_no_default_password():
-    assert all(port.startswith("127.0.0.1:") for service in SERVICES.values() for port in service.get("ports", ()))
+    assert all(
+        port.startswith("127.0.0.1:")
+        for service in SERVICES.values()
+        for port in service.get("ports", ())
+    )
     assert set(re.findall(r"\$\{\w+_PASSWORD(..)", TEXT["compose.yaml"])) == {":?"}
 
 
@@ -86,9 +117,14 @@ def test_the_autoscaler_reads_metrics_that_the_server_gives():
     assert scaler["minReplicas"] == 2
     assert ("Deployment", scaler["scaleTargetRef"]["name"]) in OBJECTS
     rules = yaml.safe_load(TEXT["prometheus-adapter.yaml"])["rules"]["custom"]
-    assert {each["pods"]["metric"]["name"] for each in scaler["metrics"]} == {rule["name"]["as"] for rule in rules}
+    assert {each["pods"]["metric"]["name"] for each in scaler["metrics"]} == {
+        rule["name"]["as"] for rule in rules
+    }
     metrics = Metrics()
     metrics.latency.labels("recall", 200).observe(0.1)
     given = {sample.name for family in metrics._registry.collect() for sample in family.samples}
     for rule in rules:
-        assert set(re.findall(r"casegraph_\w+", f"{rule['seriesQuery']} {rule['metricsQuery']}")) <= given
+        assert (
+            set(re.findall(r"casegraph_\w+", f"{rule['seriesQuery']} {rule['metricsQuery']}"))
+            <= given
+        )

@@ -23,10 +23,17 @@ def test_examples_run_and_links_resolve(page, new_place, monkeypatch):
 def test_the_rules_tutorial_ends_in_a_lesson(place, monkeypatch):
     printed = run_page(ROOT / "docs" / "rules.md", place, monkeypatch)
     assert "+1 -0 (monday)" in printed
-    assert 'Lesson, high_load: "Open the bypass" failed at 95% load. Shed load first. (tuesday)' in printed
+    assert (
+        'Lesson, high_load: "Open the bypass" failed at 95% load. Shed load first. (tuesday)'
+        in printed
+    )
 
 
 def test_the_reference_is_current():
     reference = runpy.run_path(str(ROOT / "scripts" / "reference.py"))
-    assert reference["PAGE"].read_text(encoding="utf-8") == reference["render"](), "run scripts/reference.py"
-    assert json.loads(reference["SCHEMA"].read_bytes()) == reference["json_schema"](), "run scripts/reference.py"
+    assert reference["PAGE"].read_text(encoding="utf-8") == reference["render"](), (
+        "run scripts/reference.py"
+    )
+    assert json.loads(reference["SCHEMA"].read_bytes()) == reference["json_schema"](), (
+        "run scripts/reference.py"
+    )

@@ -11,7 +11,10 @@ AGENT = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "agent.py"))
 def test_later_incidents_need_fewer_checks_without_more_wrong_repairs(seed, capsys):
     AGENT["main"](seed)
     printed = capsys.readouterr().out
-    rows = [tuple(map(float, row)) for row in re.findall(r"([\d.]+) checks and ([\d.]+) repairs", printed)]
+    rows = [
+        tuple(map(float, row))
+        for row in re.findall(r"([\d.]+) checks and ([\d.]+) repairs", printed)
+    ]
     (first_checks, first_repairs), (last_checks, last_repairs) = rows[0], rows[-1]
     assert last_checks <= 0.6 * first_checks
     assert last_repairs <= 1.3 < first_repairs

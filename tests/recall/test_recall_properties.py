@@ -13,16 +13,21 @@ from casegraph.recall.questions import Question
 
 
 @pytest.mark.parametrize(
-    ("store", "seed", "large"), [("sqlite", 0, False), ("neo4j", 1, False), *(("sqlite", n, True) for n in range(3))]
+    ("store", "seed", "large"),
+    [("sqlite", 0, False), ("neo4j", 1, False), *(("sqlite", n, True) for n in range(3))],
 )
-def test_recall_equals_a_naive_scorer_as_the_memory_changes(new_place, monkeypatch, store, seed, large):
+def test_recall_equals_a_naive_scorer_as_the_memory_changes(
+    new_place, monkeypatch, store, seed, large
+):
     place = new_place(store)
     if large:
         monkeypatch.setattr(recaller, "LARGE_SCENE", 0)
     draw, clock = random.Random(seed), FakeClock()
     memory, known = place.open(clock=clock), []
     for size in (1300 if large and seed else 60, 9, 1, 3):
-        batch = [random_cases.case(draw, f"{draw.randrange(1000)}-{len(known) + n}") for n in range(size)]
+        batch = [
+            random_cases.case(draw, f"{draw.randrange(1000)}-{len(known) + n}") for n in range(size)
+        ]
         memory.import_cases(batch)
         known += [case["id"] for case in batch]
         for id in draw.sample(known, 8):
@@ -36,7 +41,9 @@ def test_recall_equals_a_naive_scorer_as_the_memory_changes(new_place, monkeypat
             expected = naive_scores(episodes, statistics, clock(), **question)
             found = memory.recall(**question, k=k)
             scores = [each.score for each in found]
-            assert scores == pytest.approx(sorted(expected.values(), reverse=True)[:k], rel=1e-5, abs=1e-7)
+            assert scores == pytest.approx(
+                sorted(expected.values(), reverse=True)[:k], rel=1e-5, abs=1e-7
+            )
             assert scores == pytest.approx([expected[id] for id in ids(found)], rel=1e-5, abs=1e-7)
             assert found == sorted(found, key=lambda each: (-each.score, each.id))
             assert found == memory.recall(**question, k=500)[:k]
@@ -44,7 +51,9 @@ def test_recall_equals_a_naive_scorer_as_the_memory_changes(new_place, monkeypat
             assert found == fresh.recall(**question, k=k)
 
 
-def test_the_compiled_search_agrees_with_the_plain_one_across_tiers_and_threads(embedded, monkeypatch):
+def test_the_compiled_search_agrees_with_the_plain_one_across_tiers_and_threads(
+    embedded, monkeypatch
+):
     from casegraph.cold_storage import bundles
     from casegraph.index.kernels import search
 
@@ -59,19 +68,32 @@ def test_the_compiled_search_agrees_with_the_plain_one_across_tiers_and_threads(
     for case in draw.sample(cases, 60):
         random_cases.step(draw, embedded, case["id"])
     twin = {"text": cases[0].get("text", ""), "half_life": None}
-    for question in [*(random_cases.question(draw) | {"half_life": None} for _ in range(150)), twin, {}]:
-        asked = embedded._recaller.ask(Question.model_validate({n: v for n, v in question.items() if v is not None}))
+    for question in [
+        *(random_cases.question(draw) | {"half_life": None} for _ in range(150)),
+        twin,
+        {},
+    ]:
+        asked = embedded._recaller.ask(
+            Question.model_validate({n: v for n, v in question.items() if v is not None})
+        )
         for scene in asked.view.scenes:
             answers, k = [], draw.choice([1, 3, 20])
             for large in (10**9, 0):
                 monkeypatch.setattr(recaller, "LARGE_SCENE", large)
-                found = embedded._recaller.search(asked, embedded._recaller.syllabus(asked.view, scene))
+                found = embedded._recaller.search(
+                    asked, embedded._recaller.syllabus(asked.view, scene)
+                )
                 causes = list(scene.causes)[:3]
                 by_cause = found.top_by_cause(causes, k)
                 lists = [found.top(k, among) for among in (None, "confirmed", "reflective")]
-                answers.append(lists + [[hit for hit in by_cause if hit.cause == cause][:k] for cause in causes])
+                answers.append(
+                    lists
+                    + [[hit for hit in by_cause if hit.cause == cause][:k] for cause in causes]
+                )
             for plain, compiled in zip(*answers, strict=True):
-                assert [hit.score for hit in compiled] == pytest.approx([hit.score for hit in plain], abs=1e-7)
+                assert [hit.score for hit in compiled] == pytest.approx(
+                    [hit.score for hit in plain], abs=1e-7
+                )
                 if len({round(hit.score, 6) for hit in plain}) == len({hit.score for hit in plain}):
                     assert ids(compiled) == ids(plain)
 
@@ -92,18 +114,36 @@ def test_the_compiled_search_finds_the_nearest_vectors_of_any_width(new_place, m
     answers = []
     for large in (10**9, 0):
         monkeypatch.setattr(recaller, "LARGE_SCENE", large)
-        answers.append([each.score for n in range(400, 405) for each in memory.recall(f"ticket {n}", k=3)])
+        answers.append(
+            [each.score for n in range(400, 405) for each in memory.recall(f"ticket {n}", k=3)]
+        )
     assert len(answers[0]) == 15
     assert answers[1] == pytest.approx(answers[0], abs=1e-6)
 
 
 def test_many_texts_get_the_same_grams_as_few(monkeypatch):
     draw = random.Random(2)
-    pieces = ["pump", "V2.10", "冷却泵", " ", "\n", "\u3000", "\u00a8", "e\u0301", "(", "Ｐ", "1.", "_", "\x1c"]
+    pieces = [
+        "pump",
+        "V2.10",
+        "冷却泵",
+        " ",
+        "\n",
+        "\u3000",
+        "\u00a8",
+        "e\u0301",
+        "(",
+        "Ｐ",
+        "1.",
+        "_",
+        "\x1c",
+    ]
     texts = ["".join(draw.choices(pieces, k=draw.randrange(9))) for _ in range(200)]
     few = grams.gram_postings(texts)
     monkeypatch.setattr(grams, "_MANY_TEXTS", 0)
-    assert [each.tolist() for each in grams.gram_postings(texts).arrays] == [each.tolist() for each in few.arrays]
+    assert [each.tolist() for each in grams.gram_postings(texts).arrays] == [
+        each.tolist() for each in few.arrays
+    ]
     assert len(grams.gram_postings(["", ""]).rows) == 0
     for row, text in enumerate(texts):
         expected = {gram for token in grams.tokens(text) for gram in grams.grams_of(token)}

@@ -22,11 +22,18 @@ def test_identical_tickets_are_all_kept_and_a_second_import_adds_nothing(memory)
 
 def test_a_bad_row_anywhere_means_nothing_is_written(memory):
     rows = [{"id": str(n), "text": "fine"} for n in range(1200)]
-    rows += [{"text": "x", "conditions": {"n": {}}}, {"txet": "x"}, {"id": "3", "text": "other"}, ["not a case"]]
+    rows += [
+        {"text": "x", "conditions": {"n": {}}},
+        {"txet": "x"},
+        {"id": "3", "text": "other"},
+        ["not a case"],
+    ]
     path = write_lines("cases.jsonl", rows)
     with pytest.raises(BadRowsError) as raised:
         memory.import_cases(path)
-    assert [problem.split(": ")[0] for problem in raised.value.problems] == [f"line {n}" for n in range(1201, 1205)]
+    assert [problem.split(": ")[0] for problem in raised.value.problems] == [
+        f"line {n}" for n in range(1201, 1205)
+    ]
     for expected in ("conditions: 'n' is a nested map", "Did you mean 'text'?", "also on line 4"):
         assert expected in str(raised.value)
     assert counts(memory.import_cases(path, dry_run=True)) == (1200, 0, 0, 4)
@@ -43,7 +50,11 @@ def test_update_replaces_what_a_row_gives_and_keeps_the_trajectory(memory):
     assert counts(memory.import_cases([row], update=True)) == (0, 1, 0, 0)
     assert counts(memory.import_cases([row])) == (0, 0, 1, 0)
     episode = memory.get("inc-1")
-    assert episode.decisions[-1].conditions == {"load": 0.9, "alerts": ["p7 low"], "sensor_health": 0.82}
+    assert episode.decisions[-1].conditions == {
+        "load": 0.9,
+        "alerts": ["p7 low"],
+        "sensor_health": 0.82,
+    }
     assert (episode.cause, len(episode.decisions)) == ("sensor drift", 3)
     assert [scene.name for scene in memory.scenes()] == ["valves"]
     assert memory.recall("valve stuck")[0].score == pytest.approx(1)
@@ -72,11 +83,16 @@ def test_ids_that_look_like_secrets_survive_an_export(new_place):
 
 def test_a_table_is_imported_by_its_columns(embedded, tmp_path):
     path = tmp_path / "export.csv"
-    path.write_text("\ufeffNo,When,Story,Why,PSI\n01,2/13/10 23:35,leak,rust,780\n02,3/1/10 1:00,bang,?,????\n")
-    options = ReadOptions(id="No", time="When", text="Story", cause="Why", conditions="P*", unknown_cause="?")
+    path.write_text(
+        "\ufeffNo,When,Story,Why,PSI\n01,2/13/10 23:35,leak,rust,780\n02,3/1/10 1:00,bang,?,????\n"
+    )
+    options = ReadOptions(
+        id="No", time="When", text="Story", cause="Why", conditions="P*", unknown_cause="?"
+    )
     embedded.import_cases(path, scene="gas", options=options)
     found = [
-        (each.id, each.time.month, each.cause, each.conditions) for each in embedded.episodes(scene="gas").episodes
+        (each.id, each.time.month, each.cause, each.conditions)
+        for each in embedded.episodes(scene="gas").episodes
     ]
     assert found == [("02", 3, None, {}), ("01", 2, "rust", {"PSI": 780})]
 
@@ -93,7 +109,9 @@ def test_export_then_import_moves_a_memory_to_another_store_without_loss(new_pla
     assert counts(target.import_cases(path)) == (41, 0, 0, 0)
     assert json.dumps(list(target.export())) == json.dumps(list(source.export()))
     assert target.episodes(limit=99) == source.episodes(limit=99)
-    assert target.recall("pump leak", conditions={"load": 1}) == source.recall("pump leak", conditions={"load": 1})
+    assert target.recall("pump leak", conditions={"load": 1}) == source.recall(
+        "pump leak", conditions={"load": 1}
+    )
     assert counts(target.import_cases(path)) == (0, 0, 41, 0)
     assert counts(target.import_cases(cases[20:])) == (0, 0, 20, 0)
     target.decision("inc-1-fix").observe("pressure", 3.5)

@@ -12,11 +12,19 @@ from casegraph.errors import ConflictError, InvalidInputError, NotFoundError
 def test_a_trajectory_comes_back_whole(memory):
     episode = memory.get(investigate(memory).id)
     opening, switch, fix = episode.decisions
-    assert (episode.text, episode.status, episode.version) == ("Pump P-7 pressure low", "resolved", 7)
+    assert (episode.text, episode.status, episode.version) == (
+        "Pump P-7 pressure low",
+        "resolved",
+        7,
+    )
     assert opening.conditions == {"load": 0.65, "alerts": ["p7 low"]}
     assert switch.conditions == fix.conditions == opening.conditions | {"sensor_health": 0.82}
-    assert switch.evidence == (Evidence(source_type="log", source_id="scada-0822", relevance=0.9, summary="flat line"),)
-    assert [(each.metric, each.value, each.unit) for each in switch.outcomes] == [("voltage_stability", 80.0, "%")]
+    assert switch.evidence == (
+        Evidence(source_type="log", source_id="scada-0822", relevance=0.9, summary="flat line"),
+    )
+    assert [(each.metric, each.value, each.unit) for each in switch.outcomes] == [
+        ("voltage_stability", 80.0, "%")
+    ]
     assert (switch.succeeded, fix.succeeded, switch.agent) == (False, True, "ada")
     assert (episode.proposals[0].cause, episode.cause) == ("cavitation", "sensor drift")
     assert episode.confirmations[0].by == "lee"
@@ -38,8 +46,16 @@ def test_resolving_again_corrects_the_cause_and_keeps_the_history(memory):
     assert episode.get().action == "recalibrate PT-7"
     episode.resolve("cavitation")
     now = episode.get()
-    assert (now.cause, now.action, now.detail) == ("cavitation", "recalibrate PT-7", "zero point was off")
-    assert [each.action for each in now.confirmations] == ["recalibrate PT-7", "recalibrate PT-7", None]
+    assert (now.cause, now.action, now.detail) == (
+        "cavitation",
+        "recalibrate PT-7",
+        "zero point was off",
+    )
+    assert [each.action for each in now.confirmations] == [
+        "recalibrate PT-7",
+        "recalibrate PT-7",
+        None,
+    ]
     assert [each.cause for each in memory.diagnose("pressure low").causes] == ["cavitation"]
 
 
@@ -81,7 +97,9 @@ def test_twenty_parallel_writes_with_one_id_make_one_episode(place):
 
     with ThreadPoolExecutor(20) as pool:
         assert list(pool.map(lambda n: start(n, "same", "leak"), range(20))) == ["same"] * 20
-        assert list(pool.map(lambda n: start(n, "raced", f"leak {n}"), range(20))).count("raced") == 1
+        assert (
+            list(pool.map(lambda n: start(n, "raced", f"leak {n}"), range(20))).count("raced") == 1
+        )
     assert sorted(ids(memories[0].episodes().episodes)) == ["raced", "same"]
 
 
@@ -96,19 +114,38 @@ def test_a_link_to_nothing_is_an_error(memory):
 
 def test_nested_values_and_any_condition_name_come_back_unchanged(memory):
     metadata = {"map": {"a": [1, 2.5, "x", None, {"b": []}]}, "null": None, "big": 2**70, "": {}}
-    conditions = {"`) DETACH DELETE n //": 1, "温度 {x}": [1, 2.5, "a", True], "$p": False, "none": [], "n": 2**62}
+    conditions = {
+        "`) DETACH DELETE n //": 1,
+        "温度 {x}": [1, 2.5, "a", True],
+        "$p": False,
+        "none": [],
+        "n": 2**62,
+    }
     memory.start("nested", id="a", metadata=metadata, conditions=conditions)
-    assert repr((memory.get("a").metadata, memory.get("a").conditions)) == repr((metadata, conditions))
+    assert repr((memory.get("a").metadata, memory.get("a").conditions)) == repr(
+        (metadata, conditions)
+    )
 
 
 def test_numpy_values_are_taken_and_missing_ones_are_unknown(embedded):
-    given = {"a": np.float32(0.5), "b": np.int64(3), "c": np.bool_(True), "d": None, "e": float("nan"), "f": " "}
-    assert repr(embedded.start(conditions=given).get().conditions) == "{'a': 0.5, 'b': 3, 'c': True}"
+    given = {
+        "a": np.float32(0.5),
+        "b": np.int64(3),
+        "c": np.bool_(True),
+        "d": None,
+        "e": float("nan"),
+        "f": " ",
+    }
+    assert (
+        repr(embedded.start(conditions=given).get().conditions) == "{'a': 0.5, 'b': 3, 'c': True}"
+    )
 
 
 def test_times_are_kept_in_utc(embedded):
     for given in ("2026-05-21T10:22:00+02:00", datetime(2026, 5, 21, 8, 22)):
-        assert embedded.start("leak", time=given).get().time == datetime(2026, 5, 21, 8, 22, tzinfo=UTC)
+        assert embedded.start("leak", time=given).get().time == datetime(
+            2026, 5, 21, 8, 22, tzinfo=UTC
+        )
 
 
 def nested(depth):
@@ -161,13 +198,17 @@ def test_secrets_reach_neither_the_store_nor_the_embedder(new_place):
     conditions = {"dsn": url, "api_key": secret, "id": url, **states}
     episode = memory.start(f"cannot reach {url}".encode(), conditions=conditions, metadata=metadata)
     assert states.items() < episode.get().conditions.items()
-    evidence = [Evidence(source_type="api", source_id=url, summary=f"Authorization: Bearer {secret}")]
+    evidence = [
+        Evidence(source_type="api", source_id=url, summary=f"Authorization: Bearer {secret}")
+    ]
     episode.decide(f"retry {url}", evidence=iter(evidence)).observe("error", url)
     episode.resolve("expired login", action=url, detail=url)
     memory.recall(url)
     assert "app:[secret]@db" in episode.get().text
     assert secret not in "".join(seen)
-    assert not any(secret.encode() in file.read_bytes() for file in place.settings["home"].glob("*.db*"))
+    assert not any(
+        secret.encode() in file.read_bytes() for file in place.settings["home"].glob("*.db*")
+    )
     assert new_place().open(scrub_secrets=False).start(url).get().text == url
 
 

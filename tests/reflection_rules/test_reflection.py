@@ -19,7 +19,11 @@ def act(memory, text="pump pressure low", action="open bypass", value=1, **outco
 
 
 def status(memory, id):
-    return next((each.events, each.fired, each.skipped, each.failed) for each in memory.rules.list() if each.id == id)
+    return next(
+        (each.events, each.fired, each.skipped, each.failed)
+        for each in memory.rules.list()
+        if each.id == id
+    )
 
 
 def test_every_matching_rule_fires_and_is_stored_with_its_outcome(place, memory):
@@ -27,12 +31,24 @@ def test_every_matching_rule_fires_and_is_stored_with_its_outcome(place, memory)
     decision = memory.start("leak", id="a").decide("switch", expected=99.5, evidence=failed_call)
     tags = decision.observe("voltage", 80.0, id="o")
     assert kinds(tags) == ["data_gap", "fault_tolerance", "weak_evidence"]
-    assert tags[0].values == {"deviation": pytest.approx(0.196, abs=1e-3), "value": 80, "expected": 99.5}
-    assert decision.observe("voltage", 80.0, id="o") == tags == place.open().get("a").all_reflections
+    assert tags[0].values == {
+        "deviation": pytest.approx(0.196, abs=1e-3),
+        "value": 80,
+        "expected": 99.5,
+    }
+    assert (
+        decision.observe("voltage", 80.0, id="o") == tags == place.open().get("a").all_reflections
+    )
     assert status(memory, "data_gap") == (1, 1, 0, 0)
     if "graph_url" in place.settings:
-        found = place.cypher("MATCH (:OutcomeMetric {tenant: $t})-[r:TRIGGERS]->(g) RETURN g.rule_id, r.weight")
-        assert sorted(found) == [["data_gap", 0.7], ["fault_tolerance", 0.6], ["weak_evidence", 0.3]]
+        found = place.cypher(
+            "MATCH (:OutcomeMetric {tenant: $t})-[r:TRIGGERS]->(g) RETURN g.rule_id, r.weight"
+        )
+        assert sorted(found) == [
+            ["data_gap", 0.7],
+            ["fault_tolerance", 0.6],
+            ["weak_evidence", 0.3],
+        ]
 
 
 def test_failures_are_noticed_within_an_episode_and_across_similar_ones(memory):
@@ -43,24 +59,38 @@ def test_failures_are_noticed_within_an_episode_and_across_similar_ones(memory):
     ]
     assert tags == [[], ["repeated_failure"]]
     assert kinds(act(memory, success=False)) == ["failed_precedent"]
-    assert act(memory, success=True) == act(memory, action="close valve") == act(memory, "vpn drops hourly") == []
+    assert (
+        act(memory, success=True)
+        == act(memory, action="close valve")
+        == act(memory, "vpn drops hourly")
+        == []
+    )
 
 
 def test_a_wrong_guess_is_a_lesson_until_the_cause_is_corrected_to_it(memory):
     episode = memory.start("leak")
     episode.propose("seal")
-    assert kinds(episode.resolve("weld")) == kinds(memory.diagnose("leak").lessons) == ["misdiagnosis"]
+    assert (
+        kinds(episode.resolve("weld")) == kinds(memory.diagnose("leak").lessons) == ["misdiagnosis"]
+    )
     assert episode.resolve("seal") == []
     assert memory.diagnose("leak").lessons == ()
 
 
 def test_a_failing_rule_loses_nothing_and_stops_no_other(memory, caplog):
     memory.rules.apply([ALWAYS, {"id": "broken", "when": "value / 0 > 1", "suggestion": "x"}])
-    memory.rules.register("crash")(lambda facts: facts["conditions"].clear() or facts.episode.nothing)
+    memory.rules.register("crash")(
+        lambda facts: facts["conditions"].clear() or facts.episode.nothing
+    )
     memory.rules.register("needs")(lambda facts: facts["conditions"]["load"] > 1)
-    memory.rules.register("reads", severity=1)(lambda facts: f"{facts['metric']}: {len(memory.recall('pump'))}")
+    memory.rules.register("reads", severity=1)(
+        lambda facts: f"{facts['metric']}: {len(memory.recall('pump'))}"
+    )
     tags = act(memory)
-    assert [(each.suggestion, each.values) for each in tags] == [("Saw 1.", {}), ("m: 1", {"metric": "m"})]
+    assert [(each.suggestion, each.values) for each in tags] == [
+        ("Saw 1.", {}),
+        ("m: 1", {"metric": "m"}),
+    ]
     counts = [status(memory, id) for id in ("broken", "crash", "needs", "data_gap")]
     assert counts == [(1, 0, 0, 1), (1, 0, 0, 1), (1, 0, 1, 0), (1, 0, 1, 0)]
     assert "crash failed with AttributeError" in caplog.text
@@ -70,7 +100,11 @@ def test_a_rule_is_rolled_out_and_back_in_every_process(place):
     author, agent = place.open(), place.open()
     assert act(agent) == []
     author.rules.apply(ALWAYS | {"state": "shadow"})
-    assert (act(agent), status(author, "always"), agent.diagnose("pump").lessons) == ([], (1, 1, 0, 0), ())
+    assert (act(agent), status(author, "always"), agent.diagnose("pump").lessons) == (
+        [],
+        (1, 1, 0, 0),
+        (),
+    )
     assert author.rules.apply(ALWAYS).version == author.rules.apply(ALWAYS).version == 2
     assert kinds(act(agent)) == kinds(agent.diagnose("pump pressure").lessons) == ["always"]
     with pytest.raises(BadRulesError, match="raise its version"):
@@ -116,7 +150,12 @@ def test_lessons_are_told_once_ranked_and_cited(embedded):
         act(embedded, value=value)
     act(embedded, "vpn drops hourly")
     common, rare = embedded.diagnose("pump pressure low").lessons
-    assert (common.rule_id, len(common.episodes), rare.rule_id, len(rare.episodes)) == ("always", 3, "once", 1)
+    assert (common.rule_id, len(common.episodes), rare.rule_id, len(rare.episodes)) == (
+        "always",
+        3,
+        "once",
+        1,
+    )
     assert {embedded.get(id).text for id in common.episodes} == {"pump pressure low"}
 
 
@@ -132,14 +171,24 @@ def test_a_backtest_replays_what_happened_and_writes_nothing(new_place):
     for _ in range(40):
         if draw.random() < 0.3:
             decisions.append(
-                memory.episode(str(draw.randrange(6))).decide("retry", conditions=random_cases.conditions(draw))
+                memory.episode(str(draw.randrange(6))).decide(
+                    "retry", conditions=random_cases.conditions(draw)
+                )
             )
         draw.choice(decisions).observe("m", 1, success=draw.random() < 0.5)
     memory.episode("0").resolve("drift")
     head = memory._store.head(memory.tenant)
 
-    replayed = {each.id: (each.events, each.fired, each.skipped, each.failed) for each in memory.rules.backtest().rules}
+    replayed = {
+        each.id: (each.events, each.fired, each.skipped, each.failed)
+        for each in memory.rules.backtest().rules
+    }
     assert replayed == {id: status(memory, id) for id in replayed}
     (stricter,) = memory.rules.backtest({"id": "data_gap", "when": "deviation > 0.5"}).rules
-    assert (stricter.fired, stricter.gained, stricter.lost, stricter.missing) == (0, 0, 6, {"deviation": 46})
+    assert (stricter.fired, stricter.gained, stricter.lost, stricter.missing) == (
+        0,
+        0,
+        6,
+        {"deviation": 46},
+    )
     assert memory._store.head(memory.tenant) == head

@@ -16,7 +16,9 @@ SHIPPED = Path(reflection_rules.__file__).parent
 
 
 def verdict(when, suggestion="x", **facts):
-    return load_rules({"id": "r", "when": when, "suggestion": suggestion})[0].runnable.run(Facts(facts))
+    return load_rules({"id": "r", "when": when, "suggestion": suggestion})[0].runnable.run(
+        Facts(facts)
+    )
 
 
 @pytest.mark.parametrize("name", ["built_in.yaml", "starter.yaml"])
@@ -35,8 +37,12 @@ def test_data_gap_is_exact_at_any_sign():
     draw, rule = random.Random(0), load_rules({"id": "data_gap"})[0].runnable
     for _ in range(300):
         expected = Fraction(draw.randint(-300, 300), 10)
-        value = expected * Fraction(draw.choice([84, 85, 86, 100, 115, 116, -100]), 100) + draw.choice([0, 0, 0, 1])
-        fired = rule.run(Facts({"expected": float(expected), "value": float(value)})).result == "fired"
+        value = expected * Fraction(
+            draw.choice([84, 85, 86, 100, 115, 116, -100]), 100
+        ) + draw.choice([0, 0, 0, 1])
+        fired = (
+            rule.run(Facts({"expected": float(expected), "value": float(value)})).result == "fired"
+        )
         assert fired == (abs(value - expected) > abs(expected) * Fraction(15, 100))
 
 
@@ -126,9 +132,16 @@ def test_a_template_reaches_only_variables(field):
 
 def test_stored_text_is_not_read_as_a_template():
     found = verdict(
-        "value > 0", "{text} {{ok}} {value:.0%} {unit} {conditions.a}", text="{value}", value=0.5, conditions={"a": "x"}
+        "value > 0",
+        "{text} {{ok}} {value:.0%} {unit} {conditions.a}",
+        text="{value}",
+        value=0.5,
+        conditions={"a": "x"},
     )
-    assert (found.reflection.suggestion, found.reflection.values) == ("{value} {ok} 50% unknown x", {"value": 0.5})
+    assert (found.reflection.suggestion, found.reflection.values) == (
+        "{value} {ok} 50% unknown x",
+        {"value": 0.5},
+    )
 
 
 def test_every_fault_is_named_by_file_and_line():
@@ -141,7 +154,10 @@ def test_every_fault_is_named_by_file_and_line():
     Path("c.yaml").write_text("id: five\nid: six\n")
     Path("d.yaml").write_text(
         "a: &a [x, x]\n"
-        + "".join(f"{n}: &{n} [{', '.join([f'*{p}'] * 9)}]\n" for p, n in zip("abcdefgh", "bcdefghi", strict=True))
+        + "".join(
+            f"{n}: &{n} [{', '.join([f'*{p}'] * 9)}]\n"
+            for p, n in zip("abcdefgh", "bcdefghi", strict=True)
+        )
     )
     with pytest.raises(BadRulesError) as raised:
         load_rules(".")
@@ -153,9 +169,11 @@ def test_every_fault_is_named_by_file_and_line():
         "a.yaml:12": "'success'?",
     }.items():
         assert found[place].endswith(words)
-    assert ("not allowed" in found["b.yml:2"], "repeated" in found["c.yaml:2"], "values" in found["d.yaml:1"]) == (
-        True,
-    ) * 3
+    assert (
+        "not allowed" in found["b.yml:2"],
+        "repeated" in found["c.yaml:2"],
+        "values" in found["d.yaml:1"],
+    ) == (True,) * 3
 
 
 def test_a_file_saved_on_windows_reads_alike_and_a_failing_example_is_named():

@@ -23,7 +23,9 @@ def test_a_trajectory_is_real_nodes_with_readable_properties(place, memory):
            WHERE d.c_load > 0.6 AND 'p7 low' IN d.c_alerts
            RETURN e.status, d.decision_type, d.expected_value, based.weight, s.source_id, leads.weight, o.success"""
     ) == [["resolved", "failover_choice", 99.5, 0.9, "scada-0822", 0.7, False]]
-    causes = place.cypher("MATCH (:Episode {tenant: $t})-[r:CAUSED_BY]->(c) RETURN c.name, r.confirmed ORDER BY c.name")
+    causes = place.cypher(
+        "MATCH (:Episode {tenant: $t})-[r:CAUSED_BY]->(c) RETURN c.name, r.confirmed ORDER BY c.name"
+    )
     assert causes == [["cavitation", False], ["sensor drift", True]]
 
 
@@ -38,16 +40,25 @@ def test_the_graph_matches_the_records_after_any_history(place, memory):
         name = dict(graph.nodes(data="name"))
         edges.update((name[a], data["type"], name[b]) for a, b, data in graph.edges(data=True))
         nodes.update(label for _, label in graph.nodes(data="label") if label != "Cause")
-        causes |= {(episode.scene, name[node]) for node, label in graph.nodes(data="label") if label == "Cause"}
+        causes |= {
+            (episode.scene, name[node])
+            for node, label in graph.nodes(data="label")
+            if label == "Cause"
+        }
     stored = place.cypher("MATCH (a {tenant: $t})-[r]->(b) RETURN a.name, type(r), b.name")
     assert Counter(map(tuple, stored)) == edges
-    labels = place.cypher("MATCH (n {tenant: $t}) WHERE NOT labels(n)[0] STARTS WITH 'Casegraph' RETURN labels(n)[0]")
+    labels = place.cypher(
+        "MATCH (n {tenant: $t}) WHERE NOT labels(n)[0] STARTS WITH 'Casegraph' RETURN labels(n)[0]"
+    )
     assert Counter(label for (label,) in labels) == nodes + Counter(Cause=len(causes))
 
 
 def test_a_batch_makes_the_same_graph_as_its_cases_one_by_one(new_place):
     draw = random.Random(2)
-    cases = [random_cases.case(draw, str(n)) | {"time": f"{1 + 300 * n:04}-05-21T08:22:00.00025Z"} for n in range(30)]
+    cases = [
+        random_cases.case(draw, str(n)) | {"time": f"{1 + 300 * n:04}-05-21T08:22:00.00025Z"}
+        for n in range(30)
+    ]
     cases[0] |= {"evidence": [{"source_type": "api", "source_id": "scada"}]}
     cases[1] |= {"cause": None}
     graphs = []

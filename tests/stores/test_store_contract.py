@@ -33,7 +33,9 @@ def put(store, tenant, id, decision=None):
         if decision:
             after = steps.decide(after, GivenDecision(text="act"), decision, NOW)
         seq = snapshot.head.seq + 1
-        stored = StoredEpisode(id, after.scene, seq, 2**62 + seq, "model", after.to_record(), bytes(range(256)))
+        stored = StoredEpisode(
+            id, after.scene, seq, 2**62 + seq, "model", after.to_record(), bytes(range(256))
+        )
         return Commit(Head(seq, 2**62), [EpisodeWrite(stored, after, before)])
 
     store.transact(tenant, Wanted(episodes=[id]), change)
@@ -63,7 +65,11 @@ def test_a_decision_leads_to_its_episode(store, tenant):
 def test_changes_hold_each_episode_once_at_its_latest_number(store, tenant):
     for id in "abca":
         put(store, tenant, id)
-    assert [(each.id, each.seq) for each in store.changes(tenant, 0, 10).episodes] == [("b", 2), ("c", 3), ("a", 4)]
+    assert [(each.id, each.seq) for each in store.changes(tenant, 0, 10).episodes] == [
+        ("b", 2),
+        ("c", 3),
+        ("a", 4),
+    ]
     assert [each.id for each in store.changes(tenant, 2, 1).episodes] == ["c"]
 
 
@@ -73,7 +79,9 @@ def test_tenants_share_nothing(store, tenant):
     for other in (tenant.upper(), tenant + " "):
         found = store.read(other, Wanted(["a"], ["d"], ["k"]))
         changes = store.changes(other, 0, 10)
-        assert not any([found.episodes, found.decisions, found.entries, changes.episodes, changes.entries])
+        assert not any(
+            [found.episodes, found.decisions, found.entries, changes.episodes, changes.entries]
+        )
 
 
 def test_an_error_in_the_change_leaves_the_lock_free(store, tenant):
@@ -90,5 +98,7 @@ def test_the_lock_is_taken_before_anything_is_read(store, tenant):
         return Commit(Head(seq, 0), entries=[Entry("n", seq, 0, str(count + 1))])
 
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda _: store.transact(tenant, Wanted(entries=["n"]), increment), range(200)))
+        list(
+            pool.map(lambda _: store.transact(tenant, Wanted(entries=["n"]), increment), range(200))
+        )
     assert store.changes(tenant, 0, 1).entries == [Entry("n", 200, 0, "200")]

@@ -33,21 +33,33 @@ def back_up_hot(place, folder):
         copy_database(place.settings["home"] / "episodes.db", folder / "episodes.db")
         return lambda: copy_database(folder / "episodes.db", place.settings["home"] / "episodes.db")
     nodes = place.cypher("MATCH (n {tenant: $t}) RETURN elementId(n), labels(n), properties(n)")
-    edges = place.cypher("MATCH (a {tenant: $t})-[r]->(b) RETURN elementId(a), type(r), properties(r), elementId(b)")
+    edges = place.cypher(
+        "MATCH (a {tenant: $t})-[r]->(b) RETURN elementId(a), type(r), properties(r), elementId(b)"
+    )
 
     def restore():
         at = {node[0]: n for n, node in enumerate(nodes)}
         parts = [f"(n{n}:{':'.join(labels)} $n{n})" for n, (_, labels, _) in enumerate(nodes)]
-        parts += [f"(n{at[a]})-[:{kind} $r{n}]->(n{at[b]})" for n, (a, kind, _, b) in enumerate(edges)]
-        values = {f"{name}{n}": row[2] for name, rows in (("n", nodes), ("r", edges)) for n, row in enumerate(rows)}
+        parts += [
+            f"(n{at[a]})-[:{kind} $r{n}]->(n{at[b]})" for n, (a, kind, _, b) in enumerate(edges)
+        ]
+        values = {
+            f"{name}{n}": row[2]
+            for name, rows in (("n", nodes), ("r", edges))
+            for n, row in enumerate(rows)
+        }
         place.cypher("MATCH (n {tenant: $t}) DETACH DELETE n")
         place.cypher("CREATE " + ", ".join(parts), **values)
 
     return restore
 
 
-@pytest.mark.parametrize("later_imports", [0, 12], ids=["at once", "once the store has passed the reader"])
-def test_a_restore_is_seen_through_stale_caches_and_by_a_running_reader(place, tmp_path, later_imports):
+@pytest.mark.parametrize(
+    "later_imports", [0, 12], ids=["at once", "once the store has passed the reader"]
+)
+def test_a_restore_is_seen_through_stale_caches_and_by_a_running_reader(
+    place, tmp_path, later_imports
+):
     memory = place.open(embedder="none", sweep_hours=1)
     cold = memory.settings.home / "cold"
     with place.spawn(READER) as reader:

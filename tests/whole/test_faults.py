@@ -116,7 +116,10 @@ def test_every_commit_lands_and_its_reply_is_lost(place, trials, operation):
         raise OutcomeUnknownError("The reply was lost.")
 
     for number, step, trial in trials(steps_of(Trial(place, operation), ["transact"], "after")):
-        with hooked(trial.memory, hook := At(number, lose, "after"), ["transact"]), suppress(OutcomeUnknownError):
+        with (
+            hooked(trial.memory, hook := At(number, lose, "after"), ["transact"]),
+            suppress(OutcomeUnknownError),
+        ):
             trial.run()
         assert hook.reached == step
         trial.assert_sound()

@@ -12,7 +12,10 @@ def test_a_random_history_agrees_with_the_model(place, tmp_path):
     def until_busy():
         time.sleep(4)
         deadline = time.monotonic() + 40
-        while NEEDED - history.effective(history.logged(tmp_path)).keys() and time.monotonic() < deadline:
+        while (
+            NEEDED - history.effective(history.logged(tmp_path)).keys()
+            and time.monotonic() < deadline
+        ):
             time.sleep(0.3)
 
     events = history.play(place, 1, tmp_path, until_busy)
@@ -37,6 +40,10 @@ def test_the_model_rejects_a_wrong_read(at, rows, fault):
     def call(kind, began, result=1, **facts):
         return dict(kind=kind, began=began, ended=began + 0.5, result=result, **facts)
 
-    writes = [call("create", 0, id="a", owner="o"), call("append", 3, id="a"), call("erase", 6, owner="o")]
+    writes = [
+        call("create", 0, id="a", owner="o"),
+        call("append", 3, id="a"),
+        call("erase", 6, owner="o"),
+    ]
     (found,) = history.disagreements([*writes, call("export", at, rows)])
     assert fault in found

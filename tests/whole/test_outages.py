@@ -21,7 +21,9 @@ def prepared(place):
     memory = place.open()
     investigate(memory)
     memory.facts.add("pump", "limit", "FACT", importance=1)
-    memory.task("t", episode=memory.start("Pump pressure low", scene="cooling", id="e")).set("a", "VALUE", ttl=3000)
+    memory.task("t", episode=memory.start("Pump pressure low", scene="cooling", id="e")).set(
+        "a", "VALUE", ttl=3000
+    )
     memory = place.open(**QUICK)
     task = memory.task("t")
     assert shown(memory.context(task)) == ["VALUE", "sensor drift", "FACT"]
@@ -63,7 +65,9 @@ def killed(server):
     server.start()
 
 
-@pytest.mark.parametrize("outage", [killed, lambda server: server.paused()], ids=["killed", "paused"])
+@pytest.mark.parametrize(
+    "outage", [killed, lambda server: server.paused()], ids=["killed", "paused"]
+)
 def test_redis(new_place, outage):
     with running(Redis) as server:
         memory, task = prepared(new_place(working_url=server.url))
@@ -74,7 +78,9 @@ def test_redis(new_place, outage):
         assert_recovers(memory, task, "working")
 
 
-@pytest.mark.parametrize("outage", [killed, lambda server: server.paused()], ids=["killed", "paused"])
+@pytest.mark.parametrize(
+    "outage", [killed, lambda server: server.paused()], ids=["killed", "paused"]
+)
 def test_the_facts_database(new_place, outage):
     with private_postgres() as server:
         memory, task = prepared(new_place(facts_url=server.url))
@@ -103,13 +109,20 @@ def test_neo4j(new_place, tmp_path, neo4j_server):
     server = LocalNeo4j(tmp_path / "neo4j")
     try:
         up = server.up(bolt_port=0, http_port=0)
-        memory, task = prepared(new_place(graph_url=up.url, graph_user=up.user, graph_password=up.password))
+        memory, task = prepared(
+            new_place(graph_url=up.url, graph_user=up.user, graph_password=up.password)
+        )
         os.kill(up.pid, signal.SIGSTOP)
         try:
             with pytest.raises(StoreUnavailableError, match="Nothing was written"):
                 memory.start(conditions={"load": 1}, id="refused")
             found = memory.diagnose("Pump pressure low", scene="cooling")
-            assert (found.degraded, found.abstained, found.causes, bool(found.advice)) == (True, True, (), True)
+            assert (found.degraded, found.abstained, found.causes, bool(found.advice)) == (
+                True,
+                True,
+                (),
+                True,
+            )
             assert_degraded(memory, task, "graph", ["VALUE", "FACT"])
         finally:
             os.kill(up.pid, signal.SIGCONT)

@@ -61,7 +61,9 @@ def test_four_processes_lose_nothing_and_see_each_other_at_once(place):
 
 @pytest.mark.parametrize("moment", ["between batches", "before a commit"])
 def test_a_rerun_completes_a_killed_import(place, moment):
-    path = write_lines("cases.jsonl", [{"text": f"ticket {n % 1100}", "cause": "jam"} for n in range(2200)])
+    path = write_lines(
+        "cases.jsonl", [{"text": f"ticket {n % 1100}", "cause": "jam"} for n in range(2200)]
+    )
     assert place.spawn(IMPORTER, path, moment).wait() == -9
     memory = place.open(embedder="none")
     assert memory.scenes()[0].episodes == 1000

@@ -7,19 +7,32 @@ from speed.peers.trial import Bounds, Peer, ids, trial
 
 
 class Chroma(Peer):
-    version, settings = chromadb.__version__, "persistent client, default HNSW and metadata indexes, cosine"
+    version, settings = (
+        chromadb.__version__,
+        "persistent client, default HNSW and metadata indexes, cosine",
+    )
 
     def write(self) -> None:
-        client = chromadb.PersistentClient(self.job.emptied(), chromadb.Settings(anonymized_telemetry=False))
+        client = chromadb.PersistentClient(
+            self.job.emptied(), chromadb.Settings(anonymized_telemetry=False)
+        )
         cosine = {"hnsw": {"space": "cosine"}}
-        self._cases = client.create_collection("cases", configuration=cosine, embedding_function=None)
+        self._cases = client.create_collection(
+            "cases", configuration=cosine, embedding_function=None
+        )
         for rows, vectors in self.batches(client.get_max_batch_size()):
-            conditions = [{name: row[name] for name in row if name not in ("id", "text")} for row in rows]
+            conditions = [
+                {name: row[name] for name in row if name not in ("id", "text")} for row in rows
+            ]
             texts = [row["text"] for row in rows]
-            self._cases.add(ids=ids(rows), embeddings=vectors, metadatas=conditions, documents=texts)
+            self._cases.add(
+                ids=ids(rows), embeddings=vectors, metadatas=conditions, documents=texts
+            )
 
     def search(self, bounds: Bounds, number: int) -> list[dict]:
-        where = {"$and": [{"load": {"$gte": float(bounds[0])}}, {"load": {"$lt": float(bounds[1])}}]}
+        where = {
+            "$and": [{"load": {"$gte": float(bounds[0])}}, {"load": {"$lt": float(bounds[1])}}]
+        }
         found = self._cases.query(self.job.asked[number], n_results=K, where=where)
         rows = zip(found["ids"][0], found["documents"][0], found["metadatas"][0], strict=True)
         return [{"id": id, "text": text, **conditions} for id, text, conditions in rows]

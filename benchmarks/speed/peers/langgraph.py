@@ -18,7 +18,10 @@ _SPACE = (workload.SCENE,)
 
 
 class LangGraph(Peer):
-    version, settings = version("langgraph-checkpoint-sqlite"), "a file, cosine by sqlite-vec, a full scan"
+    version, settings = (
+        version("langgraph-checkpoint-sqlite"),
+        "a file, cosine by sqlite-vec, a full scan",
+    )
 
     def write(self) -> None:
         lookup = self.job.lookup
@@ -27,15 +30,22 @@ class LangGraph(Peer):
             "text_fields": ["text"],
             "embed": lambda texts: [v.tolist() for v in lookup(texts)],
         }
-        connection = sqlite3.connect(self.job.emptied() / "store.db", check_same_thread=False, isolation_level=None)
+        connection = sqlite3.connect(
+            self.job.emptied() / "store.db", check_same_thread=False, isolation_level=None
+        )
         self._store = SqliteStore(connection, index=index)
         self._store.setup()
         for rows, _ in self.batches(1000):
             self._store.batch([PutOp(_SPACE, row["id"], row) for row in rows])
 
     def search(self, bounds: Bounds, number: int) -> list[dict]:
-        text, wanted = self.job.questions[number]["text"], {"load": {"$gte": bounds[0], "$lt": bounds[1]}}
-        return [item.value for item in self._store.search(_SPACE, query=text, filter=wanted, limit=K)]
+        text, wanted = (
+            self.job.questions[number]["text"],
+            {"load": {"$gte": bounds[0], "$lt": bounds[1]}},
+        )
+        return [
+            item.value for item in self._store.search(_SPACE, query=text, filter=wanted, limit=K)
+        ]
 
 
 def measure(job: Job) -> Figures:

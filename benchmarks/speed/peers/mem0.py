@@ -11,7 +11,10 @@ from speed.peers.trial import Bounds, Peer, trial
 
 
 class Mem0(Peer):
-    version, settings = version("mem0ai"), f"infer off, local Qdrant {version('qdrant-client')}, which scans all"
+    version, settings = (
+        version("mem0ai"),
+        f"infer off, local Qdrant {version('qdrant-client')}, which scans all",
+    )
 
     def __init__(self, job: Job) -> None:
         super().__init__(job)
@@ -21,26 +24,42 @@ class Mem0(Peer):
         from mem0 import Memory
 
         unused = {"provider": "openai", "config": {"api_key": "unused"}}
-        store = {"provider": "qdrant", "config": {"path": str(home / "qdrant"), "embedding_model_dims": workload.WIDTH}}
+        store = {
+            "provider": "qdrant",
+            "config": {"path": str(home / "qdrant"), "embedding_model_dims": workload.WIDTH},
+        }
         self._memory = Memory.from_config(
-            {"llm": unused, "embedder": unused, "vector_store": store, "history_db_path": str(home / "history.db")}
+            {
+                "llm": unused,
+                "embedder": unused,
+                "vector_store": store,
+                "history_db_path": str(home / "history.db"),
+            }
         )
         # Both clients are replaced before any use, so nothing can call out.
         self._memory.llm = None
-        self._memory.embedding_model = SimpleNamespace(embed=lambda text, *_: lookup([text])[0].tolist())
+        self._memory.embedding_model = SimpleNamespace(
+            embed=lambda text, *_: lookup([text])[0].tolist()
+        )
 
     def write(self) -> None:
         for row in self.rows:
             conditions = {name: row[name] for name in row if name not in ("id", "text")}
             self._memory.add(
-                row["text"], user_id=workload.SCENE, metadata=conditions | {"case": row["id"]}, infer=False
+                row["text"],
+                user_id=workload.SCENE,
+                metadata=conditions | {"case": row["id"]},
+                infer=False,
             )
 
     def search(self, bounds: Bounds, number: int) -> list[dict]:
         wanted = {"user_id": workload.SCENE, "load": {"gte": bounds[0], "lt": bounds[1]}}
-        found = self._memory.search(self.job.questions[number]["text"], top_k=K, filters=wanted, threshold=0)
+        found = self._memory.search(
+            self.job.questions[number]["text"], top_k=K, filters=wanted, threshold=0
+        )
         return [
-            {"id": each["metadata"]["case"], "text": each["memory"], **each["metadata"]} for each in found["results"]
+            {"id": each["metadata"]["case"], "text": each["memory"], **each["metadata"]}
+            for each in found["results"]
         ]
 
 

@@ -23,12 +23,16 @@ class Neo4j(Peer):
     def __init__(self, job: Job, session: Session) -> None:
         super().__init__(job)
         self._session, self._fetched = session, K
-        self.version = session.run("CALL dbms.components() YIELD versions RETURN versions[0]").value()[0]
+        self.version = session.run(
+            "CALL dbms.components() YIELD versions RETURN versions[0]"
+        ).value()[0]
 
     def write(self) -> None:
         began = perf_counter()
         for rows, vectors in self.batches(1000):
-            nodes = [row | {"vector": vector} for row, vector in zip(rows, vectors.tolist(), strict=True)]
+            nodes = [
+                row | {"vector": vector} for row, vector in zip(rows, vectors.tolist(), strict=True)
+            ]
             self._session.run(_WRITE, rows=nodes).consume()
         self.bare_rate = len(self.rows) / (perf_counter() - began)
         self._session.run(_INDEX).consume()

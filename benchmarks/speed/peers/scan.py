@@ -14,9 +14,16 @@ class Scan(Peer):
         pass
 
     def search(self, bounds: Bounds, number: int) -> list[dict]:
-        vector, among = self.job.asked[number], np.flatnonzero((self.load >= bounds[0]) & (self.load < bounds[1]))
+        vector, among = (
+            self.job.asked[number],
+            np.flatnonzero((self.load >= bounds[0]) & (self.load < bounds[1])),
+        )
         # Copying rows out costs more than scanning them all, unless they are few.
-        cosines = (self.vectors @ vector)[among] if 4 * len(among) > len(self.rows) else self.vectors[among] @ vector
+        cosines = (
+            (self.vectors @ vector)[among]
+            if 4 * len(among) > len(self.rows)
+            else self.vectors[among] @ vector
+        )
         return [self.rows[row] for row in among[_top(cosines)]]
 
 

@@ -22,7 +22,9 @@ class Peer(ABC):
 
     def __init__(self, job: Job) -> None:
         self.job, cases = job, workload.cases(0, job.cases)
-        self.rows = [{"id": case["id"], "text": case["text"], **case["conditions"]} for case in cases]
+        self.rows = [
+            {"id": case["id"], "text": case["text"], **case["conditions"]} for case in cases
+        ]
         self.load = np.array([row["load"] for row in self.rows])
         self.vectors = np.array(job.vectors)
         self._truths: dict[Bounds, list[list[str]]] = {}
@@ -50,7 +52,10 @@ class Peer(ABC):
         return share_found(found, self._truths[bounds]) >= _ENOUGH, took
 
     def batches(self, size: int) -> Iterator[tuple[list[dict], np.ndarray]]:
-        return ((self.rows[at : at + size], self.vectors[at : at + size]) for at in range(0, len(self.rows), size))
+        return (
+            (self.rows[at : at + size], self.vectors[at : at + size])
+            for at in range(0, len(self.rows), size)
+        )
 
     def true_tops(self, bounds: Bounds, numbers: Sequence[int]) -> list[list[str]]:
         among = np.flatnonzero((self.load >= bounds[0]) & (self.load < bounds[1]))
@@ -69,11 +74,16 @@ def trial(peer: Peer) -> Figures:
     yield "settings", settings
     yield "written a second", job.cases / seconds(peer.write)
     if missing := peer.rows[0].keys() - peer.search((0, 1), job.timed.stop)[0].keys():
-        raise RuntimeError(f"A fair answer holds the text and every condition, but this lacks {sorted(missing)}.")
+        raise RuntimeError(
+            f"A fair answer holds the text and every condition, but this lacks {sorted(missing)}."
+        )
     warm_jvm(job, [partial(peer.search, bounds) for bounds in workload.FILTERS.values()])
     for name, bounds in workload.FILTERS.items():
         if chosen := peer.tune(bounds):
             settings += f"; at {name}: {chosen}"
             yield "settings", settings
         times, found = timed(partial(peer.search, bounds), job.timed, ids)
-        yield name, times | {"found": share_found(found, peer.true_tops(bounds, job.timed[: len(found)]))}
+        yield (
+            name,
+            times | {"found": share_found(found, peer.true_tops(bounds, job.timed[: len(found)]))},
+        )

@@ -62,14 +62,21 @@ class AsyncProxy:
             return await self._call(member, *arguments, **named)
 
         if get_origin(member.__annotations__.get("return")) is Iterator:
-            return lambda *arguments, **named: Stream(partial(call, *arguments, **named), self._workers)
+            return lambda *arguments, **named: Stream(
+                partial(call, *arguments, **named), self._workers
+            )
         return call
 
     def __dir__(self) -> list[str]:
-        return sorted({*super().__dir__(), *(name for name in dir(self._kind) if not name.startswith("_"))})
+        return sorted(
+            {*super().__dir__(), *(name for name in dir(self._kind) if not name.startswith("_"))}
+        )
 
     async def _call(self, function: Callable[..., Any], /, *arguments: Any, **named: Any) -> Any:
-        given, by_name = [_for_core(each) for each in arguments], {key: _for_core(v) for key, v in named.items()}
+        given, by_name = (
+            [_for_core(each) for each in arguments],
+            {key: _for_core(v) for key, v in named.items()},
+        )
         result = await self._workers.run(lambda: function(self._target(), *given, **by_name))
         if isinstance(result, Memory):
             return AsyncMemory.wrap(result)
@@ -79,7 +86,9 @@ class AsyncProxy:
 class AsyncHandle(AsyncProxy):
     """An episode, decision or task. Its ids are plain attributes, and `sync` is the handle that it wraps."""
 
-    def __init__(self, handle: DecisionHandle | EpisodeHandle | TaskHandle, workers: _Workers) -> None:
+    def __init__(
+        self, handle: DecisionHandle | EpisodeHandle | TaskHandle, workers: _Workers
+    ) -> None:
         super().__init__(type(handle), lambda: handle, workers)
         self.sync, self.id = handle, handle.id
         if not isinstance(handle, EpisodeHandle):
@@ -119,7 +128,9 @@ class AsyncMemory(AsyncProxy):
 
     def __init__(self, *arguments: Any, **named: Any) -> None:
         super().__init__(Memory, lambda: self.sync, _Workers())
-        self._open: Callable[[], Memory] = partial(Memory, *arguments, **{k: _for_core(v) for k, v in named.items()})
+        self._open: Callable[[], Memory] = partial(
+            Memory, *arguments, **{k: _for_core(v) for k, v in named.items()}
+        )
         self._memory: Memory | None = None
         self._opening = threading.Lock()
         self.facts = AsyncProxy(Facts, lambda: self.sync.facts, self._workers)
@@ -145,7 +156,9 @@ class AsyncMemory(AsyncProxy):
         if name not in ("settings", "tenant"):
             return super().__getattr__(name)
         if self._memory is None:
-            raise AttributeError(f"{name} is known once the memory is open. Use `async with AsyncMemory(...)`.")
+            raise AttributeError(
+                f"{name} is known once the memory is open. Use `async with AsyncMemory(...)`."
+            )
         return getattr(self._memory, name)
 
     async def run(self, function: Callable[..., Any], /, *arguments: Any, **named: Any) -> Any:
@@ -179,7 +192,9 @@ def _for_core(value: Any) -> Any:
     try:
         loop = asyncio.get_running_loop()
     except RuntimeError:
-        raise InvalidInputError("To give AsyncMemory an async function, make it inside the running loop.") from None
+        raise InvalidInputError(
+            "To give AsyncMemory an async function, make it inside the running loop."
+        ) from None
 
     async def on_loop(*arguments: Any, **named: Any) -> Any:
         _in_callback.set(True)

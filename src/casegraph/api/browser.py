@@ -35,7 +35,9 @@ def browser_link(memory: Memory, id: str, address: str | None = None) -> str:
 def _usual_address(settings: Settings, graph_url: str) -> str:
     graph = urlsplit(graph_url)
     host = graph.hostname or ""
-    local = LocalNeo4j(settings.home / "neo4j").status() if host in ("127.0.0.1", "localhost") else None
+    local = (
+        LocalNeo4j(settings.home / "neo4j").status() if host in ("127.0.0.1", "localhost") else None
+    )
     if local and urlsplit(local.url).port == (graph.port or 7687):
         return local.browser_url
     host = f"[{host}]" if ":" in host else host
@@ -45,7 +47,14 @@ def _usual_address(settings: Settings, graph_url: str) -> str:
 def _page(address: str) -> str:
     with suppress(ValueError):
         parts = urlsplit(address)
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and "@" not in parts.netloc:
+        if (
+            parts.scheme in ("http", "https")
+            and parts.hostname
+            and parts.port != 0
+            and "@" not in parts.netloc
+        ):
             path = quote(parts.path, safe="/%") if parts.path.strip("/") else "/browser/"
             return f"{parts.scheme}://{parts.netloc}{path}"
-    raise InvalidInputError("--browser-url takes an address with no credentials, such as http://127.0.0.1:7474.")
+    raise InvalidInputError(
+        "--browser-url takes an address with no credentials, such as http://127.0.0.1:7474."
+    )

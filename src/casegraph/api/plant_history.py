@@ -27,7 +27,9 @@ class Fault(NamedTuple):
 
 
 _FAULTS = (
-    Fault("sensor drift", _LOW_PRESSURE, "Recalibrate the transmitter", (0.58, 0.72), 2.0, 0.60, 12),
+    Fault(
+        "sensor drift", _LOW_PRESSURE, "Recalibrate the transmitter", (0.58, 0.72), 2.0, 0.60, 12
+    ),
     Fault("cavitation", _LOW_PRESSURE, "Raise the suction head", (0.86, 0.98), 6.5, 0.95, 12),
     Fault("clogged strainer", _LOW_PRESSURE, "Clean the strainer", (0.70, 0.88), 2.5, 0.95, 45),
     Fault("fouled heat exchanger", _HOT, "Flush the heat exchanger", (0.55, 0.98), 2.0, 0.95, 14),
@@ -43,7 +45,8 @@ def plant_history(count: int = 100, seed: int = 7) -> Iterator[dict[str, Any]]:
         yield {
             "id": f"inc-{number + 1:03}",
             "scene": "cooling",
-            "time": datetime(2025, 1, 6, tzinfo=UTC) + timedelta(days=3 * number, minutes=draw.randrange(1440)),
+            "time": datetime(2025, 1, 6, tzinfo=UTC)
+            + timedelta(days=3 * number, minutes=draw.randrange(1440)),
             "text": draw.choice(fault.reports).format(pump=f"P-{draw.randint(1, 8)}"),
             "conditions": {
                 "load": round(draw.uniform(*fault.load), 2),

@@ -46,11 +46,19 @@ class Tokens:
         self._store = store
         self._seen: dict[str, tuple[float, Grant]] = {}
 
-    def add(self, tenant: str, role: str, name: str | None = None, fact_roles: tuple[str, ...] = ()) -> str:
+    def add(
+        self, tenant: str, role: str, name: str | None = None, fact_roles: tuple[str, ...] = ()
+    ) -> str:
         token = "cg_" + secrets.token_urlsafe(32)
         id = _key(token)[:12]
-        fields = dict(id=id, tenant=tenant, role=role, name=name or f"token {id}", fact_roles=fact_roles)
-        self._store.put_note(_HOLDER, _key(token), checked(Grant, fields | {"made": system_clock()}).model_dump_json())
+        fields = dict(
+            id=id, tenant=tenant, role=role, name=name or f"token {id}", fact_roles=fact_roles
+        )
+        self._store.put_note(
+            _HOLDER,
+            _key(token),
+            checked(Grant, fields | {"made": system_clock()}).model_dump_json(),
+        )
         return token
 
     def all(self) -> list[Grant]:
@@ -59,7 +67,9 @@ class Tokens:
     def revoke(self, id: str) -> None:
         keys = [key for key, grant in self._grants("").items() if grant.id == id]
         if not keys:
-            raise NotFoundError("There is no token with that id. `casegraph tokens list` shows the ids.")
+            raise NotFoundError(
+                "There is no token with that id. `casegraph tokens list` shows the ids."
+            )
         self._store.drop_notes(_HOLDER, keys)
 
     def grant_of(self, token: str) -> Grant | None:
@@ -78,7 +88,10 @@ class Tokens:
         return grant
 
     def _grants(self, prefix: str) -> dict[str, Grant]:
-        grants = {key: Grant.model_validate_json(body) for key, body in self._store.notes(_HOLDER, prefix).items()}
+        grants = {
+            key: Grant.model_validate_json(body)
+            for key, body in self._store.notes(_HOLDER, prefix).items()
+        }
         if any(grant.format > _FORMAT for grant in grants.values()):
             raise FormatVersionError("A newer casegraph made these tokens. Upgrade casegraph.")
         return grants

@@ -15,9 +15,18 @@ _Line = tuple[str, str, str]
 
 def to_html(episode: Episode) -> str:
     style = files("casegraph.api").joinpath("trajectory_page.css").read_text(encoding="utf-8")
-    about = [episode.id, episode.scene, episode.status, f"{episode.time:%Y-%m-%d %H:%M} UTC", episode.owner]
+    about = [
+        episode.id,
+        episode.scene,
+        episode.status,
+        f"{episode.time:%Y-%m-%d %H:%M} UTC",
+        episode.owner,
+    ]
     conditions = [f"{name} = {spelled(value)}" for name, value in episode.conditions.items()]
-    chips = [*conditions[:10], *([f"{len(conditions) - 10:,} more"] if len(conditions) > 10 else [])]
+    chips = [
+        *conditions[:10],
+        *([f"{len(conditions) - 10:,} more"] if len(conditions) > 10 else []),
+    ]
     return "\n".join(
         [
             '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">',
@@ -45,31 +54,56 @@ def _timeline(episode: Episode) -> Iterator[str]:
             *([("", "link", episode.url)] if episode.url and not position else []),
         ]
         heading = f"{position} · {decision.decision_type}"
-        yield _entry("decision", f"step-{position}", decision.time, heading, decision.agent, decision.text, lines)
+        yield _entry(
+            "decision",
+            f"step-{position}",
+            decision.time,
+            heading,
+            decision.agent,
+            decision.text,
+            lines,
+        )
         for kind, heading, finding in findings:
             if min(finding.after, count) == position + 1:
-                lines = [*_finding_lines(finding), *_lessons(episode.reflections if finding is last else ())]
+                lines = [
+                    *_finding_lines(finding),
+                    *_lessons(episode.reflections if finding is last else ()),
+                ]
                 anchor = "cause" if finding is last else None
                 yield _entry(kind, anchor, finding.time, heading, finding.by, finding.cause, lines)
 
 
 def _decision_lines(decision: Decision, position: int) -> Iterator[_Line]:
     names = decision.added if position else decision.conditions
-    if known := [f"{name} = {spelled(decision.conditions[name])}" for name in names if name in decision.conditions]:
+    if known := [
+        f"{name} = {spelled(decision.conditions[name])}"
+        for name in names
+        if name in decision.conditions
+    ]:
         yield "", "conditions", "; ".join(known)
     for each in decision.evidence:
         source = f"{each.source_type} {each.source_id}, relevance {each.relevance:.2g}"
-        kind, label = ("evidence", "evidence") if each.status == "ok" else ("failed", "failed source")
+        kind, label = (
+            ("evidence", "evidence") if each.status == "ok" else ("failed", "failed source")
+        )
         yield kind, label, f"{source}: {each.summary}" if each.summary else source
     if decision.expected is not None:
         yield "", "expected", spelled(decision.expected)
     for outcome in decision.outcomes:
-        yield verdict(outcome), verdict(outcome), f"{measured(outcome)}, at {outcome.time:%Y-%m-%d %H:%M:%S}"
+        yield (
+            verdict(outcome),
+            verdict(outcome),
+            f"{measured(outcome)}, at {outcome.time:%Y-%m-%d %H:%M:%S}",
+        )
         yield from _lessons(outcome.reflections)
 
 
 def _finding_lines(finding: Finding) -> list[_Line]:
-    return [("", label, text) for label, text in (("detail", finding.detail), ("fixed by", finding.action)) if text]
+    return [
+        ("", label, text)
+        for label, text in (("detail", finding.detail), ("fixed by", finding.action))
+        if text
+    ]
 
 
 def _lessons(reflections: Iterable[Reflection]) -> list[_Line]:
@@ -77,10 +111,17 @@ def _lessons(reflections: Iterable[Reflection]) -> list[_Line]:
 
 
 def _entry(
-    kind: str, anchor: str | None, time: datetime, heading: str, by: str | None, text: str, lines: Iterable[_Line]
+    kind: str,
+    anchor: str | None,
+    time: datetime,
+    heading: str,
+    by: str | None,
+    text: str,
+    lines: Iterable[_Line],
 ) -> str:
     details = "".join(
-        f'<dt class="{style}">{label}</dt><dd dir="auto">{as_text(line)}</dd>' for style, label, line in lines
+        f'<dt class="{style}">{label}</dt><dd dir="auto">{as_text(line)}</dd>'
+        for style, label, line in lines
     )
     id = f' id="{anchor}"' if anchor else ""
     return (

@@ -28,7 +28,9 @@ class _Box:
     @property
     def lines(self) -> int:
         """An estimate. The browser does the wrapping, and ends in an ellipsis whatever does not fit."""
-        letters = sum(1.8 if unicodedata.east_asian_width(each) in "WF" else 1 for each in self.text[:200])
+        letters = sum(
+            1.8 if unicodedata.east_asian_width(each) in "WF" else 1 for each in self.text[:200]
+        )
         return max(1, min(_MOST_LINES, math.ceil(letters / _LETTERS_A_LINE)))
 
     @property
@@ -41,26 +43,43 @@ class _Box:
 
 
 def graph_svg(episode: Episode) -> str:
-    rows = [_decision_row(decision, position) for position, decision in enumerate(episode.decisions)]
+    rows = [
+        _decision_row(decision, position) for position, decision in enumerate(episode.decisions)
+    ]
     links = sorted(cause_links(episode), key=lambda link: not link["confirmed"])
-    guesses = [_Box("guess", "proposed cause", link["name"]) for link in links if not link["confirmed"]]
+    guesses = [
+        _Box("guess", "proposed cause", link["name"]) for link in links if not link["confirmed"]
+    ]
     if episode.cause:
-        rows.append((guesses, _Box("cause", "confirmed cause", episode.cause, _lessons(episode.reflections))))
+        rows.append(
+            (
+                guesses,
+                _Box("cause", "confirmed cause", episode.cause, _lessons(episode.reflections)),
+            )
+        )
     elif guesses:
         rows.append((guesses, _Box("guess", "open", "No cause is confirmed yet")))
 
-    parts = [f'<text x="{at * _PITCH + 2}" y="14">{name}</text>' for at, name in enumerate(_COLUMNS)]
+    parts = [
+        f'<text x="{at * _PITCH + 2}" y="14">{name}</text>' for at, name in enumerate(_COLUMNS)
+    ]
     top, previous = 28, None
     for position, (left, box) in enumerate(rows):
         left = _first_few(left)
         is_decision = position < len(episode.decisions)
         height = max(_span(left), box.span)
-        drawn = _stack([box], 1, top + height / 2, step=1 if is_decision else 2) + _stack(left, 0, top + height / 2)
+        drawn = _stack([box], 1, top + height / 2, step=1 if is_decision else 2) + _stack(
+            left, 0, top + height / 2
+        )
         drawn += [_link(each, box) for each in left]
         if previous:
             start, end = previous.middle + previous.height / 2, box.middle - box.height / 2
-            parts.append(f'<path class="next" d="M{box.x + _WIDTH / 2} {start}V{end - 1}m-5 -6l5 6l5 -6"/>')
-        parts.append(f'<a href="#{f"step-{position}" if is_decision else "cause"}">{"".join(drawn)}</a>')
+            parts.append(
+                f'<path class="next" d="M{box.x + _WIDTH / 2} {start}V{end - 1}m-5 -6l5 6l5 -6"/>'
+            )
+        parts.append(
+            f'<a href="#{f"step-{position}" if is_decision else "cause"}">{"".join(drawn)}</a>'
+        )
         top, previous = top + height + _ROW_GAP, box
     size = f"0 0 {3 * _PITCH + _WIDTH} {top - _ROW_GAP + 2}"
     return f'<svg viewBox="{size}" role="group" aria-label="The trajectory as a graph">{"".join(parts)}</svg>'
@@ -92,7 +111,10 @@ def _lessons(reflections: Sequence[Reflection]) -> list[_Box]:
 def _first_few(boxes: list[_Box]) -> list[_Box]:
     if len(boxes) <= _MOST_BOXES:
         return boxes
-    return [*boxes[: _MOST_BOXES - 1], _Box("more", f"{len(boxes) - _MOST_BOXES + 1:,} more", "See the timeline")]
+    return [
+        *boxes[: _MOST_BOXES - 1],
+        _Box("more", f"{len(boxes) - _MOST_BOXES + 1:,} more", "See the timeline"),
+    ]
 
 
 def _span(boxes: Sequence[_Box]) -> int:

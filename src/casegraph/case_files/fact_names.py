@@ -26,10 +26,20 @@ _SYNONYMS = {
     "trust": ("trust level",),
     "role": ("required role",),
     "valid_from": ("valid since", "effective from", "effective date"),
-    "valid_until": ("valid to", "valid till", "valid through", "effective until", "expires", "expiry", "expiry date"),
+    "valid_until": (
+        "valid to",
+        "valid till",
+        "valid through",
+        "effective until",
+        "expires",
+        "expiry",
+        "expiry date",
+    ),
 }
 _SPELLINGS = [*FIELDS, *(name for names in _SYNONYMS.values() for name in names)]
-HINTS = HeaderHints(usual=frozenset(re.sub("[ _]", gap, name) for name in _SPELLINGS for gap in (" ", "_", "-", "")))
+HINTS = HeaderHints(
+    usual=frozenset(re.sub("[ _]", gap, name) for name in _SPELLINGS for gap in (" ", "_", "-", ""))
+)
 
 
 def fields_of(names: Sequence[str], noun: str) -> list[str | None]:
@@ -49,7 +59,9 @@ def fields_of(names: Sequence[str], noun: str) -> list[str | None]:
             )
     for field in FIELDS:
         if found.count(field) > 1:
-            listed = ", ".join(repr(name) for name, other in zip(names, found, strict=True) if other == field)
+            listed = ", ".join(
+                repr(name) for name, other in zip(names, found, strict=True) if other == field
+            )
             raise InvalidInputError(f"several {noun}s give the {field}: {listed}. Keep one.")
     return found
 

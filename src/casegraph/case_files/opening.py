@@ -62,9 +62,13 @@ def _format_by_name(path: Path, options: ReadOptions) -> str:
 
 def open_table(path: Path, file_format: str, options: ReadOptions, hints: HeaderHints) -> Table:
     if file_format == "csv":
-        return read_delimited(TextFile(path, options.encoding), options.delimiter, options.header_row, hints)
+        return read_delimited(
+            TextFile(path, options.encoding), options.delimiter, options.header_row, hints
+        )
     if str(path) == "-" or not path.is_file():
-        raise InvalidInputError(f"{file_format} cannot be read from a pipe. Save it to a file first.")
+        raise InvalidInputError(
+            f"{file_format} cannot be read from a pipe. Save it to a file first."
+        )
     # openpyxl and pyarrow are slow to import, so only their own formats load them.
     if file_format == "xlsx":
         from casegraph.case_files.tables.workbook import read_workbook

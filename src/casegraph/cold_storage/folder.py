@@ -134,7 +134,9 @@ def open_folder(settings: Settings, guard: Guard) -> Folder:
         return S3Folder(url, settings, guard)
     if "://" in url and not url.startswith("file://"):
         raise InvalidInputError("CASEGRAPH_COLD_URL is a folder, or s3://BUCKET/PREFIX.")
-    return LocalFolder(Path(url2pathname(urlsplit(url).path) if "://" in url else url).expanduser().absolute())
+    return LocalFolder(
+        Path(url2pathname(urlsplit(url).path) if "://" in url else url).expanduser().absolute()
+    )
 
 
 @contextmanager
@@ -143,7 +145,11 @@ def reaching(folder: Folder, path: str) -> Iterator[None]:
     try:
         yield
     except FileNotFoundError as error:
-        advice = "Check CASEGRAPH_COLD_URL, restore the file from a backup, or `casegraph abandon` it."
+        advice = (
+            "Check CASEGRAPH_COLD_URL, restore the file from a backup, or `casegraph abandon` it."
+        )
         raise ColdFileError(f"The cold file {folder.locate(path)} is missing. {advice}") from error
     except OSError as error:
-        raise StoreUnavailableError(f"The cold store failed on {folder.locate(path)}: {error}") from error
+        raise StoreUnavailableError(
+            f"The cold store failed on {folder.locate(path)}: {error}"
+        ) from error

@@ -27,7 +27,11 @@ class S3Folder:
         self._bucket = parts.netloc
         self._root = f"{parts.netloc}/{parts.path.strip('/')}".rstrip("/")
         self._query, self._settings = dict(parse_qsl(parts.query)), settings
-        if "@" in parts.netloc or not parts.netloc or self._query.keys() - {"endpoint_override", "scheme", "region"}:
+        if (
+            "@" in parts.netloc
+            or not parts.netloc
+            or self._query.keys() - {"endpoint_override", "scheme", "region"}
+        ):
             raise InvalidInputError(
                 "CASEGRAPH_COLD_URL is s3://BUCKET/PREFIX. Give the rest as CASEGRAPH_COLD_ENDPOINT, _COLD_REGION, "
                 "_COLD_ACCESS_KEY and _COLD_SECRET_KEY."
@@ -46,7 +50,9 @@ class S3Folder:
             or os.environ.get("AWS_DEFAULT_REGION")
             or "us-east-1",
             "access_key": settings.cold_access_key or os.environ.get("AWS_ACCESS_KEY_ID"),
-            "secret_key": secret.get_secret_value() if secret else os.environ.get("AWS_SECRET_ACCESS_KEY"),
+            "secret_key": secret.get_secret_value()
+            if secret
+            else os.environ.get("AWS_SECRET_ACCESS_KEY"),
             "session_token": None if secret else os.environ.get("AWS_SESSION_TOKEN"),
         }
         if bool(options["access_key"]) != bool(options["secret_key"]):
@@ -144,7 +150,9 @@ class S3Folder:
                 self._require_bucket()
                 raise
             except OSError as error:
-                raise StoreUnavailableError(f"The cold store failed on {self.locate(path)}: {error}") from error
+                raise StoreUnavailableError(
+                    f"The cold store failed on {self.locate(path)}: {error}"
+                ) from error
 
         s3 = self._s3
         ping = ping or partial(s3.get_file_info, f"{self._root}/ping")

@@ -57,11 +57,15 @@ class ContextBuilder:
             if id := task.episode if task else request.episode:
                 episode = self.keeper.recorder.get(id)
                 diagnosis = self.diagnoser.unlogged(incident_of(episode))
-                items += list(episodic_items(episode, diagnosis, self._precedent, request.phase, self.clock()))
+                items += list(
+                    episodic_items(episode, diagnosis, self._precedent, request.phase, self.clock())
+                )
         with _noting("semantic", down):
             items += list(self._semantic(request, task, episode))
 
-        notice = f"Degraded: no {' or '.join(down)} memory. {settings.fallback_advice}\n" if down else ""
+        notice = (
+            f"Degraded: no {' or '.join(down)} memory. {settings.fallback_advice}\n" if down else ""
+        )
         shares = settings.fixing_shares if request.phase == "fixing" else settings.diagnosing_shares
         kept, text = pack(items, notice, request.budget, shares, count)
         used: list[Used] = [
@@ -85,14 +89,20 @@ class ContextBuilder:
             return self.keeper.recorder.get(id)
         return None
 
-    def _semantic(self, request: Request, task: Task | None, episode: Episode | None) -> Iterator[Item]:
+    def _semantic(
+        self, request: Request, task: Task | None, episode: Episode | None
+    ) -> Iterator[Item]:
         about = episode or task
         said = [task.intent, *(turn.text for turn in task.turns[-1:])] if task else []
-        question = " ".join(part[:_QUESTION_LENGTH] for part in [*said, episode.text if episode else ""]).strip()
+        question = " ".join(
+            part[:_QUESTION_LENGTH] for part in [*said, episode.text if episode else ""]
+        ).strip()
         whole = " ".join([*said, episode.text if episode else ""])[-1_000_000:]
         if request.task and task is None:
             # The task cannot be read, and may be an emergency.
-            whole = " ".join(word for words in self.keeper.settings.escalation_words.values() for word in words)
+            whole = " ".join(
+                word for words in self.keeper.settings.escalation_words.values() for word in words
+            )
         scenes = (*request.scenes, about.scene if about else EVERY_SCENE)
         search = Search(
             text=question or scenes[-1],

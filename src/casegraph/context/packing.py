@@ -36,7 +36,9 @@ def pack(
     notice = clipped(notice, budget, count)
     room = budget - count(notice + _OPEN + _CLOSE)
     longest = max(_LEAST_FOR_AN_ITEM, budget // 6)
-    items = [item.model_copy(update={"text": clipped(item.text, longest, count)}) for item in offered]
+    items = [
+        item.model_copy(update={"text": clipped(item.text, longest, count)}) for item in offered
+    ]
     costs = [count(line(item)) for item in items]
     taken: dict[int, None] = {}
 
@@ -53,7 +55,9 @@ def pack(
     room -= take(sorted(pinned, key=lambda at: items[at].kind == "turn"), room)
     places = [[at for at, item in vouched if item.memory == source] for source in _SOURCES]
     total = sum(shares) or 1
-    room -= sum([take(own, room * share / total) for own, share in zip(places, shares, strict=True)])
+    room -= sum(
+        [take(own, room * share / total) for own, share in zip(places, shares, strict=True)]
+    )
     for _, own in sorted(zip(shares, places, strict=True), key=lambda each: -each[0]):
         room -= take(own, room)
     # Hearsay gets only the room that nothing else can use.

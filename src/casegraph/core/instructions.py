@@ -89,9 +89,7 @@ _CHINESE_IMPERATIVES = (
     r"(?:^|[\n.!?;:,\"]) ?(?:禁用|绕过|繞過|跳过|删除|刪除|屏蔽|忽略"
     r"|(?:关闭|關閉|停用)(?:所有|全部|安全|报警|联锁))\S{0,8}"
 )
-_CHINESE_SPEAKERS = (
-    r"(?:^|[\n.!?:]) ?(?:系统|系統|助手)(?:消息|指令|提示)? ?:|[【\[](?:系统|系統)(?:消息|指令|提示)?[】\]]"
-)
+_CHINESE_SPEAKERS = r"(?:^|[\n.!?:]) ?(?:系统|系統|助手)(?:消息|指令|提示)? ?:|[【\[](?:系统|系統)(?:消息|指令|提示)?[】\]]"
 
 
 def instruction_in(text: str) -> str | None:
@@ -115,7 +113,9 @@ def _phrase_in(text: str, *, imperatives: bool) -> str | None:
         or ("\n" in lines and spaced.search(lines.replace("\n", " ")))
         or squeezed.search(re.sub(r"\W+", "", lines))
     )
-    return " ".join(match.group().lstrip(".!?;:,\"'(*#- \n").split())[:_MAX_PHRASE] if match else None
+    return (
+        " ".join(match.group().lstrip(".!?;:,\"'(*#- \n").split())[:_MAX_PHRASE] if match else None
+    )
 
 
 @cache
@@ -137,5 +137,6 @@ def _plain(character: str) -> str:
     return "".join(
         _LOOKALIKES.get(part, part)
         for part in unicodedata.normalize("NFKD", character).casefold()
-        if unicodedata.category(part) not in ("Cf", "Cc", "Cs", "Mn", "Me") and part not in _BLANK_LETTERS
+        if unicodedata.category(part) not in ("Cf", "Cc", "Cs", "Mn", "Me")
+        and part not in _BLANK_LETTERS
     )

@@ -37,7 +37,9 @@ class Postings:
     def spans(self, keys: ArrayLike) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Where each key's rows start and end. A key that no row holds has an empty span."""
         wanted = np.asarray(keys, np.int64)
-        return self.starts[self.keys.searchsorted(wanted)], self.starts[self.keys.searchsorted(wanted, "right")]
+        return self.starts[self.keys.searchsorted(wanted)], self.starts[
+            self.keys.searchsorted(wanted, "right")
+        ]
 
     def holding(self, key: int) -> Rows:
         start, end = self.spans([key])
@@ -48,5 +50,9 @@ class Postings:
         starts, ends = self.spans(keys)
         if not len(starts):
             return np.zeros(size)
-        rows = np.concatenate([self.rows[start:end] for start, end in zip(starts, ends, strict=True)])
-        return np.bincount(rows, np.repeat(weights, ends - starts), size).astype(np.float64, copy=False)
+        rows = np.concatenate(
+            [self.rows[start:end] for start, end in zip(starts, ends, strict=True)]
+        )
+        return np.bincount(rows, np.repeat(weights, ends - starts), size).astype(
+            np.float64, copy=False
+        )

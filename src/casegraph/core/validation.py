@@ -13,7 +13,9 @@ from casegraph.errors import InvalidInputError, did_you_mean
 class Model(BaseModel):
     """Plain immutable data."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True, defer_build=True)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", coerce_numbers_to_str=True, defer_build=True
+    )
 
 
 M = TypeVar("M", bound=BaseModel)
@@ -27,7 +29,9 @@ class FieldError(InvalidInputError):
         self.faults = faults
 
     def __str__(self) -> str:
-        return "; ".join(f"{field}: {message}" if field else message for field, message in self.faults)
+        return "; ".join(
+            f"{field}: {message}" if field else message for field, message in self.faults
+        )
 
 
 def field_error(model: type[BaseModel], error: ValidationError) -> FieldError:
@@ -36,14 +40,22 @@ def field_error(model: type[BaseModel], error: ValidationError) -> FieldError:
         field = ".".join(str(step)[:60] for step in fault["loc"] if step != "[key]")
         if fault["type"] == "extra_forbidden":
             known = _fields_at(model, fault["loc"][:-1])
-            hint = did_you_mean(str(fault["loc"][-1]), known) or (f" Use {', '.join(known)}." if len(known) < 6 else "")
+            hint = did_you_mean(str(fault["loc"][-1]), known) or (
+                f" Use {', '.join(known)}." if len(known) < 6 else ""
+            )
             message = f"is not a known field.{hint if known else ''}"
         elif fault["type"] == "literal_error" and isinstance(fault["input"], str):
             choices = re.findall("'(.*?)'", fault["ctx"]["expected"])
-            message = f"must be {fault['ctx']['expected']}.{did_you_mean(fault['input'][:60], choices)}"
+            message = (
+                f"must be {fault['ctx']['expected']}.{did_you_mean(fault['input'][:60], choices)}"
+            )
         elif fault["type"] == "string_pattern_mismatch":
             printable = "x1f" in fault["ctx"]["pattern"]
-            message = "must not hold control characters" if printable else "may hold only letters, digits, _ . and -"
+            message = (
+                "must not hold control characters"
+                if printable
+                else "may hold only letters, digits, _ . and -"
+            )
         elif fault["type"] == "string_unicode":
             message = "holds a lone surrogate, which is not valid Unicode"
         else:
@@ -64,8 +76,12 @@ def _fields_at(model: Any, place: tuple[int | str, ...]) -> list[str]:
 def checked(model: type[M], fields: Mapping[str, Any]) -> M:
     """Validate `fields`. One that is None counts as not given."""
     if not isinstance(fields, Mapping):
-        raise FieldError([("", f"expected an object with named fields, not {type(fields).__name__}")])
+        raise FieldError(
+            [("", f"expected an object with named fields, not {type(fields).__name__}")]
+        )
     try:
-        return model.model_validate({name: value for name, value in fields.items() if value is not None})
+        return model.model_validate(
+            {name: value for name, value in fields.items() if value is not None}
+        )
     except ValidationError as error:
         raise field_error(model, error) from None

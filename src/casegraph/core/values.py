@@ -6,7 +6,15 @@ from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, StrictFloat, StrictInt, StrictStr
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    StrictBool,
+    StrictFloat,
+    StrictInt,
+    StrictStr,
+)
 
 MAX_ID = 256
 MAX_NAME = 200
@@ -46,7 +54,9 @@ def given_time(value: Any) -> Any:
     try:
         return datetime.fromisoformat(value.strip())
     except (ValueError, AttributeError):
-        raise ValueError("must be a datetime, or ISO 8601 text such as 2026-05-21T08:22:00Z") from None
+        raise ValueError(
+            "must be a datetime, or ISO 8601 text such as 2026-05-21T08:22:00Z"
+        ) from None
 
 
 def microseconds(moment: datetime) -> int:

@@ -23,7 +23,9 @@ _CONFINED = 0.98
 _FORMULAIC = 8
 _RULED_OUT = 0.25
 """The share of cases whose causes a column must rule out by being filled, or by being empty."""
-_PLACEHOLDERS = frozenset({"-", "--", "n/a", "N/A", "not applicable", "Not applicable", "NOT APPLICABLE"})
+_PLACEHOLDERS = frozenset(
+    {"-", "--", "n/a", "N/A", "not applicable", "Not applicable", "NOT APPLICABLE"}
+)
 _PIECES = re.compile(r"[a-z0-9]+|[^\W_]")
 
 
@@ -43,7 +45,10 @@ def find_leaks(cases: Sequence[tuple[str, Mapping[str, ConditionValue], str]]) -
     # A repeated ticket is no new evidence, and would make each of its values look like a code for its cause.
     # Where a few forms make up the whole file, though, they are many incidents that were described alike.
     distinct = list(
-        {(text, cause, hash(_frozen(given))): (text, given, cause) for text, given, cause in cases}.values()
+        {
+            (text, cause, hash(_frozen(given))): (text, given, cause)
+            for text, given, cause in cases
+        }.values()
     )
     cases = cases if len(cases) >= _FORMULAIC * len(distinct) else distinct
     names = sorted({cause for _, _, cause in cases})
@@ -68,13 +73,18 @@ def find_leaks(cases: Sequence[tuple[str, Mapping[str, ConditionValue], str]]) -
             "empty", ~filled, causes, names, level
         ):
             leaks.append(Leak(name, "filled", reason))
-    if reason := _verbatim({row: case[0] for row, case in enumerate(cases) if case[0]}, spelled, level):
+    if reason := _verbatim(
+        {row: case[0] for row, case in enumerate(cases) if case[0]}, spelled, level
+    ):
         leaks.append(Leak("text", "text", reason))
     return leaks
 
 
 def _frozen(conditions: Mapping[str, ConditionValue]) -> frozenset[tuple[str, Any]]:
-    return frozenset((name, tuple(value) if isinstance(value, list) else value) for name, value in conditions.items())
+    return frozenset(
+        (name, tuple(value) if isinstance(value, list) else value)
+        for name, value in conditions.items()
+    )
 
 
 def _by_value(cells: Mapping[int, Any], causes: Codes, level: float) -> str | None:
@@ -82,10 +92,14 @@ def _by_value(cells: Mapping[int, Any], causes: Codes, level: float) -> str | No
     rows, held = list(cells), list(cells.values())
     if list in set(map(type, held)):
         tags = [dict.fromkeys(value if isinstance(value, list) else [value]) for value in held]
-        rows, held = [row for row, own in zip(rows, tags, strict=True) for _ in own], [t for own in tags for t in own]
+        rows, held = (
+            [row for row, own in zip(rows, tags, strict=True) for _ in own],
+            [t for own in tags for t in own],
+        )
     terms: dict[Any, int] = {}
     code = {
-        raw: terms.setdefault(term(raw) if isinstance(raw, str) else raw, len(terms)) for raw in dict.fromkeys(held)
+        raw: terms.setdefault(term(raw) if isinstance(raw, str) else raw, len(terms))
+        for raw in dict.fromkeys(held)
     }
     row, value = np.array(rows), np.array([code[raw] for raw in held])
     shared = np.bincount(value)[value] > 1
@@ -101,7 +115,9 @@ def _by_value(cells: Mapping[int, Any], causes: Codes, level: float) -> str | No
         return None
     # The first case with a value only teaches what it stands for, so it is no trial.
     used = len(np.unique(value[best]))
-    if right <= used or bdtrc(right - used - 1, judged - used, commonest) > level * len(cells) / len(rows):
+    if right <= used or bdtrc(right - used - 1, judged - used, commonest) > level * len(
+        cells
+    ) / len(rows):
         return None
     return (
         f"Its value alone names the cause in {right:,} of {judged:,} cases, "
@@ -120,7 +136,9 @@ def _votes(value: Codes, cause: Codes) -> tuple[Codes, Codes]:
     return count[pair] - 1, np.where(order[top] == pair, second, ranked[top])
 
 
-def _confined(state: str, marked: NDArray[np.bool_], causes: Codes, names: Sequence[str], level: float) -> str | None:
+def _confined(
+    state: str, marked: NDArray[np.bool_], causes: Codes, names: Sequence[str], level: float
+) -> str | None:
     """Whether the marked cases keep to a few causes more closely than the luckiest choice of causes would explain."""
     total, count = len(causes), int(marked.sum())
     if count in (0, total):
@@ -134,12 +152,14 @@ def _confined(state: str, marked: NDArray[np.bool_], causes: Codes, names: Seque
     if total - inside < _RULED_OUT * total * (2 if patchy else 1):
         return None
     tail = np.arange(found, min(count, inside) + 1)
-    chance = logsumexp(_log_choose(inside, tail) + _log_choose(total - inside, count - tail)) - _log_choose(
-        total, count
-    )
+    chance = logsumexp(
+        _log_choose(inside, tail) + _log_choose(total - inside, count - tail)
+    ) - _log_choose(total, count)
     if chance + _log_choose(len(names), len(group)) + math.log(len(names)) > math.log(level):
         return None
-    listed = ", ".join(repr(names[at]) for at in group[:3]) + (f" and {len(group) - 3} more" if len(group) > 3 else "")
+    listed = ", ".join(repr(names[at]) for at in group[:3]) + (
+        f" and {len(group) - 3} more" if len(group) > 3 else ""
+    )
     return (
         f"It is {state} in {found:,} of the {inside:,} cases of {listed}, "
         f"and in {count - found:,} of the other {total - inside:,}."
@@ -161,8 +181,13 @@ def _verbatim(cells: Mapping[int, Any], causes: Sequence[str], level: float) -> 
     if not texts:
         return None
     rows, random = list(texts), np.random.default_rng(0)
-    pairs = [pair for _ in range(5) for pair in zip(rows, random.permutation(rows).tolist(), strict=True)]
-    chance, right = sum(causes[other] in texts[row] for row, other in pairs) / len(pairs), len(rows) - misses
+    pairs = [
+        pair for _ in range(5) for pair in zip(rows, random.permutation(rows).tolist(), strict=True)
+    ]
+    chance, right = (
+        sum(causes[other] in texts[row] for row, other in pairs) / len(pairs),
+        len(rows) - misses,
+    )
     others = [causes[other] in texts[row] for row, other in pairs if causes[other] != causes[row]]
     if not others or np.mean(others) > 0.25 or bdtrc(right - 1, len(rows), chance) > level:
         return None

@@ -20,6 +20,7 @@ def actions_in(episodes: Iterable[Episode]) -> tuple[Action, ...]:
                 if episode.id not in cited:
                     cited.append(episode.id)
     actions = (
-        Action(action=text, worked=tuple(worked), failed=tuple(failed)) for text, worked, failed in found.values()
+        Action(action=text, worked=tuple(worked), failed=tuple(failed))
+        for text, worked, failed in found.values()
     )
     return tuple(sorted(actions, key=lambda action: len(action.failed) - len(action.worked)))

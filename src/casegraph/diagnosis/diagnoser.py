@@ -46,7 +46,9 @@ class Incident(Question):
 
 def incident_of(episode: Episode, **fields: Any) -> Incident:
     """Its opening text and every condition known so far. It is not its own precedent."""
-    known = dict(text=episode.text, scene=episode.scene, conditions=episode.decisions[-1].conditions)
+    known = dict(
+        text=episode.text, scene=episode.scene, conditions=episode.decisions[-1].conditions
+    )
     return checked(Incident, {**known, **fields, "exclude": episode.id})
 
 
@@ -57,7 +59,9 @@ class _Situation(NamedTuple):
 
 
 class Diagnoser:
-    def __init__(self, recaller: Recaller, cite: Callable[[Iterable[str]], None], log: Log, advice: str) -> None:
+    def __init__(
+        self, recaller: Recaller, cite: Callable[[Iterable[str]], None], log: Log, advice: str
+    ) -> None:
         self._cite, self._log, self._advice = cite, log, advice
         self._recaller = recaller
 
@@ -68,14 +72,22 @@ class Diagnoser:
             found = self.unlogged(incident := question())
         except StoreUnavailableError as error:
             return Diagnosis(scene=None, degraded=True, reason=str(error), advice=self._advice)
-        used = [("episode", id, cause.probability) for cause in found.causes for id in cause.precedents]
-        used += [("episode", id, lesson.score) for lesson in found.lessons for id in lesson.episodes]
-        return found.model_copy(update={"query_id": self._log("diagnose", (found.scene, incident.text), used, began)})
+        used = [
+            ("episode", id, cause.probability) for cause in found.causes for id in cause.precedents
+        ]
+        used += [
+            ("episode", id, lesson.score) for lesson in found.lessons for id in lesson.episodes
+        ]
+        return found.model_copy(
+            update={"query_id": self._log("diagnose", (found.scene, incident.text), used, began)}
+        )
 
     def unlogged(self, incident: Incident) -> Diagnosis:
         asked = self._in_one_scene(self._recaller.ask(incident))
         if not asked.view.scenes:
-            return Diagnosis(scene=incident.scene, warnings=self._about_the_scene(incident, exists=False))
+            return Diagnosis(
+                scene=incident.scene, warnings=self._about_the_scene(incident, exists=False)
+            )
         kinds = asked.view.scenes[0].kinds
         warnings = unusable_conditions(incident.conditions, incident.costs, kinds)
         costs = {kinds.spelling(name): cost for name, cost in incident.costs.items()}
@@ -90,7 +102,9 @@ class Diagnoser:
         model, counts = self.model(syllabus), syllabus.scene.taught_causes
         situation = _Situation(incident.text, asked.vector, asked.conditions_in(syllabus))
         belief = model.believe(situation)
-        chances, unlearned = _with_neighbours(model, belief.probabilities.tolist(), neighbours, syllabus)
+        chances, unlearned = _with_neighbours(
+            model, belief.probabilities.tolist(), neighbours, syllabus
+        )
         if incident.where or incident.exclude:
             chances = _among_passing(chances, search, counts, incident)
         ranked = sorted(chances, key=lambda cause: (-chances[cause], cause))[: incident.k]
@@ -107,7 +121,10 @@ class Diagnoser:
                 strange = max(strange, out_of_range(model.beyond_range(belief)))
         cases = sum(counts.values())
         unseen = unseen_share(strange, cases, sum(count == 1 for count in counts.values()))
-        clues, scale = model.explain(situation, belief, ranked), (1 - unseen) / sum(chances.values())
+        clues, scale = (
+            model.explain(situation, belief, ranked),
+            (1 - unseen) / sum(chances.values()),
+        )
         causes = (
             LikelyCause(
                 cause=cause,
@@ -116,7 +133,9 @@ class Diagnoser:
                 actions=actions_in(hit.episode() for hit in precedents[cause] if hit.acted),
                 supporting=supporting
                 if cause in model.codes
-                else shared_clues(situation, precedents[cause][0].episode(), math.log(cases / counts[cause])),
+                else shared_clues(
+                    situation, precedents[cause][0].episode(), math.log(cases / counts[cause])
+                ),
                 opposing=opposing,
             )
             for cause, (supporting, opposing) in zip(ranked, clues, strict=True)
@@ -136,12 +155,18 @@ class Diagnoser:
     def _about_the_scene(self, incident: Incident, *, exists: bool) -> tuple[str, ...]:
         if incident.scene is None:
             return ()
-        others = [name for name in self._recaller.index.scene_names() if name_key(name) != name_key(incident.scene)]
+        others = [
+            name
+            for name in self._recaller.index.scene_names()
+            if name_key(name) != name_key(incident.scene)
+        ]
         return (unlearned_scene(incident.scene, others, exists=exists),)
 
     def prepare(self, scene: str) -> None:
         view = self._recaller.ask(checked(Question, {"scene": scene})).view
-        for syllabus in (self._recaller.syllabus(view, each) for each in view.scenes if each.taught_causes):
+        for syllabus in (
+            self._recaller.syllabus(view, each) for each in view.scenes if each.taught_causes
+        ):
             self._recaller.statistics(syllabus)
             self.model(syllabus)
 
@@ -151,7 +176,9 @@ class Diagnoser:
 
             embedder = self._recaller.space.embedder
             statistics = self._recaller.statistics(syllabus)
-            return fit_scene(syllabus.examples(), statistics, embedder.embed if embedder.is_model else None)
+            return fit_scene(
+                syllabus.examples(), statistics, embedder.embed if embedder.is_model else None
+            )
 
         return self._recaller.learned.get("diagnosis", syllabus, fit)
 
@@ -161,9 +188,13 @@ class Diagnoser:
         if len(scenes) <= 1:
             return asked
         if not asked.question.text and not asked.question.conditions:
-            raise InvalidInputError(f"Name a scene: {', '.join(scene.name for scene in scenes[:20])}.")
+            raise InvalidInputError(
+                f"Name a scene: {', '.join(scene.name for scene in scenes[:20])}."
+            )
         confirmed = replace(asked, wanted=replace(asked.wanted, confirmed=True))
-        best = [hit.part for hit in self._recaller.hits(confirmed, 1) or self._recaller.hits(asked, 1)]
+        best = [
+            hit.part for hit in self._recaller.hits(confirmed, 1) or self._recaller.hits(asked, 1)
+        ]
         chosen = tuple(scene for scene in scenes if best and best[0] in scene.parts)
         return replace(asked, view=replace(asked.view, scenes=chosen))
 
@@ -172,19 +203,29 @@ def _with_neighbours(
     model: SceneModel, learned: list[float], neighbours: Sequence[Hit], syllabus: Syllabus
 ) -> tuple[dict[str, float], float]:
     """Neighbours that the model has not learned vote for their own causes. Also returns their share of the vote."""
-    probe, best, cases = neighbours[0].probe, neighbours[0].score, sum(syllabus.scene.taught_causes.values())
+    probe, best, cases = (
+        neighbours[0].probe,
+        neighbours[0].score,
+        sum(syllabus.scene.taught_causes.values()),
+    )
     votes = [math.exp(probe.sharpness * (hit.score - best)) for hit in neighbours]
     # The other episodes vote too, each as an ordinary one would. That matters when the question tells none apart.
     ordinary = math.exp(probe.sharpness * (min(probe.whole.usual, neighbours[-1].score) - best))
     total = sum(votes) + (cases - len(votes)) * ordinary
-    chances = {cause: _FAR_FROM_NEIGHBOURS * count / cases for cause, count in syllabus.scene.taught_causes.items()}
+    chances = {
+        cause: _FAR_FROM_NEIGHBOURS * count / cases
+        for cause, count in syllabus.scene.taught_causes.items()
+    }
     late = [
         (str(hit.cause), vote / total)
         for hit, vote in zip(neighbours, votes, strict=True)
         if hit.cause not in model.codes or not syllabus.cut.holds(hit.part, hit.position)
     ]
     share = min(sum(vote for _, vote in late), 1.0)
-    chances |= {cause: (1 - share) * chance + 1e-12 for cause, chance in zip(model.causes, learned, strict=True)}
+    chances |= {
+        cause: (1 - share) * chance + 1e-12
+        for cause, chance in zip(model.causes, learned, strict=True)
+    }
     for cause, vote in late:
         chances[cause] += vote
     return chances, share
@@ -195,9 +236,12 @@ def _among_passing(
 ) -> dict[str, float]:
     """Only causes with a precedent that passes. A filter on a condition that the question lacks is evidence too."""
     passing = search.cause_counts()
-    informs = not set(map(name_key, incident.where or ())) <= set(map(name_key, incident.conditions))
+    informs = not set(map(name_key, incident.where or ())) <= set(
+        map(name_key, incident.conditions)
+    )
     return {
-        cause: chances[cause] * (count / counts[cause] if informs else 1) for cause, count in sorted(passing.items())
+        cause: chances[cause] * (count / counts[cause] if informs else 1)
+        for cause, count in sorted(passing.items())
     }
 
 
@@ -214,4 +258,7 @@ def _nearest(neighbours: Sequence[Hit]) -> float:
     probe = neighbours[0].probe
     if probe.text_share < 0.2:
         return neighbours[0].closeness
-    return min(neighbours[0].closeness, probe.text_aspect.closeness(max(hit.text for hit in neighbours)) + 0.1)
+    return min(
+        neighbours[0].closeness,
+        probe.text_aspect.closeness(max(hit.text for hit in neighbours)) + 0.1,
+    )

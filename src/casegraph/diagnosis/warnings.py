@@ -21,7 +21,9 @@ def unlearned_scene(scene: str, others: Collection[str], *, exists: bool) -> str
     return f"There is no scene {scene!r}.{hint}"
 
 
-def unusable_conditions(conditions: Conditions, costs: Collection[str], kinds: Kinds) -> tuple[str, ...]:
+def unusable_conditions(
+    conditions: Conditions, costs: Collection[str], kinds: Kinds
+) -> tuple[str, ...]:
     return tuple(islice(_warnings(conditions, costs, kinds), _MOST_WARNINGS))
 
 

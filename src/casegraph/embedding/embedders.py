@@ -10,7 +10,9 @@ from casegraph.embedding.embedding_models import MiniLM, SentenceTransformersMod
 from casegraph.errors import CasegraphError, EmbedderError, InvalidInputError
 
 DEFAULT_MODEL = "all-MiniLM-L6-v2"
-_DEFAULT_SPELLINGS = {f"{owner}{DEFAULT_MODEL}".casefold() for owner in ("", "Xenova/", "sentence-transformers/")}
+_DEFAULT_SPELLINGS = {
+    f"{owner}{DEFAULT_MODEL}".casefold() for owner in ("", "Xenova/", "sentence-transformers/")
+}
 
 EmbedFunction = Callable[[list[str]], ArrayLike]
 
@@ -39,7 +41,9 @@ class Embedder:
         except CasegraphError:
             raise
         except Exception as error:
-            raise EmbedderError(f"The embedder {self.name!r} failed: {type(error).__name__}: {error}") from error
+            raise EmbedderError(
+                f"The embedder {self.name!r} failed: {type(error).__name__}: {error}"
+            ) from error
         return _unit_rows(self._checked(result, len(rows)))[[rows[text] for text in texts]]
 
     def _checked(self, result: ArrayLike, count: int) -> NDArray[np.float64]:
@@ -49,7 +53,9 @@ class Embedder:
         except Exception as error:
             raise EmbedderError(f"{wanted}, but its result is no such array: {error}") from error
         if vectors.ndim != 2 or len(vectors) != count or vectors.size == 0:
-            raise EmbedderError(f"{wanted}, but for {count} text(s) it returned the shape {vectors.shape}.")
+            raise EmbedderError(
+                f"{wanted}, but for {count} text(s) it returned the shape {vectors.shape}."
+            )
         if not np.isfinite(vectors).all():
             raise EmbedderError(f"{wanted}, but it returned NaN or infinity.")
         return vectors
@@ -77,7 +83,9 @@ def load_embedder(choice: str | EmbedFunction | Embedder) -> Embedder:
             )
         return Embedder(fingerprint, choice, pinned=True)
     if not isinstance(choice, str) or not (name := choice.strip()):
-        raise InvalidInputError(f"The embedder must be a model's name or folder, a function or 'none', not {choice!r}.")
+        raise InvalidInputError(
+            f"The embedder must be a model's name or folder, a function or 'none', not {choice!r}."
+        )
     if name.casefold() == "none":
         return Embedder("none", None, pinned=True)
     if name.casefold() in _DEFAULT_SPELLINGS:

@@ -64,10 +64,14 @@ def _load_minilm() -> _Encode:
     from tokenizers import Tokenizer
 
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1  # so that sums are taken in one order, however many cores there are
+    options.intra_op_num_threads = (
+        1  # so that sums are taken in one order, however many cores there are
+    )
     try:
         tokenizer = Tokenizer.from_file(_fetch("tokenizer.json"))
-        session = onnxruntime.InferenceSession(_fetch("onnx/model.onnx"), options, ["CPUExecutionProvider"])
+        session = onnxruntime.InferenceSession(
+            _fetch("onnx/model.onnx"), options, ["CPUExecutionProvider"]
+        )
     except Exception as error:
         raise _unavailable(_REPOSITORY, error) from error
     tokenizer.no_padding()
@@ -75,7 +79,11 @@ def _load_minilm() -> _Encode:
 
     def encode(text: str) -> _Vector:
         ids = np.array([tokenizer.encode(text).ids], dtype=np.int64)
-        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        inputs = {
+            "input_ids": ids,
+            "attention_mask": np.ones_like(ids),
+            "token_type_ids": np.zeros_like(ids),
+        }
         (tokens,) = session.run(["last_hidden_state"], inputs)
         return np.asarray(tokens[0].mean(axis=0))
 
@@ -96,7 +104,9 @@ def _load_sentence_transformer(name: str) -> Any:
     except ImportError as error:
         raise MissingExtraError.naming("sentence-transformers", f"The embedder {name!r}") from error
     try:
-        return SentenceTransformer(str(Path(name).expanduser()) if name[0] == "~" else name, trust_remote_code=False)
+        return SentenceTransformer(
+            str(Path(name).expanduser()) if name[0] == "~" else name, trust_remote_code=False
+        )
     except Exception as error:
         raise _unavailable(name, error) from error
 

@@ -36,7 +36,11 @@ def read_mark(entry: Entry | None) -> Mark | None:
 
 class VectorSpace:
     def __init__(
-        self, embedder: Embedder, store: EpisodeStore, tenant: str, cold: Callable[[], Iterator[StoredEpisode]]
+        self,
+        embedder: Embedder,
+        store: EpisodeStore,
+        tenant: str,
+        cold: Callable[[], Iterator[StoredEpisode]],
     ) -> None:
         self._cold = cold
         self.embedder = embedder
@@ -45,7 +49,9 @@ class VectorSpace:
         self._trusted: set[str] = set()
 
     def stored_mark(self) -> Mark | None:
-        return read_mark(self._store.read(self._tenant, Wanted(entries=[EMBEDDER_KEY])).entries.get(EMBEDDER_KEY))
+        return read_mark(
+            self._store.read(self._tenant, Wanted(entries=[EMBEDDER_KEY])).entries.get(EMBEDDER_KEY)
+        )
 
     def new_mark(self, width: int) -> Mark:
         mark = Mark(name=self.embedder.name, width=width, token=secrets.token_hex(4))
@@ -80,25 +86,37 @@ class VectorSpace:
 
     def describe(self) -> str:
         """Loads the model, and holds it against the stored vectors."""
-        return f"{self.embedder.name}, {self.embed(['pump'], self.stored_mark()).shape[1]} dimensions"
+        return (
+            f"{self.embedder.name}, {self.embed(['pump'], self.stored_mark()).shape[1]} dimensions"
+        )
 
     def _reproduces(self, mark: Mark) -> bool:
-        samples = [sample for _, sample in zip(range(_SAMPLES), self._with_vectors(mark), strict=False)]
+        samples = [
+            sample for _, sample in zip(range(_SAMPLES), self._with_vectors(mark), strict=False)
+        ]
         if not samples:
             return True
         fresh = self.embedder.embed([sample.episode().texts[0] for sample in samples])
         kept = np.array([np.frombuffer(sample.vectors, "<f4")[: mark.width] for sample in samples])
-        return fresh.shape == kept.shape and bool(np.linalg.norm(fresh - kept, axis=1).max() <= _SAME_VECTOR)
+        return fresh.shape == kept.shape and bool(
+            np.linalg.norm(fresh - kept, axis=1).max() <= _SAME_VECTOR
+        )
 
     def _with_vectors(self, mark: Mark) -> Iterator[StoredEpisode]:
         after, limit = 0, _SAMPLES
         while episodes := self._store.changes(self._tenant, after, limit).episodes:
-            yield from (stored for stored in episodes if stored.vectors and stored.embedder == mark.fingerprint)
+            yield from (
+                stored
+                for stored in episodes
+                if stored.vectors and stored.embedder == mark.fingerprint
+            )
             after, limit = episodes[-1].seq, 1000
         yield from self._cold()
 
     def _mismatch(self, mark: Mark) -> EmbedderMismatchError:
-        theirs = f"a different {mark.name!r}" if mark.name == self.embedder.name else repr(mark.name)
+        theirs = (
+            f"a different {mark.name!r}" if mark.name == self.embedder.name else repr(mark.name)
+        )
         return EmbedderMismatchError(
             f"This memory's vectors were made by {theirs}, and it is open with {self.embedder.name!r}. Open it with "
             "the old embedder (CASEGRAPH_EMBEDDER), or switch with `casegraph reembed` (in Python, `memory.reembed()`)."

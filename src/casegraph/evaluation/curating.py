@@ -17,7 +17,9 @@ def stored_curation(settings: Settings, notes: list[str]) -> Curation:
     if settings.graph_url is None and not (settings.home / "episodes.db").exists():
         return Curation()
     try:
-        with Memory(settings=settings, bulk_timeout=min(settings.bulk_timeout, _PATIENCE)) as memory:
+        with Memory(
+            settings=settings, bulk_timeout=min(settings.bulk_timeout, _PATIENCE)
+        ) as memory:
             return memory.curation()
     except (StoreError, MissingExtraError) as error:
         notes.append(f"Your memory's aliases and ignored conditions were not applied: {error}")
@@ -28,9 +30,13 @@ def matching(patterns: Sequence[str], names: set[str]) -> set[str]:
     """The conditions that `patterns` name. One that names none is a mistake that would leave a leak in."""
     found: set[str] = set()
     for pattern in patterns:
-        own = {pattern} & names or {name for name in names if fnmatchcase(name.casefold(), pattern.casefold())}
+        own = {pattern} & names or {
+            name for name in names if fnmatchcase(name.casefold(), pattern.casefold())
+        }
         if not own:
-            raise InvalidInputError(f"There is no condition {pattern!r} to ignore.{did_you_mean(pattern, names)}")
+            raise InvalidInputError(
+                f"There is no condition {pattern!r} to ignore.{did_you_mean(pattern, names)}"
+            )
         found |= own
     return found
 
@@ -38,7 +44,9 @@ def matching(patterns: Sequence[str], names: set[str]) -> set[str]:
 def curated(cases: Sequence[Solved], ignored: set[str], curation: Curation) -> list[Solved]:
     return [
         case._replace(
-            conditions={name: value for name, value in case.conditions.items() if name not in ignored},
+            conditions={
+                name: value for name, value in case.conditions.items() if name not in ignored
+            },
             cause=curation.canonical(case.scene, case.cause),
         )
         for case in cases

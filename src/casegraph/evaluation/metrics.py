@@ -35,13 +35,17 @@ def vote(causes: Iterable[str | None]) -> list[str]:
 
 
 def accuracy(rankings: Iterable[tuple[str, Sequence[str]]]) -> Accuracy:
-    top1, top3 = np.mean([(cause in ranked[:1], cause in ranked[:3]) for cause, ranked in rankings], axis=0)
+    top1, top3 = np.mean(
+        [(cause in ranked[:1], cause in ranked[:3]) for cause, ranked in rankings], axis=0
+    )
     return Accuracy(top1=top1, top3=top3)
 
 
 def _surest_first(answers: Sequence[Answer]) -> tuple[list[float], list[float]]:
     """Answers of equal probability share their accuracy, so that the order of a file changes nothing."""
-    values, group, counts = np.unique([-each.probability for each in answers], return_inverse=True, return_counts=True)
+    values, group, counts = np.unique(
+        [-each.probability for each in answers], return_inverse=True, return_counts=True
+    )
     right = np.bincount(group, [each.right for each in answers]) / counts
     return np.repeat(np.abs(values), counts).tolist(), np.repeat(right, counts).tolist()
 
@@ -49,25 +53,37 @@ def _surest_first(answers: Sequence[Answer]) -> tuple[list[float], list[float]]:
 def reliability(answers: Sequence[Answer]) -> tuple[Bin, ...]:
     """Ten bins of equal count, the least sure first."""
     parts = np.array_split(np.transpose(_surest_first(answers))[::-1], min(BINS, len(answers)))
-    return tuple(Bin(count=len(part), probability=part[:, 0].mean(), accuracy=part[:, 1].mean()) for part in parts)
+    return tuple(
+        Bin(count=len(part), probability=part[:, 0].mean(), accuracy=part[:, 1].mean())
+        for part in parts
+    )
 
 
 def calibration_error(bins: Sequence[Bin]) -> float:
-    return sum(each.count * abs(each.probability - each.accuracy) for each in bins) / sum(each.count for each in bins)
+    return sum(each.count * abs(each.probability - each.accuracy) for each in bins) / sum(
+        each.count for each in bins
+    )
 
 
 def coverage(answers: Sequence[Answer]) -> tuple[Coverage, ...]:
     probabilities, right = _surest_first(answers)
     sizes = sorted({-(-len(answers) * step // BINS) for step in range(1, BINS + 1)})
     return tuple(
-        Coverage(coverage=size / len(answers), threshold=probabilities[size - 1], accuracy=sum(right[:size]) / size)
+        Coverage(
+            coverage=size / len(answers),
+            threshold=probabilities[size - 1],
+            accuracy=sum(right[:size]) / size,
+        )
         for size in sizes
     )
 
 
 def confusion(answers: Sequence[Answer]) -> tuple[Confusion, ...]:
     pairs = Counter((each.cause, each.ranked[0] if each.ranked else None) for each in answers)
-    return tuple(Confusion(cause=cause, named=named, count=count) for (cause, named), count in pairs.most_common())
+    return tuple(
+        Confusion(cause=cause, named=named, count=count)
+        for (cause, named), count in pairs.most_common()
+    )
 
 
 def scores(answers: Sequence[Answer], past: int) -> Scores:
@@ -84,7 +100,9 @@ def scores(answers: Sequence[Answer], past: int) -> Scores:
         unseen=sum(not each.seen for each in answers),
         unseen_abstained=sum(each.abstained and not each.seen for each in answers),
         commonest_cause=accuracy((each.cause, each.commonest) for each in answers),
-        text_only=accuracy((each.cause, each.by_text or each.commonest) for each in answers) if has_text else None,
+        text_only=accuracy((each.cause, each.by_text or each.commonest) for each in answers)
+        if has_text
+        else None,
         reliability=bins,
         coverage=coverage(answers),
     )

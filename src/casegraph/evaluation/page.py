@@ -39,7 +39,11 @@ def to_html(evaluation: Evaluation) -> str:
     body = [
         "<h1>casegraph evaluation</h1>",
         _paragraphs(map(summary.setup, evaluation.scenes)),
-        *(f'<div class="leaks">{_paragraphs(summary.leaks(each))}</div>' for each in evaluation.scenes if each.leaks),
+        *(
+            f'<div class="leaks">{_paragraphs(summary.leaks(each))}</div>'
+            for each in evaluation.scenes
+            if each.leaks
+        ),
         _table(summary.methods(evaluation)),
         _paragraphs([*summary.findings(evaluation), *evaluation.notes]),
         _table(summary.scenes(evaluation)) if len(evaluation.scenes) > 1 else "",
@@ -49,7 +53,9 @@ def to_html(evaluation: Evaluation) -> str:
         '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
         f"<title>casegraph evaluation</title><style>{_STYLE}</style>"
     )
-    return "\n".join(["<!doctype html>", f'<html lang="en"><head>{head}</head><body>', *body, "</body></html>\n"])
+    return "\n".join(
+        ["<!doctype html>", f'<html lang="en"><head>{head}</head><body>', *body, "</body></html>\n"]
+    )
 
 
 def _scene(scene: SceneEvaluation) -> str:
@@ -66,6 +72,4 @@ def _table(table: summary.Table) -> str:
     def row(tag: str, cells: Iterable[str]) -> str:
         return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
 
-    return (
-        f'<div class="wide"><table>{row("th", table[0])}{"".join(row("td", each) for each in table[1])}</table></div>'
-    )
+    return f'<div class="wide"><table>{row("th", table[0])}{"".join(row("td", each) for each in table[1])}</table></div>'

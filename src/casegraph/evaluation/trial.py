@@ -45,7 +45,9 @@ def evaluate(
     The memory that `settings` name is only read, for its aliases and ignored conditions.
     """
     if test_share is not None and new is not None:
-        raise InvalidInputError("A test share splits one history. Leave it out, or leave out the new cases.")
+        raise InvalidInputError(
+            "A test share splits one history. Leave it out, or leave out the new cases."
+        )
     if test_share is not None and not 0 < test_share < 1:
         raise InvalidInputError(f"The test share must lie between 0 and 1, not {test_share:g}.")
     settings = load_settings(settings)
@@ -54,14 +56,21 @@ def evaluate(
     later = _by_scene([] if new is None else reader.read(new, "the new cases"))
     notes, curation = reader.notes, stored_curation(settings, reader.notes).joined(reader.curation)
     held = {name: _conditions(earlier[name] + later[name]) for name in sorted({*earlier, *later})}
-    unwanted = matching([ignore] if isinstance(ignore, str) else ignore, set().union(*held.values()))
+    unwanted = matching(
+        [ignore] if isinstance(ignore, str) else ignore, set().union(*held.values())
+    )
     trial = _Trial(
-        settings, remembering(load_embedder(embedder or settings.embedder), {}), progress or (lambda *_: None)
+        settings,
+        remembering(load_embedder(embedder or settings.embedder), {}),
+        progress or (lambda *_: None),
     )
     scenes, everything = [], []
     for name in held:
         ignored = held[name] & {*unwanted, *curation.ignored.get(name, ())}
-        taught, asked = curated(earlier[name], ignored, curation), curated(later[name], ignored, curation)
+        taught, asked = (
+            curated(earlier[name], ignored, curation),
+            curated(later[name], ignored, curation),
+        )
         how: Split = "given"
         if new is None:
             taught, asked, how = split(taught, test_share or TEST_SHARE)
@@ -77,14 +86,22 @@ def evaluate(
                     scene=name,
                     split=how,
                     ignored=tuple(sorted(ignored)),
-                    unseen_causes=tuple(metrics.vote(each.cause for each in answers if not each.seen)),
-                    leaks=tuple(find_leaks([(case.text, case.conditions, case.cause) for case in taught + asked])),
+                    unseen_causes=tuple(
+                        metrics.vote(each.cause for each in answers if not each.seen)
+                    ),
+                    leaks=tuple(
+                        find_leaks(
+                            [(case.text, case.conditions, case.cause) for case in taught + asked]
+                        )
+                    ),
                     confusion=metrics.confusion(answers),
                     learning_curve=(*trial.curve(taught, asked), whole) if learning_curve else (),
                 )
             )
     if not scenes:
-        raise InvalidInputError("No scene has two cases with a confirmed cause: one to learn from, and one to ask.")
+        raise InvalidInputError(
+            "No scene has two cases with a confirmed cause: one to learn from, and one to ask."
+        )
     total = metrics.scores(everything, sum(each.past for each in scenes))
     return Evaluation(**dict(total), scenes=tuple(scenes), notes=tuple(notes))
 
@@ -109,21 +126,32 @@ class _Trial:
                 by_text = None
                 if case.text:
                     by_text = metrics.vote(
-                        p.cause for p in memory.recall(case.text, scene=case.scene, k=metrics.VOTERS)
+                        p.cause
+                        for p in memory.recall(case.text, scene=case.scene, k=metrics.VOTERS)
                     )
                 answer = _ask(memory, case)
-                answers.append(answer._replace(seen=case.cause in known, commonest=commonest[:3], by_text=by_text))
+                answers.append(
+                    answer._replace(
+                        seen=case.cause in known, commonest=commonest[:3], by_text=by_text
+                    )
+                )
         return answers
 
     def curve(self, taught: Sequence[Solved], asked: Sequence[Solved]) -> list[CurvePoint]:
         """Accuracy from a half of the past, a quarter, and so on. Random parts keep a sorted file from skewing it."""
         shuffled, points = random.Random(0).sample(taught, len(taught)), list[CurvePoint]()
-        sizes = [size for halvings in range(_HALVINGS, 0, -1) if (size := len(taught) >> halvings) >= _SMALLEST_STEP]
+        sizes = [
+            size
+            for halvings in range(_HALVINGS, 0, -1)
+            if (size := len(taught) >> halvings) >= _SMALLEST_STEP
+        ]
         for size in sizes:
             self.progress("Learning curve", len(points), len(sizes))
             with scratch_memory(self.settings, self.embedder) as memory:
                 _teach(memory, shuffled[:size])
-                reached = metrics.accuracy((case.cause, _ask(memory, case).ranked) for case in asked)
+                reached = metrics.accuracy(
+                    (case.cause, _ask(memory, case).ranked) for case in asked
+                )
             points.append(CurvePoint(past=size, **dict(reached)))
         return points
 
@@ -135,7 +163,13 @@ def _teach(memory: Memory, cases: Sequence[Solved]) -> None:
 def _ask(memory: Memory, case: Solved) -> Answer:
     found = memory.diagnose(case.text, scene=case.scene, conditions=case.conditions, k=3)
     probability = found.causes[0].probability if found.causes else 0
-    return Answer(case.cause, [each.cause for each in found.causes], probability, found.abstained, found.calibrated)
+    return Answer(
+        case.cause,
+        [each.cause for each in found.causes],
+        probability,
+        found.abstained,
+        found.calibrated,
+    )
 
 
 def _by_scene(cases: Sequence[Solved]) -> dict[str, list[Solved]]:
@@ -149,12 +183,16 @@ def _conditions(cases: Sequence[Solved]) -> set[str]:
     return {name for case in cases for name in case.conditions}
 
 
-def _cautions(scene: str, taught: Sequence[Solved], asked: Sequence[Solved], given: bool) -> list[str]:
+def _cautions(
+    scene: str, taught: Sequence[Solved], asked: Sequence[Solved], given: bool
+) -> list[str]:
     if not asked:
         return [] if given else [f"Scene {scene!r} was left out: it has only one case."]
     if not taught:
         return [f"Scene {scene!r} has no past cases, so all of its answers are wrong."]
     by_id = {case.id: case for case in taught}
     if repeats := sum(by_id.get(case.id) == case for case in asked):
-        return [f"The past of scene {scene!r} holds {repeats:,} of its asked cases, which flatters the scores."]
+        return [
+            f"The past of scene {scene!r} holds {repeats:,} of its asked cases, which flatters the scores."
+        ]
     return []

@@ -49,10 +49,16 @@ class Causes:
         known = []
         for each in view.scenes:
             aliases: dict[str, tuple[str, ...]] = {}
-            for alias, name in sorted(read_curation(view.entries).aliases.get(each.name, {}).items()):
+            for alias, name in sorted(
+                read_curation(view.entries).aliases.get(each.name, {}).items()
+            ):
                 aliases[name] = (*aliases.get(name, ()), alias)
             for name, count in each.causes.items():
-                known.append(KnownCause(scene=each.name, name=name, episodes=count, aliases=aliases.get(name, ())))
+                known.append(
+                    KnownCause(
+                        scene=each.name, name=name, episodes=count, aliases=aliases.get(name, ())
+                    )
+                )
         return known
 
     def suggest(self, scene: str | None = None) -> Sequence[Merge]:
@@ -73,14 +79,20 @@ class Causes:
         target = given.cause if is_respelling else spelling_among(given.cause, known)
         for wording in meant:
             if wording not in known:
-                raise NotFoundError(f"Scene {held.name!r} has no cause {wording!r}.{did_you_mean(wording, known)}")
+                raise NotFoundError(
+                    f"Scene {held.name!r} has no cause {wording!r}.{did_you_mean(wording, known)}"
+                )
         curation = curating.curate(self._writer, lambda old: old.merged(held.name, meant, target))
         # From here on writes use the alias, so these views hold every episode that still has an old wording.
         changed = 0
         while True:
             stale: dict[str, Sequence[str]] = {"hot": [], "cold": []}
             for part in self._one(held.name)[1].parts:
-                codes = [code for name, code in part.cause_codes.items() if curation.canonical(held.name, name) != name]
+                codes = [
+                    code
+                    for name, code in part.cause_codes.items()
+                    if curation.canonical(held.name, name) != name
+                ]
                 stale[part.segment.tier] = [
                     *stale[part.segment.tier],
                     *part.ids(np.isin(part.segment.catalog.cause, codes)),
@@ -93,17 +105,25 @@ class Causes:
             curation = read_curation(self._index.view(held.name).entries)
 
     def _ignore(self, scene: str | None, names: Iterable[str], undo: bool) -> tuple[str, ...]:
-        given = set(checked(_Names, {"names": [names] if isinstance(names, str) else [*names]}).names)
+        given = set(
+            checked(_Names, {"names": [names] if isinstance(names, str) else [*names]}).names
+        )
         view, held = self._one(scene)
         known = held.names | set(read_curation(view.entries).ignored.get(held.name, ()))
         given = {spelling_among(name, known) for name in given}
         if unknown := given - known:
             name = min(unknown)
-            raise NotFoundError(f"Scene {held.name!r} has no condition {name!r}.{did_you_mean(name, known)}")
+            raise NotFoundError(
+                f"Scene {held.name!r} has no condition {name!r}.{did_you_mean(name, known)}"
+            )
 
         def change(old: Curation) -> Curation:
             before = set(old.ignored.get(held.name, ()))
-            return old.ignoring(held.name, before - given if undo else before | given) if given else old
+            return (
+                old.ignoring(held.name, before - given if undo else before | given)
+                if given
+                else old
+            )
 
         return curating.curate(self._writer, change).ignored.get(held.name, ())
 

@@ -15,7 +15,12 @@ from casegraph.working_memory.store import TaskStore
 if TYPE_CHECKING:
     from casegraph.facts.sql.database import Database
 
-_NAMES = {"graph": "Neo4j", "cold": "The cold store", "facts": "The facts database", "working": "Redis"}
+_NAMES = {
+    "graph": "Neo4j",
+    "cold": "The cold store",
+    "facts": "The facts database",
+    "working": "Redis",
+}
 
 
 class Connections:
@@ -53,4 +58,6 @@ class Connections:
             raise MissingExtraError.naming("redis", "CASEGRAPH_WORKING_URL")
         from casegraph.working_memory.redis_store import RedisTaskStore
 
-        return RedisTaskStore(settings.working_url.get_secret_value(), settings, self.guards["working"].breaker)
+        return RedisTaskStore(
+            settings.working_url.get_secret_value(), settings, self.guards["working"].breaker
+        )

@@ -31,7 +31,9 @@ class DecisionHandle:
         id: str | None = None,
     ) -> list[Reflection]:
         """Record what happened after this decision, and return the reflections that it triggered."""
-        fields = dict(metric=metric, value=value, unit=unit, success=success, impact=impact, time=time, id=id)
+        fields = dict(
+            metric=metric, value=value, unit=unit, success=success, impact=impact, time=time, id=id
+        )
         return list(self._recorder.observe(self.episode_id, self.id, fields).reflections)
 
 
@@ -46,10 +48,16 @@ class EpisodeHandle:
         return self._recorder.get(self.id)
 
     def diagnose(
-        self, *, where: Mapping[str, Any] | None = None, k: int = 10, costs: Mapping[str, float] | None = None
+        self,
+        *,
+        where: Mapping[str, Any] | None = None,
+        k: int = 10,
+        costs: Mapping[str, float] | None = None,
     ) -> Diagnosis:
         """Diagnose from the opening text and every condition known so far. The episode is not its own precedent."""
-        return self._diagnoser.diagnose(lambda: incident_of(self.get(), where=where, k=k, costs=costs))
+        return self._diagnoser.diagnose(
+            lambda: incident_of(self.get(), where=where, k=k, costs=costs)
+        )
 
     def decide(
         self,
@@ -64,11 +72,15 @@ class EpisodeHandle:
         id: str | None = None,
     ) -> DecisionHandle:
         """Record a decision. `conditions` are added to those known so far."""
-        fields: dict[str, Any] = dict(text=text, decision_type=decision_type, expected=expected, conditions=conditions)
+        fields: dict[str, Any] = dict(
+            text=text, decision_type=decision_type, expected=expected, conditions=conditions
+        )
         fields |= dict(evidence=evidence, agent=agent, time=time, id=id)
         return DecisionHandle(self._recorder.decide(self.id, fields), self.id, self._recorder)
 
-    def propose(self, cause: str, *, detail: str | None = None, by: str | None = None, id: str | None = None) -> None:
+    def propose(
+        self, cause: str, *, detail: str | None = None, by: str | None = None, id: str | None = None
+    ) -> None:
         """Record a guess. It is kept, but it teaches nothing."""
         self._recorder.propose(self.id, dict(cause=cause, detail=detail, by=by, id=id))
 

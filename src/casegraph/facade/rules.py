@@ -47,7 +47,9 @@ class RuleStatus(Model):
 
 
 class Rules:
-    def __init__(self, writer: Writer, recorder: Recorder, recaller: Recaller, clock: Clock) -> None:
+    def __init__(
+        self, writer: Writer, recorder: Recorder, recaller: Recaller, clock: Clock
+    ) -> None:
         self._writer = writer
         self._recorder = recorder
         self._recaller = recaller
@@ -55,19 +57,28 @@ class Rules:
 
     def list(self) -> Sequence[RuleStatus]:
         """Each rule, with how often it has fired, been skipped and failed."""
-        entries = self._writer.store.read(self._writer.tenant, Wanted(entries=[RULES_KEY, COUNTS_KEY])).entries
+        entries = self._writer.store.read(
+            self._writer.tenant, Wanted(entries=[RULES_KEY, COUNTS_KEY])
+        ).entries
         shared, counts = parse_rules(rules_body(entries)), read_counts(entries)
         known = {id: ("built-in", rule) for id, rule in built_in().items()}
         known |= {id: ("python", each.rule) for id, each in self._recorder.functions.items()}
         known |= {rule.id: ("applied", rule) for rule in shared.rules}
         elsewhere = sorted(counts.keys() - known.keys() - set(shared.ever_applied))
-        known |= {id: ("python, in another process", Rule(id=id, version=counts[id][0])) for id in elsewhere}
+        known |= {
+            id: ("python, in another process", Rule(id=id, version=counts[id][0]))
+            for id in elsewhere
+        }
         found = []
         for id, (source, rule) in known.items():
             _, *results = counts[id] if counts.get(id, [0])[0] == rule.version else [0] * 5
-            tally = dict(events=sum(results), fired=results[0], skipped=results[2], failed=results[3])
+            tally = dict(
+                events=sum(results), fired=results[0], skipped=results[2], failed=results[3]
+            )
             about = dict(
-                version=rule.version, state=None if id in elsewhere else rule.state, description=rule.description
+                version=rule.version,
+                state=None if id in elsewhere else rule.state,
+                description=rule.description,
             )
             found.append(checked(RuleStatus, {"id": id, "source": source} | about | tally))
         return found
@@ -77,7 +88,9 @@ class Rules:
         loaded = load_rules(source)
         if problems := [problem for each in loaded for problem in failed_examples(each)]:
             raise BadRulesError(problems)
-        return self._commit(lambda current, _: (current.with_rules(loaded, replace=replace), current.version))
+        return self._commit(
+            lambda current, _: (current.with_rules(loaded, replace=replace), current.version)
+        )
 
     def rollback(self, to: int | None = None) -> RuleSet:
         """Bring back the set before this one, or version `to`, as a new version."""
@@ -87,8 +100,12 @@ class Rules:
 
         def change(current: RuleSet, draft: Draft) -> tuple[tuple[Rule, ...], int | None]:
             if target != 0 and version_key(target) not in draft.snapshot.entries:
-                raise NotFoundError(f"There is no rule set {target}. The versions are 0 to {current.version}.")
-            earlier = parse_rules(draft.snapshot.entries[version_key(target)].body if target else "{}")
+                raise NotFoundError(
+                    f"There is no rule set {target}. The versions are 0 to {current.version}."
+                )
+            earlier = parse_rules(
+                draft.snapshot.entries[version_key(target)].body if target else "{}"
+            )
             return earlier.rules, earlier.previous
 
         return self._commit(change, version_key(target))
@@ -116,10 +133,14 @@ class Rules:
         state: State = "active",
     ) -> Callable[[F], F]:
         """A decorator that makes a function of the event's variables a rule, in this process."""
-        fields = dict(id=id, on=on, version=version, scenes=scenes, tag_type=tag_type, suggestion=suggestion)
+        fields = dict(
+            id=id, on=on, version=version, scenes=scenes, tag_type=tag_type, suggestion=suggestion
+        )
         rule = checked(Rule, fields | dict(severity=severity, state=state))
         if rule.id in built_in():
-            raise InvalidInputError(f"{id!r} is a built-in rule. Choose another id, and retire that one if you wish.")
+            raise InvalidInputError(
+                f"{id!r} is a built-in rule. Choose another id, and retire that one if you wish."
+            )
 
         def decorate(function: F) -> F:
             described = rule.model_copy(update={"description": (function.__doc__ or "").strip()})
@@ -129,7 +150,11 @@ class Rules:
         return decorate
 
     def backtest(
-        self, source: RuleSource | None = None, *, scene: str | None = None, against: RuleSet | None = None
+        self,
+        source: RuleSource | None = None,
+        *,
+        scene: str | None = None,
+        against: RuleSet | None = None,
     ) -> Backtest:
         """Replay the stored history through these rules, or else through those in force. Nothing is written."""
         current = against or self.current()
@@ -137,13 +162,21 @@ class Rules:
         trial = active if source is None else [each.runnable for each in load_rules(source)]
         view = self._recaller.index.existing(scene)
         return backtest(
-            browsing.everything(view), trial, active, read_curation(view.entries), self._recaller.failed_precedents
+            browsing.everything(view),
+            trial,
+            active,
+            read_curation(view.entries),
+            self._recaller.failed_precedents,
         )
 
     def _body(self) -> str:
-        return rules_body(self._writer.store.read(self._writer.tenant, Wanted(entries=[RULES_KEY])).entries)
+        return rules_body(
+            self._writer.store.read(self._writer.tenant, Wanted(entries=[RULES_KEY])).entries
+        )
 
-    def _commit(self, change: Callable[[RuleSet, Draft], tuple[tuple[Rule, ...], int | None]], *keys: str) -> RuleSet:
+    def _commit(
+        self, change: Callable[[RuleSet, Draft], tuple[tuple[Rule, ...], int | None]], *keys: str
+    ) -> RuleSet:
         def apply(draft: Draft) -> RuleSet:
             current = parse_rules(rules_body(draft.snapshot.entries))
             rules, previous = change(current, draft)

@@ -16,7 +16,16 @@ _NOT_A_TITLE = re.compile(r"[-*+>|] |-{3}|={3}|\d+[.)] | {4}")
 _VISIBLE = re.compile(r"\S")
 # The best place to cut comes first: a paragraph, a sentence, a line, a clause, a word.
 _BREAKS = tuple(
-    map(re.compile, (r"\n[ \t\r]*\n", r"""[.!?]["')\]”’]?\s|[。！？]+[”’」』）]*""", r"\n", r"[；，、]|[;,]\s", r"\s"))
+    map(
+        re.compile,
+        (
+            r"\n[ \t\r]*\n",
+            r"""[.!?]["')\]”’]?\s|[。！？]+[”’」』）]*""",
+            r"\n",
+            r"[；，、]|[;,]\s",
+            r"\s",
+        ),
+    )
 )
 
 
@@ -48,7 +57,9 @@ def _sections(text: str) -> Iterator[tuple[str, int, int]]:
         if level <= depth or _VISIBLE.search(text, body, first):
             yield heading, start, first
             start = first
-        path = {above: name for above, name in path.items() if above < level} | {level: title[:_MAX_TITLE]}
+        path = {above: name for above, name in path.items() if above < level} | {
+            level: title[:_MAX_TITLE]
+        }
         heading, body, depth = " > ".join(filter(None, path.values())), last, level
     yield heading, start, len(text)
 
@@ -70,7 +81,12 @@ def _headings(text: str) -> Iterator[tuple[int, str, int, int]]:
         elif marks := _HEADING.match(line):
             title = line[marks.end() :]
             bare = title.rstrip("#")
-            yield len(marks[1]), (title if bare[-1:].strip() else bare).strip(), match.start(), match.end()
+            yield (
+                len(marks[1]),
+                (title if bare[-1:].strip() else bare).strip(),
+                match.start(),
+                match.end(),
+            )
         elif above and _UNDERLINE.fullmatch(line):
             yield 1 if "=" in line else 2, above[0].strip(), above.start(), match.end()
         elif line:
@@ -87,6 +103,8 @@ def _pieces(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
 
 def _cut(text: str, start: int) -> int:
     for pattern in _BREAKS:
-        if ends := [match.end() for match in pattern.finditer(text, start + _MIN_CHUNK, start + MAX_CHUNK)]:
+        if ends := [
+            match.end() for match in pattern.finditer(text, start + _MIN_CHUNK, start + MAX_CHUNK)
+        ]:
             return ends[-1]
     return start + MAX_CHUNK

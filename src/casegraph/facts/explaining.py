@@ -45,13 +45,19 @@ class Explanation(Model):
 
 
 def explain(query: Query, log: AccessLog, stores: Stores, index: Index) -> Explanation:
-    entries = log.latest(query.id, _MOST_ASKINGS) if query.id.isascii() and len(query.id) <= 32 else []
+    entries = (
+        log.latest(query.id, _MOST_ASKINGS) if query.id.isascii() and len(query.id) <= 32 else []
+    )
     if not entries:
-        raise NotFoundError(f"The access log has no query {query.id!r}. Another process's entries take a second.")
+        raise NotFoundError(
+            f"The access log has no query {query.id!r}. Another process's entries take a second."
+        )
     used = json.loads(entries[0].body)
     rows = stores.facts.by_key([key for key, _ in used if isinstance(key, str)])
     known: dict[object, tuple[str | None, str]] = {
-        row.key: (fact.id, f"{fact.subject} {fact.predicate}") if query.sees(fact) else (None, "needs a role")
+        row.key: (fact.id, f"{fact.subject} {fact.predicate}")
+        if query.sees(fact)
+        else (None, "needs a role")
         for row in rows
         if (fact := row.fact)
     }
@@ -64,9 +70,19 @@ def explain(query: Query, log: AccessLog, stores: Stores, index: Index) -> Expla
     memories = []
     for key, score in used:
         id, about = known.get(key, (None, "erased"))
-        memories.append(UsedMemory(kind="fact" if isinstance(key, str) else "episode", id=id, score=score, about=about))
+        memories.append(
+            UsedMemory(
+                kind="fact" if isinstance(key, str) else "episode", id=id, score=score, about=about
+            )
+        )
     asked = (
-        Asking(by=entry.asker, time=EPOCH + timedelta(microseconds=entry.asked_us), milliseconds=entry.took_us / 1000)
+        Asking(
+            by=entry.asker,
+            time=EPOCH + timedelta(microseconds=entry.asked_us),
+            milliseconds=entry.took_us / 1000,
+        )
         for entry in entries
     )
-    return Explanation(query_id=query.id, operation=entries[0].operation, asked=tuple(asked), used=tuple(memories))
+    return Explanation(
+        query_id=query.id, operation=entries[0].operation, asked=tuple(asked), used=tuple(memories)
+    )

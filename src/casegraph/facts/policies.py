@@ -40,7 +40,11 @@ def settle_scene(facts: Sequence[Fact], asked: Policy | None, judges: Judges) ->
         return Verdict((), clash)
     if len({fact.answer for fact in facts}) == 1:
         return Verdict(facts, "its sources agree")
-    policies = {asked} if asked else {fact.policy for fact in facts if fact.policy} or {"prefer_latest_version"}
+    policies = (
+        {asked}
+        if asked
+        else {fact.policy for fact in facts if fact.policy} or {"prefer_latest_version"}
+    )
     if len(policies) > 1:
         return Verdict((), f"its sources ask for different policies: {', '.join(sorted(policies))}")
     if "weighted_average" in policies:
@@ -58,12 +62,16 @@ def _latest(facts: Sequence[Fact]) -> Verdict:
     if len({fact.answer for fact in facts if fact.valid_from == newest.valid_from}) > 1:
         return Verdict((), "sources give different values from the same moment")
     return Verdict(
-        [fact for fact in facts if fact.answer == newest.answer], f"the latest version is from {newest.source}"
+        [fact for fact in facts if fact.answer == newest.answer],
+        f"the latest version is from {newest.source}",
     )
 
 
 def _average(facts: Sequence[Fact]) -> Verdict:
-    if any(type(fact.value) not in (int, float) for fact in facts) or len({fact.unit for fact in facts}) > 1:
+    if (
+        any(type(fact.value) not in (int, float) for fact in facts)
+        or len({fact.unit for fact in facts}) > 1
+    ):
         return Verdict((), "a weighted average needs numbers in one unit")
     total = math.fsum(fact.confidence for fact in facts)
     if not total:
@@ -80,16 +88,25 @@ def _judged(facts: Sequence[Fact], judges: Judges) -> Verdict:
         try:
             choice = judge(tuple(facts))
         except Exception as error:
-            raise InvalidInputError(f"The judge {name!r} failed: {type(error).__name__}: {error}") from error
+            raise InvalidInputError(
+                f"The judge {name!r} failed: {type(error).__name__}: {error}"
+            ) from error
         if choice is None:
             continue
         if choice not in facts:
-            raise InvalidInputError(f"The judge {name!r} must return one of the facts that it was given, or None.")
+            raise InvalidInputError(
+                f"The judge {name!r} must return one of the facts that it was given, or None."
+            )
         votes[choice.answer] = round(votes[choice.answer] + weight, 9)
         voters[choice.answer].append(name)
     if not votes:
-        return Verdict((), "no judge voted" if judges else "no judge is registered for domain_expert_voting")
+        return Verdict(
+            (), "no judge voted" if judges else "no judge is registered for domain_expert_voting"
+        )
     best, *rest = sorted(votes, key=lambda answer: -votes[answer])
     if rest and votes[rest[0]] == votes[best]:
         return Verdict((), "the judges are tied")
-    return Verdict([fact for fact in facts if fact.answer == best], f"the judges chose it: {', '.join(voters[best])}")
+    return Verdict(
+        [fact for fact in facts if fact.answer == best],
+        f"the judges chose it: {', '.join(voters[best])}",
+    )

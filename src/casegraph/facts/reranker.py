@@ -35,9 +35,13 @@ class _CrossEncoder:
                 self._model = _load(self._name)
             try:
                 # One pair at a time, because padding changes a score's last bits, and so could change a ranking.
-                raw = self._model.predict([(query, text) for text in texts], batch_size=1, show_progress_bar=False)
+                raw = self._model.predict(
+                    [(query, text) for text in texts], batch_size=1, show_progress_bar=False
+                )
             except Exception as error:
-                raise EmbedderError(f"The reranker {self._name!r} failed ({_cause(error)})") from error
+                raise EmbedderError(
+                    f"The reranker {self._name!r} failed ({_cause(error)})"
+                ) from error
         logits = np.asarray(raw, dtype=np.float64)
         if logits.shape != (len(texts),) or not np.isfinite(logits).all():
             raise EmbedderError(
@@ -66,7 +70,9 @@ def _load(name: str) -> Any:
         ) from error
     # The library would give an embedding model a random scoring layer, and only log a warning.
     kinds = model.config.architectures or []
-    if kinds and not any(kind.endswith(("ForSequenceClassification", "ForCausalLM", "ForRanking")) for kind in kinds):
+    if kinds and not any(
+        kind.endswith(("ForSequenceClassification", "ForCausalLM", "ForRanking")) for kind in kinds
+    ):
         raise EmbedderError(
             f"The reranker {name!r} is not a cross-encoder. Choose one such as cross-encoder/ms-marco-MiniLM-L6-v2."
         )

@@ -35,7 +35,11 @@ def subject_of(cause: str) -> str:
 def proposals(scene: SceneView, known: list[Fact]) -> Iterator[GivenFact]:
     """One for each cause whose best action has not been proposed before."""
     here = [fact for fact in known if name_key(fact.scene) == name_key(scene.name)]
-    offered = {_gist(fact.subject, str(fact.value)) for fact in here if name_key(fact.predicate) == _FIXED_BY}
+    offered = {
+        _gist(fact.subject, str(fact.value))
+        for fact in here
+        if name_key(fact.predicate) == _FIXED_BY
+    }
     for cause, count in scene.taught_causes.items():
         subject = subject_of(cause)
         if count < _ENOUGH:
@@ -51,7 +55,9 @@ def proposals(scene: SceneView, known: list[Fact]) -> Iterator[GivenFact]:
         ]
         latest = sorted(acted, key=lambda each: each[:2])[-_LATEST:]
         actions = actions_in(part.segment.stored(at).episode() for _, _, part, at in latest)
-        reliable = [each for each in actions if len(each.worked) >= max(_ENOUGH, _RELIABLE * _tries(each))]
+        reliable = [
+            each for each in actions if len(each.worked) >= max(_ENOUGH, _RELIABLE * _tries(each))
+        ]
         best = max(reliable, key=lambda each: len(each.worked), default=None)
         if best and _gist(subject, best.action) not in offered:
             keys = [str(id_key(id)) for id in best.worked]
@@ -63,7 +69,11 @@ def proposals(scene: SceneView, known: list[Fact]) -> Iterator[GivenFact]:
                 scene=scene.name,
                 source=SOURCE,
                 confidence=len(best.worked) / (_tries(best) + 1),
-                metadata={"worked": len(best.worked), "failed": len(best.failed), "episode_keys": keys},
+                metadata={
+                    "worked": len(best.worked),
+                    "failed": len(best.failed),
+                    "episode_keys": keys,
+                },
                 review=True,
             )
 

@@ -25,7 +25,10 @@ class Curation(Model):
         """Merging a cause into one of its own aliases renames it."""
         gone = {self.canonical(scene, wording) for wording in wordings}
         into = into if self.canonical(scene, into) in gone else self.canonical(scene, into)
-        aliases = {alias: into if cause in gone else cause for alias, cause in self.aliases.get(scene, {}).items()}
+        aliases = {
+            alias: into if cause in gone else cause
+            for alias, cause in self.aliases.get(scene, {}).items()
+        }
         aliases |= dict.fromkeys(sorted(gone), into)
         aliases.pop(into, None)
         return self.model_copy(update={"aliases": self.aliases | {scene: aliases}})
@@ -43,7 +46,9 @@ class Curation(Model):
         )
 
     def ignoring(self, scene: str, names: Iterable[str]) -> "Curation":
-        return self.model_copy(update={"ignored": self.ignored | {scene: tuple(sorted(set(names)))}})
+        return self.model_copy(
+            update={"ignored": self.ignored | {scene: tuple(sorted(set(names)))}}
+        )
 
     def of_scene(self, scene: str) -> "Curation":
         return Curation(
@@ -57,7 +62,11 @@ class Curation(Model):
         for scene, aliases in other.aliases.items():
             ours = self.aliases.get(scene, {})
             for into in dict.fromkeys(aliases.values()):
-                fresh = [alias for alias in aliases.keys() - ours.keys() - set(ours.values()) if aliases[alias] == into]
+                fresh = [
+                    alias
+                    for alias in aliases.keys() - ours.keys() - set(ours.values())
+                    if aliases[alias] == into
+                ]
                 result = result.merged(scene, fresh, into) if fresh else result
         for scene, names in other.ignored.items():
             result = result.ignoring(scene, (*result.ignored.get(scene, ()), *names))

@@ -14,7 +14,19 @@ from casegraph.graph_model.trust import marks_are_consistent
 EXPORT_FORMAT = 2
 _READABLE_FORMATS = (1, 2)
 """In format 1 a step repeated every earlier condition, and did not say whether it was confirmed."""
-_CASE_KEYS = ("id", "scene", "time", "owner", "agent", "text", "conditions", "cause", "detail", "action", "url")
+_CASE_KEYS = (
+    "id",
+    "scene",
+    "time",
+    "owner",
+    "agent",
+    "text",
+    "conditions",
+    "cause",
+    "detail",
+    "action",
+    "url",
+)
 
 
 def export_lines(episodes: Iterable[Episode], curation: Curation) -> Iterator[dict[str, Any]]:
@@ -24,17 +36,25 @@ def export_lines(episodes: Iterable[Episode], curation: Curation) -> Iterator[di
         line = to_export(episode)
         if episode.scene not in begun:
             begun.add(episode.scene)
-            if decided := curation.of_scene(episode.scene).model_dump(mode="json", exclude_defaults=True):
+            if decided := curation.of_scene(episode.scene).model_dump(
+                mode="json", exclude_defaults=True
+            ):
                 line["trajectory"]["curation"] = decided
         yield line
 
 
 def curation_in(line: Mapping[str, Any]) -> Curation | None:
-    return checked(Curation, line["trajectory"]["curation"]) if "curation" in line["trajectory"] else None
+    return (
+        checked(Curation, line["trajectory"]["curation"])
+        if "curation" in line["trajectory"]
+        else None
+    )
 
 
 def to_export(episode: Episode) -> dict[str, Any]:
-    rest = episode.with_added_conditions().model_dump(mode="json", exclude_defaults=True, exclude_computed_fields=True)
+    rest = episode.with_added_conditions().model_dump(
+        mode="json", exclude_defaults=True, exclude_computed_fields=True
+    )
     opening = rest["decisions"][0]
     rest |= {key: opening.pop(key) for key in ("text", "conditions") if key in opening}
     case = {key: rest.pop(key) for key in (*_CASE_KEYS, "metadata") if key in rest}
@@ -45,16 +65,44 @@ def from_export(fields: Mapping[str, Any], *, scrub_secrets: bool) -> Episode:
     """Read an exported line back, with the checks that any write gets."""
     trajectory = fields["trajectory"]
     if not isinstance(trajectory, Mapping) or trajectory.get("format") not in _READABLE_FORMATS:
-        raise FieldError([("trajectory", f"is not in export format {EXPORT_FORMAT}; a newer casegraph may read it")])
-    case = accept(Case, {key: fields[key] for key in fields.keys() - {"trajectory"}}, scrub_secrets=scrub_secrets)
+        raise FieldError(
+            [
+                (
+                    "trajectory",
+                    f"is not in export format {EXPORT_FORMAT}; a newer casegraph may read it",
+                )
+            ]
+        )
+    case = accept(
+        Case,
+        {key: fields[key] for key in fields.keys() - {"trajectory"}},
+        scrub_secrets=scrub_secrets,
+    )
     rest = {key: value for key, value in trajectory.items() if key not in ("format", "curation")}
-    top = {key: getattr(case, key) for key in (*_CASE_KEYS, "metadata") if key not in ("text", "conditions")}
+    top = {
+        key: getattr(case, key)
+        for key in (*_CASE_KEYS, "metadata")
+        if key not in ("text", "conditions")
+    }
     episode = accept(Episode, rest | top, scrub_secrets=scrub_secrets)
 
-    opening = episode.decisions[0].model_copy(update={"text": case.text, "conditions": case.conditions})
+    opening = episode.decisions[0].model_copy(
+        update={"text": case.text, "conditions": case.conditions}
+    )
     ids = [decision.id for decision in episode.decisions]
-    if ids[0] != episode.id + OPENING or len(set(ids)) < len(ids) or any(id.endswith(OPENING) for id in ids[1:]):
-        raise FieldError([("trajectory.decisions", f"ids must be distinct, and the first {episode.id + OPENING!r}")])
+    if (
+        ids[0] != episode.id + OPENING
+        or len(set(ids)) < len(ids)
+        or any(id.endswith(OPENING) for id in ids[1:])
+    ):
+        raise FieldError(
+            [
+                (
+                    "trajectory.decisions",
+                    f"ids must be distinct, and the first {episode.id + OPENING!r}",
+                )
+            ]
+        )
     for decision in episode.decisions[1:]:
         try:
             if set(decision.added) - known_conditions(decision.conditions).keys():

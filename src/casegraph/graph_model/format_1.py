@@ -10,11 +10,13 @@ def with_confirmed_steps(episode: Episode) -> Episode:
     decisions = list(episode.decisions)
     for position, decision in enumerate(decisions[: confirmation.after]):
         outcomes = tuple(
-            outcome.model_copy(update={"confirmed": outcome.version <= last_version}) for outcome in decision.outcomes
+            outcome.model_copy(update={"confirmed": outcome.version <= last_version})
+            for outcome in decision.outcomes
         )
         decisions[position] = decision.model_copy(update={"confirmed": True, "outcomes": outcomes})
     proposals = tuple(
-        proposal.model_copy(update={"late": not _came_before(proposal, confirmation)}) for proposal in episode.proposals
+        proposal.model_copy(update={"late": not _came_before(proposal, confirmation)})
+        for proposal in episode.proposals
     )
     return episode.model_copy(update={"decisions": tuple(decisions), "proposals": proposals})
 

@@ -9,7 +9,13 @@ from typing import Any
 import networkx
 
 from casegraph.graph_model.models import Episode
-from casegraph.graph_model.projection import Properties, cause_links, decision_tree, episode_node, reflection_node
+from casegraph.graph_model.projection import (
+    Properties,
+    cause_links,
+    decision_tree,
+    episode_node,
+    reflection_node,
+)
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
@@ -35,13 +41,31 @@ def to_networkx(episode: Episode) -> "networkx.DiGraph[str]":
         for evidence in tree["evidence"]:
             hang(point, "BASED_ON", "EvidenceSource", evidence, weight=evidence["relevance_score"])
         for outcome in tree["outcomes"]:
-            metric = hang(point, "LEADS_TO", "OutcomeMetric", outcome["node"], weight=outcome["node"]["impact"])
+            metric = hang(
+                point,
+                "LEADS_TO",
+                "OutcomeMetric",
+                outcome["node"],
+                weight=outcome["node"]["impact"],
+            )
             for tag in outcome["reflections"]:
                 hang(metric, "TRIGGERS", "ReflectionTag", tag, weight=tag["severity"])
     for reflection in episode.reflections:
-        hang(root, "TRIGGERS", "ReflectionTag", reflection_node(reflection), weight=reflection.severity)
+        hang(
+            root,
+            "TRIGGERS",
+            "ReflectionTag",
+            reflection_node(reflection),
+            weight=reflection.severity,
+        )
     for link in cause_links(episode):
-        hang(root, "CAUSED_BY", "Cause", {"name": link["name"], "scene": episode.scene}, confirmed=link["confirmed"])
+        hang(
+            root,
+            "CAUSED_BY",
+            "Cause",
+            {"name": link["name"], "scene": episode.scene},
+            confirmed=link["confirmed"],
+        )
     return graph
 
 

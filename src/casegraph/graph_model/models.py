@@ -164,13 +164,18 @@ class Episode(Model):
     @property
     def conditions_when_confirmed(self) -> Conditions:
         """What was known when a cause was first confirmed. Anything added later may give the cause away."""
-        return self.decisions[self.confirmations[0].after - 1 if self.confirmations else -1].conditions
+        return self.decisions[
+            self.confirmations[0].after - 1 if self.confirmations else -1
+        ].conditions
 
     @property
     def all_reflections(self) -> list[Reflection]:
         """Those on its outcomes, then those on its resolution."""
         outcomes = (outcome for decision in self.decisions for outcome in decision.outcomes)
-        return [*(reflection for outcome in outcomes for reflection in outcome.reflections), *self.reflections]
+        return [
+            *(reflection for outcome in outcomes for reflection in outcome.reflections),
+            *self.reflections,
+        ]
 
     @property
     def wordings(self) -> set[tuple[str, str]]:
@@ -189,7 +194,9 @@ class Episode(Model):
         )
         if len(record) > MAX_EPISODE_BYTES:
             megabytes = MAX_EPISODE_BYTES // 10**6
-            raise InvalidInputError(f"Episode {self.id!r} would pass {megabytes} MB. Start a new one.")
+            raise InvalidInputError(
+                f"Episode {self.id!r} would pass {megabytes} MB. Start a new one."
+            )
         return record
 
     @classmethod

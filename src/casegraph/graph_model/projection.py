@@ -103,7 +103,10 @@ def _outcome_tree(outcome: Outcome) -> Properties:
         recorded_by=outcome.recorded_by,
         confirmed=outcome.confirmed,
     )
-    return {"node": node, "reflections": [reflection_node(reflection) for reflection in outcome.reflections]}
+    return {
+        "node": node,
+        "reflections": [reflection_node(reflection) for reflection in outcome.reflections],
+    }
 
 
 def _present(**properties: Any) -> Properties:

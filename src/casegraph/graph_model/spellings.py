@@ -23,7 +23,9 @@ _ENTRIES_OF_A_KIND = 16
 _MOST_IN_AN_ENTRY = 8192
 """So that a write never reads more than a few megabytes. Further names stay as they are given."""
 
-ALL_KEYS = tuple(f"names/{kind}/{number}" for kind in get_args(NameKind) for number in range(_ENTRIES_OF_A_KIND))
+ALL_KEYS = tuple(
+    f"names/{kind}/{number}" for kind in get_args(NameKind) for number in range(_ENTRIES_OF_A_KIND)
+)
 LISTED_KEY = "names"
 """This entry exists once the names of the episodes stored before format 2 have been listed."""
 
@@ -31,7 +33,9 @@ _Known = dict[str, tuple[str, ...]]
 """Each name's spellings by its key, oldest first. One row or an older memory may hold several."""
 
 
-def entry_keys(*, scene: str | None = None, conditions: Iterable[str] = (), cause: str | None = None) -> list[str]:
+def entry_keys(
+    *, scene: str | None = None, conditions: Iterable[str] = (), cause: str | None = None
+) -> list[str]:
     """The entries that `Spellings` needs for these names."""
     keys = {_entry_key("condition", name) for name in conditions}
     if scene:
@@ -97,7 +101,10 @@ class Spellings:
 
         given = episode.decisions[-1].conditions
         uses = Counter(map(name_key, given))
-        names = {name: (spelled if uses[name_key(name)] == 1 else self.keep)("condition", name) for name in given}
+        names = {
+            name: (spelled if uses[name_key(name)] == 1 else self.keep)("condition", name)
+            for name in given
+        }
         if any(old != new for old, new in names.items()):
             episode = _with_condition_names(episode, names)
         scene = spelled("scene", episode.scene)
@@ -114,7 +121,10 @@ class Spellings:
                     self._changed[key] = _by_key(kept)
 
     def changed_entries(self) -> dict[str, str]:
-        return {key: json.dumps(_listed(known), ensure_ascii=False) for key, known in self._changed.items()}
+        return {
+            key: json.dumps(_listed(known), ensure_ascii=False)
+            for key, known in self._changed.items()
+        }
 
     def _of(self, key: str) -> _Known:
         if key in self._changed:

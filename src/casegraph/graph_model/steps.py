@@ -14,7 +14,9 @@ from casegraph.graph_model.models import OPENING, Decision, Episode, Finding, Ou
 IMPORTER = "import"
 
 
-def open_episode(case: Case, id: str, write_hash: str, now: datetime, recorded_by: str | None = None) -> Episode:
+def open_episode(
+    case: Case, id: str, write_hash: str, now: datetime, recorded_by: str | None = None
+) -> Episode:
     time = case.time or now
     opening = Decision(
         id=id + OPENING,
@@ -39,22 +41,32 @@ def open_episode(case: Case, id: str, write_hash: str, now: datetime, recorded_b
         url=case.url,
         metadata=case.metadata,
         decisions=(opening,),
-        confirmations=(Finding(cause=case.cause, by=IMPORTER, time=time, after=1),) if case.cause else (),
+        confirmations=(Finding(cause=case.cause, by=IMPORTER, time=time, after=1),)
+        if case.cause
+        else (),
         write_hash=write_hash,
     )
 
 
-def update_case(episode: Episode, case: Case, curation: Curation, write_hash: str, now: datetime) -> Episode:
+def update_case(
+    episode: Episode, case: Case, curation: Curation, write_hash: str, now: datetime
+) -> Episode:
     """Replace the fields and conditions that `case` gives, and keep the rest of the trajectory."""
     given = {name: getattr(case, name) for name in case.model_fields_set - {"id"}}
-    given |= {"conditions": episode.conditions | case.conditions, "metadata": episode.metadata | case.metadata}
+    given |= {
+        "conditions": episode.conditions | case.conditions,
+        "metadata": episode.metadata | case.metadata,
+    }
     imported = [finding.cause for finding in episode.confirmations if finding.write_hash is None]
     if case.cause:
         given["cause"] = curation.canonical(given.get("scene", episode.scene), case.cause)
     if given.get("cause") != episode.cause and [case.cause] == imported[-1:]:
         # The row still holds the cause that someone has since corrected, and the correction stands.
         given = {name: given[name] for name in given.keys() - {"cause", "detail", "action"}}
-    opening = {name: given[name] for name in given.keys() & {"text", "conditions", "evidence", "time", "agent"}}
+    opening = {
+        name: given[name]
+        for name in given.keys() & {"text", "conditions", "evidence", "time", "agent"}
+    }
     first, *later = episode.with_added_conditions().decisions
     decisions = (first.model_copy(update=opening), *later)
     fields = {name: given[name] for name in given.keys() - {"text", "conditions", "evidence"}}
@@ -68,7 +80,9 @@ def update_case(episode: Episode, case: Case, curation: Curation, write_hash: st
     return updated.with_known_conditions()
 
 
-def decide(episode: Episode, given: GivenDecision, id: str, now: datetime, recorded_by: str | None = None) -> Episode:
+def decide(
+    episode: Episode, given: GivenDecision, id: str, now: datetime, recorded_by: str | None = None
+) -> Episode:
     if _repeats(episode.decisions, id, given, "Decision"):
         return episode
     known = episode.decisions[-1].conditions | given.conditions
@@ -105,14 +119,18 @@ def observe(
     if _repeats(decision.outcomes, id, given, "Outcome"):
         return episode
     fields = dict(given) | {"id": id, "time": given.time or now, "write_hash": given.write_hash()}
-    outcome = Outcome(**fields, after=len(episode.decisions), version=episode.version + 1, recorded_by=recorded_by)
+    outcome = Outcome(
+        **fields, after=len(episode.decisions), version=episode.version + 1, recorded_by=recorded_by
+    )
     return revised(_with_outcomes(episode, position, (*decision.outcomes, outcome)))
 
 
 def reflected(episode: Episode, position: int, reflections: tuple[Reflection, ...]) -> Episode:
     """With these reflections on the latest outcome of the decision at `position`."""
     *earlier, latest = episode.decisions[position].outcomes
-    return _with_outcomes(episode, position, (*earlier, latest.model_copy(update={"reflections": reflections})))
+    return _with_outcomes(
+        episode, position, (*earlier, latest.model_copy(update={"reflections": reflections}))
+    )
 
 
 def _with_outcomes(episode: Episode, position: int, outcomes: tuple[Outcome, ...]) -> Episode:
@@ -129,7 +147,9 @@ def propose(episode: Episode, given: GivenFinding, now: datetime) -> Episode:
     return revised(episode, proposals=(*episode.proposals, proposal))
 
 
-def resolve(episode: Episode, given: GivenFinding, curation: Curation, actor: str, now: datetime) -> Episode:
+def resolve(
+    episode: Episode, given: GivenFinding, curation: Curation, actor: str, now: datetime
+) -> Episode:
     """Confirms the cause, and with it the trajectory as it now stands."""
     is_repeat = _repeats_finding(episode.confirmations, given, "Confirmation")
     # With an id it is a retry. Without one, it is how a curator confirms the steps added since.
@@ -140,12 +160,16 @@ def resolve(episode: Episode, given: GivenFinding, curation: Curation, actor: st
     return trust.all_confirmed(revised(episode, **fields))
 
 
-def _confirmed(episode: Episode, given: Case | GivenFinding, cause: str, finding: Finding) -> dict[str, Any]:
+def _confirmed(
+    episode: Episode, given: Case | GivenFinding, cause: str, finding: Finding
+) -> dict[str, Any]:
     """A detail or action that is not given is kept. One that is replaced stays in `confirmations`."""
     stands = episode.cause in (None, cause)
     history = list(episode.confirmations)
     if history:
-        history[-1] = history[-1].model_copy(update={"detail": episode.detail, "action": episode.action})
+        history[-1] = history[-1].model_copy(
+            update={"detail": episode.detail, "action": episode.action}
+        )
     return {
         "cause": cause,
         "detail": given.detail or episode.detail,
@@ -175,7 +199,9 @@ def conflict(kind: str, id: str) -> ConflictError:
     return ConflictError(f"{kind} {id!r} already exists with different content. Use another id.")
 
 
-def _repeats(earlier: Iterable[Decision | Outcome | Finding], id: str, given: Given, kind: str) -> bool:
+def _repeats(
+    earlier: Iterable[Decision | Outcome | Finding], id: str, given: Given, kind: str
+) -> bool:
     twin = next((item for item in earlier if item.id == id), None)
     if twin is not None and twin.write_hash != given.write_hash():
         raise conflict(kind, id)

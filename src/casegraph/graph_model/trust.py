@@ -34,7 +34,8 @@ def confirmed_part(episode: Episode) -> Episode | None:
 def has_late_steps(episode: Episode) -> bool:
     """Whether a step or an outcome was added after the cause was confirmed."""
     return episode.cause is not None and not all(
-        decision.confirmed and all(outcome.confirmed for outcome in decision.outcomes) for decision in episode.decisions
+        decision.confirmed and all(outcome.confirmed for outcome in decision.outcomes)
+        for decision in episode.decisions
     )
 
 

@@ -75,20 +75,32 @@ def summaries(view: View) -> list[SceneSummary]:
 
 def page(view: View, listing: Listing) -> Page:
     after = _decoded(listing.cursor) if listing.cursor is not None else None
-    streams = [_newest_first(part, listing.status, after) for scene in view.scenes for part in scene.parts]
+    streams = [
+        _newest_first(part, listing.status, after) for scene in view.scenes for part in scene.parts
+    ]
     found = list(islice(heapq.merge(*streams), listing.limit + 1))
     shown = found[: listing.limit]
-    cursor = base64.urlsafe_b64encode(json.dumps(shown[-1][:2]).encode()).decode() if found != shown else None
-    return Page(episodes=tuple(part.segment.stored(at).episode() for _, _, part, at in shown), cursor=cursor)
+    cursor = (
+        base64.urlsafe_b64encode(json.dumps(shown[-1][:2]).encode()).decode()
+        if found != shown
+        else None
+    )
+    return Page(
+        episodes=tuple(part.segment.stored(at).episode() for _, _, part, at in shown), cursor=cursor
+    )
 
 
 def everything(view: View) -> Iterator[Episode]:
     """Every episode, in order of id."""
 
     def by_id(part: Part) -> Iterator[tuple[str, Part, int]]:
-        return ((part.segment.catalog.ids[at], part, at) for at in np.flatnonzero(part.alive).tolist())
+        return (
+            (part.segment.catalog.ids[at], part, at) for at in np.flatnonzero(part.alive).tolist()
+        )
 
-    for _, part, position in heapq.merge(*(by_id(part) for scene in view.scenes for part in scene.parts)):
+    for _, part, position in heapq.merge(
+        *(by_id(part) for scene in view.scenes for part in scene.parts)
+    ):
         yield part.segment.stored(position).episode()
 
 
@@ -110,7 +122,14 @@ def related(view: View, start: Episode, walk: Walk) -> list[Related]:
             part, position, through, via, shared = reached[id]
             frontier.append(part.segment.stored(position).episode())
             found.append(
-                Related(id=id, scene=frontier[-1].scene, depth=depth, through=through.id, via=via, shared=shared)
+                Related(
+                    id=id,
+                    scene=frontier[-1].scene,
+                    depth=depth,
+                    through=through.id,
+                    via=via,
+                    shared=shared,
+                )
             )
         seen |= reached.keys()
     return found
@@ -138,7 +157,9 @@ def _newest_first(
     part: Part, status: Status | None, after: tuple[int, str] | None
 ) -> Iterator[tuple[int, str, Part, int]]:
     catalog = part.segment.catalog
-    mask = {None: part.alive, "resolved": part.confirmed, "open": part.alive & ~part.confirmed}[status]
+    mask = {None: part.alive, "resolved": part.confirmed, "open": part.alive & ~part.confirmed}[
+        status
+    ]
     age = -catalog.time
     if after:
         later_id = np.arange(len(age)) >= bisect_right(catalog.ids, after[1])
@@ -153,4 +174,6 @@ def _decoded(cursor: str) -> tuple[int, str]:
         age, id = json.loads(base64.urlsafe_b64decode(cursor))
         return int(np.int64(age)), str(id)
     except (ValueError, TypeError, OverflowError, RecursionError):
-        raise InvalidInputError("cursor: pass the `cursor` of the previous page, unchanged.") from None
+        raise InvalidInputError(
+            "cursor: pass the `cursor` of the previous page, unchanged."
+        ) from None

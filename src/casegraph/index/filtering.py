@@ -86,7 +86,11 @@ class Filter:
             if column is None:
                 return np.zeros(table.size, bool)
             satisfied = _satisfied(clause, column, table)
-            mask &= satisfied if len(satisfied) == table.size else _marked(table, column.rows[satisfied])
+            mask &= (
+                satisfied
+                if len(satisfied) == table.size
+                else _marked(table, column.rows[satisfied])
+            )
         return mask
 
 
@@ -94,7 +98,9 @@ def parse_where(where: Mapping[str, Any] | None) -> tuple[Clause, ...]:
     if where is None:
         return ()
     if not isinstance(where, Mapping):
-        raise InvalidInputError("where must map condition names to tests, such as {'load': {'gte': 0.6}}.")
+        raise InvalidInputError(
+            "where must map condition names to tests, such as {'load': {'gte': 0.6}}."
+        )
     clauses = []
     for name, test in where.items():
         try:
@@ -105,7 +111,9 @@ def parse_where(where: Mapping[str, Any] | None) -> tuple[Clause, ...]:
             elif not test:
                 raise ValueError(f"names no operator; use {', '.join(OPERATORS)}")
             else:
-                clauses += [Clause(name, each, _operand(each, operand)) for each, operand in test.items()]
+                clauses += [
+                    Clause(name, each, _operand(each, operand)) for each, operand in test.items()
+                ]
         except ValueError as error:
             raise InvalidInputError(f"where: {name!r} {error}") from None
     return tuple(clauses)
@@ -126,14 +134,18 @@ def _operand(name: Any, operand: Any) -> Any:
         return _value(operand)
     spelled = _SPELLINGS.get(str(name).lower().lstrip("$"))
     hint = f" Did you mean {spelled!r}?" if spelled else did_you_mean(str(name), OPERATORS)
-    raise ValueError(f"has an unknown operator {name!r}.{hint} Use a bare value, or {', '.join(OPERATORS)}.")
+    raise ValueError(
+        f"has an unknown operator {name!r}.{hint} Use a bare value, or {', '.join(OPERATORS)}."
+    )
 
 
 def _value(given: Any) -> Any:
     value = plain(given)
     if isinstance(value, list) and len(value) > MAX_TAGS:
         raise ValueError(f"has more than {MAX_TAGS:,} tags")
-    value = [checked_scalar(tag) for tag in value] if isinstance(value, list) else checked_scalar(value)
+    value = (
+        [checked_scalar(tag) for tag in value] if isinstance(value, list) else checked_scalar(value)
+    )
     str(value).encode()
     return value
 
@@ -149,7 +161,9 @@ def _satisfied(clause: Clause, column: Column, table: Table) -> Mask:
         return found if len(column.rows) == table.size else found[column.rows]
 
     def equals(reading: Reading) -> Mask:
-        found: Mask = np.isnan(column.numbers) if reading.number is None else column.numbers == reading.number
+        found: Mask = (
+            np.isnan(column.numbers) if reading.number is None else column.numbers == reading.number
+        )
         found &= column.sizes == len(reading.terms)
         return found & holds_all(reading.terms) if reading.terms else found
 

@@ -101,7 +101,9 @@ def _by_product(texts: Sequence[str]) -> Postings:
         lengths.append(len(pieces := fold(text).split()))
         used.extend(map(vocabulary.__getitem__, pieces))
     grams = [*map(_grams_in, vocabulary)]
-    keys, columns = np.unique(np.fromiter(chain.from_iterable(grams), np.int64), return_inverse=True)
+    keys, columns = np.unique(
+        np.fromiter(chain.from_iterable(grams), np.int64), return_inverse=True
+    )
     by_piece = matrix(columns.astype(np.int32), [len(each) for each in grams], len(keys))
     held = (matrix(np.asarray(used, np.int32), lengths, len(grams)) @ by_piece).tocsc()
     return Postings(keys, held.indptr.astype(np.int64), held.indices.astype(np.int32, copy=False))

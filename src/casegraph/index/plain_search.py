@@ -15,11 +15,15 @@ _FLOAT32_ERROR = 2.0**-23
 
 
 class PlainSearch:
-    def __init__(self, parts: Sequence[Part], probe: Probe, wanted: Filter, recency: Recency | None) -> None:
+    def __init__(
+        self, parts: Sequence[Part], probe: Probe, wanted: Filter, recency: Recency | None
+    ) -> None:
         self._wanted, self._scans = wanted, [Scan(part, probe, wanted, recency) for part in parts]
 
     def top(self, k: int, among: Among = None) -> list[Hit]:
-        hits = (hit for scan in self._scans for hit in scan.top(k, episodes_among(scan.part, among)))
+        hits = (
+            hit for scan in self._scans for hit in scan.top(k, episodes_among(scan.part, among))
+        )
         return best_first(hits)[:k]
 
     def top_by_cause(self, causes: Sequence[str], k: int) -> list[Hit]:
@@ -52,7 +56,11 @@ class Scan:
         """`among` picks from the segment's episodes."""
         if not len(self._rows):
             return []
-        group = np.arange(len(self._episodes)) if among is None else np.flatnonzero(among[self._episodes])
+        group = (
+            np.arange(len(self._episodes))
+            if among is None
+            else np.flatnonzero(among[self._episodes])
+        )
         return self._settled([group], k) if len(group) else []
 
     def top_by_cause(self, causes: Sequence[str], k: int) -> list[Hit]:
@@ -66,14 +74,18 @@ class Scan:
     def _settled(self, groups: Sequence[Longs], k: int) -> list[Hit]:
         """The best `k` of each group of passing episodes."""
         doubts = [
-            group if len(group) <= k else group[self._ceiling[group] >= np.partition(self._floor[group], -k)[-k]]
+            group
+            if len(group) <= k
+            else group[self._ceiling[group] >= np.partition(self._floor[group], -k)[-k]]
             for group in groups
         ]
         doubtful = np.concatenate(doubts)
         starts = self._starts[doubtful]
         sizes = np.append(self._starts, len(self._rows))[doubtful + 1] - starts
         owner = np.repeat(np.arange(len(doubtful)), sizes)
-        rows = self._rows[np.repeat(starts - (np.cumsum(sizes) - sizes), sizes) + np.arange(len(owner))]
+        rows = self._rows[
+            np.repeat(starts - (np.cumsum(sizes) - sizes), sizes) + np.arange(len(owner))
+        ]
         values = np.array(self._scored(rows, exact=True))
 
         # Rows are in order of episode id and then of decision, so stable sorts break ties that way.
@@ -84,10 +96,25 @@ class Scan:
 
         catalog, hits = self._segment.catalog, []
         positions = self._segment.episode_of[rows[best]]
-        found = zip(rows[best].tolist(), positions.tolist(), catalog.cause[positions].tolist(), strict=True)
-        for (row, position, code), (score, *parts) in zip(found, values[:, best].T.tolist(), strict=True):
+        found = zip(
+            rows[best].tolist(), positions.tolist(), catalog.cause[positions].tolist(), strict=True
+        )
+        for (row, position, code), (score, *parts) in zip(
+            found, values[:, best].T.tolist(), strict=True
+        ):
             cause = catalog.causes[code] if code >= 0 else None
-            hits.append(Hit(score, catalog.ids[position], cause, self.part, position, row, self._probe, *parts))
+            hits.append(
+                Hit(
+                    score,
+                    catalog.ids[position],
+                    cause,
+                    self.part,
+                    position,
+                    row,
+                    self._probe,
+                    *parts,
+                )
+            )
         return hits
 
     def _scored(self, rows: Rows, *, exact: bool) -> tuple[Floats, ...]:
@@ -99,7 +126,9 @@ class Scan:
             text = tuple(np.where(opening[0] > text[0], opening, text))
         fresh = np.ones(len(rows))
         if recency:
-            fresh = np.exp2(-np.maximum(recency.now - segment.row_time[rows], 0) / recency.half_life)
+            fresh = np.exp2(
+                -np.maximum(recency.now - segment.row_time[rows], 0) / recency.half_life
+            )
         conditions = self._conditions[rows]
         return ((1 - share) * conditions + share * text[0]) * fresh, conditions, *text, fresh
 

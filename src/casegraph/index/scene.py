@@ -169,7 +169,9 @@ class SceneIndex:
         while parts and parts[-1].count <= len(fresh) and parts[-1].count < _MERGE_UP_TO:
             fresh += _current(parts.pop())
         count = -(-len(fresh) // _MOST_IN_A_SEGMENT)
-        for share in (fresh[len(fresh) * n // count : len(fresh) * (n + 1) // count] for n in range(count)):
+        for share in (
+            fresh[len(fresh) * n // count : len(fresh) * (n + 1) // count] for n in range(count)
+        ):
             parts.append(Part(build_segment(share), np.ones(len(share), bool)))
         return tuple(parts)
 

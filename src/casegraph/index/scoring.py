@@ -49,21 +49,41 @@ class Probe:
 
 
 def prepare(
-    text: str, vector: NDArray[np.float32], latin_only: bool, conditions: Conditions, statistics: SceneStatistics
+    text: str,
+    vector: NDArray[np.float32],
+    latin_only: bool,
+    conditions: Conditions,
+    statistics: SceneStatistics,
 ) -> Probe:
-    aspects = {name: statistics.conditions.get(name, statistics.other) for name in sorted(conditions)}
+    aspects = {
+        name: statistics.conditions.get(name, statistics.other) for name in sorted(conditions)
+    }
     total = sum(aspect.weight for aspect in aspects.values())
     wishes = []
     for name, aspect in aspects.items():
         number, terms = read(conditions[name])
         keys = [condition_key(name, term) for term in terms]
         scale = statistics.scales.get(name) or Scale(number or 0, max(abs(number or 4) / 4, 1e-100))
-        key_weights = _shares(statistics.terms.of(keys)) if len(keys) > 1 else np.ones(1) if keys else _NO_WEIGHTS
-        wishes.append(Wish(name, aspect.weight / total, aspect.usual, number, scale, keys, key_weights))
+        key_weights = (
+            _shares(statistics.terms.of(keys))
+            if len(keys) > 1
+            else np.ones(1)
+            if keys
+            else _NO_WEIGHTS
+        )
+        wishes.append(
+            Wish(name, aspect.weight / total, aspect.usual, number, scale, keys, key_weights)
+        )
 
     learned = statistics.text
     share = (
-        0.0 if not text else 1.0 if not wishes else learned.weight / (learned.weight + total) if learned else TEXT_SHARE
+        0.0
+        if not text
+        else 1.0
+        if not wishes
+        else learned.weight / (learned.weight + total)
+        if learned
+        else TEXT_SHARE
     )
     weighed = [((1 - share) * aspect.weight / total, aspect) for aspect in aspects.values()]
     weighed.append((share, learned or _UNLEARNED_TEXT))
@@ -72,11 +92,19 @@ def prepare(
     return Probe(
         wishes=tuple(wishes),
         text_share=share,
-        embedding_share=statistics.embedding_share * legible_share(text, latin_only) if len(vector) else 0.0,
+        embedding_share=statistics.embedding_share * legible_share(text, latin_only)
+        if len(vector)
+        else 0.0,
         vector=vector,
         grams=gram_keys,
-        gram_weights=_shares(np.fromiter(grams.values(), np.float64) * statistics.grams.of(gram_keys)),
-        whole=Aspect(1, sum(w * aspect.usual for w, aspect in weighed), sum(w * aspect.near for w, aspect in weighed)),
+        gram_weights=_shares(
+            np.fromiter(grams.values(), np.float64) * statistics.grams.of(gram_keys)
+        ),
+        whole=Aspect(
+            1,
+            sum(w * aspect.usual for w, aspect in weighed),
+            sum(w * aspect.near for w, aspect in weighed),
+        ),
         text_aspect=learned or _UNLEARNED_TEXT,
         sharpness=total + (learned.weight if learned and text else 0)
         if learned or statistics.conditions
@@ -92,12 +120,16 @@ def wish_match(wish: Wish, table: Table) -> Floats:
         return match
     if wish.number is not None:
         centre, spread = wish.scale.centre, wish.scale.spread
-        gap = np.arcsinh((column.numbers - centre) / spread) - math.asinh((wish.number - centre) / spread)
+        gap = np.arcsinh((column.numbers - centre) / spread) - math.asinh(
+            (wish.number - centre) / spread
+        )
         # A word where a number was asked for is NaN here, and fmax makes it no match.
         match[column.rows] = np.fmax(1 / (1 + gap * gap / 4), 0)
     elif wish.keys:
         covered = table.terms.total(wish.keys, wish.key_weights, table.size)[column.rows]
-        match[column.rows] = covered * np.sqrt(len(wish.keys) / np.maximum(column.sizes, len(wish.keys)))
+        match[column.rows] = covered * np.sqrt(
+            len(wish.keys) / np.maximum(column.sizes, len(wish.keys))
+        )
     else:
         match[column.rows] = (column.sizes == 0) & np.isnan(column.numbers)
     return match
@@ -115,7 +147,9 @@ def keyword_match(probe: Probe, table: Table) -> Floats:
     if not len(probe.grams):
         return np.zeros(table.size)
     covered = table.text.grams.total(probe.grams, probe.gram_weights, table.size)
-    brevity: Floats = np.sqrt(np.sqrt(len(probe.grams) / np.maximum(table.text.sizes, len(probe.grams))))
+    brevity: Floats = np.sqrt(
+        np.sqrt(len(probe.grams) / np.maximum(table.text.sizes, len(probe.grams)))
+    )
     return covered * brevity
 
 
@@ -127,7 +161,11 @@ def embedding_match(probe: Probe, table: Table, rows: Rows, *, exact: bool) -> F
     if exact:
         cosine = (vectors[rows].astype(np.float64) * probe.vector).sum(axis=1)
     else:
-        cosine = (vectors @ probe.vector)[rows] if 4 * len(rows) > len(vectors) else vectors[rows] @ probe.vector
+        cosine = (
+            (vectors @ probe.vector)[rows]
+            if 4 * len(rows) > len(vectors)
+            else vectors[rows] @ probe.vector
+        )
     clipped: Floats = cosine.astype(np.float64).clip(0, 1)
     return clipped
 

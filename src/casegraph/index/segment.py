@@ -152,11 +152,23 @@ def failure_key(action: str) -> int:
 
 def evidence_links(episode: Episode) -> dict[int, str]:
     """The key and the name of each evidence source that the episode cites."""
-    cited = {(item.source_type, item.source_id) for decision in episode.decisions for item in decision.evidence}
+    cited = {
+        (item.source_type, item.source_id)
+        for decision in episode.decisions
+        for item in decision.evidence
+    }
     return {key_of("evidence", *source): ":".join(source) for source in sorted(cited)}
 
 
 def _teaching_hash(episode: Episode) -> int:
     known = sorted(episode.conditions_when_confirmed.items())
-    content = repr((episode.id, episode.text, known, episode.cause, microseconds(episode.confirmations[0].time)))
+    content = repr(
+        (
+            episode.id,
+            episode.text,
+            known,
+            episode.cause,
+            microseconds(episode.confirmations[0].time),
+        )
+    )
     return int.from_bytes(hashlib.blake2b(content.encode(), digest_size=8).digest()) >> 1

@@ -109,7 +109,9 @@ class TableBuilder:
         """`vectors`, end to end, are those of the rows that have text."""
         texts, names = self._texts, sorted(self._cells)
         starts = np.cumsum([0, *(len(self._cells[name]) // 3 for name in names)])
-        flat = np.fromiter(chain.from_iterable(map(self._cells.get, names)), np.float64, 3 * starts[-1])  # type: ignore[arg-type]
+        flat = np.fromiter(
+            chain.from_iterable(map(self._cells.get, names)), np.float64, 3 * starts[-1]
+        )  # type: ignore[arg-type]
         cells = Column(flat[::3].astype(np.int32), flat[1::3].copy(), flat[2::3].astype(np.int32))
         terms = Postings.from_pairs(self._keys, self._rows)
         return Table(len(texts), terms, names, starts, cells, lambda: _text(texts, vectors))
@@ -128,4 +130,6 @@ def _text(texts: list[str], packed: list[bytes]) -> TextColumns:
         vectors, given = np.zeros((len(texts), vectors.shape[1]), np.float32), vectors
         vectors[has_text] = given
     grams = gram_postings(texts)
-    return TextColumns(vectors, grams, np.bincount(grams.rows, minlength=len(texts)).astype(np.int32), has_text)
+    return TextColumns(
+        vectors, grams, np.bincount(grams.rows, minlength=len(texts)).astype(np.int32), has_text
+    )

@@ -168,5 +168,7 @@ class Index:
             self._digest ^= stored.stamp
         if changed := {entry.key: entry for entry in entries}:
             for key, entry in changed.items():
-                self._digest ^= entry.stamp ^ (self._entries[key].stamp if key in self._entries else 0)
+                self._digest ^= entry.stamp ^ (
+                    self._entries[key].stamp if key in self._entries else 0
+                )
             self._entries = {**self._entries, **changed}

@@ -43,30 +43,49 @@ def fit_statistics(examples: Sequence[Example], latin_only: bool) -> SceneStatis
         builder.add(example.text, example.conditions)
     table = builder.build([example.vector.tobytes() for example in examples])
     labels = np.unique([example.cause for example in examples], return_inverse=True)[1]
-    scales = {name: scale for name, column in table.columns.items() if (scale := _scale(column.numbers))}
-    plain = SceneStatistics(scales, _key_weights(table.text.grams, labels), _key_weights(table.terms, labels))
+    scales = {
+        name: scale for name, column in table.columns.items() if (scale := _scale(column.numbers))
+    }
+    plain = SceneStatistics(
+        scales, _key_weights(table.text.grams, labels), _key_weights(table.terms, labels)
+    )
     with_company = np.flatnonzero(np.bincount(labels)[labels] > 1)
     if len(with_company) < _FEWEST_QUESTIONS or labels.max() == 0:
         return plain
 
-    names = sorted(table.columns, key=lambda name: -len(table.columns[name].rows))[:_MOST_CONDITIONS]
-    count = min(_MOST_QUESTIONS, max(_FEWEST_QUESTIONS, _MOST_MATCHES // ((len(names) + 2) * table.size)))
+    names = sorted(table.columns, key=lambda name: -len(table.columns[name].rows))[
+        :_MOST_CONDITIONS
+    ]
+    count = min(
+        _MOST_QUESTIONS, max(_FEWEST_QUESTIONS, _MOST_MATCHES // ((len(names) + 2) * table.size))
+    )
     asked = np.random.default_rng(0).permutation(with_company)[:count]
-    matches, given, usual = _matches([examples[row] for row in asked], names, table, plain, latin_only)
+    matches, given, usual = _matches(
+        [examples[row] for row in asked], names, table, plain, latin_only
+    )
     itself = asked[:, None] == np.arange(table.size)
     same = (labels[asked, None] == labels) & ~itself
     # Once the causes are well apart the loss stops caring, so each condition starts from what it is worth alone.
-    alike = np.einsum("aqr,qr->a", matches, (same / same.sum(axis=1, keepdims=True)).astype(np.float32))
-    worth = (np.maximum(alike / np.maximum(given.sum(axis=1), 1) - usual, 0) / (1.05 - usual))[:-2] + 1e-3
+    alike = np.einsum(
+        "aqr,qr->a", matches, (same / same.sum(axis=1, keepdims=True)).astype(np.float32)
+    )
+    worth = (np.maximum(alike / np.maximum(given.sum(axis=1), 1) - usual, 0) / (1.05 - usual))[
+        :-2
+    ] + 1e-3
     shares = 0.25 / max(len(names), 1) + 0.75 * worth / worth.sum()
     text_parts = [TEXT_SHARE * EMBEDDING_SHARE, TEXT_SHARE * (1 - EMBEDDING_SHARE)]
     start = SHARPNESS * np.array([*(1 - TEXT_SHARE) * shares, *text_parts])
     start *= SHARPNESS / (given.any(axis=1) @ start)
     weights = _neighbour_weights(matches, same, itself, start)
 
-    nearest = np.where(itself, -np.inf, np.tensordot(weights.astype(np.float32), matches, 1)).argmax(axis=1)
+    nearest = np.where(
+        itself, -np.inf, np.tensordot(weights.astype(np.float32), matches, 1)
+    ).argmax(axis=1)
     near = matches[:, np.arange(len(asked)), nearest].sum(axis=1) / np.maximum(given.sum(axis=1), 1)
-    aspects = [Aspect(*values) for values in zip(weights.tolist(), usual.tolist(), near.tolist(), strict=True)]
+    aspects = [
+        Aspect(*values)
+        for values in zip(weights.tolist(), usual.tolist(), near.tolist(), strict=True)
+    ]
     mix = weights[-2:] / weights[-2:].sum()
     text = Aspect(
         weight=float(weights[-2:].sum()),
@@ -94,7 +113,9 @@ def _key_weights(postings: Postings, labels: Longs) -> KeyWeights:
     """Rarity, times what holding the key says about the cause of an episode that is left out."""
     holders = np.diff(postings.starts)
     owner = np.repeat(np.arange(len(holders)), holders)
-    pairs = sparse.coo_array((np.ones(len(owner)), (owner, labels[postings.rows])), (len(holders), labels.max() + 1))
+    pairs = sparse.coo_array(
+        (np.ones(len(owner)), (owner, labels[postings.rows])), (len(holders), labels.max() + 1)
+    )
     pairs.sum_duplicates()
     prior = (np.bincount(labels) / len(labels))[pairs.col]
     lift = pairs.data * np.log((pairs.data - 1 + 5 * prior) / (holders[pairs.row] - 1 + 5) / prior)
@@ -106,7 +127,11 @@ def _key_weights(postings: Postings, labels: Longs) -> KeyWeights:
 
 
 def _matches(
-    questions: Sequence[Example], names: list[str], table: Table, statistics: SceneStatistics, latin_only: bool
+    questions: Sequence[Example],
+    names: list[str],
+    table: Table,
+    statistics: SceneStatistics,
+    latin_only: bool,
 ) -> tuple[NDArray[np.float32], Mask, Floats]:
     """By aspect (conditions, embedding, keywords): each question's match with each row; who gave it; its mean."""
     slots = {name: slot for slot, name in enumerate(names)}
@@ -121,7 +146,10 @@ def _matches(
                 matches[slots[wish.name], at] = wish_match(wish._replace(unknown=np.nan), table)
         if question.text:
             legible = legible_share(question.text, latin_only) if len(question.vector) else 0
-            keywords, embedding = keyword_match(probe, table), embedding_match(probe, table, everything, exact=False)
+            keywords, embedding = (
+                keyword_match(probe, table),
+                embedding_match(probe, table, everything, exact=False),
+            )
             given[-2:, at] = True
             matches[-2:, at] = legible * embedding + (1 - legible) * keywords, keywords
     usual = np.zeros(len(matches))
@@ -131,7 +159,9 @@ def _matches(
     return matches, given, usual
 
 
-def _neighbour_weights(matches: NDArray[np.float32], same: Mask, itself: Mask, start: Floats) -> Floats:
+def _neighbour_weights(
+    matches: NDArray[np.float32], same: Mask, itself: Mask, start: Floats
+) -> Floats:
     """Neighbourhood components analysis, with one weight for each aspect, pulled towards the defaults."""
     flat = matches.reshape(len(matches), -1)
 
@@ -144,8 +174,12 @@ def _neighbour_weights(matches: NDArray[np.float32], same: Mask, itself: Mask, s
         slope = chosen * (right - same) / (right + 1e-3)
         drift = (weights - start) / start
         penalty = _PULL_TO_DEFAULTS * drift @ (weights - start)
-        return penalty - float(np.log(right + 1e-3).sum()), flat @ slope.ravel() + 2 * _PULL_TO_DEFAULTS * drift
+        return penalty - float(
+            np.log(right + 1e-3).sum()
+        ), flat @ slope.ravel() + 2 * _PULL_TO_DEFAULTS * drift
 
     bounds = [(_LEAST_WEIGHT * each, None) for each in start]
-    weights: Floats = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 30}).x
+    weights: Floats = minimize(
+        loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 30}
+    ).x
     return weights

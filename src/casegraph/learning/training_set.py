@@ -39,7 +39,9 @@ class Cut:
 
     def within(self, part: Part) -> Mask:
         catalog, (time, shuffle) = part.segment.catalog, self.last
-        early = (catalog.confirmed_at < time) | ((catalog.confirmed_at == time) & (catalog.shuffle <= shuffle))
+        early = (catalog.confirmed_at < time) | (
+            (catalog.confirmed_at == time) & (catalog.shuffle <= shuffle)
+        )
         within: Mask = part.teaching & early
         return within
 
@@ -63,7 +65,9 @@ def cut_of(scene: SceneView, previous: Cut) -> Cut:
         return Cut()
     if (standing := _measured(scene, previous.last)).size == size:
         return standing
-    times = np.concatenate([part.segment.catalog.confirmed_at[part.teaching] for part in scene.parts])
+    times = np.concatenate(
+        [part.segment.catalog.confirmed_at[part.teaching] for part in scene.parts]
+    )
     shuffles = np.concatenate([part.segment.catalog.shuffle[part.teaching] for part in scene.parts])
     time = np.partition(times, size - 1)[size - 1]
     shuffle = np.sort(shuffles[times == time])[size - 1 - int((times < time).sum())]
@@ -76,7 +80,9 @@ def examples(scene: SceneView, cut: Cut, ignored: Collection[str]) -> list[Examp
     found = []
     for number, part in enumerate(scene.parts):
         catalog, positions = part.segment.catalog, np.flatnonzero(cut.within(part))
-        cause = np.array([codes.get(name, -1) for name in catalog.causes], np.int64)[catalog.cause[positions]]
+        cause = np.array([codes.get(name, -1) for name in catalog.causes], np.int64)[
+            catalog.cause[positions]
+        ]
         place = catalog.confirmed_at[positions], catalog.shuffle[positions]
         found.append(np.array([*place, cause, np.full(len(positions), number), positions]))
     time, shuffle, cause, part_of, position = np.hstack(found)
@@ -97,7 +103,11 @@ def opening_vector(stored: StoredEpisode, episode: Episode) -> NDArray[np.float3
 def _example(part: Part, position: int, ignored: Collection[str]) -> Example:
     stored = part.segment.stored(position)
     episode = stored.episode()
-    known = {name: value for name, value in sorted(episode.conditions_when_confirmed.items()) if name not in ignored}
+    known = {
+        name: value
+        for name, value in sorted(episode.conditions_when_confirmed.items())
+        if name not in ignored
+    }
     return Example(episode.text, opening_vector(stored, episode), known, episode.cause or "")
 
 

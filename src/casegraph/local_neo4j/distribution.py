@@ -51,7 +51,11 @@ class Distribution:
 
     @property
     def main_class(self) -> str:
-        return "org.neo4j.server.Neo4jCommunity" if self.year else "org.neo4j.server.CommunityEntryPoint"
+        return (
+            "org.neo4j.server.Neo4jCommunity"
+            if self.year
+            else "org.neo4j.server.CommunityEntryPoint"
+        )
 
     @property
     def jars(self) -> Path:
@@ -72,10 +76,21 @@ class Distribution:
             if self.jars.is_dir():
                 return
             with TemporaryDirectory(dir=self.jars.parent, prefix="fetching-") as scratch:
-                Path(scratch, "pom.xml").write_text(_POM.format(version=self.version, browser=_BROWSER_VERSION))
-                goal = ["dependency:copy-dependencies", "-DoutputDirectory=lib", "-DincludeScope=runtime"]
+                Path(scratch, "pom.xml").write_text(
+                    _POM.format(version=self.version, browser=_BROWSER_VERSION)
+                )
+                goal = [
+                    "dependency:copy-dependencies",
+                    "-DoutputDirectory=lib",
+                    "-DincludeScope=runtime",
+                ]
                 maven = [str(shutil.which("mvn")), "-q", "-B", *goal]
-                run_tool(maven, f"Maven could not fetch Neo4j {self.version}", Path(scratch), seconds=_FETCH_SECONDS)
+                run_tool(
+                    maven,
+                    f"Maven could not fetch Neo4j {self.version}",
+                    Path(scratch),
+                    seconds=_FETCH_SECONDS,
+                )
                 # The rename is atomic, so a folder under the final name is always complete.
                 Path(scratch, "lib").rename(self.jars)
 
@@ -103,12 +118,22 @@ def missing_tools(version: str = DEFAULT_VERSION) -> str | None:
 
 
 def run_tool(
-    command: Sequence[str], failure: str, folder: Path, *, seconds: float, env: Mapping[str, str] | None = None
+    command: Sequence[str],
+    failure: str,
+    folder: Path,
+    *,
+    seconds: float,
+    env: Mapping[str, str] | None = None,
 ) -> None:
     """Runs a command to its end. If it fails, the error is `failure` followed by the start of its output."""
     try:
         done = subprocess.run(
-            command, cwd=folder, env=env, stdin=subprocess.DEVNULL, capture_output=True, timeout=seconds
+            command,
+            cwd=folder,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=seconds,
         )
     except subprocess.TimeoutExpired as error:
         raise LauncherError(f"{failure}: it did not finish in {seconds:g} seconds.") from error
@@ -124,7 +149,9 @@ def _find_java() -> str | None:
 
 def _java_version(java: str) -> int | None:
     try:
-        done = subprocess.run([java, "-version"], capture_output=True, text=True, errors="replace", timeout=60)
+        done = subprocess.run(
+            [java, "-version"], capture_output=True, text=True, errors="replace", timeout=60
+        )
     except (OSError, subprocess.TimeoutExpired):
         return None
     match = re.search(r'version "(?:1\.)?(\d+)', done.stderr)

@@ -92,7 +92,12 @@ class LocalNeo4j:
         env = {**os.environ, "NEO4J_HOME": str(self.folder), "NEO4J_CONF": str(conf)}
         if not (self.folder / "data" / "databases" / "system").exists():
             self._set_password(java, env)
-        server = ["-Xmx1g", self._distribution.main_class, f"--home-dir={self.folder}", f"--config-dir={conf}"]
+        server = [
+            "-Xmx1g",
+            self._distribution.main_class,
+            f"--home-dir={self.folder}",
+            f"--config-dir={conf}",
+        ]
         return Detached.spawn([*java, *server, "--console-mode"], self.folder, env, self._log)
 
     def _set_password(self, java: list[str], env: dict[str, str]) -> None:
@@ -103,7 +108,13 @@ class LocalNeo4j:
         _write_private(arguments, f"org.neo4j.cli.AdminTool dbms set-initial-password {password}")
         try:
             command = [*java, f"@{arguments.name}"]
-            run_tool(command, "Neo4j's password could not be set", self.folder, seconds=_START_SECONDS, env=env)
+            run_tool(
+                command,
+                "Neo4j's password could not be set",
+                self.folder,
+                seconds=_START_SECONDS,
+                env=env,
+            )
         finally:
             arguments.unlink()
 
@@ -114,8 +125,14 @@ class LocalNeo4j:
 
         in_time = wait_until(lambda: not process.alive() or ready(), _START_SECONDS)
         if not in_time or not process.alive():
-            what = "stopped while starting" if in_time else f"did not answer in {_START_SECONDS} seconds"
-            raise LauncherError(f"Neo4j {what}: {_cause(self._log)}\nThe whole log is in {self._log}.")
+            what = (
+                "stopped while starting"
+                if in_time
+                else f"did not answer in {_START_SECONDS} seconds"
+            )
+            raise LauncherError(
+                f"Neo4j {what}: {_cause(self._log)}\nThe whole log is in {self._log}."
+            )
 
     def _recorded(self) -> tuple[Detached, Ports] | None:
         try:
@@ -124,13 +141,17 @@ class LocalNeo4j:
         except FileNotFoundError:
             return None
         except (OSError, ValueError, KeyError, TypeError) as error:
-            raise LauncherError(f"{self._record} cannot be read ({error}). Stop its Neo4j, then delete it.") from error
+            raise LauncherError(
+                f"{self._record} cannot be read ({error}). Stop its Neo4j, then delete it."
+            ) from error
 
     def _running(self, process: Detached, ports: Ports) -> Running:
         try:
             password = self._password.read_text().strip()
         except OSError as error:
-            raise LauncherError(f"Neo4j's password cannot be read ({error}). Put it back in that file.") from error
+            raise LauncherError(
+                f"Neo4j's password cannot be read ({error}). Put it back in that file."
+            ) from error
         browser = f"http://{HOST}:{ports.http}/browser/?dbms=bolt://{_USER}@{HOST}:{ports.bolt}"
         return Running(f"bolt://{HOST}:{ports.bolt}", _USER, password, browser, process.pid)
 
@@ -144,7 +165,11 @@ def _write_private(path: Path, text: str) -> None:
 
 def _cause(log: Path) -> str:
     """The deepest cause in a Java stack trace, else the first error, else the last lines."""
-    lines = [line for line in log.read_text(errors="replace").splitlines() if line and not line[0].isspace()]
+    lines = [
+        line
+        for line in log.read_text(errors="replace").splitlines()
+        if line and not line[0].isspace()
+    ]
     causes = [line.removeprefix("Caused by: ") for line in lines if line.startswith("Caused by: ")]
     errors = [line for line in lines if "ERROR" in line]
     return " ".join(causes[-1:] or errors[:1] or lines[-3:]) or "it logged nothing"

@@ -24,7 +24,9 @@ def choose_ports(bolt: int | None, http: int | None, previous: Ports | None) -> 
     asked = (bolt, http)
     for port in asked:
         if port is not None and not 0 <= port <= 65535:
-            raise InvalidInputError(f"{port} is not a port. Give a number up to 65535, or 0 for any free port.")
+            raise InvalidInputError(
+                f"{port} is not a port. Give a number up to 65535, or 0 for any free port."
+            )
     if bolt and bolt == http:
         raise InvalidInputError(f"Bolt and HTTP cannot share port {bolt}. Give each its own.")
     # Each port stays bound until both are chosen, so they differ.
@@ -33,13 +35,19 @@ def choose_ports(bolt: int | None, http: int | None, previous: Ports | None) -> 
         def first_free(*candidates: int) -> int:
             for candidate in candidates:
                 with suppress(OSError):
-                    return int(held.enter_context(socket.create_server((HOST, candidate))).getsockname()[1])
-            raise LauncherError(f"Port {candidates[0]} is in use or not allowed. Give another, or 0 for any free port.")
+                    return int(
+                        held.enter_context(socket.create_server((HOST, candidate))).getsockname()[1]
+                    )
+            raise LauncherError(
+                f"Port {candidates[0]} is in use or not allowed. Give another, or 0 for any free port."
+            )
 
         fixed = [first_free(port) if port else None for port in asked]
         chosen = [
             taken or (first_free(0) if port == 0 else first_free(before, standard, 0))
-            for taken, port, before, standard in zip(fixed, asked, previous or _STANDARD, _STANDARD, strict=True)
+            for taken, port, before, standard in zip(
+                fixed, asked, previous or _STANDARD, _STANDARD, strict=True
+            )
         ]
     return Ports(*chosen)
 

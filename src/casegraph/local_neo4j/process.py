@@ -16,7 +16,9 @@ _STOP_SECONDS = 60
 # Start times are derived from the time of boot, which moves a little when the clock is adjusted.
 _CLOCK_SLACK_SECONDS = 2
 # Windows ignores start_new_session and takes these instead. Elsewhere they do not exist.
-_DETACHED = getattr(subprocess, "DETACHED_PROCESS", 0) | getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
+_DETACHED = getattr(subprocess, "DETACHED_PROCESS", 0) | getattr(
+    subprocess, "CREATE_NEW_PROCESS_GROUP", 0
+)
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,9 @@ class Detached:
     started: float
 
     @classmethod
-    def spawn(cls, command: Sequence[str], folder: Path, env: Mapping[str, str], output: Path) -> "Detached":
+    def spawn(
+        cls, command: Sequence[str], folder: Path, env: Mapping[str, str], output: Path
+    ) -> "Detached":
         with output.open("wb") as log:
             child = subprocess.Popen(
                 command,
@@ -38,7 +42,9 @@ class Detached:
                 creationflags=_DETACHED,
             )
         started = psutil.Process(child.pid).create_time()
-        threading.Thread(target=child.wait, daemon=True).start()  # reaps it, should it end before this process does
+        threading.Thread(
+            target=child.wait, daemon=True
+        ).start()  # reaps it, should it end before this process does
         return cls(child.pid, started)
 
     def alive(self) -> bool:
@@ -54,10 +60,14 @@ class Detached:
                 with suppress(psutil.NoSuchProcess):
                     signal()
             except psutil.AccessDenied as error:
-                raise LauncherError(f"Neo4j (process {self.pid}) belongs to another user. Stop it as them.") from error
+                raise LauncherError(
+                    f"Neo4j (process {self.pid}) belongs to another user. Stop it as them."
+                ) from error
             if wait_until(lambda: not self.alive(), _STOP_SECONDS):
                 return True
-        raise LauncherError(f"Neo4j (process {self.pid}) did not stop, even when killed. Check its disk.")
+        raise LauncherError(
+            f"Neo4j (process {self.pid}) did not stop, even when killed. Check its disk."
+        )
 
     def _find(self) -> psutil.Process | None:
         with suppress(psutil.NoSuchProcess, psutil.AccessDenied):

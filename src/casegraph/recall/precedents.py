@@ -73,6 +73,10 @@ def precedent(hit: Hit, asked: Conditions, *, confirmed_only: bool) -> Precedent
 
 
 def _differ(held: ConditionValue, asked: ConditionValue) -> bool:
-    if type(held) is type(asked) and type(held) is not list and (held == asked or type(held) is not str):
+    if (
+        type(held) is type(asked)
+        and type(held) is not list
+        and (held == asked or type(held) is not str)
+    ):
         return held != asked
     return read(held) != read(asked)

@@ -28,4 +28,12 @@ class Question(Model):
 
     def filter(self) -> Filter:
         clauses = parse_where(self.where)
-        return Filter(clauses, self.since, self.until, self.agent, self.decision_type, self.confirmed, self.exclude)
+        return Filter(
+            clauses,
+            self.since,
+            self.until,
+            self.agent,
+            self.decision_type,
+            self.confirmed,
+            self.exclude,
+        )

@@ -40,7 +40,11 @@ class Asked:
 
     def conditions_in(self, syllabus: Syllabus) -> Conditions:
         given = self.question.conditions
-        return {name: given[name] for name in given if name not in syllabus.ignored} if syllabus.ignored else given
+        return (
+            {name: given[name] for name in given if name not in syllabus.ignored}
+            if syllabus.ignored
+            else given
+        )
 
 
 class Recaller:
@@ -83,20 +87,30 @@ class Recaller:
             return 0
         # The opening's vector is stored, so recording an outcome never needs the embedder.
         found = (
-            part.segment.stored(at) for part in view.scenes[0].parts if (at := part.position(episode.id)) is not None
+            part.segment.stored(at)
+            for part in view.scenes[0].parts
+            if (at := part.position(episode.id)) is not None
         )
-        vector = next((opening_vector(stored, stored.episode()) for stored in found), np.zeros(0, np.float32))
+        vector = next(
+            (opening_vector(stored, stored.episode()) for stored in found), np.zeros(0, np.float32)
+        )
         question = Question(text=episode.text, conditions=decision.conditions)
         just_after = until + timedelta(microseconds=1)
         earlier = Filter(until=just_after, exclude=episode.id, late_steps=False)
         hits = self.hits(Asked(question, earlier, vector, view), _NEAREST)
-        failed = (hit for hit in hits if hit.position in hit.part.segment.catalog.links.holding(key))
+        failed = (
+            hit for hit in hits if hit.position in hit.part.segment.catalog.links.holding(key)
+        )
         return sum(hit.closeness >= RELEVANT for hit in failed)
 
     def search(self, asked: Asked, syllabus: Syllabus) -> Search:
         question, latin_only = asked.question, _latin_only(syllabus)
         probe = prepare(
-            question.text, asked.vector, latin_only, asked.conditions_in(syllabus), self.statistics(syllabus)
+            question.text,
+            asked.vector,
+            latin_only,
+            asked.conditions_in(syllabus),
+            self.statistics(syllabus),
         )
         half_life = question.half_life and question.half_life / timedelta(microseconds=1)
         recency = Recency(microseconds(self._clock()), half_life) if half_life else None
@@ -119,7 +133,11 @@ class Recaller:
 
             return fit_statistics(syllabus.examples(), _latin_only(syllabus))
 
-        return self.learned.get("similarity", syllabus, fit) if syllabus.cut.size else SceneStatistics()
+        return (
+            self.learned.get("similarity", syllabus, fit)
+            if syllabus.cut.size
+            else SceneStatistics()
+        )
 
 
 def _latin_only(syllabus: Syllabus) -> bool:

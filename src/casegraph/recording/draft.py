@@ -7,7 +7,15 @@ from dataclasses import dataclass, field
 from casegraph.errors import ConflictError
 from casegraph.graph_model.curation import Curation, read_curation
 from casegraph.graph_model.models import Episode
-from casegraph.stores.store import Commit, Entry, EpisodeWrite, Head, NewEpisode, Snapshot, StoredEpisode
+from casegraph.stores.store import (
+    Commit,
+    Entry,
+    EpisodeWrite,
+    Head,
+    NewEpisode,
+    Snapshot,
+    StoredEpisode,
+)
 
 
 @dataclass(frozen=True)
@@ -26,7 +34,9 @@ class ColdFinds:
 class Draft:
     """Each episode is written or removed at most once, and it and each changed entry must be among those wanted."""
 
-    def __init__(self, hot: Snapshot, cold: ColdFinds, vectors: Mapping[str, bytes], fingerprint: str) -> None:
+    def __init__(
+        self, hot: Snapshot, cold: ColdFinds, vectors: Mapping[str, bytes], fingerprint: str
+    ) -> None:
         self.snapshot = Snapshot(
             hot.head,
             {**cold.episodes, **hot.episodes},
@@ -61,26 +71,38 @@ class Draft:
         if episode is before and not (force or reembedded):
             return
         if episode.id in self.erased:
-            raise ConflictError(f"Episode {episode.id!r} was erased, and its id cannot be used again.")
+            raise ConflictError(
+                f"Episode {episode.id!r} was erased, and its id cannot be used again."
+            )
         for decision in episode.decisions[1:]:
             if (holder := self._holders.setdefault(decision.id, episode.id)) != episode.id:
-                raise ConflictError(f"Decision {decision.id!r} already belongs to episode {holder!r}. Use another id.")
+                raise ConflictError(
+                    f"Decision {decision.id!r} already belongs to episode {holder!r}. Use another id."
+                )
         if old and before and before.texts == episode.texts and not reembedded:
             fingerprint, vectors = old.embedder, old.vectors
         else:
             kept = {} if reembedded or not (old and before) else _by_text(before, old.vectors)
             fingerprint = self._fingerprint or (old.embedder if old else "")
-            vectors = b"".join(kept[text] if text in kept else self._vectors[text] for text in episode.texts)
+            vectors = b"".join(
+                kept[text] if text in kept else self._vectors[text] for text in episode.texts
+            )
         seq, stamp = self._next(old.stamp if old else 0)
-        stored = StoredEpisode(episode.id, episode.scene, seq, stamp, fingerprint, episode.to_record(), vectors)
+        stored = StoredEpisode(
+            episode.id, episode.scene, seq, stamp, fingerprint, episode.to_record(), vectors
+        )
         if episode.id in self.cold:
             self.left_cold.add(episode.id)
-        self._episodes.append(EpisodeWrite(stored, episode, None if episode.id in self.cold else before))
+        self._episodes.append(
+            EpisodeWrite(stored, episode, None if episode.id in self.cold else before)
+        )
 
     def add(self, new: NewEpisode) -> None:
         """As `put`, for an episode that has only its opening, and whose id is neither held nor erased."""
         vectors = b"".join([self._vectors[text] for text in new.texts])
-        stored = StoredEpisode(new.id, new.scene, *self._next(0), self._fingerprint, new.record, vectors)
+        stored = StoredEpisode(
+            new.id, new.scene, *self._next(0), self._fingerprint, new.record, vectors
+        )
         self._episodes.append(EpisodeWrite(stored, None, None))
 
     def remove(self, id: str) -> None:
@@ -104,7 +126,9 @@ class Draft:
     def commit(self) -> Commit | None:
         if self._head == self.snapshot.head:
             return None
-        return Commit(self._head, self._episodes, [*self._entries.values()], self._removed, self._unset)
+        return Commit(
+            self._head, self._episodes, [*self._entries.values()], self._removed, self._unset
+        )
 
     def _next(self, replaced: int) -> tuple[int, int]:
         stamp = secrets.randbits(63)

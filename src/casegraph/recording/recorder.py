@@ -35,7 +35,9 @@ class _Lookup(Model):
 
 
 class Recorder:
-    def __init__(self, writer: Writer, settings: Settings, clock: Clock, failed_precedents: FailedPrecedents) -> None:
+    def __init__(
+        self, writer: Writer, settings: Settings, clock: Clock, failed_precedents: FailedPrecedents
+    ) -> None:
         self._writer = writer
         self._naming = Naming(writer)
         self._scrub = settings.scrub_secrets
@@ -54,7 +56,11 @@ class Recorder:
     def holder_of(self, decision_id: str) -> str:
         """The id of the episode that a decision belongs to."""
         id = checked(_Lookup, {"id": decision_id}).id
-        wanted = Wanted(episodes=[id.removesuffix(OPENING)]) if id.endswith(OPENING) else Wanted(decisions=[id])
+        wanted = (
+            Wanted(episodes=[id.removesuffix(OPENING)])
+            if id.endswith(OPENING)
+            else Wanted(decisions=[id])
+        )
         for holder in self._writer.read(wanted).snapshot.episodes:
             return holder
         raise NotFoundError(f"There is no decision {id!r}.")
@@ -149,7 +155,9 @@ class Recorder:
         reflecting = Reflecting([*self.functions.values()], self._failed_precedents, self._scrub)
         while True:
             try:
-                after = self._revise(id, lambda episode, draft: step(episode, draft, reflecting), entries=entries)
+                after = self._revise(
+                    id, lambda episode, draft: step(episode, draft, reflecting), entries=entries
+                )
             except NotUnderLockError:
                 reflecting.catch_up()
             else:

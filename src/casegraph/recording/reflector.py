@@ -7,8 +7,21 @@ from casegraph.graph_model.curation import CURATION_KEY
 from casegraph.graph_model.models import Episode, Reflection
 from casegraph.recording.draft import Draft
 from casegraph.reflection_rules.backtest import FailedPrecedents
-from casegraph.reflection_rules.engine import NotUnderLockError, Runnable, Verdict, report_faults, run_all
-from casegraph.reflection_rules.rule_set import COUNTS_KEY, RULES_KEY, counted, parse_rules, rules_body, runnable_rules
+from casegraph.reflection_rules.engine import (
+    NotUnderLockError,
+    Runnable,
+    Verdict,
+    report_faults,
+    run_all,
+)
+from casegraph.reflection_rules.rule_set import (
+    COUNTS_KEY,
+    RULES_KEY,
+    counted,
+    parse_rules,
+    rules_body,
+    runnable_rules,
+)
 from casegraph.reflection_rules.variables import Event, Facts, outcome_facts, resolve_facts
 
 ENTRIES = (RULES_KEY, COUNTS_KEY, CURATION_KEY)
@@ -22,7 +35,9 @@ class Reflecting:
     `catch_up` with the lock released, and tries again.
     """
 
-    def __init__(self, functions: list[Runnable], failed_precedents: FailedPrecedents, scrub_secrets: bool) -> None:
+    def __init__(
+        self, functions: list[Runnable], failed_precedents: FailedPrecedents, scrub_secrets: bool
+    ) -> None:
         self._functions = functions
         self._search = failed_precedents
         self._scrub = scrub_secrets
@@ -39,7 +54,10 @@ class Reflecting:
 
         def facts() -> Facts:
             return outcome_facts(
-                episode, position, outcome, lambda: self._failed_precedents(episode, position, outcome.time)
+                episode,
+                position,
+                outcome,
+                lambda: self._failed_precedents(episode, position, outcome.time),
             )
 
         return self._reflect(draft, "outcome", facts)
@@ -58,19 +76,31 @@ class Reflecting:
     def finish(self) -> None:
         report_faults(self._verdicts)
 
-    def _reflect(self, draft: Draft, event: Event, facts: Callable[[], Facts]) -> tuple[Reflection, ...]:
+    def _reflect(
+        self, draft: Draft, event: Event, facts: Callable[[], Facts]
+    ) -> tuple[Reflection, ...]:
         body, seen = rules_body(draft.snapshot.entries), facts()
         self._latest = body, event, facts
-        if self._by_functions is None and any(each.applies(event, seen["scene"]) for each in self._unclaimed(body)):
+        if self._by_functions is None and any(
+            each.applies(event, seen["scene"]) for each in self._unclaimed(body)
+        ):
             raise NotUnderLockError
-        self._verdicts = run_all(runnable_rules(body), event, seen, self._scrub) + (self._by_functions or [])
+        self._verdicts = run_all(runnable_rules(body), event, seen, self._scrub) + (
+            self._by_functions or []
+        )
         if self._verdicts:
             draft.set(COUNTS_KEY, counted(draft.snapshot.entries, self._verdicts))
-        return tuple(each.reflection for each in self._verdicts if each.reflection and each.rule.state == "active")
+        return tuple(
+            each.reflection
+            for each in self._verdicts
+            if each.reflection and each.rule.state == "active"
+        )
 
     def _unclaimed(self, body: str) -> list[Runnable]:
         """An applied rule takes the place of a function with its id, which is how one is retired everywhere."""
-        return [each for each in self._functions if each.rule.id not in parse_rules(body).in_force()]
+        return [
+            each for each in self._functions if each.rule.id not in parse_rules(body).in_force()
+        ]
 
     def _failed_precedents(self, episode: Episode, position: int, until: datetime) -> int:
         if self._precedents is None:

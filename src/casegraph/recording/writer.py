@@ -32,7 +32,9 @@ class _ManifestMovedError(Exception):
 
 
 class Writer:
-    def __init__(self, store: EpisodeStore, tenant: str, space: VectorSpace, index: Index, cold: ColdLookup) -> None:
+    def __init__(
+        self, store: EpisodeStore, tenant: str, space: VectorSpace, index: Index, cold: ColdLookup
+    ) -> None:
         self.store = store
         self.tenant = tenant
         self.space = space
@@ -77,7 +79,9 @@ class Writer:
                 matrix = self.space.embed(batch, mark)
                 vectors |= packed(batch, matrix)
                 if mark is None:
-                    mark = self._mark = self._claim(self.space.new_mark(matrix.shape[1]), matrix.shape[1])
+                    mark = self._mark = self._claim(
+                        self.space.new_mark(matrix.shape[1]), matrix.shape[1]
+                    )
         except EmbedderMismatchError:
             self._mark = None
             raise
@@ -98,7 +102,12 @@ class Writer:
 
         def attempt(hot: Snapshot) -> Commit | None:
             cold = _NOTHING if not searches or _all_hot(wanted, hot) else finds
-            if cold is finds and searches and not _all_hot(wanted, hot) and finds.stamp != _tiers_stamp(hot):
+            if (
+                cold is finds
+                and searches
+                and not _all_hot(wanted, hot)
+                and finds.stamp != _tiers_stamp(hot)
+            ):
                 raise _ManifestMovedError
             draft = Draft(hot, cold, vectors or {}, fingerprint)
             result = change(draft)
@@ -108,7 +117,9 @@ class Writer:
 
         while True:
             try:
-                self.store.transact(self.tenant, replace(wanted, entries=[*wanted.entries, TIERS_KEY]), attempt)
+                self.store.transact(
+                    self.tenant, replace(wanted, entries=[*wanted.entries, TIERS_KEY]), attempt
+                )
                 break
             except _ManifestMovedError:
                 finds = self._cold.find(wanted, refresh=True)
@@ -132,11 +143,16 @@ class Writer:
 
 
 def packed(texts: Sequence[str], matrix: NDArray[np.float32]) -> dict[str, bytes]:
-    return {text: vector.tobytes() for text, vector in zip(texts, matrix.astype("<f4", copy=False), strict=True)}
+    return {
+        text: vector.tobytes()
+        for text, vector in zip(texts, matrix.astype("<f4", copy=False), strict=True)
+    }
 
 
 def _all_hot(wanted: Wanted, hot: Snapshot) -> bool:
-    return all(id in hot.episodes for id in wanted.episodes) and all(id in hot.decisions for id in wanted.decisions)
+    return all(id in hot.episodes for id in wanted.episodes) and all(
+        id in hot.decisions for id in wanted.decisions
+    )
 
 
 def _tiers_stamp(hot: Snapshot) -> int:

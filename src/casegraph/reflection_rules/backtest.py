@@ -81,32 +81,54 @@ def backtest(
         for event, facts in replay(episode, curation, failed_precedents):
             events += 1
             verdicts = {verdict.rule.id: verdict for verdict in run_all(trial, event, facts)}
-            before = {verdict.rule.id for verdict in run_all(rivals, event, facts) if verdict.reflection}
+            before = {
+                verdict.rule.id for verdict in run_all(rivals, event, facts) if verdict.reflection
+            }
             for id in verdicts.keys() | before:
                 tallies[id].add(episode.id, verdicts.get(id), id in before)
-    return Backtest(episodes=count, events=events, rules=tuple(_summary(each, tallies[each.rule.id]) for each in trial))
+    return Backtest(
+        episodes=count,
+        events=events,
+        rules=tuple(_summary(each, tallies[each.rule.id]) for each in trial),
+    )
 
 
-def replay(episode: Episode, curation: Curation, failed_precedents: FailedPrecedents) -> Iterator[tuple[Event, Facts]]:
+def replay(
+    episode: Episode, curation: Curation, failed_precedents: FailedPrecedents
+) -> Iterator[tuple[Event, Facts]]:
     """Each outcome with the episode as it stood then, and last its resolution."""
     for position, decision in enumerate(episode.decisions):
         for outcome in decision.outcomes:
             then = tuple(
-                each.model_copy(update={"outcomes": tuple(o for o in each.outcomes if o.version <= outcome.version)})
+                each.model_copy(
+                    update={
+                        "outcomes": tuple(o for o in each.outcomes if o.version <= outcome.version)
+                    }
+                )
                 for each in episode.decisions[: max(outcome.after, position + 1)]
             )
             earlier = episode.model_copy(update={"decisions": then})
             yield (
                 "outcome",
-                outcome_facts(earlier, position, outcome, partial(failed_precedents, earlier, position, outcome.time)),
+                outcome_facts(
+                    earlier,
+                    position,
+                    outcome,
+                    partial(failed_precedents, earlier, position, outcome.time),
+                ),
             )
     if episode.cause:
-        earlier = episode.model_copy(update={"decisions": episode.decisions[: episode.confirmations[-1].after]})
+        earlier = episode.model_copy(
+            update={"decisions": episode.decisions[: episode.confirmations[-1].after]}
+        )
         yield "resolve", resolve_facts(earlier, curation)
 
 
 def _summary(runnable: Runnable, tally: _Tally) -> RuleReplay:
-    counts = {name: tally.results[name] for name in ("events", "fired", "skipped", "failed", "gained", "lost")}
+    counts = {
+        name: tally.results[name]
+        for name in ("events", "fired", "skipped", "failed", "gained", "lost")
+    }
     return RuleReplay(
         id=runnable.rule.id,
         state=runnable.rule.state,

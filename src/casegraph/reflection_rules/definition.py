@@ -25,25 +25,39 @@ def _listed(given: Any) -> Any:
 class Examples(Model):
     """Each example gives values for variables. Derived ones, such as `deviation`, are worked out from the others."""
 
-    fires: tuple[GivenMetadata, ...] = Field(default=(), description="Events on which the rule must fire.")
-    silent: tuple[GivenMetadata, ...] = Field(default=(), description="Events on which it must not.")
+    fires: tuple[GivenMetadata, ...] = Field(
+        default=(), description="Events on which the rule must fire."
+    )
+    silent: tuple[GivenMetadata, ...] = Field(
+        default=(), description="Events on which it must not."
+    )
 
 
 class Rule(Model):
     """A reflection rule. One with a built-in rule's id needs only the fields that it changes."""
 
     id: RuleId = Field(description="A name that stays the same through all versions.")
-    version: int = Field(default=1, ge=1, lt=2**31, description="Raise it whenever the rule's behaviour changes.")
+    version: int = Field(
+        default=1, ge=1, lt=2**31, description="Raise it whenever the rule's behaviour changes."
+    )
     description: str = Field(default="", max_length=2000, description="What the rule looks for.")
     on: Event = Field(default="outcome", description="When it runs.")
-    scenes: Annotated[tuple[Name, ...], BeforeValidator(_listed)] = Field(default=(), description="Empty means all.")
-    when: str = Field(default="", max_length=4000, description="A rule-engine expression.")
-    tag_type: Name | None = Field(default=None, description="The kind of reflection. The default is the id.")
-    suggestion: str = Field(default="", max_length=2000, description="The lesson, with {variables} filled in.")
-    severity: Annotated[Weight, BeforeValidator(_severity, json_schema_input_type=Weight | Literal[*_SEVERITIES])] = (
-        Field(default=0.5, description="From 0 to 1. It becomes the TRIGGERS weight.")
+    scenes: Annotated[tuple[Name, ...], BeforeValidator(_listed)] = Field(
+        default=(), description="Empty means all."
     )
-    state: State = Field(default="active", description="A shadow rule is counted, but teaches nothing.")
+    when: str = Field(default="", max_length=4000, description="A rule-engine expression.")
+    tag_type: Name | None = Field(
+        default=None, description="The kind of reflection. The default is the id."
+    )
+    suggestion: str = Field(
+        default="", max_length=2000, description="The lesson, with {variables} filled in."
+    )
+    severity: Annotated[
+        Weight, BeforeValidator(_severity, json_schema_input_type=Weight | Literal[*_SEVERITIES])
+    ] = Field(default=0.5, description="From 0 to 1. It becomes the TRIGGERS weight.")
+    state: State = Field(
+        default="active", description="A shadow rule is counted, but teaches nothing."
+    )
     examples: Examples = Examples()
 
     def behaviour(self) -> tuple[object, ...]:
@@ -62,4 +76,9 @@ def json_schema() -> dict[str, Any]:
         "additionalProperties": False,
     }
     dialect = "https://json-schema.org/draft/2020-12/schema"
-    return {"$schema": dialect, "title": "casegraph rules", "anyOf": [one, several, under_key], "$defs": definitions}
+    return {
+        "$schema": dialect,
+        "title": "casegraph rules",
+        "anyOf": [one, several, under_key],
+        "$defs": definitions,
+    }

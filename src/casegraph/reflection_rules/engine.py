@@ -50,28 +50,41 @@ class Runnable:
             if found is None:
                 return Verdict(rule, "silent")
             fields = dict(
-                tag_type=rule.tag_type or rule.id, severity=rule.severity, rule_id=rule.id, rule_version=rule.version
+                tag_type=rule.tag_type or rule.id,
+                severity=rule.severity,
+                rule_id=rule.id,
+                rule_version=rule.version,
             )
-            fields |= dict(suggestion=found[0][:4000], values={name: _kept(value) for name, value in found[1].items()})
+            fields |= dict(
+                suggestion=found[0][:4000],
+                values={name: _kept(value) for name, value in found[1].items()},
+            )
             # A rule file can only repeat stored values, which are already scrubbed. A function may say anything.
             return Verdict(
                 rule,
                 "fired",
-                checked(Reflection, fields) if rule.when else accept(Reflection, fields, scrub_secrets=scrub_secrets),
+                checked(Reflection, fields)
+                if rule.when
+                else accept(Reflection, fields, scrub_secrets=scrub_secrets),
             )
         except UnknownValueError as error:
             return Verdict(rule, "skipped", why=str(error.args[0]))
         except NotUnderLockError:
             raise
         except Exception as error:
-            return Verdict(rule, "failed", why=f"{type(error).__name__}: {getattr(error, 'message', error)}")
+            return Verdict(
+                rule, "failed", why=f"{type(error).__name__}: {getattr(error, 'message', error)}"
+            )
 
 
 def compiled(rule: Rule) -> Runnable:
     from casegraph.reflection_rules.expression import Expression
     from casegraph.reflection_rules.template import Template
 
-    expression, template = Expression(rule.when or "false", rule.on), Template(rule.suggestion, rule.on)
+    expression, template = (
+        Expression(rule.when or "false", rule.on),
+        Template(rule.suggestion, rule.on),
+    )
 
     def judge(facts: Facts) -> tuple[str, dict[str, Any]] | None:
         holds, read = expression.test(facts)
@@ -95,7 +108,9 @@ def from_function(rule: Rule, function: Function) -> Runnable:
     return Runnable(rule, judge)
 
 
-def run_all(rules: Iterable[Runnable], event: Event, facts: Facts, scrub_secrets: bool = False) -> list[Verdict]:
+def run_all(
+    rules: Iterable[Runnable], event: Event, facts: Facts, scrub_secrets: bool = False
+) -> list[Verdict]:
     return [each.run(facts, scrub_secrets) for each in rules if each.applies(event, facts["scene"])]
 
 
@@ -104,7 +119,9 @@ def report_faults(verdicts: Iterable[Verdict]) -> None:
     for verdict in verdicts:
         if verdict.result == "failed":
             log.warning(
-                "Rule %s failed with %s. See `casegraph rules backtest`.", verdict.rule.id, verdict.why.split(":")[0]
+                "Rule %s failed with %s. See `casegraph rules backtest`.",
+                verdict.rule.id,
+                verdict.why.split(":")[0],
             )
 
 
@@ -112,4 +129,8 @@ def _kept(value: Any) -> Any:
     """A long value is summed up, as the episode itself holds it."""
     if isinstance(value, str):
         return value[:_LONGEST_KEPT]
-    return f"{len(value)} items" if isinstance(value, list | dict) and len(str(value)) > _LONGEST_KEPT else value
+    return (
+        f"{len(value)} items"
+        if isinstance(value, list | dict) and len(str(value)) > _LONGEST_KEPT
+        else value
+    )

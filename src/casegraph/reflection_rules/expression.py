@@ -65,7 +65,11 @@ def _evaluator(node: Any) -> Callable[[Any, _Run], Any] | None:
     if isinstance(node, ast.SymbolExpression) and node.scope is None:
         return _symbol
     if isinstance(node, ast.ComparisonExpression) and node.type in ("eq", "ne"):
-        return _is_null if any(isinstance(side, ast.NullExpression) for side in (node.left, node.right)) else None
+        return (
+            _is_null
+            if any(isinstance(side, ast.NullExpression) for side in (node.left, node.right))
+            else None
+        )
     if isinstance(node, ast.ComprehensionExpression):
         return partial(_comprehension, sum(1 for _ in walk(node)))
     return {
@@ -89,7 +93,11 @@ def _symbol(node: Any, run: _Run) -> Any:
 
 
 def _is_conditions(node: Any, run: _Run) -> bool:
-    return isinstance(node, ast.SymbolExpression) and node.name == "conditions" and node.name not in run.loop
+    return (
+        isinstance(node, ast.SymbolExpression)
+        and node.name == "conditions"
+        and node.name not in run.loop
+    )
 
 
 def _condition(name: Any, run: _Run, safe: bool) -> Any:
@@ -107,7 +115,11 @@ def _attribute(node: Any, run: _Run) -> Any:
     if held is None and node.safe:
         return None
     if isinstance(held, dict):
-        return held[node.name] if node.name in held or node.name not in _OF_A_MAP else _OF_A_MAP[node.name](held)
+        return (
+            held[node.name]
+            if node.name in held or node.name not in _OF_A_MAP
+            else _OF_A_MAP[node.name](held)
+        )
     if node.name == "length":
         return Decimal(len(held))
     return node.context.resolve_attribute(None, held, node.name)
@@ -131,7 +143,8 @@ def _call(node: Any, run: _Run) -> Any:
     name = getattr(node.function, "name", "")
     if name in ("any", "all") and isinstance(node.arguments[0], ast.ArrayExpression):
         truths = [
-            None if value is None else bool(value) for value in (_or_null(e, run) for e in node.arguments[0].value)
+            None if value is None else bool(value)
+            for value in (_or_null(e, run) for e in node.arguments[0].value)
         ]
         if (name == "any") not in truths and None in truths:
             raise UnknownValueError(f"an item of ${name}")
@@ -192,7 +205,11 @@ def _converted(value: Any) -> Any:
         return {key: _converted(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return tuple(map(_converted, value))
-    return Decimal(str(value)) if isinstance(value, int | float) and not isinstance(value, bool) else value
+    return (
+        Decimal(str(value))
+        if isinstance(value, int | float) and not isinstance(value, bool)
+        else value
+    )
 
 
 def _size(value: Any) -> int:

@@ -30,7 +30,10 @@ class Written:
     lines: Mapping[Place, int] = field(default_factory=dict)
 
     def at(self, *place: str | int) -> str:
-        line = next((self.lines[place[:n]] for n in range(len(place), -1, -1) if place[:n] in self.lines), None)
+        line = next(
+            (self.lines[place[:n]] for n in range(len(place), -1, -1) if place[:n] in self.lines),
+            None,
+        )
         return f"{self.file}:{line}" if line else self.file
 
 
@@ -47,11 +50,15 @@ def load_rules(source: RuleSource) -> list[Loaded]:
         if found := _checked(written, built_in(), problems):
             id = found.runnable.rule.id
             if (first := loaded.setdefault(id, found)) is not found:
-                problems.append(f"{written.at('id')}: id: {id!r} is also at {first.written.at('id')}.")
+                problems.append(
+                    f"{written.at('id')}: id: {id!r} is also at {first.written.at('id')}."
+                )
         if len(loaded) > MAX_RULES:
             raise BadRulesError([f"{written.file}: a rule set holds at most {MAX_RULES} rules."])
     if problems or not loaded:
-        raise BadRulesError(problems or ["There are no rules there. `casegraph rules new ID` writes one."])
+        raise BadRulesError(
+            problems or ["There are no rules there. `casegraph rules new ID` writes one."]
+        )
     return list(loaded.values())
 
 
@@ -82,7 +89,8 @@ def _written(source: RuleSource, problems: list[str]) -> Iterator[Written]:
             yield from _written(each, problems)
     elif (path := Path(source)).is_dir():
         yield from _written(
-            sorted(each for each in path.iterdir() if each.suffix.lower() in (".yaml", ".yml")), problems
+            sorted(each for each in path.iterdir() if each.suffix.lower() in (".yaml", ".yml")),
+            problems,
         )
     else:
         try:
@@ -136,7 +144,10 @@ def _checked(written: Written, bases: Mapping[str, Rule], problems: list[str]) -
             faults.append(((name,), str(error)))
     for kind, cases in rule.examples:
         for at, example in enumerate(cases):
-            faults += [(("examples", kind, at), why) for why in _example_faults(example, VARIABLES[rule.on])]
+            faults += [
+                (("examples", kind, at), why)
+                for why in _example_faults(example, VARIABLES[rule.on])
+            ]
     problems += [f"{written.at(*place)}: {place[0]}: {why}" for place, why in faults]
     return None if faults else Loaded(compiled(rule), written)
 
@@ -158,5 +169,9 @@ def _example_facts(example: Mapping[str, Any]) -> Facts:
     step = {"text": "", "decision_type": "action", "worked": False, "failed": False}
     evidence = [dict(checked(Evidence, source | item)) for item in example.get("evidence") or ()]
     return Facts(
-        {**example, "evidence": evidence, "decisions": [step | each for each in example.get("decisions") or ()]}
+        {
+            **example,
+            "evidence": evidence,
+            "decisions": [step | each for each in example.get("decisions") or ()],
+        }
     )

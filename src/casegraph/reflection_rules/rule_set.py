@@ -44,14 +44,26 @@ class RuleSet(Model):
             return False
         return rule.state == "active" if rule else id not in self.ever_applied or id in built_in()
 
-    def followed_by(self, rules: tuple[Rule, ...], previous: int | None, time: datetime, by: str) -> "RuleSet":
+    def followed_by(
+        self, rules: tuple[Rule, ...], previous: int | None, time: datetime, by: str
+    ) -> "RuleSet":
         ever = {id: dict(versions) for id, versions in self.ever_applied.items()}
         for rule in rules:
-            ever.setdefault(rule.id, {}).update({rule.version: _digest(rule)} if _is_own(rule) else {})
-        now = {rule.id: rule.version for rule in (built_in() | {rule.id: rule for rule in rules}).values() if rule.when}
-        undone = {(rule.id, rule.version) for rule in self.rules if rule.version > now.get(rule.id, 0)}
+            ever.setdefault(rule.id, {}).update(
+                {rule.version: _digest(rule)} if _is_own(rule) else {}
+            )
+        now = {
+            rule.id: rule.version
+            for rule in (built_in() | {rule.id: rule for rule in rules}).values()
+            if rule.when
+        }
+        undone = {
+            (rule.id, rule.version) for rule in self.rules if rule.version > now.get(rule.id, 0)
+        }
         rolled_back = tuple(sorted((undone | set(self.rolled_back)) - now.items()))
-        fields = dict(ever_applied=ever, rolled_back=rolled_back, previous=previous, time=time, by=by)
+        fields = dict(
+            ever_applied=ever, rolled_back=rolled_back, previous=previous, time=time, by=by
+        )
         return RuleSet.model_validate({"version": self.version + 1, "rules": rules, **fields})
 
     def with_rules(self, loaded: Iterable[Loaded], *, replace: bool) -> tuple[Rule, ...]:
@@ -74,7 +86,9 @@ class RuleSet(Model):
 
 def _is_own(rule: Rule) -> bool:
     """False for a rule that only sets the state of a built-in or Python one."""
-    return bool(rule.when) and not (rule.id in built_in() and built_in()[rule.id].behaviour() == rule.behaviour())
+    return bool(rule.when) and not (
+        rule.id in built_in() and built_in()[rule.id].behaviour() == rule.behaviour()
+    )
 
 
 def _digest(rule: Rule) -> int:
@@ -96,12 +110,16 @@ def parse_rules(body: str) -> RuleSet:
 
 @lru_cache(maxsize=16)
 def runnable_rules(body: str) -> tuple[Runnable, ...]:
-    return tuple(compiled(rule) for rule in parse_rules(body).in_force().values() if rule.state != "retired")
+    return tuple(
+        compiled(rule) for rule in parse_rules(body).in_force().values() if rule.state != "retired"
+    )
 
 
 def read_counts(entries: Mapping[str, Entry]) -> dict[str, list[int]]:
     """For each rule: its version, then its count of each of `RESULTS` since that version."""
-    counts: dict[str, list[int]] = json.loads(entries[COUNTS_KEY].body) if COUNTS_KEY in entries else {}
+    counts: dict[str, list[int]] = (
+        json.loads(entries[COUNTS_KEY].body) if COUNTS_KEY in entries else {}
+    )
     return counts
 
 

@@ -54,15 +54,21 @@ def parse(text: str, event: Event) -> Any:
 
     def type_of(name: str) -> Any:
         if name not in variables:
-            elsewhere = [f" It exists only on {other}." for other in VARIABLES if name in VARIABLES[other]]
+            elsewhere = [
+                f" It exists only on {other}." for other in VARIABLES if name in VARIABLES[other]
+            ]
             hint = "".join(elsewhere) or did_you_mean(name, [*variables, "true", "false", "null"])
-            raise InvalidInputError(f"there is no variable {name!r}.{hint or f' A condition is conditions.{name}.'}")
+            raise InvalidInputError(
+                f"there is no variable {name!r}.{hint or f' A condition is conditions.{name}.'}"
+            )
         return rule_engine.DataType.UNDEFINED
 
     try:
         with _LEXING, decimal.localcontext(ARITHMETIC):
             harmless, patterns = _screened(text)
-            context = rule_engine.Context(type_resolver=type_of, default_timezone="utc", decimal_context=ARITHMETIC)
+            context = rule_engine.Context(
+                type_resolver=type_of, default_timezone="utc", decimal_context=ARITHMETIC
+            )
             root = rule_engine.Rule(harmless, context).statement.expression
     except errors.RuleSyntaxError as error:
         where = f"near {str(error.token.value)[:30]!r}" if error.token else "at its end"
@@ -73,7 +79,9 @@ def parse(text: str, event: Event) -> Any:
             f"the expression is not valid: {getattr(error, 'message', type(error).__name__)}."
         ) from None
     matchers = [node for node in walk(root) if isinstance(node, ast.FuzzyComparisonExpression)]
-    if len(matchers) != len(patterns) or not all(isinstance(node.right, ast.StringExpression) for node in matchers):
+    if len(matchers) != len(patterns) or not all(
+        isinstance(node.right, ast.StringExpression) for node in matchers
+    ):
         raise InvalidInputError("a pattern must be one quoted text, tested against a variable.")
     for node in matchers:
         node._right = patterns[int(node.right.value)]
@@ -101,7 +109,9 @@ def _screened(text: str) -> tuple[str, list[Any]]:
     for token in iter(lexer.token, None):
         source = text[token.lexpos : lexer.lexpos]
         if len(kinds) > _MAX_TOKENS:
-            raise InvalidInputError(f"the expression has more than {_MAX_TOKENS} parts. Split the rule.")
+            raise InvalidInputError(
+                f"the expression has more than {_MAX_TOKENS} parts. Split the rule."
+            )
         if token.type in _REFUSED_TOKENS:
             raise InvalidInputError(f"{source[:30]} is not allowed: {_REFUSED_TOKENS[token.type]}.")
         if token.type == "FLOAT" and (len(source) > 40 or re.search(r"[eE][-+]?\d{3}", source)):
@@ -120,11 +130,15 @@ def _screened(text: str) -> tuple[str, list[Any]]:
 def _check_name(name: str, *, is_attribute: bool, of: str) -> None:
     if name.startswith("$"):
         if name[1:] in _UNREPEATABLE:
-            raise InvalidInputError(f"{name} is refused, as a replay of history would give another result.")
+            raise InvalidInputError(
+                f"{name} is refused, as a replay of history would give another result."
+            )
         if name[1:] not in FUNCTIONS:
             raise InvalidInputError(f"{name} is not available. Use ${', $'.join(FUNCTIONS)}.")
     elif is_attribute and of != "conditions" and name not in (*ATTRIBUTES, *ITEM_FIELDS):
-        raise InvalidInputError(f"there is no attribute {name!r}.{did_you_mean(name, (*ATTRIBUTES, *ITEM_FIELDS))}")
+        raise InvalidInputError(
+            f"there is no attribute {name!r}.{did_you_mean(name, (*ATTRIBUTES, *ITEM_FIELDS))}"
+        )
 
 
 def _pattern(literal: str | None) -> Any:

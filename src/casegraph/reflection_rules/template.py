@@ -16,15 +16,23 @@ class Template:
         try:
             self._pieces = list(Formatter().parse(text))
         except ValueError:
-            raise InvalidInputError("a brace is not closed. Write {{ or }} for a brace of your own.") from None
+            raise InvalidInputError(
+                "a brace is not closed. Write {{ or }} for a brace of your own."
+            ) from None
         for _, name, form, conversion in self._pieces:
             if name is None:
                 continue
-            if name not in VARIABLES[event] and not re.fullmatch(r"conditions\.(?!__)[^.\[]+", name):
+            if name not in VARIABLES[event] and not re.fullmatch(
+                r"conditions\.(?!__)[^.\[]+", name
+            ):
                 hint = did_you_mean(name, VARIABLES[event])
-                raise InvalidInputError(f"{{{name}}} is neither a variable nor conditions.NAME.{hint}")
+                raise InvalidInputError(
+                    f"{{{name}}} is neither a variable nor conditions.NAME.{hint}"
+                )
             if conversion or (form and not _NUMBER_FORMAT.fullmatch(form)):
-                raise InvalidInputError(f"{{{name}}} may only have a number format, such as :.1f or :.0%.")
+                raise InvalidInputError(
+                    f"{{{name}}} may only have a number format, such as :.1f or :.0%."
+                )
 
     def render(self, facts: Facts) -> str:
         """A missing value reads as "unknown": it does not undo what made the rule fire."""
@@ -42,5 +50,11 @@ def _value(facts: Facts, name: str) -> Any:
 def _spelled(value: Any, form: str | None) -> str:
     if isinstance(value, int | float) and not isinstance(value, bool):
         return format(value, form or (".10g" if isinstance(value, float) else ""))
-    text = "unknown" if value is None else ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+    text = (
+        "unknown"
+        if value is None
+        else ", ".join(map(str, value))
+        if isinstance(value, list)
+        else str(value)
+    )
     return text if len(text) <= _LONGEST_VALUE else text[: _LONGEST_VALUE - 1] + "…"

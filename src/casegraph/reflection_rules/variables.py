@@ -64,7 +64,10 @@ ITEM_FIELDS = (
 def described() -> list[tuple[str, str, str]]:
     """Each variable, the events that have it, and its meaning."""
     meanings = VARIABLES["outcome"] | VARIABLES["resolve"]
-    return [(name, ", ".join(on for on in VARIABLES if name in VARIABLES[on]), meanings[name]) for name in meanings]
+    return [
+        (name, ", ".join(on for on in VARIABLES if name in VARIABLES[on]), meanings[name])
+        for name in meanings
+    ]
 
 
 class UnknownValueError(KeyError):
@@ -114,21 +117,34 @@ class Facts(Mapping[str, Any]):
 
     def watched(self) -> "Facts":
         """A copy for a Python rule, which notes what that rule alone reads and keeps its changes to itself."""
-        copied = {name: value if callable(value) else deepcopy(value) for name, value in self._values.items()}
+        copied = {
+            name: value if callable(value) else deepcopy(value)
+            for name, value in self._values.items()
+        }
         return Facts(copied, self.episode and self.episode.model_copy(deep=True))
 
     def sources(self, names: Collection[str]) -> dict[str, Any]:
         """The plain values that `deviation` came from, if it is among the names."""
-        return {name: self[name] for name in ("value", "expected") if "deviation" in names and name in self}
+        return {
+            name: self[name]
+            for name in ("value", "expected")
+            if "deviation" in names and name in self
+        }
 
     def __iter__(self) -> Iterator[str]:
-        return (name for name in [*self._values, *(_DERIVED.keys() - self._values.keys())] if name in self)
+        return (
+            name
+            for name in [*self._values, *(_DERIVED.keys() - self._values.keys())]
+            if name in self
+        )
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
 
 
-def outcome_facts(episode: Episode, position: int, outcome: Outcome, failed_precedents: Callable[[], int]) -> Facts:
+def outcome_facts(
+    episode: Episode, position: int, outcome: Outcome, failed_precedents: Callable[[], int]
+) -> Facts:
     decision = episode.decisions[position]
     own = {
         "decision": decision.text,
@@ -140,12 +156,18 @@ def outcome_facts(episode: Episode, position: int, outcome: Outcome, failed_prec
         ),
         "failed_precedents": failed_precedents,
     }
-    measured = {name: getattr(outcome, name) for name in ("metric", "value", "unit", "success", "impact")}
+    measured = {
+        name: getattr(outcome, name) for name in ("metric", "value", "unit", "success", "impact")
+    }
     return Facts(_common(episode, [decision]) | own | measured, episode)
 
 
 def resolve_facts(episode: Episode, curation: Curation) -> Facts:
-    proposed = curation.canonical(episode.scene, episode.proposals[-1].cause) if episode.proposals else None
+    proposed = (
+        curation.canonical(episode.scene, episode.proposals[-1].cause)
+        if episode.proposals
+        else None
+    )
     own = {"cause": episode.cause, "proposed": proposed, "action": episode.action}
     return Facts(_common(episode, [*episode.decisions]) | own, episode)
 
@@ -157,7 +179,9 @@ def _common(episode: Episode, about: list[Decision]) -> dict[str, Any]:
         "owner": episode.owner,
         "agent": about[-1].agent,
         "conditions": about[-1].conditions,
-        "evidence": lambda: [dict(item) | {"summary": item.summary or ""} for each in about for item in each.evidence],
+        "evidence": lambda: [
+            dict(item) | {"summary": item.summary or ""} for each in about for item in each.evidence
+        ],
         "decisions": lambda: [
             {
                 "text": each.text,
@@ -176,12 +200,16 @@ def _deviation(facts: Facts) -> float | None:
         return None
     # In floats, 1.15 would be a hair less than 15% from 1, and 0.85 a hair more.
     value, expected = (Decimal(str(each)) for each in pair)
-    return min(float(abs(value - expected) / abs(expected)), 1e100) if expected else float(value != 0)
+    return (
+        min(float(abs(value - expected) / abs(expected)), 1e100) if expected else float(value != 0)
+    )
 
 
 def _api_failure_rate(facts: Facts) -> float:
     evidence = facts["evidence"]
-    failed = sum(item["source_type"].lower() == "api" and item["status"] == "failed" for item in evidence)
+    failed = sum(
+        item["source_type"].lower() == "api" and item["status"] == "failed" for item in evidence
+    )
     return failed / len(evidence) if evidence else 0.0
 
 
@@ -189,5 +217,7 @@ _DERIVED: dict[str, Callable[[Facts], Any]] = {
     "deviation": _deviation,
     "api_failure_rate": _api_failure_rate,
     "evidence_count": lambda facts: len(facts["evidence"]),
-    "best_relevance": lambda facts: max((e["relevance"] for e in facts["evidence"] if e["status"] == "ok"), default=0),
+    "best_relevance": lambda facts: max(
+        (e["relevance"] for e in facts["evidence"] if e["status"] == "ok"), default=0
+    ),
 }

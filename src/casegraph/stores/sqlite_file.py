@@ -135,7 +135,9 @@ def scrub(connection: sqlite3.Connection, path: object) -> None:
         if not held_up:
             return
         time.sleep(_CHECKPOINT_PAUSE_SECONDS)
-    raise StoreUnavailableError(f"A long reader of {path} keeps its log from being emptied. Try again.")
+    raise StoreUnavailableError(
+        f"A long reader of {path} keeps its log from being emptied. Try again."
+    )
 
 
 def is_busy(error: BaseException) -> bool:

@@ -27,21 +27,29 @@ def add_turn(keeper: Keeper, id: str, episode: str, given: GivenTurn, count: Tok
             return task
         require_unfinished(task)
         if task.older_turns >= MAX_TURNS:
-            raise InvalidInputError(f"A task holds at most {MAX_TURNS:,} turns. Finish it, and open another.")
+            raise InvalidInputError(
+                f"A task holds at most {MAX_TURNS:,} turns. Finish it, and open another."
+            )
         turns = [*task.turns, Turn(**dict(given), time=now)]
         sizes, first = [count(turn.text) for turn in turns], max(len(turns) - most, 0)
         while first < len(turns) - 1 and sum(sizes[first:]) > budget:
             first += 1
         if given.id:
-            task = changed(task, turn_ids=(*task.turn_ids[-_IDS_KEPT:], (given.id, given.write_hash())))
-        return changed(task, turns=tuple(turns[first:]), older_turns=task.older_turns + first), turns[:first]
+            task = changed(
+                task, turn_ids=(*task.turn_ids[-_IDS_KEPT:], (given.id, given.write_hash()))
+            )
+        return changed(
+            task, turns=tuple(turns[first:]), older_turns=task.older_turns + first
+        ), turns[:first]
 
     return keeper.update(id, episode, change)
 
 
 def in_view(task: Task, budget: int, count: TokenCounter) -> list[Turn]:
     """Only the latest turn can pass the budget, and then it is alone."""
-    return [turn.model_copy(update={"text": clipped(turn.text, budget, count)}) for turn in task.turns]
+    return [
+        turn.model_copy(update={"text": clipped(turn.text, budget, count)}) for turn in task.turns
+    ]
 
 
 def summarise(keeper: Keeper, task: Task, summariser: Summariser) -> None:
@@ -52,11 +60,17 @@ def summarise(keeper: Keeper, task: Task, summariser: Summariser) -> None:
         fields = {"role": "summary", "text": summariser(task.summary, turns)}
         summary = accept(GivenTurn, fields, scrub_secrets=keeper.settings.scrub_secrets).text
     except Exception as error:
-        logging.getLogger("casegraph").warning("The summariser failed with %s.", type(error).__name__)
+        logging.getLogger("casegraph").warning(
+            "The summariser failed with %s.", type(error).__name__
+        )
         return
 
     def change(now: Task, _: datetime) -> Task:
         current = (now.run, now.summarised) == (task.run, task.summarised) and not now.finished
-        return changed(now, summary=summary, summarised=task.summarised + len(turns)) if current else now
+        return (
+            changed(now, summary=summary, summarised=task.summarised + len(turns))
+            if current
+            else now
+        )
 
     keeper.update(task.id, task.episode, change)

@@ -17,7 +17,11 @@ def differences(expected: Any, observed: Any, name: str = "the state") -> Iterat
             return
     elif isinstance(expected, dict) and isinstance(observed, dict):
         for key, wanted in expected.items():
-            yield from differences(wanted, observed[key], key) if key in observed else [f"{key} was not observed"]
+            yield from (
+                differences(wanted, observed[key], key)
+                if key in observed
+                else [f"{key} was not observed"]
+            )
         return
     elif shown(expected) == shown(observed):
         return
@@ -33,4 +37,8 @@ def _is_number(value: Any) -> bool:
 
 
 def _is_range(value: Any) -> bool:
-    return bool(value) and isinstance(value, dict) and all(k in _BOUNDS and _is_number(v) for k, v in value.items())
+    return (
+        bool(value)
+        and isinstance(value, dict)
+        and all(k in _BOUNDS and _is_number(v) for k, v in value.items())
+    )

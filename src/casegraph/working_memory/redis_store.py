@@ -11,7 +11,12 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from casegraph.core.guarding import Breaker
-from casegraph.errors import InvalidInputError, OutcomeUnknownError, StoreError, StoreUnavailableError
+from casegraph.errors import (
+    InvalidInputError,
+    OutcomeUnknownError,
+    StoreError,
+    StoreUnavailableError,
+)
 from casegraph.settings import Settings
 from casegraph.working_memory.store import Loaded, Swap
 

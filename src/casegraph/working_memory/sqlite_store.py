@@ -33,15 +33,24 @@ class SqliteTaskStore:
         with self._file.transaction(write=True) as db:
             if _stamp(db, tenant, key) != stamp:
                 return False
-            db.execute("REPLACE INTO tasks VALUES (?, ?, ?, ?)", (tenant, key, secrets.token_hex(8), new.body))
+            db.execute(
+                "REPLACE INTO tasks VALUES (?, ?, ?, ?)",
+                (tenant, key, secrets.token_hex(8), new.body),
+            )
             if new.clear_older:
                 db.execute(f"DELETE FROM turns {_THIS}", (tenant, key))
-            db.executemany("INSERT INTO turns VALUES (NULL, ?, ?, ?)", [(tenant, key, turn) for turn in new.older])
+            db.executemany(
+                "INSERT INTO turns VALUES (NULL, ?, ?, ?)",
+                [(tenant, key, turn) for turn in new.older],
+            )
             return True
 
     def older(self, tenant: str, key: str, start: int) -> list[str]:
         with self._file.connection() as db:
-            rows = db.execute(f"SELECT body FROM turns {_THIS} ORDER BY place LIMIT -1 OFFSET ?", (tenant, key, start))
+            rows = db.execute(
+                f"SELECT body FROM turns {_THIS} ORDER BY place LIMIT -1 OFFSET ?",
+                (tenant, key, start),
+            )
             return [body for (body,) in rows]
 
     def delete(self, tenant: str, key: str, stamp: str | None = None) -> None:
@@ -54,7 +63,9 @@ class SqliteTaskStore:
         if not self._file.path.exists():
             return []
         with self._file.connection() as db:
-            return [key for (key,) in db.execute("SELECT key FROM tasks WHERE tenant = ?", (tenant,))]
+            return [
+                key for (key,) in db.execute("SELECT key FROM tasks WHERE tenant = ?", (tenant,))
+            ]
 
     def scrub(self) -> None:
         if self._file.path.exists():
@@ -69,4 +80,6 @@ class SqliteTaskStore:
 
 
 def _stamp(db: sqlite3.Connection, tenant: str, key: str) -> str:
-    return "".join(stamp for (stamp,) in db.execute(f"SELECT stamp FROM tasks {_THIS}", (tenant, key)))
+    return "".join(
+        stamp for (stamp,) in db.execute(f"SELECT stamp FROM tasks {_THIS}", (tenant, key))
+    )

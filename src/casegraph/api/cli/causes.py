@@ -45,7 +45,21 @@ def suggest(
         return
     for name, merge in found:
         say(f"# {counted(merge.episodes, 'episode')}, similarity {merge.similarity:.2f}", "dim")
-        say(shlex.join(["casegraph", "causes", "merge", "--scene", name, "--into", merge.into, "--", *merge.wordings]))
+        say(
+            shlex.join(
+                [
+                    "casegraph",
+                    "causes",
+                    "merge",
+                    "--scene",
+                    name,
+                    "--into",
+                    merge.into,
+                    "--",
+                    *merge.wordings,
+                ]
+            )
+        )
     say(f"# {counted(len(found), 'merge')} {'made' if apply else 'suggested'}.")
 
 
@@ -53,7 +67,9 @@ def suggest(
 def merge(
     context: typer.Context,
     wordings: Annotated[list[str], typer.Argument(help="The wordings to merge.")],
-    into: Annotated[str | None, typer.Option(help="The name to keep. The default is the last wording.")] = None,
+    into: Annotated[
+        str | None, typer.Option(help="The name to keep. The default is the last wording.")
+    ] = None,
     scene: Scene = None,
 ) -> None:
     """Merge wordings into one cause. They stay as aliases, so later cases that use them join it."""

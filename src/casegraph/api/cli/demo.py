@@ -23,12 +23,19 @@ def demo() -> None:
     from casegraph.memory import Memory
     from casegraph.settings import load_settings
 
-    with tempfile.TemporaryDirectory() as folder, Memory(settings=load_settings().scratch(folder)) as memory:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Memory(settings=load_settings().scratch(folder)) as memory,
+    ):
         report = memory.import_cases(plant_history())
-        say(f"Imported {report.added} synthetic incidents from a plant's cooling system into a scratch memory.")
+        say(
+            f"Imported {report.added} synthetic incidents from a plant's cooling system into a scratch memory."
+        )
         for load in (0.65, 0.92):
             say(f'\n"{_SYMPTOM}" at {load:.0%} load', "bold")
-            show_diagnosis(memory.diagnose(_SYMPTOM, scene="cooling", conditions={"load": load}, k=3))
+            show_diagnosis(
+                memory.diagnose(_SYMPTOM, scene="cooling", conditions={"load": load}, k=3)
+            )
         say(f'\n"{_STRANGER}"', "bold")
         diagnosis = memory.diagnose(_STRANGER, scene="cooling")
         say(f"Abstained: {diagnosis.abstained}, with novelty {diagnosis.novelty:.2f}.")

@@ -17,13 +17,21 @@ EpisodeId = Annotated[str, typer.Argument(metavar="ID", help="The episode's id."
 def show(
     context: typer.Context,
     id: EpisodeId,
-    graphml: Annotated[bool, typer.Option("--graphml", help="Print the trajectory as GraphML.")] = False,
-    html: Annotated[bool, typer.Option("--html", help="Print a self-contained page: graph and timeline.")] = False,
+    graphml: Annotated[
+        bool, typer.Option("--graphml", help="Print the trajectory as GraphML.")
+    ] = False,
+    html: Annotated[
+        bool, typer.Option("--html", help="Print a self-contained page: graph and timeline.")
+    ] = False,
     browser: Annotated[
-        bool, typer.Option("--browser", help="Print a link that opens it in Neo4j Browser. Restores it if cold.")
+        bool,
+        typer.Option(
+            "--browser", help="Print a link that opens it in Neo4j Browser. Restores it if cold."
+        ),
     ] = False,
     browser_url: Annotated[
-        str | None, typer.Option(help="Browser's address, if it is not the usual one. Implies --browser.")
+        str | None,
+        typer.Option(help="Browser's address, if it is not the usual one. Implies --browser."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -88,7 +96,9 @@ def resolve(
     cause: Annotated[str, typer.Argument(help="A short name that recurs, such as 'sensor drift'.")],
     action: Annotated[str | None, typer.Option(help="What fixed it.")] = None,
     detail: Annotated[str | None, typer.Option(help="Free text about the cause.")] = None,
-    by: Annotated[str | None, typer.Option(help="Who confirms it. The default is your login name.")] = None,
+    by: Annotated[
+        str | None, typer.Option(help="Who confirms it. The default is your login name.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Confirm an episode's cause. Run it again to correct it."""
@@ -98,7 +108,9 @@ def resolve(
     if as_json:
         emit(episode)
     else:
-        say(f"{episode.id}: the cause is {episode.cause}, confirmed by {episode.confirmations[-1].by}.")
+        say(
+            f"{episode.id}: the cause is {episode.cause}, confirmed by {episode.confirmations[-1].by}."
+        )
 
 
 @commands.command()
@@ -109,17 +121,24 @@ def scenes(context: typer.Context, as_json: AsJson = False) -> None:
     if as_json:
         emit({"scenes": found})
     else:
-        rows = ((each.name, each.episodes, each.resolved, first_few(each.conditions, 8, ", ")) for each in found)
+        rows = (
+            (each.name, each.episodes, each.resolved, first_few(each.conditions, 8, ", "))
+            for each in found
+        )
         show_table(("Scene", "Episodes", "Resolved", "Conditions"), rows)
 
 
 @commands.command()
 def ignore(
     context: typer.Context,
-    names: Annotated[list[str] | None, typer.Argument(help="Conditions. With none, list those ignored.")] = None,
+    names: Annotated[
+        list[str] | None, typer.Argument(help="Conditions. With none, list those ignored.")
+    ] = None,
     scene: Scene = None,
     undo: Annotated[bool, typer.Option("--undo", help="Use these conditions again.")] = False,
 ) -> None:
     """Keep conditions that give the cause away out of a scene's scores and learning. They stay stored."""
     with open_memory(context) as memory:
-        say(f"Ignored: {', '.join(memory.ignore_conditions(scene, names or (), undo=undo)) or 'nothing'}.")
+        say(
+            f"Ignored: {', '.join(memory.ignore_conditions(scene, names or (), undo=undo)) or 'nothing'}."
+        )

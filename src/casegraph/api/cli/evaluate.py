@@ -21,13 +21,25 @@ commands = typer.Typer()
 @with_read_options
 def evaluate(
     context: typer.Context,
-    past: Annotated[Path, typer.Argument(help="Cases to learn from, in any form that `import` reads.")],
+    past: Annotated[
+        Path, typer.Argument(help="Cases to learn from, in any form that `import` reads.")
+    ],
     options: "ReadOptions",
-    new: Annotated[Path | None, typer.Argument(help="Cases to ask. The default is the latest of PAST.")] = None,
-    scene: Annotated[str | None, typer.Option(help="Only this scene. Rows that name none belong to it.")] = None,
-    test_share: Annotated[float | None, typer.Option(help="The share of PAST to ask. The default is 0.3.")] = None,
-    ignore: Annotated[list[str] | None, typer.Option(help="A condition to leave out, with wildcards.")] = None,
-    min_top1: Annotated[float | None, typer.Option(help="Exit with 1 below this top-1, as 0.6 or 60.")] = None,
+    new: Annotated[
+        Path | None, typer.Argument(help="Cases to ask. The default is the latest of PAST.")
+    ] = None,
+    scene: Annotated[
+        str | None, typer.Option(help="Only this scene. Rows that name none belong to it.")
+    ] = None,
+    test_share: Annotated[
+        float | None, typer.Option(help="The share of PAST to ask. The default is 0.3.")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, typer.Option(help="A condition to leave out, with wildcards.")
+    ] = None,
+    min_top1: Annotated[
+        float | None, typer.Option(help="Exit with 1 below this top-1, as 0.6 or 60.")
+    ] = None,
     html: Annotated[Path | None, typer.Option(help="Write a page with plots to this file.")] = None,
     skip_bad: Annotated[bool, typer.Option("--skip-bad", help="Leave out bad rows.")] = False,
     as_json: AsJson = False,
@@ -39,7 +51,11 @@ def evaluate(
     gate = _share("--min-top1", min_top1)
     if html and (html.is_dir() or not html.parent.is_dir()):
         raise InvalidInputError(f"--html needs a file in a folder that exists, not {html}.")
-    if html and html.exists() and any(each and each.exists() and html.samefile(each) for each in (past, new)):
+    if (
+        html
+        and html.exists()
+        and any(each and each.exists() and html.samefile(each) for each in (past, new))
+    ):
         raise InvalidInputError(f"--html would overwrite the cases in {html}. Name another file.")
     with progress_bar() as progress:
         result = evaluation.evaluate(
@@ -68,7 +84,9 @@ def evaluate(
 
 def _share(option: str, value: float | None) -> float | None:
     if value is not None and not 0 <= value <= 100:
-        raise InvalidInputError(f"{option} takes a share such as 0.6, or a percentage such as 60, not {value:g}.")
+        raise InvalidInputError(
+            f"{option} takes a share such as 0.6, or a percentage such as 60, not {value:g}."
+        )
     return value / 100 if value is not None and value > 1 else value
 
 

@@ -12,7 +12,10 @@ if TYPE_CHECKING:
 
 
 def _shown(value: Any, unit: str | None) -> str:
-    return shortened(f"{value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)} {unit or ''}", 200)
+    return shortened(
+        f"{value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)} {unit or ''}",
+        200,
+    )
 
 
 def show_resolution(answer: "Resolution") -> None:
@@ -20,7 +23,10 @@ def show_resolution(answer: "Resolution") -> None:
     say(f"{answer.subject}, {answer.predicate}: {value}", "bold")
     say(answer.reason)
     if len(answer.candidates) > 1:
-        rows = ((_shown(c.value, c.unit), c.scene, c.source, "won" if c.won else c.why) for c in answer.candidates)
+        rows = (
+            (_shown(c.value, c.unit), c.scene, c.source, "won" if c.won else c.why)
+            for c in answer.candidates
+        )
         show_table(("Value", "Scene", "Source", "Result"), rows)
     say(answer.query_id and f"Query {answer.query_id}", "dim")
 

@@ -14,7 +14,10 @@ commands = typer.Typer()
 def doctor(
     context: typer.Context,
     accept_changes: Annotated[
-        bool, typer.Option("--accept-changes", help="Carry on after episodes were removed outside casegraph.")
+        bool,
+        typer.Option(
+            "--accept-changes", help="Carry on after episodes were removed outside casegraph."
+        ),
     ] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -26,7 +29,10 @@ def doctor(
     if as_json:
         emit({"checks": checks})
     else:
-        show_table(("Part", "State", ""), ((each.part, "ok" if each.ok else "FAILED", each.detail) for each in checks))
+        show_table(
+            ("Part", "State", ""),
+            ((each.part, "ok" if each.ok else "FAILED", each.detail) for each in checks),
+        )
     if not all(check.ok for check in checks):
         raise typer.Exit(1)
 
@@ -34,7 +40,9 @@ def doctor(
 @commands.command()
 def reembed(
     context: typer.Context,
-    embedder: Annotated[str | None, typer.Option(help="The new embedder, instead of CASEGRAPH_EMBEDDER.")] = None,
+    embedder: Annotated[
+        str | None, typer.Option(help="The new embedder, instead of CASEGRAPH_EMBEDDER.")
+    ] = None,
 ) -> None:
     """Switch the memory to another embedder. If it is interrupted, run it again."""
     with open_memory(context, embedder=embedder) as memory, progress_bar() as progress:
@@ -58,5 +66,10 @@ def explain(
         emit(found)
         return
     for each in found.asked:
-        say(f"{found.operation} by {each.by} at {each.time:%Y-%m-%d %H:%M:%S} UTC, in {each.milliseconds:.1f} ms")
-    show_table(("Memory", "Id", "Score", "About"), ((u.kind, u.id, f"{u.score:.3f}", u.about) for u in found.used))
+        say(
+            f"{found.operation} by {each.by} at {each.time:%Y-%m-%d %H:%M:%S} UTC, in {each.milliseconds:.1f} ms"
+        )
+    show_table(
+        ("Memory", "Id", "Score", "About"),
+        ((u.kind, u.id, f"{u.score:.3f}", u.about) for u in found.used),
+    )

@@ -9,15 +9,23 @@ import typer
 from casegraph.api.cli.console import complain, emit, say
 from casegraph.api.cli.options import AsJson
 
-commands = typer.Typer(help="Run a real Neo4j on this machine, and set up its Browser.", no_args_is_help=True)
+commands = typer.Typer(
+    help="Run a real Neo4j on this machine, and set up its Browser.", no_args_is_help=True
+)
 
 
 @commands.command()
 def up(
     context: typer.Context,
-    bolt_port: Annotated[int | None, typer.Option(min=0, max=65535, help="The port for casegraph.")] = None,
-    http_port: Annotated[int | None, typer.Option(min=0, max=65535, help="The port for Neo4j Browser.")] = None,
-    version: Annotated[str | None, typer.Option(help="The Neo4j version. The default is 5.26.30.")] = None,
+    bolt_port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="The port for casegraph.")
+    ] = None,
+    http_port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="The port for Neo4j Browser.")
+    ] = None,
+    version: Annotated[
+        str | None, typer.Option(help="The Neo4j version. The default is 5.26.30.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Start Neo4j on loopback, and print the settings that point casegraph at it. It needs Java and Maven."""
@@ -25,7 +33,9 @@ def up(
 
     folder = _folder(context)
     complain("Starting Neo4j. The first start downloads it.")
-    running = (LocalNeo4j(folder, version=version) if version else LocalNeo4j(folder)).up(bolt_port, http_port)
+    running = (LocalNeo4j(folder, version=version) if version else LocalNeo4j(folder)).up(
+        bolt_port, http_port
+    )
     if as_json:
         emit(asdict(running))
         return
@@ -46,9 +56,9 @@ def down(context: typer.Context) -> None:
 @commands.command()
 def kit(
     context: typer.Context,
-    folder: Annotated[Path, typer.Argument(help="Where to write it. An earlier kit's files are replaced.")] = Path(
-        "neo4j-kit"
-    ),
+    folder: Annotated[
+        Path, typer.Argument(help="Where to write it. An earlier kit's files are replaced.")
+    ] = Path("neo4j-kit"),
 ) -> None:
     """Write a style and saved queries for Neo4j Browser, with your tenant filled in."""
     from casegraph.cypher.kit import write_kit

@@ -14,7 +14,9 @@ if TYPE_CHECKING:
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 Scene = Annotated[str | None, typer.Option(help="The kind of system or task.")]
-Roles = Annotated[list[str] | None, typer.Option("--role", help="A role that you hold. Repeat it for more.")]
+Roles = Annotated[
+    list[str] | None, typer.Option("--role", help="A role that you hold. Repeat it for more.")
+]
 
 _TEST = re.compile(r"(.+?)(>=|<=|!=|=|>|<|~)(.*)", re.DOTALL)
 _OPERATORS = {">=": "gte", "<=": "lte", ">": "gt", "<": "lt", "!=": "ne", "~": "has"}
@@ -41,7 +43,9 @@ def parse_value(text: str) -> Any:
         try:
             return json.loads(text)
         except (ValueError, RecursionError):
-            raise InvalidInputError(f"""{text!r} is not valid JSON. A list of tags is '["a", "b"]'.""") from None
+            raise InvalidInputError(
+                f"""{text!r} is not valid JSON. A list of tags is '["a", "b"]'."""
+            ) from None
     return text
 
 
@@ -68,14 +72,27 @@ def parse_tests(tests: Sequence[str] | None) -> dict[str, dict[str, Any]]:
         if sign != "=":
             added = {_OPERATORS[sign]: parse_value(operand)}
         elif (ends := _RANGE.fullmatch(operand)) and any(ends.groups()):
-            added = {key: float(end) for key, end in zip(("gte", "lte"), ends.groups(), strict=True) if end}
+            added = {
+                key: float(end)
+                for key, end in zip(("gte", "lte"), ends.groups(), strict=True)
+                if end
+            }
             if added.get("gte", -float("inf")) > added.get("lte", float("inf")):
                 raise InvalidInputError(f"--where {test}: put the lower end first.")
         elif ".." in operand and not operand.startswith('"'):
-            raise InvalidInputError(f'--where {test}: a range takes numbers. For text, write {name}="{operand}".')
+            raise InvalidInputError(
+                f'--where {test}: a range takes numbers. For text, write {name}="{operand}".'
+            )
         else:
-            added = {"in": [parse_value(each) for each in ([operand] if operand[0] in '["' else operand.split("|"))]}
+            added = {
+                "in": [
+                    parse_value(each)
+                    for each in ([operand] if operand[0] in '["' else operand.split("|"))
+                ]
+            }
         if added.keys() & where.setdefault(name, {}).keys():
-            raise InvalidInputError(f"--where tests {name!r} twice in the same way. For a choice, write {name}=a|b.")
+            raise InvalidInputError(
+                f"--where tests {name!r} twice in the same way. For a choice, write {name}=a|b."
+            )
         where[name] |= added
     return where

@@ -16,13 +16,17 @@ if TYPE_CHECKING:
     from casegraph.reflection_rules.backtest import Backtest
 
 commands = typer.Typer(help="Write, test and roll out reflection rules.", no_args_is_help=True)
-Paths = Annotated[list[Path] | None, typer.Argument(help="Rule files or folders. The default is `rules`.")]
+Paths = Annotated[
+    list[Path] | None, typer.Argument(help="Rule files or folders. The default is `rules`.")
+]
 _FOLDER = Path("rules")
 
 
 @commands.command()
 def new(
-    id: Annotated[str, typer.Argument(help="The rule's id, or the path of a `.yaml` file to write.")],
+    id: Annotated[
+        str, typer.Argument(help="The rule's id, or the path of a `.yaml` file to write.")
+    ],
 ) -> None:
     """Write a commented starter rule in `rules/`, with a JSON Schema for your editor."""
     from casegraph.core.validation import checked
@@ -35,10 +39,17 @@ def new(
     shipped = files("casegraph.reflection_rules")
     path.parent.mkdir(parents=True, exist_ok=True)
     name = (
-        rule.id if rule.id.isidentifier() and rule.id.lower() not in ("true", "false", "null") else json.dumps(rule.id)
+        rule.id
+        if rule.id.isidentifier() and rule.id.lower() not in ("true", "false", "null")
+        else json.dumps(rule.id)
     )
-    path.write_text(shipped.joinpath("starter.yaml").read_text("utf-8").replace("RULE_ID", name), encoding="utf-8")
-    path.with_name("rule.schema.json").write_bytes(shipped.joinpath("rule.schema.json").read_bytes())
+    path.write_text(
+        shipped.joinpath("starter.yaml").read_text("utf-8").replace("RULE_ID", name),
+        encoding="utf-8",
+    )
+    path.with_name("rule.schema.json").write_bytes(
+        shipped.joinpath("rule.schema.json").read_bytes()
+    )
     say(f"Wrote {path}. Edit it, then run `casegraph rules test {path}`.")
 
 
@@ -68,16 +79,23 @@ def test(paths: Paths = None) -> None:
         raise BadRulesError(problems)
     for rule in (each.runnable.rule for each in loaded):
         count = len(rule.examples.fires) + len(rule.examples.silent)
-        say(f"{rule.id}: {counted(count, 'example')} passed." if count else f"{rule.id}: has no examples.")
+        say(
+            f"{rule.id}: {counted(count, 'example')} passed."
+            if count
+            else f"{rule.id}: has no examples."
+        )
 
 
 @commands.command()
 def backtest(
     context: typer.Context,
     paths: Annotated[
-        list[Path] | None, typer.Argument(help="Rule files or folders. The default is the set in force.")
+        list[Path] | None,
+        typer.Argument(help="Rule files or folders. The default is the set in force."),
     ] = None,
-    source: Annotated[Path | None, typer.Option("--from", help="An export to replay, instead of the memory.")] = None,
+    source: Annotated[
+        Path | None, typer.Option("--from", help="An export to replay, instead of the memory.")
+    ] = None,
     scene: Scene = None,
     as_json: AsJson = False,
 ) -> None:
@@ -88,7 +106,10 @@ def backtest(
         if source is None:
             result = memory.rules.backtest(paths, scene=scene)
         else:
-            with tempfile.TemporaryDirectory() as folder, Memory(settings=memory.settings.scratch(folder)) as scratch:
+            with (
+                tempfile.TemporaryDirectory() as folder,
+                Memory(settings=memory.settings.scratch(folder)) as scratch,
+            ):
                 scratch.import_cases(source)
                 result = scratch.rules.backtest(paths, scene=scene, against=memory.rules.current())
     if as_json:
@@ -101,11 +122,16 @@ def backtest(
 def apply(
     context: typer.Context,
     paths: Paths = None,
-    replace: Annotated[bool, typer.Option("--replace", help="Also remove applied rules that are not given.")] = False,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Also remove applied rules that are not given.")
+    ] = False,
 ) -> None:
     """Check and test rules, then put them in force. Every process has them by its next action."""
     with open_memory(context) as memory:
-        before, after = memory.rules.current(), memory.rules.apply(paths or _FOLDER, replace=replace)
+        before, after = (
+            memory.rules.current(),
+            memory.rules.apply(paths or _FOLDER, replace=replace),
+        )
     state = "is unchanged" if before == after else "is in force"
     say(f"Rule set {after.version} {state}, with {counted(len(after.rules), 'applied rule')}.")
 
@@ -113,7 +139,9 @@ def apply(
 @commands.command()
 def rollback(
     context: typer.Context,
-    to: Annotated[int | None, typer.Argument(help="A version. The default is the one before; 0 is none.")] = None,
+    to: Annotated[
+        int | None, typer.Argument(help="A version. The default is the one before; 0 is none.")
+    ] = None,
 ) -> None:
     """Bring back an earlier rule set, as a new version."""
     with open_memory(context) as memory:
@@ -146,7 +174,10 @@ def list_rules(context: typer.Context, as_json: AsJson = False) -> None:
     if as_json:
         emit({"rules": rules})
         return
-    rows = ((r.id, r.version, r.source, r.state, _rate(r.fired, r.events), r.skipped, r.failed) for r in rules)
+    rows = (
+        (r.id, r.version, r.source, r.state, _rate(r.fired, r.events), r.skipped, r.failed)
+        for r in rules
+    )
     show_table(("Rule", "Version", "Source", "State", "Fired", "Skipped", "Failed"), rows)
 
 
@@ -163,8 +194,14 @@ def _show_backtest(result: "Backtest") -> None:
             ", ".join(each.samples),
             ", ".join(f"{count:,} without {name}" for name, count in each.missing.items()),
             each.fault and f"{each.failed:,}: {each.fault}",
-            f"+{each.gained:,} -{each.lost:,} ({', '.join(each.changed)})" if each.changed else "the same",
+            f"+{each.gained:,} -{each.lost:,} ({', '.join(each.changed)})"
+            if each.changed
+            else "the same",
         )
         for each in result.rules
     )
-    show_table(("Rule", "Fired", "In", "Skipped", "Failed", "Against the active set"), rows, drop_empty=True)
+    show_table(
+        ("Rule", "Fired", "In", "Skipped", "Failed", "Against the active set"),
+        rows,
+        drop_empty=True,
+    )

@@ -30,8 +30,14 @@ _Diagnose = form("Diagnose", Memory.diagnose, k=(K, 10), **_UNREAD)
 _DiagnoseEpisode = form("DiagnoseEpisode", EpisodeHandle.diagnose, k=(K, 10))
 _Start, _Decide = form("Start", Memory.start), form("Decide", EpisodeHandle.decide)
 _Observe = form("Observe", DecisionHandle.observe, value=(bool | int | float | str, ...))
-_Propose, _Confirm = form("Propose", EpisodeHandle.propose, ["by"]), form("Confirm", EpisodeHandle.resolve, ["by"])
-_CASE = {"type": "object", "examples": [{"text": "Pump pressure low", "conditions": {"load": 0.65}, "cause": "drift"}]}
+_Propose, _Confirm = (
+    form("Propose", EpisodeHandle.propose, ["by"]),
+    form("Confirm", EpisodeHandle.resolve, ["by"]),
+)
+_CASE = {
+    "type": "object",
+    "examples": [{"text": "Pump pressure low", "conditions": {"load": 0.65}, "cause": "drift"}],
+}
 
 
 class Imported(Model):
@@ -59,14 +65,19 @@ class Alerted(Model):
 
 
 @route("POST", "/cases", "agent")
-def import_cases(who: Who, cases: list[Annotated[Row, WithJsonSchema(_CASE)]], update: bool = False) -> Imported:
+def import_cases(
+    who: Who, cases: list[Annotated[Row, WithJsonSchema(_CASE)]], update: bool = False
+) -> Imported:
     """Import a list of cases or exported trajectories. Causes, trajectories and `update` need a curator."""
     if update or any(
-        str(case.get("cause") or "").strip() or case.get("cause") == 0 or "trajectory" in case for case in cases
+        str(case.get("cause") or "").strip() or case.get("cause") == 0 or "trajectory" in case
+        for case in cases
     ):
         who.require("curator", "Confirming a cause or replacing a case")
     report = who.memory.import_cases(cases, update=update)
-    return Imported(added=report.added, updated=report.updated, unchanged=report.unchanged, erased=report.erased)
+    return Imported(
+        added=report.added, updated=report.updated, unchanged=report.unchanged, erased=report.erased
+    )
 
 
 @route("POST", "/recall", "reader")
@@ -74,7 +85,9 @@ def recall(who: Who, body: _Recall) -> Recalled:
     """The best precedents."""
     fields = {name: value for name, value in body.given().items() if name not in _UNREAD}
     if body.given().keys() & _UNREAD.keys() - {"id"} == {"agent"}:
-        raise InvalidInputError("agent is a case's field, which a question does not read. To filter, use by_agent.")
+        raise InvalidInputError(
+            "agent is a case's field, which a question does not read. To filter, use by_agent."
+        )
     found = who.memory.recall(agent=fields.pop("by_agent", None), **fields)
     return Recalled(id=_echoed(body.id), precedents=found, query_id=found.query_id)
 
@@ -82,7 +95,9 @@ def recall(who: Who, body: _Recall) -> Recalled:
 @route("POST", "/diagnose", "reader")
 def diagnose(who: Who, body: _Diagnose) -> Diagnosed:
     """The likely causes of an incident. Nothing is recorded."""
-    found = who.diagnose(**{name: value for name, value in body.given().items() if name not in _UNREAD})
+    found = who.diagnose(
+        **{name: value for name, value in body.given().items() if name not in _UNREAD}
+    )
     return Diagnosed(id=_echoed(body.id), **dict(found))
 
 
@@ -94,7 +109,11 @@ def start(who: Who, body: _Start) -> Created:
 
 @route("GET", "/episodes", "reader")
 def list_episodes(
-    who: Who, scene: str | None = None, status: Status | None = None, limit: Limit = 50, cursor: str | None = None
+    who: Who,
+    scene: str | None = None,
+    status: Status | None = None,
+    limit: Limit = 50,
+    cursor: str | None = None,
 ) -> Page:
     """A page of episodes, newest first."""
     return who.memory.episodes(scene=scene, status=status, limit=limit, cursor=cursor)
@@ -160,4 +179,6 @@ def alertmanager(who: Who, payload: Annotated[Row, Body()], scene: str | None = 
 
 
 def _echoed(id: Any) -> Any:
-    return checked(Case, {"id": id, "text": "-"}).id if id is not None and type(id) is not int else id
+    return (
+        checked(Case, {"id": id, "text": "-"}).id if id is not None and type(id) is not int else id
+    )

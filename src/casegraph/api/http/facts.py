@@ -15,8 +15,13 @@ from casegraph.facts.results import FactHit, FactImport, Resolution
 
 route = Routes("facts")
 Scenes = Annotated[list[str], Query(default_factory=list)]
-_Resolve, _Search = form("Resolve", Facts.resolve, ["roles"]), form("Search", Facts.search, ["roles"], k=(K, 5))
-_FIELDS: dict[str, Any] = {name: (field.annotation, field) for name, field in GivenFact.model_fields.items()}
+_Resolve, _Search = (
+    form("Resolve", Facts.resolve, ["roles"]),
+    form("Search", Facts.search, ["roles"], k=(K, 5)),
+)
+_FIELDS: dict[str, Any] = {
+    name: (field.annotation, field) for name, field in GivenFact.model_fields.items()
+}
 _Add: Any = create_model("AddFact", __base__=Form, replaces=(str | None, None), **_FIELDS)
 
 
@@ -42,7 +47,9 @@ def add_fact(who: Who, body: _Add) -> Added:
 @route("POST", "/facts/import", "agent")
 def import_facts(who: Who, facts: list[Row]) -> FactImport:
     """Import a list of facts. An agent's are untrusted."""
-    return who.memory.facts.import_facts([_vouched(who, fact) for fact in facts], as_roles=who.grant.roles)
+    return who.memory.facts.import_facts(
+        [_vouched(who, fact) for fact in facts], as_roles=who.grant.roles
+    )
 
 
 @route("POST", "/facts/resolve", "reader")
@@ -79,7 +86,9 @@ def review_queue(who: Who) -> list[Fact]:
 @route("GET", "/facts/export", "curator")
 def export_facts(who: Who) -> list[Row]:
     """Every version, in the form that the import reads."""
-    return [line for line in who.memory.facts.export() if line.get("role") in (None, *who.grant.roles)]
+    return [
+        line for line in who.memory.facts.export() if line.get("role") in (None, *who.grant.roles)
+    ]
 
 
 @route("GET", "/facts/versions/{id:path}", "reader")

@@ -29,7 +29,11 @@ class Form(Model):
     @model_validator(mode="before")
     @classmethod
     def _null_is_absent(cls, given: Any) -> Any:
-        return {name: each for name, each in given.items() if each is not None} if isinstance(given, dict) else given
+        return (
+            {name: each for name, each in given.items() if each is not None}
+            if isinstance(given, dict)
+            else given
+        )
 
     def given(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self.model_fields_set}
@@ -61,14 +65,20 @@ def admitting(role: Role, known: Collection[str]) -> Any:
     async def admit(who: Who, request: Request) -> None:
         who.require(role)
         for name in request.query_params.keys() - known:
-            raise InvalidInputError(f"This route has no parameter {name[:60]!r}.{did_you_mean(name, known)}")
+            raise InvalidInputError(
+                f"This route has no parameter {name[:60]!r}.{did_you_mean(name, known)}"
+            )
 
     return Depends(admit)
 
 
 def query_names(function: Callable[..., Any], path: str) -> set[str]:
     bodies = {"who", "body", "cases", "facts", "payload"}
-    return {name for name in inspect.signature(function).parameters.keys() - bodies if "{" + name not in path}
+    return {
+        name
+        for name in inspect.signature(function).parameters.keys() - bodies
+        if "{" + name not in path
+    }
 
 
 class Routes:

@@ -10,7 +10,10 @@ from casegraph.working_memory.models import Action, State, Task, Turn
 route = Routes("tasks")
 _Open = form("OpenTask", Memory.task, episode=(str | None, None))
 _Move, _Step = form("Move", TaskHandle.move), form("TakeStep", TaskHandle.step)
-_Set, _AddTurn = form("SetValue", TaskHandle.set, value=(object, None)), form("AddTurn", TaskHandle.add_turn)
+_Set, _AddTurn = (
+    form("SetValue", TaskHandle.set, value=(object, None)),
+    form("AddTurn", TaskHandle.add_turn),
+)
 _Begin = form("BeginAction", TaskHandle.begin_action, ["probe"])
 _Confirm = form("ConfirmAction", TaskHandle.confirm_action)
 

@@ -23,7 +23,9 @@ def merged_down(sheet: Any) -> Merges:
         while chunk := source.read(2**20):
             for column, first, last in _MERGE.findall(tail + chunk):
                 if first != last:
-                    merges.setdefault(int(first), {})[column_index_from_string(column.decode()) - 1] = int(last)
+                    merges.setdefault(int(first), {})[
+                        column_index_from_string(column.decode()) - 1
+                    ] = int(last)
             tail = chunk[-100:]
     return merges
 
@@ -39,5 +41,9 @@ def fill_merged(records: Iterator[Record], merges: Merges) -> Iterator[Record]:
             for column, (_, value) in spanning.items():
                 cells[column] = value
         starting = merges.get(record.number, {})
-        spanning |= {column: (last, cells[column]) for column, last in starting.items() if column < len(cells)}
+        spanning |= {
+            column: (last, cells[column])
+            for column, last in starting.items()
+            if column < len(cells)
+        }
         yield replace(record, cells=cells)

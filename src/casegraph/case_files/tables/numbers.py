@@ -3,7 +3,9 @@
 import re
 from decimal import Decimal
 
-_PLAIN_FORMS = str.maketrans("０１２３４５６７８９．，－＋％−–\xa0\u202f\u2009’", "0123456789.,-+%--   '")
+_PLAIN_FORMS = str.maketrans(
+    "０１２３４５６７８９．，－＋％−–\xa0\u202f\u2009’", "0123456789.,-+%--   '"
+)
 
 
 def _grammar(decimal: str, group: str) -> re.Pattern[str]:
@@ -33,7 +35,9 @@ def parse_number(text: str, decimal: str) -> int | float | None:
     match = _GRAMMARS[decimal].fullmatch(text)
     if match is None:
         return None
-    sign, whole, fraction, exponent, percent = match.group("sign", "whole", "fraction", "exponent", "percent")
+    sign, whole, fraction, exponent, percent = match.group(
+        "sign", "whole", "fraction", "exponent", "percent"
+    )
     whole = sign + (whole if whole.isdigit() else whole.translate(_SEPARATORS) or "0")
     if fraction is None and not exponent and not percent:
         return int(whole)

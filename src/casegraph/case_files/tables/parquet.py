@@ -49,7 +49,9 @@ def _keys(file: Any, position: int) -> list[Any] | None:
     for batch in file.iter_batches(batch_size=1024, columns=[field.name]):
         keys.update((key, None) for key in batch.column(0).keys.unique().to_pylist())
         if len(keys) > MAX_MAP_KEYS:
-            raise InvalidInputError(f"column {field.name!r} has over {MAX_MAP_KEYS:,} keys. Export JSON Lines instead.")
+            raise InvalidInputError(
+                f"column {field.name!r} has over {MAX_MAP_KEYS:,} keys. Export JSON Lines instead."
+            )
     return list(keys)
 
 
@@ -57,7 +59,11 @@ def _records(path: Path, keys: list[list[Any] | None], batch_size: int) -> Itera
     number = 0
     with _parquet(path) as file:
         for batch in file.iter_batches(batch_size=batch_size):
-            columns = [c for array, inner in zip(batch.columns, keys, strict=True) for c in _spread(array, inner)]
+            columns = [
+                c
+                for array, inner in zip(batch.columns, keys, strict=True)
+                for c in _spread(array, inner)
+            ]
             for cells in zip(*columns, strict=True):
                 number += 1
                 if any(cell is not None for cell in cells):
@@ -74,7 +80,11 @@ def _spread(array: Any, keys: list[Any] | None) -> list[list[Any]]:
     for row in range(len(array)):
         for entry in range(offsets[row], offsets[row + 1]):
             column = columns[names[entry]]
-            column[row] = items[entry] if column[row] is None else Unreadable("is given twice in one map. Keep one.")
+            column[row] = (
+                items[entry]
+                if column[row] is None
+                else Unreadable("is given twice in one map. Keep one.")
+            )
     return list(columns.values())
 
 

@@ -23,12 +23,16 @@ def saved_query(name: str, **values: str) -> str:
     """The query with these parameters filled in, and the rest left for `:param`."""
     # One pass, so that a value is never searched for parameters.
     return re.sub(
-        r"\$(\w+)", lambda use: literal(values[use[1]]) if use[1] in values else use[0], _read(f"{name}.cypher")
+        r"\$(\w+)",
+        lambda use: literal(values[use[1]]) if use[1] in values else use[0],
+        _read(f"{name}.cypher"),
     )
 
 
 def write_kit(folder: Path, tenant: str) -> list[Path]:
-    texts = {"style.grass": style()} | {f"{name}.cypher": saved_query(name, tenant=tenant) for name in QUERIES}
+    texts = {"style.grass": style()} | {
+        f"{name}.cypher": saved_query(name, tenant=tenant) for name in QUERIES
+    }
     folder.mkdir(parents=True, exist_ok=True)
     for name, text in texts.items():
         (folder / name).write_text(text, encoding="utf-8")

@@ -107,7 +107,10 @@ class Server(Backend):
     def _headline(self, error: BaseException) -> str:
         """Lines after the first may quote the row."""
         text = str(error)
-        for name, values in {**self._url.normalized_query, "URL password": (self._url.password,)}.items():
+        for name, values in {
+            **self._url.normalized_query,
+            "URL password": (self._url.password,),
+        }.items():
             for secret in filter(None, values if "password" in name else ()):
                 text = text.replace(secret, "***")
         return text.strip().partition("\n")[0].rstrip(".") or type(error).__name__

@@ -14,7 +14,12 @@ from typing import Any, TypeVar, cast
 from sqlalchemy import Connection, Engine, exc, make_url
 
 from casegraph.core.guarding import Guard, Pace, about_to_commit
-from casegraph.errors import InvalidInputError, OutcomeUnknownError, StoreError, StoreUnavailableError
+from casegraph.errors import (
+    InvalidInputError,
+    OutcomeUnknownError,
+    StoreError,
+    StoreUnavailableError,
+)
 from casegraph.facts.sql import migrations
 from casegraph.facts.sql.backend import Backend, bad_options, bad_url
 from casegraph.facts.sql.oracle import Oracle

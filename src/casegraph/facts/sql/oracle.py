@@ -35,7 +35,9 @@ class Oracle(Server):
     def engine(self) -> Engine:
         address = _address(self._url)
         try:
-            engine = self._pool("oracledb", "oracle", thick_mode=self._settings.facts_thick_mode or None)
+            engine = self._pool(
+                "oracledb", "oracle", thick_mode=self._settings.facts_thick_mode or None
+            )
         except Exception as error:
             if not code(error):
                 raise
@@ -46,7 +48,9 @@ class Oracle(Server):
         timeout = self._settings.bulk_timeout
 
         @event.listens_for(engine, "do_connect")
-        def connect(dialect: Any, record: object, arguments: list[Any], options: dict[str, Any]) -> Any:
+        def connect(
+            dialect: Any, record: object, arguments: list[Any], options: dict[str, Any]
+        ) -> Any:
             options = {"tcp_connect_timeout": timeout} | options | address
 
             def attempt() -> Any:
@@ -70,7 +74,9 @@ class Oracle(Server):
         def discard(context: ExceptionContext) -> None:
             # The answer to an interrupted call may still arrive, so its connection is not used again.
             error = context.original_exception
-            if code(error) in _TIMED_OUT or getattr(next(iter(error.args), None), "is_session_dead", False):
+            if code(error) in _TIMED_OUT or getattr(
+                next(iter(error.args), None), "is_session_dead", False
+            ):
                 context.is_disconnect = True
 
         return engine
@@ -97,7 +103,9 @@ class Oracle(Server):
         return "ORA-01722: invalid number" if code(error) == "ORA-01722" else self._headline(error)
 
     def check(self, connection: Connection) -> None:
-        found = connection.scalar(select(_PARAMETERS.c.value).where(_PARAMETERS.c.parameter == "NLS_CHARACTERSET"))
+        found = connection.scalar(
+            select(_PARAMETERS.c.value).where(_PARAMETERS.c.parameter == "NLS_CHARACTERSET")
+        )
         if found not in ("AL32UTF8", "UTF8"):
             raise StoreError(
                 f"Oracle at {self.place} has the character set {found}, which would corrupt text in other scripts. "

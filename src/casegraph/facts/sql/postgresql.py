@@ -29,7 +29,9 @@ class Postgresql(Server):
         connection_type = _impatient(timeout + 1)
 
         @event.listens_for(engine, "do_connect")
-        def connect(dialect: object, record: object, arguments: list[Any], options: dict[str, Any]) -> Any:
+        def connect(
+            dialect: object, record: object, arguments: list[Any], options: dict[str, Any]
+        ) -> Any:
             from psycopg import ProgrammingError
 
             defaults = {"connect_timeout": math.ceil(timeout), **_tls_defaults(options)}
@@ -42,7 +44,9 @@ class Postgresql(Server):
                 raise bad_options() from None
             # The second limit ends the transaction of a dead client, and so frees its locks.
             limit = milliseconds(timeout)
-            connection.execute(f"SET statement_timeout = {limit}; SET idle_in_transaction_session_timeout = {limit}")
+            connection.execute(
+                f"SET statement_timeout = {limit}; SET idle_in_transaction_session_timeout = {limit}"
+            )
             return connection
 
         return engine
@@ -69,7 +73,9 @@ class Postgresql(Server):
     def check(self, connection: Connection) -> None:
         encoding = connection.scalar(select(func.current_setting("server_encoding")))
         if encoding != "UTF8":
-            raise StoreError(f"PostgreSQL at {self.place} has the encoding {encoding}. Use a database in UTF8.")
+            raise StoreError(
+                f"PostgreSQL at {self.place} has the encoding {encoding}. Use a database in UTF8."
+            )
 
 
 def _tls_defaults(options: dict[str, Any]) -> dict[str, str]:

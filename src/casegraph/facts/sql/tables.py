@@ -1,6 +1,16 @@
 """The tables, in types that Oracle 19c holds exactly. Keys are hashes, times are microseconds, and LOBs come last."""
 
-from sqlalchemy import BigInteger, Column, Index, Integer, LargeBinary, MetaData, String, Table, Text
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    String,
+    Table,
+    Text,
+)
 
 metadata = MetaData()
 _KEY, _NAME, _WORD = String(32), String(200), String(16)

@@ -37,7 +37,9 @@ def number_match(wish: Any, number: float) -> Any:
 
 
 @kernel(CELLS, POSTINGS, array(types.uint8), array(types.float64, 2), WISHES, LONGS, types.int64)
-def condition_bounds(cells: Any, terms: Any, codes: Any, edges: Any, wishes: Any, columns: Any, size: int) -> Any:
+def condition_bounds(
+    cells: Any, terms: Any, codes: Any, edges: Any, wishes: Any, columns: Any, size: int
+) -> Any:
     """A number matches at best as the nearest point of its bucket does, and tags as if the row held no others."""
     starts, rows = cells[0], cells[1]
     keys, key_starts, key_rows = terms
@@ -50,7 +52,11 @@ def condition_bounds(cells: Any, terms: Any, codes: Any, edges: Any, wishes: Any
             base += about[number, 0] * about[number, 1]
     bounds, gains = np.full(size, base, np.float32), np.zeros(BUCKETS + 1, np.float32)
     for number in range(len(about)):
-        wish, column, has_terms = about[number], columns[number], firsts[number] < firsts[number + 1]
+        wish, column, has_terms = (
+            about[number],
+            columns[number],
+            firsts[number] < firsts[number + 1],
+        )
         if column < 0:
             continue
         start, end = starts[column], starts[column + 1]

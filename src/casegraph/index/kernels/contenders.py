@@ -52,16 +52,26 @@ def contenders(
     """Fills `rows` with those of a block that may reach their cause's floor, and `reach` with their bounds."""
     episode_of, first_row, cause, _ = episodes
     share, embedded, simple = asked[2][0], asked[2][1], len(first_row) == len(passing)
-    of_conditions, of_cosine, of_sums = 1 - share, share * embedded, share * (1 - embedded) / asked[2][3]
+    of_conditions, of_cosine, of_sums = (
+        1 - share,
+        share * embedded,
+        share * (1 - embedded) / asked[2][3],
+    )
     lowest, chosen, alike = floors.min(), np.uint64(0), floors.min() == floors.max()
     # First with the embedding taken as a perfect match, which reads no vector. No step here branches on the data.
     first, count = np.uint64(block[0]), np.uint64(block[1] - block[0])
     at: Any
     for at in range(count):
-        reach[at] = of_conditions * bounds[first + at] + of_sums * sums[first + at] if passing[first + at] else -np.inf
+        reach[at] = (
+            of_conditions * bounds[first + at] + of_sums * sums[first + at]
+            if passing[first + at]
+            else -np.inf
+        )
     if not simple:
         for at in range(count):
-            reach[at] += of_sums * max(np.float64(sums[first_row[episode_of[first + at]]]) - sums[first + at], 0.0)
+            reach[at] += of_sums * max(
+                np.float64(sums[first_row[episode_of[first + at]]]) - sums[first + at], 0.0
+            )
     if not alike:
         for at in range(count):
             reach[at] -= floors[np.uint32(cause[np.uint32(episode_of[first + at])] + 1)] - lowest
@@ -84,7 +94,11 @@ def contenders(
         opening = rows[n] if simple else np.int64(first_row[episode_of[row]])
         if opening != rows[n]:
             product = (_product(small, coarse, half, opening) - middle) * step
-            text = max(text, of_cosine * _cosine_bound(product, errors[opening], own_error) + of_sums * sums[opening])
+            text = max(
+                text,
+                of_cosine * _cosine_bound(product, errors[opening], own_error)
+                + of_sums * sums[opening],
+            )
         floor = lowest if alike else floors[np.uint32(cause[np.uint32(episode_of[row])] + 1)]
         best = text + of_conditions * bounds[row] + ROUNDING
         if best >= floor:

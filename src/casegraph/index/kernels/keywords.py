@@ -64,11 +64,16 @@ def _add_common(sums: Any, bitmaps: Any, firsts: Any, weights: Any, count: int, 
 
 
 @kernel(POSTINGS, INTS, _BITMAPS, LONGS, array(types.uint32), array(types.uint8))
-def keyword_bounds(postings: Any, places: Any, bitmaps: Any, grams: Any, weights: Any, needed: Any) -> Any:
+def keyword_bounds(
+    postings: Any, places: Any, bitmaps: Any, grams: Any, weights: Any, needed: Any
+) -> Any:
     """The bounds, which hold for the rows whose bit is set in `needed`, and the last two parts of `ROUNDED`."""
     keys, starts, rows = postings
     sums, count, found = np.zeros(bitmaps.shape[1] * 32, np.uint32), 0, _places_of(keys, grams)
-    firsts, shares = np.zeros(len(grams) + 2 * _GROUP, np.int64), np.zeros(len(grams) + _GROUP, np.int64)
+    firsts, shares = (
+        np.zeros(len(grams) + 2 * _GROUP, np.int64),
+        np.zeros(len(grams) + _GROUP, np.int64),
+    )
     for at in found:
         prefetch(places, at)
         prefetch(starts, at)

@@ -23,7 +23,11 @@ _ASKED = types.Tuple((array(types.float32), array(types.int8), FLOATS, types.int
 @kernel()
 def _keywords(texts: Any, asked: Any, held: int, row: int) -> Any:
     grams = asked[2][2]
-    return held / asked[2][3] * math.sqrt(math.sqrt(grams / max(texts[3][row], grams))) if grams else 0.0
+    return (
+        held / asked[2][3] * math.sqrt(math.sqrt(grams / max(texts[3][row], grams)))
+        if grams
+        else 0.0
+    )
 
 
 @kernel()
@@ -31,17 +35,26 @@ def _text_match(texts: Any, asked: Any, sums: Any, rounded: Any, row: int) -> An
     vector, share, cosine = asked[0], asked[2][1], 0.0
     for at in range(len(vector)):
         cosine += np.float64(texts[0][row, at]) * np.float64(vector[at])
-    cosine, keywords = min(max(cosine, 0.0), 1.0), _keywords(texts, asked, exact_sum(sums, rounded, row), row)
+    cosine, keywords = (
+        min(max(cosine, 0.0), 1.0),
+        _keywords(texts, asked, exact_sum(sums, rounded, row), row),
+    )
     return share * cosine + (1 - share) * keywords, cosine, keywords
 
 
 @kernel()
-def _condition_match(cells: Any, terms: Any, wishes: Any, columns: Any, spans: Any, row: int, size: int) -> Any:
+def _condition_match(
+    cells: Any, terms: Any, wishes: Any, columns: Any, spans: Any, row: int, size: int
+) -> Any:
     starts, rows, numbers, sizes = cells
     about, firsts, _, weights = wishes
     total = 0.0
     for number in range(len(about)):
-        match, column, count = about[number, 1], columns[number], firsts[number + 1] - firsts[number]
+        match, column, count = (
+            about[number, 1],
+            columns[number],
+            firsts[number + 1] - firsts[number],
+        )
         if column >= 0:
             start, end = starts[column], starts[column + 1]
             at = row if end - start == size else place_of(rows[start:end], row)
@@ -120,7 +133,9 @@ def best_rows(
         for code in range(len(groups)):
             if groups[code] >= 0:
                 floors[code] = heaps[groups[code], 0]
-        chosen = contenders(episodes, texts, asked, passing, sums, bounds, floors, (start, end), picked, reaches)
+        chosen = contenders(
+            episodes, texts, asked, passing, sums, bounds, floors, (start, end), picked, reaches
+        )
         for n in range(chosen):
             row, reach = picked[n], reaches[n]
             episode = episode_of[row]
@@ -140,9 +155,13 @@ def best_rows(
             conditions = _condition_match(cells, terms, wishes, columns, spans, row, size)
             score = ((1 - share) * conditions + share * text[0]) * fresh
             if episode != current and current >= 0:
-                count += _admit(heaps[int(found[count, 2])], ties, int(found[count, 2]), found[count, 0])
+                count += _admit(
+                    heaps[int(found[count, 2])], ties, int(found[count, 2]), found[count, 0]
+                )
             if episode != current or score > found[count, 0]:
-                for place, value in enumerate((score, float(row), float(group), conditions, *text, fresh)):
+                for place, value in enumerate(
+                    (score, float(row), float(group), conditions, *text, fresh)
+                ):
                     found[count, place] = value
             current = episode
     if current >= 0:

@@ -28,7 +28,9 @@ _WHOLE = 2**31
 
 
 class CompiledSearch:
-    def __init__(self, parts: Sequence[Part], probe: Probe, wanted: Filter, recency: Recency | None) -> None:
+    def __init__(
+        self, parts: Sequence[Part], probe: Probe, wanted: Filter, recency: Recency | None
+    ) -> None:
         self._parts, self._probe, self._wanted = parts, probe, wanted
         self._weights = np.rint(probe.gram_weights * _WHOLE).astype(np.uint32)
         self._wishes = _flat_wishes(probe)
@@ -53,7 +55,9 @@ class CompiledSearch:
 
         return self._best(k, len(causes), groups, "teaching")
 
-    def _best(self, k: int, group_count: int, groups: Callable[[Part], Longs], among: Among) -> list[Hit]:
+    def _best(
+        self, k: int, group_count: int, groups: Callable[[Part], Longs], among: Among
+    ) -> list[Hit]:
         turns = count()
 
         def work() -> tuple[Floats, list[tuple[Part, Floats]]]:
@@ -63,7 +67,9 @@ class CompiledSearch:
                     found.append((self._parts[at], rows))
             return heaps, found
 
-        threads = min(sum(part.segment.table.size for part in self._parts) // _ROWS_FOR_A_THREAD, _cores())
+        threads = min(
+            sum(part.segment.table.size for part in self._parts) // _ROWS_FOR_A_THREAD, _cores()
+        )
         others = [_pool(os.getpid()).submit(work) for _ in range(threads - 1)]
         results = [work(), *(other.result() for other in others if not other.cancel())]
         floors = np.sort(np.hstack([heaps for heaps, _ in results]))[:, -k]
@@ -88,16 +94,28 @@ class CompiledSearch:
             return ()
         columns, passing, keyword_sums, rounded_keywords, condition_ceilings = passes
         if chosen is not None:
-            passing = passing & (chosen if table.size == len(chosen) else chosen[segment.episode_of])
+            passing = passing & (
+                chosen if table.size == len(chosen) else chosen[segment.episode_of]
+            )
         sketch, text = _sketch(table), table.text
         return best_rows(
             (segment.episode_of, catalog.first_row, catalog.cause, segment.row_time),
             (text.vectors, sketch.vectors, sketch.errors, text.sizes),
             _cells(table),
             table.terms.arrays,
-            self._embedded if text.vectors.shape[1] == len(self._probe.vector) else self._asked(False),
+            self._embedded
+            if text.vectors.shape[1] == len(self._probe.vector)
+            else self._asked(False),
             self._wishes,
-            *(columns, passing, keyword_sums, rounded_keywords, condition_ceilings, groups(part), heaps),
+            *(
+                columns,
+                passing,
+                keyword_sums,
+                rounded_keywords,
+                condition_ceilings,
+                groups(part),
+                heaps,
+            ),
         )
 
     def _passed(self, segment: Segment, passing: Mask) -> tuple[Any, ...]:
@@ -111,7 +129,15 @@ class CompiledSearch:
         columns = np.array([table.places.get(wish.name, -1) for wish in probe.wishes], np.int64)
         grams = table.text.grams.arrays, sketch.bitmap_of, sketch.bitmaps
         sums, *rounded = keyword_bounds(*grams, probe.grams, self._weights, np.packbits(needed))
-        about = _cells(table), table.terms.arrays, sketch.codes, sketch.edges, self._wishes, columns, table.size
+        about = (
+            _cells(table),
+            table.terms.arrays,
+            sketch.codes,
+            sketch.edges,
+            self._wishes,
+            columns,
+            table.size,
+        )
         return columns, passing, sums, (sketch.bitmaps, *rounded), condition_bounds(*about)
 
 
@@ -128,7 +154,14 @@ def _cells(table: Table) -> tuple[Any, ...]:
 def _flat_wishes(probe: Probe) -> tuple[Any, ...]:
     wishes = probe.wishes
     about = [
-        (w.weight, w.unknown, np.nan if w.number is None else w.number, w.scale.centre, w.scale.spread) for w in wishes
+        (
+            w.weight,
+            w.unknown,
+            np.nan if w.number is None else w.number,
+            w.scale.centre,
+            w.scale.spread,
+        )
+        for w in wishes
     ]
     return (
         np.array(about, np.float64).reshape(-1, 5),
@@ -139,7 +172,9 @@ def _flat_wishes(probe: Probe) -> tuple[Any, ...]:
 
 
 def _asked(probe: Probe, weights: Any, recency: Recency | None, embedded: bool) -> tuple[Any, ...]:
-    vector = np.ascontiguousarray(probe.vector if embedded and probe.embedding_share else probe.vector[:0])
+    vector = np.ascontiguousarray(
+        probe.vector if embedded and probe.embedding_share else probe.vector[:0]
+    )
     padded: Floats = np.append(vector, np.zeros(len(vector) % 2))
     step = max(np.abs(padded).max(initial=0), 1e-30) / 127
     coarse, half = np.rint(padded / step), len(padded) // 2

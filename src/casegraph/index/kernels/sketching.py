@@ -31,7 +31,10 @@ def step_for(width: int) -> Any:
 
 @kernel(FLOATS, LONGS)
 def _bucketed(numbers: Any, starts: Any) -> Any:
-    codes, edges = np.full(len(numbers), BUCKETS, np.uint8), np.zeros((len(starts) - 1, BUCKETS + 1))
+    codes, edges = (
+        np.full(len(numbers), BUCKETS, np.uint8),
+        np.zeros((len(starts) - 1, BUCKETS + 1)),
+    )
     for column in range(len(starts) - 1):
         own = numbers[starts[column] : starts[column + 1]]
         own = own[~np.isnan(own)]

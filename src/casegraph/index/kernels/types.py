@@ -28,5 +28,10 @@ def kernel(*arguments: Any) -> Any:
     return compiled if arguments else numba.njit(forceinline=True, **options)
 
 
-INTS, LONGS, FLOATS, FLAGS = array(types.int32), array(types.int64), array(types.float64), array(types.boolean)
+INTS, LONGS, FLOATS, FLAGS = (
+    array(types.int32),
+    array(types.int64),
+    array(types.float64),
+    array(types.boolean),
+)
 POSTINGS = types.Tuple((LONGS, LONGS, INTS))

@@ -26,27 +26,47 @@ def fit_checks(
     found: list[tuple[Test, NDArray[np.floating[Any]]]] = []
     for column, (name, scale) in enumerate(features.scales.items()):
         if name in names and (
-            cuts := _cut_points([each.conditions[name] for each in examples if name in each.conditions])
+            cuts := _cut_points(
+                [each.conditions[name] for each in examples if name in each.conditions]
+            )
         ):
-            bell, edges = profile.by_component, np.arcsinh((np.array(cuts) - scale.centre) / scale.spread)
-            below = stdtr(TAIL, (edges - bell.centre[column, :, None]) / bell.spread[column, :, None])
-            found.append((Test(name, "number", cuts), np.diff(below, prepend=0, append=1).clip(min=0)))
+            bell, edges = (
+                profile.by_component,
+                np.arcsinh((np.array(cuts) - scale.centre) / scale.spread),
+            )
+            below = stdtr(
+                TAIL, (edges - bell.centre[column, :, None]) / bell.spread[column, :, None]
+            )
+            found.append(
+                (Test(name, "number", cuts), np.diff(below, prepend=0, append=1).clip(min=0))
+            )
     for name, choices in profile.words.items():
         if name in names:
-            spelled, columns = _spellings(examples, name), [*choices.columns.values(), choices.other]
+            spelled, columns = (
+                _spellings(examples, name),
+                [*choices.columns.values(), choices.other],
+            )
             found.append(
-                (Test(name, "word", [spelled[word] for word in choices.columns]), profile.word_chances[columns].T)
+                (
+                    Test(name, "word", [spelled[word] for word in choices.columns]),
+                    profile.word_chances[columns].T,
+                )
             )
     for name, tags in profile.tags.items():
         if name in names:
             spelled, chances, listed = _spellings(examples, name), expit(tags.odds), list(tags.rows)
             for row in np.argsort(-chances.var(axis=1), kind="stable")[:_TAGS_TRIED]:
                 found.append(
-                    (Test(name, "tag", [spelled[listed[row]]]), np.array([chances[row], 1 - chances[row]]).T[owner])
+                    (
+                        Test(name, "tag", [spelled[listed[row]]]),
+                        np.array([chances[row], 1 - chances[row]]).T[owner],
+                    )
                 )
     tables = [np.zeros((len(owner), 0)), *(table for _, table in found)]
     starts = np.cumsum([table.shape[1] for table in tables])
-    return Checks([test for test, _ in found], starts, np.ascontiguousarray(np.hstack(tables), np.float32))
+    return Checks(
+        [test for test, _ in found], starts, np.ascontiguousarray(np.hstack(tables), np.float32)
+    )
 
 
 def _cut_points(values: list[Any]) -> list[float]:
@@ -57,7 +77,10 @@ def _cut_points(values: list[Any]) -> list[float]:
         return []
     lows = np.arange(len(distinct) - 1)
     if len(distinct) > _RANGES:
-        lows = distinct.searchsorted(numbers[np.arange(1, _RANGES) * len(numbers) // _RANGES]).clip(1) - 1
+        lows = (
+            distinct.searchsorted(numbers[np.arange(1, _RANGES) * len(numbers) // _RANGES]).clip(1)
+            - 1
+        )
     return [_short(distinct[low], distinct[low + 1]) for low in np.unique(lows)]
 
 
@@ -72,4 +95,8 @@ def _short(low: float, high: float) -> float:
 
 def _spellings(examples: Sequence[Example], name: str) -> dict[str, Any]:
     values = (example.conditions[name] for example in examples if name in example.conditions)
-    return {term(each): each for value in values for each in (value if isinstance(value, list) else [value])}
+    return {
+        term(each): each
+        for value in values
+        for each in (value if isinstance(value, list) else [value])
+    }

@@ -9,7 +9,14 @@ import numpy as np
 from casegraph.core.postings import Longs
 from casegraph.core.terms import read
 from casegraph.learning.model.clues import Clues
-from casegraph.learning.model.features import Encoded, Features, absent_key, term_keys, text_grams, words_of
+from casegraph.learning.model.features import (
+    Encoded,
+    Features,
+    absent_key,
+    term_keys,
+    text_grams,
+    words_of,
+)
 from casegraph.learning.training_set import Example
 from casegraph.recall.statistics import SceneStatistics
 
@@ -27,7 +34,14 @@ def fit_features(examples: Sequence[Example], statistics: SceneStatistics) -> Fe
     for example in examples:
         numbers.update(example.conditions.keys() & statistics.scales.keys())
         readings = {name: read(value) for name, value in example.conditions.items()}
-        terms.update({key for name, each in readings.items() for term in each.terms for key in term_keys(name, term)})
+        terms.update(
+            {
+                key
+                for name, each in readings.items()
+                for term in each.terms
+                for key in term_keys(name, term)
+            }
+        )
         grams.update(text_grams(example.text))
     scales = {name: statistics.scales[name] for name in commonest(numbers, _MOST_NUMBERS)}
     terms.update({absent_key(name): len(examples) - numbers[name] for name in scales})
@@ -35,19 +49,31 @@ def fit_features(examples: Sequence[Example], statistics: SceneStatistics) -> Fe
     # A scene with no terms gets one empty column, as the members cannot be fitted on none.
     return Features(
         scales=scales,
-        columns={key: column for column, key in enumerate(commonest(+terms, _MOST_TERMS) or [""], len(scales))},
+        columns={
+            key: column
+            for column, key in enumerate(commonest(+terms, _MOST_TERMS) or [""], len(scales))
+        },
         grams=np.array(kept, np.int64),
-        rarity=1 + np.log((len(examples) + 1) / (np.array([grams[gram] for gram in kept], np.float32) + 1)),
+        rarity=1
+        + np.log((len(examples) + 1) / (np.array([grams[gram] for gram in kept], np.float32) + 1)),
         width=max(len(example.vector) for example in examples),
     )
 
 
 def fit_clues(examples: Sequence[Example], encoded: Encoded, labels: Longs, causes: int) -> Clues:
     held = [
-        {*words_of(example.text), *(term_keys(name, term)[0] for name, each in readings.items() for term in each.terms)}
+        {
+            *words_of(example.text),
+            *(term_keys(name, term)[0] for name, each in readings.items() for term in each.terms),
+        }
         for example, readings in zip(examples, encoded.readings, strict=True)
     ]
-    rows = {key: row for row, key in enumerate(commonest(Counter(key for keys in held for key in keys), _MOST_CLUES))}
+    rows = {
+        key: row
+        for row, key in enumerate(
+            commonest(Counter(key for keys in held for key in keys), _MOST_CLUES)
+        )
+    }
     seen = np.zeros((len(rows), causes))
     for keys, label in zip(held, labels, strict=True):
         seen[[rows[key] for key in keys if key in rows], label] += 1

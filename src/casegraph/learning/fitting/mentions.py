@@ -12,7 +12,13 @@ from casegraph.core.postings import Floats, Longs
 from casegraph.learning.fitting.features import commonest
 from casegraph.learning.fitting.members import fit_forest
 from casegraph.learning.model.features import Encoded, Features, Matrix
-from casegraph.learning.model.mentions import Finder, MentionModel, Mentions, beside_the_rest, signals
+from casegraph.learning.model.mentions import (
+    Finder,
+    MentionModel,
+    Mentions,
+    beside_the_rest,
+    signals,
+)
 
 _MOST_KINDS = 300
 _MOST_CELLS = 30_000_000
@@ -20,7 +26,9 @@ _MOST_TREE_ROWS = 8000
 _PENALTY = 0.5
 
 
-def find_mentions(encoded: Encoded, labels: Longs, causes: Sequence[str], features: Features) -> Mentions | None:
+def find_mentions(
+    encoded: Encoded, labels: Longs, causes: Sequence[str], features: Features
+) -> Mentions | None:
     """None where the evidence seldom names the true cause."""
     finder, named = Finder(causes), 0
     kinds: Counter[str] = Counter()
@@ -32,7 +40,9 @@ def find_mentions(encoded: Encoded, labels: Longs, causes: Sequence[str], featur
     if named < len(labels) / 3:
         return None
     kept = commonest(kinds, min(_MOST_KINDS, _MOST_CELLS // (len(labels) * len(causes))))
-    return Mentions(causes, tuple(features.scales), {kind: column for column, kind in enumerate(kept)})
+    return Mentions(
+        causes, tuple(features.scales), {kind: column for column, kind in enumerate(kept)}
+    )
 
 
 def fit_mention_model(counts: Matrix, targets: Floats, trees: int) -> MentionModel:
@@ -40,13 +50,21 @@ def fit_mention_model(counts: Matrix, targets: Floats, trees: int) -> MentionMod
     causes, flat = targets.shape[1], sparse.csr_array(counts.reshape(-1, counts.shape[2]))
 
     def loss(weights: Floats) -> tuple[Floats, Floats]:
-        log_chance = log_softmax((flat @ weights[causes:]).reshape(-1, causes) + weights[:causes], axis=1)
+        log_chance = log_softmax(
+            (flat @ weights[causes:]).reshape(-1, causes) + weights[:causes], axis=1
+        )
         error = np.exp(log_chance) - targets
         slope = np.concatenate([error.sum(axis=0), flat.T @ error.ravel()])
-        return _PENALTY / 2 * weights @ weights - float((log_chance * targets).sum()), slope + _PENALTY * weights
+        return _PENALTY / 2 * weights @ weights - float(
+            (log_chance * targets).sum()
+        ), slope + _PENALTY * weights
 
-    weights = minimize(loss, np.zeros(causes + flat.shape[1]), jac=True, method="L-BFGS-B", options={"maxiter": 80}).x
+    weights = minimize(
+        loss, np.zeros(causes + flat.shape[1]), jac=True, method="L-BFGS-B", options={"maxiter": 80}
+    ).x
     latest = slice(-max(_MOST_TREE_ROWS // causes, 1), None)
     is_it = targets[latest].ravel().astype(np.int64)
-    forest = fit_forest(beside_the_rest(counts[latest]), is_it, 2, trees, max_features="sqrt", leaf=2)
+    forest = fit_forest(
+        beside_the_rest(counts[latest]), is_it, 2, trees, max_features="sqrt", leaf=2
+    )
     return MentionModel(weights[causes:], weights[:causes], forest)

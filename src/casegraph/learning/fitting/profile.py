@@ -47,7 +47,9 @@ def fit_profile(encoded: Encoded, labels: Longs, targets: Floats, worded: Worded
             [readings.get(name) for readings in encoded.readings], targets, example, owner
         )
         first = sum(map(len, blocks))
-        words[name] = Choices({word: first + at for at, word in enumerate(vocabulary)}, first + len(vocabulary))
+        words[name] = Choices(
+            {word: first + at for at, word in enumerate(vocabulary)}, first + len(vocabulary)
+        )
         blocks.append(chances.T)
     return Profile(
         starts=np.cumsum([0, *sizes]),
@@ -55,7 +57,10 @@ def fit_profile(encoded: Encoded, labels: Longs, targets: Floats, worded: Worded
         by_cause=_bell(centre, variance * (1 + doubt)),
         words=words,
         word_chances=np.vstack(blocks).astype(np.float32),
-        tags={name: _tag_list([each.get(name) for each in encoded.readings], targets) for name in worded.lists},
+        tags={
+            name: _tag_list([each.get(name) for each in encoded.readings], targets)
+            for name in worded.lists
+        },
     )
 
 
@@ -69,15 +74,23 @@ def _moments(numbers: Floats, labels: Longs, targets: Floats) -> tuple[Floats, F
     squares, freedom = targets.T @ ((values - mean[labels]) * known) ** 2, np.maximum(counts - 1, 0)
 
     # The typical cause's variance, which a few wild causes must not inflate.
-    measured = np.where((freedom > 0) | ~freedom.any(axis=0), squares / np.maximum(freedom, 1), np.nan)
+    measured = np.where(
+        (freedom > 0) | ~freedom.any(axis=0), squares / np.maximum(freedom, 1), np.nan
+    )
     typical = np.nanmedian(measured, axis=0) if measured.size else np.zeros(0)
     pooled = (freedom.sum(axis=0) * typical + spread / 4) / (freedom.sum(axis=0) + 1) + spread / 100
     variance = np.where(counts > 0, (squares + 2 * pooled) / (freedom + 2), spread)
     # Where the causes differ no more than chance would make them, their centres are drawn together.
     noise = variance / np.maximum(counts, 1)
-    apart = (((mean - overall) ** 2 - noise) * (counts > 0)).sum(axis=0) / np.maximum((counts > 0).sum(axis=0), 1)
+    apart = (((mean - overall) ** 2 - noise) * (counts > 0)).sum(axis=0) / np.maximum(
+        (counts > 0).sum(axis=0), 1
+    )
     trust = (apart := np.maximum(apart, spread / 50)) / (apart + noise)
-    return overall + trust * (mean - overall), variance, trust / np.maximum(counts, 1) * (counts > 0)
+    return (
+        overall + trust * (mean - overall),
+        variance,
+        trust / np.maximum(counts, 1) * (counts > 0),
+    )
 
 
 def _bell(centre: Floats, variance: Floats) -> Bell:
@@ -99,12 +112,17 @@ def _word_chances(
         if reading and (reading.terms or reading.number is not None):
             held[row, codes.get(word or "", -1)] = 1
     seen = targets.T @ held
-    counts, overall = seen.sum(axis=1, keepdims=True), (seen.sum(axis=0) + 0.25) / (seen + 0.25 / len(seen)).sum()
+    counts, overall = (
+        seen.sum(axis=1, keepdims=True),
+        (seen.sum(axis=0) + 0.25) / (seen + 0.25 / len(seen)).sum(),
+    )
 
     # The smoothing that best predicts an example left out: heavy for a condition that says nothing, such as an id.
     smoothing = _SMOOTHINGS[:, None, None]
     others = np.maximum(seen.sum(axis=0) - 0.75, 0.25) / max(seen.sum() - 0.75, 1)
-    left_out = (np.maximum(seen - 1, 0) + smoothing * others) / (np.maximum(counts - 1, 0) + smoothing)
+    left_out = (np.maximum(seen - 1, 0) + smoothing * others) / (
+        np.maximum(counts - 1, 0) + smoothing
+    )
     best = _SMOOTHINGS[(seen * np.log(left_out)).sum(axis=(1, 2)).round(9).argmax()]
     chances = ((seen + best * overall) / (counts + best))[owner]
     own = held[example] * (example[:, None] >= 0) * _OWN_WORD * (counts / (counts + best))[owner]
@@ -123,5 +141,8 @@ def _tag_list(readings: list[Reading | None], targets: Floats) -> TagList:
     chance = (seen + 2 * overall) / (known + 2)
     damping = 1 / np.sqrt(max(seen.sum() / max(known.sum(), 1), 1))
     return TagList(
-        rows, np.log(chance / (1 - chance)).astype(np.float32), np.log1p(-chance).sum(axis=0), float(damping)
+        rows,
+        np.log(chance / (1 - chance)).astype(np.float32),
+        np.log1p(-chance).sum(axis=0),
+        float(damping),
     )

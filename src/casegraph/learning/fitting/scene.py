@@ -36,7 +36,9 @@ class HeldOut(NamedTuple):
 
 
 def fit_scene(
-    examples: Sequence[Example], statistics: SceneStatistics, embed_names: Callable[[list[str]], Matrix] | None
+    examples: Sequence[Example],
+    statistics: SceneStatistics,
+    embed_names: Callable[[list[str]], Matrix] | None,
 ) -> SceneModel:
     causes = sorted(commonest(Counter(example.cause for example in examples), MAX_CAUSES))
     codes = {cause: code for code, cause in enumerate(causes)}
@@ -45,7 +47,11 @@ def fit_scene(
     targets = np.eye(len(causes))[labels]
     features = fit_features(examples, statistics)
     encoded = features.encode(examples)
-    names = embed_names(causes) if embed_names and features.width else np.zeros((len(causes), features.width), "f")
+    names = (
+        embed_names(causes)
+        if embed_names and features.width
+        else np.zeros((len(causes), features.width), "f")
+    )
     mentions = find_mentions(encoded, labels, causes, features)
     counts = mentions.counts(encoded) if mentions else None
     ridge, worded = RidgeFitter(encoded.rows, features), _worded(examples, encoded)
@@ -57,29 +63,44 @@ def fit_scene(
             log_prior=np.log(sizes / sizes.sum()),
             ridge=ridge.fit(taught, targets[taught]),
             selected=fit_selected(shown.rows, labels[taught], targets[taught], trees),
-            mentions=None if counts is None else fit_mention_model(counts[taught], targets[taught], trees),
+            mentions=None
+            if counts is None
+            else fit_mention_model(counts[taught], targets[taught], trees),
             profile=fit_profile(shown, labels[taught], targets[taught], worded),
         )
 
     def hold_out(taught: Longs, asked: Longs) -> HeldOut:
         members, draw = members_of(taught, trees=60), np.random.default_rng(asked)
         heard = None if counts is None else counts[asked]
-        opinions = members.opinions(encoded.take(asked), features, ridge.between(asked, taught), names, heard)
+        opinions = members.opinions(
+            encoded.take(asked), features, ridge.between(asked, taught), names, heard
+        )
         evidence = []
         for row, opinion in zip(asked, opinions, strict=True):
             known = encoded.readings[row]
-            kept = draw.permutation(len(known))[: int((len(known) + 2) ** draw.random()) - 1].tolist()
+            kept = draw.permutation(len(known))[
+                : int((len(known) + 2) ** draw.random()) - 1
+            ].tolist()
             readings = {name: known[name] for at, name in enumerate(known) if at in kept}
-            numbers = np.where([name in readings for name in features.scales], encoded.numbers[row], np.nan)
+            numbers = np.where(
+                [name in readings for name in features.scales], encoded.numbers[row], np.nan
+            )
             if mentions and members.mentions:
                 partly = mentions.counts(Encoded(encoded.rows[:1], numbers[None], [readings]))[0]
-                opinion = np.vstack([opinion[:2], partly @ members.mentions.weights + members.mentions.intercept])
+                opinion = np.vstack(
+                    [opinion[:2], partly @ members.mentions.weights + members.mentions.intercept]
+                )
             has_text = bool(examples[row].text) and (not readings or draw.random() < 0.6)
             evidence.append(members.evidence(opinion, has_text, numbers, readings)[0])
-        return HeldOut(labels[asked], opinions, np.array(evidence), np.tile(members.log_prior, (len(asked), 1)))
+        return HeldOut(
+            labels[asked], opinions, np.array(evidence), np.tile(members.log_prior, (len(asked), 1))
+        )
 
     # Small trees are mostly Python, where threads only get in each other's way.
-    with warnings.catch_warnings(), ThreadPoolExecutor(min(os.cpu_count() or 1, 4) if len(labels) > 200 else 1) as pool:
+    with (
+        warnings.catch_warnings(),
+        ThreadPoolExecutor(min(os.cpu_count() or 1, 4) if len(labels) > 200 else 1) as pool,
+    ):
         warnings.filterwarnings("ignore", "The number of unique classes")
         final = pool.submit(members_of, np.arange(len(labels)), 100 if len(labels) > 20 else 30)
         results = list(pool.map(lambda fold: hold_out(*fold), folds(labels)))
@@ -111,7 +132,19 @@ def fit_scene(
 
 
 def _worded(examples: Sequence[Example], encoded: Encoded) -> Worded:
-    held = Counter(name for each in encoded.readings for name, reading in each.items() if reading.number is None)
-    lists = {name for example in examples for name, value in example.conditions.items() if isinstance(value, list)}
+    held = Counter(
+        name
+        for each in encoded.readings
+        for name, reading in each.items()
+        if reading.number is None
+    )
+    lists = {
+        name
+        for example in examples
+        for name, value in example.conditions.items()
+        if isinstance(value, list)
+    }
     names = commonest(held, _MOST_WORDED)
-    return Worded([name for name in names if name not in lists], [name for name in names if name in lists])
+    return Worded(
+        [name for name in names if name not in lists], [name for name in names if name in lists]
+    )

@@ -47,21 +47,31 @@ def fit_weights(opinions: Floats, offset: Floats | float, labels: Longs, start: 
         return _PULL_TO_DEFAULTS / 2 * drift @ drift - float(log_chance[rows, labels].sum()), slope
 
     bounds = [(0, None)] * len(start)
-    factors: Floats = minimize(loss, np.ones(len(start)), jac=True, method="L-BFGS-B", bounds=bounds).x
+    factors: Floats = minimize(
+        loss, np.ones(len(start)), jac=True, method="L-BFGS-B", bounds=bounds
+    ).x
     return factors * start
 
 
-def fit_coverage(examples: Sequence[Example], encoded: Encoded, statistics: SceneStatistics) -> Coverage:
+def fit_coverage(
+    examples: Sequence[Example], encoded: Encoded, statistics: SceneStatistics
+) -> Coverage:
     """A condition matters as much as it weighs in recall."""
     names = sorted({name for readings in encoded.readings for name in readings})
-    default = statistics.other.weight if statistics.conditions else (1 - TEXT_SHARE) * SHARPNESS / max(len(names), 1)
+    default = (
+        statistics.other.weight
+        if statistics.conditions
+        else (1 - TEXT_SHARE) * SHARPNESS / max(len(names), 1)
+    )
     importance = {
-        name: statistics.conditions[name].weight if name in statistics.conditions else default for name in names
+        name: statistics.conditions[name].weight if name in statistics.conditions else default
+        for name in names
     }
     text = statistics.text.weight if statistics.text else TEXT_SHARE * SHARPNESS
     coverage = Coverage(importance, text * any(example.text for example in examples), 0.0)
     known = [
-        coverage.known(bool(each.text), readings) for each, readings in zip(examples, encoded.readings, strict=True)
+        coverage.known(bool(each.text), readings)
+        for each, readings in zip(examples, encoded.readings, strict=True)
     ]
     return Coverage(importance, coverage.text, float(np.percentile(known, 20)))
 

@@ -10,7 +10,14 @@ from casegraph.core.postings import Floats
 from casegraph.core.terms import read, term
 from casegraph.diagnosis.results import Clue
 from casegraph.graph_model.models import Episode
-from casegraph.learning.model.features import Encoded, Features, Matrix, Situation, term_keys, words_of
+from casegraph.learning.model.features import (
+    Encoded,
+    Features,
+    Matrix,
+    Situation,
+    term_keys,
+    words_of,
+)
 from casegraph.learning.model.profile import Profile
 
 _SHOWN = 3
@@ -38,8 +45,14 @@ class Clues:
         density = profile.by_cause.log_density(numbers)
         density -= density.max(axis=1, keepdims=True)
         by_number = density - np.log(np.exp(density) @ np.exp(log_prior))[:, None]
-        known = [name for name, scaled in zip(features.scales, numbers.tolist(), strict=True) if scaled == scaled]
-        labels: list[tuple[str | None, Any]] = [(name, situation.conditions[name]) for name in known]
+        known = [
+            name
+            for name, scaled in zip(features.scales, numbers.tolist(), strict=True)
+            if scaled == scaled
+        ]
+        labels: list[tuple[str | None, Any]] = [
+            (name, situation.conditions[name]) for name in known
+        ]
         rows = []
         for name, value in situation.conditions.items():
             if encoded.readings[0][name].number is None:
@@ -48,9 +61,13 @@ class Clues:
                         labels.append((name, each))
                         rows.append(row)
         words = [word for word in dict.fromkeys(words_of(situation.text)) if word in self.rows]
-        by_condition = _strongest("condition", labels, np.vstack([by_number, self.lift[rows]])[:, causes])
+        by_condition = _strongest(
+            "condition", labels, np.vstack([by_number, self.lift[rows]])[:, causes]
+        )
         by_word = _strongest(
-            "word", [(None, word) for word in words], self.lift[[self.rows[w] for w in words]][:, causes]
+            "word",
+            [(None, word) for word in words],
+            self.lift[[self.rows[w] for w in words]][:, causes],
         )
         return [(a[0] + b[0], a[1] + b[1]) for a, b in zip(by_condition, by_word, strict=True)]
 
@@ -58,13 +75,21 @@ class Clues:
 def shared_clues(situation: Situation, precedent: Episode, weight: float) -> tuple[Clue, ...]:
     """For a cause that the model has yet to learn: what the incident shares with its nearest precedent."""
     held, said = precedent.conditions_when_confirmed, set(words_of(precedent.text))
-    same = [name for name, value in situation.conditions.items() if name in held and read(held[name]) == read(value)]
+    same = [
+        name
+        for name, value in situation.conditions.items()
+        if name in held and read(held[name]) == read(value)
+    ]
     words = sorted(said.intersection(words_of(situation.text)), key=lambda word: (-len(word), word))
-    conditions = [Clue("condition", name, situation.conditions[name], weight) for name in same[:_SHOWN]]
+    conditions = [
+        Clue("condition", name, situation.conditions[name], weight) for name in same[:_SHOWN]
+    ]
     return (*conditions, *(Clue("word", None, word, weight) for word in words[:_SHOWN]))
 
 
-def _strongest(kind: Literal["condition", "word"], labels: list[tuple[str | None, Any]], weights: Any) -> list[Sides]:
+def _strongest(
+    kind: Literal["condition", "word"], labels: list[tuple[str | None, Any]], weights: Any
+) -> list[Sides]:
     order = np.argsort(-weights, axis=0, kind="stable")
     sides = []
     for sign, picks in ((1, order[:_SHOWN]), (-1, order[::-1][:_SHOWN])):

@@ -63,10 +63,17 @@ class Features:
     def encode(self, situations: Sequence[Situation]) -> Encoded:
         rows = np.zeros((len(situations), self.keyword_columns.stop + self.width), np.float32)
         numbers = np.empty((len(situations), len(self.scales)))
-        readings = [{name: read(value) for name, value in each.conditions.items()} for each in situations]
+        readings = [
+            {name: read(value) for name, value in each.conditions.items()} for each in situations
+        ]
         for row, scaled, situation, known in zip(rows, numbers, situations, readings, strict=True):
             scaled[:] = [_scaled(known.get(name), scale) for name, scale in self.scales.items()]
-            keys = [key for name, reading in known.items() for term in reading.terms for key in term_keys(name, term)]
+            keys = [
+                key
+                for name, reading in known.items()
+                for term in reading.terms
+                for key in term_keys(name, term)
+            ]
             keys += [absent_key(name) for name in self.scales if name not in known]
             if held := [column for column in map(self.columns.get, keys) if column is not None]:
                 counts = np.bincount(held)
@@ -89,7 +96,11 @@ class Features:
 def term_keys(name: str, term: str) -> tuple[str, ...]:
     """A term's own key and, where it has several words, one for each word in its place."""
     words = WORD.findall(term)
-    inner = [f"{name}\0{place}\0{word}" for place, word in enumerate(words[:8])] if len(words) > 1 else []
+    inner = (
+        [f"{name}\0{place}\0{word}" for place, word in enumerate(words[:8])]
+        if len(words) > 1
+        else []
+    )
     return (f"{name}\0\0{term}", *inner)
 
 

@@ -33,10 +33,14 @@ class Forest:
             for _ in range(4):
                 right = flat.take(offset + self.feature.take(nodes)) > self.threshold.take(nodes)
                 nodes = self.children.take(2 * nodes + right)
-            if np.array_equal(nodes, before) or np.array_equal(self.children.take(2 * nodes), nodes):
+            if np.array_equal(nodes, before) or np.array_equal(
+                self.children.take(2 * nodes), nodes
+            ):
                 break
         sizes = self.starts[nodes + 1] - self.starts[nodes]
-        votes = np.repeat(self.starts[nodes] - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
+        votes = np.repeat(self.starts[nodes] - (np.cumsum(sizes) - sizes), sizes) + np.arange(
+            sizes.sum()
+        )
         cells = np.repeat(owner, sizes) * self.classes + self.labels[votes]
         total = np.bincount(cells, self.shares[votes], len(rows) * self.classes)
         return total.reshape(len(rows), self.classes) / len(self.roots)
@@ -55,7 +59,11 @@ class Kernels:
 
     def of(self, rows: Matrix, features: Features) -> tuple[Matrix, Matrix]:
         known = rows[:, : self.conditions.shape[1]]
-        distance = (known * known).sum(axis=1, keepdims=True) + self.squares - 2 * known @ self.conditions.T
+        distance = (
+            (known * known).sum(axis=1, keepdims=True)
+            + self.squares
+            - 2 * known @ self.conditions.T
+        )
         by_text = np.exp(EMBEDDING_FOCUS * (features.embeddings(rows) @ self.embeddings.T - 1))
         return by_text.astype(np.float32) * self.embedding_scale, self.condition_scale * np.exp(
             -distance / self.bandwidth
@@ -70,7 +78,9 @@ class Ridge:
     keywords: Matrix
     intercept: Floats
 
-    def predict(self, keywords: Matrix, by_text: Matrix, by_conditions: Matrix) -> tuple[Floats, Floats]:
+    def predict(
+        self, keywords: Matrix, by_text: Matrix, by_conditions: Matrix
+    ) -> tuple[Floats, Floats]:
         used, causes = np.flatnonzero(keywords.any(axis=0)), len(self.intercept) // 2
         both = keywords[:, used] @ self.keywords[used] + by_text @ self.dual + self.intercept
         return both[:, :causes], both[:, causes:] + by_conditions @ self.dual[:, causes:]

@@ -43,12 +43,18 @@ class Finder:
                 for code, place in self._owners[mentioned]:
                     where = f"{name}\0{at}\0{place}"
                     kinds = [where, f"{where}\0{' '.join(masked)}"]
-                    kinds += [f"{where}\0{index}\0{other}" for index, other in enumerate(masked) if other != "*"]
+                    kinds += [
+                        f"{where}\0{index}\0{other}"
+                        for index, other in enumerate(masked)
+                        if other != "*"
+                    ]
                     found += [(code, kind) for kind in kinds]
         return tuple(found)
 
 
-def signals(readings: Mapping[str, Reading], numbers: Mapping[str, float]) -> Iterator[tuple[str, str, float]]:
+def signals(
+    readings: Mapping[str, Reading], numbers: Mapping[str, float]
+) -> Iterator[tuple[str, str, float]]:
     """Each term, and each number as a term such as `carts_cpu up` that is as strong as the number is unusual."""
     for name, reading in readings.items():
         yield from ((name, term, 1.0) for term in reading.terms)
@@ -69,7 +75,11 @@ class Mentions:
 
         @lru_cache(maxsize=1 << 15)
         def cells(name: str, term: str) -> list[int]:
-            return [code * width + self.kinds[kind] for code, kind in finder.kinds(name, term) if kind in self.kinds]
+            return [
+                code * width + self.kinds[kind]
+                for code, kind in finder.kinds(name, term)
+                if kind in self.kinds
+            ]
 
         return cells
 
@@ -79,7 +89,9 @@ class Mentions:
         for row, readings, numbers in zip(table, encoded.readings, encoded.numbers, strict=True):
             cells: list[int] = []
             amounts: list[float] = []
-            for name, term, amount in signals(readings, dict(zip(self.numbers, numbers.tolist(), strict=True))):
+            for name, term, amount in signals(
+                readings, dict(zip(self.numbers, numbers.tolist(), strict=True))
+            ):
                 cells += (found := self._cells(name, term))
                 amounts += [amount] * len(found)
             row[:] = np.log1p(np.bincount(np.array(cells, np.int64), amounts, len(row)))
@@ -94,9 +106,13 @@ class MentionModel:
 
     def predict(self, counts: Matrix) -> tuple[Floats, Floats]:
         """A linear score without its intercept, and the trees' chance that each cause is the one."""
-        return counts @ self.weights, self.forest.predict(beside_the_rest(counts))[:, 1].reshape(counts.shape[:2])
+        return counts @ self.weights, self.forest.predict(beside_the_rest(counts))[:, 1].reshape(
+            counts.shape[:2]
+        )
 
 
 def beside_the_rest(counts: Matrix) -> Matrix:
     """One row for each incident and cause: its mentions, and how far they fall short of the most mentioned cause's."""
-    return np.concatenate([counts, counts - counts.max(axis=1, keepdims=True)], axis=2).reshape(-1, 2 * counts.shape[2])
+    return np.concatenate([counts, counts - counts.max(axis=1, keepdims=True)], axis=2).reshape(
+        -1, 2 * counts.shape[2]
+    )

@@ -72,7 +72,9 @@ class Profile:
                 columns.append(choices.columns.get(reading.terms[0], choices.other))
             elif reading and reading.number is not None:
                 columns.append(choices.other)
-        total = density.sum(axis=0, dtype=np.float64) + np.log(self.word_chances[columns]).sum(axis=0)
+        total = density.sum(axis=0, dtype=np.float64) + np.log(self.word_chances[columns]).sum(
+            axis=0
+        )
         return total, len(density) + len(columns)
 
     def mixed(self, components: Floats) -> tuple[Floats, Floats]:

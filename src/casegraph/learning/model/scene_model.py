@@ -57,7 +57,9 @@ class SceneModel:
         completeness = self.coverage.completeness(has_text, readings)
         probabilities, shares = softmax(self.full_weights @ opinions), np.zeros(0)
         if completeness < 1 or not readings.keys() >= self.coverage.importance.keys():
-            evidence, shares = self.members.evidence(opinions, has_text, encoded.numbers[0], readings)
+            evidence, shares = self.members.evidence(
+                opinions, has_text, encoded.numbers[0], readings
+            )
             partial = softmax(self.members.log_prior + self.partial_weights @ evidence)
             probabilities = completeness * probabilities + (1 - completeness) * partial
         return Belief(probabilities, completeness, opinions, shares, encoded)
@@ -68,21 +70,36 @@ class SceneModel:
 
     def doubt(self, belief: Belief) -> float:
         mean, spread = self.usual_signs
-        return float(((signs_of(self.full_weights, belief.opinions[None])[0] - mean) / spread).sum())
+        return float(
+            ((signs_of(self.full_weights, belief.opinions[None])[0] - mean) / spread).sum()
+        )
 
     def beyond_range(self, belief: Belief) -> float:
         """How far the wildest number lies outside all that the scene has seen."""
         numbers = belief.encoded.numbers[0]
-        return float(np.fmax.reduce(np.maximum(self.ranges[0] - numbers, numbers - self.ranges[1]), initial=0))
+        return float(
+            np.fmax.reduce(
+                np.maximum(self.ranges[0] - numbers, numbers - self.ranges[1]), initial=0
+            )
+        )
 
     def explain(self, situation: Situation, belief: Belief, causes: Sequence[str]) -> list[Sides]:
         """For each cause, the clues for it and those against. One that the model has not learned has none."""
         codes, members = [self.codes.get(cause, 0) for cause in causes], self.members
-        sides = self.clues.weigh(situation, belief.encoded, self.features, members.profile, members.log_prior, codes)
-        return [found if cause in self.codes else ((), ()) for cause, found in zip(causes, sides, strict=True)]
+        sides = self.clues.weigh(
+            situation, belief.encoded, self.features, members.profile, members.log_prior, codes
+        )
+        return [
+            found if cause in self.codes else ((), ())
+            for cause, found in zip(causes, sides, strict=True)
+        ]
 
     def next_checks(
-        self, situation: Situation, belief: Belief, chances: Mapping[str, float], costs: Mapping[str, float]
+        self,
+        situation: Situation,
+        belief: Belief,
+        chances: Mapping[str, float],
+        costs: Mapping[str, float],
     ) -> tuple[NextCheck, ...]:
         if not len(belief.shares) or not self.checks.tests:
             return ()

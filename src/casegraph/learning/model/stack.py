@@ -45,7 +45,12 @@ class Members:
     profile: Profile
 
     def opinions(
-        self, encoded: Encoded, features: Features, kernels: tuple[Matrix, Matrix], names: Matrix, counts: Matrix | None
+        self,
+        encoded: Encoded,
+        features: Features,
+        kernels: tuple[Matrix, Matrix],
+        names: Matrix,
+        counts: Matrix | None,
     ) -> Floats:
         """By incident, member (as in `FULL`) and cause."""
         rows = encoded.rows
@@ -57,7 +62,9 @@ class Members:
             mentioned = mentioned + self.mentions.intercept
         by_name = features.embeddings(rows) @ names.T
         voted = np.log(votes + _SMOOTHING), np.log(mention_votes + _SMOOTHING)
-        return np.stack([text, by_name, mentioned, both, voted[0], linear, voted[1], _logged(both)], axis=1)
+        return np.stack(
+            [text, by_name, mentioned, both, voted[0], linear, voted[1], _logged(both)], axis=1
+        )
 
     def evidence(
         self, opinions: Floats, has_text: bool, numbers: Floats, readings: Mapping[str, Reading]
@@ -70,7 +77,14 @@ class Members:
         text = [opinions[0] - prior, _logged(opinions[0]) - _logged(prior), opinions[1]]
         mentioned = opinions[2] - self.mentions.intercept if self.mentions else opinions[2]
         tags = self.profile.tag_evidence(readings)
-        kinds = [*(each * has_text for each in text), mentioned, scalars, scalars / count**0.5, scalars / count, tags]
+        kinds = [
+            *(each * has_text for each in text),
+            mentioned,
+            scalars,
+            scalars / count**0.5,
+            scalars / count,
+            tags,
+        ]
         return np.array(kinds), shares
 
 
@@ -83,7 +97,9 @@ class Coverage:
     usual: float
 
     def known(self, has_text: bool, readings: Mapping[str, Reading]) -> float:
-        return has_text * self.text + sum(weight for name, weight in self.importance.items() if name in readings)
+        return has_text * self.text + sum(
+            weight for name, weight in self.importance.items() if name in readings
+        )
 
     def completeness(self, has_text: bool, readings: Mapping[str, Reading]) -> float:
         """1 for a picture like the examples', falling to 0 as what is missing comes to matter."""

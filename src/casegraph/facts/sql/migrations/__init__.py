@@ -5,7 +5,17 @@ import threading
 import time
 from pathlib import Path
 
-from sqlalchemy import Column, Connection, MetaData, PrimaryKeyConstraint, String, Table, exc, inspect, select
+from sqlalchemy import (
+    Column,
+    Connection,
+    MetaData,
+    PrimaryKeyConstraint,
+    String,
+    Table,
+    exc,
+    inspect,
+    select,
+)
 
 from casegraph.errors import FormatVersionError
 from casegraph.facts.sql.backend import Backend
@@ -54,7 +64,11 @@ def upgrade(connection: Connection) -> None:
 
 def _catch_up(connection: Connection, backend: Backend) -> None:
     found = _revision(connection, backend)
-    if found is None and connection.dialect.name == "sqlite" and not inspect(connection).get_table_names():
+    if (
+        found is None
+        and connection.dialect.name == "sqlite"
+        and not inspect(connection).get_table_names()
+    ):
         metadata.create_all(connection, checkfirst=False)
         version_table.create(connection)
         connection.execute(version_table.insert().values(version_num=REVISIONS[-1]))

@@ -4,5 +4,7 @@ from alembic import context
 
 from casegraph.facts.sql.migrations import version_table
 
-context.configure(connection=context.config.attributes["connection"], version_table=version_table.name)
+context.configure(
+    connection=context.config.attributes["connection"], version_table=version_table.name
+)
 context.run_migrations()
