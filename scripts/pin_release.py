@@ -21,10 +21,10 @@ from pathlib import Path
 
 import neo4j
 import redis
+from casegraph.graph_model.store import STORE_FORMAT
 
 from casegraph import Memory, record_alert
 from casegraph.api.tokens import Tokens
-from casegraph.graph_model.store import STORE_FORMAT
 from casegraph.jobs.runner import Runner
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))

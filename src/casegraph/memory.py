@@ -59,7 +59,7 @@ from casegraph.upkeep.tier_holders import CacheHolder, ColdFileHolder, HotStoreH
 from casegraph.upkeep.verification import Verification, verify
 from casegraph.working_memory.conversation import Summariser
 from casegraph.working_memory.handle import Helpers, Probe, TaskHandle
-from casegraph.working_memory.keeper import Keeper
+from casegraph.working_memory.keeper import Tasks
 from casegraph.working_memory.models import Opening
 from casegraph.working_memory.tokens import TokenCounter, estimate_tokens
 
@@ -125,7 +125,7 @@ class Memory:
         self.facts = Facts(
             self._sql, self._log, self._index, embedder, settings, clock, self._recorder.actor
         )
-        self._keeper = Keeper(self._connections.tasks, self._recorder, settings, self._given_clock)
+        self._keeper = Tasks(self._connections.tasks, self._recorder, settings, self._given_clock)
         self._contexts = ContextBuilder(
             self._keeper, self._diagnoser, self.facts._searcher, self._log, clock
         )

@@ -8,7 +8,7 @@ from support import word_vectors, write_lines
 
 from casegraph.errors import InvalidInputError
 from casegraph.evaluation import evaluate, metrics, to_html
-from casegraph.evaluation.metrics import Answer
+from casegraph.evaluation.metrics import JudgedAnswer
 from casegraph.settings import load_settings
 
 FAULTS = [
@@ -30,9 +30,11 @@ def run(*sources, **options):
 
 
 def test_scores_of_known_answers():
-    sure = [Answer("a", ["a"], 0.9)] * 8 + [Answer("b", ["a", "c", "b"], 0.9, commonest=["b"])] * 2
-    unsure = [Answer("a", ["a"], 0.4)] * 2 + [
-        Answer("z", ["a"], 0.4, abstained=True, seen=False)
+    sure = [JudgedAnswer("a", ["a"], 0.9)] * 8 + [
+        JudgedAnswer("b", ["a", "c", "b"], 0.9, commonest=["b"])
+    ] * 2
+    unsure = [JudgedAnswer("a", ["a"], 0.4)] * 2 + [
+        JudgedAnswer("z", ["a"], 0.4, abstained=True, seen=False)
     ] * 8
     scores = metrics.scores(sure + unsure, past=7)
     assert (scores.top1, scores.top3, scores.commonest_cause.top1, scores.text_only) == (

@@ -9,7 +9,7 @@ import pytest
 from support import FakeClock
 
 from casegraph.errors import InvalidInputError, StaleFactError
-from casegraph.facts.searcher import Search
+from casegraph.facts.searcher import FactQuestion
 
 LIMIT = "cooling pump", "pressure limit"
 
@@ -298,7 +298,7 @@ def vouched_answers(facts):
             counts = any(each.trust != "untrusted" for each in answer.candidates)
             answers.append((answer.value, answer.fact and shown(answer.fact)) if counts else None)
         scores = [score for score, _ in leading(facts.search("pump limit", k=3, **viewpoint))]
-        important = facts._searcher.important(Search(text="any", k=50, **viewpoint))
+        important = facts._searcher.important(FactQuestion(text="any", k=50, **viewpoint))
         answers += [scores, leading(important)]
     return answers
 

@@ -9,7 +9,7 @@ import pytest
 from casegraph import reflection_rules
 from casegraph.errors import BadRulesError
 from casegraph.reflection_rules.loading import built_in, failed_examples, load_rules
-from casegraph.reflection_rules.variables import Facts
+from casegraph.reflection_rules.variables import Variables
 from casegraph.reflection_rules.yaml_files import documents
 
 SHIPPED = Path(reflection_rules.__file__).parent
@@ -17,7 +17,7 @@ SHIPPED = Path(reflection_rules.__file__).parent
 
 def verdict(when, suggestion="x", **facts):
     return load_rules({"id": "r", "when": when, "suggestion": suggestion})[0].runnable.run(
-        Facts(facts)
+        Variables(facts)
     )
 
 
@@ -41,7 +41,8 @@ def test_data_gap_is_exact_at_any_sign():
             draw.choice([84, 85, 86, 100, 115, 116, -100]), 100
         ) + draw.choice([0, 0, 0, 1])
         fired = (
-            rule.run(Facts({"expected": float(expected), "value": float(value)})).result == "fired"
+            rule.run(Variables({"expected": float(expected), "value": float(value)})).result
+            == "fired"
         )
         assert fired == (abs(value - expected) > abs(expected) * Fraction(15, 100))
 

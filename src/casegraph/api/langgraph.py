@@ -17,7 +17,7 @@ from casegraph.api.compact import Reply
 from casegraph.api.tools.asking import precedents_for, question_of, warnings_about
 from casegraph.api.tools.forms import Fields, is_absent, step_of
 from casegraph.api.tools.graph_steps import POSITION, add_steps, numbered
-from casegraph.api.tools.recording import Step, add_step, content_hash, open_episode
+from casegraph.api.tools.recording import GivenStep, add_step, content_hash, open_episode
 from casegraph.api.tools.session import DEFAULT_BUDGET, Session
 from casegraph.api.tools.table import TOOLS
 from casegraph.api.tools.tool import Tool, error_text
@@ -97,7 +97,7 @@ def recall_node(memory: Memory | AsyncMemory, *, k: int = 3) -> Runnable[Any, An
         case = accept(Case, incident, scrub_secrets=False)
         conditions = dict(case.conditions)
         for _, step in _steps(state):
-            conditions.update(accept(Step, step, scrub_secrets=False).conditions)
+            conditions.update(accept(GivenStep, step, scrub_secrets=False).conditions)
         question = question_of(session, case.text, incident.get("scene"), conditions)
         precedents = precedents_for(session, question, k, own=id)
         diagnosis = diagnosis_without(session.memory, id, **question)
@@ -121,7 +121,7 @@ def record_node(memory: Memory | AsyncMemory) -> Runnable[Any, Any]:
             open_episode(session, incident, id)
         episode = session.memory.episode(id)
         for position, step in _steps(state):
-            step_id = _hashed("d", id, position, content_hash(session, Step, step))
+            step_id = _hashed("d", id, position, content_hash(session, GivenStep, step))
             add_step(session, episode, step, step_id)
         cause = _read(state, "proposed_cause")
         if not is_absent(cause):

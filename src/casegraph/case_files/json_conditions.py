@@ -9,8 +9,8 @@ from typing import Any
 from casegraph.case_files.tables.cells import CellError, ValueSet
 from casegraph.case_files.tables.markers import is_marker, is_sure_marker
 from casegraph.case_files.tables.numbers import parse_number
-from casegraph.case_files.tables.profile import Profile
-from casegraph.case_files.tables.readings import Reading, as_number, counted, decimal_mark
+from casegraph.case_files.tables.profile import ColumnProfile
+from casegraph.case_files.tables.readings import ColumnReading, as_number, counted, decimal_mark
 from casegraph.case_files.tables.table import Record
 from casegraph.errors import InvalidInputError
 
@@ -31,7 +31,7 @@ class JsonCondition:
     """One condition of one scene. All of its values are added before any is read."""
 
     def __init__(self, name: str, decimal: str | None) -> None:
-        self._profile = Profile(name, ValueSet(()))
+        self._profile = ColumnProfile(name, ValueSet(()))
         self._decimal = decimal
         self._typed_numbers = 0
         self._typed_booleans = 0
@@ -93,7 +93,7 @@ class JsonCondition:
         return numbers > 0 and numbers >= profile.forms["word"] + profile.forms["boolean"]
 
     @cached_property
-    def _numbers(self) -> Reading | None:
+    def _numbers(self) -> ColumnReading | None:
         """None where text is kept. Recall reads "500" as a number, so that needs no change."""
         if not (self._oddly_spelt and self._holds_quantities):
             return None

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from casegraph.case_files.options import FORMATS, ReadOptions
 from casegraph.case_files.tables.delimited import read_delimited
-from casegraph.case_files.tables.table import HeaderHints, Table
+from casegraph.case_files.tables.table import FileTable, HeaderHints
 from casegraph.case_files.tables.text_file import TextFile
 from casegraph.errors import InvalidInputError
 
@@ -60,7 +60,7 @@ def _format_by_name(path: Path, options: ReadOptions) -> str:
     raise InvalidInputError(f"the file's name does not end in a format that can be read. {advice}")
 
 
-def open_table(path: Path, file_format: str, options: ReadOptions, hints: HeaderHints) -> Table:
+def open_table(path: Path, file_format: str, options: ReadOptions, hints: HeaderHints) -> FileTable:
     if file_format == "csv":
         return read_delimited(
             TextFile(path, options.encoding), options.delimiter, options.header_row, hints

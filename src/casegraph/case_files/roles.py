@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from casegraph.case_files.options import ReadOptions, flag
 from casegraph.case_files.tables.cells import fold
-from casegraph.case_files.tables.table import HeaderHints, Table
+from casegraph.case_files.tables.table import FileTable, HeaderHints
 from casegraph.core.names import name_key
 from casegraph.errors import InvalidInputError, did_you_mean
 
@@ -44,7 +44,7 @@ def header_hints(options: ReadOptions) -> HeaderHints:
 
 
 def assign_roles(
-    table: Table, options: ReadOptions, known_conditions: Collection[str] = ()
+    table: FileTable, options: ReadOptions, known_conditions: Collection[str] = ()
 ) -> list[Use]:
     """Columns named in options come first, then those named like a field, then wildcards, the narrowest first."""
     header = table.header
@@ -88,13 +88,13 @@ def _given(options: ReadOptions, role: str) -> Sequence[str]:
     return (value,) if isinstance(value, str) else value or ()
 
 
-def _names_in(value: str, role: str, table: Table) -> list[str]:
+def _names_in(value: str, role: str, table: FileTable) -> list[str]:
     if role not in _LISTS or _named(value, role, table):
         return [value]
     return [part.strip() for part in value.split(",") if part.strip()] or [value]
 
 
-def _named(name: str, role: str, table: Table) -> list[int]:
+def _named(name: str, role: str, table: FileTable) -> list[int]:
     """The columns with this name. The exact spelling wins, which keeps `Load` and `load` apart."""
     if name in table.header:
         return [table.header.index(name)]
@@ -108,20 +108,22 @@ def _named(name: str, role: str, table: Table) -> list[int]:
     return found
 
 
-def _keys(index: int, role: str, table: Table) -> set[str]:
+def _keys(index: int, role: str, table: FileTable) -> set[str]:
     """The key of each name that the column goes by."""
     names = (table.header[index], table.labels[index])
     return {name_key(form) for name in names if name for form in (name, _key(name, role))}
 
 
-def _unused_among(names: Collection[str], table: Table, chosen: dict[str, list[int]]) -> list[int]:
+def _unused_among(
+    names: Collection[str], table: FileTable, chosen: dict[str, list[int]]
+) -> list[int]:
     keys = {name_key(name) for name in names}
     used = {index for indexes in chosen.values() for index in indexes}
     unused = (index for index in range(len(table.labels)) if index not in used)
     return [index for index in unused if keys & _keys(index, "condition", table)]
 
 
-def _by_default(field: str, table: Table, taken: set[int]) -> list[int]:
+def _by_default(field: str, table: FileTable, taken: set[int]) -> list[int]:
     found = [
         i for i, label in enumerate(table.labels) if name_key(label) == field and i not in taken
     ]
@@ -130,7 +132,7 @@ def _by_default(field: str, table: Table, taken: set[int]) -> list[int]:
     return found
 
 
-def _matching(pattern: str, role: str, table: Table, chosen: dict[str, list[int]]) -> list[int]:
+def _matching(pattern: str, role: str, table: FileTable, chosen: dict[str, list[int]]) -> list[int]:
     # Only * and ? are special, since brackets are common in column names: "temp [C]".
     wildcard = re.compile(re.sub(r"(\\\*)+", ".*", re.escape(fold(pattern))).replace(r"\?", "."))
 
@@ -153,7 +155,7 @@ def _matching(pattern: str, role: str, table: Table, chosen: dict[str, list[int]
     )
 
 
-def _uses(chosen: dict[str, list[int]], table: Table, picked_singly: set[int]) -> list[Use]:
+def _uses(chosen: dict[str, list[int]], table: FileTable, picked_singly: set[int]) -> list[Use]:
     header, tags = table.header, set(chosen["tags"])
     groups = {role: list(dict.fromkeys(chosen[role])) for role in FIELDS}
     groups["condition"] = sorted({*chosen["condition"], *tags})

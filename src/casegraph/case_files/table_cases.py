@@ -11,9 +11,9 @@ from casegraph.case_files.options import ReadOptions
 from casegraph.case_files.results import ColumnReport, Row
 from casegraph.case_files.roles import Use, assign_roles, spelled_alike
 from casegraph.case_files.tables.cells import CellError, ValueSet
-from casegraph.case_files.tables.profile import Profile, decimal_of, profile_columns
+from casegraph.case_files.tables.profile import ColumnProfile, decimal_of, profile_columns
 from casegraph.case_files.tables.readings import (
-    Reading,
+    ColumnReading,
     as_id,
     as_kept,
     as_label,
@@ -22,7 +22,7 @@ from casegraph.case_files.tables.readings import (
     as_time,
     as_value,
 )
-from casegraph.case_files.tables.table import Record, Table
+from casegraph.case_files.tables.table import FileTable, Record
 from casegraph.case_files.tables.times import TimeReader
 from casegraph.core.names import name_key
 
@@ -32,7 +32,7 @@ _PROSE = ("text", "detail")
 
 @dataclass(frozen=True)
 class _Plan:
-    readings: list[tuple[Use, Reading]]
+    readings: list[tuple[Use, ColumnReading]]
     total: int
 
 
@@ -40,7 +40,7 @@ class TableCases:
     """One pass learns how to read each used column. Every later pass streams the rows."""
 
     def __init__(
-        self, table: Table, options: ReadOptions, known_conditions: Mapping[str, Any]
+        self, table: FileTable, options: ReadOptions, known_conditions: Mapping[str, Any]
     ) -> None:
         self._table = table
         self._options = options
@@ -93,12 +93,12 @@ class TableCases:
         return [*self._table.notes, *notes]
 
     def columns(self) -> list[ColumnReport]:
-        used: dict[int, list[tuple[str, Reading]]] = {}
+        used: dict[int, list[tuple[str, ColumnReading]]] = {}
         for use, reading in self._plan.readings:
             used.setdefault(use.index, []).append((use.role, reading))
         na = ValueSet(self._options.na)
         ignored = {
-            i: Profile(name, na) for i, name in enumerate(self._table.header) if i not in used
+            i: ColumnProfile(name, na) for i, name in enumerate(self._table.header) if i not in used
         }
         profile_columns(self._table, list(ignored.items()))
         used |= {index: [("ignored", self._preview(profile))] for index, profile in ignored.items()}
@@ -127,17 +127,17 @@ class TableCases:
             [(use, self._reading(use, profile, decimal)) for use, profile in profiles], total
         )
 
-    def _profile_for(self, use: Use) -> Profile:
+    def _profile_for(self, use: Use) -> ColumnProfile:
         missing = () if use.role == "id" else self._options.na
         unknown = self._options.unknown_cause if use.role == "cause" else ()
-        return Profile(
+        return ColumnProfile(
             self._table.header[use.index],
             ValueSet([*missing, *unknown]),
             dates=use.role == "time",
             ids=use.role == "id",
         )
 
-    def _reading(self, use: Use, profile: Profile, decimal: str | None) -> Reading:
+    def _reading(self, use: Use, profile: ColumnProfile, decimal: str | None) -> ColumnReading:
         if use.role == "time":
             return as_time(profile, self._times)
         known = self._known.get(name_key(use.key)) if use.role == "condition" else None
@@ -155,19 +155,19 @@ class TableCases:
             return as_id(profile)
         return as_label(profile, "--unknown-cause" if use.role == "cause" else None)
 
-    def _preview(self, profile: Profile) -> Reading:
+    def _preview(self, profile: ColumnProfile) -> ColumnReading:
         """What an ignored column would be if it were picked. It never stops an import."""
         if (
             profile.examples
             and not profile.numeric
             and all(map(self._times.resembles, profile.examples))
         ):
-            return Reading("time", profile, str, profile.filled)
+            return ColumnReading("time", profile, str, profile.filled)
         if profile.longest > 80 and not profile.lists:
             return as_text(profile)
         return as_value(profile, self._options.decimal or decimal_of([profile]) or ".", None, True)
 
-    def _row(self, record: Record, readings: list[tuple[Use, Reading]]) -> Row:
+    def _row(self, record: Record, readings: list[tuple[Use, ColumnReading]]) -> Row:
         if record.fault:
             return Row(record.place, {}, (("row", record.fault),))
         fields: dict[str, Any] = {}
@@ -201,8 +201,8 @@ class TableCases:
 
 
 def _with_repeated_columns_as_lists(
-    profiles: list[tuple[Use, Profile]],
-) -> list[tuple[Use, Profile]]:
+    profiles: list[tuple[Use, ColumnProfile]],
+) -> list[tuple[Use, ColumnProfile]]:
     """Columns of one name are one list. Two measurements that share a name stay two."""
     measured = {use.shared_key for use, profile in profiles if profile.numeric and not use.tags}
     settled = []

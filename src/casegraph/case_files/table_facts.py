@@ -19,9 +19,9 @@ from casegraph.case_files.results import Row
 from casegraph.case_files.roles import listing
 from casegraph.case_files.tables.cells import CellError, Unreadable, ValueSet, shown, text_of
 from casegraph.case_files.tables.markers import is_marker, is_sure_marker
-from casegraph.case_files.tables.profile import Profile, decimal_of
+from casegraph.case_files.tables.profile import ColumnProfile, decimal_of
 from casegraph.case_files.tables.readings import as_kept, as_label, as_time, counted, decimal_mark
-from casegraph.case_files.tables.table import Record, Table, label_of
+from casegraph.case_files.tables.table import FileTable, Record, label_of
 from casegraph.case_files.tables.times import TimeReader
 from casegraph.errors import InvalidInputError
 
@@ -31,7 +31,7 @@ _INSIDE_VALUE = "value."
 class TableFacts:
     """The constructor's pass learns the decimal mark and the order of dates. `rows` makes a second."""
 
-    def __init__(self, table: Table, options: ReadOptions) -> None:
+    def __init__(self, table: FileTable, options: ReadOptions) -> None:
         self._table = table
         self._options = options
         self._na = ValueSet(options.na)
@@ -95,14 +95,14 @@ class TableFacts:
             *(f"Column {header[self._at['value']]!r}: {note}." for note in self._values.notes()),
         ]
 
-    def _profile(self) -> list[Profile]:
+    def _profile(self) -> list[ColumnProfile]:
         header = self._table.header
         # One file writes its dates one way, so either column can settle the order of day and month for both.
-        dates = Profile(
+        dates = ColumnProfile(
             " and ".join(header[self._at[f]] for f in TIMES if f in self._at), self._na, dates=True
         )
         profiles = [
-            dates if f in TIMES else Profile(header[i], self._na)
+            dates if f in TIMES else ColumnProfile(header[i], self._na)
             for i, f in enumerate(self._fields)
         ]
         for record in self._table.records():
@@ -118,7 +118,7 @@ class TableFacts:
             unit
         ) or unit in self._na else unit
 
-    def _mark(self, profile: Profile) -> str:
+    def _mark(self, profile: ColumnProfile) -> str:
         return self._options.decimal or decimal_mark(
             profile, self._decimal, self._table.point_is_usual
         )
@@ -145,7 +145,7 @@ class TableFacts:
         self._note(profile, reading.note)
         return reading.read
 
-    def _note(self, profile: Profile, note: object) -> None:
+    def _note(self, profile: ColumnProfile, note: object) -> None:
         if note:
             self._notes[f"Column {profile.name!r}: {note}."] = None
 

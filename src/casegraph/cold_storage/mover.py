@@ -20,7 +20,7 @@ from casegraph.cold_storage.pins import PINS_KEY, pinned, set_pins
 from casegraph.cold_storage.tier import ColdTier
 from casegraph.core.terms import id_key, scene_key
 from casegraph.core.values import Clock
-from casegraph.embedding.vector_space import EMBEDDER_KEY, read_mark
+from casegraph.embedding.vector_space import EMBEDDER_KEY, read_embedder_id
 from casegraph.errors import (
     ColdFileError,
     ConflictError,
@@ -66,7 +66,7 @@ class Mover:
 
             def commit(draft: Draft, file: ColdFile) -> ColdFile | None:
                 mark, pins = (
-                    read_mark(draft.snapshot.entries.get(EMBEDDER_KEY)),
+                    read_embedder_id(draft.snapshot.entries.get(EMBEDDER_KEY)),
                     pinned(draft.snapshot.entries),
                 )
                 if mark and not mark.complete:
@@ -112,7 +112,7 @@ class Mover:
                 renamed = any(
                     draft.curation.canonical(first.scene, cause or "") != cause for cause in causes
                 )
-                moved = mark and read_mark(draft.snapshot.entries.get(EMBEDDER_KEY)) != mark
+                moved = mark and read_embedder_id(draft.snapshot.entries.get(EMBEDDER_KEY)) != mark
                 return None if taken or renamed or moved else file
 
             decisions = [id for episode in ordered for id in episode.later_decisions]

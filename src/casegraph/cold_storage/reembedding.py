@@ -5,7 +5,7 @@ from itertools import chain
 
 from casegraph.cold_storage.mover import Mover, Rows
 from casegraph.cold_storage.upkeep import rewrite_all
-from casegraph.embedding.vector_space import EMBEDDER_KEY, Mark, read_mark
+from casegraph.embedding.vector_space import EMBEDDER_KEY, EmbedderId, read_embedder_id
 from casegraph.errors import ConflictError
 from casegraph.recording.draft import Draft
 from casegraph.recording.writer import Writer, packed
@@ -78,7 +78,7 @@ def _vectors(writer: Writer, episodes: Sequence[StoredEpisode]) -> dict[str, byt
     }
 
 
-def _replace_hot(writer: Writer, stale: Sequence[StoredEpisode], mark: Mark) -> int:
+def _replace_hot(writer: Writer, stale: Sequence[StoredEpisode], mark: EmbedderId) -> int:
     def change(draft: Draft) -> int:
         _still_ours(draft, mark)
         # An episode that was written meanwhile has a later sequence number, so the scan will reach it again.
@@ -91,8 +91,8 @@ def _replace_hot(writer: Writer, stale: Sequence[StoredEpisode], mark: Mark) -> 
     return writer.transact(wanted, change, _vectors(writer, stale), mark.fingerprint, hot_only=True)
 
 
-def _still_ours(draft: Draft, mark: Mark) -> None:
-    if read_mark(draft.snapshot.entries.get(EMBEDDER_KEY)) != mark:
+def _still_ours(draft: Draft, mark: EmbedderId) -> None:
+    if read_embedder_id(draft.snapshot.entries.get(EMBEDDER_KEY)) != mark:
         raise ConflictError(
             "Another process has taken over re-embedding this memory. Let it finish."
         )

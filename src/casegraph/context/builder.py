@@ -17,9 +17,9 @@ from casegraph.errors import EmbedderError, NotFoundError, StoreError
 from casegraph.facts.access_log import AccessLog, Used
 from casegraph.facts.models import EVERY_SCENE
 from casegraph.facts.resolver import Viewpoint
-from casegraph.facts.searcher import Search, Searcher
+from casegraph.facts.searcher import FactQuestion, Searcher
 from casegraph.graph_model.models import Episode
-from casegraph.working_memory.keeper import Keeper
+from casegraph.working_memory.keeper import Tasks
 from casegraph.working_memory.models import Task
 from casegraph.working_memory.tokens import TokenCounter
 
@@ -37,7 +37,7 @@ class Request(Viewpoint):
 
 @dataclass(frozen=True)
 class ContextBuilder:
-    keeper: Keeper
+    keeper: Tasks
     diagnoser: Diagnoser
     searcher: Searcher
     log: AccessLog
@@ -104,7 +104,7 @@ class ContextBuilder:
                 word for words in self.keeper.settings.escalation_words.values() for word in words
             )
         scenes = (*request.scenes, about.scene if about else EVERY_SCENE)
-        search = Search(
+        search = FactQuestion(
             text=question or scenes[-1],
             scenes=scenes,
             roles=request.roles,

@@ -10,7 +10,7 @@ from casegraph.facts.results import FactHit
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.trust import confirmed_part
 from casegraph.working_memory.expectations import shown
-from casegraph.working_memory.models import Action, Task
+from casegraph.working_memory.models import Task, TaskAction
 
 _LATEST = 10
 _CONDITIONS_SHOWN = 12
@@ -23,7 +23,7 @@ def working_items(task: Task) -> Iterator[Item]:
         kind="task", id=task.id, text=state, time=task.updated, trust="confirmed", pinned=True
     )
 
-    def acted(action: Action) -> Item:
+    def acted(action: TaskAction) -> Item:
         text = f"{action.text}: {action.status}, {action.detail or 'expecting ' + shown(action.expect)}"
         trust = "confirmed" if action.confirmed else "unconfirmed"
         return item(kind="action", id=action.id, text=text, time=action.began, trust=trust)

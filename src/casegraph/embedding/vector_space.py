@@ -17,7 +17,7 @@ _SAME_VECTOR = 0.15
 """The distance allowed between two runs of one model, which hardware or a hosted service may round differently."""
 
 
-class Mark(Model):
+class EmbedderId(Model):
     """The embedder that a tenant's vectors came from. It is incomplete while `reembed` is replacing them."""
 
     name: str
@@ -30,8 +30,8 @@ class Mark(Model):
         return f"{self.name}/{self.width}/{self.token}"
 
 
-def read_mark(entry: Entry | None) -> Mark | None:
-    return Mark.model_validate_json(entry.body) if entry else None
+def read_embedder_id(entry: Entry | None) -> EmbedderId | None:
+    return EmbedderId.model_validate_json(entry.body) if entry else None
 
 
 class VectorSpace:
@@ -48,22 +48,22 @@ class VectorSpace:
         self._tenant = tenant
         self._trusted: set[str] = set()
 
-    def stored_mark(self) -> Mark | None:
-        return read_mark(
+    def stored_mark(self) -> EmbedderId | None:
+        return read_embedder_id(
             self._store.read(self._tenant, Wanted(entries=[EMBEDDER_KEY])).entries.get(EMBEDDER_KEY)
         )
 
-    def new_mark(self, width: int) -> Mark:
-        mark = Mark(name=self.embedder.name, width=width, token=secrets.token_hex(4))
+    def new_mark(self, width: int) -> EmbedderId:
+        mark = EmbedderId(name=self.embedder.name, width=width, token=secrets.token_hex(4))
         self._trusted.add(mark.fingerprint)
         return mark
 
-    def trusts(self, mark: Mark) -> bool:
+    def trusts(self, mark: EmbedderId) -> bool:
         """Whether `mark` is known to be this embedder's. It does no I/O, so a transaction may ask."""
         named = mark.complete and mark.name == self.embedder.name
         return named and (self.embedder.pinned or mark.fingerprint in self._trusted)
 
-    def check(self, mark: Mark | None, width: int | None = None) -> None:
+    def check(self, mark: EmbedderId | None, width: int | None = None) -> None:
         """Refuse a memory that another embedder made. Where a name proves nothing, stored text is embedded again."""
         if mark and mark.complete and width not in (None, mark.width):
             raise self._mismatch(mark)
@@ -78,7 +78,7 @@ class VectorSpace:
             raise self._mismatch(mark)
         self._trusted.add(mark.fingerprint)
 
-    def embed(self, texts: Sequence[str], mark: Mark | None) -> NDArray[np.float32]:
+    def embed(self, texts: Sequence[str], mark: EmbedderId | None) -> NDArray[np.float32]:
         self.check(mark)
         vectors = self.embedder.embed(texts)
         self.check(mark, vectors.shape[1])
@@ -90,7 +90,7 @@ class VectorSpace:
             f"{self.embedder.name}, {self.embed(['pump'], self.stored_mark()).shape[1]} dimensions"
         )
 
-    def _reproduces(self, mark: Mark) -> bool:
+    def _reproduces(self, mark: EmbedderId) -> bool:
         samples = [
             sample for _, sample in zip(range(_SAMPLES), self._with_vectors(mark), strict=False)
         ]
@@ -102,7 +102,7 @@ class VectorSpace:
             np.linalg.norm(fresh - kept, axis=1).max() <= _SAME_VECTOR
         )
 
-    def _with_vectors(self, mark: Mark) -> Iterator[StoredEpisode]:
+    def _with_vectors(self, mark: EmbedderId) -> Iterator[StoredEpisode]:
         after, limit = 0, _SAMPLES
         while episodes := self._store.changes(self._tenant, after, limit).episodes:
             yield from (
@@ -113,7 +113,7 @@ class VectorSpace:
             after, limit = episodes[-1].seq, 1000
         yield from self._cold()
 
-    def _mismatch(self, mark: Mark) -> EmbedderMismatchError:
+    def _mismatch(self, mark: EmbedderId) -> EmbedderMismatchError:
         theirs = (
             f"a different {mark.name!r}" if mark.name == self.embedder.name else repr(mark.name)
         )

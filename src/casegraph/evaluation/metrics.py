@@ -12,7 +12,7 @@ BINS = 10
 VOTERS = 5
 
 
-class Answer(NamedTuple):
+class JudgedAnswer(NamedTuple):
     """What diagnosis and the baselines said about a case with this `cause`. `probability` is the first cause's."""
 
     cause: str
@@ -41,7 +41,7 @@ def accuracy(rankings: Iterable[tuple[str, Sequence[str]]]) -> Accuracy:
     return Accuracy(top1=top1, top3=top3)
 
 
-def _surest_first(answers: Sequence[Answer]) -> tuple[list[float], list[float]]:
+def _surest_first(answers: Sequence[JudgedAnswer]) -> tuple[list[float], list[float]]:
     """Answers of equal probability share their accuracy, so that the order of a file changes nothing."""
     values, group, counts = np.unique(
         [-each.probability for each in answers], return_inverse=True, return_counts=True
@@ -50,7 +50,7 @@ def _surest_first(answers: Sequence[Answer]) -> tuple[list[float], list[float]]:
     return np.repeat(np.abs(values), counts).tolist(), np.repeat(right, counts).tolist()
 
 
-def reliability(answers: Sequence[Answer]) -> tuple[Bin, ...]:
+def reliability(answers: Sequence[JudgedAnswer]) -> tuple[Bin, ...]:
     """Ten bins of equal count, the least sure first."""
     parts = np.array_split(np.transpose(_surest_first(answers))[::-1], min(BINS, len(answers)))
     return tuple(
@@ -65,7 +65,7 @@ def calibration_error(bins: Sequence[Bin]) -> float:
     )
 
 
-def coverage(answers: Sequence[Answer]) -> tuple[Coverage, ...]:
+def coverage(answers: Sequence[JudgedAnswer]) -> tuple[Coverage, ...]:
     probabilities, right = _surest_first(answers)
     sizes = sorted({-(-len(answers) * step // BINS) for step in range(1, BINS + 1)})
     return tuple(
@@ -78,7 +78,7 @@ def coverage(answers: Sequence[Answer]) -> tuple[Coverage, ...]:
     )
 
 
-def confusion(answers: Sequence[Answer]) -> tuple[Confusion, ...]:
+def confusion(answers: Sequence[JudgedAnswer]) -> tuple[Confusion, ...]:
     pairs = Counter((each.cause, each.ranked[0] if each.ranked else None) for each in answers)
     return tuple(
         Confusion(cause=cause, named=named, count=count)
@@ -86,7 +86,7 @@ def confusion(answers: Sequence[Answer]) -> tuple[Confusion, ...]:
     )
 
 
-def scores(answers: Sequence[Answer], past: int) -> Scores:
+def scores(answers: Sequence[JudgedAnswer], past: int) -> Scores:
     bins, answered = reliability(answers), [each.right for each in answers if not each.abstained]
     has_text = any(each.by_text is not None for each in answers)
     return Scores(

@@ -12,7 +12,7 @@ from casegraph.errors import InvalidInputError
 from casegraph.evaluation import metrics
 from casegraph.evaluation.curating import curated, matching, stored_curation
 from casegraph.evaluation.history import HistoryReader, Solved, Source, split
-from casegraph.evaluation.metrics import Answer
+from casegraph.evaluation.metrics import JudgedAnswer
 from casegraph.evaluation.results import CurvePoint, Evaluation, SceneEvaluation, Split
 from casegraph.evaluation.scratch import remembering, scratch_memory
 from casegraph.memory import Memory
@@ -112,13 +112,13 @@ class _Trial:
     embedder: Embedder
     progress: Progress
 
-    def answers(self, taught: Sequence[Solved], asked: Sequence[Solved]) -> list[Answer]:
+    def answers(self, taught: Sequence[Solved], asked: Sequence[Solved]) -> list[JudgedAnswer]:
         texts = [case.text for case in (*taught, *asked) if case.text]
         for start in range(0, len(texts), _BATCH):
             self.progress("Embedding", start, len(texts))
             self.embedder.embed(texts[start : start + _BATCH])
         commonest = metrics.vote(sorted(case.cause for case in taught))
-        known, answers = set(commonest), list[Answer]()
+        known, answers = set(commonest), list[JudgedAnswer]()
         with scratch_memory(self.settings, self.embedder) as memory:
             _teach(memory, taught)
             for case in asked:
@@ -160,10 +160,10 @@ def _teach(memory: Memory, cases: Sequence[Solved]) -> None:
     memory.import_cases([case._asdict() for case in cases if case.text or case.conditions])
 
 
-def _ask(memory: Memory, case: Solved) -> Answer:
+def _ask(memory: Memory, case: Solved) -> JudgedAnswer:
     found = memory.diagnose(case.text, scene=case.scene, conditions=case.conditions, k=3)
     probability = found.causes[0].probability if found.causes else 0
-    return Answer(
+    return JudgedAnswer(
         case.cause,
         [each.cause for each in found.causes],
         probability,

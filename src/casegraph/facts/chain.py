@@ -6,13 +6,13 @@ from datetime import datetime
 
 from casegraph.core.values import microseconds
 from casegraph.facts.models import Claim, Fact
-from casegraph.facts.rows import Row
+from casegraph.facts.rows import FactRow
 
 
 class Chain:
     """It may lack the versions that were superseded before the write in hand begins."""
 
-    def __init__(self, rows: Iterable[Row] = ()) -> None:
+    def __init__(self, rows: Iterable[FactRow] = ()) -> None:
         ordered = sorted(rows, key=lambda row: (row.from_us, row.version))
         self.facts = [row.fact for row in ordered if row.fact and row.fact.state == "accepted"]
         self.ranks = {fact.rank for fact in self.facts}

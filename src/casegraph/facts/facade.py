@@ -28,8 +28,8 @@ from casegraph.facts.results import FactHit, FactImport, Resolution
 from casegraph.facts.rows import digest
 from casegraph.facts.scenes import Scenes
 from casegraph.facts.search_index import FactIndex
-from casegraph.facts.searcher import Search, Searcher
-from casegraph.facts.spellings import Spellings
+from casegraph.facts.searcher import FactQuestion, Searcher
+from casegraph.facts.spellings import FactSpellings
 from casegraph.facts.stores import Stores
 from casegraph.facts.upkeep import FactUpkeep
 from casegraph.facts.writer import FactWriter, Roles
@@ -57,7 +57,7 @@ class Facts:
     ) -> None:
         self._stores, self._log, self._episodes, self._settings = stores, log, episodes, settings
         self._scenes = Scenes(settings)
-        self._spellings = Spellings(stores, self._scenes)
+        self._spellings = FactSpellings(stores, self._scenes)
         self._writer = FactWriter(stores, self._spellings, clock, actor)
         self._resolver = Resolver(stores, self._writer, self._spellings, settings, clock)
         self._index = FactIndex(stores, embedder, clock)
@@ -141,7 +141,14 @@ class Facts:
         """The current facts and document chunks that best match the text. With no scenes, all are searched."""
         began = time.perf_counter()
         search = self._accept(
-            Search, text=text, scenes=scenes, task=task, roles=roles, kind=kind, owner=owner, k=k
+            FactQuestion,
+            text=text,
+            scenes=scenes,
+            task=task,
+            roles=roles,
+            kind=kind,
+            owner=owner,
+            k=k,
         )
         hits = self._searcher.search(search)
         return Answer(

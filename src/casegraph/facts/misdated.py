@@ -7,12 +7,12 @@ from datetime import datetime, timedelta
 from casegraph.core.skew import is_from_the_future
 from casegraph.core.values import microseconds
 from casegraph.facts.models import Fact
-from casegraph.facts.rows import Row
+from casegraph.facts.rows import FactRow
 
 _INSTANT = timedelta(microseconds=1)
 
 
-def present(now: datetime, rows: Iterable[Row]) -> datetime:
+def present(now: datetime, rows: Iterable[FactRow]) -> datetime:
     """What another machine has recorded has happened, even if this one's clock is a bit behind."""
     recorded = (row.fact.recorded for row in rows if row.fact)
     return max([now, *(time for time in recorded if not is_from_the_future(time, now))])
@@ -31,7 +31,7 @@ def has_unknown_age(fact: Fact, now: datetime) -> bool:
     return is_from_the_future(fact.recorded, now) and not heard_since
 
 
-def redated(rows: Sequence[Row], now: datetime) -> list[Row]:
+def redated(rows: Sequence[FactRow], now: datetime) -> list[FactRow]:
     """The rows, with each misdated fact starting just before now. `recorded` keeps the old time."""
     if not any(is_misdated(row.fact, now) for row in rows):
         return list(rows)

@@ -13,11 +13,11 @@ from casegraph.core.values import Clock, GivenTime, Name, Text, microseconds
 from casegraph.errors import CasegraphError, ConflictError, StaleFactError
 from casegraph.facts.misdated import has_unknown_age, present, redated
 from casegraph.facts.models import EVERY_SCENE, Fact, GivenFact, Policy
-from casegraph.facts.policies import Judge, Verdict
+from casegraph.facts.policies import Judge, PolicyVerdict
 from casegraph.facts.results import Candidate, Resolution
-from casegraph.facts.rows import Row, chain_name
+from casegraph.facts.rows import FactRow, chain_name
 from casegraph.facts.scenes import Scenes
-from casegraph.facts.spellings import Spellings
+from casegraph.facts.spellings import FactSpellings
 from casegraph.facts.stores import Stores
 from casegraph.facts.voting import Ballot, escalations
 from casegraph.facts.writer import FactWriter
@@ -58,7 +58,7 @@ class Resolver:
         self,
         stores: Stores,
         writer: FactWriter,
-        spellings: Spellings,
+        spellings: FactSpellings,
         settings: Settings,
         clock: Clock,
     ) -> None:
@@ -105,7 +105,7 @@ class Resolver:
 
     def conflicts(self, viewpoint: Viewpoint) -> list[Resolution]:
         now, found = self._clock(), list[Resolution]()
-        topics: dict[tuple[str, str], list[Row]] = {}
+        topics: dict[tuple[str, str], list[FactRow]] = {}
         for row in self._stores.facts.by_topic(self._stores.facts.contested(microseconds(now))):
             topics.setdefault((row.topic, row.fact.holder if row.fact else ""), []).append(row)
         for rows in topics.values():
@@ -144,7 +144,7 @@ class Resolver:
         )
         verdict, whys = ballot.decide(facts, unknown)
         if len({fact.holder for fact in facts}) > 1 and len({fact.answer for fact in facts}) > 1:
-            verdict = Verdict((), "these are several owners' preferences, so name the owner")
+            verdict = PolicyVerdict((), "these are several owners' preferences, so name the owner")
             whys = dict.fromkeys(whys, verdict.why)
         oldest = min(facts, key=lambda fact: (fact.recorded, fact.id))
         won = {fact.id for fact in verdict.winners}
@@ -230,7 +230,7 @@ def _is_outdated(stale: Fact, rivals: Sequence[Fact]) -> bool:
     )
 
 
-def _holding(rows: Sequence[Row], moment: datetime) -> list[Fact]:
+def _holding(rows: Sequence[FactRow], moment: datetime) -> list[Fact]:
     return [row.fact for row in rows if row.fact and row.fact.holds_at(moment)]
 
 

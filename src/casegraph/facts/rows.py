@@ -9,7 +9,7 @@ from casegraph.facts.models import Claim, Fact
 NEVER = 2**62
 
 
-class Row(NamedTuple):
+class FactRow(NamedTuple):
     """An erased fact leaves a row without `fact`, which stops an old export from reviving it."""
 
     key: str

@@ -16,7 +16,7 @@ from casegraph.embedding.embedders import Embedder
 from casegraph.errors import StoreError
 from casegraph.facts.chunks import Chunk, chunks
 from casegraph.facts.models import DOCUMENT, Fact
-from casegraph.facts.rows import Row, Vectors, digest
+from casegraph.facts.rows import FactRow, Vectors, digest
 from casegraph.facts.scenes import loose_key
 from casegraph.facts.stores import Stores
 from casegraph.index.table import Table, TableBuilder
@@ -114,9 +114,11 @@ class FactIndex:
             fresh += [last.passages[at] for at in np.flatnonzero(last.alive).tolist()]
         self._head, self._shelves = head, (*shelves, *([_shelf(fresh)] if fresh else ()))
 
-    def _passages(self, changes: Sequence[tuple[Row, str | None, bytes | None]]) -> list[Passage]:
+    def _passages(
+        self, changes: Sequence[tuple[FactRow, str | None, bytes | None]]
+    ) -> list[Passage]:
         done, now = list[Passage](), self._clock()
-        missing: list[tuple[Row, list[Passage]]] = []
+        missing: list[tuple[FactRow, list[Passage]]] = []
         for row, mark, packed in changes:
             fact = row.fact
             if fact and fact.end and fact.end <= now:

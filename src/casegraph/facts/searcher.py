@@ -38,7 +38,7 @@ Seen = set[tuple[str, object]]
 """The answers and problems that a search has already given."""
 
 
-class Search(Viewpoint):
+class FactQuestion(Viewpoint):
     text: Annotated[Text, Field(min_length=1)]
     kind: Kind | None = None
     general: bool = False
@@ -58,7 +58,7 @@ class Searcher:
             clock,
         )
 
-    def search(self, search: Search) -> list[FactHit]:
+    def search(self, search: FactQuestion) -> list[FactHit]:
         """Untrusted facts only fill the places that the others leave."""
         seen: Seen = set()
         vouched = self._best(search, seen, vouched=True)
@@ -69,7 +69,7 @@ class Searcher:
             hits += self._ranked(search, [hit for hit in untrusted if hit.similarity >= least])
         return hits[: search.k]
 
-    def _best(self, search: Search, seen: Seen, *, vouched: bool) -> list[FactHit]:
+    def _best(self, search: FactQuestion, seen: Seen, *, vouched: bool) -> list[FactHit]:
         hits: list[FactHit] = []
         for hit in self._current(search, self._matches(search, vouched), seen):
             if hits and hit.similarity < _SHARE_OF_THE_BEST * hits[0].similarity:
@@ -79,7 +79,7 @@ class Searcher:
                 break
         return hits
 
-    def _ranked(self, search: Search, hits: list[FactHit]) -> list[FactHit]:
+    def _ranked(self, search: FactQuestion, hits: list[FactHit]) -> list[FactHit]:
         if self._settings.reranker and hits:
             judged = load_reranker(self._settings.reranker)(
                 search.text, [hit.text or hit.subject for hit in hits]
@@ -100,7 +100,7 @@ class Searcher:
         ]
         return sorted(hits, key=lambda hit: (-hit.score, hit.id, hit.line or 0))
 
-    def important(self, search: Search) -> list[FactHit]:
+    def important(self, search: FactQuestion) -> list[FactHit]:
         """What matters whatever the question, most important first. No untrusted fact does."""
         found = [
             shelf.passages[at]
@@ -112,7 +112,7 @@ class Searcher:
         matches = ((0.0, passage) for passage in found)
         return list(islice(self._current(search, matches, set()), search.k))
 
-    def _passing(self, search: Search, vouched: bool) -> Iterator[tuple[Shelf, Rows]]:
+    def _passing(self, search: FactQuestion, vouched: bool) -> Iterator[tuple[Shelf, Rows]]:
         now = microseconds(self._clock())
         for shelf in self._index.shelves():
             mask = (
@@ -132,7 +132,7 @@ class Searcher:
             if mask.any():
                 yield shelf, np.flatnonzero(mask).astype(np.int32)
 
-    def _matches(self, search: Search, vouched: bool) -> Iterator[tuple[float, Passage]]:
+    def _matches(self, search: FactQuestion, vouched: bool) -> Iterator[tuple[float, Passage]]:
         """Best first."""
         passing = list(self._passing(search, vouched))
         if not passing:
@@ -170,7 +170,7 @@ class Searcher:
                 yield float(score), passage
 
     def _current(
-        self, search: Search, matches: Iterable[tuple[float, Passage]], seen: Seen
+        self, search: FactQuestion, matches: Iterable[tuple[float, Passage]], seen: Seen
     ) -> Iterator[FactHit]:
         """Each match is resolved again, so that a value that lost is never passed off as current."""
         for similarity, passage in matches:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from casegraph.core.names import name_key
 from casegraph.facts.models import GivenFact
-from casegraph.facts.rows import Row, RowNames, plain_name, topic_key
+from casegraph.facts.rows import FactRow, RowNames, plain_name, topic_key
 from casegraph.facts.scenes import Scenes
 from casegraph.facts.stores import Stores
 
@@ -32,7 +32,7 @@ class Spelled(NamedTuple):
     """The latest write whose names were known."""
 
 
-class Spellings:
+class FactSpellings:
     """A process's derived copy of the names. It catches up before each use."""
 
     def __init__(self, stores: Stores, scenes: Scenes) -> None:
@@ -40,7 +40,9 @@ class Spellings:
         self._lock = threading.Lock()
         self._forget()
 
-    def rows_of(self, subject: str, predicate: str, read: Callable[[str], list[Row]]) -> list[Row]:
+    def rows_of(
+        self, subject: str, predicate: str, read: Callable[[str], list[FactRow]]
+    ) -> list[FactRow]:
         """The rows that `read` finds under a topic's key, however the topic is spelled."""
         own = topic_key(self._stores.tenant, subject, predicate)
         unvouched = read(own)
@@ -187,5 +189,5 @@ def _topic(subject: str, predicate: str) -> Name:
     return Name("topic", (name_key(subject), name_key(predicate)))
 
 
-def _any_vouched(rows: Iterable[Row]) -> bool:
+def _any_vouched(rows: Iterable[FactRow]) -> bool:
     return any(row.fact and row.fact.vouched for row in rows)

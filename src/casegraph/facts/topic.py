@@ -14,7 +14,7 @@ from casegraph.facts.claims import completed, repeats
 from casegraph.facts.misdated import has_unknown_age, present, redated
 from casegraph.facts.models import EVERY_SCENE, MAX_REPEATS, ORIGIN, Claim, Fact, GivenFact
 from casegraph.facts.results import Effect
-from casegraph.facts.rows import Row, chain_name, digest, topic_key
+from casegraph.facts.rows import FactRow, chain_name, digest, topic_key
 
 DAWN = datetime(1, 1, 1, tzinfo=UTC)
 
@@ -30,7 +30,7 @@ class Topic:
     def __init__(
         self,
         tenant: str,
-        rows: Sequence[Row],
+        rows: Sequence[FactRow],
         now: datetime,
         actor: str,
         is_stored: Callable[[str], bool] = lambda key: False,
@@ -55,7 +55,7 @@ class Topic:
             for rank in chain.ranks:
                 self._chains_of_rank[rank].add(chain)
 
-    def row(self, key: str) -> Row | None:
+    def row(self, key: str) -> FactRow | None:
         return self._rows.get(key)
 
     def add(
@@ -128,7 +128,7 @@ class Topic:
                 changes["owner"] = fact.owner or earlier.owner
         return self._link(fact.model_copy(update=changes))
 
-    def changes(self) -> list[Row]:
+    def changes(self) -> list[FactRow]:
         """The rows to store. Call it last: it renumbers the versions after each late arrival."""
         touched = [self._rows[key] for key in self._changed]
         accepted = [row for row in touched if row.fact and row.fact.state == "accepted"]
@@ -276,7 +276,7 @@ class Topic:
 
     def _put(self, fact: Fact, **changes: Any) -> Fact:
         fact, key = fact.model_copy(update=changes), digest(self._tenant, fact.id)
-        self._rows[key] = Row(
+        self._rows[key] = FactRow(
             key=key,
             topic=topic_key(self._tenant, fact.subject, fact.predicate),
             chain=digest(self._tenant, chain_name(fact)),

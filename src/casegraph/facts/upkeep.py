@@ -10,7 +10,7 @@ from casegraph.core.erasure import Erasure
 from casegraph.core.values import microseconds
 from casegraph.facts.access_log import AccessLog
 from casegraph.facts.models import Fact
-from casegraph.facts.rows import Row, topic_key
+from casegraph.facts.rows import FactRow, topic_key
 from casegraph.facts.search_index import FactIndex
 from casegraph.facts.skills import cited
 from casegraph.facts.stores import Stores
@@ -88,7 +88,7 @@ class FactUpkeep:
         return [row.fact for row in rows if row.fact and erasure.covers_keys(cited(row.fact)).any()]
 
 
-def _faults(rows: list[Row]) -> Iterator[str]:
+def _faults(rows: list[FactRow]) -> Iterator[str]:
     facts = [row.fact for row in rows if row.fact and row.fact.state == "accepted"]
     facts.sort(key=lambda fact: (fact.valid_from, fact.version))
     gaps = {row.from_us for row in rows if row.fact is None}

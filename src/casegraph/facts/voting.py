@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from casegraph.core.terms import fold
 from casegraph.facts.models import EVERY_SCENE, Fact, Policy
-from casegraph.facts.policies import Judges, Verdict, settle_scene, unit_clash
+from casegraph.facts.policies import Judges, PolicyVerdict, settle_scene, unit_clash
 
 _UNLISTED_SCENE = 0.5
 
 
 class Decided(NamedTuple):
-    verdict: Verdict
+    verdict: PolicyVerdict
     whys: dict[str, str]
     """For each fact, by id."""
 
@@ -73,7 +73,7 @@ class Ballot:
         for scene, own in sorted(scenes.items()):
             lacking = any(fact.id in unknown for fact in own)
             verdict = (
-                Verdict((), "a value is stale")
+                PolicyVerdict((), "a value is stale")
                 if lacking
                 else settle_scene(own, self.policy, self.judges)
             )
@@ -105,14 +105,14 @@ class Ballot:
         return max(usual if fact.scene_priority is None else fact.scene_priority for fact in facts)
 
 
-def _vote(verdicts: Mapping[str, Verdict], weights: Mapping[str, float]) -> Verdict:
+def _vote(verdicts: Mapping[str, PolicyVerdict], weights: Mapping[str, float]) -> PolicyVerdict:
     settled = {scene: verdict for scene, verdict in verdicts.items() if verdict.winners}
     open_scenes = [scene for scene in verdicts if scene not in settled]
     undecided = "; ".join(f"in {scene}, {verdicts[scene].why}" for scene in open_scenes)
     if not settled:
-        return Verdict((), undecided)
+        return PolicyVerdict((), undecided)
     if clash := unit_clash([verdict.unit for verdict in settled.values()]):
-        return Verdict((), clash)
+        return PolicyVerdict((), clash)
     camps: dict[str, list[str]] = defaultdict(list)
     for scene in sorted(settled, key=lambda scene: -weights[scene]):
         camps[settled[scene].answer].append(scene)
@@ -125,16 +125,16 @@ def _vote(verdicts: Mapping[str, Verdict], weights: Mapping[str, float]) -> Verd
 
     first, *others = sorted(camps.values(), key=lambda scenes: -weight(scenes))
     if others and weight(others[0]) == weight(first):
-        return Verdict((), f"{named(first)} and {named(others[0])} are tied")
+        return PolicyVerdict((), f"{named(first)} and {named(others[0])} are tied")
     # An undecided scene could side with the runner-up, so the winner must lead by more than that.
     if open_scenes and weight(first) <= weight([*open_scenes, *(others[0] if others else ())]):
-        return Verdict((), undecided)
+        return PolicyVerdict((), undecided)
     against = [*map(named, others), *[named(open_scenes)] * bool(open_scenes)]
     why = (
         f"{named(first)} won the vote against {', '.join(against)}"
         if against
         else f"{' and '.join(first)} agree"
     )
-    return Verdict(
+    return PolicyVerdict(
         [fact for scene in first for fact in settled[scene].winners], why, settled[first[0]].average
     )

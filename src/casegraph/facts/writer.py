@@ -14,8 +14,8 @@ from casegraph.facts.claims import is_retry
 from casegraph.facts.misdated import is_misdated, redated
 from casegraph.facts.models import Claim, Fact, GivenFact
 from casegraph.facts.results import Effect
-from casegraph.facts.rows import Row, chain_name, digest, topic_key
-from casegraph.facts.spellings import Spelled, Spellings
+from casegraph.facts.rows import FactRow, chain_name, digest, topic_key
+from casegraph.facts.spellings import FactSpellings, Spelled
 from casegraph.facts.stores import Stores
 from casegraph.facts.topic import Topic, start_of
 
@@ -30,7 +30,7 @@ _TOPICS_IN_A_WRITE = 500
 
 class FactWriter:
     def __init__(
-        self, stores: Stores, spellings: Spellings, clock: Clock, actor: Callable[[], str]
+        self, stores: Stores, spellings: FactSpellings, clock: Clock, actor: Callable[[], str]
     ) -> None:
         self._stores, self._tenant, self._spellings = stores, stores.tenant, spellings
         self._clock, self._actor = clock, actor
@@ -69,7 +69,7 @@ class FactWriter:
     def review(self, id: str, approve: bool) -> Fact:
         key, actor = digest(self._tenant, id), self._actor()
 
-        def change(locked: "Locked") -> tuple[list[Row], Fact]:
+        def change(locked: "Locked") -> tuple[list[FactRow], Fact]:
             row = next(iter(locked.by_key([key])), None)
             if row is None or row.fact is None:
                 raise NotFoundError(f"There is no fact {id!r}.")
@@ -88,7 +88,7 @@ class FactWriter:
     def erase(self, topics: Sequence[str], chosen: Callable[[Fact], bool]) -> int:
         """What an erased fact had superseded stays superseded."""
 
-        def change(batch: Sequence[str], locked: "Locked") -> tuple[list[Row], int]:
+        def change(batch: Sequence[str], locked: "Locked") -> tuple[list[FactRow], int]:
             now = self._clock()
             rows = locked.by_topic(batch)
             # Dates are corrected first, or what a misdated fact superseded would come back.
@@ -126,7 +126,7 @@ class FactWriter:
         replaces: str | None,
         actor: str,
         locked: "Locked",
-    ) -> tuple[list[Row], list[Written] | None]:
+    ) -> tuple[list[FactRow], list[Written] | None]:
         """It has no results if another writer has just spelled one of its names otherwise."""
         claims, now = spelled.claims, self._clock()
         if self._spellings.clashes(claims, locked.names(spelled.seq)):
@@ -148,7 +148,7 @@ class FactWriter:
             may_have_older_rows = not whole and bool(by_topic[topic])
             return key in by_key or (may_have_older_rows and bool(locked.by_key([key])))
 
-        changed: list[Row] = []
+        changed: list[FactRow] = []
         results: list[Written] = []
         for key, own in topics.items():
             topic = Topic(self._tenant, by_topic[key], now, actor, partial(is_stored, key))
@@ -169,7 +169,7 @@ class FactWriter:
 
 def _rows_in_force(
     locked: "Locked", topics: list[str], since: datetime | None, now: datetime
-) -> list[Row]:
+) -> list[FactRow]:
     if since is None:
         return locked.by_topic(topics)
     rows = locked.by_topic(topics, microseconds(since))
@@ -195,7 +195,7 @@ def _runs(claims: Sequence[GivenFact]) -> list[list[GivenFact]]:
     return list(runs.values())
 
 
-def _repeated(row: Row, given: GivenFact) -> Written:
+def _repeated(row: FactRow, given: GivenFact) -> Written:
     if row.fact and not is_retry(row.fact, given):
         raise ConflictError(
             f"Fact {given.id!r} already exists with different content. Leave the id out to update it."

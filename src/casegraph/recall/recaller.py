@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from casegraph.core.values import Clock, Conditions, microseconds
 from casegraph.embedding.embedders import DEFAULT_MODEL
-from casegraph.embedding.vector_space import EMBEDDER_KEY, VectorSpace, read_mark
+from casegraph.embedding.vector_space import EMBEDDER_KEY, VectorSpace, read_embedder_id
 from casegraph.graph_model.curation import read_curation
 from casegraph.graph_model.models import Episode
 from casegraph.index.filtering import Filter
@@ -63,7 +63,7 @@ class Recaller:
     def ask(self, question: Question) -> Asked:
         wanted = question.filter()
         view = self.index.view(question.scene)
-        mark = read_mark(view.entries.get(EMBEDDER_KEY))
+        mark = read_embedder_id(view.entries.get(EMBEDDER_KEY))
         self.space.check(mark)
         if view.scenes:
             kinds = Kinds.joined([scene.kinds for scene in view.scenes])
@@ -122,7 +122,7 @@ class Recaller:
         return CompiledSearch(syllabus.scene.parts, probe, asked.wanted, recency)
 
     def syllabus(self, view: View, scene: SceneView) -> Syllabus:
-        mark = read_mark(view.entries.get(EMBEDDER_KEY))
+        mark = read_embedder_id(view.entries.get(EMBEDDER_KEY))
         ignored = read_curation(view.entries).ignored.get(scene.name, ())
         return self.learned.syllabus(scene, ignored, mark.fingerprint if mark else "")
 

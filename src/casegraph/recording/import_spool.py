@@ -13,7 +13,7 @@ _COLD_ROWS = 32_768
 _COLD_BYTES = 100_000_000
 
 
-class Partition(NamedTuple):
+class SpoolPartition(NamedTuple):
     """The scene and month of rows that go straight to the cold tier."""
 
     scene: str
@@ -32,16 +32,16 @@ class Spool:
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
-        self._chunks: dict[Partition | None, list[_Chunk]] = defaultdict(list)
+        self._chunks: dict[SpoolPartition | None, list[_Chunk]] = defaultdict(list)
 
-    def add(self, partition: Partition | None, rows: Sequence[Packed]) -> None:
+    def add(self, partition: SpoolPartition | None, rows: Sequence[Packed]) -> None:
         """Rows for the hot store have no partition. All are added before any is read."""
         offset = self._file.tell()
         # Plain tuples are pickled several times faster than named ones.
         pickle.dump([(row.place, tuple(row.new), row.given) for row in rows], self._file)
         self._chunks[partition].append(_Chunk(offset, self._file.tell() - offset, len(rows)))
 
-    def batches(self) -> Iterator[tuple[Partition | None, list[Packed]]]:
+    def batches(self) -> Iterator[tuple[SpoolPartition | None, list[Packed]]]:
         """Hot rows in the batches that they came in, and cold rows in as few as fit."""
         for partition, chunks in self._chunks.items():
             groups = _cold_files(chunks) if partition else ([chunk] for chunk in chunks)

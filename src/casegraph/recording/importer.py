@@ -21,7 +21,7 @@ from casegraph.recording.case_source import sources_of as sources_of
 from casegraph.recording.curating import curate
 from casegraph.recording.draft import Draft
 from casegraph.recording.import_rows import Incoming, LeakSample, Packed
-from casegraph.recording.import_spool import Partition, Spool
+from casegraph.recording.import_spool import Spool, SpoolPartition
 from casegraph.recording.naming import Naming
 from casegraph.recording.writer import Writer
 from casegraph.stores.paging import in_batches
@@ -175,10 +175,10 @@ class Import:
                     spool.add(partition, kept)
             self.progress("Checking", self._planned.total() + len(self._problems), None)
 
-    def _plan(self, batch: Sequence[Packed]) -> dict[Partition | None, list[Packed]]:
+    def _plan(self, batch: Sequence[Packed]) -> dict[SpoolPartition | None, list[Packed]]:
         draft = self.writer.read(_wanted(batch))
         self._holders.update(draft.snapshot.decisions)
-        to_write: dict[Partition | None, list[Packed]] = defaultdict(list)
+        to_write: dict[SpoolPartition | None, list[Packed]] = defaultdict(list)
         for row in batch:
             try:
                 effect = self._planned_effect(row, draft)
@@ -190,7 +190,7 @@ class Import:
             if effect == "erased":
                 self._erased_wordings |= row.unpacked().episode.wordings
             elif effect == "added" and self.to_cold and new.cause:
-                to_write[Partition(new.scene, new.year, new.month)].append(row)
+                to_write[SpoolPartition(new.scene, new.year, new.month)].append(row)
             elif effect != "unchanged":
                 to_write[None].append(row)
         return to_write

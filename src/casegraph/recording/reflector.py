@@ -22,7 +22,12 @@ from casegraph.reflection_rules.rule_set import (
     rules_body,
     runnable_rules,
 )
-from casegraph.reflection_rules.variables import Event, Facts, outcome_facts, resolve_facts
+from casegraph.reflection_rules.variables import (
+    Event,
+    Variables,
+    outcome_variables,
+    resolve_variables,
+)
 
 ENTRIES = (RULES_KEY, COUNTS_KEY, CURATION_KEY)
 
@@ -45,15 +50,15 @@ class Reflecting:
         self._precedents: int | Exception | None = None
         self._by_functions: list[Verdict] | None = None
         self._verdicts: list[Verdict] = []
-        self._latest: tuple[str, Event, Callable[[], Facts]] | None = None
+        self._latest: tuple[str, Event, Callable[[], Variables]] | None = None
         runnable_rules("{}")
 
     def on_outcome(self, draft: Draft, episode: Episode, position: int) -> tuple[Reflection, ...]:
         """For the latest outcome of the decision at `position`."""
         outcome = episode.decisions[position].outcomes[-1]
 
-        def facts() -> Facts:
-            return outcome_facts(
+        def facts() -> Variables:
+            return outcome_variables(
                 episode,
                 position,
                 outcome,
@@ -63,7 +68,7 @@ class Reflecting:
         return self._reflect(draft, "outcome", facts)
 
     def on_resolve(self, draft: Draft, episode: Episode) -> tuple[Reflection, ...]:
-        return self._reflect(draft, "resolve", lambda: resolve_facts(episode, draft.curation))
+        return self._reflect(draft, "resolve", lambda: resolve_variables(episode, draft.curation))
 
     def catch_up(self) -> None:
         if self._latest:
@@ -77,7 +82,7 @@ class Reflecting:
         report_faults(self._verdicts)
 
     def _reflect(
-        self, draft: Draft, event: Event, facts: Callable[[], Facts]
+        self, draft: Draft, event: Event, facts: Callable[[], Variables]
     ) -> tuple[Reflection, ...]:
         body, seen = rules_body(draft.snapshot.entries), facts()
         self._latest = body, event, facts

@@ -7,7 +7,7 @@ from typing import Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from casegraph.embedding.vector_space import EMBEDDER_KEY, Mark, VectorSpace, read_mark
+from casegraph.embedding.vector_space import EMBEDDER_KEY, EmbedderId, VectorSpace, read_embedder_id
 from casegraph.errors import EmbedderMismatchError
 from casegraph.index.tenant import Index
 from casegraph.recording.draft import ColdFinds, Draft
@@ -40,7 +40,7 @@ class Writer:
         self.space = space
         self.index = index
         self._cold = cold
-        self._mark: Mark | None = None
+        self._mark: EmbedderId | None = None
 
     def read(self, wanted: Wanted) -> Draft:
         """What both tiers hold. Only the lock can show that an episode is absent and not on its way between them."""
@@ -57,8 +57,8 @@ class Writer:
         while True:
             vectors, mark = self.embed(texts)
 
-            def guarded(draft: Draft, mark: Mark | None = mark) -> T:
-                if read_mark(draft.snapshot.entries.get(EMBEDDER_KEY)) != mark:
+            def guarded(draft: Draft, mark: EmbedderId | None = mark) -> T:
+                if read_embedder_id(draft.snapshot.entries.get(EMBEDDER_KEY)) != mark:
                     raise _MarkMovedError
                 return change(draft)
 
@@ -67,7 +67,7 @@ class Writer:
             except _MarkMovedError:
                 self._mark = None
 
-    def embed(self, texts: Sequence[str]) -> tuple[dict[str, bytes], Mark | None]:
+    def embed(self, texts: Sequence[str]) -> tuple[dict[str, bytes], EmbedderId | None]:
         """Each text's vector, and the mark that a transaction must still find. The first text to come sets it."""
         distinct, vectors = list(dict.fromkeys(texts)), dict[str, bytes]()
         if not distinct:
@@ -128,11 +128,11 @@ class Writer:
             self.index.committed(before, commit)
         return result
 
-    def _claim(self, ours: Mark, width: int) -> Mark:
+    def _claim(self, ours: EmbedderId, width: int) -> EmbedderId:
         """Make this embedder the tenant's. If another process was first, its embedder must prove to be the same."""
 
-        def claim(draft: Draft) -> Mark:
-            if theirs := read_mark(draft.snapshot.entries.get(EMBEDDER_KEY)):
+        def claim(draft: Draft) -> EmbedderId:
+            if theirs := read_embedder_id(draft.snapshot.entries.get(EMBEDDER_KEY)):
                 return theirs
             draft.set(EMBEDDER_KEY, ours.model_dump_json())
             return ours

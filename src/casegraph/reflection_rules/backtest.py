@@ -11,7 +11,12 @@ from casegraph.graph_model.curation import Curation
 from casegraph.graph_model.models import Episode
 from casegraph.reflection_rules.definition import State
 from casegraph.reflection_rules.engine import Runnable, Verdict, run_all
-from casegraph.reflection_rules.variables import Event, Facts, outcome_facts, resolve_facts
+from casegraph.reflection_rules.variables import (
+    Event,
+    Variables,
+    outcome_variables,
+    resolve_variables,
+)
 
 FailedPrecedents = Callable[[Episode, int, datetime], int]
 _SAMPLES = 5
@@ -95,7 +100,7 @@ def backtest(
 
 def replay(
     episode: Episode, curation: Curation, failed_precedents: FailedPrecedents
-) -> Iterator[tuple[Event, Facts]]:
+) -> Iterator[tuple[Event, Variables]]:
     """Each outcome with the episode as it stood then, and last its resolution."""
     for position, decision in enumerate(episode.decisions):
         for outcome in decision.outcomes:
@@ -110,7 +115,7 @@ def replay(
             earlier = episode.model_copy(update={"decisions": then})
             yield (
                 "outcome",
-                outcome_facts(
+                outcome_variables(
                     earlier,
                     position,
                     outcome,
@@ -121,7 +126,7 @@ def replay(
         earlier = episode.model_copy(
             update={"decisions": episode.decisions[: episode.confirmations[-1].after]}
         )
-        yield "resolve", resolve_facts(earlier, curation)
+        yield "resolve", resolve_variables(earlier, curation)
 
 
 def _summary(runnable: Runnable, tally: _Tally) -> RuleReplay:

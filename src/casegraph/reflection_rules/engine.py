@@ -10,10 +10,10 @@ from casegraph.core.validation import checked
 from casegraph.graph_model.inputs import accept
 from casegraph.graph_model.models import Reflection
 from casegraph.reflection_rules.definition import Rule
-from casegraph.reflection_rules.variables import Event, Facts, UnknownValueError
+from casegraph.reflection_rules.variables import Event, UnknownValueError, Variables
 
 Result = Literal["fired", "silent", "skipped", "failed"]
-Function = Callable[[Facts], object]
+Function = Callable[[Variables], object]
 """Returns the suggestion, or true for the rule's own, when it fires."""
 _LONGEST_KEPT = 200
 log = logging.getLogger("casegraph.rules")
@@ -34,7 +34,7 @@ class Verdict(NamedTuple):
 @dataclass(frozen=True)
 class Runnable:
     rule: Rule
-    judge: Callable[[Facts], tuple[str, dict[str, Any]] | None]
+    judge: Callable[[Variables], tuple[str, dict[str, Any]] | None]
     """Gives the suggestion and the values behind it, if the rule fires."""
 
     def applies(self, event: Event, scene: str) -> bool:
@@ -43,7 +43,7 @@ class Runnable:
             return False
         return not rule.scenes or name_key(scene) in map(name_key, rule.scenes)
 
-    def run(self, facts: Facts, scrub_secrets: bool = False) -> Verdict:
+    def run(self, facts: Variables, scrub_secrets: bool = False) -> Verdict:
         rule = self.rule
         try:
             found = self.judge(facts)
@@ -86,7 +86,7 @@ def compiled(rule: Rule) -> Runnable:
         Template(rule.suggestion, rule.on),
     )
 
-    def judge(facts: Facts) -> tuple[str, dict[str, Any]] | None:
+    def judge(facts: Variables) -> tuple[str, dict[str, Any]] | None:
         holds, read = expression.test(facts)
         return (template.render(facts), read | facts.sources(read)) if holds else None
 
@@ -98,7 +98,7 @@ def from_function(rule: Rule, function: Function) -> Runnable:
 
     template = Template(rule.suggestion or rule.id, rule.on)
 
-    def judge(facts: Facts) -> tuple[str, dict[str, Any]] | None:
+    def judge(facts: Variables) -> tuple[str, dict[str, Any]] | None:
         watched = facts.watched()
         answer = function(watched)
         if not answer:
@@ -109,7 +109,7 @@ def from_function(rule: Rule, function: Function) -> Runnable:
 
 
 def run_all(
-    rules: Iterable[Runnable], event: Event, facts: Facts, scrub_secrets: bool = False
+    rules: Iterable[Runnable], event: Event, facts: Variables, scrub_secrets: bool = False
 ) -> list[Verdict]:
     return [each.run(facts, scrub_secrets) for each in rules if each.applies(event, facts["scene"])]
 

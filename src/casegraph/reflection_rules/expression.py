@@ -9,7 +9,7 @@ from typing import Any
 from rule_engine import ast, errors
 
 from casegraph.reflection_rules.syntax import ARITHMETIC, parse, walk
-from casegraph.reflection_rules.variables import MAX_TEXT_SEEN, Event, Facts, UnknownValueError
+from casegraph.reflection_rules.variables import MAX_TEXT_SEEN, Event, UnknownValueError, Variables
 
 MAX_STEPS = 50_000
 """Counted in steps and not in seconds, so that a replay agrees."""
@@ -26,7 +26,7 @@ class TooMuchWorkError(Exception):
 
 
 class _Run:
-    def __init__(self, facts: Facts) -> None:
+    def __init__(self, facts: Variables) -> None:
         self.facts = facts
         self.read: dict[str, Any] = {}
         self.loop: dict[str, Any] = {}
@@ -51,7 +51,7 @@ class Expression:
             if evaluate := _evaluator(node):
                 node.evaluate = partial(evaluate, node)
 
-    def test(self, facts: Facts) -> tuple[bool, dict[str, Any]]:
+    def test(self, facts: Variables) -> tuple[bool, dict[str, Any]]:
         """Whether it holds, and the values that it read. Raises `UnknownValueError` if that rests on a missing one."""
         run = _Run(facts)
         with decimal.localcontext(ARITHMETIC):

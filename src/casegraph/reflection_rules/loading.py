@@ -13,7 +13,7 @@ from casegraph.errors import BadRulesError, InvalidInputError, did_you_mean
 from casegraph.graph_model.models import Evidence
 from casegraph.reflection_rules.definition import MAX_RULES, Rule
 from casegraph.reflection_rules.engine import Runnable, compiled
-from casegraph.reflection_rules.variables import VARIABLES, Facts
+from casegraph.reflection_rules.variables import VARIABLES, Variables
 from casegraph.reflection_rules.yaml_files import Place, YamlError, documents
 
 RuleSource = str | os.PathLike[str] | Mapping[str, Any] | Iterable["RuleSource"]
@@ -37,15 +37,15 @@ class Written:
         return f"{self.file}:{line}" if line else self.file
 
 
-class Loaded(NamedTuple):
+class LoadedRule(NamedTuple):
     runnable: Runnable
     written: Written
 
 
-def load_rules(source: RuleSource) -> list[Loaded]:
+def load_rules(source: RuleSource) -> list[LoadedRule]:
     """From files, folders of `.yaml` files, or mappings. Raises `BadRulesError` with every fault found."""
     problems: list[str] = []
-    loaded: dict[str, Loaded] = {}
+    loaded: dict[str, LoadedRule] = {}
     for written in _written(source, problems):
         if found := _checked(written, built_in(), problems):
             id = found.runnable.rule.id
@@ -68,7 +68,7 @@ def built_in() -> dict[str, Rule]:
     return {each.fields["id"]: checked(Rule, each.fields) for each in _in_text(text, "built-in")}
 
 
-def failed_examples(loaded: Loaded) -> Iterator[str]:
+def failed_examples(loaded: LoadedRule) -> Iterator[str]:
     examples = loaded.runnable.rule.examples
     for kind, cases in (("fires", examples.fires), ("silent", examples.silent)):
         for at, example in enumerate(cases):
@@ -118,7 +118,7 @@ def _in_text(text: str | bytes, file: str) -> Iterator[Written]:
             yield Written(document, file, lines)
 
 
-def _checked(written: Written, bases: Mapping[str, Rule], problems: list[str]) -> Loaded | None:
+def _checked(written: Written, bases: Mapping[str, Rule], problems: list[str]) -> LoadedRule | None:
     from casegraph.reflection_rules.expression import Expression
     from casegraph.reflection_rules.template import Template
 
@@ -149,7 +149,7 @@ def _checked(written: Written, bases: Mapping[str, Rule], problems: list[str]) -
                 for why in _example_faults(example, VARIABLES[rule.on])
             ]
     problems += [f"{written.at(*place)}: {place[0]}: {why}" for place, why in faults]
-    return None if faults else Loaded(compiled(rule), written)
+    return None if faults else LoadedRule(compiled(rule), written)
 
 
 def _example_faults(example: Mapping[str, Any], variables: Mapping[str, str]) -> Iterator[str]:
@@ -163,12 +163,12 @@ def _example_faults(example: Mapping[str, Any], variables: Mapping[str, str]) ->
         yield "`conditions` is a map, and `evidence` and `decisions` are lists of maps."
 
 
-def _example_facts(example: Mapping[str, Any]) -> Facts:
+def _example_facts(example: Mapping[str, Any]) -> Variables:
     """An example's evidence and decisions need only the fields that matter to it."""
     source = {"source_type": "log", "source_id": "example", "summary": ""}
     step = {"text": "", "decision_type": "action", "worked": False, "failed": False}
     evidence = [dict(checked(Evidence, source | item)) for item in example.get("evidence") or ()]
-    return Facts(
+    return Variables(
         {
             **example,
             "evidence": evidence,

@@ -13,7 +13,7 @@ from casegraph.core.values import Time
 from casegraph.errors import BadRulesError
 from casegraph.reflection_rules.definition import MAX_RULES, Examples, Rule
 from casegraph.reflection_rules.engine import Runnable, Verdict, compiled
-from casegraph.reflection_rules.loading import Loaded, built_in
+from casegraph.reflection_rules.loading import LoadedRule, built_in
 from casegraph.stores.store import Entry
 
 RULES_KEY = "rules"
@@ -66,7 +66,7 @@ class RuleSet(Model):
         )
         return RuleSet.model_validate({"version": self.version + 1, "rules": rules, **fields})
 
-    def with_rules(self, loaded: Iterable[Loaded], *, replace: bool) -> tuple[Rule, ...]:
+    def with_rules(self, loaded: Iterable[LoadedRule], *, replace: bool) -> tuple[Rule, ...]:
         before = {rule.id: rule for rule in self.rules}
         after, problems = {} if replace else dict(before), []
         for runnable, written in loaded:

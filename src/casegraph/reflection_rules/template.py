@@ -5,7 +5,7 @@ from string import Formatter
 from typing import Any
 
 from casegraph.errors import InvalidInputError, did_you_mean
-from casegraph.reflection_rules.variables import VARIABLES, Event, Facts
+from casegraph.reflection_rules.variables import VARIABLES, Event, Variables
 
 _NUMBER_FORMAT = re.compile(r"\+?,?(\.\d)?[f%g]|,")
 _LONGEST_VALUE = 200
@@ -34,7 +34,7 @@ class Template:
                     f"{{{name}}} may only have a number format, such as :.1f or :.0%."
                 )
 
-    def render(self, facts: Facts) -> str:
+    def render(self, facts: Variables) -> str:
         """A missing value reads as "unknown": it does not undo what made the rule fire."""
         return "".join(
             literal + ("" if name is None else _spelled(_value(facts, name), form))
@@ -42,7 +42,7 @@ class Template:
         )
 
 
-def _value(facts: Facts, name: str) -> Any:
+def _value(facts: Variables, name: str) -> Any:
     _, dot, condition = name.partition(".")
     return facts["conditions"].get(condition) if dot else facts.get(name)
 

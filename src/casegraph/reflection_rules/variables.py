@@ -92,7 +92,7 @@ class _Known(dict[str, Any]):
         return spelling_among(str(name), self.keys())
 
 
-class Facts(Mapping[str, Any]):
+class Variables(Mapping[str, Any]):
     """The variables of one event, each worked out at first use. A missing one raises `UnknownValueError`."""
 
     def __init__(self, given: Mapping[str, Any], episode: Episode | None = None) -> None:
@@ -115,13 +115,13 @@ class Facts(Mapping[str, Any]):
         self.read[name] = value
         return value[:MAX_TEXT_SEEN] if isinstance(value, str) else value
 
-    def watched(self) -> "Facts":
+    def watched(self) -> "Variables":
         """A copy for a Python rule, which notes what that rule alone reads and keeps its changes to itself."""
         copied = {
             name: value if callable(value) else deepcopy(value)
             for name, value in self._values.items()
         }
-        return Facts(copied, self.episode and self.episode.model_copy(deep=True))
+        return Variables(copied, self.episode and self.episode.model_copy(deep=True))
 
     def sources(self, names: Collection[str]) -> dict[str, Any]:
         """The plain values that `deviation` came from, if it is among the names."""
@@ -142,9 +142,9 @@ class Facts(Mapping[str, Any]):
         return sum(1 for _ in self)
 
 
-def outcome_facts(
+def outcome_variables(
     episode: Episode, position: int, outcome: Outcome, failed_precedents: Callable[[], int]
-) -> Facts:
+) -> Variables:
     decision = episode.decisions[position]
     own = {
         "decision": decision.text,
@@ -159,17 +159,17 @@ def outcome_facts(
     measured = {
         name: getattr(outcome, name) for name in ("metric", "value", "unit", "success", "impact")
     }
-    return Facts(_common(episode, [decision]) | own | measured, episode)
+    return Variables(_common(episode, [decision]) | own | measured, episode)
 
 
-def resolve_facts(episode: Episode, curation: Curation) -> Facts:
+def resolve_variables(episode: Episode, curation: Curation) -> Variables:
     proposed = (
         curation.canonical(episode.scene, episode.proposals[-1].cause)
         if episode.proposals
         else None
     )
     own = {"cause": episode.cause, "proposed": proposed, "action": episode.action}
-    return Facts(_common(episode, [*episode.decisions]) | own, episode)
+    return Variables(_common(episode, [*episode.decisions]) | own, episode)
 
 
 def _common(episode: Episode, about: list[Decision]) -> dict[str, Any]:
@@ -194,7 +194,7 @@ def _common(episode: Episode, about: list[Decision]) -> dict[str, Any]:
     }
 
 
-def _deviation(facts: Facts) -> float | None:
+def _deviation(facts: Variables) -> float | None:
     pair = facts.get("value"), facts.get("expected")
     if not all(isinstance(each, int | float) and not isinstance(each, bool) for each in pair):
         return None
@@ -205,7 +205,7 @@ def _deviation(facts: Facts) -> float | None:
     )
 
 
-def _api_failure_rate(facts: Facts) -> float:
+def _api_failure_rate(facts: Variables) -> float:
     evidence = facts["evidence"]
     failed = sum(
         item["source_type"].lower() == "api" and item["status"] == "failed" for item in evidence
@@ -213,7 +213,7 @@ def _api_failure_rate(facts: Facts) -> float:
     return failed / len(evidence) if evidence else 0.0
 
 
-_DERIVED: dict[str, Callable[[Facts], Any]] = {
+_DERIVED: dict[str, Callable[[Variables], Any]] = {
     "deviation": _deviation,
     "api_failure_rate": _api_failure_rate,
     "evidence_count": lambda facts: len(facts["evidence"]),

@@ -10,7 +10,7 @@ from casegraph.cold_storage.sweeper import unknown_files
 from casegraph.core.postings import Longs
 from casegraph.core.terms import id_key
 from casegraph.core.validation import Model
-from casegraph.embedding.vector_space import EMBEDDER_KEY, Mark, read_mark
+from casegraph.embedding.vector_space import EMBEDDER_KEY, EmbedderId, read_embedder_id
 from casegraph.errors import ColdFileError, StoreError, StoreUnavailableError
 from casegraph.index.tenant import Index
 from casegraph.recording.importer import Progress
@@ -57,7 +57,7 @@ def _verify(mover: Mover, eraser: Eraser, progress: Progress) -> Verification:
     while True:
         # A fresh index reads the hot store whole, as of one moment, and checks its digest.
         hot, entries = Index(store, tenant, tier).stored()
-        state, mark = tier.state_of(entries), read_mark(entries.get(EMBEDDER_KEY))
+        state, mark = tier.state_of(entries), read_embedder_id(entries.get(EMBEDDER_KEY))
         problems, faulty = (
             [fault for stored in hot for fault in _faults(stored, mark, "the hot store")],
             [],
@@ -108,7 +108,7 @@ def _verify(mover: Mover, eraser: Eraser, progress: Progress) -> Verification:
     return Verification(**counts, problems=tuple(problems), notes=tuple(notes))
 
 
-def _faults(stored: StoredEpisode, mark: Mark | None, where: str) -> Iterator[str]:
+def _faults(stored: StoredEpisode, mark: EmbedderId | None, where: str) -> Iterator[str]:
     try:
         episode = stored.episode()
     except ValidationError:

@@ -13,13 +13,13 @@ from casegraph.working_memory.expectations import differences, shown
 from casegraph.working_memory.landing import has_findings, landing
 from casegraph.working_memory.misdated import redated
 from casegraph.working_memory.models import (
-    Action,
     Delivery,
     GivenStep,
     GivenValue,
     State,
-    Step,
     Task,
+    TaskAction,
+    TaskStep,
     Value,
 )
 
@@ -130,21 +130,23 @@ def step(task: Task, given: GivenStep, id: str, now: datetime) -> Task:
     new = len(
         {(item.source_type, item.source_id, "ok") for item in added if item.status == "ok"} - known
     )
-    taken = Step(id=id, text=given.text, time=now, new_evidence=new, write_hash=given.write_hash())
+    taken = TaskStep(
+        id=id, text=given.text, time=now, new_evidence=new, write_hash=given.write_hash()
+    )
     confidence = min(1.0, task.confidence * _DECAY + _GAIN * bool(new))
     return changed(
         task, steps=(*task.steps, taken), evidence=(*task.evidence, *added), confidence=confidence
     )
 
 
-def action_of(task: Task, id: str) -> Action:
+def action_of(task: Task, id: str) -> TaskAction:
     for action in task.actions:
         if action.id == id:
             return action
     raise NotFoundError(f"Task {task.id!r} has no action {id!r}.")
 
 
-def can_be_checked(action: Action, now: datetime) -> bool:
+def can_be_checked(action: TaskAction, now: datetime) -> bool:
     """One that did not match may be checked again until its time is up."""
     return action.status in ("pending", "mismatched") and now < action.deadline
 
@@ -182,22 +184,22 @@ def confirm(task: Task, id: str, observed: Any, now: datetime) -> Task:
     return changed(task, actions=tuple(actions))
 
 
-def outcome_id(task: Task, action: Action) -> str:
+def outcome_id(task: Task, action: TaskAction) -> str:
     return f"check-{task.run}-{action.checks}"
 
 
-def _aim(action: Action) -> tuple[str, str]:
+def _aim(action: TaskAction) -> tuple[str, str]:
     return action_name(action.text), shown(action.expect)
 
 
-def _lapsed(task: Task, action: Action, detail: str, time: datetime) -> Task:
+def _lapsed(task: Task, action: TaskAction, detail: str, time: datetime) -> Task:
     if action.ack_required:
         return _checked(task, action, "timed_out", detail, time, None)
     return _with_action(task, action.model_copy(update={"status": "unacknowledged"}))
 
 
 def _checked(
-    task: Task, action: Action, status: str, detail: str, time: datetime, observed: Any
+    task: Task, action: TaskAction, status: str, detail: str, time: datetime, observed: Any
 ) -> Task:
     action = action.model_copy(
         update=dict(status=status, detail=detail, observed=observed, checks=action.checks + 1)
@@ -213,7 +215,7 @@ def _checked(
     return changed(_with_action(task, action), owed=(*task.owed, owed))
 
 
-def _with_action(task: Task, action: Action) -> Task:
+def _with_action(task: Task, action: TaskAction) -> Task:
     return changed(
         task, actions=tuple(action if each.id == action.id else each for each in task.actions)
     )

@@ -8,7 +8,7 @@ from casegraph.errors import InvalidInputError
 from casegraph.graph_model.inputs import accept
 from casegraph.graph_model.steps import conflict
 from casegraph.working_memory.changes import changed, require_unfinished
-from casegraph.working_memory.keeper import Keeper
+from casegraph.working_memory.keeper import Tasks
 from casegraph.working_memory.models import MAX_TURNS, GivenTurn, Task, Turn
 from casegraph.working_memory.tokens import TokenCounter, clipped
 
@@ -17,7 +17,7 @@ Summariser = Callable[[str, Sequence[Turn]], str]
 """From the summary so far, and the turns that have left the view, to the new summary."""
 
 
-def add_turn(keeper: Keeper, id: str, episode: str, given: GivenTurn, count: TokenCounter) -> Task:
+def add_turn(keeper: Tasks, id: str, episode: str, given: GivenTurn, count: TokenCounter) -> Task:
     most, budget = keeper.settings.conversation_turns, keeper.settings.conversation_tokens
 
     def change(task: Task, now: datetime) -> Task | tuple[Task, Sequence[Turn]]:
@@ -52,7 +52,7 @@ def in_view(task: Task, budget: int, count: TokenCounter) -> list[Turn]:
     ]
 
 
-def summarise(keeper: Keeper, task: Task, summariser: Summariser) -> None:
+def summarise(keeper: Tasks, task: Task, summariser: Summariser) -> None:
     """The turns are stored before it runs, so a summariser that fails loses nothing and gets them again."""
     if task.summarised == task.older_turns or not (turns := keeper.older(task.id, task.summarised)):
         return

@@ -20,9 +20,8 @@ from casegraph.graph_model.steps import conflict, position_of
 from casegraph.working_memory import changes, conversation
 from casegraph.working_memory.conversation import Summariser
 from casegraph.working_memory.expectations import shown
-from casegraph.working_memory.keeper import Change, Keeper
+from casegraph.working_memory.keeper import Change, Tasks
 from casegraph.working_memory.models import (
-    Action,
     GivenAction,
     GivenStep,
     GivenTurn,
@@ -31,16 +30,17 @@ from casegraph.working_memory.models import (
     Observation,
     State,
     Task,
+    TaskAction,
     Turn,
 )
 from casegraph.working_memory.tokens import TokenCounter
 
 EvidenceList = Sequence[Evidence | Mapping[str, Any]]
-Probe = Callable[[Action], Any]
+Probe = Callable[[TaskAction], Any]
 _LATEST_EVIDENCE = 20
 
 
-class CheckedAction(Action):
+class CheckedAction(TaskAction):
     reflections: tuple[Reflection, ...] = ()
 
 
@@ -57,7 +57,7 @@ class Helpers:
 class TaskHandle:
     id: str
     episode_id: str
-    _keeper: Keeper = field(repr=False, compare=False)
+    _keeper: Tasks = field(repr=False, compare=False)
     _helpers: Helpers = field(repr=False, compare=False)
 
     @property
@@ -112,7 +112,7 @@ class TaskHandle:
         conditions: Mapping[str, Any] | None = None,
         evidence: EvidenceList = (),
         id: str | None = None,
-    ) -> Action:
+    ) -> TaskAction:
         """Record an action as a decision, before doing it. Its evidence is by default the task's latest."""
         fields: dict[str, Any] = dict(
             text=text, expect=expect, timeout=timeout, ack_required=ack_required, probe=probe
@@ -139,7 +139,7 @@ class TaskHandle:
         def change(task: Task, now: datetime) -> Task:
             kept = given.model_dump(include={"text", "expect", "probe", "ack_required"})
             deadline = now + timedelta(seconds=given.timeout)
-            action = Action(
+            action = TaskAction(
                 **kept, id=action_id, began=now, deadline=deadline, write_hash=given.write_hash()
             )
             return (
@@ -199,7 +199,7 @@ class TaskHandle:
     def _update(self, change: Change, *, deliver: bool = False) -> Task:
         return self._keeper.update(self.id, self.episode_id, change, deliver=deliver)
 
-    def _probe(self, action: Action) -> Any:
+    def _probe(self, action: TaskAction) -> Any:
         probe = self._helpers.probes.get(action.probe or "")
         if probe is None:
             advice = (

@@ -51,7 +51,7 @@ class Seen(NamedTuple):
         return self.stored is not None and is_from_the_future(self.stored.updated, self.now)
 
 
-class Keeper:
+class Tasks:
     part = "working memory"
 
     def __init__(

@@ -27,7 +27,7 @@ class Value(Model):
     confirmed: bool = False
 
 
-class Step(Model):
+class TaskStep(Model):
     id: Id
     text: str
     time: Time
@@ -35,7 +35,7 @@ class Step(Model):
     write_hash: str
 
 
-class Action(Model):
+class TaskAction(Model):
     """`unacknowledged` is the end of one that needed no confirmation and got none."""
 
     id: Id
@@ -102,9 +102,9 @@ class Task(Model):
     updated: Time
     expires: Time
     values: dict[str, Value] = Field(default_factory=dict)
-    steps: tuple[Step, ...] = ()
+    steps: tuple[TaskStep, ...] = ()
     evidence: tuple[Evidence, ...] = ()
-    actions: tuple[Action, ...] = ()
+    actions: tuple[TaskAction, ...] = ()
     turns: tuple[Turn, ...] = ()
     older_turns: int = 0
     turn_ids: tuple[tuple[Id, str], ...] = ()

@@ -18,7 +18,7 @@ from casegraph.errors import (
     StoreUnavailableError,
 )
 from casegraph.settings import Settings
-from casegraph.working_memory.store import Loaded, Swap
+from casegraph.working_memory.store import StoredTask, Swap
 
 T = TypeVar("T")
 
@@ -77,9 +77,9 @@ class RedisTaskStore:
         self._task_keys = self._redis.register_script(_KEYS)
         self._delete = self._redis.register_script(_DELETE)
 
-    def load(self, tenant: str, key: str) -> Loaded:
+    def load(self, tenant: str, key: str) -> StoredTask:
         seconds, micros, stamp, body = self._call(lambda: self._load(_keys(tenant, key)))
-        return Loaded(int(seconds) * 10**6 + int(micros), stamp, body or None)
+        return StoredTask(int(seconds) * 10**6 + int(micros), stamp, body or None)
 
     def swap(self, tenant: str, key: str, stamp: str, new: Swap) -> bool:
         new_stamp = secrets.token_hex(8)

@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from casegraph.stores.sqlite_file import SqliteFile
-from casegraph.working_memory.store import Loaded, Swap
+from casegraph.working_memory.store import StoredTask, Swap
 
 _FILE_FORMAT = 1
 """That of the tables. Each task states its own."""
@@ -24,10 +24,10 @@ class SqliteTaskStore:
     def __init__(self, path: Path, timeout: float) -> None:
         self._file = SqliteFile(path, _SCHEMA, _FILE_FORMAT, timeout)
 
-    def load(self, tenant: str, key: str) -> Loaded:
+    def load(self, tenant: str, key: str) -> StoredTask:
         with self._file.connection() as db:
             rows = db.execute(f"SELECT stamp, body FROM tasks {_THIS}", (tenant, key)).fetchall()
-        return Loaded(time.time_ns() // 1000, *(rows[0] if rows else ("", None)))
+        return StoredTask(time.time_ns() // 1000, *(rows[0] if rows else ("", None)))
 
     def swap(self, tenant: str, key: str, stamp: str, new: Swap) -> bool:
         with self._file.transaction(write=True) as db:

@@ -7,7 +7,7 @@ TASK_FORMAT = 2
 """2 added who wrote a task and its deliveries. A task of format 1 reads as it is."""
 
 
-class Loaded(NamedTuple):
+class StoredTask(NamedTuple):
     now: int
     """The store's clock, in microseconds."""
     stamp: str
@@ -27,7 +27,7 @@ class Swap(NamedTuple):
 class TaskStore(Protocol):
     """Safe to share between threads. `tenant` and `key` are hashes."""
 
-    def load(self, tenant: str, key: str) -> Loaded: ...
+    def load(self, tenant: str, key: str) -> StoredTask: ...
 
     def swap(self, tenant: str, key: str, stamp: str, new: Swap) -> bool:
         """Write all of it if the task still has this stamp, and otherwise nothing."""

@@ -15,7 +15,7 @@ from datetime import date
 
 from casegraph.api.alertmanager.cases import episode_id
 from casegraph.api.alertmanager.payload import Notification, digest
-from casegraph.api.alertmanager.placement import QUIET, Candidate
+from casegraph.api.alertmanager.placement import QUIET, AlertEpisode
 from casegraph.core.values import MAX_CONDITIONS, MAX_DECISIONS, MAX_EPISODE_BYTES
 from casegraph.graph_model.models import Episode
 from casegraph.recording.alert_history import EPISODE_PREFIX, TRUNCATED, Firing, alert_histories
@@ -33,7 +33,7 @@ _FIRST_ANCHORS = 32
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundFirings:
     notification: Notification
     wanted: Wanted
     draft: Draft
@@ -44,7 +44,7 @@ class Found:
         episodes = filter(None, map(self.draft.episode, ids))
         return sorted(episodes, key=lambda episode: (episode.time, episode.id), reverse=True)
 
-    def candidates(self) -> list[Candidate]:
+    def candidates(self) -> list[AlertEpisode]:
         return [self._candidate(episode) for episode in self.episodes()]
 
     def erased(self) -> set[Firing]:
@@ -65,7 +65,7 @@ class Found:
         stamps = {stored.stamp for stored in episodes.values()}
         return stamps | {entries[key].stamp for key in self.wanted.entries if key in entries}
 
-    def _candidate(self, episode: Episode) -> Candidate:
+    def _candidate(self, episode: Episode) -> AlertEpisode:
         group = self.notification.group
         is_full = (
             len(episode.decisions) >= FULL_DECISIONS
@@ -73,7 +73,7 @@ class Found:
             or len(self.draft.snapshot.episodes[episode.id].record) >= FULL_BYTES
         )
         has_anchor = any(each.id.startswith(_group_prefix(group)) for each in episode.decisions)
-        return Candidate(
+        return AlertEpisode(
             id=episode.id,
             alerts=alert_histories(episode),
             is_closed=episode.status == "resolved",
@@ -83,7 +83,7 @@ class Found:
         )
 
 
-def look_up(writer: Writer, notification: Notification, also: Wanted) -> Found:
+def look_up(writer: Writer, notification: Notification, also: Wanted) -> FoundFirings:
     """`also` names further episodes and entries to read."""
     firings = [alert.firing for alert in notification.alerts]
     tombstones = [firing.tombstone_id for firing in firings]
@@ -100,7 +100,7 @@ def look_up(writer: Writer, notification: Notification, also: Wanted) -> Found:
         )
         draft = writer.read(wanted)
         if draft.snapshot.decisions.keys().isdisjoint(later):
-            return Found(notification, wanted, draft)
+            return FoundFirings(notification, wanted, draft)
         count *= 2
 
 

@@ -24,7 +24,7 @@ the usual `for:` of 5 or 10 minutes."""
 
 
 @dataclass(frozen=True)
-class Candidate:
+class AlertEpisode:
     """An episode, as far as placing goes."""
 
     id: str
@@ -59,7 +59,7 @@ class Placement:
 
 
 def place(
-    notification: Notification, candidates: Sequence[Candidate], erased: Collection[Firing]
+    notification: Notification, candidates: Sequence[AlertEpisode], erased: Collection[Firing]
 ) -> Placement:
     """A firing stays where it was recorded. New ones all join the first candidate that will do."""
     ids = {candidate.id for candidate in candidates}
@@ -81,7 +81,7 @@ def place(
     return Placement(holders, new, joins=None)
 
 
-def _takes(episode: Candidate, new: Sequence[Alert], notification: Notification) -> bool:
+def _takes(episode: AlertEpisode, new: Sequence[Alert], notification: Notification) -> bool:
     if episode.is_closed or episode.is_full or not episode.alerts:
         return False
     flaps = [alert for alert in new if alert.firing.fingerprint in episode.alerts]
@@ -102,7 +102,7 @@ def _takes(episode: Candidate, new: Sequence[Alert], notification: Notification)
     return is_told_late or _is_near(starts, episode.arrivals, QUIET)
 
 
-def _is_flap(alert: Alert, episode: Candidate) -> bool:
+def _is_flap(alert: Alert, episode: AlertEpisode) -> bool:
     """Also true of an alert that never ended, and whose start a restart of Prometheus has reset."""
     history = episode.alerts[alert.firing.fingerprint]
     if min(history.starts) < alert.starts < max(history.starts):
@@ -116,12 +116,12 @@ def _is_flap(alert: Alert, episode: Candidate) -> bool:
     return any(_is_near(time, times, gap) for time in own_times)
 
 
-def _may_be_left_out(episode: Candidate, notification: Notification) -> bool:
+def _may_be_left_out(episode: AlertEpisode, notification: Notification) -> bool:
     """With `max_alerts`, two notifications of one incident need not share an alert."""
     return episode.is_of_this_group and (episode.was_truncated or notification.truncated > 0)
 
 
-def _was_over(episode: Candidate, moment: datetime) -> bool:
+def _was_over(episode: AlertEpisode, moment: datetime) -> bool:
     if episode.is_firing or episode.was_truncated:
         return False
     return all(end < moment for history in episode.alerts.values() for end in history.ends)

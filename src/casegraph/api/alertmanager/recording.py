@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from casegraph.api.alertmanager.cases import conditions_of, scene_of
-from casegraph.api.alertmanager.lookup import Found, look_up
+from casegraph.api.alertmanager.lookup import FoundFirings, look_up
 from casegraph.api.alertmanager.payload import Alert, Notification, parse
 from casegraph.api.alertmanager.placement import Placement, place
 from casegraph.api.alertmanager.unanchored import unanchored_holders
@@ -74,7 +74,7 @@ def _name_entries(notification: Notification, scene: str | None) -> list[str]:
 
 def _placed(
     memory: Memory, notification: Notification, names: Sequence[str]
-) -> tuple[Found, Placement]:
+) -> tuple[FoundFirings, Placement]:
     found = look_up(memory._writer, notification, Wanted(entries=names))
     placement = place(notification, found.candidates(), found.erased())
     if placement.new:
@@ -85,7 +85,7 @@ def _placed(
     return found, placement
 
 
-def _updated(found: Found, placement: Placement, updater: Updater) -> list[Episode]:
+def _updated(found: FoundFirings, placement: Placement, updater: Updater) -> list[Episode]:
     """The episodes that the notification has news for, with that news."""
     alerts: dict[str, list[Alert]] = defaultdict(list)
     for alert in found.notification.alerts:
@@ -102,7 +102,9 @@ def _updated(found: Found, placement: Placement, updater: Updater) -> list[Episo
     return changed
 
 
-def _commit(memory: Memory, found: Found, changed: Sequence[Episode], spellings: Spellings) -> bool:
+def _commit(
+    memory: Memory, found: FoundFirings, changed: Sequence[Episode], spellings: Spellings
+) -> bool:
     """False if another writer got there first, and nothing was written."""
     texts = []
     for episode in changed:

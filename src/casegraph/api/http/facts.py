@@ -32,7 +32,7 @@ class Added(Model):
     held_because: str | None
 
 
-class Found(Model):
+class FoundFacts(Model):
     hits: list[FactHit]
     query_id: str
 
@@ -59,10 +59,10 @@ def resolve_fact(who: Who, body: _Resolve) -> Resolution:
 
 
 @route("POST", "/facts/search", "reader")
-def search_facts(who: Who, body: _Search) -> Found:
+def search_facts(who: Who, body: _Search) -> FoundFacts:
     """Current facts and parts of documents."""
     hits = who.memory.facts.search(**body.given(), roles=who.grant.roles)
-    return Found(hits=hits, query_id=hits.query_id)
+    return FoundFacts(hits=hits, query_id=hits.query_id)
 
 
 @route("GET", "/facts/history", "reader")

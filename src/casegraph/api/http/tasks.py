@@ -5,7 +5,7 @@ from casegraph.context.results import Context, Phase
 from casegraph.core.validation import Model
 from casegraph.memory import Memory
 from casegraph.working_memory.handle import CheckedAction, TaskHandle
-from casegraph.working_memory.models import Action, State, Task, Turn
+from casegraph.working_memory.models import State, Task, TaskAction, Turn
 
 route = Routes("tasks")
 _Open = form("OpenTask", Memory.task, episode=(str | None, None))
@@ -67,7 +67,7 @@ def take_step(who: Who, id: str, body: _Step) -> Progress:
 
 
 @route("POST", "/tasks/{id:path}/actions", "agent")
-def begin_action(who: Who, id: str, body: _Begin) -> Action:
+def begin_action(who: Who, id: str, body: _Begin) -> TaskAction:
     """Record an action, before doing it."""
     return who.memory.task(id).begin_action(**body.given())
 

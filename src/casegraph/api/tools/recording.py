@@ -15,7 +15,7 @@ from casegraph.graph_model.inputs import DEFAULT_SCENE, Given, GivenDecision, Gi
 from casegraph.index.kinds import Kinds
 
 
-class Step(GivenDecision):
+class GivenStep(GivenDecision):
     outcome: GivenOutcome | None = None
 
 
@@ -39,7 +39,7 @@ def open_episode(session: Session, opening: Fields, id: str | None) -> EpisodeHa
 
 def add_step(session: Session, episode: EpisodeHandle, step: Fields, id: str | None) -> Reply:
     """The step is checked whole first, so a bad outcome leaves no decision behind."""
-    checked_step = accept(Step, step, scrub_secrets=False)
+    checked_step = accept(GivenStep, step, scrub_secrets=False)
     id = checked_step.id or id
 
     def held() -> Kinds:

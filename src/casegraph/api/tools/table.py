@@ -18,7 +18,7 @@ from casegraph.api.tools.arguments import (
 )
 from casegraph.api.tools.asking import precedents_for, question_of, warnings_about
 from casegraph.api.tools.forms import Fields
-from casegraph.api.tools.recording import Step, add_step, content_hash, open_episode
+from casegraph.api.tools.recording import GivenStep, add_step, content_hash, open_episode
 from casegraph.api.tools.session import Session
 from casegraph.api.tools.tool import Tool
 from casegraph.context.results import Phase
@@ -141,7 +141,7 @@ def record_step(
         "agent": session.agent,
     }
     if id is None:
-        step_id = session.write_id("d", episode_id, content_hash(session, Step, step))
+        step_id = session.write_id("d", episode_id, content_hash(session, GivenStep, step))
     else:
         # A step's id is unique in the tenant, and a model's "1" only in its episode.
         step_id = f"d-{key_of(episode_id, id):x}"

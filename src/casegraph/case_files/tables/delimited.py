@@ -10,9 +10,9 @@ from itertools import islice
 from casegraph.case_files.tables.cells import clean
 from casegraph.case_files.tables.table import (
     SAMPLE_ROWS,
+    FileTable,
     HeaderHints,
     Record,
-    Table,
     table_from_grid,
 )
 from casegraph.case_files.tables.text_file import MAX_LINE, TOO_LONG, TextFile
@@ -24,7 +24,7 @@ _EXCEL_HINT = re.compile(r'"?sep=(.)"?[\r\n]*', re.IGNORECASE)
 
 def read_delimited(
     file: TextFile, delimiter: str | None, header_row: int | None, hints: HeaderHints
-) -> Table:
+) -> FileTable:
     # The csv module's limit is shared by the whole process, so it is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     if "\x00" in file.first_line().strip("\x00"):

@@ -6,7 +6,7 @@ from typing import Any
 from casegraph.case_files.json_objects import JsonObjects
 from casegraph.case_files.results import Row
 from casegraph.case_files.tables.cells import clean
-from casegraph.case_files.tables.table import HeaderHints, Record, Table, label_of
+from casegraph.case_files.tables.table import FileTable, HeaderHints, Record, label_of
 from casegraph.core.names import name_key
 from casegraph.errors import InvalidInputError
 
@@ -21,7 +21,7 @@ _DISPLAY_KEYS = ("display_value", "displayName", "name", "value", "login", "titl
 _INLINE_NODES = ("text", "mention", "emoji", "inlineCard", "status", "date")
 
 
-def read_json_table(objects: JsonObjects, hints: HeaderHints) -> Table:
+def read_json_table(objects: JsonObjects, hints: HeaderHints) -> FileTable:
     filled: dict[str, bool] = {}
     parents: set[str] = set()
     for row in _rows(objects, hints):
@@ -48,7 +48,7 @@ def read_json_table(objects: JsonObjects, hints: HeaderHints) -> Table:
             yield Record(unit, int(number), [cells.get(path) for path in paths], fault)
 
     summaries = frozenset(index for index, path in enumerate(paths) if path in parents)
-    return Table([label_of(path) for path in paths], records, summaries=summaries)
+    return FileTable([label_of(path) for path in paths], records, summaries=summaries)
 
 
 def _why_there_are_no_fields(objects: JsonObjects) -> str:

@@ -9,14 +9,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from casegraph.case_files.tables.cells import Unreadable, clean
-from casegraph.case_files.tables.table import Record, Table, label_of
+from casegraph.case_files.tables.table import FileTable, Record, label_of
 from casegraph.errors import InvalidInputError
 
 MAX_MAP_KEYS = 10_000
 _BATCH_CELLS = 200_000
 
 
-def read_parquet(path: Path) -> Table:
+def read_parquet(path: Path) -> FileTable:
     with _parquet(path) as file:
         names = file.schema_arrow.names
         keys = [_keys(file, position) for position in range(len(names))]
@@ -25,7 +25,9 @@ def read_parquet(path: Path) -> Table:
         for name, inner in zip(names, keys, strict=True)
         for label in ([name] if inner is None else [f"{name}.{key}" for key in inner])
     ]
-    return Table(labels, lambda: _records(path, keys, max(1, _BATCH_CELLS // max(1, len(labels)))))
+    return FileTable(
+        labels, lambda: _records(path, keys, max(1, _BATCH_CELLS // max(1, len(labels))))
+    )
 
 
 @contextmanager

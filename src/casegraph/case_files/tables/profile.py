@@ -8,14 +8,14 @@ from casegraph.case_files.tables.cells import Unreadable, ValueSet, boolean_of, 
 from casegraph.case_files.tables.codes import CodeSigns
 from casegraph.case_files.tables.markers import is_marker, is_sure_marker
 from casegraph.case_files.tables.numbers import parse_number
-from casegraph.case_files.tables.table import Record, Table
+from casegraph.case_files.tables.table import FileTable, Record
 from casegraph.case_files.tables.times import ORDERS, written_readings
 
 _MAX_SPELLINGS = 20
 _NUMBER_FORMS = ("number", ".", ",", "either .", "either ,")
 
 
-class Profile:
+class ColumnProfile:
     """Counts a column's cells by form. `first` keeps one value and its place for each form, for messages."""
 
     def __init__(self, name: str, na: ValueSet, *, dates: bool = False, ids: bool = False) -> None:
@@ -122,7 +122,7 @@ def _tally(counter: Counter[str], text: str) -> None:
     counter[text[:40] if text[:40] in counter or len(counter) < _MAX_SPELLINGS else "others"] += 1
 
 
-def profile_columns(table: Table, profiles: Sequence[tuple[int, Profile]]) -> int:
+def profile_columns(table: FileTable, profiles: Sequence[tuple[int, ColumnProfile]]) -> int:
     """Fills each profile from the column at its index, and returns the number of rows, bad ones included."""
     total = 0
     for record in table.records():
@@ -133,7 +133,7 @@ def profile_columns(table: Table, profiles: Sequence[tuple[int, Profile]]) -> in
     return total
 
 
-def decimal_of(profiles: Iterable[Profile]) -> str | None:
+def decimal_of(profiles: Iterable[ColumnProfile]) -> str | None:
     """The decimal mark that the number columns show, if they show one and agree."""
     marks = {
         mark for profile in profiles if profile.numeric for mark in ".," if profile.forms[mark]

@@ -10,7 +10,7 @@ from typing import Any
 from casegraph.case_files.tables.cells import CellError, Unreadable, boolean_of, shown, text_of
 from casegraph.case_files.tables.markers import is_marker, is_spreadsheet_error, is_sure_marker
 from casegraph.case_files.tables.numbers import parse_number
-from casegraph.case_files.tables.profile import Profile
+from casegraph.case_files.tables.profile import ColumnProfile
 from casegraph.case_files.tables.times import ASK_FOR_ORDER, ORDERS, TimeReader
 from casegraph.errors import InvalidInputError
 
@@ -20,11 +20,11 @@ _WITH_UNIT = re.compile(r"[$€£¥] ?-?[\d.,]+|-?[\d.,]+ ?[^\d\s]{1,5}")
 
 
 @dataclass(frozen=True)
-class Reading:
+class ColumnReading:
     """How a column is read. `filled` counts the cells that are not missing."""
 
     kind: str
-    profile: Profile
+    profile: ColumnProfile
     convert: Callable[[Any], Any]
     filled: int
     note: str = ""
@@ -40,18 +40,18 @@ def counted(spellings: Counter[str]) -> str:
     return ", ".join(f"{text!r} ({count})" for text, count in spellings.most_common())
 
 
-def as_text(profile: Profile) -> Reading:
+def as_text(profile: ColumnProfile) -> ColumnReading:
     """Free text, in which only a spreadsheet's error is missing."""
     return _reading("text", profile, text_of, is_missing=is_spreadsheet_error)
 
 
-def as_label(profile: Profile, option: str | None = None) -> Reading:
+def as_label(profile: ColumnProfile, option: str | None = None) -> ColumnReading:
     """A name, such as a cause. `option` is the one that lists more values as missing."""
     note = _kept_markers(profile, option) if option else ""
     return _reading("text", profile, text_of, note, is_missing=is_sure_marker)
 
 
-def as_id(profile: Profile) -> Reading:
+def as_id(profile: ColumnProfile) -> ColumnReading:
     def convert(cell: Any) -> str:
         if _ROUNDED_BY_A_SPREADSHEET.fullmatch(text_of(cell)):
             raise CellError(
@@ -63,7 +63,7 @@ def as_id(profile: Profile) -> Reading:
     return _reading("text", profile, convert, is_missing=is_sure_marker)
 
 
-def as_tags(profile: Profile) -> Reading:
+def as_tags(profile: ColumnProfile) -> ColumnReading:
     def convert(cell: Any) -> list[str] | None:
         tags = (tag for tag in dict.fromkeys(_tags(cell)) if tag and not is_sure_marker(tag))
         return [tag for tag in tags if tag not in profile.na] or None
@@ -71,7 +71,7 @@ def as_tags(profile: Profile) -> Reading:
     return _reading("tags", profile, convert, is_missing=is_sure_marker)
 
 
-def as_time(profile: Profile, times: TimeReader) -> Reading:
+def as_time(profile: ColumnProfile, times: TimeReader) -> ColumnReading:
     if times.date_format is None:
         orders = [order for order in ORDERS if profile.forms[order]]
         if len(orders) == 2:
@@ -92,8 +92,8 @@ def as_time(profile: Profile, times: TimeReader) -> Reading:
 
 
 def as_value(
-    profile: Profile, decimal: str | None, seen_elsewhere: str | None, point_is_usual: bool
-) -> Reading:
+    profile: ColumnProfile, decimal: str | None, seen_elsewhere: str | None, point_is_usual: bool
+) -> ColumnReading:
     """Numbers, booleans, tags or words. `decimal` is the user's choice, `seen_elsewhere` the other columns' mark."""
     if profile.lists:
         return as_tags(profile)
@@ -115,14 +115,14 @@ def as_value(
     return _reading("word", profile, text_of, "; ".join(filter(None, notes)), is_missing=is_missing)
 
 
-def _kept_markers(profile: Profile, option: str) -> str:
+def _kept_markers(profile: ColumnProfile, option: str) -> str:
     kept = Counter({text: n for text, n in profile.markers.items() if not is_sure_marker(text)})
     return f"kept as words, unless listed in {option}: {counted(kept)}" if kept else ""
 
 
 def as_kept(
-    profile: Profile, decimal: str | None, seen_elsewhere: str | None, point_is_usual: bool
-) -> Reading:
+    profile: ColumnProfile, decimal: str | None, seen_elsewhere: str | None, point_is_usual: bool
+) -> ColumnReading:
     """Like `as_value`, but a column that is not plainly of one kind is kept as text, so no cell is refused."""
     if profile.numeric and (
         profile.forms["word"] or profile.forms["boolean"] or all(profile.forms[m] for m in ".,")
@@ -137,12 +137,12 @@ def as_kept(
 
 def _reading(
     kind: str,
-    profile: Profile,
+    profile: ColumnProfile,
     convert: Callable[[Any], Any],
     note: str = "",
     *,
     is_missing: Callable[[Any], bool],
-) -> Reading:
+) -> ColumnReading:
     def convert_unless_missing(cell: Any) -> Any:
         return None if is_missing(cell) else convert(cell)
 
@@ -150,10 +150,12 @@ def _reading(
     missing = profile.listed_missing + markers
     notes = [f"read as missing: {counted(missing)}" if missing else "", note]
     filled = profile.filled - markers.total()
-    return Reading(kind, profile, convert_unless_missing, filled, "; ".join(filter(None, notes)))
+    return ColumnReading(
+        kind, profile, convert_unless_missing, filled, "; ".join(filter(None, notes))
+    )
 
 
-def decimal_mark(profile: Profile, seen_elsewhere: str | None, point_is_usual: bool) -> str:
+def decimal_mark(profile: ColumnProfile, seen_elsewhere: str | None, point_is_usual: bool) -> str:
     points, commas = profile.forms["."], profile.forms[","]
     if points or commas:
         return "," if commas > points else "."
@@ -173,7 +175,7 @@ def decimal_mark(profile: Profile, seen_elsewhere: str | None, point_is_usual: b
     return seen_elsewhere or "."
 
 
-def as_number(profile: Profile, decimal: str) -> Reading:
+def as_number(profile: ColumnProfile, decimal: str) -> ColumnReading:
     def convert(cell: Any) -> int | float:
         is_number = isinstance(cell, int | float) and not isinstance(cell, bool)
         number: int | float | None = cell if is_number else parse_number(text_of(cell), decimal)

@@ -45,7 +45,7 @@ class HeaderHints:
 
 
 @dataclass(frozen=True)
-class Table:
+class FileTable:
     """Each call of `records` streams the rows again. `point_is_usual` is false where 1.234 may well mean 1234."""
 
     labels: Sequence[str]
@@ -79,7 +79,7 @@ def table_from_grid(
     hints: HeaderHints,
     *,
     delimited: bool,
-) -> Table:
+) -> FileTable:
     """Finds the header and skips what is above it. In `delimited` text a row of another width may have slipped."""
     rows = (record for record in grid() if record.filled or record.fault)
     sample = list(
@@ -114,7 +114,7 @@ def table_from_grid(
     skipped = (
         f"The header is on {head.place}; what is above it is skipped. --header-row picks another."
     )
-    return Table(labels, records, [] if head is sample[0] else [skipped])
+    return FileTable(labels, records, [] if head is sample[0] else [skipped])
 
 
 def _find_header(sample: Sequence[Record], hints: HeaderHints) -> Record:

@@ -15,9 +15,9 @@ from casegraph.case_files.tables.cells import Unreadable, clean
 from casegraph.case_files.tables.merged_cells import fill_merged, merged_down
 from casegraph.case_files.tables.table import (
     SAMPLE_ROWS,
+    FileTable,
     HeaderHints,
     Record,
-    Table,
     table_from_grid,
 )
 from casegraph.core.names import name_key
@@ -31,7 +31,7 @@ _ESCAPED_CONTROL = re.compile(r"_x(00[01][0-9A-Fa-f])_")
 
 def read_workbook(
     path: Path, sheet: str | None, header_row: int | None, hints: HeaderHints
-) -> Table:
+) -> FileTable:
     with _workbook(path, results=False) as book:
         title, notes = (
             _likely_sheet(book, hints) if sheet is None else (_named_sheet(book, sheet), [])

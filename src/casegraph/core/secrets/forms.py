@@ -1,7 +1,7 @@
 """The table of ways in which text carries a secret. To teach casegraph another, add a row."""
 
 from casegraph.core.secrets import judges, regions
-from casegraph.core.secrets.matching import QUOTE, QUOTED_VALUE, Form
+from casegraph.core.secrets.matching import QUOTE, QUOTED_VALUE, SecretForm
 from casegraph.core.secrets.names import NAME_HINT
 from casegraph.core.secrets.values import (
     is_literal,
@@ -39,9 +39,9 @@ _PEM_BODIES = (
 # Rows that differ only in a few details.
 
 
-def _option(programs: str, option: str, example: str) -> Form:
+def _option(programs: str, option: str, example: str) -> SecretForm:
     """A short option that takes a password. To other programs it means something else."""
-    return Form(
+    return SecretForm(
         name=f"an option of {example.split()[0]}",
         example=example,
         hint=rf"\b(?:{programs})\b",
@@ -49,9 +49,9 @@ def _option(programs: str, option: str, example: str) -> Form:
     )
 
 
-def _shape(name: str, start: str, rest: str, example: str) -> Form:
+def _shape(name: str, start: str, rest: str, example: str) -> SecretForm:
     """A key that its issuer made recognisable."""
-    return Form(
+    return SecretForm(
         name=name,
         example=f"«{example}»",
         hint=f"(?-i:{start})",
@@ -62,14 +62,14 @@ def _shape(name: str, start: str, rest: str, example: str) -> Form:
 
 
 _CONFIGURATION = (
-    Form(
+    SecretForm(
         name="an assignment",
         example="export DB_PASS=«swordfish»",
         hint=rf"""{_NAME_HINT}[\\"'`\]* \t]*[:=]""",
         lead=_NAME + _ASSIGN,
         judge=judges.after_a_sign,
     ),
-    Form(
+    SecretForm(
         name="an ODBC password in braces",
         example="UID=sa;PWD=«{sword;fish}»;",
         hint=r";\s?(?:pwd|password)=\{",
@@ -77,21 +77,21 @@ _CONFIGURATION = (
         value=r"(?P<secret>\{[^{}\n]++\})",
         judge=lambda candidate: not candidate.value[1:-1].replace("_", "").isalpha(),
     ),
-    Form(
+    SecretForm(
         name="a user and password as one value",
         example="NEO4J_AUTH=neo4j/«swordfish»",
         hint=r"(?:auth|user.?info|creds|credentials?|userpwd)\W{1,4}[\w.@-]+[:/]",
         lead=r"(?:[_.]auth|user.?info|userpwd|creds|credentials?)"
         rf"{_ASSIGN}(?:{QUOTE})?(?:neo4j/|[\w.@-]{{1,60}}+:(?![/:]))",
     ),
-    Form(
+    SecretForm(
         name="a login in prose",
         example="the login is admin / «Tr0ub4dor»",
         hint=r"(?:login|credentials|creds|password)(?: is| are|:| with| as) \S+ ?/",
         lead=r"(?:login|credentials|creds|password)(?: is| are|:| with| as) [\w.@-]{1,60}+ ?/ ?",
         judge=lambda candidate: "/" not in candidate.value and judges.no_word_or_name(candidate),
     ),
-    Form(
+    SecretForm(
         name="a name, a space and a value",
         example="the admin password is «Tr0ub4dor»",
         hint=rf"{_NAME_HINT}[ \t]",
@@ -99,7 +99,7 @@ _CONFIGURATION = (
         r"(?: (?:is|was|set|changed|reset|to|now):?){0,3}[ \t]{1,40}+(?![-=:(\[{<])",
         judge=judges.after_a_space,
     ),
-    Form(
+    SecretForm(
         name="a password in another language",
         example="数据库密码：«Tr0ub4dor»",
         hint="密码|密钥|口令|パスワード|비밀번호|пароль|contraseña|senha|mot de passe",
@@ -108,7 +108,7 @@ _CONFIGURATION = (
         value=r"(?P<secret>[!-~]++)",
         judge=judges.no_word,
     ),
-    Form(
+    SecretForm(
         name="a directive",
         example="requirepass «swordfish»",
         hint=r"requirepass|masterauth|rootpw|bindpw|auth_pass|ENV |configure set|config set"
@@ -118,14 +118,14 @@ _CONFIGURATION = (
         r"|^(?:enable|username \S{1,60}(?: privilege \d\d?)?) (?:secret|password)(?: \d(?= ))?+"
         r"|snmp-server community)[ \t]++",
     ),
-    Form(
+    SecretForm(
         name="a setting given to a command",
         example="aws configure set aws_secret_access_key «swordfish»",
         hint="(?-i:ENV|setenv|setx| set) ",
         lead=rf"(?-i:\bENV|\bsetenv|\bsetx|\bconfig(?:ure)? set) {_NAME}[ \t]++",
         judge=judges.assigned,
     ),
-    Form(
+    SecretForm(
         name="YAML with spaces in the value",
         example="db:\n  password: «horse battery staple»",
         hint=rf"{_NAME_HINT}: ",
@@ -133,7 +133,7 @@ _CONFIGURATION = (
         value=r"(?P<secret>\w++(?: \w++){1,10}+)\r?$",
         judge=judges.no_sentence,
     ),
-    Form(
+    SecretForm(
         name="a YAML block",
         example="password: |\n  «swordfish»\nport: 1",
         hint=rf"{_NAME_HINT}: [|>]",
@@ -141,7 +141,7 @@ _CONFIGURATION = (
         value=rf"(?P<secret>[^\r\n]++(?:\r?\n ++{_BASE64}++(?=\r?$))*+)",
         judge=judges.assigned,
     ),
-    Form(
+    SecretForm(
         name="a name and value pair",
         example="- name: DB_PASSWORD\n  value: «swordfish»",
         hint=rf"""{_NAME_HINT}[\\"',\sn]+(?:parameter|--)?value""",
@@ -150,7 +150,7 @@ _CONFIGURATION = (
         r"(?: ?[:=] ?| )",
         judge=judges.assigned,
     ),
-    Form(
+    SecretForm(
         name="a value and name pair",
         example='{"value": "«swordfish»", "name": "DB_PASSWORD"}',
         hint=rf"""(?:name|key)["']? ?[:=] ?["']?[\w.-]*(?:{NAME_HINT})""",
@@ -158,7 +158,7 @@ _CONFIGURATION = (
         rf"""(?={_ARGUMENT}\s{{0,60}}+,?\s{{0,60}}+["']?(?:name|key)["']? ?[:=] ?["']?{_NAME})""",
         judge=judges.assigned,
     ),
-    Form(
+    SecretForm(
         name="a quoted name and value as arguments",
         example="define('DB_PASSWORD', '«swordfish»');",
         hint=rf"""{_NAME_HINT}\\*["'],""",
@@ -167,7 +167,7 @@ _CONFIGURATION = (
         value=QUOTED_VALUE,
         judge=judges.assigned,
     ),
-    Form(
+    SecretForm(
         name="a login as arguments",
         example='driver(url, auth=("neo4j", "«swordfish»"))',
         hint=r"auth ?= ?\(|(?:auth|credentials?|basic|login|getConnection)\(",
@@ -175,7 +175,7 @@ _CONFIGURATION = (
         rf"|getConnection\({_ARGUMENT}, ?){_ARGUMENT}, ?",
         value=QUOTED_VALUE,
     ),
-    Form(
+    SecretForm(
         name="an XML element",
         example="<password>«swordfish»</password>",
         hint=rf"""{_NAME_HINT}(?:["']?>|</| [^<>]*>)""",
@@ -185,14 +185,14 @@ _CONFIGURATION = (
         value=r"(?P<secret>[^<\n]{1,4000}?)\s{0,60}+(?:\]\]>)?</",
         judge=judges.assigned,
     ),
-    Form(
+    SecretForm(
         name="the data of a Kubernetes Secret",
         example="kind: Secret\ndata:\n  dsn: «c3dvcmRmaXNo»",
         hint=r'kind"?: ?"?Secret',
         within=regions.kubernetes_secret_data,
         lead=r'(?<![\w.-])[\w.-]++"?: ?(?!\{)',
     ),
-    Form(
+    SecretForm(
         name="a line of .pgpass",
         example="db.example:5432:shop:app:«swordfish»",
         hint=r":(?:[56]43\d|\*):",
@@ -201,7 +201,7 @@ _CONFIGURATION = (
 )
 
 _ADDRESSES = (
-    Form(
+    SecretForm(
         name="a password in a URL",
         example="postgres://app:«swordfish»@db/shop",
         hint=r"://\S*@",
@@ -210,7 +210,7 @@ _ADDRESSES = (
         value=r"""(?P<secret>(?:(?!://)[^\s@"])++(?:@[^\s@/",]*+(?=@))*+)@(?!sha256:)""",
         judge=lambda candidate: candidate.value.isalnum() or is_literal(candidate.value),
     ),
-    Form(
+    SecretForm(
         name="a token as a URL's user",
         example="https://«9f2c41d07be3a6f58c1d»@git.example/shop",
         hint=r"://\w+:?@",
@@ -218,7 +218,7 @@ _ADDRESSES = (
         value=r"(?P<secret>\w++):?@",
         judge=judges.random,
     ),
-    Form(
+    SecretForm(
         name="a key or signature in a query",
         example="https://files.example/a?sv=2024&sig=«9f2c41d07be3a6f58c1d»",
         hint=r"[?&;](?:key|sig|code|sid)=|signature=|session=",
@@ -226,14 +226,14 @@ _ADDRESSES = (
         value=r"(?P<secret>[\w.~+/=%-]++)",
         judge=judges.random,
     ),
-    Form(
+    SecretForm(
         name="a Go data source",
         example="app:«swordfish»@tcp(db:3306)/shop",
         hint=r"@(?:tcp|unix)\(",
         lead=r"(?<![\w.-])[\w.-]{1,64}+:",
         value=r"(?P<secret>\S{1,100}?)@(?:tcp|unix)\(",
     ),
-    Form(
+    SecretForm(
         name="an Oracle login",
         example="sqlplus scott/«tiger»@orcl",
         hint=r"sqlplus|sqlldr|expdp|impdp|rman |jdbc:oracle|conn(?:ect)? \w+/",
@@ -241,7 +241,7 @@ _ADDRESSES = (
         r"|jdbc:oracle:\w{3,4}:|\bconn(?:ect)? (?=\S{1,100}@))\w{1,30}/\"?",
         value=r"""(?P<secret>[^\s@"']++)""",
     ),
-    Form(
+    SecretForm(
         name="a webhook",
         example="https://hooks.slack.com/services/«T000/B000/q7ZkP2vXq7ZkP2vX»",
         hint=r"hooks\.slack|/api/webhooks/|webhook\.office|telegram\.org/bot",
@@ -252,7 +252,7 @@ _ADDRESSES = (
 )
 
 _HEADERS = (
-    Form(
+    SecretForm(
         name="an Authorization header",
         example="Authorization: Token «abc123»",
         hint="authorization",
@@ -260,7 +260,7 @@ _HEADERS = (
         value=r"""(?P<secret>"[^"\s]++"|[^\s"'`\\,;\]]++)""",
         judge=judges.header_credential,
     ),
-    Form(
+    SecretForm(
         name="a bearer token",
         example="sent Bearer «q7ZkP2vX» twice",
         hint=r"bearer[ \t]",
@@ -268,7 +268,7 @@ _HEADERS = (
         value=r"(?P<secret>[\w.~+/=-]++)",
         judge=judges.no_word_or_name,
     ),
-    Form(
+    SecretForm(
         name="basic credentials",
         example="sent Basic «YWxpY2U6c3dvcmRmaXNo» twice",
         hint=r"basic[ \t]",
@@ -276,7 +276,7 @@ _HEADERS = (
         value=r"(?P<secret>[A-Za-z0-9+/]{6,}+={0,2})(?![\w-])",
         judge=lambda candidate: candidate.value.endswith("=") or looks_random(candidate.value),
     ),
-    Form(
+    SecretForm(
         name="a cookie",
         example="Cookie: theme=dark; session=«swordfish»",
         hint=r"cookie| -b ",
@@ -288,21 +288,21 @@ _HEADERS = (
 )
 
 _SQL = (
-    Form(
+    SecretForm(
         name="IDENTIFIED BY",
         example="CREATE USER app IDENTIFIED BY «swordfish»;",
         hint=r"identified\s+(?:by|with)",
         lead=r"\b(?:create|alter|grant)\s[^;]{1,200}?\s"
         r"identified\s{1,20}(?:with \S{1,40} )?(?:by|as)\s{1,20}(?:password |values )?+",
     ),
-    Form(
+    SecretForm(
         name="a quoted password",
         example="ALTER ROLE app WITH PASSWORD '«swordfish»';",
         hint=r"""password(?: ?\(| [EN]?["']| for )""",
         lead=r"password(?: ?\( ?| for \S{1,200} ?= ?| [EN]?)",
         value=QUOTED_VALUE,
     ),
-    Form(
+    SecretForm(
         name="Redis's AUTH",
         example="AUTH default «Tr0ub4dor»",
         hint=r"(?-i:AUTH)|setuser",
@@ -312,14 +312,14 @@ _SQL = (
 )
 
 _COMMANDS = (
-    Form(
+    SecretForm(
         name="a long option",
         example="kubeadm join --token «q7ZkP2vX»",
         hint=rf"-[\w-]*{_NAME_HINT}[ \t]",
         lead=rf"(?<!\S)(?=-)(?!--(?:no|ask|skip|use|with)-){_NAME}[ \t]++{_NOT_AN_OPTION}",
         judge=judges.after_an_option,
     ),
-    Form(
+    SecretForm(
         name="a user and password as one argument",
         example="curl -u admin:«swordfish» https://shop.example",
         hint=r"curl|wget|smbclient|rpcclient|etcdctl|lftp|https? -a|--auth",
@@ -328,7 +328,7 @@ _COMMANDS = (
         r"""["']?[\w.@\\/${}+-]{0,100}+[:%,](?!//)""",
         value=r"""(?P<secret>[^\s"'`]++)""",
     ),
-    Form(
+    SecretForm(
         name="a key as the user",
         example="curl -u «9f2c41d07be3a6f58c1d»: https://shop.example",
         hint="curl",
@@ -343,14 +343,14 @@ _COMMANDS = (
         "-p ",
         "docker login -u ci -p «swordfish»",
     ),
-    Form(
+    SecretForm(
         name="-p after a user, for any program",
         example="psexec -u admin -p «Tr0ub4dor» cmd",
         hint=r" [-/](?:u|-user|-username)[ :]\S+ [-/]p[ :]",
         lead=r" [-/](?:u|-user|-username)[ :][^\s:]{1,100}+ [-/]p[ :](?![-\d]{1,5}\b)",
         judge=judges.no_word_or_name,
     ),
-    Form(
+    SecretForm(
         name="a key as an argument",
         example="vault operator unseal «q7ZkP2vXq7ZkP2vX»",
         hint=r"unseal |-encrypt|--key[ =]",
@@ -358,7 +358,7 @@ _COMMANDS = (
         judge=judges.random,
     ),
     _option("gh secret set", "--body |-b ", "gh secret set NAME --body «swordfish»"),
-    Form(
+    SecretForm(
         name="an option of sshpass",
         example="sshpass -p «swordfish» ssh -p 2222 db",
         hint="sshpass",
@@ -371,7 +371,7 @@ _COMMANDS = (
     _option("snmp(?:bulk)?(?:walk|get|set)", "-X ", "snmpget -v3 -X «swordfish» switch"),
     _option("openssl", r"-k |pass:|-pass(?:in|out) pass:", "openssl rsa -passin pass:«swordfish»"),
     _option("ssh-keygen", "-[NP] ", "ssh-keygen -N «swordfish»"),
-    Form(
+    SecretForm(
         name="a password as a plain argument",
         example="rabbitmqctl add_user app «swordfish»",
         hint=r"rabbitmqctl|htpasswd|net use|vault login|mysqladmin|admin-password|SecureString"
@@ -384,7 +384,7 @@ _COMMANDS = (
         r"|mc alias set \S{1,100} \S{1,200} \S{1,100}"
         r"|reset-admin-password|ConvertTo-SecureString(?: -String)?) (?![-/])",
     ),
-    Form(
+    SecretForm(
         name="a password on standard input",
         example="echo «swordfish» | docker login --password-stdin",
         hint=r"-stdin|chpasswd|sudo -S",
@@ -396,7 +396,7 @@ _COMMANDS = (
 )
 
 _SHAPES = (
-    Form(
+    SecretForm(
         name="a private key",
         example="«-----BEGIN PRIVATE KEY-----\nMIIEv»",
         hint="private key",
@@ -404,7 +404,7 @@ _SHAPES = (
         value=rf"(?P<secret>-----BEGIN {_PEM_LABEL}(?:{'|'.join(_PEM_BODIES)}))",
         judge=judges.always,
     ),
-    Form(
+    SecretForm(
         name="a JSON web token",
         example="«eyJhbGciOiJub25lIn0.e30.»",
         hint="(?-i:eyJ)",
@@ -412,7 +412,7 @@ _SHAPES = (
         value=r"(?P<secret>[\w-]{11,}+\.[\w-]{2,}+(?:\.[\w-]*+)++)",
         judge=judges.always,
     ),
-    Form(
+    SecretForm(
         name="a key of OpenAI, Anthropic and others",
         example="«sk-proj-q7ZkP2vXq7ZkP2vX»",
         hint=r"\bsk-",

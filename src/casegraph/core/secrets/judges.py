@@ -1,6 +1,6 @@
 """The tests by which a form decides that what it found is a secret."""
 
-from casegraph.core.secrets.matching import Candidate, compiled
+from casegraph.core.secrets.matching import PossibleSecret, compiled
 from casegraph.core.secrets.names import Holds
 from casegraph.core.secrets.values import (
     is_literal,
@@ -23,31 +23,31 @@ _AFTER_A_MENTION = word_set(
 )
 
 
-def always(candidate: Candidate) -> bool:
+def always(candidate: PossibleSecret) -> bool:
     return True
 
 
-def assigned(candidate: Candidate) -> bool:
+def assigned(candidate: PossibleSecret) -> bool:
     return is_secret(candidate.value, candidate.holds, assigned=True)
 
 
-def random(candidate: Candidate) -> bool:
+def random(candidate: PossibleSecret) -> bool:
     return looks_random(candidate.value)
 
 
-def no_word(candidate: Candidate) -> bool:
+def no_word(candidate: PossibleSecret) -> bool:
     return is_literal(candidate.value) and not is_plain_words(candidate.value)
 
 
-def no_word_or_name(candidate: Candidate) -> bool:
+def no_word_or_name(candidate: PossibleSecret) -> bool:
     return is_no_word_or_name(candidate.value)
 
 
-def no_sentence(candidate: Candidate) -> bool:
+def no_sentence(candidate: PossibleSecret) -> bool:
     return STATES.isdisjoint(words_of(candidate.value)) and assigned(candidate)
 
 
-def after_a_sign(candidate: Candidate) -> bool:
+def after_a_sign(candidate: PossibleSecret) -> bool:
     """A colon is also punctuation, as in "BIOS password: unknown"."""
     lead, text = candidate.lead, candidate.lead.string
     if candidate.value.startswith(("{", "[")) and not candidate.match["quote"]:
@@ -67,14 +67,14 @@ def after_a_sign(candidate: Candidate) -> bool:
     return is_secret(candidate.value, candidate.holds, assigned=is_configuration)
 
 
-def after_an_option(candidate: Candidate) -> bool:
+def after_an_option(candidate: PossibleSecret) -> bool:
     """Prose mentions options too, as in "the --password flag is ignored"."""
     if compiled("(?:id|src|source|type)=").match(candidate.value):
         return False  # Docker's `--secret` says where the secret is.
     return candidate.value.lower().rstrip(".,") not in _AFTER_A_MENTION and assigned(candidate)
 
 
-def after_a_space(candidate: Candidate) -> bool:
+def after_a_space(candidate: PossibleSecret) -> bool:
     if compiled(r"\w++[:=][^=]").match(candidate.value):
         return False  # It is the next field.
     if not candidate.holds.is_certain:
@@ -85,12 +85,12 @@ def after_a_space(candidate: Candidate) -> bool:
     return is_no_word_or_name(candidate.value)
 
 
-def header_credential(candidate: Candidate) -> bool:
+def header_credential(candidate: PossibleSecret) -> bool:
     is_prose = candidate.value.lower().rstrip(".,") in ("token", "header", "scheme", "auth")
     return is_literal(candidate.value) and not is_prose
 
 
-def cookie(candidate: Candidate) -> bool:
+def cookie(candidate: PossibleSecret) -> bool:
     name = candidate.lead["cookie"].lower()
     if name in ("path", "domain", "expires", "max-age", "samesite"):
         return False

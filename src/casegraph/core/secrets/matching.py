@@ -34,7 +34,7 @@ VALUE = rf"(?:[bN]?(?P<quote>{QUOTE}))?+(?P<secret>(?(quote){_QUOTED}|{_BARE}))"
 """A quoted value may lack its closing quote, as logs cut long lines short."""
 
 
-class Candidate(NamedTuple):
+class PossibleSecret(NamedTuple):
     """A value that stands where a secret would."""
 
     lead: Match
@@ -56,7 +56,7 @@ class Candidate(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Form:
+class SecretForm:
     """Patterns ignore letter case, except inside `(?-i:...)`.
 
     Each repeat in them is bounded, or possessive and followed by nothing that can fail, or stops
@@ -72,15 +72,15 @@ class Form:
     """What comes before the secret. If it has a group `name`, that must name a secret."""
     value: str = VALUE
     """What follows the lead, with the secret in the group `secret`."""
-    judge: Callable[[Candidate], bool] = lambda candidate: is_literal(candidate.value)
+    judge: Callable[[PossibleSecret], bool] = lambda candidate: is_literal(candidate.value)
     within: Callable[[str], Iterator[tuple[int, int]]] | None = None
     """Gives the start and end of each part of a text to search. Without it, all is searched."""
 
-    def find(self, text: str) -> Iterator[Candidate]:
+    def find(self, text: str) -> Iterator[PossibleSecret]:
         for start, end in self.within(text) if self.within else [(0, len(text))]:
             yield from self._find_between(text, start, end)
 
-    def _find_between(self, text: str, start: int, end: int) -> Iterator[Candidate]:
+    def _find_between(self, text: str, start: int, end: int) -> Iterator[PossibleSecret]:
         value_pattern, searched_to = compiled(self.value), start
         for lead in compiled(self.lead).finditer(text, start, end):
             if lead.end() < searched_to:
@@ -92,7 +92,7 @@ class Form:
             match = value_pattern.match(text, lead.end(), end)
             if match is None:
                 continue
-            candidate = Candidate(lead, match, holds)
+            candidate = PossibleSecret(lead, match, holds)
             if self.judge(candidate):
                 searched_to = match.end()
                 yield candidate

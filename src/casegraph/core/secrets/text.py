@@ -7,7 +7,7 @@ from typing import Any
 import re2
 
 from casegraph.core.secrets.forms import FORMS
-from casegraph.core.secrets.matching import Candidate
+from casegraph.core.secrets.matching import PossibleSecret
 from casegraph.core.secrets.names import Holds
 from casegraph.core.secrets.values import MASK, could_be_a_name, is_name, is_plain_words
 
@@ -25,7 +25,7 @@ def scrub_cause(cause: str) -> str:
     return _scrubbed(cause, spare=_may_be_a_name)
 
 
-def _may_be_a_name(candidate: Candidate) -> bool:
+def _may_be_a_name(candidate: PossibleSecret) -> bool:
     if not candidate.is_named:
         return False
     if is_name(candidate.value):
@@ -37,7 +37,7 @@ def _may_be_a_name(candidate: Candidate) -> bool:
     return could_be_a_name(candidate.value)
 
 
-def _scrubbed(text: str, spare: Callable[[Candidate], bool] | None) -> str:
+def _scrubbed(text: str, spare: Callable[[PossibleSecret], bool] | None) -> str:
     for _ in range(_MAX_PASSES):
         hinted = _hints().Match(text)
         if not hinted:

@@ -11,7 +11,7 @@ from casegraph.core.guarding import Pace
 from casegraph.core.terms import owner_key
 from casegraph.core.values import microseconds
 from casegraph.facts.models import Fact
-from casegraph.facts.rows import NEVER, Row, RowNames, Vectors, digest
+from casegraph.facts.rows import NEVER, FactRow, RowNames, Vectors, digest
 from casegraph.facts.sql.database import Database, DuplicateKeyError, timed
 from casegraph.facts.sql.tables import facts, tenants
 from casegraph.stores.store import Head
@@ -44,19 +44,19 @@ class Locked:
     def __init__(self, connection: Connection, tenant_key: str) -> None:
         self._connection, self._tenant_key = connection, tenant_key
 
-    def by_topic(self, topics: Sequence[str], since: int | None = None) -> list[Row]:
+    def by_topic(self, topics: Sequence[str], since: int | None = None) -> list[FactRow]:
         """Without the rows that were superseded by `since`."""
         tests = [] if since is None else [_c.next_us > since]
         return _among(self._connection, _c.topic_key, topics, *tests)
 
-    def by_key(self, keys: Sequence[str]) -> list[Row]:
+    def by_key(self, keys: Sequence[str]) -> list[FactRow]:
         return _among(self._connection, _c.fact_key, keys)
 
     def names(self, after: int) -> list[RowNames]:
         return _names(self._connection, self._tenant_key, after)
 
 
-Change = Callable[[Locked], tuple[Sequence[Row], T]]
+Change = Callable[[Locked], tuple[Sequence[FactRow], T]]
 
 
 class FactStore:
@@ -72,18 +72,18 @@ class FactStore:
             return Head(*connection.execute(self._head).first() or ())
 
     @timed("read")
-    def current(self, topic: str, at: int) -> list[Row]:
+    def current(self, topic: str, at: int) -> list[FactRow]:
         """A topic's accepted rows that were not superseded by `at`."""
         with self._database.reading() as connection:
             return [*map(_row, connection.execute(_CURRENT, {"topic": topic, "at": at}))]
 
-    def by_topic(self, topics: Sequence[str]) -> list[Row]:
+    def by_topic(self, topics: Sequence[str]) -> list[FactRow]:
         return self._matching(_c.topic_key, topics)
 
-    def by_key(self, keys: Sequence[str]) -> list[Row]:
+    def by_key(self, keys: Sequence[str]) -> list[FactRow]:
         return self._matching(_c.fact_key, keys)
 
-    def heads(self, topics: Sequence[str]) -> list[Row]:
+    def heads(self, topics: Sequence[str]) -> list[FactRow]:
         """The rows that nothing supersedes, whatever their state."""
         return self._matching(_c.topic_key, topics, _c.next_us == NEVER)
 
@@ -94,14 +94,14 @@ class FactStore:
             return _names(connection, self._key, after)
 
     @timed("bulk")
-    def everything(self, state: str | None = None) -> list[Row]:
+    def everything(self, state: str | None = None) -> list[FactRow]:
         """As of one moment."""
         query = _ROWS.where(self._own, *[_c.fact_state == state] * bool(state))
         with self._database.reading() as connection:
             return [*map(_row, connection.execute(query))]
 
     @timed("bulk")
-    def changes(self, after: int) -> list[tuple[Row, str | None, bytes | None]]:
+    def changes(self, after: int) -> list[tuple[FactRow, str | None, bytes | None]]:
         """As of one moment, the rows written after `after`, each with its embedder's key and vectors."""
         query = _ROWS.add_columns(_c.embedder_key, _c.vectors).where(self._own, _c.seq > after)
         with self._database.reading() as connection:
@@ -132,8 +132,8 @@ class FactStore:
         """Lock the tenant, and write the rows that `change` returns."""
         return self._database.timed(lambda: self._transact(change), pace)
 
-    def _matching(self, column: Any, values: Sequence[str], *tests: Any) -> list[Row]:
-        def read() -> list[Row]:
+    def _matching(self, column: Any, values: Sequence[str], *tests: Any) -> list[FactRow]:
+        def read() -> list[FactRow]:
             with self._database.reading() as connection:
                 return _among(connection, column, values, *tests)
 
@@ -179,7 +179,7 @@ class FactStore:
             connection.execute(update(tenants).where(self._this_tenant).values(seq=tenants.c.seq))
             connection.execute(statement, values)
 
-    def _write(self, connection: Connection, rows: Sequence[Row]) -> None:
+    def _write(self, connection: Connection, rows: Sequence[FactRow]) -> None:
         seq, total = connection.execute(self._head).one()
         added, updated, erased = [], [], []
         for row in rows:
@@ -200,7 +200,9 @@ class FactStore:
         connection.execute(update(tenants).where(self._this_tenant).values(digest=total))
 
 
-def _among(connection: Connection, column: Any, values: Sequence[str], *tests: Any) -> list[Row]:
+def _among(
+    connection: Connection, column: Any, values: Sequence[str], *tests: Any
+) -> list[FactRow]:
     def found() -> Iterator[Any]:
         for start in range(0, len(values), _IN_A_LIST):
             yield from connection.execute(
@@ -215,9 +217,9 @@ def _names(connection: Connection, tenant_key: str, after: int) -> list[RowNames
     return [RowNames(*columns) for columns in found]
 
 
-def _row(found: Any) -> Row:
+def _row(found: Any) -> FactRow:
     key, topic, chain, version, from_us, body, stamp, used_us = found[:8]
-    return Row(
+    return FactRow(
         key,
         topic,
         chain,
@@ -229,7 +231,7 @@ def _row(found: Any) -> Row:
     )
 
 
-def _values(row: Row) -> dict[str, Any]:
+def _values(row: FactRow) -> dict[str, Any]:
     fact = row.fact
     return dict(
         topic_key=row.topic,

@@ -10,7 +10,7 @@ from casegraph.core.postings import Floats, Longs
 from casegraph.core.terms import Reading
 from casegraph.learning.fitting.features import commonest
 from casegraph.learning.model.features import Encoded, Matrix
-from casegraph.learning.model.profile import Bell, Choices, Profile, TagList
+from casegraph.learning.model.profile import Choices, Profile, StudentT, TagList
 
 _MOST_COMPONENTS = 800
 _MOST_WORDS = 24
@@ -93,11 +93,13 @@ def _moments(numbers: Floats, labels: Longs, targets: Floats) -> tuple[Floats, F
     )
 
 
-def _bell(centre: Floats, variance: Floats) -> Bell:
+def _bell(centre: Floats, variance: Floats) -> StudentT:
     def by_number(values: Floats) -> Matrix:
         return np.ascontiguousarray(values.T, np.float32)
 
-    return Bell(by_number(centre), by_number(np.sqrt(variance)), by_number(np.log(variance) / 2))
+    return StudentT(
+        by_number(centre), by_number(np.sqrt(variance)), by_number(np.log(variance) / 2)
+    )
 
 
 def _word_chances(

@@ -8,7 +8,7 @@ from scipy.special import log_softmax
 
 from casegraph.core.postings import Floats, Longs
 from casegraph.learning.model.features import Encoded, Features
-from casegraph.learning.model.stack import Coverage
+from casegraph.learning.model.stack import Completeness
 from casegraph.learning.training_set import Example
 from casegraph.recall.statistics import SHARPNESS, TEXT_SHARE, SceneStatistics
 
@@ -55,7 +55,7 @@ def fit_weights(opinions: Floats, offset: Floats | float, labels: Longs, start: 
 
 def fit_coverage(
     examples: Sequence[Example], encoded: Encoded, statistics: SceneStatistics
-) -> Coverage:
+) -> Completeness:
     """A condition matters as much as it weighs in recall."""
     names = sorted({name for readings in encoded.readings for name in readings})
     default = (
@@ -68,15 +68,15 @@ def fit_coverage(
         for name in names
     }
     text = statistics.text.weight if statistics.text else TEXT_SHARE * SHARPNESS
-    coverage = Coverage(importance, text * any(example.text for example in examples), 0.0)
+    coverage = Completeness(importance, text * any(example.text for example in examples), 0.0)
     known = [
         coverage.known(bool(each.text), readings)
         for each, readings in zip(examples, encoded.readings, strict=True)
     ]
-    return Coverage(importance, coverage.text, float(np.percentile(known, 20)))
+    return Completeness(importance, coverage.text, float(np.percentile(known, 20)))
 
 
-def fit_ranges(encoded: Encoded, features: Features, coverage: Coverage) -> Floats:
+def fit_ranges(encoded: Encoded, features: Features, coverage: Completeness) -> Floats:
     importance = np.array([coverage.importance[name] for name in features.scales])
     matters = (importance >= importance.sum() / max(len(importance), 1) / 2) & (
         (~np.isnan(encoded.numbers)).sum(axis=0) >= _FEWEST_HELD_OUT

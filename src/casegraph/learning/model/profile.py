@@ -17,7 +17,7 @@ TAIL = 5
 
 
 @dataclass(frozen=True)
-class Bell:
+class StudentT:
     """By number, then by cause or component."""
 
     centre: Matrix
@@ -55,8 +55,8 @@ class TagList:
 class Profile:
     starts: Longs
     """Where each cause's components start, and where the last end."""
-    by_component: Bell
-    by_cause: Bell
+    by_component: StudentT
+    by_cause: StudentT
     words: dict[str, Choices]
     word_chances: Matrix
     """By word, then by component."""

@@ -15,7 +15,7 @@ from casegraph.learning.model.features import Encoded, Features, Matrix, Situati
 from casegraph.learning.model.members import Kernels
 from casegraph.learning.model.mentions import Mentions
 from casegraph.learning.model.novelty import signs_of
-from casegraph.learning.model.stack import Coverage, Members, softmax
+from casegraph.learning.model.stack import Completeness, Members, softmax
 
 
 class Belief(NamedTuple):
@@ -38,7 +38,7 @@ class SceneModel:
     members: Members
     full_weights: Floats
     partial_weights: Floats
-    coverage: Coverage
+    coverage: Completeness
     checks: Checks
     clues: Clues
     ranges: Floats

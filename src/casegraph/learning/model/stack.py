@@ -89,7 +89,7 @@ class Members:
 
 
 @dataclass(frozen=True)
-class Coverage:
+class Completeness:
     """How complete a picture is, beside those that the scene was taught with."""
 
     importance: dict[str, float]
