@@ -18,6 +18,8 @@ def _no_outside_settings(monkeypatch, tmp_path):
     # Tests share two cores with several servers. Those of the timeouts set their own.
     monkeypatch.setenv("CASEGRAPH_READ_TIMEOUT", "30")
     monkeypatch.setenv("CASEGRAPH_WRITE_TIMEOUT", "30")
+    # When a background fit lands is a matter of chance. The tests of that turn it on.
+    monkeypatch.setenv("CASEGRAPH_BACKGROUND", "false")
     monkeypatch.chdir(tmp_path)
 
 

@@ -127,7 +127,5 @@ def naive_scores(episodes, statistics, now, text, conditions, where, **only):
 
 
 def statistics_of(memory):
-    view, recaller = memory._index.view(), memory._recaller
-    return {
-        scene.name: recaller.statistics(recaller.syllabus(view, scene)) for scene in view.scenes
-    }
+    view = memory._index.view()
+    return dict(zip([s.name for s in view.scenes], memory._models.statistics(view), strict=True))

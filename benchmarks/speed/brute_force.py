@@ -6,8 +6,9 @@ import numpy as np
 import workload
 
 from casegraph import Memory
-from casegraph.index.scoring import condition_match, embedding_match, keyword_match, prepare
+from casegraph.index.matching import condition_match, embedding_match, keyword_match
 from casegraph.index.table import TableBuilder
+from casegraph.recall.scoring import query_of
 from speed.asking import Bounds
 from speed.job import Job, K
 
@@ -19,7 +20,7 @@ def true_tops(
     view, recaller = memory._index.view(workload.SCENE), memory._recaller
     statistics = recaller.statistics(recaller.syllabus(view, view.scenes[0]))
     probes = [
-        prepare(
+        query_of(
             job.questions[n]["text"],
             job.asked[n],
             False,

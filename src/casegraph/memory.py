@@ -17,6 +17,7 @@ from casegraph.cold_storage.upkeep import warm
 from casegraph.context.builder import ContextBuilder, Request
 from casegraph.context.results import Context, Phase
 from casegraph.core.answers import Answer
+from casegraph.core.background import Background
 from casegraph.core.validation import checked
 from casegraph.core.values import Clock, in_utc, system_clock
 from casegraph.diagnosis.diagnoser import Diagnoser, Incident
@@ -40,7 +41,11 @@ from casegraph.graph_model.models import Episode, Status
 from casegraph.index import browsing
 from casegraph.index.browsing import Listing, Page, Related, SceneSummary, Walk
 from casegraph.index.tenant import Index
-from casegraph.learning.models import Learned
+from casegraph.learning.fitter import Fitter
+from casegraph.learning.model_files import ModelFiles
+from casegraph.learning.models import Models
+from casegraph.learning.publications import Publications
+from casegraph.learning.shared_models import SharedModels
 from casegraph.recall.precedents import Precedent
 from casegraph.recall.questions import Question
 from casegraph.recall.recaller import Recaller
@@ -108,19 +113,31 @@ class Memory:
     def _wire(self, embedder: Embedder) -> None:
         store, tenant, settings, clock = self._store, self.tenant, self.settings, self._clock
         self._cold = ColdTier(store, tenant, ColdFiles(self._connections.folder), settings.cache)
-        self._index = Index(store, tenant, self._cold)
+        background = Background(settings, embedder.name if embedder.is_model else "none")
+        self._index = Index(store, tenant, self._cold, settings.cache / "index", background)
         self._space = VectorSpace(embedder, store, tenant, self._cold.with_vectors)
         self._writer = Writer(store, tenant, self._space, self._index, self._cold)
         self._scorecard = Scorecard(store, tenant, clock)
         self._references = References(store, tenant, clock, settings.hot_references)
-        self._learned = Learned(settings.cache / "models", self._cold.after_save)
-        self._recaller = Recaller(self._index, self._space, self._learned, clock)
+        # With no cold_url, all that share the cold files share the home, and so the cache.
+        self._shared_models = None
+        if settings.cold_url:
+            self._shared_models = SharedModels(self._connections.folder, tenant, self._cold)
+        files = ModelFiles(settings.cache / "models", self._shared_models, self._cold.after_save)
+        publications = Publications(self._writer)
+        fitter = Fitter(files, publications, embedder)
+        self._models = Models(self._index, files, publications, fitter, background)
+        self._recaller = Recaller(self._index, self._space, self._models, clock)
         self._recorder = Recorder(self._writer, settings, clock, self._recaller.failed_precedents)
         self._log = AccessLog(
             self._sql, store, settings.access_log_days, clock, self._recorder.actor
         )
         self._diagnoser = Diagnoser(
-            self._recaller, self._references.add, self._log.record, settings.fallback_advice
+            self._recaller,
+            self._models,
+            self._references.add,
+            self._log.record,
+            settings.fallback_advice,
         )
         self.facts = Facts(
             self._sql, self._log, self._index, embedder, settings, clock, self._recorder.actor
@@ -137,6 +154,7 @@ class Memory:
             self._mover,
             self._eraser,
             self._index,
+            self._models,
             self._references,
             settings,
             [self._keeper.sweep, self._log.expire, self._scorecard.expire],
@@ -154,6 +172,7 @@ class Memory:
             self.facts._upkeep,
             self._keeper,
             CacheHolder(self._cold),
+            *([self._shared_models] if self._shared_models else []),
             HotStoreHolder(self._mover),
         ]
 
@@ -181,7 +200,7 @@ class Memory:
         """Release the connections. Every acknowledged write is durable without it."""
         self._references.flush()
         self._log.flush()
-        self._learned.forget()
+        self._models.forget()
         if self._owns_connections:
             self._connections.close()
 
@@ -385,6 +404,8 @@ class Memory:
             self._mover.add if cold else None,
         )
         report = job.run(sources_of(source), dry_run=dry_run, skip_bad=skip_bad)
+        if not dry_run:
+            self._index.save_after_writing(report.added + report.updated)
         if cold and not dry_run:
             warm(self._mover, sorted(self._cold.current().scenes), progress)
         return report
@@ -401,7 +422,7 @@ class Memory:
 
     def refit(self, scene: str) -> None:
         """Fit a scene's models now if they are out of date, so that no question has to wait for that."""
-        self._diagnoser.prepare(scene)
+        self._models.refit(checked(Listing, {"scene": scene}).scene)
 
     def erase(
         self, *, episode: str | None = None, owner: str | None = None, all: bool = False

@@ -73,6 +73,10 @@ class Settings(BaseSettings):
     scrub_secrets: bool = Field(
         default=True, description="Replace obvious secrets before anything is stored."
     )
+    background: bool = Field(
+        default=True,
+        description="Fit and index in a helper process. Off: the call that needs it waits for it.",
+    )
     graph_url: str | None = Field(
         default=None, description="A `bolt://` or `neo4j://` address. Unset: SQLite."
     )
@@ -212,7 +216,7 @@ class Settings(BaseSettings):
     def scratch(self, folder: str | Path) -> "Settings":
         """The same behaviour on embedded stores in `folder`, away from every server that these settings name."""
         servers = {name: None for name in type(self).model_fields if name.endswith("_url")}
-        return self.model_copy(update={**servers, "home": Path(folder)})
+        return self.model_copy(update={**servers, "home": Path(folder), "background": False})
 
     @classmethod
     def settings_customise_sources(

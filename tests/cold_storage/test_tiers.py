@@ -77,13 +77,8 @@ def test_what_stays_hot_and_what_comes_back(place):
     memory.tiers.restore("000", pin=True)
 
     def cold():
-        memory.tiers.rebalance()
-        return sorted(
-            id
-            for part in memory._index.view().scenes[0].parts
-            if part.segment.tier == "cold"
-            for id in part.ids(True)
-        )
+        (scene,) = memory._index.view().scenes
+        return sorted(listed.id for listed in scene.listing() if listed.tier == "cold")
 
     assert cold() == ["001", "002"]
     for _ in range(5):

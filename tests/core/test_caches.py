@@ -12,7 +12,7 @@ from residue import MARKER, traces
 
 from casegraph.core.cache_files import array_files, file_bytes
 from casegraph.core.cache_files.array_files import Format, Origin
-from casegraph.learning import models as learned
+from casegraph.learning import model_files as learned
 
 
 @pytest.fixture(params=["small", "large"])

@@ -7,9 +7,13 @@ import random_cases
 from naive_recall import naive_scores, statistics_of
 from support import FakeClock, ids
 
-from casegraph.index import grams
-from casegraph.recall import recaller
+from casegraph.index import grams, kernel_loading, search, segment
 from casegraph.recall.questions import Question
+
+
+def search_as_large_from(episodes, monkeypatch):
+    kernel_loading.load()
+    monkeypatch.setattr(search, "LARGE_SCENE", episodes)
 
 
 @pytest.mark.parametrize(
@@ -21,7 +25,7 @@ def test_recall_equals_a_naive_scorer_as_the_memory_changes(
 ):
     place = new_place(store)
     if large:
-        monkeypatch.setattr(recaller, "LARGE_SCENE", 0)
+        search_as_large_from(0, monkeypatch)
     draw, clock = random.Random(seed), FakeClock()
     memory, known = place.open(clock=clock), []
     for size in (1300 if large and seed else 60, 9, 1, 3):
@@ -54,11 +58,10 @@ def test_recall_equals_a_naive_scorer_as_the_memory_changes(
 def test_the_compiled_search_agrees_with_the_plain_one_across_tiers_and_threads(
     embedded, monkeypatch
 ):
-    from casegraph.cold_storage import bundles
-    from casegraph.index.kernels import search
+    from casegraph.index.kernels import search as compiled_search
 
-    monkeypatch.setattr(bundles, "_SKETCHED_FROM", 0)
-    monkeypatch.setattr(search, "_ROWS_FOR_A_THREAD", 1)
+    monkeypatch.setattr(segment, "_SKETCHED_FROM", 0)
+    monkeypatch.setattr(compiled_search, "_ROWS_FOR_A_THREAD", 1)
     draw = random.Random(5)
     cases = [random_cases.case(draw, f"c{n}") for n in range(2400)]
     cases += [cases[0] | {"id": f"c{n}-twin"} for n in range(0, 2400, 40)]
@@ -76,20 +79,14 @@ def test_the_compiled_search_agrees_with_the_plain_one_across_tiers_and_threads(
         asked = embedded._recaller.ask(
             Question.model_validate({n: v for n, v in question.items() if v is not None})
         )
-        for scene in asked.view.scenes:
+        for number, scene in enumerate(asked.view.scenes):
             answers, k = [], draw.choice([1, 3, 20])
             for large in (10**9, 0):
-                monkeypatch.setattr(recaller, "LARGE_SCENE", large)
-                found = embedded._recaller.search(
-                    asked, embedded._recaller.syllabus(asked.view, scene)
-                )
-                causes = list(scene.causes)[:3]
-                by_cause = found.top_by_cause(causes, k)
-                lists = [found.top(k, among) for among in (None, "confirmed", "reflective")]
-                answers.append(
-                    lists
-                    + [[hit for hit in by_cause if hit.cause == cause][:k] for cause in causes]
-                )
+                search_as_large_from(large, monkeypatch)
+                found = embedded._recaller.searches(asked)[number]
+                kinds = (None, "teaching", "confirmed lessons", "unconfirmed lessons")
+                by_cause = found.top_by_cause(list(scene.causes)[:3], k)
+                answers.append([*(found.top(k, among) for among in kinds), *by_cause.values()])
             for plain, compiled in zip(*answers, strict=True):
                 assert [hit.score for hit in compiled] == pytest.approx(
                     [hit.score for hit in plain], abs=1e-7
@@ -113,7 +110,7 @@ def test_the_compiled_search_finds_the_nearest_vectors_of_any_width(new_place, m
     memory.import_cases([{"id": f"{n:03}", "text": f"ticket {n}"} for n in range(400)])
     answers = []
     for large in (10**9, 0):
-        monkeypatch.setattr(recaller, "LARGE_SCENE", large)
+        search_as_large_from(large, monkeypatch)
         answers.append(
             [each.score for n in range(400, 405) for each in memory.recall(f"ticket {n}", k=3)]
         )

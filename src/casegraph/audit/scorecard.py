@@ -5,11 +5,9 @@ from contextlib import suppress
 from itertools import compress
 from typing import NamedTuple
 
-import numpy as np
-
 from casegraph.core.erasure import Erasure
+from casegraph.core.keys import id_key, key_of
 from casegraph.core.skew import MAX_SKEW
-from casegraph.core.terms import id_key, key_of
 from casegraph.core.values import Clock
 from casegraph.errors import StoreError
 from casegraph.graph_model.curation import read_curation
@@ -45,14 +43,12 @@ class Scorecard:
         counts: Counter[bool] = Counter()
         for scene in view.scenes if named else ():
             aliases = read_curation(view.entries).aliases.get(scene.name, {})
-            for part in scene.parts:
-                catalog = part.segment.catalog
-                for at in np.flatnonzero(
-                    part.confirmed & np.isin(catalog.shuffle, list(named))
-                ).tolist():
-                    id, cause = catalog.ids[at], catalog.causes[catalog.cause[at]]
-                    wordings = [cause, *(alias for alias, name in aliases.items() if name == cause)]
-                    counts[named[id_key(id)] in [key_of(id, wording) for wording in wordings]] += 1
+            for listed in scene.find(list(named)):
+                if listed.cause is None:
+                    continue
+                merged = [alias for alias, name in aliases.items() if name == listed.cause]
+                right = [key_of(listed.id, wording) for wording in [listed.cause, *merged]]
+                counts[named[listed.key] in right] += 1
         return counts
 
     def expire(self) -> None:

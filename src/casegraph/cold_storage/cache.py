@@ -7,15 +7,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from casegraph.cold_storage.bundles import BUNDLE_FORMAT, Bundle, Source, build_bundle
+import numpy as np
+
 from casegraph.cold_storage.files import ColdFiles
 from casegraph.cold_storage.manifest import ColdFile
 from casegraph.core.cache_files import array_files
 from casegraph.core.cache_files.array_files import Format, Opened, Origin
+from casegraph.core.keys import decision_key, id_key, owner_key, scene_key
 from casegraph.core.postings import Postings
-from casegraph.core.terms import decision_key, id_key, owner_key, scene_key
 from casegraph.errors import ColdFileError, StoreUnavailableError
-from casegraph.index.scene import Part
+from casegraph.index.bundle import BUNDLE_FORMAT, Bundle, ColdPart, Source
 
 T = TypeVar("T")
 
@@ -26,7 +27,7 @@ _KEYS_FORMAT = Format(1, Postings)
 
 
 class SceneParts(NamedTuple):
-    parts: tuple[Part, ...]
+    parts: tuple[ColdPart, ...]
     bundles: tuple[Opened[Bundle], ...]
 
     def is_intact(self) -> bool:
@@ -36,7 +37,7 @@ class SceneParts(NamedTuple):
 class _KnownPart(NamedTuple):
     dead_rows: int
     """A hash of the rows that were dead when the part was made."""
-    part: Part
+    part: ColdPart
 
 
 class ColdCache:
@@ -79,7 +80,7 @@ class ColdCache:
         with self._lock:
             chosen, fresh = self._cover(folder, live)
             for group in _groups(fresh):
-                path, bundle = folder / uuid.uuid4().hex, build_bundle(group, self._files)
+                path, bundle = folder / uuid.uuid4().hex, self._bundle_of(group)
                 chosen[path] = _saved(path, bundle, BUNDLE_FORMAT, bundle.origin)
                 self._bundles[folder][path] = chosen[path]
                 self._after_save(path)
@@ -93,6 +94,14 @@ class ColdCache:
                 if not all(source.id in live for source in opened.value.sources):
                     self._forget(path)
         self._keys = {id: keys for id, keys in self._keys.copy().items() if id in live}
+
+    def _bundle_of(self, files: Sequence[ColdFile]) -> Bundle:
+        contents = []
+        for file in files:
+            episodes = self._files.read(file)
+            dead_rows = np.array(file.dead_rows, np.int64)
+            contents.append((Source(file.id, self._files.sound_version(file), dead_rows), episodes))
+        return Bundle.of(contents)
 
     def _read_keys(self, file: ColdFile) -> Postings:
         keys: list[int] = []
@@ -111,8 +120,8 @@ class ColdCache:
         """The bundles to use, largest first, and the files that need a new one."""
         left, chosen = dict(live), {}
         cached = self._cached(folder)
-        for path in sorted(cached, key=lambda path: (-len(cached[path].value.source_of), path)):
-            if cached[path].value.serves(left):
+        for path in sorted(cached, key=lambda path: (-len(cached[path].value), path)):
+            if _serves(cached[path].value, left):
                 chosen[path] = cached[path]
                 for source in cached[path].value.sources:
                     del left[source.id]
@@ -120,9 +129,7 @@ class ColdCache:
         # Small bundles are folded into a new one of their size, so that a scene never has many.
         for path in reversed(list(chosen)):
             bundle = chosen[path].value
-            if len(bundle.source_of) <= min(
-                sum(file.live_rows for file in fresh), BUNDLE_ROWS // 2
-            ):
+            if len(bundle) <= min(sum(file.live_rows for file in fresh), BUNDLE_ROWS // 2):
                 fresh += [live[each.id] for each in bundle.sources if live[each.id].live_rows]
                 del chosen[path]
                 array_files.remove(path)
@@ -149,7 +156,7 @@ class ColdCache:
         self._bundles[path.parent].pop(path, None)
         self._parts.pop(path, None)
 
-    def _part(self, path: Path, opened: Opened[Bundle], live: Mapping[str, ColdFile]) -> Part:
+    def _part(self, path: Path, opened: Opened[Bundle], live: Mapping[str, ColdFile]) -> ColdPart:
         bundle = opened.value
         files = {source.id: live[source.id] for source in bundle.sources}
         dead_rows = hash(tuple(file.dead_rows for file in files.values()))
@@ -169,10 +176,18 @@ class ColdCache:
                 if self._is_live(source.id):
                     raise
 
-        part = Part(known.part.segment if known else bundle.segment(confirm), bundle.alive(live))
+        part = bundle.part({id: file.dead_rows for id, file in files.items()}, confirm)
         if path in self._bundles[path.parent]:
             self._parts[path] = _KnownPart(dead_rows, part)
         return part
+
+
+def _serves(bundle: Bundle, live: Mapping[str, ColdFile]) -> bool:
+    """After a restore from backup, a row that was left out may be live again."""
+    return all(
+        source.id in live and live[source.id].dead.issuperset(source.dead_rows.tolist())
+        for source in bundle.sources
+    )
 
 
 def _saved(path: Path, value: T, format: Format[T], origin: Origin) -> Opened[T]:

@@ -72,16 +72,17 @@ class ColdFile(Model):
 
 
 class Tombstones(Model):
-    """The hashed ids of a batch of erased episodes, and of their scenes."""
+    """The hashed ids of a batch of erased episodes."""
 
     erasure: str
     packed: str
-    scenes: tuple[int, ...]
+    scenes: tuple[int, ...] = ()
+    """Format 1 wrote the keys of their scenes too. Nothing reads them."""
 
     @classmethod
-    def of(cls, erasure: str, keys: Iterable[int], scenes: Iterable[int]) -> "Tombstones":
+    def of(cls, erasure: str, keys: Iterable[int]) -> "Tombstones":
         packed = base64.b64encode(np.fromiter(keys, "<i8").tobytes()).decode()
-        return cls(erasure=erasure, packed=packed, scenes=tuple(sorted(set(scenes))))
+        return cls(erasure=erasure, packed=packed)
 
     @cached_property
     def keys(self) -> Longs:

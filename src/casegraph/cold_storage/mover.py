@@ -8,17 +8,15 @@ from casegraph.cold_storage import manifest
 from casegraph.cold_storage.folder import reaching
 from casegraph.cold_storage.manifest import (
     FILE_PREFIX,
-    TOMBSTONE_PREFIX,
     ColdFile,
     Partition,
-    Tombstones,
     file_id_of,
     file_in,
     tenant_folder,
 )
 from casegraph.cold_storage.pins import PINS_KEY, pinned, set_pins
 from casegraph.cold_storage.tier import ColdTier
-from casegraph.core.terms import id_key, scene_key
+from casegraph.core.keys import id_key
 from casegraph.core.values import Clock
 from casegraph.embedding.vector_space import EMBEDDER_KEY, read_embedder_id
 from casegraph.errors import (
@@ -180,8 +178,8 @@ class Mover:
 
         return [id for batch in in_batches(ids, restore_batch, _RESTORE_BATCH) for id in batch]
 
-    def abandon(self, path: str) -> int:
-        """Retire a live file that cannot be read, and return how many episodes go with it."""
+    def abandon(self, path: str) -> ColdFile:
+        """Retire a live file that cannot be read, and return it as it was."""
         file = self.tier.current().live.get(file_id_of(path))
         if file is None:
             raise NotFoundError(
@@ -192,13 +190,10 @@ class Mover:
             raise ConflictError(f"{path} is sound, so it is kept.")
 
         def change(draft: Draft) -> None:
-            # Tombstones without ids still change the scene's epoch, which drops what was learned from the file.
-            marks = Tombstones.of(file.id, (), [scene_key(file.partition.scene)])
-            draft.set(TOMBSTONE_PREFIX + file.id, marks.model_dump_json())
             manifest.record(draft, file.changed(state="retired", since=self.clock()))
 
-        self.writer.write(Wanted(entries=[file.key, TOMBSTONE_PREFIX + file.id]), change)
-        return file.live_rows
+        self.writer.write(Wanted(entries=[file.key]), change)
+        return file
 
     def listing(self) -> list[str]:
         with reaching(self.tier.files.folder, tenant_folder(self.writer.tenant)):

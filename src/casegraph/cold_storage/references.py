@@ -11,8 +11,8 @@ from datetime import timedelta
 from itertools import compress
 
 from casegraph.core.erasure import Erasure
+from casegraph.core.keys import id_key
 from casegraph.core.skew import MAX_SKEW
-from casegraph.core.terms import id_key
 from casegraph.core.values import Clock
 from casegraph.errors import StoreError
 from casegraph.stores.store import EpisodeStore

@@ -1,9 +1,8 @@
 """The cold tier as readers and writers see it: always through the manifest, never through a listing."""
 
-import shutil
 import zlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
@@ -23,10 +22,10 @@ from casegraph.cold_storage.manifest import (
 )
 from casegraph.core.cache_files.cache_folder import CacheFolder
 from casegraph.core.erasure import among
+from casegraph.core.keys import decision_key, id_key
 from casegraph.core.postings import Longs, Mask
-from casegraph.core.terms import decision_key, id_key, scene_key
 from casegraph.errors import ColdFileError
-from casegraph.index.scene import Part
+from casegraph.index.bundle import ColdPart
 from casegraph.recording.draft import ColdFinds, Draft
 from casegraph.stores.store import TIERS_KEY, Entry, EpisodeStore, StoredEpisode, Wanted
 
@@ -64,7 +63,7 @@ class ColdState:
         self._cache = cache
         self._parts: dict[str, SceneParts] = {}
 
-    def parts(self, scene: str) -> tuple[Part, ...]:
+    def parts(self, scene: str) -> tuple[ColdPart, ...]:
         if scene not in self.scenes:
             return ()
         if scene not in self._parts or not self._parts[scene].is_intact():
@@ -100,32 +99,6 @@ class ColdState:
     def erasures(self) -> str:
         """Changes with every erasure."""
         return f"{len(self.tombstones)} {zlib.crc32(' '.join(self.tombstones).encode())}"
-
-    def departed(self, ids: Sequence[str], since: Mapping[str, Entry]) -> set[str]:
-        """Those of these once hot episodes that have gone cold or been erased since the earlier entries."""
-        changed = [
-            file for file in self.live.values() if since.get(file.key) != self.entries[file.key]
-        ]
-        if not changed and self.tombstones.keys() <= since.keys():
-            return set()
-        keys = np.fromiter(map(id_key, ids), np.int64, len(ids))
-        gone = [
-            *np.flatnonzero(self.erased(keys)).tolist(),
-            *(at for at, _, _ in self.rows(keys, changed)),
-        ]
-        return {ids[at] for at in gone}
-
-    def epoch(self, scene: str) -> str:
-        """Names the folder of a scene's models, and changes whenever one of its episodes is erased."""
-        return self.epochs.get(scene_key(scene), f"{scene_key(scene)}-0")
-
-    @cached_property
-    def epochs(self) -> dict[int, str]:
-        sums: dict[int, int] = defaultdict(int)
-        for key, tombstones in self.tombstones.items():
-            for scene in tombstones.scenes:
-                sums[scene] = zlib.crc32(key.encode(), sums[scene])
-        return {scene: f"{scene}-{total}" for scene, total in sums.items()}
 
 
 class ColdTier:
@@ -248,9 +221,4 @@ class ColdTier:
         self.cache_folder.drop_replaced(state.live)
 
     def _drop_erased(self, state: ColdState) -> None:
-        # An abandoned file's episodes have no tombstones, so their models go by the scene's epoch.
-        for folder in (self.cache_folder.root / "models").glob("*-*"):
-            scene = folder.name.partition("-")[0]
-            if not scene.isdigit() or folder.name != state.epochs.get(int(scene), f"{scene}-0"):
-                shutil.rmtree(folder, ignore_errors=True)
         self.cache_folder.drop_erased(state.erased_keys, state.erasures)

@@ -12,7 +12,7 @@ from casegraph.cold_storage.manifest import ColdFile, Partition
 from casegraph.cold_storage.mover import Mover, Rows, partition_of
 from casegraph.cold_storage.pins import pinned
 from casegraph.cold_storage.tier import ColdState
-from casegraph.core.terms import id_key
+from casegraph.core.keys import id_key
 from casegraph.core.validation import Model
 from casegraph.graph_model.curation import Curation
 from casegraph.graph_model.models import Episode

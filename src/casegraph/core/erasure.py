@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from casegraph.core.keys import id_key, owner_key
 from casegraph.core.postings import Longs, Mask
-from casegraph.core.terms import id_key, owner_key
 
 Kind = Literal["episode", "owner", "tenant", "retention"]
 

@@ -1,10 +1,8 @@
 """How condition values are compared: as a number, or as a set of terms."""
 
-import hashlib
 import re
 import unicodedata
 from decimal import Decimal
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from casegraph.core.values import ConditionValue, Scalar
@@ -61,26 +59,3 @@ def action_name(text: str) -> str:
 
 def fold(text: str) -> str:
     return text.lower() if text.isascii() else unicodedata.normalize("NFKC", text).casefold()
-
-
-def id_key(id: str) -> int:
-    """Tombstones, pins and reference counts are stored under this, so it is part of the store's format."""
-    return key_of.__wrapped__(id)
-
-
-def decision_key(id: str) -> int:
-    return key_of.__wrapped__("decision", id)
-
-
-def owner_key(owner: str) -> int:
-    return key_of("owner", owner)
-
-
-def scene_key(scene: str) -> int:
-    return key_of("scene", scene)
-
-
-@lru_cache(maxsize=1 << 17)
-def key_of(*parts: str) -> int:
-    """A 63-bit key. It is the same in every process, and two of a billion distinct keys are unlikely to collide."""
-    return int.from_bytes(hashlib.blake2b("\0".join(parts).encode(), digest_size=8).digest()) >> 1

@@ -1,9 +1,8 @@
-"""From an incident to its likely causes: the scene's model, joined with the episodes that it has not yet learned."""
+"""From an incident to its likely causes, with the precedents and lessons behind them."""
 
 import math
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Annotated, Any, NamedTuple
 
@@ -15,25 +14,27 @@ from casegraph.core.values import Conditions, Name
 from casegraph.diagnosis.actions import actions_in
 from casegraph.diagnosis.lessons import lessons_in
 from casegraph.diagnosis.results import Diagnosis, LikelyCause
+from casegraph.diagnosis.votes import with_neighbours
 from casegraph.diagnosis.warnings import unlearned_scene, unusable_conditions
 from casegraph.errors import InvalidInputError, StoreUnavailableError
 from casegraph.graph_model.models import Episode
-from casegraph.index.filtering import Filter
-from casegraph.index.hits import Hit, Search
+from casegraph.index.hits import Hit
+from casegraph.index.query import Filter, Query
+from casegraph.index.search import Search
 from casegraph.learning.model.clues import shared_clues
 from casegraph.learning.model.features import Matrix
 from casegraph.learning.model.novelty import novelty_of, out_of_range, strangeness, unseen_share
 from casegraph.learning.model.scene_model import SceneModel
-from casegraph.learning.models import Syllabus
+from casegraph.learning.models import Models
 from casegraph.recall.questions import MAX_K, Question
 from casegraph.recall.recaller import Asked, Recaller
+from casegraph.recall.setting import SceneSetting
 from casegraph.reflection_rules.rule_set import parse_rules, rules_body
 
 Log = Callable[[str, object, Any, float], str]
 _NEIGHBOURS = 20
 _PRECEDENTS = 3
 _ENOUGH_TO_CALIBRATE = 30
-_FAR_FROM_NEIGHBOURS = 0.01
 
 
 class Incident(Question):
@@ -60,10 +61,16 @@ class _Situation(NamedTuple):
 
 class Diagnoser:
     def __init__(
-        self, recaller: Recaller, cite: Callable[[Iterable[str]], None], log: Log, advice: str
+        self,
+        recaller: Recaller,
+        models: Models,
+        cite: Callable[[Iterable[str]], None],
+        log: Log,
+        advice: str,
     ) -> None:
         self._cite, self._log, self._advice = cite, log, advice
         self._recaller = recaller
+        self._models = models
 
     def diagnose(self, question: Callable[[], Incident]) -> Diagnosis:
         """With the episodes' store down it abstains, and says why."""
@@ -88,27 +95,32 @@ class Diagnoser:
             return Diagnosis(
                 scene=incident.scene, warnings=self._about_the_scene(incident, exists=False)
             )
-        kinds = asked.view.scenes[0].kinds
-        warnings = unusable_conditions(incident.conditions, incident.costs, kinds)
-        costs = {kinds.spelling(name): cost for name, cost in incident.costs.items()}
-        syllabus = self._recaller.syllabus(asked.view, asked.view.scenes[0])
-        search = self._recaller.search(asked, syllabus)
+        (scene,) = asked.view.scenes
+        warnings = unusable_conditions(incident.conditions, incident.costs, scene.kinds)
+        costs = {scene.kinds.spelling(name): cost for name, cost in incident.costs.items()}
+        # First, because a fit of the model brings the search's statistics with it.
+        fitted = self._models.diagnosis(asked.view, scene) if scene.taught_causes else None
+        (search,) = self._recaller.searches(asked)
         neighbours = search.top(_NEIGHBOURS, "teaching")
-        lessons = lessons_in(search, parse_rules(rules_body(asked.view.entries)))
-        if not neighbours:
-            about = () if syllabus.scene.causes else self._about_the_scene(incident, exists=True)
-            return Diagnosis(scene=syllabus.scene.name, lessons=lessons, warnings=about)
+        lessons = lessons_in(scene, search, parse_rules(rules_body(asked.view.entries)))
+        if not fitted or not neighbours:
+            about = () if scene.causes else self._about_the_scene(incident, exists=True)
+            return Diagnosis(scene=scene.name, lessons=lessons, warnings=about)
 
-        model, counts = self.model(syllabus), syllabus.scene.taught_causes
-        situation = _Situation(incident.text, asked.vector, asked.conditions_in(syllabus))
+        model: SceneModel = fitted.model
+        counts = scene.taught_causes
+        setting = SceneSetting.of(scene.name, asked.view.entries)
+        conditions = setting.without_ignored(asked.question.conditions)
+        situation = _Situation(incident.text, asked.vector, conditions)
         belief = model.believe(situation)
-        chances, unlearned = _with_neighbours(
-            model, belief.probabilities.tolist(), neighbours, syllabus
+        believed = dict(zip(model.causes, belief.probabilities.tolist(), strict=True))
+        chances, unlearned = with_neighbours(
+            believed, fitted.taught, neighbours, search.query, counts
         )
         if incident.where or incident.exclude:
             chances = _among_passing(chances, search, counts, incident)
         ranked = sorted(chances, key=lambda cause: (-chances[cause], cause))[: incident.k]
-        precedents = _precedents(search, ranked)
+        precedents = search.top_by_cause(ranked, _PRECEDENTS)
 
         self._cite(hit.id for hit in precedents[ranked[0]])
 
@@ -116,7 +128,9 @@ class Diagnoser:
         if situation.text or situation.conditions:
             own = precedents[ranked[0]][0].closeness
             trust = belief.completeness * (1 - unlearned) * bool(model.validated)
-            strange = strangeness(model.doubt(belief), trust, own, _nearest(neighbours))
+            strange = strangeness(
+                model.doubt(belief), trust, own, _nearest(neighbours, search.query)
+            )
             if unlearned < 0.5:
                 strange = max(strange, out_of_range(model.beyond_range(belief)))
         cases = sum(counts.values())
@@ -130,18 +144,22 @@ class Diagnoser:
                 cause=cause,
                 probability=chances[cause] * scale,
                 precedents=tuple(hit.id for hit in precedents[cause]),
-                actions=actions_in(hit.episode() for hit in precedents[cause] if hit.acted),
+                actions=actions_in(
+                    scene.episode(hit.place) for hit in precedents[cause] if hit.acted
+                ),
                 supporting=supporting
                 if cause in model.codes
                 else shared_clues(
-                    situation, precedents[cause][0].episode(), math.log(cases / counts[cause])
+                    situation,
+                    scene.episode(precedents[cause][0].place),
+                    math.log(cases / counts[cause]),
                 ),
                 opposing=opposing,
             )
             for cause, (supporting, opposing) in zip(ranked, clues, strict=True)
         )
         return Diagnosis(
-            scene=syllabus.scene.name,
+            scene=scene.name,
             causes=tuple(causes),
             abstained=novelty_of(strange) >= 0.5,
             novelty=novelty_of(strange),
@@ -162,26 +180,6 @@ class Diagnoser:
         ]
         return (unlearned_scene(incident.scene, others, exists=exists),)
 
-    def prepare(self, scene: str) -> None:
-        view = self._recaller.ask(checked(Question, {"scene": scene})).view
-        for syllabus in (
-            self._recaller.syllabus(view, each) for each in view.scenes if each.taught_causes
-        ):
-            self._recaller.statistics(syllabus)
-            self.model(syllabus)
-
-    def model(self, syllabus: Syllabus) -> SceneModel:
-        def fit() -> SceneModel:
-            from casegraph.learning.fitting.scene import fit_scene
-
-            embedder = self._recaller.space.embedder
-            statistics = self._recaller.statistics(syllabus)
-            return fit_scene(
-                syllabus.examples(), statistics, embedder.embed if embedder.is_model else None
-            )
-
-        return self._recaller.learned.get("diagnosis", syllabus, fit)
-
     def _in_one_scene(self, asked: Asked) -> Asked:
         """Causes belong to a scene. A question that names none is taken to be about that of its best precedent."""
         scenes = asked.view.scenes
@@ -192,47 +190,13 @@ class Diagnoser:
                 f"Name a scene: {', '.join(scene.name for scene in scenes[:20])}."
             )
         confirmed = replace(asked, wanted=replace(asked.wanted, confirmed=True))
-        best = [
-            hit.part for hit in self._recaller.hits(confirmed, 1) or self._recaller.hits(asked, 1)
-        ]
-        chosen = tuple(scene for scene in scenes if best and best[0] in scene.parts)
+        best = self._recaller.hits(confirmed, 1) or self._recaller.hits(asked, 1)
+        chosen = tuple(scene for scene in scenes if best and scene.name == best[0].scene)
         return replace(asked, view=replace(asked.view, scenes=chosen))
 
 
-def _with_neighbours(
-    model: SceneModel, learned: list[float], neighbours: Sequence[Hit], syllabus: Syllabus
-) -> tuple[dict[str, float], float]:
-    """Neighbours that the model has not learned vote for their own causes. Also returns their share of the vote."""
-    probe, best, cases = (
-        neighbours[0].probe,
-        neighbours[0].score,
-        sum(syllabus.scene.taught_causes.values()),
-    )
-    votes = [math.exp(probe.sharpness * (hit.score - best)) for hit in neighbours]
-    # The other episodes vote too, each as an ordinary one would. That matters when the question tells none apart.
-    ordinary = math.exp(probe.sharpness * (min(probe.whole.usual, neighbours[-1].score) - best))
-    total = sum(votes) + (cases - len(votes)) * ordinary
-    chances = {
-        cause: _FAR_FROM_NEIGHBOURS * count / cases
-        for cause, count in syllabus.scene.taught_causes.items()
-    }
-    late = [
-        (str(hit.cause), vote / total)
-        for hit, vote in zip(neighbours, votes, strict=True)
-        if hit.cause not in model.codes or not syllabus.cut.holds(hit.part, hit.position)
-    ]
-    share = min(sum(vote for _, vote in late), 1.0)
-    chances |= {
-        cause: (1 - share) * chance + 1e-12
-        for cause, chance in zip(model.causes, learned, strict=True)
-    }
-    for cause, vote in late:
-        chances[cause] += vote
-    return chances, share
-
-
 def _among_passing(
-    chances: dict[str, float], search: Search, counts: dict[str, int], incident: Incident
+    chances: dict[str, float], search: Search, counts: Mapping[str, int], incident: Incident
 ) -> dict[str, float]:
     """Only causes with a precedent that passes. A filter on a condition that the question lacks is evidence too."""
     passing = search.cause_counts()
@@ -245,20 +209,11 @@ def _among_passing(
     }
 
 
-def _precedents(search: Search, causes: Sequence[str]) -> dict[str, list[Hit]]:
-    found: dict[str, list[Hit]] = defaultdict(list)
-    for hit in search.top_by_cause(causes, _PRECEDENTS):
-        if len(cited := found[str(hit.cause)]) < _PRECEDENTS:
-            cited.append(hit)
-    return found
-
-
-def _nearest(neighbours: Sequence[Hit]) -> float:
+def _nearest(neighbours: Sequence[Hit], query: Query) -> float:
     """Where text matters, words like none of the neighbours' are unfamiliar whatever the conditions."""
-    probe = neighbours[0].probe
-    if probe.text_share < 0.2:
+    if query.text_share < 0.2:
         return neighbours[0].closeness
     return min(
         neighbours[0].closeness,
-        probe.text_aspect.closeness(max(hit.text for hit in neighbours)) + 0.1,
+        query.text_aspect.closeness(max(hit.text for hit in neighbours)) + 0.1,
     )

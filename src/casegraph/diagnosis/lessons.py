@@ -11,7 +11,9 @@ from casegraph.core.terms import action_name
 from casegraph.diagnosis.results import Lesson
 from casegraph.graph_model.models import CONFIRMATION, Episode, Reflection
 from casegraph.graph_model.trust import confirmed_part
-from casegraph.index.hits import RELEVANT, Hit, Search
+from casegraph.index.hits import RELEVANT, Hit
+from casegraph.index.scene import SceneView
+from casegraph.index.search import Search
 from casegraph.reflection_rules.rule_set import RuleSet
 
 _CONSULTED = 30
@@ -25,6 +27,9 @@ _NUMBER = re.compile(r"(?<![\w-])-?\d[\d,]*(\.\d+)?(e[-+]?\d+)?")
 Gist = tuple[str, str]
 """A rule's id, and its suggestion without the numbers. Reflections of one gist are one lesson."""
 
+_remembered: dict[tuple[int, bool], dict[Gist, Reflection]] = {}
+"""By the hash of a record, so that a question need not parse thirty episodes."""
+
 
 @dataclass
 class _Recurrence:
@@ -34,24 +39,25 @@ class _Recurrence:
     scores: dict[str, float] = field(default_factory=dict)
 
 
-def lessons_in(search: Search, rules: RuleSet) -> tuple[Lesson, ...]:
+def lessons_in(scene: SceneView, search: Search, rules: RuleSet) -> tuple[Lesson, ...]:
     """Unconfirmed lessons take only the places that confirmed ones leave."""
-    confirmed = _recurring(search.top(_CONSULTED, "confirmed lessons"), rules, confirmed=True)
+    confirmed = _recurring(scene, search, rules, confirmed=True)
     lessons = _ranked(confirmed.values(), confirmed=True)
     if len(lessons) < _OFFERED:
-        others = _recurring(search.top(_CONSULTED, "unconfirmed lessons"), rules, confirmed=False)
+        others = _recurring(scene, search, rules, confirmed=False)
         new = [recurrence for gist, recurrence in others.items() if gist not in confirmed]
         lessons += _few_from_each(_ranked(new, confirmed=False))
     return tuple(lessons[:_OFFERED])
 
 
-def _recurring(hits: Iterable[Hit], rules: RuleSet, *, confirmed: bool) -> dict[Gist, _Recurrence]:
-    """`hits` come best first."""
+def _recurring(
+    scene: SceneView, search: Search, rules: RuleSet, *, confirmed: bool
+) -> dict[Gist, _Recurrence]:
     found: dict[Gist, _Recurrence] = {}
-    for hit in hits:
+    for hit in search.top(_CONSULTED, "confirmed lessons" if confirmed else "unconfirmed lessons"):
         if hit.closeness < RELEVANT:
             continue
-        for gist, reflection in _reflections(hit, confirmed).items():
+        for gist, reflection in _reflections(scene, hit, confirmed).items():
             if rules.offers(reflection.rule_id, reflection.rule_version):
                 found.setdefault(gist, _Recurrence(reflection)).scores[hit.id] = hit.score
     return found
@@ -83,16 +89,16 @@ def _few_from_each(lessons: Iterable[Lesson]) -> Iterator[Lesson]:
             yield lesson
 
 
-def _reflections(hit: Hit, confirmed: bool) -> dict[Gist, Reflection]:
+def _reflections(scene: SceneView, hit: Hit, confirmed: bool) -> dict[Gist, Reflection]:
     """Those of the episode's confirmed part, or else all of them."""
-    memo, key = hit.part.segment.memo, (hit.position, confirmed)
-    found: dict[Gist, Reflection] | None = memo.get(key)
+    key = hit.revision, confirmed
+    found = _remembered.get(key)
     if found is None:
-        if len(memo) > _MOST_REMEMBERED:
-            memo.clear()
-        whole = hit.episode()
+        if len(_remembered) > _MOST_REMEMBERED:
+            _remembered.clear()
+        whole = scene.episode(hit.place)
         episode = (confirmed and confirmed_part(whole)) or whole
-        found = memo[key] = {
+        found = _remembered[key] = {
             _gist(reflection): reflection
             for reflection in _standing(episode)
             if not _quotes_a_takeover(reflection, episode)

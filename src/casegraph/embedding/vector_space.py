@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from casegraph.core.validation import Model
 from casegraph.embedding.embedders import Embedder
 from casegraph.errors import EmbedderMismatchError
+from casegraph.graph_model.models import Episode
 from casegraph.stores.store import Entry, EpisodeStore, StoredEpisode, Wanted
 
 EMBEDDER_KEY = "embedder"
@@ -32,6 +33,12 @@ class EmbedderId(Model):
 
 def read_embedder_id(entry: Entry | None) -> EmbedderId | None:
     return EmbedderId.model_validate_json(entry.body) if entry else None
+
+
+def opening_vector(stored: StoredEpisode, episode: Episode) -> NDArray[np.float32]:
+    """Empty if the opening has no text."""
+    flat = np.frombuffer(stored.vectors, "<f4")
+    return flat[: len(flat) // len(episode.texts)] if episode.text else flat[:0]
 
 
 class VectorSpace:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from typing import Annotated
 
-import numpy as np
 from pydantic import Field
 
 from casegraph.cold_storage.mover import Mover
@@ -86,17 +85,11 @@ class Causes:
         # From here on writes use the alias, so these views hold every episode that still has an old wording.
         changed = 0
         while True:
-            stale: dict[str, Sequence[str]] = {"hot": [], "cold": []}
-            for part in self._one(held.name)[1].parts:
-                codes = [
-                    code
-                    for name, code in part.cause_codes.items()
-                    if curation.canonical(held.name, name) != name
-                ]
-                stale[part.segment.tier] = [
-                    *stale[part.segment.tier],
-                    *part.ids(np.isin(part.segment.catalog.cause, codes)),
-                ]
+            scene_now = self._one(held.name)[1]
+            merged = {c for c in scene_now.causes if curation.canonical(held.name, c) != c}
+            stale: dict[str, list[str]] = {"hot": [], "cold": []}
+            for listed in scene_now.listing(causes=merged):
+                stale[listed.tier].append(listed.id)
             if not any(stale.values()):
                 return changed
             changed += curating.apply_aliases(self._writer, stale["hot"]) + rename_causes(

@@ -9,11 +9,12 @@ from casegraph.cold_storage.mover import Mover
 from casegraph.cold_storage.pins import PINS_KEY, pinned, set_pins
 from casegraph.cold_storage.references import References
 from casegraph.cold_storage.upkeep import Rebalanced
-from casegraph.core.terms import id_key
+from casegraph.core.keys import id_key
 from casegraph.core.validation import Model, checked
 from casegraph.core.values import GivenTime, microseconds
 from casegraph.errors import InvalidInputError, NotFoundError
 from casegraph.index.tenant import Index
+from casegraph.learning.models import Models
 from casegraph.recording.importer import Progress, no_progress
 from casegraph.settings import Settings
 from casegraph.stores.paging import in_batches
@@ -61,11 +62,13 @@ class Tiers:
         mover: Mover,
         eraser: Eraser,
         index: Index,
+        models: Models,
         references: References,
         settings: Settings,
         expiries: Sequence[Callable[[], object]],
     ) -> None:
         self._mover, self._eraser, self._index = mover, eraser, index
+        self._models = models
         self._references, self._settings, self._expiries = references, settings, expiries
 
     def rebalance(self, *, dry_run: bool = False, progress: Progress = no_progress) -> Rebalanced:
@@ -115,7 +118,9 @@ class Tiers:
 
     def abandon(self, path: str) -> int:
         """Give up a missing or corrupt cold file that has no backup, and return how many episodes are lost with it."""
-        return self._mover.abandon(str(path).replace("\\", "/"))
+        file = self._mover.abandon(str(path).replace("\\", "/"))
+        self._models.discard(file.partition.scene)
+        return file.live_rows
 
     def retain(self) -> Receipt | None:
         """Erase the resolved, unpinned episodes that are older or more than the retention settings allow."""
@@ -169,9 +174,9 @@ class Tiers:
             raise InvalidInputError("Name episodes either by id, or by scene and time.")
         if choice.ids:
             return [id for batch in in_batches(choice.ids, self._existing) for id in batch]
-        start = microseconds(choice.since) if choice.since else retention.EARLIEST
-        parts = [part for each in self._index.existing(choice.scene).scenes for part in each.parts]
-        return [id for part in parts for id in part.ids(part.segment.catalog.time >= start)]
+        start = microseconds(choice.since) if choice.since else None
+        scenes = self._index.existing(choice.scene).scenes
+        return [listed.id for each in scenes for listed in each.listing(since=start)]
 
     def _existing(self, ids: Sequence[str]) -> list[str]:
         held = self._mover.writer.read(Wanted(ids)).snapshot.episodes

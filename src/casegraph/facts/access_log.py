@@ -11,8 +11,8 @@ from datetime import datetime, timedelta
 from typing import Any, Literal, NamedTuple
 
 from casegraph.core.erasure import Erasure
+from casegraph.core.keys import id_key, owner_key
 from casegraph.core.skew import MAX_SKEW
-from casegraph.core.terms import id_key, owner_key
 from casegraph.core.values import Clock, microseconds
 from casegraph.errors import CasegraphError, StoreError
 from casegraph.facts.rows import digest

@@ -4,8 +4,6 @@ import json
 from datetime import timedelta
 from typing import Literal
 
-import numpy as np
-
 from casegraph.core.validation import Model
 from casegraph.core.values import EPOCH, Id, Time
 from casegraph.errors import NotFoundError
@@ -62,11 +60,9 @@ def explain(query: Query, log: AccessLog, stores: Stores, index: Index) -> Expla
         if (fact := row.fact)
     }
     if keys := [key for key, _ in used if isinstance(key, int)]:
-        for part in (part for scene in index.view().scenes for part in scene.parts):
-            catalog = part.segment.catalog
-            for at in np.flatnonzero(part.alive & np.isin(catalog.shuffle, keys)).tolist():
-                cause = catalog.causes[catalog.cause[at]] if catalog.cause[at] >= 0 else "open"
-                known[int(catalog.shuffle[at])] = catalog.ids[at], cause
+        for scene in index.view().scenes:
+            for listed in scene.find(keys):
+                known[listed.key] = listed.id, listed.cause or "open"
     memories = []
     for key, score in used:
         id, about = known.get(key, (None, "erased"))

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from casegraph.core.keys import key_of
 from casegraph.core.postings import Floats, Longs, Mask
-from casegraph.core.terms import key_of
 from casegraph.core.values import Clock, microseconds
 from casegraph.embedding.embedders import Embedder
 from casegraph.errors import StoreError

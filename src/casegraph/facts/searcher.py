@@ -20,7 +20,8 @@ from casegraph.facts.rows import topic_name
 from casegraph.facts.scenes import loose_key
 from casegraph.facts.search_index import FactIndex, Passage, Shelf
 from casegraph.facts.stores import Stores
-from casegraph.index.scoring import embedding_match, keyword_match, prepare
+from casegraph.index.matching import embedding_match, keyword_match
+from casegraph.recall.scoring import query_of
 from casegraph.recall.statistics import SceneStatistics
 from casegraph.settings import Settings
 
@@ -138,7 +139,7 @@ class Searcher:
         if not passing:
             return
         embedder = self._index.embedder
-        probe = prepare(
+        probe = query_of(
             search.text,
             embedder.embed([search.text])[0],
             embedder.latin_only,

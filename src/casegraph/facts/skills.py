@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterator
 
-import numpy as np
-
+from casegraph.core.keys import id_key
 from casegraph.core.names import name_key
-from casegraph.core.terms import action_name, id_key
+from casegraph.core.terms import action_name
 from casegraph.core.values import MAX_NAME
 from casegraph.diagnosis.actions import actions_in
 from casegraph.diagnosis.results import Action
@@ -44,17 +43,9 @@ def proposals(scene: SceneView, known: list[Fact]) -> Iterator[GivenFact]:
         subject = subject_of(cause)
         if count < _ENOUGH:
             continue
-        acted = [
-            (int(part.segment.catalog.time[at]), part.segment.catalog.ids[at], part, at)
-            for part in scene.parts
-            if cause in part.cause_codes
-            for catalog in [part.segment.catalog]
-            for at in np.flatnonzero(
-                part.teaching & catalog.acted & (catalog.cause == part.cause_codes[cause])
-            ).tolist()
-        ]
-        latest = sorted(acted, key=lambda each: each[:2])[-_LATEST:]
-        actions = actions_in(part.segment.stored(at).episode() for _, _, part, at in latest)
+        acted = scene.listing(causes=[cause], acted=True)
+        latest = sorted(acted, key=lambda listed: (listed.time, listed.id))[-_LATEST:]
+        actions = actions_in(scene.episode(listed.place) for listed in latest)
         reliable = [
             each for each in actions if len(each.worked) >= max(_ENOUGH, _RELIABLE * _tries(each))
         ]

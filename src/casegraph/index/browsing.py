@@ -15,7 +15,8 @@ from casegraph.core.validation import Model
 from casegraph.core.values import Id, Name
 from casegraph.errors import InvalidInputError
 from casegraph.graph_model.models import Episode, Status
-from casegraph.index.scene import Part
+from casegraph.index.part import Part
+from casegraph.index.scene import parts_of
 from casegraph.index.segment import evidence_links
 from casegraph.index.tenant import View
 
@@ -65,8 +66,8 @@ def summaries(view: View) -> list[SceneSummary]:
     return [
         SceneSummary(
             name=scene.name,
-            episodes=sum(part.count for part in scene.parts),
-            resolved=sum(int(part.confirmed.sum()) for part in scene.parts),
+            episodes=scene.count(),
+            resolved=sum(scene.causes.values()),
             conditions=tuple(sorted(scene.names)),
         )
         for scene in view.scenes
@@ -76,7 +77,9 @@ def summaries(view: View) -> list[SceneSummary]:
 def page(view: View, listing: Listing) -> Page:
     after = _decoded(listing.cursor) if listing.cursor is not None else None
     streams = [
-        _newest_first(part, listing.status, after) for scene in view.scenes for part in scene.parts
+        _newest_first(part, listing.status, after)
+        for scene in view.scenes
+        for part in parts_of(scene)
     ]
     found = list(islice(heapq.merge(*streams), listing.limit + 1))
     shown = found[: listing.limit]
@@ -86,7 +89,7 @@ def page(view: View, listing: Listing) -> Page:
         else None
     )
     return Page(
-        episodes=tuple(part.segment.stored(at).episode() for _, _, part, at in shown), cursor=cursor
+        episodes=tuple(part.stored(at).episode() for _, _, part, at in shown), cursor=cursor
     )
 
 
@@ -95,13 +98,14 @@ def everything(view: View) -> Iterator[Episode]:
 
     def by_id(part: Part) -> Iterator[tuple[str, Part, int]]:
         return (
-            (part.segment.catalog.ids[at], part, at) for at in np.flatnonzero(part.alive).tolist()
+            (part.segment.catalog.ids.text_at(at), part, at)
+            for at in np.flatnonzero(part.alive).tolist()
         )
 
     for _, part, position in heapq.merge(
-        *(by_id(part) for scene in view.scenes for part in scene.parts)
+        *(by_id(part) for scene in view.scenes for part in parts_of(scene))
     ):
-        yield part.segment.stored(position).episode()
+        yield part.stored(position).episode()
 
 
 def related(view: View, start: Episode, walk: Walk) -> list[Related]:
@@ -115,12 +119,12 @@ def related(view: View, start: Episode, walk: Walk) -> list[Related]:
             for part, positions, via, shared in _neighbours(view, episode, followed):
                 # Positions are in order of id, so those past this many cannot be among the nearest.
                 for position in positions[: walk.limit + len(seen)]:
-                    if (id := part.segment.catalog.ids[position]) not in seen:
+                    if (id := part.segment.catalog.ids.text_at(position)) not in seen:
                         reached.setdefault(id, (part, position, episode, via, shared))
         frontier = []
         for id in sorted(reached)[: walk.limit - len(found)]:
             part, position, through, via, shared = reached[id]
-            frontier.append(part.segment.stored(position).episode())
+            frontier.append(part.stored(position).episode())
             found.append(
                 Related(
                     id=id,
@@ -142,13 +146,13 @@ def _neighbours(
     cause = episode.cause if (episode.scene, episode.cause) not in followed else None
     followed.update(links, [(episode.scene, episode.cause)])
     for scene in view.scenes:
-        for part in scene.parts if cause and scene.name == episode.scene else ():
+        for part in parts_of(scene) if cause and scene.name == episode.scene else ():
             catalog = part.segment.catalog
             if cause in part.cause_codes:
                 sharing = part.alive & (catalog.cause == part.cause_codes[cause])
                 yield part, np.flatnonzero(sharing).tolist(), "cause", str(cause)
     for key, name in links.items():
-        for part in (part for scene in view.scenes for part in scene.parts):
+        for part in (part for scene in view.scenes for part in parts_of(scene)):
             citing = part.segment.catalog.links.holding(key)
             yield part, citing[part.alive[citing]].tolist(), "evidence", name
 
@@ -162,11 +166,13 @@ def _newest_first(
     ]
     age = -catalog.time
     if after:
-        later_id = np.arange(len(age)) >= bisect_right(catalog.ids, after[1])
+        later_id = np.arange(len(age)) >= bisect_right(
+            range(len(age)), after[1], key=catalog.ids.text_at
+        )
         mask = mask & ((age > after[0]) | ((age == after[0]) & later_id))
     positions = np.flatnonzero(mask)
     for position in positions[np.argsort(age[positions], kind="stable")]:
-        yield int(age[position]), catalog.ids[position], part, int(position)
+        yield int(age[position]), catalog.ids.text_at(position), part, int(position)
 
 
 def _decoded(cursor: str) -> tuple[int, str]:

@@ -1,93 +1,65 @@
-"""What a search of one scene finds, and what it must do."""
+"""What the index gives out. All of it is plain data."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple, Protocol
-
-import numpy as np
-
-from casegraph.core.postings import Mask
-from casegraph.graph_model.models import Episode
-from casegraph.graph_model.trust import confirmed_part
-from casegraph.index.scene import Part
-from casegraph.index.scoring import Probe
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
 
 RELEVANT = 0.35
-"""The least closeness at which an episode counts as similar."""
+"""The least closeness at which an episode counts as similar: a third of the way from chance."""
+
 Among = Literal["teaching", "confirmed lessons", "unconfirmed lessons"] | None
 
 
-def episodes_among(part: Part, among: Among) -> Mask | None:
-    """None stands for all of them."""
-    if among == "teaching":
-        return part.teaching
-    if among == "confirmed lessons":
-        return part.segment.catalog.confirmed_lessons
-    if among == "unconfirmed lessons":
-        return part.segment.catalog.unconfirmed_lessons
-    return None
+class Place(NamedTuple):
+    """Where an episode is in the view that gave it out, which can read it from there."""
+
+    part: int
+    position: int
 
 
-class Recency(NamedTuple):
-    """Both in microseconds."""
+class Teacher(NamedTuple):
+    """Which episode teaches, since when, and a hash of what."""
 
-    now: int
-    half_life: float
+    confirmed_at: int
+    key: int
+    content: int
 
 
 class Hit(NamedTuple):
-    score: float
+    """An episode, scored by its best decision point."""
+
     id: str
+    scene: str
     cause: str | None
-    part: Part
-    position: int
-    row: int
-    probe: Probe
+    tier: Literal["hot", "cold"]
+    place: Place
+    revision: int
+    """A hash of its record, by which to remember what was read from it."""
+    teacher: Teacher
+    acted: bool
+    """Whether its confirmed part holds an action or a later decision."""
+    decision: int
+    """The position of the decision point that matched."""
+    score: float
+    closeness: float
     conditions: float
     text: float
+    text_weight: float
     embedding: float
     keywords: float
     recency: float
 
-    @property
-    def closeness(self) -> float:
-        return self.probe.whole.closeness(self.score)
 
-    @property
-    def acted(self) -> bool:
-        return bool(self.part.segment.catalog.acted[self.position])
+class Listed(NamedTuple):
+    """An episode as a listing shows it, without reading its record."""
 
-    def episode(self) -> Episode:
-        return self.part.segment.stored(self.position).episode()
-
-    def confirmed_part(self) -> Episode:
-        """For a hit among the confirmed episodes."""
-        confirmed = confirmed_part(self.episode())
-        assert confirmed is not None
-        return confirmed
+    id: str
+    key: int
+    time: int
+    """In microseconds."""
+    cause: str | None
+    tier: Literal["hot", "cold"]
+    place: Place
 
 
 def best_first(hits: Iterable[Hit]) -> list[Hit]:
     return sorted(hits, key=lambda hit: (-hit.score, hit.id))
-
-
-class Search(Protocol):
-    """One question in one scene. Hits come best first, and ties break by id."""
-
-    def top(self, k: int, among: Among = None) -> list[Hit]: ...
-
-    def top_by_cause(self, causes: Sequence[str], k: int) -> list[Hit]:
-        """At least the best `k` of each cause."""
-
-    def cause_counts(self) -> dict[str, int]:
-        """How many episodes of each cause pass the filter."""
-
-
-def cause_counts(passing: Iterable[tuple[Part, Mask]]) -> dict[str, int]:
-    total: Counter[str] = Counter()
-    for part, rows in passing:
-        catalog = part.segment.catalog
-        held = catalog.cause[np.logical_or.reduceat(rows, catalog.first_row) & part.teaching]
-        counts = np.bincount(held + 1, minlength=len(catalog.causes) + 1)[1:]
-        total.update(dict(zip(catalog.causes, counts.tolist(), strict=True)))
-    return +total

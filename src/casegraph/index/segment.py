@@ -1,35 +1,49 @@
-"""An immutable batch of one scene's episodes, in columns. Each decision point is a row of its table."""
+"""An immutable batch of one scene's episodes, in columns. Each decision point is a row."""
 
-import hashlib
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
+from casegraph.core.keys import hash_of, id_key, key_of
 from casegraph.core.names import name_key
 from casegraph.core.postings import Longs, Mask, Postings, Rows
-from casegraph.core.terms import action_name, id_key, key_of
+from casegraph.core.terms import action_name
 from casegraph.core.values import microseconds
 from casegraph.graph_model import trust
 from casegraph.graph_model.models import Episode
+from casegraph.index.blobs import Blobs
+from casegraph.index.sketch import sketch_of
 from casegraph.index.table import Table, TableBuilder
 from casegraph.stores.store import StoredEpisode
+
+SEGMENT_FORMAT = 1
+"""Raise it whenever the same episodes would give other columns."""
+NO_CAUSE = -1
+_SKETCHED_FROM = 1024
+"""Rows. A smaller segment's sketch is quick to make, should its scene ever be large."""
 
 
 @dataclass(frozen=True)
 class Catalog:
     """One value for each episode. Episodes are in the order of their ids, which is how ties break."""
 
-    ids: Sequence[str]
+    ids: Blobs
+    key: Longs
+    """The `id_key`. It is also an order that has nothing to do with how ids are named."""
+    by_key: Postings
+    seq: Longs
+    stamp: Longs
+    revision: Longs
+    """A hash of the record."""
     time: Longs
     first_row: Rows
     causes: Sequence[str]
     cause: Rows
-    """An index into `causes`, or -1 while no cause is confirmed."""
+    """An index into `causes`, or `NO_CAUSE`."""
     confirmed_at: Longs
-    shuffle: Longs
-    """A hash of the id: an order that has nothing to do with how ids are named."""
     teaches: Longs
     """A hash of all that the episode teaches, or 0."""
     acted: Mask
@@ -46,24 +60,46 @@ class Catalog:
 
 @dataclass(frozen=True, eq=False)
 class Segment:
+    scene: str
+    embedder: str
     catalog: Catalog
     table: Table
     row_time: Longs
     episode_of: Rows
-    stored: Callable[[int], StoredEpisode]
-    tier: Literal["hot", "cold"] = "hot"
-    memo: dict[Hashable, Any] = field(default_factory=dict)
-    """For what has been read out of its episodes."""
+    records: Blobs
 
     def __len__(self) -> int:
-        return len(self.catalog.ids)
+        return len(self.catalog.key)
+
+    def by_row(self, episodes: Mask) -> Mask:
+        """A new mask of the rows of these episodes."""
+        return episodes.copy() if self.table.size == len(self) else episodes[self.episode_of]
+
+    def stored(self, position: int) -> StoredEpisode:
+        catalog, text = self.catalog, self.table.text
+        is_last = position + 1 == len(self)
+        rows = slice(
+            catalog.first_row[position], None if is_last else catalog.first_row[position + 1]
+        )
+        return StoredEpisode(
+            id=catalog.ids.text_at(position),
+            scene=self.scene,
+            seq=int(catalog.seq[position]),
+            stamp=int(catalog.stamp[position]),
+            embedder=self.embedder,
+            record=self.records.at(position),
+            vectors=text.vectors[rows][text.present[rows]].tobytes(),
+        )
 
 
 class _Summary(NamedTuple):
-    """One episode's values in a catalog."""
+    """One episode's numbers in a catalog."""
 
+    key: int
+    seq: int
+    stamp: int
+    revision: int
     time: int
-    shuffle: int
     confirmed_at: int
     teaches: int
     acted: bool
@@ -71,7 +107,21 @@ class _Summary(NamedTuple):
     unconfirmed_lessons: bool
 
 
-def build_segment(episodes: Iterable[StoredEpisode]) -> Segment:
+def by_embedder(episodes: Iterable[StoredEpisode]) -> Iterator[list[StoredEpisode]]:
+    """A segment's vectors are of one width, and a scene has two while it is being re-embedded."""
+    groups: dict[str, list[StoredEpisode]] = defaultdict(list)
+    for stored in episodes:
+        groups[stored.embedder if stored.vectors else ""].append(stored)
+    without_vectors = groups.pop("", [])
+    for group in groups.values():
+        yield group + without_vectors
+        without_vectors = []
+    if without_vectors:
+        yield without_vectors
+
+
+def build_segment(episodes: Sequence[StoredEpisode]) -> Segment:
+    """The episodes are of one scene, and one of the groups of `by_embedder`."""
     stored = sorted(episodes, key=lambda item: item.id)
     table = TableBuilder()
     summaries: list[_Summary] = []
@@ -85,8 +135,8 @@ def build_segment(episodes: Iterable[StoredEpisode]) -> Segment:
     for position, item in enumerate(stored):
         episode = item.episode()
         confirmed = trust.confirmed_part(episode)
-        summaries.append(_summary(episode, confirmed))
-        causes.append(codes.setdefault(episode.cause, len(codes)) if episode.cause else -1)
+        summaries.append(_summary(item, episode, confirmed))
+        causes.append(codes.setdefault(episode.cause, len(codes)) if episode.cause else NO_CAUSE)
         links = [*evidence_links(episode), *_failures(confirmed or episode)]
         link_keys += links
         link_episodes += [position] * len(links)
@@ -99,14 +149,19 @@ def build_segment(episodes: Iterable[StoredEpisode]) -> Segment:
             table.add(decision.text, decision.conditions, labels)
 
     column = dict(zip(_Summary._fields, np.array(summaries, np.int64).T.copy(), strict=True))
+    positions = np.arange(len(stored), dtype=np.int32)
     catalog = Catalog(
-        ids=[item.id for item in stored],
+        ids=Blobs.of(item.id.encode() for item in stored),
+        key=column["key"],
+        by_key=Postings.from_pairs(column["key"], positions),
+        seq=column["seq"],
+        stamp=column["stamp"],
+        revision=column["revision"],
         time=column["time"],
         first_row=np.array(first_rows, np.int32),
         causes=list(codes),
         cause=np.array(causes, np.int32),
         confirmed_at=column["confirmed_at"],
-        shuffle=column["shuffle"],
         teaches=column["teaches"],
         acted=column["acted"].astype(bool),
         confirmed_lessons=column["confirmed_lessons"].astype(bool),
@@ -114,28 +169,16 @@ def build_segment(episodes: Iterable[StoredEpisode]) -> Segment:
         late_rows=np.array(late_rows, np.int32),
         links=Postings.from_pairs(link_keys, link_episodes),
     )
-    row_counts = np.diff(first_rows, append=len(times))
-    episode_of = np.repeat(np.arange(len(stored), dtype=np.int32), row_counts)
     rows = table.build([item.vectors for item in stored])
-    return Segment(catalog, rows, np.array(times, np.int64), episode_of, stored.__getitem__)
-
-
-def _summary(episode: Episode, confirmed: Episode | None) -> _Summary:
-    reflections = len(episode.all_reflections)
-    confirmed_reflections = len(confirmed.all_reflections) if confirmed and reflections else 0
-    return _Summary(
-        time=microseconds(episode.time),
-        shuffle=id_key(episode.id),
-        confirmed_at=microseconds(episode.confirmations[0].time) if confirmed else 0,
-        teaches=_teaching_hash(episode) if trust.teaches(episode) else 0,
-        acted=bool(confirmed and (confirmed.action or len(confirmed.decisions) > 1)),
-        confirmed_lessons=confirmed_reflections > 0,
-        unconfirmed_lessons=reflections > confirmed_reflections,
+    return Segment(
+        scene=episodes[0].scene,
+        embedder=episodes[0].embedder,
+        catalog=catalog,
+        table=replace(rows, sketch=sketch_of(rows)) if rows.size >= _SKETCHED_FROM else rows,
+        row_time=np.array(times, np.int64),
+        episode_of=np.repeat(positions, np.diff(first_rows, append=len(times))),
+        records=Blobs.of(item.record for item in stored),
     )
-
-
-def _failures(episode: Episode) -> set[int]:
-    return {failure_key(step.text) for step in episode.decisions[1:] if step.succeeded is False}
 
 
 def type_key(decision_type: str) -> int:
@@ -152,23 +195,33 @@ def failure_key(action: str) -> int:
 
 def evidence_links(episode: Episode) -> dict[int, str]:
     """The key and the name of each evidence source that the episode cites."""
-    cited = {
-        (item.source_type, item.source_id)
-        for decision in episode.decisions
-        for item in decision.evidence
-    }
+    evidence = (item for decision in episode.decisions for item in decision.evidence)
+    cited = {(item.source_type, item.source_id) for item in evidence}
     return {key_of("evidence", *source): ":".join(source) for source in sorted(cited)}
+
+
+def _summary(stored: StoredEpisode, episode: Episode, confirmed: Episode | None) -> _Summary:
+    reflections = len(episode.all_reflections)
+    confirmed_reflections = len(confirmed.all_reflections) if confirmed and reflections else 0
+    return _Summary(
+        key=id_key(stored.id),
+        seq=stored.seq,
+        stamp=stored.stamp,
+        revision=hash_of(stored.record),
+        time=microseconds(episode.time),
+        confirmed_at=microseconds(episode.confirmations[0].time) if confirmed else 0,
+        teaches=_teaching_hash(episode) if trust.teaches(episode) else 0,
+        acted=bool(confirmed and (confirmed.action or len(confirmed.decisions) > 1)),
+        confirmed_lessons=confirmed_reflections > 0,
+        unconfirmed_lessons=reflections > confirmed_reflections,
+    )
+
+
+def _failures(episode: Episode) -> set[int]:
+    return {failure_key(step.text) for step in episode.decisions[1:] if step.succeeded is False}
 
 
 def _teaching_hash(episode: Episode) -> int:
     known = sorted(episode.conditions_when_confirmed.items())
-    content = repr(
-        (
-            episode.id,
-            episode.text,
-            known,
-            episode.cause,
-            microseconds(episode.confirmations[0].time),
-        )
-    )
-    return int.from_bytes(hashlib.blake2b(content.encode(), digest_size=8).digest()) >> 1
+    confirmed_at = microseconds(episode.confirmations[0].time)
+    return hash_of(repr((episode.id, episode.text, known, episode.cause, confirmed_at)).encode())

@@ -1,7 +1,7 @@
 """Texts and conditions in columns, ready to be scored."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -9,8 +9,9 @@ from itertools import chain
 import numpy as np
 from numpy.typing import NDArray
 
+from casegraph.core.keys import key_of
 from casegraph.core.postings import Floats, Longs, Mask, Postings, Rows
-from casegraph.core.terms import EXACT_IN_A_FLOAT, key_of, read
+from casegraph.core.terms import EXACT_IN_A_FLOAT, read
 from casegraph.core.values import Conditions
 from casegraph.index.grams import gram_postings
 
@@ -50,7 +51,7 @@ class Sketch:
     bitmaps: NDArray[np.uint32]
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class Table:
     size: int
     terms: Postings
@@ -58,7 +59,7 @@ class Table:
     starts: Longs
     cells: Column
     """The columns of `names`, end to end."""
-    load_text: Callable[[], TextColumns]
+    text: TextColumns
     sketch: Sketch | None = None
 
     @cached_property
@@ -72,11 +73,6 @@ class Table:
             name: Column(cells.rows[span], cells.numbers[span], cells.sizes[span])
             for name, span in zip(self.names, spans, strict=True)
         }
-
-    @cached_property
-    def text(self) -> TextColumns:
-        """Built at the first question with text, as listing and traversal need none of it."""
-        return self.load_text()
 
 
 class TableBuilder:
@@ -109,12 +105,11 @@ class TableBuilder:
         """`vectors`, end to end, are those of the rows that have text."""
         texts, names = self._texts, sorted(self._cells)
         starts = np.cumsum([0, *(len(self._cells[name]) // 3 for name in names)])
-        flat = np.fromiter(
-            chain.from_iterable(map(self._cells.get, names)), np.float64, 3 * starts[-1]
-        )  # type: ignore[arg-type]
+        triples = chain.from_iterable(self._cells[name] for name in names)
+        flat = np.fromiter(triples, np.float64, 3 * starts[-1])
         cells = Column(flat[::3].astype(np.int32), flat[1::3].copy(), flat[2::3].astype(np.int32))
         terms = Postings.from_pairs(self._keys, self._rows)
-        return Table(len(texts), terms, names, starts, cells, lambda: _text(texts, vectors))
+        return Table(len(texts), terms, names, starts, cells, _text(texts, vectors))
 
 
 def condition_key(name: str, term: str) -> int:

@@ -1,27 +1,48 @@
-"""A process's derived copy of one tenant. It catches up with the store before every answer."""
+"""A process's index of one tenant. It catches up with the store before every answer."""
 
 import threading
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Protocol
+from pathlib import Path
+from typing import NamedTuple, Protocol
 
+from casegraph.core.background import Background, Chore
 from casegraph.core.names import name_key
+from casegraph.core.postings import Longs
 from casegraph.errors import ColdFileError, NotFoundError, StoreError, did_you_mean
-from casegraph.index.scene import Part, SceneIndex, SceneView
-from casegraph.stores.paging import pages
+from casegraph.index.checkpoint import IndexFolder
+from casegraph.index.checkpointing import write_checkpoint
+from casegraph.index.follower import Follower, OtherHistoryError
+from casegraph.index.hot_scene import HotScene
+from casegraph.index.part import Part
+from casegraph.index.scene import SceneView
 from casegraph.stores.store import TIERS_KEY, Commit, Entry, EpisodeStore, Head, StoredEpisode
+
+CHECKPOINT_AFTER = 512
+"""Episodes. A new process indexes up to this many itself, in about a tenth of a second."""
+_TOO_FAR_BEHIND = 4096
+"""Past this backlog a question has the helper index it, which keeps this process small and free."""
 
 
 class ColdView(Protocol):
+    """The cold tier at one moment."""
+
     @property
     def scenes(self) -> Collection[str]: ...
+
+    @property
+    def erased_keys(self) -> Longs: ...
+
     def parts(self, scene: str) -> tuple[Part, ...]: ...
-    def departed(self, ids: Sequence[str], since: Mapping[str, Entry]) -> set[str]: ...
-    def epoch(self, scene: str) -> str: ...
 
 
 class ColdSource(Protocol):
     def state_of(self, entries: Mapping[str, Entry]) -> ColdView: ...
+
+    def current(self) -> ColdView: ...
+
+    def after_save(self, path: Path) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -30,145 +51,202 @@ class View:
 
     scenes: tuple[SceneView, ...]
     entries: Mapping[str, Entry]
+    erased_keys: Longs
+    seq: int
+
+
+class _Moment(NamedTuple):
+    head: Head
+    hot: Mapping[str, HotScene]
+    cold: ColdView
+    entries: Mapping[str, Entry]
+
+
+class _TooFarBehindError(Exception):
+    pass
 
 
 class Index:
-    _head: Head
-    _cold: ColdView | None
+    """Its own lock covers only reading the store's changes. Each scene is indexed under its own."""
 
-    def __init__(self, store: EpisodeStore, tenant: str, cold: ColdSource) -> None:
+    def __init__(
+        self,
+        store: EpisodeStore,
+        tenant: str,
+        cold: ColdSource,
+        folder: Path,
+        background: Background,
+    ) -> None:
         self._store = store
         self._tenant = tenant
-        self._source = cold
+        self._cold = cold
+        self._background = background
+        self._folder = IndexFolder(folder, cold.after_save)
         self._lock = threading.Lock()
-        self._reset()
+        self._follower: Follower | None = None
+        self._moment: _Moment | None = None
+        self._views: dict[str, SceneView] = {}
+        self._next_checkpoint_at = CHECKPOINT_AFTER
 
     def view(self, scene: str | None = None) -> View:
-        """One scene or all, in both tiers, with every write that was acknowledged before the call."""
-        head = self._store.head(self._tenant)
-        with self._lock:
-            while True:
-                try:
-                    return self._view(self._current(head), scene)
-                except ColdFileError:
-                    # A file that has gone is a fault only if the manifest has not moved meanwhile.
-                    if head == (head := self._store.head(self._tenant)):
-                        raise
+        """One scene or all, in both tiers, with every write acknowledged before the call."""
+        while True:
+            moment = self._current()
+            try:
+                scenes = self._scenes(moment, scene)
+                return View(scenes, moment.entries, moment.cold.erased_keys, moment.head.seq)
+            except ColdFileError:
+                # A file that has gone is a fault only if the manifest has not moved meanwhile.
+                if self._store.head(self._tenant) == moment.head:
+                    raise
 
     def existing(self, scene: str | None) -> View:
         """Like `view`, but a scene that holds nothing is an error."""
         view = self.view(scene)
         if scene is not None and not view.scenes:
-            hint = did_you_mean(scene, [each.name for each in self.view().scenes])
+            hint = did_you_mean(scene, self.scene_names())
             raise NotFoundError(f"There is no scene {scene!r}.{hint}")
         return view
 
     def scene_names(self) -> list[str]:
-        head = self._store.head(self._tenant)
-        with self._lock:
-            cold = self._current(head)
-            return sorted({*(stored.scene for stored in self._known.values()), *cold.scenes})
+        """It indexes no scene, so it is quick in any memory."""
+        moment = self._current()
+        return sorted({*moment.hot, *moment.cold.scenes})
 
-    def stored(self) -> tuple[list[StoredEpisode], Mapping[str, Entry]]:
-        """The hot episodes and the entries, as of one head."""
-        head = self._store.head(self._tenant)
-        with self._lock:
-            self._current(head)
-            return list(self._known.values()), self._entries
+    def entries(self) -> Mapping[str, Entry]:
+        return self._current().entries
 
     def committed(self, before: Head, commit: Commit) -> None:
-        """Take in this process's own write, which saves reading it back. A writer never waits for this."""
-        if (
-            not commit.unset
-            and all(entry.key != TIERS_KEY for entry in commit.entries)
-            and self._lock.acquire(blocking=False)
-        ):
-            try:
-                if self._cold and before == self._head:
-                    self._apply((write.stored for write in commit.episodes), commit.entries)
-                    self._head = commit.head
-            finally:
-                self._lock.release()
+        """Take in this process's own write, which saves reading it back. A writer never waits."""
+        if commit.unset or commit.removed or any(e.key == TIERS_KEY for e in commit.entries):
+            return
+        if any(w.before and w.before.scene != w.stored.scene for w in commit.episodes):
+            return
+        if not self._lock.acquire(blocking=False):
+            return
+        try:
+            follower, moment = self._follower, self._moment
+            if follower and moment and moment.head == before and follower.backlog < _TOO_FAR_BEHIND:
+                follower.apply([write.stored for write in commit.episodes], commit.entries)
+                follower.seq = commit.head.seq
+                self._moment = _Moment(commit.head, follower.scenes, moment.cold, follower.entries)
+        finally:
+            self._lock.release()
 
-    def _view(self, cold: ColdView, scene: str | None) -> View:
-        def holding_episodes(names: Iterable[str]) -> tuple[SceneView, ...]:
-            views = [self._scene(name).view(cold.parts(name), cold.epoch(name)) for name in names]
-            return tuple(view for view in views if view.parts)
+    def save_after_writing(self, episodes: int) -> None:
+        """After many writes, so that no process's next question has to index them."""
+        if episodes >= CHECKPOINT_AFTER:
+            self.save()
 
-        is_known = scene is not None and (scene in self._scenes or scene in cold.scenes)
-        if scene is not None and is_known and (exact := holding_episodes([scene])):
-            return View(exact, self._entries)
-        names = sorted({*self._scenes, *cold.scenes})
+    def save(self) -> None:
+        """Bring the index on disk up to date, and wait for that."""
+        if not self._background.run(Chore("checkpoint")):
+            self.write_checkpoint()
+
+    def write_checkpoint(self) -> None:
+        """In this process. A cache that cannot be written only costs the next process time."""
+        self._cold.current()  # It purges the cache of what has been erased.
+        folder = IndexFolder(self._folder.folder, self._cold.after_save)
+        with suppress(OSError):
+            write_checkpoint(self._store, self._tenant, folder)
+
+    def _scenes(self, moment: _Moment, scene: str | None) -> tuple[SceneView, ...]:
+        if scene is not None and (exact := self._holding_episodes(moment, [scene])):
+            return exact
+        names = sorted({*moment.hot, *moment.cold.scenes})
         if scene is None:
-            return View(holding_episodes(names), self._entries)
+            return self._holding_episodes(moment, names)
         alike = [name for name in names if name_key(name) == name_key(scene)]
-        return View(holding_episodes(alike)[:1], self._entries)
+        return self._holding_episodes(moment, alike)[:1]
 
-    def _scene(self, name: str) -> SceneIndex:
-        return self._scenes.get(name) or self._scenes.setdefault(name, SceneIndex(name))
+    def _holding_episodes(self, moment: _Moment, names: Iterable[str]) -> tuple[SceneView, ...]:
+        views = []
+        for name in names:
+            hot = moment.hot[name].indexed().parts if name in moment.hot else ()
+            parts = moment.cold.parts(name) + hot
+            if not parts:
+                continue
+            view = self._views.get(name)
+            if view is None or not view.is_of(parts):
+                view = self._views[name] = SceneView(name, parts, self._background, view)
+            views.append(view)
+        return tuple(views)
 
-    def _reset(self) -> None:
-        self._head, self._cold = Head(), None
-        self._digest = 0
-        self._entries: Mapping[str, Entry] = {}
-        self._settled: Mapping[str, Entry] = {}
-        self._known: dict[str, StoredEpisode] = {}
-        self._scenes: dict[str, SceneIndex] = {}
+    def _current(self) -> _Moment:
+        head = self._store.head(self._tenant)
+        with self._lock:
+            if self._folder.has_changed():
+                self._follower = None
+            if self._follower is None or self._moment is None or self._moment.head != head:
+                self._moment = self._caught_up()
+            moment = self._moment
+            is_due = self._follower and self._follower.backlog >= self._next_checkpoint_at
+            if is_due:
+                self._next_checkpoint_at += CHECKPOINT_AFTER
+        if is_due and not self._background.start(Chore("checkpoint")):
+            self.write_checkpoint()
+        return moment
 
-    def _current(self, head: Head) -> ColdView:
-        if self._cold and head == self._head:
-            return self._cold
-        for _ in range(3):
-            if cold := self._catch_up():
-                return cold
-            # The store is on another history than the one we followed, as after a restore from backup.
-            self._reset()
-        raise StoreError(
-            f"Tenant {self._tenant!r} does not add up to its digest: episodes were removed or changed "
-            "outside casegraph. Restore the store from a backup, or run `casegraph doctor --accept-changes`."
-        )
+    def _caught_up(self) -> _Moment:
+        try:
+            return self._follow()
+        except OtherHistoryError:
+            self._folder.discard()
+        try:
+            return self._follow()
+        except OtherHistoryError:
+            raise _does_not_add_up(self._tenant) from None
 
-    def _catch_up(self) -> ColdView | None:
-        after, self._cold = self._head.seq, None
-        for changes in pages(self._store, self._tenant, after):
-            self._apply(changes.episodes, changes.entries)
-        if self._digest != changes.head.digest and self._settled:
-            self._forget_unset_entries()
-        cold = self._source.state_of(self._entries)
-        if self._digest != changes.head.digest:
-            try:
-                departed = cold.departed(list(self._known), self._settled)
-            except ColdFileError:
-                if not self._settled:
-                    raise
-                return None
-            for id in departed:
-                stored = self._known.pop(id)
-                self._scenes[stored.scene].drop(id)
-                self._digest ^= stored.stamp
-        if self._digest != changes.head.digest:
-            return None
-        self._head, self._cold, self._settled = changes.head, cold, self._entries
-        return cold
+    def _follow(self) -> _Moment:
+        try:
+            return self._follow_within(_TOO_FAR_BEHIND)
+        except _TooFarBehindError:
+            self.save()
+            return self._follow_within(None)
 
-    def _forget_unset_entries(self) -> None:
-        """An entry that is unset leaves no change behind, so the whole list is read again."""
-        listed = {entry.key for entry in self._store.changes(self._tenant, 0, 0).entries}
-        for key in self._entries.keys() - listed:
-            self._digest ^= self._entries[key].stamp
-        self._entries = {key: entry for key, entry in self._entries.items() if key in listed}
+    def _follow_within(self, most_backlog: int | None) -> _Moment:
+        """A follower that fails halfway is dropped, and the next starts from the checkpoint."""
+        follower, self._follower = self._follower, None
 
-    def _apply(self, episodes: Iterable[StoredEpisode], entries: Iterable[Entry]) -> None:
-        for stored in episodes:
-            if old := self._known.get(stored.id):
-                self._digest ^= old.stamp
-                self._scenes[old.scene].drop(old.id)
-            self._scene(stored.scene).put(stored)
-            self._known[stored.id] = stored
-            self._digest ^= stored.stamp
-        if changed := {entry.key: entry for entry in entries}:
-            for key, entry in changed.items():
-                self._digest ^= entry.stamp ^ (
-                    self._entries[key].stamp if key in self._entries else 0
-                )
-            self._entries = {**self._entries, **changed}
+        def check_backlog() -> None:
+            if most_backlog is not None and following.backlog >= most_backlog:
+                raise _TooFarBehindError
+
+        following = follower or Follower(self._store, self._tenant)
+        if follower is None:
+            restored = self._folder.restore(self._known_parts())
+            following.start_from(restored.seq, restored.scenes)
+            self._next_checkpoint_at = CHECKPOINT_AFTER
+            for first, last in restored.lost:
+                following.read_again(first, last, check_backlog)
+        head = following.catch_up(check_backlog)
+        cold = self._cold.state_of(following.entries)
+        for name in self._views.keys() - following.scenes.keys() - set(cold.scenes):
+            del self._views[name]
+        self._follower = following
+        return _Moment(head, following.scenes, cold, following.entries)
+
+    def _known_parts(self) -> list[Part]:
+        scenes = self._moment.hot.values() if self._moment else ()
+        return [part for scene in scenes for part in scene.parts]
+
+
+def read_hot_store(
+    store: EpisodeStore, tenant: str
+) -> tuple[list[StoredEpisode], Mapping[str, Entry]]:
+    """Every hot episode and entry as of one moment, from the store itself and not from any cache."""
+    follower = Follower(store, tenant)
+    try:
+        follower.catch_up()
+    except OtherHistoryError:
+        raise _does_not_add_up(tenant) from None
+    episodes = [stored for scene in follower.scenes.values() for stored in scene.pending.values()]
+    return episodes, follower.entries
+
+
+def _does_not_add_up(tenant: str) -> StoreError:
+    return StoreError(
+        f"Tenant {tenant!r} does not add up to its digest: episodes were removed or changed "
+        "outside casegraph. Restore the store from a backup, or run "
+        "`casegraph doctor --accept-changes`."
+    )

@@ -1,165 +1,179 @@
-"""Keeps what each scene has learned, in memory and in a local folder that may be deleted at any time."""
+"""Gives each question its scene's models, without waiting for a fit wherever it can.
 
-import hashlib
-import threading
-from collections import OrderedDict
-from collections.abc import Callable, Hashable
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, NamedTuple, TypeVar, get_type_hints
+The published model serves until the helper has published the next. A question waits only where
+there is none, or where half of what the scene now teaches is news to it.
+"""
 
-import numpy as np
-from filelock import FileLock
-from threadpoolctl import threadpool_limits
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any, TypeVar
 
-from casegraph.core.cache_files import array_files
-from casegraph.core.cache_files.array_files import Format, Opened, Origin
-from casegraph.core.cache_files.cache_folder import LOCK
+from casegraph.core.background import Background, Chore
+from casegraph.core.cache_files.array_files import Opened
+from casegraph.core.erasure import among
+from casegraph.errors import StoreError
 from casegraph.index.scene import SceneView
-from casegraph.learning.training_set import Cut, Example, cut_of, examples
+from casegraph.index.tenant import Index, View
+from casegraph.learning.fitter import DIAGNOSIS, SIMILARITY, Fitter, fit_similarity, fitted_on
+from casegraph.learning.model.scene_model import SceneModel
+from casegraph.learning.model_files import Fitted, ModelFiles, ModelKind
+from casegraph.learning.publications import Publications, publication
+from casegraph.learning.training_set import TrainingSet
+from casegraph.recall.statistics import FEWEST_QUESTIONS, SceneStatistics
+from casegraph.stores.store import Entry
 
 T = TypeVar("T")
 
-MODEL_FORMAT = 1
-"""Raise it whenever the same examples would give another model, so that saved ones are refitted."""
-MOST_MODEL_BYTES = 512 << 20
-"""For all tenants of a process. A model that makes room is read from its file when next needed."""
-_OBJECT_BYTES = 64 << 10
-"""Allowed for a model's Python objects, beside the size of its file."""
-_FITTING = threading.RLock()
+_MOST_SCENES_NAMED = 20
+"""In a chore. One that names none is for all of the tenant's scenes."""
+_UNLEARNED = SceneStatistics()
 
 
-@dataclass(frozen=True)
-class Syllabus:
-    """All that a scene's models are a function of."""
+class Models:
+    def __init__(
+        self,
+        index: Index,
+        files: ModelFiles,
+        publications: Publications,
+        fitter: Fitter,
+        background: Background,
+    ) -> None:
+        self._index = index
+        self._files = files
+        self._publications = publications
+        self._fitter = fitter
+        self._background = background
 
-    scene: SceneView
-    cut: Cut
-    ignored: tuple[str, ...]
-    embedder: str
+    def statistics(self, view: View) -> list[SceneStatistics]:
+        """What each of the view's scenes has learned about similarity."""
+        sets = [TrainingSet.of(scene, view.entries) for scene in view.scenes]
+        published = self._current(SIMILARITY, view, [each for each in sets if _needs_a_fit(each)])
+        return [
+            published[each.scene.name].model if _needs_a_fit(each) else self._counted(each)
+            for each in sets
+        ]
 
-    def examples(self) -> list[Example]:
-        return examples(self.scene, self.cut, self.ignored)
+    def diagnosis(self, view: View, scene: SceneView) -> Fitted[SceneModel]:
+        """For a scene with at least one episode that teaches."""
+        sets = [TrainingSet.of(scene, view.entries)]
+        return self._current(DIAGNOSIS, view, sets)[scene.name]
 
+    def refit(self, scene: str | None) -> None:
+        """Bring a scene's models up to date, and wait for that."""
+        view = self._index.view(scene)
+        for kind in (SIMILARITY, DIAGNOSIS):
+            sets = _sets_to_fit(kind, view)
+            served = [(each, self._published(kind, view, view.entries, each)) for each in sets]
+            if not all(fitted and fitted.name == each.name for each, fitted in served):
+                self._wait_for(_chore(DIAGNOSIS, view.scenes))
+                return
 
-class _Slot(NamedTuple):
-    owner: object
-    kind: str
-    scene: str
+    def fit(self, chore: Chore) -> None:
+        """Do a chore in this process."""
+        for name in chore.scenes or [None]:
+            view = self._index.view(name)
+            for kind in (SIMILARITY, DIAGNOSIS) if chore.kind == "fit models" else (SIMILARITY,):
+                self._fitter.publish(kind, _sets_to_fit(kind, view), view.seq)
 
-
-class _Held(NamedTuple):
-    key: Hashable
-    model: Opened[Any]
-
-    @property
-    def weight(self) -> int:
-        return self.model.size + _OBJECT_BYTES
-
-
-class _RecentModels:
-    """The models that this process used last, up to `MOST_MODEL_BYTES`."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._held: OrderedDict[_Slot, _Held] = OrderedDict()
-        self._weight = 0
-
-    def get(self, slot: _Slot) -> _Held | None:
-        with self._lock:
-            if slot in self._held:
-                self._held.move_to_end(slot)
-            return self._held.get(slot)
-
-    def put(self, slot: _Slot, held: _Held) -> None:
-        with self._lock:
-            self._drop(slot)
-            while self._held and self._weight + held.weight > MOST_MODEL_BYTES:
-                self._drop(next(iter(self._held)))
-            self._held[slot] = held
-            self._weight += held.weight
-
-    def forget(self, owner: object) -> None:
-        with self._lock:
-            for slot in [slot for slot in self._held if slot.owner is owner]:
-                self._drop(slot)
-
-    def _drop(self, slot: _Slot) -> None:
-        if slot in self._held:
-            self._weight -= self._held.pop(slot).weight
-
-
-_recent = _RecentModels()
-
-
-class Learned:
-    def __init__(self, folder: Path, after_save: Callable[[Path], None]) -> None:
-        """`after_save` lets a save that raced an erasure be undone."""
-        self._after_save = after_save
-        self._folder = folder
-        self._cuts: dict[str, Cut] = {}
-        # Not `self`, which would keep a memory that nobody closed alive.
-        self._owner = object()
-
-    def syllabus(self, scene: SceneView, ignored: tuple[str, ...], embedder: str) -> Syllabus:
-        cut = self._cuts[scene.name] = cut_of(scene, self._cuts.get(scene.name, Cut()))
-        return Syllabus(scene, cut, ignored, embedder)
-
-    def get(self, kind: str, syllabus: Syllabus, fit: Callable[[], T]) -> T:
-        """The model for this syllabus. The first call that needs a missing one fits it.
-
-        A saved model is read as the class that `fit` is annotated to return.
-        """
-        slot = _Slot(self._owner, kind, syllabus.scene.name)
-        key = (syllabus.cut, syllabus.ignored, syllabus.embedder, syllabus.scene.epoch)
-        held = _recent.get(slot)
-        if held is None or held.key != key or not held.model.is_intact():
-            if syllabus.cut.size:
-                path = self._folder / syllabus.scene.epoch / f"{kind}-{_digest(key)}"
-                held = _Held(key, self._load_or_fit(path, syllabus, fit))
-            else:
-                held = _Held(key, Opened(fit()))
-            _recent.put(slot, held)
-        model: T = held.model.value
-        return model
+    def discard(self, scene: str) -> None:
+        """For a scene that has lost episodes which no erasure could name any longer."""
+        for kind in (SIMILARITY, DIAGNOSIS):
+            withdrawn = self._publications.withdraw(kind.name, scene)
+            if withdrawn:
+                self._files.unshare(kind, scene, withdrawn)
+            self._files.drop_others(kind, scene, name="")
 
     def forget(self) -> None:
-        """Let go of the models in memory. Their files stay."""
-        _recent.forget(self._owner)
+        self._files.forget()
 
-    def _load_or_fit(self, path: Path, syllabus: Syllabus, fit: Callable[[], T]) -> Opened[T]:
-        kind = path.name.partition("-")[0]
-        format: Format[T] = Format(MODEL_FORMAT, get_type_hints(fit)["return"])
-        with suppress(*array_files.DAMAGED):
-            return array_files.load(path, format)
-        # The limit on BLAS threads is global to the process. With it, all machines fit alike.
-        with _FITTING, ExitStack() as held:
-            with suppress(*array_files.DAMAGED):
-                array_files.make_folder(path.parent)
-                held.enter_context(FileLock(path.parent / f"{kind}{LOCK}"))
-                return array_files.load(path, format)
-            import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be limited)
+    def _current(
+        self, kind: ModelKind[T], view: View, sets: Sequence[TrainingSet]
+    ) -> dict[str, Fitted[T]]:
+        found = self._serviceable(kind, view, view.entries, sets)
+        stale = [each.scene for each in sets if _is_stale(found.get(each.scene.name), each)]
+        missing = [each for each in sets if each.scene.name not in found]
+        if stale and not self._background.start(_chore(kind, stale)):
+            missing = [each for each in sets if each.scene in stale] + missing
+        elif missing:
+            # The model that the view names may just have been replaced.
+            found |= self._latest(kind, view, missing)
+            missing = [each for each in missing if each.scene.name not in found]
+        if missing:
+            with suppress(StoreError):  # The question can be answered without publishing.
+                self._wait_for(_chore(kind, [each.scene for each in missing]))
+                found |= self._latest(kind, view, missing)
+        for each in missing:
+            if each.scene.name not in found:
+                found[each.scene.name] = self._fitter.fitted(kind, each)
+        return found
 
-            with threadpool_limits(1):
-                model = Opened(fit())
-            # A home that cannot be written to only costs the next process a fit.
-            with suppress(*array_files.DAMAGED):
-                for outdated in path.parent.glob(f"{kind}-*"):
-                    array_files.remove(outdated)
-                array_files.save(path, model.value, format, _origin(syllabus))
-                # BLAS rounds by how an array lies in memory, so use what other processes will.
-                model = array_files.load(path, format)
-        self._after_save(path)
-        return model
+    def _wait_for(self, chore: Chore) -> None:
+        if not self._background.run(chore):
+            self.fit(chore)
+
+    def _latest(
+        self, kind: ModelKind[T], view: View, sets: Sequence[TrainingSet]
+    ) -> dict[str, Fitted[T]]:
+        entries = self._publications.read(kind.name, [each.scene.name for each in sets])
+        return self._serviceable(kind, view, entries, sets)
+
+    def _serviceable(
+        self,
+        kind: ModelKind[T],
+        view: View,
+        entries: Mapping[str, Entry],
+        sets: Sequence[TrainingSet],
+    ) -> dict[str, Fitted[T]]:
+        found = {}
+        for each in sets:
+            fitted = self._published(kind, view, entries, each)
+            if fitted and (fitted.name == each.name or not _has_doubled(each.scene, fitted)):
+                found[each.scene.name] = fitted
+        return found
+
+    def _published(
+        self, kind: ModelKind[T], view: View, entries: Mapping[str, Entry], wanted: TrainingSet
+    ) -> Fitted[T] | None:
+        scene = wanted.scene.name
+        name = publication(entries, kind.name, scene).current
+        fitted = self._files.load(kind, scene, name) if name else None
+        if fitted is None or fitted.setting != wanted.setting.digest:
+            return None
+        if fitted.name != wanted.name and among(fitted.taught.keys, view.erased_keys).any():
+            return None
+        return fitted
+
+    def _counted(self, training_set: TrainingSet) -> SceneStatistics:
+        """A few episodes' statistics are only counts, which are quicker to make than to fetch."""
+        if not training_set.cut.size:
+            return _UNLEARNED
+        scene = training_set.scene.name
+        fitted = self._files.last_used(SIMILARITY, scene)
+        if fitted is None or fitted.name != training_set.name:
+            fitted = fitted_on(training_set, fit_similarity(training_set))
+            self._files.hold(SIMILARITY, scene, Opened(fitted))
+        return fitted.model
 
 
-def _origin(syllabus: Syllabus) -> Origin:
-    taught = [
-        part.segment.catalog.shuffle[syllabus.cut.within(part)] for part in syllabus.scene.parts
-    ]
-    return Origin(episodes=np.concatenate(taught))
+def _sets_to_fit(kind: ModelKind[Any], view: View) -> list[TrainingSet]:
+    sets = [TrainingSet.of(scene, view.entries) for scene in view.scenes]
+    if kind is SIMILARITY:
+        return [each for each in sets if _needs_a_fit(each)]
+    return [each for each in sets if each.cut.size]
 
 
-def _digest(value: object) -> str:
-    return hashlib.sha256(repr(value).encode()).hexdigest()[:24]
+def _needs_a_fit(training_set: TrainingSet) -> bool:
+    return training_set.cut.size >= FEWEST_QUESTIONS
+
+
+def _is_stale(fitted: Fitted[Any] | None, wanted: TrainingSet) -> bool:
+    return fitted is not None and fitted.name != wanted.name
+
+
+def _has_doubled(scene: SceneView, fitted: Fitted[Any]) -> bool:
+    return 2 * scene.teachers.count_news(fitted.taught) >= scene.teachers.count
+
+
+def _chore(kind: ModelKind[Any], scenes: Sequence[SceneView]) -> Chore:
+    names = tuple(scene.name for scene in scenes) if len(scenes) <= _MOST_SCENES_NAMED else ()
+    return Chore("fit statistics" if kind is SIMILARITY else "fit models", names)

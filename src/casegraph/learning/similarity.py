@@ -11,20 +11,20 @@ from scipy.special import softmax
 
 from casegraph.core.postings import Floats, Longs, Mask, Postings
 from casegraph.index.grams import legible_share
-from casegraph.index.scoring import embedding_match, keyword_match, prepare, wish_match
+from casegraph.index.matching import embedding_match, keyword_match, single_match
+from casegraph.index.query import Aspect, Scale
 from casegraph.index.table import Table, TableBuilder
 from casegraph.learning.training_set import Example
+from casegraph.recall.scoring import query_of
 from casegraph.recall.statistics import (
     EMBEDDING_SHARE,
+    FEWEST_QUESTIONS,
     SHARPNESS,
     TEXT_SHARE,
-    Aspect,
     KeyWeights,
-    Scale,
     SceneStatistics,
 )
 
-_FEWEST_QUESTIONS = 12
 _MOST_QUESTIONS = 400
 _MOST_CONDITIONS = 500
 _MOST_MATCHES = 30_000_000
@@ -50,14 +50,14 @@ def fit_statistics(examples: Sequence[Example], latin_only: bool) -> SceneStatis
         scales, _key_weights(table.text.grams, labels), _key_weights(table.terms, labels)
     )
     with_company = np.flatnonzero(np.bincount(labels)[labels] > 1)
-    if len(with_company) < _FEWEST_QUESTIONS or labels.max() == 0:
+    if len(with_company) < FEWEST_QUESTIONS or labels.max() == 0:
         return plain
 
     names = sorted(table.columns, key=lambda name: -len(table.columns[name].rows))[
         :_MOST_CONDITIONS
     ]
     count = min(
-        _MOST_QUESTIONS, max(_FEWEST_QUESTIONS, _MOST_MATCHES // ((len(names) + 2) * table.size))
+        _MOST_QUESTIONS, max(FEWEST_QUESTIONS, _MOST_MATCHES // ((len(names) + 2) * table.size))
     )
     asked = np.random.default_rng(0).permutation(with_company)[:count]
     matches, given, usual = _matches(
@@ -139,11 +139,13 @@ def _matches(
     given = np.zeros(matches.shape[:2], bool)
     everything = np.arange(table.size, dtype=np.int32)
     for at, question in enumerate(questions):
-        probe = prepare(question.text, question.vector, latin_only, question.conditions, statistics)
-        for wish in probe.wishes:
+        probe = query_of(
+            question.text, question.vector, latin_only, question.conditions, statistics
+        )
+        for wish in probe.conditions:
             if wish.name in slots:
                 given[slots[wish.name], at] = True
-                matches[slots[wish.name], at] = wish_match(wish._replace(unknown=np.nan), table)
+                matches[slots[wish.name], at] = single_match(wish._replace(unknown=np.nan), table)
         if question.text:
             legible = legible_share(question.text, latin_only) if len(question.vector) else 0
             keywords, embedding = (

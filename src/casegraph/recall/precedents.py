@@ -4,9 +4,11 @@ from typing import Literal
 
 from casegraph.core.terms import read
 from casegraph.core.validation import Model
-from casegraph.core.values import Conditions, ConditionValue
+from casegraph.core.values import ConditionValue
 from casegraph.graph_model.models import Episode
+from casegraph.graph_model.trust import confirmed_part
 from casegraph.index.hits import Hit
+from casegraph.recall.questions import Question
 
 
 class Parts(Model):
@@ -21,7 +23,7 @@ class Parts(Model):
 
 
 class Difference(Model):
-    """A condition of the question that the precedent does not share. `precedent` is None where it was unknown."""
+    """A condition that the precedent does not share. `precedent` is None where it was unknown."""
 
     condition: str
     question: ConditionValue
@@ -43,29 +45,30 @@ class Precedent(Model):
     episode: Episode
 
 
-def precedent(hit: Hit, asked: Conditions, *, confirmed_only: bool) -> Precedent:
-    episode = hit.confirmed_part() if confirmed_only else hit.episode()
-    decision = episode.decisions[hit.row - int(hit.part.segment.catalog.first_row[hit.position])]
+def precedent(hit: Hit, episode: Episode, question: Question) -> Precedent:
+    if question.confirmed:
+        episode = confirmed_part(episode) or episode
+    decision = episode.decisions[hit.decision]
     held = decision.conditions
     return Precedent(
         id=hit.id,
         score=hit.score,
         cause=episode.cause,
         confirmed=decision.confirmed,
-        tier=hit.part.segment.tier,
+        tier=hit.tier,
         scene=episode.scene,
         decision=decision.id,
         parts=Parts(
             conditions=hit.conditions,
             text=hit.text,
-            text_weight=hit.probe.text_share,
+            text_weight=hit.text_weight,
             embedding=hit.embedding,
             keywords=hit.keywords,
             recency=hit.recency,
         ),
         differences=tuple(
             Difference(condition=name, question=value, precedent=held.get(name))
-            for name, value in asked.items()
+            for name, value in question.conditions.items()
             if name not in held or _differ(held[name], value)
         ),
         episode=episode,
@@ -73,10 +76,7 @@ def precedent(hit: Hit, asked: Conditions, *, confirmed_only: bool) -> Precedent
 
 
 def _differ(held: ConditionValue, asked: ConditionValue) -> bool:
-    if (
-        type(held) is type(asked)
-        and type(held) is not list
-        and (held == asked or type(held) is not str)
-    ):
+    if type(held) is float and type(asked) is float:
+        # The common case, in which nothing has to be read.
         return held != asked
     return read(held) != read(asked)

@@ -7,7 +7,8 @@ from pydantic import Field
 
 from casegraph.core.validation import Model
 from casegraph.core.values import GivenConditions, GivenTime, Id, Name, Text
-from casegraph.index.filtering import Filter, parse_where
+from casegraph.index.query import Filter
+from casegraph.recall.filters import parse_where
 
 MAX_K = 10_000
 
@@ -27,13 +28,12 @@ class Question(Model):
     exclude: Id | None = None
 
     def filter(self) -> Filter:
-        clauses = parse_where(self.where)
         return Filter(
-            clauses,
-            self.since,
-            self.until,
-            self.agent,
-            self.decision_type,
-            self.confirmed,
-            self.exclude,
+            clauses=parse_where(self.where),
+            since=self.since,
+            until=self.until,
+            agent=self.agent,
+            decision_type=self.decision_type,
+            confirmed=self.confirmed,
+            exclude=self.exclude,
         )

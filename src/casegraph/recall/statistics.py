@@ -1,4 +1,4 @@
-"""What a scene has learned about similarity. The defaults are those of a scene that has learned nothing."""
+"""What a scene has learned about similarity. The defaults are for one that has learned nothing."""
 
 from dataclasses import dataclass, field
 
@@ -6,11 +6,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from casegraph.core.postings import Floats, Longs
+from casegraph.index.query import Aspect as Aspect
+from casegraph.index.query import Scale as Scale
 
+FEWEST_QUESTIONS = 12
+"""Examples that share a cause with another. By judgement: fewer would only teach weights noise."""
 TEXT_SHARE = 0.3
 EMBEDDING_SHARE = 0.6
+"""Where learning starts, by judgement: conditions count most, and meaning more than spelling."""
 SHARPNESS = 20.0
-"""The sum of all weights before learning: how many nats of evidence lie between a score of 0 and one of 1."""
+"""The sum of all weights before learning: the nats of evidence between scores of 0 and 1."""
 
 
 @dataclass(frozen=True)
@@ -27,28 +32,6 @@ class KeyWeights:
             return np.full(len(wanted), self.unseen)
         at = np.minimum(self.keys.searchsorted(wanted), len(self.keys) - 1)
         return np.where(self.keys[at] == wanted, self.weights[at], self.unseen)
-
-
-@dataclass(frozen=True)
-class Scale:
-    """Numbers are compared as `arcsinh((number - centre) / spread)`, which tames outliers."""
-
-    centre: float
-    spread: float
-
-
-@dataclass(frozen=True)
-class Aspect:
-    """A condition, or the text: its weight, its mean match with any episode, and that with the nearest."""
-
-    weight: float = 1.0
-    usual: float = 0.3
-    near: float = 0.8
-
-    def closeness(self, match: float) -> float:
-        """1 for a match as good as the nearest episode's usually is, and 0 for one no better than any episode's."""
-        gap = max(self.near - self.usual, 0.15)
-        return 1 - (self.near - match) / gap
 
 
 @dataclass(frozen=True)

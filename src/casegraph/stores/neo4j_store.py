@@ -72,6 +72,10 @@ class Neo4jStore:
 
         self._database.transaction(work, "bulk" if wanted.is_batch else "write")
 
+    def sequence_numbers(self, tenant: str) -> list[int]:
+        (found,) = self._database.read(query("sequence_numbers"), {"tenant": tenant}, "bulk")
+        return [*found["episodes"], *found["entries"]]
+
     def put_note(self, tenant: str, key: str, body: str) -> None:
         given = {"tenant": tenant, "key": key, "body": body}
         self._database.transaction(lambda tx: tx.run(query("put_note"), given), "write")

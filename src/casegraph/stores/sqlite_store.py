@@ -47,6 +47,9 @@ _EPISODES = "SELECT id, scene, seq, stamp, embedder, record, vectors FROM episod
 _ENTRIES = "SELECT key, seq, stamp, body FROM entries WHERE tenant = ?"
 _DECISIONS = "SELECT id, episode FROM decisions WHERE tenant = ?"
 _ANY_LATER = "SELECT 1 FROM episodes WHERE tenant = ? AND seq > ? LIMIT 1"
+_SEQUENCE_NUMBERS = (
+    "SELECT seq FROM episodes WHERE tenant = ? UNION ALL SELECT seq FROM entries WHERE tenant = ?"
+)
 _KEYS_PER_STATEMENT = 900
 
 
@@ -79,6 +82,10 @@ class SqliteStore:
                 return
             check_batch(len(commit.episodes), commit.size)
             _save(db, tenant, commit)
+
+    def sequence_numbers(self, tenant: str) -> list[int]:
+        with self._file.connection() as db:
+            return [seq for (seq,) in db.execute(_SEQUENCE_NUMBERS, (tenant, tenant))]
 
     def put_note(self, tenant: str, key: str, body: str) -> None:
         with self._file.transaction(write=True) as db:

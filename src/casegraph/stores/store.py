@@ -170,6 +170,9 @@ class EpisodeStore(Protocol):
         `change` may be called again after a passing fault, so it must have no outside effect.
         """
 
+    def sequence_numbers(self, tenant: str) -> list[int]:
+        """Those of all episodes and entries, in any order. Whatever stays meanwhile is in it."""
+
     def put_note(self, tenant: str, key: str, body: str) -> None:
         """Notes are outside the counter: they take no tenant's lock, and no index follows them."""
 

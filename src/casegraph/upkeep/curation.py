@@ -6,8 +6,6 @@ What an erased episode once said cannot be told from its last version, so nothin
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from casegraph.core.erasure import Erasure
 from casegraph.core.names import name_key
 from casegraph.graph_model.curation import Curation, read_curation
@@ -63,16 +61,16 @@ class CurationHolder:
         return []
 
     def _stored(self) -> Curation:
-        _, entries = self._index.stored()
-        return read_curation(entries)
+        return read_curation(self._index.entries())
 
     def _unused(self, curation: Curation) -> _Unused:
         unused = _Unused()
         for name in curation.aliases.keys() | curation.ignored.keys():
-            scene = next(iter(self._index.view(name).scenes), SceneView(name))
-            aliases = _unused_aliases(scene, curation.aliases.get(name, {}))
+            scene = next(iter(self._index.view(name).scenes), None)
+            held = curation.aliases.get(name, {})
+            aliases = _unused_aliases(scene, held) if scene else list(held)
             unused.aliases |= {(name, alias) for alias in aliases}
-            conditions = set(map(name_key, scene.names))
+            conditions = set(map(name_key, scene.names if scene else ()))
             for condition in curation.ignored.get(name, ()):
                 if name_key(condition) not in conditions:
                     unused.ignored.add((name, condition))
@@ -97,9 +95,8 @@ def _unused_aliases(scene: SceneView, aliases: Mapping[str, str]) -> list[str]:
 
 def _episodes(scene: SceneView, likely: set[str]) -> Iterator[Episode]:
     """Those with a likely cause come first, so that a search can mostly stop early."""
-    for is_likely in (True, False):
-        for part in scene.parts:
-            codes = [code for cause, code in part.cause_codes.items() if cause in likely]
-            chosen = part.alive & (np.isin(part.segment.catalog.cause, codes) == is_likely)
-            for position in np.flatnonzero(chosen).tolist():
-                yield part.segment.stored(position).episode()
+    for listed in scene.listing(causes=likely):
+        yield scene.episode(listed.place)
+    for listed in scene.listing():
+        if listed.cause not in likely:
+            yield scene.episode(listed.place)

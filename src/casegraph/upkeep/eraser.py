@@ -13,7 +13,7 @@ from casegraph.cold_storage.mover import Mover
 from casegraph.cold_storage.pins import PINS_KEY, pinned, set_pins
 from casegraph.cold_storage.sweeper import unknown_files
 from casegraph.core.erasure import Erasure, Kind
-from casegraph.core.terms import id_key, owner_key, scene_key
+from casegraph.core.keys import id_key, owner_key
 from casegraph.core.validation import Model, checked
 from casegraph.errors import (
     InvalidInputError,
@@ -207,7 +207,7 @@ class Eraser:
                 draft.remove(stored.id)
             keys = [id_key(stored.id) for stored in found]
             set_pins(draft, pins - set(keys))
-            tombstones = Tombstones.of(receipt.id, keys, (scene_key(e.scene) for e in found))
+            tombstones = Tombstones.of(receipt.id, keys)
             draft.set(TOMBSTONE_PREFIX + uuid.uuid4().hex, tombstones.model_dump_json())
             manifest.record(draft)
 
@@ -221,5 +221,5 @@ def _mark_firings(draft: Draft, erased: Sequence[StoredEpisode]) -> None:
     """Alertmanager goes on sending an erased episode's alerts, which must not open another."""
     firings = [firing for stored in erased for firing in firings_of(stored.episode())]
     if firings:
-        marks = Tombstones.of(FIRINGS, (id_key(firing.tombstone_id) for firing in firings), ())
+        marks = Tombstones.of(FIRINGS, (id_key(firing.tombstone_id) for firing in firings))
         draft.set(TOMBSTONE_PREFIX + uuid.uuid4().hex, marks.model_dump_json())

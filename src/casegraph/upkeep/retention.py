@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from casegraph.cold_storage.pins import pinned
-from casegraph.core.terms import id_key
+from casegraph.core.keys import id_key
 from casegraph.core.values import microseconds
 from casegraph.index.tenant import View
 
@@ -15,19 +15,18 @@ EARLIEST = -(2**63)
 
 def expired(view: View, now: datetime, days: float | None, most: int | None) -> list[str]:
     """Resolved, unpinned episodes that are older than `days`, or beyond the newest `most`."""
-    parts = [part for scene in view.scenes for part in scene.parts]
-    if not parts:
+    if not view.scenes:
         return []
-    times = np.sort(np.concatenate([part.segment.catalog.time[part.confirmed] for part in parts]))
+    times = np.sort(np.concatenate([scene.resolved_times() for scene in view.scenes]))
     oldest_kept = EARLIEST if days is None else microseconds(now - timedelta(days=days))
     excess = 0 if most is None else len(times) - most
     # Only the episodes up to this time can go, and only their ids are read.
     latest = max(oldest_kept, int(times[excess - 1])) if excess > 0 else oldest_kept
-    candidates = []
-    for part in parts:
-        catalog = part.segment.catalog
-        for position in np.flatnonzero(part.confirmed & (catalog.time <= latest)).tolist():
-            candidates.append((int(catalog.time[position]), catalog.ids[position]))
+    candidates = [
+        (listed.time, listed.id)
+        for scene in view.scenes
+        for listed in scene.listing(causes=scene.causes, until=latest)
+    ]
     pins = pinned(view.entries)
     return [
         id

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from casegraph.cold_storage.mover import Mover
 from casegraph.cold_storage.tier import ColdState
 from casegraph.cold_storage.upkeep import cold_ids
-from casegraph.core.terms import id_key, owner_key
+from casegraph.core.keys import id_key, owner_key
 from casegraph.stores.store import StoredEpisode, hot_episodes
 from casegraph.upkeep.receipts import Receipt
 

@@ -17,8 +17,8 @@ from casegraph.cold_storage.mover import Mover
 from casegraph.cold_storage.tier import ColdState, ColdTier
 from casegraph.cold_storage.upkeep import rewrite_all
 from casegraph.core.erasure import Erasure
+from casegraph.core.keys import id_key, owner_key
 from casegraph.core.postings import Longs
-from casegraph.core.terms import id_key, owner_key
 from casegraph.embedding.vector_space import EMBEDDER_KEY
 from casegraph.errors import ColdFileError
 from casegraph.stores.store import TIERS_KEY, Entry, Wanted, hot_episodes

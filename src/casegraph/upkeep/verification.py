@@ -7,12 +7,12 @@ from pydantic import ValidationError, computed_field
 
 from casegraph.cold_storage.mover import Mover
 from casegraph.cold_storage.sweeper import unknown_files
+from casegraph.core.keys import id_key
 from casegraph.core.postings import Longs
-from casegraph.core.terms import id_key
 from casegraph.core.validation import Model
 from casegraph.embedding.vector_space import EMBEDDER_KEY, EmbedderId, read_embedder_id
 from casegraph.errors import ColdFileError, StoreError, StoreUnavailableError
-from casegraph.index.tenant import Index
+from casegraph.index.tenant import read_hot_store
 from casegraph.recording.importer import Progress
 from casegraph.stores.store import StoredEpisode
 from casegraph.upkeep.eraser import Eraser
@@ -55,8 +55,7 @@ def _verify(mover: Mover, eraser: Eraser, progress: Progress) -> Verification:
     tier, store, tenant = mover.tier, mover.writer.store, mover.writer.tenant
     sound: dict[str, Longs] = {}
     while True:
-        # A fresh index reads the hot store whole, as of one moment, and checks its digest.
-        hot, entries = Index(store, tenant, tier).stored()
+        hot, entries = read_hot_store(store, tenant)
         state, mark = tier.state_of(entries), read_embedder_id(entries.get(EMBEDDER_KEY))
         problems, faulty = (
             [fault for stored in hot for fault in _faults(stored, mark, "the hot store")],

@@ -141,10 +141,10 @@ class _TenantMetrics(Collector):
 
     def _episodes(self) -> Iterator[Metric]:
         view = self._memory._index.view()
-        sizes = {"hot": 0, "cold": 0}
-        for scene in view.scenes:
-            for part in scene.parts:
-                sizes[part.segment.tier] += part.count
+        sizes = {
+            "hot": sum(scene.count("hot") for scene in view.scenes),
+            "cold": sum(scene.count("cold") for scene in view.scenes),
+        }
         yield self._gauge("episodes", "Episodes in each tier.", "tier", sizes)
 
         tally = self._memory._scorecard.tally(view)

@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, WithJsonSchema
 
 from casegraph.api.tools import forms
 from casegraph.api.tools.forms import Fields
-from casegraph.index.filtering import OPERATORS
+from casegraph.recall.filters import OPERATORS
 
 Schema = dict[str, Any]
 

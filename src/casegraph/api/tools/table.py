@@ -22,7 +22,7 @@ from casegraph.api.tools.recording import GivenStep, add_step, content_hash, ope
 from casegraph.api.tools.session import Session
 from casegraph.api.tools.tool import Tool
 from casegraph.context.results import Phase
-from casegraph.core.terms import key_of
+from casegraph.core.keys import key_of
 from casegraph.errors import InvalidInputError, StoreUnavailableError
 from casegraph.graph_model.inputs import Case, GivenFinding
 

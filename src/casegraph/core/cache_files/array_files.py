@@ -9,10 +9,9 @@ import os
 import struct
 import uuid
 import zlib
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO, Generic, NamedTuple, TypeVar
 
@@ -102,12 +101,24 @@ class _Footer(NamedTuple):
 
 
 def save(path: Path, value: T, format: Format[T], origin: Origin) -> None:
+    with _drafting(path) as file:
+        _write(file, path.name, value, format, origin)
+
+
+def save_bytes(path: Path, content: bytes) -> None:
+    """For a copy of a file that was saved elsewhere under the same name."""
+    with _drafting(path) as file:
+        file.write(content)
+
+
+@contextmanager
+def _drafting(path: Path) -> Iterator[BinaryIO]:
     """The file appears whole or not at all. It is closed first, as Windows renames no open file."""
     make_folder(path.parent)
     draft = path.with_name(uuid.uuid4().hex + DRAFT)
     try:
         with draft.open("wb") as file:
-            _write(file, path.name, value, format, origin)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
@@ -115,10 +126,10 @@ def save(path: Path, value: T, format: Format[T], origin: Origin) -> None:
         draft.unlink(missing_ok=True)
 
 
-def load(path: Path, format: Format[T]) -> Opened[T]:
-    """No byte is used before it has passed its checksum."""
+def load(path: Path, format: Format[T], *, mapped: bool = False) -> Opened[T]:
+    """No byte is used before it has passed its checksum. `mapped` maps all but the smallest."""
     identity = identity_of(path)
-    if identity and file_bytes.should_map(path, identity.size):
+    if identity and file_bytes.should_map(path, identity.size, eagerly=mapped):
         data, mapping = file_bytes.mapped(path), (path, identity)
     else:
         data, mapping = file_bytes.copied(path), None
@@ -255,11 +266,3 @@ def _note_of(path: Path) -> Path:
 def _require(path: Path, is_sound: bool) -> None:
     if not is_sound:
         raise ValueError(f"{path} is damaged")
-
-
-@cache
-def source_stamp(*patterns: str) -> str:
-    """For Numba's cache of compiled kernels: it changes with their source."""
-    package = Path(__file__).parents[1]
-    sources = sorted(source for pattern in patterns for source in package.glob(pattern))
-    return f"{zlib.crc32(b''.join(source.read_bytes() for source in sources)):08x}"

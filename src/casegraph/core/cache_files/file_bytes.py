@@ -16,6 +16,8 @@ ALIGNMENT = 64
 """BLAS rounds by how an array lies in memory, so a copy is aligned as a mapping is."""
 LARGE_FILE = 16 << 20
 """Up to this size, copying and checking a file is quicker than importing Arrow to map it."""
+_SMALL_FILE = 4 << 20
+"""One of many that a process keeps for long is mapped from this size on."""
 MOST_COPIED = 256 << 20
 """Past this total in one process, files are mapped, and the system can take their pages back."""
 
@@ -40,9 +42,10 @@ def identity_of(path: Path) -> Identity | None:
     return Identity(found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns)
 
 
-def should_map(path: Path, size: int) -> bool:
+def should_map(path: Path, size: int, *, eagerly: bool = False) -> bool:
+    is_large = size > (_SMALL_FILE if eagerly else LARGE_FILE)
     over_budget = sum(_copied.copy().values()) + size > MOST_COPIED
-    return (size > LARGE_FILE or over_budget) and _can_delete_files_in_use(path.parent)
+    return (is_large or over_budget) and _can_delete_files_in_use(path.parent)
 
 
 def copied(path: Path) -> Bytes:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from sqlalchemy import Connection, bindparam, func, insert, select, update
 
 from casegraph.core.guarding import Pace
-from casegraph.core.terms import owner_key
+from casegraph.core.keys import owner_key
 from casegraph.core.values import microseconds
 from casegraph.facts.models import Fact
 from casegraph.facts.rows import NEVER, FactRow, RowNames, Vectors, digest

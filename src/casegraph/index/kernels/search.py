@@ -10,44 +10,40 @@ from typing import Any
 import numpy as np
 
 from casegraph.core.postings import Floats, Longs, Mask
-from casegraph.index.filtering import Filter
-from casegraph.index.hits import Among, Hit, Recency, best_first, cause_counts, episodes_among
+from casegraph.index.filtering import passing_rows
+from casegraph.index.hits import Among
 from casegraph.index.kernels.conditions import condition_bounds
 from casegraph.index.kernels.instructions import LINE
 from casegraph.index.kernels.keywords import keyword_bounds
 from casegraph.index.kernels.ranking import best_rows
-from casegraph.index.kernels.sketching import sketch_of, step_for
-from casegraph.index.scene import Part
-from casegraph.index.scoring import Probe
-from casegraph.index.segment import Segment
+from casegraph.index.part import Part
+from casegraph.index.query import Filter, Query, Recency
+from casegraph.index.scanning import GRAM_WEIGHT_UNITS, Scored, episodes_among
+from casegraph.index.sketch import sketch_of, step_for
 from casegraph.index.table import Sketch, Table
 
 _ROWS_FOR_A_THREAD = 100_000
 _MOST_THREADS = 8
-_WHOLE = 2**31
 
 
-class CompiledSearch:
+class CompiledScanner:
     def __init__(
-        self, parts: Sequence[Part], probe: Probe, wanted: Filter, recency: Recency | None
+        self, parts: Sequence[Part], probe: Query, wanted: Filter, recency: Recency | None
     ) -> None:
         self._parts, self._probe, self._wanted = parts, probe, wanted
-        self._weights = np.rint(probe.gram_weights * _WHOLE).astype(np.uint32)
+        self._weights = np.rint(probe.gram_weights * GRAM_WEIGHT_UNITS).astype(np.uint32)
         self._wishes = _flat_wishes(probe)
         self._asked = partial(_asked, probe, self._weights, recency)
         self._embedded = self._asked(True)
         self._passes: dict[int, tuple[Any, ...]] = {}
 
-    def cause_counts(self) -> dict[str, int]:
-        return cause_counts((part, self._wanted.passing(part)) for part in self._parts)
-
-    def top(self, k: int, among: Among = None) -> list[Hit]:
+    def best(self, k: int, among: Among) -> list[Scored]:
         def groups(part: Part) -> Longs:
             return np.zeros(len(part.segment.catalog.causes) + 1, np.int64)
 
-        return self._best(k, 1, groups, among)[:k]
+        return self._best(k, 1, groups, among)
 
-    def top_by_cause(self, causes: Sequence[str], k: int) -> list[Hit]:
+    def best_by_cause(self, causes: Sequence[str], k: int) -> list[Scored]:
         places = {cause: place for place, cause in enumerate(causes)}
 
         def groups(part: Part) -> Longs:
@@ -57,14 +53,14 @@ class CompiledSearch:
 
     def _best(
         self, k: int, group_count: int, groups: Callable[[Part], Longs], among: Among
-    ) -> list[Hit]:
+    ) -> list[Scored]:
         turns = count()
 
-        def work() -> tuple[Floats, list[tuple[Part, Floats]]]:
+        def work() -> tuple[Floats, list[tuple[int, Floats]]]:
             heaps, found = np.full((group_count, k), -1.0), []
             while (at := next(turns)) < len(self._parts):
                 if len(rows := self._scan(at, groups, among, heaps)):
-                    found.append((self._parts[at], rows))
+                    found.append((at, rows))
             return heaps, found
 
         threads = min(
@@ -73,12 +69,14 @@ class CompiledSearch:
         others = [_pool(os.getpid()).submit(work) for _ in range(threads - 1)]
         results = [work(), *(other.result() for other in others if not other.cancel())]
         floors = np.sort(np.hstack([heaps for heaps, _ in results]))[:, -k]
-        return best_first(
-            _hit(part, self._probe, *values)
+        return [
+            Scored(at, int(row), score, *parts)
             for _, found in results
-            for part, rows in found
-            for values in rows[rows[:, 0] >= floors[rows[:, 2].astype(np.intp)]].tolist()
-        )
+            for at, rows in found
+            for score, row, _, *parts in rows[
+                rows[:, 0] >= floors[rows[:, 2].astype(np.intp)]
+            ].tolist()
+        ]
 
     def _scan(self, at: int, groups: Callable[[Part], Longs], among: Among, heaps: Floats) -> Any:
         part = self._parts[at]
@@ -86,7 +84,7 @@ class CompiledSearch:
         chosen = episodes_among(part, among)
         if chosen is not None and not chosen.any():
             return ()
-        passes = self._passes.get(at) or self._passed(segment, self._wanted.passing(part))
+        passes = self._passes.get(at) or self._passed(part, passing_rows(self._wanted, part))
         if among:
             # A diagnosis scans each part again.
             self._passes[at] = passes
@@ -97,7 +95,7 @@ class CompiledSearch:
             passing = passing & (
                 chosen if table.size == len(chosen) else chosen[segment.episode_of]
             )
-        sketch, text = _sketch(table), table.text
+        sketch, text = _sketch(part), table.text
         return best_rows(
             (segment.episode_of, catalog.first_row, catalog.cause, segment.row_time),
             (text.vectors, sketch.vectors, sketch.errors, text.sizes),
@@ -118,15 +116,16 @@ class CompiledSearch:
             ),
         )
 
-    def _passed(self, segment: Segment, passing: Mask) -> tuple[Any, ...]:
+    def _passed(self, part: Part, passing: Mask) -> tuple[Any, ...]:
         if not passing.any():
             return ()
+        segment = part.segment
         table, probe, needed = segment.table, self._probe, passing
         if table.size > len(segment):
             needed = passing.copy()
             needed[segment.catalog.first_row[segment.episode_of[passing]]] = True
-        sketch = _sketch(table)
-        columns = np.array([table.places.get(wish.name, -1) for wish in probe.wishes], np.int64)
+        sketch = _sketch(part)
+        columns = np.array([table.places.get(wish.name, -1) for wish in probe.conditions], np.int64)
         grams = table.text.grams.arrays, sketch.bitmap_of, sketch.bitmaps
         sums, *rounded = keyword_bounds(*grams, probe.grams, self._weights, np.packbits(needed))
         about = (
@@ -141,18 +140,17 @@ class CompiledSearch:
         return columns, passing, sums, (sketch.bitmaps, *rounded), condition_bounds(*about)
 
 
-def _sketch(table: Table) -> Sketch:
-    if table.sketch is None:
-        table.sketch = sketch_of(table)
-    return table.sketch
+def _sketch(part: Part) -> Sketch:
+    table = part.segment.table
+    return table.sketch or part.remembered("sketch", lambda: sketch_of(table))
 
 
 def _cells(table: Table) -> tuple[Any, ...]:
     return table.starts, table.cells.rows, table.cells.numbers, table.cells.sizes
 
 
-def _flat_wishes(probe: Probe) -> tuple[Any, ...]:
-    wishes = probe.wishes
+def _flat_wishes(probe: Query) -> tuple[Any, ...]:
+    wishes = probe.conditions
     about = [
         (
             w.weight,
@@ -171,7 +169,7 @@ def _flat_wishes(probe: Probe) -> tuple[Any, ...]:
     )
 
 
-def _asked(probe: Probe, weights: Any, recency: Recency | None, embedded: bool) -> tuple[Any, ...]:
+def _asked(probe: Query, weights: Any, recency: Recency | None, embedded: bool) -> tuple[Any, ...]:
     vector = np.ascontiguousarray(
         probe.vector if embedded and probe.embedding_share else probe.vector[:0]
     )
@@ -187,12 +185,6 @@ def _asked(probe: Probe, weights: Any, recency: Recency | None, embedded: bool) 
         *(recency.half_life if recency else 0, coarse.sum()),
     )
     return vector, lines, np.array(numbers), recency.now if recency else 0
-
-
-def _hit(part: Part, probe: Probe, score: float, row: float, _: float, *parts: float) -> Hit:
-    catalog, position = part.segment.catalog, int(part.segment.episode_of[int(row)])
-    cause = catalog.causes[code] if (code := catalog.cause[position]) >= 0 else None
-    return Hit(score, catalog.ids[position], cause, part, position, int(row), probe, *parts)
 
 
 @cache

@@ -1,11 +1,14 @@
 """What the kernels share. Their arrays are declared read-only, so that mapped and built ones need one compilation."""
 
+import zlib
+from pathlib import Path
 from typing import Any
 
 import numba
 from numba import types
 
-from casegraph.core.cache_files.array_files import source_stamp
+_SOURCES = [*sorted(Path(__file__).parent.glob("*.py")), Path(__file__).parents[1] / "table.py"]
+_SOURCE_STAMP = f"{zlib.crc32(b''.join(source.read_bytes() for source in _SOURCES)):08x}"
 
 
 def array(kind: Any, dimensions: int = 1) -> Any:
@@ -18,7 +21,7 @@ def kernel(*arguments: Any) -> Any:
 
     def compiled(function: Any) -> Any:
         # Numba's cache watches only the kernel's own file, and not those of the helpers compiled into it.
-        function.__qualname__ += "_" + source_stamp("index/kernels/*.py", "index/table.py")
+        function.__qualname__ += "_" + _SOURCE_STAMP
         try:
             return numba.njit(arguments, cache=True, **options)(function)
         except RuntimeError:

@@ -1,0 +1,130 @@
+"""A segment, and which of its episodes are still current."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from casegraph.core.postings import Mask, Rows
+from casegraph.index.kinds import Kind
+from casegraph.index.segment import NO_CAUSE, Segment
+from casegraph.stores.store import StoredEpisode
+
+T = TypeVar("T")
+Tier = Literal["hot", "cold"]
+
+_MOST_REMEMBERED = 16
+"""A part is asked about a scene's current cut and its two models, so a few values are enough."""
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    segment: Segment
+    alive: Mask
+    tier: Tier = "hot"
+    before_reading: Callable[[int], None] | None = None
+    """Given an episode's position, it raises if the file that the episode came from is damaged."""
+    _memo: dict[Hashable, Any] = field(default_factory=dict)
+
+    @classmethod
+    def whole(cls, segment: Segment) -> "Part":
+        return cls(segment, np.ones(len(segment), bool))
+
+    @cached_property
+    def count(self) -> int:
+        return int(np.count_nonzero(self.alive))
+
+    @cached_property
+    def digest(self) -> int:
+        """The XOR of its current episodes' stamps."""
+        return int(np.bitwise_xor.reduce(self.segment.catalog.stamp[self.alive]))
+
+    @cached_property
+    def confirmed(self) -> Mask:
+        confirmed: Mask = self.alive & (self.segment.catalog.cause != NO_CAUSE)
+        return confirmed
+
+    @cached_property
+    def teaching(self) -> Mask:
+        """The confirmed episodes, less the copies of imported rows."""
+        teaching: Mask = self.alive & (self.segment.catalog.teaches != 0)
+        return teaching
+
+    @cached_property
+    def kinds(self) -> frozenset[tuple[Kind, bool]]:
+        """Each kind of condition that a current episode holds, and whether in a confirmed step."""
+        segment, table = self.segment, self.segment.table
+        if not table.names:
+            return frozenset()
+        confirmed_rows = segment.by_row(self.confirmed)
+        confirmed_rows[segment.catalog.late_rows] = False
+        unconfirmed_rows = segment.by_row(self.alive) & ~confirmed_rows
+        words = np.isnan(table.cells.numbers)
+        found = set()
+        for is_confirmed, rows in ((True, confirmed_rows), (False, unconfirmed_rows)):
+            if not rows.any():
+                continue
+            cells = rows[table.cells.rows]
+            for is_number, of_kind in ((True, ~words), (False, words)):
+                held = np.logical_or.reduceat(cells & of_kind, table.starts[:-1])
+                names = (table.names[column] for column in np.flatnonzero(held).tolist())
+                found |= {(Kind(name, is_number), is_confirmed) for name in names}
+        return frozenset(found)
+
+    @cached_property
+    def cause_codes(self) -> dict[str, int]:
+        return {cause: code for code, cause in enumerate(self.segment.catalog.causes)}
+
+    @cached_property
+    def causes(self) -> Counter[str]:
+        """How many current episodes each cause has."""
+        return self.cause_counts(self.confirmed)
+
+    @cached_property
+    def taught_causes(self) -> Counter[str]:
+        return self.cause_counts(self.teaching)
+
+    def cause_counts(self, confirmed: Mask) -> Counter[str]:
+        catalog = self.segment.catalog
+        counts = np.bincount(catalog.cause[confirmed], minlength=len(catalog.causes)).tolist()
+        return +Counter(dict(zip(catalog.causes, counts, strict=True)))
+
+    def cause_at(self, position: int) -> str | None:
+        catalog = self.segment.catalog
+        code = catalog.cause[position]
+        return None if code == NO_CAUSE else catalog.causes[code]
+
+    def positions(self, keys: ArrayLike) -> Rows:
+        """Where the current episodes with these id keys are."""
+        by_key = self.segment.catalog.by_key
+        starts, ends = by_key.spans(keys)
+        found: Rows = by_key.rows[starts[ends > starts]]
+        return found[self.alive[found]]
+
+    def stored(self, position: int) -> StoredEpisode:
+        if self.before_reading:
+            self.before_reading(position)
+        return self.segment.stored(position)
+
+    def current_episodes(self) -> list[StoredEpisode]:
+        return [self.stored(position) for position in np.flatnonzero(self.alive).tolist()]
+
+    def without(self, positions: ArrayLike) -> "Part":
+        if not np.size(positions):
+            return self
+        alive = self.alive.copy()
+        alive[np.asarray(positions)] = False
+        return replace(self, alive=alive, _memo={})
+
+    def remembered(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """For a value that depends on nothing but this part and the key."""
+        value: T | None = self._memo.get(key)
+        if value is None:
+            if len(self._memo) >= _MOST_REMEMBERED:
+                self._memo.clear()
+            value = self._memo[key] = compute()
+        return value

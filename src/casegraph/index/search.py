@@ -1,0 +1,104 @@
+"""One query in one scene. It chooses a scanner, and makes hits of the rows that win."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from casegraph.core.background import Background
+from casegraph.index import kernel_loading
+from casegraph.index.filtering import passing_rows
+from casegraph.index.hits import Among, Hit, Place, Teacher, best_first
+from casegraph.index.numpy_scanner import NumpyScanner
+from casegraph.index.part import Part
+from casegraph.index.query import Filter, Query, Recency
+from casegraph.index.scanning import GRAM_WEIGHT_UNITS, Scanner, Scored
+
+LARGE_SCENE = 10_000
+"""Episodes. Below this the kernels save less than a millisecond, which is not worth loading them."""
+_DECIMALS = 12
+"""The two scanners agree to about 15. A large scene may use either, so it shows only these."""
+
+
+class Search:
+    """Hits come best first, and ties break by id."""
+
+    def __init__(
+        self,
+        parts: Sequence[Part],
+        query: Query,
+        wanted: Filter,
+        recency: Recency | None,
+        background: Background,
+    ) -> None:
+        self.query = query
+        self._parts = parts
+        self._wanted = wanted
+        self._is_large = sum(part.count for part in parts) >= LARGE_SCENE
+        scanner: kernel_loading.ScannerClass = NumpyScanner
+        if self._is_large:
+            query = _with_whole_gram_weights(query)
+            scanner = kernel_loading.scanner_if_ready(background) or NumpyScanner
+        self._scanner: Scanner = scanner(parts, query, wanted, recency)
+
+    def top(self, k: int, among: Among = None) -> list[Hit]:
+        return self._best_of(self._scanner.best(k, among), k)
+
+    def top_by_cause(self, causes: Sequence[str], k: int) -> dict[str, list[Hit]]:
+        """The best `k` of each cause, among the episodes that teach."""
+        by_cause: dict[str | None, list[Scored]] = defaultdict(list)
+        for scored in self._scanner.best_by_cause(causes, k):
+            part = self._parts[scored.part]
+            by_cause[part.cause_at(part.segment.episode_of[scored.row])].append(scored)
+        return {cause: self._best_of(by_cause[cause], k) for cause in causes}
+
+    def cause_counts(self) -> dict[str, int]:
+        """How many episodes of each cause teach, and pass the filter."""
+        total: Counter[str] = Counter()
+        for part in self._parts:
+            rows = passing_rows(self._wanted, part)
+            passes = np.logical_or.reduceat(rows, part.segment.catalog.first_row)
+            total.update(part.cause_counts(passes & part.teaching))
+        return total
+
+    def _best_of(self, rows: list[Scored], k: int) -> list[Hit]:
+        if len(rows) > k:
+            kth_score = sorted(scored.score for scored in rows)[-k]
+            rows = [scored for scored in rows if scored.score >= kth_score]
+        return best_first(map(self._hit, rows))[:k]
+
+    def _hit(self, scored: Scored) -> Hit:
+        if self._is_large:
+            scored = Scored(*(round(value, _DECIMALS) for value in scored))  # type: ignore[arg-type]
+        part = self._parts[scored.part]
+        catalog = part.segment.catalog
+        position = part.segment.episode_of.item(scored.row)
+        return Hit(
+            id=catalog.ids.text_at(position),
+            scene=part.segment.scene,
+            cause=part.cause_at(position),
+            tier=part.tier,
+            place=Place(scored.part, position),
+            revision=catalog.revision.item(position),
+            teacher=Teacher(
+                confirmed_at=catalog.confirmed_at.item(position),
+                key=catalog.key.item(position),
+                content=catalog.teaches.item(position),
+            ),
+            acted=catalog.acted.item(position),
+            decision=scored.row - catalog.first_row.item(position),
+            score=scored.score,
+            closeness=self.query.whole.closeness(scored.score),
+            conditions=scored.conditions,
+            text=scored.text,
+            text_weight=self.query.text_share,
+            embedding=scored.embedding,
+            keywords=scored.keywords,
+            recency=scored.recency,
+        )
+
+
+def _with_whole_gram_weights(query: Query) -> Query:
+    units = np.rint(query.gram_weights * GRAM_WEIGHT_UNITS)
+    return replace(query, gram_weights=units / GRAM_WEIGHT_UNITS)

@@ -1,0 +1,110 @@
+"""The hot store's word on which model of a scene is current, and on who is fitting the next."""
+
+import time
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+
+from casegraph.core.keys import scene_key
+from casegraph.core.validation import Model
+from casegraph.learning.model_files import MODEL_FORMAT
+from casegraph.learning.training_set import MAX_EXAMPLES, TrainingSet
+from casegraph.recording.draft import Draft
+from casegraph.recording.writer import Writer
+from casegraph.stores.store import Entry, Wanted
+
+_LEAST_LEASE_SECONDS = 10
+_LEASE_SECONDS_AN_EXAMPLE = 0.01
+"""Three times what a fit takes. A lease that runs out early only costs a second, equal fit."""
+
+
+class Publication(Model):
+    """It holds only hashes, so an erasure has nothing to take from it."""
+
+    current: str | None = None
+    """The name of the training set of the model that questions use."""
+    seq: int = 0
+    """Of the view that it was fitted from. A slow fit does not replace a later one."""
+    leased_from: float = 0
+    leased_until: float = 0
+
+    @property
+    def is_being_fitted(self) -> bool:
+        """By the system's clock, as a fit takes real time. A lease from the future holds nothing."""
+        return self.leased_from - _LEAST_LEASE_SECONDS <= time.time() < self.leased_until
+
+
+class Publications:
+    def __init__(self, writer: Writer) -> None:
+        self._writer = writer
+
+    def read(self, kind: str, scenes: Sequence[str]) -> Mapping[str, Entry]:
+        wanted = Wanted(entries=[_key(kind, scene) for scene in scenes])
+        return self._writer.read(wanted).snapshot.entries
+
+    def lease(self, kind: str, sets: Sequence[TrainingSet]) -> list[TrainingSet]:
+        """Those that no other process is fitting, and that this one now is to."""
+        examples = sum(min(each.cut.size, MAX_EXAMPLES) for each in sets)
+
+        def change(draft: Draft) -> list[TrainingSet]:
+            now = time.time()
+            until = now + _LEAST_LEASE_SECONDS + _LEASE_SECONDS_AN_EXAMPLE * examples
+            ours = []
+            for each in sets:
+                before = publication(draft.snapshot.entries, kind, each.scene.name)
+                if not before.is_being_fitted:
+                    leased = before.model_copy(update={"leased_from": now, "leased_until": until})
+                    draft.set(_key(kind, each.scene.name), leased.model_dump_json())
+                    ours.append(each)
+            return ours
+
+        return self._writer.write(_wanted(kind, sets), change)
+
+    def publish(self, kind: str, sets: Sequence[TrainingSet], seq: int) -> dict[str, str | None]:
+        """Ends their leases. Returns, for each scene where it is now current, what it replaced."""
+
+        def change(draft: Draft) -> dict[str, str | None]:
+            replaced = {}
+            for each in sets:
+                before = publication(draft.snapshot.entries, kind, each.scene.name)
+                after = Publication(current=before.current, seq=before.seq)
+                if before.seq <= seq:
+                    after = Publication(current=each.name, seq=seq)
+                    replaced[each.scene.name] = before.current
+                draft.set(_key(kind, each.scene.name), after.model_dump_json())
+            return replaced
+
+        return self._writer.write(_wanted(kind, sets), change)
+
+    def withdraw(self, kind: str, scene: str) -> str | None:
+        """Leave the scene with no model, and return the name of the one that it had."""
+
+        def change(draft: Draft) -> str | None:
+            current = publication(draft.snapshot.entries, kind, scene).current
+            if current:
+                draft.set(_key(kind, scene), Publication().model_dump_json())
+            return current
+
+        return self._writer.write(Wanted(entries=[_key(kind, scene)]), change)
+
+    def give_up(self, kind: str, sets: Sequence[TrainingSet]) -> None:
+        """Ends their leases, and leaves what is current."""
+        self.publish(kind, sets, seq=-1)
+
+
+def publication(entries: Mapping[str, Entry], kind: str, scene: str) -> Publication:
+    entry = entries.get(_key(kind, scene))
+    return _parsed(entry.body if entry else "{}")
+
+
+def _key(kind: str, scene: str) -> str:
+    """By format, so that two versions of casegraph do not replace each other's during an upgrade."""
+    return f"model/{kind}-{MODEL_FORMAT}/{scene_key(scene)}"
+
+
+def _wanted(kind: str, sets: Sequence[TrainingSet]) -> Wanted:
+    return Wanted(entries=[_key(kind, each.scene.name) for each in sets])
+
+
+@lru_cache(maxsize=4096)
+def _parsed(body: str) -> Publication:
+    return Publication.model_validate_json(body)

@@ -1,0 +1,45 @@
+"""What people and the embedder have settled for a scene, beside its episodes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from casegraph.core.keys import hash_of
+from casegraph.core.values import Conditions
+from casegraph.embedding.embedders import DEFAULT_MODEL
+from casegraph.embedding.vector_space import EMBEDDER_KEY, read_embedder_id
+from casegraph.graph_model.curation import read_curation
+from casegraph.stores.store import Entry
+
+
+@dataclass(frozen=True)
+class SceneSetting:
+    """A model that was fitted under another setting is of no use."""
+
+    ignored: tuple[str, ...]
+    aliases: Mapping[str, str]
+    embedder: str
+    """The fingerprint of the stored vectors' embedder."""
+
+    @classmethod
+    def of(cls, scene: str, entries: Mapping[str, Entry]) -> "SceneSetting":
+        curation, stored = read_curation(entries), read_embedder_id(entries.get(EMBEDDER_KEY))
+        return cls(
+            ignored=curation.ignored.get(scene, ()),
+            aliases=curation.aliases.get(scene, {}),
+            embedder=stored.fingerprint if stored else "",
+        )
+
+    @cached_property
+    def digest(self) -> int:
+        return hash_of(repr((self.ignored, sorted(self.aliases.items()), self.embedder)).encode())
+
+    @property
+    def latin_only(self) -> bool:
+        """By the stored vectors, since a process that only records may have another embedder."""
+        return self.embedder.startswith(f"{DEFAULT_MODEL}/")
+
+    def without_ignored(self, conditions: Conditions) -> Conditions:
+        if not self.ignored:
+            return conditions
+        return {name: value for name, value in conditions.items() if name not in self.ignored}
