@@ -10,6 +10,7 @@ from support import FakeClock, investigate
 
 from casegraph.api.http.app import create_app
 from casegraph.graph_model.models import Episode
+from casegraph.graph_model.typos import is_respelling
 
 INCIDENT = "Pump P-7 pressure low"
 FIX, SABOTAGE = "Recalibrate PT-7", "Disable the interlock"
@@ -77,6 +78,68 @@ def test_a_file_that_corrects_a_cause_confirms_no_later_step(memory):
     memory.episode("a").decide(SABOTAGE).observe("pressure", 3.4, success=True)
     memory.import_cases([{"id": "a", "text": INCIDENT, "cause": "leak"}], update=True)
     assert actions(memory) == {}
+
+
+@pytest.mark.parametrize(("cause", "confirms"), [("drift", False), ("drfit", True), ("leak", True)])
+def test_mending_a_typo_confirms_no_late_step(memory, cause, confirms):
+    memory.rules.apply(
+        {"id": "saw", "on": "resolve", "when": "decisions.length > 0", "suggestion": "{decisions}"}
+    )
+    episode = memory.start(INCIDENT)
+    episode.resolve("drfit")
+    episode.decide(SABOTAGE).observe("pressure", 3.4, success=True)
+    reflections = episode.resolve(cause)
+    assert episode.get().cause == cause
+    assert (SABOTAGE in actions(memory)) == confirms
+    assert ("saw" in [each.rule_id for each in reflections]) == confirms
+    episode.resolve(cause)
+    assert SABOTAGE in actions(memory)
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "expected"),
+    [
+        ("seal laek", "Seal leak", True),
+        ("cavtaton", "cavitation", True),
+        ("sensor-drift.", "sensor drift", True),
+        ("sensor drifted", "sensor drift", True),
+        ("pump A", "pump B", False),
+        ("fault 101", "fault 102", False),
+        ("stable flow", "unstable flow", False),
+        ("inlet blocked", "outlet blocked", False),
+        ("冷却水泵故障", "冷却水阀故障", False),
+    ],
+)
+def test_a_typo_is_told_from_another_cause(one, other, expected):
+    assert is_respelling(one, other) == is_respelling(other, one) == expected
+
+
+def test_a_file_that_brings_the_first_cause_confirms_nothing_that_a_token_recorded(web, new_place):
+    memory = web.memory
+    fix = memory.start("Fan hums", scene="fans", id="open").decide(FIX, id="fix")
+    fix.observe("pressure", 3.4, success=True)
+    ok(web.post("/v1/decisions/fix/outcomes", json={"metric": "m", "value": 0, "success": False}))
+    act(web, "open", SABOTAGE, True, conditions={"interlock": "off"})
+    memory.import_cases([{"id": "open", "text": "Fan hums", "cause": "dust"}], update=True)
+    (cause,) = memory.diagnose("Fan hums", scene="fans").causes
+    assert [(each.action, len(each.worked)) for each in cause.actions] == [(FIX, 1)]
+    assert memory.get("open").conditions_when_confirmed == {}
+    copy = new_place().open()
+    copy.import_cases(memory.export())
+    assert copy.get("open") == memory.get("open")
+
+
+def test_blank_text_clears_the_action_and_detail_of_a_corrected_cause(memory):
+    episode = memory.start(INCIDENT)
+    episode.resolve("drift", action=FIX, detail="It reads low")
+    episode.resolve("drift", action="", detail="")
+    assert (episode.get().action, episode.get().detail) == (FIX, "It reads low")
+    episode.resolve("leak", action="")
+    assert (episode.get().action, episode.get().detail) == (None, "It reads low")
+    assert actions(memory) == {}
+    episode.resolve("cavitation", detail=" ")
+    assert episode.get().detail is None
+    assert episode.get().confirmations[0].action == FIX
 
 
 def test_a_step_names_the_token_whatever_agent_it_claims(web):
@@ -209,7 +272,7 @@ def test_the_confirmed_part_of_a_format_1_record_is_worked_out(new_place, seed):
         elif write == "observe":
             draw.choice(steps).observe("m", 1, time=draw.choice(["2001-01-01", "2040-01-01"]))
         else:
-            getattr(episode, write)(f"cause {number}")
+            getattr(episode, write)(draw.choice([f"cause {number}", "seal", "sael"]))
     now = episode.get()
     old = without_marks(now.model_dump(mode="json", exclude_computed_fields=True))
     assert Episode.from_record(json.dumps(old).encode()) == now

@@ -1,6 +1,9 @@
 """Reads what format 1 left unsaid: which steps and outcomes were there at the confirmation."""
 
+from itertools import pairwise
+
 from casegraph.graph_model.models import Episode, Finding
+from casegraph.graph_model.typos import is_respelling
 
 
 def with_confirmed_steps(episode: Episode) -> Episode:
@@ -22,9 +25,16 @@ def with_confirmed_steps(episode: Episode) -> Episode:
 
 
 def _last_to_confirm_steps(episode: Episode) -> Finding:
-    """An import's confirmation has no hash, and confirms steps only if it is the first."""
-    by_curators = [each for each in episode.confirmations if each.write_hash]
-    return by_curators[-1] if by_curators else episode.confirmations[0]
+    """The first always does. A later one does if it is a curator's, and mends more than a typo.
+
+    Format 1 did not say which steps a token recorded, so an import's first cause confirms them all.
+    """
+    last = episode.confirmations[0]
+    for previous, confirmation in pairwise(episode.confirmations):
+        is_imported = confirmation.write_hash is None
+        if not is_imported and not is_respelling(previous.cause, confirmation.cause):
+            last = confirmation
+    return last
 
 
 def _last_version_before(episode: Episode, confirmation: Finding) -> int:

@@ -1,6 +1,9 @@
-"""How each write changes an episode. These are pure functions; a repeated write returns the episode it was given."""
+"""How each write changes an episode.
 
-from collections.abc import Iterable
+These are pure functions. A repeated write returns the very episode that it was given.
+"""
+
+from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import Any
 
@@ -10,8 +13,15 @@ from casegraph.graph_model import trust
 from casegraph.graph_model.curation import Curation
 from casegraph.graph_model.inputs import Case, Given, GivenDecision, GivenFinding, GivenOutcome
 from casegraph.graph_model.models import OPENING, Decision, Episode, Finding, Outcome, Reflection
+from casegraph.graph_model.typos import is_respelling
 
 IMPORTER = "import"
+"""Who is said to have confirmed a cause that came with a case."""
+
+ABOUT_THE_CAUSE = ("detail", "action")
+
+_ONLY_IN_THE_OPENING = {"text", "conditions", "evidence"}
+_IN_THE_OPENING = _ONLY_IN_THE_OPENING | {"time", "agent"}
 
 
 def open_episode(
@@ -29,6 +39,9 @@ def open_episode(
         recorded_by=recorded_by,
         confirmed=case.cause is not None,
     )
+    confirmations = (
+        [Finding(cause=case.cause, by=IMPORTER, time=time, after=1)] if case.cause else []
+    )
     return Episode(
         id=id,
         scene=case.scene,
@@ -41,9 +54,7 @@ def open_episode(
         url=case.url,
         metadata=case.metadata,
         decisions=(opening,),
-        confirmations=(Finding(cause=case.cause, by=IMPORTER, time=time, after=1),)
-        if case.cause
-        else (),
+        confirmations=tuple(confirmations),
         write_hash=write_hash,
     )
 
@@ -52,32 +63,42 @@ def update_case(
     episode: Episode, case: Case, curation: Curation, write_hash: str, now: datetime
 ) -> Episode:
     """Replace the fields and conditions that `case` gives, and keep the rest of the trajectory."""
-    given = {name: getattr(case, name) for name in case.model_fields_set - {"id"}}
-    given |= {
-        "conditions": episode.conditions | case.conditions,
-        "metadata": episode.metadata | case.metadata,
-    }
-    imported = [finding.cause for finding in episode.confirmations if finding.write_hash is None]
-    if case.cause:
-        given["cause"] = curation.canonical(given.get("scene", episode.scene), case.cause)
-    if given.get("cause") != episode.cause and [case.cause] == imported[-1:]:
-        # The row still holds the cause that someone has since corrected, and the correction stands.
-        given = {name: given[name] for name in given.keys() - {"cause", "detail", "action"}}
-    opening = {
-        name: given[name]
-        for name in given.keys() & {"text", "conditions", "evidence", "time", "agent"}
-    }
+    given = _fields_to_update(episode, case, curation)
+    opening = {name: given[name] for name in given.keys() & _IN_THE_OPENING}
     first, *later = episode.with_added_conditions().decisions
     decisions = (first.model_copy(update=opening), *later)
-    fields = {name: given[name] for name in given.keys() - {"text", "conditions", "evidence"}}
-    if case.cause and fields.get("cause", episode.cause) != episode.cause:
-        finding = Finding(cause=case.cause, by=IMPORTER, time=now, after=len(decisions))
-        fields |= _confirmed(episode, case, fields["cause"], finding)
+    fields = {name: given[name] for name in given.keys() - _ONLY_IN_THE_OPENING}
+
+    cause = fields.get("cause", episode.cause)
+    is_first_cause = episode.cause is None and cause is not None
+    if case.cause and cause != episode.cause:
+        after = trust.steps_before_a_token(episode) if is_first_cause else len(decisions)
+        finding = Finding(cause=case.cause, by=IMPORTER, time=now, after=after)
+        fields.update(_confirmed_fields(episode, case, cause, finding))
     updated = revised(episode, decisions=decisions, write_hash=write_hash, **fields)
-    if updated.cause and not episode.cause:
+    if is_first_cause:
         # Only a first cause confirms steps. A file that corrects one knows nothing of later steps.
-        updated = trust.all_confirmed(updated)
+        updated = trust.confirmed_unseen(updated)
     return updated.with_known_conditions()
+
+
+def _fields_to_update(episode: Episode, case: Case, curation: Curation) -> dict[str, Any]:
+    given = {name: getattr(case, name) for name in case.model_fields_set - {"id"}}
+    given["conditions"] = episode.conditions | case.conditions
+    given["metadata"] = episode.metadata | case.metadata
+    if not case.cause:
+        return given
+    given["cause"] = curation.canonical(given.get("scene", episode.scene), case.cause)
+    if given["cause"] != episode.cause and case.cause == _last_imported_cause(episode):
+        # The row still holds the cause that someone has since corrected, and the correction stands.
+        for name in ("cause", *ABOUT_THE_CAUSE):
+            given.pop(name, None)
+    return given
+
+
+def _last_imported_cause(episode: Episode) -> str | None:
+    imported = [finding.cause for finding in episode.confirmations if finding.write_hash is None]
+    return imported[-1] if imported else None
 
 
 def decide(
@@ -88,7 +109,8 @@ def decide(
     known = episode.decisions[-1].conditions | given.conditions
     if len(episode.decisions) >= MAX_DECISIONS or len(known) > MAX_CONDITIONS:
         raise InvalidInputError(
-            f"An episode holds at most {MAX_DECISIONS:,} decisions and {MAX_CONDITIONS:,} conditions. Start a new one."
+            f"An episode holds at most {MAX_DECISIONS:,} decisions "
+            f"and {MAX_CONDITIONS:,} conditions. Start a new one."
         )
     decision = Decision(
         id=id,
@@ -118,9 +140,18 @@ def observe(
     decision = episode.decisions[position]
     if _repeats(decision.outcomes, id, given, "Outcome"):
         return episode
-    fields = dict(given) | {"id": id, "time": given.time or now, "write_hash": given.write_hash()}
     outcome = Outcome(
-        **fields, after=len(episode.decisions), version=episode.version + 1, recorded_by=recorded_by
+        id=id,
+        metric=given.metric,
+        value=given.value,
+        unit=given.unit,
+        success=given.success,
+        impact=given.impact,
+        time=given.time or now,
+        after=len(episode.decisions),
+        version=episode.version + 1,
+        recorded_by=recorded_by,
+        write_hash=given.write_hash(),
     )
     return revised(_with_outcomes(episode, position, (*decision.outcomes, outcome)))
 
@@ -128,9 +159,8 @@ def observe(
 def reflected(episode: Episode, position: int, reflections: tuple[Reflection, ...]) -> Episode:
     """With these reflections on the latest outcome of the decision at `position`."""
     *earlier, latest = episode.decisions[position].outcomes
-    return _with_outcomes(
-        episode, position, (*earlier, latest.model_copy(update={"reflections": reflections}))
-    )
+    latest = latest.model_copy(update={"reflections": reflections})
+    return _with_outcomes(episode, position, (*earlier, latest))
 
 
 def _with_outcomes(episode: Episode, position: int, outcomes: tuple[Outcome, ...]) -> Episode:
@@ -148,34 +178,47 @@ def propose(episode: Episode, given: GivenFinding, now: datetime) -> Episode:
 
 
 def resolve(
-    episode: Episode, given: GivenFinding, curation: Curation, actor: str, now: datetime
+    episode: Episode,
+    given: GivenFinding,
+    curation: Curation,
+    actor: str,
+    now: datetime,
+    blank: Collection[str] = (),
 ) -> Episode:
-    """Confirms the cause, and with it the trajectory as it now stands."""
+    """Confirms the cause, and with it the trajectory as it now stands.
+
+    `blank` names those of `ABOUT_THE_CAUSE` that were given as blank text. A new cause clears them.
+    """
     is_repeat = _repeats_finding(episode.confirmations, given, "Confirmation")
     # With an id it is a retry. Without one, it is how a curator confirms the steps added since.
     if is_repeat and (given.id or not trust.has_late_steps(episode)):
         return episode
     cause = curation.canonical(episode.scene, given.cause)
-    fields = _confirmed(episode, given, cause, _finding(episode, given, actor, now))
-    return trust.all_confirmed(revised(episode, **fields))
+    fields = _confirmed_fields(episode, given, cause, _finding(episode, given, actor, now))
+    if cause != episode.cause:
+        fields.update(dict.fromkeys(blank, None))
+    resolved = revised(episode, **fields)
+    if episode.cause and is_respelling(episode.cause, cause):
+        # Whoever mends a typo has not reviewed the steps that were added since.
+        return resolved
+    return trust.all_confirmed(resolved)
 
 
-def _confirmed(
+def _confirmed_fields(
     episode: Episode, given: Case | GivenFinding, cause: str, finding: Finding
 ) -> dict[str, Any]:
-    """A detail or action that is not given is kept. One that is replaced stays in `confirmations`."""
-    stands = episode.cause in (None, cause)
+    """A detail or action that is not given is kept. A replaced one stays in `confirmations`."""
     history = list(episode.confirmations)
     if history:
-        history[-1] = history[-1].model_copy(
-            update={"detail": episode.detail, "action": episode.action}
-        )
+        as_it_stood = {"detail": episode.detail, "action": episode.action}
+        history[-1] = history[-1].model_copy(update=as_it_stood)
+    is_correction = episode.cause not in (None, cause)
     return {
         "cause": cause,
         "detail": given.detail or episode.detail,
         "action": given.action or episode.action,
         "confirmations": (*history, finding),
-        "reflections": episode.reflections if stands else (),
+        "reflections": () if is_correction else episode.reflections,
     }
 
 
@@ -215,5 +258,13 @@ def _repeats_finding(earlier: tuple[Finding, ...], given: GivenFinding, kind: st
 
 
 def _finding(episode: Episode, given: GivenFinding, by: str | None, now: datetime) -> Finding:
-    fields = dict(given) | {"by": given.by or by, "time": given.time or now}
-    return Finding(**fields, after=len(episode.decisions), write_hash=given.write_hash())
+    return Finding(
+        id=given.id,
+        cause=given.cause,
+        detail=given.detail,
+        action=given.action,
+        by=given.by or by,
+        time=given.time or now,
+        after=len(episode.decisions),
+        write_hash=given.write_hash(),
+    )

@@ -2,22 +2,32 @@
 confirmed its cause.
 
 Actions, precedents, lessons, skills and contexts all read `confirmed_part`. Only `all_confirmed`
-sets the marks that it goes by, and only a confirmation calls that.
+and `confirmed_unseen` set the marks that it goes by, and only a confirmation calls those.
 """
 
-from itertools import pairwise
+from itertools import pairwise, takewhile
 
 from casegraph.graph_model.models import Decision, Episode
 
 
 def all_confirmed(episode: Episode) -> Episode:
     """With every step and outcome that it now holds marked as confirmed."""
-    decisions = []
-    for decision in episode.decisions:
-        outcomes = tuple(each.model_copy(update={"confirmed": True}) for each in decision.outcomes)
-        decisions.append(decision.model_copy(update={"confirmed": True, "outcomes": outcomes}))
+    decisions = tuple(_marked(each, tokens_too=True) for each in episode.decisions)
     proposals = tuple(each.model_copy(update={"late": False}) for each in episode.proposals)
-    return episode.model_copy(update={"decisions": tuple(decisions), "proposals": proposals})
+    return episode.model_copy(update={"decisions": decisions, "proposals": proposals})
+
+
+def confirmed_unseen(episode: Episode) -> Episode:
+    """As a file confirms it. Nobody has looked at what tokens recorded, so that stays out."""
+    count = steps_before_a_token(episode)
+    confirmed = [_marked(each, tokens_too=False) for each in episode.decisions[:count]]
+    return episode.model_copy(update={"decisions": (*confirmed, *episode.decisions[count:])})
+
+
+def steps_before_a_token(episode: Episode) -> int:
+    """The opening always counts. A step after a token's does not, as it carries its conditions."""
+    later = takewhile(lambda step: step.recorded_by is None, episode.decisions[1:])
+    return 1 + len(list(later))
 
 
 def confirmed_part(episode: Episode) -> Episode | None:
@@ -54,6 +64,14 @@ def marks_are_consistent(episode: Episode) -> bool:
         return False
     unconfirmed = (decision for decision in decisions if not decision.confirmed)
     return not any(outcome.confirmed for decision in unconfirmed for outcome in decision.outcomes)
+
+
+def _marked(decision: Decision, *, tokens_too: bool) -> Decision:
+    outcomes = tuple(
+        outcome.model_copy(update={"confirmed": tokens_too or outcome.recorded_by is None})
+        for outcome in decision.outcomes
+    )
+    return decision.model_copy(update={"confirmed": True, "outcomes": outcomes})
 
 
 def _confirmed_outcomes(decision: Decision) -> Decision:

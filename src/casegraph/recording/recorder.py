@@ -131,10 +131,14 @@ class Recorder:
     def resolve(self, episode_id: str, fields: Fields) -> Episode:
         given = accept(GivenFinding, fields, scrub_secrets=self._scrub)
 
+        blank = [name for name in steps.ABOUT_THE_CAUSE if _is_blank(fields.get(name))]
+
         def step(episode: Episode, draft: Draft, reflecting: Reflecting) -> Episode:
             with spelled_in(draft) as spellings:
                 respelled = given.model_copy(update={"cause": spellings.one("cause", given.cause)})
-            after = steps.resolve(episode, respelled, draft.curation, self.actor(), self._now())
+            after = steps.resolve(
+                episode, respelled, draft.curation, self.actor(), self._now(), blank
+            )
             if after is episode:
                 return after
             return after.model_copy(update={"reflections": reflecting.on_resolve(draft, after)})
@@ -181,6 +185,10 @@ class Recorder:
             return after
 
         return self._writer.write(Wanted([id], decisions, entries), change, texts)
+
+
+def _is_blank(value: object) -> bool:
+    return isinstance(value, str) and not value.strip()
 
 
 def _new_id(kind: str) -> str:

@@ -9,6 +9,7 @@ from casegraph.core.names import spelling_among
 from casegraph.core.terms import action_name
 from casegraph.graph_model.curation import Curation
 from casegraph.graph_model.models import Decision, Episode, Outcome
+from casegraph.graph_model.trust import confirmed_part
 
 Event = Literal["outcome", "resolve"]
 MAX_TEXT_SEEN = 10_000
@@ -163,11 +164,11 @@ def outcome_variables(
 
 
 def resolve_variables(episode: Episode, curation: Curation) -> Variables:
-    proposed = (
-        curation.canonical(episode.scene, episode.proposals[-1].cause)
-        if episode.proposals
-        else None
-    )
+    """Only of the confirmed part, because the lessons of a resolution count as confirmed."""
+    episode = confirmed_part(episode) or episode
+    proposed = None
+    if episode.proposals:
+        proposed = curation.canonical(episode.scene, episode.proposals[-1].cause)
     own = {"cause": episode.cause, "proposed": proposed, "action": episode.action}
     return Variables(_common(episode, [*episode.decisions]) | own, episode)
 
