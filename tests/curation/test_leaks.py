@@ -11,7 +11,7 @@ CAUSES = ["corrosion", "excavation", "weld", "flood", "operator"]
 
 
 def export(column, count=300, text=lambda cause: "gas released"):
-    """Synthetic cases with three honest columns, and `x` as `column` gives it from the row number and the cause."""
+    """Synthetic cases with three honest columns, and `x` from `column(row number, cause)`."""
     dice, cases = random.Random(1), []
     for row in range(count):
         cause = CAUSES[row % 5]

@@ -149,7 +149,8 @@ def test_every_fault_is_named_by_file_and_line():
     Path("a.yaml").write_text(
         "- id: one\n  when: sucess\n  suggestion: x\n"
         "- id: two\n  wen: 'true'\n  state: activ\n"
-        "- id: three\n  when: success\n  suggestion: x\n  examples:\n    fires:\n      - {succes: true}\n"
+        "- id: three\n  when: success\n  suggestion: x\n"
+        "  examples:\n    fires:\n      - {succes: true}\n"
     )
     Path("b.yml").write_text("id: four\nwhen: !!python/object/apply:os.getpid []\n")
     Path("c.yaml").write_text("id: five\nid: six\n")

@@ -10,6 +10,8 @@ from casegraph.core.values import CauseName, Name
 from casegraph.stores.store import Entry
 
 CURATION_KEY = "curation"
+_TENANTS_CACHED = 16
+"""By judgement. A miss costs only one parse."""
 
 
 class Curation(Model):
@@ -24,12 +26,13 @@ class Curation(Model):
     def merged(self, scene: str, wordings: Iterable[str], into: str) -> "Curation":
         """Merging a cause into one of its own aliases renames it."""
         gone = {self.canonical(scene, wording) for wording in wordings}
-        into = into if self.canonical(scene, into) in gone else self.canonical(scene, into)
+        if self.canonical(scene, into) not in gone:
+            into = self.canonical(scene, into)
         aliases = {
             alias: into if cause in gone else cause
             for alias, cause in self.aliases.get(scene, {}).items()
         }
-        aliases |= dict.fromkeys(sorted(gone), into)
+        aliases.update(dict.fromkeys(sorted(gone), into))
         aliases.pop(into, None)
         return self.model_copy(update={"aliases": self.aliases | {scene: aliases}})
 
@@ -39,16 +42,14 @@ class Curation(Model):
             scene: {alias: name for alias, name in known.items() if (scene, alias) not in wordings}
             for scene, known in self.aliases.items()
         }
-        return (
-            self
-            if aliases == self.aliases
-            else self.model_copy(update={"aliases": {s: k for s, k in aliases.items() if k}})
-        )
+        if aliases == self.aliases:
+            return self
+        remaining = {scene: known for scene, known in aliases.items() if known}
+        return self.model_copy(update={"aliases": remaining})
 
     def ignoring(self, scene: str, names: Iterable[str]) -> "Curation":
-        return self.model_copy(
-            update={"ignored": self.ignored | {scene: tuple(sorted(set(names)))}}
-        )
+        ignored = self.ignored | {scene: tuple(sorted(set(names)))}
+        return self.model_copy(update={"ignored": ignored})
 
     def of_scene(self, scene: str) -> "Curation":
         return Curation(
@@ -57,17 +58,15 @@ class Curation(Model):
         )
 
     def joined(self, other: "Curation") -> "Curation":
-        """With the other's decisions too, except about a wording that this one has already settled."""
+        """With the other's decisions too, except about wordings that this one has settled."""
         result = self
         for scene, aliases in other.aliases.items():
             ours = self.aliases.get(scene, {})
+            unsettled = aliases.keys() - ours.keys() - set(ours.values())
             for into in dict.fromkeys(aliases.values()):
-                fresh = [
-                    alias
-                    for alias in aliases.keys() - ours.keys() - set(ours.values())
-                    if aliases[alias] == into
-                ]
-                result = result.merged(scene, fresh, into) if fresh else result
+                wordings = [alias for alias in unsettled if aliases[alias] == into]
+                if wordings:
+                    result = result.merged(scene, wordings, into)
         for scene, names in other.ignored.items():
             result = result.ignoring(scene, (*result.ignored.get(scene, ()), *names))
         return result
@@ -77,6 +76,6 @@ def read_curation(entries: Mapping[str, Entry]) -> Curation:
     return _parsed(entries[CURATION_KEY].body if CURATION_KEY in entries else "{}")
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=_TENANTS_CACHED)
 def _parsed(body: str) -> Curation:
     return Curation.model_validate_json(body)

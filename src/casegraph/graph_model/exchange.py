@@ -14,117 +14,111 @@ from casegraph.graph_model.trust import marks_are_consistent
 EXPORT_FORMAT = 2
 _READABLE_FORMATS = (1, 2)
 """In format 1 a step repeated every earlier condition, and did not say whether it was confirmed."""
+_OPENING_KEYS = ("text", "conditions")
 _CASE_KEYS = (
     "id",
     "scene",
     "time",
     "owner",
     "agent",
-    "text",
-    "conditions",
+    *_OPENING_KEYS,
     "cause",
     "detail",
     "action",
     "url",
+    "metadata",
 )
 
 
 def export_lines(episodes: Iterable[Episode], curation: Curation) -> Iterator[dict[str, Any]]:
-    """A scene's aliases and ignored conditions travel with its first episode, so that every line is a case."""
-    begun = set()
+    """A scene's curation travels with its first episode, so that every line is a case."""
+    scenes_begun = set()
     for episode in episodes:
         line = to_export(episode)
-        if episode.scene not in begun:
-            begun.add(episode.scene)
-            if decided := curation.of_scene(episode.scene).model_dump(
-                mode="json", exclude_defaults=True
-            ):
-                line["trajectory"]["curation"] = decided
+        if episode.scene not in scenes_begun:
+            scenes_begun.add(episode.scene)
+            decided = curation.of_scene(episode.scene)
+            if decided != Curation():
+                line["trajectory"]["curation"] = decided.model_dump(
+                    mode="json", exclude_defaults=True
+                )
         yield line
 
 
 def curation_in(line: Mapping[str, Any]) -> Curation | None:
-    return (
-        checked(Curation, line["trajectory"]["curation"])
-        if "curation" in line["trajectory"]
-        else None
-    )
+    trajectory = line["trajectory"]
+    return checked(Curation, trajectory["curation"]) if "curation" in trajectory else None
 
 
 def to_export(episode: Episode) -> dict[str, Any]:
-    rest = episode.with_added_conditions().model_dump(
+    fields = episode.with_added_conditions().model_dump(
         mode="json", exclude_defaults=True, exclude_computed_fields=True
     )
-    opening = rest["decisions"][0]
-    rest |= {key: opening.pop(key) for key in ("text", "conditions") if key in opening}
-    case = {key: rest.pop(key) for key in (*_CASE_KEYS, "metadata") if key in rest}
-    return case | {"trajectory": {"format": EXPORT_FORMAT, **rest}}
+    opening = fields["decisions"][0]
+    for key in _OPENING_KEYS:
+        if key in opening:
+            fields[key] = opening.pop(key)
+    case = {key: fields.pop(key) for key in _CASE_KEYS if key in fields}
+    return {**case, "trajectory": {"format": EXPORT_FORMAT, **fields}}
 
 
-def from_export(fields: Mapping[str, Any], *, scrub_secrets: bool) -> Episode:
+def from_export(line: Mapping[str, Any], *, scrub_secrets: bool) -> Episode:
     """Read an exported line back, with the checks that any write gets."""
-    trajectory = fields["trajectory"]
+    trajectory = line["trajectory"]
     if not isinstance(trajectory, Mapping) or trajectory.get("format") not in _READABLE_FORMATS:
-        raise FieldError(
-            [
-                (
-                    "trajectory",
-                    f"is not in export format {EXPORT_FORMAT}; a newer casegraph may read it",
-                )
-            ]
-        )
-    case = accept(
-        Case,
-        {key: fields[key] for key in fields.keys() - {"trajectory"}},
-        scrub_secrets=scrub_secrets,
-    )
-    rest = {key: value for key, value in trajectory.items() if key not in ("format", "curation")}
-    top = {
-        key: getattr(case, key)
-        for key in (*_CASE_KEYS, "metadata")
-        if key not in ("text", "conditions")
-    }
-    episode = accept(Episode, rest | top, scrub_secrets=scrub_secrets)
+        message = f"is not in export format {EXPORT_FORMAT}; a newer casegraph may read it"
+        raise FieldError([("trajectory", message)])
+    case_fields = {key: value for key, value in line.items() if key != "trajectory"}
+    case = accept(Case, case_fields, scrub_secrets=scrub_secrets)
 
-    opening = episode.decisions[0].model_copy(
-        update={"text": case.text, "conditions": case.conditions}
-    )
-    ids = [decision.id for decision in episode.decisions]
-    if (
-        ids[0] != episode.id + OPENING
-        or len(set(ids)) < len(ids)
-        or any(id.endswith(OPENING) for id in ids[1:])
-    ):
-        raise FieldError(
-            [
-                (
-                    "trajectory.decisions",
-                    f"ids must be distinct, and the first {episode.id + OPENING!r}",
-                )
-            ]
-        )
-    for decision in episode.decisions[1:]:
+    fields = {key: value for key, value in trajectory.items() if key not in ("format", "curation")}
+    fields.update({key: getattr(case, key) for key in _CASE_KEYS if key not in _OPENING_KEYS})
+    episode = accept(Episode, fields, scrub_secrets=scrub_secrets)
+    _check_decisions(episode)
+    _check_findings(episode)
+
+    opening, *later = episode.decisions
+    opening = opening.model_copy(update={"text": case.text, "conditions": case.conditions})
+    return _as_stored(episode.model_copy(update={"decisions": (opening, *later)}))
+
+
+def _check_decisions(episode: Episode) -> None:
+    opening, *later = episode.decisions
+    ids = {decision.id for decision in later if not decision.id.endswith(OPENING)}
+    if opening.id != episode.id + OPENING or len(ids) < len(later):
+        raise _bad_decisions(f"ids must be distinct, and the first {episode.id + OPENING!r}")
+    for decision in later:
         try:
-            if set(decision.added) - known_conditions(decision.conditions).keys():
-                raise ValueError("`added` names a condition that it does not hold")
+            held = known_conditions(decision.conditions)
         except ValueError as error:
-            raise FieldError([("trajectory.decisions", f"{decision.id!r}: {error}")]) from None
+            raise _bad_decisions(f"{decision.id!r}: {error}") from None
+        if set(decision.added) - held.keys():
+            raise _bad_decisions(
+                f"{decision.id!r}: `added` names a condition that it does not hold"
+            )
+
+
+def _check_findings(episode: Episode) -> None:
     if bool(episode.cause) != bool(episode.confirmations):
         message = "must come with a confirmation; to add one, remove `trajectory` and use --update"
         raise FieldError([("cause", message)])
-    if any(finding.after > len(ids) for finding in episode.proposals + episode.confirmations):
+    findings = episode.proposals + episode.confirmations
+    if any(finding.after > len(episode.decisions) for finding in findings):
         raise FieldError([("trajectory", "a finding comes after more decisions than there are")])
-    return _as_stored(episode.model_copy(update={"decisions": (opening, *episode.decisions[1:])}))
 
 
 def _as_stored(episode: Episode) -> Episode:
     episode = episode.with_known_conditions()
     if episode != episode.with_added_conditions().with_known_conditions():
-        message = "a step changes a condition that its `added` does not name"
-        raise FieldError([("trajectory.decisions", message)])
+        raise _bad_decisions("a step changes a condition that its `added` does not name")
     if episode.cause and not episode.decisions[0].confirmed:
         episode = with_confirmed_steps(episode)
     if not marks_are_consistent(episode):
-        message = "`confirmed` needs a cause, and may mark only the first steps and their outcomes"
-        raise FieldError([("trajectory.decisions", message)])
+        raise _bad_decisions(
+            "`confirmed` needs a cause, and may mark only the first steps and their outcomes"
+        )
     return episode
+
+
+def _bad_decisions(message: str) -> FieldError:
+    return FieldError([("trajectory.decisions", message)])

@@ -30,7 +30,8 @@ def to_networkx(episode: Episode) -> "networkx.DiGraph[str]":
         graph.add_edge(parent, key, type=edge, **properties)
         return key
 
-    root, previous = "Episode:0", None
+    root = "Episode:0"
+    previous = None
     graph.add_node(root, label="Episode", **episode_node(episode))
     for position, decision in enumerate(episode.decisions):
         tree = decision_tree(decision, position)
@@ -41,36 +42,23 @@ def to_networkx(episode: Episode) -> "networkx.DiGraph[str]":
         for evidence in tree["evidence"]:
             hang(point, "BASED_ON", "EvidenceSource", evidence, weight=evidence["relevance_score"])
         for outcome in tree["outcomes"]:
-            metric = hang(
-                point,
-                "LEADS_TO",
-                "OutcomeMetric",
-                outcome["node"],
-                weight=outcome["node"]["impact"],
-            )
+            node = outcome["node"]
+            metric = hang(point, "LEADS_TO", "OutcomeMetric", node, weight=node["impact"])
             for tag in outcome["reflections"]:
                 hang(metric, "TRIGGERS", "ReflectionTag", tag, weight=tag["severity"])
-    for reflection in episode.reflections:
-        hang(
-            root,
-            "TRIGGERS",
-            "ReflectionTag",
-            reflection_node(reflection),
-            weight=reflection.severity,
-        )
+    for tag in map(reflection_node, episode.reflections):
+        hang(root, "TRIGGERS", "ReflectionTag", tag, weight=tag["severity"])
     for link in cause_links(episode):
-        hang(
-            root,
-            "CAUSED_BY",
-            "Cause",
-            {"name": link["name"], "scene": episode.scene},
-            confirmed=link["confirmed"],
-        )
+        cause = {"name": link["name"], "scene": episode.scene}
+        hang(root, "CAUSED_BY", "Cause", cause, confirmed=link["confirmed"])
     return graph
 
 
 def to_graphml(episode: Episode) -> str:
-    """GraphML has no lists or times, so they become JSON and ISO text. Characters that XML forbids become U+FFFD."""
+    """GraphML has no lists or times, so they become JSON and ISO text.
+
+    Characters that XML forbids become U+FFFD.
+    """
     graph = to_networkx(episode)
     for _, properties in graph.nodes(data=True):
         flat = {_for_xml(name): _for_xml(value) for name, value in properties.items()}

@@ -1,4 +1,7 @@
-"""What callers give, before defaults: validated, scrubbed of secrets, and hashed so that a repeat is recognised."""
+"""What callers give, before defaults.
+
+It is validated, scrubbed of secrets, and hashed so that a repeat is recognised.
+"""
 
 import hashlib
 import json
@@ -28,7 +31,12 @@ from casegraph.graph_model.models import OPENING, Evidence
 
 DEFAULT_SCENE = "default"
 MAX_EVIDENCE = 10_000
+"""In one decision. By judgement, and stated in the manual."""
+_HASH_DIGITS = 32
+"""128 bits. Hashes are stored, so this is part of the format."""
+
 _NEVER_STORED = frozenset({"where", "half_life"})
+"""Fields of a question, which need neither copying nor scrubbing."""
 _TRIMMED = frozenset({"cause", "owner", "agent", "by", "subject", "predicate", "source", "role"})
 _BLANK_IS_ABSENT = _TRIMMED | {"text", "detail", "action", "url", "unit", "time"}
 _NUMBERS = frozenset({int, float, bool})
@@ -39,9 +47,9 @@ EvidenceList = Annotated[tuple[Evidence, ...], Field(max_length=MAX_EVIDENCE)]
 
 class Given(Model):
     def write_hash(self) -> str:
-        """Equal for equal fields, whatever their order and whether a whole number came as 12 or 12.0."""
+        """Equal for equal fields, whatever their order, and whether 12 came as 12 or 12.0."""
         fields = canonical(self.model_dump(exclude_defaults=True, exclude={"id"}))
-        return hashlib.sha256(_sorted_json(fields).encode()).hexdigest()[:32]
+        return hashlib.sha256(_sorted_json(fields).encode()).hexdigest()[:_HASH_DIGITS]
 
 
 class Case(Given):
@@ -119,12 +127,14 @@ def accept(model: type[G], fields: Mapping[str, Any], *, scrub_secrets: bool) ->
     given = checked(model, tidy)
     if not scrub_secrets:
         return given
-    scrubbed = tidy | scrub_fields({name: tidy[name] for name in tidy if name not in _NEVER_STORED})
+    stored = {name: value for name, value in tidy.items() if name not in _NEVER_STORED}
+    scrubbed = tidy | scrub_fields(stored)
     return given if scrubbed == tidy else checked(model, scrubbed)
 
 
 def _tidied(fields: Mapping[str, Any]) -> dict[str, Any]:
-    tidy, copier = {}, _PlainCopier()
+    tidy = {}
+    copier = _PlainCopier()
     for name, value in fields.items():
         if _is_absent(name, value):
             continue
@@ -158,6 +168,7 @@ class _PlainCopier:
 
     def copy(self, value: Any) -> Any:
         """Raises UnicodeError for text that no store can hold."""
+        # Every value of an import comes through here, and `type` is quicker than `isinstance`.
         if type(value) is not str:
             value = value.decode() if isinstance(value, (bytes, bytearray)) else plain(value)
         if isinstance(value, str):
@@ -179,6 +190,7 @@ class _PlainCopier:
 
 
 def canonical(value: Any) -> Any:
+    """As JSON can hold it, in the one form that equal values share."""
     if isinstance(value, float):
         return int(value) if value.is_integer() else value
     if isinstance(value, dict):

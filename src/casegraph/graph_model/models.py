@@ -1,4 +1,4 @@
-"""An investigation as plain data: decisions, their evidence and outcomes, reflections, and the cause."""
+"""An investigation as plain data: decisions, evidence, outcomes, reflections and the cause."""
 
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -30,6 +30,13 @@ OPENING = "#0"
 CONFIRMATION = "action_confirmation"
 """The metric of an outcome that says whether a task's action took effect."""
 
+RULE_VERSION_LIMIT = 2**31
+"""So that it fits a signed 32-bit integer."""
+_VERSION_LIMIT = 2**62
+"""Leaves an imported version room to grow within a store's 64-bit integer."""
+_MAX_DECISION_ID = 300
+"""Room for the longest id of an episode, followed by `OPENING`."""
+
 Status = Literal["open", "resolved"]
 
 
@@ -58,13 +65,13 @@ class Reflection(Model):
     suggestion: Text
     severity: Weight
     rule_id: Name
-    rule_version: Annotated[int, Field(ge=1, lt=2**31)]
+    rule_version: Annotated[int, Field(ge=1, lt=RULE_VERSION_LIMIT)]
     values: dict[str, Any] = Field(default_factory=dict)
     """The values that made the rule fire."""
 
 
 class Outcome(Model):
-    """What was measured after a decision. It made the episode's `version`, when that had `after` decision points."""
+    """What was measured after a decision."""
 
     id: Id
     metric: Name
@@ -74,7 +81,9 @@ class Outcome(Model):
     impact: Weight = 1.0
     time: Time
     after: int
+    """How many decision points the episode had by then."""
     version: int
+    """The version of the episode that it made."""
     reflections: tuple[Reflection, ...] = ()
     recorded_by: Name | None = None
     confirmed: bool = False
@@ -82,15 +91,17 @@ class Outcome(Model):
 
 
 class Decision(Model):
-    """A decision point. `conditions` are all that were known by then, and `added` names those given with it."""
+    """A decision point."""
 
-    id: Annotated[str, Field(min_length=1, max_length=300)]
+    id: Annotated[str, Field(min_length=1, max_length=_MAX_DECISION_ID)]
     text: Text = ""
     decision_type: Name
     time: Time
     agent: Name | None = None
     conditions: Conditions = Field(default_factory=dict)
+    """All that were known by then."""
     added: tuple[Name, ...] = ()
+    """The names of the conditions that were given with this step."""
     expected: GivenScalar | None = None
     evidence: tuple[Evidence, ...] = ()
     outcomes: tuple[Outcome, ...] = ()
@@ -124,7 +135,7 @@ class Finding(Model):
 
 
 class Episode(Model):
-    """One investigation. `decisions[0]` is its opening situation, and `cause` is set only once it is confirmed."""
+    """One investigation. `decisions[0]` is its opening. It has a `cause` once that is confirmed."""
 
     id: Id
     scene: Name
@@ -141,8 +152,8 @@ class Episode(Model):
     confirmations: tuple[Finding, ...] = ()
     reflections: tuple[Reflection, ...] = ()
     repeat: bool = False
-    """Whether it was imported as one more copy of an earlier row. It is kept, and teaches nothing."""
-    version: Annotated[int, Field(ge=1, lt=2**62)] = 1
+    """Whether it was imported as one more copy of a row. It is kept, and teaches nothing."""
+    version: Annotated[int, Field(ge=1, lt=_VERSION_LIMIT)] = 1
     write_hash: Name
 
     @computed_field  # type: ignore[prop-decorator]
@@ -163,19 +174,16 @@ class Episode(Model):
 
     @property
     def conditions_when_confirmed(self) -> Conditions:
-        """What was known when a cause was first confirmed. Anything added later may give the cause away."""
-        return self.decisions[
-            self.confirmations[0].after - 1 if self.confirmations else -1
-        ].conditions
+        """What was known at the first confirmation. Later conditions may give the cause away."""
+        known = self.confirmations[0].after if self.confirmations else len(self.decisions)
+        return self.decisions[known - 1].conditions
 
     @property
     def all_reflections(self) -> list[Reflection]:
         """Those on its outcomes, then those on its resolution."""
         outcomes = (outcome for decision in self.decisions for outcome in decision.outcomes)
-        return [
-            *(reflection for outcome in outcomes for reflection in outcome.reflections),
-            *self.reflections,
-        ]
+        on_outcomes = [reflection for outcome in outcomes for reflection in outcome.reflections]
+        return [*on_outcomes, *self.reflections]
 
     @property
     def wordings(self) -> set[tuple[str, str]]:

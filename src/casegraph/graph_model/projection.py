@@ -10,7 +10,10 @@ from typing import Any
 from casegraph.graph_model.models import Decision, Episode, Evidence, Outcome, Reflection
 
 Properties = dict[str, Any]
-_CAPTION = 60
+_CAPTION_LENGTH = 60
+"""By judgement: a caption only has to tell a node from its neighbours."""
+_HASH_DIGITS = 16
+"""64 bits. The hash is stored, so this is part of the format."""
 
 
 def episode_node(episode: Episode) -> Properties:
@@ -36,7 +39,7 @@ def decision_tree(decision: Decision, position: int) -> Properties:
     """A decision point's node, with the nodes that hang from it."""
     vector = json.dumps(decision.conditions, sort_keys=True, ensure_ascii=False)
     node = _present(
-        name=decision.text[:_CAPTION] or decision.decision_type,
+        name=decision.text[:_CAPTION_LENGTH] or decision.decision_type,
         id=decision.id,
         position=position,
         decision_type=decision.decision_type,
@@ -44,7 +47,7 @@ def decision_tree(decision: Decision, position: int) -> Properties:
         timestamp=decision.time,
         agent=decision.agent,
         constraint_vector=vector,
-        context_hash=hashlib.sha256(vector.encode()).hexdigest()[:16],
+        context_hash=hashlib.sha256(vector.encode()).hexdigest()[:_HASH_DIGITS],
         expected_value=decision.expected,
         recorded_by=decision.recorded_by,
         confirmed=decision.confirmed,
@@ -81,7 +84,7 @@ def cause_links(episode: Episode) -> list[Properties]:
 
 def _evidence_node(evidence: Evidence) -> Properties:
     return _present(
-        name=evidence.source_id[:_CAPTION],
+        name=evidence.source_id[:_CAPTION_LENGTH],
         source_type=evidence.source_type,
         source_id=evidence.source_id,
         relevance_score=evidence.relevance,
@@ -92,7 +95,7 @@ def _evidence_node(evidence: Evidence) -> Properties:
 
 def _outcome_tree(outcome: Outcome) -> Properties:
     node = _present(
-        name=f"{outcome.metric} = {outcome.value}{outcome.unit or ''}"[:_CAPTION],
+        name=f"{outcome.metric} = {outcome.value}{outcome.unit or ''}"[:_CAPTION_LENGTH],
         id=outcome.id,
         metric_name=outcome.metric,
         value=outcome.value,

@@ -1,7 +1,6 @@
 """Tells the mending of a typo in a cause from a change of mind."""
 
 import re
-from os.path import commonprefix
 
 from casegraph.core.terms import fold
 
@@ -38,8 +37,8 @@ def _within(one: str, other: str, slips: int) -> bool:
     """A slip drops, adds or changes a letter, or swaps two neighbours."""
     if one == other or slips == 0:
         return one == other
-    shared = len(commonprefix([one, other]))
-    one, other = one[shared:], other[shared:]
+    while one[:1] == other[:1]:
+        one, other = one[1:], other[1:]
     remainders = [(one[1:], other), (one, other[1:]), (one[1:], other[1:])]
     if one[:2] == other[:2][::-1]:
         remainders.append((one[2:], other[2:]))

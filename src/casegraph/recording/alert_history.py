@@ -84,8 +84,11 @@ class AlertHistory:
         for known in sorted(self.starts):
             if _same_start(known, starts):
                 return known
-        has_forgotten_flaps = self.flaps and self.flaps.count > len(self.flaps.recent)
-        if self.flaps and has_forgotten_flaps and min(self.starts) < starts < self.flaps.recent[0]:
+        flaps = self.flaps
+        if flaps is None or flaps.count <= len(flaps.recent):
+            return None
+        is_among_forgotten_flaps = min(self.starts) < starts < flaps.recent[0]
+        if is_among_forgotten_flaps:
             # So late a notification is far likelier to be a repeat than a flap that was missed.
             return starts
         return None

@@ -9,7 +9,8 @@ from casegraph.recording.writer import Writer
 from casegraph.stores.paging import in_batches
 from casegraph.stores.store import Wanted
 
-_BATCH = 500
+_EPISODES_IN_A_TRANSACTION = 500
+"""By judgement: few enough that other writers do not wait long."""
 
 
 def curate(writer: Writer, change: Callable[[Curation], Curation]) -> Curation:
@@ -23,18 +24,21 @@ def curate(writer: Writer, change: Callable[[Curation], Curation]) -> Curation:
 
 
 def apply_aliases(writer: Writer, ids: Sequence[str]) -> int:
-    """Give these episodes the names that their causes now have. Their confirmations keep the first wording."""
+    """Give these episodes their causes' present names. Confirmations keep the first wording."""
 
     def change(draft: Draft) -> int:
         changed = 0
         for id in draft.snapshot.episodes:
             episode = draft.episode(id)
-            if episode and (named := steps.with_aliases(episode, draft.curation)) is not episode:
-                draft.put(steps.revised(named))
+            if episode is None:
+                continue
+            renamed = steps.with_aliases(episode, draft.curation)
+            if renamed is not episode:
+                draft.put(steps.revised(renamed))
                 changed += 1
         return changed
 
     def write(batch: Sequence[str]) -> int:
         return writer.write(Wanted(episodes=batch, entries=[CURATION_KEY]), change)
 
-    return sum(in_batches(ids, write, _BATCH))
+    return sum(in_batches(ids, write, _EPISODES_IN_A_TRANSACTION))

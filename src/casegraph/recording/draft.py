@@ -17,10 +17,13 @@ from casegraph.stores.store import (
     StoredEpisode,
 )
 
+_STAMP_BITS = 63
+"""So that a stamp, and the digest of all stamps, fits a store's signed 64-bit integer."""
+
 
 @dataclass(frozen=True)
 class ColdFinds:
-    """What the cold tier held of the wanted items, while the manifest's pointer had this stamp."""
+    """What the cold tier held of the wanted items, while its manifest had this stamp."""
 
     stamp: int = 0
     episodes: Mapping[str, StoredEpisode] = field(default_factory=dict)
@@ -32,7 +35,10 @@ class ColdFinds:
 
 
 class Draft:
-    """Each episode is written or removed at most once, and it and each changed entry must be among those wanted."""
+    """Each episode is written or removed at most once.
+
+    It, and each entry that is changed, must be among those that the transaction wanted.
+    """
 
     def __init__(
         self, hot: Snapshot, cold: ColdFinds, vectors: Mapping[str, bytes], fingerprint: str
@@ -44,8 +50,10 @@ class Draft:
             {**cold.entries, **hot.entries},
         )
         self.cold = cold.episodes.keys() - hot.episodes.keys()
+        """The ids of the episodes that only the cold tier holds."""
         self.erased = cold.erased
         self.left_cold: set[str] = set()
+        """Those of `cold` that this draft has written or removed."""
         self._vectors = vectors
         self._fingerprint = fingerprint
         self._head = hot.head
@@ -66,62 +74,55 @@ class Draft:
         return self._read.get(id)
 
     def put(self, episode: Episode, *, force: bool = False, reembedded: bool = False) -> None:
-        """Write an episode to the hot store. One that is unchanged is left where it is, unless `force` is set."""
-        old, before = self.snapshot.episodes.get(episode.id), self.episode(episode.id)
+        """Write an episode to the hot store. An unchanged one stays where it is, unless forced."""
+        before = self.episode(episode.id)
         if episode is before and not (force or reembedded):
             return
         if episode.id in self.erased:
             raise ConflictError(
                 f"Episode {episode.id!r} was erased, and its id cannot be used again."
             )
-        for decision in episode.decisions[1:]:
-            if (holder := self._holders.setdefault(decision.id, episode.id)) != episode.id:
-                raise ConflictError(
-                    f"Decision {decision.id!r} already belongs to episode {holder!r}. Use another id."
-                )
-        if old and before and before.texts == episode.texts and not reembedded:
-            fingerprint, vectors = old.embedder, old.vectors
-        else:
-            kept = {} if reembedded or not (old and before) else _by_text(before, old.vectors)
-            fingerprint = self._fingerprint or (old.embedder if old else "")
-            vectors = b"".join(
-                kept[text] if text in kept else self._vectors[text] for text in episode.texts
-            )
-        seq, stamp = self._next(old.stamp if old else 0)
+        self._claim_decision_ids(episode)
+        old = self.snapshot.episodes.get(episode.id)
+        fingerprint, vectors = self._embedding(episode, reembedded)
+        seq, stamp = self._next_change(replaced=old.stamp if old else 0)
         stored = StoredEpisode(
             episode.id, episode.scene, seq, stamp, fingerprint, episode.to_record(), vectors
         )
-        if episode.id in self.cold:
+        is_cold = episode.id in self.cold
+        if is_cold:
             self.left_cold.add(episode.id)
-        self._episodes.append(
-            EpisodeWrite(stored, episode, None if episode.id in self.cold else before)
-        )
+        self._episodes.append(EpisodeWrite(stored, episode, None if is_cold else before))
 
     def add(self, new: NewEpisode) -> None:
-        """As `put`, for an episode that has only its opening, and whose id is neither held nor erased."""
+        """As `put`, for an episode with only its opening, whose id is neither held nor erased."""
         vectors = b"".join([self._vectors[text] for text in new.texts])
+        seq, stamp = self._next_change(replaced=0)
         stored = StoredEpisode(
-            new.id, new.scene, *self._next(0), self._fingerprint, new.record, vectors
+            new.id, new.scene, seq, stamp, self._fingerprint, new.record, vectors
         )
         self._episodes.append(EpisodeWrite(stored, None, None))
 
     def remove(self, id: str) -> None:
-        """The same transaction must record a cold file or a tombstone, by which other processes learn of it."""
+        """The transaction must also record a cold file or a tombstone, to tell other processes."""
         if id in self.cold:
             self.left_cold.add(id)
-        elif episode := self.episode(id):
+            return
+        episode = self.episode(id)
+        if episode:
             self._removed.append(episode)
-            self._drop(self.snapshot.episodes[id].stamp)
+            self._advance_head(self.snapshot.episodes[id].stamp)
 
     def set(self, key: str, body: str) -> None:
         old = self._entries.get(key) or self.snapshot.entries.get(key)
-        self._entries[key] = Entry(key, *self._next(old.stamp if old else 0), body)
+        seq, stamp = self._next_change(replaced=old.stamp if old else 0)
+        self._entries[key] = Entry(key, seq, stamp, body)
 
     def unset(self, *keys: str) -> None:
         """Other processes find this out only from the digest, and rebuild their index."""
         for key in self.snapshot.entries.keys() & set(keys):
             self._unset.append(key)
-            self._drop(self.snapshot.entries[key].stamp)
+            self._advance_head(self.snapshot.entries[key].stamp)
 
     def commit(self) -> Commit | None:
         if self._head == self.snapshot.head:
@@ -130,15 +131,38 @@ class Draft:
             self._head, self._episodes, [*self._entries.values()], self._removed, self._unset
         )
 
-    def _next(self, replaced: int) -> tuple[int, int]:
-        stamp = secrets.randbits(63)
-        self._drop(replaced ^ stamp)
+    def _claim_decision_ids(self, episode: Episode) -> None:
+        for decision in episode.decisions[1:]:
+            holder = self._holders.setdefault(decision.id, episode.id)
+            if holder != episode.id:
+                raise ConflictError(
+                    f"Decision {decision.id!r} already belongs to episode {holder!r}. "
+                    "Use another id."
+                )
+
+    def _embedding(self, episode: Episode, reembedded: bool) -> tuple[str, bytes]:
+        """The embedder's fingerprint and the vectors. A stored text keeps its vector."""
+        old = self.snapshot.episodes.get(episode.id)
+        before = self.episode(episode.id)
+        kept = {}
+        if old and before and not reembedded:
+            if before.texts == episode.texts:
+                return old.embedder, old.vectors
+            kept = _vectors_by_text(before.texts, old.vectors)
+        vectors = [kept[text] if text in kept else self._vectors[text] for text in episode.texts]
+        return self._fingerprint or (old.embedder if old else ""), b"".join(vectors)
+
+    def _next_change(self, replaced: int) -> tuple[int, int]:
+        """The sequence number and stamp of an item that replaces one with this stamp, or 0."""
+        stamp = secrets.randbits(_STAMP_BITS)
+        self._advance_head(replaced ^ stamp)
         return self._head.seq, stamp
 
-    def _drop(self, stamp: int) -> None:
+    def _advance_head(self, stamp: int) -> None:
+        """The digest is the XOR of all stamps, so this puts a stamp in or takes it out."""
         self._head = Head(self._head.seq + 1, self._head.digest ^ stamp)
 
 
-def _by_text(episode: Episode, vectors: bytes) -> dict[str, bytes]:
-    size = len(vectors) // max(len(episode.texts), 1)
-    return {text: vectors[at * size : (at + 1) * size] for at, text in enumerate(episode.texts)}
+def _vectors_by_text(texts: list[str], vectors: bytes) -> dict[str, bytes]:
+    size = len(vectors) // max(len(texts), 1)
+    return {text: vectors[row * size : (row + 1) * size] for row, text in enumerate(texts)}

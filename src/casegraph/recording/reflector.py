@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from datetime import datetime
+from functools import partial
+from typing import NamedTuple
 
 from casegraph.graph_model.curation import CURATION_KEY
 from casegraph.graph_model.models import Episode, Reflection
@@ -16,6 +18,7 @@ from casegraph.reflection_rules.engine import (
 )
 from casegraph.reflection_rules.rule_set import (
     COUNTS_KEY,
+    NO_RULES,
     RULES_KEY,
     counted,
     parse_rules,
@@ -30,14 +33,21 @@ from casegraph.reflection_rules.variables import (
 )
 
 ENTRIES = (RULES_KEY, COUNTS_KEY, CURATION_KEY)
+"""What a write must read in order to reflect."""
+
+
+class _Attempt(NamedTuple):
+    rules_body: str
+    event: Event
+    make_variables: Callable[[], Variables]
 
 
 class Reflecting:
     """One write's reflection.
 
-    Rule files run under the tenant's lock, as they are quick and see the episode exactly as it is committed. Python
-    rules and the search for precedents could block, so they raise `NotUnderLockError`; the writer then calls
-    `catch_up` with the lock released, and tries again.
+    Rule files run under the tenant's lock, as they are quick and see the episode exactly as it is
+    committed. Python rules and the search for precedents could block, so they raise
+    `NotUnderLockError`. The writer then calls `catch_up` with the lock released, and tries again.
     """
 
     def __init__(
@@ -48,66 +58,61 @@ class Reflecting:
         self._scrub = scrub_secrets
         self._locked = True
         self._precedents: int | Exception | None = None
-        self._by_functions: list[Verdict] | None = None
+        self._function_verdicts: list[Verdict] | None = None
         self._verdicts: list[Verdict] = []
-        self._latest: tuple[str, Event, Callable[[], Variables]] | None = None
-        runnable_rules("{}")
+        self._attempt: _Attempt | None = None
+        # Loads the expression engine and compiles the built-in rules before the lock is taken.
+        runnable_rules(NO_RULES)
 
     def on_outcome(self, draft: Draft, episode: Episode, position: int) -> tuple[Reflection, ...]:
         """For the latest outcome of the decision at `position`."""
         outcome = episode.decisions[position].outcomes[-1]
-
-        def facts() -> Variables:
-            return outcome_variables(
-                episode,
-                position,
-                outcome,
-                lambda: self._failed_precedents(episode, position, outcome.time),
-            )
-
-        return self._reflect(draft, "outcome", facts)
+        precedents = partial(self._failed_precedents, episode, position, outcome.time)
+        make_variables = partial(outcome_variables, episode, position, outcome, precedents)
+        return self._reflect(draft, "outcome", make_variables)
 
     def on_resolve(self, draft: Draft, episode: Episode) -> tuple[Reflection, ...]:
-        return self._reflect(draft, "resolve", lambda: resolve_variables(episode, draft.curation))
+        return self._reflect(draft, "resolve", partial(resolve_variables, episode, draft.curation))
 
     def catch_up(self) -> None:
-        if self._latest:
-            body, event, facts = self._latest
-            self._locked = False
-            run_all(runnable_rules(body), event, facts())
-            self._by_functions = run_all(self._unclaimed(body), event, facts(), self._scrub)
-            self._locked = True
+        """Do what the last attempt could not do under the lock."""
+        if self._attempt is None:
+            return
+        body, event, make_variables = self._attempt
+        self._locked = False
+        # Only so that the precedents are searched, if a rule file asks for them.
+        run_all(runnable_rules(body), event, make_variables())
+        functions = self._functions_in_force(body)
+        self._function_verdicts = run_all(functions, event, make_variables(), self._scrub)
+        self._locked = True
 
     def finish(self) -> None:
         report_faults(self._verdicts)
 
     def _reflect(
-        self, draft: Draft, event: Event, facts: Callable[[], Variables]
+        self, draft: Draft, event: Event, make_variables: Callable[[], Variables]
     ) -> tuple[Reflection, ...]:
-        body, seen = rules_body(draft.snapshot.entries), facts()
-        self._latest = body, event, facts
-        if self._by_functions is None and any(
-            each.applies(event, seen["scene"]) for each in self._unclaimed(body)
-        ):
-            raise NotUnderLockError
-        self._verdicts = run_all(runnable_rules(body), event, seen, self._scrub) + (
-            self._by_functions or []
-        )
+        body = rules_body(draft.snapshot.entries)
+        variables = make_variables()
+        self._attempt = _Attempt(body, event, make_variables)
+        if self._function_verdicts is None:
+            functions = self._functions_in_force(body)
+            if any(each.applies(event, variables["scene"]) for each in functions):
+                raise NotUnderLockError
+        self._verdicts = run_all(runnable_rules(body), event, variables, self._scrub)
+        self._verdicts += self._function_verdicts or []
         if self._verdicts:
             draft.set(COUNTS_KEY, counted(draft.snapshot.entries, self._verdicts))
-        return tuple(
-            each.reflection
-            for each in self._verdicts
-            if each.reflection and each.rule.state == "active"
-        )
+        active = [verdict for verdict in self._verdicts if verdict.rule.state == "active"]
+        return tuple(verdict.reflection for verdict in active if verdict.reflection)
 
-    def _unclaimed(self, body: str) -> list[Runnable]:
-        """An applied rule takes the place of a function with its id, which is how one is retired everywhere."""
-        return [
-            each for each in self._functions if each.rule.id not in parse_rules(body).in_force()
-        ]
+    def _functions_in_force(self, body: str) -> list[Runnable]:
+        """An applied rule displaces the function with its id, and so can retire it everywhere."""
+        rule_set = parse_rules(body)
+        return [each for each in self._functions if each.rule.id not in rule_set.in_force()]
 
     def _failed_precedents(self, episode: Episode, position: int, until: datetime) -> int:
+        """Searches once. A failure is kept too, or the write would be retried for ever."""
         if self._precedents is None:
             if self._locked:
                 raise NotUnderLockError

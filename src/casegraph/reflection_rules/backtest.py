@@ -8,8 +8,8 @@ from functools import partial
 
 from casegraph.core.validation import Model
 from casegraph.graph_model.curation import Curation
-from casegraph.graph_model.models import Episode
-from casegraph.reflection_rules.definition import State
+from casegraph.graph_model.models import Episode, Outcome
+from casegraph.reflection_rules.definition import Rule, State
 from casegraph.reflection_rules.engine import Runnable, Verdict, run_all
 from casegraph.reflection_rules.variables import (
     Event,
@@ -19,7 +19,9 @@ from casegraph.reflection_rules.variables import (
 )
 
 FailedPrecedents = Callable[[Episode, int, datetime], int]
+"""Counts the episodes before this time in which the action at this position failed."""
 _SAMPLES = 5
+"""By judgement: enough to look into, and few enough to print on a line."""
 
 
 class RuleReplay(Model):
@@ -52,21 +54,52 @@ class Backtest(Model):
 class _Tally:
     results: Counter[str] = field(default_factory=Counter)
     missing: Counter[str] = field(default_factory=Counter)
-    samples: dict[str, None] = field(default_factory=dict)
-    changed: dict[str, None] = field(default_factory=dict)
+    samples: list[str] = field(default_factory=list)
+    changed: list[str] = field(default_factory=list)
     fault: str | None = None
+    gained: int = 0
+    lost: int = 0
 
-    def add(self, episode: str, verdict: Verdict | None, fired_before: bool) -> None:
-        fired = bool(verdict and verdict.reflection)
+    def add(self, episode: str, verdict: Verdict | None, rival_fired: bool) -> None:
+        """`verdict` is None where only the rival applies to the event."""
         if verdict:
-            self.results.update([verdict.result, "events"])
-            self.missing.update([verdict.why] if verdict.result == "skipped" else [])
-            self.fault = self.fault or (verdict.why if verdict.result == "failed" else None)
-        if fired != fired_before:
-            self.results["gained" if fired else "lost"] += 1
-        for kept, wanted in ((self.samples, fired), (self.changed, fired != fired_before)):
-            if wanted and len(kept) < _SAMPLES:
-                kept[episode] = None
+            self.results[verdict.result] += 1
+            if verdict.result == "skipped":
+                self.missing[verdict.why] += 1
+            if verdict.result == "failed" and not self.fault:
+                self.fault = verdict.why
+        fired = verdict is not None and verdict.result == "fired"
+        if fired:
+            _sample(self.samples, episode)
+        if fired != rival_fired:
+            _sample(self.changed, episode)
+            if fired:
+                self.gained += 1
+            else:
+                self.lost += 1
+
+    def summary(self, rule: Rule) -> RuleReplay:
+        events = self.results.total()
+        return RuleReplay(
+            id=rule.id,
+            state=rule.state,
+            events=events,
+            fired=self.results["fired"],
+            fire_rate=self.results["fired"] / max(events, 1),
+            skipped=self.results["skipped"],
+            failed=self.results["failed"],
+            samples=tuple(self.samples),
+            missing=dict(self.missing.most_common(_SAMPLES)),
+            fault=self.fault,
+            gained=self.gained,
+            lost=self.lost,
+            changed=tuple(self.changed),
+        )
+
+
+def _sample(samples: list[str], episode: str) -> None:
+    if len(samples) < _SAMPLES and episode not in samples:
+        samples.append(episode)
 
 
 def backtest(
@@ -80,22 +113,19 @@ def backtest(
     tallies: dict[str, _Tally] = defaultdict(_Tally)
     tried = {each.rule.id for each in trial}
     rivals = [each for each in active if each.rule.id in tried and each.rule.state == "active"]
-    count = events = 0
+    episode_count = 0
+    event_count = 0
     for episode in episodes:
-        count += 1
-        for event, facts in replay(episode, curation, failed_precedents):
-            events += 1
-            verdicts = {verdict.rule.id: verdict for verdict in run_all(trial, event, facts)}
-            before = {
-                verdict.rule.id for verdict in run_all(rivals, event, facts) if verdict.reflection
-            }
-            for id in verdicts.keys() | before:
-                tallies[id].add(episode.id, verdicts.get(id), id in before)
-    return Backtest(
-        episodes=count,
-        events=events,
-        rules=tuple(_summary(each, tallies[each.rule.id]) for each in trial),
-    )
+        episode_count += 1
+        for event, variables in replay(episode, curation, failed_precedents):
+            event_count += 1
+            verdicts = {each.rule.id: each for each in run_all(trial, event, variables)}
+            rival_verdicts = run_all(rivals, event, variables)
+            rivals_fired = {each.rule.id for each in rival_verdicts if each.reflection}
+            for id in verdicts.keys() | rivals_fired:
+                tallies[id].add(episode.id, verdicts.get(id), id in rivals_fired)
+    summaries = tuple(tallies[each.rule.id].summary(each.rule) for each in trial)
+    return Backtest(episodes=episode_count, events=event_count, rules=summaries)
 
 
 def replay(
@@ -104,43 +134,17 @@ def replay(
     """Each outcome with the episode as it stood then, and last its resolution."""
     for position, decision in enumerate(episode.decisions):
         for outcome in decision.outcomes:
-            then = tuple(
-                each.model_copy(
-                    update={
-                        "outcomes": tuple(o for o in each.outcomes if o.version <= outcome.version)
-                    }
-                )
-                for each in episode.decisions[: max(outcome.after, position + 1)]
-            )
-            earlier = episode.model_copy(update={"decisions": then})
-            yield (
-                "outcome",
-                outcome_variables(
-                    earlier,
-                    position,
-                    outcome,
-                    partial(failed_precedents, earlier, position, outcome.time),
-                ),
-            )
+            earlier = _as_it_stood(episode, position, outcome)
+            precedents = partial(failed_precedents, earlier, position, outcome.time)
+            yield "outcome", outcome_variables(earlier, position, outcome, precedents)
     if episode.cause:
-        earlier = episode.model_copy(
-            update={"decisions": episode.decisions[: episode.confirmations[-1].after]}
-        )
-        yield "resolve", resolve_variables(earlier, curation)
+        yield "resolve", resolve_variables(episode, curation)
 
 
-def _summary(runnable: Runnable, tally: _Tally) -> RuleReplay:
-    counts = {
-        name: tally.results[name]
-        for name in ("events", "fired", "skipped", "failed", "gained", "lost")
-    }
-    return RuleReplay(
-        id=runnable.rule.id,
-        state=runnable.rule.state,
-        fire_rate=counts["fired"] / max(counts["events"], 1),
-        samples=tuple(tally.samples),
-        missing=dict(tally.missing.most_common(_SAMPLES)),
-        fault=tally.fault,
-        changed=tuple(tally.changed),
-        **counts,
-    )
+def _as_it_stood(episode: Episode, position: int, outcome: Outcome) -> Episode:
+    """Just after this outcome, of the decision at `position`, was recorded."""
+    decisions = []
+    for decision in episode.decisions[: max(outcome.after, position + 1)]:
+        outcomes = tuple(each for each in decision.outcomes if each.version <= outcome.version)
+        decisions.append(decision.model_copy(update={"outcomes": outcomes}))
+    return episode.model_copy(update={"decisions": tuple(decisions)})

@@ -15,12 +15,16 @@ from casegraph.reflection_rules.variables import Event, UnknownValueError, Varia
 Result = Literal["fired", "silent", "skipped", "failed"]
 Function = Callable[[Variables], object]
 """Returns the suggestion, or true for the rule's own, when it fires."""
-_LONGEST_KEPT = 200
+
+# In characters, by judgement. Each reflection is stored in its episode, which must stay small.
+_LONGEST_SUGGESTION = 4000
+_LONGEST_VALUE = 200
+
 log = logging.getLogger("casegraph.rules")
 
 
 class NotUnderLockError(Exception):
-    """A value cannot be worked out inside a transaction. It passes through the engine, for the writer to catch."""
+    """A value cannot be worked out inside a transaction. The engine lets the writer catch it."""
 
 
 class Verdict(NamedTuple):
@@ -31,11 +35,18 @@ class Verdict(NamedTuple):
     """The value that was missing, or the fault."""
 
 
+class Lesson(NamedTuple):
+    """What a rule says when it fires, and the values behind that."""
+
+    suggestion: str
+    values: dict[str, Any]
+
+
 @dataclass(frozen=True)
 class Runnable:
     rule: Rule
-    judge: Callable[[Variables], tuple[str, dict[str, Any]] | None]
-    """Gives the suggestion and the values behind it, if the rule fires."""
+    judge: Callable[[Variables], Lesson | None]
+    """Gives None where the rule does not fire."""
 
     def applies(self, event: Event, scene: str) -> bool:
         rule = self.rule
@@ -43,52 +54,49 @@ class Runnable:
             return False
         return not rule.scenes or name_key(scene) in map(name_key, rule.scenes)
 
-    def run(self, facts: Variables, scrub_secrets: bool = False) -> Verdict:
-        rule = self.rule
+    def run(self, variables: Variables, scrub_secrets: bool = False) -> Verdict:
         try:
-            found = self.judge(facts)
-            if found is None:
-                return Verdict(rule, "silent")
-            fields = dict(
-                tag_type=rule.tag_type or rule.id,
-                severity=rule.severity,
-                rule_id=rule.id,
-                rule_version=rule.version,
-            )
-            fields |= dict(
-                suggestion=found[0][:4000],
-                values={name: _kept(value) for name, value in found[1].items()},
-            )
-            # A rule file can only repeat stored values, which are already scrubbed. A function may say anything.
-            return Verdict(
-                rule,
-                "fired",
-                checked(Reflection, fields)
-                if rule.when
-                else accept(Reflection, fields, scrub_secrets=scrub_secrets),
-            )
+            lesson = self.judge(variables)
+            if lesson is None:
+                return Verdict(self.rule, "silent")
+            return Verdict(self.rule, "fired", self._reflection(lesson, scrub_secrets))
         except UnknownValueError as error:
-            return Verdict(rule, "skipped", why=str(error.args[0]))
+            return Verdict(self.rule, "skipped", why=str(error.args[0]))
         except NotUnderLockError:
             raise
         except Exception as error:
-            return Verdict(
-                rule, "failed", why=f"{type(error).__name__}: {getattr(error, 'message', error)}"
-            )
+            message = getattr(error, "message", error)
+            return Verdict(self.rule, "failed", why=f"{type(error).__name__}: {message}")
+
+    def _reflection(self, lesson: Lesson, scrub_secrets: bool) -> Reflection:
+        rule = self.rule
+        fields = {
+            "tag_type": rule.tag_type or rule.id,
+            "severity": rule.severity,
+            "rule_id": rule.id,
+            "rule_version": rule.version,
+            "suggestion": lesson.suggestion[:_LONGEST_SUGGESTION],
+            "values": {name: _shortened(value) for name, value in lesson.values.items()},
+        }
+        if rule.when:
+            # A rule file can only repeat stored values, which are already scrubbed.
+            return checked(Reflection, fields)
+        return accept(Reflection, fields, scrub_secrets=scrub_secrets)
 
 
 def compiled(rule: Rule) -> Runnable:
+    # Imported here, so that a program that runs no rules never loads rule-engine.
     from casegraph.reflection_rules.expression import Expression
     from casegraph.reflection_rules.template import Template
 
-    expression, template = (
-        Expression(rule.when or "false", rule.on),
-        Template(rule.suggestion, rule.on),
-    )
+    expression = Expression(rule.when or "false", rule.on)
+    template = Template(rule.suggestion, rule.on)
 
-    def judge(facts: Variables) -> tuple[str, dict[str, Any]] | None:
-        holds, read = expression.test(facts)
-        return (template.render(facts), read | facts.sources(read)) if holds else None
+    def judge(variables: Variables) -> Lesson | None:
+        holds, read = expression.test(variables)
+        if not holds:
+            return None
+        return Lesson(template.render(variables), read | variables.sources(read))
 
     return Runnable(rule, judge)
 
@@ -98,39 +106,38 @@ def from_function(rule: Rule, function: Function) -> Runnable:
 
     template = Template(rule.suggestion or rule.id, rule.on)
 
-    def judge(facts: Variables) -> tuple[str, dict[str, Any]] | None:
-        watched = facts.watched()
+    def judge(variables: Variables) -> Lesson | None:
+        watched = variables.watched()
         answer = function(watched)
         if not answer:
             return None
-        return answer if isinstance(answer, str) else template.render(facts), watched.read
+        suggestion = answer if isinstance(answer, str) else template.render(variables)
+        return Lesson(suggestion, watched.read)
 
     return Runnable(rule, judge)
 
 
 def run_all(
-    rules: Iterable[Runnable], event: Event, facts: Variables, scrub_secrets: bool = False
+    rules: Iterable[Runnable], event: Event, variables: Variables, scrub_secrets: bool = False
 ) -> list[Verdict]:
-    return [each.run(facts, scrub_secrets) for each in rules if each.applies(event, facts["scene"])]
+    scene = variables["scene"]
+    return [each.run(variables, scrub_secrets) for each in rules if each.applies(event, scene)]
 
 
 def report_faults(verdicts: Iterable[Verdict]) -> None:
-    """Only the kind of fault is logged: its message may quote an episode, which a log could not erase."""
+    """Logs only each fault's kind. Its message may quote an episode, which a log cannot erase."""
     for verdict in verdicts:
         if verdict.result == "failed":
+            kind, _, _ = verdict.why.partition(":")
             log.warning(
-                "Rule %s failed with %s. See `casegraph rules backtest`.",
-                verdict.rule.id,
-                verdict.why.split(":")[0],
+                "Rule %s failed with %s. See `casegraph rules backtest`.", verdict.rule.id, kind
             )
 
 
-def _kept(value: Any) -> Any:
+def _shortened(value: Any) -> Any:
     """A long value is summed up, as the episode itself holds it."""
     if isinstance(value, str):
-        return value[:_LONGEST_KEPT]
-    return (
-        f"{len(value)} items"
-        if isinstance(value, list | dict) and len(str(value)) > _LONGEST_KEPT
-        else value
-    )
+        return value[:_LONGEST_VALUE]
+    if isinstance(value, list | dict) and len(str(value)) > _LONGEST_VALUE:
+        return f"{len(value)} items"
+    return value

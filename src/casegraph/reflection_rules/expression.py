@@ -1,4 +1,8 @@
-"""Evaluates a parsed expression, with unknown as a third truth value and a fixed budget of steps."""
+"""Evaluates a parsed expression within a fixed budget of steps.
+
+Unknown is a third truth value, which travels as `UnknownValueError`. rule-engine has neither that
+nor a budget, so the nodes that need them get an `evaluate` from this file in place of their own.
+"""
 
 import decimal
 from collections.abc import Callable
@@ -9,11 +13,23 @@ from typing import Any
 from rule_engine import ast, errors
 
 from casegraph.reflection_rules.syntax import ARITHMETIC, parse, walk
-from casegraph.reflection_rules.variables import MAX_TEXT_SEEN, Event, UnknownValueError, Variables
+from casegraph.reflection_rules.variables import (
+    MAX_TEXT_SEEN,
+    Event,
+    UnknownValueError,
+    Variables,
+    is_number,
+)
 
 MAX_STEPS = 50_000
-"""Counted in steps and not in seconds, so that a replay agrees."""
-_OF_A_MAP: dict[str, Callable[[Any], Any]] = {
+"""By judgement. It is counted in steps and not in seconds, so that a replay agrees."""
+# What else costs one step, by judgement.
+_CHARACTERS_IN_A_STEP = 50
+_PATTERN_WORK_IN_A_STEP = 100
+"""RE2's work is at most the size of its program times the length of the text."""
+
+_QUANTIFIERS = {"any": any, "all": all}
+_MAP_ATTRIBUTES: dict[str, Callable[[Any], Any]] = {
     "keys": tuple,
     "values": lambda held: tuple(held.values()),
     "length": lambda held: Decimal(len(held)),
@@ -26,8 +42,10 @@ class TooMuchWorkError(Exception):
 
 
 class _Run:
-    def __init__(self, facts: Variables) -> None:
-        self.facts = facts
+    """The state of one evaluation."""
+
+    def __init__(self, variables: Variables) -> None:
+        self.variables = variables
         self.read: dict[str, Any] = {}
         self.loop: dict[str, Any] = {}
         self._steps = 0
@@ -38,22 +56,27 @@ class _Run:
             raise TooMuchWorkError(f"it took more than {MAX_STEPS:,} steps")
 
     def variable(self, name: str) -> tuple[Any, int]:
-        if name not in self.facts.converted:
-            value = _converted(self.facts[name])
-            self.facts.converted[name] = value, _size(value)
-        return self.facts.converted[name]
+        """Its value as rule-engine takes it, and the steps that reading it costs."""
+        if name not in self.variables.converted:
+            value = _converted(self.variables[name])
+            self.variables.converted[name] = value, _size(value)
+        return self.variables.converted[name]
 
 
 class Expression:
     def __init__(self, text: str, event: Event) -> None:
         self._root = parse(text, event)
         for node in list(walk(self._root)):
-            if evaluate := _evaluator(node):
+            evaluate = _evaluator(node)
+            if evaluate:
                 node.evaluate = partial(evaluate, node)
 
-    def test(self, facts: Variables) -> tuple[bool, dict[str, Any]]:
-        """Whether it holds, and the values that it read. Raises `UnknownValueError` if that rests on a missing one."""
-        run = _Run(facts)
+    def test(self, variables: Variables) -> tuple[bool, dict[str, Any]]:
+        """Whether it holds, and the values that it read.
+
+        Raises `UnknownValueError` if the answer rests on a missing value.
+        """
+        run = _Run(variables)
         with decimal.localcontext(ARITHMETIC):
             result = self._root.evaluate(run)
         if callable(result):
@@ -65,13 +88,11 @@ def _evaluator(node: Any) -> Callable[[Any, _Run], Any] | None:
     if isinstance(node, ast.SymbolExpression) and node.scope is None:
         return _symbol
     if isinstance(node, ast.ComparisonExpression) and node.type in ("eq", "ne"):
-        return (
-            _is_null
-            if any(isinstance(side, ast.NullExpression) for side in (node.left, node.right))
-            else None
-        )
+        has_null = any(isinstance(side, ast.NullExpression) for side in (node.left, node.right))
+        return _compare_with_null if has_null else None
     if isinstance(node, ast.ComprehensionExpression):
-        return partial(_comprehension, sum(1 for _ in walk(node)))
+        steps_for_an_item = len(list(walk(node)))
+        return partial(_comprehension, steps_for_an_item)
     return {
         ast.LogicExpression: _logic,
         ast.CoalesceExpression: _coalesce,
@@ -82,13 +103,17 @@ def _evaluator(node: Any) -> Callable[[Any, _Run], Any] | None:
     }.get(type(node))
 
 
+def _as_rule_engine_does(node: Any, run: _Run) -> Any:
+    return type(node).evaluate(node, run)
+
+
 def _symbol(node: Any, run: _Run) -> Any:
     if node.name in run.loop:
         run.spend(_size(run.loop[node.name]))
         return run.loop[node.name]
     value, size = run.variable(node.name)
     run.spend(size)
-    run.read[node.name] = run.facts[node.name]
+    run.read[node.name] = run.variables[node.name]
     return value
 
 
@@ -101,9 +126,10 @@ def _is_conditions(node: Any, run: _Run) -> bool:
 
 
 def _condition(name: Any, run: _Run, safe: bool) -> Any:
-    if safe and name not in run.facts["conditions"]:
+    if safe and name not in run.variables["conditions"]:
         return None
-    run.read[f"conditions.{name}"] = value = run.facts["conditions"][name]
+    value = run.variables["conditions"][name]
+    run.read[f"conditions.{name}"] = value
     run.spend(_size(value))
     return _converted(value)
 
@@ -115,11 +141,9 @@ def _attribute(node: Any, run: _Run) -> Any:
     if held is None and node.safe:
         return None
     if isinstance(held, dict):
-        return (
-            held[node.name]
-            if node.name in held or node.name not in _OF_A_MAP
-            else _OF_A_MAP[node.name](held)
-        )
+        if node.name in _MAP_ATTRIBUTES and node.name not in held:
+            return _MAP_ATTRIBUTES[node.name](held)
+        return held[node.name]
     if node.name == "length":
         return Decimal(len(held))
     return node.context.resolve_attribute(None, held, node.name)
@@ -129,42 +153,50 @@ def _item(node: Any, run: _Run) -> Any:
     if _is_conditions(node.container, run):
         return _condition(node.item.evaluate(run), run, node.safe)
     try:
-        return type(node).evaluate(node, run)
+        return _as_rule_engine_does(node, run)
     except errors.LookupError as error:
         raise UnknownValueError(str(error.item)) from None
 
 
 def _pattern(node: Any, run: _Run) -> Any:
-    run.spend(node._right.programsize * len(node.left.evaluate(run) or "") // 100)
-    return type(node).evaluate(node, run)
+    text = node.left.evaluate(run) or ""
+    run.spend(node._right.programsize * len(text) // _PATTERN_WORK_IN_A_STEP)
+    return _as_rule_engine_does(node, run)
 
 
 def _call(node: Any, run: _Run) -> Any:
     name = getattr(node.function, "name", "")
-    if name in ("any", "all") and isinstance(node.arguments[0], ast.ArrayExpression):
-        truths = [
-            None if value is None else bool(value)
-            for value in (_or_null(e, run) for e in node.arguments[0].value)
-        ]
-        if (name == "any") not in truths and None in truths:
-            raise UnknownValueError(f"an item of ${name}")
-        return any(truths) if name == "any" else all(truths)
+    if name in _QUANTIFIERS:
+        argument = node.arguments[0]
+        if isinstance(argument, ast.ArrayExpression):
+            return _quantified(name, [_or_null(item, run) for item in argument.value])
+        if isinstance(argument, ast.ComprehensionExpression):
+            return _QUANTIFIERS[name](argument.evaluate(run))
     if name in ("max", "min") and not node.arguments[0].evaluate(run):
         raise UnknownValueError(f"an item for ${name}")
-    if name in ("any", "all") and isinstance(node.arguments[0], ast.ComprehensionExpression):
-        return (any if name == "any" else all)(node.arguments[0].evaluate(run))
-    return type(node).evaluate(node, run)
+    return _as_rule_engine_does(node, run)
+
+
+def _quantified(name: str, values: list[Any]) -> bool:
+    """One true item settles `$any`, and one false item `$all`, although others are unknown."""
+    settling = name == "any"
+    known = [bool(value) for value in values if value is not None]
+    if settling in known:
+        return settling
+    if len(known) < len(values):
+        raise UnknownValueError(f"an item of ${name}")
+    return not settling
 
 
 def _logic(node: Any, run: _Run) -> bool:
     """One side can settle the matter although the other is unknown."""
-    settles = node.type == "or"
+    settling: bool = node.type == "or"
     try:
-        if bool(node.left.evaluate(run)) == settles:
-            return bool(settles)
+        if bool(node.left.evaluate(run)) == settling:
+            return settling
     except UnknownValueError:
-        if bool(node.right.evaluate(run)) == settles:
-            return bool(settles)
+        if bool(node.right.evaluate(run)) == settling:
+            return settling
         raise
     return bool(node.right.evaluate(run))
 
@@ -181,15 +213,20 @@ def _coalesce(node: Any, run: _Run) -> Any:
     return node.right.evaluate(run) if left is None else left
 
 
-def _is_null(node: Any, run: _Run) -> bool:
-    return bool((_or_null(node.left, run) is _or_null(node.right, run)) == (node.type == "eq"))
+def _compare_with_null(node: Any, run: _Run) -> bool:
+    both_are_null = _or_null(node.left, run) is _or_null(node.right, run)
+    return both_are_null if node.type == "eq" else not both_are_null
 
 
-def _comprehension(size: int, node: Any, run: _Run) -> tuple[Any, ...]:
-    items, outer, results = node.iterable.evaluate(run), run.loop, []
-    run.spend(size * len(items))
+def _comprehension(steps_for_an_item: int, node: Any, run: _Run) -> tuple[Any, ...]:
+    items = node.iterable.evaluate(run)
+    run.spend(steps_for_an_item * len(items))
+    if isinstance(items, set):
+        items = sorted(items, key=repr)  # A set's own order differs between processes.
+    outer = run.loop
+    results = []
     try:
-        for item in sorted(items, key=repr) if isinstance(items, set) else items:
+        for item in items:
             run.loop = {**outer, node.variable: item}
             if node.condition is None or node.condition.evaluate(run):
                 results.append(node.result.evaluate(run))
@@ -205,14 +242,15 @@ def _converted(value: Any) -> Any:
         return {key: _converted(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return tuple(map(_converted, value))
-    return (
-        Decimal(str(value))
-        if isinstance(value, int | float) and not isinstance(value, bool)
-        else value
-    )
+    return Decimal(str(value)) if is_number(value) else value
 
 
 def _size(value: Any) -> int:
-    if isinstance(value, dict | tuple | list | set):
-        return 1 + sum(map(_size, value.values() if isinstance(value, dict) else value))
-    return 1 + len(value) // 50 if isinstance(value, str) else 1
+    """In steps."""
+    if isinstance(value, str):
+        return 1 + len(value) // _CHARACTERS_IN_A_STEP
+    if isinstance(value, dict):
+        return 1 + sum(map(_size, value.values()))
+    if isinstance(value, tuple | list | set):
+        return 1 + sum(map(_size, value))
+    return 1

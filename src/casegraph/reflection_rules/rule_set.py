@@ -18,6 +18,10 @@ from casegraph.stores.store import Entry
 
 RULES_KEY = "rules"
 COUNTS_KEY = "rule-counts"
+NO_RULES = "{}"
+"""The body of version 0."""
+_SETS_CACHED = 16
+"""By judgement. A miss costs compiling the set again."""
 RESULTS = ("fired", "silent", "skipped", "failed")
 
 
@@ -38,57 +42,71 @@ class RuleSet(Model):
         return built_in() | {rule.id: rule for rule in self.rules}
 
     def offers(self, id: str, version: int) -> bool:
-        """Whether the lessons of that version of a rule stand. A rule that the set never knew is a Python one."""
-        rule = next((rule for rule in self.rules if rule.id == id), None)
+        """Whether the lessons of that version of a rule stand."""
         if (id, version) in self.rolled_back:
             return False
-        return rule.state == "active" if rule else id not in self.ever_applied or id in built_in()
+        for rule in self.rules:
+            if rule.id == id:
+                return rule.state == "active"
+        is_python_rule = id not in self.ever_applied
+        return is_python_rule or id in built_in()
 
     def followed_by(
         self, rules: tuple[Rule, ...], previous: int | None, time: datetime, by: str
     ) -> "RuleSet":
-        ever = {id: dict(versions) for id, versions in self.ever_applied.items()}
+        ever_applied = {id: dict(digests) for id, digests in self.ever_applied.items()}
         for rule in rules:
-            ever.setdefault(rule.id, {}).update(
-                {rule.version: _digest(rule)} if _is_own(rule) else {}
-            )
-        now = {
-            rule.id: rule.version
-            for rule in (built_in() | {rule.id: rule for rule in rules}).values()
-            if rule.when
-        }
-        undone = {
-            (rule.id, rule.version) for rule in self.rules if rule.version > now.get(rule.id, 0)
-        }
-        rolled_back = tuple(sorted((undone | set(self.rolled_back)) - now.items()))
-        fields = dict(
-            ever_applied=ever, rolled_back=rolled_back, previous=previous, time=time, by=by
+            digests = ever_applied.setdefault(rule.id, {})
+            if _has_own_behaviour(rule):
+                digests[rule.version] = _digest(rule)
+        return RuleSet(
+            version=self.version + 1,
+            rules=rules,
+            ever_applied=ever_applied,
+            rolled_back=self._rolled_back_by(rules),
+            previous=previous,
+            time=time,
+            by=by,
         )
-        return RuleSet.model_validate({"version": self.version + 1, "rules": rules, **fields})
 
     def with_rules(self, loaded: Iterable[LoadedRule], *, replace: bool) -> tuple[Rule, ...]:
         before = {rule.id: rule for rule in self.rules}
-        after, problems = {} if replace else dict(before), []
+        after = {} if replace else dict(before)
+        problems = []
         for runnable, written in loaded:
-            rule, old = runnable.rule, before.get(runnable.rule.id)
-            if old and rule.state == "retired" and not rule.when:
-                rule = old.model_copy(update={"state": "retired"})
-            known = self.ever_applied.get(rule.id, {})
-            if _is_own(rule) and known.get(rule.version, _digest(rule)) != _digest(rule):
+            rule = runnable.rule
+            if rule.id in before and rule.state == "retired" and not rule.when:
+                rule = before[rule.id].model_copy(update={"state": "retired"})
+            digests = self.ever_applied.get(rule.id, {})
+            has_changed = rule.version in digests and digests[rule.version] != _digest(rule)
+            if has_changed and _has_own_behaviour(rule):
                 problems.append(
-                    f"{written.at('version')}: {rule.id} has changed, so raise its version above {max(known)}."
+                    f"{written.at('version')}: {rule.id} has changed, "
+                    f"so raise its version above {max(digests)}."
                 )
             after[rule.id] = rule.model_copy(update={"examples": Examples()})
-        if problems or len(after) > MAX_RULES:
-            raise BadRulesError(problems or [f"A rule set holds at most {MAX_RULES} rules."])
+        if problems:
+            raise BadRulesError(problems)
+        if len(after) > MAX_RULES:
+            raise BadRulesError([f"A rule set holds at most {MAX_RULES} rules."])
         return tuple(after[id] for id in sorted(after))
 
+    def _rolled_back_by(self, rules: tuple[Rule, ...]) -> tuple[tuple[str, int], ...]:
+        """The versions whose lessons no longer stand once `rules` are in force."""
+        in_force = built_in() | {rule.id: rule for rule in rules}
+        versions = {id: rule.version for id, rule in in_force.items() if rule.when}
+        undone = set(self.rolled_back)
+        for rule in self.rules:
+            if rule.version > versions.get(rule.id, 0):
+                undone.add((rule.id, rule.version))
+        return tuple(sorted(undone - versions.items()))
 
-def _is_own(rule: Rule) -> bool:
+
+def _has_own_behaviour(rule: Rule) -> bool:
     """False for a rule that only sets the state of a built-in or Python one."""
-    return bool(rule.when) and not (
-        rule.id in built_in() and built_in()[rule.id].behaviour() == rule.behaviour()
-    )
+    if not rule.when:
+        return False
+    return rule.id not in built_in() or built_in()[rule.id].behaviour() != rule.behaviour()
 
 
 def _digest(rule: Rule) -> int:
@@ -100,19 +118,18 @@ def version_key(version: int) -> str:
 
 
 def rules_body(entries: Mapping[str, Entry]) -> str:
-    return entries[RULES_KEY].body if RULES_KEY in entries else "{}"
+    return entries[RULES_KEY].body if RULES_KEY in entries else NO_RULES
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=_SETS_CACHED)
 def parse_rules(body: str) -> RuleSet:
     return RuleSet.model_validate_json(body)
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=_SETS_CACHED)
 def runnable_rules(body: str) -> tuple[Runnable, ...]:
-    return tuple(
-        compiled(rule) for rule in parse_rules(body).in_force().values() if rule.state != "retired"
-    )
+    rules = parse_rules(body).in_force().values()
+    return tuple(compiled(rule) for rule in rules if rule.state != "retired")
 
 
 def read_counts(entries: Mapping[str, Entry]) -> dict[str, list[int]]:

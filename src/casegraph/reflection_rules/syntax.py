@@ -1,13 +1,14 @@
-"""Parses a `when` expression with rule-engine, after refusing all that could stall an agent or break replay.
+"""Parses a `when` expression, after refusing all that could stall an agent or break replay.
 
-The check is on tokens, because rule-engine evaluates the constant parts of an expression while it parses.
+The check is on tokens, because rule-engine evaluates constant parts while it parses.
 """
 
 import decimal
 import re
 import threading
 from collections.abc import Iterator
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import re2
 import rule_engine
@@ -17,6 +18,7 @@ from casegraph.errors import InvalidInputError, did_you_mean
 from casegraph.reflection_rules.variables import ITEM_FIELDS, VARIABLES, Event
 
 ARITHMETIC = decimal.Context(prec=28, Emax=308, Emin=-308)
+"""Python's default precision, within the range of a float."""
 FUNCTIONS = ("abs", "all", "any", "max", "min", "split", "sum", "e", "pi")
 ATTRIBUTES = (
     "as_lower",
@@ -42,55 +44,85 @@ _REFUSED_TOKENS = {
     "BYTES": "use text",
 }
 _PATTERN_TOKENS = ("EQ_FZM", "EQ_FZS", "NE_FZM", "NE_FZS")
-_CHILDREN = ("left", "right", "container", "member", "item", "object", "start", "stop", "function")
-_MORE_CHILDREN = ("iterable", "condition", "result", "case_true", "case_false")
+_ATTRIBUTE_TOKENS = ("ATTR", "ATTR_SAFE")
+_CHILDREN = (
+    *("left", "right"),
+    *("container", "member", "item", "object", "start", "stop"),
+    "function",
+    *("iterable", "condition", "result"),
+    *("case_true", "case_false"),
+)
+"""The attributes in which rule-engine's nodes hold other nodes."""
+
+# All by judgement: far more than a rule needs, and too little to stall a write.
 _MAX_TOKENS = 300
+_LONGEST_NUMBER = 40
+_PATTERN_BYTES = 1 << 20
+
+# How many characters of the rule an error repeats.
+_QUOTED_TOKEN = 30
+_QUOTED_PATTERN = 60
+
+_HUGE_EXPONENT = re.compile(r"[eE][-+]?\d{3}")
+_LONE_EQUALS = re.compile(r"(?<![=!<>])=(?![=~])")
+_NOT_A_PATTERN = "a pattern must be one quoted text, tested against a variable."
 _LEXING = threading.Lock()
+"""All of rule-engine's rules share one parser."""
+
+
+class _Token(NamedTuple):
+    kind: str = ""
+    source: str = ""
 
 
 def parse(text: str, event: Event) -> Any:
     """The root of the expression's tree."""
-    variables = VARIABLES[event]
-
-    def type_of(name: str) -> Any:
-        if name not in variables:
-            elsewhere = [
-                f" It exists only on {other}." for other in VARIABLES if name in VARIABLES[other]
-            ]
-            hint = "".join(elsewhere) or did_you_mean(name, [*variables, "true", "false", "null"])
-            raise InvalidInputError(
-                f"there is no variable {name!r}.{hint or f' A condition is conditions.{name}.'}"
-            )
-        return rule_engine.DataType.UNDEFINED
-
     try:
         with _LEXING, decimal.localcontext(ARITHMETIC):
             harmless, patterns = _screened(text)
             context = rule_engine.Context(
-                type_resolver=type_of, default_timezone="utc", decimal_context=ARITHMETIC
+                type_resolver=partial(_type_of_variable, event),
+                default_timezone="utc",
+                decimal_context=ARITHMETIC,
             )
             root = rule_engine.Rule(harmless, context).statement.expression
     except errors.RuleSyntaxError as error:
-        where = f"near {str(error.token.value)[:30]!r}" if error.token else "at its end"
-        hint = " To compare, write ==." if re.search(r"(?<![=!<>])=(?![=~])", text) else ""
+        where = f"near {str(error.token.value)[:_QUOTED_TOKEN]!r}" if error.token else "at its end"
+        hint = " To compare, write ==." if _LONE_EQUALS.search(text) else ""
         raise InvalidInputError(f"the expression has a syntax error {where}.{hint}") from None
     except (errors.EngineError, ArithmeticError, TypeError, RecursionError) as error:
-        raise InvalidInputError(
-            f"the expression is not valid: {getattr(error, 'message', type(error).__name__)}."
-        ) from None
-    matchers = [node for node in walk(root) if isinstance(node, ast.FuzzyComparisonExpression)]
-    if len(matchers) != len(patterns) or not all(
-        isinstance(node.right, ast.StringExpression) for node in matchers
-    ):
-        raise InvalidInputError("a pattern must be one quoted text, tested against a variable.")
-    for node in matchers:
-        node._right = patterns[int(node.right.value)]
+        reason = getattr(error, "message", type(error).__name__)
+        raise InvalidInputError(f"the expression is not valid: {reason}.") from None
+    _put_back(patterns, root)
     return root
+
+
+def _type_of_variable(event: Event, name: str) -> Any:
+    """rule-engine asks this for each name, which is the chance to refuse an unknown one."""
+    if name in VARIABLES[event]:
+        return rule_engine.DataType.UNDEFINED
+    other_events = [other for other in VARIABLES if name in VARIABLES[other]]
+    if other_events:
+        hint = f" It exists only on {', '.join(other_events)}."
+    else:
+        hint = did_you_mean(name, [*VARIABLES[event], "true", "false", "null"])
+    hint = hint or f" A condition is conditions.{name}."
+    raise InvalidInputError(f"there is no variable {name!r}.{hint}")
+
+
+def _put_back(patterns: list[Any], root: Any) -> None:
+    """Give each match the compiled pattern whose number `_screened` left in it."""
+    matches = [node for node in walk(root) if isinstance(node, ast.FuzzyComparisonExpression)]
+    are_texts = all(isinstance(node.right, ast.StringExpression) for node in matches)
+    if len(matches) != len(patterns) or not are_texts:
+        raise InvalidInputError(_NOT_A_PATTERN)
+    for node in matches:
+        node._right = patterns[int(node.right.value)]
 
 
 def walk(node: Any) -> Iterator[Any]:
     yield node
-    children = [getattr(node, name, None) for name in (*_CHILDREN, *_MORE_CHILDREN)]
+    children = [getattr(node, name, None) for name in _CHILDREN]
     children += getattr(node, "arguments", ())
     if isinstance(node, ast.ArrayExpression | ast.SetExpression):
         children += node.value
@@ -102,52 +134,71 @@ def walk(node: Any) -> Iterator[Any]:
 
 
 def _screened(text: str) -> tuple[str, list[Any]]:
-    """The text with each pattern swapped for its number, and the patterns compiled by RE2, which cannot backtrack."""
+    """The text with each pattern swapped for its number, and the patterns.
+
+    Those are compiled by RE2, which cannot backtrack as rule-engine's own patterns can.
+    """
     lexer = rule_engine.Rule.parser._lexer.clone()
     lexer.input(text)
-    kinds, values, pieces, patterns, copied = ["", ""], ["", ""], [], [], 0
-    for token in iter(lexer.token, None):
-        source = text[token.lexpos : lexer.lexpos]
-        if len(kinds) > _MAX_TOKENS:
+    patterns: list[Any] = []
+    harmless = ""
+    copied_to = 0
+    # Two blanks, so that every token has two before it.
+    seen = [_Token(), _Token()]
+    for lexed in iter(lexer.token, None):
+        if len(seen) > _MAX_TOKENS:
             raise InvalidInputError(
                 f"the expression has more than {_MAX_TOKENS} parts. Split the rule."
             )
-        if token.type in _REFUSED_TOKENS:
-            raise InvalidInputError(f"{source[:30]} is not allowed: {_REFUSED_TOKENS[token.type]}.")
-        if token.type == "FLOAT" and (len(source) > 40 or re.search(r"[eE][-+]?\d{3}", source)):
-            raise InvalidInputError(f"the number {source[:40]} is too large or too small.")
-        if token.type == "SYMBOL":
-            _check_name(source, is_attribute=kinds[-1] in ("ATTR", "ATTR_SAFE"), of=values[-2])
-        if kinds[-1] in _PATTERN_TOKENS:
-            patterns.append(_pattern(source if token.type == "STRING" else None))
-            pieces += [text[copied : token.lexpos], f'"{len(patterns) - 1}"']
-            copied = lexer.lexpos
-        kinds.append(token.type)
-        values.append(source)
-    return "".join([*pieces, text[copied:]]), patterns
+        token = _Token(lexed.type, text[lexed.lexpos : lexer.lexpos])
+        owner, previous = seen[-2:]
+        _check_token(token)
+        is_attribute = token.kind == "SYMBOL" and previous.kind in _ATTRIBUTE_TOKENS
+        if is_attribute and owner.source != "conditions":
+            _check_attribute(token.source)
+        if previous.kind in _PATTERN_TOKENS:
+            harmless += text[copied_to : lexed.lexpos] + f'"{len(patterns)}"'
+            copied_to = lexer.lexpos
+            patterns.append(_compiled_pattern(token))
+        seen.append(token)
+    return harmless + text[copied_to:], patterns
 
 
-def _check_name(name: str, *, is_attribute: bool, of: str) -> None:
-    if name.startswith("$"):
-        if name[1:] in _UNREPEATABLE:
+def _check_token(token: _Token) -> None:
+    kind, source = token
+    if kind in _REFUSED_TOKENS:
+        advice = _REFUSED_TOKENS[kind]
+        raise InvalidInputError(f"{source[:_QUOTED_TOKEN]} is not allowed: {advice}.")
+    if kind == "FLOAT" and (len(source) > _LONGEST_NUMBER or _HUGE_EXPONENT.search(source)):
+        raise InvalidInputError(f"the number {source[:_LONGEST_NUMBER]} is too large or too small.")
+    if kind == "SYMBOL" and source.startswith("$"):
+        function = source.removeprefix("$")
+        if function in _UNREPEATABLE:
             raise InvalidInputError(
-                f"{name} is refused, as a replay of history would give another result."
+                f"{source} is refused, as a replay of history would give another result."
             )
-        if name[1:] not in FUNCTIONS:
-            raise InvalidInputError(f"{name} is not available. Use ${', $'.join(FUNCTIONS)}.")
-    elif is_attribute and of != "conditions" and name not in (*ATTRIBUTES, *ITEM_FIELDS):
-        raise InvalidInputError(
-            f"there is no attribute {name!r}.{did_you_mean(name, (*ATTRIBUTES, *ITEM_FIELDS))}"
-        )
+        if function not in FUNCTIONS:
+            raise InvalidInputError(f"{source} is not available. Use ${', $'.join(FUNCTIONS)}.")
 
 
-def _pattern(literal: str | None) -> Any:
-    if literal is None:
-        raise InvalidInputError("a pattern must be one quoted text, tested against a variable.")
+def _check_attribute(name: str) -> None:
+    known = (*ATTRIBUTES, *ITEM_FIELDS)
+    if name not in known:
+        raise InvalidInputError(f"there is no attribute {name!r}.{did_you_mean(name, known)}")
+
+
+def _compiled_pattern(token: _Token) -> Any:
+    if token.kind != "STRING":
+        raise InvalidInputError(_NOT_A_PATTERN)
     options = re2.Options()
-    options.log_errors, options.max_mem = False, 1 << 20
-    body = literal.lstrip("rs")[1:-1]
+    options.log_errors = False
+    options.max_mem = _PATTERN_BYTES
+    # A literal is an optional prefix, `r` for raw or `s`, and then the text in quotes.
+    pattern = token.source.lstrip("rs")[1:-1]
+    if not token.source.startswith("r"):
+        pattern = pattern.replace("\\\\", "\\")
     try:
-        return re2.compile(body if literal.startswith("r") else body.replace("\\\\", "\\"), options)
+        return re2.compile(pattern, options)
     except (re2.error, ValueError) as error:
-        raise InvalidInputError(f"the pattern {literal[:60]} is not valid RE2: {error}.") from None
+        quoted = token.source[:_QUOTED_PATTERN]
+        raise InvalidInputError(f"the pattern {quoted} is not valid RE2: {error}.") from None

@@ -5,10 +5,14 @@ from string import Formatter
 from typing import Any
 
 from casegraph.errors import InvalidInputError, did_you_mean
-from casegraph.reflection_rules.variables import VARIABLES, Event, Variables
+from casegraph.reflection_rules.variables import VARIABLES, Event, Variables, is_number
 
 _NUMBER_FORMAT = re.compile(r"\+?,?(\.\d)?[f%g]|,")
+_CONDITION = re.compile(r"conditions\.(?!__)[^.\[]+")
 _LONGEST_VALUE = 200
+"""In characters, by judgement: one long value must not bury the lesson."""
+_FLOAT_FORMAT = ".10g"
+"""Few enough digits to hide a float's noise, as in 0.30000000000000004."""
 
 
 class Template:
@@ -22,9 +26,7 @@ class Template:
         for _, name, form, conversion in self._pieces:
             if name is None:
                 continue
-            if name not in VARIABLES[event] and not re.fullmatch(
-                r"conditions\.(?!__)[^.\[]+", name
-            ):
+            if name not in VARIABLES[event] and not _CONDITION.fullmatch(name):
                 hint = did_you_mean(name, VARIABLES[event])
                 raise InvalidInputError(
                     f"{{{name}}} is neither a variable nor conditions.NAME.{hint}"
@@ -34,27 +36,26 @@ class Template:
                     f"{{{name}}} may only have a number format, such as :.1f or :.0%."
                 )
 
-    def render(self, facts: Variables) -> str:
+    def render(self, variables: Variables) -> str:
         """A missing value reads as "unknown": it does not undo what made the rule fire."""
-        return "".join(
-            literal + ("" if name is None else _spelled(_value(facts, name), form))
-            for literal, name, form, _ in self._pieces
-        )
+        text = ""
+        for literal, name, form, _ in self._pieces:
+            text += literal
+            if name is not None:
+                text += _spelled(_value(variables, name), form)
+        return text
 
 
-def _value(facts: Variables, name: str) -> Any:
+def _value(variables: Variables, name: str) -> Any:
     _, dot, condition = name.partition(".")
-    return facts["conditions"].get(condition) if dot else facts.get(name)
+    return variables["conditions"].get(condition) if dot else variables.get(name)
 
 
 def _spelled(value: Any, form: str | None) -> str:
-    if isinstance(value, int | float) and not isinstance(value, bool):
-        return format(value, form or (".10g" if isinstance(value, float) else ""))
-    text = (
-        "unknown"
-        if value is None
-        else ", ".join(map(str, value))
-        if isinstance(value, list)
-        else str(value)
-    )
+    if value is None:
+        return "unknown"
+    if is_number(value):
+        default_form = _FLOAT_FORMAT if isinstance(value, float) else ""
+        return format(value, form or default_form)
+    text = ", ".join(map(str, value)) if isinstance(value, list) else str(value)
     return text if len(text) <= _LONGEST_VALUE else text[: _LONGEST_VALUE - 1] + "…"

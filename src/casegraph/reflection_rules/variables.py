@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Mapping
 from copy import deepcopy
 from decimal import Decimal
+from functools import partial
 from typing import Any, Literal
 
 from casegraph.core.names import spelling_among
@@ -13,41 +14,50 @@ from casegraph.graph_model.trust import confirmed_part
 
 Event = Literal["outcome", "resolve"]
 MAX_TEXT_SEEN = 10_000
+"""In characters, by judgement: rules run under the tenant's lock, so they must be quick."""
+_MAX_DEVIATION = 1e100
+"""The largest number that can be stored. Dividing by a tiny one could give more."""
 
 _ALWAYS = {
     "scene": "The episode's scene.",
     "text": "The episode's opening text.",
     "owner": "The episode's owner.",
     "agent": "Who made the decision, or else ran the episode.",
-    "conditions": "The conditions known by then, as `conditions.load` or `conditions['flow rate']`.",
+    "conditions": (
+        "The conditions known by then, as `conditions.load` or `conditions['flow rate']`."
+    ),
     "decisions": "The decisions so far, each with `text`, `decision_type`, `worked` and `failed`.",
-    "evidence": "The decision's evidence; on resolve, all of the episode's. Each has `source_type`, `source_id`, "
-    "`relevance`, `status` and `summary`.",
+    "evidence": (
+        "The decision's evidence; on resolve, all of the episode's. "
+        "Each has `source_type`, `source_id`, `relevance`, `status` and `summary`."
+    ),
     "evidence_count": "How many items that is.",
     "best_relevance": "The highest relevance among those that did not fail, or 0.",
     "api_failure_rate": "Failed API calls as a share of that evidence, or 0 when there is none.",
 }
+_ON_OUTCOME = {
+    "decision": "The decision's text.",
+    "decision_type": "Its type.",
+    "expected": "The value that it expected.",
+    "metric": "The outcome's metric.",
+    "value": "Its value.",
+    "unit": "Its unit.",
+    "success": "Whether it was a success.",
+    "impact": "Its impact.",
+    "deviation": "`|value - expected| / |expected|`. Where 0 was expected, any other value is 1.",
+    "earlier_failures": "How many earlier decisions of this episode had the same text and failed.",
+    "failed_precedents": (
+        "In how many of the ten most similar earlier episodes the same action failed."
+    ),
+}
+_ON_RESOLVE = {
+    "cause": "The confirmed cause.",
+    "proposed": "The cause that was last proposed.",
+    "action": "What fixed it.",
+}
 VARIABLES: dict[Event, dict[str, str]] = {
-    "outcome": _ALWAYS
-    | {
-        "decision": "The decision's text.",
-        "decision_type": "Its type.",
-        "expected": "The value that it expected.",
-        "metric": "The outcome's metric.",
-        "value": "Its value.",
-        "unit": "Its unit.",
-        "success": "Whether it was a success.",
-        "impact": "Its impact.",
-        "deviation": "`|value - expected| / |expected|`. Where 0 was expected, any other value is 1.",
-        "earlier_failures": "How many earlier decisions of this episode had the same text and failed.",
-        "failed_precedents": "In how many of the ten most similar earlier episodes the same action failed.",
-    },
-    "resolve": _ALWAYS
-    | {
-        "cause": "The confirmed cause.",
-        "proposed": "The cause that was last proposed.",
-        "action": "What fixed it.",
-    },
+    "outcome": _ALWAYS | _ON_OUTCOME,
+    "resolve": _ALWAYS | _ON_RESOLVE,
 }
 ITEM_FIELDS = (
     "text",
@@ -71,11 +81,15 @@ def described() -> list[tuple[str, str, str]]:
     ]
 
 
+def is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
 class UnknownValueError(KeyError):
-    """A rule needs a value that is missing. That is neither false nor a fault: the rule is skipped."""
+    """A rule needs a missing value. That is neither false nor a fault: the rule is skipped."""
 
 
-class _Known(dict[str, Any]):
+class _RuleConditions(dict[str, Any]):
     """Conditions, found whatever the case or spacing in which a rule names them."""
 
     def __missing__(self, name: str) -> Any:
@@ -94,30 +108,33 @@ class _Known(dict[str, Any]):
 
 
 class Variables(Mapping[str, Any]):
-    """The variables of one event, each worked out at first use. A missing one raises `UnknownValueError`."""
+    """The variables of one event. A missing one raises `UnknownValueError`.
+
+    One that is given as a function is worked out at first use, as most rules never ask for it.
+    """
 
     def __init__(self, given: Mapping[str, Any], episode: Episode | None = None) -> None:
         self.episode = episode
         self._values: dict[str, Any] = {"evidence": [], "decisions": [], **given}
-        self._values["conditions"] = _Known(given.get("conditions") or {})
+        self._values["conditions"] = _RuleConditions(given.get("conditions") or {})
         self.read: dict[str, Any] = {}
         """The values that have been asked for."""
         self.converted: dict[str, tuple[Any, int]] = {}
         """For the expression engine, so that fifty rules convert a value once."""
 
     def __getitem__(self, name: str) -> Any:
-        value = self._values.get(name)
-        if callable(value):
-            value = self._values[name] = value()
+        if callable(self._values.get(name)):
+            self._values[name] = self._values[name]()
         elif name not in self._values and name in _DERIVED:
-            value = self._values[name] = _DERIVED[name](self)
+            self._values[name] = _DERIVED[name](self)
+        value = self._values.get(name)
         if value is None:
             raise UnknownValueError(name)
         self.read[name] = value
         return value[:MAX_TEXT_SEEN] if isinstance(value, str) else value
 
     def watched(self) -> "Variables":
-        """A copy for a Python rule, which notes what that rule alone reads and keeps its changes to itself."""
+        """A copy for one Python rule. It notes what that rule reads, and contains its changes."""
         copied = {
             name: value if callable(value) else deepcopy(value)
             for name, value in self._values.items()
@@ -126,18 +143,13 @@ class Variables(Mapping[str, Any]):
 
     def sources(self, names: Collection[str]) -> dict[str, Any]:
         """The plain values that `deviation` came from, if it is among the names."""
-        return {
-            name: self[name]
-            for name in ("value", "expected")
-            if "deviation" in names and name in self
-        }
+        if "deviation" not in names:
+            return {}
+        return {name: self[name] for name in ("value", "expected") if name in self}
 
     def __iter__(self) -> Iterator[str]:
-        return (
-            name
-            for name in [*self._values, *(_DERIVED.keys() - self._values.keys())]
-            if name in self
-        )
+        names = [*self._values, *(_DERIVED.keys() - self._values.keys())]
+        return (name for name in names if name in self)
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
@@ -147,20 +159,20 @@ def outcome_variables(
     episode: Episode, position: int, outcome: Outcome, failed_precedents: Callable[[], int]
 ) -> Variables:
     decision = episode.decisions[position]
-    own = {
+    given = {
+        **_common(episode, [decision]),
         "decision": decision.text,
         "decision_type": decision.decision_type,
         "expected": decision.expected,
-        "earlier_failures": lambda: sum(
-            each.succeeded is False and action_name(each.text) == action_name(decision.text)
-            for each in episode.decisions[1:position]
-        ),
+        "earlier_failures": partial(_earlier_failures, episode, position),
         "failed_precedents": failed_precedents,
+        "metric": outcome.metric,
+        "value": outcome.value,
+        "unit": outcome.unit,
+        "success": outcome.success,
+        "impact": outcome.impact,
     }
-    measured = {
-        name: getattr(outcome, name) for name in ("metric", "value", "unit", "success", "impact")
-    }
-    return Variables(_common(episode, [decision]) | own | measured, episode)
+    return Variables(given, episode)
 
 
 def resolve_variables(episode: Episode, curation: Curation) -> Variables:
@@ -180,45 +192,62 @@ def _common(episode: Episode, about: list[Decision]) -> dict[str, Any]:
         "owner": episode.owner,
         "agent": about[-1].agent,
         "conditions": about[-1].conditions,
-        "evidence": lambda: [
-            dict(item) | {"summary": item.summary or ""} for each in about for item in each.evidence
-        ],
-        "decisions": lambda: [
-            {
-                "text": each.text,
-                "decision_type": each.decision_type,
-                "worked": each.succeeded is True,
-                "failed": each.succeeded is False,
-            }
-            for each in episode.decisions[1:]
-        ],
+        "evidence": partial(_evidence_items, about),
+        "decisions": partial(_decision_items, episode),
     }
 
 
-def _deviation(facts: Variables) -> float | None:
-    pair = facts.get("value"), facts.get("expected")
-    if not all(isinstance(each, int | float) and not isinstance(each, bool) for each in pair):
+def _evidence_items(decisions: list[Decision]) -> list[dict[str, Any]]:
+    evidence = (item for decision in decisions for item in decision.evidence)
+    return [dict(item, summary=item.summary or "") for item in evidence]
+
+
+def _decision_items(episode: Episode) -> list[dict[str, Any]]:
+    return [
+        {
+            "text": decision.text,
+            "decision_type": decision.decision_type,
+            "worked": decision.succeeded is True,
+            "failed": decision.succeeded is False,
+        }
+        for decision in episode.decisions[1:]
+    ]
+
+
+def _earlier_failures(episode: Episode, position: int) -> int:
+    action = action_name(episode.decisions[position].text)
+    failed = [each for each in episode.decisions[1:position] if each.succeeded is False]
+    return sum(action_name(each.text) == action for each in failed)
+
+
+def _deviation(variables: Variables) -> float | None:
+    measured, hoped_for = variables.get("value"), variables.get("expected")
+    if not (is_number(measured) and is_number(hoped_for)):
         return None
     # In floats, 1.15 would be a hair less than 15% from 1, and 0.85 a hair more.
-    value, expected = (Decimal(str(each)) for each in pair)
-    return (
-        min(float(abs(value - expected) / abs(expected)), 1e100) if expected else float(value != 0)
-    )
+    value = Decimal(str(measured))
+    expected = Decimal(str(hoped_for))
+    if expected == 0:
+        return 0.0 if value == 0 else 1.0
+    return min(float(abs(value - expected) / abs(expected)), _MAX_DEVIATION)
 
 
-def _api_failure_rate(facts: Variables) -> float:
-    evidence = facts["evidence"]
+def _api_failure_rate(variables: Variables) -> float:
+    evidence = variables["evidence"]
     failed = sum(
         item["source_type"].lower() == "api" and item["status"] == "failed" for item in evidence
     )
     return failed / len(evidence) if evidence else 0.0
 
 
+def _best_relevance(variables: Variables) -> Any:
+    relevances = [item["relevance"] for item in variables["evidence"] if item["status"] == "ok"]
+    return max(relevances, default=0)
+
+
 _DERIVED: dict[str, Callable[[Variables], Any]] = {
     "deviation": _deviation,
     "api_failure_rate": _api_failure_rate,
-    "evidence_count": lambda facts: len(facts["evidence"]),
-    "best_relevance": lambda facts: max(
-        (e["relevance"] for e in facts["evidence"] if e["status"] == "ok"), default=0
-    ),
+    "evidence_count": lambda variables: len(variables["evidence"]),
+    "best_relevance": _best_relevance,
 }
