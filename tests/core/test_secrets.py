@@ -138,6 +138,51 @@ def test_a_secret_goes_from_the_middle_of_a_windows_log():
         assert scrub(log).replace("\r\n", "\n") == f"08:22 started\n{masked(line)}\n08:23 stopped\n"
 
 
+DISGUISED = [
+    "git clone https://«SuperSecretPass»@github.com/a/b",
+    "git clone https://«swordfish»@github.com/a/b",
+    "pip install git+https://«a1b2-c3d4_e5»@git.example/a/b",
+    "https://«9f2c41d07be3a6f58c1d»:«x-oauth-basic»@github.com/a/b",
+    "https://alice@bitbucket.org/a/b https://git@github.com/a https://${TOKEN}@github.com/a",
+    "https://alice:«swordfish»@github.com/a/b",
+    "password%3D«swordfish»",
+    "/login?next=%2Fa%3Fuser%3Dbob%26password%3d«sword%2520fish»%26page%3D2&lang=en",
+    "state=next%253Dapi_key%253D«q7ZkP2vX»",
+    "body=%7B%22password%22%3A+%22«two%20words»%22%7D",
+    "dsn=postgres%3A%2F%2Fapp%3A«swordfish»%40db%2Fshop",
+    "h=Authorization%3A%20Bearer%20«q7ZkP2vX»",
+    "disk 100%25 full, token%3Dexpired, /a%20b/password%20reset",
+    "join --token \\\n  «q7ZkP2vX» \\\n  --verbose",
+    "join --token\n  «SuperSecretPass»",
+    "join --password\n«swordfish» --verbose",
+    "join --token\n«q7ZkP2vX» and then it hung",
+    "curl -u \\\n  admin:«swordfish» host",
+    "redis-cli -a \\\n  «swordfish» ping",
+    "unknown flag: --token\nUsage:\n  join",
+    "mysql --password\nEnter password:",
+    "ran with --password\n2024-05-01T08:22:00Z stopped",
+    "args:\n  - --token\n  - «SuperSecretPass»\n  - --port\n  - '80'",
+    'args:\n- "--password" # of the database\n# rotated monthly\n- "«two words»"',
+    "command:\n  - redis-cli\n  - -a\n  - «swordfish»\n  - ping",
+    "args:\n  - --token\n  - $(TOKEN)\n  - --password\n  - --verbose",
+    "steps:\n- reset password\n- Windows10",
+    "args: [--token, «SuperSecretPass»]",
+    "args: [serve, --password, '«two words»', --port, 80]",
+    'args: [\n  "curl",\n  "-u",\n  "admin:«swordfish»"\n]',
+    '{"cmd": "[\\"mysql\\", \\"-p«swordfish»\\"]"}',
+    "Command '['docker', 'login', '-p', '«swordfish»']' returned non-zero exit status 1",
+    "with --password, nothing happens",
+]
+
+
+@pytest.mark.parametrize("line", DISGUISED)
+@pytest.mark.parametrize("line_break", ["\n", "\r\n"])
+def test_a_secret_goes_however_it_is_encoded_or_laid_out(line, line_break):
+    line = line.replace("\n", line_break)
+    assert scrub(unmarked(line)) == masked(line)
+    assert scrub(masked(line)) == masked(line)
+
+
 @pytest.mark.parametrize("form", FORMS, ids=lambda form: form.name)
 def test_each_form_finds_its_example(form):
     secret = re.search("«(.*)»", form.example, re.DOTALL)[1]
@@ -183,6 +228,12 @@ def test_scrubbing_twice_changes_nothing_more() -> None:
         ("a://b:c", "@a"),
         ("basic ", "Aa"),
         ("", "token"),
+        ("", "%25"),
+        ("", "[-a,"),
+        ("", "- -a\n"),
+        ("- -a\n", "#\n"),
+        ("\\\n", " "),
+        ("", "https://a"),
         ("", "key="),
         ("", "cache_key="),
         ("", "cookie: a="),

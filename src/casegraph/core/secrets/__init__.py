@@ -4,6 +4,7 @@
 - `values`: which values under such a name are secrets, and which are states or names.
 - `forms`: the table of ways in which text carries a secret. Start there.
 - `matching`, `regions` and `judges`: how a form is searched for, where, and what decides.
+- `readings`: undoing what hides a form, such as percent-encoding or a list of arguments.
 - `text` and `fields`: scrubbing a text, and scrubbing a caller's fields.
 """
 

@@ -19,9 +19,12 @@ _LABELLED = frozenset({"value", "parametervalue"})
 _EMPTY_PREDICATES = frozenset({"value", "current value", "is", "=", "equals", "is set to"})
 """With one of these, a fact's subject is the name of its value."""
 
-_SHORTEST_PIN = 1000
+_SMALLEST_PIN = 1000
+"""A PIN has at least four digits. A smaller number is a count or a status."""
 _LONGEST_REMEMBERED = 200
-_scrub_remembered = lru_cache(maxsize=16384)(scrub)
+_TEXTS_REMEMBERED = 16_384
+"""By judgement: the two keep the cache to a few megabytes."""
+_scrub_remembered = lru_cache(maxsize=_TEXTS_REMEMBERED)(scrub)
 
 
 def scrub_fields(fields: dict[str, Any]) -> dict[str, Any]:
@@ -49,7 +52,7 @@ def scrub_named(name: str, value: Any) -> Any:
         return _list(name, value)
     if isinstance(value, dict):
         return _map(name, value)
-    is_pin = type(value) is int and value >= _SHORTEST_PIN and what_it_holds(name) is Holds.PASSWORD
+    is_pin = type(value) is int and value >= _SMALLEST_PIN and what_it_holds(name) is Holds.PASSWORD
     return MASK if is_pin else value
 
 

@@ -3,10 +3,7 @@
 from casegraph.core.secrets import judges, regions
 from casegraph.core.secrets.matching import QUOTE, QUOTED_VALUE, SecretForm
 from casegraph.core.secrets.names import NAME_HINT
-from casegraph.core.secrets.values import (
-    is_literal,
-    looks_random,
-)
+from casegraph.core.secrets.values import is_literal, looks_random
 
 # The pieces of the patterns.
 
@@ -21,6 +18,7 @@ _ASSIGN = rf"(?:{QUOTE})?(?:\]|\*\*)?{_GAP}(?P<sign>=>|:=|=(?!=)|:(?!:)(?:\*\*(?
 _ARGUMENTS = r"(?:[^\n|;&]|(?<=\\)\r?\n){0,300}?"
 """Those of one command, which a backslash may continue on the next line."""
 _ARGUMENT = r"""(?:"[^"\n]{0,200}"|'[^'\n]{0,200}'|[^\s"',]{1,200}+)"""
+_LONG_OPTION = rf"(?<!\S)(?=-)(?!--(?:no|ask|skip|use|with)-){_NAME}"
 _NOT_AN_OPTION = r"(?![-=:])"
 
 _PEM_LABEL = r"[A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
@@ -213,10 +211,10 @@ _ADDRESSES = (
     SecretForm(
         name="a token as a URL's user",
         example="https://«9f2c41d07be3a6f58c1d»@git.example/shop",
-        hint=r"://\w+:?@",
+        hint=r"://\S*@",
         lead="https?://",
-        value=r"(?P<secret>\w++):?@",
-        judge=judges.random,
+        value=r"(?P<secret>[\w.~+=%!$*-]++)(?::|:x-oauth-basic|:\[secret\])?@(?P<host>[\w.-]*+)",
+        judge=judges.url_user,
     ),
     SecretForm(
         name="a key or signature in a query",
@@ -316,8 +314,15 @@ _COMMANDS = (
         name="a long option",
         example="kubeadm join --token «q7ZkP2vX»",
         hint=rf"-[\w-]*{_NAME_HINT}[ \t]",
-        lead=rf"(?<!\S)(?=-)(?!--(?:no|ask|skip|use|with)-){_NAME}[ \t]++{_NOT_AN_OPTION}",
+        lead=rf"{_LONG_OPTION}[ \t]++{_NOT_AN_OPTION}",
         judge=judges.after_an_option,
+    ),
+    SecretForm(
+        name="a long option whose value is on the next line",
+        example="kubeadm join --token\n  «q7ZkP2vX»",
+        hint=rf"-[\w-]*{_NAME_HINT}=?[ \t\r]*\n",
+        lead=rf"{_LONG_OPTION}=?[ \t\r]*+\n[ \t]*+{_NOT_AN_OPTION}",
+        judge=judges.on_the_next_line,
     ),
     SecretForm(
         name="a user and password as one argument",

@@ -22,6 +22,15 @@ _AFTER_A_MENTION = word_set(
     "must should can cannot does did has needs requires value"
 )
 
+_STARTS_OTHER_OUTPUT = r"\w++:$|\[?\d{4}-\d\d-\d\d|\[?\d\d:\d\d|\[\w++\]"
+"""As `Usage:`, a date, a time and `[INFO]` do."""
+_END_OF_ARGUMENT = r"[ \t]*+(?:\r?$|\\)|[ \t]++-"
+
+_USERS_BESIDE_A_TOKEN = word_set("git user username token x-access-token x-token-auth")
+_HOST_THAT_TAKES_A_TOKEN = r"(?:[\w-]++\.)?(?:github|gitlab|gitea)"
+_LOGIN = r"(?-i:[A-Za-z][a-z]{0,14}+(?:[._-][A-Za-z][a-z]{0,14}+){0,3}+\d{0,4}+)(?:%40[\w.-]++)?"
+"""Such as `alice`, `ci-bot2` or an email address."""
+
 
 def always(candidate: PossibleSecret) -> bool:
     return True
@@ -72,6 +81,27 @@ def after_an_option(candidate: PossibleSecret) -> bool:
     if compiled("(?:id|src|source|type)=").match(candidate.value):
         return False  # Docker's `--secret` says where the secret is.
     return candidate.value.lower().rstrip(".,") not in _AFTER_A_MENTION and assigned(candidate)
+
+
+def on_the_next_line(candidate: PossibleSecret) -> bool:
+    """The line after an option may also be the command's output, or the log's next entry."""
+    if compiled(_STARTS_OTHER_OUTPUT).match(candidate.value) or not after_an_option(candidate):
+        return False
+    ends_the_argument = compiled(_END_OF_ARGUMENT).match(
+        candidate.match.string, candidate.match.end()
+    )
+    return bool(candidate.match["quote"] or ends_the_argument) or no_word_or_name(candidate)
+
+
+def url_user(candidate: PossibleSecret) -> bool:
+    """A user without a password is a person's login, or else a token."""
+    if not is_literal(candidate.value) or candidate.value.lower() in _USERS_BESIDE_A_TOKEN:
+        return False
+    if "[secret]" in candidate.match[0]:
+        return looks_random(candidate.value)
+    if compiled(_HOST_THAT_TAKES_A_TOKEN).match(candidate.match["host"]):
+        return True
+    return looks_random(candidate.value) or not compiled(_LOGIN).fullmatch(candidate.value)
 
 
 def after_a_space(candidate: PossibleSecret) -> bool:

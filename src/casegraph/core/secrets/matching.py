@@ -10,6 +10,8 @@ from casegraph.core.secrets.names import Holds, what_it_holds
 from casegraph.core.secrets.values import is_literal
 
 Match = re.Match[str]
+Span = tuple[int, int]
+"""The start and the end of a stretch of text."""
 
 _LONGEST_RESEARCHED = 200
 """A harmless value may hold a secret, as in `secret: password=x`. Searching long ones again
@@ -47,7 +49,7 @@ class PossibleSecret(NamedTuple):
         return self.match["secret"]
 
     @property
-    def span(self) -> tuple[int, int]:
+    def span(self) -> Span:
         return self.match.span("secret")
 
     @property
@@ -73,7 +75,7 @@ class SecretForm:
     value: str = VALUE
     """What follows the lead, with the secret in the group `secret`."""
     judge: Callable[[PossibleSecret], bool] = lambda candidate: is_literal(candidate.value)
-    within: Callable[[str], Iterator[tuple[int, int]]] | None = None
+    within: Callable[[str], Iterator[Span]] | None = None
     """Gives the start and end of each part of a text to search. Without it, all is searched."""
 
     def find(self, text: str) -> Iterator[PossibleSecret]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from casegraph.core.secrets.matching import compiled
+from casegraph.core.secrets.matching import Span, compiled
 
 _COOKIES = (
     r"""(?:\bcookie\\?["']?[ \t]?[:=]|--cookie|\bcurl\b[^\n|]{0,200}? -b)[ \t]*+\\?["']?"""
@@ -15,12 +15,12 @@ _SECRET_DATA = (
 )
 
 
-def cookie_headers(text: str) -> Iterator[tuple[int, int]]:
+def cookie_headers(text: str) -> Iterator[Span]:
     for header in compiled(_COOKIES).finditer(text):
         yield header.span("cookies")
 
 
-def kubernetes_secret_data(text: str) -> Iterator[tuple[int, int]]:
+def kubernetes_secret_data(text: str) -> Iterator[Span]:
     """A ConfigMap has `data` too, so each document of a manifest is judged by its own `kind`."""
     start = 0
     for document in text.split("\n---"):

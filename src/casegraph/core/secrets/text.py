@@ -1,18 +1,23 @@
 """Scrubs a text, in time that is linear in its length."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
 import re2
 
 from casegraph.core.secrets.forms import FORMS
-from casegraph.core.secrets.matching import PossibleSecret
+from casegraph.core.secrets.matching import PossibleSecret, SecretForm, Span
 from casegraph.core.secrets.names import Holds
+from casegraph.core.secrets.readings import DISGUISES, Disguise, DecodedText
 from casegraph.core.secrets.values import MASK, could_be_a_name, is_name, is_plain_words
 
 _MAX_PASSES = 4
 """A mask can complete another form. Only text that is built for the purpose needs more."""
+_MAX_LAYERS = 3
+"""A URL in a URL in a URL is encoded three times. By judgement, none goes deeper."""
+
+_HINTED: tuple[SecretForm | Disguise, ...] = (*FORMS, *DISGUISES)
 
 
 def scrub(text: str) -> str:
@@ -39,18 +44,46 @@ def _may_be_a_name(candidate: PossibleSecret) -> bool:
 
 def _scrubbed(text: str, spare: Callable[[PossibleSecret], bool] | None) -> str:
     for _ in range(_MAX_PASSES):
-        hinted = _hints().Match(text)
-        if not hinted:
+        if not _hints().Match(text):
             return text
-        found = (candidate for number in hinted for candidate in FORMS[number].find(text))
-        masked = _masked(text, [each.span for each in found if not (spare and spare(each))])
+        spans = [
+            reading.as_written(candidate.span)
+            for reading in _readings(text)
+            for candidate in _secrets_in(reading.text)
+            if spare is None or not spare(candidate)
+        ]
+        masked = _masked(text, spans)
         if masked == text:
             return text
         text = masked
     return MASK
 
 
-def _masked(text: str, spans: list[tuple[int, int]]) -> str:
+def _readings(text: str) -> Iterator[DecodedText]:
+    """The text as it is written, and then with one more layer of disguise undone each time."""
+    reading = DecodedText.literal(text)
+    yield reading
+    for _ in range(_MAX_LAYERS):
+        disguises = [each for each in _hinted(reading.text) if isinstance(each, Disguise)]
+        disguised = reading.text
+        for disguise in disguises:
+            reading = reading.edited(disguise.undo(reading.text))
+        if reading.text == disguised:
+            return
+        yield reading
+
+
+def _secrets_in(text: str) -> Iterator[PossibleSecret]:
+    for form in _hinted(text):
+        if isinstance(form, SecretForm):
+            yield from form.find(text)
+
+
+def _hinted(text: str) -> list[SecretForm | Disguise]:
+    return [_HINTED[number] for number in sorted(_hints().Match(text) or ())]
+
+
+def _masked(text: str, spans: list[Span]) -> str:
     """Spans that overlap become one mask."""
     pieces, copied_to = [], 0
     for start, end in sorted(spans):
@@ -62,9 +95,9 @@ def _masked(text: str, spans: list[tuple[int, int]]) -> str:
 
 @cache
 def _hints() -> Any:
-    """Finds all forms' hints in one pass, which for most texts is all the work."""
+    """Finds all hints in one pass, which for most texts is all the work."""
     hints = re2.Set.SearchSet()
-    for form in FORMS:
-        hints.Add(f"(?i){form.hint}")
+    for each in _HINTED:
+        hints.Add(f"(?i){each.hint}")
     hints.Compile()
     return hints

@@ -7,6 +7,7 @@ from casegraph.core.secrets.words import STATES, word_set, words_of
 
 MASK = "[secret]"
 
+# These lengths, in characters, were chosen by judgement and tried on the labelled lines.
 _SHORTEST_TOKEN = 6
 _SHORTEST_WORD_AS_TOKEN = 8
 _SHORTEST_RANDOM = 16
@@ -23,7 +24,8 @@ _STAND_INS = {
     "a variable": r"\$[A-Z_][A-Z0-9_]*+|\$[a-z_:]++|\$\d|%[A-Z_]++%|\$[{(].*",
     "a template's gap": r"\{\{.*|\{\w*+|%s|%\(.*|<[\w -]{1,40}>?",
     "a YAML tag or block": r"![A-Z][a-z]{2,15}(?:Att|Value)?|!vault|[|>][+-]?",
-    "code": r"(?:self|this|os|process|env|var|local|settings|config|context|args|secrets)\.[a-zA-Z_].*"
+    "code": r"(?:self|this|os|process|env|var|local|settings|config|context|args|secrets)"
+    r"\.[a-zA-Z_].*"
     r"|[a-z_.]{3,}+[(\[](?:[a-zA-Z_.]*+|['\"].*)|str|string|bool|Optional\[\w*+",
     "a path": r"(?:~|\.{1,2})?(?:/[A-Za-z._-][a-z0-9._-]*+)++/?|[A-Z]:(?:\\.*)?",
     "a key's file": r"[\w.-]+\.(?:pem|key)",
