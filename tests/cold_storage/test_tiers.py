@@ -77,6 +77,7 @@ def test_what_stays_hot_and_what_comes_back(place):
     memory.tiers.restore("000", pin=True)
 
     def cold():
+        memory.tiers.rebalance()
         (scene,) = memory._index.view().scenes
         return sorted(listed.id for listed in scene.listing() if listed.tier == "cold")
 
