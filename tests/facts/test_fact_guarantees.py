@@ -8,7 +8,7 @@ from datetime import timedelta
 import pytest
 from support import FakeClock
 
-from casegraph.errors import InvalidInputError, StaleFactError
+from casegraph.errors import ForbiddenError, InvalidInputError, StaleFactError
 from casegraph.facts.searcher import FactQuestion
 
 LIMIT = "cooling pump", "pressure limit"
@@ -268,7 +268,8 @@ def agents_claim(rng, now):
         {"valid_until": now + timedelta(days=4), "metadata": {"by": "agent"}},
         {"inherit": False},
     ]
-    return claim | rng.choice(extras)
+    restrictions = [{}, {"owner": "mallory"}, {"owner": "kim"}, {"role": "agents"}]
+    return claim | rng.choice(extras) | rng.choice(restrictions)
 
 
 def vouched_answers(facts):
@@ -312,10 +313,39 @@ def test_nothing_that_an_agent_writes_changes_a_vouched_answer(new_place, seed):
             attacked.facts.add(**agents_claim(rng, clock.now))
         clock.advance(hours=7)
         claim = random_claim(rng, clock.now) | {"trust": rng.choice(["normal", "trusted"])}
+        if rng.random() < 0.2:
+            claim["owner"] = "kim"
         for memory in (clean, attacked):
-            memory.facts.add(**claim)
+            memory.facts.add(**claim, as_roles=())
         assert vouched_answers(attacked.facts) == vouched_answers(clean.facts)
+    attacked.erase(owner="mallory")
+    assert vouched_answers(attacked.facts) == vouched_answers(clean.facts)
     assert attacked.verify().problems == ()
+
+
+@pytest.mark.parametrize("review", [False, True])
+def test_a_curators_version_takes_no_owner_or_role_from_an_agents(memory, clock, review):
+    memory.facts.add(*LIMIT, 9, trust="untrusted", owner="mallory", role="agents")
+    clock.advance(seconds=1)
+    fact = memory.facts.add(*LIMIT, 5, review=review, as_roles=())
+    fact = memory.facts.approve(fact.id)
+    assert (fact.owner, fact.role) == (None, None)
+    memory.erase(owner="mallory")
+    assert memory.facts.resolve(*LIMIT).value == 5
+    assert [each.value for each in memory.facts.history(*LIMIT, roles="agents")] == [5]
+
+
+def test_the_role_of_an_untrusted_fact_stops_only_untrusted_writers(facts):
+    facts.add(*LIMIT, 9, trust="untrusted", role="agents")
+    facts.add(*LIMIT, 8, trust="untrusted", role="agents", review=True)
+    with pytest.raises(ForbiddenError):
+        facts.add(*LIMIT, 7, trust="untrusted", as_roles=())
+    rows = [
+        dict(subject="cooling pump", predicate="pressure limit", value=5),
+        dict(subject="fan", predicate="speed", value=1, trust="untrusted"),
+    ]
+    facts.import_facts(rows, as_roles=())
+    assert facts.resolve(*LIMIT).value == 5
 
 
 def test_an_agent_cannot_keep_an_approved_value_fresh(facts, clock):

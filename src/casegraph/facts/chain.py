@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from casegraph.core.values import microseconds
-from casegraph.facts.models import Claim, Fact
+from casegraph.facts.claims import may_inherit
+from casegraph.facts.models import UNTRUSTED_RANK, Claim, Fact
 from casegraph.facts.rows import FactRow
 
 
@@ -32,12 +33,15 @@ class Chain:
         first = max(self.count_until(moment) - 1, 0)
         return (self.facts[at] for at in range(first, len(self.facts)))
 
-    def model_for(self, claim: Claim, start: datetime) -> Fact | None:
-        """The version to inherit from: the one before, or else the first. Vouched ones lead."""
-        vouched = None
-        if claim.vouched and any(self.ranks):
-            vouched = next((fact for fact in self.since(start) if fact.vouched), None)
-        return vouched or next(self.since(start), None)
+    @property
+    def has_vouched(self) -> bool:
+        return any(rank > UNTRUSTED_RANK for rank in self.ranks)
+
+    def inherited_by(self, claim: Claim, start: datetime) -> Fact | None:
+        """The version that a claim inherits from: the one before it, or else the first after."""
+        if claim.vouched and not self.has_vouched:
+            return None
+        return next((fact for fact in self.since(start) if may_inherit(claim, fact)), None)
 
     def next_version(self, start: datetime) -> int:
         """An erased version keeps its number."""

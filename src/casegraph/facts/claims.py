@@ -6,10 +6,9 @@ from typing import Any
 from casegraph.facts.models import DOCUMENT, ORIGIN, Claim, Fact, GivenFact
 from casegraph.facts.rows import chain_name
 
-_RESTRICTIONS = ("role", "owner")
-"""Without them a fact would become public, or be out of erasure's reach."""
 _INHERITED = (
-    *_RESTRICTIONS,
+    "role",
+    "owner",
     "unit",
     "confidence",
     "importance",
@@ -22,22 +21,25 @@ _NAMES = ("subject", "predicate", "source")
 """These are equal throughout a chain, but for their spelling."""
 
 
+def may_inherit(claim: Claim, earlier: Fact) -> bool:
+    """Nothing passes from an untrusted version to a claim that someone vouches for.
+
+    Even a restriction would do harm: a role hides the claim, and an owner's erasure destroys it.
+    """
+    return earlier.vouched or not claim.vouched
+
+
 def completed(given: GivenFact, earlier: Fact | None, start: datetime) -> GivenFact:
     """With the fields that it leaves out taken from the earlier version. Trust is never taken."""
-    if earlier is None or not given.inherit:
+    if earlier is None or not given.inherit or not may_inherit(given, earlier):
         return given
-    # Nothing that an untrusted source chose may add weight to a claim that someone vouches for.
-    only_restrictions = given.vouched and not earlier.vouched
-    kept = {name: getattr(earlier, name) for name in _RESTRICTIONS}
-    if not only_restrictions:
-        kept = {name: getattr(earlier, name) for name in _INHERITED}
-        if earlier.kind != DOCUMENT or given.is_text:
-            kept["kind"] = earlier.kind
-        if earlier.valid_until and earlier.valid_from <= start < earlier.valid_until:
-            kept["valid_until"] = earlier.valid_until
+    kept = {name: getattr(earlier, name) for name in _INHERITED}
+    if earlier.kind != DOCUMENT or given.is_text:
+        kept["kind"] = earlier.kind
+    if earlier.valid_until and earlier.valid_from <= start < earlier.valid_until:
+        kept["valid_until"] = earlier.valid_until
     changes = {name: value for name, value in kept.items() if name not in given.model_fields_set}
-    if not only_restrictions:
-        changes["metadata"] = earlier.metadata | given.metadata
+    changes["metadata"] = earlier.metadata | given.metadata
     return given.model_copy(update=changes)
 
 

@@ -30,6 +30,8 @@ ORIGIN = "imported_from"
 
 Kind = Literal["fact", "preference", "skill", "document"]
 Trust = Literal["untrusted", "normal", "trusted"]
+_RANKS = {trust: rank for rank, trust in enumerate(get_args(Trust))}
+UNTRUSTED_RANK = _RANKS["untrusted"]
 Policy = Literal["prefer_latest_version", "weighted_average", "domain_expert_voting"]
 State = Literal["accepted", "held", "rejected"]
 
@@ -78,7 +80,7 @@ class Claim(Model):
 
     @property
     def rank(self) -> int:
-        return get_args(Trust).index(self.trust)
+        return _RANKS[self.trust]
 
     @property
     def vouched(self) -> bool:

@@ -75,7 +75,7 @@ class Topic:
                 f"Fact {replaces!r} is not the version that this would supersede. {latest}."
             )
         fact = Fact(
-            **completed(given, chain.model_for(given, start), start).claim(),
+            **completed(given, chain.inherited_by(given, start), start).claim(),
             id=given.id or self._unused_id(given, start),
             version=0,
             valid_from=start,
@@ -121,7 +121,7 @@ class Topic:
         elif not fact.vouched:
             changes["trust"] = "normal"
         earlier = self._chain(fact).latest_by(fact.valid_from)
-        if earlier:
+        if earlier and earlier.vouched:
             # The source may have restricted the fact while this claim waited.
             changes["role"] = fact.role or earlier.role
             if fact.kind != "preference":
@@ -152,11 +152,12 @@ class Topic:
         """Kind and owner decide a claim's chain, so these two are inherited before the rest."""
         if not given.inherit:
             return given
-        earlier = self._chain(given).model_for(given, start)
+        earlier = self._chain(given).inherited_by(given, start)
         names_only_the_owner = given.owner and "kind" not in given.model_fields_set
         if names_only_the_owner and not (earlier and earlier.owner == given.owner):
             preference = given.model_copy(update={"kind": "preference"})
-            if any(rank or not given.vouched for rank in self._chain(preference).ranks):
+            preferences = self._chain(preference)
+            if preferences.has_vouched or (preferences.facts and not given.vouched):
                 return preference
         whole = completed(given, earlier, start)
         return given if whole.holder == given.holder else whole
@@ -226,7 +227,7 @@ class Topic:
         if rival is None and not fact.vouched:
             # Even outside their validity, it would renumber or supersede the vouched versions.
             chain = self._chain(fact)
-            rival = chain.facts[-1] if any(chain.ranks) else None
+            rival = chain.facts[-1] if chain.has_vouched else None
         return _outranked(rival) if rival else None
 
     def _most_trusted_rival(self, fact: Fact) -> Fact | None:

@@ -138,7 +138,8 @@ class FactWriter:
         since = None if whole else min(start_of(given, now) for given in claims)
         rows = _rows_in_force(locked, list(topics), since, now)
         named = locked.by_key([digest(self._tenant, given.id) for given in claims if given.id])
-        _require_roles([*claims, *(row.fact for row in [*rows, *named] if row.fact)], roles)
+        _require_roles(claims, roles)
+        _require_roles(_guarded([*rows, *named], topics), roles)
 
         by_key, by_topic = {row.key: row for row in named}, defaultdict(list)
         for row in rows:
@@ -176,6 +177,12 @@ def _rows_in_force(
     if since > now and any(is_misdated(row.fact, now) for row in rows):
         return locked.by_topic(topics, microseconds(now))
     return rows
+
+
+def _guarded(rows: Sequence[FactRow], topics: dict[str, list[GivenFact]]) -> list[Fact]:
+    """The stored facts whose roles the writer needs. An untrusted one stops no vouched claim."""
+    untrusted = {key for key, claims in topics.items() if not all(c.vouched for c in claims)}
+    return [row.fact for row in rows if row.fact and (row.fact.vouched or row.topic in untrusted)]
 
 
 def _require_roles(claims: Sequence[Claim], roles: Roles) -> None:
