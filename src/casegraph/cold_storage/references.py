@@ -1,6 +1,5 @@
-"""Counts how often each episode is used. An answer only adds to a buffer, which is written in the background."""
+"""Counts how often each episode is used, so that one in frequent use stays hot."""
 
-import atexit
 import json
 import threading
 import uuid
@@ -9,7 +8,9 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import timedelta
 from itertools import compress
+from typing import NamedTuple
 
+from casegraph.core.buffered_writer import BufferedWriter
 from casegraph.core.erasure import Erasure
 from casegraph.core.keys import id_key
 from casegraph.core.skew import MAX_SKEW
@@ -18,50 +19,42 @@ from casegraph.errors import StoreError
 from casegraph.stores.store import EpisodeStore
 
 _PREFIX = "references/"
-_DELAY = 5.0
+_DELAY_SECONDS = 5.0
+"""How long uses gather before a note is written. Chosen by judgement."""
 _IDS_IN_A_NOTE = 5000
+"""A note is rewritten whole, so at this size a new one is begun. Chosen by judgement."""
+
+
+class _Use(NamedTuple):
+    ids: tuple[str, ...]
+    time: int
+    """In seconds."""
 
 
 class References:
-    """Each process writes notes of its own, holding each hashed id's latest `needed` times, so none takes a lock."""
+    """Each process writes notes of its own, so that none waits for another.
+
+    A note holds hashed ids, each with the latest `needed` times of its use.
+    """
 
     part = "reference counts"
 
     def __init__(self, store: EpisodeStore, tenant: str, clock: Clock, needed: int) -> None:
-        self._store, self._tenant, self._clock, self._needed = store, tenant, clock, needed
-        self._lock, self._flushing = threading.Lock(), threading.Lock()
-        self._times: dict[str, list[int]] = {}
-        self._note = uuid.uuid4().hex
-        self._timer: threading.Timer | None = None
+        self._store = store
+        self._tenant = tenant
+        self._clock = clock
+        self._needed = needed
+        self._writer = BufferedWriter(self._write, _DELAY_SECONDS)
+        self._note_lock = threading.Lock()
+        self._begin_note()
 
     def add(self, ids: Iterable[str]) -> None:
-        now = int(self._clock().timestamp())
-        with self._lock:
-            for id in ids:
-                self._times[id] = [*self._times.get(id, ()), now][-self._needed :]
-                if self._timer is None:
-                    self._timer = threading.Timer(_DELAY, self.flush)
-                    self._timer.daemon = True
-                    self._timer.start()
-                    atexit.register(self.flush)
+        use = _Use(tuple(ids), int(self._clock().timestamp()))
+        if use.ids:
+            self._writer.add(use)
 
     def flush(self) -> None:
-        """A count that cannot be written is let go: at worst an episode goes cold early, which changes no answer."""
-        with self._flushing:
-            with self._lock:
-                if self._timer is None:
-                    return
-                self._timer.cancel()
-                atexit.unregister(self.flush)
-                self._timer, note, times = None, self._note, dict(self._times)
-                if len(times) >= _IDS_IN_A_NOTE:
-                    self._times, self._note = {}, uuid.uuid4().hex
-            with suppress(StoreError):
-                self._store.put_note(
-                    self._tenant,
-                    _PREFIX + note,
-                    json.dumps([[id_key(id), each] for id, each in times.items()]),
-                )
+        self._writer.flush()
 
     def often_used(self, window: timedelta) -> set[int]:
         self.flush()
@@ -83,7 +76,7 @@ class References:
 
     def erase(self, erasure: Erasure) -> None:
         self.flush()
-        with self._lock:
+        with self._note_lock:
             self._times = {
                 id: times for id, times in self._times.items() if not erasure.covers_episode(id)
             }
@@ -100,9 +93,28 @@ class References:
         if erasure.kind == "past":
             return None
         keys = [key for uses in self._notes().values() for key in uses]
-        return (
-            ["A note counts an erased episode's uses."] if erasure.covers_keys(keys).any() else []
-        )
+        if erasure.covers_keys(keys).any():
+            return ["A note counts an erased episode's uses."]
+        return []
+
+    def _begin_note(self) -> None:
+        self._note = _PREFIX + uuid.uuid4().hex
+        self._times: dict[str, list[int]] = {}
+
+    def _write(self, uses: list[_Use]) -> None:
+        if not uses:
+            return
+        with self._note_lock:
+            for use in uses:
+                for id in use.ids:
+                    times = [*self._times.get(id, ()), use.time]
+                    self._times[id] = times[-self._needed :]
+            body = json.dumps([[id_key(id), times] for id, times in self._times.items()])
+            # If this is lost, at worst an episode goes cold early, which changes no answer.
+            with suppress(StoreError):
+                self._store.put_note(self._tenant, self._note, body)
+            if len(self._times) >= _IDS_IN_A_NOTE:
+                self._begin_note()
 
     def _notes(self) -> dict[str, dict[int, list[int]]]:
         """Each note's times of use, by the keys of episodes."""

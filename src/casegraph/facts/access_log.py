@@ -1,15 +1,14 @@
-"""The access log. An answer only adds to a buffer, so a slow or dead database never holds it up."""
+"""The access log: who asked, when, and which memories the answer used."""
 
-import atexit
 import json
-import threading
 import time
 import uuid
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
+from casegraph.core.buffered_writer import BufferedWriter
 from casegraph.core.erasure import Erasure
 from casegraph.core.keys import id_key, owner_key
 from casegraph.core.skew import MAX_SKEW
@@ -17,12 +16,16 @@ from casegraph.core.values import Clock, microseconds
 from casegraph.errors import CasegraphError, StoreError
 from casegraph.facts.rows import digest
 from casegraph.facts.stores import Stores
+from casegraph.facts.usage import Used
 from casegraph.stores.store import EpisodeStore
 
-Used = tuple[Literal["episode", "fact"], str, float]
-_DELAY = 1.0
-_MOST_WAITING = 100_000
-_LOST = "access-lost/"
+_DELAY_SECONDS = 1.0
+"""How long entries gather before they are written in one batch. Chosen by judgement."""
+_SCORE_DECIMALS = 6
+"""Answers whose scores differ by less are the same answer, and share a query id."""
+_QUERY_ID_DIGITS = 20
+_LOST_NOTES = "access-lost/"
+"""Each process counts the entries that it lost in a note under this prefix."""
 
 
 class _Entry(NamedTuple):
@@ -47,82 +50,43 @@ class AccessLog:
         clock: Clock,
         actor: Callable[[], str],
     ) -> None:
-        self._stores, self._notes, self._days, self._clock, self._actor = (
-            stores,
-            notes,
-            days,
-            clock,
-            actor,
-        )
-        self._lock, self._flushing = threading.Lock(), threading.Lock()
-        self._waiting: list[_Entry] = []
-        self._timer: threading.Timer | None = None
-        self._note, self._lost, self._noted = _LOST + uuid.uuid4().hex, 0, 0
+        self._stores = stores
+        self._notes = notes
+        self._days = days
+        self._clock = clock
+        self._actor = actor
+        self._writer = BufferedWriter(self._write, _DELAY_SECONDS)
+        self._own_note = _LOST_NOTES + uuid.uuid4().hex
+        self._failed = 0
+        """How many entries the database did not take."""
+        self._lost_in_note = 0
 
     def record(self, operation: str, question: object, used: Iterable[Used], began: float) -> str:
-        """Returns the query's id, which is the same whenever the same question gets the same answer."""
+        """Returns the query's id, which is equal whenever a question gets the same answer."""
         used = list(used)
-        query_id = (
-            "q-"
-            + digest(operation, question, [(id, round(score, 6)) for _, id, score in used])[:20]
-        )
-        entry = _Entry(
-            query_id, operation, self._actor(), self._clock(), time.perf_counter() - began, used
-        )
-        with self._lock:
-            if len(self._waiting) >= _MOST_WAITING:
-                self._lost += 1
-            elif self._days or any(kind == "fact" for kind, _, _ in used):
-                self._waiting.append(entry)
-                if self._timer is None or not self._timer.is_alive():
-                    self._timer = threading.Timer(_DELAY, self.flush)
-                    self._timer.daemon = True
-                    self._timer.start()
-                    atexit.register(self.flush)
+        answer = [(id, round(score, _SCORE_DECIMALS)) for _, id, score in used]
+        query_id = "q-" + digest(operation, question, answer)[:_QUERY_ID_DIGITS]
+        # Even with the log turned off, a fact keeps the time of its last use.
+        if self._days or any(kind == "fact" for kind, _, _ in used):
+            seconds = time.perf_counter() - began
+            entry = _Entry(query_id, operation, self._actor(), self._clock(), seconds, used)
+            self._writer.add(entry)
         return query_id
 
     def flush(self) -> None:
-        with self._flushing:
-            with self._lock:
-                entries, self._waiting = self._waiting, []
-                if self._timer:
-                    self._timer.cancel()
-                    self._timer = None
-                    atexit.unregister(self.flush)
-            try:
-                if entries and self._days:
-                    self._stores.access.append([self._stored(entry) for entry in entries])
-            except CasegraphError:
-                with self._lock:
-                    self._lost += len(entries)
-            else:
-                if keys := {
-                    digest(self._stores.tenant, id)
-                    for e in entries
-                    for kind, id, score in e.used
-                    if kind == "fact" and score
-                }:
-                    with suppress(StoreError):
-                        self._stores.facts.mark_used(sorted(keys), microseconds(entries[-1].time))
-            # The count is kept in the hot store, which is up when this database is not.
-            if (lost := self._lost) != self._noted:
-                with suppress(StoreError):
-                    self._notes.put_note(self._stores.tenant, self._note, str(lost))
-                    self._noted = lost
+        self._writer.flush()
 
     def lost(self) -> int:
         """How many of the tenant's entries could not be written, by any process."""
-        return sum(
-            map(
-                int,
-                (self._notes.notes(self._stores.tenant, _LOST) | {self._note: self._lost}).values(),
-            )
-        )
+        notes = self._notes.notes(self._stores.tenant, _LOST_NOTES)
+        by_others = sum(int(count) for note, count in notes.items() if note != self._own_note)
+        return by_others + self._lost_here()
 
     def expire(self) -> int:
         if not self._stores.in_use:
             return 0
-        return self._stores.access.expire(*self._window(), now=microseconds(self._clock()))
+        oldest, newest = self._window()
+        return self._stores.access.expire(oldest, newest, now=microseconds(self._clock()))
 
     def latest(self, query_id: str, limit: int) -> list[Any]:
         self.flush()
@@ -144,10 +108,41 @@ class AccessLog:
             return ["The access log has entries of the erased owner or tenant."]
         return []
 
+    def _write(self, entries: list[_Entry]) -> None:
+        try:
+            if entries and self._days:
+                self._stores.access.append([self._stored(entry) for entry in entries])
+        except CasegraphError:
+            self._failed += len(entries)
+        else:
+            self._mark_facts_used(entries)
+        self._note_losses()
+
+    def _mark_facts_used(self, entries: list[_Entry]) -> None:
+        """A fact that was only listed, or that lost, has no score and does not count as used."""
+        used = (each for entry in entries for each in entry.used)
+        ids = {id for kind, id, score in used if kind == "fact" and score}
+        if ids:
+            keys = sorted(digest(self._stores.tenant, id) for id in ids)
+            with suppress(StoreError):
+                self._stores.facts.mark_used(keys, microseconds(entries[-1].time))
+
+    def _note_losses(self) -> None:
+        """The count is kept in the hot store, which may be up when the log's database is not."""
+        lost = self._lost_here()
+        if lost != self._lost_in_note:
+            with suppress(StoreError):
+                self._notes.put_note(self._stores.tenant, self._own_note, str(lost))
+                self._lost_in_note = lost
+
+    def _lost_here(self) -> int:
+        return self._failed + self._writer.dropped
+
     def _is_touched_by(self, erasure: Erasure) -> bool:
         return self._stores.in_use and (erasure.kind == "tenant" or erasure.owner is not None)
 
     def _window(self) -> tuple[int, int]:
+        """The oldest time that is kept and the newest that is believable, in microseconds."""
         now = self._clock()
         return microseconds(now - timedelta(days=self._days)), microseconds(now + MAX_SKEW)
 

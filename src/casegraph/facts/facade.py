@@ -11,7 +11,6 @@ from casegraph.core.values import Clock, Id
 from casegraph.embedding.embedders import Embedder
 from casegraph.errors import InvalidInputError, NotFoundError
 from casegraph.facts import skills
-from casegraph.facts.access_log import AccessLog, Used
 from casegraph.facts.exchange import Source, export_lines, import_facts
 from casegraph.facts.models import (
     DOCUMENT,
@@ -32,6 +31,7 @@ from casegraph.facts.searcher import FactQuestion, Searcher
 from casegraph.facts.spellings import FactSpellings
 from casegraph.facts.stores import Stores
 from casegraph.facts.upkeep import FactUpkeep
+from casegraph.facts.usage import UsageLog, Used
 from casegraph.facts.writer import FactWriter, Roles
 from casegraph.graph_model.inputs import G, accept
 from casegraph.index.tenant import Index
@@ -48,7 +48,7 @@ class Facts:
     def __init__(
         self,
         stores: Stores,
-        log: AccessLog,
+        log: UsageLog,
         episodes: Index,
         embedder: Embedder,
         settings: Settings,

@@ -3,27 +3,28 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import reduce
-from itertools import pairwise
+from itertools import zip_longest
 from operator import xor
 
 from casegraph.core.erasure import Erasure
 from casegraph.core.values import microseconds
-from casegraph.facts.access_log import AccessLog
 from casegraph.facts.models import Fact
 from casegraph.facts.rows import FactRow, topic_key
 from casegraph.facts.search_index import FactIndex
 from casegraph.facts.skills import cited
 from casegraph.facts.stores import Stores
+from casegraph.facts.usage import UsageLog
 from casegraph.facts.writer import FactWriter
 
 
 class FactUpkeep:
     part = "facts"
 
-    def __init__(
-        self, stores: Stores, writer: FactWriter, index: FactIndex, log: AccessLog
-    ) -> None:
-        self._stores, self._writer, self._index, self._log = stores, writer, index, log
+    def __init__(self, stores: Stores, writer: FactWriter, index: FactIndex, log: UsageLog) -> None:
+        self._stores = stores
+        self._writer = writer
+        self._index = index
+        self._log = log
 
     def erase(self, erasure: Erasure) -> int:
         """Returns how many versions it removed."""
@@ -61,17 +62,18 @@ class FactUpkeep:
         """What is wrong with the chains."""
         if not self._stores.in_use:
             return []
-        head, rows = self._stores.facts.head(), self._stores.facts.everything()
+        head = self._stores.facts.head()
+        rows = self._stores.facts.everything()
         chains = defaultdict(list)
         for row in rows:
             chains[row.chain].append(row)
         problems = [problem for chain in chains.values() for problem in _faults(chain)]
-        if (
-            reduce(xor, (row.stamp for row in rows), 0) != head.digest
-            and self._stores.facts.head() == head
-        ):
+        digest = reduce(xor, (row.stamp for row in rows), 0)
+        # A write during the audit moves the head, and explains a difference.
+        if digest != head.digest and self._stores.facts.head() == head:
             problems.append(
-                "Facts were removed or added outside casegraph. Restore the facts database from a backup."
+                "Facts were removed or added outside casegraph. "
+                "Restore the facts database from a backup."
             )
         return problems
 
@@ -91,11 +93,12 @@ class FactUpkeep:
 def _faults(rows: list[FactRow]) -> Iterator[str]:
     facts = [row.fact for row in rows if row.fact and row.fact.state == "accepted"]
     facts.sort(key=lambda fact: (fact.valid_from, fact.version))
-    gaps = {row.from_us for row in rows if row.fact is None}
-    for fact, following in pairwise([*facts, None]):
-        if fact is None:
-            continue
-        expected = following.valid_from if following else None
-        erased_next = fact.superseded and microseconds(fact.superseded) in gaps
-        if fact.superseded != expected and not erased_next:
-            yield f"The chain of fact {fact.id} is broken: it does not end where its next version starts."
+    erased_starts = {row.from_us for row in rows if row.fact is None}
+    next_starts = [fact.valid_from for fact in facts[1:]]
+    for fact, next_start in zip_longest(facts, next_starts):
+        next_is_erased = fact.superseded and microseconds(fact.superseded) in erased_starts
+        if fact.superseded != next_start and not next_is_erased:
+            yield (
+                f"The chain of fact {fact.id} is broken: "
+                "it does not end where its next version starts."
+            )
