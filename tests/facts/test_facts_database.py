@@ -242,7 +242,7 @@ def test_a_database_survives_racing_first_opens_and_half_a_migration_but_not_a_n
 
 
 def test_the_emulator_reports_a_table_that_a_rival_has_just_made_as_oracle_does(postgres_server):
-    """The loser of that race may meet the winner's row type, which a domain of the same name stands for here."""
+    """The loser may meet the winner's row type. Here a domain of the same name stands for it."""
     import oracledb
     import psycopg
 

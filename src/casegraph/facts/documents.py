@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from casegraph.core.names import name_key
 from casegraph.core.values import MAX_NAME
@@ -12,11 +13,21 @@ from casegraph.facts.rows import chain_name, digest
 
 Heads = Callable[[Sequence[tuple[str, str]]], list[Fact]]
 """The latest versions under these subjects and predicates."""
+
+# The numbers here were chosen by judgement.
 _FOLDERS_IN_A_NAME = 3
 _HASH_LENGTH = 8
 _CERTAIN = float("inf")
 _MOSTLY_ALIKE = 0.5
 """The share of words that a file and a document have in common if one is an edit of the other."""
+
+
+class _Match(NamedTuple):
+    """A stored document that a file may be a version of."""
+
+    likeness: float
+    path: Path
+    name: str
 
 
 def named(files: Sequence[tuple[Path, GivenFact]], heads: Heads) -> list[GivenFact]:
@@ -32,19 +43,20 @@ def named(files: Sequence[tuple[Path, GivenFact]], heads: Heads) -> list[GivenFa
         facts = stored.get(name_key(name), [])
         return [fact for fact in facts if fact.vouched or not claims[path].vouched]
 
-    # The surest matches go first, so that two files cannot both take one document.
-    matches = [
-        (_likeness(path, claims[path], fact), path, name)
-        for path in claims
-        for name in names[path]
-        for fact in rivals(path, name)
-    ]
+    matches = []
+    for path, given in claims.items():
+        for name in names[path]:
+            for fact in rivals(path, name):
+                likeness = _likeness(path, given, fact)
+                if likeness is not None:
+                    matches.append(_Match(likeness, path, name))
     chosen: dict[Path, str] = {}
     chains: set[str] = set()
-    for likeness, path, name in sorted(matches, key=lambda match: match[0] or 0, reverse=True):
-        chain = _chain_under(name, claims[path])
-        if likeness is not None and path not in chosen and chain not in chains:
-            chosen[path] = name
+    # The surest matches go first, so that two files cannot both take one document.
+    for match in sorted(matches, key=lambda match: match.likeness, reverse=True):
+        chain = _chain_under(match.name, claims[match.path])
+        if match.path not in chosen and chain not in chains:
+            chosen[match.path] = match.name
             chains.add(chain)
     taken = {name_key(name) for name in chosen.values()}
     for path in claims:
@@ -111,7 +123,9 @@ def _has_twin(path: Path, fact: Fact) -> bool:
 
 
 def _shared_words(one: str, other: str) -> float:
-    ours, theirs = set(one.split()), set(other.split())
+    """The Jaccard index of their words."""
+    ours = set(one.split())
+    theirs = set(other.split())
     return len(ours & theirs) / len(ours | theirs)
 
 

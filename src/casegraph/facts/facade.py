@@ -21,7 +21,7 @@ from casegraph.facts.models import (
     refuse_blank_selectors,
     spelled_scene,
 )
-from casegraph.facts.policies import Judge
+from casegraph.facts.policies import Judge, WeightedJudge
 from casegraph.facts.resolver import LiveSource, Lookup, Resolver, Viewpoint
 from casegraph.facts.results import FactHit, FactImport, Resolution
 from casegraph.facts.rows import digest
@@ -55,7 +55,10 @@ class Facts:
         clock: Clock,
         actor: Callable[[], str],
     ) -> None:
-        self._stores, self._log, self._episodes, self._settings = stores, log, episodes, settings
+        self._stores = stores
+        self._log = log
+        self._episodes = episodes
+        self._settings = settings
         self._scenes = Scenes(settings)
         self._spellings = FactSpellings(stores, self._scenes)
         self._writer = FactWriter(stores, self._spellings, clock, actor)
@@ -74,16 +77,19 @@ class Facts:
         as_roles: Roles = None,
         **fields: Any,
     ) -> Fact:
-        """Record a value; its `state` says if it is held for review. With `replaces`, only if that is still current."""
+        """Record a value. Its `state` says if it is held for review.
+
+        With `replaces`, it is recorded only if that version is still current.
+        """
         refuse_blank_selectors(fields)
-        given = accept_fact(
-            fields | dict(subject=subject, predicate=predicate, value=value), self._settings
-        )
+        claim = {**fields, "subject": subject, "predicate": predicate, "value": value}
+        given = accept_fact(claim, self._settings)
         return self._writer.add(given, replaces, as_roles)
 
     def add_document(self, name: str, text: str, **fields: Any) -> Fact:
-        """Record a Markdown or text document. A new version retires the old one's chunks at once."""
-        return self.add(name, DOCUMENT, text, **fields | {"kind": DOCUMENT})
+        """Record a Markdown or text document. A new version retires the old chunks at once."""
+        fields["kind"] = DOCUMENT
+        return self.add(name, DOCUMENT, text, **fields)
 
     def import_facts(
         self,
@@ -95,9 +101,20 @@ class Facts:
         skip_bad: bool = False,
         as_roles: Roles = None,
     ) -> FactImport:
-        """Import facts and documents from files or rows. A bad row stops it before anything is written."""
-        flags: dict[str, Any] = dict(dry_run=dry_run, skip_bad=skip_bad, roles=as_roles)
-        return import_facts(self._writer, source, defaults or {}, options, self._settings, **flags)
+        """Import facts and documents from files or rows.
+
+        A bad row stops it before anything is written.
+        """
+        return import_facts(
+            self._writer,
+            source,
+            defaults or {},
+            options,
+            self._settings,
+            dry_run=dry_run,
+            skip_bad=skip_bad,
+            roles=as_roles,
+        )
 
     def export(self) -> Iterator[dict[str, Any]]:
         """Every version, whatever its role, in the form that `import_facts` reads back."""
@@ -116,16 +133,22 @@ class Facts:
         policy: Policy | None = None,
     ) -> Resolution:
         """The value for a task in these scenes, why it won, and why each other lost."""
-        began, fields = (
-            time.perf_counter(),
-            dict(scenes=scenes, task=task, roles=roles, as_of=as_of, policy=policy),
+        began = time.perf_counter()
+        lookup = self._accept(
+            Lookup,
+            subject=subject,
+            predicate=predicate,
+            owner=owner,
+            scenes=scenes,
+            task=task,
+            roles=roles,
+            as_of=as_of,
+            policy=policy,
         )
-        lookup = self._accept(Lookup, subject=subject, predicate=predicate, owner=owner, **fields)
         answer = self._resolver.resolve(lookup)
         used: list[Used] = [("fact", each.id, float(each.won)) for each in answer.candidates]
-        return answer.model_copy(
-            update={"query_id": self._log.record("resolve", lookup, used, began)}
-        )
+        query_id = self._log.record("resolve", lookup, used, began)
+        return answer.model_copy(update={"query_id": query_id})
 
     def search(
         self,
@@ -138,7 +161,10 @@ class Facts:
         owner: str | None = None,
         k: int = 5,
     ) -> Answer[FactHit]:
-        """The current facts and document chunks that best match the text. With no scenes, all are searched."""
+        """The current facts and document chunks that best match the text.
+
+        With no scenes, all are searched.
+        """
         began = time.perf_counter()
         search = self._accept(
             FactQuestion,
@@ -151,12 +177,8 @@ class Facts:
             k=k,
         )
         hits = self._searcher.search(search)
-        return Answer(
-            hits,
-            self._log.record(
-                "search", search, [("fact", hit.id, hit.score) for hit in hits], began
-            ),
-        )
+        used: list[Used] = [("fact", hit.id, hit.score) for hit in hits]
+        return Answer(hits, self._log.record("search", search, used, began))
 
     def get(self, id: str, *, roles: Strings = ()) -> Fact:
         """One version, whatever its state."""
@@ -182,10 +204,8 @@ class Facts:
         facts.sort(
             key=lambda fact: (fact.valid_from, fact.scene, fact.source, fact.version, fact.id)
         )
-        return Answer(
-            facts,
-            self._log.record("history", lookup, [("fact", fact.id, 0.0) for fact in facts], began),
-        )
+        used: list[Used] = [("fact", fact.id, 0.0) for fact in facts]
+        return Answer(facts, self._log.record("history", lookup, used, began))
 
     def conflicts(self, *, scenes: Strings = (), roles: Strings = ()) -> list[Resolution]:
         """The ties and clashes of units that are open now."""
@@ -198,11 +218,11 @@ class Facts:
 
     def approve(self, id: str) -> Fact:
         """Accept a held fact. It is then trusted as much as what it displaces."""
-        return self._writer.review(self._accept(_Named, id=id).id, True)
+        return self._writer.review(self._accept(_Named, id=id).id, approve=True)
 
     def reject(self, id: str) -> Fact:
         """Turn a held fact down. The same claim is not queued again."""
-        return self._writer.review(self._accept(_Named, id=id).id, False)
+        return self._writer.review(self._accept(_Named, id=id).id, approve=False)
 
     def propose_skills(self) -> list[Fact]:
         """Queue for review each action that keeps fixing a cause."""
@@ -216,13 +236,19 @@ class Facts:
         ]
 
     def register_judge(self, name: str, judge: Judge, *, weight: float = 1.0) -> None:
-        """For `domain_expert_voting`, in this process. It is given a scene's rival facts, and returns one or None."""
+        """Register a judge for `domain_expert_voting`, in this process.
+
+        It is given a scene's rival facts, and returns one or None.
+        """
         if not callable(judge) or not weight > 0:
             raise InvalidInputError("A judge is a function, and its weight is above 0.")
-        self._resolver.judges[name] = judge, weight
+        self._resolver.judges[name] = WeightedJudge(judge, weight)
 
     def register_source(self, name: str, fetch: LiveSource) -> None:
-        """For facts with this `live_source`, in this process. It is given the stale fact, and returns the value."""
+        """Register how to refresh the facts with this `live_source`, in this process.
+
+        It is given the stale fact, and returns the value.
+        """
         if not callable(fetch):
             raise InvalidInputError("A live source is a function from a fact to its present value.")
         self._resolver.sources[name] = fetch

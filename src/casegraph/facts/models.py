@@ -24,7 +24,9 @@ from casegraph.settings import Settings
 EVERY_SCENE = "all"
 DOCUMENT = "document"
 MAX_VALUE = 2_000_000
+"""Characters of a value as JSON: room for a long manual. Chosen by judgement."""
 MAX_REPEATS = 100
+"""The times of repeats that a version keeps, so that a polled value's row stays small."""
 ORIGIN = "imported_from"
 """The key in a document's metadata that says which file it is."""
 
@@ -37,12 +39,17 @@ State = Literal["accepted", "held", "rejected"]
 
 
 def spelled_scene(scene: str, settings: Settings) -> str:
-    """`All` or `Safety Compliance` would otherwise be a scene of its own, which no priority or escalation reaches."""
-    known = (EVERY_SCENE, *settings.scene_priorities, *settings.escalation_words)
-    return next((each for each in known if _plain(each) == _plain(scene)), scene)
+    """As the settings spell it.
+
+    `All` or `Safety Compliance` would otherwise be a scene that no priority or escalation reaches.
+    """
+    for known in (EVERY_SCENE, *settings.scene_priorities, *settings.escalation_words):
+        if _snake_case(known) == _snake_case(scene):
+            return known
+    return scene
 
 
-def _plain(scene: str) -> str:
+def _snake_case(scene: str) -> str:
     return scene.strip().lower().replace(" ", "_").replace("-", "_")
 
 
@@ -76,10 +83,13 @@ class Claim(Model):
     @property
     def holder(self) -> str:
         """Whose preference it is. Two people's preferences are no rivals."""
-        return (self.kind == "preference" and self.owner) or ""
+        if self.kind == "preference" and self.owner:
+            return self.owner
+        return ""
 
     @property
     def rank(self) -> int:
+        """Its trust as a number, where higher is more trusted."""
         return _RANKS[self.trust]
 
     @property
@@ -153,18 +163,16 @@ class Fact(Claim):
         return max([self.valid_from, *(time for time in self.repeated if time <= moment)])
 
     def is_stale(self, now: datetime) -> bool:
-        return (
-            self.fresh_for is not None
-            and (now - self.affirmed(now)).total_seconds() >= self.fresh_for
-        )
+        if self.fresh_for is None:
+            return False
+        age = now - self.affirmed(now)
+        return age.total_seconds() >= self.fresh_for
 
     @property
     def text(self) -> str:
-        value = (
-            self.value
-            if isinstance(self.value, str)
-            else json.dumps(self.value, ensure_ascii=False)
-        )
+        value = self.value
+        if not isinstance(value, str):
+            value = json.dumps(value, ensure_ascii=False)
         return f"{self.subject} {self.predicate}: {value} {self.unit or ''}".rstrip()
 
 

@@ -1,6 +1,7 @@
 """How the facts of one scene settle on a value. These are pure functions."""
 
 import math
+import sys
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -9,7 +10,16 @@ from casegraph.errors import InvalidInputError
 from casegraph.facts.models import Fact, Policy
 
 Judge = Callable[[Sequence[Fact]], Fact | None]
-Judges = Mapping[str, tuple[Judge, float]]
+WEIGHT_DECIMALS = 9
+"""Sums of weights are rounded to this, so that 0.1 + 0.2 ties with 0.3."""
+
+
+class WeightedJudge(NamedTuple):
+    choose: Judge
+    weight: float
+
+
+Judges = Mapping[str, WeightedJudge]
 
 
 class PolicyVerdict(NamedTuple):
@@ -36,22 +46,20 @@ def settle_scene(facts: Sequence[Fact], asked: Policy | None, judges: Judges) ->
     """`facts` are equally trusted, and newest first."""
     if len(facts) == 1:
         return PolicyVerdict(facts, "it is the scene's only value")
-    if clash := unit_clash([fact.unit for fact in facts]):
+    clash = unit_clash([fact.unit for fact in facts])
+    if clash:
         return PolicyVerdict((), clash)
     if len({fact.answer for fact in facts}) == 1:
         return PolicyVerdict(facts, "its sources agree")
-    policies = (
-        {asked}
-        if asked
-        else {fact.policy for fact in facts if fact.policy} or {"prefer_latest_version"}
-    )
+    policies = {asked} if asked else {fact.policy for fact in facts if fact.policy}
     if len(policies) > 1:
-        return PolicyVerdict(
-            (), f"its sources ask for different policies: {', '.join(sorted(policies))}"
-        )
+        names = ", ".join(sorted(policies))
+        return PolicyVerdict((), f"its sources ask for different policies: {names}")
     if "weighted_average" in policies:
         return _average(facts)
-    return _judged(facts, judges) if "domain_expert_voting" in policies else _latest(facts)
+    if "domain_expert_voting" in policies:
+        return _judged(facts, judges)
+    return _latest(facts)
 
 
 def unit_clash(units: Sequence[str | None]) -> str | None:
@@ -63,54 +71,54 @@ def _latest(facts: Sequence[Fact]) -> PolicyVerdict:
     newest = facts[0]
     if len({fact.answer for fact in facts if fact.valid_from == newest.valid_from}) > 1:
         return PolicyVerdict((), "sources give different values from the same moment")
-    return PolicyVerdict(
-        [fact for fact in facts if fact.answer == newest.answer],
-        f"the latest version is from {newest.source}",
-    )
+    winners = [fact for fact in facts if fact.answer == newest.answer]
+    return PolicyVerdict(winners, f"the latest version is from {newest.source}")
 
 
 def _average(facts: Sequence[Fact]) -> PolicyVerdict:
-    if (
-        any(type(fact.value) not in (int, float) for fact in facts)
-        or len({fact.unit for fact in facts}) > 1
-    ):
+    are_numbers = all(type(fact.value) in (int, float) for fact in facts)
+    if not are_numbers or len({fact.unit for fact in facts}) > 1:
         return PolicyVerdict((), "a weighted average needs numbers in one unit")
     total = math.fsum(fact.confidence for fact in facts)
     if not total:
         return PolicyVerdict((), "a weighted average needs a confidence above 0")
     mean = math.fsum(fact.value * (fact.confidence / total) for fact in facts)
-    why = f"it is the average of {len(facts)} values, weighted by confidence"
     return PolicyVerdict(
-        sorted(facts, key=lambda fact: -fact.confidence), why, float(f"{mean:.15g}")
+        winners=sorted(facts, key=lambda fact: -fact.confidence),
+        why=f"it is the average of {len(facts)} values, weighted by confidence",
+        # Only the digits that a float holds exactly, so that no 0.30000000000000004 is shown.
+        average=float(f"{mean:.{sys.float_info.dig}g}"),
     )
 
 
 def _judged(facts: Sequence[Fact], judges: Judges) -> PolicyVerdict:
+    if not judges:
+        return PolicyVerdict((), "no judge is registered for domain_expert_voting")
     votes: dict[str, float] = defaultdict(float)
     voters: dict[str, list[str]] = defaultdict(list)
-    for name, (judge, weight) in sorted(judges.items()):
-        try:
-            choice = judge(tuple(facts))
-        except Exception as error:
-            raise InvalidInputError(
-                f"The judge {name!r} failed: {type(error).__name__}: {error}"
-            ) from error
-        if choice is None:
-            continue
-        if choice not in facts:
-            raise InvalidInputError(
-                f"The judge {name!r} must return one of the facts that it was given, or None."
-            )
-        votes[choice.answer] = round(votes[choice.answer] + weight, 9)
-        voters[choice.answer].append(name)
+    for name, judge in sorted(judges.items()):
+        choice = _choice_of(name, judge.choose, facts)
+        if choice is not None:
+            votes[choice.answer] = round(votes[choice.answer] + judge.weight, WEIGHT_DECIMALS)
+            voters[choice.answer].append(name)
     if not votes:
-        return PolicyVerdict(
-            (), "no judge voted" if judges else "no judge is registered for domain_expert_voting"
-        )
+        return PolicyVerdict((), "no judge voted")
     best, *rest = sorted(votes, key=lambda answer: -votes[answer])
-    if rest and votes[rest[0]] == votes[best]:
+    if any(votes[answer] == votes[best] for answer in rest):
         return PolicyVerdict((), "the judges are tied")
-    return PolicyVerdict(
-        [fact for fact in facts if fact.answer == best],
-        f"the judges chose it: {', '.join(voters[best])}",
-    )
+    winners = [fact for fact in facts if fact.answer == best]
+    return PolicyVerdict(winners, f"the judges chose it: {', '.join(voters[best])}")
+
+
+def _choice_of(name: str, judge: Judge, facts: Sequence[Fact]) -> Fact | None:
+    try:
+        choice = judge(tuple(facts))
+    except Exception as error:
+        raise InvalidInputError(
+            f"The judge {name!r} failed: {type(error).__name__}: {error}"
+        ) from error
+    if choice is not None and choice not in facts:
+        raise InvalidInputError(
+            f"The judge {name!r} must return one of the facts that it was given, or None."
+        )
+    return choice

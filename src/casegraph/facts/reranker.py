@@ -1,4 +1,4 @@
-"""A cross-encoder, which reads a question and a text together and so judges their fit better than vectors do."""
+"""A cross-encoder reads a question and a text together, and so ranks better than vectors do."""
 
 import threading
 from collections.abc import Callable, Sequence
@@ -12,11 +12,16 @@ from casegraph.embedding.embedding_models import turn_telemetry_off
 from casegraph.errors import EmbedderError, MissingExtraError
 
 Reranker = Callable[[str, Sequence[str]], list[float]]
+_SUGGESTED = "cross-encoder/ms-marco-MiniLM-L6-v2"
+_SCORING_ARCHITECTURES = ("ForSequenceClassification", "ForCausalLM", "ForRanking")
 
 
 @cache
 def load_reranker(name: str) -> Reranker:
-    """Scores each text against a query, from 0 to 1. The model, a name or a folder, is loaded at the first call."""
+    """Scores each text against a query, from 0 to 1.
+
+    The model, a name or a folder, is loaded at the first call.
+    """
     return _CrossEncoder(name)
 
 
@@ -34,10 +39,9 @@ class _CrossEncoder:
             if self._model is None:
                 self._model = _load(self._name)
             try:
-                # One pair at a time, because padding changes a score's last bits, and so could change a ranking.
-                raw = self._model.predict(
-                    [(query, text) for text in texts], batch_size=1, show_progress_bar=False
-                )
+                # One pair at a time: padding changes a score's last bits, and so maybe a ranking.
+                pairs = [(query, text) for text in texts]
+                raw = self._model.predict(pairs, batch_size=1, show_progress_bar=False)
             except Exception as error:
                 raise EmbedderError(
                     f"The reranker {self._name!r} failed ({_cause(error)})"
@@ -46,9 +50,11 @@ class _CrossEncoder:
         if logits.shape != (len(texts),) or not np.isfinite(logits).all():
             raise EmbedderError(
                 f"The reranker {self._name!r} does not give one score a text. "
-                "Choose a ranking model, such as cross-encoder/ms-marco-MiniLM-L6-v2."
+                f"Choose a ranking model, such as {_SUGGESTED}."
             )
-        return [float(score) for score in np.exp(-np.logaddexp(0, -logits))]
+        # The logistic function, in a form that cannot overflow.
+        scores = np.exp(-np.logaddexp(0, -logits))
+        return [float(score) for score in scores]
 
 
 def _load(name: str) -> Any:
@@ -64,17 +70,16 @@ def _load(name: str) -> Any:
         raise EmbedderError(
             f"The reranker {name!r} could not be downloaded or loaded ({_cause(error)})\n"
             "Do one of these:\n"
-            "  - connect to the network once, or point HF_HOME at a Hugging Face cache that holds the model\n"
+            "  - connect to the network once, "
+            "or point HF_HOME at a Hugging Face cache that holds the model\n"
             "  - set CASEGRAPH_RERANKER to a local folder or another cross-encoder\n"
             "  - unset CASEGRAPH_RERANKER to search without one"
         ) from error
     # The library would give an embedding model a random scoring layer, and only log a warning.
     kinds = model.config.architectures or []
-    if kinds and not any(
-        kind.endswith(("ForSequenceClassification", "ForCausalLM", "ForRanking")) for kind in kinds
-    ):
+    if kinds and not any(kind.endswith(_SCORING_ARCHITECTURES) for kind in kinds):
         raise EmbedderError(
-            f"The reranker {name!r} is not a cross-encoder. Choose one such as cross-encoder/ms-marco-MiniLM-L6-v2."
+            f"The reranker {name!r} is not a cross-encoder. Choose one such as {_SUGGESTED}."
         )
     # Some models are set to give logits and some probabilities; this makes all of them give logits.
     from torch.nn import Identity  # type: ignore[import-not-found, unused-ignore]
@@ -84,5 +89,5 @@ def _load(name: str) -> Any:
 
 
 def _cause(error: Exception) -> str:
-    first_line = str(error).strip().partition("\n")[0]
+    first_line, _, _ = str(error).strip().partition("\n")
     return f"{type(error).__name__}: {first_line}"

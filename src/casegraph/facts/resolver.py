@@ -1,5 +1,6 @@
 """Resolves a fact: the hard filters, fresh values for stale ones, then the vote."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from functools import partial
@@ -13,7 +14,7 @@ from casegraph.core.values import Clock, GivenTime, Name, Text, microseconds
 from casegraph.errors import CasegraphError, ConflictError, StaleFactError
 from casegraph.facts.misdated import has_unknown_age, present, redated
 from casegraph.facts.models import EVERY_SCENE, Fact, GivenFact, Policy
-from casegraph.facts.policies import Judge, PolicyVerdict
+from casegraph.facts.policies import PolicyVerdict, WeightedJudge
 from casegraph.facts.results import Candidate, Resolution
 from casegraph.facts.rows import FactRow, chain_name
 from casegraph.facts.scenes import Scenes
@@ -31,6 +32,7 @@ Names = Annotated[
     BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
 ]
 _SCENES_TO_PAIR = 12
+"""With more scenes than this, a topic has too many pairs to try. Chosen by judgement."""
 
 
 class Viewpoint(Model):
@@ -62,9 +64,13 @@ class Resolver:
         settings: Settings,
         clock: Clock,
     ) -> None:
-        self._stores, self._writer, self._spellings = stores, writer, spellings
-        self._settings, self._scenes, self._clock = settings, Scenes(settings), clock
-        self.judges: dict[str, tuple[Judge, float]] = {}
+        self._stores = stores
+        self._writer = writer
+        self._spellings = spellings
+        self._settings = settings
+        self._scenes = Scenes(settings)
+        self._clock = clock
+        self.judges: dict[str, WeightedJudge] = {}
         self.sources: dict[str, LiveSource] = {}
 
     def resolve(self, lookup: Lookup) -> Resolution:
@@ -83,14 +89,7 @@ class Resolver:
                 except StaleFactError as error:
                     failures[fact.id] = error
         if not facts:
-            others = ", ".join(sorted({fact.scene for fact in visible}))
-            reason = "No fact applies." + f" Other scenes have one: {others}." * bool(others)
-            return Resolution(
-                subject=lookup.subject,
-                predicate=lookup.predicate,
-                scenes=lookup.scenes,
-                reason=reason,
-            )
+            return _nothing_applies(lookup, visible)
         answer = self._settled(lookup, facts, list(failures))
         if answer.conflict and failures:
             raise next(iter(failures.values()))
@@ -104,25 +103,38 @@ class Resolver:
         }
 
     def conflicts(self, viewpoint: Viewpoint) -> list[Resolution]:
-        now, found = self._clock(), list[Resolution]()
-        topics: dict[tuple[str, str], list[FactRow]] = {}
-        for row in self._stores.facts.by_topic(self._stores.facts.contested(microseconds(now))):
-            topics.setdefault((row.topic, row.fact.holder if row.fact else ""), []).append(row)
-        for rows in topics.values():
-            at = present(now, rows)
-            in_force = _holding(redated(rows, now), at)
-            facts = [f for f in in_force if viewpoint.sees(f) and not _is_stale(f, at, at)]
-            open_in: list[set[str]] = []
-            for scenes in [viewpoint.scenes] if viewpoint.scenes else _scene_sets(facts):
-                chosen = _that_count(self._scenes.facts_in({*scenes, EVERY_SCENE}, facts))
-                if chosen and not any(each and each <= set(scenes) for each in open_in):
-                    lookup = Lookup(
-                        subject=chosen[0].subject, predicate=chosen[0].predicate, scenes=scenes
-                    )
-                    if (answer := self._settled(lookup, chosen, ())).conflict:
-                        open_in.append(set(scenes))
-                        found.append(answer)
+        now = self._clock()
+        contested = self._stores.facts.contested(microseconds(now))
+        rivals: dict[tuple[str, str], list[FactRow]] = defaultdict(list)
+        for row in self._stores.facts.by_topic(contested):
+            holder = row.fact.holder if row.fact else ""
+            rivals[row.topic, holder].append(row)
+        found: list[Resolution] = []
+        for rows in rivals.values():
+            latest = present(now, rows)
+            facts = [
+                fact
+                for fact in _holding(redated(rows, now), latest)
+                if viewpoint.sees(fact) and not _is_stale(fact, latest, latest)
+            ]
+            found += self._conflicts_among(facts, viewpoint)
         return sorted(found, key=lambda each: (each.subject, each.predicate, each.scenes))
+
+    def _conflicts_among(self, facts: list[Fact], viewpoint: Viewpoint) -> Iterator[Resolution]:
+        """A conflict within some scenes is not reported again for a larger set of them."""
+        reported: list[set[str]] = []
+        scene_sets = [viewpoint.scenes] if viewpoint.scenes else _scene_sets(facts)
+        for scenes in scene_sets:
+            chosen = _that_count(self._scenes.facts_in({*scenes, EVERY_SCENE}, facts))
+            if not chosen or any(earlier.issubset(scenes) for earlier in reported):
+                continue
+            first = chosen[0]
+            lookup = Lookup(subject=first.subject, predicate=first.predicate, scenes=scenes)
+            answer = self._settled(lookup, chosen, unknown=())
+            if answer.conflict:
+                if scenes:
+                    reported.append(set(scenes))
+                yield answer
 
     def _in_force(
         self, subject: str, predicate: str, as_of: datetime | None = None
@@ -148,19 +160,13 @@ class Resolver:
             whys = dict.fromkeys(whys, verdict.why)
         oldest = min(facts, key=lambda fact: (fact.recorded, fact.id))
         won = {fact.id for fact in verdict.winners}
-        candidates = (
-            Candidate(
-                **fact.model_dump(include={"id", "unit", "scene", "source", "trust", "valid_from"}),
-                value=None if fact.id in unknown else fact.value,
-                won=fact.id in won,
-                why="it is stale, and could not change the answer"
-                if fact.id in unknown
-                else whys[fact.id],
-            )
-            for fact in sorted(
-                facts, key=lambda fact: (fact.id not in won, fact.scene, fact.source)
-            )
+        winners_first = sorted(
+            facts, key=lambda fact: (fact.id not in won, fact.scene, fact.source)
         )
+        candidates = [
+            _candidate(fact, whys[fact.id], won=fact.id in won, is_known=fact.id not in unknown)
+            for fact in winners_first
+        ]
         return Resolution(
             subject=oldest.subject,
             predicate=oldest.predicate,
@@ -174,41 +180,69 @@ class Resolver:
         )
 
     def _refreshed(self, fact: Fact, as_of: datetime | None) -> Fact:
-        stale = f"{fact.subject} {fact.predicate} from {fact.source} is older than its {fact.fresh_for:g} s window"
+        """The version that the live source's present value makes of a stale fact."""
         if as_of:
-            raise StaleFactError(f"{stale} at that time. Leave as_of out to have it fetched.")
-        fetch = self.sources.get(fact.live_source or "")
-        if fetch is None:
-            advice = (
-                f"Register {fact.live_source!r} with facts.register_source."
-                if fact.live_source
-                else "Update it."
-            )
-            raise StaleFactError(f"{stale}. {advice}")
+            raise _stale_error(fact, " at that time. Leave as_of out to have it fetched.")
+        given = self._fetched(fact)
         try:
-            given = accept(
-                GivenFact,
-                fact.claim() | {"value": fetch(fact)},
-                scrub_secrets=self._settings.scrub_secrets,
-            )
-        except Exception as error:
-            detail = (
-                error if isinstance(error, CasegraphError) else f"{type(error).__name__}: {error}"
-            )
-            raise StaleFactError(f"{stale}, and {fact.live_source!r} failed: {detail}") from error
-        try:
-            # The swap fails if the fact was updated or erased during the fetch, so neither is undone.
-            fresh = self._writer.add(given, fact.id)
+            # This fails if the fact was updated or erased during the fetch, so neither is undone.
+            fresh = self._writer.add(given, replaces=fact.id)
         except ConflictError as error:
             others, now = self._in_force(fact.subject, fact.predicate)
             for other in others:
-                is_successor = (chain_name(other), other.role) == (chain_name(fact), fact.role)
+                is_successor = chain_name(other) == chain_name(fact) and other.role == fact.role
                 if is_successor and not _is_stale(other, now, now):
                     return other
-            raise StaleFactError(f"{stale}, and it changed during the fetch. Ask again.") from error
+            raise _stale_error(fact, ", and it changed during the fetch. Ask again.") from error
         if fresh.state != "accepted":
-            raise StaleFactError(f"{stale}, and its new value waits for review as {fresh.id}.")
+            raise _stale_error(fact, f", and its new value waits for review as {fresh.id}.")
         return fresh
+
+    def _fetched(self, fact: Fact) -> GivenFact:
+        source = fact.live_source
+        if source is None:
+            raise _stale_error(fact, ". Update it.")
+        if source not in self.sources:
+            raise _stale_error(fact, f". Register {source!r} with facts.register_source.")
+        try:
+            fields = {**fact.claim(), "value": self.sources[source](fact)}
+            return accept(GivenFact, fields, scrub_secrets=self._settings.scrub_secrets)
+        except Exception as error:
+            detail = str(error)
+            if not isinstance(error, CasegraphError):
+                detail = f"{type(error).__name__}: {error}"
+            raise _stale_error(fact, f", and {source!r} failed: {detail}") from error
+
+
+def _stale_error(fact: Fact, ending: str) -> StaleFactError:
+    return StaleFactError(
+        f"{fact.subject} {fact.predicate} from {fact.source} "
+        f"is older than its {fact.fresh_for:g} s window{ending}"
+    )
+
+
+def _nothing_applies(lookup: Lookup, elsewhere: Sequence[Fact]) -> Resolution:
+    reason = "No fact applies."
+    if elsewhere:
+        scenes = sorted({fact.scene for fact in elsewhere})
+        reason += f" Other scenes have one: {', '.join(scenes)}."
+    return Resolution(
+        subject=lookup.subject, predicate=lookup.predicate, scenes=lookup.scenes, reason=reason
+    )
+
+
+def _candidate(fact: Fact, why: str, *, won: bool, is_known: bool) -> Candidate:
+    return Candidate(
+        id=fact.id,
+        value=fact.value if is_known else None,
+        unit=fact.unit,
+        scene=fact.scene,
+        source=fact.source,
+        trust=fact.trust,
+        valid_from=fact.valid_from,
+        won=won,
+        why=why if is_known else "it is stale, and could not change the answer",
+    )
 
 
 def _that_count(facts: list[Fact]) -> list[Fact]:
@@ -237,7 +271,9 @@ def _holding(rows: Sequence[FactRow], moment: datetime) -> list[Fact]:
 def _scene_sets(facts: Sequence[Fact]) -> Iterator[tuple[str, ...]]:
     """The tasks that could meet a conflict: those with no scene, one, two or all of them."""
     scenes = sorted({fact.scene for fact in facts} - {EVERY_SCENE})
-    for size in range(3 if len(scenes) <= _SCENES_TO_PAIR else 2):
-        yield from combinations(scenes, size)
+    yield ()
+    yield from combinations(scenes, 1)
+    if len(scenes) <= _SCENES_TO_PAIR:
+        yield from combinations(scenes, 2)
     if len(scenes) > 2:
         yield tuple(scenes)

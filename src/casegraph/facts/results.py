@@ -22,7 +22,10 @@ class Candidate(Model):
 
 
 class Resolution(Model):
-    """`value` is None where nothing applies or wins. `fact` is the winner, or the weightiest part of an average."""
+    """`value` is None where nothing applies or wins.
+
+    `fact` is the winner, or the weightiest part of an average.
+    """
 
     subject: str
     predicate: str
@@ -37,7 +40,10 @@ class Resolution(Model):
 
 
 class FactHit(Model):
-    """A current value or document chunk. One that is stale or in conflict has an `error`, and no value."""
+    """A current value or document chunk.
+
+    One that is stale or in conflict has an `error`, and no value.
+    """
 
     id: str
     subject: str

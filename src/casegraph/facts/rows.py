@@ -7,6 +7,9 @@ from casegraph.core.terms import fold
 from casegraph.facts.models import Claim, Fact
 
 NEVER = 2**62
+"""A time in microseconds that is later than any date, and fits a BIGINT column."""
+_KEY_DIGITS = 32
+"""The width of the tables' key columns."""
 
 
 class FactRow(NamedTuple):
@@ -17,10 +20,12 @@ class FactRow(NamedTuple):
     chain: str
     version: int
     from_us: int
+    """Its `valid_from`, in microseconds."""
     fact: Fact | None
     stamp: int = 0
-    """0 until it is stored."""
+    """A random number that is new at each write; 0 until it is stored."""
     used_us: int | None = None
+    """When an answer last used it, in microseconds."""
 
 
 class RowNames(NamedTuple):
@@ -42,7 +47,7 @@ class Vectors(NamedTuple):
 
 
 def digest(*parts: object) -> str:
-    return hashlib.sha256("\0".join(map(str, parts)).encode()).hexdigest()[:32]
+    return hashlib.sha256("\0".join(map(str, parts)).encode()).hexdigest()[:_KEY_DIGITS]
 
 
 def plain_name(name: str) -> str:
@@ -55,9 +60,8 @@ def topic_name(subject: str, predicate: str) -> str:
 
 
 def chain_name(claim: Claim) -> str:
-    return "\0".join(
-        (topic_name(claim.subject, claim.predicate), claim.scene, fold(claim.source), claim.holder)
-    )
+    topic = topic_name(claim.subject, claim.predicate)
+    return "\0".join((topic, claim.scene, fold(claim.source), claim.holder))
 
 
 def topic_key(tenant: str, subject: str, predicate: str) -> str:

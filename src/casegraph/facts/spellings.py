@@ -36,7 +36,8 @@ class FactSpellings:
     """A process's derived copy of the names. It catches up before each use."""
 
     def __init__(self, stores: Stores, scenes: Scenes) -> None:
-        self._stores, self._scenes = stores, scenes
+        self._stores = stores
+        self._scenes = scenes
         self._lock = threading.Lock()
         self._forget()
 
@@ -76,8 +77,13 @@ class FactSpellings:
         for row in newer:
             for name, spelling in self._names(row):
                 theirs[name].add(spelling)
-        ours = (each for given in claims if theirs for each in self._names(given))
-        return any(theirs.get(name, set()) - {spelling} for name, spelling in ours)
+        if not theirs:
+            return False
+        for given in claims:
+            for name, spelling in self._names(given):
+                if any(other != spelling for other in theirs.get(name, ())):
+                    return True
+        return False
 
     def _respelled(self, given: GivenFact, batch: "_Batch") -> GivenFact:
         if given.id and not given.inherit:
@@ -102,8 +108,10 @@ class FactSpellings:
     def _choose(self, name: Name, spelling: Spelling, vouched: bool) -> Spelling | None:
         """An untrusted source's spelling is used only for untrusted claims, and only last."""
         stored = self._rows_by_name.get(name, {})
-        if not stored or stored.keys() == {spelling}:
-            return spelling if stored else None
+        if not stored:
+            return None
+        if stored.keys() == {spelling}:
+            return spelling
 
         def distance(other: Spelling) -> tuple[bool, bool, Spelling]:
             differs_in_spacing = [*map(plain_name, other)] != [*map(plain_name, spelling)]
@@ -129,10 +137,12 @@ class FactSpellings:
             yield Name("scene", (self._scenes.key(named.scene),)), (named.scene,)
 
     def _forget(self) -> None:
-        self._seq = self._digest = 0
+        self._seq = 0
+        self._digest = 0
+        """The XOR of the rows' stamps, which equals the store's when the copy is current."""
         self._rows: dict[str, RowNames] = {}
         self._rows_by_name: dict[Name, dict[Spelling, dict[str, None]]] = {}
-        """Each spelling's rows, by key."""
+        """The keys of each spelling's rows, as a set that keeps their order."""
 
     def _catch_up(self) -> None:
         store = self._stores.facts
@@ -153,7 +163,8 @@ class FactSpellings:
             self._digest ^= row.stamp
             self._seq = max(self._seq, row.seq)
             for name, spelling in self._names(row):
-                self._rows_by_name.setdefault(name, {}).setdefault(spelling, {})[row.key] = None
+                spellings = self._rows_by_name.setdefault(name, {})
+                spellings.setdefault(spelling, {})[row.key] = None
 
     def _remove(self, row: RowNames) -> None:
         self._digest ^= row.stamp

@@ -1,4 +1,4 @@
-"""The way to the facts database. SQLAlchemy is slow to import, so nothing is loaded before its first use."""
+"""The way to the facts database. SQLAlchemy is slow to import, so it loads at first use."""
 
 from collections.abc import Callable
 from functools import cached_property

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
-from itertools import count, groupby
+from itertools import groupby, zip_longest
 from typing import Any
 
 from casegraph.core.skew import is_from_the_future
@@ -17,11 +17,16 @@ from casegraph.facts.results import Effect
 from casegraph.facts.rows import FactRow, chain_name, digest, topic_key
 
 DAWN = datetime(1, 1, 1, tzinfo=UTC)
+_ID_DIGITS = 20
+"""80 bits of a hash. An id that is taken all the same is passed over."""
 
 
 def start_of(given: GivenFact, now: datetime) -> datetime:
     """A claim that has ended and names no start is history, and must not displace today's value."""
-    return given.valid_from or (DAWN if given.valid_until and given.valid_until <= now else now)
+    if given.valid_from:
+        return given.valid_from
+    has_ended = given.valid_until is not None and given.valid_until <= now
+    return DAWN if has_ended else now
 
 
 class Topic:
@@ -36,7 +41,9 @@ class Topic:
         is_stored: Callable[[str], bool] = lambda key: False,
     ) -> None:
         """`is_stored` says whether a key is that of a row which is not among `rows`."""
-        self._tenant, self._actor, self._is_stored = tenant, actor, is_stored
+        self._tenant = tenant
+        self._actor = actor
+        self._is_stored = is_stored
         self._now = present(now, rows)
         self._stored = {row.key: row for row in rows}
         self._rows = {row.key: row for row in redated(rows, now)}
@@ -61,7 +68,8 @@ class Topic:
     def add(
         self, given: GivenFact, objection: str | None, replaces: str | None = None
     ) -> tuple[Effect, Fact]:
-        start, write_hash = start_of(given, self._now), given.write_hash()
+        start = start_of(given, self._now)
+        write_hash = given.write_hash()
         given = self._with_holder(given, start)
         chain = self._chain(given)
         current = chain.latest_by(start)
@@ -86,12 +94,14 @@ class Topic:
         )
         objection = self._objection_of_trust(fact) or objection
         if objection is None:
-            return "updated" if current else "added", self._link(fact)
+            effect: Effect = "updated" if current else "added"
+            return effect, self._link(fact)
         waiting = self._waiting.get(write_hash)
-        if waiting and not given.id:
-            return "rejected" if waiting.state == "rejected" else "held", waiting
-        self._waiting[write_hash] = self._put(fact, state="held", held_because=objection)
-        return "held", self._waiting[write_hash]
+        if waiting is None or given.id:
+            waiting = self._put(fact, state="held", held_because=objection)
+            self._waiting[write_hash] = waiting
+        effect = "rejected" if waiting.state == "rejected" else "held"
+        return effect, waiting
 
     def ends_with(self, run: Sequence[GivenFact]) -> bool:
         """Whether claims for one chain and one start are already its latest there.
@@ -141,12 +151,15 @@ class Topic:
                     self._put(fact, version=version)
         # Corrected dates are stored too, or they would stay later than every new value.
         vouched = any(row.fact and row.fact.vouched for row in accepted)
-        return [
-            row
-            for key, row in self._rows.items()
-            if key in self._changed
-            or (row is not self._stored[key] and (vouched or row.chain in chains))
-        ]
+        rows = []
+        for key, row in self._rows.items():
+            if key in self._changed:
+                rows.append(row)
+                continue
+            is_redated = row is not self._stored[key]
+            if is_redated and (vouched or row.chain in chains):
+                rows.append(row)
+        return rows
 
     def _with_holder(self, given: GivenFact, start: datetime) -> GivenFact:
         """Kind and owner decide a claim's chain, so these two are inherited before the rest."""
@@ -180,7 +193,8 @@ class Topic:
         is_new = start not in (current.valid_from, *current.repeated)
         if is_new or (start == self._now and has_unknown_age(current, self._now)):
             first, *later = sorted([*self._believable(current.repeated), start])
-            changes["repeated"] = (first, *later[1 - MAX_REPEATS :])
+            room_for_later = MAX_REPEATS - 1
+            changes["repeated"] = (first, *later[-room_for_later:])
         if not changes:
             return current
         at = chain.count_until(start) - 1
@@ -188,39 +202,49 @@ class Topic:
         return chain.facts[at]
 
     def _link(self, fact: Fact) -> Fact:
-        chain, start = self._chain(fact), fact.valid_from
+        """Put an accepted fact in its place in its chain."""
+        chain = self._chain(fact)
+        start = fact.valid_from
         at = chain.count_until(start)
         if any(rank < fact.rank for rank in chain.ranks):
             self._hold_less_trusted(chain, at, fact)
         following = chain.facts[at].valid_from if at < len(chain.facts) else None
         chain.insert(self._put(fact, version=chain.next_version(start), superseded=following))
         self._chains_of_rank[fact.rank].add(chain)
-        old = chain.facts[at - 1] if at else None
-        if old and (old.superseded is None or old.superseded > start):
-            until_then = tuple(time for time in old.repeated if time < start)
-            chain.facts[at - 1] = self._put(old, superseded=start, repeated=until_then)
-            since = [time for time in self._believable(old.repeated) if time > start]
-            if since and old.rank >= fact.rank:
-                # The source repeated the old value after this one's start, so it holds again.
-                again, *later = since
-                id = self._unused_id(old, again)
-                changes = {"id": id, "valid_from": again, "repeated": tuple(later)}
-                self._link(old.model_copy(update=changes))
+        if at > 0:
+            self._supersede(chain, at - 1, fact)
         return chain.facts[at]
+
+    def _supersede(self, chain: Chain, at: int, successor: Fact) -> None:
+        old = chain.facts[at]
+        start = successor.valid_from
+        if old.superseded is not None and old.superseded <= start:
+            return
+        until_then = tuple(time for time in old.repeated if time < start)
+        chain.facts[at] = self._put(old, superseded=start, repeated=until_then)
+        since = [time for time in self._believable(old.repeated) if time > start]
+        if since and old.rank >= successor.rank:
+            # The source repeated the old value after its successor's start, so it holds again.
+            again, *later = since
+            id = self._unused_id(old, again)
+            changes = {"id": id, "valid_from": again, "repeated": tuple(later)}
+            self._link(old.model_copy(update=changes))
 
     def _hold_less_trusted(self, chain: Chain, first: int, fact: Fact) -> None:
         """Take out the later versions that would supersede `fact` without the right to."""
         kept = []
         for later in chain.facts[first:]:
-            if later.rank < fact.rank and (not later.vouched or later.valid_from > self._now):
-                held = {"state": "held", "held_because": _outranked(fact)}
-                self._put(later, **held, version=0, superseded=None)
+            is_scheduled = later.valid_from > self._now
+            if later.rank < fact.rank and (is_scheduled or not later.vouched):
+                reason = _outranked(fact)
+                self._put(later, state="held", held_because=reason, version=0, superseded=None)
             else:
                 kept.append(later)
         if first + len(kept) < len(chain.facts):
-            ends = [*(later.valid_from for later in kept[1:]), None]
-            pairs = zip(kept, ends, strict=False)
-            chain.facts[first:] = [self._put(later, superseded=end) for later, end in pairs]
+            next_starts = [later.valid_from for later in kept[1:]]
+            chain.facts[first:] = [
+                self._put(later, superseded=end) for later, end in zip_longest(kept, next_starts)
+            ]
 
     def _objection_of_trust(self, fact: Fact) -> str | None:
         rival = self._most_trusted_rival(fact)
@@ -265,18 +289,22 @@ class Topic:
 
     def _unused_id(self, claim: Claim, start: datetime) -> str:
         """Versions that share a start are numbered on from the last, not tried from the first."""
-        name, earlier = chain_name(claim), self._chain(claim).latest_by(start)
+        name = chain_name(claim)
+        earlier = self._chain(claim).latest_by(start)
         first = earlier.version if earlier and earlier.valid_from == start else 0
-        numbers = count(self._last_numbers.get((name, start), first))
+        number = self._last_numbers.get((name, start), first)
         while True:
-            self._last_numbers[name, start] = number = next(numbers)
-            id = f"f-{digest(name, microseconds(start), number)[:20]}"
+            id = f"f-{digest(name, microseconds(start), number)[:_ID_DIGITS]}"
             key = digest(self._tenant, id)
             if key not in self._rows and not self._is_stored(key):
+                self._last_numbers[name, start] = number
                 return id
+            number += 1
 
     def _put(self, fact: Fact, **changes: Any) -> Fact:
-        fact, key = fact.model_copy(update=changes), digest(self._tenant, fact.id)
+        """Note the changed fact as a row to store, and return it."""
+        fact = fact.model_copy(update=changes)
+        key = digest(self._tenant, fact.id)
         self._rows[key] = FactRow(
             key=key,
             topic=topic_key(self._tenant, fact.subject, fact.predicate),

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from datetime import datetime
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from casegraph.core.instructions import instruction_in
 from casegraph.core.names import name_key
@@ -15,31 +15,61 @@ from casegraph.facts.misdated import is_misdated, redated
 from casegraph.facts.models import Claim, Fact, GivenFact
 from casegraph.facts.results import Effect
 from casegraph.facts.rows import FactRow, chain_name, digest, topic_key
-from casegraph.facts.spellings import FactSpellings, Spelled
+from casegraph.facts.spellings import FactSpellings
 from casegraph.facts.stores import Stores
 from casegraph.facts.topic import Topic, start_of
 
 if TYPE_CHECKING:
     from casegraph.facts.sql.store import Locked
 
-Written = tuple[Effect, Fact | None]
 Roles = Collection[str] | None
-"""The writer's roles, or None for an operator. The answer to a write would otherwise tell of a hidden fact."""
+"""The writer's roles, or None for an operator.
+
+Without the check of roles, the answer to a write would tell of a hidden fact.
+"""
 _TOPICS_IN_A_WRITE = 500
+"""Keeps each hold of the tenant's lock short. Chosen by judgement."""
+
+
+class Written(NamedTuple):
+    effect: Effect
+    fact: Fact | None
+    """None if it was erased, or is an earlier value of a file that has come again."""
+
+
+class _Screened(NamedTuple):
+    given: GivenFact
+    objection: str | None
+    """Why it must wait for review, whatever is stored."""
+
+
+class _Write(NamedTuple):
+    """All of a write that can be worked out before the lock is taken."""
+
+    claims: list[GivenFact]
+    by_topic: dict[str, list[_Screened]]
+    spelled_at: int
+    """The latest write whose spellings the claims follow."""
+    roles: Roles
+    replaces: str | None
+    actor: str
 
 
 class FactWriter:
     def __init__(
         self, stores: Stores, spellings: FactSpellings, clock: Clock, actor: Callable[[], str]
     ) -> None:
-        self._stores, self._tenant, self._spellings = stores, stores.tenant, spellings
-        self._clock, self._actor = clock, actor
+        self._stores = stores
+        self._tenant = stores.tenant
+        self._spellings = spellings
+        self._clock = clock
+        self._actor = actor
 
     def add(self, given: GivenFact, replaces: str | None = None, roles: Roles = None) -> Fact:
-        ((_, fact),) = self._write([given], roles, replaces)
-        if fact is None:
+        [written] = self._write([given], roles, replaces)
+        if written.fact is None:
             raise ConflictError(f"Fact {given.id!r} was erased, so its id cannot be used again.")
-        return fact
+        return written.fact
 
     def add_all(self, claims: Sequence[GivenFact], roles: Roles) -> Iterator[Written]:
         """A topic's claims are written together, at one moment."""
@@ -67,7 +97,8 @@ class FactWriter:
         return {row.fact.id for row in rows if row.fact and not is_retry(row.fact, named[row.key])}
 
     def review(self, id: str, approve: bool) -> Fact:
-        key, actor = digest(self._tenant, id), self._actor()
+        key = digest(self._tenant, id)
+        actor = self._actor()
 
         def change(locked: "Locked") -> tuple[list[FactRow], Fact]:
             row = next(iter(locked.by_key([key])), None)
@@ -95,77 +126,88 @@ class FactWriter:
             mended = redated(rows, now)
             doomed = {row.key for row in rows if row.fact and chosen(row.fact)}
             chains = {row.chain for row in rows if row.key in doomed}
-            written = [
-                row._replace(fact=None) if row.key in doomed else row
-                for row, stored in zip(mended, rows, strict=True)
-                if row.key in doomed or (row is not stored and row.chain in chains)
-            ]
+            written = []
+            for row, stored in zip(mended, rows, strict=True):
+                if row.key in doomed:
+                    written.append(row._replace(fact=None))
+                elif row is not stored and row.chain in chains:
+                    written.append(row)
             return written, len(doomed)
 
-        starts = range(0, len(topics), _TOPICS_IN_A_WRITE)
-        batches = (topics[start : start + _TOPICS_IN_A_WRITE] for start in starts)
-        return sum(self._stores.facts.transact(partial(change, batch), "bulk") for batch in batches)
+        erased = 0
+        for start in range(0, len(topics), _TOPICS_IN_A_WRITE):
+            batch = topics[start : start + _TOPICS_IN_A_WRITE]
+            erased += self._stores.facts.transact(partial(change, batch), "bulk")
+        return erased
 
     def _write(
         self, claims: Sequence[GivenFact], roles: Roles, replaces: str | None = None
     ) -> list[Written]:
-        actor = self._actor()
         while True:
             spelled = self._spellings.spelled(claims)
-            objections = {id(given): _objection(given) for given in spelled.claims}
-            change = partial(self._change, spelled, objections, roles, replaces, actor)
+            by_topic = defaultdict(list)
+            for given in spelled.claims:
+                key = topic_key(self._tenant, given.subject, given.predicate)
+                by_topic[key].append(_Screened(given, _objection(given)))
+            write = _Write(spelled.claims, by_topic, spelled.seq, roles, replaces, self._actor())
+            change = partial(self._change, write)
             results = self._stores.facts.transact(change, "bulk" if len(claims) > 1 else "write")
             if results is not None:
                 return results
 
     def _change(
-        self,
-        spelled: Spelled,
-        objections: dict[int, str | None],
-        roles: Roles,
-        replaces: str | None,
-        actor: str,
-        locked: "Locked",
+        self, write: _Write, locked: "Locked"
     ) -> tuple[list[FactRow], list[Written] | None]:
         """It has no results if another writer has just spelled one of its names otherwise."""
-        claims, now = spelled.claims, self._clock()
-        if self._spellings.clashes(claims, locked.names(spelled.seq)):
+        now = self._clock()
+        if self._spellings.clashes(write.claims, locked.names(write.spelled_at)):
             return [], None
-        topics: dict[str, list[GivenFact]] = defaultdict(list)
-        for given in claims:
-            topics[topic_key(self._tenant, given.subject, given.predicate)].append(given)
-        whole = len(claims) > len(topics)
-        since = None if whole else min(start_of(given, now) for given in claims)
-        rows = _rows_in_force(locked, list(topics), since, now)
-        named = locked.by_key([digest(self._tenant, given.id) for given in claims if given.id])
-        _require_roles(claims, roles)
-        _require_roles(_guarded([*rows, *named], topics), roles)
+        # With one claim a topic, what was superseded before they start need not be read.
+        reads_all = len(write.claims) > len(write.by_topic)
+        since = None if reads_all else min(start_of(given, now) for given in write.claims)
+        rows = _rows_in_force(locked, list(write.by_topic), since, now)
+        given_keys = [digest(self._tenant, given.id) for given in write.claims if given.id]
+        named = {row.key: row for row in locked.by_key(given_keys)}
+        _require_roles(write, [*rows, *named.values()])
 
-        by_key, by_topic = {row.key: row for row in named}, defaultdict(list)
+        rows_by_topic = defaultdict(list)
         for row in rows:
-            by_topic[row.topic].append(row)
+            rows_by_topic[row.topic].append(row)
 
         def is_stored(topic: str, key: str) -> bool:
-            may_have_older_rows = not whole and bool(by_topic[topic])
-            return key in by_key or (may_have_older_rows and bool(locked.by_key([key])))
+            may_have_older_rows = not reads_all and bool(rows_by_topic[topic])
+            return key in named or (may_have_older_rows and bool(locked.by_key([key])))
 
         changed: list[FactRow] = []
         results: list[Written] = []
-        for key, own in topics.items():
-            topic = Topic(self._tenant, by_topic[key], now, actor, partial(is_stored, key))
-            for run in _runs(own):
-                if len(run) > 1 and not any(given.id for given in run) and topic.ends_with(run):
-                    results += [("unchanged", None)] * (len(run) - 1)
-                    del run[:-1]
-                for given in run:
-                    row_key = digest(self._tenant, given.id)
-                    known = (by_key.get(row_key) or topic.row(row_key)) if given.id else None
-                    if known:
-                        results.append(_repeated(known, given))
-                    else:
-                        results.append(topic.add(given, objections[id(given)], replaces))
+        for key, claims in write.by_topic.items():
+            stored = rows_by_topic[key]
+            topic = Topic(self._tenant, stored, now, write.actor, partial(is_stored, key))
+            for run in _runs(claims):
+                results += self._add_run(topic, run, named, write.replaces)
             changed += topic.changes()
         return changed, results
+
+    def _add_run(
+        self, topic: Topic, run: list[_Screened], named: dict[str, FactRow], replaces: str | None
+    ) -> list[Written]:
+        """`named` holds the stored rows whose ids the claims give."""
+        results = []
+        claims = [screened.given for screened in run]
+        if len(run) > 1 and not any(given.id for given in claims) and topic.ends_with(claims):
+            # A file has come again. Only its last value is repeated; the others are history.
+            results = [Written("unchanged", None) for _ in run[:-1]]
+            run = run[-1:]
+        for given, objection in run:
+            known = None
+            if given.id:
+                key = digest(self._tenant, given.id)
+                known = named.get(key) or topic.row(key)
+            if known:
+                results.append(_retried(known, given))
+            else:
+                results.append(Written(*topic.add(given, objection, replaces)))
+        return results
 
 
 def _rows_in_force(
@@ -179,48 +221,62 @@ def _rows_in_force(
     return rows
 
 
-def _guarded(rows: Sequence[FactRow], topics: dict[str, list[GivenFact]]) -> list[Fact]:
-    """The stored facts whose roles the writer needs. An untrusted one stops no vouched claim."""
-    untrusted = {key for key, claims in topics.items() if not all(c.vouched for c in claims)}
-    return [row.fact for row in rows if row.fact and (row.fact.vouched or row.topic in untrusted)]
-
-
-def _require_roles(claims: Sequence[Claim], roles: Roles) -> None:
-    if roles is None:
+def _require_roles(write: _Write, stored: Sequence[FactRow]) -> None:
+    """The role of an untrusted fact never stops a claim that is vouched for."""
+    if write.roles is None:
         return
-    for claim in claims:
-        if claim.role and claim.role not in roles:
+    with_untrusted_claims = {
+        topic
+        for topic, claims in write.by_topic.items()
+        if not all(claim.given.vouched for claim in claims)
+    }
+    touched: list[Claim] = [*write.claims]
+    for row in stored:
+        if row.fact and (row.fact.vouched or row.topic in with_untrusted_claims):
+            touched.append(row.fact)
+    for claim in touched:
+        if claim.role and claim.role not in write.roles:
             raise ForbiddenError(
                 f"Writing {claim.subject} {claim.predicate} needs a role that you lack."
             )
 
 
-def _runs(claims: Sequence[GivenFact]) -> list[list[GivenFact]]:
+def _runs(claims: Sequence[_Screened]) -> list[list[_Screened]]:
+    """The claims, grouped by chain and period of validity."""
     runs = defaultdict(list)
-    for given in claims:
-        runs[chain_name(given), given.valid_from, given.valid_until].append(given)
+    for screened in claims:
+        given = screened.given
+        runs[chain_name(given), given.valid_from, given.valid_until].append(screened)
     return list(runs.values())
 
 
-def _repeated(row: FactRow, given: GivenFact) -> Written:
-    if row.fact and not is_retry(row.fact, given):
+def _retried(row: FactRow, given: GivenFact) -> Written:
+    """What becomes of a claim whose id is already that row's."""
+    if row.fact is None:
+        return Written("erased", None)
+    if not is_retry(row.fact, given):
         raise ConflictError(
-            f"Fact {given.id!r} already exists with different content. Leave the id out to update it."
+            f"Fact {given.id!r} already exists with different content. "
+            "Leave the id out to update it."
         )
-    return ("unchanged", row.fact) if row.fact else ("erased", None)
+    return Written("unchanged", row.fact)
 
 
 def _objection(given: GivenFact) -> str | None:
     if not given.vouched:
         for text in _texts(given.claim()):
-            if phrase := instruction_in(text):
+            phrase = instruction_in(text)
+            if phrase:
                 return f"It is from an untrusted source, and reads like an instruction: {phrase!r}."
     return "It was proposed for review." if given.review else None
 
 
 def _texts(value: object) -> Iterator[str]:
+    """Every string in a JSON value, keys included."""
     if isinstance(value, str):
         yield value
-    elif isinstance(value, dict | list):
-        for item in [*value, *value.values()] if isinstance(value, dict) else value:
+    elif isinstance(value, dict):
+        yield from _texts([*value.keys(), *value.values()])
+    elif isinstance(value, list):
+        for item in value:
             yield from _texts(item)

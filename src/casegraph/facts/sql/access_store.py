@@ -12,15 +12,15 @@ from casegraph.facts.sql.tables import access
 
 class AccessStore:
     def __init__(self, database: Database, tenant: str) -> None:
-        self._database, self._key = database, digest(tenant)
+        self._database = database
+        self._key = digest(tenant)
         self._own = access.c.tenant_key == self._key
 
     @timed("write")
     def append(self, entries: Sequence[Mapping[str, Any]]) -> None:
+        rows = [{**entry, "tenant_key": self._key} for entry in entries]
         with self._database.writing() as connection:
-            connection.execute(
-                insert(access), [{**entry, "tenant_key": self._key} for entry in entries]
-            )
+            connection.execute(insert(access), rows)
 
     @timed("read")
     def latest(self, query_id: str, limit: int, newest: int) -> list[Any]:

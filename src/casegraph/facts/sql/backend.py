@@ -55,7 +55,9 @@ class Server(Backend):
         self._settings = settings
         host = url.host or url.normalized_query.get("host", ("localhost",))[0]
         name = url.database or url.normalized_query.get("service_name", ("",))[0]
-        self.place = host + (f":{url.port}" if url.port else "") + (f"/{name}" if name else "")
+        self.place = f"{host}:{url.port}" if url.port else host
+        if name:
+            self.place += f"/{name}"
         self._refusal: str | None = None
         self._login_locks: dict[int, threading.Lock] = {}
 
@@ -99,7 +101,7 @@ class Server(Backend):
             max_overflow=-1,
             pool_pre_ping=True,
             pool_use_lifo=True,
-            # Closing a connection already ends its transaction, and a second rollback would cost a round trip.
+            # Closing already ends a transaction, and a second rollback would cost a round trip.
             pool_reset_on_return=None,
             **options,
         )
@@ -107,13 +109,15 @@ class Server(Backend):
     def _headline(self, error: BaseException) -> str:
         """Lines after the first may quote the row."""
         text = str(error)
-        for name, values in {
-            **self._url.normalized_query,
-            "URL password": (self._url.password,),
-        }.items():
-            for secret in filter(None, values if "password" in name else ()):
-                text = text.replace(secret, "***")
-        return text.strip().partition("\n")[0].rstrip(".") or type(error).__name__
+        passwords = [self._url.password]
+        for option, values in self._url.normalized_query.items():
+            if "password" in option:
+                passwords += values
+        # The longest goes first, as it may contain another.
+        for password in sorted(filter(None, passwords), key=len, reverse=True):
+            text = text.replace(password, "***")
+        first_line, _, _ = text.strip().partition("\n")
+        return first_line.rstrip(".") or type(error).__name__
 
 
 def milliseconds(seconds: float) -> int:

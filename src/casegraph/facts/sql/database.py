@@ -95,7 +95,7 @@ class Database:
         return not isinstance(self._backend, Sqlite) or self._backend.path.exists()
 
     def scrub(self) -> None:
-        """Remove the traces of deleted rows from a SQLite file. A server's files are its administrator's."""
+        """Remove the traces of deleted rows from a SQLite file. A server's are out of reach."""
         if isinstance(self._backend, Sqlite) and self.exists():
             with self.reading() as connection:
                 self._backend.scrub(connection)
@@ -118,9 +118,10 @@ class Database:
             pool.engine.dispose()
 
     def _pool(self) -> _Pool:
-        """Pools are kept per process, as neither a connection nor a lock may be used on both sides of a fork."""
+        """Each process has its own, as no connection or lock may be shared across a fork."""
         pid = os.getpid()
-        if pool := self._pools.get(pid):
+        pool = self._pools.get(pid)
+        if pool:
             return pool
         return self._pools.setdefault(pid, _Pool(free=threading.Semaphore(self._pool_size)))
 
@@ -141,10 +142,11 @@ class Database:
         return pool.engine
 
     def _engine(self) -> Engine:
-        pool, engine = self._pool(), self._created()
+        pool = self._pool()
+        engine = self._created()
         if pool.migrated:
             return engine
-        # Connecting comes before the lock, so that threads do not queue to time out on a server that is down.
+        # Connect before locking, so that threads do not queue to time out on a dead server.
         with self._connection(engine) as connection, pool.lock:
             if not pool.migrated:
                 self._backend.check(connection)
@@ -170,7 +172,8 @@ class Database:
         free = self._pool().free
         if not free.acquire(timeout=self._timeout):
             raise StoreUnavailableError(
-                f"{self._name} had no free connection for {self._timeout:g} s. Raise CASEGRAPH_FACTS_POOL_SIZE."
+                f"{self._name} had no free connection for {self._timeout:g} s. "
+                "Raise CASEGRAPH_FACTS_POOL_SIZE."
             )
         try:
             yield
@@ -198,7 +201,8 @@ class Database:
             connection.invalidate()
             if isinstance(error, exc.DBAPIError) and error.connection_invalidated:
                 raise OutcomeUnknownError(
-                    f"{self._name} did not answer a commit, so the write may have been applied. Repeating it is safe."
+                    f"{self._name} did not answer a commit, so the write may have been applied. "
+                    "Repeating it is safe."
                 ) from None
             raise
 

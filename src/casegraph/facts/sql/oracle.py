@@ -72,11 +72,10 @@ class Oracle(Server):
 
         @event.listens_for(engine, "handle_error")
         def discard(context: ExceptionContext) -> None:
-            # The answer to an interrupted call may still arrive, so its connection is not used again.
+            # An interrupted call may still be answered, so its connection is not used again.
             error = context.original_exception
-            if code(error) in _TIMED_OUT or getattr(
-                next(iter(error.args), None), "is_session_dead", False
-            ):
+            details = error.args[0] if error.args else None
+            if code(error) in _TIMED_OUT or getattr(details, "is_session_dead", False):
                 context.is_disconnect = True
 
         return engine
@@ -108,8 +107,8 @@ class Oracle(Server):
         )
         if found not in ("AL32UTF8", "UTF8"):
             raise StoreError(
-                f"Oracle at {self.place} has the character set {found}, which would corrupt text in other scripts. "
-                "Use a database in AL32UTF8."
+                f"Oracle at {self.place} has the character set {found}, "
+                "which would corrupt text in other scripts. Use a database in AL32UTF8."
             )
 
 
@@ -157,7 +156,7 @@ def _name_check(url: URL) -> dict[str, bool]:
 
 
 def _within(seconds: float, connect: Callable[[], Any]) -> Any:
-    """The driver's own timeout ends once TCP has connected, so a frozen listener would hold a login for ever."""
+    """The driver's own timeout ends once TCP connects, so a frozen listener would hang a login."""
     outcome: Future[Any] = Future()
 
     def attempt() -> None:

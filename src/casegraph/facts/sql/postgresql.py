@@ -12,8 +12,16 @@ from casegraph.errors import StoreError
 from casegraph.facts.sql.backend import Server, bad_options, milliseconds
 
 _SCHEMA_LOCK = int.from_bytes(b"cgschema")
-# SQLSTATE prefixes: connection lost, idle too long, rolled back for a rival, too many clients, locked, cancelled.
-_PASSING = ("08", "25P03", "40", "53300", "55P03", "57")
+# SQLSTATE codes and classes.
+_PASSING = (
+    "08",  # the connection was lost
+    "25P03",  # idle for too long
+    "40",  # rolled back for a rival
+    "53300",  # too many clients
+    "55P03",  # locked
+    "57",  # cancelled
+)
+_DATA_EXCEPTION = "22"
 _CERTIFICATE_OPTIONS = {"sslrootcert", "sslcert", "sslkey", "sslcrl"}
 # libpq gives no SQLSTATE for a failed connection, only words.
 _LOGIN_REFUSED = ("authentication failed", "no password supplied", "is not permitted to log in")
@@ -25,7 +33,7 @@ class Postgresql(Server):
     def engine(self) -> Engine:
         engine = self._pool("psycopg", "postgresql")
         timeout = self._settings.bulk_timeout
-        # The extra second lets a server that is alive report its own timeout, and keep the connection.
+        # The extra second lets a live server report its own timeout, and keep the connection.
         connection_type = _impatient(timeout + 1)
 
         @event.listens_for(engine, "do_connect")
@@ -45,7 +53,8 @@ class Postgresql(Server):
             # The second limit ends the transaction of a dead client, and so frees its locks.
             limit = milliseconds(timeout)
             connection.execute(
-                f"SET statement_timeout = {limit}; SET idle_in_transaction_session_timeout = {limit}"
+                f"SET statement_timeout = {limit}; "
+                f"SET idle_in_transaction_session_timeout = {limit}"
             )
             return connection
 
@@ -68,7 +77,9 @@ class Postgresql(Server):
 
     def reason(self, error: BaseException) -> str:
         # Errors about data quote the value even in their first line.
-        return type(error).__name__ if _state(error).startswith("22") else self._headline(error)
+        if _state(error).startswith(_DATA_EXCEPTION):
+            return type(error).__name__
+        return self._headline(error)
 
     def check(self, connection: Connection) -> None:
         encoding = connection.scalar(select(func.current_setting("server_encoding")))
@@ -91,7 +102,7 @@ def _state(error: BaseException) -> str:
 
 
 def _impatient(seconds: float) -> Any:
-    """A connection that gives up on a frozen server, which no server-side or TCP timeout would notice."""
+    """A connection that gives up on a frozen server, which no other timeout would notice."""
     import psycopg
 
     class Impatient(psycopg.Connection[Any]):
@@ -109,8 +120,10 @@ def _until(deadline: float, exchange: Generator[Any, Any, Any]) -> Generator[Any
     """psycopg resumes an exchange several times a second, even while its socket is silent."""
     try:
         wanted = next(exchange)
-        while (ready := (yield wanted)) or time.monotonic() < deadline:
+        while True:
+            ready = yield wanted
+            if not ready and time.monotonic() >= deadline:
+                raise TimeoutError
             wanted = exchange.send(ready)
     except StopIteration as done:
         return done.value
-    raise TimeoutError

@@ -43,7 +43,9 @@ class Sqlite(Backend):
     def reason(self, error: BaseException) -> str:
         if self.is_passing(error):
             return f"it stayed locked for {self._timeout:g} s"
-        return str(error).partition(" with text ")[0]
+        # A failure to decode goes on to quote the stored text.
+        reason, _, _ = str(error).partition(" with text ")
+        return reason
 
 
 def _driver(connection: Connection) -> sqlite3.Connection:

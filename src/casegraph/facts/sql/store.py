@@ -1,7 +1,7 @@
 """One tenant's facts in the database. It holds rows, and decides nothing."""
 
 import secrets
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -18,39 +18,44 @@ from casegraph.stores.store import Head
 
 T = TypeVar("T")
 _IN_A_LIST = 500
-_c = facts.c
+"""Oracle allows 1,000 values in an IN list."""
+_STAMP_BITS = 62
+"""A stamp, and any XOR of stamps, fits a signed BIGINT column."""
 _ROWS = select(
-    _c.fact_key,
-    _c.topic_key,
-    _c.chain_key,
-    _c.fact_version,
-    _c.from_us,
-    _c.body,
-    _c.stamp,
-    _c.used_us,
+    facts.c.fact_key,
+    facts.c.topic_key,
+    facts.c.chain_key,
+    facts.c.fact_version,
+    facts.c.from_us,
+    facts.c.body,
+    facts.c.stamp,
+    facts.c.used_us,
 )
 _CURRENT = _ROWS.where(
-    _c.topic_key == bindparam("topic"), _c.next_us > bindparam("at"), _c.fact_state == "accepted"
+    facts.c.topic_key == bindparam("topic"),
+    facts.c.next_us > bindparam("at"),
+    facts.c.fact_state == "accepted",
 )
-_THIS_ROW = _c.fact_key == bindparam("row_key")
-_NAMES = select(_c.fact_key, _c.seq, _c.stamp, _c.subject, _c.predicate, _c.scene).where(
-    _c.tenant_key == bindparam("tenant"), _c.seq > bindparam("after")
-)
+_THIS_ROW = facts.c.fact_key == bindparam("row_key")
+_NAMES = select(
+    facts.c.fact_key, facts.c.seq, facts.c.stamp, facts.c.subject, facts.c.predicate, facts.c.scene
+).where(facts.c.tenant_key == bindparam("tenant"), facts.c.seq > bindparam("after"))
 
 
 class Locked:
     """Reads under the tenant's lock."""
 
     def __init__(self, connection: Connection, tenant_key: str) -> None:
-        self._connection, self._tenant_key = connection, tenant_key
+        self._connection = connection
+        self._tenant_key = tenant_key
 
     def by_topic(self, topics: Sequence[str], since: int | None = None) -> list[FactRow]:
         """Without the rows that were superseded by `since`."""
-        tests = [] if since is None else [_c.next_us > since]
-        return _among(self._connection, _c.topic_key, topics, *tests)
+        tests = [] if since is None else [facts.c.next_us > since]
+        return _among(self._connection, facts.c.topic_key, topics, *tests)
 
     def by_key(self, keys: Sequence[str]) -> list[FactRow]:
-        return _among(self._connection, _c.fact_key, keys)
+        return _among(self._connection, facts.c.fact_key, keys)
 
     def names(self, after: int) -> list[RowNames]:
         return _names(self._connection, self._tenant_key, after)
@@ -61,31 +66,35 @@ Change = Callable[[Locked], tuple[Sequence[FactRow], T]]
 
 class FactStore:
     def __init__(self, database: Database, tenant: str) -> None:
-        self._database, self._tenant, self._key = database, tenant, digest(tenant)
-        self._own = _c.tenant_key == self._key
+        self._database = database
+        self._tenant = tenant
+        self._key = digest(tenant)
+        self._own = facts.c.tenant_key == self._key
         self._this_tenant = tenants.c.tenant_key == self._key
         self._head = select(tenants.c.seq, tenants.c.digest).where(self._this_tenant)
 
     @timed("read")
     def head(self) -> Head:
         with self._database.reading() as connection:
-            return Head(*connection.execute(self._head).first() or ())
+            found = connection.execute(self._head).first()
+        return Head(found.seq, found.digest) if found else Head()
 
     @timed("read")
     def current(self, topic: str, at: int) -> list[FactRow]:
         """A topic's accepted rows that were not superseded by `at`."""
         with self._database.reading() as connection:
-            return [*map(_row, connection.execute(_CURRENT, {"topic": topic, "at": at}))]
+            found = connection.execute(_CURRENT, {"topic": topic, "at": at})
+            return list(map(_row, found))
 
     def by_topic(self, topics: Sequence[str]) -> list[FactRow]:
-        return self._matching(_c.topic_key, topics)
+        return self._matching(facts.c.topic_key, topics)
 
     def by_key(self, keys: Sequence[str]) -> list[FactRow]:
-        return self._matching(_c.fact_key, keys)
+        return self._matching(facts.c.fact_key, keys)
 
     def heads(self, topics: Sequence[str]) -> list[FactRow]:
         """The rows that nothing supersedes, whatever their state."""
-        return self._matching(_c.topic_key, topics, _c.next_us == NEVER)
+        return self._matching(facts.c.topic_key, topics, facts.c.next_us == NEVER)
 
     @timed("bulk")
     def names(self, after: int) -> list[RowNames]:
@@ -96,32 +105,42 @@ class FactStore:
     @timed("bulk")
     def everything(self, state: str | None = None) -> list[FactRow]:
         """As of one moment."""
-        query = _ROWS.where(self._own, *[_c.fact_state == state] * bool(state))
+        query = _ROWS.where(self._own)
+        if state:
+            query = query.where(facts.c.fact_state == state)
         with self._database.reading() as connection:
-            return [*map(_row, connection.execute(query))]
+            return list(map(_row, connection.execute(query)))
 
     @timed("bulk")
     def changes(self, after: int) -> list[tuple[FactRow, str | None, bytes | None]]:
-        """As of one moment, the rows written after `after`, each with its embedder's key and vectors."""
-        query = _ROWS.add_columns(_c.embedder_key, _c.vectors).where(self._own, _c.seq > after)
+        """As of one moment, the rows written after `after`, with their embedders and vectors."""
+        query = _ROWS.add_columns(facts.c.embedder_key, facts.c.vectors)
+        query = query.where(self._own, facts.c.seq > after)
         with self._database.reading() as connection:
-            return [(_row(found), found[-2], found[-1]) for found in connection.execute(query)]
+            found = connection.execute(query)
+            return [(_row(each), each.embedder_key, each.vectors) for each in found]
 
     @timed("bulk")
     def contested(self, at: int) -> list[str]:
         """The topics with more than one row in force."""
-        query = select(_c.topic_key).where(self._own, _c.fact_state == "accepted", _c.next_us > at)
+        query = select(facts.c.topic_key).where(
+            self._own, facts.c.fact_state == "accepted", facts.c.next_us > at
+        )
         with self._database.reading() as connection:
-            return list(connection.scalars(query.group_by(_c.topic_key).having(func.count() > 1)))
+            return list(
+                connection.scalars(query.group_by(facts.c.topic_key).having(func.count() > 1))
+            )
 
     @timed("bulk")
     def topics_of(self, owner: int | None) -> list[str]:
         """The topics that hold something of an owner, or of anyone."""
-        query = select(_c.topic_key).distinct().where(self._own, _c.fact_state != "erased")
+        query = (
+            select(facts.c.topic_key).distinct().where(self._own, facts.c.fact_state != "erased")
+        )
+        if owner is not None:
+            query = query.where(facts.c.owner_key == owner)
         with self._database.reading() as connection:
-            return list(
-                connection.scalars(query if owner is None else query.where(_c.owner_key == owner))
-            )
+            return list(connection.scalars(query))
 
     @timed("read")
     def tenants(self) -> list[str]:
@@ -140,12 +159,12 @@ class FactStore:
         return self._database.timed(read, "bulk" if len(values) > 1 else "read")
 
     def _transact(self, change: Change[T]) -> T:
+        advance = update(tenants).where(self._this_tenant).values(seq=tenants.c.seq + 1)
         while True:
             with self._database.writing() as connection:
-                # Writing first takes the lock, so what is read next cannot change before the commit.
-                if connection.execute(
-                    update(tenants).where(self._this_tenant).values(seq=tenants.c.seq + 1)
-                ).rowcount:
+                # Writing first takes the lock, so nothing read next can change before the commit.
+                tenant_exists = connection.execute(advance).rowcount > 0
+                if tenant_exists:
                     written, result = change(Locked(connection, self._key))
                     if written:
                         self._write(connection, written)
@@ -165,7 +184,9 @@ class FactStore:
             )
             for each in found
         ]
-        self._locked(update(facts).where(_THIS_ROW, _c.stamp == bindparam("row_stamp")), values)
+        self._locked(
+            update(facts).where(_THIS_ROW, facts.c.stamp == bindparam("row_stamp")), values
+        )
 
     def mark_used(self, keys: Sequence[str], at: int) -> None:
         self._locked(
@@ -183,7 +204,7 @@ class FactStore:
         seq, total = connection.execute(self._head).one()
         added, updated, erased = [], [], []
         for row in rows:
-            values = _values(row) | {"seq": seq, "stamp": secrets.randbits(62) + 1}
+            values = _values(row) | {"seq": seq, "stamp": secrets.randbits(_STAMP_BITS) + 1}
             total ^= row.stamp ^ values["stamp"]
             if not row.stamp:
                 added.append(values | {"fact_key": row.key, "tenant_key": self._key})
@@ -192,7 +213,8 @@ class FactStore:
             else:
                 erased.append(values | {"row_key": row.key, "embedder_key": None, "vectors": None})
         # The old head gives up its key before the new one takes it.
-        for batch in (erased, sorted(updated, key=lambda values: values["active_key"] is not None)):
+        updated.sort(key=lambda values: values["active_key"] is not None)
+        for batch in (erased, updated):
             if batch:
                 connection.execute(update(facts).where(_THIS_ROW), batch)
         if added:
@@ -203,13 +225,11 @@ class FactStore:
 def _among(
     connection: Connection, column: Any, values: Sequence[str], *tests: Any
 ) -> list[FactRow]:
-    def found() -> Iterator[Any]:
-        for start in range(0, len(values), _IN_A_LIST):
-            yield from connection.execute(
-                _ROWS.where(column.in_(values[start : start + _IN_A_LIST]), *tests)
-            )
-
-    return [*map(_row, found())]
+    rows: list[FactRow] = []
+    for start in range(0, len(values), _IN_A_LIST):
+        query = _ROWS.where(column.in_(values[start : start + _IN_A_LIST]), *tests)
+        rows += map(_row, connection.execute(query))
+    return rows
 
 
 def _names(connection: Connection, tenant_key: str, after: int) -> list[RowNames]:
@@ -218,17 +238,9 @@ def _names(connection: Connection, tenant_key: str, after: int) -> list[RowNames
 
 
 def _row(found: Any) -> FactRow:
-    key, topic, chain, version, from_us, body, stamp, used_us = found[:8]
-    return FactRow(
-        key,
-        topic,
-        chain,
-        version,
-        from_us,
-        Fact.model_validate_json(body) if body else None,
-        stamp,
-        used_us,
-    )
+    key, topic, chain, version, from_us, body, stamp, used_us, *_ = found
+    fact = Fact.model_validate_json(body) if body else None
+    return FactRow(key, topic, chain, version, from_us, fact, stamp, used_us)
 
 
 def _values(row: FactRow) -> dict[str, Any]:

@@ -1,4 +1,7 @@
-"""The tables, in types that Oracle 19c holds exactly. Keys are hashes, times are microseconds, and LOBs come last."""
+"""The tables, in types that Oracle 19c holds exactly.
+
+Keys are hashes, times are microseconds, and LOBs come last.
+"""
 
 from sqlalchemy import (
     BigInteger,
@@ -13,7 +16,9 @@ from sqlalchemy import (
 )
 
 metadata = MetaData()
-_KEY, _NAME, _WORD = String(32), String(200), String(16)
+_KEY = String(32)
+_NAME = String(200)
+_WORD = String(16)
 
 tenants = Table(
     "cg_tenants",
@@ -31,7 +36,7 @@ facts = Table(
     Column("tenant_key", _KEY, nullable=False),
     Column("topic_key", _KEY, nullable=False),
     Column("chain_key", _KEY, nullable=False),
-    # The chain's key on its head and NULL elsewhere, so that the database itself refuses a second head.
+    # The chain's key on its head and NULL elsewhere, so that the database refuses a second head.
     Column("active_key", _KEY),
     Column("fact_state", _WORD, nullable=False),
     Column("fact_version", Integer, nullable=False),

@@ -1,4 +1,4 @@
-"""Alembic migrations. Oracle commits each DDL statement at once, so every step must be safe to run again."""
+"""Alembic migrations. Oracle commits each DDL statement at once, so any step may run twice."""
 
 import os
 import threading
@@ -21,8 +21,9 @@ from casegraph.errors import FormatVersionError
 from casegraph.facts.sql.backend import Backend
 from casegraph.facts.sql.tables import metadata
 
-# Oldest first. They are listed here so that opening a current database need not import Alembic, which is slow.
+# Oldest first. With this list, opening a current database need not import Alembic, which is slow.
 REVISIONS = ("0001",)
+_RETRY_PAUSE_SECONDS = 0.05
 
 version_table = Table(
     "cg_schema",
@@ -42,11 +43,12 @@ def migrate(connection: Connection, backend: Backend, timeout: float) -> None:
             _catch_up(connection, backend)
             connection.commit()
         except exc.DBAPIError as error:
-            # Oracle has no lock that outlives DDL and needs no grant, so there rivals run side by side and retry.
+            # Oracle has no lock that outlives DDL and needs no grant.
+            # So there, rival migrations run side by side, and the loser tries again.
             if not backend.lost_schema_race(error.orig or error) or time.monotonic() > deadline:
                 raise
             connection.rollback()
-            time.sleep(0.05)
+            time.sleep(_RETRY_PAUSE_SECONDS)
         else:
             return
 
@@ -64,11 +66,9 @@ def upgrade(connection: Connection) -> None:
 
 def _catch_up(connection: Connection, backend: Backend) -> None:
     found = _revision(connection, backend)
-    if (
-        found is None
-        and connection.dialect.name == "sqlite"
-        and not inspect(connection).get_table_names()
-    ):
+    is_sqlite = connection.dialect.name == "sqlite"
+    if found is None and is_sqlite and not inspect(connection).get_table_names():
+        # A new file needs no Alembic.
         metadata.create_all(connection, checkfirst=False)
         version_table.create(connection)
         connection.execute(version_table.insert().values(version_num=REVISIONS[-1]))
@@ -80,7 +80,8 @@ def _revision(connection: Connection, backend: Backend) -> str | None:
     if not inspect(connection).has_table(version_table.name):
         return None
     found: set[str] = set(connection.scalars(select(version_table.c.version_num)))
-    if unknown := found.difference(REVISIONS):
+    unknown = found.difference(REVISIONS)
+    if unknown:
         raise FormatVersionError(
             f"The facts database at {backend.place} has format {max(unknown)}, "
             f"and this casegraph reads up to {REVISIONS[-1]}. Upgrade casegraph."
