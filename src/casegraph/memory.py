@@ -6,6 +6,8 @@ from datetime import datetime, timedelta
 from time import perf_counter
 from typing import Any, Self
 
+from casegraph.audit.access_log import AccessLog
+from casegraph.audit.explaining import Explanation, Query, explain
 from casegraph.audit.scorecard import Scorecard
 from casegraph.case_files import ReadOptions
 from casegraph.cold_storage.files import ColdFiles
@@ -30,10 +32,9 @@ from casegraph.facade.handles import DecisionHandle, EpisodeHandle, EvidenceList
 from casegraph.facade.health import Check, run_checks
 from casegraph.facade.rules import Rules
 from casegraph.facade.tiers import Tiers
-from casegraph.facts.access_log import AccessLog, Used
-from casegraph.facts.explaining import Explanation, Query, explain
 from casegraph.facts.facade import Facts
 from casegraph.facts.stores import Stores
+from casegraph.facts.usage import Used
 from casegraph.graph_model.curation import CURATION_KEY, Curation, read_curation
 from casegraph.graph_model.exchange import export_lines
 from casegraph.graph_model.inputs import accept

@@ -8,16 +8,17 @@ from typing import Annotated
 
 from pydantic import Field
 
+from casegraph.audit.access_log import AccessLog
 from casegraph.context.items import episodic_items, semantic_items, working_items
 from casegraph.context.packing import pack
 from casegraph.context.results import Context, Item, Phase
 from casegraph.core.values import Clock, Id
 from casegraph.diagnosis.diagnoser import Diagnoser, incident_of
 from casegraph.errors import EmbedderError, NotFoundError, StoreError
-from casegraph.facts.access_log import AccessLog, Used
 from casegraph.facts.models import EVERY_SCENE
 from casegraph.facts.resolver import Viewpoint
 from casegraph.facts.searcher import FactQuestion, Searcher
+from casegraph.facts.usage import Used
 from casegraph.graph_model.models import Episode
 from casegraph.working_memory.keeper import Tasks
 from casegraph.working_memory.models import Task

@@ -7,8 +7,8 @@ from pydantic import create_model
 
 from casegraph.api.caller import Caller
 from casegraph.api.http.routing import Form, K, Routes, Row, Who, form
+from casegraph.audit.explaining import Explanation
 from casegraph.core.validation import Model
-from casegraph.facts.explaining import Explanation
 from casegraph.facts.facade import Facts
 from casegraph.facts.models import Fact, GivenFact, State
 from casegraph.facts.results import FactHit, FactImport, Resolution

@@ -4,10 +4,10 @@ import json
 from datetime import timedelta
 from typing import Literal
 
+from casegraph.audit.access_log import AccessLog
 from casegraph.core.validation import Model
 from casegraph.core.values import EPOCH, Id, Time
 from casegraph.errors import NotFoundError
-from casegraph.facts.access_log import AccessLog
 from casegraph.facts.resolver import Viewpoint
 from casegraph.facts.stores import Stores
 from casegraph.index.tenant import Index
