@@ -11,10 +11,13 @@ _KNOWN = {*_ASKED, *Case.model_fields, "trajectory"}
 
 
 def question_fields(case: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
-    """The arguments for `recall` or `diagnose`. A question is a case, and its cause is never read."""
-    for name in sorted(case.keys() - _KNOWN):
+    """The arguments for `recall` or `diagnose`. A question is a case whose cause is never read."""
+    unknown = case.keys() - _KNOWN
+    if unknown:
+        name = min(unknown)
         raise InvalidInputError(f"{name}: is not a known field.{did_you_mean(name, _KNOWN)}")
-    fields = dict(defaults) | {name: case[name] for name in _ASKED if case.get(name) is not None}
+    asked = {name: case[name] for name in _ASKED if case.get(name) is not None}
+    fields = {**defaults, **asked}
     for name in ("conditions", "where"):
         if defaults.get(name) and isinstance(fields[name], Mapping):
             fields[name] = {**defaults[name], **fields[name]}

@@ -17,6 +17,14 @@ FIELDS = (
     *("id", "unit", "scene", "source", "owner", "role", "live_source", "metadata"),
 )
 PREFIX = "metadata."
+VALUE_PREFIX = "value."
+"""Parquet's struct and map columns arrive spread, one column a key, as in `value.min`."""
+
+# When a name counts as a misspelt field. All three are by judgement.
+_SHORTEST_MISSPELT = 4
+_LONG_FIELD = 8
+"""From this length on two letters may be lost or added, and below it one."""
+_LEAST_LIKENESS = 0.8
 
 _SYNONYMS = {
     "subject": ("entity",),
@@ -43,27 +51,42 @@ HINTS = HeaderHints(
 
 
 def fields_of(names: Sequence[str], noun: str) -> list[str | None]:
-    """Each name's field, or None for metadata. A synonym counts only where the field's own name is absent."""
-    own = {_bare(field): field for field in FIELDS}
-    found = [own.get(_bare(name)) for name in names]
-    synonyms = {_bare(name): field for field, others in _SYNONYMS.items() for name in others}
-    for index, (name, field) in enumerate(zip(names, tuple(found), strict=True)):
-        if field or name.lower().startswith((PREFIX, "value.")):
-            continue
-        if meant := synonyms.get(_bare(name)):
-            found[index] = None if _bare(meant) in map(_bare, names) else meant
-        elif meant := _misspelt(_bare(name)):
-            raise InvalidInputError(
-                f"the {noun} {name!r} is not known. Did you mean {meant!r}? "
-                f"To keep it as metadata, rename it {PREFIX + name!r}."
-            )
+    """Each name's field, or None for metadata. `noun` says what the names are, for messages."""
+    present = {_bare(name) for name in names}
+    found = [_field_of(name, present, noun) for name in names]
     for field in FIELDS:
-        if found.count(field) > 1:
-            listed = ", ".join(
-                repr(name) for name, other in zip(names, found, strict=True) if other == field
-            )
+        givers = [name for name, given in zip(names, found, strict=True) if given == field]
+        if len(givers) > 1:
+            listed = ", ".join(map(repr, givers))
             raise InvalidInputError(f"several {noun}s give the {field}: {listed}. Keep one.")
     return found
+
+
+def _field_of(name: str, present: set[str], noun: str) -> str | None:
+    bare = _bare(name)
+    for field in FIELDS:
+        if bare == _bare(field):
+            return field
+    if name.lower().startswith((PREFIX, VALUE_PREFIX)):
+        return None
+    for field, synonyms in _SYNONYMS.items():
+        if bare in map(_bare, synonyms):
+            # A synonym counts only where the field's own name is absent.
+            return None if _bare(field) in present else field
+    nearest = max(FIELDS, key=lambda field: _likeness(_bare(field), bare))
+    if _likeness(_bare(nearest), bare) >= _LEAST_LIKENESS:
+        raise InvalidInputError(
+            f"the {noun} {name!r} is not known. Did you mean {nearest!r}? "
+            f"To keep it as metadata, rename it {PREFIX + name!r}."
+        )
+    return None
+
+
+def kept_as_metadata(names: Sequence[str]) -> list[str]:
+    """The note on names that stand for no field, if there are any."""
+    if not names:
+        return []
+    return [f"Kept as metadata, since facts have no such field: {', '.join(map(repr, names))}."]
 
 
 def metadata_key(name: str) -> str:
@@ -78,12 +101,11 @@ def _bare(name: str) -> str:
     return re.sub(r"[\W_]+", "", fold(name))
 
 
-def _misspelt(name: str) -> str | None:
-    def likeness(field: str) -> float:
-        bare = _bare(field)
-        if len(bare) < 4 or abs(len(bare) - len(name)) > (1 if len(bare) < 8 else 2):
-            return 0
-        return 1 if sorted(bare) == sorted(name) else SequenceMatcher(None, bare, name).ratio()
-
-    nearest = max(FIELDS, key=likeness)
-    return nearest if likeness(nearest) >= 0.8 else None
+def _likeness(field: str, name: str) -> float:
+    """From 0 to 1. The same letters in another order are surely a slip."""
+    length_tolerance = 1 if len(field) < _LONG_FIELD else 2
+    if len(field) < _SHORTEST_MISSPELT or abs(len(field) - len(name)) > length_tolerance:
+        return 0
+    if sorted(field) == sorted(name):
+        return 1
+    return SequenceMatcher(None, field, name).ratio()

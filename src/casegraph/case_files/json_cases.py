@@ -33,6 +33,8 @@ def holds_cases(objects: JsonObjects) -> bool:
 
 @dataclass
 class _Survey:
+    """What a first pass learns about the whole file, which decides how each row is read."""
+
     conditions: dict[tuple[str, str], JsonCondition] = field(default_factory=dict)
     """By scene and name."""
     ids: Counter[str] = field(default_factory=Counter)
@@ -79,7 +81,8 @@ class JsonCases:
             for (_, name), condition in self._survey.conditions.items()
             for note in condition.notes()
         ]
-        if count := self._survey.unknown_causes:
+        count = self._survey.unknown_causes
+        if count:
             notes.append(f"Causes that are markers such as 'N/A' are read as missing ({count}).")
         if next(self._objects.rows(), None) is None:
             notes.append("The file holds no rows.")
@@ -101,16 +104,19 @@ class JsonCases:
             id = id_of(row.fields)
             if self._options.event_log and id is not None:
                 survey.ids[id] += 1
-            survey.unknown_causes += is_sure_marker(row.fields.get("cause"))
+            if is_sure_marker(row.fields.get("cause")):
+                survey.unknown_causes += 1
             survey.date_orders |= _order_shown(row.fields.get("time"))
             scene = str(row.fields.get("scene"))
             conditions = self._given_conditions(row)
             if len(set(map(name_key, conditions))) < len(conditions):
                 survey.spelled_alike.update(dict.fromkeys(spelled_alike(conditions)))
             for name, value in conditions.items():
-                if (scene, name) not in survey.conditions:
-                    survey.conditions[scene, name] = JsonCondition(name, self._options.decimal)
-                survey.conditions[scene, name].add(value)
+                condition = survey.conditions.get((scene, name))
+                if condition is None:
+                    condition = JsonCondition(name, self._options.decimal)
+                    survey.conditions[scene, name] = condition
+                condition.add(value)
         return survey
 
     @cached_property
@@ -121,60 +127,67 @@ class JsonCases:
         return self._times
 
     def _given_conditions(self, row: Row) -> dict[str, Any]:
+        """Without null, NaN and the values of --na."""
         conditions = row.fields.get("conditions")
         if not isinstance(conditions, dict):
             return {}
-        return {name: value for name, value in conditions.items() if not self._is_missing(value)}
+        # Only NaN differs from itself. This runs twice for every value, so it makes no call.
+        given = {
+            name: value
+            for name, value in conditions.items()
+            if value is not None and value == value
+        }
+        if not self._options.na:
+            return given
+        return {name: value for name, value in given.items() if value not in self._na}
 
     def _row(self, row: Row) -> Row:
         is_export = "trajectory" in row.fields
-        fields = {
-            key: value
-            for key, value in row.fields.items()
-            if value is not None and (is_export or not _is_placeholder(key, value))
-        }
+        fields = {key: value for key, value in row.fields.items() if value is not None}
+        if not is_export:
+            _drop_placeholders(fields)
         if isinstance(fields.get("conditions"), dict):
-            fields["conditions"] = (
-                self._given_conditions(row) if is_export else self._conditions(row)
-            )
+            given = self._given_conditions(row)
+            fields["conditions"] = given if is_export else self._read_conditions(given, row)
         if fields.get("cause") in self._unknown_causes:
             del fields["cause"]
         time = fields.pop("time", "")
-        if time != "" and not self._is_missing(time) and not is_marker(time):
+        if not self._is_missing_time(time):
             try:
                 fields["time"] = self._settled_times.read(time)
             except CellError as error:
                 return Row(row.place, fields, (("time", str(error)),))
         return Row(row.place, fields)
 
-    def _conditions(self, row: Row) -> dict[str, Any]:
+    def _read_conditions(self, given: dict[str, Any], row: Row) -> dict[str, Any]:
         scene = str(row.fields.get("scene"))
+        surveyed = self._survey.conditions
         conditions = {}
-        for name, given in self._given_conditions(row).items():
-            if not isinstance(given, str | list):
-                conditions[name] = given
-                continue
+        for name, value in given.items():
             # A file that is still being written may have gained a name since the survey.
-            condition = self._survey.conditions.get((scene, name))
-            value = condition.read(given) if condition else given
+            if isinstance(value, (str, list)) and (scene, name) in surveyed:
+                value = surveyed[scene, name].read(value)
             if value is not None:
                 conditions[name] = value
         return conditions
 
-    def _is_missing(self, value: Any) -> bool:
-        if value is None or (type(value) is float and math.isnan(value)):
-            return True
-        return bool(self._options.na) and value in self._na
+    def _is_missing_time(self, time: Any) -> bool:
+        is_nan = isinstance(time, float) and math.isnan(time)
+        return time == "" or is_nan or time in self._na or is_marker(time)
 
 
 def _order_shown(time: Any) -> set[str]:
-    if not isinstance(time, str) or time[:4].isdigit():
+    """Day first or month first, if this time can be read in only one of them."""
+    if not isinstance(time, str) or time[: len("YYYY")].isdigit():
         return set()
     orders = written_readings(time).keys() & set(ORDERS)
     return orders if len(orders) == 1 else set()
 
 
-def _is_placeholder(key: str, value: Any) -> bool:
-    if key in _PROSE:
-        return is_spreadsheet_error(value)
-    return key in _LABELS and is_sure_marker(value)
+def _drop_placeholders(fields: dict[str, Any]) -> None:
+    for key in _LABELS:
+        if key in fields and is_sure_marker(fields[key]):
+            del fields[key]
+    for key in _PROSE:
+        if key in fields and is_spreadsheet_error(fields[key]):
+            del fields[key]

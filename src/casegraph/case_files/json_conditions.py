@@ -16,6 +16,9 @@ from casegraph.errors import InvalidInputError
 
 _IN_THE_FILE = Record("line", 0, ())
 """No message about a JSON condition names a place."""
+_TEXTS_HELD = 256
+"""A condition's words repeat, so each is studied once, with its count. This many cover a usual
+vocabulary, by judgement, and bound the memory where every value differs."""
 
 
 def _is_oddly_spelt_number(text: str) -> bool:
@@ -31,36 +34,35 @@ class JsonCondition:
     """One condition of one scene. All of its values are added before any is read."""
 
     def __init__(self, name: str, decimal: str | None) -> None:
-        self._profile = ColumnProfile(name, ValueSet(()))
         self._decimal = decimal
         self._typed_numbers = 0
         self._typed_booleans = 0
         self._oddly_spelt = False
+        self._studied = ColumnProfile(name, ValueSet(()))
+        self._unstudied: Counter[str] = Counter()
+        self._readings: dict[str, Any] = {}
 
     def add(self, value: Any) -> None:
         if isinstance(value, str):
-            text = value.strip()
-            self._profile.add(text or None, _IN_THE_FILE)
-            self._oddly_spelt = self._oddly_spelt or _is_oddly_spelt_number(text)
+            self._unstudied[value] += 1
+            if len(self._unstudied) >= _TEXTS_HELD:
+                self._study()
         elif isinstance(value, bool):
             self._typed_booleans += 1
-        elif isinstance(value, int | float):
+        elif isinstance(value, (int, float)):
             self._typed_numbers += 1
 
-    def read(self, value: Any) -> Any:
+    def read(self, value: str | list[Any]) -> Any:
         """The value, or None if it is missing. A stray word among numbers is kept."""
         if isinstance(value, list):
             tags = [tag for tag in value if not is_sure_marker(tag)]
             return tags if tags or not value else None
-        if not isinstance(value, str):
-            return value
-        text = value.strip()
-        if self._is_missing(text):
-            return None
-        if self._numbers:
-            with suppress(CellError):
-                return self._numbers.read(text)
-        return value
+        if value in self._readings:
+            return self._readings[value]
+        reading = self._read_text(value)
+        if len(self._readings) < _TEXTS_HELD:
+            self._readings[value] = reading
+        return reading
 
     def notes(self) -> Iterable[str]:
         markers = self._profile.markers.items()
@@ -71,6 +73,28 @@ class JsonCondition:
             yield "numbers written as text are read as numbers"
         elif self._oddly_spelt and self._holds_quantities:
             yield "kept as text, since the decimal mark is unclear; --decimal says which it is"
+
+    def _study(self) -> None:
+        for value, count in self._unstudied.items():
+            text = value.strip()
+            self._studied.add(text or None, _IN_THE_FILE, count)
+            self._oddly_spelt = self._oddly_spelt or _is_oddly_spelt_number(text)
+        self._unstudied.clear()
+
+    @cached_property
+    def _profile(self) -> ColumnProfile:
+        """Of all the values that are text."""
+        self._study()
+        return self._studied
+
+    def _read_text(self, value: str) -> Any:
+        text = value.strip()
+        if self._is_missing(text):
+            return None
+        if self._numbers:
+            with suppress(CellError):
+                return self._numbers.read(text)
+        return value
 
     def _is_missing(self, text: str) -> bool:
         if self._holds_quantities or self._holds_booleans:
@@ -95,11 +119,10 @@ class JsonCondition:
     @cached_property
     def _numbers(self) -> ColumnReading | None:
         """None where text is kept. Recall reads "500" as a number, so that needs no change."""
-        if not (self._oddly_spelt and self._holds_quantities):
+        if not (self._holds_quantities and self._oddly_spelt):
             return None
         try:
-            return as_number(
-                self._profile, self._decimal or decimal_mark(self._profile, None, True)
-            )
+            mark = self._decimal or decimal_mark(self._profile, None, point_is_usual=True)
         except InvalidInputError:
             return None
+        return as_number(self._profile, mark)

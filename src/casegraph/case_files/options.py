@@ -1,7 +1,7 @@
 """The choices that a caller can make about how a file is read."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from casegraph.errors import InvalidInputError
 
@@ -22,7 +22,10 @@ _NOT_FOR = {
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Each field is the `casegraph import` option of the same name. A bare string counts as a list of one."""
+    """Each field is the `casegraph import` option of the same name.
+
+    Where a field takes a list, a bare string counts as a list of one.
+    """
 
     id: str | None = None
     text: Sequence[str] = ()
@@ -51,13 +54,15 @@ class ReadOptions:
     def __post_init__(self) -> None:
         for name in _SEQUENCES:
             given = getattr(self, name)
-            object.__setattr__(
-                self, name, (given,) if isinstance(given, str) else tuple(map(str, given or ()))
-            )
+            values = [given] if isinstance(given, str) else given or ()
+            object.__setattr__(self, name, tuple(map(str, values)))
         if self.format is not None:
             object.__setattr__(self, "format", self.format.lower())
         if self.delimiter in ("tab", "\\t"):
             object.__setattr__(self, "delimiter", "\t")
+        self._check_values()
+
+    def _check_values(self) -> None:
         if self.format not in (None, *FORMATS):
             raise InvalidInputError(
                 f"--format is one of {', '.join(FORMATS)}, not {self.format!r}."
@@ -77,16 +82,24 @@ class ReadOptions:
     def picks_columns(self) -> bool:
         return any(getattr(self, name) for name in _COLUMN_OPTIONS)
 
+    def given(self) -> list[str]:
+        """The names of the options that are set."""
+        names = (field.name for field in fields(self))
+        return [name for name in names if getattr(self, name) not in (None, ())]
+
     def check_fit(self, file_format: str) -> None:
         """Refuses options that mean nothing for this format, rather than ignore them."""
-        unfit = [
-            flag(name) for name in _NOT_FOR[file_format] if getattr(self, name) not in (None, ())
-        ]
+        unfit = [name for name in self.given() if name in _NOT_FOR[file_format]]
         if unfit:
-            raise InvalidInputError(
-                f"{', '.join(unfit)} cannot be used with a {file_format} file. "
-                f"Leave {'it' if len(unfit) == 1 else 'them'} out, or pass --format if this is another kind of file."
-            )
+            refusal = leave_out(unfit, f"a {file_format} file")
+            raise InvalidInputError(f"{refusal}, or pass --format if this is another kind of file.")
+
+
+def leave_out(options: Sequence[str], what: str) -> str:
+    """The words that refuse these options for `what`, without a full stop."""
+    flags = ", ".join(map(flag, options))
+    them = "it" if len(options) == 1 else "them"
+    return f"{flags} cannot be used with {what}. Leave {them} out"
 
 
 def flag(option: str) -> str:

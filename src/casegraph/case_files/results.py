@@ -6,11 +6,24 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Row:
-    """One case as the file gives it. Each problem is a column or field name and a message; any makes a bad row."""
+    """One case, fact or question as the file gives it.
+
+    Each problem is a column's or a field's name, and a message. Any problem makes a bad row.
+    """
 
     place: str
     fields: dict[str, Any]
     problems: tuple[tuple[str, str], ...] = ()
+
+
+def given_row(number: int, fields: Any) -> Row:
+    """A row that a caller passed in place of a file. Nothing about it has been checked."""
+    return Row(f"row {number}", fields)
+
+
+def unreadable_row(place: str, why: str) -> Row:
+    """A row whose fault lies in no one column."""
+    return Row(place, {}, (("row", why),))
 
 
 @dataclass(frozen=True)

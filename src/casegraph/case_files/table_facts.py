@@ -9,13 +9,15 @@ from casegraph.case_files.fact_names import (
     NUMBERS,
     REQUIRED,
     TIMES,
+    VALUE_PREFIX,
     choice_of,
     fields_of,
+    kept_as_metadata,
     metadata_key,
 )
 from casegraph.case_files.fact_values import ValueReader, is_number, json_in, number_of
 from casegraph.case_files.options import ReadOptions
-from casegraph.case_files.results import Row
+from casegraph.case_files.results import Row, unreadable_row
 from casegraph.case_files.roles import listing
 from casegraph.case_files.tables.cells import CellError, Unreadable, ValueSet, shown, text_of
 from casegraph.case_files.tables.markers import is_marker, is_sure_marker
@@ -25,98 +27,116 @@ from casegraph.case_files.tables.table import FileTable, Record, label_of
 from casegraph.case_files.tables.times import TimeReader
 from casegraph.errors import InvalidInputError
 
-_INSIDE_VALUE = "value."
-
 
 class TableFacts:
-    """The constructor's pass learns the decimal mark and the order of dates. `rows` makes a second."""
+    """The constructor's pass learns the decimal mark and the order of dates.
+
+    `rows` makes a second pass.
+    """
 
     def __init__(self, table: FileTable, options: ReadOptions) -> None:
         self._table = table
         self._options = options
         self._na = ValueSet(options.na)
         self._fields = fields_of(table.labels, "column")
-        self._at = {field: index for index, field in enumerate(self._fields) if field}
-        # Parquet's struct and map columns arrive spread, one column a key.
-        spread = [
-            i for i, name in enumerate(table.header) if name.lower().startswith(_INSIDE_VALUE)
-        ]
-        self._spread = set() if "value" in self._at else set(spread)
-        if missing := [
-            name
-            for name in REQUIRED
-            if name not in self._at and not (name == "value" and self._spread)
-        ]:
-            raise InvalidInputError(
-                f"there is no {' or '.join(map(repr, missing))} column. A table of facts needs subject, predicate "
-                f"and value. {listing(table.header)}"
-            )
+        self._index_of = {field: index for index, field in enumerate(self._fields) if field}
+        self._value_parts = self._find_value_parts()
+        self._check_required_columns()
         self._profiles = self._profile()
         self._decimal = decimal_of(
-            self._profiles[i] for f, i in self._at.items() if f in ("value", *NUMBERS)
+            self._profiles[index]
+            for field, index in self._index_of.items()
+            if field == "value" or field in NUMBERS
         )
-        self._values = ValueReader(
-            self._mark(self._profiles[self._at["value"]]) if "value" in self._at else "."
-        )
-        self._notes: dict[str, None] = {}
+        if self._value_parts:
+            self._values = ValueReader(".")
+        else:
+            self._values = ValueReader(self._mark(self._profiles[self._index_of["value"]]))
+        self._notes: list[str] = []
         self._readers = [self._reader(index) for index in range(len(table.header))]
 
     def rows(self) -> list[Row]:
         rows = []
         valueless: Counter[str] = Counter()
         for record in self._table.records():
-            value = None if record.fault or self._spread else record.cells[self._at["value"]]
+            value = None if record.fault else self._cell(record, "value")
             if is_sure_marker(value):
                 valueless[str(value)] += 1
             else:
                 rows.append(self._row(record))
         if valueless:
-            note = f"Passed over the rows whose value is missing: {counted(valueless)}."
-            self._notes[f'{note} Quote marks in the cell, as in "N/A", keep text.'] = None
+            self._notes.append(
+                f"Passed over the rows whose value is missing: {counted(valueless)}. "
+                'Quote marks in the cell, as in "N/A", keep text.'
+            )
         return rows
+
+    def columns(self) -> dict[str, str]:
+        """The column of each field."""
+        return {field: self._table.header[index] for field, index in self._index_of.items()}
 
     def notes(self) -> list[str]:
         """Complete once the rows have been read."""
-        header = self._table.header
-        kept = [
-            repr(name)
-            for index, name in enumerate(header)
-            if self._profiles[index].filled
-            and not (self._fields[index] or index in self._spread or metadata_key(name) != name)
-        ]
-        return [
-            *self._table.notes,
-            *(
-                [f"Kept as metadata, since facts have no such field: {', '.join(kept)}."]
-                if kept
-                else []
-            ),
-            *self._notes,
-            *(f"Column {header[self._at['value']]!r}: {note}." for note in self._values.notes()),
-        ]
+        notes = [*self._table.notes, *kept_as_metadata(self._unknown_columns())]
+        # The two columns of times share a profile, and so their note.
+        notes += dict.fromkeys(self._notes)
+        notes += [f"Column {self.columns()['value']!r}: {note}." for note in self._values.notes()]
+        return notes
+
+    def _find_value_parts(self) -> set[int]:
+        """Columns such as `value.min`, which together make the value if no one column does."""
+        if "value" in self._index_of:
+            return set()
+        columns = enumerate(self._table.header)
+        return {index for index, name in columns if name.lower().startswith(VALUE_PREFIX)}
+
+    def _check_required_columns(self) -> None:
+        present = set(self._index_of)
+        if self._value_parts:
+            present.add("value")
+        missing = [repr(field) for field in REQUIRED if field not in present]
+        if missing:
+            raise InvalidInputError(
+                f"there is no {' or '.join(missing)} column. A table of facts needs subject, "
+                f"predicate and value. {listing(self._table.header)}"
+            )
+
+    def _unknown_columns(self) -> list[str]:
+        """Those that hold something, and became metadata without asking for that."""
+        unknown = []
+        for index, name in enumerate(self._table.header):
+            has_a_use = self._fields[index] or index in self._value_parts
+            if self._profiles[index].filled and not has_a_use and metadata_key(name) == name:
+                unknown.append(name)
+        return unknown
 
     def _profile(self) -> list[ColumnProfile]:
-        header = self._table.header
-        # One file writes its dates one way, so either column can settle the order of day and month for both.
-        dates = ColumnProfile(
-            " and ".join(header[self._at[f]] for f in TIMES if f in self._at), self._na, dates=True
-        )
+        # One file writes its dates one way, so either column of times can settle the order of day
+        # and month for both.
+        columns = self.columns()
+        time_columns = " and ".join(columns[field] for field in TIMES if field in columns)
+        dates = ColumnProfile(time_columns, self._na, dates=True)
         profiles = [
-            dates if f in TIMES else ColumnProfile(header[i], self._na)
-            for i, f in enumerate(self._fields)
+            dates if field in TIMES else ColumnProfile(name, self._na)
+            for name, field in zip(self._table.header, self._fields, strict=True)
         ]
         for record in self._table.records():
-            if not record.fault:
-                for field, profile, cell in zip(self._fields, profiles, record.cells, strict=True):
-                    if field != "value" or is_number(cell, *self._context(record)):
-                        profile.add(cell, record)
+            if record.fault:
+                continue
+            for field, profile, cell in zip(self._fields, profiles, record.cells, strict=True):
+                if field != "value" or is_number(cell, *self._predicate_and_unit(record)):
+                    profile.add(cell, record)
         return profiles
 
-    def _context(self, record: Record) -> tuple[Any, Any]:
-        unit = record.cells[self._at["unit"]] if "unit" in self._at else None
-        return record.cells[self._at["predicate"]], None if is_marker(
-            unit
-        ) or unit in self._na else unit
+    def _cell(self, record: Record, field: str) -> Any:
+        return record.cells[self._index_of[field]] if field in self._index_of else None
+
+    def _predicate_and_unit(self, record: Record) -> tuple[Any, Any]:
+        """They tell whether digits in the value are a quantity or a label."""
+        unit = self._cell(record, "unit")
+        if is_marker(unit) or unit in self._na:
+            unit = None
+        return self._cell(record, "predicate"), unit
 
     def _mark(self, profile: ColumnProfile) -> str:
         return self._options.decimal or decimal_mark(
@@ -124,7 +144,8 @@ class TableFacts:
         )
 
     def _reader(self, index: int) -> Callable[[Any], Any]:
-        field, profile = self._fields[index], self._profiles[index]
+        field = self._fields[index]
+        profile = self._profiles[index]
         if field in TIMES:
             reading = as_time(profile, TimeReader(self._options.date_format, self._options.tz))
         elif field is None:
@@ -133,7 +154,8 @@ class TableFacts:
             )
         elif field in NUMBERS:
             mark = self._mark(profile)
-            self._note(profile, profile.markers and f"read as missing: {counted(profile.markers)}")
+            if profile.markers:
+                self._note(profile, f"read as missing: {counted(profile.markers)}")
             return lambda cell: None if is_marker(cell) else number_of(cell, mark)
         elif field in CHOICES:
             return lambda cell: None if is_sure_marker(cell) else choice_of(text_of(cell))
@@ -145,41 +167,45 @@ class TableFacts:
         self._note(profile, reading.note)
         return reading.read
 
-    def _note(self, profile: ColumnProfile, note: object) -> None:
+    def _note(self, profile: ColumnProfile, note: str) -> None:
         if note:
-            self._notes[f"Column {profile.name!r}: {note}."] = None
+            self._notes.append(f"Column {profile.name!r}: {note}.")
 
     def _row(self, record: Record) -> Row:
         if record.fault:
-            return Row(record.place, {}, (("row", record.fault),))
+            return unreadable_row(record.place, record.fault)
         fields: dict[str, Any] = {}
         problems = []
-        for index, (name, field, cell) in enumerate(
-            zip(self._table.header, self._fields, record.cells, strict=True)
-        ):
-            if cell is None or (field != "id" and cell in self._na):
-                continue
+        for index, name in enumerate(self._table.header):
             try:
-                if isinstance(cell, Unreadable):
-                    raise CellError(cell.reason)
-                if field == "value":
-                    value = self._values.read(cell, *self._context(record))
-                else:
-                    value = self._readers[index](cell)
+                value = self._read(record, index)
             except CellError as error:
                 problems.append((name, str(error)))
                 continue
             if value is None:
                 continue
-            if index in self._spread:
-                fields.setdefault("value", {})[name[len(_INSIDE_VALUE) :]] = value
-            elif field in (None, "metadata"):
-                fields.setdefault("metadata", {}).update(
-                    value if field else {metadata_key(name): value}
-                )
+            field = self._fields[index]
+            if index in self._value_parts:
+                fields.setdefault("value", {})[name[len(VALUE_PREFIX) :]] = value
+            elif field is None:
+                fields.setdefault("metadata", {})[metadata_key(name)] = value
+            elif field == "metadata":
+                fields.setdefault("metadata", {}).update(value)
             else:
-                fields[str(field)] = value
+                fields[field] = value
         return Row(record.place, fields, tuple(problems))
+
+    def _read(self, record: Record, index: int) -> Any:
+        """One cell's value, or None if it is missing."""
+        field = self._fields[index]
+        cell = record.cells[index]
+        if cell is None or (field != "id" and cell in self._na):
+            return None
+        if isinstance(cell, Unreadable):
+            raise CellError(cell.reason)
+        if field == "value":
+            return self._values.read(cell, *self._predicate_and_unit(record))
+        return self._readers[index](cell)
 
 
 def _object_in(cell: Any) -> dict[str, Any]:

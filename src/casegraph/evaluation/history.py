@@ -1,4 +1,4 @@
-"""Reads a history as what was known about each case before its cause was confirmed, and splits it."""
+"""Reads a history as what was known about each case before its cause was, and splits it."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from casegraph.case_files import ReadOptions
+from casegraph.case_files.intake import Intake
 from casegraph.core.names import name_key
 from casegraph.core.values import EPOCH, Conditions
-from casegraph.errors import BadRowsError, InvalidInputError
+from casegraph.errors import InvalidInputError
 from casegraph.evaluation.results import Split
 from casegraph.graph_model.curation import Curation
 from casegraph.graph_model.spellings import Spellings
-from casegraph.recording.case_source import PROBLEMS_IN_AN_ERROR, CaseSource
+from casegraph.recording.case_source import CaseReader
 from casegraph.recording.import_rows import Incoming
 
 Source = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
@@ -46,7 +47,8 @@ class HistoryReader:
     def read(self, source: Source, label: str) -> list[Solved]:
         """The cases in the order of the source. `label` names it where it is not a file."""
         name = str(source) if isinstance(source, str | os.PathLike) else label
-        cases, unsolved = [], 0
+        cases = []
+        unsolved = 0
         for row in self._rows(source, name):
             episode, case = row.episode, row.case
             if row.curation:
@@ -73,41 +75,39 @@ class HistoryReader:
         return cases
 
     def _rows(self, source: Source, name: str) -> list[Incoming]:
+        """The first good row of each id."""
         if isinstance(source, Mapping) or not isinstance(source, os.PathLike | Iterable):
             raise InvalidInputError("Pass a path or a list of cases.")
-        problems: list[str] = []
-        cases = CaseSource(
-            Path(source) if isinstance(source, str | os.PathLike) else source,
-            self.options,
-            scene=self.scene,
-            scrub_secrets=self.scrub_secrets,
-            now=EPOCH,
-            spellings=self._spellings,
-            problems=problems,
-            prefix=f"{name}, ",
+        intake = Intake()
+        reader = CaseReader(
+            intake, self.options, self.scene, self.scrub_secrets, EPOCH, self._spellings
         )
-        found: dict[str, Incoming] = {}
-        for incoming in cases.read():
-            first = found.setdefault(incoming.episode.id, incoming)
+        opened = reader.open(Path(source) if isinstance(source, str | os.PathLike) else source)
+        by_id: dict[str, Incoming] = {}
+        for incoming in reader.read(opened, name):
+            first = by_id.setdefault(incoming.episode.id, incoming)
             if first.episode != incoming.episode:
-                problems.append(
-                    f"{incoming.place}: id: {first.episode.id!r} is also on {first.place}, with "
-                    "other content. If each row is a change to one ticket, pass --event-log."
+                intake.refuse(
+                    incoming.place,
+                    f"id: {first.episode.id!r} is also on {first.place}, with other content. "
+                    "If each row is a change to one ticket, pass --event-log.",
                 )
-        if problems and not self.skip_bad:
-            raise BadRowsError(problems[:PROBLEMS_IN_AN_ERROR], len(problems))
-        if problems:
+        if not self.skip_bad:
+            intake.raise_if_any_is_bad()
+        if intake.problems:
             self.notes.append(
-                f"Left out {len(problems):,} of the rows in {name} as bad. The first is {problems[0]}"
+                f"Left out {len(intake.problems):,} of the rows in {name} as bad. "
+                f"The first is {intake.problems[0]}"
             )
-        self.notes += [f"{name}: {note}" for note in cases.notes()]
-        return list(found.values())
+        self.notes += intake.notes
+        return list(by_id.values())
 
 
 def split(cases: Sequence[Solved], share: float) -> tuple[list[Solved], list[Solved], Split]:
     """One scene's earlier cases, and the latest `share` of them. A lone case is not asked."""
     times = {case.time for case in cases}
-    timed = None not in times and len(times) > 1
-    ordered = sorted(cases, key=lambda case: case.time or EPOCH) if timed else list(cases)
-    cut = max(1, len(ordered) - max(1, round(len(ordered) * share)))
-    return ordered[:cut], ordered[cut:], "time" if timed else "file order"
+    has_times = None not in times and len(times) > 1
+    ordered = sorted(cases, key=lambda case: case.time or EPOCH) if has_times else list(cases)
+    asked = max(1, round(len(cases) * share))
+    taught = max(1, len(cases) - asked)
+    return ordered[:taught], ordered[taught:], "time" if has_times else "file order"

@@ -1,7 +1,8 @@
-"""Reads facts from JSON Lines, CSV, xlsx and Parquet files, and documents from Markdown and text files."""
+"""Reads facts from JSON Lines, CSV, xlsx and Parquet, and documents from Markdown and text."""
 
 import re
-from dataclasses import dataclass, fields
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,12 @@ from casegraph.case_files.fact_names import (
     TIMES,
     choice_of,
     fields_of,
+    kept_as_metadata,
     metadata_key,
 )
 from casegraph.case_files.json_objects import JsonObjects
 from casegraph.case_files.opening import check_is_file, format_of, naming_the_file, open_table
-from casegraph.case_files.options import flag
+from casegraph.case_files.options import leave_out
 from casegraph.case_files.table_facts import TableFacts
 from casegraph.case_files.tables.cells import CellError, ValueSet
 from casegraph.case_files.tables.text_file import TextFile
@@ -32,20 +34,27 @@ _FOR_FACTS = (*_FOR_DOCUMENTS, "format", "sheet", "delimiter", "decimal", "heade
 # A text may also open with a horizontal rule, so front matter must start with a key.
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\n(?=(?:[ \t]*(?:#.*)?\n)*[\w\"'][\w .\"'-]*:\s)")
 _FRONT_MATTER_END = re.compile(r"^(?:---|\.\.\.)[ \t]*$\n*", re.MULTILINE)
+_MOST_CHARACTERS_READ = 2 * MAX_VALUE
+"""Leaves room for front matter and line ends. Validation holds the text to its exact limit."""
 
 
 @dataclass(frozen=True)
 class FactFile:
-    """Each row's fields are arguments for `GivenFact`, not yet validated. The notes are for the user."""
-
     rows: list[Row]
+    """Their fields are arguments for `GivenFact`, not yet validated."""
     notes: list[str]
     is_document: bool = False
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """In a table, the column of each field."""
+
+    def column_of(self, name: str) -> str:
+        return self.columns.get(name, name)
 
 
 def read_facts(path: Path | str, options: ReadOptions | None = None) -> FactFile:
     """The path `-` is standard input. A fault of the whole file raises `InvalidInputError`."""
-    path, options = Path(path), options or ReadOptions()
+    path = Path(path)
+    options = options or ReadOptions()
     with naming_the_file(path):
         _refuse_all_but(_FOR_FACTS, options, "facts, whose columns are found by their names")
         if options.format is None and path.suffix.lower() in _DOCUMENT_SUFFIXES:
@@ -53,26 +62,24 @@ def read_facts(path: Path | str, options: ReadOptions | None = None) -> FactFile
             return _document(path, options)
         file_format = format_of(path, options)
         if file_format == "jsonl":
-            times, na = TimeReader(options.date_format, options.tz), ValueSet(options.na)
+            times = TimeReader(options.date_format, options.tz)
+            na = ValueSet(options.na)
             objects = JsonObjects(TextFile(path, options.encoding), "subject")
             return FactFile([_with_times(row, times, na) for row in objects.rows()], [])
         table = TableFacts(open_table(path, file_format, options, HINTS), options)
         rows = table.rows()
-        return FactFile(rows, table.notes())
+        return FactFile(rows, table.notes(), columns=table.columns())
 
 
 def _refuse_all_but(allowed: tuple[str, ...], options: ReadOptions, what: str) -> None:
-    given = [
-        field.name for field in fields(options) if getattr(options, field.name) not in (None, ())
-    ]
-    if unfit := [flag(name) for name in given if name not in allowed]:
-        raise InvalidInputError(
-            f"{', '.join(unfit)} cannot be used with {what}. Leave {'it' if len(unfit) == 1 else 'them'} out."
-        )
+    unfit = [name for name in options.given() if name not in allowed]
+    if unfit:
+        raise InvalidInputError(f"{leave_out(unfit, what)}.")
 
 
 def _with_times(row: Row, times: TimeReader, na: ValueSet) -> Row:
-    given, problems = dict(row.fields), list(row.problems)
+    given = dict(row.fields)
+    problems = list(row.problems)
     for name in TIMES:
         cell = given.pop(name, None)
         if cell not in (None, "") and cell not in na:
@@ -85,48 +92,48 @@ def _with_times(row: Row, times: TimeReader, na: ValueSet) -> Row:
 
 def _document(path: Path, options: ReadOptions) -> FactFile:
     check_is_file(path)
-    front, text = _split(_text_of(TextFile(path, options.encoding)))
-    given: dict[str, Any] = {
-        "kind": DOCUMENT,
-        "subject": path.name,
-        "predicate": DOCUMENT,
-        "value": text,
-    }
+    front_matter, text = _split(_text_of(TextFile(path, options.encoding)))
+    given, unknown_keys = _fields_in(front_matter)
+    defaults = {"kind": DOCUMENT, "subject": path.name, "predicate": DOCUMENT, "value": text}
+    times = TimeReader(options.date_format, options.tz)
+    row = _with_times(Row("document", defaults | given), times, ValueSet(options.na))
+    return FactFile([row], kept_as_metadata(unknown_keys), is_document=True)
+
+
+def _fields_in(front_matter: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
+    """The fact's fields, and the keys that became metadata without asking for that."""
+    given: dict[str, Any] = {}
     metadata: dict[str, Any] = {}
-    unknown: list[str] = []
-    for (key, value), field in zip(
-        front.items(), fields_of(list(front), "front matter key"), strict=True
-    ):
-        if field == "value" or (field == "metadata" and not isinstance(value, dict | None)):
+    unknown_keys = []
+    names = fields_of(list(front_matter), "front matter key")
+    for (key, value), name in zip(front_matter.items(), names, strict=True):
+        if name == "value" or (name == "metadata" and not isinstance(value, dict | None)):
             raise InvalidInputError(
                 f"the front matter key {key!r} cannot be used so. Rename it 'metadata.{key}'."
             )
         if value is None:
             continue
-        if field == "metadata":
-            metadata |= value
-        elif field is None:
+        if name == "metadata":
+            metadata.update(value)
+        elif name is None:
             metadata[metadata_key(key)] = value
-            unknown += [repr(key)] * (metadata_key(key) == key)
+            if metadata_key(key) == key:
+                unknown_keys.append(key)
+        elif name in CHOICES and isinstance(value, str):
+            given[name] = choice_of(value)
         else:
-            given[field] = (
-                choice_of(value) if field in CHOICES and isinstance(value, str) else value
-            )
-    row = Row("document", given | ({"metadata": metadata} if metadata else {}))
-    notes = (
-        [f"Kept as metadata, since facts have no such field: {', '.join(unknown)}."]
-        if unknown
-        else []
-    )
-    row = _with_times(row, TimeReader(options.date_format, options.tz), ValueSet(options.na))
-    return FactFile([row], notes, is_document=True)
+            given[name] = value
+    if metadata:
+        given["metadata"] = metadata
+    return given, unknown_keys
 
 
 def _text_of(file: TextFile) -> str:
-    lines, size = [], 0
+    lines = []
+    size = 0
     for line in file.lines():
         size += len(line or "")
-        if line is None or size > 2 * MAX_VALUE:
+        if line is None or size > _MOST_CHARACTERS_READ:
             raise InvalidInputError(
                 f"a document may hold {MAX_VALUE:,} characters at most. Split it."
             )
@@ -140,13 +147,17 @@ def _text_of(file: TextFile) -> str:
 
 def _split(text: str) -> tuple[dict[str, Any], str]:
     """The front matter, and the text after it."""
-    if not (opening := _FRONT_MATTER.match(text)):
+    opening = _FRONT_MATTER.match(text)
+    if opening is None:
         return {}, text
-    if not (closing := _FRONT_MATTER_END.search(text, opening.end())):
+    closing = _FRONT_MATTER_END.search(text, opening.end())
+    if closing is None:
         raise InvalidInputError(
             "the front matter is never closed. End it with a line of three dashes."
         )
-    source = "\n" * opening[0].count("\n") + text[opening.end() : closing.start()]
+    # Blank lines stand in for the opening, so that an error gives the line of the file.
+    padding = "\n" * opening.group().count("\n")
+    source = padding + text[opening.end() : closing.start()]
     try:
         front, places = next(documents(source))
     except YamlError as error:
@@ -157,6 +168,14 @@ def _split(text: str) -> tuple[dict[str, Any], str]:
     for key, value in front.items():
         if isinstance(value, float) and choice_of(key) not in NUMBERS:
             # `version: 2.10` is not 2.1.
-            written = lines[places[key,] - 1].partition(":")[2].partition("#")[0].strip()
-            front[key] = written if written and written != str(value) else value
+            line_number = places[(key,)]
+            written = _value_as_written(lines[line_number - 1])
+            if written and written != str(value):
+                front[key] = written
     return front, text[closing.end() :]
+
+
+def _value_as_written(line: str) -> str:
+    _, _, after_key = line.partition(":")
+    value, _, _comment = after_key.partition("#")
+    return value.strip()

@@ -2,19 +2,20 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from casegraph.case_files import CaseFile, ColumnReport, ReadOptions, Row
+from casegraph.case_files import CaseFile, ReadOptions
+from casegraph.case_files.intake import Intake
+from casegraph.case_files.results import given_row
 from casegraph.case_files.tables.times import zone_named
-from casegraph.core.validation import FieldError
 from casegraph.errors import InvalidInputError
 from casegraph.graph_model.spellings import Spellings
 from casegraph.recording.import_rows import Incoming, RowReader
 
 Source = Path | Iterable[Mapping[str, Any]]
-PROBLEMS_IN_AN_ERROR = 20
 
 
 def sources_of(given: Any) -> list[Source]:
@@ -29,67 +30,35 @@ def sources_of(given: Any) -> list[Source]:
     return [given]
 
 
-class CaseSource:
-    """Is read once. Each bad row is named in `problems`, and `prefix` goes before every place."""
+@dataclass(frozen=True)
+class CaseReader:
+    """Reads the sources of one import or evaluation. Bad rows and notes go to `intake`."""
 
-    def __init__(
-        self,
-        source: Source,
-        options: ReadOptions | None,
-        *,
-        scene: str | None,
-        scrub_secrets: bool,
-        now: datetime,
-        spellings: Spellings,
-        problems: list[str],
-        prefix: str = "",
-    ) -> None:
-        self._file = CaseFile(source, options) if isinstance(source, Path) else None
-        self._given: Iterable[Any] = () if isinstance(source, Path) else source
-        zone = zone_named(options.tz if options else None)
-        self._reader = RowReader(scene, scrub_secrets, now, zone, spellings)
-        for name in self._file.conditions_kept_apart() if self._file else ():
-            spellings.keep("condition", name)
-        self._problems = problems
-        self._prefix = prefix
+    intake: Intake
+    options: ReadOptions | None
+    scene: str | None
+    """The scene of rows that name none."""
+    scrub_secrets: bool
+    now: datetime
+    spellings: Spellings
 
-    def read(self) -> Iterator[Incoming]:
-        for row in self._rows():
-            place = self._prefix + row.place
-            try:
-                if row.problems:
-                    raise FieldError(list(row.problems))
-                incoming = self._reader.read(place, row.fields)
-            except FieldError as error:
-                self._problems.append(f"{place}: {self._by_column(error)}")
-            except InvalidInputError as error:
-                self._problems.append(f"{place}: {error}")
-            else:
-                yield incoming
+    def open(self, source: Source) -> CaseFile | Iterable[Mapping[str, Any]]:
+        return CaseFile(source, self.options) if isinstance(source, Path) else source
 
-    def notes(self) -> list[str]:
-        """Complete once the rows have been read."""
-        notes = self._file.notes() if self._file else []
-        if repeats := self._reader.repeats:
-            notes.append(
-                "Rows equal in everything that is read, their time of day included, count once "
-                f"in learning. Repeats of an earlier row: {repeats:,}. If a column names the "
-                "ticket, pass it to --id."
+    def read(
+        self, source: CaseFile | Iterable[Mapping[str, Any]], name: str | None
+    ) -> Iterator[Incoming]:
+        """The good rows of an opened source. `name` goes before each of its places and notes."""
+        zone = zone_named(self.options.tz if self.options else None)
+        reader = RowReader(self.scene, self.scrub_secrets, self.now, zone, self.spellings)
+        if isinstance(source, CaseFile):
+            for condition in source.conditions_kept_apart():
+                self.spellings.keep("condition", condition)
+            yield from self.intake.good_rows(
+                source.cases(), reader.read, source_name=name, column_of=source.column_of
             )
-        return notes
-
-    def columns(self) -> list[ColumnReport]:
-        return self._file.columns() if self._file else []
-
-    def _rows(self) -> Iterator[Row]:
-        if self._file:
-            return self._file.cases()
-        return (Row(f"row {number}", fields) for number, fields in enumerate(self._given, 1))
-
-    def _by_column(self, error: FieldError) -> FieldError:
-        if self._file is None:
-            return error
-        column_of = self._file.column_of
-        return FieldError(
-            [(column_of(field) if field else field, why) for field, why in error.faults]
-        )
+            self.intake.add_notes(source.notes(), name)
+        else:
+            rows = (given_row(number, fields) for number, fields in enumerate(source, 1))
+            yield from self.intake.good_rows(rows, reader.read, source_name=name)
+        self.intake.add_notes(reader.notes(), name)

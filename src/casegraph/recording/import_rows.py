@@ -1,12 +1,11 @@
 """One row of an import: how it is understood, and what it does to the episode that has its id."""
 
-import random
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Mapping
 from datetime import datetime, time, tzinfo
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from casegraph.core.values import Conditions
+from casegraph.case_files import Row
 from casegraph.errors import ConflictError
 from casegraph.graph_model import steps
 from casegraph.graph_model.curation import Curation
@@ -17,10 +16,8 @@ from casegraph.graph_model.spellings import NameKind, Spellings
 from casegraph.recording.recorder import ACTOR
 from casegraph.stores.store import NewEpisode
 
-if TYPE_CHECKING:
-    from casegraph.curation.leaks import Leak
-
-_LEAK_SAMPLE = 5000
+_HASH_DIGITS_IN_AN_ID = 20
+"""A row without an id is named after its hash. Stored ids rest on this, so it cannot change."""
 
 
 class Incoming(NamedTuple):
@@ -69,7 +66,8 @@ class Incoming(NamedTuple):
             return steps.update_case(existing, self.case, curation, episode.write_hash, now)
         if _steps(existing) - _steps(self.episode):
             raise ConflictError(
-                f"{existing.id!r} has steps that this export lacks, and replacing it would lose them"
+                f"{existing.id!r} has steps that this export lacks, "
+                "and replacing it would lose them"
             )
         return episode.model_copy(
             update={"version": max(self.episode.version, existing.version + 1)}
@@ -77,7 +75,7 @@ class Incoming(NamedTuple):
 
 
 class Packed(NamedTuple):
-    """A checked row as flat values, which cost far less than its models to hold, to spool and to read back."""
+    """A checked row as flat values, which cost far less than models to hold and to spool."""
 
     place: str
     new: NewEpisode
@@ -94,9 +92,8 @@ class Packed(NamedTuple):
         if self.given is None:
             return Incoming(self.place, episode, None)
         values = vars(episode.decisions[0]) | vars(episode)
-        return Incoming(
-            self.place, episode, Case.model_construct(**{name: values[name] for name in self.given})
-        )
+        case = Case.model_construct(**{name: values[name] for name in self.given})
+        return Incoming(self.place, episode, case)
 
     def with_aliases(self, curation: Curation) -> NewEpisode:
         new = self.new
@@ -116,13 +113,14 @@ def _only_spelled_otherwise(case: Case, existing: Episode, curation: Curation) -
 
 
 def _steps(episode: Episode) -> set[tuple[object, ...]]:
-    found: set[tuple[object, ...]] = {(decision.id,) for decision in episode.decisions}
-    found |= {
-        (decision.id, outcome.id) for decision in episode.decisions for outcome in decision.outcomes
-    }
-    return found | {
-        (each.time, each.write_hash, None) for each in episode.proposals + episode.confirmations
-    }
+    """A key for each step of the trajectory."""
+    keys: set[tuple[object, ...]] = set()
+    for decision in episode.decisions:
+        keys.add(("decision", decision.id))
+        keys.update(("outcome", decision.id, outcome.id) for outcome in decision.outcomes)
+    for claim in episode.proposals + episode.confirmations:
+        keys.add(("cause", claim.time, claim.write_hash))
+    return keys
 
 
 class RowReader:
@@ -138,17 +136,23 @@ class RowReader:
     ) -> None:
         self._spellings = spellings
         self._actor = ACTOR.get()
-        self.repeats = 0
+        self._repeats = 0
         self._zone = zone
         self._scene = scene
         self._scrub = scrub_secrets
         self._now = now
         self._equal_rows: Counter[str] = Counter()
+        # Names that are known to be in the tenant's spelling already.
+        self._settled_scenes: set[str] = set()
+        self._settled_conditions: set[str] = set()
+        self._settled_causes: set[str | None] = set()
 
-    def read(self, place: str, fields: Mapping[str, Any]) -> Incoming:
+    def read(self, row: Row) -> Incoming:
+        fields = row.fields
+        # A caller may pass anything as a row. `accept` says what is wrong with it.
         if isinstance(fields, Mapping):
             if "trajectory" in fields:
-                return self._exported(place, fields)
+                return self._exported(row.place, fields)
             if self._scene is not None and fields.get("scene") is None:
                 fields = {**fields, "scene": self._scene}
         given = accept(Case, fields, scrub_secrets=self._scrub)
@@ -158,13 +162,41 @@ class RowReader:
         if given.id is None:
             self._equal_rows[write_hash] += 1
             copy = self._equal_rows[write_hash]
-        id = given.id or f"{write_hash[:20]}-{copy}"
-        case = self._spellings.case(given)
+        id = given.id or f"{write_hash[:_HASH_DIGITS_IN_AN_ID]}-{copy}"
+        case = self._respelled(given)
         episode = steps.open_episode(case, id, write_hash, self._now, self._actor)
         if copy > 1 and self._has_time_of_day(case):
-            self.repeats += 1
+            self._repeats += 1
             episode = episode.model_copy(update={"repeat": True})
-        return Incoming(place, episode, case, respelled=case is not given)
+        return Incoming(row.place, episode, case, respelled=case is not given)
+
+    def notes(self) -> list[str]:
+        """Complete once the rows have been read."""
+        if not self._repeats:
+            return []
+        return [
+            "Rows equal in everything that is read, their time of day included, count once "
+            f"in learning. Repeats of an earlier row: {self._repeats:,}. If a column names the "
+            "ticket, pass it to --id."
+        ]
+
+    def _respelled(self, given: Case) -> Case:
+        """The case in the tenant's spellings.
+
+        Spellings are only ever added, so a name that has been settled needs no second look-up.
+        """
+        if (
+            given.scene in self._settled_scenes
+            and given.cause in self._settled_causes
+            and self._settled_conditions.issuperset(given.conditions)
+        ):
+            return given
+        case = self._spellings.case(given)
+        if case is given:
+            self._settled_scenes.add(case.scene)
+            self._settled_conditions.update(case.conditions)
+            self._settled_causes.add(case.cause)
+        return case
 
     def _exported(self, place: str, fields: Mapping[str, Any]) -> Incoming:
         given = from_export(fields, scrub_secrets=self._scrub)
@@ -183,32 +215,3 @@ class RowReader:
         if case.time is None:
             return False
         return case.time.astimezone(self._zone).time() != time()
-
-
-class LeakSample:
-    """A fair sample of each scene's confirmed cases, to look for leaks in."""
-
-    def __init__(self) -> None:
-        self._cases: dict[str, list[tuple[str, Conditions, str]]] = defaultdict(list)
-        self._offered: Counter[str] = Counter()
-        self._draw = random.Random(0)
-
-    def add(self, episodes: Iterable[Episode]) -> None:
-        for episode in episodes:
-            if episode.cause and not episode.repeat:
-                kept = self._cases[episode.scene]
-                case = (episode.text, episode.conditions_when_confirmed, episode.cause)
-                self._offered[episode.scene] += 1
-                if len(kept) < _LEAK_SAMPLE:
-                    kept.append(case)
-                elif (slot := self._draw.randrange(self._offered[episode.scene])) < _LEAK_SAMPLE:
-                    kept[slot] = case
-
-    def leaks(self) -> dict[str, list["Leak"]]:
-        if not self._cases:
-            return {}
-        from casegraph.curation.leaks import find_leaks
-
-        return {
-            scene: leaks for scene, cases in self._cases.items() if (leaks := find_leaks(cases))
-        }

@@ -9,6 +9,7 @@ from casegraph.recording.import_rows import Packed
 from casegraph.stores.store import NewEpisode
 
 # One cold file is made of this many rows or bytes at most, which bounds the memory that it takes.
+# Both are by judgement.
 _COLD_ROWS = 32_768
 _COLD_BYTES = 100_000_000
 

@@ -11,17 +11,19 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from casegraph.case_files import ColumnReport, ReadOptions
-from casegraph.errors import BadRowsError, ConflictError, InvalidInputError
+from casegraph.case_files import CaseFile, ColumnReport, ReadOptions
+from casegraph.case_files.intake import Intake
+from casegraph.errors import ConflictError, InvalidInputError
 from casegraph.graph_model.curation import CURATION_KEY, Curation
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.spellings import Spellings
-from casegraph.recording.case_source import PROBLEMS_IN_AN_ERROR, CaseSource, Source
+from casegraph.recording.case_source import CaseReader, Source
 from casegraph.recording.case_source import sources_of as sources_of
 from casegraph.recording.curating import curate
 from casegraph.recording.draft import Draft
-from casegraph.recording.import_rows import Incoming, LeakSample, Packed
+from casegraph.recording.import_rows import Incoming, Packed
 from casegraph.recording.import_spool import Spool, SpoolPartition
+from casegraph.recording.leak_sample import LeakSample
 from casegraph.recording.naming import Naming
 from casegraph.recording.writer import Writer
 from casegraph.stores.paging import in_batches
@@ -38,14 +40,14 @@ def no_progress(stage: str, done: int, total: int | None) -> None:
     pass
 
 
-# A batch is one transaction, which other writers wait for.
+# A batch is one transaction, which other writers wait for. Its limits are by judgement.
 _BATCH_ROWS = 1_000
 _BATCH_BYTES = 1_000_000
 
 
 @dataclass(frozen=True)
 class ImportReport:
-    """In a dry run the counts say what would happen. `problems` names every bad row that was skipped."""
+    """What an import did. In a dry run the counts say what would happen."""
 
     added: int
     updated: int
@@ -54,6 +56,7 @@ class ImportReport:
     erased: int
     """Rows that were passed over because their episodes have been erased."""
     problems: tuple[str, ...]
+    """Names every bad row that was skipped."""
     columns: Mapping[str, Sequence[ColumnReport]]
     """For each table, how each of its columns was read."""
     notes: tuple[str, ...]
@@ -64,6 +67,8 @@ class ImportReport:
 
 @dataclass
 class Import:
+    """One import of cases. It is run once."""
+
     writer: Writer
     now: datetime
     scrub_secrets: bool
@@ -73,15 +78,15 @@ class Import:
     progress: Progress
     to_cold: Callable[[Sequence[NewEpisode]], bool] | None = None
     """Writes new episodes of one scene and month straight to the cold tier, if it still can."""
-    _problems: list[str] = field(default_factory=list)
+    _intake: Intake = field(default_factory=Intake)
     _planned: Counter[str] = field(default_factory=Counter)
     _seen: dict[str, str] = field(default_factory=dict)
     """The hash and the place of each id's first row, in one string, as there may be millions."""
     _holders: dict[str, str] = field(default_factory=dict)
     """The episode that each decision id belongs to."""
     _columns: dict[str, Sequence[ColumnReport]] = field(default_factory=dict)
-    _notes: list[str] = field(default_factory=list)
     _curation: Curation = field(default_factory=Curation)
+    """The aliases and ignored conditions that exports carry."""
     _erased_wordings: set[tuple[str, str]] = field(default_factory=set)
 
     def run(self, sources: Sequence[Source], *, dry_run: bool, skip_bad: bool) -> ImportReport:
@@ -91,8 +96,8 @@ class Import:
         with tempfile.TemporaryFile() as file:
             spool = Spool(file)
             self._check(self._rows(sources, spellings, sample if dry_run else None), spool)
-            if self._problems and not (skip_bad or dry_run):
-                raise BadRowsError(self._problems[:PROBLEMS_IN_AN_ERROR], len(self._problems))
+            if not (skip_bad or dry_run):
+                self._intake.raise_if_any_is_bad()
             if dry_run:
                 effects = self._planned
             else:
@@ -103,11 +108,11 @@ class Import:
             added=effects["added"],
             updated=effects["updated"],
             unchanged=effects["unchanged"],
-            skipped=len(self._problems),
+            skipped=len(self._intake.problems),
             erased=effects["erased"],
-            problems=tuple(self._problems),
+            problems=tuple(self._intake.problems),
             columns=self._columns,
-            notes=tuple(self._notes),
+            notes=tuple(self._intake.notes),
             leaks=sample.leaks(),
         )
 
@@ -115,39 +120,33 @@ class Import:
         self, sources: Sequence[Source], spellings: Spellings, sample: LeakSample | None
     ) -> Iterator[Packed]:
         """The first good row of each id."""
-        for source in sources:
-            for incoming in self._read(source, spellings, named=len(sources) > 1):
-                try:
-                    row = Packed.of(incoming)
-                except InvalidInputError as error:
-                    self._problems.append(f"{incoming.place}: {error}")
-                    continue
-                if incoming.curation:
-                    self._curation = self._curation.joined(incoming.curation)
-                if self._is_first(incoming, row.new.record):
-                    if sample:
-                        sample.add([incoming.episode])
-                    yield row
+        for incoming in self._read(sources, spellings):
+            try:
+                row = Packed.of(incoming)
+            except InvalidInputError as error:
+                self._intake.refuse(incoming.place, str(error))
+                continue
+            if incoming.curation:
+                self._curation = self._curation.joined(incoming.curation)
+            if self._is_first(incoming, row.new.record):
+                if sample:
+                    sample.add(incoming.episode)
+                yield row
 
-    def _read(self, source: Source, spellings: Spellings, named: bool) -> Iterator[Incoming]:
-        if self.options and not isinstance(source, Path):
-            raise InvalidInputError(
-                "`options` say how to read files, and cannot be used with rows."
-            )
-        cases = CaseSource(
-            source,
-            self.options,
-            scene=self.scene,
-            scrub_secrets=self.scrub_secrets,
-            now=self.now,
-            spellings=spellings,
-            problems=self._problems,
-            prefix=f"{source}, " if named else "",
+    def _read(self, sources: Sequence[Source], spellings: Spellings) -> Iterator[Incoming]:
+        reader = CaseReader(
+            self._intake, self.options, self.scene, self.scrub_secrets, self.now, spellings
         )
-        yield from cases.read()
-        self._notes += [f"{source}: {note}" if named else note for note in cases.notes()]
-        if columns := cases.columns():
-            self._columns[str(source)] = columns
+        for source in sources:
+            if self.options and not isinstance(source, Path):
+                raise InvalidInputError(
+                    "`options` say how to read files, and cannot be used with rows."
+                )
+            opened = reader.open(source)
+            yield from reader.read(opened, name=str(source) if len(sources) > 1 else None)
+            columns = opened.columns() if isinstance(opened, CaseFile) else []
+            if columns:
+                self._columns[str(source)] = columns
 
     def _is_first(self, incoming: Incoming, record: bytes) -> bool:
         id = incoming.episode.id
@@ -159,10 +158,11 @@ class Import:
         if int(first_content) == content:
             self._planned["unchanged"] += 1
         else:
-            self._problems.append(
-                f"{incoming.place}: id: {id!r} is also on {first_place}, with different content. "
+            self._intake.refuse(
+                incoming.place,
+                f"id: {id!r} is also on {first_place}, with different content. "
                 "If one file has a row for each change to a ticket, pass --event-log. A later "
-                "file is imported on its own, with --update."
+                "file is imported on its own, with --update.",
             )
         return False
 
@@ -173,7 +173,7 @@ class Import:
             for to_write in in_batches(batch, self._plan, _BATCH_ROWS):
                 for partition, kept in to_write.items():
                     spool.add(partition, kept)
-            self.progress("Checking", self._planned.total() + len(self._problems), None)
+            self.progress("Checking", self._planned.total() + len(self._intake.problems), None)
 
     def _plan(self, batch: Sequence[Packed]) -> dict[SpoolPartition | None, list[Packed]]:
         draft = self.writer.read(_wanted(batch))
@@ -183,7 +183,7 @@ class Import:
             try:
                 effect = self._planned_effect(row, draft)
             except ConflictError as error:
-                self._problems.append(f"{row.place}: id: {error}")
+                self._intake.refuse(row.place, f"id: {error}")
                 continue
             self._planned[effect] += 1
             new = row.new
@@ -222,7 +222,7 @@ class Import:
 
     def _forget_unwritten_names(self, spellings: Spellings, spool: Spool) -> None:
         """A name that only an erased episode or a bad row holds must not be stored."""
-        if not spellings.added or not (self._planned["erased"] or self._problems):
+        if not spellings.added or not (self._planned["erased"] or self._intake.problems):
             return
         held = set()
         for _, rows in spool.batches():

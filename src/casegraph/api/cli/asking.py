@@ -1,10 +1,11 @@
 """`recall` and `diagnose`."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeVar
 
 import typer
 
@@ -15,7 +16,7 @@ from casegraph.api.cli.views import first_few, show_diagnosis, show_precedents
 from casegraph.errors import InvalidInputError, StoreUnavailableError, did_you_mean
 
 if TYPE_CHECKING:
-    from casegraph.case_files import CaseFile, ReadOptions
+    from casegraph.case_files import CaseFile, ReadOptions, Row
     from casegraph.core.answers import Answer
     from casegraph.diagnosis.results import Diagnosis
     from casegraph.memory import Memory
@@ -23,7 +24,9 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 _EPISODES_SAMPLED = 50
-"""Of each scene, to learn which conditions hold tags or words."""
+"""Of each scene, to learn which conditions hold tags or words. By judgement."""
+_CAUSES_SHOWN = 5
+_COLUMNS_NAMED = 5
 T = TypeVar("T", "Diagnosis", "Answer[Precedent]")
 
 Text = Annotated[str, typer.Argument(metavar="[TEXT]", help="What is wrong.", show_default=False)]
@@ -64,8 +67,8 @@ def diagnose(
     given = _question(incident, scene, settings, where, k)
     given["costs"] = parse_conditions(cost)
     with open_memory(context) as memory:
-        show = partial(show_diagnosis, most=k or 5)
-        _answer(memory, given, source, options, memory.diagnose, dict if as_json else None, show)
+        show = partial(show_diagnosis, most=k or _CAUSES_SHOWN)
+        _Asker(memory, memory.diagnose, show, dict, as_json).run(given, source, options)
 
 
 @commands.command()
@@ -99,13 +102,15 @@ def recall(
         agent=agent,
         decision_type=decision_type,
         confirmed=confirmed,
-        half_life=half_life and timedelta(days=half_life),
+        half_life=timedelta(days=half_life) if half_life else None,
     )
     with open_memory(context) as memory:
-        form = (
-            (lambda found: {"precedents": found, "query_id": found.query_id}) if as_json else None
-        )
-        _answer(memory, given, source, options, memory.recall, form, show_precedents)
+        asker = _Asker(memory, memory.recall, show_precedents, _precedents_as_json, as_json)
+        asker.run(given, source, options)
+
+
+def _precedents_as_json(found: "Answer[Precedent]") -> dict[str, Any]:
+    return {"precedents": found, "query_id": found.query_id}
 
 
 def _question(
@@ -120,38 +125,25 @@ def _question(
     }
 
 
-def _answer(
-    memory: "Memory",
-    given: dict[str, Any],
-    source: Path | None,
-    options: "ReadOptions",
-    ask: Callable[..., T],
-    json_form: Callable[[Any], dict[str, Any]] | None,
-    show: Callable[[T], None],
-) -> None:
-    from casegraph.api.forms import question_fields
-    from casegraph.case_files import ReadOptions
-    from casegraph.core.validation import FieldError
+@dataclass(frozen=True)
+class _Asker(Generic[T]):
+    """Asks one question or a file of them, and prints each answer."""
 
-    def reply(id: object, fields: dict[str, Any]) -> T:
-        answer = ask(**fields)
-        if reason := getattr(answer, "reason", None):
-            if json_form:
-                emit({"id": id, **json_form(answer)})
-            raise StoreUnavailableError(reason)
-        if json_form:
-            emit({"id": id, **json_form(answer)})
-        else:
-            show(answer)
-            say(f"Query {answer.query_id}", "dim")
-        return answer
+    memory: "Memory"
+    ask: Callable[..., T]
+    show: Callable[[T], None]
+    json_form: Callable[[T], dict[str, Any]]
+    as_json: bool
 
-    def point_out_typos(answer: T, scene: str | None, conditions: dict[str, Any]) -> None:
-        # A diagnosis that is shown to a person comes with its own warnings.
-        if json_form or not hasattr(answer, "warnings"):
-            _point_out_typos(memory, scene, conditions)
+    def run(self, given: dict[str, Any], source: Path | None, options: "ReadOptions") -> None:
+        """`given` is the question on the command line, or the defaults for those of `source`."""
+        from casegraph.case_files import ReadOptions
 
-    if source is None:
+        if source is not None:
+            if given["text"]:
+                raise InvalidInputError("Give either TEXT or --from.")
+            self._answer_file(_questions(self.memory, source, options), given)
+            return
         if options != ReadOptions():
             raise InvalidInputError(
                 "Options such as --text and --conditions say how to read the file of --from. "
@@ -161,31 +153,52 @@ def _answer(
             raise InvalidInputError(
                 "Describe the incident with TEXT or --set, or pass --from FILE."
             )
-        answer = reply(None, given)
-        point_out_typos(answer, given["scene"], given["conditions"] | given.get("costs", {}))
-        return
-    if given["text"]:
-        raise InvalidInputError("Give either TEXT or --from.")
-    failed, scenes = False, set()
-    for row in _questions(memory, source, options).rows():
-        id = row.fields.get("id")
-        try:
-            if row.problems:
-                raise FieldError(list(row.problems))
-            fields = question_fields(row.fields, given)
-            if not json_form:
+        answer = self._answer(None, given)
+        self._check_names(answer, given["scene"], given["conditions"] | given.get("costs", {}))
+
+    def _answer_file(self, file: "CaseFile", defaults: dict[str, Any]) -> None:
+        """A bad question is reported in its turn, and those after it are still answered."""
+        from casegraph.api.forms import question_fields
+        from casegraph.case_files.intake import BadRow, read_rows
+
+        checked_scenes = set()
+
+        def answer_row(row: "Row") -> None:
+            id = row.fields.get("id")
+            fields = question_fields(row.fields, defaults)
+            if not self.as_json:
                 say(f"\n{id or row.place}: {shortened(str(fields['text']))}", "bold")
-            answer = reply(id, fields)
-            if fields["scene"] not in scenes:
-                scenes.add(fields["scene"])
-                point_out_typos(answer, fields["scene"], {})
-        except InvalidInputError as error:
-            failed = True
-            complain(f"Error: {row.place}: {error}")
-            if json_form:
-                emit({"id": id, "error": str(error)})
-    if failed:
-        raise typer.Exit(1)
+            answer = self._answer(id, fields)
+            if fields["scene"] not in checked_scenes:
+                checked_scenes.add(fields["scene"])
+                self._check_names(answer, fields["scene"], {})
+
+        failed = False
+        for outcome in read_rows(file.rows(), answer_row, column_of=file.column_of):
+            if isinstance(outcome, BadRow):
+                failed = True
+                complain(f"Error: {outcome.row.place}: {outcome.reason}")
+                if self.as_json:
+                    emit({"id": outcome.row.fields.get("id"), "error": outcome.reason})
+        if failed:
+            raise typer.Exit(1)
+
+    def _answer(self, id: object, fields: dict[str, Any]) -> T:
+        answer = self.ask(**fields)
+        if self.as_json:
+            emit({"id": id, **self.json_form(answer)})
+        outage = getattr(answer, "reason", None)
+        if outage:
+            raise StoreUnavailableError(outage)
+        if not self.as_json:
+            self.show(answer)
+            say(f"Query {answer.query_id}", "dim")
+        return answer
+
+    def _check_names(self, answer: T, scene: str | None, conditions: dict[str, Any]) -> None:
+        # A diagnosis that is shown to a person comes with its own warnings.
+        if self.as_json or not hasattr(answer, "warnings"):
+            _point_out_typos(self.memory, scene, conditions)
 
 
 def _questions(memory: "Memory", source: Path, options: "ReadOptions") -> "CaseFile":
@@ -195,8 +208,10 @@ def _questions(memory: "Memory", source: Path, options: "ReadOptions") -> "CaseF
     file = CaseFile(source, options, partial(_known_conditions, memory))
     for note in file.notes():
         complain(note)
-    if ignored := file.ignored_columns():
-        complain(f"Columns left out: {first_few(ignored, 5, ', ')}. --conditions reads them.")
+    ignored = file.ignored_columns()
+    if ignored:
+        names = first_few(ignored, _COLUMNS_NAMED, ", ")
+        complain(f"Columns left out: {names}. --conditions reads them.")
     return file
 
 

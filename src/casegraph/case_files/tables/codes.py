@@ -21,6 +21,7 @@ _LETTERS_AND_DIGITS = re.compile(r"\d*[A-Za-z][\w-]*\d[A-Za-z]*|0x[\dA-Fa-f]+|\d
 _IDENTIFIER = re.compile(r"[A-Za-z][\w-]*")
 _PHONE_NUMBER = re.compile(r"\+\d{7,}")
 _LARGEST_STORED = 2**63 - 1
+"""The stores hold whole numbers in 64 bits, with a sign."""
 _STATUS_DIGITS = 3
 """From this width on, digits of one width look like statuses, as in 404 and 500."""
 
@@ -46,31 +47,34 @@ class CodeSigns:
         self._words = 0
         self._word_shapes: Counter[str] = Counter()
 
-    def add_number(self, text: str, *, typed: bool) -> None:
+    def add_number(self, text: str, count: int, *, typed: bool) -> None:
         """`typed` is for a number that the file holds as one, which has no spelling to lose."""
-        self._numbers += 1
+        self._numbers += count
         if text.isascii() and text.isdigit():
-            self._digit_widths[len(text)] += 1
+            self._digit_widths[len(text)] += count
             if len(text) > 1 and text.startswith("0"):
                 self._widest_padded = max(self._widest_padded, len(text))
         if typed:
             return
-        if version := _SHORT_VERSION.fullmatch(text):
-            self._minor_widths[len(version["minor"])] += 1
-            self._minor_ends_in_zero |= version["minor"] in ("10", "20")
-        self._too_long |= text.isdecimal() and int(text) > _LARGEST_STORED
-        self._respelt |= _PHONE_NUMBER.fullmatch(text) is not None
-        if self._named_as_label:
-            self._respelt |= str(parse_number(text, ".")) != text
+        version = _SHORT_VERSION.fullmatch(text)
+        if version:
+            self._minor_widths[len(version["minor"])] += count
+            if version["minor"] in ("10", "20"):
+                self._minor_ends_in_zero = True
+        if text.isdecimal() and int(text) > _LARGEST_STORED:
+            self._too_long = True
+        loses_spelling = self._named_as_label and str(parse_number(text, ".")) != text
+        if loses_spelling or _PHONE_NUMBER.fullmatch(text):
+            self._respelt = True
 
-    def add_word(self, text: str) -> None:
-        self._words += 1
+    def add_word(self, text: str, count: int) -> None:
+        self._words += count
         if _LONG_VERSION.fullmatch(text):
-            self._word_shapes["version"] += 1
+            self._word_shapes["version"] += count
         elif _LETTERS_AND_DIGITS.fullmatch(text):
-            self._word_shapes["code"] += 1
+            self._word_shapes["code"] += count
         elif _IDENTIFIER.fullmatch(text):
-            self._word_shapes["identifier"] += 1
+            self._word_shapes["identifier"] += count
 
     @property
     def may_be_versions(self) -> bool:

@@ -3,17 +3,29 @@
 import re
 from decimal import Decimal
 
+LONGEST_NUMBER = 100
+"""In characters, by judgement. Longer text is no quantity, and would be slow to convert."""
+
+# Full-width forms, minus signs, and the spaces and apostrophe that group digits.
 _PLAIN_FORMS = str.maketrans(
     "０１２３４５６７８９．，－＋％−–\xa0\u202f\u2009’", "0123456789.,-+%--   '"
 )
 
 
 def _grammar(decimal: str, group: str) -> re.Pattern[str]:
+    """Numbers with this decimal mark, whose digits may be grouped by `group`, a space or '."""
     thousands = rf"[1-9]\d{{0,2}}(?P<group>[{group} '])\d{{3}}(?:(?P=group)\d{{3}})*"
-    lakhs = rf"[1-9]\d?(?:[{group}]\d\d)+[{group}]\d{{3}}" if group == "," else "(?!)"
+    wholes = [r"\d*", thousands]
+    if group == ",":
+        indian_lakhs = r"[1-9]\d?(?:,\d\d)+,\d{3}"
+        wholes.append(indian_lakhs)
     return re.compile(
-        rf"(?P<sign>[-+]?)(?=[{decimal}]?\d)(?P<whole>\d*|{thousands}|{lakhs})(?:[{decimal}](?P<fraction>\d*))?"
-        r"(?P<exponent>[eE][-+]?\d{1,3})?(?P<percent> ?%)?",
+        r"(?P<sign>[-+]?)"
+        rf"(?=[{decimal}]?\d)"  # There is a digit, before the mark or after it.
+        rf"(?P<whole>{'|'.join(wholes)})"
+        rf"(?:[{decimal}](?P<fraction>\d*))?"
+        r"(?P<exponent>[eE][-+]?\d{1,3})?"
+        r"(?P<percent> ?%)?",
         re.ASCII,
     )
 
@@ -23,8 +35,11 @@ _SEPARATORS = str.maketrans("", "", ".,' ")
 
 
 def parse_number(text: str, decimal: str) -> int | float | None:
-    """The number that `text` spells with this decimal mark, or None. 65% is 0.65, and (5) and 5- are -5."""
-    if len(text) > 100:
+    """The number that `text` spells with this decimal mark, or None.
+
+    65% is 0.65, and both (5) and 5- are -5, as accountants write it.
+    """
+    if len(text) > LONGEST_NUMBER:
         return None
     if not text.isascii():
         text = text.translate(_PLAIN_FORMS)
@@ -38,9 +53,14 @@ def parse_number(text: str, decimal: str) -> int | float | None:
     sign, whole, fraction, exponent, percent = match.group(
         "sign", "whole", "fraction", "exponent", "percent"
     )
-    whole = sign + (whole if whole.isdigit() else whole.translate(_SEPARATORS) or "0")
+    if not whole.isdigit():
+        whole = whole.translate(_SEPARATORS) or "0"
     if fraction is None and not exponent and not percent:
-        return int(whole)
-    plain = f"{whole}.{fraction or 0}{exponent or ''}"
+        return int(sign + whole)
+    plain = f"{sign}{whole}.{fraction or 0}{exponent or ''}"
     # Decimal keeps 8.2% equal to the 0.082 that a spreadsheet stores; dividing a float would not.
     return float(Decimal(plain).scaleb(-2)) if percent else float(plain)
+
+
+def is_number_with_either_mark(text: str) -> bool:
+    return parse_number(text, ".") is not None or parse_number(text, ",") is not None

@@ -7,16 +7,30 @@ from typing import Any
 from casegraph.case_files.tables.cells import Unreadable, ValueSet, boolean_of, shown, text_of
 from casegraph.case_files.tables.codes import CodeSigns
 from casegraph.case_files.tables.markers import is_marker, is_sure_marker
-from casegraph.case_files.tables.numbers import parse_number
+from casegraph.case_files.tables.numbers import LONGEST_NUMBER, parse_number
 from casegraph.case_files.tables.table import FileTable, Record
 from casegraph.case_files.tables.times import ORDERS, written_readings
 
+# How much of a column is kept for reports. All are by judgement, to fit a line or two.
 _MAX_SPELLINGS = 20
+_SPELLING_LENGTH = 40
+_EXAMPLES = 3
+_EXAMPLE_LENGTH = 80
 _NUMBER_FORMS = ("number", ".", ",", "either .", "either ,")
 
 
 class ColumnProfile:
-    """Counts a column's cells by form. `first` keeps one value and its place for each form, for messages."""
+    """Counts a column's cells by form.
+
+    | Form | Cells |
+    |---|---|
+    | `number` | the same number with either decimal mark: 12 |
+    | `.` and `,` | a number only with that decimal mark: 0.65 and 0,65 |
+    | `either .` and `either ,` | the mark may also separate thousands: 1.234 and 1,234 |
+    | `marker`, `boolean`, `list`, `word` | N/A, true, a list in a typed format, anything else |
+
+    A column of dates has the forms of `written_readings` instead, and `either order` for 1/2/24.
+    """
 
     def __init__(self, name: str, na: ValueSet, *, dates: bool = False, ids: bool = False) -> None:
         self.name = name
@@ -27,6 +41,7 @@ class ColumnProfile:
         self.markers: Counter[str] = Counter()
         self.forms: Counter[str] = Counter()
         self.first: dict[str, str] = {}
+        """One value of each form, with its place, for messages."""
         self.code_signs = CodeSigns(name)
         self.ids: Counter[str] = Counter()
         """How many rows have each id. It is kept only for a column of ids."""
@@ -48,45 +63,48 @@ class ColumnProfile:
         return self.code_signs.are_codes
 
     @property
+    def non_numbers(self) -> int:
+        """Words and booleans."""
+        return self.forms["word"] + self.forms["boolean"]
+
+    @property
     def numeric(self) -> bool:
         """Whether at least half of the values, markers aside, are numbers."""
-        return (
-            self.numbers > 0
-            and self.numbers >= self.forms["word"] + self.forms["boolean"]
-            and not self.codes
-        )
+        return self.numbers > 0 and self.numbers >= self.non_numbers and not self.codes
 
     def is_missing_among_words(self, cell: Any) -> bool:
         """Beside a plus sign, a dash is a minus sign."""
         return is_sure_marker(cell) and not (self._has_plus_sign and cell == "-")
 
-    def add(self, cell: Any, record: Record) -> None:
-        self.rows += 1
+    def add(self, cell: Any, record: Record, count: int = 1) -> None:
+        """Counts `count` equal cells, the first of which is in `record`."""
+        self.rows += count
         if cell is None:
             return
         if cell in self.na:
-            _tally(self.listed_missing, text_of(cell))
+            _tally(self.listed_missing, text_of(cell), count)
             return
-        self.filled += 1
+        self.filled += count
         if isinstance(cell, Unreadable):
             return
         text = text_of(cell)
         form = self._form(cell, text)
-        self.forms[form] += 1
+        self.forms[form] += count
         if self._counts_ids and not is_sure_marker(cell):
-            self.ids[text] += 1
+            self.ids[text] += count
         if form in _NUMBER_FORMS:
-            self.code_signs.add_number(text, typed=not isinstance(cell, str))
+            self.code_signs.add_number(text, count, typed=not isinstance(cell, str))
         elif form == "word":
-            self.code_signs.add_word(text)
-            self._has_plus_sign |= text == "+"
+            self.code_signs.add_word(text, count)
+            if text == "+":
+                self._has_plus_sign = True
         self.longest = max(self.longest, len(text))
         if form not in self.first:
             self.first[form] = f"{shown(cell)} on {record.place}"
         if form == "marker":
-            _tally(self.markers, text)
-        elif len(self.examples) < 3 and text[:80] not in self.examples:
-            self.examples.append(text[:80])
+            _tally(self.markers, text, count)
+        elif len(self.examples) < _EXAMPLES and text[:_EXAMPLE_LENGTH] not in self.examples:
+            self.examples.append(text[:_EXAMPLE_LENGTH])
 
     def _form(self, cell: Any, text: str) -> str:
         if self._dates:
@@ -95,7 +113,7 @@ class ColumnProfile:
             return "list"
         if boolean_of(cell) is not None:
             return "boolean"
-        if text.isascii() and text.isdigit() and len(text) <= 100:
+        if text.isascii() and text.isdigit() and len(text) <= LONGEST_NUMBER:
             return "number"
         if isinstance(cell, int | float):
             return "number"
@@ -118,12 +136,15 @@ def _date_form(cell: Any) -> str:
     return next(iter(readings), "word")
 
 
-def _tally(counter: Counter[str], text: str) -> None:
-    counter[text[:40] if text[:40] in counter or len(counter) < _MAX_SPELLINGS else "others"] += 1
+def _tally(spellings: Counter[str], text: str, count: int) -> None:
+    spelling = text[:_SPELLING_LENGTH]
+    if spelling not in spellings and len(spellings) >= _MAX_SPELLINGS:
+        spelling = "others"
+    spellings[spelling] += count
 
 
 def profile_columns(table: FileTable, profiles: Sequence[tuple[int, ColumnProfile]]) -> int:
-    """Fills each profile from the column at its index, and returns the number of rows, bad ones included."""
+    """Fills each profile from the column at its index. Returns the number of rows, bad ones too."""
     total = 0
     for record in table.records():
         total += 1
