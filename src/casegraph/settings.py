@@ -1,4 +1,4 @@
-"""Settings come from arguments, then the environment, then `casegraph.toml` in the working folder."""
+"""Settings come from arguments, then the environment, then `./casegraph.toml`."""
 
 import hashlib
 import re
@@ -52,7 +52,8 @@ class Settings(BaseSettings):
 
     home: Folder = Field(
         default_factory=lambda: user_data_path("casegraph"),
-        description="The folder of embedded stores and caches. Unset: `casegraph` in your user data folder.",
+        description="The folder of embedded stores and caches. "
+        "Unset: `casegraph` in your user data folder.",
     )
     tenant: str = Field(
         default="default",
@@ -68,7 +69,8 @@ class Settings(BaseSettings):
     )
     embedder: str = Field(
         default="all-MiniLM-L6-v2",
-        description="The default model, a sentence-transformers model or folder, or `none` for keywords alone.",
+        description="The default model, a sentence-transformers model or folder, "
+        "or `none` for keywords alone.",
     )
     scrub_secrets: bool = Field(
         default=True, description="Replace obvious secrets before anything is stored."
@@ -104,7 +106,8 @@ class Settings(BaseSettings):
         default=60, description="The longest pause between a breaker's probes."
     )
     fallback_advice: str = Field(
-        default="Memory is incomplete. Prefer reversible steps, check live data, and ask a person before risky ones.",
+        default="Memory is incomplete. Prefer reversible steps, check live data, "
+        "and ask a person before risky ones.",
         description="What a degraded answer advises.",
     )
     value_seconds: Seconds = Field(default=120, description="How long a task's hypothesis lasts.")
@@ -214,7 +217,7 @@ class Settings(BaseSettings):
         return self.home / "cache" / hashlib.sha256(repr(memory).encode()).hexdigest()[:24]
 
     def scratch(self, folder: str | Path) -> "Settings":
-        """The same behaviour on embedded stores in `folder`, away from every server that these settings name."""
+        """The same on embedded stores in `folder`, with no server, and no helper to outlive it."""
         servers = {name: None for name in type(self).model_fields if name.endswith("_url")}
         return self.model_copy(update={**servers, "home": Path(folder), "background": False})
 

@@ -267,6 +267,9 @@ def test_a_new_process_uses_the_cached_model_without_loading_the_fitting_code(ne
     place = new_place()
     memory = place.open(embedder="none")
     memory.import_cases(plant_history(30))
-    program = "import sys, casegraph; print(repr(casegraph.Memory().diagnose('low')), 'scipy' in sys.modules)"
+    program = (
+        "import sys, casegraph\n"
+        "print(repr(casegraph.Memory().diagnose('low')), 'scipy' in sys.modules)"
+    )
     expected = memory.diagnose("low")
     assert place.spawn(program).communicate()[0] == f"{expected!r} False\n"

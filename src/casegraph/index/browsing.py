@@ -1,4 +1,4 @@
-"""Listing and traversal. Both read the index, so they need no embedder and give one answer on every store."""
+"""Listing and traversal. They need no embedder, and give one answer on every store."""
 
 import base64
 import heapq
@@ -6,11 +6,12 @@ import json
 from bisect import bisect_right
 from collections.abc import Iterator
 from itertools import islice
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 from pydantic import Field
 
+from casegraph.core.postings import Mask
 from casegraph.core.validation import Model
 from casegraph.core.values import Id, Name
 from casegraph.errors import InvalidInputError
@@ -22,6 +23,7 @@ from casegraph.index.tenant import View
 
 MAX_PAGE = 10_000
 Limit = Annotated[int, Field(ge=1, le=MAX_PAGE)]
+Via = Literal["cause", "evidence"]
 
 
 class Listing(Model):
@@ -45,13 +47,13 @@ class Walk(Model):
 
 
 class Related(Model):
-    """An episode that shares a confirmed cause or an evidence source, named by `shared`, with `through`."""
+    """An episode that has a confirmed cause or an evidence source, `shared`, as `through` has."""
 
     id: str
     scene: str
     depth: int
     through: str
-    via: Literal["cause", "evidence"]
+    via: Via
     shared: str
 
 
@@ -60,6 +62,33 @@ class SceneSummary(Model):
     episodes: int
     resolved: int
     conditions: tuple[str, ...]
+
+
+class _Cursor(NamedTuple):
+    age: int
+    """The negative of its time, so that the newest sorts first."""
+    id: str
+
+
+class _Member(NamedTuple):
+    """An episode in a part. Ids are unique, so these sort by id."""
+
+    id: str
+    part: Part
+    position: int
+
+    @classmethod
+    def at(cls, part: Part, position: int) -> "_Member":
+        return cls(part.segment.catalog.ids.text_at(position), part, position)
+
+    def episode(self) -> Episode:
+        return self.part.stored(self.position).episode()
+
+
+class _Link(NamedTuple):
+    through: str
+    via: Via
+    shared: str
 
 
 def summaries(view: View) -> list[SceneSummary]:
@@ -75,37 +104,26 @@ def summaries(view: View) -> list[SceneSummary]:
 
 
 def page(view: View, listing: Listing) -> Page:
-    after = _decoded(listing.cursor) if listing.cursor is not None else None
-    streams = [
-        _newest_first(part, listing.status, after)
-        for scene in view.scenes
-        for part in parts_of(scene)
-    ]
+    after = None if listing.cursor is None else _decoded(listing.cursor)
+    streams = [_newest_first(part, listing.status, after) for part in _parts(view)]
+    # One more than is shown tells whether there is another page.
     found = list(islice(heapq.merge(*streams), listing.limit + 1))
     shown = found[: listing.limit]
-    cursor = (
-        base64.urlsafe_b64encode(json.dumps(shown[-1][:2]).encode()).decode()
-        if found != shown
-        else None
-    )
-    return Page(
-        episodes=tuple(part.stored(at).episode() for _, _, part, at in shown), cursor=cursor
-    )
+    cursor = None
+    if len(found) > len(shown):
+        last, _ = shown[-1]
+        cursor = base64.urlsafe_b64encode(json.dumps(last).encode()).decode()
+    return Page(episodes=tuple(member.episode() for _, member in shown), cursor=cursor)
 
 
 def everything(view: View) -> Iterator[Episode]:
     """Every episode, in order of id."""
 
-    def by_id(part: Part) -> Iterator[tuple[str, Part, int]]:
-        return (
-            (part.segment.catalog.ids.text_at(at), part, at)
-            for at in np.flatnonzero(part.alive).tolist()
-        )
+    def members(part: Part) -> Iterator[_Member]:
+        return (_Member.at(part, position) for position in np.flatnonzero(part.alive).tolist())
 
-    for _, part, position in heapq.merge(
-        *(by_id(part) for scene in view.scenes for part in parts_of(scene))
-    ):
-        yield part.stored(position).episode()
+    for member in heapq.merge(*map(members, _parts(view))):
+        yield member.episode()
 
 
 def related(view: View, start: Episode, walk: Walk) -> list[Related]:
@@ -114,72 +132,75 @@ def related(view: View, start: Episode, walk: Walk) -> list[Related]:
     seen, frontier = {start.id}, [start]
     followed: set[object] = set()
     for depth in range(1, walk.depth + 1):
-        reached: dict[str, tuple[Part, int, Episode, Literal["cause", "evidence"], str]] = {}
+        reached: dict[_Member, _Link] = {}
         for episode in frontier:
-            for part, positions, via, shared in _neighbours(view, episode, followed):
+            for link, part, positions in _neighbours(view, episode, followed):
                 # Positions are in order of id, so those past this many cannot be among the nearest.
                 for position in positions[: walk.limit + len(seen)]:
-                    if (id := part.segment.catalog.ids.text_at(position)) not in seen:
-                        reached.setdefault(id, (part, position, episode, via, shared))
+                    member = _Member.at(part, position)
+                    if member.id not in seen:
+                        reached.setdefault(member, link)
         frontier = []
-        for id in sorted(reached)[: walk.limit - len(found)]:
-            part, position, through, via, shared = reached[id]
-            frontier.append(part.stored(position).episode())
+        for member in sorted(reached)[: walk.limit - len(found)]:
+            frontier.append(member.episode())
+            link = reached[member]._asdict()
             found.append(
-                Related(
-                    id=id,
-                    scene=frontier[-1].scene,
-                    depth=depth,
-                    through=through.id,
-                    via=via,
-                    shared=shared,
-                )
+                Related(id=member.id, scene=member.part.segment.scene, depth=depth, **link)
             )
-        seen |= reached.keys()
+        seen |= {member.id for member in reached}
     return found
+
+
+def _parts(view: View) -> list[Part]:
+    return [part for scene in view.scenes for part in parts_of(scene)]
 
 
 def _neighbours(
     view: View, episode: Episode, followed: set[object]
-) -> Iterator[tuple[Part, list[int], Literal["cause", "evidence"], str]]:
-    links = {key: name for key, name in evidence_links(episode).items() if key not in followed}
-    cause = episode.cause if (episode.scene, episode.cause) not in followed else None
-    followed.update(links, [(episode.scene, episode.cause)])
-    for scene in view.scenes:
-        for part in parts_of(scene) if cause and scene.name == episode.scene else ():
-            catalog = part.segment.catalog
-            if cause in part.cause_codes:
-                sharing = part.alive & (catalog.cause == part.cause_codes[cause])
-                yield part, np.flatnonzero(sharing).tolist(), "cause", str(cause)
-    for key, name in links.items():
-        for part in (part for scene in view.scenes for part in parts_of(scene)):
+) -> Iterator[tuple[_Link, Part, list[int]]]:
+    """By each cause and source that has not yet been followed."""
+    cause = episode.scene, episode.cause
+    if episode.cause and cause not in followed:
+        followed.add(cause)
+        link = _Link(episode.id, "cause", episode.cause)
+        for part in _parts(view):
+            if part.segment.scene == episode.scene and episode.cause in part.cause_codes:
+                sharing = part.alive & (part.segment.catalog.cause == part.cause_codes[link.shared])
+                yield link, part, np.flatnonzero(sharing).tolist()
+    for key, name in evidence_links(episode).items():
+        if key in followed:
+            continue
+        followed.add(key)
+        for part in _parts(view):
             citing = part.segment.catalog.links.holding(key)
-            yield part, citing[part.alive[citing]].tolist(), "evidence", name
+            yield _Link(episode.id, "evidence", name), part, citing[part.alive[citing]].tolist()
 
 
 def _newest_first(
-    part: Part, status: Status | None, after: tuple[int, str] | None
-) -> Iterator[tuple[int, str, Part, int]]:
+    part: Part, status: Status | None, after: _Cursor | None
+) -> Iterator[tuple[_Cursor, _Member]]:
     catalog = part.segment.catalog
-    mask = {None: part.alive, "resolved": part.confirmed, "open": part.alive & ~part.confirmed}[
-        status
-    ]
-    age = -catalog.time
+    chosen, age = _with_status(part, status), -catalog.time
     if after:
-        later_id = np.arange(len(age)) >= bisect_right(
-            range(len(age)), after[1], key=catalog.ids.text_at
-        )
-        mask = mask & ((age > after[0]) | ((age == after[0]) & later_id))
-    positions = np.flatnonzero(mask)
+        first_later_id = bisect_right(range(len(age)), after.id, key=catalog.ids.text_at)
+        has_later_id = np.arange(len(age)) >= first_later_id
+        chosen = chosen & ((age > after.age) | ((age == after.age) & has_later_id))
+    positions = np.flatnonzero(chosen)
     for position in positions[np.argsort(age[positions], kind="stable")]:
-        yield int(age[position]), catalog.ids.text_at(position), part, int(position)
+        member = _Member.at(part, int(position))
+        yield _Cursor(int(age[position]), member.id), member
 
 
-def _decoded(cursor: str) -> tuple[int, str]:
+def _with_status(part: Part, status: Status | None) -> Mask:
+    if status is None:
+        return part.alive
+    return part.confirmed if status == "resolved" else part.alive & ~part.confirmed
+
+
+def _decoded(cursor: str) -> _Cursor:
     try:
         age, id = json.loads(base64.urlsafe_b64decode(cursor))
-        return int(np.int64(age)), str(id)
+        return _Cursor(int(np.int64(age)), str(id))
     except (ValueError, TypeError, OverflowError, RecursionError):
-        raise InvalidInputError(
-            "cursor: pass the `cursor` of the previous page, unchanged."
-        ) from None
+        message = "cursor: pass the `cursor` of the previous page, unchanged."
+        raise InvalidInputError(message) from None

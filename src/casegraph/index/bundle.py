@@ -55,7 +55,7 @@ class Bundle:
     def part(
         self, dead_rows: Mapping[str, Sequence[int]], confirm: Callable[[Source], None]
     ) -> ColdPart:
-        """`dead_rows` are each file's by now. `confirm` is called before one of its rows is read."""
+        """`dead_rows` are each file's by now. `confirm` is called before a row is read."""
         alive = np.ones(len(self), bool)
         for number, source in enumerate(self.sources):
             dead = dead_rows[source.id]

@@ -26,7 +26,7 @@ _SHARED_FILE = 4096
 
 
 def write_checkpoint(store: EpisodeStore, tenant: str, folder: IndexFolder) -> None:
-    """Starting from the files, and not from a process's memory, it saves nothing that was erased."""
+    """It starts from the files and not from memory, so it saves nothing that was erased."""
     array_files.make_folder(folder.folder)
     with FileLock(folder.folder / f"writing{LOCK}"):
         try:

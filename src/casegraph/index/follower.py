@@ -33,6 +33,8 @@ class Follower:
         self.entries: Mapping[str, Entry] = {}
         self.backlog = 0
         """How many ordinary episodes' worth it has taken in since it last matched a checkpoint."""
+        self.dropped = 0
+        """How many have left since then."""
 
     def catch_up(self, after_page: Callable[[], None] = lambda: None) -> Head:
         """`after_page` is called whenever more is to come."""
@@ -86,6 +88,7 @@ class Follower:
         """What goes cold, is erased or leaves its scene leaves no change behind to be read."""
         seqs = np.sort(np.array(self._store.sequence_numbers(self._tenant), np.int64))
         scenes = {name: scene.retaining(seqs) for name, scene in self.scenes.items()}
+        self.dropped += sum(map(len, self.scenes.values())) - sum(map(len, scenes.values()))
         self.scenes = {name: scene for name, scene in scenes.items() if scene}
         entries = list(self.entries.values())
         kept = among([entry.seq for entry in entries], seqs)

@@ -15,7 +15,7 @@ from casegraph.index.segment import build_segment, by_embedder
 from casegraph.stores.store import StoredEpisode
 
 _MOST_REBUILT_BYTES = 100_000
-"""Of records: some 64 ordinary episodes, or 10 ms. Larger parts are joined only for a checkpoint."""
+"""Of records: some 64 ordinary episodes, or 10 ms. Only a checkpoint joins larger parts."""
 
 
 class HotScene:
@@ -29,8 +29,8 @@ class HotScene:
         self._lock = threading.Lock()
         self._indexed: HotScene | None = None
 
-    def __bool__(self) -> bool:
-        return bool(self.parts or self.pending)
+    def __len__(self) -> int:
+        return len(self.pending) + sum(part.count for part in self.parts)
 
     @cached_property
     def digest(self) -> int:
@@ -47,14 +47,14 @@ class HotScene:
             return self._indexed
 
     def with_written(self, episodes: Sequence[StoredEpisode]) -> "HotScene":
-        latest = self._indexed or self
+        latest = self if self._indexed is None else self._indexed
         keys = [id_key(stored.id) for stored in episodes]
         parts = [part.without(part.positions(keys)) for part in latest.parts]
         return HotScene(parts, {**latest.pending, **{stored.id: stored for stored in episodes}})
 
     def retaining(self, seqs: Longs) -> "HotScene":
         """With only the episodes whose sequence numbers are among these, which are sorted."""
-        latest = self._indexed or self
+        latest = self if self._indexed is None else self._indexed
         parts = [
             part.without(np.flatnonzero(part.alive & ~among(part.segment.catalog.seq, seqs)))
             for part in latest.parts

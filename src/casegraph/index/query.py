@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from casegraph.core.postings import Floats, Longs
 
 _LEAST_GAP = 0.15
-"""Between a usual match and a near one. In a scene of look-alikes, noise would fill a smaller gap."""
+"""Between a usual match and a near one. Among look-alikes, noise would fill a smaller gap."""
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,7 @@ class SceneView:
         until: int | None = None,
         acted: bool = False,
     ) -> Iterator[Listed]:
-        """In no order. Times are inclusive, in microseconds. `acted` is for those that teach a fix."""
+        """In no order. Times are inclusive, in microseconds. `acted` picks those with a fix."""
         for number, part in enumerate(self._parts):
             catalog = part.segment.catalog
             chosen = part.teaching & catalog.acted if acted else part.alive.copy()

@@ -16,7 +16,7 @@ from casegraph.index.query import Filter, Query, Recency
 from casegraph.index.scanning import GRAM_WEIGHT_UNITS, Scanner, Scored
 
 LARGE_SCENE = 10_000
-"""Episodes. Below this the kernels save less than a millisecond, which is not worth loading them."""
+"""Episodes. Below this the kernels save too little to be worth loading."""
 _DECIMALS = 12
 """The two scanners agree to about 15. A large scene may use either, so it shows only these."""
 

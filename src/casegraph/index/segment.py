@@ -28,7 +28,7 @@ _SKETCHED_FROM = 1024
 
 @dataclass(frozen=True)
 class Catalog:
-    """One value for each episode. Episodes are in the order of their ids, which is how ties break."""
+    """One value for each episode. Episodes are in order of id, which is how ties break."""
 
     ids: Blobs
     key: Longs

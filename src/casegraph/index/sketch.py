@@ -12,7 +12,7 @@ LEVELS = 16
 """Of one number of a vector, in four bits."""
 CODE_MIDPOINT = (LEVELS - 1) / 2
 _BEST_STEP = 0.335
-"""Between 16 even levels of a unit normal variable: Max, Quantizing for minimum distortion, 1960."""
+"""The step at which 16 even levels round a unit normal variable with the least squared error."""
 _EDGE_SAMPLE = 4096
 """Numbers from which a column's buckets are chosen: about 32 a bucket."""
 _ROWS_IN_A_WORD = 32
@@ -30,7 +30,7 @@ def sketch_of(table: Table) -> Sketch:
 
 
 def step_for(width: int) -> float:
-    """For a unit vector. Numbers that are not normally spread only make its measured error larger."""
+    """For a unit vector. Numbers that are not normally spread only raise its measured error."""
     return _BEST_STEP / math.sqrt(max(width, 1))
 
 
@@ -52,7 +52,7 @@ def _bucketed(table: Table) -> tuple[NDArray[np.uint8], Floats]:
 
 
 def _quantised(vectors: NDArray[np.float32]) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
-    """The first half of a vector is in the low four bits of its bytes, and the second in the high."""
+    """A vector's first half is in the low four bits of its bytes, and its second in the high."""
     count, width = vectors.shape
     half, step = (width + 1) // 2, step_for(width)
     levels = np.zeros((count, 2 * half), np.uint8)

@@ -180,12 +180,18 @@ class Index:
             if self._follower is None or self._moment is None or self._moment.head != head:
                 self._moment = self._caught_up()
             moment = self._moment
-            is_due = self._follower and self._follower.backlog >= self._next_checkpoint_at
-            if is_due:
-                self._next_checkpoint_at += CHECKPOINT_AFTER
+            is_due = self._is_checkpoint_due()
         if is_due and not self._background.start(Chore("checkpoint")):
             self.write_checkpoint()
         return moment
+
+    def _is_checkpoint_due(self) -> bool:
+        """Once for each stretch of changes, in case the last checkpoint could not be written."""
+        changes = self._follower.backlog + self._follower.dropped if self._follower else 0
+        if changes < self._next_checkpoint_at:
+            return False
+        self._next_checkpoint_at = changes + CHECKPOINT_AFTER
+        return True
 
     def _caught_up(self) -> _Moment:
         try:
@@ -234,7 +240,7 @@ class Index:
 def read_hot_store(
     store: EpisodeStore, tenant: str
 ) -> tuple[list[StoredEpisode], Mapping[str, Entry]]:
-    """Every hot episode and entry as of one moment, from the store itself and not from any cache."""
+    """Every hot episode and entry at one moment, from the store itself and not from a cache."""
     follower = Follower(store, tenant)
     try:
         follower.catch_up()

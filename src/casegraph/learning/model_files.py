@@ -1,4 +1,4 @@
-"""Keeps fitted models: in this process's memory, in the cache, and where other machines read them."""
+"""Keeps fitted models: in memory, in the cache, and where other machines read them."""
 
 import threading
 from collections import OrderedDict

@@ -29,7 +29,7 @@ class Publication(Model):
 
     @property
     def is_being_fitted(self) -> bool:
-        """By the system's clock, as a fit takes real time. A lease from the future holds nothing."""
+        """By the system's clock, as a fit takes real time. A lease from the future is void."""
         return self.leased_from - _LEAST_LEASE_SECONDS <= time.time() < self.leased_until
 
 
@@ -97,7 +97,7 @@ def publication(entries: Mapping[str, Entry], kind: str, scene: str) -> Publicat
 
 
 def _key(kind: str, scene: str) -> str:
-    """By format, so that two versions of casegraph do not replace each other's during an upgrade."""
+    """By format, so that two versions of casegraph can run side by side in an upgrade."""
     return f"model/{kind}-{MODEL_FORMAT}/{scene_key(scene)}"
 
 

@@ -1,4 +1,4 @@
-"""All that a scene's models are a function of. Every process that sees the same data has the same."""
+"""All that a scene's models are a function of. Equal data gives every process an equal one."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -40,7 +40,7 @@ class SceneStatistics:
     grams: KeyWeights = field(default_factory=KeyWeights)
     terms: KeyWeights = field(default_factory=KeyWeights)
     conditions: dict[str, Aspect] = field(default_factory=dict)
-    other: Aspect = Aspect()
+    other: Aspect = field(default_factory=Aspect)
     """For a condition that the scene has not learned about."""
     text: Aspect | None = None
     """None until the scene has learned how text weighs against conditions."""
