@@ -1,4 +1,4 @@
-"""Times casegraph beside its peers, each in its own process, and prints the figures and which targets they meet."""
+"""Times casegraph beside its peers, and prints the figures and which targets they meet."""
 
 import argparse
 import sys
@@ -37,7 +37,8 @@ def main() -> int:
         "--keep", action="store_true", help="add to the saved figures, so ratios may span runs"
     )
     options = parser.parse_args()
-    if unknown := [name for name in options.parts if name not in parts.ALL]:
+    unknown = [name for name in options.parts if name not in parts.ALL]
+    if unknown:
         parser.error(f"There is no part {unknown[0]!r}. Choose from {', '.join(parts.ALL)}.")
     if options.cases < 1000 or options.large < 10_000:
         parser.error("Give at least 1000 for --cases and 10000 for --large.")

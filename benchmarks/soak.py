@@ -1,4 +1,4 @@
-"""A long random history in several processes, on a Neo4j of its own that is killed or stopped along the way."""
+"""A long random history in several processes, on a Neo4j that is killed or stopped on the way."""
 
 import argparse
 import json
@@ -15,6 +15,9 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 import history
 from support import Place
+
+_PATIENCE = 300
+"""Seconds for which a call is repeated. A restart takes far less."""
 
 
 def soak(folder: Path, seconds: float, restarts: int, seed: int) -> dict[str, object]:
@@ -40,7 +43,7 @@ def soak(folder: Path, seconds: float, restarts: int, seed: int) -> dict[str, ob
             {"home": folder / "home", "cold_url": str(folder / "cold"), "tenant": "soak", **login}
         )
         began = time.monotonic()
-        events = history.play(place, seed, folder, restart_along_the_way, patience=300)
+        events = history.play(place, seed, folder, restart_along_the_way, patience=_PATIENCE)
         took = time.monotonic() - began
         with place.open(sweep_hours=0) as memory:
             memory.tiers.sweep()

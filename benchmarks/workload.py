@@ -1,107 +1,182 @@
-"""A seeded synthetic history: tickets of about 35 words, eight conditions, 40 causes, and 384-wide vectors.
+"""A seeded synthetic history: tickets of about 35 words, with eight conditions and a vector.
 
-It needs only NumPy, so every system's environment can import it. Case `n` is the same whatever the total.
+It needs only NumPy, so every system's environment can import it. Case `n` is the same whatever
+the total. Its numbers were chosen by judgement, to look like a plant's tickets.
 """
 
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-WIDTH, CAUSES, BLOCK, SCENE = 384, 40, 10_000, "plant"
-FILTERS = {"100%": (0.0, 1.0), "10%": (0.45, 0.55), "0.1%": (0.5, 0.501)}
-"""Each is `low <= load < high`, and load is uniform."""
+WIDTH = 384
+"""That of the default model's vectors."""
+CAUSES = 40
+SCENE = "plant"
+BLOCK = 10_000
+"""Cases that are drawn together, from one seed."""
 FIRST_QUESTION = 90_000_000
+"""Questions are cases from this number on, which no history reaches."""
 
-_COMMON = """the a on of and is was in to at after with for not from when has but it we no again during since by all
-pump valve pressure alarm error service failed high low line unit reported operator reading flow sensor restart shift
-temperature check found normal timeout request node disk motor tank level signal warning trip started stopped slow
-running control system supply outlet inlet connection latency queue memory minutes morning replaced cleared noise"""
-_ONSETS, _ENDINGS = "b c d f g h l m n p r s t v st tr pl ch", "a e i o u er in on al"
+
+class Bounds(NamedTuple):
+    """The filter `low <= load < high`. Load is uniform from 0 to 1."""
+
+    low: float
+    high: float
+
+    def passing(self, load: np.ndarray) -> np.ndarray:
+        return np.flatnonzero((load >= self.low) & (load < self.high))
+
+
+EVERYTHING = Bounds(0.0, 1.0)
+FILTERS = {"100%": EVERYTHING, "10%": Bounds(0.45, 0.55), "0.1%": Bounds(0.5, 0.501)}
+
+_COMMON_WORDS = """
+    the a on of and is was in to at after with for not from when has but it we no again during since
+    by all pump valve pressure alarm error service failed high low line unit reported operator
+    reading flow sensor restart shift temperature check found normal timeout request node disk motor
+    tank level signal warning trip started stopped slow running control system supply outlet inlet
+    connection latency queue memory minutes morning replaced cleared noise
+"""
+_ONSETS = "b c d f g h l m n p r s t v st tr pl ch"
+_ENDINGS = "a e i o u er in on al"
 _SYLLABLES = [start + end for start in _ONSETS.split() for end in _ENDINGS.split()]
-_VOCABULARY, _LONGEST = 20_000, 50
+_VOCABULARY = 20_000
+_ZIPF_SHIFT = 2.7
+"""A word's frequency falls as 1 / (rank + this)."""
+_FEWEST_WORDS = 20
+_MOST_WORDS = 50
+_TOPIC_WORDS = 25
+"""Of each cause. They are drawn from the ranks `_TOPIC_RANKS`."""
+_TOPIC_RANKS = (30, 600)
+_TOPICAL_SHARE = 0.15
+"""Of a ticket's words."""
+_TYPICAL_SHARE = 0.4
+"""Of the versions and alerts, which then follow from the cause. The rest are random."""
+_GAUGES = 4
+_SITES = 12
+_VERSIONS = 8
+_ALERTS = 60
+_ALERTS_A_CAUSE = 4
+_ALERTS_A_CASE = 3
 _START = datetime(2022, 1, 1, tzinfo=UTC)
 
 
+class World(NamedTuple):
+    """The language, by rank of word, and what is typical of each cause."""
+
+    words: np.ndarray
+    cumulative_frequency: np.ndarray
+    meanings: np.ndarray
+    topics: np.ndarray
+    gauge_means: np.ndarray
+    alerts: np.ndarray
+
+
+class Block(NamedTuple):
+    """Each array has a row for each case."""
+
+    cause: np.ndarray
+    words: np.ndarray
+    length: np.ndarray
+    load: np.ndarray
+    gauges: np.ndarray
+    site: np.ndarray
+    version: np.ndarray
+    alerts: np.ndarray
+
+
 @lru_cache(maxsize=1)
-def _world() -> dict[str, np.ndarray]:
+def _world() -> World:
     draw = np.random.default_rng(0)
-    made = ("".join(draw.choice(_SYLLABLES, draw.integers(2, 5))) for _ in range(2 * _VOCABULARY))
-    words = np.array(list(dict.fromkeys([*_COMMON.split(), *made]))[:_VOCABULARY], object)
+    made = ["".join(draw.choice(_SYLLABLES, draw.integers(2, 5))) for _ in range(2 * _VOCABULARY)]
+    distinct = list(dict.fromkeys([*_COMMON_WORDS.split(), *made]))
     rank = np.arange(_VOCABULARY)
-    # As in a sentence model, common words count for little and all texts share one direction.
-    meanings = (draw.normal(size=(_VOCABULARY, WIDTH)) + 0.1) * ((rank + 5) / (rank + 60))[:, None]
-    return {
-        "words": words,
-        "zipf": np.cumsum(1 / (rank + 2.7)) / np.sum(1 / (rank + 2.7)),
-        "meanings": meanings.astype(np.float32),
-        "topics": draw.integers(30, 600, (CAUSES, 25)),
-        "means": draw.normal(size=(CAUSES, 4)),
-        "alerts": draw.integers(0, 60, (CAUSES, 4)),
-    }
+    frequency = 1 / (rank + _ZIPF_SHIFT)
+    # As in a sentence model, all texts share one direction and common words count for little.
+    directions = draw.normal(size=(_VOCABULARY, WIDTH)) + 0.1
+    weights = (rank + 5) / (rank + 60)
+    return World(
+        words=np.array(distinct[:_VOCABULARY], object),
+        cumulative_frequency=np.cumsum(frequency) / np.sum(frequency),
+        meanings=(directions * weights[:, None]).astype(np.float32),
+        topics=draw.integers(*_TOPIC_RANKS, (CAUSES, _TOPIC_WORDS)),
+        gauge_means=draw.normal(size=(CAUSES, _GAUGES)),
+        alerts=draw.integers(0, _ALERTS, (CAUSES, _ALERTS_A_CAUSE)),
+    )
 
 
 @lru_cache(maxsize=2)
-def _drawn(block: int) -> dict[str, np.ndarray]:
-    world, draw = _world(), np.random.default_rng([1, block])
-    cause = (CAUSES * draw.random(BLOCK) ** 1.5).astype(int)
-    general = world["zipf"].searchsorted(draw.random((BLOCK, _LONGEST)))
-    topical = world["topics"][cause[:, None], draw.integers(0, 25, (BLOCK, _LONGEST))]
-    usual = world["alerts"][cause[:, None], draw.integers(0, 4, (BLOCK, 3))]
-    return {
-        "cause": cause,
-        "words": np.where(draw.random((BLOCK, _LONGEST)) < 0.15, topical, general),
-        "length": draw.integers(20, _LONGEST + 1, BLOCK),
-        "load": draw.integers(0, 10**6, BLOCK) / 10**6,
-        "gauges": world["means"][cause] + draw.normal(size=(BLOCK, 4)),
-        "site": draw.integers(0, 12, BLOCK),
-        "version": np.where(draw.random(BLOCK) < 0.4, cause % 8, draw.integers(0, 8, BLOCK)),
-        "alerts": np.where(draw.random((BLOCK, 3)) < 0.4, usual, draw.integers(0, 60, (BLOCK, 3))),
-    }
+def _drawn(block: int) -> Block:
+    """The order of the draws fixes the history."""
+    world = _world()
+    draw = np.random.default_rng([1, block])
+    per_word = (BLOCK, _MOST_WORDS)
+    per_alert = (BLOCK, _ALERTS_A_CASE)
+
+    def typical_or_random(typical: np.ndarray, choices: int) -> np.ndarray:
+        is_typical = draw.random(typical.shape) < _TYPICAL_SHARE
+        return np.where(is_typical, typical, draw.integers(0, choices, typical.shape))
+
+    cause = (CAUSES * draw.random(BLOCK) ** 1.5).astype(int)  # The first causes are commoner.
+    general = world.cumulative_frequency.searchsorted(draw.random(per_word))
+    topical = world.topics[cause[:, None], draw.integers(0, _TOPIC_WORDS, per_word)]
+    typical_alerts = world.alerts[cause[:, None], draw.integers(0, _ALERTS_A_CAUSE, per_alert)]
+    return Block(
+        cause=cause,
+        words=np.where(draw.random(per_word) < _TOPICAL_SHARE, topical, general),
+        length=draw.integers(_FEWEST_WORDS, _MOST_WORDS + 1, BLOCK),
+        load=draw.integers(0, 10**6, BLOCK) / 10**6,
+        gauges=world.gauge_means[cause] + draw.normal(size=(BLOCK, _GAUGES)),
+        site=draw.integers(0, _SITES, BLOCK),
+        version=typical_or_random(cause % _VERSIONS, _VERSIONS),
+        alerts=typical_or_random(typical_alerts, _ALERTS),
+    )
 
 
 def cases(start: int, stop: int) -> Iterator[dict]:
     """A case a minute. Each text ends in its number."""
-    words = _world()["words"]
-    for block in range(start // BLOCK, -(-stop // BLOCK)):
-        drawn = {name: values.tolist() for name, values in _drawn(block).items() if name != "words"}
-        texts = words[_drawn(block)["words"]]
-        for number in range(max(start, block * BLOCK), min(stop, (block + 1) * BLOCK)):
-            at = number % BLOCK
-            heat, shake, flow, errors = drawn["gauges"][at]
-            yield {
-                "id": f"case-{number:08}",
-                "scene": SCENE,
-                "time": (_START + timedelta(minutes=number)).isoformat(),
-                "text": f"{' '.join(texts[at, : drawn['length'][at]])}. Ticket {number}",
-                "conditions": {
-                    "load": drawn["load"][at],
-                    "temperature": round(60 + 8 * heat, 1),
-                    "vibration": round(2.0**shake, 3),
-                    "flow": round(300 + 40 * flow, 1),
-                    "errors": round(20 * 2.0**errors),
-                    "site": f"site-{drawn['site'][at]}",
-                    "version": f"v2.{drawn['version'][at]}",
-                    "alerts": sorted({f"alert-{each}" for each in drawn["alerts"][at]}),
-                },
-                "cause": f"cause {drawn['cause'][at]}",
-                "action": f"repair {drawn['cause'][at]}",
-            }
+    for number in range(start, stop):
+        block, row = divmod(number, BLOCK)
+        drawn = _drawn(block)
+        words = _world().words[drawn.words[row, : drawn.length[row]]]
+        heat, shake, flow, errors = drawn.gauges[row].tolist()
+        yield {
+            "id": f"case-{number:08}",
+            "scene": SCENE,
+            "time": (_START + timedelta(minutes=number)).isoformat(),
+            "text": f"{' '.join(words)}. Ticket {number}",
+            "conditions": {
+                "load": float(drawn.load[row]),
+                "temperature": round(60 + 8 * heat, 1),
+                "vibration": round(2.0**shake, 3),
+                "flow": round(300 + 40 * flow, 1),
+                "errors": round(20 * 2.0**errors),
+                "site": f"site-{drawn.site[row]}",
+                "version": f"v2.{drawn.version[row]}",
+                "alerts": sorted({f"alert-{each}" for each in drawn.alerts[row].tolist()}),
+            },
+            "cause": f"cause {drawn.cause[row]}",
+            "action": f"repair {drawn.cause[row]}",
+        }
 
 
 def vectors(start: int, stop: int) -> np.ndarray:
     """Unit float32 vectors: each text's words, summed."""
     found = []
-    for block in range(start // BLOCK, -(-stop // BLOCK)):
-        drawn, total = _drawn(block), np.zeros((BLOCK, WIDTH), np.float32)
-        for place in range(_LONGEST):
-            total += (
-                _world()["meanings"][drawn["words"][:, place]] * (place < drawn["length"])[:, None]
-            )
+    for first in range(start - start % BLOCK, stop, BLOCK):
+        drawn = _drawn(first // BLOCK)
+        total = np.zeros((BLOCK, WIDTH), np.float32)
+        for place in range(_MOST_WORDS):
+            meanings = _world().meanings[drawn.words[:, place]]
+            meanings[drawn.length <= place] = 0
+            total += meanings
         total /= np.linalg.norm(total, axis=1, keepdims=True)
-        found.append(total[max(start - block * BLOCK, 0) : stop - block * BLOCK])
+        found.append(total[max(start - first, 0) : stop - first])
     return np.concatenate(found)
 
 
@@ -121,9 +196,8 @@ def stored_vectors(folder: Path, count: int) -> np.ndarray:
 
 def questions(count: int) -> tuple[list[dict], np.ndarray]:
     """New cases, which no history holds, and their vectors."""
-    return list(cases(FIRST_QUESTION, FIRST_QUESTION + count)), vectors(
-        FIRST_QUESTION, FIRST_QUESTION + count
-    )
+    stop = FIRST_QUESTION + count
+    return list(cases(FIRST_QUESTION, stop)), vectors(FIRST_QUESTION, stop)
 
 
 class Lookup:

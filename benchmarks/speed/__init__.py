@@ -1,1 +1,1 @@
-"""The speed benchmarks. A measurement is a generator of named figures, which runs in a process of its own."""
+"""The speed benchmarks. A measurement generates named figures, in a process of its own."""

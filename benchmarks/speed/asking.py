@@ -4,23 +4,22 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import workload
+from workload import Bounds
 
 from casegraph import Memory
 from speed.job import Job, K
-
-Bounds = tuple[float, float] | None
 
 
 def open_memory(job: Job, **settings: Any) -> Memory:
     return Memory(job.path, embedder=job.lookup, **settings)
 
 
-def arguments(question: dict, bounds: Bounds = None) -> dict[str, Any]:
-    where = {"load": {"gte": bounds[0], "lt": bounds[1]}} if bounds else None
+def arguments(question: dict, bounds: Bounds | None = None) -> dict[str, Any]:
+    where = {"load": {"gte": bounds.low, "lt": bounds.high}} if bounds else None
     return {**question, "scene": workload.SCENE, "where": where, "k": K}
 
 
-def asker(job: Job, call: Callable, bounds: Bounds = None) -> Callable[[int], Any]:
+def asker(job: Job, call: Callable, bounds: Bounds | None = None) -> Callable[[int], Any]:
     """`call` is a memory's `recall` or `diagnose`."""
     questions = job.questions
 

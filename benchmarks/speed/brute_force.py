@@ -1,4 +1,4 @@
-"""The true top 10 by casegraph's blended score: every row is scored, with no index, bound or compiled code."""
+"""The true top 10 by casegraph's score. Every row is scored, with no index, bound or kernel."""
 
 from collections.abc import Sequence
 
@@ -7,48 +7,70 @@ import workload
 
 from casegraph import Memory
 from casegraph.index.matching import condition_match, embedding_match, keyword_match
-from casegraph.index.table import TableBuilder
+from casegraph.index.query import Query
+from casegraph.index.table import Table, TableBuilder
 from casegraph.recall.scoring import query_of
-from speed.asking import Bounds
 from speed.job import Job, K
 
 
+class Leaders:
+    """The best cases so far, for one question under one filter."""
+
+    def __init__(self) -> None:
+        self._ranked: list[tuple[float, str]] = []
+
+    def offer(self, ids: np.ndarray, scores: np.ndarray) -> None:
+        best = np.argsort(-scores, kind="stable")[:K]
+        self._ranked = sorted([*self._ranked, *zip(-scores[best], ids[best], strict=True)])[:K]
+
+    @property
+    def ids(self) -> list[str]:
+        return [str(id) for _, id in self._ranked]
+
+
 def true_tops(
-    job: Job, memory: Memory, numbers: Sequence[int], filters: Sequence[Bounds]
+    job: Job, memory: Memory, numbers: Sequence[int], filters: Sequence[workload.Bounds]
 ) -> list[list[list[str]]]:
-    """For each filter and question."""
-    view, recaller = memory._index.view(workload.SCENE), memory._recaller
-    statistics = recaller.statistics(recaller.syllabus(view, view.scenes[0]))
-    probes = [
-        query_of(
-            job.questions[n]["text"],
-            job.asked[n],
-            False,
-            job.questions[n]["conditions"],
-            statistics,
-        )
-        for n in numbers
-    ]
-    best: list[list[list[tuple[float, str]]]] = [[[] for _ in probes] for _ in filters]
+    """The ids, for each filter and question."""
+    queries = _queries(job, memory, numbers)
+    leaders = {bounds: [Leaders() for _ in queries] for bounds in filters}
     for start in range(0, job.cases, workload.BLOCK):
         stop = min(start + workload.BLOCK, job.cases)
-        cases, builder = list(workload.cases(start, stop)), TableBuilder()
-        for case in cases:
-            builder.add(case["text"], case["conditions"])
-        table, rows = builder.build([job.vectors[start:stop].tobytes()]), np.arange(len(cases))
+        cases = list(workload.cases(start, stop))
+        table = _table(cases, job.vectors[start:stop])
+        ids = np.array([case["id"] for case in cases])
         load = np.array([case["conditions"]["load"] for case in cases])
-        passing = [
-            rows[(load >= bounds[0]) & (load < bounds[1])] if bounds else rows for bounds in filters
-        ]
-        for at, probe in enumerate(probes):
-            text = probe.embedding_share * embedding_match(probe, table, rows, exact=True)
-            text += (1 - probe.embedding_share) * keyword_match(probe, table)
-            scores = probe.text_share * text + (1 - probe.text_share) * condition_match(
-                probe, table
-            )
-            for tops, among in zip(best, passing, strict=True):
-                leaders = among[np.argsort(-scores[among], kind="stable")[:K]]
-                tops[at] = sorted(
-                    [*tops[at], *((-scores[row], cases[row]["id"]) for row in leaders)]
-                )[:K]
-    return [[[id for _, id in top] for top in tops] for tops in best]
+        for position, query in enumerate(queries):
+            scores = _scores(query, table)
+            for bounds in filters:
+                rows = bounds.passing(load)
+                leaders[bounds][position].offer(ids[rows], scores[rows])
+    return [[each.ids for each in leaders[bounds]] for bounds in filters]
+
+
+def _queries(job: Job, memory: Memory, numbers: Sequence[int]) -> list[Query]:
+    (statistics,) = memory._models.statistics(memory._index.view(workload.SCENE))
+    return [
+        query_of(
+            job.questions[number]["text"],
+            job.asked[number],
+            latin_only=False,
+            conditions=job.questions[number]["conditions"],
+            statistics=statistics,
+        )
+        for number in numbers
+    ]
+
+
+def _table(cases: list[dict], vectors: np.ndarray) -> Table:
+    builder = TableBuilder()
+    for case in cases:
+        builder.add(case["text"], case["conditions"])
+    return builder.build([vectors.tobytes()])
+
+
+def _scores(query: Query, table: Table) -> np.ndarray:
+    embedding = embedding_match(query, table, np.arange(table.size), exact=True)
+    keywords = keyword_match(query, table)
+    text = query.embedding_share * embedding + (1 - query.embedding_share) * keywords
+    return query.text_share * text + (1 - query.text_share) * condition_match(query, table)

@@ -10,8 +10,8 @@ from speed.job import Job
 
 if __name__ == "__main__":
     # Whatever a library prints goes to the log, where it cannot be taken for a figure.
-    figures = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)
+    figures = os.fdopen(os.dup(sys.stdout.fileno()), "w")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     given = json.load(sys.stdin)
     module, function = given.pop("target").split(":")
     job = Job(Path(given.pop("folder")), **given)

@@ -2,8 +2,8 @@
 
 import os
 import tempfile
-from importlib import import_module
 
+from casegraph.index import kernel_loading
 from speed.job import Figures, Job
 from speed.timing import seconds
 
@@ -11,4 +11,4 @@ from speed.timing import seconds
 def measure(_: Job) -> Figures:
     with tempfile.TemporaryDirectory() as folder:
         os.environ["NUMBA_CACHE_DIR"] = folder
-        yield "compiling the kernels, s", seconds(import_module, "casegraph.index.kernels.search")
+        yield "compiling the kernels, s", seconds(kernel_loading.load)

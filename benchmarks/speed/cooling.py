@@ -1,7 +1,9 @@
-"""The same memory before and after all of it goes cold, and what a new process then pays for its first answer."""
+"""One memory before and after it all goes cold, and what a new process pays to answer."""
 
 import shutil
 import time
+
+from kernels import wait_for_kernels
 
 from speed.asking import asker, ids, open_memory
 from speed.job import WARM_UP, Figures, Job, cache_size, own_memory
@@ -14,18 +16,21 @@ def measure(job: Job) -> Figures:
         ask = asker(job, memory.recall)
         ask(WARM_UP[0])
         yield "new process's first answer, all hot, s", time.time() - job.spawned
+        wait_for_kernels()
         times, hot = timed(ask, job.timed, ids)
         yield "recall, winners hot", times
         yield "RssAnon, all hot, MB", own_memory()
         yield "rebalance, s", seconds(memory.tiers.rebalance)
-        times, cold = timed(
-            ask, job.timed, lambda found: [each.id for each in found if each.tier == "cold"]
-        )
+        times, cold = timed(ask, job.timed, _cold_ids)
         if any(before != after for before, after in zip(hot, cold, strict=False)):
             raise RuntimeError("After rebalancing, some winners are other ones or are still hot.")
         yield "recall, winners cold", times
         stats = memory.tiers.stats()
         yield "Parquet, bytes an episode", stats.cold_bytes / stats.cold
+
+
+def _cold_ids(precedents: list) -> list[str]:
+    return [each.id for each in precedents if each.tier == "cold"]
 
 
 def rebuild(job: Job) -> Figures:
@@ -41,4 +46,5 @@ def reopen(job: Job) -> Figures:
     with open_memory(job) as memory:
         asker(job, memory.recall)(WARM_UP[0])
         yield "new process's first answer, all cold, s", time.time() - job.spawned
+        wait_for_kernels()
         yield "RssAnon, all cold, MB", own_memory()

@@ -9,12 +9,11 @@ from speed.timing import seconds, timed
 
 
 def measure(job: Job) -> Figures:
-    embedder, cases = load_embedder(DEFAULT_MODEL), list(workload.cases(0, job.cases))
+    embedder = load_embedder(DEFAULT_MODEL)
+    cases = list(workload.cases(0, job.cases))
     yield "cases", job.cases
-    yield (
-        "one question",
-        timed(lambda number: embedder.embed([job.questions[number]["text"]]), job.timed)[0],
-    )
+    times, _ = timed(lambda number: embedder.embed([job.questions[number]["text"]]), job.timed)
+    yield "one question", times
     yield "embedded a second", job.cases / seconds(embedder.embed, [case["text"] for case in cases])
     with Memory(job.emptied(), embedder=embedder) as memory:
         yield "imported a second", job.cases / seconds(memory.import_cases, cases)

@@ -1,20 +1,23 @@
-"""The time of `resolve` among 1,000 and 100,000 synthetic facts, on the database that the settings name."""
+"""The time of `resolve` among synthetic facts, on the database that the settings name."""
 
 import random
 import tempfile
-import time
 import uuid
 
 from casegraph import Memory
 from speed.job import Figures, Job
-from speed.timing import summary
+from speed.timing import seconds, summary
 
 SCENES = ("safety_compliance", "industrial_power_grid", "equipment_maintenance", "all")
+ASKED_SCENES = tuple(scene for scene in SCENES if scene != "all")
 CALLS = 2000
+FEW = 1000
+MANY = 100_000
 
 
 def _among(count: int) -> tuple[dict[str, float], float]:
-    rng, topics = random.Random(0), count // len(SCENES)
+    rng = random.Random(0)
+    topics = count // len(SCENES)
     rows = [
         {
             "subject": f"pump {topic}",
@@ -29,22 +32,21 @@ def _among(count: int) -> tuple[dict[str, float], float]:
         tempfile.TemporaryDirectory() as home,
         Memory(home, tenant=uuid.uuid4().hex, embedder="none") as memory,
     ):
-        began = time.perf_counter()
-        memory.facts.import_facts(rows)
-        rate, times = count / (time.perf_counter() - began), []
-        for _ in range(CALLS):
-            subject, began = f"pump {rng.randrange(topics)}", time.perf_counter()
-            memory.facts.resolve(subject, "limit", scenes=SCENES[:3])
-            times.append(time.perf_counter() - began)
+        rate = count / seconds(memory.facts.import_facts, rows)
+        subjects = [f"pump {rng.randrange(topics)}" for _ in range(CALLS)]
+        times = [
+            seconds(memory.facts.resolve, subject, "limit", scenes=ASKED_SCENES)
+            for subject in subjects
+        ]
         memory.erase(all=True)
     return summary(times), rate
 
 
 def measure(_: Job) -> Figures:
-    medians = []
-    for count in (1000, 100_000):
+    medians = {}
+    for count in (FEW, MANY):
         times, rate = _among(count)
-        medians.append(times["median"])
+        medians[count] = times["median"]
         yield f"resolve among {count:,}", times
         yield f"imported a second, of {count:,}", rate
-    yield "ratio", medians[1] / medians[0]
+    yield "ratio", medians[MANY] / medians[FEW]

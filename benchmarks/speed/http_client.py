@@ -9,7 +9,9 @@ from time import perf_counter
 from speed.job import WARM_UP, Figures, Job
 from speed.timing import summary
 
-_CLIENTS, _PATIENCE = 16, 600
+_CLIENTS = 16
+_PATIENCE = 600
+"""Seconds for a whole run."""
 
 
 def measure(job: Job) -> Figures:
@@ -27,14 +29,15 @@ def _request(options: dict, question: dict) -> bytes:
         "POST /v1/recall HTTP/1.1",
         "Host: 127.0.0.1",
         f"Authorization: Bearer {options['token']}",
+        "Content-Type: application/json",
+        f"Content-Length: {len(body)}",
     ]
-    return "\r\n".join(
-        [*head, "Content-Type: application/json", f"Content-Length: {len(body)}", "", body]
-    ).encode()
+    return "\r\n".join([*head, "", body]).encode()
 
 
 async def _load(port: int, requests: Iterable[bytes]) -> list[float]:
-    waiting, times = iter(requests), []
+    waiting = iter(requests)
+    times = []
 
     async def client() -> None:
         reader, writer = await asyncio.open_connection("127.0.0.1", port)

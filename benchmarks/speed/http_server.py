@@ -5,6 +5,7 @@ import threading
 
 import uvicorn
 import workload
+from kernels import wait_for_kernels
 
 from casegraph.api.http.app import create_app
 from casegraph.api.tokens import Tokens
@@ -21,6 +22,7 @@ def measure(job: Job) -> Figures:
         socket.create_server(("127.0.0.1", 0)) as listener,
     ):
         memory.import_cases(workload.cases(0, job.cases))
+        wait_for_kernels()
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         token = Tokens(memory._store).add(memory.tenant, "reader")
         options = {"port": listener.getsockname()[1], "token": token, "fields": arguments({})}

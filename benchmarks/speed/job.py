@@ -13,8 +13,10 @@ import numpy as np
 import workload
 
 K = 10
-TIMED, WARM_UP, SPARE = range(200), range(1900, 2000), range(1500, 1900)
-"""Question numbers. They are apart so that nothing is warmed up or tuned on a question that is timed."""
+# Question numbers. They are apart, so that nothing is warmed up or tuned on a timed question.
+TIMED = range(200)
+SPARE = range(1500, 1900)
+WARM_UP = range(1900, 2000)
 
 Figures = Iterator[tuple[str, Any]]
 
@@ -23,9 +25,8 @@ def prepare_questions(folder: Path) -> None:
     """Saved, so that making them adds nothing to the time and memory of a measured process."""
     folder.mkdir(parents=True, exist_ok=True)
     cases, vectors = workload.questions(WARM_UP.stop)
-    (folder / "questions.json").write_text(
-        json.dumps([{n: case[n] for n in ("text", "conditions")} for case in cases])
-    )
+    questions = [{"text": case["text"], "conditions": case["conditions"]} for case in cases]
+    (folder / "questions.json").write_text(json.dumps(questions))
     np.save(folder / "questions.npy", vectors)
 
 
@@ -76,8 +77,7 @@ def cache_size(cache: Path) -> int:
 def own_memory(process: int | str = "self") -> float | None:
     """In MB, without mapped files. Only Linux tells it."""
     status = Path(f"/proc/{process}/status")
-    return (
-        int(re.search(r"RssAnon:\s*(\d+)", status.read_text())[1]) * 1024 / 1e6
-        if status.exists()
-        else None
-    )
+    if not status.exists():
+        return None
+    (kibibytes,) = re.findall(r"RssAnon:\s*(\d+)", status.read_text())
+    return int(kibibytes) * 1024 / 1e6

@@ -12,17 +12,22 @@ from speed.job import own_memory, size_of
 from speed.peers.installation import install
 from speed.runner import Runner
 
-EMBEDDED, ON_NEO4J, NEO4J, NUMPY = (
-    "casegraph, embedded",
-    "casegraph on Neo4j",
-    "Neo4j's vector index",
-    "NumPy scan",
-)
-SMALL, LARGE = "Scale, small", "Scale, large"
+EMBEDDED = "casegraph, embedded"
+ON_NEO4J = "casegraph on Neo4j"
+NEO4J = "Neo4j's vector index"
+NUMPY = "NumPy scan"
+EMBEDDER = "Default embedder"
+SMALL = "Scale, small"
+LARGE = "Scale, large"
 LANCE = {f"LanceDB, {index}": index for index in ("IVF_PQ", "IVF_SQ", "IVF_HNSW_SQ")}
 SLOW = {"Chroma": "chroma", "LangGraph's SQLite store": "langgraph", "mem0": "mem0"}
 
-_NEO4J_VERSION, _MEM0_CASES, _EMBEDDED_CASES, _HOT = "2026.08.1", 20_000, 3000, 50_000
+_NEO4J_VERSION = "2026.08.1"
+_MEM0_CASES = 20_000
+_EMBEDDED_CASES = 3000
+"""mem0 and the default embedder write a few hundred cases a second, so they are given fewer."""
+_HOT = 50_000
+"""The same at both sizes of `scale`, so that only the cold tier grows."""
 
 
 def peers(runner: Runner, options: Namespace) -> None:
@@ -52,8 +57,9 @@ def _peer(runner: Runner, name: str, module: str, cases: int, **options: str) ->
 
 
 def _on_neo4j(runner: Runner, cases: int) -> None:
-    """Each of the two has a newly started server, so neither gains from the other's warming of the JVM."""
-    if not (names := list(filter(runner.wants, (ON_NEO4J, NEO4J)))):
+    """Each of the two has a new server, so that neither gains from a JVM that the other warmed."""
+    names = [name for name in (ON_NEO4J, NEO4J) if runner.wants(name)]
+    if not names:
         return
     server = LocalNeo4j(runner.folder / "neo4j", version=_NEO4J_VERSION)
     server.down()
@@ -81,7 +87,7 @@ def _on_neo4j(runner: Runner, cases: int) -> None:
 
 
 def embedding(runner: Runner, options: Namespace) -> None:
-    runner.run("Default embedder", "embedding:measure", cases=min(options.cases, _EMBEDDED_CASES))
+    runner.run(EMBEDDER, "embedding:measure", cases=min(options.cases, _EMBEDDED_CASES))
 
 
 def scale(runner: Runner, options: Namespace) -> None:

@@ -1,28 +1,41 @@
-"""One side of a comparison of two commits, and the verdict on both. Only the public API is used."""
+"""One side of a timed comparison of two commits, through the public API, and the verdict."""
 
 import json
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import workload
+from kernels import wait_for_kernels
 
 import casegraph
 from speed.asking import asker, open_memory
 from speed.job import Job
 from speed.timing import seconds, warm_up
 
-CALLS, ROUND, LIMIT = ("recall", "diagnose"), 100, 1.1
+CALLS = ("recall", "diagnose")
+ROUND = 100
+"""Questions."""
+LIMIT = 1.1
 
 
-def verdict(old: Sequence[float], new: Sequence[float]) -> tuple[float, bool]:
-    """The ratio of p95 in the median round, which a burst of noise cannot move, and whether it is too high."""
-    before, after = (
-        np.percentile(np.reshape(times, (-1, ROUND)), 95, axis=1) for times in (old, new)
-    )
-    ratio = float(np.median(after / before))
-    return ratio, ratio > LIMIT
+class Verdict(NamedTuple):
+    ratio: float
+    """Of p95 in the median round, which a burst of noise cannot move."""
+
+    @property
+    def is_slower(self) -> bool:
+        return self.ratio > LIMIT
+
+
+def verdict(old: Sequence[float], new: Sequence[float]) -> Verdict:
+    return Verdict(float(np.median(_p95_by_round(new) / _p95_by_round(old))))
+
+
+def _p95_by_round(times: Sequence[float]) -> np.ndarray:
+    return np.percentile(np.reshape(times, (-1, ROUND)), 95, axis=1)
 
 
 def answer(folder: Path, cases: int, source: Path) -> None:
@@ -34,6 +47,7 @@ def answer(folder: Path, cases: int, source: Path) -> None:
     job = Job(folder, cases, home=source.parent.name)
     with open_memory(job) as memory:
         memory.import_cases(workload.cases(0, cases))
+        wait_for_kernels()
         askers = {call: asker(job, getattr(memory, call)) for call in CALLS}
         for ask in askers.values():
             warm_up(ask)
@@ -48,4 +62,5 @@ def answer(folder: Path, cases: int, source: Path) -> None:
 
 
 if __name__ == "__main__":
-    answer(Path(sys.argv[1]), int(sys.argv[2]), Path(sys.argv[3]))
+    folder, cases, source = sys.argv[1:]
+    answer(Path(folder), int(cases), Path(source))

@@ -1,15 +1,18 @@
-"""Times `observe` with no rules and with fifty, on the store that the settings name, in scratch tenants."""
+"""Times `observe` with no rules and with fifty, in scratch tenants of the settings' store."""
 
 import tempfile
-import time
 import uuid
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from casegraph import Memory
+from casegraph.facade.handles import DecisionHandle
 from speed.job import Figures, Job
-from speed.timing import summary
+from speed.timing import seconds, summary
 
 ROUNDS = 400
+WARM_UP_ROUNDS = 100
+RULES = 50
 EVIDENCE = [
     {"source_type": kind, "source_id": kind, "relevance": 0.8} for kind in ("log", "api", "sensor")
 ]
@@ -23,36 +26,47 @@ SHAPES = (
 
 
 def measure(_: Job) -> Figures:
-    with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
-        memories = [
-            Memory(folder, tenant=f"benchmark-{uuid.uuid4().hex}", embedder="none")
-            for _ in range(2)
-        ]
-        for memory in memories:
-            stack.callback(stack.enter_context(memory).erase, all=True)
-        built_in = [rule.id for rule in memories[0].rules.list()]
-        memories[0].rules.apply([{"id": id, "state": "retired"} for id in built_in])
-        whens = [SHAPES[n % len(SHAPES)].format(n=n + 1) for n in range(50 - len(built_in))]
-        memories[1].rules.apply(
-            [
-                {"id": f"r{n}", "when": when, "suggestion": "Check {metric}."}
-                for n, when in enumerate(whens)
-            ]
-        )
+    with _scratch_tenant() as bare, _scratch_tenant() as ruled:
+        built_in = bare.rules.list()
+        bare.rules.apply([{"id": rule.id, "state": "retired"} for rule in built_in])
+        ruled.rules.apply([_rule(number) for number in range(RULES - len(built_in))])
 
-        times: list[list[float]] = [[], []]
-        fired = 0
+        bare_times, ruled_times = [], []
         for _ in range(ROUNDS):
-            for memory, taken in zip(memories, times, strict=True):
-                episode = memory.start(
-                    "Pump pressure low", conditions={"load": 0.95, "site": "north"}
-                )
-                decision = episode.decide("Open the bypass", expected=3.4, evidence=EVIDENCE)
-                start = time.perf_counter()
-                fired = len(decision.observe("pressure", 2.8, success=True))
-                taken.append(time.perf_counter() - start)
-        none, fifty = (summary(taken[ROUNDS // 4 :]) for taken in times)
-        yield "store", memories[0].check()[1].detail.partition(" at ")[0]
+            bare_times.append(seconds(_observe, _new_decision(bare)))
+            ruled_times.append(seconds(_observe, _new_decision(ruled)))
+        none = summary(bare_times[WARM_UP_ROUNDS:])
+        fifty = summary(ruled_times[WARM_UP_ROUNDS:])
+        fired = len(_observe(_new_decision(ruled)))
+
+        _, graph, *_ = bare.check()
+        yield "store", graph.detail.partition(" at ")[0]
         yield "observe with no rules", none
         yield f"observe with fifty, of which {fired} fire", fifty
         yield "ratio", fifty["median"] / none["median"]
+
+
+@contextmanager
+def _scratch_tenant() -> Iterator[Memory]:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        Memory(folder, tenant=f"benchmark-{uuid.uuid4().hex}", embedder="none") as memory,
+    ):
+        try:
+            yield memory
+        finally:
+            memory.erase(all=True)
+
+
+def _rule(number: int) -> dict[str, str]:
+    when = SHAPES[number % len(SHAPES)].format(n=number + 1)
+    return {"id": f"r{number}", "when": when, "suggestion": "Check {metric}."}
+
+
+def _new_decision(memory: Memory) -> DecisionHandle:
+    episode = memory.start("Pump pressure low", conditions={"load": 0.95, "site": "north"})
+    return episode.decide("Open the bypass", expected=3.4, evidence=EVIDENCE)
+
+
+def _observe(decision: DecisionHandle) -> list:
+    return decision.observe("pressure", 2.8, success=True)

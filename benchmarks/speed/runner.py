@@ -27,7 +27,7 @@ _NO_TELEMETRY = {
 
 
 def environment(*paths: Path, settings: bool = False) -> dict[str, str]:
-    """The user's own settings are left out unless asked for, so that no benchmark writes to their stores."""
+    """Without the user's settings unless asked, so that no benchmark writes to their stores."""
     kept = {
         name: value
         for name, value in os.environ.items()
@@ -46,9 +46,15 @@ def in_child(
 ) -> Figures:
     """`target` is `module:function` within this package."""
     given = json.dumps({"target": target, "folder": str(folder), "spawned": time.time(), **job})
-    place = dict(cwd=None if settings else folder, env=environment(settings=settings))
-    pipes = dict(stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, text=True)
-    with subprocess.Popen([python, "-m", "speed.child"], **place, **pipes) as child:
+    with subprocess.Popen(
+        [python, "-m", "speed.child"],
+        cwd=None if settings else folder,
+        env=environment(settings=settings),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=log,
+        text=True,
+    ) as child:
         child.stdin.write(given)
         child.stdin.close()
         yield from map(json.loads, child.stdout)
@@ -60,7 +66,9 @@ class Runner:
     def __init__(
         self, folder: Path, file: Path, only: Sequence[str] = (), *, keep: bool = False
     ) -> None:
-        self.folder, self._file, self._only = folder, file, only
+        self.folder = folder
+        self._file = file
+        self._only = only
         self.results: Results = json.loads(file.read_text()) if keep and file.exists() else {}
         self._begun: set[str] = set()
 
@@ -68,10 +76,11 @@ class Runner:
         return not self._only or any(text.lower() in name.lower() for text in self._only)
 
     def run(self, name: str, target: str, **job: Any) -> bool:
-        """Adds a measurement's figures to those of the system `name`, and says whether it finished."""
+        """Adds a measurement's figures to the system `name`'s, and says whether it finished."""
         if not self.wants(name):
             return False
-        log = self.folder / "logs" / f"{re.sub(r'[^A-Za-z0-9]+', '-', f'{name} {target}')}.log"
+        stem = re.sub(r"[^A-Za-z0-9]+", "-", f"{name} {target}")
+        log = self.folder / "logs" / f"{stem}.log"
         log.parent.mkdir(exist_ok=True)
         try:
             with log.open("w") as file:

@@ -26,7 +26,8 @@ def cell(value: Any) -> str:
 def render(results: Results) -> str:
     systems = {name: figures for name, figures in results.items() if "version" in figures}
     sections = [
-        "Two times in a cell are the median and the p95, in ms. A filter is named by the share that it passes."
+        "Two times in a cell are the median and the p95, in ms. "
+        "A filter is named by the share that it passes."
     ]
     if systems:
         head = ["System", "Cases", *FILTERS, "True top 10 found", "Questions", "Written a second"]
@@ -37,17 +38,16 @@ def render(results: Results) -> str:
         )
         sections.append(table(["System", "Version", "Settings"], described))
     for name, figures in results.items():
-        if rest := [
-            row for row in figures.items() if name not in systems or row[0] not in _SIDE_BY_SIDE
-        ]:
+        shown = _SIDE_BY_SIDE if name in systems else ()
+        rest = [(figure, value) for figure, value in figures.items() if figure not in shown]
+        if rest:
             sections.append(table([name, ""], rest))
     return "\n\n".join(sections)
 
 
 def _row(name: str, figures: dict[str, Any]) -> list[Any]:
     times = [figures.get(each) for each in FILTERS]
-    found, asked = (
-        " / ".join(cell(each.get(key)) for each in times if each) for key in ("found", "questions")
-    )
+    found = " / ".join(cell(each.get("found")) for each in times if each)
+    asked = " / ".join(cell(each.get("questions")) for each in times if each)
     label = f"{name} (failed)" if "failed" in figures else name
     return [label, figures["cases"], *times, found, asked, figures.get("written a second")]

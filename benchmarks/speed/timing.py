@@ -2,13 +2,22 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from speed.job import WARM_UP, Job
 
-_WARM_UP_SECONDS, _SECONDS, _FEWEST, _JVM_CALLS = 3, 20, 20, 4000
+# By judgement, to keep a whole run to about an hour.
+_WARM_UP_SECONDS = 3
+_SECONDS = 20
+_FEWEST_QUESTIONS = 20
+_JVM_CALLS = 4000
+
+
+class Timed(NamedTuple):
+    times: dict[str, float]
+    kept: list
 
 
 def seconds(work: Callable[..., object], *arguments: Any, **named: Any) -> float:
@@ -33,18 +42,19 @@ def warm_up(ask: Callable[[int], object]) -> None:
 
 def timed(
     ask: Callable[[int], Any], numbers: Iterable[int], keep: Callable = lambda _: None
-) -> tuple[dict, list]:
+) -> Timed:
     """The times, and what `keep` takes from each answer. A slow system is asked fewer questions."""
     warm_up(ask)
-    times, kept, deadline = [], [], perf_counter() + _SECONDS
+    times, kept = [], []
+    deadline = perf_counter() + _SECONDS
     for number in numbers:
         began = perf_counter()
         answer = ask(number)
         times.append(perf_counter() - began)
         kept.append(keep(answer))
-        if len(times) >= _FEWEST and perf_counter() > deadline:
+        if len(times) >= _FEWEST_QUESTIONS and perf_counter() > deadline:
             break
-    return summary(times), kept
+    return Timed(summary(times), kept)
 
 
 def share_found(found: Iterable[Collection[str]], truths: Iterable[Collection[str]]) -> float:

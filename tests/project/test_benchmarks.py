@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from support import write_lines
 
 
 @pytest.fixture
@@ -71,4 +72,36 @@ def test_a_comparison_fails_when_p95_rises_by_over_a_tenth(load, slowed, factor,
     old = np.random.default_rng(0).uniform(1, 2, 500)
     new = old.copy()
     new[slowed] *= factor
-    assert load("speed.regression").verdict(old, new)[1] is slower
+    assert load("speed.regression").verdict(old, new).is_slower is slower
+
+
+def test_a_stall_counts_for_every_probe_that_it_held_up(load):
+    held_up = load("live.neighbours").with_those_held_up
+    assert held_up(0.01) == [0.01]
+    assert held_up(0.12) == pytest.approx([0.12, 0.07, 0.02])
+
+
+def test_a_history_longer_than_its_file_repeats_with_new_ids(load, tmp_path):
+    appliances = load("live.appliances")
+    (tmp_path / appliances.FOLDER).mkdir(parents=True)
+    notes = [{"id": id, "text": f"note {id}"} for id in "ab"]
+    write_lines(tmp_path / appliances.FOLDER / "past.jsonl", notes)
+    cases = list(appliances.history(tmp_path, 1, 6))
+    assert len({case["id"] for case in cases}) == len({case["text"] for case in cases}) == 5
+
+
+@pytest.mark.parametrize(
+    ("new", "largest", "mismatches"),
+    [
+        ([{"cause": "wear", "probability": 0.5}], 0, 0),
+        ([{"cause": "wear", "probability": 0.75}], 0.25, 0),
+        ([{"cause": "leak", "probability": 0.5}], 0, 1),
+        ([{"cause": "wear"}], 0, 1),
+        ([], 0, 1),
+    ],
+)
+def test_any_change_to_an_answer_is_found(load, new, largest, mismatches):
+    found = load("answers").Differences()
+    found.add([{"cause": "wear", "probability": 0.5}], new)
+    assert (found.largest, len(found.mismatches)) == (largest, mismatches)
+    assert found.are_negligible == (largest == mismatches == 0)

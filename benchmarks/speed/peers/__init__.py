@@ -1,1 +1,1 @@
-"""The systems that casegraph is timed against. Each is given the same vectors, texts, conditions and filters."""
+"""The systems that casegraph is timed against, all on the same cases, vectors and filters."""

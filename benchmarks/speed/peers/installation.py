@@ -11,20 +11,18 @@ _REQUIREMENTS = Path(__file__).with_name("requirements.txt")
 
 def install(folder: Path) -> str:
     """Returns its Python. Nothing is fetched if the same versions are already there."""
-    python, done = (
-        str(folder / ("Scripts" if os.name == "nt" else "bin") / "python"),
-        folder / "installed.txt",
-    )
+    python = str(folder / ("Scripts" if os.name == "nt" else "bin") / "python")
+    done = folder / "installed.txt"
     if done.exists() and done.read_text() == _REQUIREMENTS.read_text():
         return python
     shutil.rmtree(folder, ignore_errors=True)
-    if uv := shutil.which("uv"):
-        make, pip = (
-            [uv, "venv", "-q", "--python", sys.executable],
-            [uv, "pip", "install", "--python", python],
-        )
+    uv = shutil.which("uv")
+    if uv:
+        make = [uv, "venv", "-q", "--python", sys.executable]
+        pip = [uv, "pip", "install", "--python", python]
     else:
-        make, pip = [sys.executable, "-m", "venv"], [python, "-m", "pip", "install"]
+        make = [sys.executable, "-m", "venv"]
+        pip = [python, "-m", "pip", "install"]
     # Like pip, uv then trusts the certificates that the system does.
     env = {"UV_SYSTEM_CERTS": "1", **os.environ}
     for command in ([*make, folder], [*pip, "-q", "-r", _REQUIREMENTS]):

@@ -1,21 +1,24 @@
-"""LanceDB, with a vector index and a scalar one. Each filter gets the fastest settings that are accurate enough."""
+"""LanceDB, with a vector and a scalar index, and the fastest settings that are accurate enough."""
+
+import math
 
 import lancedb
 import pyarrow as pa
 import workload
 from lancedb.index import BTree, HnswSq, IvfPq, IvfSq
+from workload import Bounds
 
 from speed.job import Figures, Job, K
-from speed.peers.trial import Bounds, Peer, trial
+from speed.peers.trial import Peer, trial
 
 _INDEXES = {"IVF_PQ": IvfPq, "IVF_SQ": IvfSq, "IVF_HNSW_SQ": HnswSq}
+_HOPELESS = 1.2
+"""A ladder is given up once it takes this many times as long as the best settings so far."""
 
 
 class Lance(Peer):
-    version, settings = (
-        lancedb.__version__,
-        "default index parameters, cosine, a B-tree on load, prefiltered",
-    )
+    version = lancedb.__version__
+    settings = "default index parameters, cosine, a B-tree on load, prefiltered"
 
     def write(self) -> None:
         vectors = pa.FixedSizeListArray.from_arrays(self.vectors.ravel(), workload.WIDTH)
@@ -29,7 +32,7 @@ class Lance(Peer):
 
     def search(self, bounds: Bounds, number: int) -> list[dict]:
         query = self._table.search(self.job.asked[number]).distance_type("cosine").limit(K)
-        query = query.where(f"load >= {bounds[0]} AND load < {bounds[1]}").select(
+        query = query.where(f"load >= {bounds.low} AND load < {bounds.high}").select(
             [*self.rows[0], "_distance"]
         )
         for name, value in self._chosen.items():
@@ -37,27 +40,25 @@ class Lance(Peer):
         return (query if self._chosen else query.bypass_vector_index()).to_list()
 
     def tune(self, bounds: Bounds) -> str:
-        passed = []
+        best, least_time = {}, math.inf
         for ladder in self._ladders():
-            for self._chosen in ladder:
+            for settings in ladder:
+                self._chosen = settings
                 accurate, took = self.tried(bounds)
-                if accurate:
-                    passed.append((took, self._chosen))
+                if accurate and took < least_time:
+                    best, least_time = settings, took
+                if accurate or took > _HOPELESS * least_time:
                     break
-                if any(took > 1.2 * best for best, _ in passed):
-                    break
-        self._chosen = min(passed, key=lambda each: each[0])[1]
-        return (
-            ", ".join(f"{name} {value}" for name, value in self._chosen.items())
-            or "the vector index bypassed"
-        )
+        self._chosen = best
+        described = ", ".join(f"{name} {value}" for name, value in best.items())
+        return described or "the vector index bypassed"
 
     def _ladders(self) -> list[list[dict[str, int]]]:
-        """Each rises in cost. The first is the exact scan, which wins when a filter passes few rows."""
+        """Each rises in cost. The first is the exact scan, which wins under a narrow filter."""
         steps = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 128, 512)
         if "HNSW" in self.job.options["index"]:
-            graphs = [[{"ef": 20 * step} for step in steps]]
-            return [[{}], *graphs, [each | {"refine_factor": 2} for each in graphs[0]]]
+            plain = [{"ef": 20 * step} for step in steps]
+            return [[{}], plain, [each | {"refine_factor": 2} for each in plain]]
         refinements = (10, 20, 5, 50, 2) if "PQ" in self.job.options["index"] else (2,)
         ladders = [
             [{"nprobes": step, "refine_factor": factor} for step in steps] for factor in refinements

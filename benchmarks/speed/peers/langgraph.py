@@ -6,9 +6,10 @@ from importlib.metadata import version
 import workload
 from langgraph.store.base import PutOp
 from langgraph.store.sqlite import SqliteStore
+from workload import Bounds
 
 from speed.job import Figures, Job, K
-from speed.peers.trial import Bounds, Peer, trial
+from speed.peers.trial import Peer, trial
 
 if not hasattr(sqlite3.Connection, "enable_load_extension"):
     # Some builds of Python cannot load sqlite-vec.
@@ -18,10 +19,8 @@ _SPACE = (workload.SCENE,)
 
 
 class LangGraph(Peer):
-    version, settings = (
-        version("langgraph-checkpoint-sqlite"),
-        "a file, cosine by sqlite-vec, a full scan",
-    )
+    version = version("langgraph-checkpoint-sqlite")
+    settings = "a file, cosine by sqlite-vec, a full scan"
 
     def write(self) -> None:
         lookup = self.job.lookup
@@ -39,10 +38,8 @@ class LangGraph(Peer):
             self._store.batch([PutOp(_SPACE, row["id"], row) for row in rows])
 
     def search(self, bounds: Bounds, number: int) -> list[dict]:
-        text, wanted = (
-            self.job.questions[number]["text"],
-            {"load": {"$gte": bounds[0], "$lt": bounds[1]}},
-        )
+        text = self.job.questions[number]["text"]
+        wanted = {"load": {"$gte": bounds.low, "$lt": bounds.high}}
         return [
             item.value for item in self._store.search(_SPACE, query=text, filter=wanted, limit=K)
         ]

@@ -5,20 +5,20 @@ from importlib.metadata import version
 from types import SimpleNamespace
 
 import workload
+from workload import Bounds
 
 from speed.job import Figures, Job, K
-from speed.peers.trial import Bounds, Peer, trial
+from speed.peers.trial import Peer, conditions_of, trial
 
 
 class Mem0(Peer):
-    version, settings = (
-        version("mem0ai"),
-        f"infer off, local Qdrant {version('qdrant-client')}, which scans all",
-    )
+    version = version("mem0ai")
+    settings = f"infer off, local Qdrant {version('qdrant-client')}, which scans all"
 
     def __init__(self, job: Job) -> None:
         super().__init__(job)
-        home, lookup = job.emptied(), job.lookup
+        home = job.emptied()
+        lookup = job.lookup
         # mem0 reads these when it is imported.
         os.environ |= {"MEM0_DIR": str(home), "MEM0_TELEMETRY": "False"}
         from mem0 import Memory
@@ -44,16 +44,15 @@ class Mem0(Peer):
 
     def write(self) -> None:
         for row in self.rows:
-            conditions = {name: row[name] for name in row if name not in ("id", "text")}
             self._memory.add(
                 row["text"],
                 user_id=workload.SCENE,
-                metadata=conditions | {"case": row["id"]},
+                metadata=conditions_of(row) | {"case": row["id"]},
                 infer=False,
             )
 
     def search(self, bounds: Bounds, number: int) -> list[dict]:
-        wanted = {"user_id": workload.SCENE, "load": {"gte": bounds[0], "lt": bounds[1]}}
+        wanted = {"user_id": workload.SCENE, "load": {"gte": bounds.low, "lt": bounds.high}}
         found = self._memory.search(
             self.job.questions[number]["text"], top_k=K, filters=wanted, threshold=0
         )

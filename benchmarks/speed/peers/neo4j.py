@@ -4,25 +4,34 @@ from time import perf_counter
 
 import workload
 from neo4j import GraphDatabase, Session
+from workload import Bounds
 
 from speed.job import Figures, Job, K
-from speed.peers.trial import Bounds, Peer, trial
+from speed.peers.trial import Peer, trial
 
 _WRITE = "UNWIND $rows AS row CREATE (n:PeerCase) SET n = row"
 _INDEX = f"""CYPHER 25 CREATE VECTOR INDEX peer_cases FOR (n:PeerCase) ON n.vector WITH [n.load]
-OPTIONS {{indexConfig: {{`vector.dimensions`: {workload.WIDTH}, `vector.similarity_function`: 'cosine'}}}}"""
+OPTIONS {{indexConfig: {{
+  `vector.dimensions`: {workload.WIDTH}, `vector.similarity_function`: 'cosine'
+}}}}"""
 _SEARCH = f"""CYPHER 25 MATCH (n:PeerCase)
-SEARCH n IN (VECTOR INDEX peer_cases FOR $vector WHERE n.load >= $low AND n.load < $high LIMIT $fetched)
+SEARCH n IN (VECTOR INDEX peer_cases FOR $vector
+  WHERE n.load >= $low AND n.load < $high LIMIT $fetched)
 WITH n ORDER BY vector.similarity.cosine(n.vector, $vector) DESC LIMIT {K}
-RETURN n {{.id, .text, .load, .temperature, .vibration, .flow, .errors, .site, .version, .alerts}}"""
+RETURN n {{.id, .text, .load, .temperature, .vibration,
+  .flow, .errors, .site, .version, .alerts}}"""
 
 
 class Neo4j(Peer):
-    settings = "default vector index with load in it, cosine, vectors as lists, batches of 1,000, auto-commit"
+    settings = (
+        "default vector index with load in it, cosine, vectors as lists, "
+        "batches of 1,000, auto-commit"
+    )
 
     def __init__(self, job: Job, session: Session) -> None:
         super().__init__(job)
-        self._session, self._fetched = session, K
+        self._session = session
+        self._fetched = K
         self.version = session.run(
             "CALL dbms.components() YIELD versions RETURN versions[0]"
         ).value()[0]
@@ -40,12 +49,13 @@ class Neo4j(Peer):
 
     def search(self, bounds: Bounds, number: int) -> list[dict]:
         vector = self.job.asked[number].tolist()
-        limits = dict(low=float(bounds[0]), high=float(bounds[1]), fetched=self._fetched)
+        limits = dict(low=bounds.low, high=bounds.high, fetched=self._fetched)
         return self._session.run(_SEARCH, vector=vector, **limits).value()
 
     def tune(self, bounds: Bounds) -> str:
         """The index has no setting for a search's effort but the number of rows asked of it."""
-        for self._fetched in (10, 15, 20, 30, 50, 75, 100, 150, 200, 300, 500, 750, 1000, 2000):
+        for fetched in (10, 15, 20, 30, 50, 75, 100, 150, 200, 300, 500, 750, 1000, 2000):
+            self._fetched = fetched
             accurate, _ = self.tried(bounds)
             if accurate:
                 break

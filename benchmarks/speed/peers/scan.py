@@ -1,29 +1,30 @@
 """A bare float32 scan of a matrix in memory."""
 
 import numpy as np
+from workload import Bounds
 
 from speed.job import Figures, Job, K
-from speed.peers.trial import Bounds, Peer, trial
+from speed.peers.trial import Peer, trial
 from speed.timing import timed
+
+_MOST_COPIED = 0.25
+"""Copying out more than this share of the rows costs more than scanning them all."""
 
 
 class Scan(Peer):
-    version, settings = np.__version__, "float32, in memory, nothing written"
+    version = np.__version__
+    settings = "float32, in memory, nothing written"
 
     def write(self) -> None:
         pass
 
     def search(self, bounds: Bounds, number: int) -> list[dict]:
-        vector, among = (
-            self.job.asked[number],
-            np.flatnonzero((self.load >= bounds[0]) & (self.load < bounds[1])),
-        )
-        # Copying rows out costs more than scanning them all, unless they are few.
-        cosines = (
-            (self.vectors @ vector)[among]
-            if 4 * len(among) > len(self.rows)
-            else self.vectors[among] @ vector
-        )
+        vector = self.job.asked[number]
+        among = bounds.passing(self.load)
+        if len(among) > _MOST_COPIED * len(self.rows):
+            cosines = (self.vectors @ vector)[among]
+        else:
+            cosines = self.vectors[among] @ vector
         return [self.rows[row] for row in among[_top(cosines)]]
 
 
@@ -33,9 +34,9 @@ def _top(cosines: np.ndarray) -> np.ndarray:
 
 
 def measure(job: Job) -> Figures:
-    return (figure for figure in trial(Scan(job)) if figure[0] != "written a second")
+    return ((name, value) for name, value in trial(Scan(job)) if name != "written a second")
 
 
 def unfiltered(job: Job) -> Figures:
     vectors = np.array(job.vectors)
-    yield "NumPy scan", timed(lambda number: _top(vectors @ job.asked[number]), job.timed)[0]
+    yield "NumPy scan", timed(lambda number: _top(vectors @ job.asked[number]), job.timed).times

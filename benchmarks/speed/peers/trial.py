@@ -7,13 +7,14 @@ from time import perf_counter
 
 import numpy as np
 import workload
+from workload import Bounds
 
 from speed.job import SPARE, Figures, Job, K
 from speed.timing import seconds, share_found, timed, warm_jvm
 
-Bounds = tuple[float, float]
-_ENOUGH, _TUNED_ON = 0.955, SPARE[:50]
-"""The share of the true top 10 that a peer is tuned to find, and on which questions."""
+_ENOUGH = 0.955
+"""The share of the true top 10 that a peer is tuned to find."""
+_TUNED_ON = SPARE[:50]
 
 
 class Peer(ABC):
@@ -21,7 +22,8 @@ class Peer(ABC):
     settings: str
 
     def __init__(self, job: Job) -> None:
-        self.job, cases = job, workload.cases(0, job.cases)
+        self.job = job
+        cases = workload.cases(0, job.cases)
         self.rows = [
             {"id": case["id"], "text": case["text"], **case["conditions"]} for case in cases
         ]
@@ -58,7 +60,7 @@ class Peer(ABC):
         )
 
     def true_tops(self, bounds: Bounds, numbers: Sequence[int]) -> list[list[str]]:
-        among = np.flatnonzero((self.load >= bounds[0]) & (self.load < bounds[1]))
+        among = bounds.passing(self.load)
         cosines = self.job.asked[list(numbers)].astype(np.float64) @ self.vectors[among].T
         return [[self.rows[row]["id"] for row in among[np.argsort(-each)[:K]]] for each in cosines]
 
@@ -67,23 +69,28 @@ def ids(rows: list[dict]) -> list[str]:
     return [row["id"] for row in rows]
 
 
+def conditions_of(row: dict) -> dict:
+    return {name: value for name, value in row.items() if name not in ("id", "text")}
+
+
 def trial(peer: Peer) -> Figures:
     job, settings = peer.job, peer.settings
     yield "cases", job.cases
     yield "version", peer.version
     yield "settings", settings
     yield "written a second", job.cases / seconds(peer.write)
-    if missing := peer.rows[0].keys() - peer.search((0, 1), job.timed.stop)[0].keys():
+    answer = peer.search(workload.EVERYTHING, job.timed.stop)
+    missing = peer.rows[0].keys() - answer[0].keys()
+    if missing:
         raise RuntimeError(
             f"A fair answer holds the text and every condition, but this lacks {sorted(missing)}."
         )
     warm_jvm(job, [partial(peer.search, bounds) for bounds in workload.FILTERS.values()])
     for name, bounds in workload.FILTERS.items():
-        if chosen := peer.tune(bounds):
+        chosen = peer.tune(bounds)
+        if chosen:
             settings += f"; at {name}: {chosen}"
             yield "settings", settings
         times, found = timed(partial(peer.search, bounds), job.timed, ids)
-        yield (
-            name,
-            times | {"found": share_found(found, peer.true_tops(bounds, job.timed[: len(found)]))},
-        )
+        truths = peer.true_tops(bounds, job.timed[: len(found)])
+        yield name, times | {"found": share_found(found, truths)}

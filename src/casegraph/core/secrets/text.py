@@ -9,7 +9,7 @@ import re2
 from casegraph.core.secrets.forms import FORMS
 from casegraph.core.secrets.matching import PossibleSecret, SecretForm, Span
 from casegraph.core.secrets.names import Holds
-from casegraph.core.secrets.readings import DISGUISES, Disguise, DecodedText
+from casegraph.core.secrets.readings import DISGUISES, DecodedText, Disguise
 from casegraph.core.secrets.values import MASK, could_be_a_name, is_name, is_plain_words
 
 _MAX_PASSES = 4

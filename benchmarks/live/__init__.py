@@ -1,0 +1,1 @@
+"""The parts of `waiting.py`. Each is a generator of the rows of its table."""
