@@ -1,9 +1,10 @@
 """Reads and writes cold files, and holds each against the manifest."""
 
 import hashlib
+import math
 import time
 from collections.abc import Callable, Container, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from casegraph.cold_storage.folder import Folder, reaching
 from casegraph.cold_storage.manifest import ColdFile
@@ -11,7 +12,24 @@ from casegraph.errors import ColdFileError, FormatVersionError
 from casegraph.stores.store import StoredEpisode
 
 T = TypeVar("T")
-_REMOTE_RECHECK = 60
+Version = tuple[int, ...]
+"""A file's size and time of last change. Empty if they are not known."""
+
+_REMOTE_RECHECK_SECONDS = 60
+"""By judgement: a lost file is soon noticed, and few answers pay for a request to S3."""
+
+
+class RowNames(NamedTuple):
+    """All by which a row can be looked up."""
+
+    id: str
+    owner: str | None
+    later_decisions: list[str]
+
+
+class _LastCheck(NamedTuple):
+    version: Version
+    at: float
 
 
 class ColdFiles:
@@ -19,7 +37,7 @@ class ColdFiles:
 
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
-        self._sound: dict[str, tuple[tuple[int, ...], float]] = {}
+        self._sound: dict[str, _LastCheck] = {}
 
     def write(self, file: ColdFile, episodes: Sequence[StoredEpisode]) -> ColdFile:
         """Write the pending file, read it back, and return its entry as it will be once live."""
@@ -29,13 +47,13 @@ class ColdFiles:
         with reaching(self.folder, file.path):
             self.folder.put(file.path, data)
         embedder = next((each.embedder for each in episodes if each.vectors), "")
-        facts = dict(
+        written = file.changed(
+            state="live",
             rows=len(episodes),
             size=len(data),
             sha256=hashlib.sha256(data).hexdigest(),
             embedder=embedder,
         )
-        written = file.changed(state="live", **facts)
         if self.read(written) != [each._replace(seq=0, stamp=0) for each in episodes]:
             raise self._corrupt(file)
         return written
@@ -51,10 +69,10 @@ class ColdFiles:
 
         return self._partly(file, lambda source: parquet.decode(source, rows))
 
-    def names(self, file: ColdFile) -> list[tuple[str, str | None, list[str]]]:
+    def names(self, file: ColdFile) -> list[RowNames]:
         from casegraph.cold_storage import parquet
 
-        return self._partly(file, parquet.decode_names)
+        return [RowNames(*row) for row in self._partly(file, parquet.decode_names)]
 
     def checked_bytes(self, file: ColdFile) -> bytes:
         with reaching(self.folder, file.path):
@@ -63,31 +81,33 @@ class ColdFiles:
                 data: bytes = source.read()
         if hashlib.sha256(data).hexdigest() != file.sha256:
             raise self._corrupt(file)
-        self._sound[file.id] = version, time.monotonic()
+        self._sound[file.id] = _LastCheck(version, time.monotonic())
         return data
 
-    def sound_version(self, file: ColdFile) -> tuple[int, ...]:
+    def sound_version(self, file: ColdFile) -> Version:
         """The version at which this process last checked the file, if it remembers."""
-        version, _ = self._sound.get(file.id, ((), 0.0))
-        return version
+        last = self._sound.get(file.id)
+        return last.version if last else ()
 
     def forget_replaced(self, live: Container[str]) -> None:
         for id in self._sound.copy():
             if id not in live:
                 self._sound.pop(id, None)
 
-    def confirm(self, file: ColdFile, cached_at: tuple[int, ...]) -> None:
-        """A cache must not hide the loss of the file behind it. One that has changed since is checked again."""
-        version, when = self._sound.get(file.id, (cached_at, -float("inf")))
-        if not self.folder.is_remote or time.monotonic() - when > _REMOTE_RECHECK:
-            with reaching(self.folder, file.path):
-                if self.folder.version(file.path) == version:
-                    self._sound[file.id] = version, time.monotonic()
-                    return
+    def confirm(self, file: ColdFile, cached_at: Version) -> None:
+        """A cache must not hide the loss of the file behind it. A changed one is checked again."""
+        last = self._sound.get(file.id) or _LastCheck(cached_at, -math.inf)
+        if self.folder.is_remote and time.monotonic() - last.at <= _REMOTE_RECHECK_SECONDS:
+            return
+        with reaching(self.folder, file.path):
+            version = self.folder.version(file.path)
+        if version == last.version:
+            self._sound[file.id] = _LastCheck(version, time.monotonic())
+        else:
             self.checked_bytes(file)
 
     def _partly(self, file: ColdFile, decode: Callable[[Any], T]) -> T:
-        """A partial read rests on Parquet's page checksums. If it fails, a whole one tells what is wrong."""
+        """A partial read rests on Parquet's page checksums. If it fails, a whole one tells why."""
         try:
             with self.folder.open(file.path) as source:
                 if source.size() == file.size:

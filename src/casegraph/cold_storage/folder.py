@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, BinaryIO, Protocol
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
@@ -15,9 +15,11 @@ from casegraph.core.guarding import Guard
 from casegraph.errors import ColdFileError, InvalidInputError, StoreUnavailableError
 from casegraph.settings import Settings
 
-# Readers, and virus scanners, hold a cold file only for as long as they take to read it.
 _IN_USE_TRIES = 50
 _IN_USE_PAUSE_SECONDS = 0.1
+"""Five seconds in all, by judgement: readers and virus scanners hold a file only to read it."""
+_CREATE_TRIES = 5
+"""By judgement. Each fails only if another process deletes the folder at that very moment."""
 
 
 class Folder(Protocol):
@@ -35,7 +37,8 @@ class Folder(Protocol):
     def version(self, path: str) -> tuple[int, int]:
         """Size and time of last change."""
 
-    def list(self, folder: str) -> list[str]: ...
+    def list(self, folder: str) -> list[str]:
+        """The files at any depth under it, in order."""
 
     def delete(self, path: str) -> None:
         """A file that is not there is no fault."""
@@ -51,13 +54,13 @@ class LocalFolder:
         return str(self._root / path)
 
     def put(self, path: str, data: bytes) -> None:
-        target = self._root / path
+        unfinished = self._root / partial_path(path)
         self._root.mkdir(parents=True, exist_ok=True, mode=0o700)
-        with _created(target.with_suffix(".partial")) as file:
+        with _created(unfinished) as file:
             file.write(data)
             file.flush()
             _flush_to_disk(file.fileno())
-        _once_closed(lambda: Path(file.name).replace(target))
+        _once_closed(lambda: unfinished.replace(self._root / path))
         self._sync(path)
 
     def open(self, path: str) -> Any:
@@ -66,7 +69,8 @@ class LocalFolder:
         return pyarrow.OSFile(self.locate(path))
 
     def version(self, path: str) -> tuple[int, int]:
-        found = os.stat(f"{self._root}/{path}")  # noqa: PTH116  (every recall of a cold episode comes here)
+        # Every recall of a cold episode comes here, and pathlib is slower.
+        found = os.stat(f"{self._root}/{path}")  # noqa: PTH116
         return found.st_size, found.st_mtime_ns
 
     def list(self, folder: str) -> list[str]:
@@ -82,13 +86,20 @@ class LocalFolder:
                 (self._root / parent).rmdir()
 
     def _sync(self, path: str) -> None:
-        """A new name is durable only once its folders are. Windows cannot open a folder, and does not need to."""
-        for parent in Path(path).parents if os.name == "posix" else ():
+        """A new name is durable only once its folders are."""
+        if os.name != "posix":
+            return  # Windows cannot open a folder, and does not need to.
+        for parent in Path(path).parents:
             descriptor = os.open(self._root / parent, os.O_RDONLY)
             try:
                 _flush_to_disk(descriptor)
             finally:
                 os.close(descriptor)
+
+
+def partial_path(path: str) -> str:
+    """Where a local file is written, until it is whole."""
+    return str(PurePosixPath(path).with_suffix(".partial"))
 
 
 def _flush_to_disk(descriptor: int) -> None:
@@ -113,7 +124,7 @@ def _once_closed(change: Callable[[], object]) -> None:
 
 def _created(path: Path) -> BinaryIO:
     """Another process's `delete` may take the folder away while it is still empty."""
-    for _ in range(5):
+    for _ in range(_CREATE_TRIES):
         with suppress(FileNotFoundError):
             path.parent.mkdir(parents=True, exist_ok=True)
             return path.open("wb")
@@ -132,11 +143,13 @@ def open_folder(settings: Settings, guard: Guard) -> Folder:
         return LocalFolder(settings.home / "cold")
     if url.startswith("s3://"):
         return S3Folder(url, settings, guard)
-    if "://" in url and not url.startswith("file://"):
+    if url.startswith("file://"):
+        path = url2pathname(urlsplit(url).path)
+    elif "://" in url:
         raise InvalidInputError("CASEGRAPH_COLD_URL is a folder, or s3://BUCKET/PREFIX.")
-    return LocalFolder(
-        Path(url2pathname(urlsplit(url).path) if "://" in url else url).expanduser().absolute()
-    )
+    else:
+        path = url
+    return LocalFolder(Path(path).expanduser().absolute())
 
 
 @contextmanager
@@ -145,10 +158,10 @@ def reaching(folder: Folder, path: str) -> Iterator[None]:
     try:
         yield
     except FileNotFoundError as error:
-        advice = (
+        raise ColdFileError(
+            f"The cold file {folder.locate(path)} is missing. "
             "Check CASEGRAPH_COLD_URL, restore the file from a backup, or `casegraph abandon` it."
-        )
-        raise ColdFileError(f"The cold file {folder.locate(path)} is missing. {advice}") from error
+        ) from error
     except OSError as error:
         raise StoreUnavailableError(
             f"The cold store failed on {folder.locate(path)}: {error}"

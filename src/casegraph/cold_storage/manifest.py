@@ -1,4 +1,4 @@
-"""The manifest: entries in the hot store that say which cold files count, and which episodes are erased."""
+"""The manifest: entries in the hot store that say which cold files count, and what is erased."""
 
 import base64
 import hashlib
@@ -21,7 +21,16 @@ FILE_PREFIX = "cold/"
 TOMBSTONE_PREFIX = "erased/"
 FIRINGS = "firings"
 """In place of an erasure's id, on tombstones that mark erased episodes' alerts."""
+
 _LONGEST_FOLDER = 200
+"""File systems allow 255 bytes in a name, and `scene=` or `tenant=` takes some."""
+_SHOWN_CHARACTERS = 12
+"""Of a longer name. Each may take 12 bytes once encoded, which leaves room for the hash."""
+_HASH_DIGITS = 32
+"""128 bits, so that two long names never share a folder."""
+_PARSED_FILES = 16_384
+_PARSED_TOMBSTONES = 1024
+"""Entries kept parsed. Both by judgement, to hold a large memory's whole manifest."""
 
 
 class Partition(NamedTuple):
@@ -31,7 +40,10 @@ class Partition(NamedTuple):
 
 
 class ColdFile(Model):
-    """A file is pending until it is committed, live until it is replaced, then retired, and dead once it may go."""
+    """A file's entry in the manifest.
+
+    It is pending until it is committed, then live, retired once replaced, and dead once it may go.
+    """
 
     id: str
     state: Literal["pending", "live", "retired", "dead"]
@@ -46,7 +58,7 @@ class ColdFile(Model):
     dead_rows: tuple[int, ...] = ()
     """Rows whose episode has come back to the hot store, or been erased."""
     final: bool = False
-    """For a dead file: no mover can still write it, so its entry may go as soon as it has gone."""
+    """For a dead file: no mover can still write it, so its entry may go with it."""
 
     @property
     def key(self) -> str:
@@ -66,8 +78,11 @@ class ColdFile(Model):
     def without(self, rows: Iterable[int]) -> "ColdFile":
         return self.changed(dead_rows=sorted({*self.dead_rows, *rows}))
 
+    def as_retired(self, now: datetime) -> "ColdFile":
+        return self.changed(state="retired", since=now)
+
     def as_dead(self, now: datetime) -> "ColdFile":
-        """Only the id stays: it is enough to know the file by, and says nothing of what it held."""
+        """Only the id stays: it is enough to know the file by, and tells nothing of its rows."""
         return ColdFile(id=self.id, state="dead", since=now, final=self.state != "pending")
 
 
@@ -106,7 +121,9 @@ def tenant_folder(tenant: str) -> str:
 
 
 def file_id_of(path: str) -> str:
-    return path.rpartition("/")[2].partition(".")[0]
+    _folders, _, name = path.rpartition("/")
+    id, _, _suffix = name.partition(".")
+    return id
 
 
 def file_in(draft: Draft, id: str) -> ColdFile | None:
@@ -115,27 +132,33 @@ def file_in(draft: Draft, id: str) -> ColdFile | None:
 
 
 def record(draft: Draft, *files: ColdFile) -> None:
-    """Write manifest entries, and move the pointer by which every process learns that the tiers have changed."""
+    """Write entries, and move the pointer by which every process learns that the tiers changed."""
     for file in files:
         draft.set(file.key, file.model_dump_json(exclude_defaults=True))
     draft.set(TIERS_KEY, "{}")
 
 
-@lru_cache(maxsize=1 << 14)
+@lru_cache(maxsize=_PARSED_FILES)
 def parse_file(entry: Entry) -> ColdFile:
     return ColdFile.model_validate_json(entry.body)
 
 
-@lru_cache(maxsize=1 << 10)
+@lru_cache(maxsize=_PARSED_TOMBSTONES)
 def parse_tombstones(entry: Entry) -> Tombstones:
     return Tombstones.model_validate_json(entry.body)
 
 
 def _safe(name: str) -> str:
-    """Percent-encoded, as Hive readers expect. Capitals are too, as some file systems would not tell them apart."""
-    encoded = "".join(
-        f"%{ord(c):02X}" if "A" <= c <= "Z" or c == "." else quote(c, safe="") for c in name
-    )
+    """A folder's name: percent-encoded, as Hive readers expect."""
+    encoded = "".join(_encoded(character) for character in name)
     if len(encoded) <= _LONGEST_FOLDER:
         return encoded
-    return f"{_safe(name[:12])}%20{hashlib.sha256(name.encode()).hexdigest()[:32]}"
+    digest = hashlib.sha256(name.encode()).hexdigest()
+    return f"{_safe(name[:_SHOWN_CHARACTERS])}%20{digest[:_HASH_DIGITS]}"
+
+
+def _encoded(character: str) -> str:
+    """Some file systems ignore case or drop a final dot, so capitals and dots are encoded too."""
+    if "A" <= character <= "Z" or character == ".":
+        return f"%{ord(character):02X}"
+    return quote(character, safe="")

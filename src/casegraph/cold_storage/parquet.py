@@ -1,4 +1,7 @@
-"""The layout of a cold file. `record` is what casegraph reads back; the typed columns are for other tools."""
+"""The layout of a cold file.
+
+`record` is what casegraph reads back. The typed columns are for other tools.
+"""
 
 import json
 from collections.abc import Sequence
@@ -9,22 +12,27 @@ import pyarrow.parquet as pq
 
 from casegraph.core.terms import as_number
 from casegraph.errors import FormatVersionError
-from casegraph.graph_model.models import Decision, Reflection
+from casegraph.graph_model.models import Decision, Outcome, Reflection
 from casegraph.stores.store import StoredEpisode
 
 COLD_FORMAT = 2
 """In format 1, each step of a record repeated all earlier conditions. Both formats are read."""
 ROW_GROUP = 500
+"""By judgement, as a read of one row decodes its whole group. Readers count on it: see `_take`."""
 _FORMAT_KEY = b"casegraph.format"
-_OWN = ["id", "time", "owner", "agent", "cause", "detail", "action", "url"]
-_STORED = ["id", "scene_name", "embedder", "record", "vectors"]
+_COPIED_FIELDS = ["id", "time", "owner", "agent", "cause", "detail", "action", "url"]
+"""The columns that hold an episode's field of the same name."""
+_STORED_COLUMNS = ["id", "scene_name", "embedder", "record", "vectors"]
+_REPEATING_COLUMNS = ["scene_name", "owner", "agent", "cause", "confirmed_by", "embedder"]
 
 
 def _list_of(**fields: Any) -> Any:
     return pa.list_(pa.struct(fields))
 
 
-_TEXT, _NUMBER, _TIME = pa.string(), pa.float64(), pa.timestamp("us", "UTC")
+_TEXT = pa.string()
+_NUMBER = pa.float64()
+_TIME = pa.timestamp("us", "UTC")
 _CONDITIONS = {"numbers": pa.map_(_TEXT, _NUMBER), "words": pa.map_(_TEXT, pa.list_(_TEXT))}
 _REFLECTIONS = _list_of(
     tag_type=_TEXT, suggestion=_TEXT, severity=_NUMBER, rule_id=_TEXT, rule_version=pa.int32()
@@ -69,39 +77,45 @@ SCHEMA = pa.schema(
 
 def encode(episodes: Sequence[StoredEpisode]) -> bytes:
     sink = pa.BufferOutputStream()
-    repeating = ["scene_name", "owner", "agent", "cause", "confirmed_by", "embedder"]
-    options = dict(
-        use_dictionary=repeating, write_statistics=["time", "cause"], write_page_checksum=True
-    )
-    with pq.ParquetWriter(sink, SCHEMA, compression="zstd", **options) as writer:
+    with pq.ParquetWriter(
+        sink,
+        SCHEMA,
+        compression="zstd",
+        use_dictionary=_REPEATING_COLUMNS,
+        write_statistics=["time", "cause"],
+        write_page_checksum=True,
+    ) as writer:
         for start in range(0, len(episodes), ROW_GROUP):
-            writer.write_table(
-                pa.Table.from_pylist(
-                    [_row(each) for each in episodes[start : start + ROW_GROUP]], SCHEMA
-                )
-            )
+            group = [_row(stored) for stored in episodes[start : start + ROW_GROUP]]
+            writer.write_table(pa.Table.from_pylist(group, SCHEMA))
     return bytes(sink.getvalue().to_pybytes())
 
 
 def decode(source: Any, rows: Sequence[int] | None = None) -> list[StoredEpisode]:
     """Every row of a file or of its bytes, or those named."""
     file = _opened(source)
-    if rows is None:
-        table = file.read(_STORED, use_threads=False)
-    else:
-        groups = {group: at for at, group in enumerate(sorted({row // ROW_GROUP for row in rows}))}
-        places = [groups[row // ROW_GROUP] * ROW_GROUP + row % ROW_GROUP for row in rows]
-        table = file.read_row_groups(list(groups), _STORED, use_threads=False)
-        table = pa.concat_tables([table.slice(place, 1) for place in places])
-    columns = [
-        table[name].cast(pa.large_binary()) if name == "record" else table[name] for name in _STORED
-    ]
+    table = file.read(_STORED_COLUMNS, use_threads=False) if rows is None else _take(file, rows)
+    columns = zip(
+        table["id"].to_pylist(),
+        table["scene_name"].to_pylist(),
+        table["embedder"].to_pylist(),
+        table["record"].cast(pa.large_binary()).to_pylist(),
+        table["vectors"].to_pylist(),
+        strict=True,
+    )
     return [
-        StoredEpisode(id, scene, 0, 0, embedder, record, vectors)
-        for id, scene, embedder, record, vectors in zip(
-            *(column.to_pylist() for column in columns), strict=True
-        )
+        StoredEpisode(id, scene, seq=0, stamp=0, embedder=embedder, record=record, vectors=vectors)
+        for id, scene, embedder, record, vectors in columns
     ]
+
+
+def _take(file: Any, rows: Sequence[int]) -> Any:
+    """Reads only the groups that hold these rows. Every group but the last is full."""
+    groups = sorted({row // ROW_GROUP for row in rows})
+    table = file.read_row_groups(groups, _STORED_COLUMNS, use_threads=False)
+    start_of_group = {group: position * ROW_GROUP for position, group in enumerate(groups)}
+    places = [start_of_group[row // ROW_GROUP] + row % ROW_GROUP for row in rows]
+    return pa.concat_tables([table.slice(place, 1) for place in places])
 
 
 def decode_names(source: Any) -> list[tuple[str, str | None, list[str]]]:
@@ -112,13 +126,15 @@ def decode_names(source: Any) -> list[tuple[str, str | None, list[str]]]:
 
 
 def _opened(source: Any) -> Any:
-    file = pq.ParquetFile(
-        pa.BufferReader(source) if isinstance(source, bytes) else source,
-        page_checksum_verification=True,
-    )
-    if (found := int((file.metadata.metadata or {}).get(_FORMAT_KEY, 0))) > COLD_FORMAT:
+    if isinstance(source, bytes):
+        source = pa.BufferReader(source)
+    file = pq.ParquetFile(source, page_checksum_verification=True)
+    metadata = file.metadata.metadata or {}
+    found = int(metadata.get(_FORMAT_KEY, 0))
+    if found > COLD_FORMAT:
         raise FormatVersionError(
-            f"A cold file has format {found}, and this casegraph reads up to {COLD_FORMAT}. Upgrade casegraph."
+            f"A cold file has format {found}, and this casegraph reads up to {COLD_FORMAT}. "
+            "Upgrade casegraph."
         )
     return file
 
@@ -126,8 +142,8 @@ def _opened(source: Any) -> Any:
 def _row(stored: StoredEpisode) -> dict[str, Any]:
     episode = stored.episode()
     return {
-        # Only what the columns need: models that outlive their row make work for the garbage collector.
-        **{name: getattr(episode, name) for name in _OWN},
+        # Only what the columns need: models that outlive their row burden the garbage collector.
+        **{name: getattr(episode, name) for name in _COPIED_FIELDS},
         **_conditions(episode.conditions),
         "scene_name": episode.scene,
         "text": episode.text,
@@ -141,22 +157,22 @@ def _row(stored: StoredEpisode) -> dict[str, Any]:
 
 
 def _decision(decision: Decision) -> dict[str, Any]:
-    outcomes = [
-        vars(each)
-        | {
-            "value": as_number(each.value),
-            "value_text": _word(each.value),
-            "reflections": _reflections(each.reflections),
-        }
-        for each in decision.outcomes
-    ]
-    expected = None if decision.expected is None else as_number(decision.expected)
-    parts = {
-        "expected": expected,
+    return {
+        **vars(decision),
+        **_conditions(decision.conditions),
+        "expected": None if decision.expected is None else as_number(decision.expected),
         "evidence": [vars(each) for each in decision.evidence],
-        "outcomes": outcomes,
+        "outcomes": [_outcome(each) for each in decision.outcomes],
     }
-    return vars(decision) | _conditions(decision.conditions) | parts
+
+
+def _outcome(outcome: Outcome) -> dict[str, Any]:
+    return {
+        **vars(outcome),
+        "value": as_number(outcome.value),
+        "value_text": _word(outcome.value),
+        "reflections": _reflections(outcome.reflections),
+    }
 
 
 def _reflections(reflections: Sequence[Reflection]) -> tuple[dict[str, Any], ...]:
@@ -168,7 +184,9 @@ def _conditions(conditions: dict[str, Any]) -> dict[str, Any]:
     for name, value in conditions.items():
         if isinstance(value, list):
             words.append((name, tuple(map(_word, value))))
-        elif (number := as_number(value)) is None:
+            continue
+        number = as_number(value)
+        if number is None:
             words.append((name, (_word(value),)))
         else:
             numbers.append((name, number))

@@ -10,7 +10,8 @@ PINS_KEY = "pins"
 
 
 def pinned(entries: Mapping[str, Entry]) -> set[int]:
-    return set(json.loads(entries[PINS_KEY].body)) if PINS_KEY in entries else set()
+    entry = entries.get(PINS_KEY)
+    return set(json.loads(entry.body)) if entry else set()
 
 
 def set_pins(draft: Draft, keys: set[int]) -> None:

@@ -14,47 +14,37 @@ from casegraph.errors import InvalidInputError, StoreUnavailableError
 from casegraph.settings import Settings
 
 T = TypeVar("T")
-# Even a link of 5 Mbit/s brings this much within the default deadline of a read.
 _SMALL_READ_BYTES = 2**20
+"""Even a link of 5 Mbit/s brings this much within the default deadline of a read."""
+_ATTEMPTS = 2
+"""Of each request. By judgement: one retry mends a dropped connection, and more hide an outage."""
+_DEFAULT_REGION = "us-east-1"
+_URL_OPTIONS = {"endpoint_override", "scheme", "region"}
+"""Those of Arrow's options that the URL may carry. None of them is a secret."""
 
 
 class S3Folder:
     is_remote = True
 
     def __init__(self, url: str, settings: Settings, guard: Guard) -> None:
-        self._guard = guard
         parts = urlsplit(url)
+        self._guard = guard
+        self._settings = settings
         self._bucket = parts.netloc
         self._root = f"{parts.netloc}/{parts.path.strip('/')}".rstrip("/")
-        self._query, self._settings = dict(parse_qsl(parts.query)), settings
-        if (
-            "@" in parts.netloc
-            or not parts.netloc
-            or self._query.keys() - {"endpoint_override", "scheme", "region"}
-        ):
+        self._url_options = dict(parse_qsl(parts.query))
+        if not self._bucket or "@" in self._bucket or self._url_options.keys() - _URL_OPTIONS:
             raise InvalidInputError(
-                "CASEGRAPH_COLD_URL is s3://BUCKET/PREFIX. Give the rest as CASEGRAPH_COLD_ENDPOINT, _COLD_REGION, "
-                "_COLD_ACCESS_KEY and _COLD_SECRET_KEY."
+                "CASEGRAPH_COLD_URL is s3://BUCKET/PREFIX. Give the rest as "
+                "CASEGRAPH_COLD_ENDPOINT, _COLD_REGION, _COLD_ACCESS_KEY and _COLD_SECRET_KEY."
             )
 
     @cached_property
     def _s3(self) -> Any:
         from pyarrow import fs
 
-        settings, secret = self._settings, self._settings.cold_secret_key
-        endpoint = settings.cold_endpoint or os.environ.get("AWS_ENDPOINT_URL")
-        options = {
-            "endpoint_override": endpoint,
-            "region": settings.cold_region
-            or os.environ.get("AWS_REGION")
-            or os.environ.get("AWS_DEFAULT_REGION")
-            or "us-east-1",
-            "access_key": settings.cold_access_key or os.environ.get("AWS_ACCESS_KEY_ID"),
-            "secret_key": secret.get_secret_value()
-            if secret
-            else os.environ.get("AWS_SECRET_ACCESS_KEY"),
-            "session_token": None if secret else os.environ.get("AWS_SESSION_TOKEN"),
-        }
+        settings = self._settings
+        options = _client_options(settings) | self._url_options
         if bool(options["access_key"]) != bool(options["secret_key"]):
             raise InvalidInputError(
                 "S3 has only one of its two keys. "
@@ -62,10 +52,10 @@ class S3Folder:
             )
         connect = partial(
             fs.S3FileSystem,
-            **options | self._query,
+            **options,
             connect_timeout=settings.bulk_timeout,
             request_timeout=settings.bulk_timeout,
-            retry_strategy=fs.AwsStandardS3RetryStrategy(2),
+            retry_strategy=fs.AwsStandardS3RetryStrategy(_ATTEMPTS),
         )
         if not options["access_key"]:
             return connect()
@@ -154,9 +144,28 @@ class S3Folder:
                     f"The cold store failed on {self.locate(path)}: {error}"
                 ) from error
 
-        s3 = self._s3
-        ping = ping or partial(s3.get_file_info, f"{self._root}/ping")
-        return self._guard.call(run, pace, ping if pace == "bulk" else None)
+        s3 = self._s3  # Made here, so that making the client does not count against the deadline.
+        if pace != "bulk":
+            return self._guard.call(run, pace)
+        return self._guard.call(run, pace, ping or partial(s3.get_file_info, f"{self._root}/ping"))
+
+
+def _client_options(settings: Settings) -> dict[str, str | None]:
+    """From the settings, or else from AWS's own environment variables."""
+    region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION")
+    options = {
+        "endpoint_override": settings.cold_endpoint or os.environ.get("AWS_ENDPOINT_URL"),
+        "region": settings.cold_region or region or _DEFAULT_REGION,
+        "access_key": settings.cold_access_key or os.environ.get("AWS_ACCESS_KEY_ID"),
+    }
+    if settings.cold_secret_key:
+        # A session token in the environment belongs to another key.
+        options["secret_key"] = settings.cold_secret_key.get_secret_value()
+        options["session_token"] = None
+    else:
+        options["secret_key"] = os.environ.get("AWS_SECRET_ACCESS_KEY")
+        options["session_token"] = os.environ.get("AWS_SESSION_TOKEN")
+    return options
 
 
 class _RemoteFile(io.RawIOBase):

@@ -1,8 +1,10 @@
 """Deletes the cold files that no longer count, and then their entries in the manifest."""
 
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 from casegraph.cold_storage import manifest
@@ -15,7 +17,7 @@ from casegraph.stores.paging import in_batches
 from casegraph.stores.store import Wanted
 
 _LONGEST_PAUSE = timedelta(days=1)
-"""A paused mover may still write a condemned file. For this long, a sweep still knows it."""
+"""By judgement. A paused mover may still write a condemned file, which a sweep must then know."""
 
 
 def sweep(mover: Mover, grace: timedelta) -> int:
@@ -28,6 +30,7 @@ def sweep(mover: Mover, grace: timedelta) -> int:
 
 
 def delete_dead(mover: Mover) -> int:
+    """Delete the files that have been condemned, and return their count."""
     folder = mover.tier.files.folder
     # The manifest is read first, so the listing has every dead file that is still there.
     dead = {id: file for id, file in mover.tier.current().files.items() if file.state == "dead"}
@@ -38,14 +41,16 @@ def delete_dead(mover: Mover) -> int:
     _drop_empty_folders(mover)
     now = mover.clock()
     done = [file for file in dead.values() if file.final or _has_waited(file, _LONGEST_PAUSE, now)]
-    list(in_batches([file.key for file in done], lambda keys: _drop_entries(mover, list(keys))))
+    for _ in in_batches([file.key for file in done], partial(_drop_entries, mover)):
+        pass
     return len(paths)
 
 
 def unknown_files(mover: Mover) -> list[str]:
     """The files in the tenant's folder that the manifest does not know. They are never deleted."""
     # A file is registered before it is written, so the manifest is read after the listing.
-    paths, known = mover.listing(), mover.tier.current().files
+    paths = mover.listing()
+    known = mover.tier.current().files
     unknown = {path for path in paths if file_id_of(path) not in known}
     if unknown:
         # Another sweep may have deleted a file, and its entry, between the two.
@@ -57,7 +62,7 @@ def _has_waited(file: ColdFile, wait: timedelta, now: datetime) -> bool:
     return file.since + wait <= now or is_from_the_future(file.since, now)
 
 
-def _drop_entries(mover: Mover, keys: list[str]) -> None:
+def _drop_entries(mover: Mover, keys: Sequence[str]) -> None:
     def change(draft: Draft) -> None:
         draft.unset(*keys)
         manifest.record(draft)
