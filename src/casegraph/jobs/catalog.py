@@ -22,7 +22,8 @@ def _compact(memory: Memory, progress: Progress) -> str:
 
 def _sweep(memory: Memory, progress: Progress) -> str:
     swept = memory.tiers.sweep()
-    return f"{swept.deleted:,} deleted, {len(swept.unknown):,} unknown, {swept.erasures_finished:,} erasures finished"
+    files = f"{swept.deleted:,} deleted, {len(swept.unknown):,} unknown"
+    return f"{files}, {swept.erasures_finished:,} erasures finished"
 
 
 def _refit(memory: Memory, progress: Progress) -> str:
@@ -49,7 +50,8 @@ def _verify(memory: Memory, progress: Progress) -> str:
     if found.problems:
         # The result is stored, so it must not quote an episode that may later be erased.
         raise JobFailedError(f"{len(found.problems):,} problems; `casegraph verify` names them")
-    return f"{found.hot:,} hot and {found.cold:,} cold episodes are sound, with {len(found.notes):,} notes"
+    episodes = f"{found.hot:,} hot and {found.cold:,} cold episodes"
+    return f"{episodes} are sound, with {len(found.notes):,} notes"
 
 
 JOBS: dict[str, Callable[[Memory, Progress], str]] = {
