@@ -1,12 +1,22 @@
 import asyncio
+import inspect
+import subprocess
+import sys
 import threading
 
 import pytest
 from support import word_vectors
 
 from casegraph import AsyncMemory, Memory
+from casegraph.api import asynchronous
 from casegraph.api.plant_history import plant_history
 from casegraph.errors import InvalidInputError, NotFoundError
+from casegraph.facade.causes import Causes
+from casegraph.facade.handles import DecisionHandle, EpisodeHandle
+from casegraph.facade.rules import Rules
+from casegraph.facade.tiers import Tiers
+from casegraph.facts.facade import Facts
+from casegraph.working_memory.handle import TaskHandle
 
 
 def within(place, body, **named):
@@ -56,15 +66,16 @@ def test_iterators_stream_or_collect(new_place):
 
 def test_nothing_runs_on_the_loop_not_even_opening(new_place, monkeypatch):
     threads = []
+
+    def noting_its_thread(method):
+        def call(*arguments, **named):
+            threads.append(threading.current_thread())
+            return method(*arguments, **named)
+
+        return call
+
     for name in ("__init__", "close"):
-        original = getattr(Memory, name)
-        monkeypatch.setattr(
-            Memory,
-            name,
-            lambda *a, _f=original, **k: (threads.append(threading.current_thread()), _f(*a, **k))[
-                1
-            ],
-        )
+        monkeypatch.setattr(Memory, name, noting_its_thread(getattr(Memory, name)))
     entered, released = threading.Event(), threading.Event()
 
     def slow(texts):
@@ -119,3 +130,72 @@ def test_it_opens_once_at_first_use_and_refuses_calls_once_closed(new_place):
             await memory.scenes()
 
     asyncio.run(main())
+
+
+@pytest.mark.parametrize(
+    "core", [Memory, Facts, Causes, Rules, Tiers, EpisodeHandle, DecisionHandle, TaskHandle]
+)
+def test_every_public_method_has_an_async_twin_with_its_parameters(core):
+    twin = getattr(asynchronous, f"Async{core.__name__}")
+    public = {name for name in vars(core) if not name.startswith("_")}
+    assert public <= set(dir(twin))
+
+    def parameters(method):
+        found = inspect.signature(method).parameters.values()
+        return [(each.name, each.kind, each.default) for each in found]
+
+    for name in public:
+        if inspect.isfunction(getattr(core, name)):
+            assert parameters(getattr(twin, name)) == parameters(getattr(core, name))
+
+
+TYPED_PROGRAM = """
+from collections.abc import Sequence
+from typing import Any, assert_type
+
+from casegraph import AsyncMemory, Diagnosis, Episode, record_alert
+from casegraph.api.asynchronous import AsyncDecisionHandle, AsyncEpisodeHandle
+from casegraph.facade.tiers import Stats
+from casegraph.facts.models import Fact
+
+async def judge(rivals: Sequence[Fact]) -> Fact | None:
+    return None
+
+async def main() -> None:
+    async with AsyncMemory(tenant="plant") as memory:
+        episode = await memory.start("Pump pressure low", scene="cooling")
+        assert_type(episode, AsyncEpisodeHandle)
+        assert_type(await episode.decide("Switch"), AsyncDecisionHandle)
+        assert_type(await episode.diagnose(k=3), Diagnosis)
+        assert_type(await memory.get(episode.id), Episode)
+        task = await memory.task("t", episode=episode)
+        assert_type(await task.confidence, float)
+        assert_type((await memory.context(task)).text, str)
+        assert_type(await memory.facts.add("pump", "limit", 3.5), Fact)
+        assert_type(await memory.tiers.stats(), Stats)
+        assert_type(await memory.causes.merge("cooling", ["a"], "b"), int)
+        assert_type((await memory.rules.current()).version, int)
+        assert_type(await memory.export(), list[dict[str, Any]])
+        async for row in memory.export(scene="cooling"):
+            assert_type(row, dict[str, Any])
+        assert_type(await memory.run(record_alert, {}), AsyncEpisodeHandle)
+        assert_type(await memory.for_tenant("other"), AsyncMemory)
+        await memory.facts.register_judge("expert", judge)
+
+        # Strict mode reports an `ignore` that is not needed, so each of these must be an error.
+        await memory.recall("low", k="3")  # type: ignore[arg-type]
+        await memory.recal("low")  # type: ignore[attr-defined]
+        await episode.resolve()  # type: ignore[call-arg]
+        await task.move("asleep")  # type: ignore[arg-type]
+        await memory.task("u", episode=task)  # type: ignore[arg-type]
+        memory.scenes()  # type: ignore[unused-coroutine]
+"""
+
+
+def test_a_type_checker_sees_real_parameters_and_results(tmp_path, request):
+    program = tmp_path / "program.py"
+    program.write_text(TYPED_PROGRAM)
+    # With the project's own settings, mypy reuses the cache that checking the source left.
+    command = [sys.executable, "-m", "mypy", str(program)]
+    checked = subprocess.run(command, cwd=request.config.rootpath, capture_output=True, text=True)
+    assert checked.returncode == 0, checked.stdout

@@ -1,142 +1,153 @@
-"""`AsyncMemory`: every call of the synchronous core, run on a worker thread."""
+"""`AsyncMemory`: every call of the synchronous core, run on a worker thread.
+
+Each method takes its parameters, its result and its documentation from the one that it names.
+"""
 
 import asyncio
-import inspect
 import threading
-from collections.abc import AsyncIterator, Awaitable, Callable, Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import ContextVar, copy_context
-from functools import partial, wraps
-from itertools import islice
-from typing import Any, Self, get_origin
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from functools import partial
+from typing import Any, Self, TypeVar, overload
 
-from casegraph.errors import InvalidInputError
+from casegraph.api.awaiting import (
+    AsyncHandle,
+    AsyncView,
+    Workers,
+    awaited,
+    awaited_as,
+    call_on_worker,
+    for_core,
+    streamed,
+)
 from casegraph.facade.causes import Causes
 from casegraph.facade.handles import DecisionHandle, EpisodeHandle
 from casegraph.facade.rules import Rules
 from casegraph.facade.tiers import Tiers
 from casegraph.facts.facade import Facts
-from casegraph.memory import Memory
+from casegraph.facts.models import Fact
+from casegraph.memory import FilePath, Memory
+from casegraph.settings import Settings
 from casegraph.working_memory.handle import TaskHandle
+from casegraph.working_memory.models import State
 
-_WORKERS = 32
-_BATCH = 200
-_HANDLES = (DecisionHandle, EpisodeHandle, TaskHandle)
-_in_callback = ContextVar("in_callback", default=False)
-
-
-class _Workers:
-    """Threads of its own, so that a slow store cannot starve the loop's default executor."""
-
-    def __init__(self) -> None:
-        self._pool = ThreadPoolExecutor(_WORKERS, "casegraph")
-        self._closed = False
-
-    async def run(self, work: Callable[[], Any]) -> Any:
-        # A callback must not queue behind the workers, which may all be waiting for callbacks.
-        pool = None if _in_callback.get() else self._pool
-        if pool and self._closed:
-            raise InvalidInputError("This AsyncMemory is closed. Open another.")
-        return await asyncio.get_running_loop().run_in_executor(pool, copy_context().run, work)
-
-    def close(self) -> None:
-        self._closed = True
-        self._pool.shutdown()
+T = TypeVar("T")
+AnyJudge = Callable[[Sequence[Fact]], Fact | Awaitable[Fact | None] | None]
 
 
-class AsyncProxy:
-    """The methods and properties of a synchronous object, made awaitable."""
+class AsyncDecisionHandle(AsyncHandle[DecisionHandle]):
+    @property
+    def id(self) -> str:
+        return self.sync.id
 
-    def __init__(self, kind: type, target: Callable[[], Any], workers: _Workers) -> None:
-        self._kind, self._target, self._workers = kind, target, workers
+    @property
+    def episode_id(self) -> str:
+        return self.sync.episode_id
 
-    def __getattr__(self, name: str) -> Any:
-        member = None if name.startswith("_") else getattr(self._kind, name, None)
-        if member is None:
-            raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
-        if isinstance(member, property):
-            return self._call(getattr, name)
-
-        @wraps(member)
-        async def call(*arguments: Any, **named: Any) -> Any:
-            return await self._call(member, *arguments, **named)
-
-        if get_origin(member.__annotations__.get("return")) is Iterator:
-            return lambda *arguments, **named: Stream(
-                partial(call, *arguments, **named), self._workers
-            )
-        return call
-
-    def __dir__(self) -> list[str]:
-        return sorted(
-            {*super().__dir__(), *(name for name in dir(self._kind) if not name.startswith("_"))}
-        )
-
-    async def _call(self, function: Callable[..., Any], /, *arguments: Any, **named: Any) -> Any:
-        given, by_name = (
-            [_for_core(each) for each in arguments],
-            {key: _for_core(v) for key, v in named.items()},
-        )
-        result = await self._workers.run(lambda: function(self._target(), *given, **by_name))
-        if isinstance(result, Memory):
-            return AsyncMemory.wrap(result)
-        return AsyncHandle(result, self._workers) if isinstance(result, _HANDLES) else result
+    observe = awaited(DecisionHandle.observe)
 
 
-class AsyncHandle(AsyncProxy):
-    """An episode, decision or task. Its ids are plain attributes, and `sync` is the handle that it wraps."""
+class AsyncEpisodeHandle(AsyncHandle[EpisodeHandle]):
+    @property
+    def id(self) -> str:
+        return self.sync.id
 
-    def __init__(
-        self, handle: DecisionHandle | EpisodeHandle | TaskHandle, workers: _Workers
-    ) -> None:
-        super().__init__(type(handle), lambda: handle, workers)
-        self.sync, self.id = handle, handle.id
-        if not isinstance(handle, EpisodeHandle):
-            self.episode_id = handle.episode_id
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, AsyncHandle) and self.sync == other.sync
-
-    def __hash__(self) -> int:
-        return hash(self.sync)
-
-    def __repr__(self) -> str:
-        return f"Async{self.sync!r}"
+    get = awaited(EpisodeHandle.get)
+    diagnose = awaited(EpisodeHandle.diagnose)
+    decide = awaited_as(AsyncDecisionHandle, EpisodeHandle.decide)
+    propose = awaited(EpisodeHandle.propose)
+    resolve = awaited(EpisodeHandle.resolve)
 
 
-class Stream:
-    """An iterator's items: one at a time with `async for`, or as a list with `await`."""
+class AsyncTaskHandle(AsyncHandle[TaskHandle]):
+    @property
+    def id(self) -> str:
+        return self.sync.id
 
-    def __init__(self, begin: Callable[[], Awaitable[Iterator[Any]]], workers: _Workers) -> None:
-        self._begin, self._workers = begin, workers
+    @property
+    def episode_id(self) -> str:
+        return self.sync.episode_id
 
-    async def __aiter__(self) -> AsyncIterator[Any]:
-        items = await self._begin()
-        while batch := await self._workers.run(lambda: list(islice(items, _BATCH))):
-            for item in batch:
-                yield item
+    @property
+    def state(self) -> Coroutine[Any, Any, State]:
+        return self.workers.run(lambda: self.sync.state)
 
-    def __await__(self) -> Generator[Any, None, list[Any]]:
-        async def everything() -> list[Any]:
-            return [item async for item in self]
+    @property
+    def confidence(self) -> Coroutine[Any, Any, float]:
+        return self.workers.run(lambda: self.sync.confidence)
 
-        return everything().__await__()
+    snapshot = awaited(TaskHandle.snapshot)
+    move = awaited(TaskHandle.move)
+    set = awaited(TaskHandle.set)
+    get = awaited(TaskHandle.get)
+    step = awaited(TaskHandle.step)
+    begin_action = awaited(TaskHandle.begin_action)
+    confirm_action = awaited(TaskHandle.confirm_action)
+    add_turn = awaited(TaskHandle.add_turn)
+    turns = awaited(TaskHandle.turns)
 
 
-class AsyncMemory(AsyncProxy):
-    """`Memory` for asyncio, with the same arguments and methods. It opens at `async with`, or at its first call."""
+class AsyncFacts(AsyncView[Facts]):
+    add = awaited(Facts.add)
+    add_document = awaited(Facts.add_document)
+    import_facts = awaited(Facts.import_facts)
+    export = streamed(Facts.export)
+    resolve = awaited(Facts.resolve)
+    search = awaited(Facts.search)
+    get = awaited(Facts.get)
+    history = awaited(Facts.history)
+    conflicts = awaited(Facts.conflicts)
+    pending = awaited(Facts.pending)
+    approve = awaited(Facts.approve)
+    reject = awaited(Facts.reject)
+    propose_skills = awaited(Facts.propose_skills)
+    register_source = awaited(Facts.register_source)
 
-    def __init__(self, *arguments: Any, **named: Any) -> None:
-        super().__init__(Memory, lambda: self.sync, _Workers())
-        self._open: Callable[[], Memory] = partial(
-            Memory, *arguments, **{k: _for_core(v) for k, v in named.items()}
-        )
+    async def register_judge(self, name: str, judge: AnyJudge, *, weight: float = 1.0) -> None:
+        """As `Facts.register_judge`. It is written out because the judge may be `async def`."""
+        await call_on_worker(self, Facts.register_judge, name, judge, weight=weight)
+
+
+class AsyncCauses(AsyncView[Causes]):
+    list = awaited(Causes.list)
+    suggest = awaited(Causes.suggest)
+    merge = awaited(Causes.merge)
+
+
+class AsyncRules(AsyncView[Rules]):
+    list = awaited(Rules.list)
+    apply = awaited(Rules.apply)
+    rollback = awaited(Rules.rollback)
+    current = awaited(Rules.current)
+    history = awaited(Rules.history)
+    register = awaited(Rules.register)
+    backtest = awaited(Rules.backtest)
+
+
+class AsyncTiers(AsyncView[Tiers]):
+    rebalance = awaited(Tiers.rebalance)
+    restore = awaited(Tiers.restore)
+    unpin = awaited(Tiers.unpin)
+    compact = awaited(Tiers.compact)
+    sweep = awaited(Tiers.sweep)
+    abandon = awaited(Tiers.abandon)
+    retain = awaited(Tiers.retain)
+    files = awaited(Tiers.files)
+    stats = awaited(Tiers.stats)
+
+
+class AsyncMemory(AsyncView[Memory]):
+    """`Memory` for asyncio, with the same arguments. It opens at `async with` or its first call."""
+
+    def __init__(self, home: FilePath | None = None, **named: Any) -> None:
+        super().__init__(self._opened, Workers())
+        for_memory = {name: for_core(value) for name, value in named.items()}
+        self._open = partial(Memory, home, **for_memory)
         self._memory: Memory | None = None
         self._opening = threading.Lock()
-        self.facts = AsyncProxy(Facts, lambda: self.sync.facts, self._workers)
-        self.causes = AsyncProxy(Causes, lambda: self.sync.causes, self._workers)
-        self.rules = AsyncProxy(Rules, lambda: self.sync.rules, self._workers)
-        self.tiers = AsyncProxy(Tiers, lambda: self.sync.tiers, self._workers)
+        self.facts = AsyncFacts(lambda: self.sync.facts, self.workers)
+        self.causes = AsyncCauses(lambda: self.sync.causes, self.workers)
+        self.rules = AsyncRules(lambda: self.sync.rules, self.workers)
+        self.tiers = AsyncTiers(lambda: self.sync.tiers, self.workers)
 
     @classmethod
     def wrap(cls, memory: Memory) -> Self:
@@ -146,62 +157,109 @@ class AsyncMemory(AsyncProxy):
         return view
 
     @property
-    def sync(self) -> Memory:
-        """The synchronous core. If it is not open yet, this blocks to open it."""
-        with self._opening:
-            self._memory = self._memory or self._open()
-            return self._memory
+    def settings(self) -> Settings:
+        return self._already_open("settings").settings
 
-    def __getattr__(self, name: str) -> Any:
-        if name not in ("settings", "tenant"):
-            return super().__getattr__(name)
-        if self._memory is None:
-            raise AttributeError(
-                f"{name} is known once the memory is open. Use `async with AsyncMemory(...)`."
-            )
-        return getattr(self._memory, name)
+    @property
+    def tenant(self) -> str:
+        return self._already_open("tenant").tenant
+
+    tenants = awaited(Memory.tenants)
+    start = awaited_as(AsyncEpisodeHandle, Memory.start)
+    episode = awaited_as(AsyncEpisodeHandle, Memory.episode)
+    decision = awaited_as(AsyncDecisionHandle, Memory.decision)
+    get = awaited(Memory.get)
+    episodes = awaited(Memory.episodes)
+    scenes = awaited(Memory.scenes)
+    related = awaited(Memory.related)
+    recall = awaited(Memory.recall)
+    diagnose = awaited(Memory.diagnose)
+    task = awaited_as(AsyncTaskHandle, Memory.task)
+    register_probe = awaited(Memory.register_probe)
+    context = awaited(Memory.context)
+    breakers = awaited(Memory.breakers)
+    explain = awaited(Memory.explain)
+    lost_log_entries = awaited(Memory.lost_log_entries)
+    ignore_conditions = awaited(Memory.ignore_conditions)
+    curation = awaited(Memory.curation)
+    import_cases = awaited(Memory.import_cases)
+    export = streamed(Memory.export)
+    reembed = awaited(Memory.reembed)
+    refit = awaited(Memory.refit)
+    erase = awaited(Memory.erase)
+    resume_erasures = awaited(Memory.resume_erasures)
+    verify = awaited(Memory.verify)
+    accept_changes = awaited(Memory.accept_changes)
+    check = awaited(Memory.check)
+
+    async def for_tenant(self, tenant: str) -> "AsyncMemory":
+        """Another tenant's memory, on the same connections. Close it before this one."""
+        return await self.run(Memory.for_tenant, tenant)
+
+    @overload
+    async def run(
+        self, function: Callable[..., EpisodeHandle], /, *arguments: Any, **named: Any
+    ) -> AsyncEpisodeHandle: ...
+
+    @overload
+    async def run(
+        self, function: Callable[..., DecisionHandle], /, *arguments: Any, **named: Any
+    ) -> AsyncDecisionHandle: ...
+
+    @overload
+    async def run(
+        self, function: Callable[..., TaskHandle], /, *arguments: Any, **named: Any
+    ) -> AsyncTaskHandle: ...
+
+    @overload
+    async def run(
+        self, function: Callable[..., Memory], /, *arguments: Any, **named: Any
+    ) -> "AsyncMemory": ...
+
+    @overload
+    async def run(self, function: Callable[..., T], /, *arguments: Any, **named: Any) -> T: ...
 
     async def run(self, function: Callable[..., Any], /, *arguments: Any, **named: Any) -> Any:
         """Call a function whose first argument is a `Memory`, such as `record_alert`."""
-        return await self._call(function, *arguments, **named)
+        result = await call_on_worker(self, function, *arguments, **named)
+        match result:
+            case EpisodeHandle():
+                return AsyncEpisodeHandle(result, self.workers)
+            case DecisionHandle():
+                return AsyncDecisionHandle(result, self.workers)
+            case TaskHandle():
+                return AsyncTaskHandle(result, self.workers)
+            case Memory():
+                return AsyncMemory.wrap(result)
+        return result
 
     async def close(self) -> None:
         """Wait for the calls under way, cancelled ones included, and release the connections."""
 
         def finish() -> None:
-            self._workers.close()
-            if self._memory:
+            self.workers.close()
+            if self._memory is not None:
                 self._memory.close()
 
         await asyncio.shield(asyncio.to_thread(finish))
 
     async def __aenter__(self) -> Self:
-        await self._workers.run(lambda: self.sync)
+        await self.workers.run(self._opened)
         return self
 
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
+    def _opened(self) -> Memory:
+        with self._opening:
+            if self._memory is None:
+                self._memory = self._open()
+            return self._memory
 
-def _for_core(value: Any) -> Any:
-    """A handle unwrapped, or an async function as one that a worker can call."""
-    if isinstance(value, AsyncHandle):
-        return value.sync
-    if not inspect.iscoroutinefunction(value):
-        return value
-    try:
-        loop = asyncio.get_running_loop()
-    except RuntimeError:
-        raise InvalidInputError(
-            "To give AsyncMemory an async function, make it inside the running loop."
-        ) from None
-
-    async def on_loop(*arguments: Any, **named: Any) -> Any:
-        _in_callback.set(True)
-        return await value(*arguments, **named)
-
-    @wraps(value)
-    def blocking(*arguments: Any, **named: Any) -> Any:
-        return asyncio.run_coroutine_threadsafe(on_loop(*arguments, **named), loop).result()
-
-    return blocking
+    def _already_open(self, attribute: str) -> Memory:
+        """Reading an attribute must not block the loop to open the memory."""
+        if self._memory is None:
+            raise AttributeError(
+                f"{attribute} is known once the memory is open. Use `async with AsyncMemory(...)`."
+            )
+        return self._memory

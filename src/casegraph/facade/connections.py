@@ -1,4 +1,4 @@
-"""A process's connections to the four stores, and their breakers. All of its tenants share them."""
+"""A process's connections to the four stores, and their breakers. Its tenants share them."""
 
 import threading
 from importlib.util import find_spec
@@ -15,7 +15,7 @@ from casegraph.working_memory.store import TaskStore
 if TYPE_CHECKING:
     from casegraph.facts.sql.database import Database
 
-_NAMES = {
+_NAMES_IN_ERRORS = {
     "graph": "Neo4j",
     "cold": "The cold store",
     "facts": "The facts database",
@@ -24,25 +24,30 @@ _NAMES = {
 
 
 class Connections:
+    """The stores of facts and of tasks open at first use, and neither waits for the other."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self.guards = {part: Guard(name, settings) for part, name in _NAMES.items()}
+        self.guards = {part: Guard(name, settings) for part, name in _NAMES_IN_ERRORS.items()}
         self.episodes = open_store(settings, self.guards["graph"])
         self.folder = open_folder(settings, self.guards["cold"])
-        self._lock = threading.Lock()
+        self._opening_database = threading.Lock()
+        self._opening_tasks = threading.Lock()
         self._database: Database | None = None
         self._tasks: TaskStore | None = None
 
     def database(self) -> "Database":
         from casegraph.facts.sql.database import Database
 
-        with self._lock:
-            self._database = self._database or Database(self._settings, self.guards["facts"])
+        with self._opening_database:
+            if self._database is None:
+                self._database = Database(self._settings, self.guards["facts"])
             return self._database
 
     def tasks(self) -> TaskStore:
-        with self._lock:
-            self._tasks = self._tasks or self._open_tasks()
+        with self._opening_tasks:
+            if self._tasks is None:
+                self._tasks = self._open_tasks()
             return self._tasks
 
     def close(self) -> None:

@@ -1,9 +1,9 @@
-"""Handles on an investigation in progress. They hold only ids, so any process can make one and carry on."""
+"""Handles on an investigation. They hold only ids, so any process can make one and carry on."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, Protocol, TypeVar, runtime_checkable
 
 from casegraph.diagnosis.diagnoser import Diagnoser, incident_of
 from casegraph.diagnosis.results import Diagnosis
@@ -11,6 +11,15 @@ from casegraph.graph_model.models import Episode, Evidence, Reflection
 from casegraph.recording.recorder import Recorder
 
 EvidenceList = Sequence[Evidence | Mapping[str, Any]]
+Handle = TypeVar("Handle", covariant=True)
+
+
+@runtime_checkable
+class Wrapping(Protocol[Handle]):
+    """A handle that `AsyncMemory` gave out."""
+
+    @property
+    def sync(self) -> Handle: ...
 
 
 @dataclass(frozen=True)
@@ -30,7 +39,7 @@ class DecisionHandle:
         time: datetime | str | None = None,
         id: str | None = None,
     ) -> list[Reflection]:
-        """Record what happened after this decision, and return the reflections that it triggered."""
+        """Record what happened after this decision, and return the reflections it triggered."""
         fields = dict(
             metric=metric, value=value, unit=unit, success=success, impact=impact, time=time, id=id
         )
@@ -54,7 +63,10 @@ class EpisodeHandle:
         k: int = 10,
         costs: Mapping[str, float] | None = None,
     ) -> Diagnosis:
-        """Diagnose from the opening text and every condition known so far. The episode is not its own precedent."""
+        """Diagnose from the opening text and every condition known so far.
+
+        The episode is not its own precedent.
+        """
         return self._diagnoser.diagnose(
             lambda: incident_of(self.get(), where=where, k=k, costs=costs)
         )
@@ -72,11 +84,18 @@ class EpisodeHandle:
         id: str | None = None,
     ) -> DecisionHandle:
         """Record a decision. `conditions` are added to those known so far."""
-        fields: dict[str, Any] = dict(
-            text=text, decision_type=decision_type, expected=expected, conditions=conditions
+        fields = dict(
+            text=text,
+            decision_type=decision_type,
+            expected=expected,
+            conditions=conditions,
+            evidence=evidence,
+            agent=agent,
+            time=time,
+            id=id,
         )
-        fields |= dict(evidence=evidence, agent=agent, time=time, id=id)
-        return DecisionHandle(self._recorder.decide(self.id, fields), self.id, self._recorder)
+        decision_id = self._recorder.decide(self.id, fields)
+        return DecisionHandle(decision_id, self.id, self._recorder)
 
     def propose(
         self, cause: str, *, detail: str | None = None, by: str | None = None, id: str | None = None
@@ -94,6 +113,6 @@ class EpisodeHandle:
         time: datetime | str | None = None,
         id: str | None = None,
     ) -> list[Reflection]:
-        """Confirm the cause, and return the reflections that it triggered. Call it again to correct it."""
+        """Confirm or correct the cause, and return the reflections that it triggered."""
         fields = dict(cause=cause, action=action, detail=detail, by=by, time=time, id=id)
         return list(self._recorder.resolve(self.id, fields).reflections)
