@@ -1,7 +1,10 @@
-"""Every error that casegraph raises on purpose. Each message names what was wrong and what to do next."""
+"""Every error that casegraph raises on purpose. Each says what was wrong, and what to do next."""
 
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+
+_LEAST_LIKENESS = 0.5
+"""Of difflib's ratio. By judgement, a little under its default of 0.6, as names are short."""
 
 
 class CasegraphError(Exception):
@@ -13,7 +16,7 @@ class InvalidInputError(CasegraphError, ValueError):
 
 
 class BadRowsError(InvalidInputError):
-    """Rows of an import are bad. `problems` names the first ones, and `count` says how many rows are bad."""
+    """`count` rows of an import are bad, and `problems` names the first of them."""
 
     def __init__(self, problems: Sequence[str], count: int) -> None:
         super().__init__(problems, count)
@@ -23,7 +26,8 @@ class BadRowsError(InvalidInputError):
     def __str__(self) -> str:
         rows = "1 row is" if self.count == 1 else f"{self.count} rows are"
         listed = "".join(f"\n  {problem}" for problem in self.problems)
-        return f"{rows} bad, so nothing was imported:{listed}\nFix the file, or pass --skip-bad to import the rest."
+        advice = "Fix the file, or pass --skip-bad to import the rest."
+        return f"{rows} bad, so nothing was imported:{listed}\n{advice}"
 
 
 class BadRulesError(InvalidInputError):
@@ -59,12 +63,13 @@ class MissingExtraError(CasegraphError, ImportError):
     @classmethod
     def naming(cls, extra: str, purpose: str) -> "MissingExtraError":
         return cls(
-            f"{purpose} needs the '{extra}' extra. In casegraph's source folder run: pip install '.[{extra}]'"
+            f"{purpose} needs the '{extra}' extra. "
+            f"In casegraph's source folder run: pip install '.[{extra}]'"
         )
 
 
 class EmbedderError(CasegraphError):
-    """The embedder could not be loaded, failed, or returned something that is not one vector per text."""
+    """The embedder could not be loaded, failed, or did not return one vector for each text."""
 
 
 class EmbedderMismatchError(EmbedderError):
@@ -72,7 +77,7 @@ class EmbedderMismatchError(EmbedderError):
 
 
 class StoreError(CasegraphError):
-    """A store failed. A write that raises this was not applied, unless it is an `OutcomeUnknownError`."""
+    """A store failed. A write was not applied, unless this is an `OutcomeUnknownError`."""
 
 
 class StoreUnavailableError(StoreError):
@@ -103,8 +108,8 @@ class LauncherError(CasegraphError):
     """The local Neo4j could not be fetched, started or stopped."""
 
 
-def did_you_mean(word: str, choices: Iterable[str], likeness: float = 0.5) -> str:
-    """A sentence that suggests the nearest choice, with a leading space; empty when none is near."""
+def did_you_mean(word: str, choices: Iterable[str], likeness: float = _LEAST_LIKENESS) -> str:
+    """A sentence that suggests the nearest choice, after a space. Empty when none is near."""
     by_folded = {choice.casefold(): choice for choice in sorted(choices)}
     nearest = get_close_matches(word.casefold(), by_folded, n=1, cutoff=likeness)
     return f" Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""

@@ -9,7 +9,7 @@ from mcp import Client, StdioServerParameters
 from serving import called, client, mcp_client, ok, served, token_for
 from support import investigate
 
-from casegraph.api.http.app import MAX_OPEN_TENANTS, Callers
+from casegraph.api.http.callers import MAX_OPEN_TENANTS, Callers
 from casegraph.api.http.metrics import Metrics
 from casegraph.api.tokens import Tokens
 from casegraph.working_memory.tokens import estimate_tokens

@@ -1,4 +1,4 @@
-"""Two servers and a job runner, on real Neo4j, Redis, an Oracle emulator and S3. They share no folder."""
+"""Two servers and a job runner that share no folder, on Neo4j, Redis, an Oracle emulator and S3."""
 
 import subprocess
 import sys

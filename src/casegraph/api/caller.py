@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from casegraph.api.tokens import Grant, Role
 from casegraph.context.builder import Request
@@ -15,6 +15,9 @@ from casegraph.errors import ForbiddenError, InvalidInputError, StoreUnavailable
 from casegraph.facade.handles import EpisodeHandle
 from casegraph.graph_model.inputs import accept
 from casegraph.memory import Memory
+
+if TYPE_CHECKING:
+    from anyio import CapacityLimiter
 
 Watcher = Callable[[Diagnosis, str | None], None]
 """Is told of each diagnosis that is given, with its episode's id if it has one."""
@@ -29,6 +32,9 @@ class Caller:
     memory: Memory
     grant: Grant
     count: Callable[[Diagnosis], None] = lambda _: None
+    """Adds a diagnosis to the process's metrics."""
+    threads: "CapacityLimiter | None" = None
+    """The tenant's share of a server's threads. With None, AnyIO's shared ones are used."""
 
     def require(self, role: Role, what: str = "This") -> None:
         if not self.grant.allows(role):

@@ -15,10 +15,13 @@ from casegraph.errors import InvalidInputError, MissingExtraError
 
 if TYPE_CHECKING:
     from casegraph.api.tokens import Tokens
+    from casegraph.memory import Memory
 
 commands = typer.Typer()
 tokens = typer.Typer(help="Bearer tokens for `serve`.", no_args_is_help=True)
+
 _SECONDS_TO_FINISH = 25
+"""For requests under way at SIGTERM. Kubernetes kills a pod after 30, unless told otherwise."""
 _FIRST_TOKEN_FILE = "first-token"
 
 
@@ -35,37 +38,46 @@ def serve(
     import uvicorn
 
     from casegraph.api.http.app import create_app
-    from casegraph.api.tokens import Tokens
 
     with open_memory(context) as memory:
-        known, app = Tokens(memory._store), create_app(memory)
-        first = not known.all()
-        try:
-            listener = socket.create_server(
-                (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-            )
-        except OSError as error:
-            raise InvalidInputError(
-                f"Cannot listen on {host}:{port}: {error.strerror}. Try another --port."
-            ) from None
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        if first:
+        app = create_app(memory)
+        known = _tokens_of(memory)
+        is_first_start = not known.all()
+        listener = _listen(host, port)
+        if is_first_start:
             _hand_over_first_token(known, memory.tenant, memory.settings.home)
-        server = uvicorn.Server(
-            uvicorn.Config(
-                app,
-                log_level="warning",
-                server_header=False,
-                timeout_graceful_shutdown=_SECONDS_TO_FINISH,
-            )
+        config = uvicorn.Config(
+            app,
+            log_level="warning",
+            server_header=False,
+            timeout_graceful_shutdown=_SECONDS_TO_FINISH,
         )
-        # Uvicorn raises the signal again once it has stopped, which would end the process before the memory closes.
+        server = uvicorn.Server(config)
+        # Uvicorn raises the signal again once it has stopped. With the default handlers, that
+        # would end the process before the memory closes.
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, server.handle_exit)
-        complain(
-            f"Serving on http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-        )
+        complain(f"Serving on {_url(host, listener)}")
         server.run([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise InvalidInputError(
+            f"Cannot listen on {host}:{port}: {error.strerror}. Try another --port."
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def _url(host: str, listener: socket.socket) -> str:
+    _address, port, *_ = listener.getsockname()
+    if listener.family == socket.AF_INET6:
+        return f"http://[{host}]:{port}"
+    return f"http://{host}:{port}"
 
 
 def _hand_over_first_token(known: "Tokens", tenant: str, home: Path) -> None:
@@ -93,7 +105,7 @@ def _hand_over_first_token(known: "Tokens", tenant: str, home: Path) -> None:
 
 @commands.command()
 def mcp(context: typer.Context, role: Roles = None) -> None:
-    """Serve the tenant over MCP on stdin and stdout, as an agent: it can propose a cause, but never confirm one."""
+    """Serve the tenant over MCP on stdio, as an agent: it can propose a cause, but not confirm."""
     _require("mcp", "mcp")
     from casegraph.api.caller import Caller
     from casegraph.api.mcp import mcp_server
@@ -103,11 +115,14 @@ def mcp(context: typer.Context, role: Roles = None) -> None:
 
     with open_memory(context) as memory:
         fields = dict(
-            id="stdio", tenant=memory.tenant, role="agent", name=memory.settings.actor or "mcp"
+            id="stdio",
+            tenant=memory.tenant,
+            role="agent",
+            name=memory.settings.actor or "mcp",
+            fact_roles=role,
+            made=system_clock(),
         )
-        caller = Caller(
-            memory, checked(Grant, {**fields, "fact_roles": role, "made": system_clock()})
-        )
+        caller = Caller(memory, checked(Grant, fields))
         mcp_server(lambda _: caller).run()
 
 
@@ -122,29 +137,24 @@ def add(
     ] = None,
 ) -> None:
     """Make a token and print it. Only its hash is stored."""
-    from casegraph.api.tokens import Tokens
-
     with open_memory(context) as memory:
-        print(
-            Tokens(memory._store).add(
-                memory.tenant if tenant is None else tenant, role, name, (*(fact_role or ()),)
-            )
-        )
+        if tenant is None:
+            tenant = memory.tenant
+        print(_tokens_of(memory).add(tenant, role, name, tuple(fact_role or ())))
 
 
 @tokens.command("list")
 def list_tokens(context: typer.Context, as_json: AsJson = False) -> None:
     """List every tenant's tokens, by id."""
-    from casegraph.api.tokens import Tokens
-
     with open_memory(context) as memory:
-        grants = Tokens(memory._store).all()
-    rows = (
+        grants = _tokens_of(memory).all()
+    if as_json:
+        emit({"tokens": grants})
+        return
+    rows = [
         (each.id, each.tenant, each.role, each.name, f"{each.made:%Y-%m-%d}") for each in grants
-    )
-    emit({"tokens": grants}) if as_json else show_table(
-        ("Id", "Tenant", "Role", "Name", "Made"), rows
-    )
+    ]
+    show_table(("Id", "Tenant", "Role", "Name", "Made"), rows)
 
 
 @tokens.command()
@@ -152,13 +162,17 @@ def revoke(
     context: typer.Context, id: Annotated[str, typer.Argument(help="As `tokens list` shows it.")]
 ) -> None:
     """Revoke a token. Every replica refuses it from the next request on."""
-    from casegraph.api.tokens import Tokens
-
     with open_memory(context) as memory:
-        Tokens(memory._store).revoke(id)
+        _tokens_of(memory).revoke(id)
     say("Revoked.")
 
 
+def _tokens_of(memory: "Memory") -> "Tokens":
+    from casegraph.api.tokens import Tokens
+
+    return Tokens(memory._store)
+
+
 def _require(extra: str, *modules: str) -> None:
-    if not all(map(find_spec, modules)):
+    if not all(find_spec(module) for module in modules):
         raise MissingExtraError.naming(extra, f"`casegraph {extra}`")

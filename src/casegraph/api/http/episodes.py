@@ -7,7 +7,8 @@ from fastapi import Body, Query
 from pydantic import Field, WithJsonSchema
 
 from casegraph.api.alertmanager import record_alert
-from casegraph.api.http.routing import MAX_K, Created, K, Routes, Row, Who, form
+from casegraph.api.http.bodies import MAX_K, REQUIRED, Form, K, Row, form
+from casegraph.api.http.routing import Created, Routes, Who
 from casegraph.core.validation import Model, checked
 from casegraph.diagnosis.results import Diagnosis
 from casegraph.errors import InvalidInputError, NotFoundError
@@ -20,20 +21,19 @@ from casegraph.recall.precedents import Precedent
 
 route = Routes("episodes")
 Limit = Annotated[int, Query(ge=1, le=MAX_K)]
+
 # A question has the form of a case, whose other fields are not read.
-_UNREAD: Row = dict.fromkeys(
-    sorted({*Case.model_fields, "trajectory"} - {"text", "scene", "conditions"}),
-    (Any, Field(None, description="Not read.")),
-)
+_UNREAD_NAMES = {*Case.model_fields, "trajectory"} - {"text", "scene", "conditions"}
+_UNREAD: Row = dict.fromkeys(sorted(_UNREAD_NAMES), (Any, Field(None, description="Not read.")))
+
 _Recall = form("Recall", Memory.recall, k=(K, 5), by_agent=(str | None, None), **_UNREAD)
 _Diagnose = form("Diagnose", Memory.diagnose, k=(K, 10), **_UNREAD)
 _DiagnoseEpisode = form("DiagnoseEpisode", EpisodeHandle.diagnose, k=(K, 10))
-_Start, _Decide = form("Start", Memory.start), form("Decide", EpisodeHandle.decide)
-_Observe = form("Observe", DecisionHandle.observe, value=(bool | int | float | str, ...))
-_Propose, _Confirm = (
-    form("Propose", EpisodeHandle.propose, ["by"]),
-    form("Confirm", EpisodeHandle.resolve, ["by"]),
-)
+_Start = form("Start", Memory.start)
+_Decide = form("Decide", EpisodeHandle.decide)
+_Observe = form("Observe", DecisionHandle.observe, value=(bool | int | float | str, REQUIRED))
+_Propose = form("Propose", EpisodeHandle.propose, omit=["by"])
+_Confirm = form("Confirm", EpisodeHandle.resolve, omit=["by"])
 _CASE = {
     "type": "object",
     "examples": [{"text": "Pump pressure low", "conditions": {"load": 0.65}, "cause": "drift"}],
@@ -68,11 +68,8 @@ class Alerted(Model):
 def import_cases(
     who: Who, cases: list[Annotated[Row, WithJsonSchema(_CASE)]], update: bool = False
 ) -> Imported:
-    """Import a list of cases or exported trajectories. Causes, trajectories and `update` need a curator."""
-    if update or any(
-        str(case.get("cause") or "").strip() or case.get("cause") == 0 or "trajectory" in case
-        for case in cases
-    ):
+    """Import cases or exported trajectories. Causes, trajectories and `update` need a curator."""
+    if update or any(_confirms_a_cause(case) for case in cases):
         who.require("curator", "Confirming a cause or replacing a case")
     report = who.memory.import_cases(cases, update=update)
     return Imported(
@@ -83,28 +80,30 @@ def import_cases(
 @route("POST", "/recall", "reader")
 def recall(who: Who, body: _Recall) -> Recalled:
     """The best precedents."""
-    fields = {name: value for name, value in body.given().items() if name not in _UNREAD}
-    if body.given().keys() & _UNREAD.keys() - {"id"} == {"agent"}:
+    unread = body.given().keys() & _UNREAD_NAMES
+    # Among a case's other fields it is plainly the case's. Alone, it was meant as a filter.
+    if unread - {"id"} == {"agent"}:
         raise InvalidInputError(
             "agent is a case's field, which a question does not read. To filter, use by_agent."
         )
-    found = who.memory.recall(agent=fields.pop("by_agent", None), **fields)
+    question = _question(body)
+    agent = question.pop("by_agent", None)
+    found = who.memory.recall(agent=agent, **question)
     return Recalled(id=_echoed(body.id), precedents=found, query_id=found.query_id)
 
 
 @route("POST", "/diagnose", "reader")
 def diagnose(who: Who, body: _Diagnose) -> Diagnosed:
     """The likely causes of an incident. Nothing is recorded."""
-    found = who.diagnose(
-        **{name: value for name, value in body.given().items() if name not in _UNREAD}
-    )
+    found = who.diagnose(**_question(body))
     return Diagnosed(id=_echoed(body.id), **dict(found))
 
 
 @route("POST", "/episodes", "agent")
 def start(who: Who, body: _Start) -> Created:
     """Open an investigation."""
-    return Created(id=who.memory.start(**{"agent": who.grant.name} | body.given()).id)
+    episode = who.memory.start(**_signed(who, body))
+    return Created(id=episode.id)
 
 
 @route("GET", "/episodes", "reader")
@@ -128,13 +127,15 @@ def get_episode(who: Who, id: str) -> Episode:
 @route("POST", "/episodes/{id:path}/diagnose", "reader")
 def diagnose_episode(who: Who, id: str, body: _DiagnoseEpisode | None = None) -> Diagnosis:
     """Diagnose from all that the episode knows so far."""
-    return who.diagnose_episode(id, **body.given() if body else {})
+    options = body.given() if body else {}
+    return who.diagnose_episode(id, **options)
 
 
 @route("POST", "/episodes/{id:path}/decisions", "agent")
 def decide(who: Who, id: str, body: _Decide) -> Created:
     """Record a decision."""
-    return Created(id=who.memory.episode(id).decide(**{"agent": who.grant.name} | body.given()).id)
+    decision = who.memory.episode(id).decide(**_signed(who, body))
+    return Created(id=decision.id)
 
 
 @route("POST", "/decisions/{id:path}/outcomes", "agent")
@@ -178,7 +179,24 @@ def alertmanager(who: Who, payload: Annotated[Row, Body()], scene: str | None = 
     return Alerted(episode_id=episode.id, diagnosis=who.diagnose_episode(episode.id))
 
 
+def _confirms_a_cause(case: Row) -> bool:
+    cause = case.get("cause")
+    # A cause may be a code, and the number 0 is one.
+    names_a_cause = cause == 0 or bool(str(cause or "").strip())
+    return names_a_cause or "trajectory" in case
+
+
+def _question(body: Form) -> Row:
+    return {name: value for name, value in body.given().items() if name not in _UNREAD_NAMES}
+
+
+def _signed(who: Who, body: Form) -> Row:
+    """The agent is the token's name, unless the body names one."""
+    return {"agent": who.grant.name, **body.given()}
+
+
 def _echoed(id: Any) -> Any:
-    return (
-        checked(Case, {"id": id, "text": "-"}).id if id is not None and type(id) is not int else id
-    )
+    """A question's id as a case would store it, except that an integer stays one."""
+    if id is None or type(id) is int:
+        return id
+    return checked(Case, {"id": id, "text": "-"}).id

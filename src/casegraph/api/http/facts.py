@@ -6,7 +6,8 @@ from fastapi import Query
 from pydantic import create_model
 
 from casegraph.api.caller import Caller
-from casegraph.api.http.routing import Form, K, Routes, Row, Who, form
+from casegraph.api.http.bodies import Form, K, Row, form
+from casegraph.api.http.routing import Routes, Who
 from casegraph.audit.explaining import Explanation
 from casegraph.core.validation import Model
 from casegraph.facts.facade import Facts
@@ -15,10 +16,8 @@ from casegraph.facts.results import FactHit, FactImport, Resolution
 
 route = Routes("facts")
 Scenes = Annotated[list[str], Query(default_factory=list)]
-_Resolve, _Search = (
-    form("Resolve", Facts.resolve, ["roles"]),
-    form("Search", Facts.search, ["roles"], k=(K, 5)),
-)
+_Resolve = form("Resolve", Facts.resolve, omit=["roles"])
+_Search = form("Search", Facts.search, omit=["roles"], k=(K, 5))
 _FIELDS: dict[str, Any] = {
     name: (field.annotation, field) for name, field in GivenFact.model_fields.items()
 }
@@ -47,9 +46,8 @@ def add_fact(who: Who, body: _Add) -> Added:
 @route("POST", "/facts/import", "agent")
 def import_facts(who: Who, facts: list[Row]) -> FactImport:
     """Import a list of facts. An agent's are untrusted."""
-    return who.memory.facts.import_facts(
-        [_vouched(who, fact) for fact in facts], as_roles=who.grant.roles
-    )
+    rows = [_vouched(who, fact) for fact in facts]
+    return who.memory.facts.import_facts(rows, as_roles=who.grant.roles)
 
 
 @route("POST", "/facts/resolve", "reader")
@@ -80,15 +78,13 @@ def fact_conflicts(who: Who, scene: Scenes) -> list[Resolution]:
 @route("GET", "/facts/review", "curator")
 def review_queue(who: Who) -> list[Fact]:
     """The facts that wait for review."""
-    return [fact for fact in who.memory.facts.pending() if fact.role in (None, *who.grant.roles)]
+    return [fact for fact in who.memory.facts.pending() if _may_see(who, fact.role)]
 
 
 @route("GET", "/facts/export", "curator")
 def export_facts(who: Who) -> list[Row]:
     """Every version, in the form that the import reads."""
-    return [
-        line for line in who.memory.facts.export() if line.get("role") in (None, *who.grant.roles)
-    ]
+    return [line for line in who.memory.facts.export() if _may_see(who, line.get("role"))]
 
 
 @route("GET", "/facts/versions/{id:path}", "reader")
@@ -100,19 +96,25 @@ def get_fact(who: Who, id: str) -> Fact:
 @route("POST", "/facts/versions/{id:path}/approve", "curator")
 def approve_fact(who: Who, id: str) -> Fact:
     """Accept a held fact."""
-    return who.memory.facts.approve(who.memory.facts.get(id, roles=who.grant.roles).id)
+    visible = get_fact(who, id)
+    return who.memory.facts.approve(visible.id)
 
 
 @route("POST", "/facts/versions/{id:path}/reject", "curator")
 def reject_fact(who: Who, id: str) -> Fact:
     """Turn a held fact down."""
-    return who.memory.facts.reject(who.memory.facts.get(id, roles=who.grant.roles).id)
+    visible = get_fact(who, id)
+    return who.memory.facts.reject(visible.id)
 
 
 @route("GET", "/queries/{id}", "reader")
 def explain(who: Who, id: str) -> Explanation:
     """Which memories an answer used."""
     return who.memory.explain(id, roles=who.grant.roles)
+
+
+def _may_see(who: Caller, role: str | None) -> bool:
+    return role is None or role in who.grant.roles
 
 
 def _vouched(who: Caller, fields: Row) -> Row:

@@ -3,124 +3,155 @@
 import math
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from http import HTTPStatus
 
 import anyio
-import numpy as np
 from starlette.datastructures import Headers, MutableHeaders
-from starlette.responses import Response
+from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from casegraph.api.caller import Caller
-from casegraph.api.http.problems import problem
+from casegraph.api.http.limits import MAX_NESTING, RateLimit, is_nested_too_deep
+from casegraph.api.http.problems import RETRY_SOON, problem
 from casegraph.errors import CasegraphError
 from casegraph.recording.recorder import ACTOR
 from casegraph.settings import Settings
 
 OPEN_PATHS = ("/healthz", "/readyz", "/openapi.json")
 MCP_PATH = "/mcp"
-MAX_NESTING = 64
 _LOOPBACK_ORIGIN = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?")
-_STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', re.DOTALL)
-_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+_TOKEN_THREADS = 40
+"""AnyIO's default for a process. They only look tokens up, so no tenant's work can hold one."""
+
+
+class _RefusedError(Exception):
+    def __init__(
+        self, status: HTTPStatus, error: str, detail: str, headers: Mapping[str, str] | None = None
+    ) -> None:
+        self.response = problem(status, error, detail, headers)
 
 
 class Gate:
     def __init__(
         self, app: ASGIApp, caller_of: Callable[[str], Caller | None], settings: Settings
     ) -> None:
-        self._app, self._caller_of = app, caller_of
-        self._rate, self._most = settings.requests_per_second, settings.max_body_bytes
-        self._allowances: dict[str, tuple[float, float]] = {}
+        self._app = app
+        self._caller_of = caller_of
+        self._token_threads = anyio.CapacityLimiter(_TOKEN_THREADS)
+        self._rate_limit = RateLimit(settings.requests_per_second)
+        self._max_body_bytes = settings.max_body_bytes
         listed = settings.mcp_origins.lower().replace(",", " ").split()
-        self._origins = {origin.removesuffix("/") for origin in listed}
+        self._mcp_origins = {origin.removesuffix("/") for origin in listed}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["path"] in OPEN_PATHS:
-            return await self._app(scope, receive, send)
-        refusal = self._foreign_origin(scope) or await self._admitted(scope)
-        body = refusal or await self._body(scope, receive)
-        if isinstance(body, Response):
-            return await body(scope, receive, send)
-        if body is None:
-            return None
+            await self._app(scope, receive, send)
+            return
+        try:
+            self._check_origin(scope)
+            caller = await self._authenticate(scope)
+            self._check_rate(caller)
+            body = await self._read_body(Request(scope, receive))
+        except _RefusedError as refusal:
+            await refusal.response(scope, receive, send)
+            return
+        except ClientDisconnect:
+            return
+        scope["caller"] = caller
+        ACTOR.set(caller.grant.name)
         # No cookie can authorise a request, so there is no harm in taking `curl -d` for JSON.
         MutableHeaders(scope=scope)["content-type"] = "application/json"
-        unread: list[Message] = [{"type": "http.request", "body": body}]
+        await self._app(scope, _replaying(body, receive), send)
 
-        async def replay() -> Message:
-            return unread.pop() if unread else await receive()
-
-        return await self._app(scope, replay, send)
-
-    def _foreign_origin(self, scope: Scope) -> Response | None:
+    def _check_origin(self, scope: Scope) -> None:
         """MCP requires this check, against a page that points its own name at this server.
 
         Such a page's origin matches the Host header, so that header proves nothing.
         """
         if scope["path"].removesuffix("/") != MCP_PATH:
-            return None
+            return
         origins = {origin.lower() for origin in Headers(scope=scope).getlist("origin")}
-        if all(map(_LOOPBACK_ORIGIN.fullmatch, origins - self._origins)):
-            return None
-        advice = "This Origin may not call MCP. To allow it, add it to the setting mcp_origins."
-        return problem(403, "ForbiddenError", advice)
-
-    async def _admitted(self, scope: Scope) -> Response | None:
-        scheme, _, token = Headers(scope=scope).get("authorization", "").partition(" ")
-        try:
-            given = scheme.lower() == "bearer" and token.strip()
-            caller = await anyio.to_thread.run_sync(self._caller_of, given) if given else None
-        except CasegraphError:
-            return problem(
-                503, "StoreUnavailableError", "Tokens cannot be checked now.", {"Retry-After": "5"}
+        unlisted = origins - self._mcp_origins
+        if not all(_LOOPBACK_ORIGIN.fullmatch(origin) for origin in unlisted):
+            raise _RefusedError(
+                HTTPStatus.FORBIDDEN,
+                "ForbiddenError",
+                "This Origin may not call MCP. To allow it, add it to the setting mcp_origins.",
             )
+
+    async def _authenticate(self, scope: Scope) -> Caller:
+        token = _bearer_token(scope)
+        caller = await self._look_up(token) if token else None
         if caller is None:
-            advice = "Send `Authorization: Bearer TOKEN`, with a token from `casegraph tokens add`."
-            return problem(401, "Unauthorized", advice, {"WWW-Authenticate": "Bearer"})
-        now, burst = time.monotonic(), max(2 * self._rate, 1)
-        left, since = self._allowances.get(caller.grant.id, (burst, now))
-        left = min(burst, left + (now - since) * self._rate)
-        if left < 1:
-            wait = {"Retry-After": str(math.ceil((1 - left) / self._rate))}
-            return problem(
-                429, "TooManyRequests", f"A token may make {self._rate:g} requests a second.", wait
+            raise _RefusedError(
+                HTTPStatus.UNAUTHORIZED,
+                "Unauthorized",
+                "Send `Authorization: Bearer TOKEN`, with a token from `casegraph tokens add`.",
+                {"WWW-Authenticate": "Bearer"},
             )
-        self._allowances[caller.grant.id] = left - 1, now
-        scope["caller"] = caller
-        ACTOR.set(caller.grant.name)
-        return None
+        return caller
 
-    async def _body(self, scope: Scope, receive: Receive) -> bytes | Response | None:
-        """None if the client has gone."""
-        chunks, size, more = [], 0, int(Headers(scope=scope).get("content-length", 0)) <= self._most
-        while more:
-            message = await receive()
-            if message["type"] != "http.request":
-                return None
-            chunks.append(message.get("body", b""))
-            size += len(chunks[-1])
-            more = message.get("more_body", False) and size <= self._most
-        if not chunks or size > self._most:
-            return problem(
-                413,
-                "ContentTooLarge",
-                f"A request may hold {self._most:,} bytes. Send it in parts.",
+    async def _look_up(self, token: str) -> Caller | None:
+        try:
+            return await anyio.to_thread.run_sync(
+                self._caller_of, token, limiter=self._token_threads
             )
+        except CasegraphError as error:
+            raise _RefusedError(
+                HTTPStatus.SERVICE_UNAVAILABLE,
+                "StoreUnavailableError",
+                "Tokens cannot be checked now.",
+                RETRY_SOON,
+            ) from error
+
+    def _check_rate(self, caller: Caller) -> None:
+        seconds_to_wait = self._rate_limit.take(caller.grant.id, time.monotonic())
+        if seconds_to_wait:
+            raise _RefusedError(
+                HTTPStatus.TOO_MANY_REQUESTS,
+                "TooManyRequests",
+                f"A token may make {self._rate_limit.per_second:g} requests a second.",
+                {"Retry-After": str(math.ceil(seconds_to_wait))},
+            )
+
+    async def _read_body(self, request: Request) -> bytes:
+        self._check_size(int(request.headers.get("content-length", 0)))
+        chunks = []
+        size = 0
+        async for chunk in request.stream():
+            size += len(chunk)
+            self._check_size(size)
+            chunks.append(chunk)
         body = b"".join(chunks)
-        if _nesting(body) > MAX_NESTING:
-            return problem(
-                422, "InvalidInputError", f"The JSON is nested more than {MAX_NESTING} deep."
+        if is_nested_too_deep(body):
+            raise _RefusedError(
+                HTTPStatus.UNPROCESSABLE_ENTITY,
+                "InvalidInputError",
+                f"The JSON is nested more than {MAX_NESTING} deep.",
             )
         return body
 
+    def _check_size(self, size: int) -> None:
+        if size > self._max_body_bytes:
+            raise _RefusedError(
+                HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
+                "ContentTooLarge",
+                f"A request may hold {self._max_body_bytes:,} bytes. Send it in parts.",
+            )
 
-def _nesting(body: bytes) -> int:
-    if body.count(b"[") + body.count(b"{") <= MAX_NESTING:
-        return 0
-    brackets = np.frombuffer(_STRING.sub(b"", body).translate(None, _NOT_BRACKETS), np.uint8)
-    return int(
-        np.cumsum(
-            np.where(np.isin(brackets, list(b"[{")), np.int8(1), np.int8(-1)), dtype=np.int32
-        ).max(initial=0)
-    )
+
+def _bearer_token(scope: Scope) -> str:
+    """Empty if there is none."""
+    scheme, _, token = Headers(scope=scope).get("authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""
+
+
+def _replaying(body: bytes, receive: Receive) -> Receive:
+    """Gives the application the body that the gate has read, and then whatever follows it."""
+    unread: list[Message] = [{"type": "http.request", "body": body}]
+
+    async def replay() -> Message:
+        return unread.pop() if unread else await receive()
+
+    return replay

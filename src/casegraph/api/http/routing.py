@@ -1,4 +1,4 @@
-"""What the routes share: bodies made from the Python API's own signatures, roles, and JSON answers."""
+"""What the routes share: the caller, roles, the tenant's threads, and JSON answers."""
 
 import inspect
 from collections.abc import Callable, Collection
@@ -7,7 +7,6 @@ from typing import Annotated, Any, TypeVar, get_type_hints
 
 import anyio
 from fastapi import APIRouter, Depends, Request, Response
-from pydantic import ConfigDict, Field, create_model, model_validator
 from pydantic_core import to_json
 
 from casegraph.api.caller import Caller
@@ -16,39 +15,21 @@ from casegraph.api.tokens import Role
 from casegraph.core.validation import Model
 from casegraph.errors import InvalidInputError, did_you_mean
 
-MAX_K = 1000
-K = Annotated[int, Field(ge=1, le=MAX_K)]
+T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
-Row = dict[str, Any]
-"""Never a string, which the Python API would take for the path of a file."""
+
+_NOT_IN_THE_QUERY = {"who", "body", "cases", "facts", "payload"}
+"""What the routes call their caller and their body."""
+_LONGEST_QUOTE = 60
+"""Characters of a wrong name that an error repeats, as in the Python API."""
 
 
-class Form(Model):
-    model_config = ConfigDict(defer_build=False)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _null_is_absent(cls, given: Any) -> Any:
-        return (
-            {name: each for name, each in given.items() if each is not None}
-            if isinstance(given, dict)
-            else given
-        )
-
-    def given(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.model_fields_set}
+class Created(Model):
+    id: str
 
 
-def form(name: str, method: Callable[..., Any], omit: Collection[str] = (), **more: Any) -> Any:
-    """A body with the method's parameters, so that the two cannot drift apart."""
-    hints, fields = get_type_hints(method), dict[str, Any]()
-    for parameter in list(inspect.signature(method).parameters.values())[1:]:
-        if parameter.name not in omit and parameter.kind is not parameter.VAR_KEYWORD:
-            fields[parameter.name] = (
-                hints[parameter.name],
-                ... if parameter.default is parameter.empty else parameter.default,
-            )
-    return create_model(name, __base__=Form, **fields | more)
+class Count(Model):
+    count: int
 
 
 async def _caller(request: Request) -> Caller:
@@ -59,29 +40,32 @@ async def _caller(request: Request) -> Caller:
 Who = Annotated[Caller, Depends(_caller)]
 
 
+async def on_tenant_thread(who: Caller, work: Callable[[], T]) -> T:
+    """All work on a memory goes through here, so that a busy tenant holds up no other."""
+    return await anyio.to_thread.run_sync(work, limiter=who.threads)
+
+
 def admitting(role: Role, known: Collection[str]) -> Any:
-    """Checks the role, and refuses a query parameter that would be ignored, such as `dry_run` on an erasure."""
+    """Checks the role, and refuses a query parameter that is not `known`.
+
+    FastAPI would ignore it, and so carry out an erasure that was sent with `dry_run`.
+    """
 
     async def admit(who: Who, request: Request) -> None:
         who.require(role)
-        for name in request.query_params.keys() - known:
+        unknown = request.query_params.keys() - known
+        if unknown:
+            name = min(unknown)
             raise InvalidInputError(
-                f"This route has no parameter {name[:60]!r}.{did_you_mean(name, known)}"
+                f"This route has no parameter {name[:_LONGEST_QUOTE]!r}.{did_you_mean(name, known)}"
             )
 
     return Depends(admit)
 
 
-def query_names(function: Callable[..., Any], path: str) -> set[str]:
-    bodies = {"who", "body", "cases", "facts", "payload"}
-    return {
-        name
-        for name in inspect.signature(function).parameters.keys() - bodies
-        if "{" + name not in path
-    }
-
-
 class Routes:
+    """A decorator that makes a route of a plain function, which takes the caller as `who`."""
+
     def __init__(self, tag: str) -> None:
         self.router = APIRouter(
             prefix="/v1", tags=[tag], responses={"4XX": {"model": Problem}, 503: {"model": Problem}}
@@ -90,8 +74,8 @@ class Routes:
     def __call__(self, method: str, path: str, role: Role) -> Callable[[F], F]:
         def decorate(function: F) -> F:
             @wraps(function)
-            async def endpoint(**arguments: Any) -> Response:
-                body = await anyio.to_thread.run_sync(lambda: to_json(function(**arguments)))
+            async def endpoint(who: Caller, **arguments: Any) -> Response:
+                body = await on_tenant_thread(who, lambda: to_json(function(who, **arguments)))
                 return Response(body, media_type="application/json")
 
             self.router.add_api_route(
@@ -100,7 +84,7 @@ class Routes:
                 methods=[method],
                 operation_id=function.__name__,
                 description=f"{function.__doc__} Role: {role}.",
-                dependencies=[admitting(role, query_names(function, path))],
+                dependencies=[admitting(role, _query_names(function, path))],
                 response_model=get_type_hints(function)["return"],
                 openapi_extra={"x-role": role},
             )
@@ -109,9 +93,6 @@ class Routes:
         return decorate
 
 
-class Created(Model):
-    id: str
-
-
-class Count(Model):
-    count: int
+def _query_names(function: Callable[..., Any], path: str) -> set[str]:
+    names = inspect.signature(function).parameters.keys() - _NOT_IN_THE_QUERY
+    return {name for name in names if "{" + name not in path}

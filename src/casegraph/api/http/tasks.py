@@ -1,6 +1,7 @@
 """Routes for tasks and contexts."""
 
-from casegraph.api.http.routing import Form, Routes, Who, form
+from casegraph.api.http.bodies import Form, form
+from casegraph.api.http.routing import Routes, Who
 from casegraph.context.results import Context, Phase
 from casegraph.core.validation import Model
 from casegraph.memory import Memory
@@ -9,12 +10,11 @@ from casegraph.working_memory.models import State, Task, TaskAction, Turn
 
 route = Routes("tasks")
 _Open = form("OpenTask", Memory.task, episode=(str | None, None))
-_Move, _Step = form("Move", TaskHandle.move), form("TakeStep", TaskHandle.step)
-_Set, _AddTurn = (
-    form("SetValue", TaskHandle.set, value=(object, None)),
-    form("AddTurn", TaskHandle.add_turn),
-)
-_Begin = form("BeginAction", TaskHandle.begin_action, ["probe"])
+_Move = form("Move", TaskHandle.move)
+_Step = form("TakeStep", TaskHandle.step)
+_Set = form("SetValue", TaskHandle.set, value=(object, None))
+_AddTurn = form("AddTurn", TaskHandle.add_turn)
+_Begin = form("BeginAction", TaskHandle.begin_action, omit=["probe"])
 _Confirm = form("ConfirmAction", TaskHandle.confirm_action)
 
 
@@ -48,21 +48,24 @@ def get_task(who: Who, id: str) -> Task:
 @route("POST", "/tasks/{id:path}/move", "agent")
 def move_task(who: Who, id: str, body: _Move) -> Progress:
     """Change its state."""
-    (task := who.memory.task(id)).move(body.state)
+    task = who.memory.task(id)
+    task.move(body.state)
     return _progress(task)
 
 
 @route("POST", "/tasks/{id:path}/values", "agent")
 def set_value(who: Who, id: str, body: _Set) -> Progress:
     """Keep a value, or remove it with null."""
-    (task := who.memory.task(id)).set(body.name, body.value, ttl=body.ttl, confirmed=body.confirmed)
+    task = who.memory.task(id)
+    task.set(body.name, body.value, ttl=body.ttl, confirmed=body.confirmed)
     return _progress(task)
 
 
 @route("POST", "/tasks/{id:path}/steps", "agent")
 def take_step(who: Who, id: str, body: _Step) -> Progress:
     """Record a step of reasoning."""
-    (task := who.memory.task(id)).step(**body.given())
+    task = who.memory.task(id)
+    task.step(**body.given())
     return _progress(task)
 
 
@@ -81,7 +84,8 @@ def confirm_action(who: Who, id: str, body: _Confirm) -> CheckedAction:
 @route("POST", "/tasks/{id:path}/turns", "agent")
 def add_turn(who: Who, id: str, body: _AddTurn) -> Progress:
     """Add to the conversation."""
-    (task := who.memory.task(id)).add_turn(**body.given())
+    task = who.memory.task(id)
+    task.add_turn(**body.given())
     return _progress(task)
 
 

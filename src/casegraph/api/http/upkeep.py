@@ -1,17 +1,19 @@
-"""Routes for causes, rules, tiers, jobs and erasure."""
+"""Routes for causes, rules, tiers, jobs, erasure and the export."""
 
-from collections.abc import Sequence
-from itertools import chain
+from collections.abc import AsyncIterator, Iterator, Sequence
+from itertools import islice
 
 from fastapi.responses import StreamingResponse
 from pydantic_core import to_json
 
-from casegraph.api.http.routing import Count, Form, Routes, Row, Who, admitting, form
+from casegraph.api.http.bodies import REQUIRED, Form, Row, form
+from casegraph.api.http.routing import Count, Routes, Who, admitting, on_tenant_thread
 from casegraph.curation.wordings import Merge
 from casegraph.facade.causes import Causes, KnownCause
 from casegraph.facade.rules import Rules, RuleStatus
 from casegraph.facade.tiers import Stats, Tiers
-from casegraph.jobs.runner import JobState, JobStatus, Runner
+from casegraph.jobs.leases import JobState
+from casegraph.jobs.runner import JobStatus, Runner
 from casegraph.memory import Memory
 from casegraph.reflection_rules.backtest import Backtest
 from casegraph.reflection_rules.rule_set import RuleSet
@@ -19,13 +21,18 @@ from casegraph.upkeep.receipts import Receipt
 from casegraph.upkeep.verification import Verification
 
 route = Routes("upkeep")
-_SCENE, _NAMES = (str | None, None), (list[str], ...)
-_Merge = form("MergeCauses", Causes.merge, scene=_SCENE, wordings=_NAMES)
-_Ignore = form("Ignore", Memory.ignore_conditions, scene=_SCENE, names=_NAMES)
-_Restore, _Unpin = (
-    form(each.__name__.title(), each, ids=(list[str], [])) for each in (Tiers.restore, Tiers.unpin)
-)
-_Erase, _Rollback = form("Erase", Memory.erase), form("Rollback", Rules.rollback)
+
+_EXPORT_BATCH = 100
+"""Lines made in one trip to a thread. By judgement: few trips, and little held in memory."""
+
+_OPTIONAL_SCENE = (str | None, None)
+_NAMES = (list[str], REQUIRED)
+_Merge = form("MergeCauses", Causes.merge, scene=_OPTIONAL_SCENE, wordings=_NAMES)
+_Ignore = form("Ignore", Memory.ignore_conditions, scene=_OPTIONAL_SCENE, names=_NAMES)
+_Restore = form("Restore", Tiers.restore, ids=(list[str], []))
+_Unpin = form("Unpin", Tiers.unpin, ids=(list[str], []))
+_Erase = form("Erase", Memory.erase)
+_Rollback = form("Rollback", Rules.rollback)
 
 
 class ApplyRules(Form):
@@ -141,8 +148,20 @@ def erase(who: Who, body: _Erase) -> Receipt:
     dependencies=[admitting("reader", ["scene"])],
     openapi_extra={"x-role": "reader"},
 )
-def export(who: Who, scene: str | None = None) -> StreamingResponse:
+async def export(who: Who, scene: str | None = None) -> StreamingResponse:
     """Every episode, as JSON Lines. Role: reader."""
-    lines = (to_json(line) + b"\n" for line in who.memory.export(scene=scene))
+    rows = await on_tenant_thread(who, lambda: who.memory.export(scene=scene))
     # The first line is read now, so that an error can still set the status.
-    return StreamingResponse(chain([next(lines, b"")], lines), media_type="application/x-ndjson")
+    first_line = await on_tenant_thread(who, lambda: _json_lines(rows, 1))
+
+    async def chunks() -> AsyncIterator[bytes]:
+        chunk = first_line
+        while chunk:
+            yield chunk
+            chunk = await on_tenant_thread(who, lambda: _json_lines(rows, _EXPORT_BATCH))
+
+    return StreamingResponse(chunks(), media_type="application/x-ndjson")
+
+
+def _json_lines(rows: Iterator[Row], most: int) -> bytes:
+    return b"".join(to_json(row) + b"\n" for row in islice(rows, most))

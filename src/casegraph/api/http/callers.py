@@ -1,0 +1,73 @@
+"""From a token to its tenant's memory and threads. Nothing else in a request has a say in that."""
+
+import logging
+import threading
+from collections import OrderedDict, defaultdict
+from concurrent.futures import ThreadPoolExecutor
+
+from anyio import CapacityLimiter
+
+from casegraph.api.caller import Caller
+from casegraph.api.http.metrics import Metrics
+from casegraph.api.tokens import Tokens
+from casegraph.memory import Memory
+
+MAX_OPEN_TENANTS = 64
+"""By judgement, as each holds an index. Past this many, the one idle for longest is let go."""
+THREADS_PER_TENANT = 40
+"""What AnyIO gives a whole process by default. A tenant's further requests wait their turn."""
+
+log = logging.getLogger("casegraph.serve")
+
+
+class Callers:
+    """Tenants share no threads, and the one lock here is held only to look a tenant up."""
+
+    def __init__(self, memory: Memory, metrics: Metrics) -> None:
+        self._root = memory
+        self._metrics = metrics
+        self._tokens = Tokens(memory._store)
+        self._lock = threading.Lock()
+        self._others: OrderedDict[str, Memory] = OrderedDict()
+        self._threads: dict[str, CapacityLimiter] = defaultdict(
+            lambda: CapacityLimiter(THREADS_PER_TENANT)
+        )
+        self._closer = ThreadPoolExecutor(1, "casegraph-closer")
+
+    def of(self, token: str) -> Caller | None:
+        grant = self._tokens.grant_of(token)
+        if grant is None:
+            return None
+        with self._lock:
+            threads = self._threads[grant.tenant]
+        return Caller(self._memory_of(grant.tenant), grant, self._metrics.count, threads)
+
+    def close(self) -> None:
+        self._closer.shutdown()
+        for memory in self._others.values():
+            memory.close()
+
+    def _memory_of(self, tenant: str) -> Memory:
+        if tenant == self._root.tenant:
+            return self._root
+        with self._lock:
+            if tenant in self._others:
+                self._others.move_to_end(tenant)
+                return self._others[tenant]
+        opened = self._root.for_tenant(tenant)
+        with self._lock:
+            # If another request was quicker, this one's memory is unused, and has nothing to close.
+            memory = self._others.setdefault(tenant, opened)
+            if len(self._others) > MAX_OPEN_TENANTS:
+                _, idlest = self._others.popitem(last=False)
+                # Closing takes that tenant's locks, which this request must not wait for.
+                self._closer.submit(_let_go, idlest)
+        return memory
+
+
+def _let_go(memory: Memory) -> None:
+    """It owns no connection, so closing only flushes it, and a request may still use it."""
+    try:
+        memory.close()
+    except Exception:
+        log.exception("An idle tenant's memory could not be closed.")
