@@ -189,7 +189,7 @@ def fill(**settings):
             "task": questions.about_task(memory),
             "explained": memory.explain(query_id).model_dump(mode="json"),
             "jobs": {job.name: job.result for job in runner.statuses() if job.finished},
-            "token": Tokens(memory._store).add(TENANT, "agent", "ada", ("engineer",)),
+            "token": Tokens(memory.parts.store).add(TENANT, "agent", "ada", ("engineer",)),
         }
         assert memory.verify().ok
         return answers, list(memory.export()), list(memory.facts.export())

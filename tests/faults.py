@@ -73,7 +73,7 @@ def hooked(memory, hook, names=WRITES):
 
         return run
 
-    parts = memory._store, memory._cold.files.folder
+    parts = memory.parts.store, memory.parts.cold.files.folder
     targets = [(part, name) for part in parts for name in names if hasattr(part, name)]
     for part, name in targets:
         setattr(part, name, wrapped(name, getattr(part, name)))

@@ -127,5 +127,7 @@ def naive_scores(episodes, statistics, now, text, conditions, where, **only):
 
 
 def statistics_of(memory):
-    view = memory._index.view()
-    return dict(zip([s.name for s in view.scenes], memory._models.statistics(view), strict=True))
+    view = memory.parts.index.view()
+    return dict(
+        zip([s.name for s in view.scenes], memory.parts.models.statistics(view), strict=True)
+    )

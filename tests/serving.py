@@ -32,7 +32,7 @@ def served(place, **settings):
 
 
 def token_for(place, role, tenant=None, **more):
-    return Tokens(place.open(embedder="none")._store).add(
+    return Tokens(place.open(embedder="none").parts.store).add(
         tenant or place.settings["tenant"], role, **more
     )
 

@@ -49,7 +49,7 @@ def true_tops(
 
 
 def _queries(job: Job, memory: Memory, numbers: Sequence[int]) -> list[Query]:
-    (statistics,) = memory._models.statistics(memory._index.view(workload.SCENE))
+    (statistics,) = memory.parts.models.statistics(memory.parts.index.view(workload.SCENE))
     return [
         query_of(
             job.questions[number]["text"],

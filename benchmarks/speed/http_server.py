@@ -24,7 +24,7 @@ def measure(job: Job) -> Figures:
         memory.import_cases(workload.cases(0, job.cases))
         wait_for_kernels()
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        token = Tokens(memory._store).add(memory.tenant, "reader")
+        token = Tokens(memory.parts.store).add(memory.tenant, "reader")
         options = {"port": listener.getsockname()[1], "token": token, "fields": arguments({})}
         server = uvicorn.Server(
             uvicorn.Config(create_app(memory), log_level="warning", server_header=False)

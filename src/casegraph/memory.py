@@ -1,71 +1,47 @@
-"""`Memory`: the facade. It wires the parts together and holds no logic of its own."""
+"""`Memory`: the facade. It checks a caller's arguments, and hands them to the wired parts."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
-from time import perf_counter
 from typing import Any, Self
 
-from casegraph.audit.access_log import AccessLog
 from casegraph.audit.explaining import Explanation, Query, explain
-from casegraph.audit.scorecard import Scorecard
 from casegraph.case_files import ReadOptions
-from casegraph.cold_storage.files import ColdFiles
-from casegraph.cold_storage.mover import Mover
 from casegraph.cold_storage.reembedding import reembed
-from casegraph.cold_storage.references import References
-from casegraph.cold_storage.tier import ColdTier
-from casegraph.cold_storage.upkeep import warm
-from casegraph.context.builder import ContextBuilder, Request
 from casegraph.context.results import Context, Phase
 from casegraph.core.answers import Answer
-from casegraph.core.background import Background
 from casegraph.core.validation import checked
-from casegraph.core.values import Clock, in_utc, system_clock
-from casegraph.diagnosis.diagnoser import Diagnoser, Incident
+from casegraph.core.values import Clock, system_clock
 from casegraph.diagnosis.results import Diagnosis
 from casegraph.embedding.embedders import Embedder, EmbedFunction, load_embedder
-from casegraph.embedding.vector_space import VectorSpace
+from casegraph.facade import asking, episodes
 from casegraph.facade.causes import Causes
 from casegraph.facade.connections import Connections
-from casegraph.facade.handles import DecisionHandle, EpisodeHandle, EvidenceList
+from casegraph.facade.handles import (
+    DecisionHandle,
+    EpisodeHandle,
+    EpisodeReference,
+    EvidenceList,
+    WorkReference,
+    ids_of,
+)
 from casegraph.facade.health import Check, run_checks
+from casegraph.facade.parts import wire
 from casegraph.facade.rules import Rules
 from casegraph.facade.tiers import Tiers
-from casegraph.facts.facade import Facts
-from casegraph.facts.stores import Stores
-from casegraph.facts.usage import Used
-from casegraph.graph_model.curation import CURATION_KEY, Curation, read_curation
-from casegraph.graph_model.exchange import export_lines
+from casegraph.graph_model.curation import Curation
 from casegraph.graph_model.inputs import accept
 from casegraph.graph_model.models import Episode, Status
 from casegraph.index import browsing
 from casegraph.index.browsing import Listing, Page, Related, SceneSummary, Walk
-from casegraph.index.tenant import Index
-from casegraph.learning.fitter import Fitter
-from casegraph.learning.model_files import ModelFiles
-from casegraph.learning.models import Models
-from casegraph.learning.publications import Publications
-from casegraph.learning.shared_models import SharedModels
 from casegraph.recall.precedents import Precedent
-from casegraph.recall.questions import Question
-from casegraph.recall.recaller import Recaller
 from casegraph.recording import maintenance
 from casegraph.recording.importer import Import, ImportReport, Progress, no_progress, sources_of
-from casegraph.recording.recorder import Recorder
-from casegraph.recording.writer import Writer
 from casegraph.settings import Settings, load_settings
-from casegraph.stores.store import Wanted
-from casegraph.upkeep.curation import CurationHolder
-from casegraph.upkeep.eraser import Eraser
-from casegraph.upkeep.holders import Holder
 from casegraph.upkeep.receipts import Receipt
-from casegraph.upkeep.spellings import SpellingHolder
-from casegraph.upkeep.tier_holders import CacheHolder, ColdFileHolder, HotStoreHolder
 from casegraph.upkeep.verification import Verification, verify
 from casegraph.working_memory.conversation import Summariser
 from casegraph.working_memory.handle import Helpers, Probe, TaskHandle
-from casegraph.working_memory.keeper import Tasks
 from casegraph.working_memory.models import Opening
 from casegraph.working_memory.tokens import TokenCounter, estimate_tokens
 
@@ -76,9 +52,9 @@ FilePath = str | os.PathLike[str]
 class Memory:
     """One tenant's memory. Any number of threads and processes may share one.
 
-    Every setting can be given by name, such as `graph_url=...`. Those left out come from `settings` if it is given,
-    else from the environment and then `casegraph.toml`. `embedder` is a model's name, `"none"`, or a function from a
-    list of texts to an array.
+    Every setting can be given by name, such as `graph_url=...`. Those left out come from
+    `settings` if it is given, else from the environment and then `casegraph.toml`. `embedder` is
+    a model's name, `"none"`, or a function from a list of texts to an array.
     """
 
     def __init__(
@@ -94,102 +70,43 @@ class Memory:
         connections: Connections | None = None,
         **named: Any,
     ) -> None:
-        function = embedder if callable(embedder) or isinstance(embedder, Embedder) else None
-        named |= dict(home=home, tenant=tenant, embedder=None if function else embedder)
-        self.settings = load_settings(settings, **named)
+        # A name is a setting, and is checked with the others. A function is not.
+        is_function = callable(embedder) or isinstance(embedder, Embedder)
+        embedder_name = None if is_function else embedder
+        self.settings = load_settings(
+            settings, home=home, tenant=tenant, embedder=embedder_name, **named
+        )
         self.tenant = self.settings.tenant
-        self._clock: Clock = lambda: in_utc(clock())
-        self._given_clock = None if clock is system_clock else self._clock
-        self._helpers = Helpers(count_tokens, summariser)
-        self._connections, self._owns_connections = (
+        self._given_clock = clock
+        self._owns_connections = connections is None
+        self.parts = wire(
+            self.settings,
             connections or Connections(self.settings),
-            connections is None,
+            load_embedder(embedder if embedder and is_function else self.settings.embedder),
+            clock,
+            Helpers(count_tokens, summariser),
         )
-        self._store, self._sql = (
-            self._connections.episodes,
-            Stores(self.settings, self._connections.database),
-        )
-        self._wire(load_embedder(function or self.settings.embedder))
-
-    def _wire(self, embedder: Embedder) -> None:
-        store, tenant, settings, clock = self._store, self.tenant, self.settings, self._clock
-        self._cold = ColdTier(store, tenant, ColdFiles(self._connections.folder), settings.cache)
-        background = Background(settings, embedder.name if embedder.is_model else "none")
-        self._index = Index(store, tenant, self._cold, settings.cache / "index", background)
-        self._space = VectorSpace(embedder, store, tenant, self._cold.with_vectors)
-        self._writer = Writer(store, tenant, self._space, self._index, self._cold)
-        self._scorecard = Scorecard(store, tenant, clock)
-        self._references = References(store, tenant, clock, settings.hot_references)
-        # With no cold_url, all that share the cold files share the home, and so the cache.
-        self._shared_models = None
-        if settings.cold_url:
-            self._shared_models = SharedModels(self._connections.folder, tenant, self._cold)
-        files = ModelFiles(settings.cache / "models", self._shared_models, self._cold.after_save)
-        publications = Publications(self._writer)
-        fitter = Fitter(files, publications, embedder)
-        self._models = Models(self._index, files, publications, fitter, background)
-        self._recaller = Recaller(self._index, self._space, self._models, clock)
-        self._recorder = Recorder(self._writer, settings, clock, self._recaller.failed_precedents)
-        self._log = AccessLog(
-            self._sql, store, settings.access_log_days, clock, self._recorder.actor
-        )
-        self._diagnoser = Diagnoser(
-            self._recaller,
-            self._models,
-            self._references.add,
-            self._log.record,
-            settings.fallback_advice,
-        )
-        self.facts = Facts(
-            self._sql, self._log, self._index, embedder, settings, clock, self._recorder.actor
-        )
-        self._keeper = Tasks(self._connections.tasks, self._recorder, settings, self._given_clock)
-        self._contexts = ContextBuilder(
-            self._keeper, self._diagnoser, self.facts._searcher, self._log, clock
-        )
-        self._mover = Mover(self._writer, self._cold, clock)
-        self._eraser = Eraser(self._mover, self._holders(), self.facts._upkeep.owners)
-        self.causes = Causes(self._index, self._mover, settings.scrub_secrets)
-        self.rules = Rules(self._writer, self._recorder, self._recaller, clock)
-        self.tiers = Tiers(
-            self._mover,
-            self._eraser,
-            self._index,
-            self._models,
-            self._references,
-            settings,
-            [self._keeper.sweep, self._log.expire, self._scorecard.expire],
-        )
-
-    def _holders(self) -> list[Holder]:
-        """All that keeps a tenant's data. The last holder in a database clears its freed space."""
-        return [
-            ColdFileHolder(self._mover),
-            CurationHolder(self._writer, self._index),
-            SpellingHolder(self._writer, self._index),
-            self._references,
-            self._scorecard,
-            self._log,
-            self.facts._upkeep,
-            self._keeper,
-            CacheHolder(self._cold),
-            *([self._shared_models] if self._shared_models else []),
-            HotStoreHolder(self._mover),
-        ]
+        parts = self.parts
+        self.facts = parts.facts
+        self.causes = Causes(parts.index, parts.mover, self.settings.scrub_secrets)
+        self.rules = Rules(parts.writer, parts.recorder, parts.recaller, parts.clock)
+        self.tiers = Tiers(parts)
 
     def for_tenant(self, tenant: str) -> "Memory":
-        """Another tenant's memory, with the same connections and embedder. Close it before this one."""
-        shared: dict[str, Any] = dict(embedder=self._space.embedder, connections=self._connections)
-        shared |= dict(count_tokens=self._helpers.count_tokens, summariser=self._helpers.summariser)
+        """Another tenant's memory, on the same connections and embedder. Close it first."""
         return Memory(
-            settings=self.settings, tenant=tenant, clock=self._given_clock or system_clock, **shared
+            tenant=tenant,
+            embedder=self.parts.space.embedder,
+            clock=self._given_clock,
+            settings=self.settings,
+            count_tokens=self.parts.helpers.count_tokens,
+            summariser=self.parts.helpers.summariser,
+            connections=self.parts.connections,
         )
 
     def tenants(self) -> list[str]:
         """Every tenant that has episodes or facts."""
-        return sorted(
-            {*self._store.tenants(), *(self._sql.facts.tenants() if self._sql.in_use else ())}
-        )
+        return episodes.tenants(self.parts)
 
     def __enter__(self) -> Self:
         return self
@@ -199,11 +116,9 @@ class Memory:
 
     def close(self) -> None:
         """Release the connections. Every acknowledged write is durable without it."""
-        self._references.flush()
-        self._log.flush()
-        self._models.forget()
+        self.parts.flush()
         if self._owns_connections:
-            self._connections.close()
+            self.parts.connections.close()
 
     def start(
         self,
@@ -227,25 +142,24 @@ class Memory:
             evidence=evidence,
             owner=owner,
             agent=agent,
+            url=url,
+            metadata=metadata,
+            time=time,
+            id=id,
         )
-        fields |= dict(url=url, metadata=metadata, time=time, id=id)
-        return EpisodeHandle(self._recorder.start(fields), self._recorder, self._diagnoser)
+        return self.parts.episode_handle(self.parts.recorder.start(fields))
 
     def episode(self, id: str) -> EpisodeHandle:
         """Carry on an investigation, from any process."""
-        self._keeper.land_idle()
-        return EpisodeHandle(self._recorder.get(id).id, self._recorder, self._diagnoser)
+        return episodes.handle(self.parts, id)
 
     def decision(self, id: str) -> DecisionHandle:
         """Carry on from a decision, to record its outcome."""
-        return DecisionHandle(str(id), self._recorder.holder_of(id), self._recorder)
+        return DecisionHandle(str(id), self.parts.recorder.holder_of(id), self.parts.recorder)
 
     def get(self, id: str) -> Episode:
         """A trajectory, as plain data."""
-        self._keeper.land_idle()
-        episode = self._recorder.get(id)
-        self._references.add([episode.id])
-        return episode
+        return episodes.get(self.parts, id)
 
     def episodes(
         self,
@@ -256,18 +170,17 @@ class Memory:
         cursor: str | None = None,
     ) -> Page:
         """A page of episodes, newest first."""
-        self._keeper.land_idle()
         listing = checked(Listing, dict(scene=scene, status=status, limit=limit, cursor=cursor))
-        return browsing.page(self._index.view(listing.scene), listing)
+        return episodes.page(self.parts, listing)
 
     def scenes(self, name: str | None = None) -> list[SceneSummary]:
         """Each scene, or the one named, with its counts and the names of its conditions."""
-        return browsing.summaries(self._index.view(checked(Listing, {"scene": name}).scene))
+        return browsing.summaries(self.parts.index.view(_scene(name)))
 
     def related(self, id: str, depth: int = 1, *, limit: int = 1000) -> list[Related]:
-        """Episodes within `depth` (at most 3) steps of a shared confirmed cause or evidence source."""
+        """Episodes within `depth` (at most 3) steps of a shared confirmed cause or source."""
         walk = checked(Walk, dict(id=id, depth=depth, limit=limit))
-        return browsing.related(self._index.view(), self._recorder.get(walk.id), walk)
+        return browsing.related(self.parts.index.view(), self.parts.recorder.get(walk.id), walk)
 
     def recall(
         self,
@@ -285,7 +198,7 @@ class Memory:
         confirmed: bool = False,
         exclude: str | None = None,
     ) -> Answer[Precedent]:
-        """The `k` best precedents among those that pass every filter. With no scene, all scenes are searched."""
+        """The `k` best precedents that pass every filter. With no scene, all are searched."""
         fields: dict[str, Any] = dict(
             text=text,
             scene=scene,
@@ -300,16 +213,7 @@ class Memory:
             confirmed=confirmed,
             exclude=exclude,
         )
-        began, question = (
-            perf_counter(),
-            accept(Question, fields, scrub_secrets=self.settings.scrub_secrets),
-        )
-        found = self._recaller.recall(question)
-        self._references.add(each.id for each in found)
-        used: list[Used] = [("episode", each.id, each.score) for each in found]
-        return Answer(
-            found, self._log.record("recall", (question.scene, question.text), used, began)
-        )
+        return asking.recall(self.parts, fields)
 
     def diagnose(
         self,
@@ -325,60 +229,59 @@ class Memory:
         fields: dict[str, Any] = dict(
             text=text, scene=scene, conditions=conditions, where=where, k=k, costs=costs
         )
-        return self._diagnoser.diagnose(
-            lambda: accept(Incident, fields, scrub_secrets=self.settings.scrub_secrets)
-        )
+        return asking.diagnose(self.parts, fields)
 
     def task(
-        self, id: str, *, episode: str | EpisodeHandle | None = None, intent: str = ""
+        self, id: str, *, episode: EpisodeReference | None = None, intent: str = ""
     ) -> TaskHandle:
         """Open a task on an episode; or, with the id alone, carry one on from any process."""
         fields = dict(id=id, episode=getattr(episode, "id", episode), intent=intent)
-        task = self._keeper.open(accept(Opening, fields, scrub_secrets=self.settings.scrub_secrets))
-        return TaskHandle(task.id, task.episode, self._keeper, self._helpers)
+        opening = accept(Opening, fields, scrub_secrets=self.settings.scrub_secrets)
+        task = self.parts.tasks.open(opening)
+        return TaskHandle(task.id, task.episode, self.parts.tasks, self.parts.helpers)
 
     def register_probe(self, name: str, probe: Probe) -> None:
-        """For actions that name this probe, in this process. It is given the action, and returns the state."""
-        self._helpers.probes[name] = probe
+        """For actions that name it, in this process. It takes the action and returns the state."""
+        self.parts.helpers.probes[name] = probe
 
     def context(
         self,
-        task: TaskHandle | EpisodeHandle | str,
+        task: WorkReference,
         budget: int = 2000,
         *,
         phase: Phase = "diagnosing",
         scenes: Sequence[str] = (),
         roles: Sequence[str] = (),
     ) -> Context:
-        """What an agent needs for a task or its id, or for an episode's handle, in at most `budget` tokens."""
-        request = checked(
-            Request, dict(budget=budget, phase=phase, scenes=scenes, roles=roles) | _ids_of(task)
-        )
-        return self._contexts.build(request, self._helpers.count_tokens)
+        """What an agent needs for a task, its id or an episode's handle, in `budget` tokens."""
+        fields = dict(budget=budget, phase=phase, scenes=scenes, roles=roles, **ids_of(task))
+        return asking.context(self.parts, fields)
 
     def breakers(self) -> dict[str, str]:
         """Whether each store's circuit breaker is `closed`, `open` or `probing`."""
-        return {part: guard.breaker.state for part, guard in self._connections.guards.items()}
+        return self.parts.connections.breakers()
 
     def explain(self, query_id: str, *, roles: Sequence[str] = ()) -> Explanation:
         """Which memories an answer used, who asked, and how long it took."""
-        return explain(
-            checked(Query, dict(id=query_id, roles=roles)), self._log, self._sql, self._index
-        )
+        query = checked(Query, dict(id=query_id, roles=roles))
+        return explain(query, self.parts.access_log, self.parts.sql, self.parts.index)
 
     def lost_log_entries(self) -> int:
         """How many entries the access log has lost, because the facts database was down."""
-        return self._log.lost()
+        return self.parts.access_log.lost()
 
     def ignore_conditions(
         self, scene: str | None, names: Iterable[str], *, undo: bool = False
     ) -> tuple[str, ...]:
-        """Keep conditions out of a scene's scores and learning, and return all that it ignores. They stay stored."""
+        """Keep conditions out of a scene's scores and learning, and return all that it ignores.
+
+        They stay stored.
+        """
         return self.causes._ignore(scene, names, undo)
 
     def curation(self) -> Curation:
         """Each scene's aliases and ignored conditions."""
-        return read_curation(self._store.read(self.tenant, Wanted(entries=[CURATION_KEY])).entries)
+        return episodes.curation(self.parts)
 
     def import_cases(
         self,
@@ -392,81 +295,59 @@ class Memory:
         options: ReadOptions | None = None,
         progress: Progress = no_progress,
     ) -> ImportReport:
-        """Import cases or exported trajectories from files or rows. A bad row stops it before anything is written."""
-        scrub = self.settings.scrub_secrets
+        """Import cases or exported trajectories from files or rows.
+
+        A bad row stops it before anything is written.
+        """
         job = Import(
-            self._writer,
-            self._clock(),
-            scrub,
+            self.parts.writer,
+            self.parts.clock(),
+            self.settings.scrub_secrets,
             scene,
             update,
             options,
             progress,
-            self._mover.add if cold else None,
+            self.parts.mover.add if cold else None,
         )
         report = job.run(sources_of(source), dry_run=dry_run, skip_bad=skip_bad)
         if not dry_run:
-            self._index.save_after_writing(report.added + report.updated)
-        if cold and not dry_run:
-            warm(self._mover, sorted(self._cold.current().scenes), progress)
+            episodes.index_imported(self.parts, report, cold, progress)
         return report
 
     def export(self, *, scene: str | None = None) -> Iterator[dict[str, Any]]:
-        """Every episode as of one moment, in order of id, in the form that `import_cases` reads back."""
-        self._keeper.land_idle()
-        view = self._index.existing(checked(Listing, {"scene": scene}).scene)
-        return export_lines(browsing.everything(view), read_curation(view.entries))
+        """Every episode as of one moment, in order of id, in a form that `import_cases` reads."""
+        return episodes.export(self.parts, _scene(scene))
 
-    def reembed(self, progress: Callable[[int], None] | None = None) -> int:
-        """Replace the stored vectors with this memory's embedder's, and return how many episodes that changed."""
-        return reembed(self._mover, progress or (lambda _: None))
+    def reembed(self, progress: Callable[[int], object] | None = None) -> int:
+        """Replace the stored vectors with this embedder's, and return how many episodes changed."""
+        return reembed(self.parts.mover, progress)
 
     def refit(self, scene: str) -> None:
-        """Fit a scene's models now if they are out of date, so that no question has to wait for that."""
-        self._models.refit(checked(Listing, {"scene": scene}).scene)
+        """Fit a scene's models now if they are out of date, and wait for that."""
+        self.parts.models.refit(_scene(scene))
 
     def erase(
         self, *, episode: str | None = None, owner: str | None = None, all: bool = False
     ) -> Receipt:
-        """Erase an episode, an owner or the whole tenant, from every store, tier, cache and model."""
-        return self._eraser.erase_one(episode, owner, all)
+        """Erase an episode, an owner or the tenant, from every store, tier, cache and model."""
+        return self.parts.eraser.erase_one(episode, owner, all)
 
     def resume_erasures(self) -> list[Receipt]:
         """Finish the erasures that were interrupted."""
-        return self._eraser.resume()
+        return self.parts.eraser.resume()
 
     def verify(self, progress: Progress = no_progress) -> Verification:
-        """Check that each episode exists once and whole, each file matches its checksum, and erasures hold."""
-        return verify(self._mover, self._eraser, self.facts._upkeep.audit, progress)
+        """Check that each episode exists once and whole, that files are sound and erasures hold."""
+        return verify(self.parts.mover, self.parts.eraser, self.facts.upkeep.audit, progress)
 
     def accept_changes(self) -> None:
-        """Carry on with what the store holds, after episodes were removed from it outside casegraph."""
-        maintenance.accept_changes(self._writer)
+        """Carry on with what the store holds, after episodes were removed outside casegraph."""
+        maintenance.accept_changes(self.parts.writer)
 
     def check(self) -> list[Check]:
         """Try each part, and describe it or say what is wrong with it."""
-        return run_checks(
-            {
-                "settings": lambda: f"tenant {self.tenant}, home {self.settings.home}",
-                "graph": self._store.describe,
-                "episodes": lambda: f"{sum(scene.episodes for scene in self.scenes()):,}",
-                "cold": lambda: (
-                    f"{len(self._mover.listing()):,} files in {self._cold.files.folder.locate('')}"
-                ),
-                "facts": lambda: (
-                    f"{self._sql.database.describe()}; {self._log.lost():,} log entries lost"
-                ),
-                "working": lambda: self._connections.tasks().describe(),
-                "embedder": self._space.describe,
-            }
-        )
+        return run_checks(self.parts)
 
 
-def _ids_of(task: TaskHandle | EpisodeHandle | str) -> dict[str, Any]:
-    if isinstance(task, EpisodeHandle):
-        return {"episode": task.id}
-    return (
-        {"task": task.id, "episode": task.episode_id}
-        if isinstance(task, TaskHandle)
-        else {"task": task or " "}
-    )
+def _scene(name: str | None) -> str | None:
+    return checked(Listing, {"scene": name}).scene

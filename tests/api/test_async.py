@@ -186,6 +186,7 @@ async def main() -> None:
         await memory.recall("low", k="3")  # type: ignore[arg-type]
         await memory.recal("low")  # type: ignore[attr-defined]
         await episode.resolve()  # type: ignore[call-arg]
+        await memory.facts.add("pump", "limit")  # type: ignore[call-arg]
         await task.move("asleep")  # type: ignore[arg-type]
         await memory.task("u", episode=task)  # type: ignore[arg-type]
         memory.scenes()  # type: ignore[unused-coroutine]

@@ -189,7 +189,7 @@ def test_every_route_needs_a_token_and_its_role(web):
         ok(web.post("/v1/facts/resolve", json=lookup, headers=h))["value"] for h in ({}, engineer)
     ] == [None, 1]
 
-    known = Tokens(web.memory._store)
+    known = Tokens(web.memory.parts.store)
     known.revoke(known.all()[0].id)
     assert [
         web.get(path).status_code for path in ("/v1/scenes", "/metrics", "/healthz", "/readyz")

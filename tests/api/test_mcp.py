@@ -136,7 +136,7 @@ def test_a_foreign_origin_is_refused_and_a_step_names_its_token(site):
 
 def test_a_server_lets_go_of_the_idlest_tenant_and_loses_nothing(site):
     memory = site.open()
-    tokens = [Tokens(memory._store).add(f"t{n}", "agent") for n in range(MAX_OPEN_TENANTS + 1)]
+    tokens = [Tokens(memory.parts.store).add(f"t{n}", "agent") for n in range(MAX_OPEN_TENANTS + 1)]
     callers = Callers(memory, Metrics())
     busy, idle = (callers.of(token).memory for token in tokens[:2])
     for token in tokens[2:]:

@@ -206,7 +206,7 @@ def test_a_file_left_by_a_mover_that_outslept_an_erasure_is_reported_and_swept(
         raise OSError("Input/output error")
 
     prepare(mover, "archive")
-    monkeypatch.setattr(mover._cold.files.folder, "delete", refuse)
+    monkeypatch.setattr(mover.parts.cold.files.folder, "delete", refuse)
     with hooked(mover, At(0, lambda _: other.erase(episode="a")), ["put"]):
         mover.tiers.rebalance()
     (left,) = holding_marker(other)

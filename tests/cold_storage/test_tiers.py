@@ -78,7 +78,7 @@ def test_what_stays_hot_and_what_comes_back(place):
 
     def cold():
         memory.tiers.rebalance()
-        (scene,) = memory._index.view().scenes
+        (scene,) = memory.parts.index.view().scenes
         return sorted(listed.id for listed in scene.listing() if listed.tier == "cold")
 
     assert cold() == ["001", "002"]
@@ -215,7 +215,7 @@ def test_the_manifest_forgets_the_files_that_have_gone(place):
         clock.advance(hours=1)
         memory.tiers.sweep()
         assert case["id"] in ids(reader.recall("leak"))
-    assert [file.state for file in reader._cold.current().files.values()] == ["live"]
+    assert [file.state for file in reader.parts.cold.current().files.values()] == ["live"]
     assert (reader.verify().problems, reader.verify().notes) == ((), ())
 
 
@@ -226,14 +226,14 @@ def test_what_a_clock_a_year_ahead_has_stamped_still_ages(new_place):
             ahead.import_cases([case], cold=True)
         ahead.tiers.compact()
         ahead.start("leak", id="ahead").resolve("seal")
-        ahead._scorecard.note("ahead", "seal")
+        ahead.parts.scorecard.note("ahead", "seal")
         query_ids = [ahead.recall("leak").query_id for _ in range(5)]
 
     memory = place.open(clock=clock)
     assert memory.tiers.rebalance().model_dump() == {"archived": 1, "restored": 0}
-    assert not memory._scorecard.tally(memory._index.view())
+    assert not memory.parts.scorecard.tally(memory.parts.index.view())
     assert memory.tiers.sweep().deleted == 2
-    assert memory._store.notes(memory.tenant, "") == {}
+    assert memory.parts.store.notes(memory.tenant, "") == {}
     assert memory.explain(query_ids[0]).asked[0].time == clock.now
     clock.advance(days=memory.settings.access_log_days + 1)
     with pytest.raises(NotFoundError):

@@ -395,7 +395,7 @@ def test_the_public_sets_are_not_altered(public_cases):
 
 
 def test_casegraphs_own_tokens_are_scrubbed(embedded):
-    tokens = Tokens(embedded._store)
+    tokens = Tokens(embedded.parts.store)
     for _ in range(50):
         assert scrub(f"tried {tokens.add('t', 'reader')} twice") == "tried [secret] twice"
 
@@ -423,5 +423,5 @@ def test_the_first_token_is_shown_on_a_terminal_and_kept_nowhere(new_place):
                 token = shown.readline().strip()
         finally:
             server.kill()
-    assert Tokens(place.open()._store).grant_of(token).role == "curator"
+    assert Tokens(place.open().parts.store).grant_of(token).role == "curator"
     assert not (place.settings["home"] / "first-token").exists()

@@ -299,7 +299,7 @@ def vouched_answers(facts):
             counts = any(each.trust != "untrusted" for each in answer.candidates)
             answers.append((answer.value, answer.fact and shown(answer.fact)) if counts else None)
         scores = [score for score, _ in leading(facts.search("pump limit", k=3, **viewpoint))]
-        important = facts._searcher.important(FactQuestion(text="any", k=50, **viewpoint))
+        important = facts.searcher.important(FactQuestion(text="any", k=50, **viewpoint))
         answers += [scores, leading(important)]
     return answers
 

@@ -144,7 +144,7 @@ def test_every_process_sees_what_the_store_holds(new_place, small_segments, stor
     for _ in range(20):
         change_something(draw, writer, known)
         harm_the_files(draw, writer)
-        stored = [writer._recorder.get(id) for id in sorted(known)]
+        stored = [writer.parts.recorder.get(id) for id in sorted(known)]
         for memory in draw.sample([writer, reader, place.open()], 2):
             listed = memory.episodes(limit=10_000).episodes
             assert sorted(listed, key=lambda episode: episode.id) == stored

@@ -49,9 +49,9 @@ def test_a_lease_keeps_others_out_until_it_runs_out(place, monkeypatch):
     assert first.statuses()[1].result == "second"
 
 
-def test_a_failure_is_recorded_and_a_stopped_job_stays_due(embedded, monkeypatch):
-    embedded._clock = clock = FakeClock()
-    runner = Runner(embedded)
+def test_a_failure_is_recorded_and_a_stopped_job_stays_due(new_place, monkeypatch):
+    clock = FakeClock()
+    runner = Runner(new_place().open(clock=clock))
     runner.run_due()
     clock.advance(days=1)
     monkeypatch.setitem(JOBS, "rebalance", lambda *_: 1 / 0)

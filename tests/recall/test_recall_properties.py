@@ -76,14 +76,14 @@ def test_the_compiled_search_agrees_with_the_plain_one_across_tiers_and_threads(
         twin,
         {},
     ]:
-        asked = embedded._recaller.ask(
+        asked = embedded.parts.recaller.ask(
             Question.model_validate({n: v for n, v in question.items() if v is not None})
         )
         for number, scene in enumerate(asked.view.scenes):
             answers, k = [], draw.choice([1, 3, 20])
             for large in (10**9, 0):
                 search_as_large_from(large, monkeypatch)
-                found = embedded._recaller.searches(asked)[number]
+                found = embedded.parts.recaller.searches(asked)[number]
                 kinds = (None, "teaching", "confirmed lessons", "unconfirmed lessons")
                 by_cause = found.top_by_cause(list(scene.causes)[:3], k)
                 answers.append([*(found.top(k, among) for among in kinds), *by_cause.values()])

@@ -177,7 +177,7 @@ def test_a_backtest_replays_what_happened_and_writes_nothing(new_place):
             )
         draw.choice(decisions).observe("m", 1, success=draw.random() < 0.5)
     memory.episode("0").resolve("drift")
-    head = memory._store.head(memory.tenant)
+    head = memory.parts.store.head(memory.tenant)
 
     replayed = {
         each.id: (each.events, each.fired, each.skipped, each.failed)
@@ -191,4 +191,4 @@ def test_a_backtest_replays_what_happened_and_writes_nothing(new_place):
         6,
         {"deviation": 46},
     )
-    assert memory._store.head(memory.tenant) == head
+    assert memory.parts.store.head(memory.tenant) == head

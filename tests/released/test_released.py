@@ -87,7 +87,7 @@ def test_a_released_memory_opens_whole(release):
     other = opened(place, tenant=OTHER_TENANT)
     assert_kept(answers["other tenant"], questions.about_episodes(other))
     assert_kept(answers["jobs"], {job.name: job.result for job in Runner(memory).statuses()})
-    grant = Tokens(memory._store).grant_of(answers["token"])
+    grant = Tokens(memory.parts.store).grant_of(answers["token"])
     assert (grant.tenant, grant.name) == (TENANT, "ada")
     assert grant.roles == ("reader", "agent", "engineer")
     assert memory.resume_erasures() == []

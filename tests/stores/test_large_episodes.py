@@ -27,7 +27,7 @@ def cases(word="leak", **fields):
 
 def test_pages_are_cut_by_bytes_and_hold_everything_once(memory, small_budget):
     memory.import_cases(cases())
-    found = list(pages(memory._store, memory.tenant))
+    found = list(pages(memory.parts.store, memory.tenant))
     assert [stored.id for page in found for stored in page.episodes] == IDS
     assert [page.more for page in found] == [True] * (len(found) - 1) + [False]
     assert all(sum(stored.size for stored in page.episodes[:-1]) < BUDGET for page in found)
@@ -36,8 +36,8 @@ def test_pages_are_cut_by_bytes_and_hold_everything_once(memory, small_budget):
 def test_a_large_batch_is_refused_but_one_large_episode_is_not(memory, small_budget):
     memory.import_cases([*cases(), {"id": "huge", "text": "leak " * BUDGET}])
     with pytest.raises(TooLargeError):
-        memory._store.read(memory.tenant, Wanted(IDS))
-    found = memory._store.read(memory.tenant, Wanted(["huge", "absent"]))
+        memory.parts.store.read(memory.tenant, Wanted(IDS))
+    found = memory.parts.store.read(memory.tenant, Wanted(["huge", "absent"]))
     assert found.episodes["huge"].size > BUDGET
 
 
@@ -94,7 +94,7 @@ def test_an_audit_reaches_past_its_first_page(new_place, monkeypatch):
     memory = place.open()
     memory.import_cases(cases())
     place.cypher("MATCH (:Episode {tenant: $t})-[link:CAUSED_BY]->() DELETE link")
-    assert len(memory._store.audit(memory.tenant)) == len(IDS)
+    assert len(memory.parts.store.audit(memory.tenant)) == len(IDS)
 
 
 def test_batches_cover_each_item_once_whatever_is_refused():

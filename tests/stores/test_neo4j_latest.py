@@ -118,7 +118,7 @@ def test_every_statement_runs_as_cypher_25(place, driver):
     assert ids(place.open().recall("Pump pressure low", scene="cooling")) == ["inc-1"]
     assert memory.verify().problems == ()
 
-    store, tenant = memory._store, memory.tenant
+    store, tenant = memory.parts.store, memory.tenant
     store.put_note(tenant, "test/a", "body")
     assert store.notes(tenant, "test/") == {"test/a": "body"}
     store.drop_notes(tenant, ["test/a"])

@@ -202,7 +202,7 @@ def test_a_receipt_lists_only_what_was_inspected(embedded, monkeypatch):
     assert {"facts", "access log", "caches and models"} <= set(embedded.erase(owner="b").checked)
 
     embedded.diagnose("leak")
-    monkeypatch.setattr(embedded._cold, "_drop_erased", lambda state: None)
+    monkeypatch.setattr(embedded.parts.cold, "_drop_erased", lambda state: None)
     with pytest.raises(StoreError, match=r"not complete\. The cache file"):
         embedded.erase(episode="c")
 

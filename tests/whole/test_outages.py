@@ -36,7 +36,7 @@ def shown(context):
 
 def assert_degraded(memory, task, part, expected):
     """Each call is cut short until the breaker opens, and nothing of the store comes from a cache."""
-    memory._connections.guards[part].breaker.clock = lambda: 0.0
+    memory.parts.connections.guards[part].breaker.clock = lambda: 0.0
     for _ in range(12):
         began = time.monotonic()
         found = memory.context(task)
@@ -50,7 +50,7 @@ def assert_degraded(memory, task, part, expected):
 
 def assert_recovers(memory, task, part):
     assert memory.context(task).degraded
-    breaker = memory._connections.guards[part].breaker
+    breaker = memory.parts.connections.guards[part].breaker
     for _ in range(10):
         breaker.clock = lambda before=breaker.clock: before() + 60
         if not (found := memory.context(task)).degraded:

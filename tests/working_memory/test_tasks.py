@@ -139,7 +139,7 @@ def test_redis_never_drops_a_task_that_has_yet_to_land(new_place, redis_url):
     memory = new_place(working_url=redis_url).open()
     memory.task("t", episode=memory.start("leak")).set("cause", "seat", confirmed=True)
     with redis.Redis.from_url(redis_url) as server:
-        lives = [server.ttl(key) for key in server.scan_iter(f"*{memory._keeper._tenant}*")]
+        lives = [server.ttl(key) for key in server.scan_iter(f"*{memory.parts.tasks._tenant}*")]
     assert min(lives) > 50 * 365 * 86_400
 
 
@@ -236,7 +236,7 @@ def test_a_timeout_is_final_and_is_recorded_even_if_nobody_comes_back(memory, ta
         ("not confirmed within 30 s", False),
         ("not confirmed within 7200 s", False),
     ]
-    assert memory._connections.tasks().keys(memory._keeper._tenant) == []
+    assert memory.parts.connections.tasks().keys(memory.parts.tasks._tenant) == []
 
 
 @pytest.mark.parametrize(
@@ -293,14 +293,14 @@ def test_a_probe_reads_the_state_and_its_failure_changes_nothing(memory, task):
 
 
 def test_a_landing_whose_reply_is_lost_is_recorded_once(memory, task, monkeypatch):
-    transact = memory._store.transact
+    transact = memory.parts.store.transact
 
     def lossy(*arguments):
         transact(*arguments)
         raise OutcomeUnknownError("no reply")
 
     with monkeypatch.context() as patch:
-        patch.setattr(memory._store, "transact", lossy)
+        patch.setattr(memory.parts.store, "transact", lossy)
         with pytest.raises(OutcomeUnknownError):
             task.move("aborted")
     memory.tiers.sweep()
@@ -358,7 +358,7 @@ def test_erasure_reaches_tasks_of_its_own_tenant_only(memory, task, choice):
     assert "working memory" in memory.erase(**choice).checked
     with pytest.raises(NotFoundError):
         task.step(MARKER)
-    assert (other.task("t").get("a"), memory._keeper.older("t", 0)) == (1, [])
+    assert (other.task("t").get("a"), memory.parts.tasks.older("t", 0)) == (1, [])
     assert not [
         f
         for f in memory.settings.home.rglob("*")

@@ -87,8 +87,9 @@ class AsyncTaskHandle(AsyncHandle[TaskHandle]):
 
 
 class AsyncFacts(AsyncView[Facts]):
-    add = awaited(Facts.add)
-    add_document = awaited(Facts.add_document)
+    # Mypy fears that `**fields` could name `self`. It still infers the parameters of these two.
+    add = awaited(Facts.add)  # type: ignore[arg-type]
+    add_document = awaited(Facts.add_document)  # type: ignore[arg-type]
     import_facts = awaited(Facts.import_facts)
     export = streamed(Facts.export)
     resolve = awaited(Facts.resolve)

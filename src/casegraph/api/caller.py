@@ -6,14 +6,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from casegraph.api.tokens import Grant, Role
-from casegraph.context.builder import Request
 from casegraph.context.results import Context
-from casegraph.core.validation import checked
-from casegraph.diagnosis.diagnoser import Incident
 from casegraph.diagnosis.results import Diagnosis
 from casegraph.errors import ForbiddenError, InvalidInputError, StoreUnavailableError
-from casegraph.facade.handles import EpisodeHandle
-from casegraph.graph_model.inputs import accept
+from casegraph.facade import asking
 from casegraph.memory import Memory
 
 if TYPE_CHECKING:
@@ -59,8 +55,8 @@ class Caller:
             return
         guess = diagnosis.causes[0].cause if diagnosis.causes else None
         with suppress(StoreUnavailableError):
-            if _handle(self.memory, episode_id).get().cause is None:
-                self.memory._scorecard.note(episode_id, guess)
+            if self.memory.parts.episode_handle(episode_id).get().cause is None:
+                self.memory.parts.scorecard.note(episode_id, guess)
 
     def context(
         self, task: str | None = None, episode: str | None = None, **options: Any
@@ -74,19 +70,13 @@ class Caller:
 
 
 def episode_diagnosis(memory: Memory, id: str, **options: Any) -> Diagnosis:
-    return _handle(memory, id).diagnose(**options)
+    return memory.parts.episode_handle(id).diagnose(**options)
 
 
 def diagnosis_without(memory: Memory, id: str, **question: Any) -> Diagnosis:
     """For an incident that may be stored under `id`, and must not be its own precedent."""
-    fields = {**question, "exclude": id}
-    scrub = memory.settings.scrub_secrets
-    return memory._diagnoser.diagnose(lambda: accept(Incident, fields, scrub_secrets=scrub))
+    return asking.diagnose(memory.parts, {**question, "exclude": id})
 
 
 def briefing(memory: Memory, **request: Any) -> Context:
-    return memory._contexts.build(checked(Request, request), memory._helpers.count_tokens)
-
-
-def _handle(memory: Memory, id: str) -> EpisodeHandle:
-    return EpisodeHandle(id, memory._recorder, memory._diagnoser)
+    return asking.context(memory.parts, request)

@@ -50,6 +50,9 @@ class Connections:
                 self._tasks = self._open_tasks()
             return self._tasks
 
+    def breakers(self) -> dict[str, str]:
+        return {part: guard.breaker.state for part, guard in self.guards.items()}
+
     def close(self) -> None:
         for opened in (self._tasks, self._database, self.episodes):
             if opened:

@@ -9,6 +9,7 @@ from casegraph.diagnosis.diagnoser import Diagnoser, incident_of
 from casegraph.diagnosis.results import Diagnosis
 from casegraph.graph_model.models import Episode, Evidence, Reflection
 from casegraph.recording.recorder import Recorder
+from casegraph.working_memory.handle import TaskHandle
 
 EvidenceList = Sequence[Evidence | Mapping[str, Any]]
 Handle = TypeVar("Handle", covariant=True)
@@ -116,3 +117,21 @@ class EpisodeHandle:
         """Confirm or correct the cause, and return the reflections that it triggered."""
         fields = dict(cause=cause, action=action, detail=detail, by=by, time=time, id=id)
         return list(self._recorder.resolve(self.id, fields).reflections)
+
+
+EpisodeReference = str | EpisodeHandle | Wrapping[EpisodeHandle]
+"""An episode's id, or a handle on it."""
+WorkReference = str | TaskHandle | EpisodeHandle | Wrapping[TaskHandle | EpisodeHandle]
+"""A task's id, or a handle on a task or an episode."""
+
+
+def ids_of(work: WorkReference) -> dict[str, str]:
+    """The ids of the task and of the episode, as far as they are known."""
+    if isinstance(work, Wrapping):
+        work = work.sync
+    if isinstance(work, EpisodeHandle):
+        return {"episode": work.id}
+    if isinstance(work, TaskHandle):
+        return {"task": work.id, "episode": work.episode_id}
+    # An empty id would pass for none at all. A blank one is looked up, and is not found.
+    return {"task": work or " "}

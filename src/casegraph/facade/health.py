@@ -1,9 +1,11 @@
 """Tries each part of a memory."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 from casegraph.core.validation import Model
 from casegraph.errors import CasegraphError
+from casegraph.facade.parts import Parts
+from casegraph.index import browsing
 
 
 class Check(Model):
@@ -12,12 +14,40 @@ class Check(Model):
     detail: str
 
 
-def run_checks(probes: Mapping[str, Callable[[], str]]) -> list[Check]:
-    """A probe describes its part, or raises the error that a user of that part would get."""
+def run_checks(parts: Parts) -> list[Check]:
     checks = []
-    for part, probe in probes.items():
+    for name, probe in _PROBES.items():
         try:
-            checks.append(Check(part=part, ok=True, detail=probe()))
+            checks.append(Check(part=name, ok=True, detail=probe(parts)))
         except CasegraphError as error:
-            checks.append(Check(part=part, ok=False, detail=str(error)))
+            checks.append(Check(part=name, ok=False, detail=str(error)))
     return checks
+
+
+def _settings(parts: Parts) -> str:
+    return f"tenant {parts.settings.tenant}, home {parts.settings.home}"
+
+
+def _episodes(parts: Parts) -> str:
+    scenes = browsing.summaries(parts.index.view())
+    return f"{sum(scene.episodes for scene in scenes):,}"
+
+
+def _cold(parts: Parts) -> str:
+    return f"{len(parts.mover.listing()):,} files in {parts.cold.files.folder.locate('')}"
+
+
+def _facts(parts: Parts) -> str:
+    return f"{parts.sql.database.describe()}; {parts.access_log.lost():,} log entries lost"
+
+
+_PROBES: dict[str, Callable[[Parts], str]] = {
+    "settings": _settings,
+    "graph": lambda parts: parts.store.describe(),
+    "episodes": _episodes,
+    "cold": _cold,
+    "facts": _facts,
+    "working": lambda parts: parts.connections.tasks().describe(),
+    "embedder": lambda parts: parts.space.describe(),
+}
+"""Each describes its part, or raises the error that a user of that part would get."""

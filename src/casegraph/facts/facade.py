@@ -64,8 +64,8 @@ class Facts:
         self._writer = FactWriter(stores, self._spellings, clock, actor)
         self._resolver = Resolver(stores, self._writer, self._spellings, settings, clock)
         self._index = FactIndex(stores, embedder, clock)
-        self._searcher = Searcher(self._index, self._resolver, stores, settings, clock)
-        self._upkeep = FactUpkeep(stores, self._writer, self._index, log)
+        self.searcher = Searcher(self._index, self._resolver, stores, settings, clock)
+        self.upkeep = FactUpkeep(stores, self._writer, self._index, log)
 
     def add(
         self,
@@ -176,7 +176,7 @@ class Facts:
             owner=owner,
             k=k,
         )
-        hits = self._searcher.search(search)
+        hits = self.searcher.search(search)
         used: list[Used] = [("fact", hit.id, hit.score) for hit in hits]
         return Answer(hits, self._log.record("search", search, used, began))
 

@@ -62,9 +62,9 @@ def _do(chore: Chore, settings: Settings) -> None:
         raise FileNotFoundError("A scratch memory has been deleted, and must not be made again.")
     with Memory(settings=settings) as memory:
         if chore.kind == "checkpoint":
-            memory._index.write_checkpoint()
+            memory.parts.index.write_checkpoint()
         else:
-            memory._models.fit(chore)
+            memory.parts.models.fit(chore)
 
 
 if __name__ == "__main__":

@@ -43,8 +43,8 @@ class _StoppedError(Exception):
 class Runner:
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
-        self._clock = memory._clock
-        self._leases = Leases(memory._writer, self._clock)
+        self._clock = memory.parts.clock
+        self._leases = Leases(memory.parts.writer, self._clock)
         self._triggers = {name: trigger_of(memory.settings, name) for name in JOBS}
         self.stopping = threading.Event()
 

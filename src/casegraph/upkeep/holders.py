@@ -1,4 +1,4 @@
-"""What anything that keeps a tenant's data must be able to do. `Memory` registers each holder."""
+"""What all that keeps a tenant's data must be able to do. `facade.parts` lists the holders."""
 
 from typing import Protocol
 

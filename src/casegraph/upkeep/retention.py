@@ -1,4 +1,4 @@
-"""Chooses the episodes that are older, or more, than a memory is allowed to keep."""
+"""Erases the episodes that are older, or more, than a memory is allowed to keep."""
 
 from datetime import datetime, timedelta
 
@@ -7,10 +7,21 @@ import numpy as np
 from casegraph.cold_storage.pins import pinned
 from casegraph.core.keys import id_key
 from casegraph.core.values import microseconds
-from casegraph.index.tenant import View
+from casegraph.index.tenant import Index, View
+from casegraph.settings import Settings
+from casegraph.upkeep.eraser import Eraser
+from casegraph.upkeep.receipts import Receipt
 
 EARLIEST = -(2**63)
 """Before any episode, in microseconds."""
+
+
+def retain(index: Index, eraser: Eraser, settings: Settings, now: datetime) -> Receipt | None:
+    """None if there was nothing to erase."""
+    if settings.retention_days is None and settings.retention_count is None:
+        return None
+    ids = expired(index.view(), now, settings.retention_days, settings.retention_count)
+    return eraser.erase("retention", None, ids) if ids else None
 
 
 def expired(view: View, now: datetime, days: float | None, most: int | None) -> list[str]:

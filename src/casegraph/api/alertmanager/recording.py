@@ -35,7 +35,7 @@ def record_alert(
     """
     notification = parse(payload)
     names = _name_entries(notification, scene)
-    memory._recorder._naming.prepare()
+    memory.parts.recorder._naming.prepare()
     while True:
         found, placement = _placed(memory, notification, names)
         if not placement.new and not placement.holders:
@@ -57,7 +57,7 @@ def record_alert(
         else:
             id = placement.joins or placement.holders[max(placement.holders)]
         if not changed or _commit(memory, found, changed, updater.spellings):
-            return EpisodeHandle(id, memory._recorder, memory._diagnoser)
+            return memory.parts.episode_handle(id)
 
 
 def _name_entries(notification: Notification, scene: str | None) -> list[str]:
@@ -75,12 +75,14 @@ def _name_entries(notification: Notification, scene: str | None) -> list[str]:
 def _placed(
     memory: Memory, notification: Notification, names: Sequence[str]
 ) -> tuple[FoundFirings, Placement]:
-    found = look_up(memory._writer, notification, Wanted(entries=names))
+    found = look_up(memory.parts.writer, notification, Wanted(entries=names))
     placement = place(notification, found.candidates(), found.erased())
     if placement.new:
         older = unanchored_holders(memory, [alert.firing for alert in placement.new])
         if older:
-            found = look_up(memory._writer, notification, Wanted(episodes=older, entries=names))
+            found = look_up(
+                memory.parts.writer, notification, Wanted(episodes=older, entries=names)
+            )
             placement = place(notification, found.candidates(), found.erased())
     return found, placement
 
@@ -121,4 +123,4 @@ def _commit(
             draft.set(key, body)
         return True
 
-    return memory._writer.write(found.wanted, change, texts)
+    return memory.parts.writer.write(found.wanted, change, texts)

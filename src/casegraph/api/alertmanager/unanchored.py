@@ -34,7 +34,7 @@ class _Survey(Model):
 
 def unanchored_holders(memory: Memory, firings: Sequence[Firing]) -> list[str]:
     """The ids of the episodes without anchors that hold any of these firings."""
-    writer, wanted = memory._writer, Wanted(entries=[_SURVEY_KEY])
+    writer, wanted = memory.parts.writer, Wanted(entries=[_SURVEY_KEY])
     entry = writer.read(wanted).snapshot.entries.get(_SURVEY_KEY)
     if entry is None:
         survey = _survey(memory)
@@ -60,15 +60,15 @@ def _survey(memory: Memory) -> _Survey:
 
 
 def _episodes_of_alerts(memory: Memory) -> Iterator[Episode]:
-    for stored in hot_episodes(memory._store, memory.tenant):
+    for stored in hot_episodes(memory.parts.store, memory.tenant):
         if stored.id.startswith(EPISODE_PREFIX):
             yield stored.episode()
 
     def cold_ids(state: ColdState) -> list[str]:
-        rows = (row for file in state.live.values() for row in memory._cold.files.names(file))
+        rows = (row for file in state.live.values() for row in memory.parts.cold.files.names(file))
         return [id for id, *_ in rows if id.startswith(EPISODE_PREFIX)]
 
-    ids = memory._cold.reading(cold_ids)
+    ids = memory.parts.cold.reading(cold_ids)
     for start in range(0, len(ids), _BATCH):
-        draft = memory._writer.read(Wanted(episodes=ids[start : start + _BATCH]))
+        draft = memory.parts.writer.read(Wanted(episodes=ids[start : start + _BATCH]))
         yield from (stored.episode() for stored in draft.snapshot.episodes.values())

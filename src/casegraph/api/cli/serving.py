@@ -170,7 +170,7 @@ def revoke(
 def _tokens_of(memory: "Memory") -> "Tokens":
     from casegraph.api.tokens import Tokens
 
-    return Tokens(memory._store)
+    return Tokens(memory.parts.store)
 
 
 def _require(extra: str, *modules: str) -> None:

@@ -93,7 +93,7 @@ def _health_routes(memory: Memory, metrics: Metrics) -> APIRouter:
 
     def hot_store_answers() -> bool:
         try:
-            memory._store.head(memory.tenant)
+            memory.parts.store.head(memory.tenant)
         except CasegraphError:
             return False
         return True

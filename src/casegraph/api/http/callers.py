@@ -26,7 +26,7 @@ class Callers:
     def __init__(self, memory: Memory, metrics: Metrics) -> None:
         self._root = memory
         self._metrics = metrics
-        self._tokens = Tokens(memory._store)
+        self._tokens = Tokens(memory.parts.store)
         self._lock = threading.Lock()
         self._others: OrderedDict[str, Memory] = OrderedDict()
         self._threads: dict[str, CapacityLimiter] = defaultdict(

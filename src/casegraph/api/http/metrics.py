@@ -140,14 +140,14 @@ class _TenantMetrics(Collector):
         return self._counter("lost_entries_total", "Entries not written.", "log", lost)
 
     def _episodes(self) -> Iterator[Metric]:
-        view = self._memory._index.view()
+        view = self._memory.parts.index.view()
         sizes = {
             "hot": sum(scene.count("hot") for scene in view.scenes),
             "cold": sum(scene.count("cold") for scene in view.scenes),
         }
         yield self._gauge("episodes", "Episodes in each tier.", "tier", sizes)
 
-        tally = self._memory._scorecard.tally(view)
+        tally = self._memory.parts.scorecard.tally(view)
         yield self._gauge(
             "confirmed_diagnoses",
             "Episodes diagnosed in the last 30 days and confirmed since, "

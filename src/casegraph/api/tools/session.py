@@ -31,5 +31,5 @@ class Session:
         """The conditions that a scene holds, or that all do."""
         # A bad name or an outage is for the call that follows to report, or to degrade on.
         with suppress(InvalidInputError, StoreUnavailableError):
-            return Kinds.joined([each.kinds for each in self.memory._index.view(scene).scenes])
+            return Kinds.joined([each.kinds for each in self.memory.parts.index.view(scene).scenes])
         return Kinds.of(())

@@ -1,0 +1,36 @@
+"""Questions, from a caller's fields to the answer and the note of what it used."""
+
+from collections.abc import Mapping
+from time import perf_counter
+from typing import Any
+
+from casegraph.context.builder import Request
+from casegraph.context.results import Context
+from casegraph.core.answers import Answer
+from casegraph.core.validation import checked
+from casegraph.diagnosis.diagnoser import Incident
+from casegraph.diagnosis.results import Diagnosis
+from casegraph.facade.parts import Parts
+from casegraph.facts.usage import Used
+from casegraph.graph_model.inputs import accept
+from casegraph.recall.precedents import Precedent
+from casegraph.recall.questions import Question
+
+
+def recall(parts: Parts, fields: Mapping[str, Any]) -> Answer[Precedent]:
+    began = perf_counter()
+    question = accept(Question, fields, scrub_secrets=parts.settings.scrub_secrets)
+    found = parts.recaller.recall(question)
+    parts.references.add(precedent.id for precedent in found)
+    used: list[Used] = [("episode", precedent.id, precedent.score) for precedent in found]
+    query_id = parts.access_log.record("recall", (question.scene, question.text), used, began)
+    return Answer(found, query_id)
+
+
+def diagnose(parts: Parts, fields: Mapping[str, Any]) -> Diagnosis:
+    scrub = parts.settings.scrub_secrets
+    return parts.diagnoser.diagnose(lambda: accept(Incident, fields, scrub_secrets=scrub))
+
+
+def context(parts: Parts, fields: Mapping[str, Any]) -> Context:
+    return parts.contexts.build(checked(Request, fields), parts.helpers.count_tokens)

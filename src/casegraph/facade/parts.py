@@ -1,0 +1,172 @@
+"""One tenant's parts, wired together. `Memory`, the API and the jobs all work through them."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from casegraph.audit.access_log import AccessLog
+from casegraph.audit.scorecard import Scorecard
+from casegraph.cold_storage.files import ColdFiles
+from casegraph.cold_storage.mover import Mover
+from casegraph.cold_storage.references import References
+from casegraph.cold_storage.tier import ColdTier
+from casegraph.context.builder import ContextBuilder
+from casegraph.core.background import Background
+from casegraph.core.values import Clock, in_utc, system_clock
+from casegraph.diagnosis.diagnoser import Diagnoser
+from casegraph.embedding.embedders import Embedder
+from casegraph.embedding.vector_space import VectorSpace
+from casegraph.facade.connections import Connections
+from casegraph.facade.handles import EpisodeHandle
+from casegraph.facts.facade import Facts
+from casegraph.facts.stores import Stores
+from casegraph.index.tenant import Index
+from casegraph.learning.fitter import Fitter
+from casegraph.learning.model_files import ModelFiles
+from casegraph.learning.models import Models
+from casegraph.learning.publications import Publications
+from casegraph.learning.shared_models import SharedModels
+from casegraph.recall.recaller import Recaller
+from casegraph.recording.recorder import Recorder
+from casegraph.recording.writer import Writer
+from casegraph.settings import Settings
+from casegraph.stores.store import EpisodeStore
+from casegraph.upkeep.curation import CurationHolder
+from casegraph.upkeep.eraser import Eraser
+from casegraph.upkeep.holders import Holder
+from casegraph.upkeep.spellings import SpellingHolder
+from casegraph.upkeep.tier_holders import CacheHolder, ColdFileHolder, HotStoreHolder
+from casegraph.working_memory.handle import Helpers
+from casegraph.working_memory.keeper import Tasks
+
+
+@dataclass(frozen=True)
+class Parts:
+    """`memory.parts`. It is for casegraph's own packages, and may change in any release."""
+
+    settings: Settings
+    clock: Clock
+    """Always in UTC."""
+    helpers: Helpers
+
+    # Where the data is
+    connections: Connections
+    store: EpisodeStore
+    cold: ColdTier
+    sql: Stores
+
+    # Reading
+    index: Index
+    space: VectorSpace
+    models: Models
+    recaller: Recaller
+    diagnoser: Diagnoser
+    contexts: ContextBuilder
+
+    # Writing
+    writer: Writer
+    recorder: Recorder
+    tasks: Tasks
+    facts: Facts
+    mover: Mover
+    eraser: Eraser
+
+    # What is noted of the memory's use
+    access_log: AccessLog
+    references: References
+    scorecard: Scorecard
+
+    def episode_handle(self, id: str) -> EpisodeHandle:
+        """It looks nothing up, so it can be made while the store is down."""
+        return EpisodeHandle(id, self.recorder, self.diagnoser)
+
+    def flush(self) -> None:
+        """Write what is buffered, and let go of the models. The parts can still be used."""
+        self.references.flush()
+        self.access_log.flush()
+        self.models.forget()
+
+
+def wire(
+    settings: Settings,
+    connections: Connections,
+    embedder: Embedder,
+    given_clock: Clock,
+    helpers: Helpers,
+) -> Parts:
+    """Makes each part after those that it uses. Nothing is read from a store yet."""
+    tenant = settings.tenant
+    store = connections.episodes
+    sql = Stores(settings, connections.database)
+
+    def clock() -> datetime:
+        return in_utc(given_clock())
+
+    cold = ColdTier(store, tenant, ColdFiles(connections.folder), settings.cache)
+    background = Background(settings, embedder.name if embedder.is_model else "none")
+    index = Index(store, tenant, cold, settings.cache / "index", background)
+    space = VectorSpace(embedder, store, tenant, cold.with_vectors)
+    writer = Writer(store, tenant, space, index, cold)
+    mover = Mover(writer, cold, clock)
+
+    # With no cold_url, all that share the cold files share the home, and so the cache.
+    shared_models = SharedModels(connections.folder, tenant, cold) if settings.cold_url else None
+    model_files = ModelFiles(settings.cache / "models", shared_models, cold.after_save)
+    publications = Publications(writer)
+    fitter = Fitter(model_files, publications, embedder)
+    models = Models(index, model_files, publications, fitter, background)
+
+    recaller = Recaller(index, space, models, clock)
+    recorder = Recorder(writer, settings, clock, recaller.failed_precedents)
+    scorecard = Scorecard(store, tenant, clock)
+    references = References(store, tenant, clock, settings.hot_references)
+    access_log = AccessLog(sql, store, settings.access_log_days, clock, recorder.actor)
+    diagnoser = Diagnoser(
+        recaller, models, references.add, access_log.record, settings.fallback_advice
+    )
+
+    facts = Facts(sql, access_log, index, embedder, settings, clock, recorder.actor)
+    # Unless a clock is given, tasks go by their store's, on which all processes agree.
+    task_clock = None if given_clock is system_clock else clock
+    tasks = Tasks(connections.tasks, recorder, settings, task_clock)
+    contexts = ContextBuilder(tasks, diagnoser, facts.searcher, access_log, clock)
+
+    # All that keeps a tenant's data. The last holder in a database clears its freed space.
+    holders: list[Holder] = [
+        ColdFileHolder(mover),
+        CurationHolder(writer, index),
+        SpellingHolder(writer, index),
+        references,
+        scorecard,
+        access_log,
+        facts.upkeep,
+        tasks,
+        CacheHolder(cold),
+    ]
+    if shared_models is not None:
+        holders.append(shared_models)
+    holders.append(HotStoreHolder(mover))
+
+    return Parts(
+        settings=settings,
+        clock=clock,
+        helpers=helpers,
+        connections=connections,
+        store=store,
+        cold=cold,
+        sql=sql,
+        index=index,
+        space=space,
+        models=models,
+        recaller=recaller,
+        diagnoser=diagnoser,
+        contexts=contexts,
+        writer=writer,
+        recorder=recorder,
+        tasks=tasks,
+        facts=facts,
+        mover=mover,
+        eraser=Eraser(mover, holders, facts.upkeep.owners),
+        access_log=access_log,
+        references=references,
+        scorecard=scorecard,
+    )
