@@ -69,9 +69,45 @@ def test_a_new_firing_never_joins_a_confirmed_episode(memory, starts):
 
 def test_a_new_firing_never_joins_a_long_quiet_episode(embedded):
     first = send(embedded, STANDING)
-    assert send(embedded, STANDING, alert("B", 5 * HOUR)) == first
-    assert send(embedded, STANDING, alert("C", 10 * HOUR)) == first
-    assert send(embedded, STANDING, alert("D", 17 * HOUR)) != first
+    b, c, d = alert("B", 5 * HOUR), alert("C", 10 * HOUR), alert("D", 17 * HOUR)
+    assert send(embedded, STANDING, b) == first
+    assert send(embedded, STANDING, b, c) == first
+    assert send(embedded, STANDING, b, c, d) != first
+
+
+@pytest.mark.parametrize("hours_apart", [1, 4, 5])
+@pytest.mark.parametrize("name", ["X{}", "F"], ids=["other alerts", "one alert"])
+def test_each_outage_beside_a_standing_alert_has_its_own_episode(embedded, name, hours_apart):
+    send(embedded, STANDING)
+    ids = []
+    for number in range(1, 9):
+        outage, starts = name.format(number), number * hours_apart * HOUR
+        ids.append(send(embedded, STANDING, alert(outage, starts)))
+        assert send(embedded, STANDING, alert(outage, starts, starts + 5)) == ids[-1]
+    assert len(set(ids)) == len(ids)
+
+
+def test_outages_beside_a_standing_alert_stay_apart_though_no_end_is_sent(memory):
+    send(memory, STANDING)
+    ids = {send(memory, STANDING, alert(f"X{n}", n * 5 * HOUR)) for n in range(1, 5)}
+    assert len(ids) == 4
+
+
+def test_outages_beside_an_alert_that_never_stops_flapping_stay_apart(embedded):
+    ids = []
+    for starts in range(0, 9 * HOUR, 10):
+        noise = alert("F", starts, starts + 5)
+        send(embedded, noise)
+        if starts % (2 * HOUR) == 0:
+            ids.append(send(embedded, noise, alert(f"X{starts}", starts + 1, starts + 4)))
+    assert len(set(ids)) == len(ids) == 5
+
+
+def test_an_incident_stays_whole_while_its_first_alert_is_young_or_others_keep_coming(embedded):
+    first = send(embedded, STANDING, alert("B", 1, 5))
+    assert send(embedded, STANDING, alert("B", 30, 35)) == first
+    assert send(embedded, STANDING, alert("C", 55, 90)) == first
+    assert send(embedded, STANDING, alert("D", 100)) == first
 
 
 def test_a_time_from_the_future_keeps_no_episode_open(embedded):

@@ -16,11 +16,15 @@ from casegraph.recording.alert_history import AlertHistory, Firing
 
 QUIET = timedelta(hours=6)
 """An episode that has had no new alert for this long takes no more. One incident's alerts come
-within hours of each other, and tomorrow's are another incident."""
+within hours of each other, and tomorrow's are another incident. Chosen by judgement."""
+
+STANDING_AFTER = timedelta(hours=1)
+"""An alert that still fires or flaps this long after it arrived is *standing*: it no longer shows
+that the incident which it came with is going on. Chosen by judgement."""
 
 FLAP_GAP = timedelta(minutes=15)
-"""Once all has resolved, an alert that is back within this time is flapping. It leaves room for
-the usual `for:` of 5 or 10 minutes."""
+"""Once all but standing alerts have resolved, an alert that is back within this time is flapping.
+It leaves room for the usual `for:` of 5 or 10 minutes."""
 
 
 @dataclass(frozen=True)
@@ -86,7 +90,7 @@ def _takes(episode: AlertEpisode, new: Sequence[Alert], notification: Notificati
         return False
     flaps = [alert for alert in new if alert.firing.fingerprint in episode.alerts]
     newcomers = [alert for alert in new if alert.firing.fingerprint not in episode.alerts]
-    if not all(_is_flap(alert, episode) for alert in flaps):
+    if not all(_is_flap(alert, episode, notification) for alert in flaps):
         return False
     if not newcomers:
         return True
@@ -97,23 +101,45 @@ def _takes(episode: AlertEpisode, new: Sequence[Alert], notification: Notificati
     starts = max(alert.starts for alert in newcomers)
     if not flaps and _was_over(episode, starts):
         return False
+    if _only_standing_alerts_remain(episode, starts, notification):
+        return False
     # Flaps and repeats are no sign of life here, or a noisy alert would swallow later outages.
     is_told_late = is_named and starts <= episode.arrivals[0]
     return is_told_late or _is_near(starts, episode.arrivals, QUIET)
 
 
-def _is_flap(alert: Alert, episode: AlertEpisode) -> bool:
+def _is_flap(alert: Alert, episode: AlertEpisode, notification: Notification) -> bool:
     """Also true of an alert that never ended, and whose start a restart of Prometheus has reset."""
     history = episode.alerts[alert.firing.fingerprint]
     if min(history.starts) < alert.starts < max(history.starts):
         return True
-    gap = QUIET if episode.is_firing else FLAP_GAP
+    has_died_down = _only_standing_alerts_remain(episode, alert.starts, notification)
+    is_going_on = history.is_firing or (episode.is_firing and not has_died_down)
+    gap = QUIET if is_going_on else FLAP_GAP
     if _is_near(alert.starts, episode.arrivals, gap):
         return True
     times = sorted(history.starts | history.ends)
     # The end counts for an earlier firing that is told of late.
     own_times = (alert.starts, alert.ended or alert.starts)
     return any(_is_near(time, times, gap) for time in own_times)
+
+
+def _only_standing_alerts_remain(
+    episode: AlertEpisode, moment: datetime, notification: Notification
+) -> bool:
+    """Whether some of its alerts ended well before this moment, and all the others are standing."""
+    listed = {alert.firing.fingerprint for alert in notification.alerts}
+    lists_all_that_fire = episode.is_of_this_group and not notification.truncated
+    has_ended_alerts = False
+    for fingerprint, history in episode.alerts.items():
+        # Without `send_resolved`, being left out is the only sign that an alert has ended.
+        may_be_firing = history.is_firing and (fingerprint in listed or not lists_all_that_fire)
+        last_heard_of = max(history.starts | history.ends)
+        if not may_be_firing and last_heard_of < moment - FLAP_GAP:
+            has_ended_alerts = True
+        elif abs(moment - min(history.starts)) <= STANDING_AFTER:
+            return False
+    return has_ended_alerts
 
 
 def _may_be_left_out(episode: AlertEpisode, notification: Notification) -> bool:
