@@ -230,6 +230,47 @@ def test_an_unknown_name_gets_a_warning_with_a_suggestion(call):
         assert "Did you mean 'cooling'?" in reply["warnings"][0]
 
 
+@pytest.mark.parametrize("marker", ["N/A", " n/a ", "-", "NaN", "#DIV/0!", "unknown", "None"])
+def test_a_marker_is_a_missing_value_and_replaces_nothing(call, plant, marker):
+    id = call("start", **INCIDENT, conditions={"db_pool": marker, "load": 0.91})["episode_id"]
+    call("record_step", episode_id=id, text="Look", conditions={"load": marker, "alerts": ["N/A"]})
+    assert [each.conditions for each in plant.get(id).decisions] == [{"load": 0.91}] * 2
+    assert "warnings" not in call("diagnose", **INCIDENT, conditions={"db_pool": marker})
+
+
+def test_among_words_only_a_sure_marker_is_missing(call, plant):
+    conditions = {"version": "unknown", "region": "NA", "zone": "N/A", "alerts": ["a", "n/a"]}
+    id = call("start", **INCIDENT, conditions=conditions)["episode_id"]
+    assert plant.get(id).conditions == {"version": "unknown", "region": "NA", "alerts": ["a"]}
+
+
+def test_a_retry_with_a_marker_adds_nothing(plant):
+    call, missing = over_mcp(plant), {"db_pool": "unknown"}
+    for _ in range(2):
+        assert "diagnosis" in call("start", **INCIDENT, conditions=missing, id="mine")
+        step = {"episode_id": "mine", "text": "Look", "conditions": missing, "id": "1"}
+        assert "diagnosis" in call("record_step", **step)
+    assert [each.conditions for each in plant.get("mine").decisions] == [{}, {}]
+
+
+@pytest.mark.parametrize("test", [">0.8", "<= 80%", "0.6..0.9", "high", {"in": [0.2, ">0.8"]}])
+def test_a_filter_that_no_number_could_pass_is_refused_with_the_right_form(call, test):
+    error = call("recall", **INCIDENT, where={"db_pool": test})
+    where = json.loads(error[error.index("[{") : error.rindex("}]") + 2])
+    assert causes_in(call("recall", **INCIDENT, where=where)) == {"cavitation"}
+
+
+def test_a_filter_that_nothing_passes_gets_a_warning(call):
+    (warning,) = call("recall", **INCIDENT, where={"version": "!=2.10"})["warnings"]
+    assert "goes in the operator" in warning
+
+
+def test_a_misspelled_filter_gets_a_suggestion_though_an_open_episode_holds_it(call, plant):
+    plant.start(**INCIDENT, conditions={"db_pol": 0.9}, agent="other")
+    reply = call("recall", **INCIDENT, where={"db_pol": {"gte": 0.8}})
+    assert "Did you mean 'db_pool'?" in reply["warnings"][0]
+
+
 def test_an_emergency_escalates_a_fact(call, plant):
     plant.facts.add("pump", "limit", 3.5)
     plant.facts.add("pump", "limit", 5, scene="safety_compliance")

@@ -3,12 +3,13 @@
 from functools import cache
 
 from casegraph.api.tools.forms import Fields
-from casegraph.api.tools.numbers import conditions_with_numbers, filters_with_numbers
 from casegraph.api.tools.session import Session
+from casegraph.api.tools.values import read_conditions, read_filters
 from casegraph.diagnosis.warnings import unusable_conditions
 from casegraph.errors import did_you_mean
 from casegraph.graph_model.inputs import accept
 from casegraph.graph_model.models import Episode
+from casegraph.index.kinds import Kinds
 from casegraph.recall.precedents import Precedent
 from casegraph.recall.questions import Question
 
@@ -29,8 +30,8 @@ def question_of(
     return {
         "text": text,
         "scene": scene,
-        "conditions": conditions_with_numbers(conditions or {}, held),
-        "where": filters_with_numbers(where or {}, held),
+        "conditions": read_conditions(conditions or {}, held),
+        "where": read_filters(where or {}, held),
     }
 
 
@@ -38,12 +39,27 @@ def warnings_about(session: Session, question: Fields) -> list[str]:
     """What in it matches nothing that is confirmed. Starting an episode makes any scene exist."""
     asked = accept(Question, question, scrub_secrets=session.memory.settings.scrub_secrets)
     if any(scene.resolved for scene in session.memory.scenes(asked.scene)):
-        return list(unusable_conditions(asked.conditions, (), session.kinds(asked.scene)))
+        kinds = session.kinds(asked.scene)
+        return [
+            *_unconfirmed_filters(question["where"], kinds),
+            *unusable_conditions(asked.conditions, (), kinds),
+        ]
     if asked.scene is None:
         return []
     known = [scene.name for scene in session.memory.scenes() if scene.resolved]
     hint = did_you_mean(asked.scene, known)
     return [f"No episode in the scene {asked.scene!r} is confirmed yet.{hint}"]
+
+
+def _unconfirmed_filters(where: Fields, kinds: Kinds) -> list[str]:
+    """`recall` refuses a name that nothing holds, but an open episode may hold a misspelled one."""
+    known = kinds.confirmed_names
+    return [
+        f"No confirmed episode has the condition {name!r}, so none passes where."
+        + did_you_mean(name, known)
+        for name in where
+        if kinds.spelling(name) not in known
+    ]
 
 
 def precedents_for(session: Session, question: Fields, k: int, own: str | None) -> list[Precedent]:

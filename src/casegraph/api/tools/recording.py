@@ -7,8 +7,8 @@ from typing import Any
 from casegraph.api import compact
 from casegraph.api.compact import Reply
 from casegraph.api.tools.forms import Fields
-from casegraph.api.tools.numbers import conditions_with_numbers, kinds_of, quantity
 from casegraph.api.tools.session import Session
+from casegraph.api.tools.values import kinds_as_first_read, quantity, read_conditions
 from casegraph.errors import NotFoundError
 from casegraph.facade.handles import EpisodeHandle
 from casegraph.graph_model.inputs import DEFAULT_SCENE, Given, GivenDecision, GivenOutcome, accept
@@ -25,14 +25,16 @@ def content_hash(session: Session, model: type[Given], fields: Mapping[str, Any]
 
 
 def open_episode(session: Session, opening: Fields, id: str | None) -> EpisodeHandle:
+    given = opening.get("conditions") or {}
+
     def held() -> Kinds:
         # A repeat is read as it was the first time, whatever the scene has come to hold since.
         if id is not None:
             with suppress(NotFoundError):
-                return kinds_of(session.memory.episode(id).get().conditions)
+                return kinds_as_first_read(session.memory.episode(id).get().conditions, given)
         return session.kinds(opening.get("scene") or DEFAULT_SCENE)
 
-    conditions = conditions_with_numbers(opening.get("conditions") or {}, held)
+    conditions = read_conditions(given, held)
     fields: Fields = {**opening, "conditions": conditions, "id": id}
     return session.memory.start(**fields)
 
@@ -41,18 +43,20 @@ def add_step(session: Session, episode: EpisodeHandle, step: Fields, id: str | N
     """The step is checked whole first, so a bad outcome leaves no decision behind."""
     checked_step = accept(GivenStep, step, scrub_secrets=False)
     id = checked_step.id or id
+    given = step.get("conditions") or {}
 
     def held() -> Kinds:
         stored = episode.get()
         for decision in stored.decisions:
             if decision.id == id:
-                return kinds_of(decision.conditions)
+                added = {name: decision.conditions[name] for name in decision.added}
+                return kinds_as_first_read(added, given)
         return session.kinds(stored.scene)
 
     fields = {name: value for name, value in step.items() if value is not None}
     outcome = fields.pop("outcome", None)
     fields["id"] = id
-    fields["conditions"] = conditions_with_numbers(fields.get("conditions", {}), held)
+    fields["conditions"] = read_conditions(given, held)
     fields["expected"] = quantity(fields.get("expected"))
     decision = episode.decide(**fields)
     reflections = []

@@ -31,6 +31,10 @@ _NAMES_OF_ONE_SCENE = 500
 _NAMES_OF_EACH_SCENE = 30
 _MAX_BUDGET = 15_000
 """Leaves room for JSON's escapes within the limit on a reply."""
+_NOTHING_PASSES = (
+    "No episode passes where. A value is taken literally: "
+    "a test such as ne, in or has goes in the operator."
+)
 
 OwnEpisode = Annotated[
     str | None,
@@ -119,7 +123,10 @@ def recall(
         conditions = conditions or own.decisions[-1].conditions
     question = question_of(session, text, scene, conditions, where)
     found = precedents_for(session, question, k, episode_id)
-    return compact.precedents(found, warnings_about(session, question))
+    warnings = warnings_about(session, question)
+    if where and not found:
+        warnings.append(_NOTHING_PASSES)
+    return compact.precedents(found, warnings)
 
 
 def record_step(
