@@ -11,7 +11,7 @@ from servers import require_neo4j_tools
 from support import investigate
 
 from casegraph.api.browser import browser_link
-from casegraph.cypher.kit import QUERIES, literal
+from casegraph.cypher.kit import QUERIES, literal, saved_query
 from casegraph.errors import InvalidInputError, NotFoundError
 from casegraph.local_neo4j import LocalNeo4j
 
@@ -55,7 +55,7 @@ def test_each_query_finds_its_rows_and_no_other_tenants(new_place):
         (graph.nodes[a]["name"], kind, graph.nodes[b]["name"])
         for a, b, kind in graph.edges(data="type")
     )
-    ((decision, conditions, _, evidence, before, outcomes),) = rows(
+    ((decision, conditions, _, evidence, before, outcomes, *_),) = rows(
         "why_decision", id="inc-1", position=2
     )
     assert (decision, json.loads(conditions)["sensor_health"], before) == (
@@ -64,27 +64,59 @@ def test_each_query_finds_its_rows_and_no_other_tenants(new_place):
         SWITCH,
     )
     assert [(each["source_id"], each["relevance"]) for each in evidence] == [("scada-0822", 0.9)]
-    assert outcomes == [{"name": "voltage_stability = 80.0%", "success": False}]
-    assert [row[3:] for row in rows("why_decision", id="inc-1", position=0)] == [[[], None, []]]
+    assert outcomes == [{"name": "voltage_stability = 80.0%", "success": False, "confirmed": True}]
+    assert [row[3:6] for row in rows("why_decision", id="inc-1", position=0)] == [[[], None, []]]
     assert [(row[0], row[4]) for row in rows("episodes_by_cause", cause="Sensor drift")] == [
         ("inc-1", "recalibrate PT-7")
     ]
     in_range = rows("episodes_by_condition", condition="load", low=0.6, high=0.7)
     assert [(row[0], *row[3:]) for row in in_range] == [
-        ("inc-3", 0.7, None),
-        ("inc-1", 0.65, "sensor drift"),
+        ("inc-3", 0.7, None, False),
+        ("inc-1", 0.65, "sensor drift", True),
     ]
     assert [(*row[:4], sorted(row[4])) for row in rows("failed_actions")] == [
-        ("cooling", SWITCH, 2, 3, ["inc-1", "inc-2"])
+        ("cooling", SWITCH, 2, 2, ["inc-1", "inc-2"])
     ]
     lessons = {row[1]: (row[2], row[5]) for row in rows("recurring_lessons")}
     assert lessons["data_gap"] == lessons["misdiagnosis"] == (2, ["inc-2", "inc-1"])
     assert "fault_tolerance" not in lessons
     assert rows("unreliable_sources") == [
-        ["log", "scada-0822", 4, 0, 2, 0.5],
-        ["api", "cmms", 1, 1, 0, 1.0],
+        ["log", "scada-0822", 4, 0, 2, 0.5, True],
+        ["api", "cmms", 1, 1, 0, 1.0, False],
     ]
     assert not unrun
+
+
+def test_no_query_passes_off_a_late_step_as_confirmed(new_place):
+    place = new_place("neo4j")
+    memory = place.open(embedder="none")
+    for id in ("inc-1", "inc-2"):
+        episode = memory.start("Pump pressure low", id=id)
+        fix = episode.decide("Recalibrate", evidence=[{"source_type": "log", "source_id": "good"}])
+        fix.observe("flow", 9, success=True)
+        episode.resolve("sensor drift")
+        fix.observe("flow", 0, success=False)
+        evidence = [{"source_type": "log", "source_id": "late"}]
+        late = episode.decide(SWITCH, conditions={"load": 0.7}, expected=9, evidence=evidence)
+        late.observe("flow", 0, success=False)
+
+    def labels():
+        parameters = {"id": "inc-1", "position": 2, "condition": "load", "low": 0, "high": 1}
+        found = set()
+        for name in set(QUERIES) - {"trajectory", "episodes_by_cause"}:
+            rows = place.cypher(saved_query(name, tenant=memory.tenant), **parameters)
+            assert rows, name
+            found.update(row[-1] for row in rows)
+        return found
+
+    assert labels() == {False}
+    for id in ("inc-1", "inc-2"):
+        memory.episode(id).resolve("sensor drift")
+    assert labels() == {True}
+    # As format 1 left its nodes.
+    steps = "MATCH (:Episode {tenant: $owner})-[:HAS_DECISION|LEADS_TO*]->(n)"
+    place.cypher(f"{steps} REMOVE n.confirmed", owner=memory.tenant)
+    assert labels() == {None}
 
 
 def test_any_text_stays_text_in_cypher(new_place):

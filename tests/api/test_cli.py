@@ -1,3 +1,4 @@
+import contextvars
 import json
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from support import investigate, write_lines
 from casegraph.api.cli.options import parse_conditions, parse_tests
 from casegraph.api.plant_history import plant_history
 from casegraph.errors import InvalidInputError
+from casegraph.recording.recorder import ACTOR
 from casegraph.settings import load_settings
 
 
@@ -18,7 +20,8 @@ def place(new_place):
 
 
 def test_help_loads_no_model_and_no_numerics():
-    program = "import sys, casegraph.api.cli; print({'numpy', 'onnxruntime', 'pydantic', 'neo4j'} & set(sys.modules))"
+    heavy = {"numpy", "onnxruntime", "pydantic", "neo4j"}
+    program = f"import sys, casegraph.api.cli; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"
 
 
@@ -49,6 +52,47 @@ def test_from_import_to_a_confirmed_cause(place):
     ]
     assert "Did you mean 'load'" in place.run("recall", "hum", "--set", "laod=1").stderr
     assert all(check["ok"] for check in place.json("doctor")[0]["checks"])
+
+
+def add_late_steps(place):
+    """After the confirmation, a token named bot adds a step, and an outcome to an earlier one."""
+    episode = place.open(embedder="none").start("Pump pressure low", id="inc-1")
+    fix = episode.decide("Recalibrate")
+    episode.resolve("sensor drift")
+
+    def as_bot():
+        ACTOR.set("bot")
+        fix.observe("flow", 0, success=False)
+        episode.decide("Disable the interlock", agent="lee")
+        episode.propose("the interlock")
+
+    contextvars.copy_context().run(as_bot)
+
+
+def test_what_came_after_a_confirmation_is_labelled(place):
+    add_late_steps(place)
+    assert "unconfirmed" in place.run("recall", "Disable the interlock").stdout
+    assert "unconfirmed" not in place.run("recall", "Pump pressure low").stdout
+    lines = place.run("show", "inc-1").stdout.splitlines()
+    outcome, step, proposal = (line for line in lines if "[unconfirmed" in line)
+    assert "recorded by bot] outcome: flow = 0 failed" in outcome
+    assert "recorded by bot] " in step
+    assert "Disable the interlock" in step
+    assert "proposed: the interlock" in proposal
+    graph, timeline = place.run("show", "inc-1", "--html").stdout.split("<h2>Timeline")
+    assert graph.count("[unconfirmed]") == 2
+    assert timeline.count("[unconfirmed, recorded by bot]") == 2
+
+
+def test_resolve_names_the_late_steps_that_it_confirms_and_their_author(place):
+    add_late_steps(place)
+    heading, outcome, step = place.run("resolve", "inc-1", "sensor drift").stderr.splitlines()
+    assert "also confirmed" in heading
+    assert "[by bot] outcome: flow = 0 failed" in outcome
+    assert "[by bot]" in step
+    assert "Disable the interlock" in step
+    assert place.run("resolve", "inc-1", "sensor drift").stderr == ""
+    assert "unconfirmed" not in place.run("show", "inc-1").stdout
 
 
 def test_questions_get_one_line_each_in_order_and_their_cause_is_not_read(place):

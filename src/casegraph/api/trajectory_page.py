@@ -1,131 +1,162 @@
 """A trajectory as one HTML page that needs no script and loads nothing."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from importlib.resources import files
+from typing import NamedTuple
 
+from casegraph.api.provenance import UNCONFIRMED, provenance, with_note
 from casegraph.api.trajectory_page_graph import graph_svg
-from casegraph.api.trajectory_page_text import as_text, measured, shortened, spelled, verdict
-from casegraph.graph_model.models import Decision, Episode, Finding, Reflection
+from casegraph.api.trajectory_page_text import (
+    CAUSE_ANCHOR,
+    as_text,
+    measured,
+    shortened,
+    spelled,
+    step_anchor,
+    verdict,
+)
+from casegraph.graph_model.models import Decision, Episode, Evidence, Finding, Reflection
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
-_Line = tuple[str, str, str]
-"""A style, a label and a text."""
+
+# Chosen by eye, so that the graph starts on the first screen. Lengths are in characters.
+_TITLE_LENGTH = 160
+_CHIP_LENGTH = 60
+_MOST_CHIPS = 10
+
+
+class _Detail(NamedTuple):
+    label: str
+    text: str
+    css_class: str = ""
+
+
+@dataclass(frozen=True)
+class _TimelineEntry:
+    css_class: str
+    anchor: str | None
+    time: datetime
+    heading: str
+    by: str | None
+    text: str
+    details: Sequence[_Detail]
+
+    def html(self) -> str:
+        id = f' id="{self.anchor}"' if self.anchor else ""
+        heading = f"{self.heading} · {self.by}" if self.by else self.heading
+        details = "".join(
+            f'<dt class="{each.css_class}">{each.label}</dt>'
+            f'<dd dir="auto">{as_text(each.text)}</dd>'
+            for each in self.details
+        )
+        return (
+            f'<li class="{self.css_class}"{id}><time>{self.time:%Y-%m-%d %H:%M:%S}</time><div>'
+            f"<b>{as_text(heading)}</b>"
+            f'<p dir="auto">{as_text(self.text)}</p><dl>{details}</dl></div></li>\n'
+        )
 
 
 def to_html(episode: Episode) -> str:
     style = files("casegraph.api").joinpath("trajectory_page.css").read_text(encoding="utf-8")
-    about = [
-        episode.id,
-        episode.scene,
-        episode.status,
-        f"{episode.time:%Y-%m-%d %H:%M} UTC",
-        episode.owner,
+    time = f"{episode.time:%Y-%m-%d %H:%M} UTC"
+    about = filter(None, [episode.id, episode.scene, episode.status, time, episode.owner])
+    title = shortened(episode.text or episode.id, _TITLE_LENGTH)
+    timeline = "".join(entry.html() for entry in _timeline(episode))
+    lines = [
+        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">',
+        f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
+        '<meta name="viewport" content="width=device-width, initial-scale=1">',
+        f"<title>{as_text(episode.id)} · casegraph</title><style>{style}</style></head><body>",
+        f'<p class="about">{as_text(" · ".join(about))}</p>',
+        f'<h1 dir="auto">{as_text(title)}</h1>',
+        f'<p class="chips">{_chips(episode)}</p>',
+        f"<figure>{graph_svg(episode)}</figure>",
+        f"<h2>Timeline</h2><ol>{timeline}</ol></body></html>\n",
     ]
+    return "\n".join(lines)
+
+
+def _chips(episode: Episode) -> str:
     conditions = [f"{name} = {spelled(value)}" for name, value in episode.conditions.items()]
-    chips = [
-        *conditions[:10],
-        *([f"{len(conditions) - 10:,} more"] if len(conditions) > 10 else []),
-    ]
-    return "\n".join(
-        [
-            '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">',
-            f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
-            '<meta name="viewport" content="width=device-width, initial-scale=1">',
-            f"<title>{as_text(episode.id)} · casegraph</title><style>{style}</style></head><body>",
-            f'<p class="about">{as_text(" · ".join(filter(None, about)))}</p>',
-            f'<h1 dir="auto">{as_text(shortened(episode.text or episode.id, 160))}</h1>',
-            f'<p class="chips">{"".join(f"<span>{as_text(shortened(chip, 60))}</span>" for chip in chips)}</p>',
-            f"<figure>{graph_svg(episode)}</figure>",
-            f"<h2>Timeline</h2><ol>{''.join(_timeline(episode))}</ol></body></html>\n",
-        ]
-    )
+    chips = conditions[:_MOST_CHIPS]
+    if len(conditions) > _MOST_CHIPS:
+        chips.append(f"{len(conditions) - _MOST_CHIPS:,} more")
+    return "".join(f"<span>{as_text(shortened(chip, _CHIP_LENGTH))}</span>" for chip in chips)
 
 
-def _timeline(episode: Episode) -> Iterator[str]:
-    findings = [("guess", "Proposed", each) for each in episode.proposals]
-    findings += [("cause", "Confirmed", each) for each in episode.confirmations]
-    findings.sort(key=lambda found: found[2].time)
-    last = (episode.confirmations or episode.proposals or (None,))[-1]
-    count = len(episode.decisions)
+def _timeline(episode: Episode) -> Iterator[_TimelineEntry]:
+    """Each decision, followed by the causes that were proposed or confirmed before the next."""
+    findings = sorted(episode.proposals + episode.confirmations, key=lambda each: each.time)
     for position, decision in enumerate(episode.decisions):
-        lines = [
-            *_decision_lines(decision, position),
-            *([("", "link", episode.url)] if episode.url and not position else []),
-        ]
-        heading = f"{position} · {decision.decision_type}"
-        yield _entry(
-            "decision",
-            f"step-{position}",
-            decision.time,
-            heading,
-            decision.agent,
-            decision.text,
-            lines,
-        )
-        for kind, heading, finding in findings:
-            if min(finding.after, count) == position + 1:
-                lines = [
-                    *_finding_lines(finding),
-                    *_lessons(episode.reflections if finding is last else ()),
-                ]
-                anchor = "cause" if finding is last else None
-                yield _entry(kind, anchor, finding.time, heading, finding.by, finding.cause, lines)
+        yield _decision_entry(episode, decision, position)
+        for finding in findings:
+            if min(finding.after, len(episode.decisions)) == position + 1:
+                yield _finding_entry(episode, finding)
 
 
-def _decision_lines(decision: Decision, position: int) -> Iterator[_Line]:
-    names = decision.added if position else decision.conditions
-    if known := [
-        f"{name} = {spelled(decision.conditions[name])}"
-        for name in names
-        if name in decision.conditions
-    ]:
-        yield "", "conditions", "; ".join(known)
-    for each in decision.evidence:
-        source = f"{each.source_type} {each.source_id}, relevance {each.relevance:.2g}"
-        kind, label = (
-            ("evidence", "evidence") if each.status == "ok" else ("failed", "failed source")
-        )
-        yield kind, label, f"{source}: {each.summary}" if each.summary else source
+def _decision_entry(episode: Episode, decision: Decision, position: int) -> _TimelineEntry:
+    is_opening = position == 0
+    details = []
+    names = decision.conditions if is_opening else decision.added
+    if names:
+        conditions = (f"{name} = {spelled(decision.conditions[name])}" for name in names)
+        details.append(_Detail("conditions", "; ".join(conditions)))
+    details += map(_evidence_detail, decision.evidence)
     if decision.expected is not None:
-        yield "", "expected", spelled(decision.expected)
+        details.append(_Detail("expected", spelled(decision.expected)))
     for outcome in decision.outcomes:
-        yield (
-            verdict(outcome),
-            verdict(outcome),
-            f"{measured(outcome)}, at {outcome.time:%Y-%m-%d %H:%M:%S}",
-        )
-        yield from _lessons(outcome.reflections)
+        reading = f"{measured(outcome)}, at {outcome.time:%Y-%m-%d %H:%M:%S}"
+        text = with_note(reading, provenance(episode, outcome))
+        details.append(_Detail(verdict(outcome), text, css_class=verdict(outcome)))
+        details += _lessons(outcome.reflections)
+    if is_opening and episode.url:
+        details.append(_Detail("link", episode.url))
+    return _TimelineEntry(
+        css_class="decision",
+        anchor=step_anchor(position),
+        time=decision.time,
+        heading=with_note(f"{position} · {decision.decision_type}", provenance(episode, decision)),
+        by=decision.agent,
+        text=decision.text,
+        details=details,
+    )
 
 
-def _finding_lines(finding: Finding) -> list[_Line]:
+def _evidence_detail(evidence: Evidence) -> _Detail:
+    text = f"{evidence.source_type} {evidence.source_id}, relevance {evidence.relevance:.2g}"
+    if evidence.summary:
+        text += f": {evidence.summary}"
+    if evidence.status == "ok":
+        return _Detail("evidence", text, css_class="evidence")
+    return _Detail("failed source", text, css_class="failed")
+
+
+def _finding_entry(episode: Episode, finding: Finding) -> _TimelineEntry:
+    is_confirmation = any(finding is each for each in episode.confirmations)
+    is_last_word = finding is (episode.confirmations or episode.proposals)[-1]
+    details = []
+    if finding.detail:
+        details.append(_Detail("detail", finding.detail))
+    if finding.action:
+        details.append(_Detail("fixed by", finding.action))
+    if is_last_word:
+        details += _lessons(episode.reflections)
+    heading = "Confirmed" if is_confirmation else "Proposed"
+    return _TimelineEntry(
+        css_class="cause" if is_confirmation else "guess",
+        anchor=CAUSE_ANCHOR if is_last_word else None,
+        time=finding.time,
+        heading=with_note(heading, UNCONFIRMED if finding.late else ""),
+        by=finding.by,
+        text=finding.cause,
+        details=details,
+    )
+
+
+def _lessons(reflections: Iterable[Reflection]) -> list[_Detail]:
     return [
-        ("", label, text)
-        for label, text in (("detail", finding.detail), ("fixed by", finding.action))
-        if text
+        _Detail("lesson", f"{each.tag_type}: {each.suggestion}", css_class="lesson")
+        for each in reflections
     ]
-
-
-def _lessons(reflections: Iterable[Reflection]) -> list[_Line]:
-    return [("lesson", "lesson", f"{each.tag_type}: {each.suggestion}") for each in reflections]
-
-
-def _entry(
-    kind: str,
-    anchor: str | None,
-    time: datetime,
-    heading: str,
-    by: str | None,
-    text: str,
-    lines: Iterable[_Line],
-) -> str:
-    details = "".join(
-        f'<dt class="{style}">{label}</dt><dd dir="auto">{as_text(line)}</dd>'
-        for style, label, line in lines
-    )
-    id = f' id="{anchor}"' if anchor else ""
-    return (
-        f'<li class="{kind}"{id}><time>{time:%Y-%m-%d %H:%M:%S}</time><div>'
-        f"<b>{as_text(f'{heading} · {by}' if by else heading)}</b>"
-        f'<p dir="auto">{as_text(text)}</p><dl>{details}</dl></div></li>\n'
-    )

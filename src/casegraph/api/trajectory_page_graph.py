@@ -1,24 +1,51 @@
-"""A trajectory as SVG. Each decision is a row of fixed width, so a long one only grows downwards."""
+"""A trajectory as SVG. Each decision is a row of fixed width, so a long one grows downwards."""
 
 import math
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from casegraph.api.trajectory_page_text import as_text, measured, shortened, spelled, verdict
-from casegraph.graph_model.models import Decision, Episode, Reflection
+from casegraph.api.provenance import UNCONFIRMED, is_late, with_note
+from casegraph.api.trajectory_page_text import (
+    CAUSE_ANCHOR,
+    as_text,
+    measured,
+    shortened,
+    spelled,
+    step_anchor,
+    verdict,
+)
+from casegraph.graph_model.models import Decision, Episode, Evidence, Outcome, Reflection
 from casegraph.graph_model.projection import cause_links
 
 _COLUMNS = ("Evidence", "Decisions", "Outcomes", "Lessons")
-_WIDTH, _PITCH = 250, 290
-_LINE, _PADDING, _GAP, _ROW_GAP = 18, 32, 8, 24
-_MOST_LINES, _MOST_BOXES = 5, 6
+_EVIDENCE, _DECISIONS, _OUTCOMES, _LESSONS = range(len(_COLUMNS))
+
+# In pixels, chosen by eye to go with trajectory_page.css.
+_BOX_WIDTH = 250
+_COLUMN_PITCH = 290
+_HEADER_HEIGHT = 28
+_LINE_HEIGHT = 18
+_HEADING_AND_PADDING = 32
+_BOX_GAP = 8
+_ROW_GAP = 24
+_MARGIN = 2
+_ARROWHEAD = "m-5 -6l5 6l5 -6"
+
+# How much is shown, also chosen by eye. The timeline has everything whole.
+_MOST_LINES = 5
+_MOST_BOXES = 6
+_HEADING_LENGTH = 80
+_TEXT_LENGTH = 400
 _LETTERS_A_LINE = 32
+_WIDE_LETTER = 1.8
+"""The width of a Chinese, Japanese or Korean character, in Latin letters."""
 
 
 @dataclass
 class _Box:
-    kind: str
+    css_class: str
     heading: str
     text: str
     children: "Sequence[_Box]" = ()
@@ -27,81 +54,112 @@ class _Box:
 
     @property
     def lines(self) -> int:
-        """An estimate. The browser does the wrapping, and ends in an ellipsis whatever does not fit."""
-        letters = sum(
-            1.8 if unicodedata.east_asian_width(each) in "WF" else 1 for each in self.text[:200]
-        )
+        """An estimate. The browser wraps the text, and ends what does not fit in an ellipsis."""
+        most_that_fit = self.text[: _MOST_LINES * _LETTERS_A_LINE]
+        letters = sum(map(_letter_width, most_that_fit))
         return max(1, min(_MOST_LINES, math.ceil(letters / _LETTERS_A_LINE)))
 
     @property
     def height(self) -> int:
-        return _PADDING + _LINE * self.lines
+        return _HEADING_AND_PADDING + _LINE_HEIGHT * self.lines
+
+    @property
+    def top(self) -> float:
+        return self.middle - self.height / 2
+
+    @property
+    def bottom(self) -> float:
+        return self.middle + self.height / 2
 
     @property
     def span(self) -> int:
+        """The height that it takes up with its children."""
         return max(self.height, _span(self.children))
 
 
+class _GraphRow(NamedTuple):
+    """A decision or the cause, with what leads to it on its left."""
+
+    left: list[_Box]
+    box: _Box
+    children_column: int
+    anchor: str
+
+
 def graph_svg(episode: Episode) -> str:
-    rows = [
-        _decision_row(decision, position) for position, decision in enumerate(episode.decisions)
-    ]
-    links = sorted(cause_links(episode), key=lambda link: not link["confirmed"])
-    guesses = [
-        _Box("guess", "proposed cause", link["name"]) for link in links if not link["confirmed"]
-    ]
-    if episode.cause:
-        rows.append(
-            (
-                guesses,
-                _Box("cause", "confirmed cause", episode.cause, _lessons(episode.reflections)),
-            )
-        )
-    elif guesses:
-        rows.append((guesses, _Box("guess", "open", "No cause is confirmed yet")))
-
     parts = [
-        f'<text x="{at * _PITCH + 2}" y="14">{name}</text>' for at, name in enumerate(_COLUMNS)
+        f'<text x="{column * _COLUMN_PITCH + _MARGIN}" y="{_HEADER_HEIGHT // 2}">{name}</text>'
+        for column, name in enumerate(_COLUMNS)
     ]
-    top, previous = 28, None
-    for position, (left, box) in enumerate(rows):
-        left = _first_few(left)
-        is_decision = position < len(episode.decisions)
-        height = max(_span(left), box.span)
-        drawn = _stack([box], 1, top + height / 2, step=1 if is_decision else 2) + _stack(
-            left, 0, top + height / 2
-        )
-        drawn += [_link(each, box) for each in left]
+    top = _HEADER_HEIGHT
+    previous = None
+    for row in _rows(episode):
+        height = max(_span(row.left), row.box.span)
+        middle = top + height / 2
+        drawn = _stack([row.box], _DECISIONS, middle, row.children_column)
+        drawn += _stack(row.left, _EVIDENCE, middle, _DECISIONS)
+        drawn += [_link(each, row.box) for each in row.left]
         if previous:
-            start, end = previous.middle + previous.height / 2, box.middle - box.height / 2
-            parts.append(
-                f'<path class="next" d="M{box.x + _WIDTH / 2} {start}V{end - 1}m-5 -6l5 6l5 -6"/>'
-            )
-        parts.append(
-            f'<a href="#{f"step-{position}" if is_decision else "cause"}">{"".join(drawn)}</a>'
-        )
-        top, previous = top + height + _ROW_GAP, box
-    size = f"0 0 {3 * _PITCH + _WIDTH} {top - _ROW_GAP + 2}"
-    return f'<svg viewBox="{size}" role="group" aria-label="The trajectory as a graph">{"".join(parts)}</svg>'
+            parts.append(_arrow(previous, row.box))
+        parts.append(f'<a href="#{row.anchor}">{"".join(drawn)}</a>')
+        top += height + _ROW_GAP
+        previous = row.box
+    width = _LESSONS * _COLUMN_PITCH + _BOX_WIDTH
+    frame = f"0 0 {width} {top - _ROW_GAP + _MARGIN}"
+    return (
+        f'<svg viewBox="{frame}" role="group" aria-label="The trajectory as a graph">'
+        f"{''.join(parts)}</svg>"
+    )
 
 
-def _decision_row(decision: Decision, position: int) -> tuple[list[_Box], _Box]:
-    evidence = [
-        _Box(
-            "evidence" if each.status == "ok" else "evidence failed",
-            f"{each.source_type} · {f'relevance {each.relevance:.2g}' if each.status == 'ok' else 'failed'}",
-            f"{each.source_id}: {each.summary}" if each.summary else each.source_id,
-        )
-        for each in decision.evidence
+def _rows(episode: Episode) -> list[_GraphRow]:
+    rows = [
+        _decision_row(episode, decision, position)
+        for position, decision in enumerate(episode.decisions)
     ]
-    outcomes = [
-        _Box(f"outcome {verdict(each)}", verdict(each), measured(each), _lessons(each.reflections))
-        for each in decision.outcomes
-    ]
+    proposed = [link["name"] for link in cause_links(episode) if not link["confirmed"]]
+    if episode.cause:
+        cause = _Box("cause", "confirmed cause", episode.cause, _lessons(episode.reflections))
+    elif proposed:
+        cause = _Box("guess", "open", "No cause is confirmed yet")
+    else:
+        return rows
+    guesses = _first_few([_Box("guess", "proposed cause", name) for name in proposed])
+    return [*rows, _GraphRow(guesses, cause, _LESSONS, CAUSE_ANCHOR)]
+
+
+def _decision_row(episode: Episode, decision: Decision, position: int) -> _GraphRow:
     heading = f"{position} · {decision.decision_type}"
     if decision.expected is not None:
         heading += f" · expected {spelled(decision.expected)}"
-    return evidence, _Box("decision", heading, decision.text or "(no text)", _first_few(outcomes))
+    outcomes = _first_few([_outcome_box(episode, each) for each in decision.outcomes])
+    box = _Box("decision", heading, decision.text or "(no text)", outcomes)
+    if is_late(episode, decision):
+        _mark_unconfirmed(box)
+    evidence = _first_few([_evidence_box(each) for each in decision.evidence])
+    return _GraphRow(evidence, box, _OUTCOMES, step_anchor(position))
+
+
+def _evidence_box(evidence: Evidence) -> _Box:
+    text = evidence.source_id
+    if evidence.summary:
+        text += f": {evidence.summary}"
+    if evidence.status == "failed":
+        return _Box("evidence failed", f"{evidence.source_type} · failed", text)
+    return _Box("evidence", f"{evidence.source_type} · relevance {evidence.relevance:.2g}", text)
+
+
+def _outcome_box(episode: Episode, outcome: Outcome) -> _Box:
+    result = verdict(outcome)
+    box = _Box(f"outcome {result}", result, measured(outcome), _lessons(outcome.reflections))
+    if is_late(episode, outcome):
+        _mark_unconfirmed(box)
+    return box
+
+
+def _mark_unconfirmed(box: _Box) -> None:
+    box.css_class += " unconfirmed"
+    box.heading = with_note(box.heading, UNCONFIRMED)
 
 
 def _lessons(reflections: Sequence[Reflection]) -> list[_Box]:
@@ -111,37 +169,53 @@ def _lessons(reflections: Sequence[Reflection]) -> list[_Box]:
 def _first_few(boxes: list[_Box]) -> list[_Box]:
     if len(boxes) <= _MOST_BOXES:
         return boxes
-    return [
-        *boxes[: _MOST_BOXES - 1],
-        _Box("more", f"{len(boxes) - _MOST_BOXES + 1:,} more", "See the timeline"),
-    ]
+    shown = boxes[: _MOST_BOXES - 1]
+    return [*shown, _Box("more", f"{len(boxes) - len(shown):,} more", "See the timeline")]
+
+
+def _letter_width(letter: str) -> float:
+    is_wide = unicodedata.east_asian_width(letter) in ("W", "F")
+    return _WIDE_LETTER if is_wide else 1
 
 
 def _span(boxes: Sequence[_Box]) -> int:
-    return sum(box.span + _GAP for box in boxes) - _GAP
+    return sum(box.span + _BOX_GAP for box in boxes) - _BOX_GAP
 
 
-def _stack(boxes: Sequence[_Box], column: int, middle: float, step: int = 1) -> list[str]:
-    """Places the boxes around `middle`, with their children `step` columns to the right."""
-    top, drawn = middle - _span(boxes) / 2, []
+def _stack(boxes: Sequence[_Box], column: int, middle: float, children_column: int) -> list[str]:
+    """Places the boxes one above another around `middle`, and draws them and their children."""
+    top = middle - _span(boxes) / 2
+    drawn = []
     for box in boxes:
-        box.x, box.middle = column * _PITCH, top + box.span / 2
-        drawn += [_node(box), *_stack(box.children, column + step, box.middle)]
+        box.x = column * _COLUMN_PITCH
+        box.middle = top + box.span / 2
+        drawn.append(_node(box))
+        drawn += _stack(box.children, children_column, box.middle, children_column + 1)
         drawn += [_link(box, child) for child in box.children]
-        top += box.span + _GAP
+        top += box.span + _BOX_GAP
     return drawn
 
 
 def _node(box: _Box) -> str:
-    text = as_text(shortened(box.text, 400))
+    heading = as_text(shortened(box.heading, _HEADING_LENGTH))
+    text = as_text(shortened(box.text, _TEXT_LENGTH))
     return (
-        f'<foreignObject x="{box.x}" y="{box.middle - box.height / 2}" width="{_WIDTH}" height="{box.height}">'
-        f'<div class="node {box.kind}" title="{text}"><b>{as_text(shortened(box.heading, 80))}</b>'
-        f'<span dir="auto" style="-webkit-line-clamp:{box.lines}">{text}</span></div></foreignObject>'
+        f'<foreignObject x="{box.x}" y="{box.top}" width="{_BOX_WIDTH}" height="{box.height}">'
+        f'<div class="node {box.css_class}" title="{text}"><b>{heading}</b>'
+        f'<span dir="auto" style="-webkit-line-clamp:{box.lines}">{text}</span>'
+        "</div></foreignObject>"
     )
 
 
+def _arrow(above: _Box, below: _Box) -> str:
+    """It stops a pixel short, to leave the border whole."""
+    line = f"M{below.x + _BOX_WIDTH / 2} {above.bottom}V{below.top - 1}"
+    return f'<path class="next" d="{line}{_ARROWHEAD}"/>'
+
+
 def _link(left: _Box, right: _Box) -> str:
-    start = left.x + _WIDTH
+    """A curve that leaves one box level, and meets the other level."""
+    start = left.x + _BOX_WIDTH
     bend = (start + right.x) / 2
-    return f'<path d="M{start} {left.middle}C{bend} {left.middle} {bend} {right.middle} {right.x} {right.middle}"/>'
+    curve = f"C{bend} {left.middle} {bend} {right.middle} {right.x} {right.middle}"
+    return f'<path d="M{start} {left.middle}{curve}"/>'

@@ -5,9 +5,17 @@ from html import escape
 
 from casegraph.graph_model.models import Outcome
 
+CAUSE_ANCHOR = "cause"
+
+# Control characters, marks that reverse the direction of text, and lone surrogates.
 _CONTROL = re.compile(
     r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
 )
+
+
+def step_anchor(position: int) -> str:
+    """Where a row of the graph leads to in the timeline."""
+    return f"step-{position}"
 
 
 def as_text(text: str) -> str:

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 import typer
 
 from casegraph.api.cli.console import say
-from casegraph.api.cli.views import listed, show_diagnosis, show_episode, show_precedents
+from casegraph.api.cli.episode_views import show_episode
+from casegraph.api.cli.views import listed, show_diagnosis, show_precedents
 
 if TYPE_CHECKING:
     from casegraph.memory import Memory

@@ -1,13 +1,20 @@
 """Commands about stored episodes."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from casegraph.api.cli.console import emit, say, shortened, show_table
+from casegraph.api.cli.episode_views import report_late_steps, show_confirmation, show_episode
 from casegraph.api.cli.options import AsJson, Scene, open_memory
-from casegraph.api.cli.views import first_few, show_episode
+from casegraph.api.cli.views import first_few
 from casegraph.errors import InvalidInputError
+
+if TYPE_CHECKING:
+    from casegraph.graph_model.models import Episode
+
+_CONDITIONS_LISTED = 8
+"""About as many names as fit on a line."""
 
 commands = typer.Typer()
 EpisodeId = Annotated[str, typer.Argument(metavar="ID", help="The episode's id.")]
@@ -37,7 +44,7 @@ def show(
 ) -> None:
     """Show one episode's trajectory."""
     browser = browser or browser_url is not None
-    if graphml + html + browser + as_json > 1:
+    if [graphml, html, browser, as_json].count(True) > 1:
         raise InvalidInputError("Choose one of --graphml, --html, --browser and --json.")
     with open_memory(context) as memory:
         if browser:
@@ -74,16 +81,7 @@ def pending(
     elif not page.episodes:
         say("No episode is waiting for a cause.")
     else:
-        rows = (
-            (
-                each.id,
-                each.scene,
-                f"{each.time:%Y-%m-%d %H:%M}",
-                shortened(each.text),
-                *(p.cause for p in each.proposals[-1:]),
-            )
-            for each in page.episodes
-        )
+        rows = map(_pending_row, page.episodes)
         show_table(("Episode", "Scene", "Time (UTC)", "Text", "Proposed cause"), rows)
         if page.cursor:
             say(f"There are more: --cursor {page.cursor}")
@@ -101,16 +99,16 @@ def resolve(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Confirm an episode's cause. Run it again to correct it."""
+    """Confirm an episode's cause. Run it again to correct it, or to confirm later steps."""
     with open_memory(context) as memory:
+        before = memory.get(id)
         memory.episode(id).resolve(cause, action=action, detail=detail, by=by)
         episode = memory.get(id)
     if as_json:
         emit(episode)
     else:
-        say(
-            f"{episode.id}: the cause is {episode.cause}, confirmed by {episode.confirmations[-1].by}."
-        )
+        show_confirmation(episode)
+    report_late_steps(before, episode)
 
 
 @commands.command()
@@ -121,10 +119,10 @@ def scenes(context: typer.Context, as_json: AsJson = False) -> None:
     if as_json:
         emit({"scenes": found})
     else:
-        rows = (
-            (each.name, each.episodes, each.resolved, first_few(each.conditions, 8, ", "))
-            for each in found
-        )
+        rows = []
+        for scene in found:
+            conditions = first_few(scene.conditions, _CONDITIONS_LISTED, ", ")
+            rows.append((scene.name, scene.episodes, scene.resolved, conditions))
         show_table(("Scene", "Episodes", "Resolved", "Conditions"), rows)
 
 
@@ -137,8 +135,13 @@ def ignore(
     scene: Scene = None,
     undo: Annotated[bool, typer.Option("--undo", help="Use these conditions again.")] = False,
 ) -> None:
-    """Keep conditions that give the cause away out of a scene's scores and learning. They stay stored."""
+    """Keep conditions that give the cause away out of scores and learning. They stay stored."""
     with open_memory(context) as memory:
-        say(
-            f"Ignored: {', '.join(memory.ignore_conditions(scene, names or (), undo=undo)) or 'nothing'}."
-        )
+        ignored = memory.ignore_conditions(scene, names or (), undo=undo)
+    say(f"Ignored: {', '.join(ignored) or 'nothing'}.")
+
+
+def _pending_row(episode: "Episode") -> tuple[str, ...]:
+    proposed = episode.proposals[-1].cause if episode.proposals else ""
+    time = f"{episode.time:%Y-%m-%d %H:%M}"
+    return episode.id, episode.scene, time, shortened(episode.text), proposed

@@ -1,0 +1,101 @@
+"""One episode, as the terminal shows it."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from rich.tree import Tree
+
+from casegraph.api.cli.console import complain, safe, say, shortened, show
+from casegraph.api.cli.views import listed, spelled
+from casegraph.api.provenance import UNCONFIRMED, provenance, with_note
+
+if TYPE_CHECKING:
+    from casegraph.graph_model.models import Decision, Episode, Outcome, Reflection
+
+_VERDICTS = {True: "worked", False: "failed", None: ""}
+_OPTIONAL_FIELDS = ("detail", "action", "owner", "agent", "url", "metadata")
+
+
+def show_episode(episode: "Episode") -> None:
+    title = f"{episode.id}  {episode.scene}  {episode.time:%Y-%m-%d %H:%M} UTC  {episode.status}"
+    tree = Tree(safe(title, "bold"))
+    for decision in episode.decisions:
+        _add_decision(tree, episode, decision)
+    for proposal in episode.proposals:
+        note = UNCONFIRMED if proposal.late else ""
+        tree.add(safe(with_note(f"proposed: {proposal.cause}", note)))
+    if episode.cause:
+        curator = episode.confirmations[-1].by
+        tree.add(safe(f"cause: {episode.cause} (confirmed by {curator})", "bold"))
+    for name in _OPTIONAL_FIELDS:
+        value = getattr(episode, name)
+        if value:
+            tree.add(safe(f"{name}: {value}"))
+    _add_reflections(tree, episode.reflections)
+    show(tree)
+
+
+def report_late_steps(before: "Episode", after: "Episode") -> None:
+    """Names what a further confirmation has taken in, which the curator may never have seen."""
+    lines = list(_newly_confirmed(before, after))
+    if before.cause and lines:
+        complain("This also confirmed what was added since the last confirmation:")
+        for line in lines:
+            complain(f"  {line}")
+
+
+def show_confirmation(episode: "Episode") -> None:
+    curator = episode.confirmations[-1].by
+    say(f"{episode.id}: the cause is {episode.cause}, confirmed by {curator}.")
+
+
+def _newly_confirmed(before: "Episode", after: "Episode") -> Iterator[str]:
+    earlier = {decision.id: decision for decision in before.decisions if decision.confirmed}
+    for decision in after.decisions:
+        step = shortened(_decision_line(decision))
+        known = earlier.get(decision.id)
+        if decision.confirmed and known is None:
+            yield with_note(step, _author(decision.recorded_by or decision.agent))
+        known_outcomes = {each.id for each in known.outcomes if each.confirmed} if known else set()
+        for outcome in decision.outcomes:
+            if outcome.confirmed and outcome.id not in known_outcomes:
+                line = f"{shortened(_outcome_line(outcome))}, of {step}"
+                yield with_note(line, _author(outcome.recorded_by))
+
+
+def _author(name: str | None) -> str:
+    return f"by {name}" if name else "author not recorded"
+
+
+def _add_decision(tree: Tree, episode: "Episode", decision: "Decision") -> None:
+    branch = tree.add(safe(with_note(_decision_line(decision), provenance(episode, decision))))
+    is_opening = decision is episode.decisions[0]
+    names = decision.conditions if is_opening else decision.added
+    if names:
+        added = {name: decision.conditions[name] for name in names}
+        branch.add(safe(f"conditions: {listed(added)}"))
+    if decision.expected is not None:
+        branch.add(safe(f"expected: {spelled(decision.expected)}"))
+    for item in decision.evidence:
+        source = f"{item.source_type} {item.source_id}"
+        about = f"relevance {item.relevance:g}, {item.status}"
+        branch.add(safe(f"evidence: {source} ({about}) {item.summary or ''}"))
+    for outcome in decision.outcomes:
+        line = with_note(_outcome_line(outcome), provenance(episode, outcome))
+        _add_reflections(branch.add(safe(line)), outcome.reflections)
+
+
+def _decision_line(decision: "Decision") -> str:
+    if not decision.text:
+        return decision.decision_type
+    return f"{decision.decision_type}: {decision.text}"
+
+
+def _outcome_line(outcome: "Outcome") -> str:
+    reading = f"{outcome.metric} = {spelled(outcome.value)} {outcome.unit or ''}"
+    return " ".join(f"outcome: {reading} {_VERDICTS[outcome.success]}".split())
+
+
+def _add_reflections(tree: Tree, reflections: "Sequence[Reflection]") -> None:
+    for reflection in reflections:
+        tree.add(safe(f"reflection: {reflection.tag_type}: {reflection.suggestion}"))
