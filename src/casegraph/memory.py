@@ -26,6 +26,7 @@ from casegraph.facade.handles import (
     ids_of,
 )
 from casegraph.facade.health import Check, run_checks
+from casegraph.facade.ignoring import ignore_conditions
 from casegraph.facade.parts import wire
 from casegraph.facade.rules import Rules
 from casegraph.facade.tiers import Tiers
@@ -277,7 +278,7 @@ class Memory:
 
         They stay stored.
         """
-        return self.causes._ignore(scene, names, undo)
+        return ignore_conditions(self.parts.writer, scene, names, undo)
 
     def curation(self) -> Curation:
         """Each scene's aliases and ignored conditions."""

@@ -4,7 +4,7 @@ import pytest
 
 from casegraph.errors import NotFoundError
 
-WORDINGS = ["Sensor drift", "sensor drift", "sensor drift", "sensor drifted", "cavitation"]
+WORDINGS = ["drift of sensor", "sensor drift", "sensor drift", "sensor drifted", "cavitation"]
 
 
 def known(memory):
@@ -16,16 +16,16 @@ def test_a_merge_renames_every_episode_and_its_aliases_last(place, memory, new_p
         [{"id": str(n), "text": "pump low", "cause": cause} for n, cause in enumerate(WORDINGS)]
     )
     memory.import_cases(
-        [{"id": "elsewhere", "scene": "other", "text": "x", "cause": "Sensor drift"}]
+        [{"id": "elsewhere", "scene": "other", "text": "x", "cause": "drift of sensor"}]
     )
     (merge,) = memory.causes.suggest("default")
     assert memory.causes.merge("default", merge.wordings, merge.into) == 2
 
     other = place.open()
     other.start("pump low").resolve("sensor drifted")
-    other.import_cases([{"text": "pump", "cause": "Sensor drift"}])
+    other.import_cases([{"text": "pump", "cause": "drift of sensor"}])
     assert known(memory) == {
-        "sensor drift": (6, ("Sensor drift", "sensor drifted")),
+        "sensor drift": (6, ("drift of sensor", "sensor drifted")),
         "cavitation": (1, ()),
     }
     assert [each.cause for each in other.diagnose("pump low", scene="default").causes] == [
@@ -33,12 +33,12 @@ def test_a_merge_renames_every_episode_and_its_aliases_last(place, memory, new_p
         "cavitation",
     ]
     assert (memory.get("0").confirmations[0].cause, memory.get("elsewhere").cause) == (
-        "Sensor drift",
-        "Sensor drift",
+        "drift of sensor",
+        "drift of sensor",
     )
 
-    memory.causes.merge("default", "sensor drift", "Sensor drift")
-    assert known(memory)["Sensor drift"] == (6, ("sensor drift", "sensor drifted"))
+    memory.causes.merge("default", "sensor drift", "drift of sensor")
+    assert known(memory)["drift of sensor"] == (6, ("sensor drift", "sensor drifted"))
     copy = new_place().open()
     copy.import_cases(memory.export())
     assert known(copy) == known(memory)

@@ -3,9 +3,14 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from fastapi.testclient import TestClient
+from serving import bearer, ok, token_for
 
+from casegraph.api.http.app import create_app
 from casegraph.core.names import name_key
 from casegraph.errors import NotFoundError
+from casegraph.graph_model.spellings import ALL_KEYS, LISTED_KEY
+from casegraph.stores.store import Wanted
 
 HISTORY = [
     {"scene": "checkout", "text": "slow", "conditions": {"DB pool": 0.98}, "cause": "Pool full"},
@@ -77,6 +82,75 @@ def test_two_spellings_in_one_row_stay_apart(memory):
     memory.start(conditions={"MW": 3}, id="large")
     assert memory.get("both").conditions == {"mW": 1, "MW": 2}
     assert [each.id for each in memory.recall(where={"MW": 3})] == ["large"]
+
+
+def stored_as(memory, scene, name):
+    """The spelling that a confirmed case's condition gets in this scene."""
+    id = f"{scene} {name} {sum(each.episodes for each in memory.scenes())}"
+    memory.import_cases([{"id": id, "scene": scene, "conditions": {name: 1}, "cause": "wear"}])
+    (spelling,) = memory.get(id).conditions
+    return spelling
+
+
+def test_two_spellings_stay_apart_only_in_the_scene_that_gave_both(memory):
+    stored_as(memory, "Cooling", "load")
+    memory.import_cases([{"scene": "grid", "conditions": {"Load": 1, "LOAD": 2}, "cause": "sag"}])
+    assert [stored_as(memory, "grid", name) for name in ("Load", "LOAD")] == ["Load", "LOAD"]
+    assert [stored_as(memory, scene, "Load") for scene in ("Cooling", "new")] == ["load", "load"]
+    memory.start(scene="Cooling", conditions={"Load": 1, "LOAD": 2})
+    assert stored_as(memory, "Cooling", "load") == "load"
+
+
+@pytest.mark.parametrize("scene", ["junk", "Cooling"])
+def test_a_token_sets_no_spellings_apart_until_its_episode_is_confirmed(place, memory, scene):
+    stored_as(memory, "Cooling", "load")
+    both = {"Load": 1, "load": 2}
+    with TestClient(create_app(memory), headers=bearer(token_for(place, "agent"))) as web:
+        ok(web.post("/v1/episodes", json={"id": "a", "scene": scene, "conditions": both}))
+        ok(web.post("/v1/cases", json=[{"scene": scene, "conditions": both}]))
+        for conditions in (both, {"Load": 3}):
+            ok(web.post("/v1/episodes/a/decisions", json={"text": "x", "conditions": conditions}))
+    assert memory.get("a").decisions[-1].conditions == {"Load": 3, "load": 2}
+    assert [stored_as(memory, each, "Load") for each in ("Cooling", scene)] == ["load", "load"]
+    memory.episode("a").resolve("wear")
+    assert stored_as(memory, scene, "Load") == "Load"
+
+
+@pytest.mark.parametrize("is_older_memory", [False, True])
+def test_a_scene_keeps_its_own_spelling(new_place, is_older_memory):
+    spellings = {f"scene {number:02}": "load" for number in range(20)} | {"z": "Load"}
+    lines = []
+    for scene, name in spellings.items():
+        source = new_place().open(embedder="none")
+        source.start(scene=scene, conditions={name: 1}).resolve(name)
+        lines += source.export()
+    place = new_place()
+    memory = place.open(embedder="none")
+    memory.import_cases(lines)
+    if is_older_memory:
+        keys = [LISTED_KEY, *ALL_KEYS]
+        memory._writer.write(Wanted(entries=keys), lambda draft: draft.unset(*keys))
+        memory = place.open(embedder="none")
+    for scene in ("scene 00", "scene 19", "z"):
+        for name in ("load", "Load"):
+            assert stored_as(memory, scene, name) == spellings[scene]
+            episode = memory.start("hum", scene=scene)
+            episode.decide("look", conditions={name: 1})
+            episode.resolve(name)
+            stored = episode.get()
+            assert [stored.cause, *stored.decisions[1].conditions] == [spellings[scene]] * 2
+
+
+@pytest.mark.parametrize(
+    ("into", "later", "shown"),
+    [("DNS", "DNS", "dns"), ("Air In Line", "air in line", "Air In Line")],
+)
+def test_a_merge_spells_its_cause_as_later_writes_do(memory, into, later, shown):
+    memory.start("slow", scene="a").resolve("dns")
+    memory.start("slow", scene="b").resolve("timeouts")
+    memory.causes.merge("b", ["timeouts"], into)
+    memory.start("slow", scene="b").resolve(later)
+    assert [(each.name, each.episodes) for each in memory.causes.list("b")] == [(shown, 2)]
 
 
 def test_ids_and_owners_stay_exact(embedded):

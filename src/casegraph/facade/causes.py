@@ -1,5 +1,6 @@
-"""`memory.causes`: the causes that each scene knows, and merging those that are one cause in several wordings."""
+"""`memory.causes`: the causes that each scene knows, and merging wordings of one cause."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Annotated
 
@@ -9,15 +10,17 @@ from casegraph.cold_storage.mover import Mover
 from casegraph.cold_storage.upkeep import rename_causes
 from casegraph.core.names import spelling_among
 from casegraph.core.validation import Model, checked
-from casegraph.core.values import CauseName, Name
+from casegraph.core.values import CauseName
 from casegraph.curation.wordings import Merge, suggest_merges
 from casegraph.errors import InvalidInputError, NotFoundError, did_you_mean
 from casegraph.graph_model.curation import Curation, read_curation
 from casegraph.graph_model.inputs import accept
 from casegraph.index.browsing import Listing
 from casegraph.index.scene import SceneView
-from casegraph.index.tenant import Index, View
+from casegraph.index.tenant import Index
 from casegraph.recording import curating
+
+_SCENES_IN_AN_ERROR = 20
 
 
 class KnownCause(Model):
@@ -32,97 +35,77 @@ class _Merging(Model):
     cause: CauseName
 
 
-class _Names(Model):
-    names: tuple[Name, ...]
-
-
 class Causes:
     def __init__(self, index: Index, mover: Mover, scrub_secrets: bool) -> None:
         self._index = index
-        self._mover, self._writer = mover, mover.writer
+        self._mover = mover
+        self._writer = mover.writer
         self._scrub = scrub_secrets
 
     def list(self, scene: str | None = None) -> Sequence[KnownCause]:
         """The confirmed causes of one scene or all, commonest first."""
         view = self._index.existing(checked(Listing, {"scene": scene}).scene)
-        known = []
-        for each in view.scenes:
-            aliases: dict[str, tuple[str, ...]] = {}
-            for alias, name in sorted(
-                read_curation(view.entries).aliases.get(each.name, {}).items()
-            ):
-                aliases[name] = (*aliases.get(name, ()), alias)
-            for name, count in each.causes.items():
-                known.append(
-                    KnownCause(
-                        scene=each.name, name=name, episodes=count, aliases=aliases.get(name, ())
-                    )
-                )
-        return known
+        curation = read_curation(view.entries)
+        return [cause for each in view.scenes for cause in _causes_of(each, curation)]
 
     def suggest(self, scene: str | None = None) -> Sequence[Merge]:
         """Groups of wordings that look like one cause. Nothing is changed."""
-        counts, embedder = self._one(scene)[1].causes, self._writer.space.embedder
-        vectors = embedder.embed([*counts]) if embedder.function and counts else None
-        return suggest_merges(counts, vectors)
+        held, _ = one_scene(self._index, scene)
+        embedder = self._writer.space.embedder
+        vectors = embedder.embed([*held.causes]) if embedder.function and held.causes else None
+        return suggest_merges(held.causes, vectors)
 
     def merge(self, scene: str | None, wordings: Iterable[str], into: str) -> int:
         """Make `wordings` lasting aliases of `into`, and return how many episodes that changed."""
         fields = {"wordings": [wordings] if isinstance(wordings, str) else wordings, "cause": into}
         given = accept(_Merging, fields, scrub_secrets=self._scrub)
-        view, held = self._one(scene)
-        known = held.causes.keys() | read_curation(view.entries).aliases.get(held.name, {}).keys()
+        held, curation = one_scene(self._index, scene)
+        known = held.causes.keys() | curation.aliases.get(held.name, {}).keys()
         meant = [spelling_among(wording, known) for wording in given.wordings]
-        # Merging a cause into another spelling of itself is how it is respelled.
-        is_respelling = spelling_among(given.cause, known) in meant
-        target = given.cause if is_respelling else spelling_among(given.cause, known)
-        for wording in meant:
-            if wording not in known:
-                raise NotFoundError(
-                    f"Scene {held.name!r} has no cause {wording!r}.{did_you_mean(wording, known)}"
-                )
-        curation = curating.curate(self._writer, lambda old: old.merged(held.name, meant, target))
-        # From here on writes use the alias, so these views hold every episode that still has an old wording.
+        unknown = [wording for wording in meant if wording not in known]
+        if unknown:
+            hint = did_you_mean(unknown[0], known)
+            raise NotFoundError(f"Scene {held.name!r} has no cause {unknown[0]!r}.{hint}")
+
+        target = spelling_among(given.cause, known)
+        is_known = target in known
+        if target in meant:
+            # Merging a cause into another spelling of itself is how it is respelled.
+            target = given.cause
+        curating.merge_causes(self._writer, held.name, meant, target, exact=is_known)
+        return self._rename_episodes(held.name)
+
+    def _rename_episodes(self, scene: str) -> int:
+        """Writes already use the aliases, so once no episode has an old wording, none will."""
         changed = 0
         while True:
-            scene_now = self._one(held.name)[1]
-            merged = {c for c in scene_now.causes if curation.canonical(held.name, c) != c}
-            stale: dict[str, list[str]] = {"hot": [], "cold": []}
-            for listed in scene_now.listing(causes=merged):
-                stale[listed.tier].append(listed.id)
-            if not any(stale.values()):
+            held, curation = one_scene(self._index, scene)
+            merged = {cause for cause in held.causes if curation.canonical(scene, cause) != cause}
+            stale = list(held.listing(causes=merged))
+            if not stale:
                 return changed
-            changed += curating.apply_aliases(self._writer, stale["hot"]) + rename_causes(
-                self._mover, stale["cold"], curation
-            )
-            curation = read_curation(self._index.view(held.name).entries)
+            hot = [episode.id for episode in stale if episode.tier == "hot"]
+            cold = [episode.id for episode in stale if episode.tier == "cold"]
+            changed += curating.apply_aliases(self._writer, hot)
+            changed += rename_causes(self._mover, cold, curation)
 
-    def _ignore(self, scene: str | None, names: Iterable[str], undo: bool) -> tuple[str, ...]:
-        given = set(
-            checked(_Names, {"names": [names] if isinstance(names, str) else [*names]}).names
-        )
-        view, held = self._one(scene)
-        known = held.names | set(read_curation(view.entries).ignored.get(held.name, ()))
-        given = {spelling_among(name, known) for name in given}
-        if unknown := given - known:
-            name = min(unknown)
-            raise NotFoundError(
-                f"Scene {held.name!r} has no condition {name!r}.{did_you_mean(name, known)}"
-            )
 
-        def change(old: Curation) -> Curation:
-            before = set(old.ignored.get(held.name, ()))
-            return (
-                old.ignoring(held.name, before - given if undo else before | given)
-                if given
-                else old
-            )
+def one_scene(index: Index, scene: str | None) -> tuple[SceneView, Curation]:
+    """The scene of this name, or else the memory's only one, with the tenant's curation."""
+    view = index.existing(checked(Listing, {"scene": scene}).scene)
+    if not view.scenes:
+        raise InvalidInputError("This memory is empty.")
+    if len(view.scenes) > 1:
+        names = ", ".join(each.name for each in view.scenes[:_SCENES_IN_AN_ERROR])
+        raise InvalidInputError(f"Name a scene: {names}.")
+    return view.scenes[0], read_curation(view.entries)
 
-        return curating.curate(self._writer, change).ignored.get(held.name, ())
 
-    def _one(self, scene: str | None) -> tuple[View, SceneView]:
-        view = self._index.existing(checked(Listing, {"scene": scene}).scene)
-        if len(view.scenes) != 1:
-            names = ", ".join(each.name for each in view.scenes[:20])
-            raise InvalidInputError(f"Name a scene: {names}." if names else "This memory is empty.")
-        return view, view.scenes[0]
+def _causes_of(scene: SceneView, curation: Curation) -> list[KnownCause]:
+    aliases = defaultdict(list)
+    for alias, cause in sorted(curation.aliases.get(scene.name, {}).items()):
+        aliases[cause].append(alias)
+    return [
+        KnownCause(scene=scene.name, name=cause, episodes=count, aliases=tuple(aliases[cause]))
+        for cause, count in scene.causes.items()
+    ]

@@ -1,7 +1,7 @@
 """`memory.rules`: the shared rule set, its versions, and this process's Python rules."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple, TypeVar
 
 from casegraph.core.validation import Model, checked
 from casegraph.core.values import Clock
@@ -13,23 +13,24 @@ from casegraph.recording.draft import Draft
 from casegraph.recording.recorder import Recorder
 from casegraph.recording.writer import Writer
 from casegraph.reflection_rules.backtest import Backtest, backtest
+from casegraph.reflection_rules.counts import COUNTS_KEY, RuleCounts, counts_of, read_counts
 from casegraph.reflection_rules.definition import Rule, State
 from casegraph.reflection_rules.engine import Function, from_function
 from casegraph.reflection_rules.loading import RuleSource, built_in, failed_examples, load_rules
 from casegraph.reflection_rules.rule_set import (
-    COUNTS_KEY,
     RULES_KEY,
     RuleSet,
     parse_rules,
-    read_counts,
     rules_body,
     runnable_rules,
     version_key,
 )
 from casegraph.reflection_rules.variables import Event
-from casegraph.stores.store import Wanted
+from casegraph.stores.store import Entry, Wanted
 
 F = TypeVar("F", bound=Function)
+
+_ELSEWHERE = "python, in another process"
 
 
 class RuleStatus(Model):
@@ -46,6 +47,12 @@ class RuleStatus(Model):
     failed: int
 
 
+class _NextSet(NamedTuple):
+    rules: tuple[Rule, ...]
+    previous: int | None
+    """The version that rolling it back returns to."""
+
+
 class Rules:
     def __init__(
         self, writer: Writer, recorder: Recorder, recaller: Recaller, clock: Clock
@@ -57,67 +64,55 @@ class Rules:
 
     def list(self) -> Sequence[RuleStatus]:
         """Each rule, with how often it has fired, been skipped and failed."""
-        entries = self._writer.store.read(
-            self._writer.tenant, Wanted(entries=[RULES_KEY, COUNTS_KEY])
-        ).entries
-        shared, counts = parse_rules(rules_body(entries)), read_counts(entries)
-        known = {id: ("built-in", rule) for id, rule in built_in().items()}
-        known |= {id: ("python", each.rule) for id, each in self._recorder.functions.items()}
-        known |= {rule.id: ("applied", rule) for rule in shared.rules}
-        elsewhere = sorted(counts.keys() - known.keys() - set(shared.ever_applied))
-        known |= {
-            id: ("python, in another process", Rule(id=id, version=counts[id][0]))
-            for id in elsewhere
+        entries = self._read(RULES_KEY, COUNTS_KEY)
+        shared = parse_rules(rules_body(entries))
+        counts = read_counts(entries)
+        sources = {
+            "built-in": built_in().values(),
+            "python": [function.rule for function in self._recorder.functions.values()],
+            "applied": shared.rules,
         }
-        found = []
-        for id, (source, rule) in known.items():
-            _, *results = counts[id] if counts.get(id, [0])[0] == rule.version else [0] * 5
-            tally = dict(
-                events=sum(results), fired=results[0], skipped=results[2], failed=results[3]
-            )
-            about = dict(
-                version=rule.version,
-                state=None if id in elsewhere else rule.state,
-                description=rule.description,
-            )
-            found.append(checked(RuleStatus, {"id": id, "source": source} | about | tally))
-        return found
+        statuses = {}
+        for source, rules in sources.items():
+            # A later source takes the place of an earlier one with the same id.
+            for rule in rules:
+                statuses[rule.id] = _status(rule, source, counts)
+        for id in sorted(counts.keys() - statuses.keys() - shared.ever_applied.keys()):
+            statuses[id] = _status(Rule(id=id, version=counts[id].version), _ELSEWHERE, counts)
+        return [*statuses.values()]
 
     def apply(self, source: RuleSource, *, replace: bool = False) -> RuleSet:
-        """Check and test rules, then put them in force in every process. With `replace`, other applied rules go."""
+        """Check and test rules, then put them in force in every process.
+
+        With `replace`, other applied rules go.
+        """
         loaded = load_rules(source)
-        if problems := [problem for each in loaded for problem in failed_examples(each)]:
+        problems = [problem for each in loaded for problem in failed_examples(each)]
+        if problems:
             raise BadRulesError(problems)
-        return self._commit(
-            lambda current, _: (current.with_rules(loaded, replace=replace), current.version)
-        )
+
+        def change(current: RuleSet) -> _NextSet:
+            return _NextSet(current.with_rules(loaded, replace=replace), current.version)
+
+        return self._commit(change)
 
     def rollback(self, to: int | None = None) -> RuleSet:
         """Bring back the set before this one, or version `to`, as a new version."""
         target = self.current().previous if to is None else to
         if target is None:
             raise NotFoundError("There is no earlier rule set to go back to.")
-
-        def change(current: RuleSet, draft: Draft) -> tuple[tuple[Rule, ...], int | None]:
-            if target != 0 and version_key(target) not in draft.snapshot.entries:
-                raise NotFoundError(
-                    f"There is no rule set {target}. The versions are 0 to {current.version}."
-                )
-            earlier = parse_rules(
-                draft.snapshot.entries[version_key(target)].body if target else "{}"
-            )
-            return earlier.rules, earlier.previous
-
-        return self._commit(change, version_key(target))
+        # A version never changes, so it can be read outside the lock.
+        earlier = self._version(target)
+        return self._commit(lambda current: _NextSet(earlier.rules, earlier.previous))
 
     def current(self) -> RuleSet:
         """The applied rules, and the version of their set."""
-        return parse_rules(self._body())
+        return parse_rules(rules_body(self._read(RULES_KEY)))
 
     def history(self) -> Sequence[RuleSet]:
         """Every version of the set, oldest first."""
-        keys = [version_key(version + 1) for version in range(self.current().version)]
-        entries = self._writer.store.read(self._writer.tenant, Wanted(entries=keys)).entries
+        keys = [version_key(version) for version in range(1, self.current().version + 1)]
+        entries = self._read(*keys)
         return [RuleSet.model_validate_json(entries[key].body) for key in keys]
 
     def register(
@@ -133,10 +128,17 @@ class Rules:
         state: State = "active",
     ) -> Callable[[F], F]:
         """A decorator that makes a function of the event's variables a rule, in this process."""
-        fields = dict(
-            id=id, on=on, version=version, scenes=scenes, tag_type=tag_type, suggestion=suggestion
-        )
-        rule = checked(Rule, fields | dict(severity=severity, state=state))
+        fields = {
+            "id": id,
+            "on": on,
+            "version": version,
+            "scenes": scenes,
+            "tag_type": tag_type,
+            "suggestion": suggestion,
+            "severity": severity,
+            "state": state,
+        }
+        rule = checked(Rule, fields)
         if rule.id in built_in():
             raise InvalidInputError(
                 f"{id!r} is a built-in rule. Choose another id, and retire that one if you wish."
@@ -156,7 +158,10 @@ class Rules:
         scene: str | None = None,
         against: RuleSet | None = None,
     ) -> Backtest:
-        """Replay the stored history through these rules, or else through those in force. Nothing is written."""
+        """Replay the stored history through these rules, or else through those in force.
+
+        Nothing is written.
+        """
         current = against or self.current()
         active = [*runnable_rules(current.model_dump_json()), *self._recorder.functions.values()]
         trial = active if source is None else [each.runnable for each in load_rules(source)]
@@ -169,17 +174,23 @@ class Rules:
             self._recaller.failed_precedents,
         )
 
-    def _body(self) -> str:
-        return rules_body(
-            self._writer.store.read(self._writer.tenant, Wanted(entries=[RULES_KEY])).entries
-        )
+    def _read(self, *keys: str) -> Mapping[str, Entry]:
+        return self._writer.store.read(self._writer.tenant, Wanted(entries=keys)).entries
 
-    def _commit(
-        self, change: Callable[[RuleSet, Draft], tuple[tuple[Rule, ...], int | None]], *keys: str
-    ) -> RuleSet:
+    def _version(self, version: int) -> RuleSet:
+        if version == 0:
+            return RuleSet()
+        key = version_key(version)
+        entries = self._read(key)
+        if key not in entries:
+            latest = self.current().version
+            raise NotFoundError(f"There is no rule set {version}. The versions are 0 to {latest}.")
+        return parse_rules(entries[key].body)
+
+    def _commit(self, change: Callable[[RuleSet], _NextSet]) -> RuleSet:
         def apply(draft: Draft) -> RuleSet:
             current = parse_rules(rules_body(draft.snapshot.entries))
-            rules, previous = change(current, draft)
+            rules, previous = change(current)
             if rules == current.rules:
                 return current
             new = current.followed_by(rules, previous, self._clock(), self._recorder.actor())
@@ -187,4 +198,19 @@ class Rules:
                 draft.set(key, new.model_dump_json(exclude_defaults=True))
             return new
 
-        return self._writer.write(Wanted(entries=[RULES_KEY, *keys]), apply)
+        return self._writer.write(Wanted(entries=[RULES_KEY]), apply)
+
+
+def _status(rule: Rule, source: str, counts: Mapping[str, RuleCounts]) -> RuleStatus:
+    own = counts_of(rule, counts)
+    return RuleStatus(
+        id=rule.id,
+        version=rule.version,
+        source=source,
+        state=None if source == _ELSEWHERE else rule.state,
+        description=rule.description,
+        events=own.events,
+        fired=own.fired,
+        skipped=own.skipped,
+        failed=own.failed,
+    )

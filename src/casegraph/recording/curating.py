@@ -4,7 +4,9 @@ from collections.abc import Callable, Sequence
 
 from casegraph.graph_model import steps
 from casegraph.graph_model.curation import CURATION_KEY, Curation
+from casegraph.graph_model.spellings import entry_keys
 from casegraph.recording.draft import Draft
+from casegraph.recording.naming import Naming, spelled_in
 from casegraph.recording.writer import Writer
 from casegraph.stores.paging import in_batches
 from casegraph.stores.store import Wanted
@@ -15,12 +17,30 @@ _EPISODES_IN_A_TRANSACTION = 500
 
 def curate(writer: Writer, change: Callable[[Curation], Curation]) -> Curation:
     def apply(draft: Draft) -> Curation:
-        after = change(draft.curation)
-        if after != draft.curation:
-            draft.set(CURATION_KEY, after.model_dump_json())
-        return after
+        return _set(draft, change(draft.curation))
 
     return writer.write(Wanted(entries=[CURATION_KEY]), apply)
+
+
+def merge_causes(
+    writer: Writer, scene: str, wordings: Sequence[str], into: str, *, exact: bool
+) -> Curation:
+    """Unless it is `exact`, `into` takes the spelling that a confirmation of it would take."""
+
+    def merge(draft: Draft) -> Curation:
+        with spelled_in(draft) as spellings:
+            target = into if exact else spellings.known("cause", into, scene)
+            spellings.hold("cause", [target], scene)
+        return _set(draft, draft.curation.merged(scene, wordings, target))
+
+    Naming(writer).prepare()
+    return writer.write(Wanted(entries=[CURATION_KEY, *entry_keys(cause=into)]), merge)
+
+
+def _set(draft: Draft, curation: Curation) -> Curation:
+    if curation != draft.curation:
+        draft.set(CURATION_KEY, curation.model_dump_json())
+    return curation
 
 
 def apply_aliases(writer: Writer, ids: Sequence[str]) -> int:

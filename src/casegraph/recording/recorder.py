@@ -3,19 +3,19 @@
 import getpass
 import uuid
 from collections.abc import Callable, Mapping, Sequence
-from contextvars import ContextVar
-from functools import cache
-from typing import Annotated, Any
+from functools import cache, partial
+from typing import Annotated, Any, Protocol
 
 from pydantic import Field
 
 from casegraph.core.validation import Model, checked
 from casegraph.core.values import MAX_WORD, Clock
 from casegraph.errors import NotFoundError
-from casegraph.graph_model import steps
+from casegraph.graph_model import steps, trust
 from casegraph.graph_model.inputs import Case, GivenDecision, GivenFinding, GivenOutcome, accept
 from casegraph.graph_model.models import OPENING, Episode, Outcome
 from casegraph.graph_model.spellings import Spellings, entry_keys
+from casegraph.recording.actor import ACTOR as ACTOR
 from casegraph.recording.draft import Draft
 from casegraph.recording.naming import Naming, spelled_in
 from casegraph.recording.reflector import ENTRIES, Reflecting
@@ -26,12 +26,17 @@ from casegraph.settings import Settings
 from casegraph.stores.store import Wanted
 
 Fields = Mapping[str, Any]
-ACTOR: ContextVar[str | None] = ContextVar("actor", default=None)
-"""Who a server is acting for, in this request."""
+
+_ID_DIGITS = 20
+"""Of a random UUID. Among a billion ids, two are unlikely to collide."""
 
 
 class _Lookup(Model):
     id: Annotated[str, Field(max_length=MAX_WORD)]
+
+
+class _ReflectingStep(Protocol):
+    def __call__(self, episode: Episode, draft: Draft, reflecting: Reflecting) -> Episode: ...
 
 
 class Recorder:
@@ -39,7 +44,7 @@ class Recorder:
         self, writer: Writer, settings: Settings, clock: Clock, failed_precedents: FailedPrecedents
     ) -> None:
         self._writer = writer
-        self._naming = Naming(writer)
+        self.naming = Naming(writer)
         self._scrub = settings.scrub_secrets
         self._actor = settings.actor
         self._now = clock
@@ -56,19 +61,20 @@ class Recorder:
     def holder_of(self, decision_id: str) -> str:
         """The id of the episode that a decision belongs to."""
         id = checked(_Lookup, {"id": decision_id}).id
-        wanted = (
-            Wanted(episodes=[id.removesuffix(OPENING)])
-            if id.endswith(OPENING)
-            else Wanted(decisions=[id])
-        )
-        for holder in self._writer.read(wanted).snapshot.episodes:
-            return holder
-        raise NotFoundError(f"There is no decision {id!r}.")
+        if id.endswith(OPENING):
+            wanted = Wanted(episodes=[id.removesuffix(OPENING)])
+        else:
+            wanted = Wanted(decisions=[id])
+        holders = list(self._writer.read(wanted).snapshot.episodes)
+        if not holders:
+            raise NotFoundError(f"There is no decision {id!r}.")
+        return holders[0]
 
     def start(self, fields: Fields) -> str:
         case = accept(Case, fields, scrub_secrets=self._scrub)
         id = case.id or _new_id("ep")
-        write_hash, now, actor = case.write_hash(), self._now(), ACTOR.get()
+        write_hash = case.write_hash()
+        now = self._now()
 
         def change(draft: Draft) -> None:
             existing = draft.episode(id)
@@ -77,11 +83,11 @@ class Recorder:
             with spelled_in(draft) as spellings:
                 respelled = spellings.case(case)
             if existing is None:
-                draft.put(steps.open_episode(respelled, id, write_hash, now, actor))
+                draft.put(steps.open_episode(respelled, id, write_hash, now, ACTOR.get()))
             elif existing.write_hash != respelled.write_hash():
                 raise steps.conflict("Episode", id)
 
-        self._naming.prepare()
+        self.naming.prepare()
         names = entry_keys(scene=case.scene, conditions=case.conditions, cause=case.cause)
         wanted = Wanted(episodes=[id] if case.id else [], entries=names)
         self._writer.write(wanted, change, [case.text] if case.text else [])
@@ -90,16 +96,23 @@ class Recorder:
     def decide(self, episode_id: str, fields: Fields) -> str:
         given = accept(GivenDecision, fields, scrub_secrets=self._scrub)
         id = given.id or _new_id("d")
-        taken = [id] if given.id else []
 
         def step(episode: Episode, draft: Draft) -> Episode:
             with spelled_in(draft) as spellings:
-                conditions = spellings.conditions(given.conditions)
+                conditions = spellings.conditions(
+                    given.conditions, episode.scene, episode.decisions[-1].conditions
+                )
             respelled = given.model_copy(update={"conditions": conditions})
             return steps.decide(episode, respelled, id, self._now(), ACTOR.get())
 
-        self._naming.prepare()
-        self._revise(episode_id, step, taken, [given.text], entry_keys(conditions=given.conditions))
+        self.naming.prepare()
+        self._revise(
+            episode_id,
+            step,
+            decisions=[id] if given.id else [],
+            texts=[given.text],
+            entries=entry_keys(conditions=given.conditions),
+        )
         return id
 
     def observe(self, episode_id: str, decision_id: str, fields: Fields) -> Outcome:
@@ -122,20 +135,20 @@ class Recorder:
 
         def step(episode: Episode, draft: Draft) -> Episode:
             # A guess takes a known spelling, and never sets one.
-            cause = Spellings(draft.snapshot.entries).known("cause", given.cause)
+            cause = Spellings(draft.snapshot.entries).known("cause", given.cause, episode.scene)
             return steps.propose(episode, given.model_copy(update={"cause": cause}), self._now())
 
-        self._naming.prepare()
+        self.naming.prepare()
         return self._revise(episode_id, step, entries=entry_keys(cause=given.cause))
 
     def resolve(self, episode_id: str, fields: Fields) -> Episode:
         given = accept(GivenFinding, fields, scrub_secrets=self._scrub)
-
         blank = [name for name in steps.ABOUT_THE_CAUSE if _is_blank(fields.get(name))]
 
         def step(episode: Episode, draft: Draft, reflecting: Reflecting) -> Episode:
             with spelled_in(draft) as spellings:
-                respelled = given.model_copy(update={"cause": spellings.one("cause", given.cause)})
+                cause = spellings.one("cause", given.cause, episode.scene)
+            respelled = given.model_copy(update={"cause": cause})
             after = steps.resolve(
                 episode, respelled, draft.curation, self.actor(), self._now(), blank
             )
@@ -143,8 +156,11 @@ class Recorder:
                 return after
             return after.model_copy(update={"reflections": reflecting.on_resolve(draft, after)})
 
-        self._naming.prepare()
-        return self._revise_and_reflect(episode_id, step, entry_keys(cause=given.cause))
+        self.naming.prepare()
+        resolved = self._revise_and_reflect(episode_id, step, entry_keys(cause=given.cause))
+        confirmed = trust.confirmed_part(resolved) or resolved
+        self.naming.hold_apart(confirmed.scene, confirmed.decisions[-1].conditions)
+        return resolved
 
     def actor(self) -> str:
         return ACTOR.get() or self._actor or _login_name()
@@ -152,16 +168,14 @@ class Recorder:
     def _revise_and_reflect(
         self,
         id: str,
-        step: Callable[[Episode, Draft, Reflecting], Episode],
+        step: _ReflectingStep,
         names: Sequence[str] = (),
     ) -> Episode:
         entries = [*ENTRIES, *names]
         reflecting = Reflecting([*self.functions.values()], self._failed_precedents, self._scrub)
         while True:
             try:
-                after = self._revise(
-                    id, lambda episode, draft: step(episode, draft, reflecting), entries=entries
-                )
+                after = self._revise(id, partial(step, reflecting=reflecting), entries=entries)
             except NotUnderLockError:
                 reflecting.catch_up()
             else:
@@ -192,7 +206,7 @@ def _is_blank(value: object) -> bool:
 
 
 def _new_id(kind: str) -> str:
-    return f"{kind}-{uuid.uuid4().hex[:20]}"
+    return f"{kind}-{uuid.uuid4().hex[:_ID_DIGITS]}"
 
 
 def _no_episode(id: str) -> NotFoundError:

@@ -9,6 +9,7 @@ from casegraph.graph_model.curation import CURATION_KEY
 from casegraph.graph_model.models import Episode, Reflection
 from casegraph.recording.draft import Draft
 from casegraph.reflection_rules.backtest import FailedPrecedents
+from casegraph.reflection_rules.counts import COUNTS_KEY, counted
 from casegraph.reflection_rules.engine import (
     NotUnderLockError,
     Runnable,
@@ -17,10 +18,8 @@ from casegraph.reflection_rules.engine import (
     run_all,
 )
 from casegraph.reflection_rules.rule_set import (
-    COUNTS_KEY,
     NO_RULES,
     RULES_KEY,
-    counted,
     parse_rules,
     rules_body,
     runnable_rules,

@@ -1,8 +1,12 @@
-"""The one way to write: embed and read cold files outside the lock, then read, change and commit inside it."""
+"""The one way to write.
+
+Embed and read cold files outside the lock, then read, change and commit inside it.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from typing import Protocol, TypeVar
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Generic, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +19,7 @@ from casegraph.stores.store import TIERS_KEY, Commit, EpisodeStore, Head, Snapsh
 
 T = TypeVar("T")
 _EMBED_BATCH = 500
+"""By judgement: it bounds the memory that one call of the embedder takes."""
 _NOTHING = ColdFinds()
 
 
@@ -23,12 +28,19 @@ class ColdLookup(Protocol):
         """By the manifest as it was last seen, or with `refresh` as it is now."""
 
 
-class _MarkMovedError(Exception):
+class _EmbedderChangedError(Exception):
     """The tenant's embedder is not the one that was checked before the lock was taken."""
 
 
 class _ManifestMovedError(Exception):
     """The cold tier is not as it was when it was searched."""
+
+
+@dataclass(frozen=True)
+class _Attempt(Generic[T]):
+    head_before: Head
+    commit: Commit | None
+    result: T
 
 
 class Writer:
@@ -40,52 +52,57 @@ class Writer:
         self.space = space
         self.index = index
         self._cold = cold
-        self._mark: EmbedderId | None = None
+        self._embedder_id: EmbedderId | None = None
 
     def read(self, wanted: Wanted) -> Draft:
-        """What both tiers hold. Only the lock can show that an episode is absent and not on its way between them."""
-        hot = self.store.read(self.tenant, replace(wanted, entries=[*wanted.entries, TIERS_KEY]))
+        """What both tiers hold."""
+        hot = self.store.read(self.tenant, _also(wanted, TIERS_KEY))
         if TIERS_KEY in hot.entries and not _all_hot(wanted, hot):
+            # Only the lock can show that an episode is absent, and not on its way between tiers.
             return self.transact(wanted, lambda draft: draft)
         return Draft(hot, _NOTHING, {}, "")
 
     def write(self, wanted: Wanted, change: Callable[[Draft], T], texts: Sequence[str] = ()) -> T:
-        """Apply `change`, which may run more than once. `texts` are those that it adds to episodes."""
+        """Apply `change`, which may run more than once. It adds `texts` to episodes."""
         if not texts:
             return self.transact(wanted, change)
-        wanted = replace(wanted, entries=[*wanted.entries, EMBEDDER_KEY])
+
+        def guarded(embedder_id: EmbedderId | None, draft: Draft) -> T:
+            if read_embedder_id(draft.snapshot.entries.get(EMBEDDER_KEY)) != embedder_id:
+                raise _EmbedderChangedError
+            return change(draft)
+
+        wanted = _also(wanted, EMBEDDER_KEY)
         while True:
-            vectors, mark = self.embed(texts)
-
-            def guarded(draft: Draft, mark: EmbedderId | None = mark) -> T:
-                if read_embedder_id(draft.snapshot.entries.get(EMBEDDER_KEY)) != mark:
-                    raise _MarkMovedError
-                return change(draft)
-
+            vectors, embedder_id = self.embed(texts)
+            fingerprint = embedder_id.fingerprint if embedder_id else ""
             try:
-                return self.transact(wanted, guarded, vectors, mark.fingerprint if mark else "")
-            except _MarkMovedError:
-                self._mark = None
+                return self.transact(wanted, partial(guarded, embedder_id), vectors, fingerprint)
+            except _EmbedderChangedError:
+                self._embedder_id = None
 
     def embed(self, texts: Sequence[str]) -> tuple[dict[str, bytes], EmbedderId | None]:
-        """Each text's vector, and the mark that a transaction must still find. The first text to come sets it."""
-        distinct, vectors = list(dict.fromkeys(texts)), dict[str, bytes]()
+        """Each text's vector, and the embedder that a transaction must still find.
+
+        A tenant's first text makes this embedder the tenant's.
+        """
+        distinct = list(dict.fromkeys(texts))
         if not distinct:
             return {}, None
-        mark = self._mark = self._mark or self.space.stored_mark()
+        embedder_id = self._embedder_id or self.space.stored_mark()
+        vectors: dict[str, bytes] = {}
         try:
             for start in range(0, len(distinct), _EMBED_BATCH):
                 batch = distinct[start : start + _EMBED_BATCH]
-                matrix = self.space.embed(batch, mark)
-                vectors |= packed(batch, matrix)
-                if mark is None:
-                    mark = self._mark = self._claim(
-                        self.space.new_mark(matrix.shape[1]), matrix.shape[1]
-                    )
+                matrix = self.space.embed(batch, embedder_id)
+                vectors.update(packed(batch, matrix))
+                if embedder_id is None:
+                    embedder_id = self._claim(width=matrix.shape[1])
         except EmbedderMismatchError:
-            self._mark = None
+            self._embedder_id = None
             raise
-        return vectors, mark
+        self._embedder_id = embedder_id
+        return vectors, embedder_id
 
     def transact(
         self,
@@ -96,63 +113,62 @@ class Writer:
         *,
         hot_only: bool = False,
     ) -> T:
-        searches = not hot_only and bool(wanted.episodes or wanted.decisions)
-        finds = self._cold.find(wanted, refresh=False) if searches else _NOTHING
-        attempts: list[tuple[Head, Commit | None, T]] = []
+        may_be_cold = not hot_only and bool(wanted.episodes or wanted.decisions)
+        finds = self._cold.find(wanted, refresh=False) if may_be_cold else _NOTHING
+        attempts: list[_Attempt[T]] = []
 
         def attempt(hot: Snapshot) -> Commit | None:
-            cold = _NOTHING if not searches or _all_hot(wanted, hot) else finds
-            if (
-                cold is finds
-                and searches
-                and not _all_hot(wanted, hot)
-                and finds.stamp != _tiers_stamp(hot)
-            ):
+            needs_cold = may_be_cold and not _all_hot(wanted, hot)
+            if needs_cold and finds.stamp != _tiers_stamp(hot):
                 raise _ManifestMovedError
+            cold = finds if needs_cold else _NOTHING
             draft = Draft(hot, cold, vectors or {}, fingerprint)
             result = change(draft)
             cold.release(draft)
-            attempts.append((hot.head, draft.commit(), result))
-            return attempts[-1][1]
+            commit = draft.commit()
+            attempts.append(_Attempt(hot.head, commit, result))
+            return commit
 
         while True:
             try:
-                self.store.transact(
-                    self.tenant, replace(wanted, entries=[*wanted.entries, TIERS_KEY]), attempt
-                )
+                self.store.transact(self.tenant, _also(wanted, TIERS_KEY), attempt)
                 break
             except _ManifestMovedError:
                 finds = self._cold.find(wanted, refresh=True)
-        before, commit, result = attempts[-1]
-        if commit:
-            self.index.committed(before, commit)
-        return result
+        last = attempts[-1]
+        if last.commit:
+            self.index.committed(last.head_before, last.commit)
+        return last.result
 
-    def _claim(self, ours: EmbedderId, width: int) -> EmbedderId:
-        """Make this embedder the tenant's. If another process was first, its embedder must prove to be the same."""
+    def _claim(self, width: int) -> EmbedderId:
+        """Make this embedder the tenant's. If another process was first, the two must agree."""
+        ours = self.space.new_mark(width)
 
         def claim(draft: Draft) -> EmbedderId:
-            if theirs := read_embedder_id(draft.snapshot.entries.get(EMBEDDER_KEY)):
+            theirs = read_embedder_id(draft.snapshot.entries.get(EMBEDDER_KEY))
+            if theirs:
                 return theirs
             draft.set(EMBEDDER_KEY, ours.model_dump_json())
             return ours
 
-        mark = self.transact(Wanted(entries=[EMBEDDER_KEY]), claim)
-        self.space.check(mark, width)
-        return mark
+        claimed = self.transact(Wanted(entries=[EMBEDDER_KEY]), claim)
+        self.space.check(claimed, width)
+        return claimed
 
 
 def packed(texts: Sequence[str], matrix: NDArray[np.float32]) -> dict[str, bytes]:
-    return {
-        text: vector.tobytes()
-        for text, vector in zip(texts, matrix.astype("<f4", copy=False), strict=True)
-    }
+    """Each text's vector as it is stored: in little-endian 32-bit floats."""
+    rows = matrix.astype("<f4", copy=False)
+    return {text: row.tobytes() for text, row in zip(texts, rows, strict=True)}
+
+
+def _also(wanted: Wanted, entry: str) -> Wanted:
+    return replace(wanted, entries=[*wanted.entries, entry])
 
 
 def _all_hot(wanted: Wanted, hot: Snapshot) -> bool:
-    return all(id in hot.episodes for id in wanted.episodes) and all(
-        id in hot.decisions for id in wanted.decisions
-    )
+    has_episodes = all(id in hot.episodes for id in wanted.episodes)
+    return has_episodes and all(id in hot.decisions for id in wanted.decisions)
 
 
 def _tiers_stamp(hot: Snapshot) -> int:

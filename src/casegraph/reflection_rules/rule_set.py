@@ -1,6 +1,5 @@
-"""The set of rules that a tenant's processes share, and the counts of what each rule did."""
+"""The set of rules that a tenant's processes share."""
 
-import json
 import zlib
 from collections.abc import Iterable, Mapping
 from datetime import datetime
@@ -12,17 +11,15 @@ from casegraph.core.validation import Model
 from casegraph.core.values import Time
 from casegraph.errors import BadRulesError
 from casegraph.reflection_rules.definition import MAX_RULES, Examples, Rule
-from casegraph.reflection_rules.engine import Runnable, Verdict, compiled
+from casegraph.reflection_rules.engine import Runnable, compiled
 from casegraph.reflection_rules.loading import LoadedRule, built_in
 from casegraph.stores.store import Entry
 
 RULES_KEY = "rules"
-COUNTS_KEY = "rule-counts"
 NO_RULES = "{}"
 """The body of version 0."""
 _SETS_CACHED = 16
 """By judgement. A miss costs compiling the set again."""
-RESULTS = ("fired", "silent", "skipped", "failed")
 
 
 class RuleSet(Model):
@@ -130,21 +127,3 @@ def parse_rules(body: str) -> RuleSet:
 def runnable_rules(body: str) -> tuple[Runnable, ...]:
     rules = parse_rules(body).in_force().values()
     return tuple(compiled(rule) for rule in rules if rule.state != "retired")
-
-
-def read_counts(entries: Mapping[str, Entry]) -> dict[str, list[int]]:
-    """For each rule: its version, then its count of each of `RESULTS` since that version."""
-    counts: dict[str, list[int]] = (
-        json.loads(entries[COUNTS_KEY].body) if COUNTS_KEY in entries else {}
-    )
-    return counts
-
-
-def counted(entries: Mapping[str, Entry], verdicts: Iterable[Verdict]) -> str:
-    counts = read_counts(entries)
-    for verdict in verdicts:
-        rule = verdict.rule
-        if counts.get(rule.id, [0])[0] != rule.version:
-            counts[rule.id] = [rule.version, 0, 0, 0, 0]
-        counts[rule.id][1 + RESULTS.index(verdict.result)] += 1
-    return json.dumps(counts, separators=(",", ":"))

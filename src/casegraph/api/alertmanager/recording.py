@@ -35,7 +35,7 @@ def record_alert(
     """
     notification = parse(payload)
     names = _name_entries(notification, scene)
-    memory.parts.recorder._naming.prepare()
+    memory.parts.recorder.naming.prepare()
     while True:
         found, placement = _placed(memory, notification, names)
         if not placement.new and not placement.holders:
