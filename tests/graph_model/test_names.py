@@ -129,7 +129,7 @@ def test_a_scene_keeps_its_own_spelling(new_place, is_older_memory):
     memory.import_cases(lines)
     if is_older_memory:
         keys = [LISTED_KEY, *ALL_KEYS]
-        memory._writer.write(Wanted(entries=keys), lambda draft: draft.unset(*keys))
+        memory.parts.writer.write(Wanted(entries=keys), lambda draft: draft.unset(*keys))
         memory = place.open(embedder="none")
     for scene in ("scene 00", "scene 19", "z"):
         for name in ("load", "Load"):

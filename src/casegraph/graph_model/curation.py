@@ -7,7 +7,7 @@ from pydantic import Field
 
 from casegraph.core.validation import Model
 from casegraph.core.values import CauseName, Name
-from casegraph.stores.store import Entry
+from casegraph.graph_model.entries import HasBody
 
 CURATION_KEY = "curation"
 _TENANTS_CACHED = 16
@@ -72,7 +72,7 @@ class Curation(Model):
         return result
 
 
-def read_curation(entries: Mapping[str, Entry]) -> Curation:
+def read_curation(entries: Mapping[str, HasBody]) -> Curation:
     return _parsed(entries[CURATION_KEY].body if CURATION_KEY in entries else "{}")
 
 

@@ -16,9 +16,9 @@ from zlib import crc32
 from casegraph.core.names import name_key
 from casegraph.core.values import MAX_NAME, Conditions
 from casegraph.errors import ConflictError
+from casegraph.graph_model.entries import HasBody
 from casegraph.graph_model.inputs import Case
 from casegraph.graph_model.models import Episode
-from casegraph.stores.store import Entry
 
 NameKind = Literal["scene", "condition", "cause"]
 
@@ -81,7 +81,7 @@ class Spellings:
     Unless the writer is `trusted`, only its rows with a confirmed cause can set spellings apart.
     """
 
-    def __init__(self, entries: Mapping[str, Entry], *, trusted: bool = False) -> None:
+    def __init__(self, entries: Mapping[str, HasBody], *, trusted: bool = False) -> None:
         self._stored = entries
         self._trusted = trusted
         self._changed: dict[str, _Names] = {}

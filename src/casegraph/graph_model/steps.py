@@ -71,7 +71,7 @@ def update_case(
 
     cause = fields.get("cause", episode.cause)
     is_first_cause = episode.cause is None and cause is not None
-    if case.cause and cause != episode.cause:
+    if case.cause and cause and cause != episode.cause:
         after = trust.steps_before_a_token(episode) if is_first_cause else len(decisions)
         finding = Finding(cause=case.cause, by=IMPORTER, time=now, after=after)
         fields.update(_confirmed_fields(episode, case, cause, finding))

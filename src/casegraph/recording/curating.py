@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from casegraph.graph_model import steps
 from casegraph.graph_model.curation import CURATION_KEY, Curation
-from casegraph.graph_model.spellings import entry_keys
+from casegraph.graph_model.spellings import ALL_KEYS, Spellings, entry_keys
 from casegraph.recording.draft import Draft
 from casegraph.recording.naming import Naming, spelled_in
 from casegraph.recording.writer import Writer
@@ -35,6 +35,31 @@ def merge_causes(
 
     Naming(writer).prepare()
     return writer.write(Wanted(entries=[CURATION_KEY, *entry_keys(cause=into)]), merge)
+
+
+def join_curation(writer: Writer, carried: Curation) -> Curation:
+    """Add the curation that an export carried, spelled as its episodes are in this memory."""
+
+    def join(draft: Draft) -> Curation:
+        with spelled_in(draft) as spellings:
+            respelled = _respelled(carried, spellings)
+        return _set(draft, draft.curation.joined(respelled))
+
+    return writer.write(Wanted(entries=[CURATION_KEY, *ALL_KEYS]), join)
+
+
+def _respelled(carried: Curation, spellings: Spellings) -> Curation:
+    respelled = Curation()
+    for scene, aliases in carried.aliases.items():
+        for alias, cause in aliases.items():
+            into = spellings.one("cause", cause, scene)
+            wording = spellings.one("cause", alias, scene)
+            # An alias that only respells its cause is kept as it was written.
+            respelled = respelled.merged(scene, [alias if wording == into else wording], into)
+    for scene, names in carried.ignored.items():
+        spelled = [spellings.known("condition", name, scene) for name in names]
+        respelled = respelled.ignoring(scene, spelled)
+    return respelled
 
 
 def _set(draft: Draft, curation: Curation) -> Curation:
