@@ -22,8 +22,8 @@ KnownConditions = Callable[[], Mapping[str, Any]]
 class CaseFile:
     """Reads one file, as often as asked. The path `-` is standard input.
 
-    A fault of the whole file raises `InvalidInputError`, from the constructor or from the first call that meets it.
-    A fault of one row is in that row's `problems`.
+    A fault of the whole file raises `InvalidInputError`, from the constructor or from the first
+    call that meets it. A fault of one row is in that row's `problems`.
 
     Unless the options pick conditions, a table's columns named in `known_conditions` are read as
     such. Those known to hold tags or words do so here too, however few values show it.
@@ -73,7 +73,7 @@ class CaseFile:
             return self._cases.columns()
 
     def notes(self) -> list[str]:
-        """What a user should hear even without a dry run, such as skipped titles and markers read as missing."""
+        """What a user should hear even without a dry run, such as that a title was skipped."""
         with naming_the_file(self.path):
             notes = self._cases.notes()
         if self._tickets:
@@ -91,14 +91,15 @@ class CaseFile:
             return self._cases.total
 
     def column_of(self, field: str) -> str:
-        """The column that a case field, such as `cause` or `conditions.load`, came from; else the field itself."""
+        """The column that a field such as `conditions.load` came from, or else the field itself."""
         return self._cases.column_of(field)
 
 
 def _open(
     path: Path, options: ReadOptions, known_conditions: KnownConditions
 ) -> JsonCases | TableCases:
-    file_format, hints = format_of(path, options), header_hints(options)
+    file_format = format_of(path, options)
+    hints = header_hints(options)
     if file_format == "jsonl":
         objects = JsonObjects(TextFile(path, options.encoding), "text")
         if not options.picks_columns and holds_cases(objects):

@@ -57,13 +57,15 @@ def _ticket(id: str, events: Sequence[Row], declared: bool) -> Row:
 def _surely_one_ticket(events: Sequence[Row]) -> bool:
     if all(event.fields == events[0].fields for event in events):
         return True
-    agree = False
+    all_rows_agree_on_one = False
     for name in _OF_THE_TICKET:
         values = [event.fields[name] for event in events if name in event.fields]
         if len(set(values)) > 1:
             return False
-        agree |= len(values) == len(events)
-    return agree and len({event.fields.get("scene") for event in events}) == 1
+        if len(values) == len(events):
+            all_rows_agree_on_one = True
+    scenes = {event.fields.get("scene") for event in events}
+    return all_rows_agree_on_one and len(scenes) == 1
 
 
 def _merged(events: list[dict[str, Any]]) -> dict[str, Any]:

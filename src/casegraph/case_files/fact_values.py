@@ -10,32 +10,34 @@ from casegraph.case_files.json_objects import fault_in, parse_json
 from casegraph.case_files.tables.cells import CellError, boolean_of, shown, text_of
 from casegraph.case_files.tables.codes import names_a_label
 from casegraph.case_files.tables.markers import is_marker
-from casegraph.case_files.tables.numbers import parse_number
-from casegraph.case_files.tables.readings import counted
+from casegraph.case_files.tables.numbers import is_number_with_either_mark, parse_number
+from casegraph.case_files.tables.readings import counted, number_in
 
 _ZERO_PADDED = re.compile(r"0\d+")
-# Phone numbers, list marks, addresses, dotted versions and long ids: numbers only where a unit says so.
-_CODE = re.compile(r"\+[\d ]{7,}|\(.*\)|.*-|\d+\.|\d+(\.\d+){2,}|\d{16,}|\d+[eE]\d+|0\d.*")
+# These are numbers only where a unit says so.
+_CODE = re.compile(
+    r"\+[\d ]{7,}"  # a phone number
+    r"|\(.*\)|.*-|\d+\."  # a list mark: (1), 1- or 1.
+    r"|\d+(\.\d+){2,}"  # an address or a dotted version
+    r"|\d{16,}|\d+[eE]\d+|0\d.*"  # an id: long, like 12E4, or padded
+)
+# The start of an object or an array. Prose such as "[see manual]" does not match.
 _JSON = re.compile(r"""\{\s*["}]|\[\s*(["'\[{\]]|(-?\d[\d.eE+-]*|true|false|null)\s*(,|\]$))""")
 _MAX_EXAMPLES = 5
+"""In a note. By judgement."""
 
 
 def is_number(cell: Any, predicate: Any, unit: Any) -> bool:
     """Whether this is text that spells a quantity, rather than a label made of digits."""
     if not isinstance(cell, str) or _ZERO_PADDED.fullmatch(cell):
         return False
-    if parse_number(cell, ".") is None and parse_number(cell, ",") is None:
+    if not is_number_with_either_mark(cell):
         return False
     return unit is not None or not (_CODE.fullmatch(cell) or names_a_label(predicate))
 
 
 def number_of(cell: Any, decimal: str) -> int | float:
-    is_typed = isinstance(cell, int | float) and not isinstance(cell, bool)
-    number: int | float | None = cell if is_typed else parse_number(text_of(cell), decimal)
-    if number is None and parse_number(text_of(cell), "," if decimal == "." else ".") is not None:
-        raise CellError(
-            f"{shown(cell)} does not use the decimal mark {decimal!r}. Fix it, or check --decimal."
-        )
+    number = number_in(cell, decimal)
     if number is None or not math.isfinite(number):
         raise CellError(f"{shown(cell)} is not a finite number.")
     return number
@@ -67,34 +69,42 @@ class ValueReader:
         if self._respelt:
             listed = ", ".join(f"{cell!r} as {number}" for cell, number in self._respelt.items())
             notes.append(
-                f'read as numbers, for example {listed}; quote marks in the cell, as in "2.10", keep text'
+                f"read as numbers, for example {listed}; "
+                'quote marks in the cell, as in "2.10", keep text'
             )
         if self._markers:
             notes.append(f"kept as words, unless listed in --na: {counted(self._markers)}")
         return notes
 
     def _number(self, cell: str, unit: Any) -> int | float:
-        number = number_of(cell.rstrip("%％ ") if unit in ("%", "percent") else cell, self._decimal)
-        either_way = len({parse_number(cell, mark) for mark in ".,"} - {None}) == 2
-        doubtful = (
-            either_way
-            or cell.endswith("%")
-            or (unit is None and str(number) != cell.replace(",", "."))
-        )
-        if doubtful and str(number) != cell and len(self._respelt) < _MAX_EXAMPLES:
+        # Where the unit is percent, 65% is 65 of them and not 0.65.
+        digits = cell.rstrip("%％ ") if unit in ("%", "percent") else cell
+        number = number_of(digits, self._decimal)
+        if len(self._respelt) < _MAX_EXAMPLES and _may_surprise(cell, number, unit):
             self._respelt[cell] = str(number)
         return number
 
     def _text(self, cell: str) -> Any:
-        if (boolean := boolean_of(cell)) is not None:
+        boolean = boolean_of(cell)
+        if boolean is not None:
             return boolean
-        if len(cell) > 1 and cell[0] == cell[-1] == '"' and '"' not in cell[1:-1]:
-            return cell[1:-1]
-        if _JSON.match(cell) and cell[-1] in "]}":
+        is_quoted = cell.startswith('"') and cell.endswith('"') and cell.count('"') == 2
+        if is_quoted:
+            return cell.strip('"')
+        if _JSON.match(cell) and cell.endswith(("]", "}")):
             return json_in(cell)
         if is_marker(cell):
             self._markers[cell] += 1
         return cell
+
+
+def _may_surprise(cell: str, number: int | float, unit: Any) -> bool:
+    if str(number) == cell:
+        return False
+    readings = {parse_number(cell, "."), parse_number(cell, ",")} - {None}
+    if len(readings) > 1 or cell.endswith("%"):
+        return True
+    return unit is None and str(number) != cell.replace(",", ".")
 
 
 def json_in(cell: str) -> Any:
@@ -104,6 +114,7 @@ def json_in(cell: str) -> Any:
         raise CellError(
             f"{shown(cell)} {error} Fix it, or put quote marks around it if it is text."
         ) from error
-    if fault := fault_in(value):
+    fault = fault_in(value)
+    if fault:
         raise CellError(f"{shown(cell)} {fault}")
     return value

@@ -114,7 +114,7 @@ class JsonCondition:
         if profile.codes or quoted_on_purpose:
             return False
         numbers = self._typed_numbers + profile.numbers
-        return numbers > 0 and numbers >= profile.forms["word"] + profile.forms["boolean"]
+        return numbers > 0 and numbers >= profile.non_numbers
 
     @cached_property
     def _numbers(self) -> ColumnReading | None:

@@ -7,16 +7,22 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
-from casegraph.case_files.results import Row
+from casegraph.case_files.results import Row, unreadable_row
 from casegraph.case_files.tables.cells import CellError
 from casegraph.case_files.tables.text_file import MAX_LINE, TOO_LONG, TextFile
 from casegraph.errors import InvalidInputError
 
 MAX_DEPTH = 100
+"""By judgement: deeper than any real record, and far from Python's limit on recursion."""
 _TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep."
 _OPENS_A_DOCUMENT = re.compile(r"\[\s*(\{|\]?$)|\{$")
 _ENDS_BY_OPENING_A_VALUE = re.compile(r'": ?[\[{]$')
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_HALF_A_PAIR = "holds half of a surrogate pair (\\ud800 to \\udfff), which is not a character."
+_USE_JSON_LINES = (
+    "Write one object a line (JSON Lines): jq -c '.[]' does that to an array, "
+    "and jq -c . to indented objects."
+)
 
 
 class JsonObjects:
@@ -33,47 +39,43 @@ class JsonObjects:
 
     def rows(self) -> Iterator[Row]:
         if self._document is not None:
-            yield from (
-                self._row(f"item {number}", item) for number, item in enumerate(self._document, 1)
-            )
+            for number, item in enumerate(self._document, 1):
+                yield self._row(f"item {number}", item, inspect=True)
             return
         for number, line in self._lines():
+            place = f"line {number}"
             try:
                 value = parse_json(line)
             except CellError as error:
-                yield Row(f"line {number}", {}, (("row", str(error)),))
+                yield unreadable_row(place, str(error))
             else:
-                yield self._row(f"line {number}", value, inspect=_may_hold_a_fault(line or ""))
+                yield self._row(place, value, inspect=_may_hold_a_fault(line or ""))
 
     def _lines(self) -> Iterator[tuple[int, str | None]]:
-        return (
-            (number, line)
-            for number, line in enumerate(self._file.lines(), 1)
-            if line is None or line.strip()
-        )
+        """Those that are not blank, with their numbers."""
+        for number, line in enumerate(self._file.lines(), 1):
+            if line is None or line.strip():
+                yield number, line
 
-    def _row(self, place: str, value: Any, *, inspect: bool = True) -> Row:
+    def _row(self, place: str, value: Any, *, inspect: bool) -> Row:
         fault = fault_in(value) if inspect else None
         if fault:
-            return Row(place, {}, (("row", fault),))
+            return unreadable_row(place, fault)
         if not isinstance(value, dict):
-            return Row(
-                place, {}, (("row", f'is not a JSON object such as {{"{self._key}": "..."}}.'),)
-            )
+            return unreadable_row(place, f'is not a JSON object such as {{"{self._key}": "..."}}.')
         return Row(place, value)
 
 
 class _RepeatedKey(str):
-    """Stands in for an object that holds this key twice, so that one bad item does not fail a whole array."""
+    """Stands in for an object that has this key twice, so that only its item of an array is bad."""
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any] | _RepeatedKey:
     found = dict(pairs)
-    return (
-        found
-        if len(found) == len(pairs)
-        else _RepeatedKey(Counter(key for key, _ in pairs).most_common(1)[0][0])
-    )
+    if len(found) == len(pairs):
+        return found
+    [(commonest_key, _)] = Counter(key for key, _ in pairs).most_common(1)
+    return _RepeatedKey(commonest_key)
 
 
 def _object_of_a_line(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -98,9 +100,8 @@ def parse_json(line: str | None) -> Any:
     try:
         return _LINE_DECODER.decode(line.strip())
     except json.JSONDecodeError as error:
-        raise CellError(
-            f"is not JSON: {error.msg.removesuffix(' at')} at character {error.pos + 1}."
-        ) from error
+        why = error.msg.removesuffix(" at")
+        raise CellError(f"is not JSON: {why} at character {error.pos + 1}.") from error
     except RecursionError as error:
         raise CellError(_TOO_DEEP) from error
     except ValueError as error:
@@ -130,28 +131,33 @@ def _items_in(text: str) -> Iterator[Any]:
 
 def _load_document(file: TextFile) -> list[Any] | None:
     """The items of a file of arrays or indented objects; None if it is JSON Lines after all."""
-    advice = "Write one object a line (JSON Lines): jq -c '.[]' does that to an array, and jq -c . to indented objects."
-    lines, size = [], 0
+    lines = []
+    size = 0
     for line in file.lines():
         size += len(line or "")
         if line is None or size > MAX_LINE:
-            raise InvalidInputError(f"a single JSON document may be 64 MB at most. {advice}")
+            raise InvalidInputError(
+                f"a single JSON document may be 64 MB at most. {_USE_JSON_LINES}"
+            )
         lines.append(line)
     try:
         return list(_items_in("".join(lines)))
     except json.JSONDecodeError as error:
-        if any(line.startswith('{"') for line in lines[1:3]) and file.first_line() != "[":
+        # JSON Lines whose first line is damaged: the next two still start objects of their own.
+        goes_on_by_lines = any(line.startswith('{"') for line in lines[1:3])
+        if goes_on_by_lines and file.first_line() != "[":
             return None
         raise InvalidInputError(
-            f"line {error.lineno} is not JSON: {error.msg}. {advice}"
+            f"line {error.lineno} is not JSON: {error.msg}. {_USE_JSON_LINES}"
         ) from error
     except (RecursionError, ValueError) as error:
         raise InvalidInputError(
-            f"the JSON is nested too deeply or holds too long a number. {advice}"
+            f"the JSON is nested too deeply or holds too long a number. {_USE_JSON_LINES}"
         ) from error
 
 
 def fault_in(value: Any) -> str | None:
+    """What makes a parsed value unusable. It is walked a level at a time, without recursion."""
     level = [value]
     for _ in range(MAX_DEPTH + 1):
         inner: list[Any] = []
@@ -160,7 +166,7 @@ def fault_in(value: Any) -> str | None:
                 return f"has the key {str(item)!r} twice in one object. Keep one."
             if isinstance(item, str):
                 if not item.isascii() and _SURROGATE.search(item):
-                    return "holds half of a surrogate pair (\\ud800 to \\udfff), which is not a character."
+                    return _HALF_A_PAIR
             elif isinstance(item, dict):
                 inner += (*item, *item.values())
             elif isinstance(item, list):

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from casegraph.case_files.options import ReadOptions, flag
 from casegraph.case_files.tables.cells import fold
@@ -20,9 +21,17 @@ _OPTION_OF = {
     "metadata": "metadata",
 }
 _LISTS = ("text", "condition", "tags", "metadata")
+"""The roles that several columns may have."""
 _PREFIXES = {"condition": "conditions.", "metadata": "metadata."}
+
+# How much of a header an error lists. All are by judgement.
+_COLUMNS_LISTED = 12
 _ALL_OF_A_WIDE_EXPORT = 300
-"""Columns listed to someone who has yet to pick any."""
+"""For someone who has yet to pick any column."""
+_NAME_LENGTH = 60
+
+_Chosen = dict[str, list[int]]
+"""The indexes of the columns that have each role."""
 
 
 @dataclass(frozen=True)
@@ -46,41 +55,73 @@ def header_hints(options: ReadOptions) -> HeaderHints:
 def assign_roles(
     table: FileTable, options: ReadOptions, known_conditions: Collection[str] = ()
 ) -> list[Use]:
-    """Columns named in options come first, then those named like a field, then wildcards, the narrowest first."""
-    header = table.header
-    chosen: dict[str, list[int]] = {role: [] for role in _OPTION_OF}
-    wildcards: list[tuple[str, str]] = []
-    picked_singly: set[int] = set()
-    for role in _OPTION_OF:
-        for value in _given(options, role):
-            for name in _names_in(value, role, table):
-                if found := _named(name, role, table):
-                    chosen[role] += found
-                    if len(found) == 1:
-                        picked_singly.update(found)
-                elif role in _LISTS and ("*" in name or "?" in name):
-                    wildcards.append((role, name))
-                else:
-                    raise _no_column(role, name, header)
-    taken = {index for indexes in chosen.values() for index in indexes}
+    """Columns named in options come first, then those named like a field, then wildcards."""
+    chosen, picked_singly, wildcards = _picked_in(options, table)
+    taken = _used(chosen)
     for field in FIELDS:
         if not _given(options, field):
             chosen[field] = _by_default(field, table, taken)
     for role, prefix in _PREFIXES.items():
-        prefixed = (i for i, name in enumerate(header) if name.lower().startswith(prefix))
-        chosen[role] += [i for i in prefixed if i not in taken and i not in table.summaries]
-    for role, pattern in sorted(wildcards, key=lambda pair: -len(pair[1].replace("*", ""))):
-        chosen[role] += _matching(pattern, role, table, chosen)
+        chosen[role] += _prefixed(prefix, table, taken)
+    for wildcard in sorted(wildcards, key=_Wildcard.narrowness, reverse=True):
+        chosen[wildcard.role] += _matching(wildcard.pattern, wildcard.role, table, chosen)
     if options.event_log and not chosen["id"]:
-        raise InvalidInputError(f"--event-log needs --id, the tickets' ids. {listing(header)}")
+        raise InvalidInputError(
+            f"--event-log needs --id, the tickets' ids. {listing(table.header)}"
+        )
     if not (options.conditions or options.tags):
         chosen["condition"] += _unused_among(known_conditions, table, chosen)
     if not (chosen["text"] or chosen["condition"] or chosen["tags"]):
         raise InvalidInputError(
             "no column holds the text or a condition. Name them with --text and --conditions. "
-            + listing(header, most=_ALL_OF_A_WIDE_EXPORT)
+            + listing(table.header, most=_ALL_OF_A_WIDE_EXPORT)
         )
     return _uses(chosen, table, picked_singly)
+
+
+class _Wildcard(NamedTuple):
+    role: str
+    pattern: str
+
+    def narrowness(self) -> int:
+        return len(self.pattern.replace("*", ""))
+
+
+class _Picked(NamedTuple):
+    chosen: _Chosen
+    singly: set[int]
+    """Columns that were named one by one, and so are not merged with others of their label."""
+    wildcards: list[_Wildcard]
+
+
+def _picked_in(options: ReadOptions, table: FileTable) -> _Picked:
+    picked = _Picked({role: [] for role in _OPTION_OF}, set(), [])
+    for role in _OPTION_OF:
+        names = (name for value in _given(options, role) for name in _names_in(value, role, table))
+        for name in names:
+            found = _named(name, role, table)
+            if found:
+                picked.chosen[role] += found
+                if len(found) == 1:
+                    picked.singly.update(found)
+            elif role in _LISTS and ("*" in name or "?" in name):
+                picked.wildcards.append(_Wildcard(role, name))
+            else:
+                raise _no_column(role, name, table.header)
+    return picked
+
+
+def _used(chosen: _Chosen) -> set[int]:
+    return {index for indexes in chosen.values() for index in indexes}
+
+
+def _prefixed(prefix: str, table: FileTable, taken: set[int]) -> list[int]:
+    unavailable = taken | table.summaries
+    return [
+        index
+        for index, name in enumerate(table.header)
+        if name.lower().startswith(prefix) and index not in unavailable
+    ]
 
 
 def _given(options: ReadOptions, role: str) -> Sequence[str]:
@@ -89,6 +130,7 @@ def _given(options: ReadOptions, role: str) -> Sequence[str]:
 
 
 def _names_in(value: str, role: str, table: FileTable) -> list[str]:
+    """Commas separate names, unless a column has that very name."""
     if role not in _LISTS or _named(value, role, table):
         return [value]
     return [part.strip() for part in value.split(",") if part.strip()] or [value]
@@ -114,27 +156,30 @@ def _keys(index: int, role: str, table: FileTable) -> set[str]:
     return {name_key(form) for name in names if name for form in (name, _key(name, role))}
 
 
-def _unused_among(
-    names: Collection[str], table: FileTable, chosen: dict[str, list[int]]
-) -> list[int]:
+def _unused_among(names: Collection[str], table: FileTable, chosen: _Chosen) -> list[int]:
     keys = {name_key(name) for name in names}
-    used = {index for indexes in chosen.values() for index in indexes}
+    used = _used(chosen)
     unused = (index for index in range(len(table.labels)) if index not in used)
     return [index for index in unused if keys & _keys(index, "condition", table)]
 
 
 def _by_default(field: str, table: FileTable, taken: set[int]) -> list[int]:
+    """The free column that is named like this field, if there is one."""
     found = [
-        i for i, label in enumerate(table.labels) if name_key(label) == field and i not in taken
+        index
+        for index, label in enumerate(table.labels)
+        if name_key(label) == field and index not in taken
     ]
     if len(found) > 1:
-        raise _several(field, field, [table.header[i] for i in found])
+        raise _several(field, field, [table.header[index] for index in found])
     return found
 
 
-def _matching(pattern: str, role: str, table: FileTable, chosen: dict[str, list[int]]) -> list[int]:
+def _matching(pattern: str, role: str, table: FileTable, chosen: _Chosen) -> list[int]:
     # Only * and ? are special, since brackets are common in column names: "temp [C]".
-    wildcard = re.compile(re.sub(r"(\\\*)+", ".*", re.escape(fold(pattern))).replace(r"\?", "."))
+    escaped = re.escape(fold(pattern))
+    with_stars = re.sub(r"(\\\*)+", ".*", escaped)
+    wildcard = re.compile(with_stars.replace(r"\?", "."))
 
     def matches(index: int) -> bool:
         column = table.header[index]
@@ -146,8 +191,9 @@ def _matching(pattern: str, role: str, table: FileTable, chosen: dict[str, list[
     if not found:
         raise _no_column(role, pattern, table.header)
     own = ("condition", "tags") if role in ("condition", "tags") else (role,)
-    others = {index for other, indexes in chosen.items() if other not in own for index in indexes}
-    if free := [index for index in found if index not in others]:
+    with_other_roles = _used({other: chosen[other] for other in chosen if other not in own})
+    free = [index for index in found if index not in with_other_roles]
+    if free:
         return free
     raise InvalidInputError(
         f"{flag(_OPTION_OF[role])} {pattern!r} matches only columns that have another role. "
@@ -155,8 +201,9 @@ def _matching(pattern: str, role: str, table: FileTable, chosen: dict[str, list[
     )
 
 
-def _uses(chosen: dict[str, list[int]], table: FileTable, picked_singly: set[int]) -> list[Use]:
-    header, tags = table.header, set(chosen["tags"])
+def _uses(chosen: _Chosen, table: FileTable, picked_singly: set[int]) -> list[Use]:
+    header = table.header
+    tags = set(chosen["tags"])
     groups = {role: list(dict.fromkeys(chosen[role])) for role in FIELDS}
     groups["condition"] = sorted({*chosen["condition"], *tags})
     groups["metadata"] = sorted(set(chosen["metadata"]))
@@ -167,11 +214,13 @@ def _uses(chosen: dict[str, list[int]], table: FileTable, picked_singly: set[int
         for index in indexes:
             # `conditions.load` keeps its prefix beside a column `load`: neither replaces the other.
             key = _key(header[index], role)
-            key = header[index] if key in names else key
+            if key in names:
+                key = header[index]
             label = table.labels[index]
             is_repeated = role in _PREFIXES and labels[label] > 1 and index not in picked_singly
             shared_key = _key(label, role) if is_repeated else None
-            uses.append(Use(index, role, key, role == "condition" and index in tags, shared_key))
+            holds_tags = role == "condition" and index in tags
+            uses.append(Use(index, role, key, holds_tags, shared_key))
     return uses
 
 
@@ -200,7 +249,11 @@ def spelled_alike(names: Collection[str]) -> list[str]:
     return [name for name in names if keys[name_key(name)] > 1]
 
 
-def listing(header: Sequence[str], most: int = 12) -> str:
-    more = f" and {len(header) - most} more" if len(header) > most else ""
-    listed = ", ".join(repr(name[:60]) for name in header[:most])
-    return f"The columns are {listed}{more}. If these are not the column names, pass --header-row or --delimiter."
+def listing(header: Sequence[str], most: int = _COLUMNS_LISTED) -> str:
+    listed = ", ".join(repr(name[:_NAME_LENGTH]) for name in header[:most])
+    if len(header) > most:
+        listed += f" and {len(header) - most} more"
+    return (
+        f"The columns are {listed}. "
+        "If these are not the column names, pass --header-row or --delimiter."
+    )

@@ -8,7 +8,7 @@ from typing import Any
 
 from casegraph.case_files.event_logs import repeated
 from casegraph.case_files.options import ReadOptions
-from casegraph.case_files.results import ColumnReport, Row
+from casegraph.case_files.results import ColumnReport, Row, unreadable_row
 from casegraph.case_files.roles import Use, assign_roles, spelled_alike
 from casegraph.case_files.tables.cells import CellError, ValueSet
 from casegraph.case_files.tables.profile import ColumnProfile, decimal_of, profile_columns
@@ -27,7 +27,13 @@ from casegraph.case_files.tables.times import TimeReader
 from casegraph.core.names import name_key
 
 _GROUPS = {"condition": "conditions", "metadata": "metadata"}
+"""The roles whose columns are gathered under one field of the case, and that field."""
 _PROSE = ("text", "detail")
+_LONGEST_WORD = 80
+"""An ignored column with a longer value is reported as text. By judgement."""
+_NOTHING_IMPORTED = (
+    "has values only in columns that are not imported. Delete it, or pass --skip-bad."
+)
 
 
 @dataclass(frozen=True)
@@ -73,47 +79,40 @@ class TableCases:
             yield self._row(record, readings)
 
     def column_of(self, field: str) -> str:
+        header = self._table.header
         for use in self._uses:
             if use.role in _GROUPS and field == f"{_GROUPS[use.role]}.{use.key}":
-                return self._table.header[use.index]
-        return (
-            " + ".join(self._table.header[use.index] for use in self._uses if use.role == field)
-            or field
-        )
+                return header[use.index]
+        columns = [header[use.index] for use in self._uses if use.role == field]
+        return " + ".join(columns) if columns else field
 
     def notes(self) -> list[str]:
-        header = self._table.header
-        notes = [
-            f"Column {header[use.index]!r}: {r.note}." for use, r in self._plan.readings if r.note
-        ]
+        notes = list(self._table.notes)
+        for use, reading in self._plan.readings:
+            if reading.note:
+                notes.append(f"Column {self._table.header[use.index]!r}: {reading.note}.")
         lists = Counter(use.key for use, _ in self._plan.readings if use.key == use.shared_key)
-        notes += [
-            f"The {n} columns named {key!r} are read as one list." for key, n in lists.items()
-        ]
-        return [*self._table.notes, *notes]
+        for key, count in lists.items():
+            notes.append(f"The {count} columns named {key!r} are read as one list.")
+        return notes
 
     def columns(self) -> list[ColumnReport]:
-        used: dict[int, list[tuple[str, ColumnReading]]] = {}
+        roles: dict[int, list[str]] = {}
+        readings: dict[int, ColumnReading] = {}
         for use, reading in self._plan.readings:
-            used.setdefault(use.index, []).append((use.role, reading))
+            roles.setdefault(use.index, []).append(use.role)
+            readings[use.index] = reading
         na = ValueSet(self._options.na)
-        ignored = {
-            i: ColumnProfile(name, na) for i, name in enumerate(self._table.header) if i not in used
-        }
-        profile_columns(self._table, list(ignored.items()))
-        used |= {index: [("ignored", self._preview(profile))] for index, profile in ignored.items()}
-        reports = []
-        for index, name in enumerate(self._table.header):
-            roles = ", ".join(role for role, _ in used[index])
-            reading = used[index][-1][1]
-            filled, examples = reading.filled, tuple(reading.profile.examples)
-            kind = reading.kind if filled else "empty"
-            reports.append(
-                ColumnReport(
-                    name, roles, kind, filled, reading.profile.rows - filled, examples, reading.note
-                )
-            )
-        return reports
+        ignored = [
+            (index, ColumnProfile(name, na))
+            for index, name in enumerate(self._table.header)
+            if index not in readings
+        ]
+        profile_columns(self._table, ignored)
+        for index, profile in ignored:
+            roles[index] = ["ignored"]
+            readings[index] = self._preview(profile)
+        return [_report(roles[index], readings[index]) for index in sorted(readings)]
 
     @cached_property
     def _plan(self) -> _Plan:
@@ -123,9 +122,8 @@ class TableCases:
         decimal = decimal_of(
             profile for use, profile in profiles if use.role in _GROUPS and not use.tags
         )
-        return _Plan(
-            [(use, self._reading(use, profile, decimal)) for use, profile in profiles], total
-        )
+        readings = [(use, self._reading(use, profile, decimal)) for use, profile in profiles]
+        return _Plan(readings, total)
 
     def _profile_for(self, use: Use) -> ColumnProfile:
         missing = () if use.role == "id" else self._options.na
@@ -157,19 +155,17 @@ class TableCases:
 
     def _preview(self, profile: ColumnProfile) -> ColumnReading:
         """What an ignored column would be if it were picked. It never stops an import."""
-        if (
-            profile.examples
-            and not profile.numeric
-            and all(map(self._times.resembles, profile.examples))
-        ):
+        examples = profile.examples
+        if examples and not profile.numeric and all(map(self._times.resembles, examples)):
             return ColumnReading("time", profile, str, profile.filled)
-        if profile.longest > 80 and not profile.lists:
+        if profile.longest > _LONGEST_WORD and not profile.lists:
             return as_text(profile)
-        return as_value(profile, self._options.decimal or decimal_of([profile]) or ".", None, True)
+        decimal = self._options.decimal or decimal_of([profile]) or "."
+        return as_value(profile, decimal, seen_elsewhere=None, point_is_usual=True)
 
     def _row(self, record: Record, readings: list[tuple[Use, ColumnReading]]) -> Row:
         if record.fault:
-            return Row(record.place, {}, (("row", record.fault),))
+            return unreadable_row(record.place, record.fault)
         fields: dict[str, Any] = {}
         problems = []
         for use, reading in readings:
@@ -178,26 +174,38 @@ class TableCases:
             except CellError as error:
                 problems.append((self._table.header[use.index], str(error)))
                 continue
-            if value is None:
-                continue
-            if use.role in _GROUPS:
-                group = fields.setdefault(_GROUPS[use.role], {})
-                if use.key == use.shared_key:
-                    items = value if isinstance(value, list) else [value]
-                    value = list(dict.fromkeys([*group.get(use.key, ()), *items]))
-                group[use.key] = value
-            elif use.role in fields:
-                fields[use.role] += "\n" + value
-            else:
-                fields[use.role] = value
+            if value is not None:
+                _put(fields, use, value)
         if not (fields or problems):
-            problems.append(
-                (
-                    "row",
-                    "has values only in columns that are not imported. Delete it, or pass --skip-bad.",
-                )
-            )
+            return unreadable_row(record.place, _NOTHING_IMPORTED)
         return Row(record.place, fields, tuple(problems))
+
+
+def _put(fields: dict[str, Any], use: Use, value: Any) -> None:
+    """Adds a cell's value to the fields of its case."""
+    if use.role in _GROUPS:
+        group = fields.setdefault(_GROUPS[use.role], {})
+        if use.key == use.shared_key:
+            items = value if isinstance(value, list) else [value]
+            value = list(dict.fromkeys([*group.get(use.key, ()), *items]))
+        group[use.key] = value
+    elif use.role in fields:
+        fields[use.role] += "\n" + value
+    else:
+        fields[use.role] = value
+
+
+def _report(roles: list[str], reading: ColumnReading) -> ColumnReport:
+    profile = reading.profile
+    return ColumnReport(
+        name=profile.name,
+        role=", ".join(roles),
+        kind=reading.kind if reading.filled else "empty",
+        filled=reading.filled,
+        missing=profile.rows - reading.filled,
+        examples=tuple(profile.examples),
+        note=reading.note,
+    )
 
 
 def _with_repeated_columns_as_lists(
@@ -207,10 +215,7 @@ def _with_repeated_columns_as_lists(
     measured = {use.shared_key for use, profile in profiles if profile.numeric and not use.tags}
     settled = []
     for use, profile in profiles:
-        if use.shared_key is None or use.shared_key in measured:
-            settled.append((use, profile))
-        else:
-            settled.append(
-                (replace(use, key=use.shared_key, tags=use.role == "condition"), profile)
-            )
+        if use.shared_key is not None and use.shared_key not in measured:
+            use = replace(use, key=use.shared_key, tags=use.role == "condition")
+        settled.append((use, profile))
     return settled

@@ -12,6 +12,11 @@ from typing import Any
 from casegraph.case_files.tables.numbers import parse_number
 
 _PADDING = " \t\r\n\x00\x1a\xa0\u200b\u202f\u3000\ufeff"
+"""White space, NUL, the end-of-file mark of DOS, invisible spaces and the byte-order mark."""
+_LARGEST_IN_DIGITS = 1e16
+"""From here on Python writes a float with an exponent, as its last digits mean nothing."""
+_SHOWN_LENGTH = 40
+"""By judgement."""
 
 
 class CellError(Exception):
@@ -26,7 +31,7 @@ class Unreadable:
 
 
 def clean(cell: Any) -> Any:
-    """The form that all formats share: trimmed NFC text, plain numbers, and None for an empty cell."""
+    """The form that all formats share: trimmed NFC text, plain numbers, and None if empty."""
     if isinstance(cell, str):
         return unicodedata.normalize("NFC", cell.strip(_PADDING).replace("\r\n", "\n")) or None
     if isinstance(cell, float):
@@ -49,7 +54,7 @@ def text_of(cell: Any) -> str:
         return cell
     if isinstance(cell, bool):
         return "true" if cell else "false"
-    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e16:
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < _LARGEST_IN_DIGITS:
         return str(int(cell))
     if isinstance(cell, datetime) and cell.tzinfo is None and cell.time() == time():
         return cell.date().isoformat()
@@ -61,7 +66,7 @@ def text_of(cell: Any) -> str:
 
 
 def boolean_of(cell: Any) -> bool | None:
-    if isinstance(cell, str) and len(cell) <= 5:
+    if isinstance(cell, str) and len(cell) <= len("false"):
         return {"true": True, "false": False}.get(cell.lower())
     return cell if isinstance(cell, bool) else None
 
@@ -74,11 +79,11 @@ def fold(text: str) -> str:
 def shown(cell: Any) -> str:
     """A cell, short enough for a message."""
     text = text_of(cell)
-    return repr(text if len(text) <= 40 else text[:40] + "...")
+    return repr(text if len(text) <= _SHOWN_LENGTH else text[:_SHOWN_LENGTH] + "...")
 
 
 class ValueSet:
-    """Values that a user listed. Letter case and padding do not count, and -999 also matches -999.0."""
+    """Values that a user listed. Letter case and padding do not count, and -999 matches -999.0."""
 
     def __init__(self, values: Iterable[str]) -> None:
         self._words = {fold(value) for value in values}
@@ -91,10 +96,12 @@ class ValueSet:
             return text_of(cell) in self._words
         if isinstance(cell, str):
             return fold(cell) in self._words or (bool(self._numbers) and self._holds_number(cell))
-        return isinstance(cell, int | float) and (
-            cell in self._numbers or text_of(cell) in self._words
-        )
+        if isinstance(cell, int | float):
+            return cell in self._numbers or text_of(cell) in self._words
+        return False
 
     def _holds_number(self, text: str) -> bool:
         number = parse_number(text, ".")
-        return (parse_number(text, ",") if number is None else number) in self._numbers
+        if number is None:
+            number = parse_number(text, ",")
+        return number in self._numbers

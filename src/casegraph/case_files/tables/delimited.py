@@ -6,20 +6,31 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
+from typing import NamedTuple
 
 from casegraph.case_files.tables.cells import clean
+from casegraph.case_files.tables.header import table_from_grid
 from casegraph.case_files.tables.table import (
     SAMPLE_ROWS,
     FileTable,
     HeaderHints,
     Record,
-    table_from_grid,
 )
 from casegraph.case_files.tables.text_file import MAX_LINE, TOO_LONG, TextFile
 from casegraph.errors import InvalidInputError
 
 _DELIMITERS = ",;\t|"
-_EXCEL_HINT = re.compile(r'"?sep=(.)"?[\r\n]*', re.IGNORECASE)
+_EXCEL_HINT = re.compile(r'"?sep=(?P<delimiter>.)"?[\r\n]*', re.IGNORECASE)
+"""A first line such as `sep=;`, which tells Excel the delimiter."""
+_SAMPLE_LINES = 10 * SAMPLE_ROWS
+"""A quoted cell may span lines. Ten to a row is by judgement."""
+
+
+class _Evenness(NamedTuple):
+    """The most rows that a delimiter cuts into the same number of cells, and that number."""
+
+    rows_alike: int = 0
+    width: int = 0
 
 
 def read_delimited(
@@ -32,34 +43,39 @@ def read_delimited(
             "the first line holds NUL bytes. Pass --encoding utf-16-le, or the right --format."
         )
     hint = _EXCEL_HINT.fullmatch(next(file.lines(), None) or "")
-    chosen = delimiter or (hint[1] if hint else _likeliest_delimiter(file, header_row or 1))
-    table = table_from_grid(
-        lambda: islice(_grid(file, chosen), bool(hint), None), header_row, hints, delimited=True
-    )
+    hinted = hint["delimiter"] if hint else None
+    chosen = delimiter or hinted or _likeliest_delimiter(file, header_row or 1)
+
+    def grid() -> Iterator[Record]:
+        records = _grid(file, chosen)
+        return islice(records, 1, None) if hint else records
+
+    table = table_from_grid(grid, header_row, hints, delimited=True)
+    # Spreadsheets separate with semicolons where the comma is the decimal mark.
     return replace(table, point_is_usual=chosen != ";")
 
 
 def _likeliest_delimiter(file: TextFile, first_line: int) -> str:
-    """The one that cuts the most rows into the same number of cells."""
-    lines = [
-        line or "" for line in islice(file.lines(), first_line - 1, first_line + 10 * SAMPLE_ROWS)
-    ]
+    sample = islice(file.lines(), first_line - 1, first_line + _SAMPLE_LINES)
+    lines = [line or "" for line in sample]
+    return max(_DELIMITERS, key=lambda delimiter: _evenness(lines, delimiter))
 
-    def evenness(delimiter: str) -> tuple[int, int]:
-        rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-        try:
-            widths = [
-                len(row) for row in islice(rows, SAMPLE_ROWS) if any(cell.strip() for cell in row)
-            ]
-        except csv.Error:
-            return 0, 0
-        rows_alike, width = max(
-            ((n, width) for width, n in Counter(widths).items() if width > 1), default=(0, 0)
-        )
+
+def _evenness(lines: list[str], delimiter: str) -> _Evenness:
+    rows = islice(csv.reader(lines, delimiter=delimiter, skipinitialspace=True), SAMPLE_ROWS)
+    try:
+        widths = [len(row) for row in rows if any(cell.strip() for cell in row)]
+    except csv.Error:
+        return _Evenness()
+    candidates = [_Evenness(count, width) for width, count in Counter(widths).items() if width > 1]
+    if not candidates:
+        return _Evenness()
+    best = max(candidates)
+    header_is_one_cell = widths[0] == 1
+    if header_is_one_cell and best.rows_alike == 1:
         # A separator in a few cells of a table with one column is only text.
-        return (rows_alike, width) if widths[:1] != [1] or rows_alike > 1 else (0, 0)
-
-    return max(_DELIMITERS, key=evenness)
+        return _Evenness()
+    return best
 
 
 def _grid(file: TextFile, delimiter: str) -> Iterator[Record]:
@@ -77,8 +93,8 @@ def _grid(file: TextFile, delimiter: str) -> Iterator[Record]:
             if reader.line_num > number:
                 # Where the next row starts is unknown, so going on could drop rows unseen.
                 raise InvalidInputError(
-                    f"the row on line {number} opens a quote that is not properly closed by line {reader.line_num}. "
-                    f"{advice}"
+                    f"the row on line {number} opens a quote that is not properly closed "
+                    f"by line {reader.line_num}. {advice}"
                 ) from error
             yield Record("line", number, (), f"has a stray or unclosed quote. {advice}")
         else:

@@ -11,6 +11,7 @@ from casegraph.core.names import name_key
 from casegraph.errors import InvalidInputError
 
 MAX_FIELDS = 10_000
+"""By judgement. With more, the keys are data such as ids, and every row would have them all."""
 _PAGE_KEYS = (
     *("issues", "result", "results", "records", "items", "value", "values", "data"),
     *("incidents", "tickets", "cases", "rows"),
@@ -76,7 +77,7 @@ def _page_key(fields: dict[str, Any], hints: HeaderHints) -> str | None:
         if isinstance(items, list) and all(isinstance(item, dict) for item in items):
             beside = {name_key(other) for other in fields if other != key}
             inside = {name_key(inner) for item in items for inner in item}
-            is_a_row = (beside - inside) & (hints.named | hints.usual)
+            is_a_row = (beside - inside) & hints.expected
             return None if is_a_row else key
     return None
 
@@ -90,7 +91,7 @@ def _cells(fields: dict[str, Any], parents: set[str]) -> dict[str, Any]:
         if isinstance(value, list):
             found.setdefault(path, [])
             for item in value:
-                visit(path, item, True)
+                visit(path, item, in_list=True)
             return
         if isinstance(value, dict) and value.get("type") == "doc":
             value = _text_of_document(value)
@@ -104,7 +105,7 @@ def _cells(fields: dict[str, Any], parents: set[str]) -> dict[str, Any]:
                 visit(f"{path}.{key}", item, in_list)
 
     for key, value in fields.items():
-        visit(key, value, False)
+        visit(key, value, in_list=False)
     return {
         path: clean(values[0] if len(values) == 1 and path not in lists else values)
         for path, values in found.items()

@@ -21,8 +21,10 @@ _NAMES = {
 }
 LANGUAGES = tuple(_NAMES)
 _CONTRACTIONS = {"mrz": 3, "mrt": 3}
+"""März and maart, whose short forms are not the start of their names."""
 _SHORTEST = 3
-_WORD = re.compile(r"([^\W\d_]+)\.?")
+"""Letters in a shortened name, as in Jan."""
+_WORD = re.compile(r"(?P<letters>[^\W\d_]+)\.?")
 
 
 def _months_by_spelling() -> dict[str, int]:
@@ -47,9 +49,9 @@ def with_english_months(text: str, *, short: bool) -> str:
     """The text with its month's name as strptime knows it."""
 
     def translated(word: re.Match[str]) -> str:
-        month = MONTHS.get(without_accents(word[1]).lower())
+        month = MONTHS.get(without_accents(word["letters"]).lower())
         if month is None:
-            return word[0]
+            return word.group()
         name = _NAMES["English"].split()[month - 1]
         return name[:_SHORTEST] if short else name
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from casegraph.case_files.tables.cells import CellError, Unreadable, boolean_of, shown, text_of
 from casegraph.case_files.tables.markers import is_marker, is_spreadsheet_error, is_sure_marker
-from casegraph.case_files.tables.numbers import parse_number
+from casegraph.case_files.tables.numbers import is_number_with_either_mark, parse_number
 from casegraph.case_files.tables.profile import ColumnProfile
 from casegraph.case_files.tables.times import ASK_FOR_ORDER, ORDERS, TimeReader
 from casegraph.errors import InvalidInputError
@@ -17,6 +17,7 @@ from casegraph.errors import InvalidInputError
 _QUOTED = r"""\s*(?:"([^"]*)"|'([^']*)')\s*"""
 _ROUNDED_BY_A_SPREADSHEET = re.compile(r"\d[.,]\d+E\+\d\d")
 _WITH_UNIT = re.compile(r"[$€£¥] ?-?[\d.,]+|-?[\d.,]+ ?[^\d\s]{1,5}")
+_ASK_FOR_DECIMAL = "Say which mark is the decimal one: --decimal . or --decimal ,"
 
 
 @dataclass(frozen=True)
@@ -72,35 +73,47 @@ def as_tags(profile: ColumnProfile) -> ColumnReading:
 
 
 def as_time(profile: ColumnProfile, times: TimeReader) -> ColumnReading:
-    if times.date_format is None:
-        orders = [order for order in ORDERS if profile.forms[order]]
-        if len(orders) == 2:
-            both = " and ".join(f"{order} ({profile.first[order]})" for order in orders)
-            raise InvalidInputError(
-                f"column {profile.name!r} has dates both {both}. {ASK_FOR_ORDER}"
-            )
-        if orders:
-            times = times.ordered(orders[0])
-        elif example := profile.first.get("either order"):
-            raise InvalidInputError(
-                f"the dates in column {profile.name!r}, such as {example}, can be read with the day or the month "
-                f"first. {ASK_FOR_ORDER}"
-            )
+    order = _order_of_dates(profile) if times.date_format is None else None
+    if order:
+        times = times.ordered(order)
     forms = [form for form in ("year-first", "month name", "date cells") if profile.forms[form]]
     form = times.date_format or " and ".join(forms) or "ISO 8601"
     return _reading(f"time ({form}, {times.zone_name})", profile, times.read, is_missing=is_marker)
 
 
+def _order_of_dates(profile: ColumnProfile) -> str | None:
+    """Day first or month first, as the column shows. None if no date in it needs an order."""
+    orders = [order for order in ORDERS if profile.forms[order]]
+    if len(orders) > 1:
+        both = " and ".join(f"{order} ({profile.first[order]})" for order in orders)
+        raise InvalidInputError(f"column {profile.name!r} has dates both {both}. {ASK_FOR_ORDER}")
+    if orders:
+        return orders[0]
+    if "either order" in profile.first:
+        raise InvalidInputError(
+            f"the dates in column {profile.name!r}, such as {profile.first['either order']}, "
+            f"can be read with the day or the month first. {ASK_FOR_ORDER}"
+        )
+    return None
+
+
 def as_value(
     profile: ColumnProfile, decimal: str | None, seen_elsewhere: str | None, point_is_usual: bool
 ) -> ColumnReading:
-    """Numbers, booleans, tags or words. `decimal` is the user's choice, `seen_elsewhere` the other columns' mark."""
+    """Numbers, booleans, tags or words.
+
+    `decimal` is the mark that the user chose, and `seen_elsewhere` the one that other columns show.
+    """
     if profile.lists:
         return as_tags(profile)
     if profile.numeric:
         return as_number(profile, decimal or decimal_mark(profile, seen_elsewhere, point_is_usual))
     if profile.forms["boolean"] and not (profile.forms["word"] or profile.numbers):
         return _reading("boolean", profile, boolean_of, is_missing=is_marker)
+    return _as_words(profile)
+
+
+def _as_words(profile: ColumnProfile) -> ColumnReading:
     only_codes = profile.codes and not profile.forms["word"]
     notes = [] if only_codes else [_kept_markers(profile, "--na")]
     if profile.codes:
@@ -123,10 +136,9 @@ def _kept_markers(profile: ColumnProfile, option: str) -> str:
 def as_kept(
     profile: ColumnProfile, decimal: str | None, seen_elsewhere: str | None, point_is_usual: bool
 ) -> ColumnReading:
-    """Like `as_value`, but a column that is not plainly of one kind is kept as text, so no cell is refused."""
-    if profile.numeric and (
-        profile.forms["word"] or profile.forms["boolean"] or all(profile.forms[m] for m in ".,")
-    ):
+    """Like `as_value`, but no cell is refused: a column not plainly of one kind is kept as text."""
+    has_both_marks = profile.forms["."] and profile.forms[","]
+    if profile.numeric and (profile.non_numbers or has_both_marks):
         return as_text(profile)
     try:
         reading = as_value(profile, decimal, seen_elsewhere, point_is_usual)
@@ -148,60 +160,67 @@ def _reading(
 
     markers = Counter({text: n for text, n in profile.markers.items() if is_missing(text)})
     missing = profile.listed_missing + markers
-    notes = [f"read as missing: {counted(missing)}" if missing else "", note]
+    notes = []
+    if missing:
+        notes.append(f"read as missing: {counted(missing)}")
+    if note:
+        notes.append(note)
     filled = profile.filled - markers.total()
-    return ColumnReading(
-        kind, profile, convert_unless_missing, filled, "; ".join(filter(None, notes))
-    )
+    return ColumnReading(kind, profile, convert_unless_missing, filled, "; ".join(notes))
 
 
 def decimal_mark(profile: ColumnProfile, seen_elsewhere: str | None, point_is_usual: bool) -> str:
-    points, commas = profile.forms["."], profile.forms[","]
+    """The mark that this column shows, or else the other columns. A doubt is never guessed."""
+    points = profile.forms["."]
+    commas = profile.forms[","]
     if points or commas:
         return "," if commas > points else "."
-    doubtful = profile.first.get("either ,") or (
-        None if point_is_usual else profile.first.get("either .")
-    )
+    with_comma = profile.first.get("either ,")
+    with_point = profile.first.get("either .")
+    doubtful = with_comma if point_is_usual else with_comma or with_point
     if doubtful and seen_elsewhere is None:
         raise InvalidInputError(
-            f"in column {profile.name!r}, {doubtful} can be read with a decimal mark or a thousands separator. "
-            "Say which mark is the decimal one: --decimal . or --decimal ,"
+            f"in column {profile.name!r}, {doubtful} can be read with a decimal mark or a "
+            f"thousands separator. {_ASK_FOR_DECIMAL}"
         )
-    if seen_elsewhere == "," and profile.forms["either ."] and point_is_usual:
+    if with_point and point_is_usual and seen_elsewhere == ",":
         raise InvalidInputError(
-            f"in column {profile.name!r}, {profile.first['either .']} has a point, while other columns have decimal "
-            "commas. Say which mark is the decimal one: --decimal . or --decimal ,"
+            f"in column {profile.name!r}, {with_point} has a point, while other columns have "
+            f"decimal commas. {_ASK_FOR_DECIMAL}"
         )
     return seen_elsewhere or "."
 
 
+def number_in(cell: Any, decimal: str) -> int | float | None:
+    """The cell's number, or None. One that is written with the other mark raises `CellError`."""
+    if isinstance(cell, int | float) and not isinstance(cell, bool):
+        return cell
+    text = text_of(cell)
+    number = parse_number(text, decimal)
+    if number is None and is_number_with_either_mark(text):
+        raise CellError(
+            f"{shown(cell)} does not use the decimal mark {decimal!r}. Fix it, or check --decimal."
+        )
+    return number
+
+
 def as_number(profile: ColumnProfile, decimal: str) -> ColumnReading:
     def convert(cell: Any) -> int | float:
-        is_number = isinstance(cell, int | float) and not isinstance(cell, bool)
-        number: int | float | None = cell if is_number else parse_number(text_of(cell), decimal)
+        number = number_in(cell, decimal)
         if number is not None and math.isfinite(number):
             return number
-        if (
-            number is None
-            and parse_number(text_of(cell), "," if decimal == "." else ".") is not None
-        ):
-            raise CellError(
-                f"{shown(cell)} does not use the decimal mark {decimal!r}. Fix it, or check --decimal."
-            )
+        wanted = "a number" if number is None else "a finite number"
         raise CellError(
-            f"{shown(cell)} is not a{'' if number is None else ' finite'} number, in a column of numbers. If it means "
-            f"missing, pass --na {shown(cell)}. If the column holds codes, pass it to --tags."
+            f"{shown(cell)} is not {wanted}, in a column of numbers. If it means missing, "
+            f"pass --na {shown(cell)}. If the column holds codes, pass it to --tags."
         )
 
-    notes = (
-        ["decimal comma"]
-        if decimal == "," and (profile.forms[","] or profile.forms["either ,"])
-        else []
-    )
-    if strays := profile.forms["word"] + profile.forms["boolean"]:
-        notes.append(
-            f"not numbers: {strays}, such as {profile.first.get('word') or profile.first['boolean']}"
-        )
+    notes = []
+    if decimal == "," and (profile.forms[","] or profile.forms["either ,"]):
+        notes.append("decimal comma")
+    if profile.non_numbers:
+        stray = profile.first.get("word") or profile.first["boolean"]
+        notes.append(f"not numbers: {profile.non_numbers}, such as {stray}")
     if any(example.endswith("%") for example in profile.examples):
         notes.append("percentages are read as fractions, so 65% is 0.65")
     return _reading("number", profile, convert, "; ".join(notes), is_missing=is_marker)

@@ -6,12 +6,16 @@ import sys
 import tempfile
 import weakref
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
 from casegraph.errors import InvalidInputError
 
 MAX_LINE = 64 * 2**20
+"""By judgement: far above any real row, and a file with no line ends cannot fill the memory."""
+_BYTES_SHOWN_BEFORE = 20
+_BYTES_SHOWN_AFTER = 10
 TOO_LONG = "is longer than the limit of 64 MB a line."
 _ASK_FOR_ENCODING = (
     "Save it as UTF-8, or pass --encoding with the encoding that it was saved in. On Windows that "
@@ -23,7 +27,7 @@ _ASK_FOR_ENCODING = (
 
 
 class _Pass(io.RawIOBase):
-    """Keeps its own position in a shared file, so that one pass may start in the middle of another."""
+    """Keeps its own position in a shared file, so that a pass may start while another goes on."""
 
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
@@ -61,24 +65,22 @@ class TextFile:
 
     def lines(self) -> Iterator[str | None]:
         """Each physical line with its line end, or None in place of one that is too long."""
-        with io.TextIOWrapper(
-            self._open(), encoding=self._encoding or "utf-8-sig", newline=""
-        ) as text:
+        encoding = self._encoding or "utf-8-sig"
+        with io.TextIOWrapper(self._open(), encoding=encoding, newline="") as text:
             try:
-                while line := text.readline(MAX_LINE + 1):
+                for line in iter(partial(text.readline, MAX_LINE + 1), ""):
                     if len(line) <= MAX_LINE:
                         # Files that were joined end to end have a byte-order mark at each seam.
                         yield line.removeprefix("\ufeff")
                         continue
-                    while line and not line.endswith(("\n", "\r")):
-                        line = text.readline(MAX_LINE)
+                    part = line
+                    while part and not part.endswith(("\n", "\r")):
+                        part = text.readline(MAX_LINE)
                     yield None
             except UnicodeError as error:
-                near = ""
-                if isinstance(error, UnicodeDecodeError):
-                    near = f" (near {repr(error.object[max(error.start - 20, 0) : error.end + 10])[1:]})"
+                expected = self._encoding or "UTF-8"
                 raise InvalidInputError(
-                    f"this is not {self._encoding or 'UTF-8'} text{near}. {_ASK_FOR_ENCODING}"
+                    f"this is not {expected} text{_whereabouts(error)}. {_ASK_FOR_ENCODING}"
                 ) from error
 
     def first_line(self) -> str:
@@ -94,3 +96,12 @@ class TextFile:
         shutil.copyfileobj(pipe, copy)
         copy.flush()
         return copy
+
+
+def _whereabouts(error: UnicodeError) -> str:
+    """The bytes around the fault, by which a user can find it."""
+    if not isinstance(error, UnicodeDecodeError):
+        return ""
+    start = max(error.start - _BYTES_SHOWN_BEFORE, 0)
+    around = error.object[start : error.end + _BYTES_SHOWN_AFTER]
+    return f" (near {repr(around).removeprefix('b')})"

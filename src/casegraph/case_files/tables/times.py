@@ -3,7 +3,7 @@
 import re
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
-from typing import Any
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo, available_timezones
 
 from casegraph.case_files.tables.cells import CellError, fold, shown, text_of
@@ -17,19 +17,41 @@ from casegraph.errors import InvalidInputError, did_you_mean
 
 ORDERS = ("day-first", "month-first")
 ASK_FOR_ORDER = "Pass --date-format day-first or --date-format month-first."
+
+
+class _Epoch(NamedTuple):
+    """A time written as a number counts units since a start."""
+
+    start: datetime
+    unit_ms: int
+
+
 _EPOCHS = {
-    "unix": (datetime(1970, 1, 1, tzinfo=UTC), 1000),
-    "unix-ms": (datetime(1970, 1, 1, tzinfo=UTC), 1),
-    "excel": (datetime(1899, 12, 30), 86_400_000),
+    "unix": _Epoch(datetime(1970, 1, 1, tzinfo=UTC), unit_ms=1000),
+    "unix-ms": _Epoch(datetime(1970, 1, 1, tzinfo=UTC), unit_ms=1),
+    "excel": _Epoch(datetime(1899, 12, 30), unit_ms=24 * 60 * 60 * 1000),
 }
+_NUMBER = re.compile(r"-?\d{1,20}([.,]\d+)?", re.ASCII)
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d.*)?|\d{8}(T\d.*)?|\d{4}-W\d\d-\d.*", re.ASCII)
 _WRITTEN = re.compile(
     r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-    r"(?P<a>\d{1,4}|[a-z]+)(?:st|nd|rd|th)?[-/. 年]+(?P<b>\d\d?|[a-z]+)(?:st|nd|rd|th)?[-/., 月]+(?P<c>\d{1,4})日?"
-    r"(?:(?:[ t:]|, | at )(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
-    r" ?(?P<half>[ap]m)? ?(?P<zone>z|utc|gmt)?(?P<offset>[-+]\d\d(?::?\d\d)?)?)?",
+    # The date, whose three parts may come in any usual order.
+    r"(?P<first>\d{1,4}|[a-z]+)(?:st|nd|rd|th)?[-/. 年]+"
+    r"(?P<middle>\d\d?|[a-z]+)(?:st|nd|rd|th)?[-/., 月]+"
+    r"(?P<last>\d{1,4})日?"
+    # The time of day, if there is one.
+    r"(?:(?:[ t:]|, | at )"
+    r"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
+    r" ?(?P<half>[ap]m)?"
+    r" ?(?P<zone>z|utc|gmt)?(?P<offset>[-+]\d\d(?::?\d\d)?)?"
+    r")?",
     re.ASCII,
 )
+_WORD_AS_A_MONTH = re.compile(r"\d\W*[^\W\d]{2,}\W*\d|^[^\W\d]{3,}\W+\d")
+_LONGEST_DATE = 80
+"""In characters, by judgement. It keeps prose away from the pattern."""
+_FIRST_YEAR_OF_THE_1900S = 69
+"""As in strptime's %y, 69 is 1969 and 68 is 2068."""
 
 
 class TimeReader:
@@ -52,7 +74,9 @@ class TimeReader:
     def read(self, cell: Any) -> datetime:
         try:
             moment = self._moment(cell)
-            return (moment if moment.tzinfo else moment.replace(tzinfo=self._zone)).astimezone(UTC)
+            if moment.tzinfo is None:
+                moment = moment.replace(tzinfo=self._zone)
+            return moment.astimezone(UTC)
         except OverflowError as error:
             raise CellError(
                 f"{shown(cell)} is outside the years 1 to 9999. Check --date-format."
@@ -61,78 +85,96 @@ class TimeReader:
     def _moment(self, cell: Any) -> datetime:
         if isinstance(cell, date):
             return cell if isinstance(cell, datetime) else datetime.combine(cell, time())
-        text, form = text_of(cell).strip(), self.date_format
-        is_number = re.fullmatch(r"-?\d{1,20}([.,]\d+)?", text, re.ASCII)
-        if form in _EPOCHS and is_number:
-            start, step = _EPOCHS[form]
-            milliseconds = float(text.replace(",", ".")) * step
-            # A serial number's few decimals blur the last second.
-            return start + timedelta(
-                milliseconds=round(milliseconds, -3) if form == "excel" else milliseconds
-            )
-        if form and "%" in form:
-            with suppress(ValueError):
-                return datetime.strptime(text, form)
-            with suppress(ValueError):
-                return datetime.strptime(with_english_months(text, short="%b" in form), form)
-        if moment := _iso(text):
+        text = text_of(cell).strip()
+        form = self.date_format
+        moment = _in_format(text, form) if form else None
+        moment = moment or _iso(text)
+        if moment:
             return moment
         if form and form not in ORDERS:
             raise CellError(f"{shown(cell)} does not fit --date-format {form!r}.{_on_months(text)}")
-        readings = written_readings(text)
-        if form and readings and readings.keys() <= set(ORDERS):
-            if form not in readings:
-                raise CellError(
-                    f"{shown(cell)} is not a {form} date. Fix it, or check --date-format."
-                )
-            return readings[form]
-        if len(set(readings.values())) > 1:
-            raise CellError(
-                f"{shown(cell)} can be read with the day or the month first. {ASK_FOR_ORDER}"
-            )
-        if readings:
-            return next(iter(readings.values()))
-        if is_number:
-            raise CellError(
-                f"{shown(cell)} is a number. Say what it counts: --date-format excel, unix or unix-ms."
-            )
+        return _written(cell, order=form)
+
+
+def _in_format(text: str, form: str) -> datetime | None:
+    """The time by an epoch or a strptime format, if the text fits it."""
+    if form in _EPOCHS and _NUMBER.fullmatch(text):
+        epoch = _EPOCHS[form]
+        milliseconds = float(text.replace(",", ".")) * epoch.unit_ms
+        if form == "excel":
+            # A serial number's few decimals blur the last second, so it is rounded to one.
+            milliseconds = round(milliseconds, -3)
+        return epoch.start + timedelta(milliseconds=milliseconds)
+    if "%" in form:
+        with suppress(ValueError):
+            return datetime.strptime(text, form)
+        with suppress(ValueError):
+            return datetime.strptime(with_english_months(text, short="%b" in form), form)
+    return None
+
+
+def _written(cell: Any, order: str | None) -> datetime:
+    """The one reading of a date such as 3 May 2024 or 13/2/10."""
+    text = text_of(cell).strip()
+    readings = written_readings(text)
+    if order and readings and readings.keys() <= set(ORDERS):
+        if order not in readings:
+            raise CellError(f"{shown(cell)} is not a {order} date. Fix it, or check --date-format.")
+        return readings[order]
+    moments = set(readings.values())
+    if len(moments) > 1:
         raise CellError(
-            f"{shown(cell)} is not a date. Pass --date-format, such as '%d.%m.%Y %H:%M', or --na "
-            f"if it means missing.{_on_months(text)}"
+            f"{shown(cell)} can be read with the day or the month first. {ASK_FOR_ORDER}"
         )
+    if moments:
+        return moments.pop()
+    if _NUMBER.fullmatch(text):
+        raise CellError(
+            f"{shown(cell)} is a number. Say what it counts: --date-format excel, unix or unix-ms."
+        )
+    raise CellError(
+        f"{shown(cell)} is not a date. Pass --date-format, such as '%d.%m.%Y %H:%M', or --na "
+        f"if it means missing.{_on_months(text)}"
+    )
 
 
 def _on_months(text: str) -> str:
-    if not re.search(r"\d\W*[^\W\d]{2,}\W*\d|^[^\W\d]{3,}\W+\d", text):
+    """Advice for a date that seems to name its month."""
+    if not _WORD_AS_A_MONTH.search(text):
         return ""
-    return f" Months must be numbers, or names in {', '.join(LANGUAGES[:-1])} or {LANGUAGES[-1]}."
+    *languages, last = LANGUAGES
+    return f" Months must be numbers, or names in {', '.join(languages)} or {last}."
 
 
 def written_readings(text: str) -> dict[str, datetime]:
     """Each valid reading of a written date, under the name of its form."""
-    match = _WRITTEN.fullmatch(without_accents(fold(text))) if len(text) < 80 else None
+    match = _WRITTEN.fullmatch(without_accents(fold(text))) if len(text) < _LONGEST_DATE else None
     if match is None:
         return {}
-    a, b, c = match.group("a", "b", "c")
-    if a.isdigit() and len(a) == 4:
-        forms = {"year-first": (a, b, c)}
-    elif a.isalpha() or b.isalpha():
-        forms = {"month name": (c, a, b) if a.isalpha() else (c, b, a)}
+    first, middle, last = match.group("first", "middle", "last")
+    if first.isdigit() and len(first) == len("YYYY"):
+        forms = {"year-first": (first, middle, last)}
+    elif first.isalpha():
+        forms = {"month name": (last, first, middle)}
+    elif middle.isalpha():
+        forms = {"month name": (last, middle, first)}
     else:
-        forms = {"day-first": (c, b, a), "month-first": (c, a, b)}
+        forms = {"day-first": (last, middle, first), "month-first": (last, first, middle)}
     readings = {}
-    for name, (year, month, day) in forms.items():
+    for form, (year, month, day) in forms.items():
         with suppress(ValueError):
-            readings[name] = datetime.combine(
-                date(_year(year), MONTHS.get(month) or int(month), int(day)), _clock(match)
-            )
+            calendar_day = date(_year(year), MONTHS.get(month) or int(month), int(day))
+            readings[form] = datetime.combine(calendar_day, _clock(match))
     return readings
 
 
 def _year(digits: str) -> int:
-    if len(digits) not in (2, 4):
+    year = int(digits)
+    if len(digits) == len("YYYY"):
+        return year
+    if len(digits) != len("YY"):
         raise ValueError(digits)
-    return int(digits) if len(digits) == 4 else int(digits) + (1900 if int(digits) >= 69 else 2000)
+    return year + (1900 if year >= _FIRST_YEAR_OF_THE_1900S else 2000)
 
 
 def _clock(match: re.Match[str]) -> time:
@@ -142,15 +184,19 @@ def _clock(match: re.Match[str]) -> time:
             raise ValueError(hour)
         hour = hour % 12 + (12 if match["half"] == "pm" else 0)
     zone = match["offset"] or ("Z" if match["zone"] else "")
-    return time.fromisoformat(
-        f"{hour:02}:{match['minute'] or '00'}:{match['second'] or '00'}.{match['fraction'] or 0}{zone}"
-    )
+    minute = match["minute"] or "00"
+    second = match["second"] or "00"
+    fraction = match["fraction"] or "0"
+    return time.fromisoformat(f"{hour:02}:{minute}:{second}.{fraction}{zone}")
 
 
 def _iso(text: str) -> datetime | None:
-    with suppress(ValueError):
-        return datetime.fromisoformat(text) if _ISO.fullmatch(text) else None
-    return None
+    if not _ISO.fullmatch(text):
+        return None
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        return None
 
 
 def zone_named(name: str | None) -> tzinfo:
@@ -168,10 +214,13 @@ def zone_named(name: str | None) -> tzinfo:
 
 
 def _check_format(form: str) -> None:
+    """A usable format reads back the year of a date that it wrote."""
+    probe = datetime(2001, 2, 3, tzinfo=UTC)
     with suppress(ValueError, re.error):
-        if datetime.strptime(datetime(2001, 2, 3, tzinfo=UTC).strftime(form), form).year == 2001:
+        if datetime.strptime(probe.strftime(form), form).year == probe.year:
             return
+    named_formats = ", ".join((*ORDERS, *_EPOCHS))
     raise InvalidInputError(
-        f"--date-format {form!r} cannot be used. Give a strptime format with a year, such as '%m/%d/%y %H:%M', "
-        f"or one of {', '.join((*ORDERS, *_EPOCHS))}."
+        f"--date-format {form!r} cannot be used. Give a strptime format with a year, "
+        f"such as '%m/%d/%y %H:%M', or one of {named_formats}."
     )
