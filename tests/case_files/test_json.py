@@ -19,7 +19,10 @@ def test_objects_pass_through(open_text, fields_of):
 
 
 def test_time_missing_values_and_unknown_cause_are_applied(open_text, fields_of):
-    line = '{"time": "2/3/10", "cause": "Other", "url": null, "conditions": {"a": "?", "b": null, "c": NaN, "d": 0}}'
+    line = (
+        '{"time": "2/3/10", "cause": "Other", "url": null, '
+        '"conditions": {"a": "?", "b": null, "c": NaN, "d": 0}}'
+    )
     file = open_text(
         line, "c.jsonl", na="?", unknown_cause="other", date_format="month-first", tz="+01:00"
     )

@@ -9,17 +9,17 @@ from casegraph.graph_model.curation import Curation
 from casegraph.memory import Memory
 from casegraph.settings import Settings
 
-_PATIENCE = 5
+_PATIENCE_SECONDS = 5
+"""By judgement: an evaluation does without a memory that is down, so it does not wait long."""
 
 
 def stored_curation(settings: Settings, notes: list[str]) -> Curation:
     """Empty where the user has no memory. Opening an embedded one would create it."""
     if settings.graph_url is None and not (settings.home / "episodes.db").exists():
         return Curation()
+    timeout = min(settings.bulk_timeout, _PATIENCE_SECONDS)
     try:
-        with Memory(
-            settings=settings, bulk_timeout=min(settings.bulk_timeout, _PATIENCE)
-        ) as memory:
+        with Memory(settings=settings, bulk_timeout=timeout, background=False) as memory:
             return memory.curation()
     except (StoreError, MissingExtraError) as error:
         notes.append(f"Your memory's aliases and ignored conditions were not applied: {error}")
@@ -27,27 +27,21 @@ def stored_curation(settings: Settings, notes: list[str]) -> Curation:
 
 
 def matching(patterns: Sequence[str], names: set[str]) -> set[str]:
-    """The conditions that `patterns` name. One that names none is a mistake that would leave a leak in."""
+    """The conditions that `patterns` name. One that names none is refused: a leak would stay in."""
     found: set[str] = set()
     for pattern in patterns:
-        own = {pattern} & names or {
-            name for name in names if fnmatchcase(name.casefold(), pattern.casefold())
-        }
-        if not own:
+        if pattern in names:
+            found.add(pattern)
+            continue
+        matches = {name for name in names if fnmatchcase(name.casefold(), pattern.casefold())}
+        if not matches:
             raise InvalidInputError(
                 f"There is no condition {pattern!r} to ignore.{did_you_mean(pattern, names)}"
             )
-        found |= own
+        found |= matches
     return found
 
 
-def curated(cases: Sequence[Solved], ignored: set[str], curation: Curation) -> list[Solved]:
-    return [
-        case._replace(
-            conditions={
-                name: value for name, value in case.conditions.items() if name not in ignored
-            },
-            cause=curation.canonical(case.scene, case.cause),
-        )
-        for case in cases
-    ]
+def curated(case: Solved, ignored: set[str], curation: Curation) -> Solved:
+    kept = {name: value for name, value in case.conditions.items() if name not in ignored}
+    return case._replace(conditions=kept, cause=curation.canonical(case.scene, case.cause))

@@ -1,5 +1,6 @@
 """Turns answers into scores."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -9,18 +10,24 @@ import numpy as np
 from casegraph.evaluation.results import Accuracy, Bin, Confusion, Coverage, Scores
 
 BINS = 10
+"""Of the reliability plot, and the steps of the coverage curve. Ten is the custom."""
 VOTERS = 5
+"""The precedents that vote in the text-only baseline. By judgement."""
+TOP = 3
+"""The 3 of top-3."""
 
 
 class JudgedAnswer(NamedTuple):
-    """What diagnosis and the baselines said about a case with this `cause`. `probability` is the first cause's."""
+    """What diagnosis and the baselines said about a case with this `cause`."""
 
     cause: str
     ranked: Sequence[str]
     probability: float
+    """Of the cause that is ranked first."""
     abstained: bool = False
     calibrated: bool = True
     seen: bool = True
+    """Whether the past held this cause."""
     commonest: Sequence[str] = ()
     by_text: Sequence[str] | None = None
 
@@ -35,39 +42,46 @@ def vote(causes: Iterable[str | None]) -> list[str]:
 
 
 def accuracy(rankings: Iterable[tuple[str, Sequence[str]]]) -> Accuracy:
-    top1, top3 = np.mean(
-        [(cause in ranked[:1], cause in ranked[:3]) for cause, ranked in rankings], axis=0
-    )
+    """Of pairs of a true cause and the causes that were ranked for it."""
+    hits = [(cause in ranked[:1], cause in ranked[:TOP]) for cause, ranked in rankings]
+    top1, top3 = np.mean(hits, axis=0)
     return Accuracy(top1=top1, top3=top3)
 
 
 def _surest_first(answers: Sequence[JudgedAnswer]) -> tuple[list[float], list[float]]:
-    """Answers of equal probability share their accuracy, so that the order of a file changes nothing."""
-    values, group, counts = np.unique(
-        [-each.probability for each in answers], return_inverse=True, return_counts=True
-    )
-    right = np.bincount(group, [each.right for each in answers]) / counts
-    return np.repeat(np.abs(values), counts).tolist(), np.repeat(right, counts).tolist()
+    """Each answer's probability, and how right it was.
+
+    Answers of equal probability share their accuracy, so that the order of a file changes nothing.
+    """
+    probabilities = [each.probability for each in answers]
+    distinct, group, counts = np.unique(probabilities, return_inverse=True, return_counts=True)
+    group_accuracy = np.bincount(group, weights=[each.right for each in answers]) / counts
+    ascending = np.repeat(distinct.astype(float), counts)
+    rightness = np.repeat(group_accuracy, counts)
+    return np.flip(ascending).tolist(), np.flip(rightness).tolist()
 
 
 def reliability(answers: Sequence[JudgedAnswer]) -> tuple[Bin, ...]:
-    """Ten bins of equal count, the least sure first."""
-    parts = np.array_split(np.transpose(_surest_first(answers))[::-1], min(BINS, len(answers)))
+    """Bins of equal count, the least sure first."""
+    bin_count = min(BINS, len(answers))
+    probabilities, rightness = _surest_first(answers)
+    stated_by_bin = np.array_split(np.flip(probabilities), bin_count)
+    right_by_bin = np.array_split(np.flip(rightness), bin_count)
     return tuple(
-        Bin(count=len(part), probability=part[:, 0].mean(), accuracy=part[:, 1].mean())
-        for part in parts
+        Bin(count=len(stated), probability=stated.mean(), accuracy=right.mean())
+        for stated, right in zip(stated_by_bin, right_by_bin, strict=True)
     )
 
 
 def calibration_error(bins: Sequence[Bin]) -> float:
-    return sum(each.count * abs(each.probability - each.accuracy) for each in bins) / sum(
-        each.count for each in bins
-    )
+    """The expected calibration error: the mean gap between stated probability and accuracy."""
+    gaps = sum(each.count * abs(each.probability - each.accuracy) for each in bins)
+    return gaps / sum(each.count for each in bins)
 
 
 def coverage(answers: Sequence[JudgedAnswer]) -> tuple[Coverage, ...]:
     probabilities, right = _surest_first(answers)
-    sizes = sorted({-(-len(answers) * step // BINS) for step in range(1, BINS + 1)})
+    sizes = sorted({math.ceil(len(answers) * step / BINS) for step in range(1, BINS + 1)})
     return tuple(
         Coverage(
             coverage=size / len(answers),
@@ -87,8 +101,11 @@ def confusion(answers: Sequence[JudgedAnswer]) -> tuple[Confusion, ...]:
 
 
 def scores(answers: Sequence[JudgedAnswer], past: int) -> Scores:
-    bins, answered = reliability(answers), [each.right for each in answers if not each.abstained]
-    has_text = any(each.by_text is not None for each in answers)
+    bins = reliability(answers)
+    answered = [each.right for each in answers if not each.abstained]
+    text_only = None
+    if any(each.by_text is not None for each in answers):
+        text_only = accuracy((each.cause, each.by_text or each.commonest) for each in answers)
     return Scores(
         **dict(accuracy((each.cause, each.ranked) for each in answers)),
         past=past,
@@ -100,9 +117,7 @@ def scores(answers: Sequence[JudgedAnswer], past: int) -> Scores:
         unseen=sum(not each.seen for each in answers),
         unseen_abstained=sum(each.abstained and not each.seen for each in answers),
         commonest_cause=accuracy((each.cause, each.commonest) for each in answers),
-        text_only=accuracy((each.cause, each.by_text or each.commonest) for each in answers)
-        if has_text
-        else None,
+        text_only=text_only,
         reliability=bins,
         coverage=coverage(answers),
     )

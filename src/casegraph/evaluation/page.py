@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from html import escape
 
 from casegraph.evaluation import charts, summary
+from casegraph.evaluation.confusion_matrix import confusion_matrix
 from casegraph.evaluation.results import Evaluation, SceneEvaluation
 
 _STYLE = """
@@ -17,7 +18,10 @@ table { border-collapse: collapse; margin: 1rem 0; font-variant-numeric: tabular
 th, td { padding: .25rem .7rem; text-align: right; border-bottom: 1px solid #8884 }
 tr > :first-child { text-align: left; padding-left: 0 }
 .wide { overflow-x: auto }
-.leaks { border-left: 4px solid #e66e14; background: #e66e141a; padding: .4rem .8rem; margin: 1rem 0 }
+.leaks {
+  border-left: 4px solid #e66e14; background: #e66e141a;
+  padding: .4rem .8rem; margin: 1rem 0
+}
 .plots { display: flex; flex-wrap: wrap; gap: 0 1.5rem }
 figure { margin: 0; width: 345px; max-width: 100% }
 svg text { font-size: 12px; fill: currentColor }
@@ -27,49 +31,57 @@ polyline { fill: none; stroke-width: 2 }
 .s0 { stroke: #2578dc } circle.s0 { fill: #2578dc }
 .s1 { stroke: #2a9d6f } circle.s1 { fill: #2a9d6f }
 .matrix { font-size: 12px }
-.matrix th, .matrix td { padding: 3px 2px; min-width: 22px; text-align: center; border: 1px solid #8883 }
+.matrix th, .matrix td {
+  padding: 3px 2px; min-width: 22px; text-align: center; border: 1px solid #8883
+}
 .matrix tr > :first-child {
-  text-align: right; font-weight: 400; padding: 3px 8px; min-width: 9em; max-width: 22em; overflow-wrap: anywhere
+  text-align: right; font-weight: 400; padding: 3px 8px;
+  min-width: 9em; max-width: 22em; overflow-wrap: anywhere
 }
 """
+_HEAD = (
+    '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
+    f"<title>casegraph evaluation</title><style>{_STYLE}</style>"
+)
 
 
 def to_html(evaluation: Evaluation) -> str:
     """The learning curve is on it if the evaluation has one."""
-    body = [
+    lines = [
+        "<!doctype html>",
+        f'<html lang="en"><head>{_HEAD}</head><body>',
         "<h1>casegraph evaluation</h1>",
         _paragraphs(map(summary.setup, evaluation.scenes)),
-        *(
-            f'<div class="leaks">{_paragraphs(summary.leaks(each))}</div>'
-            for each in evaluation.scenes
-            if each.leaks
-        ),
-        _table(summary.methods(evaluation)),
-        _paragraphs([*summary.findings(evaluation), *evaluation.notes]),
-        _table(summary.scenes(evaluation)) if len(evaluation.scenes) > 1 else "",
-        *map(_scene, evaluation.scenes),
     ]
-    head = (
-        '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
-        f"<title>casegraph evaluation</title><style>{_STYLE}</style>"
-    )
-    return "\n".join(
-        ["<!doctype html>", f'<html lang="en"><head>{head}</head><body>', *body, "</body></html>\n"]
-    )
+    for scene in evaluation.scenes:
+        if scene.leaks:
+            lines.append(f'<div class="leaks">{_paragraphs(summary.leaks(scene))}</div>')
+    lines.append(_table(summary.methods(evaluation)))
+    lines.append(_paragraphs([*summary.findings(evaluation), *evaluation.notes]))
+    if len(evaluation.scenes) > 1:
+        lines.append(_table(summary.scenes(evaluation)))
+    lines += map(_scene, evaluation.scenes)
+    lines.append("</body></html>\n")
+    return "\n".join(lines)
 
 
 def _scene(scene: SceneEvaluation) -> str:
     curve = charts.learning_curve(scene) if scene.learning_curve else ""
     plots = curve + charts.reliability_plot(scene) + charts.coverage_plot(scene)
-    return f'<h2>{escape(scene.scene)}</h2><div class="plots">{plots}</div>{charts.confusion_matrix(scene)}'
+    heading = f"<h2>{escape(scene.scene)}</h2>"
+    return f'{heading}<div class="plots">{plots}</div>{confusion_matrix(scene)}'
 
 
 def _paragraphs(lines: Iterable[str]) -> str:
     return "".join(f"<p>{escape(line)}</p>" for line in lines)
 
 
-def _table(table: summary.Table) -> str:
-    def row(tag: str, cells: Iterable[str]) -> str:
-        return f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
+def _table(table: summary.SummaryTable) -> str:
+    header = _row("th", table.header)
+    body = "".join(_row("td", cells) for cells in table.rows)
+    return f'<div class="wide"><table>{header}{body}</table></div>'
 
-    return f'<div class="wide"><table>{row("th", table[0])}{"".join(row("td", each) for each in table[1])}</table></div>'
+
+def _row(tag: str, cells: Iterable[str]) -> str:
+    tagged = "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells)
+    return f"<tr>{tagged}</tr>"

@@ -22,7 +22,7 @@ class Bin(Model):
 
 
 class Coverage(Model):
-    """The accuracy of the surest `coverage` of the answers, whose probabilities are `threshold` or more."""
+    """The accuracy of the surest share of the answers, each at least as likely as `threshold`."""
 
     coverage: float
     threshold: float
@@ -44,7 +44,10 @@ class CurvePoint(Model):
 
 
 class Scores(Accuracy):
-    """An abstention is scored by the causes that it still ranks, and a cause that the past lacks counts as wrong."""
+    """An abstention is scored by the causes that it still ranks.
+
+    A cause that the past lacks counts as wrong.
+    """
 
     past: int
     asked: int

@@ -32,7 +32,7 @@ from casegraph.stores.store import NewEpisode, Wanted
 if TYPE_CHECKING:
     from casegraph.curation.leaks import Leak
 
-Progress = Callable[[str, int, int | None], None]
+Progress = Callable[[str, int, int | None], object]
 """Called with the stage, the rows done in it, and their total where that is known."""
 
 

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from casegraph.evaluation import Evaluation
 
 commands = typer.Typer()
+_GATE_DECIMALS = 12
+"""Differences beyond these are the rounding of floats, and must not fail a gate."""
 
 
 @commands.command()
@@ -44,19 +46,13 @@ def evaluate(
     skip_bad: Annotated[bool, typer.Option("--skip-bad", help="Leave out bad rows.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Measure diagnosis on your own history. It works in a scratch memory, and writes nothing to yours."""
+    """Measure diagnosis on your own history, in a scratch memory. Nothing is written to yours."""
     from casegraph import evaluation
     from casegraph.settings import load_settings
 
     gate = _share("--min-top1", min_top1)
-    if html and (html.is_dir() or not html.parent.is_dir()):
-        raise InvalidInputError(f"--html needs a file in a folder that exists, not {html}.")
-    if (
-        html
-        and html.exists()
-        and any(each and each.exists() and html.samefile(each) for each in (past, new))
-    ):
-        raise InvalidInputError(f"--html would overwrite the cases in {html}. Name another file.")
+    if html:
+        _check_page(html, inputs=[past, new] if new else [past])
     with progress_bar() as progress:
         result = evaluation.evaluate(
             past,
@@ -77,27 +73,41 @@ def evaluate(
     if html:
         html.write_text(evaluation.to_html(result), encoding="utf-8", errors="replace")
         complain(f"Wrote {html}.")
-    if gate is not None and round(result.top1 - gate, 12) < 0:
+    if gate is not None and round(result.top1 - gate, _GATE_DECIMALS) < 0:
         complain(f"Top-1 is {result.top1:.2%}, below the {gate:.2%} that --min-top1 asks for.")
         raise typer.Exit(1)
 
 
+def _check_page(html: Path, inputs: list[Path]) -> None:
+    """Before the work starts, which may take minutes."""
+    if html.is_dir() or not html.parent.is_dir():
+        raise InvalidInputError(f"--html needs a file in a folder that exists, not {html}.")
+    if html.exists() and any(file.exists() and html.samefile(file) for file in inputs):
+        raise InvalidInputError(f"--html would overwrite the cases in {html}. Name another file.")
+
+
 def _share(option: str, value: float | None) -> float | None:
-    if value is not None and not 0 <= value <= 100:
+    """A value above 1 is a percentage."""
+    if value is None:
+        return None
+    if not 0 <= value <= 100:
         raise InvalidInputError(
             f"{option} takes a share such as 0.6, or a percentage such as 60, not {value:g}."
         )
-    return value / 100 if value is not None and value > 1 else value
+    return value / 100 if value > 1 else value
 
 
 def _show(result: "Evaluation") -> None:
     from casegraph.evaluation import summary
 
     say("\n".join(map(summary.setup, result.scenes)))
-    several = [summary.scenes(result)] if len(result.scenes) > 1 else []
-    for table in (summary.methods(result), *several, summary.coverage(result)):
+    tables = [summary.methods(result)]
+    if len(result.scenes) > 1:
+        tables.append(summary.scenes(result))
+    tables.append(summary.coverage(result))
+    for table in tables:
         say()
-        show_table(*table)
+        show_table(table.header, table.rows)
     say("\n".join(["", *summary.findings(result), *result.notes]))
     for scene in result.scenes:
         if scene.leaks:

@@ -4,7 +4,7 @@ import json
 import os
 import shlex
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Annotated, Any
@@ -27,10 +27,14 @@ from casegraph.api.cli.views import first_few
 from casegraph.errors import InvalidInputError
 
 if TYPE_CHECKING:
-    from casegraph.case_files import ReadOptions
+    from casegraph.case_files import ColumnReport, ReadOptions
+    from casegraph.curation.leaks import Leak
     from casegraph.recording.importer import ImportReport
 
 commands = typer.Typer()
+# Both are by judgement, to fit a line of the terminal.
+_EXAMPLES_WIDTH = 50
+_COLUMNS_NAMED = 5
 
 
 @commands.command("import")
@@ -88,20 +92,19 @@ def export(
             f"An export is JSON Lines. Name it {file.with_suffix('.jsonl').name}."
         )
     with open_memory(context) as memory:
-        if (
-            file
-            and file.resolve().is_relative_to(memory.settings.home.resolve())
-            and file.suffix != ".jsonl"
-        ):
+        is_in_home = file and file.resolve().is_relative_to(memory.settings.home.resolve())
+        if file and is_in_home and file.suffix != ".jsonl":
             raise InvalidInputError(f"{file} is in the memory's own folder. Export to another one.")
         lines = memory.export(scene=scene)
         if file is None or str(file) == "-":
             write_json_lines(lines)
         elif file.exists() and not file.is_file():
+            # A pipe or a device, which cannot be replaced.
             with file.open("wb") as stream:
                 _write(lines, stream)
         else:
-            say(f"Exported {counted(_replace(file.resolve(), lines), 'episode')} to {file}.")
+            count = _replace(file.resolve(), lines)
+            say(f"Exported {counted(count, 'episode')} to {file}.")
 
 
 def _replace(file: Path, lines: Iterable[dict[str, Any]]) -> int:
@@ -129,39 +132,54 @@ def _write(lines: Iterable[dict[str, Any]], stream: IO[bytes]) -> int:
 
 def _show_report(report: "ImportReport", dry_run: bool) -> None:
     for file, columns in report.columns.items():
-        used = [column for column in columns if column.role != "ignored"]
         if dry_run:
-            say(file, "bold")
-            rows = (
-                (
-                    each.name,
-                    each.role,
-                    each.kind,
-                    each.filled,
-                    each.missing,
-                    shortened(", ".join(each.examples), 50),
-                    each.note,
-                )
-                for each in (*used, *(column for column in columns if column.role == "ignored"))
-            )
-            show_table(("Column", "Read as", "Kind", "Filled", "Missing", "Examples", "Note"), rows)
-            continue
-        if ignored := [column.name for column in columns if column.role == "ignored"]:
-            names = first_few(ignored, 5, ", ")
-            say(
-                f"Left out {counted(len(ignored), 'column')} of {file}: {names}. --conditions keeps them."
-            )
+            _show_columns(file, columns)
+        else:
+            _name_ignored_columns(file, columns)
     for note in report.notes:
         say(note)
     for scene, leaks in report.leaks.items():
-        for leak in leaks:
-            say(f"Possible leak in {scene}, {leak.condition}: {leak.reason}")
-        if leaking := [leak.condition for leak in leaks if leak.kind != "text"]:
-            command = shlex.join(["casegraph", "ignore", "--scene", scene, *leaking])
-            say(f"Leave those out, or after importing run: {command}")
+        _show_leaks(scene, leaks)
     for problem in report.problems:
         complain(problem)
     counts = f"{report.added:,} added, {report.updated:,} updated, {report.unchanged:,} unchanged"
-    counts += f", {counted(report.skipped, 'bad row')}" if report.skipped else ""
-    counts += f", {report.erased:,} passed over as erased" if report.erased else ""
+    if report.skipped:
+        counts += f", {counted(report.skipped, 'bad row')}"
+    if report.erased:
+        counts += f", {report.erased:,} passed over as erased"
     say(f"Dry run, nothing written: {counts}." if dry_run else f"Imported: {counts}.")
+
+
+def _show_columns(file: str, columns: Sequence["ColumnReport"]) -> None:
+    used_first = sorted(columns, key=lambda column: column.role == "ignored")
+    rows = [
+        (
+            column.name,
+            column.role,
+            column.kind,
+            column.filled,
+            column.missing,
+            shortened(", ".join(column.examples), _EXAMPLES_WIDTH),
+            column.note,
+        )
+        for column in used_first
+    ]
+    say(file, "bold")
+    show_table(("Column", "Read as", "Kind", "Filled", "Missing", "Examples", "Note"), rows)
+
+
+def _name_ignored_columns(file: str, columns: Sequence["ColumnReport"]) -> None:
+    ignored = [column.name for column in columns if column.role == "ignored"]
+    if ignored:
+        how_many = counted(len(ignored), "column")
+        names = first_few(ignored, _COLUMNS_NAMED, ", ")
+        say(f"Left out {how_many} of {file}: {names}. --conditions keeps them.")
+
+
+def _show_leaks(scene: str, leaks: Sequence["Leak"]) -> None:
+    for leak in leaks:
+        say(f"Possible leak in {scene}, {leak.condition}: {leak.reason}")
+    conditions = [leak.condition for leak in leaks if leak.kind != "text"]
+    if conditions:
+        command = shlex.join(["casegraph", "ignore", "--scene", scene, *conditions])
+        say(f"Leave those out, or after importing run: {command}")

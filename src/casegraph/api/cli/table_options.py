@@ -7,7 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
-_ONE, _MANY = str | None, list[str] | None
+_ONE = str | None
+_MANY = list[str] | None
+# The type and the help of each field of `ReadOptions`.
 _OPTIONS: dict[str, tuple[Any, str]] = {
     "id": (_ONE, "The column of ids."),
     "text": (_MANY, "A column of text. Repeat it to join several."),
@@ -73,28 +75,24 @@ def with_read_options(
     def wrapper(**arguments: Any) -> None:
         from casegraph.case_files import ReadOptions
 
-        given = {name: value for name in names if (value := arguments.pop(name)) is not None}
+        given = {name: arguments.pop(name) for name in names}
         command(**arguments, options=ReadOptions(**given))
 
     signature = inspect.signature(command)
-    added = [
-        inspect.Parameter(
-            name,
-            inspect.Parameter.KEYWORD_ONLY,
-            default=None,
-            annotation=Annotated[
-                kind,
-                typer.Option(
-                    "--" + name.replace("_", "-"), help=help, rich_help_panel="Reading the file"
-                ),
-            ],
-        )
-        for name, (kind, help) in _OPTIONS.items()
-        if name in names
-    ]
+    added = [_parameter(name) for name in _OPTIONS if name in names]
     kept = [parameter for parameter in signature.parameters.values() if parameter.name != "options"]
     wrapper.__signature__ = signature.replace(parameters=[*kept, *added])  # type: ignore[attr-defined]
     wrapper.__annotations__ = {
         parameter.name: parameter.annotation for parameter in (*kept, *added)
     }
     return wrapper
+
+
+def _parameter(name: str) -> inspect.Parameter:
+    """The parameter from which Typer makes this option."""
+    kind, help = _OPTIONS[name]
+    flag = "--" + name.replace("_", "-")
+    option = typer.Option(flag, help=help, rich_help_panel="Reading the file")
+    return inspect.Parameter(
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind, option]
+    )
