@@ -1,6 +1,7 @@
 """One memory is paused at a step while another acts."""
 
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from faults import (
@@ -212,3 +213,23 @@ def test_a_file_left_by_a_mover_that_outslept_an_erasure_is_reported_and_swept(
     (left,) = holding_marker(other)
     assert left.name in other.verify().problems[0]
     assert (other.tiers.sweep().deleted, holding_marker(other), counts(other)) == (1, [], (1, 0))
+
+
+def test_indexing_one_cold_scene_holds_up_no_other(new_place):
+    place = new_place()
+    writer = opened(place)
+    writer.import_cases([case("a", scene="cooling"), case("b", scene="power")], cold=True)
+    shutil.rmtree(writer.settings.cache)
+    reader = opened(place)
+    answers = []
+
+    with ThreadPoolExecutor(1) as other_thread:
+
+        def ask_about_power():
+            asked = other_thread.submit(reader.recall, "leak", scene="power")
+            answers.extend(asked.result(timeout=60))  # Only a failing test waits this long.
+
+        paused(
+            reader, "before open", ask_about_power, lambda it: it.recall("leak", scene="cooling")
+        )
+    assert ids(answers) == ["b"]

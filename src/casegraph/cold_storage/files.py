@@ -19,7 +19,7 @@ _REMOTE_RECHECK_SECONDS = 60
 """By judgement: a lost file is soon noticed, and few answers pay for a request to S3."""
 
 
-class RowNames(NamedTuple):
+class ColdRowNames(NamedTuple):
     """All by which a row can be looked up."""
 
     id: str
@@ -69,10 +69,10 @@ class ColdFiles:
 
         return self._partly(file, lambda source: parquet.decode(source, rows))
 
-    def names(self, file: ColdFile) -> list[RowNames]:
+    def names(self, file: ColdFile) -> list[ColdRowNames]:
         from casegraph.cold_storage import parquet
 
-        return [RowNames(*row) for row in self._partly(file, parquet.decode_names)]
+        return [ColdRowNames(*row) for row in self._partly(file, parquet.decode_names)]
 
     def checked_bytes(self, file: ColdFile) -> bytes:
         with reaching(self.folder, file.path):

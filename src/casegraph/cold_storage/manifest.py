@@ -104,6 +104,11 @@ class Tombstones(Model):
         return np.frombuffer(base64.b64decode(self.packed), "<i8")
 
 
+def sorted_keys(batches: Iterable[Tombstones]) -> Longs:
+    none = np.zeros(0, np.int64)
+    return np.sort(np.concatenate([none, *(batch.keys for batch in batches)]))
+
+
 def pending_file(tenant: str, partition: Partition, now: datetime) -> ColdFile:
     id = uuid.uuid4().hex
     folders = f"scene={_safe(partition.scene)}/year={partition.year}/month={partition.month}"

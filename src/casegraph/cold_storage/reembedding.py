@@ -6,7 +6,7 @@ from itertools import chain
 
 from casegraph.cold_storage.manifest import ColdFile
 from casegraph.cold_storage.mover import Mover, Rows, embedder_in
-from casegraph.cold_storage.tier import ColdState
+from casegraph.cold_storage.state import ColdState
 from casegraph.cold_storage.upkeep import rewrite_all
 from casegraph.embedding.vector_space import EMBEDDER_KEY, EmbedderId
 from casegraph.errors import ConflictError

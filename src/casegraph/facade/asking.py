@@ -10,14 +10,14 @@ from casegraph.core.answers import Answer
 from casegraph.core.validation import checked
 from casegraph.diagnosis.diagnoser import Incident
 from casegraph.diagnosis.results import Diagnosis
-from casegraph.facade.parts import Parts
+from casegraph.facade.parts import WiredParts
 from casegraph.facts.usage import Used
 from casegraph.graph_model.inputs import accept
 from casegraph.recall.precedents import Precedent
 from casegraph.recall.questions import Question
 
 
-def recall(parts: Parts, fields: Mapping[str, Any]) -> Answer[Precedent]:
+def recall(parts: WiredParts, fields: Mapping[str, Any]) -> Answer[Precedent]:
     began = perf_counter()
     question = accept(Question, fields, scrub_secrets=parts.settings.scrub_secrets)
     found = parts.recaller.recall(question)
@@ -27,10 +27,10 @@ def recall(parts: Parts, fields: Mapping[str, Any]) -> Answer[Precedent]:
     return Answer(found, query_id)
 
 
-def diagnose(parts: Parts, fields: Mapping[str, Any]) -> Diagnosis:
+def diagnose(parts: WiredParts, fields: Mapping[str, Any]) -> Diagnosis:
     scrub = parts.settings.scrub_secrets
     return parts.diagnoser.diagnose(lambda: accept(Incident, fields, scrub_secrets=scrub))
 
 
-def context(parts: Parts, fields: Mapping[str, Any]) -> Context:
+def context(parts: WiredParts, fields: Mapping[str, Any]) -> Context:
     return parts.contexts.build(checked(Request, fields), parts.helpers.count_tokens)

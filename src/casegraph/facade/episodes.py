@@ -8,7 +8,7 @@ from typing import Any
 
 from casegraph.cold_storage.upkeep import warm
 from casegraph.facade.handles import EpisodeHandle
-from casegraph.facade.parts import Parts
+from casegraph.facade.parts import WiredParts
 from casegraph.graph_model.curation import CURATION_KEY, Curation, read_curation
 from casegraph.graph_model.exchange import export_lines
 from casegraph.graph_model.models import Episode
@@ -18,42 +18,42 @@ from casegraph.recording.importer import ImportReport, Progress
 from casegraph.stores.store import Wanted
 
 
-def handle(parts: Parts, id: str) -> EpisodeHandle:
+def handle(parts: WiredParts, id: str) -> EpisodeHandle:
     parts.tasks.land_idle()
     return parts.episode_handle(parts.recorder.get(id).id)
 
 
-def get(parts: Parts, id: str) -> Episode:
+def get(parts: WiredParts, id: str) -> Episode:
     parts.tasks.land_idle()
     episode = parts.recorder.get(id)
     parts.references.add([episode.id])
     return episode
 
 
-def page(parts: Parts, listing: Listing) -> Page:
+def page(parts: WiredParts, listing: Listing) -> Page:
     parts.tasks.land_idle()
     return browsing.page(parts.index.view(listing.scene), listing)
 
 
-def export(parts: Parts, scene: str | None) -> Iterator[dict[str, Any]]:
+def export(parts: WiredParts, scene: str | None) -> Iterator[dict[str, Any]]:
     parts.tasks.land_idle()
     view = parts.index.existing(scene)
     return export_lines(browsing.everything(view), read_curation(view.entries))
 
 
-def curation(parts: Parts) -> Curation:
+def curation(parts: WiredParts) -> Curation:
     snapshot = parts.store.read(parts.settings.tenant, Wanted(entries=[CURATION_KEY]))
     return read_curation(snapshot.entries)
 
 
-def tenants(parts: Parts) -> list[str]:
+def tenants(parts: WiredParts) -> list[str]:
     names = set(parts.store.tenants())
     if parts.sql.in_use:
         names.update(parts.sql.facts.tenants())
     return sorted(names)
 
 
-def index_imported(parts: Parts, report: ImportReport, cold: bool, progress: Progress) -> None:
+def index_imported(parts: WiredParts, report: ImportReport, cold: bool, progress: Progress) -> None:
     """An import indexes what it wrote, so that the next question does not have to."""
     parts.index.save_after_writing(report.added + report.updated)
     if cold:

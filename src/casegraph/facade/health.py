@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from casegraph.core.validation import Model
 from casegraph.errors import CasegraphError
-from casegraph.facade.parts import Parts
+from casegraph.facade.parts import WiredParts
 from casegraph.index import browsing
 
 
@@ -14,7 +14,7 @@ class Check(Model):
     detail: str
 
 
-def run_checks(parts: Parts) -> list[Check]:
+def run_checks(parts: WiredParts) -> list[Check]:
     checks = []
     for name, probe in _PROBES.items():
         try:
@@ -24,24 +24,24 @@ def run_checks(parts: Parts) -> list[Check]:
     return checks
 
 
-def _settings(parts: Parts) -> str:
+def _settings(parts: WiredParts) -> str:
     return f"tenant {parts.settings.tenant}, home {parts.settings.home}"
 
 
-def _episodes(parts: Parts) -> str:
+def _episodes(parts: WiredParts) -> str:
     scenes = browsing.summaries(parts.index.view())
     return f"{sum(scene.episodes for scene in scenes):,}"
 
 
-def _cold(parts: Parts) -> str:
+def _cold(parts: WiredParts) -> str:
     return f"{len(parts.mover.listing()):,} files in {parts.cold.files.folder.locate('')}"
 
 
-def _facts(parts: Parts) -> str:
+def _facts(parts: WiredParts) -> str:
     return f"{parts.sql.database.describe()}; {parts.access_log.lost():,} log entries lost"
 
 
-_PROBES: dict[str, Callable[[Parts], str]] = {
+_PROBES: dict[str, Callable[[WiredParts], str]] = {
     "settings": _settings,
     "graph": lambda parts: parts.store.describe(),
     "episodes": _episodes,

@@ -40,7 +40,7 @@ from casegraph.working_memory.keeper import Tasks
 
 
 @dataclass(frozen=True)
-class Parts:
+class WiredParts:
     """`memory.parts`. It is for casegraph's own packages, and may change in any release."""
 
     settings: Settings
@@ -92,7 +92,7 @@ def wire(
     embedder: Embedder,
     given_clock: Clock,
     helpers: Helpers,
-) -> Parts:
+) -> WiredParts:
     """Makes each part after those that it uses. Nothing is read from a store yet."""
     tenant = settings.tenant
     store = connections.episodes
@@ -146,7 +146,7 @@ def wire(
         holders.append(shared_models)
     holders.append(HotStoreHolder(mover))
 
-    return Parts(
+    return WiredParts(
         settings=settings,
         clock=clock,
         helpers=helpers,

@@ -3,10 +3,11 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
-from casegraph.cold_storage import sweeper, upkeep
-from casegraph.cold_storage.upkeep import Rebalanced
+from casegraph.cold_storage import sweeper
+from casegraph.cold_storage.compaction import compact
+from casegraph.cold_storage.rebalancing import Rebalanced, rebalance
 from casegraph.core.validation import Model
-from casegraph.facade.parts import Parts
+from casegraph.facade.parts import WiredParts
 from casegraph.recording.importer import Progress, no_progress
 from casegraph.upkeep import inventory, retention
 from casegraph.upkeep.inventory import LiveFile as LiveFile
@@ -22,7 +23,7 @@ class Swept(Model):
 
 
 class Tiers:
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: WiredParts) -> None:
         self._parts = parts
         self._mover = parts.mover
         self._reference_window = timedelta(days=parts.settings.reference_days)
@@ -30,7 +31,7 @@ class Tiers:
     def rebalance(self, *, dry_run: bool = False, progress: Progress = no_progress) -> Rebalanced:
         """Move to the cold tier what need not be hot, and bring back what is often used."""
         often_used = self._parts.references.often_used(self._reference_window)
-        return upkeep.rebalance(self._mover, often_used, self._parts.settings, dry_run, progress)
+        return rebalance(self._mover, often_used, self._parts.settings, dry_run, progress)
 
     def restore(
         self,
@@ -59,7 +60,7 @@ class Tiers:
 
     def compact(self, progress: Progress = no_progress) -> int:
         """Join small cold files and drop dead rows, and return how many files were replaced."""
-        return upkeep.compact(self._mover, progress)
+        return compact(self._mover, progress)
 
     def sweep(self) -> Swept:
         """Finish interrupted erasures, and delete the files and log entries whose time is up."""

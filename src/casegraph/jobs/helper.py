@@ -45,7 +45,9 @@ def _attempt(order: dict[str, Any]) -> str | None:
     try:
         with suppress(OSError, TypeError):
             os.chdir(order["folder"])
-        _do(Chore(kind, tuple(scenes)), Settings(**order["settings"] | {"background": False}))
+        # A helper does the chore itself, and starts no helper of its own.
+        settings = Settings(**{**order["settings"], "background": False})
+        _do(Chore(kind, tuple(scenes)), settings)
     except Exception as error:
         return type(error).__name__
     return None

@@ -81,7 +81,9 @@ def _unused_aliases(scene: SceneView, aliases: Mapping[str, str]) -> list[str]:
     """Those whose own wording, or whose cause's, no episode has."""
     causes = set(map(name_key, scene.causes))
     missing = set(map(name_key, [*aliases, *aliases.values()])) - causes
-    for episode in _episodes(scene, likely=set(aliases.values())) if missing else ():
+    if not missing:
+        return []
+    for episode in _episodes(scene, likely=set(aliases.values())):
         missing -= {name_key(wording) for _, wording in episode.wordings}
         if not missing:
             break

@@ -8,7 +8,7 @@ from contextlib import suppress
 import numpy as np
 
 from casegraph.cold_storage import manifest
-from casegraph.cold_storage.manifest import FIRINGS, TOMBSTONE_PREFIX, Tombstones
+from casegraph.cold_storage.manifest import FIRINGS, TOMBSTONE_PREFIX, Tombstones, sorted_keys
 from casegraph.cold_storage.mover import Mover
 from casegraph.cold_storage.pins import PINS_KEY, pinned, set_pins
 from casegraph.cold_storage.sweeper import unknown_files
@@ -34,12 +34,12 @@ from casegraph.upkeep.receipts import Receipt, read_receipts, save_receipt
 from casegraph.upkeep.selectors import ChosenId, ChosenName
 
 _ROUNDS = 3
-"""Other processes may write while an erasure runs, so residue is first met with another round."""
+"""By judgement. Others may write during an erasure, so residue is first met with another round."""
 _LIKELY_MEANT = 0.7
-"""How like a suggested owner must be. A wild guess is no help before something so final."""
+"""How like a suggested owner must be. By judgement: no wild guess before something so final."""
 
 
-class _Choice(Model):
+class _ErasureChoice(Model):
     episode: ChosenId | None = None
     owner: ChosenName | None = None
 
@@ -57,8 +57,9 @@ class Eraser:
         self._other_owners = other_owners
 
     def erase_one(self, episode: str | None, owner: str | None, tenant: bool) -> Receipt:
-        choice = checked(_Choice, {"episode": episode, "owner": owner})
-        if [episode is not None, owner is not None, tenant is True].count(True) != 1:
+        choice = checked(_ErasureChoice, {"episode": episode, "owner": owner})
+        are_named = [episode is not None, owner is not None, tenant is True]
+        if are_named.count(True) != 1:
             raise InvalidInputError("Name exactly one of an episode, an owner, and all.")
         if choice.episode is not None:
             return self._erase_episode(choice.episode)
@@ -146,17 +147,18 @@ class Eraser:
 
     def _erasure(self, receipt: Receipt) -> Erasure:
         """Other erasures may be under way, so it covers only its own subject's episodes."""
-        earlier = self._receipts_for(receipt.kind, receipt.subject)
-        own = {receipt.id} | {each.id for each in earlier if receipt.kind == "owner"}
         state = self._tier.current()
-        keys = [each.keys for each in state.tombstones.values() if each.erasure in own]
         if receipt.kind == "episode":
-            keys = [np.array([receipt.subject], np.int64)]
-        elif receipt.kind == "tenant":
-            keys = [state.erased_keys]
-        joined = np.sort(np.concatenate([np.zeros(0, np.int64), *keys]))
-        owner = receipt.subject if receipt.kind == "owner" else None
-        return Erasure(receipt.kind, joined, receipt.started, owner)
+            return Erasure(receipt.kind, np.array([receipt.subject], np.int64), receipt.started)
+        if receipt.kind == "tenant":
+            return Erasure(receipt.kind, state.erased_keys, receipt.started)
+        own = {receipt.id}
+        owner = None
+        if receipt.kind == "owner":
+            owner = receipt.subject
+            own.update(earlier.id for earlier in self._receipts_for("owner", owner))
+        keys = sorted_keys(each for each in state.tombstones.values() if each.erasure in own)
+        return Erasure(receipt.kind, keys, receipt.started, owner)
 
     def _buried_by(self, receipt: Receipt) -> int:
         tombstones = self._tier.current().tombstones.values()
@@ -183,7 +185,8 @@ class Eraser:
 
     def _inspect(self, erasure: Erasure) -> tuple[list[str], list[str]]:
         """The parts that were inspected, and the residue in them."""
-        inspected, residue = [], []
+        inspected = []
+        residue = []
         for holder in self._holders:
             found = holder.inspect(erasure)
             if found is not None:
@@ -197,7 +200,8 @@ class Eraser:
         def change(draft: Draft) -> None:
             pins = pinned(draft.snapshot.entries)
             # Since they were chosen, episodes may have changed hands or been pinned.
-            found = [e for e in draft.snapshot.episodes.values() if subjects.belongs(e, receipt)]
+            held = draft.snapshot.episodes.values()
+            found = [stored for stored in held if subjects.belongs(stored, receipt)]
             if receipt.kind == "retention":
                 found = [stored for stored in found if id_key(stored.id) not in pins]
             if not found:
@@ -214,12 +218,13 @@ class Eraser:
         def bury(batch: Sequence[str]) -> None:
             self._writer.write(Wanted(batch, entries=[PINS_KEY]), change)
 
-        list(in_batches(ids, bury))
+        for _ in in_batches(ids, bury):
+            pass
 
 
 def _mark_firings(draft: Draft, erased: Sequence[StoredEpisode]) -> None:
     """Alertmanager goes on sending an erased episode's alerts, which must not open another."""
     firings = [firing for stored in erased for firing in firings_of(stored.episode())]
     if firings:
-        marks = Tombstones.of(FIRINGS, (id_key(firing.tombstone_id) for firing in firings))
-        draft.set(TOMBSTONE_PREFIX + uuid.uuid4().hex, marks.model_dump_json())
+        tombstones = Tombstones.of(FIRINGS, (id_key(firing.tombstone_id) for firing in firings))
+        draft.set(TOMBSTONE_PREFIX + uuid.uuid4().hex, tombstones.model_dump_json())

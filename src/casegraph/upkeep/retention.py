@@ -12,7 +12,7 @@ from casegraph.settings import Settings
 from casegraph.upkeep.eraser import Eraser
 from casegraph.upkeep.receipts import Receipt
 
-EARLIEST = -(2**63)
+_EARLIEST = -(2**63)
 """Before any episode, in microseconds."""
 
 
@@ -29,10 +29,12 @@ def expired(view: View, now: datetime, days: float | None, most: int | None) -> 
     if not view.scenes:
         return []
     times = np.sort(np.concatenate([scene.resolved_times() for scene in view.scenes]))
-    oldest_kept = EARLIEST if days is None else microseconds(now - timedelta(days=days))
+    oldest_kept = _EARLIEST if days is None else microseconds(now - timedelta(days=days))
     excess = 0 if most is None else len(times) - most
     # Only the episodes up to this time can go, and only their ids are read.
-    latest = max(oldest_kept, int(times[excess - 1])) if excess > 0 else oldest_kept
+    latest = oldest_kept
+    if excess > 0:
+        latest = max(latest, int(times[excess - 1]))
     candidates = [
         (listed.time, listed.id)
         for scene in view.scenes

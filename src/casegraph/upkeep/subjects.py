@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from casegraph.cold_storage.files import ColdRowNames
 from casegraph.cold_storage.mover import Mover
-from casegraph.cold_storage.tier import ColdState
+from casegraph.cold_storage.state import ColdState
 from casegraph.cold_storage.upkeep import cold_ids
 from casegraph.core.keys import id_key, owner_key
 from casegraph.stores.store import StoredEpisode, hot_episodes
@@ -24,10 +25,10 @@ def remaining(mover: Mover, receipt: Receipt) -> list[str]:
     """An episode that changes tier between the two looks is caught, as they are then repeated."""
     if receipt.kind == "retention":
         return []
-    tier, writer = mover.tier, mover.writer
+    tier = mover.tier
     while True:
         state = tier.current()
-        hot = hot_episodes(writer.store, writer.tenant)
+        hot = hot_episodes(mover.writer.store, mover.writer.tenant)
         found = [stored.id for stored in hot if belongs(stored, receipt)]
         found += tier.reading(lambda cold: _cold(mover, cold, receipt), state)
         if found or tier.current().stamp == state.stamp:
@@ -38,20 +39,21 @@ def owners(mover: Mover) -> set[str]:
     """Everyone who owns an episode."""
     hot = hot_episodes(mover.writer.store, mover.writer.tenant)
     found = {stored.episode().owner for stored in hot}
-    found |= mover.tier.reading(lambda state: {owner for _, owner in _cold_rows(mover, state)})
+    found |= mover.tier.reading(lambda state: {row.owner for row in _cold_rows(mover, state)})
     return {owner for owner in found if owner}
 
 
 def _cold(mover: Mover, state: ColdState, receipt: Receipt) -> list[str]:
     if receipt.kind == "tenant":
-        return [id for id, _ in _cold_rows(mover, state)]
+        return [row.id for row in _cold_rows(mover, state)]
     return cold_ids(mover, state, [] if receipt.subject is None else [receipt.subject])
 
 
-def _cold_rows(mover: Mover, state: ColdState) -> Iterator[tuple[str, str | None]]:
-    """Each cold episode's id and owner."""
+def _cold_rows(mover: Mover, state: ColdState) -> Iterator[ColdRowNames]:
+    """The names of each cold episode."""
     for file in state.live.values():
-        names = mover.tier.files.names(file) if file.live_rows else []
-        for row, (id, owner, _) in enumerate(names):
+        if not file.live_rows:
+            continue
+        for row, names in enumerate(mover.tier.files.names(file)):
             if row not in file.dead:
-                yield id, owner
+                yield names

@@ -14,7 +14,8 @@ from casegraph.cold_storage.manifest import (
     parse_file,
 )
 from casegraph.cold_storage.mover import Mover
-from casegraph.cold_storage.tier import ColdState, ColdTier
+from casegraph.cold_storage.state import ColdState
+from casegraph.cold_storage.tier import ColdTier
 from casegraph.cold_storage.upkeep import rewrite_all
 from casegraph.core.erasure import Erasure
 from casegraph.core.keys import id_key, owner_key
@@ -87,8 +88,8 @@ class ColdFileHolder:
             # One that cannot be read was abandoned, or has just been swept.
             with suppress(ColdFileError):
                 names = self._tier.files.names(file)
-                held = [id_key(id) for id, _, _ in names]
-                held += [owner_key(owner) for _, owner, _ in names if owner]
+                held = [id_key(row.id) for row in names]
+                held += [owner_key(row.owner) for row in names if row.owner]
                 if np.isin(held, _keys_of(erasure)).any():
                     found.append(file)
         return found
@@ -120,13 +121,15 @@ def _with_dead_rows_of(erasure: Erasure, state: ColdState) -> list[ColdFile]:
     files = [file for file in state.live.values() if file.dead_rows]
     if erasure.kind == "tenant":
         return files
-    rows = state.rows(_keys_of(erasure), files, dead=True)
-    return list({file.id: file for _, file, row in rows if row in file.dead}.values())
+    rows = state.rows(_keys_of(erasure), files)
+    holding = {found.file.id for found in rows if found.row in found.file.dead}
+    return [file for file in files if file.id in holding]
 
 
 def _dead_before_the_last_erasure(entries: Mapping[str, Entry]) -> set[str]:
     """By the store's own order, which no wrong clock can upset."""
     finished = [each for each in read_receipts(entries) if each.finished]
     last = max((entries[each.key].seq for each in finished), default=0)
-    earlier = [e for key, e in entries.items() if key.startswith(FILE_PREFIX) and e.seq < last]
-    return {file.id for file in map(parse_file, earlier) if file.state == "dead"}
+    of_files = [entry for key, entry in entries.items() if key.startswith(FILE_PREFIX)]
+    earlier = [parse_file(entry) for entry in of_files if entry.seq < last]
+    return {file.id for file in earlier if file.state == "dead"}

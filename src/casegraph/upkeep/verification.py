@@ -1,11 +1,16 @@
 """Checks that each episode exists once and whole, and that each file matches its checksum."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import ValidationError, computed_field
 
+from casegraph.cold_storage.files import ColdFiles
+from casegraph.cold_storage.manifest import ColdFile
 from casegraph.cold_storage.mover import Mover
+from casegraph.cold_storage.state import ColdState
 from casegraph.cold_storage.sweeper import unknown_files
 from casegraph.core.keys import id_key
 from casegraph.core.postings import Longs
@@ -16,6 +21,8 @@ from casegraph.index.tenant import read_hot_store
 from casegraph.recording.importer import Progress
 from casegraph.stores.store import StoredEpisode
 from casegraph.upkeep.eraser import Eraser
+
+_FLOAT32_BYTES = 4
 
 
 class Verification(Model):
@@ -52,62 +59,105 @@ def verify(
 
 
 def _verify(mover: Mover, eraser: Eraser, progress: Progress) -> Verification:
-    tier, store, tenant = mover.tier, mover.writer.store, mover.writer.tenant
-    sound: dict[str, Longs] = {}
-    while True:
-        hot, entries = read_hot_store(store, tenant)
-        state, mark = tier.state_of(entries), read_embedder_id(entries.get(EMBEDDER_KEY))
-        problems, faulty = (
-            [fault for stored in hot for fault in _faults(stored, mark, "the hot store")],
-            [],
-        )
-        for done, file in enumerate(state.live.values()):
-            progress("Verifying", done, len(state.live))
-            if file.id not in sound:
-                try:
-                    rows = tier.files.read(file)
-                except ColdFileError as error:
-                    problems.append(str(error))
-                    faulty.append(file.id)
-                    continue
-                where = tier.files.folder.locate(file.path)
-                problems += [
-                    f
-                    for row, stored in enumerate(rows)
-                    if row not in file.dead
-                    for f in _faults(stored, mark, where)
-                ]
-                sound[file.id] = np.array([id_key(stored.id) for stored in rows], np.int64)
-        if all(id in tier.current().live for id in faulty):
-            break
-
-    live = [
-        np.delete(sound[id], np.array(file.dead_rows, np.int64))
-        for id, file in state.live.items()
-        if id in sound
-    ]
-    keys = np.concatenate([np.array([id_key(stored.id) for stored in hot], np.int64), *live])
-    if twice := len(keys) - len(np.unique(keys)):
-        problems.append(f"{twice:,} episodes exist more than once.")
-    if revived := int(state.erased(keys).sum()):
+    census = _take_census(mover, progress)
+    keys = np.concatenate([census.hot_keys, *census.cold_keys])
+    problems = list(census.problems)
+    repeated = len(keys) - len(np.unique(keys))
+    if repeated:
+        problems.append(f"{repeated:,} episodes exist more than once.")
+    revived = int(census.state.erased(keys).sum())
+    if revived:
         problems.append(f"{revived:,} erased episodes exist again.")
-    problems += store.audit(tenant)
+    problems += mover.writer.store.audit(mover.writer.tenant)
 
     notes = [f"{path} is not in the manifest." for path in unknown_files(mover)]
-    residue = [] if faulty else eraser.residue()
-    if unfinished := [receipt.id for receipt in eraser.receipts() if not receipt.finished]:
-        notes += [
-            f"Erasure {id} is not finished. `casegraph erase --resume` or the sweep finishes it."
-            for id in unfinished
-        ]
-    elif residue:
+    residue = [] if census.unreadable else eraser.residue()
+    unfinished = [receipt.id for receipt in eraser.receipts() if not receipt.finished]
+    notes += [
+        f"Erasure {id} is not finished. `casegraph erase --resume` or the sweep finishes it."
+        for id in unfinished
+    ]
+    if residue and not unfinished:
         # An erasure that was under way at the first look may have finished since.
         problems += eraser.residue()
-    counts = dict(hot=len(hot), cold=len(keys) - len(hot), files=len(state.live))
-    return Verification(**counts, problems=tuple(problems), notes=tuple(notes))
+    return Verification(
+        hot=len(census.hot_keys),
+        cold=len(keys) - len(census.hot_keys),
+        files=len(census.state.live),
+        problems=tuple(problems),
+        notes=tuple(notes),
+    )
 
 
-def _faults(stored: StoredEpisode, mark: EmbedderId | None, where: str) -> Iterator[str]:
+@dataclass
+class _Census:
+    """Both tiers as of one moment: the keys of their episodes' ids, and what is wrong with them."""
+
+    state: ColdState
+    hot_keys: Longs
+    cold_keys: list[Longs] = field(default_factory=list)
+    unreadable: list[str] = field(default_factory=list)
+    """The ids of files."""
+    problems: list[str] = field(default_factory=list)
+
+
+class _CheckedFile(NamedTuple):
+    keys: Longs
+    """Of every row, dead ones too."""
+    faults: dict[int, list[str]]
+    """By row."""
+
+
+def _take_census(mover: Mover, progress: Progress) -> _Census:
+    """A file that was replaced before it could be read is no fault: the census starts again."""
+    already_checked: dict[str, _CheckedFile] = {}
+    while True:
+        census = _count_once(mover, already_checked, progress)
+        if all(id in mover.tier.current().live for id in census.unreadable):
+            return census
+
+
+def _count_once(mover: Mover, checked: dict[str, _CheckedFile], progress: Progress) -> _Census:
+    hot, entries = read_hot_store(mover.writer.store, mover.writer.tenant)
+    embedder = read_embedder_id(entries.get(EMBEDDER_KEY))
+    census = _Census(mover.tier.state_of(entries), _keys(hot))
+    for stored in hot:
+        census.problems += _faults(stored, embedder, "the hot store")
+
+    files = census.state.live.values()
+    for done, file in enumerate(files):
+        progress("Verifying", done, len(files))
+        try:
+            if file.id not in checked:
+                checked[file.id] = _check_file(mover.tier.files, file, embedder)
+        except ColdFileError as error:
+            census.problems.append(str(error))
+            census.unreadable.append(file.id)
+            continue
+        found = checked[file.id]
+        census.cold_keys.append(np.delete(found.keys, np.array(file.dead_rows, np.int64)))
+        for row, faults in found.faults.items():
+            if row not in file.dead:
+                census.problems += faults
+    return census
+
+
+def _check_file(files: ColdFiles, file: ColdFile, embedder: EmbedderId | None) -> _CheckedFile:
+    rows = files.read(file)
+    where = files.folder.locate(file.path)
+    faults = {}
+    for row, stored in enumerate(rows):
+        found = [] if row in file.dead else list(_faults(stored, embedder, where))
+        if found:
+            faults[row] = found
+    return _CheckedFile(_keys(rows), faults)
+
+
+def _keys(episodes: Sequence[StoredEpisode]) -> Longs:
+    return np.array([id_key(stored.id) for stored in episodes], np.int64)
+
+
+def _faults(stored: StoredEpisode, embedder: EmbedderId | None, where: str) -> Iterator[str]:
     try:
         episode = stored.episode()
     except ValidationError:
@@ -115,8 +165,15 @@ def _faults(stored: StoredEpisode, mark: EmbedderId | None, where: str) -> Itera
         return
     if (episode.id, episode.scene) != (stored.id, stored.scene):
         yield f"Episode {stored.id!r} in {where} holds another's record."
-    whole = len(stored.vectors) == 4 * len(episode.texts) * (mark.width if mark else 0)
-    if (mark is None or mark.complete) and not (
-        whole and (not stored.vectors or (mark and stored.embedder == mark.fingerprint))
-    ):
+    if not _has_right_vectors(stored, len(episode.texts), embedder):
         yield f"Episode {stored.id!r} in {where} lacks vectors, or has another embedder's."
+
+
+def _has_right_vectors(stored: StoredEpisode, texts: int, embedder: EmbedderId | None) -> bool:
+    if embedder is None:
+        return not stored.vectors
+    if not embedder.complete:
+        return True  # During a re-embedding, an episode may have either embedder's.
+    if len(stored.vectors) != texts * embedder.width * _FLOAT32_BYTES:
+        return False
+    return not stored.vectors or stored.embedder == embedder.fingerprint

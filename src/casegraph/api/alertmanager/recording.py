@@ -17,12 +17,12 @@ from casegraph.facade.handles import EpisodeHandle
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.spellings import Spellings, entry_keys
 from casegraph.memory import Memory
+from casegraph.recording.actor import ACTOR
 from casegraph.recording.draft import Draft
-from casegraph.recording.recorder import ACTOR
 from casegraph.stores.store import Wanted
 
 
-class _Choice(Model):
+class _SceneChoice(Model):
     scene: Name
 
 
@@ -65,7 +65,7 @@ def _name_entries(notification: Notification, scene: str | None) -> list[str]:
     if scene is None:
         scenes = {scene_of(alert) for alert in notification.alerts}
     else:
-        scenes = {checked(_Choice, {"scene": scene}).scene}
+        scenes = {checked(_SceneChoice, {"scene": scene}).scene}
     keys = set(entry_keys(conditions=conditions_of(notification.alerts)))
     for name in scenes:
         keys.update(entry_keys(scene=name))

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from datetime import date
 from weakref import WeakKeyDictionary
 
-from casegraph.cold_storage.tier import ColdState
+from casegraph.cold_storage.state import ColdState
 from casegraph.core.validation import Model
 from casegraph.graph_model.models import Episode
 from casegraph.memory import Memory
@@ -22,7 +22,7 @@ FORMAT = 2
 
 _SURVEY_KEY = "alerts/unanchored"
 _BATCH = 100
-"""How many cold episodes are held in memory at once."""
+"""How many cold episodes are held in memory at once. By judgement."""
 
 _holders: WeakKeyDictionary[Memory, dict[str, str]] = WeakKeyDictionary()
 """For each open memory, the episode of each firing, by the firing's tombstone id."""
@@ -34,7 +34,8 @@ class _Survey(Model):
 
 def unanchored_holders(memory: Memory, firings: Sequence[Firing]) -> list[str]:
     """The ids of the episodes without anchors that hold any of these firings."""
-    writer, wanted = memory.parts.writer, Wanted(entries=[_SURVEY_KEY])
+    writer = memory.parts.writer
+    wanted = Wanted(entries=[_SURVEY_KEY])
     entry = writer.read(wanted).snapshot.entries.get(_SURVEY_KEY)
     if entry is None:
         survey = _survey(memory)
@@ -66,7 +67,7 @@ def _episodes_of_alerts(memory: Memory) -> Iterator[Episode]:
 
     def cold_ids(state: ColdState) -> list[str]:
         rows = (row for file in state.live.values() for row in memory.parts.cold.files.names(file))
-        return [id for id, *_ in rows if id.startswith(EPISODE_PREFIX)]
+        return [row.id for row in rows if row.id.startswith(EPISODE_PREFIX)]
 
     ids = memory.parts.cold.reading(cold_ids)
     for start in range(0, len(ids), _BATCH):

@@ -15,7 +15,7 @@ from casegraph.api.caller import Caller
 from casegraph.api.http.limits import MAX_NESTING, RateLimit, is_nested_too_deep
 from casegraph.api.http.problems import RETRY_SOON, problem
 from casegraph.errors import CasegraphError
-from casegraph.recording.recorder import ACTOR
+from casegraph.recording.actor import ACTOR
 from casegraph.settings import Settings
 
 OPEN_PATHS = ("/healthz", "/readyz", "/openapi.json")

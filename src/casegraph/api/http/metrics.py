@@ -21,13 +21,14 @@ from prometheus_client.registry import Collector
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from casegraph.api.http.gate import MCP_PATH
 from casegraph.diagnosis.results import Diagnosis
 from casegraph.errors import StoreError
 from casegraph.jobs.runner import Runner
 from casegraph.memory import Memory
 
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
-"""Seconds, from a warm recall to a scene's first fit."""
+"""Seconds, from a warm recall to a scene's first fit. By judgement."""
 _UNMEASURED = ("/healthz", "/readyz", "/metrics")
 
 
@@ -107,7 +108,7 @@ def _span(scope: Scope) -> AbstractContextManager[trace.Span]:
 
 def _operation(scope: Scope) -> str:
     """The name of the function that answered. It is known only after routing."""
-    if scope["path"] == "/mcp":
+    if scope["path"] == MCP_PATH:
         return "mcp"
     return getattr(scope.get("endpoint"), "__name__", "none")
 

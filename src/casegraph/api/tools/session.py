@@ -10,6 +10,7 @@ from casegraph.index.kinds import Kinds
 from casegraph.memory import Memory
 
 DEFAULT_BUDGET = 2000
+"""Tokens, as for `Memory.context`."""
 
 
 @dataclass(frozen=True)

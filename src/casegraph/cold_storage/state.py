@@ -1,0 +1,102 @@
+"""The manifest at one moment, and the rows that it makes live."""
+
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from casegraph.cold_storage.cache import ColdCache
+from casegraph.cold_storage.manifest import (
+    FILE_PREFIX,
+    TOMBSTONE_PREFIX,
+    ColdFile,
+    Tombstones,
+    parse_file,
+    parse_tombstones,
+    sorted_keys,
+)
+from casegraph.cold_storage.scene_bundles import SceneParts
+from casegraph.core.erasure import among
+from casegraph.core.postings import Longs, Mask
+from casegraph.index.bundle import ColdPart
+from casegraph.stores.store import TIERS_KEY, Entry
+
+_MANIFEST_KEYS = (FILE_PREFIX, TOMBSTONE_PREFIX, TIERS_KEY)
+
+
+class FoundRow(NamedTuple):
+    key_position: int
+    """Which of the keys that were asked for it has."""
+    file: ColdFile
+    row: int
+
+
+class ColdState:
+    def __init__(self, entries: Mapping[str, Entry], cache: ColdCache) -> None:
+        self.entries = entries
+        self.stamp = manifest_stamp(entries)
+        self.digest = manifest_digest(entries)
+        self.files: dict[str, ColdFile] = {}
+        self.tombstones: dict[str, Tombstones] = {}
+        for key in sorted(entries):
+            if key.startswith(FILE_PREFIX):
+                file = parse_file(entries[key])
+                self.files[file.id] = file
+            elif key.startswith(TOMBSTONE_PREFIX):
+                self.tombstones[key] = parse_tombstones(entries[key])
+        self.live = {id: file for id, file in self.files.items() if file.state == "live"}
+        self.scenes: dict[str, list[ColdFile]] = {}
+        for file in self.live.values():
+            self.scenes.setdefault(file.partition.scene, []).append(file)
+        self._cache = cache
+        self._parts: dict[str, SceneParts] = {}
+
+    def parts(self, scene: str) -> tuple[ColdPart, ...]:
+        if scene not in self.scenes:
+            return ()
+        if scene not in self._parts or not self._parts[scene].is_intact():
+            self._parts[scene] = self._cache.parts(scene, self.scenes[scene])
+        return self._parts[scene].parts
+
+    def live_rows(self, keys: ArrayLike) -> Iterator[FoundRow]:
+        """The live rows that have one of the keys."""
+        for found in self.rows(keys, self.live.values()):
+            if found.row not in found.file.dead:
+                yield found
+
+    def rows(self, keys: ArrayLike, files: Iterable[ColdFile]) -> Iterator[FoundRow]:
+        """The rows of these files that have one of the keys, dead ones too."""
+        if not np.size(keys):
+            return
+        for file in files:
+            postings = self._cache.keys(file)
+            starts, ends = postings.spans(keys)
+            for position in np.flatnonzero(ends - starts).tolist():
+                for row in postings.rows[starts[position] : ends[position]].tolist():
+                    yield FoundRow(position, file, row)
+
+    @cached_property
+    def erased_keys(self) -> Longs:
+        return sorted_keys(self.tombstones.values())
+
+    def erased(self, keys: ArrayLike) -> Mask:
+        return among(keys, self.erased_keys)
+
+    @cached_property
+    def erasures(self) -> str:
+        """Changes with every erasure."""
+        checksum = zlib.crc32(" ".join(self.tombstones).encode())
+        return f"{len(self.tombstones)} {checksum}"
+
+
+def manifest_stamp(entries: Mapping[str, Entry]) -> int:
+    """It moves with every change of the manifest. 0 where there has never been one."""
+    return entries[TIERS_KEY].stamp if TIERS_KEY in entries else 0
+
+
+def manifest_digest(entries: Mapping[str, Entry]) -> int:
+    """The stamp would not do: after a restore from backup, entries can mix two histories."""
+    return sum(entry.stamp for key, entry in entries.items() if key.startswith(_MANIFEST_KEYS))
