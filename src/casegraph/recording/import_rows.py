@@ -13,7 +13,7 @@ from casegraph.graph_model.exchange import curation_in, from_export
 from casegraph.graph_model.inputs import Case, accept
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.spellings import NameKind, Spellings
-from casegraph.recording.recorder import ACTOR
+from casegraph.recording.actor import ACTOR
 from casegraph.stores.store import NewEpisode
 
 _HASH_DIGITS_IN_AN_ID = 20
@@ -142,10 +142,6 @@ class RowReader:
         self._scrub = scrub_secrets
         self._now = now
         self._equal_rows: Counter[str] = Counter()
-        # Names that are known to be in the tenant's spelling already.
-        self._settled_scenes: set[str] = set()
-        self._settled_conditions: set[str] = set()
-        self._settled_causes: set[str | None] = set()
 
     def read(self, row: Row) -> Incoming:
         fields = row.fields
@@ -163,7 +159,7 @@ class RowReader:
             self._equal_rows[write_hash] += 1
             copy = self._equal_rows[write_hash]
         id = given.id or f"{write_hash[:_HASH_DIGITS_IN_AN_ID]}-{copy}"
-        case = self._respelled(given)
+        case = self._spellings.case(given)
         episode = steps.open_episode(case, id, write_hash, self._now, self._actor)
         if copy > 1 and self._has_time_of_day(case):
             self._repeats += 1
@@ -179,24 +175,6 @@ class RowReader:
             f"in learning. Repeats of an earlier row: {self._repeats:,}. If a column names the "
             "ticket, pass it to --id."
         ]
-
-    def _respelled(self, given: Case) -> Case:
-        """The case in the tenant's spellings.
-
-        Spellings are only ever added, so a name that has been settled needs no second look-up.
-        """
-        if (
-            given.scene in self._settled_scenes
-            and given.cause in self._settled_causes
-            and self._settled_conditions.issuperset(given.conditions)
-        ):
-            return given
-        case = self._spellings.case(given)
-        if case is given:
-            self._settled_scenes.add(case.scene)
-            self._settled_conditions.update(case.conditions)
-            self._settled_causes.add(case.cause)
-        return case
 
     def _exported(self, place: str, fields: Mapping[str, Any]) -> Incoming:
         given = from_export(fields, scrub_secrets=self._scrub)

@@ -19,7 +19,7 @@ from casegraph.graph_model.models import Episode
 from casegraph.graph_model.spellings import Spellings
 from casegraph.recording.case_source import CaseReader, Source
 from casegraph.recording.case_source import sources_of as sources_of
-from casegraph.recording.curating import curate
+from casegraph.recording.curating import join_curation
 from casegraph.recording.draft import Draft
 from casegraph.recording.import_rows import Incoming, Packed
 from casegraph.recording.import_spool import Spool, SpoolPartition
@@ -233,7 +233,7 @@ class Import:
     def _write(self, spool: Spool) -> Counter[str]:
         carried = self._curation.without(self._erased_wordings)
         if carried != Curation():
-            curate(self.writer, lambda stored: stored.joined(carried))
+            join_curation(self.writer, carried)
         written: Counter[str] = Counter()
         total = self._planned["added"] + self._planned["updated"]
         for partition, rows in spool.batches():
