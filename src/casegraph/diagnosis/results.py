@@ -1,27 +1,16 @@
 """What `diagnose` returns."""
 
-from dataclasses import dataclass
-from typing import Any, Literal
-
 from casegraph.core.validation import Model
+from casegraph.learning.results import Clue as Clue
+from casegraph.learning.results import NextCheck as NextCheck
 
 
 class Action(Model):
-    """Something that was done about a cause, with the episodes in which it worked and those in which it failed."""
+    """Something that was done about a cause, with the episodes in which it worked or failed."""
 
     action: str
     worked: tuple[str, ...]
     failed: tuple[str, ...]
-
-
-@dataclass(frozen=True, slots=True)
-class Clue:
-    """A condition's value, or a word. `weight` is the log of how much likelier this cause makes it."""
-
-    kind: Literal["condition", "word"]
-    condition: str | None
-    value: Any
-    weight: float
 
 
 class LikelyCause(Model):
@@ -34,26 +23,8 @@ class LikelyCause(Model):
     opposing: tuple[Clue, ...]
 
 
-class CheckResult(Model):
-    """One way that a check may turn out, its chance, and the cause that would then lead, with its probability."""
-
-    result: Any
-    """A word, a range such as `{"gte": 0.6, "lt": 0.8}`, or `{"has": tag}` or `{"lacks": tag}`."""
-    chance: float
-    cause: str
-    probability: float
-
-
-class NextCheck(Model):
-    condition: str
-    bits: float
-    """The information about the cause that knowing it is expected to give."""
-    cost: float
-    results: tuple[CheckResult, ...]
-
-
 class Lesson(Model):
-    """A reflection from similar episodes, in the words of the nearest. `score` grows with nearness and recurrence."""
+    """A reflection from similar episodes, in the words of the nearest."""
 
     tag_type: str
     suggestion: str
@@ -61,6 +32,7 @@ class Lesson(Model):
     severity: float
     episodes: tuple[str, ...]
     score: float
+    """It grows with nearness and with recurrence."""
     confirmed: bool
     """False if it comes from open episodes, or from steps added after a confirmation."""
 

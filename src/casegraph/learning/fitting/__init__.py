@@ -1,1 +1,1 @@
-"""Fits a scene's model. It is imported only when a model is missing, as scikit-learn is slow to load."""
+"""Fits a scene's model, starting at `scene.py`. Only a fit imports it, as SciPy is slow to load."""

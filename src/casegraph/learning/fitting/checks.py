@@ -1,102 +1,113 @@
 """Tabulates the chance of each result of each check, under each of the profile's components."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, stdtr
 
-from casegraph.core.terms import read, term
-from casegraph.learning.model.checks import Checks, Test
-from casegraph.learning.model.features import Features
-from casegraph.learning.model.profile import TAIL, Profile
-from casegraph.learning.training_set import Example
+from casegraph.core.terms import term
+from casegraph.learning.fitting.data import TrainingData
+from casegraph.learning.model.checks import Check, Checks
+from casegraph.learning.model.profile import DEGREES_OF_FREEDOM, Profile
 
-_RANGES = 14
-_TAGS_TRIED = 24
+# By judgement. Together they bound the table, all of which a question reads.
 _MOST_CONDITIONS = 300
+_RANGES_OF_A_NUMBER = 14
+_TAGS_OF_A_LIST = 24
+
+_DIGITS_OF_A_FLOAT = 16
+
+Tabulated = tuple[Check, NDArray[np.floating[Any]]]
+"""A check, and its chances by component and result."""
 
 
-def fit_checks(
-    examples: Sequence[Example], features: Features, profile: Profile, importance: dict[str, float]
-) -> Checks:
-    names = set(sorted(importance, key=lambda name: (-importance[name], name))[:_MOST_CONDITIONS])
-    owner = np.repeat(np.arange(len(profile.starts) - 1), np.diff(profile.starts))
-    found: list[tuple[Test, NDArray[np.floating[Any]]]] = []
-    for column, (name, scale) in enumerate(features.scales.items()):
-        if name in names and (
-            cuts := _cut_points(
-                [each.conditions[name] for each in examples if name in each.conditions]
-            )
-        ):
-            bell, edges = (
-                profile.by_component,
-                np.arcsinh((np.array(cuts) - scale.centre) / scale.spread),
-            )
-            below = stdtr(
-                TAIL, (edges - bell.centre[column, :, None]) / bell.spread[column, :, None]
-            )
-            found.append(
-                (Test(name, "number", cuts), np.diff(below, prepend=0, append=1).clip(min=0))
-            )
-    for name, choices in profile.words.items():
-        if name in names:
-            spelled, columns = (
-                _spellings(examples, name),
-                [*choices.columns.values(), choices.other],
-            )
-            found.append(
-                (
-                    Test(name, "word", [spelled[word] for word in choices.columns]),
-                    profile.word_chances[columns].T,
-                )
-            )
-    for name, tags in profile.tags.items():
-        if name in names:
-            spelled, chances, listed = _spellings(examples, name), expit(tags.odds), list(tags.rows)
-            for row in np.argsort(-chances.var(axis=1), kind="stable")[:_TAGS_TRIED]:
-                found.append(
-                    (
-                        Test(name, "tag", [spelled[listed[row]]]),
-                        np.array([chances[row], 1 - chances[row]]).T[owner],
-                    )
-                )
-    tables = [np.zeros((len(owner), 0)), *(table for _, table in found)]
-    starts = np.cumsum([table.shape[1] for table in tables])
+def fit_checks(data: TrainingData, profile: Profile, importance: dict[str, float]) -> Checks:
+    by_importance = sorted(importance, key=lambda name: (-importance[name], name))
+    names = set(by_importance[:_MOST_CONDITIONS])
+    tabulated = [
+        *_number_checks(data, profile, names),
+        *_word_checks(data, profile, names),
+        *_tag_checks(data, profile, names),
+    ]
+    components = profile.starts[-1]
+    no_results = np.zeros((components, 0))
+    tables = [no_results, *(table for _, table in tabulated)]
     return Checks(
-        [test for test, _ in found], starts, np.ascontiguousarray(np.hstack(tables), np.float32)
+        checks=[check for check, _ in tabulated],
+        starts=np.cumsum([table.shape[1] for table in tables]),
+        chances=np.ascontiguousarray(np.hstack(tables), np.float32),
     )
 
 
-def _cut_points(values: list[Any]) -> list[float]:
+def _number_checks(
+    data: TrainingData, profile: Profile, names: Collection[str]
+) -> Iterator[Tabulated]:
+    for column, (name, scale) in enumerate(data.features.scales.items()):
+        cuts = _cut_points(data, name) if name in names else []
+        if not cuts:
+            continue
+        scaled_cuts = np.arcsinh((np.array(cuts) - scale.centre) / scale.spread)
+        centres = profile.by_component.centre[column, :, None]
+        spreads = profile.by_component.spread[column, :, None]
+        chance_below = stdtr(DEGREES_OF_FREEDOM, (scaled_cuts - centres) / spreads)
+        yield Check(name, "number", cuts), np.diff(chance_below, prepend=0, append=1).clip(min=0)
+
+
+def _word_checks(
+    data: TrainingData, profile: Profile, names: Collection[str]
+) -> Iterator[Tabulated]:
+    for name, choices in profile.words.items():
+        if name in names:
+            spellings = _spellings(data, name)
+            check = Check(name, "word", [spellings[word] for word in choices.rows])
+            yield check, profile.word_chances[[*choices.rows.values(), choices.other]].T
+
+
+def _tag_checks(
+    data: TrainingData, profile: Profile, names: Collection[str]
+) -> Iterator[Tabulated]:
+    """For the tags whose chance differs most between causes."""
+    for name, tag_list in profile.tags.items():
+        if name not in names:
+            continue
+        spellings = _spellings(data, name)
+        tags = list(tag_list.rows)
+        chances = expit(tag_list.log_odds)
+        for row in np.argsort(-chances.var(axis=1), kind="stable")[:_TAGS_OF_A_LIST]:
+            has_it = np.repeat(chances[row], np.diff(profile.starts))
+            yield Check(name, "tag", [spellings[tags[row]]]), np.array([has_it, 1 - has_it]).T
+
+
+def _cut_points(data: TrainingData, name: str) -> list[float]:
     """Midway between neighbouring values, so that each range holds about as many examples."""
-    numbers = np.sort([number for value in values if (number := read(value).number) is not None])
+    held = (readings[name].number for readings in data.readings if name in readings)
+    numbers = np.sort([number for number in held if number is not None])
     distinct = np.unique(numbers)
-    if len(distinct) < 2:
-        return []
-    lows = np.arange(len(distinct) - 1)
-    if len(distinct) > _RANGES:
-        lows = (
-            distinct.searchsorted(numbers[np.arange(1, _RANGES) * len(numbers) // _RANGES]).clip(1)
-            - 1
-        )
-    return [_short(distinct[low], distinct[low + 1]) for low in np.unique(lows)]
+    if len(distinct) > _RANGES_OF_A_NUMBER:
+        ranks = np.arange(1, _RANGES_OF_A_NUMBER) * len(numbers) // _RANGES_OF_A_NUMBER
+        above_cuts = np.unique(distinct.searchsorted(numbers[ranks]).clip(min=1))
+    else:
+        above_cuts = np.arange(1, len(distinct))
+    return [_round_number_between(distinct[at - 1], distinct[at]) for at in above_cuts]
 
 
-def _short(low: float, high: float) -> float:
-    """A number near the middle of the two, with few digits."""
+def _round_number_between(low: float, high: float) -> float:
+    """The middle, to the fewest digits that keep it in the middle half of the gap."""
     middle = (low + high) / 2
-    for digits in range(1, 17):
-        if abs((rounded := float(f"{middle:.{digits}g}")) - middle) < (high - low) / 4:
+    for digits in range(1, _DIGITS_OF_A_FLOAT + 1):
+        rounded = float(f"{middle:.{digits}g}")
+        if abs(rounded - middle) < (high - low) / 4:
             return rounded
     return float(high)
 
 
-def _spellings(examples: Sequence[Example], name: str) -> dict[str, Any]:
-    values = (example.conditions[name] for example in examples if name in example.conditions)
-    return {
-        term(each): each
-        for value in values
-        for each in (value if isinstance(value, list) else [value])
-    }
+def _spellings(data: TrainingData, name: str) -> dict[str, Any]:
+    """How each of a condition's terms was last written."""
+    spellings = {}
+    for example in data.examples:
+        value = example.conditions.get(name, [])
+        for each in value if isinstance(value, list) else [value]:
+            spellings[term(each)] = each
+    return spellings

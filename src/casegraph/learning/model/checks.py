@@ -1,121 +1,157 @@
-"""Which unknown condition to look at next: the one whose result is expected to say most about the cause."""
+"""Which unknown condition to look at next.
+
+Checks are ranked by the information that their result is expected to give about the cause
+(Lindley, 1956), divided by their cost. Every constant here is by judgement.
+"""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from casegraph.core.postings import Floats, Longs
-from casegraph.diagnosis.results import CheckResult, NextCheck
 from casegraph.learning.model.features import Matrix
+from casegraph.learning.results import CheckResult, NextCheck
 
 _OFFERED = 5
-_WORTH_A_LOOK = 0.005
-"""In bits."""
+_LEAST_BITS = 0.005
+_LEAST_SHARE_OF_ENTROPY = 0.03
+"""A check is worth a look only if it gives both that many bits and this share of what is unsure."""
 _IN_THE_RUNNING = 1e-4
+"""Causes with less than this share of the leader's chance are left out, which saves time."""
 _RARE_RESULT = 0.02
+"""A result with a smaller chance is not told."""
+_DEFAULT_COST = 1.0
+_NEARLY_FREE = 1e-9
+"""Stands for a cost of 0, so that free checks are still ranked by their bits."""
+_NEARLY_IMPOSSIBLE = np.float32(1e-20)
+"""Added to every chance, so that it has a log."""
 
 
 @dataclass(frozen=True)
-class Test:
-    """One way to look at a condition. `marks` are a number's cut points, the words it can be, or the one tag."""
+class Check:
+    """One way to look at a condition."""
 
     condition: str
     kind: Literal["number", "word", "tag"]
     marks: Sequence[Any]
+    """A number's cut points, whose results are the ranges below, between and above them;
+    a word's values, whose results are those and then any other;
+    or one tag, whose results are that it is there and that it is not."""
+
+
+class Outlook(NamedTuple):
+    """What may come of every check, over the causes that are still in the running."""
+
+    causes: list[str]
+    prior: Floats
+    """It adds up to 1."""
+    joint: Matrix
+    """The chance of each cause together with each result."""
+    learned_share: float
+    """The chance that the cause is one of the model's. A check says nothing of the others."""
 
 
 @dataclass(frozen=True)
 class Checks:
-    tests: Sequence[Test]
+    checks: Sequence[Check]
     starts: Longs
-    """Where each test's results start among the columns, and where the last end."""
+    """Where each check's results start among the columns, and where the last end."""
     chances: Matrix
-    """By component, then by result."""
+    """By the profile's component, then by result."""
+
+    def outlook(
+        self, causes: Sequence[str], belief: Floats, component_starts: Longs, shares: Floats
+    ) -> Outlook | None:
+        """None unless two causes are in the running. `belief` may add up to less than 1."""
+        running = np.flatnonzero(belief > _IN_THE_RUNNING * belief.max()).tolist()
+        if len(running) < 2:
+            return None
+        prior = belief / belief[running].sum()
+        weights = (shares * np.repeat(prior, np.diff(component_starts))).astype(np.float32)
+        spans = [slice(component_starts[cause], component_starts[cause + 1]) for cause in running]
+        joint = np.array([weights[span] @ self.chances[span] for span in spans])
+        return Outlook(
+            causes=[causes[cause] for cause in running],
+            prior=prior[running],
+            joint=joint + _NEARLY_IMPOSSIBLE,
+            learned_share=belief.sum(),
+        )
 
     def best(
-        self,
-        causes: Sequence[str],
-        belief: Floats,
-        components: tuple[Longs, Floats],
-        known: Collection[str],
-        costs: Mapping[str, float],
+        self, outlook: Outlook, known: Collection[str], costs: Mapping[str, float]
     ) -> tuple[NextCheck, ...]:
-        """`belief` may add up to under 1. `components` is where each cause's components start, and their shares."""
-        (first, shares), leading = (
-            components,
-            np.flatnonzero(belief > _IN_THE_RUNNING * belief.max()).tolist(),
-        )
-        if len(leading) < 2:
-            return ()
-        weights = (shares * np.repeat(belief / belief[leading].sum(), np.diff(first))).astype(
-            np.float32
-        )
-        spans = [slice(first[cause], first[cause + 1]) for cause in leading]
-        joint = np.array([weights[span] @ self.chances[span] for span in spans]) + np.float32(1e-20)
-        result, prior = joint.sum(axis=0), belief[leading] / belief[leading].sum()
-        surprise = (joint * np.log2(joint)).sum(axis=0) - result * np.log2(result)
-        bits = np.add.reduceat(surprise, self.starts[:-1], dtype=np.float64) - prior @ np.log2(
-            prior
-        )
-        bits, least = bits * belief.sum(), max(_WORTH_A_LOOK, -0.03 * prior @ np.log2(prior))
-        price = (
-            np.array([costs.get(test.condition, 1.0) for test in self.tests])
-            if costs
-            else np.ones(len(bits))
-        )
+        """At most one for each condition."""
+        entropy = -outlook.prior @ np.log2(outlook.prior)
+        bits = (entropy - self._entropy_after(outlook.joint)) * outlook.learned_share
+        least_bits = max(_LEAST_BITS, _LEAST_SHARE_OF_ENTROPY * float(entropy))
+        cost = np.array([costs.get(check.condition, _DEFAULT_COST) for check in self.checks])
+        best_first = np.argsort(-bits / np.maximum(cost, _NEARLY_FREE), kind="stable")
+        is_worth_it = (bits >= least_bits) & (cost < np.inf)
 
         offered: dict[str, NextCheck] = {}
-        names = [causes[cause] for cause in leading]
-        for at in np.argsort(-bits / np.maximum(price, 1e-9), kind="stable").tolist():
-            test = self.tests[at]
-            if (
-                bits[at] < least
-                or price[at] == np.inf
-                or test.condition in known
-                or test.condition in offered
-            ):
+        for at in best_first[is_worth_it[best_first]].tolist():
+            check = self.checks[at]
+            if check.condition in known or check.condition in offered:
                 continue
-            results = _results(test, joint[:, self.starts[at] : self.starts[at + 1]], names)
-            offered[test.condition] = NextCheck(
-                condition=test.condition, bits=bits[at], cost=price[at], results=results
+            joint = outlook.joint[:, self.starts[at] : self.starts[at + 1]]
+            offered[check.condition] = NextCheck(
+                condition=check.condition,
+                bits=bits[at],
+                cost=cost[at],
+                results=_results(check, joint, outlook.causes),
             )
             if len(offered) == _OFFERED:
                 break
         return tuple(offered.values())
 
+    def _entropy_after(self, joint: Matrix) -> Floats:
+        """By check, the entropy of the cause given its result: H(cause, result) - H(result)."""
+        of_result = joint.sum(axis=0)
+        by_result = of_result * np.log2(of_result) - (joint * np.log2(joint)).sum(axis=0)
+        return np.add.reduceat(by_result, self.starts[:-1], dtype=np.float64)
 
-def _results(test: Test, joint: Matrix, causes: Sequence[str]) -> tuple[CheckResult, ...]:
-    """Neighbouring ranges of a number that point the same way are told as one."""
-    leaders, chances, shares = (
-        joint.argmax(axis=0).tolist(),
-        joint.sum(axis=0).tolist(),
-        joint.max(axis=0).tolist(),
-    )
-    runs = [[at] for at in range(len(leaders))]
-    if test.kind == "number":
-        runs = [list(run) for _, run in groupby(range(len(leaders)), leaders.__getitem__)]
+
+def _results(check: Check, joint: Matrix, causes: Sequence[str]) -> tuple[CheckResult, ...]:
+    leaders = joint.argmax(axis=0).tolist()
+    chances = joint.sum(axis=0).tolist()
+    chances_with_leader = joint.max(axis=0).tolist()
     results = []
-    for run in runs:
-        low, high, chance = run[0], run[-1], sum(chances[at] for at in run)
-        if chance < _RARE_RESULT or (test.kind == "word" and low == len(test.marks)):
-            continue
-        where: Any
-        if test.kind == "number":
-            where = {"gte": test.marks[low - 1]} if low else {}
-            where |= {"lt": test.marks[high]} if high < len(test.marks) else {}
-        else:
-            where = (
-                test.marks[low]
-                if test.kind == "word"
-                else {"lacks" if low else "has": test.marks[0]}
+    for run in _told_together(check, leaders):
+        chance = sum(chances[at] for at in run)
+        if chance >= _RARE_RESULT:
+            result = CheckResult(
+                result=_described(check, first=run[0], last=run[-1]),
+                chance=chance,
+                cause=causes[leaders[run[0]]],
+                probability=min(sum(chances_with_leader[at] for at in run) / chance, 1),
             )
-        probability = min(sum(shares[at] for at in run) / chance, 1)
-        results.append(
-            CheckResult(
-                result=where, chance=chance, cause=causes[leaders[low]], probability=probability
-            )
-        )
+            results.append(result)
     return tuple(results)
+
+
+def _told_together(check: Check, leaders: list[int]) -> list[list[int]]:
+    """Neighbouring ranges that point to one cause are told as one. "Any other word" is not told."""
+    results = range(len(leaders))
+    if check.kind == "number":
+        return [list(run) for _, run in groupby(results, key=leaders.__getitem__)]
+    if check.kind == "word":
+        results = range(len(check.marks))
+    return [[result] for result in results]
+
+
+def _described(check: Check, first: int, last: int) -> Any:
+    """A run of results, in the form that `where` takes."""
+    if check.kind == "word":
+        return check.marks[first]
+    if check.kind == "tag":
+        (tag,) = check.marks
+        return {"has": tag} if first == 0 else {"lacks": tag}
+    bounds = {}
+    if first > 0:
+        bounds["gte"] = check.marks[first - 1]
+    if last < len(check.marks):
+        bounds["lt"] = check.marks[last]
+    return bounds

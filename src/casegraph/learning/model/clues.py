@@ -1,107 +1,137 @@
-"""The conditions and words that speak for and against each cause."""
+"""The conditions and words that speak for and against each cause.
 
+A clue's weight is its pointwise mutual information with the cause (Church and Hanks, 1990): the
+log of how much more often the cause has it than the scene as a whole does.
+"""
+
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from casegraph.core.postings import Floats
+from casegraph.core.keys import key_of
+from casegraph.core.postings import Floats, Longs
 from casegraph.core.terms import read, term
-from casegraph.diagnosis.results import Clue
 from casegraph.graph_model.models import Episode
 from casegraph.learning.model.features import (
-    Encoded,
     Features,
     Matrix,
+    Readings,
     Situation,
-    term_keys,
+    whole_term_key,
     words_of,
 )
-from casegraph.learning.model.profile import Profile
+from casegraph.learning.model.stack import Stack
+from casegraph.learning.results import Clue
 
 _SHOWN = 3
+"""Conditions, and as many words, on each side: what a reader takes in at a glance."""
 _WORTH_SAYING = 0.3
-Sides = tuple[tuple[Clue, ...], tuple[Clue, ...]]
+"""A weight that makes a clue about a third commoner with the cause. By judgement."""
+
+Finding = tuple[str | None, Any]
+"""A condition's name and value, or None and a word."""
+
+
+class Sides(NamedTuple):
+    supporting: tuple[Clue, ...] = ()
+    opposing: tuple[Clue, ...] = ()
+
+    def followed_by(self, other: "Sides") -> "Sides":
+        return Sides(self.supporting + other.supporting, self.opposing + other.opposing)
+
+
+class Weighed(NamedTuple):
+    findings: list[Finding]
+    weights: NDArray[np.floating[Any]]
+    """By finding and cause."""
+
+    def followed_by(self, other: "Weighed") -> "Weighed":
+        return Weighed(self.findings + other.findings, np.vstack([self.weights, other.weights]))
 
 
 @dataclass(frozen=True)
 class Clues:
-    """For each term and word, the log of how much more often each cause has it than the scene as a whole does."""
+    """The weights of a scene's words and terms."""
 
-    rows: dict[str, int]
-    lift: Matrix
+    keys: Longs
+    """The `key_of` each, in order. A dict of thousands would be slow to load."""
+    weights: Matrix
+    """By key and cause."""
 
-    def weigh(
-        self,
-        situation: Situation,
-        encoded: Encoded,
-        features: Features,
-        profile: Profile,
-        log_prior: Floats,
-        causes: Sequence[int],
-    ) -> list[Sides]:
-        numbers = encoded.numbers[0]
-        density = profile.by_cause.log_density(numbers)
-        density -= density.max(axis=1, keepdims=True)
-        by_number = density - np.log(np.exp(density) @ np.exp(log_prior))[:, None]
-        known = [
-            name
-            for name, scaled in zip(features.scales, numbers.tolist(), strict=True)
-            if scaled == scaled
-        ]
-        labels: list[tuple[str | None, Any]] = [
-            (name, situation.conditions[name]) for name in known
-        ]
-        rows = []
+    def of_terms(self, situation: Situation, readings: Readings) -> Weighed:
+        findings: list[Finding] = []
+        keys = []
         for name, value in situation.conditions.items():
-            if encoded.readings[0][name].number is None:
+            if readings[name].number is None:
                 for each in dict.fromkeys(value) if isinstance(value, list) else [value]:
-                    if (row := self.rows.get(term_keys(name, term(each))[0])) is not None:
-                        labels.append((name, each))
-                        rows.append(row)
-        words = [word for word in dict.fromkeys(words_of(situation.text)) if word in self.rows]
-        by_condition = _strongest(
-            "condition", labels, np.vstack([by_number, self.lift[rows]])[:, causes]
-        )
-        by_word = _strongest(
-            "word",
-            [(None, word) for word in words],
-            self.lift[[self.rows[w] for w in words]][:, causes],
-        )
-        return [(a[0] + b[0], a[1] + b[1]) for a, b in zip(by_condition, by_word, strict=True)]
+                    findings.append((name, each))
+                    keys.append(whole_term_key(name, term(each)))
+        return self._known(findings, keys)
+
+    def of_words(self, situation: Situation) -> Weighed:
+        words = list(dict.fromkeys(words_of(situation.text)))
+        return self._known([(None, word) for word in words], words)
+
+    def _known(self, findings: list[Finding], keys: list[str]) -> Weighed:
+        wanted = np.fromiter(map(key_of, keys), np.int64, len(keys))
+        rows = self.keys.searchsorted(wanted)
+        known = np.flatnonzero(self.keys.searchsorted(wanted, "right") > rows)
+        return Weighed([findings[at] for at in known.tolist()], self.weights[rows[known]])
+
+
+def number_clues(
+    situation: Situation, numbers: Floats, features: Features, stack: Stack
+) -> Weighed:
+    log_density = stack.profile.by_cause.log_density(numbers)
+    log_density -= log_density.max(axis=1, keepdims=True)
+    in_the_scene = np.log(np.exp(log_density) @ np.exp(stack.log_prior))
+    findings: list[Finding] = [
+        (name, situation.conditions[name])
+        for name, scaled in zip(features.scales, numbers.tolist(), strict=True)
+        if not math.isnan(scaled)
+    ]
+    return Weighed(findings, log_density - in_the_scene[:, None])
+
+
+def strongest(
+    kind: Literal["condition", "word"], weighed: Weighed, causes: Sequence[int]
+) -> list[Sides]:
+    """For each of the causes."""
+    weights = weighed.weights[:, causes]
+    heaviest_first = np.argsort(-weights, axis=0, kind="stable")
+
+    def clue(finding: Finding, weight: float) -> Clue:
+        condition, value = finding
+        return Clue(kind, condition, value, weight)
+
+    def side(order: Longs, sign: int) -> list[tuple[Clue, ...]]:
+        shown = order[:_SHOWN]
+        shown_weights = np.take_along_axis(weights, shown, axis=0)
+        return [
+            tuple(
+                clue(weighed.findings[at], weight)
+                for at, weight in zip(positions, of_cause, strict=True)
+                if sign * weight > _WORTH_SAYING
+            )
+            for positions, of_cause in zip(shown.T.tolist(), shown_weights.T.tolist(), strict=True)
+        ]
+
+    return list(map(Sides, side(heaviest_first, sign=1), side(heaviest_first[::-1], sign=-1)))
 
 
 def shared_clues(situation: Situation, precedent: Episode, weight: float) -> tuple[Clue, ...]:
-    """For a cause that the model has yet to learn: what the incident shares with its nearest precedent."""
-    held, said = precedent.conditions_when_confirmed, set(words_of(precedent.text))
-    same = [
-        name
+    """For a cause that is not yet learned: what the incident shares with its nearest precedent."""
+    held = precedent.conditions_when_confirmed
+    conditions = [
+        Clue("condition", name, value, weight)
         for name, value in situation.conditions.items()
         if name in held and read(held[name]) == read(value)
     ]
-    words = sorted(said.intersection(words_of(situation.text)), key=lambda word: (-len(word), word))
-    conditions = [
-        Clue("condition", name, situation.conditions[name], weight) for name in same[:_SHOWN]
-    ]
-    return (*conditions, *(Clue("word", None, word, weight) for word in words[:_SHOWN]))
-
-
-def _strongest(
-    kind: Literal["condition", "word"], labels: list[tuple[str | None, Any]], weights: Any
-) -> list[Sides]:
-    order = np.argsort(-weights, axis=0, kind="stable")
-    sides = []
-    for sign, picks in ((1, order[:_SHOWN]), (-1, order[::-1][:_SHOWN])):
-        chosen = np.take_along_axis(weights, picks, axis=0).T.tolist()
-        sides.append(
-            [
-                tuple(
-                    Clue(kind, labels[at][0], labels[at][1], weight)
-                    for at, weight in zip(ats, row, strict=True)
-                    if sign * weight > _WORTH_SAYING
-                )
-                for ats, row in zip(picks.T.tolist(), chosen, strict=True)
-            ]
-        )
-    return list(zip(*sides, strict=True))
+    shared_words = set(words_of(precedent.text)).intersection(words_of(situation.text))
+    longest_first = sorted(shared_words, key=lambda word: (-len(word), word))
+    words = [Clue("word", None, word, weight) for word in longest_first[:_SHOWN]]
+    return (*conditions[:_SHOWN], *words)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple, Protocol
@@ -14,13 +14,20 @@ from casegraph.core.postings import Floats, Longs
 from casegraph.core.terms import Reading, read
 from casegraph.core.values import Conditions
 from casegraph.index.grams import grams_of, is_unspaced, tokens
-from casegraph.recall.statistics import Scale
+from casegraph.index.query import Scale
 
 Matrix = NDArray[np.float32]
-WORD = re.compile(r"[\w.\-]+")
+Readings = Mapping[str, Reading]
+"""An incident's conditions, by name."""
+
+_WORD = re.compile(r"[\w.\-]+")
+_MOST_WORDS_OF_A_TERM = 8
+"""By judgement: an alert's name fits, and a sentence does not flood the columns."""
 
 
 class Situation(Protocol):
+    """What is known of an incident."""
+
     @property
     def text(self) -> str: ...
     @property
@@ -30,24 +37,36 @@ class Situation(Protocol):
 
 
 class Encoded(NamedTuple):
+    """Incidents as the members read them, one to a row."""
+
+    features: "Features"
     rows: Matrix
     numbers: Floats
-    """Scaled, with NaN where a number is unknown."""
-    readings: Sequence[dict[str, Reading]]
+    """Scaled, with NaN where a number is unknown. In `rows`, an unknown number is 0."""
+    readings: Sequence[Readings]
 
-    def take(self, rows: Longs) -> "Encoded":
-        return Encoded(self.rows[rows], self.numbers[rows], [self.readings[row] for row in rows])
+    @property
+    def keywords(self) -> Matrix:
+        return self.rows[:, self.features.keyword_columns]
+
+    @property
+    def embeddings(self) -> Matrix:
+        return self.rows[:, self.features.embedding_columns]
 
 
 @dataclass(frozen=True)
 class Features:
+    """What each column means."""
+
     scales: dict[str, Scale]
-    """In the order of the first columns."""
+    """Of the numbers, which are the first columns, in this order."""
     columns: dict[str, int]
     """The columns of the keys that `term_keys` and `absent_key` give."""
     grams: Longs
+    """In order."""
     rarity: Matrix
-    width: int
+    """Each gram's inverse document frequency."""
+    embedding_width: int
 
     @property
     def condition_count(self) -> int:
@@ -57,54 +76,71 @@ class Features:
     def keyword_columns(self) -> slice:
         return slice(self.condition_count, self.condition_count + len(self.grams))
 
-    def embeddings(self, rows: Matrix) -> Matrix:
-        return rows[:, self.keyword_columns.stop :]
+    @property
+    def embedding_columns(self) -> slice:
+        return slice(self.keyword_columns.stop, None)
 
     def encode(self, situations: Sequence[Situation]) -> Encoded:
-        rows = np.zeros((len(situations), self.keyword_columns.stop + self.width), np.float32)
+        width = self.keyword_columns.stop + self.embedding_width
+        rows = np.zeros((len(situations), width), np.float32)
         numbers = np.empty((len(situations), len(self.scales)))
-        readings = [
-            {name: read(value) for name, value in each.conditions.items()} for each in situations
-        ]
-        for row, scaled, situation, known in zip(rows, numbers, situations, readings, strict=True):
-            scaled[:] = [_scaled(known.get(name), scale) for name, scale in self.scales.items()]
-            keys = [
-                key
-                for name, reading in known.items()
-                for term in reading.terms
-                for key in term_keys(name, term)
-            ]
-            keys += [absent_key(name) for name in self.scales if name not in known]
-            if held := [column for column in map(self.columns.get, keys) if column is not None]:
-                counts = np.bincount(held)
-                row[: len(counts)] = np.log1p(counts)
+        readings = [readings_of(situation) for situation in situations]
+        for at, (situation, known) in enumerate(zip(situations, readings, strict=True)):
+            numbers[at] = [_scaled(known.get(name), scale) for name, scale in self.scales.items()]
+            self._encode_terms(known, rows[at])
             if situation.text and len(self.grams):
-                self._encode_text(situation, row)
+                self._encode_text(situation, rows[at])
         rows[:, : len(self.scales)] = np.where(np.isnan(numbers), 0, numbers)
-        return Encoded(rows, numbers, readings)
+        return Encoded(self, rows, numbers, readings)
+
+    def _encode_terms(self, known: Readings, row: Matrix) -> None:
+        keys = keys_of_terms(known)
+        keys += [absent_key(name) for name in self.scales if name not in known]
+        columns = [column for column in map(self.columns.get, keys) if column is not None]
+        if columns:
+            counts = np.bincount(columns)
+            row[: len(counts)] = np.log1p(counts)
 
     def _encode_text(self, situation: Situation, row: Matrix) -> None:
+        """The grams are weighed by rarity, and scaled to a length of 1."""
         keys = np.fromiter(text_grams(situation.text), np.int64)
-        at = np.minimum(self.grams.searchsorted(keys), len(self.grams) - 1)
-        at = np.sort(at[self.grams[at] == keys])
-        row[self.condition_count + at] = self.rarity[at] / (np.linalg.norm(self.rarity[at]) or 1)
-        if len(situation.vector) == self.width:
-            row[self.keyword_columns.stop :] = situation.vector
+        nearest = np.minimum(self.grams.searchsorted(keys), len(self.grams) - 1)
+        held = np.sort(nearest[self.grams[nearest] == keys])
+        rarity = self.rarity[held]
+        row[self.condition_count + held] = rarity / (np.linalg.norm(rarity) or 1)
+        if len(situation.vector) == self.embedding_width:
+            row[self.embedding_columns] = situation.vector
+
+
+def readings_of(situation: Situation) -> Readings:
+    return {name: read(value) for name, value in situation.conditions.items()}
+
+
+def keys_of_terms(readings: Readings) -> list[str]:
+    return [
+        key
+        for name, reading in readings.items()
+        for term in reading.terms
+        for key in term_keys(name, term)
+    ]
 
 
 @lru_cache(maxsize=1 << 16)
 def term_keys(name: str, term: str) -> tuple[str, ...]:
     """A term's own key and, where it has several words, one for each word in its place."""
-    words = WORD.findall(term)
-    inner = (
-        [f"{name}\0{place}\0{word}" for place, word in enumerate(words[:8])]
-        if len(words) > 1
-        else []
-    )
-    return (f"{name}\0\0{term}", *inner)
+    keys = [whole_term_key(name, term)]
+    words = _WORD.findall(term)[:_MOST_WORDS_OF_A_TERM]
+    if len(words) > 1:
+        keys += [f"{name}\0{place}\0{word}" for place, word in enumerate(words)]
+    return tuple(keys)
+
+
+def whole_term_key(name: str, term: str) -> str:
+    return f"{name}\0\0{term}"
 
 
 def absent_key(name: str) -> str:
+    """Stands for a number that an incident lacks."""
     return f"{name}\0"
 
 
@@ -113,7 +149,7 @@ def text_grams(text: str) -> set[int]:
 
 
 def words_of(text: str) -> Iterator[str]:
-    """The distinct words of a text. Where spaces do not mark words, pairs of characters stand in."""
+    """A text's words. Where spaces do not mark words, pairs of characters stand in."""
     for token in dict.fromkeys(tokens(text)):
         if is_unspaced(token):
             yield from (token[start : start + 2] for start in range(max(len(token) - 1, 1)))
@@ -122,6 +158,7 @@ def words_of(text: str) -> Iterator[str]:
 
 
 def _scaled(reading: Reading | None, scale: Scale) -> float:
+    """The arcsinh is linear near the centre and logarithmic far from it, which tames outliers."""
     if reading is None or reading.number is None:
         return math.nan
     return math.asinh((reading.number - scale.centre) / scale.spread)

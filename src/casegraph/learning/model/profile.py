@@ -1,19 +1,20 @@
-"""What each cause's conditions look like: a mixture with one component around each of its examples.
+"""What each cause's conditions look like: a mixture with a component around each of its examples.
 
-Conditions are independent within a component, so an unknown one is summed out exactly by leaving it out.
+This is a kernel density estimate (Parzen, 1962). Conditions are independent within a component,
+so an unknown one is summed out exactly by leaving it out.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from casegraph.core.postings import Floats, Longs
-from casegraph.core.terms import Reading
-from casegraph.learning.model.features import Matrix
+from casegraph.learning.model.features import Matrix, Readings
+from casegraph.learning.model.member import Logits
 
-TAIL = 5
-"""Degrees of freedom of each number's Student t."""
+DEGREES_OF_FREEDOM = 5
+"""Of each number's Student t. By judgement: one wild reading must not rule a cause out."""
 
 
 @dataclass(frozen=True)
@@ -25,34 +26,51 @@ class StudentT:
     log_spread: Matrix
 
     def log_density(self, numbers: Floats) -> Matrix:
-        """For the numbers that are known."""
+        """For the numbers that are known, and up to a constant."""
         known = np.flatnonzero(~np.isnan(numbers))
         gap = (numbers[known, None].astype(np.float32) - self.centre[known]) / self.spread[known]
-        density: Matrix = -(TAIL + 1) / 2 * np.log1p(gap * gap / TAIL) - self.log_spread[known]
+        falloff = -(DEGREES_OF_FREEDOM + 1) / 2 * np.log1p(gap * gap / DEGREES_OF_FREEDOM)
+        density: Matrix = falloff - self.log_spread[known]
         return density
 
 
 @dataclass(frozen=True)
 class Choices:
-    """A condition that is one word. `columns` has each known word's column in the chances; `other` is for the rest."""
+    """A condition that is one word. It points into `Profile.word_chances`."""
 
-    columns: dict[str, int]
+    rows: dict[str, int]
     other: int
+    """The row of every word that has none of its own."""
 
 
 @dataclass(frozen=True)
 class TagList:
-    """A condition that is a list. Its log likelihood by cause is `none` plus the `odds` of each tag that it holds."""
+    """A condition that is a list, as Bernoulli naive Bayes (McCallum and Nigam, 1998)."""
 
     rows: dict[str, int]
-    odds: Matrix
-    none: Floats
+    log_odds: Matrix
+    """By tag and cause."""
+    log_chance_of_none: Floats
+    """By cause."""
     damping: float
     """Tags come in groups that say the same thing, so their evidence is not simply added up."""
+
+    def log_likelihood(self, tags: tuple[str, ...]) -> Floats:
+        held = [row for row in map(self.rows.get, tags) if row is not None]
+        total: Floats = self.log_chance_of_none + self.log_odds[held].sum(axis=0)
+        return self.damping * total
+
+
+class ProfileMatch(NamedTuple):
+    evidence: Logits
+    shares: Floats
+    """Each component's share of its cause's likelihood."""
 
 
 @dataclass(frozen=True)
 class Profile:
+    """Not a member that could be left out: the next checks and the clues rest on it too."""
+
     starts: Longs
     """Where each cause's components start, and where the last end."""
     by_component: StudentT
@@ -62,33 +80,43 @@ class Profile:
     """By word, then by component."""
     tags: dict[str, TagList]
 
-    def components(self, numbers: Floats, readings: Mapping[str, Reading]) -> tuple[Floats, int]:
-        """Each component's log likelihood of the known numbers and words, and how many those are."""
-        density = self.by_component.log_density(numbers)
-        columns = []
+    def match(self, numbers: Floats, readings: Readings) -> ProfileMatch:
+        of_numbers = self.by_component.log_density(numbers)
+        of_words = np.log(self.word_chances[self._word_rows(readings)])
+        of_components = of_numbers.sum(axis=0, dtype=np.float64) + of_words.sum(axis=0)
+        of_causes, shares = self._mixed(of_components)
+        # Conditions are not really independent, so their sum overstates what they say. Each scene
+        # learns by how much, from these three ways to count them.
+        count = max(len(of_numbers) + len(of_words), 1)
+        evidence: Logits = {
+            "sum": of_causes,
+            "root mean": of_causes / count**0.5,
+            "mean": of_causes / count,
+            "tags": self._tag_evidence(readings),
+        }
+        return ProfileMatch(evidence, shares)
+
+    def _word_rows(self, readings: Readings) -> list[int]:
+        rows = []
         for name, choices in self.words.items():
             reading = readings.get(name)
             if reading and reading.terms:
-                columns.append(choices.columns.get(reading.terms[0], choices.other))
+                rows.append(choices.rows.get(reading.terms[0], choices.other))
             elif reading and reading.number is not None:
-                columns.append(choices.other)
-        total = density.sum(axis=0, dtype=np.float64) + np.log(self.word_chances[columns]).sum(
-            axis=0
-        )
-        return total, len(density) + len(columns)
+                rows.append(choices.other)
+        return rows
 
-    def mixed(self, components: Floats) -> tuple[Floats, Floats]:
-        """Each cause's log likelihood, and each component's share of its cause's."""
-        sizes = np.diff(self.starts)
-        best = np.maximum.reduceat(components, self.starts[:-1])
-        likelihood = np.exp(components - np.repeat(best, sizes))
-        total = np.add.reduceat(likelihood, self.starts[:-1])
-        return best + np.log(total / sizes), likelihood / np.repeat(total, sizes)
+    def _mixed(self, log_likelihoods: Floats) -> tuple[Floats, Floats]:
+        """From the components' log likelihoods: each cause's, and each component's share in it."""
+        firsts, sizes = self.starts[:-1], np.diff(self.starts)
+        best = np.maximum.reduceat(log_likelihoods, firsts)
+        beside_best = np.exp(log_likelihoods - np.repeat(best, sizes))
+        total = np.add.reduceat(beside_best, firsts)
+        return best + np.log(total / sizes), beside_best / np.repeat(total, sizes)
 
-    def tag_evidence(self, readings: Mapping[str, Reading]) -> Floats:
+    def _tag_evidence(self, readings: Readings) -> Floats:
         total = np.zeros(len(self.starts) - 1)
         for name, tags in self.tags.items():
             if name in readings:
-                held = [row for row in map(tags.rows.get, readings[name].terms) if row is not None]
-                total += tags.damping * (tags.none + tags.odds[held].sum(axis=0))
+                total += tags.log_likelihood(readings[name].terms)
         return total

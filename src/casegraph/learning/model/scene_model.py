@@ -8,91 +8,110 @@ from typing import NamedTuple
 import numpy as np
 
 from casegraph.core.postings import Floats
-from casegraph.diagnosis.results import NextCheck
 from casegraph.learning.model.checks import Checks
-from casegraph.learning.model.clues import Clues, Sides
-from casegraph.learning.model.features import Encoded, Features, Matrix, Situation
-from casegraph.learning.model.members import Kernels
-from casegraph.learning.model.mentions import Mentions
-from casegraph.learning.model.novelty import signs_of
-from casegraph.learning.model.stack import Completeness, Members, softmax
+from casegraph.learning.model.clues import Clues, Sides, number_clues, strongest
+from casegraph.learning.model.completeness import Completeness
+from casegraph.learning.model.features import Features, Readings, Situation
+from casegraph.learning.model.member import Logits, PartialPicture
+from casegraph.learning.model.novelty import UsualSigns, signs_of_doubt
+from casegraph.learning.model.stack import Stack, Weights, of_incident, softmax
+from casegraph.learning.results import NextCheck
 
 
 class Belief(NamedTuple):
+    """What the model makes of one incident."""
+
     probabilities: Floats
     """Given that the cause is one of the model's."""
     completeness: float
-    opinions: Floats
-    shares: Floats
-    encoded: Encoded
+    opinions: Logits
+    """As a batch of one."""
+    shares: Floats | None
+    """Of the profile's components. None if nothing is left to find out."""
+    numbers: Floats
+    readings: Readings
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """What cross-validation found."""
+
+    opinion_weights: Weights
+    evidence_weights: Weights
+    held_out: int
+    """How many examples it asked about. With none, the weights are the starting ones."""
+    usual_signs: UsualSigns | None
+
+
+@dataclass(frozen=True)
+class Ranges:
+    """Of each scaled number among the examples. One that matters little has no bounds."""
+
+    lowest: Floats
+    highest: Floats
 
 
 @dataclass(frozen=True)
 class SceneModel:
     causes: Sequence[str]
     features: Features
-    kernels: Kernels
-    names: Matrix
-    """The embeddings of the causes' own names."""
-    mentions: Mentions | None
-    members: Members
-    full_weights: Floats
-    partial_weights: Floats
-    coverage: Completeness
+    stack: Stack
+    calibration: Calibration
+    completeness: Completeness
     checks: Checks
     clues: Clues
-    ranges: Floats
-    """The lowest and highest of each scaled number that matters, and infinite for the others."""
-    validated: int
-    """How many held-out examples the weights were fitted on."""
-    usual_signs: Floats
-    """The mean and spread, among those, of the signs that `novelty` reads."""
-
-    def believe(self, situation: Situation) -> Belief:
-        encoded = self.features.encode([situation])
-        kernels = self.kernels.of(encoded.rows, self.features)
-        counts = self.mentions.counts(encoded) if self.mentions else None
-        opinions = self.members.opinions(encoded, self.features, kernels, self.names, counts)[0]
-        has_text, readings = bool(situation.text), encoded.readings[0]
-        completeness = self.coverage.completeness(has_text, readings)
-        probabilities, shares = softmax(self.full_weights @ opinions), np.zeros(0)
-        if completeness < 1 or not readings.keys() >= self.coverage.importance.keys():
-            evidence, shares = self.members.evidence(
-                opinions, has_text, encoded.numbers[0], readings
-            )
-            partial = softmax(self.members.log_prior + self.partial_weights @ evidence)
-            probabilities = completeness * probabilities + (1 - completeness) * partial
-        return Belief(probabilities, completeness, opinions, shares, encoded)
+    ranges: Ranges
 
     @cached_property
     def codes(self) -> dict[str, int]:
         return {cause: code for code, cause in enumerate(self.causes)}
 
+    @property
+    def validated(self) -> int:
+        """How many held-out examples the probabilities were checked against."""
+        return self.calibration.held_out
+
+    def believe(self, situation: Situation) -> Belief:
+        """Blends the judgements for a full and a partial picture, by how complete this one is."""
+        encoded = self.features.encode([situation])
+        (numbers,), (readings,) = encoded.numbers, encoded.readings
+        opinions = self.stack.opinions(encoded)
+        picture = PartialPicture(bool(situation.text), numbers, readings, of_incident(opinions, 0))
+        probabilities = softmax(self.calibration.opinion_weights.total(picture.opinions))
+        completeness = self.completeness.of(picture.has_text, readings)
+        shares = None
+        if completeness < 1 or self.completeness.lacks_a_condition(readings):
+            evidence, shares = self.stack.evidence(picture)
+            logits = self.stack.log_prior + self.calibration.evidence_weights.total(evidence)
+            probabilities = completeness * probabilities + (1 - completeness) * softmax(logits)
+        return Belief(probabilities, completeness, opinions, shares, numbers, readings)
+
     def doubt(self, belief: Belief) -> float:
-        mean, spread = self.usual_signs
-        return float(
-            ((signs_of(self.full_weights, belief.opinions[None])[0] - mean) / spread).sum()
-        )
+        """How much less sure it is than it was of the held-out examples. 0 if there were none."""
+        if self.calibration.usual_signs is None:
+            return 0.0
+        signs = signs_of_doubt(self.stack, self.calibration.opinion_weights, belief.opinions)
+        return self.calibration.usual_signs.doubt(signs)
 
     def beyond_range(self, belief: Belief) -> float:
         """How far the wildest number lies outside all that the scene has seen."""
-        numbers = belief.encoded.numbers[0]
-        return float(
-            np.fmax.reduce(
-                np.maximum(self.ranges[0] - numbers, numbers - self.ranges[1]), initial=0
-            )
-        )
+        below = self.ranges.lowest - belief.numbers
+        above = belief.numbers - self.ranges.highest
+        return float(np.fmax.reduce(np.maximum(below, above), initial=0))
 
     def explain(self, situation: Situation, belief: Belief, causes: Sequence[str]) -> list[Sides]:
-        """For each cause, the clues for it and those against. One that the model has not learned has none."""
-        codes, members = [self.codes.get(cause, 0) for cause in causes], self.members
-        sides = self.clues.weigh(
-            situation, belief.encoded, self.features, members.profile, members.log_prior, codes
-        )
-        return [
-            found if cause in self.codes else ((), ())
-            for cause, found in zip(causes, sides, strict=True)
-        ]
+        """For each cause, the clues for and against it. One that was not learned has none."""
+        learned = [cause for cause in causes if cause in self.codes]
+        codes = [self.codes[cause] for cause in learned]
+        numbers = number_clues(situation, belief.numbers, self.features, self.stack)
+        conditions = numbers.followed_by(self.clues.of_terms(situation, belief.readings))
+        by_condition = strongest("condition", conditions, codes)
+        by_word = strongest("word", self.clues.of_words(situation), codes)
+        sides = {
+            cause: first.followed_by(second)
+            for cause, first, second in zip(learned, by_condition, by_word, strict=True)
+        }
+        return [sides.get(cause, Sides()) for cause in causes]
 
     def next_checks(
         self,
@@ -101,8 +120,13 @@ class SceneModel:
         chances: Mapping[str, float],
         costs: Mapping[str, float],
     ) -> tuple[NextCheck, ...]:
-        if not len(belief.shares) or not self.checks.tests:
+        """`chances` need not add up to 1, and may include causes that were not learned."""
+        if belief.shares is None or not self.checks.checks:
             return ()
-        held = np.array([chances.get(cause, 0) for cause in self.causes]) / sum(chances.values())
-        components = self.members.profile.starts, belief.shares
-        return self.checks.best(self.causes, held, components, situation.conditions, costs)
+        learned = np.array([chances.get(cause, 0) for cause in self.causes]) / sum(chances.values())
+        outlook = self.checks.outlook(
+            self.causes, learned, self.stack.profile.starts, belief.shares
+        )
+        if outlook is None:
+            return ()
+        return self.checks.best(outlook, situation.conditions, costs)

@@ -1,0 +1,150 @@
+"""Cross-validation: the folds, and the weights that make held-out probabilities right."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+
+from casegraph.core.postings import Floats, Longs
+from casegraph.learning.fitting.data import TrainingData
+from casegraph.learning.fitting.members import Trainers
+from casegraph.learning.fitting.trainer import Fold
+from casegraph.learning.model.member import Logits, PartialPicture
+from casegraph.learning.model.members import EVIDENCE, OPINIONS
+from casegraph.learning.model.novelty import UsualSigns, signs_of_doubt
+from casegraph.learning.model.scene_model import Calibration
+from casegraph.learning.model.stack import Stack, Weights, of_incident
+
+_FEWEST_FOLDS = 2
+_MOST_FOLDS = 5
+"""The usual number."""
+_FEWEST_HELD_OUT = 10
+"""By judgement. With fewer, a scene keeps the starting weights."""
+_ENOUGH_HELD_OUT = 1000
+"""By judgement: plenty for eight weights, so a large scene skips its later folds."""
+_PULL_TO_START = 1.5
+"""The precision of a Gaussian prior on each weight, as a multiple of its start. By judgement."""
+_CHANCE_OF_TEXT = 0.6
+"""That a partial picture which has conditions also has its text. By judgement."""
+
+
+class HeldOut(NamedTuple):
+    """What a fold's stack said of the examples that it was not taught. All is by example."""
+
+    labels: Longs
+    opinions: Logits
+    evidence: list[Logits]
+    """From a random part of what each example knew."""
+    log_priors: Floats
+
+
+def folds(labels: Longs) -> Iterator[Fold]:
+    """They are stratified by cause. A cause's only example is never asked."""
+    sizes = np.bincount(labels)
+    is_askable = sizes[labels] > 1
+    if is_askable.sum() < _FEWEST_HELD_OUT or len(sizes) < 2:
+        return
+    # With three examples of each cause and five folds, the asked one's cause would always be
+    # among the rarest that were taught.
+    typical_size = np.median(sizes[labels[is_askable]])
+    count = int(np.clip(typical_size, _FEWEST_FOLDS, _MOST_FOLDS))
+    shuffled_by_cause = np.lexsort((np.random.default_rng(0).random(len(labels)), labels))
+    dealt = shuffled_by_cause[is_askable[shuffled_by_cause]]
+    held_out = 0
+    for number in range(count):
+        asked = np.sort(dealt[number::count])
+        yield Fold(taught=np.setdiff1d(np.arange(len(labels)), asked), asked=asked)
+        held_out += len(asked)
+        if held_out >= _ENOUGH_HELD_OUT:
+            return
+
+
+def hold_out(data: TrainingData, trainers: Trainers, fold: Fold, stack: Stack) -> HeldOut:
+    """`stack` was fitted on the fold's taught examples."""
+    asked = data.encoded(fold.asked)
+    opinions: Logits = {}
+    for name, member in stack.members.items():
+        opinions.update(trainers[name].held_out_opinions(member, fold, asked))
+    random = np.random.default_rng(fold.asked)
+    pictures = [
+        _random_part(data, position, of_incident(opinions, at), random)
+        for at, position in enumerate(fold.asked)
+    ]
+    return HeldOut(
+        labels=data.labels[fold.asked],
+        opinions=opinions,
+        evidence=[stack.evidence(picture).evidence for picture in pictures],
+        log_priors=np.tile(stack.log_prior, (len(fold.asked), 1)),
+    )
+
+
+def _random_part(
+    data: TrainingData, position: int, opinions: Logits, random: np.random.Generator
+) -> PartialPicture:
+    """An example as it might have looked part of the way through its investigation."""
+    known = data.readings[position]
+    shuffled = random.permutation(len(known))
+    # From none to all, and log-uniform, as an investigation has few conditions for the most part.
+    count = int((len(known) + 2) ** random.random()) - 1
+    kept = set(shuffled[:count].tolist())
+    readings = {name: known[name] for at, name in enumerate(known) if at in kept}
+    is_kept = [name in readings for name in data.features.scales]
+    has_text = bool(data.examples[position].text)
+    if has_text and readings:
+        has_text = random.random() < _CHANCE_OF_TEXT
+    return PartialPicture(
+        has_text=has_text,
+        numbers=np.where(is_kept, data.numbers[position], np.nan),
+        readings=readings,
+        opinions=opinions,
+        hides_conditions=True,
+    )
+
+
+def calibrate(stack: Stack, held_out: Sequence[HeldOut]) -> Calibration:
+    opinion_weights = Weights.starting(OPINIONS)
+    evidence_weights = Weights.starting(EVIDENCE)
+    if not held_out:
+        return Calibration(opinion_weights, evidence_weights, held_out=0, usual_signs=None)
+
+    labels = np.concatenate([fold.labels for fold in held_out])
+    log_priors = np.concatenate([fold.log_priors for fold in held_out])
+    opinions: Logits = {
+        name: np.concatenate([fold.opinions[name] for fold in held_out])
+        for name in held_out[0].opinions
+    }
+    evidence = [evidence_weights.table(each) for fold in held_out for each in fold.evidence]
+
+    opinion_weights = _fit_weights(opinion_weights, opinion_weights.table(opinions), 0.0, labels)
+    return Calibration(
+        opinion_weights=opinion_weights,
+        evidence_weights=_fit_weights(evidence_weights, np.array(evidence), log_priors, labels),
+        held_out=len(labels),
+        usual_signs=UsualSigns.among(signs_of_doubt(stack, opinion_weights, opinions)),
+    )
+
+
+def _fit_weights(start: Weights, table: Floats, offset: Floats | float, labels: Longs) -> Weights:
+    """Those with the best log likelihood. None is negative, as Breiman (1996) advises.
+
+    `table` is by example, name and cause. Few examples move the weights little from their start.
+    """
+    true_causes = np.arange(len(labels)), labels
+
+    def loss_and_gradient(factors: Floats) -> tuple[float, Floats]:
+        log_chances = log_softmax((factors * start.values) @ table + offset, axis=1)
+        errors = np.exp(log_chances)
+        errors[true_causes] -= 1
+        drift = factors - 1
+        loss = _PULL_TO_START / 2 * drift @ drift - log_chances[true_causes].sum()
+        gradient = np.einsum("enc,ec->n", table, errors) * start.values + _PULL_TO_START * drift
+        return float(loss), gradient
+
+    count = len(start.names)
+    factors = minimize(
+        loss_and_gradient, np.ones(count), jac=True, method="L-BFGS-B", bounds=[(0, None)] * count
+    ).x
+    return replace(start, values=factors * start.values)

@@ -1,0 +1,41 @@
+"""What every member of the stack must do."""
+
+from collections.abc import Collection
+from typing import Any, ClassVar, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from casegraph.core.postings import Floats
+from casegraph.learning.model.features import Encoded, Readings
+
+Logits = dict[str, NDArray[np.floating[Any]]]
+"""Arrays whose last axis is the cause, by their names in `OPINIONS` or in `EVIDENCE`."""
+
+
+class PartialPicture(NamedTuple):
+    """One incident, of which some conditions, or the text, are not known."""
+
+    has_text: bool
+    numbers: Floats
+    readings: Readings
+    opinions: Logits
+    """By cause, what the members said when they took the incident for a full picture."""
+    hides_conditions: bool = False
+    """In training, `opinions` were given on conditions that this picture leaves out."""
+
+
+class Member(Protocol):
+    """A small model of a scene's causes, as a frozen dataclass of arrays."""
+
+    name: ClassVar[str]
+    """Also that of the module in `fitting.members` that trains it."""
+    unbounded: ClassVar[Collection[str]] = ()
+    """The opinions that grow surer the stranger an incident is, so that novelty ignores them."""
+
+    def opinions(self, incidents: Encoded) -> Logits:
+        """By incident and cause, taking each incident for a full picture."""
+
+    def evidence(self, picture: PartialPicture, log_prior: Floats) -> Logits:
+        """By cause, what the known parts add to the prior."""
+        return {}

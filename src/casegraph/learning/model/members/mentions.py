@@ -1,0 +1,57 @@
+"""Learned meanings of evidence that names a cause.
+
+A conditional logit (McFadden, 1974) and a forest each score a cause by its own mentions. All
+causes share them, so they are learned from few cases of each.
+"""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from casegraph.core.postings import Floats
+from casegraph.learning.model.features import Encoded, Matrix
+from casegraph.learning.model.forest import Forest
+from casegraph.learning.model.member import Logits, Member, PartialPicture
+from casegraph.learning.model.mention_counter import MentionCounter
+
+_IS_THE_CAUSE = 1
+"""Of the forest's two classes."""
+
+
+@dataclass(frozen=True)
+class Mentions(Member):
+    name: ClassVar[str] = "mentions"
+
+    counter: MentionCounter
+    weights: Floats
+    """By kind of mention."""
+    intercept: Floats
+    """By cause."""
+    forest: Forest
+
+    def opinions(self, incidents: Encoded) -> Logits:
+        counts = self.counter.counts(incidents.readings, incidents.numbers)
+        log_votes = self.forest.log_votes(beside_the_rest(counts))[:, _IS_THE_CAUSE]
+        return {
+            "mentions": self._logit(counts),
+            "mention trees": log_votes.reshape(len(counts), len(self.intercept)),
+        }
+
+    def evidence(self, picture: PartialPicture, log_prior: Floats) -> Logits:
+        """Without the intercept, which stands for the prior."""
+        logit = picture.opinions["mentions"]
+        if picture.hides_conditions:
+            (counts,) = self.counter.counts([picture.readings], picture.numbers[None])
+            logit = self._logit(counts)
+        return {"mentions": logit - self.intercept}
+
+    def _logit(self, counts: Matrix) -> Floats:
+        return counts @ self.weights + self.intercept
+
+
+def beside_the_rest(counts: Matrix) -> Matrix:
+    """A row for each incident and cause: its mentions, and how far each is behind the leader's."""
+    behind = counts - counts.max(axis=1, keepdims=True)
+    rows = np.concatenate([counts, behind], axis=2)
+    return rows.reshape(-1, rows.shape[2])

@@ -1,0 +1,36 @@
+"""The parts of a diagnosis that a scene's model makes."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from casegraph.core.validation import Model
+
+
+@dataclass(frozen=True, slots=True)
+class Clue:
+    """A condition's value, or a word."""
+
+    kind: Literal["condition", "word"]
+    condition: str | None
+    value: Any
+    weight: float
+    """The log of how much likelier this cause makes it."""
+
+
+class CheckResult(Model):
+    """One way that a check may turn out, its chance, and the cause that would then lead."""
+
+    result: Any
+    """A word, a range such as `{"gte": 0.6, "lt": 0.8}`, or `{"has": tag}` or `{"lacks": tag}`."""
+    chance: float
+    cause: str
+    probability: float
+    """That of the cause, given this result."""
+
+
+class NextCheck(Model):
+    condition: str
+    bits: float
+    """The information about the cause that knowing it is expected to give."""
+    cost: float
+    results: tuple[CheckResult, ...]
