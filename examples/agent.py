@@ -1,4 +1,7 @@
-"""A diagnosis agent with no LLM, on a synthetic plant. Run it with: python examples/agent.py [SEED]"""
+"""A diagnosis agent with no LLM, on a synthetic plant.
+
+Run it with: python examples/agent.py [SEED]
+"""
 
 import random
 import sys
@@ -18,7 +21,8 @@ GAUGES = (
     "leak_rate",
     "air_heat",
 )
-# Each fault, and the gauges that it raises. The agent knows the faults' names and how to repair them, but not this.
+# Each fault, and the gauges that it raises. The agent knows the faults' names and how to repair
+# them, but not this.
 FAULTS = {
     "sensor drift": ["sensor_error"],
     "cavitation": ["vibration", "suction_loss"],
@@ -26,7 +30,13 @@ FAULTS = {
     "worn bearing": ["vibration", "motor_heat"],
     "seal leak": ["leak_rate"],
 }
+# A gauge's mean reading, and the noise on it. They are made up, and far enough apart to tell.
+NORMAL_READING = 3
+RAISED_READING = 7
+NOISE = 0.8
 SURE = 0.9
+"""The probability at which the agent stops reading gauges and tries a repair."""
+INCIDENTS_A_LINE = 10
 
 
 class Plant:
@@ -38,9 +48,10 @@ class Plant:
     def break_down(self):
         self.fault = self.random.choice(list(FAULTS))
         raised = FAULTS[self.fault]
-        self.gauges = {
-            name: round(self.random.gauss(7 if name in raised else 3, 0.8), 1) for name in GAUGES
-        }
+        self.gauges = {}
+        for name in GAUGES:
+            level = RAISED_READING if name in raised else NORMAL_READING
+            self.gauges[name] = round(self.random.gauss(level, NOISE), 1)
         self.pressure = "low"
 
     def repair(self, fault):
@@ -55,22 +66,24 @@ class Report(NamedTuple):
     lessons: list[str]
 
 
+def is_sure(diagnosis, likely):
+    # Until the scene is calibrated, its probabilities are only a ranking.
+    if not likely or diagnosis.abstained or not diagnosis.calibrated:
+        return False
+    return likely[0].probability >= SURE
+
+
 def investigate(memory, plant, id):
     episode = memory.start("Pump pressure low", scene="cooling", agent="example", id=id)
     task = memory.task(f"task-{id}", episode=episode, intent="Restore the pressure")
-    unread, suspects, lessons = list(GAUGES), list(FAULTS), []
+    unread = list(GAUGES)
+    suspects = list(FAULTS)
+    lessons = []
 
     while True:
         diagnosis = episode.diagnose()
         likely = [each for each in diagnosis.causes if each.cause in suspects]
-        # Until the scene is calibrated, its probabilities are only a ranking.
-        sure = (
-            likely
-            and diagnosis.calibrated
-            and not diagnosis.abstained
-            and likely[0].probability >= SURE
-        )
-        if unread and not sure:
+        if unread and not is_sure(diagnosis, likely):
             # With nothing to go on, it works down the list.
             gauge = diagnosis.next_checks[0].condition if diagnosis.next_checks else unread[0]
             unread.remove(gauge)
@@ -94,7 +107,9 @@ def investigate(memory, plant, id):
         if result.confirmed:
             episode.propose(suspect)
             task.move("completed")
-            return Report(suspect, len(GAUGES) - len(unread), len(FAULTS) - len(suspects), lessons)
+            checks = len(GAUGES) - len(unread)
+            repairs = len(FAULTS) - len(suspects)
+            return Report(suspect, checks, repairs, lessons)
         task.move("planning")
 
 
@@ -105,7 +120,7 @@ def run(memory, seed=0, incidents=50, confirm=True):
         plant.break_down()
         reports.append(investigate(memory, plant, f"inc-{number}"))
         if confirm:
-            # The agent only proposes. This stands for the engineer who inspects the pump afterwards.
+            # The agent only proposes. This stands for the engineer who inspects the pump later.
             memory.episode(f"inc-{number}").resolve(
                 plant.fault, action=f"Repair the {plant.fault}", by="engineer"
             )
@@ -115,16 +130,14 @@ def run(memory, seed=0, incidents=50, confirm=True):
 def main(seed=0):
     with tempfile.TemporaryDirectory() as home, Memory(home, embedder="none") as memory:
         reports = run(memory, seed)
-    for first in range(0, len(reports), 10):
-        ten = reports[first : first + 10]
-        checks, repairs = mean(each.checks for each in ten), mean(each.repairs for each in ten)
-        print(
-            f"Incidents {first + 1:2} to {first + 10}: {checks:.1f} checks and {repairs:.1f} repairs each"
-        )
-    print(
-        "A lesson:",
-        next((lesson for each in reports for lesson in each.lessons), "none was needed"),
-    )
+    for first in range(0, len(reports), INCIDENTS_A_LINE):
+        batch = reports[first : first + INCIDENTS_A_LINE]
+        checks = mean(each.checks for each in batch)
+        repairs = mean(each.repairs for each in batch)
+        incidents = f"Incidents {first + 1:2} to {first + len(batch)}"
+        print(f"{incidents}: {checks:.1f} checks and {repairs:.1f} repairs each")
+    lessons = [lesson for each in reports for lesson in each.lessons]
+    print("A lesson:", lessons[0] if lessons else "none was needed")
 
 
 if __name__ == "__main__":

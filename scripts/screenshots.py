@@ -21,10 +21,13 @@ from casegraph.settings import load_settings
 
 IMAGES = Path(__file__).parents[1] / "docs" / "images"
 LOOPBACK = "127.0.0.1"
+PAGE_WIDTH = 1200
+DECISION_COLOUR = "#2563EB"
+"""As in style.grass, so a node of this colour shows that the style has taken."""
 
 
 @contextmanager
-def offline_page(chromium, width=1200):
+def offline_page(chromium, width=PAGE_WIDTH):
     """A tab that reaches only loopback. Neo4j Browser would call font and analytics hosts."""
     with sync_playwright() as playwright:
         rules = f"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE {LOOPBACK}"
@@ -38,7 +41,7 @@ def offline_page(chromium, width=1200):
 
 
 def open_in_browser(page, link, password):
-    """Does what an engineer would: follows the link, logs in, runs its query, and pastes the style."""
+    """Does what an engineer would: follows the link, logs in, runs it, and pastes the style."""
     page.goto(link)
     page.get_by_test_id("password").fill(password)
     page.get_by_test_id("connect").click()
@@ -48,7 +51,7 @@ def open_in_browser(page, link, password):
     page.locator("#monaco-main-editor").click()
     page.keyboard.insert_text(":style " + " ".join(style().split()))
     page.keyboard.press("Control+Enter")
-    page.locator('g.node circle[fill="#2563EB"]').first.wait_for()
+    page.locator(f'g.node circle[fill="{DECISION_COLOUR}"]').first.wait_for()
 
 
 def record_incident(memory):
@@ -73,10 +76,8 @@ def record_incident(memory):
         "Switch to the backup pump", expected=3.4, evidence=[trend], time=at(25)
     )
     switch.observe("pressure", 2.4, unit="bar", success=False, time=at(29))
-    flow, log = (
-        source("metric", "FT-7", 0.8, "flow is normal"),
-        source("log", "CMMS", 0.7, "calibration is overdue"),
-    )
+    flow = source("metric", "FT-7", 0.8, "flow is normal")
+    log = source("log", "CMMS", 0.7, "calibration is overdue")
     check = episode.decide(
         "Read the local gauge", decision_type="check", evidence=[flow, log], time=at(31)
     )
@@ -100,7 +101,7 @@ def trajectory(home, chromium):
     with scratch_memory(home) as memory, offline_page(chromium) as page:
         page.set_content(to_html(record_incident(memory)))
         graph = page.locator("figure").bounding_box()
-        clip = {"x": 0, "y": 0, "width": 1200, "height": graph["y"] + graph["height"] + 28}
+        clip = {"x": 0, "y": 0, "width": PAGE_WIDTH, "height": graph["y"] + graph["height"] + 28}
         page.screenshot(path=IMAGES / "trajectory.png", clip=clip, full_page=True)
 
 

@@ -164,7 +164,7 @@ def test_without_neo4j_the_error_points_to_the_page(new_place):
 
 @pytest.fixture
 def with_browser(neo4j_server, tmp_path):
-    """A server, and the address to give for its Browser: none where the launcher's record has it."""
+    """A server, and its Browser's address, or None where the launcher's record has that."""
     if neo4j_server.browser_url:
         yield neo4j_server, neo4j_server.browser_url
         return

@@ -14,9 +14,12 @@ offline_page = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "scree
 MARKUP = """"'></title></svg><img src=x><script>document.title=1</script>&amp;"""
 MISPLACED = """() => {
   const frame = document.querySelector('svg').getBoundingClientRect()
-  const nodes = [...document.querySelectorAll('.node')], boxes = nodes.map(node => node.getBoundingClientRect())
-  const meet = (a, b) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom
-  const within = (a, b) => a.left >= b.left - 1 && a.right <= b.right + 1 && a.top >= b.top && a.bottom <= b.bottom
+  const nodes = [...document.querySelectorAll('.node')]
+  const boxes = nodes.map(node => node.getBoundingClientRect())
+  const meet = (a, b) =>
+    a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom
+  const within = (a, b) =>
+    a.left >= b.left - 1 && a.right <= b.right + 1 && a.top >= b.top && a.bottom <= b.bottom
   return nodes.filter((node, at) => !within(boxes[at], frame)
     || [...node.children].some(text => !within(text.getBoundingClientRect(), boxes[at]))
     || boxes.slice(at + 1).some(other => meet(boxes[at], other))).map(node => node.textContent)

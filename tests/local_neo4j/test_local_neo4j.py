@@ -39,7 +39,10 @@ def query(running: Running, cypher: str) -> list[object]:
 
 
 def test_a_server_outlives_its_starter_stays_private_and_keeps_its_data(server: LocalNeo4j) -> None:
-    start = "import sys; from casegraph.local_neo4j import LocalNeo4j; print(LocalNeo4j(sys.argv[1]).up(0, 0).pid)"
+    start = (
+        "import sys; from casegraph.local_neo4j import LocalNeo4j; "
+        "print(LocalNeo4j(sys.argv[1]).up(0, 0).pid)"
+    )
     starters = [
         subprocess.Popen([sys.executable, "-c", start, server.folder], stdout=subprocess.PIPE)
         for _ in "ab"

@@ -1,6 +1,5 @@
 """Links that open a trajectory in Neo4j Browser. They never hold the password."""
 
-from contextlib import suppress
 from urllib.parse import quote, urlencode, urlsplit
 
 from casegraph.cypher.kit import saved_query
@@ -9,13 +8,19 @@ from casegraph.local_neo4j import LocalNeo4j
 from casegraph.memory import Memory
 from casegraph.settings import Settings
 
+# Neo4j's standard ports.
+_BOLT_PORT = 7687
+_HTTP_PORT = 7474
+_HTTPS_PORT = 7473
+
 
 def browser_link(memory: Memory, id: str, address: str | None = None) -> str:
     """Restores the episode if it is cold, because Browser sees only the hot store."""
     settings = memory.settings
     if not settings.graph_url:
         raise InvalidInputError(
-            "This memory is in SQLite, which Neo4j Browser cannot open. Use --html, or set CASEGRAPH_GRAPH_URL."
+            "This memory is in SQLite, which Neo4j Browser cannot open. "
+            "Use --html, or set CASEGRAPH_GRAPH_URL."
         )
     page = _page(address or _usual_address(settings, settings.graph_url))
     episode = memory.get(id)
@@ -35,26 +40,32 @@ def browser_link(memory: Memory, id: str, address: str | None = None) -> str:
 def _usual_address(settings: Settings, graph_url: str) -> str:
     graph = urlsplit(graph_url)
     host = graph.hostname or ""
-    local = (
-        LocalNeo4j(settings.home / "neo4j").status() if host in ("127.0.0.1", "localhost") else None
-    )
-    if local and urlsplit(local.url).port == (graph.port or 7687):
-        return local.browser_url
-    host = f"[{host}]" if ":" in host else host
-    return f"https://{host}:7473" if "+s" in graph.scheme else f"http://{host}:7474"
+    if host in ("127.0.0.1", "localhost"):
+        local = LocalNeo4j(settings.home / "neo4j").status()
+        if local and urlsplit(local.url).port == (graph.port or _BOLT_PORT):
+            return local.browser_url
+    is_ipv6 = ":" in host
+    if is_ipv6:
+        host = f"[{host}]"
+    has_tls = "+s" in graph.scheme
+    return f"https://{host}:{_HTTPS_PORT}" if has_tls else f"http://{host}:{_HTTP_PORT}"
 
 
 def _page(address: str) -> str:
-    with suppress(ValueError):
+    if not _is_plain_web_address(address):
+        raise InvalidInputError(
+            "--browser-url takes an address with no credentials, such as http://127.0.0.1:7474."
+        )
+    parts = urlsplit(address)
+    path = quote(parts.path, safe="/%") if parts.path.strip("/") else "/browser/"
+    return f"{parts.scheme}://{parts.netloc}{path}"
+
+
+def _is_plain_web_address(address: str) -> bool:
+    try:
         parts = urlsplit(address)
-        if (
-            parts.scheme in ("http", "https")
-            and parts.hostname
-            and parts.port != 0
-            and "@" not in parts.netloc
-        ):
-            path = quote(parts.path, safe="/%") if parts.path.strip("/") else "/browser/"
-            return f"{parts.scheme}://{parts.netloc}{path}"
-    raise InvalidInputError(
-        "--browser-url takes an address with no credentials, such as http://127.0.0.1:7474."
-    )
+        has_host = bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+    has_credentials = "@" in parts.netloc
+    return parts.scheme in ("http", "https") and has_host and not has_credentials

@@ -1,7 +1,7 @@
 """Replies for a language model: small JSON objects whose size is bounded whatever is stored."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from itertools import islice
 from typing import Any
 
@@ -12,9 +12,17 @@ from casegraph.graph_model.trust import confirmed_part
 from casegraph.recall.precedents import Precedent
 
 Reply = dict[str, Any]
+
+# How much a reply shows. All were chosen by judgement, to spare the model's context.
 MAX_PRECEDENTS = 10
-_TEXT, _VALUE, _FACT = 300, 100, 2000
-_FEW, _SEVERAL, _CONDITIONS = 3, 5, 20
+_MOST_CONDITIONS = 20
+_SEVERAL = 5
+"""Of what a model chooses among or follows: causes, steps, differences and warnings."""
+_FEW = 3
+"""Of what supports those: checks, actions, lessons and examples."""
+_TEXT_LENGTH = 300
+_VALUE_LENGTH = 100
+_FACT_LENGTH = 2000
 
 
 def diagnosis(found: Diagnosis, warnings: Sequence[str] = ()) -> Reply:
@@ -49,7 +57,8 @@ def episode(found: Episode) -> Reply:
     """Its opening, conditions and latest steps. What came after a confirmation is kept apart."""
     confirmed = confirmed_part(found)
     shown = confirmed or found
-    known, steps = shown.decisions[-1].conditions, shown.decisions[1:]
+    known = shown.decisions[-1].conditions
+    _opening, *steps = shown.decisions
     return _present(
         id=shown.id,
         scene=shown.scene,
@@ -58,7 +67,7 @@ def episode(found: Episode) -> Reply:
         confirmed=confirmed is not None,
         text=clipped(shown.text),
         conditions=_conditions(known),
-        conditions_omitted=_beyond(list(known), _CONDITIONS),
+        conditions_omitted=_beyond(known, _MOST_CONDITIONS),
         steps=[_step(each) for each in steps[-_SEVERAL:]],
         steps_omitted=_beyond(steps, _SEVERAL),
         proposed=[clipped(each.cause) for each in shown.proposals[-_FEW:]] or None,
@@ -73,15 +82,15 @@ def episode(found: Episode) -> Reply:
 def resolution(found: Resolution) -> Reply:
     """`value` is always there, and is None where nothing applies or wins."""
     rivals = [each for each in found.candidates if not each.won]
-    return {"value": clipped(found.value, _FACT)} | _present(
+    return {"value": clipped(found.value, _FACT_LENGTH)} | _present(
         unit=found.unit,
         reason=clipped(found.reason),
         conflict=found.conflict or None,
-        id=found.fact and found.fact.id,
-        trust=found.fact and found.fact.trust,
+        id=found.fact.id if found.fact else None,
+        trust=found.fact.trust if found.fact else None,
         others=[
             _present(
-                value=clipped(each.value, _VALUE),
+                value=clipped(each.value, _VALUE_LENGTH),
                 unit=each.unit,
                 scene=each.scene,
                 why=clipped(each.why),
@@ -99,7 +108,7 @@ def lessons(reflections: Sequence[Reflection]) -> list[str]:
     return [clipped(text) for text in islice(distinct, _FEW)]
 
 
-def clipped(value: Any, limit: int = _TEXT) -> Any:
+def clipped(value: Any, limit: int = _TEXT_LENGTH) -> Any:
     """The value if it is short; else the start of its text or JSON, ending in an ellipsis."""
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     return value if len(text) <= limit else text[: limit - 1] + "…"
@@ -126,7 +135,8 @@ def _cause(cause: LikelyCause) -> Reply:
 def _check(check: NextCheck) -> Reply:
     likeliest = sorted(check.results, key=lambda each: -each.chance)[:_FEW]
     results = [
-        {"if": clipped(each.result, _VALUE), "then": clipped(each.cause)} for each in likeliest
+        {"if": clipped(each.result, _VALUE_LENGTH), "then": clipped(each.cause)}
+        for each in likeliest
     ]
     return {"condition": check.condition, "bits": round(check.bits, 2), "results": results}
 
@@ -151,8 +161,8 @@ def _precedent(found: Precedent) -> Reply:
     shown = confirmed_part(found.episode) or found.episode
     differences = {
         each.condition: {
-            "now": clipped(each.question, _VALUE),
-            "then": clipped(each.precedent, _VALUE),
+            "now": clipped(each.question, _VALUE_LENGTH),
+            "then": clipped(each.precedent, _VALUE_LENGTH),
         }
         for each in found.differences[:_SEVERAL]
     }
@@ -177,10 +187,14 @@ def _step(decision: Decision) -> Reply:
 
 
 def _conditions(known: Mapping[str, Any]) -> Reply:
-    return {name: clipped(value, _VALUE) for name, value in islice(known.items(), _CONDITIONS)}
+    return {
+        name: clipped(value, _VALUE_LENGTH)
+        for name, value in islice(known.items(), _MOST_CONDITIONS)
+    }
 
 
-def _beyond(items: Sequence[Any], shown: int) -> int | None:
+def _beyond(items: Sized, shown: int) -> int | None:
+    """How many are left out, if any."""
     return len(items) - shown if len(items) > shown else None
 
 

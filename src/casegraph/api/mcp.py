@@ -14,7 +14,7 @@ from casegraph.api.tools.session import Session
 from casegraph.api.tools.table import TOOLS
 from casegraph.api.tools.tool import Tool, error_text, reply_text
 from casegraph.errors import CasegraphError, did_you_mean
-from casegraph.recording.recorder import ACTOR
+from casegraph.recording.actor import ACTOR
 
 _INSTRUCTIONS = (
     "The memory of past incidents. Call list_scenes for the scene and condition names, then start. "
@@ -49,7 +49,9 @@ class _Server(MCPServer[Any]):
             raise ToolError(f"There is no tool {name!r}.{did_you_mean(name, TOOLS)}")
         caller = self._caller_of(context)
         try:
-            text = await anyio.to_thread.run_sync(_call, TOOLS[name], caller, arguments)
+            text = await anyio.to_thread.run_sync(
+                _call, TOOLS[name], caller, arguments, limiter=caller.threads
+            )
         except CasegraphError as error:
             raise ToolError(error_text(error)) from error
         except Exception as error:

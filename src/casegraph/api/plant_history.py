@@ -5,6 +5,10 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
+_START = datetime(2025, 1, 6, tzinfo=UTC)
+_DAYS_APART = 3
+_MINUTES_A_DAY = 24 * 60
+
 _LOW_PRESSURE = (
     "Pump {pump} discharge pressure low",
     "Low pressure alarm on pump {pump}",
@@ -15,38 +19,52 @@ _NOISY = ("Pump {pump} is noisy and running hot", "Grinding noise from pump {pum
 
 
 class Fault(NamedTuple):
-    """Each reading is drawn around its mean."""
+    """`load` is a range and the other readings are means, by default those of a sound plant.
+
+    All the numbers here are made up.
+    """
 
     cause: str
     reports: tuple[str, ...]
     action: str
-    load: tuple[float, float]
-    vibration: float
-    sensor_health: float
-    filter_drop: float
+    load: tuple[float, float] = (0.55, 0.98)
+    vibration: float = 2.0
+    sensor_health: float = 0.95
+    filter_drop: float = 12
 
 
 _FAULTS = (
     Fault(
-        "sensor drift", _LOW_PRESSURE, "Recalibrate the transmitter", (0.58, 0.72), 2.0, 0.60, 12
+        "sensor drift",
+        _LOW_PRESSURE,
+        "Recalibrate the transmitter",
+        load=(0.58, 0.72),
+        sensor_health=0.60,
     ),
-    Fault("cavitation", _LOW_PRESSURE, "Raise the suction head", (0.86, 0.98), 6.5, 0.95, 12),
-    Fault("clogged strainer", _LOW_PRESSURE, "Clean the strainer", (0.70, 0.88), 2.5, 0.95, 45),
-    Fault("fouled heat exchanger", _HOT, "Flush the heat exchanger", (0.55, 0.98), 2.0, 0.95, 14),
-    Fault("worn bearing", _NOISY, "Replace the bearing", (0.55, 0.98), 8.0, 0.95, 12),
+    Fault("cavitation", _LOW_PRESSURE, "Raise the suction head", load=(0.86, 0.98), vibration=6.5),
+    Fault(
+        "clogged strainer",
+        _LOW_PRESSURE,
+        "Clean the strainer",
+        load=(0.70, 0.88),
+        vibration=2.5,
+        filter_drop=45,
+    ),
+    Fault("fouled heat exchanger", _HOT, "Flush the heat exchanger", filter_drop=14),
+    Fault("worn bearing", _NOISY, "Replace the bearing", vibration=8.0),
 )
 
 
 def plant_history(count: int = 100, seed: int = 7) -> Iterator[dict[str, Any]]:
-    """Three of the faults are reported in the same words, and only the conditions tell them apart."""
+    """Three faults are reported in the same words, and only the conditions tell them apart."""
     draw = random.Random(seed)
     for number in range(count):
         fault = _FAULTS[number % len(_FAULTS)]
+        since_start = timedelta(days=_DAYS_APART * number, minutes=draw.randrange(_MINUTES_A_DAY))
         yield {
             "id": f"inc-{number + 1:03}",
             "scene": "cooling",
-            "time": datetime(2025, 1, 6, tzinfo=UTC)
-            + timedelta(days=3 * number, minutes=draw.randrange(1440)),
+            "time": _START + since_start,
             "text": draw.choice(fault.reports).format(pump=f"P-{draw.randint(1, 8)}"),
             "conditions": {
                 "load": round(draw.uniform(*fault.load), 2),

@@ -3,7 +3,7 @@
 import hashlib
 import secrets
 import time
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 from casegraph.core.validation import Model, checked
 from casegraph.core.values import Name, Time, system_clock
@@ -11,10 +11,16 @@ from casegraph.errors import FormatVersionError, NotFoundError, StoreUnavailable
 from casegraph.stores.store import EpisodeStore
 
 Role = Literal["reader", "agent", "curator"]
+"""Each may do all that those before it may."""
+
 _HOLDER = "\x1ftokens"
 """No tenant can have this name, so no tenant's reads or erasure reach the tokens."""
 _FORMAT = 1
-_TRUSTED_FOR = 900.0
+_TRUSTED_FOR = 15 * 60
+"""Seconds that a token outlasts the store. By judgement: long enough for a restart or failover."""
+_TOKEN_BYTES = 32
+_ID_LENGTH = 12
+"""A token's id is the start of its hash, short enough to type."""
 
 
 class Grant(Model):
@@ -29,36 +35,45 @@ class Grant(Model):
     made: Time
 
     def allows(self, role: Role) -> bool:
-        return role in self._ladder
+        return role in self._included_roles
 
     @property
     def roles(self) -> tuple[str, ...]:
         """For facts that need a role."""
-        return *self._ladder, *self.fact_roles
+        return *self._included_roles, *self.fact_roles
 
     @property
-    def _ladder(self) -> tuple[str, ...]:
-        return get_args(Role)[: get_args(Role).index(self.role) + 1]
+    def _included_roles(self) -> tuple[str, ...]:
+        ascending = get_args(Role)
+        return ascending[: ascending.index(self.role) + 1]
+
+
+class _LastSeen(NamedTuple):
+    grant: Grant
+    at: float
+    """On the monotonic clock."""
 
 
 class Tokens:
     def __init__(self, store: EpisodeStore) -> None:
         self._store = store
-        self._seen: dict[str, tuple[float, Grant]] = {}
+        self._seen: dict[str, _LastSeen] = {}
 
     def add(
         self, tenant: str, role: str, name: str | None = None, fact_roles: tuple[str, ...] = ()
     ) -> str:
-        token = "cg_" + secrets.token_urlsafe(32)
-        id = _key(token)[:12]
-        fields = dict(
-            id=id, tenant=tenant, role=role, name=name or f"token {id}", fact_roles=fact_roles
-        )
-        self._store.put_note(
-            _HOLDER,
-            _key(token),
-            checked(Grant, fields | {"made": system_clock()}).model_dump_json(),
-        )
+        token = "cg_" + secrets.token_urlsafe(_TOKEN_BYTES)
+        key = _key(token)
+        id = key[:_ID_LENGTH]
+        fields = {
+            "id": id,
+            "tenant": tenant,
+            "role": role,
+            "name": name or f"token {id}",
+            "fact_roles": fact_roles,
+            "made": system_clock(),
+        }
+        self._store.put_note(_HOLDER, key, checked(Grant, fields).model_dump_json())
         return token
 
     def all(self) -> list[Grant]:
@@ -73,16 +88,17 @@ class Tokens:
         self._store.drop_notes(_HOLDER, keys)
 
     def grant_of(self, token: str) -> Grant | None:
-        """While the store is down, a token that was valid a short while ago still is, so degraded reads go on."""
+        """While the store is down, a token that was lately valid still is, for degraded reads."""
         key = _key(token)
         try:
             grant = self._grants(key).get(key)
         except StoreUnavailableError:
-            if (seen := self._seen.get(key)) and time.monotonic() - seen[0] < _TRUSTED_FOR:
-                return seen[1]
+            seen = self._seen.get(key)
+            if seen and time.monotonic() - seen.at < _TRUSTED_FOR:
+                return seen.grant
             raise
         if grant:
-            self._seen[key] = time.monotonic(), grant
+            self._seen[key] = _LastSeen(grant, time.monotonic())
         else:
             self._seen.pop(key, None)
         return grant

@@ -1,3 +1,3 @@
-// Writing to the counter takes its lock, so what is read afterwards cannot change before the commit.
+// Writing to the counter takes its lock, so what is read next cannot change before the commit.
 MERGE (t:CasegraphTenant {tenant: $given.tenant})
 SET t.lock = true

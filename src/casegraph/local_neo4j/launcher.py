@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import NamedTemporaryFile
+from typing import NamedTuple
 
 from filelock import FileLock
 
@@ -17,7 +18,13 @@ from casegraph.local_neo4j.network import HOST, Ports, bolt_answers, choose_port
 from casegraph.local_neo4j.process import Detached, wait_until
 
 _USER = "neo4j"
+_PASSWORD_BYTES = 16
 _START_SECONDS = 180
+"""By judgement: a start takes seconds, but many times longer on a busy machine."""
+_HEAP_LIMIT = "-Xmx1g"
+"""By judgement: enough for a hot tier on a laptop."""
+_LAST_LINES = 3
+"""Of a log that names no error."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,13 @@ class Running:
     pid: int
 
 
+class _Launch(NamedTuple):
+    """The latest start in a folder, as its server.json has it."""
+
+    process: Detached
+    ports: Ports
+
+
 class LocalNeo4j:
     """A Neo4j Community server whose data, logs and password are kept in `folder`."""
 
@@ -42,17 +56,18 @@ class LocalNeo4j:
         self._log = self.folder / "logs" / "console.log"
 
     def up(self, bolt_port: int | None = None, http_port: int | None = None) -> Running:
-        """Starts the server, which outlives this process, and waits for it. A running one is returned as it is.
+        """Starts the server, which outlives this process, and waits for it.
 
-        A port of 0 is any free one. The default is the port used before, else the standard one, else any free one.
+        A running one is returned as it is. A port of 0 is any free one. The default is the port
+        used before, else the standard one, else any free one.
         """
         with self._locked():
-            process, ports = self._recorded() or (None, None)
-            if process and ports and process.alive():
-                self._wait(process, ports)
-                return self._running(process, ports)
+            last = self._last_launch()
+            if last and last.process.alive():
+                self._wait(last.process, last.ports)
+                return self._running(last.process, last.ports)
             java = self._distribution.java_command()
-            ports = choose_ports(bolt_port, http_port, ports)
+            ports = choose_ports(bolt_port, http_port, last.ports if last else None)
             process = self._spawn(java, ports)
             try:
                 _write_private(self._record, json.dumps({**vars(process), **ports._asdict()}))
@@ -67,13 +82,15 @@ class LocalNeo4j:
         if not self.folder.is_dir():
             return False
         with self._locked():
-            recorded = self._recorded()
-            return recorded is not None and recorded[0].stop()
+            last = self._last_launch()
+            return last is not None and last.process.stop()
 
     def status(self) -> Running | None:
         """The server, if its process is alive."""
-        recorded = self._recorded()
-        return self._running(*recorded) if recorded and recorded[0].alive() else None
+        last = self._last_launch()
+        if last and last.process.alive():
+            return self._running(last.process, last.ports)
+        return None
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
@@ -93,15 +110,16 @@ class LocalNeo4j:
         if not (self.folder / "data" / "databases" / "system").exists():
             self._set_password(java, env)
         server = [
-            "-Xmx1g",
+            _HEAP_LIMIT,
             self._distribution.main_class,
             f"--home-dir={self.folder}",
             f"--config-dir={conf}",
+            "--console-mode",
         ]
-        return Detached.spawn([*java, *server, "--console-mode"], self.folder, env, self._log)
+        return Detached.spawn([*java, *server], self.folder, env, self._log)
 
     def _set_password(self, java: list[str], env: dict[str, str]) -> None:
-        password = secrets.token_hex(16)
+        password = secrets.token_hex(_PASSWORD_BYTES)
         _write_private(self._password, password)
         # Java reads arguments from an @file, which keeps the password out of the process list.
         arguments = self.folder / "admin.args"
@@ -124,20 +142,21 @@ class LocalNeo4j:
             return " Started." in self._log.read_text(errors="replace") and bolt_answers(ports.bolt)
 
         in_time = wait_until(lambda: not process.alive() or ready(), _START_SECONDS)
-        if not in_time or not process.alive():
-            what = (
-                "stopped while starting"
-                if in_time
-                else f"did not answer in {_START_SECONDS} seconds"
-            )
-            raise LauncherError(
-                f"Neo4j {what}: {_cause(self._log)}\nThe whole log is in {self._log}."
-            )
+        if not in_time:
+            problem = f"did not answer in {_START_SECONDS} seconds"
+        elif not process.alive():
+            problem = "stopped while starting"
+        else:
+            return
+        raise LauncherError(
+            f"Neo4j {problem}: {_cause(self._log)}\nThe whole log is in {self._log}."
+        )
 
-    def _recorded(self) -> tuple[Detached, Ports] | None:
+    def _last_launch(self) -> _Launch | None:
         try:
             record = json.loads(self._record.read_bytes())
-            return Detached(record["pid"], record["started"]), Ports(record["bolt"], record["http"])
+            process = Detached(record["pid"], record["started"])
+            return _Launch(process, Ports(record["bolt"], record["http"]))
         except FileNotFoundError:
             return None
         except (OSError, ValueError, KeyError, TypeError) as error:
@@ -172,4 +191,8 @@ def _cause(log: Path) -> str:
     ]
     causes = [line.removeprefix("Caused by: ") for line in lines if line.startswith("Caused by: ")]
     errors = [line for line in lines if "ERROR" in line]
-    return " ".join(causes[-1:] or errors[:1] or lines[-3:]) or "it logged nothing"
+    if causes:
+        return causes[-1]
+    if errors:
+        return errors[0]
+    return " ".join(lines[-_LAST_LINES:]) or "it logged nothing"

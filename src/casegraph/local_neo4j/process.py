@@ -1,4 +1,4 @@
-"""A detached process, known by its id and start time so that a reused id is never mistaken for it."""
+"""A detached process, known by its id and its start time, since ids are reused."""
 
 import subprocess
 import threading
@@ -13,12 +13,13 @@ import psutil
 from casegraph.errors import LauncherError
 
 _STOP_SECONDS = 60
+"""By judgement: time for Neo4j to write a checkpoint before it is killed."""
+_POLL_SECONDS = 0.1
 # Start times are derived from the time of boot, which moves a little when the clock is adjusted.
 _CLOCK_SLACK_SECONDS = 2
 # Windows ignores start_new_session and takes these instead. Elsewhere they do not exist.
-_DETACHED = getattr(subprocess, "DETACHED_PROCESS", 0) | getattr(
-    subprocess, "CREATE_NEW_PROCESS_GROUP", 0
-)
+_NO_CONSOLE = getattr(subprocess, "DETACHED_PROCESS", 0)
+_NEW_GROUP = getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0)
 
 
 @dataclass(frozen=True)
@@ -39,12 +40,11 @@ class Detached:
                 stdout=log,
                 stderr=subprocess.STDOUT,
                 start_new_session=True,
-                creationflags=_DETACHED,
+                creationflags=_NO_CONSOLE | _NEW_GROUP,
             )
         started = psutil.Process(child.pid).create_time()
-        threading.Thread(
-            target=child.wait, daemon=True
-        ).start()  # reaps it, should it end before this process does
+        # Reaps it, should it end before this process does.
+        threading.Thread(target=child.wait, daemon=True).start()
         return cls(child.pid, started)
 
     def alive(self) -> bool:
@@ -72,12 +72,13 @@ class Detached:
     def _find(self) -> psutil.Process | None:
         with suppress(psutil.NoSuchProcess, psutil.AccessDenied):
             process = psutil.Process(self.pid)
-            same = abs(process.create_time() - self.started) <= _CLOCK_SLACK_SECONDS
-            if same and process.status() != psutil.STATUS_ZOMBIE:
+            if abs(process.create_time() - self.started) > _CLOCK_SLACK_SECONDS:
+                return None
+            if process.status() != psutil.STATUS_ZOMBIE:
                 return process
-            if same:
-                # A killed process is a zombie at once, but holds its ports and files until its last thread has gone.
-                wait_until(lambda: process.num_threads() <= 1, _STOP_SECONDS)
+            # A killed process is a zombie at once, but holds its ports and files until its last
+            # thread has gone.
+            wait_until(lambda: process.num_threads() <= 1, _STOP_SECONDS)
         return None
 
 
@@ -86,5 +87,5 @@ def wait_until(condition: Callable[[], bool], seconds: float) -> bool:
     while not condition():
         if time.monotonic() > deadline:
             return False
-        time.sleep(0.1)
+        time.sleep(_POLL_SECONDS)
     return True

@@ -15,7 +15,7 @@ MAX_CITED = MAX_EVIDENCE // 2
 
 MAX_LINES = 20
 _MAX_LINE = 2000
-"""A storm repeats itself, and its first lines say what it is about."""
+"""A storm repeats itself, and its first lines say what it is about. Both chosen by judgement."""
 
 _SCENE_LABELS = ("scene", "service", "app", "job")
 _DESCRIBING_ANNOTATIONS = ("summary", "title", "description", "message")

@@ -26,10 +26,12 @@ from casegraph.stores.store import Wanted
 FULL_DECISIONS = MAX_DECISIONS // 4
 FULL_CONDITIONS = MAX_CONDITIONS // 4
 FULL_BYTES = MAX_EPISODE_BYTES // 8
-"""An episode is full well before its limits, as its alerts must still resolve and people work."""
+"""An episode is full well before its limits, as its alerts must still resolve and people work.
+The shares were chosen by judgement."""
 
 _FIRST_ANCHORS = 32
-"""How many of a day's anchors are asked for at first. Erasures leave gaps among them."""
+"""How many of a day's anchors are asked for at first. Erasures leave gaps among them, so the
+search ends only when the later half are all absent. Chosen by judgement."""
 
 
 @dataclass(frozen=True)

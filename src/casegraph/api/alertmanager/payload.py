@@ -18,7 +18,9 @@ from casegraph.recording.alert_history import Firing
 MAX_ALERTS = 20_000
 """The most alerts read from one notification: what an episode can cite and stay a few MB."""
 
-_FINGERPRINT = re.compile("[0-9a-f]{1,16}")
+_FINGERPRINT_LENGTH = 16
+"""Alertmanager's fingerprints are 64 bits, in hexadecimal."""
+_FINGERPRINT = re.compile(f"[0-9a-f]{{1,{_FINGERPRINT_LENGTH}}}")
 _LAST_YEAR = 9998
 """The last year that leaves room to add to a time."""
 
@@ -56,7 +58,8 @@ class Alert(_Sent):
         """Old versions of Alertmanager send no fingerprint, and then the labels stand for one."""
         fingerprint = self.fingerprint
         if not _FINGERPRINT.fullmatch(fingerprint):
-            fingerprint = digest(fingerprint or sorted(self.labels.items()))[:16]
+            fingerprint = digest(fingerprint or sorted(self.labels.items()))[:_FINGERPRINT_LENGTH]
+        # Going through the key cuts the start to the precision that is stored.
         return Firing.from_key(Firing(self.starts, fingerprint).key)
 
     @property

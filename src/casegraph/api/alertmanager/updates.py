@@ -36,7 +36,8 @@ from casegraph.recording.alert_history import (
 )
 
 REMEMBERED_FLAPS = 32
-"""How many of an alert's latest flaps are told apart, and so how far out of order they may come."""
+"""How many of an alert's latest flaps are told apart, and so how far out of order they may come.
+Chosen by judgement."""
 
 _WORDS = {FIRED: "Firing", RESOLVED: "Resolved"}
 
@@ -155,9 +156,8 @@ class Updater:
             "evidence": [evidence_of(event.kind, event.alert, event.firing) for event in cited],
         }
         given = accept(GivenDecision, fields, scrub_secrets=self.scrub_secrets)
-        grown = _grown(
-            episode.decisions[-1].conditions, self.spellings.conditions(given.conditions)
-        )
+        known = episode.decisions[-1].conditions
+        grown = _grown(known, self.spellings.conditions(given.conditions, episode.scene, known))
         given = given.model_copy(update={"conditions": grown})
         return steps.decide(episode, given, id, events[-1].time, self.recorded_by)
 

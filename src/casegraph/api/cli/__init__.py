@@ -1,4 +1,7 @@
-"""The command line. Modules here import the core inside their commands, so that `--help` starts at once."""
+"""The command line.
+
+Modules here import the core inside their commands, so that `--help` starts at once.
+"""
 
 import io
 import os
@@ -13,6 +16,7 @@ from casegraph.api.cli import (
     causes,
     demo,
     episodes,
+    erasing,
     evaluate,
     facts,
     importing,
@@ -33,7 +37,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode="markdown",
 )
-for module in (demo, importing, asking, episodes, evaluate, tiers, serving, maintenance):
+for module in (demo, importing, asking, episodes, evaluate, tiers, erasing, serving, maintenance):
     app.add_typer(module.commands)
 app.add_typer(causes.commands, name="causes")
 app.add_typer(facts.commands, name="facts")

@@ -38,28 +38,16 @@ def suggest(
     with open_memory(context) as memory:
         scenes = [scene] if scene else [each.name for each in memory.scenes()]
         found = [(name, merge) for name in scenes for merge in memory.causes.suggest(name)]
-        for name, merge in found if apply else ():
-            memory.causes.merge(name, merge.wordings, merge.into)
+        if apply:
+            for name, merge in found:
+                memory.causes.merge(name, merge.wordings, merge.into)
     if as_json:
         emit({"suggestions": [{"scene": name, **dict(merge)} for name, merge in found]})
         return
     for name, merge in found:
         say(f"# {counted(merge.episodes, 'episode')}, similarity {merge.similarity:.2f}", "dim")
-        say(
-            shlex.join(
-                [
-                    "casegraph",
-                    "causes",
-                    "merge",
-                    "--scene",
-                    name,
-                    "--into",
-                    merge.into,
-                    "--",
-                    *merge.wordings,
-                ]
-            )
-        )
+        arguments = ["--scene", name, "--into", merge.into, "--", *merge.wordings]
+        say(f"casegraph causes merge {shlex.join(arguments)}")
     say(f"# {counted(len(found), 'merge')} {'made' if apply else 'suggested'}.")
 
 
@@ -75,7 +63,8 @@ def merge(
     """Merge wordings into one cause. They stay as aliases, so later cases that use them join it."""
     if into is None and len(wordings) < 2:
         raise InvalidInputError("Give at least two wordings, or the name to keep with --into.")
-    wordings, into = (wordings[:-1], wordings[-1]) if into is None else (wordings, into)
+    if into is None:
+        *wordings, into = wordings
     with open_memory(context) as memory:
         changed = memory.causes.merge(scene, wordings, into)
     say(f"Merged into {into}: {counted(changed, 'episode')} changed.")

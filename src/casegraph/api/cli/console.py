@@ -1,4 +1,4 @@
-"""Output. Stored text is never read as markup, and its control characters never reach the terminal."""
+"""Output. Stored text is never read as markup, and no control character reaches the terminal."""
 
 import codecs
 import json
@@ -13,8 +13,11 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+# Control characters, marks that reverse the direction of text, and lone surrogates.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _PIPED_WIDTH = 140
+"""A pipe has no width, and Rich's guess of 80 folds most tables. Chosen by eye."""
+_ELLIPSIS = "..."
 
 
 def safe(value: object, style: str = "") -> Text:
@@ -23,7 +26,7 @@ def safe(value: object, style: str = "") -> Text:
 
 def shortened(text: str, limit: int = 100) -> str:
     flat = " ".join(text.split())
-    return flat if len(flat) <= limit else flat[: limit - 3] + "..."
+    return flat if len(flat) <= limit else flat[: limit - len(_ELLIPSIS)] + _ELLIPSIS
 
 
 def counted(count: int, noun: str) -> str:
@@ -45,15 +48,15 @@ def complain(message: object) -> None:
 def show_table(
     headers: Sequence[str], rows: Iterable[Sequence[object]], *, drop_empty: bool = False
 ) -> None:
+    """`drop_empty` leaves out the columns that hold nothing."""
+    rows = list(rows)
+    columns = list(range(len(headers)))
     if drop_empty:
-        kept = [column for column in zip(headers, *rows, strict=True) if any(column[1:])]
-        headers, rows = (
-            [column[0] for column in kept],
-            zip(*(column[1:] for column in kept), strict=True),
-        )
+        columns = [column for column in columns if any(row[column] for row in rows)]
+        rows = [[row[column] for column in columns] for row in rows]
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for header in headers:
-        table.add_column(safe(header), overflow="fold")
+    for column in columns:
+        table.add_column(safe(headers[column]), overflow="fold")
     for row in rows:
         table.add_row(*(safe("" if cell is None else cell) for cell in row))
     show(table)
@@ -74,15 +77,17 @@ def write_json_lines(lines: Iterable[Any]) -> None:
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, int, int | None], None]]:
-    """A function of the stage, the count done and the total. It draws only when stderr is a terminal."""
+    """A function of the stage, the count done and the total. It draws only on a terminal."""
     from rich.progress import MofNCompleteColumn, Progress
 
     console = Console(stderr=True)
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
     with Progress(
         *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as progress:
-        task = progress.add_task("Reading", total=None)
-        yield lambda stage, done, total: progress.update(
-            task, description=stage, completed=done, total=total
-        )
+    ) as bar:
+        task = bar.add_task("Reading", total=None)
+
+        def report(stage: str, done: int, total: int | None) -> None:
+            bar.update(task, description=stage, completed=done, total=total)
+
+        yield report

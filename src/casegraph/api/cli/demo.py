@@ -14,12 +14,17 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 _SYMPTOM = "Pump P-7 discharge pressure low"
+_LOADS = (0.65, 0.92)
+"""In the history, the symptom means sensor drift at the first and cavitation at the second."""
 _STRANGER = "Badge reader rejects every card"
 
 
 @commands.command()
 def demo() -> None:
-    """Diagnose a fault in a synthetic plant history. It works in a scratch memory, and touches none of yours."""
+    """Diagnose a fault in a synthetic plant history.
+
+    It works in a scratch memory, and touches none of yours.
+    """
     from casegraph.api.plant_history import plant_history
     from casegraph.memory import Memory
     from casegraph.settings import load_settings
@@ -30,13 +35,13 @@ def demo() -> None:
     ):
         report = memory.import_cases(plant_history())
         say(
-            f"Imported {report.added} synthetic incidents from a plant's cooling system into a scratch memory."
+            f"Imported {report.added} synthetic incidents from a plant's cooling system "
+            "into a scratch memory."
         )
-        for load in (0.65, 0.92):
+        for load in _LOADS:
             say(f'\n"{_SYMPTOM}" at {load:.0%} load', "bold")
-            show_diagnosis(
-                memory.diagnose(_SYMPTOM, scene="cooling", conditions={"load": load}, k=3)
-            )
+            diagnosis = memory.diagnose(_SYMPTOM, scene="cooling", conditions={"load": load}, k=3)
+            show_diagnosis(diagnosis)
         say(f'\n"{_STRANGER}"', "bold")
         diagnosis = memory.diagnose(_STRANGER, scene="cooling")
         say(f"Abstained: {diagnosis.abstained}, with novelty {diagnosis.novelty:.2f}.")
@@ -52,9 +57,10 @@ def _investigate(memory: "Memory") -> None:
     evidence = [Evidence(source_type="log", source_id="scada-0822", relevance=0.9)]
     switch = episode.decide("Switch to the backup line", expected=3.4, evidence=evidence)
     switch.observe("pressure", 2.6, unit="MPa", success=False)
-    fix = episode.decide(likeliest.actions[0].action, expected=3.4, evidence=evidence)
+    best_action = likeliest.actions[0].action
+    fix = episode.decide(best_action, expected=3.4, evidence=evidence)
     fix.observe("pressure", 3.4, unit="MPa", success=True)
-    episode.resolve(likeliest.cause, action=likeliest.actions[0].action, by="demo")
+    episode.resolve(likeliest.cause, action=best_action, by="demo")
     say("\nA new investigation, as it was recorded", "bold")
     show_episode(memory.get(episode.id))
 

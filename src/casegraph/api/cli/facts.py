@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from casegraph.api.cli.console import complain, emit, say, shortened, show_table
-from casegraph.api.cli.fact_views import show_facts, show_resolution
+from casegraph.api.cli.console import complain, emit, say
+from casegraph.api.cli.fact_views import show_facts, show_hits, show_resolution
 from casegraph.api.cli.options import AsJson, Roles, open_memory, parse_value
 from casegraph.api.cli.table_options import with_table_options
 from casegraph.errors import InvalidInputError
@@ -81,17 +81,16 @@ def add(
 ) -> None:
     """Record a value. It supersedes what the same source said in that scene."""
     fields = {name: given for name, given in context.params.items() if name != "as_json"}
+    fields["value"] = _value(value)
     with open_memory(context) as memory:
-        fact = memory.facts.add(**fields | {"value": _value(value)})
+        fact = memory.facts.add(**fields)
     if as_json:
         emit(fact)
     elif fact.state != "accepted":
         say(f"{fact.id} is {fact.state}. {fact.held_because} See `casegraph facts review`.")
     else:
-        say(
-            f"{fact.id}, version {fact.version}: {fact.text}"
-            + " (a newer value stands)" * bool(fact.superseded)
-        )
+        note = " (a newer value stands)" if fact.superseded else ""
+        say(f"{fact.id}, version {fact.version}: {fact.text}{note}")
 
 
 @commands.command("import")
@@ -122,17 +121,23 @@ def import_(
         report = memory.facts.import_facts(
             files, defaults=defaults, options=options, dry_run=dry_run, skip_bad=skip_bad
         )
-    for line in (*report.notes, *(f"Skipped {problem}" for problem in report.skipped)):
-        complain(line)
+    for note in report.notes:
+        complain(note)
+    for problem in report.skipped:
+        complain(f"Skipped {problem}")
+    if as_json:
+        emit(report)
+        return
     counts = [
         f"{count:,} {name}"
         for name, count in report
         if isinstance(count, int) and (count or name == "added")
     ]
-    summary = (
-        f"{report.added:,} rows can be imported." if dry_run else f"Facts: {', '.join(counts)}."
-    )
-    emit(report) if as_json else say(summary + " See `casegraph facts review`." * bool(report.held))
+    advice = " See `casegraph facts review`." if report.held else ""
+    if dry_run:
+        say(f"{report.added:,} rows can be imported.{advice}")
+    else:
+        say(f"Facts: {', '.join(counts)}.{advice}")
 
 
 @commands.command()
@@ -143,9 +148,10 @@ def export(
     """Write every version as JSON Lines, which `facts import` reads back."""
     with open_memory(context) as memory:
         lines = "".join(json.dumps(line) + "\n" for line in memory.facts.export())
-    print(lines, end="") if file in (None, Path("-")) else Path(str(file)).write_text(
-        lines, encoding="utf-8"
-    )
+    if file is None or file == Path("-"):
+        print(lines, end="")
+    else:
+        file.write_text(lines, encoding="utf-8")
 
 
 @commands.command()
@@ -167,7 +173,10 @@ def resolve(
     )
     with open_memory(context) as memory:
         answer = memory.facts.resolve(subject, predicate, **fields)
-    emit(answer) if as_json else show_resolution(answer)
+    if as_json:
+        emit(answer)
+    else:
+        show_resolution(answer)
 
 
 @commands.command()
@@ -189,18 +198,10 @@ def search(
     if as_json:
         emit({"hits": hits, "query_id": hits.query_id})
         return
-    rows = (
-        (
-            f"{h.score:.2f}",
-            h.fact and h.fact.scene,
-            h.line and f"{h.subject}:{h.line}",
-            shortened(h.error or h.text, 300),
-        )
-        for h in hits
-    )
-    show_table(("Score", "Scene", "Document", "Text"), rows, drop_empty=True) if hits else say(
-        "Nothing matches."
-    )
+    if hits:
+        show_hits(hits)
+    else:
+        say("Nothing matches.")
     say(f"Query {hits.query_id}", "dim")
 
 
@@ -216,9 +217,12 @@ def history(
     """Show every version from every source, oldest first."""
     with open_memory(context) as memory:
         facts = memory.facts.history(subject, predicate, scenes=scenes or (), roles=role or ())
-    emit({"versions": facts}) if as_json else show_facts(facts) if facts else say(
-        "There is no such fact."
-    )
+    if as_json:
+        emit({"versions": facts})
+    elif facts:
+        show_facts(facts)
+    else:
+        say("There is no such fact.")
 
 
 @commands.command()
@@ -246,14 +250,15 @@ def review(
 ) -> None:
     """List the facts that wait for review, or decide on some."""
     with open_memory(context) as memory:
-        decided = [
-            *map(memory.facts.reject, reject or ()),
-            *map(memory.facts.approve, approve or ()),
-        ]
-        facts = decided or memory.facts.pending()
-    emit({"facts": facts}) if as_json else show_facts(facts) if facts else say(
-        "Nothing waits for review."
-    )
+        rejected = [memory.facts.reject(id) for id in reject or ()]
+        approved = [memory.facts.approve(id) for id in approve or ()]
+        facts = (rejected + approved) or memory.facts.pending()
+    if as_json:
+        emit({"facts": facts})
+    elif facts:
+        show_facts(facts)
+    else:
+        say("Nothing waits for review.")
 
 
 def _value(text: str) -> Any:
@@ -269,4 +274,6 @@ def _value(text: str) -> Any:
                 f"{text!r} is not valid JSON. For text, put quote marks inside it."
             ) from None
     value = parse_value(text)
-    return spelled_number(value) if value == text.strip() and "." in text else value
+    # A condition such as 2.10 is left for its scene to read. A fact's value is taken as a number.
+    is_left_as_text = value == text.strip()
+    return spelled_number(value) if is_left_as_text and "." in text else value

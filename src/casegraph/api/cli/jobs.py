@@ -4,6 +4,7 @@ import logging
 import signal
 import threading
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Annotated
 
 import typer
@@ -25,6 +26,7 @@ def run(
     stopping = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stopping.set())
+    # Imported only now, so that a signal during this slow import is already handled.
     from casegraph.jobs.runner import Runner, log, serve
 
     logging.basicConfig(format="%(asctime)s %(message)s")
@@ -34,7 +36,9 @@ def run(
 
         def runners() -> Iterator[Runner]:
             yield own
-            for tenant in memory.tenants() if all_tenants else ():
+            if not all_tenants:
+                return
+            for tenant in memory.tenants():
                 if tenant != memory.tenant and not stopping.is_set():
                     # Each is closed after its turn, so that only one is in memory at a time.
                     with memory.for_tenant(tenant) as other:
@@ -55,16 +59,12 @@ def list_jobs(context: typer.Context, as_json: AsJson = False) -> None:
     if as_json:
         emit({"jobs": jobs})
         return
-    rows = (
-        (
-            job.name,
-            job.schedule,
-            "running" if job.running else job.next_run and f"{job.next_run:%Y-%m-%d %H:%M}",
-            f"{job.finished:%Y-%m-%d %H:%M}" if job.finished else "never",
-            job.result and f"{'' if job.ok else 'FAILED: '}{job.result}",
-        )
-        for job in jobs
-    )
+    rows = []
+    for job in jobs:
+        next_run = "running" if job.running else _to_the_minute(job.next_run)
+        last_run = _to_the_minute(job.finished) or "never"
+        result = f"FAILED: {job.result}" if job.result and not job.ok else job.result
+        rows.append((job.name, job.schedule, next_run, last_run, result))
     show_table(("Job", "Schedule", "Next (UTC)", "Last", "Result"), rows)
 
 
@@ -80,3 +80,7 @@ def once(context: typer.Context, name: Annotated[str, typer.Argument(help="The j
     say(f"{name}: {state.result}")
     if not state.ok:
         raise typer.Exit(1)
+
+
+def _to_the_minute(time: datetime | None) -> str:
+    return f"{time:%Y-%m-%d %H:%M}" if time else ""

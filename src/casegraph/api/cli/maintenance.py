@@ -29,10 +29,8 @@ def doctor(
     if as_json:
         emit({"checks": checks})
     else:
-        show_table(
-            ("Part", "State", ""),
-            ((each.part, "ok" if each.ok else "FAILED", each.detail) for each in checks),
-        )
+        rows = ((each.part, "ok" if each.ok else "FAILED", each.detail) for each in checks)
+        show_table(("Part", "State", ""), rows)
     if not all(check.ok for check in checks):
         raise typer.Exit(1)
 
@@ -66,10 +64,7 @@ def explain(
         emit(found)
         return
     for each in found.asked:
-        say(
-            f"{found.operation} by {each.by} at {each.time:%Y-%m-%d %H:%M:%S} UTC, in {each.milliseconds:.1f} ms"
-        )
-    show_table(
-        ("Memory", "Id", "Score", "About"),
-        ((u.kind, u.id, f"{u.score:.3f}", u.about) for u in found.used),
-    )
+        time = f"{each.time:%Y-%m-%d %H:%M:%S} UTC"
+        say(f"{found.operation} by {each.by} at {time}, in {each.milliseconds:.1f} ms")
+    rows = ((used.kind, used.id, f"{used.score:.3f}", used.about) for used in found.used)
+    show_table(("Memory", "Id", "Score", "About"), rows)

@@ -28,14 +28,15 @@ def up(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Start Neo4j on loopback, and print the settings that point casegraph at it. It needs Java and Maven."""
-    from casegraph.local_neo4j import LocalNeo4j
+    """Start Neo4j on loopback, and print the settings that point casegraph at it.
 
-    folder = _folder(context)
+    It needs Java and Maven.
+    """
+    from casegraph.local_neo4j import DEFAULT_VERSION, LocalNeo4j
+
+    server = LocalNeo4j(_folder(context), version=version or DEFAULT_VERSION)
     complain("Starting Neo4j. The first start downloads it.")
-    running = (LocalNeo4j(folder, version=version) if version else LocalNeo4j(folder)).up(
-        bolt_port, http_port
-    )
+    running = server.up(bolt_port, http_port)
     if as_json:
         emit(asdict(running))
         return

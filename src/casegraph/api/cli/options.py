@@ -1,6 +1,7 @@
 """Options that several commands share, and the small languages of `--set` and `--where`."""
 
 import json
+import math
 import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any
@@ -18,10 +19,10 @@ Roles = Annotated[
     list[str] | None, typer.Option("--role", help="A role that you hold. Repeat it for more.")
 ]
 
-_TEST = re.compile(r"(.+?)(>=|<=|!=|=|>|<|~)(.*)", re.DOTALL)
+_TEST = re.compile(r"(?P<name>.+?)(?P<sign>>=|<=|!=|=|>|<|~)(?P<operand>.*)", re.DOTALL)
 _OPERATORS = {">=": "gte", "<=": "lte", ">": "gt", "<": "lt", "!=": "ne", "~": "has"}
 _DECIMAL = r"[-+]?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]+)?|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
-_RANGE = re.compile(rf"({_DECIMAL})?\s*\.\.\s*({_DECIMAL})?")
+_RANGE = re.compile(rf"(?P<gte>{_DECIMAL})?\s*\.\.\s*(?P<lte>{_DECIMAL})?")
 
 
 def open_memory(context: typer.Context, **settings: Any) -> "Memory":
@@ -31,11 +32,15 @@ def open_memory(context: typer.Context, **settings: Any) -> "Memory":
 
 
 def parse_value(text: str) -> Any:
-    """A number, true or false, a JSON list, or text. 2.10 stays text, for the scene to say which it is."""
-    from casegraph.core.terms import as_number
+    """A number, true or false, a JSON list, or text.
+
+    2.10 stays text, for the scene to say whether it is a number or a version.
+    """
+    from casegraph.core.terms import EXACT_IN_A_FLOAT, as_number
 
     text = text.strip()
-    if (number := as_number(text)) is not None and abs(number) < 2**53:
+    number = as_number(text)
+    if number is not None and abs(number) < EXACT_IN_A_FLOAT:
         return int(text) if text.lstrip("-").isdecimal() else number
     if text.lower() in ("true", "false"):
         return text.lower() == "true"
@@ -63,36 +68,44 @@ def parse_conditions(settings: Sequence[str] | None) -> dict[str, Any]:
 def parse_tests(tests: Sequence[str] | None) -> dict[str, dict[str, Any]]:
     where: dict[str, dict[str, Any]] = {}
     for test in tests or ():
-        match = _TEST.fullmatch(test)
-        if not match or not match[3].strip() or match[3][0] in "=<>":
-            raise InvalidInputError(
-                f"--where takes tests such as load=0.6..0.7, load>=0.6 or site=north, not {test!r}."
-            )
-        name, sign, operand = (part.strip() for part in match.groups())
-        if sign != "=":
-            added = {_OPERATORS[sign]: parse_value(operand)}
-        elif (ends := _RANGE.fullmatch(operand)) and any(ends.groups()):
-            added = {
-                key: float(end)
-                for key, end in zip(("gte", "lte"), ends.groups(), strict=True)
-                if end
-            }
-            if added.get("gte", -float("inf")) > added.get("lte", float("inf")):
-                raise InvalidInputError(f"--where {test}: put the lower end first.")
-        elif ".." in operand and not operand.startswith('"'):
-            raise InvalidInputError(
-                f'--where {test}: a range takes numbers. For text, write {name}="{operand}".'
-            )
-        else:
-            added = {
-                "in": [
-                    parse_value(each)
-                    for each in ([operand] if operand[0] in '["' else operand.split("|"))
-                ]
-            }
-        if added.keys() & where.setdefault(name, {}).keys():
+        name, added = _parse_test(test)
+        operands = where.setdefault(name, {})
+        if added.keys() & operands.keys():
             raise InvalidInputError(
                 f"--where tests {name!r} twice in the same way. For a choice, write {name}=a|b."
             )
-        where[name] |= added
+        operands.update(added)
     return where
+
+
+def _parse_test(test: str) -> tuple[str, dict[str, Any]]:
+    """A condition's name, and the operand of each operator that tests it."""
+    match = _TEST.fullmatch(test)
+    if not match or not match["operand"].strip() or match["operand"].startswith(("=", "<", ">")):
+        raise InvalidInputError(
+            f"--where takes tests such as load=0.6..0.7, load>=0.6 or site=north, not {test!r}."
+        )
+    name = match["name"].strip()
+    operand = match["operand"].strip()
+    if match["sign"] != "=":
+        return name, {_OPERATORS[match["sign"]]: parse_value(operand)}
+    bounds = _bounds(operand)
+    if bounds:
+        if bounds.get("gte", -math.inf) > bounds.get("lte", math.inf):
+            raise InvalidInputError(f"--where {test}: put the lower end first.")
+        return name, bounds
+    if ".." in operand and not operand.startswith('"'):
+        raise InvalidInputError(
+            f'--where {test}: a range takes numbers. For text, write {name}="{operand}".'
+        )
+    is_json = operand.startswith(("[", '"'))
+    choices = [operand] if is_json else operand.split("|")
+    return name, {"in": [parse_value(choice) for choice in choices]}
+
+
+def _bounds(operand: str) -> dict[str, float]:
+    """The ends of a range such as 0.6..0.7 or ..0.7. Anything else has none."""
+    match = _RANGE.fullmatch(operand)
+    if not match:
+        return {}
+    return {operator: float(end) for operator, end in match.groupdict().items() if end}

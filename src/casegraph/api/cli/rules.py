@@ -20,6 +20,7 @@ Paths = Annotated[
     list[Path] | None, typer.Argument(help="Rule files or folders. The default is `rules`.")
 ]
 _FOLDER = Path("rules")
+_SCHEMA = "rule.schema.json"
 
 
 @commands.command()
@@ -32,24 +33,17 @@ def new(
     from casegraph.core.validation import checked
     from casegraph.reflection_rules.definition import Rule
 
-    path = Path(id) if id.endswith((".yaml", ".yml")) else _FOLDER / f"{id}.yaml"
-    rule = checked(Rule, {"id": path.stem if path == Path(id) else id})
+    is_path = id.endswith((".yaml", ".yml"))
+    path = Path(id) if is_path else _FOLDER / f"{id}.yaml"
+    rule = checked(Rule, {"id": path.stem if is_path else id})
     if path.exists():
         raise InvalidInputError(f"{path} already exists.")
     shipped = files("casegraph.reflection_rules")
+    starter = shipped.joinpath("starter.yaml").read_text(encoding="utf-8")
+    schema = shipped.joinpath(_SCHEMA).read_bytes()
     path.parent.mkdir(parents=True, exist_ok=True)
-    name = (
-        rule.id
-        if rule.id.isidentifier() and rule.id.lower() not in ("true", "false", "null")
-        else json.dumps(rule.id)
-    )
-    path.write_text(
-        shipped.joinpath("starter.yaml").read_text("utf-8").replace("RULE_ID", name),
-        encoding="utf-8",
-    )
-    path.with_name("rule.schema.json").write_bytes(
-        shipped.joinpath("rule.schema.json").read_bytes()
-    )
+    path.write_text(starter.replace("RULE_ID", _as_yaml(rule.id)), encoding="utf-8")
+    path.with_name(_SCHEMA).write_bytes(schema)
     say(f"Wrote {path}. Edit it, then run `casegraph rules test {path}`.")
 
 
@@ -75,15 +69,15 @@ def test(paths: Paths = None) -> None:
     from casegraph.reflection_rules.loading import failed_examples, load_rules
 
     loaded = load_rules(paths or _FOLDER)
-    if problems := [problem for each in loaded for problem in failed_examples(each)]:
+    problems = [problem for each in loaded for problem in failed_examples(each)]
+    if problems:
         raise BadRulesError(problems)
     for rule in (each.runnable.rule for each in loaded):
         count = len(rule.examples.fires) + len(rule.examples.silent)
-        say(
-            f"{rule.id}: {counted(count, 'example')} passed."
-            if count
-            else f"{rule.id}: has no examples."
-        )
+        if count:
+            say(f"{rule.id}: {counted(count, 'example')} passed.")
+        else:
+            say(f"{rule.id}: has no examples.")
 
 
 @commands.command()
@@ -128,10 +122,8 @@ def apply(
 ) -> None:
     """Check and test rules, then put them in force. Every process has them by its next action."""
     with open_memory(context) as memory:
-        before, after = (
-            memory.rules.current(),
-            memory.rules.apply(paths or _FOLDER, replace=replace),
-        )
+        before = memory.rules.current()
+        after = memory.rules.apply(paths or _FOLDER, replace=replace)
     state = "is unchanged" if before == after else "is in force"
     say(f"Rule set {after.version} {state}, with {counted(len(after.rules), 'applied rule')}.")
 
@@ -154,15 +146,10 @@ def history(context: typer.Context) -> None:
     """List the versions of the rule set."""
     with open_memory(context) as memory:
         sets = memory.rules.history()
-    rows = (
-        (
-            each.version,
-            f"{each.time:%Y-%m-%d %H:%M}",
-            each.by,
-            ", ".join(f"{r.id} v{r.version} {r.state}" for r in each.rules),
-        )
-        for each in sets
-    )
+    rows = []
+    for each in sets:
+        applied = ", ".join(f"{rule.id} v{rule.version} {rule.state}" for rule in each.rules)
+        rows.append((each.version, f"{each.time:%Y-%m-%d %H:%M}", each.by, applied))
     show_table(("Version", "Time (UTC)", "By", "Applied rules"), rows)
 
 
@@ -174,11 +161,19 @@ def list_rules(context: typer.Context, as_json: AsJson = False) -> None:
     if as_json:
         emit({"rules": rules})
         return
-    rows = (
-        (r.id, r.version, r.source, r.state, _rate(r.fired, r.events), r.skipped, r.failed)
-        for r in rules
-    )
+    rows = []
+    for rule in rules:
+        rate = _rate(rule.fired, rule.events)
+        rows.append(
+            (rule.id, rule.version, rule.source, rule.state, rate, rule.skipped, rule.failed)
+        )
     show_table(("Rule", "Version", "Source", "State", "Fired", "Skipped", "Failed"), rows)
+
+
+def _as_yaml(word: str) -> str:
+    """Quoted, unless YAML reads it bare as that same text."""
+    is_plain = word.isidentifier() and word.lower() not in ("true", "false", "null")
+    return word if is_plain else json.dumps(word)
 
 
 def _rate(fired: int, events: int) -> str:
@@ -187,21 +182,14 @@ def _rate(fired: int, events: int) -> str:
 
 def _show_backtest(result: "Backtest") -> None:
     say(f"Replayed {counted(result.events, 'event')} in {counted(result.episodes, 'episode')}.")
-    rows = (
-        (
-            each.id,
-            _rate(each.fired, each.events),
-            ", ".join(each.samples),
-            ", ".join(f"{count:,} without {name}" for name, count in each.missing.items()),
-            each.fault and f"{each.failed:,}: {each.fault}",
-            f"+{each.gained:,} -{each.lost:,} ({', '.join(each.changed)})"
-            if each.changed
-            else "the same",
-        )
-        for each in result.rules
-    )
-    show_table(
-        ("Rule", "Fired", "In", "Skipped", "Failed", "Against the active set"),
-        rows,
-        drop_empty=True,
-    )
+    rows = []
+    for rule in result.rules:
+        skipped = ", ".join(f"{count:,} without {name}" for name, count in rule.missing.items())
+        failed = f"{rule.failed:,}: {rule.fault}" if rule.fault else None
+        change = "the same"
+        if rule.changed:
+            change = f"+{rule.gained:,} -{rule.lost:,} ({', '.join(rule.changed)})"
+        rate = _rate(rule.fired, rule.events)
+        rows.append((rule.id, rate, ", ".join(rule.samples), skipped, failed, change))
+    headers = ("Rule", "Fired", "In", "Skipped", "Failed", "Against the active set")
+    show_table(headers, rows, drop_empty=True)

@@ -31,7 +31,8 @@ def is_absent(value: Any, depth: int = 0) -> bool:
     if isinstance(value, Mapping):
         value = list(value.values()) or [None]
     if isinstance(value, list):
-        if depth >= _DEEPEST or (depth and not value):
+        says_no_tags = depth > 0 and not value
+        if says_no_tags or depth >= _DEEPEST:
             return False
         return all(is_absent(item, depth + 1) for item in value)
     return value is None

@@ -20,6 +20,9 @@ from casegraph.working_memory.tokens import estimate_tokens
 MAX_REPLY_TOKENS = 20_000
 """Under the 25,000 at which MCP clients commonly cut a result."""
 _MAX_ERROR_CHARACTERS = 1000
+"""An error may quote what the model sent. By judgement, this still holds the advice."""
+_KEPT_SHARE = 0.75
+"""Of a list, each time that it is cut. By judgement: few rounds, and little cut needlessly."""
 _USUAL_NAMES = {
     "filter": "where",
     "filters": "where",
@@ -75,11 +78,12 @@ class Tool:
     @cached_property
     def _arguments(self) -> type[Model]:
         _session, *parameters = inspect.signature(self.function).parameters.values()
-        fields: Fields = {
-            each.name: (each.annotation, ... if each.default is each.empty else each.default)
-            for each in parameters
-            if each.name not in self.withheld
-        }
+        fields: Fields = {}
+        for parameter in parameters:
+            if parameter.name not in self.withheld:
+                is_required = parameter.default is parameter.empty
+                default = ... if is_required else parameter.default
+                fields[parameter.name] = (parameter.annotation, default)
         return create_model(self.name, __base__=Model, **fields)
 
 
@@ -97,7 +101,7 @@ def _within_limit(reply: Reply) -> Reply:
         longest = max(_lists_in(reply), key=lambda each: len(str(each)), default=None)
         if longest is None:
             break
-        del longest[len(longest) * 3 // 4 :]
+        del longest[int(len(longest) * _KEPT_SHARE) :]
         reply["truncated"] = True
     return reply
 
