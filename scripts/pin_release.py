@@ -3,6 +3,8 @@
 Run it with that release's Python, and give it the release's checkout and a new folder in
 tests/released. It needs a scratch Neo4j and a scratch Redis, named by CASEGRAPH_TEST_NEO4J_URL,
 CASEGRAPH_TEST_NEO4J_USER, CASEGRAPH_TEST_NEO4J_PASSWORD and CASEGRAPH_TEST_REDIS_URL.
+
+It calls the code of release c0af717, and not that beside it. Adapt it to the next release first.
 """
 
 import argparse
@@ -189,7 +191,7 @@ def fill(**settings):
             "task": questions.about_task(memory),
             "explained": memory.explain(query_id).model_dump(mode="json"),
             "jobs": {job.name: job.result for job in runner.statuses() if job.finished},
-            "token": Tokens(memory.parts.store).add(TENANT, "agent", "ada", ("engineer",)),
+            "token": Tokens(memory._store).add(TENANT, "agent", "ada", ("engineer",)),
         }
         assert memory.verify().ok
         return answers, list(memory.export()), list(memory.facts.export())
