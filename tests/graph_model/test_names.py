@@ -153,6 +153,27 @@ def test_a_merge_spells_its_cause_as_later_writes_do(memory, into, later, shown)
     assert [(each.name, each.episodes) for each in memory.causes.list("b")] == [(shown, 2)]
 
 
+def test_one_import_spells_each_row_as_its_scene_does(embedded):
+    stored_as(embedded, "Cooling", "load")
+    rows = [
+        {"id": "a", "scene": "Cooling", "conditions": {"load": 1}},
+        {"id": "b", "scene": "grid", "conditions": {"load": 1, "Load": 2}},
+        {"id": "c", "scene": "Cooling", "conditions": {"Load": 3}},
+    ]
+    embedded.import_cases(rows)
+    assert embedded.get("c").conditions == {"load": 3}
+
+
+def test_an_exported_alias_leads_to_the_cause_as_this_memory_spells_it(embedded, new_place):
+    source = new_place().open()
+    source.start("slow", scene="b").resolve("Timeouts")
+    source.causes.merge("b", ["Timeouts"], "DNS")
+    embedded.start("slow", scene="a").resolve("dns")
+    embedded.import_cases(source.export())
+    embedded.start("slow", scene="b").resolve("timeouts")
+    assert [(each.name, each.episodes) for each in embedded.causes.list("b")] == [("dns", 2)]
+
+
 def test_ids_and_owners_stay_exact(embedded):
     embedded.start("a", id="INC-1", owner="Alice")
     embedded.start("b", id="inc-1", owner="alice")
