@@ -49,7 +49,7 @@ _Names = dict[str, _ByScene]
 """An entry's names, by `name_key`."""
 
 
-class _Addition(NamedTuple):
+class Addition(NamedTuple):
     kind: NameKind
     spellings: Sequence[str]
     scene: str
@@ -82,10 +82,10 @@ class Spellings:
     """
 
     def __init__(self, entries: Mapping[str, HasBody], *, trusted: bool = False) -> None:
-        self._stored = entries
+        self.stored = entries
         self._trusted = trusted
         self._changed: dict[str, _Names] = {}
-        self._additions: list[_Addition] = []
+        self.additions: list[Addition] = []
         self._kept: dict[str, list[str]] = defaultdict(list)
         self._settled: dict[str, set[str]] = defaultdict(set)
         """By scene, the conditions that are known to need no respelling."""
@@ -125,7 +125,7 @@ class Spellings:
         if key not in self._changed:
             self._changed[key] = dict(names)
         self._changed[key][name_key(name)] = {TENANT: [name], **by_scene, scene: after}
-        self._additions.append(_Addition(kind, spellings, scene))
+        self.additions.append(Addition(kind, spellings, scene))
         self.added += [(kind, spelling) for spelling in spellings]
 
     def keep(self, kind: NameKind, name: str) -> None:
@@ -165,7 +165,7 @@ class Spellings:
     def exported(self, episode: Episode) -> Episode:
         """A trajectory in the stored spellings. What an export itself holds apart stays apart."""
         sets_apart = self._trusted or episode.cause is not None
-        reference = Spellings(self._stored) if sets_apart else self
+        reference = Spellings(self.stored) if sets_apart else self
 
         def spelled(kind: NameKind, name: str, scene: str) -> str:
             spelling = reference.known(kind, name, scene)
@@ -186,11 +186,11 @@ class Spellings:
 
     def take_from(self, imported: "Spellings") -> None:
         """Add what an import added to an earlier reading of the entries."""
-        then = Spellings(imported._stored)
-        now = Spellings(self._stored)
+        then = Spellings(imported.stored)
+        now = Spellings(self.stored)
         written = set(imported.added)
         # Scenes go first: one that only unwritten rows hold must not be named in any entry.
-        additions = sorted(imported._additions, key=lambda addition: addition.kind != "scene")
+        additions = sorted(imported.additions, key=lambda addition: addition.kind != "scene")
         for kind, spellings, scene in additions:
             held = [name for name in spellings if (kind, name) in written]
             if not held or (scene != TENANT and not self._by_scene("scene", scene)):
@@ -247,7 +247,7 @@ class Spellings:
     def _names(self, key: str) -> _Names:
         if key in self._changed:
             return self._changed[key]
-        return _parsed(self._stored[key].body) if key in self._stored else {}
+        return _parsed(self.stored[key].body) if key in self.stored else {}
 
 
 @lru_cache(maxsize=1 << 14)
