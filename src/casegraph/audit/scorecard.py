@@ -2,6 +2,7 @@
 
 from collections import Counter
 from contextlib import suppress
+from datetime import timedelta
 from itertools import compress
 from typing import NamedTuple
 
@@ -15,7 +16,8 @@ from casegraph.index.tenant import View
 from casegraph.stores.store import EpisodeStore
 
 _PREFIX = "diagnosed/"
-_WINDOW = 30 * 86_400
+_WINDOW = timedelta(days=30)
+"""How long a diagnosis counts. Chosen by judgement."""
 
 
 class _Note(NamedTuple):
@@ -25,12 +27,14 @@ class _Note(NamedTuple):
 
 
 class Scorecard:
-    """It keeps a note of hashes for each episode, so it counts whichever process confirms the cause."""
+    """It keeps a note of hashes for each episode, so any process may confirm the cause."""
 
     part = "scorecard"
 
     def __init__(self, store: EpisodeStore, tenant: str, clock: Clock) -> None:
-        self._store, self._tenant, self._clock = store, tenant, clock
+        self._store = store
+        self._tenant = tenant
+        self._clock = clock
 
     def note(self, episode: str, cause: str | None) -> None:
         with suppress(StoreError):
@@ -38,11 +42,14 @@ class Scorecard:
             self._store.put_note(self._tenant, f"{_PREFIX}{id_key(episode)}", body)
 
     def tally(self, view: View) -> Counter[bool]:
-        """Of the episodes diagnosed in the last 30 days and confirmed since, how many were named rightly."""
+        """Of the episodes diagnosed lately and confirmed since, how many were named rightly."""
         named = {key: note.cause for key, note in self._notes().items() if self._is_recent(note)}
         counts: Counter[bool] = Counter()
-        for scene in view.scenes if named else ():
-            aliases = read_curation(view.entries).aliases.get(scene.name, {})
+        if not named:
+            return counts
+        curation = read_curation(view.entries)
+        for scene in view.scenes:
+            aliases = curation.aliases.get(scene.name, {})
             for listed in scene.find(list(named)):
                 if listed.cause is None:
                     continue
@@ -73,10 +80,11 @@ class Scorecard:
 
     def _is_recent(self, note: _Note) -> bool:
         age = self._clock().timestamp() - note.time
-        return -MAX_SKEW.total_seconds() <= age < _WINDOW
+        return -MAX_SKEW.total_seconds() <= age < _WINDOW.total_seconds()
 
     def _notes(self) -> dict[int, _Note]:
-        notes = self._store.notes(self._tenant, _PREFIX).items()
-        return {
-            int(key.removeprefix(_PREFIX)): _Note(*map(int, body.split())) for key, body in notes
-        }
+        notes = {}
+        for name, body in self._store.notes(self._tenant, _PREFIX).items():
+            cause, time = body.split()
+            notes[int(name.removeprefix(_PREFIX))] = _Note(int(cause), int(time))
+        return notes

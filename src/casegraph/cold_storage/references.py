@@ -46,7 +46,9 @@ class References:
         self._needed = needed
         self._writer = BufferedWriter(self._write, _DELAY_SECONDS)
         self._note_lock = threading.Lock()
-        self._begin_note()
+        self._note = _new_note()
+        self._times: dict[str, list[int]] = {}
+        """What that note holds, by episode."""
 
     def add(self, ids: Iterable[str]) -> None:
         use = _Use(tuple(ids), int(self._clock().timestamp()))
@@ -97,10 +99,6 @@ class References:
             return ["A note counts an erased episode's uses."]
         return []
 
-    def _begin_note(self) -> None:
-        self._note = _PREFIX + uuid.uuid4().hex
-        self._times: dict[str, list[int]] = {}
-
     def _write(self, uses: list[_Use]) -> None:
         if not uses:
             return
@@ -114,7 +112,8 @@ class References:
             with suppress(StoreError):
                 self._store.put_note(self._tenant, self._note, body)
             if len(self._times) >= _IDS_IN_A_NOTE:
-                self._begin_note()
+                self._note = _new_note()
+                self._times = {}
 
     def _notes(self) -> dict[str, dict[int, list[int]]]:
         """Each note's times of use, by the keys of episodes."""
@@ -125,3 +124,7 @@ class References:
         """A use from the future was timed by a wrong clock, and does not count."""
         now = self._clock()
         return range(int((now - window).timestamp()) + 1, int((now + MAX_SKEW).timestamp()))
+
+
+def _new_note() -> str:
+    return _PREFIX + uuid.uuid4().hex

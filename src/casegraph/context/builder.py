@@ -1,4 +1,4 @@
-"""Asks the three memories for a context. One that is down gives nothing, and the answer says so."""
+"""Asks the three memories for a context. One that is down gives nothing, and it says so."""
 
 import time
 from collections.abc import Iterator
@@ -9,10 +9,10 @@ from typing import Annotated
 from pydantic import Field
 
 from casegraph.audit.access_log import AccessLog
-from casegraph.context.items import episodic_items, semantic_items, working_items
+from casegraph.context.items import cited_precedents, episodic_items, semantic_items, working_items
 from casegraph.context.packing import pack
 from casegraph.context.results import Context, Item, Phase
-from casegraph.core.values import Clock, Id
+from casegraph.core.values import MAX_TEXT, Clock, Id
 from casegraph.diagnosis.diagnoser import Diagnoser, incident_of
 from casegraph.errors import EmbedderError, NotFoundError, StoreError
 from casegraph.facts.models import EVERY_SCENE
@@ -24,8 +24,13 @@ from casegraph.working_memory.keeper import Tasks
 from casegraph.working_memory.models import Task
 from casegraph.working_memory.tokens import TokenCounter
 
-_IMPORTANT_FACTS, _RELEVANT_FACTS = 5, 10
-_QUESTION_LENGTH = 2000
+# How many facts are offered: whatever the question, and for it. Chosen by judgement.
+_IMPORTANT_FACTS = 5
+_RELEVANT_FACTS = 10
+_QUESTION_PART_LENGTH = 2000
+"""The characters that are searched for, of each of the intent, latest turn and episode's text."""
+_CITE_AN_EPISODE = ("cause", "lesson", "precedent")
+"""The kinds of item whose id is that of a past episode."""
 
 
 class Request(Viewpoint):
@@ -45,7 +50,8 @@ class ContextBuilder:
     clock: Clock
 
     def build(self, request: Request, count: TokenCounter) -> Context:
-        began, settings = time.perf_counter(), self.keeper.settings
+        began = time.perf_counter()
+        settings = self.keeper.settings
         self.keeper.land_idle()
         down: dict[str, str] = {}
         items: list[Item] = []
@@ -55,24 +61,22 @@ class ContextBuilder:
                 task, _ = self.keeper.read(request.task, request.episode)
                 items += working_items(task)
         with _noting("episodic", down):
-            if id := task.episode if task else request.episode:
-                episode = self.keeper.recorder.get(id)
-                diagnosis = self.diagnoser.unlogged(incident_of(episode))
-                items += list(
-                    episodic_items(episode, diagnosis, self._precedent, request.phase, self.clock())
-                )
+            episode_id = task.episode if task else request.episode
+            if episode_id:
+                episode = self.keeper.recorder.get(episode_id)
+                items += self._episodic(episode, request.phase)
         with _noting("semantic", down):
-            items += list(self._semantic(request, task, episode))
+            items += self._semantic(request, task, episode)
 
-        notice = (
-            f"Degraded: no {' or '.join(down)} memory. {settings.fallback_advice}\n" if down else ""
-        )
+        notice = ""
+        if down:
+            notice = f"Degraded: no {' or '.join(down)} memory. {settings.fallback_advice}\n"
         shares = settings.fixing_shares if request.phase == "fixing" else settings.diagnosing_shares
         kept, text = pack(items, notice, request.budget, shares, count)
         used: list[Used] = [
             ("fact" if item.memory == "semantic" else "episode", item.id, item.score)
             for item in kept
-            if item.memory == "semantic" or item.kind in ("cause", "lesson", "precedent")
+            if item.memory == "semantic" or item.kind in _CITE_AN_EPISODE
         ]
         return Context(
             text=text,
@@ -85,37 +89,39 @@ class ContextBuilder:
             query_id=self.log.record("context", request, used, began),
         )
 
-    def _precedent(self, id: str) -> Episode | None:
-        with suppress(NotFoundError):
-            return self.keeper.recorder.get(id)
-        return None
+    def _episodic(self, episode: Episode, phase: Phase) -> list[Item]:
+        diagnosis = self.diagnoser.unlogged(incident_of(episode))
+        precedents = {}
+        for id, _ in cited_precedents(diagnosis):
+            with suppress(NotFoundError):
+                precedents[id] = self.keeper.recorder.get(id)
+        return episodic_items(episode, diagnosis, precedents, phase, self.clock())
 
-    def _semantic(
-        self, request: Request, task: Task | None, episode: Episode | None
-    ) -> Iterator[Item]:
-        about = episode or task
-        said = [task.intent, *(turn.text for turn in task.turns[-1:])] if task else []
-        question = " ".join(
-            part[:_QUESTION_LENGTH] for part in [*said, episode.text if episode else ""]
-        ).strip()
-        whole = " ".join([*said, episode.text if episode else ""])[-1_000_000:]
+    def _semantic(self, request: Request, task: Task | None, episode: Episode | None) -> list[Item]:
+        said = []
+        if task:
+            said.append(task.intent)
+            if task.turns:
+                said.append(task.turns[-1].text)
+        said.append(episode.text if episode else "")
+        text = " ".join(part[:_QUESTION_PART_LENGTH] for part in said).strip()
         if request.task and task is None:
-            # The task cannot be read, and may be an emergency.
-            whole = " ".join(
-                word for words in self.keeper.settings.escalation_words.values() for word in words
-            )
-        scenes = (*request.scenes, about.scene if about else EVERY_SCENE)
-        search = FactQuestion(
-            text=question or scenes[-1],
-            scenes=scenes,
+            # The task cannot be read, and may be an emergency, so every scene is escalated.
+            escalating = self.keeper.settings.escalation_words.values()
+            said = [word for words in escalating for word in words]
+        about = episode or task
+        scene = about.scene if about else EVERY_SCENE
+        question = FactQuestion(
+            text=text or scene,
+            scenes=(*request.scenes, scene),
             roles=request.roles,
-            task=whole,
+            task=" ".join(said)[-MAX_TEXT:],
             owner=about.owner if about else None,
             general=True,
             k=_RELEVANT_FACTS,
         )
-        important = self.searcher.important(search.model_copy(update={"k": _IMPORTANT_FACTS}))
-        return semantic_items(important, self.searcher.search(search), self.clock())
+        important = self.searcher.important(question.model_copy(update={"k": _IMPORTANT_FACTS}))
+        return semantic_items(important, self.searcher.search(question), self.clock())
 
 
 @contextmanager

@@ -1,10 +1,11 @@
 """What each memory offers to a context, best first."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import partial
 
 from casegraph.context.results import Item, Phase
+from casegraph.core.values import MAX_ID
 from casegraph.diagnosis.results import Diagnosis, Lesson, LikelyCause
 from casegraph.facts.results import FactHit
 from casegraph.graph_model.models import Episode
@@ -12,156 +13,208 @@ from casegraph.graph_model.trust import confirmed_part
 from casegraph.working_memory.expectations import shown
 from casegraph.working_memory.models import Task, TaskAction
 
+# How much is offered. The budget then decides what fits. All were chosen by judgement.
 _LATEST = 10
-_CONDITIONS_SHOWN = 12
+"""Of each of a task's settled actions, steps and evidence."""
+_TURNS_BEFORE_VALUES = 2
+_LEAST_PROBABILITY = 0.02
+"""Of any cause but the first."""
+_LEADING_CAUSES = 3
+_PRECEDENTS_OF_A_CAUSE = 3
+_ACTIONS_OF_A_CAUSE = 3
+_CHECKS = 3
+_CONDITIONS = 12
 
 
 def working_items(task: Task) -> Iterator[Item]:
     item = partial(Item, memory="working", score=task.confidence, trust="unconfirmed")
-    state = f"State: {task.state}." + f" Intent: {task.intent}" * bool(task.intent)
+    state = f"State: {task.state}."
+    if task.intent:
+        state += f" Intent: {task.intent}"
     yield item(
         kind="task", id=task.id, text=state, time=task.updated, trust="confirmed", pinned=True
     )
-
-    def acted(action: TaskAction) -> Item:
-        text = f"{action.text}: {action.status}, {action.detail or 'expecting ' + shown(action.expect)}"
-        trust = "confirmed" if action.confirmed else "unconfirmed"
-        return item(kind="action", id=action.id, text=text, time=action.began, trust=trust)
-
-    yield from (acted(action) for action in reversed(task.actions) if action.blocks_completion)
-    turns = [
-        item(
-            kind="turn",
-            id=str(place),
-            text=f"{turn.role}: {turn.text}",
-            time=turn.time,
-            trust="untrusted",
-        )
-        for place, turn in enumerate(task.turns, task.older_turns + 1)
-    ][::-1]
-    yield from (turn.model_copy(update={"pinned": True}) for turn in turns[:1])
-    yield from turns[1:2]
-    for name, held in sorted(task.values.items(), key=lambda each: each[1].time, reverse=True):
-        trust = "confirmed" if held.confirmed else "unconfirmed"
+    for action in reversed(task.actions):
+        if action.blocks_completion:
+            yield _action_item(task, action)
+    turns = _turn_items(task)
+    yield from turns[:_TURNS_BEFORE_VALUES]
+    for name in sorted(task.values, key=lambda name: task.values[name].time, reverse=True):
+        held = task.values[name]
+        trust = _trust(held.confirmed)
         yield item(kind="value", id=name, text=shown(held.value), time=held.time, trust=trust)
-    yield from turns[2:]
+    yield from turns[_TURNS_BEFORE_VALUES:]
     if task.summary:
         yield item(
             kind="summary", id=task.id, text=task.summary, time=task.updated, trust="untrusted"
         )
-    yield from (
-        acted(action)
-        for action in reversed(task.actions[-_LATEST:])
-        if not action.blocks_completion
-    )
-    for place, step in reversed(list(enumerate(task.steps, 1))[-_LATEST:]):
-        yield item(kind="step", id=str(place), text=step.text, time=step.time)
+    for action in reversed(task.actions[-_LATEST:]):
+        if not action.blocks_completion:
+            yield _action_item(task, action)
+    numbered_steps = list(enumerate(task.steps, start=1))
+    for number, step in reversed(numbered_steps[-_LATEST:]):
+        yield item(kind="step", id=str(number), text=step.text, time=step.time)
     for cited in reversed(task.evidence[-_LATEST:]):
-        text, id = (
-            f"{cited.status}. {cited.summary or ''}",
-            f"{cited.source_type}:{cited.source_id}"[:256],
+        yield item(
+            kind="evidence",
+            id=f"{cited.source_type}:{cited.source_id}"[:MAX_ID],
+            text=f"{cited.status}. {cited.summary or ''}",
+            time=task.updated,
+            score=cited.relevance,
         )
-        yield item(kind="evidence", id=id, text=text, time=task.updated, score=cited.relevance)
+
+
+def _action_item(task: Task, action: TaskAction) -> Item:
+    detail = action.detail or f"expecting {shown(action.expect)}"
+    return Item(
+        memory="working",
+        kind="action",
+        id=action.id,
+        text=f"{action.text}: {action.status}, {detail}",
+        score=task.confidence,
+        time=action.began,
+        trust=_trust(action.confirmed),
+    )
+
+
+def _turn_items(task: Task) -> list[Item]:
+    """Newest first, and that one is pinned."""
+    items = [
+        Item(
+            memory="working",
+            kind="turn",
+            id=str(task.older_turns + number),
+            text=f"{turn.role}: {turn.text}",
+            score=task.confidence,
+            time=turn.time,
+            trust="untrusted",
+            pinned=number == len(task.turns),
+        )
+        for number, turn in enumerate(task.turns, start=1)
+    ]
+    return items[::-1]
+
+
+def _trust(confirmed: bool) -> str:
+    return "confirmed" if confirmed else "unconfirmed"
+
+
+def cited_precedents(diagnosis: Diagnosis) -> Iterator[tuple[str, LikelyCause]]:
+    """Episodes' ids with their causes: each leading cause's nearest, then each one's second..."""
+    leading = _likely_causes(diagnosis)[:_LEADING_CAUSES]
+    for rank in range(_PRECEDENTS_OF_A_CAUSE):
+        for cause in leading:
+            if rank < len(cause.precedents):
+                yield cause.precedents[rank], cause
 
 
 def episodic_items(
     episode: Episode,
     diagnosis: Diagnosis,
-    get: Callable[[str], Episode | None],
+    cited: Mapping[str, Episode],
     phase: Phase,
     now: datetime,
-) -> Iterator[Item]:
+) -> list[Item]:
+    """`cited` has those episodes of `cited_precedents` that still exist, by id."""
     item = partial(Item, memory="episodic", time=now, trust="inferred")
-    if diagnosis.abstained:
-        text = "This incident is unlike the confirmed ones, so any cause below is a guess."
-        yield item(kind="abstention", id=episode.id, text=text, score=diagnosis.novelty)
-    likely = [
-        each for at, each in enumerate(diagnosis.causes) if not at or each.probability >= 0.02
-    ]
     causes = [
-        item(kind="cause", id=c.precedents[0], text=_cause(c), score=c.probability) for c in likely
+        item(kind="cause", id=cause.precedents[0], text=_cause(cause), score=cause.probability)
+        for cause in _likely_causes(diagnosis)
     ]
-
-    def told(lesson: Lesson) -> Item:
-        trust = "inferred" if lesson.confirmed else "unconfirmed"
-        text, score = lesson.suggestion, lesson.score
-        return item(kind="lesson", id=lesson.episodes[0], text=text, score=score, trust=trust)
-
-    lessons = [told(lesson) for lesson in diagnosis.lessons if lesson.confirmed]
     checks = [
         item(kind="check", id=each.condition, text=f"Find out {each.condition}.", score=each.bits)
-        for each in diagnosis.next_checks[:3]
+        for each in diagnosis.next_checks[:_CHECKS]
     ]
-    precedents = [
-        item(
-            kind="precedent",
-            id=id,
-            text=_story(found),
-            score=cause.probability,
-            time=found.time,
-            trust="confirmed",
-        )
-        for rank in range(3)
-        for cause in likely[:3]
-        for id in cause.precedents[rank : rank + 1]
-        if (whole := get(id)) and (found := confirmed_part(whole))
-    ]
-    incident = item(
-        kind="incident",
-        id=episode.id,
-        text=_story(episode),
-        score=1,
-        time=episode.time,
-        trust="unconfirmed",
-    )
+    lessons = [_lesson_item(lesson, now) for lesson in diagnosis.lessons if lesson.confirmed]
+    precedents = []
+    for id, cause in cited_precedents(diagnosis):
+        confirmed = confirmed_part(cited[id]) if id in cited else None
+        if confirmed:
+            precedents.append(_episode_item(confirmed, "precedent", cause.probability, "confirmed"))
+    incident = _episode_item(episode, "incident", score=1, trust="unconfirmed")
+
+    items = []
+    if diagnosis.abstained:
+        text = "This incident is unlike the confirmed ones, so any cause below is a guess."
+        items.append(item(kind="abstention", id=episode.id, text=text, score=diagnosis.novelty))
     if phase == "diagnosing":
-        yield from (*causes[:3], *checks[:1], *lessons[:1], *precedents[:1], incident)
-        yield from (*checks[1:], *lessons[1:], *precedents[1:], *causes[3:])
+        # The best of each kind comes before the second of any but the causes.
+        items += [*causes[:_LEADING_CAUSES], *checks[:1], *lessons[:1], *precedents[:1], incident]
+        items += [*checks[1:], *lessons[1:], *precedents[1:], *causes[_LEADING_CAUSES:]]
     else:
-        yield from (*causes[:1], *lessons, *precedents, *causes[1:], incident, *checks)
-    yield from (told(lesson) for lesson in diagnosis.lessons if not lesson.confirmed)
+        items += [*causes[:1], *lessons, *precedents, *causes[1:], incident, *checks]
+    items += [_lesson_item(lesson, now) for lesson in diagnosis.lessons if not lesson.confirmed]
+    return items
 
 
-def semantic_items(
-    important: Sequence[FactHit], relevant: Sequence[FactHit], now: datetime
-) -> Iterator[Item]:
-    seen = set()
-    for pinned, hit in [*((True, hit) for hit in important), *((False, hit) for hit in relevant)]:
-        item = partial(Item, memory="semantic", id=hit.id, pinned=pinned)
-        if (hit.id, hit.line) in seen:
-            continue
-        seen.add((hit.id, hit.line))
-        if fact := hit.fact:
-            text = f"{hit.subject}: {hit.text}" if hit.line else hit.text
-            score = fact.importance if pinned else hit.score
-            yield item(
-                kind=fact.kind, text=text, score=score, time=fact.affirmed(now), trust=fact.trust
-            )
-        else:
-            yield item(
-                kind="unknown",
-                text=f"{hit.subject} {hit.predicate}: {hit.error}",
-                score=0,
-                time=now,
-                trust="inferred",
-            )
+def _likely_causes(diagnosis: Diagnosis) -> list[LikelyCause]:
+    others = [cause for cause in diagnosis.causes[1:] if cause.probability >= _LEAST_PROBABILITY]
+    return [*diagnosis.causes[:1], *others]
 
 
 def _cause(cause: LikelyCause) -> str:
     tried = (
         f"{each.action} (worked {len(each.worked)}, failed {len(each.failed)})"
-        for each in cause.actions[:3]
+        for each in cause.actions[:_ACTIONS_OF_A_CAUSE]
     )
     return ". ".join([cause.cause, *tried])
 
 
-def _story(episode: Episode) -> str:
-    known = list(episode.decisions[-1].conditions.items())[:_CONDITIONS_SHOWN]
-    parts = [
-        episode.cause and f"Cause: {episode.cause}",
-        episode.action and f"Fix: {episode.action}",
-        episode.text,
-    ]
-    return ". ".join(
-        filter(None, [*parts, ", ".join(f"{name}={shown(value)}" for name, value in known)])
+def _lesson_item(lesson: Lesson, now: datetime) -> Item:
+    return Item(
+        memory="episodic",
+        kind="lesson",
+        id=lesson.episodes[0],
+        text=lesson.suggestion,
+        score=lesson.score,
+        time=now,
+        trust="inferred" if lesson.confirmed else "unconfirmed",
+    )
+
+
+def _episode_item(episode: Episode, kind: str, score: float, trust: str) -> Item:
+    parts = []
+    if episode.cause:
+        parts.append(f"Cause: {episode.cause}")
+    if episode.action:
+        parts.append(f"Fix: {episode.action}")
+    if episode.text:
+        parts.append(episode.text)
+    conditions = list(episode.decisions[-1].conditions.items())[:_CONDITIONS]
+    if conditions:
+        parts.append(", ".join(f"{name}={shown(value)}" for name, value in conditions))
+    return Item(
+        memory="episodic",
+        kind=kind,
+        id=episode.id,
+        text=". ".join(parts),
+        score=score,
+        time=episode.time,
+        trust=trust,
+    )
+
+
+def semantic_items(
+    important: Sequence[FactHit], relevant: Sequence[FactHit], now: datetime
+) -> list[Item]:
+    """A hit that is both important and relevant comes once, pinned."""
+    items: dict[tuple[str, int | None], Item] = {}
+    for hit in important:
+        items.setdefault((hit.id, hit.line), _fact_item(hit, now, pinned=True))
+    for hit in relevant:
+        items.setdefault((hit.id, hit.line), _fact_item(hit, now, pinned=False))
+    return list(items.values())
+
+
+def _fact_item(hit: FactHit, now: datetime, *, pinned: bool) -> Item:
+    item = partial(Item, memory="semantic", id=hit.id, pinned=pinned)
+    if hit.fact is None:
+        text = f"{hit.subject} {hit.predicate}: {hit.error}"
+        return item(kind="unknown", text=text, score=0, time=now, trust="inferred")
+    return item(
+        kind=hit.fact.kind,
+        text=f"{hit.subject}: {hit.text}" if hit.line else hit.text,
+        score=hit.fact.importance if pinned else hit.score,
+        time=hit.fact.affirmed(now),
+        trust=hit.fact.trust,
     )

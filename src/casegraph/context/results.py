@@ -17,7 +17,10 @@ class Item(Model):
     score: float
     time: Time
     trust: str
-    """A fact's own level; else `confirmed`, `unconfirmed`, `inferred` by casegraph, or `untrusted` for a turn."""
+    """A fact's own level.
+
+    Other items are `confirmed`, `unconfirmed`, `inferred` by casegraph, or `untrusted` for a turn.
+    """
     pinned: bool = False
     """Whether it goes in ahead of the shares."""
 

@@ -8,7 +8,7 @@ from casegraph.facts.models import Claim, Fact
 
 NEVER = 2**62
 """A time in microseconds that is later than any date, and fits a BIGINT column."""
-_KEY_DIGITS = 32
+KEY_DIGITS = 32
 """The width of the tables' key columns."""
 
 
@@ -26,6 +26,14 @@ class FactRow(NamedTuple):
     """A random number that is new at each write; 0 until it is stored."""
     used_us: int | None = None
     """When an answer last used it, in microseconds."""
+
+
+class ChangedRow(NamedTuple):
+    """A row, with the vectors that were stored for it and the key of their embedder."""
+
+    row: FactRow
+    embedder: str | None
+    packed: bytes | None
 
 
 class RowNames(NamedTuple):
@@ -47,7 +55,7 @@ class Vectors(NamedTuple):
 
 
 def digest(*parts: object) -> str:
-    return hashlib.sha256("\0".join(map(str, parts)).encode()).hexdigest()[:_KEY_DIGITS]
+    return hashlib.sha256("\0".join(map(str, parts)).encode()).hexdigest()[:KEY_DIGITS]
 
 
 def plain_name(name: str) -> str:

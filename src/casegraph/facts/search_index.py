@@ -1,6 +1,7 @@
-"""A process's derived copy of a tenant's facts, in recall's tables. It catches up before every search."""
+"""A process's searchable copy of a tenant's facts. It catches up before every search."""
 
 import threading
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -16,7 +17,7 @@ from casegraph.embedding.embedders import Embedder
 from casegraph.errors import StoreError
 from casegraph.facts.chunks import Chunk, chunks
 from casegraph.facts.models import DOCUMENT, Fact
-from casegraph.facts.rows import FactRow, Vectors, digest
+from casegraph.facts.rows import NEVER, ChangedRow, FactRow, Vectors, digest
 from casegraph.facts.scenes import loose_key
 from casegraph.facts.stores import Stores
 from casegraph.index.table import Table, TableBuilder
@@ -25,6 +26,8 @@ from casegraph.stores.store import Head
 _CHUNKING = 1
 """Raise it when chunks or their texts change, so that stored vectors are made again."""
 _ROWS_AT_ONCE = 256
+"""Rows whose texts are embedded, and whose vectors are stored, together. Chosen by judgement."""
+_STORED_FLOAT = np.dtype("<f4")
 
 
 class Passage(NamedTuple):
@@ -37,23 +40,35 @@ class Passage(NamedTuple):
 
     @property
     def text(self) -> str:
-        return (
-            f"{self.fact.subject} {self.chunk.heading}\n{self.chunk.text}"
-            if self.chunk
-            else self.fact.text
-        )
+        if self.chunk is None:
+            return self.fact.text
+        return f"{self.fact.subject} {self.chunk.heading}\n{self.chunk.text}"
+
+    @property
+    def line(self) -> int:
+        return self.chunk.line if self.chunk else 0
 
 
 @dataclass(frozen=True)
-class Shelf:
+class FactSegment:
+    """Passages that were indexed together. Each array has one entry a passage."""
+
     passages: Sequence[Passage]
     table: Table
     start: Longs
     end: Longs
+    """With `start`, when it holds, in microseconds."""
     importance: Floats
     vouched: Mask
     alive: Mask
+    """False once its row has changed."""
     places: dict[str, list[int]] = field(repr=False)
+    """Where each row's passages are, by the row's key."""
+
+    def without(self, keys: Sequence[str]) -> "FactSegment":
+        alive = self.alive.copy()
+        alive[[at for key in keys for at in self.places.get(key, ())]] = False
+        return replace(self, alive=alive)
 
     def labelled(self, name: str, values: Sequence[str]) -> Mask:
         mask = np.zeros(len(self.passages), bool)
@@ -64,21 +79,25 @@ class Shelf:
 
 class FactIndex:
     def __init__(self, stores: Stores, embedder: Embedder, clock: Clock) -> None:
-        self._stores, self.embedder, self._clock = stores, embedder, clock
+        self._stores = stores
+        self.embedder = embedder
+        self._clock = clock
         self._lock = threading.Lock()
         # The name of a user's function proves nothing about its vectors, so those are never stored.
-        self._mark = (
-            digest(embedder.name, _CHUNKING) if embedder.pinned or embedder.is_model else None
-        )
+        is_identified = embedder.pinned or embedder.is_model
+        self._embedder_key = digest(embedder.name, _CHUNKING) if is_identified else None
         self.forget()
 
     def forget(self) -> None:
-        self._head, self._stamps, self._digest = Head(), dict[str, int](), 0
-        self._shelves: tuple[Shelf, ...] = ()
+        self._head = Head()
+        self._stamps: dict[str, int] = {}
+        self._digest = 0
+        """The XOR of the stamps, which equals the store's when this copy is current."""
+        self._segments: tuple[FactSegment, ...] = ()
         self._latest_end: datetime | None = None
         """Of the facts that were left out because they had ended."""
 
-    def shelves(self) -> tuple[Shelf, ...]:
+    def segments(self) -> tuple[FactSegment, ...]:
         head = self._stores.facts.head()
         with self._lock:
             if self._latest_end and self._latest_end > self._clock():
@@ -88,67 +107,72 @@ class FactIndex:
                 try:
                     self._catch_up(head)
                     if self._digest != head.digest and self._stores.facts.head() == head:
-                        # The database is on another history than the one we followed, as after a restore.
+                        # The database has another history than we followed, as after a restore.
                         self.forget()
                         self._catch_up(head)
                 except BaseException:
                     self.forget()
                     raise
-            return self._shelves
+            return self._segments
 
     def _catch_up(self, head: Head) -> None:
         changes = self._stores.facts.changes(self._head.seq)
         fresh: list[Passage] = []
         for start in range(0, len(changes), _ROWS_AT_ONCE):
             fresh += self._passages(changes[start : start + _ROWS_AT_ONCE])
-        for row, _, _ in changes:
+        rows = [change.row for change in changes]
+        for row in rows:
             self._digest ^= row.stamp ^ self._stamps.get(row.key, 0)
             self._stamps[row.key] = row.stamp
-        shelves = []
-        for shelf in self._shelves:
-            alive = shelf.alive.copy()
-            alive[[at for row, _, _ in changes for at in shelf.places.get(row.key, ())]] = False
-            shelves.append(replace(shelf, alive=alive))
-        while shelves and shelves[-1].alive.sum() <= len(fresh):
-            last = shelves.pop()
+        changed_keys = [row.key for row in rows]
+        segments = [segment.without(changed_keys) for segment in self._segments]
+        # A new segment absorbs those that are no larger, so there are only ever a few.
+        while segments and segments[-1].alive.sum() <= len(fresh):
+            last = segments.pop()
             fresh += [last.passages[at] for at in np.flatnonzero(last.alive).tolist()]
-        self._head, self._shelves = head, (*shelves, *([_shelf(fresh)] if fresh else ()))
+        if fresh:
+            segments.append(_segment(fresh))
+        self._head = head
+        self._segments = tuple(segments)
 
-    def _passages(
-        self, changes: Sequence[tuple[FactRow, str | None, bytes | None]]
-    ) -> list[Passage]:
-        done, now = list[Passage](), self._clock()
-        missing: list[tuple[FactRow, list[Passage]]] = []
-        for row, mark, packed in changes:
+    def _passages(self, changes: Sequence[ChangedRow]) -> list[Passage]:
+        """Those of the accepted facts that have not ended, with their vectors."""
+        now = self._clock()
+        ready: list[Passage] = []
+        unembedded: list[tuple[FactRow, list[Passage]]] = []
+        for row, embedder_key, packed in changes:
             fact = row.fact
             if fact and fact.end and fact.end <= now:
                 self._latest_end = max(self._latest_end or fact.end, fact.end)
             elif fact and fact.state == "accepted":
-                pieces: Sequence[Chunk | None] = (
-                    chunks(fact.value) if fact.kind == DOCUMENT else [None]
-                )
-                own = [Passage(row.key, fact, piece) for piece in pieces]
-                if packed and mark == self._mark:
-                    done += _with_vectors(own, packed)
-                elif own:
-                    missing.append((row, own))
-        vectors = iter(
-            self.embedder.embed([passage.text for _, own in missing for passage in own]).astype(
-                "<f4"
-            )
-        )
-        made = []
-        for row, own in missing:
-            packed = b"".join(next(vectors).tobytes() for _ in own)
-            done += _with_vectors(own, packed)
-            made += (
-                [Vectors(row.key, row.stamp, self._mark, packed)] if self._mark and packed else []
-            )
-        if made:
+                passages = _passages_of(row.key, fact)
+                if packed and embedder_key == self._embedder_key:
+                    ready += _with_vectors(passages, packed)
+                elif passages:
+                    unembedded.append((row, passages))
+        return ready + self._embedded(unembedded)
+
+    def _embedded(self, rows: Sequence[tuple[FactRow, list[Passage]]]) -> list[Passage]:
+        texts = [passage.text for _, passages in rows for passage in passages]
+        vectors = iter(self.embedder.embed(texts).astype(_STORED_FLOAT))
+        embedded: list[Passage] = []
+        to_store = []
+        for row, passages in rows:
+            packed = b"".join(next(vectors).tobytes() for _ in passages)
+            embedded += _with_vectors(passages, packed)
+            if self._embedder_key and packed:
+                to_store.append(Vectors(row.key, row.stamp, self._embedder_key, packed))
+        if to_store:
             # Storing them only saves other processes the work.
             with suppress(StoreError):
-                self._stores.facts.put_vectors(made)
-        return done
+                self._stores.facts.put_vectors(to_store)
+        return embedded
+
+
+def _passages_of(key: str, fact: Fact) -> list[Passage]:
+    if fact.kind == DOCUMENT:
+        return [Passage(key, fact, chunk) for chunk in chunks(fact.value)]
+    return [Passage(key, fact, None)]
 
 
 def _with_vectors(passages: Sequence[Passage], packed: bytes) -> list[Passage]:
@@ -159,8 +183,9 @@ def _with_vectors(passages: Sequence[Passage], packed: bytes) -> list[Passage]:
     ]
 
 
-def _shelf(passages: Sequence[Passage]) -> Shelf:
-    table, places = TableBuilder(), dict[str, list[int]]()
+def _segment(passages: Sequence[Passage]) -> FactSegment:
+    table = TableBuilder()
+    places: dict[str, list[int]] = defaultdict(list)
     for at, passage in enumerate(passages):
         fact = passage.fact
         labels = {
@@ -170,18 +195,21 @@ def _shelf(passages: Sequence[Passage]) -> Shelf:
             "holder": fact.holder,
         }
         table.add(passage.text, {}, [key_of(name, value) for name, value in labels.items()])
-        places.setdefault(passage.key, []).append(at)
+        places[passage.key].append(at)
     facts = [passage.fact for passage in passages]
-    return Shelf(
+    return FactSegment(
         passages,
         table.build([passage.vector for passage in passages]),
-        # What took effect when it was recorded is in force, even if this machine's clock is behind.
-        start=np.array(
-            [microseconds(f.valid_from) if f.valid_from > f.recorded else -(2**62) for f in facts]
-        ),
-        end=np.array([microseconds(fact.end) if fact.end else 2**62 for fact in facts]),
+        start=np.array([_start(fact) for fact in facts]),
+        end=np.array([microseconds(fact.end) if fact.end else NEVER for fact in facts]),
         importance=np.array([fact.importance for fact in facts]),
         vouched=np.array([fact.vouched for fact in facts]),
         alive=np.ones(len(facts), bool),
         places=places,
     )
+
+
+def _start(fact: Fact) -> int:
+    """What took effect when it was recorded is in force, even if this machine's clock is behind."""
+    is_scheduled = fact.valid_from > fact.recorded
+    return microseconds(fact.valid_from) if is_scheduled else -NEVER

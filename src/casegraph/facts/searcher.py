@@ -1,9 +1,9 @@
-"""Searches facts and documents: filter, match by keywords and embeddings, rerank, and keep only what wins."""
+"""Searches facts and documents: filter, match, keep what is current, and rank."""
 
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from itertools import groupby, islice
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import numpy as np
 from pydantic import Field
@@ -15,25 +15,39 @@ from casegraph.errors import StaleFactError
 from casegraph.facts.models import EVERY_SCENE, Fact, Kind
 from casegraph.facts.reranker import load_reranker
 from casegraph.facts.resolver import Lookup, Resolver, Viewpoint
-from casegraph.facts.results import FactHit
+from casegraph.facts.results import FactHit, Resolution
 from casegraph.facts.rows import topic_name
 from casegraph.facts.scenes import loose_key
-from casegraph.facts.search_index import FactIndex, Passage, Shelf
+from casegraph.facts.search_index import FactIndex, FactSegment, Passage
 from casegraph.facts.stores import Stores
 from casegraph.index.matching import embedding_match, keyword_match
 from casegraph.recall.scoring import query_of
 from casegraph.recall.statistics import SceneStatistics
 from casegraph.settings import Settings
 
-_SIMILARITY, _FRESHNESS, _CONFIDENCE = 0.6, 0.3, 0.1
+# A hit's score is a weighted sum of these three. The numbers here were chosen by judgement.
+_SIMILARITY_WEIGHT = 0.6
+_FRESHNESS_WEIGHT = 0.3
+_CONFIDENCE_WEIGHT = 0.1
+
 _LEAST_SIMILARITY = 0.1
+_LEAST_ROUGH_SIMILARITY = _LEAST_SIMILARITY / 2
+"""The first pass reads coarse vectors, so it leaves a margin for their error."""
 _SHARE_OF_THE_BEST = 0.5
+"""A hit must be at least this similar, relative to the best one."""
 _SHARPNESS = 5
-"""Raw similarities lie close together, so that a fresh fact about P-102 would pass an old one about P-101."""
+"""The power that spreads raw similarities apart.
+
+They lie so close that a fresh fact about P-102 would pass an old one about P-101.
+"""
 _RERANKED = 30
+"""How many of the most similar hits are ranked, unless more are asked for."""
+
+_IMPORTANT = 0.8
+"""From this importance up, a fact is in every context."""
+# A fact leaves searches once both its importance and its freshness are below these.
 _UNIMPORTANT = 0.5
 _FADED = 0.25
-IMPORTANT = 0.8
 
 Seen = set[tuple[str, object]]
 """The answers and problems that a search has already given."""
@@ -47,193 +61,186 @@ class FactQuestion(Viewpoint):
     k: Annotated[int, Field(ge=1, le=1000)] = 5
 
 
+class _PassageMatch(NamedTuple):
+    passage: Passage
+    similarity: float
+
+
 class Searcher:
     def __init__(
         self, index: FactIndex, resolver: Resolver, stores: Stores, settings: Settings, clock: Clock
     ) -> None:
-        self._index, self._resolver, self._stores, self._settings, self._clock = (
-            index,
-            resolver,
-            stores,
-            settings,
-            clock,
-        )
+        self._index = index
+        self._resolver = resolver
+        self._stores = stores
+        self._settings = settings
+        self._clock = clock
 
-    def search(self, search: FactQuestion) -> list[FactHit]:
+    def search(self, question: FactQuestion) -> list[FactHit]:
         """Untrusted facts only fill the places that the others leave."""
         seen: Seen = set()
-        vouched = self._best(search, seen, vouched=True)
-        hits = self._ranked(search, vouched)
-        if len(hits) < search.k:
+        vouched = self._most_similar(question, seen, vouched=True)
+        hits = self._ranked(question, vouched)
+        if len(hits) < question.k:
             least = _SHARE_OF_THE_BEST * vouched[0].similarity if vouched else 0
-            untrusted = self._best(search, seen, vouched=False)
-            hits += self._ranked(search, [hit for hit in untrusted if hit.similarity >= least])
-        return hits[: search.k]
+            untrusted = self._most_similar(question, seen, vouched=False)
+            hits += self._ranked(question, [hit for hit in untrusted if hit.similarity >= least])
+        return hits[: question.k]
 
-    def _best(self, search: FactQuestion, seen: Seen, *, vouched: bool) -> list[FactHit]:
+    def important(self, question: FactQuestion) -> list[FactHit]:
+        """What matters whatever the question, most important first. No untrusted fact does."""
+        found: list[Passage] = []
+        for segment, rows in self._filtered(question, vouched=True):
+            important = rows[segment.importance[rows] >= _IMPORTANT]
+            found += (segment.passages[at] for at in important.tolist())
+        found.sort(key=lambda passage: (-passage.fact.importance, passage.fact.id))
+        matches = (_PassageMatch(passage, 0.0) for passage in found if passage.chunk is None)
+        return list(islice(self._current(question, matches, set()), question.k))
+
+    def _most_similar(self, question: FactQuestion, seen: Seen, *, vouched: bool) -> list[FactHit]:
         hits: list[FactHit] = []
-        for hit in self._current(search, self._matches(search, vouched), seen):
+        for hit in self._current(question, self._matches(question, vouched), seen):
             if hits and hit.similarity < _SHARE_OF_THE_BEST * hits[0].similarity:
                 break
             hits.append(hit)
-            if len(hits) >= max(_RERANKED, search.k):
+            if len(hits) >= max(_RERANKED, question.k):
                 break
         return hits
 
-    def _ranked(self, search: FactQuestion, hits: list[FactHit]) -> list[FactHit]:
-        if self._settings.reranker and hits:
-            judged = load_reranker(self._settings.reranker)(
-                search.text, [hit.text or hit.subject for hit in hits]
-            )
+    def _ranked(self, question: FactQuestion, hits: list[FactHit]) -> list[FactHit]:
+        """`hits` come most similar first. Their similarity is judged anew, and they are sorted."""
+        if not hits:
+            return []
+        if self._settings.reranker:
+            rerank = load_reranker(self._settings.reranker)
+            similarities = rerank(question.text, [hit.text or hit.subject for hit in hits])
         else:
-            judged = [
-                hits[0].similarity * (hit.similarity / hits[0].similarity) ** _SHARPNESS
-                for hit in hits
-            ]
-        hits = [
-            hit.model_copy(
-                update={
-                    "similarity": new,
-                    "score": hit.score + _SIMILARITY * (new - hit.similarity),
-                }
-            )
-            for hit, new in zip(hits, judged, strict=True)
-        ]
-        return sorted(hits, key=lambda hit: (-hit.score, hit.id, hit.line or 0))
+            best = hits[0].similarity
+            similarities = [best * (hit.similarity / best) ** _SHARPNESS for hit in hits]
+        ranked = []
+        for hit, similarity in zip(hits, similarities, strict=True):
+            score = hit.score + _SIMILARITY_WEIGHT * (similarity - hit.similarity)
+            ranked.append(hit.model_copy(update={"similarity": similarity, "score": score}))
+        return sorted(ranked, key=lambda hit: (-hit.score, hit.id, hit.line or 0))
 
-    def important(self, search: FactQuestion) -> list[FactHit]:
-        """What matters whatever the question, most important first. No untrusted fact does."""
-        found = [
-            shelf.passages[at]
-            for shelf, rows in self._passing(search, vouched=True)
-            for at in rows[shelf.importance[rows] >= IMPORTANT].tolist()
-            if shelf.passages[at].chunk is None
-        ]
-        found.sort(key=lambda passage: (-passage.fact.importance, passage.fact.id))
-        matches = ((0.0, passage) for passage in found)
-        return list(islice(self._current(search, matches, set()), search.k))
-
-    def _passing(self, search: FactQuestion, vouched: bool) -> Iterator[tuple[Shelf, Rows]]:
+    def _filtered(
+        self, question: FactQuestion, vouched: bool
+    ) -> Iterator[tuple[FactSegment, Rows]]:
+        """The passages that hold now, and that the question may see."""
         now = microseconds(self._clock())
-        for shelf in self._index.shelves():
-            mask = (
-                shelf.alive
-                & (shelf.start <= now)
-                & (now < shelf.end)
-                & shelf.labelled("role", ["", *search.roles])
-            )
-            mask &= shelf.vouched == vouched
-            if search.scenes:
-                scenes = self._resolver.scenes_for(search)
-                mask &= shelf.labelled("scene", [loose_key(scene) for scene in scenes])
-            if search.kind:
-                mask &= shelf.labelled("kind", [search.kind])
-            if search.owner or search.general:
-                mask &= shelf.labelled("holder", ["", search.owner or ""])
+        for segment in self._index.segments():
+            mask = segment.alive & (segment.start <= now) & (now < segment.end)
+            mask &= segment.labelled("role", ["", *question.roles])
+            mask &= segment.vouched == vouched
+            if question.scenes:
+                scenes = self._resolver.scenes_for(question)
+                mask &= segment.labelled("scene", [loose_key(scene) for scene in scenes])
+            if question.kind:
+                mask &= segment.labelled("kind", [question.kind])
+            if question.owner or question.general:
+                mask &= segment.labelled("holder", ["", question.owner or ""])
             if mask.any():
-                yield shelf, np.flatnonzero(mask).astype(np.int32)
+                yield segment, np.flatnonzero(mask).astype(np.int32)
 
-    def _matches(self, search: FactQuestion, vouched: bool) -> Iterator[tuple[float, Passage]]:
-        """Best first."""
-        passing = list(self._passing(search, vouched))
-        if not passing:
+    def _matches(self, question: FactQuestion, vouched: bool) -> Iterator[_PassageMatch]:
+        """Best first. Passages are looked up only as they are taken, since few ever are."""
+        filtered = list(self._filtered(question, vouched))
+        if not filtered:
             return
         embedder = self._index.embedder
-        probe = query_of(
-            search.text,
-            embedder.embed([search.text])[0],
-            embedder.latin_only,
-            {},
-            SceneStatistics(),
-        )
-        found = []
-        for shelf, rows in passing:
-            keywords = (1 - probe.embedding_share) * keyword_match(probe, shelf.table)
-            rough = keywords[rows] + probe.embedding_share * embedding_match(
-                probe, shelf.table, rows, exact=False
-            )
-            found.append((shelf, rows[rough >= _LEAST_SIMILARITY / 2], keywords))
-        scores = np.concatenate(
-            [
-                k[rows] + probe.embedding_share * embedding_match(probe, s.table, rows, exact=True)
-                for s, rows, k in found
-            ]
-        )
-        shelf_of = np.repeat(np.arange(len(found)), [len(rows) for _, rows, _ in found])
-        row_of = np.concatenate([rows for _, rows, _ in found])
+        [vector] = embedder.embed([question.text])
+        query = query_of(question.text, vector, embedder.latin_only, {}, SceneStatistics())
+        share = query.embedding_share
+        segments, segment_rows, segment_scores = [], [], []
+        for segment, rows in filtered:
+            table = segment.table
+            keywords = (1 - share) * keyword_match(query, table)
+            rough = keywords[rows] + share * embedding_match(query, table, rows, exact=False)
+            near = rows[rough >= _LEAST_ROUGH_SIMILARITY]
+            exact = keywords[near] + share * embedding_match(query, table, near, exact=True)
+            segments.append(segment)
+            segment_rows.append(near)
+            segment_scores.append(exact)
+
+        scores = np.concatenate(segment_scores)
+        row_of = np.concatenate(segment_rows)
+        segment_of = np.repeat(np.arange(len(segments)), [len(rows) for rows in segment_rows])
         order = np.argsort(-scores, kind="stable")
         order = order[scores[order] >= _LEAST_SIMILARITY]
-        for score, tied in groupby(order, scores.__getitem__):
-            passages = (found[shelf_of[at]][0].passages[row_of[at]] for at in tied)
-            for passage in sorted(
-                passages, key=lambda each: (each.fact.id, each.chunk.line if each.chunk else 0)
-            ):
-                yield float(score), passage
+        for score, tied in groupby(order, key=lambda at: scores[at]):
+            passages = [segments[segment_of[at]].passages[row_of[at]] for at in tied]
+            for passage in sorted(passages, key=lambda each: (each.fact.id, each.line)):
+                yield _PassageMatch(passage, float(score))
 
     def _current(
-        self, search: FactQuestion, matches: Iterable[tuple[float, Passage]], seen: Seen
+        self, question: FactQuestion, matches: Iterable[_PassageMatch], seen: Seen
     ) -> Iterator[FactHit]:
-        """Each match is resolved again, so that a value that lost is never passed off as current."""
-        for similarity, passage in matches:
-            fact, chunk = passage.fact, passage.chunk
-            if self._has_faded(passage):
+        """Each match is resolved again, so that a value that lost never passes for current."""
+        for match in matches:
+            if self._has_faded(match.passage):
                 continue
-            scenes = search.scenes or tuple({fact.scene} - {EVERY_SCENE})
-            names = dict(subject=fact.subject, predicate=fact.predicate)
-            owner = search.owner or fact.holder or None
-            try:
-                answer = self._resolver.resolve(
-                    Lookup(
-                        **names, scenes=scenes, roles=search.roles, task=search.task, owner=owner
-                    )
-                )
-                problem = answer.reason if answer.conflict else None
-            except StaleFactError as error:
-                problem = str(error)
-            if problem:
-                if (problem, topic := topic_name(**names)) not in seen:
-                    seen.add((problem, topic))
-                    score = _SIMILARITY * similarity
-                    yield FactHit(
-                        id=fact.id,
-                        **names,
-                        score=score,
-                        similarity=similarity,
-                        freshness=0,
-                        error=problem,
-                    )
+            hit = self._resolved(question, match)
+            if hit is None:
                 continue
-            # A fetch may just have replaced the fact with its source's next version.
-            refetched = (fact.scene, fact.source) if fact.live_source and not chunk else None
-            won = any(
-                c.won and (c.id == fact.id or (c.scene, c.source) == refetched)
-                for c in answer.candidates
-            )
-            if not won or answer.fact is None or answer.fact.vouched != fact.vouched:
-                continue
-            if (answer.fact.id, chunk) in seen:
-                continue
-            seen.add((answer.fact.id, chunk))
-            winner, freshness = answer.fact, self._freshness(answer.fact)
-            yield FactHit(
-                id=winner.id,
-                **names,
-                text=chunk.text
-                if chunk
-                else winner.model_copy(update={"value": answer.value}).text,
-                value=chunk.text if chunk else answer.value,
-                unit=answer.unit,
-                score=_SIMILARITY * similarity
-                + _FRESHNESS * freshness
-                + _CONFIDENCE * winner.confidence,
-                similarity=similarity,
-                freshness=freshness,
-                heading=chunk.heading if chunk else None,
-                line=chunk.line if chunk else None,
-                fact=winner.model_copy(update={"value": chunk.text}) if chunk else winner,
-            )
+            if hit.error:
+                gist: tuple[str, object] = hit.error, topic_name(hit.subject, hit.predicate)
+            else:
+                gist = hit.id, match.passage.chunk
+            if gist not in seen:
+                seen.add(gist)
+                yield hit
+
+    def _resolved(self, question: FactQuestion, match: _PassageMatch) -> FactHit | None:
+        """None if the passage's fact has lost to another."""
+        fact = match.passage.fact
+        own_scenes = () if fact.scene == EVERY_SCENE else (fact.scene,)
+        lookup = Lookup(
+            subject=fact.subject,
+            predicate=fact.predicate,
+            scenes=question.scenes or own_scenes,
+            roles=question.roles,
+            task=question.task,
+            owner=question.owner or fact.holder or None,
+        )
+        try:
+            answer = self._resolver.resolve(lookup)
+        except StaleFactError as error:
+            return _without_value(match, str(error))
+        if answer.conflict:
+            return _without_value(match, answer.reason)
+        winner = answer.fact
+        if winner is None or winner.vouched != fact.vouched or not _has_won(match.passage, answer):
+            return None
+        return self._hit(match, answer, winner)
+
+    def _hit(self, match: _PassageMatch, answer: Resolution, winner: Fact) -> FactHit:
+        chunk = match.passage.chunk
+        freshness = self._freshness(winner)
+        score = (
+            _SIMILARITY_WEIGHT * match.similarity
+            + _FRESHNESS_WEIGHT * freshness
+            + _CONFIDENCE_WEIGHT * winner.confidence
+        )
+        # The value is not the winner's own where it is an average, or a part of a document.
+        value = chunk.text if chunk else answer.value
+        shown = winner.model_copy(update={"value": value})
+        return FactHit(
+            id=winner.id,
+            subject=match.passage.fact.subject,
+            predicate=match.passage.fact.predicate,
+            text=chunk.text if chunk else shown.text,
+            value=value,
+            unit=answer.unit,
+            score=score,
+            similarity=match.similarity,
+            freshness=freshness,
+            heading=chunk.heading if chunk else None,
+            line=chunk.line if chunk else None,
+            fact=shown if chunk else winner,
+        )
 
     def _freshness(self, fact: Fact, used_us: int | None = None) -> float:
+        """It halves with each half-life since the fact was last given or used."""
         half_life = self._settings.half_life_days.get(fact.kind)
         if not half_life:
             return 1.0
@@ -250,3 +257,27 @@ class Searcher:
             return False
         rows = self._stores.facts.by_key([passage.key])
         return all(self._freshness(passage.fact, row.used_us) < _FADED for row in rows)
+
+
+def _has_won(passage: Passage, answer: Resolution) -> bool:
+    fact = passage.fact
+    winners = [candidate for candidate in answer.candidates if candidate.won]
+    if any(winner.id == fact.id for winner in winners):
+        return True
+    if not fact.live_source or passage.chunk:
+        return False
+    # A fetch may just have replaced the fact with its source's next version.
+    return any(winner.scene == fact.scene and winner.source == fact.source for winner in winners)
+
+
+def _without_value(match: _PassageMatch, error: str) -> FactHit:
+    fact = match.passage.fact
+    return FactHit(
+        id=fact.id,
+        subject=fact.subject,
+        predicate=fact.predicate,
+        score=_SIMILARITY_WEIGHT * match.similarity,
+        similarity=match.similarity,
+        freshness=0,
+        error=error,
+    )

@@ -15,8 +15,11 @@ from casegraph.index.scene import SceneView
 SOURCE = "casegraph skills"
 PREDICATE = "is fixed by"
 _FIXED_BY = name_key(PREDICATE)
-_ENOUGH = 3
-_RELIABLE = 0.75
+
+# An action becomes a skill once it has worked this often, and in this share of its tries.
+# These and the next were chosen by judgement.
+_LEAST_SUCCESSES = 3
+_LEAST_SUCCESS_RATE = 0.75
 _LATEST = 200
 """How many of a cause's latest episodes are read."""
 
@@ -24,10 +27,13 @@ _LATEST = 200
 def cited(fact: Fact) -> list[int]:
     """The hashed ids of the episodes that a proposed skill took its words from."""
     keys = fact.metadata.get("episode_keys") if fact.source == SOURCE else None
-    return [int(key) for key in keys if str(key).isdecimal()] if isinstance(keys, list) else []
+    if not isinstance(keys, list):
+        return []
+    return [int(key) for key in keys if str(key).isdecimal()]
 
 
 def subject_of(cause: str) -> str:
+    """The cause as a valid name: short, and without control characters."""
     return re.sub(r"[\x00-\x20\x7f]+", " ", cause)[:MAX_NAME]
 
 
@@ -40,33 +46,43 @@ def proposals(scene: SceneView, known: list[Fact]) -> Iterator[GivenFact]:
         if name_key(fact.predicate) == _FIXED_BY
     }
     for cause, count in scene.taught_causes.items():
-        subject = subject_of(cause)
-        if count < _ENOUGH:
+        if count < _LEAST_SUCCESSES:
             continue
-        acted = scene.listing(causes=[cause], acted=True)
-        latest = sorted(acted, key=lambda listed: (listed.time, listed.id))[-_LATEST:]
-        actions = actions_in(scene.episode(listed.place) for listed in latest)
-        reliable = [
-            each for each in actions if len(each.worked) >= max(_ENOUGH, _RELIABLE * _tries(each))
-        ]
-        best = max(reliable, key=lambda each: len(each.worked), default=None)
+        subject = subject_of(cause)
+        best = _best_action(scene, cause)
         if best and _gist(subject, best.action) not in offered:
-            keys = [str(id_key(id)) for id in best.worked]
-            yield GivenFact(
-                subject=subject,
-                predicate=PREDICATE,
-                value=best.action,
-                kind="skill",
-                scene=scene.name,
-                source=SOURCE,
-                confidence=len(best.worked) / (_tries(best) + 1),
-                metadata={
-                    "worked": len(best.worked),
-                    "failed": len(best.failed),
-                    "episode_keys": keys,
-                },
-                review=True,
-            )
+            yield _proposal(scene.name, subject, best)
+
+
+def _best_action(scene: SceneView, cause: str) -> Action | None:
+    """Of the reliable actions, the one that has worked most often."""
+    acted = scene.listing(causes=[cause], acted=True)
+    latest = sorted(acted, key=lambda listed: (listed.time, listed.id))[-_LATEST:]
+    actions = actions_in(scene.episode(listed.place) for listed in latest)
+    return max(filter(_is_reliable, actions), key=lambda action: len(action.worked), default=None)
+
+
+def _is_reliable(action: Action) -> bool:
+    return len(action.worked) >= max(_LEAST_SUCCESSES, _LEAST_SUCCESS_RATE * _tries(action))
+
+
+def _proposal(scene: str, subject: str, action: Action) -> GivenFact:
+    return GivenFact(
+        subject=subject,
+        predicate=PREDICATE,
+        value=action.action,
+        kind="skill",
+        scene=scene,
+        source=SOURCE,
+        # One imagined failure keeps a short record from looking certain.
+        confidence=len(action.worked) / (_tries(action) + 1),
+        metadata={
+            "worked": len(action.worked),
+            "failed": len(action.failed),
+            "episode_keys": [str(id_key(id)) for id in action.worked],
+        },
+        review=True,
+    )
 
 
 def _gist(cause: str, action: str) -> tuple[str, str]:

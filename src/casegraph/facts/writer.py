@@ -31,7 +31,7 @@ _TOPICS_IN_A_WRITE = 500
 """Keeps each hold of the tenant's lock short. Chosen by judgement."""
 
 
-class Written(NamedTuple):
+class WrittenFact(NamedTuple):
     effect: Effect
     fact: Fact | None
     """None if it was erased, or is an earlier value of a file that has come again."""
@@ -43,7 +43,7 @@ class _Screened(NamedTuple):
     """Why it must wait for review, whatever is stored."""
 
 
-class _Write(NamedTuple):
+class _FactWrite(NamedTuple):
     """All of a write that can be worked out before the lock is taken."""
 
     claims: list[GivenFact]
@@ -71,7 +71,7 @@ class FactWriter:
             raise ConflictError(f"Fact {given.id!r} was erased, so its id cannot be used again.")
         return written.fact
 
-    def add_all(self, claims: Sequence[GivenFact], roles: Roles) -> Iterator[Written]:
+    def add_all(self, claims: Sequence[GivenFact], roles: Roles) -> Iterator[WrittenFact]:
         """A topic's claims are written together, at one moment."""
         topics: dict[tuple[str, str], list[GivenFact]] = defaultdict(list)
         for given in self._spellings.spelled(claims).claims:
@@ -142,22 +142,24 @@ class FactWriter:
 
     def _write(
         self, claims: Sequence[GivenFact], roles: Roles, replaces: str | None = None
-    ) -> list[Written]:
+    ) -> list[WrittenFact]:
         while True:
             spelled = self._spellings.spelled(claims)
             by_topic = defaultdict(list)
             for given in spelled.claims:
                 key = topic_key(self._tenant, given.subject, given.predicate)
                 by_topic[key].append(_Screened(given, _objection(given)))
-            write = _Write(spelled.claims, by_topic, spelled.seq, roles, replaces, self._actor())
+            write = _FactWrite(
+                spelled.claims, by_topic, spelled.seq, roles, replaces, self._actor()
+            )
             change = partial(self._change, write)
             results = self._stores.facts.transact(change, "bulk" if len(claims) > 1 else "write")
             if results is not None:
                 return results
 
     def _change(
-        self, write: _Write, locked: "Locked"
-    ) -> tuple[list[FactRow], list[Written] | None]:
+        self, write: _FactWrite, locked: "Locked"
+    ) -> tuple[list[FactRow], list[WrittenFact] | None]:
         """It has no results if another writer has just spelled one of its names otherwise."""
         now = self._clock()
         if self._spellings.clashes(write.claims, locked.names(write.spelled_at)):
@@ -179,7 +181,7 @@ class FactWriter:
             return key in named or (may_have_older_rows and bool(locked.by_key([key])))
 
         changed: list[FactRow] = []
-        results: list[Written] = []
+        results: list[WrittenFact] = []
         for key, claims in write.by_topic.items():
             stored = rows_by_topic[key]
             topic = Topic(self._tenant, stored, now, write.actor, partial(is_stored, key))
@@ -190,13 +192,13 @@ class FactWriter:
 
     def _add_run(
         self, topic: Topic, run: list[_Screened], named: dict[str, FactRow], replaces: str | None
-    ) -> list[Written]:
+    ) -> list[WrittenFact]:
         """`named` holds the stored rows whose ids the claims give."""
         results = []
         claims = [screened.given for screened in run]
         if len(run) > 1 and not any(given.id for given in claims) and topic.ends_with(claims):
             # A file has come again. Only its last value is repeated; the others are history.
-            results = [Written("unchanged", None) for _ in run[:-1]]
+            results = [WrittenFact("unchanged", None) for _ in run[:-1]]
             run = run[-1:]
         for given, objection in run:
             known = None
@@ -206,7 +208,7 @@ class FactWriter:
             if known:
                 results.append(_retried(known, given))
             else:
-                results.append(Written(*topic.add(given, objection, replaces)))
+                results.append(WrittenFact(*topic.add(given, objection, replaces)))
         return results
 
 
@@ -221,7 +223,7 @@ def _rows_in_force(
     return rows
 
 
-def _require_roles(write: _Write, stored: Sequence[FactRow]) -> None:
+def _require_roles(write: _FactWrite, stored: Sequence[FactRow]) -> None:
     """The role of an untrusted fact never stops a claim that is vouched for."""
     if write.roles is None:
         return
@@ -250,16 +252,16 @@ def _runs(claims: Sequence[_Screened]) -> list[list[_Screened]]:
     return list(runs.values())
 
 
-def _retried(row: FactRow, given: GivenFact) -> Written:
+def _retried(row: FactRow, given: GivenFact) -> WrittenFact:
     """What becomes of a claim whose id is already that row's."""
     if row.fact is None:
-        return Written("erased", None)
+        return WrittenFact("erased", None)
     if not is_retry(row.fact, given):
         raise ConflictError(
             f"Fact {given.id!r} already exists with different content. "
             "Leave the id out to update it."
         )
-    return Written("unchanged", row.fact)
+    return WrittenFact("unchanged", row.fact)
 
 
 def _objection(given: GivenFact) -> str | None:

@@ -1,5 +1,6 @@
-"""How each call changes a task. These are pure functions; a repeated call returns the task that it was given."""
+"""How each call changes a task, as pure functions. A repeated call returns the task as given."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from itertools import takewhile
 from typing import Any
@@ -7,13 +8,15 @@ from typing import Any
 from casegraph.core.terms import action_name
 from casegraph.core.values import MAX_WORD
 from casegraph.errors import ConflictError, NotFoundError, TaskStateError
-from casegraph.graph_model.models import CONFIRMATION
+from casegraph.graph_model.inputs import Given
+from casegraph.graph_model.models import CONFIRMATION, Evidence
 from casegraph.graph_model.steps import conflict
 from casegraph.working_memory.expectations import differences, shown
 from casegraph.working_memory.landing import has_findings, landing
 from casegraph.working_memory.misdated import redated
 from casegraph.working_memory.models import (
     Delivery,
+    GivenAction,
     GivenStep,
     GivenValue,
     State,
@@ -23,7 +26,10 @@ from casegraph.working_memory.models import (
     Value,
 )
 
-_DECAY, _GAIN = 0.95, 0.1
+# Each step wears the confidence down, and one that cites a new source builds it up again.
+# Both numbers were chosen by judgement.
+_DECAY_OF_A_STEP = 0.95
+_GAIN_FROM_EVIDENCE = 0.1
 _MOVES: dict[State, tuple[State, ...]] = {
     "planning": ("executing", "aborted"),
     "executing": ("verifying", "planning", "aborted"),
@@ -79,23 +85,26 @@ def move(task: Task, state: State, now: datetime) -> Task:
         raise TaskStateError(
             f"Task {task.id!r} cannot move from {task.state} to {state}, only to {allowed}."
         )
-    if state == "completed" and (
-        action := next((each for each in task.actions if each.blocks_completion), None)
-    ):
-        advice = (
-            "Do it again, plan an action that works, or abort."
-            if action.failed
-            else "Call confirm_action first."
-        )
-        raise TaskStateError(
-            f"Task {task.id!r} has an unconfirmed action, {action.text!r} ({action.id}). {advice}"
-        )
+    if state == "completed":
+        _require_confirmed_actions(task)
     task = changed(task, state=state)
     if state == "planning":
-        return changed(
-            task, actions=tuple(a.model_copy(update={"replanned": a.failed}) for a in task.actions)
-        )
+        actions = [each.model_copy(update={"replanned": each.failed}) for each in task.actions]
+        return changed(task, actions=tuple(actions))
     return _ended(task, state, now) if task.finished else task
+
+
+def _require_confirmed_actions(task: Task) -> None:
+    action = next((each for each in task.actions if each.blocks_completion), None)
+    if action is None:
+        return
+    if action.failed:
+        advice = "Do it again, plan an action that works, or abort."
+    else:
+        advice = "Call confirm_action first."
+    raise TaskStateError(
+        f"Task {task.id!r} has an unconfirmed action, {action.text!r} ({action.id}). {advice}"
+    )
 
 
 def _ended(task: Task, ending: str, now: datetime) -> Task:
@@ -119,24 +128,54 @@ def set_value(task: Task, given: GivenValue, usual_seconds: float, now: datetime
 
 
 def step(task: Task, given: GivenStep, id: str, now: datetime) -> Task:
-    if earlier := next((each for each in task.steps if each.id == id), None):
-        if earlier.write_hash != given.write_hash():
-            raise conflict("Step", id)
+    if _is_repeat("Step", task.steps, id, given):
         return task
     require_unfinished(task)
     held = set(task.evidence)
-    known = {(item.source_type, item.source_id, item.status) for item in task.evidence}
     added = [item for item in dict.fromkeys(given.evidence) if item not in held]
-    new = len(
-        {(item.source_type, item.source_id, "ok") for item in added if item.status == "ok"} - known
-    )
+    new_sources = _working_sources(added) - _working_sources(task.evidence)
+    confidence = task.confidence * _DECAY_OF_A_STEP
+    if new_sources:
+        confidence = min(1.0, confidence + _GAIN_FROM_EVIDENCE)
     taken = TaskStep(
-        id=id, text=given.text, time=now, new_evidence=new, write_hash=given.write_hash()
+        id=id,
+        text=given.text,
+        time=now,
+        new_evidence=len(new_sources),
+        write_hash=given.write_hash(),
     )
-    confidence = min(1.0, task.confidence * _DECAY + _GAIN * bool(new))
     return changed(
         task, steps=(*task.steps, taken), evidence=(*task.evidence, *added), confidence=confidence
     )
+
+
+def _working_sources(evidence: Sequence[Evidence]) -> set[tuple[str, str]]:
+    return {(item.source_type, item.source_id) for item in evidence if item.status == "ok"}
+
+
+def _is_repeat(kind: str, made: Sequence[TaskStep | TaskAction], id: str, given: Given) -> bool:
+    """Raises if the id stands for something else."""
+    earlier = next((each for each in made if each.id == id), None)
+    if earlier and earlier.write_hash != given.write_hash():
+        raise conflict(kind, id)
+    return earlier is not None
+
+
+def begin_action(task: Task, given: GivenAction, id: str, now: datetime) -> Task:
+    if _is_repeat("Action", task.actions, id, given):
+        return task
+    require_unfinished(task)
+    action = TaskAction(
+        id=id,
+        text=given.text,
+        expect=given.expect,
+        probe=given.probe,
+        ack_required=given.ack_required,
+        began=now,
+        deadline=now + timedelta(seconds=given.timeout),
+        write_hash=given.write_hash(),
+    )
+    return changed(task, actions=(*task.actions, action))
 
 
 def action_of(task: Task, id: str) -> TaskAction:
@@ -153,35 +192,28 @@ def can_be_checked(action: TaskAction, now: datetime) -> bool:
 
 def confirm(task: Task, id: str, observed: Any, now: datetime) -> Task:
     action = action_of(task, id)
-    if (
-        action.confirmed
-        and observed is not None
-        and (wrong := "; ".join(differences(action.expect, observed)))
-    ):
+    mismatch = "; ".join(differences(action.expect, observed))
+    if action.confirmed and observed is not None and mismatch:
         raise ConflictError(
-            f"Action {id!r} is already confirmed, yet now {wrong}. Record that as a new action."
+            f"Action {id!r} is already confirmed, yet now {mismatch}. Record that as a new action."
         )
-    if not can_be_checked(action, now) or (
-        action.checks and shown(observed) == shown(action.observed)
-    ):
+    is_repeat = action.checks > 0 and shown(observed) == shown(action.observed)
+    if is_repeat or not can_be_checked(action, now):
         return task
     require_unfinished(task)
-    wrong = "; ".join(differences(action.expect, observed))
-    task = _checked(
-        task, action, "mismatched" if wrong else "confirmed", wrong or "as expected", now, observed
-    )
-    if wrong:
-        return task
-    earlier = takewhile(lambda each: each.id != id, task.actions)
-    redone = {
-        each.id
-        for each in earlier
-        if each.failed and (each.replanned or _aim(each) == _aim(action))
-    }
-    actions = (
-        a.model_copy(update={"set_aside": True}) if a.id in redone else a for a in task.actions
-    )
-    return changed(task, actions=tuple(actions))
+    if mismatch:
+        return _checked(task, action, "mismatched", mismatch, now, observed)
+    task = _checked(task, action, "confirmed", "as expected", now, observed)
+    return _setting_aside_failures(task, action)
+
+
+def _setting_aside_failures(task: Task, confirmed: TaskAction) -> Task:
+    """A confirmed action makes up for earlier failures: its own, and those of an older plan."""
+    for earlier in takewhile(lambda each: each.id != confirmed.id, task.actions):
+        is_made_up_for = earlier.failed and (earlier.replanned or _aim(earlier) == _aim(confirmed))
+        if is_made_up_for and not earlier.set_aside:
+            task = _with_action(task, earlier.model_copy(update={"set_aside": True}))
+    return task
 
 
 def outcome_id(task: Task, action: TaskAction) -> str:
@@ -201,21 +233,20 @@ def _lapsed(task: Task, action: TaskAction, detail: str, time: datetime) -> Task
 def _checked(
     task: Task, action: TaskAction, status: str, detail: str, time: datetime, observed: Any
 ) -> Task:
-    action = action.model_copy(
-        update=dict(status=status, detail=detail, observed=observed, checks=action.checks + 1)
-    )
-    fields = dict(
-        metric=CONFIRMATION,
-        value=detail[:MAX_WORD],
-        success=action.confirmed,
-        time=time.isoformat(),
-    )
-    fields["id"] = outcome_id(task, action)
-    owed = Delivery(decision=action.id, fields=fields, actor=task.actor)
+    """With the check's result in the action, and owed to the episode as an outcome."""
+    result = {"status": status, "detail": detail, "observed": observed, "checks": action.checks + 1}
+    action = action.model_copy(update=result)
+    outcome = {
+        "metric": CONFIRMATION,
+        "value": detail[:MAX_WORD],
+        "success": action.confirmed,
+        "time": time.isoformat(),
+        "id": outcome_id(task, action),
+    }
+    owed = Delivery(decision=action.id, fields=outcome, actor=task.actor)
     return changed(_with_action(task, action), owed=(*task.owed, owed))
 
 
 def _with_action(task: Task, action: TaskAction) -> Task:
-    return changed(
-        task, actions=tuple(action if each.id == action.id else each for each in task.actions)
-    )
+    actions = [action if each.id == action.id else each for each in task.actions]
+    return changed(task, actions=tuple(actions))

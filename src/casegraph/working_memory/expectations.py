@@ -11,25 +11,28 @@ _BOUNDS = {"gte": operator.ge, "gt": operator.gt, "lte": operator.le, "lt": oper
 
 
 def differences(expected: Any, observed: Any, name: str = "the state") -> Iterator[str]:
-    """An observed object may hold more than was expected. An object of bounds, such as `{"gte": 3}`, is a range."""
-    if _is_range(expected) and _is_number(observed):
-        if all(_BOUNDS[test](observed, bound) for test, bound in expected.items()):
-            return
-    elif isinstance(expected, dict) and isinstance(observed, dict):
+    """An observed object may hold more than was expected.
+
+    An object of bounds, such as `{"gte": 3}`, is a range.
+    """
+    if isinstance(expected, dict) and isinstance(observed, dict):
         for key, wanted in expected.items():
-            yield from (
-                differences(wanted, observed[key], key)
-                if key in observed
-                else [f"{key} was not observed"]
-            )
-        return
-    elif shown(expected) == shown(observed):
-        return
-    yield f"{name} is {shown(observed)}, not {shown(expected)}"
+            if key in observed:
+                yield from differences(wanted, observed[key], key)
+            else:
+                yield f"{key} was not observed"
+    elif not _satisfies(observed, expected):
+        yield f"{name} is {shown(observed)}, not {shown(expected)}"
 
 
 def shown(value: Any) -> str:
     return json.dumps(canonical(value), ensure_ascii=False, sort_keys=True)
+
+
+def _satisfies(observed: Any, expected: Any) -> bool:
+    if _is_range(expected) and _is_number(observed):
+        return all(_BOUNDS[test](observed, bound) for test, bound in expected.items())
+    return shown(expected) == shown(observed)
 
 
 def _is_number(value: Any) -> bool:
@@ -37,8 +40,6 @@ def _is_number(value: Any) -> bool:
 
 
 def _is_range(value: Any) -> bool:
-    return (
-        bool(value)
-        and isinstance(value, dict)
-        and all(k in _BOUNDS and _is_number(v) for k, v in value.items())
-    )
+    if not isinstance(value, dict) or not value:
+        return False
+    return all(test in _BOUNDS and _is_number(bound) for test, bound in value.items())

@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from casegraph.core.secrets import MASK
@@ -16,12 +16,13 @@ from casegraph.errors import (
 )
 from casegraph.graph_model.inputs import G, accept
 from casegraph.graph_model.models import Evidence, Reflection
-from casegraph.graph_model.steps import conflict, position_of
+from casegraph.graph_model.steps import position_of
 from casegraph.working_memory import changes, conversation
 from casegraph.working_memory.conversation import Summariser
 from casegraph.working_memory.expectations import shown
 from casegraph.working_memory.keeper import Change, Tasks
 from casegraph.working_memory.models import (
+    FINAL_STATES,
     GivenAction,
     GivenStep,
     GivenTurn,
@@ -38,6 +39,8 @@ from casegraph.working_memory.tokens import TokenCounter
 EvidenceList = Sequence[Evidence | Mapping[str, Any]]
 Probe = Callable[[TaskAction], Any]
 _LATEST_EVIDENCE = 20
+"""How much of the task's evidence an action cites by default. Chosen by judgement."""
+_ID_DIGITS = 20
 
 
 class CheckedAction(TaskAction):
@@ -70,18 +73,22 @@ class TaskHandle:
 
     def snapshot(self) -> Task:
         """All of the task, as plain data."""
-        return self._keeper.read(self.id, self.episode_id)[0]
+        task, _ = self._keeper.read(self.id, self.episode_id)
+        return task
 
     def move(self, state: State) -> None:
         """Change the state. `completed` and `aborted` land the task in its episode."""
         state = self._accept(Move, state=state).state
-        finishes = state in ("completed", "aborted")
+        finishes = state in FINAL_STATES
         self._update(lambda task, now: changes.move(task, state, now), deliver=finishes)
 
     def set(
         self, name: str, value: Any, *, ttl: float | None = None, confirmed: bool = False
     ) -> None:
-        """Keep a value for `ttl` seconds: by default 120, or the task's life if it is confirmed. None removes it."""
+        """Keep a value for `ttl` seconds. A value of None removes it.
+
+        By default it is kept for 120 seconds, or for the task's life if it is confirmed.
+        """
         given = self._accept(GivenValue, name=name, value=value, ttl=ttl, confirmed=confirmed)
         usual = self._keeper.settings.value_seconds
         self._update(lambda task, now: changes.set_value(task, given, usual, now))
@@ -96,9 +103,12 @@ class TaskHandle:
         return held.value if held else default
 
     def step(self, text: str, *, evidence: EvidenceList = (), id: str | None = None) -> float:
-        """Record a step of reasoning, and return the confidence. Only a new source of evidence raises that."""
+        """Record a step of reasoning, and return the confidence.
+
+        Only a new source of evidence raises the confidence.
+        """
         given = self._accept(GivenStep, text=text, evidence=evidence, id=id)
-        step_id = given.id or f"s-{uuid.uuid4().hex[:20]}"
+        step_id = given.id or _new_id("s")
         return self._update(lambda task, now: changes.step(task, given, step_id, now)).confidence
 
     def begin_action(
@@ -113,70 +123,61 @@ class TaskHandle:
         evidence: EvidenceList = (),
         id: str | None = None,
     ) -> TaskAction:
-        """Record an action as a decision, before doing it. Its evidence is by default the task's latest."""
-        fields: dict[str, Any] = dict(
-            text=text, expect=expect, timeout=timeout, ack_required=ack_required, probe=probe
+        """Record an action as a decision, before doing it.
+
+        Its evidence is by default the task's latest.
+        """
+        given = self._accept(
+            GivenAction,
+            text=text,
+            expect=expect,
+            timeout=timeout,
+            ack_required=ack_required,
+            probe=probe,
+            conditions=conditions,
+            evidence=evidence,
+            id=id,
         )
-        given = self._accept(GivenAction, **fields, conditions=conditions, evidence=evidence, id=id)
-        if given.expect == {}:
-            raise InvalidInputError(
-                "expect must say what the action will bring about, such as {'valve': 'closed'}."
-            )
-        if MASK in shown(given.expect):
-            raise InvalidInputError(
-                "expect holds a secret, which is never stored. Expect its version or hash instead."
-            )
-        action_id, task = given.id or f"a-{uuid.uuid4().hex[:20]}", self.snapshot()
+        _require_checkable(given.expect)
+        action_id = given.id or _new_id("a")
 
-        def is_known(task: Task) -> bool:
-            earlier = next((each for each in task.actions if each.id == action_id), None)
-            if earlier and earlier.write_hash != given.write_hash():
-                raise conflict("Action", action_id)
-            if not earlier:
-                changes.require_unfinished(task)
-            return bool(earlier)
+        def begin(task: Task, now: datetime) -> Task:
+            return changes.begin_action(task, given, action_id, now)
 
-        def change(task: Task, now: datetime) -> Task:
-            kept = given.model_dump(include={"text", "expect", "probe", "ack_required"})
-            deadline = now + timedelta(seconds=given.timeout)
-            action = TaskAction(
-                **kept, id=action_id, began=now, deadline=deadline, write_hash=given.write_hash()
-            )
-            return (
-                task if is_known(task) else changes.changed(task, actions=(*task.actions, action))
-            )
-
-        if not is_known(task):
-            cited = given.evidence or task.evidence[-_LATEST_EVIDENCE:]
-            decision = dict(
-                id=action_id, text=given.text, conditions=given.conditions, evidence=cited
-            )
+        # A trial first, so that the episode gets no decision that the task has or would refuse.
+        task, now = self._keeper.read(self.id, self.episode_id)
+        if begin(task, now) is not task:
+            decision = {
+                "id": action_id,
+                "text": given.text,
+                "conditions": given.conditions,
+                "evidence": given.evidence or task.evidence[-_LATEST_EVIDENCE:],
+            }
             self._keeper.recorder.decide(task.episode, decision)
         try:
-            return changes.action_of(self._update(change), action_id)
+            return changes.action_of(self._update(begin), action_id)
         except StoreUnavailableError as error:
             raise OutcomeUnknownError(
-                f"The episode has the decision, but the task may not: {error} Before acting, repeat the call with "
-                f"id={action_id!r}."
+                f"The episode has the decision, but the task may not: {error} "
+                f"Before acting, repeat the call with id={action_id!r}."
             ) from error
 
     def confirm_action(self, id: str, *, observed: Any = None) -> CheckedAction:
-        """Compare the observed state, or the probe's reading, with the expected one. See `confirmed` on the result."""
+        """Compare the observed state, or the probe's reading, with the expected one.
+
+        See `confirmed` on the result.
+        """
         given = self._accept(Observation, id=id, observed=observed)
         if given.observed is None:
             task, now = self._keeper.read(self.id, self.episode_id)
-            if changes.can_be_checked(action := changes.action_of(task, given.id), now):
+            action = changes.action_of(task, given.id)
+            if changes.can_be_checked(action, now):
                 given = self._accept(Observation, id=id, observed=self._probe(action))
         task = self._update(
             lambda task, now: changes.confirm(task, given.id, given.observed, now), deliver=True
         )
-        action, episode = changes.action_of(task, given.id), self._keeper.recorder.get(task.episode)
-        outcomes = episode.decisions[position_of(episode, action.id)].outcomes
-        found = next(
-            (each.reflections for each in outcomes if each.id == changes.outcome_id(task, action)),
-            (),
-        )
-        return CheckedAction(**dict(action), reflections=found)
+        action = changes.action_of(task, given.id)
+        return CheckedAction(**dict(action), reflections=self._reflections(task, action))
 
     def add_turn(self, role: str, text: str, *, id: str | None = None) -> None:
         """Add to the conversation."""
@@ -199,15 +200,23 @@ class TaskHandle:
     def _update(self, change: Change, *, deliver: bool = False) -> Task:
         return self._keeper.update(self.id, self.episode_id, change, deliver=deliver)
 
+    def _reflections(self, task: Task, action: TaskAction) -> tuple[Reflection, ...]:
+        """Those that the action's latest check raised in the episode."""
+        episode = self._keeper.recorder.get(task.episode)
+        decision = episode.decisions[position_of(episode, action.id)]
+        for outcome in decision.outcomes:
+            if outcome.id == changes.outcome_id(task, action):
+                return outcome.reflections
+        return ()
+
     def _probe(self, action: TaskAction) -> Any:
-        probe = self._helpers.probes.get(action.probe or "")
+        if action.probe is None:
+            raise InvalidInputError("Pass the observed state, or name a probe in begin_action.")
+        probe = self._helpers.probes.get(action.probe)
         if probe is None:
-            advice = (
-                f"register the probe {action.probe!r}"
-                if action.probe
-                else "name a probe in begin_action"
+            raise InvalidInputError(
+                f"Pass the observed state, or register the probe {action.probe!r}."
             )
-            raise InvalidInputError(f"Pass the observed state, or {advice}.")
         try:
             reading = probe(action)
         except Exception as error:
@@ -220,3 +229,18 @@ class TaskHandle:
 
     def _accept(self, model: type[G], /, **fields: Any) -> G:
         return accept(model, fields, scrub_secrets=self._keeper.settings.scrub_secrets)
+
+
+def _new_id(prefix: str) -> str:
+    return f"{prefix}-{uuid.uuid4().hex[:_ID_DIGITS]}"
+
+
+def _require_checkable(expect: Any) -> None:
+    if expect == {}:
+        raise InvalidInputError(
+            "expect must say what the action will bring about, such as {'valve': 'closed'}."
+        )
+    if MASK in shown(expect):
+        raise InvalidInputError(
+            "expect holds a secret, which is never stored. Expect its version or hash instead."
+        )

@@ -10,7 +10,8 @@ from casegraph.core.values import Clock
 
 class IdleWatch:
     def __init__(self, idle: timedelta, clock: Clock) -> None:
-        self._idle, self._clock = idle, clock
+        self._idle = idle
+        self._clock = clock
         self._lock = threading.Lock()
         self._listed: datetime | None = None
         self._expiries: list[tuple[datetime, str]] = []

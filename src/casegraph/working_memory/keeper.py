@@ -1,4 +1,7 @@
-"""Keeps a tenant's tasks: each change is a compare-and-swap, and what the episode is owed is delivered after it."""
+"""Keeps a tenant's tasks.
+
+Each change is a compare-and-swap, and what the episode is owed is delivered after it.
+"""
 
 import json
 import random
@@ -31,11 +34,20 @@ from casegraph.working_memory.models import MAX_TASK_BYTES, Delivery, Opening, T
 from casegraph.working_memory.store import TASK_FORMAT, Swap, TaskStore
 
 Change = Callable[[Task, datetime], Task | tuple[Task, Sequence[Turn]]]
+"""From a task and the time to the changed task, alone or with the turns that leave its view."""
 _UNTIL_LANDED = timedelta(days=36_500)
 """A store may drop a task by itself only when its episode has all of it, however late a sweep."""
+# The loser of a race waits up to this long, doubling from the first. Chosen by judgement.
+_FIRST_PAUSE_SECONDS = 0.001
+_LONGEST_PAUSE_SECONDS = 0.03
+_RUN_BYTES = 10
+_KEY_DIGITS = 32
+"""Stored keys have this length, so it is part of the format."""
 
 
 class Seen(NamedTuple):
+    """What the store held for one task, and when."""
+
     now: datetime
     stamp: str
     stored: Task | None
@@ -62,50 +74,49 @@ class Tasks:
         clock: Clock | None,
     ) -> None:
         """With no clock, the store's is used."""
-        self.store, self.recorder, self.settings = store, recorder, settings
-        self._tenant, self._clock = _hash(settings.tenant), clock
+        self.store = store
+        self.recorder = recorder
+        self.settings = settings
+        self._tenant = _hash(settings.tenant)
+        self._clock = clock
         self._idle = timedelta(seconds=settings.task_idle_seconds)
         self._watch = IdleWatch(self._idle, clock or system_clock)
 
     def open(self, opening: Opening) -> Task:
         key = _hash(opening.id)
-        tries = self._tries()
-        while True:
-            next(tries)
+        for _ in self._tries():
             seen = self._visit(key)
-            if task := seen.live:
-                if opening.episode not in (None, task.episode):
-                    raise ConflictError(
-                        f"Task {task.id!r} belongs to episode {task.episode!r}. Use another id."
-                    )
-                self._drop_if_erased(task)
-                if opening.intent in ("", task.intent) or task.finished:
-                    return task
-                return self.update(
-                    task.id, task.episode, lambda task, _: changed(task, intent=opening.intent)
-                )
+            task = seen.live
+            if task:
+                return self._reopened(task, opening)
             if opening.episode is None:
                 raise _no_task(opening.id)
             if seen.stored:
                 self._tidy(key)
                 continue
             episode = self.recorder.get(opening.episode)
-            known = dict(
-                episode=episode.id, scene=episode.scene, owner=episode.owner, intent=opening.intent
-            )
-            times = dict(opened=seen.now, updated=seen.now, expires=seen.now + self._idle)
-            task = Task.model_validate(
-                dict(id=opening.id, run=secrets.token_hex(10), **known, **times)
+            task = Task(
+                id=opening.id,
+                run=secrets.token_hex(_RUN_BYTES),
+                episode=episode.id,
+                scene=episode.scene,
+                owner=episode.owner,
+                intent=opening.intent,
+                opened=seen.now,
+                updated=seen.now,
+                expires=seen.now + self._idle,
             )
             if self._swap(key, seen, task, clear_older=True):
                 self._drop_if_erased(task)
                 self.land_idle()
                 return task
+        raise _kept_changing()
 
     def read(self, id: str, episode: str | None = None) -> tuple[Task, datetime]:
         """It delivers what is owed if it can, but does not need the episode's store."""
         seen = self._visit(_hash(id))
-        if (task := seen.live) is None or episode not in (None, task.episode):
+        task = seen.live
+        if task is None or episode not in (None, task.episode):
             raise _no_task(id)
         if task.owed:
             with suppress(StoreError, InvalidInputError, ConflictError):
@@ -114,37 +125,23 @@ class Tasks:
 
     def update(self, id: str, episode: str, change: Change, *, deliver: bool = False) -> Task:
         """With `deliver`, it returns only once the episode has all that it is owed."""
-        key = _hash(id)
-        tries = self._tries()
-        while True:
-            next(tries)
-            seen = self._visit(key)
-            if (before := seen.live) is None or before.episode != episode:
-                raise _no_task(id)
-            before = changed(before, actor=ACTOR.get())
-            result = change(before, seen.now)
-            task, older = result if isinstance(result, tuple) else (result, ())
-            if task is before:
-                break
-            latest = max(
-                [seen.now, *(each.deadline for each in task.actions if each.status == "pending")]
-            )
-            task = changed(task, updated=seen.now, expires=latest + self._idle)
-            if self._swap(key, seen, task, older, clear_older=task.finished):
-                break
+        task = self._apply(id, episode, change)
         if task.owed:
             try:
-                self._settle(key)
+                self._settle(_hash(id))
             except StoreError as error:
                 if deliver:
                     raise OutcomeUnknownError(
-                        f"Task {id!r} is updated, but its episode is not yet: {error} Repeat the call; otherwise the "
-                        "task's next use or the sweep job records it."
+                        f"Task {id!r} is updated, but its episode is not yet: {error} "
+                        "Repeat the call; otherwise the task's next use or the sweep job "
+                        "records it."
                     ) from error
         return task
 
     def older(self, id: str, start: int) -> list[Turn]:
-        return [*map(Turn.model_validate_json, self.store().older(self._tenant, _hash(id), start))]
+        """The turns that have left the view, from the one at `start`."""
+        bodies = self.store().older(self._tenant, _hash(id), start)
+        return [Turn.model_validate_json(body) for body in bodies]
 
     def land_idle(self) -> None:
         """Land the tasks that have idled out. It asks the store only when one may have.
@@ -178,6 +175,38 @@ class Tasks:
     def inspect(self, erasure: Erasure) -> list[str]:
         return ["A task holds what was erased." for _ in self._covered(erasure)]
 
+    def _reopened(self, task: Task, opening: Opening) -> Task:
+        if opening.episode not in (None, task.episode):
+            raise ConflictError(
+                f"Task {task.id!r} belongs to episode {task.episode!r}. Use another id."
+            )
+        self._drop_if_erased(task)
+        if opening.intent in ("", task.intent) or task.finished:
+            return task
+        return self.update(
+            task.id, task.episode, lambda latest, _: changed(latest, intent=opening.intent)
+        )
+
+    def _apply(self, id: str, episode: str, change: Change) -> Task:
+        key = _hash(id)
+        for _ in self._tries():
+            seen = self._visit(key)
+            before = seen.live
+            if before is None or before.episode != episode:
+                raise _no_task(id)
+            before = changed(before, actor=ACTOR.get())
+            result = change(before, seen.now)
+            task, older = result if isinstance(result, tuple) else (result, ())
+            if task is before:
+                return task
+            # A task that waits for an action is not idle.
+            deadlines = [action.deadline for action in task.actions if action.status == "pending"]
+            busy_until = max([seen.now, *deadlines])
+            task = changed(task, updated=seen.now, expires=busy_until + self._idle)
+            if self._swap(key, seen, task, older, clear_older=task.finished):
+                return task
+        raise _kept_changing()
+
     def _covered(self, erasure: Erasure) -> Iterator[str]:
         for key in self.store().keys(self._tenant):
             task = self._load(key).stored
@@ -185,7 +214,7 @@ class Tasks:
                 yield key
 
     def _drop_if_erased(self, task: Task) -> None:
-        """An erasure may have passed over the tasks just before this one was written, or found their store down."""
+        """An erasure may have passed just before this task was written, or missed its store."""
         try:
             with suppress(StoreError):
                 self.recorder.get(task.episode)
@@ -211,10 +240,11 @@ class Tasks:
         return task
 
     def _settle(self, key: str) -> Seen:
-        """A timeout is stored before it is delivered, so that the task and its episode cannot disagree."""
-        tries = self._tries()
-        while True:
-            next(tries)
+        """Store what time has made of a task, and then deliver what it owes.
+
+        In that order, the task and its episode cannot disagree about a timeout.
+        """
+        for _ in self._tries():
             seen = self._load(key)
             task = seen.stored and as_of(seen.stored, seen.now)
             if task is None or (task is seen.stored and not task.owed):
@@ -223,6 +253,7 @@ class Tasks:
                 self._deliver(key, task)
                 task = changed(task, owed=())
             self._swap(key, seen, task)
+        raise _kept_changing()
 
     def _deliver(self, key: str, task: Task) -> None:
         try:
@@ -267,23 +298,26 @@ class Tasks:
         keep = _UNTIL_LANDED
         if task.finished and not task.owed:
             keep = max(task.expires - seen.now, timedelta(0)) + self._idle
-        new = Swap(
-            body, keep.total_seconds(), [turn.model_dump_json() for turn in older], clear_older
-        )
+        older_bodies = [turn.model_dump_json() for turn in older]
+        new = Swap(body, keep.total_seconds(), older_bodies, clear_older)
         return self.store().swap(self._tenant, key, seen.stamp, new)
 
     def _tries(self) -> Iterator[None]:
-        """Losers of a race wait a random while, longer each time, so that each gets its turn."""
-        deadline, pause = time.monotonic() + self.settings.bulk_timeout, 0.001
+        """Yields until time is up. The pauses are random, so that each rival gets its turn."""
+        deadline = time.monotonic() + self.settings.bulk_timeout
+        pause = _FIRST_PAUSE_SECONDS
         while time.monotonic() < deadline:
             yield
             time.sleep(random.uniform(0, pause))
-            pause = min(pause * 2, 0.03)
-        raise StoreUnavailableError("Other writers kept changing the task. Try again.")
+            pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
 
 
 def _hash(name: str) -> str:
-    return sha256(name.encode()).hexdigest()[:32]
+    return sha256(name.encode()).hexdigest()[:_KEY_DIGITS]
+
+
+def _kept_changing() -> StoreUnavailableError:
+    return StoreUnavailableError("Other writers kept changing the task. Try again.")
 
 
 def _no_task(id: str) -> NotFoundError:

@@ -11,12 +11,15 @@ from casegraph.graph_model.models import Evidence
 from casegraph.settings import Seconds
 from casegraph.working_memory.store import TASK_FORMAT
 
+# The limits were chosen by judgement. Each change rewrites a task whole, but for its older turns.
 MAX_TASK_BYTES = 4_000_000
 MAX_TURNS = 100_000
+_MAX_CHARACTERS = 200_000
 
 State = Literal["planning", "executing", "verifying", "completed", "aborted"]
+FINAL_STATES: tuple[State, ...] = ("completed", "aborted")
 Json = Annotated[Any, BeforeValidator(json_value)]
-Words = Annotated[str, Field(min_length=1, max_length=200_000)]
+Words = Annotated[str, Field(min_length=1, max_length=_MAX_CHARACTERS)]
 
 
 class Value(Model):
@@ -52,7 +55,7 @@ class TaskAction(Model):
     replanned: bool = False
     """Whether the task has gone back to planning since it failed."""
     set_aside: bool = False
-    """Whether a later action was confirmed in its place: the same one again, or any of a new plan."""
+    """Whether a later action was confirmed in its place: the same again, or any of a new plan."""
     write_hash: str
 
     @property
@@ -61,7 +64,9 @@ class TaskAction(Model):
 
     @property
     def blocks_completion(self) -> bool:
-        return self.ack_required if self.status == "pending" else self.failed and not self.set_aside
+        if self.status == "pending":
+            return self.ack_required
+        return self.failed and not self.set_aside
 
     @property
     def failed(self) -> bool:
@@ -76,7 +81,7 @@ class Turn(Model):
 
 
 class Delivery(Model):
-    """A write that the episode is still owed. Its fields hold an id, so delivering it twice records it once."""
+    """A write that the episode is still owed. It has an id, so a second delivery adds nothing."""
 
     decision: str | None = None
     """The decision whose outcome this is; None for a new decision."""
@@ -106,22 +111,25 @@ class Task(Model):
     evidence: tuple[Evidence, ...] = ()
     actions: tuple[TaskAction, ...] = ()
     turns: tuple[Turn, ...] = ()
+    """Those in view."""
     older_turns: int = 0
+    """How many have left the view, and are stored beside the task."""
     turn_ids: tuple[tuple[Id, str], ...] = ()
-    """The ids of the latest turns that had one, each with a hash, so that a repeat is recognised."""
+    """The latest turns' ids, each with a hash of its turn, so that a repeat is recognised."""
     summary: str = ""
     summarised: int = 0
+    """How many of the older turns the summary covers."""
     owed: tuple[Delivery, ...] = ()
 
     @property
     def finished(self) -> bool:
-        return self.state in ("completed", "aborted")
+        return self.state in FINAL_STATES
 
 
 class Opening(Model):
     id: Id
     episode: Id | None = None
-    intent: Annotated[str, Field(max_length=200_000)] = ""
+    intent: Annotated[str, Field(max_length=_MAX_CHARACTERS)] = ""
 
 
 class Move(Model):

@@ -1,6 +1,5 @@
-"""The working store on Redis 7.0 and later. Its Lua scripts are atomic, and use the server's clock."""
+"""The working store on Redis 7.0 and later. Its Lua scripts are atomic, and use Redis's clock."""
 
-import secrets
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -18,7 +17,7 @@ from casegraph.errors import (
     StoreUnavailableError,
 )
 from casegraph.settings import Settings
-from casegraph.working_memory.store import StoredTask, Swap
+from casegraph.working_memory.store import StoredTask, Swap, new_stamp
 
 T = TypeVar("T")
 
@@ -82,10 +81,9 @@ class RedisTaskStore:
         return StoredTask(int(seconds) * 10**6 + int(micros), stamp, body or None)
 
     def swap(self, tenant: str, key: str, stamp: str, new: Swap) -> bool:
-        new_stamp = secrets.token_hex(8)
-        keep = round(new.keep_seconds * 1000)
+        keep_ms = round(new.keep_seconds * 1000)
         clear = int(new.clear_older)
-        arguments: list[str | int] = [key, stamp, new_stamp, new.body, keep, clear, *new.older]
+        arguments: list[str | int] = [key, stamp, new_stamp(), new.body, keep_ms, clear, *new.older]
         return bool(self._call(lambda: self._swap(_keys(tenant, key), arguments), writes=True))
 
     def older(self, tenant: str, key: str, start: int) -> list[str]:

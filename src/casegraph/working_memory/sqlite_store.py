@@ -1,20 +1,28 @@
 """The embedded working store."""
 
-import secrets
 import sqlite3
 import time
 from pathlib import Path
 
 from casegraph.stores.sqlite_file import SqliteFile
-from casegraph.working_memory.store import StoredTask, Swap
+from casegraph.working_memory.store import StoredTask, Swap, new_stamp
 
 _FILE_FORMAT = 1
 """That of the tables. Each task states its own."""
 _SCHEMA = """
 CREATE TABLE tasks (
-    tenant TEXT NOT NULL, key TEXT NOT NULL, stamp TEXT NOT NULL, body TEXT NOT NULL, UNIQUE (tenant, key)
+    tenant TEXT NOT NULL,
+    key TEXT NOT NULL,
+    stamp TEXT NOT NULL,
+    body TEXT NOT NULL,
+    UNIQUE (tenant, key)
 );
-CREATE TABLE turns (place INTEGER PRIMARY KEY, tenant TEXT NOT NULL, key TEXT NOT NULL, body TEXT NOT NULL);
+CREATE TABLE turns (
+    place INTEGER PRIMARY KEY,
+    tenant TEXT NOT NULL,
+    key TEXT NOT NULL,
+    body TEXT NOT NULL
+);
 CREATE INDEX turns_of_a_task ON turns (tenant, key, place)
 """
 _THIS = "WHERE tenant = ? AND key = ?"
@@ -27,7 +35,8 @@ class SqliteTaskStore:
     def load(self, tenant: str, key: str) -> StoredTask:
         with self._file.connection() as db:
             rows = db.execute(f"SELECT stamp, body FROM tasks {_THIS}", (tenant, key)).fetchall()
-        return StoredTask(time.time_ns() // 1000, *(rows[0] if rows else ("", None)))
+        stamp, body = rows[0] if rows else ("", None)
+        return StoredTask(now=time.time_ns() // 1000, stamp=stamp, body=body)
 
     def swap(self, tenant: str, key: str, stamp: str, new: Swap) -> bool:
         with self._file.transaction(write=True) as db:
@@ -35,7 +44,7 @@ class SqliteTaskStore:
                 return False
             db.execute(
                 "REPLACE INTO tasks VALUES (?, ?, ?, ?)",
-                (tenant, key, secrets.token_hex(8), new.body),
+                (tenant, key, new_stamp(), new.body),
             )
             if new.clear_older:
                 db.execute(f"DELETE FROM turns {_THIS}", (tenant, key))
@@ -63,9 +72,8 @@ class SqliteTaskStore:
         if not self._file.path.exists():
             return []
         with self._file.connection() as db:
-            return [
-                key for (key,) in db.execute("SELECT key FROM tasks WHERE tenant = ?", (tenant,))
-            ]
+            rows = db.execute("SELECT key FROM tasks WHERE tenant = ?", (tenant,))
+            return [key for (key,) in rows]
 
     def scrub(self) -> None:
         if self._file.path.exists():
@@ -80,6 +88,6 @@ class SqliteTaskStore:
 
 
 def _stamp(db: sqlite3.Connection, tenant: str, key: str) -> str:
-    return "".join(
-        stamp for (stamp,) in db.execute(f"SELECT stamp FROM tasks {_THIS}", (tenant, key))
-    )
+    """Empty if there is no task."""
+    stamps = [stamp for (stamp,) in db.execute(f"SELECT stamp FROM tasks {_THIS}", (tenant, key))]
+    return stamps[0] if stamps else ""

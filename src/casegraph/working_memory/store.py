@@ -1,5 +1,6 @@
 """What a working store must do. It swaps whole tasks, and knows nothing of their rules."""
 
+import secrets
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
@@ -13,6 +14,10 @@ class StoredTask(NamedTuple):
     stamp: str
     """New at every write, and empty if there is no task."""
     body: str | None
+
+
+def new_stamp() -> str:
+    return secrets.token_hex(8)
 
 
 class Swap(NamedTuple):

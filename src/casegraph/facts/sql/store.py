@@ -11,7 +11,7 @@ from casegraph.core.guarding import Pace
 from casegraph.core.keys import owner_key
 from casegraph.core.values import microseconds
 from casegraph.facts.models import Fact
-from casegraph.facts.rows import NEVER, FactRow, RowNames, Vectors, digest
+from casegraph.facts.rows import NEVER, ChangedRow, FactRow, RowNames, Vectors, digest
 from casegraph.facts.sql.database import Database, DuplicateKeyError, timed
 from casegraph.facts.sql.tables import facts, tenants
 from casegraph.stores.store import Head
@@ -112,13 +112,13 @@ class FactStore:
             return list(map(_row, connection.execute(query)))
 
     @timed("bulk")
-    def changes(self, after: int) -> list[tuple[FactRow, str | None, bytes | None]]:
+    def changes(self, after: int) -> list[ChangedRow]:
         """As of one moment, the rows written after `after`, with their embedders and vectors."""
         query = _ROWS.add_columns(facts.c.embedder_key, facts.c.vectors)
         query = query.where(self._own, facts.c.seq > after)
         with self._database.reading() as connection:
             found = connection.execute(query)
-            return [(_row(each), each.embedder_key, each.vectors) for each in found]
+            return [ChangedRow(_row(each), each.embedder_key, each.vectors) for each in found]
 
     @timed("bulk")
     def contested(self, at: int) -> list[str]:
