@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any, Self
 
-from casegraph.audit.explaining import Explanation, Query, explain
+from casegraph.audit.explaining import ExplainRequest, Explanation, explain
 from casegraph.case_files import ReadOptions
 from casegraph.cold_storage.reembedding import reembed
 from casegraph.context.results import Context, Phase
@@ -264,7 +264,7 @@ class Memory:
 
     def explain(self, query_id: str, *, roles: Sequence[str] = ()) -> Explanation:
         """Which memories an answer used, who asked, and how long it took."""
-        query = checked(Query, dict(id=query_id, roles=roles))
+        query = checked(ExplainRequest, dict(id=query_id, roles=roles))
         return explain(query, self.parts.access_log, self.parts.sql, self.parts.index)
 
     def lost_log_entries(self) -> int:

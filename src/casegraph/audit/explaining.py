@@ -17,7 +17,7 @@ _MOST_ASKINGS = 20
 """How many of the times that a question was asked are shown. Chosen by judgement."""
 
 
-class Query(Viewpoint):
+class ExplainRequest(Viewpoint):
     id: Id
 
 
@@ -53,7 +53,7 @@ _ERASED = _Description(None, "erased")
 _HIDDEN = _Description(None, "needs a role")
 
 
-def explain(query: Query, log: AccessLog, stores: Stores, index: Index) -> Explanation:
+def explain(query: ExplainRequest, log: AccessLog, stores: Stores, index: Index) -> Explanation:
     fits_its_column = query.id.isascii() and len(query.id) <= KEY_DIGITS
     entries = log.latest(query.id, _MOST_ASKINGS) if fits_its_column else []
     if not entries:

@@ -17,7 +17,7 @@ from casegraph.working_memory.misdated import redated
 from casegraph.working_memory.models import (
     Delivery,
     GivenAction,
-    GivenStep,
+    GivenTaskStep,
     GivenValue,
     State,
     Task,
@@ -127,7 +127,7 @@ def set_value(task: Task, given: GivenValue, usual_seconds: float, now: datetime
     return changed(task, values=values)
 
 
-def step(task: Task, given: GivenStep, id: str, now: datetime) -> Task:
+def step(task: Task, given: GivenTaskStep, id: str, now: datetime) -> Task:
     if _is_repeat("Step", task.steps, id, given):
         return task
     require_unfinished(task)

@@ -24,7 +24,7 @@ from casegraph.working_memory.keeper import Change, Tasks
 from casegraph.working_memory.models import (
     FINAL_STATES,
     GivenAction,
-    GivenStep,
+    GivenTaskStep,
     GivenTurn,
     GivenValue,
     Move,
@@ -107,7 +107,7 @@ class TaskHandle:
 
         Only a new source of evidence raises the confidence.
         """
-        given = self._accept(GivenStep, text=text, evidence=evidence, id=id)
+        given = self._accept(GivenTaskStep, text=text, evidence=evidence, id=id)
         step_id = given.id or _new_id("s")
         return self._update(lambda task, now: changes.step(task, given, step_id, now)).confidence
 

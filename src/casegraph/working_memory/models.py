@@ -143,7 +143,7 @@ class GivenValue(Model):
     confirmed: bool = False
 
 
-class GivenStep(Given):
+class GivenTaskStep(Given):
     id: Id | None = None
     text: Words
     evidence: EvidenceList = ()
