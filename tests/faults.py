@@ -1,4 +1,4 @@
-"""Hooks around a memory's store and folder calls, and a tiny memory on which to interrupt each operation."""
+"""Hooks around a memory's store and folder calls, and a tiny memory to interrupt them on."""
 
 import multiprocessing
 import os
@@ -62,7 +62,7 @@ def holding_marker(memory):
 
 @contextmanager
 def hooked(memory, hook, names=WRITES):
-    """Calls `hook("before put")`, `hook("after put")` and so on around each named call of this memory alone."""
+    """Calls `hook("before put")`, `hook("after put")` and so on around this memory's calls."""
 
     def wrapped(name, call):
         def run(*arguments):
@@ -85,11 +85,14 @@ def hooked(memory, hook, names=WRITES):
 
 
 class At:
-    """A hook that acts once, at the step with this number among those whose name starts with `prefix`."""
+    """A hook that acts once: at this number among the steps whose names start with `prefix`."""
 
     def __init__(self, number, action, prefix=""):
-        self.number, self.action, self.prefix = number, action, prefix
-        self.steps, self.reached = [], None
+        self.number = number
+        self.action = action
+        self.prefix = prefix
+        self.steps = []
+        self.reached = None
 
     def __call__(self, step):
         if step.startswith(self.prefix):
@@ -122,7 +125,10 @@ OPERATIONS = {
 
 
 def killed_at(place, operation, number):
-    """Runs the operation in a process that gets SIGKILL at that step. Returns whether it did, and its steps."""
+    """Runs the operation in a process that gets SIGKILL at that step, if it gets so far.
+
+    Returns whether it was killed, and its steps.
+    """
     ours, theirs = _forks.Pipe(duplex=False)
     child = _forks.Process(
         target=_run_until_killed, args=(place.settings, operation, number, theirs), daemon=True

@@ -1,8 +1,9 @@
-"""A random history of writers, readers, movers and erasers, each in its own process, and the model that judges it.
+"""A random history of writers, readers, movers and erasers, and the model that judges it.
 
-A seed fixes each process's draws, but not how the processes interleave. Every call is logged with the times at which
-it began and ended. In the model an episode is a list of numbered proposals until it is erased, and a read must show
-every call that ended before it began, and none that began after it ended.
+Each has its own process. A seed fixes each one's draws, but not how the processes interleave. Every
+call is logged with the times at which it began and ended. In the model an episode is a list of
+numbered proposals until it is erased, and a read must show every call that ended before it began,
+and none that began after it ended.
 """
 
 import json
@@ -22,6 +23,9 @@ from casegraph.errors import NotFoundError, StoreUnavailableError
 ROLES = ("writer", "writer", "reader", "mover", "mover", "eraser")
 SCENES = ("north", "south/冷")
 NEVER = float("inf")
+LIMITS = {"page": 200, "recall": 1000}
+"""The most episodes that each kind of read asks for."""
+OWNERS = 12
 
 
 def proposals(episode):
@@ -37,14 +41,13 @@ def exported(memory):
 
 class Actor:
     def __init__(self, name, seed, log, patience):
-        self.name, self.draw, self.log, self.patience = (
-            name,
-            random.Random(f"{seed}-{name}"),
-            log,
-            patience,
-        )
+        self.name = name
+        self.draw = random.Random(f"{seed}-{name}")
+        self.log = log
+        self.patience = patience
         self.memory = Memory(embedder=word_vectors, sweep_hours=0, hot_references=1000)
-        self.mine, self.made = {}, 0
+        self.mine = {}  # The number of guesses so far, by episode.
+        self.made = 0
 
     def call(self, kind, action, **facts):
         """A call that meets an outage is repeated, and counts as one long call."""
@@ -68,72 +71,89 @@ class Actor:
         return result
 
     def some_id(self):
-        listed = self.call(
-            "page", lambda: [each.id for each in self.memory.episodes(limit=200).episodes]
-        )
+        def page():
+            return [each.id for each in self.memory.episodes(limit=LIMITS["page"]).episodes]
+
+        listed = self.call("page", page)
         return self.draw.choice(listed) if listed else None
 
+    def some_owner(self):
+        return f"owner {self.draw.randrange(OWNERS)}"
+
     def writer(self):
-        draw, memory = self.draw, self.memory
-        if len(self.mine) < 3 or draw.random() < 0.5:
-            self.made += 1
-            id, owner, cold = (
-                f"{self.name}-{self.made}",
-                f"owner {draw.randrange(12)}",
-                draw.random() < 0.3,
-            )
-            case = dict(
-                id=id, owner=owner, text=f"leak {id}", cause="seal", scene=draw.choice(SCENES)
-            )
-            case["time"] = f"2020-{draw.randint(1, 2):02}-{draw.randint(1, 28):02}"
-            self.call(
-                "create", lambda: memory.import_cases([case], cold=cold).added, id=id, owner=owner
-            )
-            self.mine[id] = 0
-            return
-        id = draw.choice(list(self.mine))
+        if len(self.mine) < 3 or self.draw.random() < 0.5:
+            self.create()
+        else:
+            self.append()
+
+    def create(self):
+        self.made += 1
+        id = f"{self.name}-{self.made}"
+        owner = self.some_owner()
+        cold = self.draw.random() < 0.3
+        case = {
+            "id": id,
+            "owner": owner,
+            "text": f"leak {id}",
+            "cause": "seal",
+            "scene": self.draw.choice(SCENES),
+            "time": f"2020-{self.draw.randint(1, 2):02}-{self.draw.randint(1, 28):02}",
+        }
+        self.call(
+            "create", lambda: self.memory.import_cases([case], cold=cold).added, id=id, owner=owner
+        )
+        self.mine[id] = 0
+
+    def append(self):
+        id = self.draw.choice(list(self.mine))
         cause = f"guess {self.mine[id]}"
         self.mine[id] += 1
-        if not self.call(
-            "append", lambda: memory.episode(id).propose(cause, id=f"{id} {cause}") or True, id=id
-        ):
+
+        def propose():
+            self.memory.episode(id).propose(cause, id=f"{id} {cause}")
+            return True
+
+        if not self.call("append", propose, id=id):
             del self.mine[id]
 
     def reader(self):
-        memory, kind = self.memory, self.draw.choice(["export", "recall", "get"])
+        def recall():
+            found = self.memory.recall("leak", k=LIMITS["recall"])
+            return [(each.id, proposals(each.episode)) for each in found]
+
+        kind = self.draw.choice(["export", "recall", "get"])
         if kind == "export":
-            self.call(kind, lambda: exported(memory))
+            self.call(kind, lambda: exported(self.memory))
         elif kind == "recall":
-            self.call(
-                kind,
-                lambda: [
-                    (each.id, proposals(each.episode)) for each in memory.recall("leak", k=1000)
-                ],
-            )
-        elif id := self.some_id():
-            self.call(kind, lambda: [(id, proposals(memory.get(id)))], id=id)
+            self.call(kind, recall)
+        else:
+            id = self.some_id()
+            if id:
+                self.call(kind, lambda: [(id, proposals(self.memory.get(id)))], id=id)
 
     def mover(self):
-        tiers, kind = (
-            self.memory.tiers,
-            self.draw.choice(["archive", "archive", "restore", "compact", "sweep"]),
-        )
+        tiers = self.memory.tiers
+        kind = self.draw.choice(["archive", "archive", "restore", "compact", "sweep"])
         if kind == "archive":
             self.call(kind, lambda: tiers.rebalance().archived)
         elif kind == "compact":
             self.call(kind, tiers.compact)
         elif kind == "sweep":
             self.call(kind, lambda: tiers.sweep().deleted)
-        elif id := self.some_id():
-            self.call(kind, lambda: tiers.restore(id))
+        else:
+            id = self.some_id()
+            if id:
+                self.call(kind, lambda: tiers.restore(id))
 
     def eraser(self):
         time.sleep(self.draw.random() / 2)
         if self.draw.random() < 0.3:
-            owner = f"owner {self.draw.randrange(12)}"
+            owner = self.some_owner()
             self.call("erase", lambda: self.memory.erase(owner=owner).id, owner=owner)
-        elif id := self.some_id():
-            self.call("erase", lambda: self.memory.erase(episode=id).id, id=id)
+        else:
+            id = self.some_id()
+            if id:
+                self.call("erase", lambda: self.memory.erase(episode=id).id, id=id)
 
 
 def act(role, number, seed, folder, patience):
@@ -157,7 +177,10 @@ def effective(events):
 
 
 def play(place, seed, folder, meanwhile, patience=0):
-    """Runs the processes until `meanwhile` returns. Returns their calls, and then an export from an empty cache."""
+    """Runs the processes until `meanwhile` returns.
+
+    Returns their calls, and then an export from an empty cache.
+    """
     program = "import sys, history; history.act(*sys.argv[1:])"
     actors = [place.spawn(program, role, n, seed, folder, patience) for n, role in enumerate(ROLES)]
     try:
@@ -183,16 +206,13 @@ def play(place, seed, folder, meanwhile, patience=0):
 class Model:
     def __init__(self, events):
         self.created = {e["id"]: e for e in events if e["kind"] == "create"}
-        self.appends = defaultdict(list)
-        for event in events:
-            if event["kind"] == "append" and event["result"]:
-                self.appends[event["id"]].append(event)
         self.attempts = defaultdict(list)
         for event in events:
             if event["kind"] == "append":
                 self.attempts[event["id"]].append(event)
         erasures = [e for e in events if e["kind"] == "erase"]
-        self.may_go, self.gone = {}, {}
+        self.may_go = {}  # When each episode may first be missing.
+        self.gone = {}  # When it must be.
         for id, made in self.created.items():
             own = [e for e in erasures if e.get("id") == id or e.get("owner") == made["owner"]]
             self.may_go[id] = min(
@@ -203,31 +223,42 @@ class Model:
             )
 
     def faults(self, call):
+        if call["kind"] == "append":
+            yield from self._append_faults(call)
+        elif call["kind"] in ("export", "recall", "get", "page"):
+            yield from self._read_faults(call)
+
+    def _append_faults(self, call):
+        id = call["id"]
+        if not call["result"] and call["ended"] < self.may_go[id]:
+            yield f"an append did not find {id}"
+        if call["result"] and call["began"] > self.gone[id]:
+            yield f"an append revived {id}"
+
+    def _read_faults(self, call):
         kind, began, ended = call["kind"], call["began"], call["ended"]
-        if kind == "append" and not call["result"] and ended < self.may_go[call["id"]]:
-            yield f"an append did not find {call['id']}"
-        if kind == "append" and call["result"] and began > self.gone[call["id"]]:
-            yield f"an append revived {call['id']}"
-        if kind not in ("export", "recall", "get", "page"):
-            return
-        rows = [(id, None) for id in call["result"]] if kind == "page" else call["result"] or []
-        seen = dict(rows)
+        rows = call["result"] or []
+        seen = dict.fromkeys(rows) if kind == "page" else dict(rows)
         if len(seen) < len(rows):
             yield f"{kind} showed an episode twice"
-        cut_short = len(rows) == {"page": 200, "recall": 1000}.get(kind)
-        for id in [call["id"]] if kind == "get" else () if cut_short else self.created:
+        for id in self._looked_for(call, len(rows)):
             if id not in seen and self.created[id]["ended"] < began and ended < self.may_go[id]:
                 yield f"{kind} missed {id}"
         for id, guesses in seen.items():
             if id not in self.created or self.created[id]["began"] > ended or self.gone[id] < began:
                 yield f"{kind} showed {id}, which did not exist"
             elif guesses is not None:
-                least = sum(e["ended"] < began for e in self.appends[id])
-                most = sum(e["began"] < ended for e in self.attempts[id])
-                if not least <= len(guesses) <= most or guesses != [
-                    f"guess {n}" for n in range(len(guesses))
-                ]:
+                least = sum(1 for e in self.attempts[id] if e["result"] and e["ended"] < began)
+                most = sum(1 for e in self.attempts[id] if e["began"] < ended)
+                in_order = guesses == [f"guess {n}" for n in range(len(guesses))]
+                if not (in_order and least <= len(guesses) <= most):
                     yield f"{kind} showed {id} with {guesses}, where {least} to {most} were due"
+
+    def _looked_for(self, call, shown):
+        if call["kind"] == "get":
+            return [call["id"]]
+        was_cut_short = shown == LIMITS.get(call["kind"])
+        return [] if was_cut_short else self.created
 
 
 def disagreements(events):

@@ -7,8 +7,8 @@ import numpy as np
 from support import word_vectors
 
 from casegraph.index.grams import grams_of, legible_share, tokens, weighted_grams
+from casegraph.index.query import Scale
 from casegraph.index.table import condition_key
-from casegraph.recall.statistics import Scale
 
 BOUNDS = {"gte": operator.ge, "gt": operator.gt, "lte": operator.le, "lt": operator.lt}
 
@@ -31,12 +31,10 @@ def passes(value, test):
             ok = is_number(value) and BOUNDS[name](value, operand)
         elif name == "has":
             ok = not is_number(value) and as_set(operand) <= as_set(value)
+        elif name == "in":
+            ok = any(equal(value, each) for each in operand)
         else:
-            ok = (
-                any(equal(value, each) for each in operand)
-                if name == "in"
-                else not equal(value, operand)
-            )
+            ok = not equal(value, operand)
         if not ok:
             return False
     return True
@@ -90,8 +88,14 @@ def score(episode, decision, statistics, now, text, conditions, half_life):
         * condition_match(name, conditions[name], decision.conditions, statistics)
         for name in conditions
     ]
-    share = statistics.text.weight / (statistics.text.weight + total) if statistics.text else 0.3
-    share = 0 if not text else share if conditions else 1
+    if not text:
+        share = 0
+    elif not conditions:
+        share = 1
+    elif statistics.text:
+        share = statistics.text.weight / (statistics.text.weight + total)
+    else:
+        share = 0.3
     blended = share * words + (1 - share) * math.fsum(matches)
     return blended * (0.5 ** max((now - decision.time) / half_life, 0) if half_life else 1)
 

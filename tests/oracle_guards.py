@@ -1,4 +1,7 @@
-"""What Oracle 19c refuses or silently changes, though Mirror lets it through. Each check yields its complaints."""
+"""What Oracle 19c refuses or silently changes, though Mirror lets it through.
+
+Each check yields its complaints.
+"""
 
 import re
 from contextlib import contextmanager
@@ -9,15 +12,17 @@ from sqlalchemy.dialects import oracle
 from sqlalchemy.sql import elements, functions, operators, visitors
 
 DIALECT = oracle.dialect()
-RESERVED = set(
-    """access add all alter and any as asc audit between by char check cluster column column_value comment compress
-    connect create current date decimal default delete desc distinct drop else exclusive exists file float for from
-    grant group having identified immediate in increment index initial insert integer intersect into is level like
-    lock long maxextents minus mlslabel mode modify nested_table_id noaudit nocompress not nowait null number of
-    offline on online option or order pctfree prior public raw rename resource revoke row rowid rownum rows select
-    session set share size smallint start successful synonym sysdate table then to trigger uid union unique update
-    user validate values varchar varchar2 view whenever where with""".split()  # noqa: SIM905
-)
+_RESERVED_WORDS = """
+    access add all alter and any as asc audit between by char check cluster column column_value
+    comment compress connect create current date decimal default delete desc distinct drop else
+    exclusive exists file float for from grant group having identified immediate in increment index
+    initial insert integer intersect into is level like lock long maxextents minus mlslabel mode
+    modify nested_table_id noaudit nocompress not nowait null number of offline on online option or
+    order pctfree prior public raw rename resource revoke row rowid rownum rows select session set
+    share size smallint start successful synonym sysdate table then to trigger uid union unique
+    update user validate values varchar varchar2 view whenever where with
+"""
+RESERVED = set(_RESERVED_WORDS.split())
 _BAD_TYPES = {
     r"DATE$": "DATE loses fractions of a second",
     r".*TIME ZONE": "offsets are dropped on bind",
@@ -55,7 +60,7 @@ def check_metadata(metadata):
                 getattr(column.server_default, "arg", None),
             ):
                 yield f"{column}: the default '' is NULL"
-        if not _last([_is_lob(column) for column in table.columns]):
+        if not _true_ones_come_last([_is_lob(column) for column in table.columns]):
             yield f"{table}: LOB columns must come last"
         for key in keys:
             yield from (f"{table} {key.columns.keys()}: {problem}" for problem in _check_key(key))
@@ -83,7 +88,7 @@ def check_sql(sql):
 
 
 def check_binds(binds, lobs=()):
-    """`binds` are in the order of the statement, and `lobs` names those that are bound to a LOB column."""
+    """`binds` are in the statement's order, and `lobs` names those bound to a LOB column."""
     large = []
     for name, value in binds.items():
         data = value.encode(errors="replace") if isinstance(value, str) else value
@@ -97,7 +102,7 @@ def check_binds(binds, lobs=()):
         if isinstance(value, datetime) and value.utcoffset():
             yield f":{name} has an offset, and offsets are dropped on bind"
         large.append(name in lobs)
-    if not _last(large):
+    if not _true_ones_come_last(large):
         yield "LOB binds must come last"
 
 
@@ -119,7 +124,7 @@ def check_statement(statement):
 
 @contextmanager
 def watching():
-    """Collects complaints about all that any thread sends to Oracle. Raising there could be swallowed."""
+    """Collects complaints about all that any thread sends to Oracle. An error could be caught."""
     violations = []
 
     def check(connection, cursor, sql, parameters, context, many):
@@ -144,7 +149,7 @@ def _check_execution(sql, rows, context):
     elif not context.isddl:
         yield from check_statement(compiled.statement)
         lobs = {name for name, bind in compiled.binds.items() if _is_lob(bind)}
-        # Only the values to be stored must end with the LOBs: a WHERE clause cannot help coming after them.
+        # Only the values to be stored must end with the LOBs: a WHERE clause must come after them.
         names = re.findall(r':"?(\w+)', sql)
         stored = re.findall(r':"?(\w+)', re.split(r"\b(?:WHERE|RETURNING)\b", sql)[0])
         for row in rows:
@@ -216,7 +221,10 @@ def _check_key(key):
 
 
 def _levels(sql):
-    """The statement and each bracket in it, with their own brackets emptied, and the text just before each."""
+    """The text just before each bracket, and its content with inner brackets emptied.
+
+    The statement itself comes last.
+    """
     stack = [""]
     for token in re.split(r"([()])", sql):
         if token == "(":
@@ -244,5 +252,5 @@ def _is_lob(element):
     return kind is not None and isinstance(kind.dialect_impl(DIALECT), sa.Text | sa.LargeBinary)
 
 
-def _last(flags):
+def _true_ones_come_last(flags):
     return flags == sorted(flags)

@@ -1,4 +1,4 @@
-"""Seeded synthetic histories and questions, small enough in vocabulary to give many ties and near misses."""
+"""Seeded synthetic histories and questions. Their few words give many ties and near misses."""
 
 from datetime import UTC, datetime, timedelta
 

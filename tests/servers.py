@@ -1,4 +1,4 @@
-"""A pytest plugin: the real servers that tests run against, and a plain account of the tests that had none."""
+"""A pytest plugin: the real servers that tests run against, and a list of tests that had none."""
 
 import json
 import os
@@ -21,12 +21,15 @@ from casegraph.local_neo4j import LocalNeo4j, Running, missing_tools
 
 HOST = "127.0.0.1"
 _ADVICE = {
-    "Neo4j": "Then run the tests again. Or set CASEGRAPH_TEST_NEO4J_URL, CASEGRAPH_TEST_NEO4J_USER and "
-    "CASEGRAPH_TEST_NEO4J_PASSWORD to a scratch server, which serves all but the launcher's own tests.",
+    "Neo4j": "Then run the tests again. Or set CASEGRAPH_TEST_NEO4J_URL, "
+    "CASEGRAPH_TEST_NEO4J_USER and CASEGRAPH_TEST_NEO4J_PASSWORD to a scratch server, "
+    "which serves all but the launcher's own tests.",
     "SeaweedFS": "conda-forge has it in the package seaweedfs.",
     "Redis": "Debian has it in the package redis-server.",
-    "PostgreSQL": "Debian has it in the package postgresql. Or set CASEGRAPH_TEST_FACTS_URL to a scratch database.",
-    "Mirror": "This emulator of Oracle needs PostgreSQL with orafce, which Debian 12 has in postgresql-15-orafce.",
+    "PostgreSQL": "Debian has it in the package postgresql. "
+    "Or set CASEGRAPH_TEST_FACTS_URL to a scratch database.",
+    "Mirror": "This emulator of Oracle needs PostgreSQL with orafce, "
+    "which Debian 12 has in postgresql-15-orafce.",
     "Prometheus": "Debian has it in the package prometheus.",
     "Alertmanager": "Debian has it in the package prometheus-alertmanager.",
     "Chromium": "Debian has it in the package chromium.",
@@ -88,14 +91,19 @@ def serving(
 
 
 def require_neo4j_tools() -> None:
-    if problem := missing_tools():
+    problem = missing_tools()
+    if problem:
         unavailable("Neo4j", problem)
 
 
 @pytest.fixture(scope="session")
 def neo4j_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Running]:
-    """One server for the whole run, so give each test its own tenant. A server from the environment has pid 0."""
-    if url := os.environ.get("CASEGRAPH_TEST_NEO4J_URL"):
+    """One server for the whole run, so give each test its own tenant.
+
+    A server from the environment has pid 0.
+    """
+    url = os.environ.get("CASEGRAPH_TEST_NEO4J_URL")
+    if url:
         user = os.environ.get("CASEGRAPH_TEST_NEO4J_USER", "neo4j")
         yield Running(
             url, user, os.environ.get("CASEGRAPH_TEST_NEO4J_PASSWORD", ""), browser_url="", pid=0
@@ -111,7 +119,7 @@ def neo4j_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Running]:
 
 @pytest.fixture(scope="session")
 def s3_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[dict[str, str]]:
-    """The cold settings of a bucket on a SeaweedFS. It serves the whole run, so give each test its own tenant."""
+    """The cold settings of a SeaweedFS bucket. All tests share it, so give each its own tenant."""
     weed, folder = (
         find_program("SeaweedFS", "weed", "CASEGRAPH_TEST_WEED"),
         tmp_path_factory.mktemp("s3"),

@@ -22,9 +22,11 @@ def served(place, **settings):
     ) as process:
         try:
             said = []
-            while "Serving on" not in (line := process.stderr.readline()):
+            line = process.stderr.readline()
+            while "Serving on" not in line:
                 assert line, "".join(said)
                 said.append(line)
+                line = process.stderr.readline()
             process.url = line.split()[-1]
             yield process
         finally:

@@ -1,4 +1,4 @@
-"""A pytest plugin: throwaway PostgreSQL servers, and Mirror, an emulator of Oracle's protocol that runs on one."""
+"""A pytest plugin: throwaway PostgreSQL servers, and on one of them Mirror, an Oracle emulator."""
 
 import os
 import secrets
@@ -180,7 +180,7 @@ class Mirror(Server):
             socket.create_connection((HOST, self.port), timeout=1).close()
         except OSError:
             return False
-        # The first login installs Mirror's dictionary, which is too slow for a test with a short timeout.
+        # The first login installs Mirror's dictionary, which would outlast a test's short timeout.
         oracledb.connect(
             user="app", password=self.password, dsn=f"{HOST}:{self.port}/FREEPDB1"
         ).close()
@@ -223,7 +223,7 @@ def private_postgres():
 
 
 def private_mirror(postgres, presents="12.1"):
-    """A context manager that gives a running `Mirror`, on a new database of `postgres`. 12.1 behaves as 19c does."""
+    """A context manager for a `Mirror` on a new database of `postgres`. 12.1 acts as 19c."""
     if not (find_spec("seerdb") and find_spec("oracledb")):
         unavailable("Mirror", "Install the 'dev' extra.")
     return running(Mirror, postgres, presents)
@@ -255,7 +255,7 @@ def mirror_23ai_url(postgres_server):
 
 @pytest.fixture
 def oracle_guard():
-    """Fails the test if any thread of this process sends Oracle a statement that 19c would refuse."""
+    """Fails the test if any thread here sends Oracle a statement that 19c would refuse."""
     with oracle_guards.watching() as violations:
         yield violations
     if violations:
@@ -266,7 +266,7 @@ def oracle_guard():
 
 @pytest.fixture(params=["own"] if _OWN_URL else KINDS)
 def facts_url(request, oracle_guard):
-    """Each facts database in turn, or only the one that CASEGRAPH_TEST_FACTS_URL names. None is SQLite."""
+    """Each facts database in turn, or the one in CASEGRAPH_TEST_FACTS_URL. None is SQLite."""
     shared = {
         "postgresql": "postgres_url",
         "oracle-19c": "mirror_url",

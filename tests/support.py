@@ -1,4 +1,4 @@
-"""What many tests share: a quick embedder, a clock, and a memory that several processes can open."""
+"""What many tests share: a quick embedder, a clock, and a memory that processes can share."""
 
 import json
 import os
@@ -137,7 +137,10 @@ def investigate(memory, id="inc-1", cause="sensor drift", **start):
 
 
 def run_page(page, place, monkeypatch):
-    """Runs a page's `python` and `sh` blocks in order, saves its titled blocks, and returns what the shell printed."""
+    """Runs a page's `python` and `sh` blocks in order, and saves its titled blocks.
+
+    Returns what the shell printed.
+    """
     for name, value in place.environment().items():
         monkeypatch.setenv(name, value)
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)

@@ -43,7 +43,10 @@ def run_python(code: str, **env: str) -> str:
 
 
 def error_of(choice: str, setup: str = "", **env: str) -> str:
-    attempt = f"try: load_embedder({choice!r}).embed(['a'])\nexcept Exception as e: print(type(e).__name__, e)"
+    attempt = (
+        f"try: load_embedder({choice!r}).embed(['a'])\n"
+        "except Exception as e: print(type(e).__name__, e)"
+    )
     return run_python(f"{setup}\n{attempt}", **env)
 
 
@@ -83,7 +86,10 @@ def test_a_choice_that_is_no_embedder_is_refused(choice: str) -> None:
 
 def test_choosing_a_model_loads_nothing() -> None:
     heavy = {"onnxruntime", "tokenizers", "huggingface_hub", "sentence_transformers"}
-    code = f"load_embedder({DEFAULT_MODEL!r}).embed([]); load_embedder('a/b'); print({heavy} & set(sys.modules))"
+    code = (
+        f"load_embedder({DEFAULT_MODEL!r}).embed([]); load_embedder('a/b')\n"
+        f"print({heavy} & set(sys.modules))"
+    )
     assert run_python(code) == "set()\n"
 
 
@@ -150,7 +156,8 @@ def test_a_vector_is_the_same_in_any_batch_and_thread() -> None:
 def test_a_warm_start_is_silent_opens_no_connection_and_gives_the_same_vector() -> None:
     expected = load_embedder(DEFAULT_MODEL).embed(["pump"]).tobytes().hex()
     code = (
-        "sys.addaudithook(lambda event, _: event in {'socket.connect', 'socket.getaddrinfo'} and print(event))\n"
+        "sys.addaudithook(lambda event, _: "
+        "event in {'socket.connect', 'socket.getaddrinfo'} and print(event))\n"
         f"print(load_embedder({DEFAULT_MODEL!r}).embed(['pump']).tobytes().hex())"
     )
     assert run_python(code) == f"{expected}\n"

@@ -18,13 +18,16 @@ def place(new_place):
 def test_a_trajectory_is_real_nodes_with_readable_properties(place, memory):
     investigate(memory)
     assert place.cypher(
-        """MATCH (e:Episode {tenant: $t})-[:HAS_DECISION]->(:DecisionPoint {position: 0})-[:NEXT]->(d),
+        """MATCH (e:Episode {tenant: $t})-[:HAS_DECISION]->(:DecisionPoint {position: 0})
+                 -[:NEXT]->(d),
                  (s:EvidenceSource)<-[based:BASED_ON]-(d)-[leads:LEADS_TO]->(o:OutcomeMetric)
            WHERE d.c_load > 0.6 AND 'p7 low' IN d.c_alerts
-           RETURN e.status, d.decision_type, d.expected_value, based.weight, s.source_id, leads.weight, o.success"""
+           RETURN e.status, d.decision_type, d.expected_value, based.weight, s.source_id,
+                  leads.weight, o.success"""
     ) == [["resolved", "failover_choice", 99.5, 0.9, "scada-0822", 0.7, False]]
     causes = place.cypher(
-        "MATCH (:Episode {tenant: $t})-[r:CAUSED_BY]->(c) RETURN c.name, r.confirmed ORDER BY c.name"
+        "MATCH (:Episode {tenant: $t})-[r:CAUSED_BY]->(c) "
+        "RETURN c.name, r.confirmed ORDER BY c.name"
     )
     assert causes == [["cavitation", False], ["sensor drift", True]]
 

@@ -44,9 +44,11 @@ KIT_VALUES = {
 def server(tmp_path_factory):
     local = LocalNeo4j(tmp_path_factory.mktemp("neo4j-latest"), version=VERSION)
     with pytest.MonkeyPatch.context() as patch:
-        if java_home := os.environ.get("CASEGRAPH_TEST_JAVA_HOME"):
+        java_home = os.environ.get("CASEGRAPH_TEST_JAVA_HOME")
+        if java_home:
             patch.setenv("JAVA_HOME", java_home)
-        if problem := missing_tools(VERSION):
+        problem = missing_tools(VERSION)
+        if problem:
             unavailable("Neo4j", f"{problem} CASEGRAPH_TEST_JAVA_HOME may name a Java for it.")
         patch.setattr(launcher, "configuration", lambda *given: configuration(*given) + CHANGES)
         running = local.up(bolt_port=0, http_port=0)

@@ -14,7 +14,8 @@ import json, sys
 from casegraph import Memory
 memory = Memory()
 for _ in sys.stdin:
-    print(json.dumps([list(memory.export()), [(e.id, e.score) for e in memory.recall("leak", k=50)]]), flush=True)
+    scores = [(each.id, each.score) for each in memory.recall("leak", k=50)]
+    print(json.dumps([list(memory.export()), scores]), flush=True)
 """
 
 

@@ -1,4 +1,4 @@
-"""Each operation is stopped at each of its steps: by SIGKILL, by a failing call, and by a lost reply."""
+"""Each operation is stopped at each of its steps: by SIGKILL, a failing call and a lost reply."""
 
 import errno
 import os
@@ -78,7 +78,8 @@ def trials(place, new_place, operation):
 
 
 def steps_of(trial, names, prefix):
-    with hooked(trial.memory, trace := At(-1, None, prefix), names):
+    trace = At(-1, None, prefix)
+    with hooked(trial.memory, trace, names):
         trial.run()
     return trace.steps
 
@@ -104,7 +105,8 @@ def test_every_call_fails_in_turn(place, trials, operation):
         raise StoreUnavailableError("The connection was lost.")
 
     for number, step, trial in trials(steps_of(Trial(place, operation), CALLS, "before")):
-        with hooked(trial.memory, hook := At(number, fail, "before"), CALLS), suppress(StoreError):
+        hook = At(number, fail, "before")
+        with hooked(trial.memory, hook, CALLS), suppress(StoreError):
             trial.run()
         assert hook.reached == step
         trial.assert_sound()
@@ -116,10 +118,8 @@ def test_every_commit_lands_and_its_reply_is_lost(place, trials, operation):
         raise OutcomeUnknownError("The reply was lost.")
 
     for number, step, trial in trials(steps_of(Trial(place, operation), ["transact"], "after")):
-        with (
-            hooked(trial.memory, hook := At(number, lose, "after"), ["transact"]),
-            suppress(OutcomeUnknownError),
-        ):
+        hook = At(number, lose, "after")
+        with hooked(trial.memory, hook, ["transact"]), suppress(OutcomeUnknownError):
             trial.run()
         assert hook.reached == step
         trial.assert_sound()

@@ -35,7 +35,7 @@ def shown(context):
 
 
 def assert_degraded(memory, task, part, expected):
-    """Each call is cut short until the breaker opens, and nothing of the store comes from a cache."""
+    """Each call is cut short until the breaker opens, and no cache answers for the store."""
     memory.parts.connections.guards[part].breaker.clock = lambda: 0.0
     for _ in range(12):
         began = time.monotonic()
@@ -53,7 +53,8 @@ def assert_recovers(memory, task, part):
     breaker = memory.parts.connections.guards[part].breaker
     for _ in range(10):
         breaker.clock = lambda before=breaker.clock: before() + 60
-        if not (found := memory.context(task)).degraded:
+        found = memory.context(task)
+        if not found.degraded:
             break
     assert (shown(found), memory.breakers()[part]) == (["VALUE", "sensor drift", "FACT"], "closed")
 

@@ -33,7 +33,9 @@ class Erasure:
         """What has no owner goes only with its tenant."""
         if self.kind == "tenant":
             return True
-        return bool(owner) and owner_key(owner or "") == self.owner
+        if not owner:
+            return False
+        return owner_key(owner) == self.owner
 
 
 def among(keys: ArrayLike, sorted_keys: Longs) -> Mask:

@@ -14,7 +14,7 @@ Mask = NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class Postings:
-    """`rows[starts[i]:starts[i + 1]]` are the rows that hold `keys[i]`. Keys and each key's rows are in order."""
+    """`rows[starts[i]:starts[i + 1]]` are the rows that hold `keys[i]`. Both are in order."""
 
     keys: NDArray[np.int64]
     starts: NDArray[np.int64]
@@ -25,7 +25,9 @@ class Postings:
         """`rows` must not decrease."""
         flat = np.asarray(keys, np.int64)
         order = flat.argsort(kind="stable")
-        flat, is_first = flat[order], np.ones(len(flat) + 1, bool)
+        flat = flat[order]
+        # One more than there are keys, so that the last key's rows have an end.
+        is_first = np.ones(len(flat) + 1, bool)
         is_first[1:-1] = flat[1:] != flat[:-1]
         starts = is_first.nonzero()[0]
         return cls(flat[starts[:-1]], starts, np.asarray(rows, np.int32)[order])
@@ -37,22 +39,21 @@ class Postings:
     def spans(self, keys: ArrayLike) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Where each key's rows start and end. A key that no row holds has an empty span."""
         wanted = np.asarray(keys, np.int64)
-        return self.starts[self.keys.searchsorted(wanted)], self.starts[
-            self.keys.searchsorted(wanted, "right")
-        ]
+        first = self.keys.searchsorted(wanted, "left")
+        after_last = self.keys.searchsorted(wanted, "right")
+        return self.starts[first], self.starts[after_last]
 
     def holding(self, key: int) -> Rows:
-        start, end = self.spans([key])
-        return self.rows[start[0] : end[0]]
+        (start,), (end,) = self.spans([key])
+        return self.rows[start:end]
 
     def total(self, keys: ArrayLike, weights: Floats, size: int) -> Floats:
-        """For each row, the summed weights of the keys that it holds, added in the order of `keys`."""
+        """For each row, the sum of the weights of its keys, added in the order of `keys`."""
         starts, ends = self.spans(keys)
         if not len(starts):
             return np.zeros(size)
         rows = np.concatenate(
             [self.rows[start:end] for start, end in zip(starts, ends, strict=True)]
         )
-        return np.bincount(rows, np.repeat(weights, ends - starts), size).astype(
-            np.float64, copy=False
-        )
+        totals = np.bincount(rows, weights=np.repeat(weights, ends - starts), minlength=size)
+        return totals.astype(np.float64, copy=False)

@@ -8,13 +8,18 @@ from typing import Any, NamedTuple
 from casegraph.core.values import ConditionValue, Scalar
 
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,18})(\.[0-9]{0,17}[1-9]|\.0)?")
+"""A number as a program prints it, with no needless zero. 64 bits take up to 19 digits."""
 _DECIMAL = re.compile(r"[-+]?([0-9]{1,50}\.?[0-9]{0,50}|\.[0-9]{1,50})([eE][-+]?0*[0-4]?[0-9])?")
+"""Any spelling of one. Up to 50 digits and an exponent under 50 stay within `MAX_MAGNITUDE`."""
 _PERCENTAGE = re.compile(r"([-+]?[0-9]{1,18}(?:\.[0-9]{1,18})?) ?%")
 EXACT_IN_A_FLOAT = 2**53
 
 
 class Reading(NamedTuple):
-    """A word or boolean is a set of one term. An integer too long for a float has its digits as a term too."""
+    """A word or boolean is a set of one term.
+
+    An integer that is too long for a float has its digits as a term too.
+    """
 
     number: float | None
     terms: tuple[str, ...]
@@ -32,7 +37,8 @@ def read(value: ConditionValue) -> Reading:
 def as_number(value: Scalar) -> float | None:
     """Labels arrive as text, so "500" and "98%" are numbers. "007" and "2.10" stay words."""
     if isinstance(value, str):
-        if percentage := _PERCENTAGE.fullmatch(value):
+        percentage = _PERCENTAGE.fullmatch(value)
+        if percentage:
             # In floats, 1.1 / 100 is not 0.011.
             return float(Decimal(percentage[1]) / 100)
         return float(value) if _NUMBER.fullmatch(value) else None
@@ -49,7 +55,9 @@ def spelled_number(value: Any) -> Any:
 def term(value: Scalar) -> str:
     if isinstance(value, str):
         return " ".join(fold(value).split())
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value).lower()
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return str(value).lower()
 
 
 def action_name(text: str) -> str:

@@ -16,6 +16,8 @@ from pydantic import (
     StrictStr,
 )
 
+# Limits, chosen by judgement: far above real incidents, and within what every store holds.
+# Those of texts are in characters.
 MAX_ID = 256
 MAX_NAME = 200
 MAX_CAUSE = 1_000
@@ -27,6 +29,8 @@ MAX_NESTING = 32
 MAX_DECISIONS = 2_000
 MAX_EPISODE_BYTES = 32_000_000
 MAX_MAGNITUDE = 1e100
+"""Sums of the squares of such numbers still fit in a float."""
+_INT64 = range(-(2**63), 2**63)
 
 PRINTABLE = r"^[^\x00-\x1f\x7f]*$"
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -89,7 +93,7 @@ def _within_limits(value: Any) -> Any:
         if len(value) > MAX_WORD:
             raise ValueError(f"is longer than {MAX_WORD:,} characters")
     elif isinstance(value, int):
-        if not -(2**63) <= value < 2**63:
+        if not _INT64.start <= value < _INT64.stop:
             raise ValueError("is an integer beyond 64 bits; pass it as text")
     elif not isinstance(value, float):
         raise ValueError(f"must be a number, a word or a boolean, not {type(value).__name__}")
@@ -106,8 +110,11 @@ def known_conditions(given: Any) -> dict[str, Any]:
     for name, raw in given.items():
         value = plain(raw)
         try:
-            if isinstance(value, (float, int, str)):
-                if value.strip() if isinstance(value, str) else value == value:
+            if isinstance(value, str):
+                if value.strip():
+                    known[name] = _within_limits(value)
+            elif isinstance(value, (float, int)):
+                if value == value:  # Only NaN is not.
                     known[name] = _within_limits(value)
             elif isinstance(value, list):
                 if len(value) > MAX_TAGS:

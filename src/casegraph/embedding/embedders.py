@@ -29,10 +29,13 @@ class Embedder:
     latin_only: bool = False
     """Whether the model is blind to scripts other than Latin."""
     is_model: bool = False
-    """Whether it is a named model, which can be given any text. A user's function may be a lookup, or cost money."""
+    """A named model can be given any text. A user's function may be a lookup, or cost money."""
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        """One row per text, of length one or all zeros. No texts give the shape (0, 0), and load no model."""
+        """One row per text, of length one or all zeros.
+
+        No texts give the shape (0, 0), and load no model.
+        """
         if self.function is None or not texts:
             return np.zeros((len(texts), 0), dtype=np.float32)
         rows = {text: row for row, text in enumerate(dict.fromkeys(texts))}
@@ -44,10 +47,14 @@ class Embedder:
             raise EmbedderError(
                 f"The embedder {self.name!r} failed: {type(error).__name__}: {error}"
             ) from error
-        return _unit_rows(self._checked(result, len(rows)))[[rows[text] for text in texts]]
+        distinct = _unit_rows(self._checked(result, len(rows)))
+        return distinct[[rows[text] for text in texts]]
 
     def _checked(self, result: ArrayLike, count: int) -> NDArray[np.float64]:
-        wanted = f"The embedder {self.name!r} must return one vector of finite numbers per text, all of one width"
+        wanted = (
+            f"The embedder {self.name!r} must return one vector of finite numbers per text, "
+            "all of one width"
+        )
         try:
             vectors = np.asarray(result, dtype=np.float64, order="C")
         except Exception as error:
@@ -70,27 +77,33 @@ def _unit_rows(vectors: NDArray[np.float64]) -> NDArray[np.float32]:
 
 
 def load_embedder(choice: str | EmbedFunction | Embedder) -> Embedder:
-    """The embedder for `none`, a model's name or folder, or a function. Models load at the first `embed`."""
+    """From `none`, a model's name or folder, or a function. Models load at the first `embed`."""
     if isinstance(choice, Embedder):
         return choice
     if callable(choice):
-        fingerprint = getattr(choice, "fingerprint", None)
-        if fingerprint is None:
-            return Embedder("function", choice, pinned=False)
-        if not isinstance(fingerprint, str) or fingerprint.strip() in {"", "none", "function"}:
-            raise InvalidInputError(
-                f"An embedder's fingerprint must be text that names its model and version, not {fingerprint!r}."
-            )
-        return Embedder(fingerprint, choice, pinned=True)
-    if not isinstance(choice, str) or not (name := choice.strip()):
+        return _of_function(choice)
+    if not isinstance(choice, str) or not choice.strip():
         raise InvalidInputError(
             f"The embedder must be a model's name or folder, a function or 'none', not {choice!r}."
         )
+    name = choice.strip()
     if name.casefold() == "none":
         return Embedder("none", None, pinned=True)
     if name.casefold() in _DEFAULT_SPELLINGS:
         return Embedder(DEFAULT_MODEL, _DEFAULT, pinned=True, latin_only=True, is_model=True)
     return Embedder(name, SentenceTransformersModel(name), pinned=False, is_model=True)
+
+
+def _of_function(function: EmbedFunction) -> Embedder:
+    fingerprint = getattr(function, "fingerprint", None)
+    if fingerprint is None:
+        return Embedder("function", function, pinned=False)
+    if not isinstance(fingerprint, str) or fingerprint.strip() in {"", "none", "function"}:
+        raise InvalidInputError(
+            "An embedder's fingerprint must be text that names its model and version, "
+            f"not {fingerprint!r}."
+        )
+    return Embedder(fingerprint, function, pinned=True)
 
 
 # Shared, so that a process with many memories holds the default model once.

@@ -1,6 +1,7 @@
 """The models behind the embedders. Each is imported and loaded at its first call.
 
-Each runs one text at a time: padding and batch size change the last bits of a vector, and so could change a ranking.
+Each runs one text at a time: padding and batch size change the last bits of a vector, and so
+could change a ranking.
 """
 
 import os
@@ -20,7 +21,9 @@ from casegraph.errors import EmbedderError, MissingExtraError
 _REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 _REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 _MAX_TOKENS = 256
+"""Longer texts are cut. Changing this would change the vectors."""
 _MAX_THREADS = 8
+"""By judgement, so that an import leaves a large machine some cores."""
 
 _Vector = NDArray[np.float32]
 _Encode = Callable[[str], _Vector]
@@ -35,7 +38,9 @@ class MiniLM:
 
     def __call__(self, texts: list[str]) -> list[_Vector]:
         with self._lock:
-            encode = self._encode = self._encode or _load_minilm()
+            if self._encode is None:
+                self._encode = _load_minilm()
+            encode = self._encode
         if len(texts) == 1:
             return [encode(texts[0])]
         with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool:
@@ -64,9 +69,8 @@ def _load_minilm() -> _Encode:
     from tokenizers import Tokenizer
 
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = (
-        1  # so that sums are taken in one order, however many cores there are
-    )
+    # So that sums are taken in one order, however many cores there are.
+    options.intra_op_num_threads = 1
     try:
         tokenizer = Tokenizer.from_file(_fetch("tokenizer.json"))
         session = onnxruntime.InferenceSession(
@@ -91,7 +95,7 @@ def _load_minilm() -> _Encode:
 
 
 def _fetch(filename: str) -> str:
-    """A file's path. The revision is a commit hash, so the hub client answers from its cache without a request."""
+    """A file's path. The revision is a commit hash, so a cached file needs no request."""
     from huggingface_hub import hf_hub_download
 
     return hf_hub_download(_REPOSITORY, filename, revision=_REVISION)
@@ -104,9 +108,8 @@ def _load_sentence_transformer(name: str) -> Any:
     except ImportError as error:
         raise MissingExtraError.naming("sentence-transformers", f"The embedder {name!r}") from error
     try:
-        return SentenceTransformer(
-            str(Path(name).expanduser()) if name[0] == "~" else name, trust_remote_code=False
-        )
+        place = str(Path(name).expanduser()) if name.startswith("~") else name
+        return SentenceTransformer(place, trust_remote_code=False)
     except Exception as error:
         raise _unavailable(name, error) from error
 
@@ -121,10 +124,13 @@ def turn_telemetry_off() -> None:
 def _unavailable(name: str, error: Exception) -> EmbedderError:
     cause = str(error).strip().partition("\n")[0]
     return EmbedderError(
-        f"The embedding model {name!r} could not be downloaded or loaded ({type(error).__name__}: {cause})\n"
+        f"The embedding model {name!r} could not be downloaded or loaded "
+        f"({type(error).__name__}: {cause})\n"
         "Do one of these:\n"
-        "  - connect to the network once, or point HF_HOME at a Hugging Face cache that holds the model\n"
-        "  - set CASEGRAPH_EMBEDDER to a local folder or another model (needs the 'sentence-transformers' extra)\n"
+        "  - connect to the network once, or point HF_HOME at a Hugging Face cache "
+        "that holds the model\n"
+        "  - set CASEGRAPH_EMBEDDER to a local folder or another model "
+        "(needs the 'sentence-transformers' extra)\n"
         "  - pass your own function, as Memory(embedder=function)\n"
         "  - set CASEGRAPH_EMBEDDER=none to match by keywords alone"
     )

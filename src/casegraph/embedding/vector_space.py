@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,16 +11,18 @@ from casegraph.core.validation import Model
 from casegraph.embedding.embedders import Embedder
 from casegraph.errors import EmbedderMismatchError
 from casegraph.graph_model.models import Episode
-from casegraph.stores.store import Entry, EpisodeStore, StoredEpisode, Wanted
+from casegraph.stores.store import PAGE_EPISODES, Entry, EpisodeStore, StoredEpisode, Wanted
 
 EMBEDDER_KEY = "embedder"
 _SAMPLES = 3
+"""Stored texts that are embedded again to recognise an embedder. They may cost money, so few."""
 _SAME_VECTOR = 0.15
-"""The distance allowed between two runs of one model, which hardware or a hosted service may round differently."""
+"""The distance allowed between two runs of one model, which hardware or a hosted service may round
+differently. By judgement: unrelated unit vectors are about 1.4 apart."""
 
 
 class EmbedderId(Model):
-    """The embedder that a tenant's vectors came from. It is incomplete while `reembed` is replacing them."""
+    """The embedder that made a tenant's vectors. It is incomplete while `reembed` is at work."""
 
     name: str
     width: int
@@ -56,75 +59,74 @@ class VectorSpace:
         self._trusted: set[str] = set()
 
     def stored_mark(self) -> EmbedderId | None:
-        return read_embedder_id(
-            self._store.read(self._tenant, Wanted(entries=[EMBEDDER_KEY])).entries.get(EMBEDDER_KEY)
-        )
+        snapshot = self._store.read(self._tenant, Wanted(entries=[EMBEDDER_KEY]))
+        return read_embedder_id(snapshot.entries.get(EMBEDDER_KEY))
 
     def new_mark(self, width: int) -> EmbedderId:
-        mark = EmbedderId(name=self.embedder.name, width=width, token=secrets.token_hex(4))
-        self._trusted.add(mark.fingerprint)
-        return mark
+        maker = EmbedderId(name=self.embedder.name, width=width, token=secrets.token_hex(4))
+        self._trusted.add(maker.fingerprint)
+        return maker
 
-    def trusts(self, mark: EmbedderId) -> bool:
-        """Whether `mark` is known to be this embedder's. It does no I/O, so a transaction may ask."""
-        named = mark.complete and mark.name == self.embedder.name
-        return named and (self.embedder.pinned or mark.fingerprint in self._trusted)
+    def trusts(self, maker: EmbedderId) -> bool:
+        """Whether it is known to be this embedder. That takes no I/O, so a transaction may ask."""
+        named = maker.complete and maker.name == self.embedder.name
+        return named and (self.embedder.pinned or maker.fingerprint in self._trusted)
 
-    def check(self, mark: EmbedderId | None, width: int | None = None) -> None:
-        """Refuse a memory that another embedder made. Where a name proves nothing, stored text is embedded again."""
-        if mark and mark.complete and width not in (None, mark.width):
-            raise self._mismatch(mark)
-        if mark is None or self.trusts(mark):
+    def check(self, maker: EmbedderId | None, width: int | None = None) -> None:
+        """Refuse a memory that another embedder made.
+
+        Where a name proves nothing, stored text is embedded again.
+        """
+        if maker and maker.complete and width not in (None, maker.width):
+            raise self._mismatch(maker)
+        if maker is None or self.trusts(maker):
             return
-        if not mark.complete:
+        if not maker.complete:
             raise EmbedderMismatchError(
-                f"This memory is being re-embedded with {mark.name!r}. If that was interrupted, "
-                "run `casegraph reembed` (in Python, `memory.reembed()`) with that embedder to finish."
+                f"This memory is being re-embedded with {maker.name!r}. If that was interrupted, "
+                "run `casegraph reembed` (in Python, `memory.reembed()`) "
+                "with that embedder to finish."
             )
-        if mark.name != self.embedder.name or not self._reproduces(mark):
-            raise self._mismatch(mark)
-        self._trusted.add(mark.fingerprint)
+        if maker.name != self.embedder.name or not self._reproduces(maker):
+            raise self._mismatch(maker)
+        self._trusted.add(maker.fingerprint)
 
-    def embed(self, texts: Sequence[str], mark: EmbedderId | None) -> NDArray[np.float32]:
-        self.check(mark)
+    def embed(self, texts: Sequence[str], maker: EmbedderId | None) -> NDArray[np.float32]:
+        self.check(maker)
         vectors = self.embedder.embed(texts)
-        self.check(mark, vectors.shape[1])
+        self.check(maker, vectors.shape[1])
         return vectors
 
     def describe(self) -> str:
         """Loads the model, and holds it against the stored vectors."""
-        return (
-            f"{self.embedder.name}, {self.embed(['pump'], self.stored_mark()).shape[1]} dimensions"
-        )
+        (vector,) = self.embed(["pump"], self.stored_mark())
+        return f"{self.embedder.name}, {len(vector)} dimensions"
 
-    def _reproduces(self, mark: EmbedderId) -> bool:
-        samples = [
-            sample for _, sample in zip(range(_SAMPLES), self._with_vectors(mark), strict=False)
-        ]
+    def _reproduces(self, maker: EmbedderId) -> bool:
+        samples = list(islice(self._with_vectors(maker), _SAMPLES))
         if not samples:
             return True
         fresh = self.embedder.embed([sample.episode().texts[0] for sample in samples])
-        kept = np.array([np.frombuffer(sample.vectors, "<f4")[: mark.width] for sample in samples])
-        return fresh.shape == kept.shape and bool(
-            np.linalg.norm(fresh - kept, axis=1).max() <= _SAME_VECTOR
-        )
+        kept = np.array([np.frombuffer(sample.vectors, "<f4")[: maker.width] for sample in samples])
+        if fresh.shape != kept.shape:
+            return False
+        return bool(np.linalg.norm(fresh - kept, axis=1).max() <= _SAME_VECTOR)
 
-    def _with_vectors(self, mark: EmbedderId) -> Iterator[StoredEpisode]:
-        after, limit = 0, _SAMPLES
-        while episodes := self._store.changes(self._tenant, after, limit).episodes:
-            yield from (
-                stored
-                for stored in episodes
-                if stored.vectors and stored.embedder == mark.fingerprint
-            )
-            after, limit = episodes[-1].seq, 1000
+    def _with_vectors(self, maker: EmbedderId) -> Iterator[StoredEpisode]:
+        # The first few episodes nearly always do, so the first page is short.
+        episodes = self._store.changes(self._tenant, 0, _SAMPLES).episodes
+        while episodes:
+            for stored in episodes:
+                if stored.vectors and stored.embedder == maker.fingerprint:
+                    yield stored
+            episodes = self._store.changes(self._tenant, episodes[-1].seq, PAGE_EPISODES).episodes
         yield from self._cold()
 
-    def _mismatch(self, mark: EmbedderId) -> EmbedderMismatchError:
-        theirs = (
-            f"a different {mark.name!r}" if mark.name == self.embedder.name else repr(mark.name)
-        )
+    def _mismatch(self, maker: EmbedderId) -> EmbedderMismatchError:
+        ours = self.embedder.name
+        theirs = f"a different {ours!r}" if maker.name == ours else repr(maker.name)
         return EmbedderMismatchError(
-            f"This memory's vectors were made by {theirs}, and it is open with {self.embedder.name!r}. Open it with "
-            "the old embedder (CASEGRAPH_EMBEDDER), or switch with `casegraph reembed` (in Python, `memory.reembed()`)."
+            f"This memory's vectors were made by {theirs}, and it is open with {ours!r}. "
+            "Open it with the old embedder (CASEGRAPH_EMBEDDER), "
+            "or switch with `casegraph reembed` (in Python, `memory.reembed()`)."
         )

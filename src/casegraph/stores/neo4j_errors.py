@@ -73,7 +73,8 @@ def _no_answer(error: DriverError) -> tuple[type[StoreError], str]:
     if isinstance(error, exceptions.IncompleteCommit):
         return OutcomeUnknownError, "did not answer a commit. Repeat the write with the same id."
     for cause in _causes(error):
-        if what := _connection_fault(cause):
+        what = _connection_fault(cause)
+        if what:
             return StoreUnavailableError, what
     return StoreUnavailableError, f"is not answering: {error}. Check the server and its log."
 

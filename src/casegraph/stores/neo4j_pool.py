@@ -36,7 +36,9 @@ class Pool:
     @contextmanager
     def driver(self) -> Iterator[neo4j.Driver]:
         with self._lock:
-            driver = self._current = self._current or self._open()
+            if self._current is None:
+                self._current = self._open()
+            driver = self._current
             self._borrowers[driver] += 1
         try:
             yield driver

@@ -76,10 +76,11 @@ def _prepared(write: EpisodeWrite) -> _Write:
 def _is_bare(write: _Write) -> bool:
     """New, with only an opening and perhaps a confirmed cause, as most imported cases are."""
     episode = write.episode
+    opening_and_cause = 2 if episode.cause else 1
     return (
         write.is_new
         and not episode.proposals
-        and _count_nodes(episode) == (2 if episode.cause else 1)
+        and _count_nodes(episode) == opening_and_cause
         and episode.decisions[0].time == episode.time
     )
 

@@ -8,6 +8,11 @@ from casegraph.stores.store import PAGE_EPISODES, Changes, EpisodeStore, TooLarg
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_BATCH_ITEMS = 1000
+"""By judgement: enough that the round trip hardly counts."""
+_GROWTH = 1 / 8
+"""After each batch. It is slow, so that a run of large episodes is seldom refused again."""
+
 
 def pages(store: EpisodeStore, tenant: str, after: int = 0) -> Iterator[Changes]:
     """Every change after that number, in one page or more. The last page's head covers them all."""
@@ -20,7 +25,7 @@ def pages(store: EpisodeStore, tenant: str, after: int = 0) -> Iterator[Changes]
 
 
 def in_batches(
-    items: Sequence[Item], work: Callable[[Sequence[Item]], Result], most: int = 1000
+    items: Sequence[Item], work: Callable[[Sequence[Item]], Result], most: int = _BATCH_ITEMS
 ) -> Iterator[Result]:
     """The results of `work` on consecutive batches of up to `most` items.
 
@@ -39,5 +44,4 @@ def in_batches(
             continue
         yield result
         start += len(batch)
-        # Growing slowly, so that a run of large episodes is seldom refused again.
-        length = min(length + length // 8 + 1, most)
+        length = min(length + int(length * _GROWTH) + 1, most)

@@ -34,6 +34,8 @@ PRAGMA journal_mode=WAL;
 # A checkpoint does not wait for another, which takes well under two seconds.
 _CHECKPOINT_TRIES = 20
 _CHECKPOINT_PAUSE_SECONDS = 0.1
+# The rest of an extended result code says which kind of that error it is.
+_PRIMARY_CODE_BITS = 0xFF
 
 
 class SqliteFile:
@@ -88,7 +90,8 @@ class SqliteFile:
         (found,) = connection.execute("PRAGMA user_version").fetchone()
         if found > self._format:
             raise FormatVersionError(
-                f"{self.path} has format {found}, and this casegraph reads up to {self._format}. Upgrade casegraph."
+                f"{self.path} has format {found}, "
+                f"and this casegraph reads up to {self._format}. Upgrade casegraph."
             )
         if found < self._format:
             # Formats so far share their tables. The new stamp makes older versions refuse the file.
@@ -141,7 +144,7 @@ def scrub(connection: sqlite3.Connection, path: object) -> None:
 
 
 def is_busy(error: BaseException) -> bool:
-    primary_code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    primary_code = getattr(error, "sqlite_errorcode", 0) & _PRIMARY_CODE_BITS
     return primary_code == sqlite3.SQLITE_BUSY
 
 

@@ -50,7 +50,9 @@ _ANY_LATER = "SELECT 1 FROM episodes WHERE tenant = ? AND seq > ? LIMIT 1"
 _SEQUENCE_NUMBERS = (
     "SELECT seq FROM episodes WHERE tenant = ? UNION ALL SELECT seq FROM entries WHERE tenant = ?"
 )
+_NOTES = "SELECT key, body FROM notes WHERE tenant = ? AND instr(key, ?) = 1"
 _KEYS_PER_STATEMENT = 900
+"""Older builds of SQLite take at most 999 parameters."""
 
 
 class SqliteStore:
@@ -93,12 +95,7 @@ class SqliteStore:
 
     def notes(self, tenant: str, prefix: str) -> dict[str, str]:
         with self._file.connection() as db:
-            return dict(
-                db.execute(
-                    "SELECT key, body FROM notes WHERE tenant = ? AND instr(key, ?) = 1",
-                    (tenant, prefix),
-                )
-            )
+            return dict(db.execute(_NOTES, (tenant, prefix)))
 
     def drop_notes(self, tenant: str, keys: Sequence[str]) -> None:
         with self._file.transaction(write=True) as db:
@@ -108,9 +105,8 @@ class SqliteStore:
 
     def tenants(self) -> list[str]:
         with self._file.connection() as db:
-            return [
-                tenant for (tenant,) in db.execute("SELECT tenant FROM tenants ORDER BY tenant")
-            ]
+            rows = db.execute("SELECT tenant FROM tenants ORDER BY tenant")
+            return [tenant for (tenant,) in rows]
 
     def audit(self, tenant: str) -> list[str]:
         with self._file.connection() as db:
@@ -154,10 +150,9 @@ def _read(db: sqlite3.Connection, tenant: str, wanted: Wanted) -> Snapshot:
         for start in range(0, len(keys), _KEYS_PER_STATEMENT):
             chunk = keys[start : start + _KEYS_PER_STATEMENT]
             places = ",".join("?" * len(chunk))
+            statement = f"{select} AND {column} IN ({places})"
             # A cursor that is left half read would pin its snapshot, and the log with it.
-            with closing(
-                db.execute(f"{select} AND {column} IN ({places})", (tenant, *chunk))
-            ) as rows:
+            with closing(db.execute(statement, (tenant, *chunk))) as rows:
                 yield from rows
 
     decisions = dict(matching(_DECISIONS, "id", wanted.decisions))

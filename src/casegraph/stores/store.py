@@ -17,7 +17,7 @@ BATCH_BYTES = 16_000_000
 PAGE_EPISODES = 2000
 """Beyond this the round trip no longer counts, and writers wait for the page."""
 TIERS_KEY = "tiers"
-"""The entry that is rewritten with every change to the cold tier's manifest or to the tombstones."""
+"""The entry that is rewritten with every change to the cold manifest or to the tombstones."""
 
 
 class TooLargeError(StoreError):
@@ -76,10 +76,15 @@ class NewEpisode(NamedTuple):
 
     @classmethod
     def of(cls, episode: Episode) -> "NewEpisode":
-        time, later = episode.time, tuple([decision.id for decision in episode.decisions[1:]])
-        texts, record = tuple(episode.texts), episode.to_record()
         return cls(
-            episode.id, episode.scene, time.year, time.month, episode.cause, texts, later, record
+            id=episode.id,
+            scene=episode.scene,
+            year=episode.time.year,
+            month=episode.time.month,
+            cause=episode.cause,
+            texts=tuple(episode.texts),
+            later_decisions=tuple([decision.id for decision in episode.decisions[1:]]),
+            record=episode.to_record(),
         )
 
 
@@ -196,7 +201,7 @@ class EpisodeStore(Protocol):
 
 def hot_episodes(store: EpisodeStore, tenant: str) -> Iterator[StoredEpisode]:
     """A page at a time. An episode that is written meanwhile comes again."""
-    after = 0
-    while episodes := store.changes(tenant, after, PAGE_EPISODES).episodes:
+    episodes = store.changes(tenant, 0, PAGE_EPISODES).episodes
+    while episodes:
         yield from episodes
-        after = episodes[-1].seq
+        episodes = store.changes(tenant, episodes[-1].seq, PAGE_EPISODES).episodes

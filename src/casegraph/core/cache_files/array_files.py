@@ -51,7 +51,8 @@ class Format(Generic[T]):
 
     @property
     def classes(self) -> Classes:
-        return classes_within(*(self.root, *self.others))
+        roots: list[type] = [self.root, *self.others]
+        return classes_within(*roots)
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,9 @@ NAME_HINT = "pass|pw|secret|token|key|auth|cred|cookie|sess|psk|salt|_pat|kennwo
 
 _TAIL = 60
 """The last words of a name decide, and they fit in this many characters."""
+_LONGEST_ABBREVIATION = 3
+_NAMES_REMEMBERED = 8192
+"""By judgement, more than the names in one import."""
 
 _QUALIFIERS = word_set(
     "value data string text plain raw base base64 b64 hex hash confirmation confirm again "
@@ -82,9 +85,14 @@ def what_it_holds(name: str) -> Holds | None:
     return _judged(name[-_TAIL:])
 
 
-@lru_cache(maxsize=8192)
+def _unnumbered(word: str) -> str:
+    """`password2` is a password, but the digits of `s3` and `b64` are part of the word."""
+    return word.rstrip("0123456789") if len(word) > _LONGEST_ABBREVIATION else word
+
+
+@lru_cache(maxsize=_NAMES_REMEMBERED)
 def _judged(name: str) -> Holds | None:
-    words = [word.rstrip("0123456789") if len(word) > 3 else word for word in words_of(name)]
+    words = [_unnumbered(word) for word in words_of(name)]
     while words and (words[-1] in _QUALIFIERS or words[-1].isdigit()):
         words.pop()
     if not words:
