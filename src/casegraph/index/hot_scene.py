@@ -3,12 +3,13 @@
 import operator
 import threading
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property, reduce
+from functools import reduce
 
 import numpy as np
 
 from casegraph.core.erasure import among
 from casegraph.core.keys import id_key
+from casegraph.core.lazy import lazy_property
 from casegraph.core.postings import Longs
 from casegraph.index.part import Part
 from casegraph.index.segment import build_segment, by_embedder
@@ -32,7 +33,7 @@ class HotScene:
     def __len__(self) -> int:
         return len(self.pending) + sum(part.count for part in self.parts)
 
-    @cached_property
+    @lazy_property
     def digest(self) -> int:
         stamps = [stored.stamp for stored in self.pending.values()]
         return reduce(operator.xor, [*stamps, *(part.digest for part in self.parts)], 0)

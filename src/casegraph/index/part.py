@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from casegraph.core.lazy import lazy_property
 from casegraph.core.postings import Mask, Rows
 from casegraph.index.kinds import Kind
 from casegraph.index.segment import NO_CAUSE, Segment
@@ -34,27 +34,27 @@ class Part:
     def whole(cls, segment: Segment) -> "Part":
         return cls(segment, np.ones(len(segment), bool))
 
-    @cached_property
+    @lazy_property
     def count(self) -> int:
         return int(np.count_nonzero(self.alive))
 
-    @cached_property
+    @lazy_property
     def digest(self) -> int:
         """The XOR of its current episodes' stamps."""
         return int(np.bitwise_xor.reduce(self.segment.catalog.stamp[self.alive]))
 
-    @cached_property
+    @lazy_property
     def confirmed(self) -> Mask:
         confirmed: Mask = self.alive & (self.segment.catalog.cause != NO_CAUSE)
         return confirmed
 
-    @cached_property
+    @lazy_property
     def teaching(self) -> Mask:
         """The confirmed episodes, less the copies of imported rows."""
         teaching: Mask = self.alive & (self.segment.catalog.teaches != 0)
         return teaching
 
-    @cached_property
+    @lazy_property
     def kinds(self) -> frozenset[tuple[Kind, bool]]:
         """Each kind of condition that a current episode holds, and whether in a confirmed step."""
         segment, table = self.segment, self.segment.table
@@ -75,16 +75,16 @@ class Part:
                 found |= {(Kind(name, is_number), is_confirmed) for name in names}
         return frozenset(found)
 
-    @cached_property
+    @lazy_property
     def cause_codes(self) -> dict[str, int]:
         return {cause: code for code, cause in enumerate(self.segment.catalog.causes)}
 
-    @cached_property
+    @lazy_property
     def causes(self) -> Counter[str]:
         """How many current episodes each cause has."""
         return self.cause_counts(self.confirmed)
 
-    @cached_property
+    @lazy_property
     def taught_causes(self) -> Counter[str]:
         return self.cause_counts(self.teaching)
 

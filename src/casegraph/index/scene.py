@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from casegraph.core.background import Background
 from casegraph.core.keys import id_key
+from casegraph.core.lazy import lazy_property
 from casegraph.core.postings import Longs, Mask
 from casegraph.graph_model.models import Episode
 from casegraph.index.hits import Listed, Place
@@ -40,7 +40,7 @@ class SceneView:
     def count(self, tier: Tier | None = None) -> int:
         return sum(part.count for part in self._parts if tier in (None, part.tier))
 
-    @cached_property
+    @lazy_property
     def kinds(self) -> Kinds:
         return Kinds.of(frozenset().union(*(part.kinds for part in self._parts)))
 
@@ -49,12 +49,12 @@ class SceneView:
         """Of its conditions."""
         return self.kinds.names
 
-    @cached_property
+    @lazy_property
     def causes(self) -> dict[str, int]:
         """How many episodes each cause has, commonest first."""
         return _commonest_first(part.causes for part in self._parts)
 
-    @cached_property
+    @lazy_property
     def taught_causes(self) -> dict[str, int]:
         """Likewise, among the episodes that teach."""
         return _commonest_first(part.taught_causes for part in self._parts)
@@ -124,7 +124,7 @@ class SceneView:
 
 def parts_of(scene: SceneView) -> tuple[Part, ...]:
     """For the index's own modules."""
-    return scene._parts
+    return scene._parts  # noqa: SLF001
 
 
 def _commonest_first(counts: Iterable[Counter[str]]) -> dict[str, int]:

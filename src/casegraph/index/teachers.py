@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from casegraph.core.erasure import among
+from casegraph.core.lazy import lazy_property
 from casegraph.core.postings import Longs, Mask
 from casegraph.index.hits import Place, Teacher
 from casegraph.index.part import Part
@@ -57,19 +58,19 @@ class Teachers:
     def __init__(self, parts: Sequence[Part], earlier: "Teachers | None" = None) -> None:
         """The scene's `earlier` teachers only save time, where a cut still ends at the same one."""
         self._parts = parts
-        self._last_cut: Cut = earlier._last_cut if earlier else Cut()
+        self.last_cut: Cut = earlier.last_cut if earlier else Cut()
 
-    @cached_property
+    @lazy_property
     def count(self) -> int:
         return sum(part.taught_causes.total() for part in self._parts)
 
     def cut(self, size: int) -> Cut:
         """The first `size` of them."""
-        cut = self._last_cut = self._first(size) if size else Cut()
+        cut = self.last_cut = self._first(size) if size else Cut()
         return cut
 
     def _first(self, size: int) -> Cut:
-        standing = self._measured(self._last_cut)
+        standing = self._measured(self.last_cut)
         if standing.size == size:
             return standing
         times = np.concatenate([p.segment.catalog.confirmed_at[p.teaching] for p in self._parts])

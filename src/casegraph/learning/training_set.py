@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from casegraph.core.keys import hash_of
+from casegraph.core.lazy import lazy_property
 from casegraph.core.values import Conditions
 from casegraph.embedding.vector_space import opening_vector
 from casegraph.index.hits import Place
@@ -45,21 +46,21 @@ class TrainingSet:
         cut = scene.teachers.cut(cut_size(scene.teachers.count))
         return cls(scene, cut, SceneSetting.of(scene.name, entries))
 
-    @cached_property
+    @lazy_property
     def name(self) -> str:
         """Equal for equal training sets."""
         return f"{hash_of(repr((self.cut, self.setting.digest)).encode()):016x}"
 
-    @cached_property
+    @lazy_property
     def taught(self) -> Taught:
         return self._chosen[1]
 
-    @cached_property
+    @lazy_property
     def examples(self) -> list[Example]:
         """Oldest first."""
         return [self._example(place) for place in self._chosen[0]]
 
-    @cached_property
+    @lazy_property
     def _chosen(self) -> tuple[list[Place], Taught]:
         return self.scene.teachers.choose(self.cut, MAX_EXAMPLES, _KEPT_OF_EACH_CAUSE)
 

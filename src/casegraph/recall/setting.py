@@ -2,9 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
 from casegraph.core.keys import hash_of
+from casegraph.core.lazy import lazy_property
 from casegraph.core.values import Conditions
 from casegraph.embedding.embedders import DEFAULT_MODEL
 from casegraph.embedding.vector_space import EMBEDDER_KEY, read_embedder_id
@@ -30,7 +30,7 @@ class SceneSetting:
             embedder=stored.fingerprint if stored else "",
         )
 
-    @cached_property
+    @lazy_property
     def digest(self) -> int:
         return hash_of(repr((self.ignored, sorted(self.aliases.items()), self.embedder)).encode())
 
