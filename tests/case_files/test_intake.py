@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from casegraph.case_files import CaseFile, Row, json_conditions
+from casegraph.case_files import CaseFile, Row, json_survey
 from casegraph.case_files.intake import BadRow, read_rows
 from casegraph.core.validation import FieldError
 from casegraph.errors import BadRowsError, InvalidInputError
@@ -48,7 +48,7 @@ def test_a_bad_fact_names_its_file_and_its_column(embedded):
 
 
 @pytest.mark.parametrize("seed", range(20))
-def test_a_json_condition_reads_the_same_however_many_words_are_held(seed, tmp_path, monkeypatch):
+def test_a_json_condition_reads_the_same_however_the_rows_are_batched(seed, tmp_path, monkeypatch):
     draw = random.Random(seed)
     values = draw.sample(["0,65", "1,5", "07", "2.10", "N/A", "NA", "-", "+", "hot", "true", 3], 4)
     cases = [{"conditions": {"x": draw.choice(values)}} for _ in range(30)]
@@ -60,5 +60,5 @@ def test_a_json_condition_reads_the_same_however_many_words_are_held(seed, tmp_p
         return list(file.rows()), file.notes()
 
     all_at_once = reading()
-    monkeypatch.setattr(json_conditions, "_TEXTS_HELD", 1)
+    monkeypatch.setattr(json_survey, "_BATCH_ROWS", 1)
     assert reading() == all_at_once

@@ -1,9 +1,10 @@
 """Conditions in JSON, where other programs leave numbers as text and markers as values."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from casegraph.case_files.tables.cells import CellError, ValueSet
@@ -16,8 +17,8 @@ from casegraph.errors import InvalidInputError
 
 _IN_THE_FILE = Record("line", 0, ())
 """No message about a JSON condition names a place."""
-_TEXTS_HELD = 256
-"""A condition's words repeat, so each is studied once, with its count. This many cover a usual
+_READINGS_HELD = 256
+"""A condition's words repeat, so their readings are remembered. This many cover a usual
 vocabulary, by judgement, and bound the memory where every value differs."""
 
 
@@ -35,32 +36,46 @@ class JsonCondition:
 
     def __init__(self, name: str, decimal: str | None) -> None:
         self._decimal = decimal
+        self._profile = ColumnProfile(name, ValueSet(()))
+        """Of the values that are text."""
         self._typed_numbers = 0
         self._typed_booleans = 0
         self._oddly_spelt = False
-        self._studied = ColumnProfile(name, ValueSet(()))
-        self._unstudied: Counter[str] = Counter()
+        self._has_missing_tags = False
         self._readings: dict[str, Any] = {}
 
-    def add(self, value: Any) -> None:
-        if isinstance(value, str):
-            self._unstudied[value] += 1
-            if len(self._unstudied) >= _TEXTS_HELD:
-                self._study()
-        elif isinstance(value, bool):
-            self._typed_booleans += 1
-        elif isinstance(value, (int, float)):
-            self._typed_numbers += 1
+    def add(self, values: Sequence[Any]) -> None:
+        """Takes many values at once, so that each distinct word is studied only once."""
+        types = Counter(map(type, values))
+        self._typed_numbers += types[int] + types[float]
+        self._typed_booleans += types[bool]
+        if types[str]:
+            texts = Counter([value.strip() for value in values if isinstance(value, str)])
+            for text, count in texts.items():
+                self._profile.add(text or None, _IN_THE_FILE, count)
+                self._oddly_spelt = self._oddly_spelt or _is_oddly_spelt_number(text)
+        if types[list]:
+            lists = [value for value in values if isinstance(value, list)]
+            tags = {tag for tag in chain.from_iterable(lists) if isinstance(tag, str)}
+            if any(map(is_sure_marker, tags)):
+                self._has_missing_tags = True
 
-    def read(self, value: str | list[Any]) -> Any:
+    @property
+    def needs_reading(self) -> bool:
+        """False where `read` would give back every value as it is."""
+        return bool(self._has_missing_tags or self._profile.markers or self._numbers)
+
+    def read(self, value: Any) -> Any:
         """The value, or None if it is missing. A stray word among numbers is kept."""
         if isinstance(value, list):
             tags = [tag for tag in value if not is_sure_marker(tag)]
             return tags if tags or not value else None
+        if not isinstance(value, str):
+            return value
         if value in self._readings:
             return self._readings[value]
         reading = self._read_text(value)
-        if len(self._readings) < _TEXTS_HELD:
+        if len(self._readings) < _READINGS_HELD:
             self._readings[value] = reading
         return reading
 
@@ -73,19 +88,6 @@ class JsonCondition:
             yield "numbers written as text are read as numbers"
         elif self._oddly_spelt and self._holds_quantities:
             yield "kept as text, since the decimal mark is unclear; --decimal says which it is"
-
-    def _study(self) -> None:
-        for value, count in self._unstudied.items():
-            text = value.strip()
-            self._studied.add(text or None, _IN_THE_FILE, count)
-            self._oddly_spelt = self._oddly_spelt or _is_oddly_spelt_number(text)
-        self._unstudied.clear()
-
-    @cached_property
-    def _profile(self) -> ColumnProfile:
-        """Of all the values that are text."""
-        self._study()
-        return self._studied
 
     def _read_text(self, value: str) -> Any:
         text = value.strip()

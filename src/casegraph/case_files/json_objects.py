@@ -79,9 +79,9 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any] | _RepeatedKey:
 
 
 def _object_of_a_line(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    found = _object(pairs)
-    if isinstance(found, _RepeatedKey):
-        raise CellError(fault_in(found))
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        raise CellError(fault_in(_object(pairs)))
     return found
 
 
