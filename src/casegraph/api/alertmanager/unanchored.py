@@ -28,7 +28,7 @@ _holders: WeakKeyDictionary[Memory, dict[str, str]] = WeakKeyDictionary()
 """For each open memory, the episode of each firing, by the firing's tombstone id."""
 
 
-class _Survey(Model):
+class _UnanchoredSurvey(Model):
     last_day: date = date.min
 
 
@@ -40,7 +40,7 @@ def unanchored_holders(memory: Memory, firings: Sequence[Firing]) -> list[str]:
     if entry is None:
         survey = _survey(memory)
         writer.write(wanted, lambda draft: draft.set(_SURVEY_KEY, survey.model_dump_json()))
-    elif min(firings).starts.date() > _Survey.model_validate_json(entry.body).last_day:
+    elif min(firings).starts.date() > _UnanchoredSurvey.model_validate_json(entry.body).last_day:
         return []
     elif memory not in _holders:
         _survey(memory)
@@ -48,7 +48,7 @@ def unanchored_holders(memory: Memory, firings: Sequence[Firing]) -> list[str]:
     return [holders[firing.tombstone_id] for firing in firings if firing.tombstone_id in holders]
 
 
-def _survey(memory: Memory) -> _Survey:
+def _survey(memory: Memory) -> _UnanchoredSurvey:
     holders = {}
     last_day = date.min
     for episode in _episodes_of_alerts(memory):
@@ -57,7 +57,7 @@ def _survey(memory: Memory) -> _Survey:
                 holders[firing.tombstone_id] = episode.id
                 last_day = max(last_day, firing.starts.date())
     _holders[memory] = holders
-    return _Survey(last_day=last_day)
+    return _UnanchoredSurvey(last_day=last_day)
 
 
 def _episodes_of_alerts(memory: Memory) -> Iterator[Episode]:
