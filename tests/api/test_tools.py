@@ -238,6 +238,13 @@ def test_a_marker_is_a_missing_value_and_replaces_nothing(call, plant, marker):
     assert "warnings" not in call("diagnose", **INCIDENT, conditions={"db_pool": marker})
 
 
+def test_a_marker_replaces_no_boolean_and_no_number_in_a_scene_of_words(call, plant):
+    known = {"valve_open": True, "version": 3}
+    id = plant.start(**INCIDENT, conditions=known).id
+    call("record_step", episode_id=id, text="Look", conditions=dict.fromkeys(known, "unknown"))
+    assert plant.get(id).decisions[1].conditions == known
+
+
 def test_among_words_only_a_sure_marker_is_missing(call, plant):
     conditions = {"version": "unknown", "region": "NA", "zone": "N/A", "alerts": ["a", "n/a"]}
     id = call("start", **INCIDENT, conditions=conditions)["episode_id"]

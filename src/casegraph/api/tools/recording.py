@@ -8,7 +8,13 @@ from casegraph.api import compact
 from casegraph.api.compact import Reply
 from casegraph.api.tools.forms import Fields
 from casegraph.api.tools.session import Session
-from casegraph.api.tools.values import kinds_as_first_read, quantity, read_conditions
+from casegraph.api.tools.values import (
+    has_markers,
+    kinds_as_first_read,
+    quantity,
+    read_conditions,
+    without_markers_over,
+)
 from casegraph.errors import NotFoundError
 from casegraph.facade.handles import EpisodeHandle
 from casegraph.graph_model.inputs import DEFAULT_SCENE, Given, GivenDecision, GivenOutcome, accept
@@ -44,6 +50,8 @@ def add_step(session: Session, episode: EpisodeHandle, step: Fields, id: str | N
     checked_step = accept(GivenStep, step, scrub_secrets=False)
     id = checked_step.id or id
     given = step.get("conditions") or {}
+    if has_markers(given):
+        given = without_markers_over(episode.get().decisions[-1].conditions, given)
 
     def held() -> Kinds:
         stored = episode.get()

@@ -42,7 +42,7 @@ def read_conditions(conditions: Fields, held: Callable[[], Kinds]) -> Fields:
 
     `held` is called only if a value's meaning depends on it, as it may have to load the scene.
     """
-    is_in_doubt = any(_could_be_number(each) or _is_marker(each) for each in conditions.values())
+    is_in_doubt = has_markers(conditions) or any(map(_could_be_number, conditions.values()))
     kinds = held() if is_in_doubt else Kinds.of(())
     known = {}
     for name, given in conditions.items():
@@ -50,6 +50,22 @@ def read_conditions(conditions: Fields, held: Callable[[], Kinds]) -> Fields:
         if value is not None:
             known[name] = _reader(str(name), kinds)(value)
     return known
+
+
+def without_markers_over(known: Mapping[str, Any], given: Fields) -> Fields:
+    """Where an episode knows a number or a boolean, any marker is missing, whatever its scene."""
+    measured = {
+        name_key(name) for name, value in known.items() if isinstance(value, bool | int | float)
+    }
+    return {
+        name: value
+        for name, value in given.items()
+        if not (_is_marker(value) and name_key(str(name)) in measured)
+    }
+
+
+def has_markers(conditions: Fields) -> bool:
+    return any(map(_is_marker, conditions.values()))
 
 
 def read_filters(filters: Fields, held: Callable[[], Kinds]) -> Fields:
