@@ -5,12 +5,12 @@ import sys
 from pathlib import Path
 
 import pytest
-from casegraph.recording.actor import ACTOR
 from support import investigate, write_lines
 
 from casegraph.api.cli.options import parse_conditions, parse_tests
 from casegraph.api.plant_history import plant_history
 from casegraph.errors import InvalidInputError
+from casegraph.recording.actor import ACTOR
 from casegraph.settings import load_settings
 
 
