@@ -143,10 +143,8 @@ def related(view: View, start: Episode, walk: Walk) -> list[Related]:
         frontier = []
         for member in sorted(reached)[: walk.limit - len(found)]:
             frontier.append(member.episode())
-            link = reached[member]._asdict()
-            found.append(
-                Related(id=member.id, scene=member.part.segment.scene, depth=depth, **link)
-            )
+            how = reached[member]._asdict()
+            found.append(Related(id=member.id, scene=member.part.segment.scene, depth=depth, **how))
         seen |= {member.id for member in reached}
     return found
 
