@@ -11,9 +11,13 @@ from typing import Any
 import numpy as np
 from platformdirs import user_cache_path
 
-from casegraph.embedding.embedders import Embedder, load_embedder
 from casegraph.evaluation.scratch import remembering
 from casegraph.settings import load_settings
+
+try:
+    from casegraph.embedding.embedders import Embedder, load_embedder
+except ImportError:  # An older commit is being measured.
+    from casegraph.recall.embedders import Embedder, load_embedder
 
 Case = dict[str, Any]
 

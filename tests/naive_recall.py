@@ -107,7 +107,7 @@ def naive_scores(episodes, statistics, now, text, conditions, where, **only):
         for decision in episode.decisions:
             if (
                 only["scene"] in (None, episode.scene)
-                and (episode.cause or not only["confirmed"])
+                and (decision.confirmed or not only["confirmed"])
                 and only["agent"] in (None, decision.agent)
                 and only["decision_type"] in (None, decision.decision_type)
                 and (only["since"] is None or decision.time >= only["since"])

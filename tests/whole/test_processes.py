@@ -24,7 +24,7 @@ for n in range(25):
 IMPORTER = """
 import os, signal, sys
 from casegraph import Memory
-from casegraph.stores import sqlite_store
+from casegraph.stores import neo4j_client, sqlite_store
 
 def die(*_):
     os.kill(os.getpid(), signal.SIGKILL)
@@ -33,10 +33,9 @@ def progress(stage, done, total):
     if stage == "Writing" and sys.argv[2] == "between batches":
         die()
     if stage == "Writing":
-        import neo4j
         save = sqlite_store._save
         sqlite_store._save = lambda *arguments: (save(*arguments), die())
-        neo4j.ManagedTransaction._commit = die
+        neo4j_client.about_to_commit = die
 
 Memory().import_cases(sys.argv[1], progress=progress)
 """
