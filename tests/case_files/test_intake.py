@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from casegraph.case_files import CaseFile, Row, json_survey
+from casegraph.case_files import CaseFile, Row, json_objects
 from casegraph.case_files.intake import BadRow, read_rows
 from casegraph.core.validation import FieldError
 from casegraph.errors import BadRowsError, InvalidInputError
@@ -60,5 +60,5 @@ def test_a_json_condition_reads_the_same_however_the_rows_are_batched(seed, tmp_
         return list(file.rows()), file.notes()
 
     all_at_once = reading()
-    monkeypatch.setattr(json_survey, "_BATCH_ROWS", 1)
+    monkeypatch.setattr(json_objects, "_BATCH_CHARACTERS", 1)
     assert reading() == all_at_once

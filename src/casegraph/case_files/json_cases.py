@@ -77,12 +77,12 @@ class JsonCases:
         return field
 
     def rows(self) -> Iterator[Row]:
-        for row in self._objects.rows():
-            yield row if row.problems else self._row(row)
+        for batch in self._objects.batches():
+            yield from [row if row.problems else self._row(row) for row in batch]
 
     @cached_property
     def _survey(self) -> JsonSurvey:
-        return JsonSurvey(self._objects.rows(), self._options)
+        return JsonSurvey(self._objects.batches(), self._options)
 
     @cached_property
     def _conditions_to_read(self) -> dict[str, dict[str, JsonCondition]]:

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 from casegraph.case_files.results import Row, unreadable_row
@@ -14,6 +15,8 @@ from casegraph.errors import InvalidInputError
 
 MAX_DEPTH = 100
 """By judgement: deeper than any real record, and far from Python's limit on recursion."""
+_BATCH_CHARACTERS = 50_000
+"""By judgement: a hundred or so usual rows, and a large row makes a batch of its own."""
 _TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep."
 _OPENS_A_DOCUMENT = re.compile(r"\[\s*(\{|\]?$)|\{$")
 _ENDS_BY_OPENING_A_VALUE = re.compile(r'": ?[\[{]$')
@@ -38,18 +41,35 @@ class JsonObjects:
         return sum(1 for _ in self._lines()) if self._document is None else len(self._document)
 
     def rows(self) -> Iterator[Row]:
+        return chain.from_iterable(self.batches())
+
+    def batches(self) -> Iterator[list[Row]]:
+        """The rows, some at a time. Doing one step for many rows is quicker than taking turns."""
         if self._document is not None:
-            for number, item in enumerate(self._document, 1):
-                yield self._row(f"item {number}", item, inspect=True)
+            yield self._document_rows
             return
+        batch = []
+        characters = 0
         for number, line in self._lines():
-            place = f"line {number}"
-            try:
-                value = parse_json(line)
-            except CellError as error:
-                yield unreadable_row(place, str(error))
-            else:
-                yield self._row(place, value, inspect=_may_hold_a_fault(line or ""))
+            batch.append(self._row_of_line(f"line {number}", line))
+            characters += len(line or "")
+            if characters >= _BATCH_CHARACTERS:
+                yield batch
+                batch = []
+                characters = 0
+        yield batch
+
+    @cached_property
+    def _document_rows(self) -> list[Row]:
+        items = enumerate(self._document or (), 1)
+        return [self._row(f"item {number}", item, inspect=True) for number, item in items]
+
+    def _row_of_line(self, place: str, line: str | None) -> Row:
+        try:
+            value = parse_json(line)
+        except CellError as error:
+            return unreadable_row(place, str(error))
+        return self._row(place, value, inspect=_may_hold_a_fault(line or ""))
 
     def _lines(self) -> Iterator[tuple[int, str | None]]:
         """Those that are not blank, with their numbers."""

@@ -1,8 +1,7 @@
 """A first pass over cases in JSON. What it learns decides how each row is read."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterable
 from typing import Any
 
 from casegraph.case_files.event_logs import id_of
@@ -14,14 +13,11 @@ from casegraph.case_files.tables.cells import ValueSet
 from casegraph.case_files.tables.markers import is_sure_marker
 from casegraph.case_files.tables.times import ORDERS, written_readings
 
-_BATCH_ROWS = 250
-"""By judgement: enough for words to repeat, and few enough to hold even if rows are large."""
-
 
 class JsonSurvey:
     """Exported episodes are left out, as they hold what was stored."""
 
-    def __init__(self, rows: Iterable[Row], options: ReadOptions) -> None:
+    def __init__(self, batches: Iterable[list[Row]], options: ReadOptions) -> None:
         self.conditions: dict[tuple[str, str], JsonCondition] = {}
         """By scene and name."""
         self.ids: Counter[str] = Counter()
@@ -32,10 +28,10 @@ class JsonSurvey:
         """Day first or month first, as dates such as 13/2/10 show."""
         self._options = options
         self._na = ValueSet(options.na) if options.na else None
-        cases = (row.fields for row in rows if "trajectory" not in row.fields)
-        for batch in _batches(cases):
-            self._add_fields(batch)
-            self._add_conditions(batch)
+        for batch in batches:
+            cases = [row.fields for row in batch if "trajectory" not in row.fields]
+            self._add_fields(cases)
+            self._add_conditions(cases)
 
     def _add_fields(self, cases: list[dict[str, Any]]) -> None:
         for case in cases:
@@ -82,10 +78,6 @@ def given_conditions(case: dict[str, Any], na: ValueSet | None) -> dict[str, Any
     if na is None:
         return given
     return {name: value for name, value in given.items() if value not in na}
-
-
-def _batches(cases: Iterator[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
-    return iter(lambda: list(islice(cases, _BATCH_ROWS)), [])
 
 
 def _order_shown(time: Any) -> str | None:
