@@ -89,7 +89,8 @@ def test_a_number_that_reads_two_ways_is_not_guessed() -> None:
 
 def test_a_spreadsheet_export_is_read() -> None:
     file = read(
-        "\ufeffPlant limits;;;;;;;;\r\n\r\nSubject;Attribute;VALUE;Valid From;valid-to;Trust;Policy;Confidence;Page\r\n"
+        "\ufeffPlant limits;;;;;;;;\r\n\r\n"
+        "Subject;Attribute;VALUE;Valid From;valid-to;Trust;Policy;Confidence;Page\r\n"
         "pump;limit;3,5;01.02.2026;31.12.2026;Trusted;Weighted Average;0,9;4\r\n;;;;;;;;\r\n"
         "pump;firmware;2.10;;n/a;;;;\r\n",
         tz="+01:00",
@@ -170,7 +171,10 @@ def test_json_is_untouched_but_for_its_times(monkeypatch: pytest.MonkeyPatch) ->
 
 
 def test_front_matter_fills_a_document() -> None:
-    front = "---\r\nScene: no\r\ntrust: Trusted\r\nvalid from: 2026-01-01\r\nversion: 2.10\r\nconfidence: 0.50\r\n---"
+    front = (
+        "---\r\nScene: no\r\ntrust: Trusted\r\nvalid from: 2026-01-01\r\n"
+        "version: 2.10\r\nconfidence: 0.50\r\n---"
+    )
     assert good(read(f"{front}\r\n\r\n# Pumps\r\n", "manual.md")) == [
         {"kind": "document", "subject": "manual.md", "predicate": "document", "value": "# Pumps\n"}
         | {
