@@ -288,6 +288,7 @@ def test_a_list_under_a_secret_name_is_masked_too(embedded):
         {"ParameterKey": "DbPassword", "ParameterValue": "X"},
         {"kind": "Secret", "data": {"url": "X"}, "metadata": {"name": "db-creds"}},
         {"args": ["--token", "X", "--verbose", "--port", "80"]},
+        {"command": ["redis-cli", "-h", "cache", "-a", "X", "ping"]},
         {"password": {"value": "X", "rotated": "monthly"}},
         {"headers": {"Cookie": "X", "X-Api-Key": ["X"], "Accept": "text/html"}},
     ],

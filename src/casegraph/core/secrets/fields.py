@@ -4,7 +4,7 @@ from functools import lru_cache
 from typing import Any
 
 from casegraph.core.secrets.names import Holds, what_it_holds
-from casegraph.core.secrets.text import scrub, scrub_cause
+from casegraph.core.secrets.text import scrub, scrub_arguments, scrub_cause
 from casegraph.core.secrets.values import MASK, is_plain_words, is_secret
 
 _IDENTIFIERS = frozenset({"id", "scene", "write_hash", "exclude", "rule_id", "episode"})
@@ -72,7 +72,12 @@ def _list(name: str, items: list[Any]) -> list[Any]:
         is_option = isinstance(item, str) and item.startswith("--") and "=" not in item
         scrubbed.append(scrub_named(option if option and not is_option else name, item))
         option = item if is_option else None
-    return scrubbed
+    return scrub_arguments(scrubbed) if _is_a_command(scrubbed) else scrubbed
+
+
+def _is_a_command(items: list[Any]) -> bool:
+    are_words = all(isinstance(item, str) for item in items)
+    return are_words and any(item.startswith("-") for item in items)
 
 
 def _map(name: str, items: dict[Any, Any]) -> dict[Any, Any]:

@@ -1,5 +1,6 @@
 """Scrubs a text, in time that is linear in its length."""
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
@@ -28,6 +29,19 @@ def scrub(text: str) -> str:
 def scrub_cause(cause: str) -> str:
     """Masking a name would make two causes one, so here whatever may be a name stays."""
     return _scrubbed(cause, spare=_may_be_a_name)
+
+
+def scrub_arguments(arguments: list[str]) -> list[str]:
+    """A command's arguments, of which one may show that another is a secret."""
+    spans = sorted(candidate.span for candidate in _secrets_in(" ".join(arguments)))
+    scrubbed, start, next_span = [], 0, 0
+    for argument in arguments:
+        end = start + len(argument)
+        first_span, next_span = next_span, bisect_left(spans, (end + 1, 0))
+        own = [(left - start, right - start) for left, right in spans[first_span:next_span]]
+        scrubbed.append(_masked(argument, own))
+        start = end + len(" ")
+    return scrubbed
 
 
 def _may_be_a_name(candidate: PossibleSecret) -> bool:
