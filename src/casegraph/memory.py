@@ -25,7 +25,7 @@ from casegraph.facade.handles import (
     WorkReference,
     ids_of,
 )
-from casegraph.facade.health import Check, run_checks
+from casegraph.facade.health import HealthCheck, run_checks
 from casegraph.facade.ignoring import ignore_conditions
 from casegraph.facade.parts import wire
 from casegraph.facade.rules import Rules
@@ -345,7 +345,7 @@ class Memory:
         """Carry on with what the store holds, after episodes were removed outside casegraph."""
         maintenance.accept_changes(self.parts.writer)
 
-    def check(self) -> list[Check]:
+    def check(self) -> list[HealthCheck]:
         """Try each part, and describe it or say what is wrong with it."""
         return run_checks(self.parts)
 

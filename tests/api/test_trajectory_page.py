@@ -55,7 +55,7 @@ def test_the_page_has_the_graph_and_the_timeline_and_loads_nothing(new_place, pa
     assert "Choose one" in place.run("show", "inc-1", "--html", "--json", code=1).stderr
 
 
-def test_stored_markup_stays_text(embedded, page):
+def test_stored_idup_stays_text(embedded, page):
     m = MARKUP
     episode = embedded.start(m + "\x1b", id=m, scene=m, owner=m, agent=m, conditions={m: [m]})
     evidence = [{"source_type": m, "source_id": m, "summary": m, "relevance": 0.1}]

@@ -49,7 +49,7 @@ def reembed(mover: Mover, progress: Callable[[int], object] | None = None) -> in
 def _target(mover: Mover) -> EmbedderId | None:
     """The embedder to switch to, marked as incomplete. None if there is nothing to do."""
     writer = mover.writer
-    current = writer.space.stored_mark()
+    current = writer.space.stored_id()
     if current is None:
         return None
     embedder = writer.space.embedder
@@ -60,7 +60,7 @@ def _target(mover: Mover) -> EmbedderId | None:
     is_same = embedder.pinned and current.name == embedder.name and current.width == width
     if is_same and current.complete:
         return None
-    target = current if is_same else writer.space.new_mark(width)
+    target = current if is_same else writer.space.new_id(width)
     return target.model_copy(update={"complete": False})
 
 

@@ -58,11 +58,11 @@ class VectorSpace:
         self._tenant = tenant
         self._trusted: set[str] = set()
 
-    def stored_mark(self) -> EmbedderId | None:
+    def stored_id(self) -> EmbedderId | None:
         snapshot = self._store.read(self._tenant, Wanted(entries=[EMBEDDER_KEY]))
         return read_embedder_id(snapshot.entries.get(EMBEDDER_KEY))
 
-    def new_mark(self, width: int) -> EmbedderId:
+    def new_id(self, width: int) -> EmbedderId:
         maker = EmbedderId(name=self.embedder.name, width=width, token=secrets.token_hex(4))
         self._trusted.add(maker.fingerprint)
         return maker
@@ -99,7 +99,7 @@ class VectorSpace:
 
     def describe(self) -> str:
         """Loads the model, and holds it against the stored vectors."""
-        (vector,) = self.embed(["pump"], self.stored_mark())
+        (vector,) = self.embed(["pump"], self.stored_id())
         return f"{self.embedder.name}, {len(vector)} dimensions"
 
     def _reproduces(self, maker: EmbedderId) -> bool:

@@ -8,19 +8,19 @@ from casegraph.facade.parts import WiredParts
 from casegraph.index import browsing
 
 
-class Check(Model):
+class HealthCheck(Model):
     part: str
     ok: bool
     detail: str
 
 
-def run_checks(parts: WiredParts) -> list[Check]:
+def run_checks(parts: WiredParts) -> list[HealthCheck]:
     checks = []
     for name, probe in _PROBES.items():
         try:
-            checks.append(Check(part=name, ok=True, detail=probe(parts)))
+            checks.append(HealthCheck(part=name, ok=True, detail=probe(parts)))
         except CasegraphError as error:
-            checks.append(Check(part=name, ok=False, detail=str(error)))
+            checks.append(HealthCheck(part=name, ok=False, detail=str(error)))
     return checks
 
 

@@ -17,7 +17,7 @@ from casegraph.index.scanning import GRAM_WEIGHT_UNITS, Scanner, Scored
 
 LARGE_SCENE = 10_000
 """Episodes. Below this the kernels save too little to be worth loading."""
-_DECIMALS = 12
+_SIGNIFICANT_DIGITS = 11
 """The two scanners agree to about 15. A large scene may use either, so it shows only these."""
 
 
@@ -70,7 +70,7 @@ class Search:
 
     def _hit(self, scored: Scored) -> Hit:
         if self._is_large:
-            scored = Scored(*(round(value, _DECIMALS) for value in scored))  # type: ignore[arg-type]
+            scored = _rounded(scored)
         part = self._parts[scored.part]
         catalog = part.segment.catalog
         position = part.segment.episode_of.item(scored.row)
@@ -97,6 +97,11 @@ class Search:
             keywords=scored.keywords,
             recency=scored.recency,
         )
+
+
+def _rounded(scored: Scored) -> Scored:
+    part, row, *scores = scored
+    return Scored(part, row, *(float(f"{each:.{_SIGNIFICANT_DIGITS}g}") for each in scores))
 
 
 def _with_whole_gram_weights(query: Query) -> Query:

@@ -35,7 +35,7 @@ ENTRIES = (RULES_KEY, COUNTS_KEY, CURATION_KEY)
 """What a write must read in order to reflect."""
 
 
-class _Attempt(NamedTuple):
+class _Reflection(NamedTuple):
     rules_body: str
     event: Event
     make_variables: Callable[[], Variables]
@@ -59,7 +59,7 @@ class Reflecting:
         self._precedents: int | Exception | None = None
         self._function_verdicts: list[Verdict] | None = None
         self._verdicts: list[Verdict] = []
-        self._attempt: _Attempt | None = None
+        self._attempt: _Reflection | None = None
         # Loads the expression engine and compiles the built-in rules before the lock is taken.
         runnable_rules(NO_RULES)
 
@@ -93,7 +93,7 @@ class Reflecting:
     ) -> tuple[Reflection, ...]:
         body = rules_body(draft.snapshot.entries)
         variables = make_variables()
-        self._attempt = _Attempt(body, event, make_variables)
+        self._attempt = _Reflection(body, event, make_variables)
         if self._function_verdicts is None:
             functions = self._functions_in_force(body)
             if any(each.applies(event, variables["scene"]) for each in functions):

@@ -89,7 +89,7 @@ class Writer:
         distinct = list(dict.fromkeys(texts))
         if not distinct:
             return {}, None
-        embedder_id = self._embedder_id or self.space.stored_mark()
+        embedder_id = self._embedder_id or self.space.stored_id()
         vectors: dict[str, bytes] = {}
         try:
             for start in range(0, len(distinct), _EMBED_BATCH):
@@ -142,7 +142,7 @@ class Writer:
 
     def _claim(self, width: int) -> EmbedderId:
         """Make this embedder the tenant's. If another process was first, the two must agree."""
-        ours = self.space.new_mark(width)
+        ours = self.space.new_id(width)
 
         def claim(draft: Draft) -> EmbedderId:
             theirs = read_embedder_id(draft.snapshot.entries.get(EMBEDDER_KEY))

@@ -35,7 +35,7 @@ class Verdict(NamedTuple):
     """The value that was missing, or the fault."""
 
 
-class Lesson(NamedTuple):
+class Suggestion(NamedTuple):
     """What a rule says when it fires, and the values behind that."""
 
     suggestion: str
@@ -45,7 +45,7 @@ class Lesson(NamedTuple):
 @dataclass(frozen=True)
 class Runnable:
     rule: Rule
-    judge: Callable[[Variables], Lesson | None]
+    judge: Callable[[Variables], Suggestion | None]
     """Gives None where the rule does not fire."""
 
     def applies(self, event: Event, scene: str) -> bool:
@@ -68,7 +68,7 @@ class Runnable:
             message = getattr(error, "message", error)
             return Verdict(self.rule, "failed", why=f"{type(error).__name__}: {message}")
 
-    def _reflection(self, lesson: Lesson, scrub_secrets: bool) -> Reflection:
+    def _reflection(self, lesson: Suggestion, scrub_secrets: bool) -> Reflection:
         rule = self.rule
         fields = {
             "tag_type": rule.tag_type or rule.id,
@@ -92,11 +92,11 @@ def compiled(rule: Rule) -> Runnable:
     expression = Expression(rule.when or "false", rule.on)
     template = Template(rule.suggestion, rule.on)
 
-    def judge(variables: Variables) -> Lesson | None:
+    def judge(variables: Variables) -> Suggestion | None:
         holds, read = expression.test(variables)
         if not holds:
             return None
-        return Lesson(template.render(variables), read | variables.sources(read))
+        return Suggestion(template.render(variables), read | variables.sources(read))
 
     return Runnable(rule, judge)
 
@@ -106,13 +106,13 @@ def from_function(rule: Rule, function: Function) -> Runnable:
 
     template = Template(rule.suggestion or rule.id, rule.on)
 
-    def judge(variables: Variables) -> Lesson | None:
+    def judge(variables: Variables) -> Suggestion | None:
         watched = variables.watched()
         answer = function(watched)
         if not answer:
             return None
         suggestion = answer if isinstance(answer, str) else template.render(variables)
-        return Lesson(suggestion, watched.read)
+        return Suggestion(suggestion, watched.read)
 
     return Runnable(rule, judge)
 
