@@ -1,4 +1,4 @@
-"""The keyword side of a text: whole words, their character trigrams, and pairs of CJK characters."""
+"""A text's keywords, as grams: whole words, their trigrams, and pairs of CJK characters."""
 
 import re
 from array import array
@@ -15,21 +15,35 @@ from numpy.typing import NDArray
 from casegraph.core.postings import Postings
 from casegraph.core.terms import fold
 
-# Thai, Lao, Myanmar, Khmer, kana, Han and Hangul: scripts in which spaces do not mark off words.
-_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U000323af"
+# The Unicode blocks of scripts in which spaces do not mark off words.
+_UNSPACED = (
+    "\u0e00-\u0eff"  # Thai and Lao
+    "\u1000-\u109f"  # Myanmar
+    "\u1780-\u17ff"  # Khmer
+    "\u3040-\u30ff"  # Kana
+    "\u3400-\u9fff"  # Han
+    "\uac00-\ud7af"  # Hangul
+    "\U00020000-\U000323af"  # Rare Han
+)
 _LETTER = rf"[^\W_{_UNSPACED}]"
 _TOKEN = re.compile(rf"[{_UNSPACED}]+|{_LETTER}+(?:(?<=\d)\.\d{_LETTER}*)*|\S")
 is_unspaced = re.compile(f"[{_UNSPACED}]").match
 _HAS_DIGIT = re.compile(r"\d").search
 _LAST_LATIN = "\u024f"
+"""The end of the block Latin Extended-B."""
+_TRIGRAM = 3
 
+# By judgement, beside a word's weight of 1.
 _PUNCTUATION_WEIGHT = 0.25
 _CODE_WEIGHT = 4.0
+_LETTERS_IN_AN_IDEOGRAPH = 3
+"""By judgement: how many say about as much."""
 _MANY_TEXTS = 3000
+"""By judgement: from here a sparse product saves more time than importing SciPy takes."""
 
 
 def tokens(text: str) -> list[str]:
-    """Words, runs of an unspaced script, and single marks. A dot between digits stays inside its word."""
+    """Words, runs of an unspaced script, and single marks. `V2.10` is one word."""
     return _TOKEN.findall(fold(text))
 
 
@@ -40,7 +54,7 @@ def grams_of(token: str) -> tuple[int, ...]:
         pieces = [*token, *map("".join, pairwise(token))]
     elif token[0].isalnum():
         padded = f" {token} "
-        pieces = [padded, *(padded[start : start + 3] for start in range(len(token)))]
+        pieces = [padded, *(padded[start : start + _TRIGRAM] for start in range(len(token)))]
     else:
         pieces = [token]
     return tuple(dict.fromkeys(crc32(piece.encode()) for piece in pieces))
@@ -55,20 +69,22 @@ def weighted_grams(text: str) -> dict[int, float]:
         for gram in grams:
             weights.setdefault(gram, weight)
         if _HAS_DIGIT(token):
-            weights[grams[0]] = _CODE_WEIGHT
+            whole_token = grams[0]
+            weights[whole_token] = _CODE_WEIGHT
     return dict(sorted(weights.items()))
 
 
 def legible_share(text: str, latin_only: bool) -> float:
-    """How much of a text an embedder can be trusted with: not codes, numbers or a script that it cannot read."""
+    """How much of a text an embedder can read: not codes, numbers or a script that it lacks."""
     total = legible = 0
     for token in tokens(text):
-        if token[0].isalnum():
-            # One ideograph says about as much as three letters.
-            size = len(token) * (3 if is_unspaced(token) else 1)
-            total += size
-            if not _HAS_DIGIT(token) and not (latin_only and token[0] > _LAST_LATIN):
-                legible += size
+        if not token[0].isalnum():
+            continue
+        size = len(token) * (_LETTERS_IN_AN_IDEOGRAPH if is_unspaced(token) else 1)
+        total += size
+        is_foreign = latin_only and token[0] > _LAST_LATIN
+        if not is_foreign and not _HAS_DIGIT(token):
+            legible += size
     return legible / total if total else 0.0
 
 
@@ -88,22 +104,31 @@ def _grams_in(piece: str) -> tuple[int, ...]:
 
 
 def _by_product(texts: Sequence[str]) -> Postings:
-    """Texts by pieces, times pieces by grams. SciPy is slow to import, so few texts do without it."""
+    """The matrix of texts by pieces, times that of pieces by grams."""
+    # A piece gets the next number when it is first seen.
+    piece_numbers: dict[str, int] = defaultdict(count().__next__)
+    pieces_of_texts = array("i")
+    piece_counts = []
+    for text in texts:
+        pieces = fold(text).split()
+        pieces_of_texts.extend(map(piece_numbers.__getitem__, pieces))
+        piece_counts.append(len(pieces))
+    texts_by_pieces = _flags(np.asarray(pieces_of_texts), piece_counts, len(piece_numbers))
+
+    grams = [_grams_in(piece) for piece in piece_numbers]
+    all_grams = np.fromiter(chain.from_iterable(grams), np.int64)
+    keys, columns = np.unique(all_grams, return_inverse=True)
+    pieces_by_grams = _flags(columns.astype(np.int32), [len(each) for each in grams], len(keys))
+
+    held = (texts_by_pieces @ pieces_by_grams).tocsc()
+    return Postings(keys, held.indptr.astype(np.int64), held.indices.astype(np.int32, copy=False))
+
+
+def _flags(columns: NDArray[np.int32], row_lengths: Sequence[int], width: int) -> Any:
+    """A sparse matrix that is true at `columns`, which lists each row's in turn."""
     from scipy.sparse import csr_array
 
-    def matrix(columns: NDArray[np.int32], lengths: Sequence[int], width: int) -> Any:
-        starts = np.cumsum([0, *lengths]).astype(np.int32 if len(columns) < 2**31 else np.int64)
-        return csr_array((np.ones(len(columns), bool), columns, starts), (len(lengths), width))
-
-    vocabulary: dict[str, int] = defaultdict(count().__next__)
-    used, lengths = array("i"), []
-    for text in texts:
-        lengths.append(len(pieces := fold(text).split()))
-        used.extend(map(vocabulary.__getitem__, pieces))
-    grams = [*map(_grams_in, vocabulary)]
-    keys, columns = np.unique(
-        np.fromiter(chain.from_iterable(grams), np.int64), return_inverse=True
-    )
-    by_piece = matrix(columns.astype(np.int32), [len(each) for each in grams], len(keys))
-    held = (matrix(np.asarray(used, np.int32), lengths, len(grams)) @ by_piece).tocsc()
-    return Postings(keys, held.indptr.astype(np.int64), held.indices.astype(np.int32, copy=False))
+    # With 64-bit starts, SciPy would widen the columns too.
+    index_type = np.int32 if len(columns) <= np.iinfo(np.int32).max else np.int64
+    starts = np.cumsum([0, *row_lengths]).astype(index_type)
+    return csr_array((np.ones(len(columns), bool), columns, starts), (len(row_lengths), width))

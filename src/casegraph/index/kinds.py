@@ -69,19 +69,20 @@ class Kinds:
 
     def holds_only_numbers(self, name: str) -> bool:
         held = self._deciding(name)
-        return (name, True) in held and (name, False) not in held
+        return Kind(name, is_number=True) in held and Kind(name, is_number=False) not in held
 
     def holds_only_words(self, name: str) -> bool:
         held = self._deciding(name)
-        return (name, False) in held and (name, True) not in held
+        return Kind(name, is_number=False) in held and Kind(name, is_number=True) not in held
 
     def conformed(self, name: str, value: Any) -> Any:
-        """A value in the kind that the scene holds: "0.60" is a load's number, and a version's word."""
+        """A value in the scene's own kind: "0.60" is a load's number, and a version's word."""
         if isinstance(value, list):
             return value
         if self.holds_only_numbers(name):
             return spelled_number(value)
         if self.holds_only_words(name) and as_number(value) is not None:
+            # In a list, a number is read as a word.
             return [value]
         return value
 

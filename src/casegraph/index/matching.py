@@ -1,35 +1,47 @@
-"""How well each row of a table matches a query. No row's match depends on any other row."""
+"""How well each row of a table matches a query, from 0 to 1. No row's match depends on another."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
 from casegraph.core.postings import Floats, Rows
 from casegraph.index.query import Query, QueryCondition
-from casegraph.index.table import Table
+from casegraph.index.table import Column, Table
+
+HALF_MATCH_GAP = 2
+"""Two numbers match by a half when they are this far apart, once scaled. By judgement."""
+_MOST_ROWS_TO_GATHER = 1 / 4
+"""For a larger share of a table, multiplying all its vectors is quicker than picking some out."""
 
 
 def single_match(condition: QueryCondition, table: Table) -> Floats:
-    """How well each row meets one condition, from 0 to 1."""
+    """How well each row meets one condition."""
     match = np.full(table.size, condition.unknown)
     column = table.columns.get(condition.name)
     if column is None:
         return match
     if condition.number is not None:
         centre, spread = condition.scale.centre, condition.scale.spread
-        gap = np.arcsinh((column.numbers - centre) / spread) - math.asinh(
-            (condition.number - centre) / spread
-        )
-        # A word where a number was asked for is NaN here, and fmax makes it no match.
-        match[column.rows] = np.fmax(1 / (1 + gap * gap / 4), 0)
+        aim = math.asinh((condition.number - centre) / spread)
+        match[column.rows] = _number_match(column, centre, spread, aim)
     elif condition.keys:
-        covered = table.terms.total(condition.keys, condition.key_weights, table.size)[column.rows]
-        match[column.rows] = covered * np.sqrt(
-            len(condition.keys) / np.maximum(column.sizes, len(condition.keys))
-        )
+        covered = table.terms.total(condition.keys, condition.key_weights, table.size)
+        brevity = np.sqrt(_size_ratio(len(condition.keys), column.sizes))
+        match[column.rows] = covered[column.rows] * brevity
     else:
+        # An empty list matches only another.
         match[column.rows] = (column.sizes == 0) & np.isnan(column.numbers)
     return match
+
+
+def number_matches(conditions: Sequence[QueryCondition], column: Column) -> Floats:
+    """Many numbers' matches at once, by condition and cell."""
+    asked = np.array([(each.number, each.scale.centre, each.scale.spread) for each in conditions])
+    numbers, centres, spreads = asked.T
+    # NumPy's arcsinh can differ in the last bit from the one that `single_match` uses.
+    aims = np.array([math.asinh(each) for each in ((numbers - centres) / spreads).tolist()])
+    return _number_match(column, centres[:, None], spreads[:, None], aims[:, None])
 
 
 def condition_match(query: Query, table: Table) -> Floats:
@@ -40,28 +52,44 @@ def condition_match(query: Query, table: Table) -> Floats:
 
 
 def keyword_match(query: Query, table: Table) -> Floats:
-    """The share of the question's grams that each row holds, lessened a little where the row says much else."""
+    """The share of the question's grams that a row holds, a little less if it says much else."""
     if not len(query.grams):
         return np.zeros(table.size)
     covered = table.text.grams.total(query.grams, query.gram_weights, table.size)
-    brevity: Floats = np.sqrt(
-        np.sqrt(len(query.grams) / np.maximum(table.text.sizes, len(query.grams)))
-    )
+    # A fourth root, by judgement: a text sixteen times as long as the question keeps half.
+    brevity: Floats = np.sqrt(np.sqrt(_size_ratio(len(query.grams), table.text.sizes)))
     return covered * brevity
 
 
 def embedding_match(query: Query, table: Table, rows: Rows, *, exact: bool) -> Floats:
-    """Cosine, floored at 0. BLAS rounds a row by its place in the matrix, so the exact form sums each row alone."""
-    if not query.embedding_share or not table.text.vectors.shape[1]:
-        return np.zeros(len(rows))
+    """The cosine, or 0 where that is negative.
+
+    BLAS rounds a row by its place in the matrix, so the exact form sums each row alone.
+    """
     vectors = table.text.vectors
+    if not query.embedding_share or not vectors.shape[1]:
+        return np.zeros(len(rows))
     if exact:
         cosine = (vectors[rows].astype(np.float64) * query.vector).sum(axis=1)
+    elif len(rows) > _MOST_ROWS_TO_GATHER * len(vectors):
+        cosine = (vectors @ query.vector)[rows]
     else:
-        cosine = (
-            (vectors @ query.vector)[rows]
-            if 4 * len(rows) > len(vectors)
-            else vectors[rows] @ query.vector
-        )
+        cosine = vectors[rows] @ query.vector
     clipped: Floats = cosine.astype(np.float64).clip(0, 1)
     return clipped
+
+
+def _number_match(
+    column: Column, centre: float | Floats, spread: float | Floats, aim: float | Floats
+) -> Floats:
+    """A Cauchy curve of the gap between scaled numbers."""
+    gap = np.arcsinh((column.numbers - centre) / spread) - aim
+    # A word where a number was asked for is NaN here, and fmax makes it no match.
+    match: Floats = np.fmax(1 / (1 + gap * gap / HALF_MATCH_GAP**2), 0)
+    return match
+
+
+def _size_ratio(asked: int, held: Rows) -> Floats:
+    """Below 1 for the rows that hold more keys than were asked for."""
+    ratio: Floats = asked / np.maximum(held, asked)
+    return ratio

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import chain, pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,19 +13,23 @@ from numpy.typing import NDArray
 from casegraph.core.keys import key_of
 from casegraph.core.postings import Floats, Longs, Mask, Postings, Rows
 from casegraph.core.terms import EXACT_IN_A_FLOAT, read
-from casegraph.core.values import Conditions
+from casegraph.core.values import Conditions, ConditionValue
 from casegraph.index.grams import gram_postings
 
 BUCKETS = 127
+"""For a column's numbers in a sketch. With the code for no number, they fill seven bits."""
+_CELL_FIELDS = 3
 
 
 @dataclass(frozen=True)
 class Column:
-    """The rows that know one condition, each with its number (NaN for terms) and its count of terms."""
+    """One condition: a cell for each row that knows it."""
 
     rows: Rows
     numbers: Floats
+    """NaN for a cell that holds terms."""
     sizes: Rows
+    """How many terms each holds."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +38,9 @@ class TextColumns:
     """Zero for a row without text."""
     grams: Postings
     sizes: Rows
+    """How many grams each row holds."""
     present: Mask
+    """Whether each row has text."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +50,9 @@ class Sketch:
     codes: NDArray[np.uint8]
     """Each cell's bucket, or `BUCKETS` if it is no number."""
     edges: Floats
+    """Of each column's buckets."""
     vectors: NDArray[np.uint8]
+    """In four bits for each number."""
     errors: NDArray[np.float32]
     """The length of each vector's rounding error."""
     bitmap_of: Rows
@@ -57,6 +66,7 @@ class Table:
     terms: Postings
     names: Sequence[str]
     starts: Longs
+    """Where each name's cells start, and where the last end."""
     cells: Column
     """The columns of `names`, end to end."""
     text: TextColumns
@@ -68,63 +78,95 @@ class Table:
 
     @cached_property
     def columns(self) -> dict[str, Column]:
-        cells, spans = self.cells, map(slice, self.starts.tolist(), self.starts[1:].tolist())
+        cells = self.cells
+        spans = [slice(start, end) for start, end in pairwise(self.starts.tolist())]
         return {
             name: Column(cells.rows[span], cells.numbers[span], cells.sizes[span])
             for name, span in zip(self.names, spans, strict=True)
         }
 
 
+class _Value(NamedTuple):
+    number: float
+    """NaN if it is terms."""
+    keys: list[int]
+
+
 class TableBuilder:
     def __init__(self) -> None:
         self._texts: list[str] = []
+        # By name, each cell's row, number and size, end to end. Tuples would take twice the memory.
         self._cells: dict[str, list[float]] = defaultdict(list)
-        self._read: dict[tuple[str, str], tuple[float | None, list[int]]] = {}
+        self._values: dict[tuple[str, str], _Value] = {}
         self._keys: list[int] = []
-        self._rows: list[int] = []
+        self._row_of_key: list[int] = []
 
     def add(self, text: str, conditions: Conditions, labels: Iterable[int] = ()) -> None:
         """`labels` are keys to find the row by, beside its terms."""
-        row, keys = len(self._texts), list(labels)
+        row = len(self._texts)
         self._texts.append(text)
+        keys = list(labels)
         for name, value in conditions.items():
+            # Most values are plain numbers, which need no reading. A boolean is not one.
             if (type(value) is float or type(value) is int) and abs(value) < EXACT_IN_A_FLOAT:
-                self._cells[name] += row, value, 0
-                continue
-            # Words recur, and their text tells 1 from 1.0 and true.
-            spelling = name, repr(value)
-            if (known := self._read.get(spelling)) is None:
-                number, terms = read(value)
-                known = self._read[spelling] = number, [condition_key(name, term) for term in terms]
-            self._cells[name] += row, np.nan if known[0] is None else known[0], len(known[1])
-            keys += known[1]
+                self._cells[name] += (row, value, 0)
+            else:
+                number, term_keys = self._read(name, value)
+                self._cells[name] += (row, number, len(term_keys))
+                keys += term_keys
         self._keys += keys
-        self._rows += [row] * len(keys)
+        self._row_of_key += [row] * len(keys)
 
     def build(self, vectors: list[bytes]) -> Table:
         """`vectors`, end to end, are those of the rows that have text."""
-        texts, names = self._texts, sorted(self._cells)
-        starts = np.cumsum([0, *(len(self._cells[name]) // 3 for name in names)])
-        triples = chain.from_iterable(self._cells[name] for name in names)
-        flat = np.fromiter(triples, np.float64, 3 * starts[-1])
-        cells = Column(flat[::3].astype(np.int32), flat[1::3].copy(), flat[2::3].astype(np.int32))
-        terms = Postings.from_pairs(self._keys, self._rows)
-        return Table(len(texts), terms, names, starts, cells, _text(texts, vectors))
+        names = sorted(self._cells)
+        columns = [self._cells[name] for name in names]
+        starts = np.cumsum([0, *(len(column) // _CELL_FIELDS for column in columns)])
+        fields = np.fromiter(chain.from_iterable(columns), np.float64, _CELL_FIELDS * starts[-1])
+        rows, numbers, sizes = fields.reshape(-1, _CELL_FIELDS).T
+        return Table(
+            size=len(self._texts),
+            terms=Postings.from_pairs(self._keys, self._row_of_key),
+            names=names,
+            starts=starts,
+            cells=Column(rows.astype(np.int32), numbers.copy(), sizes.astype(np.int32)),
+            text=_text_columns(self._texts, vectors),
+        )
+
+    def _read(self, name: str, value: ConditionValue) -> _Value:
+        """Words recur, so each is read once. Its `repr` tells 1 from 1.0 and from true."""
+        spelling = name, repr(value)
+        known = self._values.get(spelling)
+        if known is None:
+            number, terms = read(value)
+            keys = [condition_key(name, term) for term in terms]
+            known = _Value(np.nan if number is None else number, keys)
+            self._values[spelling] = known
+        return known
 
 
 def condition_key(name: str, term: str) -> int:
     return key_of("condition", name, term)
 
 
-def _text(texts: list[str], packed: list[bytes]) -> TextColumns:
-    flat = np.frombuffer(b"".join(packed), "<f4")
+def _text_columns(texts: list[str], packed_vectors: list[bytes]) -> TextColumns:
     has_text = np.array([bool(text) for text in texts])
-    count = int(has_text.sum())
-    vectors = flat.reshape(count, len(flat) // count if count else 0)
-    if count < len(texts):
-        vectors, given = np.zeros((len(texts), vectors.shape[1]), np.float32), vectors
-        vectors[has_text] = given
     grams = gram_postings(texts)
     return TextColumns(
-        vectors, grams, np.bincount(grams.rows, minlength=len(texts)).astype(np.int32), has_text
+        vectors=_vectors_by_row(packed_vectors, has_text),
+        grams=grams,
+        sizes=np.bincount(grams.rows, minlength=len(texts)).astype(np.int32),
+        present=has_text,
     )
+
+
+def _vectors_by_row(packed: list[bytes], has_text: Mask) -> NDArray[np.float32]:
+    numbers = np.frombuffer(b"".join(packed), "<f4")
+    count = int(has_text.sum())
+    width = len(numbers) // count if count else 0
+    given = numbers.reshape(count, width)
+    if count == len(has_text):
+        return given
+    vectors = np.zeros((len(has_text), width), np.float32)
+    vectors[has_text] = given
+    return vectors

@@ -1,4 +1,7 @@
-"""An upper bound on how well each row matches the conditions."""
+"""How well rows match the asked conditions: a bound for every row, and the exact match of one.
+
+The match is that of `index.matching`.
+"""
 
 import math
 from typing import Any
@@ -6,78 +9,158 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from casegraph.index.kernels.types import FLOATS, INTS, LONGS, POSTINGS, array, kernel
+from casegraph.index.kernels.arguments import ABSENT, AskedConditions, Buckets, Cells
+from casegraph.index.kernels.compiling import allocating, array, fields_of, inlined, kernel
+from casegraph.index.matching import HALF_MATCH_GAP
 from casegraph.index.table import BUCKETS
 
-CELLS = types.Tuple((LONGS, INTS, FLOATS, INTS))
-"""Where each column starts, and each cell's row, number and count of terms."""
-WISHES = types.Tuple((array(types.float64, 2), LONGS, LONGS, FLOATS))
-"""Each wish's weight, match if unknown, number (or NaN), centre and spread; where its terms start; keys; weights."""
+_FEWEST_ROWS = 4 * BUCKETS
+"""With fewer, scoring the buckets costs about as much as scoring the rows. By judgement."""
+_FLOAT32_ROUNDING = 1e-6
+"""More than one addition can lose, of float32 numbers below 1."""
 
 
-@kernel()
-def place_of(keys: Any, key: int) -> Any:
+@inlined
+def _place_of(keys: Any, key: int) -> Any:
     at = np.searchsorted(keys, key)
-    return at if at < len(keys) and keys[at] == key else -1
+    return at if at < len(keys) and keys[at] == key else ABSENT
 
 
-@kernel()
-def _scaled(wish: Any, number: float) -> Any:
-    return math.asinh((number - wish[3]) / wish[4])
+@inlined
+def _scaled(condition: Any, number: float) -> Any:
+    return math.asinh((number - condition.centre) / condition.spread)
 
 
-@kernel()
-def _closeness(gap: float) -> Any:
-    return 1 / (1 + gap * gap / 4) if gap == gap else 0.0
+@inlined
+def _number_match(gap: float) -> Any:
+    """The gap is NaN where the row holds a word."""
+    return 0.0 if math.isnan(gap) else 1 / (1 + gap * gap / HALF_MATCH_GAP**2)
 
 
-@kernel()
-def number_match(wish: Any, number: float) -> Any:
-    return _closeness(_scaled(wish, number) - _scaled(wish, wish[2]))
+@inlined
+def _is_in_every_row(cells: Cells, column: int, size: int) -> Any:
+    return cells.column_starts[column + 1] - cells.column_starts[column] == size
 
 
-@kernel(CELLS, POSTINGS, array(types.uint8), array(types.float64, 2), WISHES, LONGS, types.int64)
+@allocating
+def term_spans(cells: Cells, asked: AskedConditions) -> Any:
+    """By asked term, where its holders start and end in `cells.term_rows`."""
+    starts = np.zeros(len(asked.term_keys), np.int64)
+    ends = np.zeros(len(asked.term_keys), np.int64)
+    for term in range(len(asked.term_keys)):
+        at = _place_of(cells.term_keys, asked.term_keys[term])
+        if at != ABSENT:
+            starts[term] = cells.term_starts[at]
+            ends[term] = cells.term_starts[at + 1]
+    return starts, ends
+
+
+@inlined
+def _fill_gains(gains: Any, condition: Any, edges: Any, counted: float) -> None:
+    """By bucket, the most that a cell adds to its row, which already has the match `counted`.
+
+    The last bucket is that of cells with no number. What terms add is left to the caller.
+    """
+    is_number = not math.isnan(condition.number)
+    is_empty_list = not is_number and condition.first_term == condition.end_term
+    gains[:] = condition.weight * ((1 if is_empty_list else 0) - counted)
+    if is_number:
+        aim = _scaled(condition, condition.number)
+        for bucket in range(BUCKETS):
+            nearest = min(max(condition.number, edges[bucket]), edges[bucket + 1])
+            match = _number_match(_scaled(condition, nearest) - aim)
+            gains[bucket] = condition.weight * (match - counted)
+
+
+@kernel(
+    fields_of(Cells),
+    fields_of(Buckets),
+    fields_of(AskedConditions),
+    array(types.int64),
+    types.int64,
+)
 def condition_bounds(
-    cells: Any, terms: Any, codes: Any, edges: Any, wishes: Any, columns: Any, size: int
+    cell_fields: Any, bucket_fields: Any, asked_fields: Any, columns: Any, size: int
 ) -> Any:
-    """A number matches at best as the nearest point of its bucket does, and tags as if the row held no others."""
-    starts, rows = cells[0], cells[1]
-    keys, key_starts, key_rows = terms
-    about, firsts, wanted, weights = wishes
-    if size < 4 * BUCKETS:
+    """By row. `columns` has the table's column of each asked condition.
+
+    A number matches at best as the nearest point of its bucket does, and tags as if the row held
+    no others.
+    """
+    cells = Cells(*cell_fields)
+    buckets = Buckets(*bucket_fields)
+    asked = AskedConditions(*asked_fields)
+    if size < _FEWEST_ROWS:
         return np.ones(size, np.float32)
-    base = 1e-6 * (1 + len(about) + len(wanted))
-    for number in range(len(about)):
-        if columns[number] < 0 or starts[columns[number] + 1] - starts[columns[number]] < size:
-            base += about[number, 0] * about[number, 1]
-    bounds, gains = np.full(size, base, np.float32), np.zeros(BUCKETS + 1, np.float32)
-    for number in range(len(about)):
-        wish, column, has_terms = (
-            about[number],
-            columns[number],
-            firsts[number] < firsts[number + 1],
-        )
-        if column < 0:
+
+    # Every row starts as if it lacked each condition that some row lacks.
+    base = _FLOAT32_ROUNDING * (1 + len(asked.each) + len(asked.term_keys))
+    for at in range(len(columns)):
+        if columns[at] == ABSENT or not _is_in_every_row(cells, columns[at], size):
+            base += asked.each[at].weight * asked.each[at].unknown
+    bounds = np.full(size, base, np.float32)
+
+    gains = np.zeros(BUCKETS + 1, np.float32)
+    holder_starts, holder_ends = term_spans(cells, asked)
+    for at in range(len(columns)):
+        condition, column = asked.each[at], columns[at]
+        if column == ABSENT:
             continue
-        start, end = starts[column], starts[column + 1]
-        is_number, unknown = not np.isnan(wish[2]), wish[1] if end - start < size else 0.0
-        gains[:] = wish[0] * ((0 if is_number or has_terms else 1) - unknown)
-        aim = _scaled(wish, wish[2])
-        for bucket in range(BUCKETS * is_number):
-            nearest = min(max(wish[2], edges[column, bucket]), edges[column, bucket + 1])
-            gains[bucket] = wish[0] * (_closeness(_scaled(wish, nearest) - aim) - unknown)
-        own = codes[start:end]
-        if end - start < size:
+        start, end = cells.column_starts[column], cells.column_starts[column + 1]
+        bucket_of = buckets.of_cell[start:end]
+        by_terms = math.isnan(condition.number) and condition.first_term < condition.end_term
+        if not _is_in_every_row(cells, column, size):
+            _fill_gains(gains, condition, buckets.edges[column], condition.unknown)
             for cell in range(end - start):
-                bounds[rows[start + cell]] += gains[own[cell]]
-        elif is_number or not has_terms:
+                bounds[cells.rows[start + cell]] += gains[bucket_of[cell]]
+        elif not by_terms:
+            _fill_gains(gains, condition, buckets.edges[column], 0.0)
             for row in range(np.uint64(size)):
-                bounds[row] += gains[own[row]]
-        last_term = firsts[number] if is_number else firsts[number + 1]
-        for term in range(firsts[number], last_term):
-            at = place_of(keys, wanted[term])
-            if at >= 0:
-                gain = np.float32(wish[0] * weights[term])
-                for holder in key_rows[key_starts[at] : key_starts[at + 1]]:
+                bounds[row] += gains[bucket_of[row]]
+        if by_terms:
+            for term in range(condition.first_term, condition.end_term):
+                gain = np.float32(condition.weight * asked.term_weights[term])
+                for holder in cells.term_rows[holder_starts[term] : holder_ends[term]]:
                     bounds[np.uint32(holder)] += gain
     return bounds
+
+
+@inlined
+def condition_match(
+    cells: Cells, asked: AskedConditions, columns: Any, spans: Any, row: int, size: int
+) -> Any:
+    """`spans` come from `term_spans`."""
+    holder_starts, holder_ends = spans
+    total = 0.0
+    for at in range(len(columns)):
+        condition = asked.each[at]
+        terms = condition.end_term - condition.first_term
+        cell = _cell_of(cells, columns[at], row, size)
+        if cell == ABSENT:
+            match = condition.unknown
+        elif not math.isnan(condition.number):
+            gap = _scaled(condition, cells.numbers[cell]) - _scaled(condition, condition.number)
+            match = _number_match(gap)
+        elif terms:
+            covered = 0.0
+            for term in range(condition.first_term, condition.end_term):
+                holders = cells.term_rows[holder_starts[term] : holder_ends[term]]
+                if _place_of(holders, row) != ABSENT:
+                    covered += asked.term_weights[term]
+            match = covered * math.sqrt(terms / max(cells.term_counts[cell], terms))
+        else:
+            is_empty_list = cells.term_counts[cell] == 0 and math.isnan(cells.numbers[cell])
+            match = 1.0 if is_empty_list else 0.0
+        total += condition.weight * match
+    return total
+
+
+@inlined
+def _cell_of(cells: Cells, column: int, row: int, size: int) -> Any:
+    if column == ABSENT:
+        return ABSENT
+    start, end = cells.column_starts[column], cells.column_starts[column + 1]
+    if end - start == size:
+        return start + row
+    at = _place_of(cells.rows[start:end], row)
+    return ABSENT if at == ABSENT else start + at

@@ -1,107 +1,169 @@
-"""The rows whose upper bounds leave them a chance. The arguments are those of `ranking.best_rows`."""
+"""Finds the rows of a block whose upper bounds leave them a chance of being among the best."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from casegraph.index.kernels.instructions import LINE, nibble_product, prefetch
-from casegraph.index.kernels.types import kernel
+from casegraph.index.kernels.arguments import AskedText, Candidates, Episodes, Texts
+from casegraph.index.kernels.compiling import inlined
+from casegraph.index.kernels.instructions import (
+    LINE,
+    LOW_NIBBLE,
+    NIBBLE_BITS,
+    nibble_product,
+    prefetch,
+)
+from casegraph.index.sketch import CODE_MIDPOINT
 
 ROUNDING = 1e-5
-_AHEAD = 32
+"""Added to a bound. It is about a hundred times a float32's rounding of a number near 1."""
+_ROWS_AHEAD = 32
+"""How early a row's codes are sent for, to hide the wait for memory. By judgement."""
 _STRIDE = 3 * LINE
-"""384 dimensions, of which most models have a multiple."""
+"""The codes of 384 dimensions, of which most models have a multiple."""
 
 
-@kernel()
-def _product(small: Any, coarse: Any, half: int, row: int) -> Any:
+class _Shares(NamedTuple):
+    """What each part of a match is worth in the score."""
+
+    conditions: float
+    cosine: float
+    keyword_sum: float
+
+
+@inlined
+def find_contenders(
+    episodes: Episodes,
+    texts: Texts,
+    asked: AskedText,
+    candidates: Candidates,
+    keyword_bounds: Any,
+    floors: Any,
+    start: int,
+    end: int,
+    rows: Any,
+    bounds: Any,
+) -> Any:
+    """Fills `rows` and `bounds` with those that may reach their cause's floor, and counts them."""
+    shares = _Shares(
+        1 - asked.share,
+        asked.share * asked.embedding_share,
+        asked.share * (1 - asked.embedding_share) / asked.gram_weight,
+    )
+    count = _sift_without_vectors(
+        episodes, candidates, keyword_bounds, shares, floors, start, end, rows, bounds
+    )
+    has_later_rows = len(episodes.first_row) < len(episodes.of_row)
+    lowest_floor, floors_differ = _lowest(floors)
+    width = texts.codes.shape[1] if len(asked.codes) else 0
+    cosine_share = shares.cosine if width else 0.0
+
+    def text_bound(row: Any) -> Any:
+        product = _code_product(texts.codes, asked.codes, width, row)
+        rough_cosine = (product - CODE_MIDPOINT * asked.code_total) * asked.step
+        cosine = _cosine_bound(rough_cosine, texts.errors[np.uint64(row)], asked.error)
+        return cosine_share * cosine + shares.keyword_sum * keyword_bounds[np.uint64(row)]
+
+    # All in one loop, so that the arithmetic is done while the next codes are on their way.
+    kept = np.uint64(0)
+    for at in range(count):
+        coming = rows[np.uint64(min(at + _ROWS_AHEAD, count - 1))]
+        for line in range(0, width, LINE):
+            prefetch(texts.codes, coming * width + line)
+        row = rows[at]
+        text = text_bound(row)
+        if has_later_rows:
+            opening = np.int64(episodes.first_row[episodes.of_row[np.uint64(row)]])
+            if opening != row:
+                text = max(text, text_bound(opening))
+        floor = _floor_of(episodes, floors, np.uint64(row)) if floors_differ else lowest_floor
+        bound = text + shares.conditions * candidates.condition_bounds[np.uint64(row)] + ROUNDING
+        if bound >= floor:
+            rows[kept] = row
+            bounds[kept] = bound
+            kept += np.uint64(1)
+    return np.int64(kept)
+
+
+@inlined
+def _sift_without_vectors(
+    episodes: Episodes,
+    candidates: Candidates,
+    keyword_bounds: Any,
+    shares: _Shares,
+    floors: Any,
+    start: int,
+    end: int,
+    rows: Any,
+    scratch: Any,
+) -> Any:
+    """Fills `rows` with those that a perfect embedding would lift to their floor, and counts them.
+
+    Each step is a loop of its own that does not branch on the data, so that it can be vectorised.
+    """
+    first, size = np.uint64(start), np.uint64(end - start)
+    at: Any
+    for at in range(size):
+        row = first + at
+        from_conditions = shares.conditions * candidates.condition_bounds[row]
+        bound = from_conditions + shares.keyword_sum * keyword_bounds[row]
+        scratch[at] = bound if candidates.passing[row] else -np.inf
+    if len(episodes.first_row) < len(episodes.of_row):
+        # A later row may take its opening's text.
+        for at in range(size):
+            opening = episodes.first_row[episodes.of_row[first + at]]
+            gain = np.float64(keyword_bounds[opening]) - keyword_bounds[first + at]
+            scratch[at] += shares.keyword_sum * max(gain, 0.0)
+    lowest_floor, floors_differ = _lowest(floors)
+    if floors_differ:
+        for at in range(size):
+            scratch[at] -= _floor_of(episodes, floors, first + at) - lowest_floor
+
+    needed = lowest_floor - shares.cosine - ROUNDING
+    count = np.uint64(0)
+    for at in range(size):
+        # Every row is written, and the next overwrites it unless the count has moved on.
+        rows[count] = first + at
+        count += np.uint64(scratch[at] >= needed)
+    return np.int64(count)
+
+
+@inlined
+def _lowest(floors: Any) -> Any:
+    """The lowest, and whether any is higher. An array's own `min` needs Numba's runtime."""
+    lowest = highest = floors[0]
+    for floor in floors:
+        lowest = min(lowest, floor)
+        highest = max(highest, floor)
+    return lowest, lowest != highest
+
+
+@inlined
+def _floor_of(episodes: Episodes, floors: Any, row: Any) -> Any:
+    cause = episodes.cause[np.uint32(episodes.of_row[row])]
+    return floors[np.uint32(cause + 1)]
+
+
+@inlined
+def _code_product(codes: Any, asked_codes: Any, width: int, row: int) -> Any:
+    """The dot product of a row's codes, which are `width` bytes, with the question's."""
     total, at = 0, 0
-    while at + _STRIDE <= half:
-        total += nibble_product(small, row * half + at, coarse, 2 * at, _STRIDE)
+    while at + _STRIDE <= width:
+        total += nibble_product(codes, row * width + at, asked_codes, 2 * at, _STRIDE)
         at += _STRIDE
-    while at + LINE <= half:
-        total += nibble_product(small, row * half + at, coarse, 2 * at, LINE)
+    while at + LINE <= width:
+        total += nibble_product(codes, row * width + at, asked_codes, 2 * at, LINE)
         at += LINE
-    lines = at
-    while at < half:
-        both = np.int64(small[row, at])
-        total += (both & 15) * coarse[lines + at] + (both >> 4) * coarse[lines + at + LINE]
+    in_whole_lines = at
+    while at < width:
+        byte = np.int64(codes[row, at])
+        total += (byte & LOW_NIBBLE) * asked_codes[in_whole_lines + at]
+        total += (byte >> NIBBLE_BITS) * asked_codes[in_whole_lines + at + LINE]
         at += 1
     return total
 
 
-@kernel()
-def _cosine_bound(product: float, error: float, own_error: float) -> Any:
-    """By Cauchy and Schwarz, rounding a vector moves its product with a unit one by at most the error's length."""
-    return max(product + error + (1 + error) * own_error + ROUNDING, 0.0)
-
-
-@kernel()
-def contenders(
-    episodes: Any,
-    texts: Any,
-    asked: Any,
-    passing: Any,
-    sums: Any,
-    bounds: Any,
-    floors: Any,
-    block: Any,
-    rows: Any,
-    reach: Any,
-) -> Any:
-    """Fills `rows` with those of a block that may reach their cause's floor, and `reach` with their bounds."""
-    episode_of, first_row, cause, _ = episodes
-    share, embedded, simple = asked[2][0], asked[2][1], len(first_row) == len(passing)
-    of_conditions, of_cosine, of_sums = (
-        1 - share,
-        share * embedded,
-        share * (1 - embedded) / asked[2][3],
-    )
-    lowest, chosen, alike = floors.min(), np.uint64(0), floors.min() == floors.max()
-    # First with the embedding taken as a perfect match, which reads no vector. No step here branches on the data.
-    first, count = np.uint64(block[0]), np.uint64(block[1] - block[0])
-    at: Any
-    for at in range(count):
-        reach[at] = (
-            of_conditions * bounds[first + at] + of_sums * sums[first + at]
-            if passing[first + at]
-            else -np.inf
-        )
-    if not simple:
-        for at in range(count):
-            reach[at] += of_sums * max(
-                np.float64(sums[first_row[episode_of[first + at]]]) - sums[first + at], 0.0
-            )
-    if not alike:
-        for at in range(count):
-            reach[at] -= floors[np.uint32(cause[np.uint32(episode_of[first + at])] + 1)] - lowest
-    needed = lowest - of_cosine - ROUNDING
-    for at in range(count):
-        rows[chosen] = first + at
-        chosen += np.uint64(reach[at] >= needed)
-    small, errors, coarse = texts[1], texts[2], asked[1]
-    step, own_error, middle = asked[2][4], asked[2][5], 7.5 * asked[2][7]
-    half, kept = small.shape[1] if len(coarse) else 0, np.uint64(0)
-    last: Any = np.int64(chosen) - 1
-    of_cosine *= half > 0
-    # All in one loop, so that the arithmetic is done while the next vectors are on their way.
-    for n in range(last + 1):
-        row, coming = np.uint64(rows[n]), rows[np.uint64(min(n + _AHEAD, last))] * half
-        for line in range(0, half, LINE):
-            prefetch(small, coming + line)
-        product = (_product(small, coarse, half, rows[n]) - middle) * step
-        text = of_cosine * _cosine_bound(product, errors[row], own_error) + of_sums * sums[row]
-        opening = rows[n] if simple else np.int64(first_row[episode_of[row]])
-        if opening != rows[n]:
-            product = (_product(small, coarse, half, opening) - middle) * step
-            text = max(
-                text,
-                of_cosine * _cosine_bound(product, errors[opening], own_error)
-                + of_sums * sums[opening],
-            )
-        floor = lowest if alike else floors[np.uint32(cause[np.uint32(episode_of[row])] + 1)]
-        best = text + of_conditions * bounds[row] + ROUNDING
-        if best >= floor:
-            rows[kept], reach[kept] = row, best
-            kept += np.uint64(1)
-    return np.int64(kept)
+@inlined
+def _cosine_bound(rough_cosine: float, row_error: float, asked_error: float) -> Any:
+    """By Cauchy-Schwarz, an error moves a product by at most its length times the other's."""
+    return max(rough_cosine + row_error + (1 + row_error) * asked_error + ROUNDING, 0.0)

@@ -1,4 +1,8 @@
-"""What Numba cannot be led to emit, in LLVM's portable terms: each processor gets its own best instructions."""
+"""What Numba cannot be led to emit, in LLVM's portable terms.
+
+Each processor gets its own best instructions. An intrinsic is called with its arguments' types,
+and its `generate` with their values.
+"""
 
 from typing import Any
 
@@ -8,100 +12,139 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 LINE = 64
-_LINE, _WORD = ir.VectorType(ir.IntType(8), LINE), ir.IntType(32)
+"""The bytes of a cache line, and so the lanes of the vectors here."""
+WORD_BITS = 32
+NIBBLE_BITS = 4
+LOW_NIBBLE = 0x0F
+
+_WORD = ir.IntType(WORD_BITS)
+_BYTES = ir.VectorType(ir.IntType(8), LINE)
 _WORDS = ir.VectorType(_WORD, LINE)
+_FLAGS = ir.VectorType(ir.IntType(1), LINE)
+_WORD_ALIGNED = 4
 
-
-def _address(context: Any, builder: Any, kind: Any, values: Any, offset: Any) -> Any:
-    return builder.gep(context.make_array(kind)(context, builder, values).data, [offset])
-
-
-def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
-    kind = ir.FunctionType(result, [each.type for each in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+# The arguments of llvm.prefetch.
+_FOR_READING = _WORD(0)
+_KEEP_IN_EVERY_CACHE = _WORD(3)
+_AS_DATA = _WORD(1)
 
 
 @intrinsic
-def prefetch(typing_context: Any, values: Any, offset: Any) -> Any:
-    """Asks for the cache line of an array's element. It is only a hint, so an offset past the end does no harm."""
+def prefetch(typing_context: Any, array_type: Any, offset_type: Any) -> Any:
+    """Sends for an element's cache line. It is only a hint, so any offset is harmless."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = builder.bitcast(_address(context, builder, values, *arguments), cgutils.voidptr_t)
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _WORD(0), _WORD(3), _WORD(1))
+        array, offset = arguments
+        element = _address(context, builder, array_type, array, offset)
+        address = builder.bitcast(element, cgutils.voidptr_t)
+        hints = _FOR_READING, _KEEP_IN_EVERY_CACHE, _AS_DATA
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, *hints)
 
-    return types.void(values, offset), generate
-
-
-def _spread(builder: Any, value: Any) -> Any:
-    single = builder.insert_element(ir.VectorType(value.type, LINE)(None), value, _WORD(0))
-    return builder.shuffle_vector(single, single, _WORDS([0] * LINE))
+    return types.void(array_type, offset_type), generate
 
 
 @intrinsic
 def add_levels(
-    typing_context: Any, sums: Any, bitmaps: Any, word: Any, starts: Any, levels: Any, unit: Any
+    typing_context: Any,
+    sums_type: Any,
+    bitmaps_type: Any,
+    word_type: Any,
+    starts_type: Any,
+    levels_type: Any,
+    unit_type: Any,
 ) -> Any:
-    """For the 64 rows from a bitmap's `word`: adds `unit` times the levels, one byte in all, whose bits are set."""
+    """To each of the 64 rows from `word` on, adds `unit` times the levels of the bitmaps it is in.
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        total = _LINE(None)
-        for start, level in zip(
-            *(cgutils.unpack_tuple(builder, each) for each in values[3:5]), strict=True
-        ):
-            address = _address(context, builder, bitmaps, values[1], builder.add(start, values[2]))
-            mask = builder.load(builder.bitcast(address, ir.IntType(LINE).as_pointer()), align=4)
-            added = builder.add(total, _spread(builder, level))
-            total = builder.select(
-                builder.bitcast(mask, ir.VectorType(ir.IntType(1), LINE)), added, total
-            )
-        first = _address(
-            context, builder, sums, values[0], builder.mul(values[2], values[2].type(32))
-        )
-        first = builder.bitcast(first, _WORDS.as_pointer())
-        gains = builder.mul(builder.zext(total, _WORDS), _spread(builder, values[5]))
-        builder.store(builder.add(builder.load(first, align=4), gains), first, align=4)
+    `starts` and `levels` are tuples, by bitmap. The levels must add up to no more than a byte.
+    """
 
-    return types.void(sums, bitmaps, types.int64, starts, levels, types.uint32), generate
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        sums, bitmaps, word, starts, levels, unit = arguments
+        starts = cgutils.unpack_tuple(builder, starts)
+        levels = cgutils.unpack_tuple(builder, levels)
+        totals = _BYTES(None)
+        for start, level in zip(starts, levels, strict=True):
+            address = _address(context, builder, bitmaps_type, bitmaps, builder.add(start, word))
+            address = builder.bitcast(address, ir.IntType(LINE).as_pointer())
+            is_set = builder.bitcast(builder.load(address, align=_WORD_ALIGNED), _FLAGS)
+            totals = builder.select(is_set, builder.add(totals, _repeated(builder, level)), totals)
+        gains = builder.mul(builder.zext(totals, _WORDS), _repeated(builder, unit))
+
+        first_row = builder.mul(word, word.type(WORD_BITS))
+        address = _address(context, builder, sums_type, sums, first_row)
+        address = builder.bitcast(address, _WORDS.as_pointer())
+        before = builder.load(address, align=_WORD_ALIGNED)
+        builder.store(builder.add(before, gains), address, align=_WORD_ALIGNED)
+
+    signature = types.void(
+        sums_type, bitmaps_type, types.int64, starts_type, levels_type, types.uint32
+    )
+    return signature, generate
 
 
 @intrinsic(prefer_literal=True)
 def nibble_product(
-    typing_context: Any, packed: Any, offset: Any, factors: Any, start: Any, size: Any
+    typing_context: Any,
+    packed_type: Any,
+    packed_start_type: Any,
+    factors_type: Any,
+    factors_start_type: Any,
+    size_type: Any,
 ) -> Any:
-    """Over a constant `size` of packed bytes: each line's low halves, then its high halves, times signed bytes."""
-    lines = size.literal_value // LINE
+    """The dot product of the nibbles of `size` packed bytes with twice as many signed bytes.
+
+    `size` is a constant number of whole lines. Each line gives its low nibbles, then its high ones.
+    """
+    lines = size_type.literal_value // LINE
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        def line(kind: Any, values: Any, at: Any, number: int) -> Any:
-            first = builder.bitcast(
-                _address(context, builder, kind, values, at), _LINE.as_pointer()
-            )
-            return builder.load(builder.gep(first, [_WORD(number)]), align=1)
-
-        def joined(parts: list[Any]) -> Any:
-            # LLVM finds the dot-product instructions only in a vector whose length is a power of two.
-            parts += [_LINE(None)] * ((1 << (len(parts) - 1).bit_length()) - len(parts))
-            while len(parts) > 1:
-                order = ir.VectorType(_WORD, 2 * parts[0].type.count)
-                pairs = zip(parts[::2], parts[1::2], strict=True)
-                parts = [
-                    builder.shuffle_vector(*pair, order(list(range(order.count)))) for pair in pairs
-                ]
-            return parts[0]
-
+        packed, packed_start, factors, factors_start, _ = arguments
+        packed_address = _address(context, builder, packed_type, packed, packed_start)
+        factors_address = _address(context, builder, factors_type, factors, factors_start)
         halves = []
-        for number in range(lines):
-            both = line(packed, arguments[0], arguments[1], number)
-            halves += [
-                builder.and_(both, _LINE([15] * LINE)),
-                builder.lshr(both, _LINE([4] * LINE)),
-            ]
-        levels = joined(halves)
-        weights = joined(
-            [line(factors, arguments[2], arguments[3], number) for number in range(2 * lines)]
-        )
-        wide = ir.VectorType(_WORD, levels.type.count)
-        products = builder.mul(builder.zext(levels, wide), builder.sext(weights, wide))
+        for line in _load_lines(builder, packed_address, lines):
+            halves.append(builder.and_(line, _BYTES([LOW_NIBBLE] * LINE)))
+            halves.append(builder.lshr(line, _BYTES([NIBBLE_BITS] * LINE)))
+        nibbles = _joined(builder, halves)
+        weights = _joined(builder, _load_lines(builder, factors_address, 2 * lines))
+        wide = ir.VectorType(_WORD, nibbles.type.count)
+        products = builder.mul(builder.zext(nibbles, wide), builder.sext(weights, wide))
         return _call(builder, f"llvm.vector.reduce.add.v{wide.count}i32", _WORD, products)
 
-    return types.int32(packed, offset, factors, start, size), generate
+    signature = types.int32(
+        packed_type, packed_start_type, factors_type, factors_start_type, size_type
+    )
+    return signature, generate
+
+
+def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any) -> Any:
+    return builder.gep(context.make_array(array_type)(context, builder, array).data, [offset])
+
+
+def _call(builder: Any, name: str, result_type: Any, *arguments: Any) -> Any:
+    function_type = ir.FunctionType(result_type, [each.type for each in arguments])
+    function = cgutils.get_or_insert_function(builder.module, function_type, name)
+    return builder.call(function, arguments)
+
+
+def _repeated(builder: Any, value: Any) -> Any:
+    """In every lane."""
+    single = builder.insert_element(ir.VectorType(value.type, LINE)(None), value, _WORD(0))
+    return builder.shuffle_vector(single, single, _WORDS([0] * LINE))
+
+
+def _load_lines(builder: Any, address: Any, count: int) -> list[Any]:
+    first = builder.bitcast(address, _BYTES.as_pointer())
+    return [builder.load(builder.gep(first, [_WORD(line)]), align=1) for line in range(count)]
+
+
+def _joined(builder: Any, lines: list[Any]) -> Any:
+    """End to end, with zeros up to a power of two: only then does LLVM see a dot product."""
+    power_of_two = 1 << (len(lines) - 1).bit_length()
+    parts = lines + [_BYTES(None)] * (power_of_two - len(lines))
+    while len(parts) > 1:
+        lanes = 2 * parts[0].type.count
+        in_order = ir.VectorType(_WORD, lanes)(list(range(lanes)))
+        pairs = zip(parts[::2], parts[1::2], strict=True)
+        parts = [builder.shuffle_vector(left, right, in_order) for left, right in pairs]
+    return parts[0]

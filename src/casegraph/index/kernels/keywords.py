@@ -1,4 +1,9 @@
-"""An upper bound on each row's sum of gram weights, and the exact sum of any one row."""
+"""The total weight of the asked grams that a row holds: a bound for all, and the sum for one.
+
+A rare gram's weight is added to each row of its list. Common grams are added from their bitmaps, a
+group at a time: their weights are rounded up to levels that fit one byte together, so that one
+instruction serves 64 rows.
+"""
 
 from typing import Any
 
@@ -6,97 +11,129 @@ import numpy as np
 from numba import types
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
-from casegraph.index.kernels.instructions import LINE, add_levels, prefetch
-from casegraph.index.kernels.types import INTS, LONGS, POSTINGS, array, kernel
+from casegraph.index.kernels.arguments import ABSENT, Grams, KeywordSums
+from casegraph.index.kernels.compiling import allocating, array, fields_of, inlined, kernel
+from casegraph.index.kernels.instructions import LINE, WORD_BITS, add_levels, prefetch
 
-_BITMAPS = array(types.uint32, 2)
-ROUNDED = types.Tuple((_BITMAPS, LONGS, LONGS))
-"""The bitmaps; where each of the question's starts in them; and by how much its weight was rounded up."""
 _GROUP = 16
+"""By judgement: a larger group is quicker to add, but its levels are coarser."""
+_LEVELS_OF_A_GROUP = 255 - _GROUP
+"""A byte, less the one that rounding up may add for each gram."""
+_WORDS_AT_A_TIME = LINE // WORD_BITS
+_BYTES_OF_A_WORD = WORD_BITS // 8
+_ROWS_IN_A_LINE = LINE // _BYTES_OF_A_WORD
 
 
-@kernel()
+@allocating
 def _places_of(keys: Any, wanted: Any) -> Any:
     """Binary searches that take their steps together, so that their waits for memory overlap."""
-    found, span = np.zeros(len(wanted), np.int64), len(keys)
+    places = np.zeros(len(wanted), np.int64)
+    span = len(keys)
     while span > 1:
         half = span >> 1
         span -= half
-        for n in range(len(wanted)):
-            found[n] += half * (keys[np.uint64(found[n] + half)] <= wanted[n])
-            prefetch(keys, found[n] + (span >> 1))
-    for n in range(len(wanted)):
-        if not span or keys[found[n]] != wanted[n]:
-            found[n] = -1
-    return found
+        for at in range(len(wanted)):
+            # A product, because a branch here would be mispredicted half of the time.
+            places[at] += half * (keys[np.uint64(places[at] + half)] <= wanted[at])
+            prefetch(keys, places[at] + (span >> 1))
+    for at in range(len(wanted)):
+        if len(keys) == 0 or keys[places[at]] != wanted[at]:
+            places[at] = ABSENT
+    return places
 
 
-@kernel()
-def _add_common(sums: Any, bitmaps: Any, firsts: Any, weights: Any, count: int, needed: Any) -> Any:
-    """The weights of a group are rounded up to levels that fit one byte together, so 64 rows are added at once."""
-    words, excess = bitmaps.shape[1], np.zeros(count, np.int64)
-    active, live = np.empty(words // 2 + 1, np.int64), 0
-    for pair in range(words // 2):
-        active[live], wanted = 2 * pair, 0
-        for eight in needed[8 * pair : 8 * pair + 8]:
-            wanted |= eight
-        live += wanted != 0
+@allocating
+def _needed_words(needed: Any, words: int) -> Any:
+    """The first word of each run of 64 rows in which one is needed."""
+    found = np.empty(words // _WORDS_AT_A_TIME, np.int64)
+    count = 0
+    for word in range(0, words - 1, _WORDS_AT_A_TIME):
+        bits = 0
+        for byte in needed[word * _BYTES_OF_A_WORD : (word + _WORDS_AT_A_TIME) * _BYTES_OF_A_WORD]:
+            bits |= byte
+        if bits:
+            found[count] = word
+            count += 1
+    return found[:count]
+
+
+@allocating
+def _add_common(sums: Any, bitmaps: Any, starts: Any, weights: Any, count: int, needed: Any) -> Any:
+    """Adds the first `count` grams, and returns by how much each one's weight was rounded up."""
+    words = bitmaps.shape[1]
+    needed_words = _needed_words(needed, words)
+    excess = np.zeros(count, np.int64)
     levels = np.zeros(_GROUP, np.uint8)
-    for n in range(0, count, _GROUP):
-        unit = weights[n : n + _GROUP].sum() // (255 - _GROUP) + 1
+    for first in range(0, count, _GROUP):
+        unit = weights[first : first + _GROUP].sum() // _LEVELS_OF_A_GROUP + 1
         for at in range(_GROUP):
-            levels[at] = (weights[n + at] + unit - 1) // unit
-            if n + at < count:
-                excess[n + at] = levels[at] * unit - weights[n + at]
-        own_firsts, own_levels = to_fixed_tuple(firsts[n:], _GROUP), to_fixed_tuple(levels, _GROUP)
-        for word in active[:live]:
-            # Each bitmap is elsewhere in memory, so the next group's are sent for while these are added.
-            coming = np.uint64(n + _GROUP + word % _GROUP)
-            prefetch(bitmaps, firsts[coming] + word)
-            prefetch(bitmaps, firsts[coming + np.uint64(1)] + word)
-            add_levels(sums, bitmaps, word, own_firsts, own_levels, unit)
-    if words % 2:
-        for n in range(count):
-            last = bitmaps.reshape(-1)[firsts[n] + words - 1]
-            for bit in range(32):
-                sums[32 * (words - 1) + bit] += (last >> bit & 1) * (weights[n] + excess[n])
+            levels[at] = (weights[first + at] + unit - 1) // unit
+            if first + at < count:
+                excess[first + at] = levels[at] * unit - weights[first + at]
+        group_starts = to_fixed_tuple(starts[first:], _GROUP)
+        group_levels = to_fixed_tuple(levels, _GROUP)
+        for word in needed_words:
+            # Each bitmap is elsewhere in memory, so two of the next group's are sent for meanwhile.
+            coming = np.uint64(first + _GROUP + word % _GROUP)
+            prefetch(bitmaps, starts[coming] + word)
+            prefetch(bitmaps, starts[coming + np.uint64(1)] + word)
+            add_levels(sums, bitmaps, word, group_starts, group_levels, unit)
+    if words % _WORDS_AT_A_TIME:
+        last = words - 1
+        for gram in range(count):
+            bits = bitmaps.reshape(-1)[starts[gram] + last]
+            for bit in range(WORD_BITS):
+                sums[WORD_BITS * last + bit] += _bit(bits, bit) * (weights[gram] + excess[gram])
     return excess
 
 
-@kernel(POSTINGS, INTS, _BITMAPS, LONGS, array(types.uint32), array(types.uint8))
-def keyword_bounds(
-    postings: Any, places: Any, bitmaps: Any, grams: Any, weights: Any, needed: Any
-) -> Any:
-    """The bounds, which hold for the rows whose bit is set in `needed`, and the last two parts of `ROUNDED`."""
-    keys, starts, rows = postings
-    sums, count, found = np.zeros(bitmaps.shape[1] * 32, np.uint32), 0, _places_of(keys, grams)
-    firsts, shares = (
-        np.zeros(len(grams) + 2 * _GROUP, np.int64),
-        np.zeros(len(grams) + _GROUP, np.int64),
-    )
-    for at in found:
-        prefetch(places, at)
-        prefetch(starts, at)
-    for at in found:
-        if at >= 0 and places[at] < 0:
-            for cell in range(starts[at], starts[at + 1], LINE // 4):
-                prefetch(rows, cell)
-    for number in range(len(grams)):
-        at, weight = found[number], weights[number]
-        if at >= 0 and places[at] >= 0:
-            firsts[count], shares[count] = places[at] * bitmaps.shape[1], weight
-            count += 1
-        elif at >= 0:
-            for cell in range(np.uint64(starts[at]), np.uint64(starts[at + 1])):
-                sums[np.uint32(rows[cell])] += weight
-    return sums, firsts[:count], _add_common(sums, bitmaps, firsts, shares, count, needed)
+@inlined
+def _bit(word: int, position: int) -> Any:
+    return (word >> position) & 1
 
 
-@kernel()
-def exact_sum(sums: Any, rounded: Any, row: int) -> Any:
+@kernel(fields_of(Grams), array(types.int64), array(types.uint32), array(types.uint8))
+def keyword_bounds(gram_fields: Any, asked_keys: Any, weights: Any, needed: Any) -> Any:
+    """A `KeywordSums` without its bitmaps. It holds for the rows whose bit is set in `needed`."""
+    grams = Grams(*gram_fields)
+    places = _places_of(grams.keys, asked_keys)
+    for place in places:
+        prefetch(grams.bitmap_of, place)
+        prefetch(grams.starts, place)
+    for place in places:
+        if place != ABSENT and grams.bitmap_of[place] == ABSENT:
+            for posting in range(grams.starts[place], grams.starts[place + 1], _ROWS_IN_A_LINE):
+                prefetch(grams.rows, posting)
+
+    words = grams.bitmaps.shape[1]
+    sums = np.zeros(words * WORD_BITS, np.uint32)
+    # These have room to fill up the last group, and to prefetch for one beyond it.
+    common_starts = np.zeros(len(asked_keys) + 2 * _GROUP, np.int64)
+    common_weights = np.zeros(len(asked_keys) + _GROUP, np.int64)
+    common = 0
+    for at in range(len(asked_keys)):
+        place, weight = places[at], weights[at]
+        if place == ABSENT:
+            continue
+        if grams.bitmap_of[place] != ABSENT:
+            common_starts[common] = grams.bitmap_of[place] * words
+            common_weights[common] = weight
+            common += 1
+        else:
+            start, end = np.uint64(grams.starts[place]), np.uint64(grams.starts[place + 1])
+            for posting in range(start, end):
+                sums[np.uint32(grams.rows[posting])] += weight
+    excess = _add_common(sums, grams.bitmaps, common_starts, common_weights, common, needed)
+    return sums, common_starts[:common], excess
+
+
+@inlined
+def exact_sum(sums: KeywordSums, row: int) -> Any:
     """It is of integers, so it is the same however the row's part grouped the grams."""
-    bitmaps, firsts, excess = rounded
-    total, words = np.int64(sums[row]), bitmaps.reshape(-1)
-    for n in range(len(firsts)):
-        total -= (words[np.uint64(firsts[n] + (row >> 5))] >> (row & 31) & 1) * excess[n]
+    total = np.int64(sums.bounds[row])
+    words = sums.bitmaps.reshape(-1)
+    word, position = row // WORD_BITS, row % WORD_BITS
+    for gram in range(len(sums.bitmap_starts)):
+        bits = words[np.uint64(sums.bitmap_starts[gram] + word)]
+        total -= _bit(bits, position) * sums.excess[gram]
     return total

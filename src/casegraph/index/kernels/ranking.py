@@ -1,169 +1,191 @@
-"""The best episodes of one part. A row is dropped only when a proven bound puts it below the k-th best so far."""
+"""The best episodes of one part.
+
+A row is dropped only when a proven bound puts it below the k-th best score so far, its floor.
+"""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import types
 
-from casegraph.index.kernels.conditions import CELLS, WISHES, number_match, place_of
-from casegraph.index.kernels.contenders import ROUNDING, contenders
-from casegraph.index.kernels.keywords import ROUNDED, exact_sum
-from casegraph.index.kernels.types import FLAGS, FLOATS, INTS, LONGS, POSTINGS, array, kernel
+from casegraph.index.kernels.arguments import (
+    ABSENT,
+    FOUND,
+    AskedConditions,
+    AskedText,
+    Candidates,
+    Cells,
+    Episodes,
+    KeywordSums,
+    Texts,
+)
+from casegraph.index.kernels.compiling import array, fields_of, inlined, kernel
+from casegraph.index.kernels.conditions import condition_match, term_spans
+from casegraph.index.kernels.contenders import ROUNDING, find_contenders
+from casegraph.index.kernels.keywords import exact_sum
 
-_BLOCK = 2048
-_EPISODES = types.Tuple((INTS, INTS, INTS, LONGS))
-"""Each row's episode; each episode's first row and cause; each row's time."""
-_TEXTS = types.Tuple((array(types.float32, 2), array(types.uint8, 2), array(types.float32), INTS))
-"""The vectors; their 4-bit copies; each copy's error; each row's count of grams."""
-_ASKED = types.Tuple((array(types.float32), array(types.int8), FLOATS, types.int64))
-"""The vector; its 8-bit copy, laid out for `nibble_product`; the numbers that `search` lists; and now."""
-
-
-@kernel()
-def _keywords(texts: Any, asked: Any, held: int, row: int) -> Any:
-    grams = asked[2][2]
-    return (
-        held / asked[2][3] * math.sqrt(math.sqrt(grams / max(texts[3][row], grams)))
-        if grams
-        else 0.0
-    )
+_SMALLEST_BLOCK = 64
+_LARGEST_BLOCK = 2048
+"""Rows that are bounded against the same floors. By judgement: their scratch fits in a cache."""
 
 
-@kernel()
-def _text_match(texts: Any, asked: Any, sums: Any, rounded: Any, row: int) -> Any:
-    vector, share, cosine = asked[0], asked[2][1], 0.0
-    for at in range(len(vector)):
-        cosine += np.float64(texts[0][row, at]) * np.float64(vector[at])
-    cosine, keywords = (
-        min(max(cosine, 0.0), 1.0),
-        _keywords(texts, asked, exact_sum(sums, rounded, row), row),
-    )
-    return share * cosine + (1 - share) * keywords, cosine, keywords
+class _TextScore(NamedTuple):
+    text: float
+    embedding: float
+    keywords: float
 
 
-@kernel()
-def _condition_match(
-    cells: Any, terms: Any, wishes: Any, columns: Any, spans: Any, row: int, size: int
-) -> Any:
-    starts, rows, numbers, sizes = cells
-    about, firsts, _, weights = wishes
-    total = 0.0
-    for number in range(len(about)):
-        match, column, count = (
-            about[number, 1],
-            columns[number],
-            firsts[number + 1] - firsts[number],
-        )
-        if column >= 0:
-            start, end = starts[column], starts[column + 1]
-            at = row if end - start == size else place_of(rows[start:end], row)
-            if at >= 0 and not np.isnan(about[number, 2]):
-                match = number_match(about[number], numbers[start + at])
-            elif at >= 0 and count:
-                covered = 0.0
-                for term in range(firsts[number], firsts[number + 1]):
-                    if place_of(terms[2][spans[term, 0] : spans[term, 1]], row) >= 0:
-                        covered += weights[term]
-                match = covered * math.sqrt(count / max(sizes[start + at], count))
-            elif at >= 0:
-                match = 1.0 if sizes[start + at] == 0 and np.isnan(numbers[start + at]) else 0.0
-        total += about[number, 0] * match
-    return total
+@inlined
+def _text_score(texts: Texts, asked: AskedText, sums: KeywordSums, row: int) -> _TextScore:
+    """As in `index.matching`."""
+    cosine = 0.0
+    for at in range(len(asked.vector)):
+        cosine += np.float64(texts.vectors[row, at]) * np.float64(asked.vector[at])
+    cosine = min(max(cosine, 0.0), 1.0)
+    keywords = 0.0
+    if asked.gram_count:
+        size_ratio = asked.gram_count / max(texts.gram_counts[row], asked.gram_count)
+        keywords = exact_sum(sums, row) / asked.gram_weight * math.sqrt(math.sqrt(size_ratio))
+    text = asked.embedding_share * cosine + (1 - asked.embedding_share) * keywords
+    return _TextScore(text, cosine, keywords)
 
 
-@kernel()
-def _admit(heap: Any, ties: Any, group: int, score: float) -> Any:
-    """Rows come in order of id, so of those that only equal the k-th best, k from each part are enough."""
-    if score <= heap[0]:
-        ties[group] += score == heap[0]
-        return score == heap[0] and ties[group] <= len(heap)
-    at, before = 0, heap[0]
+@inlined
+def _replace_least(heap: Any, score: float) -> None:
+    at = 0
     while 2 * at + 1 < len(heap):
         child = 2 * at + 1
-        child += child + 1 < len(heap) and heap[child + 1] < heap[child]
+        if child + 1 < len(heap) and heap[child + 1] < heap[child]:
+            child += 1
         if heap[child] >= score:
             break
-        heap[at], at = heap[child], child
+        heap[at] = heap[child]
+        at = child
     heap[at] = score
-    if heap[0] != before:
-        ties[group] = 0
+
+
+@inlined
+def _admit(heaps: Any, ties: Any, episode: Any) -> Any:
+    """Whether an episode may be among its group's best. If it is better, it enters the heap."""
+    heap = heaps[episode.group]
+    floor = heap[0]
+    if episode.score < floor:
+        return False
+    if episode.score == floor:
+        # Rows come in order of id, so of those that only equal the floor, the first k are enough.
+        ties[episode.group] += 1
+        return ties[episode.group] <= len(heap)
+    _replace_least(heap, episode.score)
+    if heap[0] != floor:
+        ties[episode.group] = 0
     return True
 
 
 @kernel(
-    *(_EPISODES, _TEXTS, CELLS, POSTINGS, _ASKED, WISHES, LONGS),
-    *(FLAGS, array(types.uint32), ROUNDED, array(types.float32), LONGS, types.float64[:, ::1]),
+    fields_of(Episodes),
+    fields_of(Texts),
+    fields_of(Cells),
+    fields_of(AskedText),
+    fields_of(AskedConditions),
+    fields_of(KeywordSums),
+    fields_of(Candidates),
+    array(types.int64),
+    types.int64,
+    types.float64,
+    array(types.int64),
+    types.float64[:, ::1],
 )
 def best_rows(
-    episodes: Any,
-    texts: Any,
-    cells: Any,
-    terms: Any,
-    asked: Any,
-    wishes: Any,
+    episode_fields: Any,
+    text_fields: Any,
+    cell_fields: Any,
+    asked_text_fields: Any,
+    asked_condition_fields: Any,
+    keyword_fields: Any,
+    candidate_fields: Any,
     columns: Any,
-    passing: Any,
-    sums: Any,
-    rounded: Any,
-    bounds: Any,
-    groups: Any,
+    now: int,
+    half_life: float,
+    group_of_cause: Any,
     heaps: Any,
 ) -> Any:
-    """`groups` maps a cause's code plus one to its row of `heaps`, which hold the k best scores of all parts so far.
+    """A `FOUND` for each episode that may be among the best of its group.
 
-    Returns, for each episode that may be among them: its score, best row, group, and the five parts of the score.
+    `heaps` has a min-heap for each group, of the k best scores of all parts so far, and is updated.
+    A `half_life` of 0 means that age does not count.
     """
-    episode_of, first_row, cause, times = episodes
-    share, half_life, size = asked[2][0], asked[2][6], len(passing)
-    spans = np.zeros((len(wishes[2]), 2), np.int64)
-    for term in range(len(spans)):
-        at = place_of(terms[0], wishes[2][term])
-        if at >= 0:
-            spans[term, 0], spans[term, 1] = terms[1][at], terms[1][at + 1]
-    found, count, ties = np.empty((len(first_row) + 1, 8)), 0, np.zeros(len(heaps), np.int64)
-    picked, floors = np.empty(_BLOCK, np.int64), np.full(len(groups), np.inf)
-    reaches = np.empty(_BLOCK)
-    current = -1
+    episodes = Episodes(*episode_fields)
+    texts = Texts(*text_fields)
+    cells = Cells(*cell_fields)
+    asked = AskedText(*asked_text_fields)
+    asked_conditions = AskedConditions(*asked_condition_fields)
+    sums = KeywordSums(*keyword_fields)
+    candidates = Candidates(*candidate_fields)
+
+    size = len(episodes.of_row)
+    spans = term_spans(cells, asked_conditions)
+    floors = np.full(len(group_of_cause), np.inf)
+    ties = np.zeros(len(heaps), np.int64)
+    rows = np.empty(_LARGEST_BLOCK, np.int64)
+    bounds = np.empty(_LARGEST_BLOCK)
+    # `found[count]` is the best row so far of the episode `pending`, whose rows may not be over.
+    found = np.empty(len(episodes.first_row) + 1, FOUND)
+    count = 0
+    pending = ABSENT
 
     end = 0
     while end < size:
         # The floors rise fastest at first, so the first blocks are small.
-        start, end = end, min(end + min(max(end // 2, 64), _BLOCK), size)
-        for code in range(len(groups)):
-            if groups[code] >= 0:
-                floors[code] = heaps[groups[code], 0]
-        chosen = contenders(
-            episodes, texts, asked, passing, sums, bounds, floors, (start, end), picked, reaches
+        start = end
+        end = min(start + min(max(start // 2, _SMALLEST_BLOCK), _LARGEST_BLOCK), size)
+        for cause in range(len(group_of_cause)):
+            if group_of_cause[cause] != ABSENT:
+                floors[cause] = heaps[group_of_cause[cause], 0]
+        contenders = find_contenders(
+            episodes, texts, asked, candidates, sums.bounds, floors, start, end, rows, bounds
         )
-        for n in range(chosen):
-            row, reach = picked[n], reaches[n]
-            episode = episode_of[row]
-            opening, fresh = np.int64(first_row[episode]), 1.0
+        for at in range(contenders):
+            row = rows[at]
+            episode = episodes.of_row[row]
+            group = group_of_cause[episodes.cause[episode] + 1]
+            if group == ABSENT:
+                continue
+            floor = heaps[group, 0]
+            recency = 1.0
             if half_life:
-                fresh = 2.0 ** (-max(asked[3] - times[row], 0) / half_life)
-            group = groups[cause[episode] + 1]
-            if group < 0 or reach * fresh < heaps[group, 0]:
+                recency = 2.0 ** (-max(now - episodes.row_time[row], 0) / half_life)
+            if bounds[at] * recency < floor:
                 continue
-            # A later decision is still about the incident, so it takes the opening's text match if that is better.
-            text = _text_match(texts, asked, sums, rounded, row)
+
+            match = _text_score(texts, asked, sums, row)
+            opening = np.int64(episodes.first_row[episode])
             if opening != row:
-                other_text = _text_match(texts, asked, sums, rounded, opening)
-                text = other_text if other_text[0] > text[0] else text
-            if ((1 - share) * bounds[row] + share * text[0] + ROUNDING) * fresh < heaps[group, 0]:
+                # A later decision is still about the incident, so the opening's text counts too.
+                of_opening = _text_score(texts, asked, sums, opening)
+                if of_opening.text > match.text:
+                    match = of_opening
+            from_text = asked.share * match.text
+            bound = (1 - asked.share) * candidates.condition_bounds[row] + from_text + ROUNDING
+            if bound * recency < floor:
                 continue
-            conditions = _condition_match(cells, terms, wishes, columns, spans, row, size)
-            score = ((1 - share) * conditions + share * text[0]) * fresh
-            if episode != current and current >= 0:
-                count += _admit(
-                    heaps[int(found[count, 2])], ties, int(found[count, 2]), found[count, 0]
-                )
-            if episode != current or score > found[count, 0]:
-                for place, value in enumerate(
-                    (score, float(row), float(group), conditions, *text, fresh)
-                ):
-                    found[count, place] = value
-            current = episode
-    if current >= 0:
-        count += _admit(heaps[int(found[count, 2])], ties, int(found[count, 2]), found[count, 0])
+
+            conditions = condition_match(cells, asked_conditions, columns, spans, row, size)
+            score = ((1 - asked.share) * conditions + from_text) * recency
+            if episode == pending and score <= found[count].score:
+                continue
+            if episode != pending and pending != ABSENT and _admit(heaps, ties, found[count]):
+                count += 1
+            pending = episode
+            best = found[count]
+            best.group = group
+            best.row = row
+            best.score = score
+            best.conditions = conditions
+            best.text = match.text
+            best.embedding = match.embedding
+            best.keywords = match.keywords
+            best.recency = recency
+    if pending != ABSENT and _admit(heaps, ties, found[count]):
+        count += 1
     return found[:count].copy()

@@ -1,190 +1,173 @@
-"""One question's search of a large scene: it hands each part to the kernels, on every core if there are many rows."""
+"""One query's scan of a large scene. It hands each part to the kernels, on several cores."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
-from itertools import count
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from casegraph.core.postings import Floats, Longs, Mask
+from casegraph.core.postings import Floats, Longs
 from casegraph.index.filtering import passing_rows
 from casegraph.index.hits import Among
+from casegraph.index.kernels.arguments import ABSENT, Candidates, KeywordSums
 from casegraph.index.kernels.conditions import condition_bounds
-from casegraph.index.kernels.instructions import LINE
+from casegraph.index.kernels.encoding import arrays_of, asked_conditions, asked_text
 from casegraph.index.kernels.keywords import keyword_bounds
 from casegraph.index.kernels.ranking import best_rows
 from casegraph.index.part import Part
 from casegraph.index.query import Filter, Query, Recency
 from casegraph.index.scanning import GRAM_WEIGHT_UNITS, Scored, episodes_among
-from casegraph.index.sketch import sketch_of, step_for
-from casegraph.index.table import Sketch, Table
 
 _ROWS_FOR_A_THREAD = 100_000
+"""By judgement: fewer are scanned in about the time that it takes to wake a thread."""
 _MOST_THREADS = 8
+"""By judgement: a scan waits mostly for memory, which more threads would only share."""
+_BELOW_ANY_SCORE = -1.0
+_AGELESS = Recency(now=0, half_life=0)
+
+Found = NDArray[Any]
+"""Of `FOUND`."""
+
+
+class _Goal(NamedTuple):
+    """The best `k` episodes of each group."""
+
+    k: int
+    among: Among
+    groups: int
+    group_of_cause: Callable[[Part], Longs]
+
+
+class _Bounded(NamedTuple):
+    """What a query needs of a part, whatever its goal."""
+
+    columns: Longs
+    """Of the asked conditions."""
+    sums: KeywordSums
+    candidates: Candidates
+
+
+class _Share(NamedTuple):
+    """One thread's work."""
+
+    heaps: Floats
+    found_by_part: dict[int, Found]
 
 
 class CompiledScanner:
     def __init__(
-        self, parts: Sequence[Part], probe: Query, wanted: Filter, recency: Recency | None
+        self, parts: Sequence[Part], query: Query, wanted: Filter, recency: Recency | None
     ) -> None:
-        self._parts, self._probe, self._wanted = parts, probe, wanted
-        self._weights = np.rint(probe.gram_weights * GRAM_WEIGHT_UNITS).astype(np.uint32)
-        self._wishes = _flat_wishes(probe)
-        self._asked = partial(_asked, probe, self._weights, recency)
-        self._embedded = self._asked(True)
-        self._passes: dict[int, tuple[Any, ...]] = {}
+        self._parts = parts
+        self._query = query
+        self._wanted = wanted
+        self._recency = recency or _AGELESS
+        self._gram_weights = np.rint(query.gram_weights * GRAM_WEIGHT_UNITS).astype(np.uint32)
+        self._conditions = asked_conditions(query)
+        self._text = asked_text(query, self._gram_weights, with_vector=True)
+        self._bounded: dict[int, _Bounded] = {}
 
     def best(self, k: int, among: Among) -> list[Scored]:
-        def groups(part: Part) -> Longs:
+        def all_in_one(part: Part) -> Longs:
             return np.zeros(len(part.segment.catalog.causes) + 1, np.int64)
 
-        return self._best(k, 1, groups, among)
+        return self._best(_Goal(k, among, groups=1, group_of_cause=all_in_one))
 
     def best_by_cause(self, causes: Sequence[str], k: int) -> list[Scored]:
-        places = {cause: place for place, cause in enumerate(causes)}
+        groups: dict[str | None, int] = {cause: group for group, cause in enumerate(causes)}
 
-        def groups(part: Part) -> Longs:
-            return np.array([-1, *(places.get(cause, -1) for cause in part.segment.catalog.causes)])
+        def one_each(part: Part) -> Longs:
+            held = [None, *part.segment.catalog.causes]
+            return np.array([groups.get(cause, ABSENT) for cause in held])
 
-        return self._best(k, len(causes), groups, "teaching")
+        return self._best(_Goal(k, "teaching", groups=len(causes), group_of_cause=one_each))
 
-    def _best(
-        self, k: int, group_count: int, groups: Callable[[Part], Longs], among: Among
-    ) -> list[Scored]:
-        turns = count()
+    def _best(self, goal: _Goal) -> list[Scored]:
+        rows = sum(part.segment.table.size for part in self._parts)
+        threads = min(rows // _ROWS_FOR_A_THREAD, _cores())
+        # The threads share this, each taking the next part when it is free.
+        waiting = iter(range(len(self._parts)))
+        others = [_pool(os.getpid()).submit(self._work, goal, waiting) for _ in range(threads - 1)]
+        shares = [self._work(goal, waiting)]
+        shares += [other.result() for other in others if not other.cancel()]
 
-        def work() -> tuple[Floats, list[tuple[int, Floats]]]:
-            heaps, found = np.full((group_count, k), -1.0), []
-            while (at := next(turns)) < len(self._parts):
-                if len(rows := self._scan(at, groups, among, heaps)):
-                    found.append((at, rows))
-            return heaps, found
+        floors = np.sort(np.hstack([share.heaps for share in shares]))[:, -goal.k]
+        best = []
+        for share in shares:
+            for number, found in share.found_by_part.items():
+                kept = found.compress(found["score"] >= floors[found["group"]])
+                best += [Scored(number, *fields) for _group, *fields in kept.tolist()]
+        return best
 
-        threads = min(
-            sum(part.segment.table.size for part in self._parts) // _ROWS_FOR_A_THREAD, _cores()
-        )
-        others = [_pool(os.getpid()).submit(work) for _ in range(threads - 1)]
-        results = [work(), *(other.result() for other in others if not other.cancel())]
-        floors = np.sort(np.hstack([heaps for heaps, _ in results]))[:, -k]
-        return [
-            Scored(at, int(row), score, *parts)
-            for _, found in results
-            for at, rows in found
-            for score, row, _, *parts in rows[
-                rows[:, 0] >= floors[rows[:, 2].astype(np.intp)]
-            ].tolist()
-        ]
+    def _work(self, goal: _Goal, waiting: Iterator[int]) -> _Share:
+        share = _Share(np.full((goal.groups, goal.k), _BELOW_ANY_SCORE), {})
+        for number in waiting:
+            found = self._scan(number, goal, share.heaps)
+            if found is not None and len(found):
+                share.found_by_part[number] = found
+        return share
 
-    def _scan(self, at: int, groups: Callable[[Part], Longs], among: Among, heaps: Floats) -> Any:
-        part = self._parts[at]
-        segment, table, catalog = part.segment, part.segment.table, part.segment.catalog
-        chosen = episodes_among(part, among)
+    def _scan(self, number: int, goal: _Goal, heaps: Floats) -> Found | None:
+        part = self._parts[number]
+        chosen = episodes_among(part, goal.among)
         if chosen is not None and not chosen.any():
-            return ()
-        passes = self._passes.get(at) or self._passed(part, passing_rows(self._wanted, part))
-        if among:
-            # A diagnosis scans each part again.
-            self._passes[at] = passes
-        if not passes:
-            return ()
-        columns, passing, keyword_sums, rounded_keywords, condition_ceilings = passes
+            return None
+        bounded = self._bounded.get(number) or self._bound(part)
+        if bounded is None:
+            return None
+        arrays, candidates = arrays_of(part), bounded.candidates
         if chosen is not None:
-            passing = passing & (
-                chosen if table.size == len(chosen) else chosen[segment.episode_of]
-            )
-        sketch, text = _sketch(part), table.text
-        return best_rows(
-            (segment.episode_of, catalog.first_row, catalog.cause, segment.row_time),
-            (text.vectors, sketch.vectors, sketch.errors, text.sizes),
-            _cells(table),
-            table.terms.arrays,
-            self._embedded
-            if text.vectors.shape[1] == len(self._probe.vector)
-            else self._asked(False),
-            self._wishes,
-            *(
-                columns,
-                passing,
-                keyword_sums,
-                rounded_keywords,
-                condition_ceilings,
-                groups(part),
-                heaps,
-            ),
+            # Only a diagnosis chooses among episodes, and it scans each part several times.
+            self._bounded[number] = bounded
+            if len(chosen) < len(candidates.passing):
+                chosen = chosen[arrays.episodes.of_row]
+            candidates = Candidates(candidates.passing & chosen, candidates.condition_bounds)
+        text = self._text
+        if arrays.texts.vectors.shape[1] != len(self._query.vector):
+            text = asked_text(self._query, self._gram_weights, with_vector=False)
+        found: Found = best_rows(
+            tuple(arrays.episodes),
+            tuple(arrays.texts),
+            tuple(arrays.cells),
+            tuple(text),
+            tuple(self._conditions),
+            tuple(bounded.sums),
+            tuple(candidates),
+            bounded.columns,
+            self._recency.now,
+            self._recency.half_life,
+            goal.group_of_cause(part),
+            heaps,
         )
+        return found
 
-    def _passed(self, part: Part, passing: Mask) -> tuple[Any, ...]:
+    def _bound(self, part: Part) -> _Bounded | None:
+        """None if no row passes the filter."""
+        passing = passing_rows(self._wanted, part)
         if not passing.any():
-            return ()
-        segment = part.segment
-        table, probe, needed = segment.table, self._probe, passing
-        if table.size > len(segment):
+            return None
+        table, arrays = part.segment.table, arrays_of(part)
+        needed = passing
+        if table.size > len(part.segment):
+            # A later row may take its opening's text.
             needed = passing.copy()
-            needed[segment.catalog.first_row[segment.episode_of[passing]]] = True
-        sketch = _sketch(part)
-        columns = np.array([table.places.get(wish.name, -1) for wish in probe.conditions], np.int64)
-        grams = table.text.grams.arrays, sketch.bitmap_of, sketch.bitmaps
-        sums, *rounded = keyword_bounds(*grams, probe.grams, self._weights, np.packbits(needed))
-        about = (
-            _cells(table),
-            table.terms.arrays,
-            sketch.codes,
-            sketch.edges,
-            self._wishes,
-            columns,
-            table.size,
+            needed[arrays.episodes.first_row[arrays.episodes.of_row[passing]]] = True
+        sums, bitmap_starts, excess = keyword_bounds(
+            tuple(arrays.grams), self._query.grams, self._gram_weights, np.packbits(needed)
         )
-        return columns, passing, sums, (sketch.bitmaps, *rounded), condition_bounds(*about)
-
-
-def _sketch(part: Part) -> Sketch:
-    table = part.segment.table
-    return table.sketch or part.remembered("sketch", lambda: sketch_of(table))
-
-
-def _cells(table: Table) -> tuple[Any, ...]:
-    return table.starts, table.cells.rows, table.cells.numbers, table.cells.sizes
-
-
-def _flat_wishes(probe: Query) -> tuple[Any, ...]:
-    wishes = probe.conditions
-    about = [
-        (
-            w.weight,
-            w.unknown,
-            np.nan if w.number is None else w.number,
-            w.scale.centre,
-            w.scale.spread,
+        places = [table.places.get(each.name, ABSENT) for each in self._query.conditions]
+        columns = np.array(places, np.int64)
+        bounds = condition_bounds(
+            tuple(arrays.cells), tuple(arrays.buckets), tuple(self._conditions), columns, table.size
         )
-        for w in wishes
-    ]
-    return (
-        np.array(about, np.float64).reshape(-1, 5),
-        np.cumsum([0, *(len(wish.keys) for wish in wishes)]),
-        np.array([key for wish in wishes for key in wish.keys], np.int64),
-        np.concatenate([np.zeros(0), *(wish.key_weights for wish in wishes)]),
-    )
-
-
-def _asked(probe: Query, weights: Any, recency: Recency | None, embedded: bool) -> tuple[Any, ...]:
-    vector = np.ascontiguousarray(
-        probe.vector if embedded and probe.embedding_share else probe.vector[:0]
-    )
-    padded: Floats = np.append(vector, np.zeros(len(vector) % 2))
-    step = max(np.abs(padded).max(initial=0), 1e-30) / 127
-    coarse, half = np.rint(padded / step), len(padded) // 2
-    halves = np.zeros((2, -(-half // LINE) * LINE), np.int8)
-    halves[:, :half] = coarse.reshape(2, half)
-    lines = halves.reshape(2, halves.shape[1] // LINE, LINE).transpose(1, 0, 2).ravel()
-    numbers = (
-        *(probe.text_share, probe.embedding_share, len(weights), weights.sum(dtype=np.int64) or 1),
-        *(step * step_for(len(vector)), np.linalg.norm(padded - coarse * step)),
-        *(recency.half_life if recency else 0, coarse.sum()),
-    )
-    return vector, lines, np.array(numbers), recency.now if recency else 0
+        return _Bounded(
+            columns=columns,
+            sums=KeywordSums(sums, arrays.grams.bitmaps, bitmap_starts, excess),
+            candidates=Candidates(passing, bounds),
+        )
 
 
 @cache
