@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 from casegraph.core.instructions import takeover_in
 from casegraph.core.terms import action_name
@@ -19,9 +20,11 @@ from casegraph.reflection_rules.rule_set import RuleSet
 _CONSULTED = 30
 """Episodes. Enough for a lesson to be seen recurring, and few enough to read for each question."""
 _OFFERED = 10
+"""By judgement: as many as a diagnosis has causes by default."""
 _MOST_FROM_ONE_UNCONFIRMED = 3
 """Whoever writes one open episode can draw any number of lessons from it."""
 _MOST_REMEMBERED = 10_000
+"""Episodes, for all the scenes of a process together."""
 _NUMBER = re.compile(r"(?<![\w-])-?\d[\d,]*(\.\d+)?(e[-+]?\d+)?")
 
 Gist = tuple[str, str]
@@ -64,6 +67,7 @@ def _recurring(
 
 
 def _ranked(recurrences: Iterable[_Recurrence], *, confirmed: bool) -> list[Lesson]:
+    # Each further episode adds less than the one before, so nearness still counts.
     lessons = [
         Lesson(
             tag_type=each.reflection.tag_type,
@@ -97,12 +101,13 @@ def _reflections(scene: SceneView, hit: Hit, confirmed: bool) -> dict[Gist, Refl
         if len(_remembered) > _MOST_REMEMBERED:
             _remembered.clear()
         whole = scene.episode(hit.place)
-        episode = (confirmed and confirmed_part(whole)) or whole
-        found = _remembered[key] = {
+        episode = (confirmed_part(whole) or whole) if confirmed else whole
+        found = {
             _gist(reflection): reflection
             for reflection in _standing(episode)
             if not _quotes_a_takeover(reflection, episode)
         }
+        _remembered[key] = found
     return found
 
 
@@ -126,9 +131,9 @@ def _quotes_a_takeover(reflection: Reflection, episode: Episode) -> bool:
     """Whether a rule repeats stored words that try to command the reader. Its own words may."""
     if not takeover_in(reflection.suggestion):
         return False
-    without_reflections = {
+    without_reflections: dict[str, Any] = {
         "reflections": True,
         "decisions": {"__all__": {"outcomes": {"__all__": {"reflections"}}}},
     }
-    written = episode.with_added_conditions().model_dump_json(exclude=without_reflections)  # type: ignore[arg-type]
+    written = episode.with_added_conditions().model_dump_json(exclude=without_reflections)
     return takeover_in(written) is not None

@@ -11,6 +11,7 @@ from casegraph.index.kinds import Kinds
 _MOST_WARNINGS = 10
 """More are not read, and each suggestion searches all of the scene's names."""
 _LONGEST_QUOTE = 60
+"""Characters: enough to recognise a value by."""
 
 
 def unlearned_scene(scene: str, others: Collection[str], *, exists: bool) -> str:
@@ -33,10 +34,15 @@ def _warnings(conditions: Conditions, costs: Collection[str], kinds: Kinds) -> I
         name = kinds.spelling(given)
         if name not in known:
             hint = did_you_mean(name, known)
-            yield f"No confirmed episode has the condition {given!r}, so it tells nothing yet.{hint}"
+            yield (
+                f"No confirmed episode has the condition {given!r}, so it tells nothing yet.{hint}"
+            )
         elif kinds.holds_only_numbers(name) and read(kinds.conformed(name, value)).number is None:
             quoted = repr(value)[:_LONGEST_QUOTE]
-            yield f"The condition {name!r} holds numbers, and {quoted} is not one. Give a bare number."
+            yield (
+                f"The condition {name!r} holds numbers, and {quoted} is not one. "
+                "Give a bare number."
+            )
     for given in costs:
         if kinds.spelling(given) not in known:
             yield f"The cost of {given!r} is for no known condition.{did_you_mean(given, known)}"

@@ -95,7 +95,7 @@ class _Value(NamedTuple):
 class TableBuilder:
     def __init__(self) -> None:
         self._texts: list[str] = []
-        # By name, each cell's row, number and size, end to end. Tuples would take twice the memory.
+        # By name, each cell's row, number and size, end to end, which spares a tuple for each.
         self._cells: dict[str, list[float]] = defaultdict(list)
         self._values: dict[tuple[str, str], _Value] = {}
         self._keys: list[int] = []
