@@ -54,6 +54,7 @@ class AsyncEpisodeHandle(AsyncHandle[EpisodeHandle]):
     get = awaited(EpisodeHandle.get)
     diagnose = awaited(EpisodeHandle.diagnose)
     decide = awaited_as(AsyncDecisionHandle, EpisodeHandle.decide)
+    check = awaited_as(AsyncDecisionHandle, EpisodeHandle.check)
     propose = awaited(EpisodeHandle.propose)
     resolve = awaited(EpisodeHandle.resolve)
 

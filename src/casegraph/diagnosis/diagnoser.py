@@ -49,6 +49,8 @@ _MOST_SCENES_NAMED = 20
 class Incident(Question):
     k: Annotated[int, Field(ge=1, le=MAX_K)] = 10
     costs: dict[Name, Annotated[float, Field(ge=0)]] = Field(default_factory=dict)
+    empty: tuple[Name, ...] = ()
+    """The conditions that were looked at, with nothing found."""
 
     def filter(self) -> Filter:
         return replace(super().filter(), late_steps=False)
@@ -60,6 +62,7 @@ def incident_of(episode: Episode, **fields: Any) -> Incident:
         "text": episode.text,
         "scene": episode.scene,
         "conditions": episode.decisions[-1].conditions,
+        "empty": episode.empty_checks,
     }
     return checked(Incident, {**known, **fields, "exclude": episode.id})
 
@@ -68,6 +71,7 @@ class _Situation(NamedTuple):
     text: str
     vector: Matrix
     conditions: Conditions
+    empty: tuple[str, ...]
 
 
 class Diagnoser:
@@ -113,7 +117,8 @@ class Diagnoser:
 
         setting = SceneSetting.of(scene.name, asked.view.entries)
         conditions = setting.without_ignored(asked.question.conditions)
-        situation = _Situation(incident.text, asked.vector, conditions)
+        empty = tuple(map(scene.kinds.spelling, incident.empty))
+        situation = _Situation(incident.text, asked.vector, conditions, empty)
         found = _judged(incident, situation, scene, fitted, search, neighbours, lessons)
         self._cite(found.causes[0].precedents)
         return found

@@ -7,7 +7,7 @@ from typing import Any, Protocol, TypeVar, runtime_checkable
 
 from casegraph.diagnosis.diagnoser import Diagnoser, incident_of
 from casegraph.diagnosis.results import Diagnosis
-from casegraph.graph_model.models import Episode, Evidence, Reflection
+from casegraph.graph_model.models import CHECK, Episode, Evidence, Reflection
 from casegraph.recording.recorder import Recorder
 from casegraph.working_memory.handle import TaskHandle
 
@@ -97,6 +97,28 @@ class EpisodeHandle:
         )
         decision_id = self._recorder.decide(self.id, fields)
         return DecisionHandle(decision_id, self.id, self._recorder)
+
+    def check(
+        self,
+        condition: str,
+        value: Any,
+        *,
+        how: str | None = None,
+        evidence: EvidenceList = (),
+        agent: str | None = None,
+        time: datetime | str | None = None,
+        id: str | None = None,
+    ) -> DecisionHandle:
+        """Record what a look at one condition found. A value of None: nothing was found."""
+        return self.decide(
+            how if how and how.strip() else f"Check {condition}",
+            decision_type=CHECK,
+            conditions={condition: value},
+            evidence=evidence,
+            agent=agent,
+            time=time,
+            id=id,
+        )
 
     def propose(
         self, cause: str, *, detail: str | None = None, by: str | None = None, id: str | None = None

@@ -15,6 +15,7 @@ from pydantic import BaseModel, Field, field_validator, model_validator
 from casegraph.core.secrets import scrub_fields
 from casegraph.core.validation import FieldError, Model, checked
 from casegraph.core.values import (
+    MAX_CONDITIONS,
     MAX_EPISODE_BYTES,
     CauseName,
     GivenConditions,
@@ -27,7 +28,7 @@ from casegraph.core.values import (
     Weight,
     plain,
 )
-from casegraph.graph_model.models import OPENING, Evidence
+from casegraph.graph_model.models import CHECK, OPENING, Evidence
 
 DEFAULT_SCENE = "default"
 MAX_EVIDENCE = 10_000
@@ -83,8 +84,19 @@ class GivenDecision(Given):
     time: GivenTime | None = None
     agent: Name | None = None
     conditions: GivenConditions = Field(default_factory=dict)
+    empty: Annotated[tuple[Name, ...], Field(max_length=MAX_CONDITIONS)] = ()
     expected: GivenScalar | None = None
     evidence: EvidenceList = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _a_check_may_find_nothing(cls, given: Any) -> Any:
+        """In any other step, a condition without a value is only unknown."""
+        conditions = given.get("conditions") if isinstance(given, Mapping) else None
+        if not isinstance(conditions, Mapping) or given.get("decision_type") != CHECK:
+            return given
+        empty = [name for name, value in conditions.items() if value is None]
+        return {**given, "empty": empty} if empty else given
 
     @field_validator("id")
     @classmethod

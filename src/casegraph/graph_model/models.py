@@ -1,6 +1,6 @@
 """An investigation as plain data: decisions, evidence, outcomes, reflections and the cause."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field, ValidationError, computed_field
 
@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 OPENING = "#0"
 """An episode's id followed by this is the id of its first decision point."""
 
+CHECK = "check"
+"""The type of a decision that looks at conditions."""
 CONFIRMATION = "action_confirmation"
 """The metric of an outcome that says whether a task's action took effect."""
 
@@ -102,6 +104,8 @@ class Decision(Model):
     """All that were known by then."""
     added: tuple[Name, ...] = ()
     """The names of the conditions that were given with this step."""
+    empty: tuple[Name, ...] = ()
+    """The names of those that this step looked at, and found nothing."""
     expected: GivenScalar | None = None
     evidence: tuple[Evidence, ...] = ()
     outcomes: tuple[Outcome, ...] = ()
@@ -132,6 +136,15 @@ class Finding(Model):
     late: bool = False
     """Whether it was proposed after the cause was confirmed."""
     write_hash: Name | None = None
+
+
+class Findings(NamedTuple):
+    """What the steps up to the first confirmation found out, each with the step's position."""
+
+    found_at: dict[str, int]
+    """The conditions that the opening lacked."""
+    empty: dict[str, int]
+    """Those that were looked at, and never found."""
 
 
 class Episode(Model):
@@ -177,6 +190,27 @@ class Episode(Model):
         """What was known at the first confirmation. Later conditions may give the cause away."""
         known = self.confirmations[0].after if self.confirmations else len(self.decisions)
         return self.decisions[known - 1].conditions
+
+    @property
+    def empty_checks(self) -> tuple[str, ...]:
+        """The conditions that have been looked at, and of which nothing is known."""
+        known = self.decisions[-1].conditions
+        looked_at = (name for decision in self.decisions for name in decision.empty)
+        return tuple(dict.fromkeys(name for name in looked_at if name not in known))
+
+    def findings_when_confirmed(self) -> "Findings":
+        found_at: dict[str, int] = {}
+        empty: dict[str, int] = {}
+        known = self.conditions_when_confirmed
+        steps = self.decisions[: self.confirmations[0].after if self.confirmations else None]
+        for position, step in enumerate(steps[1:], start=1):
+            for name in step.added:
+                if name not in self.conditions:
+                    found_at.setdefault(name, position)
+            for name in step.empty:
+                if name not in known:
+                    empty.setdefault(name, position)
+        return Findings(found_at, empty)
 
     @property
     def all_reflections(self) -> list[Reflection]:

@@ -49,6 +49,7 @@ def decision_tree(decision: Decision, position: int) -> Properties:
         constraint_vector=vector,
         context_hash=hashlib.sha256(vector.encode()).hexdigest()[:_HASH_DIGITS],
         expected_value=decision.expected,
+        found_nothing=list(decision.empty) or None,
         recorded_by=decision.recorded_by,
         confirmed=decision.confirmed,
     )

@@ -120,6 +120,7 @@ def decide(
         agent=given.agent or episode.agent,
         conditions=known,
         added=tuple(given.conditions),
+        empty=given.empty,
         expected=given.expected,
         evidence=given.evidence,
         recorded_by=recorded_by,

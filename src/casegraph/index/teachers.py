@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -54,6 +55,11 @@ class Taught:
         return news
 
 
+class Chosen(NamedTuple):
+    places: list[Place]
+    taught: Taught
+
+
 class Teachers:
     def __init__(self, parts: Sequence[Part], earlier: "Teachers | None" = None) -> None:
         """The scene's `earlier` teachers only save time, where a cut still ends at the same one."""
@@ -89,7 +95,7 @@ class Teachers:
         key = "news", taught.cut
         return sum(part.remembered(key, partial(in_part, part)) for part in self._parts)
 
-    def choose(self, cut: Cut, most: int, of_each_cause: int) -> tuple[list[Place], Taught]:
+    def choose(self, cut: Cut, most: int, of_each_cause: int) -> Chosen:
         """At most so many of a cut, oldest first: the latest few of each cause, then the latest."""
         codes: dict[str, int] = {}
         columns = []
@@ -106,7 +112,10 @@ class Teachers:
         kept = np.sort(np.argsort(is_spare, kind="stable")[:most])
         chosen = newest_first[kept[::-1]]
         places = map(Place, part_number[chosen].tolist(), position[chosen].tolist())
-        return list(places), Taught(cut, np.sort(key[chosen]), np.sort(content[chosen]))
+        return Chosen(list(places), Taught(cut, np.sort(key[chosen]), np.sort(content[chosen])))
+
+    def cause_at(self, place: Place) -> str:
+        return self._parts[place.part].cause_at(place.position) or ""
 
     def _measured(self, end: Cut) -> Cut:
         def in_part(part: Part) -> tuple[int, int]:

@@ -135,7 +135,7 @@ def _matches(
     asked_by_name: dict[str, dict[int, QueryCondition]] = defaultdict(dict)
     # So that a query's embedding share is just how much of its text the embedder can read.
     statistics = replace(statistics, embedding_share=1.0)
-    for at, (text, vector, conditions, _) in enumerate(questions):
+    for at, (text, vector, conditions, *_) in enumerate(questions):
         query = query_of(text, vector, latin_only, conditions, statistics)
         for condition in query.conditions:
             asked_by_name[condition.name][at] = condition

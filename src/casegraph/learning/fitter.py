@@ -55,7 +55,7 @@ class Fitter:
             )
             with _one_blas_thread():
                 model = fit(training_set)
-            found = self._files.save(kind, scene, fitted_on(training_set, model))
+            found = self._files.save(kind, scene, fitted_on(kind, training_set, model))
         return found
 
     def _still_due(
@@ -94,7 +94,7 @@ class Fitter:
 
         statistics = self.fitted(SIMILARITY, training_set).model
         embed_names = self._embedder.embed if self._embedder.is_model else None
-        return fit_scene(training_set.examples, statistics, embed_names)
+        return fit_scene(training_set.examples, statistics, embed_names, training_set.older())
 
 
 def fit_similarity(training_set: TrainingSet) -> SceneStatistics:
@@ -103,8 +103,9 @@ def fit_similarity(training_set: TrainingSet) -> SceneStatistics:
     return fit_statistics(training_set.examples, training_set.setting.latin_only)
 
 
-def fitted_on(training_set: TrainingSet, model: T) -> Fitted[T]:
-    return Fitted(training_set.name, training_set.setting.digest, training_set.taught, model)
+def fitted_on(kind: ModelKind[T], training_set: TrainingSet, model: T) -> Fitted[T]:
+    chosen = training_set.sample if kind is SIMILARITY else training_set.history
+    return Fitted(training_set.name, training_set.setting.digest, chosen.taught, model)
 
 
 _limited = threading.local()

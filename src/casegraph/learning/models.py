@@ -139,7 +139,7 @@ class Models:
         fitted = self._files.load(kind, scene, name) if name else None
         if fitted is None or fitted.setting != wanted.setting.digest:
             return None
-        if fitted.name != wanted.name and among(fitted.taught.keys, view.erased_keys).any():
+        if fitted.name != wanted.name and _holds_erased(fitted, view):
             return None
         return fitted
 
@@ -150,7 +150,7 @@ class Models:
         scene = training_set.scene.name
         fitted = self._files.last_used(SIMILARITY, scene)
         if fitted is None or fitted.name != training_set.name:
-            fitted = fitted_on(training_set, fit_similarity(training_set))
+            fitted = fitted_on(SIMILARITY, training_set, fit_similarity(training_set))
             self._files.hold(SIMILARITY, scene, Opened(fitted))
         return fitted.model
 
@@ -168,6 +168,12 @@ def _needs_a_fit(training_set: TrainingSet) -> bool:
 
 def _is_stale(fitted: Fitted[Any] | None, wanted: TrainingSet) -> bool:
     return fitted is not None and fitted.name != wanted.name
+
+
+def _holds_erased(fitted: Fitted[Any], view: View) -> bool:
+    """Both are sorted, and either may be long."""
+    fewer, more = sorted([fitted.taught.keys, view.erased_keys], key=len)
+    return bool(among(fewer, more).any())
 
 
 def _has_doubled(scene: SceneView, fitted: Fitted[Any]) -> bool:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from casegraph.core.keys import scene_key
 from casegraph.core.validation import Model
 from casegraph.learning.model_files import MODEL_FORMAT
-from casegraph.learning.training_set import MAX_EXAMPLES, TrainingSet
+from casegraph.learning.training_set import MAX_EXAMPLES, MAX_HISTORY, TrainingSet
 from casegraph.recording.draft import Draft
 from casegraph.recording.writer import Writer
 from casegraph.stores.store import Entry, Wanted
@@ -15,6 +15,8 @@ from casegraph.stores.store import Entry, Wanted
 _LEAST_LEASE_SECONDS = 10
 _LEASE_SECONDS_AN_EXAMPLE = 0.01
 """Three times what a fit takes. A lease that runs out early only costs a second, equal fit."""
+_OLDER_IN_THE_TIME_OF_ONE = 5
+"""The rest of a long history is quicker to learn than the latest examples."""
 
 
 class Publication(Model):
@@ -44,6 +46,9 @@ class Publications:
     def lease(self, kind: str, sets: Sequence[TrainingSet]) -> list[TrainingSet]:
         """Those that no other process is fitting, and that this one now is to."""
         examples = sum(min(each.cut.size, MAX_EXAMPLES) for each in sets)
+        examples += (
+            sum(min(each.cut.size, MAX_HISTORY) for each in sets) // _OLDER_IN_THE_TIME_OF_ONE
+        )
 
         def change(draft: Draft) -> list[TrainingSet]:
             now = time.time()

@@ -1,8 +1,10 @@
 """All that a scene's models are a function of. Equal data gives every process an equal one."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -14,16 +16,20 @@ from casegraph.core.values import Conditions
 from casegraph.embedding.vector_space import opening_vector
 from casegraph.index.hits import Place
 from casegraph.index.scene import SceneView
-from casegraph.index.teachers import Cut, Taught
+from casegraph.index.teachers import Chosen, Cut
 from casegraph.recall.setting import SceneSetting
+from casegraph.recall.statistics import FEWEST_QUESTIONS
 from casegraph.stores.store import Entry
 
 MAX_EXAMPLES = 4000
 """The kernel members need memory by the square of this, and time by its cube."""
+MAX_HISTORY = 200_000
+"""The linear member needs both in proportion to this: here, about a minute and 1.3 GB."""
 _KEPT_OF_EACH_CAUSE = 8
 """However old they are, so that a rare cause stays known, with enough to hold one out."""
 _GROWTH_STEP = 32
 """The cut moves when the scene has grown by one part in this many, or about 3%."""
+_NONE: Mapping[str, int] = MappingProxyType({})
 
 
 class Example(NamedTuple):
@@ -33,6 +39,27 @@ class Example(NamedTuple):
     vector: NDArray[np.float32]
     conditions: Conditions
     cause: str
+    found_at: Mapping[str, int] = _NONE
+    """The step that first gave each condition, for those that the opening lacked."""
+    empty: Mapping[str, int] = _NONE
+    """Likewise for each that was looked at, with nothing found."""
+
+    @property
+    def steps(self) -> int:
+        """The last that found something out."""
+        return max([0, *self.found_at.values(), *self.empty.values()])
+
+
+@dataclass(frozen=True)
+class Older:
+    """The history before the examples. It can be read once, as it may not fit in memory."""
+
+    count: int
+    causes: Mapping[str, int]
+    examples: Iterable[Example]
+
+
+NO_OLDER = Older(0, _NONE, ())
 
 
 @dataclass(frozen=True)
@@ -52,25 +79,49 @@ class TrainingSet:
         return f"{hash_of(repr((self.cut, self.setting.digest)).encode()):016x}"
 
     @lazy_property
-    def taught(self) -> Taught:
-        return self._chosen[1]
-
-    @lazy_property
     def examples(self) -> list[Example]:
-        """Oldest first."""
-        return [self._example(place) for place in self._chosen[0]]
+        """The latest, oldest first. Of near-twins with one cause, only the last is among them."""
+        examples = [self._example(place) for place in self.sample.places]
+        if len(examples) < FEWEST_QUESTIONS:
+            # Nothing is held out of so few, and SciPy stays out of a small scene's questions.
+            return examples
+        from casegraph.learning.twins import twin_groups
+
+        groups = zip(twin_groups(examples).tolist(), examples, strict=True)
+        last = {(group, example.cause): at for at, (group, example) in enumerate(groups)}
+        return [examples[at] for at in sorted(last.values())]
 
     @lazy_property
-    def _chosen(self) -> tuple[list[Place], Taught]:
+    def sample(self) -> Chosen:
+        """What every member is taught."""
         return self.scene.teachers.choose(self.cut, MAX_EXAMPLES, _KEPT_OF_EACH_CAUSE)
+
+    @lazy_property
+    def history(self) -> Chosen:
+        """What the linear member is taught. It includes the sample."""
+        if self.cut.size <= MAX_EXAMPLES:
+            return self.sample
+        return self.scene.teachers.choose(self.cut, MAX_HISTORY, _KEPT_OF_EACH_CAUSE)
+
+    def older(self) -> Older:
+        sampled = set(self.sample.places)
+        places = [place for place in self.history.places if place not in sampled]
+        causes = Counter(map(self.scene.teachers.cause_at, places))
+        return Older(len(places), causes, map(self._example, places))
 
     def _example(self, place: Place) -> Example:
         stored = self.scene.stored(place)
         episode = stored.episode()
-        known = self.setting.without_ignored(
-            dict(sorted(episode.conditions_when_confirmed.items()))
+        known = dict(sorted(episode.conditions_when_confirmed.items()))
+        found_at, empty = episode.findings_when_confirmed()
+        return Example(
+            text=episode.text,
+            vector=opening_vector(stored, episode),
+            conditions=self.setting.without_ignored(known),
+            cause=episode.cause or "",
+            found_at=self.setting.without_ignored(found_at),
+            empty=self.setting.without_ignored(empty),
         )
-        return Example(episode.text, opening_vector(stored, episode), known, episode.cause or "")
 
 
 @lru_cache(maxsize=256)

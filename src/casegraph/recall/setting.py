@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TypeVar
 
 from casegraph.core.keys import hash_of
 from casegraph.core.lazy import lazy_property
-from casegraph.core.values import Conditions
 from casegraph.embedding.embedders import DEFAULT_MODEL
 from casegraph.embedding.vector_space import EMBEDDER_KEY, read_embedder_id
 from casegraph.graph_model.curation import read_curation
 from casegraph.stores.store import Entry
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class SceneSetting:
         """By the stored vectors, since a process that only records may have another embedder."""
         return self.embedder.startswith(f"{DEFAULT_MODEL}/")
 
-    def without_ignored(self, conditions: Conditions) -> Conditions:
+    def without_ignored(self, conditions: dict[str, T]) -> dict[str, T]:
         if not self.ignored:
             return conditions
         return {name: value for name, value in conditions.items() if name not in self.ignored}

@@ -102,7 +102,8 @@ class Recorder:
                 conditions = spellings.conditions(
                     given.conditions, episode.scene, episode.decisions[-1].conditions
                 )
-            respelled = given.model_copy(update={"conditions": conditions})
+                empty = [spellings.known("condition", name, episode.scene) for name in given.empty]
+            respelled = given.model_copy(update={"conditions": conditions, "empty": tuple(empty)})
             return steps.decide(episode, respelled, id, self._now(), ACTOR.get())
 
         self.naming.prepare()
@@ -111,7 +112,7 @@ class Recorder:
             step,
             decisions=[id] if given.id else [],
             texts=[given.text],
-            entries=entry_keys(conditions=given.conditions),
+            entries=entry_keys(conditions=[*given.conditions, *given.empty]),
         )
         return id
 

@@ -1,6 +1,6 @@
 """Cross-validation: the folds, and the weights that make held-out probabilities right."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,21 +10,14 @@ from scipy.special import log_softmax
 
 from casegraph.core.postings import Floats, Longs
 from casegraph.learning.fitting.data import TrainingData
+from casegraph.learning.fitting.folds import Fold
 from casegraph.learning.fitting.members import Trainers
-from casegraph.learning.fitting.trainer import Fold
 from casegraph.learning.model.member import Logits, PartialPicture
 from casegraph.learning.model.members import EVIDENCE, OPINIONS
 from casegraph.learning.model.novelty import UsualSigns, signs_of_doubt
 from casegraph.learning.model.scene_model import Calibration
 from casegraph.learning.model.stack import Stack, Weights, of_incident
 
-_FEWEST_FOLDS = 2
-_MOST_FOLDS = 5
-"""The usual number."""
-_FEWEST_HELD_OUT = 10
-"""By judgement. With fewer, a scene keeps the starting weights."""
-_ENOUGH_HELD_OUT = 1000
-"""By judgement: plenty for eight weights, so a large scene skips its later folds."""
 _PULL_TO_START = 1.5
 """The precision of a Gaussian prior on each weight, as a multiple of its start. By judgement."""
 _CHANCE_OF_TEXT = 0.6
@@ -39,27 +32,6 @@ class HeldOut(NamedTuple):
     evidence: list[Logits]
     """From a random part of what each example knew."""
     log_priors: Floats
-
-
-def folds(labels: Longs) -> Iterator[Fold]:
-    """They are stratified by cause. A cause's only example is never asked."""
-    sizes = np.bincount(labels)
-    is_askable = sizes[labels] > 1
-    if is_askable.sum() < _FEWEST_HELD_OUT or len(sizes) < 2:
-        return
-    # With three examples of each cause and five folds, the asked one's cause would always be
-    # among the rarest that were taught.
-    typical_size = np.median(sizes[labels[is_askable]])
-    count = int(np.clip(typical_size, _FEWEST_FOLDS, _MOST_FOLDS))
-    shuffled_by_cause = np.lexsort((np.random.default_rng(0).random(len(labels)), labels))
-    dealt = shuffled_by_cause[is_askable[shuffled_by_cause]]
-    held_out = 0
-    for number in range(count):
-        asked = np.sort(dealt[number::count])
-        yield Fold(taught=np.setdiff1d(np.arange(len(labels)), asked), asked=asked)
-        held_out += len(asked)
-        if held_out >= _ENOUGH_HELD_OUT:
-            return
 
 
 def hold_out(data: TrainingData, trainers: Trainers, fold: Fold, stack: Stack) -> HeldOut:
@@ -85,12 +57,7 @@ def _random_part(
     data: TrainingData, position: int, opinions: Logits, random: np.random.Generator
 ) -> PartialPicture:
     """An example as it might have looked part of the way through its investigation."""
-    known = data.readings[position]
-    shuffled = random.permutation(len(known))
-    # From none to all, and log-uniform, as an investigation has few conditions for the most part.
-    count = int((len(known) + 2) ** random.random()) - 1
-    kept = set(shuffled[:count].tolist())
-    readings = {name: known[name] for at, name in enumerate(known) if at in kept}
+    readings, empty = data.recording.any_stage(position, random)
     is_kept = [name in readings for name in data.features.scales]
     has_text = bool(data.examples[position].text)
     if has_text and readings:
@@ -99,6 +66,7 @@ def _random_part(
         has_text=has_text,
         numbers=np.where(is_kept, data.numbers[position], np.nan),
         readings=readings,
+        empty=empty,
         opinions=opinions,
         hides_conditions=True,
     )

@@ -1,6 +1,7 @@
 """Tabulates the chance of each result of each check, under each of the profile's components."""
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ _MOST_CONDITIONS = 300
 _RANGES_OF_A_NUMBER = 14
 _TAGS_OF_A_LIST = 24
 
+_SCENE_EXAMPLES = 2
+"""How many examples' worth of the whole scene each cause starts with."""
 _DIGITS_OF_A_FLOAT = 16
 
 Tabulated = tuple[Check, NDArray[np.floating[Any]]]
@@ -31,6 +34,7 @@ def fit_checks(data: TrainingData, profile: Profile, importance: dict[str, float
         *_word_checks(data, profile, names),
         *_tag_checks(data, profile, names),
     ]
+    tabulated = [_or_nothing(data, profile, *each) for each in tabulated]
     components = profile.starts[-1]
     no_results = np.zeros((components, 0))
     tables = [no_results, *(table for _, table in tabulated)]
@@ -39,6 +43,20 @@ def fit_checks(data: TrainingData, profile: Profile, importance: dict[str, float
         starts=np.cumsum([table.shape[1] for table in tables]),
         chances=np.ascontiguousarray(np.hstack(tables), np.float32),
     )
+
+
+def _or_nothing(
+    data: TrainingData, profile: Profile, check: Check, chances: NDArray[np.floating[Any]]
+) -> Tabulated:
+    """A condition that is recorded only now and then is, as often, not there to be found."""
+    if check.condition not in data.recording.may_be_empty:
+        return check, chances
+    is_held = np.array([check.condition in readings for readings in data.readings])
+    held = np.bincount(data.labels, is_held, len(data.causes))
+    examples = np.bincount(data.labels, minlength=len(data.causes))
+    by_cause = (held + _SCENE_EXAMPLES * is_held.mean()) / (examples + _SCENE_EXAMPLES)
+    found = np.repeat(by_cause, np.diff(profile.starts))[:, None]
+    return replace(check, may_be_empty=True), np.hstack([found * chances, 1 - found])
 
 
 def _number_checks(

@@ -8,9 +8,11 @@ import numpy as np
 from scipy import sparse
 
 from casegraph.core.postings import Floats, Longs
+from casegraph.learning.fitting.folds import Fold, folds
 from casegraph.learning.fitting.selection import Selection, select_columns
+from casegraph.learning.fitting.stages import Recording
 from casegraph.learning.model.features import Encoded, Features, Matrix, Readings
-from casegraph.learning.training_set import Example
+from casegraph.learning.training_set import Example, Older
 
 EmbedNames = Callable[[list[str]], Matrix]
 
@@ -22,7 +24,7 @@ _BATCH = 256
 
 @dataclass(frozen=True)
 class TrainingData:
-    """Everything but `causes` and `features` is by example, oldest first."""
+    """Everything but `causes`, `features` and `older` is by example, oldest first."""
 
     causes: list[str]
     features: Features
@@ -32,6 +34,7 @@ class TrainingData:
     numbers: Floats
     readings: Sequence[Readings]
     embed_names: EmbedNames | None
+    older: Older
 
     @classmethod
     def of(
@@ -40,6 +43,7 @@ class TrainingData:
         causes: list[str],
         features: Features,
         embed_names: EmbedNames | None,
+        older: Older,
     ) -> "TrainingData":
         rows, numbers = [], []
         readings: list[Readings] = []
@@ -58,6 +62,7 @@ class TrainingData:
             numbers=np.vstack(numbers),
             readings=readings,
             embed_names=embed_names,
+            older=older,
         )
 
     def encoded(self, positions: Longs) -> Encoded:
@@ -66,7 +71,17 @@ class TrainingData:
             rows=self.rows[positions].toarray(),
             numbers=self.numbers[positions],
             readings=[self.readings[at] for at in positions],
+            texts=[self.examples[at].text for at in positions],
+            empty=[self.examples[at].empty for at in positions],
         )
+
+    @cached_property
+    def folds(self) -> list[Fold]:
+        return list(folds(self.labels))
+
+    @cached_property
+    def recording(self) -> Recording:
+        return Recording(self.examples, self.readings)
 
 
 @dataclass(frozen=True)

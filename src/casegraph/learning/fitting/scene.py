@@ -8,18 +8,18 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from casegraph.learning.fitting.calibration import HeldOut, calibrate, folds, hold_out
+from casegraph.learning.fitting.calibration import HeldOut, calibrate, hold_out
 from casegraph.learning.fitting.checks import fit_checks
 from casegraph.learning.fitting.clues import fit_clues
 from casegraph.learning.fitting.completeness import fit_completeness, fit_ranges
 from casegraph.learning.fitting.data import JEFFREYS_COUNT, EmbedNames, Sample, TrainingData
 from casegraph.learning.fitting.features import commonest, fit_features
+from casegraph.learning.fitting.folds import Fold
 from casegraph.learning.fitting.members import trainers_for
 from casegraph.learning.fitting.profile import fit_profile, worded_conditions
-from casegraph.learning.fitting.trainer import Fold
 from casegraph.learning.model.scene_model import Calibration, SceneModel
 from casegraph.learning.model.stack import Stack
-from casegraph.learning.training_set import Example
+from casegraph.learning.training_set import NO_OLDER, Example, Older
 from casegraph.recall.statistics import SceneStatistics
 
 MAX_CAUSES = 200
@@ -37,13 +37,18 @@ _MOST_EXAMPLES_FOR_ONE_THREAD = 200
 
 
 def fit_scene(
-    examples: Sequence[Example], statistics: SceneStatistics, embed_names: EmbedNames | None
+    examples: Sequence[Example],
+    statistics: SceneStatistics,
+    embed_names: EmbedNames | None,
+    older: Older = NO_OLDER,
 ) -> SceneModel:
     """`examples` come oldest first. Equal ones give an equal model."""
-    causes = set(commonest(Counter(example.cause for example in examples), MAX_CAUSES))
+    counts = Counter(example.cause for example in examples)
+    counts.update({cause: older.causes.get(cause, 0) for cause in counts})
+    causes = set(commonest(counts, MAX_CAUSES))
     examples = [example for example in examples if example.cause in causes]
     features = fit_features(examples, statistics)
-    data = TrainingData.of(examples, sorted(causes), features, embed_names)
+    data = TrainingData.of(examples, sorted(causes), features, embed_names, older)
     stack, calibration = _cross_validated_stack(data)
     completeness = fit_completeness(data, statistics)
     return SceneModel(
@@ -80,7 +85,7 @@ def _cross_validated_stack(data: TrainingData) -> tuple[Stack, Calibration]:
         # scikit-learn suspects a regression problem where most causes have one example.
         warnings.filterwarnings("ignore", "The number of unique classes")
         whole = pool.submit(fit_stack, Sample(data, np.arange(size), trees))
-        held_out = list(pool.map(validate, folds(data.labels)))
+        held_out = list(pool.map(validate, data.folds))
         stack = whole.result()
     return stack, calibrate(stack, held_out)
 

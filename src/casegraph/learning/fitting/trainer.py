@@ -1,20 +1,13 @@
 """What every member's trainer must do."""
 
-from typing import NamedTuple, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
-from casegraph.core.postings import Longs
 from casegraph.learning.fitting.data import Sample
+from casegraph.learning.fitting.folds import Fold
 from casegraph.learning.model.features import Encoded
 from casegraph.learning.model.member import Logits, Member
 
 M = TypeVar("M", bound=Member)
-
-
-class Fold(NamedTuple):
-    """Positions among the examples."""
-
-    taught: Longs
-    asked: Longs
 
 
 class Trainer(Protocol[M]):

@@ -40,6 +40,8 @@ class Check:
     """A number's cut points, whose results are the ranges below, between and above them;
     a word's values, whose results are those and then any other;
     or one tag, whose results are that it is there and that it is not."""
+    may_be_empty: bool = False
+    """Whether it has a last result more: that nothing is found."""
 
 
 class Outlook(NamedTuple):
@@ -121,9 +123,10 @@ def _results(check: Check, joint: Matrix, causes: Sequence[str]) -> tuple[CheckR
     results = []
     for run in _told_together(check, leaders):
         chance = sum(chances[at] for at in run)
+        is_empty = check.may_be_empty and run == [len(leaders) - 1]
         if chance >= _RARE_RESULT:
             result = CheckResult(
-                result=_described(check, first=run[0], last=run[-1]),
+                result=None if is_empty else _described(check, first=run[0], last=run[-1]),
                 chance=chance,
                 cause=causes[leaders[run[0]]],
                 probability=min(sum(chances_with_leader[at] for at in run) / chance, 1),
@@ -134,12 +137,13 @@ def _results(check: Check, joint: Matrix, causes: Sequence[str]) -> tuple[CheckR
 
 def _told_together(check: Check, leaders: list[int]) -> list[list[int]]:
     """Neighbouring ranges that point to one cause are told as one. "Any other word" is not told."""
-    results = range(len(leaders))
+    results = range(len(leaders) - check.may_be_empty)
+    nothing_found = [[len(results)]] if check.may_be_empty else []
     if check.kind == "number":
-        return [list(run) for _, run in groupby(results, key=leaders.__getitem__)]
+        return [list(run) for _, run in groupby(results, key=leaders.__getitem__)] + nothing_found
     if check.kind == "word":
         results = range(len(check.marks))
-    return [[result] for result in results]
+    return [[result] for result in results] + nothing_found
 
 
 def _described(check: Check, first: int, last: int) -> Any:

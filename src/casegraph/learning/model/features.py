@@ -2,9 +2,10 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -34,6 +35,9 @@ class Situation(Protocol):
     def vector(self) -> Matrix: ...
     @property
     def conditions(self) -> Conditions: ...
+    @property
+    def empty(self) -> Collection[str]:
+        """The conditions that were looked at, with nothing found."""
 
 
 class Encoded(NamedTuple):
@@ -44,6 +48,8 @@ class Encoded(NamedTuple):
     numbers: Floats
     """Scaled, with NaN where a number is unknown. In `rows`, an unknown number is 0."""
     readings: Sequence[Readings]
+    empty: Sequence[Collection[str]]
+    texts: Sequence[str]
 
     @property
     def keywords(self) -> Matrix:
@@ -86,12 +92,18 @@ class Features:
         numbers = np.empty((len(situations), len(self.scales)))
         readings = [readings_of(situation) for situation in situations]
         for at, (situation, known) in enumerate(zip(situations, readings, strict=True)):
-            numbers[at] = [_scaled(known.get(name), scale) for name, scale in self.scales.items()]
+            numbers[at] = self.scaled(known)
             self._encode_terms(known, rows[at])
             if situation.text and len(self.grams):
                 self._encode_text(situation, rows[at])
         rows[:, : len(self.scales)] = np.where(np.isnan(numbers), 0, numbers)
-        return Encoded(self, rows, numbers, readings)
+        empty = [situation.empty for situation in situations]
+        return Encoded(self, rows, numbers, readings, empty, [each.text for each in situations])
+
+    def scaled(self, known: Readings, most: int | None = None) -> list[float]:
+        """The first `most` numbers, or all, with NaN where one is unknown."""
+        scales = islice(self.scales.items(), most)
+        return [_scaled(known.get(name), scale) for name, scale in scales]
 
     def _encode_terms(self, known: Readings, row: Matrix) -> None:
         keys = keys_of_terms(known)

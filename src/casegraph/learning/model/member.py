@@ -19,6 +19,7 @@ class PartialPicture(NamedTuple):
     has_text: bool
     numbers: Floats
     readings: Readings
+    empty: Collection[str]
     opinions: Logits
     """By cause, what the members said when they took the incident for a full picture."""
     hides_conditions: bool = False

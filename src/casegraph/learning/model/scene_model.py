@@ -76,7 +76,9 @@ class SceneModel:
         encoded = self.features.encode([situation])
         (numbers,), (readings,) = encoded.numbers, encoded.readings
         opinions = self.stack.opinions(encoded)
-        picture = PartialPicture(bool(situation.text), numbers, readings, of_incident(opinions, 0))
+        picture = PartialPicture(
+            bool(situation.text), numbers, readings, situation.empty, of_incident(opinions, 0)
+        )
         probabilities = softmax(self.calibration.opinion_weights.total(picture.opinions))
         completeness = self.completeness.of(picture.has_text, readings)
         shares = None
@@ -129,4 +131,4 @@ class SceneModel:
         )
         if outlook is None:
             return ()
-        return self.checks.best(outlook, situation.conditions, costs)
+        return self.checks.best(outlook, {*situation.conditions, *situation.empty}, costs)

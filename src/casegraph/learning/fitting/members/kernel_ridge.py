@@ -11,7 +11,8 @@ from scipy import linalg, sparse
 
 from casegraph.core.postings import Floats, Longs
 from casegraph.learning.fitting.data import Sample, TrainingData, batches
-from casegraph.learning.fitting.trainer import Fold, Trainer
+from casegraph.learning.fitting.folds import Fold
+from casegraph.learning.fitting.trainer import Trainer
 from casegraph.learning.model.features import Encoded, Matrix
 from casegraph.learning.model.member import Logits
 from casegraph.learning.model.members.kernel_ridge import (

@@ -13,8 +13,10 @@ from casegraph.learning.model.members.discriminant import Discriminant
 from casegraph.learning.model.members.extra_trees import ExtraTrees
 from casegraph.learning.model.members.kernel_ridge import KernelRidge
 from casegraph.learning.model.members.mentions import Mentions
+from casegraph.learning.model.members.stages import Stages
+from casegraph.learning.model.members.whole_history import WholeHistory
 
-AnyMember = KernelRidge | CauseNames | Mentions | ExtraTrees | Discriminant
+AnyMember = WholeHistory | KernelRidge | CauseNames | Mentions | ExtraTrees | Discriminant | Stages
 """A union and not the protocol, because a cache file holds only classes that annotations name."""
 
 
@@ -33,6 +35,10 @@ OPINIONS = {
     "linear": Logit(0.05),
     "mention trees": Logit(0.4, if_silent=NO_VOTES),
     "log both": Logit(0.4),
+    "stages": Logit(0.4),
+    "history text": Logit(1.0),
+    "history": Logit(3.0),
+    "log history": Logit(0.6),
 }
 """For a full picture of an incident."""
 
@@ -41,6 +47,9 @@ EVIDENCE = {
     "log text": Logit(0.9),
     "name": Logit(4.0),
     "mentions": Logit(0.4),
+    "stages": Logit(0.6),
+    "history text": Logit(3.0),
+    "log history": Logit(0.6),
     # These four are the profile's.
     "sum": Logit(0.3),
     "root mean": Logit(0.6),

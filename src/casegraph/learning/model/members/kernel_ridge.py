@@ -78,16 +78,16 @@ class KernelRidge(Member):
         from_keywords = keywords[:, used] @ self.keyword_weights[used]
         from_text = from_keywords + by_embedding @ self.dual + self.intercept
         both = from_text[:, causes:] + by_conditions @ self.dual[:, causes:]
-        return {"text": from_text[:, :causes], "both": both, "log both": _logged(both)}
+        return {"text": from_text[:, :causes], "both": both, "log both": logged(both)}
 
     def evidence(self, picture: PartialPicture, log_prior: Floats) -> Logits:
         if not picture.has_text:
             return {}
         text, prior = picture.opinions["text"], np.exp(log_prior)
-        return {"text": text - prior, "log text": _logged(text) - _logged(prior)}
+        return {"text": text - prior, "log text": logged(text) - logged(prior)}
 
 
-def _logged(outputs: NDArray[np.floating[Any]]) -> Floats:
+def logged(outputs: NDArray[np.floating[Any]]) -> Floats:
     """Outputs are rough probabilities, and their log tells the small ones apart."""
-    logged: Floats = np.log(np.maximum(outputs, 0) + _SMOOTHING)
-    return logged
+    logs: Floats = np.log(np.maximum(outputs, 0) + _SMOOTHING)
+    return logs

@@ -1,0 +1,94 @@
+"""Ridge regression on one-hot causes, for a history that is too long for the other members.
+
+It is linear, so fitting it takes time in proportion to the history, and it can be taught it all.
+"""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
+from typing import ClassVar
+from zlib import crc32
+
+import numpy as np
+
+from casegraph.core.postings import Floats, Longs
+from casegraph.core.terms import fold
+from casegraph.learning.model.features import Encoded, Matrix, Readings, keys_of_terms
+from casegraph.learning.model.member import Logits, Member, PartialPicture
+from casegraph.learning.model.members.kernel_ridge import logged
+
+HASHED_COLUMNS = 1 << 21
+"""Grams and terms are hashed into this many, so that no vocabulary has to be held."""
+_GRAM_LENGTHS = (2, 3, 4, 5)
+"""Within a word. The longer ones find the parts of compounds, which trigrams blur."""
+_MOST_LETTERS = 24
+"""Of a word. A longer one is a code or a path."""
+_WORD = re.compile(r"\w+")
+
+
+@dataclass(frozen=True)
+class HashedColumns:
+    """The weights of the hashed grams, or terms, that recur."""
+
+    keys: Longs
+    """In order."""
+    rarity: Matrix
+    weights: Matrix
+    """By key and cause."""
+
+    def total(self, held: Longs) -> Floats:
+        """What was held is weighed by rarity, and scaled to a length of 1."""
+        rows = self.keys.searchsorted(held)
+        rows = rows[self.keys.searchsorted(held, "right") > rows]
+        rarity = self.rarity[rows]
+        total: Floats = rarity @ self.weights[rows] / (np.linalg.norm(rarity) or 1)
+        return total
+
+
+@dataclass(frozen=True)
+class WholeHistory(Member):
+    name: ClassVar[str] = "whole_history"
+
+    most_words: int
+    """Of a text. The rest was not learned from, and is not read."""
+    grams: HashedColumns
+    terms: HashedColumns
+    embedding_weights: Matrix
+    number_weights: Matrix
+    """For the first of the scaled numbers, which are the commonest."""
+    intercept: Floats
+
+    def opinions(self, incidents: Encoded) -> Logits:
+        of_grams = [self.grams.total(hashed_grams(t, self.most_words)) for t in incidents.texts]
+        of_text = self.intercept + of_grams + incidents.embeddings @ self.embedding_weights
+        numbers = np.nan_to_num(incidents.numbers[:, : len(self.number_weights)])
+        of_terms = [self.terms.total(hashed_terms(readings)) for readings in incidents.readings]
+        both = of_text + of_terms + numbers @ self.number_weights
+        return {"history text": of_text, "history": both, "log history": logged(both)}
+
+    def evidence(self, picture: PartialPicture, log_prior: Floats) -> Logits:
+        if not picture.has_text:
+            return {}
+        text, prior = picture.opinions["history text"], np.exp(log_prior)
+        return {"history text": text - prior, "log history": logged(text) - logged(prior)}
+
+
+def hashed_grams(text: str, most_words: int) -> Longs:
+    words = islice(dict.fromkeys(_WORD.findall(fold(text))), most_words)
+    return np.fromiter({gram for word in words for gram in _grams_of(word)}, np.int64)
+
+
+def hashed_terms(readings: Readings) -> Longs:
+    return np.fromiter(set(map(_hashed, keys_of_terms(readings))), np.int64)
+
+
+@lru_cache(maxsize=1 << 15)
+def _grams_of(word: str) -> tuple[int, ...]:
+    padded = f" {word[:_MOST_LETTERS]} "
+    grams = [padded[at : at + n] for n in _GRAM_LENGTHS for at in range(len(padded) - n + 1)]
+    return tuple(map(_hashed, [word, *grams]))
+
+
+def _hashed(text: str) -> int:
+    return crc32(text.encode()) % HASHED_COLUMNS
