@@ -3,6 +3,7 @@
 import hashlib
 import json
 import random
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +21,10 @@ except ImportError:  # An older commit is being measured.
     from casegraph.recall.embedders import Embedder, load_embedder
 
 Case = dict[str, Any]
+
+# Both are by judgement.
+_HELD_OUT_SHARE = 0.3
+_MOST_HELD_OUT = 1000
 
 
 @dataclass(frozen=True)
@@ -39,15 +44,38 @@ def read_cases(file: Path) -> Iterator[Case]:
         yield from map(json.loads, lines)
 
 
-def load(folder: Path, limit: int | None = None) -> CaseSet:
-    """With a limit, that many past and new cases are drawn with a fixed seed."""
+def read(
+    folder: Path, limit: int | None = None, past_only: bool = False
+) -> tuple[list[Case], list[Case]]:
+    """The past and the new cases. With a limit, that many of each are drawn with a fixed seed.
+
+    With `past_only`, some of the past cases stand in for the new, whose file is not opened.
+    """
     past = list(read_cases(folder / "past.jsonl"))
-    new = list(read_cases(folder / "new.jsonl"))
+    if past_only:
+        past, new = _held_out(past)
+    else:
+        new = list(read_cases(folder / "new.jsonl"))
     if limit:
-        past = sample(past, limit)
-        new = sample(new, limit)
+        return sample(past, limit), sample(new, limit)
+    return past, new
+
+
+def load(folder: Path, limit: int | None = None, past_only: bool = False) -> CaseSet:
+    past, new = read(folder, limit, past_only)
     texts = sorted({case["text"] for case in past + new if case.get("text")})
     return CaseSet(past, new, _embedder_that_knows(texts))
+
+
+def _held_out(cases: list[Case]) -> tuple[list[Case], list[Case]]:
+    """The last cases of each cause are held out, as a file may be sorted by cause."""
+    share = min(_HELD_OUT_SHARE, _MOST_HELD_OUT / len(cases))
+    ids_by_cause = defaultdict(list)
+    for case in cases:
+        ids_by_cause[case["cause"]].append(case["id"])
+    held = {id for ids in ids_by_cause.values() for id in ids[round((1 - share) * len(ids)) :]}
+    kept = [case for case in cases if case["id"] not in held]
+    return kept, [case for case in cases if case["id"] in held]
 
 
 def sample(cases: list[Case], most: int) -> list[Case]:
