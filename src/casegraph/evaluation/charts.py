@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from casegraph.evaluation.results import SceneEvaluation, Scores
+from casegraph.evaluation.results import Period, SceneEvaluation, Scores
 
 Points = Sequence[tuple[float, float]]
 """Pairs of x and y, each from 0 to 1."""
@@ -25,6 +25,7 @@ _LEGEND_Y = 10
 _LEGEND_SPACING = 70
 _SWATCH_WIDTH = 16
 _SWATCH_GAP = 5
+_MOST_TIME_TICKS = 4
 
 _QUARTERS = {share: f"{share:.0%}" for share in (0, 0.25, 0.5, 0.75, 1)}
 
@@ -72,6 +73,38 @@ def coverage_plot(scores: Scores) -> str:
     )
 
 
+def replay_plots(replay: Sequence[Period]) -> str:
+    """Each period is drawn at its last case."""
+    placed = {period.last / replay[-1].last: period for period in replay}
+    top1 = _Curve("Top-1", [(x, period.top1) for x, period in placed.items()])
+    top3 = _Curve("Top-3", [(x, period.top3) for x, period in placed.items()])
+    commonest = [(x, period.commonest_cause.top1) for x, period in placed.items()]
+    stated = [(x, period.probability) for x, period in placed.items()]
+    error = [(x, period.calibration_error) for x, period in placed.items()]
+
+    stride = math.ceil(len(replay) / _MOST_TIME_TICKS)
+    ticks = {x: f"{placed[x].last:,}" for x in list(placed)[::-stride]}
+    x_title = "Cases replayed"
+    if replay[-1].until:
+        x_title += f", until {replay[-1].until.date()}"
+    accuracy = _plot(
+        title="Accuracy over time",
+        x_title=x_title,
+        x_ticks=ticks,
+        curves=[top1, top3],
+        guide=_Curve("Commonest cause", commonest),
+    )
+    calibration = _plot(
+        title="Calibration over time",
+        x_title=x_title,
+        x_ticks=ticks,
+        curves=[top1, _Curve("Stated", stated)],
+        guide=_Curve("Calibration error", error),
+        y_title="Share",
+    )
+    return accuracy + calibration
+
+
 def _on_a_log_scale(sizes: Sequence[int]) -> list[float]:
     """The smallest at 0 and the largest at 1. A lone size is at 1."""
     logs = [math.log(max(1, size)) for size in sizes]
@@ -85,10 +118,15 @@ def _level(name: str, y: float) -> _Curve:
 
 
 def _plot(
-    title: str, x_title: str, x_ticks: Mapping[float, str], curves: Sequence[_Curve], guide: _Curve
+    title: str,
+    x_title: str,
+    x_ticks: Mapping[float, str],
+    curves: Sequence[_Curve],
+    guide: _Curve,
+    y_title: str = "Right",
 ) -> str:
     """`guide` is a dashed line to compare the curves with. The page's style sheet colours them."""
-    parts = _axes(x_title, x_ticks)
+    parts = _axes(x_title, x_ticks, y_title)
     for number, curve in enumerate(curves):
         style = f"s{number}"
         parts += _legend_entry(number, style, curve.name)
@@ -100,12 +138,12 @@ def _plot(
     return f"<figure><h3>{title}</h3>{picture}</figure>"
 
 
-def _axes(x_title: str, x_ticks: Mapping[float, str]) -> list[str]:
+def _axes(x_title: str, x_ticks: Mapping[float, str], y_title: str) -> list[str]:
     # Turned a quarter, the picture's y runs along negative x.
-    y_title = _label(-(_TOP + _HEIGHT / 2), _Y_TITLE_X, "Right")
+    turned = _label(-(_TOP + _HEIGHT / 2), _Y_TITLE_X, y_title)
     parts = [
         _label(_LEFT + _WIDTH / 2, _X_TITLE_Y, x_title),
-        f'<g transform="rotate(-90)">{y_title}</g>',
+        f'<g transform="rotate(-90)">{turned}</g>',
     ]
     for y, text in _QUARTERS.items():
         parts.append(_line("grid", [(0, y), (1, y)]))

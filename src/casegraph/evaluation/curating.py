@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from casegraph.errors import InvalidInputError, MissingExtraError, StoreError, did_you_mean
-from casegraph.evaluation.history import Solved
+from casegraph.evaluation.solved import Solved
 from casegraph.graph_model.curation import Curation
 from casegraph.memory import Memory
 from casegraph.settings import Settings
@@ -43,5 +43,5 @@ def matching(patterns: Sequence[str], names: set[str]) -> set[str]:
 
 
 def curated(case: Solved, ignored: set[str], curation: Curation) -> Solved:
-    kept = {name: value for name, value in case.conditions.items() if name not in ignored}
-    return case._replace(conditions=kept, cause=curation.canonical(case.scene, case.cause))
+    stages = tuple(stage.without(ignored) for stage in case.stages)
+    return case._replace(stages=stages, cause=curation.canonical(case.scene, case.cause))

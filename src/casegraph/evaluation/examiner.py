@@ -1,15 +1,20 @@
 """Teaches a scratch memory some cases, and asks it others."""
 
 import random
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 
+from casegraph.core.values import EPOCH
 from casegraph.embedding.embedders import Embedder
 from casegraph.evaluation import metrics
-from casegraph.evaluation.history import Solved
 from casegraph.evaluation.metrics import JudgedAnswer
 from casegraph.evaluation.results import CurvePoint
 from casegraph.evaluation.scratch import scratch_memory
+from casegraph.evaluation.solved import Solved
+from casegraph.evaluation.timeline import Answered
+from casegraph.facade import asking
 from casegraph.memory import Memory
 from casegraph.recording.importer import Progress
 from casegraph.settings import Settings
@@ -30,24 +35,34 @@ class Examiner:
     embedder: Embedder
     progress: Progress
 
-    def answers(self, taught: Sequence[Solved], asked: Sequence[Solved]) -> list[JudgedAnswer]:
+    def answers(self, taught: Sequence[Solved], asked: Sequence[Solved]) -> list[Answered]:
         """What diagnosis and the baselines say about each asked case."""
-        self._embed_ahead([case.text for case in (*taught, *asked) if case.text])
-        commonest = metrics.vote(sorted(case.cause for case in taught))
-        seen_causes = set(commonest)
-        answers: list[JudgedAnswer] = []
+        self._embed_ahead([*taught, *asked])
+        answered: list[Answered] = []
         with scratch_memory(self.settings, self.embedder) as memory:
-            _teach(memory, taught)
+            learner = _Learner(memory)
+            learner.teach(taught)
             for case in asked:
-                self.progress("Diagnosing", len(answers), len(asked))
-                by_text = _vote_by_text(memory, case)
-                answer = _diagnose(memory, case)._replace(
-                    seen=case.cause in seen_causes,
-                    commonest=commonest[: metrics.TOP],
-                    by_text=by_text,
-                )
-                answers.append(answer)
-        return answers
+                self.progress("Diagnosing", len(answered), len(asked))
+                answered.append(Answered(case, learner.answer(case)))
+        return answered
+
+    def replay(
+        self, taught: Sequence[Solved], moments: Sequence[Sequence[Solved]]
+    ) -> list[Answered]:
+        """The cases of each moment are asked, and then taught."""
+        asked = [case for together in moments for case in together]
+        self._embed_ahead([*taught, *asked])
+        answered: list[Answered] = []
+        with scratch_memory(self.settings, self.embedder) as memory:
+            learner = _Learner(memory)
+            learner.teach_next(taught)
+            for moment, together in enumerate(moments):
+                for case in together:
+                    self.progress("Replaying", len(answered), len(asked))
+                    answered.append(Answered(case, learner.answer(case), moment))
+                learner.teach_next(together)
+        return answered
 
     def curve(self, taught: Sequence[Solved], asked: Sequence[Solved]) -> list[CurvePoint]:
         """Accuracy from parts of the past. They are random, so a sorted file cannot skew it."""
@@ -58,21 +73,49 @@ class Examiner:
         for size in sizes:
             self.progress("Learning curve", len(points), len(sizes))
             with scratch_memory(self.settings, self.embedder) as memory:
-                _teach(memory, shuffled[:size])
+                _Learner(memory).teach(shuffled[:size])
                 rankings = [(case.cause, _diagnose(memory, case).ranked) for case in asked]
             reached = metrics.accuracy(rankings)
             points.append(CurvePoint(past=size, top1=reached.top1, top3=reached.top3))
         return points
 
-    def _embed_ahead(self, texts: list[str]) -> None:
+    def _embed_ahead(self, cases: Sequence[Solved]) -> None:
         """In batches, which is far quicker than one question at a time."""
+        texts = [case.text for case in cases if case.text]
         for start in range(0, len(texts), _TEXTS_A_STEP):
             self.progress("Embedding", start, len(texts))
             self.embedder.embed(texts[start : start + _TEXTS_A_STEP])
 
 
-def _teach(memory: Memory, cases: Sequence[Solved]) -> None:
-    memory.import_cases([case._asdict() for case in cases if case.text or case.conditions])
+class _Learner:
+    """A scratch memory, and the counts of causes that the baseline needs."""
+
+    def __init__(self, memory: Memory) -> None:
+        self._memory = memory
+        self._causes: dict[str, Counter[str]] = defaultdict(Counter)
+        self._numbered = 0
+
+    def teach(self, cases: Sequence[Solved]) -> None:
+        for case in sorted(cases, key=lambda case: case.cause):
+            self._causes[case.scene][case.cause] += 1
+        self._memory.import_cases([case.as_row() for case in cases if not case.is_blank])
+
+    def teach_next(self, cases: Sequence[Solved]) -> None:
+        """As the latest, whatever their own ids and times, which may clash or be missing."""
+        numbered = []
+        for case in cases:
+            self._numbered += 1
+            time = EPOCH + timedelta(seconds=self._numbered)
+            numbered.append(case._replace(id=str(self._numbered), time=time, confirmed_at=time))
+        self.teach(numbered)
+
+    def answer(self, case: Solved) -> JudgedAnswer:
+        causes = self._causes[case.scene]
+        return _diagnose(self._memory, case)._replace(
+            seen=case.cause in causes,
+            commonest=[cause for cause, _ in causes.most_common(metrics.TOP)],
+            by_text=_vote_by_text(self._memory, case),
+        )
 
 
 def _vote_by_text(memory: Memory, case: Solved) -> list[str] | None:
@@ -83,7 +126,14 @@ def _vote_by_text(memory: Memory, case: Solved) -> list[str] | None:
 
 
 def _diagnose(memory: Memory, case: Solved) -> JudgedAnswer:
-    found = memory.diagnose(case.text, scene=case.scene, conditions=case.conditions, k=metrics.TOP)
+    incident = {
+        "text": case.text,
+        "scene": case.scene,
+        "conditions": case.conditions,
+        "empty": case.empty,
+        "k": metrics.TOP,
+    }
+    found = asking.diagnose(memory.parts, incident)
     return JudgedAnswer(
         cause=case.cause,
         ranked=[each.cause for each in found.causes],

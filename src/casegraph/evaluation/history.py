@@ -3,33 +3,22 @@
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from casegraph.case_files import ReadOptions
 from casegraph.case_files.intake import Intake
 from casegraph.core.names import name_key
-from casegraph.core.values import EPOCH, Conditions
+from casegraph.core.values import EPOCH
 from casegraph.errors import InvalidInputError
 from casegraph.evaluation.results import Split
+from casegraph.evaluation.solved import Solved
 from casegraph.graph_model.curation import Curation
 from casegraph.graph_model.spellings import Spellings
 from casegraph.recording.case_source import CaseReader
 from casegraph.recording.import_rows import Incoming
 
 Source = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
-
-
-class Solved(NamedTuple):
-    """A case with a confirmed cause."""
-
-    id: str
-    scene: str
-    time: datetime | None
-    text: str
-    conditions: Conditions
-    cause: str
 
 
 @dataclass
@@ -59,11 +48,8 @@ class HistoryReader:
             if episode.cause is None:
                 unsolved += 1
                 continue
-            time = case.time if case else episode.time
-            known = episode.conditions_when_confirmed
-            cases.append(
-                Solved(episode.id, episode.scene, time, episode.text, known, episode.cause)
-            )
+            has_time = case is None or case.time is not None
+            cases.append(Solved.of(episode, has_time))
         if not cases:
             where = f" in scene {self.scene!r}" if self.scene else ""
             hint = " For a table, name its column with --cause." if unsolved else ""

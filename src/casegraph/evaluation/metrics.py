@@ -61,9 +61,9 @@ def _surest_first(answers: Sequence[JudgedAnswer]) -> tuple[list[float], list[fl
     return np.flip(ascending).tolist(), np.flip(rightness).tolist()
 
 
-def reliability(answers: Sequence[JudgedAnswer]) -> tuple[Bin, ...]:
+def reliability(answers: Sequence[JudgedAnswer], most_bins: int = BINS) -> tuple[Bin, ...]:
     """Bins of equal count, the least sure first."""
-    bin_count = min(BINS, len(answers))
+    bin_count = min(most_bins, len(answers))
     probabilities, rightness = _surest_first(answers)
     stated_by_bin = np.array_split(np.flip(probabilities), bin_count)
     right_by_bin = np.array_split(np.flip(rightness), bin_count)

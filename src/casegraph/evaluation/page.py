@@ -58,16 +58,23 @@ def to_html(evaluation: Evaluation) -> str:
             lines.append(f'<div class="leaks">{_paragraphs(summary.leaks(scene))}</div>')
     lines.append(_table(summary.methods(evaluation)))
     lines.append(_paragraphs([*summary.findings(evaluation), *evaluation.notes]))
-    if len(evaluation.scenes) > 1:
+    if evaluation.replay:
+        lines.append("<h2>Over time</h2>")
+        lines.append(f'<div class="plots">{charts.replay_plots(evaluation.replay)}</div>')
+        lines.append(_table(summary.over_time(evaluation.replay)))
+    has_several_scenes = len(evaluation.scenes) > 1
+    if has_several_scenes:
         lines.append(_table(summary.scenes(evaluation)))
-    lines += map(_scene, evaluation.scenes)
+    lines += [_scene(scene, has_several_scenes) for scene in evaluation.scenes]
     lines.append("</body></html>\n")
     return "\n".join(lines)
 
 
-def _scene(scene: SceneEvaluation) -> str:
+def _scene(scene: SceneEvaluation, is_one_of_several: bool) -> str:
     curve = charts.learning_curve(scene) if scene.learning_curve else ""
     plots = curve + charts.reliability_plot(scene) + charts.coverage_plot(scene)
+    if is_one_of_several and len(scene.replay) > 1:
+        plots = charts.replay_plots(scene.replay) + plots
     heading = f"<h2>{escape(scene.scene)}</h2>"
     return f'{heading}<div class="plots">{plots}</div>{confusion_matrix(scene)}'
 

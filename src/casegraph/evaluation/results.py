@@ -1,5 +1,6 @@
 """What `evaluate` returns. Shares run from 0 to 1."""
 
+from datetime import datetime
 from typing import Literal
 
 from casegraph.core.validation import Model
@@ -43,6 +44,31 @@ class CurvePoint(Model):
     top3: float
 
 
+class Period(Accuracy):
+    """A stretch of a replay: its cases from the `first` to the `last`, counted from 1."""
+
+    first: int
+    last: int
+    until: datetime | None
+    """The time of its last case. None where the cases came in file order."""
+    probability: float
+    """The mean that was stated for the first cause. It should be near `top1`."""
+    calibration_error: float
+    commonest_cause: Accuracy
+    abstained: int
+    unseen: int
+
+
+class NearTwins(Model):
+    """The asked cases that were all but copies of a taught case with their cause."""
+
+    count: int
+    compared: int
+    """The asked cases that were looked at: all, unless the scene is large."""
+    top1: float
+    top1_of_the_rest: float | None
+
+
 class Scores(Accuracy):
     """An abstention is scored by the causes that it still ranks.
 
@@ -50,6 +76,7 @@ class Scores(Accuracy):
     """
 
     past: int
+    """The cases that were taught before the first was asked."""
     asked: int
     calibration_error: float
     calibrated: bool
@@ -71,13 +98,18 @@ class SceneEvaluation(Scores):
     ignored: tuple[str, ...]
     unseen_causes: tuple[str, ...]
     leaks: tuple[Leak, ...]
+    near_twins: NearTwins | None
     confusion: tuple[Confusion, ...]
     learning_curve: tuple[CurvePoint, ...]
     """Empty unless it was asked for."""
+    replay: tuple[Period, ...]
+    """Likewise."""
 
 
 class Evaluation(Scores):
     """The scores over every asked case, and those of each scene."""
 
     scenes: tuple[SceneEvaluation, ...]
+    replay: tuple[Period, ...]
+    """Over all scenes. Empty unless it was asked for."""
     notes: tuple[str, ...]

@@ -4,13 +4,15 @@ import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from casegraph.evaluation.results import Accuracy, Evaluation, SceneEvaluation, Scores
+from casegraph.evaluation.results import Accuracy, Evaluation, Period, SceneEvaluation, Scores
 
 _FEW_ASKED = 100
 """With fewer, the 95% interval of a top-1 near a half is wider than ten points either way."""
 
 # All are by judgement.
 _MANY_UNSEEN = 10
+_NOTABLE_TWINS = 0.01
+"""A smaller share of the asked cases moves top-1 by less than a point."""
 _NAMES_SHOWN = 5
 _NAME_LENGTH = 60
 
@@ -19,6 +21,10 @@ _SPLITS = {
     "time": "and asked the latest {asked:,}",
     "file order": "and asked the last {asked:,} in file order, "
     "as times are missing or all the same",
+}
+_REPLAY_ORDERS = {
+    "time": "in time order",
+    "file order": "in file order, as times are missing or all the same",
 }
 
 
@@ -36,12 +42,21 @@ def cut_to(length: int, name: str, ellipsis: str) -> str:
 
 
 def setup(scene: SceneEvaluation) -> str:
-    cases = "case" if scene.past == 1 else "cases"
-    asked = _SPLITS[scene.split].format(asked=scene.asked)
-    line = f"{scene.scene}: learned from {scene.past:,} {cases}, {asked}."
+    learned = f"learned from {_cases(scene.past)}"
+    if scene.replay:
+        done = f"replayed {_cases(scene.asked)} {_REPLAY_ORDERS[scene.split]}"
+        if scene.past:
+            done = f"{learned}, and {done}"
+    else:
+        done = f"{learned}, {_SPLITS[scene.split].format(asked=scene.asked)}"
+    line = f"{scene.scene}: {done}."
     if scene.ignored:
         line += f" Ignored: {_some(scene.ignored)}."
     return line
+
+
+def _cases(count: int) -> str:
+    return "1 case" if count == 1 else f"{count:,} cases"
 
 
 def methods(scores: Scores) -> SummaryTable:
@@ -68,8 +83,29 @@ def coverage(scores: Scores) -> SummaryTable:
     return SummaryTable(("Coverage, surest first", "Probability at least", "Top-1"), rows)
 
 
+def over_time(replay: Sequence[Period]) -> SummaryTable:
+    return _table([_period_cells(period) for period in replay])
+
+
+def _period_cells(period: Period) -> dict[str, str]:
+    cells = {"Cases": f"{period.first:,}-{period.last:,}"}
+    if period.until:
+        cells["Until"] = period.until.date().isoformat()
+    return {
+        **cells,
+        "Top-1": percent(period.top1),
+        "Top-3": percent(period.top3),
+        "Stated": percent(period.probability),
+        "Calibration": f"{period.calibration_error:.3f}",
+        "Abstained": f"{period.abstained:,}",
+    }
+
+
 def scenes(evaluation: Evaluation) -> SummaryTable:
-    rows = [_cells_by_heading(scene) for scene in evaluation.scenes]
+    return _table([_cells_by_heading(scene) for scene in evaluation.scenes])
+
+
+def _table(rows: Sequence[dict[str, str]]) -> SummaryTable:
     return SummaryTable(tuple(rows[0]), [tuple(row.values()) for row in rows])
 
 
@@ -110,11 +146,16 @@ def _on_abstention(evaluation: Evaluation) -> str:
 
 
 def _on_unseen(evaluation: Evaluation) -> list[str]:
+    if evaluation.replay:
+        return [
+            f"First of their cause in their scene: {evaluation.unseen:,} of {evaluation.asked:,}. "
+            f"It abstained on {evaluation.unseen_abstained:,} of them."
+        ]
     line = f"Cause never seen in the past: {evaluation.unseen:,} of {evaluation.asked:,}."
     causes = [cause for scene in evaluation.scenes for cause in scene.unseen_causes]
     if causes:
         abstained = evaluation.unseen_abstained
-        line += f" These count as wrong, and it abstained on {abstained:,}: {_some(causes)}."
+        line += f" It abstained on {abstained:,} of them. Their causes: {_some(causes)}."
     if len(causes) <= _MANY_UNSEEN:
         return [line]
     advice = (
@@ -122,6 +163,29 @@ def _on_unseen(evaluation: Evaluation) -> list[str]:
         "import the cases and run `casegraph causes suggest`."
     )
     return [line, advice]
+
+
+def near_twins(scene: SceneEvaluation) -> list[str]:
+    """How many there are, what they do to the figures, and what to do about them."""
+    twins = scene.near_twins
+    if twins is None or twins.count < _NOTABLE_TWINS * twins.compared:
+        return []
+    among = "asked cases" if twins.compared == scene.asked else "asked cases that were compared"
+    if twins.top1_of_the_rest is None:
+        effect = "No other case was asked, so the figures say nothing of a new event."
+    else:
+        effect = (
+            f"Top-1 is {percent(twins.top1)} on them, and {percent(twins.top1_of_the_rest)} "
+            "on the rest, which is what to expect of a new event."
+        )
+    remedy = (
+        "give all its cases one time" if scene.replay else "put all its cases in one of two files"
+    )
+    return [
+        f"Near-twins in {scene.scene}: {twins.count:,} of the {twins.compared:,} {among} "
+        "are all but copies of a case that had been taught, which flatters the scores. "
+        f"{effect} Keep one case of each event, or {remedy}."
+    ]
 
 
 def leaks(scene: SceneEvaluation) -> list[str]:

@@ -8,13 +8,15 @@ from casegraph.case_files import ReadOptions
 from casegraph.curation.leaks import find_leaks
 from casegraph.embedding.embedders import EmbedFunction, load_embedder
 from casegraph.errors import InvalidInputError
-from casegraph.evaluation import metrics
+from casegraph.evaluation import metrics, summary
 from casegraph.evaluation.curating import curated, matching, stored_curation
 from casegraph.evaluation.examiner import Examiner
-from casegraph.evaluation.history import HistoryReader, Solved, Source, split
-from casegraph.evaluation.metrics import JudgedAnswer
+from casegraph.evaluation.history import HistoryReader, Source, split
+from casegraph.evaluation.near_twins import near_twins
 from casegraph.evaluation.results import CurvePoint, Evaluation, SceneEvaluation, Split
 from casegraph.evaluation.scratch import remembering
+from casegraph.evaluation.solved import Solved
+from casegraph.evaluation.timeline import Answered, periods, timeline
 from casegraph.graph_model.curation import Curation
 from casegraph.recording.importer import Progress, no_progress
 from casegraph.settings import Settings, load_settings
@@ -24,13 +26,12 @@ TEST_SHARE = 0.3
 
 
 class _Trial(NamedTuple):
-    """One scene's cases, with the user's curation applied."""
+    """One scene's cases, and the answers to those that were asked."""
 
     scene: str
     taught: list[Solved]
-    asked: list[Solved]
+    answered: list[Answered]
     split: Split
-    ignored: set[str]
 
 
 def evaluate(
@@ -39,6 +40,7 @@ def evaluate(
     *,
     scene: str | None = None,
     test_share: float | None = None,
+    replay: bool = False,
     ignore: Sequence[str] = (),
     learning_curve: bool = False,
     skip_bad: bool = False,
@@ -49,37 +51,60 @@ def evaluate(
 ) -> Evaluation:
     """Learn from `past` and diagnose `new`, or else the latest `test_share` of each scene.
 
+    With `replay`, each case of `new`, or else of `past`, is diagnosed from those before it.
     Each is a path or rows. The memory that `settings` name is only read, for its aliases and
     ignored conditions.
     """
     _check_share(test_share, new)
+    if replay and (test_share is not None or learning_curve):
+        raise InvalidInputError(
+            "A replay asks every case, and is its own learning curve. "
+            "Leave out the test share and the learning curve, or do not replay."
+        )
     settings = load_settings(settings)
     reader = HistoryReader(scene, options, settings.scrub_secrets, skip_bad)
     past_cases = reader.read(past, "the past")
-    new_cases = None if new is None else reader.read(new, "the new cases")
+    new_cases = [] if new is None else reader.read(new, "the new cases")
     notes = reader.notes
     curation = stored_curation(settings, notes).joined(reader.curation)
     patterns = [ignore] if isinstance(ignore, str) else ignore
-    trials = _trials(past_cases, new_cases, test_share or TEST_SHARE, patterns, curation)
-
-    caching_embedder = remembering(load_embedder(embedder or settings.embedder), {})
-    examiner = Examiner(settings, caching_embedder, progress or no_progress)
-    scenes = []
-    all_answers = []
-    for trial in trials:
-        notes += _cautions(trial)
-        if not trial.asked:
-            continue
-        answers = examiner.answers(trial.taught, trial.asked)
-        curve = examiner.curve(trial.taught, trial.asked) if learning_curve else None
-        scenes.append(_scored(trial, answers, curve))
-        all_answers += answers
-    if not scenes:
+    ignored = _ignored(past_cases + new_cases, patterns, curation)
+    past_cases = [curated(case, ignored[case.scene], curation) for case in past_cases]
+    new_cases = [curated(case, ignored[case.scene], curation) for case in new_cases]
+    if not new_cases and len(_by_scene(past_cases)) == len(past_cases):
         raise InvalidInputError(
             "No scene has two cases with a confirmed cause: one to learn from, and one to ask."
         )
-    total = metrics.scores(all_answers, sum(each.past for each in scenes))
-    return Evaluation(**dict(total), scenes=tuple(scenes), notes=tuple(notes))
+
+    caching_embedder = remembering(load_embedder(embedder or settings.embedder), {})
+    examiner = Examiner(settings, caching_embedder, progress or no_progress)
+    if replay:
+        known = past_cases if new_cases else []
+        moments, order = timeline(new_cases or past_cases)
+        answered = examiner.replay(known, moments)
+        trials = _trials(known, answered, order)
+    elif new_cases:
+        answered = examiner.answers(past_cases, new_cases)
+        trials = _trials(past_cases, answered, "given")
+    else:
+        trials = _split_trials(past_cases, test_share or TEST_SHARE, examiner)
+        answered = [each for trial in trials for each in trial.answered]
+
+    scenes = []
+    for trial in trials:
+        notes += _cautions(trial, replay)
+        if trial.answered:
+            asked = [each.case for each in trial.answered]
+            curve = examiner.curve(trial.taught, asked) if learning_curve else None
+            scenes.append(_scored(trial, ignored[trial.scene], curve, replay))
+            notes += summary.near_twins(scenes[-1])
+    total = metrics.scores([each.answer for each in answered], sum(each.past for each in scenes))
+    return Evaluation(
+        **dict(total, calibrated=all(each.calibrated for each in scenes)),
+        scenes=tuple(scenes),
+        replay=periods(answered) if replay else (),
+        notes=tuple(notes),
+    )
 
 
 def _check_share(test_share: float | None, new: Source | None) -> None:
@@ -93,47 +118,59 @@ def _check_share(test_share: float | None, new: Source | None) -> None:
         raise InvalidInputError(f"The test share must lie between 0 and 1, not {test_share:g}.")
 
 
-def _trials(
-    past: list[Solved],
-    new: list[Solved] | None,
-    test_share: float,
-    ignore: Sequence[str],
-    curation: Curation,
-) -> list[_Trial]:
-    """One for each scene, in order of name."""
-    unwanted = matching(ignore, _conditions(past + (new or [])))
-    earlier = _by_scene(past)
-    later = _by_scene(new or [])
+def _ignored(
+    cases: Sequence[Solved], patterns: Sequence[str], curation: Curation
+) -> dict[str, set[str]]:
+    """The conditions to leave out of each scene."""
+    unwanted = matching(patterns, _conditions(cases))
+    return {
+        scene: _conditions(held) & {*unwanted, *curation.ignored.get(scene, ())}
+        for scene, held in _by_scene(cases).items()
+    }
+
+
+def _trials(taught: list[Solved], answered: list[Answered], how: Split) -> list[_Trial]:
+    """One for each scene that was asked, in order of name."""
+    taught_in = _by_scene(taught)
+    answered_in = defaultdict(list)
+    for each in answered:
+        answered_in[each.case.scene].append(each)
+    return [
+        _Trial(scene, taught_in[scene], answered_in[scene], how) for scene in sorted(answered_in)
+    ]
+
+
+def _split_trials(cases: list[Solved], test_share: float, examiner: Examiner) -> list[_Trial]:
+    """Each scene has a memory of its own, as another's past may be later than its asked cases."""
     trials = []
-    for scene in sorted({*earlier, *later}):
-        held = _conditions(earlier[scene] + later[scene])
-        ignored = held & {*unwanted, *curation.ignored.get(scene, ())}
-        taught = [curated(case, ignored, curation) for case in earlier[scene]]
-        asked = [curated(case, ignored, curation) for case in later[scene]]
-        how: Split = "given"
-        if new is None:
-            taught, asked, how = split(taught, test_share)
-        trials.append(_Trial(scene, taught, asked, how, ignored))
+    for scene, held in sorted(_by_scene(cases).items()):
+        taught, asked, how = split(held, test_share)
+        answered = examiner.answers(taught, asked) if asked else []
+        trials.append(_Trial(scene, taught, answered, how))
     return trials
 
 
 def _scored(
-    trial: _Trial, answers: Sequence[JudgedAnswer], curve: list[CurvePoint] | None
+    trial: _Trial, ignored: set[str], curve: list[CurvePoint] | None, is_replay: bool
 ) -> SceneEvaluation:
     """`curve` has the points for parts of the past. The point for all of it is added here."""
+    answers = [each.answer for each in trial.answered]
     scores = metrics.scores(answers, len(trial.taught))
     whole_past = CurvePoint(past=scores.past, top1=scores.top1, top3=scores.top3)
     unseen_causes = metrics.vote(answer.cause for answer in answers if not answer.seen)
-    cases = [(case.text, case.conditions, case.cause) for case in trial.taught + trial.asked]
+    cases = trial.taught + [each.case for each in trial.answered]
     return SceneEvaluation(
-        **dict(scores),
+        # No replay starts calibrated. What matters is whether it got there.
+        **dict(scores, calibrated=answers[-1].calibrated if is_replay else scores.calibrated),
         scene=trial.scene,
         split=trial.split,
-        ignored=tuple(sorted(trial.ignored)),
+        ignored=tuple(sorted(ignored)),
         unseen_causes=tuple(unseen_causes),
-        leaks=tuple(find_leaks(cases)),
+        leaks=tuple(find_leaks([(case.text, case.conditions, case.cause) for case in cases])),
+        near_twins=near_twins(trial.taught, trial.answered, is_replay=is_replay),
         confusion=metrics.confusion(answers),
         learning_curve=() if curve is None else (*curve, whole_past),
+        replay=periods(trial.answered) if is_replay else (),
     )
 
 
@@ -145,19 +182,17 @@ def _by_scene(cases: Sequence[Solved]) -> dict[str, list[Solved]]:
 
 
 def _conditions(cases: Sequence[Solved]) -> set[str]:
-    return {name for case in cases for name in case.conditions}
+    return {name for case in cases for name in (*case.conditions, *case.empty)}
 
 
-def _cautions(trial: _Trial) -> list[str]:
+def _cautions(trial: _Trial, is_replay: bool) -> list[str]:
     scene = trial.scene
-    if not trial.asked:
-        if trial.split == "given":
-            return []
+    if not trial.answered:
         return [f"Scene {scene!r} was left out: it has only one case."]
-    if not trial.taught:
-        return [f"Scene {scene!r} has no past cases, so all of its answers are wrong."]
+    if not trial.taught and not is_replay:
+        return [f"Scene {scene!r} has no past cases, so it can only borrow from other scenes."]
     taught_by_id = {case.id: case for case in trial.taught}
-    repeats = sum(taught_by_id.get(case.id) == case for case in trial.asked)
+    repeats = sum(taught_by_id.get(each.case.id) == each.case for each in trial.answered)
     if repeats:
         return [
             f"The past of scene {scene!r} holds {repeats:,} of its asked cases, "

@@ -36,6 +36,9 @@ def evaluate(
     test_share: Annotated[
         float | None, typer.Option(help="The share of PAST to ask. The default is 0.3.")
     ] = None,
+    replay: Annotated[
+        bool, typer.Option("--replay", help="Diagnose each case from those before it.")
+    ] = False,
     ignore: Annotated[
         list[str] | None, typer.Option(help="A condition to leave out, with wildcards.")
     ] = None,
@@ -59,8 +62,9 @@ def evaluate(
             new,
             scene=scene,
             test_share=_share("--test-share", test_share),
+            replay=replay,
             ignore=ignore or (),
-            learning_curve=html is not None,
+            learning_curve=html is not None and not replay,
             skip_bad=skip_bad,
             options=options,
             settings=load_settings(**context.obj),
@@ -104,6 +108,8 @@ def _show(result: "Evaluation") -> None:
     tables = [summary.methods(result)]
     if len(result.scenes) > 1:
         tables.append(summary.scenes(result))
+    if result.replay:
+        tables.append(summary.over_time(result.replay))
     tables.append(summary.coverage(result))
     for table in tables:
         say()

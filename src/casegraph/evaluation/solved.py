@@ -1,0 +1,99 @@
+"""A case as it stood when its cause was first confirmed. What came later may give that away."""
+
+from collections.abc import Collection
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from casegraph.core.values import EPOCH, Conditions
+from casegraph.graph_model import steps
+from casegraph.graph_model.curation import Curation
+from casegraph.graph_model.exchange import to_export
+from casegraph.graph_model.inputs import Case, GivenDecision, GivenFinding
+from casegraph.graph_model.models import CHECK, Episode
+
+
+class Stage(NamedTuple):
+    """What one step of an investigation found out."""
+
+    conditions: Conditions
+    empty: tuple[str, ...] = ()
+    """The conditions that it looked at, and found nothing."""
+
+    def without(self, names: Collection[str]) -> "Stage":
+        kept = {name: value for name, value in self.conditions.items() if name not in names}
+        return Stage(kept, tuple(name for name in self.empty if name not in names))
+
+
+class Solved(NamedTuple):
+    """A case with a confirmed cause."""
+
+    id: str
+    scene: str
+    time: datetime | None
+    confirmed_at: datetime | None
+    text: str
+    stages: tuple[Stage, ...]
+    """The opening comes first."""
+    cause: str
+
+    @classmethod
+    def of(cls, episode: Episode, has_time: bool) -> "Solved":
+        assert episode.cause
+        confirmation = episode.confirmations[0]
+        decisions = episode.with_added_conditions().decisions[: confirmation.after]
+        return cls(
+            id=episode.id,
+            scene=episode.scene,
+            time=episode.time if has_time else None,
+            confirmed_at=confirmation.time if has_time else None,
+            text=episode.text,
+            stages=tuple(Stage(each.conditions, each.empty) for each in decisions),
+            cause=episode.cause,
+        )
+
+    @property
+    def conditions(self) -> Conditions:
+        """All that were found, each with its latest value."""
+        return {name: value for stage in self.stages for name, value in stage.conditions.items()}
+
+    @property
+    def empty(self) -> tuple[str, ...]:
+        """The conditions that were looked at, and never found."""
+        found = self.conditions
+        looked_at = (name for stage in self.stages for name in stage.empty)
+        return tuple(dict.fromkeys(name for name in looked_at if name not in found))
+
+    @property
+    def is_blank(self) -> bool:
+        """As a case may be once its conditions are ignored. No memory would take it."""
+        return not self.text and not self.conditions
+
+    def as_row(self) -> dict[str, Any]:
+        """In a form that `import_cases` reads. It must not be blank."""
+        stages = list(self.stages)
+        while not self.text and not stages[0].conditions:
+            # An episode cannot open with nothing, so it opens at its first finding.
+            del stages[0]
+        opening, *later = stages
+        row: dict[str, Any] = {
+            "id": self.id,
+            "scene": self.scene,
+            "time": self.time,
+            "text": self.text,
+            "conditions": opening.conditions,
+        }
+        if not later:
+            return {**row, "cause": self.cause}
+        return to_export(self._investigated(Case(**row), later))
+
+    def _investigated(self, opening: Case, later: list[Stage]) -> Episode:
+        """The steps' own texts are left out, as diagnosis never reads them."""
+        time = self.time or EPOCH
+        episode = steps.open_episode(opening, self.id, opening.write_hash(), time)
+        for number, stage in enumerate(later, start=1):
+            check = GivenDecision(
+                text="", decision_type=CHECK, conditions=stage.conditions, empty=stage.empty
+            )
+            episode = steps.decide(episode, check, f"{self.id}#{number}", time)
+        finding = GivenFinding(cause=self.cause, time=self.confirmed_at)
+        return steps.resolve(episode, finding, Curation(), steps.IMPORTER, time)
