@@ -1,9 +1,10 @@
 """All that a scene's models are a function of. Equal data gives every process an equal one."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from statistics import median_high
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -80,16 +81,18 @@ class TrainingSet:
 
     @lazy_property
     def examples(self) -> list[Example]:
-        """The latest, oldest first. Of near-twins with one cause, only the last is among them."""
+        """The latest, oldest first. Near-twins with one cause are one example."""
         examples = [self._example(place) for place in self.sample.places]
         if len(examples) < FEWEST_QUESTIONS:
             # Nothing is held out of so few, and SciPy stays out of a small scene's questions.
             return examples
         from casegraph.learning.twins import twin_groups
 
-        groups = zip(twin_groups(examples).tolist(), examples, strict=True)
-        last = {(group, example.cause): at for at, (group, example) in enumerate(groups)}
-        return [examples[at] for at in sorted(last.values())]
+        events: dict[tuple[int, str], list[Example]] = {}
+        for group, example in zip(twin_groups(examples).tolist(), examples, strict=True):
+            # Taken out and put back, so that an event stands where its last episode does.
+            events[group, example.cause] = [*events.pop((group, example.cause), []), example]
+        return [_as_one(twins) for twins in events.values()]
 
     @lazy_property
     def sample(self) -> Chosen:
@@ -122,6 +125,20 @@ class TrainingSet:
             found_at=self.setting.without_ignored(found_at),
             empty=self.setting.without_ignored(empty),
         )
+
+
+def _as_one(twins: Sequence[Example]) -> Example:
+    """The last of them, with each number the median of theirs, which has less noise than any."""
+    last = twins[-1]
+    if len(twins) == 1:
+        return last
+    conditions = dict(last.conditions)
+    for name in conditions:
+        values = [twin.conditions.get(name) for twin in twins]
+        numbers = [value for value in values if isinstance(value, int | float)]
+        if len(numbers) == len(values):
+            conditions[name] = median_high(numbers)
+    return last._replace(conditions=conditions)
 
 
 @lru_cache(maxsize=256)
