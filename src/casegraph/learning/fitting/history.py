@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
@@ -20,7 +21,7 @@ from casegraph.learning.training_set import Example
 _BLOCK = 4096
 """Examples. Each step works on one block, so that the table is never held twice."""
 _MOST_WORDS = 1_500_000
-"""Of all texts together: about 35 million grams, or 280 MB. Long texts are cut to fit."""
+"""Of all texts together: about 35 million grams, or 140 MB. Long texts are cut to fit."""
 _FEWEST_WORDS = 12
 """Of one text, however many there are."""
 _MOST_NUMBERS = 100
@@ -30,23 +31,46 @@ _FEWEST_HOLDERS = 2
 
 @dataclass
 class HashedTable:
-    """By block, which hashed keys each example holds."""
+    """Each example's hashed keys, weighed by rarity, in a row of length 1.
+
+    The weights are applied to each product, so that the blocks need hold nothing but columns.
+    """
 
     keys: Longs
     rarity: Matrix
     blocks: list[sparse.csr_array]
+    """1 where an example holds a key. They all share one array of ones."""
+
+    @cached_property
+    def _lengths(self) -> Matrix:
+        squares = np.concatenate([block @ self.rarity**2 for block in self.blocks])
+        return np.where(squares > 0, np.sqrt(squares), 1)[:, None]
+
+    def times(self, by_key: Matrix) -> Matrix:
+        weighed = by_key * self.rarity[:, None]
+        by_example: Matrix = np.vstack([block @ weighed for block in self.blocks])
+        by_example /= self._lengths
+        return by_example
+
+    def transposed_times(self, by_example: Matrix) -> Matrix:
+        scaled = by_example / self._lengths
+        by_key = np.zeros((len(self.keys), scaled.shape[1]), np.float32)
+        for start, block in zip(range(0, len(scaled), _BLOCK), self.blocks, strict=True):
+            by_key += block.T @ scaled[start : start + _BLOCK]
+        by_key *= self.rarity[:, None]
+        return by_key
 
 
 @dataclass
 class History:
-    """Everything but `most_words` is by example, or by block of examples."""
+    """Everything but `most_words` is by example."""
 
     most_words: int
     causes: list[str]
     text_hashes: Longs
     grams: "HeldKeys"
     terms: "HeldKeys"
-    dense: list[Matrix]
+    dense: Matrix
     """The embedding, and then the commonest numbers."""
 
     @classmethod
@@ -54,18 +78,21 @@ class History:
         most_words = max(_MOST_WORDS // count, _FEWEST_WORDS)
         causes: list[str] = []
         text_hashes: list[int] = []
-        grams, terms, dense = HeldKeys(), HeldKeys(), []
+        grams, terms = HeldKeys(), HeldKeys()
+        width = features.embedding_width
+        dense = np.zeros((count, width + len(features.scaled({}, _MOST_NUMBERS))), np.float32)
         for block in _blocks(examples):
             readings = [readings_of(example) for example in block]
+            rows = dense[len(causes) :]
             causes += [example.cause for example in block]
             text_hashes += [hash_of(example.text.encode()) for example in block]
             grams.add([hashed_grams(example.text, most_words) for example in block])
             terms.add([hashed_terms(known) for known in readings])
-            numbers = np.array([features.scaled(known, _MOST_NUMBERS) for known in readings])
-            vectors = np.zeros((len(block), features.embedding_width))
-            for vector, example in zip(vectors, block, strict=True):
-                vector[: len(example.vector)] = example.vector[: len(vector)]
-            dense.append(np.hstack([vectors, np.nan_to_num(numbers)], dtype=np.float32))
+            for row, example, known in zip(rows, block, readings, strict=False):
+                vector = example.vector[:width]
+                row[: len(vector)] = vector
+                row[width:] = features.scaled(known, _MOST_NUMBERS)
+            np.nan_to_num(rows[: len(block)], copy=False)
         return cls(most_words, causes, np.array(text_hashes), grams, terms, dense)
 
 
@@ -82,7 +109,7 @@ class HeldKeys:
         self._blocks.append((keys, np.array([len(each) for each in block], np.int32)))
 
     def table(self, most_columns: int) -> HashedTable:
-        """Of the commonest keys, weighed by rarity, in rows of length 1. It uses these up."""
+        """Of the commonest keys. It uses these up."""
         count = sum(len(sizes) for _, sizes in self._blocks)
         recurring = np.flatnonzero(self._holders >= _FEWEST_HOLDERS)
         commonest = np.argsort(-self._holders[recurring], kind="stable")[:most_columns]
@@ -90,14 +117,15 @@ class HeldKeys:
         rarity = (1 + np.log(count / self._holders[keys])).astype(np.float32)
         column_of = np.full(HASHED_COLUMNS, -1, np.int32)
         column_of[keys] = np.arange(len(keys))
+        ones = np.ones(max(len(held) for held, _ in self._blocks), np.float32)
         blocks = []
         while self._blocks:
             held, sizes = self._blocks.pop(0)
             rows, columns = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes), column_of[held]
             rows, columns = rows[columns >= 0], columns[columns >= 0]
-            lengths = np.sqrt(np.bincount(rows, rarity[columns] ** 2, len(sizes)))
-            values = (rarity[columns] / lengths[rows]).astype(np.float32)
-            blocks.append(sparse.csr_array((values, (rows, columns)), (len(sizes), len(keys))))
+            block = sparse.csr_array((ones[: len(rows)], (rows, columns)), (len(sizes), len(keys)))
+            block.data = ones[: block.nnz]
+            blocks.append(block)
         return HashedTable(keys, rarity, blocks)
 
 

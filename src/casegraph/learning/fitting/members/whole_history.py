@@ -4,7 +4,6 @@ import math
 from itertools import chain
 
 import numpy as np
-from scipy import sparse
 
 from casegraph.core.postings import Mask
 from casegraph.learning.fitting.data import Sample, TrainingData
@@ -72,18 +71,14 @@ class _Problem:
         self._terms = history.terms.table(_MOST_WEIGHTS // 4 // self._causes)
         self._term_scale = _CONDITIONS_BESIDE_TEXT if len(self._grams.keys) else 1.0
         self._dense = history.dense
-        numbers = self._dense[0].shape[1] - self._width
+        numbers = self._dense.shape[1] - self._width
         self._dense_scale = np.repeat(
             np.array([_EMBEDDING_WEIGHT, self._term_scale / math.sqrt(numbers or 1)], np.float32),
             [self._width, numbers],
         )
-        self._dense_mean = sum(block.sum(axis=0) for block in self._dense) / len(self.labels)
-        for block in self._dense:
-            block -= self._dense_mean
-            block *= self._dense_scale
-        for block in self._terms.blocks:
-            block *= self._term_scale
-        self._starts = np.cumsum([len(block) for block in self._dense])[:-1]
+        self._dense_mean = self._dense.mean(axis=0, dtype=np.float64).astype(np.float32)
+        self._dense -= self._dense_mean
+        self._dense *= self._dense_scale
 
     def solve(self, taught: Mask, start: Matrix | None) -> tuple[WholeHistory, Matrix]:
         """The member, and its dual coefficients."""
@@ -106,7 +101,7 @@ class _Problem:
         """Solves (kernel + penalty) dual = targets, for every cause at once."""
 
         def times_system(dual: Matrix) -> Matrix:
-            product: Matrix = self._predictions(self._weights(dual)) * taught[:, None]
+            product: Matrix = self._predictions(*self._weights(dual)) * taught[:, None]
             product += _PENALTY * dual
             return product
 
@@ -126,26 +121,16 @@ class _Problem:
             direction += residual
         return dual
 
-    def _weights(self, dual: Matrix) -> list[Matrix]:
-        """For each of the three tables."""
-        by_block = np.split(dual, self._starts)
-        weights = []
-        for blocks in self._tables():
-            total = np.zeros((blocks[0].shape[1], self._causes), np.float32)
-            for block, own in zip(blocks, by_block, strict=True):
-                total += block.T @ own
-            weights.append(total)
-        return weights
+    def _weights(self, dual: Matrix) -> tuple[Matrix, Matrix, Matrix]:
+        """Of the grams, the terms and the dense columns."""
+        of_terms = self._terms.transposed_times(dual) * self._term_scale
+        return self._grams.transposed_times(dual), of_terms, self._dense.T @ dual
 
-    def _predictions(self, weights: list[Matrix]) -> Matrix:
-        total = np.zeros((len(self.labels), self._causes), np.float32)
-        for blocks, own in zip(self._tables(), weights, strict=True):
-            for block, rows in zip(blocks, np.split(total, self._starts), strict=True):
-                rows += block @ own
+    def _predictions(self, of_grams: Matrix, of_terms: Matrix, of_dense: Matrix) -> Matrix:
+        total = self._grams.times(of_grams)
+        total += self._terms.times(of_terms * self._term_scale)
+        total += self._dense @ of_dense
         return total
-
-    def _tables(self) -> list[list[sparse.csr_array] | list[Matrix]]:
-        return [self._grams.blocks, self._terms.blocks, self._dense]
 
 
 def _columns(table: HashedTable, weights: Matrix) -> HashedColumns:

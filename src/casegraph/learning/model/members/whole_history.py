@@ -76,7 +76,8 @@ class WholeHistory(Member):
 
 def hashed_grams(text: str, most_words: int) -> Longs:
     words = islice(dict.fromkeys(_WORD.findall(fold(text))), most_words)
-    return np.fromiter({gram for word in words for gram in _grams_of(word)}, np.int64)
+    grams = np.frombuffer(b"".join(map(_grams_of, words)), np.int32)
+    return np.unique(grams).astype(np.int64)
 
 
 def hashed_terms(readings: Readings) -> Longs:
@@ -84,10 +85,11 @@ def hashed_terms(readings: Readings) -> Longs:
 
 
 @lru_cache(maxsize=1 << 15)
-def _grams_of(word: str) -> tuple[int, ...]:
+def _grams_of(word: str) -> bytes:
+    """Packed, as that takes a tenth of the cache's room."""
     padded = f" {word[:_MOST_LETTERS]} "
     grams = [padded[at : at + n] for n in _GRAM_LENGTHS for at in range(len(padded) - n + 1)]
-    return tuple(map(_hashed, [word, *grams]))
+    return np.fromiter(map(_hashed, [word, *grams]), np.int32).tobytes()
 
 
 def _hashed(text: str) -> int:
