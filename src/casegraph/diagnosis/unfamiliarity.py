@@ -30,12 +30,21 @@ def strangeness_of(
         doubt=model.doubt(belief),
         trust=trust,
         own=leading_precedent.closeness,
+        lead=_lead_over_rivals(leading_precedent, neighbours),
         nearest=_closeness_of_the_nearest(neighbours, query),
     )
     if unlearned >= _MOSTLY_UNLEARNED:
         # The model's ranges do not yet include the episodes that this one is like.
         return strange
     return max(strange, out_of_range(model.beyond_range(belief)))
+
+
+def _lead_over_rivals(precedent: Hit, neighbours: Sequence[Hit]) -> float:
+    """Being close says more where other causes' precedents are not. With no rival it is 0."""
+    rivals = [hit.closeness for hit in neighbours if hit.cause != precedent.cause]
+    if not rivals:
+        return 0.0
+    return max(precedent.closeness - max(rivals), 0.0)
 
 
 def _closeness_of_the_nearest(neighbours: Sequence[Hit], query: Query) -> float:

@@ -1,6 +1,6 @@
 """Cross-validation: the folds, and the weights that make held-out probabilities right."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -20,6 +20,11 @@ from casegraph.learning.model.stack import Stack, Weights, of_incident
 
 _PULL_TO_START = 1.5
 """The precision of a Gaussian prior on each weight, as a multiple of its start. By judgement."""
+_SHARE_OF_START_UNTESTED = 0.65
+"""The starting weights suit a grown scene. This share of them made probabilities match accuracy
+in scenes of two to ten cases, drawn from six public sets."""
+_HELD_OUT_FOR_HALF_THE_REST = 100
+"""By judgement: with this many held-out examples, the share is half of the way to 1."""
 _CHANCE_OF_TEXT = 0.6
 """That a partial picture which has conditions also has its text. By judgement."""
 
@@ -75,8 +80,16 @@ def _random_part(
 def calibrate(stack: Stack, held_out: Sequence[HeldOut]) -> Calibration:
     opinion_weights = Weights.starting(OPINIONS)
     evidence_weights = Weights.starting(EVIDENCE)
+    tested = sum(len(fold.labels) for fold in held_out)
+    opinion_factors = _expected_factors(opinion_weights, tested, stack.unbounded)
+    evidence_factors = _expected_factors(evidence_weights, tested, unbounded=())
     if not held_out:
-        return Calibration(opinion_weights, evidence_weights, held_out=0, usual_signs=None)
+        return Calibration(
+            opinion_weights=_scaled(opinion_weights, opinion_factors),
+            evidence_weights=_scaled(evidence_weights, evidence_factors),
+            held_out=0,
+            usual_signs=None,
+        )
 
     labels = np.concatenate([fold.labels for fold in held_out])
     log_priors = np.concatenate([fold.log_priors for fold in held_out])
@@ -86,19 +99,41 @@ def calibrate(stack: Stack, held_out: Sequence[HeldOut]) -> Calibration:
     }
     evidence = [evidence_weights.table(each) for fold in held_out for each in fold.evidence]
 
-    opinion_weights = _fit_weights(opinion_weights, opinion_weights.table(opinions), 0.0, labels)
+    opinion_weights = _fit_weights(
+        opinion_weights, opinion_factors, opinion_weights.table(opinions), 0.0, labels
+    )
+    evidence_weights = _fit_weights(
+        evidence_weights, evidence_factors, np.array(evidence), log_priors, labels
+    )
     return Calibration(
         opinion_weights=opinion_weights,
-        evidence_weights=_fit_weights(evidence_weights, np.array(evidence), log_priors, labels),
-        held_out=len(labels),
+        evidence_weights=evidence_weights,
+        held_out=tested,
         usual_signs=UsualSigns.among(signs_of_doubt(stack, opinion_weights, opinions)),
     )
 
 
-def _fit_weights(start: Weights, table: Floats, offset: Floats | float, labels: Longs) -> Weights:
+def _expected_factors(start: Weights, tested: int, unbounded: Collection[str]) -> Floats:
+    """What each starting weight is multiplied by, unless the held-out examples say otherwise.
+
+    An unbounded opinion has to earn its weight. Fitted on few examples it can span a thousand
+    nats, so that any weight given on trust would let it overrule all the others.
+    """
+    maturity = tested / (tested + _HELD_OUT_FOR_HALF_THE_REST)
+    share = _SHARE_OF_START_UNTESTED + (1 - _SHARE_OF_START_UNTESTED) * maturity
+    return np.array([0.0 if name in unbounded else share for name in start.names])
+
+
+def _scaled(start: Weights, factors: Floats) -> Weights:
+    return replace(start, values=factors * start.values)
+
+
+def _fit_weights(
+    start: Weights, expected: Floats, table: Floats, offset: Floats | float, labels: Longs
+) -> Weights:
     """Those with the best log likelihood. None is negative, as Breiman (1996) advises.
 
-    `table` is by example, name and cause. Few examples move the weights little from their start.
+    `table` is by example, name and cause. Few examples move the factors little from `expected`.
     """
     true_causes = np.arange(len(labels)), labels
 
@@ -106,13 +141,11 @@ def _fit_weights(start: Weights, table: Floats, offset: Floats | float, labels: 
         log_chances = log_softmax((factors * start.values) @ table + offset, axis=1)
         errors = np.exp(log_chances)
         errors[true_causes] -= 1
-        drift = factors - 1
+        drift = factors - expected
         loss = _PULL_TO_START / 2 * drift @ drift - log_chances[true_causes].sum()
         gradient = np.einsum("enc,ec->n", table, errors) * start.values + _PULL_TO_START * drift
         return float(loss), gradient
 
-    count = len(start.names)
-    factors = minimize(
-        loss_and_gradient, np.ones(count), jac=True, method="L-BFGS-B", bounds=[(0, None)] * count
-    ).x
-    return replace(start, values=factors * start.values)
+    bounds = [(0, None)] * len(expected)
+    best = minimize(loss_and_gradient, expected, jac=True, method="L-BFGS-B", bounds=bounds)
+    return _scaled(start, best.x)

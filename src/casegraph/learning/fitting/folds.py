@@ -24,7 +24,11 @@ class Fold(NamedTuple):
 
 
 def folds(labels: Longs) -> Iterator[Fold]:
-    """They are stratified by cause. A cause's only example is never asked."""
+    """Each asks a run of every cause's examples, the latest run first. `labels` are oldest first.
+
+    Incidents that are close in time are alike, so shuffled folds would flatter the model (Roberts
+    and others, 2017). A cause's only example is never asked.
+    """
     sizes = np.bincount(labels)
     is_askable = sizes[labels] > 1
     if is_askable.sum() < _FEWEST_HELD_OUT or len(sizes) < 2:
@@ -33,11 +37,14 @@ def folds(labels: Longs) -> Iterator[Fold]:
     # among the rarest that were taught.
     typical_size = np.median(sizes[labels[is_askable]])
     count = int(np.clip(typical_size, _FEWEST_FOLDS, _MOST_FOLDS))
-    shuffled_by_cause = np.lexsort((np.random.default_rng(0).random(len(labels)), labels))
-    dealt = shuffled_by_cause[is_askable[shuffled_by_cause]]
+    askable = np.flatnonzero(is_askable)
+    latest_first_by_cause = askable[np.lexsort((-askable, labels[askable]))]
+    # Dealing in turn evens out the folds' sizes. Sorting each cause's share makes it a run.
+    dealt = np.arange(len(askable)) % count
+    fold_numbers = dealt[np.lexsort((dealt, labels[latest_first_by_cause]))]
     held_out = 0
     for number in range(count):
-        asked = np.sort(dealt[number::count])
+        asked = np.sort(latest_first_by_cause[fold_numbers == number])
         yield Fold(taught=np.setdiff1d(np.arange(len(labels)), asked), asked=asked)
         held_out += len(asked)
         if held_out >= _ENOUGH_HELD_OUT:

@@ -1,7 +1,8 @@
 """How unfamiliar an incident is.
 
 Strangeness is roughly in standard deviations from the scene's familiar incidents. Novelty maps it
-to between 0 and 1. Every constant here is by judgement: none is fitted or taken from a paper.
+to between 0 and 1. A constant marked "by trial" was chosen on the past cases of six public sets,
+with causes left out or with few cases drawn. The others are by judgement.
 """
 
 import math
@@ -32,8 +33,14 @@ _CLOSENESS_SPREAD = 0.3
 """The standard deviation that a familiar incident's closeness to its precedent is taken to have."""
 _MOST_CLOSENESS = 1.5
 """Even a twin of a precedent outweighs only so much doubt."""
-_NEAREST_ALLOWANCE = 1.2
-"""With it, distance alone is unfamiliar once no precedent has a closeness above 0.22."""
+_DISTANCE_BESIDE_DOUBT = 0.5
+"""What distance counts for where the model's doubt can be trusted, the better sign. By trial."""
+_CREDIT_FOR_A_LEAD = 0.25
+"""Where it cannot, a precedent counts as closer by this share of its lead over other causes'."""
+_TOO_FAR = 0.22
+"""Distance alone is unfamiliar once no precedent has a closeness above this."""
+_TOO_FAR_SLOPE = 2.0
+"""Steep, so that distance alone has no say about an incident that is not far. By trial."""
 
 _TEN_TIMES_AS_FAR = 2.3
 """Scaled numbers are logarithmic far from their centre, and this is the log of 10."""
@@ -43,11 +50,20 @@ _STRANGEST_NUMBER = 2.2
 
 _IMAGINED_SINGLETONS = 0.3
 """So that a scene in which every cause has recurred still expects a new one."""
-_MOST_BASE_RATE = 0.5
-_UNSEEN_SLOPE = 1.8
-"""Each unit of strangeness multiplies the odds of a new cause by about six."""
-_UNSEEN_OFFSET = 1.0
-"""An ordinary incident, of strangeness 0, gets about a third of the base odds."""
+_IMAGINED_CASES = 0.6
+"""So that one in which none has still expects a repeat: after one case, one time in five."""
+_YOUNG_UNSEEN_SLOPE = 0.3
+_GROWN_UNSEEN_SLOPE = 1.3
+"""In log odds of a new cause for each unit of strangeness, by trial. Among a few cases nearly
+every incident is strange, whether its cause is new or not."""
+_HALF_GROWN = 100
+"""The cases at which the slope is half of the way from one to the other."""
+_STRANGENESS_OF_THE_BASE_RATE = 0.8
+"""An incident this strange gets the base rate itself. By trial."""
+_REPEAT = -0.3
+_REPEAT_SLOPE = 6.0
+"""Below this strangeness an incident starts to be a repeat of a precedent, and the log odds fall
+this much faster. That overcomes the base rate even where no cause has yet recurred."""
 _UNSEEN_WHEN_WHOLLY_NOVEL = 0.8
 _UNSEEN_FLOOR_POWER = 4
 """These two set a floor for old scenes, whose base rate is near 0. The power keeps it out of the
@@ -85,16 +101,18 @@ def signs_of_doubt(stack: Stack, weights: Weights, opinions: Logits) -> Floats:
     return np.array([entropy, -claim_of_leader]).T
 
 
-def strangeness(doubt: float, trust: float, own: float, nearest: float) -> float:
+def strangeness(doubt: float, trust: float, own: float, lead: float, nearest: float) -> float:
     """Joins the model's doubt, as far as it can be trusted here, with distance from precedents.
 
     `own` is the closeness of the leading cause's best precedent, and `nearest` that of any cause's.
-    A closeness of 1 is usual, and one of 0 is chance.
+    A closeness of 1 is usual, and one of 0 is chance. `lead` is how far `own` is above any rival's.
     """
-    from_own = (1 - min(own, _MOST_CLOSENESS)) / _CLOSENESS_SPREAD
-    signs = 1 + _SIGNS_OF_DOUBT * trust
-    jointly = (from_own + trust * doubt) / math.sqrt(_CORRELATED_SIGNS * signs)
-    from_all = (1 - nearest) / _CLOSENESS_SPREAD - _NEAREST_ALLOWANCE
+    closeness = min(own + (1 - trust) * _CREDIT_FOR_A_LEAD * lead, _MOST_CLOSENESS)
+    distance = (1 - closeness) / _CLOSENESS_SPREAD
+    distance_weight = 1 - trust * (1 - _DISTANCE_BESIDE_DOUBT)
+    variance = _CORRELATED_SIGNS * (distance_weight**2 + _SIGNS_OF_DOUBT * trust)
+    jointly = (distance_weight * distance + trust * doubt) / math.sqrt(variance)
+    from_all = _UNFAMILIAR + _TOO_FAR_SLOPE * (_TOO_FAR - nearest) / _CLOSENESS_SPREAD
     return _clipped(max(jointly, from_all), -_STRANGEST, _STRANGEST)
 
 
@@ -109,8 +127,12 @@ def novelty_of(strange: float) -> float:
 
 def unseen_share(strange: float, cases: int, seen_once: int) -> float:
     """The chance of a new cause: the Good-Turing estimate (Good, 1953), moved by strangeness."""
-    base_rate = min((seen_once + _IMAGINED_SINGLETONS) / (cases + 1), _MOST_BASE_RATE)
-    odds = base_rate / (1 - base_rate) * math.exp(_UNSEEN_SLOPE * strange - _UNSEEN_OFFSET)
+    base_rate = (seen_once + _IMAGINED_SINGLETONS) / (cases + _IMAGINED_CASES)
+    maturity = cases / (cases + _HALF_GROWN)
+    slope = _YOUNG_UNSEEN_SLOPE + (_GROWN_UNSEEN_SLOPE - _YOUNG_UNSEEN_SLOPE) * maturity
+    evidence = slope * (strange - _STRANGENESS_OF_THE_BASE_RATE)
+    evidence -= _REPEAT_SLOPE * max(_REPEAT - strange, 0)
+    odds = base_rate / (1 - base_rate) * math.exp(evidence)
     floor = _UNSEEN_WHEN_WHOLLY_NOVEL * novelty_of(strange) ** _UNSEEN_FLOOR_POWER
     return _clipped(max(odds / (1 + odds), floor), _LEAST_UNSEEN, _MOST_UNSEEN)
 

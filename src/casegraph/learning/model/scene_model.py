@@ -39,7 +39,7 @@ class Calibration:
     opinion_weights: Weights
     evidence_weights: Weights
     held_out: int
-    """How many examples it asked about. With none, the weights are the starting ones."""
+    """How many examples it asked about. With none, the weights are cautious starting ones."""
     usual_signs: UsualSigns | None
 
 

@@ -66,9 +66,13 @@ class Stack:
             match.evidence.update(member.evidence(picture, self.log_prior))
         return match
 
+    @property
+    def unbounded(self) -> set[str]:
+        """The opinions that grow surer the stranger an incident is."""
+        return {name for member in self.members.values() for name in member.unbounded}
+
     def bounded(self, opinions: Logits) -> Logits:
-        """Without those that grow surer the stranger an incident is."""
-        unbounded = {name for member in self.members.values() for name in member.unbounded}
+        unbounded = self.unbounded
         return {name: values for name, values in opinions.items() if name not in unbounded}
 
 
