@@ -127,6 +127,7 @@ def _cause(cause: LikelyCause) -> Reply:
     return _present(
         cause=clipped(cause.cause),
         probability=round(cause.probability, 3),
+        borrowed_from=cause.borrowed_from,
         precedents=list(cause.precedents[:_FEW]),
         actions=actions or None,
     )
@@ -134,11 +135,12 @@ def _cause(cause: LikelyCause) -> Reply:
 
 def _check(check: NextCheck) -> Reply:
     likeliest = sorted(check.results, key=lambda each: -each.chance)[:_FEW]
-    results = [
-        {"if": clipped(each.result, _VALUE_LENGTH), "then": clipped(each.cause)}
-        for each in likeliest
-    ]
+    results = [{"if": _result(each.result), "then": clipped(each.cause)} for each in likeliest]
     return {"condition": check.condition, "bits": round(check.bits, 2), "results": results}
+
+
+def _result(result: Any) -> Any:
+    return "nothing found" if result is None else clipped(result, _VALUE_LENGTH)
 
 
 def _added_since(confirmed: Episode, whole: Episode) -> Reply:

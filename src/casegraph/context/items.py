@@ -130,7 +130,7 @@ def episodic_items(
     for id, cause in cited_precedents(diagnosis):
         confirmed = confirmed_part(cited[id]) if id in cited else None
         if confirmed:
-            precedents.append(_episode_item(confirmed, "precedent", cause.probability, "confirmed"))
+            precedents.append(_precedent_item(confirmed, cause))
     incident = _episode_item(episode, "incident", score=1, trust="unconfirmed")
 
     items = []
@@ -157,7 +157,8 @@ def _cause(cause: LikelyCause) -> str:
         f"{each.action} (worked {len(each.worked)}, failed {len(each.failed)})"
         for each in cause.actions[:_ACTIONS_OF_A_CAUSE]
     )
-    return ". ".join([cause.cause, *tried])
+    lender = f" (borrowed from the scene {cause.borrowed_from})" if cause.borrowed_from else ""
+    return ". ".join([cause.cause + lender, *tried])
 
 
 def _lesson_item(lesson: Lesson, now: datetime) -> Item:
@@ -170,6 +171,13 @@ def _lesson_item(lesson: Lesson, now: datetime) -> Item:
         time=now,
         trust="inferred" if lesson.confirmed else "unconfirmed",
     )
+
+
+def _precedent_item(episode: Episode, cause: LikelyCause) -> Item:
+    item = _episode_item(episode, "precedent", cause.probability, "confirmed")
+    if cause.borrowed_from is None:
+        return item
+    return item.model_copy(update={"text": f"In the scene {cause.borrowed_from}. {item.text}"})
 
 
 def _episode_item(episode: Episode, kind: str, score: float, trust: str) -> Item:

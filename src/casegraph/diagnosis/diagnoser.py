@@ -12,12 +12,14 @@ from casegraph.core.names import name_key
 from casegraph.core.validation import checked
 from casegraph.core.values import Conditions, Name
 from casegraph.diagnosis.actions import actions_in
+from casegraph.diagnosis.borrowing import OwnAnswer, with_borrowed
+from casegraph.diagnosis.lenders import closeness_of, lenders_for
 from casegraph.diagnosis.lessons import lessons_in
 from casegraph.diagnosis.results import Diagnosis, Lesson, LikelyCause
 from casegraph.diagnosis.unfamiliarity import NOTHING_ASKED, strangeness_of
-from casegraph.diagnosis.votes import with_neighbours
-from casegraph.diagnosis.warnings import unlearned_scene, unusable_conditions
-from casegraph.errors import InvalidInputError, StoreUnavailableError
+from casegraph.diagnosis.votes import NEIGHBOURS, PRECEDENTS, with_neighbours
+from casegraph.diagnosis.warnings import cannot_borrow, unlearned_scene, unusable_conditions
+from casegraph.errors import InvalidInputError, StoreError, StoreUnavailableError
 from casegraph.graph_model.models import Episode
 from casegraph.index.hits import Hit
 from casegraph.index.query import Filter
@@ -37,10 +39,6 @@ from casegraph.reflection_rules.rule_set import parse_rules, rules_body
 Log = Callable[[str, object, Any, float], str]
 """Notes an operation, its question, what it used and when it began, and gives the query's id."""
 
-_NEIGHBOURS = 20
-"""By judgement. They vote where the model has not learned them, and show what is familiar."""
-_PRECEDENTS = 3
-"""Cited for each cause: what a reader takes in at a glance."""
 _ENOUGH_TO_CALIBRATE = 30
 """Held-out examples. By judgement: it is the usual rule of thumb for a small sample."""
 _MOST_SCENES_NAMED = 20
@@ -102,26 +100,51 @@ class Diagnoser:
 
     def unlogged(self, incident: Incident) -> Diagnosis:
         asked = self._in_one_scene(self._recaller.ask(incident))
+        own = self._own_answer(incident, asked)
+        found = own.diagnosis
+        # A question that names no scene has already been put to them all.
+        if incident.scene is not None and own.would_borrow:
+            found = self._with_borrowed(incident, found.scene or incident.scene, asked, own)
+        if found.causes:
+            self._cite(found.causes[0].precedents)
+        return found
+
+    def _own_answer(self, incident: Incident, asked: Asked) -> OwnAnswer:
         if not asked.view.scenes:
             warnings = self._about_the_scene(incident, exists=False)
-            return Diagnosis(scene=incident.scene, warnings=warnings)
+            return OwnAnswer(Diagnosis(scene=incident.scene, warnings=warnings))
         (scene,) = asked.view.scenes
         # First, because a fit of the model brings the search's statistics with it.
         fitted = self._models.diagnosis(asked.view, scene) if scene.taught_causes else None
         (search,) = self._recaller.searches(asked)
-        neighbours = search.top(_NEIGHBOURS, "teaching")
+        neighbours = search.top(NEIGHBOURS, "teaching")
         lessons = lessons_in(scene, search, parse_rules(rules_body(asked.view.entries)))
         if not fitted or not neighbours:
             warnings = () if scene.causes else self._about_the_scene(incident, exists=True)
-            return Diagnosis(scene=scene.name, lessons=lessons, warnings=warnings)
+            found = Diagnosis(scene=scene.name, lessons=lessons, warnings=warnings)
+            return OwnAnswer(found, scene.teachers.count)
 
         setting = SceneSetting.of(scene.name, asked.view.entries)
         conditions = setting.without_ignored(asked.question.conditions)
         empty = tuple(map(scene.kinds.spelling, incident.empty))
         situation = _Situation(incident.text, asked.vector, conditions, empty)
         found = _judged(incident, situation, scene, fitted, search, neighbours, lessons)
-        self._cite(found.causes[0].precedents)
-        return found
+        return OwnAnswer(found, scene.teachers.count, closeness_of(neighbours, search))
+
+    def _with_borrowed(
+        self, incident: Incident, scene: str, asked: Asked, own: OwnAnswer
+    ) -> Diagnosis:
+        """Trouble with another scene's files does not cost this one its own answer."""
+        setting = SceneSetting.of(scene, asked.view.entries)
+        conditions = setting.without_ignored(asked.question.conditions)
+        question = incident.model_copy(update={"conditions": conditions})
+        situation = _Situation(incident.text, asked.vector, conditions, incident.empty)
+        try:
+            lenders = lenders_for(question, scene, self._recaller)
+            return with_borrowed(own, lenders, situation, incident.k)
+        except StoreError as error:
+            warnings = (*own.diagnosis.warnings, cannot_borrow(error))
+            return own.diagnosis.model_copy(update={"warnings": warnings})
 
     def _about_the_scene(self, incident: Incident, *, exists: bool) -> tuple[str, ...]:
         if incident.scene is None:
@@ -163,7 +186,7 @@ def _judged(
     if incident.where or incident.exclude:
         chances = _among_passing(chances, search, counts, incident)
     ranked = sorted(chances, key=lambda cause: (-chances[cause], cause))[: incident.k]
-    precedents = search.top_by_cause(ranked, _PRECEDENTS)
+    precedents = search.top_by_cause(ranked, PRECEDENTS)
 
     strange = NOTHING_ASKED
     if situation.text or situation.conditions:

@@ -21,6 +21,8 @@ class LikelyCause(Model):
     actions: tuple[Action, ...]
     supporting: tuple[Clue, ...]
     opposing: tuple[Clue, ...]
+    borrowed_from: str | None = None
+    """The other scene that its precedents are from, where this one is too young to know."""
 
 
 class Lesson(Model):
@@ -43,7 +45,7 @@ class Diagnosis(Model):
     abstained: bool = True
     novelty: float = 1.0
     unseen: float = 1.0
-    """The probability that the cause is none that this scene has confirmed."""
+    """The probability that the cause is none that this scene has confirmed or borrowed."""
     calibrated: bool = False
     """False while the scene has too few cases to check its probabilities against."""
     next_checks: tuple[NextCheck, ...] = ()

@@ -22,6 +22,10 @@ def unlearned_scene(scene: str, others: Collection[str], *, exists: bool) -> str
     return f"There is no scene {scene!r}.{hint}"
 
 
+def cannot_borrow(error: Exception) -> str:
+    return f"The other scenes could not be read, so nothing is borrowed from them. {error}"
+
+
 def unusable_conditions(
     conditions: Conditions, costs: Collection[str], kinds: Kinds
 ) -> tuple[str, ...]:

@@ -101,8 +101,9 @@ def _cause_row(cause: "LikelyCause") -> tuple[str, ...]:
             worked.append(f"{action} ({len(each.worked)})")
         if each.failed:
             failed.append(f"{action} ({len(each.failed)})")
+    lender = f"\n(borrowed from {cause.borrowed_from})" if cause.borrowed_from else ""
     return (
-        cause.cause,
+        cause.cause + lender,
         f"{cause.probability:.0%}",
         "\n".join(cause.precedents),
         _clues(cause.supporting),
@@ -121,7 +122,9 @@ def _show_check(check: "NextCheck") -> None:
 
 
 def _result(result: Any) -> str:
-    """A value, or a range in the form that `where` takes."""
+    """None, a value, or a range in the form that `where` takes."""
+    if result is None:
+        return "nothing found"
     if not isinstance(result, dict):
         return spelled(result)
     if result.keys() == {"gte", "lt"}:

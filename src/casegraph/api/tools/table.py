@@ -92,7 +92,8 @@ def diagnose(
     conditions: Conditions = None,
 ) -> Reply:
     """Likely causes and what to check next, for an episode or else for text and conditions.
-    If abstained is true, the incident is unfamiliar and the causes are only guesses."""
+    If abstained is true, the incident is unfamiliar and the causes are only guesses.
+    A cause with borrowed_from was confirmed in that other scene."""
     if episode_id is None:
         question = question_of(session, text, scene, conditions)
         found = session.memory.diagnose(**question)

@@ -1,0 +1,117 @@
+import pytest
+
+from casegraph.api import compact
+from casegraph.learning.models import Models
+
+FAULTS = {
+    "pool exhausted": ("5xx rate is high, database connections time out", "Raise the pool size"),
+    "memory leak": ("pods restart after the heap grows all night", "Roll back the release"),
+    "expired certificate": ("clients fail their TLS handshake", "Renew the certificate"),
+}
+QUESTION = "cart 5xx rate is high, database connections time out"
+
+
+def faults_of(scene, region="eu"):
+    return [
+        {
+            "id": f"{scene}-{cause[:4]}-{number}",
+            "scene": scene,
+            "text": f"{scene} {text}",
+            "conditions": {"service": scene, "region": region, "replicas": 3 + number},
+            "cause": cause,
+            "action": fix,
+        }
+        for cause, (text, fix) in FAULTS.items()
+        for number in range(2)
+    ]
+
+
+def others_of(scene, count):
+    return [
+        {"id": f"{scene}-{n}", "scene": scene, "text": f"basket lost item {n}", "cause": "cookie"}
+        for n in range(count)
+    ]
+
+
+def borrowed(diagnosis):
+    return sum(cause.probability for cause in diagnosis.causes if cause.borrowed_from)
+
+
+def test_a_fault_known_in_one_scene_gets_its_cause_precedents_and_fix_in_a_new_one(memory):
+    memory.import_cases(faults_of("checkout"))
+    asked = memory.diagnose(QUESTION, scene="cart", conditions={"service": "cart"})
+    started = memory.start(QUESTION, scene="cart", conditions={"service": "cart"}).diagnose()
+    for found in (asked, started):
+        best = found.causes[0]
+        assert (found.scene, found.abstained, found.calibrated) == ("cart", False, False)
+        assert (best.cause, best.borrowed_from) == ("pool exhausted", "checkout")
+        assert set(best.precedents) == {"checkout-pool-0", "checkout-pool-1"}
+        assert best.actions[0].action == "Raise the pool size"
+        assert found.unseen + borrowed(found) == pytest.approx(1)
+
+
+def test_an_unrelated_scene_lends_nothing_though_its_conditions_fit(embedded):
+    embedded.import_cases(faults_of("checkout"))
+    found = embedded.diagnose("gearbox oil foaming", scene="mill", conditions={"region": "eu"})
+    assert (found.causes, found.abstained, found.unseen) == ((), True, 1)
+
+
+def test_borrowing_fades_as_the_scene_learns(embedded):
+    embedded.import_cases(faults_of("checkout"))
+    shares = []
+    for count in (3, 35, 50):
+        embedded.import_cases(others_of("cart", count))
+        found = embedded.diagnose(QUESTION, scene="cart")
+        assert found.unseen + sum(each.probability for each in found.causes) == pytest.approx(1)
+        shares.append(borrowed(found))
+    assert shares[0] > 0.5 > shares[1] > shares[2] == 0
+
+
+def test_a_scene_that_knows_the_fault_itself_cites_its_own_episodes(embedded):
+    embedded.import_cases(faults_of("checkout") + faults_of("cart"))
+    best = embedded.diagnose(QUESTION, scene="cart").causes[0]
+    assert (best.cause, best.borrowed_from) == ("pool exhausted", None)
+
+
+def test_only_what_is_confirmed_is_lent(embedded):
+    embedded.import_cases(others_of("checkout", 3))
+    embedded.start(QUESTION, scene="checkout").propose("pool exhausted")
+    assert embedded.diagnose(QUESTION, scene="cart").causes == ()
+
+
+def test_where_holds_for_what_is_borrowed(embedded):
+    embedded.import_cases(faults_of("checkout") + faults_of("search", "us") + others_of("web", 2))
+    found = embedded.diagnose(QUESTION, scene="cart", where={"region": "us"})
+    assert {cause.borrowed_from for cause in found.causes} == {"search"}
+    assert embedded.diagnose(QUESTION, scene="cart", where={"region": "asia"}).causes == ()
+
+
+def test_a_misspelled_scene_is_still_pointed_out(embedded):
+    embedded.import_cases(faults_of("checkout"))
+    found = embedded.diagnose(QUESTION, scene="chekout")
+    assert found.causes[0].borrowed_from == "checkout"
+    assert "'checkout'" in found.warnings[0]
+
+
+def test_the_one_lender_among_many_scenes_is_found_without_its_model(embedded, monkeypatch):
+    for number in range(30):
+        embedded.import_cases(others_of(f"a{number}", 8))
+    embedded.import_cases(faults_of("checkout"))
+    monkeypatch.delattr(Models, "diagnosis")
+    assert embedded.diagnose(QUESTION, scene="cart").causes[0].borrowed_from == "checkout"
+
+
+def test_replies_and_contexts_name_the_lender(embedded):
+    embedded.import_cases(faults_of("checkout"))
+    episode = embedded.start(QUESTION, scene="cart")
+    assert compact.diagnosis(episode.diagnose())["causes"][0]["borrowed_from"] == "checkout"
+    assert "borrowed from the scene checkout" in embedded.context(episode=episode.id).text
+
+
+def test_the_command_line_names_the_lender_and_no_other_tenant_borrows(new_place):
+    place = new_place("sqlite", embedder="none")
+    with place.open() as memory:
+        memory.import_cases(faults_of("checkout"))
+    assert "borrowed" in place.run("diagnose", QUESTION, "--scene", "cart").stdout
+    with place.open(tenant="other") as other:
+        assert other.diagnose(QUESTION, scene="cart").causes == ()
