@@ -105,7 +105,7 @@ def test_replies_and_contexts_name_the_lender(embedded):
     embedded.import_cases(faults_of("checkout"))
     episode = embedded.start(QUESTION, scene="cart")
     assert compact.diagnosis(episode.diagnose())["causes"][0]["borrowed_from"] == "checkout"
-    assert "borrowed from the scene checkout" in embedded.context(episode=episode.id).text
+    assert "borrowed from the scene checkout" in embedded.context(episode).text
 
 
 def test_the_command_line_names_the_lender_and_no_other_tenant_borrows(new_place):
