@@ -1,6 +1,7 @@
 import random
 import subprocess
 import sys
+from collections import Counter
 from typing import get_args
 
 import numpy as np
@@ -12,7 +13,7 @@ from casegraph.learning.model.member import PartialPicture
 from casegraph.learning.model.members import EVIDENCE, OPINIONS, AnyMember
 from casegraph.learning.model.stack import of_incident
 from casegraph.learning.similarity import fit_statistics
-from casegraph.learning.training_set import Example
+from casegraph.learning.training_set import Example, Older
 
 SERVICES = ["carts", "orders", "payment"]
 NAMES = [member.name for member in get_args(AnyMember)]
@@ -33,7 +34,8 @@ def examples():
             conditions={
                 "alerts": [f"{cause} cpu up", f"{draw.choice(SERVICES)} latency up"],
                 "load": SERVICES.index(cause) + draw.gauss(0, 0.5),
-            },
+            }
+            | ({"paged": True} if draw.random() < 0.5 else {}),
             cause=cause,
         )
         for cause in SERVICES * 6
@@ -41,7 +43,8 @@ def examples():
 
 
 def fitted(examples):
-    return fit_scene(examples, fit_statistics(examples, latin_only=True), embed)
+    older = Older(len(examples), Counter(example.cause for example in examples), examples)
+    return fit_scene(examples, fit_statistics(examples, latin_only=True), embed, older)
 
 
 def test_every_listed_logit_is_given_by_exactly_one_member(examples):
@@ -51,7 +54,7 @@ def test_every_listed_logit_is_given_by_exactly_one_member(examples):
     given = [name for member in stack.members.values() for name in member.opinions(encoded)]
     assert sorted(given) == sorted(OPINIONS)
     opinions = of_incident(stack.opinions(encoded), 0)
-    picture = PartialPicture(True, encoded.numbers[0], encoded.readings[0], opinions)
+    picture = PartialPicture(True, encoded.numbers[0], encoded.readings[0], (), opinions)
     assert sorted(stack.evidence(picture).evidence) == sorted(EVIDENCE)
 
 

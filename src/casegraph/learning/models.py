@@ -43,6 +43,8 @@ class Models:
         self._publications = publications
         self._fitter = fitter
         self._background = background
+        self.refits_stale = True
+        """Off, a stale model serves until `refit` is called or its scene has doubled."""
 
     def statistics(self, view: View) -> list[SceneStatistics]:
         """What each of the view's scenes has learned about similarity."""
@@ -92,7 +94,7 @@ class Models:
         found = self._serviceable(kind, view, view.entries, sets)
         stale = [each.scene for each in sets if _is_stale(found.get(each.scene.name), each)]
         missing = [each for each in sets if each.scene.name not in found]
-        if stale and not self._background.start(_chore(kind, stale)):
+        if stale and self.refits_stale and not self._background.start(_chore(kind, stale)):
             missing = [each for each in sets if each.scene in stale] + missing
         elif missing:
             # The model that the view names may just have been replaced.

@@ -102,7 +102,7 @@ class Recorder:
                 conditions = spellings.conditions(
                     given.conditions, episode.scene, episode.decisions[-1].conditions
                 )
-                empty = [spellings.known("condition", name, episode.scene) for name in given.empty]
+                empty = [spellings.one("condition", name, episode.scene) for name in given.empty]
             respelled = given.model_copy(update={"conditions": conditions, "empty": tuple(empty)})
             return steps.decide(episode, respelled, id, self._now(), ACTOR.get())
 
