@@ -35,7 +35,8 @@ def create_venv() -> None:
     if not (find_spec("venv") and find_spec("ensurepip")):
         package = f"python3.{sys.version_info.minor}-venv"
         sys.exit(
-            f"This Python lacks the venv or ensurepip module. On Debian or Ubuntu run: sudo apt install {package}"
+            "This Python lacks the venv or ensurepip module. "
+            f"On Debian or Ubuntu run: sudo apt install {package}"
         )
     say(f"Creating {VENV}")
     STAMP.unlink(missing_ok=True)
@@ -44,7 +45,7 @@ def create_venv() -> None:
 
 
 def install(*, dev: bool) -> None:
-    """Installs in editable mode, so that only a change to pyproject.toml, or a move, calls for another install."""
+    """In editable mode, so only a change to pyproject.toml, or a move, needs another install."""
     create_venv()
     digest = hashlib.sha256(os.fsencode(ROOT) + (ROOT / "pyproject.toml").read_bytes()).hexdigest()
     target = ".[dev]" if dev else "."
