@@ -64,12 +64,17 @@ def embedded(new_place):
 
 @pytest.fixture(scope="session")
 def public_cases():
-    """The folder of public incident sets, which are not part of this repository."""
-    folder = Path(
-        os.environ.get("CASEGRAPH_TEST_CASES", Path(__file__).parents[2] / "shared" / "cases")
-    )
+    return _public_sets("cases", "CASEGRAPH_TEST_CASES")
+
+
+@pytest.fixture(scope="session")
+def public_histories():
+    return _public_sets("histories", "CASEGRAPH_TEST_HISTORIES")
+
+
+def _public_sets(name, variable):
+    """A folder of public sets, which are not part of this repository."""
+    folder = Path(os.environ.get(variable, Path(__file__).parents[2] / "shared" / name))
     if not folder.is_dir():
-        pytest.skip(
-            "The public incident sets are absent. Set CASEGRAPH_TEST_CASES to their folder."
-        )
+        pytest.skip(f"The public {name} are absent. Set {variable} to their folder.")
     return folder

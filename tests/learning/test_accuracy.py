@@ -1,7 +1,8 @@
-"""Diagnosis keeps the accuracy that docs/benchmarks.md publishes for the public incident sets."""
+"""Diagnosis keeps the accuracy that docs/benchmarks.md publishes for the public sets."""
 
 import json
 import re
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -9,28 +10,65 @@ import pytest
 from casegraph import Memory
 
 SETS = ["chemical-plant", "gaia", "laptops", "pipelines", "sockshop", "vacuums"]
-BENCHMARKS = Path(__file__).parents[2] / "docs" / "benchmarks.md"
+ROOT = Path(__file__).parents[2]
 SLACK = 1.0
 """In points of top-1. Another processor rounds differently, which can turn a few near ties."""
+SLACK_CASES = 2
+"""Where a set is so small that these are more than a point."""
 
 
-def published_top1(name):
-    """A row of the table starts with the set, its size, its number of causes and its top-1."""
-    row = rf"^\| {name} \| [^|]+ \| \d+ \| ([\d.]+) \|"
-    return float(re.search(row, BENCHMARKS.read_text(encoding="utf-8"), re.MULTILINE)[1])
+def published(name, count):
+    """A set's row gives its name, its size and its number of causes, and then its figures."""
+    row = rf"^\| {name} \| [^|]+ \| \d+ \|" + r" \**([\d.]+)\** \|" * count
+    page = (ROOT / "docs" / "benchmarks.md").read_text(encoding="utf-8")
+    found = re.search(row, page, re.MULTILINE)
+    assert found, f"docs/benchmarks.md needs a row for {name} with {count} figures."
+    return [float(figure) for figure in found.groups()]
+
+
+def floor(figure, asked):
+    """In whole cases, as the published figure is rounded."""
+    return round(figure * asked / 100) - max(SLACK * asked / 100, SLACK_CASES)
+
+
+def read(file):
+    return [json.loads(line) for line in file.read_bytes().splitlines()]
+
+
+def assert_top1_holds(folder, memory):
+    (figure,) = published(folder.name, 1)
+    memory.import_cases(folder / "past.jsonl")
+    cases = read(folder / "new.jsonl")
+    right = 0
+    for case in cases:
+        diagnosis = memory.diagnose(
+            case.get("text", ""), scene=case.get("scene"), conditions=case.get("conditions")
+        )
+        right += diagnosis.causes[0].cause == case["cause"]
+    assert right >= floor(figure, len(cases))
 
 
 @pytest.mark.parametrize("name", SETS)
 def test_top1_is_within_a_point_of_the_published_figure(name, public_cases):
-    cases = [
-        json.loads(line) for line in (public_cases / name / "new.jsonl").read_bytes().splitlines()
-    ]
-    right = 0
     with Memory() as memory:
-        memory.import_cases(public_cases / name / "past.jsonl")
-        for case in cases:
-            diagnosis = memory.diagnose(
-                case.get("text", ""), scene=case.get("scene"), conditions=case.get("conditions")
-            )
-            right += diagnosis.causes[0].cause == case["cause"]
-    assert 100 * right / len(cases) >= published_top1(name) - SLACK
+        assert_top1_holds(public_cases / name, memory)
+
+
+def test_a_large_history_keeps_its_published_top1_from_keywords_alone(public_histories):
+    with Memory(embedder="none", background=False) as memory:
+        assert_top1_holds(public_histories / "appliances", memory)
+
+
+@pytest.mark.parametrize("name", ["dxy", "mz4"])
+def test_interviews_keep_their_published_top1_at_each_stage(name, public_histories, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    sparse = import_module("history_kinds.sparse")
+    case_sets = import_module("case_sets")
+    figures = published(name, len(sparse.STAGES))
+    cases = case_sets.load(public_histories / name)
+    with Memory(embedder=cases.embedder, background=False) as memory:
+        sparse.record(memory, cases.past)
+        reached = sparse.top1_by_stage(memory, cases.new)
+    asked = len(cases.new)
+    for stage, top1, figure in zip(sparse.STAGES, reached, figures, strict=True):
+        assert round(top1 * asked / 100) >= floor(figure, asked), stage
