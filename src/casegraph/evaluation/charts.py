@@ -22,7 +22,7 @@ _Y_TITLE_X = 11
 _HALF_A_LETTER = 4
 """Text is placed by its baseline, so this much lower it is centred on a line."""
 _LEGEND_Y = 10
-_LEGEND_SPACING = 70
+_LEGEND_SPACING = 74
 _SWATCH_WIDTH = 16
 _SWATCH_GAP = 5
 _MOST_TIME_TICKS = 4

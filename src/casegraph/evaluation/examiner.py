@@ -23,6 +23,8 @@ from casegraph.settings import Settings
 _CURVE_DIVISORS = (32, 16, 8, 4, 2)
 """The learning curve learns from a thirty-second of the past, a sixteenth, and so on."""
 _FEWEST_ON_THE_CURVE = 4
+_REFIT_GROWTH = 1 / 8
+"""A replay refits a scene that has grown by this share: a quarter as often as a memory does."""
 _TEXTS_A_STEP = 256
 """Embedded between two reports of progress."""
 
@@ -55,13 +57,13 @@ class Examiner:
         self._embed_ahead([*taught, *asked])
         answered: list[Answered] = []
         with scratch_memory(self.settings, self.embedder) as memory:
-            learner = _Learner(memory)
-            learner.teach_next(taught)
+            learner = _ReplayLearner(memory)
+            learner.teach(taught)
             for moment, together in enumerate(moments):
                 for case in together:
                     self.progress("Replaying", len(answered), len(asked))
                     answered.append(Answered(case, learner.answer(case), moment))
-                learner.teach_next(together)
+                learner.teach(together)
         return answered
 
     def curve(self, taught: Sequence[Solved], asked: Sequence[Solved]) -> list[CurvePoint]:
@@ -93,21 +95,11 @@ class _Learner:
     def __init__(self, memory: Memory) -> None:
         self._memory = memory
         self._causes: dict[str, Counter[str]] = defaultdict(Counter)
-        self._numbered = 0
 
     def teach(self, cases: Sequence[Solved]) -> None:
         for case in sorted(cases, key=lambda case: case.cause):
             self._causes[case.scene][case.cause] += 1
         self._memory.import_cases([case.as_row() for case in cases if not case.is_blank])
-
-    def teach_next(self, cases: Sequence[Solved]) -> None:
-        """As the latest, whatever their own ids and times, which may clash or be missing."""
-        numbered = []
-        for case in cases:
-            self._numbered += 1
-            time = EPOCH + timedelta(seconds=self._numbered)
-            numbered.append(case._replace(id=str(self._numbered), time=time, confirmed_at=time))
-        self.teach(numbered)
 
     def answer(self, case: Solved) -> JudgedAnswer:
         causes = self._causes[case.scene]
@@ -116,6 +108,32 @@ class _Learner:
             commonest=[cause for cause, _ in causes.most_common(metrics.TOP)],
             by_text=_vote_by_text(self._memory, case),
         )
+
+
+class _ReplayLearner(_Learner):
+    """It refits by count, never by the clock. Cases taught since then vote as neighbours."""
+
+    def __init__(self, memory: Memory) -> None:
+        super().__init__(memory)
+        memory.parts.models.refits_stale = False
+        self._numbered = 0
+        self._size_at_last_fit: Counter[str] = Counter()
+
+    def teach(self, cases: Sequence[Solved]) -> None:
+        """As the latest, whatever their own ids and times, which may clash or be missing."""
+        numbered = []
+        for case in cases:
+            self._numbered += 1
+            time = EPOCH + timedelta(seconds=self._numbered)
+            numbered.append(case._replace(id=str(self._numbered), time=time, confirmed_at=time))
+        super().teach(numbered)
+
+    def answer(self, case: Solved) -> JudgedAnswer:
+        size = self._causes[case.scene].total()
+        if size > (1 + _REFIT_GROWTH) * self._size_at_last_fit[case.scene]:
+            self._memory.refit(case.scene)
+            self._size_at_last_fit[case.scene] = size
+        return super().answer(case)
 
 
 def _vote_by_text(memory: Memory, case: Solved) -> list[str] | None:

@@ -58,13 +58,13 @@ def to_html(evaluation: Evaluation) -> str:
             lines.append(f'<div class="leaks">{_paragraphs(summary.leaks(scene))}</div>')
     lines.append(_table(summary.methods(evaluation)))
     lines.append(_paragraphs([*summary.findings(evaluation), *evaluation.notes]))
+    has_several_scenes = len(evaluation.scenes) > 1
+    if has_several_scenes:
+        lines.append(_table(summary.scenes(evaluation)))
     if evaluation.replay:
         lines.append("<h2>Over time</h2>")
         lines.append(f'<div class="plots">{charts.replay_plots(evaluation.replay)}</div>')
         lines.append(_table(summary.over_time(evaluation.replay)))
-    has_several_scenes = len(evaluation.scenes) > 1
-    if has_several_scenes:
-        lines.append(_table(summary.scenes(evaluation)))
     lines += [_scene(scene, has_several_scenes) for scene in evaluation.scenes]
     lines.append("</body></html>\n")
     return "\n".join(lines)

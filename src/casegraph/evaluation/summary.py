@@ -125,6 +125,8 @@ def _cells_by_heading(scene: SceneEvaluation) -> dict[str, str]:
 
 def findings(evaluation: Evaluation) -> list[str]:
     lines = [_on_calibration(evaluation), _on_abstention(evaluation), *_on_unseen(evaluation)]
+    if evaluation.replay:
+        lines.append("Stated is the first cause's mean probability. It should be near top-1.")
     if evaluation.asked < _FEW_ASKED:
         lines.append(f"With only {evaluation.asked:,} asked, these figures are rough.")
     return lines
