@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from casegraph.learning.fitting import data, members, selection
+from casegraph.learning.fitting.members import relations
 from casegraph.learning.fitting.scene import fit_scene
 from casegraph.learning.model.member import PartialPicture
 from casegraph.learning.model.members import EVIDENCE, OPINIONS, AnyMember
@@ -21,6 +22,12 @@ NAMES = [member.name for member in get_args(AnyMember)]
 
 def embed(names):
     return np.eye(len(SERVICES), dtype=np.float32)[[SERVICES.index(name) for name in names]]
+
+
+@pytest.fixture(autouse=True)
+def _one_number_has_relations(monkeypatch):
+    monkeypatch.setattr(relations, "_FEWEST_NUMBERS", 1)
+    monkeypatch.setattr(relations, "_FEWEST_EXAMPLES", 1)
 
 
 @pytest.fixture(scope="module")
@@ -77,6 +84,22 @@ def test_fitting_in_small_pieces_gives_the_same_model(examples, monkeypatch):
     pieces = fitted(examples).believe(question)
     for name, opinion in whole.opinions.items():
         assert pieces.opinions[name] == pytest.approx(opinion, rel=1e-4, abs=1e-4)
+
+
+def test_a_gauge_that_is_out_of_step_either_way_is_named():
+    """Each gauge follows one load, and stays in its range. A faulty one reads high or low."""
+    draw = np.random.default_rng(0)
+
+    def incident(faulty):
+        gauges = draw.normal() + 0.03 * draw.normal(size=6)
+        gauges[faulty] += draw.choice([-0.4, 0.4])
+        conditions = {f"g{at}": value for at, value in enumerate(gauges.tolist())}
+        return Example("", np.zeros(0, np.float32), conditions, f"fault {faulty}")
+
+    past, new = ([incident(at % 3) for at in range(90)] for _ in range(2))
+    model = fit_scene(past, fit_statistics(past, latin_only=True), None)
+    named = [model.causes[model.believe(each).probabilities.argmax()] for each in new]
+    assert np.mean([name == each.cause for name, each in zip(named, new, strict=True)]) > 0.9
 
 
 def test_a_scene_too_small_to_weigh_its_aspects_does_not_load_scipy():

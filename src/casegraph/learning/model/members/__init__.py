@@ -13,10 +13,20 @@ from casegraph.learning.model.members.discriminant import Discriminant
 from casegraph.learning.model.members.extra_trees import ExtraTrees
 from casegraph.learning.model.members.kernel_ridge import KernelRidge
 from casegraph.learning.model.members.mentions import Mentions
+from casegraph.learning.model.members.relations import Relations
 from casegraph.learning.model.members.stages import Stages
 from casegraph.learning.model.members.whole_history import WholeHistory
 
-AnyMember = WholeHistory | KernelRidge | CauseNames | Mentions | ExtraTrees | Discriminant | Stages
+AnyMember = (
+    WholeHistory
+    | KernelRidge
+    | CauseNames
+    | Mentions
+    | ExtraTrees
+    | Relations
+    | Discriminant
+    | Stages
+)
 """A union and not the protocol, because a cache file holds only classes that annotations name."""
 
 
@@ -32,6 +42,7 @@ OPINIONS = {
     "mentions": Logit(0.5),
     "both": Logit(1.2),
     "trees": Logit(0.4),
+    "relations": Logit(0.5),
     "linear": Logit(0.05),
     "mention trees": Logit(0.4, if_silent=NO_VOTES),
     "log both": Logit(0.4),
