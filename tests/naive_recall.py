@@ -9,6 +9,7 @@ from support import word_vectors
 from casegraph.index.grams import grams_of, legible_share, tokens, weighted_grams
 from casegraph.index.query import Scale
 from casegraph.index.table import condition_key
+from casegraph.recall.scoring import query_of
 
 BOUNDS = {"gte": operator.ge, "gt": operator.gt, "lte": operator.le, "lt": operator.lt}
 
@@ -40,69 +41,121 @@ def passes(value, test):
     return True
 
 
-def overlap(weights, held, size, power):
-    share = sum(weight for key, weight in weights.items() if key in held) / sum(weights.values())
-    return share * min(1, len(weights) / max(size, 1)) ** power
+def shares(weights):
+    total = sum(weights.values())
+    return {key: weight / total for key, weight in weights.items()}
 
 
-def condition_match(name, asked, held, statistics):
+def shifted(weights, gains, moved):
+    gained = shares({key: weight * gains[key] for key, weight in weights.items()})
+    return {key: (1 - moved) * weight + moved * gained[key] for key, weight in weights.items()}
+
+
+def scaled(number, scale):
+    return math.asinh((number - scale.centre) / scale.spread)
+
+
+def number_match(a, b):
+    return 1 / (1 + ((a - b) / 2) ** 2)
+
+
+class Weights:
+    """Of a question's grams, its conditions and their tags, in one scene."""
+
+    def __init__(self, text, conditions, statistics):
+        self.grams = shares(
+            {
+                gram: weight * statistics.grams.of([gram])[0]
+                for gram, weight in weighted_grams(text).items()
+            }
+        )
+        self.tags = {
+            name: shares(
+                {tag: statistics.terms.of([condition_key(name, tag)])[0] for tag in as_set(value)}
+            )
+            for name, value in conditions.items()
+            if not is_number(value)
+        }
+        learned = {
+            name: statistics.conditions.get(name, statistics.other).weight for name in conditions
+        }
+        self.conditions = shares(learned)
+        if not text:
+            self.text = 0
+        elif not conditions:
+            self.text = 1
+        elif statistics.text:
+            self.text = statistics.text.weight / (statistics.text.weight + sum(learned.values()))
+        else:
+            self.text = 0.3
+        if statistics.vocabulary:
+            self._focus(text, conditions, statistics)
+
+    def _focus(self, text, conditions, statistics):
+        """The guess at the cause is the scene's own, as every learned figure is."""
+        vocabulary = statistics.vocabulary
+        vector = word_vectors([text])[0] if text else np.zeros(0)
+        unit_vector = vector / (np.linalg.norm(vector) or 1)
+        chances = vocabulary.guess(query_of(text, unit_vector, False, conditions, statistics))
+        lifts = dict(zip(vocabulary.keys.tolist(), vocabulary.lifts @ chances, strict=True))
+        self.grams = shifted(self.grams, {g: lifts.get(g, 1) ** 2 for g in self.grams}, 0.3)
+        gains = dict.fromkeys(conditions, 1)
+        for name, value in conditions.items():
+            if tags := self.tags.get(name):
+                of_tags = {tag: lifts.get(condition_key(name, tag), 1) ** 4 for tag in tags}
+                gains[name] = sum(tags[tag] * of_tags[tag] for tag in tags)
+                self.tags[name] = shifted(tags, of_tags, 0.5)
+            elif is_number(value) and name in statistics.scales:
+                medians = vocabulary.medians[vocabulary.number_rows[name]]
+                matches = number_match(scaled(value, statistics.scales[name]), medians)
+                gains[name] = (matches @ chances / (matches @ vocabulary.prior)) ** 4
+        self.conditions = shifted(self.conditions, gains, 0.7)
+
+
+def overlap(weights, held, power):
+    share = sum(weight for key, weight in weights.items() if key in held)
+    return share * min(1, len(weights) / max(len(held), 1)) ** power
+
+
+def condition_match(name, asked, held, weights, statistics):
     if name not in held:
         return statistics.conditions.get(name, statistics.other).usual
     if is_number(asked) != is_number(held[name]):
         return 0
     if is_number(asked):
         scale = statistics.scales.get(name) or Scale(asked, abs(asked) / 4 or 1)
-        a, b = (
-            math.asinh((number - scale.centre) / scale.spread) for number in (asked, held[name])
-        )
-        return 1 / (1 + ((a - b) / 2) ** 2)
+        return number_match(scaled(asked, scale), scaled(held[name], scale))
     if not as_set(asked):
         return not as_set(held[name])
-    weights = {tag: statistics.terms.of([condition_key(name, tag)])[0] for tag in as_set(asked)}
-    return overlap(weights, as_set(held[name]), len(as_set(held[name])), 0.5)
+    return overlap(weights.tags[name], as_set(held[name]), 0.5)
 
 
-def text_match(asked, text, statistics):
+def text_match(asked, text, weights, statistics):
     if not asked or not text:
         return 0
     held = {gram for token in tokens(text) for gram in grams_of(token)}
-    weights = {
-        gram: weight * statistics.grams.of([gram])[0]
-        for gram, weight in weighted_grams(asked).items()
-    }
     a, b = word_vectors([asked, text])
     share = statistics.embedding_share * legible_share(asked, latin_only=False)
     cosine = max(0, a @ b / np.linalg.norm(a) / np.linalg.norm(b))
-    return share * cosine + (1 - share) * overlap(weights, held, len(held), 0.25)
+    return share * cosine + (1 - share) * overlap(weights.grams, held, 0.25)
 
 
-def score(episode, decision, statistics, now, text, conditions, half_life):
-    words = max(text_match(text, each, statistics) for each in (decision.text, episode.text))
-    weights = {
-        name: statistics.conditions.get(name, statistics.other).weight for name in conditions
-    }
-    total = sum(weights.values())
+def score(episode, decision, weights, statistics, now, text, conditions, half_life):
+    words = max(
+        text_match(text, each, weights, statistics) for each in (decision.text, episode.text)
+    )
     matches = [
-        weights[name]
-        / total
-        * condition_match(name, conditions[name], decision.conditions, statistics)
-        for name in conditions
+        weight * condition_match(name, conditions[name], decision.conditions, weights, statistics)
+        for name, weight in weights.conditions.items()
     ]
-    if not text:
-        share = 0
-    elif not conditions:
-        share = 1
-    elif statistics.text:
-        share = statistics.text.weight / (statistics.text.weight + total)
-    else:
-        share = 0.3
-    blended = share * words + (1 - share) * math.fsum(matches)
+    blended = weights.text * words + (1 - weights.text) * math.fsum(matches)
     return blended * (0.5 ** max((now - decision.time) / half_life, 0) if half_life else 1)
 
 
 def naive_scores(episodes, statistics, now, text, conditions, where, **only):
     """Every episode that passes, with its score."""
     scores = {}
+    weights = {scene: Weights(text, conditions, each) for scene, each in statistics.items()}
     for episode in episodes:
         for decision in episode.decisions:
             if (
@@ -120,6 +173,7 @@ def naive_scores(episodes, statistics, now, text, conditions, where, **only):
                 found = score(
                     episode,
                     decision,
+                    weights[episode.scene],
                     statistics[episode.scene],
                     now,
                     text,

@@ -9,6 +9,7 @@ from casegraph import Memory
 from casegraph.index.matching import condition_match, embedding_match, keyword_match
 from casegraph.index.query import Query
 from casegraph.index.table import Table, TableBuilder
+from casegraph.recall.focus import focused
 from casegraph.recall.scoring import query_of
 from speed.job import Job, K
 
@@ -50,7 +51,7 @@ def true_tops(
 
 def _queries(job: Job, memory: Memory, numbers: Sequence[int]) -> list[Query]:
     (statistics,) = memory.parts.models.statistics(memory.parts.index.view(workload.SCENE))
-    return [
+    plain = [
         query_of(
             job.questions[number]["text"],
             job.asked[number],
@@ -60,6 +61,7 @@ def _queries(job: Job, memory: Memory, numbers: Sequence[int]) -> list[Query]:
         )
         for number in numbers
     ]
+    return [focused(query, statistics.vocabulary) for query in plain]
 
 
 def _table(cases: list[dict], vectors: np.ndarray) -> Table:

@@ -79,13 +79,17 @@ def embedding_match(query: Query, table: Table, rows: Rows, *, exact: bool) -> F
     return clipped
 
 
+def gap_match(gap: Floats) -> Floats:
+    """A Cauchy curve of the gap between scaled numbers."""
+    return 1 / (1 + gap * gap / HALF_MATCH_GAP**2)
+
+
 def _number_match(
     column: Column, centre: float | Floats, spread: float | Floats, aim: float | Floats
 ) -> Floats:
-    """A Cauchy curve of the gap between scaled numbers."""
     gap = np.arcsinh((column.numbers - centre) / spread) - aim
     # A word where a number was asked for is NaN here, and fmax makes it no match.
-    match: Floats = np.fmax(1 / (1 + gap * gap / HALF_MATCH_GAP**2), 0)
+    match: Floats = np.fmax(gap_match(gap), 0)
     return match
 
 

@@ -1,6 +1,7 @@
-"""Learns a scene's scales and key weights, and then how much each aspect counts in recall."""
+"""Learns a scene's scales and key weights, and how much each aspect counts, and its vocabulary."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -20,6 +21,8 @@ _SMOOTHING = 5
 """By judgement: how many holders' worth of the scene's own mix of causes each key starts with."""
 _LEAST_GAIN = 0.1
 """By judgement, in nats: a key that says nothing about the cause still counts by its rarity."""
+_FEWEST_FOR_A_VOCABULARY = 40
+"""Examples that share a cause with another. By judgement: with fewer, it is not worth the wait."""
 
 
 def fit_statistics(examples: Sequence[Example], latin_only: bool) -> SceneStatistics:
@@ -41,10 +44,14 @@ def fit_statistics(examples: Sequence[Example], latin_only: bool) -> SceneStatis
     if len(with_company) < FEWEST_QUESTIONS or len(causes) == 1:
         return statistics
 
-    # Only here, because it imports SciPy, which is slow to load.
+    # Only here, because they import SciPy, which is slow to load.
     from casegraph.learning.aspect_weights import with_aspect_weights
+    from casegraph.learning.vocabulary import fit_vocabulary
 
-    return with_aspect_weights(statistics, examples, table, labels, with_company, latin_only)
+    statistics = with_aspect_weights(statistics, examples, table, labels, with_company, latin_only)
+    if len(with_company) < _FEWEST_FOR_A_VOCABULARY:
+        return statistics
+    return replace(statistics, vocabulary=fit_vocabulary(examples, statistics, latin_only))
 
 
 def _scales(table: Table) -> dict[str, Scale]:

@@ -24,6 +24,7 @@ from casegraph.index.scene import SceneView
 from casegraph.index.search import Search
 from casegraph.index.tenant import Index, View
 from casegraph.recall.filters import in_terms_of
+from casegraph.recall.focus import focused
 from casegraph.recall.precedents import Precedent, precedent
 from casegraph.recall.questions import Question
 from casegraph.recall.scoring import query_of
@@ -65,7 +66,7 @@ class Recaller:
         scenes = {scene.name: scene for scene in asked.view.scenes}
         return [
             precedent(hit, scenes[hit.scene].episode(hit.place), asked.question)
-            for hit in self.hits(asked, question.k)
+            for hit in self.hits(asked, question.k, focus=True)
         ]
 
     def ask(self, question: Question) -> Asked:
@@ -85,13 +86,18 @@ class Recaller:
             (vector,) = self._space.embed([question.text], embedder)
         return Asked(question, wanted, vector, view)
 
-    def hits(self, asked: Asked, k: int) -> list[Hit]:
-        return best_first(hit for search in self.searches(asked) for hit in search.top(k))[:k]
+    def hits(self, asked: Asked, k: int, *, focus: bool = False) -> list[Hit]:
+        searches = self.searches(asked, focus=focus)
+        return best_first(hit for search in searches for hit in search.top(k))[:k]
 
-    def searches(self, asked: Asked) -> list[Search]:
-        """One for each of the view's scenes."""
+    def searches(self, asked: Asked, *, focus: bool = False) -> list[Search]:
+        """One for each of the view's scenes.
+
+        Focus ranks better, but it takes the cause to be a known one. So whatever judges how
+        familiar an incident is, by a hit's closeness, must search without it.
+        """
         learned = zip(asked.view.scenes, self._learned.statistics(asked.view), strict=True)
-        return [self._search(asked, scene, statistics) for scene, statistics in learned]
+        return [self._search(asked, scene, statistics, focus) for scene, statistics in learned]
 
     def failed_precedents(self, episode: Episode, position: int, until: datetime) -> int:
         """In how many of the episode's nearest earlier ones the action at `position` failed."""
@@ -112,11 +118,15 @@ class Recaller:
         hits = self.hits(Asked(question, earlier, vector, view), _NEAREST)
         return sum(hit.place in failures and hit.closeness >= RELEVANT for hit in hits)
 
-    def _search(self, asked: Asked, scene: SceneView, statistics: SceneStatistics) -> Search:
+    def _search(
+        self, asked: Asked, scene: SceneView, statistics: SceneStatistics, focus: bool
+    ) -> Search:
         question = asked.question
         setting = SceneSetting.of(scene.name, asked.view.entries)
         conditions = setting.without_ignored(question.conditions)
         query = query_of(question.text, asked.vector, setting.latin_only, conditions, statistics)
+        if focus:
+            query = focused(query, statistics.vocabulary)
         recency = None
         if question.half_life:
             recency = Recency(microseconds(self._clock()), question.half_life / _MICROSECOND)

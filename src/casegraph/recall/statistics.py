@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from casegraph.core.postings import Floats, Longs
 from casegraph.index.query import Aspect as Aspect
 from casegraph.index.query import Scale as Scale
+from casegraph.recall.vocabulary import Vocabulary
 
 FEWEST_QUESTIONS = 12
 """Examples that share a cause with another. By judgement: fewer would only teach weights noise."""
@@ -45,3 +46,4 @@ class SceneStatistics:
     text: Aspect | None = None
     """None until the scene has learned how text weighs against conditions."""
     embedding_share: float = EMBEDDING_SHARE
+    vocabulary: Vocabulary | None = None
