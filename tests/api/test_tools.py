@@ -85,6 +85,15 @@ def test_nothing_in_any_spelling_is_not_given(call, plant, nothing):
     assert (step.conditions, step.evidence, step.outcomes) == ({}, (), ())
 
 
+def test_nothing_found_is_recorded_as_an_empty_check_and_not_as_a_word(call, plant):
+    id = call("start", **INCIDENT)["episode_id"]
+    found = {"alerts": "Nothing found", "db_pool": 0.2}
+    reply = call("record_step", episode_id=id, text="Look", conditions=found)
+    _, step = plant.get(id).decisions
+    assert (step.conditions, step.empty) == ({"db_pool": 0.2}, ("alerts",))
+    assert "alerts" not in [check["condition"] for check in reply["diagnosis"]["next_checks"]]
+
+
 def test_nulls_and_json_in_strings_are_read_at_any_depth(call, plant):
     id = call("start", **INCIDENT)["episode_id"]
     conditions = {"alerts": '["a", null]', "zone": None, "tags": [None], "faults": [], "off": False}

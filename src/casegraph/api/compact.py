@@ -13,6 +13,9 @@ from casegraph.recall.precedents import Precedent
 
 Reply = dict[str, Any]
 
+NOTHING_FOUND = "nothing found"
+"""The result of an empty check, to and from a model, whose null only means that it left one out."""
+
 # How much a reply shows. All were chosen by judgement, to spare the model's context.
 MAX_PRECEDENTS = 10
 _MOST_CONDITIONS = 20
@@ -140,7 +143,7 @@ def _check(check: NextCheck) -> Reply:
 
 
 def _result(result: Any) -> Any:
-    return "nothing found" if result is None else clipped(result, _VALUE_LENGTH)
+    return NOTHING_FOUND if result is None else clipped(result, _VALUE_LENGTH)
 
 
 def _added_since(confirmed: Episode, whole: Episode) -> Reply:

@@ -18,6 +18,7 @@ from casegraph.api.tools.values import (
 from casegraph.errors import NotFoundError
 from casegraph.facade.handles import EpisodeHandle
 from casegraph.graph_model.inputs import DEFAULT_SCENE, Given, GivenDecision, GivenOutcome, accept
+from casegraph.graph_model.models import CHECK
 from casegraph.index.kinds import Kinds
 
 
@@ -65,6 +66,10 @@ def add_step(session: Session, episode: EpisodeHandle, step: Fields, id: str | N
     outcome = fields.pop("outcome", None)
     fields["id"] = id
     fields["conditions"] = read_conditions(given, held)
+    empty = [name for name, value in given.items() if _says_nothing_found(value)]
+    if empty:
+        fields["decision_type"] = CHECK
+        fields["conditions"].update(dict.fromkeys(empty))
     fields["expected"] = quantity(fields.get("expected"))
     decision = episode.decide(**fields)
     reflections = []
@@ -72,3 +77,7 @@ def add_step(session: Session, episode: EpisodeHandle, step: Fields, id: str | N
         observed = {"id": "outcome", **outcome, "value": quantity(outcome["value"])}
         reflections = decision.observe(**observed)
     return {"step_id": decision.id, "lessons": compact.lessons(reflections)}
+
+
+def _says_nothing_found(value: Any) -> bool:
+    return isinstance(value, str) and value.strip().casefold() == compact.NOTHING_FOUND

@@ -140,6 +140,7 @@ def record_step(
     id: RetryId = None,
 ) -> Reply:
     """Record a check or an action, the conditions that it revealed, and its outcome.
+    Give "nothing found" as the value of a condition that you looked for in vain.
     Returns any lessons, and a fresh diagnosis."""
     step: Fields = {
         "text": text,
