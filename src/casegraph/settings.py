@@ -3,11 +3,14 @@
 import hashlib
 import re
 import tomllib
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 from platformdirs import user_data_path
-from pydantic import AfterValidator, Field, SecretStr, ValidationError
+from pydantic import AfterValidator, Field, PrivateAttr, SecretStr, ValidationError
 from pydantic_settings import (
     BaseSettings,
     InitSettingsSource,
@@ -22,6 +25,8 @@ FORMER_DATABASE = "neo4j"
 """Where format 1 kept a graph whose database was not named."""
 _FILE = Path("casegraph.toml")
 _BACKSLASH_ADVICE = "In TOML, put a path with backslashes in single quotes"
+_SQLITE_URL = re.compile(r"sqlite(\+pysqlite)?:///(?!:memory:)[^?]+")
+"""One that names a file. The facts database judges the others."""
 
 Place = TypeVar("Place", str, Path)
 
@@ -34,11 +39,44 @@ def _without_escapes(place: Place) -> Place:
 
 
 def _absolute(path: Path) -> Path:
+    """Once, so that every tenant and helper means the same place, wherever the program goes."""
     return path.expanduser().absolute()
 
 
+def _absolute_location(location: str) -> str:
+    if location.startswith("file://"):
+        folder = Path(url2pathname(urlsplit(location).path))
+        return location if folder.is_absolute() else str(_absolute(folder))
+    if "://" in location or not location:
+        return location
+    return str(_absolute(Path(location)))
+
+
+def _absolute_database(url: SecretStr) -> SecretStr:
+    if not _SQLITE_URL.fullmatch(url.get_secret_value()):
+        return url
+    from sqlalchemy import make_url
+
+    given = make_url(url.get_secret_value())
+    file = _absolute(Path(given.database or ""))
+    return SecretStr(given.set(database=str(file)).render_as_string())
+
+
+def _absolute_model(model: str) -> str:
+    """What is not a folder here is the name of a model."""
+    return str(_absolute(Path(model))) if model and Path(model).is_dir() else model
+
+
+def _working_folder() -> Path | None:
+    with suppress(OSError):  # It may have been deleted.
+        return Path.cwd()
+    return None
+
+
 Folder = Annotated[Path, AfterValidator(_without_escapes), AfterValidator(_absolute)]
-Location = Annotated[str, AfterValidator(_without_escapes)]
+Location = Annotated[str, AfterValidator(_without_escapes), AfterValidator(_absolute_location)]
+_DatabaseUrl = Annotated[SecretStr, AfterValidator(_absolute_database)]
+_ModelOrFolder = Annotated[str, AfterValidator(_absolute_model)]
 Seconds = Annotated[float, Field(gt=0, le=1e8)]
 _Share = Annotated[float, Field(ge=0, le=1000)]
 Shares = tuple[_Share, _Share, _Share]
@@ -149,7 +187,7 @@ class Settings(BaseSettings):
         default=None, description="The S3 key. Unset: the AWS SDK's usual sources."
     )
     cold_secret_key: SecretStr | None = Field(default=None, description="The S3 secret.")
-    facts_url: SecretStr | None = Field(
+    facts_url: _DatabaseUrl | None = Field(
         default=None,
         description="An `oracle+oracledb://` or `postgresql://` address. Unset: SQLite.",
     )
@@ -177,7 +215,7 @@ class Settings(BaseSettings):
         default={"fact": 365, "preference": 90, "document": 365},
         description="How fast each kind fades in fact search. A kind left out never fades.",
     )
-    reranker: str | None = Field(
+    reranker: _ModelOrFolder | None = Field(
         default=None, description="A cross-encoder that reorders fact search."
     )
     access_log_days: Days = Field(
@@ -208,6 +246,17 @@ class Settings(BaseSettings):
     sweep_cron: str = Field(default="30 * * * *", description="Likewise for the sweep.")
     skills_cron: str = Field(default="0 4 * * *", description="Likewise for proposing skills.")
     refit_cron: str = Field(default="*/10 * * * *", description="Likewise for refitting.")
+
+    _given_in: Path | None = PrivateAttr(default_factory=_working_folder)
+
+    @property
+    def given_in(self) -> Path | None:
+        """The working folder in which these settings were first read.
+
+        An embedder's folder is relative to it. That alone stays as it was given, because it is
+        the name that is stored with the vectors.
+        """
+        return self._given_in
 
     @property
     def cache(self) -> Path:
@@ -255,7 +304,7 @@ def load_settings(base: Settings | None = None, /, **given: Any) -> Settings:
     """Read the settings. An argument that is None counts as not given."""
     chosen = {name: value for name, value in given.items() if value is not None}
     try:
-        return Settings(**(dict(base or {}) | chosen))
+        settings = Settings(**(dict(base or {}) | chosen))
     except SettingsError as error:
         raise InvalidInputError(f"A setting that holds a table must be JSON: {error}.") from None
     except ValidationError as error:
@@ -267,3 +316,6 @@ def load_settings(base: Settings | None = None, /, **given: Any) -> Settings:
             raise InvalidInputError(f"There is no setting {name!r}.{hint}") from None
         reason = fault["msg"].removeprefix("Value error, ")
         raise InvalidInputError(f"Setting {name} (CASEGRAPH_{name.upper()}): {reason}.") from None
+    if base is not None and base.embedder == settings.embedder:
+        settings._given_in = base.given_in  # noqa: SLF001
+    return settings

@@ -16,7 +16,7 @@ def save(text, encoding="utf-8"):
 def test_the_file_is_read_as_windows_saves_it(encoding):
     save("tenant = 'Köln'\ncold_url = 'C:\\temp\\new'\n[scene_priorities]\nshop = 2\n", encoding)
     settings = load_settings()
-    assert (settings.tenant, settings.cold_url) == ("Köln", r"C:\temp\new")
+    assert (settings.tenant, settings.cold_url) == ("Köln", str(Path(r"C:\temp\new").absolute()))
     assert settings.scene_priorities == {"shop": 2}
 
 
