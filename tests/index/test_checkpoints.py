@@ -9,6 +9,7 @@ import random_cases
 from support import FakeClock, ids
 
 from casegraph.index import checkpointing, hot_scene, tenant
+from casegraph.stores import paging
 
 
 @pytest.fixture
@@ -157,3 +158,25 @@ def test_files_that_no_checkpoint_needs_are_deleted(new_place, small_segments):
         memory.start(f"pump {number} leaks").resolve("seal")
         memory.scenes()
     assert len(segment_files(memory)) <= 200 // 8
+
+
+def test_other_scenes_answer_while_a_long_backlog_is_being_saved(new_place, monkeypatch):
+    place = new_place()
+    monkeypatch.setattr(tenant, "_TOO_FAR_BEHIND", 20)
+    monkeypatch.setattr(paging, "PAGE_EPISODES", 10)
+    place.open().import_cases([*tickets(60), *tickets(1, scene="fans")])
+    memory = place.open()
+    answered = []
+
+    def ask_meanwhile():
+        answered.extend(ids(memory.recall("pump leaks", scene="fans")))
+
+    def save(_):
+        asker = threading.Thread(target=ask_meanwhile, daemon=True)
+        asker.start()
+        asker.join(timeout=30)
+        assert answered == ["fans-0"]
+
+    monkeypatch.setattr(tenant.Index, "save", save)
+    assert memory.parts.index.scene_names() == ["fans", "pumps"]
+    assert answered

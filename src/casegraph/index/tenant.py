@@ -23,6 +23,8 @@ CHECKPOINT_AFTER = 512
 """Episodes. A new process indexes up to this many itself, in about a tenth of a second."""
 _TOO_FAR_BEHIND = 4096
 """Past this backlog a question has the helper index it, which keeps this process small and free."""
+_MOST_READ_MEANWHILE = 16 * _TOO_FAR_BEHIND
+"""Other questions read up to this backlog themselves and do not wait. By judgement, for memory."""
 
 
 class ColdView(Protocol):
@@ -83,6 +85,7 @@ class Index:
         self._background = background
         self._folder = IndexFolder(folder, cold.after_save)
         self._lock = threading.Lock()
+        self._saving_backlog = threading.Lock()
         self._follower: Follower | None = None
         self._moment: _Moment | None = None
         self._views: dict[str, SceneView] = {}
@@ -173,14 +176,31 @@ class Index:
         return tuple(views)
 
     def _current(self) -> _Moment:
+        """The question that finds a long backlog waits for a checkpoint, and holds up no other."""
+        if not self._saving_backlog.locked():
+            with suppress(_TooFarBehindError):
+                return self._current_within(_TOO_FAR_BEHIND)
+        if self._saving_backlog.acquire(blocking=False):
+            try:
+                self.save()
+            finally:
+                self._saving_backlog.release()
+        else:
+            with suppress(_TooFarBehindError):
+                return self._current_within(_MOST_READ_MEANWHILE)
+            with self._saving_backlog:
+                pass  # The checkpoint has been written once the lock is free.
+        return self._current_within(None)
+
+    def _current_within(self, most_backlog: int | None) -> _Moment:
         head = self._store.head(self._tenant)
         with self._lock:
             if self._folder.has_changed():
                 self._follower = None
             if self._follower is None or self._moment is None or self._moment.head != head:
-                self._moment = self._caught_up()
+                self._moment = self._caught_up(most_backlog)
             moment = self._moment
-            is_due = self._is_checkpoint_due()
+            is_due = not self._saving_backlog.locked() and self._is_checkpoint_due()
         if is_due and not self._background.start(Chore("checkpoint")):
             self.write_checkpoint()
         return moment
@@ -193,24 +213,17 @@ class Index:
         self._next_checkpoint_at = changes + CHECKPOINT_AFTER
         return True
 
-    def _caught_up(self) -> _Moment:
+    def _caught_up(self, most_backlog: int | None) -> _Moment:
         try:
-            return self._follow()
+            return self._follow(most_backlog)
         except OtherHistoryError:
             self._folder.discard()
         try:
-            return self._follow()
+            return self._follow(most_backlog)
         except OtherHistoryError:
             raise _does_not_add_up(self._tenant) from None
 
-    def _follow(self) -> _Moment:
-        try:
-            return self._follow_within(_TOO_FAR_BEHIND)
-        except _TooFarBehindError:
-            self.save()
-            return self._follow_within(None)
-
-    def _follow_within(self, most_backlog: int | None) -> _Moment:
+    def _follow(self, most_backlog: int | None) -> _Moment:
         """A follower that fails halfway is dropped, and the next starts from the checkpoint."""
         follower, self._follower = self._follower, None
 
