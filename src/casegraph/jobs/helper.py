@@ -5,10 +5,13 @@ import os
 import queue
 import sys
 import threading
+import time
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
-from casegraph.core.background import Chore
+from casegraph.core.background import HEARTBEAT_SECONDS, REPLY, Chore, Reply
+from casegraph.errors import StoreError
 from casegraph.settings import Settings
 
 _IDLE_SECONDS = 60
@@ -17,20 +20,54 @@ _NICENESS = 5
 """Questions get three quarters of a core that they must share, and a fit still moves on."""
 
 
+class _HomeDeletedError(PermissionError):
+    """A deleted home must stay deleted, because a cache's files hold the episodes' words."""
+
+
+class _HomeGuard:
+    """Keeps this process from making the home, however far a chore has got when it is deleted.
+
+    Stores, caches and file locks all make the folders that they lack. An audit hook sees them all.
+    """
+
+    def __init__(self) -> None:
+        self.home: Path | None = None
+
+    def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "os.mkdir" and self.home:
+            folder, *_ = arguments
+            if self.home.is_relative_to(os.fsdecode(folder)):
+                raise _HomeDeletedError
+
+
 def main() -> None:
     if hasattr(os, "nice"):
         os.nice(_NICENESS)
     # A library that prints must not be taken for a reply.
     replies = os.dup(sys.stdout.fileno())
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    threading.Thread(target=_beat, args=(replies,), daemon=True).start()
+    guard = _HomeGuard()
+    sys.addaudithook(guard.audit)
     orders: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_read_orders, args=(orders,), daemon=True).start()
     with suppress(queue.Empty):
         while line := orders.get(timeout=_IDLE_SECONDS):
-            reply = json.dumps({"error": _attempt(json.loads(line))})
-            with suppress(OSError):  # The caller may have exited.
-                os.write(replies, reply.encode() + b"\n")
+            reply = _attempt(json.loads(line), guard)
+            _say(replies, REPLY + json.dumps(reply).encode())
     os._exit(0)  # At once, as the thread that reads holds standard input.
+
+
+def _say(replies: int, line: bytes) -> None:
+    with suppress(OSError):  # The caller may have exited.
+        os.write(replies, line + b"\n")
+
+
+def _beat(replies: int) -> None:
+    """By this the caller tells a long chore from a frozen helper."""
+    while True:
+        _say(replies, b"")
+        time.sleep(HEARTBEAT_SECONDS)
 
 
 def _read_orders(orders: "queue.SimpleQueue[bytes]") -> None:
@@ -39,7 +76,7 @@ def _read_orders(orders: "queue.SimpleQueue[bytes]") -> None:
     orders.put(b"")
 
 
-def _attempt(order: dict[str, Any]) -> str | None:
+def _attempt(order: dict[str, Any], guard: _HomeGuard) -> Reply:
     """Only the kind of an error is told, because its message may quote an episode."""
     kind, scenes = order["chore"]
     try:
@@ -47,10 +84,13 @@ def _attempt(order: dict[str, Any]) -> str | None:
             os.chdir(order["folder"])
         # A helper does the chore itself, and starts no helper of its own.
         settings = Settings(**{**order["settings"], "background": False})
+        guard.home = settings.home
         _do(Chore(kind, tuple(scenes)), settings)
+    except (StoreError, _HomeDeletedError) as error:
+        return Reply(type(error).__name__)
     except Exception as error:
-        return type(error).__name__
-    return None
+        return Reply(type(error).__name__, is_helpers_fault=True)
+    return Reply()
 
 
 def _do(chore: Chore, settings: Settings) -> None:
@@ -60,8 +100,9 @@ def _do(chore: Chore, settings: Settings) -> None:
     if chore.kind == "compile":
         kernel_loading.load()
         return
-    if settings.graph_url is None and not (settings.home / "episodes.db").exists():
-        raise FileNotFoundError("A scratch memory has been deleted, and must not be made again.")
+    needed = settings.home if settings.graph_url else settings.home / "episodes.db"
+    if not needed.exists():
+        raise _HomeDeletedError
     with Memory(settings=settings) as memory:
         if chore.kind == "checkpoint":
             memory.parts.index.write_checkpoint()
