@@ -67,27 +67,35 @@ class Fitter:
             published = publication(entries, kind.name, each.scene.name)
             is_recent = published.current == each.name or published.seq > seq
             name = published.current
-            if not (is_recent and name and self._files.load(kind, each.scene.name, name)):
+            is_at_hand = is_recent and name and self._files.load(kind, each.scene.name, name)
+            needs_sharing = published.is_unshared and name == each.name
+            if needs_sharing or not is_at_hand:
                 due.append(each)
         return due
 
     def _fit_and_publish(self, kind: ModelKind[Any], sets: list[TrainingSet], seq: int) -> None:
+        unshared = set()
         try:
             with _one_blas_thread():
                 for each in sets:
-                    self._files.share(kind, each.scene.name, self.fitted(kind, each))
+                    fitted = self.fitted(kind, each)
+                    try:
+                        self._files.share(kind, each.scene.name, fitted)
+                    except StoreError:  # It serves from the cache, and other machines fit theirs.
+                        unshared.add(each.scene.name)
         except BaseException:
             with suppress(StoreError):
                 self._publications.give_up(kind.name, sets)
             raise
-        replaced = self._publications.publish(kind.name, sets, seq)
+        replaced = self._publications.publish(kind.name, sets, seq, unshared)
         for each in sets:
             scene = each.scene.name
             if scene in replaced:
                 self._files.drop_others(kind, scene, each.name)
             outdated = replaced.get(scene)
             if outdated and outdated != each.name:
-                self._files.unshare(kind, scene, outdated)
+                with suppress(StoreError):  # An erasure still finds a copy that is left.
+                    self._files.unshare(kind, scene, outdated)
 
     def _fit_diagnosis(self, training_set: TrainingSet) -> SceneModel:
         from casegraph.learning.fitting.scene import fit_scene

@@ -95,14 +95,22 @@ class ModelFiles:
         held = _recent.get(self._owner, (kind.name, scene))
         return held.value if held and held.is_intact() else None
 
-    def load(self, kind: ModelKind[T], scene: str, name: str) -> Fitted[T] | None:
-        """None if no sound file of it can be had."""
+    def cached(self, kind: ModelKind[T], scene: str, name: str) -> Fitted[T] | None:
+        """From memory or from this home's cache."""
         held = self.last_used(kind, scene)
         if held and held.name == name:
             return held
         path = self._path(kind, scene, name)
         with suppress(*array_files.DAMAGED):
             return self.hold(kind, scene, array_files.load(path, kind.format))
+        return None
+
+    def load(self, kind: ModelKind[T], scene: str, name: str) -> Fitted[T] | None:
+        """None if no sound file of it can be had."""
+        cached = self.cached(kind, scene, name)
+        if cached:
+            return cached
+        path = self._path(kind, scene, name)
         with suppress(*array_files.DAMAGED, StoreError):
             if self._shared:
                 array_files.save_bytes(path, self._shared.get(path.name))

@@ -4,6 +4,7 @@ The published model serves until the helper has published the next. A question w
 there is none, or where half of what the scene now teaches is news to it.
 """
 
+import logging
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -17,7 +18,7 @@ from casegraph.index.tenant import Index, View
 from casegraph.learning.fitter import DIAGNOSIS, SIMILARITY, Fitter, fit_similarity, fitted_on
 from casegraph.learning.model.scene_model import SceneModel
 from casegraph.learning.model_files import Fitted, ModelFiles, ModelKind
-from casegraph.learning.publications import Publications, publication
+from casegraph.learning.publications import Publication, Publications, publication
 from casegraph.learning.training_set import TrainingSet
 from casegraph.recall.statistics import FEWEST_QUESTIONS, SceneStatistics
 from casegraph.stores.store import Entry
@@ -27,6 +28,8 @@ T = TypeVar("T")
 _MOST_SCENES_NAMED = 20
 """In a chore. One that names none is for all of the tenant's scenes."""
 _UNLEARNED = SceneStatistics()
+
+log = logging.getLogger("casegraph.learning")
 
 
 class Models:
@@ -45,6 +48,7 @@ class Models:
         self._background = background
         self.refits_stale = True
         """Off, a stale model serves until `refit` is called or its scene has doubled."""
+        self._has_warned_of_sharing = False
 
     def statistics(self, view: View) -> list[SceneStatistics]:
         """What each of the view's scenes has learned about similarity."""
@@ -64,9 +68,7 @@ class Models:
         """Bring a scene's models up to date, and wait for that."""
         view = self._index.view(scene)
         for kind in (SIMILARITY, DIAGNOSIS):
-            sets = _sets_to_fit(kind, view)
-            served = [(each, self._published(kind, view, view.entries, each)) for each in sets]
-            if not all(fitted and fitted.name == each.name for each, fitted in served):
+            if not all(self._is_up_to_date(kind, view, each) for each in _sets_to_fit(kind, view)):
                 self._wait_for(_chore(DIAGNOSIS, view.scenes))
                 return
 
@@ -109,6 +111,12 @@ class Models:
                 found[each.scene.name] = self._fitter.fitted(kind, each)
         return found
 
+    def _is_up_to_date(self, kind: ModelKind[Any], view: View, wanted: TrainingSet) -> bool:
+        published = publication(view.entries, kind.name, wanted.scene.name)
+        if published.current != wanted.name or published.is_unshared:
+            return False
+        return self._files.load(kind, wanted.scene.name, wanted.name) is not None
+
     def _wait_for(self, chore: Chore) -> None:
         if not self._background.run(chore):
             self.fit(chore)
@@ -137,13 +145,35 @@ class Models:
         self, kind: ModelKind[T], view: View, entries: Mapping[str, Entry], wanted: TrainingSet
     ) -> Fitted[T] | None:
         scene = wanted.scene.name
-        name = publication(entries, kind.name, scene).current
-        fitted = self._files.load(kind, scene, name) if name else None
+        published = publication(entries, kind.name, scene)
+        if published.is_unshared:
+            self._warn_of_sharing()
+        fitted = self._latest_at_hand(kind, scene, published)
         if fitted is None or fitted.setting != wanted.setting.digest:
             return None
         if fitted.name != wanted.name and _holds_erased(fitted, view):
             return None
         return fitted
+
+    def _latest_at_hand(
+        self, kind: ModelKind[T], scene: str, published: Publication
+    ) -> Fitted[T] | None:
+        """Where another home fitted the current model and shared no copy, an earlier one serves."""
+        if published.current is None:
+            return None
+        current = self._files.load(kind, scene, published.current)
+        if current:
+            return current
+        earlier = (self._files.cached(kind, scene, name) for name in published.earlier)
+        return next((fitted for fitted in earlier if fitted), None)
+
+    def _warn_of_sharing(self) -> None:
+        if not self._has_warned_of_sharing:
+            self._has_warned_of_sharing = True
+            log.warning(
+                "A model could not be written to models/ under CASEGRAPH_COLD_URL, so each machine "
+                "fits its own. Make that folder writable, and the next refit will share it."
+            )
 
     def _counted(self, training_set: TrainingSet) -> SceneStatistics:
         """A few episodes' statistics are only counts, which are quicker to make than to fetch."""

@@ -1,10 +1,12 @@
 """The hot store's word on which model of a scene is current, and on who is fitting the next."""
 
+import os
+import socket
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 
-from casegraph.core.keys import scene_key
+from casegraph.core.keys import key_of, scene_key
 from casegraph.core.validation import Model
 from casegraph.learning.model_files import MODEL_FORMAT
 from casegraph.learning.training_set import MAX_EXAMPLES, MAX_HISTORY, TrainingSet
@@ -17,22 +19,62 @@ _LEASE_SECONDS_AN_EXAMPLE = 0.01
 """Three times what a fit takes. A lease that runs out early only costs a second, equal fit."""
 _OLDER_IN_THE_TIME_OF_ONE = 5
 """The rest of a long history is quicker to learn than the latest examples."""
+_MOST_EARLIER = 24
+"""A scene has doubled after so many refits, and then no older model would be used."""
+
+
+class Lessee(Model):
+    """The process that has a lease."""
+
+    machine: int
+    process: int
+
+    @classmethod
+    def this_process(cls) -> "Lessee":
+        return cls(machine=_this_machine(), process=os.getpid())
+
+    @property
+    def has_died(self) -> bool:
+        """It can be known only on the same machine. A wrong yes costs only a second, equal fit."""
+        if self.machine != _this_machine() or os.name != "posix":
+            return False
+        try:
+            os.kill(self.process, 0)  # This sends nothing, and only looks for the process.
+        except OSError as error:
+            return isinstance(error, ProcessLookupError)
+        return False
 
 
 class Publication(Model):
-    """It holds only hashes, so an erasure has nothing to take from it."""
+    """It holds only hashes and numbers, so an erasure has nothing to take from it."""
 
     current: str | None = None
     """The name of the training set of the model that questions use."""
     seq: int = 0
     """Of the view that it was fitted from. A slow fit does not replace a later one."""
+    earlier: tuple[str, ...] = ()
+    """What was current before, latest first. A home that lacks the current one may have these."""
+    is_unshared: bool = False
+    """Whether the copy for other machines could not be written."""
+    lessee: Lessee | None = None
     leased_from: float = 0
     leased_until: float = 0
 
     @property
     def is_being_fitted(self) -> bool:
         """By the system's clock, as a fit takes real time. A lease from the future is void."""
+        if self.lessee and self.lessee.has_died:
+            return False
         return self.leased_from - _LEAST_LEASE_SECONDS <= time.time() < self.leased_until
+
+    def released(self) -> "Publication":
+        return self.model_copy(update={"lessee": None, "leased_from": 0.0, "leased_until": 0.0})
+
+    def followed_by(self, name: str, seq: int, *, is_unshared: bool) -> "Publication":
+        earlier = [each for each in (self.current, *self.earlier) if each and each != name]
+        return Publication(
+            current=name, seq=seq, earlier=tuple(earlier[:_MOST_EARLIER]), is_unshared=is_unshared
+        )
 
 
 class Publications:
@@ -53,27 +95,34 @@ class Publications:
         def change(draft: Draft) -> list[TrainingSet]:
             now = time.time()
             until = now + _LEAST_LEASE_SECONDS + _LEASE_SECONDS_AN_EXAMPLE * examples
+            lease = {"lessee": Lessee.this_process(), "leased_from": now, "leased_until": until}
             ours = []
             for each in sets:
                 before = publication(draft.snapshot.entries, kind, each.scene.name)
                 if not before.is_being_fitted:
-                    leased = before.model_copy(update={"leased_from": now, "leased_until": until})
+                    leased = before.model_copy(update=lease)
                     draft.set(_key(kind, each.scene.name), leased.model_dump_json())
                     ours.append(each)
             return ours
 
         return self._writer.write(_wanted(kind, sets), change)
 
-    def publish(self, kind: str, sets: Sequence[TrainingSet], seq: int) -> dict[str, str | None]:
-        """Ends their leases. Returns, for each scene where it is now current, what it replaced."""
+    def publish(
+        self, kind: str, sets: Sequence[TrainingSet], seq: int, unshared: Collection[str] = ()
+    ) -> dict[str, str | None]:
+        """Ends their leases. Returns, for each scene where it is now current, what it replaced.
+
+        `unshared` names the scenes whose models are only in this home's cache.
+        """
 
         def change(draft: Draft) -> dict[str, str | None]:
             replaced = {}
             for each in sets:
                 before = publication(draft.snapshot.entries, kind, each.scene.name)
-                after = Publication(current=before.current, seq=before.seq)
+                after = before.released()
                 if before.seq <= seq:
-                    after = Publication(current=each.name, seq=seq)
+                    is_unshared = each.scene.name in unshared
+                    after = before.followed_by(each.name, seq, is_unshared=is_unshared)
                     replaced[each.scene.name] = before.current
                 draft.set(_key(kind, each.scene.name), after.model_dump_json())
             return replaced
@@ -99,6 +148,10 @@ class Publications:
 def publication(entries: Mapping[str, Entry], kind: str, scene: str) -> Publication:
     entry = entries.get(_key(kind, scene))
     return _parsed(entry.body if entry else "{}")
+
+
+def _this_machine() -> int:
+    return key_of("machine", socket.gethostname())
 
 
 def _key(kind: str, scene: str) -> str:
