@@ -50,8 +50,11 @@ _STRANGEST_NUMBER = 2.2
 
 _IMAGINED_SINGLETONS = 0.3
 """So that a scene in which every cause has recurred still expects a new one."""
-_IMAGINED_CASES = 0.6
-"""So that one in which none has still expects a repeat: after one case, one time in five."""
+_IMAGINED_CASES = 0.5
+"""The half count that is usually added (Jeffreys, 1946)."""
+_MOST_BASE_RATE = 0.82
+"""Where no cause has recurred yet, the next incident still had a known one about one time in five.
+By trial."""
 _YOUNG_UNSEEN_SLOPE = 0.3
 _GROWN_UNSEEN_SLOPE = 1.3
 """In log odds of a new cause for each unit of strangeness, by trial. Among a few cases nearly
@@ -127,7 +130,8 @@ def novelty_of(strange: float) -> float:
 
 def unseen_share(strange: float, cases: int, seen_once: int) -> float:
     """The chance of a new cause: the Good-Turing estimate (Good, 1953), moved by strangeness."""
-    base_rate = (seen_once + _IMAGINED_SINGLETONS) / (cases + _IMAGINED_CASES)
+    singleton_share = (seen_once + _IMAGINED_SINGLETONS) / (cases + _IMAGINED_CASES)
+    base_rate = min(singleton_share, _MOST_BASE_RATE)
     maturity = cases / (cases + _HALF_GROWN)
     slope = _YOUNG_UNSEEN_SLOPE + (_GROWN_UNSEEN_SLOPE - _YOUNG_UNSEEN_SLOPE) * maturity
     evidence = slope * (strange - _STRANGENESS_OF_THE_BASE_RATE)
