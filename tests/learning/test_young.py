@@ -22,18 +22,25 @@ def noisy_case(draw, shift):
     return {"conditions": sensors, "cause": f"cause {cause}"}
 
 
-@pytest.mark.parametrize("size", [1, 3, 10])
-def test_the_first_probability_matches_accuracy_over_hard_and_easy_scenes(embedded, size):
+def overstatement(memory, size):
+    """The first probability less accuracy, over hard and easy scenes of so many cases."""
     draw = random.Random(size)
     gaps = []
     for number, shift in enumerate(SHIFTS * 4):
-        scene = f"plant {number}"
-        embedded.import_cases([noisy_case(draw, shift) | {"scene": scene} for _ in range(size)])
+        scene = f"plant {size} {number}"
+        memory.import_cases([noisy_case(draw, shift) | {"scene": scene} for _ in range(size)])
         for _ in range(25):
             case = noisy_case(draw, shift)
-            first = embedded.diagnose(scene=scene, conditions=case["conditions"], k=1).causes[0]
+            first = memory.diagnose(scene=scene, conditions=case["conditions"], k=1).causes[0]
             gaps.append(first.probability - (first.cause == case["cause"]))
+    return fmean(gaps)
+
+
+def test_the_first_probability_matches_accuracy_from_the_first_case(embedded):
+    gaps = [overstatement(embedded, size) for size in (1, 3, 10)]
     assert fmean(gaps) == pytest.approx(0, abs=0.05)
+    # One size's few draws have a standard error of about 0.025.
+    assert gaps == pytest.approx([0, 0, 0], abs=0.1)
 
 
 def test_a_repeat_is_recognised_where_no_cause_has_yet_recurred(embedded):

@@ -52,8 +52,8 @@ _IMAGINED_SINGLETONS = 0.3
 """So that a scene in which every cause has recurred still expects a new one."""
 _IMAGINED_CASES = 0.5
 """The half count that is usually added (Jeffreys, 1946)."""
-_MOST_BASE_RATE = 0.82
-"""Where no cause has recurred yet, the next incident still had a known one about one time in five.
+_MOST_BASE_RATE = 0.85
+"""Where no cause has recurred yet, the next incident still had a known one 10 to 35% of the time.
 By trial."""
 _YOUNG_UNSEEN_SLOPE = 0.3
 _GROWN_UNSEEN_SLOPE = 1.3
@@ -63,8 +63,8 @@ _HALF_GROWN = 100
 """The cases at which the slope is half of the way from one to the other."""
 _STRANGENESS_OF_THE_BASE_RATE = 0.8
 """An incident this strange gets the base rate itself. By trial."""
-_REPEAT = -0.3
-_REPEAT_SLOPE = 6.0
+_REPEAT = -0.35
+_REPEAT_SLOPE = 7.0
 """Below this strangeness an incident starts to be a repeat of a precedent, and the log odds fall
 this much faster. That overcomes the base rate even where no cause has yet recurred."""
 _UNSEEN_WHEN_WHOLLY_NOVEL = 0.8
