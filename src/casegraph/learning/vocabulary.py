@@ -29,7 +29,10 @@ _MOST_EXAMPLES = 2000
 _MOST_CAUSES = 48
 _MOST_CELLS = 100_000
 """Of keys by causes: 400 kB."""
-_MOST_ITERATIONS = 25
+_MOST_KEYS_AN_EXAMPLE = 8
+_MOST_ITERATIONS = 20
+_REMEMBERED_STEPS = 2
+"""By L-BFGS. Its usual ten took twice as long, and did no better in cross-validation."""
 
 _FEWEST_HOLDERS = 2
 """Of a key or a cause. What one example alone has says nothing about any other."""
@@ -58,7 +61,8 @@ def fit_vocabulary(
         for example in examples
     ]
     features = [features_of(query) for query in queries]
-    keys = _commonest_keys(features, _MOST_CELLS // targets.shape[1])
+    most_keys = min(_MOST_CELLS // targets.shape[1], _MOST_KEYS_AN_EXAMPLE * len(examples))
+    keys = _commonest_keys(features, most_keys)
     if not len(keys):
         return None
 
@@ -166,7 +170,7 @@ class _Regression:
             np.zeros(self._ends[-1]),
             jac=True,
             method="L-BFGS-B",
-            options={"maxiter": _MOST_ITERATIONS},
+            options={"maxiter": _MOST_ITERATIONS, "maxcor": _REMEMBERED_STEPS},
         )
         return self._coefficients(best.x)
 
