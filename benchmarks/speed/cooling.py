@@ -3,6 +3,7 @@
 import shutil
 import time
 
+import workload
 from kernels import wait_for_kernels
 
 from speed.asking import asker, ids, open_memory
@@ -17,6 +18,8 @@ def measure(job: Job) -> Figures:
         ask(WARM_UP[0])
         yield "new process's first answer, all hot, s", time.time() - job.spawned
         wait_for_kernels()
+        # Otherwise a refit in the background could change the winners between the two runs.
+        memory.refit(workload.SCENE)
         times, hot = timed(ask, job.timed, ids)
         yield "recall, winners hot", times
         yield "RssAnon, all hot, MB", own_memory()

@@ -25,7 +25,7 @@ TEST_SHARE = 0.3
 """The customary split of 70 to 30."""
 
 
-class _Trial(NamedTuple):
+class _SceneSplit(NamedTuple):
     """One scene's cases, and the answers to those that were asked."""
 
     scene: str
@@ -129,29 +129,30 @@ def _ignored(
     }
 
 
-def _trials(taught: list[Solved], answered: list[Answered], how: Split) -> list[_Trial]:
+def _trials(taught: list[Solved], answered: list[Answered], how: Split) -> list[_SceneSplit]:
     """One for each scene that was asked, in order of name."""
     taught_in = _by_scene(taught)
     answered_in = defaultdict(list)
     for each in answered:
         answered_in[each.case.scene].append(each)
     return [
-        _Trial(scene, taught_in[scene], answered_in[scene], how) for scene in sorted(answered_in)
+        _SceneSplit(scene, taught_in[scene], answered_in[scene], how)
+        for scene in sorted(answered_in)
     ]
 
 
-def _split_trials(cases: list[Solved], test_share: float, examiner: Examiner) -> list[_Trial]:
+def _split_trials(cases: list[Solved], test_share: float, examiner: Examiner) -> list[_SceneSplit]:
     """Each scene has a memory of its own, as another's past may be later than its asked cases."""
     trials = []
     for scene, held in sorted(_by_scene(cases).items()):
         taught, asked, how = split(held, test_share)
         answered = examiner.answers(taught, asked) if asked else []
-        trials.append(_Trial(scene, taught, answered, how))
+        trials.append(_SceneSplit(scene, taught, answered, how))
     return trials
 
 
 def _scored(
-    trial: _Trial, ignored: set[str], curve: list[CurvePoint] | None, is_replay: bool
+    trial: _SceneSplit, ignored: set[str], curve: list[CurvePoint] | None, is_replay: bool
 ) -> SceneEvaluation:
     """`curve` has the points for parts of the past. The point for all of it is added here."""
     answers = [each.answer for each in trial.answered]
@@ -185,7 +186,7 @@ def _conditions(cases: Sequence[Solved]) -> set[str]:
     return {name for case in cases for name in (*case.conditions, *case.empty)}
 
 
-def _cautions(trial: _Trial, is_replay: bool) -> list[str]:
+def _cautions(trial: _SceneSplit, is_replay: bool) -> list[str]:
     scene = trial.scene
     if not trial.answered:
         return [f"Scene {scene!r} was left out: it has only one case."]
