@@ -8,6 +8,7 @@ import pytest
 
 from casegraph.learning.fitting.folds import folds
 from casegraph.learning.model.novelty import strangeness, unseen_share
+from casegraph.learning.model.stack import Sharpness
 
 CAUSES = 8
 SENSORS = 30
@@ -83,3 +84,10 @@ def test_folds_ask_each_cause_in_runs_from_the_latest_back(seed):
         assert asked == (np.flatnonzero(labels == cause).tolist() if size > 1 else [])
     for fold in found:
         assert set(labels[fold.taught]) == set(labels)
+
+
+@pytest.mark.parametrize("sharpness", [Sharpness(), Sharpness(0.4, 2.7), Sharpness(2.7, 0.4)])
+def test_sharpness_keeps_the_order_of_causes_and_their_ties(sharpness):
+    first, tied, third, last = sharpness.probabilities(np.array([2.0, 2.0, 1.9, -1.0]))
+    assert first == tied > third > last > 0
+    assert first + tied + third + last == pytest.approx(1)

@@ -16,7 +16,7 @@ from casegraph.learning.model.member import Logits, PartialPicture
 from casegraph.learning.model.members import EVIDENCE, OPINIONS
 from casegraph.learning.model.novelty import UsualSigns, signs_of_doubt
 from casegraph.learning.model.scene_model import Calibration
-from casegraph.learning.model.stack import Stack, Weights, of_incident
+from casegraph.learning.model.stack import Sharpness, Stack, Weights, of_incident
 
 _PULL_TO_START = 1.5
 """The precision of a Gaussian prior on each weight, as a multiple of its start. By judgement."""
@@ -25,6 +25,10 @@ _SHARE_OF_START_UNTESTED = 0.65
 in scenes of two to ten cases, drawn from six public sets."""
 _HELD_OUT_FOR_HALF_THE_REST = 100
 """By judgement: with this many held-out examples, the share is half of the way to 1."""
+_PULL_TO_SOFTMAX = 20.0
+"""The precision of a Gaussian prior on the logs of a sharpness's scale and power. By judgement."""
+_SUREST = 1 - 1e-6
+"""So that one confident mistake has a finite cost."""
 _CHANCE_OF_TEXT = 0.6
 """That a partial picture which has conditions also has its text. By judgement."""
 
@@ -87,6 +91,7 @@ def calibrate(stack: Stack, held_out: Sequence[HeldOut]) -> Calibration:
         return Calibration(
             opinion_weights=_scaled(opinion_weights, opinion_factors),
             evidence_weights=_scaled(evidence_weights, evidence_factors),
+            sharpness=Sharpness(),
             held_out=0,
             usual_signs=None,
         )
@@ -108,6 +113,7 @@ def calibrate(stack: Stack, held_out: Sequence[HeldOut]) -> Calibration:
     return Calibration(
         opinion_weights=opinion_weights,
         evidence_weights=evidence_weights,
+        sharpness=_fit_sharpness(opinion_weights.total(opinions), labels),
         held_out=tested,
         usual_signs=UsualSigns.among(signs_of_doubt(stack, opinion_weights, opinions)),
     )
@@ -149,3 +155,20 @@ def _fit_weights(
     bounds = [(0, None)] * len(expected)
     best = minimize(loss_and_gradient, expected, jac=True, method="L-BFGS-B", bounds=bounds)
     return _scaled(start, best.x)
+
+
+def _fit_sharpness(logits: Floats, labels: Longs) -> Sharpness:
+    """That with which the first probability best foretells whether the first cause is right."""
+    is_right = logits.argmax(axis=1) == labels
+
+    def sharpness_of(logs: Floats) -> Sharpness:
+        scale, power = np.exp(logs).tolist()
+        return Sharpness(scale, power)
+
+    def loss(logs: Floats) -> float:
+        first = np.minimum(sharpness_of(logs).probabilities(logits).max(axis=1), _SUREST)
+        likelihoods = np.where(is_right, first, 1 - first)
+        return float(_PULL_TO_SOFTMAX / 2 * logs @ logs - np.log(likelihoods).sum())
+
+    # The bounds, a factor of e either way, keep the search's trial steps from overflowing.
+    return sharpness_of(minimize(loss, np.zeros(2), method="L-BFGS-B", bounds=[(-1, 1)] * 2).x)

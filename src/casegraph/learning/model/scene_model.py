@@ -14,7 +14,7 @@ from casegraph.learning.model.completeness import Completeness
 from casegraph.learning.model.features import Features, Readings, Situation
 from casegraph.learning.model.member import Logits, PartialPicture
 from casegraph.learning.model.novelty import UsualSigns, signs_of_doubt
-from casegraph.learning.model.stack import Stack, Weights, of_incident, softmax
+from casegraph.learning.model.stack import Sharpness, Stack, Weights, of_incident, softmax
 from casegraph.learning.results import NextCheck
 
 
@@ -38,6 +38,8 @@ class Calibration:
 
     opinion_weights: Weights
     evidence_weights: Weights
+    sharpness: Sharpness
+    """Of the opinions' total."""
     held_out: int
     """How many examples it asked about. With none, the weights are cautious starting ones."""
     usual_signs: UsualSigns | None
@@ -79,7 +81,8 @@ class SceneModel:
         picture = PartialPicture(
             bool(situation.text), numbers, readings, situation.empty, of_incident(opinions, 0)
         )
-        probabilities = softmax(self.calibration.opinion_weights.total(picture.opinions))
+        total = self.calibration.opinion_weights.total(picture.opinions)
+        probabilities = self.calibration.sharpness.probabilities(total)
         completeness = self.completeness.of(picture.has_text, readings)
         shares = None
         if completeness < 1 or self.completeness.lacks_a_condition(readings):

@@ -45,6 +45,22 @@ class Weights:
 
 
 @dataclass(frozen=True)
+class Sharpness:
+    """Turns logits into probabilities, and keeps their order. The default is a plain softmax.
+
+    A scale alone cannot mend a model that is too shy in close calls and too sure in clear ones.
+    """
+
+    scale: float = 1.0
+    power: float = 1.0
+    """Of each cause's gap to the leader."""
+
+    def probabilities(self, logits: Floats) -> Floats:
+        gaps = logits.max(axis=-1, keepdims=True) - logits
+        return softmax(-self.scale * gaps**self.power)
+
+
+@dataclass(frozen=True)
 class Stack:
     """All that is fitted on one set of examples: a fold's, or the whole scene's."""
 
