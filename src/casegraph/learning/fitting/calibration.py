@@ -20,9 +20,9 @@ from casegraph.learning.model.stack import Sharpness, Stack, Weights, of_inciden
 
 _PULL_TO_START = 1.5
 """The precision of a Gaussian prior on each weight, as a multiple of its start. By judgement."""
-_SHARE_OF_START_UNTESTED = 0.65
+_SHARE_OF_START_UNTESTED = 0.55
 """The starting weights suit a grown scene. This share of them made probabilities match accuracy
-in scenes of two to ten cases, drawn from six public sets."""
+in scenes of two to twenty cases, drawn from six public sets."""
 _HELD_OUT_FOR_HALF_THE_REST = 100
 """By judgement: with this many held-out examples, the share is half of the way to 1."""
 _PULL_TO_SOFTMAX = 20.0

@@ -52,7 +52,7 @@ _IMAGINED_SINGLETONS = 0.3
 """So that a scene in which every cause has recurred still expects a new one."""
 _IMAGINED_CASES = 0.5
 """The half count that is usually added (Jeffreys, 1946)."""
-_MOST_BASE_RATE = 0.85
+_MOST_BASE_RATE = 0.83
 """Where no cause has recurred yet, the next incident still had a known one 10 to 35% of the time.
 By trial."""
 _YOUNG_UNSEEN_SLOPE = 0.3
