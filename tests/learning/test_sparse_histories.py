@@ -82,3 +82,17 @@ def test_checks_that_find_nothing_point_to_the_cause_that_is_left(embedded):
     diagnosis = episode.diagnose()
     assert chance_of("motor", diagnosis) > 0.6
     assert not {"noise", "puddle"} & {check.condition for check in diagnosis.next_checks}
+
+
+@pytest.mark.parametrize("found", ["wet", 5.0])
+def test_a_check_that_is_still_to_be_made_is_not_one_that_found_nothing(embedded, found):
+    for cause in ["seal", "cavitation"] * 30:
+        episode = embedded.start("Pump pressure low")
+        episode.check("leak", found if cause == "seal" else None)
+        episode.resolve(cause)
+    episode = embedded.start("Pump pressure low")
+    diagnosis = episode.diagnose()
+    assert chance_of("cavitation", diagnosis) == pytest.approx(0.5, abs=0.1)
+    assert diagnosis.next_checks[0].condition == "leak"
+    episode.check("leak", None)
+    assert chance_of("cavitation", episode.diagnose()) > 0.9

@@ -1,5 +1,6 @@
 """One event may leave many near-identical episodes. All of them here are synthetic."""
 
+from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 import numpy as np
@@ -18,8 +19,12 @@ def readings(draw, events, copies, noise=0.02):
     return [dict(zip(SENSORS, row.tolist(), strict=True)) for row in rows]
 
 
-def described(conditions=None, text=""):
-    return SimpleNamespace(text=text, conditions=conditions or {})
+def described(conditions=None, text="", cause="wear", time=None):
+    return SimpleNamespace(text=text, conditions=conditions or {}, cause=cause, time=time)
+
+
+def detailed_text(event):
+    return " ".join(f"{part}{event}" for part in "vwxyz")
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -37,8 +42,36 @@ def test_separate_incidents_may_agree_in_a_few_words():
 
 
 def test_a_detailed_text_that_is_repeated_is_one_event():
-    texts = [" ".join(f"{part}{event}" for part in "vwxyz") for event in range(10)] * 3
+    texts = [detailed_text(event) for event in range(10)] * 3
     assert len(set(twin_groups([described(text=text) for text in texts]))) == 10
+
+
+@pytest.mark.parametrize(("hours_apart", "events"), [(0.5, 10), (24, 30)])
+def test_the_same_alert_on_another_day_is_another_incident(hours_apart, events):
+    times = [datetime(2026, 1, 1, tzinfo=UTC) + timedelta(hours=hours_apart * n) for n in range(3)]
+    alerts = [described(text=detailed_text(n), time=time) for n in range(10) for time in times]
+    assert len(set(twin_groups(alerts))) == events
+
+
+def test_causes_that_always_look_the_same_are_not_events():
+    alerts = [described(text=detailed_text(n), cause=f"cause {n}") for n in range(10)] * 3
+    assert len(set(twin_groups(alerts))) == len(alerts)
+
+
+@pytest.mark.parametrize("repeats", [10, 40])
+def test_an_alert_with_several_causes_keeps_their_rates(embedded, repeats):
+    embedded.import_cases(
+        {
+            "id": f"{n}-{at}",
+            "text": detailed_text(n),
+            "cause": f"{'usual' if at % 10 else 'rare'} {n}",
+        }
+        for at in range(repeats)
+        for n in range(5)
+    )
+    leader = embedded.diagnose(detailed_text(0)).causes[0]
+    assert leader.cause == "usual 0"
+    assert leader.probability == pytest.approx(0.9, abs=0.15)
 
 
 def test_repeats_change_neither_confidence_nor_abstentions(new_place):

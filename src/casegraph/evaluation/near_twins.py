@@ -22,8 +22,7 @@ def near_twins(
     asked = asked[: max(_MOST_COMPARED // 2, _MOST_COMPARED - len(taught))]
     taught = taught[max(0, len(taught) + len(asked) - _MOST_COMPARED) :]
     cases = [*taught, *(each.case for each in asked)]
-    groups = twin_groups(cases).tolist()
-    events = [(group, case.cause) for group, case in zip(groups, cases, strict=True)]
+    events = twin_groups(cases).tolist()
 
     taught_at = dict.fromkeys(events[: len(taught)], _BEFORE_EVERY_MOMENT)
     twins: list[bool] = []

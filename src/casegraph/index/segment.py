@@ -19,7 +19,7 @@ from casegraph.index.sketch import sketch_of
 from casegraph.index.table import Table, TableBuilder
 from casegraph.stores.store import StoredEpisode
 
-SEGMENT_FORMAT = 2
+SEGMENT_FORMAT = 3
 """Raise it whenever the same episodes would give other columns."""
 NO_CAUSE = -1
 _SKETCHED_FROM = 1024
@@ -223,7 +223,7 @@ def _failures(episode: Episode) -> set[int]:
 
 def _teaching_hash(episode: Episode) -> int:
     known = sorted(episode.conditions_when_confirmed.items())
-    confirmed_at = microseconds(episode.confirmations[0].time)
+    times = microseconds(episode.time), microseconds(episode.confirmations[0].time)
     findings = episode.findings_when_confirmed() if len(episode.decisions) > 1 else ()
-    taught = episode.id, episode.text, known, findings, episode.cause, confirmed_at
+    taught = episode.id, episode.text, known, findings, episode.cause, times
     return hash_of(repr(taught).encode())

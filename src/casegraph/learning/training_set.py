@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import lru_cache
 from statistics import median_high
 from types import MappingProxyType
@@ -44,6 +45,7 @@ class Example(NamedTuple):
     """The step that first gave each condition, for those that the opening lacked."""
     empty: Mapping[str, int] = _NONE
     """Likewise for each that was looked at, with nothing found."""
+    time: datetime | None = None
 
     @property
     def steps(self) -> int:
@@ -81,17 +83,17 @@ class TrainingSet:
 
     @lazy_property
     def examples(self) -> list[Example]:
-        """The latest, oldest first. Near-twins with one cause are one example."""
+        """The latest, oldest first. Near-twins are one example."""
         examples = [self._example(place) for place in self.sample.places]
         if len(examples) < FEWEST_QUESTIONS:
             # Nothing is held out of so few, and SciPy stays out of a small scene's questions.
             return examples
         from casegraph.learning.twins import twin_groups
 
-        events: dict[tuple[int, str], list[Example]] = {}
+        events: dict[int, list[Example]] = {}
         for group, example in zip(twin_groups(examples).tolist(), examples, strict=True):
             # Taken out and put back, so that an event stands where its last episode does.
-            events[group, example.cause] = [*events.pop((group, example.cause), []), example]
+            events[group] = [*events.pop(group, []), example]
         return [_as_one(twins) for twins in events.values()]
 
     @lazy_property
@@ -124,6 +126,7 @@ class TrainingSet:
             cause=episode.cause or "",
             found_at=self.setting.without_ignored(found_at),
             empty=self.setting.without_ignored(empty),
+            time=episode.time,
         )
 
 

@@ -5,8 +5,9 @@ incident looks strange beside them. Every constant here is by judgement.
 """
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from datetime import datetime, timedelta
 from typing import Protocol
 
 import numpy as np
@@ -28,6 +29,8 @@ _FEWEST_DETAILS = 4
 """Numbers, and uncommon words or tags. With fewer, two incidents may well agree by chance."""
 _COMMON = 0.25
 """A word or tag that this share of the episodes hold is no detail."""
+_LONGEST_PAUSE = timedelta(hours=6)
+"""Between two twins. The same alert on another day is another incident."""
 _QUARTILES_OF_A_NORMAL = 1.35
 _ROWS_AT_A_TIME = 512
 
@@ -37,10 +40,50 @@ class Described(Protocol):
     def text(self) -> str: ...
     @property
     def conditions(self) -> Conditions: ...
+    @property
+    def cause(self) -> str: ...
+    @property
+    def time(self) -> datetime | None: ...
 
 
 def twin_groups(episodes: Sequence[Described]) -> Longs:
     """A number for each episode, which only its twins share. Time goes by the square of them."""
+    size = len(episodes)
+    links = [
+        (one, other)
+        for one, other in _alike_pairs(episodes)
+        if _are_close(episodes[one].time, episodes[other].time)
+    ]
+    sources, targets = np.array(links, np.int64).reshape(-1, 2).T
+    graph = sparse.coo_array((np.ones(len(links)), (sources, targets)), (size, size))
+    groups: Longs = connected_components(graph, directed=False)[1].astype(np.int64)
+
+    alone = size + np.arange(size)
+    causes = [episode.cause for episode in episodes]
+    groups = np.where(_has_several_causes(groups, causes), alone, groups)
+    return alone if _are_the_causes_themselves(groups, causes) else groups
+
+
+def _are_close(first: datetime | None, second: datetime | None) -> bool:
+    return first is None or second is None or abs(first - second) <= _LONGEST_PAUSE
+
+
+def _has_several_causes(groups: Longs, causes: Sequence[str]) -> list[bool]:
+    """By episode. One event has one cause, so such a group is a symptom that keeps coming back."""
+    causes_of = defaultdict(set)
+    for group, cause in zip(groups.tolist(), causes, strict=True):
+        causes_of[group].add(cause)
+    return [len(causes_of[group]) > 1 for group in groups.tolist()]
+
+
+def _are_the_causes_themselves(groups: Longs, causes: Sequence[str]) -> bool:
+    """If most causes that recur are each one group, then a cause simply always looks the same."""
+    events = Counter(cause for _, cause in set(zip(groups.tolist(), causes, strict=True)))
+    recurring = [cause for cause, count in Counter(causes).items() if count > 1]
+    return 2 * sum(events[cause] == 1 for cause in recurring) > len(recurring)
+
+
+def _alike_pairs(episodes: Sequence[Described]) -> list[tuple[int, int]]:
     readings = [{name: read(value) for name, value in e.conditions.items()} for e in episodes]
     numbers = _scaled_numbers(
         [{name: r.number for name, r in each.items() if r.number is not None} for each in readings]
@@ -67,10 +110,7 @@ def twin_groups(episodes: Sequence[Described]) -> Longs:
         has_company = (distances <= _NEAR * usual).sum(axis=1) > 1
         for row in np.flatnonzero(has_company & (details[rows] >= _FEWEST_DETAILS)).tolist():
             links += [(start + row, twin) for twin in _twins(distances[row], _NEAR * usual)]
-    sources, targets = np.array(links, np.int64).reshape(-1, 2).T
-    graph = sparse.coo_array((np.ones(len(links)), (sources, targets)), (len(episodes),) * 2)
-    groups: Longs = connected_components(graph, directed=False)[1].astype(np.int64)
-    return groups
+    return links
 
 
 def _twins(distances: Floats, near: float) -> list[int]:

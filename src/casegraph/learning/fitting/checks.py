@@ -31,6 +31,7 @@ def fit_checks(data: TrainingData, profile: Profile, importance: dict[str, float
     names = set(by_importance[:_MOST_CONDITIONS])
     tabulated = [
         *_number_checks(data, profile, names),
+        *_constant_number_checks(data, profile, names),
         *_word_checks(data, profile, names),
         *_tag_checks(data, profile, names),
     ]
@@ -71,6 +72,16 @@ def _number_checks(
         spreads = profile.by_component.spread[column, :, None]
         chance_below = stdtr(DEGREES_OF_FREEDOM, (scaled_cuts - centres) / spreads)
         yield Check(name, "number", cuts), np.diff(chance_below, prepend=0, append=1).clip(min=0)
+
+
+def _constant_number_checks(
+    data: TrainingData, profile: Profile, names: Collection[str]
+) -> Iterator[Tabulated]:
+    """Such as a flag that is only ever recorded as 1. All that it tells is that it is there."""
+    varying = {*data.features.scales, *profile.words, *profile.tags}
+    for name in sorted(data.recording.may_be_empty.intersection(names) - varying):
+        if any(known[name].number is not None for known in data.readings if name in known):
+            yield Check(name, "number", []), np.ones((profile.starts[-1], 1))
 
 
 def _word_checks(

@@ -11,6 +11,9 @@ from casegraph.recall.statistics import SHARPNESS, TEXT_SHARE, SceneStatistics
 
 _FULL_PICTURE_PERCENTILE = 20
 """By judgement: four examples in five count as full pictures."""
+_THOROUGH_PERCENTILE = 90
+"""Where findings come step by step, only the most thorough investigations give full pictures. The
+members for those take a missing condition as absent, while it may only be waiting for its check."""
 _TELLING_IMPORTANCE = 0.5
 _FEWEST_READINGS = 10
 """By judgement, a number has a range if it has that share of the mean importance, and was read
@@ -34,10 +37,12 @@ def fit_completeness(data: TrainingData, statistics: SceneStatistics) -> Complet
 
     completeness = Completeness(importance, text_importance, usual=0.0)
     known = [
-        completeness.known(bool(example.text), readings)
+        completeness.known(bool(example.text), readings, example.empty)
         for example, readings in zip(data.examples, data.readings, strict=True)
     ]
-    return replace(completeness, usual=float(np.percentile(known, _FULL_PICTURE_PERCENTILE)))
+    is_stepwise = np.percentile([each.steps for each in data.examples], _THOROUGH_PERCENTILE) > 0
+    percentile = _THOROUGH_PERCENTILE if is_stepwise else _FULL_PICTURE_PERCENTILE
+    return replace(completeness, usual=float(np.percentile(known, percentile)))
 
 
 def fit_ranges(data: TrainingData, completeness: Completeness) -> Ranges:

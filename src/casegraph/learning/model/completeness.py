@@ -1,5 +1,6 @@
 """How complete the picture of an incident is, beside those that the scene was taught with."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from casegraph.learning.model.features import Readings
@@ -18,15 +19,18 @@ class Completeness:
     usual: float
     """The total importance of what a full picture knows."""
 
-    def known(self, has_text: bool, readings: Readings) -> float:
-        conditions = sum(weight for name, weight in self.importance.items() if name in readings)
+    def known(self, has_text: bool, readings: Readings, empty: Collection[str]) -> float:
+        """A condition that was looked at counts, even if nothing was found."""
+        conditions = sum(
+            weight for name, weight in self.importance.items() if name in readings or name in empty
+        )
         return self.text_importance + conditions if has_text else conditions
 
-    def of(self, has_text: bool, readings: Readings) -> float:
+    def of(self, has_text: bool, readings: Readings, empty: Collection[str]) -> float:
         """1 for a picture like the examples', falling to 0 as what is missing comes to matter."""
         if not self.usual:
             return 0.0
-        share = self.known(has_text, readings) / self.usual
+        share = self.known(has_text, readings, empty) / self.usual
         return min(max((share - _WHOLLY_PARTIAL) / _RAMP, 0.0), 1.0)
 
     def lacks_a_condition(self, readings: Readings) -> bool:

@@ -83,7 +83,7 @@ class SceneModel:
         )
         total = self.calibration.opinion_weights.total(picture.opinions)
         probabilities = self.calibration.sharpness.probabilities(total)
-        completeness = self.completeness.of(picture.has_text, readings)
+        completeness = self.completeness.of(picture.has_text, readings, picture.empty)
         shares = None
         if completeness < 1 or self.completeness.lacks_a_condition(readings):
             evidence, shares = self.stack.evidence(picture)
