@@ -225,10 +225,20 @@ class Memory:
         where: Fields | None = None,
         k: int | None = 10,
         costs: Mapping[str, float] | None = None,
+        empty: Sequence[str] = (),
     ) -> Diagnosis:
-        """The likely causes of an incident, at most `k` of them. Nothing is recorded."""
+        """The likely causes of an incident, at most `k` of them. Nothing is recorded.
+
+        `empty` names the conditions that were looked at, with nothing found.
+        """
         fields: dict[str, Any] = dict(
-            text=text, scene=scene, conditions=conditions, where=where, k=k, costs=costs
+            text=text,
+            scene=scene,
+            conditions=conditions,
+            where=where,
+            k=k,
+            costs=costs,
+            empty=empty,
         )
         return asking.diagnose(self.parts, fields)
 

@@ -7,14 +7,15 @@ from typing import Any
 
 from casegraph.diagnosis.results import Diagnosis, LikelyCause, NextCheck
 from casegraph.facts.results import Resolution
+from casegraph.graph_model.empty_checks import NOTHING_FOUND
 from casegraph.graph_model.models import Decision, Episode, Reflection
 from casegraph.graph_model.trust import confirmed_part
 from casegraph.recall.precedents import Precedent
 
 Reply = dict[str, Any]
 
-NOTHING_FOUND = "nothing found"
-"""The result of an empty check, to and from a model, whose null only means that it left one out."""
+ANY_NUMBER = "any number"
+"""The result of a check that is a range with no bounds."""
 
 # How much a reply shows. All were chosen by judgement, to spare the model's context.
 MAX_PRECEDENTS = 10
@@ -60,7 +61,7 @@ def episode(found: Episode) -> Reply:
     """Its opening, conditions and latest steps. What came after a confirmation is kept apart."""
     confirmed = confirmed_part(found)
     shown = confirmed or found
-    known = shown.decisions[-1].conditions
+    known = _observed(shown)
     _opening, *steps = shown.decisions
     return _present(
         id=shown.id,
@@ -143,15 +144,23 @@ def _check(check: NextCheck) -> Reply:
 
 
 def _result(result: Any) -> Any:
-    return NOTHING_FOUND if result is None else clipped(result, _VALUE_LENGTH)
+    if result is None:
+        return NOTHING_FOUND
+    return ANY_NUMBER if result == {} else clipped(result, _VALUE_LENGTH)
+
+
+def _observed(episode: Episode) -> Reply:
+    """Its conditions and empty checks. A few of those come first, so that no cut hides them all."""
+    empty = dict.fromkeys(episode.empty_checks, NOTHING_FOUND)
+    return dict(islice(empty.items(), _SEVERAL)) | episode.decisions[-1].conditions | empty
 
 
 def _added_since(confirmed: Episode, whole: Episode) -> Reply:
     """The steps, conditions and proposals that `whole` has beyond its confirmed part."""
     settled = {decision.id: decision for decision in confirmed.decisions}
     steps = [each for each in whole.decisions if settled.get(each.id) != each]
-    known = confirmed.decisions[-1].conditions
-    latest = whole.decisions[-1].conditions
+    known = _observed(confirmed)
+    latest = _observed(whole)
     changed = {name: value for name, value in latest.items() if known.get(name) != value}
     proposals = whole.proposals[len(confirmed.proposals) :]
     return _present(

@@ -90,17 +90,21 @@ def recall_node(memory: Memory | AsyncMemory, *, k: int = 3) -> Runnable[Any, An
 
     def recall(state: Any, config: RunnableConfig) -> IncidentState:
         incident, id = _incident(session, state, config)
+        empty: list[str] = []
         if incident.keys() == {"id"}:
             stored = session.memory.get(id)
+            empty += stored.empty_checks
             known = stored.decisions[-1].conditions
             incident = {"text": stored.text, "scene": stored.scene, "conditions": known}
         case = accept(Case, incident, scrub_secrets=False)
         conditions = dict(case.conditions)
         for _, step in _steps(state):
-            conditions.update(accept(GivenStep, step, scrub_secrets=False).conditions)
+            given = accept(GivenStep, step, scrub_secrets=False)
+            conditions.update(given.conditions)
+            empty += given.empty
         question = question_of(session, case.text, incident.get("scene"), conditions)
         precedents = precedents_for(session, question, k, own=id)
-        diagnosis = diagnosis_without(session.memory, id, **question)
+        diagnosis = diagnosis_without(session.memory, id, **question, empty=empty)
         explained = diagnosis.causes or diagnosis.warnings
         warnings = [] if explained else warnings_about(session, question)
         return {

@@ -17,6 +17,7 @@ from casegraph.api.trajectory_page_text import (
     step_anchor,
     verdict,
 )
+from casegraph.graph_model.empty_checks import in_words
 from casegraph.graph_model.models import Decision, Episode, Evidence, Finding, Reflection
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
@@ -103,6 +104,8 @@ def _decision_entry(episode: Episode, decision: Decision, position: int) -> _Tim
     if names:
         conditions = (f"{name} = {spelled(decision.conditions[name])}" for name in names)
         details.append(_Detail("conditions", "; ".join(conditions)))
+    if decision.empty:
+        details.append(_Detail("checked", in_words(decision.empty)))
     details += map(_evidence_detail, decision.evidence)
     if decision.expected is not None:
         details.append(_Detail("expected", spelled(decision.expected)))

@@ -8,6 +8,7 @@ from casegraph.context.results import Item, Phase
 from casegraph.core.values import MAX_ID
 from casegraph.diagnosis.results import Diagnosis, Lesson, LikelyCause
 from casegraph.facts.results import FactHit
+from casegraph.graph_model.empty_checks import in_words
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.trust import confirmed_part
 from casegraph.working_memory.expectations import shown
@@ -24,6 +25,7 @@ _PRECEDENTS_OF_A_CAUSE = 3
 _ACTIONS_OF_A_CAUSE = 3
 _CHECKS = 3
 _CONDITIONS = 12
+_EMPTY_CHECKS = 6
 
 
 def working_items(task: Task) -> Iterator[Item]:
@@ -186,6 +188,9 @@ def _episode_item(episode: Episode, kind: str, score: float, trust: str) -> Item
         parts.append(f"Cause: {episode.cause}")
     if episode.action:
         parts.append(f"Fix: {episode.action}")
+    # Before the text, since a long item loses its end.
+    if episode.empty_checks:
+        parts.append(in_words(episode.empty_checks[:_EMPTY_CHECKS]))
     if episode.text:
         parts.append(episode.text)
     conditions = list(episode.decisions[-1].conditions.items())[:_CONDITIONS]

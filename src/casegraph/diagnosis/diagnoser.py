@@ -13,6 +13,7 @@ from casegraph.core.validation import checked
 from casegraph.core.values import Conditions, Name
 from casegraph.diagnosis.actions import actions_in
 from casegraph.diagnosis.borrowing import OwnAnswer, with_borrowed
+from casegraph.diagnosis.empty_checks import as_the_scene_knows, learned_as_empty
 from casegraph.diagnosis.lenders import closeness_of, lenders_for
 from casegraph.diagnosis.lessons import lessons_in
 from casegraph.diagnosis.results import Diagnosis, Lesson, LikelyCause
@@ -20,6 +21,7 @@ from casegraph.diagnosis.unfamiliarity import NOTHING_ASKED, strangeness_of
 from casegraph.diagnosis.votes import NEIGHBOURS, PRECEDENTS, with_neighbours
 from casegraph.diagnosis.warnings import cannot_borrow, unlearned_scene, unusable_conditions
 from casegraph.errors import InvalidInputError, StoreError, StoreUnavailableError
+from casegraph.graph_model.empty_checks import EmptyChecks, said_to_be_empty, without
 from casegraph.graph_model.models import Episode
 from casegraph.index.hits import Hit
 from casegraph.index.query import Filter
@@ -47,7 +49,7 @@ _MOST_SCENES_NAMED = 20
 class Incident(Question):
     k: Annotated[int, Field(ge=1, le=MAX_K)] = 10
     costs: dict[Name, Annotated[float, Field(ge=0)]] = Field(default_factory=dict)
-    empty: tuple[Name, ...] = ()
+    empty: EmptyChecks = ()
     """The conditions that were looked at, with nothing found."""
 
     def filter(self) -> Filter:
@@ -100,7 +102,13 @@ class Diagnoser:
 
     def unlogged(self, incident: Incident) -> Diagnosis:
         asked = self._in_one_scene(self._recaller.ask(incident))
-        own = self._own_answer(incident, asked)
+        scene = asked.view.scenes[0] if asked.view.scenes else None
+        # First, because a fit of the model brings the search's statistics with it.
+        fitted = (
+            self._models.diagnosis(asked.view, scene) if scene and scene.taught_causes else None
+        )
+        incident, asked = _with_empty_checks(incident, asked, scene, fitted)
+        own = self._own_answer(incident, asked, fitted)
         found = own.diagnosis
         # A question that names no scene has already been put to them all.
         if incident.scene is not None and own.would_borrow:
@@ -109,13 +117,13 @@ class Diagnoser:
             self._cite(found.causes[0].precedents)
         return found
 
-    def _own_answer(self, incident: Incident, asked: Asked) -> OwnAnswer:
+    def _own_answer(
+        self, incident: Incident, asked: Asked, fitted: Fitted[SceneModel] | None
+    ) -> OwnAnswer:
         if not asked.view.scenes:
             warnings = self._about_the_scene(incident, exists=False)
             return OwnAnswer(Diagnosis(scene=incident.scene, warnings=warnings))
         (scene,) = asked.view.scenes
-        # First, because a fit of the model brings the search's statistics with it.
-        fitted = self._models.diagnosis(asked.view, scene) if scene.taught_causes else None
         (search,) = self._recaller.searches(asked)
         neighbours = search.top(NEIGHBOURS, "teaching")
         lessons = lessons_in(scene, search, parse_rules(rules_body(asked.view.entries)))
@@ -126,7 +134,7 @@ class Diagnoser:
 
         setting = SceneSetting.of(scene.name, asked.view.entries)
         conditions = setting.without_ignored(asked.question.conditions)
-        empty = tuple(map(scene.kinds.spelling, incident.empty))
+        empty = tuple(name for name in incident.empty if name not in setting.ignored)
         situation = _Situation(incident.text, asked.vector, conditions, empty)
         found = _judged(incident, situation, scene, fitted, search, neighbours, lessons)
         return OwnAnswer(found, scene.teachers.count, closeness_of(neighbours, search))
@@ -168,6 +176,25 @@ class Diagnoser:
         best = self._recaller.hits(confirmed, 1) or self._recaller.hits(asked, 1)
         chosen = tuple(scene for scene in scenes if best and scene.name == best[0].scene)
         return replace(asked, view=replace(asked.view, scenes=chosen))
+
+
+def _with_empty_checks(
+    incident: Incident, asked: Asked, scene: SceneView | None, fitted: Fitted[SceneModel] | None
+) -> tuple[Incident, Asked]:
+    """Both, with each "nothing found" as the scene knows it: an empty check, or a value."""
+    if not incident.empty and not said_to_be_empty(incident.conditions):
+        return incident, asked
+    learned = learned_as_empty(fitted.model) if fitted else frozenset()
+    conditions, empty = as_the_scene_knows(
+        asked.question.conditions, incident.empty, scene, learned
+    )
+    question = asked.question.model_copy(update={"conditions": conditions})
+    # Warnings quote the caller's own spellings.
+    said = said_to_be_empty(incident.conditions)
+    now_empty = {name_key(name) for name in empty}
+    as_given = without(incident.conditions, (name for name in said if name_key(name) in now_empty))
+    incident = incident.model_copy(update={"conditions": as_given, "empty": empty})
+    return incident, replace(asked, question=question)
 
 
 def _judged(
@@ -215,6 +242,7 @@ def _judged(
         causes.append(likely)
 
     costs = {scene.kinds.spelling(name): cost for name, cost in incident.costs.items()}
+    learned = learned_as_empty(model) if situation.empty else frozenset()
     return Diagnosis(
         scene=scene.name,
         causes=tuple(causes),
@@ -224,7 +252,9 @@ def _judged(
         calibrated=model.validated >= _ENOUGH_TO_CALIBRATE,
         next_checks=model.next_checks(situation, belief, chances, costs),
         lessons=lessons,
-        warnings=unusable_conditions(incident.conditions, incident.costs, scene.kinds),
+        warnings=unusable_conditions(
+            incident.conditions, incident.costs, scene.kinds, situation.empty, learned
+        ),
     )
 
 

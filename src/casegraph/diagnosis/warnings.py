@@ -1,7 +1,7 @@
 """What in a question cannot be used, each in a sentence that suggests what was meant."""
 
 from collections.abc import Collection, Iterator
-from itertools import islice
+from itertools import chain, islice
 
 from casegraph.core.terms import read
 from casegraph.core.values import Conditions
@@ -27,9 +27,21 @@ def cannot_borrow(error: Exception) -> str:
 
 
 def unusable_conditions(
-    conditions: Conditions, costs: Collection[str], kinds: Kinds
+    conditions: Conditions,
+    costs: Collection[str],
+    kinds: Kinds,
+    empty: Collection[str] = (),
+    learned_as_empty: Collection[str] = (),
 ) -> tuple[str, ...]:
-    return tuple(islice(_warnings(conditions, costs, kinds), _MOST_WARNINGS))
+    """`empty` are the question's empty checks, in the scene's spelling."""
+    checkable = kinds.confirmed_names.union(learned_as_empty)
+    of_checks = (_unknown(name, checkable) for name in empty if name not in checkable)
+    return tuple(islice(chain(_warnings(conditions, costs, kinds), of_checks), _MOST_WARNINGS))
+
+
+def _unknown(name: str, known: Collection[str]) -> str:
+    hint = did_you_mean(name, known)
+    return f"No confirmed episode has the condition {name!r}, so it tells nothing yet.{hint}"
 
 
 def _warnings(conditions: Conditions, costs: Collection[str], kinds: Kinds) -> Iterator[str]:
@@ -37,10 +49,7 @@ def _warnings(conditions: Conditions, costs: Collection[str], kinds: Kinds) -> I
     for given, value in conditions.items():
         name = kinds.spelling(given)
         if name not in known:
-            hint = did_you_mean(name, known)
-            yield (
-                f"No confirmed episode has the condition {given!r}, so it tells nothing yet.{hint}"
-            )
+            yield _unknown(given, known)
         elif kinds.holds_only_numbers(name) and read(kinds.conformed(name, value)).number is None:
             quoted = repr(value)[:_LONGEST_QUOTE]
             yield (

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Protocol, TypeVar, runtime_checkable
 
+from casegraph.core.validation import checked
 from casegraph.diagnosis.diagnoser import Diagnoser, incident_of
 from casegraph.diagnosis.results import Diagnosis
+from casegraph.graph_model.inputs import GivenCheck
 from casegraph.graph_model.models import CHECK, Episode, Evidence, Reflection
 from casegraph.recording.recorder import Recorder
 from casegraph.working_memory.handle import TaskHandle
@@ -109,7 +111,11 @@ class EpisodeHandle:
         time: datetime | str | None = None,
         id: str | None = None,
     ) -> DecisionHandle:
-        """Record what a look at one condition found. A value of None: nothing was found."""
+        """Record what a look at one condition found.
+
+        None, NaN, blank text, an empty list and "nothing found" all say that nothing was found.
+        """
+        condition = checked(GivenCheck, {"condition": condition}).condition
         return self.decide(
             how if how and how.strip() else f"Check {condition}",
             decision_type=CHECK,

@@ -15,7 +15,6 @@ from pydantic import BaseModel, Field, field_validator, model_validator
 from casegraph.core.secrets import scrub_fields
 from casegraph.core.validation import FieldError, Model, checked
 from casegraph.core.values import (
-    MAX_CONDITIONS,
     MAX_EPISODE_BYTES,
     CauseName,
     GivenConditions,
@@ -28,6 +27,7 @@ from casegraph.core.values import (
     Weight,
     plain,
 )
+from casegraph.graph_model.empty_checks import CheckedName, EmptyChecks, is_empty_result, without
 from casegraph.graph_model.models import CHECK, OPENING, Evidence
 
 DEFAULT_SCENE = "default"
@@ -84,7 +84,7 @@ class GivenDecision(Given):
     time: GivenTime | None = None
     agent: Name | None = None
     conditions: GivenConditions = Field(default_factory=dict)
-    empty: Annotated[tuple[Name, ...], Field(max_length=MAX_CONDITIONS)] = ()
+    empty: EmptyChecks = ()
     expected: GivenScalar | None = None
     evidence: EvidenceList = ()
 
@@ -95,8 +95,12 @@ class GivenDecision(Given):
         conditions = given.get("conditions") if isinstance(given, Mapping) else None
         if not isinstance(conditions, Mapping) or given.get("decision_type") != CHECK:
             return given
-        empty = [name for name, value in conditions.items() if value is None]
-        return {**given, "empty": empty} if empty else given
+        empty = [name for name, value in conditions.items() if is_empty_result(value)]
+        if not empty:
+            return given
+        if not all(str(name).strip() for name in empty):
+            raise ValueError("conditions: a name must not be blank")
+        return {**given, "conditions": without(conditions, empty), "empty": empty}
 
     @field_validator("id")
     @classmethod
@@ -104,6 +108,10 @@ class GivenDecision(Given):
         if id.endswith(OPENING):
             raise ValueError(f"must not end in {OPENING!r}, which marks an episode's opening")
         return id
+
+
+class GivenCheck(Model):
+    condition: CheckedName
 
 
 class GivenOutcome(Given):

@@ -196,9 +196,14 @@ class _Asker(Generic[T]):
         return answer
 
     def _check_names(self, answer: T, scene: str | None, conditions: dict[str, Any]) -> None:
+        from casegraph.graph_model.empty_checks import said_to_be_empty, without
+
         # A diagnosis that is shown to a person comes with its own warnings.
-        if self.as_json or not hasattr(answer, "warnings"):
+        if not hasattr(answer, "warnings"):
             _point_out_typos(self.memory, scene, conditions)
+        elif self.as_json:
+            # Only the diagnosis knows the names that have never had a value.
+            _point_out_typos(self.memory, scene, without(conditions, said_to_be_empty(conditions)))
 
 
 def _questions(memory: "Memory", source: Path, options: "ReadOptions") -> "CaseFile":

@@ -68,12 +68,16 @@ def _author(name: str | None) -> str:
 
 
 def _add_decision(tree: Tree, episode: "Episode", decision: "Decision") -> None:
+    from casegraph.graph_model.empty_checks import in_words
+
     branch = tree.add(safe(with_note(_decision_line(decision), provenance(episode, decision))))
     is_opening = decision is episode.decisions[0]
     names = decision.conditions if is_opening else decision.added
     if names:
         added = {name: decision.conditions[name] for name in names}
         branch.add(safe(f"conditions: {listed(added)}"))
+    if decision.empty:
+        branch.add(safe(in_words(decision.empty)))
     if decision.expected is not None:
         branch.add(safe(f"expected: {spelled(decision.expected)}"))
     for item in decision.evidence:

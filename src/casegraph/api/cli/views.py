@@ -123,14 +123,17 @@ def _show_check(check: "NextCheck") -> None:
 
 def _result(result: Any) -> str:
     """None, a value, or a range in the form that `where` takes."""
+    from casegraph.api.compact import ANY_NUMBER
+    from casegraph.graph_model.empty_checks import NOTHING_FOUND
+
     if result is None:
-        return "nothing found"
+        return NOTHING_FOUND
     if not isinstance(result, dict):
         return spelled(result)
     if result.keys() == {"gte", "lt"}:
         return f"{spelled(result['gte'])} to {spelled(result['lt'])}"
     bounds = [f"{_BOUND_WORDS.get(test, test)} {spelled(end)}" for test, end in result.items()]
-    return " ".join(bounds) or "any value"
+    return " ".join(bounds) or ANY_NUMBER
 
 
 def _clues(clues: "Sequence[Clue]") -> str:

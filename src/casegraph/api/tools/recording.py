@@ -15,10 +15,12 @@ from casegraph.api.tools.values import (
     read_conditions,
     without_markers_over,
 )
+from casegraph.core.keys import key_of
 from casegraph.errors import NotFoundError
 from casegraph.facade.handles import EpisodeHandle
+from casegraph.graph_model.empty_checks import in_words, said_to_be_empty, without
 from casegraph.graph_model.inputs import DEFAULT_SCENE, Given, GivenDecision, GivenOutcome, accept
-from casegraph.graph_model.models import CHECK
+from casegraph.graph_model.models import CHECK, OPENING
 from casegraph.index.kinds import Kinds
 
 
@@ -46,6 +48,27 @@ def open_episode(session: Session, opening: Fields, id: str | None) -> EpisodeHa
     return session.memory.start(**fields)
 
 
+def open_with_checks(session: Session, opening: Fields, id: str | None) -> EpisodeHandle:
+    """An opening holds only values, so what is given as "nothing found" becomes a first step."""
+    given = opening.get("conditions") or {}
+    empty = said_to_be_empty(given)
+    if not empty:
+        return open_episode(session, opening, id)
+    step: Fields = {
+        "text": f"Check {', '.join(empty)}",
+        "decision_type": CHECK,
+        "conditions": dict.fromkeys(empty),
+    }
+    # A step that would be refused must leave no episode behind.
+    accept(GivenDecision, step, scrub_secrets=False)
+    opening = {**opening, "conditions": without(given, empty)}
+    if not opening["text"] and not opening["conditions"]:
+        opening["text"] = in_words(empty)
+    episode = open_episode(session, opening, id)
+    episode.decide(**step, id=f"d-{key_of(episode.id, OPENING, CHECK):x}")
+    return episode
+
+
 def add_step(session: Session, episode: EpisodeHandle, step: Fields, id: str | None) -> Reply:
     """The step is checked whole first, so a bad outcome leaves no decision behind."""
     checked_step = accept(GivenStep, step, scrub_secrets=False)
@@ -66,7 +89,7 @@ def add_step(session: Session, episode: EpisodeHandle, step: Fields, id: str | N
     outcome = fields.pop("outcome", None)
     fields["id"] = id
     fields["conditions"] = read_conditions(given, held)
-    empty = [name for name, value in given.items() if _says_nothing_found(value)]
+    empty = said_to_be_empty(given)
     if empty:
         fields["decision_type"] = CHECK
         fields["conditions"].update(dict.fromkeys(empty))
@@ -77,7 +100,3 @@ def add_step(session: Session, episode: EpisodeHandle, step: Fields, id: str | N
         observed = {"id": "outcome", **outcome, "value": quantity(outcome["value"])}
         reflections = decision.observe(**observed)
     return {"step_id": decision.id, "lessons": compact.lessons(reflections)}
-
-
-def _says_nothing_found(value: Any) -> bool:
-    return isinstance(value, str) and value.strip().casefold() == compact.NOTHING_FOUND

@@ -18,12 +18,13 @@ from casegraph.api.tools.arguments import (
 )
 from casegraph.api.tools.asking import precedents_for, question_of, warnings_about
 from casegraph.api.tools.forms import Fields
-from casegraph.api.tools.recording import GivenStep, add_step, content_hash, open_episode
+from casegraph.api.tools.recording import GivenStep, add_step, content_hash, open_with_checks
 from casegraph.api.tools.session import Session
 from casegraph.api.tools.tool import Tool
 from casegraph.context.results import Phase
 from casegraph.core.keys import key_of
 from casegraph.errors import InvalidInputError, StoreUnavailableError
+from casegraph.graph_model.empty_checks import said_to_be_empty, without
 from casegraph.graph_model.inputs import Case, GivenFinding
 
 # How many names of conditions fit in a reply, for one scene and for each of many.
@@ -72,6 +73,7 @@ def start(
     id: RetryId = None,
 ) -> Reply:
     """Open an investigation of a new incident.
+    Give "nothing found" as the value of a condition that you looked for in vain.
     Returns the episode_id that other tools take, and a first diagnosis."""
     opening: Fields = {
         "text": text,
@@ -80,7 +82,7 @@ def start(
         "agent": session.agent,
     }
     id = id or session.write_id("ep", content_hash(session, Case, opening))
-    episode = open_episode(session, opening, id)
+    episode = open_with_checks(session, opening, id)
     return {"episode_id": episode.id, "diagnosis": _diagnosis_of(session, episode.id)}
 
 
@@ -222,7 +224,8 @@ def _diagnosis_of(session: Session, episode_id: str, added: Fields | None = None
     # The write is done, so an outage now must not make the call look as if it had failed.
     with suppress(StoreUnavailableError):
         if not found.degraded and added and found.causes:
-            first = warnings_about(session, question_of(session, "", found.scene, added))
+            values = without(added, said_to_be_empty(added))
+            first = warnings_about(session, question_of(session, "", found.scene, values))
     return compact.diagnosis(found, first)
 
 

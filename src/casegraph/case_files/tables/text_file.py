@@ -22,7 +22,7 @@ _ASK_FOR_ENCODING = (
     "depends on the language: gb18030 for Chinese, big5 for traditional Chinese, cp932 for "
     "Japanese, cp949 for Korean, cp1251 for Cyrillic, cp1250 for central and cp1252 for western "
     "European languages. PowerShell and Excel's Unicode Text save utf-16. A wrong one garbles the "
-    "text, so check it with --dry-run."
+    "text, so check it with `casegraph import --dry-run`."
 )
 
 
