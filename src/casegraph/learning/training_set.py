@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
-from statistics import median_high
+from statistics import mean
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -131,16 +131,16 @@ class TrainingSet:
 
 
 def _as_one(twins: Sequence[Example]) -> Example:
-    """The last of them, with each number the median of theirs, which has less noise than any."""
+    """The last of them, with each measurement the mean of theirs, which has less noise than any."""
     last = twins[-1]
     if len(twins) == 1:
         return last
     conditions = dict(last.conditions)
     for name in conditions:
         values = [twin.conditions.get(name) for twin in twins]
-        numbers = [value for value in values if isinstance(value, int | float)]
+        numbers = [value for value in values if isinstance(value, float)]
         if len(numbers) == len(values):
-            conditions[name] = median_high(numbers)
+            conditions[name] = mean(numbers)
     return last._replace(conditions=conditions)
 
 
