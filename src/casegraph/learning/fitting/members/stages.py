@@ -12,12 +12,12 @@ from casegraph.learning.fitting.data import Sample, TrainingData
 from casegraph.learning.fitting.features import commonest
 from casegraph.learning.fitting.stages import Stage
 from casegraph.learning.fitting.trainer import Trainer
-from casegraph.learning.model.members.stages import Stages, stage_keys
+from casegraph.learning.model.members.stages import Stages, known_signs, stage_signs
 
-_MOST_KEYS = 3000
-"""As many as the other members have terms."""
-_PENALTY = 1.0
-"""The precision of a Gaussian prior on each weight. The usual default."""
+_MOST_KEYS = 6000
+"""Two for each term that the other members have."""
+_PENALTY = 2.0
+"""The precision of a Gaussian prior on each weight. Chosen on the past interviews."""
 _SIMULATED = 2
 """Investigations for each example, beside its opening, a stage midway and its final picture."""
 _MOST_ITERATIONS = 100
@@ -32,12 +32,14 @@ class StagesTrainer(Trainer[Stages]):
             stages += [recording.opening(position, random), recording.midway(position, random)]
             stages += [recording.after_checks(position, random) for _ in range(_SIMULATED)]
         self._stages_each = len(stages) // len(data.examples)
-        keys = [list(stage_keys(*stage)) for stage in stages]
-        vocabulary = commonest(Counter(key for held in keys for key in held), _MOST_KEYS)
+        signs = [stage_signs(*stage) for stage in stages]
+        vocabulary = commonest(Counter(key for held in signs for key in held), _MOST_KEYS)
         self._rows = {key: row for row, key in enumerate(vocabulary)}
         is_known = [[name in stage.readings for name in data.features.scales] for stage in stages]
         numbers = np.nan_to_num(data.numbers).repeat(self._stages_each, axis=0) * is_known
-        self._table = sparse.hstack([self._one_hot(keys), sparse.csr_array(numbers)], format="csr")
+        self._table = sparse.hstack(
+            [self._of_signs(signs), sparse.csr_array(numbers)], format="csr"
+        )
 
     def fit(self, sample: Sample) -> Stages:
         rows = sample.positions[:, None] * self._stages_each + np.arange(self._stages_each)
@@ -51,12 +53,12 @@ class StagesTrainer(Trainer[Stages]):
         of_keys, of_numbers = np.split(weights.astype(np.float32), [len(self._rows)])
         return Stages(self._rows, of_keys, of_numbers, intercept)
 
-    def _one_hot(self, keys: list[list[str]]) -> sparse.csr_array:
-        held = [[self._rows[key] for key in each if key in self._rows] for each in keys]
+    def _of_signs(self, signs: list[dict[str, float]]) -> sparse.csr_array:
+        held, strengths = zip(*(known_signs(each, self._rows) for each in signs), strict=True)
         columns = np.array([column for each in held for column in each], np.int64)
         starts = np.cumsum([0, *map(len, held)])
         return sparse.csr_array(
-            (np.ones(len(columns)), columns, starts), (len(held), len(self._rows))
+            (np.concatenate(strengths), columns, starts), (len(held), len(self._rows))
         )
 
 

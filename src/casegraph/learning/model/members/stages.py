@@ -4,7 +4,7 @@ vain. People record only what they noticed, so that a condition was recorded is 
 It is taught every stage of an investigation, so it judges a partial picture as it does a full one.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -14,13 +14,16 @@ from casegraph.core.postings import Floats
 from casegraph.learning.model.features import Encoded, Matrix, Readings, whole_term_key
 from casegraph.learning.model.member import Logits, Member, PartialPicture
 
+_FEW_CONDITIONS = 2
+"""Among so many, a sign's share counts as much as the sign itself. By judgement."""
+
 
 @dataclass(frozen=True)
 class Stages(Member):
     name: ClassVar[str] = "stages"
 
     rows: dict[str, int]
-    """Of the keys that `stage_keys` gives."""
+    """Of the keys that `stage_signs` gives."""
     weights: Matrix
     """By key and cause."""
     number_weights: Matrix
@@ -35,14 +38,23 @@ class Stages(Member):
         return {"stages": self._logit(picture.readings, picture.empty, picture.numbers) - log_prior}
 
     def _logit(self, readings: Readings, empty: Collection[str], numbers: Floats) -> Floats:
-        rows = [row for row in map(self.rows.get, stage_keys(readings, empty)) if row is not None]
+        rows, strengths = known_signs(stage_signs(readings, empty), self.rows)
         of_numbers = np.nan_to_num(numbers) @ self.number_weights
-        logit: Floats = self.intercept + self.weights[rows].sum(axis=0) + of_numbers
+        logit: Floats = self.intercept + np.array(strengths) @ self.weights[rows] + of_numbers
         return logit
 
 
-def stage_keys(readings: Readings, empty: Collection[str]) -> Iterator[str]:
-    for name, reading in readings.items():
-        yield f"recorded\0{name}"
-        yield from (whole_term_key(name, term) for term in reading.terms)
-    yield from (f"empty\0{name}" for name in sorted(empty))
+def stage_signs(readings: Readings, empty: Collection[str]) -> dict[str, float]:
+    """Each key with its strength. What was found also has a share, as one of few says more."""
+    found = [f"recorded\0{name}" for name in readings]
+    found += [whole_term_key(name, term) for name in readings for term in readings[name].terms]
+    share = _FEW_CONDITIONS / max(len(readings), 1)
+    signs = dict.fromkeys(found, 1.0)
+    signs |= {f"share\0{key}": share for key in found}
+    return signs | {f"empty\0{name}": 1.0 for name in sorted(empty)}
+
+
+def known_signs(signs: dict[str, float], rows: dict[str, int]) -> tuple[list[int], list[float]]:
+    """The rows and the strengths of those that have a row."""
+    keys = [key for key in signs if key in rows]
+    return [rows[key] for key in keys], [signs[key] for key in keys]
