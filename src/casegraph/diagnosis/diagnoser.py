@@ -13,7 +13,7 @@ from casegraph.core.validation import checked
 from casegraph.core.values import Conditions, Name
 from casegraph.diagnosis.actions import actions_in
 from casegraph.diagnosis.borrowing import OwnAnswer, with_borrowed
-from casegraph.diagnosis.empty_checks import as_the_scene_knows, learned_as_empty
+from casegraph.diagnosis.empty_checks import as_the_scene_knows
 from casegraph.diagnosis.lenders import closeness_of, lenders_for
 from casegraph.diagnosis.lessons import lessons_in
 from casegraph.diagnosis.results import Diagnosis, Lesson, LikelyCause
@@ -184,7 +184,7 @@ def _with_empty_checks(
     """Both, with each "nothing found" as the scene knows it: an empty check, or a value."""
     if not incident.empty and not said_to_be_empty(incident.conditions):
         return incident, asked
-    learned = learned_as_empty(fitted.model) if fitted else frozenset()
+    learned = frozenset(fitted.model.may_be_empty) if fitted else frozenset()
     conditions, empty = as_the_scene_knows(
         asked.question.conditions, incident.empty, scene, learned
     )
@@ -242,7 +242,7 @@ def _judged(
         causes.append(likely)
 
     costs = {scene.kinds.spelling(name): cost for name, cost in incident.costs.items()}
-    learned = learned_as_empty(model) if situation.empty else frozenset()
+    learned = frozenset(model.may_be_empty) if situation.empty else frozenset()
     return Diagnosis(
         scene=scene.name,
         causes=tuple(causes),

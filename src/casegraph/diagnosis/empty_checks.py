@@ -13,22 +13,11 @@ from casegraph.core.values import Conditions
 from casegraph.graph_model.empty_checks import NOTHING_FOUND, said_to_be_empty, without
 from casegraph.index.scene import SceneView
 from casegraph.index.vocabulary import teaches, term_keys
-from casegraph.learning.model.members.stages import Stages, stage_keys
-from casegraph.learning.model.scene_model import SceneModel
 
 
 class Observed(NamedTuple):
     conditions: Conditions
     empty: tuple[str, ...]
-
-
-def learned_as_empty(model: SceneModel) -> frozenset[str]:
-    """The conditions for which the model knows what finding nothing means."""
-    stages = model.stack.members.get(Stages.name)
-    if not isinstance(stages, Stages):
-        return frozenset()
-    (prefix,) = stage_keys({}, empty=[""])
-    return frozenset(key.removeprefix(prefix) for key in stages.rows if key.startswith(prefix))
 
 
 def as_the_scene_knows(

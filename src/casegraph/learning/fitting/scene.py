@@ -60,6 +60,7 @@ def fit_scene(
         checks=fit_checks(data, stack.profile, completeness.importance),
         clues=fit_clues(data),
         ranges=fit_ranges(data, completeness),
+        may_be_empty=sorted(data.recording.may_be_empty),
     )
 
 

@@ -63,6 +63,8 @@ class SceneModel:
     checks: Checks
     clues: Clues
     ranges: Ranges
+    may_be_empty: Sequence[str]
+    """The conditions for which it knows what finding nothing means."""
 
     @cached_property
     def codes(self) -> dict[str, int]:

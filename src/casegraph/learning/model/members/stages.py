@@ -16,6 +16,8 @@ from casegraph.learning.model.member import Logits, Member, PartialPicture
 
 _FEW_CONDITIONS = 2
 """Among so many, a sign's share counts as much as the sign itself. By judgement."""
+_EMPTY_STRENGTH = 2.0
+"""What was found has three keys, and an empty check only one. This evens them out."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ def stage_signs(readings: Readings, empty: Collection[str]) -> dict[str, float]:
     share = _FEW_CONDITIONS / max(len(readings), 1)
     signs = dict.fromkeys(found, 1.0)
     signs |= {f"share\0{key}": share for key in found}
-    return signs | {f"empty\0{name}": 1.0 for name in sorted(empty)}
+    return signs | {f"empty\0{name}": _EMPTY_STRENGTH for name in sorted(empty)}
 
 
 def known_signs(signs: dict[str, float], rows: dict[str, int]) -> tuple[list[int], list[float]]:
