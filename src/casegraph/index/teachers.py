@@ -87,6 +87,10 @@ class Teachers:
         return self._measured(Cut(last_time=int(last_time), last_key=int(last_key)))
 
     def count_news(self, taught: Taught) -> int:
+        if self._measured(taught.cut) == taught.cut:
+            # None was corrected, so there is no need to look each one up.
+            return self.count - taught.cut.size
+
         def in_part(part: Part) -> int:
             catalog = part.segment.catalog
             news = taught.is_news(catalog.confirmed_at, catalog.key, catalog.teaches)

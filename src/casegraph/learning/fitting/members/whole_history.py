@@ -1,6 +1,7 @@
 """Fits ridge regression on the whole history, by conjugate gradients on its dual."""
 
 import math
+from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 
 import numpy as np
@@ -20,7 +21,9 @@ _MOST_WEIGHTS = 8_000_000
 """For the grams, over all causes: 32 MB. The terms get a quarter as many."""
 _MOST_ITERATIONS = 60
 _TOLERANCE = 0.05
-"""The residual's share of the targets, below which predictions no longer change."""
+"""The residual's share of the targets, at which it stops. Twice this cost half a point of top-1."""
+_THREADS = 2
+"""Each solves for a share of the causes. It is fixed, so that every machine fits the same model."""
 _FEWEST_TWIN_WORDS = 4
 """A shorter text may well be written twice, of two separate incidents."""
 
@@ -81,10 +84,19 @@ class _Problem:
         self._dense *= self._dense_scale
 
     def solve(self, taught: Mask, start: Matrix | None) -> tuple[WholeHistory, Matrix]:
-        """The member, and its dual coefficients."""
+        """The member, and its dual coefficients, which take the place of `start`."""
         targets = np.eye(self._causes, dtype=np.float32)[self.labels]
         mean = targets[taught].mean(axis=0)
-        dual = self._conjugate_gradients((targets - mean) * taught[:, None], taught, start)
+        targets -= mean
+        targets *= taught[:, None]
+        dual = np.zeros_like(targets) if start is None else start
+
+        def solve_share(first_cause: int) -> None:
+            share = np.s_[:, first_cause::_THREADS]
+            dual[share] = self._conjugate_gradients(targets[share], taught, dual[share])
+
+        with ThreadPoolExecutor(_THREADS) as pool:
+            list(pool.map(solve_share, range(min(_THREADS, self._causes))))
         of_grams, of_terms, of_dense = self._weights(dual)
         of_dense *= self._dense_scale[:, None]
         member = WholeHistory(
@@ -97,15 +109,15 @@ class _Problem:
         )
         return member, dual
 
-    def _conjugate_gradients(self, targets: Matrix, taught: Mask, start: Matrix | None) -> Matrix:
-        """Solves (kernel + penalty) dual = targets, for every cause at once."""
+    def _conjugate_gradients(self, targets: Matrix, taught: Mask, start: Matrix) -> Matrix:
+        """Solves (kernel + penalty) dual = targets, for several causes at once."""
 
         def times_system(dual: Matrix) -> Matrix:
             product: Matrix = self._predictions(*self._weights(dual)) * taught[:, None]
             product += _PENALTY * dual
             return product
 
-        dual = np.zeros_like(targets) if start is None else start.copy()
+        dual = start.copy()
         residual = targets - times_system(dual)
         direction, squares = residual.copy(), _column_products(residual, residual)
         enough = _TOLERANCE**2 * _column_products(targets, targets).sum()
