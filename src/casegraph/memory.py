@@ -117,6 +117,7 @@ class Memory:
 
     def close(self) -> None:
         """Release the connections. Every acknowledged write is durable without it."""
+        self.parts.background.announce_close()
         self.parts.flush()
         if self._owns_connections:
             self.parts.connections.close()

@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -96,6 +97,20 @@ def test_a_home_that_is_deleted_during_a_fit_or_before_it_stays_deleted(place):
     done = subprocess.run([sys.executable, "-c", program], input=2 * order, capture_output=True)
     assert not home.exists()
     assert done.stdout.count(background.REPLY) == 2
+
+
+def test_a_helper_adds_no_file_just_after_a_close_and_then_goes_on(new_place, helpers):
+    memory = new_place().open(background=True)
+    memory.import_cases(cases(12))
+    ask(memory)
+    before = model_files(memory.settings.cache)
+    memory.import_cases(cases(3, start=12))
+    ask(memory)
+    memory.close()
+    time.sleep(1)
+    assert model_files(memory.settings.cache) == before
+    wait_until_idle(helpers)
+    assert model_files(memory.settings.cache) != before
 
 
 @pytest.mark.parametrize("as_written", ["", "absolute"])

@@ -71,6 +71,10 @@ class Background:
         """Have it done, and wait. It is not done where the helper met an error."""
         return self._is_on and _helpers.run(self._order(chore))
 
+    def announce_close(self) -> None:
+        """The home may be deleted next, which fails if a helper adds a file meanwhile."""
+        _helpers.announce_close(self._settings.home)
+
     def _order(self, chore: Chore) -> "_Order":
         if chore.kind != "compile":
             # A helper never makes the home, and with Neo4j nothing else may have yet.
@@ -163,10 +167,13 @@ class _Helper:
 
     def give(self, order: _Order) -> None:
         """If it has just exited, the listener finds that out and fails the order."""
-        assert self._process.stdin
         self.orders.append(order)
+        self.tell(order.line())
+
+    def tell(self, line: bytes) -> None:
+        assert self._process.stdin
         with suppress(OSError, ValueError):
-            self._process.stdin.write(order.line())
+            self._process.stdin.write(line)
             self._process.stdin.flush()
 
     def _listen(self) -> None:
@@ -247,6 +254,12 @@ class _Helpers:
                 return False
         order.finished.wait()
         return order.reply.error is None
+
+    def announce_close(self, home: Path) -> None:
+        with self._changed:
+            for helper in self._helpers:
+                if any(order.settings.home == home for order in helper.orders):
+                    helper.tell(json.dumps({"closed": str(home)}).encode() + b"\n")
 
     def _forget_finished(self) -> None:
         """A chore that a store's fault stopped is remembered for a while."""

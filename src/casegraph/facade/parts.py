@@ -47,6 +47,7 @@ class WiredParts:
     clock: Clock
     """Always in UTC."""
     helpers: Helpers
+    background: Background
 
     # Where the data is
     connections: Connections
@@ -148,6 +149,7 @@ def wire(
 
     return WiredParts(
         settings=settings,
+        background=background,
         clock=clock,
         helpers=helpers,
         connections=connections,

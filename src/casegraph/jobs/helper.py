@@ -18,6 +18,10 @@ _IDLE_SECONDS = 60
 """Starting again takes about two seconds, and staying keeps a fit's memory from the system."""
 _NICENESS = 5
 """Questions get three quarters of a core that they must share, and a fit still moves on."""
+_STILL_SECONDS = 2.0
+"""After a close. By judgement: long enough to delete a home of several gigabytes."""
+_POLL_SECONDS = 0.02
+_ADDING_EVENTS = ("os.mkdir", "os.rename", "sqlite3.connect")
 
 
 class _HomeDeletedError(PermissionError):
@@ -28,12 +32,18 @@ class _HomeGuard:
     """Keeps this process from making the home, however far a chore has got when it is deleted.
 
     Stores, caches and file locks all make the folders that they lack. An audit hook sees them all.
+    It also keeps still just after the home was closed, when a temporary one is being deleted.
     """
 
     def __init__(self) -> None:
         self.home: Path | None = None
+        self.still_until: dict[str, float] = {}
+        """By home."""
 
     def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event in _ADDING_EVENTS or (event == "open" and arguments[-1] & os.O_CREAT):
+            while time.monotonic() < self.still_until.get(str(self.home), 0):
+                time.sleep(_POLL_SECONDS)
         if event == "os.mkdir" and self.home:
             folder, *_ = arguments
             if self.home.is_relative_to(os.fsdecode(folder)):
@@ -49,11 +59,11 @@ def main() -> None:
     threading.Thread(target=_beat, args=(replies,), daemon=True).start()
     guard = _HomeGuard()
     sys.addaudithook(guard.audit)
-    orders: queue.SimpleQueue[bytes] = queue.SimpleQueue()
-    threading.Thread(target=_read_orders, args=(orders,), daemon=True).start()
+    orders: queue.SimpleQueue[dict[str, Any]] = queue.SimpleQueue()
+    threading.Thread(target=_read_orders, args=(orders, guard), daemon=True).start()
     with suppress(queue.Empty):
-        while line := orders.get(timeout=_IDLE_SECONDS):
-            reply = _attempt(json.loads(line), guard)
+        while order := orders.get(timeout=_IDLE_SECONDS):
+            reply = _attempt(order, guard)
             _say(replies, REPLY + json.dumps(reply).encode())
     os._exit(0)  # At once, as the thread that reads holds standard input.
 
@@ -70,10 +80,17 @@ def _beat(replies: int) -> None:
         time.sleep(HEARTBEAT_SECONDS)
 
 
-def _read_orders(orders: "queue.SimpleQueue[bytes]") -> None:
-    for line in sys.stdin.buffer:
-        orders.put(line)
-    orders.put(b"")
+def _read_orders(orders: "queue.SimpleQueue[dict[str, Any]]", guard: _HomeGuard) -> None:
+    try:
+        for message in map(json.loads, sys.stdin.buffer):
+            if "closed" in message:
+                guard.still_until[message["closed"]] = time.monotonic() + _STILL_SECONDS
+            else:
+                # The home is in use again.
+                guard.still_until.pop(message["settings"]["home"], None)
+                orders.put(message)
+    finally:
+        orders.put({})
 
 
 def _attempt(order: dict[str, Any], guard: _HomeGuard) -> Reply:
