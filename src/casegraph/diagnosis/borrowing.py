@@ -82,7 +82,7 @@ def with_borrowed(
     unseen = 1 - (1 - found.unseen) * (1 - from_own) - sum(e.probability for e in loans.values())
     changes: dict[str, object] = {"causes": tuple(causes), "unseen": unseen}
     if causes[0].borrowed_from:
-        novelty = min(found.novelty, 1 - own.youth * familiarity * _CARRIES_OVER)
+        novelty = min(found.novelty, 1 - from_unseen)
         changes.update(novelty=novelty, abstained=novelty >= ABSTAINING_NOVELTY, calibrated=False)
     return found.model_copy(update=changes)
 

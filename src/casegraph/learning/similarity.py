@@ -65,9 +65,13 @@ def _scales(table: Table) -> dict[str, Scale]:
     scales = {}
     for name, numbers in varying.items():
         low, median, high = quartiles[name]
-        spread = (high - low) / _QUARTILE_RANGE_OF_A_NORMAL or float(numbers.std())
-        scales[name] = Scale(median, max(spread, _LEAST_SPREAD))
+        scales[name] = Scale(median, max(spread_of(numbers, high - low), _LEAST_SPREAD))
     return scales
+
+
+def spread_of(numbers: Floats, quartile_range: float) -> float:
+    """In standard deviations. It goes by the quartiles, unless most of the numbers are equal."""
+    return quartile_range / _QUARTILE_RANGE_OF_A_NORMAL or float(numbers.std())
 
 
 def _quartiles(columns: dict[str, Floats]) -> dict[str, list[float]]:

@@ -26,7 +26,7 @@ from casegraph.stores.store import Entry
 MAX_EXAMPLES = 4000
 """The kernel members need memory by the square of this, and time by its cube."""
 MAX_HISTORY = 200_000
-"""The linear member needs both in proportion to this: here, about a minute and 1.3 GB."""
+"""The linear member needs both in proportion to this. The benchmarks give them at half of it."""
 _KEPT_OF_EACH_CAUSE = 8
 """However old they are, so that a rare cause stays known, with enough to hold one out."""
 _GROWTH_STEP = 32

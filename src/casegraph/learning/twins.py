@@ -18,6 +18,7 @@ from casegraph.core.postings import Floats, Longs
 from casegraph.core.terms import read
 from casegraph.core.values import Conditions
 from casegraph.learning.model.features import words_of
+from casegraph.learning.similarity import spread_of
 
 _MOST_TWINS = 50
 """Of one episode. More are a form that many separate incidents were written in."""
@@ -31,7 +32,6 @@ _COMMON = 0.25
 """A word or tag that this share of the episodes hold is no detail."""
 _LONGEST_PAUSE = timedelta(hours=6)
 """Between two twins. The same alert on another day is another incident."""
-_QUARTILES_OF_A_NORMAL = 1.35
 _ROWS_AT_A_TIME = 512
 
 
@@ -130,7 +130,7 @@ def _scaled_numbers(known: Sequence[dict[str, float]]) -> Floats:
     for name in sorted({name for each in known for name in each}):
         values = np.array([each.get(name, np.nan) for each in known])
         low, centre, high = np.nanpercentile(values, [25, 50, 75])
-        spread = (high - low) / _QUARTILES_OF_A_NORMAL or np.nanstd(values)
+        spread = spread_of(values[~np.isnan(values)], high - low)
         if spread:
             columns.append(np.arcsinh((values - centre) / spread))
     return np.array(columns).reshape(len(columns), len(known)).T

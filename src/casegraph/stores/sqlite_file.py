@@ -82,6 +82,11 @@ class SqliteFile:
         with self.connection() as connection:
             scrub(connection, self.path)
 
+    def describe(self) -> str:
+        """It opens the file, so that one which cannot be opened raises."""
+        with self.connection():
+            return f"SQLite {sqlite3.sqlite_version} at {self.path}"
+
     def close(self) -> None:
         for connection in self._idle.pop(os.getpid(), []):
             connection.close()

@@ -120,8 +120,7 @@ class SqliteStore:
         self._file.scrub()
 
     def describe(self) -> str:
-        with self._file.connection():
-            return f"SQLite {sqlite3.sqlite_version} at {self._file.path}"
+        return self._file.describe()
 
     def close(self) -> None:
         self._file.close()

@@ -80,8 +80,7 @@ class SqliteTaskStore:
             self._file.scrub()
 
     def describe(self) -> str:
-        with self._file.connection():
-            return f"SQLite {sqlite3.sqlite_version} at {self._file.path}"
+        return self._file.describe()
 
     def close(self) -> None:
         self._file.close()

@@ -12,6 +12,7 @@ from zlib import crc32
 
 import numpy as np
 
+from casegraph.core.erasure import among
 from casegraph.core.postings import Floats, Longs
 from casegraph.core.terms import fold
 from casegraph.learning.model.features import Encoded, Matrix, Readings, keys_of_terms
@@ -39,8 +40,7 @@ class HashedColumns:
 
     def total(self, held: Longs) -> Floats:
         """What was held is weighed by rarity, and scaled to a length of 1."""
-        rows = self.keys.searchsorted(held)
-        rows = rows[self.keys.searchsorted(held, "right") > rows]
+        rows = self.keys.searchsorted(held[among(held, self.keys)])
         rarity = self.rarity[rows]
         total: Floats = rarity @ self.weights[rows] / (np.linalg.norm(rarity) or 1)
         return total
