@@ -227,10 +227,15 @@ class Memory:
         k: int | None = 10,
         costs: Mapping[str, float] | None = None,
         empty: Sequence[str] = (),
+        failed: Sequence[str] = (),
+        worked: Sequence[str] = (),
+        ruled_out: Sequence[str] = (),
+        findings: Sequence[str] = (),
     ) -> Diagnosis:
-        """The likely causes of an incident, at most `k` of them. Nothing is recorded.
+        """The `k` likeliest causes of an incident, and the next step. Nothing is recorded.
 
-        `empty` names the conditions that were looked at, with nothing found.
+        `empty` names the conditions that were looked at, with nothing found. `failed` and `worked`
+        are the actions that were tried, and `findings` what has been found since, in words.
         """
         fields: dict[str, Any] = dict(
             text=text,
@@ -240,6 +245,10 @@ class Memory:
             k=k,
             costs=costs,
             empty=empty,
+            failed=failed,
+            worked=worked,
+            ruled_out=ruled_out,
+            findings=findings,
         )
         return asking.diagnose(self.parts, fields)
 

@@ -13,7 +13,8 @@ from casegraph.context.items import cited_precedents, episodic_items, semantic_i
 from casegraph.context.packing import pack
 from casegraph.context.results import Context, Item, Phase
 from casegraph.core.values import MAX_TEXT, Clock, Id
-from casegraph.diagnosis.diagnoser import Diagnoser, incident_of
+from casegraph.diagnosis.diagnoser import Diagnoser
+from casegraph.diagnosis.incident import incident_of
 from casegraph.errors import EmbedderError, NotFoundError, StoreError
 from casegraph.facts.models import EVERY_SCENE
 from casegraph.facts.resolver import Viewpoint

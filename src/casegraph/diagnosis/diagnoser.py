@@ -4,16 +4,14 @@ import math
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import Annotated, Any, NamedTuple
-
-from pydantic import Field
+from typing import Any, NamedTuple
 
 from casegraph.core.names import name_key
-from casegraph.core.validation import checked
-from casegraph.core.values import Conditions, Name
+from casegraph.core.values import Conditions
 from casegraph.diagnosis.actions import actions_in
 from casegraph.diagnosis.borrowing import OwnAnswer, with_borrowed
 from casegraph.diagnosis.empty_checks import as_the_scene_knows
+from casegraph.diagnosis.incident import Incident
 from casegraph.diagnosis.lenders import closeness_of, lenders_for
 from casegraph.diagnosis.lessons import lessons_in
 from casegraph.diagnosis.results import Diagnosis, Lesson, LikelyCause
@@ -21,10 +19,8 @@ from casegraph.diagnosis.unfamiliarity import NOTHING_ASKED, strangeness_of
 from casegraph.diagnosis.votes import NEIGHBOURS, PRECEDENTS, with_neighbours
 from casegraph.diagnosis.warnings import cannot_borrow, unlearned_scene, unusable_conditions
 from casegraph.errors import InvalidInputError, StoreError, StoreUnavailableError
-from casegraph.graph_model.empty_checks import EmptyChecks, said_to_be_empty, without
-from casegraph.graph_model.models import Episode
+from casegraph.graph_model.empty_checks import said_to_be_empty, without
 from casegraph.index.hits import Hit
-from casegraph.index.query import Filter
 from casegraph.index.scene import SceneView
 from casegraph.index.search import Search
 from casegraph.learning.model.clues import Sides, shared_clues
@@ -33,7 +29,6 @@ from casegraph.learning.model.novelty import ABSTAINING_NOVELTY, novelty_of, uns
 from casegraph.learning.model.scene_model import SceneModel
 from casegraph.learning.model_files import Fitted
 from casegraph.learning.models import Models
-from casegraph.recall.questions import MAX_K, Question
 from casegraph.recall.recaller import Asked, Recaller
 from casegraph.recall.setting import SceneSetting
 from casegraph.reflection_rules.rule_set import parse_rules, rules_body
@@ -44,27 +39,6 @@ Log = Callable[[str, object, Any, float], str]
 _ENOUGH_TO_CALIBRATE = 30
 """Held-out examples. By judgement: it is the usual rule of thumb for a small sample."""
 _MOST_SCENES_NAMED = 20
-
-
-class Incident(Question):
-    k: Annotated[int, Field(ge=1, le=MAX_K)] = 10
-    costs: dict[Name, Annotated[float, Field(ge=0)]] = Field(default_factory=dict)
-    empty: EmptyChecks = ()
-    """The conditions that were looked at, with nothing found."""
-
-    def filter(self) -> Filter:
-        return replace(super().filter(), late_steps=False)
-
-
-def incident_of(episode: Episode, **fields: Any) -> Incident:
-    """Its opening text and every condition known so far. It is not its own precedent."""
-    known = {
-        "text": episode.text,
-        "scene": episode.scene,
-        "conditions": episode.decisions[-1].conditions,
-        "empty": episode.empty_checks,
-    }
-    return checked(Incident, {**known, **fields, "exclude": episode.id})
 
 
 class _Situation(NamedTuple):

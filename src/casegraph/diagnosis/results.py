@@ -1,8 +1,11 @@
 """What `diagnose` returns."""
 
+from typing import Literal
+
 from casegraph.core.validation import Model
 from casegraph.learning.results import Clue as Clue
 from casegraph.learning.results import NextCheck as NextCheck
+from casegraph.recall.precedents import Precedent
 
 
 class Action(Model):
@@ -39,6 +42,24 @@ class Lesson(Model):
     """False if it comes from open episodes, or from steps added after a confirmation."""
 
 
+class Step(Model):
+    """Something to do, or to leave undone, and why."""
+
+    kind: Literal["check", "fix", "escalate"]
+    name: str
+    """The condition to look at, or the action to take."""
+    how: str | None = None
+    """How this check was made before."""
+    reason: str
+    chance: float
+    """That a fix works; that a check changes what to try; or that nothing known would work."""
+    cost: float = 0.0
+    cause: str | None = None
+    """The cause that a fix is most likely to cure."""
+    episodes: tuple[str, ...] = ()
+    """The ids of the stored episodes that it rests on."""
+
+
 class Diagnosis(Model):
     scene: str | None
     causes: tuple[LikelyCause, ...] = ()
@@ -48,6 +69,14 @@ class Diagnosis(Model):
     """The probability that the cause is none that this scene has confirmed or borrowed."""
     calibrated: bool = False
     """False while the scene has too few cases to check its probabilities against."""
+    next_step: Step | None = None
+    """What makes the whole repair cheapest. None once a fix has worked, or with a store down."""
+    plan: tuple[Step, ...] = ()
+    """The steps after it, should it not settle the matter."""
+    avoid: tuple[Step, ...] = ()
+    """The fixes that failed here, or that mostly fail in incidents like this."""
+    precedents: tuple[Precedent, ...] = ()
+    """The nearest episodes, confirmed or not."""
     next_checks: tuple[NextCheck, ...] = ()
     lessons: tuple[Lesson, ...] = ()
     warnings: tuple[str, ...] = ()

@@ -8,7 +8,7 @@ from casegraph.context.builder import Request
 from casegraph.context.results import Context
 from casegraph.core.answers import Answer
 from casegraph.core.validation import checked
-from casegraph.diagnosis.diagnoser import Incident
+from casegraph.diagnosis.incident import Incident
 from casegraph.diagnosis.results import Diagnosis
 from casegraph.facade.parts import WiredParts
 from casegraph.facts.usage import Used

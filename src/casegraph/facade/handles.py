@@ -6,7 +6,8 @@ from datetime import datetime
 from typing import Any, Protocol, TypeVar, runtime_checkable
 
 from casegraph.core.validation import checked
-from casegraph.diagnosis.diagnoser import Diagnoser, incident_of
+from casegraph.diagnosis.diagnoser import Diagnoser
+from casegraph.diagnosis.incident import incident_of
 from casegraph.diagnosis.results import Diagnosis
 from casegraph.graph_model.inputs import GivenCheck
 from casegraph.graph_model.models import CHECK, Episode, Evidence, Reflection

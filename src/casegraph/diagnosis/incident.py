@@ -1,0 +1,49 @@
+"""What is asked of a diagnosis: an incident, and all that has been tried since it began."""
+
+from dataclasses import replace
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from casegraph.core.validation import checked
+from casegraph.core.values import MAX_DECISIONS, CauseName, Name, Text
+from casegraph.graph_model.empty_checks import EmptyChecks
+from casegraph.graph_model.models import Episode
+from casegraph.graph_model.progress import progress_of
+from casegraph.index.query import Filter
+from casegraph.recall.questions import MAX_K, Question
+
+Texts = Annotated[tuple[Text, ...], Field(max_length=MAX_DECISIONS)]
+
+
+class Incident(Question):
+    k: Annotated[int, Field(ge=1, le=MAX_K)] = 10
+    costs: dict[Name, Annotated[float, Field(ge=0)]] = Field(default_factory=dict)
+    """Of checks by their condition, and of fixes by their action."""
+    empty: EmptyChecks = ()
+    """The conditions that were looked at, with nothing found."""
+    failed: Texts = ()
+    """The actions that did not work, each as often as it was tried."""
+    worked: Texts = ()
+    ruled_out: Annotated[tuple[CauseName, ...], Field(max_length=MAX_DECISIONS)] = ()
+    findings: Texts = ()
+    """What has been found since the opening, in words."""
+
+    def filter(self) -> Filter:
+        return replace(super().filter(), late_steps=False)
+
+
+def incident_of(episode: Episode, **fields: Any) -> Incident:
+    """Its opening text and all that its steps have shown. It is not its own precedent."""
+    progress = progress_of(episode)
+    known = {
+        "text": episode.text,
+        "scene": episode.scene,
+        "conditions": episode.decisions[-1].conditions,
+        "empty": episode.empty_checks,
+        "failed": progress.failed,
+        "worked": progress.worked,
+        "ruled_out": progress.ruled_out,
+        "findings": progress.findings,
+    }
+    return checked(Incident, {**known, **fields, "exclude": episode.id})
