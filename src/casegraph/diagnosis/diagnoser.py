@@ -14,7 +14,7 @@ from casegraph.diagnosis.empty_checks import as_the_scene_knows
 from casegraph.diagnosis.incident import Incident
 from casegraph.diagnosis.lenders import closeness_of, lenders_for
 from casegraph.diagnosis.lessons import lessons_in
-from casegraph.diagnosis.results import Diagnosis, Lesson, LikelyCause
+from casegraph.diagnosis.results import Diagnosis, LikelyCause
 from casegraph.diagnosis.unfamiliarity import NOTHING_ASKED, strangeness_of
 from casegraph.diagnosis.votes import NEIGHBOURS, PRECEDENTS, with_neighbours
 from casegraph.diagnosis.warnings import cannot_borrow, unlearned_scene, unusable_conditions
@@ -100,9 +100,10 @@ class Diagnoser:
         (scene,) = asked.view.scenes
         (search,) = self._recaller.searches(asked)
         neighbours = search.top(NEIGHBOURS, "teaching")
-        lessons = lessons_in(scene, search, parse_rules(rules_body(asked.view.entries)))
+        rules = parse_rules(rules_body(asked.view.entries))
         if not fitted or not neighbours:
             warnings = () if scene.causes else self._about_the_scene(incident, exists=True)
+            lessons = lessons_in(scene, search, rules, {})
             found = Diagnosis(scene=scene.name, lessons=lessons, warnings=warnings)
             return OwnAnswer(found, scene.teachers.count)
 
@@ -110,7 +111,9 @@ class Diagnoser:
         conditions = setting.without_ignored(asked.question.conditions)
         empty = tuple(name for name in incident.empty if name not in setting.ignored)
         situation = _Situation(incident.text, asked.vector, conditions, empty)
-        found = _judged(incident, situation, scene, fitted, search, neighbours, lessons)
+        found = _judged(incident, situation, scene, fitted, search, neighbours)
+        chances = {each.cause: each.probability for each in found.causes}
+        found = found.model_copy(update={"lessons": lessons_in(scene, search, rules, chances)})
         return OwnAnswer(found, scene.teachers.count, closeness_of(neighbours, search))
 
     def _with_borrowed(
@@ -178,7 +181,6 @@ def _judged(
     fitted: Fitted[SceneModel],
     search: Search,
     neighbours: Sequence[Hit],
-    lessons: tuple[Lesson, ...],
 ) -> Diagnosis:
     model, counts = fitted.model, scene.taught_causes
     belief = model.believe(situation)
@@ -225,7 +227,6 @@ def _judged(
         unseen=unseen,
         calibrated=model.validated >= _ENOUGH_TO_CALIBRATE,
         next_checks=model.next_checks(situation, belief, chances, costs),
-        lessons=lessons,
         warnings=unusable_conditions(
             incident.conditions, incident.costs, scene.kinds, situation.empty, learned
         ),

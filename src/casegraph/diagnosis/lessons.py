@@ -3,7 +3,7 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -23,6 +23,8 @@ _OFFERED = 10
 """By judgement: as many as a diagnosis has causes by default."""
 _MOST_FROM_ONE_UNCONFIRMED = 3
 """Whoever writes one open episode can draw any number of lessons from it."""
+_LIKELY = 0.05
+"""By judgement: below this probability a cause's lessons mislead more often than they help."""
 _MOST_REMEMBERED = 10_000
 """Episodes, for all the scenes of a process together."""
 _NUMBER = re.compile(r"(?<![\w-])-?\d[\d,]*(\.\d+)?(e[-+]?\d+)?")
@@ -42,23 +44,35 @@ class _Recurrence:
     scores: dict[str, float] = field(default_factory=dict)
 
 
-def lessons_in(scene: SceneView, search: Search, rules: RuleSet) -> tuple[Lesson, ...]:
-    """Unconfirmed lessons take only the places that confirmed ones leave."""
-    confirmed = _recurring(scene, search, rules, confirmed=True)
+def lessons_in(
+    scene: SceneView, search: Search, rules: RuleSet, chances: Mapping[str, float]
+) -> tuple[Lesson, ...]:
+    """Unconfirmed lessons take only the places that confirmed ones leave.
+
+    `chances` are the final probabilities by cause, and empty if no cause can be named.
+    """
+    confirmed = _recurring(scene, search, rules, chances, confirmed=True)
     lessons = _ranked(confirmed.values(), confirmed=True)
     if len(lessons) < _OFFERED:
-        others = _recurring(scene, search, rules, confirmed=False)
+        others = _recurring(scene, search, rules, chances, confirmed=False)
         new = [recurrence for gist, recurrence in others.items() if gist not in confirmed]
         lessons += _few_from_each(_ranked(new, confirmed=False))
     return tuple(lessons[:_OFFERED])
 
 
 def _recurring(
-    scene: SceneView, search: Search, rules: RuleSet, *, confirmed: bool
+    scene: SceneView,
+    search: Search,
+    rules: RuleSet,
+    chances: Mapping[str, float],
+    *,
+    confirmed: bool,
 ) -> dict[Gist, _Recurrence]:
     found: dict[Gist, _Recurrence] = {}
     for hit in search.top(_CONSULTED, "confirmed lessons" if confirmed else "unconfirmed lessons"):
         if hit.closeness < RELEVANT:
+            continue
+        if chances and hit.cause and chances.get(hit.cause, 0) < _LIKELY:
             continue
         for gist, reflection in _reflections(scene, hit, confirmed).items():
             if rules.offers(reflection.rule_id, reflection.rule_version):

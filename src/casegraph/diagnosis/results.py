@@ -37,7 +37,9 @@ class Lesson(Model):
     severity: float
     episodes: tuple[str, ...]
     score: float
-    """It grows with nearness and with recurrence."""
+    """It grows with nearness, with recurrence and with the probability of the cause."""
+    cause: str | None = None
+    """The confirmed cause of its episodes. None if they are open."""
     confirmed: bool
     """False if it comes from open episodes, or from steps added after a confirmation."""
 
