@@ -55,6 +55,9 @@ class AsyncEpisodeHandle(AsyncHandle[EpisodeHandle]):
     diagnose = awaited(EpisodeHandle.diagnose)
     decide = awaited_as(AsyncDecisionHandle, EpisodeHandle.decide)
     check = awaited_as(AsyncDecisionHandle, EpisodeHandle.check)
+    attempt = awaited(EpisodeHandle.attempt)
+    rule_out = awaited_as(AsyncDecisionHandle, EpisodeHandle.rule_out)
+    retract = awaited_as(AsyncDecisionHandle, EpisodeHandle.retract)
     propose = awaited(EpisodeHandle.propose)
     resolve = awaited(EpisodeHandle.resolve)
 

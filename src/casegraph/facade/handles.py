@@ -127,6 +127,52 @@ class EpisodeHandle:
             id=id,
         )
 
+    def attempt(
+        self,
+        action: str,
+        *,
+        worked: bool,
+        evidence: EvidenceList = (),
+        agent: str | None = None,
+        time: datetime | str | None = None,
+        id: str | None = None,
+    ) -> list[Reflection]:
+        """Record a fix that was tried and whether it worked, and return the reflections."""
+        fields = dict(
+            action=action, worked=worked, evidence=evidence, agent=agent, time=time, id=id
+        )
+        return list(self._recorder.attempt(self.id, fields).outcomes[0].reflections)
+
+    def rule_out(
+        self,
+        cause: str,
+        *,
+        reason: str | None = None,
+        evidence: EvidenceList = (),
+        agent: str | None = None,
+        time: datetime | str | None = None,
+        id: str | None = None,
+    ) -> DecisionHandle:
+        """Take a cause out of this episode's diagnosis, until the step is retracted."""
+        fields = dict(cause=cause, reason=reason, evidence=evidence, agent=agent, time=time, id=id)
+        return DecisionHandle(self._recorder.rule_out(self.id, fields), self.id, self._recorder)
+
+    def retract(
+        self,
+        decision_id: str,
+        *,
+        reason: str | None = None,
+        evidence: EvidenceList = (),
+        agent: str | None = None,
+        time: datetime | str | None = None,
+        id: str | None = None,
+    ) -> DecisionHandle:
+        """Cancel an earlier step. It stays in the trajectory, and nothing of it counts any more."""
+        fields = dict(
+            decision_id=decision_id, reason=reason, evidence=evidence, agent=agent, time=time, id=id
+        )
+        return DecisionHandle(self._recorder.retract(self.id, fields), self.id, self._recorder)
+
     def propose(
         self, cause: str, *, detail: str | None = None, by: str | None = None, id: str | None = None
     ) -> None:

@@ -75,6 +75,7 @@ def from_export(line: Mapping[str, Any], *, scrub_secrets: bool) -> Episode:
     fields.update({key: getattr(case, key) for key in _CASE_KEYS if key not in _OPENING_KEYS})
     episode = accept(Episode, fields, scrub_secrets=scrub_secrets)
     _check_decisions(episode)
+    _check_retractions(episode)
     _check_findings(episode)
 
     opening, *later = episode.decisions
@@ -96,6 +97,20 @@ def _check_decisions(episode: Episode) -> None:
             raise _bad_decisions(
                 f"{decision.id!r}: `added` names a condition that it does not hold"
             )
+
+
+def _check_retractions(episode: Episode) -> None:
+    opening, *later = episode.decisions
+    if opening.rules_out or opening.retracts or opening.retracted:
+        raise _bad_decisions("the opening cannot rule out, retract or be retracted")
+    standing: set[str] = set()
+    for decision in later:
+        if decision.retracts is None:
+            standing.add(decision.id)
+        elif decision.retracts in standing:
+            standing.remove(decision.retracts)
+        else:
+            raise _bad_decisions(f"{decision.id!r}: `retracts` names no earlier step that stands")
 
 
 def _check_findings(episode: Episode) -> None:

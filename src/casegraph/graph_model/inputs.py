@@ -10,12 +10,13 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import BaseModel, Field, field_validator, model_validator
+from pydantic import AfterValidator, BaseModel, Field, model_validator
 
 from casegraph.core.secrets import scrub_fields
 from casegraph.core.validation import FieldError, Model, checked
 from casegraph.core.values import (
     MAX_EPISODE_BYTES,
+    MAX_TEXT,
     CauseName,
     GivenConditions,
     GivenMetadata,
@@ -28,22 +29,31 @@ from casegraph.core.values import (
     plain,
 )
 from casegraph.graph_model.empty_checks import CheckedName, EmptyChecks, is_empty_result, without
-from casegraph.graph_model.models import CHECK, OPENING, Evidence
+from casegraph.graph_model.models import ACTION, CHECK, OPENING, DecisionId, Evidence
 
 DEFAULT_SCENE = "default"
 MAX_EVIDENCE = 10_000
 """In one decision. By judgement, and stated in the manual."""
+_MAX_REASON = MAX_TEXT // 2
+"""A reason becomes part of its step's text, which must also have room for a cause's name."""
 _HASH_DIGITS = 32
 """128 bits. Hashes are stored, so this is part of the format."""
 
 _NEVER_STORED = frozenset({"where", "half_life"})
 """Fields of a question, which need neither copying nor scrubbing."""
 _TRIMMED = frozenset({"cause", "owner", "agent", "by", "subject", "predicate", "source", "role"})
-_BLANK_IS_ABSENT = _TRIMMED | {"text", "detail", "action", "url", "unit", "time"}
+_BLANK_IS_ABSENT = _TRIMMED | {"text", "detail", "action", "reason", "url", "unit", "time"}
 _NUMBERS = frozenset({int, float, bool})
 _sorted_json = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 EvidenceList = Annotated[tuple[Evidence, ...], Field(max_length=MAX_EVIDENCE)]
+Reason = Annotated[Text, Field(max_length=_MAX_REASON)]
+
+
+def _not_an_opening(id: str) -> str:
+    if id.endswith(OPENING):
+        raise ValueError(f"must not end in {OPENING!r}, which marks an episode's opening")
+    return id
 
 
 class Given(Model):
@@ -77,16 +87,21 @@ class Case(Given):
         return self
 
 
-class GivenDecision(Given):
-    id: Id | None = None
-    text: Text
-    decision_type: Name = "action"
+class GivenStep(Given):
+    """What every step after the opening may come with."""
+
+    id: Annotated[Id, AfterValidator(_not_an_opening)] | None = None
     time: GivenTime | None = None
     agent: Name | None = None
+    evidence: EvidenceList = ()
+
+
+class GivenDecision(GivenStep):
+    text: Text
+    decision_type: Name = ACTION
     conditions: GivenConditions = Field(default_factory=dict)
     empty: EmptyChecks = ()
     expected: GivenScalar | None = None
-    evidence: EvidenceList = ()
 
     @model_validator(mode="before")
     @classmethod
@@ -102,12 +117,32 @@ class GivenDecision(Given):
             raise ValueError("conditions: a name must not be blank")
         return {**given, "conditions": without(conditions, empty), "empty": empty}
 
-    @field_validator("id")
-    @classmethod
-    def _not_an_opening(cls, id: str) -> str:
-        if id.endswith(OPENING):
-            raise ValueError(f"must not end in {OPENING!r}, which marks an episode's opening")
-        return id
+
+class GivenAttempt(GivenStep):
+    action: Text
+    worked: bool
+
+
+class GivenRuleOut(GivenStep):
+    cause: CauseName
+    reason: Reason | None = None
+
+    @property
+    def text(self) -> str:
+        return _with_reason(f"Rule out {self.cause}", self.reason)
+
+
+class GivenRetraction(GivenStep):
+    decision_id: DecisionId
+    reason: Reason | None = None
+
+    @property
+    def text(self) -> str:
+        return _with_reason("Retract an earlier step", self.reason)
+
+
+def _with_reason(text: str, reason: str | None) -> str:
+    return f"{text} ({reason})" if reason else text
 
 
 class GivenCheck(Model):

@@ -1,5 +1,6 @@
 """An investigation as plain data: decisions, evidence, outcomes, reflections and the cause."""
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field, ValidationError, computed_field
@@ -27,8 +28,20 @@ if TYPE_CHECKING:
 OPENING = "#0"
 """An episode's id followed by this is the id of its first decision point."""
 
+ACTION = "action"
+"""The type of a decision, unless another is given."""
 CHECK = "check"
 """The type of a decision that looks at conditions."""
+RULE_OUT = "rule_out"
+RETRACTION = "retraction"
+TASK_NOTE = "task"
+"""The type of the decision that a task leaves when it ends."""
+ALERT_UPDATE = "alert_update"
+_REPAIR_NOTHING = frozenset(
+    map(name_key, ["opening", CHECK, RULE_OUT, RETRACTION, TASK_NOTE, ALERT_UPDATE])
+)
+WORKED = "worked"
+"""The metric, and the id, of the outcome that is recorded with an attempt."""
 CONFIRMATION = "action_confirmation"
 """The metric of an outcome that says whether a task's action took effect."""
 
@@ -39,6 +52,7 @@ _VERSION_LIMIT = 2**62
 _MAX_DECISION_ID = 300
 """Room for the longest id of an episode, followed by `OPENING`."""
 
+DecisionId = Annotated[str, Field(min_length=1, max_length=_MAX_DECISION_ID)]
 Status = Literal["open", "resolved"]
 
 
@@ -95,7 +109,7 @@ class Outcome(Model):
 class Decision(Model):
     """A decision point."""
 
-    id: Annotated[str, Field(min_length=1, max_length=_MAX_DECISION_ID)]
+    id: DecisionId
     text: Text = ""
     decision_type: Name
     time: Time
@@ -106,6 +120,12 @@ class Decision(Model):
     """The names of the conditions that were given with this step."""
     empty: tuple[Name, ...] = ()
     """The names of those that this step looked at, and found nothing."""
+    rules_out: CauseName | None = None
+    """As it was worded then. Merges of causes apply when it is read."""
+    retracts: DecisionId | None = None
+    """The id of the earlier step that this one cancels."""
+    retracted: bool = False
+    """Whether a later step cancels it. This follows from `retracts`, and is not written down."""
     expected: GivenScalar | None = None
     evidence: tuple[Evidence, ...] = ()
     outcomes: tuple[Outcome, ...] = ()
@@ -117,10 +137,20 @@ class Decision(Model):
 
     @property
     def succeeded(self) -> bool | None:
-        """Whether the latest verdict on every metric was a success; None if there is no verdict."""
+        """Whether the latest verdict on every metric was a success.
+
+        None if there is no verdict, or the step was retracted.
+        """
+        if self.retracted:
+            return None
         judged = [outcome for outcome in self.outcomes if outcome.success is not None]
         verdicts = {name_key(outcome.metric): outcome.success for outcome in judged}
         return all(verdicts.values()) if verdicts else None
+
+    @property
+    def is_action(self) -> bool:
+        """Whether it may have been meant as a fix. A check repairs nothing, however it went."""
+        return bool(self.text) and name_key(self.decision_type) not in _REPAIR_NOTHING
 
 
 class Finding(Model):
@@ -188,22 +218,27 @@ class Episode(Model):
     @property
     def conditions_when_confirmed(self) -> Conditions:
         """What was known at the first confirmation. Later conditions may give the cause away."""
-        known = self.confirmations[0].after if self.confirmations else len(self.decisions)
-        return self.decisions[known - 1].conditions
+        if len(self.decisions) == 1:
+            return self.conditions
+        return _found_by(self._steps_when_confirmed().values(), self.conditions)
+
+    @property
+    def standing_steps(self) -> list[Decision]:
+        """The steps after the opening, without retractions and the steps that they cancel."""
+        return [step for step in self.decisions[1:] if not step.retracted and not step.retracts]
 
     @property
     def empty_checks(self) -> tuple[str, ...]:
         """The conditions that have been looked at, and of which nothing is known."""
         known = self.decisions[-1].conditions
-        looked_at = (name for decision in self.decisions for name in decision.empty)
+        looked_at = (name for step in self.standing_steps for name in step.empty)
         return tuple(dict.fromkeys(name for name in looked_at if name not in known))
 
     def findings_when_confirmed(self) -> "Findings":
         found_at: dict[str, int] = {}
         empty: dict[str, int] = {}
         known = self.conditions_when_confirmed
-        steps = self.decisions[: self.confirmations[0].after if self.confirmations else None]
-        for position, step in enumerate(steps[1:], start=1):
+        for position, step in self._steps_when_confirmed().items():
             for name in step.added:
                 if name not in self.conditions:
                     found_at.setdefault(name, position)
@@ -212,17 +247,30 @@ class Episode(Model):
                     empty.setdefault(name, position)
         return Findings(found_at, empty)
 
+    def _steps_when_confirmed(self) -> dict[int, Decision]:
+        """The later steps up to the first confirmation, by position, less the retracted ones.
+
+        A retraction that came after the confirmation counts once a curator has confirmed it too.
+        """
+        cancelled = {step.retracts for step in self.decisions if step.confirmed or not self.cause}
+        steps = self.decisions[1 : self.confirmations[0].after if self.confirmations else None]
+        numbered = enumerate(steps, start=1)
+        return {position: step for position, step in numbered if step.id not in cancelled}
+
     @property
     def all_reflections(self) -> list[Reflection]:
-        """Those on its outcomes, then those on its resolution."""
-        outcomes = (outcome for decision in self.decisions for outcome in decision.outcomes)
+        """Those on its outcomes, then those on its resolution. A retracted step has none."""
+        steps = (step for step in self.decisions if not step.retracted)
+        outcomes = (outcome for step in steps for outcome in step.outcomes)
         on_outcomes = [reflection for outcome in outcomes for reflection in outcome.reflections]
         return [*on_outcomes, *self.reflections]
 
     @property
     def wordings(self) -> set[tuple[str, str]]:
         """Each cause that it names, with its scene."""
-        return {(self.scene, finding.cause) for finding in self.proposals + self.confirmations}
+        found = [finding.cause for finding in self.proposals + self.confirmations]
+        ruled_out = [step.rules_out for step in self.decisions if step.rules_out]
+        return {(self.scene, cause) for cause in found + ruled_out}
 
     @property
     def texts(self) -> list[str]:
@@ -258,7 +306,7 @@ class Episode(Model):
         decisions = [self.decisions[0]]
         for step in self.decisions[1:]:
             added = {name: step.conditions[name] for name in step.added}
-            decisions.append(step.model_copy(update={"conditions": added}))
+            decisions.append(step.model_copy(update={"conditions": added, "retracted": False}))
         return self.model_copy(update={"decisions": tuple(decisions)})
 
     def with_known_conditions(self) -> "Episode":
@@ -266,10 +314,24 @@ class Episode(Model):
         if len(self.decisions) == 1:
             return self
         decisions = [self.decisions[0]]
+        cancelled = set()
         for step in self.decisions[1:]:
-            known = decisions[-1].conditions | step.conditions
-            decisions.append(step.model_copy(update={"conditions": known}))
-        return self.model_copy(update={"decisions": tuple(decisions)})
+            known = decisions[-1].conditions
+            if step.retracts:
+                cancelled.add(step.retracts)
+                standing = (each for each in decisions[1:] if each.id not in cancelled)
+                known = _found_by(standing, self.conditions)
+            decisions.append(step.model_copy(update={"conditions": known | step.conditions}))
+        return self.with_decisions(decisions)
+
+    def with_decisions(self, decisions: Iterable[Decision]) -> "Episode":
+        """With these decisions, each marked as retracted only if one of them retracts it."""
+        marked = list(decisions)
+        cancelled = {step.retracts for step in marked}
+        for position, step in enumerate(marked):
+            if step.retracted != (step.id in cancelled):
+                marked[position] = step.model_copy(update={"retracted": step.id in cancelled})
+        return self.model_copy(update={"decisions": tuple(marked)})
 
     def to_networkx(self) -> "networkx.DiGraph[str]":
         """The trajectory with the labels, properties and weights that it has in Neo4j."""
@@ -281,3 +343,8 @@ class Episode(Model):
         from casegraph.graph_model.graphs import to_graphml
 
         return to_graphml(self)
+
+
+def _found_by(steps: Iterable[Decision], opening: Conditions) -> Conditions:
+    """The opening's conditions and those that these steps gave, each with its latest value."""
+    return opening | {name: step.conditions[name] for step in steps for name in step.added}

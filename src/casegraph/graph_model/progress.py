@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from casegraph.graph_model.models import CHECK, Episode
+from casegraph.graph_model.models import Decision, Episode
 
 
 class Attempt(NamedTuple):
@@ -20,10 +20,21 @@ class Progress(NamedTuple):
 
 
 def attempts_in(episode: Episode) -> Iterator[Attempt]:
-    """Each later step with a verdict, in order. A check repairs nothing, however it went."""
-    for decision in episode.decisions[1:]:
-        if decision.text and decision.decision_type != CHECK and decision.succeeded is not None:
-            yield Attempt(decision.text, decision.succeeded)
+    """Each action that has a verdict and was not retracted, in order."""
+    for step in episode.decisions[1:]:
+        attempt = attempt_of(step)
+        if attempt:
+            yield attempt
+
+
+def attempt_of(step: Decision) -> Attempt | None:
+    worked = step.succeeded
+    return Attempt(step.text, worked) if worked is not None and step.is_action else None
+
+
+def ruled_out_in(episode: Episode) -> tuple[str, ...]:
+    """The causes as they were worded, before any merge."""
+    return tuple(dict.fromkeys(step.rules_out for step in episode.standing_steps if step.rules_out))
 
 
 def progress_of(episode: Episode) -> Progress:
@@ -31,6 +42,6 @@ def progress_of(episode: Episode) -> Progress:
     return Progress(
         failed=tuple(each.action for each in attempts if not each.worked),
         worked=tuple(each.action for each in attempts if each.worked),
-        ruled_out=(),
+        ruled_out=ruled_out_in(episode),
         findings=(),
     )

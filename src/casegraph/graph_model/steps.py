@@ -11,8 +11,29 @@ from casegraph.core.values import MAX_CONDITIONS, MAX_DECISIONS
 from casegraph.errors import ConflictError, InvalidInputError, NotFoundError
 from casegraph.graph_model import trust
 from casegraph.graph_model.curation import Curation
-from casegraph.graph_model.inputs import Case, Given, GivenDecision, GivenFinding, GivenOutcome
-from casegraph.graph_model.models import OPENING, Decision, Episode, Finding, Outcome, Reflection
+from casegraph.graph_model.inputs import (
+    Case,
+    Given,
+    GivenAttempt,
+    GivenDecision,
+    GivenFinding,
+    GivenOutcome,
+    GivenRetraction,
+    GivenRuleOut,
+    GivenStep,
+)
+from casegraph.graph_model.models import (
+    ACTION,
+    OPENING,
+    RETRACTION,
+    RULE_OUT,
+    WORKED,
+    Decision,
+    Episode,
+    Finding,
+    Outcome,
+    Reflection,
+)
 from casegraph.graph_model.typos import is_respelling
 
 IMPORTER = "import"
@@ -106,25 +127,118 @@ def decide(
 ) -> Episode:
     if _repeats(episode.decisions, id, given, "Decision"):
         return episode
-    known = episode.decisions[-1].conditions | given.conditions
+    return _with_step(
+        episode,
+        given,
+        now,
+        id=id,
+        text=given.text,
+        decision_type=given.decision_type,
+        conditions=episode.decisions[-1].conditions | given.conditions,
+        added=tuple(given.conditions),
+        empty=given.empty,
+        expected=given.expected,
+        recorded_by=recorded_by,
+    )
+
+
+def attempt(
+    episode: Episode, given: GivenAttempt, id: str, now: datetime, recorded_by: str | None = None
+) -> Episode:
+    """An action and its verdict, as one write."""
+    if _repeats(episode.decisions, id, given, "Decision"):
+        return episode
+    verdict = Outcome(
+        id=WORKED,
+        metric=WORKED,
+        value=given.worked,
+        success=given.worked,
+        time=given.time or now,
+        after=len(episode.decisions) + 1,
+        version=episode.version + 1,
+        recorded_by=recorded_by,
+        write_hash=given.write_hash(),
+    )
+    return _with_step(
+        episode,
+        given,
+        now,
+        id=id,
+        text=given.action,
+        decision_type=ACTION,
+        outcomes=(verdict,),
+        recorded_by=recorded_by,
+    )
+
+
+def rule_out(
+    episode: Episode,
+    given: GivenRuleOut,
+    cause: str,
+    id: str,
+    now: datetime,
+    recorded_by: str | None = None,
+) -> Episode:
+    """`cause` is the given one in the scene's spelling."""
+    if _repeats(episode.decisions, id, given, "Decision"):
+        return episode
+    return _with_step(
+        episode,
+        given,
+        now,
+        id=id,
+        text=given.text,
+        decision_type=RULE_OUT,
+        rules_out=cause,
+        recorded_by=recorded_by,
+    )
+
+
+def retract(
+    episode: Episode, given: GivenRetraction, id: str, now: datetime, recorded_by: str | None = None
+) -> Episode:
+    """A step that has been retracted already stays so, and nothing is added."""
+    if _repeats(episode.decisions, id, given, "Decision"):
+        return episode
+    position = position_of(episode, given.decision_id)
+    if position == 0:
+        raise InvalidInputError(
+            "An episode's opening cannot be retracted. Correct a condition with a check."
+        )
+    if episode.decisions[position].retracts:
+        raise InvalidInputError(
+            f"Decision {given.decision_id!r} is a retraction, which cannot be retracted. "
+            "Record the step that it cancelled again."
+        )
+    if episode.decisions[position].retracted:
+        return episode
+    appended = _with_step(
+        episode,
+        given,
+        now,
+        id=id,
+        text=given.text,
+        decision_type=RETRACTION,
+        retracts=given.decision_id,
+        recorded_by=recorded_by,
+    )
+    return appended.with_added_conditions().with_known_conditions()
+
+
+def _with_step(episode: Episode, given: GivenStep, now: datetime, **fields: Any) -> Episode:
+    """`fields` are those of a `Decision`. Without `conditions`, it has those known so far."""
+    known = fields.setdefault("conditions", episode.decisions[-1].conditions)
     if len(episode.decisions) >= MAX_DECISIONS or len(known) > MAX_CONDITIONS:
         raise InvalidInputError(
             f"An episode holds at most {MAX_DECISIONS:,} decisions "
             f"and {MAX_CONDITIONS:,} conditions. Start a new one."
         )
     decision = Decision(
-        id=id,
-        text=given.text,
-        decision_type=given.decision_type,
         time=given.time or now,
         agent=given.agent or episode.agent,
-        conditions=known,
-        added=tuple(given.conditions),
-        empty=given.empty,
-        expected=given.expected,
         evidence=given.evidence,
-        recorded_by=recorded_by,
         write_hash=given.write_hash(),
+        **fields,
     )
     return revised(episode, decisions=(*episode.decisions, decision))
 

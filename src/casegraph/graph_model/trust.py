@@ -38,7 +38,7 @@ def confirmed_part(episode: Episode) -> Episode | None:
         return episode
     decisions = tuple(_confirmed_outcomes(each) for each in episode.decisions if each.confirmed)
     proposals = tuple(each for each in episode.proposals if not each.late)
-    return episode.model_copy(update={"decisions": decisions, "proposals": proposals})
+    return episode.with_decisions(decisions).model_copy(update={"proposals": proposals})
 
 
 def has_late_steps(episode: Episode) -> bool:

@@ -12,8 +12,17 @@ from casegraph.core.validation import Model, checked
 from casegraph.core.values import MAX_WORD, Clock
 from casegraph.errors import NotFoundError
 from casegraph.graph_model import steps, trust
-from casegraph.graph_model.inputs import Case, GivenDecision, GivenFinding, GivenOutcome, accept
-from casegraph.graph_model.models import OPENING, Episode, Outcome
+from casegraph.graph_model.inputs import (
+    Case,
+    GivenAttempt,
+    GivenDecision,
+    GivenFinding,
+    GivenOutcome,
+    GivenRetraction,
+    GivenRuleOut,
+    accept,
+)
+from casegraph.graph_model.models import OPENING, Decision, Episode, Outcome
 from casegraph.graph_model.spellings import Spellings, entry_keys
 from casegraph.recording.actor import ACTOR as ACTOR
 from casegraph.recording.draft import Draft
@@ -122,14 +131,57 @@ class Recorder:
 
         def step(episode: Episode, draft: Draft, reflecting: Reflecting) -> Episode:
             after = steps.observe(episode, decision_id, given, id, self._now(), ACTOR.get())
-            if after is episode:
-                return after
-            position = steps.position_of(after, decision_id)
-            return steps.reflected(after, position, reflecting.on_outcome(draft, after, position))
+            return after if after is episode else _reflected(after, decision_id, draft, reflecting)
 
         after = self._revise_and_reflect(episode_id, step)
         outcomes = after.decisions[steps.position_of(after, decision_id)].outcomes
         return next(outcome for outcome in outcomes if outcome.id == id)
+
+    def attempt(self, episode_id: str, fields: Fields) -> Decision:
+        """Returns the step, whose first outcome is the verdict and holds the reflections."""
+        given = accept(GivenAttempt, fields, scrub_secrets=self._scrub)
+        id = given.id or _new_id("d")
+
+        def step(episode: Episode, draft: Draft, reflecting: Reflecting) -> Episode:
+            after = steps.attempt(episode, given, id, self._now(), ACTOR.get())
+            return after if after is episode else _reflected(after, id, draft, reflecting)
+
+        after = self._revise_and_reflect(
+            episode_id, step, decisions=[id] if given.id else [], texts=[given.action]
+        )
+        return after.decisions[steps.position_of(after, id)]
+
+    def rule_out(self, episode_id: str, fields: Fields) -> str:
+        given = accept(GivenRuleOut, fields, scrub_secrets=self._scrub)
+        id = given.id or _new_id("d")
+
+        def step(episode: Episode, draft: Draft) -> Episode:
+            # Like a guess, it takes a known spelling, and never sets one.
+            cause = Spellings(draft.snapshot.entries).known("cause", given.cause, episode.scene)
+            return steps.rule_out(episode, given, cause, id, self._now(), ACTOR.get())
+
+        self.naming.prepare()
+        self._revise(
+            episode_id,
+            step,
+            decisions=[id] if given.id else [],
+            texts=[given.text],
+            entries=entry_keys(cause=given.cause),
+        )
+        return id
+
+    def retract(self, episode_id: str, fields: Fields) -> str:
+        """Returns the id of the retraction, which is an earlier one if there was one."""
+        given = accept(GivenRetraction, fields, scrub_secrets=self._scrub)
+        id = given.id or _new_id("d")
+
+        def step(episode: Episode, draft: Draft) -> Episode:
+            return steps.retract(episode, given, id, self._now(), ACTOR.get())
+
+        after = self._revise(
+            episode_id, step, decisions=[id] if given.id else [], texts=[given.text]
+        )
+        return next(each.id for each in after.decisions if each.retracts == given.decision_id)
 
     def propose(self, episode_id: str, fields: Fields) -> Episode:
         given = accept(GivenFinding, fields, scrub_secrets=self._scrub)
@@ -171,12 +223,16 @@ class Recorder:
         id: str,
         step: _ReflectingStep,
         names: Sequence[str] = (),
+        decisions: Sequence[str] = (),
+        texts: Sequence[str] = (),
     ) -> Episode:
         entries = [*ENTRIES, *names]
         reflecting = Reflecting([*self.functions.values()], self._failed_precedents, self._scrub)
         while True:
             try:
-                after = self._revise(id, partial(step, reflecting=reflecting), entries=entries)
+                after = self._revise(
+                    id, partial(step, reflecting=reflecting), decisions, texts, entries
+                )
             except NotUnderLockError:
                 reflecting.catch_up()
             else:
@@ -200,6 +256,14 @@ class Recorder:
             return after
 
         return self._writer.write(Wanted([id], decisions, entries), change, texts)
+
+
+def _reflected(episode: Episode, decision_id: str, draft: Draft, reflecting: Reflecting) -> Episode:
+    """With the lessons of that decision's latest outcome. A retracted step teaches none."""
+    position = steps.position_of(episode, decision_id)
+    if episode.decisions[position].retracted:
+        return episode
+    return steps.reflected(episode, position, reflecting.on_outcome(draft, episode, position))
 
 
 def _is_blank(value: object) -> bool:

@@ -147,4 +147,4 @@ def _as_it_stood(episode: Episode, position: int, outcome: Outcome) -> Episode:
     for decision in episode.decisions[: max(outcome.after, position + 1)]:
         outcomes = tuple(each for each in decision.outcomes if each.version <= outcome.version)
         decisions.append(decision.model_copy(update={"outcomes": outcomes}))
-    return episode.model_copy(update={"decisions": tuple(decisions)})
+    return episode.with_decisions(decisions)

@@ -141,4 +141,6 @@ def _node(tenant: str, write: _Write) -> Properties:
 def _count_nodes(episode: Episode) -> int:
     """How many nodes hang from the episode."""
     steps = sum(1 + len(step.evidence) + len(step.outcomes) for step in episode.decisions)
-    return steps + len(episode.all_reflections) + len(cause_links(episode))
+    outcomes = (outcome for step in episode.decisions for outcome in step.outcomes)
+    reflections = len(episode.reflections) + sum(len(each.reflections) for each in outcomes)
+    return steps + reflections + len(cause_links(episode))

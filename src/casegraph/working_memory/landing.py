@@ -5,6 +5,7 @@ from itertools import zip_longest
 
 from casegraph.core.values import MAX_TEXT
 from casegraph.graph_model.inputs import MAX_EVIDENCE
+from casegraph.graph_model.models import TASK_NOTE
 from casegraph.working_memory.expectations import shown
 from casegraph.working_memory.models import Delivery, Task
 
@@ -28,7 +29,7 @@ def landing(task: Task, ending: str, time: datetime) -> list[Delivery]:
         fields = {
             "id": f"task-{task.run}" if number == 1 else f"task-{task.run}-{number}",
             "text": words if words and words.strip() else f"Task {task.id}, continued.",
-            "decision_type": "task",
+            "decision_type": TASK_NOTE,
             "evidence": cited or [],
             "time": time.isoformat(),
         }

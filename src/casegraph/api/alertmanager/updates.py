@@ -22,7 +22,7 @@ from casegraph.core.secrets import scrub
 from casegraph.core.values import MAX_CONDITIONS, MAX_DECISIONS, MAX_TAGS, Conditions
 from casegraph.graph_model import steps
 from casegraph.graph_model.inputs import Case, GivenDecision, accept
-from casegraph.graph_model.models import Episode
+from casegraph.graph_model.models import ALERT_UPDATE, Episode
 from casegraph.graph_model.spellings import Spellings
 from casegraph.recording.alert_history import (
     FIRED,
@@ -150,7 +150,7 @@ class Updater:
         newcomers = [event.alert for event in cited if event.kind == FIRED]
         fields = {
             "text": _text(events),
-            "decision_type": "alert_update",
+            "decision_type": ALERT_UPDATE,
             "time": events[-1].time,
             "conditions": conditions_of(newcomers) if newcomers else {},
             "evidence": [evidence_of(event.kind, event.alert, event.firing) for event in cited],
