@@ -47,7 +47,7 @@ def test_the_long_way_and_a_task_count_as_an_attempt_does(embedded):
     episode.decide("Bleed the line").observe("pressure", 1, success=False)
     episode.decide("No verdict yet").observe("pressure", 1)
     episode.check("flow", 3).observe("read", True, success=True)
-    task = embedded.task(episode=episode.id)
+    task = embedded.task("t", episode=episode)
     action = task.begin_action("Open V-3", expect="open")
     task.confirm_action(action.id, observed="shut")
     assert progress(episode).failed == ("Bleed the line", "Open V-3")
