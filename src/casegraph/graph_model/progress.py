@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from casegraph.graph_model.findings import findings_in
 from casegraph.graph_model.models import Decision, Episode
 
 
@@ -43,5 +44,5 @@ def progress_of(episode: Episode) -> Progress:
         failed=tuple(each.action for each in attempts if not each.worked),
         worked=tuple(each.action for each in attempts if each.worked),
         ruled_out=ruled_out_in(episode),
-        findings=(),
+        findings=findings_in(episode),
     )

@@ -13,13 +13,14 @@ from casegraph.core.postings import Longs, Mask, Postings, Rows
 from casegraph.core.terms import action_name
 from casegraph.core.values import microseconds
 from casegraph.graph_model import trust
+from casegraph.graph_model.findings import notes_in
 from casegraph.graph_model.models import Episode
 from casegraph.index.blobs import Blobs
 from casegraph.index.sketch import sketch_of
 from casegraph.index.table import Table, TableBuilder
 from casegraph.stores.store import StoredEpisode
 
-SEGMENT_FORMAT = 3
+SEGMENT_FORMAT = 4
 """Raise it whenever the same episodes would give other columns."""
 NO_CAUSE = -1
 _SKETCHED_FROM = 1024
@@ -225,5 +226,6 @@ def _teaching_hash(episode: Episode) -> int:
     known = sorted(episode.conditions_when_confirmed.items())
     times = microseconds(episode.time), microseconds(episode.confirmations[0].time)
     findings = episode.findings_when_confirmed() if len(episode.decisions) > 1 else ()
-    taught = episode.id, episode.text, known, findings, episode.cause, times
+    in_words = list(notes_in(trust.confirmed_part(episode) or episode)), episode.detail
+    taught = episode.id, episode.text, known, findings, in_words, episode.cause, times
     return hash_of(repr(taught).encode())

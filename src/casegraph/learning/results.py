@@ -8,9 +8,9 @@ from casegraph.core.validation import Model
 
 @dataclass(frozen=True, slots=True)
 class Clue:
-    """A condition's value, or a word."""
+    """A condition's value, a word of the opening, or a finding in words."""
 
-    kind: Literal["condition", "word"]
+    kind: Literal["condition", "word", "finding"]
     condition: str | None
     value: Any
     weight: float

@@ -16,6 +16,8 @@ from casegraph.core.keys import hash_of
 from casegraph.core.lazy import lazy_property
 from casegraph.core.values import Conditions
 from casegraph.embedding.vector_space import opening_vector
+from casegraph.graph_model.findings import findings_in
+from casegraph.graph_model.trust import confirmed_part
 from casegraph.index.hits import Place
 from casegraph.index.scene import SceneView
 from casegraph.index.teachers import Chosen, Cut
@@ -35,7 +37,7 @@ _NONE: Mapping[str, int] = MappingProxyType({})
 
 
 class Example(NamedTuple):
-    """What an episode teaches. Nothing written after its cause was known is in it."""
+    """What an episode teaches. Nothing but `detail` was written after its cause was known."""
 
     text: str
     vector: NDArray[np.float32]
@@ -46,6 +48,9 @@ class Example(NamedTuple):
     empty: Mapping[str, int] = _NONE
     """Likewise for each that was looked at, with nothing found."""
     time: datetime | None = None
+    findings: Sequence[str] = ()
+    detail: str = ""
+    """Findings and the detail only teach what a finding's words mean."""
 
     @property
     def steps(self) -> int:
@@ -127,6 +132,8 @@ class TrainingSet:
             found_at=self.setting.without_ignored(found_at),
             empty=self.setting.without_ignored(empty),
             time=episode.time,
+            findings=findings_in(confirmed_part(episode) or episode),
+            detail=episode.detail or "",
         )
 
 

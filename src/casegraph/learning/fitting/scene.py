@@ -14,6 +14,7 @@ from casegraph.learning.fitting.clues import fit_clues
 from casegraph.learning.fitting.completeness import fit_completeness, fit_ranges
 from casegraph.learning.fitting.data import JEFFREYS_COUNT, EmbedNames, Sample, TrainingData
 from casegraph.learning.fitting.features import commonest, fit_features
+from casegraph.learning.fitting.finding_words import fit_finding_words
 from casegraph.learning.fitting.folds import Fold
 from casegraph.learning.fitting.members import trainers_for
 from casegraph.learning.fitting.profile import fit_profile, worded_conditions
@@ -59,6 +60,7 @@ def fit_scene(
         completeness=completeness,
         checks=fit_checks(data, stack.profile, completeness.importance),
         clues=fit_clues(data),
+        finding_words=fit_finding_words(data),
         ranges=fit_ranges(data, completeness),
         may_be_empty=sorted(data.recording.may_be_empty),
     )

@@ -12,6 +12,7 @@ from casegraph.learning.model.checks import Checks
 from casegraph.learning.model.clues import Clues, Sides, number_clues, strongest
 from casegraph.learning.model.completeness import Completeness
 from casegraph.learning.model.features import Features, Readings, Situation
+from casegraph.learning.model.finding_words import FindingWords
 from casegraph.learning.model.member import Logits, PartialPicture
 from casegraph.learning.model.novelty import UsualSigns, signs_of_doubt
 from casegraph.learning.model.stack import Sharpness, Stack, Weights, of_incident, softmax
@@ -62,6 +63,7 @@ class SceneModel:
     completeness: Completeness
     checks: Checks
     clues: Clues
+    finding_words: FindingWords
     ranges: Ranges
     may_be_empty: Sequence[str]
     """The conditions for which it knows what finding nothing means."""

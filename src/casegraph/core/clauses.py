@@ -1,0 +1,201 @@
+"""Cuts a note into clauses, and tells those that report something from plans, questions and guesses.
+
+It goes by cue words and their scope, as ConText does (Harkema, Dowling, Thornblade and Chapman,
+2009). The cues are English and Chinese, and were chosen by judgement.
+"""
+
+import re
+from collections.abc import Iterator
+from enum import Enum
+from functools import lru_cache
+from typing import NamedTuple
+
+from casegraph.core.terms import fold
+
+LONGEST_NOTE = 2000
+"""Characters that are read of one text. By judgement: a few paragraphs, and not a whole log."""
+_REMEMBERED_NOTES = 2048
+"""An episode's notes are read again at each of its diagnoses."""
+
+
+def _any_of(english: str, chinese: str = "") -> str:
+    """A pattern for any of these, which are apart by spaces. An underscore stands for a space."""
+    words = "|".join(english.split()).replace("_", " ")
+    return "|".join([rf"(?<![a-z])(?:{words})(?![a-z])", *chinese.split()])
+
+
+_SENTENCE = re.compile(r"(?:[^.!?;。\n]|\.(?=\w))+[.!?;。]*")
+_TURNS = _any_of(
+    "but however although though whereas while yet so therefore because except instead",
+    "但是 但 不过 然而 所以 因此 因为",
+)
+_JOINS = _any_of("and then", "并且 而且 然后 以及 并(?![未没无不非发])")
+_BREAK = re.compile(
+    rf"(?P<label>:(?!\d)| = |->|=>|→| [-–—]+ |—)|(?P<turn>{_TURNS})|(?P<join>,(?!\d)|[()]|{_JOINS})"
+)
+
+_GUESS = re.compile(
+    _any_of(
+        r"""
+        suspect\w* suspicion guess\w* think\w* thought believe\w* assum\w+ suppos\w+ hypothes\w+
+        theory hunch bet wonder\w* maybe perhaps possibl\w+ probabl\w+ presumably potential\w*
+        (?:un)?likely might may could(?!_(?:not|see|hear)) would should must will shall
+        \w+'ll going_to plan(?:s|ned|ning)? intend\w* want\w* need(?:s|ed)?_to let'?s let_me todo
+        to_do next(?!_to) consider\w* propos\w+ recommend\w* candidates? expect(?:s|ing)?
+        unless in_case unsure not_sure unclear unknown uncertain unconfirmed unverified
+        not_(?:yet_|been_)*(?:checked|inspected|tested|confirmed|verified|ruled_out)
+        (?:cannot|can't|could_not|couldn't|unable_to)_(?:be_)?(?:rule|tell|say|check|confirm|exclud)\w*
+        root_cause ^cause$ the_cause_is diagnosis conclu\w+ risk_of prevent\w* avoid
+        usually often typically sometimes_caused can_(?:cause|be|lead|mean) previously
+        last_(?:time|year|month) (?:previous|earlier|past|similar)_(?:incident|episode|case)s?
+        runbook vielleicht vermutlich wahrscheinlich misschien waarschijnlijk mogelijk
+        """,
+        """
+        怀疑 可能 也许 或许 大概 估计 猜 推测 假设 疑似 认为 觉得 应该 计划 打算 准备 建议 需要 将要
+        下一步 待查 待确认 不确定 不排除 不能排除 无法排除 尚未检查 未检查 上次 通常 防止 避免
+        """,
+    )
+)
+_QUESTION = re.compile(
+    _any_of("whether if", "是否 是不是 有没有 有无 如果 吗") + r"|^(?:why|what|how|which one)\b"
+)
+_DISCOVERY = re.compile(
+    _any_of(
+        """
+        found finds saw seen heard noticed observed detected discovered measured confirmed confirms
+        verified shows showed shown revealed reveals reports reported turned_out ruled_out
+        """,
+        "发现 显示 表明 看到 听到 测得 已确认 经确认 确认了 证实",
+    )
+)
+_VERB = re.compile(
+    _any_of(r"is are was were has have had does did looks? looked seems? appears? \w+n't")
+)
+
+_LOOKS = """
+    check inspect test look examine investigat verify confirm measur review query search ask see
+    find rule determin monitor watch diagnos analy[sz] compar
+"""
+_REPAIRS = """
+    replac chang swap clean clear flush fix repair restart reboot reset (?:re)?calibrat reinstall
+    install remov tighten adjust unclog unblock roll revert rais increas reduc renew rotat scal
+    try tri appl(?:y|i) order schedul escalat call patch lubricat reseat address treat correct
+"""
+_WORK = "|".join((_LOOKS + _REPAIRS).split())
+_ENDING = r"(?:e|p?ed|p?ing)?"
+_LEAD_IN = r"(?:(?:i|we|i'm|we're|am|are|have|had|please|now|first|also|just|to|action|step) )*"
+_ORDER = re.compile(
+    rf"{_LEAD_IN}(?:re-?)?(?:{_WORK}){_ENDING} (?!is |was |are |were |has |failed|passed)"
+    r"|(?:请|先|再|去|已经?|尝试|重新|我们?)*"
+    r"(?:检查|查看|排查|检测|测试|测量|确认|核实|更换|清洗|清理|重启|校准|修复|回滚|调整|处理|排除(?!了))"
+)
+_ORDER_BY_ITS_SHAPE = re.compile(
+    r"(?!(?:in|on|at|of|by|for|from|with|after|before|inside|not|all|both|only|is|its|it's) )"
+    r"[a-z-]+ (?:the|an?) "
+)
+"""A first word that an article follows is a verb, as in "Descale the exchanger"."""
+_WORK_DONE = re.compile(
+    rf"\b(?:was|were|been|being|be|got) (?:{'|'.join(_REPAIRS.split())})p?ed\b"
+    r"|\b(?:check|test|inspection|fix|repair|correction|replacement|(?:re)?calibration)$"
+    r"|已(?:更换|清洗|清理|校准|修复)"
+)
+_ASKS_FOR_A_YES = re.compile(r"(?:is|are|was|were|does|do|did|has|have|can) (?:the|it|there|an?) ")
+_CHINESE_ORDER_WITH_A_RESULT = re.compile(r"(?:正常|无异常|没问题|良好|完好)$")
+"""As in 检查过滤器正常, which has no mark between the check and its result."""
+
+
+class Mood(Enum):
+    REPORT = "report"
+    WORK = "work"
+    """Something to do, or that was done."""
+    QUESTION = "question"
+    GUESS = "guess"
+    """Also a plan, a conclusion, or what holds at other times."""
+
+
+class Clause(NamedTuple):
+    text: str
+    """In lower case."""
+    mood: Mood
+    is_label: bool
+    """Whether what follows is about it, as in "strainer: clogged"."""
+    is_joined: bool
+    """Whether only a comma or an "and" parts it from the next."""
+
+    @property
+    def has_verb(self) -> bool:
+        return bool(_VERB.search(self.text) or self.tells_of_a_discovery)
+
+    @property
+    def tells_of_a_discovery(self) -> bool:
+        return self.mood is Mood.REPORT and bool(_DISCOVERY.search(self.text))
+
+
+def clauses_of(note: str) -> tuple[Clause, ...]:
+    return _clauses_of(note[:LONGEST_NOTE])
+
+
+@lru_cache(maxsize=_REMEMBERED_NOTES)
+def _clauses_of(note: str) -> tuple[Clause, ...]:
+    text = fold(note).replace("’", "'").replace("_", " ")
+    return tuple(clause for sentence in _SENTENCE.findall(text) for clause in _within(sentence))
+
+
+def _within(sentence: str) -> list[Clause]:
+    clauses: list[Clause] = []
+    for text, ending in _pieces(sentence.rstrip(".!?;。")):
+        mood = _mood_of(text)
+        if mood is Mood.REPORT and clauses and not _DISCOVERY.search(text):
+            mood = _mood_after(clauses[-1], text)
+        if clauses and _GUESS.fullmatch(text.removeprefix("i ").removeprefix("most ")):
+            # As in "It is clogged, I think".
+            clauses[-1] = clauses[-1]._replace(mood=Mood.GUESS)
+        clauses.append(Clause(text, mood, is_label=ending == "label", is_joined=ending == "join"))
+    if clauses and sentence.endswith("?"):
+        clauses[-1] = clauses[-1]._replace(mood=Mood.QUESTION)
+        for at in reversed(range(len(clauses) - 1)):
+            if not clauses[at].is_label and (clauses[at].has_verb or not clauses[at].is_joined):
+                break
+            clauses[at] = clauses[at]._replace(mood=Mood.QUESTION)
+    return clauses
+
+
+def _pieces(sentence: str) -> Iterator[tuple[str, str | None]]:
+    """Each clause, with the kind of break that ends it."""
+    pieces: list[tuple[str, str | None]] = []
+    start = 0
+    for found in _BREAK.finditer(sentence):
+        text = " ".join(sentence[start : found.start()].split())
+        if text:
+            pieces.append((text, found.lastgroup))
+        elif pieces and found.lastgroup != "join":
+            # As in ", but".
+            before, _ = pieces.pop()
+            pieces.append((before, found.lastgroup))
+        start = found.end()
+    yield from pieces
+    if sentence[start:].strip():
+        yield " ".join(sentence[start:].split()), None
+
+
+def _mood_of(text: str) -> Mood:
+    if _QUESTION.search(text) or _ASKS_FOR_A_YES.match(text):
+        return Mood.QUESTION
+    if _GUESS.search(text):
+        return Mood.GUESS
+    if _DISCOVERY.search(text) or _CHINESE_ORDER_WITH_A_RESULT.search(text):
+        return Mood.REPORT
+    is_work = _ORDER.match(text) or _ORDER_BY_ITS_SHAPE.match(text) or _WORK_DONE.search(text)
+    return Mood.WORK if is_work else Mood.REPORT
+
+
+def _mood_after(before: Clause, text: str) -> Mood:
+    """That of a clause with no cue of its own. A guess or a question covers a whole list."""
+    if before.mood is Mood.GUESS and (before.is_joined or before.is_label):
+        return Mood.GUESS
+    if before.mood is Mood.QUESTION and before.is_joined:
+        return Mood.QUESTION
+    if before.mood is Mood.WORK and before.is_joined and not _VERB.search(text):
+        # As in "Replace the seal and the worn bearing".
+        return Mood.WORK if text.startswith(("the ", "a ", "an ")) else Mood.REPORT
+    return Mood.REPORT

@@ -1,0 +1,190 @@
+"""What a note claims: each clause's words, and which of them it denies.
+
+A negation reaches forward to the end of its phrase, as in NegEx (Chapman and others, 2001).
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import pairwise
+from typing import NamedTuple
+
+from casegraph.core.clauses import LONGEST_NOTE, Clause, Mood, clauses_of
+from casegraph.curation.english import stem
+from casegraph.index.grams import is_unspaced, tokens
+from casegraph.learning.model import fault_words as words
+
+_REMEMBERED_NOTES = 2048
+_REMEMBERED_TOKENS = 1 << 15
+
+_PHRASE = re.compile("|".join(f"({pattern})" for pattern in words.PHRASES))
+_PARAPHRASES = dict(enumerate(words.PHRASES.values(), start=1))
+_UNSPACED_WORDS = sorted(filter(is_unspaced, {*words.CONCEPTS, *words.FILLERS}), key=len)
+_UNSPACED_WORD = re.compile(f"({'|'.join(reversed(_UNSPACED_WORDS))})")
+_LINK = "|"
+_MARKERS = frozenset({words.NOT, words.YES, words.SEEN, words.SINCE_CHANGED, words.BARELY, _LINK})
+_STATES = words.FAULTS | words.SOUND
+
+
+class Claim(NamedTuple):
+    """Words are stems, or the concepts of `fault_words`."""
+
+    affirmed: tuple[str, ...]
+    denied: tuple[str, ...]
+    markers: frozenset[str] = frozenset()
+
+    @property
+    def things(self) -> list[str]:
+        """What it is about: all its words but those for a state."""
+        return [word for word in self.affirmed + self.denied if word not in _STATES]
+
+    @property
+    def has_state(self) -> bool:
+        return not _STATES.isdisjoint(self.affirmed + self.denied)
+
+    @property
+    def faults(self) -> set[str]:
+        """Those that it reports. To be "not clean" is to be clogged."""
+        faults = set(words.FAULTS.intersection(self.affirmed))
+        for word in words.SOUND.intersection(self.denied):
+            faults |= words.DENIES.get(word, {words.ANY_FAULT})
+        return faults
+
+    @property
+    def absent_faults(self) -> set[str]:
+        """Those that it rules out. `ANY_FAULT` stands for all."""
+        absent = set(words.FAULTS.intersection(self.denied))
+        for word in self.affirmed:
+            absent |= words.DENIES.get(word, set())
+        if words.ALL_IS_WELL in self.affirmed:
+            absent.add(words.ANY_FAULT)
+        return absent - self.faults
+
+    @property
+    def terms(self) -> set[str]:
+        """What a scene learns from. All that is said to be sound counts as denied."""
+        is_all_clear = self.absent_faults and not self.faults
+        denied = self.denied + self.affirmed if is_all_clear else self.denied
+        return {*map(negated, denied), *(word for word in self.affirmed if word not in denied)}
+
+
+def negated(word: str) -> str:
+    return f"{words.NOT} {word}"
+
+
+def claims_in(note: str) -> tuple[Claim, ...]:
+    """Of the clauses that report something, in order."""
+    return _claims_in(note[:LONGEST_NOTE])
+
+
+def terms_in(note: str) -> set[str]:
+    """Of all its clauses, whatever their mood."""
+    return {term for clause in clauses_of(note) for term in claim_of(clause.text).terms}
+
+
+def claim_of(text: str) -> Claim:
+    """Of one clause in lower case."""
+    said = _PHRASE.sub(lambda found: _PARAPHRASES[found.lastindex or 0], text)
+    sequence = [word for token in tokens(said) for word in _words_of(token)]
+    affirmed: list[str] = []
+    denied: list[str] = []
+    is_denying = has_denied = False
+    for word in sequence:
+        if word == words.NOT:
+            is_denying, has_denied = True, False
+        elif word == _LINK:
+            is_denying = is_denying and not has_denied
+        elif word not in _MARKERS:
+            (denied if is_denying else affirmed).append(word)
+            has_denied = is_denying
+    claim = Claim(tuple(affirmed), tuple(denied), _MARKERS.intersection(sequence))
+    # As in "a leak was not found", where the negation looks back.
+    return _opposite(claim) if is_denying and not has_denied else claim
+
+
+@lru_cache(maxsize=_REMEMBERED_NOTES)
+def _claims_in(note: str) -> tuple[Claim, ...]:
+    claims: list[Claim] = []
+    topic = Claim((), ())
+    for clause, claim in _with_lists_joined(clauses_of(note)):
+        if clause.mood is Mood.REPORT and not (clause.is_label and not clause.has_verb):
+            claims.append(_about(topic, claim))
+        if claim.things or clause.is_label:
+            topic = claim
+    return tuple(claim for claim in claims if claim.affirmed or claim.denied)
+
+
+def _with_lists_joined(clauses: Iterable[Clause]) -> Iterator[tuple[Clause, Claim]]:
+    """A bare subject joins the next clause: "the seal and the bearing are fine", "seal: worn"."""
+    waiting = ""
+    clauses = list(clauses)
+    for clause, following in pairwise([*clauses, None]):
+        assert clause is not None
+        claim = claim_of(waiting + clause.text)
+        is_bare = clause.mood is Mood.REPORT and not clause.has_verb and not claim.has_state
+        if is_bare and following and following.mood is Mood.REPORT and not claim.denied:
+            is_listed = clause.is_joined and _is_plural(following)
+            if is_listed or clause.is_label:
+                waiting += f"{clause.text} "
+                continue
+        waiting = ""
+        is_answered = following is not None and _is_answer(following)
+        yield clause._replace(is_label=clause.is_label and is_answered), claim
+
+
+def _is_plural(clause: Clause) -> bool:
+    return not {"are", "were", "look", "both"}.isdisjoint(clause.text.split())
+
+
+def _is_answer(clause: Clause) -> bool:
+    claim = claim_of(clause.text)
+    return not claim.things and not claim.has_state
+
+
+def _about(topic: Claim, claim: Claim) -> Claim:
+    """A clause with no subject takes the last one: "Opened the strainer. It is clogged"."""
+    if claim.things:
+        return claim
+    if claim.has_state:
+        return claim._replace(affirmed=(*topic.things, *claim.affirmed))
+    if words.NOT in claim.markers:
+        return _opposite(topic)
+    if claim.markers & {words.YES, words.SEEN}:
+        return topic._replace(markers=topic.markers | {words.SEEN})
+    return claim
+
+
+def _opposite(claim: Claim) -> Claim:
+    """Its states are turned round. With none, the things themselves are denied."""
+    if not claim.has_state:
+        return claim._replace(affirmed=claim.denied, denied=claim.affirmed)
+    affirmed = [word for word in claim.denied if word in _STATES]
+    denied = [word for word in claim.affirmed if word in _STATES]
+    return claim._replace(affirmed=(*claim.things, *affirmed), denied=tuple(denied))
+
+
+@lru_cache(maxsize=_REMEMBERED_TOKENS)
+def _words_of(token: str) -> tuple[str, ...]:
+    if is_unspaced(token):
+        return tuple(word for piece in _UNSPACED_WORD.split(token) for word in _unspaced(piece))
+    if token in words.LINKS:
+        return (_LINK,)
+    if token in words.FILLERS or not token[0].isalnum():
+        return ()
+    stemmed = stem(token)
+    concept = words.CONCEPTS.get(stemmed, stemmed)
+    # "Noted" and "notes" have the stem of a negation.
+    return (
+        (token,)
+        if concept == words.NOT and token.startswith("not") and token != "not"
+        else (concept,)
+    )
+
+
+def _unspaced(piece: str) -> list[str]:
+    """Where spaces do not mark words, pairs of characters stand in for those that are not listed."""
+    if piece in words.CONCEPTS:
+        return [words.CONCEPTS[piece]]
+    if not piece or piece in words.FILLERS:
+        return []
+    return list(map("".join, pairwise(piece))) or [piece]
