@@ -61,7 +61,12 @@ def term(value: Scalar) -> str:
 
 
 def action_name(text: str) -> str:
-    """Two actions are the same if they differ only in case, spacing or a final full stop."""
+    """The same for all wordings of one action."""
+    return plain_wording(text)
+
+
+def plain_wording(text: str) -> str:
+    """The same for texts that differ only in case, spacing or a final full stop."""
     return " ".join(fold(text).split()).rstrip(".")
 
 

@@ -8,7 +8,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from casegraph.diagnosis.actions import actions_in
 from casegraph.diagnosis.lenders import Lender
 from casegraph.diagnosis.results import Diagnosis, LikelyCause
 from casegraph.diagnosis.votes import PRECEDENTS, vote_shares
@@ -117,7 +116,7 @@ def _borrowed(cause: str, loan: _Loan, situation: Situation) -> LikelyCause:
         cause=cause,
         probability=loan.probability,
         precedents=tuple(hit.id for hit in hits),
-        actions=actions_in(scene.episode(hit.place) for hit in hits if hit.acted),
+        actions=loan.lender.fixes.actions(cause),
         supporting=shared_clues(situation, scene.episode(hits[0].place), weight),
         opposing=(),
         borrowed_from=scene.name,

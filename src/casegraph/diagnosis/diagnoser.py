@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 from casegraph.core.names import name_key
 from casegraph.core.values import Conditions
-from casegraph.diagnosis.actions import actions_in
 from casegraph.diagnosis.borrowing import OwnAnswer, with_borrowed
 from casegraph.diagnosis.empty_checks import as_the_scene_knows
+from casegraph.diagnosis.fixes import Fixes, fixes_of
 from casegraph.diagnosis.incident import Incident
 from casegraph.diagnosis.lenders import closeness_of, lenders_for
 from casegraph.diagnosis.lessons import lessons_in
@@ -111,7 +111,8 @@ class Diagnoser:
         conditions = setting.without_ignored(asked.question.conditions)
         empty = tuple(name for name in incident.empty if name not in setting.ignored)
         situation = _Situation(incident.text, asked.vector, conditions, empty)
-        found = _judged(incident, situation, scene, fitted, search, neighbours)
+        fixes = fixes_of(scene, asked.view.entries, conditions, incident.exclude)
+        found = _judged(incident, situation, scene, fitted, search, neighbours, fixes)
         chances = {each.cause: each.probability for each in found.causes}
         found = found.model_copy(update={"lessons": lessons_in(scene, search, rules, chances)})
         return OwnAnswer(found, scene.teachers.count, closeness_of(neighbours, search))
@@ -181,6 +182,7 @@ def _judged(
     fitted: Fitted[SceneModel],
     search: Search,
     neighbours: Sequence[Hit],
+    fixes: Fixes,
 ) -> Diagnosis:
     model, counts = fitted.model, scene.taught_causes
     belief = model.believe(situation)
@@ -211,7 +213,7 @@ def _judged(
             cause=cause,
             probability=chances[cause] * scale,
             precedents=tuple(hit.id for hit in hits),
-            actions=actions_in(scene.episode(hit.place) for hit in hits if hit.acted),
+            actions=fixes.actions(cause),
             supporting=sides.supporting,
             opposing=sides.opposing,
         )

@@ -11,6 +11,7 @@ import numpy as np
 
 from casegraph.core.names import name_key
 from casegraph.core.values import Conditions
+from casegraph.diagnosis.fixes import Fixes, fixes_of
 from casegraph.diagnosis.votes import NEIGHBOURS
 from casegraph.errors import InvalidInputError
 from casegraph.index.grams import weighted_grams
@@ -36,6 +37,7 @@ class Lender(NamedTuple):
     neighbours: Sequence[Hit]
     closeness: float
     """Of its nearest episode, by its own standard: 1 is usual there, and 0 is chance."""
+    fixes: Fixes
 
 
 def lenders_for(question: Question, borrower: str, recaller: Recaller) -> list[Lender]:
@@ -55,7 +57,8 @@ def lenders_for(question: Question, borrower: str, recaller: Recaller) -> list[L
         neighbours = search.top(NEIGHBOURS, "teaching")
         if neighbours:
             closeness = closeness_of(neighbours, search) * _kinship(scene, question.conditions)
-            lenders.append(Lender(scene, search, neighbours, closeness))
+            fixes = fixes_of(scene, asked.view.entries, asked.question.conditions)
+            lenders.append(Lender(scene, search, neighbours, closeness, fixes))
     return sorted(lenders, key=lambda lender: (-lender.closeness, lender.scene.name))
 
 

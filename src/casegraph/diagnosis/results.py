@@ -14,6 +14,14 @@ class Action(Model):
     action: str
     worked: tuple[str, ...]
     failed: tuple[str, ...]
+    """Each holds the ids of the latest 100, in order of time."""
+    times_worked: int = 0
+    times_failed: int = 0
+    """Each counts all the episodes."""
+    chance: float = 0.0
+    """That it works if this is the cause, under the incident's conditions."""
+    when: str | None = None
+    """The condition under which it works, such as "load < 0.8", where the history shows one."""
 
 
 class LikelyCause(Model):

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from casegraph.core.validation import Model
 from casegraph.core.values import CauseName, Name
+from casegraph.graph_model.action_names import ActionNames
 from casegraph.graph_model.entries import HasBody
 
 CURATION_KEY = "curation"
@@ -19,6 +20,14 @@ class Curation(Model):
 
     aliases: dict[Name, dict[CauseName, CauseName]] = Field(default_factory=dict)
     ignored: dict[Name, tuple[Name, ...]] = Field(default_factory=dict)
+    costs: dict[Name, dict[Name, float]] = Field(default_factory=dict)
+
+    def action_names(self, scene: str) -> ActionNames:
+        return ActionNames()
+
+    def action(self, scene: str, wording: str) -> str:
+        """The key under which this scene counts an action."""
+        return self.action_names(scene).key(wording)
 
     def canonical(self, scene: str, cause: str) -> str:
         return self.aliases.get(scene, {}).get(cause, cause)

@@ -55,6 +55,12 @@ class Part:
         return teaching
 
     @lazy_property
+    def steps_digest(self) -> int:
+        """The XOR of the records of those that teach and hold a fix or a later step."""
+        catalog = self.segment.catalog
+        return int(np.bitwise_xor.reduce(catalog.revision[self.teaching & catalog.acted]))
+
+    @lazy_property
     def kinds(self) -> frozenset[tuple[Kind, bool]]:
         """Each kind of condition that a current episode holds, and whether in a confirmed step."""
         segment, table = self.segment, self.segment.table

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -33,6 +34,8 @@ class SceneView:
         self._parts = parts
         self._background = background
         self.teachers: Teachers = Teachers(parts, earlier.teachers if earlier else None)
+        self.carried: dict[str, Any] = earlier.carried if earlier else {}
+        """Caches that pass from view to view. Each must check that it is still current."""
 
     def is_of(self, parts: tuple[Part, ...]) -> bool:
         return parts == self._parts

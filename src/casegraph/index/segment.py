@@ -17,6 +17,7 @@ from casegraph.graph_model.findings import notes_in
 from casegraph.graph_model.models import Episode
 from casegraph.index.blobs import Blobs
 from casegraph.index.sketch import sketch_of
+from casegraph.index.step_columns import Attempts, Methods, StepsBuilder
 from casegraph.index.table import Table, TableBuilder
 from casegraph.stores.store import StoredEpisode
 
@@ -68,6 +69,8 @@ class Segment:
     row_time: Longs
     episode_of: Rows
     records: Blobs
+    attempts: Attempts
+    methods: Methods
 
     def __len__(self) -> int:
         return len(self.catalog.key)
@@ -125,6 +128,7 @@ def build_segment(episodes: Sequence[StoredEpisode]) -> Segment:
     """The episodes are of one scene, and one of the groups of `by_embedder`."""
     stored = sorted(episodes, key=lambda item: item.id)
     table = TableBuilder()
+    steps = StepsBuilder()
     summaries: list[_Summary] = []
     codes: dict[str, int] = {}
     causes: list[int] = []
@@ -142,6 +146,8 @@ def build_segment(episodes: Sequence[StoredEpisode]) -> Segment:
         link_keys += links
         link_episodes += [position] * len(links)
         first_rows.append(len(times))
+        if confirmed:
+            steps.add(position, len(times), confirmed)
         for decision in episode.decisions:
             if confirmed and not decision.confirmed:
                 late_rows.append(len(times))
@@ -179,6 +185,8 @@ def build_segment(episodes: Sequence[StoredEpisode]) -> Segment:
         row_time=np.array(times, np.int64),
         episode_of=np.repeat(positions, np.diff(first_rows, append=len(times))),
         records=Blobs.of(item.record for item in stored),
+        attempts=steps.attempts(),
+        methods=steps.methods(),
     )
 
 

@@ -1,0 +1,207 @@
+"""A scene's record of its fixes, apart from any question. It works out only what is asked.
+
+Each result is kept under a digest of the episodes that it rests on. So after a write only that
+cause, and the actions that it tried, are worked out again.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from casegraph.core.lazy import lazy_property
+from casegraph.core.postings import Floats, Longs
+from casegraph.core.terms import plain_wording
+from casegraph.diagnosis.fix_chances import chances_of, cure_record, scene_rate
+from casegraph.graph_model.action_names import ActionNames
+from casegraph.index.attempts import Tried
+from casegraph.index.scene import SceneView
+
+T = TypeVar("T")
+
+MOST_CITED = 100
+"""Episodes, for one verdict on one action. By judgement, as are the constants below."""
+_MOST_CURES = 5
+_MOST_FAILURES = 3
+"""These two bound the actions that are listed for a cause."""
+_CAUSES_FOR_THE_RATE = 30
+"""The commonest. They hold most attempts, and a long tail is then not counted for one number."""
+_CHECKS_READ = 50
+_MOST_KEPT = 20_000
+_MOST_CELLS_KEPT = 500_000
+
+
+class Row(NamedTuple):
+    """One action, with a value for each of the record's `columns` and one for any other cause."""
+
+    action: int
+    key: str
+    name: str
+    """Empty for an action that was never tried, as `key` is."""
+    worked: Longs
+    failed: Longs
+    chance: Floats
+    digest: Longs
+
+
+class Method(NamedTuple):
+    how: str | None
+    episodes: tuple[str, ...]
+
+
+class _Summary(NamedTuple):
+    """Of one cause."""
+
+    actions: tuple[int, ...]
+    """The most useful first."""
+    cures_worked: float
+    cures_failed: float
+
+
+class _Kept:
+    """Results that a scene's next record can use. They hold no part of the index."""
+
+    def __init__(self, names: ActionNames) -> None:
+        self.names = names
+        self._values: dict[Hashable, tuple[int, Any]] = {}
+
+    def get(self, key: Hashable, digest: int, compute: Callable[[], T]) -> T:
+        found = self._values.get(key)
+        if found is None or found[0] != digest:
+            if len(self._values) >= _MOST_KEPT:
+                self._values.clear()
+            found = self._values[key] = digest, compute()
+        value: T = found[1]
+        return value
+
+
+class _Current:
+    """What holds until any episode with a fix or a check changes."""
+
+    def __init__(self, tried: Tried) -> None:
+        episodes = tried.episodes()
+        self.columns = {cause: column for column, cause in enumerate(episodes)}
+        self.episodes = np.array([*episodes.values(), 0], np.int64)
+        self.summaries: dict[str, _Summary] = {}
+        self.rows: dict[int, Row] = {}
+
+
+class FixRecord:
+    def __init__(self, scene: SceneView, names: ActionNames, exclude: str | None = None) -> None:
+        self.names = names
+        self.tried = Tried(scene, names, exclude)
+        kept: _Kept | None = scene.carried.get("fixes")
+        if kept is None or kept.names != names:
+            kept = scene.carried["fixes"] = _Kept(names)
+        self.kept = kept
+        self._current = kept.get("current", self.tried.digest, lambda: _Current(self.tried))
+        self.columns = self._current.columns
+        """A number for each cause that anything was tried for."""
+
+    def column(self, cause: str) -> int:
+        return self.columns.get(cause, len(self.columns))
+
+    def actions_for(self, cause: str) -> tuple[int, ...]:
+        """Those that worked most, and then those that failed most."""
+        return self._summary(cause).actions if cause in self.columns else ()
+
+    def rows(self, actions: Sequence[int]) -> list[Row]:
+        """No action may be given twice."""
+        known = self._current.rows
+        if len(known) * len(self._current.episodes) > _MOST_CELLS_KEPT or len(known) > _MOST_KEPT:
+            known = self._current.rows = {}
+        missing = [action for action in actions if action not in known]
+        if missing:
+            known.update({row.action: row for row in self._counted(missing)})
+        return [known[action] for action in actions]
+
+    def episodes(self, row: Row, cause: str | None, worked: bool) -> tuple[str, ...]:
+        """The latest `MOST_CITED`, latest first."""
+        counts = row.worked if worked else row.failed
+        at = slice(None) if cause is None else self.column(cause)
+        if not counts[at].any():
+            return ()
+
+        def find() -> tuple[str, ...]:
+            trials = self.tried.trials(row.action, cause, worked, MOST_CITED)
+            return tuple(map(self.tried.id_of, trials))
+
+        return self.kept.get(("ids", row.action, cause, worked), int(row.digest[at].sum()), find)
+
+    def method(self, condition: str) -> Method:
+        return self.kept.get(("how", condition), self.tried.digest, lambda: self._method(condition))
+
+    def _method(self, condition: str) -> Method:
+        """The commonest among the latest checks. Of equals, the latest."""
+        alike = defaultdict(list)
+        for check in self.tried.checks(condition, _CHECKS_READ):
+            alike[plain_wording(self.tried.method_of(check))].append(check)
+        if not alike:
+            return Method(None, ())
+        usual = max(alike.values(), key=len)
+        return Method(self.tried.method_of(usual[0]), tuple(map(self.tried.id_of, usual)))
+
+    @lazy_property
+    def _usual_rate(self) -> float:
+        summaries = [self._summary(cause) for cause in list(self.columns)[:_CAUSES_FOR_THE_RATE]]
+        worked = sum(each.cures_worked for each in summaries)
+        return scene_rate(worked, sum(each.cures_failed for each in summaries))
+
+    def _summary(self, cause: str) -> _Summary:
+        summaries = self._current.summaries
+        if cause not in summaries:
+            digest = self.tried.cause_digest(cause)
+            summaries[cause] = self.kept.get(("cause", cause), digest, lambda: self._summed(cause))
+        return summaries[cause]
+
+    def _summed(self, cause: str) -> _Summary:
+        counts = self.tried.for_cause(cause)
+        cures = _greatest(counts.worked, counts.latest, _MOST_CURES)
+        failed = counts.failed.copy()
+        failed[cures] = 0
+        chosen = np.concatenate([cures, _greatest(failed, counts.latest, _MOST_FAILURES)])
+        return _Summary(tuple(counts.action[chosen].tolist()), *cure_record(counts))
+
+    def _counted(self, actions: Sequence[int]) -> list[Row]:
+        counts = self.tried.for_actions(actions, self.columns)
+        chances = chances_of(counts, self._current.episodes, self._usual_rate)
+        digests = counts.digest.sum(axis=1).tolist()
+        rows = []
+        for at, action in enumerate(actions):
+            key, name = self._named(action, digests[at])
+            row = Row(
+                action=action,
+                key=key,
+                name=name,
+                worked=counts.worked[at],
+                failed=counts.failed[at],
+                chance=chances[at],
+                digest=counts.digest[at],
+            )
+            rows.append(row)
+        return rows
+
+    def _named(self, action: int, digest: int) -> tuple[str, str]:
+        def find() -> tuple[str, str]:
+            wordings: Counter[str] = self.tried.wordings(action)
+            if not wordings:
+                return "", ""
+            name = self.names.name_among(wordings)
+            return self.names.key(name), name
+
+        return self.kept.get(("name", action), digest, find)
+
+
+def _greatest(counts: Longs, latest: Longs, most: int) -> Longs:
+    """Where the greatest counts above 0 are. Of equals the latest leads, and then the first."""
+    at = np.flatnonzero(counts)
+    if len(at) > most:
+        # Free text makes thousands of actions that were tried once, which are slow to sort.
+        bar = np.partition(counts[at], -most)[-most]
+        level = at[counts[at] == bar]
+        if len(level) > most:
+            level = level[latest[level] >= np.partition(latest[level], -most)[-most]]
+        at = np.concatenate([at[counts[at] > bar], level])
+    chosen: Longs = at[np.lexsort((-latest[at], -counts[at]))][:most]
+    return chosen

@@ -1,0 +1,135 @@
+"""A segment's columns for what its confirmed trajectories did: fixes tried, and checks made."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from casegraph.core.keys import hash_of, key_of
+from casegraph.core.names import name_key
+from casegraph.core.postings import Longs, Mask, Postings, Rows
+from casegraph.core.terms import action_name
+from casegraph.graph_model.action_names import apart_name
+from casegraph.graph_model.models import Decision, Episode
+from casegraph.graph_model.progress import attempt_of
+from casegraph.index.blobs import Blobs
+
+
+@dataclass(frozen=True, eq=False)
+class Attempts:
+    """One value for each fix that was tried, in the order of episodes and then of steps."""
+
+    episode: Rows
+    row: Rows
+    """Of the table. It holds the conditions that were known at the attempt."""
+    worked: Mask
+    bare: Mask
+    """Whether its episode names only the fix that worked, as an imported case does."""
+    wording: Rows
+    """An index into `wordings`, and into the two columns after it."""
+    wordings: Blobs
+    action_keys: Longs
+    apart_keys: Longs
+    """What each wording's key becomes if a curator splits it off."""
+
+
+@dataclass(frozen=True)
+class Methods:
+    """One value for each check that says how it was made."""
+
+    episode: Rows
+    wording: Rows
+    wordings: Blobs
+    by_condition: Postings
+
+
+class _Attempt(NamedTuple):
+    episode: int
+    row: int
+    worked: bool
+    bare: bool
+    wording: int
+
+
+def action_key(name: str) -> int:
+    return hash_of(name.encode())
+
+
+def checked_key(condition: str) -> int:
+    return key_of("checked", name_key(condition))
+
+
+class StepsBuilder:
+    def __init__(self) -> None:
+        self._attempts: list[_Attempt] = []
+        self._actions: dict[str, int] = {}
+        self._methods: dict[str, int] = {}
+        self._check_episodes: list[int] = []
+        self._check_methods: list[int] = []
+        self._check_keys: list[int] = []
+
+    def add(self, position: int, first_row: int, confirmed: Episode) -> None:
+        """`confirmed` is the confirmed part of the episode at this position of the segment."""
+        is_bare = True
+        for row, step in enumerate(confirmed.decisions[1:], start=first_row + 1):
+            tried = attempt_of(step)
+            if tried:
+                wording = self._actions.setdefault(tried.action, len(self._actions))
+                self._attempts.append(_Attempt(position, row, tried.worked, False, wording))
+                is_bare = False
+        if confirmed.action and confirmed.action.strip():
+            wording = self._actions.setdefault(confirmed.action, len(self._actions))
+            row = first_row + len(confirmed.decisions) - 1
+            self._attempts.append(_Attempt(position, row, True, is_bare, wording))
+        for condition, method in _methods_in(confirmed):
+            self._check_episodes.append(position)
+            self._check_methods.append(self._methods.setdefault(method, len(self._methods)))
+            self._check_keys.append(checked_key(condition))
+
+    def attempts(self) -> Attempts:
+        values = np.array(self._attempts, np.int32).reshape(-1, len(_Attempt._fields))
+        episode, row, worked, bare, wording = values.T.copy()
+        return Attempts(
+            episode=episode,
+            row=row,
+            worked=worked.astype(bool),
+            bare=bare.astype(bool),
+            wording=wording,
+            wordings=Blobs.of(text.encode() for text in self._actions),
+            action_keys=_keys([action_name(text) for text in self._actions]),
+            apart_keys=_keys([apart_name(text) for text in self._actions]),
+        )
+
+    def methods(self) -> Methods:
+        return Methods(
+            episode=np.array(self._check_episodes, np.int32),
+            wording=np.array(self._check_methods, np.int32),
+            wordings=Blobs.of(text.encode() for text in self._methods),
+            by_condition=Postings.from_pairs(self._check_keys, np.arange(len(self._check_keys))),
+        )
+
+
+def _keys(names: Sequence[str]) -> Longs:
+    return np.array([action_key(name) for name in names], np.int64)
+
+
+def _methods_in(episode: Episode) -> Iterator[tuple[str, str]]:
+    """Each condition that a later step looked at, with the text of the first to say how."""
+    if len(episode.decisions) == 1:
+        return
+    seen = set()
+    for step in episode.decisions[1:]:
+        if step.retracted or attempt_of(step) or not _says_how(step):
+            continue
+        for name in (*step.added, *step.empty):
+            if name not in seen:
+                seen.add(name)
+                yield name, step.text
+
+
+def _says_how(step: Decision) -> bool:
+    """A check that is recorded without a method gets the text "Check NAME"."""
+    lists = [", ".join(step.added), ", ".join(step.empty)]
+    defaults = {name_key(f"Check {names}") for names in lists}
+    return bool(step.text.strip()) and name_key(step.text) not in defaults
