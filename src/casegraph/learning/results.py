@@ -22,7 +22,7 @@ class CheckResult(Model):
 
     result: Any
     """A word, a range such as `{"gte": 0.6, "lt": 0.8}`, `{"has": tag}` or `{"lacks": tag}`.
-    None stands for nothing found."""
+    None stands for nothing found. No range goes beyond the values that the scene has seen."""
     chance: float
     cause: str
     probability: float
@@ -35,3 +35,4 @@ class NextCheck(Model):
     """The information about the cause that knowing it is expected to give."""
     cost: float
     results: tuple[CheckResult, ...]
+    """Rare results are left out, as are those after which no cause would clearly lead."""

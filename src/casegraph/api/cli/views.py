@@ -18,8 +18,6 @@ _MOST_CHECKS = 2
 _MOST_RESULTS = 4
 _LEAST_PROBABILITY = 0.01
 
-_BOUND_WORDS = {"gte": "from", "lt": "under"}
-
 
 def spelled(value: Any) -> str:
     if value is None:
@@ -118,7 +116,8 @@ def _show_check(check: "NextCheck") -> None:
     likeliest = sorted(check.results, key=lambda each: -each.chance)[:_MOST_RESULTS]
     shown = [each for each in check.results if each in likeliest]
     pointers = "; ".join(f"{_result(each.result)} -> {each.cause}" for each in shown)
-    say(f"Check {check.condition} ({check.bits:.2f} bits): {pointers}")
+    heading = f"Check {check.condition} ({check.bits:.2f} bits)"
+    say(f"{heading}: {pointers}" if pointers else heading)
 
 
 def _result(result: Any) -> str:
@@ -130,9 +129,9 @@ def _result(result: Any) -> str:
         return NOTHING_FOUND
     if not isinstance(result, dict):
         return spelled(result)
-    if result.keys() == {"gte", "lt"}:
-        return f"{spelled(result['gte'])} to {spelled(result['lt'])}"
-    bounds = [f"{_BOUND_WORDS.get(test, test)} {spelled(end)}" for test, end in result.items()]
+    if len(result) == 2:
+        return " to ".join(dict.fromkeys(map(spelled, result.values())))
+    bounds = [f"{test} {spelled(tag)}" for test, tag in result.items()]
     return " ".join(bounds) or ANY_NUMBER
 
 

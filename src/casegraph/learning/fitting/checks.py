@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, stdtr
 
+from casegraph.core.postings import Floats
 from casegraph.core.terms import term
 from casegraph.learning.fitting.data import TrainingData
 from casegraph.learning.model.checks import Check, Checks
@@ -64,14 +65,18 @@ def _number_checks(
     data: TrainingData, profile: Profile, names: Collection[str]
 ) -> Iterator[Tabulated]:
     for column, (name, scale) in enumerate(data.features.scales.items()):
-        cuts = _cut_points(data, name) if name in names else []
+        numbers = _numbers(data, name) if name in names else np.zeros(0)
+        cuts = _cut_points(numbers)
         if not cuts:
             continue
         scaled_cuts = np.arcsinh((np.array(cuts) - scale.centre) / scale.spread)
         centres = profile.by_component.centre[column, :, None]
         spreads = profile.by_component.spread[column, :, None]
         chance_below = stdtr(DEGREES_OF_FREEDOM, (scaled_cuts - centres) / spreads)
-        yield Check(name, "number", cuts), np.diff(chance_below, prepend=0, append=1).clip(min=0)
+        yield (
+            _number_check(name, numbers, cuts),
+            np.diff(chance_below, prepend=0, append=1).clip(min=0),
+        )
 
 
 def _constant_number_checks(
@@ -80,8 +85,9 @@ def _constant_number_checks(
     """Such as a flag that is only ever recorded as 1. All that it tells is that it is there."""
     varying = {*data.features.scales, *profile.words, *profile.tags}
     for name in sorted(data.recording.may_be_empty.intersection(names) - varying):
-        if any(known[name].number is not None for known in data.readings if name in known):
-            yield Check(name, "number", []), np.ones((profile.starts[-1], 1))
+        numbers = _numbers(data, name)
+        if len(numbers):
+            yield _number_check(name, numbers, cuts=[]), np.ones((profile.starts[-1], 1))
 
 
 def _word_checks(
@@ -109,10 +115,21 @@ def _tag_checks(
             yield Check(name, "tag", [spellings[tags[row]]]), np.array([has_it, 1 - has_it]).T
 
 
-def _cut_points(data: TrainingData, name: str) -> list[float]:
-    """Midway between neighbouring values, so that each range holds about as many examples."""
+def _numbers(data: TrainingData, name: str) -> Floats:
+    """The examples' values of a condition, in order."""
     held = (readings[name].number for readings in data.readings if name in readings)
-    numbers = np.sort([number for number in held if number is not None])
+    return np.sort([number for number in held if number is not None])
+
+
+def _number_check(name: str, numbers: Floats, cuts: list[float]) -> Check:
+    ranges = np.split(numbers, numbers.searchsorted(cuts))
+    typical = [float(held[len(held) // 2]) for held in ranges]
+    ends = float(numbers[0]), float(numbers[-1])
+    return Check(name, "number", cuts, typical=typical, ends=ends)
+
+
+def _cut_points(numbers: Floats) -> list[float]:
+    """Midway between neighbouring values, so that each range holds about as many examples."""
     distinct = np.unique(numbers)
     if len(distinct) > _RANGES_OF_A_NUMBER:
         ranks = np.arange(1, _RANGES_OF_A_NUMBER) * len(numbers) // _RANGES_OF_A_NUMBER

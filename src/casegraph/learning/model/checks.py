@@ -6,14 +6,12 @@ Checks are ranked by the information that their result is expected to give about
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from casegraph.core.postings import Floats, Longs
 from casegraph.learning.model.features import Matrix
-from casegraph.learning.results import CheckResult, NextCheck
 
 _OFFERED = 5
 _LEAST_BITS = 0.005
@@ -21,8 +19,6 @@ _LEAST_SHARE_OF_ENTROPY = 0.03
 """A check is worth a look only if it gives both that many bits and this share of what is unsure."""
 _IN_THE_RUNNING = 1e-4
 """Causes with less than this share of the leader's chance are left out, which saves time."""
-_RARE_RESULT = 0.02
-"""A result with a smaller chance is not told."""
 _DEFAULT_COST = 1.0
 _NEARLY_FREE = 1e-9
 """Stands for a cost of 0, so that free checks are still ranked by their bits."""
@@ -42,6 +38,20 @@ class Check:
     or one tag, whose results are that it is there and that it is not."""
     may_be_empty: bool = False
     """Whether it has a last result more: that nothing is found."""
+    typical: Sequence[float] = ()
+    """For a number, the median of the examples in each range."""
+    ends: Sequence[float] = ()
+    """For a number, the lowest and the highest among the examples."""
+
+
+class Offer(NamedTuple):
+    """A check that is worth a look."""
+
+    check: Check
+    bits: float
+    cost: float
+    joint: Matrix
+    """The chance of each cause that is in the running together with each of its results."""
 
 
 class Outlook(NamedTuple):
@@ -83,79 +93,37 @@ class Checks:
         )
 
     def best(
-        self, outlook: Outlook, known: Collection[str], costs: Mapping[str, float]
-    ) -> tuple[NextCheck, ...]:
-        """At most one for each condition."""
+        self,
+        outlook: Outlook,
+        known: Collection[str],
+        costs: Mapping[str, float],
+        first: str | None = None,
+    ) -> list[Offer]:
+        """At most one for each condition. That of `first` leads, however little it tells."""
         entropy = -outlook.prior @ np.log2(outlook.prior)
         bits = (entropy - self._entropy_after(outlook.joint)) * outlook.learned_share
         least_bits = max(_LEAST_BITS, _LEAST_SHARE_OF_ENTROPY * float(entropy))
         cost = np.array([costs.get(check.condition, _DEFAULT_COST) for check in self.checks])
         best_first = np.argsort(-bits / np.maximum(cost, _NEARLY_FREE), kind="stable")
         is_worth_it = (bits >= least_bits) & (cost < np.inf)
+        ranked = best_first[is_worth_it[best_first]].tolist()
+        if first is not None:
+            wanted = [at for at in best_first.tolist() if self.checks[at].condition == first]
+            ranked = wanted + ranked
 
-        offered: dict[str, NextCheck] = {}
-        for at in best_first[is_worth_it[best_first]].tolist():
+        offered: dict[str, Offer] = {}
+        for at in ranked:
             check = self.checks[at]
             if check.condition in known or check.condition in offered:
                 continue
             joint = outlook.joint[:, self.starts[at] : self.starts[at + 1]]
-            offered[check.condition] = NextCheck(
-                condition=check.condition,
-                bits=bits[at],
-                cost=cost[at],
-                results=_results(check, joint, outlook.causes),
-            )
+            offered[check.condition] = Offer(check, max(bits[at], 0), cost[at], joint)
             if len(offered) == _OFFERED:
                 break
-        return tuple(offered.values())
+        return list(offered.values())
 
     def _entropy_after(self, joint: Matrix) -> Floats:
         """By check, the entropy of the cause given its result: H(cause, result) - H(result)."""
         of_result = joint.sum(axis=0)
         by_result = of_result * np.log2(of_result) - (joint * np.log2(joint)).sum(axis=0)
         return np.add.reduceat(by_result, self.starts[:-1], dtype=np.float64)
-
-
-def _results(check: Check, joint: Matrix, causes: Sequence[str]) -> tuple[CheckResult, ...]:
-    leaders = joint.argmax(axis=0).tolist()
-    chances = joint.sum(axis=0).tolist()
-    chances_with_leader = joint.max(axis=0).tolist()
-    results = []
-    for run in _told_together(check, leaders):
-        chance = sum(chances[at] for at in run)
-        is_empty = check.may_be_empty and run == [len(leaders) - 1]
-        if chance >= _RARE_RESULT:
-            result = CheckResult(
-                result=None if is_empty else _described(check, first=run[0], last=run[-1]),
-                chance=chance,
-                cause=causes[leaders[run[0]]],
-                probability=min(sum(chances_with_leader[at] for at in run) / chance, 1),
-            )
-            results.append(result)
-    return tuple(results)
-
-
-def _told_together(check: Check, leaders: list[int]) -> list[list[int]]:
-    """Neighbouring ranges that point to one cause are told as one. "Any other word" is not told."""
-    results = range(len(leaders) - check.may_be_empty)
-    nothing_found = [[len(results)]] if check.may_be_empty else []
-    if check.kind == "number":
-        return [list(run) for _, run in groupby(results, key=leaders.__getitem__)] + nothing_found
-    if check.kind == "word":
-        results = range(len(check.marks))
-    return [[result] for result in results] + nothing_found
-
-
-def _described(check: Check, first: int, last: int) -> Any:
-    """A run of results, in the form that `where` takes."""
-    if check.kind == "word":
-        return check.marks[first]
-    if check.kind == "tag":
-        (tag,) = check.marks
-        return {"has": tag} if first == 0 else {"lacks": tag}
-    bounds = {}
-    if first > 0:
-        bounds["gte"] = check.marks[first - 1]
-    if last < len(check.marks):
-        bounds["lt"] = check.marks[last]
-    return bounds

@@ -28,9 +28,13 @@ class Completeness:
 
     def of(self, has_text: bool, readings: Readings, empty: Collection[str]) -> float:
         """1 for a picture like the examples', falling to 0 as what is missing comes to matter."""
+        return self.given(self.known(has_text, readings, empty))
+
+    def given(self, known: float) -> float:
+        """The same, from the total importance of what is known."""
         if not self.usual:
             return 0.0
-        share = self.known(has_text, readings, empty) / self.usual
+        share = known / self.usual
         return min(max((share - _WHOLLY_PARTIAL) / _RAMP, 0.0), 1.0)
 
     def lacks_a_condition(self, readings: Readings) -> bool:

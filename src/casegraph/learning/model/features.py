@@ -100,6 +100,26 @@ class Features:
         empty = [situation.empty for situation in situations]
         return Encoded(self, rows, numbers, readings, empty, [each.text for each in situations])
 
+    def with_other_conditions(
+        self, row: Matrix, readings: Sequence[Readings], numbers: Floats
+    ) -> Matrix:
+        """Rows that have the text of `row`, which is costly to encode, and other conditions."""
+        rows = np.tile(row, (len(readings), 1))
+        rows[:, : self.condition_count] = 0
+        for known, each in zip(readings, rows, strict=True):
+            self._encode_terms(known, each)
+        rows[:, : len(self.scales)] = np.where(np.isnan(numbers), 0, numbers)
+        return rows
+
+    def each_scaled(self, readings: Sequence[Readings]) -> Floats:
+        """As `scaled` does, for incidents of which little is known."""
+        columns = {name: column for column, name in enumerate(self.scales)}
+        numbers = np.full((len(readings), len(columns)), np.nan)
+        for row, known in enumerate(readings):
+            for name in known.keys() & columns.keys():
+                numbers[row, columns[name]] = _scaled(known[name], self.scales[name])
+        return numbers
+
     def scaled(self, known: Readings, most: int | None = None) -> list[float]:
         """The first `most` numbers, or all, with NaN where one is unknown."""
         scales = islice(self.scales.items(), most)

@@ -23,7 +23,7 @@ class PartialPicture(NamedTuple):
     opinions: Logits
     """By cause, what the members said when they took the incident for a full picture."""
     hides_conditions: bool = False
-    """In training, `opinions` were given on conditions that this picture leaves out."""
+    """Whether `opinions` were given on other conditions than this picture has, as in training."""
 
 
 class Member(Protocol):
@@ -33,6 +33,8 @@ class Member(Protocol):
     """Also that of the module in `fitting.members` that trains it."""
     unbounded: ClassVar[Collection[str]] = ()
     """The opinions that grow surer the stranger an incident is, so that novelty ignores them."""
+    weighs_conditions: ClassVar[bool] = False
+    """Whether its evidence changes with the conditions, and not only with the text."""
 
     def opinions(self, incidents: Encoded) -> Logits:
         """By incident and cause, taking each incident for a full picture."""

@@ -4,6 +4,7 @@ This is a kernel density estimate (Parzen, 1962). Conditions are independent wit
 so an unknown one is summed out exactly by leaving it out.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -28,9 +29,13 @@ class StudentT:
     def log_density(self, numbers: Floats) -> Matrix:
         """For the numbers that are known, and up to a constant."""
         known = np.flatnonzero(~np.isnan(numbers))
-        gap = (numbers[known, None].astype(np.float32) - self.centre[known]) / self.spread[known]
+        return self.log_density_of(known, numbers[known])
+
+    def log_density_of(self, which: Longs, values: Floats) -> Matrix:
+        """A row for each of the values, of which `which` says what number it is."""
+        gap = (values[:, None].astype(np.float32) - self.centre[which]) / self.spread[which]
         falloff = -(DEGREES_OF_FREEDOM + 1) / 2 * np.log1p(gap * gap / DEGREES_OF_FREEDOM)
-        density: Matrix = falloff - self.log_spread[known]
+        density: Matrix = falloff - self.log_spread[which]
         return density
 
 
@@ -81,20 +86,48 @@ class Profile:
     tags: dict[str, TagList]
 
     def match(self, numbers: Floats, readings: Readings) -> ProfileMatch:
+        of_components, count = self._of_components(numbers, readings)
+        of_causes, shares = self._mixed(of_components)
+        return ProfileMatch(self._evidence(of_causes, count, self._tag_evidence(readings)), shares)
+
+    def evidence_after(
+        self, numbers: Floats, readings: Readings, more_numbers: Floats, more: Sequence[Readings]
+    ) -> Logits:
+        """What `match` would give with one condition more, by row of `more_numbers` and `more`."""
+        known, count = self._of_components(numbers, readings)
+        of_components = np.tile((known - known.max()).astype(np.float32), (len(more), 1))
+        counts = np.full((len(more), 1), count)
+        rows, which = np.nonzero(~np.isnan(more_numbers))
+        of_components[rows] += self.by_component.log_density_of(which, more_numbers[rows, which])
+        counts[rows] += 1
+        tags = np.tile(self._tag_evidence(readings), (len(more), 1))
+        for row, added in enumerate(more):
+            if added.keys() & self.words.keys():
+                words = self._word_rows(added)
+                of_components[row] += np.log(self.word_chances[words]).sum(axis=0)
+                counts[row] += len(words)
+            elif added.keys() & self.tags.keys():
+                tags[row] += self._tag_evidence(added)
+        of_causes, _ = self._mixed(of_components)
+        return self._evidence(of_causes + known.max(), counts, tags)
+
+    def _of_components(self, numbers: Floats, readings: Readings) -> tuple[Floats, int]:
+        """Their log likelihoods, and how many conditions those rest on."""
         of_numbers = self.by_component.log_density(numbers)
         of_words = np.log(self.word_chances[self._word_rows(readings)])
         of_components = of_numbers.sum(axis=0, dtype=np.float64) + of_words.sum(axis=0)
-        of_causes, shares = self._mixed(of_components)
+        return of_components, len(of_numbers) + len(of_words)
+
+    def _evidence(self, of_causes: Floats, conditions: int | Longs, tags: Floats) -> Logits:
         # Conditions are not really independent, so their sum overstates what they say. Each scene
         # learns by how much, from these three ways to count them.
-        count = max(len(of_numbers) + len(of_words), 1)
-        evidence: Logits = {
+        count = np.maximum(conditions, 1)
+        return {
             "sum": of_causes,
             "root mean": of_causes / count**0.5,
             "mean": of_causes / count,
-            "tags": self._tag_evidence(readings),
+            "tags": tags,
         }
-        return ProfileMatch(evidence, shares)
 
     def _word_rows(self, readings: Readings) -> list[int]:
         rows = []
@@ -109,10 +142,10 @@ class Profile:
     def _mixed(self, log_likelihoods: Floats) -> tuple[Floats, Floats]:
         """From the components' log likelihoods: each cause's, and each component's share in it."""
         firsts, sizes = self.starts[:-1], np.diff(self.starts)
-        best = np.maximum.reduceat(log_likelihoods, firsts)
-        beside_best = np.exp(log_likelihoods - np.repeat(best, sizes))
-        total = np.add.reduceat(beside_best, firsts)
-        return best + np.log(total / sizes), beside_best / np.repeat(total, sizes)
+        best = np.maximum.reduceat(log_likelihoods, firsts, axis=-1)
+        beside_best = np.exp(log_likelihoods - np.repeat(best, sizes, axis=-1))
+        total = np.add.reduceat(beside_best, firsts, axis=-1)
+        return best + np.log(total / sizes), beside_best / np.repeat(total, sizes, axis=-1)
 
     def _tag_evidence(self, readings: Readings) -> Floats:
         total = np.zeros(len(self.starts) - 1)

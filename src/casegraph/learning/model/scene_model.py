@@ -8,14 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from casegraph.core.postings import Floats
+from casegraph.learning.model.carrying_over import carried_over
+from casegraph.learning.model.check_results import forecasts_of, next_check
 from casegraph.learning.model.checks import Checks
 from casegraph.learning.model.clues import Clues, Sides, number_clues, strongest
 from casegraph.learning.model.completeness import Completeness
-from casegraph.learning.model.features import Features, Readings, Situation
+from casegraph.learning.model.features import Features, Matrix, Readings, Situation
 from casegraph.learning.model.finding_words import FindingWords
 from casegraph.learning.model.member import Logits, PartialPicture
 from casegraph.learning.model.novelty import UsualSigns, signs_of_doubt
 from casegraph.learning.model.stack import Sharpness, Stack, Weights, of_incident, softmax
+from casegraph.learning.model.suppositions import Present, Suppositions
 from casegraph.learning.results import NextCheck
 
 
@@ -31,6 +34,8 @@ class Belief(NamedTuple):
     """Of the profile's components. None if nothing is left to find out."""
     numbers: Floats
     readings: Readings
+    row: Matrix
+    """The incident as the members read it."""
 
 
 @dataclass(frozen=True)
@@ -85,15 +90,34 @@ class SceneModel:
         picture = PartialPicture(
             bool(situation.text), numbers, readings, situation.empty, of_incident(opinions, 0)
         )
-        total = self.calibration.opinion_weights.total(picture.opinions)
-        probabilities = self.calibration.sharpness.probabilities(total)
+        probabilities = self._of_a_full_picture(picture.opinions)
         completeness = self.completeness.of(picture.has_text, readings, picture.empty)
         shares = None
         if completeness < 1 or self.completeness.lacks_a_condition(readings):
             evidence, shares = self.stack.evidence(picture)
-            logits = self.stack.log_prior + self.calibration.evidence_weights.total(evidence)
-            probabilities = completeness * probabilities + (1 - completeness) * softmax(logits)
-        return Belief(probabilities, completeness, opinions, shares, numbers, readings)
+            probabilities = self._blended(probabilities, evidence, completeness)
+        (row,) = encoded.rows
+        return Belief(probabilities, completeness, opinions, shares, numbers, readings, row)
+
+    def believe_after(self, suppositions: Suppositions) -> Floats:
+        """By outcome and cause, what `believe` would give once that outcome is recorded."""
+        completeness = suppositions.completeness[:, None]
+        full = np.zeros((len(completeness), len(self.causes)))
+        counted = np.flatnonzero(completeness)
+        if len(counted):
+            encoded = suppositions.encoded(counted.tolist())
+            full[counted] = self._of_a_full_picture(self.stack.opinions(encoded))
+        if completeness.min() == 1:
+            return full
+        return self._blended(full, suppositions.evidence(self.stack), completeness)
+
+    def _of_a_full_picture(self, opinions: Logits) -> Floats:
+        total = self.calibration.opinion_weights.total(opinions)
+        return self.calibration.sharpness.probabilities(total)
+
+    def _blended(self, full: Floats, evidence: Logits, completeness: float | Floats) -> Floats:
+        logits = self.stack.log_prior + self.calibration.evidence_weights.total(evidence)
+        return completeness * full + (1 - completeness) * softmax(logits)
 
     def doubt(self, belief: Belief) -> float:
         """How much less sure it is than it was of the held-out examples. 0 if there were none."""
@@ -128,8 +152,14 @@ class SceneModel:
         belief: Belief,
         chances: Mapping[str, float],
         costs: Mapping[str, float],
+        first: str | None = None,
+        voted: Mapping[str, float] | None = None,
     ) -> tuple[NextCheck, ...]:
-        """`chances` need not add up to 1, and may include causes that were not learned."""
+        """`chances` need not add up to 1, and may include causes that were not learned.
+
+        `voted` are the same after the neighbours' votes, and before anything else has moved them.
+        The check of the condition `first` is offered first, however little it tells.
+        """
         if belief.shares is None or not self.checks.checks:
             return ()
         learned = np.array([chances.get(cause, 0) for cause in self.causes]) / sum(chances.values())
@@ -138,4 +168,22 @@ class SceneModel:
         )
         if outlook is None:
             return ()
-        return self.checks.best(outlook, {*situation.conditions, *situation.empty}, costs)
+        offers = self.checks.best(outlook, {*situation.conditions, *situation.empty}, costs, first)
+        if not offers:
+            return ()
+        picture = PartialPicture(
+            has_text=bool(situation.text),
+            numbers=belief.numbers,
+            readings=belief.readings,
+            empty=situation.empty,
+            opinions=of_incident(belief.opinions, 0),
+        )
+        present = Present(self.features, self.completeness, picture, situation.text, belief.row)
+        outcomes = present.outcomes(offers, self.stack)
+        forecasts = []
+        if outcomes:
+            believed = self.believe_after(Suppositions(present, outcomes))
+            causes = [*self.causes, *(cause for cause in chances if cause not in self.codes)]
+            after = carried_over(causes, belief.probabilities, voted or chances, chances, believed)
+            forecasts = forecasts_of(outcomes, causes, after)
+        return tuple(next_check(offer, forecasts) for offer in offers)

@@ -33,7 +33,10 @@ class Weights:
         )
 
     def table(self, logits: Logits) -> Floats:
-        """The logits, with a new axis before the cause's that follows `names`."""
+        """The logits, with a new axis before the cause's that follows `names`.
+
+        The first has every axis. A later one may be the same for all incidents.
+        """
         *incidents, causes = next(iter(logits.values())).shape
         table = np.full((*incidents, len(self.names), causes), self.if_silent[:, None])
         for name, values in logits.items():

@@ -22,6 +22,7 @@ _IS_THE_CAUSE = 1
 @dataclass(frozen=True)
 class Mentions(Member):
     name: ClassVar[str] = "mentions"
+    weighs_conditions: ClassVar[bool] = True
 
     counter: MentionCounter
     weights: Floats

@@ -23,6 +23,7 @@ _EMPTY_STRENGTH = 2.0
 @dataclass(frozen=True)
 class Stages(Member):
     name: ClassVar[str] = "stages"
+    weighs_conditions: ClassVar[bool] = True
 
     rows: dict[str, int]
     """Of the keys that `stage_signs` gives."""
