@@ -74,8 +74,6 @@ def _cuts_to_keep(joint: Matrix, most: int) -> list[int]:
 
 
 def _ranges(check: Check, chances: Sequence[float], cuts: Sequence[int]) -> list[Outcome]:
-    if not check.marks:
-        return [Outcome(check.condition, check.typical[0], chances[0], {})]
     lowest, highest = check.ends
     starts = [lowest, *check.marks]
     outcomes = []
@@ -128,11 +126,19 @@ def _stated(check: Check, forecasts: Sequence[Forecast]) -> tuple[CheckResult, .
         result = last.outcome.result
         if len(run) > 1:
             result = {**result, "gte": first.outcome.result["gte"]}
+        if check.may_be_empty and check.ends and result == _whole_range(check):
+            # All that matters is whether a number is found.
+            result = {}
         probability = sum(each.outcome.chance * each.probability for each in run) / chance
         results.append(
             CheckResult(result=result, chance=chance, cause=first.cause, probability=probability)
         )
     return tuple(results)
+
+
+def _whole_range(check: Check) -> dict[str, float]:
+    lowest, highest = check.ends
+    return {"gte": lowest, "lte": highest}
 
 
 def _told_together(check: Check, forecasts: Sequence[Forecast]) -> list[list[Forecast]]:
