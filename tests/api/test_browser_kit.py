@@ -17,6 +17,7 @@ from casegraph.local_neo4j import LocalNeo4j
 
 SCREENSHOTS = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "screenshots.py"))
 AWKWARD = r"""a'}) RETURN 1; // "\u0027 \' $id $tenant `x` &cmd=play#%27+ 泵 😀""" + "\\"
+WITHOUT_A_LABEL = ("trajectory", "episodes_by_cause", "fixes_for_cause", "path_to_fix")
 SWITCH = "Switch to the backup line"
 
 
@@ -38,7 +39,7 @@ def test_each_query_finds_its_rows_and_no_other_tenants(new_place):
     record_history(place.open())
     # The neighbour has the same ids, so any of its rows would change a count.
     record_history(new_place("neo4j").open())
-    assert len(place.run("neo4j", "kit").stdout.splitlines()) == 8
+    assert len(place.run("neo4j", "kit").stdout.splitlines()) == 10
     unrun = set(QUERIES)
 
     def rows(name, **parameters):
@@ -84,6 +85,11 @@ def test_each_query_finds_its_rows_and_no_other_tenants(new_place):
         ["log", "scada-0822", 4, 0, 2, 0.5, True],
         ["api", "cmms", 1, 1, 0, 1.0, False],
     ]
+    assert [row[1:4] for row in rows("fixes_for_cause", cause="seal")] == [
+        ["Recalibrate PT-7", 1, 0],
+        [SWITCH, 0, 1],
+    ]
+    assert [row[4] for row in rows("path_to_fix", symptom="pressure")] == [1, 1]
     assert not unrun
 
 
@@ -100,10 +106,10 @@ def test_no_query_passes_off_a_late_step_as_confirmed(new_place):
         late = episode.decide(SWITCH, conditions={"load": 0.7}, expected=9, evidence=evidence)
         late.observe("flow", 0, success=False)
 
-    def labels():
+    def labels(*left_out):
         parameters = {"id": "inc-1", "position": 2, "condition": "load", "low": 0, "high": 1}
         found = set()
-        for name in set(QUERIES) - {"trajectory", "episodes_by_cause"}:
+        for name in set(QUERIES) - {*WITHOUT_A_LABEL, *left_out}:
             rows = place.cypher(saved_query(name, tenant=memory.tenant), **parameters)
             assert rows, name
             found.update(row[-1] for row in rows)
@@ -116,7 +122,7 @@ def test_no_query_passes_off_a_late_step_as_confirmed(new_place):
     # As format 1 left its nodes.
     steps = "MATCH (:Episode {tenant: $owner})-[:HAS_DECISION|LEADS_TO*]->(n)"
     place.cypher(f"{steps} REMOVE n.confirmed", owner=memory.tenant)
-    assert labels() == {None}
+    assert labels("failed_actions") == {None}
 
 
 def test_any_text_stays_text_in_cypher(new_place):

@@ -117,3 +117,42 @@ def test_what_cannot_be_retracted_is_refused(embedded):
     with pytest.raises(NotFoundError):
         episode.retract(elsewhere.id)
     assert episode.get().version == 3
+
+
+def test_no_search_matches_a_retracted_reading(memory):
+    episode = memory.start("Pressure is low", conditions={"load": 1})
+    reading = episode.check("site", "north")
+    episode.attempt("Bleed", worked=True)
+    episode.resolve("air lock")
+    episode.retract(reading.id)
+    assert len(memory.recall("pressure", where={"site": "north"}, confirmed=True)) == 1
+    episode.resolve("air lock")
+    assert len(memory.recall("pressure", where={"site": "north"})) == 0
+
+
+def mistaken(memory):
+    episode = memory.start("Pressure is low", id="e", owner="alice", time="2020-01-01")
+    episode.rule_out("wrong password=Tr0ub4dor-3x", reason="tried with password=Tr0ub4dor-3x")
+    episode.retract(episode.check("load", 3).id, reason="wrong gauge")
+    episode.attempt("Bleed", worked=True)
+    episode.resolve("air lock")
+    return episode.get()
+
+
+def test_these_steps_are_scrubbed_and_survive_an_export_and_the_cold_tier(memory, embedded):
+    stored = mistaken(memory)
+    assert "Tr0ub4dor" not in stored.model_dump_json()
+    embedded.import_cases(memory.export())
+    assert embedded.get("e") == stored
+    assert memory.tiers.rebalance().archived == 1
+    assert memory.get("e") == stored
+    memory.episode("e").retract(stored.decisions[1].id)
+    assert progress_of(memory.get("e")).ruled_out == ()
+
+
+def test_an_export_cannot_retract_a_step_that_it_lacks(embedded, new_place):
+    mistaken(embedded)
+    (line,) = embedded.export()
+    line["trajectory"]["decisions"][3]["retracts"] = "e#0"
+    with pytest.raises(InvalidInputError, match="no earlier step"):
+        new_place().open().import_cases([line])

@@ -136,6 +136,20 @@ def test_a_released_memory_takes_writes_upkeep_and_erasures(release):
     assert memory.verify().problems == ()
 
 
+@pytest.mark.parametrize("release", ["neo4j-redis"], indirect=True)
+def test_a_released_graph_gains_its_actions(release):
+    place, _ = release
+    memory = opened(place)
+    assert memory.verify().problems == ()
+    drawn = place.cypher(
+        """MATCH (:Episode {tenant: $t, id: 'steps'})-[:HAS_DECISION*0..1]->()-[link]->(:Action)
+           RETURN type(link), link.wording"""
+    )
+    edges = [data for *_, data in memory.get("steps").to_networkx().edges(data=True)]
+    assert sorted(drawn) == sorted([e["type"], e["wording"]] for e in edges if "wording" in e)
+    assert {type for type, _ in drawn} == {"TRIED", "FIXED_BY"}
+
+
 def test_released_facts_open_whole_and_take_writes_and_erasures(facts_release):
     memory = opened(facts_release)
     explained = memory.explain(ANSWERS["explained"]["query_id"])

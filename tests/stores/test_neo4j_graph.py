@@ -9,6 +9,8 @@ from support import ids, investigate
 
 from casegraph.errors import StoreError
 
+SHARED = ("Cause", "Action")
+
 
 @pytest.fixture
 def place(new_place):
@@ -32,28 +34,43 @@ def test_a_trajectory_is_real_nodes_with_readable_properties(place, memory):
     assert causes == [["cavitation", False], ["sensor drift", True]]
 
 
+def _reasoning_step(draw, memory, id):
+    episode = memory.episode(id)
+    standing = episode.get().standing_steps
+    roll = draw.random()
+    if roll < 0.4 and standing:
+        episode.retract(draw.choice(standing).id)
+    elif roll < 0.6:
+        episode.rule_out(draw.choice(["drift", "wear", "rust"]))
+    else:
+        episode.attempt(draw.choice(["Restart", "restart.", "Drain"]), worked=draw.random() < 0.5)
+
+
 def test_the_graph_matches_the_records_after_any_history(place, memory):
     draw = random.Random(1)
     memory.import_cases([random_cases.case(draw, str(n)) for n in range(8)])
-    for _ in range(80):
-        random_cases.step(draw, memory, str(draw.randrange(8)))
-    edges, nodes, causes = Counter(), Counter(), set()
+    for _ in range(120):
+        draw.choice([random_cases.step, _reasoning_step])(draw, memory, str(draw.randrange(8)))
+    edges, nodes, shared = Counter(), Counter(), set()
     for episode in memory.episodes().episodes:
         graph = episode.to_networkx()
-        name = dict(graph.nodes(data="name"))
+        name = {node: data.get("key", data["name"]) for node, data in graph.nodes(data=True)}
         edges.update((name[a], data["type"], name[b]) for a, b, data in graph.edges(data=True))
-        nodes.update(label for _, label in graph.nodes(data="label") if label != "Cause")
-        causes |= {
-            (episode.scene, name[node])
+        nodes.update(label for _, label in graph.nodes(data="label") if label not in SHARED)
+        shared |= {
+            (label, episode.scene, name[node])
             for node, label in graph.nodes(data="label")
-            if label == "Cause"
+            if label in SHARED
         }
-    stored = place.cypher("MATCH (a {tenant: $t})-[r]->(b) RETURN a.name, type(r), b.name")
+    stored = place.cypher(
+        "MATCH (a {tenant: $t})-[r]->(b) RETURN a.name, type(r), coalesce(b.key, b.name)"
+    )
     assert Counter(map(tuple, stored)) == edges
     labels = place.cypher(
         "MATCH (n {tenant: $t}) WHERE NOT labels(n)[0] STARTS WITH 'Casegraph' RETURN labels(n)[0]"
     )
-    assert Counter(label for (label,) in labels) == nodes + Counter(Cause=len(causes))
+    assert Counter(label for (label,) in labels) == nodes + Counter(label for label, *_ in shared)
+    assert memory.verify().problems == ()
 
 
 def test_a_batch_makes_the_same_graph_as_its_cases_one_by_one(new_place):

@@ -15,10 +15,12 @@ from casegraph.api.trajectory_page_text import (
     shortened,
     spelled,
     step_anchor,
+    step_heading,
     verdict,
 )
 from casegraph.graph_model.empty_checks import in_words
 from casegraph.graph_model.models import Decision, Episode, Evidence, Finding, Reflection
+from casegraph.graph_model.steps import position_of
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 
@@ -106,6 +108,10 @@ def _decision_entry(episode: Episode, decision: Decision, position: int) -> _Tim
         details.append(_Detail("conditions", "; ".join(conditions)))
     if decision.empty:
         details.append(_Detail("checked", in_words(decision.empty)))
+    if decision.retracts:
+        position_retracted = position_of(episode, decision.retracts)
+        retracted = episode.decisions[position_retracted]
+        details.append(_Detail("retracts", f"step {position_retracted}: {retracted.text}"))
     details += map(_evidence_detail, decision.evidence)
     if decision.expected is not None:
         details.append(_Detail("expected", spelled(decision.expected)))
@@ -117,10 +123,10 @@ def _decision_entry(episode: Episode, decision: Decision, position: int) -> _Tim
     if is_opening and episode.url:
         details.append(_Detail("link", episode.url))
     return _TimelineEntry(
-        css_class="decision",
+        css_class="decision retracted" if decision.retracted else "decision",
         anchor=step_anchor(position),
         time=decision.time,
-        heading=with_note(f"{position} · {decision.decision_type}", provenance(episode, decision)),
+        heading=with_note(step_heading(decision, position), provenance(episode, decision)),
         by=decision.agent,
         text=decision.text,
         details=details,

@@ -14,8 +14,11 @@ from casegraph.api.trajectory_page_text import (
     shortened,
     spelled,
     step_anchor,
+    step_heading,
     verdict,
 )
+from casegraph.graph_model.curation import Curation
+from casegraph.graph_model.links import links_of
 from casegraph.graph_model.models import Decision, Episode, Evidence, Outcome, Reflection
 from casegraph.graph_model.projection import cause_links
 
@@ -78,7 +81,7 @@ class _Box:
 
 
 class _GraphRow(NamedTuple):
-    """A decision or the cause, with what leads to it on its left."""
+    """A decision, the cause or a fix, with what leads to it on its left."""
 
     left: list[_Box]
     box: _Box
@@ -118,22 +121,29 @@ def _rows(episode: Episode) -> list[_GraphRow]:
         for position, decision in enumerate(episode.decisions)
     ]
     proposed = [link["name"] for link in cause_links(episode) if not link["confirmed"]]
+    links = links_of(episode, Curation())
+    ruled_out = [link.wording for link in links if link.type == "RULED_OUT"]
     if episode.cause:
         cause = _Box("cause", "confirmed cause", episode.cause, _lessons(episode.reflections))
-    elif proposed:
+    elif proposed or ruled_out:
         cause = _Box("guess", "open", "No cause is confirmed yet")
     else:
         return rows
-    guesses = _first_few([_Box("guess", "proposed cause", name) for name in proposed])
-    return [*rows, _GraphRow(guesses, cause, _LESSONS, CAUSE_ANCHOR)]
+    others = [_Box("guess", "proposed cause", name) for name in proposed]
+    others += [_Box("excluded", "ruled out", name) for name in ruled_out]
+    rows.append(_GraphRow(_first_few(others), cause, _LESSONS, CAUSE_ANCHOR))
+    fixes = [_Box("fix", "fixed by", link.wording) for link in links if link.type == "FIXED_BY"]
+    return rows + [_GraphRow([], fix, _LESSONS, CAUSE_ANCHOR) for fix in _first_few(fixes)]
 
 
 def _decision_row(episode: Episode, decision: Decision, position: int) -> _GraphRow:
-    heading = f"{position} · {decision.decision_type}"
+    heading = step_heading(decision, position)
     if decision.expected is not None:
         heading += f" · expected {spelled(decision.expected)}"
     outcomes = _first_few([_outcome_box(episode, each) for each in decision.outcomes])
     box = _Box("decision", heading, decision.text or "(no text)", outcomes)
+    if decision.retracted:
+        box.css_class += " retracted"
     if is_late(episode, decision):
         _mark_unconfirmed(box)
     evidence = _first_few([_evidence_box(each) for each in decision.evidence])

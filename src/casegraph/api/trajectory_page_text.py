@@ -3,7 +3,7 @@
 import re
 from html import escape
 
-from casegraph.graph_model.models import Outcome
+from casegraph.graph_model.models import Decision, Outcome
 
 CAUSE_ANCHOR = "cause"
 
@@ -16,6 +16,10 @@ _CONTROL = re.compile(
 def step_anchor(position: int) -> str:
     """Where a row of the graph leads to in the timeline."""
     return f"step-{position}"
+
+
+def step_heading(step: Decision, position: int) -> str:
+    return f"{position} · {step.decision_type}" + (" · retracted" if step.retracted else "")
 
 
 def as_text(text: str) -> str:

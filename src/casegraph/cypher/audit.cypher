@@ -1,4 +1,4 @@
-// One page of episodes: the last one's number, and those whose graph has lost or gained a node.
+// One page of episodes: the last one's number, and those whose graph has lost or gained a part.
 // The page ends with the episode that brings it to `nodes`.
 OPTIONAL MATCH (t:CasegraphTenant {tenant: $given.tenant})
 SET t.lock = true
@@ -16,5 +16,7 @@ WITH episodes, reduce(page = {length: 0, nodes: 0}, e IN episodes |
 ) AS page
 UNWIND episodes[..page.length] AS e
 WITH e, COUNT { (e)-[:HAS_DECISION]->()-[:BASED_ON|LEADS_TO|TRIGGERS*0..2]->() }
-      + COUNT { (e)-[:TRIGGERS|CAUSED_BY]->() } AS found
-RETURN max(e.seq) AS last, collect(CASE WHEN found <> e.nodes THEN e.id END) AS broken
+      + COUNT { (e)-[:TRIGGERS|CAUSED_BY]->() } AS nodes,
+  COUNT { (e)-[:HAS_DECISION*0..1]->()-[:TRIED|FIXED_BY|RULED_OUT]->() } AS links
+RETURN max(e.seq) AS last,
+  collect(CASE WHEN nodes <> e.nodes OR links <> e.links THEN e.id END) AS broken

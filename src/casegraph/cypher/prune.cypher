@@ -1,5 +1,5 @@
-// Removes what save.cypher writes again: decisions from position `keep` on,
-// the episode's own tags, and its causes.
+// Follows unlink.cypher. Removes what save.cypher writes again:
+// decisions from position `keep` on, the episode's own tags, and its causes.
 UNWIND $given.episodes AS row
 MATCH (e:Episode {tenant: $given.tenant, id: row.id})
 USING INDEX e:Episode(tenant, id)

@@ -19,7 +19,8 @@ WITH t, decisions, found, reduce(total = 0, e IN found |
     ELSE total
   END
 ) AS measured
-RETURN t.seq AS seq, t.digest AS digest, decisions, measured, size(found) AS count,
+RETURN t.seq AS seq, t.digest AS digest, t.linked AS linked,
+  decisions, measured, size(found) AS count,
   [e IN found WHERE measured <= $given.bytes |
     [e.id, e.scene, e.seq, e.stamp, e.embedder, e.record, e.vectors]
   ] AS episodes,

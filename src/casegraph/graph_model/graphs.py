@@ -8,6 +8,8 @@ from typing import Any
 
 import networkx
 
+from casegraph.graph_model.curation import Curation
+from casegraph.graph_model.links import links_of
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.projection import (
     Properties,
@@ -16,12 +18,16 @@ from casegraph.graph_model.projection import (
     episode_node,
     reflection_node,
 )
+from casegraph.graph_model.trust import as_counted
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 def to_networkx(episode: Episode) -> "networkx.DiGraph[str]":
-    """Nodes have a `label` and edges a `type`, as in Neo4j."""
+    """Nodes have a `label` and edges a `type`, as in Neo4j.
+
+    An episode knows nothing of its scene's merges, so actions and causes have its own wording.
+    """
     graph: networkx.DiGraph[str] = networkx.DiGraph()
 
     def hang(parent: str, edge: str, label: str, node: Properties, **properties: Any) -> str:
@@ -31,14 +37,14 @@ def to_networkx(episode: Episode) -> "networkx.DiGraph[str]":
         return key
 
     root = "Episode:0"
-    previous = None
+    points: list[str] = []
     graph.add_node(root, label="Episode", **episode_node(episode))
-    for position, decision in enumerate(episode.decisions):
+    for position, decision in enumerate(as_counted(episode).decisions):
         tree = decision_tree(decision, position)
         point = hang(root, "HAS_DECISION", "DecisionPoint", tree["node"])
-        if previous:
-            graph.add_edge(previous, point, type="NEXT")
-        previous = point
+        if points:
+            graph.add_edge(points[-1], point, type="NEXT")
+        points.append(point)
         for evidence in tree["evidence"]:
             hang(point, "BASED_ON", "EvidenceSource", evidence, weight=evidence["relevance_score"])
         for outcome in tree["outcomes"]:
@@ -48,9 +54,20 @@ def to_networkx(episode: Episode) -> "networkx.DiGraph[str]":
                 hang(metric, "TRIGGERS", "ReflectionTag", tag, weight=tag["severity"])
     for tag in map(reflection_node, episode.reflections):
         hang(root, "TRIGGERS", "ReflectionTag", tag, weight=tag["severity"])
-    for link in cause_links(episode):
-        cause = {"name": link["name"], "scene": episode.scene}
-        hang(root, "CAUSED_BY", "Cause", cause, confirmed=link["confirmed"])
+    for named in cause_links(episode):
+        cause = {"name": named["name"], "scene": episode.scene}
+        hang(root, "CAUSED_BY", "Cause", cause, confirmed=named["confirmed"])
+    actions: dict[str, str] = {}
+    for link in links_of(episode, Curation()):
+        start = root if link.position is None else points[link.position]
+        target = {"name": link.wording, "scene": episode.scene}
+        if link.type == "RULED_OUT":
+            hang(start, link.type, "Cause", target, **link.properties())
+        elif link.target in actions:
+            graph.add_edge(start, actions[link.target], type=link.type, **link.properties())
+        else:
+            action = {**target, "key": link.target}
+            actions[link.target] = hang(start, link.type, "Action", action, **link.properties())
     return graph
 
 

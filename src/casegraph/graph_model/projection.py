@@ -7,7 +7,7 @@ import hashlib
 import json
 from typing import Any
 
-from casegraph.graph_model.models import Decision, Episode, Evidence, Outcome, Reflection
+from casegraph.graph_model.models import CHECK, Decision, Episode, Evidence, Outcome, Reflection
 
 Properties = dict[str, Any]
 _CAPTION_LENGTH = 60
@@ -38,6 +38,7 @@ def episode_node(episode: Episode) -> Properties:
 def decision_tree(decision: Decision, position: int) -> Properties:
     """A decision point's node, with the nodes that hang from it."""
     vector = json.dumps(decision.conditions, sort_keys=True, ensure_ascii=False)
+    checked = [*decision.added, *decision.empty] if decision.decision_type == CHECK else []
     node = _present(
         name=decision.text[:_CAPTION_LENGTH] or decision.decision_type,
         id=decision.id,
@@ -50,6 +51,10 @@ def decision_tree(decision: Decision, position: int) -> Properties:
         context_hash=hashlib.sha256(vector.encode()).hexdigest()[:_HASH_DIGITS],
         expected_value=decision.expected,
         found_nothing=list(decision.empty) or None,
+        checked=checked or None,
+        rules_out=decision.rules_out,
+        retracts=decision.retracts,
+        retracted=decision.retracted or None,
         recorded_by=decision.recorded_by,
         confirmed=decision.confirmed,
     )

@@ -36,9 +36,32 @@ def confirmed_part(episode: Episode) -> Episode | None:
         return None
     if not has_late_steps(episode) and not any(each.late for each in episode.proposals):
         return episode
-    decisions = tuple(_confirmed_outcomes(each) for each in episode.decisions if each.confirmed)
+    decisions = tuple(confirmed_outcomes(each) for each in episode.decisions if each.confirmed)
     proposals = tuple(each for each in episode.proposals if not each.late)
     return episode.with_decisions(decisions).model_copy(update={"proposals": proposals})
+
+
+def as_counted(episode: Episode) -> Episode:
+    """As it is searched and drawn: no step carries the conditions of another that was retracted.
+
+    Among the confirmed steps, only a confirmed retraction counts.
+    """
+    if not any(step.retracts for step in episode.decisions):
+        return episode
+    cancelled = {step.retracts for step in episode.decisions if step.confirmed}
+    opening, *later = episode.decisions
+    decisions = [opening]
+    known_when_confirmed = known_now = opening.conditions
+    for step in later:
+        given = {name: step.conditions[name] for name in step.added}
+        retracted = step.id in cancelled if step.confirmed else step.retracted
+        conditions = (known_when_confirmed if step.confirmed else known_now) | given
+        decisions.append(step.model_copy(update={"conditions": conditions, "retracted": retracted}))
+        if not retracted:
+            known_when_confirmed = conditions
+        if not step.retracted:
+            known_now = known_now | given
+    return episode.model_copy(update={"decisions": tuple(decisions)})
 
 
 def has_late_steps(episode: Episode) -> bool:
@@ -74,6 +97,6 @@ def _marked(decision: Decision, *, tokens_too: bool) -> Decision:
     return decision.model_copy(update={"confirmed": True, "outcomes": outcomes})
 
 
-def _confirmed_outcomes(decision: Decision) -> Decision:
+def confirmed_outcomes(decision: Decision) -> Decision:
     outcomes = tuple(outcome for outcome in decision.outcomes if outcome.confirmed)
     return decision.model_copy(update={"outcomes": outcomes})

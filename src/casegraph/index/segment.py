@@ -148,12 +148,12 @@ def build_segment(episodes: Sequence[StoredEpisode]) -> Segment:
         first_rows.append(len(times))
         if confirmed:
             steps.add(position, len(times), confirmed)
-        for decision in episode.decisions:
-            if confirmed and not decision.confirmed:
+        for decision in trust.as_counted(episode).decisions:
+            if confirmed and (decision.retracted or not decision.confirmed):
                 late_rows.append(len(times))
             times.append(microseconds(decision.time))
             labels = type_key(decision.decision_type), agent_key(decision.agent or "")
-            table.add(decision.text, decision.conditions, labels)
+            table.add(decision.text, {} if decision.retracted else decision.conditions, labels)
 
     column = dict(zip(_Summary._fields, np.array(summaries, np.int64).T.copy(), strict=True))
     positions = np.arange(len(stored), dtype=np.int32)

@@ -6,7 +6,7 @@ from casegraph.core.terms import read
 from casegraph.core.validation import Model
 from casegraph.core.values import ConditionValue
 from casegraph.graph_model.models import Episode
-from casegraph.graph_model.trust import confirmed_part
+from casegraph.graph_model.trust import as_counted, confirmed_part
 from casegraph.index.hits import Hit
 from casegraph.recall.questions import Question
 
@@ -48,8 +48,8 @@ class Precedent(Model):
 def precedent(hit: Hit, episode: Episode, question: Question) -> Precedent:
     if question.confirmed:
         episode = confirmed_part(episode) or episode
-    decision = episode.decisions[hit.decision]
-    held = decision.conditions
+    decision = as_counted(episode).decisions[hit.decision]
+    held = {} if decision.retracted else decision.conditions
     return Precedent(
         id=hit.id,
         score=hit.score,

@@ -39,6 +39,7 @@ class Neo4jDatabase:
         if version is None:
             self._create_schema()
         elif version < STORE_FORMAT:
+            self._create_schema()
             self._change(query("restamp"))
         elif version > STORE_FORMAT:
             raise FormatVersionError(

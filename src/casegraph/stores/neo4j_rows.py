@@ -4,6 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from casegraph.cypher import query
+from casegraph.graph_model.curation import CURATION_KEY, Curation
+from casegraph.graph_model.links import Link, links_of
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.projection import (
     Properties,
@@ -12,6 +15,7 @@ from casegraph.graph_model.projection import (
     episode_node,
     reflection_node,
 )
+from casegraph.graph_model.trust import as_counted
 from casegraph.stores.neo4j_weight import abridged, check_weights, weight_from
 from casegraph.stores.store import Commit, EpisodeWrite, StoredEpisode
 
@@ -20,21 +24,24 @@ _FEWEST_TO_CREATE = 10
 
 
 class Statement(NamedTuple):
-    name: str
+    text: str
     given: dict[str, Any]
 
 
 class _Write(NamedTuple):
     stored: StoredEpisode
     episode: Episode
+    """As `as_counted` gives it."""
     drawn: Episode
+    links: list[Link]
     is_new: bool
     kept: int
     """How many of its first steps are in the graph already, unchanged."""
 
 
-def statements_of(tenant: str, commit: Commit) -> Iterator[Statement]:
-    writes = [_prepared(write) for write in commit.episodes]
+def statements_of(tenant: str, commit: Commit, curation: Curation) -> Iterator[Statement]:
+    """`curation` is the tenant's before the commit."""
+    writes = [_prepared(write, curation) for write in commit.episodes]
     weights = [weight_from(episode, 0) for episode in commit.removed]
     weights += [weight_from(write.episode, write.kept) for write in writes]
     check_weights(weights)
@@ -50,27 +57,58 @@ def statements_of(tenant: str, commit: Commit) -> Iterator[Statement]:
     pruned = [{"id": write.stored.id, "keep": write.kept} for write in saved if not write.is_new]
     pruned += [{"id": id, "keep": 0} for id in removed]
     if pruned:
-        yield Statement("prune", {"tenant": tenant, "episodes": pruned})
+        yield Statement(query("unlink", "prune"), {"tenant": tenant, "episodes": pruned})
     if removed or commit.unset:
         yield Statement(
-            "remove", {"tenant": tenant, "episodes": removed, "entries": [*commit.unset]}
+            query("remove"), {"tenant": tenant, "episodes": removed, "entries": [*commit.unset]}
         )
     if created:
-        yield Statement("create", {"tenant": tenant, "groups": _groups(tenant, created)})
+        yield Statement(query("create"), {"tenant": tenant, "groups": _groups(tenant, created)})
     given = {
         "tenant": tenant,
         "seq": commit.head.seq,
         "digest": commit.head.digest,
+        "curates": changes_curation(commit),
         "entries": [entry._asdict() for entry in commit.entries],
         "episodes": [_tree(tenant, write) for write in saved],
     }
-    yield Statement("save", given)
+    yield Statement(query("save"), given)
+    linked = [_links(write.episode, write.links, write.kept) for write in writes if write.links]
+    if linked:
+        yield Statement(query("link"), {"tenant": tenant, "episodes": linked})
 
 
-def _prepared(write: EpisodeWrite) -> _Write:
-    episode = write.after or write.stored.episode()
-    kept = _common_steps(write.before, episode) if write.before else 0
-    return _Write(write.stored, episode, abridged(episode), write.before is None, kept)
+def relinking(tenant: str, episodes: Sequence[Episode], curation: Curation) -> Iterator[Statement]:
+    """Draws all the links of these episodes again, and leaves the rest of their graphs alone."""
+    check_weights([weight_from(episode, 0) for episode in episodes])
+    unlinked = [{"id": episode.id, "keep": 0} for episode in episodes]
+    yield Statement(query("unlink"), {"tenant": tenant, "episodes": unlinked})
+    linked = [_links(episode, links_of(episode, curation), kept=0) for episode in episodes]
+    yield Statement(query("link"), {"tenant": tenant, "episodes": linked})
+
+
+def changes_curation(commit: Commit) -> bool:
+    return CURATION_KEY in [*commit.unset, *(entry.key for entry in commit.entries)]
+
+
+def _links(episode: Episode, links: Sequence[Link], kept: int) -> Properties:
+    """For link.cypher, by type. The first `kept` steps have theirs already."""
+    by_type: Properties = {"TRIED": [], "FIXED_BY": [], "RULED_OUT": []}
+    for link in links:
+        row = {"target": link.target, "properties": link.properties()}
+        if link.position is None:
+            by_type[link.type].append(row)
+        elif link.position >= kept:
+            by_type[link.type].append({**row, "step": episode.decisions[link.position].id})
+    return {"id": episode.id, "scene": episode.scene, "count": len(links), **by_type}
+
+
+def _prepared(write: EpisodeWrite, curation: Curation) -> _Write:
+    whole = write.after or write.stored.episode()
+    episode = as_counted(whole)
+    kept = _common_steps(as_counted(write.before), episode) if write.before else 0
+    links = links_of(whole, curation)
+    return _Write(write.stored, episode, abridged(episode), links, write.before is None, kept)
 
 
 def _is_bare(write: _Write) -> bool:
@@ -117,6 +155,8 @@ def _tree(tenant: str, write: _Write) -> Properties:
 
 
 def _common_steps(before: Episode, after: Episode) -> int:
+    if before.scene != after.scene:
+        return 0  # Its steps lead to the actions of another scene now.
     count = 0
     for old, new in zip(before.decisions, after.decisions, strict=False):
         if old != new:
@@ -134,6 +174,7 @@ def _node(tenant: str, write: _Write) -> Properties:
         "record": write.stored.record.decode(),
         # The audit passes over an abridged graph, of which format 1 may have drawn more.
         "nodes": _count_nodes(write.episode) if is_whole else None,
+        "links": len(write.links),
         "abridged": None if is_whole else True,
     }
 

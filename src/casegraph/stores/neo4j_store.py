@@ -5,16 +5,22 @@ also holds the whole record in one property, and that is what casegraph reads: N
 read-committed, so a walk over several nodes could see half of a concurrent write.
 """
 
+import logging
 from collections.abc import Callable, Sequence
-from typing import Any
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
 
 import neo4j
 
 from casegraph.cypher import query
+from casegraph.errors import StoreError
+from casegraph.graph_model.curation import CURATION_KEY, Curation, read_curation
 from casegraph.graph_model.models import OPENING
 from casegraph.stores.neo4j_client import Transaction
 from casegraph.stores.neo4j_database import Neo4jDatabase
-from casegraph.stores.neo4j_rows import statements_of
+from casegraph.stores.neo4j_links import relink_page
+from casegraph.stores.neo4j_rows import changes_curation, relinking, statements_of
 from casegraph.stores.store import (
     BATCH_BYTES,
     Changes,
@@ -26,6 +32,8 @@ from casegraph.stores.store import (
     Wanted,
     check_batch,
 )
+
+log = logging.getLogger("casegraph.neo4j")
 
 _QUICK_BYTES = 200_000
 """Writing more than this may make thousands of nodes, so it gets a batch's time."""
@@ -59,18 +67,27 @@ class Neo4jStore:
     def transact(
         self, tenant: str, wanted: Wanted, change: Callable[[Snapshot], Commit | None]
     ) -> None:
-        def work(tx: Transaction) -> None:
-            (found,) = tx.run(query("lock", "read"), _given(tenant, wanted))
-            commit = change(_snapshot(found, wanted))
+        def work(tx: Transaction) -> tuple[Commit | None, bool]:
+            locked = _lock_and_read(tx, tenant, wanted)
+            commit = change(locked.snapshot)
             if commit is None:
-                return
+                return None, locked.is_linked
             check_batch(len(commit.episodes), commit.size)
             if commit.size > _QUICK_BYTES or commit.removed:
                 tx.take_longer()
-            for statement in statements_of(tenant, commit):
-                tx.run(query(statement.name), statement.given)
+            for statement in statements_of(tenant, commit, locked.curation):
+                tx.run(statement.text, statement.given)
+            return commit, locked.is_linked
 
-        self._database.transaction(work, "bulk" if wanted.is_batch else "write")
+        commit, is_linked = self._database.transaction(work, "bulk" if wanted.is_batch else "write")
+        try:
+            if commit and changes_curation(commit):
+                self._relink_all(tenant)
+            elif commit and not is_linked:
+                self._relink_page(tenant)
+        except StoreError as error:
+            # The write stands, and no answer rests on the links. The next write carries on.
+            log.warning("The graph's links are not yet up to date: %s", error)
 
     def sequence_numbers(self, tenant: str) -> list[int]:
         (found,) = self._database.read(query("sequence_numbers"), {"tenant": tenant}, "bulk")
@@ -92,6 +109,7 @@ class Neo4jStore:
         return sorted(found["tenant"] for found in self._database.read(query("tenants"), {}))
 
     def audit(self, tenant: str) -> list[str]:
+        self._relink_all(tenant)
         broken: list[str] = []
         after = 0
         while after is not None:
@@ -99,7 +117,7 @@ class Neo4jStore:
             (page,) = self._database.read(query("audit"), given, "bulk")
             broken += page["broken"]
             after = page["last"]
-        return [f"The graph of episode {id!r} has lost or gained nodes." for id in broken]
+        return [f"The graph of episode {id!r} has lost or gained nodes or links." for id in broken]
 
     def scrub(self) -> None:
         """Neo4j's store files and transaction logs are beyond a client's reach."""
@@ -112,9 +130,43 @@ class Neo4jStore:
     def close(self) -> None:
         self._database.client.close()
 
+    def _relink_all(self, tenant: str) -> None:
+        is_done = False
+        while not is_done:
+            is_done = self._relink_page(tenant)
+
+    def _relink_page(self, tenant: str) -> bool:
+        return relink_page(self._database, tenant, partial(self._relink, tenant))
+
+    def _relink(self, tenant: str, ids: Sequence[str]) -> None:
+        def work(tx: Transaction) -> None:
+            locked = _lock_and_read(tx, tenant, Wanted(episodes=ids))
+            episodes = [stored.episode() for stored in locked.snapshot.episodes.values()]
+            for statement in relinking(tenant, episodes, locked.curation):
+                tx.run(statement.text, statement.given)
+
+        self._database.transaction(work, "bulk")
+
     def _drop_notes(self, tenant: str, keys: Sequence[str]) -> None:
         given = {"tenant": tenant, "keys": list(keys)}
         self._database.transaction(lambda tx: tx.run(query("drop_notes"), given), "bulk")
+
+
+class _Locked(NamedTuple):
+    snapshot: Snapshot
+    curation: Curation
+    is_linked: bool
+    """Whether every episode's links are as that curation has them."""
+
+
+def _lock_and_read(tx: Transaction, tenant: str, wanted: Wanted) -> _Locked:
+    with_curation = replace(wanted, entries=list({*wanted.entries, CURATION_KEY}))
+    (found,) = tx.run(query("lock", "read"), _given(tenant, with_curation))
+    snapshot = _snapshot(found, wanted)
+    entries = {key: entry for key, entry in snapshot.entries.items() if key in wanted.entries}
+    return _Locked(
+        replace(snapshot, entries=entries), read_curation(snapshot.entries), bool(found["linked"])
+    )
 
 
 def _given(tenant: str, wanted: Wanted) -> dict[str, Any]:

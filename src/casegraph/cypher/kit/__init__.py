@@ -12,6 +12,8 @@ QUERIES = (
     "why_decision",
     "episodes_by_cause",
     "episodes_by_condition",
+    "fixes_for_cause",
+    "path_to_fix",
     "failed_actions",
     "recurring_lessons",
     "unreliable_sources",

@@ -1,5 +1,6 @@
 // One trajectory
 // :param {id: 'inc-1'}
 MATCH (e:Episode {tenant: $tenant, id: $id})
-MATCH (e)-[:HAS_DECISION|BASED_ON|LEADS_TO|TRIGGERS|CAUSED_BY*0..3]->(node)
+MATCH (e)-[:!NEXT]->{0,3}(node)
+WITH DISTINCT node
 RETURN node, [(node)-[link]->() | link] AS links

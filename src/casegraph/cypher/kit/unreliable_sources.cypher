@@ -2,6 +2,7 @@
 // A source either failed to answer, or answered and the decision based on it failed.
 // Unconfirmed steps are counted apart. `confirmed` is null where the graph does not say.
 MATCH (e:Episode {tenant: $tenant})-[:HAS_DECISION]->(d)-[:BASED_ON]->(s)
+WHERE d.retracted IS NULL
 CALL (d) {
   MATCH (d)-[:LEADS_TO]->(o) WHERE o.success IS NOT NULL
   // A confirmed step is judged by its confirmed outcomes alone.

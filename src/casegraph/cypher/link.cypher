@@ -1,0 +1,26 @@
+// Follows save.cypher, create.cypher or unlink.cypher.
+// An Action is named in the words of the first link that reaches it.
+UNWIND $given.episodes AS row
+MATCH (e:Episode {tenant: $given.tenant, id: row.id})
+USING INDEX e:Episode(tenant, id)
+SET e.links = row.count
+CALL (row) {
+  UNWIND row.TRIED AS link
+  MATCH (d:DecisionPoint {tenant: $given.tenant, id: link.step})
+  USING INDEX d:DecisionPoint(tenant, id)
+  MERGE (a:Action {tenant: $given.tenant, scene: row.scene, key: link.target})
+  ON CREATE SET a.name = link.properties.wording
+  CREATE (d)-[edge:TRIED]->(a)
+  SET edge = link.properties
+}
+FOREACH (link IN row.FIXED_BY |
+  MERGE (a:Action {tenant: $given.tenant, scene: row.scene, key: link.target})
+  ON CREATE SET a.name = link.properties.wording
+  CREATE (e)-[edge:FIXED_BY]->(a)
+  SET edge = link.properties
+)
+FOREACH (link IN row.RULED_OUT |
+  MERGE (c:Cause {tenant: $given.tenant, scene: row.scene, name: link.target})
+  CREATE (e)-[edge:RULED_OUT]->(c)
+  SET edge = link.properties
+)

@@ -1,0 +1,83 @@
+"""What ties an episode to the actions and ruled-out causes that it shares with its scene."""
+
+import hashlib
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from casegraph.graph_model.curation import Curation
+from casegraph.graph_model.models import Episode
+from casegraph.graph_model.progress import Attempt, attempt_of, attempts_in
+from casegraph.graph_model.trust import as_counted, confirmed_outcomes, confirmed_part
+
+LinkType = Literal["TRIED", "FIXED_BY", "RULED_OUT"]
+
+_ACTION_NAME_LENGTH = 300
+"""By judgement, a few sentences. The step or the episode has the whole text."""
+_KEY_DIGITS = 32
+"""128 bits. An action may be far longer than a key of a Neo4j index, so it is hashed."""
+
+
+class Link(NamedTuple):
+    type: LinkType
+    target: str
+    """The key of an action, or the name of a cause."""
+    wording: str
+    """The action or cause in this episode's words."""
+    confirmed: bool
+    position: int | None = None
+    """Of the step that tried the action. The other links start from the episode."""
+    worked: bool | None = None
+
+    def properties(self) -> dict[str, str | bool]:
+        verdict = {} if self.worked is None else {"worked": self.worked}
+        return {"wording": self.wording, "confirmed": self.confirmed, **verdict}
+
+
+def links_of(episode: Episode, curation: Curation) -> list[Link]:
+    if len(episode.decisions) == 1 and not episode.action:
+        return []
+    steps = as_counted(episode).decisions
+
+    def link(type: LinkType, wording: str, confirmed: bool) -> Link:
+        target = target_of(type, episode.scene, wording, curation)
+        shown = wording if type == "RULED_OUT" else wording[:_ACTION_NAME_LENGTH]
+        return Link(type, target, shown, confirmed)
+
+    tried = []
+    for position, step in enumerate(steps[1:], start=1):
+        # A late outcome does not displace a confirmed verdict.
+        confirmed = attempt_of(confirmed_outcomes(step)) if step.confirmed else None
+        attempt = confirmed or attempt_of(step)
+        if attempt:
+            to_action = link("TRIED", attempt.action, confirmed is not None)
+            tried.append(to_action._replace(position=position, worked=attempt.worked))
+
+    # An action's last verdict stands, and the one that the confirmation names worked.
+    last_verdicts = {
+        target_of("FIXED_BY", episode.scene, attempt.action, curation): attempt
+        for attempt in _confirmed_attempts(episode)
+    }
+    fixes = [link("FIXED_BY", each.action, True) for each in last_verdicts.values() if each.worked]
+
+    # A cause's earliest rule-out stands, as that is the one which may be confirmed.
+    ruled_out: dict[str, Link] = {}
+    for step in steps:
+        if step.rules_out and not step.retracted:
+            ruling = link("RULED_OUT", step.rules_out, step.confirmed)
+            ruled_out.setdefault(ruling.target, ruling)
+    return [*tried, *fixes, *ruled_out.values()]
+
+
+def target_of(type: LinkType, scene: str, wording: str, curation: Curation) -> str:
+    if type == "RULED_OUT":
+        return curation.canonical(scene, wording)
+    return hashlib.sha256(curation.action(scene, wording).encode()).hexdigest()[:_KEY_DIGITS]
+
+
+def _confirmed_attempts(episode: Episode) -> Iterator[Attempt]:
+    confirmed = confirmed_part(episode)
+    if confirmed is None:
+        return
+    yield from attempts_in(confirmed)
+    if confirmed.action:
+        yield Attempt(confirmed.action, worked=True)
