@@ -120,7 +120,7 @@ def test_what_cannot_be_retracted_is_refused(embedded):
 
 
 def test_no_search_matches_a_retracted_reading(memory):
-    episode = memory.start("Pressure is low", conditions={"load": 1})
+    episode = memory.start("Pressure is low", conditions={"site": "south"})
     reading = episode.check("site", "north")
     episode.attempt("Bleed", worked=True)
     episode.resolve("air lock")

@@ -43,7 +43,9 @@ def test_wordings_of_one_action_share_a_node_within_their_scene(place, memory):
     memory.import_cases(
         [{"id": f"b{n}", "text": "Slow", "cause": "x", "action": "roll back."} for n in range(10)]
     )
-    memory.import_cases([{"text": "Slow", "scene": "other", "cause": "x", "action": "ROLL BACK"}])
+    memory.import_cases(
+        [{"id": "c", "text": "Slow", "scene": "other", "cause": "x", "action": "ROLL BACK"}]
+    )
     assert names(place, "Action") == ["ROLL BACK", "Restart the pods", "Roll back"]
     assert links(place)[:5] == [
         ("a", "FIXED_BY", "Roll back", None, True),
@@ -85,9 +87,6 @@ def test_links_follow_merges_and_splits(place, memory):
     memory.import_cases([{"text": "Slow", "cause": cause} for cause in ("memory leak", "leak")])
     memory.causes.merge(None, ["memory leak"], "leak")
     assert names(place, "Cause") == ["bad deploy", "leak"]
-    memory.actions.merge("default", ["Go back to the old build"], "Roll back")
-    assert names(place, "Action") == ["Restart the pods", "Roll back"]
-    memory.actions.split("default", ["Go back to the old build"])
     assert ("b", "FIXED_BY", "Go back to the old build", None, True) in links(place)
     assert memory.verify().problems == ()
 

@@ -4,6 +4,7 @@ UNWIND $given.episodes AS row
 MATCH (e:Episode {tenant: $given.tenant, id: row.id})
 USING INDEX e:Episode(tenant, id)
 SET e.links = row.count
+WITH e, row
 CALL (row) {
   UNWIND row.TRIED AS link
   MATCH (d:DecisionPoint {tenant: $given.tenant, id: link.step})
