@@ -1,101 +1,198 @@
-"""The reflections of similar episodes, each told once, and confirmed ones first."""
+"""The reflections of similar episodes that had a likely cause, each told once."""
 
 import math
-import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import NamedTuple
 
-from casegraph.core.instructions import takeover_in
-from casegraph.core.terms import action_name
 from casegraph.diagnosis.results import Lesson
-from casegraph.graph_model.models import CONFIRMATION, Episode, Reflection
-from casegraph.graph_model.trust import confirmed_part
-from casegraph.index.hits import RELEVANT, Hit
+from casegraph.diagnosis.teachings import Gist, Teaching, teachings_of
+from casegraph.graph_model.models import Reflection
+from casegraph.index.hits import CRITICAL, RELEVANT, Hit, best_first
 from casegraph.index.scene import SceneView
 from casegraph.index.search import Search
 from casegraph.reflection_rules.rule_set import RuleSet
 
+POSSIBLE = 0.02
+"""By judgement: below this probability a cause is as good as ruled out."""
+_SHARE_OF_THE_LIKELIEST = 0.2
+"""By judgement: the lessons of a cause that is less likely than this distract from the leader's."""
 _CONSULTED = 30
 """Episodes. Enough for a lesson to be seen recurring, and few enough to read for each question."""
+_CONSULTED_FOR_A_CAUSE = 5
+"""Episodes, of each likely cause whose own nearest are looked for. By judgement."""
+_LEADING_CAUSES = 3
+"""By judgement: the most causes for which that is done."""
 _OFFERED = 10
 """By judgement: as many as a diagnosis has causes by default."""
 _MOST_FROM_ONE_UNCONFIRMED = 3
 """Whoever writes one open episode can draw any number of lessons from it."""
-_LIKELY = 0.05
-"""By judgement: below this probability a cause's lessons mislead more often than they help."""
-_MOST_REMEMBERED = 10_000
-"""Episodes, for all the scenes of a process together."""
-_NUMBER = re.compile(r"(?<![\w-])-?\d[\d,]*(\.\d+)?(e[-+]?\d+)?")
-
-Gist = tuple[str, str]
-"""A rule's id, and its suggestion without the numbers. Reflections of one gist are one lesson."""
-
-_remembered: dict[tuple[int, bool], dict[Gist, Reflection]] = {}
-"""By the hash of a record, so that a question need not parse thirty episodes."""
-
-
-@dataclass
-class _Recurrence:
-    """A reflection in the words of the nearest episode, and each citing episode's score."""
-
-    reflection: Reflection
-    scores: dict[str, float] = field(default_factory=dict)
 
 
 def lessons_in(
     scene: SceneView, search: Search, rules: RuleSet, chances: Mapping[str, float]
 ) -> tuple[Lesson, ...]:
-    """Unconfirmed lessons take only the places that confirmed ones leave.
+    """Confirmed lessons come first, and within each part the critical ones.
 
     `chances` are the final probabilities by cause, and empty if no cause can be named.
+    An unconfirmed lesson never displaces a confirmed one, so a critical one gets an extra place.
     """
-    confirmed = _recurring(scene, search, rules, chances, confirmed=True)
-    lessons = _ranked(confirmed.values(), confirmed=True)
-    if len(lessons) < _OFFERED:
-        others = _recurring(scene, search, rules, chances, confirmed=False)
-        new = [recurrence for gist, recurrence in others.items() if gist not in confirmed]
-        lessons += _few_from_each(_ranked(new, confirmed=False))
-    return tuple(lessons[:_OFFERED])
+    reading = _Reading(scene, search, rules, _Belief(chances))
+    confirmed = reading.confirmed()
+    lessons = _ranked(confirmed.values(), confirmed=True)[:_OFFERED]
+    room = _OFFERED - len(lessons)
+    others = reading.unconfirmed(routine_too=room > 0)
+    new = [recurrence for gist, recurrence in others.items() if gist not in confirmed]
+    unconfirmed = list(_few_from_each(_ranked(new, confirmed=False)))[:_OFFERED]
+    critical = sum(lesson.critical for lesson in unconfirmed)
+    return (*lessons, *unconfirmed[: max(room, critical)])
 
 
-def _recurring(
-    scene: SceneView,
-    search: Search,
-    rules: RuleSet,
-    chances: Mapping[str, float],
-    *,
-    confirmed: bool,
-) -> dict[Gist, _Recurrence]:
+class _Belief:
+    """An open episode has no cause, and with no chances no cause is preferred. Both weigh 1."""
+
+    def __init__(self, chances: Mapping[str, float]) -> None:
+        self._chances = chances
+        self._best = max(chances.values(), default=0.0)
+        least = max(POSSIBLE, _SHARE_OF_THE_LIKELIEST * self._best)
+        likely = [cause for cause, chance in chances.items() if chance >= least]
+        self.likely = sorted(likely, key=lambda cause: (-chances[cause], cause))
+
+    def is_possible(self, cause: str | None) -> bool:
+        return not self._chances or cause is None or self._chances.get(cause, 0) >= POSSIBLE
+
+    def weight(self, cause: str | None, reflection: Reflection) -> float:
+        """Of a reflection from an episode of a possible cause. At 0 it is left out."""
+        if not self._chances or cause is None:
+            return 1.0
+        # That it was once mistaken for the cause now believed is worth knowing, too.
+        was_mistaken = reflection.values.get("proposed") in self.likely
+        if cause in self.likely or was_mistaken or reflection.severity >= CRITICAL:
+            return self._chances[cause] / self._best
+        return 0.0
+
+
+@dataclass
+class _Recurrence:
+    """A reflection in the words of the episode that counts most, and what each one counts."""
+
+    reflection: Reflection
+    cause: str | None
+    scores: dict[str, float] = field(default_factory=dict)
+
+
+@dataclass
+class _Reading:
+    """One question's look through the episodes that have lessons."""
+
+    scene: SceneView
+    search: Search
+    rules: RuleSet
+    belief: _Belief
+
+    def __post_init__(self) -> None:
+        self._critical: list[Hit] = []
+        if self.scene.has_critical_lessons:
+            self._critical = self.search.top(_CONSULTED, "critical lessons")
+
+    def confirmed(self) -> dict[Gist, _Recurrence]:
+        nearest = self.search.top(_CONSULTED, "confirmed lessons")
+        hits = [*nearest, *(hit for hit in self._critical if hit.cause)]
+        if len(nearest) == _CONSULTED:
+            # A failed fix changes the belief and not what is near, so these may all be beside it.
+            found = {hit.cause for hit in nearest}
+            leading = self.belief.likely[:_LEADING_CAUSES]
+            hits += self._nearest_of([cause for cause in leading if cause not in found])
+        return _recurring(self._weighed(hits, confirmed=True))
+
+    def unconfirmed(self, *, routine_too: bool) -> dict[Gist, _Recurrence]:
+        hits = list(self._critical)
+        if routine_too:
+            hits += self.search.top(_CONSULTED, "unconfirmed lessons")
+        weighed = list(self._weighed(hits, confirmed=False))
+        if any(each.may_mislead for each in weighed):
+            # It may have failed there only because that incident had another cause.
+            fixes = self._likely_fixes()
+            weighed = [
+                each
+                for each in weighed
+                if not (each.may_mislead and each.teaching.drawn.failed_action in fixes)
+            ]
+        return _recurring(weighed)
+
+    def _weighed(self, hits: Iterable[Hit], *, confirmed: bool) -> Iterator["_Weighed"]:
+        for hit in best_first({hit.id: hit for hit in hits}.values()):
+            if hit.closeness < RELEVANT or not self.belief.is_possible(hit.cause):
+                continue
+            for teaching in teachings_of(self.scene, hit, confirmed=confirmed).lessons:
+                weight = self.belief.weight(hit.cause, teaching.drawn.reflection)
+                if weight and self._stands(teaching):
+                    yield _Weighed(teaching, hit, weight * hit.score)
+
+    def _stands(self, teaching: Teaching) -> bool:
+        reflection = teaching.drawn.reflection
+        version = reflection.rule_id, reflection.rule_version
+        if teaching.drawn.overturned and self.rules.is_built_in(*version):
+            return False
+        return self.rules.offers(*version)
+
+    def _likely_fixes(self) -> set[str]:
+        hits = self._nearest_of(self.belief.likely[:_LEADING_CAUSES])
+        taught = (teachings_of(self.scene, hit, confirmed=True) for hit in hits if hit.acted)
+        return {fix for each in taught for fix in each.fixes}
+
+    def _nearest_of(self, causes: Sequence[str]) -> list[Hit]:
+        if not causes:
+            return []
+        by_cause = self.search.top_by_cause(causes, _CONSULTED_FOR_A_CAUSE)
+        return [hit for hits in by_cause.values() for hit in hits]
+
+
+class _Weighed(NamedTuple):
+    teaching: Teaching
+    hit: Hit
+    score: float
+
+    @property
+    def may_mislead(self) -> bool:
+        """Whether it is a routine lesson about an action that failed for an unknown cause."""
+        drawn = self.teaching.drawn
+        is_routine = drawn.reflection.severity < CRITICAL
+        return is_routine and self.hit.cause is None and drawn.failed_action is not None
+
+
+def _recurring(weighed: Iterable[_Weighed]) -> dict[Gist, _Recurrence]:
+    """A lesson cites only episodes of one cause: the one for which it counts most."""
     found: dict[Gist, _Recurrence] = {}
-    for hit in search.top(_CONSULTED, "confirmed lessons" if confirmed else "unconfirmed lessons"):
-        if hit.closeness < RELEVANT:
-            continue
-        if chances and hit.cause and chances.get(hit.cause, 0) < _LIKELY:
-            continue
-        for gist, reflection in _reflections(scene, hit, confirmed).items():
-            if rules.offers(reflection.rule_id, reflection.rule_version):
-                found.setdefault(gist, _Recurrence(reflection)).scores[hit.id] = hit.score
+    for teaching, hit, score in sorted(weighed, key=lambda each: -each.score):
+        if teaching.gist not in found:
+            found[teaching.gist] = _Recurrence(teaching.drawn.reflection, hit.cause)
+        if found[teaching.gist].cause == hit.cause:
+            found[teaching.gist].scores.setdefault(hit.id, score)
     return found
 
 
 def _ranked(recurrences: Iterable[_Recurrence], *, confirmed: bool) -> list[Lesson]:
-    # Each further episode adds less than the one before, so nearness still counts.
-    lessons = [
-        Lesson(
-            tag_type=each.reflection.tag_type,
-            suggestion=each.reflection.suggestion,
-            rule_id=each.reflection.rule_id,
-            severity=each.reflection.severity,
-            episodes=tuple(each.scores),
-            score=max(each.scores.values()) * (1 + math.log(len(each.scores))),
-            confirmed=confirmed,
-        )
-        for each in recurrences
-    ]
-    lessons.sort(key=lambda each: (-each.score, -each.severity, each.rule_id, each.suggestion))
+    lessons = [_lesson(each, confirmed=confirmed) for each in recurrences]
+    lessons.sort(key=lambda each: (not each.critical, -each.score, each.rule_id, each.suggestion))
     return lessons
+
+
+def _lesson(recurrence: _Recurrence, *, confirmed: bool) -> Lesson:
+    reflection, scores = recurrence.reflection, recurrence.scores
+    # Each further episode adds less than the one before, so nearness still counts.
+    support = max(scores.values()) * (1 + math.log(len(scores)))
+    return Lesson(
+        tag_type=reflection.tag_type,
+        suggestion=reflection.suggestion,
+        rule_id=reflection.rule_id,
+        severity=reflection.severity,
+        episodes=tuple(scores),
+        score=support * reflection.severity,
+        cause=recurrence.cause,
+        confirmed=confirmed,
+    )
 
 
 def _few_from_each(lessons: Iterable[Lesson]) -> Iterator[Lesson]:
@@ -105,49 +202,3 @@ def _few_from_each(lessons: Iterable[Lesson]) -> Iterator[Lesson]:
         taken[nearest] += 1
         if taken[nearest] <= _MOST_FROM_ONE_UNCONFIRMED:
             yield lesson
-
-
-def _reflections(scene: SceneView, hit: Hit, confirmed: bool) -> dict[Gist, Reflection]:
-    """Those of the episode's confirmed part, or else all of them."""
-    key = hit.revision, confirmed
-    found = _remembered.get(key)
-    if found is None:
-        if len(_remembered) > _MOST_REMEMBERED:
-            _remembered.clear()
-        whole = scene.episode(hit.place)
-        episode = (confirmed_part(whole) or whole) if confirmed else whole
-        found = {
-            _gist(reflection): reflection
-            for reflection in _standing(episode)
-            if not _quotes_a_takeover(reflection, episode)
-        }
-        _remembered[key] = found
-    return found
-
-
-def _gist(reflection: Reflection) -> Gist:
-    return reflection.rule_id, _NUMBER.sub("#", action_name(reflection.suggestion))
-
-
-def _standing(episode: Episode) -> Iterator[Reflection]:
-    """A check that came too early teaches nothing once the same action is seen to take effect."""
-    for decision in episode.decisions:
-        checks = [each for each in decision.outcomes if each.metric == CONFIRMATION]
-        took_effect = any(check.success for check in checks)
-        for outcome in decision.outcomes:
-            was_too_early = took_effect and outcome.metric == CONFIRMATION and not outcome.success
-            if not was_too_early:
-                yield from outcome.reflections
-    yield from episode.reflections
-
-
-def _quotes_a_takeover(reflection: Reflection, episode: Episode) -> bool:
-    """Whether a rule repeats stored words that try to command the reader. Its own words may."""
-    if not takeover_in(reflection.suggestion):
-        return False
-    without_reflections: dict[str, Any] = {
-        "reflections": True,
-        "decisions": {"__all__": {"outcomes": {"__all__": {"reflections"}}}},
-    }
-    written = episode.with_added_conditions().model_dump_json(exclude=without_reflections)
-    return takeover_in(written) is not None

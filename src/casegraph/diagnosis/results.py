@@ -3,6 +3,7 @@
 from typing import Literal
 
 from casegraph.core.validation import Model
+from casegraph.index.hits import CRITICAL
 from casegraph.learning.results import Clue as Clue
 from casegraph.learning.results import NextCheck as NextCheck
 from casegraph.recall.precedents import Precedent
@@ -45,11 +46,20 @@ class Lesson(Model):
     severity: float
     episodes: tuple[str, ...]
     score: float
-    """It grows with nearness, with recurrence and with the probability of the cause."""
+    """It grows with nearness, recurrence, severity and the probability of the cause."""
     cause: str | None = None
     """The confirmed cause of its episodes. None if they are open."""
     confirmed: bool
     """False if it comes from open episodes, or from steps added after a confirmation."""
+
+    @property
+    def critical(self) -> bool:
+        return self.severity >= CRITICAL
+
+    @property
+    def in_words(self) -> str:
+        """The suggestion, with the cause that it was learned for."""
+        return f"When it was {self.cause}: {self.suggestion}" if self.cause else self.suggestion
 
 
 class Step(Model):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -16,7 +17,9 @@ from casegraph.embedding.vector_space import (
     opening_vector,
     read_embedder_id,
 )
+from casegraph.graph_model.curation import read_curation
 from casegraph.graph_model.models import Episode
+from casegraph.graph_model.progress import ruled_out_in
 from casegraph.index.hits import RELEVANT, Hit, best_first
 from casegraph.index.kinds import Kinds
 from casegraph.index.query import Filter, Recency
@@ -25,6 +28,7 @@ from casegraph.index.search import Search
 from casegraph.index.tenant import Index, View
 from casegraph.recall.filters import in_terms_of
 from casegraph.recall.focus import focused
+from casegraph.recall.past_failures import PastFailures, confirmed_failures
 from casegraph.recall.precedents import Precedent, precedent
 from casegraph.recall.questions import Question
 from casegraph.recall.scoring import query_of
@@ -99,15 +103,15 @@ class Recaller:
         learned = zip(asked.view.scenes, self._learned.statistics(asked.view), strict=True)
         return [self._search(asked, scene, statistics, focus) for scene, statistics in learned]
 
-    def failed_precedents(self, episode: Episode, position: int, until: datetime) -> int:
+    def failed_precedents(self, episode: Episode, position: int, until: datetime) -> PastFailures:
         """In how many of the episode's nearest earlier ones the action at `position` failed."""
         decision, view = episode.decisions[position], self.index.view(episode.scene)
         if not view.scenes:
-            return 0
+            return PastFailures()
         (scene,) = view.scenes
         failures = scene.failures_of(decision.text, but_for=episode.id)
         if not failures:
-            return 0
+            return PastFailures()
         # The opening's vector is stored, so recording an outcome never needs the embedder.
         vector = _NO_VECTOR
         for listed in scene.find([id_key(episode.id)]):
@@ -115,8 +119,16 @@ class Recaller:
             vector = opening_vector(stored, stored.episode())
         question = Question(text=episode.text, conditions=decision.conditions)
         earlier = Filter(until=until + _MICROSECOND, exclude=episode.id, late_steps=False)
-        hits = self.hits(Asked(question, earlier, vector, view), _NEAREST)
-        return sum(hit.place in failures and hit.closeness >= RELEVANT for hit in hits)
+        (search,) = self.searches(Asked(question, earlier, vector, view))
+        similar = [hit for hit in search.top(_NEAREST) if hit.closeness >= RELEVANT]
+        teaching = [hit for hit in search.top(_NEAREST, "teaching") if hit.closeness >= RELEVANT]
+        curation = read_curation(view.entries)
+        name_of = partial(curation.action, scene.name)
+        ruled_out = {curation.canonical(scene.name, cause) for cause in ruled_out_in(episode)}
+        return PastFailures(
+            similar=sum(hit.place in failures for hit in similar),
+            confirmed=confirmed_failures(scene, teaching, decision.text, name_of, ruled_out),
+        )
 
     def _search(
         self, asked: Asked, scene: SceneView, statistics: SceneStatistics, focus: bool

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from casegraph.graph_model.curation import CURATION_KEY
 from casegraph.graph_model.models import Episode, Reflection
+from casegraph.recall.past_failures import PastFailures
 from casegraph.recording.draft import Draft
 from casegraph.reflection_rules.backtest import FailedPrecedents
 from casegraph.reflection_rules.counts import COUNTS_KEY, counted
@@ -56,7 +57,7 @@ class Reflecting:
         self._search = failed_precedents
         self._scrub = scrub_secrets
         self._locked = True
-        self._precedents: int | Exception | None = None
+        self._precedents: PastFailures | Exception | None = None
         self._function_verdicts: list[Verdict] | None = None
         self._verdicts: list[Verdict] = []
         self._attempt: _Reflection | None = None
@@ -67,7 +68,9 @@ class Reflecting:
         """For the latest outcome of the decision at `position`."""
         outcome = episode.decisions[position].outcomes[-1]
         precedents = partial(self._failed_precedents, episode, position, outcome.time)
-        make_variables = partial(outcome_variables, episode, position, outcome, precedents)
+        make_variables = partial(
+            outcome_variables, episode, position, outcome, draft.curation, precedents
+        )
         return self._reflect(draft, "outcome", make_variables)
 
     def on_resolve(self, draft: Draft, episode: Episode) -> tuple[Reflection, ...]:
@@ -110,7 +113,7 @@ class Reflecting:
         rule_set = parse_rules(body)
         return [each for each in self._functions if each.rule.id not in rule_set.in_force()]
 
-    def _failed_precedents(self, episode: Episode, position: int, until: datetime) -> int:
+    def _failed_precedents(self, episode: Episode, position: int, until: datetime) -> PastFailures:
         """Searches once. A failure is kept too, or the write would be retried for ever."""
         if self._precedents is None:
             if self._locked:

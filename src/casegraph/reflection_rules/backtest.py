@@ -9,6 +9,7 @@ from functools import partial
 from casegraph.core.validation import Model
 from casegraph.graph_model.curation import Curation
 from casegraph.graph_model.models import Episode, Outcome
+from casegraph.recall.past_failures import PastFailures
 from casegraph.reflection_rules.definition import Rule, State
 from casegraph.reflection_rules.engine import Runnable, Verdict, run_all
 from casegraph.reflection_rules.variables import (
@@ -18,7 +19,7 @@ from casegraph.reflection_rules.variables import (
     resolve_variables,
 )
 
-FailedPrecedents = Callable[[Episode, int, datetime], int]
+FailedPrecedents = Callable[[Episode, int, datetime], PastFailures]
 """Counts the episodes before this time in which the action at this position failed."""
 _SAMPLES = 5
 """By judgement: enough to look into, and few enough to print on a line."""
@@ -136,7 +137,7 @@ def replay(
         for outcome in decision.outcomes:
             earlier = _as_it_stood(episode, position, outcome)
             precedents = partial(failed_precedents, earlier, position, outcome.time)
-            yield "outcome", outcome_variables(earlier, position, outcome, precedents)
+            yield "outcome", outcome_variables(earlier, position, outcome, curation, precedents)
     if episode.cause:
         yield "resolve", resolve_variables(episode, curation)
 

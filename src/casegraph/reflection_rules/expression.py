@@ -12,13 +12,13 @@ from typing import Any
 
 from rule_engine import ast, errors
 
+from casegraph.reflection_rules.steps_so_far import is_number
 from casegraph.reflection_rules.syntax import ARITHMETIC, parse, walk
 from casegraph.reflection_rules.variables import (
     MAX_TEXT_SEEN,
     Event,
     UnknownValueError,
     Variables,
-    is_number,
 )
 
 MAX_STEPS = 50_000

@@ -174,7 +174,11 @@ def _inheriting(rule: Rule, base: Rule) -> Rule:
     inherited = Rule.model_fields.keys() - rule.model_fields_set
     if rule.model_fields_set & {"when", "on"}:
         inherited.discard("examples")  # They show when the base fires, and no longer this rule.
-    return rule.model_copy(update={name: getattr(base, name) for name in inherited})
+    whole = rule.model_copy(update={name: getattr(base, name) for name in inherited})
+    if whole.behaviour() == base.behaviour():
+        return whole
+    # A rule that does something else has versions of its own.
+    return whole.model_copy(update={"version": rule.version})
 
 
 def _text_faults(rule: Rule, bases: Mapping[str, Rule]) -> Iterator[tuple[str, str]]:

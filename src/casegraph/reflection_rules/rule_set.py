@@ -12,7 +12,7 @@ from casegraph.core.values import Time
 from casegraph.errors import BadRulesError
 from casegraph.reflection_rules.definition import MAX_RULES, Examples, Rule
 from casegraph.reflection_rules.engine import Runnable, compiled
-from casegraph.reflection_rules.loading import LoadedRule, built_in
+from casegraph.reflection_rules.loading import LoadedRule, Written, built_in
 from casegraph.stores.store import Entry
 
 RULES_KEY = "rules"
@@ -48,6 +48,23 @@ class RuleSet(Model):
         is_python_rule = id not in self.ever_applied
         return is_python_rule or id in built_in()
 
+    def is_built_in(self, id: str, version: int) -> bool:
+        """Whether that version of a rule is casegraph's own, and no override of it."""
+        return id in built_in() and version not in self.ever_applied.get(id, {})
+
+    def with_current_built_ins(self) -> "RuleSet":
+        """A rule that only sets the state of a built-in one holds a copy, which may be outdated."""
+        rules = tuple(
+            built_in()[rule.id].model_copy(update={"state": rule.state, "examples": Examples()})
+            if self._is_an_outdated_copy(rule)
+            else rule
+            for rule in self.rules
+        )
+        return self.model_copy(update={"rules": rules})
+
+    def _is_an_outdated_copy(self, rule: Rule) -> bool:
+        return self.is_built_in(rule.id, rule.version) and _has_own_behaviour(rule)
+
     def followed_by(
         self, rules: tuple[Rule, ...], previous: int | None, time: datetime, by: str
     ) -> "RuleSet":
@@ -76,7 +93,8 @@ class RuleSet(Model):
                 rule = before[rule.id].model_copy(update={"state": "retired"})
             digests = self.ever_applied.get(rule.id, {})
             has_changed = rule.version in digests and digests[rule.version] != _digest(rule)
-            if has_changed and _has_own_behaviour(rule):
+            is_rewritten = has_changed and not _only_inherits(rule, written, before)
+            if is_rewritten and _has_own_behaviour(rule):
                 problems.append(
                     f"{written.at('version')}: {rule.id} has changed, "
                     f"so raise its version above {max(digests)}."
@@ -92,11 +110,23 @@ class RuleSet(Model):
         """The versions whose lessons no longer stand once `rules` are in force."""
         in_force = built_in() | {rule.id: rule for rule in rules}
         versions = {id: rule.version for id, rule in in_force.items() if rule.when}
+        # Whatever its number, a built-in rule comes before the second version of its override.
+        reached = dict.fromkeys(built_in(), 1)
+        reached.update((rule.id, rule.version) for rule in rules if _has_own_behaviour(rule))
         undone = set(self.rolled_back)
         for rule in self.rules:
-            if rule.version > versions.get(rule.id, 0):
+            is_undone = rule.version > reached.get(rule.id, 0)
+            if is_undone and not self.is_built_in(rule.id, rule.version):
                 undone.add((rule.id, rule.version))
         return tuple(sorted(undone - versions.items()))
+
+
+def _only_inherits(rule: Rule, written: Written, applied: Mapping[str, Rule]) -> bool:
+    """Whether an override is written as it was, so that it is the built-in rule that changed."""
+    if rule.id not in built_in() or rule.id not in applied:
+        return False
+    stated = {*written.fields, "version"} - {"description", "state", "examples"}
+    return all(getattr(rule, name) == getattr(applied[rule.id], name) for name in stated)
 
 
 def _has_own_behaviour(rule: Rule) -> bool:
@@ -120,7 +150,7 @@ def rules_body(entries: Mapping[str, Entry]) -> str:
 
 @lru_cache(maxsize=_SETS_CACHED)
 def parse_rules(body: str) -> RuleSet:
-    return RuleSet.model_validate_json(body)
+    return RuleSet.model_validate_json(body).with_current_built_ins()
 
 
 @lru_cache(maxsize=_SETS_CACHED)

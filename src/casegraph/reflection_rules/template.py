@@ -5,7 +5,8 @@ from string import Formatter
 from typing import Any
 
 from casegraph.errors import InvalidInputError, did_you_mean
-from casegraph.reflection_rules.variables import VARIABLES, Event, Variables, is_number
+from casegraph.reflection_rules.steps_so_far import is_number
+from casegraph.reflection_rules.variables import VARIABLES, Event, Variables
 
 _NUMBER_FORMAT = re.compile(r"\+?,?(\.\d)?[f%g]|,")
 _CONDITION = re.compile(r"conditions\.(?!__)[^.\[]+")

@@ -2,21 +2,19 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from copy import deepcopy
-from decimal import Decimal
-from functools import partial
+from functools import cache, partial
 from typing import Any, Literal
 
 from casegraph.core.names import spelling_among
-from casegraph.core.terms import action_name
 from casegraph.graph_model.curation import Curation
 from casegraph.graph_model.models import Decision, Episode, Outcome
 from casegraph.graph_model.trust import confirmed_part
+from casegraph.recall.past_failures import PastFailures
+from casegraph.reflection_rules import steps_so_far
 
 Event = Literal["outcome", "resolve"]
 MAX_TEXT_SEEN = 10_000
 """In characters, by judgement: rules run under the tenant's lock, so they must be quick."""
-_MAX_DEVIATION = 1e100
-"""The largest number that can be stored. Dividing by a tiny one could give more."""
 
 _ALWAYS = {
     "scene": "The episode's scene.",
@@ -45,9 +43,23 @@ _ON_OUTCOME = {
     "success": "Whether it was a success.",
     "impact": "Its impact.",
     "deviation": "`|value - expected| / |expected|`. Where 0 was expected, any other value is 1.",
-    "earlier_failures": "How many earlier decisions of this episode had the same text and failed.",
+    "expected_metric": (
+        "Whether `expected` is about this metric: the first that the decision measured as a number."
+    ),
+    "earlier_outcomes": "How many outcomes the decision already had.",
+    "new_failure": "Whether this is the first outcome to say that an action, not a check, failed.",
+    "groundwork": (
+        "How many steps up to this one were checks, added conditions, ruled out a cause, "
+        "or cited working evidence with a relevance of 0.5 or more."
+    ),
+    "failed_actions": "How many earlier actions of this episode failed.",
+    "earlier_failures": "How many of those were the same action as this one.",
     "failed_precedents": (
         "In how many of the ten most similar earlier episodes the same action failed."
+    ),
+    "confirmed_failures": (
+        "Likewise, among the confirmed episodes that had the causes of the nearest. "
+        "It is 0 if the action fixed one of those causes at least as often as it failed."
     ),
 }
 _ON_RESOLVE = {
@@ -79,10 +91,6 @@ def described() -> list[tuple[str, str, str]]:
         (name, ", ".join(on for on in VARIABLES if name in VARIABLES[on]), meanings[name])
         for name in meanings
     ]
-
-
-def is_number(value: object) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
 
 
 class UnknownValueError(KeyError):
@@ -156,16 +164,27 @@ class Variables(Mapping[str, Any]):
 
 
 def outcome_variables(
-    episode: Episode, position: int, outcome: Outcome, failed_precedents: Callable[[], int]
+    episode: Episode,
+    position: int,
+    outcome: Outcome,
+    curation: Curation,
+    search_precedents: Callable[[], PastFailures],
 ) -> Variables:
     decision = episode.decisions[position]
+    past_failures = cache(search_precedents)
     given = {
         **_common(episode, [decision]),
         "decision": decision.text,
         "decision_type": decision.decision_type,
         "expected": decision.expected,
-        "earlier_failures": partial(_earlier_failures, episode, position),
-        "failed_precedents": failed_precedents,
+        "expected_metric": partial(steps_so_far.is_expected_metric, decision, outcome),
+        "earlier_outcomes": lambda: len(steps_so_far.outcomes_before(decision, outcome)),
+        "new_failure": steps_so_far.is_new_failure(decision, outcome),
+        "groundwork": partial(steps_so_far.groundwork, episode, position),
+        "failed_actions": lambda: len(steps_so_far.failed_before(episode, position)),
+        "earlier_failures": partial(_earlier_failures, episode, position, curation),
+        "failed_precedents": lambda: past_failures().similar,
+        "confirmed_failures": lambda: past_failures().confirmed if decision.is_action else 0,
         "metric": outcome.metric,
         "value": outcome.value,
         "unit": outcome.unit,
@@ -198,7 +217,7 @@ def _common(episode: Episode, about: list[Decision]) -> dict[str, Any]:
 
 
 def _evidence_items(decisions: list[Decision]) -> list[dict[str, Any]]:
-    evidence = (item for decision in decisions for item in decision.evidence)
+    evidence = (item for step in decisions if not step.retracted for item in step.evidence)
     return [dict(item, summary=item.summary or "") for item in evidence]
 
 
@@ -210,26 +229,19 @@ def _decision_items(episode: Episode) -> list[dict[str, Any]]:
             "worked": decision.succeeded is True,
             "failed": decision.succeeded is False,
         }
-        for decision in episode.decisions[1:]
+        for decision in episode.standing_steps
     ]
 
 
-def _earlier_failures(episode: Episode, position: int) -> int:
-    action = action_name(episode.decisions[position].text)
-    failed = [each for each in episode.decisions[1:position] if each.succeeded is False]
-    return sum(action_name(each.text) == action for each in failed)
+def _earlier_failures(episode: Episode, position: int, curation: Curation) -> int:
+    name_of = partial(curation.action, episode.scene)
+    action = name_of(episode.decisions[position].text)
+    failed = steps_so_far.failed_before(episode, position)
+    return sum(name_of(each.text) == action for each in failed)
 
 
 def _deviation(variables: Variables) -> float | None:
-    measured, hoped_for = variables.get("value"), variables.get("expected")
-    if not (is_number(measured) and is_number(hoped_for)):
-        return None
-    # In floats, 1.15 would be a hair less than 15% from 1, and 0.85 a hair more.
-    value = Decimal(str(measured))
-    expected = Decimal(str(hoped_for))
-    if expected == 0:
-        return 0.0 if value == 0 else 1.0
-    return min(float(abs(value - expected) / abs(expected)), _MAX_DEVIATION)
+    return steps_so_far.deviation_of(variables.get("value"), variables.get("expected"))
 
 
 def _api_failure_rate(variables: Variables) -> float:
@@ -245,9 +257,20 @@ def _best_relevance(variables: Variables) -> Any:
     return max(relevances, default=0)
 
 
+def _own_groundwork(variables: Variables) -> int:
+    return int(variables["best_relevance"] >= steps_so_far.GOOD_RELEVANCE)
+
+
 _DERIVED: dict[str, Callable[[Variables], Any]] = {
     "deviation": _deviation,
     "api_failure_rate": _api_failure_rate,
     "evidence_count": lambda variables: len(variables["evidence"]),
     "best_relevance": _best_relevance,
+    # An event gives the rest. A rule's example need not: it is then an episode's first outcome.
+    "expected_metric": lambda variables: True,
+    "earlier_outcomes": lambda variables: 0,
+    "new_failure": lambda variables: variables.get("success") is False,
+    "groundwork": _own_groundwork,
+    "failed_actions": lambda variables: 0,
+    "confirmed_failures": lambda variables: variables.get("failed_precedents"),
 }

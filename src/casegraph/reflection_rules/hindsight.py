@@ -1,0 +1,92 @@
+"""Which of an episode's reflections still teach, now that the rest of it is known.
+
+A rule fires on what was known at the time. Reflections stay stored as they were drawn, and what
+later steps overturned is only left out of the lessons.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from casegraph.core.terms import action_name
+from casegraph.graph_model.models import CONFIRMATION, Decision, Episode, Outcome, Reflection
+from casegraph.graph_model.progress import attempts_in
+from casegraph.reflection_rules import steps_so_far
+
+_AGAINST_THE_ACTION = ("weak_evidence", "repeated_failure", "failed_precedent")
+"""The built-in rules whose lesson is that the action was the wrong one to take."""
+_AS_EXPECTED = 0.15
+"""The deviation up to which `data_gap` is silent."""
+
+
+class Drawn(NamedTuple):
+    reflection: Reflection
+    overturned: bool = False
+    """Whether it was a false alarm, if the built-in rule of its id drew it."""
+    failed_action: str | None = None
+    """The name of the action that it is about, unless that worked in the episode."""
+
+
+def drawn_from(episode: Episode) -> Iterator[Drawn]:
+    """Leaves out those of retracted steps, and of checks that came before an action took effect."""
+    fixes = fixes_in(episode)
+    for position, decision in enumerate(episode.decisions):
+        if decision.retracted or not any(each.reflections for each in decision.outcomes):
+            continue
+        action = action_name(decision.text)
+        failed_action = action if decision.is_action and action not in fixes else None
+        for outcome in decision.outcomes:
+            if _was_too_early(decision, outcome):
+                continue
+            for reflection in outcome.reflections:
+                if reflection.rule_id in _AGAINST_THE_ACTION and not failed_action:
+                    overturned = True
+                else:
+                    overturned = _was_unfounded(reflection, episode, position, outcome)
+                yield Drawn(reflection, overturned, failed_action)
+    yield from map(Drawn, episode.reflections)
+
+
+def fixes_in(episode: Episode) -> set[str]:
+    """The names of the actions that worked, with the one that the confirmation gives."""
+    worked = [attempt.action for attempt in attempts_in(episode) if attempt.worked]
+    return {action_name(wording) for wording in (*worked, episode.action) if wording}
+
+
+def _was_too_early(decision: Decision, outcome: Outcome) -> bool:
+    if outcome.metric != CONFIRMATION or outcome.success:
+        return False
+    return any(each.success for each in decision.outcomes if each.metric == CONFIRMATION)
+
+
+def _was_unfounded(
+    reflection: Reflection, episode: Episode, position: int, outcome: Outcome
+) -> bool:
+    """The first versions of these rules stored much that today's would not."""
+    decision = episode.decisions[position]
+    match reflection.rule_id:
+        case "data_gap":
+            is_held_to_it = steps_so_far.is_expected_metric(decision, outcome)
+            return not is_held_to_it or _ended_as_expected(decision, outcome)
+        case "weak_evidence":
+            return not _was_a_blind_first_failure(episode, position, outcome)
+        case "failed_precedent":
+            # Version 1 counted open episodes and other causes, and did not say which it had.
+            return reflection.rule_version == 1
+    return False
+
+
+def _ended_as_expected(decision: Decision, outcome: Outcome) -> bool:
+    """Then it was read too early, or the expectation was about a metric that came later."""
+    later = [each for each in decision.outcomes if each.version > outcome.version]
+    deviations = (steps_so_far.deviation_of(each.value, decision.expected) for each in later)
+    was_met = any(each is not None and each <= _AS_EXPECTED for each in deviations)
+    return was_met and decision.succeeded is not False
+
+
+def _was_a_blind_first_failure(episode: Episode, position: int, outcome: Outcome) -> bool:
+    return (
+        outcome.metric != CONFIRMATION
+        and steps_so_far.is_new_failure(episode.decisions[position], outcome)
+        and not steps_so_far.groundwork(episode, position)
+        and not steps_so_far.failed_before(episode, position)
+    )
