@@ -9,9 +9,12 @@ from typing import Annotated
 from pydantic import Field
 
 from casegraph.audit.access_log import AccessLog
-from casegraph.context.items import cited_precedents, episodic_items, semantic_items, working_items
+from casegraph.context.episodic import cited_precedents, episodic_items
 from casegraph.context.packing import pack
 from casegraph.context.results import Context, Item, Phase
+from casegraph.context.semantic import semantic_items
+from casegraph.context.standing import Standing
+from casegraph.context.working import working_items
 from casegraph.core.values import MAX_TEXT, Clock, Id
 from casegraph.diagnosis.diagnoser import Diagnoser
 from casegraph.diagnosis.incident import incident_of
@@ -20,14 +23,13 @@ from casegraph.facts.models import EVERY_SCENE
 from casegraph.facts.resolver import Viewpoint
 from casegraph.facts.searcher import FactQuestion, Searcher
 from casegraph.facts.usage import Used
+from casegraph.graph_model.curation import read_curation
 from casegraph.graph_model.models import Episode
+from casegraph.index.tenant import Index
 from casegraph.working_memory.keeper import Tasks
 from casegraph.working_memory.models import Task
 from casegraph.working_memory.tokens import TokenCounter
 
-# How many facts are offered: whatever the question, and for it. Chosen by judgement.
-_IMPORTANT_FACTS = 5
-_RELEVANT_FACTS = 10
 _QUESTION_PART_LENGTH = 2000
 """The characters that are searched for, of each of the intent, latest turn and episode's text."""
 _CITE_AN_EPISODE = ("cause", "lesson", "precedent")
@@ -46,6 +48,7 @@ class Request(Viewpoint):
 class ContextBuilder:
     keeper: Tasks
     diagnoser: Diagnoser
+    index: Index
     searcher: Searcher
     log: AccessLog
     clock: Clock
@@ -56,7 +59,7 @@ class ContextBuilder:
         self.keeper.land_idle()
         down: dict[str, str] = {}
         items: list[Item] = []
-        task = episode = None
+        task = episode = standing = None
         if request.task:
             with _noting("working", down):
                 task, _ = self.keeper.read(request.task, request.episode)
@@ -65,9 +68,11 @@ class ContextBuilder:
             episode_id = task.episode if task else request.episode
             if episode_id:
                 episode = self.keeper.recorder.get(episode_id)
-                items += self._episodic(episode, request.phase)
+                standing = self._standing(episode)
+                items += self._episodic(standing, request.phase)
         with _noting("semantic", down):
-            items += self._semantic(request, task, episode)
+            question = self._fact_question(request, task, episode)
+            items += semantic_items(self.searcher, question, standing, self.clock())
 
         notice = ""
         if down:
@@ -90,15 +95,20 @@ class ContextBuilder:
             query_id=self.log.record("context", request, used, began),
         )
 
-    def _episodic(self, episode: Episode, phase: Phase) -> list[Item]:
+    def _standing(self, episode: Episode) -> Standing:
         diagnosis = self.diagnoser.unlogged(incident_of(episode))
+        return Standing(episode, diagnosis, read_curation(self.index.view(episode.scene).entries))
+
+    def _episodic(self, standing: Standing, phase: Phase) -> list[Item]:
         precedents = {}
-        for id, _ in cited_precedents(diagnosis):
+        for id, _ in cited_precedents(standing):
             with suppress(NotFoundError):
                 precedents[id] = self.keeper.recorder.get(id)
-        return episodic_items(episode, diagnosis, precedents, phase, self.clock())
+        return episodic_items(standing, precedents, phase, self.clock())
 
-    def _semantic(self, request: Request, task: Task | None, episode: Episode | None) -> list[Item]:
+    def _fact_question(
+        self, request: Request, task: Task | None, episode: Episode | None
+    ) -> FactQuestion:
         said = []
         if task:
             said.append(task.intent)
@@ -112,17 +122,14 @@ class ContextBuilder:
             said = [word for words in escalating for word in words]
         about = episode or task
         scene = about.scene if about else EVERY_SCENE
-        question = FactQuestion(
+        return FactQuestion(
             text=text or scene,
             scenes=(*request.scenes, scene),
             roles=request.roles,
             task=" ".join(said)[-MAX_TEXT:],
             owner=about.owner if about else None,
             general=True,
-            k=_RELEVANT_FACTS,
         )
-        important = self.searcher.important(question.model_copy(update={"k": _IMPORTANT_FACTS}))
-        return semantic_items(important, self.searcher.search(question), self.clock())
 
 
 @contextmanager

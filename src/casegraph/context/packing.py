@@ -18,6 +18,20 @@ _UNSEEN = re.compile("[\\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\U000e0000
 _PARTS_OF_THE_BUDGET = 6
 _LEAST_FOR_AN_ITEM = 100
 _SOURCES: tuple[Source, ...] = get_args(Source)
+_PARTS = (
+    "turn",
+    "incident",
+    "tried",
+    "abstention",
+    "cause",
+    "next",
+    "then",
+    "check",
+    "avoid",
+    "lesson",
+    "precedent",
+)
+"""The kinds of item that are read in this order within their memory, after any others."""
 
 
 def inert(text: str) -> str:
@@ -27,8 +41,10 @@ def inert(text: str) -> str:
 
 def line(item: Item) -> str:
     id = inert(item.id).replace("]", ")")
-    label = f"{item.kind} {id} {item.score:.2f} {item.time:%Y-%m-%d} {item.trust}"
-    return f"[{label}] {inert(item.text)}\n"
+    # A date costs ten tokens, and says nothing of what holds at this moment.
+    is_current = item.trust == "inferred" or item.kind == "tried"
+    date = "" if is_current else f" {item.time:%Y-%m-%d}"
+    return f"[{item.kind} {id} {item.score:.2f}{date} {item.trust}] {inert(item.text)}\n"
 
 
 def render(items: Sequence[Item], notice: str) -> str:
@@ -83,6 +99,8 @@ def _choose(
     pinned = [at for at in vouched if items[at].pinned]
     pinned.sort(key=lambda at: items[at].kind == "turn")
     room -= take(pinned, room)
+    # Then what an agent cannot act rightly without.
+    room -= take([at for at in vouched if items[at].essential], room)
     # Then each memory fills its share.
     total = sum(shares.values()) or 1
     allowances = {source: room * share / total for source, share in shares.items()}
@@ -91,12 +109,22 @@ def _choose(
     # What one has left over goes to the others, the largest share first.
     for source in sorted(shares, key=lambda source: -shares[source]):
         room -= take(by_source[source], room)
+    # A critical lesson that is still out takes the room of routine ones, and of nothing else.
+    lessons = [at for at, item in enumerate(items) if item.kind == "lesson"]
+    critical = [at for at in lessons if items[at].essential]
+    routine = [at for at in lessons if not items[at].essential]
+    given_up = [at for at in routine if at in chosen]
+    chosen[:] = [at for at in chosen if at not in given_up]
+    room += sum(costs[at] for at in given_up)
+    room -= take(critical, room)
+    barred = routine if any(at not in chosen for at in critical) else []
+    room -= take([at for at in given_up if at not in barred], room)
     # Hearsay gets only the room that nothing else can use.
-    take(hearsay, room)
+    take([at for at in hearsay if at not in barred], room)
     return chosen
 
 
-def _reading_order(item: Item, at: int) -> tuple[int, bool, int]:
+def _reading_order(item: Item, at: int) -> tuple[int, int, int]:
     """Turns are offered newest first, but read oldest first, after their memory's other items."""
-    is_turn = item.kind == "turn"
-    return _SOURCES.index(item.memory), is_turn, -at if is_turn else at
+    part = _PARTS.index(item.kind) + 1 if item.kind in _PARTS else 0
+    return _SOURCES.index(item.memory), part, -at if item.kind == "turn" else at

@@ -23,11 +23,13 @@ class Item(Model):
     """
     pinned: bool = False
     """Whether it goes in ahead of the shares."""
+    essential: bool = False
+    """Whether it goes in next, still ahead of the shares."""
 
     @property
     def is_hearsay(self) -> bool:
         """Whether it comes from outside this incident, and no curator stands behind it."""
-        is_own = self.memory == "working" or self.kind == "incident"
+        is_own = self.memory == "working" or self.kind in ("incident", "tried")
         return not is_own and self.trust in ("unconfirmed", "untrusted")
 
 

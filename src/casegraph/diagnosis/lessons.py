@@ -49,15 +49,20 @@ def lessons_in(
     return (*lessons, *unconfirmed[: max(room, critical)])
 
 
+def likely_causes(chances: Mapping[str, float]) -> list[str]:
+    """Those within reach of the likeliest, best first."""
+    least = max(POSSIBLE, _SHARE_OF_THE_LIKELIEST * max(chances.values(), default=0.0))
+    likely = [cause for cause, chance in chances.items() if chance >= least]
+    return sorted(likely, key=lambda cause: (-chances[cause], cause))
+
+
 class _Belief:
     """An open episode has no cause, and with no chances no cause is preferred. Both weigh 1."""
 
     def __init__(self, chances: Mapping[str, float]) -> None:
         self._chances = chances
         self._best = max(chances.values(), default=0.0)
-        least = max(POSSIBLE, _SHARE_OF_THE_LIKELIEST * self._best)
-        likely = [cause for cause, chance in chances.items() if chance >= least]
-        self.likely = sorted(likely, key=lambda cause: (-chances[cause], cause))
+        self.likely = likely_causes(chances)
 
     def is_possible(self, cause: str | None) -> bool:
         return not self._chances or cause is None or self._chances.get(cause, 0) >= POSSIBLE

@@ -129,7 +129,7 @@ def wire(
     # Unless a clock is given, tasks go by their store's, on which all processes agree.
     task_clock = None if given_clock is system_clock else clock
     tasks = Tasks(connections.tasks, recorder, settings, task_clock)
-    contexts = ContextBuilder(tasks, diagnoser, facts.searcher, access_log, clock)
+    contexts = ContextBuilder(tasks, diagnoser, index, facts.searcher, access_log, clock)
 
     # All that keeps a tenant's data. The last holder in a database clears its freed space.
     holders: list[Holder] = [

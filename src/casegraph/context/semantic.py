@@ -1,0 +1,108 @@
+"""The facts and runbooks for a context: on its symptom, and on its likely causes."""
+
+import re
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from functools import partial
+
+from casegraph.context.results import Item
+from casegraph.context.standing import Standing
+from casegraph.core.terms import fold
+from casegraph.diagnosis.results import LikelyCause
+from casegraph.facts.results import FactHit
+from casegraph.facts.searcher import FactQuestion, Searcher
+
+# How many facts are offered: whatever the question, for it, and for each likely cause.
+# Chosen by judgement.
+_IMPORTANT_FACTS = 5
+_RELEVANT_FACTS = 10
+_FACTS_OF_A_CAUSE = 3
+_LONGEST_FIX = 500
+"""The characters of it that are searched for."""
+_WORD = re.compile(r"[a-z0-9]+|[^\W_]")
+"""Other scripts go letter by letter, as some put no spaces between words."""
+
+
+def semantic_items(
+    searcher: Searcher, question: FactQuestion, standing: Standing | None, now: datetime
+) -> list[Item]:
+    """A hit that is found in two ways comes once, in the better place."""
+    items: dict[tuple[str, int | None], Item] = {}
+    for hit in searcher.important(question.model_copy(update={"k": _IMPORTANT_FACTS})):
+        items[hit.id, hit.line] = _item(hit, standing, now, pinned=True)
+
+    on_symptom = searcher.search(question.model_copy(update={"k": _RELEVANT_FACTS}))
+    runbook: list[FactHit] = []
+    hits = on_symptom
+    if standing:
+        on_causes = [_on_cause(searcher, question, standing, each) for each in standing.leading]
+        best = [hit for found in on_causes for hit in found[:1]]
+        others = [hit for found in on_causes for hit in found[1:]]
+        on_symptom = list(_still_of_use(on_symptom, standing))
+        hits = [*best, *on_symptom[:1], *others, *on_symptom[1:]]
+        if on_causes and not standing.diagnosis.abstained:
+            runbook = [hit for hit in on_causes[0][:1] if _is_about(hit, standing.leading[0])]
+    for hit in hits:
+        item = _item(hit, standing, now, pinned=False)
+        is_runbook = hit in runbook and not item.is_hearsay
+        items.setdefault((hit.id, hit.line), item.model_copy(update={"essential": is_runbook}))
+    return list(items.values())
+
+
+def _on_cause(
+    searcher: Searcher, question: FactQuestion, standing: Standing, cause: LikelyCause
+) -> list[FactHit]:
+    """Found by its name and its best fix. Those that name either come first."""
+    fixes = [each.action[:_LONGEST_FIX] for each in standing.untried(cause) if each.worked]
+    text = ". ".join([cause.cause, *fixes[:1]])
+    found = searcher.search(question.model_copy(update={"text": text, "k": _RELEVANT_FACTS}))
+    hits = sorted(_still_of_use(found, standing), key=lambda hit: not _is_about(hit, cause))
+    return hits[:_FACTS_OF_A_CAUSE]
+
+
+def _still_of_use(hits: Iterable[FactHit], standing: Standing) -> Iterator[FactHit]:
+    """Not a skill that has just failed, nor what is only about a cause that is out of question."""
+    possible = [each.cause for each in standing.possible]
+    for hit in hits:
+        if hit.fact and hit.fact.kind == "skill" and standing.has_failed(str(hit.value)):
+            continue
+        title = f"{hit.subject} {hit.heading or ''}"
+        if _names_any(title, standing.dismissed) and not _names_any(_words_of(hit), possible):
+            continue
+        yield hit
+
+
+def _is_about(hit: FactHit, cause: LikelyCause) -> bool:
+    fixes = [each.action for each in cause.actions if each.worked]
+    return _names_any(_words_of(hit), [cause.cause, *fixes])
+
+
+def _words_of(hit: FactHit) -> str:
+    return f"{hit.subject} {hit.heading or ''} {hit.text}"
+
+
+def _names_any(text: str, names: Iterable[str]) -> bool:
+    """As whole words, whatever their case and punctuation."""
+    words = _spaced(text)
+    return any(_spaced(name) in words for name in names)
+
+
+def _spaced(text: str) -> str:
+    return f" {' '.join(_WORD.findall(fold(text)))} "
+
+
+def _item(hit: FactHit, standing: Standing | None, now: datetime, *, pinned: bool) -> Item:
+    item = partial(Item, memory="semantic", id=hit.id, pinned=pinned)
+    if hit.fact is None:
+        text = f"{hit.subject} {hit.predicate}: {hit.error}"
+        return item(kind="unknown", text=text, score=0, time=now, trust="inferred")
+    text = f"{hit.subject}: {hit.text}" if hit.line else hit.text
+    if standing and _names_any(text, standing.failed.values()):
+        text = f"(Names a fix that has failed here.) {text}"
+    return item(
+        kind=hit.fact.kind,
+        text=text,
+        score=hit.fact.importance if pinned else hit.score,
+        time=hit.fact.affirmed(now),
+        trust=hit.fact.trust,
+    )

@@ -1,0 +1,38 @@
+"""Where an investigation stands: which causes are still in question, and which fixes are spent."""
+
+from collections.abc import Callable
+from functools import partial
+
+from casegraph.diagnosis.lessons import POSSIBLE, likely_causes
+from casegraph.diagnosis.results import Action, Diagnosis, LikelyCause
+from casegraph.graph_model.curation import Curation
+from casegraph.graph_model.models import Episode
+from casegraph.graph_model.progress import attempts_in, ruled_out_in
+
+_LEADING_CAUSES = 3
+"""By judgement: the most causes whose precedents and runbooks are offered."""
+
+
+class Standing:
+    def __init__(self, episode: Episode, diagnosis: Diagnosis, curation: Curation) -> None:
+        self.episode = episode
+        self.diagnosis = diagnosis
+        self.name_of: Callable[[str], str] = partial(curation.action, episode.scene)
+
+        self.possible = [each for each in diagnosis.causes if each.probability >= POSSIBLE]
+        chances = {each.cause: each.probability for each in diagnosis.causes}
+        likely = likely_causes(chances)[:_LEADING_CAUSES]
+        self.leading = [each for each in self.possible if each.cause in likely]
+        ruled_out = [curation.canonical(episode.scene, each) for each in ruled_out_in(episode)]
+        self.dismissed = [*ruled_out, *(each for each in chances if chances[each] < POSSIBLE)]
+
+        latest = {self.name_of(each.action): each for each in attempts_in(episode)}
+        self.failed = {name: each.action for name, each in latest.items() if not each.worked}
+        """The wording of each action whose last try here failed, by its name."""
+
+    def has_failed(self, action: str) -> bool:
+        return self.name_of(action) in self.failed
+
+    def untried(self, cause: LikelyCause) -> list[Action]:
+        """The cause's actions, less those that have failed here."""
+        return [each for each in cause.actions if not self.has_failed(each.action)]
