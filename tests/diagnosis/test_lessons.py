@@ -42,9 +42,16 @@ def test_only_the_likely_causes_teach_and_each_lesson_names_its_own(memory):
     assert told(leak) == [f'When it was memory leak: "{ROLL_BACK}" failed.']
     cited = {memory.get(id).cause for lesson in leak.lessons for id in lesson.episodes}
     assert cited == {"memory leak"}
-    assert sorted(told(memory.diagnose(TEXT))) == [
-        f'When it was bad deploy: "{RESTART}" failed.',
+
+
+def test_a_rival_cause_teaches_too_but_not_against_the_likelier_ones_fix(embedded):
+    shop(embedded)
+    for _ in range(4):
+        incident(embedded, "memory leak", 0.9, [], RESTART)
+    incident(embedded, "bad deploy", 0.3, ["Add a replica"], ROLL_BACK)
+    assert told(embedded.diagnose(TEXT)) == [
         f'When it was memory leak: "{ROLL_BACK}" failed.',
+        'When it was bad deploy: "Add a replica" failed.',
     ]
 
 

@@ -29,16 +29,15 @@ def status(memory, id):
 def test_every_matching_rule_fires_and_is_stored_with_its_outcome(place, memory):
     failed_call = [{"source_type": "api", "source_id": "scada", "status": "failed"}]
     decision = memory.start("leak", id="a").decide("switch", expected=99.5, evidence=failed_call)
-    tags = decision.observe("voltage", 80.0, id="o")
+    tags = decision.observe("voltage", 80.0, success=False, id="o")
     assert kinds(tags) == ["data_gap", "fault_tolerance", "weak_evidence"]
     assert tags[0].values == {
         "deviation": pytest.approx(0.196, abs=1e-3),
         "value": 80,
         "expected": 99.5,
     }
-    assert (
-        decision.observe("voltage", 80.0, id="o") == tags == place.open().get("a").all_reflections
-    )
+    assert decision.observe("voltage", 80.0, success=False, id="o") == tags
+    assert place.open().get("a").all_reflections == tags
     assert status(memory, "data_gap") == (1, 1, 0, 0)
     if "graph_url" in place.settings:
         found = place.cypher(
@@ -58,6 +57,7 @@ def test_failures_are_noticed_within_an_episode_and_across_similar_ones(memory):
         for text in ("Open bypass", "open  bypass.")
     ]
     assert tags == [[], ["repeated_failure"]]
+    episode.resolve("worn seal")
     assert kinds(act(memory, success=False)) == ["failed_precedent"]
     assert (
         act(memory, success=True)
@@ -137,10 +137,10 @@ def test_a_rollback_withdraws_the_undone_versions_lessons_for_good(embedded):
 
 def test_built_in_and_python_rules_can_be_turned_off_and_rules_keep_to_their_scenes(embedded):
     embedded.rules.register("mine")(lambda facts: True)
-    assert kinds(embedded.start("x").decide("y").observe("m", 1)) == ["mine", "weak_evidence"]
+    assert kinds(embedded.start("x").attempt("y", worked=False)) == ["mine", "weak_evidence"]
     off = [{"id": id, "state": "retired"} for id in ("mine", "weak_evidence")]
     embedded.rules.apply([*off, ALWAYS | {"scenes": ["other"]}])
-    assert embedded.start("x").decide("y").observe("m", 1) == []
+    assert embedded.start("x").attempt("y", worked=False) == []
     assert kinds(embedded.start("x", scene="other").decide("y").observe("m", 1)) == ["always"]
 
 

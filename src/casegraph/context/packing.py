@@ -1,7 +1,8 @@
 """Fits items into a budget, and fences them as reference material."""
 
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import get_args
 
 from casegraph.context.results import Item, Source
@@ -75,53 +76,74 @@ def pack(
         chosen.pop()
 
 
+class _Choice:
+    """The places of the items that fit the room, in the order of their claims to it."""
+
+    def __init__(self, costs: Sequence[int], room: int) -> None:
+        self._costs = costs
+        self.room = room
+        self.chosen: list[int] = []
+
+    def take(self, places: Iterable[int], allowance: float = math.inf) -> None:
+        """Choose each that still fits both the room and the allowance."""
+        taken = set(self.chosen)
+        for at in places:
+            if at not in taken and self._costs[at] <= min(self.room, allowance):
+                self.chosen.append(at)
+                self.room -= self._costs[at]
+                allowance -= self._costs[at]
+
+    def give_up(self, places: Collection[int]) -> None:
+        self.room += self.cost_of(places)
+        self.chosen = [at for at in self.chosen if at not in places]
+
+    def cost_of(self, places: Collection[int]) -> int:
+        """Of those among them that are chosen."""
+        return sum(self._costs[at] for at in self.chosen if at in places)
+
+
 def _choose(
     items: Sequence[Item], costs: Sequence[int], room: int, shares: dict[Source, float]
 ) -> list[int]:
-    """The places of the items that fit the room, in the order of their claims to it."""
-    chosen: list[int] = []
-
-    def take(places: Sequence[int], allowance: float) -> int:
-        """Choose each that still fits, and return their cost."""
-        taken = set(chosen)
-        spent = 0
-        for at in places:
-            if at not in taken and spent + costs[at] <= allowance:
-                chosen.append(at)
-                spent += costs[at]
-        return spent
-
+    choice = _Choice(costs, room)
     hearsay = [at for at, item in enumerate(items) if item.is_hearsay]
     vouched = [at for at, item in enumerate(items) if not item.is_hearsay]
-    by_source = {source: [at for at in vouched if items[at].memory == source] for source in shares}
+    unpinned = [at for at in vouched if not items[at].pinned]
+    by_source = {source: [at for at in unpinned if items[at].memory == source] for source in shares}
 
     # First the pinned items. A turn is the last of them, so that a long one crowds out no fact.
     pinned = [at for at in vouched if items[at].pinned]
-    pinned.sort(key=lambda at: items[at].kind == "turn")
-    room -= take(pinned, room)
-    # Then what an agent cannot act rightly without.
-    room -= take([at for at in vouched if items[at].essential], room)
-    # Then each memory fills its share.
+    choice.take(sorted(pinned, key=lambda at: items[at].kind == "turn"))
     total = sum(shares.values()) or 1
-    allowances = {source: room * share / total for source, share in shares.items()}
+    allowances = {source: choice.room * share / total for source, share in shares.items()}
+    # Then the essential ones, which count against their memory's share but may exceed it.
+    choice.take(at for at in vouched if items[at].essential)
     for source, allowance in allowances.items():
-        room -= take(by_source[source], allowance)
+        choice.take(by_source[source], allowance - choice.cost_of(by_source[source]))
     # What one has left over goes to the others, the largest share first.
     for source in sorted(shares, key=lambda source: -shares[source]):
-        room -= take(by_source[source], room)
-    # A critical lesson that is still out takes the room of routine ones, and of nothing else.
+        choice.take(by_source[source])
+    barred = _put_critical_lessons_first(items, choice)
+    # Hearsay gets only the room that nothing else can use.
+    choice.take(at for at in hearsay if at not in barred)
+    return choice.chosen
+
+
+def _put_critical_lessons_first(items: Sequence[Item], choice: _Choice) -> list[int]:
+    """One that is still out takes the room of routine lessons, and of nothing else.
+
+    Returns the routine lessons if a critical one does not fit even so. They must then stay out.
+    """
     lessons = [at for at, item in enumerate(items) if item.kind == "lesson"]
     critical = [at for at in lessons if items[at].essential]
     routine = [at for at in lessons if not items[at].essential]
-    given_up = [at for at in routine if at in chosen]
-    chosen[:] = [at for at in chosen if at not in given_up]
-    room += sum(costs[at] for at in given_up)
-    room -= take(critical, room)
-    barred = routine if any(at not in chosen for at in critical) else []
-    room -= take([at for at in given_up if at not in barred], room)
-    # Hearsay gets only the room that nothing else can use.
-    take([at for at in hearsay if at not in barred], room)
-    return chosen
+    displaced = [at for at in routine if at in choice.chosen]
+    choice.give_up(displaced)
+    choice.take(critical)
+    if any(at not in choice.chosen for at in critical):
+        return routine
+    choice.take(displaced)
+    return []
 
 
 def _reading_order(item: Item, at: int) -> tuple[int, int, int]:

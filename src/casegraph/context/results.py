@@ -24,7 +24,7 @@ class Item(Model):
     pinned: bool = False
     """Whether it goes in ahead of the shares."""
     essential: bool = False
-    """Whether it goes in next, still ahead of the shares."""
+    """Whether it goes in next, even beyond its memory's share."""
 
     @property
     def is_hearsay(self) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -67,6 +67,11 @@ class _Belief:
     def is_possible(self, cause: str | None) -> bool:
         return not self._chances or cause is None or self._chances.get(cause, 0) >= POSSIBLE
 
+    def likelier_than(self, cause: str | None) -> list[str]:
+        """The likely causes that are. An open episode's may be any, so for it they all are."""
+        chance = self._chances.get(cause, 0.0) if cause else 0.0
+        return [each for each in self.likely if self._chances[each] > chance]
+
     def weight(self, cause: str | None, reflection: Reflection) -> float:
         """Of a reflection from an episode of a possible cause. At 0 it is left out."""
         if not self._chances or cause is None:
@@ -87,84 +92,92 @@ class _Recurrence:
     scores: dict[str, float] = field(default_factory=dict)
 
 
-@dataclass
-class _Reading:
-    """One question's look through the episodes that have lessons."""
-
-    scene: SceneView
-    search: Search
-    rules: RuleSet
-    belief: _Belief
-
-    def __post_init__(self) -> None:
-        self._critical: list[Hit] = []
-        if self.scene.has_critical_lessons:
-            self._critical = self.search.top(_CONSULTED, "critical lessons")
-
-    def confirmed(self) -> dict[Gist, _Recurrence]:
-        nearest = self.search.top(_CONSULTED, "confirmed lessons")
-        hits = [*nearest, *(hit for hit in self._critical if hit.cause)]
-        if len(nearest) == _CONSULTED:
-            # A failed fix changes the belief and not what is near, so these may all be beside it.
-            found = {hit.cause for hit in nearest}
-            leading = self.belief.likely[:_LEADING_CAUSES]
-            hits += self._nearest_of([cause for cause in leading if cause not in found])
-        return _recurring(self._weighed(hits, confirmed=True))
-
-    def unconfirmed(self, *, routine_too: bool) -> dict[Gist, _Recurrence]:
-        hits = list(self._critical)
-        if routine_too:
-            hits += self.search.top(_CONSULTED, "unconfirmed lessons")
-        weighed = list(self._weighed(hits, confirmed=False))
-        if any(each.may_mislead for each in weighed):
-            # It may have failed there only because that incident had another cause.
-            fixes = self._likely_fixes()
-            weighed = [
-                each
-                for each in weighed
-                if not (each.may_mislead and each.teaching.drawn.failed_action in fixes)
-            ]
-        return _recurring(weighed)
-
-    def _weighed(self, hits: Iterable[Hit], *, confirmed: bool) -> Iterator["_Weighed"]:
-        for hit in best_first({hit.id: hit for hit in hits}.values()):
-            if hit.closeness < RELEVANT or not self.belief.is_possible(hit.cause):
-                continue
-            for teaching in teachings_of(self.scene, hit, confirmed=confirmed).lessons:
-                weight = self.belief.weight(hit.cause, teaching.drawn.reflection)
-                if weight and self._stands(teaching):
-                    yield _Weighed(teaching, hit, weight * hit.score)
-
-    def _stands(self, teaching: Teaching) -> bool:
-        reflection = teaching.drawn.reflection
-        version = reflection.rule_id, reflection.rule_version
-        if teaching.drawn.overturned and self.rules.is_built_in(*version):
-            return False
-        return self.rules.offers(*version)
-
-    def _likely_fixes(self) -> set[str]:
-        hits = self._nearest_of(self.belief.likely[:_LEADING_CAUSES])
-        taught = (teachings_of(self.scene, hit, confirmed=True) for hit in hits if hit.acted)
-        return {fix for each in taught for fix in each.fixes}
-
-    def _nearest_of(self, causes: Sequence[str]) -> list[Hit]:
-        if not causes:
-            return []
-        by_cause = self.search.top_by_cause(causes, _CONSULTED_FOR_A_CAUSE)
-        return [hit for hits in by_cause.values() for hit in hits]
-
-
 class _Weighed(NamedTuple):
     teaching: Teaching
     hit: Hit
     score: float
 
     @property
-    def may_mislead(self) -> bool:
-        """Whether it is a routine lesson about an action that failed for an unknown cause."""
+    def warns_against(self) -> str | None:
+        """The name of the action that failed, if it is a routine lesson about one."""
         drawn = self.teaching.drawn
-        is_routine = drawn.reflection.severity < CRITICAL
-        return is_routine and self.hit.cause is None and drawn.failed_action is not None
+        return drawn.failed_action if drawn.reflection.severity < CRITICAL else None
+
+
+class _Reading:
+    """One question's look through the episodes that have lessons."""
+
+    def __init__(self, scene: SceneView, search: Search, rules: RuleSet, belief: _Belief) -> None:
+        self._scene = scene
+        self._search = search
+        self._rules = rules
+        self._belief = belief
+        self._critical: list[Hit] = []
+        if scene.has_critical_lessons:
+            self._critical = search.top(_CONSULTED, "critical lessons")
+        self._fixes: dict[str, set[str]] = {cause: set() for cause in belief.likely}
+        """What worked for each likely cause, in the confirmed episodes that have been read."""
+
+    def confirmed(self) -> dict[Gist, _Recurrence]:
+        nearest = self._search.top(_CONSULTED, "confirmed lessons")
+        hits = [*nearest, *(hit for hit in self._critical if hit.cause)]
+        if len(nearest) == _CONSULTED:
+            # A failed fix changes the belief and not what is near, so these may all be beside it.
+            hits += self._nearest_of_causes(but_for={hit.cause for hit in nearest})
+        return self._lessons_of(hits, confirmed=True)
+
+    def unconfirmed(self, *, routine_too: bool) -> dict[Gist, _Recurrence]:
+        hits = list(self._critical)
+        if routine_too:
+            hits += self._search.top(_CONSULTED, "unconfirmed lessons")
+        return self._lessons_of(hits, confirmed=False)
+
+    def _lessons_of(self, hits: Iterable[Hit], *, confirmed: bool) -> dict[Gist, _Recurrence]:
+        """That an action failed for another cause is no lesson, where it fixes a likelier one."""
+        weighed = list(self._weighed(hits, confirmed=confirmed))
+        sources = {each.hit.cause for each in weighed if each.warns_against}
+        if any(self._belief.likelier_than(cause) for cause in sources):
+            known = {cause for cause, fixes in self._fixes.items() if fixes}
+            for hit in self._nearest_of_causes(but_for=known):
+                self._read(hit, confirmed=True)
+        spared = {
+            cause: set().union(*(self._fixes[each] for each in self._belief.likelier_than(cause)))
+            for cause in sources
+        }
+        return _recurring(
+            each for each in weighed if each.warns_against not in spared.get(each.hit.cause, ())
+        )
+
+    def _weighed(self, hits: Iterable[Hit], *, confirmed: bool) -> Iterator[_Weighed]:
+        for hit in best_first({hit.id: hit for hit in hits}.values()):
+            if hit.closeness < RELEVANT or not self._belief.is_possible(hit.cause):
+                continue
+            for teaching in self._read(hit, confirmed=confirmed):
+                weight = self._belief.weight(hit.cause, teaching.drawn.reflection)
+                if weight and self._stands(teaching):
+                    yield _Weighed(teaching, hit, weight * hit.score)
+
+    def _read(self, hit: Hit, *, confirmed: bool) -> tuple[Teaching, ...]:
+        teachings = teachings_of(self._scene, hit, confirmed=confirmed)
+        if confirmed and hit.cause in self._fixes:
+            self._fixes[hit.cause] |= teachings.fixes
+        return teachings.lessons
+
+    def _stands(self, teaching: Teaching) -> bool:
+        reflection = teaching.drawn.reflection
+        version = reflection.rule_id, reflection.rule_version
+        if teaching.drawn.overturned and self._rules.is_built_in(*version):
+            return False
+        return self._rules.offers(*version)
+
+    def _nearest_of_causes(self, but_for: Collection[str | None]) -> list[Hit]:
+        """The nearest episodes of the leading causes, whether or not they have lessons."""
+        leading = self._belief.likely[:_LEADING_CAUSES]
+        causes = [cause for cause in leading if cause not in but_for]
+        if not causes:
+            return []
+        by_cause = self._search.top_by_cause(causes, _CONSULTED_FOR_A_CAUSE)
+        return [hit for hits in by_cause.values() for hit in hits]
 
 
 def _recurring(weighed: Iterable[_Weighed]) -> dict[Gist, _Recurrence]:

@@ -12,8 +12,6 @@ from casegraph.graph_model.models import CONFIRMATION, Decision, Episode, Outcom
 from casegraph.graph_model.progress import attempts_in
 from casegraph.reflection_rules import steps_so_far
 
-_AGAINST_THE_ACTION = ("weak_evidence", "repeated_failure", "failed_precedent")
-"""The built-in rules whose lesson is that the action was the wrong one to take."""
 _AS_EXPECTED = 0.15
 """The deviation up to which `data_gap` is silent."""
 
@@ -38,10 +36,9 @@ def drawn_from(episode: Episode) -> Iterator[Drawn]:
             if _was_too_early(decision, outcome):
                 continue
             for reflection in outcome.reflections:
-                if reflection.rule_id in _AGAINST_THE_ACTION and not failed_action:
+                overturned = _was_unfounded(reflection, episode, position, outcome)
+                if action in fixes and _blames_the_action(reflection, decision):
                     overturned = True
-                else:
-                    overturned = _was_unfounded(reflection, episode, position, outcome)
                 yield Drawn(reflection, overturned, failed_action)
     yield from map(Drawn, episode.reflections)
 
@@ -58,6 +55,12 @@ def _was_too_early(decision: Decision, outcome: Outcome) -> bool:
     return any(each.success for each in decision.outcomes if each.metric == CONFIRMATION)
 
 
+def _blames_the_action(reflection: Reflection, decision: Decision) -> bool:
+    if reflection.rule_id == "data_gap":
+        return decision.succeeded is False
+    return reflection.rule_id in ("weak_evidence", "repeated_failure", "failed_precedent")
+
+
 def _was_unfounded(
     reflection: Reflection, episode: Episode, position: int, outcome: Outcome
 ) -> bool:
@@ -69,6 +72,8 @@ def _was_unfounded(
             return not is_held_to_it or _ended_as_expected(decision, outcome)
         case "weak_evidence":
             return not _was_a_blind_first_failure(episode, position, outcome)
+        case "repeated_failure":
+            return not decision.is_action
         case "failed_precedent":
             # Version 1 counted open episodes and other causes, and did not say which it had.
             return reflection.rule_version == 1
