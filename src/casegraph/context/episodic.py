@@ -7,7 +7,7 @@ from functools import partial
 from casegraph.context.results import Item, Phase
 from casegraph.context.standing import Standing
 from casegraph.context.tried import checked_conditions, tried_items
-from casegraph.diagnosis.results import Lesson, LikelyCause, Step
+from casegraph.diagnosis.results import Action, Lesson, LikelyCause, Step
 from casegraph.graph_model.empty_checks import in_words
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.trust import confirmed_part
@@ -115,10 +115,7 @@ def _cause_item(cause: LikelyCause, standing: Standing, now: datetime) -> Item:
     lender = f" (borrowed from the scene {cause.borrowed_from})" if cause.borrowed_from else ""
     parts = [cause.cause + lender]
     if cause in standing.leading:
-        parts += [
-            f"{each.action} (worked {len(each.worked)}, failed {len(each.failed)})"
-            for each in standing.untried(cause)[:_ACTIONS_OF_A_CAUSE]
-        ]
+        parts += map(_record_of, standing.untried(cause)[:_ACTIONS_OF_A_CAUSE])
     return _inferred(
         kind="cause",
         id=cause.precedents[0],
@@ -127,6 +124,11 @@ def _cause_item(cause: LikelyCause, standing: Standing, now: datetime) -> Item:
         time=now,
         essential=cause is standing.possible[0],
     )
+
+
+def _record_of(action: Action) -> str:
+    when = f"; works when {action.when}" if action.when else ""
+    return f"{action.action} (worked {action.times_worked}, failed {action.times_failed}{when})"
 
 
 def _lesson_item(lesson: Lesson, now: datetime) -> Item:
