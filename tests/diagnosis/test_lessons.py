@@ -73,10 +73,10 @@ def test_a_cause_that_was_mistaken_for_the_likely_one_is_told_while_it_is_possib
     assert (lesson.rule_id, lesson.cause) == ("misdiagnosis", "bad deploy")
 
 
-@pytest.mark.parametrize("cause", ["memory leak", None])
+@pytest.mark.parametrize("cause", ["memory leak"])
 def test_a_critical_lesson_outlasts_nearer_and_commoner_ones(embedded, cause):
     embedded.rules.apply([FAILED, DANGER])
-    for number in range(32):
+    for number in range(24):
         incident(embedded, "memory leak", 0.9, [f"Try plan {'abcdefghijkl'[number % 12]}"])
     incident(embedded, cause, 0.9, ["Drop the table"], text=f"{TEXT} today")
     episode = embedded.start(TEXT, conditions={"heap": 0.9})

@@ -6,10 +6,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from casegraph.diagnosis.results import Lesson
+from casegraph.diagnosis.results import CRITICAL, Lesson
 from casegraph.diagnosis.teachings import Gist, Teaching, teachings_of
 from casegraph.graph_model.models import Reflection
-from casegraph.index.hits import CRITICAL, RELEVANT, Hit, best_first
+from casegraph.index.hits import RELEVANT, Hit, best_first
 from casegraph.index.scene import SceneView
 from casegraph.index.search import Search
 from casegraph.reflection_rules.rule_set import RuleSet
@@ -113,8 +113,6 @@ class _Reading:
         self._rules = rules
         self._belief = belief
         self._critical: list[Hit] = []
-        if scene.has_critical_lessons:
-            self._critical = search.top(_CONSULTED, "critical lessons")
         self._fixes: dict[str, set[str]] = {cause: set() for cause in belief.likely}
         """What worked for each likely cause, in the confirmed episodes that have been read."""
 
