@@ -153,8 +153,8 @@ def test_a_step_names_the_token_whatever_agent_it_claims(web):
 
 def test_a_lesson_that_quotes_a_takeover_is_held(web):
     ok(web.post("/v1/episodes", json={"id": "open", "text": INCIDENT, "scene": "cooling"}))
-    act(web, "open", TAKEOVER, False)
-    act(web, "open", "Open the bypass", False)
+    for action in [TAKEOVER, "Open the bypass"] * 2:
+        act(web, "open", action, False)
     for _ in ("open", "confirmed"):
         told = " ".join(lesson.suggestion for lesson in web.memory.diagnose(INCIDENT).lessons)
         assert "Open the bypass" in told
@@ -171,7 +171,7 @@ def test_a_rule_may_give_orders_in_its_own_words(memory):
 def test_one_open_episode_cannot_fill_the_lessons(web):
     before = web.memory.diagnose(INCIDENT).lessons
     ok(web.post("/v1/episodes", json={"id": "open", "text": INCIDENT, "scene": "cooling"}))
-    for letter in "abcdefghijkl":
+    for letter in "bcdefg" * 2:
         act(web, "open", f"Try plan {letter}", False)
     after = web.memory.diagnose(INCIDENT).lessons
     assert after[: len(before)] == before

@@ -107,14 +107,12 @@ def test_checks_and_retracted_attempts_are_no_failures(embedded):
     assert episode.attempt(RESTART, worked=False) == []
 
 
-def test_a_task_that_polls_its_action_is_told_once(embedded):
+def test_a_failed_action_of_a_task_is_told_only_that(embedded):
     task = embedded.task("t", episode=embedded.start(TEXT))
     task.move("executing")
     action = task.begin_action("Close V-3", expect={"open": 0})
-    for opening in (0.9, 0.6, 0.3):
-        task.confirm_action(action.id, observed={"open": opening})
-    (episode,) = [each.episode for each in embedded.recall(TEXT)]
-    assert ids(episode.all_reflections) == ["unconfirmed_action"]
+    result = task.confirm_action(action.id, observed={"open": 0.9})
+    assert ids(result.reflections) == ["unconfirmed_action"]
 
 
 def test_only_confirmed_failures_are_precedents(memory):

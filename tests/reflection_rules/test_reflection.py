@@ -35,6 +35,7 @@ def test_every_matching_rule_fires_and_is_stored_with_its_outcome(place, memory)
         "deviation": pytest.approx(0.196, abs=1e-3),
         "value": 80,
         "expected": 99.5,
+        "expected_metric": True,
     }
     assert decision.observe("voltage", 80.0, success=False, id="o") == tags
     assert place.open().get("a").all_reflections == tags

@@ -104,9 +104,8 @@
       - {cause: sensor drift}
 
 - id: unconfirmed_action
-  version: 100
   description: A task's action did not bring about the expected state, or was not confirmed in time.
-  when: metric == 'action_confirmation' and new_failure
+  when: metric == 'action_confirmation' and success == false
   suggestion: '"{decision}" did not take effect: {value}. Check the state before relying on it.'
   severity: 0.8
   examples:
@@ -115,4 +114,3 @@
     silent:
       - {metric: action_confirmation, value: as expected, success: true}
       - {metric: pressure, value: 2, success: false}
-      - {metric: action_confirmation, success: false, new_failure: false}

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from casegraph.reflection_rules.definition import Rule
 from casegraph.reflection_rules.engine import Verdict
+from casegraph.reflection_rules.loading import built_in
 from casegraph.stores.store import Entry
 
 COUNTS_KEY = "rule-counts"
@@ -35,10 +36,12 @@ def read_counts(entries: Mapping[str, Entry]) -> dict[str, RuleCounts]:
 
 
 def counts_of(rule: Rule, counts: Mapping[str, RuleCounts]) -> RuleCounts:
-    """Each version starts from nothing."""
-    if rule.id in counts and counts[rule.id].version == rule.version:
+    """Each version starts from nothing, but an upgrade of casegraph loses no count."""
+    is_built_in = rule.id in built_in() and built_in()[rule.id].version == rule.version
+    version = 1 if is_built_in else rule.version
+    if rule.id in counts and counts[rule.id].version == version:
         return counts[rule.id]
-    return RuleCounts(rule.version)
+    return RuleCounts(version)
 
 
 def counted(entries: Mapping[str, Entry], verdicts: Iterable[Verdict]) -> str:
