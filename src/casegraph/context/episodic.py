@@ -65,7 +65,9 @@ def _doubt_items(standing: Standing, now: datetime) -> Iterator[Item]:
         text = "This incident is unlike the confirmed ones, so any cause below is a guess."
         yield item(text=text, score=diagnosis.novelty)
     elif diagnosis.unseen > best:
-        yield item(text="The cause is most likely one not confirmed before.", score=diagnosis.unseen)
+        yield item(
+            text="The cause is most likely one not confirmed before.", score=diagnosis.unseen
+        )
 
 
 def _next_items(standing: Standing, now: datetime) -> Iterator[Item]:
