@@ -5,14 +5,16 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from typing import NamedTuple
 
 from casegraph.core.values import EPOCH
 from casegraph.embedding.embedders import Embedder
 from casegraph.evaluation import metrics
 from casegraph.evaluation.metrics import JudgedAnswer
-from casegraph.evaluation.results import CurvePoint
+from casegraph.evaluation.repairs import Repairer
+from casegraph.evaluation.results import CurvePoint, WastedCost
 from casegraph.evaluation.scratch import scratch_memory
-from casegraph.evaluation.solved import Solved
+from casegraph.evaluation.solved import Solved, by_scene
 from casegraph.evaluation.timeline import Answered
 from casegraph.facade import asking
 from casegraph.memory import Memory
@@ -29,6 +31,13 @@ _TEXTS_A_STEP = 256
 """Embedded between two reports of progress."""
 
 
+class Examined(NamedTuple):
+    answered: list[Answered]
+    """What diagnosis and the baselines say about each asked case."""
+    wasted: dict[str, WastedCost]
+    """By scene."""
+
+
 @dataclass(frozen=True)
 class Examiner:
     """`embedder` should remember its vectors, as every scratch memory embeds the same texts."""
@@ -37,8 +46,10 @@ class Examiner:
     embedder: Embedder
     progress: Progress
 
-    def answers(self, taught: Sequence[Solved], asked: Sequence[Solved]) -> list[Answered]:
-        """What diagnosis and the baselines say about each asked case."""
+    def examine(
+        self, taught: Sequence[Solved], asked: Sequence[Solved], to_repair: Sequence[Solved]
+    ) -> Examined:
+        """`to_repair` are among the asked cases."""
         self._embed_ahead([*taught, *asked])
         answered: list[Answered] = []
         with scratch_memory(self.settings, self.embedder) as memory:
@@ -47,7 +58,12 @@ class Examiner:
             for case in asked:
                 self.progress("Diagnosing", len(answered), len(asked))
                 answered.append(Answered(case, learner.answer(case)))
-        return answered
+            wasted: dict[str, WastedCost] = {}
+            for scene, cases in by_scene(to_repair).items():
+                done = sum(each.repaired for each in wasted.values())
+                self.progress("Repairing", done, len(to_repair))
+                wasted[scene] = learner.repairer(scene).wasted_cost(cases)
+        return Examined(answered, wasted)
 
     def replay(
         self, taught: Sequence[Solved], moments: Sequence[Sequence[Solved]]
@@ -108,6 +124,9 @@ class _Learner:
             commonest=[cause for cause, _ in causes.most_common(metrics.TOP)],
             by_text=_vote_by_text(self._memory, case),
         )
+
+    def repairer(self, scene: str) -> Repairer:
+        return Repairer(self._memory, [cause for cause, _ in self._causes[scene].most_common()])
 
 
 class _ReplayLearner(_Learner):

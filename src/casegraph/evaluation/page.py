@@ -57,6 +57,8 @@ def to_html(evaluation: Evaluation) -> str:
         if scene.leaks:
             lines.append(f'<div class="leaks">{_paragraphs(summary.leaks(scene))}</div>')
     lines.append(_table(summary.methods(evaluation)))
+    if evaluation.wasted_cost:
+        lines.append(_table(summary.policies(evaluation.wasted_cost)))
     lines.append(_paragraphs([*summary.findings(evaluation), *evaluation.notes]))
     has_several_scenes = len(evaluation.scenes) > 1
     if has_several_scenes:
@@ -76,6 +78,8 @@ def _scene(scene: SceneEvaluation, is_one_of_several: bool) -> str:
     if is_one_of_several and len(scene.replay) > 1:
         plots = charts.replay_plots(scene.replay) + plots
     heading = f"<h2>{escape(scene.scene)}</h2>"
+    if is_one_of_several and scene.wasted_cost:
+        heading += _table(summary.policies(scene.wasted_cost))
     return f'{heading}<div class="plots">{plots}</div>{confusion_matrix(scene)}'
 
 

@@ -69,6 +69,19 @@ class NearTwins(Model):
     top1_of_the_rest: float | None
 
 
+class WastedCost(Model):
+    """By policy, the mean cost of the checks and the wrong fixes before the fix that works."""
+
+    repaired: int
+    """How many of the asked cases it was measured on."""
+    next_step: float
+    fixed_checks: float
+    """The number of checks that turned out best for the scene, then the likeliest fixes."""
+    all_known: float
+    """The likeliest fixes, with every condition known for free."""
+    commonest_cause: float
+
+
 class Scores(Accuracy):
     """An abstention is scored by the causes that it still ranks.
 
@@ -104,6 +117,8 @@ class SceneEvaluation(Scores):
     """Empty unless it was asked for."""
     replay: tuple[Period, ...]
     """Likewise."""
+    wasted_cost: WastedCost | None = None
+    """None in a replay, or if none of its cases was repaired."""
 
 
 class Evaluation(Scores):
@@ -112,4 +127,6 @@ class Evaluation(Scores):
     scenes: tuple[SceneEvaluation, ...]
     replay: tuple[Period, ...]
     """Over all scenes. Empty unless it was asked for."""
+    wasted_cost: WastedCost | None = None
+    """None in a replay, or with no repairs."""
     notes: tuple[str, ...]

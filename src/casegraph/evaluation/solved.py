@@ -1,6 +1,7 @@
 """A case as it stood when its cause was first confirmed. What came later may give that away."""
 
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -97,3 +98,10 @@ class Solved(NamedTuple):
             episode = steps.decide(episode, check, f"{self.id}#{number}", time)
         finding = GivenFinding(cause=self.cause, time=self.confirmed_at)
         return steps.resolve(episode, finding, Curation(), steps.IMPORTER, time)
+
+
+def by_scene(cases: Sequence[Solved]) -> dict[str, list[Solved]]:
+    scenes = defaultdict(list)
+    for case in cases:
+        scenes[case.scene].append(case)
+    return scenes

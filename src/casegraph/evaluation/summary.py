@@ -4,7 +4,15 @@ import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from casegraph.evaluation.results import Accuracy, Evaluation, Period, SceneEvaluation, Scores
+from casegraph.evaluation.repairs import CHECK_COST, WRONG_FIX_COST
+from casegraph.evaluation.results import (
+    Accuracy,
+    Evaluation,
+    Period,
+    SceneEvaluation,
+    Scores,
+    WastedCost,
+)
 
 _FEW_ASKED = 100
 """With fewer, the 95% interval of a top-1 near a half is wider than ten points either way."""
@@ -73,6 +81,17 @@ def methods(scores: Scores) -> SummaryTable:
     return SummaryTable(("Method", "Top-1", "Top-3"), rows)
 
 
+def policies(wasted: WastedCost) -> SummaryTable:
+    costs = {
+        "Following next_step": wasted.next_step,
+        "Best fixed number of checks, in hindsight": wasted.fixed_checks,
+        "Commonest cause first": wasted.commonest_cause,
+        "Every condition known for free": wasted.all_known,
+    }
+    rows = [(policy, f"{cost:.1f}") for policy, cost in costs.items()]
+    return SummaryTable(("Policy", "Wasted cost"), rows)
+
+
 def coverage(scores: Scores) -> SummaryTable:
     """Every second point, counted back from full coverage."""
     points = reversed(scores.coverage[::-2])
@@ -125,6 +144,12 @@ def _cells_by_heading(scene: SceneEvaluation) -> dict[str, str]:
 
 def findings(evaluation: Evaluation) -> list[str]:
     lines = [_on_calibration(evaluation), _on_abstention(evaluation), *_on_unseen(evaluation)]
+    if evaluation.wasted_cost:
+        lines.append(
+            f"Wasted cost is the mean over {_cases(evaluation.wasted_cost.repaired)}, from the "
+            f"text alone to the right fix. A check costs {CHECK_COST} and a wrong fix "
+            f"{WRONG_FIX_COST}."
+        )
     if evaluation.replay:
         lines.append("Stated is the first cause's mean probability. It should be near top-1.")
     if evaluation.asked < _FEW_ASKED:

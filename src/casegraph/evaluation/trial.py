@@ -10,12 +10,13 @@ from casegraph.embedding.embedders import EmbedFunction, load_embedder
 from casegraph.errors import InvalidInputError
 from casegraph.evaluation import metrics, summary
 from casegraph.evaluation.curating import curated, matching, stored_curation
-from casegraph.evaluation.examiner import Examiner
+from casegraph.evaluation.examiner import Examined, Examiner
 from casegraph.evaluation.history import HistoryReader, Source, split
 from casegraph.evaluation.near_twins import near_twins
-from casegraph.evaluation.results import CurvePoint, Evaluation, SceneEvaluation, Split
+from casegraph.evaluation.repairs import REPAIRS, evenly_spaced, overall
+from casegraph.evaluation.results import CurvePoint, Evaluation, SceneEvaluation, Split, WastedCost
 from casegraph.evaluation.scratch import remembering
-from casegraph.evaluation.solved import Solved
+from casegraph.evaluation.solved import Solved, by_scene
 from casegraph.evaluation.timeline import Answered, periods, timeline
 from casegraph.graph_model.curation import Curation
 from casegraph.recording.importer import Progress, no_progress
@@ -32,6 +33,7 @@ class _SceneSplit(NamedTuple):
     taught: list[Solved]
     answered: list[Answered]
     split: Split
+    wasted: WastedCost | None
 
 
 def evaluate(
@@ -43,6 +45,7 @@ def evaluate(
     replay: bool = False,
     ignore: Sequence[str] = (),
     learning_curve: bool = False,
+    repairs: int = REPAIRS,
     skip_bad: bool = False,
     options: ReadOptions | None = None,
     settings: Settings | None = None,
@@ -52,10 +55,13 @@ def evaluate(
     """Learn from `past` and diagnose `new`, or else the latest `test_share` of each scene.
 
     With `replay`, each case of `new`, or else of `past`, is diagnosed from those before it.
-    Each is a path or rows. The memory that `settings` name is only read, for its aliases and
-    ignored conditions.
+    Otherwise, `repairs` of the asked cases are also followed to their fix, for the wasted cost.
+    `past` and `new` are paths or rows. The memory that `settings` name is only read, for its
+    aliases and ignored conditions.
     """
     _check_share(test_share, new)
+    if not isinstance(repairs, int) or repairs < 0:
+        raise InvalidInputError(f"Repairs is a number of cases, or 0 for none, not {repairs!r}.")
     if replay and (test_share is not None or learning_curve):
         raise InvalidInputError(
             "A replay asks every case, and is its own learning curve. "
@@ -71,7 +77,7 @@ def evaluate(
     ignored = _ignored(past_cases + new_cases, patterns, curation)
     past_cases = [curated(case, ignored[case.scene], curation) for case in past_cases]
     new_cases = [curated(case, ignored[case.scene], curation) for case in new_cases]
-    if not new_cases and len(_by_scene(past_cases)) == len(past_cases):
+    if not new_cases and len(by_scene(past_cases)) == len(past_cases):
         raise InvalidInputError(
             "No scene has two cases with a confirmed cause: one to learn from, and one to ask."
         )
@@ -82,12 +88,13 @@ def evaluate(
         known = past_cases if new_cases else []
         moments, order = timeline(new_cases or past_cases)
         answered = examiner.replay(known, moments)
-        trials = _trials(known, answered, order)
+        trials = _trials(known, Examined(answered, wasted={}), order)
     elif new_cases:
-        answered = examiner.answers(past_cases, new_cases)
-        trials = _trials(past_cases, answered, "given")
+        examined = examiner.examine(past_cases, new_cases, evenly_spaced(new_cases, repairs))
+        answered = examined.answered
+        trials = _trials(past_cases, examined, "given")
     else:
-        trials = _split_trials(past_cases, test_share or TEST_SHARE, examiner)
+        trials = _split_trials(past_cases, test_share or TEST_SHARE, repairs, examiner)
         answered = [each for trial in trials for each in trial.answered]
 
     scenes = []
@@ -103,6 +110,7 @@ def evaluate(
         **dict(total, calibrated=all(each.calibrated for each in scenes)),
         scenes=tuple(scenes),
         replay=periods(answered) if replay else (),
+        wasted_cost=overall([each.wasted_cost for each in scenes if each.wasted_cost]),
         notes=tuple(notes),
     )
 
@@ -125,29 +133,33 @@ def _ignored(
     unwanted = matching(patterns, _conditions(cases))
     return {
         scene: _conditions(held) & {*unwanted, *curation.ignored.get(scene, ())}
-        for scene, held in _by_scene(cases).items()
+        for scene, held in by_scene(cases).items()
     }
 
 
-def _trials(taught: list[Solved], answered: list[Answered], how: Split) -> list[_SceneSplit]:
+def _trials(taught: list[Solved], examined: Examined, how: Split) -> list[_SceneSplit]:
     """One for each scene that was asked, in order of name."""
-    taught_in = _by_scene(taught)
+    taught_in = by_scene(taught)
     answered_in = defaultdict(list)
-    for each in answered:
+    for each in examined.answered:
         answered_in[each.case.scene].append(each)
     return [
-        _SceneSplit(scene, taught_in[scene], answered_in[scene], how)
+        _SceneSplit(scene, taught_in[scene], answered_in[scene], how, examined.wasted.get(scene))
         for scene in sorted(answered_in)
     ]
 
 
-def _split_trials(cases: list[Solved], test_share: float, examiner: Examiner) -> list[_SceneSplit]:
+def _split_trials(
+    cases: list[Solved], test_share: float, repairs: int, examiner: Examiner
+) -> list[_SceneSplit]:
     """Each scene has a memory of its own, as another's past may be later than its asked cases."""
+    splits = {scene: split(held, test_share) for scene, held in sorted(by_scene(cases).items())}
+    all_asked = [case for _, asked, _ in splits.values() for case in asked]
+    to_repair = by_scene(evenly_spaced(all_asked, repairs))
     trials = []
-    for scene, held in sorted(_by_scene(cases).items()):
-        taught, asked, how = split(held, test_share)
-        answered = examiner.answers(taught, asked) if asked else []
-        trials.append(_SceneSplit(scene, taught, answered, how))
+    for scene, (taught, asked, how) in splits.items():
+        answered, wasted = examiner.examine(taught, asked, to_repair[scene]) if asked else ([], {})
+        trials.append(_SceneSplit(scene, taught, answered, how, wasted.get(scene)))
     return trials
 
 
@@ -172,14 +184,8 @@ def _scored(
         confusion=metrics.confusion(answers),
         learning_curve=() if curve is None else (*curve, whole_past),
         replay=periods(trial.answered) if is_replay else (),
+        wasted_cost=trial.wasted,
     )
-
-
-def _by_scene(cases: Sequence[Solved]) -> dict[str, list[Solved]]:
-    scenes = defaultdict(list)
-    for case in cases:
-        scenes[case.scene].append(case)
-    return scenes
 
 
 def _conditions(cases: Sequence[Solved]) -> set[str]:

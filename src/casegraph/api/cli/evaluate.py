@@ -42,6 +42,10 @@ def evaluate(
     ignore: Annotated[
         list[str] | None, typer.Option(help="A condition to leave out, with wildcards.")
     ] = None,
+    repairs: Annotated[
+        int | None,
+        typer.Option(min=0, help="How many cases to follow to their fix. The default is 100."),
+    ] = None,
     min_top1: Annotated[
         float | None, typer.Option(help="Exit with 1 below this top-1, as 0.6 or 60.")
     ] = None,
@@ -51,6 +55,7 @@ def evaluate(
 ) -> None:
     """Measure diagnosis on your own history, in a scratch memory. Nothing is written to yours."""
     from casegraph import evaluation
+    from casegraph.evaluation.repairs import REPAIRS
     from casegraph.settings import load_settings
 
     gate = _share("--min-top1", min_top1)
@@ -65,6 +70,7 @@ def evaluate(
             replay=replay,
             ignore=ignore or (),
             learning_curve=html is not None and not replay,
+            repairs=REPAIRS if repairs is None else repairs,
             skip_bad=skip_bad,
             options=options,
             settings=load_settings(**context.obj),
@@ -106,6 +112,8 @@ def _show(result: "Evaluation") -> None:
 
     say("\n".join(map(summary.setup, result.scenes)))
     tables = [summary.methods(result)]
+    if result.wasted_cost:
+        tables.append(summary.policies(result.wasted_cost))
     if len(result.scenes) > 1:
         tables.append(summary.scenes(result))
     if result.replay:
