@@ -117,7 +117,7 @@ def _cause_item(cause: LikelyCause, standing: Standing, now: datetime) -> Item:
     lender = f" (borrowed from the scene {cause.borrowed_from})" if cause.borrowed_from else ""
     parts = [cause.cause + lender]
     if cause in standing.leading:
-        parts += map(_record_of, standing.untried(cause)[:_ACTIONS_OF_A_CAUSE])
+        parts += map(_record_of, standing.fixes_left(cause)[:_ACTIONS_OF_A_CAUSE])
     return _inferred(
         kind="cause",
         id=cause.precedents[0],

@@ -31,29 +31,33 @@ def semantic_items(
     for hit in searcher.important(question.model_copy(update={"k": _IMPORTANT_FACTS})):
         items[hit.id, hit.line] = _item(hit, standing, now, pinned=True)
 
-    on_symptom = searcher.search(question.model_copy(update={"k": _RELEVANT_FACTS}))
-    runbook: list[FactHit] = []
-    hits = on_symptom
+    hits = searcher.search(question.model_copy(update={"k": _RELEVANT_FACTS}))
+    runbook = None
     if standing:
+        on_symptom = list(_still_of_use(hits, standing))
         on_causes = [_on_cause(searcher, question, standing, each) for each in standing.leading]
         best = [hit for found in on_causes for hit in found[:1]]
         others = [hit for found in on_causes for hit in found[1:]]
-        on_symptom = list(_still_of_use(on_symptom, standing))
         hits = [*best, *on_symptom[:1], *others, *on_symptom[1:]]
-        if on_causes and not standing.diagnosis.abstained:
-            runbook = [hit for hit in on_causes[0][:1] if _is_about(hit, standing.leading[0])]
+        runbook = best[0] if best and _is_the_runbook(best[0], standing) else None
     for hit in hits:
         item = _item(hit, standing, now, pinned=False)
-        is_runbook = hit in runbook and not item.is_hearsay
-        items.setdefault((hit.id, hit.line), item.model_copy(update={"essential": is_runbook}))
+        items.setdefault((hit.id, hit.line), item.model_copy(update={"essential": hit is runbook}))
     return list(items.values())
+
+
+def _is_the_runbook(hit: FactHit, standing: Standing) -> bool:
+    """Whether it is about the likeliest cause, and can still be acted on."""
+    if standing.diagnosis.abstained or _names_a_failed_fix(hit, standing):
+        return False
+    return _is_about(hit, standing.leading[0])
 
 
 def _on_cause(
     searcher: Searcher, question: FactQuestion, standing: Standing, cause: LikelyCause
 ) -> list[FactHit]:
     """Found by its name and its best fix. Those that name either come first."""
-    fixes = [each.action[:_LONGEST_FIX] for each in standing.untried(cause) if each.worked]
+    fixes = [each.action[:_LONGEST_FIX] for each in standing.fixes_left(cause)]
     text = ". ".join([cause.cause, *fixes[:1]])
     found = searcher.search(question.model_copy(update={"text": text, "k": _RELEVANT_FACTS}))
     hits = sorted(_still_of_use(found, standing), key=lambda hit: not _is_about(hit, cause))
@@ -77,6 +81,13 @@ def _is_about(hit: FactHit, cause: LikelyCause) -> bool:
     return _names_any(_words_of(hit), [cause.cause, *fixes])
 
 
+def _names_a_failed_fix(hit: FactHit, standing: Standing) -> bool:
+    """In the words that it was tried in, or in those that the history has for it."""
+    known = [each.action for cause in standing.diagnosis.causes for each in cause.actions]
+    wordings = [*standing.failed.values(), *filter(standing.has_failed, known)]
+    return _names_any(hit.text, wordings)
+
+
 def _words_of(hit: FactHit) -> str:
     return f"{hit.subject} {hit.heading or ''} {hit.text}"
 
@@ -97,7 +108,7 @@ def _item(hit: FactHit, standing: Standing | None, now: datetime, *, pinned: boo
         text = f"{hit.subject} {hit.predicate}: {hit.error}"
         return item(kind="unknown", text=text, score=0, time=now, trust="inferred")
     text = f"{hit.subject}: {hit.text}" if hit.line else hit.text
-    if standing and _names_any(text, standing.failed.values()):
+    if standing and _names_a_failed_fix(hit, standing):
         text = f"(Names a fix that has failed here.) {text}"
     return item(
         kind=hit.fact.kind,

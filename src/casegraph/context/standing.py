@@ -33,6 +33,6 @@ class Standing:
     def has_failed(self, action: str) -> bool:
         return self.name_of(action) in self.failed
 
-    def untried(self, cause: LikelyCause) -> list[Action]:
-        """The cause's actions, less those that have failed here."""
-        return [each for each in cause.actions if not self.has_failed(each.action)]
+    def fixes_left(self, cause: LikelyCause) -> list[Action]:
+        """The actions that have fixed the cause before, less those that have failed here."""
+        return [each for each in cause.actions if each.worked and not self.has_failed(each.action)]

@@ -32,7 +32,7 @@ def tried_items(standing: Standing) -> Iterator[Item]:
         yield item(id="checks", text=checks)
     findings = progress_of(episode).findings
     if findings:
-        yield item(id="findings", text=f"Found: {_newest(findings, longest=2 * _LONGEST_STEP)}")
+        yield item(id="findings", text=f"Findings: {_newest(findings, longest=2 * _LONGEST_STEP)}")
 
 
 def checked_conditions(episode: Episode) -> list[str]:

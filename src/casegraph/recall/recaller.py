@@ -110,7 +110,9 @@ class Recaller:
             return PastFailures()
         (scene,) = view.scenes
         failures = scene.failures_of(decision.text, but_for=episode.id)
-        if not failures:
+        curation = read_curation(view.entries)
+        # The index knows nothing of merges, so it may hold a failure under another wording.
+        if not failures and not curation.action_names(scene.name).aliases:
             return PastFailures()
         # The opening's vector is stored, so recording an outcome never needs the embedder.
         vector = _NO_VECTOR
@@ -122,7 +124,6 @@ class Recaller:
         (search,) = self.searches(Asked(question, earlier, vector, view))
         similar = [hit for hit in search.top(_NEAREST) if hit.closeness >= RELEVANT]
         teaching = [hit for hit in search.top(_NEAREST, "teaching") if hit.closeness >= RELEVANT]
-        curation = read_curation(view.entries)
         name_of = partial(curation.action, scene.name)
         ruled_out = {curation.canonical(scene.name, cause) for cause in ruled_out_in(episode)}
         return PastFailures(
