@@ -29,7 +29,6 @@ def milliseconds(folder: Path) -> dict[str, float]:
     wait_for_kernels()
     figures = {}
     with taught(cases.past, cases.embedder) as memory:
-        memory.refit()
         for stage, known in STAGES.items():
             asked = [
                 case | {"conditions": dict(list(case.get("conditions", {}).items())[:known])}
