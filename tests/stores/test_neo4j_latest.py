@@ -28,12 +28,20 @@ FILES = {
     for file in files("casegraph.cypher").iterdir()
     if file.name.endswith(".cypher")
 }
-STATEMENTS = {name: query(name) for name in FILES - {"schema", "read", "lock", "tenant"}}
-STATEMENTS |= {f"{first}, read": query(first, "read") for first in ("lock", "tenant")}
+JOINED = [
+    ("tenant", "read"),
+    ("lock", "read"),
+    ("lock", "drawn_links"),
+    ("lock", "linked_to"),
+    ("unlink", "prune"),
+]
+ALONE = [(name,) for name in FILES - {"schema", *(name for pair in JOINED for name in pair)}]
+STATEMENTS = {", ".join(names): query(*names) for names in [*JOINED, *ALONE, ("unlink",)]}
 KIT_VALUES = {
     "id": "inc-1",
     "position": 1,
     "cause": "seal",
+    "symptom": "pressure",
     "condition": "load",
     "low": 0,
     "high": 1,

@@ -1,6 +1,7 @@
 // What fixes a cause
 // :param {cause: 'sensor drift'}
-// Counts episodes, by their confirmed steps alone. One that an action fixed in the end is no failure.
+// Counts episodes, by their confirmed steps alone.
+// An action that worked in the end has not failed.
 MATCH (e:Episode {tenant: $tenant})-[:CAUSED_BY {confirmed: true}]->(c:Cause)
 WHERE toLower(c.name) = toLower($cause)
 MATCH (e)-[:HAS_DECISION*0..1]->()-[link:TRIED|FIXED_BY {confirmed: true}]->(a:Action)

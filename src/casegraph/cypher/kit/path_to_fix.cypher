@@ -7,7 +7,8 @@ WITH e, c, COLLECT {
   MATCH (e)-[:HAS_DECISION]->(d) WHERE d.position > 0 AND d.retracted IS NULL
   OPTIONAL MATCH (d)-[tried:TRIED {confirmed: true}]->(a)
   WITH d, CASE
-    WHEN tried IS NOT NULL THEN a.name + CASE WHEN tried.worked THEN ' (worked)' ELSE ' (failed)' END
+    WHEN tried IS NOT NULL
+      THEN a.name + CASE WHEN tried.worked THEN ' (worked)' ELSE ' (failed)' END
     WHEN d.confirmed AND d.rules_out IS NOT NULL THEN 'rule out ' + d.rules_out
     WHEN d.confirmed AND d.checked IS NOT NULL
       THEN reduce(words = 'check ' + head(d.checked), name IN tail(d.checked) | words + ', ' + name)
