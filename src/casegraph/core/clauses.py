@@ -1,11 +1,10 @@
-"""Cuts a note into clauses, and tells those that report something from plans, questions and guesses.
+"""Cuts a note into clauses, and tells reports from plans, questions and guesses.
 
 It goes by cue words and their scope, as ConText does (Harkema, Dowling, Thornblade and Chapman,
 2009). The cues are English and Chinese, and were chosen by judgement.
 """
 
 import re
-from collections.abc import Iterator
 from enum import Enum
 from functools import lru_cache
 from typing import NamedTuple
@@ -26,25 +25,32 @@ def _any_of(english: str, chinese: str = "") -> str:
 
 _SENTENCE = re.compile(r"(?:[^.!?;。\n]|\.(?=\w))+[.!?;。]*")
 _TURNS = _any_of(
-    "but however although though whereas while yet so therefore because except instead",
+    """
+    but however although though whereas while (?<!not_)yet(?=_) so therefore because except instead
+    which(?!_one) as(?=_(?:i_|we_)?(?:suspected|expected|thought))
+    """,
     "但是 但 不过 然而 所以 因此 因为",
 )
 _JOINS = _any_of("and then", "并且 而且 然后 以及 并(?![未没无不非发])")
-_BREAK = re.compile(
-    rf"(?P<label>:(?!\d)| = |->|=>|→| [-–—]+ |—)|(?P<turn>{_TURNS})|(?P<join>,(?!\d)|[()]|{_JOINS})"
-)
+_ITEM = r"(?! not? )(?: [\w-]+){1,3}"
+_COMMA = rf",(?!\d|(?:{_ITEM},){{0,5}}(?:{_ITEM})? n?or )"
+"""Not one within a number, or within a list such as "no leak, rust or wear"."""
+_LABEL_MARK = r":(?!\d)| = |->|=>|→| [-–—]+ |—"
+_BREAK = re.compile(rf"(?P<label>{_LABEL_MARK})|(?P<turn>{_TURNS})|(?P<join>{_COMMA}|[()]|{_JOINS})")
 
 _GUESS = re.compile(
     _any_of(
         r"""
         suspect\w* suspicion guess\w* think\w* thought believe\w* assum\w+ suppos\w+ hypothes\w+
         theory hunch bet wonder\w* maybe perhaps possibl\w+ probabl\w+ presumably potential\w*
-        (?:un)?likely might may could(?!_(?:not|see|hear)) would should must will shall
+        (?:un)?likely might may could(?!_(?:not|see|hear)) would should must will(?!_not) shall
         \w+'ll going_to plan(?:s|ned|ning)? intend\w* want\w* need(?:s|ed)?_to let'?s let_me todo
         to_do next(?!_to) consider\w* propos\w+ recommend\w* candidates? expect(?:s|ing)?
         unless in_case unsure not_sure unclear unknown uncertain unconfirmed unverified
-        not_(?:yet_|been_)*(?:checked|inspected|tested|confirmed|verified|ruled_out)
-        (?:cannot|can't|could_not|couldn't|unable_to)_(?:be_)?(?:rule|tell|say|check|confirm|exclud)\w*
+        not_(?:yet_|been_)*(?:checked|inspected|tested|confirmed|verified|ruled_out|looked)
+        (?:cannot|can't|could_?n.t|unable_to)_(?:be_)?(?:rule|tell|say|check|confirm|exclud)\w*
+        (?:look|sound|smell|feel|seem)s?_like it_(?:seems|appears) leaning ^either ^this_is
+        points?_to suggest\w* consistent_with
         root_cause ^cause$ the_cause_is diagnosis conclu\w+ risk_of prevent\w* avoid
         usually often typically sometimes_caused can_(?:cause|be|lead|mean) previously
         last_(?:time|year|month) (?:previous|earlier|past|similar)_(?:incident|episode|case)s?
@@ -56,8 +62,10 @@ _GUESS = re.compile(
         """,
     )
 )
+_AFTERTHOUGHT = re.compile(rf"(?:i |we |most )?(?:{_GUESS.pattern})")
+"""As in "It is clogged, I think"."""
 _QUESTION = re.compile(
-    _any_of("whether if", "是否 是不是 有没有 有无 如果 吗") + r"|^(?:why|what|how|which one)\b"
+    _any_of("whether if ensure make_sure", "是否 是不是 有没有 有无 如果 吗") + r"|^(?:why|what|how|which one)\b"
 )
 _DISCOVERY = re.compile(
     _any_of(
@@ -80,28 +88,32 @@ _REPAIRS = """
     replac chang swap clean clear flush fix repair restart reboot reset (?:re)?calibrat reinstall
     install remov tighten adjust unclog unblock roll revert rais increas reduc renew rotat scal
     try tri appl(?:y|i) order schedul escalat call patch lubricat reseat address treat correct
+    compensat mitigat resolv
 """
 _WORK = "|".join((_LOOKS + _REPAIRS).split())
 _ENDING = r"(?:e|p?ed|p?ing)?"
 _LEAD_IN = r"(?:(?:i|we|i'm|we're|am|are|have|had|please|now|first|also|just|to|action|step) )*"
+_PLAIN_ORDER = re.compile(rf"{_LEAD_IN}(?:re-?)?(?:{_WORK})e? (?:the|an?|that|for|on|out|into) ")
+"""It is one whatever follows, as in "Check the reported leak"."""
 _ORDER = re.compile(
-    rf"{_LEAD_IN}(?:re-?)?(?:{_WORK}){_ENDING} (?!is |was |are |were |has |failed|passed)"
-    r"|(?:请|先|再|去|已经?|尝试|重新|我们?)*"
-    r"(?:检查|查看|排查|检测|测试|测量|确认|核实|更换|清洗|清理|重启|校准|修复|回滚|调整|处理|排除(?!了))"
+    rf"{_LEAD_IN}(?:re-?)?(?:{_WORK}){_ENDING} (?!failed|passed)"
+    # A first word that an article follows is a verb, as in "Descale the exchanger".
+    r"|(?!(?:in|on|at|of|by|for|from|with|after|before|inside|not|all|both|only|its) )"
+    r"[a-z-]+ (?:up |out |off )?(?:the|an?) "
+    r"|.* (?:check|test|inspection|fix|repair|correction|replacement|(?<!of )(?:re)?calibration)$"
 )
-_ORDER_BY_ITS_SHAPE = re.compile(
-    r"(?!(?:in|on|at|of|by|for|from|with|after|before|inside|not|all|both|only|is|its|it's) )"
-    r"[a-z-]+ (?:the|an?) "
+"""It is none in a clause that has another verb, as in "Check valve is stuck"."""
+_CHINESE_ORDER = re.compile(
+    r"(?:请|先|再|去|已经?|尝试|重新|我们?)*"
+    r"(?:检查|查看|排查|检测|测试|测量|确认|核实|更换|清洗|清理|重启|校准|修复|回滚|调整|处理)"
+    r"(?!.*(?:正常|无异常|没问题|良好|完好)$)"
 )
-"""A first word that an article follows is a verb, as in "Descale the exchanger"."""
-_WORK_DONE = re.compile(
+"""It is none if a result follows with no mark between, as in 检查过滤器正常."""
+_REPAIR_DONE = re.compile(
     rf"\b(?:was|were|been|being|be|got) (?:{'|'.join(_REPAIRS.split())})p?ed\b"
-    r"|\b(?:check|test|inspection|fix|repair|correction|replacement|(?:re)?calibration)$"
-    r"|已(?:更换|清洗|清理|校准|修复)"
+    r"|\b(?:not|n't) (?:fix|help|cure|solve)|已(?:更换|清洗|清理|校准|修复)"
 )
 _ASKS_FOR_A_YES = re.compile(r"(?:is|are|was|were|does|do|did|has|have|can) (?:the|it|there|an?) ")
-_CHINESE_ORDER_WITH_A_RESULT = re.compile(r"(?:正常|无异常|没问题|良好|完好)$")
-"""As in 检查过滤器正常, which has no mark between the check and its result."""
 
 
 class Mood(Enum):
@@ -143,12 +155,11 @@ def _clauses_of(note: str) -> tuple[Clause, ...]:
 
 def _within(sentence: str) -> list[Clause]:
     clauses: list[Clause] = []
-    for text, ending in _pieces(sentence.rstrip(".!?;。")):
+    for text, ending in _pieces(" ".join(sentence.rstrip(".!?;。").split())):
         mood = _mood_of(text)
         if mood is Mood.REPORT and clauses and not _DISCOVERY.search(text):
             mood = _mood_after(clauses[-1], text)
-        if clauses and _GUESS.fullmatch(text.removeprefix("i ").removeprefix("most ")):
-            # As in "It is clogged, I think".
+        if clauses and clauses[-1].is_joined and _AFTERTHOUGHT.fullmatch(text):
             clauses[-1] = clauses[-1]._replace(mood=Mood.GUESS)
         clauses.append(Clause(text, mood, is_label=ending == "label", is_joined=ending == "join"))
     if clauses and sentence.endswith("?"):
@@ -160,12 +171,12 @@ def _within(sentence: str) -> list[Clause]:
     return clauses
 
 
-def _pieces(sentence: str) -> Iterator[tuple[str, str | None]]:
+def _pieces(sentence: str) -> list[tuple[str, str | None]]:
     """Each clause, with the kind of break that ends it."""
     pieces: list[tuple[str, str | None]] = []
     start = 0
     for found in _BREAK.finditer(sentence):
-        text = " ".join(sentence[start : found.start()].split())
+        text = sentence[start : found.start()].strip()
         if text:
             pieces.append((text, found.lastgroup))
         elif pieces and found.lastgroup != "join":
@@ -173,9 +184,8 @@ def _pieces(sentence: str) -> Iterator[tuple[str, str | None]]:
             before, _ = pieces.pop()
             pieces.append((before, found.lastgroup))
         start = found.end()
-    yield from pieces
-    if sentence[start:].strip():
-        yield " ".join(sentence[start:].split()), None
+    last = sentence[start:].strip()
+    return [*pieces, (last, None)] if last else pieces
 
 
 def _mood_of(text: str) -> Mood:
@@ -183,10 +193,12 @@ def _mood_of(text: str) -> Mood:
         return Mood.QUESTION
     if _GUESS.search(text):
         return Mood.GUESS
-    if _DISCOVERY.search(text) or _CHINESE_ORDER_WITH_A_RESULT.search(text):
+    if _PLAIN_ORDER.match(text):
+        return Mood.WORK
+    if _DISCOVERY.search(text):
         return Mood.REPORT
-    is_work = _ORDER.match(text) or _ORDER_BY_ITS_SHAPE.match(text) or _WORK_DONE.search(text)
-    return Mood.WORK if is_work else Mood.REPORT
+    is_order = _CHINESE_ORDER.match(text) or (_ORDER.match(text) and not _VERB.search(text))
+    return Mood.WORK if is_order or _REPAIR_DONE.search(text) else Mood.REPORT
 
 
 def _mood_after(before: Clause, text: str) -> Mood:

@@ -21,8 +21,8 @@ from casegraph.learning.results import Clue
 
 _STATED = math.log(100)
 """By judgement, a fault is reported this much more often when it is the cause than when not."""
-_DENIED = math.log(20)
-"""By judgement, one look in twenty misses a fault that is there."""
+_DENIED = math.log(50)
+"""By judgement, one look in fifty misses a fault that is there."""
 _SUREST = 0.97
 """However sure the belief was, a direct look is weighed against no more than this."""
 _WORD_WEIGHT = 1.0

@@ -46,6 +46,9 @@ class CauseNames:
         )
         matches = [(name, said.strength(name)) for name in names]
         matches = [(name, strength) for name, strength in matches if strength]
+        if any(abs(strength) == IN_FULL for _, strength in matches):
+            # The claim is accounted for, so its likeness to other names is chance.
+            matches = [(name, strength) for name, strength in matches if abs(strength) > IN_PART]
         verdicts: dict[str, float] = {}
         for name, strength in matches:
             if not any(_is_better(other, name, said) for other, _ in matches):

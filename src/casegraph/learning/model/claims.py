@@ -4,13 +4,12 @@ A negation reaches forward to the end of its phrase, as in NegEx (Chapman and ot
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import pairwise
+from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
 from casegraph.core.clauses import LONGEST_NOTE, Clause, Mood, clauses_of
-from casegraph.curation.english import stem
 from casegraph.index.grams import is_unspaced, tokens
 from casegraph.learning.model import fault_words as words
 
@@ -19,10 +18,13 @@ _REMEMBERED_TOKENS = 1 << 15
 
 _PHRASE = re.compile("|".join(f"({pattern})" for pattern in words.PHRASES))
 _PARAPHRASES = dict(enumerate(words.PHRASES.values(), start=1))
-_UNSPACED_WORDS = sorted(filter(is_unspaced, {*words.CONCEPTS, *words.FILLERS}), key=len)
+_UNSPACED_WORDS = sorted(filter(is_unspaced, words.LISTED), key=len)
 _UNSPACED_WORD = re.compile(f"({'|'.join(reversed(_UNSPACED_WORDS))})")
 _LINK = "|"
-_MARKERS = frozenset({words.NOT, words.YES, words.SEEN, words.SINCE_CHANGED, words.BARELY, _LINK})
+_MARKERS = frozenset(
+    {words.NOT, words.YES, words.SEEN, words.SINCE_CHANGED, words.BARELY, words.IT, _LINK}
+)
+_PLURALS = frozenset({"are", "were", "look", "both"})
 _STATES = words.FAULTS | words.SOUND
 
 
@@ -37,6 +39,10 @@ class Claim(NamedTuple):
     def things(self) -> list[str]:
         """What it is about: all its words but those for a state."""
         return [word for word in self.affirmed + self.denied if word not in _STATES]
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.affirmed and not self.denied
 
     @property
     def has_state(self) -> bool:
@@ -66,6 +72,9 @@ class Claim(NamedTuple):
         is_all_clear = self.absent_faults and not self.faults
         denied = self.denied + self.affirmed if is_all_clear else self.denied
         return {*map(negated, denied), *(word for word in self.affirmed if word not in denied)}
+
+
+_NO_CLAIM = Claim((), ())
 
 
 def negated(word: str) -> str:
@@ -105,52 +114,48 @@ def claim_of(text: str) -> Claim:
 @lru_cache(maxsize=_REMEMBERED_NOTES)
 def _claims_in(note: str) -> tuple[Claim, ...]:
     claims: list[Claim] = []
-    topic = Claim((), ())
-    for clause, claim in _with_lists_joined(clauses_of(note)):
-        if clause.mood is Mood.REPORT and not (clause.is_label and not clause.has_verb):
-            claims.append(_about(topic, claim))
-        if claim.things or clause.is_label:
+    topic, is_labelled = _NO_CLAIM, False
+    read = list(_with_lists_joined(clauses_of(note)))
+    following = [claim for _, claim in read[1:]]
+    for (clause, claim), answer in zip_longest(read, following):
+        # Such a label claims nothing before its answer does: "strainer clogged: no".
+        is_heading = clause.is_label and answer and not clause.has_verb and not answer.things
+        if clause.mood is Mood.REPORT and not is_heading:
+            claims.append(_about(topic, claim, is_labelled=is_labelled))
+        if claim.things or clause.is_label or clause.mood is Mood.QUESTION:
             topic = claim
-    return tuple(claim for claim in claims if claim.affirmed or claim.denied)
+        is_labelled = clause.is_label
+    return tuple(claim for claim in claims if not claim.is_empty)
 
 
-def _with_lists_joined(clauses: Iterable[Clause]) -> Iterator[tuple[Clause, Claim]]:
-    """A bare subject joins the next clause: "the seal and the bearing are fine", "seal: worn"."""
+def _with_lists_joined(clauses: Sequence[Clause]) -> Iterator[tuple[Clause, Claim]]:
+    """A bare subject joins the next clause, as in "the seal and the bearing are fine"."""
     waiting = ""
-    clauses = list(clauses)
-    for clause, following in pairwise([*clauses, None]):
-        assert clause is not None
+    for clause, following in zip_longest(clauses, clauses[1:]):
         claim = claim_of(waiting + clause.text)
-        is_bare = clause.mood is Mood.REPORT and not clause.has_verb and not claim.has_state
-        if is_bare and following and following.mood is Mood.REPORT and not claim.denied:
-            is_listed = clause.is_joined and _is_plural(following)
-            if is_listed or clause.is_label:
-                waiting += f"{clause.text} "
-                continue
-        waiting = ""
-        is_answered = following is not None and _is_answer(following)
-        yield clause._replace(is_label=clause.is_label and is_answered), claim
+        is_bare = clause.mood is Mood.REPORT and not (claim.has_state or claim.denied)
+        if is_bare and clause.is_joined and not clause.has_verb and _is_plural(following):
+            waiting += f"{clause.text} "
+        else:
+            waiting = ""
+            yield clause, claim
 
 
-def _is_plural(clause: Clause) -> bool:
-    return not {"are", "were", "look", "both"}.isdisjoint(clause.text.split())
+def _is_plural(clause: Clause | None) -> bool:
+    return clause is not None and not _PLURALS.isdisjoint(clause.text.split())
 
 
-def _is_answer(clause: Clause) -> bool:
-    claim = claim_of(clause.text)
-    return not claim.things and not claim.has_state
-
-
-def _about(topic: Claim, claim: Claim) -> Claim:
-    """A clause with no subject takes the last one: "Opened the strainer. It is clogged"."""
-    if claim.things:
+def _about(topic: Claim, claim: Claim, *, is_labelled: bool) -> Claim:
+    """A clause may take its subject from the last: "Opened the strainer. It is clogged"."""
+    if claim.is_empty:
+        if words.NOT in claim.markers:
+            return _opposite(topic)
+        if claim.markers & {words.YES, words.SEEN}:
+            return topic._replace(markers=topic.markers | {words.SEEN})
         return claim
-    if claim.has_state:
+    points_back = not claim.things or words.IT in claim.markers
+    if (claim.has_state and points_back) or (is_labelled and not topic.has_state):
         return claim._replace(affirmed=(*topic.things, *claim.affirmed))
-    if words.NOT in claim.markers:
-        return _opposite(topic)
-    if claim.markers & {words.YES, words.SEEN}:
-        return topic._replace(markers=topic.markers | {words.SEEN})
     return claim
 
 
@@ -171,20 +176,13 @@ def _words_of(token: str) -> tuple[str, ...]:
         return (_LINK,)
     if token in words.FILLERS or not token[0].isalnum():
         return ()
-    stemmed = stem(token)
-    concept = words.CONCEPTS.get(stemmed, stemmed)
-    # "Noted" and "notes" have the stem of a negation.
-    return (
-        (token,)
-        if concept == words.NOT and token.startswith("not") and token != "not"
-        else (concept,)
-    )
+    return (words.concept_of(token),)
 
 
 def _unspaced(piece: str) -> list[str]:
-    """Where spaces do not mark words, pairs of characters stand in for those that are not listed."""
-    if piece in words.CONCEPTS:
-        return [words.CONCEPTS[piece]]
+    """Where spaces do not mark words, pairs of characters stand in for any that are not listed."""
     if not piece or piece in words.FILLERS:
         return []
+    if piece in words.LISTED:
+        return [words.concept_of(piece)]
     return list(map("".join, pairwise(piece))) or [piece]

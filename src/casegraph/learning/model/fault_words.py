@@ -1,7 +1,7 @@
 """The words in which people say that something is faulty or sound. Chosen by judgement.
 
 Each line's words count as its first. Chinese and a few German and Dutch words stand beside the
-English, so that a finding in one language can be about a cause's name in another.
+English. A word counts in any inflection, unless it is listed in one: "plugged" is not "plug".
 """
 
 from casegraph.curation.english import stem
@@ -13,10 +13,12 @@ YES = "yes"
 SEEN = "found"
 SINCE_CHANGED = "now"
 BARELY = "slight"
+IT = "it"
 
 _FAULTS = """
     fail failure fault faulty defect defective broken broke dead bad malfunction damage problem
-    + issue error abnormal anomaly wrong trouble culprit destroyed unhealthy defekt kaputt kapot
+    + issue error abnormal anomaly wrong trouble culprit destroyed unhealthy noisy
+    + defekt kaputt kapot
     + 故障 损坏 坏 异常 失效 失败 问题 不良 错误
     clog block blockage obstruct obstruction plugged choke foul dirty debris gunk sludge
     + verstopt verstopft 堵塞 阻塞 堵 结垢 脏
@@ -25,7 +27,7 @@ _FAULTS = """
     drift miscalibrated uncalibrated 漂移
     corrode corrosion rust rusty 腐蚀 生锈 锈蚀
     crack fracture rupture torn snapped 破裂 裂纹 开裂 断裂
-    stuck stick jam seize 卡住 卡死 卡涩
+    stuck sticking sticky jam seize 卡住 卡死 卡涩
     loose loosened 松动 松脱
     expire expiry expiration lapsed 过期
     exhaust exhaustion full saturate deplete maxed 耗尽 满
@@ -44,13 +46,13 @@ _FAULTS = """
     low insufficient 过低 偏低 不足
 """
 _SOUND = """
-    fine ok okay good normal healthy nominal intact sound works working pass correct perfect
+    fine ok okay good normal healthy nominal intact work passed correct perfect
     + functional operational 正常 良好 完好
     clean clear unblocked unclogged unobstructed spotless 干净 清洁 通畅 畅通
     tight secure 紧固
     dry sealed
     valid 有效
-    accurate calibrated 准确
+    accurate calibrated agrees matches 准确
     stable steady flat 稳定 平稳
     fast quick
     reachable online
@@ -68,14 +70,14 @@ _OPPOSITES = {
     "low": "high exhaust",
 }
 _OTHERS = """
-    not no never without none nothing neither nor non false negative absent nicht kein keine niet
-    + geen pas 没有 没 未 无法 无 不是 不 并非 否 排除
     yes true positive 是的
-    found finds saw see seen heard noticed observed detected discovered confirmed confirms verified
-    + shows showed shown revealed reveals present evidence sign signs 发现 显示 表明 看到 听到
+    find found saw see seen heard notice observe detect discover confirm verified
+    + show shown reveal present evidence sign 发现 显示 表明 看到 听到
     + 存在 出现 确认 证实 迹象
+    it they 里面 内部 它
     now again 现在 恢复
-    slight slightly somewhat marginally minor little bit 轻微 有点 略
+    slight slightly somewhat marginally minor little bit seem appear apparently
+    + 轻微 有点 略
     database db 数据库
     certificate cert 证书
     deploy deployment release rollout
@@ -83,13 +85,17 @@ _OTHERS = """
     memory mem
     tls ssl
 """
+_NEGATIONS = """
+    not no never without none nothing neither nor non false negative absent zero nicht kein keine
+    niet geen pas 没有 没 未见 未 无法 无 不是 不 并非 否 排除了
+"""
 _FILLERS = """
-    the a an is was were are be been being has have had got do does did it its this that these
-    those they them there here we i you he she our my their his her very too quite really also
+    the a an is was were are be been being has have had got do does did its this that these
+    those them there here we i you he she our my their his her very too quite really also
     still just already completely totally fully badly heavily severely clearly indeed any some all
-    both and or as s t looks look looked seems seem seemed appears appear appeared turned out up
+    both and or as s t looks look looked turned out up
     what when where which who than more much can could result status state condition check checked
-    inspect inspected inspection test tested whether if case
+    inspect inspected inspection test tested whether if of
     的 了 已经 已 被 很 严重 完全 都 也 是 有 均 检查 是否 结果 状态
 """
 _LINKS = """
@@ -99,21 +105,39 @@ _LINKS = """
 
 
 def _concepts(lines: str) -> dict[str, str]:
-    """Each word's stem, with the first word of its line. A line with a plus goes on the last."""
+    """Each word, with the first word of its line. A line with a plus goes on the last."""
     groups = [line.split() for line in lines.replace("\n    +", "").strip().splitlines()]
-    return {stem(word): group[0] for group in groups for word in group}
+    return {_key(word): group[0] for group in groups for word in group}
 
 
-CONCEPTS = _concepts(_FAULTS) | _concepts(_SOUND) | _concepts(_OTHERS)
+def _key(word: str) -> str:
+    return word if word.endswith(("ed", "ing", "s")) else stem(word)
+
+
+def concept_of(word: str) -> str:
+    """Its stem, if it is not listed."""
+    if word in _NEGATING:
+        return NOT
+    stemmed = stem(word)
+    # The stem of "noted" is no negation.
+    return _CONCEPTS.get(word) or _CONCEPTS.get(stemmed, word if stemmed == NOT else stemmed)
+
+
+_NEGATING = frozenset(_NEGATIONS.split())
+_CONCEPTS = _concepts(_FAULTS) | _concepts(_SOUND) | _concepts(_OTHERS)
 FAULTS = frozenset(_concepts(_FAULTS).values())
 SOUND = frozenset(_concepts(_SOUND).values())
 DENIES = {word: frozenset(faults.split()) for word, faults in _OPPOSITES.items()}
 """The faults that each word rules out."""
-FILLERS = frozenset(_FILLERS.split()) | {"of"}
+FILLERS = frozenset(_FILLERS.split())
+LISTED = frozenset({*_CONCEPTS, *_NEGATING, *FILLERS})
 LINKS = frozenset(_LINKS.split())
 """They end a negation's reach, as in "no flow through the clogged strainer"."""
 PHRASES = {
-    r"n't\b|\bcannot\b|\b(?:doesnt|didnt|isnt|wont|cant)\b|\bfree (?:of|from)\b": " not ",
+    r"\b(?:\w+n't|not|fail\w* to) (?=(?:start|run|turn|spin|charg|respond|boot))": " fail not ",
+    r"\bno (?:free )?space\b": " exhaust ",
+    r"\bflat battery\b|\bbattery (?:is |was )?flat\b": " battery fail ",
+    r"\b\w+n't\b|\bcannot\b|\b(?:doesnt|didnt|isnt|wont|cant)\b|\bfree (?:of|from)\b": " not ",
     r"\bruled out\b|\bexcluded\b|\bfail\w* to\b|\brather than\b": " not ",
     r"\bnot only\b|\b(?:no|without a?) ?doubt\b": " ",
     r"\bno longer\b|不再": " now not ",
