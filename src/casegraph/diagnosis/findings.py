@@ -5,18 +5,20 @@ with some causes in the scene's confirmed episodes. Either way, what is repeated
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from casegraph.core.postings import Floats
 from casegraph.core.terms import as_number, term
-from casegraph.diagnosis.findings_by_name import IN_FULL, cause_names
+from casegraph.diagnosis.findings_by_history import Learned, learned_from
+from casegraph.diagnosis.findings_by_name import IN_PART, cause_names
 from casegraph.graph_model.findings import latest_within_bounds, said_of
-from casegraph.learning.model.claims import Claim, claims_in, terms_in
+from casegraph.learning.model.claims import Claim, claims_in, negated
 from casegraph.learning.model.clues import Sides
 from casegraph.learning.model.features import Situation, whole_term_key
-from casegraph.learning.model.scene_model import SceneModel
+from casegraph.learning.model.scene_model import Belief, SceneModel
 from casegraph.learning.results import Clue
 
 _STATED = math.log(100)
@@ -24,12 +26,15 @@ _STATED = math.log(100)
 _DENIED = math.log(50)
 """By judgement, one look in fifty misses a fault that is there."""
 _SUREST = 0.97
-"""However sure the belief was, a direct look is weighed against no more than this."""
-_WORD_WEIGHT = 1.0
-_WORD_OVERLAP = 0.5
-"""The words of a note overlap in what they say, so their sum is divided by this power of their
-number."""
-_MOST_FROM_WORDS = math.log(1000)
+"""However sure the belief was, a direct look is weighed against no more than this.
+
+A model that is sure is wrong more often than it thinks, and such a look is what shows it.
+"""
+_SLIGHT_LEAD = math.log(4)
+_CLEAR_LEAD = math.log(20)
+"""By judgement: words that favour one cause this much over every other single it out."""
+_LEAST_CHANCE = 1e-12
+"""Keeps the log odds finite."""
 _WORTH_SAYING = 0.3
 """A weight that makes a cause about a third likelier. By judgement."""
 _SHOWN = 3
@@ -63,36 +68,36 @@ def weigh_findings(
     chances: Mapping[str, float],
     model: SceneModel,
     aliases: Mapping[str, str],
+    belief: Belief | None = None,
 ) -> Weighed:
-    """`findings` come oldest first. `chances` are the belief without them, in any scale."""
+    """`findings` come oldest first. `chances` are the belief without them, in any scale.
+
+    `belief` is the model's own in this situation, if that is at hand.
+    """
     unread = dict(_unread_conditions(situation, model))
     if not findings and not unread:
         return _NOTHING
     notes = [note for note in latest_within_bounds(findings) if note != situation.text]
-    results = latest_within_bounds(list(unread))
-    verdicts = _verdicts([*results, *notes], chances, aliases)
-    by_words = _by_words(notes, situation.text, model)
-
     total = sum(chances.values())
+    shares = {cause: chance / total for cause, chance in chances.items()}
     weights: dict[str, dict[str, float]] = {}
-    for finding, by_cause in by_words.items():
-        for cause, weight in zip(model.causes, by_cause, strict=True):
-            if cause in chances and cause not in verdicts:
-                weights.setdefault(cause, {})[finding] = weight
+    if notes:
+        believed = (belief or model.believe(situation)).probabilities
+        weights = _by_history(learned_from(notes, situation, believed, model), shares, model)
+
+    results = latest_within_bounds(list(unread))
+    verdicts = _verdicts([*results, *notes], chances, aliases, model)
     for cause, verdict in verdicts.items():
-        weight = _by_name(verdict.strength, chances[cause] / total)
-        learned = (
-            sum(by_cause[model.codes[cause]] for by_cause in by_words.values())
-            if cause in model.codes
-            else 0.0
-        )
-        # The name's words are among the learned ones, so only the stronger of the two counts.
-        weights[cause] = {verdict.finding: (max if weight > 0 else min)(weight, learned)}
+        by_name = _by_name(verdict.strength, shares[cause])
+        by_history = sum(weights.get(cause, {}).values())
+        # The name's words may be among the learned ones, so only the stronger of the two counts.
+        stronger = max(by_name, by_history) if by_name > 0 else min(by_name, by_history)
+        weights[cause] = {verdict.finding: stronger}
     decisive = {verdict.finding for verdict in verdicts.values()}
     return Weighed(
         log_ratios={cause: sum(each.values()) for cause, each in weights.items()},
         sides={cause: _sides(each) for cause, each in weights.items()},
-        stated=frozenset(cause for cause, each in verdicts.items() if each.strength >= IN_FULL),
+        stated=frozenset(cause for cause, each in verdicts.items() if each.strength > IN_PART),
         conditions=frozenset(name for said, name in unread.items() if said in decisive),
     )
 
@@ -105,49 +110,70 @@ def _unread_conditions(situation: Situation, model: SceneModel) -> Iterator[tupl
                 yield said_of(name, value), name
 
 
+def _by_history(
+    learned: Learned, shares: Mapping[str, float], model: SceneModel
+) -> dict[str, dict[str, float]]:
+    """By cause and finding."""
+    by_finding = dict(learned.from_openings)
+    for finding, ratios in learned.from_findings.items():
+        by_finding[finding] = by_finding.get(finding, 0) + ratios
+    weights: dict[str, dict[str, float]] = {}
+    for finding, ratios in by_finding.items():
+        for cause, ratio in zip(model.causes, ratios.tolist(), strict=True):
+            if cause in shares and ratio:
+                weights.setdefault(cause, {})[finding] = ratio
+    if learned.from_findings:
+        code, firmness = _singled_out(np.sum(list(learned.from_findings.values()), axis=0))
+        cause = model.causes[code]
+        if cause in weights:
+            heaviest = max(weights[cause], key=weights[cause].__getitem__)
+            weights[cause][heaviest] += firmness * _too_sure(1 - shares[cause])
+    return weights
+
+
+def _singled_out(ratios: Floats) -> tuple[int, float]:
+    """The cause that past findings favour most, and how far they are as good as its name."""
+    code = int(ratios.argmax())
+    lead = ratios[code] - max(np.delete(ratios, code), default=ratios[code])
+    return code, float(np.interp(lead, (_SLIGHT_LEAD, _CLEAR_LEAD), (0, 1)))
+
+
 def _verdicts(
-    findings: Sequence[str], chances: Mapping[str, float], aliases: Mapping[str, str]
+    findings: Sequence[str], causes: Iterable[str], aliases: Mapping[str, str], model: SceneModel
 ) -> dict[str, _Verdict]:
-    """By cause. A later finding overrules an earlier one, unless it is less firm."""
-    names = cause_names(tuple(sorted(chances)), tuple(aliases.items()))
+    """By cause. A later finding overrules an earlier one, unless it is far less firm."""
+    names = cause_names(tuple(sorted(causes)), tuple(aliases.items()))
     verdicts: dict[str, _Verdict] = {}
     for finding in findings:
         for claim in claims_in(finding):
             for cause, strength in names.judged_by(claim).items():
-                if cause not in verdicts or abs(strength) >= abs(verdicts[cause].strength):
+                if strength < 0 and _is_its_symptom(claim, cause, model):
+                    continue
+                earlier = verdicts[cause].strength if cause in verdicts else 0
+                is_a_reversal = strength * earlier < 0 and abs(strength) >= IN_PART
+                if is_a_reversal or abs(strength) >= abs(earlier):
                     verdicts[cause] = _Verdict(strength, finding)
     return verdicts
 
 
-def _by_name(strength: float, chance: float) -> float:
-    """A model that is sure is wrong more often than it thinks, and a direct look shows when."""
-    chance = min(max(chance, 1e-12), 1 - 1e-12)
-    against = math.log((1 - chance) / chance) * math.copysign(1, strength)
-    too_sure = max(against - math.log(_SUREST / (1 - _SUREST)), 0)
-    return strength * ((_STATED if strength > 0 else _DENIED) + too_sure)
+def _is_its_symptom(claim: Claim, cause: str, model: SceneModel) -> bool:
+    """Whether the cause's own openings put it so: "no network" does not clear the network."""
+    if claim.is_all_clear or cause not in model.codes:
+        return False
+    learned = model.finding_words.of_openings.among([negated(word) for word in claim.denied])
+    return any(weights[model.codes[cause]] > _WORTH_SAYING for weights in learned.values())
 
 
-def _by_words(findings: Sequence[str], opening: str, model: SceneModel) -> dict[str, list[float]]:
-    """By finding and the model's cause. A term counts once, and not at all if the opening has it."""
-    first_in: dict[str, str] = {}
-    for finding in findings:
-        for claim in claims_in(finding):
-            for each in sorted(claim.terms):
-                first_in.setdefault(each, finding)
-    if not first_in:
-        return {}
-    counted = terms_in(opening)
-    terms = [each for each in first_in if each not in counted]
-    weights = model.finding_words.of(terms)
-    known = np.flatnonzero(weights.any(axis=1)).tolist()
-    if not known:
-        return {}
-    weights *= _WORD_WEIGHT / len(known) ** _WORD_OVERLAP
-    sums: dict[str, np.ndarray] = {}
-    for at in known:
-        finding = first_in[terms[at]]
-        sums[finding] = sums.get(finding, 0) + weights[at]
-    return {finding: each.tolist() for finding, each in sums.items()}
+def _by_name(strength: float, share: float) -> float:
+    if strength > 0:
+        return strength * (_STATED + _too_sure(1 - share))
+    return strength * (_DENIED + _too_sure(share))
+
+
+def _too_sure(chance: float) -> float:
+    """By how much its log odds pass those of `_SUREST`."""
+    odds = max(chance, _SUREST) / max(min(1 - chance, 1 - _SUREST), _LEAST_CHANCE)
+    return math.log(odds * (1 - _SUREST) / _SUREST)
 
 
 def _sides(weights: Mapping[str, float]) -> Sides:

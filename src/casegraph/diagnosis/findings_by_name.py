@@ -18,6 +18,8 @@ from casegraph.learning.model.claims import Claim, claim_of
 IN_FULL = 1.0
 IN_PART = 0.5
 """The strength of a claim that has only some of a name, or is vague about the fault."""
+_SHORT_CLAIM = 5
+"""By judgement. Among more other things than this, the fault may well be another's."""
 _REMEMBERED_SCENES = 64
 
 
@@ -77,7 +79,9 @@ class _Said(NamedTuple):
         if strength < 0 and words.SINCE_CHANGED in self.claim.markers:
             # "It is clean now" tells of a repair, and not of what was wrong.
             return 0.0
-        return strength * IN_PART if words.BARELY in self.claim.markers else strength
+        if words.BARELY in self.claim.markers:
+            strength *= IN_PART
+        return strength * _SHORT_CLAIM / max(len(self.things.difference(name.things)), _SHORT_CLAIM)
 
     def _share_of(self, name: _Name) -> float:
         """How surely the claim is about the name's things."""
@@ -121,7 +125,7 @@ class _Said(NamedTuple):
     def _verdict_on_a_thing(self, name: _Name, *, is_denied: bool) -> float:
         """For a name that does not say what is wrong, or says so in words that are not listed."""
         is_whole = self.things.issuperset(name.things)
-        if is_denied:
+        if is_denied and words.ANY_FAULT not in self.faults:
             return -IN_FULL if is_whole else 0.0
         if self.faults:
             return IN_FULL

@@ -34,6 +34,8 @@ class Claim(NamedTuple):
     affirmed: tuple[str, ...]
     denied: tuple[str, ...]
     markers: frozenset[str] = frozenset()
+    text: str = ""
+    """The clause that makes it."""
 
     @property
     def things(self) -> list[str]:
@@ -67,10 +69,13 @@ class Claim(NamedTuple):
         return absent - self.faults
 
     @property
+    def is_all_clear(self) -> bool:
+        return bool(self.absent_faults) and not self.faults
+
+    @property
     def terms(self) -> set[str]:
         """What a scene learns from. All that is said to be sound counts as denied."""
-        is_all_clear = self.absent_faults and not self.faults
-        denied = self.denied + self.affirmed if is_all_clear else self.denied
+        denied = self.denied + self.affirmed if self.is_all_clear else self.denied
         return {*map(negated, denied), *(word for word in self.affirmed if word not in denied)}
 
 
@@ -106,7 +111,7 @@ def claim_of(text: str) -> Claim:
         elif word not in _MARKERS:
             (denied if is_denying else affirmed).append(word)
             has_denied = is_denying
-    claim = Claim(tuple(affirmed), tuple(denied), _MARKERS.intersection(sequence))
+    claim = Claim(tuple(affirmed), tuple(denied), _MARKERS.intersection(sequence), text)
     # As in "a leak was not found", where the negation looks back.
     return _opposite(claim) if is_denying and not has_denied else claim
 

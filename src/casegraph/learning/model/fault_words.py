@@ -46,7 +46,7 @@ _FAULTS = """
     low insufficient 过低 偏低 不足
 """
 _SOUND = """
-    fine ok okay good normal healthy nominal intact work passed correct perfect
+    fine ok okay good normal healthy nominal intact work worked working passed correct perfect
     + functional operational 正常 良好 完好
     clean clear unblocked unclogged unobstructed spotless 干净 清洁 通畅 畅通
     tight secure 紧固
@@ -119,8 +119,10 @@ def concept_of(word: str) -> str:
     if word in _NEGATING:
         return NOT
     stemmed = stem(word)
-    # The stem of "noted" is no negation.
-    return _CONCEPTS.get(word) or _CONCEPTS.get(stemmed, word if stemmed == NOT else stemmed)
+    concept = _CONCEPTS.get(stemmed, stemmed)
+    # "Noted" is no negation, and what had to be "cleaned" was not clean.
+    is_false_friend = concept == NOT or (concept in SOUND and word.endswith(("ed", "ing")))
+    return _CONCEPTS.get(word, word if is_false_friend else concept)
 
 
 _NEGATING = frozenset(_NEGATIONS.split())
@@ -135,6 +137,8 @@ LINKS = frozenset(_LINKS.split())
 """They end a negation's reach, as in "no flow through the clogged strainer"."""
 PHRASES = {
     r"\b(?:\w+n't|not|fail\w* to) (?=(?:start|run|turn|spin|charg|respond|boot))": " fail not ",
+    r"\bno (?=(?:power|signal|response|display|suction)\b(?! fail| fault))": " fail not ",
+    r"\bdoet het niet\b|\b(?:werkt niet|geht nicht|funktioniert nicht)\b": " fail ",
     r"\bno (?:free )?space\b": " exhaust ",
     r"\bflat battery\b|\bbattery (?:is |was )?flat\b": " battery fail ",
     r"\b\w+n't\b|\bcannot\b|\b(?:doesnt|didnt|isnt|wont|cant)\b|\bfree (?:of|from)\b": " not ",

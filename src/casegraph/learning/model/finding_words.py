@@ -11,7 +11,7 @@ from casegraph.learning.model.features import Matrix
 
 
 @dataclass(frozen=True)
-class FindingWords:
+class TermWeights:
     """Only the terms that go with some causes more than chance would have them."""
 
     keys: Longs
@@ -19,11 +19,21 @@ class FindingWords:
     weights: Matrix
     """By key and cause, the log of how much likelier the term makes the cause."""
 
-    def of(self, terms: Sequence[str]) -> Matrix:
-        """By term and cause. A term that is not known weighs nothing."""
-        wanted = np.fromiter(map(key_of, terms), np.int64, len(terms))
-        rows = self.keys.searchsorted(wanted)
-        known = self.keys.searchsorted(wanted, "right") > rows
-        weights = np.zeros((len(terms), self.weights.shape[1]), np.float32)
-        weights[known] = self.weights[rows[known]]
-        return weights
+    def among(self, terms: Sequence[str]) -> dict[str, Matrix]:
+        """The weights of those that it knows."""
+        if not terms or not len(self.keys):
+            return {}
+        wanted = [key_of(term) for term in terms]
+        rows = np.minimum(self.keys.searchsorted(wanted), len(self.keys) - 1).tolist()
+        return {
+            term: self.weights[row]
+            for term, key, row in zip(terms, wanted, rows, strict=True)
+            if self.keys.item(row) == key
+        }
+
+
+@dataclass(frozen=True)
+class FindingWords:
+    of_findings: TermWeights
+    """And of the details that were given with confirmations."""
+    of_openings: TermWeights
