@@ -15,8 +15,10 @@ from casegraph.core.values import Clock, system_clock
 from casegraph.diagnosis.results import Diagnosis
 from casegraph.embedding.embedders import Embedder, EmbedFunction, load_embedder
 from casegraph.facade import asking, episodes
+from casegraph.facade.actions import Actions
 from casegraph.facade.causes import Causes
 from casegraph.facade.connections import Connections
+from casegraph.facade.costs import Costs
 from casegraph.facade.handles import (
     DecisionHandle,
     EpisodeHandle,
@@ -90,6 +92,8 @@ class Memory:
         parts = self.parts
         self.facts = parts.facts
         self.causes = Causes(parts.index, parts.mover, self.settings.scrub_secrets)
+        self.actions = Actions(parts.writer, self.settings.scrub_secrets)
+        self.costs = Costs(parts.writer)
         self.rules = Rules(parts.writer, parts.recorder, parts.recaller, parts.clock)
         self.tiers = Tiers(parts)
 

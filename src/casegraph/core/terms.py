@@ -65,6 +65,10 @@ def action_name(text: str) -> str:
     return plain_wording(text)
 
 
+def is_imperative(text: str) -> bool:
+    return True
+
+
 def plain_wording(text: str) -> str:
     """The same for texts that differ only in case, spacing or a final full stop."""
     return " ".join(fold(text).split()).rstrip(".")

@@ -116,9 +116,13 @@ _LINKING = frozenset(_LINKS.split())
 _FILLING = frozenset(_FILLERS.split())
 
 
+def is_contrast(word: str) -> bool:
+    return stem(word) in _CONTRASTING
+
+
 def is_listed(word: str) -> bool:
     """Whether it is among the contrasts or the synonyms, and so surely no typo."""
-    return stem(word) in _CONTRASTING or stem(word) in _FIRST_SYNONYM
+    return is_contrast(word) or stem(word) in _FIRST_SYNONYM
 
 
 def normal_form(tokens: Sequence[str]) -> NormalForm:

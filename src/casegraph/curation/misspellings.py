@@ -36,7 +36,7 @@ def corrections(tokens: Mapping[str, Sequence[str]], counts: Mapping[str, int]) 
         keys = _keys(word)
         near = [] if is_listed(word) else [other for key in keys for other in right_words[key]]
         commoner = [other for other in near if uses[word] <= max(1, uses[other] / _TIMES_RARER)]
-        meant = next((other for other in commoner if _is_slip(word, other)), None)
+        meant = next((other for other in commoner if is_slip(word, other)), None)
         if meant:
             corrected[word] = meant
         else:
@@ -52,7 +52,7 @@ def _keys(word: str) -> list[str]:
     return [word, *(word[:position] + word[position + 1 :] for position in range(len(word)))]
 
 
-def _is_slip(word: str, right: str) -> bool:
+def is_slip(word: str, right: str) -> bool:
     """For words that share a key.
 
     Changing a first or last letter, or a consonant, too often makes another word: "rotor" of

@@ -5,7 +5,7 @@ as paraphrases. A wrong merge costs more than a missed one, so doubt keeps apart
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from typing import Any
 
@@ -54,15 +54,17 @@ class Merge(Model):
     similarity: float
 
 
-def suggest_merges(counts: Mapping[str, int], vectors: NDArray[Any] | None) -> list[Merge]:
+def suggest_merges(
+    counts: Mapping[str, int], vectors: NDArray[Any] | None, reduced: Callable[[str], str] = str
+) -> list[Merge]:
     """Groups, largest first, in which every wording matches every other.
 
-    `vectors` are in the order of `counts`.
+    `vectors` are in the order of `counts`. `reduced` gives the words by which a wording is judged.
     """
     vector_of: _Vectors = {}
     if vectors is not None and vectors.size:
         vector_of = dict(zip(counts, vectors, strict=True))
-    variants = _variants(counts)
+    variants = _variants(counts, reduced)
     forms = sorted(variants, key=lambda form: -sum(counts[each] for each in variants[form]))
     groups = [[form] for form in forms]
     if vector_of:
@@ -79,9 +81,11 @@ def _commonest_first(wordings: Iterable[str], counts: Mapping[str, int]) -> list
     return sorted(wordings, key=lambda wording: (-counts[wording], wording))
 
 
-def _variants(counts: Mapping[str, int]) -> dict[NormalForm, list[str]]:
+def _variants(
+    counts: Mapping[str, int], reduced: Callable[[str], str]
+) -> dict[NormalForm, list[str]]:
     """The wordings of each form, commonest first."""
-    tokens = {wording: tokens_of(wording) for wording in _commonest_first(counts, counts)}
+    tokens = {each: tokens_of(reduced(each)) for each in _commonest_first(counts, counts)}
     corrected = corrections(tokens, counts)
     variants = defaultdict(list)
     for wording, words in tokens.items():

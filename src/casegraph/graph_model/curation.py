@@ -1,29 +1,45 @@
-"""What people have decided about a tenant's scenes: merged causes, and conditions to ignore."""
+"""What people have decided about a tenant's scenes: merges, conditions to ignore, and costs."""
 
+import math
 from collections.abc import Collection, Iterable, Mapping
 from functools import lru_cache
+from typing import Annotated, TypeVar
 
-from pydantic import Field
+from pydantic import Field, PlainSerializer
 
+from casegraph.core.terms import plain_wording
 from casegraph.core.validation import Model
 from casegraph.core.values import CauseName, Name
-from casegraph.graph_model.action_names import ActionNames
+from casegraph.graph_model.action_names import ActionNames, CuratedActions, Wording
 from casegraph.graph_model.entries import HasBody
+
+T = TypeVar("T")
 
 CURATION_KEY = "curation"
 _TENANTS_CACHED = 16
 """By judgement. A miss costs only one parse."""
+_UNCURATED = ActionNames()
+
+
+def _in_json(cost: float) -> float | str:
+    """JSON has no number for infinity."""
+    return "inf" if math.isinf(cost) else cost
+
+
+Cost = Annotated[float, Field(ge=0), PlainSerializer(_in_json, when_used="json")]
 
 
 class Curation(Model):
-    """Both are by scene. An alias leads straight to its cause, never to another alias."""
+    """All are by scene. An alias leads straight to its cause, never to another alias."""
 
     aliases: dict[Name, dict[CauseName, CauseName]] = Field(default_factory=dict)
     ignored: dict[Name, tuple[Name, ...]] = Field(default_factory=dict)
-    costs: dict[Name, dict[Name, float]] = Field(default_factory=dict)
+    actions: dict[Name, CuratedActions] = Field(default_factory=dict)
+    costs: dict[Name, dict[Wording, Cost]] = Field(default_factory=dict)
+    """Of checks by their condition, and of fixes by their action. Infinity means never."""
 
     def action_names(self, scene: str) -> ActionNames:
-        return ActionNames()
+        return self.actions[scene].names if scene in self.actions else _UNCURATED
 
     def action(self, scene: str, wording: str) -> str:
         """The key under which this scene counts an action."""
@@ -60,10 +76,36 @@ class Curation(Model):
         ignored = self.ignored | {scene: tuple(sorted(set(names)))}
         return self.model_copy(update={"ignored": ignored})
 
-    def of_scene(self, scene: str) -> "Curation":
+    def with_actions(self, scene: str, actions: CuratedActions) -> "Curation":
+        decided = self.actions | {scene: actions}
+        kept = {name: each for name, each in decided.items() if each.merged or each.apart}
+        return self.model_copy(update={"actions": kept})
+
+    def with_costs(self, scene: str, costs: Mapping[str, float]) -> "Curation":
+        decided = self.costs | {scene: dict(sorted(costs.items()))}
+        kept = {name: each for name, each in decided.items() if each}
+        return self.model_copy(update={"costs": kept})
+
+    def without_actions(self, scene: str, wordings: Iterable[str]) -> "Curation":
+        """Without what it says in these wordings of actions."""
+        gone = set(map(plain_wording, wordings))
+
+        def survivor(wording: str) -> str | None:
+            return None if plain_wording(wording) in gone else wording
+
+        actions = self.actions.get(scene, CuratedActions()).reworded(survivor)
+        costs = {name: cost for name, cost in self.costs.get(scene, {}).items() if survivor(name)}
+        return self.with_actions(scene, actions).with_costs(scene, costs)
+
+    def of_scene(self, scene: str, renamed: str | None = None) -> "Curation":
+        def picked(by_scene: Mapping[str, T]) -> dict[str, T]:
+            return {renamed or scene: by_scene[scene]} if by_scene.get(scene) else {}
+
         return Curation(
-            aliases={scene: self.aliases[scene]} if self.aliases.get(scene) else {},
-            ignored={scene: self.ignored[scene]} if self.ignored.get(scene) else {},
+            aliases=picked(self.aliases),
+            ignored=picked(self.ignored),
+            actions=picked(self.actions),
+            costs=picked(self.costs),
         )
 
     def joined(self, other: "Curation") -> "Curation":
@@ -78,6 +120,13 @@ class Curation(Model):
                     result = result.merged(scene, wordings, into)
         for scene, names in other.ignored.items():
             result = result.ignoring(scene, (*result.ignored.get(scene, ()), *names))
+        for scene, actions in other.actions.items():
+            ours_now = self.actions.get(scene, CuratedActions())
+            result = result.with_actions(scene, ours_now.joined(actions))
+        for scene, costs in other.costs.items():
+            priced = {result.action(scene, name) for name in self.costs.get(scene, {})}
+            new = {name: costs[name] for name in costs if result.action(scene, name) not in priced}
+            result = result.with_costs(scene, new | self.costs.get(scene, {}))
         return result
 
 

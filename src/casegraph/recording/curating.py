@@ -2,9 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
+from casegraph.curation.action_wordings import KnownWordings
 from casegraph.graph_model import steps
 from casegraph.graph_model.curation import CURATION_KEY, Curation
 from casegraph.graph_model.spellings import ALL_KEYS, Spellings, entry_keys
+from casegraph.index.attempts import Tried
+from casegraph.index.scene import SceneView
 from casegraph.recording.draft import Draft
 from casegraph.recording.naming import Naming, spelled_in
 from casegraph.recording.writer import Writer
@@ -20,6 +23,12 @@ def curate(writer: Writer, change: Callable[[Curation], Curation]) -> Curation:
         return _set(draft, change(draft.curation))
 
     return writer.write(Wanted(entries=[CURATION_KEY]), apply)
+
+
+def known_wordings(scene: SceneView, curation: Curation) -> KnownWordings:
+    """Of its actions."""
+    names = curation.action_names(scene.name)
+    return KnownWordings(Tried(scene, names).all_wordings(), names)
 
 
 def merge_causes(
@@ -49,7 +58,7 @@ def join_curation(writer: Writer, carried: Curation) -> Curation:
 
 
 def _respelled(carried: Curation, spellings: Spellings) -> Curation:
-    respelled = Curation()
+    respelled = Curation(actions=carried.actions, costs=carried.costs)
     for scene, aliases in carried.aliases.items():
         for alias, cause in aliases.items():
             into = spellings.one("cause", cause, scene)

@@ -181,11 +181,7 @@ class RowReader:
         episode = self._spellings.exported(given)
         curation = curation_in(fields)
         if curation and episode.scene != given.scene:
-            renamed = {given.scene: episode.scene}
-            curation = Curation(
-                aliases={renamed.get(scene, scene): of for scene, of in curation.aliases.items()},
-                ignored={renamed.get(scene, scene): of for scene, of in curation.ignored.items()},
-            )
+            curation = curation.of_scene(given.scene, renamed=episode.scene)
         return Incoming(place, episode, None, curation)
 
     def _has_time_of_day(self, case: Case) -> bool:

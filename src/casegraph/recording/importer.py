@@ -16,6 +16,7 @@ from casegraph.case_files.intake import Intake
 from casegraph.errors import ConflictError, InvalidInputError
 from casegraph.graph_model.curation import CURATION_KEY, Curation
 from casegraph.graph_model.models import Episode
+from casegraph.graph_model.progress import attempts_in
 from casegraph.graph_model.spellings import Spellings
 from casegraph.recording.case_source import CaseReader, Source
 from casegraph.recording.case_source import sources_of as sources_of
@@ -85,6 +86,7 @@ class Import:
     _holders: dict[str, str] = field(default_factory=dict)
     """The episode that each decision id belongs to."""
     _columns: dict[str, Sequence[ColumnReport]] = field(default_factory=dict)
+    _erased_actions: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
     _curation: Curation = field(default_factory=Curation)
     """The aliases and ignored conditions that exports carry."""
     _erased_wordings: set[tuple[str, str]] = field(default_factory=set)
@@ -188,12 +190,17 @@ class Import:
             self._planned[effect] += 1
             new = row.new
             if effect == "erased":
-                self._erased_wordings |= row.unpacked().episode.wordings
+                self._leave_out_words_of(row.unpacked().episode)
             elif effect == "added" and self.to_cold and new.cause:
                 to_write[SpoolPartition(new.scene, new.year, new.month)].append(row)
             elif effect != "unchanged":
                 to_write[None].append(row)
         return to_write
+
+    def _leave_out_words_of(self, erased: Episode) -> None:
+        self._erased_wordings |= erased.wordings
+        tried = [attempt.action for attempt in attempts_in(erased)]
+        self._erased_actions[erased.scene].update(tried, [erased.action or ""])
 
     def _planned_effect(self, row: Packed, draft: Draft) -> str:
         new = row.new
@@ -232,6 +239,8 @@ class Import:
 
     def _write(self, spool: Spool) -> Counter[str]:
         carried = self._curation.without(self._erased_wordings)
+        for scene, wordings in self._erased_actions.items():
+            carried = carried.without_actions(scene, wordings)
         if carried != Curation():
             join_curation(self.writer, carried)
         written: Counter[str] = Counter()

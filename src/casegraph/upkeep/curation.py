@@ -1,18 +1,20 @@
-"""Aliases and ignored conditions in an erasure: each stays only while an episode has its words.
+"""Curation in an erasure: each decision stays only while an episode has its words.
 
 What an erased episode once said cannot be told from its last version, so nothing rests on that.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from casegraph.core.erasure import Erasure
 from casegraph.core.names import name_key
+from casegraph.curation.costs import CostNames
+from casegraph.graph_model.action_names import CuratedActions
 from casegraph.graph_model.curation import Curation, read_curation
 from casegraph.graph_model.models import Episode
 from casegraph.index.scene import SceneView
 from casegraph.index.tenant import Index
-from casegraph.recording.curating import curate
+from casegraph.recording.curating import curate, known_wordings
 from casegraph.recording.writer import Writer
 
 
@@ -50,6 +52,7 @@ class CurationHolder:
     def erase(self, erasure: Erasure) -> None:
         if len(erasure.keys):
             curate(self._writer, self._unused(self._stored()).removed_from)
+            curate(self._writer, self._rewording(self._stored()))
 
     def inspect(self, erasure: Erasure) -> list[str] | None:
         # Between erasures, an ordinary update may leave an alias unused.
@@ -58,10 +61,29 @@ class CurationHolder:
         curation = self._stored()
         if self._unused(curation).removed_from(curation) != curation:
             return ["An alias or an ignored condition has words that no episode has."]
+        if self._rewording(curation)(curation) != curation:
+            return ["A merged action or a cost has words that no episode has."]
         return []
 
     def _stored(self) -> Curation:
         return read_curation(self._index.entries())
+
+    def _rewording(self, stored: Curation) -> Callable[[Curation], Curation]:
+        """A change that puts actions and costs in words that are left. It reads no store."""
+        scenes = {
+            name: next(iter(self._index.view(name).scenes), None)
+            for name in stored.actions.keys() | stored.costs.keys()
+        }
+
+        def change(curation: Curation) -> Curation:
+            for name, scene in scenes.items():
+                if scene:
+                    curation = _in_remaining_words(curation, scene)
+                else:
+                    curation = curation.with_actions(name, CuratedActions()).with_costs(name, {})
+            return curation
+
+        return change
 
     def _unused(self, curation: Curation) -> _Unused:
         unused = _Unused()
@@ -75,6 +97,24 @@ class CurationHolder:
                 if name_key(condition) not in conditions:
                     unused.ignored.add((name, condition))
         return unused
+
+
+def _in_remaining_words(curation: Curation, scene: SceneView) -> Curation:
+    """A decision about an action lasts as long as any variant of its wording does."""
+    before = known_wordings(scene, curation)
+
+    def survivor(wording: str) -> str | None:
+        return wording if before.has(wording) else before.like(wording)
+
+    actions = curation.actions.get(scene.name, CuratedActions()).reworded(survivor)
+    reworded = curation.with_actions(scene.name, actions)
+    names = CostNames(scene, known_wordings(scene, reworded))
+    costs: dict[str, float] = {}
+    for name, cost in curation.costs.get(scene.name, {}).items():
+        spelling = names.spelling(name) or before.commonest_of(name)
+        if spelling:
+            costs[spelling] = max(cost, costs.get(spelling, 0))
+    return reworded.with_costs(scene.name, costs)
 
 
 def _unused_aliases(scene: SceneView, aliases: Mapping[str, str]) -> list[str]:
