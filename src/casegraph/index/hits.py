@@ -6,7 +6,10 @@ from typing import Literal, NamedTuple
 RELEVANT = 0.35
 """The least closeness at which an episode counts as similar: a third of the way from chance."""
 
-Among = Literal["teaching", "confirmed lessons", "unconfirmed lessons"] | None
+CRITICAL = 0.9
+"""The least severity of a critical lesson. Of the named severities only `critical` has it."""
+
+Among = Literal["teaching", "confirmed lessons", "unconfirmed lessons", "critical lessons"] | None
 
 
 class Place(NamedTuple):

@@ -38,6 +38,8 @@ def episodes_among(part: Part, among: Among) -> Mask | None:
     """None stands for all of them."""
     if among == "teaching":
         return part.teaching
+    if among == "critical lessons":
+        return part.segment.catalog.critical_lessons
     if among == "confirmed lessons":
         return part.segment.catalog.confirmed_lessons
     if among == "unconfirmed lessons":

@@ -62,6 +62,10 @@ class SceneView:
         """Likewise, among the episodes that teach."""
         return _commonest_first(part.taught_causes for part in self._parts)
 
+    @lazy_property
+    def has_critical_lessons(self) -> bool:
+        return any(part.segment.catalog.critical_lessons.any() for part in self._parts)
+
     def search(self, query: Query, wanted: Filter, recency: Recency | None = None) -> Search:
         return Search(self._parts, query, wanted, recency, self._background)
 

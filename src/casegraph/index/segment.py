@@ -16,12 +16,13 @@ from casegraph.graph_model import trust
 from casegraph.graph_model.findings import notes_in
 from casegraph.graph_model.models import Episode
 from casegraph.index.blobs import Blobs
+from casegraph.index.hits import CRITICAL
 from casegraph.index.sketch import sketch_of
 from casegraph.index.step_columns import Attempts, Methods, StepsBuilder
 from casegraph.index.table import Table, TableBuilder
 from casegraph.stores.store import StoredEpisode
 
-SEGMENT_FORMAT = 4
+SEGMENT_FORMAT = 5
 """Raise it whenever the same episodes would give other columns."""
 NO_CAUSE = -1
 _SKETCHED_FROM = 1024
@@ -54,6 +55,8 @@ class Catalog:
     """Whether its confirmed part holds a reflection."""
     unconfirmed_lessons: Mask
     """Whether the rest of it does."""
+    critical_lessons: Mask
+    """Whether any of it holds a critical reflection."""
     late_rows: Rows
     """The rows of the steps that were added to an episode after its confirmation."""
     links: Postings
@@ -109,6 +112,7 @@ class _Summary(NamedTuple):
     acted: bool
     confirmed_lessons: bool
     unconfirmed_lessons: bool
+    critical_lessons: bool
 
 
 def by_embedder(episodes: Iterable[StoredEpisode]) -> Iterator[list[StoredEpisode]]:
@@ -173,6 +177,7 @@ def build_segment(episodes: Sequence[StoredEpisode]) -> Segment:
         acted=column["acted"].astype(bool),
         confirmed_lessons=column["confirmed_lessons"].astype(bool),
         unconfirmed_lessons=column["unconfirmed_lessons"].astype(bool),
+        critical_lessons=column["critical_lessons"].astype(bool),
         late_rows=np.array(late_rows, np.int32),
         links=Postings.from_pairs(link_keys, link_episodes),
     )
@@ -210,7 +215,7 @@ def evidence_links(episode: Episode) -> dict[int, str]:
 
 
 def _summary(stored: StoredEpisode, episode: Episode, confirmed: Episode | None) -> _Summary:
-    reflections = len(episode.all_reflections)
+    reflections = episode.all_reflections
     confirmed_reflections = len(confirmed.all_reflections) if confirmed and reflections else 0
     return _Summary(
         key=id_key(stored.id),
@@ -222,7 +227,8 @@ def _summary(stored: StoredEpisode, episode: Episode, confirmed: Episode | None)
         teaches=_teaching_hash(episode) if trust.teaches(episode) else 0,
         acted=bool(confirmed and (confirmed.action or len(confirmed.decisions) > 1)),
         confirmed_lessons=confirmed_reflections > 0,
-        unconfirmed_lessons=reflections > confirmed_reflections,
+        unconfirmed_lessons=len(reflections) > confirmed_reflections,
+        critical_lessons=any(each.severity >= CRITICAL for each in reflections),
     )
 
 
