@@ -12,7 +12,7 @@ import case_sets
 from accuracy import taught
 from case_sets import Case
 
-from casegraph.evaluation.repairs import REPAIRS, Repairer, evenly_spaced
+from casegraph.evaluation.repairs import REPAIRS, Repairer
 from casegraph.evaluation.results import WastedCost
 from casegraph.evaluation.solved import Solved, Stage
 
@@ -43,10 +43,11 @@ def solved(case: Case) -> Solved:
 
 def measure(folder: Path, repairs: int = REPAIRS, past_only: bool = False) -> WastedCost:
     cases = case_sets.load(folder, past_only=past_only)
-    counts = Counter(sorted(case["cause"] for case in cases.past))
+    asked = cases.new[:: max(len(cases.new) // repairs, 1)][:repairs]
+    counts = Counter(case["cause"] for case in cases.past)
     with taught([solved(case).as_row() for case in cases.past], cases.embedder) as memory:
         repairer = Repairer(memory, [cause for cause, _ in counts.most_common()])
-        return repairer.wasted_cost([solved(case) for case in evenly_spaced(cases.new, repairs)])
+        return repairer.wasted_cost([solved(case) for case in asked])
 
 
 def main() -> None:
@@ -54,7 +55,7 @@ def main() -> None:
     add = parser.add_argument
     add("folders", type=Path, nargs="+", metavar="FOLDER")
     add("--sets", nargs="+", help="the sets to use; the default is the published ones")
-    add("--repairs", type=int, default=REPAIRS, help="how many evenly spaced cases to repair")
+    add("--repairs", type=int, default=REPAIRS, help="how many cases to repair, a stride apart")
     add("--past-only", action="store_true", help="hold out past cases, and leave the new unread")
     options = parser.parse_args()
 
