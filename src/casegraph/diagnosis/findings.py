@@ -105,9 +105,10 @@ def weigh_findings(
 def _unread_conditions(situation: Situation, model: SceneModel) -> Iterator[tuple[str, str]]:
     """Each result in words that the model has not learned: as a finding, and its condition."""
     for name, value in situation.conditions.items():
-        if isinstance(value, str | bool) and as_number(value) is None:
-            if whole_term_key(name, term(value)) not in model.features.columns:
-                yield said_of(name, value), name
+        if not isinstance(value, str | bool) or as_number(value) is not None:
+            continue
+        if whole_term_key(name, term(value)) not in model.features.columns:
+            yield said_of(name, value), name
 
 
 def _by_history(

@@ -6,6 +6,7 @@ Dirichlet prior: a spike and a slab (Mitchell and Beauchamp, 1988). Chatter is d
 
 from collections import Counter
 from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit, gammaln
@@ -20,26 +21,34 @@ from casegraph.learning.training_set import Example
 
 _MOST_TERMS = 5000
 """By judgement: 8 MB at the most causes that a model can have."""
-_PRIOR_EPISODES = 3.0
-"""How many episodes' worth of the scene's usual shares each term starts with.
-
-This and the next were chosen on the public sets' past cases.
-"""
-_LOG_ODDS_OF_MEANING = -1.0
-"""That a term is more than chatter, before any episode is counted."""
 _DETAIL_WEIGHT = 3
 """A detail was written to describe the cause, so one is enough to learn from. By judgement."""
+
+
+class _Prior(NamedTuple):
+    episodes: float
+    """How many episodes' worth of the scene's usual shares each term starts with."""
+    log_odds: float
+    """That a term is more than chatter."""
+
+
+# Chosen on the public sets' past cases. Openings are wordier, and more of their words are chatter.
+_OF_FINDINGS = _Prior(episodes=3, log_odds=-1)
+_OF_OPENINGS = _Prior(episodes=10, log_odds=-2)
 
 
 def fit_finding_words(data: TrainingData) -> FindingWords:
     in_openings = [dict.fromkeys(terms_in(example.text), 1) for example in data.examples]
     in_findings = [_found_terms(example) for example in data.examples]
     return FindingWords(
-        of_findings=_weights_of(in_findings, data), of_openings=_weights_of(in_openings, data)
+        of_findings=_weights_of(in_findings, data, _OF_FINDINGS),
+        of_openings=_weights_of(in_openings, data, _OF_OPENINGS),
     )
 
 
-def _weights_of(held_by_example: list[dict[str, int]], data: TrainingData) -> TermWeights:
+def _weights_of(
+    held_by_example: list[dict[str, int]], data: TrainingData, prior: _Prior
+) -> TermWeights:
     holders = Counter(term for held in held_by_example for term in held)
     terms = sorted(commonest(holders, _MOST_TERMS), key=key_of)
     rows = {term: row for row, term in enumerate(terms)}
@@ -50,8 +59,8 @@ def _weights_of(held_by_example: list[dict[str, int]], data: TrainingData) -> Te
 
     usual = np.bincount(data.labels) / len(data.labels)
     total = seen.sum(axis=1, keepdims=True)
-    shares = (seen + _PRIOR_EPISODES * usual) / (total + _PRIOR_EPISODES)
-    meaning = _chance_of_meaning(seen, usual)[:, None]
+    shares = (seen + prior.episodes * usual) / (total + prior.episodes)
+    meaning = _chance_of_meaning(seen, usual, prior)[:, None]
     weights = np.log(meaning * shares / usual + 1 - meaning)
     is_kept = meaning.ravel() > 1 / 2
     keys = np.array([key_of(term) for term in terms], np.int64)
@@ -65,11 +74,11 @@ def _found_terms(example: Example) -> dict[str, int]:
     return held | dict.fromkeys(terms_in(example.detail), _DETAIL_WEIGHT)
 
 
-def _chance_of_meaning(seen: Floats, usual: Floats) -> Floats:
+def _chance_of_meaning(seen: Floats, usual: Floats, prior: _Prior) -> Floats:
     """By term, from the Bayes factor of a Dirichlet-multinomial against the usual shares."""
-    prior = _PRIOR_EPISODES * usual
-    with_own_shares = (gammaln(seen + prior) - gammaln(prior)).sum(axis=1)
-    with_own_shares += gammaln(_PRIOR_EPISODES) - gammaln(seen.sum(axis=1) + _PRIOR_EPISODES)
+    starting = prior.episodes * usual
+    with_own_shares = (gammaln(seen + starting) - gammaln(starting)).sum(axis=1)
+    with_own_shares += gammaln(prior.episodes) - gammaln(seen.sum(axis=1) + prior.episodes)
     as_chatter = seen @ np.log(usual)
-    chance: Floats = expit(with_own_shares - as_chatter + _LOG_ODDS_OF_MEANING)
+    chance: Floats = expit(with_own_shares - as_chatter + prior.log_odds)
     return chance

@@ -25,6 +25,7 @@ _MARKERS = frozenset(
     {words.NOT, words.YES, words.SEEN, words.SINCE_CHANGED, words.BARELY, words.IT, _LINK}
 )
 _PLURALS = frozenset({"are", "were", "look", "both"})
+_PAST = frozenset({"was", "were"})
 _STATES = words.FAULTS | words.SOUND
 
 
@@ -119,18 +120,25 @@ def claim_of(text: str) -> Claim:
 @lru_cache(maxsize=_REMEMBERED_NOTES)
 def _claims_in(note: str) -> tuple[Claim, ...]:
     claims: list[Claim] = []
-    topic, is_labelled = _NO_CLAIM, False
+    topic, is_labelled, is_repaired = _NO_CLAIM, False, False
     read = list(_with_lists_joined(clauses_of(note)))
     following = [claim for _, claim in read[1:]]
     for (clause, claim), answer in zip_longest(read, following):
         # Such a label claims nothing before its answer does: "strainer clogged: no".
         is_heading = clause.is_label and answer and not clause.has_verb and not answer.things
         if clause.mood is Mood.REPORT and not is_heading:
-            claims.append(_about(topic, claim, is_labelled=is_labelled))
+            # "Replaced the motor. It still fails" says nothing against the motor.
+            is_aftermath = is_repaired and not _tells_what_was_wrong(clause, claim)
+            claims.append(claim if is_aftermath else _about(topic, claim, is_labelled=is_labelled))
         if claim.things or clause.is_label or clause.mood is Mood.QUESTION:
-            topic = claim
+            topic, is_repaired = claim, clause.is_repair
         is_labelled = clause.is_label
     return tuple(claim for claim in claims if not claim.is_empty)
+
+
+def _tells_what_was_wrong(clause: Clause, claim: Claim) -> bool:
+    is_past = clause.tells_of_a_discovery or not _PAST.isdisjoint(clause.text.split())
+    return is_past and "still" not in clause.text and bool(claim.faults - {words.ANY_FAULT})
 
 
 def _with_lists_joined(clauses: Sequence[Clause]) -> Iterator[tuple[Clause, Claim]]:

@@ -72,7 +72,7 @@ _OPPOSITES = {
 _OTHERS = """
     yes true positive 是的
     find found saw see seen heard notice observe detect discover confirm verified
-    + show shown reveal present evidence sign 发现 显示 表明 看到 听到
+    + show shown reveal present visible evidence sign 发现 显示 表明 看到 听到
     + 存在 出现 确认 证实 迹象
     it they 里面 内部 它
     now again 现在 恢复
@@ -86,7 +86,7 @@ _OTHERS = """
     tls ssl
 """
 _NEGATIONS = """
-    not no never without none nothing neither nor non false negative absent zero nicht kein keine
+    not no never without none nothing neither nor non false negative absent nicht kein keine
     niet geen pas 没有 没 未见 未 无法 无 不是 不 并非 否 排除了
 """
 _FILLERS = """
@@ -143,6 +143,7 @@ PHRASES = {
     r"\bflat battery\b|\bbattery (?:is |was )?flat\b": " battery fail ",
     r"\b\w+n't\b|\bcannot\b|\b(?:doesnt|didnt|isnt|wont|cant)\b|\bfree (?:of|from)\b": " not ",
     r"\bruled out\b|\bexcluded\b|\bfail\w* to\b|\brather than\b": " not ",
+    r"^0(?:\.0+)? ?%?$": " not ",
     r"\bnot only\b|\b(?:no|without a?) ?doubt\b": " ",
     r"\bno longer\b|不再": " now not ",
     r"\bout of (?:calibration|cal|tolerance)\b": " drift ",
