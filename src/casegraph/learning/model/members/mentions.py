@@ -33,11 +33,16 @@ class Mentions(Member):
 
     def opinions(self, incidents: Encoded) -> Logits:
         counts = self.counter.counts(incidents.readings, incidents.numbers)
-        log_votes = self.forest.log_votes(beside_the_rest(counts))[:, _IS_THE_CAUSE]
-        return {
-            "mentions": self._logit(counts),
-            "mention trees": log_votes.reshape(len(counts), len(self.intercept)),
-        }
+        return {"mentions": self._logit(counts), "mention trees": self._log_votes(counts)}
+
+    def _log_votes(self, counts: Matrix) -> Floats:
+        """The forest is asked once for equal counts, which most outcomes of a check have."""
+        first_with: dict[bytes, int] = {}
+        firsts = [first_with.setdefault(each.tobytes(), at) for at, each in enumerate(counts)]
+        distinct = list(first_with.values())
+        votes = self.forest.log_votes(beside_the_rest(counts[distinct]))[:, _IS_THE_CAUSE]
+        by_incident = votes.reshape(len(distinct), len(self.intercept))
+        return by_incident.take(np.searchsorted(distinct, firsts), axis=0)
 
     def evidence(self, picture: PartialPicture, log_prior: Floats) -> Logits:
         """Without the intercept, which stands for the prior."""
