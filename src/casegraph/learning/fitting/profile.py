@@ -10,7 +10,8 @@ from casegraph.core.postings import Floats, Longs, Mask
 from casegraph.core.terms import Reading
 from casegraph.learning.fitting.data import JEFFREYS_COUNT, Sample, TrainingData
 from casegraph.learning.fitting.features import commonest
-from casegraph.learning.fitting.moments import moments_by_cause
+from casegraph.learning.fitting.joint_numbers import fit_joint_numbers
+from casegraph.learning.fitting.moments import Moments, moments_by_cause
 from casegraph.learning.model.features import Matrix
 from casegraph.learning.model.profile import Choices, Profile, StudentT, TagList
 
@@ -81,7 +82,10 @@ def worded_conditions(data: TrainingData) -> Worded:
 
 def fit_profile(sample: Sample, worded: Worded) -> Profile:
     components = _components(sample)
-    by_component, by_cause = _number_densities(sample, components)
+    numbers = sample.data.numbers[sample.positions]
+    moments = moments_by_cause(numbers, sample.labels, sample.targets)
+    by_component, by_cause = _number_densities(numbers, moments, components)
+    most_of_a_cause = int(np.diff(components.starts).max())
     readings = [sample.data.readings[at] for at in sample.positions]
 
     def column(name: str) -> Column:
@@ -98,6 +102,7 @@ def fit_profile(sample: Sample, worded: Worded) -> Profile:
         starts=components.starts,
         by_component=by_component,
         by_cause=by_cause,
+        joint=fit_joint_numbers(numbers, sample.labels, moments, most_of_a_cause),
         words=words,
         word_chances=np.array(word_chances, np.float32).reshape(-1, len(components.cause)),
         tags={name: _tag_list(column(name), sample) for name in worded.lists},
@@ -120,14 +125,15 @@ def _components(sample: Sample) -> _Components:
     )
 
 
-def _number_densities(sample: Sample, components: _Components) -> tuple[StudentT, StudentT]:
+def _number_densities(
+    numbers: Floats, moments: Moments, components: _Components
+) -> tuple[StudentT, StudentT]:
     """By component, and by cause.
 
     As a component moves towards its example it narrows, so that the mixture keeps the cause's
     variance (Liu and West, 2001).
     """
-    numbers = sample.data.numbers[sample.positions]
-    centre, variance, doubt = moments_by_cause(numbers, sample.labels, sample.targets)
+    centre, variance, doubt = moments
     cause = components.cause
     own = np.where(components.has_example, numbers[components.example], np.nan)
     pull = np.where(np.isnan(own), 0, _PULL_TO_EXAMPLE)

@@ -4,7 +4,7 @@ This is a kernel density estimate (Parzen, 1962). Conditions are independent wit
 so an unknown one is summed out exactly by leaving it out.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ import numpy as np
 
 from casegraph.core.postings import Floats, Longs
 from casegraph.learning.model.features import Matrix, Readings
+from casegraph.learning.model.joint_numbers import JointNumbers
 from casegraph.learning.model.member import Logits
 
 DEGREES_OF_FREEDOM = 5
@@ -80,54 +81,54 @@ class Profile:
     """Where each cause's components start, and where the last end."""
     by_component: StudentT
     by_cause: StudentT
+    joint: JointNumbers
     words: dict[str, Choices]
     word_chances: Matrix
     """By word, then by component."""
     tags: dict[str, TagList]
 
     def match(self, numbers: Floats, readings: Readings) -> ProfileMatch:
-        of_components, count = self._of_components(numbers, readings)
-        of_causes, shares = self._mixed(of_components)
-        return ProfileMatch(self._evidence(of_causes, count, self._tag_evidence(readings)), shares)
+        of_numbers, of_words, count = self._of_components(numbers, readings)
+        of_causes, shares = self._mixed(of_numbers + of_words)
+        joint = self.joint.log_density(numbers) + self._of_words_alone(of_words)
+        evidence = _counted(of_causes, joint, count)
+        return ProfileMatch({**evidence, "tags": self._tag_evidence(readings)}, shares)
 
     def evidence_after(
         self, numbers: Floats, readings: Readings, more_numbers: Floats, more: Sequence[Readings]
     ) -> Logits:
         """What `match` would give with one condition more, by row of `more_numbers` and `more`."""
-        known, count = self._of_components(numbers, readings)
-        of_components = np.tile((known - known.max()).astype(np.float32), (len(more), 1))
+        known_numbers, known_words, count = self._of_components(numbers, readings)
+        of_numbers = np.tile(known_numbers.astype(np.float32), (len(more), 1))
+        of_words = np.tile(known_words, (len(more), 1))
+        joint = np.tile(self.joint.log_density(numbers), (len(more), 1))
         counts = np.full((len(more), 1), count)
         rows, which = np.nonzero(~np.isnan(more_numbers))
-        of_components[rows] += self.by_component.log_density_of(which, more_numbers[rows, which])
-        counts[rows] += 1
+        if len(rows):
+            readings_more = more_numbers[rows, which]
+            of_numbers[rows] += self.by_component.log_density_of(which, readings_more)
+            joint[rows] += self.joint.log_density_of(which, readings_more, given=numbers)
+            counts[rows] += 1
         tags = np.tile(self._tag_evidence(readings), (len(more), 1))
         for row, added in enumerate(more):
             if added.keys() & self.words.keys():
                 words = self._word_rows(added)
-                of_components[row] += np.log(self.word_chances[words]).sum(axis=0)
+                of_words[row] += np.log(self.word_chances[words]).sum(axis=0)
                 counts[row] += len(words)
             elif added.keys() & self.tags.keys():
                 tags[row] += self._tag_evidence(added)
-        of_causes, _ = self._mixed(of_components)
-        return self._evidence(of_causes + known.max(), counts, tags)
+        of_causes, _ = self._mixed(of_numbers + of_words)
+        return {**_counted(of_causes, joint + self._of_words_alone(of_words), counts), "tags": tags}
 
-    def _of_components(self, numbers: Floats, readings: Readings) -> tuple[Floats, int]:
-        """Their log likelihoods, and how many conditions those rest on."""
+    def _of_components(self, numbers: Floats, readings: Readings) -> tuple[Floats, Matrix, int]:
+        """Their log likelihoods of the numbers and of the words, and how many conditions count."""
         of_numbers = self.by_component.log_density(numbers)
         of_words = np.log(self.word_chances[self._word_rows(readings)])
-        of_components = of_numbers.sum(axis=0, dtype=np.float64) + of_words.sum(axis=0)
-        return of_components, len(of_numbers) + len(of_words)
+        count = len(of_numbers) + len(of_words)
+        return of_numbers.sum(axis=0, dtype=np.float64), of_words.sum(axis=0), count
 
-    def _evidence(self, of_causes: Floats, conditions: int | Longs, tags: Floats) -> Logits:
-        # Conditions are not really independent, so their sum overstates what they say. Each scene
-        # learns by how much, from these three ways to count them.
-        count = np.maximum(conditions, 1)
-        return {
-            "sum": of_causes,
-            "root mean": of_causes / count**0.5,
-            "mean": of_causes / count,
-            "tags": tags,
-        }
+    def _of_words_alone(self, of_components: Matrix) -> Floats | float:
+        return self._mixed(of_components)[0] if of_components.any() else 0.0
 
     def _word_rows(self, readings: Readings) -> list[int]:
         rows = []
@@ -139,7 +140,7 @@ class Profile:
                 rows.append(choices.other)
         return rows
 
-    def _mixed(self, log_likelihoods: Floats) -> tuple[Floats, Floats]:
+    def _mixed(self, log_likelihoods: Floats | Matrix) -> tuple[Floats, Floats]:
         """From the components' log likelihoods: each cause's, and each component's share in it."""
         firsts, sizes = self.starts[:-1], np.diff(self.starts)
         best = np.maximum.reduceat(log_likelihoods, firsts, axis=-1)
@@ -153,3 +154,24 @@ class Profile:
             if name in readings:
                 total += tags.log_likelihood(readings[name].terms)
         return total
+
+
+def weight_of_a_condition(weights: Mapping[str, float], count: int) -> float:
+    """What one of so many conditions counts for, under these weights of the kinds of evidence."""
+    one = np.ones(1)
+    return sum(weights[name] * each.item() for name, each in _counted(one, one, count).items())
+
+
+def _counted(mixture: Floats, joint: Floats, conditions: int | Longs) -> Logits:
+    """No density knows all that conditions share, so their sum overstates what they say.
+
+    Each scene learns by how much, from these ways to count them.
+    """
+    count = np.maximum(conditions, 1)
+    return {
+        "sum": mixture,
+        "root mean": mixture / count**0.5,
+        "mean": mixture / count,
+        "joint sum": joint,
+        "joint root mean": joint / count**0.5,
+    }

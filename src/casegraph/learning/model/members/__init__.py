@@ -61,9 +61,11 @@ EVIDENCE = {
     "stages": Logit(0.6),
     "history text": Logit(3.0),
     "log history": Logit(0.6),
-    # These four are the profile's.
-    "sum": Logit(0.3),
-    "root mean": Logit(0.6),
+    # The rest are the profile's.
+    "joint sum": Logit(0.3),
+    "joint root mean": Logit(0.3),
+    "sum": Logit(0.1),
+    "root mean": Logit(0.2),
     "mean": Logit(0.1),
     "tags": Logit(0.3),
 }
