@@ -8,12 +8,9 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from casegraph.diagnosis.belief import Probabilities
 from casegraph.diagnosis.lenders import Lender
-from casegraph.diagnosis.results import Diagnosis, LikelyCause
-from casegraph.diagnosis.votes import PRECEDENTS, vote_shares
-from casegraph.learning.model.clues import shared_clues
-from casegraph.learning.model.features import Situation
-from casegraph.learning.model.novelty import ABSTAINING_NOVELTY
+from casegraph.diagnosis.votes import vote_shares
 
 _GROWN = 50
 """Confirmed episodes. Borrowing fades to nothing as a scene reaches so many."""
@@ -33,7 +30,7 @@ _LEAST_PROBABILITY = 0.01
 class OwnAnswer(NamedTuple):
     """What the scene can say by itself."""
 
-    diagnosis: Diagnosis
+    probabilities: Probabilities
     cases: int = 0
     closeness: float = 0.0
 
@@ -44,17 +41,18 @@ class OwnAnswer(NamedTuple):
 
     @property
     def would_borrow(self) -> bool:
-        return self.youth * self.diagnosis.unseen >= _LEAST_PROBABILITY
+        return self.youth * self.probabilities.unseen >= _LEAST_PROBABILITY
 
 
 def with_borrowed(
-    own: OwnAnswer, lenders: Sequence[Lender], situation: Situation, k: int
-) -> Diagnosis:
-    """`lenders` come closest first."""
+    own: OwnAnswer, lenders: Sequence[Lender]
+) -> tuple[Probabilities, dict[str, Lender]]:
+    """With the lender of each cause that is mostly borrowed. `lenders` come closest first."""
+    found = own.probabilities
     related = [lender for lender in lenders if lender.closeness > _UNRELATED]
     if not related:
-        return own.diagnosis
-    found, closeness = own.diagnosis, related[0].closeness
+        return found, {}
+    closeness = related[0].closeness
     familiarity = min((closeness - _UNRELATED) / (_FAMILIAR - _UNRELATED), 1.0)
     # Borrowed causes take a share of `unseen`, and of the scene's own only if clearly closer.
     from_unseen = own.youth * familiarity * _CARRIES_OVER
@@ -63,27 +61,19 @@ def with_borrowed(
 
     loans = _loans(related, lent)
     if not loans:
-        return found
-    kept = {cause.cause: cause.probability * (1 - from_own) for cause in found.causes}
-    chances = dict(kept)
-    for name, loan in loans.items():
-        chances[name] = kept.get(name, 0.0) + loan.probability
-
-    own_causes = {cause.cause: cause for cause in found.causes}
-    causes = []
-    for name in sorted(chances, key=lambda name: (-chances[name], name))[:k]:
-        if name in loans and loans[name].probability > kept.get(name, 0.0):
-            cause = _borrowed(name, loans[name], situation)
-        else:
-            cause = own_causes[name]
-        causes.append(cause.model_copy(update={"probability": chances[name]}))
+        return found, {}
+    chances = {cause: chance * (1 - from_own) for cause, chance in found.by_cause.items()}
+    borrowed = {}
+    for cause, loan in loans.items():
+        if loan.probability > chances.get(cause, 0.0):
+            borrowed[cause] = loan.lender
+        chances[cause] = chances.get(cause, 0.0) + loan.probability
 
     unseen = 1 - (1 - found.unseen) * (1 - from_own) - sum(e.probability for e in loans.values())
-    changes: dict[str, object] = {"causes": tuple(causes), "unseen": unseen}
-    if causes[0].borrowed_from:
-        novelty = min(found.novelty, 1 - from_unseen)
-        changes.update(novelty=novelty, abstained=novelty >= ABSTAINING_NOVELTY, calibrated=False)
-    return found.model_copy(update=changes)
+    joined = Probabilities(chances, unseen, found.novelty)
+    if joined.ranked()[0] in borrowed:
+        joined = joined._replace(novelty=min(found.novelty, 1 - from_unseen))
+    return joined, borrowed
 
 
 class _Loan(NamedTuple):
@@ -106,18 +96,3 @@ def _loans(lenders: Sequence[Lender], lent: float) -> Mapping[str, _Loan]:
         if total >= _LEAST_PROBABILITY:
             loans[cause] = _Loan(total, max(parts, key=lambda part: part.probability).lender)
     return loans
-
-
-def _borrowed(cause: str, loan: _Loan, situation: Situation) -> LikelyCause:
-    scene = loan.lender.scene
-    hits = loan.lender.search.top_by_cause([cause], PRECEDENTS)[cause]
-    weight = math.log(scene.teachers.count / scene.taught_causes[cause])
-    return LikelyCause(
-        cause=cause,
-        probability=loan.probability,
-        precedents=tuple(hit.id for hit in hits),
-        actions=loan.lender.fixes.actions(cause),
-        supporting=shared_clues(situation, scene.episode(hits[0].place), weight),
-        opposing=(),
-        borrowed_from=scene.name,
-    )

@@ -1,51 +1,34 @@
-"""From an incident to its likely causes, with the precedents and lessons behind them."""
+"""Gathers what a diagnosis rests on: the scene, its model, its search and its lenders."""
 
-import math
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from casegraph.core.names import name_key
-from casegraph.core.values import Conditions
+from casegraph.diagnosis.answer import Grounds, Searched, answer
+from casegraph.diagnosis.belief import NOTHING_KNOWN
 from casegraph.diagnosis.borrowing import OwnAnswer, with_borrowed
 from casegraph.diagnosis.empty_checks import as_the_scene_knows
-from casegraph.diagnosis.fixes import Fixes, fixes_of
 from casegraph.diagnosis.incident import Incident
+from casegraph.diagnosis.judgement import Observed, judge
 from casegraph.diagnosis.lenders import closeness_of, lenders_for
-from casegraph.diagnosis.lessons import lessons_in
-from casegraph.diagnosis.results import Diagnosis, LikelyCause
-from casegraph.diagnosis.unfamiliarity import NOTHING_ASKED, strangeness_of
-from casegraph.diagnosis.votes import NEIGHBOURS, PRECEDENTS, with_neighbours
-from casegraph.diagnosis.warnings import cannot_borrow, unlearned_scene, unusable_conditions
+from casegraph.diagnosis.results import Diagnosis
+from casegraph.diagnosis.votes import NEIGHBOURS
+from casegraph.diagnosis.warnings import cannot_borrow, unlearned_scene
 from casegraph.errors import InvalidInputError, StoreError, StoreUnavailableError
 from casegraph.graph_model.empty_checks import said_to_be_empty, without
-from casegraph.index.hits import Hit
 from casegraph.index.scene import SceneView
-from casegraph.index.search import Search
-from casegraph.learning.model.clues import Sides, shared_clues
-from casegraph.learning.model.features import Matrix
-from casegraph.learning.model.novelty import ABSTAINING_NOVELTY, novelty_of, unseen_share
 from casegraph.learning.model.scene_model import SceneModel
 from casegraph.learning.model_files import Fitted
 from casegraph.learning.models import Models
 from casegraph.recall.recaller import Asked, Recaller
 from casegraph.recall.setting import SceneSetting
-from casegraph.reflection_rules.rule_set import parse_rules, rules_body
 
 Log = Callable[[str, object, Any, float], str]
 """Notes an operation, its question, what it used and when it began, and gives the query's id."""
 
-_ENOUGH_TO_CALIBRATE = 30
-"""Held-out examples. By judgement: it is the usual rule of thumb for a small sample."""
 _MOST_SCENES_NAMED = 20
-
-
-class _Situation(NamedTuple):
-    text: str
-    vector: Matrix
-    conditions: Conditions
-    empty: tuple[str, ...]
 
 
 class Diagnoser:
@@ -82,55 +65,39 @@ class Diagnoser:
             self._models.diagnosis(asked.view, scene) if scene and scene.taught_causes else None
         )
         incident, asked = _with_empty_checks(incident, asked, scene, fitted)
-        own = self._own_answer(incident, asked, fitted)
-        found = own.diagnosis
+        name = scene.name if scene else incident.scene
+        situation = _observed(incident, asked, name or "")
+        grounds = Grounds(incident, name, asked.view.entries, situation, NOTHING_KNOWN)
+
+        closeness = 0.0
+        if scene:
+            (search,) = self._recaller.searches(asked)
+            grounds.own = Searched(scene, search)
+            neighbours = search.top(NEIGHBOURS, "teaching")
+            if fitted and neighbours:
+                grounds.judgement = judge(incident, situation, scene, fitted, search, neighbours)
+                grounds.prior = grounds.judgement.probabilities
+                closeness = closeness_of(neighbours, search)
+        if not scene or not scene.causes:
+            grounds.warnings = self._about_the_scene(incident, exists=scene is not None)
+
+        own = OwnAnswer(grounds.prior, scene.teachers.count if scene else 0, closeness)
         # A question that names no scene has already been put to them all.
-        if incident.scene is not None and own.would_borrow:
-            found = self._with_borrowed(incident, found.scene or incident.scene, asked, own)
+        is_borrowing = incident.scene is not None and own.would_borrow
+        found = self._with_borrowed(grounds, own) if is_borrowing else answer(grounds)
         if found.causes:
             self._cite(found.causes[0].precedents)
         return found
 
-    def _own_answer(
-        self, incident: Incident, asked: Asked, fitted: Fitted[SceneModel] | None
-    ) -> OwnAnswer:
-        if not asked.view.scenes:
-            warnings = self._about_the_scene(incident, exists=False)
-            return OwnAnswer(Diagnosis(scene=incident.scene, warnings=warnings))
-        (scene,) = asked.view.scenes
-        (search,) = self._recaller.searches(asked)
-        neighbours = search.top(NEIGHBOURS, "teaching")
-        rules = parse_rules(rules_body(asked.view.entries))
-        if not fitted or not neighbours:
-            warnings = () if scene.causes else self._about_the_scene(incident, exists=True)
-            lessons = lessons_in(scene, search, rules, {})
-            found = Diagnosis(scene=scene.name, lessons=lessons, warnings=warnings)
-            return OwnAnswer(found, scene.teachers.count)
-
-        setting = SceneSetting.of(scene.name, asked.view.entries)
-        conditions = setting.without_ignored(asked.question.conditions)
-        empty = tuple(name for name in incident.empty if name not in setting.ignored)
-        situation = _Situation(incident.text, asked.vector, conditions, empty)
-        fixes = fixes_of(scene, asked.view.entries, conditions, incident.exclude)
-        found = _judged(incident, situation, scene, fitted, search, neighbours, fixes)
-        chances = {each.cause: each.probability for each in found.causes}
-        found = found.model_copy(update={"lessons": lessons_in(scene, search, rules, chances)})
-        return OwnAnswer(found, scene.teachers.count, closeness_of(neighbours, search))
-
-    def _with_borrowed(
-        self, incident: Incident, scene: str, asked: Asked, own: OwnAnswer
-    ) -> Diagnosis:
+    def _with_borrowed(self, grounds: Grounds, own: OwnAnswer) -> Diagnosis:
         """Trouble with another scene's files does not cost this one its own answer."""
-        setting = SceneSetting.of(scene, asked.view.entries)
-        conditions = setting.without_ignored(asked.question.conditions)
-        question = incident.model_copy(update={"conditions": conditions})
-        situation = _Situation(incident.text, asked.vector, conditions, incident.empty)
+        question = grounds.incident.model_copy(update={"conditions": grounds.situation.conditions})
         try:
-            lenders = lenders_for(question, scene, self._recaller)
-            return with_borrowed(own, lenders, situation, incident.k)
+            lenders = lenders_for(question, grounds.scene_name or "", self._recaller)
+            prior, by_cause = with_borrowed(own, lenders)
+            return answer(replace(grounds, prior=prior, lenders=by_cause))
         except StoreError as error:
-            warnings = (*own.diagnosis.warnings, cannot_borrow(error))
-            return own.diagnosis.model_copy(update={"warnings": warnings})
+            return answer(replace(grounds, warnings=(*grounds.warnings, cannot_borrow(error))))
 
     def _about_the_scene(self, incident: Incident, *, exists: bool) -> tuple[str, ...]:
         if incident.scene is None:
@@ -175,77 +142,11 @@ def _with_empty_checks(
     return incident, replace(asked, question=question)
 
 
-def _judged(
-    incident: Incident,
-    situation: _Situation,
-    scene: SceneView,
-    fitted: Fitted[SceneModel],
-    search: Search,
-    neighbours: Sequence[Hit],
-    fixes: Fixes,
-) -> Diagnosis:
-    model, counts = fitted.model, scene.taught_causes
-    belief = model.believe(situation)
-    believed = dict(zip(model.causes, belief.probabilities.tolist(), strict=True))
-    chances, unlearned = with_neighbours(believed, fitted.taught, neighbours, search.query, counts)
-    if incident.where or incident.exclude:
-        chances = _among_passing(chances, search, counts, incident)
-    ranked = sorted(chances, key=lambda cause: (-chances[cause], cause))[: incident.k]
-    precedents = search.top_by_cause(ranked, PRECEDENTS)
-
-    strange = NOTHING_ASKED
-    if situation.text or situation.conditions:
-        leading = precedents[ranked[0]][0]
-        strange = strangeness_of(model, belief, unlearned, leading, neighbours, search.query)
-    novelty = novelty_of(strange)
-    cases = sum(counts.values())
-    unseen = unseen_share(strange, cases, seen_once=list(counts.values()).count(1))
-    scale = (1 - unseen) / sum(chances.values())
-
-    causes = []
-    for cause, sides in zip(ranked, model.explain(situation, belief, ranked), strict=True):
-        hits = precedents[cause]
-        if cause not in model.codes:
-            # As if no other cause had what the incident shares with this one.
-            weight = math.log(cases / counts[cause])
-            sides = Sides(shared_clues(situation, scene.episode(hits[0].place), weight))
-        likely = LikelyCause(
-            cause=cause,
-            probability=chances[cause] * scale,
-            precedents=tuple(hit.id for hit in hits),
-            actions=fixes.actions(cause),
-            supporting=sides.supporting,
-            opposing=sides.opposing,
-        )
-        causes.append(likely)
-
-    costs = {scene.kinds.spelling(name): cost for name, cost in incident.costs.items()}
-    learned = frozenset(model.may_be_empty) if situation.empty else frozenset()
-    return Diagnosis(
-        scene=scene.name,
-        causes=tuple(causes),
-        abstained=novelty >= ABSTAINING_NOVELTY,
-        novelty=novelty,
-        unseen=unseen,
-        calibrated=model.validated >= _ENOUGH_TO_CALIBRATE,
-        next_checks=model.next_checks(situation, belief, chances, costs),
-        warnings=unusable_conditions(
-            incident.conditions, incident.costs, scene.kinds, situation.empty, learned
-        ),
-    )
-
-
-def _among_passing(
-    chances: dict[str, float], search: Search, counts: Mapping[str, int], incident: Incident
-) -> dict[str, float]:
-    """Only the causes with a precedent that passes the filter."""
-    passing = sorted(search.cause_counts().items())
-    filtered = {name_key(name) for name in incident.where or ()}
-    known = {name_key(name) for name in incident.conditions}
-    if filtered <= known:
-        return {cause: chances[cause] for cause, _ in passing}
-    # A filter on a condition that the question lacks is evidence too.
-    return {cause: chances[cause] * (count / counts[cause]) for cause, count in passing}
+def _observed(incident: Incident, asked: Asked, scene: str) -> Observed:
+    setting = SceneSetting.of(scene, asked.view.entries)
+    conditions = setting.without_ignored(asked.question.conditions)
+    empty = tuple(name for name in incident.empty if name not in setting.ignored)
+    return Observed(incident.text, asked.vector, conditions, empty)
 
 
 def _used_by(diagnosis: Diagnosis) -> list[tuple[str, str, float]]:
@@ -255,4 +156,7 @@ def _used_by(diagnosis: Diagnosis) -> list[tuple[str, str, float]]:
         used += [("episode", id, cause.probability) for id in cause.precedents]
     for lesson in diagnosis.lessons:
         used += [("episode", id, lesson.score) for id in lesson.episodes]
+    used += [("episode", near.id, near.score) for near in diagnosis.precedents]
+    if diagnosis.next_step:
+        used += [("episode", id, diagnosis.next_step.chance) for id in diagnosis.next_step.episodes]
     return used

@@ -1,11 +1,11 @@
 """What `diagnose` returns."""
 
+from datetime import datetime
 from typing import Literal
 
 from casegraph.core.validation import Model
 from casegraph.learning.results import Clue as Clue
 from casegraph.learning.results import NextCheck as NextCheck
-from casegraph.recall.precedents import Precedent
 
 CRITICAL = 0.9
 """The least severity of a critical lesson. Of the named severities only `critical` has it."""
@@ -82,6 +82,19 @@ class Step(Model):
     """The ids of the stored episodes that it rests on."""
 
 
+class NearEpisode(Model):
+    """An episode like this incident. It has a cause and an action only if it is confirmed."""
+
+    id: str
+    score: float
+    confirmed: bool
+    cause: str | None
+    text: str
+    """The start of its opening."""
+    action: str | None
+    time: datetime
+
+
 class Diagnosis(Model):
     scene: str | None
     causes: tuple[LikelyCause, ...] = ()
@@ -92,13 +105,13 @@ class Diagnosis(Model):
     calibrated: bool = False
     """False while the scene has too few cases to check its probabilities against."""
     next_step: Step | None = None
-    """What makes the whole repair cheapest. None once a fix has worked, or with a store down."""
+    """What makes the whole repair cheapest. None once a known fix has worked, or in an outage."""
     plan: tuple[Step, ...] = ()
     """The steps after it, should it not settle the matter."""
     avoid: tuple[Step, ...] = ()
     """The fixes that failed here, or that mostly fail in incidents like this."""
-    precedents: tuple[Precedent, ...] = ()
-    """The nearest episodes, confirmed or not."""
+    precedents: tuple[NearEpisode, ...] = ()
+    """The nearest episodes. Confirmed ones come first."""
     next_checks: tuple[NextCheck, ...] = ()
     lessons: tuple[Lesson, ...] = ()
     warnings: tuple[str, ...] = ()

@@ -5,10 +5,11 @@ from itertools import chain, islice
 
 from casegraph.core.terms import read
 from casegraph.core.values import Conditions
+from casegraph.diagnosis.repairs import Repairs
 from casegraph.errors import did_you_mean
 from casegraph.index.kinds import Kinds
 
-_MOST_WARNINGS = 10
+MOST_WARNINGS = 10
 """More are not read, and each suggestion searches all of the scene's names."""
 _LONGEST_QUOTE = 60
 """Characters: enough to recognise a value by."""
@@ -36,7 +37,22 @@ def unusable_conditions(
     """`empty` are the question's empty checks, in the scene's spelling."""
     checkable = kinds.confirmed_names.union(learned_as_empty)
     of_checks = (_unknown(name, checkable) for name in empty if name not in checkable)
-    return tuple(islice(chain(_warnings(conditions, costs, kinds), of_checks), _MOST_WARNINGS))
+    return tuple(islice(chain(_warnings(conditions, costs, kinds), of_checks), MOST_WARNINGS))
+
+
+def unusable_steps(
+    repairs: Repairs, ruled_out: Collection[str], causes: Collection[str]
+) -> Iterator[str]:
+    for cause in sorted(ruled_out)[:MOST_WARNINGS]:
+        if cause not in causes:
+            hint = did_you_mean(cause, causes)
+            yield f"There is no cause {cause!r} in this scene, so nothing is ruled out.{hint}"
+    for trial in repairs.tried[-MOST_WARNINGS:]:
+        if not trial.worked and not repairs.is_understood(trial.wording, causes):
+            yield (
+                f"No confirmed episode has tried {trial.wording[:_LONGEST_QUOTE]!r}, "
+                "so its failure tells nothing yet."
+            )
 
 
 def _unknown(name: str, known: Collection[str]) -> str:
@@ -58,4 +74,4 @@ def _warnings(conditions: Conditions, costs: Collection[str], kinds: Kinds) -> I
             )
     for given in costs:
         if kinds.spelling(given) not in known:
-            yield f"The cost of {given!r} is for no known condition.{did_you_mean(given, known)}"
+            yield f"The cost of {given!r} is for no known condition or action.{did_you_mean(given, known)}"

@@ -4,8 +4,10 @@ Checks are ranked by the information that their result is expected to give about
 (Lindley, 1956), divided by their cost. Every constant here is by judgement.
 """
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -103,7 +105,7 @@ class Checks:
         entropy = -outlook.prior @ np.log2(outlook.prior)
         bits = (entropy - self._entropy_after(outlook.joint)) * outlook.learned_share
         least_bits = max(_LEAST_BITS, _LEAST_SHARE_OF_ENTROPY * float(entropy))
-        cost = np.array([costs.get(check.condition, _DEFAULT_COST) for check in self.checks])
+        cost = self.costs(costs, known)
         best_first = np.argsort(-bits / np.maximum(cost, _NEARLY_FREE), kind="stable")
         is_worth_it = (bits >= least_bits) & (cost < np.inf)
         ranked = best_first[is_worth_it[best_first]].tolist()
@@ -121,6 +123,21 @@ class Checks:
             if len(offered) == _OFFERED:
                 break
         return list(offered.values())
+
+    def costs(self, given: Mapping[str, float], known: Collection[str]) -> Floats:
+        """By check. That of a condition which is already known is infinite."""
+        costs = np.full(len(self.checks), _DEFAULT_COST)
+        for condition, cost in {**given, **dict.fromkeys(known, np.inf)}.items():
+            for at in self._of_condition.get(condition, ()):
+                costs[at] = cost
+        return costs
+
+    @cached_property
+    def _of_condition(self) -> dict[str, list[int]]:
+        positions = defaultdict(list)
+        for at, check in enumerate(self.checks):
+            positions[check.condition].append(at)
+        return dict(positions)
 
     def _entropy_after(self, joint: Matrix) -> Floats:
         """By check, the entropy of the cause given its result: H(cause, result) - H(result)."""

@@ -14,6 +14,11 @@ _BEYOND_ANY_NUMBER = 1e6
 _SHARE_OF_THE_MIXTURE = 0.5
 """By judgement. It knows a cause that shows in several ways; the other half knows which numbers
 move together."""
+_LEAST_TRUST = {"number": 0.0, "word": 0.5, "tag": 1.0}
+"""Other members read a word too, and the check of one tag shows its whole list. The half was chosen
+on the public sets' past cases."""
+_NEARLY_IMPOSSIBLE = np.float32(1e-12)
+"""Added to a chance, so that it has a log."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +33,8 @@ class Forecast:
     is_lowest: Mask
     nothing_found: Longs
     """The same check's result for that, or -1."""
+    least_trust: Matrix
+    """By result."""
 
     @classmethod
     def of(cls, checks: Checks, profile: Profile, features: Features) -> "Forecast":
@@ -44,6 +51,7 @@ class Forecast:
             number = positions[check.condition]
             rows += [(start + at, number, end, at == 0, nothing) for at, end in enumerate(ends)]
         ranges, numbers, upper_ends, is_lowest, nothing_found = np.array(rows).reshape(-1, 5).T
+        least_trust = [_LEAST_TRUST[check.kind] for check in checks.checks]
         return cls(
             checks=checks,
             profile=profile,
@@ -52,6 +60,7 @@ class Forecast:
             upper_end=upper_ends.astype(np.float32),
             is_lowest=is_lowest.astype(bool),
             nothing_found=nothing_found.astype(np.int64),
+            least_trust=np.repeat(least_trust, np.diff(checks.starts)).astype(np.float32),
         )
 
     def chances(self, causes: Longs, shares: Floats, numbers: Floats) -> Matrix:
@@ -66,6 +75,19 @@ class Forecast:
             mixture = chances.take(self.ranges, axis=1)
             chances[:, self.ranges] = joint + _SHARE_OF_THE_MIXTURE * (mixture - joint)
         return chances
+
+    def tempered(self, chances: Matrix, overall: Matrix, trust: float) -> Matrix:
+        """Drawn towards the `overall` chances, as far as the belief will discount a result.
+
+        Otherwise checks would be made that the belief then takes little notice of.
+        """
+        power = np.clip(trust, self.least_trust, 1, dtype=np.float32)
+        overall = overall + _NEARLY_IMPOSSIBLE
+        drawn = overall * np.exp(power * np.log(chances / overall + _NEARLY_IMPOSSIBLE))
+        starts = self.checks.starts
+        totals = np.add.reduceat(drawn, starts[:-1], axis=1)
+        tempered: Matrix = drawn / np.repeat(totals, np.diff(starts), axis=1)
+        return tempered
 
     def _of_ranges(self, causes: Longs, numbers: Floats) -> Matrix:
         joint = self.profile.joint

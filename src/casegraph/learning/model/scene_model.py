@@ -15,8 +15,10 @@ from casegraph.learning.model.clues import Clues, Sides, number_clues, strongest
 from casegraph.learning.model.completeness import Completeness
 from casegraph.learning.model.features import Features, Matrix, Readings, Situation
 from casegraph.learning.model.finding_words import FindingWords
+from casegraph.learning.model.forecast import Forecast
 from casegraph.learning.model.member import Logits, PartialPicture
 from casegraph.learning.model.novelty import UsualSigns, signs_of_doubt
+from casegraph.learning.model.profile import weight_of_a_condition
 from casegraph.learning.model.stack import Sharpness, Stack, Weights, of_incident, softmax
 from casegraph.learning.model.suppositions import Present, Suppositions
 from casegraph.learning.results import NextCheck
@@ -145,6 +147,30 @@ class SceneModel:
             for cause, first, second in zip(learned, by_condition, by_word, strict=True)
         }
         return [sides.get(cause, Sides()) for cause in causes]
+
+    def results_of_checks(
+        self, belief: Belief, causes: Sequence[str], weights: Floats
+    ) -> Matrix | None:
+        """The chance of each result under each of the causes, and in a last row under any other.
+
+        `weights` follow those rows. None if no check could tell two of the causes apart.
+        """
+        learned = [row for row, cause in enumerate(causes) if cause in self.codes]
+        if belief.shares is None or not self.checks.checks or len(learned) < 2:
+            return None
+        codes = np.array([self.codes[causes[row]] for row in learned])
+        chances = self._forecast.chances(codes, belief.shares, belief.numbers)
+        overall = (weights[learned] / weights[learned].sum()).astype(np.float32) @ chances
+        evidence = self.calibration.evidence_weights
+        by_name = dict(zip(evidence.names, evidence.values.tolist(), strict=True))
+        trust = weight_of_a_condition(by_name, count=len(belief.readings) + 1)
+        results = np.tile(overall, (len(weights), 1))
+        results[learned] = self._forecast.tempered(chances, overall, trust)
+        return results
+
+    @cached_property
+    def _forecast(self) -> Forecast:
+        return Forecast.of(self.checks, self.stack.profile, self.features)
 
     def next_checks(
         self,

@@ -1,0 +1,195 @@
+"""Counts all that has been tried, and writes the diagnosis: causes, plan, precedents, lessons."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from casegraph.core.names import spelling_among
+from casegraph.diagnosis.belief import Probabilities, after_attempts, after_findings
+from casegraph.diagnosis.findings import Weighed, weigh_findings
+from casegraph.diagnosis.fixes import Fixes, fixes_of
+from casegraph.diagnosis.incident import Incident
+from casegraph.diagnosis.judgement import Judgement, Observed, sides_of_the_nearest
+from casegraph.diagnosis.lenders import Lender
+from casegraph.diagnosis.lessons import lessons_in
+from casegraph.diagnosis.planner import plan
+from casegraph.diagnosis.repairs import Repairs
+from casegraph.diagnosis.results import Diagnosis, LikelyCause, NearEpisode, NextCheck, Step
+from casegraph.diagnosis.votes import PRECEDENTS
+from casegraph.diagnosis.warnings import MOST_WARNINGS, unusable_conditions, unusable_steps
+from casegraph.graph_model.curation import read_curation
+from casegraph.graph_model.empty_checks import without
+from casegraph.index.hits import Hit
+from casegraph.index.scene import SceneView
+from casegraph.index.search import Search
+from casegraph.learning.model.clues import Sides
+from casegraph.learning.model.novelty import ABSTAINING_NOVELTY
+from casegraph.reflection_rules.rule_set import parse_rules, rules_body
+from casegraph.stores.store import Entry
+
+_ENOUGH_TO_CALIBRATE = 30
+"""Held-out examples. By judgement: it is the usual rule of thumb for a small sample."""
+_LONGEST_OPENING = 300
+"""Characters: enough to recognise an episode by."""
+
+
+class Searched(NamedTuple):
+    scene: SceneView
+    search: Search
+
+
+@dataclass
+class Grounds:
+    """All that a diagnosis rests on."""
+
+    incident: Incident
+    scene_name: str | None
+    entries: Mapping[str, Entry]
+    situation: Observed
+    prior: Probabilities
+    """From the text and conditions alone."""
+    own: Searched | None = None
+    """None if there is no such scene."""
+    judgement: Judgement | None = None
+    """None if no confirmed episode of the scene passes the filter."""
+    lenders: Mapping[str, Lender] = field(default_factory=dict)
+    """By borrowed cause."""
+    warnings: tuple[str, ...] = ()
+
+
+def answer(grounds: Grounds) -> Diagnosis:
+    incident, judgement = grounds.incident, grounds.judgement
+    curation, scene_name = read_curation(grounds.entries), grounds.scene_name or ""
+    aliases = curation.aliases.get(scene_name, {})
+    borrowed = {cause: lender.fixes for cause, lender in grounds.lenders.items()}
+    repairs = Repairs(incident, _own_fixes(grounds), borrowed)
+
+    names = {*grounds.prior.by_cause, *aliases} if incident.ruled_out else set()
+    wordings = [spelling_among(each, names) for each in incident.ruled_out]
+    ruled_out = {aliases.get(wording, wording) for wording in wordings}
+    tried = after_attempts(grounds.prior, repairs, ruled_out)
+    model = judgement.model if judgement else None
+    findings = weigh_findings(incident.findings, grounds.situation, tried.by_cause, model, aliases)
+    final = after_findings(tried, findings.log_ratios, findings.stated)
+
+    causes = _likely_causes(grounds, final, repairs, findings)
+    costs = {**curation.costs.get(scene_name, {}), **incident.costs}
+    if grounds.own:
+        costs = {grounds.own.scene.kinds.spelling(name): cost for name, cost in costs.items()}
+    cited = {each.cause: each.precedents for each in causes}
+    was_unfamiliar = grounds.prior.novelty >= ABSTAINING_NOVELTY
+    steps = plan(final, was_unfamiliar, repairs, judgement, cited, costs)
+
+    is_borrowed = bool(causes) and causes[0].borrowed_from is not None
+    rules = parse_rules(rules_body(grounds.entries))
+    warnings = (*grounds.warnings, *_unusable(grounds, repairs, ruled_out, findings))
+    return Diagnosis(
+        scene=grounds.scene_name,
+        causes=causes,
+        abstained=final.novelty >= ABSTAINING_NOVELTY,
+        novelty=final.novelty,
+        unseen=final.unseen,
+        calibrated=bool(model and model.validated >= _ENOUGH_TO_CALIBRATE and not is_borrowed),
+        next_step=steps.next_step,
+        plan=steps.later,
+        avoid=steps.avoid,
+        precedents=_nearest(grounds.own) if grounds.own else (),
+        next_checks=_next_checks(judgement, final, costs, steps.next_step),
+        lessons=lessons_in(*grounds.own, rules, final.by_cause) if grounds.own else (),
+        warnings=warnings[:MOST_WARNINGS],
+    )
+
+
+def _own_fixes(grounds: Grounds) -> Fixes | None:
+    if grounds.own is None:
+        return None
+    conditions = grounds.situation.conditions
+    return fixes_of(grounds.own.scene, grounds.entries, conditions, grounds.incident.exclude)
+
+
+def _likely_causes(
+    grounds: Grounds, final: Probabilities, repairs: Repairs, findings: Weighed
+) -> tuple[LikelyCause, ...]:
+    ranked = final.ranked()[: grounds.incident.k]
+    precedents: dict[str, Sequence[Hit]] = {}
+    sides: dict[str, Sides] = {}
+    if grounds.judgement:
+        own = [cause for cause in ranked if cause not in grounds.lenders]
+        precedents.update(grounds.judgement.precedents(own))
+        sides.update(grounds.judgement.sides(own))
+
+    causes = []
+    for cause in ranked:
+        lender = grounds.lenders.get(cause)
+        if lender:
+            hits = precedents[cause] = lender.search.top_by_cause([cause], PRECEDENTS)[cause]
+            sides[cause] = sides_of_the_nearest(grounds.situation, lender.scene, hits[0])
+        clues = sides[cause]
+        if cause in findings.sides:
+            clues = findings.sides[cause].followed_by(clues)
+        likely = LikelyCause(
+            cause=cause,
+            probability=final.by_cause[cause],
+            precedents=tuple(hit.id for hit in precedents[cause]),
+            actions=repairs.of(cause).actions(cause),
+            supporting=clues.supporting,
+            opposing=clues.opposing,
+            borrowed_from=lender.scene.name if lender else None,
+        )
+        causes.append(likely)
+    return tuple(causes)
+
+
+def _next_checks(
+    judgement: Judgement | None, final: Probabilities, costs: Mapping[str, float], step: Step | None
+) -> tuple[NextCheck, ...]:
+    """The next step leads them, if it is a check."""
+    if judgement is None or not final.by_cause:
+        return ()
+    first = step.name if step and step.kind == "check" else None
+    return judgement.model.next_checks(
+        judgement.situation, judgement.belief, final.by_cause, costs, first, judgement.voted
+    )
+
+
+def _nearest(own: Searched) -> tuple[NearEpisode, ...]:
+    """Open episodes take only the places that confirmed ones leave, or one if they are nearer."""
+    confirmed = own.search.top(PRECEDENTS, "teaching")
+    hits = confirmed
+    if own.scene.count() > own.scene.teachers.count:
+        still_open = [hit for hit in own.search.top(PRECEDENTS) if hit.cause is None]
+        hits = [*confirmed, *still_open[: max(PRECEDENTS - len(confirmed), 1)]]
+    nearest = []
+    for hit in hits:
+        episode = own.scene.episode(hit.place)
+        near = NearEpisode(
+            id=hit.id,
+            score=hit.score,
+            confirmed=episode.cause is not None,
+            cause=episode.cause,
+            text=episode.text[:_LONGEST_OPENING],
+            action=episode.action if episode.cause else None,
+            time=episode.time,
+        )
+        nearest.append(near)
+    return tuple(nearest)
+
+
+def _unusable(
+    grounds: Grounds, repairs: Repairs, ruled_out: set[str], findings: Weighed
+) -> tuple[str, ...]:
+    if grounds.judgement is None:
+        return ()
+    incident, scene, empty = grounds.incident, grounds.judgement.scene, grounds.situation.empty
+    understood = [
+        name for name in incident.conditions if scene.kinds.spelling(name) in findings.conditions
+    ]
+    of_conditions = unusable_conditions(
+        conditions=without(incident.conditions, understood),
+        costs=[name for name in incident.costs if not repairs.has_a_cost(name, scene.causes)],
+        kinds=scene.kinds,
+        empty=empty,
+        learned_as_empty=frozenset(grounds.judgement.model.may_be_empty if empty else ()),
+    )
+    known = {*scene.causes, *grounds.lenders} if repairs.tried or ruled_out else set()
+    return (*of_conditions, *unusable_steps(repairs, ruled_out, known))

@@ -1,0 +1,117 @@
+"""How what has been tried changes the belief, by Bayes' rule. Every constant is by judgement."""
+
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from casegraph.core.postings import Floats
+from casegraph.diagnosis.repairs import Repairs
+from casegraph.learning.model.novelty import ABSTAINING_NOVELTY
+
+_SECOND_THOUGHTS = 0.1
+"""A model that was sure and wrong knows less than it thought. The cause of rank n then gets at
+least this over n squared, so that a runner-up at one in a million is still looked into."""
+_SECOND_THOUGHTS_OF_THE_UNSEEN = 0.01
+_CURES_THE_UNSEEN = 0.02
+"""The chance that a known fix works for a cause that the scene has not seen."""
+_TAKEN_BY_THE_UNSEEN = 0.95
+"""Of a cause's chance, when every known fix of every cause has failed. No confirmed episode went
+like that, so it is more likely something new than a known cause that resists its fixes."""
+_STATED_NOVELTY = 0.25
+"""At most, once the leading cause has been seen for itself or its fix has worked."""
+_LEAST_UNSEEN = 1e-9
+"""So that something is left when every known cause is ruled out."""
+
+
+class Probabilities(NamedTuple):
+    by_cause: dict[str, float]
+    unseen: float
+    """With those of the causes, it adds up to 1."""
+    novelty: float
+
+    def ranked(self) -> list[str]:
+        return sorted(self.by_cause, key=lambda cause: (-self.by_cause[cause], cause))
+
+
+NOTHING_KNOWN = Probabilities({}, unseen=1.0, novelty=1.0)
+
+
+def after_attempts(
+    prior: Probabilities, repairs: Repairs, ruled_out: Collection[str]
+) -> Probabilities:
+    """A fix that failed lowers each cause by how often it works for it, and one that worked raises
+    it. A cause that is ruled out is left out."""
+    if not prior.by_cause or not (repairs.tried or ruled_out):
+        return prior
+    causes = prior.ranked()
+    chances = np.array([prior.by_cause[cause] for cause in causes])
+    is_left = np.array([cause not in ruled_out for cause in causes])
+    of_failures, of_successes, unseen_likelihood = _likelihoods(repairs, causes)
+    of_failures *= is_left
+
+    surprise = 1 - prior.unseen - chances @ of_failures
+    floor = surprise * _SECOND_THOUGHTS / np.arange(1, len(causes) + 1) ** 2
+    weights = np.maximum(chances, floor) * of_failures * of_successes
+    unseen = max(prior.unseen, surprise * _SECOND_THOUGHTS_OF_THE_UNSEEN) * unseen_likelihood
+
+    is_cured = unseen_likelihood < 1
+    if not is_cured:
+        is_spent = ~is_left | repairs.have_all_failed(causes)
+        taken = weights * is_spent * _TAKEN_BY_THE_UNSEEN * is_spent.mean() ** 2
+        weights -= taken
+        unseen += taken.sum()
+
+    left = {cause: weight for cause, weight in zip(causes, weights.tolist(), strict=True)}
+    after = _normalised(
+        {cause: weight for cause, weight in left.items() if cause not in ruled_out},
+        unseen,
+        prior.novelty,
+    )
+    return _with_novelty(after, prior, is_borne_out=is_cured)
+
+
+def after_findings(
+    prior: Probabilities, log_ratios: Mapping[str, float], stated: Collection[str]
+) -> Probabilities:
+    """`stated` are the causes that a finding reports in so many words."""
+    if not log_ratios:
+        return prior
+    weights = {
+        cause: chance * float(np.exp(log_ratios.get(cause, 0.0)))
+        for cause, chance in prior.by_cause.items()
+    }
+    after = _normalised(weights, prior.unseen, prior.novelty)
+    return _with_novelty(after, prior, is_borne_out=after.ranked()[0] in stated)
+
+
+def _likelihoods(repairs: Repairs, causes: list[str]) -> tuple[Floats, Floats, float]:
+    """By cause, those of the failures and of the successes; and that of both under a new cause."""
+    of_failures, of_successes, of_unseen = np.ones(len(causes)), np.ones(len(causes)), 1.0
+    for trial in repairs.tried:
+        chances = repairs.chances_of(trial, causes)
+        if chances is None:
+            continue
+        if trial.worked:
+            of_successes *= chances
+            of_unseen *= _CURES_THE_UNSEEN
+        else:
+            # What stopped a fix once may stop it again, so each further failure says less.
+            of_failures *= (1 - chances) ** np.sqrt(trial.failures)
+    return of_failures, of_successes, max(of_unseen, _LEAST_UNSEEN)
+
+
+def _normalised(weights: Mapping[str, float], unseen: float, novelty: float) -> Probabilities:
+    unseen = max(unseen, _LEAST_UNSEEN * sum(weights.values()), np.finfo(float).tiny)
+    total = sum(weights.values()) + unseen
+    by_cause = {cause: weight / total for cause, weight in weights.items()}
+    return Probabilities(by_cause, float(unseen / total), novelty)
+
+
+def _with_novelty(after: Probabilities, before: Probabilities, is_borne_out: bool) -> Probabilities:
+    """Steps can show an incident to be known though it looked new, and the other way round."""
+    if after.unseen >= ABSTAINING_NOVELTY and after.unseen > before.unseen:
+        return after._replace(novelty=max(after.novelty, after.unseen))
+    if is_borne_out and after.unseen < ABSTAINING_NOVELTY:
+        return after._replace(novelty=min(after.novelty, max(after.unseen, _STATED_NOVELTY)))
+    return after

@@ -1,0 +1,188 @@
+"""The fixes that are open to one incident, and those that it has tried.
+
+A cause may be borrowed, and its fixes are then those of the scene that lent it. A cause for which
+nothing is recorded still has one fix, named after it, so that the search for it can go on.
+"""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from casegraph.core.names import name_key
+from casegraph.core.postings import Floats, Mask
+from casegraph.core.terms import action_name, fold
+from casegraph.diagnosis.fixes import Fixes
+from casegraph.diagnosis.incident import Incident
+
+ESCALATE = "escalate"
+"""The name under which a question or a scene gives the cost of escalating."""
+FIX_COST = 10.0
+"""Unless the question or the scene gives another. A check costs 1."""
+_CHANCE_OF_AN_UNRECORDED_FIX = 0.95
+"""By judgement, that whoever sets out to fix a cause does so, if it is the cause."""
+_CHANCE_OF_A_NEW_FIX = 0.5
+"""The same for a new action that names a cause whose usual fixes are others."""
+_NO_CHANCE = 0.001
+_WORD = re.compile(r"[a-z0-9]+(?:[-_.][a-z0-9]+)*|[^\W_]")
+"""Other scripts go by single letters, since some of them put no spaces between words."""
+
+
+class Trial(NamedTuple):
+    """All that this incident has seen of one action."""
+
+    wording: str
+    key: str
+    failures: int
+    worked: bool
+
+
+@dataclass
+class Option:
+    """A fix, with its record for each of the causes that were asked about."""
+
+    key: str
+    name: str
+    cost: float
+    chances: Floats
+    worked: Floats
+    failed: Floats
+    is_recorded: bool = True
+
+
+@dataclass
+class Repairs:
+    incident: Incident
+    own: Fixes | None
+    """None where the scene does not exist yet."""
+    borrowed: Mapping[str, Fixes]
+    """By cause."""
+    tried: list[Trial] = field(init=False)
+
+    def __post_init__(self) -> None:
+        wordings = {self.key(each): each for each in (*self.incident.failed, *self.incident.worked)}
+        failures = Counter(map(self.key, self.incident.failed))
+        worked = set(map(self.key, self.incident.worked))
+        self.tried = [Trial(wordings[key], key, failures[key], key in worked) for key in wordings]
+
+    def key(self, wording: str) -> str:
+        return self.own.key(wording) if self.own else action_name(wording)
+
+    def of(self, cause: str) -> Fixes:
+        fixes = self.borrowed.get(cause, self.own)
+        assert fixes is not None, "Every cause is some scene's"
+        return fixes
+
+    def is_understood(self, wording: str, causes: Collection[str]) -> bool:
+        """Whether it has been tried before, or names one of the causes."""
+        scenes = [*self.borrowed.values(), *filter(None, [self.own])]
+        is_known = any(fixes.knows(wording) for fixes in scenes)
+        return is_known or bool(_named_by(wording, list(causes)))
+
+    def has_a_cost(self, name: str, causes: Collection[str]) -> bool:
+        """Whether it is a step that a plan may hold, other than a check."""
+        return name_key(name) == ESCALATE or self.is_understood(name, causes)
+
+    def chances_of(self, trial: Trial, causes: Sequence[str]) -> Floats | None:
+        """That it works for each cause. None if nothing is known of it."""
+        chances = np.full(len(causes), _NO_CHANCE)
+        is_known = False
+        for fixes, columns, names in self._by_scene(causes):
+            if fixes.knows(trial.wording):
+                chances[columns] = fixes.chances(trial.wording, names)
+                is_known = True
+        named = _named_by(trial.wording, causes)
+        for column in named:
+            if not self._has_a_cure(causes[column]):
+                chances[column] = _CHANCE_OF_AN_UNRECORDED_FIX
+            elif not is_known:
+                chances[column] = _CHANCE_OF_A_NEW_FIX
+        return chances if is_known or named else None
+
+    def options(self, causes: Sequence[str]) -> list[Option]:
+        """What has been done about these causes before, whether or not it was tried here."""
+        options: dict[str, Option] = {}
+
+        def option(key: str, name: str) -> Option:
+            if key not in options:
+                chances, worked, failed = np.zeros((3, len(causes)))
+                options[key] = Option(key, name, self._cost(key), chances, worked, failed)
+            return options[key]
+
+        has_a_cure = np.zeros(len(causes), bool)
+        for fixes, columns, names in self._by_scene(causes):
+            table = fixes.table(names)
+            has_a_cure[columns] = table.worked.any(axis=0)
+            for row, (key, name) in enumerate(zip(table.keys, table.names, strict=True)):
+                each = option(key if fixes is self.own else self.key(name), name)
+                each.chances[columns] = table.chance[row]
+                each.worked[columns] = table.worked[row]
+                each.failed[columns] = table.failed[row]
+        for column in np.flatnonzero(~has_a_cure).tolist():
+            name = unrecorded_fix(causes[column])
+            each = option(self.key(name), name)
+            each.chances[column] = _CHANCE_OF_AN_UNRECORDED_FIX
+            each.is_recorded = False
+        return list(options.values())
+
+    def untried(self, options: Sequence[Option], causes: Sequence[str]) -> list[Option]:
+        """An action that names a cause with no recorded fix stands for that cause's."""
+        keys = {trial.key for trial in self.tried}
+        named = {causes[at] for trial in self.tried for at in _named_by(trial.wording, causes)}
+        keys |= {self.key(unrecorded_fix(each)) for each in named if not self._has_a_cure(each)}
+        return [each for each in options if each.key not in keys]
+
+    def have_all_failed(self, causes: Sequence[str]) -> Mask:
+        """By cause, whether this incident has tried every known fix of it."""
+        is_touched = np.zeros(len(causes), bool)
+        for trial in self.tried:
+            chances = self.chances_of(trial, causes)
+            if chances is not None:
+                is_touched |= chances > _CHANCE_OF_A_NEW_FIX / 10
+        touched = [causes[at] for at in np.flatnonzero(is_touched).tolist()]
+        has_a_fix_left = np.zeros(len(touched), bool)
+        for each in self.untried(self.options(touched), touched):
+            has_a_fix_left |= each.worked > 0 if each.is_recorded else each.chances > 0
+        is_touched[is_touched] = ~has_a_fix_left
+        return is_touched
+
+    def _has_a_cure(self, cause: str) -> bool:
+        return bool(self.of(cause).table([cause]).worked.any())
+
+    def _cost(self, key: str) -> float:
+        fixes = self.own or next(iter(self.borrowed.values()))
+        cost = fixes.cost(key, self.incident.costs)
+        return FIX_COST if cost is None else cost
+
+    def _by_scene(self, causes: Sequence[str]) -> Iterator[tuple[Fixes, list[int], list[str]]]:
+        """Each scene's fixes, with the positions and the names of the causes that it answers for."""
+        columns = defaultdict(list)
+        for column, cause in enumerate(causes):
+            columns[self.of(cause)].append(column)
+        for fixes, its_columns in columns.items():
+            yield fixes, its_columns, [causes[column] for column in its_columns]
+
+
+def unrecorded_fix(cause: str) -> str:
+    return f"Fix {cause}"
+
+
+def _named_by(action: str, causes: Sequence[str]) -> list[int]:
+    """The positions of the causes that it names, less those that are part of a longer name."""
+    words = _spaced_words(action)
+    names = {at: name for at, name in enumerate(map(_spaced_words, causes)) if name in words}
+    return [
+        at
+        for at, name in names.items()
+        if not any(name in other and name != other for other in names.values())
+    ]
+
+
+@lru_cache(maxsize=1 << 14)
+def _spaced_words(text: str) -> str:
+    """With a space at each end too, so that only whole words match."""
+    return f" {' '.join(_WORD.findall(fold(text)))} "
