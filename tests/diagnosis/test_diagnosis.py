@@ -31,7 +31,10 @@ def test_an_unconfirmed_guess_teaches_nothing(memory):
     before = memory.diagnose(**question)
     for _ in range(50):
         memory.start(**question).propose("cavitation")
-    assert memory.diagnose(**question) == before
+    after = memory.diagnose(**question)
+    *confirmed, still_open = after.precedents
+    assert (still_open.confirmed, still_open.cause) == (False, None)
+    assert after.model_copy(update={"precedents": tuple(confirmed)}) == before
 
 
 def test_an_episode_is_not_its_own_precedent(embedded):

@@ -62,12 +62,9 @@ def after_attempts(
         weights -= taken
         unseen += taken.sum()
 
-    left = {cause: weight for cause, weight in zip(causes, weights.tolist(), strict=True)}
-    after = _normalised(
-        {cause: weight for cause, weight in left.items() if cause not in ruled_out},
-        unseen,
-        prior.novelty,
-    )
+    weighed = zip(causes, weights.tolist(), strict=True)
+    left = {cause: weight for cause, weight in weighed if cause not in ruled_out}
+    after = _normalised(left, unseen, prior.novelty)
     return _with_novelty(after, prior, is_borne_out=is_cured)
 
 

@@ -54,7 +54,7 @@ class Weighed(NamedTuple):
     """Those that the model cannot read, and that were understood as findings."""
 
 
-_NOTHING = Weighed({}, {}, frozenset(), frozenset())
+NO_FINDINGS = Weighed({}, {}, frozenset(), frozenset())
 
 
 class _Verdict(NamedTuple):
@@ -76,7 +76,7 @@ def weigh_findings(
     """
     unread = dict(_unread_conditions(situation, model))
     if not findings and not unread:
-        return _NOTHING
+        return NO_FINDINGS
     notes = [note for note in latest_within_bounds(findings) if note != situation.text]
     total = sum(chances.values())
     shares = {cause: chance / total for cause, chance in chances.items()}

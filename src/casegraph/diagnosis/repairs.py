@@ -159,7 +159,7 @@ class Repairs:
         return FIX_COST if cost is None else cost
 
     def _by_scene(self, causes: Sequence[str]) -> Iterator[tuple[Fixes, list[int], list[str]]]:
-        """Each scene's fixes, with the positions and the names of the causes that it answers for."""
+        """Each scene's fixes, with the positions and names of the causes that it answers for."""
         columns = defaultdict(list)
         for column, cause in enumerate(causes):
             columns[self.of(cause)].append(column)

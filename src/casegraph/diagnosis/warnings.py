@@ -74,4 +74,5 @@ def _warnings(conditions: Conditions, costs: Collection[str], kinds: Kinds) -> I
             )
     for given in costs:
         if kinds.spelling(given) not in known:
-            yield f"The cost of {given!r} is for no known condition or action.{did_you_mean(given, known)}"
+            hint = did_you_mean(given, known)
+            yield f"The cost of {given!r} is for no known condition or action.{hint}"
