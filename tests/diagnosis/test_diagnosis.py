@@ -34,7 +34,8 @@ def test_an_unconfirmed_guess_teaches_nothing(memory):
     after = memory.diagnose(**question)
     *confirmed, still_open = after.precedents
     assert (still_open.confirmed, still_open.cause) == (False, None)
-    assert after.model_copy(update={"precedents": tuple(confirmed)}) == before
+    without_it = {"precedents": tuple(confirmed), "query_id": before.query_id}
+    assert after.model_copy(update=without_it) == before
 
 
 def test_an_episode_is_not_its_own_precedent(embedded):

@@ -4,6 +4,7 @@ import math
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -153,7 +154,7 @@ class Reasons:
     def _also_cured(self, option: Option, but_for: str) -> str:
         shares = option.chances * [self.probabilities.by_cause[cause] for cause in self.causes]
         is_told = (option.worked > 0) & (shares >= _ALSO_CURES * shares.sum())
-        others = [self.causes[at] for at in np.flatnonzero(is_told) if self.causes[at] != but_for]
+        others = [cause for cause in compress(self.causes, is_told) if cause != but_for]
         return f" It has also worked for {' and '.join(others[:2])}." if others else ""
 
     def _with_chance(self, cause: str) -> str:

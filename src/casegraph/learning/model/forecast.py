@@ -86,8 +86,7 @@ class Forecast:
         drawn = overall * np.exp(power * np.log(chances / overall + _NEARLY_IMPOSSIBLE))
         starts = self.checks.starts
         totals = np.add.reduceat(drawn, starts[:-1], axis=1)
-        tempered: Matrix = drawn / np.repeat(totals, np.diff(starts), axis=1)
-        return tempered
+        return (drawn / np.repeat(totals, np.diff(starts), axis=1)).astype(np.float32, copy=False)
 
     def _of_ranges(self, causes: Longs, numbers: Floats) -> Matrix:
         joint = self.profile.joint
