@@ -87,6 +87,11 @@ def test_links_follow_merges_and_splits(place, memory):
     memory.import_cases([{"text": "Slow", "cause": cause} for cause in ("memory leak", "leak")])
     memory.causes.merge(None, ["memory leak"], "leak")
     assert names(place, "Cause") == ["bad deploy", "leak"]
+    memory.actions.merge("default", ["Go back to the old build"], "Roll back")
+    assert names(place, "Action") == ["Restart the pods", "Roll back"]
+    memory.actions.merge("default", ["Restart the pods"], "Bounce the service")
+    assert names(place, "Action") == ["Bounce the service", "Roll back"]
+    memory.actions.split("default", ["Go back to the old build"])
     assert ("b", "FIXED_BY", "Go back to the old build", None, True) in links(place)
     assert memory.verify().problems == ()
 

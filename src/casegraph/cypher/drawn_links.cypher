@@ -15,6 +15,6 @@ RETURN [n.key, n.seq, n.stamp, n.body] AS curation, size(page) AS length, last(p
       AND (e.action IS NOT NULL OR COUNT { (e)-[:HAS_DECISION]->() } > 1)
     RETURN e {.id, .scene, count: e.links, links: COLLECT {
       MATCH (e)-[:HAS_DECISION*0..1]->()-[link:TRIED|FIXED_BY|RULED_OUT]->(target)
-      RETURN [type(link), link.wording, coalesce(target.key, target.name)]
+      RETURN link {.*, type: type(link), target: coalesce(target.key, target.name)}
     }}
   } AS episodes

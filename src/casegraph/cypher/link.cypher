@@ -1,5 +1,5 @@
 // Follows save.cypher, create.cypher or unlink.cypher.
-// An Action is named in the words of the first link that reaches it.
+// An Action is named by the first link that reaches it.
 UNWIND $given.episodes AS row
 MATCH (e:Episode {tenant: $given.tenant, id: row.id})
 USING INDEX e:Episode(tenant, id)
@@ -10,13 +10,13 @@ CALL (row) {
   MATCH (d:DecisionPoint {tenant: $given.tenant, id: link.step})
   USING INDEX d:DecisionPoint(tenant, id)
   MERGE (a:Action {tenant: $given.tenant, scene: row.scene, key: link.target})
-  ON CREATE SET a.name = link.properties.wording
+  ON CREATE SET a.name = link.properties.name
   CREATE (d)-[edge:TRIED]->(a)
   SET edge = link.properties
 }
 FOREACH (link IN row.FIXED_BY |
   MERGE (a:Action {tenant: $given.tenant, scene: row.scene, key: link.target})
-  ON CREATE SET a.name = link.properties.wording
+  ON CREATE SET a.name = link.properties.name
   CREATE (e)-[edge:FIXED_BY]->(a)
   SET edge = link.properties
 )

@@ -1,7 +1,7 @@
 MATCH (t:CasegraphTenant {tenant: $given.tenant})
 SET t.seq = $given.seq, t.digest = $given.digest, t.name = $given.tenant
 // Links that were drawn by another curation must be looked over.
-FOREACH (_ IN CASE WHEN $given.curates THEN [1] ELSE [] END | REMOVE t.linked, t.linked_to)
+FOREACH (_ IN CASE WHEN $given.moves_links THEN [1] ELSE [] END | REMOVE t.linked, t.linked_to)
 FOREACH (entry IN $given.entries |
   MERGE (n:CasegraphEntry {tenant: $given.tenant, key: entry.key})
   SET n += entry

@@ -11,16 +11,16 @@ CALL () {
     MATCH (d)-[link:TRIED]->(target)
     RETURN link, target
   }
-  WITH target, collect(link) AS links, target.name IN collect(link.wording) AS gave_name
+  WITH target, collect(link) AS links, target.name IN collect(link.name) AS gave_name
   FOREACH (link IN links | DELETE link)
   // An Action never keeps words that only an erased episode had.
   WITH target, gave_name
   CALL (target, gave_name) {
     WITH target WHERE gave_name AND target:Action
-    WITH target WHERE NOT EXISTS { (target)<-[same]-() WHERE same.wording = target.name }
+    WITH target WHERE NOT EXISTS { (target)<-[same]-() WHERE same.name = target.name }
     MATCH (target)<-[other]-()
     WITH target, other LIMIT 1
-    SET target.name = other.wording
+    SET target.name = other.name
   }
   WITH target WHERE NOT EXISTS { (target)--() }
   DELETE target

@@ -41,7 +41,8 @@ class Solved(NamedTuple):
     def of(cls, episode: Episode, has_time: bool) -> "Solved":
         assert episode.cause
         confirmation = episode.confirmations[0]
-        decisions = episode.with_added_conditions().decisions[: confirmation.after]
+        later = episode.with_added_conditions().steps_when_confirmed()
+        decisions = [episode.decisions[0], *later.values()]
         return cls(
             id=episode.id,
             scene=episode.scene,

@@ -60,7 +60,7 @@ def to_networkx(episode: Episode) -> "networkx.DiGraph[str]":
     actions: dict[str, str] = {}
     for link in links_of(episode, Curation()):
         start = root if link.position is None else points[link.position]
-        target = {"name": link.wording, "scene": episode.scene}
+        target = {"name": link.name, "scene": episode.scene}
         if link.type == "RULED_OUT":
             hang(start, link.type, "Cause", target, **link.properties())
         elif link.target in actions:

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
+from functools import partial
 from typing import Literal, NamedTuple
 
 from casegraph.graph_model.curation import Curation
@@ -21,6 +22,8 @@ class Link(NamedTuple):
     type: LinkType
     target: str
     """The key of an action, or the name of a cause."""
+    name: str
+    """What the link would have its target called: the curators' name for it, else `wording`."""
     wording: str
     """The action or cause in this episode's words."""
     confirmed: bool
@@ -30,7 +33,7 @@ class Link(NamedTuple):
 
     def properties(self) -> dict[str, str | bool]:
         verdict = {} if self.worked is None else {"worked": self.worked}
-        return {"wording": self.wording, "confirmed": self.confirmed, **verdict}
+        return {"name": self.name, "wording": self.wording, "confirmed": self.confirmed, **verdict}
 
 
 def links_of(episode: Episode, curation: Curation) -> list[Link]:
@@ -38,10 +41,7 @@ def links_of(episode: Episode, curation: Curation) -> list[Link]:
         return []
     steps = as_counted(episode).decisions
 
-    def link(type: LinkType, wording: str, confirmed: bool) -> Link:
-        target = target_of(type, episode.scene, wording, curation)
-        shown = wording if type == "RULED_OUT" else wording[:_ACTION_NAME_LENGTH]
-        return Link(type, target, shown, confirmed)
+    link = partial(link_to, curation, episode.scene)
 
     tried = []
     for position, step in enumerate(steps[1:], start=1):
@@ -54,7 +54,7 @@ def links_of(episode: Episode, curation: Curation) -> list[Link]:
 
     # An action's last verdict stands, and the one that the confirmation names worked.
     last_verdicts = {
-        target_of("FIXED_BY", episode.scene, attempt.action, curation): attempt
+        curation.action(episode.scene, attempt.action): attempt
         for attempt in _confirmed_attempts(episode)
     }
     fixes = [link("FIXED_BY", each.action, True) for each in last_verdicts.values() if each.worked]
@@ -68,10 +68,19 @@ def links_of(episode: Episode, curation: Curation) -> list[Link]:
     return [*tried, *fixes, *ruled_out.values()]
 
 
-def target_of(type: LinkType, scene: str, wording: str, curation: Curation) -> str:
+def link_to(curation: Curation, scene: str, type: LinkType, wording: str, confirmed: bool) -> Link:
     if type == "RULED_OUT":
-        return curation.canonical(scene, wording)
-    return hashlib.sha256(curation.action(scene, wording).encode()).hexdigest()[:_KEY_DIGITS]
+        cause = curation.canonical(scene, wording)
+        return Link(type, cause, cause, wording, confirmed)
+    key = curation.action(scene, wording)
+    name = curation.action_names(scene).given_names.get(key, wording)
+    target = hashlib.sha256(key.encode()).hexdigest()[:_KEY_DIGITS]
+    return Link(type, target, name[:_ACTION_NAME_LENGTH], wording[:_ACTION_NAME_LENGTH], confirmed)
+
+
+def draw_alike(one: Curation, other: Curation) -> bool:
+    """Whether every episode has the same links by both."""
+    return (one.aliases, one.actions) == (other.aliases, other.actions)
 
 
 def _confirmed_attempts(episode: Episode) -> Iterator[Attempt]:

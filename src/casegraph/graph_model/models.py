@@ -220,7 +220,7 @@ class Episode(Model):
         """What was known at the first confirmation. Later conditions may give the cause away."""
         if len(self.decisions) == 1:
             return self.conditions
-        return _found_by(self._steps_when_confirmed().values(), self.conditions)
+        return _found_by(self.steps_when_confirmed().values(), self.conditions)
 
     @property
     def standing_steps(self) -> list[Decision]:
@@ -238,7 +238,7 @@ class Episode(Model):
         found_at: dict[str, int] = {}
         empty: dict[str, int] = {}
         known = self.conditions_when_confirmed
-        for position, step in self._steps_when_confirmed().items():
+        for position, step in self.steps_when_confirmed().items():
             for name in step.added:
                 if name not in self.conditions:
                     found_at.setdefault(name, position)
@@ -247,7 +247,7 @@ class Episode(Model):
                     empty.setdefault(name, position)
         return Findings(found_at, empty)
 
-    def _steps_when_confirmed(self) -> dict[int, Decision]:
+    def steps_when_confirmed(self) -> dict[int, Decision]:
         """The later steps up to the first confirmation, by position, less the retracted ones.
 
         A retraction that came after the confirmation counts once a curator has confirmed it too.

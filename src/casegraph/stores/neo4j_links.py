@@ -10,7 +10,7 @@ from typing import Any
 
 from casegraph.cypher import query
 from casegraph.graph_model.curation import CURATION_KEY, Curation, read_curation
-from casegraph.graph_model.links import target_of
+from casegraph.graph_model.links import link_to
 from casegraph.stores.neo4j_database import Neo4jDatabase
 from casegraph.stores.paging import in_batches
 from casegraph.stores.store import Entry
@@ -43,7 +43,8 @@ def _locked(database: Neo4jDatabase, name: str, given: Mapping[str, Any]) -> lis
 
 
 def _is_stale(drawn: Mapping[str, Any], curation: Curation) -> bool:
-    return drawn["count"] != len(drawn["links"]) or any(
-        target != target_of(type, drawn["scene"], wording, curation)
-        for type, wording, target in drawn["links"]
-    )
+    for link in drawn["links"]:
+        due = link_to(curation, drawn["scene"], link["type"], link["wording"], link["confirmed"])
+        if (link["target"], link["name"]) != (due.target, due.name):
+            return True
+    return bool(drawn["count"] != len(drawn["links"]))

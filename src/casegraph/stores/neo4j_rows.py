@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from casegraph.cypher import query
-from casegraph.graph_model.curation import CURATION_KEY, Curation
-from casegraph.graph_model.links import Link, links_of
+from casegraph.graph_model.curation import CURATION_KEY, Curation, read_curation
+from casegraph.graph_model.links import Link, draw_alike, links_of
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.projection import (
     Properties,
@@ -68,7 +68,7 @@ def statements_of(tenant: str, commit: Commit, curation: Curation) -> Iterator[S
         "tenant": tenant,
         "seq": commit.head.seq,
         "digest": commit.head.digest,
-        "curates": changes_curation(commit),
+        "moves_links": moves_links(commit, curation),
         "entries": [entry._asdict() for entry in commit.entries],
         "episodes": [_tree(tenant, write) for write in saved],
     }
@@ -87,8 +87,12 @@ def relinking(tenant: str, episodes: Sequence[Episode], curation: Curation) -> I
     yield Statement(query("link"), {"tenant": tenant, "episodes": linked})
 
 
-def changes_curation(commit: Commit) -> bool:
-    return CURATION_KEY in [*commit.unset, *(entry.key for entry in commit.entries)]
+def moves_links(commit: Commit, before: Curation) -> bool:
+    """Whether the commit merges or splits actions or causes."""
+    entries = {entry.key: entry for entry in commit.entries}
+    if CURATION_KEY not in entries and CURATION_KEY not in commit.unset:
+        return False
+    return not draw_alike(before, read_curation(entries))
 
 
 def _links(episode: Episode, links: Sequence[Link], kept: int) -> Properties:

@@ -20,7 +20,7 @@ from casegraph.graph_model.models import OPENING
 from casegraph.stores.neo4j_client import Transaction
 from casegraph.stores.neo4j_database import Neo4jDatabase
 from casegraph.stores.neo4j_links import relink_page
-from casegraph.stores.neo4j_rows import changes_curation, relinking, statements_of
+from casegraph.stores.neo4j_rows import moves_links, relinking, statements_of
 from casegraph.stores.store import (
     BATCH_BYTES,
     Changes,
@@ -41,6 +41,13 @@ _NOTES_AT_ONCE = 1000
 """Neo4j holds all that a transaction deletes in memory."""
 _AUDITED_NODES = 200_000
 """In one page of an audit, during which the tenant's writers wait."""
+
+
+class _Locked(NamedTuple):
+    snapshot: Snapshot
+    curation: Curation
+    is_linked: bool
+    """Whether every episode's links are as that curation has them."""
 
 
 class Neo4jStore:
@@ -67,23 +74,23 @@ class Neo4jStore:
     def transact(
         self, tenant: str, wanted: Wanted, change: Callable[[Snapshot], Commit | None]
     ) -> None:
-        def work(tx: Transaction) -> tuple[Commit | None, bool]:
+        def work(tx: Transaction) -> tuple[Commit | None, _Locked]:
             locked = _lock_and_read(tx, tenant, wanted)
             commit = change(locked.snapshot)
             if commit is None:
-                return None, locked.is_linked
+                return None, locked
             check_batch(len(commit.episodes), commit.size)
             if commit.size > _QUICK_BYTES or commit.removed:
                 tx.take_longer()
             for statement in statements_of(tenant, commit, locked.curation):
                 tx.run(statement.text, statement.given)
-            return commit, locked.is_linked
+            return commit, locked
 
-        commit, is_linked = self._database.transaction(work, "bulk" if wanted.is_batch else "write")
+        commit, locked = self._database.transaction(work, "bulk" if wanted.is_batch else "write")
         try:
-            if commit and changes_curation(commit):
+            if commit and moves_links(commit, locked.curation):
                 self._relink_all(tenant)
-            elif commit and not is_linked:
+            elif commit and not locked.is_linked:
                 self._relink_page(tenant)
         except StoreError as error:
             # The write stands, and no answer rests on the links. The next write carries on.
@@ -150,13 +157,6 @@ class Neo4jStore:
     def _drop_notes(self, tenant: str, keys: Sequence[str]) -> None:
         given = {"tenant": tenant, "keys": list(keys)}
         self._database.transaction(lambda tx: tx.run(query("drop_notes"), given), "bulk")
-
-
-class _Locked(NamedTuple):
-    snapshot: Snapshot
-    curation: Curation
-    is_linked: bool
-    """Whether every episode's links are as that curation has them."""
 
 
 def _lock_and_read(tx: Transaction, tenant: str, wanted: Wanted) -> _Locked:
