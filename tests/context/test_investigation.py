@@ -13,8 +13,8 @@ Recalibrate the transmitter against the reference gauge, and log the offset.
 # Cavitation
 Throttle the outlet, then top up the header tank until the rattle stops.
 
-# Clogged strainer
-Isolate V-12 and V-13, lift the basket out and hose it down.
+# Blockages
+Isolate the strainer with V-12 and V-13, lift the basket out and hose it down.
 """
 
 
@@ -84,3 +84,31 @@ def test_a_long_episode_is_told_briefly_and_newest_first(plant):
     assert tried.startswith("Failed here: Restart unit-29; Restart unit-28")
     assert ("and 22 earlier" in tried, "gauge_29=29" in tried) == (True, True)
     assert "Restart unit-29" in plant.context(episode, 300).text
+
+
+@pytest.mark.parametrize("phase", ["diagnosing", "fixing"])
+def test_a_small_budget_holds_the_failed_fix_the_cause_and_the_next_step(plant, phase):
+    episode = start(plant, load=0.7)
+    task = plant.task("t", episode=episode, intent="Restore the pressure")
+    for number in range(10):
+        task.set(f"guess {number}", "a worn part")
+    episode.attempt(RECALIBRATE, worked=False)
+    episode.check("filter_drop_kpa", 46)
+    context = plant.context(task, 300, phase=phase)
+    assert f"Failed here: {RECALIBRATE}" in texts(context, "tried")
+    assert texts(context, "cause").startswith("clogged strainer")
+    step = episode.diagnose().next_step
+    assert texts(context, "next") == f"Clean the strainer. {step.reason}"
+
+
+def test_it_says_how_a_check_was_made_and_what_to_avoid(plant):
+    for _ in range(4):
+        past = start(plant, load=0.66)
+        past.attempt("Switch to the backup line", worked=False)
+        for name in ("vibration_mm_s", "sensor_health", "filter_drop_kpa", "load"):
+            past.check(name, None, how=f"Read {name} at the panel")
+        past.resolve("sensor drift", action=RECALIBRATE)
+    assert "at the panel" in texts(plant.context(start(plant), 800), "next")
+    drifting = plant.context(start(plant, load=0.65, sensor_health=0.6), 800)
+    assert "Avoid: Switch to the backup line" in texts(drifting, "avoid")
+    assert "backup" not in texts(drifting, "cause", "next", "then")

@@ -73,10 +73,10 @@ def test_a_cause_that_was_mistaken_for_the_likely_one_is_told_while_it_is_possib
     assert (lesson.rule_id, lesson.cause) == ("misdiagnosis", "bad deploy")
 
 
-@pytest.mark.parametrize("cause", ["memory leak"])
+@pytest.mark.parametrize("cause", ["memory leak", None])
 def test_a_critical_lesson_outlasts_nearer_and_commoner_ones(embedded, cause):
     embedded.rules.apply([FAILED, DANGER])
-    for number in range(24):
+    for number in range(32):
         incident(embedded, "memory leak", 0.9, [f"Try plan {'abcdefghijkl'[number % 12]}"])
     incident(embedded, cause, 0.9, ["Drop the table"], text=f"{TEXT} today")
     episode = embedded.start(TEXT, conditions={"heap": 0.9})
@@ -88,3 +88,29 @@ def test_a_critical_lesson_outlasts_nearer_and_commoner_ones(embedded, cause):
         shown = [item.text for item in items if item.kind == "lesson"]
         assert not shown or any("lost orders" in text for text in shown)
     assert shown
+
+
+def test_lessons_follow_the_belief_to_a_cause_whose_episodes_are_not_the_nearest(embedded):
+    embedded.rules.apply(FAILED)
+    for _ in range(31):
+        incident(embedded, "memory leak", 0.9, ["Add a replica"], RESTART)
+    for _ in range(3):
+        incident(embedded, "bad deploy", 0.9, ["Clear the cache"], ROLL_BACK, f"{TEXT} today")
+    question = {"text": TEXT, "conditions": {"heap": 0.9}}
+    assert told(embedded.diagnose(**question)) == [
+        'When it was memory leak: "Add a replica" failed.'
+    ]
+    after = embedded.diagnose(**question, ruled_out=["memory leak"])
+    assert told(after) == ['When it was bad deploy: "Clear the cache" failed.']
+
+
+def test_merges_overturn_the_lessons_that_rested_on_two_names(embedded):
+    incident(embedded, "heap leak", 0.9, [])
+    episode = embedded.start(TEXT)
+    episode.attempt("Bounce the service", worked=False)
+    episode.propose("heap leak")
+    episode.resolve("memory leak", action=RESTART)
+    assert len(embedded.diagnose(TEXT).lessons) == 2
+    embedded.causes.merge("default", ["heap leak"], "memory leak")
+    embedded.actions.merge("default", ["Bounce the service"], RESTART)
+    assert embedded.diagnose(TEXT).lessons == ()

@@ -19,6 +19,8 @@ _RELEVANT_FACTS = 10
 _FACTS_OF_A_CAUSE = 3
 _LONGEST_FIX = 500
 """The characters of it that are searched for."""
+_TELLING_WORD = 5
+"""Letters. By judgement: shorter words, such as "low" and "high", are in every runbook."""
 _WORD = re.compile(r"[a-z0-9]+|[^\W_]")
 """Other scripts go letter by letter, as some put no spaces between words."""
 
@@ -56,11 +58,14 @@ def _is_the_runbook(hit: FactHit, standing: Standing) -> bool:
 def _on_cause(
     searcher: Searcher, question: FactQuestion, standing: Standing, cause: LikelyCause
 ) -> list[FactHit]:
-    """Found by its name and its best fix. Those that name either come first."""
+    """Found by its name and its best fix. Those that name it come first."""
     fixes = [each.action[:_LONGEST_FIX] for each in standing.fixes_left(cause)]
     text = ". ".join([cause.cause, *fixes[:1]])
     found = searcher.search(question.model_copy(update={"text": text, "k": _RELEVANT_FACTS}))
-    hits = sorted(_still_of_use(found, standing), key=lambda hit: not _is_about(hit, cause))
+    hits = sorted(
+        _still_of_use(found, standing),
+        key=lambda hit: (not _names_any(_words_of(hit), [cause.cause]), not _is_about(hit, cause)),
+    )
     return hits[:_FACTS_OF_A_CAUSE]
 
 
@@ -77,8 +82,11 @@ def _still_of_use(hits: Iterable[FactHit], standing: Standing) -> Iterator[FactH
 
 
 def _is_about(hit: FactHit, cause: LikelyCause) -> bool:
-    fixes = [each.action for each in cause.actions if each.worked]
-    return _names_any(_words_of(hit), [cause.cause, *fixes])
+    """A runbook has its own words for a cause, so of a passage one in common is enough."""
+    names = [cause.cause, *(each.action for each in cause.actions if each.worked)]
+    if hit.line:
+        names += (word for word in _spaced(cause.cause).split() if len(word) >= _TELLING_WORD)
+    return _names_any(_words_of(hit), names)
 
 
 def _names_a_failed_fix(hit: FactHit, standing: Standing) -> bool:

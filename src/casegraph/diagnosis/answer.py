@@ -24,7 +24,6 @@ from casegraph.index.scene import SceneView
 from casegraph.index.search import Search
 from casegraph.learning.model.clues import Sides
 from casegraph.learning.model.novelty import ABSTAINING_NOVELTY
-from casegraph.reflection_rules.rule_set import parse_rules, rules_body
 from casegraph.stores.store import Entry
 
 _ENOUGH_TO_CALIBRATE = 30
@@ -85,7 +84,6 @@ def answer(grounds: Grounds) -> Diagnosis:
     steps = plan(final, was_unfamiliar, repairs, judgement, cited, costs)
 
     is_borrowed = bool(causes) and causes[0].borrowed_from is not None
-    rules = parse_rules(rules_body(grounds.entries))
     warnings = (*grounds.warnings, *_unusable(grounds, repairs, ruled_out, findings))
     return Diagnosis(
         scene=grounds.scene_name,
@@ -99,7 +97,7 @@ def answer(grounds: Grounds) -> Diagnosis:
         avoid=steps.avoid,
         precedents=_nearest(grounds.own) if grounds.own else (),
         next_checks=_next_checks(judgement, final, costs, steps.next_step),
-        lessons=lessons_in(*grounds.own, rules, final.by_cause) if grounds.own else (),
+        lessons=lessons_in(*grounds.own, grounds.entries, final.by_cause) if grounds.own else (),
         warnings=warnings[:MOST_WARNINGS],
     )
 

@@ -6,13 +6,14 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from casegraph.diagnosis.results import CRITICAL, Lesson
+from casegraph.diagnosis.results import Lesson
 from casegraph.diagnosis.teachings import Gist, Teaching, teachings_of
 from casegraph.graph_model.models import Reflection
-from casegraph.index.hits import RELEVANT, Hit, best_first
+from casegraph.index.hits import CRITICAL, RELEVANT, Hit, best_first
 from casegraph.index.scene import SceneView
 from casegraph.index.search import Search
-from casegraph.reflection_rules.rule_set import RuleSet
+from casegraph.reflection_rules.rule_set import parse_rules, rules_body
+from casegraph.stores.store import Entry
 
 POSSIBLE = 0.02
 """By judgement: below this probability a cause is as good as ruled out."""
@@ -31,14 +32,14 @@ _MOST_FROM_ONE_UNCONFIRMED = 3
 
 
 def lessons_in(
-    scene: SceneView, search: Search, rules: RuleSet, chances: Mapping[str, float]
+    scene: SceneView, search: Search, entries: Mapping[str, Entry], chances: Mapping[str, float]
 ) -> tuple[Lesson, ...]:
     """Confirmed lessons come first, and within each part the critical ones.
 
     `chances` are the final probabilities by cause, and empty if no cause can be named.
     An unconfirmed lesson never displaces a confirmed one, so a critical one gets an extra place.
     """
-    reading = _Reading(scene, search, rules, _Belief(chances))
+    reading = _Reading(scene, search, entries, _Belief(chances))
     confirmed = reading.confirmed()
     lessons = _ranked(confirmed.values(), confirmed=True)[:_OFFERED]
     room = _OFFERED - len(lessons)
@@ -107,12 +108,17 @@ class _Weighed(NamedTuple):
 class _Reading:
     """One question's look through the episodes that have lessons."""
 
-    def __init__(self, scene: SceneView, search: Search, rules: RuleSet, belief: _Belief) -> None:
+    def __init__(
+        self, scene: SceneView, search: Search, entries: Mapping[str, Entry], belief: _Belief
+    ) -> None:
         self._scene = scene
         self._search = search
-        self._rules = rules
+        self._entries = entries
+        self._rules = parse_rules(rules_body(entries))
         self._belief = belief
         self._critical: list[Hit] = []
+        if scene.has_critical_lessons:
+            self._critical = search.top(_CONSULTED, "critical lessons")
         self._fixes: dict[str, set[str]] = {cause: set() for cause in belief.likely}
         """What worked for each likely cause, in the confirmed episodes that have been read."""
 
@@ -156,7 +162,7 @@ class _Reading:
                     yield _Weighed(teaching, hit, weight * hit.score)
 
     def _read(self, hit: Hit, *, confirmed: bool) -> tuple[Teaching, ...]:
-        teachings = teachings_of(self._scene, hit, confirmed=confirmed)
+        teachings = teachings_of(self._scene, hit, self._entries, confirmed=confirmed)
         if confirmed and hit.cause in self._fixes:
             self._fixes[hit.cause] |= teachings.fixes
         return teachings.lessons

@@ -4,11 +4,9 @@ from datetime import datetime
 from typing import Literal
 
 from casegraph.core.validation import Model
+from casegraph.index.hits import CRITICAL
 from casegraph.learning.results import Clue as Clue
 from casegraph.learning.results import NextCheck as NextCheck
-
-CRITICAL = 0.9
-"""The least severity of a critical lesson. Of the named severities only `critical` has it."""
 
 
 class Action(Model):

@@ -1,15 +1,18 @@
 """What one stored episode has to teach. It is remembered, so that a question parses few."""
 
 import re
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from casegraph.core.instructions import takeover_in
 from casegraph.core.terms import fold
+from casegraph.graph_model.curation import CURATION_KEY, Curation, read_curation
 from casegraph.graph_model.models import Episode, Reflection
 from casegraph.graph_model.trust import confirmed_part
 from casegraph.index.hits import Hit
 from casegraph.index.scene import SceneView
 from casegraph.reflection_rules.hindsight import Drawn, drawn_from, fixes_in
+from casegraph.stores.store import Entry
 
 _MOST_REMEMBERED = 10_000
 """Episodes, for all the scenes of a process together."""
@@ -30,30 +33,34 @@ class Teachings(NamedTuple):
     """The names of the actions that worked in it."""
 
 
-_remembered: dict[tuple[int, bool], Teachings] = {}
-"""By the hash of a record."""
+_remembered: dict[tuple[int, bool, str], Teachings] = {}
+"""By the hash of a record, the part that was read, and the curators' merges at the time."""
 
 
-def teachings_of(scene: SceneView, hit: Hit, *, confirmed: bool) -> Teachings:
+def teachings_of(
+    scene: SceneView, hit: Hit, entries: Mapping[str, Entry], *, confirmed: bool
+) -> Teachings:
     """Those of the episode's confirmed part, or else of all of it."""
-    key = hit.revision, confirmed
+    curated = entries[CURATION_KEY].body if CURATION_KEY in entries else ""
+    key = hit.revision, confirmed, curated
     found = _remembered.get(key)
     if found is None:
         if len(_remembered) > _MOST_REMEMBERED:
             _remembered.clear()
         whole = scene.episode(hit.place)
-        found = _read((confirmed_part(whole) or whole) if confirmed else whole)
+        episode = (confirmed_part(whole) or whole) if confirmed else whole
+        found = _read(episode, read_curation(entries))
         _remembered[key] = found
     return found
 
 
-def _read(episode: Episode) -> Teachings:
+def _read(episode: Episode, curation: Curation) -> Teachings:
     lessons = (
         Teaching(_gist(drawn.reflection), drawn)
-        for drawn in drawn_from(episode)
+        for drawn in drawn_from(episode, curation)
         if not _quotes_a_takeover(drawn.reflection, episode)
     )
-    return Teachings(tuple(lessons), fixes_in(episode))
+    return Teachings(tuple(lessons), fixes_in(episode, curation))
 
 
 def _gist(reflection: Reflection) -> Gist:

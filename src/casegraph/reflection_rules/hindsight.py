@@ -7,7 +7,7 @@ later steps overturned is only left out of the lessons.
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from casegraph.core.terms import action_name
+from casegraph.graph_model.curation import Curation
 from casegraph.graph_model.models import CONFIRMATION, Decision, Episode, Outcome, Reflection
 from casegraph.graph_model.progress import attempts_in
 from casegraph.reflection_rules import steps_so_far
@@ -24,13 +24,13 @@ class Drawn(NamedTuple):
     """The name of the action that it is about, unless that worked in the episode."""
 
 
-def drawn_from(episode: Episode) -> Iterator[Drawn]:
+def drawn_from(episode: Episode, curation: Curation) -> Iterator[Drawn]:
     """Leaves out those of retracted steps, and of checks that came before an action took effect."""
-    fixes = fixes_in(episode)
+    fixes = fixes_in(episode, curation)
     for position, decision in enumerate(episode.decisions):
         if decision.retracted or not any(each.reflections for each in decision.outcomes):
             continue
-        action = action_name(decision.text)
+        action = curation.action(episode.scene, decision.text)
         failed_action = action if decision.is_action and action not in fixes else None
         for outcome in decision.outcomes:
             if _was_too_early(decision, outcome):
@@ -40,13 +40,22 @@ def drawn_from(episode: Episode) -> Iterator[Drawn]:
                 if action in fixes and _blames_the_action(reflection, decision):
                     overturned = True
                 yield Drawn(reflection, overturned, failed_action)
-    yield from map(Drawn, episode.reflections)
+    for reflection in episode.reflections:
+        yield Drawn(reflection, overturned=_was_only_another_name(reflection, episode, curation))
 
 
-def fixes_in(episode: Episode) -> set[str]:
+def fixes_in(episode: Episode, curation: Curation) -> set[str]:
     """The names of the actions that worked, with the one that the confirmation gives."""
     worked = [attempt.action for attempt in attempts_in(episode) if attempt.worked]
-    return {action_name(wording) for wording in (*worked, episode.action) if wording}
+    return {curation.action(episode.scene, each) for each in (*worked, episode.action) if each}
+
+
+def _was_only_another_name(reflection: Reflection, episode: Episode, curation: Curation) -> bool:
+    """Whether curators have since merged the cause that was proposed with the confirmed one."""
+    if reflection.rule_id != "misdiagnosis" or episode.cause is None:
+        return False
+    proposed = curation.canonical(episode.scene, str(reflection.values.get("proposed")))
+    return proposed == curation.canonical(episode.scene, episode.cause)
 
 
 def _was_too_early(decision: Decision, outcome: Outcome) -> bool:
