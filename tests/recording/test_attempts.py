@@ -156,3 +156,16 @@ def test_an_export_cannot_retract_a_step_that_it_lacks(embedded, new_place):
     line["trajectory"]["decisions"][3]["retracts"] = "e#0"
     with pytest.raises(InvalidInputError, match="no earlier step"):
         new_place().open().import_cases([line])
+
+
+def test_a_rule_out_follows_a_later_merge_until_it_is_retracted(embedded):
+    causes = ["seal worn", "worn seal", "air lock"] * 3
+    embedded.import_cases(
+        {"text": f"Pressure is low at {n}", "cause": cause} for n, cause in enumerate(causes)
+    )
+    episode = embedded.start("Pressure is low")
+    ruling = episode.rule_out("seal worn")
+    embedded.causes.merge(None, ["seal worn"], "worn seal")
+    assert [each.cause for each in episode.diagnose().causes] == ["air lock"]
+    episode.retract(ruling.id)
+    assert episode.diagnose().causes[0].cause == "worn seal"
