@@ -143,7 +143,8 @@ def _verdicts(
     findings: Sequence[str], causes: Iterable[str], aliases: Mapping[str, str], model: SceneModel
 ) -> dict[str, _Verdict]:
     """By cause. A later finding overrules an earlier one, unless it is far less firm."""
-    names = cause_names(tuple(sorted(causes)), tuple(aliases.items()))
+    repaired = tuple(model.finding_words.repaired.items())
+    names = cause_names(tuple(sorted(causes)), tuple(aliases.items()), repaired)
     verdicts: dict[str, _Verdict] = {}
     for finding in findings:
         for claim in claims_in(finding):

@@ -5,7 +5,7 @@ has one of each, "battery" only a thing, and "cavitation" only a fault.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -22,22 +22,25 @@ _SHORT_CLAIM = 5
 """By judgement. Among more other things than this, the fault may well be another's."""
 _REMEMBERED_SCENES = 64
 
+Pairs = tuple[tuple[str, str], ...]
+
 
 class _Name(NamedTuple):
     cause: str
     things: tuple[str, ...]
     faults: frozenset[str]
-    is_negative: bool
+    is_negative: bool = False
     """As "no memory limit" is."""
+    is_guessed: bool = False
+    """From a fix. Pods may be restarted for a memory leak, and yet be healthy."""
 
 
 class CauseNames:
-    def __init__(self, causes_by_name: Mapping[str, str]) -> None:
+    def __init__(self, names: Iterable[_Name]) -> None:
         self._holding: dict[str, list[_Name]] = defaultdict(list)
-        for wording, cause in causes_by_name.items():
-            for name in _names(wording, cause):
-                for word in {*name.things, *name.faults}:
-                    self._holding[word].append(name)
+        for name in names:
+            for word in {*name.things, *name.faults}:
+                self._holding[word].append(name)
 
     def judged_by(self, claim: Claim) -> dict[str, float]:
         """From -1 to 1, how firmly the claim denies or states each cause that it is about."""
@@ -59,9 +62,17 @@ class CauseNames:
 
 
 @lru_cache(maxsize=_REMEMBERED_SCENES)
-def cause_names(causes: tuple[str, ...], aliases: tuple[tuple[str, str], ...]) -> CauseNames:
-    own = {cause: cause for cause in causes}
-    return CauseNames(own | {alias: cause for alias, cause in aliases if cause in own})
+def cause_names(causes: tuple[str, ...], aliases: Pairs, repaired: Pairs) -> CauseNames:
+    """`aliases` each come with their cause, and `repaired` are causes with what their fix mends."""
+    names = [name for cause in causes for name in _names(cause, cause)]
+    names += [name for alias, cause in aliases if cause in causes for name in _names(alias, cause)]
+    named_things = {thing for name in names for thing in name.things}
+    faults = {name.cause: name.faults for name in reversed(names)}
+    for cause, wording in repaired:
+        things = tuple(claim_of(wording).things)
+        if things and faults.get(cause) and named_things.isdisjoint(things):
+            names.append(_Name(cause, things, faults[cause], is_guessed=True))
+    return CauseNames(names)
 
 
 class _Said(NamedTuple):
@@ -79,7 +90,8 @@ class _Said(NamedTuple):
         if strength < 0 and words.SINCE_CHANGED in self.claim.markers:
             # "It is clean now" tells of a repair, and not of what was wrong.
             return 0.0
-        if words.BARELY in self.claim.markers:
+        is_loose = name.is_guessed and name.faults.isdisjoint(self.faults | self.absent)
+        if is_loose or words.BARELY in self.claim.markers:
             strength *= IN_PART
         return strength * _SHORT_CLAIM / max(len(self.things.difference(name.things)), _SHORT_CLAIM)
 

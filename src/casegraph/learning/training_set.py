@@ -37,7 +37,7 @@ _NONE: Mapping[str, int] = MappingProxyType({})
 
 
 class Example(NamedTuple):
-    """What an episode teaches. Nothing but `detail` was written after its cause was known."""
+    """What an episode teaches. Its text and conditions were written before its cause was known."""
 
     text: str
     vector: NDArray[np.float32]
@@ -50,7 +50,8 @@ class Example(NamedTuple):
     time: datetime | None = None
     findings: Sequence[str] = ()
     detail: str = ""
-    """Findings and the detail only teach what a finding's words mean."""
+    action: str = ""
+    """These three only teach what a finding's words mean."""
 
     @property
     def steps(self) -> int:
@@ -134,6 +135,7 @@ class TrainingSet:
             time=episode.time,
             findings=findings_in(confirmed_part(episode) or episode),
             detail=episode.detail or "",
+            action=episode.action or "",
         )
 
 

@@ -4,6 +4,7 @@ Each term is either chatter, which any cause has alike, or has shares of its own
 Dirichlet prior: a spike and a slab (Mitchell and Beauchamp, 1988). Chatter is dropped.
 """
 
+import re
 from collections import Counter
 from itertools import chain
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from scipy.special import expit, gammaln
 
 from casegraph.core.keys import key_of
 from casegraph.core.postings import Floats
+from casegraph.core.terms import fold
 from casegraph.learning.fitting.data import TrainingData
 from casegraph.learning.fitting.features import commonest
 from casegraph.learning.model.claims import claims_in, terms_in
@@ -23,6 +25,7 @@ _MOST_TERMS = 5000
 """By judgement: 8 MB at the most causes that a model can have."""
 _DETAIL_WEIGHT = 3
 """A detail was written to describe the cause, so one is enough to learn from. By judgement."""
+_FIX = r"[a-z-]+(?: back| up| out)? the (?P<thing>[\w-]+(?: [\w-]+)?)\.?"
 
 
 class _Prior(NamedTuple):
@@ -43,7 +46,20 @@ def fit_finding_words(data: TrainingData) -> FindingWords:
     return FindingWords(
         of_findings=_weights_of(in_findings, data, _OF_FINDINGS),
         of_openings=_weights_of(in_openings, data, _OF_OPENINGS),
+        repaired=_repaired_things(data),
     )
+
+
+def _repaired_things(data: TrainingData) -> dict[str, str]:
+    """Only where no other cause's fix is done to the same thing."""
+    counts: Counter[tuple[str, str]] = Counter()
+    for example in data.examples:
+        fix = re.fullmatch(_FIX, fold(example.action))
+        if fix:
+            counts[example.cause, fix["thing"]] += 1
+    causes_of_a_thing = Counter(thing for _, thing in counts)
+    commonest_last = reversed(counts.most_common())
+    return {cause: thing for (cause, thing), _ in commonest_last if causes_of_a_thing[thing] == 1}
 
 
 def _weights_of(

@@ -21,7 +21,7 @@ _FAULTS = """
     + defekt kaputt kapot
     + 故障 损坏 坏 异常 失效 失败 问题 不良 错误
     clog block blockage obstruct obstruction plugged choke foul dirty debris gunk sludge
-    + verstopt verstopft 堵塞 阻塞 堵 结垢 脏
+    + mud silt verstopt verstopft 堵塞 阻塞 堵 结垢 脏
     leak leakage leaky drip seep weeping 泄漏 泄露 渗漏 漏
     wear worn pitted spalled 磨损
     drift miscalibrated uncalibrated 漂移
@@ -71,7 +71,7 @@ _OPPOSITES = {
 }
 _OTHERS = """
     yes true positive 是的
-    find found saw see seen heard notice observe detect discover confirm verified
+    found find saw see seen heard notice observe detect discover confirm verified
     + show shown reveal present visible evidence sign 发现 显示 表明 看到 听到
     + 存在 出现 确认 证实 迹象
     it they 里面 内部 它
@@ -144,6 +144,7 @@ PHRASES = {
     r"\b\w+n't\b|\bcannot\b|\b(?:doesnt|didnt|isnt|wont|cant)\b|\bfree (?:of|from)\b": " not ",
     r"\bruled out\b|\bexcluded\b|\bfail\w* to\b|\brather than\b": " not ",
     r"^0(?:\.0+)? ?%?$": " not ",
+    r"\bplenty of (?:free )?(?:space|room|headroom)\b": " not exhaust ",
     r"\bnot only\b|\b(?:no|without a?) ?doubt\b": " ",
     r"\bno longer\b|不再": " now not ",
     r"\bout of (?:calibration|cal|tolerance)\b": " drift ",

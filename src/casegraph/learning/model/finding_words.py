@@ -37,3 +37,5 @@ class FindingWords:
     of_findings: TermWeights
     """And of the details that were given with confirmations."""
     of_openings: TermWeights
+    repaired: dict[str, str]
+    """By cause, what its usual fix is done to: "the transmitter", for a sensor's drift."""
