@@ -8,7 +8,7 @@ import argparse
 import time
 from pathlib import Path
 
-from history_kinds import large, long_tailed, repetitive, scenes, sparse, young
+from history_kinds import findings, large, long_tailed, repetitive, scenes, sparse, young
 from history_kinds.measuring import Figure, Run
 from kernels import wait_for_kernels
 
@@ -19,6 +19,7 @@ PARTS = {
     "repetitive": repetitive,
     "young": young,
     "scenes": scenes,
+    "findings": findings,
 }
 
 

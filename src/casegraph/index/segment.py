@@ -240,6 +240,7 @@ def _teaching_hash(episode: Episode) -> int:
     known = sorted(episode.conditions_when_confirmed.items())
     times = microseconds(episode.time), microseconds(episode.confirmations[0].time)
     findings = episode.findings_when_confirmed() if len(episode.decisions) > 1 else ()
-    in_words = list(notes_in(trust.confirmed_part(episode) or episode)), episode.detail
+    notes = list(notes_in(trust.confirmed_part(episode) or episode))
+    in_words = notes, episode.detail, episode.action
     taught = episode.id, episode.text, known, findings, in_words, episode.cause, times
     return hash_of(repr(taught).encode())
