@@ -46,9 +46,9 @@ def source(summary, **more):
 
 def teach(memory, rounds=4, **findings_by_cause):
     """Incidents that open alike, and that only their findings tell apart."""
-    for _ in range(rounds):
+    for number in range(rounds):
         for cause, finding in findings_by_cause.items():
-            episode = memory.start("It stopped", scene="line")
+            episode = memory.start("It stopped", scene="line", id=f"{cause}-{number}")
             episode.decide(finding, decision_type="observation")
             episode.resolve(cause)
 
@@ -181,16 +181,14 @@ def test_the_findings_of_confirmed_episodes_teach(embedded, first, second, asked
 def test_a_detail_teaches(embedded):
     teach(embedded, f17="Walk the line", f23="Walk the line")
     before = on_the_line(embedded, "white powder on the terminals")["f17"]
-    embedded.episode(embedded.episodes(cause="f17")[0].id).resolve(
-        "f17", detail="white powder on the terminals"
-    )
+    embedded.episode("f17-0").resolve("f17", detail="white powder on the terminals")
     assert on_the_line(embedded, "white powder on the terminals")["f17"] > before + 0.1
 
 
 def test_findings_that_nobody_confirmed_teach_nothing(embedded):
     teach(embedded, f17="Walk the line", f23="Walk the line")
-    for episode in embedded.episodes(cause="f17"):
-        embedded.episode(episode.id).decide("white powder on the terminals")
+    for number in range(4):
+        embedded.episode(f"f17-{number}").decide("white powder on the terminals")
     embedded.refit("line")
     assert on_the_line(embedded, "white powder") == pytest.approx(on_the_line(embedded))
 

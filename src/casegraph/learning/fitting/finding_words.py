@@ -23,7 +23,7 @@ from casegraph.learning.training_set import Example
 
 _MOST_TERMS = 5000
 """By judgement: 8 MB at the most causes that a model can have."""
-_DETAIL_WEIGHT = 3
+_DETAIL_WEIGHT = 2
 """A detail was written to describe the cause, so one is enough to learn from. By judgement."""
 _FIX = r"[a-z-]+(?: back| up| out)? the (?P<thing>[\w-]+(?: [\w-]+)?)\.?"
 
@@ -36,7 +36,7 @@ class _Prior(NamedTuple):
 
 
 # Chosen on the public sets' past cases. Openings are wordier, and more of their words are chatter.
-_OF_FINDINGS = _Prior(episodes=3, log_odds=-1)
+_OF_FINDINGS = _Prior(episodes=1, log_odds=-0.3)
 _OF_OPENINGS = _Prior(episodes=10, log_odds=-2)
 
 
