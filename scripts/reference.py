@@ -11,7 +11,9 @@ import typer
 
 from casegraph.api.cli import app
 from casegraph.api.http import episodes, facts, tasks, upkeep
+from casegraph.facade.actions import Actions
 from casegraph.facade.causes import Causes
+from casegraph.facade.costs import Costs
 from casegraph.facade.handles import DecisionHandle, EpisodeHandle
 from casegraph.facade.rules import Rules
 from casegraph.facade.tiers import Tiers
@@ -30,6 +32,8 @@ CLASSES: dict[str, type] = {
     "decision": DecisionHandle,
     "task": TaskHandle,
     "memory.causes": Causes,
+    "memory.actions": Actions,
+    "memory.costs": Costs,
     "memory.facts": Facts,
     "memory.rules": Rules,
     "memory.tiers": Tiers,

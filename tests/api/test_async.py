@@ -11,7 +11,9 @@ from casegraph import AsyncMemory, Memory
 from casegraph.api import asynchronous
 from casegraph.api.plant_history import plant_history
 from casegraph.errors import InvalidInputError, NotFoundError
+from casegraph.facade.actions import Actions
 from casegraph.facade.causes import Causes
+from casegraph.facade.costs import Costs
 from casegraph.facade.handles import DecisionHandle, EpisodeHandle
 from casegraph.facade.rules import Rules
 from casegraph.facade.tiers import Tiers
@@ -39,7 +41,11 @@ def test_an_investigation_runs_through_awaited_handles(place):
         assert (await task.state, await task.confidence) == ("executing", 1.0)
         assert "restore the pressure" in (await memory.context(task)).text
         assert await memory.context(task=episode)
+        await episode.retract((await episode.rule_out("drift")).id)
+        await episode.attempt("Zero it", worked=True)
         await episode.resolve("drift")
+        assert "Zero it" in [each.name for each in await memory.actions.list()]
+        assert await memory.costs.set("cooling", {"Zero it": 2}) == {"Zero it": 2}
         await memory.facts.add("pump", "limit", 3.5)
         assert (await memory.facts.resolve("pump", "limit")).value == 3.5
         assert [each.name for each in await memory.causes.list()] == ["drift"]
@@ -133,7 +139,19 @@ def test_it_opens_once_at_first_use_and_refuses_calls_once_closed(new_place):
 
 
 @pytest.mark.parametrize(
-    "core", [Memory, Facts, Causes, Rules, Tiers, EpisodeHandle, DecisionHandle, TaskHandle]
+    "core",
+    [
+        Memory,
+        Facts,
+        Causes,
+        Actions,
+        Costs,
+        Rules,
+        Tiers,
+        EpisodeHandle,
+        DecisionHandle,
+        TaskHandle,
+    ],
 )
 def test_every_public_method_has_an_async_twin_with_its_parameters(core):
     twin = getattr(asynchronous, f"Async{core.__name__}")

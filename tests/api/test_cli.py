@@ -29,7 +29,10 @@ def test_the_demo_touches_none_of_the_users_stores(place):
     output = place.run("demo", embedder="", graph_url="not an address").stdout
     at_65, at_92 = output.split("at 65% load")[1].split("at 92% load")
     assert "Abstained: True" in output
-    assert "Lesson, data_gap" in output
+    before, after = output.split("A new investigation")[1].split("and it fails", 1)
+    assert "Next: Recalibrate the transmitter" in before
+    assert "Next: Recalibrate" not in after
+    assert "attempt, worked: Clean the strainer" in after
     assert "sensor drift" in at_65.splitlines()[3]
     assert "cavitation" in at_92.splitlines()[3]
     assert not place.settings["home"].exists()

@@ -14,7 +14,10 @@ from casegraph.api.http.metrics import Metrics
 from casegraph.api.tokens import Tokens
 from casegraph.working_memory.tokens import estimate_tokens
 
-TOOLS = "list_scenes start diagnose recall record_step propose_cause get resolve_fact context"
+TOOLS = (
+    "list_scenes start diagnose recall record_step attempt rule_out retract propose_cause "
+    "get resolve_fact context"
+)
 
 
 @pytest.fixture
@@ -72,8 +75,11 @@ def test_over_http_tools_keep_to_the_tokens_tenant_and_role(site):
         "diagnose": {"episode_id": "inc-1"},
         "get": {"episode_id": "inc-1"},
         "context": {"task_id": "task-1"},
+        "rule_out": {"episode_id": "inc-1", "cause": "x"},
+        "retract": {"episode_id": "inc-1", "step_id": "inc-1-switch"},
         "record_step": {"episode_id": "inc-1", "text": "x"},
         "propose_cause": {"episode_id": "inc-1", "cause": "x"},
+        "attempt": {"episode_id": "inc-1", "action": "x", "worked": False},
         "start": {"text": "x", "id": "inc-1"},
     }
 
@@ -100,7 +106,7 @@ def test_over_http_tools_keep_to_the_tokens_tenant_and_role(site):
         agent = asyncio.run(each_tool(server.url, tokens[2], mode="legacy"))
     assert (stranger["list_scenes"], stranger["recall"]) == ({"scenes": []}, {"precedents": []})
     assert [each["resolve_fact"]["value"] for each in (stranger, reader)] == [None, 3.5]
-    assert [tool for tool in calls if "There is no" in stranger[tool]] == list(calls)[3:8]
+    assert [tool for tool in calls if "There is no" in stranger[tool]] == list(calls)[3:-1]
     assert [tool for tool in calls if "needs the role agent" in reader[tool]] == list(calls)[6:]
     assert [tool for tool in calls if isinstance(agent[tool], str)] == ["start"]
     assert (memory.get("inc-1").cause, memory.get("inc-1").proposals[-1].by) == (

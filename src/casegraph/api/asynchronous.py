@@ -19,7 +19,9 @@ from casegraph.api.awaiting import (
     for_core,
     streamed,
 )
+from casegraph.facade.actions import Actions
 from casegraph.facade.causes import Causes
+from casegraph.facade.costs import Costs
 from casegraph.facade.handles import DecisionHandle, EpisodeHandle
 from casegraph.facade.rules import Rules
 from casegraph.facade.tiers import Tiers
@@ -118,6 +120,18 @@ class AsyncCauses(AsyncView[Causes]):
     merge = awaited(Causes.merge)
 
 
+class AsyncActions(AsyncView[Actions]):
+    list = awaited(Actions.list)
+    suggest = awaited(Actions.suggest)
+    merge = awaited(Actions.merge)
+    split = awaited(Actions.split)
+
+
+class AsyncCosts(AsyncView[Costs]):
+    get = awaited(Costs.get)
+    set = awaited(Costs.set)
+
+
 class AsyncRules(AsyncView[Rules]):
     list = awaited(Rules.list)
     apply = awaited(Rules.apply)
@@ -151,6 +165,8 @@ class AsyncMemory(AsyncView[Memory]):
         self._opening = threading.Lock()
         self.facts = AsyncFacts(lambda: self.sync.facts, self.workers)
         self.causes = AsyncCauses(lambda: self.sync.causes, self.workers)
+        self.actions = AsyncActions(lambda: self.sync.actions, self.workers)
+        self.costs = AsyncCosts(lambda: self.sync.costs, self.workers)
         self.rules = AsyncRules(lambda: self.sync.rules, self.workers)
         self.tiers = AsyncTiers(lambda: self.sync.tiers, self.workers)
 

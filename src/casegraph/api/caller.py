@@ -73,10 +73,5 @@ def episode_diagnosis(memory: Memory, id: str, **options: Any) -> Diagnosis:
     return memory.parts.episode_handle(id).diagnose(**options)
 
 
-def diagnosis_without(memory: Memory, id: str, **question: Any) -> Diagnosis:
-    """For an incident that may be stored under `id`, and must not be its own precedent."""
-    return asking.diagnose(memory.parts, {**question, "exclude": id})
-
-
 def briefing(memory: Memory, **request: Any) -> Context:
     return asking.context(memory.parts, request)

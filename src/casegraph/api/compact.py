@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence, Sized
 from itertools import islice
 from typing import Any
 
-from casegraph.diagnosis.results import Diagnosis, LikelyCause, NextCheck
+from casegraph.api.selection import foremost_lessons, plausible_causes
+from casegraph.diagnosis.results import Diagnosis, Lesson, LikelyCause, NextCheck, Step
 from casegraph.facts.results import Resolution
 from casegraph.graph_model.empty_checks import NOTHING_FOUND
 from casegraph.graph_model.models import Decision, Episode, Reflection
@@ -17,6 +18,9 @@ Reply = dict[str, Any]
 ANY_NUMBER = "any number"
 """The result of a check that is a range with no bounds."""
 
+ELLIPSIS = "…"
+"""Ends whatever was cut short."""
+
 # How much a reply shows. All were chosen by judgement, to spare the model's context.
 MAX_PRECEDENTS = 10
 _MOST_CONDITIONS = 20
@@ -26,22 +30,30 @@ _FEW = 3
 """Of what supports those: checks, actions, lessons and examples."""
 _TEXT_LENGTH = 300
 _VALUE_LENGTH = 100
+_REASON_LENGTH = 600
 _FACT_LENGTH = 2000
 
 
 def diagnosis(found: Diagnosis, warnings: Sequence[str] = ()) -> Reply:
-    confirmed = [clipped(each.suggestion) for each in found.lessons if each.confirmed]
-    unconfirmed = [clipped(each.suggestion) for each in found.lessons if not each.confirmed]
+    """The next step comes first, where a model reads it first."""
+    confirmed = [each for each in found.lessons if each.confirmed]
+    unconfirmed = [each for each in found.lessons if not each.confirmed]
+    is_fixed = found.next_step is None and not found.degraded
     return _present(
+        next_step=_next_step(found.next_step) if found.next_step else None,
+        fixed=is_fixed or None,
+        plan=[_planned(each) for each in found.plan[:_FEW]] or None,
+        avoid=[_avoided(each) for each in found.avoid[:_SEVERAL]] or None,
+        avoid_omitted=_beyond(found.avoid, _SEVERAL),
         scene=found.scene,
         warnings=_warnings([*warnings, *found.warnings]),
         abstained=found.abstained,
         novelty=round(found.novelty, 3),
         calibrated=found.calibrated,
-        causes=[_cause(each) for each in found.causes[:_SEVERAL]],
+        causes=[_cause(each) for each in plausible_causes(found)[:_SEVERAL]],
         next_checks=[_check(each) for each in found.next_checks[:_FEW]],
-        lessons=confirmed[:_FEW],
-        unconfirmed_lessons=unconfirmed[:_FEW] or None,
+        lessons=_suggestions(confirmed),
+        unconfirmed_lessons=_suggestions(unconfirmed) or None,
         degraded=found.degraded or None,
         reason=clipped(found.reason),
         advice=clipped(found.advice),
@@ -115,7 +127,7 @@ def lessons(reflections: Sequence[Reflection]) -> list[str]:
 def clipped(value: Any, limit: int = _TEXT_LENGTH) -> Any:
     """The value if it is short; else the start of its text or JSON, ending in an ellipsis."""
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return value if len(text) <= limit else text[: limit - 1] + "…"
+    return value if len(text) <= limit else text[: limit - 1] + ELLIPSIS
 
 
 def _warnings(sentences: Sequence[str]) -> list[str] | None:
@@ -123,9 +135,30 @@ def _warnings(sentences: Sequence[str]) -> list[str] | None:
     return [clipped(each) for each in distinct[:_SEVERAL]] or None
 
 
+def _suggestions(offered: Sequence[Lesson]) -> list[str]:
+    return [clipped(each.in_words) for each in foremost_lessons(offered, _FEW)]
+
+
+def _next_step(step: Step) -> Reply:
+    return _present(
+        **_planned(step),
+        how=clipped(step.how),
+        reason=clipped(step.reason, _REASON_LENGTH),
+        episodes=list(step.episodes[:_FEW]) or None,
+    )
+
+
+def _planned(step: Step) -> Reply:
+    return {"kind": step.kind, "name": clipped(step.name), "chance": round(step.chance, 2)}
+
+
+def _avoided(step: Step) -> Reply:
+    return {"name": clipped(step.name), "reason": clipped(step.reason)}
+
+
 def _cause(cause: LikelyCause) -> Reply:
     actions = [
-        {"action": clipped(each.action), "worked": len(each.worked), "failed": len(each.failed)}
+        {"action": clipped(each.action), "worked": each.times_worked, "failed": each.times_failed}
         for each in cause.actions[:_FEW]
     ]
     return _present(
@@ -197,7 +230,12 @@ def _precedent(found: Precedent) -> Reply:
 
 
 def _step(decision: Decision) -> Reply:
-    return _present(id=decision.id, text=clipped(decision.text), succeeded=decision.succeeded)
+    return _present(
+        id=decision.id,
+        text=clipped(decision.text),
+        succeeded=decision.succeeded,
+        retracted=decision.retracted or None,
+    )
 
 
 def _conditions(known: Mapping[str, Any]) -> Reply:

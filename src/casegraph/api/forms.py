@@ -1,24 +1,41 @@
-"""The JSON form of a question."""
+"""The JSON forms of a question and of costs."""
 
 from collections.abc import Mapping
 from typing import Any
 
+from casegraph.core.validation import Model
 from casegraph.errors import InvalidInputError, did_you_mean
+from casegraph.graph_model.curation import Cost
 from casegraph.graph_model.inputs import Case
 
 _ASKED = ("text", "scene", "conditions", "where", "k")
-_KNOWN = {*_ASKED, *Case.model_fields, "trajectory"}
+_OF_A_DIAGNOSIS = ("failed", "worked", "ruled_out", "findings", "empty", "costs")
+_KNOWN = {*_ASKED, *_OF_A_DIAGNOSIS, *Case.model_fields, "trajectory"}
+
+
+class SceneCosts(Model):
+    costs: dict[str, Cost]
 
 
 def question_fields(case: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
-    """The arguments for `recall` or `diagnose`. A question is a case whose cause is never read."""
+    """The arguments for `recall` or `diagnose`. A question is a case whose cause is never read.
+
+    `defaults` has a key for each argument that is taken. A list or a map adds to its default.
+    """
     unknown = case.keys() - _KNOWN
     if unknown:
         name = min(unknown)
         raise InvalidInputError(f"{name}: is not a known field.{did_you_mean(name, _KNOWN)}")
-    asked = {name: case[name] for name in _ASKED if case.get(name) is not None}
-    fields = {**defaults, **asked}
-    for name in ("conditions", "where"):
-        if defaults.get(name) and isinstance(fields[name], Mapping):
-            fields[name] = {**defaults[name], **fields[name]}
+    fields = dict(defaults)
+    for name in (*_ASKED, *_OF_A_DIAGNOSIS):
+        if name in defaults and case.get(name) is not None:
+            fields[name] = _added_to(defaults[name], case[name])
     return fields
+
+
+def _added_to(default: Any, given: Any) -> Any:
+    if isinstance(default, Mapping) and isinstance(given, Mapping):
+        return {**default, **given}
+    if isinstance(default, list) and isinstance(given, list):
+        return [*default, *given]
+    return given

@@ -6,30 +6,35 @@ import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any, NamedTuple, TypedDict
 
 from pydantic import BaseModel, Field, WithJsonSchema, create_model, model_validator
 
 from casegraph.api import compact
 from casegraph.api.asynchronous import AsyncMemory
-from casegraph.api.caller import diagnosis_without
 from casegraph.api.compact import Reply
+from casegraph.api.tools import state_steps
 from casegraph.api.tools.asking import precedents_for, question_of, warnings_about
 from casegraph.api.tools.forms import Fields, is_absent, step_of
 from casegraph.api.tools.graph_steps import POSITION, add_steps, numbered
-from casegraph.api.tools.recording import GivenStep, add_step, content_hash, open_episode
+from casegraph.api.tools.recording import content_hash, open_episode
 from casegraph.api.tools.session import DEFAULT_BUDGET, Session
 from casegraph.api.tools.table import TOOLS
 from casegraph.api.tools.tool import Tool, error_text
+from casegraph.diagnosis.incident import incident_of
 from casegraph.errors import (
     ConflictError,
     InvalidInputError,
     MissingExtraError,
     NotFoundError,
     StaleFactError,
+    StoreUnavailableError,
     did_you_mean,
 )
-from casegraph.graph_model.inputs import Case, GivenFinding, accept
+from casegraph.facade import asking
+from casegraph.graph_model import steps
+from casegraph.graph_model.inputs import Case, GivenFinding, GivenStep, accept
+from casegraph.graph_model.models import Episode
 from casegraph.memory import Memory
 
 try:
@@ -46,6 +51,9 @@ _TOOLS = (
     TOOLS["diagnose"],
     TOOLS["recall"],
     replace(TOOLS["record_step"], withheld=("id",)),
+    replace(TOOLS["attempt"], withheld=("id",)),
+    replace(TOOLS["rule_out"], withheld=("id",)),
+    TOOLS["retract"],
     TOOLS["propose_cause"],
     replace(TOOLS["resolve_fact"], withheld=("scenes",)),
     replace(TOOLS["context"], name="get_context", withheld=("budget",)),
@@ -55,13 +63,21 @@ _OPENING = Case.model_fields.keys() - {"cause", "detail", "action"}
 """The arguments of `memory.start`."""
 
 
+class _PlacedStep(NamedTuple):
+    position: int
+    fields: Fields
+
+
 class IncidentState(TypedDict, total=False):
     """The keys that the nodes read and write. A graph's state may extend it."""
 
     incident: Fields
     """The arguments of `memory.start`, or only the `id` of an episode that exists."""
     steps: Annotated[list[Fields], add_steps]
-    """Each holds the arguments of `episode.decide`, and under `outcome` those of `observe`."""
+    """Each holds the arguments of `episode.decide`, and under `outcome` those of `observe`.
+
+    Or it is `{"action": ..., "worked": ...}`, `{"rule_out": cause}` or `{"retract": id}`.
+    """
     proposed_cause: str | None
     episode_id: str
     diagnosis: Reply
@@ -85,26 +101,16 @@ def memory_tools(
 
 
 def recall_node(memory: Memory | AsyncMemory, *, k: int = 3) -> Runnable[Any, Any]:
-    """Reads `incident` and the conditions in `steps`; sets `diagnosis` and `precedents`."""
+    """Reads `incident` and `steps`, recorded or not; sets `diagnosis` and `precedents`."""
     session = Session(_core(memory))
 
     def recall(state: Any, config: RunnableConfig) -> IncidentState:
         incident, id = _incident(session, state, config)
-        empty: list[str] = []
-        if incident.keys() == {"id"}:
-            stored = session.memory.get(id)
-            empty += stored.empty_checks
-            known = stored.decisions[-1].conditions
-            incident = {"text": stored.text, "scene": stored.scene, "conditions": known}
-        case = accept(Case, incident, scrub_secrets=False)
-        conditions = dict(case.conditions)
-        for _, step in _steps(state):
-            given = accept(GivenStep, step, scrub_secrets=False)
-            conditions.update(given.conditions)
-            empty += given.empty
-        question = question_of(session, case.text, incident.get("scene"), conditions)
+        episode = _episode_so_far(session, incident, id, state)
+        scene = episode.scene if incident.keys() == {"id"} else incident.get("scene")
+        question = question_of(session, episode.text, scene, episode.decisions[-1].conditions)
         precedents = precedents_for(session, question, k, own=id)
-        diagnosis = diagnosis_without(session.memory, id, **question, empty=empty)
+        diagnosis = asking.diagnose(session.memory.parts, dict(incident_of(episode)) | question)
         explained = diagnosis.causes or diagnosis.warnings
         warnings = [] if explained else warnings_about(session, question)
         return {
@@ -124,9 +130,9 @@ def record_node(memory: Memory | AsyncMemory) -> Runnable[Any, Any]:
         if incident.keys() != {"id"}:
             open_episode(session, incident, id)
         episode = session.memory.episode(id)
-        for position, step in _steps(state):
-            step_id = _hashed("d", id, position, content_hash(session, GivenStep, step))
-            add_step(session, episode, step, step_id)
+        for step in _steps(state):
+            step_id, _ = _checked_step(session, id, step)
+            state_steps.record(session, episode, step.fields, step_id)
         cause = _read(state, "proposed_cause")
         if not is_absent(cause):
             content = content_hash(session, GivenFinding, {"cause": cause})
@@ -209,9 +215,29 @@ def _incident(session: Session, state: Any, config: RunnableConfig) -> tuple[Fie
     return dict(incident), id
 
 
-def _steps(state: Any) -> list[tuple[int, Fields]]:
-    steps = map(step_of, numbered(_read(state, "steps")))
-    return [(step.pop(POSITION), step) for step in steps]
+def _episode_so_far(session: Session, incident: Fields, id: str, state: Any) -> Episode:
+    """What is stored under `id`, if anything, with the state's steps. Nothing is written."""
+    now = session.memory.parts.clock()
+    try:
+        episode = session.memory.get(id)
+    except (NotFoundError, StoreUnavailableError):
+        if incident.keys() == {"id"}:
+            raise
+        case = accept(Case, incident, scrub_secrets=False)
+        episode = steps.open_episode(case, id, case.write_hash(), now)
+    given = [_checked_step(session, id, step) for step in _steps(state)]
+    return state_steps.with_steps(episode, given, now)
+
+
+def _steps(state: Any) -> list[_PlacedStep]:
+    listed = map(step_of, numbered(_read(state, "steps")))
+    return [_PlacedStep(step.pop(POSITION), step) for step in listed]
+
+
+def _checked_step(session: Session, episode_id: str, step: _PlacedStep) -> tuple[str, GivenStep]:
+    """The id that it is recorded under, and its checked fields."""
+    given = state_steps.read_step(session, step.fields)
+    return given.id or _hashed("d", episode_id, step.position, given.write_hash()), given
 
 
 def _core(memory: Memory | AsyncMemory) -> Memory:

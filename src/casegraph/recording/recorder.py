@@ -81,7 +81,7 @@ class Recorder:
 
     def start(self, fields: Fields) -> str:
         case = accept(Case, fields, scrub_secrets=self._scrub)
-        id = case.id or _new_id("ep")
+        id = case.id or new_id("ep")
         write_hash = case.write_hash()
         now = self._now()
 
@@ -104,7 +104,7 @@ class Recorder:
 
     def decide(self, episode_id: str, fields: Fields) -> str:
         given = accept(GivenDecision, fields, scrub_secrets=self._scrub)
-        id = given.id or _new_id("d")
+        id = given.id or new_id("d")
 
         def step(episode: Episode, draft: Draft) -> Episode:
             with spelled_in(draft) as spellings:
@@ -127,7 +127,7 @@ class Recorder:
 
     def observe(self, episode_id: str, decision_id: str, fields: Fields) -> Outcome:
         given = accept(GivenOutcome, fields, scrub_secrets=self._scrub)
-        id = given.id or _new_id("o")
+        id = given.id or new_id("o")
 
         def step(episode: Episode, draft: Draft, reflecting: Reflecting) -> Episode:
             after = steps.observe(episode, decision_id, given, id, self._now(), ACTOR.get())
@@ -140,7 +140,7 @@ class Recorder:
     def attempt(self, episode_id: str, fields: Fields) -> Decision:
         """Returns the step, whose first outcome is the verdict and holds the reflections."""
         given = accept(GivenAttempt, fields, scrub_secrets=self._scrub)
-        id = given.id or _new_id("d")
+        id = given.id or new_id("d")
 
         def step(episode: Episode, draft: Draft, reflecting: Reflecting) -> Episode:
             after = steps.attempt(episode, given, id, self._now(), ACTOR.get())
@@ -153,7 +153,7 @@ class Recorder:
 
     def rule_out(self, episode_id: str, fields: Fields) -> str:
         given = accept(GivenRuleOut, fields, scrub_secrets=self._scrub)
-        id = given.id or _new_id("d")
+        id = given.id or new_id("d")
 
         def step(episode: Episode, draft: Draft) -> Episode:
             # Like a guess, it takes a known spelling, and never sets one.
@@ -173,7 +173,7 @@ class Recorder:
     def retract(self, episode_id: str, fields: Fields) -> str:
         """Returns the id of the retraction, which is an earlier one if there was one."""
         given = accept(GivenRetraction, fields, scrub_secrets=self._scrub)
-        id = given.id or _new_id("d")
+        id = given.id or new_id("d")
 
         def step(episode: Episode, draft: Draft) -> Episode:
             return steps.retract(episode, given, id, self._now(), ACTOR.get())
@@ -270,7 +270,7 @@ def _is_blank(value: object) -> bool:
     return isinstance(value, str) and not value.strip()
 
 
-def _new_id(kind: str) -> str:
+def new_id(kind: str) -> str:
     return f"{kind}-{uuid.uuid4().hex[:_ID_DIGITS]}"
 
 

@@ -12,14 +12,17 @@ from typing import Annotated
 import typer
 
 from casegraph.api.cli import (
+    actions,
     asking,
     causes,
+    costs,
     demo,
     episodes,
     erasing,
     evaluate,
     facts,
     importing,
+    investigating,
     jobs,
     maintenance,
     neo4j,
@@ -37,9 +40,22 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode="markdown",
 )
-for module in (demo, importing, asking, episodes, evaluate, tiers, erasing, serving, maintenance):
+for module in (
+    demo,
+    importing,
+    asking,
+    investigating,
+    episodes,
+    costs,
+    evaluate,
+    tiers,
+    erasing,
+    serving,
+    maintenance,
+):
     app.add_typer(module.commands)
 app.add_typer(causes.commands, name="causes")
+app.add_typer(actions.commands, name="actions")
 app.add_typer(facts.commands, name="facts")
 app.add_typer(rules.commands, name="rules")
 app.add_typer(jobs.commands, name="jobs")

@@ -10,9 +10,19 @@ from typing import TYPE_CHECKING, Annotated, Any, Generic, TypeVar
 import typer
 
 from casegraph.api.cli.console import complain, emit, say, shortened
-from casegraph.api.cli.options import AsJson, Scene, open_memory, parse_conditions, parse_tests
+from casegraph.api.cli.diagnosis_views import CAUSES_SHOWN, show_diagnosis
+from casegraph.api.cli.options import (
+    AsJson,
+    Costs,
+    Scene,
+    Set,
+    open_memory,
+    parse_conditions,
+    parse_costs,
+    parse_tests,
+)
 from casegraph.api.cli.table_options import with_question_options
-from casegraph.api.cli.views import first_few, show_diagnosis, show_precedents
+from casegraph.api.cli.views import first_few, show_precedents
 from casegraph.errors import InvalidInputError, StoreUnavailableError, did_you_mean
 
 if TYPE_CHECKING:
@@ -25,15 +35,10 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 _EPISODES_SAMPLED = 50
 """Of each scene, to learn which conditions hold tags or words. By judgement."""
-_CAUSES_SHOWN = 5
 _COLUMNS_NAMED = 5
 T = TypeVar("T", "Diagnosis", "Answer[Precedent]")
 
 Text = Annotated[str, typer.Argument(metavar="[TEXT]", help="What is wrong.", show_default=False)]
-Set = Annotated[
-    list[str] | None,
-    typer.Option("--set", help="A condition, as load=0.65. Repeat a name for tags."),
-]
 Where = Annotated[
     list[str] | None,
     typer.Option(
@@ -47,28 +52,57 @@ From = Annotated[
 Count = Annotated[int | None, typer.Option("-k", help="How many to return.")]
 
 
+def _tried(flag: str, help: str) -> Any:
+    return typer.Option(flag, help=help, rich_help_panel="Tried so far (each may be repeated)")
+
+
+Failed = Annotated[list[str] | None, _tried("--failed", "A fix that did not work.")]
+Worked = Annotated[list[str] | None, _tried("--worked", "A fix that worked.")]
+RuledOut = Annotated[list[str] | None, _tried("--ruled-out", "A cause that it is not.")]
+Findings = Annotated[list[str] | None, _tried("--finding", "Something found, in words.")]
+Empty = Annotated[list[str] | None, _tried("--empty", "A condition at which nothing was found.")]
+
+
 @commands.command()
 @with_question_options
 def diagnose(
     context: typer.Context,
     options: "ReadOptions",
     incident: Text = "",
+    episode: Annotated[
+        str | None, typer.Option(help="A recorded episode, with all its steps, instead of TEXT.")
+    ] = None,
     scene: Scene = None,
     settings: Set = None,
     where: Where = None,
     k: Count = None,
-    cost: Annotated[
-        list[str] | None, typer.Option(help="What a check costs, as vibration=5. The default is 1.")
-    ] = None,
+    cost: Costs = None,
+    failed: Failed = None,
+    worked: Worked = None,
+    ruled_out: RuledOut = None,
+    findings: Findings = None,
+    empty: Empty = None,
     source: From = None,
     as_json: AsJson = False,
 ) -> None:
-    """Name the likely causes of an incident, their precedents, and what to check next."""
+    """Say what to do next about an incident, and name its likely causes and precedents."""
     given = _question(incident, scene, settings, where, k)
-    given["costs"] = parse_conditions(cost)
+    given.update(
+        costs=parse_costs(cost),
+        failed=failed,
+        worked=worked,
+        ruled_out=ruled_out,
+        findings=findings,
+        empty=empty,
+    )
+    show = partial(show_diagnosis, most=k or CAUSES_SHOWN, episode_id=episode)
     with open_memory(context) as memory:
-        show = partial(show_diagnosis, most=k or _CAUSES_SHOWN)
-        _Asker(memory, memory.diagnose, show, dict, as_json).run(given, source, options)
+        if episode is None:
+            _Asker(memory, memory.diagnose, show, dict, as_json).run(given, source, options)
+        else:
+            fields = _about_an_episode(given, source, options)
+            ask = memory.episode(episode).diagnose
+            _Asker(memory, ask, show, dict, as_json).answer(episode, fields)
 
 
 @commands.command()
@@ -107,6 +141,21 @@ def recall(
     with open_memory(context) as memory:
         asker = _Asker(memory, memory.recall, show_precedents, _precedents_as_json, as_json)
         asker.run(given, source, options)
+
+
+def _about_an_episode(
+    given: dict[str, Any], source: Path | None, options: "ReadOptions"
+) -> dict[str, Any]:
+    """The arguments of `episode.diagnose`. Any other would be dropped in silence."""
+    from casegraph.case_files import ReadOptions
+
+    fields = {name: value for name, value in given.items() if value or value == 0}
+    if fields.keys() - {"where", "k", "costs"} or source or options != ReadOptions():
+        raise InvalidInputError(
+            "--episode goes only with --where, -k and --cost. To add to an episode, "
+            "use `casegraph check`, `attempt`, `note` or `rule-out`."
+        )
+    return fields
 
 
 def _precedents_as_json(found: "Answer[Precedent]") -> dict[str, Any]:
@@ -153,8 +202,8 @@ class _Asker(Generic[T]):
             raise InvalidInputError(
                 "Describe the incident with TEXT or --set, or pass --from FILE."
             )
-        answer = self._answer(None, given)
-        self._check_names(answer, given["scene"], given["conditions"] | given.get("costs", {}))
+        answer = self.answer(None, given)
+        self._check_names(answer, given["scene"], given["conditions"])
 
     def _answer_file(self, file: "CaseFile", defaults: dict[str, Any]) -> None:
         """A bad question is reported in its turn, and those after it are still answered."""
@@ -168,7 +217,7 @@ class _Asker(Generic[T]):
             fields = question_fields(row.fields, defaults)
             if not self.as_json:
                 say(f"\n{id or row.place}: {shortened(str(fields['text']))}", "bold")
-            answer = self._answer(id, fields)
+            answer = self.answer(id, fields)
             if fields["scene"] not in checked_scenes:
                 checked_scenes.add(fields["scene"])
                 self._check_names(answer, fields["scene"], {})
@@ -183,7 +232,7 @@ class _Asker(Generic[T]):
         if failed:
             raise typer.Exit(1)
 
-    def _answer(self, id: object, fields: dict[str, Any]) -> T:
+    def answer(self, id: object, fields: dict[str, Any]) -> T:
         answer = self.ask(**fields)
         if self.as_json:
             emit({"id": id, **self.json_form(answer)})

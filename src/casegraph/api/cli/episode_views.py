@@ -70,8 +70,11 @@ def _author(name: str | None) -> str:
 def _add_decision(tree: Tree, episode: "Episode", decision: "Decision") -> None:
     from casegraph.graph_model.empty_checks import in_words
 
-    branch = tree.add(safe(with_note(_decision_line(decision), provenance(episode, decision))))
+    label = safe(with_note(_decision_line(decision), provenance(episode, decision)))
     is_opening = decision is episode.decisions[0]
+    if not is_opening:
+        label.append(safe(f"  ({decision.id})", "dim"))
+    branch = tree.add(label)
     names = decision.conditions if is_opening else decision.added
     if names:
         added = {name: decision.conditions[name] for name in names}
@@ -85,14 +88,34 @@ def _add_decision(tree: Tree, episode: "Episode", decision: "Decision") -> None:
         about = f"relevance {item.relevance:g}, {item.status}"
         branch.add(safe(f"evidence: {source} ({about}) {item.summary or ''}"))
     for outcome in decision.outcomes:
+        if outcome is _verdict(decision):
+            _add_reflections(branch, outcome.reflections)
+            continue
         line = with_note(_outcome_line(outcome), provenance(episode, outcome))
         _add_reflections(branch.add(safe(line)), outcome.reflections)
 
 
 def _decision_line(decision: "Decision") -> str:
-    if not decision.text:
-        return decision.decision_type
-    return f"{decision.decision_type}: {decision.text}"
+    verdict = _verdict(decision)
+    if decision.rules_out or decision.retracts:
+        # Its text says what kind of step it is.
+        line = decision.text
+    elif verdict:
+        line = f"attempt, {_VERDICTS[verdict.success]}: {decision.text}"
+    else:
+        line = ": ".join(filter(None, (decision.decision_type, decision.text)))
+    return with_note(line, "retracted" if decision.retracted else "")
+
+
+def _verdict(decision: "Decision") -> "Outcome | None":
+    """The outcome that was recorded with an attempt, if that is all that followed it."""
+    from casegraph.graph_model.models import WORKED
+
+    if len(decision.outcomes) != 1:
+        return None
+    (outcome,) = decision.outcomes
+    is_verdict = outcome.id == outcome.metric == WORKED and outcome.success is not None
+    return outcome if is_verdict and outcome.confirmed == decision.confirmed else None
 
 
 def _outcome_line(outcome: "Outcome") -> str:

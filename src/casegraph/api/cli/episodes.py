@@ -6,7 +6,7 @@ import typer
 
 from casegraph.api.cli.console import emit, say, shortened, show_table
 from casegraph.api.cli.episode_views import report_late_steps, show_confirmation, show_episode
-from casegraph.api.cli.options import AsJson, Scene, open_memory
+from casegraph.api.cli.options import AsJson, EpisodeId, Scene, open_memory
 from casegraph.api.cli.views import first_few
 from casegraph.errors import InvalidInputError
 
@@ -17,7 +17,6 @@ _CONDITIONS_LISTED = 8
 """About as many names as fit on a line."""
 
 commands = typer.Typer()
-EpisodeId = Annotated[str, typer.Argument(metavar="ID", help="The episode's id.")]
 
 
 @commands.command()

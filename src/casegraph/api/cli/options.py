@@ -15,6 +15,17 @@ if TYPE_CHECKING:
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for programs.")]
 Scene = Annotated[str | None, typer.Option(help="The kind of system or task.")]
+EpisodeId = Annotated[str, typer.Argument(metavar="ID", help="The episode's id.")]
+Set = Annotated[
+    list[str] | None,
+    typer.Option("--set", help="A condition, as load=0.65. Repeat a name for tags."),
+]
+Costs = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--cost", help="What a check or a fix costs, as vibration=5. The defaults are 1 and 10."
+    ),
+]
 Roles = Annotated[
     list[str] | None, typer.Option("--role", help="A role that you hold. Repeat it for more.")
 ]
@@ -63,6 +74,17 @@ def parse_conditions(settings: Sequence[str] | None) -> dict[str, Any]:
             raise InvalidInputError(f"Expected NAME=VALUE, such as load=0.65, not {setting!r}.")
         found.setdefault(name.strip(), []).append(parse_value(value))
     return {name: values[0] if len(values) == 1 else values for name, values in found.items()}
+
+
+def parse_costs(settings: Sequence[str] | None) -> dict[str, float]:
+    """The last `=` divides, as the name of a fix may hold one."""
+    costs = {}
+    for setting in settings or ():
+        name, _, cost = setting.rpartition("=")
+        if not name.strip() or not re.fullmatch(f"{_DECIMAL}|inf", cost.strip()):
+            raise InvalidInputError(f"Expected NAME=COST, such as vibration=5, not {setting!r}.")
+        costs[name.strip()] = float(cost)
+    return costs
 
 
 def parse_tests(tests: Sequence[str] | None) -> dict[str, dict[str, Any]]:

@@ -7,6 +7,7 @@ from fastapi import Body, Query
 from pydantic import Field, WithJsonSchema
 
 from casegraph.api.alertmanager import record_alert
+from casegraph.api.attempts import Attempted, record_attempt
 from casegraph.api.http.bodies import MAX_K, REQUIRED, Form, K, Row, form
 from casegraph.api.http.routing import Created, Routes, Who
 from casegraph.core.validation import Model, checked
@@ -26,11 +27,17 @@ Limit = Annotated[int, Query(ge=1, le=MAX_K)]
 _UNREAD_NAMES = {*Case.model_fields, "trajectory"} - {"text", "scene", "conditions"}
 _UNREAD: Row = dict.fromkeys(sorted(_UNREAD_NAMES), (Any, Field(None, description="Not read.")))
 
+_VALUE = Field(None, description="Null or absent if the check found nothing.")
+
 _Recall = form("Recall", Memory.recall, k=(K, 5), by_agent=(str | None, None), **_UNREAD)
 _Diagnose = form("Diagnose", Memory.diagnose, k=(K, 10), **_UNREAD)
 _DiagnoseEpisode = form("DiagnoseEpisode", EpisodeHandle.diagnose, k=(K, 10))
 _Start = form("Start", Memory.start)
 _Decide = form("Decide", EpisodeHandle.decide)
+_Check = form("Check", EpisodeHandle.check, value=(Any, _VALUE))
+_Attempt = form("Attempt", EpisodeHandle.attempt)
+_RuleOut = form("RuleOut", EpisodeHandle.rule_out)
+_Retract = form("Retract", EpisodeHandle.retract)
 _Observe = form("Observe", DecisionHandle.observe, value=(bool | int | float | str, REQUIRED))
 _Propose = form("Propose", EpisodeHandle.propose, omit=["by"])
 _Confirm = form("Confirm", EpisodeHandle.resolve, omit=["by"])
@@ -94,7 +101,7 @@ def recall(who: Who, body: _Recall) -> Recalled:
 
 @route("POST", "/diagnose", "reader")
 def diagnose(who: Who, body: _Diagnose) -> Diagnosed:
-    """The likely causes of an incident. Nothing is recorded."""
+    """The next step and the likely causes of an incident. Nothing is recorded."""
     found = who.diagnose(**_question(body))
     return Diagnosed(id=_echoed(body.id), **dict(found))
 
@@ -136,6 +143,31 @@ def decide(who: Who, id: str, body: _Decide) -> Created:
     """Record a decision."""
     decision = who.memory.episode(id).decide(**_signed(who, body))
     return Created(id=decision.id)
+
+
+@route("POST", "/episodes/{id:path}/checks", "agent")
+def check(who: Who, id: str, body: _Check) -> Created:
+    """Record what a look at one condition found."""
+    fields = {"value": None, **_signed(who, body)}
+    return Created(id=who.memory.episode(id).check(**fields).id)
+
+
+@route("POST", "/episodes/{id:path}/attempts", "agent")
+def attempt(who: Who, id: str, body: _Attempt) -> Attempted:
+    """Record a fix and whether it worked, and get its reflections."""
+    return record_attempt(who.memory.episode(id), **_signed(who, body))
+
+
+@route("POST", "/episodes/{id:path}/rule-out", "agent")
+def rule_out(who: Who, id: str, body: _RuleOut) -> Created:
+    """Take a cause out of the episode's diagnoses."""
+    return Created(id=who.memory.episode(id).rule_out(**_signed(who, body)).id)
+
+
+@route("POST", "/episodes/{id:path}/retract", "agent")
+def retract(who: Who, id: str, body: _Retract) -> Created:
+    """Take back a mistaken step."""
+    return Created(id=who.memory.episode(id).retract(**_signed(who, body)).id)
 
 
 @route("POST", "/decisions/{id:path}/outcomes", "agent")

@@ -1,4 +1,4 @@
-"""Routes for causes, rules, tiers, jobs, erasure and the export."""
+"""Routes for causes, actions, costs, rules, tiers, jobs, erasure and the export."""
 
 from collections.abc import AsyncIterator, Iterator, Sequence
 from itertools import islice
@@ -6,10 +6,13 @@ from itertools import islice
 from fastapi.responses import StreamingResponse
 from pydantic_core import to_json
 
+from casegraph.api.forms import SceneCosts
 from casegraph.api.http.bodies import REQUIRED, Form, Row, form
 from casegraph.api.http.routing import Count, Routes, Who, admitting, on_tenant_thread
 from casegraph.curation.wordings import Merge
+from casegraph.facade.actions import Actions, KnownAction
 from casegraph.facade.causes import Causes, KnownCause
+from casegraph.facade.costs import Costs
 from casegraph.facade.rules import Rules, RuleStatus
 from casegraph.facade.tiers import Stats, Tiers
 from casegraph.jobs.leases import JobState
@@ -28,6 +31,9 @@ _EXPORT_BATCH = 100
 _OPTIONAL_SCENE = (str | None, None)
 _NAMES = (list[str], REQUIRED)
 _Merge = form("MergeCauses", Causes.merge, scene=_OPTIONAL_SCENE, wordings=_NAMES)
+_MergeActions = form("MergeActions", Actions.merge, scene=_OPTIONAL_SCENE, wordings=_NAMES)
+_SplitActions = form("SplitActions", Actions.split, scene=_OPTIONAL_SCENE, wordings=_NAMES)
+_SetCosts = form("SetCosts", Costs.set, scene=_OPTIONAL_SCENE)
 _Ignore = form("Ignore", Memory.ignore_conditions, scene=_OPTIONAL_SCENE, names=_NAMES)
 _Restore = form("Restore", Tiers.restore, ids=(list[str], []))
 _Unpin = form("Unpin", Tiers.unpin, ids=(list[str], []))
@@ -61,6 +67,42 @@ def suggest_merges(who: Who, scene: str | None = None) -> Sequence[Merge]:
 def merge_causes(who: Who, body: _Merge) -> Count:
     """Make wordings aliases of one cause."""
     return Count(count=who.memory.causes.merge(body.scene, body.wordings, body.into))
+
+
+@route("GET", "/actions", "reader")
+def list_actions(who: Who, scene: str | None = None) -> Sequence[KnownAction]:
+    """The fixes in confirmed episodes, and how each has fared."""
+    return who.memory.actions.list(scene)
+
+
+@route("GET", "/actions/suggestions", "reader")
+def suggest_action_merges(who: Who, scene: str | None = None) -> Sequence[Merge]:
+    """Wordings that look like one action."""
+    return who.memory.actions.suggest(scene)
+
+
+@route("POST", "/actions/merge", "curator")
+def merge_actions(who: Who, body: _MergeActions) -> KnownAction:
+    """Count wordings as one action."""
+    return who.memory.actions.merge(body.scene, body.wordings, body.into)
+
+
+@route("POST", "/actions/split", "curator")
+def split_actions(who: Who, body: _SplitActions) -> Sequence[KnownAction]:
+    """Make each wording an action of its own."""
+    return who.memory.actions.split(body.scene, body.wordings)
+
+
+@route("GET", "/costs", "reader")
+def get_costs(who: Who, scene: str | None = None) -> SceneCosts:
+    """A scene's stored costs of checks and fixes."""
+    return SceneCosts(costs=who.memory.costs.get(scene))
+
+
+@route("POST", "/costs", "curator")
+def set_costs(who: Who, body: _SetCosts) -> SceneCosts:
+    """Store costs beside the others. Null removes one, and "inf" means never."""
+    return SceneCosts(costs=who.memory.costs.set(body.scene, body.costs))
 
 
 @route("POST", "/conditions/ignore", "curator")

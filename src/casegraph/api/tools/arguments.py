@@ -97,5 +97,9 @@ Outcome = Annotated[
     Fields | None,
     BeforeValidator(forms.object_of),
     WithJsonSchema(_OUTCOME),
-    Field(description='What followed, such as {"metric": "flow", "value": 3.4, "success": true}.'),
+    Field(
+        description="What was measured after an action, such as "
+        '{"metric": "flow", "value": 3.4, "success": true}. Leave it out for a check: '
+        "success says that the incident is cured."
+    ),
 ]

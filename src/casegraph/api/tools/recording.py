@@ -24,7 +24,7 @@ from casegraph.graph_model.models import CHECK, OPENING
 from casegraph.index.kinds import Kinds
 
 
-class GivenStep(GivenDecision):
+class ReportedStep(GivenDecision):
     outcome: GivenOutcome | None = None
 
 
@@ -69,9 +69,19 @@ def open_with_checks(session: Session, opening: Fields, id: str | None) -> Episo
     return episode
 
 
+def unclipped_action(episode: EpisodeHandle, action: str) -> str:
+    """A reply cuts a long name short. Recorded so, it would be another fix, and advised again."""
+    if not action.endswith(compact.ELLIPSIS):
+        return action
+    diagnosis = episode.diagnose()
+    offered = [diagnosis.next_step, *diagnosis.plan, *diagnosis.avoid]
+    names = [step.name for step in offered if step] + episode.get().texts
+    return next((name for name in names if compact.clipped(name) == action), action)
+
+
 def add_step(session: Session, episode: EpisodeHandle, step: Fields, id: str | None) -> Reply:
     """The step is checked whole first, so a bad outcome leaves no decision behind."""
-    checked_step = accept(GivenStep, step, scrub_secrets=False)
+    checked_step = accept(ReportedStep, step, scrub_secrets=False)
     id = checked_step.id or id
     given = step.get("conditions") or {}
     if has_markers(given):

@@ -1,11 +1,13 @@
 """Every tool. A docstring is what the model reads, and a signature is what it may send."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Annotated
 
 from pydantic import Field
 
 from casegraph.api import caller, compact
+from casegraph.api.attempts import record_attempt
 from casegraph.api.compact import Reply
 from casegraph.api.tools.arguments import (
     Conditions,
@@ -18,14 +20,21 @@ from casegraph.api.tools.arguments import (
 )
 from casegraph.api.tools.asking import precedents_for, question_of, warnings_about
 from casegraph.api.tools.forms import Fields
-from casegraph.api.tools.recording import GivenStep, add_step, content_hash, open_with_checks
+from casegraph.api.tools.recording import (
+    ReportedStep,
+    add_step,
+    content_hash,
+    open_with_checks,
+    unclipped_action,
+)
 from casegraph.api.tools.session import Session
 from casegraph.api.tools.tool import Tool
 from casegraph.context.results import Phase
 from casegraph.core.keys import key_of
 from casegraph.errors import InvalidInputError, StoreUnavailableError
 from casegraph.graph_model.empty_checks import said_to_be_empty, without
-from casegraph.graph_model.inputs import Case, GivenFinding
+from casegraph.graph_model.inputs import Case, GivenAttempt, GivenFinding, GivenRuleOut
+from casegraph.graph_model.models import CHECK, Reflection
 
 # How many names of conditions fit in a reply, for one scene and for each of many.
 _NAMES_OF_ONE_SCENE = 500
@@ -74,7 +83,7 @@ def start(
 ) -> Reply:
     """Open an investigation of a new incident.
     Give "nothing found" as the value of a condition that you looked for in vain.
-    Returns the episode_id that other tools take, and a first diagnosis."""
+    Returns the episode_id that other tools take, and a first diagnosis: follow its next_step."""
     opening: Fields = {
         "text": text,
         "scene": scene or session.scene,
@@ -93,7 +102,9 @@ def diagnose(
     scene: Scene = None,
     conditions: Conditions = None,
 ) -> Reply:
-    """Likely causes and what to check next, for an episode or else for text and conditions.
+    """The next step and the likely causes, for an episode or else for text and conditions.
+    Do next_step and record it: a check with record_step, a fix with attempt.
+    On escalate, hand over to a person. When fixed is true, call propose_cause.
     If abstained is true, the incident is unfamiliar and the causes are only guesses.
     A cause with borrowed_from was confirmed in that other scene."""
     if episode_id is None:
@@ -141,9 +152,10 @@ def record_step(
     outcome: Outcome = None,
     id: RetryId = None,
 ) -> Reply:
-    """Record a check or an action, the conditions that it revealed, and its outcome.
+    """Record a check or a finding. For a fix, call attempt.
+    In text, say how you looked or what you found, and give what you read as conditions.
     Give "nothing found" as the value of a condition that you looked for in vain.
-    Returns any lessons, and a fresh diagnosis."""
+    Returns any lessons, and a fresh diagnosis with the next step."""
     step: Fields = {
         "text": text,
         "conditions": conditions,
@@ -151,13 +163,53 @@ def record_step(
         "outcome": outcome,
         "agent": session.agent,
     }
-    if id is None:
-        step_id = session.write_id("d", episode_id, content_hash(session, GivenStep, step))
-    else:
-        # A step's id is unique in the tenant, and a model's "1" only in its episode.
-        step_id = f"d-{key_of(episode_id, id):x}"
+    step_id = _step_id(session, episode_id, id, content_hash(session, ReportedStep, step))
+    if conditions and not outcome:
+        step["decision_type"] = CHECK
     recorded = add_step(session, session.memory.episode(episode_id), step, step_id)
     return {**recorded, "diagnosis": _diagnosis_of(session, episode_id, conditions)}
+
+
+def attempt(
+    session: Session,
+    episode_id: str,
+    action: Annotated[str, Field(description="The fix. If it was a next_step, that step's name.")],
+    worked: Annotated[bool, Field(description="Whether the incident is over, having checked.")],
+    evidence: Sources = None,
+    id: RetryId = None,
+) -> Reply:
+    """Record a fix that you carried out, and whether it worked. A failed one is not advised again.
+    Returns any lessons, and a fresh diagnosis with the next step."""
+    episode = session.memory.episode(episode_id)
+    given: Fields = {
+        "action": unclipped_action(episode, action),
+        "worked": worked,
+        "evidence": evidence,
+        "agent": session.agent,
+    }
+    step_id = _step_id(session, episode_id, id, content_hash(session, GivenAttempt, given))
+    step = record_attempt(episode, **given, id=step_id)
+    return _recorded(session, episode_id, step.id, step.reflections)
+
+
+def rule_out(
+    session: Session, episode_id: str, cause: str, reason: str | None = None, id: RetryId = None
+) -> Reply:
+    """Take a cause out of this episode's diagnoses, when you have proof that it is not the one.
+    Returns a fresh diagnosis with the next step."""
+    content = content_hash(session, GivenRuleOut, {"cause": cause, "reason": reason})
+    step_id = _step_id(session, episode_id, id, content)
+    episode = session.memory.episode(episode_id)
+    step = episode.rule_out(cause, reason=reason, agent=session.agent, id=step_id)
+    return _recorded(session, episode_id, step.id)
+
+
+def retract(session: Session, episode_id: str, step_id: str, reason: str | None = None) -> Reply:
+    """Take back a step that you recorded by mistake, so that it no longer counts.
+    Returns a fresh diagnosis with the next step."""
+    episode = session.memory.episode(episode_id)
+    step = episode.retract(step_id, reason=reason, agent=session.agent)
+    return _recorded(session, episode_id, step.id)
 
 
 def propose_cause(
@@ -216,6 +268,23 @@ def context(
     return found.model_dump(include=shown, exclude_defaults=True)
 
 
+def _step_id(session: Session, episode_id: str, given: str | None, content: str) -> str | None:
+    if given is None:
+        return session.write_id("d", episode_id, content)
+    # A step's id is unique in the tenant, and a model's "1" only in its episode.
+    return f"d-{key_of(episode_id, given):x}"
+
+
+def _recorded(
+    session: Session, episode_id: str, step_id: str, reflections: Sequence[Reflection] = ()
+) -> Reply:
+    return {
+        "step_id": step_id,
+        "diagnosis": _diagnosis_of(session, episode_id),
+        "lessons": compact.lessons(reflections),
+    }
+
+
 def _diagnosis_of(session: Session, episode_id: str, added: Fields | None = None) -> Reply:
     """Warnings about the conditions just `added` come first, where older ones cannot hide them."""
     found = caller.episode_diagnosis(session.memory, episode_id)
@@ -237,6 +306,9 @@ TOOLS = {
         Tool("diagnose", diagnose),
         Tool("recall", recall),
         Tool("record_step", record_step, writes=True),
+        Tool("attempt", attempt, writes=True),
+        Tool("rule_out", rule_out, writes=True),
+        Tool("retract", retract, writes=True),
         Tool("propose_cause", propose_cause, writes=True),
         Tool("get", get),
         Tool("resolve_fact", resolve_fact, withheld=("scene",)),

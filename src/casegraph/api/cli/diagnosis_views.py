@@ -1,0 +1,196 @@
+"""A diagnosis, as the terminal shows it: what to do first, and then what that rests on."""
+
+import shlex
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from casegraph.api.cli.console import complain, say, shortened, show_table
+from casegraph.api.cli.views import first_few, spelled
+from casegraph.api.provenance import UNCONFIRMED, with_note
+from casegraph.api.selection import foremost_lessons, plausible_causes
+
+if TYPE_CHECKING:
+    from casegraph.diagnosis.results import (
+        Clue,
+        Diagnosis,
+        LikelyCause,
+        NearEpisode,
+        NextCheck,
+        Step,
+    )
+
+# All chosen by eye, so that an answer fits on one screen.
+_CELL_WIDTH = 50
+_MOST_CLUES = 3
+_MOST_RESULTS = 4
+_MOST_PLANNED = 4
+_MOST_LESSONS = 3
+CAUSES_SHOWN = 5
+_SUREST = 0.99
+"""No fix is certain, so no chance is rounded up to 100%."""
+
+
+def show_diagnosis(
+    diagnosis: "Diagnosis", most: int = CAUSES_SHOWN, episode_id: str | None = None
+) -> None:
+    """With `episode_id`, it also gives the command that records the next step."""
+    show_steps(diagnosis, episode_id)
+    say()
+    show_causes(diagnosis, most)
+    if diagnosis.precedents:
+        say("\nNearest episodes:", "bold")
+    for precedent in diagnosis.precedents:
+        say(f"  {_precedent_line(precedent)}")
+    show_lessons(diagnosis)
+    for warning in diagnosis.warnings:
+        complain(warning)
+
+
+def show_steps(diagnosis: "Diagnosis", episode_id: str | None = None) -> None:
+    """The next step, the plan, and what to avoid."""
+    _show_next_step(diagnosis, episode_id)
+    if diagnosis.plan:
+        say("Then, in turn, while it is not settled:", "bold")
+    for step in diagnosis.plan[:_MOST_PLANNED]:
+        say(f"  - {shortened(_headline(step))}{_odds(step)}")
+    if diagnosis.avoid:
+        say("Avoid:", "bold")
+    for step in diagnosis.avoid:
+        say(f"  - {shortened(step.name)}: {step.reason}")
+
+
+def show_causes(diagnosis: "Diagnosis", most: int = CAUSES_SHOWN) -> None:
+    if not diagnosis.causes:
+        say(
+            "No confirmed cause to go on. "
+            "Import past cases, or confirm one with `casegraph resolve`."
+        )
+        return
+    if diagnosis.abstained:
+        say(
+            f"I have not seen this (novelty {diagnosis.novelty:.2f}). "
+            "These are only the nearest known causes.",
+            "bold",
+        )
+    headers = ("Cause", "Probability", "Precedents", "For", "Against", "Worked", "Failed")
+    show_table(headers, map(_cause_row, plausible_causes(diagnosis)[:most]), drop_empty=True)
+    if not diagnosis.calibrated:
+        say(
+            "This scene has too few confirmed cases to calibrate: "
+            "take the probabilities as a ranking."
+        )
+
+
+def show_lessons(diagnosis: "Diagnosis") -> None:
+    for lesson in foremost_lessons(diagnosis.lessons, _MOST_LESSONS):
+        label = "" if lesson.confirmed else f", {UNCONFIRMED}"
+        say(f"Lesson, {lesson.tag_type}: {lesson.in_words} ({_cited(lesson.episodes)}){label}")
+
+
+def _show_next_step(diagnosis: "Diagnosis", episode_id: str | None) -> None:
+    step = diagnosis.next_step
+    if step is None:
+        say("A fix has worked, so there is nothing more to try.", "bold")
+    else:
+        say(f"Next: {_headline(step)}{_odds(step)}", "bold")
+        _detail("Why", step.reason)
+        _detail("How", step.how)
+        _detail("Results", _pointers(step, diagnosis.next_checks))
+        _detail("Episodes", _cited(step.episodes))
+    if episode_id is not None:
+        _detail("Record", _command_for(step, episode_id))
+
+
+def _detail(label: str, text: str | None) -> None:
+    if text:
+        say(f"  {label}: {text}")
+
+
+def _headline(step: "Step") -> str:
+    return f"Check {step.name}" if step.kind == "check" else step.name
+
+
+def _odds(step: "Step") -> str:
+    if step.kind == "fix":
+        return f" ({min(step.chance, _SUREST):.0%} to work, cost {step.cost:g})"
+    return f" (cost {step.cost:g})" if step.kind == "check" else ""
+
+
+def _command_for(step: "Step | None", episode_id: str) -> str:
+    if step is None or step.kind == "escalate":
+        return f"casegraph resolve {_arguments(episode_id)} CAUSE"
+    if step.kind == "check":
+        return f"casegraph check {_arguments(episode_id, step.name)} VALUE"
+    return f"casegraph attempt --worked|--failed {_arguments(episode_id, step.name)}"
+
+
+def _arguments(*words: str) -> str:
+    """Quoted for a shell, and after `--` if one of them would be taken for an option."""
+    looks_like_an_option = any(word.startswith("-") for word in words)
+    return shlex.join(["--", *words] if looks_like_an_option else words)
+
+
+def _cited(episodes: Sequence[str]) -> str:
+    return first_few(episodes, separator=", ")
+
+
+def _precedent_line(found: "NearEpisode") -> str:
+    line = f'{found.id}, {found.time:%Y-%m-%d}: "{shortened(found.text, _CELL_WIDTH)}"'
+    if found.cause:
+        line += f" was {shortened(found.cause, _CELL_WIDTH)}"
+    if found.cause and found.action:
+        line += f", fixed by: {shortened(found.action, _CELL_WIDTH)}"
+    return with_note(line, "" if found.confirmed else UNCONFIRMED)
+
+
+def _cause_row(cause: "LikelyCause") -> tuple[str, ...]:
+    worked, failed = [], []
+    for each in cause.actions:
+        action = shortened(each.action, _CELL_WIDTH)
+        if each.times_worked:
+            worked.append(f"{action} ({each.times_worked})")
+        if each.times_failed:
+            failed.append(f"{action} ({each.times_failed})")
+    lender = f"\n(borrowed from {cause.borrowed_from})" if cause.borrowed_from else ""
+    return (
+        cause.cause + lender,
+        f"{cause.probability:.0%}",
+        "\n".join(cause.precedents),
+        _clues(cause.supporting),
+        _clues(cause.opposing),
+        first_few(worked),
+        first_few(failed),
+    )
+
+
+def _pointers(step: "Step", checks: "Sequence[NextCheck]") -> str | None:
+    """A check's likeliest results, left in their own order, in which ranges rise."""
+    check = next((each for each in checks if each.condition == step.name), None)
+    if step.kind != "check" or check is None:
+        return None
+    likeliest = sorted(check.results, key=lambda each: -each.chance)[:_MOST_RESULTS]
+    shown = [each for each in check.results if each in likeliest]
+    return "; ".join(f"{_result(each.result)} -> {each.cause}" for each in shown)
+
+
+def _result(result: Any) -> str:
+    """None, a value, or a range in the form that `where` takes."""
+    from casegraph.api.compact import ANY_NUMBER
+    from casegraph.graph_model.empty_checks import NOTHING_FOUND
+
+    if result is None:
+        return NOTHING_FOUND
+    if not isinstance(result, dict):
+        return spelled(result)
+    if "gte" in result:
+        return " to ".join(dict.fromkeys(map(spelled, result.values())))
+    bounds = [f"{test} {spelled(tag)}" for test, tag in result.items()]
+    return " ".join(bounds) or ANY_NUMBER
+
+
+def _clues(clues: "Sequence[Clue]") -> str:
+    lines = []
+    for clue in sorted(clues, key=lambda clue: -abs(clue.weight))[:_MOST_CLUES]:
+        line = f"{clue.condition}={spelled(clue.value)}" if clue.condition else f'"{clue.value}"'
+        lines.append(shortened(line, _CELL_WIDTH))
+    return "\n".join(lines)

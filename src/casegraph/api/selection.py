@@ -1,0 +1,22 @@
+"""Which of a diagnosis's causes and lessons are worth the room in a short answer."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from casegraph.diagnosis.results import Diagnosis, Lesson, LikelyCause
+
+_LEAST_PROBABILITY = 0.01
+"""Below it, a cause would be shown as 0% or 1%."""
+
+
+def plausible_causes(diagnosis: "Diagnosis") -> "list[LikelyCause]":
+    """The likeliest cause, and the others that are not near zero."""
+    others = [each for each in diagnosis.causes[1:] if each.probability >= _LEAST_PROBABILITY]
+    return [*diagnosis.causes[:1], *others]
+
+
+def foremost_lessons(lessons: "Sequence[Lesson]", count: int) -> "list[Lesson]":
+    """The first `count`, and every critical one. Confirmed ones lead, and then critical ones."""
+    ranked = sorted(lessons, key=lambda each: (not each.confirmed, not each.critical))
+    return [*ranked[:count], *(each for each in ranked[count:] if each.critical)]
