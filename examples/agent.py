@@ -6,10 +6,10 @@ Run it with: python examples/agent.py [SEED]
 import random
 import sys
 import tempfile
-from statistics import mean
+from collections import Counter
 from typing import NamedTuple
 
-from casegraph import Evidence, Memory
+from casegraph import Memory
 
 GAUGES = (
     "load",
@@ -21,21 +21,25 @@ GAUGES = (
     "leak_rate",
     "air_heat",
 )
-# Each fault, and the gauges that it raises. The agent knows the faults' names and how to repair
-# them, but not this.
+
+
+class Fault(NamedTuple):
+    raises: tuple[str, ...]
+    repair: str
+
+
+# The agent knows none of this.
 FAULTS = {
-    "sensor drift": ["sensor_error"],
-    "cavitation": ["vibration", "suction_loss"],
-    "clogged strainer": ["filter_drop", "suction_loss"],
-    "worn bearing": ["vibration", "motor_heat"],
-    "seal leak": ["leak_rate"],
+    "sensor drift": Fault(("sensor_error",), "Recalibrate the transmitter"),
+    "cavitation": Fault(("vibration", "suction_loss"), "Raise the suction head"),
+    "clogged strainer": Fault(("filter_drop", "suction_loss"), "Clean the strainer"),
+    "worn bearing": Fault(("vibration", "motor_heat"), "Replace the bearing"),
+    "seal leak": Fault(("leak_rate",), "Renew the seal"),
 }
 # A gauge's mean reading, and the noise on it. They are made up, and far enough apart to tell.
 NORMAL_READING = 3
 RAISED_READING = 7
 NOISE = 0.8
-SURE = 0.9
-"""The probability at which the agent stops reading gauges and tries a repair."""
 INCIDENTS_A_LINE = 10
 
 
@@ -47,97 +51,68 @@ class Plant:
 
     def break_down(self):
         self.fault = self.random.choice(list(FAULTS))
-        raised = FAULTS[self.fault]
+        raised = FAULTS[self.fault].raises
         self.gauges = {}
         for name in GAUGES:
             level = RAISED_READING if name in raised else NORMAL_READING
             self.gauges[name] = round(self.random.gauss(level, NOISE), 1)
-        self.pressure = "low"
 
-    def repair(self, fault):
-        if fault == self.fault:
-            self.pressure = "normal"
-
-
-class Report(NamedTuple):
-    cause: str
-    checks: int
-    repairs: int
-    lessons: list[str]
+    def repair(self, action):
+        """Whether the pressure came back."""
+        return action == FAULTS[self.fault].repair
 
 
-def is_sure(diagnosis, likely):
-    # Until the scene is calibrated, its probabilities are only a ranking.
-    if not likely or diagnosis.abstained or not diagnosis.calibrated:
-        return False
-    return likely[0].probability >= SURE
-
-
-def investigate(memory, plant, id):
-    episode = memory.start("Pump pressure low", scene="cooling", agent="example", id=id)
-    task = memory.task(f"task-{id}", episode=episode, intent="Restore the pressure")
-    unread = list(GAUGES)
-    suspects = list(FAULTS)
-    lessons = []
-
+def investigate(episode, plant):
+    """The whole agent. Returns the steps that it took."""
+    taken = []
     while True:
-        diagnosis = episode.diagnose()
-        likely = [each for each in diagnosis.causes if each.cause in suspects]
-        if unread and not is_sure(diagnosis, likely):
-            # With nothing to go on, it works down the list.
-            gauge = diagnosis.next_checks[0].condition if diagnosis.next_checks else unread[0]
-            unread.remove(gauge)
-            reading = [Evidence(source_type="gauge", source_id=f"{id}/{gauge}")]
-            episode.decide(
-                f"Read {gauge}", decision_type="check", conditions={gauge: plant.gauges[gauge]}
-            )
-            task.step(f"{gauge} is {plant.gauges[gauge]}", evidence=reading)
+        step = episode.diagnose().next_step
+        taken.append(step)
+        if step.kind == "escalate":
+            return taken
+        if step.kind == "check":
+            episode.check(step.name, plant.gauges[step.name])
             continue
+        worked = plant.repair(step.name)
+        episode.attempt(step.name, worked=worked)
+        if worked:
+            return taken
 
-        suspect = likely[0].cause if likely else suspects[0]
-        suspects.remove(suspect)
-        task.move("executing")
-        action = task.begin_action(
-            f"Repair the {suspect}", expect={"pressure": "normal"}, probe="pressure"
-        )
-        plant.repair(suspect)
-        task.move("verifying")
-        result = task.confirm_action(action.id)
-        lessons += [each.suggestion for each in result.reflections]
-        if result.confirmed:
-            episode.propose(suspect)
-            task.move("completed")
-            checks = len(GAUGES) - len(unread)
-            repairs = len(FAULTS) - len(suspects)
-            return Report(suspect, checks, repairs, lessons)
-        task.move("planning")
+
+def call_an_engineer(episode, plant):
+    """Reads every gauge and makes the right repair. This is how an empty memory learns."""
+    for name, reading in plant.gauges.items():
+        episode.check(name, reading, how=f"Read the {name} gauge", agent="engineer")
+    episode.attempt(FAULTS[plant.fault].repair, worked=True, agent="engineer")
 
 
 def run(memory, seed=0, incidents=50, confirm=True):
-    plant, reports = Plant(seed), []
-    memory.register_probe("pressure", lambda action: {"pressure": plant.pressure})
-    for number in range(1, incidents + 1):
+    """Counts each kind of step that the agent took, for each incident."""
+    plant = Plant(seed)
+    counts = []
+    for _ in range(incidents):
         plant.break_down()
-        reports.append(investigate(memory, plant, f"inc-{number}"))
+        episode = memory.start("Pump pressure low", scene="cooling", agent="example")
+        taken = investigate(episode, plant)
+        if taken[-1].kind == "escalate":
+            call_an_engineer(episode, plant)
         if confirm:
-            # The agent only proposes. This stands for the engineer who inspects the pump later.
-            memory.episode(f"inc-{number}").resolve(
-                plant.fault, action=f"Repair the {plant.fault}", by="engineer"
-            )
-    return reports
+            # Only a confirmed episode teaches. This stands for whoever inspects the pump later.
+            episode.resolve(plant.fault, by="engineer")
+        counts.append(Counter(step.kind for step in taken))
+    return counts
 
 
 def main(seed=0):
     with tempfile.TemporaryDirectory() as home, Memory(home, embedder="none") as memory:
-        reports = run(memory, seed)
-    for first in range(0, len(reports), INCIDENTS_A_LINE):
-        batch = reports[first : first + INCIDENTS_A_LINE]
-        checks = mean(each.checks for each in batch)
-        repairs = mean(each.repairs for each in batch)
-        incidents = f"Incidents {first + 1:2} to {first + len(batch)}"
-        print(f"{incidents}: {checks:.1f} checks and {repairs:.1f} repairs each")
-    lessons = [lesson for each in reports for lesson in each.lessons]
-    print("A lesson:", lessons[0] if lessons else "none was needed")
+        counts = run(memory, seed)
+    for first in range(0, len(counts), INCIDENTS_A_LINE):
+        batch = counts[first : first + INCIDENTS_A_LINE]
+        total = sum(batch, Counter())
+        print(
+            f"Incidents {first + 1:2} to {first + len(batch)}: {total['check']:2} checks, "
+            f"{total['fix']:2} repairs, {total['escalate']} handed to an engineer"
+        )
 
 
 if __name__ == "__main__":

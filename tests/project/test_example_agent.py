@@ -8,25 +8,18 @@ AGENT = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "agent.py"))
 
 
 @pytest.mark.parametrize("seed", [0, 3])
-def test_later_incidents_need_fewer_checks_without_more_wrong_repairs(seed, capsys):
+def test_following_the_next_step_comes_to_need_no_engineer_and_few_wrong_repairs(seed, capsys):
     AGENT["main"](seed)
-    printed = capsys.readouterr().out
-    rows = [
-        tuple(map(float, row))
-        for row in re.findall(r"([\d.]+) checks and ([\d.]+) repairs", printed)
-    ]
-    (first_checks, first_repairs), (last_checks, last_repairs) = rows[0], rows[-1]
-    assert last_checks <= 0.6 * first_checks
-    assert last_repairs <= 1.3 < first_repairs
-    assert "did not take effect" in printed
+    rows = re.findall(r"(\d+) checks, +(\d+) repairs, (\d+) handed", capsys.readouterr().out)
+    _, _, first_escalations = map(int, rows[0])
+    checks, repairs, escalations = map(int, rows[-1])
+    incidents = AGENT["INCIDENTS_A_LINE"]
+    assert first_escalations >= 3
+    assert escalations == 0
+    assert repairs <= 1.3 * incidents
+    assert checks <= len(AGENT["GAUGES"]) / 2 * incidents
 
 
-def test_its_own_proposals_teach_it_nothing(new_place):
+def test_unconfirmed_episodes_teach_it_nothing(new_place):
     memory = new_place().open(embedder="none")
-    reports = AGENT["run"](memory, incidents=35, confirm=False)
-    assert {each.checks for each in reports} == {len(AGENT["GAUGES"])}
-    retried = max(range(len(reports)), key=lambda at: reports[at].repairs)
-    episode = memory.get(f"inc-{retried + 1}")
-    verdicts = [each.succeeded for each in episode.decisions if each.text.startswith("Repair")]
-    assert verdicts == [False] * (reports[retried].repairs - 1) + [True]
-    assert (episode.cause, episode.decisions[-1].decision_type) == (None, "task")
+    assert AGENT["run"](memory, incidents=12, confirm=False) == [{"escalate": 1}] * 12

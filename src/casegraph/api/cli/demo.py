@@ -6,16 +6,23 @@ from typing import TYPE_CHECKING
 import typer
 
 from casegraph.api.cli.console import say
+from casegraph.api.cli.diagnosis_views import show_causes, show_diagnosis, show_steps
 from casegraph.api.cli.episode_views import show_episode
-from casegraph.api.cli.views import listed, show_diagnosis, show_precedents
 
 if TYPE_CHECKING:
+    from casegraph.diagnosis.results import Step
+    from casegraph.facade.handles import EpisodeHandle
     from casegraph.memory import Memory
 
 commands = typer.Typer()
 _SYMPTOM = "Pump P-7 discharge pressure low"
 _LOADS = (0.65, 0.92)
 """In the history, the symptom means sensor drift at the first and cavitation at the second."""
+_TODAY = {"load": 0.65, "vibration_mm_s": 2.4, "sensor_health": 0.93, "filter_drop_kpa": 47}
+"""The readings of a clogged strainer, at a load that usually means sensor drift."""
+_FIRST_GUESS = "Recalibrate the transmitter"
+_CAUSE = "clogged strainer"
+_CURE = "Clean the strainer"
 _STRANGER = "Badge reader rejects every card"
 
 
@@ -41,7 +48,7 @@ def demo() -> None:
         for load in _LOADS:
             say(f'\n"{_SYMPTOM}" at {load:.0%} load', "bold")
             diagnosis = memory.diagnose(_SYMPTOM, scene="cooling", conditions={"load": load}, k=3)
-            show_diagnosis(diagnosis)
+            show_causes(diagnosis)
         say(f'\n"{_STRANGER}"', "bold")
         diagnosis = memory.diagnose(_STRANGER, scene="cooling")
         say(f"Abstained: {diagnosis.abstained}, with novelty {diagnosis.novelty:.2f}.")
@@ -49,22 +56,33 @@ def demo() -> None:
 
 
 def _investigate(memory: "Memory") -> None:
-    from casegraph.graph_model.models import Evidence
+    load = _TODAY["load"]
+    episode = memory.start(_SYMPTOM, scene="cooling", conditions={"load": load}, id="today")
+    say(f'\nA new investigation: "{_SYMPTOM}" at {load:.0%} load', "bold")
+    show_steps(episode.diagnose())
 
-    conditions = {"load": 0.66}
-    episode = memory.start(_SYMPTOM, scene="cooling", conditions=conditions, id="today")
-    likeliest = episode.diagnose().causes[0]
-    evidence = [Evidence(source_type="log", source_id="scada-0822", relevance=0.9)]
-    switch = episode.decide("Switch to the backup line", expected=3.4, evidence=evidence)
-    switch.observe("pressure", 2.6, unit="MPa", success=False)
-    best_action = likeliest.actions[0].action
-    fix = episode.decide(best_action, expected=3.4, evidence=evidence)
-    fix.observe("pressure", 3.4, unit="MPa", success=True)
-    episode.resolve(likeliest.cause, action=best_action, by="demo")
-    say("\nA new investigation, as it was recorded", "bold")
-    show_episode(memory.get(episode.id))
+    episode.attempt(_FIRST_GUESS, worked=False)
+    say(f'\nThe operator tries "{_FIRST_GUESS}", and it fails', "bold")
+    diagnosis = episode.diagnose()
+    show_diagnosis(diagnosis)
 
-    say(f"\nThe next one like it, at {listed(conditions)}", "bold")
-    show_diagnosis(memory.diagnose(_SYMPTOM, scene="cooling", conditions=conditions), most=1)
-    say()
-    show_precedents(memory.recall(_SYMPTOM, scene="cooling", conditions=conditions, k=3))
+    while diagnosis.next_step and diagnosis.next_step.kind != "escalate":
+        say(f"\n{_carry_out(episode, diagnosis.next_step)}", "bold")
+        diagnosis = episode.diagnose()
+        show_steps(diagnosis)
+    episode.resolve(_CAUSE, action=_CURE, by="demo")
+    say("\nThe investigation, as it was recorded", "bold")
+    show_episode(episode.get())
+
+    say("\nThe next one like it", "bold")
+    show_diagnosis(memory.diagnose(_SYMPTOM, scene="cooling", conditions=_TODAY))
+
+
+def _carry_out(episode: "EpisodeHandle", step: "Step") -> str:
+    """Plays the operator, and says what happened."""
+    if step.kind == "check":
+        episode.check(step.name, _TODAY[step.name])
+        return f"The operator reads {step.name}: {_TODAY[step.name]}"
+    worked = step.name == _CURE
+    episode.attempt(step.name, worked=worked)
+    return f'The operator tries "{step.name}", and it {"works" if worked else "fails"}'
