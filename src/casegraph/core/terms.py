@@ -1,10 +1,12 @@
-"""How condition values are compared: as a number, or as a set of terms."""
+"""How values are compared: a condition as a number or a set of terms, an action by its name."""
 
 import re
 import unicodedata
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any, NamedTuple
 
+from casegraph.core.actions.normal_form import begins_with_an_order, normal_form
 from casegraph.core.values import ConditionValue, Scalar
 
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,18})(\.[0-9]{0,17}[1-9]|\.0)?")
@@ -13,6 +15,11 @@ _DECIMAL = re.compile(r"[-+]?([0-9]{1,50}\.?[0-9]{0,50}|\.[0-9]{1,50})([eE][-+]?
 """Any spelling of one. Up to 50 digits and an exponent under 50 stay within `MAX_MAGNITUDE`."""
 _PERCENTAGE = re.compile(r"([-+]?[0-9]{1,18}(?:\.[0-9]{1,18})?) ?%")
 EXACT_IN_A_FLOAT = 2**53
+_LONGEST_REDUCED = 300
+"""Characters of an action. A longer one is a report, which nobody words twice."""
+_ACTIONS_REMEMBERED = 16_384
+
+_reduced = lru_cache(maxsize=_ACTIONS_REMEMBERED)(normal_form)
 
 
 class Reading(NamedTuple):
@@ -61,12 +68,13 @@ def term(value: Scalar) -> str:
 
 
 def action_name(text: str) -> str:
-    """The same for all wordings of one action."""
-    return plain_wording(text)
+    """The same for all wordings of one action. Segments hold it: see `SEGMENT_FORMAT`."""
+    plain = plain_wording(text)
+    return plain if len(plain) > _LONGEST_REDUCED else _reduced(plain)
 
 
 def is_imperative(text: str) -> bool:
-    return True
+    return begins_with_an_order(plain_wording(text))
 
 
 def plain_wording(text: str) -> str:

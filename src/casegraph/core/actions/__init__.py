@@ -1,0 +1,1 @@
+"""When two wordings are one action, by their words alone."""
