@@ -6,16 +6,26 @@ cause, and the actions that it tried, are worked out again.
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
+from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from casegraph.core.lazy import lazy_property
 from casegraph.core.postings import Floats, Longs
-from casegraph.core.terms import plain_wording
+from casegraph.core.terms import action_name, plain_wording
+from casegraph.curation.action_wordings import is_respelling, is_short_for, respellings
 from casegraph.diagnosis.fix_chances import chances_of, cure_record, scene_rate
+from casegraph.diagnosis.fix_conditions import (
+    LEAST_OF_A_VERDICT,
+    MOST_OF_A_VERDICT,
+    Split,
+    splits_in,
+)
+from casegraph.diagnosis.results import Action
 from casegraph.graph_model.action_names import ActionNames
-from casegraph.index.attempts import Tried
+from casegraph.index.attempt_conditions import features_at
+from casegraph.index.attempts import Tried, action_key
 from casegraph.index.scene import SceneView
 
 T = TypeVar("T")
@@ -25,8 +35,8 @@ MOST_CITED = 100
 _MOST_CURES = 5
 _MOST_FAILURES = 3
 """These two bound the actions that are listed for a cause."""
-_CAUSES_FOR_THE_RATE = 30
-"""The commonest. They hold most attempts, and a long tail is then not counted for one number."""
+_COMMON_CAUSES = 30
+"""The commonest hold most attempts. They stand for the scene, so a long tail is not counted."""
 _CHECKS_READ = 50
 _MOST_KEPT = 20_000
 _MOST_CELLS_KEPT = 500_000
@@ -43,6 +53,8 @@ class Row(NamedTuple):
     failed: Longs
     chance: Floats
     digest: Longs
+    mixed: frozenset[int]
+    """The columns with enough successes and failures to look for a condition."""
 
 
 class Method(NamedTuple):
@@ -85,6 +97,7 @@ class _Current:
         self.episodes = np.array([*episodes.values(), 0], np.int64)
         self.summaries: dict[str, _Summary] = {}
         self.rows: dict[int, Row] = {}
+        self.listed: dict[str, list[tuple[Row, Action]]] = {}
 
 
 class FixRecord:
@@ -118,16 +131,81 @@ class FixRecord:
 
     def episodes(self, row: Row, cause: str | None, worked: bool) -> tuple[str, ...]:
         """The latest `MOST_CITED`, latest first."""
-        counts = row.worked if worked else row.failed
-        at = slice(None) if cause is None else self.column(cause)
-        if not counts[at].any():
+        if cause is None:
+            digest = int(row.digest.sum())
+        elif (row.worked if worked else row.failed).item(self.column(cause)):
+            digest = row.digest.item(self.column(cause))
+        else:
             return ()
 
         def find() -> tuple[str, ...]:
             trials = self.tried.trials(row.action, cause, worked, MOST_CITED)
             return tuple(map(self.tried.id_of, trials))
 
-        return self.kept.get(("ids", row.action, cause, worked), int(row.digest[at].sum()), find)
+        return self.kept.get(("ids", row.action, cause, worked), digest, find)
+
+    def listed(self, cause: str) -> list[tuple[Row, Action]]:
+        """The cause's actions, with chances for no particular conditions. The best come first."""
+        known = self._current.listed
+        if cause not in known:
+            rows, at = self.rows(self.actions_for(cause)), self.column(cause)
+            rows.sort(key=lambda row: row.failed.item(at) - row.worked.item(at))
+            known[cause] = [(row, self._action(row, cause)) for row in rows]
+        return known[cause]
+
+    def _action(self, row: Row, cause: str) -> Action:
+        column = self.column(cause)
+        return Action(
+            action=row.name,
+            worked=self.episodes(row, cause, worked=True)[::-1],
+            failed=self.episodes(row, cause, worked=False)[::-1],
+            times_worked=row.worked.item(column),
+            times_failed=row.failed.item(column),
+            chance=row.chance.item(column),
+        )
+
+    def splits(self, row: Row, cause: str, ignored: tuple[str, ...]) -> tuple[Split, ...]:
+        """The conditions on which the action's success for this cause depends."""
+        column = self.column(cause)
+        if column not in row.mixed:
+            return ()
+
+        def find() -> tuple[Split, ...]:
+            worked = self.tried.trials(row.action, cause, worked=True, most=MOST_OF_A_VERDICT)
+            failed = self.tried.trials(row.action, cause, worked=False, most=MOST_OF_A_VERDICT)
+            features = features_at(self.tried, worked + failed, ignored, LEAST_OF_A_VERDICT)
+            return splits_in(features, np.arange(len(worked + failed)) < len(worked))
+
+        return self.kept.get(("splits", row.action, cause, ignored), row.digest.item(column), find)
+
+    def row(self, key: str) -> Row:
+        (row,) = self.rows([action_key(key)])
+        return row
+
+    def meant_by(self, wording: str) -> str:
+        """Its action's key. If no episode has that, the key of the only one that is close."""
+        key = self.names.key(wording)
+        if not self.columns or self.row(key).name:
+            return key
+        return self.kept.get(("meant", key), self.tried.digest, lambda: self._close_to(key))
+
+    def _close_to(self, key: str) -> str:
+        close = self._respelled(key)
+        if not close:
+            actions = dict.fromkeys(each for cause in self._common_causes for each in cause.actions)
+            rows = self.rows(list(actions))
+            close = {row.key for row in rows if is_short_for(key, action_name(row.name))}
+        return close.pop() if len(close) == 1 else key
+
+    def _respelled(self, key: str) -> set[str]:
+        spellings = respellings(key)
+        keys = [self.names.aliases.get(spelling, spelling) for spelling in spellings]
+        held = self.tried.holding(np.array([action_key(each) for each in keys], np.int64))
+        return {
+            keys[at]
+            for at in np.flatnonzero(held).tolist()
+            if is_respelling(key, spellings[at]) and self.row(keys[at]).name
+        }
 
     def method(self, condition: str) -> Method:
         return self.kept.get(("how", condition), self.tried.digest, lambda: self._method(condition))
@@ -143,8 +221,12 @@ class FixRecord:
         return Method(self.tried.method_of(usual[0]), tuple(map(self.tried.id_of, usual)))
 
     @lazy_property
+    def _common_causes(self) -> list[_Summary]:
+        return [self._summary(cause) for cause in islice(self.columns, _COMMON_CAUSES)]
+
+    @lazy_property
     def _usual_rate(self) -> float:
-        summaries = [self._summary(cause) for cause in list(self.columns)[:_CAUSES_FOR_THE_RATE]]
+        summaries = self._common_causes
         worked = sum(each.cures_worked for each in summaries)
         return scene_rate(worked, sum(each.cures_failed for each in summaries))
 
@@ -167,6 +249,7 @@ class FixRecord:
         counts = self.tried.for_actions(actions, self.columns)
         chances = chances_of(counts, self._current.episodes, self._usual_rate)
         digests = counts.digest.sum(axis=1).tolist()
+        is_mixed = np.minimum(counts.worked, counts.failed) >= LEAST_OF_A_VERDICT
         rows = []
         for at, action in enumerate(actions):
             key, name = self._named(action, digests[at])
@@ -178,6 +261,7 @@ class FixRecord:
                 failed=counts.failed[at],
                 chance=chances[at],
                 digest=counts.digest[at],
+                mixed=frozenset(is_mixed[at].nonzero()[0].tolist()),
             )
             rows.append(row)
         return rows

@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from casegraph.core.lazy import lazy_property
 from casegraph.core.postings import Floats, Longs
 from casegraph.core.values import Conditions
+from casegraph.diagnosis.fix_conditions import chance_under, in_words
 from casegraph.diagnosis.fix_record import FixRecord, Method, Row
 from casegraph.diagnosis.results import Action
 from casegraph.graph_model.curation import Curation, read_curation
 from casegraph.graph_model.entries import HasBody
-from casegraph.index.attempts import action_key
 from casegraph.index.scene import SceneView
 
 
@@ -34,6 +35,9 @@ class Fixes:
         self._curation = curation
         self._conditions = conditions
         self._record = FixRecord(scene, curation.action_names(scene.name), exclude)
+        self._ignored = curation.ignored.get(scene.name, ())
+        self._given: dict[str, float] = {}
+        self._given_by_key: dict[str, float] = {}
 
     def table(self, causes: Sequence[str]) -> FixTable:
         """Its actions are those that worked most for each cause, and those that failed most."""
@@ -42,50 +46,50 @@ class Fixes:
         rows = record.rows(list(actions))
         columns = [record.column(cause) for cause in causes]
         shape = len(rows), len(record.columns) + 1
+        chance = np.array([row.chance for row in rows]).reshape(shape)[:, columns]
+        for at, row in enumerate(rows):
+            self._apply_conditions(row, causes, chance[at])
         return FixTable(
             keys=tuple(row.key for row in rows),
             names=tuple(row.name for row in rows),
             worked=np.array([row.worked for row in rows], np.int64).reshape(shape)[:, columns],
             failed=np.array([row.failed for row in rows], np.int64).reshape(shape)[:, columns],
-            chance=np.array([row.chance for row in rows]).reshape(shape)[:, columns],
+            chance=chance,
         )
 
     def key(self, wording: str) -> str:
-        """The same for all wordings of one action."""
-        return self._record.names.key(wording)
+        """The same for all wordings of one action, and for one that is close to no other."""
+        return self._record.meant_by(wording)
 
     def knows(self, wording: str) -> bool:
         """Whether a confirmed episode has tried it."""
-        return bool(self._row(self.key(wording)).name)
+        return bool(self._record.row(self.key(wording)).name)
 
     def chances(self, wording: str, causes: Sequence[str]) -> Floats:
         """That it works for each cause. They are all near 0 for an action that is not known."""
-        row = self._row(self.key(wording))
-        return row.chance[[self._record.column(cause) for cause in causes]]
+        row = self._record.row(self.key(wording))
+        chances = row.chance[[self._record.column(cause) for cause in causes]]
+        self._apply_conditions(row, causes, chances)
+        return chances
 
     def condition_for(self, key: str, cause: str) -> str | None:
-        """When the action works for this cause, such as "load < 0.8", if that is known."""
-        return None
+        """When the action works for this cause, such as "load < 0.8", if the history shows it."""
+        return in_words(self._record.splits(self._record.row(key), cause, self._ignored))
 
     def episodes(self, key: str, cause: str | None, worked: bool, most: int) -> tuple[str, ...]:
         """The ids of those in which it worked, or failed, latest first."""
-        return self._record.episodes(self._row(key), cause, worked)[:most]
+        return self._record.episodes(self._record.row(key), cause, worked)[:most]
 
     def actions(self, cause: str) -> tuple[Action, ...]:
         """Those that worked most come first."""
-        record, column = self._record, self._record.column(cause)
-        actions = [
-            Action(
-                action=row.name,
-                worked=record.episodes(row, cause, worked=True)[::-1],
-                failed=record.episodes(row, cause, worked=False)[::-1],
-                times_worked=row.worked.item(column),
-                times_failed=row.failed.item(column),
-                chance=row.chance.item(column),
-            )
-            for row in record.rows(record.actions_for(cause))
-        ]
-        return tuple(sorted(actions, key=lambda each: each.times_failed - each.times_worked))
+        actions = []
+        for row, action in self._record.listed(cause):
+            splits = self._record.splits(row, cause, self._ignored)
+            if splits:
+                chance = chance_under(action.chance, splits, self._conditions)
+                action = action.model_copy(update={"chance": chance, "when": in_words(splits)})
+            actions.append(action)
+        return tuple(actions)
 
     def how_checked(self, condition: str) -> Method:
         """How confirmed episodes usually looked at it, and the latest that did it that way."""
@@ -93,15 +97,31 @@ class Fixes:
 
     def cost(self, key: str, given: Mapping[str, float]) -> float | None:
         """Of an action: as the question gives it, or else as the scene has it stored."""
-        for costs in (given, self._curation.costs.get(self._scene.name, {})):
-            matching = [cost for name, cost in costs.items() if self.key(name) == key]
-            if matching:
-                return max(matching)
-        return None
+        if given != self._given:
+            self._given, self._given_by_key = dict(given), self._by_key(given)
+        return self._given_by_key.get(key, self._stored_by_key.get(key))
 
-    def _row(self, key: str) -> Row:
-        (row,) = self._record.rows([action_key(key)])
-        return row
+    @lazy_property
+    def _stored_by_key(self) -> dict[str, float]:
+        return self._by_key(self._curation.costs.get(self._scene.name, {}))
+
+    def _by_key(self, costs: Mapping[str, float]) -> dict[str, float]:
+        """Of two costs for one action the higher stands, so that "never" is never lost."""
+        kinds = self._scene.kinds
+        by_key = {}
+        for name in sorted(costs, key=costs.__getitem__):
+            is_a_check = kinds.spelling(name) in kinds.names
+            by_key[self._record.names.key(name) if is_a_check else self.key(name)] = costs[name]
+        return by_key
+
+    def _apply_conditions(self, row: Row, causes: Sequence[str], chances: Floats) -> None:
+        if not row.mixed or not self._conditions:
+            return
+        for at, cause in enumerate(causes):
+            if self._record.columns.get(cause) in row.mixed:
+                splits = self._record.splits(row, cause, self._ignored)
+                if splits:
+                    chances[at] = chance_under(chances.item(at), splits, self._conditions)
 
 
 def fixes_of(

@@ -226,14 +226,14 @@ class Facts:
 
     def propose_skills(self) -> list[Fact]:
         """Queue for review each action that keeps fixing a cause."""
-        scenes = self._episodes.view().scenes
+        view = self._episodes.view()
+        scenes = view.scenes
         subjects = {skills.subject_of(cause) for scene in scenes for cause in scene.causes}
         topics = self._spellings.topics((subject, skills.PREDICATE) for subject in subjects)
         rows = self._stores.facts.by_topic(topics)
         known = [row.fact for row in rows if row.fact and row.fact.vouched]
-        return [
-            self._writer.add(given) for scene in scenes for given in skills.proposals(scene, known)
-        ]
+        proposals = (skills.proposals(scene, view.entries, known) for scene in scenes)
+        return [self._writer.add(given) for of_a_scene in proposals for given in of_a_scene]
 
     def register_judge(self, name: str, judge: Judge, *, weight: float = 1.0) -> None:
         """Register a judge for `domain_expert_voting`, in this process.

@@ -1,15 +1,15 @@
 """Proposes a skill from an action that keeps fixing a cause."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from casegraph.core.keys import id_key
 from casegraph.core.names import name_key
-from casegraph.core.terms import action_name
 from casegraph.core.values import MAX_NAME
-from casegraph.diagnosis.actions import actions_in
+from casegraph.diagnosis.fixes import Fixes, fixes_of
 from casegraph.diagnosis.results import Action
 from casegraph.facts.models import Fact, GivenFact
+from casegraph.graph_model.entries import HasBody
 from casegraph.index.scene import SceneView
 
 SOURCE = "casegraph skills"
@@ -17,11 +17,9 @@ PREDICATE = "is fixed by"
 _FIXED_BY = name_key(PREDICATE)
 
 # An action becomes a skill once it has worked this often, and in this share of its tries.
-# These and the next were chosen by judgement.
+# Both were chosen by judgement.
 _LEAST_SUCCESSES = 3
 _LEAST_SUCCESS_RATE = 0.75
-_LATEST = 200
-"""How many of a cause's latest episodes are read."""
 
 
 def cited(fact: Fact) -> list[int]:
@@ -37,11 +35,14 @@ def subject_of(cause: str) -> str:
     return re.sub(r"[\x00-\x20\x7f]+", " ", cause)[:MAX_NAME]
 
 
-def proposals(scene: SceneView, known: list[Fact]) -> Iterator[GivenFact]:
+def proposals(
+    scene: SceneView, entries: Mapping[str, HasBody], known: list[Fact]
+) -> Iterator[GivenFact]:
     """One for each cause whose best action has not been proposed before."""
+    fixes = fixes_of(scene, entries, conditions={})
     here = [fact for fact in known if name_key(fact.scene) == name_key(scene.name)]
     offered = {
-        _gist(fact.subject, str(fact.value))
+        (name_key(fact.subject), fixes.key(str(fact.value)))
         for fact in here
         if name_key(fact.predicate) == _FIXED_BY
     }
@@ -49,21 +50,19 @@ def proposals(scene: SceneView, known: list[Fact]) -> Iterator[GivenFact]:
         if count < _LEAST_SUCCESSES:
             continue
         subject = subject_of(cause)
-        best = _best_action(scene, cause)
-        if best and _gist(subject, best.action) not in offered:
+        best = _best_action(fixes, cause)
+        if best and (name_key(subject), fixes.key(best.action)) not in offered:
             yield _proposal(scene.name, subject, best)
 
 
-def _best_action(scene: SceneView, cause: str) -> Action | None:
+def _best_action(fixes: Fixes, cause: str) -> Action | None:
     """Of the reliable actions, the one that has worked most often."""
-    acted = scene.listing(causes=[cause], acted=True)
-    latest = sorted(acted, key=lambda listed: (listed.time, listed.id))[-_LATEST:]
-    actions = actions_in(scene.episode(listed.place) for listed in latest)
-    return max(filter(_is_reliable, actions), key=lambda action: len(action.worked), default=None)
+    reliable = filter(_is_reliable, fixes.actions(cause))
+    return max(reliable, key=lambda action: action.times_worked, default=None)
 
 
 def _is_reliable(action: Action) -> bool:
-    return len(action.worked) >= max(_LEAST_SUCCESSES, _LEAST_SUCCESS_RATE * _tries(action))
+    return action.times_worked >= max(_LEAST_SUCCESSES, _LEAST_SUCCESS_RATE * _tries(action))
 
 
 def _proposal(scene: str, subject: str, action: Action) -> GivenFact:
@@ -75,19 +74,15 @@ def _proposal(scene: str, subject: str, action: Action) -> GivenFact:
         scene=scene,
         source=SOURCE,
         # One imagined failure keeps a short record from looking certain.
-        confidence=len(action.worked) / (_tries(action) + 1),
+        confidence=action.times_worked / (_tries(action) + 1),
         metadata={
-            "worked": len(action.worked),
-            "failed": len(action.failed),
+            "worked": action.times_worked,
+            "failed": action.times_failed,
             "episode_keys": [str(id_key(id)) for id in action.worked],
         },
         review=True,
     )
 
 
-def _gist(cause: str, action: str) -> tuple[str, str]:
-    return name_key(cause), action_name(action)
-
-
 def _tries(action: Action) -> int:
-    return len(action.worked) + len(action.failed)
+    return action.times_worked + action.times_failed

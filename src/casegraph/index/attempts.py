@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from casegraph.core.erasure import among
 from casegraph.core.keys import id_key
 from casegraph.core.lazy import lazy_property
-from casegraph.core.postings import Longs
+from casegraph.core.postings import Longs, Mask, Rows
 from casegraph.graph_model.action_names import ActionNames
 from casegraph.index.attempt_groups import Sums, sums_of
 from casegraph.index.part import Part
@@ -123,6 +124,13 @@ class Tried:
             counts.digest[cells] += sums.digest[at]
         return counts
 
+    def holding(self, actions: Longs) -> Mask:
+        """Whether each of these actions may have been tried. An erased attempt may still show."""
+        held = np.zeros(len(actions), bool)
+        for sums in self._sums.values():
+            held |= among(actions, sums.groups.action)
+        return held
+
     def wordings(self, action: int) -> Counter[str]:
         """How often each wording of an action was used."""
         found: Counter[str] = Counter()
@@ -178,7 +186,7 @@ class Tried:
         return methods.wordings.text_at(methods.wording.item(check.entry))
 
     def _latest(
-        self, number: int, entries: np.ndarray, positions: np.ndarray, most: int
+        self, number: int, entries: Longs | Rows, positions: Rows, most: int
     ) -> Iterator[Trial]:
         catalog = self.parts[number].segment.catalog
         ages = -catalog.time[positions]

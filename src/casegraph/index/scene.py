@@ -11,6 +11,7 @@ from casegraph.core.background import Background
 from casegraph.core.keys import id_key
 from casegraph.core.lazy import lazy_property
 from casegraph.core.postings import Longs, Mask
+from casegraph.graph_model.action_names import ActionNames
 from casegraph.graph_model.models import Episode
 from casegraph.index.hits import Listed, Place
 from casegraph.index.kinds import Kinds
@@ -86,12 +87,11 @@ class SceneView:
         causes: Collection[str] | None = None,
         since: int | None = None,
         until: int | None = None,
-        acted: bool = False,
     ) -> Iterator[Listed]:
-        """In no order. Times are inclusive, in microseconds. `acted` picks those with a fix."""
+        """In no order. Times are inclusive, in microseconds."""
         for number, part in enumerate(self._parts):
             catalog = part.segment.catalog
-            chosen = part.teaching & catalog.acted if acted else part.alive.copy()
+            chosen = part.alive.copy()
             if causes is not None:
                 codes = [code for cause, code in part.cause_codes.items() if cause in causes]
                 chosen &= np.isin(catalog.cause, codes)
@@ -105,12 +105,19 @@ class SceneView:
         """When each resolved episode began, in microseconds and in no order."""
         return np.concatenate([part.segment.catalog.time[part.confirmed] for part in self._parts])
 
-    def failures_of(self, action: str, but_for: str) -> set[Place]:
+    def failures_of(self, action: str, but_for: str, names: ActionNames) -> set[Place]:
         """The episodes in which this action failed, except the one with that id."""
+        found = set()
+        for own_key in names.own_keys_of(names.key(action)):
+            split_off = (self._failures(key, but_for) for key in names.split_from(own_key))
+            found |= self._failures(own_key, but_for).difference(*split_off)
+        return found
+
+    def _failures(self, action_key: str, but_for: str) -> set[Place]:
         found = set()
         for number, part in enumerate(self._parts):
             catalog = part.segment.catalog
-            failed = catalog.links.holding(failure_key(action))
+            failed = catalog.links.holding(failure_key(action_key))
             counts: Mask = part.alive[failed] & (catalog.key[failed] != id_key(but_for))
             found |= {Place(number, position) for position in failed[counts].tolist()}
         return found

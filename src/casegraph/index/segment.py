@@ -14,6 +14,7 @@ from casegraph.core.terms import action_name
 from casegraph.core.values import microseconds
 from casegraph.graph_model import trust
 from casegraph.graph_model.findings import notes_in
+from casegraph.graph_model.action_names import apart_name
 from casegraph.graph_model.models import Episode
 from casegraph.index.blobs import Blobs
 from casegraph.index.hits import CRITICAL
@@ -22,7 +23,7 @@ from casegraph.index.step_columns import Attempts, Methods, StepsBuilder
 from casegraph.index.table import Table, TableBuilder
 from casegraph.stores.store import StoredEpisode
 
-SEGMENT_FORMAT = 5
+SEGMENT_FORMAT = 6
 """Raise it whenever the same episodes would give other columns."""
 NO_CAUSE = -1
 _SKETCHED_FROM = 1024
@@ -203,8 +204,8 @@ def agent_key(agent: str) -> int:
     return key_of("agent", agent)
 
 
-def failure_key(action: str) -> int:
-    return key_of("failed", action_name(action))
+def failure_key(action_key: str) -> int:
+    return key_of("failed", action_key)
 
 
 def evidence_links(episode: Episode) -> dict[int, str]:
@@ -233,7 +234,9 @@ def _summary(stored: StoredEpisode, episode: Episode, confirmed: Episode | None)
 
 
 def _failures(episode: Episode) -> set[int]:
-    return {failure_key(step.text) for step in episode.decisions[1:] if step.succeeded is False}
+    """Under each action's own key, and under the one that it has if a curator splits it off."""
+    failed = [step.text for step in episode.decisions[1:] if step.succeeded is False]
+    return {failure_key(name) for text in failed for name in (action_name(text), apart_name(text))}
 
 
 def _teaching_hash(episode: Episode) -> int:

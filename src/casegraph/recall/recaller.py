@@ -18,6 +18,7 @@ from casegraph.embedding.vector_space import (
     read_embedder_id,
 )
 from casegraph.graph_model.curation import read_curation
+from casegraph.graph_model.curation import read_curation
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.progress import ruled_out_in
 from casegraph.index.hits import RELEVANT, Hit, best_first
@@ -109,7 +110,8 @@ class Recaller:
         if not view.scenes:
             return PastFailures()
         (scene,) = view.scenes
-        failures = scene.failures_of(decision.text, but_for=episode.id)
+        names = read_curation(view.entries).action_names(scene.name)
+        failures = scene.failures_of(decision.text, episode.id, names)
         curation = read_curation(view.entries)
         # The index knows nothing of merges, so it may hold a failure under another wording.
         if not failures and not curation.action_names(scene.name).aliases:

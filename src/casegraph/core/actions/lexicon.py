@@ -33,7 +33,7 @@ _OTHER_VERBS = """
     add adjust allow apply attach back_up balance bleed block build bypass cancel change charge
     check clear compact connect copy cordon correct create cycle deploy detach disconnect downgrade
     drain drop empty evict expand extend fail_back fail_over fill flush grant grease inspect install
-    invalidate isolate limit load lock loosen migrate mount move open patch pause pin power_cycle
+    invalidate isolate limit load lock loosen migrate mount move open patch pause pin powercycle
     power_off power_on promote prune purge rebalance rebuild recharge reconnect recreate recycle
     redeploy refill refresh regenerate reimage reindex reinstall reissue reload remount renew reopen
     replay reprime requeue reroute reschedule reseat reset resize restore resume resync retry revoke
@@ -78,7 +78,7 @@ _SHORTEST_PLURAL = 4
 _SHORTEST_CORRECTED = 7
 _WORDS_REMEMBERED = 16_384
 
-PARTICLES = frozenset("back down forward in off on out over up cycle".split())
+PARTICLES = frozenset("back down forward in off on out over up".split())
 
 
 class Verb(NamedTuple):

@@ -22,6 +22,8 @@ _PHRASES = {
     "possessive": (r"(?<=\w)['’]s\b", ""),
     "negation": (r"\b(?:do|did|does)(?:n['’]t| not)\b", "not"),
     "prefix": (r"\b(?:re|un|de)-(?=[a-z]{3})", None),
+    "power_cycle": (r"\bpower[ -](?=cycl)", "power"),
+    "name_a": (r"\bthe a\b", "a#"),  # In "the A valve" it is no article.
     "latest": (r"\bmost recent\b", "latest"),
     "subject": (r"^(?:we|i) (?=[a-z]{3})", ""),
     "light_verb": (r"\b(?:perform(?:ed|ing)?|did|do|carried out) (?:an?|the) (?=[a-z]{3})", ""),
