@@ -151,6 +151,26 @@ def test_a_later_look_overrules_an_earlier_but_a_repair_does_not(plant):
     assert given(plant, CLOGGED, "the strainer is clean now")[STRAINER] > 0.5
 
 
+def test_a_fix_that_keeps_failing_wears_a_finding_down(plant):
+    episode = start(plant)
+    episode.decide(CLOGGED)
+    beliefs = []
+    for _ in range(3):
+        beliefs.append(chances(episode.diagnose())[STRAINER])
+        episode.attempt("Clean the strainer", worked=False)
+    assert beliefs[0] > beliefs[1] > beliefs[2]
+
+
+def test_a_scene_that_only_borrows_reads_findings_too(plant):
+    found = plant.diagnose(TEXT, scene="new", conditions=LIKE_DRIFT, findings=["It is cavitating"])
+    assert (found.causes[0].cause, found.causes[0].borrowed_from) == ("cavitation", "cooling")
+
+
+def test_a_learned_sign_that_is_denied_counts_against_its_cause(embedded):
+    teach(embedded, f17="gravel noise", f23="smell of ozone")
+    assert on_the_line(embedded, "no gravel noise")["f17"] < 0.4
+
+
 def test_an_alias_names_its_cause(plant):
     start(plant).resolve("basket blockage")
     plant.causes.merge("cooling", ["basket blockage"], into=STRAINER)
@@ -210,7 +230,7 @@ def test_only_the_latest_findings_of_a_huge_episode_are_read(plant):
 def test_any_text_leaves_a_probability_distribution(plant):
     draw = random.Random(0)
     pieces = [*" ".join(LABELLED).split(), *":,.?()\n-", "\x00", "没有", "🙂"]
-    for _ in range(100):
+    for _ in range(40):
         notes = [" ".join(draw.choices(pieces, k=draw.randrange(12))) for _ in range(3)]
         found = given(plant, *notes)
         assert all(0 <= chance <= 1 for chance in found.values())

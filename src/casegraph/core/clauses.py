@@ -83,7 +83,9 @@ _DISCOVERY = _any_of(
     """,
     "发现 显示 表明 看到 听到 测得 已确认 经确认 确认了 证实",
 )
-_VERB = _any_of(r"is are was were has have had does did passed reads looks? looked seems? appears? \w+n't")
+_VERB = _any_of(
+    r"is are was were has have had does did passed reads looks? looked seems? appears? \w+n't"
+)
 
 _LOOKS = """
     check inspect test look examine investigat verify confirm measur review query search ask see

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from casegraph.core.names import spelling_among
 from casegraph.diagnosis.belief import Probabilities, after_attempts, after_findings
-from casegraph.diagnosis.findings import NO_FINDINGS, Weighed, weigh_findings
+from casegraph.diagnosis.findings import Weighed, weigh_findings
 from casegraph.diagnosis.fixes import Fixes, fixes_of
 from casegraph.diagnosis.incident import Incident
 from casegraph.diagnosis.judgement import Judgement, Observed, sides_of_the_nearest
@@ -68,11 +68,8 @@ def answer(grounds: Grounds) -> Diagnosis:
     ruled_out = {aliases.get(wording, wording) for wording in wordings}
     tried = after_attempts(grounds.prior, repairs, ruled_out)
     model, belief = (judgement.model, judgement.belief) if judgement else (None, None)
-    findings = NO_FINDINGS
-    if model and tried.by_cause:
-        findings = weigh_findings(
-            incident.findings, grounds.situation, tried.by_cause, model, aliases, belief
-        )
+    before = {cause: grounds.prior.by_cause[cause] for cause in tried.by_cause}
+    findings = weigh_findings(incident.findings, grounds.situation, before, model, aliases, belief)
     final = after_findings(tried, findings.log_ratios, findings.stated)
 
     causes = _likely_causes(grounds, final, repairs, findings)

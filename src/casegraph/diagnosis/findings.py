@@ -66,22 +66,23 @@ def weigh_findings(
     findings: Sequence[str],
     situation: Situation,
     chances: Mapping[str, float],
-    model: SceneModel,
+    model: SceneModel | None,
     aliases: Mapping[str, str],
     belief: Belief | None = None,
 ) -> Weighed:
-    """`findings` come oldest first. `chances` are the belief without them, in any scale.
+    """`findings` come oldest first. `belief` is the model's own, if that is at hand.
 
-    `belief` is the model's own in this situation, if that is at hand.
+    `chances` are the belief before findings and attempts, in any scale. Only that can be too sure,
+    and a finding must not make up for a fix that has failed.
     """
     unread = dict(_unread_conditions(situation, model))
-    if not findings and not unread:
+    if not chances or not (findings or unread):
         return NO_FINDINGS
     notes = [note for note in latest_within_bounds(findings) if note != situation.text]
     total = sum(chances.values())
     shares = {cause: chance / total for cause, chance in chances.items()}
     weights: dict[str, dict[str, float]] = {}
-    if notes:
+    if notes and model:
         believed = (belief or model.believe(situation)).probabilities
         weights = _by_history(learned_from(notes, situation, believed, model), shares, model)
 
@@ -102,12 +103,12 @@ def weigh_findings(
     )
 
 
-def _unread_conditions(situation: Situation, model: SceneModel) -> Iterator[tuple[str, str]]:
+def _unread_conditions(situation: Situation, model: SceneModel | None) -> Iterator[tuple[str, str]]:
     """Each result in words that the model has not learned: as a finding, and its condition."""
     for name, value in situation.conditions.items():
         if not isinstance(value, str | bool) or as_number(value) is not None:
             continue
-        if whole_term_key(name, term(value)) not in model.features.columns:
+        if not model or whole_term_key(name, term(value)) not in model.features.columns:
             yield said_of(name, value), name
 
 
@@ -140,16 +141,19 @@ def _singled_out(ratios: Floats) -> tuple[int, float]:
 
 
 def _verdicts(
-    findings: Sequence[str], causes: Iterable[str], aliases: Mapping[str, str], model: SceneModel
+    findings: Sequence[str],
+    causes: Iterable[str],
+    aliases: Mapping[str, str],
+    model: SceneModel | None,
 ) -> dict[str, _Verdict]:
     """By cause. A later finding overrules an earlier one, unless it is far less firm."""
-    repaired = tuple(model.finding_words.repaired.items())
+    repaired = tuple(model.finding_words.repaired.items()) if model else ()
     names = cause_names(tuple(sorted(causes)), tuple(aliases.items()), repaired)
     verdicts: dict[str, _Verdict] = {}
     for finding in findings:
         for claim in claims_in(finding):
             for cause, strength in names.judged_by(claim).items():
-                if strength < 0 and _is_its_symptom(claim, cause, model):
+                if strength < 0 and model and _is_its_symptom(claim, cause, model):
                     continue
                 earlier = verdicts[cause].strength if cause in verdicts else 0
                 is_a_reversal = strength * earlier < 0 and abs(strength) >= IN_PART

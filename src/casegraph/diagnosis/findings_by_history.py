@@ -27,6 +27,7 @@ class Learned(NamedTuple):
 
     from_findings: dict[str, Floats]
     from_openings: dict[str, Floats]
+    """With the signs that were denied, whichever they were learned from."""
 
 
 class _Retold(NamedTuple):
@@ -50,14 +51,16 @@ def learned_from(
             new = sorted(claim.terms - counted)
             counted.update(new)
             known = words.of_findings.among(new)
-            as_findings += [(finding, weights) for weights in known.values()]
+            # "The basket is in the store" has little to do with a basket full of leaves.
+            share = math.sqrt(len(known) / max(len(new), 1))
+            as_findings += [(finding, share * weights) for weights in known.values()]
             learned = words.of_openings.among([term for term in new if term not in known])
             if _is_a_symptom(claim, set(learned)):
                 symptoms[claim.text] = finding
             elif not known and not claim.faults:
                 denied = [word for word in claim.things if negated(word) in new]
-                for weights in words.of_openings.among(denied).values():
-                    as_denials.append((finding, -_ABSENCE * np.maximum(weights, 0)))
+                signs = words.of_openings.among(denied) | words.of_findings.among(denied)
+                as_denials += [(finding, _when_absent(weights)) for weights in signs.values()]
 
     from_openings = _summed(as_denials)
     if symptoms:
@@ -75,6 +78,12 @@ def _is_a_symptom(claim: Claim, learned: set[str]) -> bool:
     if claim.denied:
         return any(negated(word) in learned for word in claim.denied)
     return bool(learned)
+
+
+def _when_absent(weights: Matrix) -> Matrix:
+    """A sign that is denied counts against the causes that it goes with."""
+    against: Matrix = -_ABSENCE * (weights - weights.min()) * (weights > 0)
+    return against
 
 
 def _as_if_in_the_opening(

@@ -95,7 +95,7 @@ _FILLERS = """
     still just already completely totally fully badly heavily severely clearly indeed any some all
     both and or as s t looks look looked turned out up
     what when where which who than more much can could result status state condition check checked
-    inspect inspected inspection test tested whether if of
+    inspect inspected inspection test tested whether if of lot lots
     的 了 已经 已 被 很 严重 完全 都 也 是 有 均 检查 是否 结果 状态
 """
 _LINKS = """
@@ -149,7 +149,7 @@ PHRASES = {
     r"\bno longer\b|不再": " now not ",
     r"\bout of (?:calibration|cal|tolerance)\b": " drift ",
     r"\bout of (?:spec|order|range)\b": " fail ",
-    r"\b(?:(?:ran|run|running) )?out of\b": " exhaust ",
+    r"\b(?:(?:ran|run|running) )?out of\b(?! (?:the|it)\b)": " exhaust ",
     r"\b(?:with)?in (?:calibration|tolerance|spec|limits|range|order)\b|\bchecks? out\b": " fine ",
     r"\b(?:as|like) new\b": " fine ",
     r"\b(?:full of|packed with)\b": " clog ",
