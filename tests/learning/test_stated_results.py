@@ -80,16 +80,16 @@ class Scene:
         return median_high(value for value in held if value is not None and low <= value <= high)
 
 
-def agreements(memory, scene):
+def agreements(memory, scene, **tried):
     """For each stated result, whether its cause then leads, and the gap in its probability."""
     memory.import_cases(scene.past)
     for text, known in scene.questions():
-        for check in memory.diagnose(text, conditions=known).next_checks:
+        for check in memory.diagnose(text, conditions=known, **tried).next_checks:
             for stated in check.results:
                 value = scene.typical(check.condition, stated.result)
                 found = {} if value is None else {check.condition: value}
                 empty = [] if found else [check.condition]
-                after = memory.diagnose(text, conditions=known | found, empty=empty)
+                after = memory.diagnose(text, conditions=known | found, empty=empty, **tried)
                 chances = {each.cause: each.probability for each in after.causes}
                 then = chances[stated.cause] / (1 - after.unseen)
                 yield after.causes[0].cause == stated.cause, abs(stated.probability - then)
@@ -121,6 +121,14 @@ def test_a_stated_result_nearly_always_holds_where_neighbours_vote(embedded, sha
     leads, gaps = zip(*agreements(embedded, Scene(YOUNG[shape], seed=1)), strict=True)
     assert mean(leads) >= 0.9
     assert mean(gaps) < 0.15
+
+
+@pytest.mark.parametrize("tried", [{"failed": ["Fix fault 0"]}, {"ruled_out": ["fault 0"]}])
+def test_a_stated_result_counts_what_has_been_tried(embedded, tried):
+    scene = Scene(Shape([30, 20, 20, 20], numbers=3, words=1), seed=1)
+    leads, gaps = zip(*agreements(embedded, scene, **tried), strict=True)
+    assert mean(leads) >= 0.97
+    assert mean(gaps) < 0.05
 
 
 def test_no_stated_range_goes_beyond_what_the_scene_has_seen(embedded):

@@ -4,6 +4,7 @@ Neighbours add their votes to a belief. Failed fixes, findings and filters then 
 """
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,16 @@ _POWER_OF_A_VOTE = 2
 _MOST_GROWTH_OF_A_VOTE = 10
 """Searching again for each outcome would take several diagnoses' time. So a vote is taken to grow
 as that power of its cause's probability, up to this factor. Both are from synthetic scenes."""
+_SWING = 2
+"""A close match may add this many times the votes' total to one cause. From synthetic scenes."""
+
+
+class After(NamedTuple):
+    """Both are by outcome and cause."""
+
+    probabilities: Floats
+    after_a_swing: Floats
+    """Weights, should the neighbours swing to the cause that the outcome favours most."""
 
 
 def carried_over(
@@ -23,8 +34,8 @@ def carried_over(
     voted: Mapping[str, float],
     chances: Mapping[str, float],
     believed_after: Floats,
-) -> Floats:
-    """By outcome and cause. `causes` start with the model's, which are all that it believes in."""
+) -> After:
+    """`causes` start with the model's, which are all that it believes in."""
     learned = slice(len(believed))
     with_votes = np.array([voted.get(cause, 0.0) for cause in causes]) + _LEAST
     factors = np.array([chances.get(cause, 0.0) for cause in causes]) / with_votes
@@ -41,6 +52,7 @@ def carried_over(
     after[:, learned] *= growth.clip(_LEAST, _MOST_GROWTH_OF_A_VOTE)
     after *= total / after.sum(axis=1, keepdims=True)
     after[:, learned] += left_to_the_model * believed_after
+    swung = after.copy()
+    swung[np.arange(len(swung)), growth.argmax(axis=1)] += _SWING * total
     after *= factors
-    normalised: Floats = after / after.sum(axis=1, keepdims=True)
-    return normalised
+    return After(after / after.sum(axis=1, keepdims=True), swung * factors)

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from casegraph.core.postings import Floats
 from casegraph.core.values import ConditionValue
+from casegraph.learning.model.carrying_over import After
 from casegraph.learning.model.checks import Check, Offer
 from casegraph.learning.model.features import Matrix
 from casegraph.learning.results import CheckResult, NextCheck
@@ -95,16 +95,16 @@ class Forecast(NamedTuple):
 
 
 def forecasts_of(
-    outcomes: Sequence[Outcome], causes: Sequence[str], after: Floats
+    outcomes: Sequence[Outcome], causes: Sequence[str], after: After
 ) -> list[Forecast]:
-    """`after` has the probabilities, by outcome and cause."""
-    in_order = np.sort(after, axis=1)
+    in_order = np.sort(after.probabilities, axis=1)
     best, second = in_order[:, -1], in_order[:, -2]
-    leaders = [
-        causes[leader] if is_clear else None
-        for leader, is_clear in zip(after.argmax(axis=1), best > _CLEAR_LEAD * second, strict=True)
+    leaders = after.probabilities.argmax(axis=1)
+    are_clear = (best > _CLEAR_LEAD * second) & (leaders == after.after_a_swing.argmax(axis=1))
+    named = [
+        causes[at] if is_clear else None for at, is_clear in zip(leaders, are_clear, strict=True)
     ]
-    return list(map(Forecast, outcomes, leaders, best.tolist()))
+    return list(map(Forecast, outcomes, named, best.tolist()))
 
 
 def next_check(offer: Offer, forecasts: Sequence[Forecast]) -> NextCheck:
