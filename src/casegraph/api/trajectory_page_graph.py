@@ -173,7 +173,8 @@ def _mark_unconfirmed(box: _Box) -> None:
 
 
 def _lessons(reflections: Sequence[Reflection]) -> list[_Box]:
-    return _first_few([_Box("lesson", each.tag_type, each.suggestion) for each in reflections])
+    severest = sorted(reflections, key=lambda each: -each.severity)
+    return _first_few([_Box("lesson", each.tag_type, each.suggestion) for each in severest])
 
 
 def _first_few(boxes: list[_Box]) -> list[_Box]:

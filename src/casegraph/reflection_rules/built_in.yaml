@@ -32,7 +32,7 @@
     fires:
       - evidence: [{source_type: api, status: failed}, {source_type: api}, {source_type: log}]
     silent:
-      - evidence: [{source_type: api, status: failed}, {source_type: api}, {source_type: log}, {source_type: log}]
+      - evidence: [{source_type: api, status: failed}, {source_type: api}, {}, {}]
       - evidence: [{source_type: log, status: failed}]
       - evidence: []
       - {evidence: [{source_type: api, status: failed}], earlier_outcomes: 1}
@@ -110,7 +110,7 @@
   severity: 0.8
   examples:
     fires:
-      - {decision: close V-3, metric: action_confirmation, value: not confirmed within 30 s, success: false}
+      - {metric: action_confirmation, value: not confirmed within 30 s, success: false}
     silent:
       - {metric: action_confirmation, value: as expected, success: true}
       - {metric: pressure, value: 2, success: false}

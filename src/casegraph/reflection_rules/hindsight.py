@@ -12,6 +12,13 @@ from casegraph.graph_model.models import CONFIRMATION, Decision, Episode, Outcom
 from casegraph.graph_model.progress import attempts_in
 from casegraph.reflection_rules import steps_so_far
 
+_AGAINST_THE_ACTION = (
+    "weak_evidence",
+    "repeated_failure",
+    "failed_precedent",
+    "unconfirmed_action",
+)
+"""The built-in rules whose lesson is always that the action was no good."""
 _AS_EXPECTED = 0.15
 """The deviation up to which `data_gap` is silent."""
 
@@ -67,7 +74,7 @@ def _was_too_early(decision: Decision, outcome: Outcome) -> bool:
 def _blames_the_action(reflection: Reflection, decision: Decision) -> bool:
     if reflection.rule_id == "data_gap":
         return decision.succeeded is False
-    return reflection.rule_id in ("weak_evidence", "repeated_failure", "failed_precedent")
+    return reflection.rule_id in _AGAINST_THE_ACTION
 
 
 def _was_unfounded(
