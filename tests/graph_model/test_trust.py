@@ -183,7 +183,9 @@ def shown_as_confirmed(memory):
     mine = memory.episode("mine")
     diagnosis = mine.diagnose()
     confirmed_lessons = tuple(lesson for lesson in diagnosis.lessons if lesson.confirmed)
-    diagnosis = diagnosis.model_copy(update={"lessons": confirmed_lessons, "query_id": ""})
+    nearest = tuple(each for each in diagnosis.precedents if each.confirmed)
+    vouched = {"lessons": confirmed_lessons, "precedents": nearest, "query_id": ""}
+    diagnosis = diagnosis.model_copy(update=vouched)
     recalled = memory.recall(INCIDENT, conditions={"LOAD": "0.60"}, confirmed=True, k=20)
     precedents = [each.model_dump(exclude={"episode": {"version"}}) for each in recalled]
     contexts = [memory.context(mine, budget) for budget in (400, 900, 8000)]
