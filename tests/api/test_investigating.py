@@ -78,6 +78,14 @@ def test_the_commands_that_a_diagnosis_prints_lead_to_the_fix(shell, memory):
     assert "attempt, worked: Clean the strainer" in shell("show", "today")
 
 
+def test_an_episode_started_in_a_shell_joins_the_only_scene_and_never_guesses_one(shell, memory):
+    shell("start", TEXT, "--id", "today")
+    assert memory.get("today").scene == "cooling"
+    memory.start("Disk full", scene="storage")
+    with pytest.raises(InvalidInputError, match="Name a scene: cooling, storage"):
+        shell("start", TEXT)
+
+
 def test_a_shell_records_every_kind_of_step_and_takes_one_back(shell, memory):
     memory.start(**INCIDENT, id="today")
     failed = json.loads(shell("attempt", "today", RECALIBRATE, "--failed", "--json"))

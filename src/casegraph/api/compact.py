@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence, Sized
 from itertools import islice
 from typing import Any
 
-from casegraph.api.selection import foremost_lessons, plausible_causes
+from casegraph.api.selection import foremost_lessons, is_unseen_plausible, plausible_causes
 from casegraph.diagnosis.results import Diagnosis, Lesson, LikelyCause, NextCheck, Step
 from casegraph.facts.results import Resolution
 from casegraph.graph_model.empty_checks import NOTHING_FOUND
@@ -51,6 +51,7 @@ def diagnosis(found: Diagnosis, warnings: Sequence[str] = ()) -> Reply:
         novelty=round(found.novelty, 3),
         calibrated=found.calibrated,
         causes=[_cause(each) for each in plausible_causes(found)[:_SEVERAL]],
+        unseen=round(found.unseen, 3) if is_unseen_plausible(found) else None,
         next_checks=[_check(each) for each in found.next_checks[:_FEW]],
         lessons=_suggestions(confirmed),
         unconfirmed_lessons=_suggestions(unconfirmed) or None,

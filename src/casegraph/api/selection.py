@@ -8,12 +8,18 @@ if TYPE_CHECKING:
 
 _LEAST_PROBABILITY = 0.01
 """Below it, a cause would be shown as 0% or 1%."""
+_LEAST_UNSEEN = 0.05
+"""A few percent are always kept for an unseen cause, which is no news. By judgement."""
 
 
 def plausible_causes(diagnosis: "Diagnosis") -> "list[LikelyCause]":
     """The likeliest cause, and the others that are not near zero."""
     others = [each for each in diagnosis.causes[1:] if each.probability >= _LEAST_PROBABILITY]
     return [*diagnosis.causes[:1], *others]
+
+
+def is_unseen_plausible(diagnosis: "Diagnosis") -> bool:
+    return diagnosis.unseen >= _LEAST_UNSEEN
 
 
 def foremost_lessons(lessons: "Sequence[Lesson]", count: int) -> "list[Lesson]":

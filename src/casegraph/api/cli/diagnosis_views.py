@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from casegraph.api.cli.console import complain, say, shortened, show_table
 from casegraph.api.cli.views import first_few, spelled
 from casegraph.api.provenance import UNCONFIRMED, with_note
-from casegraph.api.selection import foremost_lessons, plausible_causes
+from casegraph.api.selection import foremost_lessons, is_unseen_plausible, plausible_causes
 
 if TYPE_CHECKING:
     from casegraph.diagnosis.results import (
@@ -74,6 +74,8 @@ def show_causes(diagnosis: "Diagnosis", most: int = CAUSES_SHOWN) -> None:
         )
     headers = ("Cause", "Probability", "Precedents", "For", "Against", "Worked", "Failed")
     show_table(headers, map(_cause_row, plausible_causes(diagnosis)[:most]), drop_empty=True)
+    if is_unseen_plausible(diagnosis):
+        say(f"A cause that has not been seen here: {diagnosis.unseen:.0%}")
     if not diagnosis.calibrated:
         say(
             "This scene has too few confirmed cases to calibrate: "
@@ -117,8 +119,10 @@ def _odds(step: "Step") -> str:
 
 
 def _command_for(step: "Step | None", episode_id: str) -> str:
-    if step is None or step.kind == "escalate":
+    if step is None:
         return f"casegraph resolve {_arguments(episode_id)} CAUSE"
+    if step.kind == "escalate":
+        return f"casegraph resolve --action FIX {_arguments(episode_id)} CAUSE"
     if step.kind == "check":
         return f"casegraph check {_arguments(episode_id, step.name)} VALUE"
     return f"casegraph attempt --worked|--failed {_arguments(episode_id, step.name)}"

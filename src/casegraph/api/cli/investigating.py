@@ -21,6 +21,7 @@ from casegraph.errors import InvalidInputError
 if TYPE_CHECKING:
     from casegraph.facade.handles import EpisodeHandle
     from casegraph.graph_model.models import Reflection
+    from casegraph.memory import Memory
 
 commands = typer.Typer()
 Agent = Annotated[str | None, typer.Option(help="Who did it.")]
@@ -45,8 +46,9 @@ def start(
     from casegraph.api.tools.session import Session
 
     conditions = parse_conditions(settings)
-    opening = {"text": text, "scene": scene, "conditions": conditions, "agent": agent}
     with open_memory(context) as memory:
+        scene = scene or _implied_scene(memory)
+        opening = {"text": text, "scene": scene, "conditions": conditions, "agent": agent}
         episode = open_with_checks(Session(memory), opening, id)
         _answer(episode, None, as_json)
 
@@ -155,6 +157,17 @@ def retract(
         episode = memory.episode(id)
         step = episode.retract(mistaken, reason=reason, agent=agent, id=step_id)
         _answer(episode, step.id, as_json)
+
+
+def _implied_scene(memory: "Memory") -> str:
+    """The memory's only scene. An episode in a new one would have no history to go on."""
+    from casegraph.facade.causes import one_scene
+    from casegraph.graph_model.inputs import DEFAULT_SCENE
+
+    if not memory.scenes() or memory.scenes(DEFAULT_SCENE):
+        return DEFAULT_SCENE
+    scene, _ = one_scene(memory.parts.index, None)
+    return scene.name
 
 
 def _answer(
