@@ -122,6 +122,18 @@ def test_imports_that_name_only_successes_do_not_drown_recorded_failures(plain):
     assert fixes(plain).chances(RESTART, ["leak"])[0] < 0.45
 
 
+def test_a_step_that_only_went_well_is_no_cure(plain):
+    for _ in range(3):
+        episode = record(plain, None, ("Shed the load", True))
+        for step in ("Collect a heap dump", RESTART, "Tell the team"):
+            episode.decide(step).observe("done", True, success=True)
+        episode.resolve("leak", action="Restarted the pods")
+    chances = {each.action: each.chance for each in fixes(plain).actions("leak")}
+    assert chances["Collect a heap dump"] < 0.01
+    assert chances[RESTART] > 0.9 and chances["Shed the load"] > 0.9
+    assert counts(fixes(plain), "leak")["Collect a heap dump"] == (3, 0)
+
+
 def test_a_fix_is_learned_to_work_only_under_a_condition(plain):
     chance = random.Random(0)
     for number in range(30):

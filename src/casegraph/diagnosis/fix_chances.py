@@ -29,8 +29,9 @@ _LEAST_CHANCE = 0.001
 
 def cure_record(counts: CauseCounts) -> tuple[float, float]:
     """The successes and failures of a cause's cures, less the success that made each a cure."""
-    cures = counts.worked > 0
-    return float((counts.worked[cures] - 1).sum()), float(counts.failed[cures].sum())
+    cured = counts.worked - counts.interim
+    cures = cured > 0
+    return float((cured[cures] - 1).sum()), float(counts.failed[cures].sum())
 
 
 def scene_rate(worked: float, failed: float) -> float:
@@ -39,6 +40,10 @@ def scene_rate(worked: float, failed: float) -> float:
 
 def chances_of(counts: ActionCounts, episodes: Longs, usual: float) -> Floats:
     """By action and cause. `episodes` are each cause's that tried anything."""
+    # A step after which more had to be tried did not cure, however well it went.
+    counts = counts._replace(
+        worked=counts.worked - counts.interim, failed=counts.failed + counts.interim
+    )
     failed, cures = counts.failed, counts.worked > 0
     # An episode that names only its fix would have named no failure, so many say little more
     # about the rate than one does.

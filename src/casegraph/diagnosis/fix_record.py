@@ -51,6 +51,7 @@ class Row(NamedTuple):
     """Empty for an action that was never tried, as `key` is."""
     worked: Longs
     failed: Longs
+    interim: Longs
     chance: Floats
     digest: Longs
     mixed: frozenset[int]
@@ -149,7 +150,7 @@ class FixRecord:
         known = self._current.listed
         if cause not in known:
             rows, at = self.rows(self.actions_for(cause)), self.column(cause)
-            rows.sort(key=lambda row: row.failed.item(at) - row.worked.item(at))
+            rows.sort(key=lambda row: row.failed[at] + row.interim[at] - row.worked[at])
             known[cause] = [(row, self._action(row, cause)) for row in rows]
         return known[cause]
 
@@ -239,7 +240,9 @@ class FixRecord:
 
     def _summed(self, cause: str) -> _Summary:
         counts = self.tried.for_cause(cause)
-        cures = _greatest(counts.worked, counts.latest, _MOST_CURES)
+        # Successes that ended an incident outrank any number that did not.
+        merit = (counts.worked - counts.interim) * counts.interim.max(initial=0) + counts.worked
+        cures = _greatest(merit, counts.latest, _MOST_CURES)
         failed = counts.failed.copy()
         failed[cures] = 0
         chosen = np.concatenate([cures, _greatest(failed, counts.latest, _MOST_FAILURES)])
@@ -259,6 +262,7 @@ class FixRecord:
                 name=name,
                 worked=counts.worked[at],
                 failed=counts.failed[at],
+                interim=counts.interim[at],
                 chance=chances[at],
                 digest=counts.digest[at],
                 mixed=frozenset(is_mixed[at].nonzero()[0].tolist()),

@@ -20,6 +20,8 @@ _FIXED_BY = name_key(PREDICATE)
 # Both were chosen by judgement.
 _LEAST_SUCCESSES = 3
 _LEAST_SUCCESS_RATE = 0.75
+_LEAST_CHANCE = 0.5
+"""It keeps out a step that always goes well and fixes nothing, such as taking a heap dump."""
 
 
 def cited(fact: Fact) -> list[int]:
@@ -62,7 +64,8 @@ def _best_action(fixes: Fixes, cause: str) -> Action | None:
 
 
 def _is_reliable(action: Action) -> bool:
-    return action.times_worked >= max(_LEAST_SUCCESSES, _LEAST_SUCCESS_RATE * _tries(action))
+    least = max(_LEAST_SUCCESSES, _LEAST_SUCCESS_RATE * _tries(action))
+    return action.times_worked >= least and action.chance > _LEAST_CHANCE
 
 
 def _proposal(scene: str, subject: str, action: Action) -> GivenFact:

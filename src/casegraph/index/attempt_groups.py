@@ -46,6 +46,7 @@ class Sums:
         self.worked = self._summed(worked)
         self.failed = self._summed(~worked)
         self.bare = self._summed(attempts.bare[groups.attempts])
+        self.interim = self._summed(attempts.interim[groups.attempts])
         self.digest = self._summed(catalog.revision[episode])
         """A sum that wraps round. It changes with any of the group's episodes."""
         times = np.where(self.live, catalog.time[episode], np.iinfo(np.int64).min)
@@ -85,10 +86,9 @@ def _grouped(segment: Segment, names: ActionNames) -> Groups:
     keys = _curated_keys(segment, names)
     action, episode = keys[attempts.wording], attempts.episode
     cause = catalog.cause[episode]
-    # The sort is stable, so of an episode's repeats the first stands.
-    order = np.lexsort(
-        (attempts.worked, catalog.key[episode], -catalog.time[episode], cause, action)
-    )
+    # Of an episode's repeats the first stands, unless it is interim and a later one is not.
+    latest_first = catalog.key[episode], -catalog.time[episode]
+    order = np.lexsort((attempts.interim, attempts.worked, *latest_first, cause, action))
     order = order[_differs(action[order], episode[order], attempts.worked[order])]
     starts = np.flatnonzero(_differs(action[order], cause[order]))
     first = order[starts]

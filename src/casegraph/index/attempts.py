@@ -29,8 +29,7 @@ class CauseCounts(NamedTuple):
     action: Longs
     worked: Longs
     failed: Longs
-    bare: Longs
-    """How many of `worked` are from episodes that name only the fix that worked."""
+    interim: Longs
     latest: Longs
 
 
@@ -40,6 +39,9 @@ class ActionCounts(NamedTuple):
     worked: Longs
     failed: Longs
     bare: Longs
+    """How many of `worked` are from episodes that name only the fix that worked."""
+    interim: Longs
+    """How many of `worked` only went as planned, and did not end the incident."""
     digest: Longs
 
 
@@ -88,7 +90,7 @@ class Tried:
         for number, sums in self._sums.items():
             if cause in sums.episodes:
                 at = sums.groups.by_cause.holding(self.parts[number].cause_codes[cause])
-                columns = sums.groups.action, sums.worked, sums.failed, sums.bare, sums.latest
+                columns = sums.groups.action, sums.worked, sums.failed, sums.interim, sums.latest
                 found.append(np.array([column[at] for column in columns]))
         each = CauseCounts(*np.hstack(found))
         order = np.flatnonzero(each.worked + each.failed)
@@ -98,7 +100,7 @@ class Tried:
             action=each.action[order[starts]],
             worked=np.add.reduceat(each.worked[order], starts),
             failed=np.add.reduceat(each.failed[order], starts),
-            bare=np.add.reduceat(each.bare[order], starts),
+            interim=np.add.reduceat(each.interim[order], starts),
             latest=np.maximum.reduceat(each.latest[order], starts),
         )
 
@@ -121,6 +123,7 @@ class Tried:
             counts.worked[cells] += sums.worked[at]
             counts.failed[cells] += sums.failed[at]
             counts.bare[cells] += sums.bare[at]
+            counts.interim[cells] += sums.interim[at]
             counts.digest[cells] += sums.digest[at]
         return counts
 

@@ -38,8 +38,6 @@ class Hit(NamedTuple):
     revision: int
     """A hash of its record, by which to remember what was read from it."""
     teacher: Teacher
-    acted: bool
-    """Whether its confirmed part holds an action or a later decision."""
     decision: int
     """The position of the decision point that matched."""
     score: float

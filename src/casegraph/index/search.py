@@ -86,7 +86,6 @@ class Search:
                 key=catalog.key.item(position),
                 content=catalog.teaches.item(position),
             ),
-            acted=catalog.acted.item(position),
             decision=scored.row - catalog.first_row.item(position),
             score=scored.score,
             closeness=self.query.whole.closeness(scored.score),

@@ -11,7 +11,7 @@ from casegraph.core.names import name_key
 from casegraph.core.postings import Longs, Mask, Postings, Rows
 from casegraph.core.terms import action_name
 from casegraph.graph_model.action_names import apart_name
-from casegraph.graph_model.models import Decision, Episode
+from casegraph.graph_model.models import WORKED, Decision, Episode
 from casegraph.graph_model.progress import attempt_of
 from casegraph.index.blobs import Blobs
 
@@ -26,6 +26,8 @@ class Attempts:
     worked: Mask
     bare: Mask
     """Whether its episode names only the fix that worked, as an imported case does."""
+    interim: Mask
+    """Whether it only went as planned, as a heap dump may, and more had to be tried after it."""
     wording: Rows
     """An index into `wordings`, and into the two columns after it."""
     wordings: Blobs
@@ -47,9 +49,10 @@ class Methods:
 class _Attempt(NamedTuple):
     episode: int
     row: int
-    worked: bool
-    bare: bool
     wording: int
+    worked: bool
+    bare: bool = False
+    interim: bool = False
 
 
 def action_key(name: str) -> int:
@@ -71,17 +74,19 @@ class StepsBuilder:
 
     def add(self, position: int, first_row: int, confirmed: Episode) -> None:
         """`confirmed` is the confirmed part of the episode at this position of the segment."""
-        is_bare = True
-        for row, step in enumerate(confirmed.decisions[1:], start=first_row + 1):
-            tried = attempt_of(step)
-            if tried:
-                wording = self._actions.setdefault(tried.action, len(self._actions))
-                self._attempts.append(_Attempt(position, row, tried.worked, False, wording))
-                is_bare = False
+        numbered = enumerate(confirmed.decisions[1:], start=first_row + 1)
+        steps = {row: step for row, step in numbered if attempt_of(step)}
+        last_row = max(steps, default=None)
+        for row, step in steps.items():
+            worked = bool(step.succeeded)
+            said_to_fix = any(outcome.metric == WORKED for outcome in step.outcomes)
+            interim = worked and row != last_row and not said_to_fix
+            wording = self._actions.setdefault(step.text, len(self._actions))
+            self._attempts.append(_Attempt(position, row, wording, worked, interim=interim))
         if confirmed.action and confirmed.action.strip():
             wording = self._actions.setdefault(confirmed.action, len(self._actions))
             row = first_row + len(confirmed.decisions) - 1
-            self._attempts.append(_Attempt(position, row, True, is_bare, wording))
+            self._attempts.append(_Attempt(position, row, wording, worked=True, bare=not steps))
         for condition, method in _methods_in(confirmed):
             self._check_episodes.append(position)
             self._check_methods.append(self._methods.setdefault(method, len(self._methods)))
@@ -89,12 +94,13 @@ class StepsBuilder:
 
     def attempts(self) -> Attempts:
         values = np.array(self._attempts, np.int32).reshape(-1, len(_Attempt._fields))
-        episode, row, worked, bare, wording = values.T.copy()
+        episode, row, wording, worked, bare, interim = values.T.copy()
         return Attempts(
             episode=episode,
             row=row,
             worked=worked.astype(bool),
             bare=bare.astype(bool),
+            interim=interim.astype(bool),
             wording=wording,
             wordings=Blobs.of(text.encode() for text in self._actions),
             action_keys=_keys([action_name(text) for text in self._actions]),
