@@ -41,7 +41,8 @@ def test_most_wordings_of_one_action_are_one():
 
 def test_any_text_has_a_name_whatever_its_case_and_spacing():
     chance = random.Random(0)
-    words = [*"the a an of and , back up to not roll restarted - -9 's 1.5 / é 库 ! ( re-".split()]
+    vocabulary = "the a an of and , back up to not roll restarted - -9 's 1.5 / é 库 ! ( re-"
+    words = vocabulary.split()
     for _ in range(3000):
         text = " ".join(chance.choices(words, k=chance.randrange(1, 6)))
         assert action_name(text) == action_name(f" {text.upper()} ") != ""

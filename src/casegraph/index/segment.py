@@ -13,8 +13,8 @@ from casegraph.core.postings import Longs, Mask, Postings, Rows
 from casegraph.core.terms import action_name
 from casegraph.core.values import microseconds
 from casegraph.graph_model import trust
-from casegraph.graph_model.findings import notes_in
 from casegraph.graph_model.action_names import apart_name
+from casegraph.graph_model.findings import notes_in
 from casegraph.graph_model.models import Episode
 from casegraph.index.blobs import Blobs
 from casegraph.index.hits import CRITICAL

@@ -18,7 +18,6 @@ from casegraph.embedding.vector_space import (
     read_embedder_id,
 )
 from casegraph.graph_model.curation import read_curation
-from casegraph.graph_model.curation import read_curation
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.progress import ruled_out_in
 from casegraph.index.hits import RELEVANT, Hit, best_first

@@ -73,12 +73,14 @@ _LONG_NOUNS = """
     exchanger firewall firmware gateway impeller instance migration password pipeline pressure
     release replica scheduler setpoint strainer thermocouple threshold timeout transmitter
 """
-_NOT_PLURALS = frozenset("always https news less ftps ldaps imaps windows rails".split())
+_NOT_PLURALS = frozenset(
+    ["always", "https", "news", "less", "ftps", "ldaps", "imaps", "windows", "rails"]
+)
 _SHORTEST_PLURAL = 4
 _SHORTEST_CORRECTED = 7
 _WORDS_REMEMBERED = 16_384
 
-PARTICLES = frozenset("back down forward in off on out over up".split())
+PARTICLES = frozenset(["back", "down", "forward", "in", "off", "on", "out", "over", "up"])
 
 
 class Verb(NamedTuple):

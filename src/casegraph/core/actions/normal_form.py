@@ -19,22 +19,21 @@ _TOKEN = re.compile(
     r"|->|[^\w\s.:!\"'`()’‘“”。-]"  # A sign.
 )
 _PHRASES = {
-    "possessive": (r"(?<=\w)['’]s\b", ""),
-    "negation": (r"\b(?:do|did|does)(?:n['’]t| not)\b", "not"),
-    "prefix": (r"\b(?:re|un|de)-(?=[a-z]{3})", None),
-    "power_cycle": (r"\bpower[ -](?=cycl)", "power"),
-    "name_a": (r"\bthe a\b", "a#"),  # In "the A valve" it is no article.
-    "latest": (r"\bmost recent\b", "latest"),
-    "subject": (r"^(?:we|i) (?=[a-z]{3})", ""),
-    "light_verb": (r"\b(?:perform(?:ed|ing)?|did|do|carried out) (?:an?|the) (?=[a-z]{3})", ""),
+    re.compile(r"['’]s\b"): "",
+    re.compile(r"\b(?:do|did|does)(?:n['’]t| not)\b"): "not",
+    re.compile(r"\b(re|un|de)-(?=[a-z]{3})"): r"\1",
+    re.compile(r"power[ -](?=cycl)"): "power",
+    re.compile(r"\bthe a\b"): "a#",  # In "the A valve" it is a name, and no article.
+    re.compile(r"most recent\b"): "latest",
+    re.compile(r"^(?:we|i) (?=[a-z]{3})"): "",
+    re.compile(r"\b(?:perform(?:ed|ing)?|did|do|carried out) (?:an?|the) (?=[a-z]{3})"): "",
 }
-_PHRASE = re.compile("|".join(f"(?P<{name}>{each[0]})" for name, each in _PHRASES.items()))
-_FILLERS = frozenset("the please successfully our my its their was were has have had been".split())
+_FILLER_WORDS = "the please successfully our my its their was were has have had been"
+_PREPOSITION_WORDS = "to from in into on onto of for with without by at before after as via except"
+_FILLERS = frozenset(_FILLER_WORDS.split())
+_PREPOSITIONS = frozenset(_PREPOSITION_WORDS.split())
 _JOINING = frozenset([",", ";", "and", "then", "&"])
-_PREPOSITIONS = frozenset(
-    "to from in into on onto of for with without by at before after as via except".split()
-)
-_NO_NOUNS = _PREPOSITIONS | PARTICLES | {"or", "not"}
+_NO_NOUNS = _PREPOSITIONS | PARTICLES | {"or", "no", "not"}
 _CLEARING = frozenset(["clear", "flush", "purge", "invalidate", "empty"])
 """They are one for a cache, and different jobs for a pipe."""
 
@@ -55,11 +54,9 @@ def begins_with_an_order(plain: str) -> bool:
 
 
 def _words(plain: str) -> list[str]:
-    def replacement(found: re.Match[str]) -> str:
-        _, instead = _PHRASES[found.lastgroup or ""]
-        return found[0].rstrip("-") if instead is None else instead
-
-    tokens = _TOKEN.findall(_PHRASE.sub(replacement, plain))
+    for phrase, instead in _PHRASES.items():
+        plain = phrase.sub(instead, plain)
+    tokens = _TOKEN.findall(plain)
     return [lexicon.corrected(token) for token in tokens if token not in _FILLERS]
 
 
