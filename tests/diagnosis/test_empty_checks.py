@@ -1,8 +1,8 @@
 import pytest
 
 from casegraph.api import compact
+from casegraph.api.cli.diagnosis_views import show_diagnosis
 from casegraph.api.cli.episode_views import show_episode
-from casegraph.api.cli.views import show_diagnosis
 from casegraph.api.tools.session import Session
 from casegraph.api.tools.table import TOOLS
 from casegraph.api.trajectory_page import to_html

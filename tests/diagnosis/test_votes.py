@@ -3,7 +3,7 @@ import random
 import pytest
 
 from casegraph.api import compact
-from casegraph.api.cli.views import show_diagnosis
+from casegraph.api.cli.diagnosis_views import show_diagnosis
 from casegraph.diagnosis.results import Diagnosis, LikelyCause, NextCheck
 from casegraph.learning.results import CheckResult
 

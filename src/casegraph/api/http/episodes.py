@@ -148,7 +148,7 @@ def decide(who: Who, id: str, body: _Decide) -> Created:
 @route("POST", "/episodes/{id:path}/checks", "agent")
 def check(who: Who, id: str, body: _Check) -> Created:
     """Record what a look at one condition found."""
-    fields = {"value": None, **_signed(who, body)}
+    fields: Row = {"value": None, **_signed(who, body)}
     return Created(id=who.memory.episode(id).check(**fields).id)
 
 
