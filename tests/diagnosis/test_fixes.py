@@ -152,7 +152,7 @@ def test_a_fix_is_learned_to_work_only_under_a_condition(plain):
     assert min(chances(load=0.2, deployed=True)) > 0.9
     assert max(chances(load=0.9, deployed=False)) < 0.1
     assert chances(noise=0.5) == pytest.approx([0.7, 0.5], abs=0.06)
-    assert fixes(plain).condition_for(fixes(plain).key(RESTART), "leak") == "load < 0.7"
+    assert fixes(plain).condition_for(fixes(plain).key(RESTART), "leak") == "load < 0.68"
     assert [each.when for each in fixes(plain).actions("bug")] == ["deployed is true"]
 
     plain.ignore_conditions("shop", ["deployed"])
@@ -174,7 +174,7 @@ def test_two_conditions_are_found_among_many():
     values = np.random.default_rng(0).random((50, 200)).round(1)
     features = [Feature(f"c{number}", None) for number in range(50)]
     splits = splits_in(Features(features, values), (values[3] < 0.5) & (values[7] >= 0.2))
-    assert in_words(splits) == "c3 < 0.5 and c7 ≥ 0.2"
+    assert in_words(splits) == "c3 < 0.45 and c7 ≥ 0.15"
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from casegraph.core.postings import Floats, Longs, Mask
+from casegraph.core.rounding import round_number_between
 from casegraph.core.terms import read
 from casegraph.core.values import Conditions
 from casegraph.index.attempt_conditions import Feature, Features
@@ -27,8 +28,6 @@ _LEAST_BAYES_FACTOR = 20.0
 _MOST_SPLITS = 2
 _PRIOR_COUNT = 0.5
 """Jeffreys' prior, on how the attempts of one verdict fall on the two sides."""
-_MOST_DIGITS = 17
-"""They tell any two floats apart."""
 
 
 class Split(NamedTuple):
@@ -110,7 +109,7 @@ def _best_split(features: Sequence[Feature], values: Floats, worked: Mask) -> Sp
     splits = []
     for row in np.flatnonzero(np.isclose(by_feature, by_feature.max())).tolist():
         cut = int(factors[row].argmax())
-        threshold = _plainest_between(ranked.item(row, cut), ranked.item(row, cut + 1))
+        threshold = round_number_between(ranked.item(row, cut), ranked.item(row, cut + 1))
         splits.append(_split(features[row], threshold, below.at(row, cut), above.at(row, cut)))
     # Of "is true" and "is not false", the first reads better.
     return max(splits, key=lambda split: split.works_above)
@@ -143,12 +142,6 @@ def _split(feature: Feature, threshold: float, below: _Side, above: _Side) -> Sp
 
     if_not, if_met = sorted([ratio(below), ratio(above)])
     return Split(feature, threshold, ratio(above) > ratio(below), if_met, if_not)
-
-
-def _plainest_between(low: float, high: float) -> float:
-    """A number with few digits that is above `low` and at most `high`."""
-    rounded = (float(f"{(low + high) / 2:.{digits}g}") for digits in range(1, _MOST_DIGITS))
-    return next((number for number in rounded if low < number <= high), high)
 
 
 @cache

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import expit, stdtr
 
 from casegraph.core.postings import Floats
+from casegraph.core.rounding import round_number_between
 from casegraph.core.terms import term
 from casegraph.learning.fitting.data import TrainingData
 from casegraph.learning.model.checks import Check, Checks
@@ -21,7 +22,6 @@ _TAGS_OF_A_LIST = 24
 
 _SCENE_EXAMPLES = 2
 """How many examples' worth of the whole scene each cause starts with."""
-_DIGITS_OF_A_FLOAT = 16
 
 Tabulated = tuple[Check, NDArray[np.floating[Any]]]
 """A check, and its chances by component and result."""
@@ -136,17 +136,7 @@ def _cut_points(numbers: Floats) -> list[float]:
         above_cuts = np.unique(distinct.searchsorted(numbers[ranks]).clip(min=1))
     else:
         above_cuts = np.arange(1, len(distinct))
-    return [_round_number_between(distinct[at - 1], distinct[at]) for at in above_cuts]
-
-
-def _round_number_between(low: float, high: float) -> float:
-    """The middle, to the fewest digits that keep it in the middle half of the gap."""
-    middle = (low + high) / 2
-    for digits in range(1, _DIGITS_OF_A_FLOAT + 1):
-        rounded = float(f"{middle:.{digits}g}")
-        if abs(rounded - middle) < (high - low) / 4:
-            return rounded
-    return float(high)
+    return [round_number_between(distinct[at - 1], distinct[at]) for at in above_cuts]
 
 
 def _spellings(data: TrainingData, name: str) -> dict[str, Any]:
