@@ -50,7 +50,7 @@ _GUESSING = r"""
 _PLANNING = r"""
     will(?!_not) shall \w+'ll going_to plan(?:s|ned|ning)? intend\w* want\w* need(?:s|ed)?_to
     let'?s let_me todo to_do ^to_be_\w+ next(?!_to) propos\w+ recommend\w* expect(?:s|ing)?
-    waiting awaiting pending asked asking prevent\w* avoid
+    waiting awaiting pending asked asking prevent\w* avoid ^do_not ^don't
 """
 _NOT_KNOWING = r"""
     unsure not_sure unclear unknown uncertain unconfirmed unverified inconclusive n/a
@@ -59,7 +59,8 @@ _NOT_KNOWING = r"""
 """
 _CONCLUDING = r"""
     root_cause ^cause$ the_cause_is ^this_is diagnosis conclu\w+ points?_to suggest\w*
-    consistent_with
+    consistent_with (?:am|'m|are)_(?:\w+_)?(?:sure|certain|confident|convinced)
+    ^it(?:'s|_is)_(?!not|no_|very|too|still|now|quite|full|all|in_|out_|\w+(?:ly|ed|ing)\b)\w+_\w+
 """
 _OF_OTHER_TIMES = """
     usually often typically risk_of can_(?:cause|be|lead|mean) previously runbook
@@ -89,7 +90,7 @@ _VERB = _any_of(
 
 _LOOKS = """
     check inspect test look examine investigat verify confirm measur review query search ask see
-    find rule determin monitor watch diagnos analy[sz] compar
+    find rule determin monitor watch diagnos analy[sz] compar assess evaluat explor focus attempt
 """
 _REPAIRS = """
     replac chang swap clean clear flush fix repair restart reboot reset (?:re)?calibrat reinstall
@@ -108,6 +109,7 @@ _ORDER = (
     # A first word that an article follows is a verb, as in "Descale the exchanger".
     r"|(?!(?:in|on|at|of|by|for|from|with|after|before|inside|not|all|both|only|its) )"
     r"[a-z-]+ (?:up |out |off )?(?:the|an?) "
+    r"|(?!\w+(?:ed|ing|s) )[a-z-]+ for "
     r"|.* (?:check|test|inspection|fix|repair|correction|replacement|(?<!of )(?:re)?calibration)$"
 )
 """It is none in a clause that has another verb, as in "Check valve is stuck"."""
@@ -119,6 +121,7 @@ _CHINESE_ORDER = (
 """It is none if a result follows with no mark between, as in 检查过滤器正常."""
 _REPAIR_DONE = (
     rf"\b(?:was|were|been|being|be|got) (?:{'|'.join(_REPAIRS.split())})p?ed\b"
+    r"|^(?:re)?(?:calibration|placement|start|boot|pair)\b.* (?:not|didn't) work"
     rf"|(?:not|n't) (?:fix|help|cure|solve)|已(?:{_CHINESE_REPAIRS})"
 )
 _ANY_REPAIR = rf"\b(?:re-?)?(?:{'|'.join(_REPAIRS.split())})|{_CHINESE_REPAIRS}"
