@@ -2,10 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 from casegraph.core.names import spelling_among
-from casegraph.diagnosis.belief import Probabilities, after_attempts, after_findings
+from casegraph.diagnosis.belief import (
+    Probabilities,
+    after_attempts,
+    after_findings,
+    second_thoughts,
+)
 from casegraph.diagnosis.findings import Weighed, weigh_findings
 from casegraph.diagnosis.fixes import Fixes, fixes_of
 from casegraph.diagnosis.incident import Incident
@@ -22,6 +28,7 @@ from casegraph.graph_model.empty_checks import without
 from casegraph.index.hits import Hit
 from casegraph.index.scene import SceneView
 from casegraph.index.search import Search
+from casegraph.learning.model.carrying_over import Rethink, Standing
 from casegraph.learning.model.clues import Sides
 from casegraph.learning.model.novelty import ABSTAINING_NOVELTY
 from casegraph.stores.store import Entry
@@ -80,6 +87,7 @@ def answer(grounds: Grounds) -> Diagnosis:
     was_unfamiliar = grounds.prior.novelty >= ABSTAINING_NOVELTY
     steps = plan(final, was_unfamiliar, repairs, judgement, cited, costs)
 
+    rethink = partial(second_thoughts, repairs, ruled_out, grounds.prior.unseen)
     is_borrowed = bool(causes) and causes[0].borrowed_from is not None
     warnings = (*grounds.warnings, *_unusable(grounds, repairs, ruled_out, findings))
     return Diagnosis(
@@ -93,7 +101,7 @@ def answer(grounds: Grounds) -> Diagnosis:
         plan=steps.later,
         avoid=steps.avoid,
         precedents=_nearest(grounds.own) if grounds.own else (),
-        next_checks=_next_checks(judgement, final, costs, steps.next_step),
+        next_checks=_next_checks(judgement, final, costs, steps.next_step, rethink),
         lessons=lessons_in(*grounds.own, grounds.entries, final.by_cause) if grounds.own else (),
         warnings=warnings[:MOST_WARNINGS],
     )
@@ -140,14 +148,19 @@ def _likely_causes(
 
 
 def _next_checks(
-    judgement: Judgement | None, final: Probabilities, costs: Mapping[str, float], step: Step | None
+    judgement: Judgement | None,
+    final: Probabilities,
+    costs: Mapping[str, float],
+    step: Step | None,
+    rethink: Rethink,
 ) -> tuple[NextCheck, ...]:
     """The next step leads them, if it is a check."""
     if judgement is None or not final.by_cause:
         return ()
     first = step.name if step and step.kind == "check" else None
+    standing = Standing(judgement.voted, rethink, final.by_cause)
     return judgement.model.next_checks(
-        judgement.situation, judgement.belief, final.by_cause, costs, first, judgement.voted
+        judgement.situation, judgement.belief, standing, costs, first
     )
 
 

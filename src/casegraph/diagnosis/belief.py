@@ -1,11 +1,11 @@
 """How what has been tried changes the belief, by Bayes' rule. Every constant is by judgement."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from casegraph.core.postings import Floats
+from casegraph.core.postings import Floats, Longs
 from casegraph.diagnosis.repairs import Repairs
 from casegraph.learning.model.novelty import ABSTAINING_NOVELTY
 
@@ -51,8 +51,11 @@ def after_attempts(
     of_failures *= is_left
 
     surprise = 1 - prior.unseen - chances @ of_failures
-    floor = surprise * _SECOND_THOUGHTS / np.arange(1, len(causes) + 1) ** 2
-    weights = np.maximum(chances, floor) * of_failures * of_successes
+    weights = (
+        _floored(chances, surprise, ranks=np.arange(1, len(causes) + 1))
+        * of_failures
+        * of_successes
+    )
     unseen = max(prior.unseen, surprise * _SECOND_THOUGHTS_OF_THE_UNSEEN) * unseen_likelihood
 
     is_cured = unseen_likelihood < 1
@@ -66,6 +69,24 @@ def after_attempts(
     left = {cause: weight for cause, weight in weighed if cause not in ruled_out}
     after = _normalised(left, unseen, prior.novelty)
     return _with_novelty(after, prior, is_borne_out=is_cured)
+
+
+def second_thoughts(
+    repairs: Repairs, ruled_out: Collection[str], unseen: float, causes: Sequence[str], rows: Floats
+) -> Floats:
+    """All that `after_attempts` does beyond multiplying, to many beliefs that each add up to 1."""
+    if not (repairs.tried or ruled_out):
+        return rows
+    of_failures, _, _ = _likelihoods(repairs, list(causes))
+    of_failures *= [cause not in ruled_out for cause in causes]
+    chances = rows * (1 - unseen)
+    surprise = 1 - unseen - chances @ of_failures
+    ranks = (-rows).argsort(axis=1).argsort(axis=1) + 1
+    return _floored(chances, surprise[:, None], ranks)
+
+
+def _floored(chances: Floats, surprise: float | Floats, ranks: Longs) -> Floats:
+    return np.maximum(chances, surprise * _SECOND_THOUGHTS / ranks**2)
 
 
 def after_findings(

@@ -3,7 +3,7 @@
 Neighbours add their votes to a belief. Failed fixes, findings and filters then multiply it.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,20 @@ _SWING = 2
 """A close match may add this many times the votes' total to one cause. From synthetic scenes."""
 
 
+Rethink = Callable[[Sequence[str], Floats], Floats]
+"""Given the causes and rows of probabilities, it raises those that a failure brings back in."""
+
+
+class Standing(NamedTuple):
+    """How a diagnosis went on from the model's belief. It may name causes that were not learned."""
+
+    voted: Mapping[str, float]
+    """The belief, with the neighbours' votes."""
+    rethink: Rethink
+    chances: Mapping[str, float]
+    """In the end. They need not add up to 1."""
+
+
 class After(NamedTuple):
     """Both are by outcome and cause."""
 
@@ -31,14 +45,12 @@ class After(NamedTuple):
 def carried_over(
     causes: Sequence[str],
     believed: Floats,
-    voted: Mapping[str, float],
-    chances: Mapping[str, float],
+    standing: Standing,
     believed_after: Floats,
 ) -> After:
     """`causes` start with the model's, which are all that it believes in."""
     learned = slice(len(believed))
-    with_votes = np.array([voted.get(cause, 0.0) for cause in causes]) + _LEAST
-    factors = np.array([chances.get(cause, 0.0) for cause in causes]) / with_votes
+    with_votes = np.array([standing.voted.get(cause, 0.0) for cause in causes]) + _LEAST
 
     believed = believed + _LEAST
     left_to_the_model = (with_votes[learned] / believed).min()
@@ -52,6 +64,10 @@ def carried_over(
     after[:, learned] *= growth.clip(_LEAST, _MOST_GROWTH_OF_A_VOTE)
     after *= total / after.sum(axis=1, keepdims=True)
     after[:, learned] += left_to_the_model * believed_after
+
+    now_and_after = standing.rethink(causes, np.vstack([with_votes, after]))
+    now, after = now_and_after[0], now_and_after[1:]
+    factors = np.array([standing.chances.get(cause, 0.0) for cause in causes]) / now
     swung = after.copy()
     swung[np.arange(len(swung)), growth.argmax(axis=1)] += _SWING * total
     after *= factors

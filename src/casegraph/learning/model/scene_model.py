@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from casegraph.core.postings import Floats
-from casegraph.learning.model.carrying_over import carried_over
+from casegraph.learning.model.carrying_over import Standing, carried_over
 from casegraph.learning.model.check_results import forecasts_of, next_check
 from casegraph.learning.model.checks import Checks
 from casegraph.learning.model.clues import Clues, Sides, number_clues, strongest
@@ -176,16 +176,12 @@ class SceneModel:
         self,
         situation: Situation,
         belief: Belief,
-        chances: Mapping[str, float],
+        standing: Standing,
         costs: Mapping[str, float],
         first: str | None = None,
-        voted: Mapping[str, float] | None = None,
     ) -> tuple[NextCheck, ...]:
-        """`chances` need not add up to 1, and may include causes that were not learned.
-
-        `voted` are the same after the neighbours' votes, and before anything else has moved them.
-        The check of the condition `first` is offered first, however little it tells.
-        """
+        """The check of the condition `first` is offered first, however little it tells."""
+        chances = standing.chances
         if belief.shares is None or not self.checks.checks:
             return ()
         learned = np.array([chances.get(cause, 0) for cause in self.causes]) / sum(chances.values())
@@ -210,6 +206,6 @@ class SceneModel:
         if outcomes:
             believed = self.believe_after(Suppositions(present, outcomes))
             causes = [*self.causes, *(cause for cause in chances if cause not in self.codes)]
-            after = carried_over(causes, belief.probabilities, voted or chances, chances, believed)
+            after = carried_over(causes, belief.probabilities, standing, believed)
             forecasts = forecasts_of(outcomes, causes, after)
         return tuple(next_check(offer, forecasts) for offer in offers)
