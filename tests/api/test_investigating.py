@@ -105,7 +105,8 @@ def test_a_shell_records_every_kind_of_step_and_takes_one_back(shell, memory):
     assert diagnosis["causes"][0]["cause"] == "clogged strainer"
     shown = shell("show", "today")
     assert f"[retracted] attempt, failed: {RECALIBRATE}  ({failed['step_id']})" in shown
-    assert f"Retract {failed['step_id']} (wrong pump)" in shown
+    assert f"retracts: {failed['step_id']}" in shown
+    assert "wrong pump" in shown
     assert "Rule out sensor drift (new transmitter)" in shown
 
 

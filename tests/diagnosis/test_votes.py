@@ -4,7 +4,7 @@ import pytest
 
 from casegraph.api import compact
 from casegraph.api.cli.diagnosis_views import show_diagnosis
-from casegraph.diagnosis.results import Diagnosis, LikelyCause, NextCheck
+from casegraph.diagnosis.results import Diagnosis, LikelyCause, NextCheck, Step
 from casegraph.learning.results import CheckResult
 
 
@@ -39,7 +39,8 @@ def test_a_check_that_finds_nothing_is_shown_in_words(capsys):
         cause="wear", probability=1, precedents=("a",), actions=(), supporting=(), opposing=()
     )
     check = NextCheck(condition="leak", bits=1, cost=1, results=(nothing,))
-    found = Diagnosis(scene="plant", causes=(cause,), next_checks=(check,))
+    step = Step(kind="check", name="leak", reason="It tells them apart.", chance=1)
+    found = Diagnosis(scene="plant", causes=(cause,), next_step=step, next_checks=(check,))
     show_diagnosis(found)
     assert "nothing found -> wear" in capsys.readouterr().out
     (reply,) = compact.diagnosis(found)["next_checks"]

@@ -235,6 +235,7 @@ def _step(decision: Decision) -> Reply:
         id=decision.id,
         text=clipped(decision.text),
         succeeded=decision.succeeded,
+        retracts=decision.retracts,
         retracted=decision.retracted or None,
     )
 

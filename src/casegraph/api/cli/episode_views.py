@@ -79,6 +79,8 @@ def _add_decision(tree: Tree, episode: "Episode", decision: "Decision") -> None:
     if names:
         added = {name: decision.conditions[name] for name in names}
         branch.add(safe(f"conditions: {listed(added)}"))
+    if decision.retracts:
+        branch.add(safe(f"retracts: {decision.retracts}"))
     if decision.empty:
         branch.add(safe(in_words(decision.empty)))
     if decision.expected is not None:
