@@ -51,7 +51,10 @@ class Weighed(NamedTuple):
     stated: frozenset[str]
     """The causes that a finding reports in so many words."""
     conditions: frozenset[str]
-    """Those that the model cannot read, and that were understood as findings."""
+    """Those that the model cannot read, and that were understood as findings.
+
+    A word in place of a number is not among them, as the number would still have said more.
+    """
 
 
 NO_FINDINGS = Weighed({}, {}, frozenset(), frozenset())
@@ -95,11 +98,12 @@ def weigh_findings(
         stronger = max(by_name, by_history) if by_name > 0 else min(by_name, by_history)
         weights[cause] = {verdict.finding: stronger}
     decisive = {verdict.finding for verdict in verdicts.values()}
+    understood = {name for said, name in unread.items() if said in decisive}
     return Weighed(
         log_ratios={cause: sum(each.values()) for cause, each in weights.items()},
         sides={cause: _sides(each) for cause, each in weights.items()},
         stated=frozenset(cause for cause, each in verdicts.items() if each.strength > IN_PART),
-        conditions=frozenset(name for said, name in unread.items() if said in decisive),
+        conditions=frozenset(understood.difference(model.features.scales if model else ())),
     )
 
 
