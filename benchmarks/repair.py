@@ -6,6 +6,8 @@ a case starts from its text alone. A check costs 1 and a wrong fix 10.
 
 import argparse
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import case_sets
@@ -13,7 +15,6 @@ from accuracy import taught
 from case_sets import Case
 
 from casegraph.evaluation.repairs import REPAIRS, Repairer
-from casegraph.evaluation.results import WastedCost
 from casegraph.evaluation.solved import Solved, Stage
 
 SETS = ["chemical-plant", "gaia", "laptops", "pipelines", "sockshop", "vacuums", "dxy", "mz4"]
@@ -41,13 +42,17 @@ def solved(case: Case) -> Solved:
     )
 
 
-def measure(folder: Path, repairs: int = REPAIRS, past_only: bool = False) -> WastedCost:
+@contextmanager
+def prepared(
+    folder: Path, repairs: int = REPAIRS, past_only: bool = False
+) -> Iterator[tuple[Repairer, list[Solved]]]:
+    """A repairer that has been taught the set's past, and the cases to repair."""
     cases = case_sets.load(folder, past_only=past_only)
     asked = cases.new[:: max(len(cases.new) // repairs, 1)][:repairs]
     counts = Counter(case["cause"] for case in cases.past)
     with taught([solved(case).as_row() for case in cases.past], cases.embedder) as memory:
         repairer = Repairer(memory, [cause for cause, _ in counts.most_common()])
-        return repairer.wasted_cost([solved(case) for case in asked])
+        yield repairer, [solved(case) for case in asked]
 
 
 def main() -> None:
@@ -70,7 +75,8 @@ def main() -> None:
 
     print(f"| Set | {' | '.join(COLUMNS)} |\n|---|{'---:|' * len(COLUMNS)}")
     for name in names:
-        wasted = measure(present[name], options.repairs, options.past_only)
+        with prepared(present[name], options.repairs, options.past_only) as (repairer, cases):
+            wasted = repairer.wasted_cost(cases)
         cells = [f"{getattr(wasted, field):.1f}" for field in COLUMNS.values()]
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 

@@ -4,6 +4,7 @@ import json
 import re
 from importlib import import_module
 from pathlib import Path
+from statistics import fmean
 
 import pytest
 
@@ -13,6 +14,8 @@ SETS = ["chemical-plant", "gaia", "laptops", "pipelines", "sockshop", "vacuums"]
 ROOT = Path(__file__).parents[2]
 SLACK = 1.0
 """In points of top-1. Another processor rounds differently, which can turn a few near ties."""
+MOST_WASTED = 13.2
+"""On chemical-plant: about a point over the published figure, and under the hindsight policy's."""
 SLACK_CASES = 2
 """Where a set is so small that these are more than a point."""
 
@@ -72,3 +75,15 @@ def test_interviews_keep_their_published_top1_at_each_stage(name, public_histori
     asked = len(cases.new)
     for stage, top1, figure in zip(sparse.STAGES, reached, figures, strict=True):
         assert round(top1 * asked / 100) >= floor(figure, asked), stage
+
+
+def test_following_next_step_wastes_little_on_the_chemical_plant(public_cases, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    with import_module("repair").prepared(public_cases / "chemical-plant") as (repairer, cases):
+        assert fmean(map(repairer.following_next_step, cases)) <= MOST_WASTED
+
+
+def test_recorded_attempts_cut_the_waste_on_a_synthetic_plant(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    waste = import_module("trajectories").measure(seed=0, trajectories=60, repairs=40)
+    assert waste.recorded < waste.bare

@@ -65,13 +65,13 @@ class Repairer:
     def wasted_cost(self, cases: Sequence[Solved]) -> WastedCost:
         return WastedCost(
             repaired=len(cases),
-            next_step=fmean(map(self._following_next_step, cases)),
+            next_step=fmean(map(self.following_next_step, cases)),
             fixed_checks=min(self._by_number_of_checks(cases)),
             all_known=fmean(map(self._knowing_everything, cases)),
             commonest_cause=fmean(self._fixing_in_order(case, ranked=[]) for case in cases),
         )
 
-    def _following_next_step(self, case: Solved) -> float:
+    def following_next_step(self, case: Solved) -> float:
         """Escalating is not free: the fixes that are left are then tried, the likeliest first."""
         investigation = _Investigation(self.memory, case)
         tried: set[str | None] = set()
