@@ -15,6 +15,7 @@ from casegraph.diagnosis.reasons import Reasons
 from casegraph.diagnosis.repairs import ESCALATE, FIX_COST, Option, Repairs
 from casegraph.diagnosis.results import Step
 from casegraph.diagnosis.troubleshooting import Problem
+from casegraph.learning.model.checks import costs_of
 
 # All by judgement.
 _FIXES_IN_AN_ESCALATION = 20
@@ -103,12 +104,12 @@ def _checks(
     results = model.results_of_checks(judgement.belief, causes, belief)
     if results is None:
         return []
-    check_costs = model.checks.costs(costs, known={*situation.conditions, *situation.empty})
-    starts = model.checks.starts
+    conditions, starts = model.forecast.conditions, model.forecast.starts
+    check_costs = costs_of(conditions, costs, known={*situation.conditions, *situation.empty})
     steps: dict[str, Step] = {}
     for worthwhile in problem.worthwhile_checks(belief, results, starts, check_costs):
         at = worthwhile.check
-        condition = model.checks.checks[at].condition
+        condition = conditions[at]
         if condition not in steps and len(steps) < _MOST_CHECKS_AHEAD:
             own_results = results[:, starts[at] : starts[at + 1]]
             steps[condition] = reasons.check(

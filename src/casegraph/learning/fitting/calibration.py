@@ -11,6 +11,7 @@ from scipy.special import log_softmax
 from casegraph.core.postings import Floats, Longs
 from casegraph.learning.fitting.data import TrainingData
 from casegraph.learning.fitting.folds import Fold
+from casegraph.learning.fitting.list_outcomes import ByList, evidence_of_lists, list_outcomes
 from casegraph.learning.fitting.members import Trainers
 from casegraph.learning.model.member import Logits, PartialPicture
 from casegraph.learning.model.members import EVIDENCE, OPINIONS
@@ -41,6 +42,7 @@ class HeldOut(NamedTuple):
     evidence: list[Logits]
     """From a random part of what each example knew."""
     log_priors: Floats
+    of_lists: ByList
 
 
 def hold_out(data: TrainingData, trainers: Trainers, fold: Fold, stack: Stack) -> HeldOut:
@@ -59,6 +61,7 @@ def hold_out(data: TrainingData, trainers: Trainers, fold: Fold, stack: Stack) -
         opinions=opinions,
         evidence=[stack.evidence(picture).evidence for picture in pictures],
         log_priors=np.tile(stack.log_prior, (len(fold.asked), 1)),
+        of_lists=evidence_of_lists(data, fold, stack, opinions),
     )
 
 
@@ -94,6 +97,7 @@ def calibrate(stack: Stack, held_out: Sequence[HeldOut]) -> Calibration:
             sharpness=Sharpness(),
             held_out=0,
             usual_signs=None,
+            list_outcomes={},
         )
 
     labels = np.concatenate([fold.labels for fold in held_out])
@@ -110,12 +114,14 @@ def calibrate(stack: Stack, held_out: Sequence[HeldOut]) -> Calibration:
     evidence_weights = _fit_weights(
         evidence_weights, evidence_factors, np.array(evidence), log_priors, labels
     )
+    of_lists = [fold.of_lists for fold in held_out]
     return Calibration(
         opinion_weights=opinion_weights,
         evidence_weights=evidence_weights,
         sharpness=_fit_sharpness(opinion_weights.total(opinions), labels),
         held_out=tested,
         usual_signs=UsualSigns.among(signs_of_doubt(stack, opinion_weights, opinions)),
+        list_outcomes=list_outcomes(of_lists, evidence_weights, stack.log_prior),
     )
 
 

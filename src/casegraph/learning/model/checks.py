@@ -4,10 +4,8 @@ Checks are ranked by the information that their result is expected to give about
 (Lindley, 1956), divided by their cost. Every constant here is by judgement.
 """
 
-from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -105,7 +103,7 @@ class Checks:
         entropy = -outlook.prior @ np.log2(outlook.prior)
         bits = (entropy - self._entropy_after(outlook.joint)) * outlook.learned_share
         least_bits = max(_LEAST_BITS, _LEAST_SHARE_OF_ENTROPY * float(entropy))
-        cost = self.costs(costs, known)
+        cost = costs_of((check.condition for check in self.checks), costs, known)
         best_first = np.argsort(-bits / np.maximum(cost, _NEARLY_FREE), kind="stable")
         is_worth_it = (bits >= least_bits) & (cost < np.inf)
         ranked = best_first[is_worth_it[best_first]].tolist()
@@ -124,23 +122,16 @@ class Checks:
                 break
         return list(offered.values())
 
-    def costs(self, given: Mapping[str, float], known: Collection[str]) -> Floats:
-        """By check. That of a condition which is already known is infinite."""
-        costs = np.full(len(self.checks), _DEFAULT_COST)
-        for condition, cost in {**given, **dict.fromkeys(known, np.inf)}.items():
-            for at in self._of_condition.get(condition, ()):
-                costs[at] = cost
-        return costs
-
-    @cached_property
-    def _of_condition(self) -> dict[str, list[int]]:
-        positions = defaultdict(list)
-        for at, check in enumerate(self.checks):
-            positions[check.condition].append(at)
-        return dict(positions)
-
     def _entropy_after(self, joint: Matrix) -> Floats:
         """By check, the entropy of the cause given its result: H(cause, result) - H(result)."""
         of_result = joint.sum(axis=0)
         by_result = of_result * np.log2(of_result) - (joint * np.log2(joint)).sum(axis=0)
         return np.add.reduceat(by_result, self.starts[:-1], dtype=np.float64)
+
+
+def costs_of(
+    conditions: Iterable[str], given: Mapping[str, float], known: Collection[str]
+) -> Floats:
+    """Of checking each. That of a condition which is already known is infinite."""
+    costs = {**given, **dict.fromkeys(known, np.inf)}
+    return np.array([costs.get(condition, _DEFAULT_COST) for condition in conditions])

@@ -1,101 +1,149 @@
 """The chance of each result of each check, under each cause and given what is known."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
 from casegraph.core.postings import Floats, Longs, Mask
-from casegraph.learning.model.checks import Checks
+from casegraph.learning.model.checks import Check, Checks
 from casegraph.learning.model.features import Features, Matrix
-from casegraph.learning.model.profile import Profile
+from casegraph.learning.model.profile import Profile, weight_of_a_condition
 
 _BEYOND_ANY_NUMBER = 1e6
 """In scaled units, which are logarithmic. Unlike infinity it can be divided by itself."""
 _SHARE_OF_THE_MIXTURE = 0.5
 """By judgement. It knows a cause that shows in several ways; the other half knows which numbers
 move together."""
-_LEAST_TRUST = {"number": 0.0, "word": 0.5, "tag": 1.0}
-"""Other members read a word too, and the check of one tag shows its whole list. The half was chosen
-on the public sets' past cases."""
+_LEAST_TRUST_IN_A_WORD = 0.5
+_TRUST_FROM_STAGES = 0.35
+"""Other members read a word too. These were chosen by cross-validation on public sets."""
+_KINDS = ("number", "word", "tag")
 _NEARLY_IMPOSSIBLE = np.float32(1e-12)
 """Added to a chance, so that it has a log."""
 
 
-@dataclass(frozen=True)
-class Forecast:
-    checks: Checks
-    profile: Profile
-    ranges: Longs
-    """The results that are ranges of a number. The next arrays follow them."""
+class _Ranges(NamedTuple):
+    """The results that are ranges of a number, with a value for each."""
+
+    result: Longs
     number: Longs
     """Among `JointNumbers.columns`."""
     upper_end: Matrix
     is_lowest: Mask
     nothing_found: Longs
     """The same check's result for that, or -1."""
-    least_trust: Matrix
-    """By result."""
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """Its checks are the table's, with one for a whole list in place of those for its tags."""
+
+    conditions: Sequence[str]
+    """By check."""
+    starts: Longs
+    """Where each check's results start, and where the last end."""
+    _profile: Profile
+    _by_component: Matrix
+    """The chances of the first results."""
+    _by_cause: Matrix
+    """Those of the rest, which are the lists'."""
+    _ranges: _Ranges
+    _kinds: Longs
+    """By result, its check's position in `_KINDS`."""
 
     @classmethod
-    def of(cls, checks: Checks, profile: Profile, features: Features) -> "Forecast":
-        names = list(features.scales)
-        positions = {names[column]: at for at, column in enumerate(profile.joint.columns.tolist())}
-        rows = []
-        for check, start in zip(checks.checks, checks.starts.tolist(), strict=False):
-            if check.kind != "number" or check.condition not in positions:
-                continue
-            scale = features.scales[check.condition]
-            cuts = np.arcsinh((np.array(check.marks) - scale.centre) / scale.spread)
-            ends = [*cuts.tolist(), _BEYOND_ANY_NUMBER]
-            nothing = start + len(ends) if check.may_be_empty else -1
-            number = positions[check.condition]
-            rows += [(start + at, number, end, at == 0, nothing) for at, end in enumerate(ends)]
-        ranges, numbers, upper_ends, is_lowest, nothing_found = np.array(rows).reshape(-1, 5).T
-        least_trust = [_LEAST_TRUST[check.kind] for check in checks.checks]
+    def of(
+        cls, table: Checks, lists: Mapping[str, Matrix], profile: Profile, features: Features
+    ) -> "Forecast":
+        is_kept = np.array([check.condition not in lists for check in table.checks])
+        checks = list(compress(table.checks, is_kept))
+        table_sizes = np.diff(table.starts)
+        sizes = [*table_sizes[is_kept], *(each.shape[1] for each in lists.values())]
+        starts = np.cumsum([0, *sizes])
+        kinds = [check.kind for check in checks] + ["tag"] * len(lists)
+        no_lists = np.zeros((len(profile.starts) - 1, 0), np.float32)
+        by_component = table.chances
+        if lists:
+            by_component = by_component.compress(np.repeat(is_kept, table_sizes), axis=1)
         return cls(
-            checks=checks,
-            profile=profile,
-            ranges=ranges.astype(np.int64),
-            number=numbers.astype(np.int64),
-            upper_end=upper_ends.astype(np.float32),
-            is_lowest=is_lowest.astype(bool),
-            nothing_found=nothing_found.astype(np.int64),
-            least_trust=np.repeat(least_trust, np.diff(checks.starts)).astype(np.float32),
+            conditions=[*(check.condition for check in checks), *lists],
+            starts=starts,
+            _profile=profile,
+            _by_component=by_component,
+            _by_cause=np.hstack([no_lists, *lists.values()]),
+            _ranges=_ranges_of(checks, starts, profile, features),
+            _kinds=np.repeat([_KINDS.index(kind) for kind in kinds], sizes),
         )
 
     def chances(self, causes: Longs, shares: Floats, numbers: Floats) -> Matrix:
         """By these causes and by result. `shares` and `numbers` are those of a `Belief`."""
-        starts, weights = self.profile.starts, shares.astype(np.float32)
+        starts, weights = self._profile.starts, shares.astype(np.float32)
         spans = [slice(starts[cause], starts[cause + 1]) for cause in causes.tolist()]
-        chances: Matrix = np.array([weights[span] @ self.checks.chances[span] for span in spans])
-        if len(self.ranges):
+        chances = np.array([weights[span] @ self._by_component[span] for span in spans])
+        ranges = self._ranges
+        if len(ranges.result):
             joint = self._of_ranges(causes, numbers)
-            may_be_empty = np.flatnonzero(self.nothing_found >= 0)
-            joint[:, may_be_empty] *= 1 - chances[:, self.nothing_found[may_be_empty]]
-            mixture = chances.take(self.ranges, axis=1)
-            chances[:, self.ranges] = joint + _SHARE_OF_THE_MIXTURE * (mixture - joint)
-        return chances
+            may_be_empty = np.flatnonzero(ranges.nothing_found >= 0)
+            joint[:, may_be_empty] *= 1 - chances[:, ranges.nothing_found[may_be_empty]]
+            mixture = chances.take(ranges.result, axis=1)
+            chances[:, ranges.result] = joint + _SHARE_OF_THE_MIXTURE * (mixture - joint)
+        return np.hstack([chances, self._by_cause[causes]])
 
-    def tempered(self, chances: Matrix, overall: Matrix, trust: float) -> Matrix:
+    def tempered(
+        self, chances: Matrix, overall: Matrix, weights: Mapping[str, float], known: int
+    ) -> Matrix:
         """Drawn towards the `overall` chances, as far as the belief will discount a result.
 
-        Otherwise checks would be made that the belief then takes little notice of.
+        Otherwise checks would be made that the belief then takes little notice of. `weights`
+        are those of the scene's kinds of evidence, and `known` counts the incident's conditions.
         """
-        power = np.clip(trust, self.least_trust, 1, dtype=np.float32)
+        in_a_number = weight_of_a_condition(weights, known + 1)
+        in_a_word = in_a_number + _TRUST_FROM_STAGES * weights.get("stages", 0.0)
+        # A list's chances are already those of the belief, and one tag understates its list.
+        trust = {"number": in_a_number, "word": max(in_a_word, _LEAST_TRUST_IN_A_WORD), "tag": 1}
+        power = np.array([min(trust[kind], 1) for kind in _KINDS], np.float32)[self._kinds]
         overall = overall + _NEARLY_IMPOSSIBLE
         drawn = overall * np.exp(power * np.log(chances / overall + _NEARLY_IMPOSSIBLE))
-        starts = self.checks.starts
+        starts = self.starts
         totals = np.add.reduceat(drawn, starts[:-1], axis=1)
         return (drawn / np.repeat(totals, np.diff(starts), axis=1)).astype(np.float32, copy=False)
 
     def _of_ranges(self, causes: Longs, numbers: Floats) -> Matrix:
-        joint = self.profile.joint
+        joint, ranges = self._profile.joint, self._ranges
         centre, spread = joint.expected(numbers, causes, np.arange(len(joint.columns)))
-        gap = (self.upper_end - centre.take(self.number, axis=1)) / spread.take(self.number, axis=1)
-        below = _student_t_below(gap)
+        gap = ranges.upper_end - centre.take(ranges.number, axis=1)
+        below = _student_t_below(gap / spread.take(ranges.number, axis=1))
         within = below.copy()
-        within[:, 1:] -= np.where(self.is_lowest[1:], 0, below[:, :-1])
+        within[:, 1:] -= np.where(ranges.is_lowest[1:], 0, below[:, :-1])
         return np.maximum(within, 0)
+
+
+def _ranges_of(
+    checks: Sequence[Check], starts: Longs, profile: Profile, features: Features
+) -> _Ranges:
+    names = list(features.scales)
+    positions = {names[column]: at for at, column in enumerate(profile.joint.columns.tolist())}
+    rows = []
+    for check, start in zip(checks, starts.tolist(), strict=False):
+        if check.kind != "number" or check.condition not in positions:
+            continue
+        scale = features.scales[check.condition]
+        cuts = np.arcsinh((np.array(check.marks) - scale.centre) / scale.spread)
+        ends = [*cuts.tolist(), _BEYOND_ANY_NUMBER]
+        nothing = start + len(ends) if check.may_be_empty else -1
+        number = positions[check.condition]
+        rows += [(start + at, number, end, at == 0, nothing) for at, end in enumerate(ends)]
+    results, numbers, upper_ends, is_lowest, nothing_found = np.array(rows).reshape(-1, 5).T
+    return _Ranges(
+        result=results.astype(np.int64),
+        number=numbers.astype(np.int64),
+        upper_end=upper_ends.astype(np.float32),
+        is_lowest=is_lowest.astype(bool),
+        nothing_found=nothing_found.astype(np.int64),
+    )
 
 
 def _student_t_below(gap: Matrix) -> Matrix:

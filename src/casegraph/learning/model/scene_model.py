@@ -17,8 +17,8 @@ from casegraph.learning.model.features import Features, Matrix, Readings, Situat
 from casegraph.learning.model.finding_words import FindingWords
 from casegraph.learning.model.forecast import Forecast
 from casegraph.learning.model.member import Logits, PartialPicture
+from casegraph.learning.model.members.stages import Stages
 from casegraph.learning.model.novelty import UsualSigns, signs_of_doubt
-from casegraph.learning.model.profile import weight_of_a_condition
 from casegraph.learning.model.stack import Sharpness, Stack, Weights, of_incident, softmax
 from casegraph.learning.model.suppositions import Present, Suppositions
 from casegraph.learning.results import NextCheck
@@ -51,6 +51,8 @@ class Calibration:
     held_out: int
     """How many examples it asked about. With none, the weights are cautious starting ones."""
     usual_signs: UsualSigns | None
+    list_outcomes: dict[str, Matrix]
+    """For each list of tags, the chances of a sample of its values, by cause."""
 
 
 @dataclass(frozen=True)
@@ -159,18 +161,20 @@ class SceneModel:
         if belief.shares is None or not self.checks.checks or len(learned) < 2:
             return None
         codes = np.array([self.codes[causes[row]] for row in learned])
-        chances = self._forecast.chances(codes, belief.shares, belief.numbers)
+        chances = self.forecast.chances(codes, belief.shares, belief.numbers)
         overall = (weights[learned] / weights[learned].sum()).astype(np.float32) @ chances
         evidence = self.calibration.evidence_weights
         by_name = dict(zip(evidence.names, evidence.values.tolist(), strict=True))
-        trust = weight_of_a_condition(by_name, count=len(belief.readings) + 1)
+        if Stages.name not in self.stack.members:
+            del by_name[Stages.name]
         results = np.tile(overall, (len(weights), 1))
-        results[learned] = self._forecast.tempered(chances, overall, trust)
+        results[learned] = self.forecast.tempered(chances, overall, by_name, len(belief.readings))
         return results
 
     @cached_property
-    def _forecast(self) -> Forecast:
-        return Forecast.of(self.checks, self.stack.profile, self.features)
+    def forecast(self) -> Forecast:
+        lists = self.calibration.list_outcomes
+        return Forecast.of(self.checks, lists, self.stack.profile, self.features)
 
     def next_checks(
         self,
