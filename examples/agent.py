@@ -90,15 +90,17 @@ def run(memory, seed=0, incidents=50, confirm=True):
     """Counts each kind of step that the agent took, for each incident."""
     plant = Plant(seed)
     counts = []
-    for _ in range(incidents):
+    for number in range(1, incidents + 1):
         plant.break_down()
-        episode = memory.start("Pump pressure low", scene="cooling", agent="example")
+        episode = memory.start("Pump pressure low", scene="cooling", id=f"inc-{number}")
         taken = investigate(episode, plant)
         if taken[-1].kind == "escalate":
             call_an_engineer(episode, plant)
         if confirm:
             # Only a confirmed episode teaches. This stands for whoever inspects the pump later.
             episode.resolve(plant.fault, by="engineer")
+            # A real plant leaves the background fit time to finish. Here it is waited for.
+            memory.refit("cooling")
         counts.append(Counter(step.kind for step in taken))
     return counts
 
