@@ -76,7 +76,7 @@ def main() -> None:
     print(f"| Set | {' | '.join(COLUMNS)} |\n|---|{'---:|' * len(COLUMNS)}")
     for name in names:
         with prepared(present[name], options.repairs, options.past_only) as (repairer, cases):
-            wasted = repairer.wasted_cost(cases)
+            wasted = repairer.wasted_cost(cases, hindsight=True)
         cells = [f"{getattr(wasted, field):.1f}" for field in COLUMNS.values()]
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
 

@@ -24,7 +24,7 @@ def history(times, scene="cooling"):
 
 
 def run(*sources, **options):
-    return evaluate(*sources, embedder="none", **options)
+    return evaluate(*sources, embedder="none", hindsight=True, **options)
 
 
 def test_each_policy_is_charged_for_its_checks_and_its_wrong_fixes():

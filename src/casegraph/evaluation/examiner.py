@@ -45,6 +45,8 @@ class Examiner:
     settings: Settings
     embedder: Embedder
     progress: Progress
+    hindsight: bool = False
+    """Whether repairs are compared with the best fixed number of checks."""
 
     def examine(
         self, taught: Sequence[Solved], asked: Sequence[Solved], to_repair: Sequence[Solved]
@@ -62,7 +64,7 @@ class Examiner:
             for scene, cases in by_scene(to_repair).items():
                 done = sum(each.repaired for each in wasted.values())
                 self.progress("Repairing", done, len(to_repair))
-                wasted[scene] = learner.repairer(scene).wasted_cost(cases)
+                wasted[scene] = learner.repairer(scene).wasted_cost(cases, hindsight=self.hindsight)
         return Examined(answered, wasted)
 
     def replay(

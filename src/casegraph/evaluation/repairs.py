@@ -18,7 +18,7 @@ from casegraph.recall.questions import MAX_K
 Item = TypeVar("Item")
 
 REPAIRS = 100
-"""By judgement. Each takes some twenty diagnoses, so not every asked case is repaired."""
+"""By judgement. Each takes some ten diagnoses, so not every asked case is repaired."""
 CHECK_COST = 1
 WRONG_FIX_COST = 10
 """These are also what a diagnosis assumes where it is given no costs."""
@@ -62,11 +62,12 @@ class Repairer:
     commonest: Sequence[str]
     """All the causes that the scene was taught, the commonest first."""
 
-    def wasted_cost(self, cases: Sequence[Solved]) -> WastedCost:
+    def wasted_cost(self, cases: Sequence[Solved], *, hindsight: bool) -> WastedCost:
+        """The policy that is chosen in `hindsight` takes longer than all the others together."""
         return WastedCost(
             repaired=len(cases),
             next_step=fmean(map(self.following_next_step, cases)),
-            fixed_checks=min(self._by_number_of_checks(cases)),
+            fixed_checks=min(self._by_number_of_checks(cases)) if hindsight else None,
             all_known=fmean(map(self._knowing_everything, cases)),
             commonest_cause=fmean(self._fixing_in_order(case, ranked=[]) for case in cases),
         )
@@ -137,11 +138,12 @@ def overall(scenes: Sequence[WastedCost]) -> WastedCost | None:
     """The means over all their repairs."""
     if not scenes:
         return None
+    fixed_checks = [each.fixed_checks for each in scenes if each.fixed_checks is not None]
     counts = [each.repaired for each in scenes]
     return WastedCost(
         repaired=sum(counts),
         next_step=fmean([each.next_step for each in scenes], counts),
-        fixed_checks=fmean([each.fixed_checks for each in scenes], counts),
+        fixed_checks=fmean(fixed_checks, counts) if fixed_checks else None,
         all_known=fmean([each.all_known for each in scenes], counts),
         commonest_cause=fmean([each.commonest_cause for each in scenes], counts),
     )

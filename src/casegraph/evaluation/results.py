@@ -75,8 +75,9 @@ class WastedCost(Model):
     repaired: int
     """How many of the asked cases it was measured on."""
     next_step: float
-    fixed_checks: float
-    """The number of checks that turned out best for the scene, then the likeliest fixes."""
+    fixed_checks: float | None
+    """The number of checks that turned out best for the scene, then the likeliest fixes.
+    None unless it was asked for."""
     all_known: float
     """The likeliest fixes, with every condition known for free."""
     commonest_cause: float

@@ -88,7 +88,7 @@ def policies(wasted: WastedCost) -> SummaryTable:
         "Commonest cause first": wasted.commonest_cause,
         "Every condition known for free": wasted.all_known,
     }
-    rows = [(policy, f"{cost:.1f}") for policy, cost in costs.items()]
+    rows = [(policy, f"{cost:.1f}") for policy, cost in costs.items() if cost is not None]
     return SummaryTable(("Policy", "Wasted cost"), rows)
 
 

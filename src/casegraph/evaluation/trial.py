@@ -46,6 +46,7 @@ def evaluate(
     ignore: Sequence[str] = (),
     learning_curve: bool = False,
     repairs: int = REPAIRS,
+    hindsight: bool = False,
     skip_bad: bool = False,
     options: ReadOptions | None = None,
     settings: Settings | None = None,
@@ -56,6 +57,7 @@ def evaluate(
 
     With `replay`, each case of `new`, or else of `past`, is diagnosed from those before it.
     Otherwise, `repairs` of the asked cases are also followed to their fix, for the wasted cost.
+    `hindsight` compares that with the best fixed number of checks.
     `past` and `new` are paths or rows. The memory that `settings` name is only read, for its
     aliases and ignored conditions.
     """
@@ -83,7 +85,7 @@ def evaluate(
         )
 
     caching_embedder = remembering(load_embedder(embedder or settings.embedder), {})
-    examiner = Examiner(settings, caching_embedder, progress or no_progress)
+    examiner = Examiner(settings, caching_embedder, progress or no_progress, hindsight)
     if replay:
         known = past_cases if new_cases else []
         moments, order = timeline(new_cases or past_cases)

@@ -46,6 +46,9 @@ def evaluate(
         int | None,
         typer.Option(min=0, help="How many cases to follow to their fix. The default is 100."),
     ] = None,
+    hindsight: Annotated[
+        bool, typer.Option("--hindsight", help="Compare with the best fixed number of checks.")
+    ] = False,
     min_top1: Annotated[
         float | None, typer.Option(help="Exit with 1 below this top-1, as 0.6 or 60.")
     ] = None,
@@ -71,6 +74,7 @@ def evaluate(
             ignore=ignore or (),
             learning_curve=html is not None and not replay,
             repairs=REPAIRS if repairs is None else repairs,
+            hindsight=hindsight,
             skip_bad=skip_bad,
             options=options,
             settings=load_settings(**context.obj),
