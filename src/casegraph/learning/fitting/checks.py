@@ -136,7 +136,7 @@ def _cut_points(numbers: Floats) -> list[float]:
         above_cuts = np.unique(distinct.searchsorted(numbers[ranks]).clip(min=1))
     else:
         above_cuts = np.arange(1, len(distinct))
-    return [round_number_between(distinct[at - 1], distinct[at]) for at in above_cuts]
+    return [round_number_between(distinct.item(at - 1), distinct.item(at)) for at in above_cuts]
 
 
 def _spellings(data: TrainingData, name: str) -> dict[str, Any]:
