@@ -90,10 +90,45 @@ def test_a_failure_lowers_a_cause_by_how_often_the_fix_has_worked_for_it(scratch
 
 def test_an_unknown_action_changes_nothing_and_settles_nothing(plant):
     before = ask(plant, conditions=DRIFTING)
-    after = ask(plant, conditions=DRIFTING, failed=["Wait an hour"], worked=["Take a photograph"])
+    episode = plant.start(ALARM, scene="cooling", conditions=DRIFTING)
+    episode.attempt("Wait an hour", worked=False)
+    episode.decide("Take a photograph").observe("pictures", 1, success=True)
+    after = episode.diagnose()
     assert chances(after) == pytest.approx(chances(before))
     assert after.next_step.name == RECALIBRATE
+    assert after.next_step.reason.startswith('Only if "Take a photograph" has not settled it.')
     assert "'Wait an hour'" in after.warnings[0]
+
+
+def test_any_fix_that_is_said_to_have_worked_ends_the_plan_until_another_fails(plant):
+    episode = plant.start(ALARM, scene="cooling", conditions=DRIFTING)
+    episode.attempt("Kick the pump", worked=True)
+    assert episode.diagnose().next_step is None
+    assert ask(plant, worked=["Kick the pump"]).next_step is None
+    episode.attempt("Kick it harder", worked=False)
+    assert episode.diagnose().next_step.name == RECALIBRATE
+
+
+def test_the_plan_opens_with_what_is_next_once_the_fix_has_failed(plant):
+    found = ask(plant, conditions=DRIFTING)
+    after = ask(plant, conditions=DRIFTING, failed=[found.next_step.name]).next_step
+    assert (found.plan[0].name, found.plan[0].chance) == (after.name, pytest.approx(after.chance))
+
+
+def test_a_fix_that_fails_under_these_conditions_is_avoided(scratch):
+    for _ in range(8):
+        record(scratch, "leak", [("Roll back", True)], deployed=True)
+        record(scratch, "leak", [("Roll back", False), ("Restart", True)], deployed=False)
+    found = ask(scratch, "Checkout is slow", "shop", conditions={"deployed": False})
+    assert [each.name for each in found.avoid] == ["Roll back"]
+    assert "only when deployed is true" in found.avoid[0].reason
+    assert not ask(scratch, "Checkout is slow", "shop", conditions={"deployed": True}).avoid
+
+
+def test_the_cost_of_escalating_can_be_stored(scratch):
+    record(scratch, "leak", [("Restart", True)])
+    scratch.costs.set("shop", {"Escalate": 5})
+    assert ask(scratch, "Checkout is slow", "shop").next_step.kind == "escalate"
 
 
 def test_the_unseen_cause_takes_the_mass_when_every_known_fix_has_failed(plant):
@@ -168,7 +203,7 @@ def test_a_check_says_how_it_was_made_before(scratch):
 
 def test_an_empty_memory_and_an_unfamiliar_incident_escalate(plant, scratch):
     assert ask(scratch).next_step.kind == "escalate"
-    assert ask(plant, "Kafka lag on the orders topic").next_step.kind == "escalate"
+    assert ask(plant, "Kafka consumer lag").next_step.kind == "escalate"
 
 
 def test_borrowed_causes_follow_what_was_tried(plant):

@@ -4,13 +4,20 @@ from casegraph.core.names import name_key
 from casegraph.curation.action_wordings import KnownWordings
 from casegraph.index.scene import SceneView
 
+ESCALATE = "escalate"
+"""The name under which a question or a scene gives the cost of escalating."""
+
+
+def unrecorded_fix(cause: str) -> str:
+    """What a plan calls the step for a cause that has no recorded fix."""
+    return f"Fix {cause}"
+
 
 class CostNames:
     def __init__(self, scene: SceneView, wordings: KnownWordings) -> None:
         self._scene = scene
         self._wordings = wordings
-        # A plan names this step for a cause that has no recorded fix.
-        unrecorded = (f"Fix {cause}" for cause in scene.causes)
+        unrecorded = [ESCALATE, *map(unrecorded_fix, scene.causes)]
         self._unrecorded = {wordings.names.key(name): name for name in unrecorded}
 
     def key(self, name: str) -> tuple[str, str]:

@@ -8,8 +8,6 @@ from typing import NamedTuple
 from casegraph.core.names import spelling_among
 from casegraph.diagnosis.belief import (
     Probabilities,
-    after_attempts,
-    after_findings,
     second_thoughts,
 )
 from casegraph.diagnosis.findings import Weighed, weigh_findings
@@ -18,13 +16,17 @@ from casegraph.diagnosis.incident import Incident
 from casegraph.diagnosis.judgement import Judgement, Observed, sides_of_the_nearest
 from casegraph.diagnosis.lenders import Lender
 from casegraph.diagnosis.lessons import lessons_in
-from casegraph.diagnosis.planner import plan
+from casegraph.diagnosis.planner import Planner
+from casegraph.diagnosis.reasoning import Reasoning
 from casegraph.diagnosis.repairs import Repairs
 from casegraph.diagnosis.results import Diagnosis, LikelyCause, NearEpisode, NextCheck, Step
 from casegraph.diagnosis.votes import PRECEDENTS
 from casegraph.diagnosis.warnings import MOST_WARNINGS, unusable_conditions, unusable_steps
 from casegraph.graph_model.curation import read_curation
 from casegraph.graph_model.empty_checks import without
+from casegraph.graph_model.models import Episode
+from casegraph.graph_model.progress import attempts_in
+from casegraph.graph_model.trust import confirmed_part
 from casegraph.index.hits import Hit
 from casegraph.index.scene import SceneView
 from casegraph.index.search import Search
@@ -64,30 +66,29 @@ class Grounds:
 
 
 def answer(grounds: Grounds) -> Diagnosis:
-    incident, judgement = grounds.incident, grounds.judgement
+    incident, judgement, prior = grounds.incident, grounds.judgement, grounds.prior
     curation, scene_name = read_curation(grounds.entries), grounds.scene_name or ""
     aliases = curation.aliases.get(scene_name, {})
     borrowed = {cause: lender.fixes for cause, lender in grounds.lenders.items()}
     repairs = Repairs(incident, _own_fixes(grounds), borrowed)
 
-    names = {*grounds.prior.by_cause, *aliases} if incident.ruled_out else set()
+    names = {*prior.by_cause, *aliases} if incident.ruled_out else set()
     wordings = [spelling_among(each, names) for each in incident.ruled_out]
     ruled_out = {aliases.get(wording, wording) for wording in wordings}
-    tried = after_attempts(grounds.prior, repairs, ruled_out)
     model, belief = (judgement.model, judgement.belief) if judgement else (None, None)
-    before = {cause: grounds.prior.by_cause[cause] for cause in tried.by_cause}
+    before = {cause: chance for cause, chance in prior.by_cause.items() if cause not in ruled_out}
     findings = weigh_findings(incident.findings, grounds.situation, before, model, aliases, belief)
-    final = after_findings(tried, findings.log_ratios, findings.stated)
+    reasoning = Reasoning(prior, ruled_out, findings)
+    final = reasoning.given(repairs)
 
     causes = _likely_causes(grounds, final, repairs, findings)
     costs = {**curation.costs.get(scene_name, {}), **incident.costs}
     if grounds.own:
         costs = {grounds.own.scene.kinds.spelling(name): cost for name, cost in costs.items()}
     cited = {each.cause: each.precedents for each in causes}
-    was_unfamiliar = grounds.prior.novelty >= ABSTAINING_NOVELTY
-    steps = plan(final, was_unfamiliar, repairs, judgement, cited, costs)
+    steps = Planner(reasoning, judgement, cited, costs).plan(final, repairs)
 
-    rethink = partial(second_thoughts, repairs, ruled_out, grounds.prior.unseen)
+    rethink = partial(second_thoughts, repairs, ruled_out, prior.unseen)
     is_borrowed = bool(causes) and causes[0].borrowed_from is not None
     warnings = (*grounds.warnings, *_unusable(grounds, repairs, ruled_out, findings))
     return Diagnosis(
@@ -180,11 +181,19 @@ def _nearest(own: Searched) -> tuple[NearEpisode, ...]:
             confirmed=episode.cause is not None,
             cause=episode.cause,
             text=episode.text[:_LONGEST_OPENING],
-            action=episode.action if episode.cause else None,
+            action=_fix_of(episode),
             time=episode.time,
         )
         nearest.append(near)
     return tuple(nearest)
+
+
+def _fix_of(episode: Episode) -> str | None:
+    confirmed = confirmed_part(episode)
+    if confirmed is None:
+        return None
+    worked = [each.action for each in attempts_in(confirmed) if each.worked]
+    return confirmed.action or (worked[-1] if worked else None)
 
 
 def _unusable(

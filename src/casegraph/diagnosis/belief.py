@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from casegraph.core.postings import Floats, Longs
+from casegraph.core.postings import Floats
 from casegraph.diagnosis.repairs import Repairs
 from casegraph.learning.model.novelty import ABSTAINING_NOVELTY
 
-_SECOND_THOUGHTS = 0.1
-"""A model that was sure and wrong knows less than it thought. The cause of rank n then gets at
-least this over n squared, so that a runner-up at one in a million is still looked into."""
+_SECOND_THOUGHTS = 0.15
+_ROOT_OF_SECOND_THOUGHTS = 4
+"""A model that was sure and wrong knows less than it thought. The causes that are left then get at
+least that share of this root of their total: one in 10,000 becomes 1.5%, and is looked into."""
+_HARDLY_LOWERED = 0.5
 _SECOND_THOUGHTS_OF_THE_UNSEEN = 0.01
 _CURES_THE_UNSEEN = 0.02
 """The chance that a known fix works for a cause that the scene has not seen."""
@@ -51,11 +53,7 @@ def after_attempts(
     of_failures *= is_left
 
     surprise = 1 - prior.unseen - chances @ of_failures
-    weights = (
-        _floored(chances, surprise, ranks=np.arange(1, len(causes) + 1))
-        * of_failures
-        * of_successes
-    )
+    weights = _reconsidered(chances, of_failures, surprise) * of_failures * of_successes
     unseen = max(prior.unseen, surprise * _SECOND_THOUGHTS_OF_THE_UNSEEN) * unseen_likelihood
 
     is_cured = unseen_likelihood < 1
@@ -81,19 +79,23 @@ def second_thoughts(
     of_failures *= [cause not in ruled_out for cause in causes]
     chances = rows * (1 - unseen)
     surprise = 1 - unseen - chances @ of_failures
-    ranks = (-rows).argsort(axis=1).argsort(axis=1) + 1
-    return _floored(chances, surprise[:, None], ranks)
+    return _reconsidered(chances, of_failures, surprise[:, None])
 
 
-def _floored(chances: Floats, surprise: float | Floats, ranks: Longs) -> Floats:
-    return np.maximum(chances, surprise * _SECOND_THOUGHTS / ranks**2)
+def _reconsidered(chances: Floats, of_failures: Floats, surprise: float | Floats) -> Floats:
+    """The causes that are left keep their proportions, so that checks still tell them apart."""
+    left = chances * (of_failures > _HARDLY_LOWERED)
+    total = left.sum(axis=-1, keepdims=True) + np.finfo(float).tiny
+    at_least = surprise * _SECOND_THOUGHTS * total ** (1 / _ROOT_OF_SECOND_THOUGHTS)
+    raised: Floats = chances + left / total * np.maximum(at_least - total, 0)
+    return raised
 
 
 def after_findings(
     prior: Probabilities, log_ratios: Mapping[str, float], stated: Collection[str]
 ) -> Probabilities:
     """`stated` are the causes that a finding reports in so many words."""
-    if not log_ratios:
+    if not log_ratios or not prior.by_cause:
         return prior
     weights = {
         cause: chance * float(np.exp(log_ratios.get(cause, 0.0)))
@@ -107,7 +109,7 @@ def _likelihoods(repairs: Repairs, causes: list[str]) -> tuple[Floats, Floats, f
     """By cause, those of the failures and of the successes; and that of both under a new cause."""
     of_failures, of_successes, of_unseen = np.ones(len(causes)), np.ones(len(causes)), 1.0
     for trial in repairs.tried:
-        chances = repairs.chances_of(trial, causes)
+        chances = repairs.chances_of(trial.wording, causes)
         if chances is None:
             continue
         if trial.worked:

@@ -1,7 +1,7 @@
 """What is asked of a diagnosis: an incident, and all that has been tried since it began."""
 
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
@@ -14,6 +14,11 @@ from casegraph.index.query import Filter
 from casegraph.recall.questions import MAX_K, Question
 
 Texts = Annotated[tuple[Text, ...], Field(max_length=MAX_DECISIONS)]
+
+
+class Success(NamedTuple):
+    action: str
+    is_said_to_fix: bool
 
 
 class Incident(Question):
@@ -32,11 +37,24 @@ class Incident(Question):
     def filter(self) -> Filter:
         return replace(super().filter(), late_steps=False)
 
+    def success(self) -> Success | None:
+        """The action that may have ended the incident."""
+        return Success(self.worked[-1], is_said_to_fix=True) if self.worked else None
+
+
+class _IncidentOfAnEpisode(Incident):
+    """An episode knows the order of its attempts, and how each verdict was given."""
+
+    latest_success: Success | None = None
+
+    def success(self) -> Success | None:
+        return self.latest_success
+
 
 def incident_of(episode: Episode, **fields: Any) -> Incident:
     """Its opening text and all that its steps have shown. It is not its own precedent."""
     progress = progress_of(episode)
-    known = {
+    known: dict[str, Any] = {
         "text": episode.text,
         "scene": episode.scene,
         "conditions": episode.decisions[-1].conditions,
@@ -46,4 +64,6 @@ def incident_of(episode: Episode, **fields: Any) -> Incident:
         "ruled_out": progress.ruled_out,
         "findings": progress.findings,
     }
-    return checked(Incident, {**known, **fields, "exclude": episode.id})
+    if progress.latest_success:
+        known["latest_success"] = Success(progress.latest_success, progress.is_fixed)
+    return checked(_IncidentOfAnEpisode, {**known, **fields, "exclude": episode.id})

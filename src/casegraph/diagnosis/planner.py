@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from statistics import median
 from typing import NamedTuple
 
@@ -9,10 +10,12 @@ import numpy as np
 
 from casegraph.core.names import name_key
 from casegraph.core.postings import Floats
+from casegraph.curation.costs import ESCALATE
 from casegraph.diagnosis.belief import Probabilities
 from casegraph.diagnosis.judgement import Judgement
-from casegraph.diagnosis.reasons import Reasons
-from casegraph.diagnosis.repairs import ESCALATE, FIX_COST, Option, Repairs
+from casegraph.diagnosis.reasoning import Reasoning
+from casegraph.diagnosis.reasons import Reasons, failed_here, with_caveats
+from casegraph.diagnosis.repairs import FIX_COST, Option, Repairs
 from casegraph.diagnosis.results import Step
 from casegraph.diagnosis.troubleshooting import Problem
 from casegraph.learning.model.checks import costs_of
@@ -31,7 +34,7 @@ _MOSTLY_UNSEEN = 0.5
 _PROMISING = 0.25
 """History is a poor guide to an unfamiliar incident, so there a fix needs this chance."""
 _MOSTLY_FAILS = 1 / 3
-"""An action is avoided if it has worked in less than this share of its tries on likely causes."""
+"""An action that has failed before is avoided if its chance under these conditions is less."""
 _FAILURES_TO_AVOID = 1.5
 """Weighted by their causes' chances: more than a single failure of a certain cause."""
 _MOST_AVOIDED = 5
@@ -43,79 +46,85 @@ class Plan(NamedTuple):
     avoid: tuple[Step, ...]
 
 
-def plan(
-    probabilities: Probabilities,
-    was_unfamiliar: bool,
-    repairs: Repairs,
-    judgement: Judgement | None,
-    precedents: Mapping[str, Sequence[str]],
-    costs: Mapping[str, float],
-) -> Plan:
-    """`was_unfamiliar` is by the text and conditions alone, and `precedents` are ids by cause.
+@dataclass(frozen=True)
+class Planner:
+    reasoning: Reasoning
+    judgement: Judgement | None
+    precedents: Mapping[str, Sequence[str]]
+    """Ids, by cause."""
+    costs: Mapping[str, float]
+    """Those of checks are in the scene's spelling."""
 
-    `costs` hold those of checks, in the scene's spelling.
-    """
-    causes = _in_the_running(probabilities)
-    chances = [probabilities.by_cause[cause] for cause in causes]
-    belief = np.array([*chances, max(1 - sum(chances), 0.0)])
-    options = repairs.options(causes)
-    untried = repairs.untried(options, causes)
-    affordable = [each for each in untried if each.cost < math.inf]
-    problem = Problem(
-        chances=np.array([[*each.chances, 0] for each in affordable]).reshape(-1, len(belief)),
-        costs=np.array([each.cost for each in affordable]),
-        cost_of_escalating=_cost_of_escalating(affordable, costs),
-    )
-    reasons = Reasons(probabilities, causes, repairs, precedents, problem)
-    failed_here = [reasons.failed_here(trial) for trial in repairs.tried if not trial.worked]
-    if _is_settled(probabilities, repairs):
-        return Plan(None, (), tuple(failed_here))
+    def plan(self, probabilities: Probabilities, repairs: Repairs) -> Plan:
+        """`probabilities` are what the reasoning makes of these repairs."""
+        failed = tuple(failed_here(trial) for trial in repairs.tried if not trial.worked)
+        if _is_settled(probabilities, repairs):
+            return Plan(None, (), failed)
+        (next_step, *later), hopeless = self._steps(probabilities, repairs)
+        if next_step.kind == "fix":
+            # So the plan opens with what the next diagnosis would say, which may be a check.
+            after = repairs.after_failure_of(next_step.name)
+            later, _ = self._steps(self.reasoning.given(after), after)
 
-    tries = problem.sequence(belief, _STEPS_AHEAD + 1)
-    fixes = [reasons.fix(affordable[each.fix], each, first=each is tries[0]) for each in tries]
-    is_promising = bool(tries) and tries[0].chance >= _PROMISING
-    if was_unfamiliar and probabilities.unseen > _MOSTLY_UNSEEN and not is_promising:
-        steps = [reasons.escalation(belief), *fixes]
-    else:
-        checks = _checks(problem, belief, causes, judgement, costs, reasons)
-        steps = [*checks, *fixes]
-        steps.append(reasons.last_resort(belief, tries) if steps else reasons.escalation(belief))
+        avoid = [each for each in hopeless if each.name != next_step.name][:_MOST_AVOIDED]
+        avoided = {each.name for each in avoid}
+        later = [each for each in later if each.kind != "fix" or each.name not in avoided]
+        next_step = with_caveats(next_step, probabilities, repairs.incident.success())
+        return Plan(next_step, tuple(later[:_STEPS_AHEAD]), (*failed, *avoid))
 
-    next_step, *later = steps
-    hopeless = [each for each in untried if _mostly_fails(each, belief[:-1])]
-    avoid = [reasons.mostly_fails(each, belief) for each in hopeless if each.name != next_step.name]
-    avoided = {each.name for each in avoid}
-    later = [each for each in later if each.kind != "fix" or each.name not in avoided]
-    return Plan(next_step, tuple(later[:_STEPS_AHEAD]), (*failed_here, *avoid[:_MOST_AVOIDED]))
+    def _steps(
+        self, probabilities: Probabilities, repairs: Repairs
+    ) -> tuple[list[Step], list[Step]]:
+        """Those to take, in order; and the fixes that mostly fail."""
+        causes = _in_the_running(probabilities)
+        chances = [probabilities.by_cause[cause] for cause in causes]
+        belief = np.array([*chances, max(1 - sum(chances), 0.0)])
+        untried = repairs.untried(repairs.options(causes), causes)
+        allowed = [each for each in untried if each.cost < math.inf]
+        problem = Problem(
+            chances=np.array([[*each.chances, 0] for each in allowed]).reshape(-1, len(belief)),
+            costs=np.array([each.cost for each in allowed]),
+            cost_of_escalating=_cost_of_escalating(allowed, self.costs),
+        )
+        reasons = Reasons(probabilities, causes, repairs, self.precedents, problem)
+        hopeless = [
+            reasons.mostly_fails(each, belief) for each in untried if _mostly_fails(each, belief)
+        ]
 
+        tries = problem.sequence(belief, _STEPS_AHEAD)
+        fixes = [reasons.fix(allowed[each.fix], each, first=each is tries[0]) for each in tries]
+        is_promising = bool(tries) and tries[0].chance >= _PROMISING
+        is_new = self.reasoning.is_unfamiliar and probabilities.unseen > _MOSTLY_UNSEEN
+        if is_new and not is_promising:
+            return [reasons.escalation(belief, untried), *fixes], hopeless
+        steps = [*self._checks(problem, belief, reasons), *fixes]
+        if not steps:
+            steps.append(reasons.escalation(belief, untried))
+        elif len(tries) < _STEPS_AHEAD:
+            steps.append(reasons.last_resort(belief, tries))
+        return steps, hopeless
 
-def _checks(
-    problem: Problem,
-    belief: Floats,
-    causes: Sequence[str],
-    judgement: Judgement | None,
-    costs: Mapping[str, float],
-    reasons: Reasons,
-) -> list[Step]:
-    """Those that save more than they cost, and at most one of each condition."""
-    if judgement is None or judgement.belief.shares is None:
-        return []
-    model, situation = judgement.model, judgement.situation
-    results = model.results_of_checks(judgement.belief, causes, belief)
-    if results is None:
-        return []
-    conditions, starts = model.forecast.conditions, model.forecast.starts
-    check_costs = costs_of(conditions, costs, known={*situation.conditions, *situation.empty})
-    steps: dict[str, Step] = {}
-    for worthwhile in problem.worthwhile_checks(belief, results, starts, check_costs):
-        at = worthwhile.check
-        condition = conditions[at]
-        if condition not in steps and len(steps) < _MOST_CHECKS_AHEAD:
-            own_results = results[:, starts[at] : starts[at + 1]]
-            steps[condition] = reasons.check(
-                condition, worthwhile, check_costs.item(at), own_results, belief
-            )
-    return list(steps.values())
+    def _checks(self, problem: Problem, belief: Floats, reasons: Reasons) -> list[Step]:
+        """Those that save more than they cost, and at most one of each condition."""
+        judgement = self.judgement
+        if judgement is None or judgement.belief.shares is None:
+            return []
+        model, situation = judgement.model, judgement.situation
+        conditions, starts = model.forecast.conditions, model.forecast.starts
+        costs = costs_of(conditions, self.costs, known={*situation.conditions, *situation.empty})
+        if problem.saving_of_certainty(belief) <= costs.min(initial=math.inf):
+            return []
+        results = model.results_of_checks(judgement.belief, reasons.causes, belief)
+        if results is None:
+            return []
+        steps: dict[str, Step] = {}
+        for worthwhile in problem.worthwhile_checks(belief, results, starts, costs):
+            at = worthwhile.check
+            if conditions[at] not in steps and len(steps) < _MOST_CHECKS_AHEAD:
+                its_results = results[:, starts[at] : starts[at + 1]]
+                step = reasons.check(conditions[at], worthwhile, costs[at], its_results, belief)
+                steps[step.name] = step
+        return list(steps.values())
 
 
 def _in_the_running(probabilities: Probabilities) -> list[str]:
@@ -136,12 +145,17 @@ def _cost_of_escalating(options: Sequence[Option], costs: Mapping[str, float]) -
 
 
 def _is_settled(probabilities: Probabilities, repairs: Repairs) -> bool:
-    """An action that went well may have been only a step on the way, unless it is a known fix."""
-    worked = (trial for trial in repairs.tried if trial.worked)
-    return any(repairs.is_understood(trial.wording, probabilities.by_cause) for trial in worked)
+    """An action that met its measure may have been a step on the way, unless it is a known fix."""
+    success = repairs.incident.success()
+    if success is None:
+        return False
+    return success.is_said_to_fix or repairs.is_a_cure(success.action, list(probabilities.by_cause))
 
 
-def _mostly_fails(option: Option, chances: Floats) -> bool:
-    worked, failed = option.worked @ chances, option.failed @ chances
-    is_rare = option.chances @ chances < _MOSTLY_FAILS
-    return bool(failed >= _FAILURES_TO_AVOID and is_rare and worked < failed)
+def _mostly_fails(option: Option, belief: Floats) -> bool:
+    """One that is unlikely only because its own cause is unlikely needs no warning."""
+    chances, has_failed = belief[:-1], option.failed > 0
+    if option.failed @ chances < _FAILURES_TO_AVOID:
+        return False
+    where_it_failed = np.average(option.chances[has_failed], weights=chances[has_failed])
+    return bool(where_it_failed < _MOSTLY_FAILS and option.chances @ chances < _MOSTLY_FAILS)

@@ -6,17 +6,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
 
-import numpy as np
-
 from casegraph.core.postings import Floats
 from casegraph.diagnosis.belief import Probabilities
-from casegraph.diagnosis.repairs import FIX_COST, Option, Repairs, Trial
+from casegraph.diagnosis.incident import Success
+from casegraph.diagnosis.repairs import Option, Repairs, Trial
 from casegraph.diagnosis.results import Step
 from casegraph.diagnosis.troubleshooting import Problem, Try, Worthwhile
 from casegraph.diagnosis.votes import PRECEDENTS
 from casegraph.learning.model.features import Matrix
+from casegraph.learning.model.novelty import ABSTAINING_NOVELTY
 
 _LIKELY = 0.5
+_LONGEST_QUOTE = 80
 _CAUSES_COMPARED = 6
 """The likeliest, among which the two that a check best tells apart are named."""
 _ALSO_CURES = 0.1
@@ -65,7 +66,7 @@ class Reasons:
             reason = f"It has worked for other causes, and may for {named}."
             episodes = fixes.episodes(key, None, worked=True, most=PRECEDENTS)
         else:
-            reason = f"No confirmed episode says how {named} was fixed."
+            reason = f"No confirmed episode says how {named} was fixed. See its precedents."
         when = fixes.condition_for(key, cause)
         if when:
             reason += f" It works best when {when}."
@@ -78,11 +79,6 @@ class Reasons:
             cause=cause,
             episodes=episodes or tuple(self.precedents.get(cause, ())),
         )
-
-    def failed_here(self, trial: Trial) -> Step:
-        times = {1: "", 2: " twice"}.get(trial.failures, f" {trial.failures} times")
-        reason = f"It has already failed{times} in this incident."
-        return Step(kind="fix", name=trial.wording, reason=reason, chance=0.0, cost=FIX_COST)
 
     def mostly_fails(self, option: Option, belief: Floats) -> Step:
         column = int((option.failed * belief[:-1]).argmax())
@@ -101,9 +97,9 @@ class Reasons:
             episodes=fixes.episodes(key, cause, worked=False, most=PRECEDENTS),
         )
 
-    def escalation(self, belief: Floats) -> Step:
+    def escalation(self, belief: Floats, untried: Sequence[Option]) -> Step:
         """As the next step."""
-        return self._escalation(self._why_escalate(), self._chance_of_no_cure(belief))
+        return self._escalation(self._why_escalate(untried), self._chance_of_no_cure(belief))
 
     def last_resort(self, belief: Floats, tries: Sequence[Try]) -> Step:
         """Should all the `tries` fail."""
@@ -111,7 +107,7 @@ class Reasons:
         chance = self._chance_of_no_cure(belief) / failing
         return self._escalation("No other known fix is likely enough to work.", chance)
 
-    def _why_escalate(self) -> str:
+    def _why_escalate(self, untried: Sequence[Option]) -> str:
         ruled_out = self.repairs.incident.ruled_out
         if not self.causes:
             if ruled_out:
@@ -126,6 +122,9 @@ class Reasons:
             leader = self._with_chance(self.causes[0])
             if self.repairs.have_all_failed(self.causes)[0]:
                 return f"The cause may still be {leader}, but its known fixes have failed."
+            best = max(untried, key=lambda each: each.chances[0], default=None)
+            if best and best.cost == math.inf:
+                return f'The cause is probably {leader}, but "{best.name}" has an infinite cost.'
             return f"The cause is probably {leader}, but no known fix is worth its cost here."
         return "No known fix is likely enough to work to be worth its cost."
 
@@ -159,6 +158,21 @@ class Reasons:
 
     def _with_chance(self, cause: str) -> str:
         return f"{cause} ({_percentage(self.probabilities.by_cause[cause])})"
+
+
+def failed_here(trial: Trial) -> Step:
+    times = {1: "", 2: " twice"}.get(trial.failures, f" {trial.failures} times")
+    reason = f"It has already failed{times} in this incident."
+    return Step(kind="fix", name=trial.wording, reason=reason, chance=0.0)
+
+
+def with_caveats(step: Step, probabilities: Probabilities, success: Success | None) -> Step:
+    reason = step.reason
+    if step.kind != "escalate" and probabilities.novelty >= ABSTAINING_NOVELTY:
+        reason += f" The cause may also be a new one ({_percentage(probabilities.unseen)})."
+    if success:
+        reason = f'Only if "{success.action[:_LONGEST_QUOTE]}" has not settled it. {reason}'
+    return step.model_copy(update={"reason": reason})
 
 
 def _count_of(some: float, tries: float) -> str:

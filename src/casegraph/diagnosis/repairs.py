@@ -16,11 +16,10 @@ import numpy as np
 from casegraph.core.names import name_key
 from casegraph.core.postings import Floats, Mask
 from casegraph.core.terms import action_name, fold
-from casegraph.diagnosis.fixes import Fixes
+from casegraph.curation.costs import ESCALATE, unrecorded_fix
+from casegraph.diagnosis.fixes import Fixes, FixTable
 from casegraph.diagnosis.incident import Incident
 
-ESCALATE = "escalate"
-"""The name under which a question or a scene gives the cost of escalating."""
 FIX_COST = 10.0
 """Unless the question or the scene gives another. A check costs 1."""
 _CHANCE_OF_AN_UNRECORDED_FIX = 0.95
@@ -28,6 +27,8 @@ _CHANCE_OF_AN_UNRECORDED_FIX = 0.95
 _CHANCE_OF_A_NEW_FIX = 0.5
 """The same for a new action that names a cause whose usual fixes are others."""
 _NO_CHANCE = 0.001
+_SOME_CHANCE = 0.02
+"""With less, an action that went well was only ever a step on the way, such as a heap dump."""
 _WORD = re.compile(r"[a-z0-9]+(?:[-_.][a-z0-9]+)*|[^\W_]")
 """Other scripts go by single letters, since some of them put no spaces between words."""
 
@@ -69,6 +70,10 @@ class Repairs:
         worked = set(map(self.key, self.incident.worked))
         self.tried = [Trial(wordings[key], key, failures[key], key in worked) for key in wordings]
 
+    def after_failure_of(self, action: str) -> "Repairs":
+        incident = self.incident.model_copy(update={"failed": (*self.incident.failed, action)})
+        return Repairs(incident, self.own, self.borrowed)
+
     def key(self, wording: str) -> str:
         return self.own.key(wording) if self.own else action_name(wording)
 
@@ -83,19 +88,23 @@ class Repairs:
         is_known = any(fixes.knows(wording) for fixes in scenes)
         return is_known or bool(_named_by(wording, list(causes)))
 
+    def is_a_cure(self, wording: str, causes: Sequence[str]) -> bool:
+        chances = self.chances_of(wording, causes)
+        return chances is not None and bool((chances > _SOME_CHANCE).any())
+
     def has_a_cost(self, name: str, causes: Collection[str]) -> bool:
         """Whether it is a step that a plan may hold, other than a check."""
         return name_key(name) == ESCALATE or self.is_understood(name, causes)
 
-    def chances_of(self, trial: Trial, causes: Sequence[str]) -> Floats | None:
+    def chances_of(self, wording: str, causes: Sequence[str]) -> Floats | None:
         """That it works for each cause. None if nothing is known of it."""
         chances = np.full(len(causes), _NO_CHANCE)
         is_known = False
         for fixes, columns, names in self._by_scene(causes):
-            if fixes.knows(trial.wording):
-                chances[columns] = fixes.chances(trial.wording, names)
+            if fixes.knows(wording):
+                chances[columns] = fixes.chances(wording, names)
                 is_known = True
-        named = _named_by(trial.wording, causes)
+        named = _named_by(wording, causes)
         for column in named:
             if not self._has_a_cure(causes[column]):
                 chances[column] = _CHANCE_OF_AN_UNRECORDED_FIX
@@ -116,7 +125,7 @@ class Repairs:
         has_a_cure = np.zeros(len(causes), bool)
         for fixes, columns, names in self._by_scene(causes):
             table = fixes.table(names)
-            has_a_cure[columns] = table.worked.any(axis=0)
+            has_a_cure[columns] = _cures_in(table).any(axis=0)
             for row, (key, name) in enumerate(zip(table.keys, table.names, strict=True)):
                 each = option(key if fixes is self.own else self.key(name), name)
                 each.chances[columns] = table.chance[row]
@@ -140,18 +149,20 @@ class Repairs:
         """By cause, whether this incident has tried every known fix of it."""
         is_touched = np.zeros(len(causes), bool)
         for trial in self.tried:
-            chances = self.chances_of(trial, causes)
+            chances = self.chances_of(trial.wording, causes)
             if chances is not None:
-                is_touched |= chances > _CHANCE_OF_A_NEW_FIX / 10
+                is_touched |= chances > _SOME_CHANCE
         touched = [causes[at] for at in np.flatnonzero(is_touched).tolist()]
         has_a_fix_left = np.zeros(len(touched), bool)
         for each in self.untried(self.options(touched), touched):
-            has_a_fix_left |= each.worked > 0 if each.is_recorded else each.chances > 0
+            has_a_fix_left |= (each.chances > _SOME_CHANCE) & (
+                each.worked > 0 if each.is_recorded else True
+            )
         is_touched[is_touched] = ~has_a_fix_left
         return is_touched
 
     def _has_a_cure(self, cause: str) -> bool:
-        return bool(self.of(cause).table([cause]).worked.any())
+        return bool(_cures_in(self.of(cause).table([cause])).any())
 
     def _cost(self, key: str) -> float:
         fixes = self.own or next(iter(self.borrowed.values()))
@@ -167,8 +178,8 @@ class Repairs:
             yield fixes, its_columns, [causes[column] for column in its_columns]
 
 
-def unrecorded_fix(cause: str) -> str:
-    return f"Fix {cause}"
+def _cures_in(table: FixTable) -> Mask:
+    return (table.worked > 0) & (table.chance > _SOME_CHANCE)
 
 
 def _named_by(action: str, causes: Sequence[str]) -> list[int]:

@@ -61,6 +61,16 @@ class Problem:
             per_cost[fix] = 0
         return tries
 
+    def saving_of_certainty(self, belief: Floats) -> float:
+        """What knowing the cause would save. No check can save more."""
+        if not len(self.costs):
+            return 0.0
+        cured = self._cures * belief
+        cost, _ = self._cost_of_repair(
+            np.vstack([cured.sum(axis=1), cured.T]), np.append(belief.sum(), belief)
+        )
+        return float(cost[0] - cost[1:].sum())
+
     def worthwhile_checks(
         self, belief: Floats, results: Matrix, starts: Longs, costs: Floats
     ) -> list[Worthwhile]:

@@ -11,6 +11,7 @@ from casegraph.index.kinds import Kinds
 
 MOST_WARNINGS = 10
 """More are not read, and each suggestion searches all of the scene's names."""
+_MOST_SCENES_NAMED = 5
 _LONGEST_QUOTE = 60
 """Characters: enough to recognise a value by."""
 
@@ -18,6 +19,8 @@ _LONGEST_QUOTE = 60
 def unlearned_scene(scene: str, others: Collection[str], *, exists: bool) -> str:
     """Starting an episode makes any scene exist, a misspelled one too."""
     hint = did_you_mean(scene, others)
+    if others and not hint:
+        hint = f" Other scenes: {', '.join(sorted(others)[:_MOST_SCENES_NAMED])}."
     if exists:
         return f"No episode in the scene {scene!r} is confirmed yet.{hint}"
     return f"There is no scene {scene!r}.{hint}"

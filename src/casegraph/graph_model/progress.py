@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from casegraph.graph_model.findings import findings_in
-from casegraph.graph_model.models import Decision, Episode
+from casegraph.graph_model.models import WORKED, Decision, Episode
 
 
 class Attempt(NamedTuple):
@@ -18,6 +18,10 @@ class Progress(NamedTuple):
     worked: tuple[str, ...]
     ruled_out: tuple[str, ...]
     findings: tuple[str, ...]
+    latest_success: str | None
+    """The latest attempt, if it worked."""
+    is_fixed: bool
+    """Whether that was said to have fixed the incident, and not only to have met a measure."""
 
 
 def attempts_in(episode: Episode) -> Iterator[Attempt]:
@@ -33,6 +37,11 @@ def attempt_of(step: Decision) -> Attempt | None:
     return Attempt(step.text, worked) if worked is not None and step.is_action else None
 
 
+def is_said_to_fix(step: Decision) -> bool:
+    """Whether its verdict is on the incident itself, as that of `attempt` is."""
+    return any(outcome.metric == WORKED for outcome in step.outcomes)
+
+
 def ruled_out_in(episode: Episode) -> tuple[str, ...]:
     """The causes as they were worded, before any merge."""
     return tuple(dict.fromkeys(step.rules_out for step in episode.standing_steps if step.rules_out))
@@ -40,9 +49,13 @@ def ruled_out_in(episode: Episode) -> tuple[str, ...]:
 
 def progress_of(episode: Episode) -> Progress:
     attempts = list(attempts_in(episode))
+    latest = next((step for step in episode.decisions[:0:-1] if attempt_of(step)), None)
+    success = latest if latest and latest.succeeded else None
     return Progress(
         failed=tuple(each.action for each in attempts if not each.worked),
         worked=tuple(each.action for each in attempts if each.worked),
         ruled_out=ruled_out_in(episode),
         findings=findings_in(episode),
+        latest_success=success.text if success else None,
+        is_fixed=success is not None and is_said_to_fix(success),
     )

@@ -11,8 +11,8 @@ from casegraph.core.names import name_key
 from casegraph.core.postings import Longs, Mask, Postings, Rows
 from casegraph.core.terms import action_name
 from casegraph.graph_model.action_names import apart_name
-from casegraph.graph_model.models import WORKED, Decision, Episode
-from casegraph.graph_model.progress import attempt_of
+from casegraph.graph_model.models import Decision, Episode
+from casegraph.graph_model.progress import attempt_of, is_said_to_fix
 from casegraph.index.blobs import Blobs
 
 
@@ -79,7 +79,7 @@ class StepsBuilder:
         last_row = max(steps, default=None)
         for row, step in steps.items():
             worked = bool(step.succeeded)
-            said_to_fix = any(outcome.metric == WORKED for outcome in step.outcomes)
+            said_to_fix = is_said_to_fix(step)
             interim = worked and row != last_row and not said_to_fix
             wording = self._actions.setdefault(step.text, len(self._actions))
             self._attempts.append(_Attempt(position, row, wording, worked, interim=interim))

@@ -58,7 +58,7 @@ class Forecast:
     def of(
         cls, table: Checks, lists: Mapping[str, Matrix], profile: Profile, features: Features
     ) -> "Forecast":
-        is_kept = np.array([check.condition not in lists for check in table.checks])
+        is_kept = np.array([check.condition not in lists for check in table.checks], bool)
         checks = list(compress(table.checks, is_kept))
         table_sizes = np.diff(table.starts)
         sizes = [*table_sizes[is_kept], *(each.shape[1] for each in lists.values())]
@@ -75,7 +75,7 @@ class Forecast:
             _by_component=by_component,
             _by_cause=np.hstack([no_lists, *lists.values()]),
             _ranges=_ranges_of(checks, starts, profile, features),
-            _kinds=np.repeat([_KINDS.index(kind) for kind in kinds], sizes),
+            _kinds=np.repeat([_KINDS.index(kind) for kind in kinds], sizes).astype(np.int64),
         )
 
     def chances(self, causes: Longs, shares: Floats, numbers: Floats) -> Matrix:
@@ -109,7 +109,8 @@ class Forecast:
         drawn = overall * np.exp(power * np.log(chances / overall + _NEARLY_IMPOSSIBLE))
         starts = self.starts
         totals = np.add.reduceat(drawn, starts[:-1], axis=1)
-        return (drawn / np.repeat(totals, np.diff(starts), axis=1)).astype(np.float32, copy=False)
+        tempered: Matrix = np.divide(drawn, np.repeat(totals, np.diff(starts), axis=1))
+        return tempered
 
     def _of_ranges(self, causes: Longs, numbers: Floats) -> Matrix:
         joint, ranges = self._profile.joint, self._ranges
@@ -149,5 +150,4 @@ def _ranges_of(
 def _student_t_below(gap: Matrix) -> Matrix:
     """With four degrees of freedom, for which it has a closed form and SciPy is not needed."""
     squared = 4 + gap * gap
-    below: Matrix = 0.5 + gap / np.sqrt(squared) * (0.5 + 1 / squared)
-    return below
+    return (0.5 + gap / np.sqrt(squared) * (0.5 + 1 / squared)).astype(np.float32, copy=False)
