@@ -155,9 +155,8 @@ class Repairs:
         touched = [causes[at] for at in np.flatnonzero(is_touched).tolist()]
         has_a_fix_left = np.zeros(len(touched), bool)
         for each in self.untried(self.options(touched), touched):
-            has_a_fix_left |= (each.chances > _SOME_CHANCE) & (
-                each.worked > 0 if each.is_recorded else True
-            )
+            is_its_fix = each.worked > 0 if each.is_recorded else True
+            has_a_fix_left |= is_its_fix & (each.chances > _SOME_CHANCE)
         is_touched[is_touched] = ~has_a_fix_left
         return is_touched
 

@@ -35,11 +35,13 @@ class Standing(NamedTuple):
 
 
 class After(NamedTuple):
-    """Both are by outcome and cause."""
+    """All are by outcome and cause."""
 
     probabilities: Floats
     after_a_swing: Floats
     """Weights, should the neighbours swing to the cause that the outcome favours most."""
+    with_votes_unmoved: Floats
+    """Weights, should they vote as they do now."""
 
 
 def carried_over(
@@ -59,16 +61,18 @@ def carried_over(
 
     # Votes move towards the causes that an outcome favours, and their total stays.
     after = np.tile(votes.clip(min=0) + _LEAST, (len(believed_after), 1))
+    unmoved = after.copy()
     total = after[0].sum()
     growth = (believed_after / believed) ** _POWER_OF_A_VOTE
     after[:, learned] *= growth.clip(_LEAST, _MOST_GROWTH_OF_A_VOTE)
     after *= total / after.sum(axis=1, keepdims=True)
     after[:, learned] += left_to_the_model * believed_after
+    unmoved[:, learned] += left_to_the_model * believed_after
 
-    now_and_after = standing.rethink(causes, np.vstack([with_votes, after]))
-    now, after = now_and_after[0], now_and_after[1:]
+    rethought = standing.rethink(causes, np.vstack([with_votes, after, unmoved]))
+    now, (after, unmoved) = rethought[0], np.split(rethought[1:], 2)
     factors = np.array([standing.chances.get(cause, 0.0) for cause in causes]) / now
     swung = after.copy()
     swung[np.arange(len(swung)), growth.argmax(axis=1)] += _SWING * total
     after *= factors
-    return After(after / after.sum(axis=1, keepdims=True), swung * factors)
+    return After(after / after.sum(axis=1, keepdims=True), swung * factors, unmoved * factors)
