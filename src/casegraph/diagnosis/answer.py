@@ -16,17 +16,15 @@ from casegraph.diagnosis.incident import Incident
 from casegraph.diagnosis.judgement import Judgement, Observed, sides_of_the_nearest
 from casegraph.diagnosis.lenders import Lender
 from casegraph.diagnosis.lessons import lessons_in
+from casegraph.diagnosis.nearest import nearest_episodes
 from casegraph.diagnosis.planner import Planner
 from casegraph.diagnosis.reasoning import Reasoning
 from casegraph.diagnosis.repairs import Repairs
-from casegraph.diagnosis.results import Diagnosis, LikelyCause, NearEpisode, NextCheck, Step
+from casegraph.diagnosis.results import Diagnosis, LikelyCause, NextCheck, Step
 from casegraph.diagnosis.votes import PRECEDENTS
 from casegraph.diagnosis.warnings import MOST_WARNINGS, unusable_conditions, unusable_steps
 from casegraph.graph_model.curation import read_curation
 from casegraph.graph_model.empty_checks import without
-from casegraph.graph_model.models import Episode
-from casegraph.graph_model.progress import attempts_in
-from casegraph.graph_model.trust import confirmed_part
 from casegraph.index.hits import Hit
 from casegraph.index.scene import SceneView
 from casegraph.index.search import Search
@@ -37,13 +35,13 @@ from casegraph.stores.store import Entry
 
 _ENOUGH_TO_CALIBRATE = 30
 """Held-out examples. By judgement: it is the usual rule of thumb for a small sample."""
-_LONGEST_OPENING = 300
-"""Characters: enough to recognise an episode by."""
 
 
 class Searched(NamedTuple):
     scene: SceneView
     search: Search
+    neighbours: Sequence[Hit]
+    """The nearest episodes that teach."""
 
 
 @dataclass
@@ -89,6 +87,7 @@ def answer(grounds: Grounds) -> Diagnosis:
     steps = Planner(reasoning, judgement, cited, costs).plan(final, repairs)
 
     rethink = partial(second_thoughts, repairs, ruled_out, prior.unseen)
+    own = grounds.own
     is_borrowed = bool(causes) and causes[0].borrowed_from is not None
     warnings = (*grounds.warnings, *_unusable(grounds, repairs, ruled_out, findings))
     return Diagnosis(
@@ -101,9 +100,9 @@ def answer(grounds: Grounds) -> Diagnosis:
         next_step=steps.next_step,
         plan=steps.later,
         avoid=steps.avoid,
-        precedents=_nearest(grounds.own) if grounds.own else (),
+        precedents=nearest_episodes(own.scene, own.search, own.neighbours) if own else (),
         next_checks=_next_checks(judgement, final, costs, steps.next_step, rethink),
-        lessons=lessons_in(*grounds.own, grounds.entries, final.by_cause) if grounds.own else (),
+        lessons=lessons_in(own.scene, own.search, grounds.entries, final.by_cause) if own else (),
         warnings=warnings[:MOST_WARNINGS],
     )
 
@@ -163,37 +162,6 @@ def _next_checks(
     return judgement.model.next_checks(
         judgement.situation, judgement.belief, standing, costs, first
     )
-
-
-def _nearest(own: Searched) -> tuple[NearEpisode, ...]:
-    """Open episodes take only the places that confirmed ones leave, or one if they are nearer."""
-    confirmed = own.search.top(PRECEDENTS, "teaching")
-    hits = confirmed
-    if own.scene.count() > own.scene.teachers.count:
-        still_open = [hit for hit in own.search.top(PRECEDENTS) if hit.cause is None]
-        hits = [*confirmed, *still_open[: max(PRECEDENTS - len(confirmed), 1)]]
-    nearest = []
-    for hit in hits:
-        episode = own.scene.episode(hit.place)
-        near = NearEpisode(
-            id=hit.id,
-            score=hit.score,
-            confirmed=episode.cause is not None,
-            cause=episode.cause,
-            text=episode.text[:_LONGEST_OPENING],
-            action=_fix_of(episode),
-            time=episode.time,
-        )
-        nearest.append(near)
-    return tuple(nearest)
-
-
-def _fix_of(episode: Episode) -> str | None:
-    confirmed = confirmed_part(episode)
-    if confirmed is None:
-        return None
-    worked = [each.action for each in attempts_in(confirmed) if each.worked]
-    return confirmed.action or (worked[-1] if worked else None)
 
 
 def _unusable(

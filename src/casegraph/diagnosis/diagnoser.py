@@ -72,8 +72,8 @@ class Diagnoser:
         closeness = 0.0
         if scene:
             (search,) = self._recaller.searches(asked)
-            grounds.own = Searched(scene, search)
             neighbours = search.top(NEIGHBOURS, "teaching")
+            grounds.own = Searched(scene, search, neighbours)
             if fitted and neighbours:
                 grounds.judgement = judge(incident, situation, scene, fitted, search, neighbours)
                 grounds.prior = grounds.judgement.probabilities

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from casegraph.core.postings import Floats
+from casegraph.core.postings import Floats, Mask
 
 _LEAST = 1e-15
 """Added to a probability, so that it can be divided by."""
@@ -16,6 +16,8 @@ _POWER_OF_A_VOTE = 2
 _MOST_GROWTH_OF_A_VOTE = 10
 """Searching again for each outcome would take several diagnoses' time. So a vote is taken to grow
 as that power of its cause's probability, up to this factor. Both are from synthetic scenes."""
+_SHARE_OF_A_NEIGHBOUR = 0.1
+"""Of all the votes. By judgement."""
 _SWING = 2
 """A close match may add this many times the votes' total to one cause. From synthetic scenes."""
 
@@ -40,8 +42,9 @@ class After(NamedTuple):
     probabilities: Floats
     after_a_swing: Floats
     """Weights, should the neighbours swing to the cause that the outcome favours most."""
-    with_votes_unmoved: Floats
-    """Weights, should they vote as they do now."""
+    is_firm: Mask
+    """Whether it is more than one neighbour's vote could give. What is left of a belief whose
+    leader was ruled out may not be."""
 
 
 def carried_over(
@@ -61,18 +64,17 @@ def carried_over(
 
     # Votes move towards the causes that an outcome favours, and their total stays.
     after = np.tile(votes.clip(min=0) + _LEAST, (len(believed_after), 1))
-    unmoved = after.copy()
     total = after[0].sum()
     growth = (believed_after / believed) ** _POWER_OF_A_VOTE
     after[:, learned] *= growth.clip(_LEAST, _MOST_GROWTH_OF_A_VOTE)
     after *= total / after.sum(axis=1, keepdims=True)
     after[:, learned] += left_to_the_model * believed_after
-    unmoved[:, learned] += left_to_the_model * believed_after
 
-    rethought = standing.rethink(causes, np.vstack([with_votes, after, unmoved]))
-    now, (after, unmoved) = rethought[0], np.split(rethought[1:], 2)
+    is_firm = after > _SHARE_OF_A_NEIGHBOUR * total
+    now_and_after = standing.rethink(causes, np.vstack([with_votes, after]))
+    now, after = now_and_after[0], now_and_after[1:]
     factors = np.array([standing.chances.get(cause, 0.0) for cause in causes]) / now
     swung = after.copy()
     swung[np.arange(len(swung)), growth.argmax(axis=1)] += _SWING * total
     after *= factors
-    return After(after / after.sum(axis=1, keepdims=True), swung * factors, unmoved * factors)
+    return After(after / after.sum(axis=1, keepdims=True), swung * factors, is_firm)

@@ -101,7 +101,7 @@ def forecasts_of(
     best, second = in_order[:, -1], in_order[:, -2]
     leaders = after.probabilities.argmax(axis=1)
     are_clear = (best > _CLEAR_LEAD * second) & (leaders == after.after_a_swing.argmax(axis=1))
-    are_clear &= leaders == after.with_votes_unmoved.argmax(axis=1)
+    are_clear &= after.is_firm[np.arange(len(leaders)), leaders]
     named = [
         causes[at] if is_clear else None for at, is_clear in zip(leaders, are_clear, strict=True)
     ]

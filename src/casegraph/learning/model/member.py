@@ -35,6 +35,8 @@ class Member(Protocol):
     """The opinions that grow surer the stranger an incident is, so that novelty ignores them."""
     weighs_conditions: ClassVar[bool] = False
     """Whether its evidence changes with the conditions, and not only with the text."""
+    reads_its_opinions: ClassVar[bool] = False
+    """Whether its evidence needs them. If not, they are not asked for in a partial picture."""
 
     def opinions(self, incidents: Encoded) -> Logits:
         """By incident and cause, taking each incident for a full picture."""

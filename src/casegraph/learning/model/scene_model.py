@@ -90,12 +90,14 @@ class SceneModel:
         """Blends the judgements for a full and a partial picture, by how complete this one is."""
         encoded = self.features.encode([situation])
         (numbers,), (readings,) = encoded.numbers, encoded.readings
-        opinions = self.stack.opinions(encoded)
+        completeness = self.completeness.of(bool(situation.text), readings, situation.empty)
+        opinions = self.stack.opinions(encoded, for_evidence=not completeness)
         picture = PartialPicture(
             bool(situation.text), numbers, readings, situation.empty, of_incident(opinions, 0)
         )
-        probabilities = self._of_a_full_picture(picture.opinions)
-        completeness = self.completeness.of(picture.has_text, readings, picture.empty)
+        probabilities = np.zeros(len(self.causes))
+        if completeness:
+            probabilities = self._of_a_full_picture(picture.opinions)
         shares = None
         if completeness < 1 or self.completeness.lacks_a_condition(readings):
             evidence, shares = self.stack.evidence(picture)
@@ -124,8 +126,11 @@ class SceneModel:
         return completeness * full + (1 - completeness) * softmax(logits)
 
     def doubt(self, belief: Belief) -> float:
-        """How much less sure it is than it was of the held-out examples. 0 if there were none."""
-        if self.calibration.usual_signs is None:
+        """How much less sure it is than it was of the held-out examples. 0 if there were none.
+
+        They were full pictures, so it says nothing of a wholly partial one.
+        """
+        if self.calibration.usual_signs is None or not belief.completeness:
             return 0.0
         signs = signs_of_doubt(self.stack, self.calibration.opinion_weights, belief.opinions)
         return self.calibration.usual_signs.doubt(signs)

@@ -72,10 +72,12 @@ class Stack:
     """By name. One that has nothing to say in this scene is absent."""
     profile: Profile
 
-    def opinions(self, incidents: Encoded) -> Logits:
+    def opinions(self, incidents: Encoded, *, for_evidence: bool = False) -> Logits:
+        """`for_evidence` leaves out those that a wholly partial picture has no use for."""
         opinions: Logits = {}
         for member in self.members.values():
-            opinions.update(member.opinions(incidents))
+            if member.reads_its_opinions or not for_evidence:
+                opinions.update(member.opinions(incidents))
         return opinions
 
     def evidence(self, picture: PartialPicture) -> ProfileMatch:

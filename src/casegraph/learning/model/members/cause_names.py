@@ -14,6 +14,7 @@ from casegraph.learning.model.member import Logits, Member, PartialPicture
 @dataclass(frozen=True)
 class CauseNames(Member):
     name: ClassVar[str] = "cause_names"
+    reads_its_opinions: ClassVar[bool] = True
 
     embeddings: Matrix
     """By cause."""

@@ -56,6 +56,7 @@ class KernelRidge(Member):
     """The two fits lie side by side: a column for each cause on text alone, then one on both."""
 
     name: ClassVar[str] = "kernel_ridge"
+    reads_its_opinions: ClassVar[bool] = True
 
     embedding_kernel: EmbeddingKernel
     condition_kernel: ConditionKernel

@@ -46,8 +46,8 @@ class Mentions(Member):
 
     def evidence(self, picture: PartialPicture, log_prior: Floats) -> Logits:
         """Without the intercept, which stands for the prior."""
-        logit = picture.opinions["mentions"]
-        if picture.hides_conditions:
+        logit = picture.opinions.get("mentions")
+        if logit is None or picture.hides_conditions:
             (counts,) = self.counter.counts([picture.readings], picture.numbers[None])
             logit = self._logit(counts)
         return {"mentions": logit - self.intercept}

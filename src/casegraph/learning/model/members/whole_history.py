@@ -49,6 +49,7 @@ class HashedColumns:
 @dataclass(frozen=True)
 class WholeHistory(Member):
     name: ClassVar[str] = "whole_history"
+    reads_its_opinions: ClassVar[bool] = True
 
     most_words: int
     """Of a text. The rest was not learned from, and is not read."""
