@@ -125,6 +125,48 @@ def test_a_fix_that_fails_under_these_conditions_is_avoided(scratch):
     assert not ask(scratch, "Checkout is slow", "shop", conditions={"deployed": True}).avoid
 
 
+def test_a_fix_that_worked_and_then_failed_has_failed(plant):
+    episode = plant.start(ALARM, scene="cooling", conditions=DRIFTING)
+    episode.attempt(RECALIBRATE, worked=True)
+    episode.attempt("Recalibrated the transmitter", worked=False)
+    found = episode.diagnose()
+    assert chances(found) == pytest.approx(
+        chances(ask(plant, conditions=DRIFTING, failed=[RECALIBRATE]))
+    )
+    assert len(found.avoid) == 1
+
+
+def test_a_failure_outlasts_a_merge_of_its_cause(scratch):
+    for cause in ["memory leak", "bad deploy"] * 5:
+        record(scratch, cause, [], heap=0.9 if cause == "memory leak" else 0.2)
+    scratch.causes.merge("shop", ["memory leak"], into="heap leak")
+    found = ask(scratch, "Checkout is slow", "shop", failed=["Fix memory leak"])
+    assert found.next_step.name == "Fix bad deploy"
+
+
+def test_the_usual_fix_of_one_of_the_likeliest_causes_is_not_avoided(scratch):
+    for _ in range(6):
+        record(scratch, "leak", [("Restart", True)])
+        for cause in ("full disk", "bad deploy", "dns"):
+            record(scratch, cause, [("Restart", False), (f"Mend the {cause}", True)])
+    assert not ask(scratch, "Checkout is slow", "shop").avoid
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("cost", [0, 1e9, 1e39, 1e300, math.inf])
+def test_one_odd_cost_leaves_the_rest_of_the_plan(plant, cost):
+    found = ask(plant, costs={"Replace the bearing": cost})
+    assert "check" in [each.kind for each in (found.next_step, *found.plan)]
+
+
+def test_a_borrowed_fix_can_be_forbidden_by_its_lender(scratch):
+    scratch.import_cases(plant_history(50))
+    scratch.start(ALARM, scene="boiler")
+    fix = ask(scratch, scene="boiler", conditions=DRIFTING).next_step.name
+    scratch.costs.set("cooling", {fix: math.inf})
+    assert ask(scratch, scene="boiler", conditions=DRIFTING).next_step.name != fix
+
+
 def test_the_cost_of_escalating_can_be_stored(scratch):
     record(scratch, "leak", [("Restart", True)])
     scratch.costs.set("shop", {"Escalate": 5})

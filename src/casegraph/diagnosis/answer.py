@@ -68,7 +68,7 @@ def answer(grounds: Grounds) -> Diagnosis:
     curation, scene_name = read_curation(grounds.entries), grounds.scene_name or ""
     aliases = curation.aliases.get(scene_name, {})
     borrowed = {cause: lender.fixes for cause, lender in grounds.lenders.items()}
-    repairs = Repairs(incident, _own_fixes(grounds), borrowed)
+    repairs = Repairs(incident, _own_fixes(grounds), borrowed, aliases)
 
     names = {*prior.by_cause, *aliases} if incident.ruled_out else set()
     wordings = [spelling_among(each, names) for each in incident.ruled_out]
@@ -172,6 +172,13 @@ def _unusable(
     incident, scene, empty = grounds.incident, grounds.judgement.scene, grounds.situation.empty
     understood = [
         name for name in incident.conditions if scene.kinds.spelling(name) in findings.conditions
+    ]
+    # A condition that only a lender knows has still told something.
+    lent = [lender.scene.kinds for lender in grounds.lenders.values()]
+    understood += [
+        name
+        for name in incident.conditions
+        if any(kinds.spelling(name) in kinds.confirmed_names for kinds in lent)
     ]
     of_conditions = unusable_conditions(
         conditions=without(incident.conditions, understood),

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from statistics import median
+from statistics import median_low
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +25,7 @@ _FIXES_IN_AN_ESCALATION = 20
 """So a fix of the usual cost is worth trying while its chance is above one in twenty."""
 _DEAREST_FIXES_IN_AN_ESCALATION = 3
 """So that a costly fix which is likely to work is not passed over."""
+_MOST_FIXES_IN_THE_DEAREST = 100
 _MOST_CAUSES = 30
 _IN_THE_RUNNING = 1e-3
 """Less likely causes than this share of the leader's chance are not planned for."""
@@ -35,9 +36,14 @@ _PROMISING = 0.25
 """History is a poor guide to an unfamiliar incident, so there a fix needs this chance."""
 _MOSTLY_FAILS = 1 / 3
 """An action that has failed before is avoided if its chance under these conditions is less."""
+_MOSTLY_WORKS = 0.5
+_LIKELY = 0.25
+"""The usual fix of a cause with this share of the leader's chance is never avoided."""
 _FAILURES_TO_AVOID = 1.5
 """Weighted by their causes' chances: more than a single failure of a certain cause."""
 _MOST_AVOIDED = 5
+_DEAREST = 1e12
+"""A greater cost counts as this, so that sums of costs keep their precision."""
 
 
 class Plan(NamedTuple):
@@ -83,7 +89,7 @@ class Planner:
         allowed = [each for each in untried if each.cost < math.inf]
         problem = Problem(
             chances=np.array([[*each.chances, 0] for each in allowed]).reshape(-1, len(belief)),
-            costs=np.array([each.cost for each in allowed]),
+            costs=np.array([min(each.cost, _DEAREST) for each in allowed]),
             cost_of_escalating=_cost_of_escalating(allowed, self.costs),
         )
         reasons = Reasons(probabilities, causes, repairs, self.precedents, problem)
@@ -136,12 +142,12 @@ def _in_the_running(probabilities: Probabilities) -> list[str]:
 def _cost_of_escalating(options: Sequence[Option], costs: Mapping[str, float]) -> float:
     given = [cost for name, cost in costs.items() if name_key(name) == ESCALATE]
     if given:
-        return min(given[-1], np.finfo(np.float32).max.item())
-    fix_costs = [each.cost for each in options if each.cost] or [FIX_COST]
-    return max(
-        _FIXES_IN_AN_ESCALATION * median(fix_costs),
-        _DEAREST_FIXES_IN_AN_ESCALATION * max(fix_costs),
-    )
+        return min(given[-1], _DEAREST)
+    fix_costs = [min(each.cost, _DEAREST) for each in options if each.cost] or [FIX_COST]
+    usual = median_low(fix_costs)
+    # One fix that costs a fortune must not make every long shot worth trying.
+    dearest = min(max(fix_costs), _MOST_FIXES_IN_THE_DEAREST * usual)
+    return max(_FIXES_IN_AN_ESCALATION * usual, _DEAREST_FIXES_IN_AN_ESCALATION * dearest)
 
 
 def _is_settled(probabilities: Probabilities, repairs: Repairs) -> bool:
@@ -155,6 +161,9 @@ def _is_settled(probabilities: Probabilities, repairs: Repairs) -> bool:
 def _mostly_fails(option: Option, belief: Floats) -> bool:
     """One that is unlikely only because its own cause is unlikely needs no warning."""
     chances, has_failed = belief[:-1], option.failed > 0
+    is_likely = chances >= _LIKELY * chances.max(initial=0)
+    if (option.chances[is_likely] > _MOSTLY_WORKS).any():
+        return False
     if option.failed @ chances < _FAILURES_TO_AVOID:
         return False
     where_it_failed = np.average(option.chances[has_failed], weights=chances[has_failed])

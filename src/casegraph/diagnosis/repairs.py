@@ -62,6 +62,8 @@ class Repairs:
     """None where the scene does not exist yet."""
     borrowed: Mapping[str, Fixes]
     """By cause."""
+    aliases: Mapping[str, str]
+    """The causes that other wordings were merged into."""
     tried: list[Trial] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -72,7 +74,7 @@ class Repairs:
 
     def after_failure_of(self, action: str) -> "Repairs":
         incident = self.incident.model_copy(update={"failed": (*self.incident.failed, action)})
-        return Repairs(incident, self.own, self.borrowed)
+        return Repairs(incident, self.own, self.borrowed, self.aliases)
 
     def key(self, wording: str) -> str:
         return self.own.key(wording) if self.own else action_name(wording)
@@ -86,7 +88,7 @@ class Repairs:
         """Whether it has been tried before, or names one of the causes."""
         scenes = [*self.borrowed.values(), *filter(None, [self.own])]
         is_known = any(fixes.knows(wording) for fixes in scenes)
-        return is_known or bool(_named_by(wording, list(causes)))
+        return is_known or bool(self._named_by(wording, list(causes)))
 
     def is_a_cure(self, wording: str, causes: Sequence[str]) -> bool:
         chances = self.chances_of(wording, causes)
@@ -104,7 +106,7 @@ class Repairs:
             if fixes.knows(wording):
                 chances[columns] = fixes.chances(wording, names)
                 is_known = True
-        named = _named_by(wording, causes)
+        named = self._named_by(wording, causes)
         for column in named:
             if not self._has_a_cure(causes[column]):
                 chances[column] = _CHANCE_OF_AN_UNRECORDED_FIX
@@ -116,10 +118,10 @@ class Repairs:
         """What has been done about these causes before, whether or not it was tried here."""
         options: dict[str, Option] = {}
 
-        def option(key: str, name: str) -> Option:
+        def option(key: str, name: str, fixes: Fixes) -> Option:
             if key not in options:
                 chances, worked, failed = np.zeros((3, len(causes)))
-                options[key] = Option(key, name, self._cost(key), chances, worked, failed)
+                options[key] = Option(key, name, self._cost(name, fixes), chances, worked, failed)
             return options[key]
 
         has_a_cure = np.zeros(len(causes), bool)
@@ -127,13 +129,13 @@ class Repairs:
             table = fixes.table(names)
             has_a_cure[columns] = _cures_in(table).any(axis=0)
             for row, (key, name) in enumerate(zip(table.keys, table.names, strict=True)):
-                each = option(key if fixes is self.own else self.key(name), name)
+                each = option(key if fixes is self.own else self.key(name), name, fixes)
                 each.chances[columns] = table.chance[row]
                 each.worked[columns] = table.worked[row]
                 each.failed[columns] = table.failed[row]
         for column in np.flatnonzero(~has_a_cure).tolist():
             name = unrecorded_fix(causes[column])
-            each = option(self.key(name), name)
+            each = option(self.key(name), name, self.of(causes[column]))
             each.chances[column] = _CHANCE_OF_AN_UNRECORDED_FIX
             each.is_recorded = False
         return list(options.values())
@@ -141,7 +143,7 @@ class Repairs:
     def untried(self, options: Sequence[Option], causes: Sequence[str]) -> list[Option]:
         """An action that names a cause with no recorded fix stands for that cause's."""
         keys = {trial.key for trial in self.tried}
-        named = {causes[at] for trial in self.tried for at in _named_by(trial.wording, causes)}
+        named = {causes[at] for trial in self.tried for at in self._named_by(trial.wording, causes)}
         keys |= {self.key(unrecorded_fix(each)) for each in named if not self._has_a_cure(each)}
         return [each for each in options if each.key not in keys]
 
@@ -163,10 +165,20 @@ class Repairs:
     def _has_a_cure(self, cause: str) -> bool:
         return bool(_cures_in(self.of(cause).table([cause])).any())
 
-    def _cost(self, key: str) -> float:
-        fixes = self.own or next(iter(self.borrowed.values()))
-        cost = fixes.cost(key, self.incident.costs)
-        return FIX_COST if cost is None else cost
+    def _cost(self, name: str, lender: Fixes) -> float:
+        """The question's, or else this scene's, or else that of the scene that lent the fix."""
+        for fixes in (*filter(None, [self.own]), lender):
+            cost = fixes.cost(fixes.key(name), self.incident.costs)
+            if cost is not None:
+                return cost
+        return FIX_COST
+
+    def _named_by(self, action: str, causes: Sequence[str]) -> list[int]:
+        """The positions of the causes that it names, by their own names or by former ones."""
+        aliases = list(self.aliases)
+        named = _named_by(action, [*causes, *aliases])
+        merged = {self.aliases[aliases[at - len(causes)]] for at in named if at >= len(causes)}
+        return [at for at, cause in enumerate(causes) if at in named or cause in merged]
 
     def _by_scene(self, causes: Sequence[str]) -> Iterator[tuple[Fixes, list[int], list[str]]]:
         """Each scene's fixes, with the positions and names of the causes that it answers for."""

@@ -44,6 +44,7 @@ class Costs:
             spelling = names.spelling(name) or stored.get(names.key(name))
             if spelling is None:
                 hint = did_you_mean(name, names.all())
+                hint = hint or " The cost of a borrowed fix is set in the scene that lends it."
                 raise NotFoundError(
                     f"Scene {held.name!r} has no condition or action {name!r}.{hint}"
                 )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from casegraph.core.terms import action_name
 from casegraph.graph_model.findings import findings_in
 from casegraph.graph_model.models import WORKED, Decision, Episode
 
@@ -16,6 +17,7 @@ class Progress(NamedTuple):
     failed: tuple[str, ...]
     """The actions that did not work, each as often as it was tried."""
     worked: tuple[str, ...]
+    """Less those that failed when they were tried again, which cured nothing for good."""
     ruled_out: tuple[str, ...]
     findings: tuple[str, ...]
     latest_success: str | None
@@ -49,11 +51,12 @@ def ruled_out_in(episode: Episode) -> tuple[str, ...]:
 
 def progress_of(episode: Episode) -> Progress:
     attempts = list(attempts_in(episode))
+    last_tries = {action_name(each.action): each for each in attempts}
     latest = next((step for step in episode.decisions[:0:-1] if attempt_of(step)), None)
     success = latest if latest and latest.succeeded else None
     return Progress(
         failed=tuple(each.action for each in attempts if not each.worked),
-        worked=tuple(each.action for each in attempts if each.worked),
+        worked=tuple(each.action for each in last_tries.values() if each.worked),
         ruled_out=ruled_out_in(episode),
         findings=findings_in(episode),
         latest_success=success.text if success else None,
