@@ -21,6 +21,7 @@ from casegraph.core.values import (
     Weight,
 )
 from casegraph.errors import InvalidInputError
+from casegraph.graph_model.signals import Telemetry
 
 if TYPE_CHECKING:
     import networkx
@@ -129,6 +130,8 @@ class Decision(Model):
     expected: GivenScalar | None = None
     evidence: tuple[Evidence, ...] = ()
     outcomes: tuple[Outcome, ...] = ()
+    telemetry: Telemetry | None = None
+    """What was read in the episode's telemetry, if this step brought any."""
     recorded_by: Name | None = None
     """The name of the token that recorded it, whoever `agent` says made it."""
     confirmed: bool = False

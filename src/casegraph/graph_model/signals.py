@@ -1,0 +1,40 @@
+"""What an episode keeps of its telemetry. The raw window is stored apart, never in the graph."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from casegraph.core.validation import Model
+from casegraph.core.values import Name, Text, Time
+
+Call = tuple[Name, Name]
+"""A caller and its callee."""
+Traits = dict[str, float]
+"""How one component behaved, under names that name no component. One that is absent is 0."""
+
+
+class Signal(Model):
+    """One readable finding, such as "cart.latency rose 14 times at 08:22"."""
+
+    source: Literal["series", "logs", "traces"]
+    component: Name | None = None
+    name: Text
+    """The series, the log line's template or the operation."""
+    text: Text
+    strength: float
+    """The log of one more than how far it is from normal, in normal spreads. From 2 it is clear."""
+    time: Time | None = None
+    """When it began."""
+
+
+class Telemetry(Model):
+    """What an extractor read in all the telemetry that an episode had by one of its steps."""
+
+    version: int
+    """The extractor's."""
+    onset: Time
+    signals: tuple[Signal, ...] = ()
+    """The strongest first."""
+    traits: dict[Name, Traits] = Field(default_factory=dict)
+    """By component."""
+    calls: tuple[Call, ...] = ()
