@@ -113,6 +113,8 @@ class Agent:
 class Waste(NamedTuple):
     bare: float
     recorded: float
+    merged: float
+    """After a curator has merged each fix's paraphrase into it."""
 
 
 def measure(seed: int, trajectories: int = TRAJECTORIES, repairs: int = REPAIRS) -> Waste:
@@ -120,25 +122,36 @@ def measure(seed: int, trajectories: int = TRAJECTORIES, repairs: int = REPAIRS)
     history = [by_an_engineer(plant, draw) for _ in range(trajectories)]
     incidents = [plant.incident() for _ in range(repairs)]
 
-    def mean_waste(with_attempts: bool) -> float:
-        # Four alarms in fixed words need no embedder.
-        with taught([], load_embedder("none")) as memory:
-            record(memory, history, with_attempts=with_attempts)
-            agents = (Agent(memory, plant, each, draw) for each in incidents)
-            return fmean(agent.wasted_cost() for agent in agents)
+    def mean_waste(memory: Memory) -> float:
+        return fmean(Agent(memory, plant, each, draw).wasted_cost() for each in incidents)
 
-    return Waste(bare=mean_waste(with_attempts=False), recorded=mean_waste(with_attempts=True))
+    # Four alarms in fixed words need no embedder.
+    with taught([], load_embedder("none")) as memory:
+        record(memory, history, with_attempts=False)
+        bare = mean_waste(memory)
+    with taught([], load_embedder("none")) as memory:
+        record(memory, history, with_attempts=True)
+        recorded = mean_waste(memory)
+        merge_wordings(memory, history)
+        return Waste(bare, recorded, merged=mean_waste(memory))
+
+
+def merge_wordings(memory: Memory, history: Iterable[Trajectory]) -> None:
+    used = {action for trajectory in history for action in trajectory.attempts}
+    for wordings in WORDINGS:
+        if held := [each for each in wordings if each in used]:
+            memory.actions.merge(SCENE, held, into=wordings[0])
 
 
 def print_row(name: object, waste: Waste) -> None:
-    ratio = waste.recorded / waste.bare
-    print(f"| {name} | {waste.bare:.1f} | {waste.recorded:.1f} | {ratio:.2f} |", flush=True)
+    cells = [f"{each:.1f} ({each / waste.bare:.2f})" for each in (waste.recorded, waste.merged)]
+    print(f"| {name} | {waste.bare:.1f} | {' | '.join(cells)} |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, nargs="+", default=range(5), help="a plant for each")
-    print("| Seed | Bare causes | Trajectories | Ratio |\n|---|---:|---:|---:|")
+    print("| Seed | Bare causes | Trajectories (ratio) | With paraphrases merged |\n|---|---:|---:|---:|")
     rows = []
     for seed in parser.parse_args().seeds:
         rows.append(measure(seed))
