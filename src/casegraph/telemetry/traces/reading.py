@@ -1,0 +1,162 @@
+"""From whatever holds traces to one table of spans."""
+
+import csv
+import gzip
+import io
+import json
+import zlib
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.csv
+import pyarrow.parquet
+
+from casegraph.errors import InvalidInputError
+from casegraph.telemetry.traces.limits import MAX_BYTES, MAX_JSON_BYTES, MAX_SPANS, check_limit
+from casegraph.telemetry.traces.otlp import is_otlp, otlp_rows
+from casegraph.telemetry.traces.table_form import SCHEMA, known_columns, spans_in
+
+_ROWS_AT_ONCE = 100_000
+"""Of JSON. It bounds the memory that Python's objects take."""
+_HEADER_BYTES = 65_536
+"""How far into a CSV file its header is looked for."""
+_DELIMITERS = ",;\t|"
+
+
+def read_traces(source: Any, *, scrub_secrets: bool = True) -> pa.Table:
+    """The spans of a path, a file's contents, a table, parsed JSON, or a list of those."""
+    parts = [SCHEMA.empty_table()]
+    count = 0
+    try:
+        for table in _tables(source):
+            count += table.num_rows
+            check_limit(count, MAX_SPANS, "spans")
+            parts.append(spans_in(table, scrub_secrets=scrub_secrets))
+    except (pa.ArrowException, OSError, EOFError, zlib.error, UnicodeError, csv.Error) as error:
+        # Arrow quotes a bad row after the second colon, and a row may hold a secret.
+        cause = ":".join(str(error).split(":")[:2])
+        raise InvalidInputError(
+            f"The traces cannot be read ({cause}). Give whole files of Parquet, Arrow, "
+            "or CSV or OTLP JSON in UTF-8."
+        ) from error
+    return pa.concat_tables(parts)
+
+
+def _tables(source: Any) -> Iterator[pa.Table]:
+    if isinstance(source, Path):
+        check_limit(source.stat().st_size, MAX_BYTES, "bytes")
+        yield from _tables_in_file(source.read_bytes())
+    elif isinstance(source, bytes):
+        yield from _tables_in_file(source)
+    elif isinstance(source, dict):
+        yield from _tables_in_json([source])
+    elif isinstance(source, list | tuple):
+        yield from _tables_in_json(part for part in source if isinstance(part, dict))
+        for part in source:
+            if not isinstance(part, dict):
+                yield from _tables(part)
+    elif hasattr(source, "__arrow_c_stream__") or hasattr(source, "__dataframe__"):
+        yield pa.table(source)
+    else:
+        raise InvalidInputError(
+            f"Traces cannot be read from {type(source).__name__}. "
+            "Give a file, a table of spans or OTLP JSON."
+        )
+
+
+def _tables_in_file(contents: bytes) -> Iterator[pa.Table]:
+    if contents.startswith(b"\x1f\x8b"):
+        contents = gzip.GzipFile(fileobj=io.BytesIO(contents)).read(MAX_BYTES + 1)
+    check_limit(len(contents), MAX_BYTES, "bytes")
+    opening = contents[:_HEADER_BYTES].decode("utf-8-sig", errors="replace")
+    if contents.startswith(b"PAR1"):
+        yield _parquet(contents)
+    elif contents.startswith(b"ARROW1"):
+        yield pa.ipc.open_file(contents).read_all()
+    elif contents.startswith(b"\xff\xff\xff\xff"):
+        yield pa.ipc.open_stream(contents).read_all()
+    elif opening.lstrip().startswith(("{", "[")):
+        yield from _tables_in_json(_documents(contents))
+    elif opening.strip():
+        yield _delimited(contents, opening)
+
+
+def _parquet(contents: bytes) -> pa.Table:
+    metadata = pyarrow.parquet.read_metadata(pa.BufferReader(contents))
+    check_limit(metadata.num_rows, MAX_SPANS, "spans")
+    groups = [metadata.row_group(group) for group in range(metadata.num_row_groups)]
+    check_limit(sum(group.total_byte_size for group in groups), MAX_BYTES, "bytes")
+    names = known_columns(metadata.schema.to_arrow_schema().names)
+    # As a dictionary, a long text that every row repeats is held once.
+    file = pyarrow.parquet.ParquetFile(pa.BufferReader(contents), read_dictionary=names)
+    return file.read(names)
+
+
+def _delimited(contents: bytes, opening: str) -> pa.Table:
+    """The header is the line, and the delimiter the one, that give the most known columns."""
+    headers = [
+        (known_columns(next(csv.reader([line.strip("\r")], delimiter=delimiter))), row, delimiter)
+        for row, line in enumerate(opening.splitlines()[:20])
+        for delimiter in _DELIMITERS
+    ]
+    names, row, delimiter = max(headers, key=lambda header: len(header[0]))
+    if not names:
+        return pa.table({})
+    return pyarrow.csv.read_csv(
+        pa.BufferReader(contents),
+        pyarrow.csv.ReadOptions(skip_rows=row),
+        pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True),
+        pyarrow.csv.ConvertOptions(
+            include_columns=names, column_types=dict.fromkeys(names, pa.string())
+        ),
+    )
+
+
+def _documents(contents: bytes) -> Iterator[Any]:
+    """One document, or one a line."""
+    lines = (line for line in io.BytesIO(contents) if line.strip())
+    first, second = next(lines), next(lines, b"")
+    is_one_a_line = first.rstrip().endswith((b"}", b"]")) and second.startswith((b"{", b"["))
+    for number, text in enumerate(io.BytesIO(contents) if is_one_a_line else [contents]):
+        check_limit(len(text), MAX_JSON_BYTES, "bytes in one JSON document")
+        if not text.strip():
+            continue
+        try:
+            document = json.loads(text)
+        except (ValueError, RecursionError) as error:
+            line = number + (1 if is_one_a_line else getattr(error, "lineno", 1))
+            raise InvalidInputError(
+                f"The traces are not valid JSON at line {line}. "
+                "Give one whole document, or one on each line."
+            ) from error
+        yield from document if isinstance(document, list) else [document]
+
+
+def _tables_in_json(documents: Iterable[Any]) -> Iterator[pa.Table]:
+    rows = _rows(documents)
+    while batch := list(islice(rows, _ROWS_AT_ONCE)):
+        # A root may leave out its parent, and every span of a batch may be a root.
+        names = known_columns({name: None for row in batch for name in row}) + ["parentspan"]
+        yield pa.table({name: _as_texts(batch, name) for name in names})
+
+
+def _as_texts(rows: list[dict[str, Any]], name: str) -> pa.Array:
+    """JSON may hold one id as a number and the next as text."""
+    cells = [row.get(name) for row in rows]
+    return pa.array([None if cell is None else str(cell) for cell in cells], pa.string())
+
+
+def _rows(documents: Iterable[Any]) -> Iterator[dict[str, Any]]:
+    for document in documents:
+        if not isinstance(document, dict):
+            raise InvalidInputError(
+                "The traces' JSON holds something other than objects. "
+                "Give OTLP JSON, or an object for each span."
+            )
+        if is_otlp(document):
+            yield from otlp_rows(document)
+        elif document:
+            yield document

@@ -1,0 +1,142 @@
+"""The spans as trees, in arrays. Orphans become roots, cycles are cut and duplicates dropped."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from casegraph.core.postings import Longs
+from casegraph.graph_model.signals import Call
+from casegraph.telemetry.components import component_of
+
+Flags = NDArray[np.bool_]
+ROOT = -1
+"""The parent of a span that has none."""
+
+
+@dataclass(frozen=True)
+class Spans:
+    """Each array has an entry for each span. Spans are in the order of their starts."""
+
+    services: list[str]
+    operations: list[str]
+    """A name is here once for each service that has it."""
+    service: Longs
+    operation: Longs
+    trace: Longs
+    parent: Longs
+    start: Longs
+    duration: Longs
+    error: Flags
+
+    def __len__(self) -> int:
+        return len(self.start)
+
+    @cached_property
+    def children(self) -> Longs:
+        """The spans that have a parent."""
+        return np.flatnonzero(self.parent != ROOT)
+
+    @cached_property
+    def called(self) -> Longs:
+        """The spans whose parent is in another service."""
+        children = self.children
+        return children[self.service[children] != self.service[self.parent[children]]]
+
+    @cached_property
+    def is_entry(self) -> Flags:
+        """Whether a request enters a service with this span."""
+        is_entry = self.parent == ROOT
+        is_entry[self.called] = True
+        return np.asarray(is_entry)
+
+    @cached_property
+    def entry(self) -> Longs:
+        """The span with which the request entered this span's service."""
+        return furthest(np.where(self.is_entry, np.arange(len(self)), self.parent))
+
+    @cached_property
+    def own_time(self) -> Longs:
+        """The time in which no child ran. Only lengths are compared, as clocks may differ."""
+        children = self.children[np.argsort(self.parent[self.children], kind="stable")]
+        parent = self.parent[children]
+        length = np.minimum(self.duration[children], self.duration[parent])
+        eldest = children[np.searchsorted(parent, parent)]
+        offset = np.minimum(self.start[children] - self.start[eldest], self.duration[parent])
+        # Families are laid end to end on one line, so one running maximum serves them all.
+        room = 2 * self.duration
+        begin = (np.cumsum(room) - room)[parent] + offset
+        reached = np.maximum.accumulate(np.r_[0, begin + length])
+        newly_covered = reached[1:] - np.maximum(reached[:-1], begin)
+        covered = np.bincount(parent, newly_covered, minlength=len(self)).astype(np.int64)
+        return np.maximum(self.duration - covered, 0)
+
+    def calls(self) -> set[Call]:
+        count = len(self.services)
+        edges = self.service[self.parent[self.called]] * count + self.service[self.called]
+        return {
+            (self.services[edge // count], self.services[edge % count]) for edge in np.unique(edges)
+        }
+
+
+def spans_of(table: pa.Table) -> Spans:
+    table = table.sort_by("time")
+    pods, pod = encoded(table["service"])
+    services, service_of_pod = np.unique([component_of(name) for name in pods], return_inverse=True)
+    service = service_of_pod[pod]
+    trace = _codes(table["trace"])
+    ids = _codes(pa.chunked_array(table["span"].chunks + table["parent"].chunks))
+    span_key, parent_key = np.split(paired(np.tile(trace, 2), ids), 2)
+    kept = np.sort(np.unique(paired(span_key, service), return_index=True)[1])
+    names, name = encoded(table["operation"])
+    operation = paired(service[kept], name[kept])
+    example = kept[np.unique(operation, return_index=True)[1]]
+    return Spans(
+        services=services.tolist(),
+        operations=[names[code] for code in name[example]],
+        service=service[kept],
+        operation=operation,
+        trace=trace[kept],
+        parent=_parents(span_key[kept], parent_key[kept]),
+        start=table["time"].cast(pa.int64()).to_numpy()[kept],
+        duration=table["duration_us"].to_numpy()[kept],
+        error=table["error"].to_numpy()[kept],
+    )
+
+
+def encoded(column: pa.ChunkedArray) -> tuple[list[str], Longs]:
+    """The distinct texts, and each row's place among them."""
+    coded = column.combine_chunks().dictionary_encode()
+    return coded.dictionary.to_pylist(), coded.indices.to_numpy().astype(np.int64)
+
+
+def _codes(column: pa.ChunkedArray) -> Longs:
+    coded = column.combine_chunks().dictionary_encode(null_encoding="encode")
+    return np.asarray(coded.indices.to_numpy(), dtype=np.int64)
+
+
+def paired(first: Longs, second: Longs) -> Longs:
+    """Numbers the distinct pairs from 0, in their order."""
+    return np.unique(first * (second.max(initial=0) + 1) + second, return_inverse=True)[1]
+
+
+def furthest(step: Longs) -> Longs:
+    """Where repeated steps lead: to a place that steps to itself, or into a cycle."""
+    for _ in range(len(step).bit_length()):
+        doubled = step[step]
+        if np.array_equal(doubled, step):
+            break
+        step = doubled
+    return step
+
+
+def _parents(span_key: Longs, parent_key: Longs) -> Longs:
+    place = np.arange(len(span_key))
+    place_of_key = np.full(max(span_key.max(), parent_key.max()) + 1, ROOT)
+    place_of_key[span_key] = place
+    parent = place_of_key[parent_key]
+    # Going up ends at a root or in a cycle, each of whose spans is then made a root.
+    parent[furthest(np.where(parent == ROOT, place, parent))] = ROOT
+    return parent
