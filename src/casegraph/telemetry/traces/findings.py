@@ -1,13 +1,87 @@
-"""What changed in the traces at the onset."""
+"""What changed in the traces at the onset, as signals, traits and conditions."""
 
+from datetime import UTC, datetime
+
+import numpy as np
 import pyarrow as pa
 
-from casegraph.telemetry.traces.spans import spans_of
+from casegraph.core.values import MAX_NAME
+from casegraph.graph_model.signals import Signal
+from casegraph.telemetry.traces.finding import Finding
+from casegraph.telemetry.traces.log_lines import Lines, lines_in
+from casegraph.telemetry.traces.shapes import first_errors, shape_findings
+from casegraph.telemetry.traces.spans import Spans, spans_of
+from casegraph.telemetry.traces.timing import timing_findings
 from casegraph.telemetry.window import Found
+
+_SURE = 0.95
+"""The probability from which a change is told as a signal. Traits hold less sure ones too."""
+_LEAST_STRENGTH = 1.0
+_STRONGEST_UNSURE = 1.9
+"""Just under a clear strength, so that nothing stands out without a signal to show for it."""
+_MOST_SIGNALS = 100
+_CONDITIONS = {
+    "own_time": ("own time", "rose"),
+    "wait": ("network wait", "rose"),
+    "errors": ("errors", "begin here"),
+    "broken": ("request path", "changed"),
+}
 
 
 def found_in_traces(table: pa.Table, onset_us: int, logs: pa.Table | None = None) -> Found:
     if not table.num_rows:
         return Found()
     spans = spans_of(table)
-    return Found(traits={service: {} for service in spans.services}, calls=spans.calls())
+    lines = lines_in(spans, logs) if logs is not None and logs.num_rows else None
+    findings = timing_findings(spans, onset_us) + shape_findings(spans, lines, onset_us)
+    found = Found(traits={service: {} for service in spans.services}, calls=spans.calls())
+    told = set()
+    for finding in sorted(findings, key=lambda finding: -finding.strength):
+        is_sure = finding.probability >= _SURE
+        strength = finding.strength if is_sure else min(finding.strength, _STRONGEST_UNSURE)
+        traits = found.traits[finding.service]
+        trait = f"traces.{finding.kind}"
+        if round(strength, 2) > traits.get(trait, 0):
+            traits[trait] = round(strength, 2)
+        subject = (finding.kind, finding.service, finding.operation)
+        is_news = finding.kind in _CONDITIONS and subject not in told and len(told) < _MOST_SIGNALS
+        if is_sure and strength >= _LEAST_STRENGTH and is_news:
+            told.add(subject)
+            found.signals.append(_signal(finding))
+            name, value = _CONDITIONS[finding.kind]
+            found.conditions[f"{finding.service} {name} in traces"[-MAX_NAME:]] = value
+    for service, share in _failing_shares(spans, lines, onset_us).items():
+        found.traits[service]["traces.failing"] = share
+    return found
+
+
+def _signal(finding: Finding) -> Signal:
+    time = datetime.fromtimestamp(finding.time / 1e6, UTC)
+    return Signal(
+        source="traces",
+        component=finding.service,
+        name=finding.operation,
+        text=f"{finding.text}, from {time:%H:%M:%S}",
+        strength=round(finding.strength, 2),
+        time=time,
+    )
+
+
+def _failing_shares(spans: Spans, lines: Lines | None, onset_us: int) -> dict[str, float]:
+    """The share of each service's requests since the onset that were the first to fail in their
+    trace. It needs no normal stretch, so it points to a fault that is older than the window."""
+    failed = np.flatnonzero(first_errors(spans))
+    visit, time = spans.entry[failed], spans.end[failed]
+    if lines is not None:
+        is_error = lines.is_error[lines.statement]
+        visit, time = np.r_[visit, lines.visit[is_error]], np.r_[time, lines.time[is_error]]
+    visit = visit[np.argsort(time, kind="stable")]
+    first = visit[np.unique(spans.trace[visit], return_index=True)[1]]
+    is_later = spans.start >= onset_us
+    failures = np.bincount(spans.service[first[is_later[first]]])
+    requests = np.bincount(spans.service[spans.is_entry & is_later])
+    return {
+        # One more request is counted, so that one failure in one says less than ten in ten.
+        spans.services[service]: round(float(failures[service] / (requests[service] + 1)), 2)
+        for service in np.flatnonzero(failures)
+    }

@@ -35,6 +35,10 @@ class Spans:
         return len(self.start)
 
     @cached_property
+    def end(self) -> Longs:
+        return self.start + self.duration
+
+    @cached_property
     def children(self) -> Longs:
         """The spans that have a parent."""
         return np.flatnonzero(self.parent != ROOT)
@@ -56,6 +60,28 @@ class Spans:
     def entry(self) -> Longs:
         """The span with which the request entered this span's service."""
         return furthest(np.where(self.is_entry, np.arange(len(self)), self.parent))
+
+    @cached_property
+    def visits(self) -> Longs:
+        """The entries, but for those that the edges of the window may have cut short."""
+        is_whole = (self.start >= self.end.min()) & (self.end <= self.start.max())
+        return np.flatnonzero(self.is_entry & is_whole)
+
+    @cached_property
+    def child_count(self) -> Longs:
+        return np.bincount(self.parent[self.children], minlength=len(self))
+
+    @cached_property
+    def answers(self) -> Longs:
+        """The entries whose parent is a client's span: one that does nothing but call them."""
+        parent = self.parent[self.called]
+        return self.called[(self.child_count[parent] == 1) & ~self.is_entry[parent]]
+
+    def service_of(self, span: int) -> str:
+        return self.services[self.service[span]]
+
+    def operation_of(self, span: int) -> str:
+        return self.operations[self.operation[span]] or "a request"
 
     @cached_property
     def own_time(self) -> Longs:
