@@ -130,7 +130,7 @@ def test_a_step_that_only_went_well_is_no_cure(plain):
         episode.resolve("leak", action="Restarted the pods")
     chances = {each.action: each.chance for each in fixes(plain).actions("leak")}
     assert chances["Collect a heap dump"] < 0.01
-    assert chances[RESTART] > 0.9 and chances["Shed the load"] > 0.9
+    assert chances[RESTART] > 0.9 and chances["Shed the load"] < 0.01
     assert counts(fixes(plain), "leak")["Collect a heap dump"] == (3, 0)
 
 

@@ -149,3 +149,15 @@ def test_the_kit_tells_what_fixes_a_cause_and_the_usual_path(place, memory):
         ["default", usual, "bad deploy", ["Roll back"], 2, ["b", "a"]],
         ["default", ["Roll back (failed)"], "bad deploy", ["Restart the pods"], 1, ["c"]],
     ]
+
+
+def test_only_a_cure_is_linked_as_the_fix_and_an_order_names_it(place, memory):
+    memory.import_cases([{"text": "Slow", "cause": "false alarm", "action": "N/A"}])
+    for wording in ("pod restart", "Restart the pods"):
+        episode = memory.start("Checkout is slow")
+        episode.attempt(wording, worked=True)
+        episode.attempt("Update the status page", worked=True)
+        episode.resolve("memory leak")
+    fixes = [name for _, type, name, *_ in links(place) if type == "FIXED_BY"]
+    assert fixes == ["Restart the pods"] * 2
+    assert memory.verify().problems == ()

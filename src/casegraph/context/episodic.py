@@ -8,6 +8,7 @@ from casegraph.context.results import Item, Phase
 from casegraph.context.standing import Standing
 from casegraph.context.tried import checked_conditions, tried_items
 from casegraph.diagnosis.results import Action, Lesson, LikelyCause, Step
+from casegraph.graph_model.credit import is_an_action
 from casegraph.graph_model.empty_checks import in_words
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.trust import confirmed_part
@@ -155,7 +156,7 @@ def _precedent_items(standing: Standing, cited: Mapping[str, Episode]) -> Iterat
         parts.append(f"Cause: {episode.cause}")
         if episode.action and standing.has_failed(episode.action):
             parts.append("Its fix has failed here")
-        elif episode.action:
+        elif episode.action and is_an_action(episode.action):
             parts.append(f"Fix: {episode.action}")
         yield Item(
             memory="episodic",
@@ -170,7 +171,7 @@ def _precedent_items(standing: Standing, cited: Mapping[str, Episode]) -> Iterat
 
 def _incident_item(episode: Episode) -> Item:
     parts = [f"Cause: {episode.cause}"] if episode.cause else []
-    if episode.action:
+    if episode.action and is_an_action(episode.action):
         parts.append(f"Fix: {episode.action}")
     parts += _circumstances(episode, told=set(checked_conditions(episode)))
     return Item(

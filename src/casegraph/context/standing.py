@@ -3,7 +3,10 @@
 from collections.abc import Callable
 from functools import partial
 
+from casegraph.core.actions.containment import contained_in
+from casegraph.core.terms import action_name
 from casegraph.diagnosis.lessons import POSSIBLE, likely_causes
+from casegraph.diagnosis.repairs import SOME_CHANCE
 from casegraph.diagnosis.results import Action, Diagnosis, LikelyCause
 from casegraph.graph_model.curation import Curation
 from casegraph.graph_model.models import Episode
@@ -30,9 +33,17 @@ class Standing:
         self.failed = {name: each.action for name, each in latest.items() if not each.worked}
         """The wording of each action whose last try here failed, by its name."""
 
+        aliases = curation.action_names(episode.scene).aliases
+        within = (key for each in self.failed.values() for key in contained_in(action_name(each)))
+        advised = {self.name_of(step.name) for step in diagnosis.plan}
+        self._covered = {aliases.get(key, key) for key in within} - advised - set(latest)
+
     def has_failed(self, action: str) -> bool:
-        return self.name_of(action) in self.failed
+        """By itself, or as part of another."""
+        name = self.name_of(action)
+        return name in self.failed or name in self._covered
 
     def fixes_left(self, cause: LikelyCause) -> list[Action]:
         """The actions that have fixed the cause before, less those that have failed here."""
-        return [each for each in cause.actions if each.worked and not self.has_failed(each.action)]
+        cures = [each for each in cause.actions if each.when or each.chance > SOME_CHANCE]
+        return [each for each in cures if each.worked and not self.has_failed(each.action)]

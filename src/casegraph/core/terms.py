@@ -6,6 +6,7 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from casegraph.core.actions.asides import has_asides
 from casegraph.core.actions.normal_form import begins_with_an_order, normal_form
 from casegraph.core.values import ConditionValue, Scalar
 
@@ -71,6 +72,12 @@ def action_name(text: str) -> str:
     """The same for all wordings of one action. Segments hold it: see `SEGMENT_FORMAT`."""
     plain = plain_wording(text)
     return plain if len(plain) > _LONGEST_REDUCED else _reduced(plain)
+
+
+def is_padded(text: str) -> bool:
+    """Whether the wording of an action also tells when, why or with what result it was done."""
+    plain = plain_wording(text)
+    return len(plain) > _LONGEST_REDUCED or has_asides(plain)
 
 
 def is_imperative(text: str) -> bool:

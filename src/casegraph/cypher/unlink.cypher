@@ -19,8 +19,8 @@ CALL () {
     WITH target WHERE gave_name AND target:Action
     WITH target WHERE NOT EXISTS { (target)<-[same]-() WHERE same.name = target.name }
     MATCH (target)<-[other]-()
-    WITH target, other LIMIT 1
-    SET target.name = other.name
+    WITH target, other ORDER BY other.is_order DESC LIMIT 1
+    SET target.name = other.name, target.is_order = other.is_order
   }
   WITH target WHERE NOT EXISTS { (target)--() }
   DELETE target

@@ -7,7 +7,7 @@ The constants were chosen by judgement.
 
 import numpy as np
 
-from casegraph.core.postings import Floats, Longs
+from casegraph.core.postings import Floats, Longs, Mask
 from casegraph.index.attempts import ActionCounts, CauseCounts
 
 _USUAL_RATE = 0.9
@@ -36,6 +36,18 @@ def cure_record(counts: CauseCounts) -> tuple[float, float]:
 
 def scene_rate(worked: float, failed: float) -> float:
     return (worked + _SCENE_PRIOR * _USUAL_RATE) / (worked + failed + _SCENE_PRIOR)
+
+
+def bystanders(counts: ActionCounts, column: int) -> Mask:
+    """Which of a cause's actions merely accompany its cure, as they do those of other causes.
+
+    Such an action has never cured alone, and goes with more causes than a rival does.
+    """
+    is_rival = counts.contested[:, column] > 0
+    has_cured_alone = (counts.worked > np.maximum(counts.contested, counts.interim)).any(axis=1)
+    breadth = np.where(has_cured_alone, 1, (counts.contested > 0).sum(axis=1))
+    found: Mask = is_rival & (breadth > breadth[is_rival].min(initial=breadth.max(initial=0)))
+    return found
 
 
 def chances_of(counts: ActionCounts, episodes: Longs, usual: float) -> Floats:

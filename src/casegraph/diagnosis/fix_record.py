@@ -6,16 +6,17 @@ cause, and the actions that it tried, are worked out again.
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
-from itertools import islice
+from itertools import compress, islice
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from casegraph.core.actions.containment import contained_in
 from casegraph.core.lazy import lazy_property
 from casegraph.core.postings import Floats, Longs
 from casegraph.core.terms import action_name, plain_wording
 from casegraph.curation.action_wordings import is_respelling, is_short_for, respellings
-from casegraph.diagnosis.fix_chances import chances_of, cure_record, scene_rate
+from casegraph.diagnosis.fix_chances import bystanders, chances_of, cure_record, scene_rate
 from casegraph.diagnosis.fix_conditions import (
     LEAST_OF_A_VERDICT,
     MOST_OF_A_VERDICT,
@@ -25,7 +26,7 @@ from casegraph.diagnosis.fix_conditions import (
 from casegraph.diagnosis.results import Action
 from casegraph.graph_model.action_names import ActionNames
 from casegraph.index.attempt_conditions import features_at
-from casegraph.index.attempts import Tried, action_key
+from casegraph.index.attempts import ActionCounts, Tried, action_key
 from casegraph.index.scene import SceneView
 
 T = TypeVar("T")
@@ -97,6 +98,7 @@ class _Current:
         self.columns = {cause: column for column, cause in enumerate(episodes)}
         self.episodes = np.array([*episodes.values(), 0], np.int64)
         self.summaries: dict[str, _Summary] = {}
+        self.bystanders: dict[str, set[int]] = {}
         self.rows: dict[int, Row] = {}
         self.listed: dict[str, list[tuple[Row, Action]]] = {}
 
@@ -193,10 +195,23 @@ class FixRecord:
     def _close_to(self, key: str) -> str:
         close = self._respelled(key)
         if not close:
-            actions = dict.fromkeys(each for cause in self._common_causes for each in cause.actions)
-            rows = self.rows(list(actions))
+            rows = self.common_rows()
             close = {row.key for row in rows if is_short_for(key, action_name(row.name))}
         return close.pop() if len(close) == 1 else key
+
+    def common_rows(self) -> list[Row]:
+        """The actions that are listed for the commonest causes."""
+        actions = dict.fromkeys(each for cause in self._common_causes for each in cause.actions)
+        return self.rows(list(actions))
+
+    def rows_within(self, wording: str) -> list[Row]:
+        """The known actions that this wording contains, other than its own."""
+        if self.names.own_key(wording) in self.names.apart:
+            return []
+        keys = {self.names.aliases.get(key, key) for key in contained_in(action_name(wording))}
+        actions = np.array([action_key(key) for key in sorted(keys)], np.int64)
+        rows = self.rows(actions[self.tried.holding(actions)].tolist())
+        return [row for row in rows if row.name and row.key != self.meant_by(wording)]
 
     def _respelled(self, key: str) -> set[str]:
         spellings = respellings(key)
@@ -250,6 +265,7 @@ class FixRecord:
 
     def _counted(self, actions: Sequence[int]) -> list[Row]:
         counts = self.tried.for_actions(actions, self.columns)
+        self._settle_contests(actions, counts)
         chances = chances_of(counts, self._current.episodes, self._usual_rate)
         digests = counts.digest.sum(axis=1).tolist()
         is_mixed = np.minimum(counts.worked, counts.failed) >= LEAST_OF_A_VERDICT
@@ -269,6 +285,25 @@ class FixRecord:
             )
             rows.append(row)
         return rows
+
+    def _settle_contests(self, actions: Sequence[int], counts: ActionCounts) -> None:
+        """Moves the credit in `counts` from bystanders to the successes that they came with."""
+        causes = list(self.columns)
+        for at, column in np.argwhere(counts.contested).tolist():
+            idle = self._bystanders(causes[column])
+            contested, interim = counts.contested[at, column], counts.interim[at, column]
+            if actions[at] in idle:
+                counts.interim[at, column] = counts.worked[at, column]
+            elif idle:
+                counts.interim[at, column] = max(interim - contested, 0)
+
+    def _bystanders(self, cause: str) -> set[int]:
+        known = self._current.bystanders
+        if cause not in known:
+            rivals = self.actions_for(cause)
+            found = bystanders(self.tried.for_actions(rivals, self.columns), self.column(cause))
+            known[cause] = set(compress(rivals, found))
+        return known[cause]
 
     def _named(self, action: int, digest: int) -> tuple[str, str]:
         def find() -> tuple[str, str]:

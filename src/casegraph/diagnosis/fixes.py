@@ -5,9 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from casegraph.core.actions.normal_form import AND
 from casegraph.core.lazy import lazy_property
 from casegraph.core.postings import Floats, Longs
+from casegraph.core.terms import action_name
 from casegraph.core.values import Conditions
+from casegraph.curation.action_wordings import is_short_for
 from casegraph.diagnosis.fix_conditions import chance_under, in_words
 from casegraph.diagnosis.fix_record import FixRecord, Method, Row
 from casegraph.diagnosis.results import Action
@@ -60,6 +63,38 @@ class Fixes:
     def key(self, wording: str) -> str:
         """The same for all wordings of one action, and for one that is close to no other."""
         return self._record.meant_by(wording)
+
+    def covered_by(self, wording: str) -> list[str]:
+        """The names of the other known actions that have been tried once this one has.
+
+        A known action that is merely more exact covers only those that cure a cause of its own.
+        "Restart the db pods" is not "Restart the pods", where they are for different causes.
+        """
+        own = self._record.row(self.key(wording))
+        clauses = action_name(wording).split(AND)
+        return [
+            row.name
+            for row in self._record.rows_within(wording)
+            if not own.worked.any() or row.key in clauses or (own.worked * row.worked).any()
+        ]
+
+    def retells(self, name: str, tried: str) -> bool:
+        """Whether a known action looks like the one that was tried, told in more detail.
+
+        It must have cured only causes for which that one has always worked.
+        """
+        if not is_short_for(action_name(tried), action_name(name)):
+            return False
+        record = self._record
+        brief, detailed = record.row(self.key(tried)), record.row(self.key(name))
+        if not record.names.apart.isdisjoint([brief.key, detailed.key]):
+            return False
+        cured = detailed.worked > 0
+        return bool(cured.any() and brief.worked[cured].all() and not brief.failed[cured].any())
+
+    def common_names(self) -> list[str]:
+        """Of the actions that are listed for the commonest causes."""
+        return [row.name for row in self._record.common_rows()]
 
     def knows(self, wording: str) -> bool:
         """Whether a confirmed episode has tried it."""

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from casegraph.diagnosis.results import NearEpisode
 from casegraph.diagnosis.votes import PRECEDENTS
+from casegraph.graph_model.credit import credit_in
 from casegraph.graph_model.models import Episode
-from casegraph.graph_model.progress import attempts_in
 from casegraph.graph_model.trust import confirmed_part
 from casegraph.index.hits import Hit
 from casegraph.index.scene import SceneView
@@ -42,5 +42,5 @@ def _fix_of(episode: Episode) -> str | None:
     confirmed = confirmed_part(episode)
     if confirmed is None:
         return None
-    worked = [each.action for each in attempts_in(confirmed) if each.worked]
-    return confirmed.action or (worked[-1] if worked else None)
+    credit = credit_in(confirmed)
+    return credit.named or (confirmed.decisions[max(credit.cures)].text if credit.cures else None)

@@ -27,7 +27,7 @@ _CHANCE_OF_AN_UNRECORDED_FIX = 0.95
 _CHANCE_OF_A_NEW_FIX = 0.5
 """The same for a new action that names a cause whose usual fixes are others."""
 _NO_CHANCE = 0.001
-_SOME_CHANCE = 0.02
+SOME_CHANCE = 0.02
 """With less, an action that went well was only ever a step on the way, such as a heap dump."""
 _WORD = re.compile(r"[a-z0-9]+(?:[-_.][a-z0-9]+)*|[^\W_]")
 """Other scripts go by single letters, since some of them put no spaces between words."""
@@ -67,8 +67,10 @@ class Repairs:
     tried: list[Trial] = field(init=False)
 
     def __post_init__(self) -> None:
-        wordings = {self.key(each): each for each in (*self.incident.failed, *self.incident.worked)}
-        failures = Counter(map(self.key, self.incident.failed))
+        covered = [name for each in self.incident.failed for name in self.covered_by(each)]
+        failed = [*covered, *self.incident.failed]
+        wordings = {self.key(each): each for each in (*failed, *self.incident.worked)}
+        failures = Counter(map(self.key, failed))
         worked = set(map(self.key, self.incident.worked))
         self.tried = [Trial(wordings[key], key, failures[key], key in worked) for key in wordings]
 
@@ -79,6 +81,16 @@ class Repairs:
     def key(self, wording: str) -> str:
         return self.own.key(wording) if self.own else action_name(wording)
 
+    @property
+    def scenes(self) -> list[Fixes]:
+        return list(dict.fromkeys([*filter(None, [self.own]), *self.borrowed.values()]))
+
+    def covered_by(self, wording: str) -> list[str]:
+        """The known fixes that have failed too, if this has."""
+        return list(
+            dict.fromkeys(name for each in self.scenes for name in each.covered_by(wording))
+        )
+
     def of(self, cause: str) -> Fixes:
         fixes = self.borrowed.get(cause, self.own)
         assert fixes is not None, "Every cause is some scene's"
@@ -86,13 +98,12 @@ class Repairs:
 
     def is_understood(self, wording: str, causes: Collection[str]) -> bool:
         """Whether it has been tried before, or names one of the causes."""
-        scenes = [*self.borrowed.values(), *filter(None, [self.own])]
-        is_known = any(fixes.knows(wording) for fixes in scenes)
+        is_known = any(fixes.knows(wording) for fixes in self.scenes)
         return is_known or bool(self._named_by(wording, list(causes)))
 
     def is_a_cure(self, wording: str, causes: Sequence[str]) -> bool:
         chances = self.chances_of(wording, causes)
-        return chances is not None and bool((chances > _SOME_CHANCE).any())
+        return chances is not None and bool((chances > SOME_CHANCE).any())
 
     def has_a_cost(self, name: str, causes: Collection[str]) -> bool:
         """Whether it is a step that a plan may hold, other than a check."""
@@ -145,7 +156,11 @@ class Repairs:
         keys = {trial.key for trial in self.tried}
         named = {causes[at] for trial in self.tried for at in self._named_by(trial.wording, causes)}
         keys |= {self.key(unrecorded_fix(each)) for each in named if not self._has_a_cure(each)}
-        return [each for each in options if each.key not in keys]
+        return [each for each in options if each.key not in keys and not self._is_retold(each)]
+
+    def _is_retold(self, option: Option) -> bool:
+        failed = [trial.wording for trial in self.tried if not trial.worked]
+        return any(fixes.retells(option.name, each) for each in failed for fixes in self.scenes)
 
     def have_all_failed(self, causes: Sequence[str]) -> Mask:
         """By cause, whether this incident has tried every known fix of it."""
@@ -153,12 +168,12 @@ class Repairs:
         for trial in self.tried:
             chances = self.chances_of(trial.wording, causes)
             if chances is not None:
-                is_touched |= chances > _SOME_CHANCE
+                is_touched |= chances > SOME_CHANCE
         touched = [causes[at] for at in np.flatnonzero(is_touched).tolist()]
         has_a_fix_left = np.zeros(len(touched), bool)
         for each in self.untried(self.options(touched), touched):
             is_its_fix = each.worked > 0 if each.is_recorded else True
-            has_a_fix_left |= is_its_fix & (each.chances > _SOME_CHANCE)
+            has_a_fix_left |= is_its_fix & (each.chances > SOME_CHANCE)
         is_touched[is_touched] = ~has_a_fix_left
         return is_touched
 
@@ -190,7 +205,7 @@ class Repairs:
 
 
 def _cures_in(table: FixTable) -> Mask:
-    return (table.worked > 0) & (table.chance > _SOME_CHANCE)
+    return (table.worked > 0) & (table.chance > SOME_CHANCE)
 
 
 def _named_by(action: str, causes: Sequence[str]) -> list[int]:

@@ -51,11 +51,14 @@ def unusable_steps(
             hint = did_you_mean(cause, causes)
             yield f"There is no cause {cause!r} in this scene, so nothing is ruled out.{hint}"
     for trial in repairs.tried[-MOST_WARNINGS:]:
-        if not trial.worked and not repairs.is_understood(trial.wording, causes):
-            yield (
-                f"No confirmed episode has tried {trial.wording[:_LONGEST_QUOTE]!r}, "
-                "so its failure tells nothing yet."
-            )
+        wording = trial.wording
+        if trial.worked or repairs.is_understood(wording, causes) or repairs.covered_by(wording):
+            continue
+        known = [name for fixes in repairs.scenes for name in fixes.common_names()]
+        yield (
+            f"No confirmed episode has tried {wording[:_LONGEST_QUOTE]!r}, "
+            f"so its failure tells nothing yet.{did_you_mean(wording[:_LONGEST_QUOTE], known)}"
+        )
 
 
 def _unknown(name: str, known: Collection[str]) -> str:

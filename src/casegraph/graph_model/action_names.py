@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from casegraph.core.terms import action_name, is_imperative, plain_wording
+from casegraph.core.terms import action_name, is_imperative, is_padded, plain_wording
 from casegraph.core.validation import Model
 from casegraph.core.values import MAX_WORD
 
@@ -49,7 +49,9 @@ class ActionNames:
 
     def name_among(self, uses: Mapping[str, int]) -> str:
         """What to call the action with these wordings: a plan gives orders, so one that does."""
-        usual = min(uses, key=lambda wording: (not is_imperative(wording), -uses[wording], wording))
+        usual = min(
+            uses, key=lambda each: (is_padded(each), not is_imperative(each), -uses[each], each)
+        )
         return self.given_names.get(self.key(usual), usual)
 
 

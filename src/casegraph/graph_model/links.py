@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Literal, NamedTuple
 
+from casegraph.core.terms import is_imperative, is_padded
+from casegraph.graph_model.credit import attempts_by_position, credit_in, is_an_action
 from casegraph.graph_model.curation import Curation
 from casegraph.graph_model.models import Episode
-from casegraph.graph_model.progress import Attempt, attempt_of, attempts_in
+from casegraph.graph_model.progress import Attempt, attempt_of
 from casegraph.graph_model.trust import as_counted, confirmed_outcomes, confirmed_part
 
 LinkType = Literal["TRIED", "FIXED_BY", "RULED_OUT"]
@@ -33,7 +35,13 @@ class Link(NamedTuple):
 
     def properties(self) -> dict[str, str | bool]:
         verdict = {} if self.worked is None else {"worked": self.worked}
-        return {"name": self.name, "wording": self.wording, "confirmed": self.confirmed, **verdict}
+        return {
+            "name": self.name,
+            "wording": self.wording,
+            "confirmed": self.confirmed,
+            "is_order": is_imperative(self.name) and not is_padded(self.name),
+            **verdict,
+        }
 
 
 def links_of(episode: Episode, curation: Curation) -> list[Link]:
@@ -48,14 +56,14 @@ def links_of(episode: Episode, curation: Curation) -> list[Link]:
         # A late outcome does not displace a confirmed verdict.
         confirmed = attempt_of(confirmed_outcomes(step)) if step.confirmed else None
         attempt = confirmed or attempt_of(step)
-        if attempt:
+        if attempt and is_an_action(attempt.action):
             to_action = link("TRIED", attempt.action, confirmed is not None)
             tried.append(to_action._replace(position=position, worked=attempt.worked))
 
     # An action's last verdict stands, and the one that the confirmation names worked.
     last_verdicts = {
         curation.action(episode.scene, attempt.action): attempt
-        for attempt in _confirmed_attempts(episode)
+        for attempt in _cures_and_failures(episode)
     }
     fixes = [link("FIXED_BY", each.action, True) for each in last_verdicts.values() if each.worked]
 
@@ -83,10 +91,13 @@ def draw_alike(one: Curation, other: Curation) -> bool:
     return (one.aliases, one.actions) == (other.aliases, other.actions)
 
 
-def _confirmed_attempts(episode: Episode) -> Iterator[Attempt]:
+def _cures_and_failures(episode: Episode) -> Iterator[Attempt]:
     confirmed = confirmed_part(episode)
     if confirmed is None:
         return
-    yield from attempts_in(confirmed)
-    if confirmed.action:
-        yield Attempt(confirmed.action, worked=True)
+    credit = credit_in(confirmed)
+    for position, step in attempts_by_position(confirmed).items():
+        if position in credit.cures or not step.succeeded:
+            yield Attempt(step.text, worked=position in credit.cures)
+    if credit.named:
+        yield Attempt(credit.named, worked=True)

@@ -47,6 +47,7 @@ class Sums:
         self.failed = self._summed(~worked)
         self.bare = self._summed(attempts.bare[groups.attempts])
         self.interim = self._summed(attempts.interim[groups.attempts])
+        self.contested = self._summed(attempts.contested[groups.attempts])
         self.digest = self._summed(catalog.revision[episode])
         """A sum that wraps round. It changes with any of the group's episodes."""
         times = np.where(self.live, catalog.time[episode], np.iinfo(np.int64).min)

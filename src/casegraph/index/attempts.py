@@ -42,6 +42,8 @@ class ActionCounts(NamedTuple):
     """How many of `worked` are from episodes that name only the fix that worked."""
     interim: Longs
     """How many of `worked` only went as planned, and did not end the incident."""
+    contested: Longs
+    """How many of `worked` came with other successes, any of which may have been the cure."""
     digest: Longs
 
 
@@ -124,6 +126,7 @@ class Tried:
             counts.failed[cells] += sums.failed[at]
             counts.bare[cells] += sums.bare[at]
             counts.interim[cells] += sums.interim[at]
+            counts.contested[cells] += sums.contested[at]
             counts.digest[cells] += sums.digest[at]
         return counts
 

@@ -11,8 +11,9 @@ from casegraph.core.names import name_key
 from casegraph.core.postings import Longs, Mask, Postings, Rows
 from casegraph.core.terms import action_name
 from casegraph.graph_model.action_names import apart_name
+from casegraph.graph_model.credit import attempts_by_position, credit_in
 from casegraph.graph_model.models import Decision, Episode
-from casegraph.graph_model.progress import attempt_of, is_said_to_fix
+from casegraph.graph_model.progress import attempt_of
 from casegraph.index.blobs import Blobs
 
 
@@ -27,7 +28,9 @@ class Attempts:
     bare: Mask
     """Whether its episode names only the fix that worked, as an imported case does."""
     interim: Mask
-    """Whether it only went as planned, as a heap dump may, and more had to be tried after it."""
+    """Whether it only went as planned, as a heap dump may, and did not end the incident."""
+    contested: Mask
+    """Whether it is one of several successes, any of which may have been the cure."""
     wording: Rows
     """An index into `wordings`, and into the two columns after it."""
     wordings: Blobs
@@ -53,6 +56,7 @@ class _Attempt(NamedTuple):
     worked: bool
     bare: bool = False
     interim: bool = False
+    contested: bool = False
 
 
 def action_key(name: str) -> int:
@@ -74,17 +78,20 @@ class StepsBuilder:
 
     def add(self, position: int, first_row: int, confirmed: Episode) -> None:
         """`confirmed` is the confirmed part of the episode at this position of the segment."""
-        numbered = enumerate(confirmed.decisions[1:], start=first_row + 1)
-        steps = {row: step for row, step in numbered if attempt_of(step)}
-        last_row = max(steps, default=None)
-        for row, step in steps.items():
+        credit, steps = credit_in(confirmed), attempts_by_position(confirmed)
+        for at, step in steps.items():
             worked = bool(step.succeeded)
-            said_to_fix = is_said_to_fix(step)
-            interim = worked and row != last_row and not said_to_fix
-            wording = self._actions.setdefault(step.text, len(self._actions))
-            self._attempts.append(_Attempt(position, row, wording, worked, interim=interim))
-        if confirmed.action and confirmed.action.strip():
-            wording = self._actions.setdefault(confirmed.action, len(self._actions))
+            attempt = _Attempt(
+                episode=position,
+                row=first_row + at,
+                wording=self._actions.setdefault(step.text, len(self._actions)),
+                worked=worked,
+                interim=worked and at not in credit.cures,
+                contested=at in credit.contested,
+            )
+            self._attempts.append(attempt)
+        if credit.named:
+            wording = self._actions.setdefault(credit.named, len(self._actions))
             row = first_row + len(confirmed.decisions) - 1
             self._attempts.append(_Attempt(position, row, wording, worked=True, bare=not steps))
         for condition, method in _methods_in(confirmed):
@@ -94,13 +101,14 @@ class StepsBuilder:
 
     def attempts(self) -> Attempts:
         values = np.array(self._attempts, np.int32).reshape(-1, len(_Attempt._fields))
-        episode, row, wording, worked, bare, interim = values.T.copy()
+        episode, row, wording, worked, bare, interim, contested = values.T.copy()
         return Attempts(
             episode=episode,
             row=row,
             worked=worked.astype(bool),
             bare=bare.astype(bool),
             interim=interim.astype(bool),
+            contested=contested.astype(bool),
             wording=wording,
             wordings=Blobs.of(text.encode() for text in self._actions),
             action_keys=_keys([action_name(text) for text in self._actions]),

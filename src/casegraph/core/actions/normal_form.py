@@ -9,8 +9,11 @@ import unicodedata
 from collections.abc import Iterator
 
 from casegraph.core.actions import lexicon
+from casegraph.core.actions.asides import without_asides
 from casegraph.core.actions.lexicon import PARTICLES, Verb
 
+AND = " and "
+"""Joins the clauses of a normal form."""
 _TOKEN = re.compile(
     r"(?<!\S)--?\w\S*"  # An option, or a negative number.
     r"|(?<!\S)[^\s\w(\"'`]*[\w-]*[/\\_=@]\S*"  # A path, an address or an identifier.
@@ -24,16 +27,17 @@ _PHRASES = {
     re.compile(r"\b(re|un|de)-(?=[a-z]{3})"): r"\1",
     re.compile(r"power[ -](?=cycl)"): "power",
     re.compile(r"\bthe a\b"): "a#",  # In "the A valve" it is a name, and no article.
+    re.compile("更换"): "换",
     re.compile(r"most recent\b"): "latest",
-    re.compile(r"^(?:we|i) (?=[a-z]{3})"): "",
     re.compile(r"\b(?:perform(?:ed|ing)?|did|do|carried out) (?:an?|the) (?=[a-z]{3})"): "",
+    re.compile(r"^(?:an? )?(rolling|graceful|full|hard) (restart|reboot) of\b"): r"\2 \1",
 }
 _FILLER_WORDS = "the please successfully our my its their was were has have had been"
 _PREPOSITION_WORDS = "to from in into on onto of for with without by at before after as via except"
 _FILLERS = frozenset(_FILLER_WORDS.split())
-_PREPOSITIONS = frozenset(_PREPOSITION_WORDS.split())
+PREPOSITIONS = frozenset(_PREPOSITION_WORDS.split())
 _JOINING = frozenset([",", ";", "and", "then", "&"])
-_NO_NOUNS = _PREPOSITIONS | PARTICLES | {"or", "no", "not"}
+_NO_NOUNS = PREPOSITIONS | PARTICLES | {"or", "no", "not"}
 _CLEARING = frozenset(["clear", "flush", "purge", "invalidate", "empty"])
 """They are one for a cache, and different jobs for a pipe."""
 
@@ -42,8 +46,8 @@ def normal_form(plain: str) -> str:
     """`plain` is in lower case, with single spaces."""
     if not plain.isascii() and any(unicodedata.category(each)[0] == "M" for each in plain):
         return plain  # Its vowels may be marks, which `_TOKEN` would part from their letters.
-    clauses = (" ".join(_reduced(clause)) for clause in _clauses(_words(plain)))
-    return " and ".join(clauses) or plain
+    clauses = (" ".join(_reduced(clause)) for clause in _clauses(_words(without_asides(plain))))
+    return AND.join(clauses) or plain
 
 
 def begins_with_an_order(plain: str) -> bool:
@@ -103,7 +107,7 @@ def _with_particle(verb: Verb, rest: list[str]) -> tuple[str, list[str]]:
         # It follows the verb or its object: "scale the workers up to 10".
         ends = (at for at, word in enumerate(rest) if word in _NO_NOUNS)
         at = next(ends, None)
-        if at is not None and (at in (0, len(rest) - 1) or rest[at + 1] in _PREPOSITIONS):
+        if at is not None and (at in (0, len(rest) - 1) or rest[at + 1] in PREPOSITIONS):
             meaning = lexicon.meaning_of(verb.base, rest[at])
             if meaning:
                 return meaning, rest[:at] + rest[at + 1 :]
@@ -116,7 +120,7 @@ def _without_articles(words: list[str]) -> list[str]:
         return words
     kept = []
     for before, word, after in zip(["of", *words], words, [*words[1:], "of"], strict=False):
-        begins_a_phrase = before in _PREPOSITIONS and after not in _NO_NOUNS
+        begins_a_phrase = before in PREPOSITIONS and after not in _NO_NOUNS
         if not (word in ("a", "an") and begins_a_phrase and after.isalpha() and len(after) > 1):
             kept.append(word)
     return kept
