@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import betaln, expit, logsumexp
 
 from casegraph.core.postings import Floats, Longs
-from casegraph.telemetry.traces.spans import Spans, paired
+from casegraph.telemetry.traces.spans import Flags, Spans, paired
 
 _CUTS = 48
 """How many moments are tried besides the onset. More only place a change more finely."""
@@ -20,8 +20,10 @@ _ONSET_ERROR_US = 120e6
 """The usual error of an onset that is not exact: a few scrapes, or an alert's waiting time."""
 _ALL_OR_NOTHING = 0.25
 """Both weights of a share's beta prior. Code mostly does a thing in every request or in none."""
-_WEIGHT_OF_EXPECTATION = 2.0
-"""A share that is expected from the rest of the system counts as this many requests."""
+_WEIGHT_OF_EXPECTATION = 20.0
+"""A share that is expected of any healthy operation counts as this many requests."""
+_UNEXPECTED = 0.1
+"""The share of operations that are normally unlike the rest, as in being slow now and then."""
 _FEWEST_TESTS = 10
 """The prior odds of a change are one to the number of tests, and never better than this."""
 _LEAST_PROBABILITY = 0.05
@@ -36,6 +38,9 @@ class Trials:
     of_span: Longs
     """-1 for a span that is in no trial."""
     group: Longs
+    span: Longs
+    """The first of its spans."""
+    caller: Longs
     trace: Longs
     start: Longs
     end: Longs
@@ -49,7 +54,13 @@ def trials_of(spans: Spans, chosen: Longs, group: Longs) -> Trials:
     of_span[chosen] = trial
     opening = chosen[first]
     return Trials(
-        of_span, group[first], spans.trace[opening], spans.start[opening], spans.end[opening]
+        of_span=of_span,
+        group=group[first],
+        span=opening,
+        caller=spans.caller[opening],
+        trace=spans.trace[opening],
+        start=spans.start[opening],
+        end=spans.end[opening],
     )
 
 
@@ -62,6 +73,8 @@ class Change(NamedTuple):
     before: float
     """The share of trials with the event."""
     after: float
+    shift: float
+    """How far the share moved for the same callers: a new mix of callers is no change."""
     differing: Longs
     """The trials since the change that have a new event, or lack a lost one."""
 
@@ -71,9 +84,11 @@ class Change(NamedTuple):
 
 
 def changes_in(
-    trials: Trials, span: Longs, event: Longs, onset_us: int, expected: Floats | None = None
+    trials: Trials, span: Longs, event: Longs, onset_us: int, expected: Floats
 ) -> list[Change]:
-    """Each `event` happened in the trial of its `span`. `expected` is a normal share by event."""
+    """Each `event` happened in the trial of its `span`.
+
+    `expected` is each event's share in a healthy operation, or NaN if any share is healthy."""
     is_tried = trials.of_span[span] >= 0
     trial, event = trials.of_span[span][is_tried], event[is_tried]
     if not len(trial):
@@ -96,35 +111,48 @@ def changes_in(
     groups, place = np.unique(trials.group, return_inverse=True)
     tried = _running_counts(place, stretch, len(cuts))[np.searchsorted(groups, group)]
     happened = _running_counts(test, stretch[trial], len(cuts))
-    share = None if expected is None else expected[event][:, None]
-    evidence = _log_bayes_factors(happened, tried, share) + np.log(cut_prior)
-    probability = expit(logsumexp(evidence, axis=1) - np.log(max(len(group), _FEWEST_TESTS)))
+    evidence = _log_bayes_factors(happened, tried, expected[event][:, None]) + np.log(cut_prior)
+    # A group's events mostly come and go together, so the groups are what is tested.
+    prior_odds = 1 / max(len(groups), _FEWEST_TESTS)
+    probability = expit(logsumexp(evidence, axis=1) + np.log(prior_odds))
 
     changes = []
     for found in np.flatnonzero(probability >= _LEAST_PROBABILITY):
         cut = evidence[found].argmax()
-        hits, count = happened[found, cut], tried[found, cut]
-        before = hits / count
-        after = (happened[found, -1] - hits) / (tried[found, -1] - count)
         members = np.arange(*np.searchsorted(trials.group, [group[found], group[found] + 1]))
-        later = members[stretch[members] > cut]
-        differing = later[np.isin(later, trial[test == found]) == (after > before)]
-        if before != after:
-            changes.append(
-                Change(
-                    group=int(group[found]),
-                    event=int(event[found]),
-                    probability=float(probability[found]),
-                    time=int(trials.start[differing].min()),
-                    before=float(before),
-                    after=float(after),
-                    differing=differing,
-                )
+        is_later = stretch[members] > cut
+        has_event = np.isin(members, trial[test == found])
+        before, after = has_event[~is_later].mean(), has_event[is_later].mean()
+        shift = _shift(trials.caller[members], is_later, has_event) * np.sign(after - before)
+        if shift > 0:
+            differing = members[is_later & (has_event == (after > before))]
+            change = Change(
+                group=int(group[found]),
+                event=int(event[found]),
+                probability=float(probability[found]),
+                time=int(trials.start[differing].min()),
+                before=float(before),
+                after=float(after),
+                shift=float(shift),
+                differing=differing,
             )
+            changes.append(change)
     return changes
 
 
-def _is_among_commonest(test: Longs, counted: np.ndarray) -> np.ndarray:
+def _shift(caller: Longs, is_later: Flags, has_event: Flags) -> float:
+    """The Mantel-Haenszel difference of two shares, with the callers as strata."""
+    earlier, later = np.bincount(caller, ~is_later), np.bincount(caller, is_later)
+    earlier_hits = np.bincount(caller, has_event & ~is_later)
+    later_hits = np.bincount(caller, has_event & is_later)
+    total = np.maximum(earlier + later, 1)
+    weight = (earlier * later / total).sum()
+    if not weight:
+        return 0.0
+    return float(((later_hits * earlier - earlier_hits * later) / total).sum() / weight)
+
+
+def _is_among_commonest(test: Longs, counted: Flags) -> Flags:
     counts = np.bincount(test, counted)
     return np.isin(test, np.argsort(-counts, kind="stable")[:_MOST_TESTS])
 
@@ -146,21 +174,25 @@ def _running_counts(row: Longs, stretch: Longs, cuts: int) -> Longs:
     return counts.reshape(-1, width).cumsum(axis=1)
 
 
-def _log_bayes_factors(happened: Longs, tried: Longs, expected: Floats | None) -> Floats:
+def _log_bayes_factors(happened: Longs, tried: Longs, expected: Floats) -> Floats:
     """By test and cut: how much better two shares explain the trials than one does."""
     hits, all_hits = happened[:, :-1], happened[:, -1:]
     count, all_count = tried[:, :-1], tried[:, -1:]
     factors = (
         _log_likelihood(hits, count, expected)
-        + _log_likelihood(all_hits - hits, all_count - count, None)
+        + _log_likelihood(all_hits - hits, all_count - count, np.array(np.nan))
         - _log_likelihood(all_hits, all_count, expected)
     )
     return np.where((count > 0) & (count < all_count), factors, -np.inf)
 
 
-def _log_likelihood(hits: Longs, count: Longs, expected: Floats | None) -> Floats:
-    if expected is None:
-        yes = no = np.array(_ALL_OR_NOTHING)
-    else:
-        yes, no = _WEIGHT_OF_EXPECTATION * expected, _WEIGHT_OF_EXPECTATION * (1 - expected)
-    return np.asarray(betaln(hits + yes, count - hits + no) - betaln(yes, no))
+def _log_likelihood(hits: Longs, count: Longs, expected: Floats) -> Floats:
+    def under_beta(yes: Floats | float, no: Floats | float) -> Floats:
+        return np.asarray(betaln(hits + yes, count - hits + no) - betaln(yes, no))
+
+    free = under_beta(_ALL_OR_NOTHING, _ALL_OR_NOTHING)
+    if np.isnan(expected).all():
+        return free
+    usual = under_beta(_WEIGHT_OF_EXPECTATION * expected, _WEIGHT_OF_EXPECTATION * (1 - expected))
+    usual = np.where(np.isnan(expected), free, usual)
+    return np.asarray(np.logaddexp(free + np.log(_UNEXPECTED), usual + np.log1p(-_UNEXPECTED)))

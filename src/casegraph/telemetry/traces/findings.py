@@ -17,7 +17,7 @@ from casegraph.telemetry.window import Found
 _SURE = 0.95
 """The probability from which a change is told as a signal. Traits hold less sure ones too."""
 _LEAST_STRENGTH = 1.0
-_STRONGEST_UNSURE = 1.9
+_UNSURE = 1.9
 """Just under a clear strength, so that nothing stands out without a signal to show for it."""
 _MOST_SIGNALS = 100
 _CONDITIONS = {
@@ -38,7 +38,7 @@ def found_in_traces(table: pa.Table, onset_us: int, logs: pa.Table | None = None
     told = set()
     for finding in sorted(findings, key=lambda finding: -finding.strength):
         is_sure = finding.probability >= _SURE
-        strength = finding.strength if is_sure else min(finding.strength, _STRONGEST_UNSURE)
+        strength = finding.probability * (finding.size if is_sure else min(finding.size, _UNSURE))
         traits = found.traits[finding.service]
         trait = f"traces.{finding.kind}"
         if round(strength, 2) > traits.get(trait, 0):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from casegraph.core.postings import Longs
+from casegraph.core.postings import Floats, Longs
 from casegraph.telemetry.traces.changes import Change, Trials, changes_in, trials_of
 from casegraph.telemetry.traces.finding import Finding, Kind
 from casegraph.telemetry.traces.log_lines import Lines
@@ -19,10 +19,14 @@ _LEAST_SPREAD = 0.01
 """Of a share of requests, even if it was exactly 0 or 1."""
 _LEAST_ERROR_SPREAD = 0.003
 """So that errors in 2% of requests, where there were none, are clear."""
+_USUAL_FAILURES = 0.005
+"""The share of a healthy operation's requests that fail in one way."""
 _DRIFT = 0.25
 """A share between 0 and 1 drifts with the mix of requests, by about this part of itself."""
-_BENIGN = 0.5
-"""What a change counts for if it only adds a step, or ends an error: faults seldom do just that."""
+_ADDED_STEP = 0.45
+"""What a new step counts for, against a lost one: it is just clear if every request has it."""
+_ENOUGH_TO_EXPLAIN = 0.5
+"""A change fully explains later ones that are up to twice as strong."""
 _MOST_COMPARED = 200
 """The strongest changes are compared, each with each."""
 _SURE_CALLEE = 0.9
@@ -36,7 +40,8 @@ class _Events(NamedTuple):
     event: Longs
     time: Longs
     describe: Callable[[int], str]
-    is_failure: Callable[[int], bool]
+    is_failure: Flags
+    """For each number that an event may have."""
     names_the_culprit: bool = False
     """Whether an event is the number of the service to blame."""
 
@@ -47,6 +52,10 @@ class _Difference(NamedTuple):
     """Those that differ, in order."""
     moments: Longs
     """When each began to differ."""
+    certainty: Floats
+    """That each differs."""
+    of_failure: bool
+    change: Change
 
 
 def shape_findings(spans: Spans, lines: Lines | None, onset_us: int) -> list[Finding]:
@@ -58,11 +67,35 @@ def shape_findings(spans: Spans, lines: Lines | None, onset_us: int) -> list[Fin
         for difference in _differences(spans, trials, events, onset_us)
     ]
     if lines is not None:
-        trials = trials_of(spans, lines.visits, spans.operation[lines.visits])
-        differences += _differences(spans, trials, _logged(lines), onset_us)
+        known = trials_of(spans, lines.visits, spans.operation[lines.visits])
+        for difference in _differences(spans, known, _logged(lines), onset_us):
+            differences.append(_with_unknown_visits(difference, trials, known))
     differences.sort(key=lambda difference: -difference.finding.strength)
-    del differences[_MOST_COMPARED:]
+    differences = _without_recoveries(differences[:_MOST_COMPARED])
     return [finding for one in differences for finding in _blamed(one, differences)]
+
+
+def _without_recoveries(differences: list[_Difference]) -> list[_Difference]:
+    """When a failure ends, its requests take up their old steps, here and in other services."""
+    recoveries = [one for one in differences if one.of_failure and not one.change.rose]
+    kept = []
+    for difference in differences:
+        if difference.change.rose and not difference.of_failure:
+            finding = difference.finding
+            recovered = [
+                _share_recovered(difference, recovery)
+                for recovery in recoveries
+            ]
+            probability = finding.probability * (1 - max(recovered, default=0.0))
+            kept.append(difference._replace(finding=finding._replace(probability=probability)))
+        elif difference.change.rose or not difference.of_failure:
+            kept.append(difference)
+    return kept
+
+
+def _share_recovered(difference: _Difference, recovery: _Difference) -> float:
+    share = np.isin(difference.traces, recovery.traces).mean()
+    return float(share) * recovery.finding.probability
 
 
 def first_errors(spans: Spans) -> Flags:
@@ -74,7 +107,9 @@ def first_errors(spans: Spans) -> Flags:
 
 
 def _steps(spans: Spans) -> _Events:
-    steps = spans.children
+    # A step that only ever fails, such as an error's handler, is told as an error.
+    can_succeed = np.bincount(spans.operation, ~spans.error) > 0
+    steps = spans.children[can_succeed[spans.operation[spans.children]]]
     example = np.unique(spans.operation, return_index=True)[1]
 
     def describe(operation: int) -> str:
@@ -84,7 +119,8 @@ def _steps(spans: Spans) -> _Events:
         return f"runs {spans.operation_of(span)}"
 
     visit = spans.entry[spans.parent[steps]]
-    return _Events(visit, spans.operation[steps], spans.start[steps], describe, lambda _: False)
+    is_failure = np.zeros(len(spans.operations), dtype=bool)
+    return _Events(visit, spans.operation[steps], spans.start[steps], describe, is_failure)
 
 
 def _errors(spans: Spans, callee: Longs) -> _Events:
@@ -96,7 +132,7 @@ def _errors(spans: Spans, callee: Longs) -> _Events:
         event=culprit,
         time=spans.end[failed],
         describe=lambda service: f"meets an error that begins at {spans.services[service]}",
-        is_failure=lambda _: True,
+        is_failure=np.ones(len(spans.services), dtype=bool),
         names_the_culprit=True,
     )
 
@@ -108,7 +144,7 @@ def _unanswered(spans: Spans, callee: Longs) -> _Events:
         event=callee[calls],
         time=spans.start[calls],
         describe=lambda service: f"gets no answer from {spans.services[service]}",
-        is_failure=lambda _: True,
+        is_failure=np.ones(len(spans.services), dtype=bool),
         names_the_culprit=True,
     )
 
@@ -119,7 +155,7 @@ def _logged(lines: Lines) -> _Events:
         event=lines.statement,
         time=lines.time,
         describe=lambda statement: f'logs "{lines.templates[statement]}"',
-        is_failure=lambda statement: bool(lines.is_error[statement]),
+        is_failure=lines.is_error,
     )
 
 
@@ -149,11 +185,9 @@ def _callees(spans: Spans) -> Longs:
 def _differences(
     spans: Spans, trials: Trials, events: _Events, onset_us: int
 ) -> Iterator[_Difference]:
-    example = np.unique(spans.operation, return_index=True)[1]
-    for change in changes_in(trials, events.visit, events.event, onset_us):
-        if events.names_the_culprit and not change.rose:
-            continue
-        span = example[change.group]
+    expected = np.where(events.is_failure, _USUAL_FAILURES, np.nan)
+    for change in changes_in(trials, events.visit, events.event, onset_us, expected):
+        span = trials.span[change.differing[0]]
         service, operation = spans.service_of(span), spans.operation_of(span)
         kind: Kind = "errors" if events.names_the_culprit else "broken"
         finding = Finding(
@@ -168,15 +202,37 @@ def _differences(
             probability=change.probability,
             time=change.time,
         )
-        yield _Difference(finding, trials.trace[change.differing], _moments(trials, events, change))
+        yield _Difference(
+            finding,
+            traces=trials.trace[change.differing],
+            moments=_moments(trials, events, change),
+            certainty=np.ones(len(change.differing)),
+            of_failure=bool(events.is_failure[change.event]),
+            change=change,
+        )
+
+
+def _with_unknown_visits(difference: _Difference, trials: Trials, known: Trials) -> _Difference:
+    """Visits that overlap, whose lines cannot be told apart, differ as often as the others do."""
+    change = difference.change
+    unknown = np.flatnonzero((trials.group == change.group) & (trials.start >= change.time))
+    unknown = unknown[~np.isin(trials.trace[unknown], known.trace[known.group == change.group])]
+    share = change.after if change.rose else 1 - change.after
+    traces = np.r_[difference.traces, trials.trace[unknown]]
+    order = np.argsort(traces)
+    return difference._replace(
+        traces=traces[order],
+        moments=np.r_[difference.moments, trials.end[unknown]][order],
+        certainty=np.r_[difference.certainty, np.full(len(unknown), share)][order],
+    )
 
 
 def _size(change: Change, events: _Events) -> float:
     least = _LEAST_ERROR_SPREAD if events.names_the_culprit else _LEAST_SPREAD
     spread = least + _DRIFT * min(change.before, 1 - change.before)
-    size = float(np.log1p(abs(change.after - change.before) / spread))
-    is_harmful = change.rose == events.is_failure(change.event)
-    return size if is_harmful else _BENIGN * size
+    size = float(np.log1p(change.shift / spread))
+    is_only_added = change.rose and not events.is_failure[change.event]
+    return _ADDED_STEP * size if is_only_added else size
 
 
 def _moments(trials: Trials, events: _Events, change: Change) -> Longs:
@@ -200,8 +256,9 @@ def _blamed(difference: _Difference, differences: list[_Difference]) -> Iterator
         is_earlier = other.moments[place] < difference.moments
         is_earlier &= other.traces[place] == difference.traces
         # A slight change does not excuse a great one.
-        credit = min(1.0, other.finding.strength / (_BENIGN * finding.size))
-        explained = np.maximum(explained, is_earlier * credit * other.finding.probability)
-    share = float(explained.mean())
+        credit = min(1.0, other.finding.strength / (_ENOUGH_TO_EXPLAIN * finding.size))
+        credit *= other.finding.probability
+        explained = np.maximum(explained, is_earlier * other.certainty[place] * credit)
+    share = float(np.average(explained, weights=difference.certainty))
     yield finding._replace(size=finding.size * (1 - share))
     yield finding._replace(kind="follows", size=finding.size * share)

@@ -1,5 +1,6 @@
 """The spans as trees, in arrays. Orphans become roots, cycles are cut and duplicates dropped."""
 
+import re
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -14,6 +15,8 @@ from casegraph.telemetry.components import component_of
 Flags = NDArray[np.bool_]
 ROOT = -1
 """The parent of a span that has none."""
+_ERROR_HANDLER = re.compile(r"(error|exception)s?_?(controller|handler)", re.IGNORECASE)
+"""A web framework runs one for an exception that nothing caught, and may set no status."""
 
 
 @dataclass(frozen=True)
@@ -83,21 +86,30 @@ class Spans:
     def operation_of(self, span: int) -> str:
         return self.operations[self.operation[span]] or "a request"
 
-    @cached_property
-    def own_time(self) -> Longs:
-        """The time in which no child ran. Only lengths are compared, as clocks may differ."""
-        children = self.children[np.argsort(self.parent[self.children], kind="stable")]
-        parent = self.parent[children]
-        length = np.minimum(self.duration[children], self.duration[parent])
-        eldest = children[np.searchsorted(parent, parent)]
-        offset = np.minimum(self.start[children] - self.start[eldest], self.duration[parent])
-        # Families are laid end to end on one line, so one running maximum serves them all.
+    def own_times(self) -> Longs:
+        """For each entry, the time in which it waited for no other service.
+
+        Only the starts of its calls are compared with each other, as clocks may differ."""
+        calls = self.called.copy()
+        calls[np.isin(calls, self.answers)] = self.parent[self.answers]
+        visit = self.entry[self.parent[calls]]
+        order = np.lexsort((self.start[calls], visit))
+        calls, visit = calls[order], visit[order]
+        length = np.minimum(self.duration[calls], self.duration[visit])
+        first = calls[np.searchsorted(visit, visit)]
+        offset = np.minimum(self.start[calls] - self.start[first], self.duration[visit])
+        # Visits are laid end to end on one line, so one running maximum serves them all.
         room = 2 * self.duration
-        begin = (np.cumsum(room) - room)[parent] + offset
+        begin = (np.cumsum(room) - room)[visit] + offset
         reached = np.maximum.accumulate(np.r_[0, begin + length])
         newly_covered = reached[1:] - np.maximum(reached[:-1], begin)
-        covered = np.bincount(parent, newly_covered, minlength=len(self)).astype(np.int64)
+        covered = np.bincount(visit, newly_covered, minlength=len(self)).astype(np.int64)
         return np.maximum(self.duration - covered, 0)
+
+    @cached_property
+    def caller(self) -> Longs:
+        """The service of the parent. For a root it is one more than the last service."""
+        return np.where(self.parent == ROOT, len(self.services), self.service[self.parent])
 
     def calls(self) -> set[Call]:
         count = len(self.services)
@@ -119,6 +131,7 @@ def spans_of(table: pa.Table) -> Spans:
     names, name = encoded(table["operation"])
     operation = paired(service[kept], name[kept])
     example = kept[np.unique(operation, return_index=True)[1]]
+    is_handler = np.array([bool(_ERROR_HANDLER.search(written)) for written in names])
     return Spans(
         services=services.tolist(),
         operations=[names[code] for code in name[example]],
@@ -128,7 +141,7 @@ def spans_of(table: pa.Table) -> Spans:
         parent=_parents(span_key[kept], parent_key[kept]),
         start=table["time"].cast(pa.int64()).to_numpy()[kept],
         duration=table["duration_us"].to_numpy()[kept],
-        error=table["error"].to_numpy()[kept],
+        error=(table["error"].to_numpy() | is_handler[name])[kept],
     )
 
 

@@ -25,7 +25,7 @@ _FEWEST_CALLS = 2
 
 class _Slowing(NamedTuple):
     span: int
-    """One of the slow spans."""
+    """A typical one of the slow spans."""
     how: str
     size: float
     probability: float
@@ -37,11 +37,11 @@ def timing_findings(spans: Spans, onset_us: int) -> list[Finding]:
 
 
 def _own_times(spans: Spans, onset_us: int) -> Iterator[Finding]:
-    working = spans.own_time.copy()
-    working[spans.parent[spans.answers]] = 0
     visits = spans.visits
-    own_time = np.bincount(spans.entry, working, minlength=len(spans))[visits]
-    for slow in _slowings(spans, visits, spans.operation[visits], own_time, onset_us):
+    own_time = spans.own_times()[visits]
+    # One operation may be slow, or all of a service's, each with too few requests to show it.
+    groupings = [spans.operation[visits], spans.service[visits]]
+    for slow in _slowings(spans, visits, own_time, groupings, onset_us):
         service, operation = spans.service_of(slow.span), spans.operation_of(slow.span)
         text = f"{service}'s own time in {operation} rose {slow.how}"
         yield Finding("own_time", service, operation, text, slow.size, slow.probability, slow.time)
@@ -50,16 +50,16 @@ def _own_times(spans: Spans, onset_us: int) -> Iterator[Finding]:
 def _waits(spans: Spans, onset_us: int) -> Iterator[Finding]:
     """A slow edge is laid to the end more of whose edges are slow, and else to the callee."""
     answers = spans.answers
-    client = spans.parent[answers]
-    group = paired(spans.service[client], spans.operation[answers])
-    slowings = list(_slowings(spans, answers, group, spans.own_time[client] * 1.0, onset_us))
+    wait = np.maximum(spans.duration[spans.parent[answers]] - spans.duration[answers], 0)
+    edge = paired(spans.caller[answers], spans.service[answers])
+    slowings = list(_slowings(spans, answers, wait, [edge], onset_us))
 
     def edge_of(span: int) -> tuple[str, str]:
         return spans.service_of(spans.parent[span]), spans.service_of(span)
 
-    later = answers[spans.start[answers] >= onset_us]
-    edge = paired(spans.service[spans.parent[later]], spans.service[later])
-    _, example, calls = np.unique(edge, return_index=True, return_counts=True)
+    is_later = spans.start[answers] >= onset_us
+    later = answers[is_later]
+    _, example, calls = np.unique(edge[is_later], return_index=True, return_counts=True)
     slowness = {edge_of(span): 0.0 for span in later[example[calls >= _FEWEST_CALLS]]}
     for slow in sorted(slowings, key=lambda slow: slow.probability):
         slowness[edge_of(slow.span)] = slow.probability
@@ -78,38 +78,42 @@ def _waits(spans: Spans, onset_us: int) -> Iterator[Finding]:
 
 
 def _slowings(
-    spans: Spans, chosen: Longs, group: Longs, taken: Floats, onset_us: int
+    spans: Spans, chosen: Longs, taken: Longs, groupings: list[Longs], onset_us: int
 ) -> Iterator[_Slowing]:
     """The groups in which more of the chosen spans are slow than used to be."""
     is_early = spans.start[chosen] < onset_us
     if not is_early.any():
         return
-    # A group that was not seen before the onset is compared with all of itself.
+    group = paired(spans.caller[chosen], spans.operation[chosen])
+    # What was not seen before the onset is compared with all of itself.
     is_normal = is_early | ~np.isin(group, group[is_early])
     usual = _medians(group[is_normal], taken[is_normal])
     deviation = _medians(group[is_normal], np.abs(taken - usual[group])[is_normal])
     spread = np.maximum(_SPREADS_IN_A_DEVIATION * deviation, _LEAST_SPREAD * usual) + _NOISE_US
     is_slow = taken[:, None] > (usual[group] + _NOISE_US)[:, None] * _SLOW_FACTORS
     expected = (is_slow[is_early].sum(axis=0) + 0.5) / (is_early.sum() + 1)
-    trials = trials_of(spans, chosen, group)
     row, level = np.nonzero(is_slow)
-    for change in changes_in(trials, chosen[row], level, onset_us, expected):
-        if not change.rose:
-            continue
-        rows = row[level == change.event]
-        rows = rows[np.isin(trials.of_span[chosen[rows]], change.differing)]
-        was, now = usual[change.group], float(np.median(taken[rows]))
-        added_share = change.after - change.before
-        yield _Slowing(
-            span=int(chosen[rows[0]]),
-            how=f"from {_written(was)} to {_written(now)} in {change.after:.0%} of requests",
-            size=float(np.log1p(added_share * (now - was) / spread[change.group])),
-            probability=change.probability,
-            time=change.time,
-        )
+    for grouping in groupings:
+        trials = trials_of(spans, chosen, grouping)
+        for change in changes_in(trials, chosen[row], level, onset_us, expected):
+            if not change.rose:
+                continue
+            rows = row[level == change.event]
+            rows = rows[np.isin(trials.of_span[chosen[rows]], change.differing)]
+            excess = (taken[rows] - usual[group[rows]]) / spread[group[rows]]
+            typical = rows[np.argsort(excess)[len(rows) // 2]]
+            was, now = _written(usual[group[typical]]), _written(taken[typical])
+            yield _Slowing(
+                span=int(chosen[typical]),
+                how=f"from {was} to {now} in {change.after:.0%} of requests",
+                # Stray stalls reach a few requests in any system, so a small share counts less.
+                size=float(np.sqrt(change.shift) * np.log1p(np.median(excess))),
+                probability=change.probability,
+                time=change.time,
+            )
 
 
-def _medians(group: Longs, values: Floats) -> Floats:
+def _medians(group: Longs, values: Floats | Longs) -> Floats:
     """By group, the lower of the two middle values. NaN for a group that has none."""
     ordered = values[np.lexsort((values, group))]
     counts = np.bincount(group)
