@@ -18,6 +18,10 @@ _CUTS = 48
 _ONSET_IS_EXACT = 0.5
 _ONSET_ERROR_US = 120e6
 """The usual error of an onset that is not exact: a few scrapes, or an alert's waiting time."""
+_LOSS_IF_LATE = 0.3
+"""What began long after the onset did not cause it, unless the onset is wrong."""
+_LOSS_IF_PASSED = 0.3
+"""Healthy systems have bursts, whereas most faults last until they are mended."""
 _ALL_OR_NOTHING = 0.25
 """Both weights of a share's beta prior. Code mostly does a thing in every request or in none."""
 _WEIGHT_OF_EXPECTATION = 20.0
@@ -75,6 +79,10 @@ class Change(NamedTuple):
     after: float
     shift: float
     """How far the share moved for the same callers: a new mix of callers is no change."""
+    doubt: float
+    """One over the number of trials before, and one over the number after, added."""
+    relevance: float
+    """Less than 1 if it came well after the onset, or has passed."""
     differing: Longs
     """The trials since the change that have a new event, or lack a lost one."""
 
@@ -125,7 +133,10 @@ def changes_in(
         before, after = has_event[~is_later].mean(), has_event[is_later].mean()
         shift = _shift(trials.caller[members], is_later, has_event) * np.sign(after - before)
         if shift > 0:
-            differing = members[is_later & (has_event == (after > before))]
+            differs = has_event == (after > before)
+            differing = members[is_later & differs]
+            starts = trials.start[members]
+            delay = starts[~is_later].max() - onset_us
             change = Change(
                 group=int(group[found]),
                 event=int(event[found]),
@@ -134,10 +145,20 @@ def changes_in(
                 before=float(before),
                 after=float(after),
                 shift=float(shift),
+                doubt=float(1 / is_later.sum() + 1 / (~is_later).sum()),
+                relevance=_relevance(delay, differs[is_later][np.argsort(starts[is_later])]),
                 differing=differing,
             )
             changes.append(change)
     return changes
+
+
+def _relevance(delay_us: int, differs: Flags) -> float:
+    """The delay runs from the onset to the last normal trial. `differs` has the later trials."""
+    lateness = np.clip(delay_us / _ONSET_ERROR_US, 0, 1)
+    last_third = differs[2 * len(differs) // 3 :]
+    passed = max(0.0, 1 - last_third.mean() / differs.mean())
+    return float((1 - _LOSS_IF_LATE * lateness) * (1 - _LOSS_IF_PASSED * passed))
 
 
 def _shift(caller: Longs, is_later: Flags, has_event: Flags) -> float:

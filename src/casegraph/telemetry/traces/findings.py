@@ -71,15 +71,21 @@ def _failing_shares(spans: Spans, lines: Lines | None, onset_us: int) -> dict[st
     """The share of each service's requests since the onset that were the first to fail in their
     trace. It needs no normal stretch, so it points to a fault that is older than the window."""
     failed = np.flatnonzero(first_errors(spans))
-    visit, time = spans.entry[failed], spans.end[failed]
+    visit, time, culprit = spans.entry[failed], spans.end[failed], spans.service[failed]
     if lines is not None:
         is_error = lines.is_error[lines.statement]
-        visit, time = np.r_[visit, lines.visit[is_error]], np.r_[time, lines.time[is_error]]
-    visit = visit[np.argsort(time, kind="stable")]
-    first = visit[np.unique(spans.trace[visit], return_index=True)[1]]
+        has_missed = lines.missed >= 0
+        visit = np.r_[visit, lines.visit[is_error]]
+        time = np.r_[time, np.where(has_missed, spans.start[lines.visit], lines.time)[is_error]]
+        blamed = np.where(has_missed, lines.missed, spans.service[lines.visit])
+        culprit = np.r_[culprit, blamed[is_error]]
+    order = np.argsort(time, kind="stable")
+    first = order[np.unique(spans.trace[visit[order]], return_index=True)[1]]
     is_later = spans.start >= onset_us
-    failures = np.bincount(spans.service[first[is_later[first]]])
-    requests = np.bincount(spans.service[spans.is_entry & is_later])
+    first = first[is_later[visit[first]]]
+    failures = np.bincount(culprit[first])
+    unreached = first[culprit[first] != spans.service[visit[first]]]
+    requests = np.bincount(np.r_[spans.service[spans.is_entry & is_later], culprit[unreached]])
     return {
         # One more request is counted, so that one failure in one says less than ten in ten.
         spans.services[service]: round(float(failures[service] / (requests[service] + 1)), 2)

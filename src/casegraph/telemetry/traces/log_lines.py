@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import re2
 
 from casegraph.core.postings import Longs
 from casegraph.telemetry.components import component_of
@@ -15,6 +16,8 @@ _SLACK_US = 1_000
 """Logs are usually timed to the millisecond."""
 _LEAST_SHARE_TRACED = 0.5
 """If fewer of a service's lines fall within its spans, traces are sampled or the clocks differ."""
+_OPENING = 1_000
+"""The characters of an error in which a service's name is looked for."""
 _PLACE_IN_CODE = r"^.{0,100}?(?P<place>[A-Za-z]\w*(?:#|\.[a-z]{1,5}:)\d+)\s"
 """Such as `Cart#52` or `cart.go:52`. It tells apart two statements that write the same words."""
 
@@ -27,6 +30,8 @@ class Lines(NamedTuple):
     visit: Longs
     time: Longs
     statement: Longs
+    missed: Longs
+    """The service that an error line names, if the visit did not reach it. Otherwise -1."""
     templates: list[str]
     """By statement."""
     is_error: Flags
@@ -59,9 +64,36 @@ def lines_in(spans: Spans, logs: pa.Table) -> Lines:
         is_known[own] = is_alone & (end >= time.min()) & (start <= time.max())
         visit[rows[is_traced]] = own[latest[is_traced]]
     rows = np.flatnonzero((visit >= 0) & is_known[visit])
-    statement, templates, is_error = _statements(logs.take(rows))
+    logs, visit = logs.take(rows), visit[rows]
+    statement, templates, is_error = _statements(logs)
+    errors = np.flatnonzero(is_error[statement])
+    missed = np.full(len(rows), -1)
+    missed[errors] = _missed_services(spans, logs["message"].take(errors), visit[errors])
     visits = spans.visits[is_known[spans.visits]]
-    return Lines(visits, visit[rows], time[rows], statement, templates, is_error)
+    return Lines(visits, visit, time[rows], statement, missed, templates, is_error)
+
+
+def _missed_services(spans: Spans, messages: pa.ChunkedArray, visit: Longs) -> Longs:
+    """A call that finds no one to connect to may leave no span, but only such a line."""
+    missed = np.full(len(visit), -1)
+    writer = spans.service[visit]
+    for caller in np.unique(writer):
+        rows = np.flatnonzero(writer == caller)
+        openings = pc.utf8_slice_codeunits(messages.take(rows), 0, _OPENING)
+        calls = spans.called[spans.caller[spans.called] == caller]
+        for callee in np.unique(spans.service[calls]):
+            names_it = pc.match_substring_regex(openings, _as_an_address(spans.services[callee]))
+            reached_from = spans.entry[spans.parent[calls[spans.service[calls] == callee]]]
+            missed[rows[names_it.to_numpy() & ~np.isin(visit[rows], reached_from)]] = callee
+    return missed
+
+
+def _as_an_address(service: str) -> str:
+    """A name that is a plain word, such as "order", counts only in a URL or with a port."""
+    name = re2.escape(service)
+    if service.isalpha() and not service.endswith("service"):
+        return rf"//{name}[:/.]|(^|[^\w-]){name}:\d{{2,5}}\b"
+    return rf"(^|[^\w-]){name}([^\w-]|$)"
 
 
 def _statements(logs: pa.Table) -> tuple[Longs, list[str], Flags]:

@@ -15,10 +15,10 @@ from casegraph.telemetry.traces.finding import Finding, Kind
 from casegraph.telemetry.traces.log_lines import Lines
 from casegraph.telemetry.traces.spans import Flags, Spans, paired
 
-_LEAST_SPREAD = 0.01
-"""Of a share of requests, even if it was exactly 0 or 1."""
-_LEAST_ERROR_SPREAD = 0.003
-"""So that errors in 2% of requests, where there were none, are clear."""
+_LEAST_SPREAD = 0.003
+"""Of a share of requests, so that errors in 2% of many requests, where none were, are clear."""
+_SAMPLING_SPREAD = 0.1
+"""Of a share, for each unit of a change's doubt: "never in 5" says less than "never in 500"."""
 _USUAL_FAILURES = 0.005
 """The share of a healthy operation's requests that fail in one way."""
 _DRIFT = 0.25
@@ -68,8 +68,11 @@ def shape_findings(spans: Spans, lines: Lines | None, onset_us: int) -> list[Fin
     ]
     if lines is not None:
         known = trials_of(spans, lines.visits, spans.operation[lines.visits])
-        for difference in _differences(spans, known, _logged(lines), onset_us):
-            differences.append(_with_unknown_visits(difference, trials, known))
+        differences += [
+            _with_unknown_visits(difference, trials, known)
+            for events in (_logged(lines), _unreached(spans, lines))
+            for difference in _differences(spans, known, events, onset_us)
+        ]
     differences.sort(key=lambda difference: -difference.finding.strength)
     differences = _without_recoveries(differences[:_MOST_COMPARED])
     return [finding for one in differences for finding in _blamed(one, differences)]
@@ -149,6 +152,19 @@ def _unanswered(spans: Spans, callee: Longs) -> _Events:
     )
 
 
+def _unreached(spans: Spans, lines: Lines) -> _Events:
+    complaints = np.flatnonzero(lines.missed >= 0)
+    visit = lines.visit[complaints]
+    return _Events(
+        visit=visit,
+        event=lines.missed[complaints],
+        time=spans.start[visit],
+        describe=lambda service: f"cannot reach {spans.services[service]}",
+        is_failure=np.ones(len(spans.services), dtype=bool),
+        names_the_culprit=True,
+    )
+
+
 def _logged(lines: Lines) -> _Events:
     return _Events(
         visit=lines.visit,
@@ -218,19 +234,21 @@ def _with_unknown_visits(difference: _Difference, trials: Trials, known: Trials)
     unknown = np.flatnonzero((trials.group == change.group) & (trials.start >= change.time))
     unknown = unknown[~np.isin(trials.trace[unknown], known.trace[known.group == change.group])]
     share = change.after if change.rose else 1 - change.after
+    usual_delay = np.median(difference.moments - known.start[change.differing])
+    moments = np.minimum(trials.start[unknown] + int(usual_delay), trials.end[unknown])
     traces = np.r_[difference.traces, trials.trace[unknown]]
     order = np.argsort(traces)
     return difference._replace(
         traces=traces[order],
-        moments=np.r_[difference.moments, trials.end[unknown]][order],
+        moments=np.r_[difference.moments, moments if change.rose else trials.end[unknown]][order],
         certainty=np.r_[difference.certainty, np.full(len(unknown), share)][order],
     )
 
 
 def _size(change: Change, events: _Events) -> float:
-    least = _LEAST_ERROR_SPREAD if events.names_the_culprit else _LEAST_SPREAD
-    spread = least + _DRIFT * min(change.before, 1 - change.before)
-    size = float(np.log1p(change.shift / spread))
+    drift = _DRIFT * min(change.before, 1 - change.before)
+    spread = _LEAST_SPREAD + _SAMPLING_SPREAD * change.doubt + drift
+    size = float(np.log1p(change.shift / spread)) * change.relevance
     is_only_added = change.rose and not events.is_failure[change.event]
     return _ADDED_STEP * size if is_only_added else size
 

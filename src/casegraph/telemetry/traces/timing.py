@@ -103,11 +103,12 @@ def _slowings(
             excess = (taken[rows] - usual[group[rows]]) / spread[group[rows]]
             typical = rows[np.argsort(excess)[len(rows) // 2]]
             was, now = _written(usual[group[typical]]), _written(taken[typical])
+            # Stray stalls reach a few requests in any system, so a small share counts for less.
+            size = np.sqrt(change.shift) * np.log1p(np.median(excess)) * change.relevance
             yield _Slowing(
                 span=int(chosen[typical]),
                 how=f"from {was} to {now} in {change.after:.0%} of requests",
-                # Stray stalls reach a few requests in any system, so a small share counts less.
-                size=float(np.sqrt(change.shift) * np.log1p(np.median(excess))),
+                size=float(size),
                 probability=change.probability,
                 time=change.time,
             )
