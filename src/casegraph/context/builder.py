@@ -24,9 +24,10 @@ from casegraph.facts.resolver import Viewpoint
 from casegraph.facts.searcher import FactQuestion, Searcher
 from casegraph.facts.usage import Used
 from casegraph.graph_model.curation import read_curation
-from casegraph.graph_model.models import Episode
+from casegraph.graph_model.models import Decision, Episode
 from casegraph.index.tenant import Index
 from casegraph.working_memory.keeper import Tasks
+from casegraph.working_memory.landing import has_findings, landing
 from casegraph.working_memory.models import Task
 from casegraph.working_memory.tokens import TokenCounter
 
@@ -68,7 +69,7 @@ class ContextBuilder:
             episode_id = task.episode if task else request.episode
             if episode_id:
                 episode = self.keeper.recorder.get(episode_id)
-                standing = self._standing(episode)
+                standing = self._standing(_with_the_task(episode, task) if task else episode)
                 items += self._episodic(standing, request.phase)
         with _noting("semantic", down):
             question = self._fact_question(request, task, episode)
@@ -130,6 +131,20 @@ class ContextBuilder:
             owner=about.owner if about else None,
             general=True,
         )
+
+
+def _with_the_task(episode: Episode, task: Task) -> Episode:
+    """As it will be once the task has ended and left its steps there."""
+    if not has_findings(task) and not task.evidence:
+        return episode
+    recorded = {step.id for step in episode.decisions}
+    known = episode.decisions[-1].conditions
+    to_come = [
+        Decision(**delivery.fields, conditions=known)
+        for delivery in landing(task, "is open", task.updated)
+        if delivery.fields["id"] not in recorded
+    ]
+    return episode.with_decisions([*episode.decisions, *to_come])
 
 
 @contextmanager

@@ -20,6 +20,7 @@ _ACTIONS_OF_A_CAUSE = 3
 _LATER_STEPS = 3
 _AVOIDED = 3
 _CHECKS = 3
+_WARNINGS = 2
 _CONDITIONS = 12
 _EMPTY_CHECKS = 6
 
@@ -50,7 +51,7 @@ def episodic_items(
     checks = list(_check_items(standing, now))
 
     items = [*_doubt_items(standing, now), *_next_items(standing, now), *tried_items(standing)]
-    items += [*critical, *leading, *_avoid_items(standing, now)]
+    items += [*critical, *leading, *_avoid_items(standing, now), *_warning_items(standing, now)]
     if phase == "diagnosing":
         # The best of each kind comes before the second of any.
         items += [*later, *checks[:1], *routine[:1], *precedents[:1], incident, *unlikely]
@@ -69,6 +70,13 @@ def _doubt_items(standing: Standing, now: datetime) -> Iterator[Item]:
         yield item(
             text="The cause is most likely one not confirmed before.", score=diagnosis.unseen
         )
+
+
+def _warning_items(standing: Standing, now: datetime) -> Iterator[Item]:
+    """What the diagnosis could not use. It lists the latest steps last, and they matter most."""
+    if standing.diagnosis.causes:
+        for warning in reversed(standing.diagnosis.warnings[-_WARNINGS:]):
+            yield _inferred(kind="warning", id="unused", text=warning, score=1, time=now)
 
 
 def _next_items(standing: Standing, now: datetime) -> Iterator[Item]:

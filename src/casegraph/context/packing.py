@@ -23,6 +23,7 @@ _PARTS = (
     "turn",
     "incident",
     "tried",
+    "warning",
     "abstention",
     "cause",
     "next",

@@ -8,7 +8,7 @@ from casegraph.context.results import Item
 from casegraph.context.standing import Standing
 from casegraph.graph_model.empty_checks import in_words
 from casegraph.graph_model.models import ACTION, RULE_OUT, Episode
-from casegraph.graph_model.progress import attempts_in, progress_of
+from casegraph.graph_model.progress import attempt_of, attempts_in, progress_of
 from casegraph.working_memory.expectations import shown
 
 # How much is told. All were chosen by judgement.
@@ -53,7 +53,7 @@ def _attempts(standing: Standing) -> Iterator[str]:
     awaited = [
         step.text
         for step in standing.episode.standing_steps
-        if step.decision_type == ACTION and step.succeeded is None and not step.added
+        if step.decision_type == ACTION and not attempt_of(step) and not step.added
     ]
     if worked:
         yield f"Worked here: {_newest(worked)}"

@@ -42,7 +42,7 @@ _BREAK = rf"(?P<label>{_LABEL_MARK})|(?P<turn>{_TURNS})|(?P<join>{_COMMA}|[()]|{
 
 _GUESSING = r"""
     suspect\w* suspicion guess\w* think\w* thought believe\w* assum\w+ suppos\w+ hypothes\w+ theory
-    hunch bet wonder\w* maybe perhaps possibl\w+ probabl\w+ presumably potential\w* (?:un)?likely
+    reckon\w* hunch bet wonder\w* maybe perhaps possibl\w+ probabl\w+ presumably potential\w* (?:un)?likely
     might may could(?!_(?:not|see|hear)) would should must consider\w* candidates? leaning ^either
     (?:look|sound|smell|feel|seem)s?_like it_(?:seems|appears) unless in_case
     vielleicht vermutlich wahrscheinlich misschien waarschijnlijk mogelijk
@@ -58,13 +58,14 @@ _NOT_KNOWING = r"""
     (?:cannot|can't|could_?n.t|unable_to)_(?:be_)?(?:rule|tell|say|check|confirm|exclud)\w*
 """
 _CONCLUDING = r"""
-    root_cause ^cause$ the_cause_is ^this_is diagnosis conclu\w+ points?_to suggest\w*
+    culprit ^(?:it|this|that)_was_an? root_cause ^cause$ the_cause_is ^this_is diagnosis conclu\w+ points?_to suggest\w*
     consistent_with (?:am|'m|are)_(?:\w+_)?(?:sure|certain|confident|convinced)
     ^it(?:'s|_is)_(?!not|no_|very|too|still|now|quite|full|all|in_|out_|\w+(?:ly|ed|ing)\b)\w+_\w+
 """
 _OF_OTHER_TIMES = """
     usually often typically risk_of can_(?:cause|be|lead|mean) previously runbook
-    last_(?:time|year|month) (?:previous|earlier|past|similar)_(?:incident|episode|case)s?
+    last_(?:time|year|month|week)
+    (?:previous|earlier|past|similar)_(?:incident|episode|case)s?
 """
 _GUESS = _any_of(
     _GUESSING + _PLANNING + _NOT_KNOWING + _CONCLUDING + _OF_OTHER_TIMES,
@@ -119,6 +120,10 @@ _CHINESE_ORDER = (
     r"(?!.*(?:正常|无异常|没问题|良好|完好)$)"
 )
 """It is none if a result follows with no mark between, as in 检查过滤器正常."""
+_LOOK = (
+    rf"{_LEAD_IN}(?:re-?)?(?:{'|'.join(_LOOKS.split())}|read|quer(?:ie|y))(?<!attempt){_ENDING}\b"
+    r"|(?:检查|查看|排查|检测|测试|测量)"
+)
 _REPAIR_DONE = (
     rf"\b(?:was|were|been|being|be|got) (?:{'|'.join(_REPAIRS.split())})p?ed\b"
     r"|^(?:re)?(?:calibration|placement|start|boot|pair)\b.* (?:not|didn't) work"
@@ -145,6 +150,7 @@ class Clause(NamedTuple):
     """Whether what follows is about it, as in "strainer: clogged"."""
     is_joined: bool
     """Whether only a comma or an "and" parts it from the next."""
+    ends_sentence: bool = False
 
     @property
     def has_verb(self) -> bool:
@@ -152,7 +158,15 @@ class Clause(NamedTuple):
 
     @property
     def is_repair(self) -> bool:
-        return self.mood is Mood.WORK and bool(re.search(_ANY_REPAIR, self.text))
+        return self.mood is Mood.WORK and self.speaks_of_a_repair
+
+    @property
+    def is_look(self) -> bool:
+        return bool(re.match(_LOOK, self.text))
+
+    @property
+    def speaks_of_a_repair(self) -> bool:
+        return bool(re.search(_ANY_REPAIR, self.text))
 
     @property
     def tells_of_a_discovery(self) -> bool:
@@ -178,6 +192,8 @@ def _within(sentence: str) -> list[Clause]:
         if clauses and _is_an_afterthought(text, clauses[-1]):
             clauses[-1] = clauses[-1]._replace(mood=Mood.GUESS)
         clauses.append(Clause(text, mood, is_label=ending == "label", is_joined=ending == "join"))
+    if clauses:
+        clauses[-1] = clauses[-1]._replace(ends_sentence=True)
     if clauses and sentence.endswith("?"):
         clauses[-1] = clauses[-1]._replace(mood=Mood.QUESTION)
         for at in reversed(range(len(clauses) - 1)):

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from casegraph.core.names import name_key
+from casegraph.core.values import Conditions
 from casegraph.diagnosis.answer import Grounds, Searched, answer
 from casegraph.diagnosis.belief import NOTHING_KNOWN
 from casegraph.diagnosis.borrowing import OwnAnswer, with_borrowed
@@ -60,6 +61,10 @@ class Diagnoser:
     def unlogged(self, incident: Incident) -> Diagnosis:
         asked = self._in_one_scene(self._recaller.ask(incident))
         scene = asked.view.scenes[0] if asked.view.scenes else None
+        results = _results_of_looks(incident, scene) if scene else {}
+        if results:
+            incident = incident.model_copy(update={"conditions": incident.conditions | results})
+            asked = self._in_one_scene(self._recaller.ask(incident))
         # First, because a fit of the model brings the search's statistics with it.
         fitted = (
             self._models.diagnosis(asked.view, scene) if scene and scene.taught_causes else None
@@ -121,6 +126,17 @@ class Diagnoser:
         best = self._recaller.hits(confirmed, 1) or self._recaller.hits(asked, 1)
         chosen = tuple(scene for scene in scenes if best and scene.name == best[0].scene)
         return replace(asked, view=replace(asked.view, scenes=chosen))
+
+
+def _results_of_looks(incident: Incident, scene: SceneView) -> Conditions:
+    """The measurements of conditions that the scene knows and the incident lacks."""
+    measured = {scene.kinds.spelling(name): each for name, each in incident.measurements().items()}
+    given = {name_key(name) for name in incident.conditions}
+    return {
+        name: value
+        for name, value in measured.items()
+        if name in scene.kinds.confirmed_names and name_key(name) not in given
+    }
 
 
 def _with_empty_checks(

@@ -5,7 +5,7 @@ with some causes in the scene's confirmed episodes. Either way, what is repeated
 """
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ import numpy as np
 from casegraph.core.postings import Floats
 from casegraph.core.terms import as_number, term
 from casegraph.diagnosis.findings_by_history import Learned, learned_from
-from casegraph.diagnosis.findings_by_name import IN_PART, cause_names
+from casegraph.diagnosis.findings_by_name import IN_PART, CauseNames, cause_names
 from casegraph.graph_model.findings import latest_within_bounds, said_of
 from casegraph.learning.model.claims import Claim, claims_in, negated
 from casegraph.learning.model.clues import Sides
@@ -85,12 +85,15 @@ def weigh_findings(
     total = sum(chances.values())
     shares = {cause: chance / total for cause, chance in chances.items()}
     weights: dict[str, dict[str, float]] = {}
+    repaired = tuple(model.finding_words.repaired.items()) if model else ()
+    names = cause_names(tuple(sorted(chances)), tuple(aliases.items()), repaired)
     if notes and model:
         believed = (belief or model.believe(situation)).probabilities
-        weights = _by_history(learned_from(notes, situation, believed, model), shares, model)
+        learned = learned_from(notes, situation, believed, model, names)
+        weights = _by_history(learned, shares, model)
 
     results = latest_within_bounds(list(unread))
-    verdicts = _verdicts([*results, *notes], chances, aliases, model)
+    verdicts = _verdicts([*results, *notes], names, model)
     for cause, verdict in verdicts.items():
         by_name = _by_name(verdict.strength, shares[cause])
         by_history = sum(weights.get(cause, {}).values())
@@ -145,14 +148,9 @@ def _singled_out(ratios: Floats) -> tuple[int, float]:
 
 
 def _verdicts(
-    findings: Sequence[str],
-    causes: Iterable[str],
-    aliases: Mapping[str, str],
-    model: SceneModel | None,
+    findings: Sequence[str], names: CauseNames, model: SceneModel | None
 ) -> dict[str, _Verdict]:
     """By cause. A later finding overrules an earlier one, unless it is far less firm."""
-    repaired = tuple(model.finding_words.repaired.items()) if model else ()
-    names = cause_names(tuple(sorted(causes)), tuple(aliases.items()), repaired)
     verdicts: dict[str, _Verdict] = {}
     for finding in findings:
         for claim in claims_in(finding):

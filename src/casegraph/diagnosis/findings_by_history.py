@@ -6,12 +6,14 @@ are put to the scene's model, as if the opening had had them. Any other word cou
 
 import math
 from collections.abc import Sequence
+from itertools import filterfalse
 from typing import NamedTuple
 
 import numpy as np
 
 from casegraph.core.postings import Floats
 from casegraph.core.values import Conditions
+from casegraph.diagnosis.findings_by_name import CauseNames
 from casegraph.learning.model.claims import Claim, claims_in, negated, terms_in
 from casegraph.learning.model.features import Matrix, Situation
 from casegraph.learning.model.scene_model import SceneModel
@@ -38,16 +40,20 @@ class _Retold(NamedTuple):
 
 
 def learned_from(
-    findings: Sequence[str], situation: Situation, believed: Floats, model: SceneModel
+    findings: Sequence[str],
+    situation: Situation,
+    believed: Floats,
+    model: SceneModel,
+    names: CauseNames,
 ) -> Learned:
-    """A term counts once, and not at all if the opening has it."""
+    """A term counts once, and not at all if the opening has it or its claim is obscure."""
     words = model.finding_words
     counted = terms_in(situation.text)
     as_findings: list[tuple[str, Matrix]] = []
     as_denials: list[tuple[str, Matrix]] = []
     symptoms: dict[str, str] = {}
     for finding in findings:
-        for claim in claims_in(finding):
+        for claim in filterfalse(names.is_obscure, claims_in(finding)):
             new = sorted(claim.terms - counted)
             counted.update(new)
             known = words.of_findings.among(new)

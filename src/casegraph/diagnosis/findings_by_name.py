@@ -2,6 +2,7 @@
 
 A name is read as the things that it is about and the faults that it gives them. "Clogged strainer"
 has one of each, "battery" only a thing, and "cavitation" only a fault.
+A claim states a cause only if it is understood as a whole, as a miss costs less than a reversal.
 """
 
 from collections import defaultdict
@@ -33,6 +34,12 @@ class _Name(NamedTuple):
     """As "no memory limit" is."""
     is_guessed: bool = False
     """From a fix. Pods may be restarted for a memory leak, and yet be healthy."""
+    small_words: frozenset[str] = frozenset()
+    """Those of its own that would unsettle a claim about another name."""
+
+    @property
+    def wording(self) -> frozenset[str]:
+        return self.small_words.union(self.things)
 
 
 class CauseNames:
@@ -45,12 +52,7 @@ class CauseNames:
     def judged_by(self, claim: Claim) -> dict[str, float]:
         """From -1 to 1, how firmly the claim denies or states each cause that it is about."""
         said = _Said.of(claim)
-        mentioned = said.things | said.faults | said.absent
-        names = dict.fromkeys(
-            name for word in sorted(mentioned) for name in self._holding.get(word, ())
-        )
-        matches = [(name, said.strength(name)) for name in names]
-        matches = [(name, strength) for name, strength in matches if strength]
+        matches = [each for each in self._mentions(said) if self._is_understood(said, *each)]
         if any(abs(strength) == IN_FULL for _, strength in matches):
             # The claim is accounted for, so its likeness to other names is chance.
             matches = [(name, strength) for name, strength in matches if abs(strength) > IN_PART]
@@ -59,6 +61,26 @@ class CauseNames:
             if not any(_is_better(other, name, said) for other, _ in matches):
                 verdicts[name.cause] = max(verdicts.get(name.cause, 0), strength, key=abs)
         return verdicts
+
+    def is_obscure(self, claim: Claim) -> bool:
+        """Whether it names a cause, and what it says of it is not understood."""
+        mentions = self._mentions(_Said.of(claim))
+        return any(strength > IN_PART for _, strength in mentions) and not self.judged_by(claim)
+
+    def _mentions(self, said: "_Said") -> list[tuple[_Name, float]]:
+        mentioned = said.things | said.faults | said.absent
+        names = dict.fromkeys(
+            name for word in sorted(mentioned) for name in self._holding.get(word, ())
+        )
+        strengths = ((name, said.strength(name)) for name in names)
+        return [(name, strength) for name, strength in strengths if strength]
+
+    def _is_understood(self, said: "_Said", name: _Name, strength: float) -> bool:
+        if strength > 0:
+            return said.says_no_more_than(name)
+        # "No fix for the memory leak" denies the fix. A list of causes is denied as a whole.
+        denied = said.claim.unexplained.intersection(said.claim.denied)
+        return all(word in self._holding for word in denied)
 
 
 @lru_cache(maxsize=_REMEMBERED_SCENES)
@@ -94,6 +116,18 @@ class _Said(NamedTuple):
         if is_loose or words.BARELY in self.claim.markers:
             strength *= IN_PART
         return strength * _SHORT_CLAIM / max(len(self.things.difference(name.things)), _SHORT_CLAIM)
+
+    def says_no_more_than(self, name: _Name) -> bool:
+        """Whether its every word is the name's own, or is known to be harmless."""
+        if self.claim.is_qualified or not self.claim.unexplained <= name.wording:
+            return False
+        if not words.SOUND.isdisjoint(set(self.claim.affirmed) - name.wording):
+            return False
+        other_faults = words.FAULTS.intersection(self.claim.affirmed) - name.faults
+        if name.faults & self.faults - {words.ANY_FAULT}:
+            return not other_faults  # "The memory leak test failed."
+        # A low battery is a fault, and a low replication lag is none.
+        return len(name.things) == 1 or other_faults.isdisjoint({"low", "down"})
 
     def _share_of(self, name: _Name) -> float:
         """How surely the claim is about the name's things."""
@@ -158,7 +192,8 @@ def _names(wording: str, cause: str) -> Iterator[_Name]:
         claim = claim_of(fold(text).replace("_", " "))
         things = tuple(dict.fromkeys(claim.things))
         is_negative = any(thing in claim.denied for thing in things)
-        yield _Name(cause, things, frozenset(claim.faults), is_negative)
+        faults = frozenset(claim.faults)
+        yield _Name(cause, things, faults, is_negative, small_words=claim.unexplained)
 
 
 def _is_better(other: _Name, name: _Name, said: _Said) -> bool:

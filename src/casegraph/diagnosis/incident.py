@@ -6,10 +6,10 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import Field
 
 from casegraph.core.validation import checked
-from casegraph.core.values import MAX_DECISIONS, CauseName, Name, Text
+from casegraph.core.values import MAX_DECISIONS, CauseName, Conditions, Name, Text
 from casegraph.graph_model.empty_checks import EmptyChecks
 from casegraph.graph_model.models import Episode
-from casegraph.graph_model.progress import progress_of
+from casegraph.graph_model.progress import measured_in, progress_of
 from casegraph.index.query import Filter
 from casegraph.recall.questions import MAX_K, Question
 
@@ -41,11 +41,19 @@ class Incident(Question):
         """The action that may have ended the incident."""
         return Success(self.worked[-1], is_said_to_fix=True) if self.worked else None
 
+    def measurements(self) -> Conditions:
+        """Results of looks. Each is a condition if its scene has one of that name."""
+        return {}
+
 
 class _IncidentOfAnEpisode(Incident):
     """An episode knows the order of its attempts, and how each verdict was given."""
 
     latest_success: Success | None = None
+    measured: dict[str, Any] = Field(default_factory=dict)
+
+    def measurements(self) -> Conditions:
+        return self.measured
 
     def success(self) -> Success | None:
         return self.latest_success
@@ -63,6 +71,7 @@ def incident_of(episode: Episode, **fields: Any) -> Incident:
         "worked": progress.worked,
         "ruled_out": progress.ruled_out,
         "findings": progress.findings,
+        "measured": measured_in(episode),
     }
     if progress.latest_success:
         known["latest_success"] = Success(progress.latest_success, progress.is_fixed)

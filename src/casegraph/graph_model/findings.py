@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from casegraph.core.clauses import LONGEST_NOTE, Mood, clauses_of
+from casegraph.core.clauses import LONGEST_NOTE, Clause, Mood, clauses_of
 from casegraph.core.names import name_key
 from casegraph.core.terms import as_number
 from casegraph.graph_model.models import (
@@ -20,6 +20,7 @@ from casegraph.graph_model.models import (
     Episode,
     Outcome,
 )
+from casegraph.graph_model.told_attempts import verdict_in
 
 MOST_FINDINGS = 100
 MOST_CHARACTERS = 20_000
@@ -27,7 +28,7 @@ MOST_CHARACTERS = 20_000
 _MOST_NOTES = 500
 """The latest that are searched for findings."""
 
-_OPINIONS = frozenset(
+OPINIONS = frozenset(
     {"hypothesis", "proposal", "propose", "guess", "diagnosis", "plan", "question", "thought"}
 )
 """Types of step whose text is the agent's own view, however it is worded."""
@@ -35,8 +36,10 @@ _ABOUT_OTHER_INCIDENTS = frozenset(
     {"runbook", "document", "doc", "manual", "fact", "skill", "episode", "precedent", "memory"}
 )
 """Types of source that say what may be wrong, and have not looked."""
-_ANY_RESULT = frozenset({"result", "outcome", "finding", "observation", "status", "state", "note"})
+ANY_RESULT = frozenset({"result", "outcome", "finding", "observation", "status", "state", "note"})
 """Metrics that do not say what was looked at, so that the step's own text must."""
+_LOOKS = frozenset({CHECK, "observation", "measurement", "inspection"})
+"""Types of step that change nothing."""
 _TASK_BOOKKEEPING = ("Task ", "Action: ")
 _TASK_LABEL = re.compile("^(?:Step|Confirmed): ")
 
@@ -82,19 +85,36 @@ def notes_in(episode: Episode) -> Iterator[Note]:
             yield from _in_an_outcome(outcome, step)
 
 
+def lines_of_a_task(step: Decision) -> list[str]:
+    """The steps and confirmed values in what a task leaves."""
+    lines = (line for line in step.text.splitlines() if not line.startswith(_TASK_BOOKKEEPING))
+    return [_TASK_LABEL.sub("", line) for line in lines]
+
+
+def is_a_look(step: Decision) -> bool:
+    """Whether it only looked, going by its type or else by its words."""
+    if name_key(step.decision_type) in _LOOKS:
+        return True
+    clauses = clauses_of(step.text)
+    return bool(clauses) and clauses[0].is_look and not any(map(_changes_something, clauses))
+
+
+def _changes_something(clause: Clause) -> bool:
+    return clause.is_repair and (not clause.is_look or "after" in clause.text.split())
+
+
 def _in_the_text(step: Decision) -> Iterator[Note]:
     kind = name_key(step.decision_type)
     if step.rules_out:
         _, _, reason = step.text.partition(f"{step.rules_out} (")
         yield Note(reason.removesuffix(")"))
     elif kind == TASK_NOTE:
-        lines = (line for line in step.text.splitlines() if not line.startswith(_TASK_BOOKKEEPING))
-        yield from (Note(_TASK_LABEL.sub("", line)) for line in lines)
+        yield from map(Note, lines_of_a_task(step))
     elif kind == CHECK and (step.added or step.empty):
         is_unworded = any(step.text == f"Check {name}" for name in step.added + step.empty)
         if not is_unworded:
             yield Note(step.text, names_work=True)
-    elif kind not in _OPINIONS and kind != ALERT_UPDATE:
+    elif kind not in OPINIONS and kind != ALERT_UPDATE:
         yield Note(step.text, names_work=step.is_action and step.succeeded is not None)
 
 
@@ -102,8 +122,9 @@ def _in_an_outcome(outcome: Outcome, step: Decision) -> Iterator[Note]:
     value = outcome.value
     if not isinstance(value, str | bool) or as_number(value) is not None:
         return
-    is_vague = name_key(outcome.metric) in _ANY_RESULT
-    is_verdict = step.is_action and outcome.success is not None
+    is_vague = name_key(outcome.metric) in ANY_RESULT
+    is_told = is_vague and verdict_in(str(value)) is not None and not is_a_look(step)
+    is_verdict = step.is_action and (outcome.success is not None or is_told)
     if outcome.metric == CONFIRMATION or (is_verdict and isinstance(value, bool)):
         return
     if is_vague and is_verdict:

@@ -4,8 +4,17 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from casegraph.core.terms import action_name
-from casegraph.graph_model.findings import findings_in
-from casegraph.graph_model.models import WORKED, Decision, Episode
+from casegraph.core.names import name_key
+from casegraph.core.values import Conditions
+from casegraph.graph_model.findings import (
+    ANY_RESULT,
+    OPINIONS,
+    findings_in,
+    is_a_look,
+    lines_of_a_task,
+)
+from casegraph.graph_model.models import TASK_NOTE, WORKED, Decision, Episode
+from casegraph.graph_model.told_attempts import failed_action_in, verdict_in
 
 
 class Attempt(NamedTuple):
@@ -32,11 +41,32 @@ def attempts_in(episode: Episode) -> Iterator[Attempt]:
         attempt = attempt_of(step)
         if attempt:
             yield attempt
+        elif step.decision_type == TASK_NOTE and not step.retracted:
+            told = filter(None, map(failed_action_in, lines_of_a_task(step)))
+            yield from (Attempt(action, worked=False) for action in told)
 
 
 def attempt_of(step: Decision) -> Attempt | None:
+    """A verdict that is given as `success` goes before one in words."""
+    if step.retracted or not step.is_action:
+        return None
     worked = step.succeeded
-    return Attempt(step.text, worked) if worked is not None and step.is_action else None
+    if worked is not None:
+        return Attempt(step.text, worked)
+    if name_key(step.decision_type) in OPINIONS:
+        return None
+    for outcome in reversed(step.outcomes):
+        worked = verdict_in(str(outcome.value)) if name_key(outcome.metric) in ANY_RESULT else None
+        if worked is not None and not is_a_look(step):
+            return Attempt(step.text, worked)
+    action = failed_action_in(step.text)
+    return Attempt(action, worked=False) if action else None
+
+
+def measured_in(episode: Episode) -> Conditions:
+    """The outcomes of its looks. What is measured on a fix tells of the fix, not of the fault."""
+    looks = (step for step in episode.standing_steps if step.outcomes and is_a_look(step))
+    return {outcome.metric: outcome.value for step in looks for outcome in step.outcomes}
 
 
 def is_said_to_fix(step: Decision) -> bool:
@@ -53,7 +83,7 @@ def progress_of(episode: Episode) -> Progress:
     attempts = list(attempts_in(episode))
     last_tries = {action_name(each.action): each for each in attempts}
     latest = next((step for step in episode.decisions[:0:-1] if attempt_of(step)), None)
-    success = latest if latest and latest.succeeded else None
+    success = latest if latest and attempts[-1].worked else None
     return Progress(
         failed=tuple(each.action for each in attempts if not each.worked),
         worked=tuple(each.action for each in last_tries.values() if each.worked),

@@ -23,7 +23,7 @@ from casegraph.index.step_columns import Attempts, Methods, StepsBuilder
 from casegraph.index.table import Table, TableBuilder
 from casegraph.stores.store import StoredEpisode
 
-SEGMENT_FORMAT = 8
+SEGMENT_FORMAT = 9
 """Raise it whenever the same episodes would give other columns."""
 NO_CAUSE = -1
 _SKETCHED_FROM = 1024

@@ -80,11 +80,13 @@ class StepsBuilder:
         """`confirmed` is the confirmed part of the episode at this position of the segment."""
         credit, steps = credit_in(confirmed), attempts_by_position(confirmed)
         for at, step in steps.items():
-            worked = bool(step.succeeded)
+            tried = attempt_of(step)
+            assert tried is not None, "Each of these steps is an attempt"
+            worked = tried.worked
             attempt = _Attempt(
                 episode=position,
                 row=first_row + at,
-                wording=self._actions.setdefault(step.text, len(self._actions)),
+                wording=self._actions.setdefault(tried.action, len(self._actions)),
                 worked=worked,
                 interim=worked and at not in credit.cures,
                 contested=at in credit.contested,

@@ -4,7 +4,8 @@ from decimal import Decimal
 from itertools import takewhile
 
 from casegraph.core.names import name_key
-from casegraph.graph_model.models import CHECK, Decision, Episode, Outcome
+from casegraph.graph_model.findings import is_a_look
+from casegraph.graph_model.models import CHECK, OPENING, Decision, Episode, Outcome
 
 GOOD_RELEVANCE = 0.5
 """By judgement: evidence below it is more likely to be beside the point than not."""
@@ -60,5 +61,8 @@ def _finds_out(step: Decision) -> bool:
     if step.retracted:
         return False
     if step.decision_type == CHECK or step.added or step.empty or step.rules_out:
+        return True
+    # An opening's conditions are as good a ground as those that a check adds.
+    if (step.id.endswith(OPENING) and step.conditions) or (step.outcomes and is_a_look(step)):
         return True
     return any(item.status == "ok" and item.relevance >= GOOD_RELEVANCE for item in step.evidence)

@@ -49,8 +49,8 @@ _ON_OUTCOME = {
     "earlier_outcomes": "How many outcomes the decision already had.",
     "new_failure": "Whether this is the first outcome to say that an action, not a check, failed.",
     "groundwork": (
-        "How many steps up to this one were checks, added conditions, ruled out a cause, "
-        "or cited working evidence with a relevance of 0.5 or more."
+        "How many steps up to this one were checks, gave conditions (the opening too), "
+        "ruled out a cause, or cited working evidence with a relevance of 0.5 or more."
     ),
     "failed_actions": "How many earlier actions of this episode failed.",
     "earlier_failures": "How many of those were the same action as this one.",

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from casegraph.core.clauses import LONGEST_NOTE, Clause, Mood, clauses_of
 from casegraph.index.grams import is_unspaced, tokens
 from casegraph.learning.model import fault_words as words
+from casegraph.learning.model.plain_words import HARMLESS, UNSETTLING, without_asides
 
 _REMEMBERED_NOTES = 2048
 _REMEMBERED_TOKENS = 1 << 15
@@ -26,6 +27,10 @@ _MARKERS = frozenset(
 )
 _PLURALS = frozenset({"are", "were", "look", "both"})
 _PAST = frozenset({"was", "were"})
+_SHORT_REMARK = 3
+"""Words. By judgement, a sentence of so few is a remark on the one before."""
+_POINTS_BACK = re.compile(r"(?:it|that|this|they|is|was|has|are|were)\b")
+_AGREES = re.compile(r"(?:i |we )?(?:expected|suspected|asked)\b|.*\b(?:explain|looks like)")
 _STATES = words.FAULTS | words.SOUND
 
 
@@ -37,6 +42,10 @@ class Claim(NamedTuple):
     markers: frozenset[str] = frozenset()
     text: str = ""
     """The clause that makes it."""
+    unexplained: frozenset[str] = frozenset()
+    """The words that are not known to be harmless. A name must account for them all."""
+    is_qualified: bool = False
+    """Whether a clause beside it may take it back, as in "memory leak, going by the wiki"."""
 
     @property
     def things(self) -> list[str]:
@@ -99,8 +108,7 @@ def terms_in(note: str) -> set[str]:
 
 def claim_of(text: str) -> Claim:
     """Of one clause in lower case."""
-    said = _PHRASE.sub(lambda found: _PARAPHRASES[found.lastindex or 0], text)
-    sequence = [word for token in tokens(said) for word in _words_of(token)]
+    sequence = [word for token in tokens(_paraphrased(text)) for word in _words_of(token)]
     affirmed: list[str] = []
     denied: list[str] = []
     is_denying = has_denied = False
@@ -112,9 +120,53 @@ def claim_of(text: str) -> Claim:
         elif word not in _MARKERS:
             (denied if is_denying else affirmed).append(word)
             has_denied = is_denying
-    claim = Claim(tuple(affirmed), tuple(denied), _MARKERS.intersection(sequence), text)
+    markers = _MARKERS.intersection(sequence)
+    claim = Claim(tuple(affirmed), tuple(denied), markers, text, _unexplained_in(text))
     # As in "a leak was not found", where the negation looks back.
     return _opposite(claim) if is_denying and not has_denied else claim
+
+
+def _paraphrased(text: str) -> str:
+    said = _PHRASE.sub(lambda found: _PARAPHRASES[found.lastindex or 0], text)
+    return " ".join(said.split())
+
+
+def _unexplained_in(text: str) -> frozenset[str]:
+    said = tokens(without_asides(_paraphrased(text)))
+    unlisted = {word for token in said for word in _words_of(token)} - HARMLESS - _MARKERS - _STATES
+    return frozenset(unlisted | {f"'{token}'" for token in UNSETTLING.intersection(said)})
+
+
+def _is_qualified(read: Sequence[tuple[Clause, Claim]], at: int) -> bool:
+    """By the clause before it or the one after it."""
+    clause, claim = read[at]
+    if at > 0:
+        before, its_claim = read[at - 1]
+        may_be_a_subject = before.is_label or before.mood is Mood.REPORT
+        is_its_subject = may_be_a_subject and not claim.things
+        if not (before.ends_sentence or is_its_subject or _stands_apart(before, its_claim)):
+            return True
+    if at + 1 == len(read):
+        return False
+    after, its_claim = read[at + 1]
+    if clause.ends_sentence and (clause.has_verb or len(after.text.split()) > _SHORT_REMARK):
+        return False
+    is_all_clear = its_claim.is_all_clear or (its_claim.is_empty and words.NOT in its_claim.markers)
+    if is_all_clear and (not its_claim.things or clause.is_label):
+        return True
+    return not _stands_apart(after, its_claim)
+
+
+def _stands_apart(clause: Clause, claim: Claim) -> bool:
+    """Whether it is known to say something of its own, or nothing that matters."""
+    if clause.mood is Mood.WORK:
+        return True
+    if clause.mood is not Mood.REPORT:
+        return clause.speaks_of_a_repair or bool(_AGREES.match(clause.text))
+    if not claim.unexplained:
+        return True
+    has_a_subject = not _POINTS_BACK.match(clause.text)
+    return has_a_subject and claim.has_state
 
 
 @lru_cache(maxsize=_REMEMBERED_NOTES)
@@ -123,13 +175,16 @@ def _claims_in(note: str) -> tuple[Claim, ...]:
     topic, is_labelled, is_repaired = _NO_CLAIM, False, False
     read = list(_with_lists_joined(clauses_of(note)))
     following = [claim for _, claim in read[1:]]
-    for (clause, claim), answer in zip_longest(read, following):
+    for at, ((clause, claim), answer) in enumerate(zip_longest(read, following)):
         # Such a label claims nothing before its answer does: "strainer clogged: no".
-        is_heading = clause.is_label and answer and not clause.has_verb and not answer.things
+        is_a_subject = not claim.has_state and not claim.denied
+        is_answered = answer is not None and (is_a_subject or not answer.things)
+        is_heading = clause.is_label and not clause.has_verb and is_answered
         if clause.mood is Mood.REPORT and not is_heading:
             # "Replaced the motor. It still fails" says nothing against the motor.
             is_aftermath = is_repaired and not _tells_what_was_wrong(clause, claim)
-            claims.append(claim if is_aftermath else _about(topic, claim, is_labelled=is_labelled))
+            whole = claim if is_aftermath else _about(topic, claim, is_labelled=is_labelled)
+            claims.append(whole._replace(is_qualified=_is_qualified(read, at)))
         if claim.things or clause.is_label or clause.mood is Mood.QUESTION:
             topic, is_repaired = claim, clause.is_repair
         is_labelled = clause.is_label
@@ -160,15 +215,16 @@ def _is_plural(clause: Clause | None) -> bool:
 
 def _about(topic: Claim, claim: Claim, *, is_labelled: bool) -> Claim:
     """A clause may take its subject from the last: "Opened the strainer. It is clogged"."""
+    unexplained = topic.unexplained | claim.unexplained
     if claim.is_empty:
         if words.NOT in claim.markers:
             return _opposite(topic)
         if claim.markers & {words.YES, words.SEEN}:
-            return topic._replace(markers=topic.markers | {words.SEEN})
+            return topic._replace(markers=topic.markers | {words.SEEN}, unexplained=unexplained)
         return claim
     points_back = not claim.things or words.IT in claim.markers
     if (claim.has_state and points_back) or (is_labelled and not topic.has_state):
-        return claim._replace(affirmed=(*topic.things, *claim.affirmed))
+        return claim._replace(affirmed=(*topic.things, *claim.affirmed), unexplained=unexplained)
     return claim
 
 

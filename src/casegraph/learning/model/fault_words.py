@@ -17,7 +17,7 @@ IT = "it"
 
 _FAULTS = """
     fail failure fault faulty defect defective broken broke dead bad malfunction damage problem
-    + issue error abnormal anomaly wrong trouble culprit destroyed unhealthy noisy
+    + issue error abnormal anomaly wrong trouble destroyed unhealthy noisy
     + defekt kaputt kapot
     + 故障 损坏 坏 异常 失效 失败 问题 不良 错误
     clog block blockage obstruct obstruction plugged choke foul dirty debris gunk sludge
@@ -86,8 +86,8 @@ _OTHERS = """
     tls ssl
 """
 _NEGATIONS = """
-    not no never without none nothing neither nor non false negative absent nicht kein keine
-    niet geen pas 没有 没 未见 未 无法 无 不是 不 并非 否 排除了
+    not no never without none nothing nobody neither nor non false negative absent nicht kein keine
+    niet geen pas 没有 没 未见 未 无法 无 不是 不 并非 否 排除了 排除
 """
 _FILLERS = """
     the a an is was were are be been being has have had got do does did its this that these
@@ -96,7 +96,7 @@ _FILLERS = """
     both and or as s t looks look looked turned out up
     what when where which who than more much can could result status state condition check checked
     inspect inspected inspection test tested whether if of lot lots
-    的 了 已经 已 被 很 严重 完全 都 也 是 有 均 检查 是否 结果 状态
+    的 了 已经 已 被 很 严重 完全 都 也 是 有 均 检查 是否 结果 状态 拆开 打开
 """
 _LINKS = """
     in into on onto at to from by with for through across after before during near inside behind
@@ -143,7 +143,8 @@ PHRASES = {
     r"\bflat battery\b|\bbattery (?:is |was )?flat\b": " battery fail ",
     r"\b\w+n't\b|\bcannot\b|\b(?:doesnt|didnt|isnt|wont|cant)\b|\bfree (?:of|from)\b": " not ",
     r"\bruled out\b|\bexcluded\b|\bfail\w* to\b|\brather than\b": " not ",
-    r"^0(?:\.0+)? ?%?$": " not ",
+    r"\b(?:eliminated|disproved|refuted|far from|nowhere near)\b": " not ",
+    r"^(?:0(?:\.0+)? ?%?$|(?:0|zero) (?=[a-z]))": " not ",
     r"\bplenty of (?:free )?(?:space|room|headroom)\b": " not exhaust ",
     r"\bnot only\b|\b(?:no|without a?) ?doubt\b": " ",
     r"\bno longer\b|不再": " now not ",

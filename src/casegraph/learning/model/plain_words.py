@@ -1,0 +1,59 @@
+"""What may stand beside a cause's name without changing what is said of it. Chosen by judgement.
+
+There is no end to the ways of taking a statement back, so it is the harmless words that are listed.
+"""
+
+import re
+
+from casegraph.learning.model.fault_words import concept_of
+
+_PARTS = """
+    basket tube pipe line bolt housing casing body element blade impeller shaft pump valve tank
+    inlet outlet suction discharge water oil air gas sand scale leaves flow pressure reading gauge
+    node host server pod container cluster service process worker cache heap disk volume lookup
+    connection request query log dump gateway balancer proxy api app application tls production
+"""
+_STRESSES = """
+    heavy severe serious significant major massive large big huge extensive obvious definitely
+    actually totally entirely solid real active ongoing currently today latest main primary
+"""
+_LOOKING = """
+    open pull remove dismantle examine inspection measure report operator technician engineer
+    indicate exist usage run cleaned replace left start
+"""
+HARMLESS = frozenset(map(concept_of, (_PARTS + _STRESSES + _LOOKING).split()))
+
+UNSETTLING = frozenset(
+    """
+    can when or than over under before behind for by
+    expire expires expiring expiry expiration 将 会
+    """.split()
+)
+"""Too small to be terms, or read as a fault, yet with one of them the fault may not be there."""
+
+_ELSEWHERE = """
+    last past previous prior earlier old older former other another different next future
+    staging test dev lab doubt question theory remission bay check ticket wiki docs? model
+    (?:mon|tues|wednes|thurs|fri|satur|sun)day january february march april may june july august
+    september october november december yesterday(?:'s)? once never no not nobody
+"""
+_WORD = rf"(?!(?:{'|'.join(_ELSEWHERE.split())})\b)[a-z][\w'.-]*"
+_PLACE = rf"(?:{'|'.join(_PARTS.split())})s?(?: \d{{1,3}})?|[a-z]+-?\d[\w-]*"
+_PREPOSITION = r"\b(?:in|on|at|from|with|of|inside|through|near) (?:the |an? |its |our )?"
+_ASIDES = (
+    # Who saw it: "the heap dump shows".
+    rf"^(?:{_WORD} ){{1,4}}(?:shows?|showed|found|reveals|revealed|confirms|confirmed) (?=\w)",
+    # Where: "in the session cache", "on node 3", "with sand".
+    rf"{_PREPOSITION}(?:{_WORD} ){{0,2}}(?:{_PLACE})(?![\w-])",
+    rf"{_PREPOSITION}(?!the\b){_WORD}(?=$| (?:is|are|was|were|has|have)\b)",
+    # How much, where no reader would call it little. Other numbers are not compared.
+    r"\b(?:at )?(?<!\.)(?:9\d|100) ?%|(?<=ed) by [1-9][\d.]* ?%?",
+    r"\bthis (?:morning|week)\b",
+    # When, for what does not pass by itself.
+    r"(?<=expired) (?:yesterday|last night|this morning|\w+ (?:minute|hour|day)s? ago|at \d+:\d+)",
+)
+_ASIDE = "|".join(_ASIDES)
+
+
+def without_asides(clause: str) -> str:
+    return re.sub(_ASIDE, " ", clause)
