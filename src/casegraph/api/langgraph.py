@@ -31,7 +31,6 @@ from casegraph.errors import (
     StoreUnavailableError,
     did_you_mean,
 )
-from casegraph.facade import asking
 from casegraph.graph_model import steps
 from casegraph.graph_model.inputs import Case, GivenFinding, GivenStep, accept
 from casegraph.graph_model.models import Episode
@@ -110,7 +109,8 @@ def recall_node(memory: Memory | AsyncMemory, *, k: int = 3) -> Runnable[Any, An
         scene = episode.scene if incident.keys() == {"id"} else incident.get("scene")
         question = question_of(session, episode.text, scene, episode.decisions[-1].conditions)
         precedents = precedents_for(session, question, k, own=id)
-        diagnosis = asking.diagnose(session.memory.parts, dict(incident_of(episode)) | question)
+        diagnoser = session.memory.parts.diagnoser
+        diagnosis = diagnoser.diagnose(lambda: incident_of(episode, **question))
         explained = diagnosis.causes or diagnosis.warnings
         warnings = [] if explained else warnings_about(session, question)
         return {

@@ -42,10 +42,10 @@ _BREAK = rf"(?P<label>{_LABEL_MARK})|(?P<turn>{_TURNS})|(?P<join>{_COMMA}|[()]|{
 
 _GUESSING = r"""
     suspect\w* suspicion guess\w* think\w* thought believe\w* assum\w+ suppos\w+ hypothes\w+ theory
-    reckon\w* hunch bet wonder\w* maybe perhaps possibl\w+ probabl\w+ presumably potential\w* (?:un)?likely
+    hunch bet wonder\w* maybe perhaps possibl\w+ probabl\w+ presumably potential\w* (?:un)?likely
     might may could(?!_(?:not|see|hear)) would should must consider\w* candidates? leaning ^either
     (?:look|sound|smell|feel|seem)s?_like it_(?:seems|appears) unless in_case
-    vielleicht vermutlich wahrscheinlich misschien waarschijnlijk mogelijk
+    reckon\w* vielleicht vermutlich wahrscheinlich misschien waarschijnlijk mogelijk
 """
 _PLANNING = r"""
     will(?!_not) shall \w+'ll going_to plan(?:s|ned|ning)? intend\w* want\w* need(?:s|ed)?_to
@@ -58,7 +58,8 @@ _NOT_KNOWING = r"""
     (?:cannot|can't|could_?n.t|unable_to)_(?:be_)?(?:rule|tell|say|check|confirm|exclud)\w*
 """
 _CONCLUDING = r"""
-    culprit ^(?:it|this|that)_was_an? root_cause ^cause$ the_cause_is ^this_is diagnosis conclu\w+ points?_to suggest\w*
+    culprit ^(?:it|this|that)_was_an?
+    root_cause ^cause$ the_cause_is ^this_is diagnosis conclu\w+ points?_to suggest\w*
     consistent_with (?:am|'m|are)_(?:\w+_)?(?:sure|certain|confident|convinced)
     ^it(?:'s|_is)_(?!not|no_|very|too|still|now|quite|full|all|in_|out_|\w+(?:ly|ed|ing)\b)\w+_\w+
 """

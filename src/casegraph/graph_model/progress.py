@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from casegraph.core.terms import action_name
 from casegraph.core.names import name_key
+from casegraph.core.terms import action_name
 from casegraph.core.values import Conditions
 from casegraph.graph_model.findings import (
     ANY_RESULT,

@@ -23,12 +23,11 @@ _LOOKING = """
 """
 HARMLESS = frozenset(map(concept_of, (_PARTS + _STRESSES + _LOOKING).split()))
 
-UNSETTLING = frozenset(
-    """
+_UNSETTLING = """
     can when or than over under before behind for by
     expire expires expiring expiry expiration 将 会
-    """.split()
-)
+"""
+UNSETTLING = frozenset(_UNSETTLING.split())
 """Too small to be terms, or read as a fault, yet with one of them the fault may not be there."""
 
 _ELSEWHERE = """
