@@ -27,13 +27,13 @@ def credit_in(confirmed: Episode) -> Credit:
     steps = attempts_by_position(confirmed)
     if not steps:
         return Credit(named)
-    successes = {at: step for at, step in steps.items() if step.succeeded}
+    successes = {at: step for at, step in steps.items() if _worked(step)}
     if named:
         cures = (at for at, step in successes.items() if _overlap(step.text, named))
         return Credit(named, frozenset(cures))
 
     repairs = {at: step for at, step in steps.items() if not _is_housekeeping(step)}
-    last_failure = max((at for at, step in repairs.items() if not step.succeeded), default=0)
+    last_failure = max((at for at in repairs if at not in successes), default=0)
     said = {at for at, step in successes.items() if is_said_to_fix(step)}
     candidates = {at for at in repairs if at > last_failure or at in said}
     if not candidates:
@@ -63,3 +63,8 @@ def _overlap(wording: str, other: str) -> bool:
 
 def _is_housekeeping(step: Decision) -> bool:
     return len(step.text) <= _LONGEST_READ and is_housekeeping(plain_wording(step.text))
+
+
+def _worked(step: Decision) -> bool:
+    attempt = attempt_of(step)
+    return attempt is not None and attempt.worked
