@@ -1,0 +1,179 @@
+"""How each metric differs after the onset from before it."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from casegraph.core.postings import Floats, Longs
+from casegraph.telemetry.series import rows
+from casegraph.telemetry.series.counters import Mask
+from casegraph.telemetry.series.metrics import Metrics, metrics_of
+from casegraph.telemetry.series.normal import LEAST_SAMPLES, Normal, normal_of
+from casegraph.telemetry.window import Series
+
+Shape = Literal["shifted", "spiked", "swings", "froze", "vanished", "appeared"]
+
+CLEAR = float(np.expm1(2))
+"""In normal spreads: the distance of a signal whose strength is 2."""
+ABNORMAL = 3
+"""In normal spreads: the usual limit of a control chart."""
+
+_LEAST_STANDARD_ERRORS = 10
+"""A shift short of CLEAR is a signal if it lasts so long that it is this sure. By judgement."""
+_LEAST_SAMPLES_OF_A_SHAPE = 8
+"""Fewer say little of how much a metric varies."""
+_SPIKE_DISCOUNT = 2
+"""A spike is measured in the whole range seen before, which heavy tails often pass by a few."""
+_LEAST_SURPRISE = 14
+"""In nats, for a run of gaps or of repeats: about one chance in a million."""
+_DISTANCE_OF_A_STOP = 12
+"""A metric that froze, vanished or appeared has no distance. It counts as clear, not as vast."""
+
+
+class Changes(NamedTuple):
+    """By metric. Numbers are NaN where they are unknown."""
+
+    metrics: Metrics
+    normal: Normal
+    before: Floats
+    after: Floats
+    """Both are by metric and time."""
+    level: Floats
+    """The mean since the onset."""
+    shift: Floats
+    """From the normal level to that, in normal spreads and with its sign."""
+    shapes: list[Shape]
+    distance: Floats
+    """Of the shape that stands out most, in normal spreads. It is 0 where unknown."""
+    is_signal: Mask
+    began: Longs
+    """The time of the first abnormal sample."""
+
+    @property
+    def strength(self) -> Floats:
+        return np.log1p(self.distance)
+
+
+def changes_in(series: Series, onset_us: int) -> Changes:
+    metrics = metrics_of(series)
+    cut = int(np.searchsorted(metrics.times, onset_us))
+    before = metrics.values[:, :cut]
+    after = metrics.values[:, cut:]
+    normal = normal_of(before, after, metrics.kinds)
+    level = rows.mean(after)
+    shift = (level - normal.level) / normal.spread
+
+    silence = _final_run(np.isnan(after))
+    stillness = _final_run(~(np.abs(rows.steps(after)) > 0))
+    swing = _swing(before, after, normal)
+    is_shifted = (np.abs(shift) >= CLEAR) | _is_lasting(shift, before, after, normal)
+    # A shift also makes new extremes and hides the usual noise, and it is the plainer account.
+    distances: dict[Shape, Floats] = {
+        "shifted": np.abs(shift),
+        "swings": np.where(is_shifted & (swing < 2 * np.abs(shift)), 0, swing),
+        "spiked": np.where(is_shifted | (swing >= CLEAR), 0, _spike(before, after, normal)),
+        "froze": _DISTANCE_OF_A_STOP * (_froze(before, after, stillness) & ~is_shifted),
+        "vanished": _DISTANCE_OF_A_STOP * _vanished(before, after, silence),
+        "appeared": _DISTANCE_OF_A_STOP * _appeared(before, after),
+    }
+    table = np.nan_to_num(np.stack(list(distances.values()), axis=1))
+    names = list(distances)
+    shapes = [names[column] for column in table.argmax(axis=1)]
+    distance = table.max(axis=1)
+
+    shape_of = np.array(shapes)
+    first = np.select(
+        [shape_of == "vanished", shape_of == "froze"],
+        [after.shape[1] - silence, after.shape[1] - stillness],
+        _first_abnormal(after, normal, distance),
+    )
+    began = np.append(metrics.times[cut:], onset_us)[first]
+    is_signal = is_shifted | (distance >= CLEAR)
+    return Changes(metrics, normal, before, after, level, shift, shapes, distance, is_signal, began)
+
+
+def _is_lasting(shift: Floats, before: Floats, after: Floats, normal: Normal) -> Mask:
+    fewest = np.maximum(np.minimum(rows.counts(before), rows.counts(after)), 1)
+    standard_error = np.sqrt(2 / fewest + (normal.wander / normal.spread) ** 2 / ABNORMAL)
+    typical = np.abs(rows.median(after) - normal.level) / normal.spread
+    is_sure = np.abs(shift) >= _LEAST_STANDARD_ERRORS * standard_error
+    lasting: Mask = is_sure & (typical >= ABNORMAL)
+    return lasting
+
+
+def _swing(before: Floats, after: Floats, normal: Normal) -> Floats:
+    """How far the metric now strays on both sides of its median, as the width of that band.
+
+    A lone outlier does not widen it, nor does one step to a new level.
+    """
+    typical_step = rows.median(np.abs(rows.steps(after)))
+    ordered = np.sort(after, axis=1)
+    known = rows.counts(after)
+    tenth = np.maximum(known // 10, 1)
+    above = rows.at(ordered, known - 1 - tenth) - normal.level
+    below = normal.level - rows.at(ordered, tenth)
+    width = np.maximum(2 * np.minimum(above, below), typical_step)
+    # Normal noise has a band of about 2.6 spreads, so this is how many times wider it has grown.
+    growth = width / (2.6 * np.maximum(normal.spread, rows.deviation(before)))
+    is_known = np.minimum(known, rows.counts(before)) >= _LEAST_SAMPLES_OF_A_SHAPE
+    return np.where(is_known, np.maximum(growth - 1, 0) * 2.6, 0)
+
+
+def _spike(before: Floats, after: Floats, normal: Normal) -> Floats:
+    """How far the second most extreme sample lies beyond all that was seen before."""
+    known = rows.counts(after)
+    ordered = np.sort(after, axis=1)
+    low = rows.lowest(before)
+    high = rows.highest(before)
+    beyond = np.maximum(rows.at(ordered, known - 2) - high, low - rows.at(ordered, known * 0 + 1))
+    scale = np.maximum(normal.spread, (high - low) / _SPIKE_DISCOUNT)
+    return np.where(known >= LEAST_SAMPLES, np.maximum(beyond, 0) / scale, 0)
+
+
+def _froze(before: Floats, after: Floats, stillness: Longs) -> Mask:
+    steps = rows.steps(before)
+    repeats = np.count_nonzero(steps == 0, axis=1)
+    is_still = np.arange(after.shape[1]) >= (after.shape[1] - stillness)[:, None]
+    run = np.count_nonzero(is_still & ~np.isnan(after), axis=1) - 1
+    moved = repeats < rows.counts(steps) / 2
+    froze: Mask = moved & _is_surprising(run, repeats, rows.counts(steps), LEAST_SAMPLES + 1)
+    return froze
+
+
+def _vanished(before: Floats, after: Floats, silence: Longs) -> Mask:
+    """A metric that is sampled seldom, or often missed, must be silent for longer."""
+    known = rows.counts(before)
+    gaps = before.shape[1] - known
+    reported_lately = _final_run(np.isnan(before)) <= gaps / np.maximum(known, 1) + LEAST_SAMPLES
+    is_surprising = _is_surprising(silence, gaps, known + gaps, LEAST_SAMPLES - 1)
+    vanished: Mask = (known >= LEAST_SAMPLES) & reported_lately & is_surprising
+    return vanished
+
+
+def _appeared(before: Floats, after: Floats) -> Mask:
+    """As the series of a status code does, the first time that it is returned."""
+    was_absent = (rows.counts(before) == 0) & (before.shape[1] >= _LEAST_SAMPLES_OF_A_SHAPE)
+    stays = np.count_nonzero(np.abs(after) > 0, axis=1) >= max(LEAST_SAMPLES, after.shape[1] / 2)
+    appeared: Mask = was_absent & stays
+    return appeared
+
+
+def _is_surprising(run: Longs, seen: Longs, chances: Longs, shortest: int) -> Mask:
+    """Whether a run of events is too long for chance, when `seen` of `chances` were such before."""
+    surprise = run * -np.log((seen + 0.05) / (chances + 1))
+    surprising: Mask = (run >= shortest) & (surprise >= _LEAST_SURPRISE)
+    return surprising
+
+
+def _final_run(holds: Mask) -> Longs:
+    """For how many of its last columns each row is true."""
+    run: Longs = np.logical_and.accumulate(holds[:, ::-1], axis=1).sum(axis=1)
+    return run
+
+
+def _first_abnormal(after: Floats, normal: Normal, distance: Floats) -> Longs:
+    """With no normal to compare with, that is the first sample."""
+    spreads = np.abs(after - normal.level[:, None]) / normal.spread[:, None]
+    limit = np.minimum(np.maximum(ABNORMAL, distance / 10), rows.highest(spreads))
+    is_usual = np.isnan(after) | (spreads < limit[:, None])
+    return _final_run(is_usual[:, ::-1])
