@@ -1,13 +1,15 @@
 """What a check is said to mean is what the diagnosis says once its result is recorded."""
 
 import random
-from statistics import mean, median_high
+from statistics import mean
 from typing import NamedTuple
 
+import numpy as np
 import pytest
 
 WORDS = ["disk", "heap", "deploy", "queue", "network", "cache"]
 QUESTIONS = 6
+POINTS = 5
 
 
 class Shape(NamedTuple):
@@ -70,29 +72,37 @@ class Scene:
             known = number * max(len(conditions) - 1, 0) // (QUESTIONS - 1)
             yield case["text"], dict(conditions[:known])
 
-    def typical(self, condition, result):
+    def values(self, condition, result):
+        """A range's ends and evenly spaced points between, or past lists that fit a tag."""
         if not isinstance(result, dict):
-            return result
-        if "has" in result or "lacks" in result:
-            return [result["has"]] if "has" in result else []
-        low, high = result.values() if result else (-9, 9)
-        held = (case["conditions"].get(condition) for case in self.past)
-        return median_high(value for value in held if value is not None and low <= value <= high)
+            return [result]
+        held = [each["conditions"].get(condition) for each in self.past]
+        held = [value for value in held if value is not None]
+        if "gte" in result:
+            return set(np.linspace(result["gte"], result["lte"], POINTS).tolist())
+        if "has" in result:
+            held = [tags for tags in held if result["has"] in tags]
+        if "lacks" in result:
+            held = [tags for tags in held if result["lacks"] not in tags]
+        return self._draw.sample(held, min(POINTS, len(held)))
 
 
 def agreements(memory, scene, **tried):
-    """For each stated result, whether its cause then leads, and the gap in its probability."""
+    """For values of each stated result, whether its cause leads, and the gap in its probability."""
     memory.import_cases(scene.past)
     for text, known in scene.questions():
         for check in memory.diagnose(text, conditions=known, **tried).next_checks:
             for stated in check.results:
-                value = scene.typical(check.condition, stated.result)
-                found = {} if value is None else {check.condition: value}
-                empty = [] if found else [check.condition]
-                after = memory.diagnose(text, conditions=known | found, empty=empty, **tried)
-                chances = {each.cause: each.probability for each in after.causes}
-                then = chances[stated.cause] / (1 - after.unseen)
-                yield after.causes[0].cause == stated.cause, abs(stated.probability - then)
+                leads, chances = [], []
+                for value in scene.values(check.condition, stated.result):
+                    found = {} if value is None else {check.condition: value}
+                    empty = [] if found else [check.condition]
+                    after = memory.diagnose(text, conditions=known | found, empty=empty, **tried)
+                    by_cause = {each.cause: each.probability for each in after.causes}
+                    leads.append(after.causes[0].cause == stated.cause)
+                    chances.append(by_cause[stated.cause] / (1 - after.unseen))
+                gap = abs(stated.probability - mean(chances))
+                yield from ((does_lead, gap) for does_lead in leads)
 
 
 ESTABLISHED = {
@@ -112,7 +122,7 @@ YOUNG = {
 @pytest.mark.parametrize("shape", ESTABLISHED)
 def test_a_stated_result_agrees_with_the_diagnosis_that_follows(embedded, shape):
     leads, gaps = zip(*agreements(embedded, Scene(ESTABLISHED[shape], seed=1)), strict=True)
-    assert mean(leads) >= 0.97
+    assert all(leads)
     assert mean(gaps) < 0.05
 
 
@@ -127,14 +137,22 @@ def test_a_stated_result_nearly_always_holds_where_neighbours_vote(embedded, sha
 def test_a_stated_result_counts_what_has_been_tried(embedded, tried):
     scene = Scene(Shape([30, 20, 20, 20], numbers=3, words=1), seed=1)
     leads, gaps = zip(*agreements(embedded, scene, **tried), strict=True)
-    assert mean(leads) >= 0.97
+    assert all(leads)
     assert mean(gaps) < 0.05
 
 
-def test_no_stated_range_goes_beyond_what_the_scene_has_seen(embedded):
-    scene = Scene(Shape([10, 10, 10], numbers=1), seed=1)
-    embedded.import_cases(scene.past)
-    seen = [case["conditions"]["n0"] for case in scene.past]
+def test_stated_ranges_cover_the_clusters_and_leave_out_the_gap_between(embedded):
+    draw = random.Random(0)
+    seen = {
+        cause: [round(draw.gauss(usual, 0.05), 2) for _ in range(count)]
+        for cause, usual, count in [("bad deploy", 0.3, 45), ("memory leak", 0.85, 15)]
+    }
+    embedded.import_cases(
+        {"scene": "shop", "text": "slow", "conditions": {"mem": value}, "cause": cause}
+        for cause, values in seen.items()
+        for value in values
+    )
     (check,) = embedded.diagnose("slow").next_checks
-    assert check.results[0].result["gte"] == min(seen)
-    assert check.results[-1].result["lte"] == max(seen)
+    assert {each.cause: each.result for each in check.results} == {
+        cause: {"gte": min(values), "lte": max(values)} for cause, values in seen.items()
+    }

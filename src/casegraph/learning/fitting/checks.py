@@ -1,14 +1,15 @@
 """Tabulates the chance of each result of each check, under each of the profile's components."""
 
-from collections.abc import Collection, Iterator
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, stdtr
 
-from casegraph.core.postings import Floats
+from casegraph.core.postings import Floats, Longs
 from casegraph.core.rounding import round_number_between
 from casegraph.core.terms import term
 from casegraph.learning.fitting.data import TrainingData
@@ -19,6 +20,11 @@ from casegraph.learning.model.profile import DEGREES_OF_FREEDOM, Profile
 _MOST_CONDITIONS = 300
 _RANGES_OF_A_NUMBER = 14
 _TAGS_OF_A_LIST = 24
+
+_WIDE_GAP = 1 / 8
+"""Of the span of a number's values. By judgement, such a gap parts two clusters."""
+_LISTS_TRIED = 3
+"""Of each result of a tag's check. By judgement: each takes time in every question."""
 
 _SCENE_EXAMPLES = 2
 """How many examples' worth of the whole scene each cause starts with."""
@@ -109,10 +115,45 @@ def _tag_checks(
             continue
         spellings = _spellings(data, name)
         tags = list(tag_list.rows)
+        lists = _lists(data, name)
         chances = expit(tag_list.log_odds)
         for row in np.argsort(-chances.var(axis=1), kind="stable")[:_TAGS_OF_A_LIST]:
             has_it = np.repeat(chances[row], np.diff(profile.starts))
-            yield Check(name, "tag", [spellings[tags[row]]]), np.array([has_it, 1 - has_it]).T
+            tag = tags[row]
+            check = Check(
+                name,
+                "tag",
+                [spellings[tag]],
+                lists_with=_samples([each for each in lists if tag in each.terms]),
+                lists_without=_samples([each for each in lists if tag not in each.terms]),
+            )
+            yield check, np.array([has_it, 1 - has_it]).T
+
+
+class _List(NamedTuple):
+    cause: int
+    terms: Collection[str]
+    as_written: list[Any]
+
+
+def _lists(data: TrainingData, name: str) -> list[_List]:
+    lists = []
+    for example, readings, cause in zip(
+        data.examples, data.readings, data.labels.tolist(), strict=True
+    ):
+        value = example.conditions.get(name)
+        if isinstance(value, list) and name in readings:
+            lists.append(_List(cause, readings[name].terms, value))
+    return lists
+
+
+def _samples(lists: Sequence[_List]) -> list[list[Any]]:
+    """One of middling length from each of the causes that have most of these lists."""
+    by_cause = defaultdict(list)
+    for each in lists:
+        by_cause[each.cause].append(each.as_written)
+    commonest = sorted(by_cause.values(), key=len, reverse=True)[:_LISTS_TRIED]
+    return [sorted(held, key=len)[len(held) // 2] for held in commonest]
 
 
 def _numbers(data: TrainingData, name: str) -> Floats:
@@ -123,17 +164,30 @@ def _numbers(data: TrainingData, name: str) -> Floats:
 
 def _number_check(name: str, numbers: Floats, cuts: list[float]) -> Check:
     ranges = np.split(numbers, numbers.searchsorted(cuts))
-    typical = [float(held[len(held) // 2]) for held in ranges]
-    ends = float(numbers[0]), float(numbers[-1])
-    return Check(name, "number", cuts, typical=typical, ends=ends)
+    above_gaps = numbers[_above_gaps(numbers)]
+    return Check(
+        name,
+        "number",
+        cuts,
+        typical=[float(held[len(held) // 2]) for held in ranges],
+        lowest=[float(held[0]) for held in ranges],
+        highest=[float(held[-1]) for held in ranges],
+        gaps=[cut for cut, held in enumerate(ranges[1:]) if held[0] in above_gaps],
+    )
+
+
+def _above_gaps(numbers: Floats) -> Longs:
+    """The positions of the numbers, which are in order, that follow a wide gap."""
+    return np.flatnonzero(np.diff(numbers) > _WIDE_GAP * (numbers[-1] - numbers[0])) + 1
 
 
 def _cut_points(numbers: Floats) -> list[float]:
-    """Midway between neighbouring values, so that each range holds about as many examples."""
+    """Midway between neighbouring values: at even steps through the examples, and in wide gaps."""
     distinct = np.unique(numbers)
     if len(distinct) > _RANGES_OF_A_NUMBER:
         ranks = np.arange(1, _RANGES_OF_A_NUMBER) * len(numbers) // _RANGES_OF_A_NUMBER
-        above_cuts = np.unique(distinct.searchsorted(numbers[ranks]).clip(min=1))
+        at_even_steps = distinct.searchsorted(numbers[ranks]).clip(min=1)
+        above_cuts = np.union1d(at_even_steps, _above_gaps(distinct))
     else:
         above_cuts = np.arange(1, len(distinct))
     return [round_number_between(distinct.item(at - 1), distinct.item(at)) for at in above_cuts]

@@ -3,7 +3,8 @@
 Neighbours add their votes to a belief. Failed fixes, findings and filters then multiply it.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,11 @@ _SHARE_OF_A_NEIGHBOUR = 0.1
 """Of all the votes. By judgement."""
 _SWING = 2
 """A close match may add this many times the votes' total to one cause. From synthetic scenes."""
+SUREST = 0.97
+"""However sure the belief was, a direct look is weighed against no more than this.
+
+A model that is sure is wrong more often than it thinks, and such a look is what shows it.
+"""
 
 
 Rethink = Callable[[Sequence[str], Floats], Floats]
@@ -34,6 +40,10 @@ class Standing(NamedTuple):
     rethink: Rethink
     chances: Mapping[str, float]
     """In the end. They need not add up to 1."""
+    findings: Mapping[str, float] = MappingProxyType({})
+    """What findings added to the log of each cause's belief."""
+    stated: Collection[str] = ()
+    """The causes that a finding reports in so many words."""
 
 
 class After(NamedTuple):
@@ -41,7 +51,8 @@ class After(NamedTuple):
 
     probabilities: Floats
     after_a_swing: Floats
-    """Weights, should the neighbours swing to the cause that the outcome favours most."""
+    """Weights, should the neighbours swing to the cause that the outcome favours most, and
+    every finding count as a direct look."""
     is_firm: Mask
     """Whether it is more than one neighbour's vote could give. What is left of a belief whose
     leader was ruled out may not be."""
@@ -71,10 +82,32 @@ def carried_over(
     after[:, learned] += left_to_the_model * believed_after
 
     is_firm = after > _SHARE_OF_A_NEIGHBOUR * total
-    now_and_after = standing.rethink(causes, np.vstack([with_votes, after]))
+    before_steps = np.vstack([with_votes, after])
+    now_and_after = standing.rethink(causes, before_steps)
     now, after = now_and_after[0], now_and_after[1:]
     factors = np.array([standing.chances.get(cause, 0.0) for cause in causes]) / now
     swung = after.copy()
     swung[np.arange(len(swung)), growth.argmax(axis=1)] += _SWING * total
     after *= factors
+    if standing.findings:
+        reweighed = _findings_reweighed(causes, standing, before_steps * (factors > 0))
+        after *= np.where([cause in standing.stated for cause in causes], reweighed, 1)
+        swung *= reweighed
     return After(after / after.sum(axis=1, keepdims=True), swung * factors, is_firm)
+
+
+def _findings_reweighed(causes: Sequence[str], standing: Standing, beliefs: Floats) -> Floats:
+    """By outcome and cause, the factor by which a direct look would count for more than now.
+
+    It counts for more the surer the belief that it goes against. `beliefs` start with today's.
+    """
+    shares = beliefs / beliefs.sum(axis=1, keepdims=True)
+    odds = (shares + _LEAST) / (1 - shares + _LEAST)
+    surest_odds = SUREST / (1 - SUREST)
+    ratios = np.array([standing.findings.get(cause, 0.0) for cause in causes])
+    is_favoured = np.array([cause in standing.stated for cause in causes])
+    is_favoured[ratios.argmax()] = ratios.max() > 0
+    raised = np.where(is_favoured, np.maximum(1 / (odds * surest_odds), 1), 1)
+    lowered = np.where(ratios < 0, np.maximum(odds / surest_odds, 1), 1)
+    weights: Floats = raised / lowered
+    return np.divide(weights[1:], weights[0])

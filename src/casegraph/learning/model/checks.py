@@ -40,8 +40,14 @@ class Check:
     """Whether it has a last result more: that nothing is found."""
     typical: Sequence[float] = ()
     """For a number, the median of the examples in each range."""
-    ends: Sequence[float] = ()
-    """For a number, the lowest and the highest among the examples."""
+    lowest: Sequence[float] = ()
+    highest: Sequence[float] = ()
+    """For a number, the ends of the examples in each range."""
+    gaps: Sequence[int] = ()
+    """For a number, which of its cut points lie in a wide stretch that has no examples."""
+    lists_with: Sequence[Sequence[Any]] = ()
+    lists_without: Sequence[Sequence[Any]] = ()
+    """For a tag, examples' lists that have it and that lack it, each from a different cause."""
 
 
 class Offer(NamedTuple):

@@ -9,7 +9,7 @@ import numpy as np
 
 from casegraph.core.postings import Floats
 from casegraph.learning.model.carrying_over import Standing, carried_over
-from casegraph.learning.model.check_results import forecasts_of, next_check
+from casegraph.learning.model.check_results import forecasts_of, with_results
 from casegraph.learning.model.checks import Checks
 from casegraph.learning.model.clues import Clues, Sides, number_clues, strongest
 from casegraph.learning.model.completeness import Completeness
@@ -210,11 +210,12 @@ class SceneModel:
             opinions=of_incident(belief.opinions, 0),
         )
         present = Present(self.features, self.completeness, picture, situation.text, belief.row)
-        outcomes = present.outcomes(offers, self.stack)
+        candidates = present.candidates(offers, self.stack)
+        outcomes = [outcome for each in candidates for outcome in each.outcomes]
         forecasts = []
         if outcomes:
             believed = self.believe_after(Suppositions(present, outcomes))
             causes = [*self.causes, *(cause for cause in chances if cause not in self.codes)]
             after = carried_over(causes, belief.probabilities, standing, believed)
             forecasts = forecasts_of(outcomes, causes, after)
-        return tuple(next_check(offer, forecasts) for offer in offers)
+        return with_results(offers, candidates, forecasts)

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from casegraph.core.terms import read
-from casegraph.learning.model.check_results import Outcome, outcomes_of
+from casegraph.learning.model.candidates import Candidate, Outcome, candidates_of
 from casegraph.learning.model.checks import Offer
 from casegraph.learning.model.completeness import Completeness
 from casegraph.learning.model.features import Encoded, Features, Matrix, Readings
@@ -41,12 +41,12 @@ class Present:
     def completeness_after(self, condition: str) -> float:
         return self.completeness.given(self._known + self.completeness.importance[condition])
 
-    def outcomes(self, offers: Sequence[Offer], stack: Stack) -> list[Outcome]:
+    def candidates(self, offers: Sequence[Offer], stack: Stack) -> list[Candidate]:
         """As many as there is time to suppose."""
         opinions_count = any(self.completeness_after(each.check.condition) for each in offers)
         members_weigh = any(member.weighs_conditions for member in stack.members.values())
         most = _MOST_COSTLY_OUTCOMES if opinions_count or members_weigh else _MOST_OUTCOMES
-        return [each for offer in offers for each in outcomes_of(offer, most // len(offers))]
+        return candidates_of(offers, most)
 
 
 class Suppositions:
