@@ -133,9 +133,18 @@ def test_a_stated_result_nearly_always_holds_where_neighbours_vote(embedded, sha
     assert mean(gaps) < 0.15
 
 
-@pytest.mark.parametrize("tried", [{"failed": ["Fix fault 0"]}, {"ruled_out": ["fault 0"]}])
+TRIED = [
+    {"failed": ["Fix disk"]},
+    {"ruled_out": ["disk"]},
+    {"findings": ["It is the heap"]},
+    {"findings": ["The heap is fine"]},
+]
+
+
+@pytest.mark.parametrize("tried", TRIED, ids=str)
 def test_a_stated_result_counts_what_has_been_tried(embedded, tried):
-    scene = Scene(Shape([30, 20, 20, 20], numbers=3, words=1), seed=1)
+    scene = Scene(Shape([30, 20, 20, 20], numbers=3, words=1, names_causes=True), seed=1)
+    scene.past = [case | {"action": f"Fix {case['cause']}"} for case in scene.past]
     leads, gaps = zip(*agreements(embedded, scene, **tried), strict=True)
     assert all(leads)
     assert mean(gaps) < 0.05

@@ -101,7 +101,7 @@ def answer(grounds: Grounds) -> Diagnosis:
         plan=steps.later,
         avoid=steps.avoid,
         precedents=nearest_episodes(own.scene, own.search, own.neighbours) if own else (),
-        next_checks=_next_checks(judgement, final, costs, steps.next_step, rethink),
+        next_checks=_next_checks(judgement, final, costs, steps.next_step, rethink, findings),
         lessons=lessons_in(own.scene, own.search, grounds.entries, final.by_cause) if own else (),
         warnings=warnings[:MOST_WARNINGS],
     )
@@ -153,12 +153,15 @@ def _next_checks(
     costs: Mapping[str, float],
     step: Step | None,
     rethink: Rethink,
+    findings: Weighed,
 ) -> tuple[NextCheck, ...]:
     """The next step leads them, if it is a check."""
     if judgement is None or not final.by_cause:
         return ()
     first = step.name if step and step.kind == "check" else None
-    standing = Standing(judgement.voted, rethink, final.by_cause)
+    standing = Standing(
+        judgement.voted, rethink, final.by_cause, findings.log_ratios, findings.stated
+    )
     return judgement.model.next_checks(
         judgement.situation, judgement.belief, standing, costs, first
     )

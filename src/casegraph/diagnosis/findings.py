@@ -15,6 +15,7 @@ from casegraph.core.terms import as_number, term
 from casegraph.diagnosis.findings_by_history import Learned, learned_from
 from casegraph.diagnosis.findings_by_name import IN_PART, CauseNames, cause_names
 from casegraph.graph_model.findings import latest_within_bounds, said_of
+from casegraph.learning.model.carrying_over import SUREST
 from casegraph.learning.model.claims import Claim, claims_in, negated
 from casegraph.learning.model.clues import Sides
 from casegraph.learning.model.features import Situation, whole_term_key
@@ -25,11 +26,6 @@ _STATED = math.log(100)
 """By judgement, a fault is reported this much more often when it is the cause than when not."""
 _DENIED = math.log(50)
 """By judgement, one look in fifty misses a fault that is there."""
-_SUREST = 0.97
-"""However sure the belief was, a direct look is weighed against no more than this.
-
-A model that is sure is wrong more often than it thinks, and such a look is what shows it.
-"""
 _SLIGHT_LEAD = math.log(4)
 _CLEAR_LEAD = math.log(20)
 """By judgement: words that favour one cause this much over every other single it out."""
@@ -179,9 +175,9 @@ def _by_name(strength: float, share: float) -> float:
 
 
 def _too_sure(chance: float) -> float:
-    """By how much its log odds pass those of `_SUREST`."""
-    odds = max(chance, _SUREST) / max(min(1 - chance, 1 - _SUREST), _LEAST_CHANCE)
-    return math.log(odds * (1 - _SUREST) / _SUREST)
+    """By how much its log odds pass those of `SUREST`."""
+    odds = max(chance, SUREST) / max(min(1 - chance, 1 - SUREST), _LEAST_CHANCE)
+    return math.log(odds * (1 - SUREST) / SUREST)
 
 
 def _sides(weights: Mapping[str, float]) -> Sides:

@@ -21,7 +21,7 @@ class CheckResult(Model):
     """One way that a check may turn out, its chance, and the cause that would then lead."""
 
     result: Any
-    """A word, a range such as `{"gte": 0.6, "lt": 0.8}`, `{"has": tag}` or `{"lacks": tag}`.
+    """A word, a range such as `{"gte": 0.6, "lte": 0.8}`, `{"has": tag}` or `{"lacks": tag}`.
     None stands for nothing found. No range goes beyond the values that the scene has seen."""
     chance: float
     cause: str

@@ -148,12 +148,13 @@ def _lists(data: TrainingData, name: str) -> list[_List]:
 
 
 def _samples(lists: Sequence[_List]) -> list[list[Any]]:
-    """One of middling length from each of the causes that have most of these lists."""
+    """One of middling length from each cause, or none if that would be too many to try."""
     by_cause = defaultdict(list)
     for each in lists:
         by_cause[each.cause].append(each.as_written)
-    commonest = sorted(by_cause.values(), key=len, reverse=True)[:_LISTS_TRIED]
-    return [sorted(held, key=len)[len(held) // 2] for held in commonest]
+    if len(by_cause) > _LISTS_TRIED:
+        return []
+    return [sorted(held, key=len)[len(held) // 2] for held in by_cause.values()]
 
 
 def _numbers(data: TrainingData, name: str) -> Floats:

@@ -16,7 +16,7 @@ from casegraph.learning.model.features import Matrix
 
 RARE_RESULT = 0.02
 """A result with a smaller chance is not told."""
-_PROMISING_LEAD = 1.2
+_PROMISING_LEAD = 1.5
 """A leader's chance over the next cause's, in the table. A nearer one is not worth trying."""
 _SAFE_LEAD = 4
 """With less, the lead may be lost before a range's last example, so a result stops halfway."""
@@ -77,8 +77,10 @@ def _proposed(offer: Offer) -> Iterator[Candidate]:
     elif check.kind == "tag":
         (tag,) = check.marks
         has_it, lacks_it = chances
-        yield tried_at([[tag], *map(list, check.lists_with)], {"has": tag}, has_it)
-        yield tried_at([[], *map(list, check.lists_without)], {"lacks": tag}, lacks_it)
+        if check.lists_with:
+            yield tried_at([[tag], *map(list, check.lists_with)], {"has": tag}, has_it)
+        if check.lists_without:
+            yield tried_at([[], *map(list, check.lists_without)], {"lacks": tag}, lacks_it)
     elif check.marks:
         yield from _ranges(check, joint, chances)
     else:
@@ -100,7 +102,18 @@ def _ranges(check: Check, joint: Matrix, chances: Sequence[float]) -> Iterator[C
             continue
         outcomes = _along(check, ranges, below, is_safe)
         low, high = outcomes[0], outcomes[-1]
-        yield Candidate(check, between(low, high), high.chance_up_to - low.chance_below, outcomes)
+        result = between(low, high)
+        if check.may_be_empty and len(ranges) == len(chances):
+            result, outcomes = {}, _with_values_beyond(check, outcomes)
+        yield Candidate(check, result, high.chance_up_to - low.chance_below, outcomes)
+
+
+def _with_values_beyond(check: Check, outcomes: Sequence[Outcome]) -> list[Outcome]:
+    """Before "any number" is stated, one is tried that is well below all seen, and one above."""
+    lowest, highest = check.lowest[0], check.highest[-1]
+    span = highest - lowest
+    below, above = Outcome(check.condition, lowest - span), Outcome(check.condition, highest + span)
+    return [below, *outcomes, above]
 
 
 def between(low: Outcome, high: Outcome) -> dict[str, Any]:

@@ -4,7 +4,6 @@ Neighbours add their votes to a belief. Failed fixes, findings and filters then 
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -17,8 +16,8 @@ _POWER_OF_A_VOTE = 2
 _MOST_GROWTH_OF_A_VOTE = 10
 """Searching again for each outcome would take several diagnoses' time. So a vote is taken to grow
 as that power of its cause's probability, up to this factor. Both are from synthetic scenes."""
-_SHARE_OF_A_NEIGHBOUR = 0.1
-"""Of all the votes. By judgement."""
+_SHARE_OF_A_NEIGHBOUR = 0.25
+"""Of all the votes, for a near one. From synthetic scenes."""
 _SWING = 2
 """A close match may add this many times the votes' total to one cause. From synthetic scenes."""
 SUREST = 0.97
@@ -40,9 +39,9 @@ class Standing(NamedTuple):
     rethink: Rethink
     chances: Mapping[str, float]
     """In the end. They need not add up to 1."""
-    findings: Mapping[str, float] = MappingProxyType({})
+    findings: Mapping[str, float]
     """What findings added to the log of each cause's belief."""
-    stated: Collection[str] = ()
+    stated: Collection[str]
     """The causes that a finding reports in so many words."""
 
 
@@ -52,7 +51,7 @@ class After(NamedTuple):
     probabilities: Floats
     after_a_swing: Floats
     """Weights, should the neighbours swing to the cause that the outcome favours most, and
-    every finding count as a direct look."""
+    findings count as much in a cause's favour as they can."""
     is_firm: Mask
     """Whether it is more than one neighbour's vote could give. What is left of a belief whose
     leader was ruled out may not be."""
@@ -88,18 +87,20 @@ def carried_over(
     factors = np.array([standing.chances.get(cause, 0.0) for cause in causes]) / now
     swung = after.copy()
     swung[np.arange(len(swung)), growth.argmax(axis=1)] += _SWING * total
-    after *= factors
+    after = after * factors
     if standing.findings:
-        reweighed = _findings_reweighed(causes, standing, before_steps * (factors > 0))
-        after *= np.where([cause in standing.stated for cause in causes], reweighed, 1)
-        swung *= reweighed
+        raised, lowered = _findings_reweighed(causes, standing, before_steps * (factors > 0))
+        after *= np.where([cause in standing.stated for cause in causes], raised, 1) / lowered
+        swung *= raised
     return After(after / after.sum(axis=1, keepdims=True), swung * factors, is_firm)
 
 
-def _findings_reweighed(causes: Sequence[str], standing: Standing, beliefs: Floats) -> Floats:
-    """By outcome and cause, the factor by which a direct look would count for more than now.
+def _findings_reweighed(
+    causes: Sequence[str], standing: Standing, beliefs: Floats
+) -> tuple[Floats, Floats]:
+    """By outcome and cause, how much more than now a direct look would raise it, and lower it.
 
-    It counts for more the surer the belief that it goes against. `beliefs` start with today's.
+    A look counts for more the surer the belief that it goes against. `beliefs` start with today's.
     """
     shares = beliefs / beliefs.sum(axis=1, keepdims=True)
     odds = (shares + _LEAST) / (1 - shares + _LEAST)
@@ -109,5 +110,4 @@ def _findings_reweighed(causes: Sequence[str], standing: Standing, beliefs: Floa
     is_favoured[ratios.argmax()] = ratios.max() > 0
     raised = np.where(is_favoured, np.maximum(1 / (odds * surest_odds), 1), 1)
     lowered = np.where(ratios < 0, np.maximum(odds / surest_odds, 1), 1)
-    weights: Floats = raised / lowered
-    return np.divide(weights[1:], weights[0])
+    return raised[1:] / raised[0], lowered[1:] / lowered[0]

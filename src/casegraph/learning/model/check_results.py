@@ -6,7 +6,7 @@ which they agree is stated. Every constant here is by judgement.
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,8 @@ from casegraph.learning.results import CheckResult, NextCheck
 
 _CLEAR_LEAD = 1.15
 """A leader's probability over the next cause's. Nearer than this, they may well change places."""
+_CLEAR_LEAD_IN_A_RANGE = 2
+"""The lead also has to last from each value that is tried to the next."""
 
 
 class Forecast(NamedTuple):
@@ -29,12 +31,18 @@ class Forecast(NamedTuple):
 
 
 def forecasts_of(
-    outcomes: Sequence[Outcome], causes: Sequence[str], after: After
+    candidates: Sequence[Candidate], causes: Sequence[str], after: After
 ) -> list[Forecast]:
+    outcomes: list[Outcome] = []
+    leads: list[float] = []
+    for each in candidates:
+        is_a_range = each.check.kind == "number" and len(each.outcomes) > 1
+        outcomes += each.outcomes
+        leads += [_CLEAR_LEAD_IN_A_RANGE if is_a_range else _CLEAR_LEAD] * len(each.outcomes)
     in_order = np.sort(after.probabilities, axis=1)
     best, second = in_order[:, -1], in_order[:, -2]
     leaders = after.probabilities.argmax(axis=1)
-    are_clear = (best > _CLEAR_LEAD * second) & (leaders == after.after_a_swing.argmax(axis=1))
+    are_clear = (best > second * leads) & (leaders == after.after_a_swing.argmax(axis=1))
     are_clear &= after.is_firm[np.arange(len(leaders)), leaders]
     named = [
         causes[at] if is_clear else None for at, is_clear in zip(leaders, are_clear, strict=True)
@@ -58,15 +66,22 @@ def with_results(
 
 
 def _stated(candidate: Candidate, forecasts: Sequence[Forecast]) -> Iterator[CheckResult]:
-    """The whole candidate if its outcomes agree, or else the parts of a range over which they do."""
-    for cause, agreeing in groupby(forecasts, key=lambda each: each.cause):
+    """The whole candidate if its outcomes agree, or else the parts of a range where they do."""
+    if len({each.cause for each in forecasts}) == 1:
+        yield from _if_clear(candidate.result, candidate.chance, forecasts)
+        return
+    if candidate.check.kind != "number":
+        return
+    # "Any number" was also tried beyond both ends of what the scene has seen.
+    seen = forecasts if candidate.result else forecasts[1:-1]
+    for _, agreeing in groupby(seen, key=lambda each: each.cause):
         run = list(agreeing)
-        result, chance = candidate.result, candidate.chance
-        if len(run) < len(forecasts):
-            if candidate.check.kind != "number":
-                return
-            low, high = run[0].outcome, run[-1].outcome
-            result, chance = between(low, high), high.chance_up_to - low.chance_below
-        if cause is not None and chance >= RARE_RESULT:
-            probability = sum(each.probability for each in run) / len(run)
-            yield CheckResult(result=result, chance=chance, cause=cause, probability=probability)
+        low, high = run[0].outcome, run[-1].outcome
+        yield from _if_clear(between(low, high), high.chance_up_to - low.chance_below, run)
+
+
+def _if_clear(result: Any, chance: float, agreeing: Sequence[Forecast]) -> Iterator[CheckResult]:
+    cause = agreeing[0].cause
+    if cause is not None and chance >= RARE_RESULT:
+        probability = sum(each.probability for each in agreeing) / len(agreeing)
+        yield CheckResult(result=result, chance=chance, cause=cause, probability=probability)

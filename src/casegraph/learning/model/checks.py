@@ -47,7 +47,8 @@ class Check:
     """For a number, which of its cut points lie in a wide stretch that has no examples."""
     lists_with: Sequence[Sequence[Any]] = ()
     lists_without: Sequence[Sequence[Any]] = ()
-    """For a tag, examples' lists that have it and that lack it, each from a different cause."""
+    """For a tag, examples' lists that have it and that lack it, one from each cause.
+    With none, that result is not stated."""
 
 
 class Offer(NamedTuple):

@@ -217,5 +217,5 @@ class SceneModel:
             believed = self.believe_after(Suppositions(present, outcomes))
             causes = [*self.causes, *(cause for cause in chances if cause not in self.codes)]
             after = carried_over(causes, belief.probabilities, standing, believed)
-            forecasts = forecasts_of(outcomes, causes, after)
+            forecasts = forecasts_of(candidates, causes, after)
         return with_results(offers, candidates, forecasts)
