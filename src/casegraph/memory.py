@@ -1,5 +1,6 @@
 """`Memory`: the facade. It checks a caller's arguments, and hands them to the wired parts."""
 
+import copy
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
@@ -41,6 +42,8 @@ from casegraph.recall.precedents import Precedent
 from casegraph.recording import maintenance
 from casegraph.recording.importer import Import, ImportReport, Progress, no_progress, sources_of
 from casegraph.settings import Settings, load_settings
+from casegraph.telemetry.sources import Paths
+from casegraph.telemetry.window import Window
 from casegraph.upkeep.receipts import Receipt
 from casegraph.upkeep.verification import Verification, verify
 from casegraph.working_memory.conversation import Summariser
@@ -81,6 +84,7 @@ class Memory:
         )
         self.tenant = self.settings.tenant
         self._given_clock = clock
+        self._paths: Paths | None = Paths()
         self._owns_connections = connections is None
         self.parts = wire(
             self.settings,
@@ -99,7 +103,7 @@ class Memory:
 
     def for_tenant(self, tenant: str) -> "Memory":
         """Another tenant's memory, on the same connections and embedder. Close it first."""
-        return Memory(
+        other = Memory(
             tenant=tenant,
             embedder=self.parts.space.embedder,
             clock=self._given_clock,
@@ -108,6 +112,14 @@ class Memory:
             summariser=self.parts.helpers.summariser,
             connections=self.parts.connections,
         )
+        other._paths = self._paths
+        return other
+
+    def without_files(self) -> Self:
+        """The same memory for callers from elsewhere: it takes contents, and opens no path."""
+        served = copy.copy(self)
+        served._paths = None
+        return served
 
     def tenants(self) -> list[str]:
         """Every tenant that has episodes or facts."""
@@ -132,6 +144,10 @@ class Memory:
         *,
         scene: str | None = None,
         conditions: Fields | None = None,
+        series: Any = None,
+        logs: Any = None,
+        traces: Any = None,
+        topology: Any = None,
         evidence: EvidenceList = (),
         owner: str | None = None,
         agent: str | None = None,
@@ -140,11 +156,18 @@ class Memory:
         time: datetime | str | None = None,
         id: str | None = None,
     ) -> EpisodeHandle:
-        """Open an investigation. It needs text or conditions."""
+        """Open an investigation. It needs text, conditions or telemetry.
+
+        Telemetry is a path, a file's contents or a table. With it, `time` is the alert's.
+        """
         fields: dict[str, Any] = dict(
             text=text,
             scene=scene,
             conditions=conditions,
+            series=series,
+            logs=logs,
+            traces=traces,
+            topology=topology,
             evidence=evidence,
             owner=owner,
             agent=agent,
@@ -153,11 +176,11 @@ class Memory:
             time=time,
             id=id,
         )
-        return self.parts.episode_handle(self.parts.recorder.start(fields))
+        return self.parts.episode_handle(self.parts.recorder.start(fields, self._paths), self._paths)
 
     def episode(self, id: str) -> EpisodeHandle:
         """Carry on an investigation, from any process."""
-        return episodes.handle(self.parts, id)
+        return episodes.handle(self.parts, id, self._paths)
 
     def decision(self, id: str) -> DecisionHandle:
         """Carry on from a decision, to record its outcome."""
@@ -166,6 +189,10 @@ class Memory:
     def get(self, id: str) -> Episode:
         """A trajectory, as plain data."""
         return episodes.get(self.parts, id)
+
+    def window(self, id: str) -> Window:
+        """An episode's raw telemetry, from all the steps that stand."""
+        return episodes.window(self.parts, id)
 
     def episodes(
         self,
@@ -235,11 +262,17 @@ class Memory:
         worked: Sequence[str] = (),
         ruled_out: Sequence[str] = (),
         findings: Sequence[str] = (),
+        series: Any = None,
+        logs: Any = None,
+        traces: Any = None,
+        topology: Any = None,
+        time: datetime | str | None = None,
     ) -> Diagnosis:
         """The `k` likeliest causes of an incident, and the next step. Nothing is recorded.
 
         `empty` names the conditions that were looked at, with nothing found. `failed` and `worked`
         are the actions that were tried, and `findings` what has been found since, in words.
+        Telemetry is given as to `start`, and `time` is the alert's.
         """
         fields: dict[str, Any] = dict(
             text=text,
@@ -253,8 +286,13 @@ class Memory:
             worked=worked,
             ruled_out=ruled_out,
             findings=findings,
+            series=series,
+            logs=logs,
+            traces=traces,
+            topology=topology,
+            time=time,
         )
-        return asking.diagnose(self.parts, fields)
+        return asking.diagnose(self.parts, fields, self._paths)
 
     def task(
         self, id: str, *, episode: EpisodeReference | None = None, intent: str = ""
@@ -326,6 +364,8 @@ class Memory:
         """
         job = Import(
             self.parts.writer,
+            self.parts.windows,
+            self._paths,
             self.parts.clock(),
             self.settings.scrub_secrets,
             scene,

@@ -32,6 +32,10 @@ class Caller:
     threads: "CapacityLimiter | None" = None
     """The tenant's share of a server's threads. With None, AnyIO's shared ones are used."""
 
+    def __post_init__(self) -> None:
+        """Every request is served through here, so none can name a file of the server's."""
+        object.__setattr__(self, "memory", self.memory.without_files())
+
     def require(self, role: Role, what: str = "This") -> None:
         if not self.grant.allows(role):
             raise ForbiddenError(

@@ -13,6 +13,7 @@ from casegraph.core.names import name_key
 from casegraph.errors import InvalidInputError, did_you_mean
 
 FIELDS = ("id", "scene", "time", "owner", "text", "cause", "detail", "action", "url")
+TELEMETRY = ("series", "logs", "traces", "topology")
 _OPTION_OF = {
     **{field: field for field in FIELDS},
     "scene": "scene_column",

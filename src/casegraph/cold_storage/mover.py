@@ -23,6 +23,7 @@ from casegraph.errors import ColdFileError, ConflictError, NotFoundError
 from casegraph.graph_model.curation import CURATION_KEY
 from casegraph.graph_model.models import Episode
 from casegraph.recording.draft import Draft
+from casegraph.recording.windows import Fence
 from casegraph.recording.writer import Writer
 from casegraph.stores.paging import in_batches
 from casegraph.stores.store import NewEpisode, StoredEpisode, TooLargeError, Wanted
@@ -61,7 +62,7 @@ class Mover:
             live = pending.publish(rows, wanted, partial(_take_from_hot, rows), hot_only=True)
         return live.live_rows if live else 0
 
-    def add(self, episodes: Sequence[NewEpisode]) -> bool:
+    def add(self, episodes: Sequence[NewEpisode], fence: Fence) -> bool:
         """Write new episodes of one partition straight to a file.
 
         False if, by then, an id is taken, a cause has become an alias, or the embedder is another.
@@ -72,12 +73,13 @@ class Mover:
         wanted = Wanted(
             episodes=[episode.id for episode in ordered],
             decisions=[id for episode in ordered for id in episode.later_decisions],
-            entries=[EMBEDDER_KEY, CURATION_KEY],
+            entries=[EMBEDDER_KEY, CURATION_KEY, *fence.entries],
         )
         with self._pending(Partition(first.scene, first.year, first.month)) as pending:
             rows, embedder = self._embedded(ordered)
 
             def approve(draft: Draft, file: ColdFile) -> ColdFile | None:
+                fence.check(draft)
                 if draft.snapshot.episodes or draft.snapshot.decisions or draft.erased:
                     return None
                 for cause in causes:

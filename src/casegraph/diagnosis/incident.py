@@ -10,6 +10,7 @@ from casegraph.core.values import MAX_DECISIONS, CauseName, Conditions, Name, Te
 from casegraph.graph_model.empty_checks import EmptyChecks
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.progress import measured_in, progress_of
+from casegraph.graph_model.signals import Telemetry
 from casegraph.index.query import Filter
 from casegraph.recall.questions import MAX_K, Question
 
@@ -33,6 +34,8 @@ class Incident(Question):
     ruled_out: Annotated[tuple[CauseName, ...], Field(max_length=MAX_DECISIONS)] = ()
     findings: Texts = ()
     """What has been found since the opening, in words."""
+    telemetry: Telemetry | None = None
+    """What was read in its telemetry. The conditions that were read are among `conditions`."""
 
     def filter(self) -> Filter:
         return replace(super().filter(), late_steps=False)
@@ -72,6 +75,7 @@ def incident_of(episode: Episode, **fields: Any) -> Incident:
         "ruled_out": progress.ruled_out,
         "findings": progress.findings,
         "measured": measured_in(episode),
+        "telemetry": episode.telemetry,
     }
     if progress.latest_success:
         known["latest_success"] = Success(progress.latest_success, progress.is_fixed)

@@ -17,6 +17,7 @@ from casegraph.graph_model.curation import Curation
 from casegraph.graph_model.spellings import Spellings
 from casegraph.recording.case_source import CaseReader
 from casegraph.recording.import_rows import Incoming
+from casegraph.telemetry.sources import Paths
 
 Source = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
 
@@ -66,7 +67,7 @@ class HistoryReader:
             raise InvalidInputError("Pass a path or a list of cases.")
         intake = Intake()
         reader = CaseReader(
-            intake, self.options, self.scene, self.scrub_secrets, EPOCH, self._spellings
+            intake, self.options, self.scene, self.scrub_secrets, EPOCH, self._spellings, Paths()
         )
         opened = reader.open(Path(source) if isinstance(source, str | os.PathLike) else source)
         by_id: dict[str, Incoming] = {}

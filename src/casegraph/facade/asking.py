@@ -13,8 +13,11 @@ from casegraph.diagnosis.results import Diagnosis
 from casegraph.facade.parts import WiredParts
 from casegraph.facts.usage import Used
 from casegraph.graph_model.inputs import accept
+from casegraph.graph_model.readings import fitted
 from casegraph.recall.precedents import Precedent
 from casegraph.recall.questions import Question
+from casegraph.recording.windows import alert_in, bring
+from casegraph.telemetry.sources import Paths, split_telemetry
 
 
 def recall(parts: WiredParts, fields: Mapping[str, Any]) -> Answer[Precedent]:
@@ -27,9 +30,22 @@ def recall(parts: WiredParts, fields: Mapping[str, Any]) -> Answer[Precedent]:
     return Answer(found, query_id)
 
 
-def diagnose(parts: WiredParts, fields: Mapping[str, Any]) -> Diagnosis:
+def diagnose(parts: WiredParts, fields: Mapping[str, Any], paths: Paths | None = None) -> Diagnosis:
+    return parts.diagnoser.diagnose(lambda: _incident(parts, fields, paths))
+
+
+def _incident(parts: WiredParts, fields: Mapping[str, Any], paths: Paths | None) -> Incident:
     scrub = parts.settings.scrub_secrets
-    return parts.diagnoser.diagnose(lambda: accept(Incident, fields, scrub_secrets=scrub))
+    alert = alert_in(fields, parts.clock())
+    fields, telemetry = split_telemetry(fields)
+    asked = {name: value for name, value in fields.items() if name != "time"}
+    incident = accept(Incident, asked, scrub_secrets=scrub)
+    if not telemetry:
+        return incident
+    brought = bring(telemetry, paths, alert, scrub_secrets=scrub)
+    reading = fitted(brought.reading(alert), incident.conditions)
+    conditions = incident.conditions | reading.conditions
+    return incident.model_copy(update={"conditions": conditions, "telemetry": reading.telemetry})
 
 
 def context(parts: WiredParts, fields: Mapping[str, Any]) -> Context:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from casegraph.cold_storage.upkeep import warm
+from casegraph.errors import NotFoundError
 from casegraph.facade.handles import EpisodeHandle
 from casegraph.facade.parts import WiredParts
 from casegraph.graph_model.curation import CURATION_KEY, Curation, read_curation
@@ -16,11 +17,13 @@ from casegraph.index import browsing
 from casegraph.index.browsing import Listing, Page
 from casegraph.recording.importer import ImportReport, Progress
 from casegraph.stores.store import Wanted
+from casegraph.telemetry.sources import Paths
+from casegraph.telemetry.window import Window
 
 
-def handle(parts: WiredParts, id: str) -> EpisodeHandle:
+def handle(parts: WiredParts, id: str, paths: Paths | None = None) -> EpisodeHandle:
     parts.tasks.land_idle()
-    return parts.episode_handle(parts.recorder.get(id).id)
+    return parts.episode_handle(parts.recorder.get(id).id, paths)
 
 
 def get(parts: WiredParts, id: str) -> Episode:
@@ -28,6 +31,22 @@ def get(parts: WiredParts, id: str) -> Episode:
     episode = parts.recorder.get(id)
     parts.references.add([episode.id])
     return episode
+
+
+def window(parts: WiredParts, id: str) -> Window:
+    from casegraph.telemetry.reading import joined_windows
+
+    episode = parts.recorder.get(id)
+    steps = [episode.decisions[0], *episode.standing_steps]
+    references = dict.fromkeys(step.window for step in steps if step.window)
+    if not references:
+        raise NotFoundError(f"Episode {id!r} has no telemetry.")
+    loaded = [parts.windows.load(episode.id, reference) for reference in references]
+    if not any(loaded):
+        raise NotFoundError(
+            f"The raw telemetry of episode {id!r} has expired. Its signals are still kept."
+        )
+    return joined_windows([each for each in loaded if each])
 
 
 def page(parts: WiredParts, listing: Listing) -> Page:

@@ -12,6 +12,7 @@ from casegraph.diagnosis.results import Diagnosis
 from casegraph.graph_model.inputs import GivenCheck
 from casegraph.graph_model.models import CHECK, Episode, Evidence, Reflection
 from casegraph.recording.recorder import Recorder
+from casegraph.telemetry.sources import Paths
 from casegraph.working_memory.handle import TaskHandle
 
 EvidenceList = Sequence[Evidence | Mapping[str, Any]]
@@ -55,6 +56,7 @@ class EpisodeHandle:
     id: str
     _recorder: Recorder = field(repr=False, compare=False)
     _diagnoser: Diagnoser = field(repr=False, compare=False)
+    _paths: Paths | None = field(default=None, repr=False, compare=False)
 
     def get(self) -> Episode:
         """The trajectory so far, as plain data."""
@@ -127,6 +129,33 @@ class EpisodeHandle:
             id=id,
         )
 
+    def attach(
+        self,
+        *,
+        series: Any = None,
+        logs: Any = None,
+        traces: Any = None,
+        topology: Any = None,
+        agent: str | None = None,
+        time: datetime | str | None = None,
+        id: str | None = None,
+    ) -> DecisionHandle:
+        """Add telemetry, which is read together with what the episode already has.
+
+        `time` is the step's own. The onset is sought from the episode's.
+        """
+        fields = dict(
+            series=series,
+            logs=logs,
+            traces=traces,
+            topology=topology,
+            agent=agent,
+            time=time,
+            id=id,
+        )
+        decision_id = self._recorder.attach(self.id, fields, self._paths)
+        return DecisionHandle(decision_id, self.id, self._recorder)
+
     def attempt(
         self,
         action: str,
@@ -183,6 +212,7 @@ class EpisodeHandle:
         self,
         cause: str,
         *,
+        component: str | None = None,
         action: str | None = None,
         detail: str | None = None,
         by: str | None = None,
@@ -190,7 +220,9 @@ class EpisodeHandle:
         id: str | None = None,
     ) -> list[Reflection]:
         """Confirm or correct the cause, and return the reflections that it triggered."""
-        fields = dict(cause=cause, action=action, detail=detail, by=by, time=time, id=id)
+        fields = dict(
+            cause=cause, component=component, action=action, detail=detail, by=by, time=time, id=id
+        )
         return list(self._recorder.resolve(self.id, fields).reflections)
 
 

@@ -9,6 +9,7 @@ from casegraph.cold_storage.files import ColdFiles
 from casegraph.cold_storage.mover import Mover
 from casegraph.cold_storage.references import References
 from casegraph.cold_storage.tier import ColdTier
+from casegraph.cold_storage.windows import WindowFiles
 from casegraph.context.builder import ContextBuilder
 from casegraph.core.background import Background
 from casegraph.core.values import Clock, in_utc, system_clock
@@ -30,6 +31,7 @@ from casegraph.recording.recorder import Recorder
 from casegraph.recording.writer import Writer
 from casegraph.settings import Settings
 from casegraph.stores.store import EpisodeStore
+from casegraph.telemetry.sources import Paths
 from casegraph.upkeep.curation import CurationHolder
 from casegraph.upkeep.eraser import Eraser
 from casegraph.upkeep.holders import Holder
@@ -53,6 +55,7 @@ class WiredParts:
     connections: Connections
     store: EpisodeStore
     cold: ColdTier
+    windows: WindowFiles
     sql: Stores
 
     # Reading
@@ -76,9 +79,9 @@ class WiredParts:
     references: References
     scorecard: Scorecard
 
-    def episode_handle(self, id: str) -> EpisodeHandle:
+    def episode_handle(self, id: str, paths: Paths | None = None) -> EpisodeHandle:
         """It looks nothing up, so it can be made while the store is down."""
-        return EpisodeHandle(id, self.recorder, self.diagnoser)
+        return EpisodeHandle(id, self.recorder, self.diagnoser, paths)
 
     def flush(self) -> None:
         """Write what is buffered, and let go of the models. The parts can still be used."""
@@ -108,6 +111,7 @@ def wire(
     space = VectorSpace(embedder, store, tenant, cold.with_vectors)
     writer = Writer(store, tenant, space, index, cold)
     mover = Mover(writer, cold, clock)
+    windows = WindowFiles(connections.folder, writer)
 
     # With no cold_url, all that share the cold files share the home, and so the cache.
     shared_models = SharedModels(connections.folder, tenant, cold) if settings.cold_url else None
@@ -117,7 +121,7 @@ def wire(
     models = Models(index, model_files, publications, fitter, background)
 
     recaller = Recaller(index, space, models, clock)
-    recorder = Recorder(writer, settings, clock, recaller.failed_precedents)
+    recorder = Recorder(writer, windows, settings, clock, recaller.failed_precedents)
     scorecard = Scorecard(store, tenant, clock)
     references = References(store, tenant, clock, settings.hot_references)
     access_log = AccessLog(sql, store, settings.access_log_days, clock, recorder.actor)
@@ -155,6 +159,7 @@ def wire(
         connections=connections,
         store=store,
         cold=cold,
+        windows=windows,
         sql=sql,
         index=index,
         space=space,

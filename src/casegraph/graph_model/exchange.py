@@ -23,6 +23,7 @@ _CASE_KEYS = (
     "agent",
     *_OPENING_KEYS,
     "cause",
+    "component",
     "detail",
     "action",
     "url",

@@ -13,8 +13,10 @@ from casegraph.core.names import name_key
 from casegraph.core.terms import as_number
 from casegraph.graph_model.models import (
     ALERT_UPDATE,
+    ATTACHMENT,
     CHECK,
     CONFIRMATION,
+    SIGNAL,
     TASK_NOTE,
     Decision,
     Episode,
@@ -76,6 +78,8 @@ def notes_in(episode: Episode) -> Iterator[Note]:
     opening = episode.decisions[0]
     for step in (opening, *episode.standing_steps):
         for item in step.evidence:
+            if step.telemetry and item.source_type == SIGNAL:
+                continue  # It counts already, as a condition.
             has_looked = name_key(item.source_type) not in _ABOUT_OTHER_INCIDENTS
             if item.summary and item.status == "ok" and item.relevance > 0 and has_looked:
                 yield Note(item.summary)
@@ -114,7 +118,7 @@ def _in_the_text(step: Decision) -> Iterator[Note]:
         is_unworded = any(step.text == f"Check {name}" for name in step.added + step.empty)
         if not is_unworded:
             yield Note(step.text, names_work=True)
-    elif kind not in OPINIONS and kind != ALERT_UPDATE:
+    elif kind not in OPINIONS and kind not in (ALERT_UPDATE, ATTACHMENT):
         yield Note(step.text, names_work=step.is_action and step.succeeded is not None)
 
 

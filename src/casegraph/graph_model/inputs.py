@@ -30,6 +30,7 @@ from casegraph.core.values import (
 )
 from casegraph.graph_model.empty_checks import CheckedName, EmptyChecks, is_empty_result, without
 from casegraph.graph_model.models import ACTION, CHECK, OPENING, DecisionId, Evidence
+from casegraph.graph_model.signals import WindowRef
 
 DEFAULT_SCENE = "default"
 MAX_EVIDENCE = 10_000
@@ -41,7 +42,9 @@ _HASH_DIGITS = 32
 
 _NEVER_STORED = frozenset({"where", "half_life"})
 """Fields of a question, which need neither copying nor scrubbing."""
-_TRIMMED = frozenset({"cause", "owner", "agent", "by", "subject", "predicate", "source", "role"})
+_TRIMMED = frozenset(
+    {"cause", "component", "owner", "agent", "by", "subject", "predicate", "source", "role"}
+)
 _BLANK_IS_ABSENT = _TRIMMED | {"text", "detail", "action", "reason", "url", "unit", "time"}
 _NUMBERS = frozenset({int, float, bool})
 _sorted_json = json.JSONEncoder(sort_keys=True, check_circular=False).encode
@@ -75,6 +78,7 @@ class Case(Given):
     conditions: GivenConditions = Field(default_factory=dict)
     evidence: EvidenceList = ()
     cause: CauseName | None = None
+    component: Name | None = None
     detail: Text | None = None
     action: Text | None = None
     url: Text | None = None
@@ -82,9 +86,23 @@ class Case(Given):
 
     @model_validator(mode="after")
     def _describes_something(self) -> Self:
-        if not self.text and not self.conditions:
-            raise ValueError("a case needs text or conditions")
+        if not self.text and not self.conditions and not self.brought_window():
+            raise ValueError("a case needs text or conditions, or telemetry")
+        if self.component and not self.cause:
+            raise ValueError("a component says where a cause lay, so give the cause with it")
         return self
+
+    def brought_window(self) -> WindowRef | None:
+        return None
+
+
+class CaseWithTelemetry(Case):
+    """Its window's id stands for the telemetry in the write hash. No caller gives that."""
+
+    window: WindowRef
+
+    def brought_window(self) -> WindowRef:
+        return self.window
 
 
 class GivenStep(Given):
@@ -116,6 +134,14 @@ class GivenDecision(GivenStep):
         if not all(str(name).strip() for name in empty):
             raise ValueError("conditions: a name must not be blank")
         return {**given, "conditions": without(conditions, empty), "empty": empty}
+
+
+class GivenAttachment(GivenStep):
+    window: WindowRef
+
+    @property
+    def text(self) -> str:
+        return f"Attach {', '.join(self.window.kinds)}"
 
 
 class GivenAttempt(GivenStep):
@@ -162,6 +188,7 @@ class GivenOutcome(Given):
 class GivenFinding(Given):
     id: Id | None = None
     cause: CauseName
+    component: Name | None = None
     detail: Text | None = None
     action: Text | None = None
     by: Name | None = None

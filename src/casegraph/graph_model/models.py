@@ -21,7 +21,7 @@ from casegraph.core.values import (
     Weight,
 )
 from casegraph.errors import InvalidInputError
-from casegraph.graph_model.signals import Telemetry
+from casegraph.graph_model.signals import Telemetry, WindowRef
 
 if TYPE_CHECKING:
     import networkx
@@ -38,8 +38,12 @@ RETRACTION = "retraction"
 TASK_NOTE = "task"
 """The type of the decision that a task leaves when it ends."""
 ALERT_UPDATE = "alert_update"
+ATTACHMENT = "attachment"
+"""The type of a decision that brings telemetry."""
+SIGNAL = "signal"
+"""The type of source of the evidence that was read in telemetry."""
 _REPAIR_NOTHING = frozenset(
-    map(name_key, ["opening", CHECK, RULE_OUT, RETRACTION, TASK_NOTE, ALERT_UPDATE])
+    map(name_key, ["opening", CHECK, RULE_OUT, RETRACTION, TASK_NOTE, ALERT_UPDATE, ATTACHMENT])
 )
 WORKED = "worked"
 """The metric, and the id, of the outcome that is recorded with an attempt."""
@@ -130,6 +134,8 @@ class Decision(Model):
     expected: GivenScalar | None = None
     evidence: tuple[Evidence, ...] = ()
     outcomes: tuple[Outcome, ...] = ()
+    window: WindowRef | None = None
+    """The raw telemetry that this step brought."""
     telemetry: Telemetry | None = None
     """What was read in the episode's telemetry, if this step brought any."""
     recorded_by: Name | None = None
@@ -161,6 +167,7 @@ class Finding(Model):
 
     id: Id | None = None
     cause: CauseName
+    component: Name | None = None
     detail: Text | None = None
     action: Text | None = None
     by: Name | None = None
@@ -189,6 +196,8 @@ class Episode(Model):
     owner: Name | None = None
     agent: Name | None = None
     cause: CauseName | None = None
+    component: Name | None = None
+    """Where the confirmed cause lay, if that was said."""
     detail: Text | None = None
     action: Text | None = None
     url: Text | None = None
@@ -217,6 +226,21 @@ class Episode(Model):
     @property
     def status(self) -> Status:
         return "open" if self.cause is None else "resolved"
+
+    @property
+    def telemetry(self) -> Telemetry | None:
+        """The latest reading that stands."""
+        return _latest_reading([self.decisions[0], *self.standing_steps])
+
+    @property
+    def telemetry_when_confirmed(self) -> Telemetry | None:
+        """The reading that teaches. Later telemetry may show the fix, or give the cause away."""
+        return _latest_reading([self.decisions[0], *self.steps_when_confirmed().values()])
+
+    @property
+    def windows(self) -> tuple[WindowRef, ...]:
+        """All that its steps brought, retracted or not."""
+        return tuple(dict.fromkeys(step.window for step in self.decisions if step.window))
 
     @property
     def conditions_when_confirmed(self) -> Conditions:
@@ -346,6 +370,10 @@ class Episode(Model):
         from casegraph.graph_model.graphs import to_graphml
 
         return to_graphml(self)
+
+
+def _latest_reading(steps: list[Decision]) -> Telemetry | None:
+    return next((step.telemetry for step in reversed(steps) if step.telemetry), None)
 
 
 def _found_by(steps: Iterable[Decision], opening: Conditions) -> Conditions:

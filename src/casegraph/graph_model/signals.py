@@ -1,6 +1,6 @@
 """What an episode keeps of its telemetry. The raw window is stored apart, never in the graph."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -11,6 +11,18 @@ Call = tuple[Name, Name]
 """A caller and its callee."""
 Traits = dict[str, float]
 """How one component behaved, under names that name no component. One that is absent is 0."""
+
+
+CLEAR = 2.0
+"""The strength from which a signal stands out from normal variation."""
+
+
+class WindowRef(Model):
+    """Names the raw telemetry that one step brought."""
+
+    id: Annotated[str, Field(pattern="^[0-9a-f]{32}$")]
+    """A hash of its contents."""
+    kinds: tuple[Literal["series", "logs", "traces", "topology"], ...]
 
 
 class Signal(Model):
@@ -38,3 +50,9 @@ class Telemetry(Model):
     traits: dict[Name, Traits] = Field(default_factory=dict)
     """By component."""
     calls: tuple[Call, ...] = ()
+    conditions: tuple[Name, ...] = ()
+    """The names of the step's conditions that were read here, and that no caller gave."""
+    alert: Time | None = None
+    """The time from which the onset was sought."""
+    windows: tuple[WindowRef, ...] = ()
+    """Those that it was read from."""

@@ -9,11 +9,12 @@ from typing import Any
 
 from casegraph.core.values import MAX_CONDITIONS, MAX_DECISIONS
 from casegraph.errors import ConflictError, InvalidInputError, NotFoundError
-from casegraph.graph_model import trust
+from casegraph.graph_model import readings, trust
 from casegraph.graph_model.curation import Curation
 from casegraph.graph_model.inputs import (
     Case,
     Given,
+    GivenAttachment,
     GivenAttempt,
     GivenDecision,
     GivenFinding,
@@ -24,6 +25,7 @@ from casegraph.graph_model.inputs import (
 )
 from casegraph.graph_model.models import (
     ACTION,
+    ATTACHMENT,
     OPENING,
     RETRACTION,
     RULE_OUT,
@@ -39,9 +41,9 @@ from casegraph.graph_model.typos import is_respelling
 IMPORTER = "import"
 """Who is said to have confirmed a cause that came with a case."""
 
-ABOUT_THE_CAUSE = ("detail", "action")
+ABOUT_THE_CAUSE = ("component", "detail", "action")
 
-_ONLY_IN_THE_OPENING = {"text", "conditions", "evidence"}
+_ONLY_IN_THE_OPENING = {"text", "conditions", "evidence", "window"}
 _IN_THE_OPENING = _ONLY_IN_THE_OPENING | {"time", "agent"}
 
 
@@ -57,6 +59,7 @@ def open_episode(
         agent=case.agent,
         conditions=case.conditions,
         evidence=case.evidence,
+        window=case.brought_window(),
         recorded_by=recorded_by,
         confirmed=case.cause is not None,
     )
@@ -70,6 +73,7 @@ def open_episode(
         owner=case.owner,
         agent=case.agent,
         cause=case.cause,
+        component=case.component,
         detail=case.detail,
         action=case.action,
         url=case.url,
@@ -81,9 +85,27 @@ def open_episode(
 
 
 def update_case(
+    episode: Episode,
+    case: Case,
+    curation: Curation,
+    write_hash: str,
+    now: datetime,
+    reading: readings.Reading | None = None,
+) -> Episode:
+    """Replace the fields and conditions that `case` gives, and keep the rest of the trajectory.
+
+    `reading` is that of the case's telemetry, if it has any.
+    """
+    reading = reading or readings.reading_of(episode.decisions[0])
+    if reading is None:
+        return _updated(episode, case, curation, write_hash, now)
+    bare = readings.with_reading(episode, 0, None)
+    return readings.with_reading(_updated(bare, case, curation, write_hash, now), 0, reading)
+
+
+def _updated(
     episode: Episode, case: Case, curation: Curation, write_hash: str, now: datetime
 ) -> Episode:
-    """Replace the fields and conditions that `case` gives, and keep the rest of the trajectory."""
     given = _fields_to_update(episode, case, curation)
     opening = {name: given[name] for name in given.keys() & _IN_THE_OPENING}
     first, *later = episode.with_added_conditions().decisions
@@ -138,6 +160,24 @@ def decide(
         added=tuple(given.conditions),
         empty=given.empty,
         expected=given.expected,
+        recorded_by=recorded_by,
+    )
+
+
+def attach(
+    episode: Episode, given: GivenAttachment, id: str, now: datetime, recorded_by: str | None = None
+) -> Episode:
+    """The step alone. Its reading is put on it before it is stored."""
+    if _repeats(episode.decisions, id, given, "Decision"):
+        return episode
+    return _with_step(
+        episode,
+        given,
+        now,
+        id=id,
+        text=given.text,
+        decision_type=ATTACHMENT,
+        window=given.window,
         recorded_by=recorded_by,
     )
 
@@ -322,14 +362,19 @@ def resolve(
 def _confirmed_fields(
     episode: Episode, given: Case | GivenFinding, cause: str, finding: Finding
 ) -> dict[str, Any]:
-    """A detail or action that is not given is kept. A replaced one stays in `confirmations`."""
+    """A detail or action that is not given is kept. A replaced one stays in `confirmations`.
+
+    A component is kept only with its cause, as another cause may well lie elsewhere.
+    """
     history = list(episode.confirmations)
     if history:
-        as_it_stood = {"detail": episode.detail, "action": episode.action}
+        as_it_stood = {name: getattr(episode, name) for name in ABOUT_THE_CAUSE}
         history[-1] = history[-1].model_copy(update=as_it_stood)
     is_correction = episode.cause not in (None, cause)
+    is_another_cause = is_correction and not is_respelling(episode.cause or "", cause)
     return {
         "cause": cause,
+        "component": given.component or (None if is_another_cause else episode.component),
         "detail": given.detail or episode.detail,
         "action": given.action or episode.action,
         "confirmations": (*history, finding),
@@ -376,6 +421,7 @@ def _finding(episode: Episode, given: GivenFinding, by: str | None, now: datetim
     return Finding(
         id=given.id,
         cause=given.cause,
+        component=given.component,
         detail=given.detail,
         action=given.action,
         by=given.by or by,

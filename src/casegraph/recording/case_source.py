@@ -14,6 +14,7 @@ from casegraph.case_files.tables.times import zone_named
 from casegraph.errors import InvalidInputError
 from casegraph.graph_model.spellings import Spellings
 from casegraph.recording.import_rows import Incoming, RowReader
+from casegraph.telemetry.sources import Paths
 
 Source = Path | Iterable[Mapping[str, Any]]
 
@@ -41,16 +42,23 @@ class CaseReader:
     scrub_secrets: bool
     now: datetime
     spellings: Spellings
+    paths: Paths | None = None
+    """Without it, neither a source nor a row's telemetry can be a file."""
 
     def open(self, source: Source) -> CaseFile | Iterable[Mapping[str, Any]]:
-        return CaseFile(source, self.options) if isinstance(source, Path) else source
+        if not isinstance(source, Path):
+            return source
+        if self.paths is None:
+            raise InvalidInputError("Only Python and the command line read files. Send the cases.")
+        return CaseFile(source, self.options)
 
     def read(
         self, source: CaseFile | Iterable[Mapping[str, Any]], name: str | None
     ) -> Iterator[Incoming]:
         """The good rows of an opened source. `name` goes before each of its places and notes."""
         zone = zone_named(self.options.tz if self.options else None)
-        reader = RowReader(self.scene, self.scrub_secrets, self.now, zone, self.spellings)
+        paths = Paths(source.path.parent) if isinstance(source, CaseFile) else self.paths
+        reader = RowReader(self.scene, self.scrub_secrets, self.now, zone, self.spellings, paths)
         if isinstance(source, CaseFile):
             for condition in source.conditions_kept_apart():
                 self.spellings.keep("condition", condition)

@@ -7,14 +7,16 @@ from typing import Any, NamedTuple
 
 from casegraph.case_files import Row
 from casegraph.errors import ConflictError
-from casegraph.graph_model import steps
+from casegraph.graph_model import readings, steps
 from casegraph.graph_model.curation import Curation
 from casegraph.graph_model.exchange import curation_in, from_export
-from casegraph.graph_model.inputs import Case, accept
+from casegraph.graph_model.inputs import Case, CaseWithTelemetry
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.spellings import NameKind, Spellings
 from casegraph.recording.actor import ACTOR
+from casegraph.recording.windows import WindowFile, accept_case, with_spelled_reading
 from casegraph.stores.store import NewEpisode
+from casegraph.telemetry.sources import Paths
 
 _HASH_DIGITS_IN_AN_ID = 20
 """A row without an id is named after its hash. Stored ids rest on this, so it cannot change."""
@@ -29,6 +31,7 @@ class Incoming(NamedTuple):
     curation: Curation | None = None
     respelled: bool = False
     """Whether a name took the tenant's spelling. The write hash is of the row as given."""
+    windows: tuple[WindowFile, ...] = ()
 
     @property
     def content_hash(self) -> str:
@@ -63,7 +66,10 @@ class Incoming(NamedTuple):
                 f"{existing.id!r} is already stored with different content; --update replaces it"
             )
         if self.case:
-            return steps.update_case(existing, self.case, curation, episode.write_hash, now)
+            reading = readings.reading_of(episode.decisions[0])
+            return steps.update_case(
+                existing, self.case, curation, episode.write_hash, now, reading
+            )
         if _steps(existing) - _steps(self.episode):
             raise ConflictError(
                 f"{existing.id!r} has steps that this export lacks, "
@@ -81,18 +87,27 @@ class Packed(NamedTuple):
     new: NewEpisode
     given: tuple[str, ...] | None
     """The fields that a case gave. Their values are all in its episode."""
+    windows: tuple[WindowFile, ...] = ()
+
+    @property
+    def size(self) -> int:
+        return len(self.new.record) + sum(len(file.data or b"") for file in self.windows)
 
     @classmethod
     def of(cls, incoming: Incoming) -> "Packed":
         given = tuple(incoming.case.model_fields_set) if incoming.case else None
-        return cls(incoming.place, NewEpisode.of(incoming.episode), given)
+        return cls(incoming.place, NewEpisode.of(incoming.episode), given, incoming.windows)
 
     def unpacked(self) -> Incoming:
         episode = Episode.from_record(self.new.record)
         if self.given is None:
             return Incoming(self.place, episode, None)
-        values = vars(episode.decisions[0]) | vars(episode)
-        case = Case.model_construct(**{name: values[name] for name in self.given})
+        opening = episode.decisions[0]
+        if opening.telemetry:
+            opening = readings.with_reading(episode, 0, None).decisions[0]
+        values = vars(opening) | vars(episode)
+        model = CaseWithTelemetry if opening.window else Case
+        case = model.model_construct(**{name: values[name] for name in self.given})
         return Incoming(self.place, episode, case)
 
     def with_aliases(self, curation: Curation) -> NewEpisode:
@@ -109,6 +124,8 @@ def _only_spelled_otherwise(case: Case, existing: Episode, curation: Curation) -
     recorded_by = existing.decisions[0].recorded_by
     opened = steps.open_episode(case, existing.id, existing.write_hash, existing.time, recorded_by)
     opened = steps.with_aliases(opened, curation)
+    if existing.decisions[0].telemetry:
+        existing = readings.with_reading(existing, 0, None)
     return opened.model_copy(update={"version": existing.version}) == existing
 
 
@@ -133,7 +150,9 @@ class RowReader:
         now: datetime,
         zone: tzinfo,
         spellings: Spellings,
+        paths: Paths | None = None,
     ) -> None:
+        self._paths = paths
         self._spellings = spellings
         self._actor = ACTOR.get()
         self._repeats = 0
@@ -151,7 +170,7 @@ class RowReader:
                 return self._exported(row.place, fields)
             if self._scene is not None and fields.get("scene") is None:
                 fields = {**fields, "scene": self._scene}
-        given = accept(Case, fields, scrub_secrets=self._scrub)
+        given, brought = accept_case(fields, self._paths, self._now, scrub_secrets=self._scrub)
         write_hash = given.write_hash()
         # Identical tickets are all kept, and a second import of the file gives them the same ids.
         copy = 1
@@ -161,10 +180,14 @@ class RowReader:
         id = given.id or f"{write_hash[:_HASH_DIGITS_IN_AN_ID]}-{copy}"
         case = self._spellings.case(given)
         episode = steps.open_episode(case, id, write_hash, self._now, self._actor)
+        if brought:
+            reading = brought.reading(episode.time)
+            episode = with_spelled_reading(episode, 0, reading, self._spellings)
         if copy > 1 and self._has_time_of_day(case):
             self._repeats += 1
             episode = episode.model_copy(update={"repeat": True})
-        return Incoming(row.place, episode, case, respelled=case is not given)
+        windows = (brought.file(id),) if brought else ()
+        return Incoming(row.place, episode, case, respelled=case is not given, windows=windows)
 
     def notes(self) -> list[str]:
         """Complete once the rows have been read."""

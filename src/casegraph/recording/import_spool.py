@@ -39,7 +39,8 @@ class Spool:
         """Rows for the hot store have no partition. All are added before any is read."""
         offset = self._file.tell()
         # Plain tuples are pickled several times faster than named ones.
-        pickle.dump([(row.place, tuple(row.new), row.given) for row in rows], self._file)
+        plain = [(row.place, tuple(row.new), row.given, row.windows) for row in rows]
+        pickle.dump(plain, self._file)
         self._chunks[partition].append(_Chunk(offset, self._file.tell() - offset, len(rows)))
 
     def batches(self) -> Iterator[tuple[SpoolPartition | None, list[Packed]]]:
@@ -52,7 +53,10 @@ class Spool:
     def _load(self, chunk: _Chunk) -> list[Packed]:
         self._file.seek(chunk.offset)
         rows = pickle.load(self._file)
-        return [Packed(place, NewEpisode._make(new), given) for place, new, given in rows]
+        return [
+            Packed(place, NewEpisode._make(new), given, windows)
+            for place, new, given, windows in rows
+        ]
 
 
 def _cold_files(chunks: Sequence[_Chunk]) -> Iterator[list[_Chunk]]:

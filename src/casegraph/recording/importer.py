@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -26,9 +27,11 @@ from casegraph.recording.import_rows import Incoming, Packed
 from casegraph.recording.import_spool import Spool, SpoolPartition
 from casegraph.recording.leak_sample import LeakSample
 from casegraph.recording.naming import Naming
+from casegraph.recording.windows import Fence, WindowFile, WindowStore
 from casegraph.recording.writer import Writer
 from casegraph.stores.paging import in_batches
 from casegraph.stores.store import NewEpisode, Wanted
+from casegraph.telemetry.sources import Paths
 
 if TYPE_CHECKING:
     from casegraph.curation.leaks import Leak
@@ -71,13 +74,15 @@ class Import:
     """One import of cases. It is run once."""
 
     writer: Writer
+    windows: WindowStore
+    paths: Paths | None
     now: datetime
     scrub_secrets: bool
     scene: str | None
     update: bool
     options: ReadOptions | None
     progress: Progress
-    to_cold: Callable[[Sequence[NewEpisode]], bool] | None = None
+    to_cold: Callable[[Sequence[NewEpisode], Fence], bool] | None = None
     """Writes new episodes of one scene and month straight to the cold tier, if it still can."""
     _intake: Intake = field(default_factory=Intake)
     _planned: Counter[str] = field(default_factory=Counter)
@@ -137,7 +142,7 @@ class Import:
 
     def _read(self, sources: Sequence[Source], spellings: Spellings) -> Iterator[Incoming]:
         reader = CaseReader(
-            self._intake, self.options, self.scene, self.scrub_secrets, self.now, spellings
+            self._intake, self.options, self.scene, self.scrub_secrets, self.now, spellings, self.paths
         )
         for source in sources:
             if self.options and not isinstance(source, Path):
@@ -253,7 +258,8 @@ class Import:
 
     def _write_cold(self, rows: Sequence[Packed]) -> Counter[str]:
         curation = self.writer.read(Wanted(entries=[CURATION_KEY])).curation
-        if self.to_cold and self.to_cold([row.with_aliases(curation) for row in rows]):
+        episodes = [row.with_aliases(curation) for row in rows]
+        if self.to_cold and self.windows.keep(_files(rows), partial(self.to_cold, episodes)):
             return Counter(added=len(rows))
         # Another process got in between. The hot path sorts that out row by row.
         return sum(map(self._write_hot, _batches(iter(rows))), Counter())
@@ -262,7 +268,8 @@ class Import:
         return sum(in_batches(batch, self._commit, _BATCH_ROWS), Counter())
 
     def _commit(self, batch: Sequence[Packed]) -> Counter[str]:
-        def change(draft: Draft) -> Counter[str]:
+        def change(fence: Fence, draft: Draft) -> Counter[str]:
+            fence.check(draft)
             effects: Counter[str] = Counter()
             curation = draft.curation
             for row in batch:
@@ -277,8 +284,15 @@ class Import:
                 effects[effect] += 1
             return effects
 
-        texts = [text for row in batch for text in row.new.texts]
-        return self.writer.write(_wanted(batch), change, texts)
+        def commit(fence: Fence) -> Counter[str]:
+            texts = [text for row in batch for text in row.new.texts]
+            return self.writer.write(_wanted(batch, fence.entries), partial(change, fence), texts)
+
+        return self.windows.keep(_files(batch), commit)
+
+
+def _files(rows: Sequence[Packed]) -> list[WindowFile]:
+    return [file for row in rows for file in row.windows]
 
 
 def _batches(rows: Iterator[Packed]) -> Iterator[list[Packed]]:
@@ -287,7 +301,7 @@ def _batches(rows: Iterator[Packed]) -> Iterator[list[Packed]]:
     size = 0
     for row in rows:
         batch.append(row)
-        size += len(row.new.record)
+        size += row.size
         if len(batch) >= _BATCH_ROWS or size >= _BATCH_BYTES:
             yield batch
             batch = []
@@ -295,6 +309,6 @@ def _batches(rows: Iterator[Packed]) -> Iterator[list[Packed]]:
     yield batch
 
 
-def _wanted(batch: Sequence[Packed]) -> Wanted:
+def _wanted(batch: Sequence[Packed], entries: Sequence[str] = ()) -> Wanted:
     decisions = [id for row in batch for id in row.new.later_decisions]
-    return Wanted([row.new.id for row in batch], decisions, [CURATION_KEY])
+    return Wanted([row.new.id for row in batch], decisions, [CURATION_KEY, *entries])

@@ -10,10 +10,10 @@ from pydantic import Field
 
 from casegraph.core.validation import Model, checked
 from casegraph.core.values import MAX_WORD, Clock
-from casegraph.errors import NotFoundError
+from casegraph.errors import InvalidInputError, NotFoundError
 from casegraph.graph_model import steps, trust
 from casegraph.graph_model.inputs import (
-    Case,
+    GivenAttachment,
     GivenAttempt,
     GivenDecision,
     GivenFinding,
@@ -28,11 +28,14 @@ from casegraph.recording.actor import ACTOR as ACTOR
 from casegraph.recording.draft import Draft
 from casegraph.recording.naming import Naming, spelled_in
 from casegraph.recording.reflector import ENTRIES, Reflecting
+from casegraph.recording.rereading import NotYetReadError, Rereader
+from casegraph.recording.windows import Fence, WindowStore, accept_case, bring, with_spelled_reading
 from casegraph.recording.writer import Writer
 from casegraph.reflection_rules.backtest import FailedPrecedents
 from casegraph.reflection_rules.engine import NotUnderLockError, Runnable
 from casegraph.settings import Settings
 from casegraph.stores.store import Wanted
+from casegraph.telemetry.sources import Paths, split_telemetry
 
 Fields = Mapping[str, Any]
 
@@ -50,9 +53,15 @@ class _ReflectingStep(Protocol):
 
 class Recorder:
     def __init__(
-        self, writer: Writer, settings: Settings, clock: Clock, failed_precedents: FailedPrecedents
+        self,
+        writer: Writer,
+        windows: WindowStore,
+        settings: Settings,
+        clock: Clock,
+        failed_precedents: FailedPrecedents,
     ) -> None:
         self._writer = writer
+        self._windows = windows
         self.naming = Naming(writer)
         self._scrub = settings.scrub_secrets
         self._actor = settings.actor
@@ -79,27 +88,61 @@ class Recorder:
             raise NotFoundError(f"There is no decision {id!r}.")
         return holders[0]
 
-    def start(self, fields: Fields) -> str:
-        case = accept(Case, fields, scrub_secrets=self._scrub)
+    def start(self, fields: Fields, paths: Paths | None = None) -> str:
+        now = self._now()
+        case, brought = accept_case(fields, paths, now, scrub_secrets=self._scrub)
         id = case.id or new_id("ep")
         write_hash = case.write_hash()
-        now = self._now()
+        reading = brought.reading(case.time or now) if brought else None
 
-        def change(draft: Draft) -> None:
+        def change(fence: Fence, draft: Draft) -> None:
+            fence.check(draft)
             existing = draft.episode(id)
             if existing and existing.write_hash == write_hash:
                 return
             with spelled_in(draft) as spellings:
                 respelled = spellings.case(case)
+                opened = steps.open_episode(respelled, id, write_hash, now, ACTOR.get())
+                if reading and existing is None:
+                    opened = with_spelled_reading(opened, 0, reading, spellings)
             if existing is None:
-                draft.put(steps.open_episode(respelled, id, write_hash, now, ACTOR.get()))
+                draft.put(opened)
             elif existing.write_hash != respelled.write_hash():
                 raise steps.conflict("Episode", id)
 
+        def commit(fence: Fence) -> None:
+            conditions = [*case.conditions, *(reading.conditions if reading else ())]
+            names = entry_keys(scene=case.scene, conditions=conditions, cause=case.cause)
+            wanted = Wanted(episodes=[id] if case.id else [], entries=[*names, *fence.entries])
+            self._writer.write(wanted, partial(change, fence), [case.text] if case.text else [])
+
         self.naming.prepare()
-        names = entry_keys(scene=case.scene, conditions=case.conditions, cause=case.cause)
-        wanted = Wanted(episodes=[id] if case.id else [], entries=names)
-        self._writer.write(wanted, change, [case.text] if case.text else [])
+        self._windows.keep([brought.file(id)] if brought else [], commit)
+        return id
+
+    def attach(self, episode_id: str, fields: Fields, paths: Paths | None = None) -> str:
+        fields, telemetry = split_telemetry(fields)
+        if not telemetry:
+            raise InvalidInputError("Give series, logs, traces or a topology to attach.")
+        before = self.get(episode_id)
+        brought = bring(telemetry, paths, before.time, scrub_secrets=self._scrub)
+        fields = {**fields, "window": brought.reference}
+        given = accept(GivenAttachment, fields, scrub_secrets=self._scrub)
+        id = given.id or new_id("d")
+        rereader = Rereader(self._windows, brought)
+
+        def step(episode: Episode, draft: Draft) -> Episode:
+            after = steps.attach(episode, given, id, self._now(), ACTOR.get())
+            return after if after is episode else rereader.applied(after, draft)
+
+        def commit(fence: Fence) -> None:
+            decisions = [id] if given.id else []
+            self._revise_and_reread(episode_id, step, rereader, decisions, [given.text], fence)
+
+        # This refuses a conflict or a full episode, before any file is written.
+        steps.attach(before, given, id, self._now())
+        self.naming.prepare()
+        self._windows.keep([brought.file(episode_id)], commit)
         return id
 
     def decide(self, episode_id: str, fields: Fields) -> str:
@@ -174,12 +217,14 @@ class Recorder:
         """Returns the id of the retraction, which is an earlier one if there was one."""
         given = accept(GivenRetraction, fields, scrub_secrets=self._scrub)
         id = given.id or new_id("d")
+        rereader = Rereader(self._windows)
 
         def step(episode: Episode, draft: Draft) -> Episode:
-            return steps.retract(episode, given, id, self._now(), ACTOR.get())
+            after = steps.retract(episode, given, id, self._now(), ACTOR.get())
+            return after if after is episode else rereader.applied(after, draft)
 
-        after = self._revise(
-            episode_id, step, decisions=[id] if given.id else [], texts=[given.text]
+        after = self._revise_and_reread(
+            episode_id, step, rereader, decisions=[id] if given.id else [], texts=[given.text]
         )
         return next(each.id for each in after.decisions if each.retracts == given.decision_id)
 
@@ -217,6 +262,39 @@ class Recorder:
 
     def actor(self) -> str:
         return ACTOR.get() or self._actor or _login_name()
+
+    def reread(self, episode_id: str, version: int) -> bool:
+        """Read again what an extractor before `version` read. False if there was nothing to do."""
+        rereader = Rereader(self._windows, version=version)
+
+        def step(episode: Episode, draft: Draft) -> Episode:
+            after = rereader.applied(episode, draft)
+            return after if after is episode else steps.revised(after)
+
+        self.naming.prepare()
+        self._revise_and_reread(episode_id, step, rereader)
+        return rereader.changed_anything
+
+    def _revise_and_reread(
+        self,
+        id: str,
+        step: Callable[[Episode, Draft], Episode],
+        rereader: Rereader,
+        decisions: Sequence[str] = (),
+        texts: Sequence[str] = (),
+        fence: Fence | None = None,
+    ) -> Episode:
+        def fenced(episode: Episode, draft: Draft) -> Episode:
+            if fence:
+                fence.check(draft)
+            return step(episode, draft)
+
+        while True:
+            entries = [*rereader.entries(), *(fence.entries if fence else ())]
+            try:
+                return self._revise(id, fenced, decisions, texts, entries)
+            except NotYetReadError:
+                rereader.catch_up()
 
     def _revise_and_reflect(
         self,

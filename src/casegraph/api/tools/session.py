@@ -28,6 +28,10 @@ class Session:
     write_id: Callable[..., str | None] = lambda kind, *content: None
     """Makes a write's id from its content, where the host may replay a call."""
 
+    def __post_init__(self) -> None:
+        """A model must not be able to name a file of its host's."""
+        object.__setattr__(self, "memory", self.memory.without_files())
+
     def kinds(self, scene: str | None) -> Kinds:
         """The conditions that a scene holds, or that all do."""
         # A bad name or an outage is for the call that follows to report, or to degrade on.
