@@ -176,7 +176,9 @@ class Memory:
             time=time,
             id=id,
         )
-        return self.parts.episode_handle(self.parts.recorder.start(fields, self._paths), self._paths)
+        return self.parts.episode_handle(
+            self.parts.recorder.start(fields, self._paths), self._paths
+        )
 
     def episode(self, id: str) -> EpisodeHandle:
         """Carry on an investigation, from any process."""

@@ -57,7 +57,7 @@ class AsyncEpisodeHandle(AsyncHandle[EpisodeHandle]):
     diagnose = awaited(EpisodeHandle.diagnose)
     decide = awaited_as(AsyncDecisionHandle, EpisodeHandle.decide)
     check = awaited_as(AsyncDecisionHandle, EpisodeHandle.check)
-    attach = awaited(EpisodeHandle.attach)
+    attach = awaited_as(AsyncDecisionHandle, EpisodeHandle.attach)
     attempt = awaited(EpisodeHandle.attempt)
     rule_out = awaited_as(AsyncDecisionHandle, EpisodeHandle.rule_out)
     retract = awaited_as(AsyncDecisionHandle, EpisodeHandle.retract)

@@ -62,7 +62,7 @@ class WindowFiles:
     def __init__(self, folder: Folder, writer: Writer) -> None:
         self.folder = folder
         self._writer = writer
-        self._root = f"telemetry/{tenant_folder(writer.tenant).rpartition('/')[-1]}"
+        self._root = f"telemetry/{tenant_folder(writer.tenant)}"
 
     def keep(self, files: Sequence[WindowFile], commit: Callable[[Fence], T]) -> T:
         if not files:

@@ -142,7 +142,13 @@ class Import:
 
     def _read(self, sources: Sequence[Source], spellings: Spellings) -> Iterator[Incoming]:
         reader = CaseReader(
-            self._intake, self.options, self.scene, self.scrub_secrets, self.now, spellings, self.paths
+            self._intake,
+            self.options,
+            self.scene,
+            self.scrub_secrets,
+            self.now,
+            spellings,
+            self.paths,
         )
         for source in sources:
             if self.options and not isinstance(source, Path):

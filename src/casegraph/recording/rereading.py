@@ -51,8 +51,7 @@ class Rereader:
     def applied(self, episode: Episode, draft: Draft) -> Episode:
         """With its stale readings replaced. It is the same episode if there are none."""
         stale = {
-            position: _basis(episode, position)
-            for position in stale_steps(episode, self._version)
+            position: _basis(episode, position) for position in stale_steps(episode, self._version)
         }
         self._wanted = [basis for basis in stale.values() if basis not in self._readings]
         if self._wanted:
