@@ -84,7 +84,7 @@ class Memory:
         )
         self.tenant = self.settings.tenant
         self._given_clock = clock
-        self._paths: Paths | None = Paths()
+        self.paths: Paths | None = Paths()
         self._owns_connections = connections is None
         self.parts = wire(
             self.settings,
@@ -112,13 +112,13 @@ class Memory:
             summariser=self.parts.helpers.summariser,
             connections=self.parts.connections,
         )
-        other._paths = self._paths
+        other.paths = self.paths
         return other
 
     def without_files(self) -> Self:
         """The same memory for callers from elsewhere: it takes contents, and opens no path."""
         served = copy.copy(self)
-        served._paths = None
+        served.paths = None
         return served
 
     def tenants(self) -> list[str]:
@@ -177,12 +177,12 @@ class Memory:
             id=id,
         )
         return self.parts.episode_handle(
-            self.parts.recorder.start(fields, self._paths), self._paths
+            self.parts.recorder.start(fields, self.paths), self.paths
         )
 
     def episode(self, id: str) -> EpisodeHandle:
         """Carry on an investigation, from any process."""
-        return episodes.handle(self.parts, id, self._paths)
+        return episodes.handle(self.parts, id, self.paths)
 
     def decision(self, id: str) -> DecisionHandle:
         """Carry on from a decision, to record its outcome."""
@@ -294,7 +294,7 @@ class Memory:
             topology=topology,
             time=time,
         )
-        return asking.diagnose(self.parts, fields, self._paths)
+        return asking.diagnose(self.parts, fields, self.paths)
 
     def task(
         self, id: str, *, episode: EpisodeReference | None = None, intent: str = ""
@@ -367,7 +367,7 @@ class Memory:
         job = Import(
             self.parts.writer,
             self.parts.windows,
-            self._paths,
+            self.paths,
             self.parts.clock(),
             self.settings.scrub_secrets,
             scene,
