@@ -29,7 +29,7 @@ class Window:
     logs: "pyarrow.Table | None" = None
     """With the columns time, source, level and message, which is scrubbed of secrets."""
     traces: "pyarrow.Table | None" = None
-    """With the columns time, trace, span, parent, service, operation, duration_us and error."""
+    """With the columns time, trace, span, parent, service, operation, duration_us, error, peer."""
     calls: tuple[Call, ...] = ()
     """Those that the caller gave."""
 

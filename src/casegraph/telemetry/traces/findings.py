@@ -12,6 +12,7 @@ from casegraph.telemetry.traces.log_lines import Lines, lines_in
 from casegraph.telemetry.traces.shapes import first_errors, shape_findings
 from casegraph.telemetry.traces.spans import Spans, spans_of
 from casegraph.telemetry.traces.timing import timing_findings
+from casegraph.telemetry.traces.untraced import untraced_answers
 from casegraph.telemetry.window import Found
 
 _SURE = 0.95
@@ -32,6 +33,9 @@ def found_in_traces(table: pa.Table, onset_us: int, logs: pa.Table | None = None
     if not table.num_rows:
         return Found()
     spans = spans_of(table)
+    answers = untraced_answers(table, spans)
+    if answers.num_rows:
+        spans = spans_of(pa.concat_tables([table, answers]))
     lines = lines_in(spans, logs) if logs is not None and logs.num_rows else None
     findings = timing_findings(spans, onset_us) + shape_findings(spans, lines, onset_us)
     found = Found(traits={service: {} for service in spans.services}, calls=spans.calls())
@@ -76,10 +80,10 @@ def _failing_shares(spans: Spans, lines: Lines | None, onset_us: int) -> dict[st
         is_error = lines.is_error[lines.statement]
         has_missed = lines.missed >= 0
         visit = np.r_[visit, lines.visit[is_error]]
-        time = np.r_[time, np.where(has_missed, spans.start[lines.visit], lines.time)[is_error]]
+        time = np.r_[time, (lines.time - has_missed)[is_error]]
         blamed = np.where(has_missed, lines.missed, spans.service[lines.visit])
         culprit = np.r_[culprit, blamed[is_error]]
-    order = np.argsort(time, kind="stable")
+    order = np.argsort(time + spans.clock_error[visit], kind="stable")
     first = order[np.unique(spans.trace[visit[order]], return_index=True)[1]]
     is_later = spans.start >= onset_us
     first = first[is_later[visit[first]]]

@@ -8,6 +8,8 @@ MAX_BYTES = 1_000_000_000
 MAX_JSON_BYTES = 250_000_000
 """Of one JSON document or line, which takes several times its size once it is parsed."""
 MAX_SERVICES = 5_000
+MAX_NAMES = 200_000
+"""Of operations, once their ids are taken out. Each is searched for secrets."""
 
 _ADVICE = "Give the minutes around the onset, or a sample of whole traces."
 

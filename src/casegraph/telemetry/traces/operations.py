@@ -3,13 +3,11 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from casegraph.core.secrets import scrub
-from casegraph.core.values import MAX_NAME
-
-_LONGEST_READ = 2_000
+LONGEST_READ = 2_000
 """In characters. A secret that starts in the part that is kept ends well within this."""
 _REPLACEMENTS = (
-    (r"[\x00-\x20\x7f]+", " "),
+    # A URL's user and password.
+    (r"://[^/\s]*@", "://"),
     # A URL's query and fragment.
     (r"(/[^\s?#]*)[?#]\S*", r"\1"),
     (r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", "{id}"),
@@ -17,6 +15,8 @@ _REPLACEMENTS = (
     (r"([^/]|^)/(\d[^/\s]*|[^/\s]*(\d{3}|@|%40)[^/\s]*)", r"\1/{id}"),
     # A step that mixes letters and digits, more than `v2` or `oauth2client` do.
     (r"([^/]|^)/[\w-]*\d[A-Za-z_-]+\d[\w-]*", r"\1/{id}"),
+    # A code in capitals and digits, such as `OLJCESPC7Z` or `G12`.
+    (r"/[A-Z]+\d[A-Z\d]+(/|\s|$)", r"/{id}\1"),
     # A prefix and a number, such as `order-7`.
     (r"/[A-Za-z]+[-_]\d+(/|\s|$)", r"/{id}\1"),
     # The values in a statement or a key.
@@ -25,15 +25,11 @@ _REPLACEMENTS = (
 )
 
 
-def operation_names(written: pa.Array, *, scrub_secrets: bool) -> pa.Array:
+def without_ids(written: pa.Array) -> pa.Array:
     """`GET /orders/17?page=2` becomes `GET /orders/{id}`."""
-    names = pc.utf8_slice_codeunits(written, 0, _LONGEST_READ)
+    names = pc.utf8_slice_codeunits(written, 0, LONGEST_READ)
     for pattern, replacement in _REPLACEMENTS:
         # A match takes the character before it, so ids side by side need a second pass.
         for _ in range(2):
             names = pc.replace_substring_regex(names, pattern, replacement)
-    encoded = pc.dictionary_encode(pc.utf8_trim_whitespace(names))
-    distinct = encoded.dictionary.to_pylist()
-    if scrub_secrets:
-        distinct = [scrub(name) for name in distinct]
-    return pa.array([name[:MAX_NAME] for name in distinct], pa.string()).take(encoded.indices)
+    return names

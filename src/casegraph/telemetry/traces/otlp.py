@@ -14,9 +14,8 @@ _SCOPES = (
     "instrumentation_library_spans",
 )
 _HTTP_STATUS = ("http.response.status_code", "http.status_code")
+_PEER = ("peer.service", "db.system.name", "db.system")
 _ERROR_CODES = ("2", "STATUS_CODE_ERROR", "ERROR")
-_UNKNOWN_SERVICE = "unknown_service"
-"""OpenTelemetry's own name for a service that gave none."""
 
 
 def is_otlp(document: dict[str, Any]) -> bool:
@@ -29,7 +28,7 @@ def otlp_rows(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
             service = _attribute(resource.get("resource") or {}, "service.name")
             for scope in _first(resource, *_SCOPES) or ():
                 for span in scope.get("spans") or ():
-                    yield _row(span, service or _UNKNOWN_SERVICE)
+                    yield _row(span, service)
     except (AttributeError, TypeError, ValueError) as error:
         raise InvalidInputError(
             f"The traces are not valid OTLP JSON ({error}). Each of resourceSpans holds "
@@ -37,7 +36,7 @@ def otlp_rows(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
         ) from error
 
 
-def _row(span: dict[str, Any], service: str) -> dict[str, Any]:
+def _row(span: dict[str, Any], service: str | None) -> dict[str, Any]:
     start = _first(span, "startTimeUnixNano", "start_time_unix_nano")
     if start is None:
         raise ValueError("a span has no startTimeUnixNano")
@@ -51,6 +50,7 @@ def _row(span: dict[str, Any], service: str) -> dict[str, Any]:
         "operation": span.get("name"),
         "duration_us": (int(end) - int(start)) // 1000,
         "error": str((span.get("status") or {}).get("code")).upper() in _ERROR_CODES,
+        "peer": _attribute(span, *_PEER),
         "http_status": _attribute(span, *_HTTP_STATUS),
     }
 
@@ -63,8 +63,7 @@ def _first(fields: dict[str, Any], *spellings: str) -> Any:
 
 
 def _attribute(holder: dict[str, Any], *keys: str) -> Any:
-    for attribute in holder.get("attributes") or ():
-        if attribute.get("key") in keys:
-            value = attribute.get("value") or {}
-            return _first(value, "stringValue", "string_value", "intValue", "int_value")
-    return None
+    """The value under the first of the keys that is there."""
+    values = {each.get("key"): each.get("value") for each in holder.get("attributes") or ()}
+    value = _first(values, *keys)
+    return value and _first(value, "stringValue", "string_value", "intValue", "int_value")

@@ -51,7 +51,7 @@ class _Difference(NamedTuple):
     traces: Longs
     """Those that differ, in order."""
     moments: Longs
-    """When each began to differ."""
+    """When each began to differ, by the clock of its root."""
     certainty: Floats
     """That each differs."""
     of_failure: bool
@@ -69,7 +69,7 @@ def shape_findings(spans: Spans, lines: Lines | None, onset_us: int) -> list[Fin
     if lines is not None:
         known = trials_of(spans, lines.visits, spans.operation[lines.visits])
         differences += [
-            _with_unknown_visits(difference, trials, known)
+            _with_unknown_visits(difference, spans, trials, known)
             for events in (_logged(lines), _unreached(spans, lines))
             for difference in _differences(spans, known, events, onset_us)
         ]
@@ -85,10 +85,7 @@ def _without_recoveries(differences: list[_Difference]) -> list[_Difference]:
     for difference in differences:
         if difference.change.rose and not difference.of_failure:
             finding = difference.finding
-            recovered = [
-                _share_recovered(difference, recovery)
-                for recovery in recoveries
-            ]
+            recovered = [_share_recovered(difference, recovery) for recovery in recoveries]
             probability = finding.probability * (1 - max(recovered, default=0.0))
             kept.append(difference._replace(finding=finding._replace(probability=probability)))
         elif difference.change.rose or not difference.of_failure:
@@ -154,11 +151,11 @@ def _unanswered(spans: Spans, callee: Longs) -> _Events:
 
 def _unreached(spans: Spans, lines: Lines) -> _Events:
     complaints = np.flatnonzero(lines.missed >= 0)
-    visit = lines.visit[complaints]
     return _Events(
-        visit=visit,
+        visit=lines.visit[complaints],
         event=lines.missed[complaints],
-        time=spans.start[visit],
+        # The call failed just before the line that tells of it.
+        time=lines.time[complaints] - 1,
         describe=lambda service: f"cannot reach {spans.services[service]}",
         is_failure=np.ones(len(spans.services), dtype=bool),
         names_the_culprit=True,
@@ -203,8 +200,8 @@ def _differences(
 ) -> Iterator[_Difference]:
     expected = np.where(events.is_failure, _USUAL_FAILURES, np.nan)
     for change in changes_in(trials, events.visit, events.event, onset_us, expected):
-        span = trials.span[change.differing[0]]
-        service, operation = spans.service_of(span), spans.operation_of(span)
+        visits = trials.span[change.differing]
+        service, operation = spans.service_of(visits[0]), spans.operation_of(visits[0])
         kind: Kind = "errors" if events.names_the_culprit else "broken"
         finding = Finding(
             kind=kind,
@@ -221,26 +218,32 @@ def _differences(
         yield _Difference(
             finding,
             traces=trials.trace[change.differing],
-            moments=_moments(trials, events, change),
+            moments=_moments(trials, events, change) + spans.clock_error[visits],
             certainty=np.ones(len(change.differing)),
             of_failure=bool(events.is_failure[change.event]),
             change=change,
         )
 
 
-def _with_unknown_visits(difference: _Difference, trials: Trials, known: Trials) -> _Difference:
+def _with_unknown_visits(
+    difference: _Difference, spans: Spans, trials: Trials, known: Trials
+) -> _Difference:
     """Visits that overlap, whose lines cannot be told apart, differ as often as the others do."""
     change = difference.change
     unknown = np.flatnonzero((trials.group == change.group) & (trials.start >= change.time))
     unknown = unknown[~np.isin(trials.trace[unknown], known.trace[known.group == change.group])]
     share = change.after if change.rose else 1 - change.after
-    usual_delay = np.median(difference.moments - known.start[change.differing])
-    moments = np.minimum(trials.start[unknown] + int(usual_delay), trials.end[unknown])
+    start = spans.start + spans.clock_error
+    visits = trials.span[unknown]
+    delay = spans.duration[visits]
+    if change.rose:
+        usual_delay = np.median(difference.moments - start[known.span[change.differing]])
+        delay = np.minimum(delay, int(usual_delay))
     traces = np.r_[difference.traces, trials.trace[unknown]]
     order = np.argsort(traces)
     return difference._replace(
         traces=traces[order],
-        moments=np.r_[difference.moments, moments if change.rose else trials.end[unknown]][order],
+        moments=np.r_[difference.moments, start[visits] + delay][order],
         certainty=np.r_[difference.certainty, np.full(len(unknown), share)][order],
     )
 

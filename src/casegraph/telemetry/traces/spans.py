@@ -26,6 +26,8 @@ class Spans:
     services: list[str]
     operations: list[str]
     """A name is here once for each service that has it."""
+    row: Longs
+    """In the table."""
     service: Longs
     operation: Longs
     trace: Longs
@@ -80,6 +82,25 @@ class Spans:
         parent = self.parent[self.called]
         return self.called[(self.child_count[parent] == 1) & ~self.is_entry[parent]]
 
+    @cached_property
+    def clock_error(self) -> Longs:
+        """What to add to each span's times to put them on the clock of its trace's root.
+
+        An answer outside its caller's span is moved to its middle, as Jaeger does."""
+        called = self.called
+        parent = self.parent[called]
+        early = self.start[parent] - self.start[called]
+        room = self.duration[parent] - self.duration[called]
+        is_outside = (early > 0) | (self.end[called] > self.end[parent])
+        error = np.zeros(len(self), np.int64)
+        error[called] = np.where(is_outside & (room >= 0), early + room // 2, np.maximum(early, 0))
+        above = np.where(self.parent == ROOT, np.arange(len(self)), self.parent)
+        # Each round doubles the number of ancestors that are summed. Roots add nothing.
+        while (self.parent[above] != ROOT).any():
+            error += error[above]
+            above = above[above]
+        return error
+
     def service_of(self, span: int) -> str:
         return self.services[self.service[span]]
 
@@ -120,7 +141,7 @@ class Spans:
 
 
 def spans_of(table: pa.Table) -> Spans:
-    table = table.sort_by("time")
+    start = table["time"].cast(pa.int64()).to_numpy()
     pods, pod = encoded(table["service"])
     services, service_of_pod = np.unique([component_of(name) for name in pods], return_inverse=True)
     service = service_of_pod[pod]
@@ -128,6 +149,7 @@ def spans_of(table: pa.Table) -> Spans:
     ids = _codes(pa.chunked_array(table["span"].chunks + table["parent"].chunks))
     span_key, parent_key = np.split(paired(np.tile(trace, 2), ids), 2)
     kept = np.sort(np.unique(paired(span_key, service), return_index=True)[1])
+    kept = kept[np.argsort(start[kept], kind="stable")]
     names, name = encoded(table["operation"])
     operation = paired(service[kept], name[kept])
     example = kept[np.unique(operation, return_index=True)[1]]
@@ -135,11 +157,12 @@ def spans_of(table: pa.Table) -> Spans:
     return Spans(
         services=services.tolist(),
         operations=[names[code] for code in name[example]],
+        row=kept,
         service=service[kept],
         operation=operation,
         trace=trace[kept],
         parent=_parents(span_key[kept], parent_key[kept]),
-        start=table["time"].cast(pa.int64()).to_numpy()[kept],
+        start=start[kept],
         duration=table["duration_us"].to_numpy()[kept],
         error=(table["error"].to_numpy() | is_handler[name])[kept],
     )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -10,11 +11,13 @@ import pyarrow.compute as pc
 from casegraph.case_files.tables.cells import CellError
 from casegraph.case_files.tables.times import TimeReader
 from casegraph.core.postings import Floats
+from casegraph.core.secrets import scrub
 from casegraph.core.values import MAX_ID, MAX_NAME, microseconds
 from casegraph.errors import InvalidInputError
-from casegraph.telemetry.traces.limits import MAX_SERVICES, check_limit
-from casegraph.telemetry.traces.operations import operation_names
+from casegraph.telemetry.traces.limits import MAX_NAMES, MAX_SERVICES, check_limit
+from casegraph.telemetry.traces.operations import LONGEST_READ, without_ids
 
+Columns = dict[str, pa.Array]
 TIME = pa.timestamp("us", tz="UTC")
 SCHEMA = pa.schema(
     {
@@ -26,6 +29,7 @@ SCHEMA = pa.schema(
         "operation": pa.string(),
         "duration_us": pa.int64(),
         "error": pa.bool_(),
+        "peer": pa.string(),
     }
 )
 
@@ -35,7 +39,7 @@ _MICROSECONDS_IN = {
     **dict.fromkeys(("ms", "millis", "milliseconds"), 1e3),
     **dict.fromkeys(("s", "sec", "seconds"), 1e6),
 }
-"""By the end of a duration's name. With none it is microseconds, as in Jaeger and Zipkin."""
+"""By the end of a duration's name."""
 _DURATIONS = {
     stem + unit: scale
     for stem in ("duration", "latency", "elapsed")
@@ -51,6 +55,7 @@ _NAMES = {
     "parent": ["parent", "parentspanid", "parentid", "parentspan"],
     "service": ["service", "servicename", "resourceservicename", "component", "podname", "pod"],
     "operation": ["operation", "operationname", "spanname", "name", "endpoint", "methodname"],
+    "peer": ["peer", "peerservice", "dbsystem"],
     "duration_us": list(_DURATIONS),
     "error": ["error", "iserror", "haserror", "failed"],
     "status": ["statuscode", "status", "otelstatuscode"],
@@ -59,6 +64,8 @@ _NAMES = {
 """Without case or punctuation. The first that a table has is read."""
 _KNOWN_NAMES = {name for names in _NAMES.values() for name in names}
 
+_UNKNOWN_SERVICE = "unknown_service"
+"""OpenTelemetry's own name for a service that gave none."""
 _NO_ID = r"(?i)^(|-1|-|nan|null|none|nil|n/?a|<na>|root|\\N)$"
 _FAILED = r"(?i)^(true|t|yes|y|1|5\d\d|.*(error|fail|exception|timeout).*)$"
 _FAILED_STATUS = r"(?i)^(2|4|1[345]|5\d\d|.*(error|fail|exception|timeout|unavailable).*)$"
@@ -68,6 +75,8 @@ _SMALLEST_IN_UNIT = {1e17: 1e-3, 1e14: 1.0, 1e11: 1e3, 0: 1e6}
 """Microseconds in the unit of a time since 1970, by its size. It holds from 1973 to 5138."""
 _LATEST_US = 2.5e17
 """A little before the year 10000, where Python's dates end."""
+_EARLIEST_PROGRESS = 0.01
+"""The typical child starts after more than this share of its parent has passed."""
 _LONGEST_US = 1e12
 """Eleven days. A span is cut to this, so that sums over millions of them fit in 64 bits."""
 
@@ -92,19 +101,24 @@ def spans_in(table: pa.Table, *, scrub_secrets: bool) -> pa.Table:
     # A row with neither id is an empty line or a note.
     is_span = pc.or_(trace.is_valid(), span.is_valid())
     columns = {role: column.filter(is_span) for role, column in columns.items()}
+    starts = _complete(_times(columns["time"], names["time"]), names["time"])
+    absent = pa.nulls(len(starts))
+    scrubbed = partial(_names, scrub_secrets=scrub_secrets)
+    services = _by_distinct(columns["service"], scrubbed)
+    check_limit(len(services.unique()), MAX_SERVICES, "services")
     spans = {
-        "time": _complete(_times(columns["time"], names["time"]), names["time"]),
+        "time": starts,
         "trace": _complete(trace.filter(is_span), names["trace"]),
         "span": _complete(span.filter(is_span), names["span"]),
         "parent": _ids(columns["parent"]),
-        "service": _by_distinct(columns["service"], _service_names),
+        "service": pc.if_else(pc.equal(services, ""), _UNKNOWN_SERVICE, services),
+        "operation": _by_distinct(
+            columns.get("operation", absent), lambda written: scrubbed(without_ids(written))
+        ),
+        "error": _errors(columns, len(starts)),
+        "peer": _by_distinct(columns.get("peer", absent), scrubbed),
     }
-    spans["operation"] = _by_distinct(
-        columns.get("operation", pa.nulls(len(spans["span"]))),
-        lambda written: operation_names(written, scrub_secrets=scrub_secrets),
-    )
-    spans["duration_us"] = _durations(columns, names, spans["time"])
-    spans["error"] = _errors(columns, len(spans["span"]))
+    spans["duration_us"] = _durations(columns, names, spans)
     return pa.table(spans, schema=SCHEMA)
 
 
@@ -161,11 +175,14 @@ def _id_texts(texts: pa.Array) -> pa.Array:
     return pc.if_else(pc.match_substring_regex(ids, _NO_ID), None, ids)
 
 
-def _service_names(texts: pa.Array) -> pa.Array:
-    check_limit(len(texts) - 1, MAX_SERVICES, "services")
-    printable = pc.replace_substring_regex(texts, r"[\x00-\x1f\x7f]+", " ")
-    names = pc.utf8_slice_codeunits(printable, 0, MAX_NAME)
-    return pc.if_else(pc.equal(names, ""), "unknown_service", names)
+def _names(texts: pa.Array, *, scrub_secrets: bool) -> pa.Array:
+    """Printable, without secrets, and no longer than a name may be."""
+    openings = pc.utf8_slice_codeunits(texts, 0, LONGEST_READ)
+    printable = pc.replace_substring_regex(openings, r"[\x00-\x20\x7f]+", " ").dictionary_encode()
+    check_limit(len(printable.dictionary), MAX_NAMES, "different operations or services")
+    distinct = printable.dictionary.to_pylist()
+    names = [(scrub(name) if scrub_secrets else name)[:MAX_NAME] for name in distinct]
+    return pa.array(names, pa.string()).take(printable.indices)
 
 
 def _numbers(column: pa.Array, name: str) -> Floats:
@@ -225,22 +242,49 @@ def _written_times(texts: pa.Array, name: str) -> pa.Array:
     return pa.array(moments, TIME)
 
 
-def _durations(columns: dict[str, pa.Array], names: dict[str, str], starts: pa.Array) -> pa.Array:
+def _durations(columns: Columns, names: dict[str, str], spans: Columns) -> pa.Array:
     """A span that never ended, or whose clock was set back, lasts 0."""
     name = names.get("duration_us", "")
     states_its_unit = _plain(name) not in ("", "duration", "latency", "elapsed")
     if "end" in columns and not states_its_unit:
         ends = _times(columns["end"], names["end"])
-        lengths = _numbers(pc.subtract(ends, starts).cast(pa.int64()), name)
+        lengths = _numbers(pc.subtract(ends, spans["time"]).cast(pa.int64()), name)
     elif pa.types.is_duration(columns["duration_us"].type):
         in_microseconds = columns["duration_us"].cast(pa.duration("us"), safe=False)
         lengths = _numbers(in_microseconds.cast(pa.int64()), name)
     else:
-        lengths = _numbers(columns["duration_us"], name) * _DURATIONS[_plain(name)]
+        lengths = _numbers(columns["duration_us"], name)
+        unit = _DURATIONS[_plain(name)] if states_its_unit else _unit_by_nesting(lengths, spans)
+        lengths = lengths * unit
     return pa.array(np.rint(np.nan_to_num(lengths).clip(0, _LONGEST_US)).astype(np.int64))
 
 
-def _errors(columns: dict[str, pa.Array], count: int) -> pa.Array:
+def _unit_by_nesting(lengths: Floats, spans: Columns) -> float:
+    """The microseconds in an unnamed unit: that in which children start during their parents.
+
+    Without clear evidence it is one, as in Jaeger and Zipkin."""
+    parent = pc.index_in(
+        pc.binary_join_element_wise(spans["trace"], spans["parent"], " "),
+        pc.binary_join_element_wise(spans["trace"], spans["span"], " "),
+    )
+    parent = parent.fill_null(-1).to_numpy()
+    children = np.flatnonzero((parent >= 0) & (lengths[parent] > 0))
+    service = spans["service"].dictionary_encode().indices.to_numpy()
+    on_one_clock = children[service[children] == service[parent[children]]]
+    children = on_one_clock if len(on_one_clock) else children
+    if not len(children):
+        return 1.0
+    start = spans["time"].cast(pa.int64()).to_numpy()
+    progress = (start[children] - start[parent[children]]) / lengths[parent[children]]
+    typical, late = np.quantile(progress, [0.5, 0.95])
+    nanosecond, millisecond, second = (_MICROSECONDS_IN[unit] for unit in ("ns", "ms", "s"))
+    if 0 < late <= nanosecond:
+        return nanosecond
+    fitting = [unit for unit in (second, millisecond) if typical > _EARLIEST_PROGRESS * unit]
+    return fitting[0] if fitting else 1.0
+
+
+def _errors(columns: Columns, count: int) -> pa.Array:
     failed = pa.array(np.zeros(count, dtype=bool))
     patterns = {"error": _FAILED, "status": _FAILED_STATUS, "http_status": r"^5\d\d$"}
     for role, pattern in patterns.items():
