@@ -151,7 +151,8 @@ def print_row(name: object, waste: Waste) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, nargs="+", default=range(5), help="a plant for each")
-    print("| Seed | Bare causes | Trajectories (ratio) | With paraphrases merged |\n|---|---:|---:|---:|")
+    print("| Seed | Bare causes | Trajectories (ratio) | With paraphrases merged |")
+    print("|---|---:|---:|---:|")
     rows = []
     for seed in parser.parse_args().seeds:
         rows.append(measure(seed))

@@ -12,7 +12,13 @@ from typing import NamedTuple
 from casegraph.core.clauses import LONGEST_NOTE, Clause, Mood, clauses_of
 from casegraph.index.grams import is_unspaced, tokens
 from casegraph.learning.model import fault_words as words
-from casegraph.learning.model.plain_words import HARMLESS, UNSETTLING, without_asides
+from casegraph.learning.model.plain_words import (
+    HARMLESS,
+    UNSETTLING,
+    describes_a_fault,
+    is_about_elsewhere,
+    without_asides,
+)
 
 _REMEMBERED_NOTES = 2048
 _REMEMBERED_TOKENS = 1 << 15
@@ -30,6 +36,7 @@ _PAST = frozenset({"was", "were"})
 _SHORT_REMARK = 3
 """Words. By judgement, a sentence of so few is a remark on the one before."""
 _POINTS_BACK = re.compile(r"(?:it|that|this|they|is|was|has|are|were)\b")
+_OPENS_WITH_A_STATE = re.compile(r"(?:\w+ly )?\w+ed with ")
 _AGREES = re.compile(r"(?:i |we )?(?:expected|suspected|asked)\b|.*\b(?:explain|looks like)")
 _STATES = words.FAULTS | words.SOUND
 
@@ -134,17 +141,22 @@ def _paraphrased(text: str) -> str:
 def _unexplained_in(text: str) -> frozenset[str]:
     said = tokens(without_asides(_paraphrased(text)))
     unlisted = {word for token in said for word in _words_of(token)} - HARMLESS - _MARKERS - _STATES
+    if describes_a_fault(text):
+        unlisted = set()
     return frozenset(unlisted | {f"'{token}'" for token in UNSETTLING.intersection(said)})
 
 
 def _is_qualified(read: Sequence[tuple[Clause, Claim]], at: int) -> bool:
     """By the clause before it or the one after it."""
     clause, claim = read[at]
+    is_firm = describes_a_fault(clause.text)
     if at > 0:
         before, its_claim = read[at - 1]
         may_be_a_subject = before.is_label or before.mood is Mood.REPORT
         is_its_subject = may_be_a_subject and not claim.things
-        if not (before.ends_sentence or is_its_subject or _stands_apart(before, its_claim)):
+        if not (
+            before.ends_sentence or is_its_subject or _stands_apart(before, its_claim, is_firm)
+        ):
             return True
     if at + 1 == len(read):
         return False
@@ -154,19 +166,24 @@ def _is_qualified(read: Sequence[tuple[Clause, Claim]], at: int) -> bool:
     is_all_clear = its_claim.is_all_clear or (its_claim.is_empty and words.NOT in its_claim.markers)
     if is_all_clear and (not its_claim.things or clause.is_label):
         return True
-    return not _stands_apart(after, its_claim)
+    return not _stands_apart(after, its_claim, is_firm)
 
 
-def _stands_apart(clause: Clause, claim: Claim) -> bool:
-    """Whether it is known to say something of its own, or nothing that matters."""
+def _stands_apart(clause: Clause, claim: Claim, from_a_description: bool) -> bool:
+    """Whether it is known to say something of its own, or nothing that matters.
+
+    It takes more to undo the description of a fault than its mere mention.
+    """
     if clause.mood is Mood.WORK:
         return True
     if clause.mood is not Mood.REPORT:
         return clause.speaks_of_a_repair or bool(_AGREES.match(clause.text))
     if not claim.unexplained:
         return True
-    has_a_subject = not _POINTS_BACK.match(clause.text)
-    return has_a_subject and claim.has_state
+    if _POINTS_BACK.match(clause.text):
+        return False
+    is_beside_the_point = not claim.is_all_clear and not is_about_elsewhere(clause.text)
+    return claim.has_state or (from_a_description and is_beside_the_point)
 
 
 @lru_cache(maxsize=_REMEMBERED_NOTES)
@@ -216,13 +233,16 @@ def _is_plural(clause: Clause | None) -> bool:
 def _about(topic: Claim, claim: Claim, *, is_labelled: bool) -> Claim:
     """A clause may take its subject from the last: "Opened the strainer. It is clogged"."""
     unexplained = topic.unexplained | claim.unexplained
+    if describes_a_fault(claim.text) and not is_about_elsewhere(topic.text):
+        unexplained = claim.unexplained
     if claim.is_empty:
         if words.NOT in claim.markers:
             return _opposite(topic)
         if claim.markers & {words.YES, words.SEEN}:
             return topic._replace(markers=topic.markers | {words.SEEN}, unexplained=unexplained)
         return claim
-    points_back = not claim.things or words.IT in claim.markers
+    lacks_a_subject = not claim.things or bool(_OPENS_WITH_A_STATE.match(claim.text))
+    points_back = lacks_a_subject or words.IT in claim.markers
     if (claim.has_state and points_back) or (is_labelled and not topic.has_state):
         return claim._replace(affirmed=(*topic.things, *claim.affirmed), unexplained=unexplained)
     return claim

@@ -5,7 +5,7 @@ There is no end to the ways of taking a statement back, so it is the harmless wo
 
 import re
 
-from casegraph.learning.model.fault_words import concept_of
+from casegraph.learning.model.fault_words import ANY_FAULT, FAULTS, concept_of
 
 _PARTS = """
     basket tube pipe line bolt housing casing body element blade impeller shaft pump valve tank
@@ -35,7 +35,15 @@ _ELSEWHERE = """
     staging test dev lab doubt question theory remission bay check ticket wiki docs? model
     (?:mon|tues|wednes|thurs|fri|satur|sun)day january february march april may june july august
     september october november december yesterday(?:'s)? once never no not nobody
+    spare ago earlier previously usually sometimes often allegedly supposedly reportedly
 """
+_IS_ELSEWHERE = rf"\b(?:{'|'.join(_ELSEWHERE.split())})\b"
+_STATE = r"(\w+ed|\w+ing|worn|stuck|broken|full|loose)"
+_DESCRIPTIONS = (
+    rf"\b(?:is|was|are|were|been) (?:found |to be |\w+ly )*{_STATE}\b",
+    rf"\bfound (?:an?|the) (?:\w+ly )?{_STATE} ",
+    rf"\w {_STATE}(?:$| with )",
+)
 _WORD = rf"(?!(?:{'|'.join(_ELSEWHERE.split())})\b)[a-z][\w'.-]*"
 _PLACE = rf"(?:{'|'.join(_PARTS.split())})s?(?: \d{{1,3}})?|[a-z]+-?\d[\w-]*"
 _PREPOSITION = r"\b(?:in|on|at|from|with|of|inside|through|near) (?:the |an? |its |our )?"
@@ -52,6 +60,20 @@ _ASIDES = (
     r"(?<=expired) (?:yesterday|last night|this morning|\w+ (?:minute|hour|day)s? ago|at \d+:\d+)",
 )
 _ASIDE = "|".join(_ASIDES)
+
+
+def describes_a_fault(clause: str) -> bool:
+    """Whether it says in so many words that a thing is faulty, here and now.
+
+    "The mechanical seal is leaking" does, and "seal leak alarm" only mentions the fault.
+    """
+    states = (state for pattern in _DESCRIPTIONS for state in re.findall(pattern, clause))
+    is_faulty = not FAULTS.isdisjoint({concept_of(state) for state in states} - {ANY_FAULT})
+    return is_faulty and not is_about_elsewhere(clause)
+
+
+def is_about_elsewhere(clause: str) -> bool:
+    return bool(re.search(_IS_ELSEWHERE, clause))
 
 
 def without_asides(clause: str) -> str:
