@@ -56,3 +56,12 @@ class Telemetry(Model):
     """The time from which the onset was sought."""
     windows: tuple[WindowRef, ...] = ()
     """Those that it was read from."""
+
+
+class Suspect(Model):
+    """A component in which the fault may lie."""
+
+    component: Name
+    probability: float
+    signals: tuple[Signal, ...] = ()
+    """Its own, the strongest first."""

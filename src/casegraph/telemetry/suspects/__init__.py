@@ -1,0 +1,3 @@
+"""Ranks the components in which a fault may lie."""
+
+from casegraph.telemetry.suspects.ranking import rank as rank

@@ -1,0 +1,120 @@
+"""Describes every component of an incident by reasons to suspect it, none of which names it."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from casegraph.core.postings import Floats
+from casegraph.graph_model.signals import Call, Telemetry
+from casegraph.telemetry.series.kinds import kind_of
+from casegraph.telemetry.suspects.blame import Blame, Graph, Symptom
+from casegraph.telemetry.suspects.evidence import CLEAR, Evidence, Kind, chance_of_a_change
+from casegraph.telemetry.suspects.naming import Names
+
+WEIGHTS: Mapping[str, float] = {
+    "change": 1.5,
+    "second change": 0.4,
+    "victims": 1.0,
+    "alert leads here": 2.5,
+    "out of the alert's reach": -2.0,
+    "early": 0.5,
+}
+"""What each reason adds to the log of a component's odds, before history. By judgement."""
+
+_TRAVELS_UP: tuple[Kind, ...] = ("latency", "errors")
+_COST_OF_BEING_EXPLAINED = 0.6
+"""The share of its weight that a change loses if a neighbour's explains it."""
+_COST_OF_ANOTHER_SYMPTOM = 0.3
+"""Likewise for errors when the alert is about latency, and the other way round."""
+_EARLIEST = 10.0
+_LONGEST_ALERT = 2000
+"""Characters. An alert says what it is about before that."""
+
+
+class Lineup(NamedTuple):
+    components: Sequence[str]
+    reasons: dict[str, Floats]
+    """Each has a value for every component."""
+    evidence: Evidence
+    names: Names
+
+    def scores(self, weights: Mapping[str, float] = WEIGHTS) -> Floats:
+        """A weight is that of a reason, or else of a trait."""
+        scores = np.zeros(len(self.components))
+        for name, weight in weights.items():
+            scores += weight * self.column(name)
+        return scores
+
+    def column(self, name: str) -> Floats:
+        return self.reasons[name] if name in self.reasons else self.evidence.trait(name)
+
+
+def lineup_of(telemetry: Telemetry, alert: str, remembered: Collection[Call] = ()) -> Lineup:
+    """The `remembered` calls stand in where the telemetry has none."""
+    calls = telemetry.calls or remembered
+    components = sorted({*telemetry.traits, *(end for call in calls for end in call)})
+    evidence, names = Evidence(components, telemetry.traits), Names(components)
+    graph = Graph.of(components, calls)
+    alert = alert[:_LONGEST_ALERT]
+    named, alert_kind = names.first_in(alert), kind_of(alert)
+    is_alerted = np.array([each == named for each in components], float)
+
+    faults = np.maximum(evidence.strength("saturation"), evidence.strength("fault"))
+    changes = _changes_that_stay(evidence, graph)
+    victims, trails = np.zeros(graph.size), {}
+    for kind in _TRAVELS_UP:
+        strength = evidence.strength(kind)
+        blame = Blame(graph, Symptom(strength, evidence.trait(f"series.{kind}_share")), faults)
+        is_another = alert_kind in _TRAVELS_UP and kind != alert_kind
+        relevance = 1 - _COST_OF_ANOTHER_SYMPTOM * is_another
+        unexplained = 1 - _COST_OF_BEING_EXPLAINED * blame.explained
+        changes.append(relevance * unexplained * evidence.weight(kind))
+        suffers = chance_of_a_change(strength)
+        from_others = blame.settled(suffers) - suffers * (1 - blame.explained)
+        victims = np.maximum(victims, relevance * from_others)
+        trails[str(kind)] = blame.settled(is_alerted)
+
+    *_, second, first = np.sort(changes, axis=0)
+    reasons = {
+        "change": first,
+        "second change": np.maximum(second - CLEAR, 0),
+        "victims": np.log1p(victims),
+        "alert leads here": _trail(alert_kind, trails, is_alerted, graph),
+        "out of the alert's reach": np.zeros(graph.size),
+        "early": _earliness(evidence),
+    }
+    if named is not None and alert_kind != "traffic":
+        out_of_reach = graph.out_of_reach(components.index(named))
+        reasons["out of the alert's reach"] = out_of_reach.astype(float)
+    return Lineup(components, reasons, evidence, names)
+
+
+def _changes_that_stay(evidence: Evidence, graph: Graph) -> list[Floats]:
+    """The weights of all but latency and errors. Load comes from above, so a caller explains it."""
+    traffic = chance_of_a_change(evidence.strength("traffic"))
+    from_above = graph.greatest(graph.callees, traffic[graph.callers])
+    return [
+        evidence.weight("traffic") * (1 - _COST_OF_BEING_EXPLAINED * from_above),
+        evidence.weight("saturation"),
+        evidence.weight("fault"),
+        evidence.weight("other"),
+    ]
+
+
+def _trail(kind: str, trails: Mapping[str, Floats], is_alerted: Floats, graph: Graph) -> Floats:
+    """How much of the alert's blame comes to rest at each component."""
+    if kind == "saturation":
+        return is_alerted
+    if not is_alerted[graph.callers].any() and not is_alerted[graph.callees].any():
+        # Alerts watch the front of a system, so with no way to look behind it they say nothing.
+        return np.zeros(graph.size)
+    trail: Floats = trails[kind] if kind in trails else np.mean(list(trails.values()), axis=0)
+    return trail
+
+
+def _earliness(evidence: Evidence) -> Floats:
+    """From 0 to 1."""
+    in_series = evidence.trait("series.early") / _EARLIEST
+    earliness: Floats = np.maximum(in_series, evidence.trait("logs.first_error"))
+    return earliness

@@ -1,0 +1,71 @@
+"""Turns the components' scores into suspects, each with its probability and its signals."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+
+import numpy as np
+
+from casegraph.core.postings import Floats
+from casegraph.graph_model.signals import Signal, Suspect, Telemetry
+from casegraph.telemetry.suspects.evidence import CLEAR
+from casegraph.telemetry.suspects.lineup import WEIGHTS, Lineup, lineup_of
+
+MOST_SUSPECTS = 10
+_MOST_SIGNALS = 5
+SCORE_OF_NOBODY = WEIGHTS["change"] * CLEAR
+"""The fault may lie in nothing that was measured. That is as likely as a barely clear change."""
+_MISLED = 0.05
+"""The chance that the telemetry points the wrong way, however strongly. By judgement."""
+_FLATTENING = 0.25
+"""What the scores are worth then."""
+
+
+def rank(telemetry: Telemetry, alert_text: str = "") -> list[Suspect]:
+    """With no history, the likeliest first. None if nothing stands out."""
+    lineup = lineup_of(telemetry, alert_text)
+    if not stands_out(lineup):
+        return []
+    chances = dict(zip(lineup.components, chances_of(lineup.scores()).tolist(), strict=True))
+    return suspects_among(chances, telemetry)
+
+
+def stands_out(lineup: Lineup) -> bool:
+    return bool(lineup.evidence.strongest().max(initial=0) >= CLEAR)
+
+
+def chances_of(scores: Floats, nobody: float = SCORE_OF_NOBODY) -> Floats:
+    """What they lack of 1 is the chance that the fault is in none of the components."""
+    all_scores = np.append(scores, nobody)
+    sharp = _softmax(all_scores)
+    # When the leader is the wrong one, the others still come in their order.
+    chances: Floats = (1 - _MISLED) * sharp + _MISLED * _softmax(all_scores * _FLATTENING)
+    return chances[:-1]
+
+
+def suspects_among(
+    chances: Mapping[str, float], telemetry: Telemetry, most: int = MOST_SUSPECTS
+) -> list[Suspect]:
+    """Those that have a signal or a better chance than one picked blindly."""
+    signals: dict[str, list[Signal]] = defaultdict(list)
+    for signal in telemetry.signals:
+        signals[signal.component or signal.name].append(signal)
+    ranked = sorted(chances, key=lambda component: (-chances[component], component))
+    named = [
+        component
+        for component in ranked
+        if signals.get(component) or chances[component] > 1 / len(chances)
+    ]
+    return [
+        Suspect(
+            component=component,
+            probability=chances[component],
+            signals=tuple(signals[component][:_MOST_SIGNALS]),
+        )
+        for component in named[:most]
+    ]
+
+
+def _softmax(scores: Floats) -> Floats:
+    odds = np.exp(scores - scores.max())
+    shares: Floats = odds / odds.sum()
+    return shares
