@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from casegraph.core.names import spelling_among
 from casegraph.diagnosis.belief import (
@@ -19,8 +19,9 @@ from casegraph.diagnosis.lessons import lessons_in
 from casegraph.diagnosis.nearest import nearest_episodes
 from casegraph.diagnosis.planner import Planner
 from casegraph.diagnosis.reasoning import Reasoning
+from casegraph.diagnosis.reasons import with_the_suspect
 from casegraph.diagnosis.repairs import Repairs
-from casegraph.diagnosis.results import Diagnosis, LikelyCause, NextCheck, Step
+from casegraph.diagnosis.results import Diagnosis, LikelyCause, NextCheck, Step, Suspect
 from casegraph.diagnosis.votes import PRECEDENTS
 from casegraph.diagnosis.warnings import MOST_WARNINGS, unusable_conditions, unusable_steps
 from casegraph.graph_model.curation import read_curation
@@ -31,7 +32,12 @@ from casegraph.index.search import Search
 from casegraph.learning.model.carrying_over import Rethink, Standing
 from casegraph.learning.model.clues import Sides
 from casegraph.learning.model.novelty import ABSTAINING_NOVELTY
+from casegraph.learning.model.scene_model import SceneModel
+from casegraph.learning.model_files import Fitted
 from casegraph.stores.store import Entry
+
+if TYPE_CHECKING:
+    from casegraph.diagnosis.suspicion import Suspicion
 
 _ENOUGH_TO_CALIBRATE = 30
 """Held-out examples. By judgement: it is the usual rule of thumb for a small sample."""
@@ -42,6 +48,7 @@ class Searched(NamedTuple):
     search: Search
     neighbours: Sequence[Hit]
     """The nearest episodes that teach."""
+    fitted: Fitted[SceneModel] | None
 
 
 @dataclass
@@ -77,6 +84,13 @@ def answer(grounds: Grounds) -> Diagnosis:
     before = {cause: chance for cause, chance in prior.by_cause.items() if cause not in ruled_out}
     findings = weigh_findings(incident.findings, grounds.situation, before, model, aliases, belief)
     reasoning = Reasoning(prior, ruled_out, findings)
+    suspicion = _suspicion(grounds)
+    suspects: tuple[Suspect, ...] = ()
+    if suspicion:
+        counts = grounds.own.scene.taught_causes if grounds.own else {}
+        suspects = suspicion.suspects(reasoning.given(repairs), counts)
+        prior = suspicion.informing(prior)
+        reasoning = reasoning._replace(prior=prior)
     final = reasoning.given(repairs)
 
     causes = _likely_causes(grounds, final, repairs, findings)
@@ -85,19 +99,23 @@ def answer(grounds: Grounds) -> Diagnosis:
         costs = {grounds.own.scene.kinds.spelling(name): cost for name, cost in costs.items()}
     cited = {each.cause: each.precedents for each in causes}
     steps = Planner(reasoning, judgement, cited, costs).plan(final, repairs)
+    next_step = with_the_suspect(steps.next_step, suspects) if suspicion else steps.next_step
 
     rethink = partial(second_thoughts, repairs, ruled_out, prior.unseen)
     own = grounds.own
     is_borrowed = bool(causes) and causes[0].borrowed_from is not None
-    warnings = (*grounds.warnings, *_unusable(grounds, repairs, ruled_out, findings))
+    unplaced = {name for name in ruled_out if not (suspicion and suspicion.is_a_component(name))}
+    warnings = (*grounds.warnings, *_unusable(grounds, repairs, unplaced, findings))
     return Diagnosis(
         scene=grounds.scene_name,
         causes=causes,
+        suspects=suspects,
+        nothing_stands_out=suspicion is not None and not suspects,
         abstained=final.novelty >= ABSTAINING_NOVELTY,
         novelty=final.novelty,
         unseen=final.unseen,
         calibrated=bool(model and model.validated >= _ENOUGH_TO_CALIBRATE and not is_borrowed),
-        next_step=steps.next_step,
+        next_step=next_step,
         plan=steps.later,
         avoid=steps.avoid,
         precedents=nearest_episodes(own.scene, own.search, own.neighbours) if own else (),
@@ -105,6 +123,19 @@ def answer(grounds: Grounds) -> Diagnosis:
         lessons=lessons_in(own.scene, own.search, grounds.entries, final.by_cause) if own else (),
         warnings=warnings[:MOST_WARNINGS],
     )
+
+
+def _suspicion(grounds: Grounds) -> "Suspicion | None":
+    telemetry, own = grounds.incident.telemetry, grounds.own
+    if telemetry is None:
+        return None
+    # Here, so that only a question with telemetry loads its libraries.
+    from casegraph.diagnosis.suspicion import Suspicion, remembered_calls
+
+    if not (own and own.fitted and own.neighbours):
+        return Suspicion(grounds.incident, telemetry, model=None, remembered=())
+    remembered = () if telemetry.calls else remembered_calls(own.scene, own.fitted, own.neighbours)
+    return Suspicion(grounds.incident, telemetry, own.fitted.model.suspects, remembered)
 
 
 def _own_fixes(grounds: Grounds) -> Fixes | None:

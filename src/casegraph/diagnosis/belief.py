@@ -105,6 +105,15 @@ def after_findings(
     return _with_novelty(after, prior, is_borne_out=after.ranked()[0] in stated)
 
 
+def after_suspects(prior: Probabilities, ratios: Mapping[str, float]) -> Probabilities:
+    """A new cause may lie in a suspected component too, so suspects never make one less likely."""
+    if not ratios:
+        return prior
+    weights = {cause: chance * ratios.get(cause, 1.0) for cause, chance in prior.by_cause.items()}
+    unseen = prior.unseen * max(1.0, sum(weights.values()) / sum(prior.by_cause.values()))
+    return _with_novelty(_normalised(weights, unseen, prior.novelty), prior, is_borne_out=False)
+
+
 def _likelihoods(repairs: Repairs, causes: list[str]) -> tuple[Floats, Floats, float]:
     """By cause, those of the failures and of the successes; and that of both under a new cause."""
     of_failures, of_successes, of_unseen = np.ones(len(causes)), np.ones(len(causes)), 1.0

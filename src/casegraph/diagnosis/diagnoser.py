@@ -78,7 +78,7 @@ class Diagnoser:
         if scene:
             (search,) = self._recaller.searches(asked)
             neighbours = search.top(NEIGHBOURS, "teaching")
-            grounds.own = Searched(scene, search, neighbours)
+            grounds.own = Searched(scene, search, neighbours, fitted)
             if fitted and neighbours:
                 grounds.judgement = judge(incident, situation, scene, fitted, search, neighbours)
                 grounds.prior = grounds.judgement.probabilities

@@ -10,7 +10,7 @@ from casegraph.core.postings import Floats
 from casegraph.diagnosis.belief import Probabilities
 from casegraph.diagnosis.incident import Success
 from casegraph.diagnosis.repairs import Option, Repairs, Trial
-from casegraph.diagnosis.results import Step
+from casegraph.diagnosis.results import Step, Suspect
 from casegraph.diagnosis.troubleshooting import Problem, Try, Worthwhile
 from casegraph.diagnosis.votes import PRECEDENTS
 from casegraph.learning.model.features import Matrix
@@ -173,6 +173,18 @@ def with_caveats(step: Step, probabilities: Probabilities, success: Success | No
     if success:
         reason = f'Only if "{success.action[:_LONGEST_QUOTE]}" has not settled it. {reason}'
     return step.model_copy(update={"reason": reason})
+
+
+def with_the_suspect(step: Step | None, suspects: Sequence[Suspect]) -> Step | None:
+    """Whoever takes over an incident with telemetry is told where to look."""
+    if step is None or step.kind != "escalate":
+        return step
+    lead = "Nothing stands out in the telemetry."
+    if suspects:
+        first = suspects[0]
+        signal = f": {first.signals[0].text.rstrip('.')}" if first.signals else ""
+        lead = f"Look first at {first.component} ({_percentage(first.probability)}){signal}."
+    return step.model_copy(update={"reason": f"{step.reason} {lead}"})
 
 
 def _count_of(some: float, tries: float) -> str:

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Literal
 
 from casegraph.core.validation import Model
+from casegraph.graph_model.signals import Suspect as Suspect
 from casegraph.index.hits import CRITICAL
 from casegraph.learning.results import Clue as Clue
 from casegraph.learning.results import NextCheck as NextCheck
@@ -96,6 +97,10 @@ class NearEpisode(Model):
 class Diagnosis(Model):
     scene: str | None
     causes: tuple[LikelyCause, ...] = ()
+    suspects: tuple[Suspect, ...] = ()
+    """The components in which the fault may lie, the likeliest first. They need telemetry."""
+    nothing_stands_out: bool = False
+    """True if there is telemetry, and no component that is left has clearly changed in it."""
     abstained: bool = True
     novelty: float = 1.0
     unseen: float = 1.0

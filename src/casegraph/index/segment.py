@@ -1,5 +1,6 @@
 """An immutable batch of one scene's episodes, in columns. Each decision point is a row."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -16,6 +17,7 @@ from casegraph.graph_model import trust
 from casegraph.graph_model.action_names import apart_name
 from casegraph.graph_model.findings import notes_in
 from casegraph.graph_model.models import Episode
+from casegraph.graph_model.signals import Telemetry
 from casegraph.index.blobs import Blobs
 from casegraph.index.hits import CRITICAL
 from casegraph.index.sketch import sketch_of
@@ -239,11 +241,19 @@ def _failures(episode: Episode) -> set[int]:
     return {failure_key(name) for text in failed for name in (action_name(text), apart_name(text))}
 
 
+def _traits_and_calls(telemetry: Telemetry | None) -> str:
+    if telemetry is None:
+        return ""
+    return json.dumps([telemetry.traits, telemetry.calls], sort_keys=True)
+
+
 def _teaching_hash(episode: Episode) -> int:
     known = sorted(episode.conditions_when_confirmed.items())
     times = microseconds(episode.time), microseconds(episode.confirmations[0].time)
     findings = episode.findings_when_confirmed() if len(episode.decisions) > 1 else ()
-    notes = list(notes_in(trust.confirmed_part(episode) or episode))
+    confirmed = trust.confirmed_part(episode) or episode
+    notes = list(notes_in(confirmed))
     in_words = notes, episode.detail, episode.action
-    taught = episode.id, episode.text, known, findings, in_words, episode.cause, times
+    located = episode.component, _traits_and_calls(confirmed.telemetry)
+    taught = episode.id, episode.text, known, findings, in_words, episode.cause, located, times
     return hash_of(repr(taught).encode())

@@ -17,6 +17,7 @@ from casegraph.core.lazy import lazy_property
 from casegraph.core.values import Conditions
 from casegraph.embedding.vector_space import opening_vector
 from casegraph.graph_model.findings import findings_in
+from casegraph.graph_model.signals import Telemetry
 from casegraph.graph_model.trust import confirmed_part
 from casegraph.index.hits import Place
 from casegraph.index.scene import SceneView
@@ -52,6 +53,9 @@ class Example(NamedTuple):
     detail: str = ""
     action: str = ""
     """These three only teach what a finding's words mean."""
+    telemetry: Telemetry | None = None
+    component: str | None = None
+    """These two only teach where a fault lies."""
 
     @property
     def steps(self) -> int:
@@ -125,6 +129,7 @@ class TrainingSet:
         episode = stored.episode()
         known = dict(sorted(episode.conditions_when_confirmed.items()))
         found_at, empty = episode.findings_when_confirmed()
+        confirmed = confirmed_part(episode) or episode
         return Example(
             text=episode.text,
             vector=opening_vector(stored, episode),
@@ -133,9 +138,11 @@ class TrainingSet:
             found_at=self.setting.without_ignored(found_at),
             empty=self.setting.without_ignored(empty),
             time=episode.time,
-            findings=findings_in(confirmed_part(episode) or episode),
+            findings=findings_in(confirmed),
             detail=episode.detail or "",
             action=episode.action or "",
+            telemetry=confirmed.telemetry,
+            component=episode.component,
         )
 
 

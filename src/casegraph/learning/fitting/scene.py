@@ -20,6 +20,7 @@ from casegraph.learning.fitting.members import trainers_for
 from casegraph.learning.fitting.profile import fit_profile, worded_conditions
 from casegraph.learning.model.scene_model import Calibration, SceneModel
 from casegraph.learning.model.stack import Stack
+from casegraph.learning.model.suspects import SuspectModel
 from casegraph.learning.training_set import NO_OLDER, Example, Older
 from casegraph.recall.statistics import SceneStatistics
 
@@ -44,6 +45,7 @@ def fit_scene(
     older: Older = NO_OLDER,
 ) -> SceneModel:
     """`examples` come oldest first. Equal ones give an equal model."""
+    suspects = _fit_suspects(examples)
     counts = Counter(example.cause for example in examples)
     counts.update({cause: older.causes.get(cause, 0) for cause in counts})
     causes = set(commonest(counts, MAX_CAUSES))
@@ -63,7 +65,17 @@ def fit_scene(
         finding_words=fit_finding_words(data),
         ranges=fit_ranges(data, completeness),
         may_be_empty=sorted(data.recording.may_be_empty),
+        suspects=suspects,
     )
+
+
+def _fit_suspects(examples: Sequence[Example]) -> SuspectModel:
+    if not any(example.telemetry or example.component for example in examples):
+        return SuspectModel()
+    # Here, so that only a scene with telemetry loads its libraries.
+    from casegraph.learning.fitting.suspects import fit_suspects
+
+    return fit_suspects(examples)
 
 
 def _cross_validated_stack(data: TrainingData) -> tuple[Stack, Calibration]:

@@ -21,6 +21,7 @@ from casegraph.learning.model.members.stages import Stages
 from casegraph.learning.model.novelty import UsualSigns, signs_of_doubt
 from casegraph.learning.model.stack import Sharpness, Stack, Weights, of_incident, softmax
 from casegraph.learning.model.suppositions import Present, Suppositions
+from casegraph.learning.model.suspects import SuspectModel
 from casegraph.learning.results import NextCheck
 
 
@@ -76,6 +77,7 @@ class SceneModel:
     ranges: Ranges
     may_be_empty: Sequence[str]
     """The conditions for which it knows what finding nothing means."""
+    suspects: SuspectModel
 
     @cached_property
     def codes(self) -> dict[str, int]:

@@ -70,6 +70,10 @@ class Evidence:
                     self._columns[name] = np.zeros(self._count)
                 self._columns[name][row] = value
 
+    @property
+    def names(self) -> list[str]:
+        return list(self._columns)
+
     def trait(self, name: str) -> Floats:
         return self._columns.get(name, np.zeros(self._count))
 

@@ -12,6 +12,7 @@ from casegraph.telemetry.suspects.blame import Blame, Graph, Symptom
 from casegraph.telemetry.suspects.evidence import CLEAR, Evidence, Kind, chance_of_a_change
 from casegraph.telemetry.suspects.naming import Names
 
+FALSE_ALARMS = "false alarms"
 WEIGHTS: Mapping[str, float] = {
     "change": 1.5,
     "second change": 0.4,
@@ -19,6 +20,7 @@ WEIGHTS: Mapping[str, float] = {
     "alert leads here": 2.5,
     "out of the alert's reach": -2.0,
     "early": 0.5,
+    FALSE_ALARMS: -4.0,
 }
 """What each reason adds to the log of a component's odds, before history. By judgement."""
 
@@ -39,10 +41,14 @@ class Lineup(NamedTuple):
     evidence: Evidence
     names: Names
 
-    def scores(self, weights: Mapping[str, float] = WEIGHTS) -> Floats:
-        """A weight is that of a reason, or else of a trait."""
+    def with_false_alarms(self, rates: Mapping[str, float]) -> "Lineup":
+        column = np.array([rates.get(component, 0.0) for component in self.components])
+        return self._replace(reasons={**self.reasons, FALSE_ALARMS: column})
+
+    def scores(self, adjustments: Mapping[str, float] | None = None) -> Floats:
+        """The logs of the odds. An adjustment is to the weight of a reason, or else of a trait."""
         scores = np.zeros(len(self.components))
-        for name, weight in weights.items():
+        for name, weight in [*WEIGHTS.items(), *(adjustments or {}).items()]:
             scores += weight * self.column(name)
         return scores
 

@@ -1,0 +1,26 @@
+"""What a scene has learned about where its faults lie."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from casegraph.graph_model.signals import Call
+
+FIRST_RELIABILITY = 0.7
+"""About the share of faults that the ranking finds on the public sets."""
+
+
+@dataclass(frozen=True)
+class SuspectModel:
+    """With its defaults, it ranks as if there were no history."""
+
+    adjustments: Mapping[str, float] = field(default_factory=dict)
+    """To the weight of each reason and trait. All components share them."""
+    adjustment_of_nobody: float = 0.0
+    """To the score of a fault in nothing that was measured."""
+    false_alarms: Mapping[str, float] = field(default_factory=dict)
+    """By component, how much it was suspected when the fault lay elsewhere, from 0 to 1."""
+    reliability: float = FIRST_RELIABILITY
+    """The share of faults that lie where the ranking says. The others may lie anywhere."""
+    places: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    """By cause, the share of its episodes that lay in each component."""
+    calls: Sequence[Call] = ()
