@@ -72,6 +72,11 @@ def public_histories():
     return _public_sets("histories", "CASEGRAPH_TEST_HISTORIES")
 
 
+@pytest.fixture(scope="session")
+def public_telemetry():
+    return _public_sets("telemetry", "CASEGRAPH_TEST_TELEMETRY")
+
+
 def _public_sets(name, variable):
     """A folder of public sets, which are not part of this repository."""
     folder = Path(os.environ.get(variable, Path(__file__).parents[2] / "shared" / name))

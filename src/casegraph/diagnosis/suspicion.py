@@ -6,7 +6,6 @@ from collections.abc import Collection, Mapping, Sequence
 from casegraph.diagnosis.belief import Probabilities, after_suspects
 from casegraph.diagnosis.incident import Incident
 from casegraph.graph_model.signals import Call, Suspect, Telemetry
-from casegraph.graph_model.trust import confirmed_part
 from casegraph.index.hits import Hit
 from casegraph.index.scene import SceneView
 from casegraph.learning.model.scene_model import SceneModel
@@ -120,7 +119,7 @@ def remembered_calls(
     is_news = fitted.taught.news_among([hit.teacher for hit in neighbours])
     news = [hit for hit, is_new in zip(neighbours, is_news, strict=True) if is_new]
     for hit in news[:_NEWS_READ]:
-        episode = confirmed_part(scene.episode(hit.place))
-        if episode and episode.telemetry:
-            calls.update(episode.telemetry.calls)
+        telemetry = scene.episode(hit.place).telemetry_when_confirmed
+        if telemetry:
+            calls.update(telemetry.calls)
     return calls

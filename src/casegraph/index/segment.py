@@ -251,9 +251,8 @@ def _teaching_hash(episode: Episode) -> int:
     known = sorted(episode.conditions_when_confirmed.items())
     times = microseconds(episode.time), microseconds(episode.confirmations[0].time)
     findings = episode.findings_when_confirmed() if len(episode.decisions) > 1 else ()
-    confirmed = trust.confirmed_part(episode) or episode
-    notes = list(notes_in(confirmed))
+    notes = list(notes_in(trust.confirmed_part(episode) or episode))
     in_words = notes, episode.detail, episode.action
-    located = episode.component, _traits_and_calls(confirmed.telemetry)
+    located = episode.component, _traits_and_calls(episode.telemetry_when_confirmed)
     taught = episode.id, episode.text, known, findings, in_words, episode.cause, located, times
     return hash_of(repr(taught).encode())

@@ -129,7 +129,6 @@ class TrainingSet:
         episode = stored.episode()
         known = dict(sorted(episode.conditions_when_confirmed.items()))
         found_at, empty = episode.findings_when_confirmed()
-        confirmed = confirmed_part(episode) or episode
         return Example(
             text=episode.text,
             vector=opening_vector(stored, episode),
@@ -138,10 +137,10 @@ class TrainingSet:
             found_at=self.setting.without_ignored(found_at),
             empty=self.setting.without_ignored(empty),
             time=episode.time,
-            findings=findings_in(confirmed),
+            findings=findings_in(confirmed_part(episode) or episode),
             detail=episode.detail or "",
             action=episode.action or "",
-            telemetry=confirmed.telemetry,
+            telemetry=episode.telemetry_when_confirmed,
             component=episode.component,
         )
 
