@@ -41,9 +41,15 @@ class Suspicion:
         self._names = lineup.names
 
         self._cleared = {self._component(name) for name in incident.ruled_out}
+        if self._cleared & telemetry.traits.keys():
+            # What is not at fault explains nothing, so the blame stays with its callers.
+            traits = telemetry.traits | {component: {} for component in self._cleared}
+            without = telemetry.model_copy(update={"traits": traits})
+            lineup = lineup_of(without, incident.text, remembered)
+        self._stands_out = stands_out(lineup)
+
         scores = lineup.with_false_alarms(model.false_alarms).scores(model.adjustments)
         is_left = [component not in self._cleared for component in lineup.components]
-        self._stands_out = stands_out(lineup, among=is_left)
         chances = chances_of(scores[is_left], SCORE_OF_NOBODY + model.adjustment_of_nobody)
         left = [component for component in lineup.components if component not in self._cleared]
         self._chances = dict(zip(left, chances.tolist(), strict=True))

@@ -1,7 +1,7 @@
 """Turns the components' scores into suspects, each with its probability and its signals."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -29,9 +29,8 @@ def rank(telemetry: Telemetry, alert_text: str = "") -> list[Suspect]:
     return suspects_among(chances, telemetry)
 
 
-def stands_out(lineup: Lineup, among: Sequence[bool] | None = None) -> bool:
-    is_clear = lineup.evidence.strongest() >= CLEAR
-    return bool(is_clear.any() if among is None else (is_clear & among).any())
+def stands_out(lineup: Lineup) -> bool:
+    return bool((lineup.evidence.strongest() >= CLEAR).any())
 
 
 def chances_of(scores: Floats, nobody: float = SCORE_OF_NOBODY) -> Floats:
