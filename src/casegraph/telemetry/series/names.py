@@ -4,6 +4,7 @@ Only the component may hold a dot. The replica tells series apart until they are
 """
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from hashlib import blake2s
 from typing import NamedTuple
@@ -89,6 +90,24 @@ def name_from_header(header: str, default_metric: str) -> str:
     labels = dict(_LABEL.findall(selector["labels"]))
     metric = labels.pop("__name__", selector["metric"])
     return name_from_labels(metric or default_metric, labels)
+
+
+def distinct_names(names: list[str]) -> list[str]:
+    """A name that is given again is taken for another replica's."""
+    uses: Counter[str] = Counter()
+    distinct = []
+    for name in names:
+        uses[name] += 1
+        distinct.append(name if uses[name] == 1 else f"{name}{_REPLICA_MARK}{uses[name]}")
+    return distinct
+
+
+def with_origin(name: str, file_name: str, number: int) -> str:
+    """Tells a series from those of its name in other sources, by its file's name or its place."""
+    if file_name and "." not in name:
+        return f"{file_name}.{name}"
+    shared, mark, replica = name.partition(_REPLICA_MARK)
+    return f"{shared} ({file_name or number}){mark}{replica}"
 
 
 def _is_passing(value: str, component: str) -> bool:
