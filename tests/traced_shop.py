@@ -55,6 +55,7 @@ class Shop:
 
     def visit(self, service, parent, start):
         span = self.span(service, f"GET /{service}/{self.trace}", parent, start)
+        self.log(service, start + 500, "info", "request received")
         now = start + self.take(200_000 if self.has("slow", service) else 5_000)
         is_right = not self.has("wrong answer", service) and not self.has("early return", service)
         span["error"] = self.has("error", service)

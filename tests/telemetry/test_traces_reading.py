@@ -55,6 +55,7 @@ FORMS = {
     "rows": SPANS.to_pylist(),
     "gzipped": gzip.compress(CSV.encode()),
     "spreadsheet": ("\ufeffSpans\r\n" + CSV.replace(",", ";").replace("\n", "\r\n")).encode(),
+    "typed": CSV.replace("add", "\x1b[32madd\x1b[0m").replace(" /", "\xa0/").encode() + b"  \n",
     "other names": (
         b"time,traceID,spanID,parentSpanID,serviceName,operationName,startTime,duration,statusCode\n"
         b"22:13,7,1,,web,GET /,1700000000000000,9000,0.0\n"
@@ -150,6 +151,7 @@ def test_bad_traces_are_refused_with_the_cause(source, advice):
         ("MAX_SPANS", 1, "parts"),
         ("MAX_SPANS", 1, "OTLP"),
         ("MAX_BYTES", 150, "gzipped"),
+        ("MAX_BYTES", 150, "Arrow"),
         ("MAX_JSON_BYTES", 150, "OTLP"),
     ],
 )
@@ -157,3 +159,11 @@ def test_traces_past_a_limit_are_refused(monkeypatch, limit, size, form):
     monkeypatch.setattr(reading, limit, size)
     with pytest.raises(InvalidInputError, match=f"more than {size} "):
         read_traces(FORMS[form])
+
+
+def test_a_small_file_that_repeats_a_long_text_is_refused():
+    rows = SPANS.take([0] * 2_000)
+    operations = pa.DictionaryArray.from_arrays([0] * 2_000, ["x" * 1_000_000])
+    table = rows.set_column(rows.column_names.index("operation"), "operation", operations)
+    with pytest.raises(InvalidInputError, match="more than 1,000,000,000 bytes"):
+        read_traces(written(pyarrow.parquet.write_table, table))

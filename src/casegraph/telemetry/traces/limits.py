@@ -1,4 +1,4 @@
-"""How much is read at once. Each limit keeps one reading within about 2 GB of memory."""
+"""How much is read at once. The limits bound memory: a million spans take about 1 GB."""
 
 from casegraph.errors import InvalidInputError
 

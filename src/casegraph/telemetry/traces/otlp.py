@@ -29,7 +29,7 @@ def otlp_rows(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
             for scope in _first(resource, *_SCOPES) or ():
                 for span in scope.get("spans") or ():
                     yield _row(span, service)
-    except (AttributeError, TypeError, ValueError) as error:
+    except (AttributeError, OverflowError, TypeError, ValueError) as error:
         raise InvalidInputError(
             f"The traces are not valid OTLP JSON ({error}). Each of resourceSpans holds "
             "scopeSpans, and each of those holds spans with times in nanoseconds."
@@ -42,13 +42,13 @@ def _row(span: dict[str, Any], service: str | None) -> dict[str, Any]:
         raise ValueError("a span has no startTimeUnixNano")
     end = _first(span, "endTimeUnixNano", "end_time_unix_nano") or start
     return {
-        "time": int(start) // 1000,
+        "time": round(int(start) / 1000),
         "trace": _first(span, "traceId", "trace_id"),
         "span": _first(span, "spanId", "span_id"),
         "parent": _first(span, "parentSpanId", "parent_span_id"),
         "service": service,
         "operation": span.get("name"),
-        "duration_us": (int(end) - int(start)) // 1000,
+        "duration_us": (int(end) - int(start)) / 1000,
         "error": str((span.get("status") or {}).get("code")).upper() in _ERROR_CODES,
         "peer": _attribute(span, *_PEER),
         "http_status": _attribute(span, *_HTTP_STATUS),

@@ -75,13 +75,25 @@ def _tables_in_file(contents: bytes) -> Iterator[pa.Table]:
     if contents.startswith(b"PAR1"):
         yield _parquet(contents)
     elif contents.startswith(b"ARROW1"):
-        yield pa.ipc.open_file(contents).read_all()
+        file = pa.ipc.open_file(contents)
+        yield from _gathered(map(file.get_batch, range(file.num_record_batches)))
     elif contents.startswith(b"\xff\xff\xff\xff"):
-        yield pa.ipc.open_stream(contents).read_all()
+        yield from _gathered(pa.ipc.open_stream(contents))
     elif opening.lstrip().startswith(("{", "[")):
         yield from _tables_in_json(_documents(contents))
     elif opening.strip():
         yield _delimited(contents, opening)
+
+
+def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    """Arrow's batches may be compressed, so their size is known only as each is read."""
+    gathered, size = [], 0
+    for batch in batches:
+        size += batch.nbytes
+        check_limit(size, MAX_BYTES, "bytes")
+        gathered.append(batch)
+    if gathered:
+        yield pa.Table.from_batches(gathered)
 
 
 def _parquet(contents: bytes) -> pa.Table:
@@ -108,7 +120,11 @@ def _delimited(contents: bytes, opening: str) -> pa.Table:
     return pyarrow.csv.read_csv(
         pa.BufferReader(contents),
         pyarrow.csv.ReadOptions(skip_rows=row),
-        pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True),
+        pyarrow.csv.ParseOptions(
+            delimiter=delimiter,
+            newlines_in_values=True,
+            invalid_row_handler=lambda row: "error" if row.text.strip() else "skip",
+        ),
         pyarrow.csv.ConvertOptions(
             include_columns=names, column_types=dict.fromkeys(names, pa.string())
         ),

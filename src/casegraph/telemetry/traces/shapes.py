@@ -59,23 +59,29 @@ class _Difference(NamedTuple):
 
 
 def shape_findings(spans: Spans, lines: Lines | None, onset_us: int) -> list[Finding]:
-    trials = trials_of(spans, spans.visits, spans.operation[spans.visits])
     callee = _callees(spans)
+    # A visit that fails skips steps because it fails, so steps are compared among the others.
+    succeeded = spans.visits[~np.isin(spans.visits, spans.entry[spans.error])]
+    every, successful = _by_operation(spans, spans.visits), _by_operation(spans, succeeded)
     differences = [
-        difference
-        for events in (_steps(spans), _errors(spans, callee), _unanswered(spans, callee))
-        for difference in _differences(spans, trials, events, onset_us)
+        *_differences(spans, successful, _steps(spans), onset_us),
+        *_differences(spans, every, _errors(spans, callee), onset_us),
+        *_differences(spans, every, _unanswered(spans, callee), onset_us),
     ]
     if lines is not None:
-        known = trials_of(spans, lines.visits, spans.operation[lines.visits])
-        differences += [
-            _with_unknown_visits(difference, spans, trials, known)
-            for events in (_logged(lines), _unreached(spans, lines))
-            for difference in _differences(spans, known, events, onset_us)
-        ]
+        for trials, events in ((successful, _logged(lines)), (every, _unreached(spans, lines))):
+            known = _by_operation(spans, lines.visits[trials.of_span[lines.visits] >= 0])
+            differences += [
+                _with_unknown_visits(difference, spans, trials, known)
+                for difference in _differences(spans, known, events, onset_us)
+            ]
     differences.sort(key=lambda difference: -difference.finding.strength)
     differences = _without_recoveries(differences[:_MOST_COMPARED])
     return [finding for one in differences for finding in _blamed(one, differences)]
+
+
+def _by_operation(spans: Spans, visits: Longs) -> Trials:
+    return trials_of(spans, visits, spans.operation[visits])
 
 
 def _without_recoveries(differences: list[_Difference]) -> list[_Difference]:
@@ -107,9 +113,7 @@ def first_errors(spans: Spans) -> Flags:
 
 
 def _steps(spans: Spans) -> _Events:
-    # A step that only ever fails, such as an error's handler, is told as an error.
-    can_succeed = np.bincount(spans.operation, ~spans.error) > 0
-    steps = spans.children[can_succeed[spans.operation[spans.children]]]
+    steps = spans.children
     example = np.unique(spans.operation, return_index=True)[1]
 
     def describe(operation: int) -> str:

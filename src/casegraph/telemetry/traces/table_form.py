@@ -14,7 +14,7 @@ from casegraph.core.postings import Floats
 from casegraph.core.secrets import scrub
 from casegraph.core.values import MAX_ID, MAX_NAME, microseconds
 from casegraph.errors import InvalidInputError
-from casegraph.telemetry.traces.limits import MAX_NAMES, MAX_SERVICES, check_limit
+from casegraph.telemetry.traces.limits import MAX_BYTES, MAX_NAMES, MAX_SERVICES, check_limit
 from casegraph.telemetry.traces.operations import LONGEST_READ, without_ids
 
 Columns = dict[str, pa.Array]
@@ -66,6 +66,8 @@ _KNOWN_NAMES = {name for names in _NAMES.values() for name in names}
 
 _UNKNOWN_SERVICE = "unknown_service"
 """OpenTelemetry's own name for a service that gave none."""
+_UNPRINTABLE = r"(\x1b\[[\d;]*m|[\p{Cc}\p{Z}])+"
+"""A terminal's colours, control characters and every kind of space."""
 _NO_ID = r"(?i)^(|-1|-|nan|null|none|nil|n/?a|<na>|root|\\N)$"
 _FAILED = r"(?i)^(true|t|yes|y|1|5\d\d|.*(error|fail|exception|timeout).*)$"
 _FAILED_STATUS = r"(?i)^(2|4|1[345]|5\d\d|.*(error|fail|exception|timeout|unavailable).*)$"
@@ -96,6 +98,7 @@ def spans_in(table: pa.Table, *, scrub_secrets: bool) -> pa.Table:
         role: table.column(table.column_names.index(name)).combine_chunks()
         for role, name in names.items()
     }
+    check_limit(sum(map(_expanded_bytes, columns.values())), MAX_BYTES, "bytes")
     trace = _ids(columns["trace"])
     span = _ids(columns["span"])
     # A row with neither id is an empty line or a note.
@@ -120,6 +123,13 @@ def spans_in(table: pa.Table, *, scrub_secrets: bool) -> pa.Table:
     }
     spans["duration_us"] = _durations(columns, names, spans)
     return pa.table(spans, schema=SCHEMA)
+
+
+def _expanded_bytes(column: pa.Array) -> int:
+    """A small file may repeat one long text in every row."""
+    if not pa.types.is_dictionary(column.type) or not pa.types.is_string(column.type.value_type):
+        return int(column.nbytes)
+    return int(pc.sum(pc.binary_length(column.dictionary).take(column.indices)).as_py() or 0)
 
 
 def _names_by_role(header: list[str]) -> dict[str, str]:
@@ -178,7 +188,8 @@ def _id_texts(texts: pa.Array) -> pa.Array:
 def _names(texts: pa.Array, *, scrub_secrets: bool) -> pa.Array:
     """Printable, without secrets, and no longer than a name may be."""
     openings = pc.utf8_slice_codeunits(texts, 0, LONGEST_READ)
-    printable = pc.replace_substring_regex(openings, r"[\x00-\x20\x7f]+", " ").dictionary_encode()
+    spaced = pc.replace_substring_regex(openings, _UNPRINTABLE, " ")
+    printable = pc.utf8_trim_whitespace(spaced).dictionary_encode()
     check_limit(len(printable.dictionary), MAX_NAMES, "different operations or services")
     distinct = printable.dictionary.to_pylist()
     names = [(scrub(name) if scrub_secrets else name)[:MAX_NAME] for name in distinct]
