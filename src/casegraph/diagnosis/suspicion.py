@@ -15,7 +15,6 @@ from casegraph.telemetry.suspects.lineup import lineup_of
 from casegraph.telemetry.suspects.ranking import (
     SCORE_OF_NOBODY,
     chances_of,
-    stands_out,
     suspects_among,
 )
 
@@ -46,7 +45,7 @@ class Suspicion:
             traits = telemetry.traits | {component: {} for component in self._cleared}
             without = telemetry.model_copy(update={"traits": traits})
             lineup = lineup_of(without, incident.text, remembered)
-        self._stands_out = stands_out(lineup)
+        self._stands_out = lineup.evidence.has_a_clear_change()
 
         scores = lineup.with_false_alarms(model.false_alarms).scores(model.adjustments)
         is_left = [component not in self._cleared for component in lineup.components]

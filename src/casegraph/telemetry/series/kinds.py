@@ -8,6 +8,7 @@ Kind = Literal["latency", "errors", "saturation", "traffic", "other"]
 
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|[\W_]+")
 _SUCCESS = re.compile(r"\b(availab\w*ty|success\w*|up|healthy?|ready)\b")
+_HEADROOM = re.compile(r"\b(free|avail|available|idle|remaining|left)\b")
 _HISTOGRAM_COUNT = re.compile(r"\b(duration|latency|seconds|size|bytes)\b.*\b(count|bucket)\b")
 _ERRORS = re.compile(
     r"\b(err|errs|errors?|fail\w*|faults?|exceptions?|timeouts?|restarts?|crash\w*|oom\w*|drops?"
@@ -51,6 +52,12 @@ def counts_successes(metric: str) -> bool:
     """Whether a fall is the bad news, as it is for availability."""
     words = _words(metric)
     return bool(_SUCCESS.search(words)) and not _ERRORS.search(words)
+
+
+@lru_cache(maxsize=1 << 14)
+def counts_headroom(metric: str) -> bool:
+    """Whether it falls as a resource fills, as free memory does."""
+    return bool(_HEADROOM.search(_words(metric)))
 
 
 @lru_cache(maxsize=1 << 14)

@@ -8,7 +8,7 @@ from casegraph.core.postings import Floats
 from casegraph.graph_model.signals import Traits
 from casegraph.telemetry.series import rows
 from casegraph.telemetry.series.changes import ABNORMAL, Changes
-from casegraph.telemetry.series.kinds import counts_successes
+from casegraph.telemetry.series.kinds import counts_headroom, counts_successes
 
 _TOP = 10.0
 """Traits run from 0 to about this."""
@@ -25,8 +25,7 @@ def traits_of(changes: Changes) -> dict[str, Traits]:
 
     members: dict[str, list[int]] = defaultdict(list)
     for row, name in enumerate(changes.metrics.names):
-        if name.component:
-            members[name.component].append(row)
+        members[name.component or name.metric].append(row)
     found = {}
     for component, own in members.items():
         strongest, second, *_ = [*sorted(strength[own], reverse=True), 0]
@@ -34,11 +33,10 @@ def traits_of(changes: Changes) -> dict[str, Traits]:
             "strongest": strongest,
             "second": second,
             "breadth": _TOP * changes.is_signal[own].mean(),
-            "vanished": _TOP * sum(changes.shapes[row] == "vanished" for row in own) / len(own),
             "early": early[own].max(),
         }
         for row in own:
-            kind = changes.metrics.kinds[row]
+            kind = _kind_of_change(changes, row)
             for trait, values in ((kind, strength), (f"{kind}_size", size), (f"{kind}_share", share)):
                 traits[trait] = max(traits.get(trait, 0), values[row])
         found[component] = {
@@ -47,6 +45,21 @@ def traits_of(changes: Changes) -> dict[str, Traits]:
             if value
         }
     return found
+
+
+def _kind_of_change(changes: Changes, row: int) -> str:
+    """The metric's own kind, unless the way in which it changed means something else."""
+    kind, shape = changes.metrics.kinds[row], changes.shapes[row]
+    metric = changes.metrics.names[row].metric
+    if shape in ("vanished", "froze"):
+        # Requests are measured only while there are some, and resources while the process lives.
+        return "vanished" if kind in ("saturation", "other") else "idle"
+    if shape == "appeared":
+        return "errors" if kind == "errors" and not counts_successes(metric) else "traffic"
+    if kind == "saturation" and shape == "shifted":
+        has_eased = (changes.shift[row] < 0) != counts_headroom(metric)
+        return "traffic" if has_eased else kind
+    return kind
 
 
 def _is_good_news(changes: Changes) -> np.ndarray:

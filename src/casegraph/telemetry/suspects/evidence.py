@@ -10,13 +10,11 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from casegraph.core.postings import Floats
-from casegraph.graph_model.signals import Traits
+from casegraph.graph_model.signals import CLEAR, Traits
 
-Kind = Literal["latency", "errors", "traffic", "saturation", "fault", "other"]
-"""Latency and errors travel to callers, and traffic to callees. The rest stay where they arise."""
+Kind = Literal["latency", "errors", "traffic", "saturation", "fault", "absence", "other"]
+"""Latency and errors travel to callers, and traffic to callees. So does the absence of requests."""
 
-CLEAR = 2.0
-"""The strength from which a change is more than noise."""
 _OVERWHELMING = 4.0
 """Past about 50 spreads, a greater change mostly says that the normal stretch was steadier."""
 _SLOPE_PAST_OVERWHELMING = 0.5
@@ -25,6 +23,8 @@ _STRENGTH_OF_A_DOUBLING = 0.3
 _SLIGHT = 0.5
 """In doublings. A steady series that moves by less is many spreads out, and still harms nobody."""
 _COST_OF_BEING_SLIGHT = 1.5
+_WORTH_BESIDE_TRACES = 0.6
+"""Of a series of latency. Traces time the same requests, and tell whose time it was."""
 
 
 class Meaning(NamedTuple):
@@ -40,7 +40,8 @@ MEANINGS: Mapping[str, Meaning] = {
     "series.errors": Meaning("errors"),
     "series.saturation": Meaning("saturation", 0.7, size="series.saturation_size"),
     "series.traffic": Meaning("traffic", -1.0, size="series.traffic_size"),
-    "series.vanished": Meaning("fault"),
+    "series.vanished": Meaning("fault", 2.0),
+    "series.idle": Meaning("absence", -0.5),
     "series.other": Meaning("other", -0.5),
     "logs.new_errors": Meaning("errors"),
     "logs.more_errors": Meaning("errors"),
@@ -77,10 +78,10 @@ class Evidence:
     def trait(self, name: str) -> Floats:
         return self._columns.get(name, np.zeros(self._count))
 
-    def strongest(self) -> Floats:
-        """The strength of each component's greatest change."""
-        strongest: Floats = np.max([self.trait(name) for name in MEANINGS], axis=0)
-        return strongest
+    def has_a_clear_change(self) -> bool:
+        """A series can also be clear by lasting, which its component's breadth shows."""
+        strongest = max(self.trait(name).max(initial=0) for name in MEANINGS)
+        return bool(strongest >= CLEAR or self.trait("series.breadth").any())
 
     def strength(self, kind: Kind) -> Floats:
         """Of each component's greatest change of this kind."""
@@ -104,6 +105,8 @@ class Evidence:
             bonus += _STRENGTH_OF_A_DOUBLING * doublings
             bonus -= _COST_OF_BEING_SLIGHT * np.maximum(1 - doublings / _SLIGHT, 0)
         weight: Floats = np.maximum(tempered + bonus * chance_of_a_change(strength), 0)
+        if name == "series.latency" and any(each.startswith("traces.") for each in self._columns):
+            return _WORTH_BESIDE_TRACES * weight
         return weight
 
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from casegraph.core.postings import Floats
-from casegraph.graph_model.signals import Call, Telemetry
+from casegraph.graph_model.signals import CLEAR, Call, Telemetry
 from casegraph.telemetry.series.kinds import kind_of
 from casegraph.telemetry.suspects.blame import Blame, Graph, Symptom
-from casegraph.telemetry.suspects.evidence import CLEAR, Evidence, Kind, chance_of_a_change
+from casegraph.telemetry.suspects.evidence import Evidence, Kind, chance_of_a_change
 from casegraph.telemetry.suspects.naming import Names
 
 FALSE_ALARMS = "false alarms"
@@ -98,10 +98,13 @@ def lineup_of(telemetry: Telemetry, alert: str, remembered: Collection[Call] = (
 
 def _changes_that_stay(evidence: Evidence, graph: Graph) -> list[Floats]:
     """The weights of all but latency and errors. Load comes from above, so a caller explains it."""
-    traffic = chance_of_a_change(evidence.strength("traffic"))
+    traffic = chance_of_a_change(
+        np.maximum(evidence.strength("traffic"), evidence.strength("absence"))
+    )
     from_above = graph.greatest(graph.callees, traffic[graph.callers])
     return [
         evidence.weight("traffic") * (1 - _COST_OF_BEING_EXPLAINED * from_above),
+        evidence.weight("absence") * (1 - _COST_OF_BEING_EXPLAINED * from_above),
         evidence.weight("saturation"),
         evidence.weight("fault"),
         evidence.weight("other"),

@@ -6,9 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from casegraph.core.postings import Floats
-from casegraph.graph_model.signals import Signal, Suspect, Telemetry
-from casegraph.telemetry.suspects.evidence import CLEAR
-from casegraph.telemetry.suspects.lineup import WEIGHTS, Lineup, lineup_of
+from casegraph.graph_model.signals import CLEAR, Signal, Suspect, Telemetry
+from casegraph.telemetry.suspects.lineup import WEIGHTS, lineup_of
 
 MOST_SUSPECTS = 10
 _MOST_SIGNALS = 5
@@ -23,14 +22,10 @@ _FLATTENING = 0.25
 def rank(telemetry: Telemetry, alert_text: str = "") -> list[Suspect]:
     """With no history, the likeliest first. None if nothing stands out."""
     lineup = lineup_of(telemetry, alert_text)
-    if not stands_out(lineup):
+    if not lineup.evidence.has_a_clear_change():
         return []
     chances = dict(zip(lineup.components, chances_of(lineup.scores()).tolist(), strict=True))
     return suspects_among(chances, telemetry)
-
-
-def stands_out(lineup: Lineup) -> bool:
-    return bool((lineup.evidence.strongest() >= CLEAR).any())
 
 
 def chances_of(scores: Floats, nobody: float = SCORE_OF_NOBODY) -> Floats:
