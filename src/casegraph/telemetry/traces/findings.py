@@ -56,6 +56,8 @@ def found_in_traces(table: pa.Table, onset_us: int, logs: pa.Table | None = None
             found.conditions[f"{finding.service} {name} in traces"[-MAX_NAME:]] = value
     for service, share in _failing_shares(spans, lines, onset_us).items():
         found.traits[service]["traces.failing"] = share
+    for service, coverage in _coverage(spans, onset_us).items():
+        found.traits[service]["traces.coverage"] = coverage
     return found
 
 
@@ -69,6 +71,16 @@ def _signal(finding: Finding) -> Signal:
         strength=round(finding.strength, 2),
         time=time,
     )
+
+
+def _coverage(spans: Spans, onset_us: int) -> dict[str, float]:
+    """From 0 to 1: how surely the traces would show it if a service had become slow."""
+    service, is_later = spans.service[spans.visits], spans.start[spans.visits] >= onset_us
+    requests = np.minimum(np.bincount(service, is_later), np.bincount(service, ~is_later))
+    return {
+        spans.services[seen]: round(float(requests[seen] / (requests[seen] + 1)), 2)
+        for seen in np.flatnonzero(requests)
+    }
 
 
 def _failing_shares(spans: Spans, lines: Lines | None, onset_us: int) -> dict[str, float]:
