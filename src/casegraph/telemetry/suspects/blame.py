@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from casegraph.core.postings import Floats, Longs, Mask
-from casegraph.graph_model.signals import Call
+from casegraph.graph_model.signals import CLEAR, Call
 from casegraph.telemetry.suspects.evidence import chance_of_a_change
 
 # All by judgement.
@@ -16,6 +16,9 @@ _CALLS_PER_REQUEST = 2.0
 """So a callee explains its caller's loss in full if it has lost half as much."""
 _EXPLAINED_BY_A_FAULT = 0.6
 """By a callee that is saturated or gone, but does not show the symptom itself."""
+_MOST_CALLS_UNSEEN = 2
+_FADING = 0.8
+"""What is left of a symptom's strength at each of those."""
 _DEEPEST = 12
 """Calls. Little blame is left after so many, and it ends a walk round a cycle."""
 
@@ -67,6 +70,7 @@ class Blame:
     def __init__(self, graph: Graph, symptom: Symptom, faults: Floats) -> None:
         """`faults` are the strengths of the changes that arise where they are seen."""
         self._graph = graph
+        symptom = _seen_through(graph, symptom)
         by_a_fault = _EXPLAINED_BY_A_FAULT * chance_of_a_change(faults[graph.callees] - 1)
         explains = np.maximum(_explained_by_the_same(graph, symptom), by_a_fault)
         self.explained = _MOST_EXPLAINED * graph.greatest(graph.callers, explains)
@@ -82,6 +86,15 @@ class Blame:
             settled += blame * (1 - self.explained)
             blame = graph.total(graph.callees, blame[graph.callers] * self._passed)
         return settled + blame
+
+
+def _seen_through(graph: Graph, symptom: Symptom) -> Symptom:
+    """A noisy or unmeasured component may pass a symptom on, and hardly show it."""
+    strength = symptom.strength
+    for _ in range(_MOST_CALLS_UNSEEN):
+        below = graph.greatest(graph.callers, np.minimum(strength[graph.callees], CLEAR))
+        strength = np.maximum(symptom.strength, _FADING * below)
+    return symptom._replace(strength=strength)
 
 
 def _explained_by_the_same(graph: Graph, symptom: Symptom) -> Floats:

@@ -23,7 +23,7 @@ _STRENGTH_OF_A_DOUBLING = 0.3
 _SLIGHT = 0.5
 """In doublings. A steady series that moves by less is many spreads out, and still harms nobody."""
 _COST_OF_BEING_SLIGHT = 1.5
-_WORTH_BESIDE_TRACES = 0.6
+_WORTH_BESIDE_TRACES = 0.4
 """Of a series of latency. Traces time the same requests, and tell whose time it was."""
 
 
@@ -39,7 +39,7 @@ MEANINGS: Mapping[str, Meaning] = {
     "series.latency": Meaning("latency", size="series.latency_size"),
     "series.errors": Meaning("errors"),
     "series.saturation": Meaning("saturation", 0.7, size="series.saturation_size"),
-    "series.traffic": Meaning("traffic", -1.0, size="series.traffic_size"),
+    "series.traffic": Meaning("traffic", -1.5, size="series.traffic_size"),
     "series.vanished": Meaning("fault", 2.0),
     "series.idle": Meaning("absence", -0.5),
     "series.other": Meaning("other", -0.5),
@@ -79,9 +79,15 @@ class Evidence:
         return self._columns.get(name, np.zeros(self._count))
 
     def has_a_clear_change(self) -> bool:
-        """A series can also be clear by lasting, which its component's breadth shows."""
-        strongest = max(self.trait(name).max(initial=0) for name in MEANINGS)
-        return bool(strongest >= CLEAR or self.trait("series.breadth").any())
+        """A weaker change in a series counts too, if it is large and has lasted."""
+        has_lasted = self.trait("series.breadth") > 0
+        return any(
+            (self.trait(name) >= CLEAR).any() or (self._weight(name)[has_lasted] >= CLEAR).any()
+            for name in MEANINGS
+        )
+
+    def worth_of_latency(self) -> Floats:
+        return np.where(self.trait("traces.seen") > 0, _WORTH_BESIDE_TRACES, 1.0)
 
     def strength(self, kind: Kind) -> Floats:
         """Of each component's greatest change of this kind."""
@@ -105,8 +111,8 @@ class Evidence:
             bonus += _STRENGTH_OF_A_DOUBLING * doublings
             bonus -= _COST_OF_BEING_SLIGHT * np.maximum(1 - doublings / _SLIGHT, 0)
         weight: Floats = np.maximum(tempered + bonus * chance_of_a_change(strength), 0)
-        if name == "series.latency" and any(each.startswith("traces.") for each in self._columns):
-            return _WORTH_BESIDE_TRACES * weight
+        if name == "series.latency":
+            weight *= self.worth_of_latency()
         return weight
 
 

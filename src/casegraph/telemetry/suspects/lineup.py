@@ -17,9 +17,10 @@ WEIGHTS: Mapping[str, float] = {
     "change": 1.5,
     "second change": 0.4,
     "victims": 1.0,
-    "alert leads here": 2.5,
+    "alert leads here": 1.0,
     "out of the alert's reach": -2.0,
     "early": 0.5,
+    "traces.failing": 2.0,
     FALSE_ALARMS: -4.0,
 }
 """What each reason adds to the log of a component's odds, before history. By judgement."""
@@ -29,6 +30,8 @@ _COST_OF_BEING_EXPLAINED = 0.6
 """The share of its weight that a change loses if a neighbour's explains it."""
 _COST_OF_ANOTHER_SYMPTOM = 0.3
 """Likewise for errors when the alert is about latency, and the other way round."""
+_FAINTEST_TRAIL = 0.05
+"""The share of an alert's blame that any component might bear, unseen."""
 _EARLIEST = 10.0
 _LONGEST_ALERT = 2000
 """Characters. An alert says what it is about before that."""
@@ -77,16 +80,19 @@ def lineup_of(telemetry: Telemetry, alert: str, remembered: Collection[Call] = (
         unexplained = 1 - _COST_OF_BEING_EXPLAINED * blame.explained
         changes.append(relevance * unexplained * evidence.weight(kind))
         suffers = chance_of_a_change(strength)
+        if kind == "latency":
+            suffers *= evidence.worth_of_latency()
         from_others = blame.settled(suffers) - suffers * (1 - blame.explained)
         victims = np.maximum(victims, relevance * from_others)
         trails[str(kind)] = blame.settled(is_alerted)
 
     *_, second, first = np.sort(changes, axis=0)
+    trail = _trail(alert_kind, trails, is_alerted, graph)
     reasons = {
         "change": first,
         "second change": np.maximum(second - CLEAR, 0),
         "victims": np.log1p(victims),
-        "alert leads here": _trail(alert_kind, trails, is_alerted, graph),
+        "alert leads here": np.log1p(trail / _FAINTEST_TRAIL),
         "out of the alert's reach": np.zeros(graph.size),
         "early": _earliness(evidence),
     }
@@ -124,6 +130,6 @@ def _trail(kind: str, trails: Mapping[str, Floats], is_alerted: Floats, graph: G
 
 def _earliness(evidence: Evidence) -> Floats:
     """From 0 to 1."""
-    in_series = evidence.trait("series.early") / _EARLIEST
+    in_series = evidence.worth_of_latency() * evidence.trait("series.early") / _EARLIEST
     earliness: Floats = np.maximum(in_series, evidence.trait("logs.first_error"))
     return earliness

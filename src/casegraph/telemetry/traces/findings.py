@@ -38,7 +38,8 @@ def found_in_traces(table: pa.Table, onset_us: int, logs: pa.Table | None = None
         spans = spans_of(pa.concat_tables([table, answers]))
     lines = lines_in(spans, logs) if logs is not None and logs.num_rows else None
     findings = timing_findings(spans, onset_us) + shape_findings(spans, lines, onset_us)
-    found = Found(traits={service: {} for service in spans.services}, calls=spans.calls())
+    seen = {service: {"traces.seen": 1.0} for service in spans.services}
+    found = Found(traits=seen, calls=spans.calls())
     told = set()
     for finding in sorted(findings, key=lambda finding: -finding.strength):
         is_sure = finding.probability >= _SURE
