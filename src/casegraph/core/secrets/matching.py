@@ -57,6 +57,9 @@ class PossibleSecret(NamedTuple):
         return "name" in self.lead.re.groupindex
 
 
+Judge = Callable[[PossibleSecret], bool]
+
+
 @dataclass(frozen=True, kw_only=True)
 class SecretForm:
     """Patterns ignore letter case, except inside `(?-i:...)`.
@@ -74,15 +77,18 @@ class SecretForm:
     """What comes before the secret. If it has a group `name`, that must name a secret."""
     value: str = VALUE
     """What follows the lead, with the secret in the group `secret`."""
-    judge: Callable[[PossibleSecret], bool] = lambda candidate: is_literal(candidate.value)
+    judge: Judge = lambda candidate: is_literal(candidate.value)
     within: Callable[[str], Iterator[Span]] | None = None
     """Gives the start and end of each part of a text to search. Without it, all is searched."""
 
-    def find(self, text: str) -> Iterator[PossibleSecret]:
+    def find(self, text: str, also: Judge | None = None) -> Iterator[PossibleSecret]:
+        """The secrets, and the harmless values in their place that `also` asks for."""
         for start, end in self.within(text) if self.within else [(0, len(text))]:
-            yield from self._find_between(text, start, end)
+            yield from self._find_between(text, start, end, also)
 
-    def _find_between(self, text: str, start: int, end: int) -> Iterator[PossibleSecret]:
+    def _find_between(
+        self, text: str, start: int, end: int, also: Judge | None
+    ) -> Iterator[PossibleSecret]:
         value_pattern, searched_to = compiled(self.value), start
         for lead in compiled(self.lead).finditer(text, start, end):
             if lead.end() < searched_to:
@@ -95,7 +101,7 @@ class SecretForm:
             if match is None:
                 continue
             candidate = PossibleSecret(lead, match, holds)
-            if self.judge(candidate):
+            if self.judge(candidate) or (also is not None and also(candidate)):
                 searched_to = match.end()
                 yield candidate
             elif match.end() - match.start() > _LONGEST_RESEARCHED:

@@ -1,14 +1,14 @@
 """Scrubs a text, in time that is linear in its length."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
 import re2
 
 from casegraph.core.secrets.forms import FORMS
-from casegraph.core.secrets.matching import PossibleSecret, SecretForm, Span
+from casegraph.core.secrets.matching import Judge, PossibleSecret, SecretForm, Span, compiled
 from casegraph.core.secrets.names import Holds
 from casegraph.core.secrets.readings import DISGUISES, DecodedText, Disguise
 from casegraph.core.secrets.values import MASK, could_be_a_name, is_name, is_plain_words
@@ -19,6 +19,15 @@ _MAX_LAYERS = 3
 """A URL in a URL in a URL is encoded three times. By judgement, none goes deeper."""
 
 _HINTED: tuple[SecretForm | Disguise, ...] = (*FORMS, *DISGUISES)
+
+ANY_HINT = "(?i)" + "|".join(f"(?:{each.hint})" for each in _HINTED)
+"""An RE2 pattern that every text with a secret holds, to sift many texts at once."""
+HINT_IN_DIGITS = (
+    r":[\da-f]{4}:[a-z_*][\w*-]*:[\w*-]+:|://\S*@|\$(?:\d[a-z]?|apr\d|argon\did?)\$"
+    r"|ya\d\d\.|sha\d{3}~|do[opr]_v\d_|neo\dj/|\b\dza?\b|_b(?:ase)?\d\d\b|\bs\d[_.-]key"
+)
+"""An RE2 pattern for the forms that turn on which digits they hold, as `.pgpass` does on a port."""
+_NUMBER = r"\d|[a-f]{4}"
 
 
 def scrub(text: str) -> str:
@@ -44,6 +53,20 @@ def scrub_arguments(arguments: list[str]) -> list[str]:
     return scrubbed
 
 
+def is_harmless_with_any_numbers(text: str) -> bool:
+    """Whether it holds no secret, nor would with other digits or hexadecimal ids in their places.
+
+    The answer holds for a text without `HINT_IN_DIGITS`, whose percent escapes stay as they are.
+    """
+    return not any(
+        next(_secrets_in(reading.text, also=_holds_a_number), None) for reading in _readings(text)
+    )
+
+
+def _holds_a_number(candidate: PossibleSecret) -> bool:
+    return compiled(_NUMBER).search(candidate.value) is not None
+
+
 def _may_be_a_name(candidate: PossibleSecret) -> bool:
     if not candidate.is_named:
         return False
@@ -56,7 +79,7 @@ def _may_be_a_name(candidate: PossibleSecret) -> bool:
     return could_be_a_name(candidate.value)
 
 
-def _scrubbed(text: str, spare: Callable[[PossibleSecret], bool] | None) -> str:
+def _scrubbed(text: str, spare: Judge | None) -> str:
     for _ in range(_MAX_PASSES):
         if not _hints().Match(text):
             return text
@@ -87,10 +110,10 @@ def _readings(text: str) -> Iterator[DecodedText]:
         yield reading
 
 
-def _secrets_in(text: str) -> Iterator[PossibleSecret]:
+def _secrets_in(text: str, also: Judge | None = None) -> Iterator[PossibleSecret]:
     for form in _hinted(text):
         if isinstance(form, SecretForm):
-            yield from form.find(text)
+            yield from form.find(text, also)
 
 
 def _hinted(text: str) -> list[SecretForm | Disguise]:

@@ -1,34 +1,178 @@
-"""Reads logs into one table."""
+"""Reads logs of any form into one table."""
 
-import gzip
+import io
+import json
+import re
+from collections.abc import Iterator, Mapping
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.parquet
 
-from casegraph.core.secrets import scrub
+from casegraph.errors import InvalidInputError
+from casegraph.telemetry.logs import files
+from casegraph.telemetry.logs.columns import lengths, with_column
+from casegraph.telemetry.logs.entries import entries_in
+from casegraph.telemetry.logs.headers import Habits
+from casegraph.telemetry.logs.lines import LineReader
+from casegraph.telemetry.logs.records import MESSAGE_KEYS, fields_of_table
+from casegraph.telemetry.logs.shapes import Shaped
 from casegraph.telemetry.logs.table import SCHEMA
 
-_LINE = (
-    r"^(?P<time>\d{4}-\d\d-\d\dT\S+Z) (?P<source>\S+) "
-    r"(?:(?P<level>DEBUG|INFO|WARN|ERROR|FATAL)(?:ING)? +)?(?P<message>.*)"
-)
+_PARQUET = b"PAR1"
+_JSON_ARRAY = re.compile(rb'\s*\[\s*(?:\{\s*"|\]\s*$)')
+_CSV_HEADER = re.compile(rb'(?:"?[\w@. ]*"?(?P<delimiter>[,;\t]))+"?[\w@. ]+"?\n')
+_MAX_DOCUMENT_BYTES = 100_000_000
+"""Of a JSON array or a CSV file, which is parsed whole."""
+_BATCH_ROWS = 50_000
+_PARQUET_BATCH_ROWS = 5_000
+"""Fewer, as a dictionary of long texts grows when it is read."""
 
 
-def read_logs(source: Any, *, near_us: int | None, scrub_secrets: bool) -> pa.Table:
-    if isinstance(source, pa.Table):
-        return source
-    if isinstance(source, list):
-        parts = [read_logs(each, near_us=near_us, scrub_secrets=scrub_secrets) for each in source]
-        return pa.concat_tables([SCHEMA.empty_table(), *parts])
-    data = source.read_bytes() if isinstance(source, Path) else source
-    if data.startswith(b"\x1f\x8b"):
-        data = gzip.decompress(data)
-    parts = pc.extract_regex(data.decode(errors="replace").split("\n"), _LINE).drop_null()
-    messages = parts.field("message")
-    if scrub_secrets:
-        messages = pa.array(map(scrub, messages.to_pylist()), pa.string())
-    times = parts.field("time").cast(pa.timestamp("us", "UTC")).cast(pa.int64())
-    levels = pc.replace_substring(pc.ascii_lower(parts.field("level")), "warn", "warning")
-    return pa.table([times, parts.field("source"), levels, messages], schema=SCHEMA)
+def read_logs(source: Any, *, near_us: int | None = None, scrub_secrets: bool = True) -> pa.Table:
+    """The entries in a path, a file's contents, a table, JSON objects, or a list of those.
+
+    `near_us` is about when the incident was, for times that lack a year or a date.
+    """
+    parts = _parts_of(source)
+    budget = files.Budget()
+    tables = [SCHEMA.empty_table()]
+    for part in parts:
+        reader = LineReader(near_us, scrub_secrets, Habits(is_alone=len(parts) == 1))
+        name = files.source_named_by(part) if isinstance(part, Path) else ""
+        label = part if isinstance(part, Path) else "logs"
+        try:
+            entries = list(entries_in(_lines_in(part, reader, budget), name, scrub_secrets))
+        except (InvalidInputError, pa.ArrowException) as error:
+            raise InvalidInputError(f"{label}: {error}") from error
+        except OSError as error:
+            cause = error.strerror or error
+            raise InvalidInputError(f"{label}: cannot be read: {cause}.") from error
+        tables += _with_early_times(entries)
+    return pa.concat_tables(tables)
+
+
+def _parts_of(source: Any) -> list[Any]:
+    """Each is read as one file. A list of lines or JSON objects is one part."""
+    if isinstance(source, Mapping):
+        return [[source]]
+    if not isinstance(source, list | tuple):
+        return [source]
+    if all(isinstance(each, str | Mapping) for each in source):
+        return [list(source)]
+    return [part for each in source for part in _parts_of(each)]
+
+
+def _lines_in(part: Any, reader: LineReader, budget: files.Budget) -> Iterator[pa.Table]:
+    if isinstance(part, list):
+        part = _as_file(part)
+    if isinstance(part, Path | bytes):
+        with files.opened(part) as stream:
+            yield from _lines_in_file(stream, reader, budget)
+    elif hasattr(part, "__arrow_c_stream__") or hasattr(part, "__dataframe__"):
+        yield from _rows_in(iter(pa.table(part).to_batches(_BATCH_ROWS)), reader, budget)
+    else:
+        raise InvalidInputError(
+            f"a {type(part).__name__} is no log. Give a path, a file's contents or a table."
+        )
+
+
+def _as_file(items: list[Any]) -> bytes:
+    lines = (
+        each if isinstance(each, str) else json.dumps(each, default=str, skipkeys=True)
+        for each in items
+    )
+    return "\n".join(lines).encode(errors="replace")
+
+
+def _lines_in_file(stream: BinaryIO, reader: LineReader, budget: files.Budget) -> Iterator[pa.Table]:
+    if stream.read(len(_PARQUET)) == _PARQUET:
+        parquet = pyarrow.parquet.ParquetFile(stream)
+        groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
+        declared_size = sum(group.total_byte_size for group in groups)
+        files.Budget().spend(lines=parquet.metadata.num_rows, size=declared_size)
+        yield from _rows_in(parquet.iter_batches(_PARQUET_BATCH_ROWS), reader, budget)
+        return
+    stream.seek(0)
+    blocks = files.blocks_of(stream, budget)
+    first = next(blocks, b"\n")
+    blocks = chain([first], blocks)
+    delimiter = _csv_delimiter(first)
+    if delimiter:
+        yield from _rows_in(_csv_batches(_whole(blocks), delimiter), reader, files.Budget())
+        return
+    if _JSON_ARRAY.match(first):
+        blocks = files.blocks_of(io.BytesIO(_as_file(_json_array(_whole(blocks)))), files.Budget())
+    for block in blocks:
+        budget.spend(lines=np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+        lines = Shaped.of_lines(block)
+        files.check_line_length(lengths(lines.samples).max(initial=0))
+        yield reader.read(lines)
+
+
+def _rows_in(
+    batches: Iterator[pa.RecordBatch], reader: LineReader, budget: files.Budget
+) -> Iterator[pa.Table]:
+    for batch in batches:
+        budget.spend(lines=len(batch), size=batch.nbytes)
+        fields = fields_of_table(pa.table(batch))
+        if fields.keys().isdisjoint(MESSAGE_KEYS):
+            raise InvalidInputError(
+                f"none of the columns {batch.schema.names[:20]} holds the messages. "
+                "Name that column 'message'."
+            )
+        yield reader.read_fields(fields, pa.repeat("", len(batch)))
+
+
+def _whole(blocks: Iterator[bytes]) -> bytes:
+    document = bytearray()
+    for block in blocks:
+        document += block
+        if len(document) > _MAX_DOCUMENT_BYTES:
+            raise InvalidInputError(
+                f"a JSON array or CSV file may have {_MAX_DOCUMENT_BYTES:,} bytes. Use JSON lines."
+            )
+    return bytes(document)
+
+
+def _json_array(document: bytes) -> list[Any]:
+    try:
+        return list(json.loads(document))
+    except (ValueError, RecursionError) as error:
+        raise InvalidInputError(f"the JSON array is broken: {error}.") from None
+
+
+def _csv_delimiter(start: bytes) -> str | None:
+    """A CSV file is known by a first line that names a column of messages."""
+    header = _CSV_HEADER.match(start)
+    if header is None:
+        return None
+    names = header[0].lower().replace(b'"', b"").split(header["delimiter"])
+    has_messages = any(name.strip().decode() in MESSAGE_KEYS for name in names)
+    return header["delimiter"].decode() if has_messages else None
+
+
+def _csv_batches(document: bytes, delimiter: str) -> Iterator[pa.RecordBatch]:
+    layout = pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=True)
+    try:
+        table = pyarrow.csv.read_csv(pa.BufferReader(document), parse_options=layout)
+    except pa.ArrowInvalid:
+        # Arrow's own message quotes the row, which may hold a secret.
+        raise InvalidInputError(
+            "a row has more or fewer cells than the header. Put quotes around the messages."
+        ) from None
+    return iter(table.combine_chunks().to_batches(_BATCH_ROWS))
+
+
+def _with_early_times(entries: list[pa.Table]) -> list[pa.Table]:
+    """A banner before a file's first timed line takes that line's time."""
+    if not any(table["time"].null_count for table in entries):
+        return entries
+    table = pa.concat_tables(entries)
+    times = pc.fill_null_backward(pc.fill_null_forward(table["time"].combine_chunks()))
+    return [with_column(table, "time", times)]

@@ -1,0 +1,130 @@
+"""Streams a file as blocks of whole lines, within the limits."""
+
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from casegraph.errors import InvalidInputError
+
+# Limits on all the files of one call together, by judgement: the table must fit in memory.
+MAX_LINES = 10_000_000
+MAX_BYTES = 1_000_000_000
+"""After decompression."""
+MAX_LINE_BYTES = 4_000_000
+BLOCK_BYTES = 1 << 23
+"""Measured: smaller blocks repeat more shapes, and larger ones only take more memory."""
+
+_GZIP = b"\x1f\x8b"
+_UNREADABLE = {
+    (b"PK\x03\x04", b"BZh91", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", _GZIP): (
+        "it is packed with something other than one gzip. Unpack it first."
+    ),
+    (b"\xff\xfe", b"\xfe\xff"): "it is UTF-16. Save it as UTF-8.",
+    (b"\x7fELF", b"\x89PNG", b"%PDF", b"LPKSHHRH", b"ElfFile"): (
+        "it is not text. Export the log as text or JSON lines."
+    ),
+}
+_COLOUR = re.compile(rb"\x1b\[[\d;]*[A-Za-z]")
+_SUFFIXES = re.compile(
+    r"(?:[._-]\d{4}-?\d\d-?\d\d[\dT_-]*|\.\d+|\.(?:gz|log|txt|out|err|jsonl?|ndjson|csv|parquet))+$"
+)
+_KUBELET_NAME = re.compile(r"(?P<pod>[a-z0-9.-]+)_[a-z0-9-]+_[a-z0-9-]+-[0-9a-f]{64}")
+
+
+@dataclass
+class Budget:
+    """Counts what one call has read, and refuses past the limits."""
+
+    lines: int = 0
+    size: int = 0
+
+    def spend(self, *, lines: int = 0, size: int = 0) -> None:
+        self.lines += lines
+        self.size += size
+        if self.lines > MAX_LINES or self.size > MAX_BYTES:
+            raise InvalidInputError(
+                f"the logs have more than {MAX_LINES:,} lines, or {MAX_BYTES:,} bytes once "
+                "decompressed. Give only the stretch around the incident."
+            )
+
+
+def source_named_by(path: Path) -> str:
+    """`cart.log.2.gz` is from cart, and so is `cart/0.log`, as the kubelet names it."""
+    stem = _SUFFIXES.sub("", path.name)
+    if stem.isdigit() or stem in ("", "stdout", "stderr"):
+        return path.parent.name
+    kubelet = _KUBELET_NAME.fullmatch(stem)
+    return kubelet["pod"] if kubelet else stem
+
+
+def opened(source: Path | bytes) -> BinaryIO:
+    return source.open("rb") if isinstance(source, Path) else io.BytesIO(source)
+
+
+def blocks_of(stream: BinaryIO, budget: Budget) -> Iterator[bytes]:
+    """Each is valid UTF-8 without colours, and ends with a line feed."""
+    rest = b""
+    for number, piece in enumerate(_pieces(stream)):
+        if number == 0:
+            _check_is_text(piece)
+        budget.spend(size=len(piece))
+        if b"\r" in piece:
+            piece = piece.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        end = piece.rfind(b"\n") + 1
+        if end:
+            yield _clean(b"".join([rest, memoryview(piece)[:end]]))
+        rest = piece[end:] if end else rest + piece
+        check_line_length(len(rest))
+    if rest:
+        yield _clean(rest + b"\n")
+
+
+def check_line_length(size: int) -> None:
+    if size > MAX_LINE_BYTES:
+        raise InvalidInputError(
+            f"a line is longer than {MAX_LINE_BYTES:,} bytes. Put each entry on a line of its own."
+        )
+
+
+def _pieces(stream: BinaryIO) -> Iterator[bytes]:
+    is_packed = stream.read(len(_GZIP)) == _GZIP
+    stream.seek(0)
+    if not is_packed:
+        yield from iter(lambda: stream.read(BLOCK_BYTES), b"")
+        return
+    unpacked = gzip.GzipFile(fileobj=stream)
+    parts: list[bytes] = []
+    size = 0
+    try:
+        for part in iter(lambda: unpacked.read1(BLOCK_BYTES - size), b""):
+            parts.append(part)
+            size += len(part)
+            if size == BLOCK_BYTES:
+                yield b"".join(parts)
+                parts, size = [], 0
+    except EOFError:
+        # A log that is still being written has no end yet. All that came before is sound.
+        if not unpacked.tell():
+            raise InvalidInputError("the gzip ends before its first line. Copy it again.") from None
+    except (gzip.BadGzipFile, zlib.error) as error:
+        raise InvalidInputError(f"the gzip is damaged ({error}). Copy it again.") from None
+    yield b"".join(parts)
+
+
+def _check_is_text(start: bytes) -> None:
+    for signatures, advice in _UNREADABLE.items():
+        if start.startswith(signatures):
+            raise InvalidInputError(advice)
+
+
+def _clean(block: bytes) -> bytes:
+    if b"\x1b" in block:
+        block = _COLOUR.sub(b"", block)
+    if b"\0" in block:
+        block = block.replace(b"\0", b"")  # Truncating an open log leaves a run of them.
+    return block if block.isascii() else block.decode("utf-8-sig", "replace").encode()
