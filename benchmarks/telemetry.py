@@ -21,6 +21,9 @@ from case_sets import Case
 from synthetic_services import System
 
 from casegraph import Memory
+from casegraph.embedding.embedders import load_embedder
+from casegraph.evaluation.scratch import scratch_memory
+from casegraph.settings import load_settings
 
 SYNTHETIC = "synthetic"
 OF_COMPONENTS = ("petshop", "trainticket", SYNTHETIC)
@@ -51,7 +54,8 @@ def ask(memory: Memory, case: Case, of_components: bool) -> Answer:
 
 
 def answers_to(new: Sequence[Case], past: Sequence[Case], of_components: bool) -> list[Answer]:
-    with Memory(background=False) as memory:
+    settings = load_settings(background=False)
+    with scratch_memory(settings, load_embedder(settings.embedder)) as memory:
         for case in past:
             episode = memory.start(case.get("text", ""), **telemetry_cases.arguments_of(case))
             episode.resolve(case["cause"])
