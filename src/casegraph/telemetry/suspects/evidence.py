@@ -23,7 +23,7 @@ _STRENGTH_OF_A_DOUBLING = 0.3
 _SLIGHT = 0.5
 """In doublings. A steady series that moves by less is many spreads out, and still harms nobody."""
 _COST_OF_BEING_SLIGHT = 1.5
-_WORTH_BESIDE_TRACES = 0.4
+_WORTH_BESIDE_TRACES = 0.25
 """Of a series of latency. Traces time the same requests, and tell whose time it was."""
 
 
@@ -87,7 +87,7 @@ class Evidence:
         )
 
     def worth_of_latency(self) -> Floats:
-        return np.where(self.trait("traces.seen") > 0, _WORTH_BESIDE_TRACES, 1.0)
+        return 1 - (1 - _WORTH_BESIDE_TRACES) * self.trait("traces.seen")
 
     def strength(self, kind: Kind) -> Floats:
         """Of each component's greatest change of this kind."""

@@ -27,7 +27,7 @@ _ALL_OR_NOTHING = 0.25
 _WEIGHT_OF_EXPECTATION = 20.0
 """A share that is expected of any healthy operation counts as this many requests."""
 _UNEXPECTED = 0.1
-"""The share of operations that are normally unlike the rest, as in being slow now and then."""
+"""At most this share of operations are normally unlike the rest, as by often being slow."""
 _FEWEST_TESTS = 10
 """The prior odds of a change are one to the number of tests, and never better than this."""
 _LEAST_PROBABILITY = 0.05
@@ -216,4 +216,6 @@ def _log_likelihood(hits: Longs, count: Longs, expected: Floats) -> Floats:
         return free
     usual = under_beta(_WEIGHT_OF_EXPECTATION * expected, _WEIGHT_OF_EXPECTATION * (1 - expected))
     usual = np.where(np.isnan(expected), free, usual)
-    return np.asarray(np.logaddexp(free + np.log(_UNEXPECTED), usual + np.log1p(-_UNEXPECTED)))
+    # An unlike operation has the event half of the time, so a rare event leaves room for few.
+    unlike = np.fmin(_UNEXPECTED, 2 * expected)
+    return np.asarray(np.logaddexp(free + np.log(unlike), usual + np.log1p(-unlike)))

@@ -20,6 +20,8 @@ _SURE = 0.95
 _LEAST_STRENGTH = 1.0
 _UNSURE = 1.9
 """Just under a clear strength, so that nothing stands out without a signal to show for it."""
+_FAILING_POWER = 3
+"""Many services fail some of their requests every day, and few fail nearly all."""
 _MOST_SIGNALS = 100
 _CONDITIONS = {
     "own_time": ("own time", "rose"),
@@ -38,8 +40,7 @@ def found_in_traces(table: pa.Table, onset_us: int, logs: pa.Table | None = None
         spans = spans_of(pa.concat_tables([table, answers]))
     lines = lines_in(spans, logs) if logs is not None and logs.num_rows else None
     findings = timing_findings(spans, onset_us) + shape_findings(spans, lines, onset_us)
-    seen = {service: {"traces.seen": 1.0} for service in spans.services}
-    found = Found(traits=seen, calls=spans.calls())
+    found = Found(traits={service: {} for service in spans.services}, calls=spans.calls())
     told = set()
     for finding in sorted(findings, key=lambda finding: -finding.strength):
         is_sure = finding.probability >= _SURE
@@ -56,9 +57,9 @@ def found_in_traces(table: pa.Table, onset_us: int, logs: pa.Table | None = None
             name, value = _CONDITIONS[finding.kind]
             found.conditions[f"{finding.service} {name} in traces"[-MAX_NAME:]] = value
     for service, share in _failing_shares(spans, lines, onset_us).items():
-        found.traits[service]["traces.failing"] = share
+        found.traits[service]["traces.failing"] = round(share**_FAILING_POWER, 3)
     for service, coverage in _coverage(spans, onset_us).items():
-        found.traits[service]["traces.coverage"] = coverage
+        found.traits[service]["traces.seen"] = coverage
     return found
 
 
@@ -77,7 +78,10 @@ def _signal(finding: Finding) -> Signal:
 def _coverage(spans: Spans, onset_us: int) -> dict[str, float]:
     """From 0 to 1: how surely the traces would show it if a service had become slow."""
     service, is_later = spans.service[spans.visits], spans.start[spans.visits] >= onset_us
-    requests = np.minimum(np.bincount(service, is_later), np.bincount(service, ~is_later))
+    if is_later.all():
+        return {}
+    # That a service was idle before says something too: it had no latency to rise from.
+    requests = np.minimum(np.bincount(service, is_later), np.bincount(service, ~is_later) + 1)
     return {
         spans.services[seen]: round(float(requests[seen] / (requests[seen] + 1)), 2)
         for seen in np.flatnonzero(requests)

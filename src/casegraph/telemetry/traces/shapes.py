@@ -19,7 +19,7 @@ _LEAST_SPREAD = 0.003
 """Of a share of requests, so that errors in 2% of many requests, where none were, are clear."""
 _SAMPLING_SPREAD = 0.1
 """Of a share, for each unit of a change's doubt: "never in 5" says less than "never in 500"."""
-_USUAL_FAILURES = 0.005
+_USUAL_FAILURES = 0.03
 """The share of a healthy operation's requests that fail in one way."""
 _DRIFT = 0.25
 """A share between 0 and 1 drifts with the mix of requests, by about this part of itself."""

@@ -52,7 +52,7 @@ def _waits(spans: Spans, onset_us: int) -> Iterator[Finding]:
     answers = spans.answers
     wait = np.maximum(spans.duration[spans.parent[answers]] - spans.duration[answers], 0)
     edge = paired(spans.caller[answers], spans.service[answers])
-    slowings = list(_slowings(spans, answers, wait, [edge], onset_us))
+    slowings = list(_slowings(spans, answers, wait, [edge, spans.service[answers]], onset_us))
 
     def edge_of(span: int) -> tuple[str, str]:
         return spans.service_of(spans.parent[span]), spans.service_of(span)
