@@ -219,6 +219,10 @@ class AsyncMemory(AsyncView[Memory]):
         """Another tenant's memory, on the same connections. Close it before this one."""
         return await self.run(Memory.for_tenant, tenant)
 
+    def without_files(self) -> "AsyncMemory":
+        """The same memory for callers from elsewhere: it takes contents, and opens no path."""
+        return AsyncMemory.wrap(self._already_open("without_files").without_files())
+
     @overload
     async def run(
         self, function: Callable[..., EpisodeHandle], /, *arguments: Any, **named: Any

@@ -5,11 +5,18 @@ from collections.abc import Mapping, Sequence, Sized
 from itertools import islice
 from typing import Any
 
-from casegraph.api.selection import foremost_lessons, is_unseen_plausible, plausible_causes
-from casegraph.diagnosis.results import Diagnosis, Lesson, LikelyCause, NextCheck, Step
+from casegraph.api.selection import (
+    foremost_lessons,
+    is_unseen_plausible,
+    plausible_causes,
+    plausible_suspects,
+)
+from casegraph.diagnosis.results import Diagnosis, Lesson, LikelyCause, NextCheck, Step, Suspect
 from casegraph.facts.results import Resolution
 from casegraph.graph_model.empty_checks import NOTHING_FOUND
 from casegraph.graph_model.models import Decision, Episode, Reflection
+from casegraph.graph_model.read_conditions import given_so_far
+from casegraph.graph_model.signals import CLEAR, Telemetry
 from casegraph.graph_model.trust import confirmed_part
 from casegraph.recall.precedents import Precedent
 
@@ -52,6 +59,8 @@ def diagnosis(found: Diagnosis, warnings: Sequence[str] = ()) -> Reply:
         calibrated=found.calibrated,
         causes=[_cause(each) for each in plausible_causes(found)[:_SEVERAL]],
         unseen=round(found.unseen, 3) if is_unseen_plausible(found) else None,
+        suspects=[_suspect(each) for each in plausible_suspects(found)[:_SEVERAL]] or None,
+        nothing_stands_out=found.nothing_stands_out or None,
         next_checks=[_check(each) for each in found.next_checks[:_FEW]],
         lessons=_suggestions(confirmed),
         unconfirmed_lessons=_suggestions(unconfirmed) or None,
@@ -85,10 +94,12 @@ def episode(found: Episode) -> Reply:
         text=clipped(shown.text),
         conditions=_conditions(known),
         conditions_omitted=_beyond(known, _MOST_CONDITIONS),
+        telemetry=_telemetry(shown.telemetry),
         steps=[_step(each) for each in steps[-_SEVERAL:]],
         steps_omitted=_beyond(steps, _SEVERAL),
         proposed=[clipped(each.cause) for each in shown.proposals[-_FEW:]] or None,
         cause=clipped(shown.cause),
+        component=shown.component,
         detail=clipped(shown.detail),
         action=clipped(shown.action),
         lessons=lessons(shown.all_reflections) or None,
@@ -171,6 +182,21 @@ def _cause(cause: LikelyCause) -> Reply:
     )
 
 
+def _suspect(suspect: Suspect) -> Reply:
+    return {
+        "component": suspect.component,
+        "probability": round(suspect.probability, 3),
+        "signals": [clipped(each.text) for each in suspect.signals[:_FEW]],
+    }
+
+
+def _telemetry(read: Telemetry | None) -> Reply | None:
+    if read is None:
+        return None
+    clear = [clipped(each.text) for each in read.signals if each.strength >= CLEAR]
+    return {"onset": read.onset.isoformat(), "signals": clear[:_SEVERAL]}
+
+
 def _check(check: NextCheck) -> Reply:
     likeliest = sorted(check.results, key=lambda each: -each.chance)[:_FEW]
     results = [{"if": _result(each.result), "then": clipped(each.cause)} for each in likeliest]
@@ -186,7 +212,7 @@ def _result(result: Any) -> Any:
 def _observed(episode: Episode) -> Reply:
     """Its conditions and empty checks. A few of those come first, so that no cut hides them all."""
     empty = dict.fromkeys(episode.empty_checks, NOTHING_FOUND)
-    return dict(islice(empty.items(), _SEVERAL)) | episode.decisions[-1].conditions | empty
+    return dict(islice(empty.items(), _SEVERAL)) | given_so_far(episode) | empty
 
 
 def _added_since(confirmed: Episode, whole: Episode) -> Reply:
@@ -199,6 +225,7 @@ def _added_since(confirmed: Episode, whole: Episode) -> Reply:
     proposals = whole.proposals[len(confirmed.proposals) :]
     return _present(
         conditions=_conditions(changed) or None,
+        telemetry=_telemetry(whole.telemetry) if whole.telemetry != confirmed.telemetry else None,
         steps=[_step(each) for each in steps[-_SEVERAL:]] or None,
         steps_omitted=_beyond(steps, _SEVERAL),
         proposed=[clipped(each.cause) for each in proposals[-_FEW:]] or None,

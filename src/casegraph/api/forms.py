@@ -7,10 +7,11 @@ from casegraph.core.validation import Model
 from casegraph.errors import InvalidInputError, did_you_mean
 from casegraph.graph_model.curation import Cost
 from casegraph.graph_model.inputs import Case
+from casegraph.telemetry.sources import KINDS, split_telemetry
 
 _ASKED = ("text", "scene", "conditions", "where", "k")
 _OF_A_DIAGNOSIS = ("failed", "worked", "ruled_out", "findings", "empty", "costs")
-_KNOWN = {*_ASKED, *_OF_A_DIAGNOSIS, *Case.model_fields, "trajectory"}
+_KNOWN = {*_ASKED, *_OF_A_DIAGNOSIS, *KINDS, *Case.model_fields, "trajectory"}
 
 
 class SceneCosts(Model):
@@ -30,7 +31,16 @@ def question_fields(case: Mapping[str, Any], defaults: Mapping[str, Any]) -> dic
     for name in (*_ASKED, *_OF_A_DIAGNOSIS):
         if name in defaults and case.get(name) is not None:
             fields[name] = _added_to(defaults[name], case[name])
-    return fields
+    telemetry = telemetry_fields(case)
+    return fields | {name: value for name, value in telemetry.items() if name in defaults}
+
+
+def telemetry_fields(case: Mapping[str, Any]) -> dict[str, Any]:
+    """Its telemetry, with the time of the alert. Without telemetry, a case's time is not read."""
+    _, telemetry = split_telemetry(case)
+    if telemetry and case.get("time") is not None:
+        return {**telemetry, "time": case["time"]}
+    return telemetry
 
 
 def _added_to(default: Any, given: Any) -> Any:

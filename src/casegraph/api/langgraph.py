@@ -17,7 +17,7 @@ from casegraph.api.tools import state_steps
 from casegraph.api.tools.asking import precedents_for, question_of, warnings_about
 from casegraph.api.tools.forms import Fields, is_absent, step_of
 from casegraph.api.tools.graph_steps import POSITION, add_steps, numbered
-from casegraph.api.tools.recording import content_hash, open_episode
+from casegraph.api.tools.recording import case_hash, content_hash, open_episode, read_case
 from casegraph.api.tools.session import DEFAULT_BUDGET, Session
 from casegraph.api.tools.table import TOOLS
 from casegraph.api.tools.tool import Tool, error_text
@@ -31,10 +31,11 @@ from casegraph.errors import (
     StoreUnavailableError,
     did_you_mean,
 )
-from casegraph.graph_model import steps
-from casegraph.graph_model.inputs import Case, GivenFinding, GivenStep, accept
+from casegraph.graph_model import readings, steps
+from casegraph.graph_model.inputs import Case, GivenFinding, GivenStep
 from casegraph.graph_model.models import Episode
 from casegraph.memory import Memory
+from casegraph.telemetry.sources import KINDS
 
 try:
     from langchain_core.runnables import Runnable, RunnableConfig, RunnableLambda
@@ -50,6 +51,7 @@ _TOOLS = (
     TOOLS["diagnose"],
     TOOLS["recall"],
     replace(TOOLS["record_step"], withheld=("id",)),
+    replace(TOOLS["attach"], withheld=("id",)),
     replace(TOOLS["attempt"], withheld=("id",)),
     replace(TOOLS["rule_out"], withheld=("id",)),
     TOOLS["retract"],
@@ -58,7 +60,7 @@ _TOOLS = (
     replace(TOOLS["context"], name="get_context", withheld=("budget",)),
 )
 _CALL_ID = "call_id"
-_OPENING = Case.model_fields.keys() - {"cause", "detail", "action"}
+_OPENING = {*Case.model_fields, *KINDS} - {"cause", *steps.ABOUT_THE_CAUSE}
 """The arguments of `memory.start`."""
 
 
@@ -206,7 +208,7 @@ def _incident(session: Session, state: Any, config: RunnableConfig) -> tuple[Fie
     carried = recorded if _thread(config) is None else None
     id = incident.get("id") or carried
     if id is None:
-        id = _hashed("ep", _run_key(config), content_hash(session, Case, incident))
+        id = _hashed("ep", _run_key(config), case_hash(session, incident))
     has_findings = _read(state, "steps") or _read(state, "proposed_cause")
     if recorded not in (None, id) and has_findings:
         raise InvalidInputError(
@@ -223,8 +225,10 @@ def _episode_so_far(session: Session, incident: Fields, id: str, state: Any) -> 
     except (NotFoundError, StoreUnavailableError):
         if incident.keys() == {"id"}:
             raise
-        case = accept(Case, incident, scrub_secrets=False)
+        case, brought = read_case(session, incident)
         episode = steps.open_episode(case, id, case.write_hash(), now)
+        if brought:
+            episode = readings.with_reading(episode, 0, brought.reading(episode.time))
     given = [_checked_step(session, id, step) for step in _steps(state)]
     return state_steps.with_steps(episode, given, now)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from casegraph.diagnosis.results import Diagnosis, Lesson, LikelyCause
+    from casegraph.diagnosis.results import Diagnosis, Lesson, LikelyCause, Suspect
 
 _LEAST_PROBABILITY = 0.01
 """Below it, a cause would be shown as 0% or 1%."""
@@ -16,6 +16,17 @@ def plausible_causes(diagnosis: "Diagnosis") -> "list[LikelyCause]":
     """The likeliest cause, and the others that are not near zero."""
     others = [each for each in diagnosis.causes[1:] if each.probability >= _LEAST_PROBABILITY]
     return [*diagnosis.causes[:1], *others]
+
+
+def plausible_suspects(diagnosis: "Diagnosis") -> "list[Suspect]":
+    """The likeliest suspect, and the others that are not near zero."""
+    others = [each for each in diagnosis.suspects[1:] if each.probability >= _LEAST_PROBABILITY]
+    return [*diagnosis.suspects[:1], *others]
+
+
+def leads_with_suspects(diagnosis: "Diagnosis") -> bool:
+    """Whether the memory has no cause to offer, so that where to look is the answer."""
+    return bool(diagnosis.suspects) and (diagnosis.abstained or not diagnosis.causes)
 
 
 def is_unseen_plausible(diagnosis: "Diagnosis") -> bool:

@@ -7,6 +7,7 @@ from importlib.resources import files
 from typing import NamedTuple
 
 from casegraph.api.provenance import UNCONFIRMED, provenance, with_note
+from casegraph.api.readings import reading_in_words
 from casegraph.api.trajectory_page_graph import graph_svg
 from casegraph.api.trajectory_page_text import (
     CAUSE_ANCHOR,
@@ -19,7 +20,8 @@ from casegraph.api.trajectory_page_text import (
     verdict,
 )
 from casegraph.graph_model.empty_checks import in_words
-from casegraph.graph_model.models import Decision, Episode, Evidence, Finding, Reflection
+from casegraph.graph_model.models import SIGNAL, Decision, Episode, Evidence, Finding, Reflection
+from casegraph.graph_model.read_conditions import given_with
 from casegraph.graph_model.steps import position_of
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
@@ -82,11 +84,17 @@ def to_html(episode: Episode) -> str:
 
 
 def _chips(episode: Episode) -> str:
-    conditions = [f"{name} = {spelled(value)}" for name, value in episode.conditions.items()]
+    conditions = _conditions(episode.decisions[0])
     chips = conditions[:_MOST_CHIPS]
     if len(conditions) > _MOST_CHIPS:
         chips.append(f"{len(conditions) - _MOST_CHIPS:,} more")
+    if episode.telemetry and episode.telemetry.signals:
+        chips.insert(0, f"onset {episode.telemetry.onset:%H:%M:%S} UTC")
     return "".join(f"<span>{as_text(shortened(chip, _CHIP_LENGTH))}</span>" for chip in chips)
+
+
+def _conditions(decision: Decision) -> list[str]:
+    return [f"{name} = {spelled(value)}" for name, value in given_with(decision).items()]
 
 
 def _timeline(episode: Episode) -> Iterator[_TimelineEntry]:
@@ -102,10 +110,11 @@ def _timeline(episode: Episode) -> Iterator[_TimelineEntry]:
 def _decision_entry(episode: Episode, decision: Decision, position: int) -> _TimelineEntry:
     is_opening = position == 0
     details = []
-    names = decision.conditions if is_opening else decision.added
-    if names:
-        conditions = (f"{name} = {spelled(decision.conditions[name])}" for name in names)
+    conditions = _conditions(decision)
+    if conditions:
         details.append(_Detail("conditions", "; ".join(conditions)))
+    if decision.telemetry:
+        details.append(_Detail("telemetry", reading_in_words(decision)))
     if decision.empty:
         details.append(_Detail("checked", in_words(decision.empty)))
     if decision.retracts:
@@ -134,6 +143,8 @@ def _decision_entry(episode: Episode, decision: Decision, position: int) -> _Tim
 
 
 def _evidence_detail(evidence: Evidence) -> _Detail:
+    if evidence.source_type == SIGNAL and evidence.summary and evidence.status == "ok":
+        return _Detail("signal", evidence.summary, css_class="evidence")
     text = f"{evidence.source_type} {evidence.source_id}, relevance {evidence.relevance:.2g}"
     if evidence.summary:
         text += f": {evidence.summary}"
@@ -146,6 +157,8 @@ def _finding_entry(episode: Episode, finding: Finding) -> _TimelineEntry:
     is_confirmation = any(finding is each for each in episode.confirmations)
     is_last_word = finding is (episode.confirmations or episode.proposals)[-1]
     details = []
+    if finding.component:
+        details.append(_Detail("component", finding.component))
     if finding.detail:
         details.append(_Detail("detail", finding.detail))
     if finding.action:

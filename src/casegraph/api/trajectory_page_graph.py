@@ -19,7 +19,7 @@ from casegraph.api.trajectory_page_text import (
 )
 from casegraph.graph_model.curation import Curation
 from casegraph.graph_model.links import links_of
-from casegraph.graph_model.models import Decision, Episode, Evidence, Outcome, Reflection
+from casegraph.graph_model.models import SIGNAL, Decision, Episode, Evidence, Outcome, Reflection
 from casegraph.graph_model.projection import cause_links
 
 _COLUMNS = ("Evidence", "Decisions", "Outcomes", "Lessons")
@@ -124,7 +124,8 @@ def _rows(episode: Episode) -> list[_GraphRow]:
     links = links_of(episode, Curation())
     ruled_out = [link.wording for link in links if link.type == "RULED_OUT"]
     if episode.cause:
-        cause = _Box("cause", "confirmed cause", episode.cause, _lessons(episode.reflections))
+        heading = f"confirmed cause · {episode.component or ''}".removesuffix(" · ")
+        cause = _Box("cause", heading, episode.cause, _lessons(episode.reflections))
     elif proposed or ruled_out:
         cause = _Box("guess", "open", "No cause is confirmed yet")
     else:
@@ -153,7 +154,9 @@ def _decision_row(episode: Episode, decision: Decision, position: int) -> _Graph
 def _evidence_box(evidence: Evidence) -> _Box:
     text = evidence.source_id
     if evidence.summary:
-        text += f": {evidence.summary}"
+        # A signal's words begin with its name.
+        is_signal = evidence.source_type == SIGNAL
+        text = evidence.summary if is_signal else f"{text}: {evidence.summary}"
     if evidence.status == "failed":
         return _Box("evidence failed", f"{evidence.source_type} · failed", text)
     return _Box("evidence", f"{evidence.source_type} · relevance {evidence.relevance:.2g}", text)

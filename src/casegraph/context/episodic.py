@@ -6,11 +6,13 @@ from functools import partial
 
 from casegraph.context.results import Item, Phase
 from casegraph.context.standing import Standing
+from casegraph.context.suspects import suspect_items
 from casegraph.context.tried import checked_conditions, tried_items
 from casegraph.diagnosis.results import Action, Lesson, LikelyCause, Step
 from casegraph.graph_model.credit import is_an_action
 from casegraph.graph_model.empty_checks import in_words
 from casegraph.graph_model.models import Episode
+from casegraph.graph_model.read_conditions import given_so_far
 from casegraph.graph_model.trust import confirmed_part
 from casegraph.working_memory.expectations import shown
 
@@ -49,9 +51,11 @@ def episodic_items(
     incident = _incident_item(standing.episode)
     later = list(_later_items(standing, now))
     checks = list(_check_items(standing, now))
+    suspects = list(suspect_items(standing, now))
 
     items = [*_doubt_items(standing, now), *_next_items(standing, now), *tried_items(standing)]
-    items += [*critical, *leading, *_avoid_items(standing, now), *_warning_items(standing, now)]
+    items += [*critical, *suspects[:1], *leading, *_avoid_items(standing, now)]
+    items += [*_warning_items(standing, now), *suspects[1:]]
     if phase == "diagnosing":
         # The best of each kind comes before the second of any.
         items += [*later, *checks[:1], *routine[:1], *precedents[:1], incident, *unlikely]
@@ -162,6 +166,8 @@ def _precedent_items(standing: Standing, cited: Mapping[str, Episode]) -> Iterat
             continue
         parts = [f"In the scene {cause.borrowed_from}"] if cause.borrowed_from else []
         parts.append(f"Cause: {episode.cause}")
+        if episode.component:
+            parts.append(f"In {episode.component}")
         if episode.action and standing.has_failed(episode.action):
             parts.append("Its fix has failed here")
         elif episode.action and is_an_action(episode.action):
@@ -200,7 +206,7 @@ def _circumstances(episode: Episode, told: Collection[str] = ()) -> Iterator[str
         yield in_words(episode.empty_checks[:_EMPTY_CHECKS])
     if episode.text:
         yield episode.text
-    known = episode.decisions[-1].conditions
+    known = given_so_far(episode)
     names = [name for name in known if name not in told][:_CONDITIONS]
     if names:
         yield ", ".join(f"{name}={shown(known[name])}" for name in names)

@@ -25,6 +25,7 @@ _PARTS = (
     "tried",
     "warning",
     "abstention",
+    "suspect",
     "cause",
     "next",
     "then",

@@ -9,6 +9,7 @@ from casegraph.context.standing import Standing
 from casegraph.graph_model.empty_checks import in_words
 from casegraph.graph_model.models import ACTION, RULE_OUT, Episode
 from casegraph.graph_model.progress import attempt_of, attempts_in, progress_of
+from casegraph.graph_model.read_conditions import given_with
 from casegraph.working_memory.expectations import shown
 
 # How much is told. All were chosen by judgement.
@@ -37,7 +38,7 @@ def tried_items(standing: Standing) -> Iterator[Item]:
 
 def checked_conditions(episode: Episode) -> list[str]:
     """The names of those that later steps gave, the latest last."""
-    added = [name for step in episode.standing_steps for name in step.added]
+    added = [name for step in episode.standing_steps for name in given_with(step)]
     return list(dict.fromkeys(reversed(added)))[::-1]
 
 

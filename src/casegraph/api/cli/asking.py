@@ -22,8 +22,17 @@ from casegraph.api.cli.options import (
     parse_tests,
 )
 from casegraph.api.cli.table_options import with_question_options
+from casegraph.api.cli.telemetry_options import (
+    AlertTime,
+    Logs,
+    Series,
+    Topology,
+    Traces,
+    telemetry_in,
+)
 from casegraph.api.cli.views import first_few, show_precedents
 from casegraph.errors import InvalidInputError, StoreUnavailableError, did_you_mean
+from casegraph.telemetry.sources import KINDS, Paths
 
 if TYPE_CHECKING:
     from casegraph.case_files import CaseFile, ReadOptions, Row
@@ -82,6 +91,11 @@ def diagnose(
     ruled_out: RuledOut = None,
     findings: Findings = None,
     empty: Empty = None,
+    series: Series = None,
+    logs: Logs = None,
+    traces: Traces = None,
+    topology: Topology = None,
+    time: AlertTime = None,
     source: From = None,
     as_json: AsJson = False,
 ) -> None:
@@ -94,6 +108,8 @@ def diagnose(
         ruled_out=ruled_out,
         findings=findings,
         empty=empty,
+        time=time,
+        **telemetry_in(series, logs, traces, topology),
     )
     show = partial(show_diagnosis, most=k or CAUSES_SHOWN, episode_id=episode)
     with open_memory(context) as memory:
@@ -153,7 +169,7 @@ def _about_an_episode(
     if fields.keys() - {"where", "k", "costs"} or source or options != ReadOptions():
         raise InvalidInputError(
             "--episode goes only with --where, -k and --cost. To add to an episode, "
-            "use `casegraph check`, `attempt`, `note` or `rule-out`."
+            "use `casegraph check`, `attach`, `attempt`, `note` or `rule-out`."
         )
     return fields
 
@@ -191,6 +207,7 @@ class _Asker(Generic[T]):
         if source is not None:
             if given["text"]:
                 raise InvalidInputError("Give either TEXT or --from.")
+            self.memory.paths = Paths(source.parent)
             self._answer_file(_questions(self.memory, source, options), given)
             return
         if options != ReadOptions():
@@ -198,7 +215,7 @@ class _Asker(Generic[T]):
                 "Options such as --text and --conditions say how to read the file of --from. "
                 "Describe one incident with TEXT and --set."
             )
-        if not any(given[name] for name in ("text", "conditions", "where", "scene")):
+        if not any(given.get(name) for name in ("text", "conditions", "where", "scene", *KINDS)):
             raise InvalidInputError(
                 "Describe the incident with TEXT or --set, or pass --from FILE."
             )
@@ -215,6 +232,8 @@ class _Asker(Generic[T]):
         def answer_row(row: "Row") -> None:
             id = row.fields.get("id")
             fields = question_fields(row.fields, defaults)
+            if any(row.fields.get(kind) for kind in KINDS if kind not in fields):
+                complain(f"{row.place}: only `casegraph diagnose` reads its telemetry.")
             if not self.as_json:
                 say(f"\n{id or row.place}: {shortened(str(fields['text']))}", "bold")
             answer = self.answer(id, fields)

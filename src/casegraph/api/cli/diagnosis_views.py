@@ -7,7 +7,13 @@ from typing import TYPE_CHECKING, Any
 from casegraph.api.cli.console import complain, say, shortened, show_table
 from casegraph.api.cli.views import first_few, spelled
 from casegraph.api.provenance import UNCONFIRMED, with_note
-from casegraph.api.selection import foremost_lessons, is_unseen_plausible, plausible_causes
+from casegraph.api.selection import (
+    foremost_lessons,
+    is_unseen_plausible,
+    leads_with_suspects,
+    plausible_causes,
+    plausible_suspects,
+)
 
 if TYPE_CHECKING:
     from casegraph.diagnosis.results import (
@@ -25,18 +31,30 @@ _MOST_CLUES = 3
 _MOST_RESULTS = 4
 _MOST_PLANNED = 4
 _MOST_LESSONS = 3
+_MOST_SUSPECTS = 5
+_MOST_SIGNALS = 3
+_SIGNAL_WIDTH = 160
 CAUSES_SHOWN = 5
 _SUREST = 0.99
-"""No fix is certain, so no chance is rounded up to 100%."""
+"""No fix or suspect is certain, so no chance is rounded up to 100%."""
 
 
 def show_diagnosis(
     diagnosis: "Diagnosis", most: int = CAUSES_SHOWN, episode_id: str | None = None
 ) -> None:
     """With `episode_id`, it also gives the command that records the next step."""
+    are_suspects_first = leads_with_suspects(diagnosis)
+    if are_suspects_first:
+        show_suspects(diagnosis)
+        say()
     show_steps(diagnosis, episode_id)
     say()
     show_causes(diagnosis, most)
+    if diagnosis.suspects and not are_suspects_first:
+        say()
+        show_suspects(diagnosis)
+    if diagnosis.nothing_stands_out:
+        say("Nothing stands out in the telemetry.")
     if diagnosis.precedents:
         say("\nNearest episodes:", "bold")
     for precedent in diagnosis.precedents:
@@ -81,6 +99,15 @@ def show_causes(diagnosis: "Diagnosis", most: int = CAUSES_SHOWN) -> None:
             "This scene has too few confirmed cases to calibrate: "
             "take the probabilities as a ranking."
         )
+
+
+def show_suspects(diagnosis: "Diagnosis") -> None:
+    rows = []
+    for suspect in plausible_suspects(diagnosis)[:_MOST_SUSPECTS]:
+        signals = [shortened(each.text, _SIGNAL_WIDTH) for each in suspect.signals[:_MOST_SIGNALS]]
+        probability = f"{min(suspect.probability, _SUREST):.0%}"
+        rows.append((suspect.component, probability, "\n".join(signals) or "None of its own"))
+    show_table(("Suspect", "Probability", "Signals"), rows)
 
 
 def show_lessons(diagnosis: "Diagnosis") -> None:

@@ -13,7 +13,9 @@ if TYPE_CHECKING:
     from casegraph.graph_model.models import Decision, Episode, Outcome, Reflection
 
 _VERDICTS = {True: "worked", False: "failed", None: ""}
-_OPTIONAL_FIELDS = ("detail", "action", "owner", "agent", "url", "metadata")
+_SIGNAL_WIDTH = 200
+"""Chosen by eye: a log line may run to pages."""
+_OPTIONAL_FIELDS = ("component", "detail", "action", "owner", "agent", "url", "metadata")
 
 
 def show_episode(episode: "Episode") -> None:
@@ -46,7 +48,8 @@ def report_late_steps(before: "Episode", after: "Episode") -> None:
 
 def show_confirmation(episode: "Episode") -> None:
     curator = episode.confirmations[-1].by
-    say(f"{episode.id}: the cause is {episode.cause}, confirmed by {curator}.")
+    place = f", in {episode.component}" if episode.component else ""
+    say(f"{episode.id}: the cause is {episode.cause}{place}, confirmed by {curator}.")
 
 
 def _newly_confirmed(before: "Episode", after: "Episode") -> Iterator[str]:
@@ -69,16 +72,19 @@ def _author(name: str | None) -> str:
 
 def _add_decision(tree: Tree, episode: "Episode", decision: "Decision") -> None:
     from casegraph.graph_model.empty_checks import in_words
+    from casegraph.graph_model.models import SIGNAL
+    from casegraph.graph_model.read_conditions import given_with
 
     label = safe(with_note(_decision_line(decision), provenance(episode, decision)))
     is_opening = decision is episode.decisions[0]
     if not is_opening:
         label.append(safe(f"  ({decision.id})", "dim"))
     branch = tree.add(label)
-    names = decision.conditions if is_opening else decision.added
-    if names:
-        added = {name: decision.conditions[name] for name in names}
-        branch.add(safe(f"conditions: {listed(added)}"))
+    given = given_with(decision)
+    if given:
+        branch.add(safe(f"conditions: {listed(given)}"))
+    if decision.telemetry:
+        _add_telemetry(branch, decision)
     if decision.retracts:
         branch.add(safe(f"retracts: {decision.retracts}"))
     if decision.empty:
@@ -86,6 +92,8 @@ def _add_decision(tree: Tree, episode: "Episode", decision: "Decision") -> None:
     if decision.expected is not None:
         branch.add(safe(f"expected: {spelled(decision.expected)}"))
     for item in decision.evidence:
+        if decision.telemetry and item.source_type == SIGNAL:
+            continue
         source = f"{item.source_type} {item.source_id}"
         about = f"relevance {item.relevance:g}, {item.status}"
         branch.add(safe(f"evidence: {source} ({about}) {item.summary or ''}"))
@@ -95,6 +103,16 @@ def _add_decision(tree: Tree, episode: "Episode", decision: "Decision") -> None:
             continue
         line = with_note(_outcome_line(outcome), provenance(episode, outcome))
         _add_reflections(branch.add(safe(line)), outcome.reflections)
+
+
+def _add_telemetry(tree: Tree, decision: "Decision") -> None:
+    from casegraph.api.readings import reading_in_words
+    from casegraph.graph_model.models import SIGNAL
+
+    branch = tree.add(safe(f"telemetry: {reading_in_words(decision)}"))
+    for item in decision.evidence:
+        if item.source_type == SIGNAL:
+            branch.add(safe(f"signal: {shortened(item.summary or '', _SIGNAL_WIDTH)}"))
 
 
 def _decision_line(decision: "Decision") -> str:

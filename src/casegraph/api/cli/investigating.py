@@ -16,6 +16,15 @@ from casegraph.api.cli.options import (
     parse_conditions,
     parse_value,
 )
+from casegraph.api.cli.telemetry_options import (
+    AlertTime,
+    Logs,
+    Series,
+    StepTime,
+    Topology,
+    Traces,
+    telemetry_in,
+)
 from casegraph.errors import InvalidInputError
 
 if TYPE_CHECKING:
@@ -37,6 +46,11 @@ def start(
     text: Annotated[str, typer.Argument(metavar="[TEXT]", help="What is wrong.")] = "",
     scene: Scene = None,
     settings: Set = None,
+    series: Series = None,
+    logs: Logs = None,
+    traces: Traces = None,
+    topology: Topology = None,
+    time: AlertTime = None,
     id: Annotated[str | None, typer.Option(help="Your own id for the episode.")] = None,
     agent: Agent = None,
     as_json: AsJson = False,
@@ -49,8 +63,32 @@ def start(
     with open_memory(context) as memory:
         scene = scene or _implied_scene(memory)
         opening = {"text": text, "scene": scene, "conditions": conditions, "agent": agent}
-        episode = open_with_checks(Session(memory), opening, id)
+        opening.update(telemetry_in(series, logs, traces, topology), time=time)
+        episode = open_with_checks(Session(memory, reads_files=True), opening, id)
         _answer(episode, None, as_json)
+
+
+@commands.command()
+def attach(
+    context: typer.Context,
+    id: EpisodeId,
+    series: Series = None,
+    logs: Logs = None,
+    traces: Traces = None,
+    topology: Topology = None,
+    time: StepTime = None,
+    agent: Agent = None,
+    step_id: StepId = None,
+    as_json: AsJson = False,
+) -> None:
+    """Add telemetry to an episode. It is read together with what the episode has."""
+    telemetry = telemetry_in(series, logs, traces, topology)
+    if not any(telemetry.values()):
+        raise InvalidInputError("Name a file, with --series, --logs, --traces or --topology.")
+    with open_memory(context) as memory:
+        episode = memory.episode(id)
+        step = episode.attach(**telemetry, time=time, agent=agent, id=step_id)
+        _answer(episode, step.id, as_json)
 
 
 @commands.command()

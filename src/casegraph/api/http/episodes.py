@@ -8,6 +8,7 @@ from pydantic import Field, WithJsonSchema
 
 from casegraph.api.alertmanager import record_alert
 from casegraph.api.attempts import Attempted, record_attempt
+from casegraph.api.forms import telemetry_fields
 from casegraph.api.http.bodies import MAX_K, REQUIRED, Form, K, Row, form
 from casegraph.api.http.routing import Created, Routes, Who
 from casegraph.core.validation import Model, checked
@@ -28,11 +29,23 @@ _UNREAD_NAMES = {*Case.model_fields, "trajectory"} - {"text", "scene", "conditio
 _UNREAD: Row = dict.fromkeys(sorted(_UNREAD_NAMES), (Any, Field(None, description="Not read.")))
 
 _VALUE = Field(None, description="Null or absent if the check found nothing.")
+_CONTENTS = (
+    "A file's contents, never its path: text, JSON, or "
+    '{"base64": "..."} for Parquet and gzip. A list holds several.'
+)
+_TELEMETRY: Row = {
+    "series": (Any, Field(None, description=_CONTENTS)),
+    "logs": (Any, Field(None, description=_CONTENTS)),
+    "traces": (Any, Field(None, description=_CONTENTS)),
+    "topology": (Any, Field(None, description="Pairs of a caller and its callee.")),
+}
+_ALERT: Row = {"time": (Any, Field(None, description="The alert's. Read only with telemetry."))}
 
 _Recall = form("Recall", Memory.recall, k=(K, 5), by_agent=(str | None, None), **_UNREAD)
-_Diagnose = form("Diagnose", Memory.diagnose, k=(K, 10), **_UNREAD)
+_Diagnose = form("Diagnose", Memory.diagnose, k=(K, 10), **(_UNREAD | _TELEMETRY | _ALERT))
 _DiagnoseEpisode = form("DiagnoseEpisode", EpisodeHandle.diagnose, k=(K, 10))
-_Start = form("Start", Memory.start)
+_Start = form("Start", Memory.start, **_TELEMETRY)
+_Attach = form("Attach", EpisodeHandle.attach, **_TELEMETRY)
 _Decide = form("Decide", EpisodeHandle.decide)
 _Check = form("Check", EpisodeHandle.check, value=(Any, _VALUE))
 _Attempt = form("Attempt", EpisodeHandle.attempt)
@@ -102,7 +115,7 @@ def recall(who: Who, body: _Recall) -> Recalled:
 @route("POST", "/diagnose", "reader")
 def diagnose(who: Who, body: _Diagnose) -> Diagnosed:
     """The next step and the likely causes of an incident. Nothing is recorded."""
-    found = who.diagnose(**_question(body))
+    found = who.diagnose(**(_question(body) | telemetry_fields(body.given())))
     return Diagnosed(id=_echoed(body.id), **dict(found))
 
 
@@ -150,6 +163,12 @@ def check(who: Who, id: str, body: _Check) -> Created:
     """Record what a look at one condition found."""
     fields: Row = {"value": None, **_signed(who, body)}
     return Created(id=who.memory.episode(id).check(**fields).id)
+
+
+@route("POST", "/episodes/{id:path}/attach", "agent")
+def attach(who: Who, id: str, body: _Attach) -> Created:
+    """Add telemetry, which is read together with what the episode has."""
+    return Created(id=who.memory.episode(id).attach(**_signed(who, body)).id)
 
 
 @route("POST", "/episodes/{id:path}/attempts", "agent")

@@ -6,6 +6,7 @@ Every schema holds in OpenAI's strict mode, which allows no free keys and no val
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
+from pydantic.fields import FieldInfo
 
 from casegraph.api.tools import forms
 from casegraph.api.tools.forms import Fields
@@ -59,6 +60,12 @@ _OUTCOME = object_schema(
     required={"metric": _TEXT, "value": _SCALAR},
     optional={"unit": _TEXT, "success": _BOOLEAN, "impact": _WEIGHT},
 )
+_CONTENTS: Schema = {"anyOf": [_TEXT, object_schema({"base64": _TEXT}, {})]}
+
+
+def _contents(what: str) -> FieldInfo:
+    return FieldInfo(description=f"{what}: the contents, never a path. Use base64 if binary.")
+
 
 Scene = Annotated[str | None, Field(description="The kind of system, such as cooling.")]
 Scenes = Annotated[
@@ -93,6 +100,17 @@ Sources = Annotated[
     WithJsonSchema(_list_schema(_EVIDENCE)),
     Field(description='What it rests on, such as [{"source_type": "log", "source_id": "p7.log"}].'),
 ]
+Series = Annotated[
+    Any, WithJsonSchema(_CONTENTS), _contents("Metrics, as CSV, Parquet or Prometheus's JSON")
+]
+Logs = Annotated[Any, WithJsonSchema(_CONTENTS), _contents("Log lines with their times")]
+Traces = Annotated[Any, WithJsonSchema(_CONTENTS), _contents("Spans, as a table or OTLP JSON")]
+Topology = Annotated[
+    Any,
+    WithJsonSchema(_list_schema(_list_schema(_TEXT))),
+    Field(description='Each caller and its callee, such as [["web", "cart"]].'),
+]
+AlertTime = Annotated[str | None, Field(description="When the alert fired, in ISO form.")]
 Outcome = Annotated[
     Fields | None,
     BeforeValidator(forms.object_of),

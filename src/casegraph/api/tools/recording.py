@@ -19,9 +19,18 @@ from casegraph.core.keys import key_of
 from casegraph.errors import NotFoundError
 from casegraph.facade.handles import EpisodeHandle
 from casegraph.graph_model.empty_checks import in_words, said_to_be_empty, without
-from casegraph.graph_model.inputs import DEFAULT_SCENE, Given, GivenDecision, GivenOutcome, accept
+from casegraph.graph_model.inputs import (
+    DEFAULT_SCENE,
+    Case,
+    Given,
+    GivenDecision,
+    GivenOutcome,
+    accept,
+)
 from casegraph.graph_model.models import CHECK, OPENING
 from casegraph.index.kinds import Kinds
+from casegraph.recording.windows import Brought, accept_case, bring
+from casegraph.telemetry.sources import split_telemetry
 
 
 class ReportedStep(GivenDecision):
@@ -31,6 +40,25 @@ class ReportedStep(GivenDecision):
 def content_hash(session: Session, model: type[Given], fields: Mapping[str, Any]) -> str:
     """Checks the fields, and gives a hash of them that no secret went into."""
     return accept(model, fields, scrub_secrets=session.memory.settings.scrub_secrets).write_hash()
+
+
+def read_case(session: Session, opening: Fields) -> tuple[Case, Brought | None]:
+    """Checked and without secrets, with any telemetry that it brings."""
+    memory = session.memory
+    scrub_secrets = memory.settings.scrub_secrets
+    return accept_case(opening, memory.paths, memory.parts.clock(), scrub_secrets=scrub_secrets)
+
+
+def case_hash(session: Session, opening: Fields) -> str:
+    case, _ = read_case(session, opening)
+    return case.write_hash()
+
+
+def attachment_hash(session: Session, episode: EpisodeHandle, telemetry: Fields) -> str:
+    memory = session.memory
+    _, given = split_telemetry(telemetry)
+    scrub_secrets = memory.settings.scrub_secrets
+    return bring(given, memory.paths, episode.get().time, scrub_secrets=scrub_secrets).reference.id
 
 
 def open_episode(session: Session, opening: Fields, id: str | None) -> EpisodeHandle:

@@ -13,6 +13,10 @@ DEFAULT_BUDGET = 2000
 """Tokens, as for `Memory.context`."""
 
 
+def _no_id(kind: str, *content: str) -> None:
+    """For a host that replays no call."""
+
+
 @dataclass(frozen=True)
 class Session:
     memory: Memory
@@ -25,12 +29,20 @@ class Session:
     budget: int = DEFAULT_BUDGET
     """The tokens of a briefing, for calls that name none."""
     watch: Watcher = unwatched
-    write_id: Callable[..., str | None] = lambda kind, *content: None
+    write_id: Callable[..., str | None] = _no_id
     """Makes a write's id from its content, where the host may replay a call."""
+    reads_files: bool = False
+    """Only for the command line, whose caller owns the files."""
 
     def __post_init__(self) -> None:
         """A model must not be able to name a file of its host's."""
-        object.__setattr__(self, "memory", self.memory.without_files())
+        if not self.reads_files:
+            object.__setattr__(self, "memory", self.memory.without_files())
+
+    @property
+    def makes_ids(self) -> bool:
+        """If not, telemetry need not be read a second time for its hash."""
+        return self.write_id is not _no_id
 
     def kinds(self, scene: str | None) -> Kinds:
         """The conditions that a scene holds, or that all do."""
