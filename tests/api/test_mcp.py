@@ -15,7 +15,7 @@ from casegraph.api.tokens import Tokens
 from casegraph.working_memory.tokens import estimate_tokens
 
 TOOLS = (
-    "list_scenes start diagnose recall record_step attempt rule_out retract propose_cause "
+    "list_scenes start diagnose recall record_step attach attempt rule_out retract propose_cause "
     "get resolve_fact context"
 )
 

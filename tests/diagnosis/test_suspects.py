@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from casegraph.telemetry.suspects.naming import Names
+from casegraph.graph_model.component_names import Names
 
 ONSET = datetime(2024, 5, 1, 8, tzinfo=UTC)
 CALLS = [("web", "cart"), ("web", "search"), ("cart", "db"), ("batch", "mail")]

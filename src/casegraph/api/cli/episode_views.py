@@ -1,6 +1,7 @@
 """One episode, as the terminal shows it."""
 
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from rich.tree import Tree
@@ -84,7 +85,7 @@ def _add_decision(tree: Tree, episode: "Episode", decision: "Decision") -> None:
     if given:
         branch.add(safe(f"conditions: {listed(given)}"))
     if decision.telemetry:
-        _add_telemetry(branch, decision)
+        _add_telemetry(branch, episode, decision)
     if decision.retracts:
         branch.add(safe(f"retracts: {decision.retracts}"))
     if decision.empty:
@@ -105,13 +106,16 @@ def _add_decision(tree: Tree, episode: "Episode", decision: "Decision") -> None:
         _add_reflections(branch.add(safe(line)), outcome.reflections)
 
 
-def _add_telemetry(tree: Tree, decision: "Decision") -> None:
+def _add_telemetry(tree: Tree, episode: "Episode", decision: "Decision") -> None:
+    """A signal that an earlier step shows is not told again."""
     from casegraph.api.readings import reading_in_words
     from casegraph.graph_model.models import SIGNAL
 
     branch = tree.add(safe(f"telemetry: {reading_in_words(decision)}"))
+    earlier = takewhile(lambda step: step is not decision, episode.decisions)
+    told = {item.summary for step in earlier if not step.retracted for item in step.evidence}
     for item in decision.evidence:
-        if item.source_type == SIGNAL:
+        if item.source_type == SIGNAL and item.summary not in told:
             branch.add(safe(f"signal: {shortened(item.summary or '', _SIGNAL_WIDTH)}"))
 
 

@@ -13,11 +13,11 @@ from scipy.optimize import minimize
 from scipy.special import logsumexp
 
 from casegraph.core.postings import Floats
+from casegraph.graph_model.component_names import Names
 from casegraph.graph_model.signals import Call
 from casegraph.learning.model.suspects import FIRST_RELIABILITY, SuspectModel
 from casegraph.learning.training_set import Example
 from casegraph.telemetry.suspects.lineup import FALSE_ALARMS, WEIGHTS, Lineup, lineup_of
-from casegraph.telemetry.suspects.naming import Names
 from casegraph.telemetry.suspects.ranking import SCORE_OF_NOBODY, chances_of
 
 # All by judgement.
@@ -53,7 +53,7 @@ def fit_suspects(examples: Sequence[Example]) -> SuspectModel:
     graphs = [each.calls for each in measured if each.calls][-_GRAPHS_REMEMBERED:]
     calls = sorted({call for graph in graphs for call in graph})
     names = Names({component for each in measured[-_MOST_EXAMPLES:] for component in each.traits})
-    located = [(each, _culprit_of(each, names)) for each in examples]
+    located = [(each, names.at_fault(each.cause, each.component)) for each in examples]
     places = _places(located)
     choices = _choices(located, calls)
     if not choices:
@@ -75,12 +75,6 @@ def fit_suspects(examples: Sequence[Example]) -> SuspectModel:
         places=places,
         calls=calls,
     )
-
-
-def _culprit_of(example: Example, names: Names) -> str | None:
-    if example.component:
-        return names.called(example.component) or example.component
-    return names.first_in(example.cause)
 
 
 def _places(located: Sequence[tuple[Example, str | None]]) -> dict[str, Mapping[str, float]]:

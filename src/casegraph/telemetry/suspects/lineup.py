@@ -6,11 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from casegraph.core.postings import Floats
+from casegraph.graph_model.component_names import Names
 from casegraph.graph_model.signals import CLEAR, Call, Telemetry
 from casegraph.telemetry.series.kinds import kind_of
 from casegraph.telemetry.suspects.blame import Blame, Graph, Symptom
 from casegraph.telemetry.suspects.evidence import Evidence, Kind, chance_of_a_change
-from casegraph.telemetry.suspects.naming import Names
 
 FALSE_ALARMS = "false alarms"
 WEIGHTS: Mapping[str, float] = {

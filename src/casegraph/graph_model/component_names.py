@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable
 
-from casegraph.telemetry.components import component_of
+from casegraph.graph_model.pod_names import component_of
 
 _WORD = re.compile(r"[^\W_]+")
 _ROLE = re.compile(r"(service|svc)$")
@@ -39,6 +39,12 @@ class Names:
                 if key in self._by_key and not key.isdigit():
                     return self._by_key[key]
         return None
+
+    def at_fault(self, cause: str, component: str | None) -> str | None:
+        """The component that a confirmation gives, or else the one that its cause names."""
+        if component:
+            return self.called(component) or component_of(component)
+        return self.first_in(cause)
 
 
 def _words(text: str) -> list[str]:
