@@ -6,9 +6,9 @@ import numpy as np
 
 from casegraph.core.postings import Floats, Longs
 from casegraph.telemetry.series import rows
-from casegraph.telemetry.series.counters import Mask
 from casegraph.telemetry.series.metrics import Metrics, metrics_of
 from casegraph.telemetry.series.normal import LEAST_SAMPLES, Normal, normal_of
+from casegraph.telemetry.series.rows import Mask
 from casegraph.telemetry.window import Series
 
 Shape = Literal["shifted", "spiked", "swings", "froze", "vanished", "appeared"]
@@ -63,8 +63,8 @@ def changes_in(series: Series, onset_us: int) -> Changes:
     level = rows.mean(after)
     shift = (level - normal.level) / normal.spread
 
-    silence = _final_run(np.isnan(after))
-    stillness = _final_run(~(np.abs(rows.steps(after)) > 0))
+    silence = rows.final_run(np.isnan(after))
+    stillness = rows.final_run(~(np.abs(rows.steps(after)) > 0))
     swing = _swing(before, after, normal)
     is_shifted = (np.abs(shift) >= CLEAR) | _is_lasting(shift, before, after, normal)
     # A shift also makes new extremes and hides the usual noise, and it is the plainer account.
@@ -73,7 +73,7 @@ def changes_in(series: Series, onset_us: int) -> Changes:
         "swings": np.where(is_shifted & (swing < 2 * np.abs(shift)), 0, swing),
         "spiked": np.where(is_shifted | (swing >= CLEAR), 0, _spike(before, after, normal)),
         "froze": _DISTANCE_OF_A_STOP * (_froze(before, after, stillness) & ~is_shifted),
-        "vanished": _DISTANCE_OF_A_STOP * _vanished(before, after, silence),
+        "vanished": _DISTANCE_OF_A_STOP * vanished(before, after, silence),
         "appeared": _DISTANCE_OF_A_STOP * _appeared(before, after),
     }
     table = np.nan_to_num(np.stack(list(distances.values()), axis=1))
@@ -140,14 +140,14 @@ def _froze(before: Floats, after: Floats, stillness: Longs) -> Mask:
     return froze
 
 
-def _vanished(before: Floats, after: Floats, silence: Longs) -> Mask:
+def vanished(before: Floats, after: Floats, silence: Longs) -> Mask:
     """A metric that is sampled seldom, or often missed, must be silent for longer."""
     known = rows.counts(before)
     gaps = before.shape[1] - known
-    reported_lately = _final_run(np.isnan(before)) <= gaps / np.maximum(known, 1) + LEAST_SAMPLES
+    reported_lately = rows.final_run(np.isnan(before)) <= gaps / np.maximum(known, 1) + LEAST_SAMPLES
     is_surprising = _is_surprising(silence, gaps, known + gaps, LEAST_SAMPLES - 1)
-    vanished: Mask = (known >= LEAST_SAMPLES) & reported_lately & is_surprising
-    return vanished
+    is_gone: Mask = (known >= LEAST_SAMPLES) & reported_lately & is_surprising
+    return is_gone
 
 
 def _appeared(before: Floats, after: Floats) -> Mask:
@@ -165,15 +165,9 @@ def _is_surprising(run: Longs, seen: Longs, chances: Longs, shortest: int) -> Ma
     return surprising
 
 
-def _final_run(holds: Mask) -> Longs:
-    """For how many of its last columns each row is true."""
-    run: Longs = np.logical_and.accumulate(holds[:, ::-1], axis=1).sum(axis=1)
-    return run
-
-
 def _first_abnormal(after: Floats, normal: Normal, distance: Floats) -> Longs:
     """With no normal to compare with, that is the first sample."""
     spreads = np.abs(after - normal.level[:, None]) / normal.spread[:, None]
     limit = np.minimum(np.maximum(ABNORMAL, distance / 10), rows.highest(spreads))
     is_usual = np.isnan(after) | (spreads < limit[:, None])
-    return _final_run(is_usual[:, ::-1])
+    return rows.final_run(is_usual[:, ::-1])

@@ -4,13 +4,11 @@ import re
 from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from casegraph.core.postings import Floats, Longs
 from casegraph.telemetry.series import rows
 from casegraph.telemetry.series.kinds import names_a_gauge
-
-Mask = NDArray[np.bool_]
+from casegraph.telemetry.series.rows import Mask
 
 _COUNTER_SUFFIX = re.compile(r"[^{]*_(total|sum|bucket)(\{.*)?")
 """Prometheus's convention. `_count` is left to the shape, as many gauges end in it too."""

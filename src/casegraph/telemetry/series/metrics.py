@@ -8,9 +8,10 @@ import numpy as np
 
 from casegraph.core.postings import Floats, Longs
 from casegraph.telemetry.series import rows
-from casegraph.telemetry.series.counters import Mask, are_counters, rates
+from casegraph.telemetry.series.counters import are_counters, rates
 from casegraph.telemetry.series.kinds import Kind, kind_of
 from casegraph.telemetry.series.names import SeriesName, parsed
+from casegraph.telemetry.series.rows import Mask
 from casegraph.telemetry.window import Series
 
 _HISTOGRAM_PART = re.compile(r"(?P<stem>[^{]*)_(?P<part>sum|count)(?P<labels>\{.*)?")

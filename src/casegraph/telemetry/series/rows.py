@@ -1,8 +1,11 @@
 """Statistics of each row of a matrix in which NaN is a gap. A row with no sample gives NaN."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from casegraph.core.postings import Floats, Longs
+
+Mask = NDArray[np.bool_]
 
 
 def counts(values: Floats) -> Longs:
@@ -59,3 +62,9 @@ def steps(values: Floats) -> Floats:
     previous = previous_columns(values)
     earlier = np.take_along_axis(values, previous, axis=1)
     return np.where(previous < 0, np.nan, values - earlier)
+
+
+def final_run(holds: Mask) -> Longs:
+    """For how many of its last columns each row is true."""
+    run: Longs = np.logical_and.accumulate(holds[:, ::-1], axis=1).sum(axis=1)
+    return run
