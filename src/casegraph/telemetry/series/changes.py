@@ -22,8 +22,10 @@ _LEAST_STANDARD_ERRORS = 10
 """A shift short of CLEAR is a signal if it lasts so long that it is this sure. By judgement."""
 _LEAST_SAMPLES_OF_A_SHAPE = 8
 """Fewer say little of how much a metric varies."""
-_SPIKE_DISCOUNT = 2
-"""A spike is measured in the whole range seen before, which heavy tails often pass by a few."""
+_NORMAL_BAND = 2.6
+"""In spreads: from the lowest tenth of normal noise to the highest."""
+_PRIOR_EVENTS = 0.05
+"""Added to the gaps or repeats that were seen, as none at all does not make one impossible."""
 _LEAST_SURPRISE = 14
 """In nats, for a run of gaps or of repeats: about one chance in a million."""
 _DISTANCE_OF_A_STOP = 12
@@ -67,11 +69,15 @@ def changes_in(series: Series, onset_us: int) -> Changes:
     stillness = rows.final_run(~(np.abs(rows.steps(after)) > 0))
     swing = _swing(before, after, normal)
     is_shifted = (np.abs(shift) >= CLEAR) | _is_lasting(shift, before, after, normal)
+    spike = np.where(is_shifted | (swing >= CLEAR), 0, _spike(before, after, normal))
+    # What rose late and is still high is no spike.
+    latest = np.abs(rows.median(after[:, -LEAST_SAMPLES:]) - normal.level) / normal.spread
+    stays = (latest >= ABNORMAL) & (latest >= spike / 2)
     # A shift also makes new extremes and hides the usual noise, and it is the plainer account.
     distances: dict[Shape, Floats] = {
-        "shifted": np.abs(shift),
+        "shifted": np.fmax(np.abs(shift), spike * stays),
         "swings": np.where(is_shifted & (swing < 2 * np.abs(shift)), 0, swing),
-        "spiked": np.where(is_shifted | (swing >= CLEAR), 0, _spike(before, after, normal)),
+        "spiked": spike,
         "froze": _DISTANCE_OF_A_STOP * (_froze(before, after, stillness) & ~is_shifted),
         "vanished": _DISTANCE_OF_A_STOP * vanished(before, after, silence),
         "appeared": _DISTANCE_OF_A_STOP * _appeared(before, after),
@@ -102,7 +108,7 @@ def _is_lasting(shift: Floats, before: Floats, after: Floats, normal: Normal) ->
 
 
 def _swing(before: Floats, after: Floats, normal: Normal) -> Floats:
-    """How far the metric now strays on both sides of its median, as the width of that band.
+    """How much wider the band has grown in which the metric moves about its normal level.
 
     A lone outlier does not widen it, nor does one step to a new level.
     """
@@ -113,10 +119,9 @@ def _swing(before: Floats, after: Floats, normal: Normal) -> Floats:
     above = rows.at(ordered, known - 1 - tenth) - normal.level
     below = normal.level - rows.at(ordered, tenth)
     width = np.maximum(2 * np.minimum(above, below), typical_step)
-    # Normal noise has a band of about 2.6 spreads, so this is how many times wider it has grown.
-    growth = width / (2.6 * np.maximum(normal.spread, rows.deviation(before)))
+    spreads = width / np.maximum(normal.spread, rows.deviation(before))
     is_known = np.minimum(known, rows.counts(before)) >= _LEAST_SAMPLES_OF_A_SHAPE
-    return np.where(is_known, np.maximum(growth - 1, 0) * 2.6, 0)
+    return np.where(is_known, np.maximum(spreads - _NORMAL_BAND, 0), 0)
 
 
 def _spike(before: Floats, after: Floats, normal: Normal) -> Floats:
@@ -125,8 +130,11 @@ def _spike(before: Floats, after: Floats, normal: Normal) -> Floats:
     ordered = np.sort(after, axis=1)
     low = rows.lowest(before)
     high = rows.highest(before)
-    beyond = np.maximum(rows.at(ordered, known - 2) - high, low - rows.at(ordered, known * 0 + 1))
-    scale = np.maximum(normal.spread, (high - low) / _SPIKE_DISCOUNT)
+    second_highest = rows.at(ordered, known - 2)
+    second_lowest = rows.at(ordered, np.ones_like(known))
+    beyond = np.maximum(second_highest - high, low - second_lowest)
+    # Heavy tails often pass their last extreme, so the scale takes in that too.
+    scale = np.maximum(normal.spread, (high - low) / 2)
     return np.where(known >= LEAST_SAMPLES, np.maximum(beyond, 0) / scale, 0)
 
 
@@ -160,7 +168,7 @@ def _appeared(before: Floats, after: Floats) -> Mask:
 
 def _is_surprising(run: Longs, seen: Longs, chances: Longs, shortest: int) -> Mask:
     """Whether a run of events is too long for chance, when `seen` of `chances` were such before."""
-    surprise = run * -np.log((seen + 0.05) / (chances + 1))
+    surprise = run * -np.log((seen + _PRIOR_EVENTS) / (chances + 1))
     surprising: Mask = (run >= shortest) & (surprise >= _LEAST_SURPRISE)
     return surprising
 

@@ -7,6 +7,7 @@ import numpy as np
 from casegraph.core.postings import Floats
 from casegraph.telemetry.series import rows
 from casegraph.telemetry.series.kinds import Kind
+from casegraph.telemetry.series.rows import Mask
 
 LEAST_SAMPLES = 3
 """With fewer before the onset, nothing is known of what is normal."""
@@ -62,19 +63,20 @@ def normal_of(before: Floats, after: Floats, kinds: list[Kind]) -> Normal:
     caution = 1 + LEAST_SAMPLES / np.maximum(known - 2, 1)
     spread = np.sqrt(noise + wander) * caution
 
-    floor = _floor(level, after, is_constant.astype(bool), kinds)
+    floor = _floor(level, after, is_constant, kinds)
     return Normal(level, np.maximum(spread, floor), np.sqrt(wander) * caution)
 
 
-def _floor(level: Floats, after: Floats, is_constant: np.ndarray, kinds: list[Kind]) -> Floats:
+def _floor(level: Floats, after: Floats, is_constant: Mask, kinds: list[Kind]) -> Floats:
     is_errors = np.array([kind == "errors" for kind in kinds], bool)
     share = np.array([_FLOORS[kind] for kind in kinds])
     share = np.where(is_constant & ~is_errors, np.maximum(share, _FLOOR_OF_A_CONSTANT), share)
     distances = np.abs(after - level[:, None])
-    farthest = np.nan_to_num(rows.highest(distances))
-    # A constant's passing blip gets only its share of what a lasting change would.
-    lasting = np.nan_to_num(rows.ratio(rows.mean(distances), farthest))
+    departures = np.count_nonzero(distances > 0, axis=1)
+    typical = np.nan_to_num(rows.ratio(np.nansum(distances, axis=1), departures))
+    # A constant's passing blip gets only a share of what a lasting change would.
+    lasting = np.nan_to_num(rows.ratio(departures, rows.counts(after)))
     of_a_constant = np.where(is_errors, _MOST_SPREADS_OF_NEW_ERRORS, _MOST_SPREADS_OF_A_CONSTANT)
     most = np.where(is_constant, 1 + of_a_constant * np.sqrt(lasting), _MOST_SPREADS)
-    floor: Floats = np.maximum(share * np.abs(level), farthest / most)
+    floor: Floats = np.maximum(share * np.abs(level), typical / most)
     return np.maximum(floor, np.finfo(np.float32).tiny)
