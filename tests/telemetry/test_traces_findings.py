@@ -59,6 +59,28 @@ def test_a_change_is_found_and_timed_when_the_onset_is_inexact(begins):
     assert abs(signal.time.timestamp() * 1e6 - ONSET - begins) < 4e6
 
 
+def test_a_client_span_whose_parent_was_lost_is_not_taken_for_a_request():
+    shop = Shop("network", "stock")
+    shop.spans = [
+        row
+        for row in shop.spans
+        if row["trace"] % 4 or not row["operation"].startswith("GET /cart")
+    ]
+    assert blamed(shop.found()) == {"stock"}
+
+
+def test_a_new_mix_of_callers_is_no_change():
+    rows = []
+    for trace in range(200):
+        caller = "batch" if (trace % 20 == 0) == (trace < 100) else "web"
+        start = (trace - 100) * 1_000_000
+        rows.append(span(1, None, caller, start, 900, trace=trace))
+        rows.append(span(2, 1, "cart", start + 100, 500, trace=trace))
+        if caller == "web":
+            rows.append(span(3, 2, "stock", start + 200, 100, trace=trace))
+    assert not found_in_traces(read_traces(rows), ONSET).signals
+
+
 def test_a_recovery_is_no_fault():
     shop = Shop("error", "cart")
     for row in shop.spans:

@@ -52,10 +52,10 @@ MEANINGS: Mapping[str, Meaning] = {
     "logs.new_lines": Meaning("other", -1.0),
     "logs.rose": Meaning("traffic", -1.0),
     "logs.stopped": Meaning("traffic", -1.0),
-    "traces.own_time": Meaning("fault", 0.7),
-    "traces.wait": Meaning("fault", 0.7),
-    "traces.errors": Meaning("fault", 0.7),
-    "traces.broken": Meaning("fault", 0.7),
+    "traces.own_time": Meaning("fault", 1.0),
+    "traces.wait": Meaning("fault", 1.0),
+    "traces.errors": Meaning("fault", 1.0),
+    "traces.broken": Meaning("fault", 1.0),
 }
 
 

@@ -31,6 +31,9 @@ _UNEXPECTED = 0.1
 _FEWEST_TESTS = 10
 """The prior odds of a change are one to the number of tests, and never better than this."""
 _LEAST_PROBABILITY = 0.05
+_FEWEST_DIFFERING = 3
+"""Two odd requests in a row happen in any system."""
+_MOST_CHANGES = 300
 _MOST_TESTS = 50_000
 """The commonest events are tested. It bounds time and memory when names are full of ids."""
 
@@ -122,18 +125,20 @@ def changes_in(
     evidence = _log_bayes_factors(happened, tried, expected[event][:, None]) + np.log(cut_prior)
     # A group's events mostly come and go together, so the groups are what is tested.
     prior_odds = 1 / max(len(groups), _FEWEST_TESTS)
-    probability = expit(logsumexp(evidence, axis=1) + np.log(prior_odds))
+    log_odds = logsumexp(evidence, axis=1) + np.log(prior_odds)
+    probability = expit(log_odds)
 
     changes = []
-    for found in np.flatnonzero(probability >= _LEAST_PROBABILITY):
+    likeliest = np.argsort(-log_odds, kind="stable")[:_MOST_CHANGES]
+    for found in likeliest[probability[likeliest] >= _LEAST_PROBABILITY]:
         cut = evidence[found].argmax()
         members = np.arange(*np.searchsorted(trials.group, [group[found], group[found] + 1]))
         is_later = stretch[members] > cut
         has_event = np.isin(members, trial[test == found])
         before, after = has_event[~is_later].mean(), has_event[is_later].mean()
         shift = _shift(trials.caller[members], is_later, has_event) * np.sign(after - before)
-        if shift > 0:
-            differs = has_event == (after > before)
+        differs = has_event == (after > before)
+        if shift > 0 and (is_later & differs).sum() >= _FEWEST_DIFFERING:
             differing = members[is_later & differs]
             starts = trials.start[members]
             delay = starts[~is_later].max() - onset_us

@@ -15,7 +15,7 @@ from casegraph.telemetry.traces.timing import timing_findings
 from casegraph.telemetry.traces.untraced import untraced_answers
 from casegraph.telemetry.window import Found
 
-_SURE = 0.95
+_SURE = 0.9
 """The probability from which a change is told as a signal. Traits hold less sure ones too."""
 _LEAST_STRENGTH = 1.0
 _UNSURE = 1.9
@@ -41,7 +41,7 @@ def found_in_traces(table: pa.Table, onset_us: int, logs: pa.Table | None = None
     lines = lines_in(spans, logs) if logs is not None and logs.num_rows else None
     findings = timing_findings(spans, onset_us) + shape_findings(spans, lines, onset_us)
     found = Found(traits={service: {} for service in spans.services}, calls=spans.calls())
-    told = set()
+    told: set[tuple[str, str, str]] = set()
     for finding in sorted(findings, key=lambda finding: -finding.strength):
         is_sure = finding.probability >= _SURE
         strength = finding.probability * (finding.size if is_sure else min(finding.size, _UNSURE))
@@ -77,11 +77,11 @@ def _signal(finding: Finding) -> Signal:
 
 def _coverage(spans: Spans, onset_us: int) -> dict[str, float]:
     """From 0 to 1: how surely the traces would show it if a service had become slow."""
-    service, is_later = spans.service[spans.visits], spans.start[spans.visits] >= onset_us
+    is_later = spans.start[spans.visits] >= onset_us
     if is_later.all():
         return {}
-    # That a service was idle before says something too: it had no latency to rise from.
-    requests = np.minimum(np.bincount(service, is_later), np.bincount(service, ~is_later) + 1)
+    # Only later requests count. A service that had none before had no latency to rise from.
+    requests = np.bincount(spans.service[spans.visits[is_later]])
     return {
         spans.services[seen]: round(float(requests[seen] / (requests[seen] + 1)), 2)
         for seen in np.flatnonzero(requests)

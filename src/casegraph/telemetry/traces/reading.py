@@ -155,7 +155,7 @@ def _tables_in_json(documents: Iterable[Any]) -> Iterator[pa.Table]:
     rows = _rows(documents)
     while batch := list(islice(rows, _ROWS_AT_ONCE)):
         # A root may leave out its parent, and every span of a batch may be a root.
-        names = known_columns({name: None for row in batch for name in row}) + ["parentspan"]
+        names = known_columns([*{name: None for row in batch for name in row}, "parentspan"])
         yield pa.table({name: _as_texts(batch, name) for name in names})
 
 

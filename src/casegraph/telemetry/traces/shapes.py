@@ -29,6 +29,8 @@ _ENOUGH_TO_EXPLAIN = 0.5
 """A change fully explains later ones that are up to twice as strong."""
 _MOST_COMPARED = 200
 """The strongest changes are compared, each with each."""
+_TRACES_COMPARED = 500
+"""Enough to tell a share to within a few points."""
 _SURE_CALLEE = 0.9
 """The share of a client span's answers that must come from one service for it to be expected."""
 
@@ -237,17 +239,17 @@ def _with_unknown_visits(
     unknown = np.flatnonzero((trials.group == change.group) & (trials.start >= change.time))
     unknown = unknown[~np.isin(trials.trace[unknown], known.trace[known.group == change.group])]
     share = change.after if change.rose else 1 - change.after
-    start = spans.start + spans.clock_error
-    visits = trials.span[unknown]
+    visits, seen = trials.span[unknown], known.span[change.differing]
     delay = spans.duration[visits]
     if change.rose:
-        usual_delay = np.median(difference.moments - start[known.span[change.differing]])
+        usual_delay = np.median(difference.moments - spans.start[seen] - spans.clock_error[seen])
         delay = np.minimum(delay, int(usual_delay))
+    moments = spans.start[visits] + spans.clock_error[visits] + delay
     traces = np.r_[difference.traces, trials.trace[unknown]]
     order = np.argsort(traces)
     return difference._replace(
         traces=traces[order],
-        moments=np.r_[difference.moments, start[visits] + delay][order],
+        moments=np.r_[difference.moments, moments][order],
         certainty=np.r_[difference.certainty, np.full(len(unknown), share)][order],
     )
 
@@ -273,17 +275,19 @@ def _moments(trials: Trials, events: _Events, change: Change) -> Longs:
 def _blamed(difference: _Difference, differences: list[_Difference]) -> Iterator[Finding]:
     """Splits a change into the part that begins here and the part that follows from others."""
     finding = difference.finding
-    explained = np.zeros(len(difference.traces))
+    sample = slice(None, None, len(difference.traces) // _TRACES_COMPARED + 1)
+    traces, moments = difference.traces[sample], difference.moments[sample]
+    explained = np.zeros(len(traces))
     for other in differences:
         if other.finding.service == finding.service:
             continue
-        place = np.searchsorted(other.traces, difference.traces).clip(max=len(other.traces) - 1)
-        is_earlier = other.moments[place] < difference.moments
-        is_earlier &= other.traces[place] == difference.traces
+        place = np.searchsorted(other.traces, traces).clip(max=len(other.traces) - 1)
+        is_earlier = other.moments[place] < moments
+        is_earlier &= other.traces[place] == traces
         # A slight change does not excuse a great one.
         credit = min(1.0, other.finding.strength / (_ENOUGH_TO_EXPLAIN * finding.size))
         credit *= other.finding.probability
         explained = np.maximum(explained, is_earlier * other.certainty[place] * credit)
-    share = float(np.average(explained, weights=difference.certainty))
+    share = float(np.average(explained, weights=difference.certainty[sample]))
     yield finding._replace(size=finding.size * (1 - share))
     yield finding._replace(kind="follows", size=finding.size * share)

@@ -41,7 +41,7 @@ class Spans:
 
     @cached_property
     def end(self) -> Longs:
-        return self.start + self.duration
+        return np.asarray(self.start + self.duration)
 
     @cached_property
     def children(self) -> Longs:
@@ -70,7 +70,10 @@ class Spans:
     def visits(self) -> Longs:
         """The entries, but for those that the edges of the window may have cut short."""
         is_whole = (self.start >= self.end.min()) & (self.end <= self.start.max())
-        return np.flatnonzero(self.is_entry & is_whole)
+        # Nor is an orphan, whose operation usually runs inside a visit.
+        is_inner = np.bincount(self.operation, self.is_entry) < np.bincount(self.operation) / 2
+        is_orphan = (self.parent == ROOT) & is_inner[self.operation]
+        return np.flatnonzero(self.is_entry & is_whole & ~is_orphan)
 
     @cached_property
     def child_count(self) -> Longs:
@@ -80,7 +83,8 @@ class Spans:
     def answers(self) -> Longs:
         """The entries whose parent is a client's span: one that does nothing but call them."""
         parent = self.parent[self.called]
-        return self.called[(self.child_count[parent] == 1) & ~self.is_entry[parent]]
+        is_client = (self.child_count[parent] == 1) & ~self.is_entry[parent]
+        return np.asarray(self.called[is_client])
 
     @cached_property
     def clock_error(self) -> Longs:
@@ -102,7 +106,7 @@ class Spans:
         return error
 
     def service_of(self, span: int) -> str:
-        return self.services[self.service[span]]
+        return self.services[int(self.service[span])]
 
     def operation_of(self, span: int) -> str:
         return self.operations[self.operation[span]] or "a request"
@@ -125,7 +129,7 @@ class Spans:
         reached = np.maximum.accumulate(np.r_[0, begin + length])
         newly_covered = reached[1:] - np.maximum(reached[:-1], begin)
         covered = np.bincount(visit, newly_covered, minlength=len(self)).astype(np.int64)
-        return np.maximum(self.duration - covered, 0)
+        return np.asarray(np.maximum(self.duration - covered, 0))
 
     @cached_property
     def caller(self) -> Longs:
