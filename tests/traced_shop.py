@@ -76,7 +76,7 @@ class Shop:
         client = self.span(caller["service"], "GET", caller["span"], start)
         wait = self.take(90_000 if self.has("network", caller["service"], callee) else 1_000)
         if self.has("down", callee):
-            end, client["error"], is_right = start, True, True
+            end, client["error"], is_right = start + 300_000, True, True
         else:
             end, client["error"], is_right = self.visit(callee, client["span"], start + wait)
         client["duration_us"] = end + wait - start

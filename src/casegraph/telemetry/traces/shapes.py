@@ -13,7 +13,7 @@ from casegraph.core.postings import Floats, Longs
 from casegraph.telemetry.traces.changes import Change, Trials, changes_in, trials_of
 from casegraph.telemetry.traces.finding import Finding, Kind
 from casegraph.telemetry.traces.log_lines import Lines
-from casegraph.telemetry.traces.spans import Flags, Spans, paired
+from casegraph.telemetry.traces.spans import Flags, Spans
 
 _LEAST_SPREAD = 0.003
 """Of a share of requests, so that errors in 2% of many requests, where none were, are clear."""
@@ -31,8 +31,6 @@ _MOST_COMPARED = 200
 """The strongest changes are compared, each with each."""
 _TRACES_COMPARED = 500
 """Enough to tell a share to within a few points."""
-_SURE_CALLEE = 0.9
-"""The share of a client span's answers that must come from one service for it to be expected."""
 
 
 class _Events(NamedTuple):
@@ -61,14 +59,13 @@ class _Difference(NamedTuple):
 
 
 def shape_findings(spans: Spans, lines: Lines | None, onset_us: int) -> list[Finding]:
-    callee = _callees(spans)
     # A visit that fails skips steps because it fails, so steps are compared among the others.
     succeeded = spans.visits[~np.isin(spans.visits, spans.entry[spans.error])]
     every, successful = _by_operation(spans, spans.visits), _by_operation(spans, succeeded)
     differences = [
         *_differences(spans, successful, _steps(spans), onset_us),
-        *_differences(spans, every, _errors(spans, callee), onset_us),
-        *_differences(spans, every, _unanswered(spans, callee), onset_us),
+        *_differences(spans, every, _errors(spans), onset_us),
+        *_differences(spans, every, _unanswered(spans), onset_us),
     ]
     if lines is not None:
         for trials, events in ((successful, _logged(lines)), (every, _unreached(spans, lines))):
@@ -129,10 +126,10 @@ def _steps(spans: Spans) -> _Events:
     return _Events(visit, spans.operation[steps], spans.start[steps], describe, is_failure)
 
 
-def _errors(spans: Spans, callee: Longs) -> _Events:
+def _errors(spans: Spans) -> _Events:
     """A call that fails, as by a timeout, is the callee's error even if the callee saw none."""
     failed = np.flatnonzero(first_errors(spans))
-    culprit = np.where(callee >= 0, callee, spans.service)[failed]
+    culprit = np.where(spans.callee >= 0, spans.callee, spans.service)[failed]
     return _Events(
         visit=spans.entry[failed],
         event=culprit,
@@ -143,11 +140,11 @@ def _errors(spans: Spans, callee: Longs) -> _Events:
     )
 
 
-def _unanswered(spans: Spans, callee: Longs) -> _Events:
-    calls = np.flatnonzero((callee >= 0) & (spans.child_count == 0))
+def _unanswered(spans: Spans) -> _Events:
+    calls = spans.unanswered
     return _Events(
         visit=spans.entry[calls],
-        event=callee[calls],
+        event=spans.callee[calls],
         time=spans.start[calls],
         describe=lambda service: f"gets no answer from {spans.services[service]}",
         is_failure=np.ones(len(spans.services), dtype=bool),
@@ -176,29 +173,6 @@ def _logged(lines: Lines) -> _Events:
         describe=lambda statement: f'logs "{lines.templates[statement]}"',
         is_failure=lines.is_error,
     )
-
-
-def _callees(spans: Spans) -> Longs:
-    """The service that each client's span called, or usually calls. -1 for other spans."""
-    callee = np.full(len(spans), -1)
-    answers = spans.answers
-    if not len(answers):
-        return callee
-    # Clients' spans often share a name, such as GET, so their order in the visit is used too.
-    namesakes = paired(spans.entry, spans.operation)
-    order = np.argsort(namesakes, kind="stable")
-    rank = np.empty_like(order)
-    rank[order] = np.arange(len(order)) - np.searchsorted(namesakes[order], namesakes[order])
-    role = paired(paired(spans.operation[spans.entry], spans.operation), rank)
-    client = spans.parent[answers]
-    pairs = paired(role[client], spans.service[answers])
-    _, example, counts = np.unique(pairs, return_index=True, return_counts=True)
-    sure = example[counts >= _SURE_CALLEE * np.bincount(role[client])[role[client[example]]]]
-    usual = np.full(role.max() + 1, -1)
-    usual[role[client[sure]]] = spans.service[answers[sure]]
-    callee = np.where(spans.child_count == 0, usual[role], callee)
-    callee[client] = spans.service[answers]
-    return callee
 
 
 def _differences(

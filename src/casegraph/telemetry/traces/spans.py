@@ -15,6 +15,8 @@ from casegraph.telemetry.components import component_of
 Flags = NDArray[np.bool_]
 ROOT = -1
 """The parent of a span that has none."""
+_SURE_CALLEE = 0.9
+"""The share of a client span's answers that must come from one service for it to be expected."""
 _ERROR_HANDLER = re.compile(r"(error|exception)s?_?(controller|handler)", re.IGNORECASE)
 """A web framework runs one for an exception that nothing caught, and may set no status."""
 
@@ -87,6 +89,34 @@ class Spans:
         return np.asarray(self.called[is_client])
 
     @cached_property
+    def callee(self) -> Longs:
+        """The service that each client's span called, or usually calls. -1 for other self."""
+        callee = np.full(len(self), -1)
+        answers = self.answers
+        if not len(answers):
+            return callee
+        # Clients' spans often share a name, such as GET, so their order in the visit is used too.
+        namesakes = paired(self.entry, self.operation)
+        order = np.argsort(namesakes, kind="stable")
+        rank = np.empty_like(order)
+        rank[order] = np.arange(len(order)) - np.searchsorted(namesakes[order], namesakes[order])
+        role = paired(paired(self.operation[self.entry], self.operation), rank)
+        client = self.parent[answers]
+        pairs = paired(role[client], self.service[answers])
+        _, example, counts = np.unique(pairs, return_index=True, return_counts=True)
+        sure = example[counts >= _SURE_CALLEE * np.bincount(role[client])[role[client[example]]]]
+        usual = np.full(role.max() + 1, -1)
+        usual[role[client[sure]]] = self.service[answers[sure]]
+        callee = np.where((self.child_count == 0) & ~self.is_entry, usual[role], callee)
+        callee[client] = self.service[answers]
+        return callee
+
+    @cached_property
+    def unanswered(self) -> Longs:
+        """The clients' spans that have no child, although such a span usually has one."""
+        return np.flatnonzero((self.callee >= 0) & (self.child_count == 0))
+
+    @cached_property
     def clock_error(self) -> Longs:
         """What to add to each span's times to put them on the clock of its trace's root.
 
@@ -117,6 +147,7 @@ class Spans:
         Only the starts of its calls are compared with each other, as clocks may differ."""
         calls = self.called.copy()
         calls[np.isin(calls, self.answers)] = self.parent[self.answers]
+        calls = np.r_[calls, self.unanswered]
         visit = self.entry[self.parent[calls]]
         order = np.lexsort((self.start[calls], visit))
         calls, visit = calls[order], visit[order]
