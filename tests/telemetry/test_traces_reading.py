@@ -70,6 +70,7 @@ FORMS = {
         b"2023-11-14 22:13:20,7,1,,web,GET /,9000000,Unset\n"
         b"2023-11-14 22:13:20.002,7,2,1,cart,add,1500000,Error\n"
     ),
+    "views": with_column("service", pa.array(["web", "cart"], pa.string_view())),
     "parent -1": with_column("parent", [-1, 1]),
     "parent NaN": with_column("parent", [float("nan"), 1.0]),
     "OTLP": OTLP.encode(),

@@ -58,13 +58,23 @@ def _tables(source: Any) -> Iterator[pa.Table]:
         for part in source:
             if not isinstance(part, dict):
                 yield from _tables(part)
-    elif hasattr(source, "__arrow_c_stream__") or hasattr(source, "__dataframe__"):
+    elif hasattr(source, "select_dtypes"):
+        yield _table_of_pandas(source)
+    elif hasattr(source, "__arrow_c_stream__"):
         yield pa.table(source)
     else:
         raise InvalidInputError(
             f"Traces cannot be read from {type(source).__name__}. "
             "Give a file, a table of spans or OTLP JSON."
         )
+
+
+def _table_of_pandas(frame: Any) -> pa.Table:
+    """A column of objects may mix numbers with text, and the time may be the index."""
+    frame = frame.reset_index(drop=frame.index.name in frame.columns)
+    frame = frame[known_columns(map(str, frame.columns))]
+    mixed = [name for name, kind in frame.dtypes.items() if kind.name == "object"]
+    return pa.table(frame.astype(dict.fromkeys(mixed, "string")))
 
 
 def _tables_in_file(contents: bytes) -> Iterator[pa.Table]:

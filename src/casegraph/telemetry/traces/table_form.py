@@ -95,7 +95,7 @@ def known_columns(names: Iterable[str]) -> list[str]:
 def spans_in(table: pa.Table, *, scrub_secrets: bool) -> pa.Table:
     names = _names_by_role(table.column_names)
     columns = {
-        role: table.column(table.column_names.index(name)).combine_chunks()
+        role: _as_array(table.column(table.column_names.index(name)))
         for role, name in names.items()
     }
     check_limit(sum(map(_expanded_bytes, columns.values())), MAX_BYTES, "bytes")
@@ -123,6 +123,14 @@ def spans_in(table: pa.Table, *, scrub_secrets: bool) -> pa.Table:
     }
     spans["duration_us"] = _durations(columns, names, spans)
     return pa.table(spans, schema=SCHEMA)
+
+
+def _as_array(column: pa.ChunkedArray) -> pa.Array:
+    """Polars holds text as views, which few of Arrow's functions take."""
+    array = column.combine_chunks()
+    if pa.types.is_dictionary(array.type) and pa.types.is_string_view(array.type.value_type):
+        return pa.DictionaryArray.from_arrays(array.indices, array.dictionary.cast(pa.string()))
+    return array.cast(pa.string()) if pa.types.is_string_view(array.type) else array
 
 
 def _expanded_bytes(column: pa.Array) -> int:
