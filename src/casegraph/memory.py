@@ -15,7 +15,7 @@ from casegraph.core.validation import checked
 from casegraph.core.values import Clock, system_clock
 from casegraph.diagnosis.results import Diagnosis
 from casegraph.embedding.embedders import Embedder, EmbedFunction, load_embedder
-from casegraph.facade import asking, episodes
+from casegraph.facade import asking, episodes, telemetry
 from casegraph.facade.actions import Actions
 from casegraph.facade.causes import Causes
 from casegraph.facade.connections import Connections
@@ -176,9 +176,7 @@ class Memory:
             time=time,
             id=id,
         )
-        return self.parts.episode_handle(
-            self.parts.recorder.start(fields, self.paths), self.paths
-        )
+        return self.parts.episode_handle(self.parts.recorder.start(fields, self.paths), self.paths)
 
     def episode(self, id: str) -> EpisodeHandle:
         """Carry on an investigation, from any process."""
@@ -194,7 +192,7 @@ class Memory:
 
     def window(self, id: str) -> Window:
         """An episode's raw telemetry, from all the steps that stand."""
-        return episodes.window(self.parts, id)
+        return telemetry.window(self.parts, id)
 
     def episodes(
         self,
@@ -389,6 +387,10 @@ class Memory:
         """Replace the stored vectors with this embedder's, and return how many episodes changed."""
         return reembed(self.parts.mover, progress)
 
+    def reread(self, progress: Progress = no_progress) -> int:
+        """Read again the telemetry that an earlier version read, and count the episodes changed."""
+        return telemetry.reread(self.parts, progress)
+
     def refit(self, scene: str) -> None:
         """Fit a scene's models now if they are out of date, and wait for that."""
         self.parts.models.refit(_scene(scene))
@@ -405,7 +407,9 @@ class Memory:
 
     def verify(self, progress: Progress = no_progress) -> Verification:
         """Check that each episode exists once and whole, that files are sound and erasures hold."""
-        return verify(self.parts.mover, self.parts.eraser, self.facts.upkeep.audit, progress)
+        parts = self.parts
+        audit = self.facts.upkeep.audit
+        return verify(parts.mover, parts.eraser, parts.window_upkeep, audit, progress)
 
     def accept_changes(self) -> None:
         """Carry on with what the store holds, after episodes were removed outside casegraph."""

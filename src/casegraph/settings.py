@@ -237,6 +237,9 @@ class Settings(BaseSettings):
     retention_count: int | None = Field(
         default=None, ge=1, description="Erase the oldest resolved ones beyond this."
     )
+    telemetry_days: Days | None = Field(
+        default=None, gt=0, description="Delete the raw telemetry of resolved ones older than this."
+    )
     retention_cron: str = Field(
         default="0 1 * * *", description="When the retention job runs, in UTC; or `off`."
     )
@@ -245,6 +248,7 @@ class Settings(BaseSettings):
     verify_cron: str = Field(default="0 5 * * *", description="Likewise for verification.")
     sweep_cron: str = Field(default="30 * * * *", description="Likewise for the sweep.")
     skills_cron: str = Field(default="0 4 * * *", description="Likewise for proposing skills.")
+    reread_cron: str = Field(default="30 1 * * *", description="Likewise for rereading telemetry.")
     refit_cron: str = Field(default="*/10 * * * *", description="Likewise for refitting.")
 
     _given_in: Path | None = PrivateAttr(default_factory=_working_folder)

@@ -208,6 +208,7 @@ class AsyncMemory(AsyncView[Memory]):
     import_cases = awaited(Memory.import_cases)
     export = streamed(Memory.export)
     reembed = awaited(Memory.reembed)
+    reread = awaited(Memory.reread)
     refit = awaited(Memory.refit)
     erase = awaited(Memory.erase)
     resume_erasures = awaited(Memory.resume_erasures)

@@ -12,21 +12,22 @@ from casegraph.case_files.json_objects import JsonObjects
 from casegraph.case_files.json_survey import JsonSurvey, given_conditions, scene_of
 from casegraph.case_files.options import ReadOptions
 from casegraph.case_files.results import ColumnReport, Row
-from casegraph.case_files.roles import FIELDS, TELEMETRY
+from casegraph.case_files.roles import FIELDS
 from casegraph.case_files.tables.cells import CellError, ValueSet
 from casegraph.case_files.tables.markers import is_marker, is_spreadsheet_error, is_sure_marker
 from casegraph.case_files.tables.table import SAMPLE_ROWS
 from casegraph.case_files.tables.times import TimeReader
+from casegraph.case_files.telemetry_columns import ROLES
 
 _OUR_KEYS = frozenset({"text", "conditions", "trajectory", "where", "k"})
-_LABELS = ("id", "scene", "owner", "cause", "action", "url")
+_LABELS = ("id", "scene", "owner", "cause", "component", "action", "url")
 _PROSE = ("text", "detail")
 
 
 def holds_cases(objects: JsonObjects) -> bool:
     """Whether the objects are in our form, rather than another program's."""
     keys = {key for row in islice(objects.rows(), SAMPLE_ROWS) for key in row.fields}
-    return bool(keys & _OUR_KEYS) or keys <= {*FIELDS, *TELEMETRY, "component"}
+    return bool(keys & _OUR_KEYS) or keys <= {*FIELDS, *ROLES}
 
 
 class JsonCases:

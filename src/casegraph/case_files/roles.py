@@ -9,11 +9,11 @@ from typing import NamedTuple
 from casegraph.case_files.options import ReadOptions, flag
 from casegraph.case_files.tables.cells import fold
 from casegraph.case_files.tables.table import FileTable, HeaderHints
+from casegraph.case_files.telemetry_columns import FILES, ROLES, telemetry_columns
 from casegraph.core.names import name_key
 from casegraph.errors import InvalidInputError, did_you_mean
 
 FIELDS = ("id", "scene", "time", "owner", "text", "cause", "detail", "action", "url")
-TELEMETRY = ("series", "logs", "traces", "topology")
 _OPTION_OF = {
     **{field: field for field in FIELDS},
     "scene": "scene_column",
@@ -62,6 +62,7 @@ def assign_roles(
     for field in FIELDS:
         if not _given(options, field):
             chosen[field] = _by_default(field, table, taken)
+    chosen.update(telemetry_columns(table, taken))
     for role, prefix in _PREFIXES.items():
         chosen[role] += _prefixed(prefix, table, taken)
     for wildcard in sorted(wildcards, key=_Wildcard.narrowness, reverse=True):
@@ -72,7 +73,7 @@ def assign_roles(
         )
     if not (options.conditions or options.tags):
         chosen["condition"] += _unused_among(known_conditions, table, chosen)
-    if not (chosen["text"] or chosen["condition"] or chosen["tags"]):
+    if not any(chosen[role] for role in ("text", "condition", "tags", *FILES)):
         raise InvalidInputError(
             "no column holds the text or a condition. Name them with --text and --conditions. "
             + listing(table.header, most=_ALL_OF_A_WIDE_EXPORT)
@@ -205,7 +206,7 @@ def _matching(pattern: str, role: str, table: FileTable, chosen: _Chosen) -> lis
 def _uses(chosen: _Chosen, table: FileTable, picked_singly: set[int]) -> list[Use]:
     header = table.header
     tags = set(chosen["tags"])
-    groups = {role: list(dict.fromkeys(chosen[role])) for role in FIELDS}
+    groups = {role: list(dict.fromkeys(chosen[role])) for role in (*FIELDS, *ROLES)}
     groups["condition"] = sorted({*chosen["condition"], *tags})
     groups["metadata"] = sorted(set(chosen["metadata"]))
     uses = []

@@ -14,6 +14,7 @@ from casegraph.case_files.tables.cells import CellError, ValueSet
 from casegraph.case_files.tables.profile import ColumnProfile, decimal_of, profile_columns
 from casegraph.case_files.tables.readings import (
     ColumnReading,
+    as_converted,
     as_id,
     as_kept,
     as_label,
@@ -24,6 +25,7 @@ from casegraph.case_files.tables.readings import (
 )
 from casegraph.case_files.tables.table import FileTable, Record
 from casegraph.case_files.tables.times import TimeReader
+from casegraph.case_files.telemetry_columns import TELEMETRY, source_in
 from casegraph.core.names import name_key
 
 _GROUPS = {"condition": "conditions", "metadata": "metadata"}
@@ -149,6 +151,8 @@ class TableCases:
             return as_kept(profile, self._options.decimal, decimal, self._table.point_is_usual)
         if use.role in _PROSE:
             return as_text(profile)
+        if use.role in TELEMETRY:
+            return as_converted(profile, source_in)
         if use.role == "id":
             return as_id(profile)
         return as_label(profile, "--unknown-cause" if use.role == "cause" else None)

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from casegraph.cold_storage.upkeep import warm
-from casegraph.errors import NotFoundError
 from casegraph.facade.handles import EpisodeHandle
 from casegraph.facade.parts import WiredParts
+from casegraph.facade.telemetry import with_raw_windows
 from casegraph.graph_model.curation import CURATION_KEY, Curation, read_curation
 from casegraph.graph_model.exchange import export_lines
 from casegraph.graph_model.models import Episode
@@ -18,7 +18,6 @@ from casegraph.index.browsing import Listing, Page
 from casegraph.recording.importer import ImportReport, Progress
 from casegraph.stores.store import Wanted
 from casegraph.telemetry.sources import Paths
-from casegraph.telemetry.window import Window
 
 
 def handle(parts: WiredParts, id: str, paths: Paths | None = None) -> EpisodeHandle:
@@ -33,22 +32,6 @@ def get(parts: WiredParts, id: str) -> Episode:
     return episode
 
 
-def window(parts: WiredParts, id: str) -> Window:
-    from casegraph.telemetry.reading import joined_windows
-
-    episode = parts.recorder.get(id)
-    steps = [episode.decisions[0], *episode.standing_steps]
-    references = dict.fromkeys(step.window for step in steps if step.window)
-    if not references:
-        raise NotFoundError(f"Episode {id!r} has no telemetry.")
-    loaded = [parts.windows.load(episode.id, reference) for reference in references]
-    if not any(loaded):
-        raise NotFoundError(
-            f"The raw telemetry of episode {id!r} has expired. Its signals are still kept."
-        )
-    return joined_windows([each for each in loaded if each])
-
-
 def page(parts: WiredParts, listing: Listing) -> Page:
     parts.tasks.land_idle()
     return browsing.page(parts.index.view(listing.scene), listing)
@@ -57,7 +40,8 @@ def page(parts: WiredParts, listing: Listing) -> Page:
 def export(parts: WiredParts, scene: str | None) -> Iterator[dict[str, Any]]:
     parts.tasks.land_idle()
     view = parts.index.existing(scene)
-    return export_lines(browsing.everything(view), read_curation(view.entries))
+    lines = export_lines(browsing.everything(view), read_curation(view.entries))
+    return with_raw_windows(parts, lines)
 
 
 def curation(parts: WiredParts) -> Curation:

@@ -37,6 +37,7 @@ from casegraph.upkeep.eraser import Eraser
 from casegraph.upkeep.holders import Holder
 from casegraph.upkeep.spellings import SpellingHolder
 from casegraph.upkeep.tier_holders import CacheHolder, ColdFileHolder, HotStoreHolder
+from casegraph.upkeep.windows import WindowUpkeep
 from casegraph.working_memory.handle import Helpers
 from casegraph.working_memory.keeper import Tasks
 
@@ -73,6 +74,7 @@ class WiredParts:
     facts: Facts
     mover: Mover
     eraser: Eraser
+    window_upkeep: WindowUpkeep
 
     # What is noted of the memory's use
     access_log: AccessLog
@@ -111,7 +113,8 @@ def wire(
     space = VectorSpace(embedder, store, tenant, cold.with_vectors)
     writer = Writer(store, tenant, space, index, cold)
     mover = Mover(writer, cold, clock)
-    windows = WindowFiles(connections.folder, writer)
+    windows = WindowFiles(writer, cold, clock)
+    window_upkeep = WindowUpkeep(windows, mover)
 
     # With no cold_url, all that share the cold files share the home, and so the cache.
     shared_models = SharedModels(connections.folder, tenant, cold) if settings.cold_url else None
@@ -138,6 +141,7 @@ def wire(
     # All that keeps a tenant's data. The last holder in a database clears its freed space.
     holders: list[Holder] = [
         ColdFileHolder(mover),
+        window_upkeep,
         CurationHolder(writer, index),
         SpellingHolder(writer, index),
         references,
@@ -160,6 +164,7 @@ def wire(
         store=store,
         cold=cold,
         windows=windows,
+        window_upkeep=window_upkeep,
         sql=sql,
         index=index,
         space=space,

@@ -66,7 +66,8 @@ class Tiers:
         """Finish interrupted erasures, and delete the files and log entries whose time is up."""
         parts = self._parts
         finished = parts.eraser.resume()
-        deleted = sweeper.sweep(self._mover, timedelta(hours=parts.settings.sweep_hours))
+        grace = timedelta(hours=parts.settings.sweep_hours)
+        deleted = sweeper.sweep(self._mover, grace) + parts.window_upkeep.sweep(grace)
         unknown = sweeper.unknown_files(self._mover)
         parts.cold.purge()
         parts.references.expire(self._reference_window)
@@ -76,18 +77,27 @@ class Tiers:
         return Swept(deleted=deleted, unknown=tuple(unknown), erasures_finished=len(finished))
 
     def abandon(self, path: str) -> int:
-        """Give up a missing or corrupt cold file that has no backup.
+        """Give up a missing or corrupt cold file, or window of telemetry, that has no backup.
 
         Returns how many episodes are lost with it.
         """
-        file = self._mover.abandon(str(path).replace("\\", "/"))
+        name = str(path).replace("\\", "/")
+        if self._parts.windows.abandon(name):
+            return 0
+        file = self._mover.abandon(name)
         self._parts.models.discard(file.partition.scene)
         return file.live_rows
 
     def retain(self) -> Receipt | None:
-        """Erase the resolved, unpinned episodes that the retention settings no longer allow."""
+        """Erase the resolved, unpinned episodes that the retention settings no longer allow.
+
+        Those that are older than `telemetry_days` lose only their raw telemetry.
+        """
         parts = self._parts
-        return retention.retain(parts.index, parts.eraser, parts.settings, parts.clock())
+        receipt = retention.retain(parts.index, parts.eraser, parts.settings, parts.clock())
+        if parts.settings.telemetry_days is not None:
+            parts.window_upkeep.expire(parts.settings.telemetry_days)
+        return receipt
 
     def files(self) -> Sequence[LiveFile]:
         """The live cold files and their dead rows, for reading them with other tools."""

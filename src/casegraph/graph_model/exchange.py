@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from casegraph.core.validation import FieldError, checked
-from casegraph.core.values import known_conditions
+from casegraph.core.values import MAX_MAGNITUDE, known_conditions
 from casegraph.graph_model.curation import Curation
 from casegraph.graph_model.format_1 import with_confirmed_steps
 from casegraph.graph_model.inputs import Case, accept
@@ -14,6 +14,9 @@ from casegraph.graph_model.trust import marks_are_consistent
 EXPORT_FORMAT = 2
 _READABLE_FORMATS = (1, 2)
 """In format 1 a step repeated every earlier condition, and did not say whether it was confirmed."""
+WINDOWS = "windows"
+"""The key in a trajectory that holds its raw telemetry."""
+_BESIDE_THE_EPISODE = ("format", "curation", WINDOWS)
 _OPENING_KEYS = ("text", "conditions")
 _CASE_KEYS = (
     "id",
@@ -29,6 +32,12 @@ _CASE_KEYS = (
     "url",
     "metadata",
 )
+
+
+class _ExportedCase(Case):
+    def has_telemetry(self) -> bool:
+        """It may. That is checked once its trajectory has been read."""
+        return True
 
 
 def export_lines(episodes: Iterable[Episode], curation: Curation) -> Iterator[dict[str, Any]]:
@@ -70,9 +79,9 @@ def from_export(line: Mapping[str, Any], *, scrub_secrets: bool) -> Episode:
         message = f"is not in export format {EXPORT_FORMAT}; a newer casegraph may read it"
         raise FieldError([("trajectory", message)])
     case_fields = {key: value for key, value in line.items() if key != "trajectory"}
-    case = accept(Case, case_fields, scrub_secrets=scrub_secrets)
+    case = accept(_ExportedCase, case_fields, scrub_secrets=scrub_secrets)
 
-    fields = {key: value for key, value in trajectory.items() if key not in ("format", "curation")}
+    fields = {key: value for key, value in trajectory.items() if key not in _BESIDE_THE_EPISODE}
     fields.update({key: getattr(case, key) for key in _CASE_KEYS if key not in _OPENING_KEYS})
     episode = accept(Episode, fields, scrub_secrets=scrub_secrets)
     _check_decisions(episode)
@@ -81,7 +90,11 @@ def from_export(line: Mapping[str, Any], *, scrub_secrets: bool) -> Episode:
 
     opening, *later = episode.decisions
     opening = opening.model_copy(update={"text": case.text, "conditions": case.conditions})
-    return _as_stored(episode.model_copy(update={"decisions": (opening, *later)}))
+    if not (opening.text or opening.conditions or opening.window):
+        raise FieldError([("", "a case needs text or conditions, or telemetry")])
+    episode = episode.model_copy(update={"decisions": (opening, *later)})
+    _check_readings(episode)
+    return _as_stored(episode)
 
 
 def _check_decisions(episode: Episode) -> None:
@@ -98,6 +111,20 @@ def _check_decisions(episode: Episode) -> None:
             raise _bad_decisions(
                 f"{decision.id!r}: `added` names a condition that it does not hold"
             )
+
+
+def _check_readings(episode: Episode) -> None:
+    for position, decision in enumerate(episode.decisions):
+        read = decision.telemetry
+        if read is None:
+            continue
+        given = decision.added if position else decision.conditions
+        if not set(read.conditions) <= set(given):
+            raise _bad_decisions(f"{decision.id!r}: its telemetry names a condition that it lacks")
+        numbers = [signal.strength for signal in read.signals]
+        numbers += [value for traits in read.traits.values() for value in traits.values()]
+        if not all(abs(number) <= MAX_MAGNITUDE for number in numbers):
+            raise _bad_decisions(f"{decision.id!r}: its telemetry's numbers must be finite")
 
 
 def _check_retractions(episode: Episode) -> None:

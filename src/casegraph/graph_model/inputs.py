@@ -86,11 +86,14 @@ class Case(Given):
 
     @model_validator(mode="after")
     def _describes_something(self) -> Self:
-        if not self.text and not self.conditions and not self.brought_window():
+        if not self.text and not self.conditions and not self.has_telemetry():
             raise ValueError("a case needs text or conditions, or telemetry")
         if self.component and not self.cause:
             raise ValueError("a component says where a cause lay, so give the cause with it")
         return self
+
+    def has_telemetry(self) -> bool:
+        return self.brought_window() is not None
 
     def brought_window(self) -> WindowRef | None:
         return None

@@ -3,7 +3,7 @@
 These are pure functions. A reading is derived, so it can be taken off a step and made again.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
 from casegraph.core.names import name_key
@@ -60,6 +60,18 @@ def with_reading(episode: Episode, position: int, reading: Reading | None) -> Ep
         step = step.model_copy(update={"added": tuple(step.conditions)})
     steps[position] = step
     return episode.model_copy(update={"decisions": tuple(steps)}).with_known_conditions()
+
+
+def with_renamed_windows(episode: Episode, renamed: Mapping[WindowRef, WindowRef]) -> Episode:
+    decisions = []
+    for step in episode.decisions:
+        read = step.telemetry
+        if read:
+            windows = tuple(renamed.get(each, each) for each in read.windows)
+            read = read.model_copy(update={"windows": windows})
+        window = step.window and renamed.get(step.window, step.window)
+        decisions.append(step.model_copy(update={"window": window, "telemetry": read}))
+    return episode.model_copy(update={"decisions": tuple(decisions)})
 
 
 def steps_counted_by(episode: Episode, position: int) -> list[int]:

@@ -280,5 +280,10 @@ def _with_condition_names(episode: Episode, names: Mapping[str, str]) -> Episode
     for decision in episode.decisions:
         conditions = {names.get(name, name): value for name, value in decision.conditions.items()}
         added = tuple(names.get(name, name) for name in decision.added)
-        decisions.append(decision.model_copy(update={"conditions": conditions, "added": added}))
+        read = decision.telemetry
+        if read:
+            own = tuple(names.get(name, name) for name in read.conditions)
+            read = read.model_copy(update={"conditions": own})
+        renamed = {"conditions": conditions, "added": added, "telemetry": read}
+        decisions.append(decision.model_copy(update=renamed))
     return episode.model_copy(update={"decisions": tuple(decisions)})

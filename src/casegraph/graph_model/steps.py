@@ -41,6 +41,9 @@ from casegraph.graph_model.typos import is_respelling
 IMPORTER = "import"
 """Who is said to have confirmed a cause that came with a case."""
 
+MAX_WINDOWS = 50
+"""In one episode, as each is read again with every later one. By judgement."""
+
 ABOUT_THE_CAUSE = ("component", "detail", "action")
 
 _ONLY_IN_THE_OPENING = {"text", "conditions", "evidence", "window"}
@@ -170,6 +173,10 @@ def attach(
     """The step alone. Its reading is put on it before it is stored."""
     if _repeats(episode.decisions, id, given, "Decision"):
         return episode
+    if sum(step.window is not None for step in episode.decisions) >= MAX_WINDOWS:
+        raise InvalidInputError(
+            f"An episode takes telemetry at most {MAX_WINDOWS} times. Start a new one."
+        )
     return _with_step(
         episode,
         given,

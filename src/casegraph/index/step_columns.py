@@ -136,7 +136,7 @@ def _methods_in(episode: Episode) -> Iterator[tuple[str, str]]:
         return
     seen = set()
     for step in episode.decisions[1:]:
-        if step.retracted or attempt_of(step) or not _says_how(step):
+        if step.retracted or step.window or attempt_of(step) or not _says_how(step):
             continue
         for name in (*step.added, *step.empty):
             if name not in seen:

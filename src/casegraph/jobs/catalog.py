@@ -34,12 +34,17 @@ def _refit(memory: Memory, progress: Progress) -> str:
     return f"{len(scenes):,} scenes up to date"
 
 
+def _reread(memory: Memory, progress: Progress) -> str:
+    return f"{memory.reread(progress):,} episodes' telemetry read again"
+
+
 def _skills(memory: Memory, progress: Progress) -> str:
     return f"{len(memory.facts.propose_skills()):,} proposed"
 
 
 def _retention(memory: Memory, progress: Progress) -> str:
-    if memory.settings.retention_days is None and memory.settings.retention_count is None:
+    settings = memory.settings
+    if not (settings.retention_days or settings.retention_count or settings.telemetry_days):
         return "off: set retention_days or retention_count"
     receipt = memory.tiers.retain()
     return f"{receipt.episodes if receipt else 0:,} erased"
@@ -62,4 +67,5 @@ JOBS: dict[str, Callable[[Memory, Progress], str]] = {
     "skills": _skills,
     "retention": _retention,
     "verify": _verify,
+    "reread": _reread,
 }

@@ -57,16 +57,20 @@ class CaseReader:
     ) -> Iterator[Incoming]:
         """The good rows of an opened source. `name` goes before each of its places and notes."""
         zone = zone_named(self.options.tz if self.options else None)
-        paths = Paths(source.path.parent) if isinstance(source, CaseFile) else self.paths
+        paths = self.paths
+        # A pipe has no folder of its own.
+        if isinstance(source, CaseFile) and source.path.is_file():
+            paths = Paths(source.path.parent)
         reader = RowReader(self.scene, self.scrub_secrets, self.now, zone, self.spellings, paths)
         if isinstance(source, CaseFile):
             for condition in source.conditions_kept_apart():
                 self.spellings.keep("condition", condition)
-            yield from self.intake.good_rows(
+            read = self.intake.good_rows(
                 source.cases(), reader.read, source_name=name, column_of=source.column_of
             )
+            yield from filter(None, read)
             self.intake.add_notes(source.notes(), name)
         else:
             rows = (given_row(number, fields) for number, fields in enumerate(source, 1))
-            yield from self.intake.good_rows(rows, reader.read, source_name=name)
+            yield from filter(None, self.intake.good_rows(rows, reader.read, source_name=name))
         self.intake.add_notes(reader.notes(), name)

@@ -14,6 +14,7 @@ from casegraph.graph_model.inputs import Case, CaseWithTelemetry
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.spellings import NameKind, Spellings
 from casegraph.recording.actor import ACTOR
+from casegraph.recording.exported_windows import ExportedWindows, is_a_piece
 from casegraph.recording.windows import WindowFile, accept_case, with_spelled_reading
 from casegraph.stores.store import NewEpisode
 from casegraph.telemetry.sources import Paths
@@ -153,6 +154,7 @@ class RowReader:
         paths: Paths | None = None,
     ) -> None:
         self._paths = paths
+        self._exported_windows = ExportedWindows(scrub_secrets=scrub_secrets)
         self._spellings = spellings
         self._actor = ACTOR.get()
         self._repeats = 0
@@ -162,10 +164,14 @@ class RowReader:
         self._now = now
         self._equal_rows: Counter[str] = Counter()
 
-    def read(self, row: Row) -> Incoming:
+    def read(self, row: Row) -> Incoming | None:
+        """None for a line that holds only a piece of the next episode's telemetry."""
         fields = row.fields
         # A caller may pass anything as a row. `accept` says what is wrong with it.
         if isinstance(fields, Mapping):
+            if is_a_piece(fields):
+                self._exported_windows.add_piece(fields)
+                return None
             if "trajectory" in fields:
                 return self._exported(row.place, fields)
             if self._scene is not None and fields.get("scene") is None:
@@ -200,12 +206,14 @@ class RowReader:
         ]
 
     def _exported(self, place: str, fields: Mapping[str, Any]) -> Incoming:
+        contents = self._exported_windows.take(fields)
         given = from_export(fields, scrub_secrets=self._scrub)
+        given, windows = self._exported_windows.checked(given, contents)
         episode = self._spellings.exported(given)
         curation = curation_in(fields)
         if curation and episode.scene != given.scene:
             curation = curation.of_scene(given.scene, renamed=episode.scene)
-        return Incoming(place, episode, None, curation)
+        return Incoming(place, episode, None, curation, windows=windows)
 
     def _has_time_of_day(self, case: Case) -> bool:
         """Equal incidents happen on one day, but hardly at one moment. Midnight is a bare date."""

@@ -139,8 +139,11 @@ class Recorder:
             decisions = [id] if given.id else []
             self._revise_and_reread(episode_id, step, rereader, decisions, [given.text], fence)
 
-        # This refuses a conflict or a full episode, before any file is written.
-        steps.attach(before, given, id, self._now())
+        # Whatever can be refused is refused before a file is written.
+        attached = steps.attach(before, given, id, self._now())
+        if attached is before:
+            return id
+        rereader.read_ahead(attached)
         self.naming.prepare()
         self._windows.keep([brought.file(episode_id)], commit)
         return id

@@ -50,9 +50,7 @@ class Rereader:
 
     def applied(self, episode: Episode, draft: Draft) -> Episode:
         """With its stale readings replaced. It is the same episode if there are none."""
-        stale = {
-            position: _basis(episode, position) for position in stale_steps(episode, self._version)
-        }
+        stale = self._stale(episode)
         self._wanted = [basis for basis in stale.values() if basis not in self._readings]
         if self._wanted:
             raise NotYetReadError
@@ -64,6 +62,14 @@ class Rereader:
                     after = with_spelled_reading(after, position, reading, spellings)
         self.changed_anything = after is not episode
         return after
+
+    def read_ahead(self, episode: Episode) -> None:
+        """Make the readings that a transaction will need if it finds the episode like this."""
+        self._wanted = list(self._stale(episode).values())
+        self.catch_up()
+
+    def _stale(self, episode: Episode) -> dict[int, _Basis]:
+        return {each: _basis(episode, each) for each in stale_steps(episode, self._version)}
 
     def catch_up(self) -> None:
         for basis in self._wanted:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial, reduce
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -19,7 +20,7 @@ from casegraph.telemetry.logs import read_logs
 from casegraph.telemetry.series import joined_series, read_series
 from casegraph.telemetry.sources import Paths, source_of
 from casegraph.telemetry.traces import read_traces
-from casegraph.telemetry.window import Series, Window
+from casegraph.telemetry.window import MAX_TABLE_BYTES, Series, Window
 
 T = TypeVar("T")
 
@@ -47,6 +48,8 @@ def read_window(
             return reader(given[kind] if is_pairs else source_of(given[kind], paths))
         except InvalidInputError as error:
             raise FieldError([(kind, str(error))]) from error
+        except RecursionError:
+            raise FieldError([(kind, "is nested too deeply.")]) from None
         except OSError as error:
             raise FieldError([(kind, f"cannot be read: {error}.")]) from error
 
@@ -58,11 +61,25 @@ def read_window(
     )
 
 
+def checked_window(window: Window, *, scrub_secrets: bool) -> Window:
+    """A window from another memory's file, with the checks and the scrubbing of any other."""
+    tables = {"logs": window.logs, "traces": window.traces, "topology": window.calls}
+    given = {kind: each for kind, each in tables.items() if each is not None}
+    read = read_window(given, paths=None, near_us=None, scrub_secrets=scrub_secrets)
+    series = window.series
+    return replace(read, series=_scrubbed(series) if series and scrub_secrets else series)
+
+
 def joined_windows(windows: Sequence[Window]) -> Window:
     """Windows may overlap. A line or a span that an earlier one has is not counted again."""
     series = [each.series for each in windows if each.series is not None]
     logs = [each.logs for each in windows if each.logs is not None]
     traces = [each.traces for each in windows if each.traces is not None]
+    if max(sum(each.nbytes for each in tables) for tables in (logs, traces)) > MAX_TABLE_BYTES:
+        raise InvalidInputError(
+            f"An episode holds at most {MAX_TABLE_BYTES // 10**6:,} MB of logs, and as much of "
+            "traces. Retract some, or attach a shorter stretch."
+        )
     return Window(
         series=reduce(joined_series, series) if series else None,
         logs=reduce(_with_new_rows, logs) if logs else None,
@@ -74,6 +91,8 @@ def joined_windows(windows: Sequence[Window]) -> Window:
 def _with_new_rows(earlier: pa.Table, later: pa.Table) -> pa.Table:
     """Unlike a join, grouping takes two nulls as equal."""
     both = pa.concat_tables([earlier, later])
+    if not len(earlier):
+        return both
     numbered = both.append_column("row", pa.array(np.arange(len(both))))
     groups = numbered.group_by(both.column_names).aggregate([("row", "min"), ("row", "list")])
     repeated = groups.filter(groups["row_min"].to_numpy() < len(earlier))["row_list"]
@@ -85,10 +104,10 @@ def _with_new_rows(earlier: pa.Table, later: pa.Table) -> pa.Table:
 
 def _read_series(source: Any, *, scrub_secrets: bool) -> Series:
     series = read_series(source)
-    return scrubbed_series(series) if scrub_secrets else series
+    return _scrubbed(series) if scrub_secrets else series
 
 
-def scrubbed_series(series: Series) -> Series:
+def _scrubbed(series: Series) -> Series:
     """A label may hold a secret. Names that differ in nothing else are numbered."""
     names: dict[str, None] = {}
     for number, name in enumerate(map(scrub, series.names)):

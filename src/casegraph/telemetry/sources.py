@@ -4,9 +4,10 @@ It is light to import, as every case is asked whether it has telemetry.
 """
 
 import base64
+import math
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,8 +16,11 @@ from casegraph.errors import InvalidInputError
 
 KINDS = ("series", "logs", "traces", "topology")
 
-_LIKE_A_PATH = re.compile(r"[^\s{\[]{1,4096}")
-"""One word. No table, log or JSON document is that."""
+_LIKE_A_PATH = re.compile(r"[^\s{\[]+|(?:[.~]*/|[A-Za-z]:\\).*")
+"""One word, or a line that starts at a folder."""
+_LIKE_CONTENTS = re.compile(r"[{\[].*[}\]]$|.*?\d\d:\d\d:\d\d\S* ")
+"""JSON, or a log line with its time."""
+_LONGEST_PATH = 4096
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,8 @@ def split_telemetry(fields: Any) -> tuple[Any, dict[str, Any]]:
 def source_of(given: Any, paths: Paths | None) -> Any:
     """What a reader takes, which is never a `str`, and a `Path` only with `paths`."""
     if isinstance(given, list | tuple):
+        if _are_lines(given, paths):
+            return "\n".join(line.rstrip("\n") for line in given).encode(errors="replace")
         return [source_of(each, paths) for each in given]
     if isinstance(given, Mapping) and given.keys() == {"base64"}:
         return decoded(given["base64"])
@@ -61,7 +67,19 @@ def decoded(text: Any) -> bytes:
 
 
 def _is_contents(text: str, paths: Paths | None) -> bool:
-    return "\n" in text or (paths is None and not _LIKE_A_PATH.fullmatch(text))
+    """A mistyped path must be an error, and never pass for a log of one line."""
+    if "\n" in text or len(text) > _LONGEST_PATH:
+        return True
+    if paths is None:
+        return not _LIKE_A_PATH.fullmatch(text)
+    return bool(_LIKE_CONTENTS.match(text)) and not os.path.exists(paths.folder / text)  # noqa: PTH110
+
+
+def _are_lines(items: Sequence[Any], paths: Paths | None) -> bool:
+    """Whether a list is the lines of one file, and not several files."""
+    if not all(isinstance(each, str) and "\n" not in each.rstrip("\n") for each in items):
+        return False
+    return any(_is_contents(each, paths) for each in items)
 
 
 def _file_at(path: Path) -> Path:
@@ -77,4 +95,4 @@ def _is_given(value: Any) -> bool:
         return bool(value.strip())
     if isinstance(value, list | tuple):
         return bool(value)
-    return value is not None and not isinstance(value, float)
+    return value is not None and not (isinstance(value, float) and math.isnan(value))

@@ -13,6 +13,9 @@ from casegraph.graph_model.signals import Call, Signal, Traits
 if TYPE_CHECKING:
     import pyarrow
 
+MAX_TABLE_BYTES = 2_000_000_000
+"""Of one kind of telemetry in one episode, unpacked. A column of Arrow's text holds little more."""
+
 
 class Series(NamedTuple):
     names: list[str]

@@ -16,10 +16,22 @@ import pyarrow.parquet as pq
 
 from casegraph.errors import FormatVersionError
 from casegraph.graph_model.signals import WindowRef
-from casegraph.telemetry.window import Series, Window
+from casegraph.telemetry.window import MAX_TABLE_BYTES, Series, Window
 
 WINDOW_FORMAT = 1
 _HEADER = "window.json"
+_TABLES = ("series", "logs", "traces")
+_FAULTS_OF_A_FILE = (
+    zipfile.BadZipFile,
+    pa.ArrowException,
+    EOFError,
+    LookupError,
+    OSError,
+    RuntimeError,
+    TypeError,
+)
+_BYTES_OF_A_VALUE = 8
+"""A number, or the offset of a text."""
 _ID_DIGITS = 32
 """128 bits. Ids are stored, so this and `reference_to` are part of the format."""
 
@@ -49,17 +61,19 @@ def encode(window: Window) -> bytes:
     return packed.getvalue()
 
 
-def decode(data: bytes, reference: WindowRef) -> Window:
-    """Raises ValueError unless it is whole, and is the window that `reference` names."""
+def decode(data: bytes, id: str) -> Window:
+    """Raises ValueError unless it is whole, and is the window with this id."""
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            if any(each.compress_type != zipfile.ZIP_STORED for each in archive.infolist()):
+                raise ValueError("it was packed by another program")
             header = json.loads(archive.read(_HEADER))
             if header["format"] != WINDOW_FORMAT:
                 raise FormatVersionError(
                     f"A window of telemetry is in format {header['format']}, and this casegraph "
                     f"reads format {WINDOW_FORMAT}. Upgrade casegraph."
                 )
-            kinds = (kind for kind in reference.kinds if kind != "topology")
+            kinds = (kind for kind in _TABLES if f"{kind}.parquet" in archive.namelist())
             tables = {kind: _table_in(archive.read(f"{kind}.parquet")) for kind in kinds}
         window = Window(
             series=_series(header["series"], tables["series"]) if "series" in tables else None,
@@ -67,9 +81,9 @@ def decode(data: bytes, reference: WindowRef) -> Window:
             traces=tables.get("traces"),
             calls=tuple((caller, callee) for caller, callee in header["calls"]),
         )
-        is_the_one = reference_to(window) == reference
-    except (zipfile.BadZipFile, pa.ArrowException, OSError, LookupError, TypeError) as error:
-        raise ValueError(str(error)) from error
+        is_the_one = reference_to(window).id == id
+    except _FAULTS_OF_A_FILE as error:
+        raise ValueError("it is not a whole archive of tables") from error
     if not is_the_one:
         raise ValueError("it does not match its checksum")
     return window
@@ -90,7 +104,9 @@ def _tables(window: Window) -> dict[str, pa.Table]:
 
 def _by_time(series: Series) -> pa.Table:
     """One list of values for each time. A column for each series is far slower to write."""
-    values = np.where(np.isnan(series.values), np.nan, series.values).T.ravel()
+    values = (
+        np.where(np.isfinite(series.values), series.values, np.nan).astype(np.float64).T.ravel()
+    )
     offsets = np.arange(len(series.times) + 1, dtype=np.int64) * len(series.names)
     lists = pa.LargeListArray.from_arrays(offsets, values)
     return pa.table({"time": pa.array(series.times, pa.int64()), "values": lists})
@@ -98,11 +114,30 @@ def _by_time(series: Series) -> pa.Table:
 
 def _series(names: list[str], table: pa.Table) -> Series:
     values = pc.list_flatten(table["values"]).to_numpy().reshape(len(table), len(names))
-    return Series(names, table["time"].to_numpy().copy(), values.T.copy())
+    times = table["time"].to_numpy().astype(np.int64)
+    if (np.diff(times) <= 0).any() or np.isinf(values).any() or not isinstance(names, list):
+        raise ValueError("its series are not finite numbers at rising times")
+    return Series([str(name) for name in names], times, values.T.astype(np.float64, order="C"))
 
 
 def _table_in(data: bytes) -> pa.Table:
-    return pq.ParquetFile(pa.BufferReader(data)).read()
+    """A small file can unpack to any size, so that is worked out first."""
+    file = pq.ParquetFile(pa.BufferReader(data))
+    groups = [file.metadata.row_group(each) for each in range(file.num_row_groups)]
+    columns = [group.column(each) for group in groups for each in range(group.num_columns)]
+    _check_size(sum(group.total_byte_size for group in groups))
+    _check_size(sum(column.num_values for column in columns) * _BYTES_OF_A_VALUE)
+    texts = [field.name for field in file.schema_arrow if pa.types.is_string(field.type)]
+    table = pq.ParquetFile(pa.BufferReader(data), read_dictionary=texts).read()
+    chunks = (chunk for name in texts for chunk in table[name].chunks)
+    lengths = (pc.binary_length(chunk.dictionary).take(chunk.indices) for chunk in chunks)
+    _check_size(sum(pc.sum(each, min_count=0).as_py() for each in lengths))
+    return table.cast(file.schema_arrow)
+
+
+def _check_size(unpacked_bytes: int) -> None:
+    if unpacked_bytes > MAX_TABLE_BYTES:
+        raise ValueError(f"it unpacks to more than {MAX_TABLE_BYTES // 10**6:,} MB")
 
 
 def _contents(column: pa.ChunkedArray) -> list[bytes]:

@@ -17,6 +17,7 @@ from casegraph.cold_storage.mover import Mover
 from casegraph.cold_storage.state import ColdState
 from casegraph.cold_storage.tier import ColdTier
 from casegraph.cold_storage.upkeep import rewrite_all
+from casegraph.cold_storage.windows import GENERATION_KEY
 from casegraph.core.erasure import Erasure
 from casegraph.core.keys import id_key, owner_key
 from casegraph.core.postings import Longs
@@ -25,7 +26,15 @@ from casegraph.errors import ColdFileError
 from casegraph.stores.store import TIERS_KEY, Entry, Wanted, hot_episodes
 from casegraph.upkeep.receipts import RECEIPT_PREFIX, read_receipts
 
-_OUTLIVE_A_TENANT = (FILE_PREFIX, TOMBSTONE_PREFIX, RECEIPT_PREFIX, TIERS_KEY, EMBEDDER_KEY, "job/")
+_OUTLIVE_A_TENANT = (
+    FILE_PREFIX,
+    TOMBSTONE_PREFIX,
+    RECEIPT_PREFIX,
+    TIERS_KEY,
+    EMBEDDER_KEY,
+    GENERATION_KEY,
+    "job/",
+)
 """The entries that hold none of its content, and that its erasure itself relies on."""
 
 

@@ -17,10 +17,13 @@ from casegraph.core.postings import Longs
 from casegraph.core.validation import Model
 from casegraph.embedding.vector_space import EMBEDDER_KEY, EmbedderId, read_embedder_id
 from casegraph.errors import ColdFileError, StoreError, StoreUnavailableError
+from casegraph.graph_model.models import Episode
+from casegraph.graph_model.signals import WindowRef
 from casegraph.index.tenant import read_hot_store
 from casegraph.recording.importer import Progress
 from casegraph.stores.store import StoredEpisode
 from casegraph.upkeep.eraser import Eraser
+from casegraph.upkeep.windows import WindowUpkeep
 
 _FLOAT32_BYTES = 4
 
@@ -41,7 +44,11 @@ class Verification(Model):
 
 
 def verify(
-    mover: Mover, eraser: Eraser, audit: Callable[[], list[str]], progress: Progress
+    mover: Mover,
+    eraser: Eraser,
+    windows: WindowUpkeep,
+    audit: Callable[[], list[str]],
+    progress: Progress,
 ) -> Verification:
     """`audit` says what is wrong with the other stores."""
     try:
@@ -50,7 +57,7 @@ def verify(
             f"The cache file {path} was damaged. It is deleted, and will be rebuilt when needed."
             for path in mover.tier.cache_folder.drop_damaged()
         ]
-        found = _verify(mover, eraser, progress)
+        found = _verify(mover, eraser, windows, progress)
         return found.model_copy(update={"problems": (*found.problems, *damaged, *audit())})
     except StoreUnavailableError:
         raise
@@ -58,7 +65,9 @@ def verify(
         return Verification(problems=(str(error),))
 
 
-def _verify(mover: Mover, eraser: Eraser, progress: Progress) -> Verification:
+def _verify(
+    mover: Mover, eraser: Eraser, windows: WindowUpkeep, progress: Progress
+) -> Verification:
     census = _take_census(mover, progress)
     keys = np.concatenate([census.hot_keys, *census.cold_keys])
     problems = list(census.problems)
@@ -69,8 +78,12 @@ def _verify(mover: Mover, eraser: Eraser, progress: Progress) -> Verification:
     if revived:
         problems.append(f"{revived:,} erased episodes exist again.")
     problems += mover.writer.store.audit(mover.writer.tenant)
+    problems += windows.faults(census.windows, progress)
 
     notes = [f"{path} is not in the manifest." for path in unknown_files(mover)]
+    if not census.problems:
+        # An episode that cannot be read may name any window.
+        notes += windows.orphan_notes()
     residue = [] if census.unreadable else eraser.residue()
     unfinished = [receipt.id for receipt in eraser.receipts() if not receipt.finished]
     notes += [
@@ -99,13 +112,26 @@ class _Census:
     unreadable: list[str] = field(default_factory=list)
     """The ids of files."""
     problems: list[str] = field(default_factory=list)
+    windows: dict[str, tuple[WindowRef, ...]] = field(default_factory=dict)
+    """Of the episodes that have any, by id."""
+
+    def add(self, checked: "_CheckedEpisode") -> None:
+        self.problems += checked.faults
+        if checked.windows:
+            self.windows[checked.id] = checked.windows
+
+
+class _CheckedEpisode(NamedTuple):
+    id: str
+    faults: list[str]
+    windows: tuple[WindowRef, ...] = ()
 
 
 class _CheckedFile(NamedTuple):
     keys: Longs
     """Of every row, dead ones too."""
-    faults: dict[int, list[str]]
-    """By row."""
+    episodes: dict[int, _CheckedEpisode]
+    """By row, those that have a fault or a window."""
 
 
 def _take_census(mover: Mover, progress: Progress) -> _Census:
@@ -122,7 +148,7 @@ def _count_once(mover: Mover, checked: dict[str, _CheckedFile], progress: Progre
     embedder = read_embedder_id(entries.get(EMBEDDER_KEY))
     census = _Census(mover.tier.state_of(entries), _keys(hot))
     for stored in hot:
-        census.problems += _faults(stored, embedder, "the hot store")
+        census.add(_check_episode(stored, embedder, "the hot store"))
 
     files = census.state.live.values()
     for done, file in enumerate(files):
@@ -136,33 +162,41 @@ def _count_once(mover: Mover, checked: dict[str, _CheckedFile], progress: Progre
             continue
         found = checked[file.id]
         census.cold_keys.append(np.delete(found.keys, np.array(file.dead_rows, np.int64)))
-        for row, faults in found.faults.items():
+        for row, episode in found.episodes.items():
             if row not in file.dead:
-                census.problems += faults
+                census.add(episode)
     return census
 
 
 def _check_file(files: ColdFiles, file: ColdFile, embedder: EmbedderId | None) -> _CheckedFile:
     rows = files.read(file)
     where = files.folder.locate(file.path)
-    faults = {}
+    episodes = {}
     for row, stored in enumerate(rows):
-        found = [] if row in file.dead else list(_faults(stored, embedder, where))
-        if found:
-            faults[row] = found
-    return _CheckedFile(_keys(rows), faults)
+        found = None if row in file.dead else _check_episode(stored, embedder, where)
+        if found and (found.faults or found.windows):
+            episodes[row] = found
+    return _CheckedFile(_keys(rows), episodes)
 
 
 def _keys(episodes: Sequence[StoredEpisode]) -> Longs:
     return np.array([id_key(stored.id) for stored in episodes], np.int64)
 
 
-def _faults(stored: StoredEpisode, embedder: EmbedderId | None, where: str) -> Iterator[str]:
+def _check_episode(
+    stored: StoredEpisode, embedder: EmbedderId | None, where: str
+) -> _CheckedEpisode:
     try:
         episode = stored.episode()
     except ValidationError:
-        yield f"Episode {stored.id!r} in {where} cannot be read."
-        return
+        return _CheckedEpisode(stored.id, [f"Episode {stored.id!r} in {where} cannot be read."])
+    faults = list(_faults(stored, episode, embedder, where))
+    return _CheckedEpisode(stored.id, faults, episode.windows)
+
+
+def _faults(
+    stored: StoredEpisode, episode: Episode, embedder: EmbedderId | None, where: str
+) -> Iterator[str]:
     if (episode.id, episode.scene) != (stored.id, stored.scene):
         yield f"Episode {stored.id!r} in {where} holds another's record."
     if not _has_right_vectors(stored, len(episode.texts), embedder):

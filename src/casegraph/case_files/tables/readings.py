@@ -52,6 +52,11 @@ def as_label(profile: ColumnProfile, option: str | None = None) -> ColumnReading
     return _reading("text", profile, text_of, note, is_missing=is_sure_marker)
 
 
+def as_converted(profile: ColumnProfile, convert: Callable[[Any], Any]) -> ColumnReading:
+    """A name, or whatever else `convert` makes of a cell that is not missing."""
+    return _reading("text", profile, convert, is_missing=is_sure_marker)
+
+
 def as_id(profile: ColumnProfile) -> ColumnReading:
     def convert(cell: Any) -> str:
         if _ROUNDED_BY_A_SPREADSHEET.fullmatch(text_of(cell)):
