@@ -1,7 +1,7 @@
 """Synthetic microservices, each incident with one fault in one service.
 
 A service waits for its callees, and fails when they do. Its metrics have the nuisances of real
-ones: a swell of load, heavy tails, memory that creeps, disks that are written in bursts.
+ones: a swell of load, heavy tails, memory that creeps, errors that come and go.
 """
 
 from dataclasses import dataclass
@@ -125,7 +125,7 @@ class System:
         creep = np.cumsum(random.normal(0.0001, 0.0004, _POINTS))
         new_heap = (np.arange(_POINTS) > random.integers(8 * _POINTS)) * random.uniform(0, 0.15)
         megabytes = service.megabytes * (1 + creep + new_heap)
-        written = (random.random(_POINTS) < 0.03) * random.lognormal(8, 1, _POINTS)
+        written = random.lognormal(8, 1) * self._noise(0.3)
         if fault in ("cpu", "memory", "disk"):
             cpu += _IS_FAULTY * random.uniform(10, 80) * (1 if fault == "cpu" else 0.15)
         if fault == "memory":

@@ -58,7 +58,7 @@ def before_the_onset(case: Case) -> Case:
     if "logs" in case:
         with gzip.open(case["logs"], "rt", encoding="utf-8") as file:
             lines = [line for line in file if _time_of(line) < onset]
-        control["logs"] = lines
+        control["logs"] = "".join(lines).encode()
         times["logs"] = [_time_of(line) for line in lines]
     for key, kept in times.items():
         if not kept:

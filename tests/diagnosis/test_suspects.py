@@ -64,6 +64,32 @@ def test_load_is_blamed_on_where_it_comes_from(embedded):
     assert leader(embedded.diagnose("Trouble", **shop(factors), topology=CALLS)) == "web"
 
 
+def test_a_sensor_of_no_component_is_its_own_suspect(embedded):
+    question = shop({"db.queue": 3})
+    names = [name.replace(".", "_") for name in question["series"].column_names]
+    question["series"] = question["series"].rename_columns(names)
+    first = embedded.diagnose("Trouble", **question).suspects[0]
+    assert (first.component, first.signals[0].name) == ("db_queue", "db_queue")
+
+
+def test_a_component_whose_series_all_stop_outranks_its_slow_callers(embedded):
+    gone = {f"db.{metric}": np.nan for metric in NORMAL}
+    factors = {"web.latency": 6, "cart.latency": 6, **gone}
+    assert leader(embedded.diagnose(ALERT, **shop(factors), topology=CALLS)) == "db"
+
+
+def test_logs_alone_point_to_the_component_that_the_errors_name(embedded):
+    lines = []
+    for second in range(-300, 120, 5):
+        time = (ONSET + timedelta(seconds=second)).isoformat()
+        lines += [f"{time} {service} INFO served a request" for service in ("cart", "ledger")]
+        if second >= 0:
+            lines.append(f"{time} cart ERROR ledger refused the connection")
+    first = embedded.diagnose("Orders fail", logs="\n".join(lines).encode(), time=ONSET).suspects[0]
+    assert first.component == "ledger"
+    assert "refused the connection" in first.signals[0].text
+
+
 def test_calls_in_a_cycle_still_give_probabilities(embedded):
     calls = [*CALLS, ("db", "web"), ("db", "db")]
     suspects = embedded.diagnose(ALERT, **shop(SLOW_DB), topology=calls).suspects

@@ -21,7 +21,7 @@ from casegraph.telemetry.suspects.ranking import (
 # All by judgement.
 _MOST_RIVALS = 10
 """A system may have thousands of components, but few of them ever fail."""
-_MOST_TRUST_IN_CAUSES = 0.8
+_MOST_TRUST_IN_CAUSES = 0.6
 _NEWS_READ = 5
 """Of the nearest episodes that were confirmed after the scene's model was fitted."""
 

@@ -64,4 +64,4 @@ class Suspect(Model):
     component: Name
     probability: float
     signals: tuple[Signal, ...] = ()
-    """Its own, the strongest first."""
+    """Its own, the strongest first, and then others' errors that name it."""

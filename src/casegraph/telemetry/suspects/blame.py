@@ -16,6 +16,8 @@ _CALLS_PER_REQUEST = 2.0
 """So a callee explains its caller's loss in full if it has lost half as much."""
 _EXPLAINED_BY_A_FAULT = 0.6
 """By a callee that is saturated or gone, but does not show the symptom itself."""
+_MARGIN_OF_A_FAULT = 1.5
+"""So such a callee must be that much more than clearly changed."""
 _MOST_CALLS_UNSEEN = 2
 _FADING = 0.8
 """What is left of a symptom's strength at each of those."""
@@ -68,10 +70,11 @@ class Blame:
     """Each component passes on as much of its symptom as its callees explain."""
 
     def __init__(self, graph: Graph, symptom: Symptom, faults: Floats) -> None:
-        """`faults` are the strengths of the changes that arise where they are seen."""
+        """`faults` are the weights of the changes that arise where they are seen."""
         self._graph = graph
         symptom = _seen_through(graph, symptom)
-        by_a_fault = _EXPLAINED_BY_A_FAULT * chance_of_a_change(faults[graph.callees] - 1)
+        is_at_fault = chance_of_a_change(faults[graph.callees] - _MARGIN_OF_A_FAULT)
+        by_a_fault = _EXPLAINED_BY_A_FAULT * is_at_fault
         explains = np.maximum(_explained_by_the_same(graph, symptom), by_a_fault)
         self.explained = _MOST_EXPLAINED * graph.greatest(graph.callers, explains)
         """The share of each component's symptom."""

@@ -13,12 +13,12 @@ from casegraph.core.postings import Floats
 from casegraph.graph_model.signals import CLEAR, Traits
 
 Kind = Literal["latency", "errors", "traffic", "saturation", "fault", "absence", "other"]
-"""Latency and errors travel to callers, and traffic to callees. So does the absence of requests."""
+"""Latency and errors travel to callers; traffic, and its absence, to callees."""
 
 _OVERWHELMING = 4.0
 """Past about 50 spreads, a greater change mostly says that the normal stretch was steadier."""
 _SLOPE_PAST_OVERWHELMING = 0.5
-_DOUBLINGS_COUNTED = 4.0
+_DOUBLINGS_COUNTED = 6.0
 _STRENGTH_OF_A_DOUBLING = 0.3
 _SLIGHT = 0.5
 """In doublings. A steady series that moves by less is many spreads out, and still harms nobody."""
@@ -46,7 +46,7 @@ MEANINGS: Mapping[str, Meaning] = {
     "logs.new_errors": Meaning("errors"),
     "logs.more_errors": Meaning("errors"),
     "logs.exceptions": Meaning("errors", 0.3),
-    "logs.blamed": Meaning("fault"),
+    "logs.blamed": Meaning("fault", 0.7),
     "logs.silent": Meaning("other"),
     "logs.new_warnings": Meaning("other", -0.5),
     "logs.new_lines": Meaning("other", -1.0),

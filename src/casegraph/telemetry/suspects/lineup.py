@@ -69,16 +69,17 @@ def lineup_of(telemetry: Telemetry, alert: str, remembered: Collection[Call] = (
     named, alert_kind = names.first_in(alert), kind_of(alert)
     is_alerted = np.array([each == named for each in components], float)
 
-    faults = np.maximum(evidence.strength("saturation"), evidence.strength("fault"))
-    changes = _changes_that_stay(evidence, graph)
-    victims, trails = np.zeros(graph.size), {}
+    faults = np.maximum(evidence.weight("saturation"), evidence.weight("fault"))
+    symptom, victims = np.zeros((2, graph.size))
+    trails = {}
     for kind in _TRAVELS_UP:
         strength = evidence.strength(kind)
         blame = Blame(graph, Symptom(strength, evidence.trait(f"series.{kind}_share")), faults)
         is_another = alert_kind in _TRAVELS_UP and kind != alert_kind
         relevance = 1 - _COST_OF_ANOTHER_SYMPTOM * is_another
         unexplained = 1 - _COST_OF_BEING_EXPLAINED * blame.explained
-        changes.append(relevance * unexplained * evidence.weight(kind))
+        # A victim is often both slow and failing, so the two are one change.
+        symptom = np.maximum(symptom, relevance * unexplained * evidence.weight(kind))
         suffers = chance_of_a_change(strength)
         if kind == "latency":
             suffers *= evidence.worth_of_latency()
@@ -86,7 +87,7 @@ def lineup_of(telemetry: Telemetry, alert: str, remembered: Collection[Call] = (
         victims = np.maximum(victims, relevance * from_others)
         trails[str(kind)] = blame.settled(is_alerted)
 
-    *_, second, first = np.sort(changes, axis=0)
+    *_, second, first = np.sort([symptom, *_changes_that_stay(evidence, graph)], axis=0)
     trail = _trail(alert_kind, trails, is_alerted, graph)
     reasons = {
         "change": first,

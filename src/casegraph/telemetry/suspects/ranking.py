@@ -8,9 +8,11 @@ import numpy as np
 from casegraph.core.postings import Floats
 from casegraph.graph_model.signals import CLEAR, Signal, Suspect, Telemetry
 from casegraph.telemetry.suspects.lineup import WEIGHTS, lineup_of
+from casegraph.telemetry.suspects.naming import Names
 
 MOST_SUSPECTS = 10
 _MOST_SIGNALS = 5
+_LIKELY_WITHOUT_A_SIGNAL = 0.1
 SCORE_OF_NOBODY = WEIGHTS["change"] * CLEAR
 """The fault may lie in nothing that was measured. That is as likely as a barely clear change."""
 _MISLED = 0.05
@@ -40,7 +42,7 @@ def chances_of(scores: Floats, nobody: float = SCORE_OF_NOBODY) -> Floats:
 def suspects_among(
     chances: Mapping[str, float], telemetry: Telemetry, most: int = MOST_SUSPECTS
 ) -> list[Suspect]:
-    """Those that have a signal or a better chance than one picked blindly."""
+    """Those that have a signal to show, or are likely even without one."""
     signals: dict[str, list[Signal]] = defaultdict(list)
     for signal in telemetry.signals:
         signals[signal.component or signal.name].append(signal)
@@ -48,15 +50,27 @@ def suspects_among(
     named = [
         component
         for component in ranked
-        if signals.get(component) or chances[component] > 1 / len(chances)
+        if signals.get(component) or chances[component] >= _LIKELY_WITHOUT_A_SIGNAL
     ]
     return [
         Suspect(
             component=component,
             probability=chances[component],
-            signals=tuple(signals[component][:_MOST_SIGNALS]),
+            signals=(*signals[component], *_naming(component, telemetry))[:_MOST_SIGNALS],
         )
         for component in named[:most]
+    ]
+
+
+def _naming(component: str, telemetry: Telemetry) -> list[Signal]:
+    """The log lines of others that name it, if they count against it."""
+    if not telemetry.traits.get(component, {}).get("logs.blamed"):
+        return []
+    names = Names([component])
+    return [
+        signal
+        for signal in telemetry.signals
+        if signal.source == "logs" and signal.component != component and names.first_in(signal.text)
     ]
 
 
