@@ -6,9 +6,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from casegraph.core.postings import Floats
+from casegraph.graph_model.component_names import Names
 from casegraph.graph_model.signals import CLEAR, Signal, Suspect, Telemetry
 from casegraph.telemetry.suspects.lineup import WEIGHTS, lineup_of
-from casegraph.telemetry.suspects.naming import Names
 
 MOST_SUSPECTS = 10
 _MOST_SIGNALS = 5
