@@ -39,8 +39,9 @@ def test_each_query_finds_its_rows_and_no_other_tenants(new_place):
     record_history(place.open())
     # The neighbour has the same ids, so any of its rows would change a count.
     record_history(new_place("neo4j").open())
-    assert len(place.run("neo4j", "kit").stdout.splitlines()) == 10
-    unrun = set(QUERIES)
+    assert len(place.run("neo4j", "kit").stdout.splitlines()) == 1 + len(QUERIES)
+    # test_neo4j_components.py runs these two.
+    unrun = set(QUERIES) - {"call_graph", "signals"}
 
     def rows(name, **parameters):
         unrun.discard(name)

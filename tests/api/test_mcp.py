@@ -146,9 +146,9 @@ def test_a_server_lets_go_of_the_idlest_tenant_and_loses_nothing(site):
     callers = Callers(memory, Metrics())
     busy, idle = (callers.of(token).memory for token in tokens[:2])
     for token in tokens[2:]:
-        assert callers.of(tokens[0]).memory is busy
+        assert callers.of(tokens[0]).memory.parts is busy.parts
         callers.of(token)
     idle.start("from a request that was still running", id="late")
     reopened = callers.of(tokens[1]).memory
-    assert (reopened is idle, reopened.get("late").status) == (False, "open")
+    assert (reopened.parts is idle.parts, reopened.get("late").status) == (False, "open")
     callers.close()

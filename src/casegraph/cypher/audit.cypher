@@ -17,6 +17,11 @@ WITH episodes, reduce(page = {length: 0, nodes: 0}, e IN episodes |
 UNWIND episodes[..page.length] AS e
 WITH e, COUNT { (e)-[:HAS_DECISION]->()-[:BASED_ON|LEADS_TO|TRIGGERS*0..2]->() }
       + COUNT { (e)-[:TRIGGERS|CAUSED_BY]->() } AS nodes,
-  COUNT { (e)-[:HAS_DECISION*0..1]->()-[:TRIED|FIXED_BY|RULED_OUT]->() } AS links
+  COUNT { (e)-[:HAS_DECISION*0..1]->()-[:TRIED|FIXED_BY|RULED_OUT]->() } AS links,
+  COUNT { (e)-[:LOCATED_IN]->() } + COUNT {
+    MATCH (e)-[:HAS_DECISION]->()-[seen:OBSERVED]->(c)
+    WHERE COUNT { (c)-[:CALLS]->(callee) WHERE callee.name IN seen.callees } = size(seen.callees)
+  } AS components
+WITH e, nodes <> e.nodes OR links <> e.links OR components <> coalesce(e.components, 0) AS is_broken
 RETURN max(e.seq) AS last,
-  collect(CASE WHEN nodes <> e.nodes OR links <> e.links THEN e.id END) AS broken
+  collect(CASE WHEN is_broken THEN e.id END) AS broken

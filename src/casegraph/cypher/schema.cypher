@@ -6,6 +6,8 @@ CREATE CONSTRAINT casegraph_decision IF NOT EXISTS FOR (d:DecisionPoint) REQUIRE
 CREATE CONSTRAINT casegraph_cause IF NOT EXISTS FOR (c:Cause) REQUIRE (c.tenant, c.scene, c.name) IS UNIQUE;
 CREATE CONSTRAINT casegraph_action IF NOT EXISTS FOR (a:Action)
   REQUIRE (a.tenant, a.scene, a.key) IS UNIQUE;
+CREATE CONSTRAINT casegraph_component IF NOT EXISTS FOR (c:Component)
+  REQUIRE (c.tenant, c.scene, c.name) IS UNIQUE;
 CREATE CONSTRAINT casegraph_note IF NOT EXISTS FOR (n:CasegraphNote) REQUIRE (n.tenant, n.key) IS UNIQUE;
 CREATE INDEX casegraph_episode_seq IF NOT EXISTS FOR (e:Episode) ON (e.tenant, e.seq);
 CREATE INDEX casegraph_entry_seq IF NOT EXISTS FOR (n:CasegraphEntry) ON (n.tenant, n.seq);

@@ -170,6 +170,7 @@ def _diagnose(memory: Memory, case: Solved) -> JudgedAnswer:
         "scene": case.scene,
         "conditions": case.conditions,
         "empty": case.empty,
+        "telemetry": case.telemetry,
         "k": metrics.TOP,
     }
     found = asking.diagnose(memory.parts, incident)
@@ -179,4 +180,6 @@ def _diagnose(memory: Memory, case: Solved) -> JudgedAnswer:
         probability=found.causes[0].probability if found.causes else 0,
         abstained=found.abstained,
         calibrated=found.calibrated,
+        component=case.component if case.telemetry else None,
+        suspects=[each.component for each in found.suspects],
     )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from casegraph.evaluation.results import Accuracy, Bin, Confusion, Coverage, Scores
+from casegraph.evaluation.results import Accuracy, Bin, Confusion, Coverage, Scores, SuspectAccuracy
 
 BINS = 10
 """Of the reliability plot, and the steps of the coverage curve. Ten is the custom."""
@@ -30,6 +30,9 @@ class JudgedAnswer(NamedTuple):
     """Whether the past held this cause."""
     commonest: Sequence[str] = ()
     by_text: Sequence[str] | None = None
+    component: str | None = None
+    """The one at fault, if the case has telemetry."""
+    suspects: Sequence[str] = ()
 
     @property
     def right(self) -> bool:
@@ -100,6 +103,11 @@ def confusion(answers: Sequence[JudgedAnswer]) -> tuple[Confusion, ...]:
     )
 
 
+def suspect_accuracy(answers: Sequence[JudgedAnswer]) -> SuspectAccuracy | None:
+    located = [(each.component, each.suspects) for each in answers if each.component]
+    return SuspectAccuracy(**dict(accuracy(located)), asked=len(located)) if located else None
+
+
 def scores(answers: Sequence[JudgedAnswer], past: int) -> Scores:
     bins = reliability(answers)
     answered = [each.right for each in answers if not each.abstained]
@@ -118,6 +126,7 @@ def scores(answers: Sequence[JudgedAnswer], past: int) -> Scores:
         unseen_abstained=sum(each.abstained and not each.seen for each in answers),
         commonest_cause=accuracy((each.cause, each.commonest) for each in answers),
         text_only=text_only,
+        suspects=suspect_accuracy(answers),
         reliability=bins,
         coverage=coverage(answers),
     )

@@ -1,7 +1,7 @@
 """Wasted cost: what is spent on an incident before the fix that works.
 
-Each cause has one fix, which always works. An incident starts from its text alone, and a check
-shows what its case recorded of that condition, or nothing.
+Each cause has one fix, which always works. An incident starts from its text and telemetry, and
+a check shows what its case recorded of that condition, or nothing.
 """
 
 from collections.abc import Collection, Sequence
@@ -12,6 +12,7 @@ from typing import TypeVar
 from casegraph.diagnosis.results import Diagnosis
 from casegraph.evaluation.results import WastedCost
 from casegraph.evaluation.solved import Solved
+from casegraph.facade import asking
 from casegraph.memory import Memory
 from casegraph.recall.questions import MAX_K
 
@@ -40,14 +41,17 @@ class _Investigation:
 
     def diagnose(self, k: int) -> Diagnosis:
         held = self.case.conditions
-        return self.memory.diagnose(
-            self.case.text,
-            scene=self.case.scene,
-            conditions={name: held[name] for name in self.checked if name in held},
-            empty=[name for name in self.checked if name not in held],
-            failed=self.failed,
-            k=k,
-        )
+        found = {name: held[name] for name in self.checked if name in held}
+        incident = {
+            "text": self.case.text,
+            "scene": self.case.scene,
+            "conditions": self.case.read_conditions | found,
+            "telemetry": self.case.telemetry,
+            "empty": [name for name in self.checked if name not in held],
+            "failed": self.failed,
+            "k": k,
+        }
+        return asking.diagnose(self.memory.parts, incident)
 
     @property
     def spent(self) -> int:

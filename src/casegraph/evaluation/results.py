@@ -14,6 +14,13 @@ class Accuracy(Model):
     top3: float
 
 
+class SuspectAccuracy(Accuracy):
+    """How often the suspects named the component at fault."""
+
+    asked: int
+    """The asked cases that have telemetry, and whose component is known."""
+
+
 class Bin(Model):
     """Answers of about one probability, and the share of them that were right."""
 
@@ -102,6 +109,7 @@ class Scores(Accuracy):
     commonest_cause: Accuracy
     text_only: Accuracy | None
     """None where no asked case has text."""
+    suspects: SuspectAccuracy | None = None
     reliability: tuple[Bin, ...]
     coverage: tuple[Coverage, ...]
 

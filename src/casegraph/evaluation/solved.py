@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 
 from casegraph.core.values import EPOCH, Conditions
 from casegraph.graph_model import steps
+from casegraph.graph_model.component_links import component_at_fault
 from casegraph.graph_model.curation import Curation
 from casegraph.graph_model.exchange import to_export
 from casegraph.graph_model.inputs import Case, GivenDecision, GivenFinding
 from casegraph.graph_model.models import CHECK, Episode
+from casegraph.graph_model.signals import Telemetry
 
 
 class Stage(NamedTuple):
@@ -19,10 +21,15 @@ class Stage(NamedTuple):
     conditions: Conditions
     empty: tuple[str, ...] = ()
     """The conditions that it looked at, and found nothing."""
+    telemetry: Telemetry | None = None
 
     def without(self, names: Collection[str]) -> "Stage":
         kept = {name: value for name, value in self.conditions.items() if name not in names}
-        return Stage(kept, tuple(name for name in self.empty if name not in names))
+        telemetry = self.telemetry
+        if telemetry:
+            read = tuple(name for name in telemetry.conditions if name in kept)
+            telemetry = telemetry.model_copy(update={"conditions": read})
+        return Stage(kept, tuple(name for name in self.empty if name not in names), telemetry)
 
 
 class Solved(NamedTuple):
@@ -36,6 +43,8 @@ class Solved(NamedTuple):
     stages: tuple[Stage, ...]
     """The opening comes first."""
     cause: str
+    component: str | None = None
+    """Where the fault lay, if that was said or the cause names it."""
 
     @classmethod
     def of(cls, episode: Episode, has_time: bool) -> "Solved":
@@ -49,14 +58,32 @@ class Solved(NamedTuple):
             time=episode.time if has_time else None,
             confirmed_at=confirmation.time if has_time else None,
             text=episode.text,
-            stages=tuple(Stage(each.conditions, each.empty) for each in decisions),
+            stages=tuple(Stage(each.conditions, each.empty, each.telemetry) for each in decisions),
             cause=episode.cause,
+            component=component_at_fault(episode),
         )
 
     @property
     def conditions(self) -> Conditions:
         """All that were found, each with its latest value."""
         return {name: value for stage in self.stages for name, value in stage.conditions.items()}
+
+    @property
+    def telemetry(self) -> Telemetry | None:
+        """The latest reading."""
+        return next((stage.telemetry for stage in reversed(self.stages) if stage.telemetry), None)
+
+    @property
+    def read_conditions(self) -> Conditions:
+        """Those that were read in its telemetry."""
+        found = self.conditions
+        readings = (stage.telemetry for stage in self.stages if stage.telemetry)
+        return {name: found[name] for reading in readings for name in reading.conditions}
+
+    @property
+    def given_conditions(self) -> Conditions:
+        read = self.read_conditions
+        return {name: value for name, value in self.conditions.items() if name not in read}
 
     @property
     def empty(self) -> tuple[str, ...]:
@@ -84,20 +111,25 @@ class Solved(NamedTuple):
             "text": self.text,
             "conditions": opening.conditions,
         }
-        if not later:
-            return {**row, "cause": self.cause}
-        return to_export(self._investigated(Case(**row), later))
+        if not later and not opening.telemetry:
+            return {**row, "cause": self.cause, "component": self.component}
+        return to_export(self._investigated(Case(**row), stages))
 
-    def _investigated(self, opening: Case, later: list[Stage]) -> Episode:
+    def _investigated(self, opening: Case, stages: list[Stage]) -> Episode:
         """The steps' own texts are left out, as diagnosis never reads them."""
         time = self.time or EPOCH
         episode = steps.open_episode(opening, self.id, opening.write_hash(), time)
-        for number, stage in enumerate(later, start=1):
+        for number, stage in enumerate(stages[1:], start=1):
             check = GivenDecision(
                 text="", decision_type=CHECK, conditions=stage.conditions, empty=stage.empty
             )
             episode = steps.decide(episode, check, f"{self.id}#{number}", time)
-        finding = GivenFinding(cause=self.cause, time=self.confirmed_at)
+        with_telemetry = (
+            step.model_copy(update={"telemetry": stage.telemetry})
+            for step, stage in zip(episode.decisions, stages, strict=True)
+        )
+        episode = episode.with_decisions(with_telemetry)
+        finding = GivenFinding(cause=self.cause, component=self.component, time=self.confirmed_at)
         return steps.resolve(episode, finding, Curation(), steps.IMPORTER, time)
 
 

@@ -78,6 +78,8 @@ def methods(scores: Scores) -> SummaryTable:
         row("Text only", scores.text_only),
         row("Commonest cause", scores.commonest_cause),
     ]
+    if scores.suspects:
+        rows.append(row("Suspects, for the component", scores.suspects))
     return SummaryTable(("Method", "Top-1", "Top-3"), rows)
 
 
@@ -144,10 +146,15 @@ def _cells_by_heading(scene: SceneEvaluation) -> dict[str, str]:
 
 def findings(evaluation: Evaluation) -> list[str]:
     lines = [_on_calibration(evaluation), _on_abstention(evaluation), *_on_unseen(evaluation)]
+    if evaluation.suspects:
+        lines.append(
+            f"Suspects are scored on {_cases(evaluation.suspects.asked)} with telemetry and a "
+            "known component. They need not have been at fault before."
+        )
     if evaluation.wasted_cost:
         lines.append(
             f"Wasted cost is the mean over {_cases(evaluation.wasted_cost.repaired)}, from the "
-            f"text alone to the right fix. A check costs {CHECK_COST} and a wrong fix "
+            f"text and any telemetry to the right fix. A check costs {CHECK_COST} and a wrong fix "
             f"{WRONG_FIX_COST}."
         )
     if evaluation.replay:

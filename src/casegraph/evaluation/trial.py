@@ -174,6 +174,8 @@ def _scored(
     whole_past = CurvePoint(past=scores.past, top1=scores.top1, top3=scores.top3)
     unseen_causes = metrics.vote(answer.cause for answer in answers if not answer.seen)
     cases = trial.taught + [each.case for each in trial.answered]
+    # Telemetry is there before the cause is known, so it may tell the cause as plainly as it likes.
+    leaks = find_leaks([(case.text, case.given_conditions, case.cause) for case in cases])
     return SceneEvaluation(
         # No replay starts calibrated. What matters is whether it got there.
         **dict(scores, calibrated=answers[-1].calibrated if is_replay else scores.calibrated),
@@ -181,7 +183,7 @@ def _scored(
         split=trial.split,
         ignored=tuple(sorted(ignored)),
         unseen_causes=tuple(unseen_causes),
-        leaks=tuple(find_leaks([(case.text, case.conditions, case.cause) for case in cases])),
+        leaks=tuple(leaks),
         near_twins=near_twins(trial.taught, trial.answered, is_replay=is_replay),
         confusion=metrics.confusion(answers),
         learning_curve=() if curve is None else (*curve, whole_past),

@@ -8,6 +8,7 @@ from typing import Any
 
 import networkx
 
+from casegraph.graph_model.component_links import component_at_fault, components_at
 from casegraph.graph_model.curation import Curation
 from casegraph.graph_model.links import links_of
 from casegraph.graph_model.models import Episode
@@ -18,6 +19,7 @@ from casegraph.graph_model.projection import (
     episode_node,
     reflection_node,
 )
+from casegraph.graph_model.read_conditions import with_readings_told_once
 from casegraph.graph_model.trust import as_counted
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -39,7 +41,7 @@ def to_networkx(episode: Episode) -> "networkx.DiGraph[str]":
     root = "Episode:0"
     points: list[str] = []
     graph.add_node(root, label="Episode", **episode_node(episode))
-    for position, decision in enumerate(as_counted(episode).decisions):
+    for position, decision in enumerate(with_readings_told_once(as_counted(episode)).decisions):
         tree = decision_tree(decision, position)
         point = hang(root, "HAS_DECISION", "DecisionPoint", tree["node"])
         if points:
@@ -68,7 +70,29 @@ def to_networkx(episode: Episode) -> "networkx.DiGraph[str]":
         else:
             action = {**target, "key": link.target}
             actions[link.target] = hang(start, link.type, "Action", action, **link.properties())
+    _add_components(graph, episode, root, points)
     return graph
+
+
+def _add_components(
+    graph: "networkx.DiGraph[str]", episode: Episode, root: str, points: list[str]
+) -> None:
+    keys: dict[str, str] = {}
+
+    def component(name: str) -> str:
+        if name not in keys:
+            keys[name] = f"Component:{len(graph)}"
+            graph.add_node(keys[name], label="Component", name=name, scene=episode.scene)
+        return keys[name]
+
+    for point, step in zip(points, as_counted(episode).decisions, strict=True):
+        for caller, callees in components_at(step).items():
+            graph.add_edge(point, component(caller), type="OBSERVED")
+            for callee in callees:
+                graph.add_edge(component(caller), component(callee), type="CALLS")
+    at_fault = component_at_fault(episode)
+    if at_fault:
+        graph.add_edge(root, component(at_fault), type="LOCATED_IN")
 
 
 def to_graphml(episode: Episode) -> str:

@@ -7,7 +7,9 @@ import hashlib
 import json
 from typing import Any
 
-from casegraph.graph_model.models import CHECK, Decision, Episode, Evidence, Outcome, Reflection
+from casegraph.graph_model.models import CHECK, SIGNAL, Decision, Episode, Evidence, Outcome, Reflection
+from casegraph.graph_model.read_conditions import read_by
+from casegraph.graph_model.signals import Signal
 
 Properties = dict[str, Any]
 _CAPTION_LENGTH = 60
@@ -28,6 +30,7 @@ def episode_node(episode: Episode) -> Properties:
         owner=episode.owner,
         agent=episode.agent,
         version=episode.version,
+        component=episode.component,
         detail=episode.detail,
         action=episode.action,
         url=episode.url,
@@ -36,8 +39,16 @@ def episode_node(episode: Episode) -> Properties:
 
 
 def decision_tree(decision: Decision, position: int) -> Properties:
-    """A decision point's node, with the nodes that hang from it."""
-    vector = json.dumps(decision.conditions, sort_keys=True, ensure_ascii=False)
+    """A decision point's node, with the nodes that hang from it.
+
+    Neo4j keeps a property's name for ever, and is slow to make one. So the conditions that were
+    read in telemetry, whose names may quote a log, go into two lists.
+    """
+    read = read_by(decision)
+    numbers = {name: float(value) for name, value in read.items() if isinstance(value, int | float)}
+    given = {name: value for name, value in decision.conditions.items() if name not in read}
+    signals = {each.text: each for each in decision.telemetry.signals} if decision.telemetry else {}
+    vector = json.dumps(given, sort_keys=True, ensure_ascii=False)
     checked = [*decision.added, *decision.empty] if decision.decision_type == CHECK else []
     node = _present(
         name=decision.text[:_CAPTION_LENGTH] or decision.decision_type,
@@ -57,13 +68,16 @@ def decision_tree(decision: Decision, position: int) -> Properties:
         retracted=decision.retracted or None,
         recorded_by=decision.recorded_by,
         confirmed=decision.confirmed,
+        onset=decision.telemetry.onset if decision.telemetry else None,
+        read_names=list(numbers) or None,
+        read_values=list(numbers.values()) or None,
     )
-    for name, value in decision.conditions.items():
+    for name, value in given.items():
         # Neo4j refuses a list of mixed types.
         node[f"c_{name}"] = [str(tag) for tag in value] if isinstance(value, list) else value
     return {
         "node": node,
-        "evidence": [_evidence_node(evidence) for evidence in decision.evidence],
+        "evidence": [_evidence_node(evidence, signals) for evidence in decision.evidence],
         "outcomes": [_outcome_tree(outcome) for outcome in decision.outcomes],
     }
 
@@ -88,14 +102,25 @@ def cause_links(episode: Episode) -> list[Properties]:
     return [{"name": name, "confirmed": confirmed} for name, confirmed in links.items()]
 
 
-def _evidence_node(evidence: Evidence) -> Properties:
-    return _present(
+def _evidence_node(evidence: Evidence, signals: dict[str, Signal]) -> Properties:
+    """`signals` are the step's, by their text."""
+    node = _present(
         name=evidence.source_id[:_CAPTION_LENGTH],
         source_type=evidence.source_type,
         source_id=evidence.source_id,
         relevance_score=evidence.relevance,
         status=evidence.status,
         summary=evidence.summary,
+    )
+    signal = signals.get(evidence.summary or "")
+    if signal is None or evidence.source_type != SIGNAL:
+        return node
+    return node | _present(
+        name=signal.text[:_CAPTION_LENGTH],
+        component=signal.component,
+        read_in=signal.source,
+        strength=round(signal.strength, 2),
+        began=signal.time,
     )
 
 

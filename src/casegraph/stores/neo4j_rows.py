@@ -5,6 +5,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from casegraph.cypher import query
+from casegraph.graph_model.component_links import (
+    component_at_fault,
+    components_at,
+    may_have_components,
+)
 from casegraph.graph_model.curation import CURATION_KEY, Curation, read_curation
 from casegraph.graph_model.links import Link, draw_alike, links_of
 from casegraph.graph_model.models import Episode
@@ -15,6 +20,7 @@ from casegraph.graph_model.projection import (
     episode_node,
     reflection_node,
 )
+from casegraph.graph_model.read_conditions import with_readings_told_once
 from casegraph.graph_model.trust import as_counted
 from casegraph.stores.neo4j_weight import abridged, check_weights, weight_from
 from casegraph.stores.store import Commit, EpisodeWrite, StoredEpisode
@@ -31,9 +37,11 @@ class Statement(NamedTuple):
 class _Write(NamedTuple):
     stored: StoredEpisode
     episode: Episode
-    """As `as_counted` gives it."""
+    """As `as_counted` gives it, with each reading told once."""
     drawn: Episode
     links: list[Link]
+    at_fault: str | None
+    """The component in which its confirmed cause lay."""
     is_new: bool
     kept: int
     """How many of its first steps are in the graph already, unchanged."""
@@ -56,6 +64,11 @@ def statements_of(tenant: str, commit: Commit, curation: Curation) -> Iterator[S
     removed = [episode.id for episode in commit.removed]
     pruned = [{"id": write.stored.id, "keep": write.kept} for write in saved if not write.is_new]
     pruned += [{"id": id, "keep": 0} for id in removed]
+    replaced = [*commit.removed, *(write.before for write in commit.episodes if write.before)]
+    located = {episode.id for episode in replaced if may_have_components(episode)}
+    if located:
+        rows = [row for row in pruned if row["id"] in located]
+        yield Statement(query("unlink_components"), {"tenant": tenant, "episodes": rows})
     if pruned:
         yield Statement(query("unlink", "prune"), {"tenant": tenant, "episodes": pruned})
     if removed or commit.unset:
@@ -76,6 +89,9 @@ def statements_of(tenant: str, commit: Commit, curation: Curation) -> Iterator[S
     linked = [_links(write.episode, write.links, write.kept) for write in writes if write.links]
     if linked:
         yield Statement(query("link"), {"tenant": tenant, "episodes": linked})
+    placed = [row for row in map(_components, writes) if row["at_fault"] or row["steps"]]
+    if placed:
+        yield Statement(query("link_components"), {"tenant": tenant, "episodes": placed})
 
 
 def relinking(tenant: str, episodes: Sequence[Episode], curation: Curation) -> Iterator[Statement]:
@@ -107,12 +123,34 @@ def _links(episode: Episode, links: Sequence[Link], kept: int) -> Properties:
     return {"id": episode.id, "scene": episode.scene, "count": len(links), **by_type}
 
 
+def _components(write: _Write) -> Properties:
+    """For link_components.cypher. The steps that are kept have their links already."""
+    steps = []
+    for step in write.drawn.decisions[write.kept :]:
+        seen = [{"name": name, "callees": callees} for name, callees in components_at(step).items()]
+        if seen:
+            steps.append({"id": step.id, "components": seen})
+    return {
+        "id": write.episode.id,
+        "scene": write.episode.scene,
+        "at_fault": [write.at_fault] if write.at_fault else [],
+        "steps": steps,
+    }
+
+
 def _prepared(write: EpisodeWrite, curation: Curation) -> _Write:
     whole = write.after or write.stored.episode()
-    episode = as_counted(whole)
-    kept = _common_steps(as_counted(write.before), episode) if write.before else 0
-    links = links_of(whole, curation)
-    return _Write(write.stored, episode, abridged(episode), links, write.before is None, kept)
+    counted = as_counted(whole)
+    episode = with_readings_told_once(counted)
+    return _Write(
+        stored=write.stored,
+        episode=episode,
+        drawn=abridged(episode),
+        links=links_of(whole, curation),
+        at_fault=component_at_fault(whole),
+        is_new=write.before is None,
+        kept=_common_steps(as_counted(write.before), counted) if write.before else 0,
+    )
 
 
 def _is_bare(write: _Write) -> bool:
@@ -171,6 +209,7 @@ def _common_steps(before: Episode, after: Episode) -> int:
 
 def _node(tenant: str, write: _Write) -> Properties:
     is_whole = write.drawn is write.episode
+    observed = sum(len(components_at(step)) for step in write.drawn.decisions)
     return {
         **episode_node(write.episode),
         **write.stored._asdict(),
@@ -179,6 +218,7 @@ def _node(tenant: str, write: _Write) -> Properties:
         # The audit passes over an abridged graph, of which format 1 may have drawn more.
         "nodes": _count_nodes(write.episode) if is_whole else None,
         "links": len(write.links),
+        "components": observed + bool(write.at_fault) or None,
         "abridged": None if is_whole else True,
     }
 

@@ -6,13 +6,17 @@ A small record can make a large graph, because each step's node repeats the cond
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
+from casegraph.graph_model.component_links import components_at
 from casegraph.graph_model.models import Decision, Episode
+from casegraph.graph_model.read_conditions import given_with, read_by
 from casegraph.stores.store import TooLargeError
 
 MOST_WEIGHT = 300_000
 """Of one transaction. Redrawing an episode of four times this weight exhausts a 1 GB heap."""
 _NODE_WEIGHT = 10
 """About what a node has besides its conditions."""
+_LINK_WEIGHT = 5
+"""Of a link to a component or between two. By judgement, half of a node."""
 _CHARACTERS_A_PROPERTY = 50
 """A long value weighs as much as one more property for each of these."""
 
@@ -43,16 +47,24 @@ def abridged(episode: Episode) -> Episode:
 
 
 def _bare(step: Decision) -> Decision:
-    return step.model_copy(update={"conditions": {}, "evidence": (), "outcomes": ()})
+    nothing = {"conditions": {}, "evidence": (), "outcomes": (), "telemetry": None}
+    return step.model_copy(update=nothing)
 
 
 def _weights(episode: Episode) -> Iterator[int]:
     """Of each step, with the nodes that hang from it."""
     by_condition: dict[str, int] = {}
     conditions = 0
-    for position, step in enumerate(episode.decisions):
-        for name in step.added if position else step.conditions:
-            weight = 1 + len(str(step.conditions[name])) // _CHARACTERS_A_PROPERTY
+    for step in episode.decisions:
+        for name, value in given_with(step).items():
+            weight = 1 + len(str(value)) // _CHARACTERS_A_PROPERTY
             conditions += weight - by_condition.get(name, 0)
             by_condition[name] = weight
-        yield conditions + _NODE_WEIGHT * (1 + len(step.evidence) + len(step.outcomes))
+        nodes = 1 + len(step.evidence) + len(step.outcomes)
+        yield conditions + _NODE_WEIGHT * nodes + _weight_of_the_reading(step)
+
+
+def _weight_of_the_reading(step: Decision) -> int:
+    components = components_at(step)
+    links = len(components) + sum(map(len, components.values()))
+    return len(read_by(step)) + _LINK_WEIGHT * links

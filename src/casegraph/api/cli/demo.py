@@ -1,4 +1,4 @@
-"""`demo`: one investigation in a scratch memory."""
+"""`demo`: two investigations in a scratch memory."""
 
 import tempfile
 from typing import TYPE_CHECKING
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import typer
 
 from casegraph.api.cli.console import say
-from casegraph.api.cli.diagnosis_views import show_causes, show_diagnosis, show_steps
+from casegraph.api.cli.diagnosis_views import show_causes, show_diagnosis, show_steps, show_suspects
 from casegraph.api.cli.episode_views import show_episode
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ _STRANGER = "Badge reader rejects every card"
 
 @commands.command()
 def demo() -> None:
-    """Diagnose a fault in a synthetic plant history.
+    """Diagnose a fault in a synthetic plant history, and one in synthetic telemetry.
 
     It works in a scratch memory, and touches none of yours.
     """
@@ -53,6 +53,19 @@ def demo() -> None:
         diagnosis = memory.diagnose(_STRANGER, scene="cooling")
         say(f"Abstained: {diagnosis.abstained}, with novelty {diagnosis.novelty:.2f}.")
         _investigate(memory)
+        _read_telemetry(memory)
+
+
+def _read_telemetry(memory: "Memory") -> None:
+    from casegraph.api.shop_incident import ALERT, shop_incident
+
+    say(f'\nAnother system, with no history: "{ALERT}"', "bold")
+    say("The alert comes with synthetic metrics, logs and a call graph.")
+    episode = memory.start(**shop_incident(), id="shop-1")
+    show_suspects(episode.diagnose())
+    episode.resolve("memory leak", component="cart", action="Roll back", by="demo")
+    say("\nThe incident, as it was recorded", "bold")
+    show_episode(episode.get())
 
 
 def _investigate(memory: "Memory") -> None:

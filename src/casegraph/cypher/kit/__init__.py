@@ -17,6 +17,8 @@ QUERIES = (
     "failed_actions",
     "recurring_lessons",
     "unreliable_sources",
+    "call_graph",
+    "signals",
 )
 
 
