@@ -69,7 +69,7 @@ def test_from_the_shell_an_empty_memory_names_the_suspect_first(place, folder):
 def test_a_questions_paths_start_at_its_file_and_an_options_at_the_shell(place, folder):
     quiet = "\n".join(SHOP["series"].splitlines()[:40])
     Path("quiet.csv").write_text(quiet)
-    questions = [{"id": "loud", **SHOP, **FILES}, {"id": "quiet", "time": "not read"}]
+    questions = [{"id": "loud", **SHOP, **FILES}, {"id": "quiet", "scene": "shop"}]
     (folder / "new.jsonl").write_text("\n".join(map(json.dumps, questions)))
     loud, quiet = place.json("diagnose", "--from", folder / "new.jsonl", "--series", "quiet.csv")
     assert loud["suspects"][0]["component"] == "cart"

@@ -16,7 +16,9 @@ def place(new_place):
 
 
 def components(place):
-    return sorted(name for (name,) in place.cypher("MATCH (c:Component {tenant: $t}) RETURN c.name"))
+    return sorted(
+        name for (name,) in place.cypher("MATCH (c:Component {tenant: $t}) RETURN c.name")
+    )
 
 
 def calls(place):
@@ -41,8 +43,8 @@ def test_the_kit_shows_the_call_graph_its_faults_and_an_episodes_signals(place, 
     assert calls(place) == sorted(SHOP["topology"])
     signals = kit(place, "signals", id="said")
     strongest = memory.get("said").telemetry.signals[0]
-    assert (signals[0]["signal"], signals[0]["component"]) == (strongest.text, strongest.component)
-    assert {row["confirmed"] for row in signals} == {True}
+    assert signals[0][:3] == [strongest.text, strongest.component, strongest.source]
+    assert {confirmed for *_, confirmed in signals} == {True}
     assert memory.verify().problems == ()
 
 
@@ -93,7 +95,7 @@ def test_components_go_with_a_retraction_and_with_cooling_and_come_back(place, m
     assert components(place) == []
     episode.attach(topology=[("web", "cart")])
     episode.resolve("cart is full")
-    place.open(hot_episodes=0).tiers.rebalance()
+    place.open(hot_days=1).tiers.rebalance()
     assert components(place) == []
     memory.tiers.restore("a")
     assert calls(place) == [("web", "cart")]
@@ -103,7 +105,9 @@ def test_components_go_with_a_retraction_and_with_cooling_and_come_back(place, m
 def test_verify_finds_a_lost_link_to_a_component(place, memory, link):
     memory.start("Slow", id="a", topology=[("web", "cart")]).resolve("cart is full")
     place.cypher(f"MATCH ()-[link:{link}]->(:Component {{tenant: $t, name: 'cart'}}) DELETE link")
-    assert memory.verify().problems == ("The graph of episode 'a' has lost or gained nodes or links.",)
+    assert memory.verify().problems == (
+        "The graph of episode 'a' has lost or gained nodes or links.",
+    )
 
 
 def test_conditions_that_were_read_are_drawn_once_and_name_no_property(place, memory):
@@ -111,11 +115,17 @@ def test_conditions_that_were_read_are_drawn_once_and_name_no_property(place, me
     episode.check("region", "north")
     opening, step = (
         dict(node)
-        for (node,) in place.cypher("MATCH (d:DecisionPoint {tenant: $t}) RETURN d ORDER BY d.position")
+        for (node,) in place.cypher(
+            "MATCH (d:DecisionPoint {tenant: $t}) RETURN d ORDER BY d.position"
+        )
     )
     assert [name for name in opening if name.startswith("c_")] == ["c_load"]
-    assert sorted(name for name in step if name[:2] == "c_" or "read" in name) == ["c_load", "c_region"]
+    assert sorted(name for name in step if name[:2] == "c_" or "read" in name) == [
+        "c_load",
+        "c_region",
+    ]
     name = opening["read_names"][0]
     value = episode.get().conditions[name]
-    (row,) = kit(place, "episodes_by_condition", condition=name, low=value, high=value)
-    assert (row["episode"], row["value"]) == ("a", value)
+    rows = kit(place, "episodes_by_condition", condition=name, low=value, high=value)
+    ((id, _, _, found, *_),) = rows
+    assert (id, found) == ("a", value)

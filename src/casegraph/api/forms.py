@@ -31,7 +31,8 @@ def question_fields(case: Mapping[str, Any], defaults: Mapping[str, Any]) -> dic
     for name in (*_ASKED, *_OF_A_DIAGNOSIS):
         if name in defaults and case.get(name) is not None:
             fields[name] = _added_to(defaults[name], case[name])
-    telemetry = telemetry_fields(case)
+    shared = {kind: defaults.get(kind) for kind in KINDS}
+    telemetry = telemetry_fields(shared | dict(case))
     return fields | {name: value for name, value in telemetry.items() if name in defaults}
 
 

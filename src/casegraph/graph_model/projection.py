@@ -7,7 +7,15 @@ import hashlib
 import json
 from typing import Any
 
-from casegraph.graph_model.models import CHECK, SIGNAL, Decision, Episode, Evidence, Outcome, Reflection
+from casegraph.graph_model.models import (
+    CHECK,
+    SIGNAL,
+    Decision,
+    Episode,
+    Evidence,
+    Outcome,
+    Reflection,
+)
 from casegraph.graph_model.read_conditions import read_by
 from casegraph.graph_model.signals import Signal
 
