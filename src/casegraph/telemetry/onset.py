@@ -4,15 +4,17 @@ What is abnormal after the alert is followed back for as long as it was abnormal
 cumulative sum of Page (1954). The onset is where enough of it starts.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from casegraph.core.postings import Floats, Longs
 from casegraph.errors import InvalidInputError
 from casegraph.telemetry.event_rates import event_rates
 from casegraph.telemetry.series import rows
-from casegraph.telemetry.series.changes import ABNORMAL, CLEAR, vanished
+from casegraph.telemetry.series.changes import ABNORMAL, CLEAR, corroborated_mean, vanished
 from casegraph.telemetry.series.metrics import Metrics, metrics_of
-from casegraph.telemetry.series.normal import normal_of
+from casegraph.telemetry.series.normal import LEAST_SAMPLES, normal_of
 from casegraph.telemetry.window import Window
 
 _SHARES_TAKEN_AS_NORMAL = (1 / 2, 1 / 4)
@@ -22,90 +24,105 @@ _LEAST_CHANGE = 5
 """In normal spreads. A metric that is nearer to normal after the alert has no say."""
 _MOST_VOTERS = 10
 """The most changed. Among thousands, many metrics always wander."""
-_SHARE_OF_THE_CHANGE = 0.25
-"""A wobble under this share of what came next does not show that the alert was late."""
-_SHARE_OF_A_BEGINNING = 0.03
 _MOST_EVIDENCE = 1
-"""What one abnormal sample counts for, in normal ones. It bridges that long a lull, and no more."""
-_QUORUM = 1 / 3
-"""Of the change. It is under half, as a cause moves before its many effects do."""
+"""What one abnormal sample counts for, in normal ones. So a lone blip does not reach back."""
+_LEAST_LEAD = 2
+"""In samples. Clocks and the intervals that samples sum up differ by one, which does no harm
+unless hardly a sample follows the alert."""
+_OVER_BY_THE_ALERT = 2
+"""In samples: how long before its alert a brief fault is looked for."""
+
+
+class _Ballot(NamedTuple):
+    share: float
+    """A metric votes for where it first reached this share of its change, and stayed."""
+    quorum: float
+    """The share of the votes that must be for a start, or for an earlier one."""
+
+
+# All are by judgement, and were checked on past incidents and synthetic ones.
+_IS_LATE = _Ballot(share=0.25, quorum=0.5)
+_IS_VERY_LATE = _Ballot(share=0.25, quorum=0.9)
+"""For a start before all the logs and traces, which were presumably exported to show it."""
+_BEGINNING = _Ballot(share=0.03, quorum=1 / 3)
+"""Once the alert is known to be late: a change starts small, and a cause moves first."""
 
 
 def onset_in(window: Window, alert_us: int | None) -> int:
     """At or before the alert, which is left as it is unless the data shows an earlier start."""
-    views = _views(window)
-    for metrics in views:
-        onset = _onset(metrics, alert_us)
+    events = event_rates(window)
+    # Series are the steadier guide. Logs and traces speak where those show nothing.
+    sources = [each for each in (window.series, events) if each is not None and each.values.size]
+    for series in sources:
+        first_event = 0 if events is None else int(np.searchsorted(series.times, events.times[0]))
+        onset = _onset(metrics_of(series), alert_us, first_event)
         if onset is not None:
             return onset
     if alert_us is not None:
         return alert_us
-    if not views:
+    if not sources:
         raise InvalidInputError("the telemetry has no times. Pass the time of the alert.")
     # Nothing changed. People export what led up to now, so the last part is what they ask about.
-    times = views[0].times
+    times = sources[-1].times
     return int(times[len(times) * 3 // 4])
 
 
-def _views(window: Window) -> list[Metrics]:
-    """Series are the steadier guide. Logs and traces speak where those show nothing."""
-    sources = [window.series, event_rates(window)]
-    return [metrics_of(series) for series in sources if series is not None and series.values.size]
-
-
-def _onset(metrics: Metrics, alert_us: int | None) -> int | None:
+def _onset(metrics: Metrics, alert_us: int | None, first_event: int) -> int | None:
     """None if nothing changed."""
-    last = len(metrics.times) - 1
+    times = metrics.times
     if alert_us is None:
-        alert = _greatest_change(metrics)
-    else:
-        alert = min(int(np.searchsorted(metrics.times, alert_us)), last)
-    if alert is None:
-        return None
-    start = _start(metrics, alert)
-    if alert_us is None:
-        return int(metrics.times[alert if start is None else start])
+        guess = _greatest_change(metrics, first_event)
+        if guess is None:
+            return None
+        return int(times[_start(metrics, guess, first_event) or guess])
+    alert = int(np.searchsorted(times, alert_us))
+    start = _start(metrics, alert, first_event)
+    if start is None:
+        # A brief fault, or the window itself, may have ended by the time of the alert.
+        lately = alert - _OVER_BY_THE_ALERT
+        start = _start(metrics, lately, first_event)
     if start is None:
         return None
-    return alert_us if start == alert else int(metrics.times[start])
+    return alert_us if start == alert else int(times[start])
 
 
-def _start(metrics: Metrics, alert: int) -> int | None:
+def _start(metrics: Metrics, alert: int, first_event: int) -> int | None:
     """The column at which the change that follows `alert` began, if there is one."""
     if alert <= _LEAST_NORMAL_SAMPLES:
         return None
-    start = None
     for share in _SHARES_TAKEN_AS_NORMAL:
         normal_samples = max(int(alert * share), _LEAST_NORMAL_SAMPLES)
-        start = _voted_start(metrics, normal_samples, alert, _SHARE_OF_THE_CHANGE)
+        start = _voted_start(metrics, normal_samples, alert, _IS_LATE)
         if start is not None and start > normal_samples:
             break
     if start is None or start == alert:
         return start
     # A short stretch hides how far metrics stray, so all that precedes the start must agree.
-    confirmed = _voted_start(metrics, start, alert, _SHARE_OF_THE_CHANGE)
-    if confirmed is None or confirmed == alert:
+    ballot = _IS_VERY_LATE if start <= first_event else _IS_LATE
+    confirmed = _voted_start(metrics, start, alert, ballot)
+    least_lead = _LEAST_LEAD if len(metrics.times) - alert >= LEAST_SAMPLES else 1
+    if confirmed is None or confirmed > alert - least_lead:
         return alert
-    # The alert was late. A change that grew slowly began before it was large.
-    earliest = max(2 * confirmed - alert, min(normal_samples, confirmed))
-    refined = _voted_start(metrics, earliest, alert, _SHARE_OF_A_BEGINNING)
-    return confirmed if refined is None else min(refined, confirmed)
+    earliest = max(2 * confirmed - alert, normal_samples)
+    if confirmed > first_event:
+        earliest = max(earliest, first_event)
+    beginning = _voted_start(metrics, earliest, confirmed, _BEGINNING) or confirmed
+    return beginning if beginning <= confirmed - _LEAST_LEAD else confirmed
 
 
-def _voted_start(metrics: Metrics, normal_samples: int, alert: int, share: float) -> int | None:
-    """Each changed metric votes for where it first reached `share` of its change, and stayed."""
+def _voted_start(metrics: Metrics, normal_samples: int, alert: int, ballot: _Ballot) -> int | None:
     spreads = _spreads_from_normal(metrics, normal_samples)
-    sizes = np.nan_to_num(rows.mean(spreads[:, alert:]))
+    sizes = np.nan_to_num(corroborated_mean(spreads[:, alert:]))
     voters = np.argsort(-sizes, kind="stable")[:_MOST_VOTERS]
     voters = voters[sizes[voters] >= _LEAST_CHANGE]
     if not len(voters):
         return None
-    limits = np.maximum(ABNORMAL, share * sizes[voters])
+    limits = np.maximum(ABNORMAL, ballot.share * sizes[voters])
     evidence = spreads[voters, normal_samples:alert] / limits[:, None] - 1
     leads = _best_leads(np.nan_to_num(np.minimum(evidence, _MOST_EVIDENCE)))
     weights = np.log(sizes[voters] / ABNORMAL) ** 2
     earliest_first = np.argsort(-leads, kind="stable")
-    has_quorum = np.cumsum(weights[earliest_first]) >= _QUORUM * weights.sum()
+    has_quorum = np.cumsum(weights[earliest_first]) >= ballot.quorum * weights.sum()
     return alert - int(leads[earliest_first[has_quorum.argmax()]])
 
 
@@ -116,7 +133,7 @@ def _best_leads(evidence: Floats) -> Longs:
     return leads
 
 
-def _greatest_change(metrics: Metrics) -> int | None:
+def _greatest_change(metrics: Metrics, first_event: int) -> int | None:
     """The column that best parts a normal stretch from an abnormal one, if any is abnormal."""
     count = len(metrics.times)
     normal_samples = max(count // 4, _LEAST_NORMAL_SAMPLES)
@@ -127,7 +144,7 @@ def _greatest_change(metrics: Metrics) -> int | None:
         return None
     unrest = (np.log(np.maximum(spreads / ABNORMAL, 1)) ** 2).sum(axis=0)
     totals = np.cumsum(np.sqrt(unrest))
-    cuts = np.arange(normal_samples, count)
+    cuts = np.arange(max(normal_samples, first_event if first_event < count else 0), count)
     rise = (totals[-1] - totals[cuts - 1]) / (count - cuts) - totals[cuts - 1] / cuts
     # As in a t-test, a difference between two long stretches is the surer.
     return int(cuts[np.argmax(rise * np.sqrt(cuts * (count - cuts)))])

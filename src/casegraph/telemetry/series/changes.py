@@ -63,7 +63,7 @@ def changes_in(series: Series, onset_us: int) -> Changes:
     after = metrics.values[:, cut:]
     normal = normal_of(before, after, metrics.kinds)
     level = rows.mean(after)
-    shift = (level - normal.level) / normal.spread
+    shift = corroborated_mean((after - normal.level[:, None]) / normal.spread[:, None])
 
     silence = rows.final_run(np.isnan(after))
     stillness = rows.final_run(~(np.abs(rows.steps(after)) > 0))
@@ -96,6 +96,18 @@ def changes_in(series: Series, onset_us: int) -> Changes:
     began = np.append(metrics.times[cut:], onset_us)[first]
     is_signal = is_shifted | (distance >= CLEAR)
     return Changes(metrics, normal, before, after, level, shift, shapes, distance, is_signal, began)
+
+
+def corroborated_mean(spreads: Floats) -> Floats:
+    """Of each row. What rests on one sample counts only by its root, as outliers are common."""
+    mean = rows.mean(spreads)
+    toward = spreads * np.sign(mean)[:, None]
+    of_the_rest = rows.ratio(
+        np.nansum(toward, axis=1) - rows.highest(toward), rows.counts(toward) - 1
+    )
+    size = np.minimum(np.abs(mean), np.fmax(2 * of_the_rest, np.sqrt(np.abs(mean))))
+    signed: Floats = np.sign(mean) * size
+    return signed
 
 
 def _is_lasting(shift: Floats, before: Floats, after: Floats, normal: Normal) -> Mask:
@@ -152,7 +164,9 @@ def vanished(before: Floats, after: Floats, silence: Longs) -> Mask:
     """A metric that is sampled seldom, or often missed, must be silent for longer."""
     known = rows.counts(before)
     gaps = before.shape[1] - known
-    reported_lately = rows.final_run(np.isnan(before)) <= gaps / np.maximum(known, 1) + LEAST_SAMPLES
+    reported_lately = (
+        rows.final_run(np.isnan(before)) <= gaps / np.maximum(known, 1) + LEAST_SAMPLES
+    )
     is_surprising = _is_surprising(silence, gaps, known + gaps, LEAST_SAMPLES - 1)
     is_gone: Mask = (known >= LEAST_SAMPLES) & reported_lately & is_surprising
     return is_gone

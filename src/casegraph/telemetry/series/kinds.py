@@ -24,7 +24,9 @@ _HELD = (
     r"|connections?|conns?|sockets?|fds?|locks?|active|open|free|in ?flight"
 )
 """Things that are held at a moment, and so can leak."""
-_SATURATION = re.compile(rf"\b({_HELD}|cpu|disk\w*|fs|io|iowait|load\d*|gc|throttl\w+|saturat\w+)\b")
+_SATURATION = re.compile(
+    rf"\b({_HELD}|cpu|disk\w*|fs|io|iowait|load\d*|gc|throttl\w+|saturat\w+)\b"
+)
 _TRAFFIC = re.compile(
     r"\b(req|reqs|requests?|[rqt]ps|throughput|traffic|workload|calls?|quer(y|ies)|ops|hits"
     r"|transactions?|messages|packets|receive\w*|transmit\w*|sent|rx|tx)\b"

@@ -37,7 +37,11 @@ def traits_of(changes: Changes) -> dict[str, Traits]:
         }
         for row in own:
             kind = _kind_of_change(changes, row)
-            for trait, values in ((kind, strength), (f"{kind}_size", size), (f"{kind}_share", share)):
+            for trait, values in (
+                (kind, strength),
+                (f"{kind}_size", size),
+                (f"{kind}_share", share),
+            ):
                 traits[trait] = max(traits.get(trait, 0), values[row])
         found[component] = {
             f"series.{trait}": round(float(value), _DECIMALS)
