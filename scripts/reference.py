@@ -15,6 +15,7 @@ from casegraph.facade.actions import Actions
 from casegraph.facade.causes import Causes
 from casegraph.facade.costs import Costs
 from casegraph.facade.handles import DecisionHandle, EpisodeHandle
+from casegraph.facade.prometheus import Prometheus
 from casegraph.facade.rules import Rules
 from casegraph.facade.tiers import Tiers
 from casegraph.facts.facade import Facts
@@ -34,6 +35,7 @@ CLASSES: dict[str, type] = {
     "memory.causes": Causes,
     "memory.actions": Actions,
     "memory.costs": Costs,
+    "memory.prometheus": Prometheus,
     "memory.facts": Facts,
     "memory.rules": Rules,
     "memory.tiers": Tiers,

@@ -104,6 +104,10 @@ class ProbeError(CasegraphError):
     """A probe could not read the state. The action stays as it was."""
 
 
+class QueryError(CasegraphError):
+    """A query of Prometheus gave nothing that can be used. Nothing was written."""
+
+
 class LauncherError(CasegraphError):
     """The local Neo4j could not be fetched, started or stopped."""
 

@@ -31,6 +31,7 @@ from casegraph.facade.handles import (
 from casegraph.facade.health import HealthCheck, run_checks
 from casegraph.facade.ignoring import ignore_conditions
 from casegraph.facade.parts import wire
+from casegraph.facade.prometheus import Prometheus
 from casegraph.facade.rules import Rules
 from casegraph.facade.tiers import Tiers
 from casegraph.graph_model.curation import Curation
@@ -98,6 +99,7 @@ class Memory:
         self.causes = Causes(parts.index, parts.mover, self.settings.scrub_secrets)
         self.actions = Actions(parts.writer, self.settings.scrub_secrets)
         self.costs = Costs(parts.writer)
+        self.prometheus = Prometheus(parts)
         self.rules = Rules(parts.writer, parts.recorder, parts.recaller, parts.clock)
         self.tiers = Tiers(parts)
 

@@ -20,6 +20,7 @@ from pydantic_settings import (
 )
 
 from casegraph.errors import InvalidInputError, did_you_mean
+from casegraph.prometheus_settings import PrometheusSettings, with_tenants_apart
 
 FORMER_DATABASE = "neo4j"
 """Where format 1 kept a graph whose database was not named."""
@@ -80,6 +81,7 @@ _ModelOrFolder = Annotated[str, AfterValidator(_absolute_model)]
 Seconds = Annotated[float, Field(gt=0, le=1e8)]
 _Share = Annotated[float, Field(ge=0, le=1000)]
 Shares = tuple[_Share, _Share, _Share]
+_PrometheusTables = Annotated[tuple[PrometheusSettings, ...], AfterValidator(with_tenants_apart)]
 Days = Annotated[float, Field(ge=0, le=365_000)]
 
 
@@ -197,6 +199,10 @@ class Settings(BaseSettings):
     facts_pool_size: int = Field(
         default=10, ge=1, le=1000, description="The most connections to the facts database."
     )
+    prometheus: _PrometheusTables = Field(
+        default_factory=tuple,
+        description="Each scene's [Prometheus and its queries](prometheus.md#settings).",
+    )
     scene_priorities: dict[str, Annotated[float, Field(ge=0, le=1000)]] = Field(
         default={
             "safety_compliance": 1.0,
@@ -272,7 +278,8 @@ class Settings(BaseSettings):
     def scratch(self, folder: str | Path) -> "Settings":
         """The same on embedded stores in `folder`, with no server, and no helper to outlive it."""
         servers = {name: None for name in type(self).model_fields if name.endswith("_url")}
-        return self.model_copy(update={**servers, "home": Path(folder), "background": False})
+        local = {"home": Path(folder), "background": False, "prometheus": ()}
+        return self.model_copy(update={**servers, **local})
 
     @classmethod
     def settings_customise_sources(
@@ -304,6 +311,16 @@ def _read_file() -> dict[str, Any]:
         ) from None
 
 
+def _in_table(location: tuple[int | str, ...], kind: str, reason: str) -> str:
+    """Says which `[[prometheus]]` table is at fault, and which of its keys."""
+    match location:
+        case (_, int(index), *keys):
+            return ", ".join([f"table {index + 1}", *map(str, keys)]) + f": {reason}"
+    if kind == "tuple_type":
+        return "give a list of tables, which in TOML are each headed [[prometheus]]"
+    return reason
+
+
 def load_settings(base: Settings | None = None, /, **given: Any) -> Settings:
     """Read the settings. An argument that is None counts as not given."""
     chosen = {name: value for name, value in given.items() if value is not None}
@@ -314,11 +331,16 @@ def load_settings(base: Settings | None = None, /, **given: Any) -> Settings:
     except ValidationError as error:
         # Only names and reasons are shown: a rejected value may be a password.
         fault = error.errors()[0]
-        name = str(fault["loc"][0])
+        name, *inside = map(str, fault["loc"])
         if fault["type"] == "extra_forbidden":
-            hint = did_you_mean(name, Settings.model_fields)
-            raise InvalidInputError(f"There is no setting {name!r}.{hint}") from None
+            known = PrometheusSettings.model_fields if inside else Settings.model_fields
+            *_, key = name, *inside
+            where = f" under {name}" if inside else ""
+            hint = did_you_mean(key, known)
+            raise InvalidInputError(f"There is no setting {key!r}{where}.{hint}") from None
         reason = fault["msg"].removeprefix("Value error, ")
+        if name == "prometheus":
+            reason = _in_table(fault["loc"], fault["type"], reason)
         raise InvalidInputError(f"Setting {name} (CASEGRAPH_{name.upper()}): {reason}.") from None
     if base is not None and base.embedder == settings.embedder:
         settings._given_in = base.given_in  # noqa: SLF001

@@ -23,6 +23,7 @@ from casegraph.facade.actions import Actions
 from casegraph.facade.causes import Causes
 from casegraph.facade.costs import Costs
 from casegraph.facade.handles import DecisionHandle, EpisodeHandle
+from casegraph.facade.prometheus import Prometheus
 from casegraph.facade.rules import Rules
 from casegraph.facade.tiers import Tiers
 from casegraph.facts.facade import Facts
@@ -128,6 +129,11 @@ class AsyncActions(AsyncView[Actions]):
     split = awaited(Actions.split)
 
 
+class AsyncPrometheus(AsyncView[Prometheus]):
+    fetch = awaited(Prometheus.fetch)
+    check = awaited(Prometheus.check)
+
+
 class AsyncCosts(AsyncView[Costs]):
     get = awaited(Costs.get)
     set = awaited(Costs.set)
@@ -167,6 +173,7 @@ class AsyncMemory(AsyncView[Memory]):
         self.facts = AsyncFacts(lambda: self.sync.facts, self.workers)
         self.causes = AsyncCauses(lambda: self.sync.causes, self.workers)
         self.actions = AsyncActions(lambda: self.sync.actions, self.workers)
+        self.prometheus = AsyncPrometheus(lambda: self.sync.prometheus, self.workers)
         self.costs = AsyncCosts(lambda: self.sync.costs, self.workers)
         self.rules = AsyncRules(lambda: self.sync.rules, self.workers)
         self.tiers = AsyncTiers(lambda: self.sync.tiers, self.workers)

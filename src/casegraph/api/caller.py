@@ -15,6 +15,8 @@ from casegraph.memory import Memory
 if TYPE_CHECKING:
     from anyio import CapacityLimiter
 
+    from casegraph.jobs.fetching import Fetcher
+
 Watcher = Callable[[Diagnosis, str | None], None]
 """Is told of each diagnosis that is given, with its episode's id if it has one."""
 
@@ -31,6 +33,8 @@ class Caller:
     """Adds a diagnosis to the process's metrics."""
     threads: "CapacityLimiter | None" = None
     """The tenant's share of a server's threads. With None, AnyIO's shared ones are used."""
+    fetcher: "Fetcher | None" = None
+    """It fetches the metrics of the tenant's alerts, where the tenant has a Prometheus."""
 
     def __post_init__(self) -> None:
         """Every request is served through here, so none can name a file of the server's."""

@@ -14,7 +14,7 @@ from casegraph.diagnosis.empty_checks import as_the_scene_knows
 from casegraph.diagnosis.incident import Incident
 from casegraph.diagnosis.judgement import Observed, judge
 from casegraph.diagnosis.lenders import closeness_of, lenders_for
-from casegraph.diagnosis.results import Diagnosis
+from casegraph.diagnosis.results import Diagnosis, Step
 from casegraph.diagnosis.votes import NEIGHBOURS
 from casegraph.diagnosis.warnings import cannot_borrow, unlearned_scene
 from casegraph.errors import InvalidInputError, StoreError, StoreUnavailableError
@@ -25,6 +25,7 @@ from casegraph.learning.model_files import Fitted
 from casegraph.learning.models import Models
 from casegraph.recall.recaller import Asked, Recaller
 from casegraph.recall.setting import SceneSetting
+from casegraph.telemetry.prometheus import TenantSources
 
 Log = Callable[[str, object, Any, float], str]
 """Notes an operation, its question, what it used and when it began, and gives the query's id."""
@@ -37,12 +38,14 @@ class Diagnoser:
         self,
         recaller: Recaller,
         models: Models,
+        prometheus: TenantSources,
         cite: Callable[[Iterable[str]], None],
         log: Log,
         advice: str,
     ) -> None:
         self._recaller = recaller
         self._models = models
+        self._prometheus = prometheus
         self._cite = cite
         self._log = log
         self._advice = advice
@@ -92,7 +95,22 @@ class Diagnoser:
         found = self._with_borrowed(grounds, own) if is_borrowing else answer(grounds)
         if found.causes:
             self._cite(found.causes[0].precedents)
-        return found
+        return self._with_queries(found, incident)
+
+    def _with_queries(self, found: Diagnosis, incident: Incident) -> Diagnosis:
+        """A check that the settings have a query for shows it, with this incident's labels."""
+
+        def shown(step: Step) -> Step:
+            if step.kind != "check" or found.scene is None:
+                return step
+            query = self._prometheus.how_to_check(found.scene, step.name, incident.conditions)
+            return step.model_copy(update={"how": query or step.how})
+
+        steps = {
+            "next_step": found.next_step and shown(found.next_step),
+            "plan": tuple(map(shown, found.plan)),
+        }
+        return found.model_copy(update=steps)
 
     def _with_borrowed(self, grounds: Grounds, own: OwnAnswer) -> Diagnosis:
         """Trouble with another scene's files does not cost this one its own answer."""

@@ -9,6 +9,7 @@ from casegraph.core.guarding import Guard
 from casegraph.errors import MissingExtraError
 from casegraph.settings import Settings
 from casegraph.stores.open_store import open_store
+from casegraph.telemetry.prometheus import Sources
 from casegraph.working_memory.sqlite_store import SqliteTaskStore
 from casegraph.working_memory.store import TaskStore
 
@@ -29,6 +30,7 @@ class Connections:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self.guards = {part: Guard(name, settings) for part, name in _NAMES_IN_ERRORS.items()}
+        self.prometheus = Sources(settings)
         self.episodes = open_store(settings, self.guards["graph"])
         self.folder = open_folder(settings, self.guards["cold"])
         self._opening_database = threading.Lock()

@@ -1,11 +1,13 @@
 """Tries each part of a memory."""
 
 from collections.abc import Callable
+from functools import partial
 
 from casegraph.core.validation import Model
 from casegraph.errors import CasegraphError
 from casegraph.facade.parts import WiredParts
 from casegraph.index import browsing
+from casegraph.telemetry.prometheus import Source
 
 
 class HealthCheck(Model):
@@ -15,8 +17,12 @@ class HealthCheck(Model):
 
 
 def run_checks(parts: WiredParts) -> list[HealthCheck]:
+    probes = list(_PROBES.items())
+    probes += [("prometheus", partial(_prometheus, source)) for source in parts.prometheus.all()]
+    if parts.settings.prometheus and not parts.prometheus.all():
+        probes.append(("prometheus", lambda _: "none, as no table names this tenant"))
     checks = []
-    for name, probe in _PROBES.items():
+    for name, probe in probes:
         try:
             checks.append(HealthCheck(part=name, ok=True, detail=probe(parts)))
         except CasegraphError as error:
@@ -39,6 +45,10 @@ def _cold(parts: WiredParts) -> str:
 
 def _facts(parts: WiredParts) -> str:
     return f"{parts.sql.database.describe()}; {parts.access_log.lost():,} log entries lost"
+
+
+def _prometheus(source: Source, parts: WiredParts) -> str:
+    return source.describe(parts.clock())
 
 
 _PROBES: dict[str, Callable[[WiredParts], str]] = {

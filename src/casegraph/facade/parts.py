@@ -31,6 +31,7 @@ from casegraph.recording.recorder import Recorder
 from casegraph.recording.writer import Writer
 from casegraph.settings import Settings
 from casegraph.stores.store import EpisodeStore
+from casegraph.telemetry.prometheus import TenantSources
 from casegraph.telemetry.sources import Paths
 from casegraph.upkeep.curation import CurationHolder
 from casegraph.upkeep.eraser import Eraser
@@ -58,6 +59,7 @@ class WiredParts:
     cold: ColdTier
     windows: WindowFiles
     sql: Stores
+    prometheus: TenantSources
 
     # Reading
     index: Index
@@ -128,8 +130,9 @@ def wire(
     scorecard = Scorecard(store, tenant, clock)
     references = References(store, tenant, clock, settings.hot_references)
     access_log = AccessLog(sql, store, settings.access_log_days, clock, recorder.actor)
+    prometheus = connections.prometheus.of(tenant)
     diagnoser = Diagnoser(
-        recaller, models, references.add, access_log.record, settings.fallback_advice
+        recaller, models, prometheus, references.add, access_log.record, settings.fallback_advice
     )
 
     facts = Facts(sql, access_log, index, embedder, settings, clock, recorder.actor)
@@ -166,6 +169,7 @@ def wire(
         windows=windows,
         window_upkeep=window_upkeep,
         sql=sql,
+        prometheus=prometheus,
         index=index,
         space=space,
         models=models,

@@ -4,12 +4,14 @@ import logging
 import threading
 from collections import OrderedDict, defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 from anyio import CapacityLimiter
 
 from casegraph.api.caller import Caller
 from casegraph.api.http.metrics import Metrics
 from casegraph.api.tokens import Tokens
+from casegraph.jobs.fetching import Fetcher
 from casegraph.memory import Memory
 
 MAX_OPEN_TENANTS = 64
@@ -33,6 +35,12 @@ class Callers:
             lambda: CapacityLimiter(THREADS_PER_TENANT)
         )
         self._closer = ThreadPoolExecutor(1, "casegraph-closer")
+        fetching = {table.tenant for table in memory.settings.prometheus if table.series}
+        self._fetchers = {tenant: Fetcher(partial(self._memory_of, tenant)) for tenant in fetching}
+
+    def start(self) -> None:
+        for fetcher in self._fetchers.values():
+            fetcher.start()
 
     def of(self, token: str) -> Caller | None:
         grant = self._tokens.grant_of(token)
@@ -40,9 +48,12 @@ class Callers:
             return None
         with self._lock:
             threads = self._threads[grant.tenant]
-        return Caller(self._memory_of(grant.tenant), grant, self._metrics.count, threads)
+        memory, fetcher = self._memory_of(grant.tenant), self._fetchers.get(grant.tenant)
+        return Caller(memory, grant, self._metrics.count, threads, fetcher)
 
     def close(self) -> None:
+        for fetcher in self._fetchers.values():
+            fetcher.stop()
         self._closer.shutdown()
         for memory in self._others.values():
             memory.close()

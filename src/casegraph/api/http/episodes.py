@@ -227,6 +227,8 @@ def alertmanager(who: Who, payload: Annotated[Row, Body()], scene: str | None = 
         episode = record_alert(who.memory, payload, scene=scene)
     except NotFoundError:
         return Alerted(episode_id=None, diagnosis=None)
+    if who.fetcher:
+        who.fetcher.notice(episode.id, who.memory.parts.clock())
     return Alerted(episode_id=episode.id, diagnosis=who.diagnose_episode(episode.id))
 
 

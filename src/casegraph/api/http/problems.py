@@ -27,6 +27,7 @@ _STATUSES: dict[type[Exception], HTTPStatus] = {
     errors.InvalidInputError: HTTPStatus.UNPROCESSABLE_ENTITY,
     errors.StaleFactError: HTTPStatus.FAILED_DEPENDENCY,
     errors.ProbeError: HTTPStatus.FAILED_DEPENDENCY,
+    errors.QueryError: HTTPStatus.FAILED_DEPENDENCY,
     errors.StoreUnavailableError: HTTPStatus.SERVICE_UNAVAILABLE,
     errors.EmbedderError: HTTPStatus.SERVICE_UNAVAILABLE,
     TooLargeError: HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
