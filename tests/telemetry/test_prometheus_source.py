@@ -83,7 +83,7 @@ def notification(starts, group="cart"):
 
 
 def fetches(episode):
-    return [step.id.removeprefix(episode.id) for step in episode.get().decisions[1:]]
+    return [step.id.removeprefix(episode.id) for step in episode.get().decisions if step.window]
 
 
 def test_any_label_selects_its_own_series_and_no_other(new_place, port):
