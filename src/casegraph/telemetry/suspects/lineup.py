@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from casegraph.core.postings import Floats
+from casegraph.core.postings import Floats, Mask
 from casegraph.graph_model.component_names import Names
 from casegraph.graph_model.signals import CLEAR, Call, Telemetry
 from casegraph.telemetry.series.kinds import kind_of
@@ -16,8 +16,8 @@ FALSE_ALARMS = "false alarms"
 WEIGHTS: Mapping[str, float] = {
     "change": 1.5,
     "second change": 0.4,
-    "victims": 1.0,
-    "alert leads here": 1.0,
+    "victims": 1.5,
+    "alert leads here": 1.25,
     "out of the alert's reach": -2.0,
     "early": 0.5,
     "traces.failing": 6.0,
@@ -30,6 +30,8 @@ _COST_OF_BEING_EXPLAINED = 0.6
 """The share of its weight that a change loses if a neighbour's explains it."""
 _COST_OF_ANOTHER_SYMPTOM = 0.3
 """Likewise for errors when the alert is about latency, and the other way round."""
+_COST_OF_GOING_UNFELT = 0.3
+"""Likewise for a symptom that no caller feels, as that of a few stray requests."""
 _FAINTEST_TRAIL = 0.05
 """The share of an alert's blame that any component might bear, unseen."""
 _EARLIEST = 10.0
@@ -87,6 +89,8 @@ def lineup_of(telemetry: Telemetry, alert: str, remembered: Collection[Call] = (
         victims = np.maximum(victims, relevance * from_others)
         trails[str(kind)] = blame.settled(is_alerted)
 
+    is_measured = np.array([each in telemetry.traits for each in components], bool)
+    symptom *= 1 - _COST_OF_GOING_UNFELT * _unfelt(evidence, graph, is_measured)
     *_, second, first = np.sort([symptom, *_changes_that_stay(evidence, graph)], axis=0)
     trail = _trail(alert_kind, trails, is_alerted, graph)
     reasons = {
@@ -116,6 +120,15 @@ def _changes_that_stay(evidence: Evidence, graph: Graph) -> list[Floats]:
         evidence.weight("fault"),
         evidence.weight("other"),
     ]
+
+
+def _unfelt(evidence: Evidence, graph: Graph, is_measured: Mask) -> Floats:
+    """The chance that a component has callers, and that they are all well."""
+    symptoms = np.max([evidence.strength(kind) for kind in _TRAVELS_UP], axis=0)
+    suffers = np.where(is_measured, chance_of_a_change(symptoms), 1)
+    has_callers = np.isin(np.arange(graph.size), graph.callees)
+    unfelt: Floats = has_callers * (1 - graph.greatest(graph.callees, suffers[graph.callers]))
+    return unfelt
 
 
 def _trail(kind: str, trails: Mapping[str, Floats], is_alerted: Floats, graph: Graph) -> Floats:
