@@ -88,8 +88,9 @@ def test_a_recovery_is_no_fault():
     assert not shop.found(logs=False).signals
 
 
-def test_a_fault_older_than_the_window_leaves_a_trait():
+def test_a_fault_older_than_the_window_is_still_told():
     found = Shop("error", "stock", begins=-(10**9)).found()
+    assert blamed(found) == {"stock"}
     assert {name for name, traits in found.traits.items() if "traces.failing" in traits} == {
         "stock"
     }

@@ -20,7 +20,7 @@ WEIGHTS: Mapping[str, float] = {
     "alert leads here": 1.25,
     "out of the alert's reach": -2.0,
     "early": 0.5,
-    "traces.failing": 6.0,
+    "traces.failing": 3.0,
     FALSE_ALARMS: -4.0,
 }
 """What each reason adds to the log of a component's odds, before history. By judgement."""

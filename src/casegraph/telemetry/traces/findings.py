@@ -18,6 +18,8 @@ from casegraph.telemetry.window import Found
 _SURE = 0.9
 """The probability from which a change is told as a signal. Traits hold less sure ones too."""
 _LEAST_STRENGTH = 1.0
+_CLEAR = 2.0
+_NEARLY_ALL = 0.9
 _UNSURE = 1.9
 """Just under a clear strength, so that nothing stands out without a signal to show for it."""
 _FAILING_POWER = 3
@@ -40,6 +42,8 @@ def found_in_traces(table: pa.Table, onset_us: int, logs: pa.Table | None = None
         spans = spans_of(pa.concat_tables([table, answers]))
     lines = lines_in(spans, logs) if logs is not None and logs.num_rows else None
     findings = timing_findings(spans, onset_us) + shape_findings(spans, lines, onset_us)
+    failing = _failing_shares(spans, lines, onset_us)
+    findings += _old_failures(failing, findings, int(spans.start.min()))
     found = Found(traits={service: {} for service in spans.services}, calls=spans.calls())
     told: set[tuple[str, str, str]] = set()
     for finding in sorted(findings, key=lambda finding: -finding.strength):
@@ -56,7 +60,7 @@ def found_in_traces(table: pa.Table, onset_us: int, logs: pa.Table | None = None
             found.signals.append(_signal(finding))
             name, value = _CONDITIONS[finding.kind]
             found.conditions[f"{finding.service} {name} in traces"[-MAX_NAME:]] = value
-    for service, share in _failing_shares(spans, lines, onset_us).items():
+    for service, share in failing.items():
         found.traits[service]["traces.failing"] = round(share**_FAILING_POWER, 3)
     for service, coverage in _coverage(spans, onset_us).items():
         found.traits[service]["traces.seen"] = coverage
@@ -73,6 +77,24 @@ def _signal(finding: Finding) -> Signal:
         strength=round(finding.strength, 2),
         time=time,
     )
+
+
+def _old_failures(failing: dict[str, float], changes: list[Finding], time: int) -> list[Finding]:
+    """A service that fails nearly every request is worth a signal even if nothing changed."""
+    changed = {change.service for change in changes if change.strength >= _CLEAR}
+    return [
+        Finding(
+            kind="errors",
+            service=service,
+            operation="every operation",
+            text=f"errors begin at {service} in nearly all of its requests",
+            size=_CLEAR,
+            probability=1.0,
+            time=time,
+        )
+        for service, share in failing.items()
+        if share >= _NEARLY_ALL and service not in changed
+    ]
 
 
 def _coverage(spans: Spans, onset_us: int) -> dict[str, float]:
