@@ -9,7 +9,7 @@ from casegraph.core.values import MAX_NAME
 from casegraph.graph_model.signals import Signal
 from casegraph.telemetry.traces.finding import Finding
 from casegraph.telemetry.traces.log_lines import Lines, lines_in
-from casegraph.telemetry.traces.shapes import first_errors, shape_findings
+from casegraph.telemetry.traces.shapes import culprits, first_errors, shape_findings
 from casegraph.telemetry.traces.spans import Spans, spans_of
 from casegraph.telemetry.traces.timing import timing_findings
 from casegraph.telemetry.traces.untraced import untraced_answers
@@ -114,7 +114,7 @@ def _failing_shares(spans: Spans, lines: Lines | None, onset_us: int) -> dict[st
     """The share of each service's requests since the onset that were the first to fail in their
     trace. It needs no normal stretch, so it points to a fault that is older than the window."""
     failed = np.flatnonzero(first_errors(spans))
-    visit, time, culprit = spans.entry[failed], spans.end[failed], spans.service[failed]
+    visit, time, culprit = spans.entry[failed], spans.end[failed], culprits(spans)[failed]
     if lines is not None:
         is_error = lines.is_error[lines.statement]
         has_missed = lines.missed >= 0
@@ -127,6 +127,7 @@ def _failing_shares(spans: Spans, lines: Lines | None, onset_us: int) -> dict[st
     is_later = spans.start >= onset_us
     first = first[is_later[visit[first]]]
     failures = np.bincount(culprit[first])
+    # A call that did not arrive is one of the callee's requests too.
     unreached = first[culprit[first] != spans.service[visit[first]]]
     requests = np.bincount(np.r_[spans.service[spans.is_entry & is_later], culprit[unreached]])
     return {

@@ -111,6 +111,11 @@ def first_errors(spans: Spans) -> Flags:
     return is_first
 
 
+def culprits(spans: Spans) -> Longs:
+    """Whose error each span's would be. A call that times out is the callee's, who may see none."""
+    return np.where(spans.callee >= 0, spans.callee, spans.service)
+
+
 def _steps(spans: Spans) -> _Events:
     steps = spans.children
     example = np.unique(spans.operation, return_index=True)[1]
@@ -127,12 +132,10 @@ def _steps(spans: Spans) -> _Events:
 
 
 def _errors(spans: Spans) -> _Events:
-    """A call that fails, as by a timeout, is the callee's error even if the callee saw none."""
     failed = np.flatnonzero(first_errors(spans))
-    culprit = np.where(spans.callee >= 0, spans.callee, spans.service)[failed]
     return _Events(
         visit=spans.entry[failed],
-        event=culprit,
+        event=culprits(spans)[failed],
         time=spans.end[failed],
         describe=lambda service: f"meets an error that begins at {spans.services[service]}",
         is_failure=np.ones(len(spans.services), dtype=bool),
