@@ -9,6 +9,6 @@ def round_number_between(low: float, high: float) -> float:
     middle = (low + high) / 2
     for digits in range(1, _DIGITS_OF_A_FLOAT + 1):
         rounded = float(f"{middle:.{digits}g}")
-        if abs(rounded - middle) < (high - low) / 4:
+        if low < rounded and abs(rounded - middle) < (high - low) / 4:
             return rounded
     return float(high)
