@@ -101,8 +101,8 @@ def test_faults_that_differ_only_in_their_error_rate_are_located_and_then_told_a
         memory = place.open(embedder="none", prometheus=[table])
         with served(place, prometheus=settings) as server, client(server.url, token) as http:
             alertmanager = start_alertmanager(routing(server.url, token))
-            host, port = start_prometheus(exporter, [RULE], alertmanager).split(":")
-            relay.target = (host, int(port))
+            _, port = start_prometheus(exporter, [RULE], alertmanager).split(":")
+            relay.target = int(port)
 
             episodes = fetched_episodes(memory)
             assert {each.diagnose().suspects[0].component for each in episodes.values()} == {"cart"}

@@ -32,9 +32,9 @@ HUNTER2_IN_BCRYPT = "$2b$04$casegraphcasegraphcasej6/7Y2xRR94NdXmqOpKziqYyatk5Jv
 
 
 @contextmanager
-def prometheus_in(folder, config, *options):
+def prometheus_in(folder, config, *options, port=None):
     (folder / "config.yml").write_text(config)
-    (port,) = free_ports(1)
+    port = port or free_ports(1)[0]
     program = find_program("Prometheus", "prometheus", "CASEGRAPH_TEST_PROMETHEUS")
     command = [program, "--config.file=config.yml", "--storage.tsdb.path=data", *options]
 
@@ -228,24 +228,23 @@ def test_a_replica_takes_over_the_alerts_of_one_that_has_gone(new_place, port):
     assert fetches(episode) == ["-metrics"]
 
 
-def test_a_fetch_is_retried_through_an_outage_but_not_for_ever(new_place, port):
+def test_a_fetch_is_retried_through_an_outage_but_not_for_ever(new_place, tmp_path):
     place, clock = new_place(), FakeClock()
-    with Relay((HOST, port)) as relay:
-        settings = tables(place, relay.port, timeout_seconds=2)
-        memory = place.open(prometheus=settings, clock=clock)
-        fetcher = Fetcher(lambda: memory)
-        relay.target = (HOST, *free_ports(1))
-        abandoned = record_alert(memory, notification(clock.now, "web"))
-        fetcher.run_due()
-        clock.now += PATIENCE + SURVEY_INTERVAL
-        episode = record_alert(memory, notification(clock.now))
-        fetcher.run_due()
-        assert fetches(episode) == []
+    (port,) = free_ports(1)
+    memory = place.open(prometheus=tables(place, port), clock=clock)
+    fetcher = Fetcher(lambda: memory)
+    abandoned = record_alert(memory, notification(clock.now, "web"))
+    fetcher.run_due()
+    clock.now += PATIENCE + SURVEY_INTERVAL
+    episode = record_alert(memory, notification(clock.now))
+    fetcher.notice(episode.id, clock.now)
+    fetcher.run_due()
+    assert fetches(episode) == []
 
-        relay.target = (HOST, port)
-        clock.advance(hours=1)
+    with prometheus_in(tmp_path, "{}", port=port):
+        clock.advance(seconds=3)
         fetcher.run_due()
-    assert (fetches(episode), fetches(abandoned)) == (["-metrics"], [])
+    assert (fetches(episode), fetches(abandoned)) == (["-metrics-early"], [])
 
 
 def test_a_frozen_prometheus_opens_the_breaker(new_place):
@@ -277,7 +276,7 @@ def test_the_webhook_does_not_wait_for_a_frozen_prometheus(new_place):
 
 def test_a_redirect_or_a_proxy_gets_no_request(new_place, port, tmp_path, monkeypatch):
     place, tokens = new_place(), []
-    with Relay((HOST, port)) as elsewhere:
+    with Relay(port) as elsewhere:
         address = f"http://{HOST}:{elsewhere.port}"
 
         class Redirecting(BaseHTTPRequestHandler):
