@@ -81,6 +81,13 @@ def test_a_new_mix_of_callers_is_no_change():
     assert not found_in_traces(read_traces(rows), ONSET).signals
 
 
+@pytest.mark.parametrize(("begins", "suspects"), [(0, {"cart"}), (-(10**9), set())])
+def test_traces_that_begin_after_the_onset_clear_others_only_by_a_change(begins, suspects):
+    found = found_in_traces(read_traces(Shop("slow", "cart", begins=begins).spans), 0)
+    assert blamed(found) == suspects
+    assert ("traces.seen" in found.traits["web"]) == bool(suspects)
+
+
 def test_a_recovery_is_no_fault():
     shop = Shop("error", "cart")
     for row in shop.spans:

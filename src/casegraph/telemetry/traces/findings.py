@@ -24,6 +24,9 @@ _UNSURE = 1.9
 """Just under a clear strength, so that nothing stands out without a signal to show for it."""
 _FAILING_POWER = 3
 """Many services fail some of their requests every day, and few fail nearly all."""
+_LEAST_NORMAL_SHARE = 0.02
+_SHARE_TAKEN_AS_NORMAL = 1 / 3
+"""Of the spans, when fewer than the least share precede the onset, which may be too early."""
 _MOST_SIGNALS = 100
 _CONDITIONS = {
     "own_time": ("own time", "rose"),
@@ -41,29 +44,20 @@ def found_in_traces(table: pa.Table, onset_us: int, logs: pa.Table | None = None
     if answers.num_rows:
         spans = spans_of(pa.concat_tables([table, answers]))
     lines = lines_in(spans, logs) if logs is not None and logs.num_rows else None
+    begins_too_late = np.quantile(spans.start, _LEAST_NORMAL_SHARE) >= onset_us
+    if begins_too_late:
+        onset_us = int(np.quantile(spans.start, _SHARE_TAKEN_AS_NORMAL))
     findings = timing_findings(spans, onset_us) + shape_findings(spans, lines, onset_us)
+    # Traces that may hold no healthy request clear no one, unless they do show a change.
+    has_normal = not begins_too_late or any(each.strength >= _CLEAR for each in findings)
+    coverage = _coverage(spans, onset_us) if has_normal else {}
     failing = _failing_shares(spans, lines, onset_us)
     findings += _old_failures(failing, findings, int(spans.start.min()))
-    found = Found(traits={service: {} for service in spans.services}, calls=spans.calls())
-    told: set[tuple[str, str, str]] = set()
-    for finding in sorted(findings, key=lambda finding: -finding.strength):
-        is_sure = finding.probability >= _SURE
-        strength = finding.probability * (finding.size if is_sure else min(finding.size, _UNSURE))
-        traits = found.traits[finding.service]
-        trait = f"traces.{finding.kind}"
-        if round(strength, 2) > traits.get(trait, 0):
-            traits[trait] = round(strength, 2)
-        subject = (finding.kind, finding.service, finding.operation)
-        is_news = finding.kind in _CONDITIONS and subject not in told and len(told) < _MOST_SIGNALS
-        if is_sure and strength >= _LEAST_STRENGTH and is_news:
-            told.add(subject)
-            found.signals.append(_signal(finding))
-            name, value = _CONDITIONS[finding.kind]
-            found.conditions[f"{finding.service} {name} in traces"[-MAX_NAME:]] = value
+    found = _summed_up(findings, spans)
     for service, share in failing.items():
         found.traits[service]["traces.failing"] = round(share**_FAILING_POWER, 3)
-    for service, coverage in _coverage(spans, onset_us).items():
-        found.traits[service]["traces.seen"] = coverage
+    for service, seen in coverage.items():
+        found.traits[service]["traces.seen"] = seen
     return found
 
 
@@ -77,6 +71,27 @@ def _signal(finding: Finding) -> Signal:
         strength=round(finding.strength, 2),
         time=time,
     )
+
+
+def _summed_up(findings: list[Finding], spans: Spans) -> Found:
+    """The strongest finding of a kind is the service's trait, and its operation's signal."""
+    found = Found(traits={service: {} for service in spans.services}, calls=spans.calls())
+    told: set[tuple[str, str, str]] = set()
+    for finding in sorted(findings, key=lambda finding: -finding.strength):
+        is_sure = finding.probability >= _SURE
+        size = finding.size if is_sure else min(finding.size, _UNSURE)
+        strength = round(finding.probability * size, 2)
+        traits, trait = found.traits[finding.service], f"traces.{finding.kind}"
+        if strength > traits.get(trait, 0):
+            traits[trait] = strength
+        subject = (finding.kind, finding.service, finding.operation)
+        is_news = finding.kind in _CONDITIONS and subject not in told and len(told) < _MOST_SIGNALS
+        if is_sure and strength >= _LEAST_STRENGTH and is_news:
+            told.add(subject)
+            found.signals.append(_signal(finding))
+            name, value = _CONDITIONS[finding.kind]
+            found.conditions[f"{finding.service} {name} in traces"[-MAX_NAME:]] = value
+    return found
 
 
 def _old_failures(failing: dict[str, float], changes: list[Finding], time: int) -> list[Finding]:
@@ -100,8 +115,6 @@ def _old_failures(failing: dict[str, float], changes: list[Finding], time: int) 
 def _coverage(spans: Spans, onset_us: int) -> dict[str, float]:
     """From 0 to 1: how surely the traces would show it if a service had become slow."""
     is_later = spans.start[spans.visits] >= onset_us
-    if is_later.all():
-        return {}
     # Only later requests count. A service that had none before had no latency to rise from.
     requests = np.bincount(spans.service[spans.visits[is_later]])
     return {

@@ -54,7 +54,7 @@ class Spans:
     def called(self) -> Longs:
         """The spans whose parent is in another service."""
         children = self.children
-        return children[self.service[children] != self.service[self.parent[children]]]
+        return np.asarray(children[self.service[children] != self.caller[children]])
 
     @cached_property
     def is_entry(self) -> Flags:
