@@ -167,6 +167,18 @@ def test_a_cause_that_names_the_suspect_is_likelier_though_it_had_no_telemetry(e
     assert embedded.diagnose(ALERT, **shop({"cart.cpu": 4})).causes[0].cause == "cart/memory leak"
 
 
+def test_a_cause_that_names_no_component_is_not_outbid_by_one_that_does(embedded):
+    for seed in range(16):
+        cause = "cart/memory leak" if seed % 4 == 0 else "bad release"
+        embedded.start(ALERT, **shop({"cart.cpu": 4}, seed)).resolve(cause)
+    assert embedded.diagnose(ALERT, **shop({"cart.cpu": 4}, 99)).causes[0].cause == "bad release"
+
+
+def test_conditions_that_were_read_get_no_warning(embedded):
+    embedded.start(ALERT, scene="shop", conditions={"region": "eu"}).resolve("bad release")
+    assert embedded.diagnose(ALERT, **shop(SLOW_DB)).warnings == ()
+
+
 def test_the_cause_that_the_words_point_to_settles_a_tie(embedded):
     for _ in range(4):
         embedded.start("Baskets come back empty", scene="shop").resolve("cart cpu")

@@ -214,6 +214,8 @@ def _unusable(
         for name in incident.conditions
         if any(kinds.spelling(name) in kinds.confirmed_names for kinds in lent)
     ]
+    # Nobody mistyped those that were read in telemetry.
+    understood += incident.telemetry.conditions if incident.telemetry else ()
     of_conditions = unusable_conditions(
         conditions=without(incident.conditions, understood),
         costs=[name for name in incident.costs if not repairs.has_a_cost(name, scene.causes)],

@@ -22,6 +22,10 @@ from casegraph.telemetry.suspects.ranking import (
 _MOST_RIVALS = 10
 """A system may have thousands of components, but few of them ever fail."""
 _MOST_TRUST_IN_CAUSES = 0.6
+_EPISODES_THAT_HALVE = 5
+"""With so many episodes to learn a cause's telemetry from, its suspect counts for half."""
+_MOST_GAIN_FROM_CAUSES = 5
+"""A cause that was seen once can look very likely by a chance resemblance."""
 _NEWS_READ = 5
 """Of the nearest episodes that were confirmed after the scene's model was fitted."""
 
@@ -57,13 +61,25 @@ class Suspicion:
         return self._names.called(name) is not None
 
     def informing(self, prior: Probabilities) -> Probabilities:
-        """Each cause that lies in a component, weighed by how much that is suspected."""
+        """Each cause that lies in a component, weighed by how much that is suspected.
+
+        The scene's model reads telemetry too, so this fades as that has more to learn from.
+        """
+        measured = self._model.measured
         ratios = {}
         for cause in prior.by_cause:
             places = self._places(cause)
             if places:
-                ratios[cause] = sum(share * self._ratio(place) for place, share in places.items())
-        return after_suspects(prior, ratios)
+                ratio = sum(share * self._ratio(place) for place, share in places.items())
+                ratios[cause] = ratio ** _unlearned(measured.get(cause, 0))
+        located = sum(prior.by_cause[cause] for cause in ratios)
+        if not located:
+            return prior
+        # A cause that names no component may lie in the suspected one just as well.
+        unplaced = sum(count for cause, count in measured.items() if not self._places(cause))
+        mean = sum(prior.by_cause[cause] * ratio for cause, ratio in ratios.items()) / located
+        scale = mean ** (_unlearned(unplaced) - 1)
+        return after_suspects(prior, {cause: ratio * scale for cause, ratio in ratios.items()})
 
     def suspects(self, belief: Probabilities, counts: Mapping[str, int]) -> tuple[Suspect, ...]:
         """`belief` must not have been informed by the suspects, or they would count twice.
@@ -78,7 +94,8 @@ class Suspicion:
         usually = self._by_component(counts)
         weights = dict(self._chances)
         for component in weights.keys() & now.keys():
-            weights[component] *= 1 - trust + trust * now[component] / usually[component]
+            gain = min(now[component] / usually[component], _MOST_GAIN_FROM_CAUSES)
+            weights[component] *= 1 - trust + trust * gain
         nobody = 1 - sum(self._chances.values())
         for component in now.keys() - weights.keys() - self._cleared:
             weights[component] = nobody * trust * now[component]
@@ -114,6 +131,10 @@ class Suspicion:
 
     def _component(self, name: str) -> str:
         return self._names.called(name) or name
+
+
+def _unlearned(episodes: int) -> float:
+    return _EPISODES_THAT_HALVE / (_EPISODES_THAT_HALVE + episodes)
 
 
 def remembered_calls(

@@ -55,9 +55,10 @@ def fit_suspects(examples: Sequence[Example]) -> SuspectModel:
     names = Names({component for each in measured[-_MOST_EXAMPLES:] for component in each.traits})
     located = [(each, names.at_fault(each.cause, each.component)) for each in examples]
     places = _places(located)
+    counts = dict(Counter(each.cause for each in examples if each.telemetry))
     choices = _choices(located, calls)
     if not choices:
-        return SuspectModel(places=places, calls=calls)
+        return SuspectModel(places=places, measured=counts, calls=calls)
 
     suspicions = [_suspicions_of_the_innocent(choice) for choice in choices]
     tally = _FalseAlarms(suspicions)
@@ -73,6 +74,7 @@ def fit_suspects(examples: Sequence[Example]) -> SuspectModel:
         false_alarms=tally.rates(but_for={}),
         reliability=_reliability(choices, adjustments),
         places=places,
+        measured=counts,
         calls=calls,
     )
 

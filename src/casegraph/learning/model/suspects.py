@@ -23,4 +23,6 @@ class SuspectModel:
     """The share of faults that lie where the ranking says. The others may lie anywhere."""
     places: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     """By cause, the share of its episodes that lay in each component."""
+    measured: Mapping[str, int] = field(default_factory=dict)
+    """By cause, how many of its episodes had telemetry."""
     calls: Sequence[Call] = ()
