@@ -53,14 +53,12 @@ def scrub_arguments(arguments: list[str]) -> list[str]:
     return scrubbed
 
 
-def is_harmless_with_any_numbers(text: str) -> bool:
-    """Whether it holds no secret, nor would with other digits or hexadecimal ids in their places.
+def count_possible_secrets(text: str) -> int:
+    """Its secrets, and the values that might be secrets with other digits or hexadecimal ids.
 
-    The answer holds for a text without `HINT_IN_DIGITS`, whose percent escapes stay as they are.
+    None is missed in a text without `HINT_IN_DIGITS`, whose percent escapes stay as they are.
     """
-    return not any(
-        next(_secrets_in(reading.text, also=_holds_a_number), None) for reading in _readings(text)
-    )
+    return sum(1 for each in _readings(text) for _ in _secrets_in(each.text, _holds_a_number))
 
 
 def _holds_a_number(candidate: PossibleSecret) -> bool:

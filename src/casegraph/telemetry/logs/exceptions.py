@@ -1,6 +1,7 @@
 """Reads the exception in a stack trace, and the frame in which it was raised."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from casegraph.telemetry.logs.joining import LOGGER
@@ -11,13 +12,16 @@ HAS_TRACE = r'\n(?:\S+ )?\s*(?:at \S|File ")|\ngoroutine \d'
 _LONGEST_NAME = 80
 _PYTHON_FRAME = re.compile(r'File "(?P<path>[^"\n]{1,300})", line \d+, in (?P<function>\S{1,80})')
 _PYTHON_ERROR = re.compile(rf"^{LOGGER}(?:\w+\.)*(?P<name>[A-Z]\w+)(?::|$)", re.MULTILINE)
-_JAVA_FRAME = re.compile(r"^[ \t]*at (?:async |new )?(?:[\w.@]+/+)?(?P<name>[\w$.<>]+)", re.MULTILINE)
+_JAVA_FRAME = re.compile(
+    r"^[ \t]*at (?:async |new )?(?:[\w.@]+/+)?(?P<name>[\w$.<>]+)", re.MULTILINE
+)
 _JAVA_ERROR = re.compile(r"(?<![\w$])(?=[A-Z])[\w$]{0,80}(?:Exception|Error|Throwable)\b")
 _GO_FRAME = re.compile(r"^(?!panic\(|runtime[./])(?P<name>\S{1,300})\([^()\n]*\)\n\s", re.MULTILINE)
 _GENERATED = re.compile(r"\$\$[\w$]*|\$\d+|\d{2,}|(?<=func)\d+")
 """Parts of a name that a compiler or a proxy numbers anew each time."""
+_PATHS_REMEMBERED = 4096
 _PATH_PARTS = 3
-"""As in `nova/virt/driver`: enough to tell the package, and too few to hold the machine's part."""
+"""As in `shop/cart/views`: enough to tell the package, and too few to hold the machine's part."""
 _INSTALLED_UNDER = re.compile(r".*(?:-packages|/python[\d.]+)/")
 
 
@@ -46,6 +50,7 @@ def _python(message: str) -> Raised | None:
     return Raised(error["name"] if error else "an exception", tuple(names))
 
 
+@lru_cache(maxsize=_PATHS_REMEMBERED)
 def _module(path: str) -> str:
     parts = _INSTALLED_UNDER.sub("", path.replace("\\", "/")).removesuffix(".py").split("/")
     return ".".join(filter(None, parts if "-packages" in path else parts[-_PATH_PARTS:]))

@@ -16,7 +16,7 @@ MAX_LINES = 10_000_000
 MAX_BYTES = 1_000_000_000
 """After decompression."""
 MAX_LINE_BYTES = 4_000_000
-BLOCK_BYTES = 1 << 23
+BLOCK_BYTES = 1 << 22
 """Measured: smaller blocks repeat more shapes, and larger ones only take more memory."""
 
 _GZIP = b"\x1f\x8b"
@@ -30,6 +30,7 @@ _UNREADABLE = {
     ),
 }
 _COLOUR = re.compile(rb"\x1b\[[\d;]*[A-Za-z]")
+_PART_OF_A_LINE = re.compile(rb'\S+ std(?:out|err) P |\{"log":".{16000,}(?<!\\n)","stream"')
 _SUFFIXES = re.compile(
     r"(?:[._-]\d{4}-?\d\d-?\d\d[\dT_-]*|\.\d+|\.(?:gz|log|txt|out|err|jsonl?|ndjson|csv|parquet))+$"
 )
@@ -73,15 +74,29 @@ def blocks_of(stream: BinaryIO, budget: Budget) -> Iterator[bytes]:
         if number == 0:
             _check_is_text(piece)
         budget.spend(size=len(piece))
+        is_last = len(piece) < BLOCK_BYTES
         if b"\r" in piece:
             piece = piece.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-        end = piece.rfind(b"\n") + 1
+        if is_last and not piece.endswith(b"\n"):
+            piece += b"\n"
+        end = len(piece) if is_last else _end_of_whole_lines(piece)
         if end:
             yield _clean(b"".join([rest, memoryview(piece)[:end]]))
         rest = piece[end:] if end else rest + piece
         check_line_length(len(rest))
     if rest:
         yield _clean(rest + b"\n")
+
+
+def _end_of_whole_lines(piece: bytes) -> int:
+    """The parts into which a container's runtime split a long line stay together."""
+    end = piece.rfind(b"\n") + 1
+    while end:
+        start = piece.rfind(b"\n", 0, end - 1) + 1
+        if not _PART_OF_A_LINE.match(piece, start, end):
+            break
+        end = start
+    return end
 
 
 def check_line_length(size: int) -> None:

@@ -95,7 +95,9 @@ class Headers:
         matches = self._rests.after(self.ends).only(among).match(pattern)
         fits[among] = matches.found
         if "source" in matches.spans:
-            self.sources.start[fits] = self.ends[fits] + matches.spans["source"].start[matches.found]
+            self.sources.start[fits] = (
+                self.ends[fits] + matches.spans["source"].start[matches.found]
+            )
             self.sources.end[fits] = self.ends[fits] + matches.spans["source"].end[matches.found]
         if "level" in matches.groups:
             self.levels = replaced(self.levels, fits, matches.groups["level"].drop_null())

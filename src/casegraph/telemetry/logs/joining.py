@@ -1,6 +1,6 @@
 """Joins the lines of a stack trace, or of any long message, to the line that began it."""
 
-from enum import IntEnum
+from enum import IntEnum, auto
 
 import numpy as np
 import pyarrow as pa
@@ -14,20 +14,25 @@ from casegraph.telemetry.logs.columns import Flags, flags, holding, latest, prev
 class Role(IntEnum):
     """What a line's own text says about its place in an entry."""
 
-    PLAIN = 0
-    WHOLE = 1
+    PLAIN = auto()
+    WHOLE = auto()
     """An entry with named fields."""
-    UNFINISHED = 2
-    """A command that goes on in the next line."""
-    NAMED_ERROR = 3
+    UNFINISHED = auto()
+    """The next line may hold its value, which may be a secret."""
+    NAMED_ERROR = auto()
     """As the last line of a Python traceback is."""
-    TRACE = 4
+    TRACE = auto()
     """The first line of a stack trace, which may belong to the message before it."""
-    INNER = 5
-    INDENTED = 6
-    KEY_END = 7
-    CRASH = 8
+    INNER = auto()
+    INDENTED = auto()
+    PYTHON_FRAME = auto()
+    """The line of code follows it."""
+    CRASH = auto()
     """What a dying program prints, with no regard to the message before it."""
+    KEY_START = auto()
+    KEY = auto()
+    """Part of a private key or a manifest, which must be whole for its secrets to be seen."""
+    KEY_END = auto()
 
 
 LOGGER = r"(?:\w+(?:\.\w+)+ )?"
@@ -42,16 +47,19 @@ _PATTERNS = {
         rf"^{LOGGER}(?:$|Caused by: |Suppressed: |During handling of |The above exception "
         r"|at [\w$./<>]+ ?\(|\.\.\. \d+ (?:more|common))"
         r"|^(?:goroutine \d+ \[|created by |\[signal |[\w./*()-]+\.[\w*().\[\]]+\(.*\)$|panic\()"
-        # A private key or a manifest must be whole for its secrets to be seen.
-        r"|^(?:[A-Za-z0-9+/]{40,}=*$|(?:Proc-Type|DEK-Info): |(?:data|stringData|metadata):$"
-        r"|type: \S+$|- )"
     ),
-    Role.INDENTED: rf'^(?:\s|File "|{LOGGER} (?: File "|   ))',
+    Role.INDENTED: rf"^(?:\s|- |{LOGGER}    )",
+    Role.PYTHON_FRAME: rf'^{LOGGER}\s*File "',
+    Role.KEY_START: "PRIVATE KEY(?: BLOCK)?-----$",
+    Role.KEY: (
+        r"^(?:[A-Za-z0-9+/]{40,}=*$|(?:Proc-Type|DEK-Info): |(?:data|stringData|metadata):$"
+        r"|(?:type|value): \S+$)"
+    ),
     Role.KEY_END: "^-----END ",
     Role.CRASH: r"^(?:panic: |fatal error: |Exception in thread |Segmentation fault|Killed$)",
 }
 """Where several fit, the last counts."""
-_UNFINISHED = r"(?:\\|\s--[\w-]+=?)$"
+_UNFINISHED = r"(?:\\|\s--[\w-]+=?|\w: [|>][+-]?)$"
 
 _TRACE_US = 1_000_000
 """By judgement: the lines of one trace are printed within a second of each other."""
@@ -70,6 +78,12 @@ def roles_of(messages: pa.Array) -> NDArray[np.int8]:
     for role, pattern in _PATTERNS.items():
         roles[rows[holding(special, pattern)]] = role
     return roles
+
+
+def roles_of_records(messages: pa.Array) -> NDArray[np.int8]:
+    """Such an entry is complete, unless a key is logged line by line."""
+    roles = roles_of(messages)
+    return np.where(roles >= Role.KEY_START, roles, Role.WHOLE).astype(np.int8)
 
 
 def entry_heads(lines: pa.Table) -> Longs:
@@ -92,7 +106,6 @@ def entry_heads(lines: pa.Table) -> Longs:
 def _continues(lines: pa.Table) -> Flags:
     """Whether each line belongs with the one above."""
     roles = lines["role"].to_numpy()
-    above = previous(roles)
     is_timed = flags(lines["time"].is_valid())
     times = lines["time"].fill_null(_NEVER).to_numpy()[latest(is_timed)]
     has_level = flags(pc.not_equal(lines["level"], ""))
@@ -106,12 +119,27 @@ def _continues(lines: pa.Table) -> Flags:
     in_a_burst = is_precise & has_level[leader] & (np.abs(times - times[leader]) <= _BURST_US)
     by_position = ~has_level & (under_a_time | in_a_burst) & (roles != Role.TRACE)
 
-    by_text = (roles == Role.INNER) | (roles == Role.INDENTED) | (roles == Role.KEY_END)
-    by_text |= (above == Role.UNFINISHED) & ~has_level
-    by_text |= np.append(roles[1:] == Role.KEY_END, False) & (above == Role.INNER)
-    ends_a_traceback = (roles == Role.NAMED_ERROR) | (roles == Role.TRACE)
-    by_text |= ends_a_traceback & (above == Role.INDENTED)
-    by_text |= (roles == Role.TRACE) & ~previous(is_routine)
+    levels = lines["level"].combine_chunks().dictionary_encode().indices.to_numpy()
+    # A library that repeats the header on each line of a trace repeats the level too.
+    may_be_a_trace = ~has_level | ((levels == previous(levels)) & ~is_routine)
+    in_a_trace = _in_a_trace(roles, previous(is_routine)) & may_be_a_trace
+    by_text = (in_a_trace | _may_hold_a_secret(roles)) & (gaps <= _TRACE_US)
 
     stands_alone = (roles == Role.CRASH) | (roles == Role.WHOLE)
-    return np.asarray((by_position | (by_text & (gaps <= _TRACE_US))) & ~stands_alone)
+    return np.asarray((by_position & ~stands_alone) | by_text)
+
+
+def _in_a_trace(roles: NDArray[np.int8], follows_routine_line: Flags) -> Flags:
+    is_indented = (roles == Role.INDENTED) | (roles == Role.PYTHON_FRAME)
+    is_indented |= previous(roles == Role.PYTHON_FRAME) & (roles == Role.PLAIN)
+    ends_a_traceback = np.isin(roles, (Role.NAMED_ERROR, Role.TRACE)) & previous(is_indented)
+    explains_a_message = (roles == Role.TRACE) & ~follows_routine_line
+    return np.asarray(is_indented | (roles == Role.INNER) | ends_a_traceback | explains_a_message)
+
+
+def _may_hold_a_secret(roles: NDArray[np.int8]) -> Flags:
+    """Whether each line holds a value that only the lines above show to be a secret."""
+    above = previous(roles)
+    is_short_end_of_key = np.append(roles[1:] == Role.KEY_END, False) & (above == Role.KEY)
+    is_awaited = np.isin(above, (Role.UNFINISHED, Role.KEY_START))
+    return np.asarray((roles >= Role.KEY) | is_awaited | is_short_end_of_key)

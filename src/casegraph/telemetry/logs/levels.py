@@ -29,7 +29,7 @@ _PLAIN_WORDS = "|".join(word for word in _WORDS.split("|") if word not in _ALSO_
 
 LEVEL = (
     rf"(?:[\[(<] ?(?:\w+:)?(?i:{_WORDS}) *[\])>]:?|(?:{_WORDS.upper()})(?::|\b)"
-    rf"|(?i:{_PLAIN_WORDS})(?::|\t| +[|\[-])|(?:debug|info|warn|warning|error|fatal) )"
+    rf"|(?i:{_PLAIN_WORDS})(?::|\t| +[|-] )|(?:debug|info|warn|warning|error|fatal) )"
 )
 """An RE2 pattern for a level in a line's header."""
 TROUBLE = ("warning", "error", "fatal")

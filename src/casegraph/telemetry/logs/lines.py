@@ -8,15 +8,15 @@ import pyarrow.compute as pc
 
 from casegraph.telemetry.logs.columns import (
     Flags,
-    lengths,
-    with_column,
     flags,
     holding,
     joined,
+    lengths,
     previous,
+    with_column,
 )
 from casegraph.telemetry.logs.headers import Habits, Headers
-from casegraph.telemetry.logs.joining import Role, roles_of
+from casegraph.telemetry.logs.joining import roles_of, roles_of_records
 from casegraph.telemetry.logs.levels import levels_of
 from casegraph.telemetry.logs.records import Fields, entries_of, fields_of_json
 from casegraph.telemetry.logs.scrubbing import may_hold_secrets, needs_its_header
@@ -55,14 +55,16 @@ class LineReader:
         return self._placed(lines, depth=0).drop_columns("row")
 
     def read_fields(self, fields: Fields, whole: pa.Array) -> pa.Table:
-        """Such entries are complete, so none continues another."""
         columns = entries_of(fields, whole, self.near_us)
-        doubtful = np.zeros(len(whole), bool)
-        if self.scrub_secrets:
-            messages = Shaped.of(columns["message"])
-            doubtful = may_hold_secrets(messages)[messages.shapes]
-        roles = np.full(len(whole), Role.WHOLE, np.int8)
-        return pa.table({**columns, "role": roles, "doubtful": doubtful}, schema=LINES)
+        messages = Shaped.of(columns["message"])
+        columns["role"] = roles_of_records(messages.samples)[messages.shapes]
+        columns["doubtful"] = self._doubtful(messages)
+        return pa.table(columns, schema=LINES)
+
+    def _doubtful(self, messages: Shaped) -> Flags:
+        if not self.scrub_secrets:
+            return np.zeros(len(messages), bool)
+        return may_hold_secrets(messages)[messages.shapes]
 
     def _placed(self, lines: Shaped, depth: int) -> pa.Table:
         """With each line's number in the column `row`, as the parts of a long line become one."""
@@ -88,11 +90,9 @@ class LineReader:
         rests = lines.after(stamps.ends)
         headers = Headers(rests, stamps.ends > 0, holding(lines.samples, _SYSLOG), self.habits)
         spelled = pc.if_else(pc.equal(stamps.levels, ""), headers.levels, stamps.levels)
-        doubtful = np.zeros(len(rests.samples), bool)
         if self.scrub_secrets:
-            doubtful = may_hold_secrets(rests)
             # In "password: X" and "mysql -pX", what passes for a source gives the secret away.
-            headers.ends[needs_its_header(rests, headers.ends, doubtful)] = 0
+            headers.ends[needs_its_header(rests, headers.sources, headers.ends)] = 0
         messages = rests.after(headers.ends)
         columns = [
             stamps.times,
@@ -100,7 +100,7 @@ class LineReader:
             levels_of(spelled).take(lines.shapes),
             messages.texts(),
             roles_of(messages.samples)[lines.shapes],
-            doubtful[lines.shapes],
+            self._doubtful(messages),
         ]
         return pa.table(columns, schema=LINES)
 

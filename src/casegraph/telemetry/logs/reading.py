@@ -8,7 +8,6 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -90,7 +89,9 @@ def _as_file(items: list[Any]) -> bytes:
     return "\n".join(lines).encode(errors="replace")
 
 
-def _lines_in_file(stream: BinaryIO, reader: LineReader, budget: files.Budget) -> Iterator[pa.Table]:
+def _lines_in_file(
+    stream: BinaryIO, reader: LineReader, budget: files.Budget
+) -> Iterator[pa.Table]:
     if stream.read(len(_PARQUET)) == _PARQUET:
         parquet = pyarrow.parquet.ParquetFile(stream)
         groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
@@ -109,7 +110,7 @@ def _lines_in_file(stream: BinaryIO, reader: LineReader, budget: files.Budget) -
     if _JSON_ARRAY.match(first):
         blocks = files.blocks_of(io.BytesIO(_as_file(_json_array(_whole(blocks)))), files.Budget())
     for block in blocks:
-        budget.spend(lines=np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+        budget.spend(lines=block.count(b"\n"))
         lines = Shaped.of_lines(block)
         files.check_line_length(lengths(lines.samples).max(initial=0))
         yield reader.read(lines)

@@ -53,6 +53,7 @@ _ZONE = (
 )
 _YEAR_AFTER = r"(?: (?P<year>20\d\d)(?:\]|$))?"
 """As in C's `ctime`. A bare number before more text is likelier a process's id."""
+_SUFFIX = re.compile(_ZONE + _YEAR_AFTER)
 
 _OPENING = r"\[?|<\d+>(?:\d )?|\d+:[MSCX] "
 """A bracket, syslog's priority, or Redis's process and role."""
@@ -162,7 +163,7 @@ def _calendar_times(lines: Shaped, matches: Matches, layout: str, near_us: int |
 def _minute_us(layout: str, near_us: int | None, key: str) -> int | None:
     """Of the moments that the text may mean, the nearest to the incident. None if it means none."""
     match = re.match(rf"{layout}\|", key)
-    suffix = re.match(_ZONE + _YEAR_AFTER, key.partition("|")[-1])
+    suffix = _SUFFIX.match(key.partition("|")[-1])
     assert match is not None and suffix is not None
     fields = {
         name: value for each in (match, suffix) for name, value in each.groupdict().items() if value
