@@ -105,7 +105,7 @@ class ProbeError(CasegraphError):
 
 
 class QueryError(CasegraphError):
-    """A query of Prometheus gave nothing that can be used. Nothing was written."""
+    """A query of Prometheus gave nothing that can be used."""
 
 
 class LauncherError(CasegraphError):

@@ -122,7 +122,7 @@ def test_faults_that_differ_only_in_their_error_rate_are_located_and_then_told_a
             diagnosis = episode.diagnose()
             step = diagnosis.next_step
             assert diagnosis.next_checks[0].condition == step.name
-            assert step.how == QUERIES["error_rate"].replace("${namespace}", down)
+            assert QUERIES["error_rate"].replace("${namespace}", down) in step.how
             checked = ok(http.post(f"/v1/episodes/{episode.id}/fetch", json={"check": step.name}))
             assert checked["value"] is not None
             assert episode.diagnose().next_step.name == FIXES["database down"]

@@ -141,6 +141,20 @@ def test_the_next_step_shows_its_query_and_one_call_answers_it(new_place, port):
     assert episode.diagnose().next_step.name == "Add workers"
 
 
+def test_a_condition_of_series_is_answered_by_a_fetch_and_no_other_is(new_place, port):
+    place, clock = new_place(), FakeClock()
+    memory = place.open(prometheus=tables(place, port), clock=clock)
+    episode = memory.start("Errors")
+    with pytest.raises(NotFoundError, match="no query for 'face'"):
+        memory.prometheus.check(episode, "face")
+    with pytest.raises(QueryError, match="once the window has ended"):
+        memory.prometheus.check(episode, "web.face change")
+    clock.advance(minutes=5)
+    assert memory.prometheus.check(episode, "series changed").value is not None
+    assert memory.prometheus.check(episode, "web.face change").value is None
+    assert episode.get().empty_checks == ("web.face change",)
+
+
 def test_no_tenant_reads_another_s_metrics(new_place, port):
     place = new_place()
     checks = {"named": 'sales{team=~"${team}"}', "all": "sum(sales)"}

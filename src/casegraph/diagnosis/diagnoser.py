@@ -99,11 +99,14 @@ class Diagnoser:
 
     def _with_queries(self, found: Diagnosis, incident: Incident) -> Diagnosis:
         """A check that the settings have a query for shows it, with this incident's labels."""
+        source = self._prometheus.find(found.scene) if found.scene else None
+        if source is None:
+            return found
 
         def shown(step: Step) -> Step:
-            if step.kind != "check" or found.scene is None:
+            if step.kind != "check":
                 return step
-            query = self._prometheus.how_to_check(found.scene, step.name, incident.conditions)
+            query = source.how_to_check(step.name, incident.conditions)
             return step.model_copy(update={"how": query or step.how})
 
         steps = {

@@ -2,8 +2,9 @@
 
 from datetime import datetime, timedelta
 
+from casegraph.core.names import spelling_among
 from casegraph.core.validation import Model, checked
-from casegraph.core.values import Id, Name
+from casegraph.core.values import ConditionValue, Id, Name
 from casegraph.errors import NotFoundError, QueryError, did_you_mean
 from casegraph.facade.handles import EpisodeHandle, EpisodeReference
 from casegraph.facade.parts import WiredParts
@@ -27,7 +28,7 @@ class Fetched(Model):
 class Checked(Model):
     step_id: str
     condition: str
-    value: float | str | bool | None
+    value: ConditionValue | None
     """None if nothing was found."""
     query: str
 
@@ -47,9 +48,7 @@ class Prometheus:
         handle = self._parts.episode_handle(request.episode)
         return self._fetch(handle, handle.get(), id)
 
-    def check(
-        self, episode: EpisodeReference, condition: str | None = None, *, id: str | None = None
-    ) -> Checked:
+    def check(self, episode: EpisodeReference, condition: str | None = None) -> Checked:
         """Run the query of a condition, by default that of `next_step`, and record its result."""
         fields = {"episode": getattr(episode, "id", episode), "condition": condition}
         request = checked(_Request, fields)
@@ -61,13 +60,13 @@ class Prometheus:
 
         template = source.check_of(name)
         if template is None:
-            return self._check_by_fetching(handle, before, name, id)
+            return self._check_by_fetching(handle, before, name)
         try:
             query = filled(template, known)
             value = source.number(query, self._time_of_checks(before, source))
         except QueryError as error:
             raise QueryError(f"Query {name!r} was not recorded. {error}") from None
-        step = handle.check(name, value, how=query, agent=AGENT, id=id)
+        step = handle.check(name, value, how=query, agent=AGENT)
         return Checked(step_id=step.id, condition=name, value=value, query=query)
 
     def _fetch(self, handle: EpisodeHandle, episode: Episode, id: str | None) -> Fetched:
@@ -82,24 +81,31 @@ class Prometheus:
         step = handle.attach(series=answer, agent=AGENT, id=id)
         return Fetched(step_id=step.id, series=len(results), problems=problems)
 
-    def _check_by_fetching(
-        self, handle: EpisodeHandle, before: Episode, name: str, id: str | None
-    ) -> Checked:
+    def _check_by_fetching(self, handle: EpisodeHandle, before: Episode, name: str) -> Checked:
         """A condition that is read from series needs the whole window, and not one number."""
         source = self._parts.prometheus.of(before.scene)
-        template = source.series_behind(name)
-        if template is None:
+        query = source.how_to_check(name, before.decisions[-1].conditions)
+        if query is None:
             hint = did_you_mean(name, source.checks) or " Add one under `checks` in the settings."
             raise NotFoundError(f"Scene {before.scene!r} has no query for {name!r}.{hint}")
-        query = filled(template, before.decisions[-1].conditions)
-        fetched = self._fetch(handle, before, id)
-        value = handle.get().decisions[-1].conditions.get(name)
+        fetched = self._fetch(handle, before, None)
+        known = handle.get().decisions[-1].conditions
+        value = known.get(spelling_among(name, known))
         if value is not None:
             return Checked(step_id=fetched.step_id, condition=name, value=value, query=query)
-        for failed, problem in fetched.problems.items():
-            if source.series[failed] is template:
-                raise QueryError(f"Query {failed!r} was not recorded. {problem}")
-        step = handle.check(name, None, how=query, agent=AGENT, id=id and f"{id}-empty")
+        failed = fetched.problems.keys() & source.series_behind(name)
+        if failed:
+            raise QueryError(
+                f"{name!r} was not checked, though other series were attached. "
+                f"Query {min(failed)!r}: {fetched.problems[min(failed)]}"
+            )
+        end = source.end_of_window(before.time)
+        if self._parts.clock() < end:
+            raise QueryError(
+                f"The series so far were attached, but do not show {name!r} yet. "
+                f"Check again once the window has ended, at {end:%H:%M:%S} UTC."
+            )
+        step = handle.check(name, None, how=query, agent=AGENT)
         return Checked(step_id=step.id, condition=name, value=None, query=query)
 
     def _time_of_checks(self, episode: Episode, source: Source) -> datetime:
@@ -107,7 +113,7 @@ class Prometheus:
         now = self._parts.clock()
         if episode.status == "open" and now - episode.time < _LIVE:
             return now
-        return min(now, episode.time + timedelta(seconds=source.table.after_seconds))
+        return min(now, source.end_of_window(episode.time))
 
 
 def _next_check(handle: EpisodeHandle) -> str:

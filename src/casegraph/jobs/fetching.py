@@ -107,12 +107,13 @@ class Fetcher:
     def _survey(self, memory: Memory, now: datetime) -> None:
         """Finds what was owed before a restart, or by a replica that has gone."""
         head_start = _HEAD_START if self._surveyed else timedelta(0)
+        # First, so that a survey which keeps failing does not hold up new alerts.
+        self._surveyed = now
         self._fruitless = {id: at for id, at in self._fruitless.items() if now - at < PATIENCE}
         for episode in _open_since(memory, now - PATIENCE):
             owed = self._owed(memory, episode)
             if owed and owed.due < now + SURVEY_INTERVAL:
                 self._await(episode.id, owed.due + head_start)
-        self._surveyed = now
 
     def _attend(self, memory: Memory, id: str) -> None:
         waiting = self._waiting[id]
@@ -157,7 +158,7 @@ class Fetcher:
         is_an_open_alert = episode.id.startswith(EPISODE_PREFIX) and episode.status == "open"
         if source is None or not source.series or not is_an_open_alert:
             return None
-        end = episode.time + timedelta(seconds=source.table.after_seconds)
+        end = source.end_of_window(episode.time)
         early = _Owed(f"{episode.id}-metrics-early", episode.time)
         whole = _Owed(f"{episode.id}-metrics", end)
         made = {step.id for step in episode.decisions}

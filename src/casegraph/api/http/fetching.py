@@ -11,13 +11,11 @@ route = Routes("episodes")
 
 class Fetch(Form):
     check: str | None = Field(None, description="A condition to check, such as `next_step.name`.")
-    id: str | None = Field(None, description="Your own id for the step.")
 
 
 @route("POST", "/episodes/{id:path}/fetch", "agent")
 def fetch(who: Who, id: str, body: Fetch | None = None) -> Fetched | Checked:
     """Attach the series around the episode from Prometheus, or answer one check from there."""
-    body = body or Fetch()
-    if body.check is None:
-        return who.memory.prometheus.fetch(id, id=body.id)
-    return who.memory.prometheus.check(id, body.check, id=body.id)
+    if body is None or body.check is None:
+        return who.memory.prometheus.fetch(id)
+    return who.memory.prometheus.check(id, body.check)

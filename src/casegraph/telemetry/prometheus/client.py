@@ -26,8 +26,12 @@ _SHARE_FOR_EVALUATION = 0.8
 """Of the timeout. Prometheus so gives up first, and a slow query is not taken for an outage."""
 _LONGEST_REASON = 300
 """Characters of Prometheus's own error that are repeated."""
-_ERRORS_OF_A_QUERY = ("bad_data", "execution", "timeout")
+_ERRORS_OF_A_QUERY = ("bad_data", "execution")
 """Prometheus's values of `errorType` for which it would answer another query."""
+
+
+class SlowQueryError(QueryError):
+    """Prometheus gave up on it. The query may be too heavy, or the server too busy."""
 
 
 class Reply(NamedTuple):
@@ -109,6 +113,8 @@ class Client:
         match answer:
             case {"status": "success", "data": {"resultType": str(kind), "result": list(result)}}:
                 return Reply(kind, result, len(body))
+            case {"errorType": "timeout"}:
+                raise SlowQueryError("It took too long. Narrow it, or raise timeout_seconds.")
             case {"errorType": kind, "error": str(reason)} if kind in _ERRORS_OF_A_QUERY:
                 raise QueryError(f"Prometheus refused it: {reason[:_LONGEST_REASON]}.")
         raise StoreUnavailableError(f"{self._name} answered {status}, {_meaning(status)}")

@@ -4,20 +4,21 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any, NamedTuple
 
 from casegraph.core.names import name_key, spelling_among
 from casegraph.core.values import MAX_MAGNITUDE, Conditions
-from casegraph.errors import InvalidInputError, NotFoundError, QueryError
+from casegraph.errors import InvalidInputError, NotFoundError, QueryError, StoreUnavailableError
 from casegraph.prometheus_settings import PrometheusSettings
 from casegraph.settings import Settings
-from casegraph.telemetry.prometheus.client import MAX_REPLY_BYTES, Client, Reply
+from casegraph.telemetry.prometheus.client import MAX_REPLY_BYTES, Client, Reply, SlowQueryError
 from casegraph.telemetry.prometheus.promql import Template
 
 _CONDITIONS_OF_LABELS = {"alertname": "alerts", "alerts": "alerts_label"}
 """The labels that an episode of alerts keeps under another name."""
+_CONDITIONS_OF_ALL_SERIES = ("series changed", "series changed most")
 _ANY_SCENE = ""
 """No scene has this name."""
 
@@ -36,24 +37,33 @@ class Source:
         self.checks = _templates(table.checks, table.scope)
         self._client = Client(table, settings)
 
+    def end_of_window(self, alert: datetime) -> datetime:
+        return alert + timedelta(seconds=self.table.after_seconds)
+
     def ranges(self, conditions: Conditions, alert: datetime, now: datetime) -> Ranges:
         """The window around the alert, as far as it has happened."""
         table, step = self.table, self.table.step_seconds
         # Every fetch has its samples at the same times, so that a later one replaces an earlier.
         start = math.ceil((alert.timestamp() - table.before_seconds) / step) * step
-        end = min(alert.timestamp() + table.after_seconds, now.timestamp())
+        end = min(self.end_of_window(alert), now).timestamp()
         if end < start:
             raise InvalidInputError(f"The window around {alert.isoformat()} has not begun yet.")
         found = Ranges([], {})
         room = MAX_REPLY_BYTES
+        was_slow = False
         for name, template in self.series.items():
             try:
                 reply = self._client.over(filled(template, conditions), start, end, room)
                 found.results.extend(_named(reply, name))
             except QueryError as error:
                 found.problems[name] = str(error)
+                was_slow = was_slow or isinstance(error, SlowQueryError)
             else:
                 room -= reply.size
+        if was_slow and not found.results:
+            raise StoreUnavailableError(
+                f"Prometheus at {table.url} ran out of time. Try again, or raise timeout_seconds."
+            )
         return found
 
     def number(self, query: str, time: datetime) -> float | None:
@@ -73,12 +83,27 @@ class Source:
     def check_of(self, condition: str) -> Template | None:
         return self.checks.get(spelling_among(condition, self.checks))
 
-    def series_behind(self, condition: str) -> Template | None:
-        """The query whose series this condition is read from, as in "cart.error_rate change"."""
+    def series_behind(self, condition: str) -> dict[str, Template]:
+        """The queries whose series this condition is read from, as "cart.error_rate change" is."""
+        # They need Arrow, which is slow to import.
+        from casegraph.telemetry.series.conditions import CHANGE
+        from casegraph.telemetry.series.variation import VARIATIONS
+
+        if condition in _CONDITIONS_OF_ALL_SERIES:
+            return self.series
+        endings = (CHANGE.format(""), *(f" {variation.name}" for variation in VARIATIONS))
+        if not condition.endswith(endings):
+            return {}
         metric, *_ = re.split(r"[{\s]", condition.rpartition(".")[-1])
         if metric in self.series:
-            return self.series[metric]
-        return next((each for each in self.series.values() if metric in each.metrics), None)
+            return {metric: self.series[metric]}
+        return {name: each for name, each in self.series.items() if metric in each.metrics}
+
+    def how_to_check(self, condition: str, known: Conditions) -> str | None:
+        """The queries that answer a check, one a line."""
+        check = self.check_of(condition)
+        templates = [check] if check else self.series_behind(condition).values()
+        return "\n".join(_shown(template, known) for template in templates) or None
 
     def describe(self, now: datetime) -> str:
         """Tries every query, with a label that selects nothing in each placeholder."""
@@ -114,17 +139,6 @@ class TenantSources:
             )
         return source
 
-    def how_to_check(self, scene: str, condition: str, known: Conditions) -> str | None:
-        """The query that answers a check. Where a label is missing, it keeps its placeholders."""
-        source = self.find(scene)
-        template = source and (source.check_of(condition) or source.series_behind(condition))
-        if template is None:
-            return None
-        try:
-            return filled(template, known)
-        except QueryError:
-            return template.text
-
 
 class Sources:
     """A process's. Making them reads every query, and contacts nothing."""
@@ -148,6 +162,14 @@ class Sources:
 
 def filled(template: Template, conditions: Conditions) -> str:
     return template.filled(partial(_label_values, conditions))
+
+
+def _shown(template: Template, conditions: Conditions) -> str:
+    """Where a label is missing, it keeps its placeholders."""
+    try:
+        return filled(template, conditions)
+    except QueryError:
+        return template.text
 
 
 def _label_values(conditions: Conditions, label: str) -> Sequence[str]:
