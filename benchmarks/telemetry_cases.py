@@ -2,6 +2,7 @@
 
 import gzip
 from datetime import datetime, timedelta
+from itertools import pairwise
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -41,7 +42,7 @@ def given_late(case: Case) -> Case:
     step = _STEP_OF_LOGS
     if "series" in case:
         times = table_of(case["series"])["time"].to_pylist()
-        step = median(later - earlier for earlier, later in zip(times, times[1:], strict=False))
+        step = median(later - earlier for earlier, later in pairwise(times))
     return {**case, "time": (onset_of(case) + _SAMPLES_LATE * step).isoformat()}
 
 

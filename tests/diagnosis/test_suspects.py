@@ -105,6 +105,14 @@ def test_noise_is_never_named(embedded, seed):
     assert "Nothing stands out" in diagnosis.next_step.reason
 
 
+def test_a_graph_alone_or_all_ruled_out_leaves_no_suspect(embedded):
+    assert embedded.diagnose(ALERT, topology=CALLS).suspects == ()
+    episode = embedded.start(ALERT, **shop(SLOW_DB))
+    for service in SERVICES:
+        episode.rule_out(service)
+    assert episode.diagnose().nothing_stands_out
+
+
 def test_a_diagnosis_without_telemetry_says_nothing_of_suspects(embedded):
     diagnosis = embedded.diagnose(ALERT, scene="shop")
     assert (diagnosis.suspects, diagnosis.nothing_stands_out) == ((), False)

@@ -46,7 +46,8 @@ class Suspicion:
         self._cleared = {self._component(name) for name in incident.ruled_out}
         if self._cleared & telemetry.traits.keys():
             # What is not at fault explains nothing, so the blame stays with its callers.
-            traits = telemetry.traits | {component: {} for component in self._cleared}
+            traits = dict(telemetry.traits)
+            traits.update({component: {} for component in self._cleared})
             without = telemetry.model_copy(update={"traits": traits})
             lineup = lineup_of(without, incident.text, remembered)
         self._stands_out = lineup.evidence.has_a_clear_change()
@@ -110,14 +111,14 @@ class Suspicion:
             return 1 - reliability
         if not self._stands_out or component not in self._chances:
             return 1.0
-        gain = self._chances[component] * min(len(self._chances), _MOST_RIVALS)
+        gain: float = self._chances[component] * min(len(self._chances), _MOST_RIVALS)
         return 1 - reliability + reliability * gain
 
     def _by_component(self, by_cause: Mapping[str, float]) -> dict[str, float]:
         """As shares of all the causes."""
-        total = sum(by_cause.values())
+        total = sum(by_cause.values()) or 1.0
         shares: dict[str, float] = defaultdict(float)
-        for cause, weight in by_cause.items() if total else ():
+        for cause, weight in by_cause.items():
             for component, share in self._places(cause).items():
                 shares[component] += share * weight / total
         return shares
@@ -134,6 +135,7 @@ class Suspicion:
 
 
 def _unlearned(episodes: int) -> float:
+    """From 1, with no episode to learn from, towards 0."""
     return _EPISODES_THAT_HALVE / (_EPISODES_THAT_HALVE + episodes)
 
 
