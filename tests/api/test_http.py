@@ -28,6 +28,7 @@ RULE = {
 BY_ID = {
     "get_episode": ("inc-1", None),
     "related": ("inc-1", None),
+    "fetch": ("inc-1", {}),
     "diagnose_episode": ("inc-1", {}),
     "decide": ("inc-1", {"text": "x"}),
     "check": ("inc-1", {"condition": "load", "value": 1}),
@@ -237,7 +238,11 @@ def test_no_route_shows_or_touches_another_tenant(web):
     assert list(memory.export()) == before
     for name, (id, body) in BY_ID.items():
         method, path, _ = web.routes[name]
-        ok(web.request(method, path.format(id=query if id is None else id), json=body))
+        response = web.request(method, path.format(id=query if id is None else id), json=body)
+        if name == "fetch":
+            assert "No Prometheus is set for scene 'cooling'" in response.text
+        else:
+            ok(response)
 
 
 def test_limits_and_bad_input_get_clear_answers(site, web, tmp_path):
