@@ -29,7 +29,7 @@ _UNREADABLE = {
         "it is not text. Export the log as text or JSON lines."
     ),
 }
-_COLOUR = re.compile(rb"\x1b\[[\d;]*[A-Za-z]")
+_COLOUR = re.compile(rb"(?:\x1b|\\u001[bB])\[[\d;]*[A-Za-z]")
 _PART_OF_A_LINE = re.compile(rb'\S+ std(?:out|err) P |\{"log":".{16000,}(?<!\\n)","stream"')
 _SUFFIXES = re.compile(
     r"(?:[._-]\d{4}-?\d\d-?\d\d[\dT_-]*|\.\d+|\.(?:gz|log|txt|out|err|jsonl?|ndjson|csv|parquet))+$"
@@ -116,7 +116,7 @@ def _pieces(stream: BinaryIO) -> Iterator[bytes]:
     parts: list[bytes] = []
     size = 0
     try:
-        for part in iter(lambda: unpacked.read1(BLOCK_BYTES - size), b""):
+        while part := unpacked.read1(BLOCK_BYTES - size):
             parts.append(part)
             size += len(part)
             if size == BLOCK_BYTES:
@@ -138,7 +138,7 @@ def _check_is_text(start: bytes) -> None:
 
 
 def _clean(block: bytes) -> bytes:
-    if b"\x1b" in block:
+    if b"\x1b" in block or b"u001" in block:
         block = _COLOUR.sub(b"", block)
     if b"\0" in block:
         block = block.replace(b"\0", b"")  # Truncating an open log leaves a run of them.

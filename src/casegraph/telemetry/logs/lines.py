@@ -52,7 +52,8 @@ class LineReader:
     habits: Habits
 
     def read(self, lines: Shaped) -> pa.Table:
-        return self._placed(lines, depth=0).drop_columns("row")
+        filled = lines.only(holding(lines.samples, r"\S"))
+        return self.read_numbered(filled, depth=0).drop_columns("row")
 
     def read_fields(self, fields: Fields, whole: pa.Array) -> pa.Table:
         columns = entries_of(fields, whole, self.near_us)
@@ -66,7 +67,7 @@ class LineReader:
             return np.zeros(len(messages), bool)
         return may_hold_secrets(messages)[messages.shapes]
 
-    def _placed(self, lines: Shaped, depth: int) -> pa.Table:
+    def read_numbered(self, lines: Shaped, depth: int) -> pa.Table:
         """With each line's number in the column `row`, as the parts of a long line become one."""
         unread = np.ones(len(lines.samples), bool)
         parts = []
@@ -142,7 +143,7 @@ class LineReader:
         # What a container prints does not begin with its own name.
         habits = Habits(is_alone=False, source_comes_first=False)
         reader = replace(self, habits=habits)
-        read = _renumbered(reader._placed(Shaped.of(inner), depth + 1), begins)
+        read = _renumbered(reader.read_numbered(Shaped.of(inner), depth + 1), begins)
         outer = outer.take(read["row"])
         times = pc.coalesce(outer["time"], read["time"])
         sources = pc.if_else(pc.equal(outer["source"], ""), read["source"], outer["source"])

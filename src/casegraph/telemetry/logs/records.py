@@ -121,7 +121,7 @@ def _texts(column: pa.Array) -> pa.Array:
 
 def _object_in(line: str) -> dict[str, Any]:
     try:
-        parsed = json.loads(line, strict=False)
+        parsed = json.loads(line.rstrip(", "), strict=False)
     except (ValueError, RecursionError):
         return {}
     return parsed if isinstance(parsed, dict) else {}

@@ -34,7 +34,8 @@ _CONTEXT = r"\[(?:[\w-]*[:=]? ?\*[\w*, -]*|-)\] ?|[\x00-\x08\x0b-\x1f\x7f]"
 """A request's id or a thread's name in brackets, and characters that cannot be shown."""
 _BEFORE_A_CODE = (
     r"""(?i:\b(?:status|code|errno|sqlstate|signal)|_code|statuscode|errorcode)["']?[ :=]{1,3}"""
-    r"""|HTTP(?:/[\d.]+"?)? |\b(?:ORA|TNS|RMAN|PLS)-|\b(?:[Ee]rror|ERROR|[Aa]larm|ALARM|returned) """
+    r"""|HTTP(?:/[\d.]+"?)? |\b(?:ORA|TNS|RMAN|PLS)-"""
+    r"|\b(?:[Ee]rror|ERROR|[Aa]larm|ALARM|returned) "
 )
 _AFTER_A_CODE = r"(?:$|[^\w.]|\.(?:\s|$))"
 _CODE = rf"^(?P<before>.*?(?:{_BEFORE_A_CODE}))(?P<code>\d{{1,5}}){_AFTER_A_CODE}"
