@@ -35,7 +35,7 @@ def test_the_demo_touches_none_of_the_users_stores(place):
     assert "attempt, worked: Clean the strainer" in after
     assert "sensor drift" in at_65.splitlines()[3]
     assert "cavitation" in at_92.splitlines()[3]
-    assert output.split("with no history")[1].splitlines()[4].startswith("cart ")
+    assert output.split("with no history")[1].splitlines()[3].endswith("%  cart")
     assert not place.settings["home"].exists()
 
 

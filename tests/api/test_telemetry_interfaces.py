@@ -56,8 +56,8 @@ def test_from_the_shell_an_empty_memory_names_the_suspect_first(place, folder):
         *("start", SHOP["text"], "--id", "a", "--time", SHOP["time"], "--set", "load=3"),
         *("--series", folder / "series.csv", "--topology", folder / "calls.json"),
     ).stdout.splitlines()
-    assert started[1].startswith("Suspect")
-    assert started[3].startswith("cart ")
+    assert started[1] == "Suspects:"
+    assert started[2].endswith("%  cart")
     (attached,) = place.json("attach", "a", "--logs", folder / "app.log")
     assert attached["diagnosis"]["suspects"][0]["component"] == "cart"
     assert "leak, in cart" in place.run("resolve", "a", "leak", "--component", "cart").stdout
@@ -74,6 +74,7 @@ def test_a_questions_paths_start_at_its_file_and_an_options_at_the_shell(place, 
     loud, quiet = place.json("diagnose", "--from", folder / "new.jsonl", "--series", "quiet.csv")
     assert loud["suspects"][0]["component"] == "cart"
     assert (quiet["suspects"], quiet["nothing_stands_out"]) == ([], True)
+    assert "Nothing stands out" in place.run("diagnose", "--series", "quiet.csv").stdout
 
 
 def test_http_takes_contents_and_no_route_reads_a_path(place, folder):

@@ -208,7 +208,7 @@ def _incident(session: Session, state: Any, config: RunnableConfig) -> tuple[Fie
     carried = recorded if _thread(config) is None else None
     id = incident.get("id") or carried
     if id is None:
-        id = _hashed("ep", _run_key(config), case_hash(session, incident))
+        id = _hashed("ep", _run_key(config), case_hash(session, dict(incident)))
     has_findings = _read(state, "steps") or _read(state, "proposed_cause")
     if recorded not in (None, id) and has_findings:
         raise InvalidInputError(

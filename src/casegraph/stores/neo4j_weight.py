@@ -47,7 +47,12 @@ def abridged(episode: Episode) -> Episode:
 
 
 def _bare(step: Decision) -> Decision:
-    nothing = {"conditions": {}, "evidence": (), "outcomes": (), "telemetry": None}
+    nothing: dict[str, object] = {
+        "conditions": {},
+        "evidence": (),
+        "outcomes": (),
+        "telemetry": None,
+    }
     return step.model_copy(update=nothing)
 
 

@@ -45,6 +45,7 @@ commands = typer.Typer()
 _EPISODES_SAMPLED = 50
 """Of each scene, to learn which conditions hold tags or words. By judgement."""
 _COLUMNS_NAMED = 5
+_UNREAD_TELEMETRY = "Only `casegraph diagnose` reads telemetry. It lists the nearest episodes too."
 T = TypeVar("T", "Diagnosis", "Answer[Precedent]")
 
 Text = Annotated[str, typer.Argument(metavar="[TEXT]", help="What is wrong.", show_default=False)]
@@ -233,7 +234,9 @@ class _Asker(Generic[T]):
             id = row.fields.get("id")
             fields = question_fields(row.fields, defaults)
             if any(row.fields.get(kind) for kind in KINDS if kind not in fields):
-                complain(f"{row.place}: only `casegraph diagnose` reads its telemetry.")
+                if not fields["text"] and not fields["conditions"]:
+                    raise InvalidInputError(f"it has nothing but telemetry. {_UNREAD_TELEMETRY}")
+                complain(f"{row.place}: {_UNREAD_TELEMETRY}")
             if not self.as_json:
                 say(f"\n{id or row.place}: {shortened(str(fields['text']))}", "bold")
             answer = self.answer(id, fields)

@@ -32,8 +32,9 @@ _MOST_RESULTS = 4
 _MOST_PLANNED = 4
 _MOST_LESSONS = 3
 _MOST_SUSPECTS = 5
+_SUSPECTS_IN_FULL = 2
 _MOST_SIGNALS = 3
-_SIGNAL_WIDTH = 160
+_SIGNAL_WIDTH = 200
 CAUSES_SHOWN = 5
 _SUREST = 0.99
 """No fix or suspect is certain, so no chance is rounded up to 100%."""
@@ -102,12 +103,14 @@ def show_causes(diagnosis: "Diagnosis", most: int = CAUSES_SHOWN) -> None:
 
 
 def show_suspects(diagnosis: "Diagnosis") -> None:
-    rows = []
-    for suspect in plausible_suspects(diagnosis)[:_MOST_SUSPECTS]:
-        signals = [shortened(each.text, _SIGNAL_WIDTH) for each in suspect.signals[:_MOST_SIGNALS]]
-        probability = f"{min(suspect.probability, _SUREST):.0%}"
-        rows.append((suspect.component, probability, "\n".join(signals) or "None of its own"))
-    show_table(("Suspect", "Probability", "Signals"), rows)
+    """A list, as a table would fold long names and log lines. Less is told of the later ones."""
+    say("Suspects:", "bold")
+    for rank, suspect in enumerate(plausible_suspects(diagnosis)[:_MOST_SUSPECTS]):
+        say(f"  {min(suspect.probability, _SUREST):>3.0%}  {shortened(suspect.component)}")
+        most = _MOST_SIGNALS if rank < _SUSPECTS_IN_FULL else 1
+        signals = [each.text.removeprefix(f"{suspect.component}.") for each in suspect.signals]
+        for signal in signals[:most] or ["No signal of its own: the graph or history points to it"]:
+            say(f"       - {shortened(signal, _SIGNAL_WIDTH)}")
 
 
 def show_lessons(diagnosis: "Diagnosis") -> None:
@@ -166,7 +169,9 @@ def _cited(episodes: Sequence[str]) -> str:
 
 
 def _precedent_line(found: "NearEpisode") -> str:
-    line = f'{found.id}, {found.time:%Y-%m-%d}: "{shortened(found.text, _CELL_WIDTH)}"'
+    line = f"{found.id}, {found.time:%Y-%m-%d}"
+    if found.text:
+        line += f': "{shortened(found.text, _CELL_WIDTH)}"'
     if found.cause:
         line += f" was {shortened(found.cause, _CELL_WIDTH)}"
     if found.cause and found.action:
@@ -222,6 +227,7 @@ def _result(result: Any) -> str:
 def _clues(clues: "Sequence[Clue]") -> str:
     lines = []
     for clue in sorted(clues, key=lambda clue: -abs(clue.weight))[:_MOST_CLUES]:
-        line = f"{clue.condition}={spelled(clue.value)}" if clue.condition else f'"{clue.value}"'
-        lines.append(shortened(line, _CELL_WIDTH))
+        # Each is cut by itself, or a long name would leave no room for its value.
+        value = shortened(spelled(clue.value), _CELL_WIDTH)
+        lines.append(f"{shortened(clue.condition)}={value}" if clue.condition else f'"{value}"')
     return "\n".join(lines)

@@ -42,6 +42,7 @@ from casegraph.errors import InvalidInputError, StoreUnavailableError
 from casegraph.graph_model.empty_checks import said_to_be_empty, without
 from casegraph.graph_model.inputs import GivenAttempt, GivenFinding, GivenRuleOut
 from casegraph.graph_model.models import CHECK, Reflection
+from casegraph.graph_model.read_conditions import given_so_far
 
 # How many names of conditions fit in a reply, for one scene and for each of many.
 _NAMES_OF_ONE_SCENE = 500
@@ -156,14 +157,17 @@ def recall(
 ) -> Reply:
     """Similar past incidents, with their causes and the conditions in which they differ.
     Confirmed ones come first. Where confirmed is false, nobody has checked what it says."""
+    given = conditions
     if episode_id is not None:
         own = session.memory.episode(episode_id).get()
+        given = conditions or given_so_far(own)
         text = text or own.text
         scene = scene or own.scene
         conditions = conditions or own.decisions[-1].conditions
     question = question_of(session, text, scene, conditions, where)
     found = precedents_for(session, question, k, episode_id)
-    warnings = warnings_about(session, question)
+    # A name that was read in telemetry is no slip of the caller's.
+    warnings = warnings_about(session, question_of(session, text, scene, given, where))
     if where and not found:
         warnings.append(_NOTHING_PASSES)
     return compact.precedents(found, warnings)
