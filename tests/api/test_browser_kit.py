@@ -18,6 +18,8 @@ from casegraph.local_neo4j import LocalNeo4j
 SCREENSHOTS = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "screenshots.py"))
 AWKWARD = r"""a'}) RETURN 1; // "\u0027 \' $id $tenant `x` &cmd=play#%27+ 泵 😀""" + "\\"
 WITHOUT_A_LABEL = ("trajectory", "episodes_by_cause", "fixes_for_cause", "path_to_fix")
+OF_TELEMETRY = {"call_graph", "signals"}
+"""test_neo4j_components.py runs these."""
 SWITCH = "Switch to the backup line"
 
 
@@ -40,8 +42,7 @@ def test_each_query_finds_its_rows_and_no_other_tenants(new_place):
     # The neighbour has the same ids, so any of its rows would change a count.
     record_history(new_place("neo4j").open())
     assert len(place.run("neo4j", "kit").stdout.splitlines()) == 1 + len(QUERIES)
-    # test_neo4j_components.py runs these two.
-    unrun = set(QUERIES) - {"call_graph", "signals"}
+    unrun = set(QUERIES) - OF_TELEMETRY
 
     def rows(name, **parameters):
         unrun.discard(name)
@@ -110,7 +111,7 @@ def test_no_query_passes_off_a_late_step_as_confirmed(new_place):
     def labels(*left_out):
         parameters = {"id": "inc-1", "position": 2, "condition": "load", "low": 0, "high": 1}
         found = set()
-        for name in set(QUERIES) - {*WITHOUT_A_LABEL, *left_out}:
+        for name in set(QUERIES) - {*WITHOUT_A_LABEL, *OF_TELEMETRY, *left_out}:
             rows = place.cypher(saved_query(name, tenant=memory.tenant), **parameters)
             assert rows, name
             found.update(row[-1] for row in rows)

@@ -32,6 +32,7 @@ BY_ID = {
     "diagnose_episode": ("inc-1", {}),
     "decide": ("inc-1", {"text": "x"}),
     "check": ("inc-1", {"condition": "load", "value": 1}),
+    "attach": ("inc-1", {"topology": [["pump", "valve"]]}),
     "attempt": ("inc-1", {"action": "x", "worked": False}),
     "rule_out": ("inc-1", {"cause": "x"}),
     "retract": ("inc-1", {"decision_id": "inc-1-switch"}),
