@@ -119,6 +119,8 @@ def _checked(microseconds: Floats | Longs) -> Longs:
 
 
 def _written_times(texts: list[str], decimal: str) -> Longs:
+    if "" in texts:
+        raise InvalidInputError("a row has no time. Delete it if it holds units or totals.")
     counts = [parse_number(text, decimal) for text in texts]
     if None not in counts:
         return epoch_times(np.array(counts, float))

@@ -4,6 +4,7 @@ Each number is about 0 where its metric is normal, and absent where that is unkn
 plain level: levels tell which day or machine a recording is from, and a model would learn that.
 """
 
+import math
 from collections import defaultdict
 
 import numpy as np
@@ -22,6 +23,8 @@ MOST_NUMBERS = 1000
 
 _MOST_TAGS = 10
 """By judgement: the weaker signals are mostly effects, which differ from one time to the next."""
+_SHARE_OF_THE_GREATEST = 0.5
+"""Among changes as near as this, which is the greatest is a matter of chance."""
 _DIGITS = 4
 
 
@@ -35,7 +38,7 @@ def conditions_of(changes: Changes) -> Conditions:
         return {}
 
     differences = _differences(changes)
-    conditions = _tags(changes)
+    conditions = _tags(changes, differences)
     if len(names) > MOST_NUMBERS:
         return conditions | _summaries(changes, differences)
     conditions |= _numbers([CHANGE.format(name) for name in names], differences)
@@ -55,14 +58,41 @@ def _differences(changes: Changes) -> Floats:
     return np.where(np.isclose(now, then, rtol=1e-9, atol=0), 0, now - then)
 
 
-def _tags(changes: Changes) -> Conditions:
-    """They name components, so what is learned of one cause carries over to the others."""
-    tags: list[Scalar] = [
-        f"{changes.metrics.names[row]} {verb_of(changes, row)}"
-        for row in strongest_rows(changes)[:_MOST_TAGS]
+def _tags(changes: Changes, differences: Floats) -> Conditions:
+    """They name components, so what is learned of one cause carries over to the others.
+
+    They also keep the few metrics that matter from being lost among hundreds of numbers.
+    """
+    strongest = strongest_rows(changes)[:_MOST_TAGS]
+    if not strongest:
+        return {"series changed": ["nothing"]}
+    names = changes.metrics.names
+    tags: Conditions = {
+        "series changed": [f"{names[row]} {verb_of(changes, row)}" for row in strongest]
+    }
+    least = _SHARE_OF_THE_GREATEST * changes.distance[strongest[0]]
+    leaders = {
+        names[row].component or names[row].metric
+        for row in strongest
+        if changes.distance[row] >= least
+    }
+    tags["series changed most"] = [*sorted(leaders)]
+    sizes: list[Scalar] = [
+        f"{names[row]} near {size:g}"
+        for row in strongest
+        if changes.shapes[row] in ("shifted", "appeared") and abs(differences[row]) > 0
+        for size in _round_numbers_around(differences[row])
     ]
-    tags = tags or ["nothing"]
-    return {"series changed": tags, "series changed most": tags[0]}
+    if sizes:
+        tags["series changed by"] = sizes
+    return tags
+
+
+def _round_numbers_around(number: float) -> list[float]:
+    """Of 1, 3, 10, 30 and so on. With both neighbours, numbers that are close share a tag."""
+    below = math.floor(2 * math.log10(abs(number)))
+    sizes = [float(f"{10 ** (halves / 2):.1g}") for halves in (below, below + 1)]
+    return [math.copysign(size, number) for size in sizes]
 
 
 def _summaries(changes: Changes, differences: Floats) -> Conditions:

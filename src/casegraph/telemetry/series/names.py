@@ -62,7 +62,7 @@ def name_from_labels(metric: str, labels: Mapping[str, str]) -> str:
     labels = {key.replace(".", "_"): value for key, value in labels.items() if value}
     owners = [key for key in COMPONENT_LABELS if key in labels]
     owner = min(owners, key=lambda key: bool(_SCRAPER.fullmatch(labels[key])), default=None)
-    component = _PORT.sub("", labels[owner]) if owner else ""
+    component = _without_port(labels[owner]) if owner else ""
     placement = _PLACEMENT_LABELS_OF_A_POD if "pod" in labels else _PLACEMENT_LABELS
     measured = []
     replica = []
@@ -70,7 +70,7 @@ def name_from_labels(metric: str, labels: Mapping[str, str]) -> str:
         if value == component and key in owners:
             continue
         is_passing = key in placement or (key in owners and _is_passing(value, component))
-        if is_passing and key != owner:
+        if is_passing:
             replica.append(f"{key}={value}")
         else:
             measured.append(f"{key}={value}")
@@ -108,6 +108,12 @@ def with_origin(name: str, file_name: str, number: int) -> str:
         return f"{file_name}.{name}"
     shared, mark, replica = name.partition(_REPLICA_MARK)
     return f"{shared} ({file_name or number}){mark}{replica}"
+
+
+def _without_port(instance: str) -> str:
+    """Processes on the scraper's own machine differ only in their ports, so they keep them."""
+    host = _PORT.sub("", instance)
+    return instance if host in ("localhost", "127.0.0.1") else host
 
 
 def _is_passing(value: str, component: str) -> bool:

@@ -89,9 +89,10 @@ def _how_much(normal: float, level: float) -> str:
     if normal <= 0 or level <= 0:
         return ""
     times = level / normal
-    if times >= _LEAST_TIMES:
-        return f" {times:,.0f} times" if times >= 10 else f" {times:.2g} times"
-    return f" {abs(times - 1) * 100:.2g}%" if times > 0.01 else ""
+    if round(times, 1) >= _LEAST_TIMES:
+        return f" {float(f'{times:.2g}'):,.12g} times"
+    percent = abs(times - 1) * 100
+    return f" {percent:.2g}%" if percent < 99 else ""
 
 
 def _number(value: float, apart: float) -> str:

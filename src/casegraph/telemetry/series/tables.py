@@ -37,8 +37,10 @@ _METRIC_COLUMNS = (
     *("metric", "metric_name", "name", "series", "kpi", "kpi_name"),
     *("sensor", "signal", "tag", "variable", "field", "measurement"),
 )
-_UNUSED_COLUMN = re.compile(r"|index|index_level_\d|unnamed_\d+|units?")
-"""Row numbers, as data frames write them, and units."""
+_UNUSED_COLUMN = re.compile(
+    r"|index|index_level_\d|unnamed_\d+|units?|notes?|remarks?|comments?|description|quality"
+)
+"""Row numbers, as data frames write them, and what is said about a sample."""
 _LEAST_ROWS_TO_A_LABEL = 2
 """On average. A column whose cells repeat less holds notes or ids."""
 
