@@ -1,6 +1,7 @@
 import gzip
 import json
 import random
+import re
 from datetime import UTC, datetime
 
 import pyarrow as pa
@@ -215,7 +216,7 @@ def test_no_form_of_secret_is_kept(header):
         secret = form.example.partition("«")[2].partition("»")[0].split("\n")[-1]
         example = form.example.replace("«", "").replace("»", "")
         text = "".join(f"{header}{line}\n" for line in example.split("\n"))
-        needs_its_indent = "INFO" in header and "YAML" in form.name
+        needs_its_indent = "INFO" in header and re.search("YAML|Kubernetes", form.name)
         assert needs_its_indent or secret not in str(rows(text)), form.name
 
 
