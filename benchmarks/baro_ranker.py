@@ -14,5 +14,6 @@ for line in sys.stdin:
     # The scorer takes no gaps. They are filled as in its authors' experiments.
     frame = pd.read_parquet(file).ffill().fillna(0)
     frame["time"] = frame["time"].map(pd.Timestamp.timestamp)
-    ranks = robust_scorer(frame, inject_time=onset)["ranks"]
+    has_both_sides = frame["time"].min() < onset <= frame["time"].max()
+    ranks = robust_scorer(frame, inject_time=onset)["ranks"] if has_both_sides else []
     print(json.dumps(ranks[0].rsplit(".", 1)[0] if ranks else None))

@@ -29,6 +29,8 @@ _SPREAD_OF_A_REASON = 0.6
 _SPREAD_OF_A_TRAIT = 0.25
 _SPREAD_OF_FALSE_ALARMS = 2.0
 """How far each weight is expected to move. Traits are many, and run from 0 to 10."""
+_LEAST_VARIETY = 0.1
+"""The share of those spreads that is allowed while only one component has been confirmed."""
 _QUIET_EPISODES = 2
 """Counted for each component beside its real ones, so that one false alarm says little."""
 _EPISODES_OF_FIRST_RELIABILITY = 5
@@ -125,15 +127,16 @@ class _FalseAlarms:
 def _adjustments(choices: Sequence[_Choice]) -> tuple[dict[str, float], float]:
     """Those of the weights, and that of nobody's score."""
     traits = sorted({name for choice in choices for name in choice.lineup.evidence.names})
-    spreads = dict.fromkeys(WEIGHTS, _SPREAD_OF_A_REASON)
+    # One component's faults are much alike, and say little about how the others fail.
+    repeats = Counter(choice.culprit for choice in choices)
+    variety = max(1 - 1 / len(repeats), _LEAST_VARIETY)
+    spreads = dict.fromkeys(WEIGHTS, variety * _SPREAD_OF_A_REASON)
     spreads[FALSE_ALARMS] = _SPREAD_OF_FALSE_ALARMS
-    spreads.update(dict.fromkeys(traits, _SPREAD_OF_A_TRAIT))
+    spreads.update(dict.fromkeys(traits, variety * _SPREAD_OF_A_TRAIT))
     precisions = np.array([*spreads.values(), _SPREAD_OF_A_REASON]) ** -2.0
     tables = [_table(choice.lineup, list(spreads)) for choice in choices]
     scores = [np.append(choice.lineup.scores(), SCORE_OF_NOBODY) for choice in choices]
     positions = [choice.position for choice in choices]
-    # One component's faults are much alike, and say little about how the others fail.
-    repeats = Counter(choice.culprit for choice in choices)
     counts = [repeats[choice.culprit] ** -0.5 for choice in choices]
 
     def loss(adjustments: Floats) -> tuple[float, Floats]:
