@@ -2,6 +2,6 @@
 // :param {id: 'inc-1'}
 // Of the components, it draws only the one at fault. call_graph.cypher has the rest.
 MATCH (e:Episode {tenant: $tenant, id: $id})
-MATCH (e)-[:!NEXT&!OBSERVED&!CALLS]->{0,3}(node)
+MATCH (e)-[:!(NEXT|OBSERVED|CALLS)]->{0,3}(node)
 WITH DISTINCT node
-RETURN node, [(node)-[link:!OBSERVED&!CALLS]->() | link] AS links
+RETURN node, [(node)-[link:!(OBSERVED|CALLS)]->() | link] AS links
