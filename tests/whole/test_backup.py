@@ -7,6 +7,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from shop_telemetry import ALERT, logs, series, stored_windows
 from support import investigate
 
 READER = """
@@ -104,3 +105,22 @@ def test_a_restore_is_seen_through_stale_caches_and_by_a_running_reader(
         assert (receipt.episodes, receipt.unknown_files) == (1, 0)
         assert [line["id"] for line in read()[0]] == ["b", "c", "d", "inc-1", *later]
         assert memory.verify().problems == ()
+
+
+def test_a_restore_brings_back_raw_telemetry_and_the_sweep_takes_what_is_newer(place, tmp_path):
+    memory = place.open(embedder="none", sweep_hours=0)
+    cold = memory.settings.home / "cold"
+    episode = memory.start(id="inc", time=ALERT, series=series())
+    before = list(memory.export())
+    restore_hot = back_up_hot(place, tmp_path)
+    episode.attach(logs=logs())
+    shutil.copytree(cold, tmp_path / "backup")
+
+    memory.erase(all=True)
+    shutil.rmtree(cold)
+    shutil.copytree(tmp_path / "backup", cold)
+    restore_hot()
+    assert list(memory.export()) == before
+    assert (memory.verify().problems, len(memory.verify().notes)) == ((), 1)
+    assert memory.tiers.sweep().deleted == len(stored_windows(place)) == 1
+    assert memory.window("inc").series is not None

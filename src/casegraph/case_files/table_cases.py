@@ -25,7 +25,7 @@ from casegraph.case_files.tables.readings import (
 )
 from casegraph.case_files.tables.table import FileTable, Record
 from casegraph.case_files.tables.times import TimeReader
-from casegraph.case_files.telemetry_columns import TELEMETRY, source_in
+from casegraph.case_files.telemetry_columns import FILES, calls_in, source_in
 from casegraph.core.names import name_key
 
 _GROUPS = {"condition": "conditions", "metadata": "metadata"}
@@ -151,7 +151,9 @@ class TableCases:
             return as_kept(profile, self._options.decimal, decimal, self._table.point_is_usual)
         if use.role in _PROSE:
             return as_text(profile)
-        if use.role in TELEMETRY:
+        if use.role == "topology":
+            return as_converted(profile, calls_in)
+        if use.role in FILES:
             return as_converted(profile, source_in)
         if use.role == "id":
             return as_id(profile)

@@ -15,8 +15,7 @@ from casegraph.case_files.tables.table import SAMPLE_ROWS, FileTable
 from casegraph.core.names import name_key
 
 FILES = ("series", "logs", "traces")
-TELEMETRY = (*FILES, "topology")
-ROLES = (*TELEMETRY, "component")
+ROLES = (*FILES, "topology", "component")
 
 _FILE_NAME = re.compile(
     r"(?!\w+://)[^\n]*\.(csv|tsv|parquet|pq|arrow|feather|jsonl?|ndjson|log|txt|out|gz)(\.\d+)?",
@@ -46,6 +45,14 @@ def source_in(cell: Any) -> Any:
         return json.loads(text)
     except (ValueError, RecursionError):
         raise CellError("starts like a list, and is not valid JSON.") from None
+
+
+def calls_in(cell: Any) -> Any:
+    """A table that is made from JSON holds nested lists as one, so the pairs are made again."""
+    names = source_in(cell)
+    if not isinstance(cell, list) or not all(isinstance(name, str) for name in names):
+        return names
+    return [names[start : start + 2] for start in range(0, len(names), 2)]
 
 
 def _names_files(table: FileTable, index: int) -> bool:
