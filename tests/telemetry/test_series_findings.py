@@ -114,6 +114,11 @@ def test_a_histogram_gives_its_mean():
     assert text == "cart.duration_seconds_mean rose 8 times at 08:22, from 0.1 to 0.8"
 
 
+def test_percentiles_that_move_alike_give_one_signal():
+    columns = {f"cart.latency_p{rank}": np.where(FAULTY, rank, 1) * NOISE for rank in (50, 90)}
+    assert [text.split()[0] for text in texts(columns)] == ["cart.latency_p90"]
+
+
 def test_a_pod_that_is_replaced_is_no_signal():
     pods = {
         "cart-7d9f8b6c5-x2k4p.cpu": np.where(FAULTY, np.nan, NOISE),

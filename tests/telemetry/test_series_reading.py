@@ -87,6 +87,7 @@ FORMS = {
     "unsorted and repeated": (
         f"time,cart.latency,db.cpu\n{START + 60},1250.25,\n{START},9,3\n{START},0.5,\n"
     ).encode(),
+    "two levels": {"t": SECONDS, "('cart', 'latency')": [0.5, 1250.25], "db.cpu": [3, None]},
     "two parts": [{"time": SECONDS, name: values} for name, values in EXPECTED.items()],
 }
 
@@ -196,3 +197,8 @@ def test_series_scraped_at_their_own_moments_share_an_axis_and_lose_no_sample():
     series = read_series({"time": times.ravel(), "metric": names, "value": values.ravel()})
     assert len(series.times) <= 42
     assert np.array_equal(series.values[~np.isnan(series.values)], values.ravel())
+
+
+def test_a_status_code_in_a_long_table_is_a_label():
+    rows = b"time,pod,code,value\n1,a,200,1\n1,a,500,2\n2,a,200,3\n2,a,500,4\n"
+    assert by_name(read_series(rows)) == {"a.value{code=200}": [1, 3], "a.value{code=500}": [2, 4]}

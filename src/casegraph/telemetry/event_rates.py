@@ -70,7 +70,8 @@ def _sums(table: pa.Table, by: str, starts: Longs, weights: list[Floats]) -> lis
     cells = places[codes] * len(starts) + intervals
     sums = []
     for each in weights:
-        total = np.bincount(cells, each, len(busiest) * len(starts)).reshape(-1, len(starts))
+        by_cell = np.bincount(cells, each, len(busiest) * len(starts))
+        total = by_cell.astype(np.float64).reshape(-1, len(starts))
         total[:, : intervals.min()] = np.nan
         total[:, intervals.max() + 1 :] = np.nan
         sums.append(total)

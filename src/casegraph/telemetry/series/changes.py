@@ -28,7 +28,7 @@ _PRIOR_EVENTS = 0.05
 """Added to the gaps or repeats that were seen, as none at all does not make one impossible."""
 _LEAST_SURPRISE = 14
 """In nats, for a run of gaps or of repeats: about one chance in a million."""
-_DISTANCE_OF_A_STOP = 12
+_DISTANCE_OF_A_STOP = 12.0
 """A metric that froze, vanished or appeared has no distance. It counts as clear, not as vast."""
 
 

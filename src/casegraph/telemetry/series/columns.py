@@ -19,7 +19,7 @@ _GAP = re.compile(r"[-+]?(nan|inf|infinity|∞)|#?n/?a|null|none|nil|undefined|[
 _TRUTHS = {"true": 1.0, "false": 0.0}
 _WITH_A_UNIT = re.compile(r"[-+$€£]?\s?\d[\d.,]*\s[^\d\s]{1,6}|\d+[.,]\d+[^\d\s]{1,6}")
 _CELLS_SAMPLED = 200
-"""From each column, to tell the decimal mark. By judgement."""
+"""Enough to tell the decimal mark. By judgement."""
 _MICROSECONDS_IN = {"seconds": 1e6, "milliseconds": 1e3, "microseconds": 1.0, "nanoseconds": 1e-3}
 _LATEST_US = 7.3e15
 """The year 2200. The coarsest unit that keeps the times before it is theirs."""
@@ -59,6 +59,8 @@ def decimal_mark(columns: Iterable[pa.ChunkedArray]) -> str:
             marks = [mark for mark in ".," if parse_number(text, mark) is not None]
             if len(marks) == 1:
                 votes.update(marks)
+        if votes.total() >= _CELLS_SAMPLED:
+            break
     return max(votes, key=votes.__getitem__)
 
 

@@ -32,6 +32,8 @@ _PLACEMENT_LABELS = frozenset(
 """They say how a replica was deployed or scraped, and change from one incident to the next."""
 _PLACEMENT_LABELS_OF_A_POD = _PLACEMENT_LABELS | {"id", "name", "node", "instance"}
 _SELECTOR = re.compile(r'(?P<metric>[\w:.]*)\{(?P<labels>\s*[\w.]+\s*=\s*".*)\}')
+_PAIR_OF_NAMES = re.compile(r"\('(?P<component>[^']+)', '(?P<metric>[^']+)'\)")
+"""How Arrow spells a column of a data frame whose header has two levels."""
 _LABEL = re.compile(r'([\w.]+)\s*=\s*"((?:[^"\\]|\\.)*)"')
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 _LONGEST_PART = 90
@@ -84,6 +86,9 @@ def name_from_labels(metric: str, labels: Mapping[str, str]) -> str:
 
 def name_from_header(header: str, default_metric: str) -> str:
     """A column's name as it is, unless it is a selector such as `up{job="cart"}`."""
+    pair = _PAIR_OF_NAMES.fullmatch(header)
+    if pair:
+        return f"{pair['component']}.{pair['metric']}"
     selector = _SELECTOR.fullmatch(header)
     if selector is None:
         return header

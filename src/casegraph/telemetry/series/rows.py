@@ -46,7 +46,8 @@ def at(values: Floats, columns: Longs) -> Floats:
     """One cell of each row."""
     if not values.shape[1]:
         return np.full(len(values), np.nan)
-    return values[np.arange(len(values)), columns.clip(0, values.shape[1] - 1)]
+    cells: Floats = values[np.arange(len(values)), columns.clip(0, values.shape[1] - 1)]
+    return cells
 
 
 def previous_columns(values: Floats) -> Longs:

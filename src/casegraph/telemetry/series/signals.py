@@ -1,10 +1,12 @@
 """Changes in words."""
 
-from datetime import UTC, datetime, timedelta
+import re
+from datetime import timedelta
 
 import numpy as np
 
 from casegraph.core.postings import Floats
+from casegraph.core.values import EPOCH
 from casegraph.graph_model.signals import Signal
 from casegraph.telemetry.series.changes import Changes
 
@@ -16,18 +18,23 @@ _LEAST_TIMES = 2
 _DRIFT_CORRELATION = 0.9
 """With time. One step in the middle of a stretch reaches 0.87."""
 _LEAST_SAMPLES_OF_A_DRIFT = 6
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_PERCENTILE = re.compile(r"[-_ ]?[pP](50|75|90|95|99|999)\b|quantile=[\d_]+")
 
 
 def strongest_rows(changes: Changes) -> list[int]:
-    """Those of the signals, the strongest first."""
+    """Those of the signals, the strongest first. Percentiles that moved alike give one."""
     order = np.argsort(-changes.distance, kind="stable")
-    return [int(row) for row in order[changes.is_signal[order]][:MOST_SIGNALS]]
+    strongest: dict[tuple[str | None, str, str], int] = {}
+    for row in order[changes.is_signal[order]].tolist():
+        name = changes.metrics.names[row]
+        family = _PERCENTILE.sub("", name.metric)
+        strongest.setdefault((name.component, family, verb_of(changes, row)), row)
+    return list(strongest.values())[:MOST_SIGNALS]
 
 
 def signal_of(changes: Changes, row: int) -> Signal:
     name = changes.metrics.names[row]
-    began = _EPOCH + timedelta(microseconds=int(changes.began[row]))
+    began = EPOCH + timedelta(microseconds=int(changes.began[row]))
     return Signal(
         source="series",
         component=name.component,

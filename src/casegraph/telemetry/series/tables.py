@@ -37,6 +37,8 @@ _METRIC_COLUMNS = (
     *("metric", "metric_name", "name", "series", "kpi", "kpi_name"),
     *("sensor", "signal", "tag", "variable", "field", "measurement"),
 )
+_NUMERIC_LABELS = ("code", "status", "status_code", "le", "quantile", "port", "partition", "shard")
+"""Where rows share their times, these say which series a row is of, and measure nothing."""
 _UNUSED_COLUMN = re.compile(
     r"|index|index_level_\d|unnamed_\d+|units?|notes?|remarks?|comments?|description|quality"
 )
@@ -72,6 +74,7 @@ def samples_in_table(table: pa.Table, default_metric: str) -> Samples:
     labels: dict[str, Labels] = {}
     for column in others:
         names_series = column.key in COMPONENT_LABELS or (has_one_value and column is metric)
+        names_series |= shares_times and column.key in _NUMERIC_LABELS
         may_measure = column is value if has_one_value else not names_series
         numbers = numbers_in(column.name, column.cells, decimal) if may_measure else None
         if numbers is not None:
@@ -112,7 +115,7 @@ def _name(header: str, labels: dict[str, str], default_metric: str) -> str:
     metric = labels.pop("__name__", "") or header
     if not any(labels.values()):
         return name_from_header(metric, default_metric)
-    if len(labels) == 1 and "." not in metric:
+    if len(labels) == 1 and "." not in metric and labels.keys().isdisjoint(_NUMERIC_LABELS):
         # Whatever a lone label is called, such as device or entity, it says whose metric this is.
         ((key, owner),) = labels.items()
         return name_from_labels(metric, {key if key in COMPONENT_LABELS else "component": owner})
