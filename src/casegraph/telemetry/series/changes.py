@@ -78,9 +78,9 @@ def changes_in(series: Series, onset_us: int) -> Changes:
         "shifted": np.fmax(np.abs(shift), spike * stays),
         "swings": np.where(is_shifted & (swing < 2 * np.abs(shift)), 0, swing),
         "spiked": spike,
-        "froze": _DISTANCE_OF_A_STOP * (_froze(before, after, stillness) & ~is_shifted),
-        "vanished": _DISTANCE_OF_A_STOP * vanished(before, after, silence),
-        "appeared": _DISTANCE_OF_A_STOP * _appeared(before, after),
+        "froze": np.where((_froze(before, after, stillness) & ~is_shifted), _DISTANCE_OF_A_STOP, 0),
+        "vanished": np.where(vanished(before, after, silence), _DISTANCE_OF_A_STOP, 0),
+        "appeared": np.where(_appeared(before, after), _DISTANCE_OF_A_STOP, 0),
     }
     table = np.nan_to_num(np.stack(list(distances.values()), axis=1))
     names = list(distances)
