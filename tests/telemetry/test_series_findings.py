@@ -115,7 +115,7 @@ def test_a_histogram_gives_its_mean():
 
 
 def test_percentiles_that_move_alike_give_one_signal():
-    columns = {f"cart.latency_p{rank}": np.where(FAULTY, rank, 1) * NOISE for rank in (50, 90)}
+    columns = {f"cart.latency_p{rank}": np.where(FAULTY, rank / 10, 1) * NOISE for rank in (50, 90)}
     assert [text.split()[0] for text in texts(columns)] == ["cart.latency_p90"]
 
 
