@@ -13,6 +13,7 @@ from casegraph.learning.model.members.discriminant import Discriminant
 from casegraph.learning.model.members.extra_trees import ExtraTrees
 from casegraph.learning.model.members.kernel_ridge import KernelRidge
 from casegraph.learning.model.members.mentions import Mentions
+from casegraph.learning.model.members.rare_terms import RareTerms
 from casegraph.learning.model.members.relations import Relations
 from casegraph.learning.model.members.stages import Stages
 from casegraph.learning.model.members.whole_history import WholeHistory
@@ -26,6 +27,7 @@ AnyMember = (
     | Relations
     | Discriminant
     | Stages
+    | RareTerms
 )
 """A union and not the protocol, because a cache file holds only classes that annotations name."""
 
@@ -50,6 +52,8 @@ OPINIONS = {
     "history text": Logit(1.0),
     "history": Logit(3.0),
     "log history": Logit(0.6),
+    "rare terms": Logit(3.0),
+    "log rare terms": Logit(0.6),
 }
 """For a full picture of an incident."""
 
