@@ -11,14 +11,17 @@ from casegraph.learning.model.members.relations import Relations, departures
 
 _FEWEST_NUMBERS = 5
 """By judgement. Among fewer, the other members find the relations."""
-_MOST_NUMBERS = 200
+_MOST_NUMBERS = 300
 """The commonest. Whitening takes time by the cube of this."""
 _LEAST_HOLDERS = 0.95
 """A share of the examples. A missing number would look like a broken relation."""
 _FEWEST_EXAMPLES = 50
 """By judgement. From fewer, a covariance is mostly noise."""
-_SHRINKAGE = 0.03
-"""How far correlations are drawn to none. From 0.003 to 0.15, cross-validation differs little."""
+_LEAST_SHRINKAGE = 0.03
+_SHRINKAGE_OF_A_SQUARE_TABLE = 0.25
+_MOST_SHRINKAGE = 0.5
+"""How far correlations are drawn to none: more, the more numbers there are to an example.
+By cross-validation."""
 _LEAST_SPREAD = 1e-3
 """The numbers are scaled to a spread of about 1. One may still be constant within each cause."""
 
@@ -55,8 +58,10 @@ def _whitening(residuals: Floats) -> Floats:
     """The inverse square root of the correlations, which keeps each column close to its number."""
     spread = residuals.std(axis=0) + _LEAST_SPREAD
     standard = residuals / spread
-    correlations = (1 - _SHRINKAGE) * standard.T @ standard / len(standard)
-    correlations += _SHRINKAGE * np.eye(len(spread))
+    wanted = _SHRINKAGE_OF_A_SQUARE_TABLE * len(spread) / len(standard)
+    shrinkage = np.clip(wanted, _LEAST_SHRINKAGE, _MOST_SHRINKAGE)
+    correlations = (1 - shrinkage) * standard.T @ standard / len(standard)
+    correlations += shrinkage * np.eye(len(spread))
     variances, axes = linalg.eigh(correlations)
     whitening: Floats = (axes / np.sqrt(variances)) @ axes.T / spread[:, None]
     return whitening
