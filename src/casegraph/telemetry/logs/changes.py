@@ -44,7 +44,7 @@ class Change(NamedTuple):
     kind: Kind
     """Its template is empty where the change is to a component's lines as a whole."""
     distance: float
-    count: int
+    lines: int
     """Since the onset; or before it, of lines that stopped."""
     factor: float
     """By which the rate rose, or infinity where there were no such lines before."""

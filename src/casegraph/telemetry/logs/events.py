@@ -99,7 +99,7 @@ def _numbered(batch: pa.RecordBatch, known: dict[Kind, int]) -> NDArray[np.int32
         exceptions,
     )
     numbers = np.array([_number_of(kind, known) for kind in kinds], np.int32)
-    return numbers[distinct.indices.to_numpy()]
+    return np.asarray(numbers[distinct.indices.to_numpy()])
 
 
 def _levels(given: pa.Array, templates: pa.Array, has_trace: NDArray[np.bool_]) -> list[str]:

@@ -63,7 +63,7 @@ def _are_one_event(change: Change, other: Change) -> bool:
     return (
         other.kind.raised is not None
         and change.kind.raised is None
-        and change.count == other.count
+        and change.lines == other.lines
         and abs(change.time - other.time) <= _SAME_EVENT_US
     )
 
@@ -91,16 +91,16 @@ def _predicate(change: Change, has_normal: bool, moment: datetime | None) -> str
     if change.trait is Trait.STOPPED:
         return f"stopped logging a regular {noun} at {clock}"
     if change.trait is Trait.MORE_ERRORS and math.isinf(change.factor):
-        return f"logged {change.count:,} errors from {clock}, and none before"
+        return f"logged {change.lines:,} errors from {clock}, and none before"
     if change.trait is Trait.MORE_ERRORS:
         return f"logged errors {change.factor:,.0f} times as often from {clock}"
     what = _exception(change.kind)
     if change.trait is Trait.ROSE:
         return f"{what or f'logged {a_noun}'} {change.factor:,.0f} times as often from {clock}"
     what = what or (f"logged a new {noun}" if has_normal else f"logged {a_noun}")
-    if change.count == 1:
+    if change.lines == 1:
         return f"{what} at {clock}" if clock else what
-    return f"{what} {change.count:,} times" + (f" from {clock}" if clock else "")
+    return f"{what} {change.lines:,} times" + (f" from {clock}" if clock else "")
 
 
 def _exception(kind: Kind) -> str:

@@ -167,7 +167,7 @@ def _csv_batches(document: bytes, delimiter: str) -> Iterator[pa.RecordBatch]:
         raise InvalidInputError(
             "a row has more or fewer cells than the header. Put quotes around the messages."
         ) from None
-    return iter(table.combine_chunks().to_batches(_BATCH_ROWS))
+    yield from table.combine_chunks().to_batches(_BATCH_ROWS)
 
 
 def _with_early_times(entries: list[pa.Table]) -> list[pa.Table]:
