@@ -33,6 +33,8 @@ def entries_in(blocks: Iterable[pa.Table], name: str, scrub_secrets: bool) -> It
         if cut:
             yield _entries(lines.slice(0, cut), heads[:cut], name, scrub_secrets)
         waiting = lines.slice(cut)
+        # Arrow's allocator would otherwise keep each block's scratch memory for a while.
+        pa.default_memory_pool().release_unused()
     if len(waiting):
         lines = waiting.combine_chunks()
         yield _entries(lines, entry_heads(lines), name, scrub_secrets)

@@ -59,6 +59,7 @@ def events_in(table: pa.Table, onset_us: int) -> Events:
     known: dict[Kind, int] = {}
     batches = table.to_batches(_BATCH_ROWS)
     parts = [_numbered(batch, known) for batch in batches if len(batch)]
+    pa.default_memory_pool().release_unused()
     merged: dict[Kind, int] = {}
     renumbered = [merged.setdefault(kind, len(merged)) for kind in _without_values(list(known))]
     numbers = np.array(renumbered, np.int32)[np.concatenate(parts)]
