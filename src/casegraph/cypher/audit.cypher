@@ -16,7 +16,7 @@ WITH episodes, reduce(page = {length: 0, nodes: 0}, e IN episodes |
 ) AS page
 UNWIND episodes[..page.length] AS e
 WITH e, COUNT { (e)-[:HAS_DECISION]->()-[:BASED_ON|LEADS_TO|TRIGGERS*0..2]->() }
-      + COUNT { (e)-[:TRIGGERS|CAUSED_BY]->() } AS nodes,
+      + COUNT { (e)-[:TRIGGERS|CAUSED_BY|ALSO_CAUSED_BY]->() } AS nodes,
   COUNT { (e)-[:HAS_DECISION*0..1]->()-[:TRIED|FIXED_BY|RULED_OUT]->() } AS links,
   COUNT { (e)-[:LOCATED_IN]->() } + COUNT {
     MATCH (e)-[:HAS_DECISION]->()-[seen:OBSERVED]->(c)

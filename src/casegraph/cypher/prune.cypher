@@ -12,7 +12,7 @@ CALL (e) {
   MATCH (e)-[:TRIGGERS]->(tag)
   DETACH DELETE tag
 }
-MATCH (e)-[link:CAUSED_BY]->(cause)
+MATCH (e)-[link:CAUSED_BY|ALSO_CAUSED_BY]->(cause)
 DELETE link
 WITH DISTINCT cause
 WHERE NOT EXISTS { (cause)--() }

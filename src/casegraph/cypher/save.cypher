@@ -18,7 +18,12 @@ FOREACH (tag IN row.reflections |
 )
 FOREACH (link IN row.causes |
   MERGE (c:Cause {tenant: $given.tenant, scene: row.node.scene, name: link.name})
-  CREATE (e)-[:CAUSED_BY {confirmed: link.confirmed}]->(c)
+  FOREACH (_ IN CASE WHEN link.type = 'CAUSED_BY' THEN [1] ELSE [] END |
+    CREATE (e)-[:CAUSED_BY {confirmed: link.confirmed}]->(c)
+  )
+  FOREACH (_ IN CASE WHEN link.type = 'ALSO_CAUSED_BY' THEN [1] ELSE [] END |
+    CREATE (e)-[:ALSO_CAUSED_BY {confirmed: link.confirmed}]->(c)
+  )
 )
 WITH e, row, previous
 UNWIND row.decisions AS tree

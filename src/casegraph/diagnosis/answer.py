@@ -12,6 +12,7 @@ from casegraph.diagnosis.belief import (
 )
 from casegraph.diagnosis.findings import Weighed, weigh_findings
 from casegraph.diagnosis.fixes import Fixes, fixes_of
+from casegraph.diagnosis.groups import groups_in
 from casegraph.diagnosis.incident import Incident
 from casegraph.diagnosis.judgement import Judgement, Observed, sides_of_the_nearest
 from casegraph.diagnosis.lenders import Lender
@@ -26,6 +27,7 @@ from casegraph.diagnosis.votes import PRECEDENTS
 from casegraph.diagnosis.warnings import MOST_WARNINGS, unusable_conditions, unusable_steps
 from casegraph.graph_model.curation import read_curation
 from casegraph.graph_model.empty_checks import without
+from casegraph.graph_model.hierarchy import causes_under
 from casegraph.index.hits import Hit
 from casegraph.index.scene import SceneView
 from casegraph.index.search import Search
@@ -79,7 +81,9 @@ def answer(grounds: Grounds) -> Diagnosis:
 
     names = {*prior.by_cause, *aliases} if incident.ruled_out else set()
     wordings = [spelling_among(each, names) for each in incident.ruled_out]
-    ruled_out = {aliases.get(wording, wording) for wording in wordings}
+    under = {wording: causes_under(wording, prior.by_cause) for wording in wordings}
+    named = {aliases.get(wording, wording) for wording in wordings}
+    ruled_out = named.union(*under.values())
     model, belief = (judgement.model, judgement.belief) if judgement else (None, None)
     before = {cause: chance for cause, chance in prior.by_cause.items() if cause not in ruled_out}
     findings = weigh_findings(incident.findings, grounds.situation, before, model, aliases, belief)
@@ -104,11 +108,13 @@ def answer(grounds: Grounds) -> Diagnosis:
     rethink = partial(second_thoughts, repairs, ruled_out, prior.unseen)
     own = grounds.own
     is_borrowed = bool(causes) and causes[0].borrowed_from is not None
-    unplaced = {name for name in ruled_out if not (suspicion and suspicion.is_a_component(name))}
+    no_groups = {name for name in named if not under.get(name)}
+    unplaced = {name for name in no_groups if not (suspicion and suspicion.is_a_component(name))}
     warnings = (*grounds.warnings, *_unusable(grounds, repairs, unplaced, findings))
     return Diagnosis(
         scene=grounds.scene_name,
         causes=causes,
+        groups=groups_in(final, incident.k),
         suspects=suspects,
         nothing_stands_out=suspicion is not None and not suspects,
         abstained=final.novelty >= ABSTAINING_NOVELTY,

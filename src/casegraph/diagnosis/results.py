@@ -9,6 +9,11 @@ from casegraph.index.hits import CRITICAL
 from casegraph.learning.results import Clue as Clue
 from casegraph.learning.results import NextCheck as NextCheck
 
+_TELLING_LEAD = 0.1
+"""By judgement: a smaller lead over the likeliest cause changes nobody's mind."""
+_MOST_TELLING = 2
+"""By judgement: room for a wide group and a narrower one."""
+
 
 class Action(Model):
     """Something that was done about a cause, with the episodes in which it worked or failed."""
@@ -36,6 +41,18 @@ class LikelyCause(Model):
     opposing: tuple[Clue, ...]
     borrowed_from: str | None = None
     """The other scene that its precedents are from, where this one is too young to know."""
+    also: tuple[str, ...] = ()
+    """The causes that contributed to it in its precedents, the commonest first."""
+
+
+class CauseGroup(Model):
+    """The causes under one name, as `cart/memory leak` and `cart/bad deploy` are under `cart`."""
+
+    name: str
+    probability: float
+    """That the cause is one of these."""
+    causes: tuple[str, ...]
+    """The likeliest first."""
 
 
 class Lesson(Model):
@@ -97,6 +114,8 @@ class NearEpisode(Model):
 class Diagnosis(Model):
     scene: str | None
     causes: tuple[LikelyCause, ...] = ()
+    groups: tuple[CauseGroup, ...] = ()
+    """What slashes in the causes' names make of them, the likeliest first."""
     suspects: tuple[Suspect, ...] = ()
     """The components in which the fault may lie, the likeliest first. They need telemetry."""
     nothing_stands_out: bool = False
@@ -124,3 +143,11 @@ class Diagnosis(Model):
     reason: str | None = None
     advice: str | None = None
     query_id: str = ""
+
+    @property
+    def telling_groups(self) -> list[CauseGroup]:
+        """Those that are clearly likelier than any one cause, and so say more than the causes."""
+        if self.abstained or not self.causes:
+            return []
+        least = self.causes[0].probability + _TELLING_LEAD
+        return [group for group in self.groups if group.probability >= least][:_MOST_TELLING]

@@ -58,7 +58,7 @@ def to_networkx(episode: Episode) -> "networkx.DiGraph[str]":
         hang(root, "TRIGGERS", "ReflectionTag", tag, weight=tag["severity"])
     for named in cause_links(episode):
         cause = {"name": named["name"], "scene": episode.scene}
-        hang(root, "CAUSED_BY", "Cause", cause, confirmed=named["confirmed"])
+        hang(root, named["type"], "Cause", cause, confirmed=named["confirmed"])
     actions: dict[str, str] = {}
     for link in links_of(episode, Curation()):
         start = root if link.position is None else points[link.position]

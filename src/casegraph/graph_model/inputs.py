@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Annotated, Any, Self, TypeVar
 
-from pydantic import AfterValidator, BaseModel, Field, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
 
 from casegraph.core.secrets import scrub_fields
 from casegraph.core.validation import FieldError, Model, checked
@@ -35,6 +35,8 @@ from casegraph.graph_model.signals import WindowRef
 DEFAULT_SCENE = "default"
 MAX_EVIDENCE = 10_000
 """In one decision. By judgement, and stated in the manual."""
+MAX_CONTRIBUTING = 20
+"""Causes beside the main one. By judgement: more would say nothing."""
 _MAX_REASON = MAX_TEXT // 2
 """A reason becomes part of its step's text, which must also have room for a cause's name."""
 _HASH_DIGITS = 32
@@ -51,6 +53,13 @@ _sorted_json = json.JSONEncoder(sort_keys=True, check_circular=False).encode
 
 EvidenceList = Annotated[tuple[Evidence, ...], Field(max_length=MAX_EVIDENCE)]
 Reason = Annotated[Text, Field(max_length=_MAX_REASON)]
+
+
+def _trimmed(name: Any) -> Any:
+    return name.strip() if isinstance(name, str) else name
+
+
+_Trimmed = Annotated[CauseName, BeforeValidator(_trimmed)]
 
 
 def _not_an_opening(id: str) -> str:
@@ -191,11 +200,34 @@ class GivenOutcome(Given):
 class GivenFinding(Given):
     id: Id | None = None
     cause: CauseName
+    also: Annotated[tuple[_Trimmed, ...], Field(max_length=MAX_CONTRIBUTING)] | None = None
     component: Name | None = None
     detail: Text | None = None
     action: Text | None = None
     by: Name | None = None
     time: GivenTime | None = None
+
+
+class GivenCorrection(Model):
+    reason: Reason | None = None
+    by: Name | None = None
+
+
+class GivenEdit(GivenCorrection):
+    decision_id: DecisionId
+    text: Text | None = None
+    conditions: GivenConditions = Field(default_factory=dict)
+    remove: tuple[Name, ...] = ()
+    success: bool | None = None
+    outcome: Name | None = None
+
+    @model_validator(mode="after")
+    def _changes_something(self) -> Self:
+        if self.outcome and self.success is None:
+            raise ValueError("give the outcome's new verdict as `success`")
+        if not (self.text or self.conditions or self.remove) and self.success is None:
+            raise ValueError("an edit needs a text, conditions to set or remove, or a verdict")
+        return self
 
 
 G = TypeVar("G", bound=BaseModel)

@@ -142,7 +142,14 @@ class Decision(Model):
     """The name of the token that recorded it, whoever `agent` says made it."""
     confirmed: bool = False
     """Whether it was there when the cause was confirmed. Each outcome says so for itself."""
+    upheld: bool = False
+    """Whether it is a late retraction of a confirmed step, which a curator has made count."""
     write_hash: Name | None = None
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether a curator stands behind it."""
+        return self.confirmed or self.upheld
 
     @property
     def succeeded(self) -> bool | None:
@@ -167,6 +174,8 @@ class Finding(Model):
 
     id: Id | None = None
     cause: CauseName
+    also: tuple[CauseName, ...] = ()
+    """The contributing causes, as they were worded."""
     component: Name | None = None
     detail: Text | None = None
     action: Text | None = None
@@ -176,6 +185,23 @@ class Finding(Model):
     late: bool = False
     """Whether it was proposed after the cause was confirmed."""
     write_hash: Name | None = None
+
+
+class Correction(Model):
+    """Who corrected an episode, and when. What an edit replaced is not kept."""
+
+    kind: Literal["edit", "retraction", "reopening", "split", "merge"]
+    by: Name
+    time: Time
+    reason: Text | None = None
+    decision_id: DecisionId | None = None
+    """The step that was edited or retracted."""
+    changed: tuple[Name, ...] = ()
+    """The fields of the step that an edit changed."""
+    episode: Id | None = None
+    """The other episode of a merge."""
+    confirmations: tuple[Finding, ...] = ()
+    """Those that a reopening withdrew, or that a merged duplicate had."""
 
 
 class Findings(NamedTuple):
@@ -196,6 +222,8 @@ class Episode(Model):
     owner: Name | None = None
     agent: Name | None = None
     cause: CauseName | None = None
+    also: tuple[CauseName, ...] = ()
+    """The causes that contributed to the confirmed one."""
     component: Name | None = None
     """Where the confirmed cause lay, if that was said."""
     detail: Text | None = None
@@ -206,6 +234,9 @@ class Episode(Model):
     proposals: tuple[Finding, ...] = ()
     confirmations: tuple[Finding, ...] = ()
     reflections: tuple[Reflection, ...] = ()
+    corrections: tuple[Correction, ...] = ()
+    duplicate_of: Id | None = None
+    """The episode that it was merged into. That has its steps, and this is only a marker."""
     repeat: bool = False
     """Whether it was imported as one more copy of a row. It is kept, and teaches nothing."""
     version: Annotated[int, Field(ge=1, lt=_VERSION_LIMIT)] = 1
@@ -277,9 +308,9 @@ class Episode(Model):
     def steps_when_confirmed(self) -> dict[int, Decision]:
         """The later steps up to the first confirmation, by position, less the retracted ones.
 
-        A retraction that came after the confirmation counts once a curator has confirmed it too.
+        A retraction that came after the confirmation counts once a curator stands behind it.
         """
-        cancelled = {step.retracts for step in self.decisions if step.confirmed or not self.cause}
+        cancelled = {step.retracts for step in self.decisions if step.is_settled or not self.cause}
         steps = self.decisions[1 : self.confirmations[0].after if self.confirmations else None]
         numbered = enumerate(steps, start=1)
         return {position: step for position, step in numbered if step.id not in cancelled}
@@ -293,11 +324,19 @@ class Episode(Model):
         return [*on_outcomes, *self.reflections]
 
     @property
+    def all_confirmations(self) -> list[Finding]:
+        """Those that reopenings withdrew, and then those that stand."""
+        reopenings = (each for each in self.corrections if each.kind == "reopening")
+        withdrawn = [finding for each in reopenings for finding in each.confirmations]
+        return [*withdrawn, *self.confirmations]
+
+    @property
     def wordings(self) -> set[tuple[str, str]]:
         """Each cause that it names, with its scene."""
-        found = [finding.cause for finding in self.proposals + self.confirmations]
+        findings = (*self.proposals, *self.all_confirmations)
+        found = [cause for finding in findings for cause in (finding.cause, *finding.also)]
         ruled_out = [step.rules_out for step in self.decisions if step.rules_out]
-        return {(self.scene, cause) for cause in found + ruled_out}
+        return {(self.scene, cause) for cause in (*found, *self.also, *ruled_out)}
 
     @property
     def texts(self) -> list[str]:

@@ -43,6 +43,7 @@ def episode_node(episode: Episode) -> Properties:
         action=episode.action,
         url=episode.url,
         confirmed_by=confirmation.by if confirmation else None,
+        duplicate_of=episode.duplicate_of,
     )
 
 
@@ -103,11 +104,16 @@ def reflection_node(reflection: Reflection) -> Properties:
 
 
 def cause_links(episode: Episode) -> list[Properties]:
-    """One link for each cause that was proposed or is confirmed."""
+    """One link for each cause that was proposed, is confirmed, or contributed."""
     links = {proposal.cause: False for proposal in episode.proposals}
     if episode.cause:
         links[episode.cause] = True
-    return [{"name": name, "confirmed": confirmed} for name, confirmed in links.items()]
+    main = [
+        {"type": "CAUSED_BY", "name": name, "confirmed": confirmed}
+        for name, confirmed in links.items()
+    ]
+    also = [{"type": "ALSO_CAUSED_BY", "name": name, "confirmed": True} for name in episode.also]
+    return main + also
 
 
 def _evidence_node(evidence: Evidence, signals: dict[str, Signal]) -> Properties:

@@ -75,9 +75,9 @@ def with_renamed_windows(episode: Episode, renamed: Mapping[WindowRef, WindowRef
 
 
 def steps_counted_by(episode: Episode, position: int) -> list[int]:
-    """The earlier steps that stand. For a confirmed step, only a confirmed retraction counts."""
+    """The earlier steps that stand. For a confirmed step, only a settled retraction counts."""
     is_confirmed = episode.decisions[position].confirmed
-    cancelled = {step.retracts for step in episode.decisions if step.confirmed or not is_confirmed}
+    cancelled = {step.retracts for step in episode.decisions if step.is_settled or not is_confirmed}
     earlier = enumerate(episode.decisions[:position])
     return [each for each, step in earlier if step.id not in cancelled]
 

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable
 from datetime import datetime
 from typing import Any
 
+from casegraph.core.names import name_key
 from casegraph.core.values import MAX_CONDITIONS, MAX_DECISIONS
 from casegraph.errors import ConflictError, InvalidInputError, NotFoundError
 from casegraph.graph_model import readings, trust
@@ -99,6 +100,8 @@ def update_case(
 
     `reading` is that of the case's telemetry, if it has any.
     """
+    if episode.duplicate_of:
+        return episode
     reading = reading or readings.reading_of(episode.decisions[0])
     if reading is None:
         return _updated(episode, case, curation, write_hash, now)
@@ -120,7 +123,7 @@ def _updated(
     if case.cause and cause and cause != episode.cause:
         after = trust.steps_before_a_token(episode) if is_first_cause else len(decisions)
         finding = Finding(cause=case.cause, by=IMPORTER, time=now, after=after)
-        fields.update(_confirmed_fields(episode, case, cause, finding))
+        fields.update(_confirmed_fields(episode, case, cause, finding, curation))
     updated = revised(episode, decisions=decisions, write_hash=write_hash, **fields)
     if is_first_cause:
         # Only a first cause confirms steps. A file that corrects one knows nothing of later steps.
@@ -143,7 +146,7 @@ def _fields_to_update(episode: Episode, case: Case, curation: Curation) -> dict[
 
 
 def _last_imported_cause(episode: Episode) -> str | None:
-    imported = [finding.cause for finding in episode.confirmations if finding.write_hash is None]
+    imported = [each.cause for each in episode.all_confirmations if each.write_hash is None]
     return imported[-1] if imported else None
 
 
@@ -351,12 +354,15 @@ def resolve(
 
     `blank` names those of `ABOUT_THE_CAUSE` that were given as blank text. A new cause clears them.
     """
-    is_repeat = _repeats_finding(episode.confirmations, given, "Confirmation")
+    # A late retry must not undo a reopening.
+    earlier = tuple(episode.all_confirmations) if given.id else episode.confirmations
+    is_repeat = _repeats_finding(earlier, given, "Confirmation")
     # With an id it is a retry. Without one, it is how a curator confirms the steps added since.
     if is_repeat and (given.id or not trust.has_late_steps(episode)):
         return episode
     cause = curation.canonical(episode.scene, given.cause)
-    fields = _confirmed_fields(episode, given, cause, _finding(episode, given, actor, now))
+    finding = _finding(episode, given, actor, now)
+    fields = _confirmed_fields(episode, given, cause, finding, curation)
     if cause != episode.cause:
         fields.update(dict.fromkeys(blank, None))
     resolved = revised(episode, **fields)
@@ -367,20 +373,21 @@ def resolve(
 
 
 def _confirmed_fields(
-    episode: Episode, given: Case | GivenFinding, cause: str, finding: Finding
+    episode: Episode, given: Case | GivenFinding, cause: str, finding: Finding, curation: Curation
 ) -> dict[str, Any]:
     """A detail or action that is not given is kept. A replaced one stays in `confirmations`.
 
-    A component is kept only with its cause, as another cause may well lie elsewhere.
+    A component and contributing causes are kept only with their cause.
     """
-    history = list(episode.confirmations)
-    if history:
-        as_it_stood = {name: getattr(episode, name) for name in ABOUT_THE_CAUSE}
-        history[-1] = history[-1].model_copy(update=as_it_stood)
+    history = confirmations_so_far(episode)
     is_correction = episode.cause not in (None, cause)
     is_another_cause = is_correction and not is_respelling(episode.cause or "", cause)
+    gives_also = isinstance(given, GivenFinding) and given.also is not None
+    if history and not gives_also and not is_another_cause:
+        finding = finding.model_copy(update={"also": history[-1].also})
     return {
         "cause": cause,
+        "also": contributing(episode.scene, cause, finding.also, curation),
         "component": given.component or (None if is_another_cause else episode.component),
         "detail": given.detail or episode.detail,
         "action": given.action or episode.action,
@@ -389,9 +396,41 @@ def _confirmed_fields(
     }
 
 
+def confirmations_so_far(episode: Episode) -> tuple[Finding, ...]:
+    """The last one holds the component, detail and action as they now stand."""
+    if not episode.confirmations:
+        return ()
+    *earlier, last = episode.confirmations
+    as_it_stands = {name: getattr(episode, name) for name in ABOUT_THE_CAUSE}
+    return (*earlier, last.model_copy(update=as_it_stands))
+
+
+def contributing(
+    scene: str, cause: str, wordings: Iterable[str], curation: Curation
+) -> tuple[str, ...]:
+    """Each once and by its present name. The main cause is not among them."""
+    names: dict[str, str] = {}
+    for wording in wordings:
+        name = curation.canonical(scene, wording)
+        names.setdefault(name_key(name), name)
+    return tuple(name for key, name in names.items() if key != name_key(cause))
+
+
 def with_aliases(episode: Episode, curation: Curation) -> Episode:
-    cause = episode.cause and curation.canonical(episode.scene, episode.cause)
-    return episode if cause == episode.cause else episode.model_copy(update={"cause": cause})
+    if episode.cause is None:
+        return episode
+    cause = curation.canonical(episode.scene, episode.cause)
+    also = episode.also and contributing(episode.scene, cause, episode.also, curation)
+    if (cause, also) == (episode.cause, episode.also):
+        return episode
+    return episode.model_copy(update={"cause": cause, "also": also})
+
+
+def refuse_if_merged(episode: Episode) -> None:
+    if episode.duplicate_of:
+        raise ConflictError(
+            f"Episode {episode.id!r} was merged into {episode.duplicate_of!r}. Use that one."
+        )
 
 
 def position_of(episode: Episode, decision_id: str) -> int:
@@ -428,6 +467,7 @@ def _finding(episode: Episode, given: GivenFinding, by: str | None, now: datetim
     return Finding(
         id=given.id,
         cause=given.cause,
+        also=given.also or (),
         component=given.component,
         detail=given.detail,
         action=given.action,

@@ -8,10 +8,20 @@ from casegraph.core.secrets.text import scrub, scrub_arguments, scrub_cause
 from casegraph.core.secrets.values import MASK, is_plain_words, is_secret
 
 _IDENTIFIERS = frozenset(
-    {"id", "scene", "write_hash", "exclude", "rule_id", "episode", "decision_id", "retracts"}
+    {
+        "id",
+        "scene",
+        "write_hash",
+        "exclude",
+        "rule_id",
+        "episode",
+        "decision_id",
+        "retracts",
+        "duplicate_of",
+    }
 )
 """Fields by which things are found again, so they stay as they were given."""
-_CAUSES = frozenset({"cause", "rules_out", "ruled_out", "wordings"})
+_CAUSES = frozenset({"cause", "rules_out", "ruled_out", "wordings", "also"})
 _FREE_FORM = frozenset({"conditions", "metadata", "values", "value", "expect", "observed"})
 """Fields whose keys are the user's own names."""
 
