@@ -15,7 +15,7 @@ from casegraph.core.validation import checked
 from casegraph.core.values import Clock, system_clock
 from casegraph.diagnosis.results import Diagnosis
 from casegraph.embedding.embedders import Embedder, EmbedFunction, load_embedder
-from casegraph.facade import asking, episodes, telemetry
+from casegraph.facade import asking, episodes, labelling, telemetry
 from casegraph.facade.actions import Actions
 from casegraph.facade.causes import Causes
 from casegraph.facade.connections import Connections
@@ -211,6 +211,16 @@ class Memory:
     def scenes(self, name: str | None = None) -> list[SceneSummary]:
         """Each scene, or the one named, with its counts and the names of its conditions."""
         return browsing.summaries(self.parts.index.view(_scene(name)))
+
+    def to_confirm(
+        self, scene: str | None = None, *, limit: int = 10, skip: Iterable[str] = ()
+    ) -> list[labelling.ToConfirm]:
+        """The open episodes whose confirmation would teach most, but for those in `skip`."""
+        return labelling.to_confirm(self.parts, scene, limit, skip)
+
+    def confirm(self, ids: Iterable[str], cause: str) -> int:
+        """Confirm one cause for those of these episodes that are open, and return how many."""
+        return labelling.confirm(self.parts, ids, cause)
 
     def related(self, id: str, depth: int = 1, *, limit: int = 1000) -> list[Related]:
         """Episodes within `depth` (at most 3) steps of a shared confirmed cause or source."""

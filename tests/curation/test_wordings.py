@@ -1,10 +1,12 @@
 """The pairs here are synthetic and model-labelled."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from casegraph.curation.paraphrases import in_usual_words
 from casegraph.curation.wordings import Merge, suggest_merges
 from casegraph.embedding.embedders import DEFAULT_MODEL, load_embedder
 
@@ -78,4 +80,21 @@ def test_the_causes_of_the_public_sets_stay_apart(public_cases):
         counts = {
             json.loads(line)["cause"]: 1 for line in file.read_text(encoding="utf-8").splitlines()
         }
-        assert suggest_merges(counts, load_embedder(DEFAULT_MODEL).embed(list(counts))) == []
+        assert suggested(counts, load_embedder(DEFAULT_MODEL)) == []
+
+
+def suggested(counts, embedder):
+    vectors = embedder.embed([in_usual_words(each) for each in counts])
+    return suggest_merges(counts, vectors, reduced=in_usual_words)
+
+
+def test_most_paraphrases_are_joined_and_no_different_causes():
+    embedder = load_embedder(DEFAULT_MODEL)
+    lines = (Path(__file__).parents[1] / "samples" / "cause_wordings.txt").read_text().splitlines()
+
+    def joined(sign):
+        pairs = [line.split(sign) for line in lines if sign in line and not line.startswith("#")]
+        return [pair for pair in pairs if suggested(dict.fromkeys(pair, 1), embedder)]
+
+    assert joined(" | ") == []
+    assert len(joined(" = ")) >= 44

@@ -201,6 +201,8 @@ class AsyncMemory(AsyncView[Memory]):
     window = awaited(Memory.window)
     episodes = awaited(Memory.episodes)
     scenes = awaited(Memory.scenes)
+    to_confirm = awaited(Memory.to_confirm)
+    confirm = awaited(Memory.confirm)
     related = awaited(Memory.related)
     recall = awaited(Memory.recall)
     diagnose = awaited(Memory.diagnose)

@@ -11,6 +11,7 @@ from casegraph.cold_storage.upkeep import rename_causes
 from casegraph.core.names import spelling_among
 from casegraph.core.validation import Model, checked
 from casegraph.core.values import CauseName
+from casegraph.curation.paraphrases import in_usual_words
 from casegraph.curation.wordings import Merge, suggest_merges
 from casegraph.errors import InvalidInputError, NotFoundError, did_you_mean
 from casegraph.graph_model.curation import Curation, read_curation
@@ -52,8 +53,9 @@ class Causes:
         """Groups of wordings that look like one cause. Nothing is changed."""
         held, _ = one_scene(self._index, scene)
         embedder = self._writer.space.embedder
-        vectors = embedder.embed([*held.causes]) if embedder.function and held.causes else None
-        return suggest_merges(held.causes, vectors)
+        usual = [*map(in_usual_words, held.causes)]
+        vectors = embedder.embed(usual) if embedder.function and usual else None
+        return suggest_merges(held.causes, vectors, reduced=in_usual_words)
 
     def merge(self, scene: str | None, wordings: Iterable[str], into: str) -> int:
         """Make `wordings` lasting aliases of `into`, and return how many episodes that changed."""

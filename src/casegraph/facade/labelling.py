@@ -1,0 +1,139 @@
+"""`memory.to_confirm` and `memory.confirm`: labelling a history, a few episodes at a time."""
+
+import heapq
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Annotated
+
+from pydantic import Field
+
+from casegraph.core.validation import Model, checked
+from casegraph.core.values import CauseName, Id, Name
+from casegraph.diagnosis.incident import incident_of
+from casegraph.diagnosis.judgement import Observed
+from casegraph.embedding.vector_space import opening_vector
+from casegraph.facade.causes import one_scene
+from casegraph.facade.parts import WiredParts
+from casegraph.graph_model.models import Episode
+from casegraph.index.hits import Listed
+from casegraph.index.scene import SceneView
+
+MOST_ASKED = 200
+MOST_CONFIRMED_TOGETHER = 2_000
+# By judgement. Each episode is compared with each other, so a larger scene is sampled.
+_MOST_OPEN = 2_000
+_MOST_CONFIRMED = 1_000
+_SUGGESTED = 3
+_LEAST_SUGGESTED = 0.05
+_LONGEST_OPENING = 300
+
+
+class Suggestion(Model):
+    cause: str
+    probability: float
+
+
+class LookAlike(Model):
+    id: str
+    text: str
+    """The start of its opening."""
+
+
+class ToConfirm(Model):
+    """An open episode whose cause would teach much."""
+
+    id: str
+    text: str
+    """The start of its opening."""
+    time: datetime
+    suggested: tuple[Suggestion, ...]
+    """The likeliest of the scene's confirmed causes."""
+    proposed: str | None
+    """The cause that its agent or its author last proposed. It is unconfirmed."""
+    look_alikes: tuple[LookAlike, ...]
+    """Other open episodes that may be confirmed with it, the likest first."""
+
+
+class _Asking(Model):
+    scene: Name | None = None
+    limit: Annotated[int, Field(ge=1, le=MOST_ASKED)]
+    skip: tuple[Id, ...] = ()
+
+
+class Confirming(Model):
+    ids: Annotated[tuple[Id, ...], Field(min_length=1, max_length=MOST_CONFIRMED_TOGETHER)]
+    cause: CauseName
+
+
+def to_confirm(
+    parts: WiredParts, scene: str | None, limit: int, skip: Iterable[str]
+) -> list[ToConfirm]:
+    # Only here, because SciPy is slow to load.
+    from casegraph.learning.choosing import choose
+    from casegraph.learning.likeness import likeness
+
+    asking = checked(_Asking, {"scene": scene, "limit": limit, "skip": _listed(skip)})
+    held, curation = one_scene(parts.index, asking.scene)
+    listed, skipped = list(held.listing()), set(asking.skip)
+    waiting = [each for each in listed if each.cause is None and each.id not in skipped]
+    if not waiting:
+        return []
+    confirmed = _sample([each for each in listed if each.cause], _MOST_CONFIRMED)
+    waiting = _sample(waiting, _MOST_OPEN)
+    ignored = curation.ignored.get(held.name, ())
+    situations = [_observed(held, each, ignored) for each in (*confirmed, *waiting)]
+    choices = choose(likeness(situations), [str(each.cause) for each in confirmed], asking.limit)
+
+    def look_alike(at: int) -> LookAlike:
+        text = situations[len(confirmed) + at].text
+        return LookAlike(id=waiting[at].id, text=text[:_LONGEST_OPENING])
+
+    asked = []
+    for choice in choices:
+        episode = held.episode(waiting[choice.chosen].place)
+        each = ToConfirm(
+            id=episode.id,
+            text=episode.text[:_LONGEST_OPENING],
+            time=episode.time,
+            suggested=_suggested(parts, episode) if confirmed else (),
+            proposed=episode.proposals[-1].cause if episode.proposals else None,
+            look_alikes=tuple(map(look_alike, choice.look_alikes)),
+        )
+        asked.append(each)
+    return asked
+
+
+def confirm(parts: WiredParts, ids: Iterable[str], cause: str) -> int:
+    """All are looked up first, so that a wrong id confirms none."""
+    given = checked(Confirming, {"ids": _listed(ids), "cause": cause})
+    episodes = [parts.recorder.get(id) for id in dict.fromkeys(given.ids)]
+    still_open = [each for each in episodes if each.cause is None]
+    for episode in still_open:
+        parts.recorder.resolve(episode.id, {"cause": given.cause})
+    return len(still_open)
+
+
+def _listed(ids: Iterable[str]) -> list[str]:
+    return [ids] if isinstance(ids, str) else list(ids)
+
+
+def _sample(episodes: Sequence[Listed], most: int) -> list[Listed]:
+    """By the hash of the id, which is as good as random, and the same in every process."""
+    return heapq.nsmallest(most, episodes, key=lambda each: each.key)
+
+
+def _observed(scene: SceneView, listed: Listed, ignored: Sequence[str]) -> Observed:
+    stored = scene.stored(listed.place)
+    episode = stored.episode()
+    known = episode.conditions_when_confirmed
+    conditions = {name: value for name, value in known.items() if name not in ignored}
+    return Observed(episode.text, opening_vector(stored, episode), conditions, empty=())
+
+
+def _suggested(parts: WiredParts, episode: Episode) -> tuple[Suggestion, ...]:
+    causes = parts.diagnoser.unlogged(incident_of(episode, k=_SUGGESTED)).causes
+    return tuple(
+        Suggestion(cause=each.cause, probability=each.probability)
+        for each in causes
+        if each.probability >= _LEAST_SUGGESTED or each is causes[0]
+    )
