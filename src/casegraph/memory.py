@@ -15,7 +15,7 @@ from casegraph.core.validation import checked
 from casegraph.core.values import Clock, system_clock
 from casegraph.diagnosis.results import Diagnosis
 from casegraph.embedding.embedders import Embedder, EmbedFunction, load_embedder
-from casegraph.facade import asking, episodes, labelling, telemetry
+from casegraph.facade import asking, episodes, labelling, renaming, telemetry
 from casegraph.facade.actions import Actions
 from casegraph.facade.causes import Causes
 from casegraph.facade.connections import Connections
@@ -45,6 +45,7 @@ from casegraph.recording.importer import Import, ImportReport, Progress, no_prog
 from casegraph.settings import Settings, load_settings
 from casegraph.telemetry.sources import Paths
 from casegraph.telemetry.window import Window
+from casegraph.upkeep.changes import Change
 from casegraph.upkeep.receipts import Receipt
 from casegraph.upkeep.verification import Verification, verify
 from casegraph.working_memory.conversation import Summariser
@@ -412,6 +413,29 @@ class Memory:
     ) -> Receipt:
         """Erase an episode, an owner or the tenant, from every store, tier, cache and model."""
         return self.parts.eraser.erase_one(episode, owner, all)
+
+    def delete(
+        self,
+        *,
+        episode: str | None = None,
+        scene: str | None = None,
+        fact: str | None = None,
+        as_roles: Sequence[str] | None = None,
+    ) -> Change:
+        """Delete a mistake. Unlike what `erase` takes, it may be imported again."""
+        return self.parts.deleter.delete(episode, scene, fact, as_roles)
+
+    def rename_scene(self, old: str, new: str) -> Change:
+        """Rename a scene, or merge it into one that exists. The old name goes on leading to it."""
+        return renaming.rename_scene(self.parts, old, new)
+
+    def rename_condition(self, scene: str | None, old: str, new: str) -> Change:
+        """Rename a scene's condition. Where a step gave both, the new name's value is kept."""
+        return renaming.rename_condition(self.parts, scene, old, new)
+
+    def changes(self) -> list[Change]:
+        """Who deleted, renamed, exported or merged what, and when, oldest first."""
+        return self.parts.changes.all()
 
     def resume_erasures(self) -> list[Receipt]:
         """Finish the erasures that were interrupted."""

@@ -19,6 +19,8 @@ from casegraph.stores.store import TIERS_KEY, Entry
 
 FILE_PREFIX = "cold/"
 TOMBSTONE_PREFIX = "erased/"
+DELETION_PREFIX = "deleted/"
+"""In the form of tombstones, but they only purge caches and models, and stop no write."""
 FIRINGS = "firings"
 """In place of an erasure's id, on tombstones that mark erased episodes' alerts."""
 

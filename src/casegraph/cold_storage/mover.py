@@ -96,11 +96,14 @@ class Mover:
                 return False
 
     def rewrite(
-        self, files: Sequence[ColdFile], change: Callable[[Rows], Rows] = lambda rows: rows
+        self,
+        files: Sequence[ColdFile],
+        change: Callable[[Rows], Rows] = lambda rows: rows,
+        into: Partition | None = None,
     ) -> bool:
         """Replace files of one partition with one that has their live rows.
 
-        False if any of them changes meanwhile.
+        `into` is its partition, if that is another. False if any of them changes meanwhile.
         """
 
         def approve(draft: Draft, new: ColdFile) -> ColdFile | None:
@@ -112,7 +115,7 @@ class Mover:
             # No file was written, and none will be, so its entry may go at the next sweep.
             return new.changed(state="live").as_dead(self.clock())
 
-        with self._pending(files[0].partition) as pending:
+        with self._pending(into or files[0].partition) as pending:
             kept = self.tier.reading(lambda _: self._live_rows(files))
             if kept is None:
                 return False

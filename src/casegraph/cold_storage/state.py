@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from casegraph.cold_storage.cache import ColdCache
 from casegraph.cold_storage.manifest import (
+    DELETION_PREFIX,
     FILE_PREFIX,
     TOMBSTONE_PREFIX,
     ColdFile,
@@ -24,7 +25,7 @@ from casegraph.core.postings import Longs, Mask
 from casegraph.index.bundle import ColdPart
 from casegraph.stores.store import TIERS_KEY, Entry
 
-_MANIFEST_KEYS = (FILE_PREFIX, TOMBSTONE_PREFIX, TIERS_KEY)
+_MANIFEST_KEYS = (FILE_PREFIX, TOMBSTONE_PREFIX, DELETION_PREFIX, TIERS_KEY)
 
 
 class FoundRow(NamedTuple):
@@ -41,12 +42,15 @@ class ColdState:
         self.digest = manifest_digest(entries)
         self.files: dict[str, ColdFile] = {}
         self.tombstones: dict[str, Tombstones] = {}
+        self.deletions: dict[str, Tombstones] = {}
         for key in sorted(entries):
             if key.startswith(FILE_PREFIX):
                 file = parse_file(entries[key])
                 self.files[file.id] = file
             elif key.startswith(TOMBSTONE_PREFIX):
                 self.tombstones[key] = parse_tombstones(entries[key])
+            elif key.startswith(DELETION_PREFIX):
+                self.deletions[key] = parse_tombstones(entries[key])
         self.live = {id: file for id, file in self.files.items() if file.state == "live"}
         self.scenes: dict[str, list[ColdFile]] = {}
         for file in self.live.values():
@@ -82,13 +86,18 @@ class ColdState:
     def erased_keys(self) -> Longs:
         return sorted_keys(self.tombstones.values())
 
+    @cached_property
+    def deleted_keys(self) -> Longs:
+        """Some of these episodes may have been imported again."""
+        return sorted_keys(self.deletions.values())
+
     def erased(self, keys: ArrayLike) -> Mask:
         return among(keys, self.erased_keys)
 
     @cached_property
     def erasures(self) -> str:
-        """Changes with every erasure."""
-        checksum = zlib.crc32(" ".join(self.tombstones).encode())
+        """Changes with every erasure and deletion."""
+        checksum = zlib.crc32(" ".join([*self.tombstones, *self.deletions]).encode())
         return f"{len(self.tombstones)} {checksum}"
 
 

@@ -40,7 +40,8 @@ class ColdTier:
         lost_a_file = not before.live.keys() <= state.live.keys()
         if lost_a_file or not self._purged:
             self._drop_replaced(state)
-        if state.tombstones and not self.cache_folder.is_purged(state.erasures):
+        has_lost_episodes = state.tombstones or state.deletions
+        if has_lost_episodes and not self.cache_folder.is_purged(state.erasures):
             self._drop_erased(state)
         self._state = state
         self._purged = True
@@ -148,4 +149,8 @@ class ColdTier:
         self.cache_folder.drop_replaced(state.live)
 
     def _drop_erased(self, state: ColdState) -> None:
-        self.cache_folder.drop_erased(state.erased_keys, state.erasures)
+        keys = state.erased_keys
+        # Only once for each deletion, as its episodes may be back and their new files wanted.
+        if not self.cache_folder.is_purged(state.erasures):
+            keys = np.union1d(keys, state.deleted_keys)
+        self.cache_folder.drop_erased(keys, state.erasures)

@@ -15,8 +15,11 @@ Kind = Literal["episode", "owner", "tenant", "retention"]
 
 @dataclass(frozen=True, eq=False)
 class Erasure:
-    kind: Kind | Literal["past"]
-    """`past` stands for all erasures so far, which `verify` inspects again."""
+    kind: Kind | Literal["past", "deletion"]
+    """`past` stands for all erasures so far, which `verify` inspects again.
+
+    A `deletion` lays no tombstones, so its ids may be written again at any moment.
+    """
     keys: Longs
     """The sorted `id_key` of each erased episode."""
     started: datetime

@@ -18,6 +18,7 @@ from casegraph.embedding.embedders import Embedder
 from casegraph.embedding.vector_space import VectorSpace
 from casegraph.facade.connections import Connections
 from casegraph.facade.handles import EpisodeHandle
+from casegraph.facts.corrections import FactCorrections
 from casegraph.facts.facade import Facts
 from casegraph.facts.stores import Stores
 from casegraph.index.tenant import Index
@@ -33,9 +34,13 @@ from casegraph.settings import Settings
 from casegraph.stores.store import EpisodeStore
 from casegraph.telemetry.prometheus import TenantSources
 from casegraph.telemetry.sources import Paths
+from casegraph.upkeep.changes import ChangeLog
 from casegraph.upkeep.curation import CurationHolder
+from casegraph.upkeep.deleter import Deleter
 from casegraph.upkeep.eraser import Eraser
+from casegraph.upkeep.former_names import FormerNameHolder
 from casegraph.upkeep.holders import Holder
+from casegraph.upkeep.renamer import Renamer
 from casegraph.upkeep.spellings import SpellingHolder
 from casegraph.upkeep.tier_holders import CacheHolder, ColdFileHolder, HotStoreHolder
 from casegraph.upkeep.windows import WindowUpkeep
@@ -76,6 +81,9 @@ class WiredParts:
     facts: Facts
     mover: Mover
     eraser: Eraser
+    deleter: Deleter
+    renamer: Renamer
+    changes: ChangeLog
     window_upkeep: WindowUpkeep
 
     # What is noted of the memory's use
@@ -141,11 +149,18 @@ def wire(
     tasks = Tasks(connections.tasks, recorder, settings, task_clock)
     contexts = ContextBuilder(tasks, diagnoser, index, facts.searcher, access_log, clock)
 
+    changes = ChangeLog(writer, clock, recorder.actor)
+    corrections = FactCorrections(sql)
+    curators_decisions: list[Holder] = [
+        CurationHolder(writer, index),
+        FormerNameHolder(writer, changes),
+    ]
+
     # All that keeps a tenant's data. The last holder in a database clears its freed space.
     holders: list[Holder] = [
         ColdFileHolder(mover),
         window_upkeep,
-        CurationHolder(writer, index),
+        *curators_decisions,
         SpellingHolder(writer, index),
         references,
         scorecard,
@@ -157,6 +172,8 @@ def wire(
     if shared_models is not None:
         holders.append(shared_models)
     holders.append(HotStoreHolder(mover))
+    # What curators decided still stands when a deleted episode is imported again.
+    purged_by_deletion = [holder for holder in holders if holder not in curators_decisions]
 
     return WiredParts(
         settings=settings,
@@ -182,6 +199,9 @@ def wire(
         facts=facts,
         mover=mover,
         eraser=Eraser(mover, holders, facts.upkeep.owners),
+        deleter=Deleter(mover, purged_by_deletion, corrections, changes),
+        renamer=Renamer(mover, models, corrections, changes),
+        changes=changes,
         access_log=access_log,
         references=references,
         scorecard=scorecard,

@@ -19,6 +19,7 @@ from casegraph.errors import ConflictError
 from casegraph.graph_model.entries import HasBody
 from casegraph.graph_model.inputs import Case
 from casegraph.graph_model.models import Episode
+from casegraph.graph_model.renames import RENAMES_KEY, Renames, read_renames
 
 NameKind = Literal["scene", "condition", "cause"]
 
@@ -39,7 +40,7 @@ _KEYS_OF = {
     kind: [f"names/{kind}/{number}" for number in range(_ENTRIES_OF_A_KIND)]
     for kind in get_args(NameKind)
 }
-ALL_KEYS = tuple(key for keys in _KEYS_OF.values() for key in keys)
+ALL_KEYS = (RENAMES_KEY, *(key for keys in _KEYS_OF.values() for key in keys))
 LISTED_KEY = "names"
 """This entry exists once the names of the episodes stored before format 2 have been listed."""
 
@@ -64,7 +65,7 @@ def entry_keys(
         keys.add(_entry_key("scene", scene))
     if cause:
         keys.add(_entry_key("cause", cause))
-    return sorted(keys)
+    return sorted({*keys, RENAMES_KEY})
 
 
 def by_name(spellings: Iterable[str]) -> list[list[str]]:
@@ -83,6 +84,7 @@ class Spellings:
 
     def __init__(self, entries: Mapping[str, HasBody], *, trusted: bool = False) -> None:
         self.stored = entries
+        self.renames: Renames = read_renames(entries)
         self._trusted = trusted
         self._changed: dict[str, _Names] = {}
         self.additions: list[Addition] = []
@@ -94,12 +96,17 @@ class Spellings:
 
     def known(self, kind: NameKind, name: str, scene: str = TENANT) -> str:
         """The spelling that this name already has, or else the name as it is."""
+        if self._present(kind, name, scene) != name:
+            return self._present(kind, name, scene)
         by_scene = self._by_scene(kind, name)
         spellings = by_scene.get(scene) or by_scene.get(TENANT) or [name]
         return name if name in spellings else spellings[0]
 
     def one(self, kind: NameKind, name: str, scene: str = TENANT) -> str:
         """Like `known`, and a new name is remembered."""
+        if self._present(kind, name, scene) != name:
+            # It is held already, in an entry that this write may not have read.
+            return self._present(kind, name, scene)
         if name in self._by_scene(kind, name).get(scene, ()):
             return name
         spelling = self.known(kind, name, scene)
@@ -148,7 +155,7 @@ class Spellings:
         if len({spelled.get(name, name) for name in given}) < len(given):
             # One spelling is the episode's, and another was given beside it.
             spelled = self._condition_names(given, scene, sets_apart=self._trusted)
-        return {spelled.get(name, name): value for name, value in given.items()}
+        return self._respelled(given, spelled, scene)
 
     def case(self, case: Case) -> Case:
         scene = self.one("scene", case.scene)
@@ -156,7 +163,7 @@ class Spellings:
         spelled = self._condition_names(case.conditions, scene, sets_apart=sets_apart)
         respelled = {
             "scene": scene,
-            "conditions": {spelled[name]: value for name, value in case.conditions.items()},
+            "conditions": self._respelled(case.conditions, spelled, scene),
             "cause": case.cause and self.one("cause", case.cause, scene),
         }
         changed = {name: new for name, new in respelled.items() if new != getattr(case, name)}
@@ -164,6 +171,7 @@ class Spellings:
 
     def exported(self, episode: Episode) -> Episode:
         """A trajectory in the stored spellings. What an export itself holds apart stays apart."""
+        episode = self.renames.applied(episode)
         sets_apart = self._trusted or episode.cause is not None
         reference = Spellings(self.stored) if sets_apart else self
 
@@ -219,6 +227,15 @@ class Spellings:
             key: json.dumps(list(names.values()), ensure_ascii=False)
             for key, names in self._changed.items()
         }
+
+    def _present(self, kind: NameKind, name: str, scene: str) -> str:
+        if kind == "scene":
+            return self.renames.scene(name)
+        return self.renames.condition(scene, name) if kind == "condition" else name
+
+    def _respelled(self, given: Conditions, spelled: Mapping[str, str], scene: str) -> Conditions:
+        renamed = self.renames.of_conditions(scene, given)
+        return {spelled.get(name, name): value for name, value in renamed.items()}
 
     def _condition_names(
         self, given: Collection[str], scene: str, *, sets_apart: bool

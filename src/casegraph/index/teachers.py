@@ -118,6 +118,11 @@ class Teachers:
         places = map(Place, part_number[chosen].tolist(), position[chosen].tolist())
         return Chosen(list(places), Taught(cut, np.sort(key[chosen]), np.sort(content[chosen])))
 
+    def includes(self, keys: Longs) -> bool:
+        """Whether all these episodes teach."""
+        own = [part.segment.catalog.key[part.teaching] for part in self._parts]
+        return bool(np.isin(keys, np.concatenate(own)).all())
+
     def cause_at(self, place: Place) -> str:
         return self._parts[place.part].cause_at(place.position) or ""
 

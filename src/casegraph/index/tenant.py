@@ -11,6 +11,7 @@ from casegraph.core.background import Background, Chore
 from casegraph.core.names import name_key
 from casegraph.core.postings import Longs
 from casegraph.errors import ColdFileError, NotFoundError, StoreError, did_you_mean
+from casegraph.graph_model.renames import read_renames
 from casegraph.index.checkpoint import IndexFolder
 from casegraph.index.checkpointing import write_checkpoint
 from casegraph.index.follower import Follower, OtherHistoryError
@@ -36,6 +37,9 @@ class ColdView(Protocol):
     @property
     def erased_keys(self) -> Longs: ...
 
+    @property
+    def deleted_keys(self) -> Longs: ...
+
     def parts(self, scene: str) -> tuple[Part, ...]: ...
 
 
@@ -54,6 +58,7 @@ class View:
     scenes: tuple[SceneView, ...]
     entries: Mapping[str, Entry]
     erased_keys: Longs
+    deleted_keys: Longs
     seq: int
 
 
@@ -97,7 +102,8 @@ class Index:
             moment = self._current()
             try:
                 scenes = self._scenes(moment, scene)
-                return View(scenes, moment.entries, moment.cold.erased_keys, moment.head.seq)
+                cold, seq = moment.cold, moment.head.seq
+                return View(scenes, moment.entries, cold.erased_keys, cold.deleted_keys, seq)
             except ColdFileError:
                 # A file that has gone is a fault only if the manifest has not moved meanwhile.
                 if self._store.head(self._tenant) == moment.head:
@@ -160,7 +166,8 @@ class Index:
         if scene is None:
             return self._holding_episodes(moment, names)
         alike = [name for name in names if name_key(name) == name_key(scene)]
-        return self._holding_episodes(moment, alike)[:1]
+        renamed = read_renames(moment.entries).scene(scene)
+        return self._holding_episodes(moment, [*alike, renamed])[:1]
 
     def _holding_episodes(self, moment: _Moment, names: Iterable[str]) -> tuple[SceneView, ...]:
         views = []

@@ -151,7 +151,9 @@ class Models:
         fitted = self._latest_at_hand(kind, scene, published)
         if fitted is None or fitted.setting != wanted.setting.digest:
             return None
-        if fitted.name != wanted.name and _holds_erased(fitted, view):
+        if fitted.name == wanted.name:
+            return fitted
+        if _holds_erased(fitted, view) or _holds_deleted(fitted, view, wanted.scene):
             return None
         return fitted
 
@@ -206,6 +208,12 @@ def _holds_erased(fitted: Fitted[Any], view: View) -> bool:
     """Both are sorted, and either may be long."""
     fewer, more = sorted([fitted.taught.keys, view.erased_keys], key=len)
     return bool(among(fewer, more).any())
+
+
+def _holds_deleted(fitted: Fitted[Any], view: View, scene: SceneView) -> bool:
+    """One that has been imported again counts as corrected, and not as deleted."""
+    deleted = view.deleted_keys[among(view.deleted_keys, fitted.taught.keys)]
+    return bool(len(deleted)) and not scene.teachers.includes(deleted)
 
 
 def _has_doubled(scene: SceneView, fitted: Fitted[Any]) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from casegraph.curation.action_wordings import KnownWordings
 from casegraph.graph_model import steps
 from casegraph.graph_model.curation import CURATION_KEY, Curation
+from casegraph.graph_model.renames import with_renamed_conditions
 from casegraph.graph_model.spellings import ALL_KEYS, Spellings, entry_keys
 from casegraph.index.attempts import Tried
 from casegraph.index.scene import SceneView
@@ -68,6 +69,8 @@ def _respelled(carried: Curation, spellings: Spellings) -> Curation:
     for scene, names in carried.ignored.items():
         spelled = [spellings.known("condition", name, scene) for name in names]
         respelled = respelled.ignoring(scene, spelled)
+    for scene in carried.costs:
+        respelled = with_renamed_conditions(respelled, scene, spellings.renames)
     return respelled
 
 

@@ -19,7 +19,11 @@ class SpellingHolder:
         self._index = index
 
     def erase(self, erasure: Erasure) -> None:
-        unused = self._unused() if len(erasure.keys) else set()
+        if len(erasure.keys):
+            self.forget_unused()
+
+    def forget_unused(self) -> None:
+        unused = self._unused()
         if not unused:
             return
 

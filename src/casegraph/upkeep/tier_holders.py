@@ -7,6 +7,7 @@ import numpy as np
 
 from casegraph.cold_storage import sweeper
 from casegraph.cold_storage.manifest import (
+    DELETION_PREFIX,
     FILE_PREFIX,
     TOMBSTONE_PREFIX,
     ColdFile,
@@ -29,6 +30,7 @@ from casegraph.upkeep.receipts import RECEIPT_PREFIX, read_receipts
 _OUTLIVE_A_TENANT = (
     FILE_PREFIX,
     TOMBSTONE_PREFIX,
+    DELETION_PREFIX,
     RECEIPT_PREFIX,
     TIERS_KEY,
     EMBEDDER_KEY,

@@ -64,8 +64,10 @@ class WindowUpkeep:
         self.erase(Erasure("past", self._tier.current().erased_keys, self._mover.clock()))
 
     def erase(self, erasure: Erasure) -> None:
-        self._files.delete(self._covered(erasure))
-        if erasure.kind in ("owner", "tenant"):
+        # A deleted episode may be on its way back, which only the sweep allows for.
+        if erasure.kind != "deletion":
+            self._files.delete(self._covered(erasure))
+        if erasure.kind in ("owner", "tenant", "deletion"):
             # Nothing says whose an orphan is.
             self.sweep(timedelta(0))
 

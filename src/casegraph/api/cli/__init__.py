@@ -27,6 +27,7 @@ from casegraph.api.cli import (
     jobs,
     labelling,
     maintenance,
+    moving,
     neo4j,
     rules,
     serving,
@@ -54,12 +55,14 @@ for module in (
     evaluate,
     tiers,
     erasing,
+    moving,
     serving,
     maintenance,
 ):
     app.add_typer(module.commands)
 app.add_typer(causes.commands, name="causes")
 app.add_typer(actions.commands, name="actions")
+app.add_typer(moving.rename, name="rename")
 app.add_typer(facts.commands, name="facts")
 app.add_typer(rules.commands, name="rules")
 app.add_typer(jobs.commands, name="jobs")

@@ -57,6 +57,15 @@ class Locked:
     def by_key(self, keys: Sequence[str]) -> list[FactRow]:
         return _among(self._connection, facts.c.fact_key, keys)
 
+    def remove(self, row: FactRow) -> None:
+        """Without a trace. Other processes find that out from the digest."""
+        this_tenant = tenants.c.tenant_key == self._tenant_key
+        total = self._connection.execute(select(tenants.c.digest).where(this_tenant)).scalar_one()
+        self._connection.execute(facts.delete().where(facts.c.fact_key == row.key))
+        self._connection.execute(
+            update(tenants).where(this_tenant).values(digest=total ^ row.stamp)
+        )
+
     def names(self, after: int) -> list[RowNames]:
         return _names(self._connection, self._tenant_key, after)
 

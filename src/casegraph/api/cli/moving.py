@@ -1,0 +1,97 @@
+"""`delete`, `rename`, `merge-export` and `changes`."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from casegraph.api.cli.console import counted, emit, say, show_table
+from casegraph.api.cli.options import AsJson, Scene, open_memory
+from casegraph.errors import InvalidInputError
+
+if TYPE_CHECKING:
+    from casegraph.upkeep.changes import Change
+
+commands = typer.Typer()
+rename = typer.Typer(help="Rename a scene or a condition.", no_args_is_help=True)
+
+_Old = Annotated[str, typer.Argument(help="The name that it has.")]
+_New = Annotated[str, typer.Argument(help="The new name. If that exists, the two are merged.")]
+
+
+@commands.command()
+def delete(
+    context: typer.Context,
+    episode: Annotated[str | None, typer.Option(help="Delete this episode.")] = None,
+    scene: Annotated[
+        str | None, typer.Option(help="Delete this scene's episodes and curation.")
+    ] = None,
+    fact: Annotated[str | None, typer.Option(help="Delete this version of a fact.")] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask before deleting a scene.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Delete a mistake. Unlike what `erase` takes, it may be imported again."""
+    if [episode, scene, fact].count(None) != 2:
+        raise InvalidInputError("Give one of --episode, --scene and --fact.")
+    with open_memory(context) as memory:
+        if scene and not yes:
+            if not sys.stdin.isatty():
+                raise InvalidInputError("That deletes a whole scene. Pass --yes to go ahead.")
+            episodes = counted(sum(each.episodes for each in memory.scenes(scene)), "episode")
+            typer.confirm(f"Delete scene {scene!r}, with {episodes}?", abort=True, err=True)
+        change = memory.delete(episode=episode, scene=scene, fact=fact)
+    if as_json:
+        emit(change)
+    else:
+        deleted = counted(change.facts, "fact") if fact else counted(change.episodes, "episode")
+        say(f"Deleted {deleted}. What is deleted may be imported again.")
+
+
+@rename.command("scene")
+def rename_scene(context: typer.Context, old: _Old, new: _New, as_json: AsJson = False) -> None:
+    """Rename a scene, with its curation and facts. The old name goes on leading to it."""
+    with open_memory(context) as memory:
+        _show_rename(memory.rename_scene(old, new), as_json)
+
+
+@rename.command("condition")
+def rename_condition(
+    context: typer.Context, old: _Old, new: _New, scene: Scene = None, as_json: AsJson = False
+) -> None:
+    """Rename a scene's condition. Where a step gave both, the new name's value is kept."""
+    with open_memory(context) as memory:
+        _show_rename(memory.rename_condition(scene, old, new), as_json)
+
+
+@commands.command()
+def changes(context: typer.Context, as_json: AsJson = False) -> None:
+    """List who deleted, renamed, exported or merged what, and when."""
+    with open_memory(context) as memory:
+        found = memory.changes()
+    if as_json:
+        emit({"changes": found})
+    elif found:
+        show_table(("Time (UTC)", "By", "Change", "Of", "Result"), map(_row, found))
+    else:
+        say("Nothing has been deleted, renamed or merged.")
+
+
+def _show_rename(change: "Change", as_json: bool) -> None:
+    if as_json:
+        emit(change)
+    else:
+        say(f"Renamed {change.subject!r} to {change.to!r} in {_counts(change)}.")
+
+
+def _counts(change: "Change") -> str:
+    return f"{counted(change.episodes, 'episode')} and {counted(change.facts, 'fact')}"
+
+
+def _row(change: "Change") -> tuple[str, ...]:
+    subject = change.subject or "(erased)"
+    if change.to:
+        subject += f" to {change.to}"
+    if change.scene:
+        subject += f" in {change.scene}"
+    result = _counts(change) if change.finished else "unfinished: run it again"
+    return f"{change.started:%Y-%m-%d %H:%M}", change.by, change.kind, subject, result
