@@ -97,7 +97,7 @@ class Memory:
         )
         parts = self.parts
         self.facts = parts.facts
-        self.causes = Causes(parts.index, parts.mover, self.settings.scrub_secrets)
+        self.causes = Causes(parts.index, parts.mover, parts.corrector, self.settings.scrub_secrets)
         self.actions = Actions(parts.writer, self.settings.scrub_secrets)
         self.costs = Costs(parts.writer)
         self.prometheus = Prometheus(parts)

@@ -39,6 +39,9 @@ BY_ID = {
     "observe": ("inc-1-fix", {"metric": "m", "value": 1}),
     "propose": ("inc-1", {"cause": "x"}),
     "confirm": ("inc-1", {"cause": "x"}),
+    "edit": ("inc-1", {"conditions": {"load": 0.7}}),
+    "reopen": ("inc-1", {}),
+    "merge_episode": ("inc-1", {"duplicate": "inc-2"}),
     "get_fact": ("fact-1", None),
     "reject_fact": ("fact-1", None),
     "approve_fact": ("fact-1", None),
@@ -211,6 +214,7 @@ def test_every_route_needs_a_token_and_its_role(web):
 def test_no_route_shows_or_touches_another_tenant(web):
     memory, stranger = web.memory, web.of("curator", web.memory.tenant.upper())
     investigate(memory)
+    memory.start("Pump low again", id="inc-2", scene="cooling")
     memory.facts.add("pump", "limit", "sensor drift", id="fact-1", review=True)
     memory.facts.add("pump", "maker", "sensor drift")
     memory.task("task-1", episode="inc-1")

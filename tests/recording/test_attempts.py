@@ -124,7 +124,7 @@ def test_no_search_matches_a_retracted_reading(memory):
     reading = episode.check("site", "north")
     episode.attempt("Bleed", worked=True)
     episode.resolve("air lock")
-    episode.retract(reading.id)
+    episode.retract(reading.id, agent="bot")
     assert len(memory.recall("pressure", where={"site": "north"}, confirmed=True)) == 1
     episode.resolve("air lock")
     assert len(memory.recall("pressure", where={"site": "north"})) == 0

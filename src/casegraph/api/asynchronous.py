@@ -62,6 +62,9 @@ class AsyncEpisodeHandle(AsyncHandle[EpisodeHandle]):
     attempt = awaited(EpisodeHandle.attempt)
     rule_out = awaited_as(AsyncDecisionHandle, EpisodeHandle.rule_out)
     retract = awaited_as(AsyncDecisionHandle, EpisodeHandle.retract)
+    edit = awaited(EpisodeHandle.edit)
+    reopen = awaited(EpisodeHandle.reopen)
+    merge = awaited(EpisodeHandle.merge)
     propose = awaited(EpisodeHandle.propose)
     resolve = awaited(EpisodeHandle.resolve)
 
@@ -120,6 +123,7 @@ class AsyncCauses(AsyncView[Causes]):
     list = awaited(Causes.list)
     suggest = awaited(Causes.suggest)
     merge = awaited(Causes.merge)
+    split = awaited(Causes.split)
 
 
 class AsyncActions(AsyncView[Actions]):

@@ -11,7 +11,15 @@ from casegraph.api.selection import (
     plausible_causes,
     plausible_suspects,
 )
-from casegraph.diagnosis.results import Diagnosis, Lesson, LikelyCause, NextCheck, Step, Suspect
+from casegraph.diagnosis.results import (
+    CauseGroup,
+    Diagnosis,
+    Lesson,
+    LikelyCause,
+    NextCheck,
+    Step,
+    Suspect,
+)
 from casegraph.facts.results import Resolution
 from casegraph.graph_model.empty_checks import NOTHING_FOUND
 from casegraph.graph_model.models import Decision, Episode, Reflection
@@ -57,6 +65,7 @@ def diagnosis(found: Diagnosis, warnings: Sequence[str] = ()) -> Reply:
         abstained=found.abstained,
         novelty=round(found.novelty, 3),
         calibrated=found.calibrated,
+        groups=[_group(each) for each in found.telling_groups] or None,
         causes=[_cause(each) for each in plausible_causes(found)[:_SEVERAL]],
         unseen=round(found.unseen, 3) if is_unseen_plausible(found) else None,
         suspects=[_suspect(each) for each in plausible_suspects(found)[:_SEVERAL]] or None,
@@ -99,6 +108,8 @@ def episode(found: Episode) -> Reply:
         steps_omitted=_beyond(steps, _SEVERAL),
         proposed=[clipped(each.cause) for each in shown.proposals[-_FEW:]] or None,
         cause=clipped(shown.cause),
+        also=[clipped(each) for each in shown.also[:_SEVERAL]] or None,
+        duplicate_of=shown.duplicate_of,
         component=shown.component,
         detail=clipped(shown.detail),
         action=clipped(shown.action),
@@ -168,6 +179,10 @@ def _avoided(step: Step) -> Reply:
     return {"name": clipped(step.name), "reason": clipped(step.reason)}
 
 
+def _group(group: CauseGroup) -> Reply:
+    return {"name": clipped(group.name), "probability": round(group.probability, 3)}
+
+
 def _cause(cause: LikelyCause) -> Reply:
     actions = [
         {"action": clipped(each.action), "worked": each.times_worked, "failed": each.times_failed}
@@ -176,6 +191,7 @@ def _cause(cause: LikelyCause) -> Reply:
     return _present(
         cause=clipped(cause.cause),
         probability=round(cause.probability, 3),
+        also=[clipped(each) for each in cause.also[:_FEW]] or None,
         borrowed_from=cause.borrowed_from,
         precedents=list(cause.precedents[:_FEW]),
         actions=actions or None,
@@ -218,7 +234,7 @@ def _observed(episode: Episode) -> Reply:
 def _added_since(confirmed: Episode, whole: Episode) -> Reply:
     """The steps, conditions and proposals that `whole` has beyond its confirmed part."""
     settled = {decision.id: decision for decision in confirmed.decisions}
-    steps = [each for each in whole.decisions if settled.get(each.id) != each]
+    steps = [each for each in whole.decisions if settled.get(each.id) != each and not each.upheld]
     known = _observed(confirmed)
     latest = _observed(whole)
     changed = {name: value for name, value in latest.items() if known.get(name) != value}

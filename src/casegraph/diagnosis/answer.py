@@ -17,7 +17,7 @@ from casegraph.diagnosis.incident import Incident
 from casegraph.diagnosis.judgement import Judgement, Observed, sides_of_the_nearest
 from casegraph.diagnosis.lenders import Lender
 from casegraph.diagnosis.lessons import lessons_in
-from casegraph.diagnosis.nearest import nearest_episodes
+from casegraph.diagnosis.nearest import contributing_in, nearest_episodes
 from casegraph.diagnosis.planner import Planner
 from casegraph.diagnosis.reasoning import Reasoning
 from casegraph.diagnosis.reasons import with_the_suspect
@@ -171,6 +171,7 @@ def _likely_causes(
         clues = sides[cause]
         if cause in findings.sides:
             clues = findings.sides[cause].followed_by(clues)
+        source = lender or grounds.own
         likely = LikelyCause(
             cause=cause,
             probability=final.by_cause[cause],
@@ -179,6 +180,7 @@ def _likely_causes(
             supporting=clues.supporting,
             opposing=clues.opposing,
             borrowed_from=lender.scene.name if lender else None,
+            also=contributing_in(source.scene, precedents[cause]) if source else (),
         )
         causes.append(likely)
     return tuple(causes)

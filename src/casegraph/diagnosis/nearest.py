@@ -1,11 +1,12 @@
 """A diagnosis's `precedents`: the nearest episodes, whatever their cause, told in brief."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from casegraph.diagnosis.results import NearEpisode
 from casegraph.diagnosis.votes import PRECEDENTS
 from casegraph.graph_model.credit import credit_in
-from casegraph.graph_model.models import Episode
+from casegraph.graph_model.models import Episode, may_have_contributing
 from casegraph.graph_model.trust import confirmed_part
 from casegraph.index.hits import Hit
 from casegraph.index.scene import SceneView
@@ -24,6 +25,14 @@ def nearest_episodes(
         still_open = [hit for hit in search.top(PRECEDENTS) if hit.cause is None]
         hits += still_open[: max(PRECEDENTS - len(hits), 1)]
     return tuple(_in_brief(scene.episode(hit.place), hit.score) for hit in hits)
+
+
+def contributing_in(scene: SceneView, precedents: Sequence[Hit]) -> tuple[str, ...]:
+    """The contributing causes of these episodes, the commonest first."""
+    stored = (scene.stored(hit.place) for hit in precedents)
+    episodes = (each.episode() for each in stored if may_have_contributing(each.record))
+    counts = Counter(cause for episode in episodes for cause in episode.also)
+    return tuple(cause for cause, _ in counts.most_common())
 
 
 def _in_brief(episode: Episode, score: float) -> NearEpisode:

@@ -1,25 +1,30 @@
-"""`memory.causes`: the causes that each scene knows, and merging wordings of one cause."""
+"""`memory.causes`: the causes that each scene knows, and merging and splitting them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from typing import Annotated
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Annotated, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from casegraph.cold_storage.mover import Mover
 from casegraph.cold_storage.upkeep import rename_causes
+from casegraph.core.keys import id_key
 from casegraph.core.names import spelling_among
 from casegraph.core.validation import Model, checked
-from casegraph.core.values import CauseName
+from casegraph.core.values import CauseName, Id
 from casegraph.curation.paraphrases import in_usual_words
 from casegraph.curation.wordings import Merge, suggest_merges
 from casegraph.errors import InvalidInputError, NotFoundError, did_you_mean
+from casegraph.graph_model import corrections, steps
 from casegraph.graph_model.curation import Curation, read_curation
-from casegraph.graph_model.inputs import accept
+from casegraph.graph_model.inputs import GivenCorrection, accept
+from casegraph.graph_model.models import Correction, Episode, may_have_contributing
 from casegraph.index.browsing import Listing
+from casegraph.index.hits import Listed
 from casegraph.index.scene import SceneView
 from casegraph.index.tenant import Index
 from casegraph.recording import curating
+from casegraph.upkeep.corrector import Corrector
 
 _SCENES_IN_AN_ERROR = 20
 
@@ -36,8 +41,23 @@ class _Merging(Model):
     cause: CauseName
 
 
+class _Splitting(GivenCorrection):
+    wordings: tuple[CauseName, ...] = ()
+    episodes: tuple[Id, ...] = ()
+    cause: CauseName | None = None
+
+    @model_validator(mode="after")
+    def _is_of_one_kind(self) -> Self:
+        if bool(self.wordings) == bool(self.episodes) or bool(self.episodes) != bool(self.cause):
+            raise ValueError("give either wordings to split off, or episodes and `into`")
+        return self
+
+
 class Causes:
-    def __init__(self, index: Index, mover: Mover, scrub_secrets: bool) -> None:
+    def __init__(
+        self, index: Index, mover: Mover, corrector: Corrector, scrub_secrets: bool
+    ) -> None:
+        self._corrector = corrector
         self._index = index
         self._mover = mover
         self._writer = mover.writer
@@ -59,10 +79,11 @@ class Causes:
 
     def merge(self, scene: str | None, wordings: Iterable[str], into: str) -> int:
         """Make `wordings` lasting aliases of `into`, and return how many episodes that changed."""
-        fields = {"wordings": [wordings] if isinstance(wordings, str) else wordings, "cause": into}
+        fields = {"wordings": _several(wordings), "cause": into}
         given = accept(_Merging, fields, scrub_secrets=self._scrub)
         held, curation = one_scene(self._index, scene)
         known = held.causes.keys() | curation.aliases.get(held.name, {}).keys()
+        known |= {cause for _, episode in _with_contributing(held) for cause in episode.also}
         meant = [spelling_among(wording, known) for wording in given.wordings]
         unknown = [wording for wording in meant if wording not in known]
         if unknown:
@@ -77,13 +98,85 @@ class Causes:
         curating.merge_causes(self._writer, held.name, meant, target, exact=is_known)
         return self._rename_episodes(held.name)
 
+    def split(
+        self,
+        scene: str | None,
+        wordings: Iterable[str] = (),
+        *,
+        episodes: Iterable[str] = (),
+        into: str | None = None,
+        reason: str | None = None,
+        by: str | None = None,
+    ) -> int:
+        """Make merged `wordings` causes again, or move `episodes` to the cause `into`.
+
+        A wording takes with it the episodes that were last confirmed in those words.
+        Returns how many episodes changed.
+        """
+        fields = dict(
+            wordings=_several(wordings),
+            episodes=_several(episodes),
+            cause=into,
+            reason=reason,
+            by=by,
+        )
+        given = accept(_Splitting, fields, scrub_secrets=self._scrub)
+        held, curation = one_scene(self._index, scene)
+        if given.cause:
+            return self._move(held, given.cause, given)
+        return self._split_off(held, curation, given)
+
+    def _move(self, scene: SceneView, into: str, given: _Splitting) -> int:
+        ids = [*dict.fromkeys(given.episodes)]
+        causes = {each.id: each.cause for each in scene.find([id_key(id) for id in ids])}
+        for id in ids:
+            if id not in causes:
+                raise NotFoundError(f"Scene {scene.name!r} has no episode {id!r}.")
+            if causes[id] is None:
+                raise InvalidInputError(f"Episode {id!r} is open. Give it a cause with `resolve`.")
+        cause = curating.spelled_cause(self._writer, scene.name, into)
+        _, curation = one_scene(self._index, scene.name)
+        merged_into = curation.canonical(scene.name, cause)
+        if merged_into != cause and merged_into in causes.values():
+            raise InvalidInputError(
+                f"{cause!r} is merged into {merged_into!r}. Split that wording off first."
+            )
+
+        def move(episode: Episode, curation: Curation, correction: Correction) -> Episode:
+            return corrections.move(episode, cause, curation, correction)
+
+        return self._corrector.split(scene.name, ids, move, given)
+
+    def _split_off(self, scene: SceneView, curation: Curation, given: _Splitting) -> int:
+        aliases = curation.aliases.get(scene.name, {})
+        wordings = {spelling_among(each, {*aliases, *scene.causes}) for each in given.wordings}
+        # An interrupted split has left episodes behind whose wording is no alias any more.
+        left_behind = _confirmed_as(scene, wordings - aliases.keys())
+        if not wordings <= aliases.keys() | left_behind.keys():
+            unknown = min(wordings - aliases.keys() - left_behind.keys())
+            merged = ", ".join(repr(alias) for alias in aliases if aliases[alias] == unknown)
+            hint = f" Merged into it: {merged}." if merged else did_you_mean(unknown, aliases)
+            raise NotFoundError(f"Scene {scene.name!r} has no merged wording {unknown!r}.{hint}")
+
+        def split_off(episode: Episode, curation: Curation, correction: Correction) -> Episode:
+            return corrections.split_off(episode, wordings, curation, correction)
+
+        curating.curate(self._writer, lambda stored: stored.split(scene.name, wordings))
+        # Writes no longer use the aliases, so this view has every episode that did.
+        scene, _ = one_scene(self._index, scene.name)
+        ids = sorted(set().union(*_confirmed_as(scene, wordings).values()))
+        return self._corrector.split(scene.name, ids, split_off, given)
+
     def _rename_episodes(self, scene: str) -> int:
         """Writes already use the aliases, so once no episode has an old wording, none will."""
         changed = 0
         while True:
             held, curation = one_scene(self._index, scene)
             merged = {cause for cause in held.causes if curation.canonical(scene, cause) != cause}
-            stale = list(held.listing(causes=merged))
+            stale = set(held.listing(causes=merged))
+            for listed, episode in _with_contributing(held):
+                if steps.with_aliases(episode, curation) is not episode:
+                    stale.add(listed)
             if not stale:
                 return changed
             hot = [episode.id for episode in stale if episode.tier == "hot"]
@@ -101,6 +194,30 @@ def one_scene(index: Index, scene: str | None) -> tuple[SceneView, Curation]:
         names = ", ".join(each.name for each in view.scenes[:_SCENES_IN_AN_ERROR])
         raise InvalidInputError(f"Name a scene: {names}.")
     return view.scenes[0], read_curation(view.entries)
+
+
+def _several(names: Iterable[str]) -> Iterable[str]:
+    return [names] if isinstance(names, str) else names
+
+
+def _with_contributing(scene: SceneView) -> Iterator[tuple[Listed, Episode]]:
+    """The episodes that may have contributing causes."""
+    for listed in scene.listing(causes=scene.causes):
+        stored = scene.stored(listed.place)
+        if may_have_contributing(stored.record):
+            yield listed, stored.episode()
+
+
+def _confirmed_as(scene: SceneView, wordings: Collection[str]) -> dict[str, set[str]]:
+    """By wording, the episodes that were last confirmed in it and now go by another name."""
+    found: dict[str, set[str]] = defaultdict(set)
+    for listed in scene.listing(causes=scene.causes) if wordings else ():
+        episode = scene.episode(listed.place)
+        last = episode.confirmations[-1]
+        for wording in {last.cause, *last.also} - {episode.cause, *episode.also}:
+            if wording in wordings:
+                found[wording].add(episode.id)
+    return found
 
 
 def _causes_of(scene: SceneView, curation: Curation) -> list[KnownCause]:

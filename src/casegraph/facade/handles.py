@@ -10,9 +10,11 @@ from casegraph.diagnosis.diagnoser import Diagnoser
 from casegraph.diagnosis.incident import incident_of
 from casegraph.diagnosis.results import Diagnosis
 from casegraph.graph_model.inputs import GivenCheck
-from casegraph.graph_model.models import CHECK, Episode, Evidence, Reflection
+from casegraph.graph_model.models import CHECK, OPENING, Episode, Evidence, Reflection
+from casegraph.recording.actor import is_trusted
 from casegraph.recording.recorder import Recorder
 from casegraph.telemetry.sources import Paths
+from casegraph.upkeep.corrector import Corrector
 from casegraph.working_memory.handle import TaskHandle
 
 EvidenceList = Sequence[Evidence | Mapping[str, Any]]
@@ -56,6 +58,7 @@ class EpisodeHandle:
     id: str
     _recorder: Recorder = field(repr=False, compare=False)
     _diagnoser: Diagnoser = field(repr=False, compare=False)
+    _corrector: Corrector = field(repr=False, compare=False)
     _paths: Paths | None = field(default=None, repr=False, compare=False)
 
     def get(self) -> Episode:
@@ -195,12 +198,61 @@ class EpisodeHandle:
         agent: str | None = None,
         time: datetime | str | None = None,
         id: str | None = None,
+        by: str | None = None,
+        as_curator: bool | None = None,
     ) -> DecisionHandle:
-        """Cancel an earlier step. It stays in the trajectory, and nothing of it counts any more."""
+        """Cancel an earlier step. It stays in the trajectory, and nothing of it counts any more.
+
+        Only a curator's retraction changes what is confirmed. Unless `as_curator` says
+        otherwise, a call is a curator's if it gives `by`, or names no `agent`.
+        """
         fields = dict(
             decision_id=decision_id, reason=reason, evidence=evidence, agent=agent, time=time, id=id
         )
-        return DecisionHandle(self._recorder.retract(self.id, fields), self.id, self._recorder)
+        if as_curator is None:
+            as_curator = is_trusted() and (by is not None or agent is None)
+        if as_curator:
+            retraction_id = self._corrector.retract(self.id, fields, by)
+        else:
+            retraction_id = self._recorder.retract(self.id, fields)
+        return DecisionHandle(retraction_id, self.id, self._recorder)
+
+    def edit(
+        self,
+        decision_id: str | None = None,
+        *,
+        text: str | None = None,
+        conditions: Mapping[str, Any] | None = None,
+        remove: Sequence[str] = (),
+        success: bool | None = None,
+        outcome: str | None = None,
+        reason: str | None = None,
+        by: str | None = None,
+    ) -> Episode:
+        """Correct a step, by default the opening. What is replaced is not kept.
+
+        `conditions` are set, and those named in `remove` are taken out. `success` is the right
+        verdict of the step's outcome. Of several, `outcome` names one by its id or metric.
+        """
+        fields = dict(
+            decision_id=self.id + OPENING if decision_id is None else decision_id,
+            text=text,
+            conditions=conditions,
+            remove=remove,
+            success=success,
+            outcome=outcome,
+            reason=reason,
+            by=by,
+        )
+        return self._corrector.edit(self.id, fields)
+
+    def reopen(self, *, reason: str | None = None, by: str | None = None) -> Episode:
+        """Withdraw the confirmed cause. It teaches nothing until it is resolved again."""
+        return self._corrector.reopen(self.id, dict(reason=reason, by=by))
+
+    def merge(self, duplicate: str, *, reason: str | None = None, by: str | None = None) -> Episode:
+        """Take in every step of the episode with this id, of which only a marker is left."""
+        return self._corrector.merge(self.id, duplicate, dict(reason=reason, by=by))
 
     def propose(
         self, cause: str, *, detail: str | None = None, by: str | None = None, id: str | None = None
@@ -212,6 +264,7 @@ class EpisodeHandle:
         self,
         cause: str,
         *,
+        also: Sequence[str] | None = None,
         component: str | None = None,
         action: str | None = None,
         detail: str | None = None,
@@ -219,9 +272,19 @@ class EpisodeHandle:
         time: datetime | str | None = None,
         id: str | None = None,
     ) -> list[Reflection]:
-        """Confirm or correct the cause, and return the reflections that it triggered."""
+        """Confirm or correct the cause, and return the reflections that it triggered.
+
+        `also` names the causes that contributed to it.
+        """
         fields = dict(
-            cause=cause, component=component, action=action, detail=detail, by=by, time=time, id=id
+            cause=cause,
+            also=also,
+            component=component,
+            action=action,
+            detail=detail,
+            by=by,
+            time=time,
+            id=id,
         )
         return list(self._recorder.resolve(self.id, fields).reflections)
 

@@ -35,6 +35,7 @@ from casegraph.stores.store import EpisodeStore
 from casegraph.telemetry.prometheus import TenantSources
 from casegraph.telemetry.sources import Paths
 from casegraph.upkeep.changes import ChangeLog
+from casegraph.upkeep.corrector import Corrector
 from casegraph.upkeep.curation import CurationHolder
 from casegraph.upkeep.deleter import Deleter
 from casegraph.upkeep.eraser import Eraser
@@ -77,6 +78,7 @@ class WiredParts:
     # Writing
     writer: Writer
     recorder: Recorder
+    corrector: Corrector
     tasks: Tasks
     facts: Facts
     mover: Mover
@@ -93,7 +95,7 @@ class WiredParts:
 
     def episode_handle(self, id: str, paths: Paths | None = None) -> EpisodeHandle:
         """It looks nothing up, so it can be made while the store is down."""
-        return EpisodeHandle(id, self.recorder, self.diagnoser, paths)
+        return EpisodeHandle(id, self.recorder, self.diagnoser, self.corrector, paths)
 
     def flush(self) -> None:
         """Write what is buffered, and let go of the models. The parts can still be used."""
@@ -175,6 +177,14 @@ def wire(
     # What curators decided still stands when a deleted episode is imported again.
     purged_by_deletion = [holder for holder in holders if holder not in curators_decisions]
 
+    of_old_versions: list[Holder] = [
+        ColdFileHolder(mover),
+        CurationHolder(writer, index),
+        SpellingHolder(writer, index),
+        HotStoreHolder(mover),
+    ]
+    corrector = Corrector(recorder, mover, windows, models, of_old_versions, settings.scrub_secrets)
+
     return WiredParts(
         settings=settings,
         background=background,
@@ -195,6 +205,7 @@ def wire(
         contexts=contexts,
         writer=writer,
         recorder=recorder,
+        corrector=corrector,
         tasks=tasks,
         facts=facts,
         mover=mover,

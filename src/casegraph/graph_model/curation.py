@@ -72,6 +72,9 @@ class Curation(Model):
         remaining = {scene: known for scene, known in aliases.items() if known}
         return self.model_copy(update={"aliases": remaining})
 
+    def split(self, scene: str, wordings: Iterable[str]) -> "Curation":
+        return self.without({(scene, wording) for wording in wordings})
+
     def ignoring(self, scene: str, names: Iterable[str]) -> "Curation":
         ignored = self.ignored | {scene: tuple(sorted(set(names)))}
         return self.model_copy(update={"ignored": ignored})

@@ -221,6 +221,15 @@ class GivenEdit(GivenCorrection):
     success: bool | None = None
     outcome: Name | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _no_value_removes(cls, given: Any) -> Any:
+        conditions = given.get("conditions") if isinstance(given, Mapping) else None
+        if not isinstance(conditions, Mapping) or isinstance(given.get("remove"), str):
+            return given
+        cleared = [name for name, value in conditions.items() if value is None]
+        return {**given, "remove": [*given.get("remove", ()), *cleared]} if cleared else given
+
     @model_validator(mode="after")
     def _changes_something(self) -> Self:
         if self.outcome and self.success is None:

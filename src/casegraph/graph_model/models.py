@@ -59,6 +59,7 @@ _MAX_DECISION_ID = 300
 
 DecisionId = Annotated[str, Field(min_length=1, max_length=_MAX_DECISION_ID)]
 Status = Literal["open", "resolved"]
+CorrectionKind = Literal["edit", "retraction", "reopening", "split", "merge"]
 
 
 class Evidence(Model):
@@ -190,7 +191,7 @@ class Finding(Model):
 class Correction(Model):
     """Who corrected an episode, and when. What an edit replaced is not kept."""
 
-    kind: Literal["edit", "retraction", "reopening", "split", "merge"]
+    kind: CorrectionKind
     by: Name
     time: Time
     reason: Text | None = None
@@ -409,6 +410,11 @@ class Episode(Model):
         from casegraph.graph_model.graphs import to_graphml
 
         return to_graphml(self)
+
+
+def may_have_contributing(record: bytes) -> bool:
+    """Far quicker than parsing the record, and few episodes have contributing causes."""
+    return b'"also":' in record
 
 
 def _latest_reading(steps: list[Decision]) -> Telemetry | None:

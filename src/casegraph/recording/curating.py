@@ -47,6 +47,17 @@ def merge_causes(
     return writer.write(Wanted(entries=[CURATION_KEY, *entry_keys(cause=into)]), merge)
 
 
+def spelled_cause(writer: Writer, scene: str, cause: str) -> str:
+    """The spelling that a confirmation of it would take. A new one is remembered."""
+
+    def spell(draft: Draft) -> str:
+        with spelled_in(draft) as spellings:
+            return spellings.one("cause", cause, scene)
+
+    Naming(writer).prepare()
+    return writer.write(Wanted(entries=entry_keys(cause=cause)), spell)
+
+
 def join_curation(writer: Writer, carried: Curation) -> Curation:
     """Add the curation that an export carried, spelled as its episodes are in this memory."""
 

@@ -11,7 +11,7 @@ from pydantic import Field
 from casegraph.core.validation import Model, checked
 from casegraph.core.values import MAX_WORD, Clock
 from casegraph.errors import InvalidInputError, NotFoundError
-from casegraph.graph_model import steps, trust
+from casegraph.graph_model import corrections, steps, trust
 from casegraph.graph_model.inputs import (
     GivenAttachment,
     GivenAttempt,
@@ -22,7 +22,7 @@ from casegraph.graph_model.inputs import (
     GivenRuleOut,
     accept,
 )
-from casegraph.graph_model.models import OPENING, Decision, Episode, Outcome
+from casegraph.graph_model.models import OPENING, Correction, Decision, Episode, Outcome
 from casegraph.graph_model.spellings import Spellings, entry_keys
 from casegraph.recording.actor import ACTOR as ACTOR
 from casegraph.recording.draft import Draft
@@ -216,14 +216,19 @@ class Recorder:
         )
         return id
 
-    def retract(self, episode_id: str, fields: Fields) -> str:
-        """Returns the id of the retraction, which is an earlier one if there was one."""
+    def retract(self, episode_id: str, fields: Fields, correction: Correction | None = None) -> str:
+        """Returns the id of the retraction, which is an earlier one if there was one.
+
+        A curator's comes with a `correction`, and counts at once even for a confirmed step.
+        """
         given = accept(GivenRetraction, fields, scrub_secrets=self._scrub)
         id = given.id or new_id("d")
         rereader = Rereader(self._windows)
 
         def step(episode: Episode, draft: Draft) -> Episode:
             after = steps.retract(episode, given, id, self._now(), ACTOR.get())
+            if correction:
+                after = corrections.uphold_retraction(after, given.decision_id, correction)
             return after if after is episode else rereader.applied(after, draft)
 
         after = self._revise_and_reread(
@@ -249,7 +254,10 @@ class Recorder:
         def step(episode: Episode, draft: Draft, reflecting: Reflecting) -> Episode:
             with spelled_in(draft) as spellings:
                 cause = spellings.one("cause", given.cause, episode.scene)
-            respelled = given.model_copy(update={"cause": cause})
+                also = given.also and tuple(
+                    spellings.known("cause", each, episode.scene) for each in given.also
+                )
+            respelled = given.model_copy(update={"cause": cause, "also": also})
             after = steps.resolve(
                 episode, respelled, draft.curation, self.actor(), self._now(), blank
             )
@@ -258,10 +266,21 @@ class Recorder:
             return after.model_copy(update={"reflections": reflecting.on_resolve(draft, after)})
 
         self.naming.prepare()
-        resolved = self._revise_and_reflect(episode_id, step, entry_keys(cause=given.cause))
+        causes = (given.cause, *(given.also or ()))
+        names = sorted({key for cause in causes for key in entry_keys(cause=cause)})
+        resolved = self._revise_and_reflect(episode_id, step, names)
         confirmed = trust.confirmed_part(resolved) or resolved
         self.naming.hold_apart(confirmed.scene, confirmed.decisions[-1].conditions)
         return resolved
+
+    def reflect_again(self, before: Episode, edited: Episode, decision_id: str) -> None:
+        """Draw the lessons of an edited step afresh, and those that the edit took away."""
+        for old, new in zip(before.decisions, edited.decisions, strict=True):
+            if new.outcomes and (new.id == decision_id or new.outcomes != old.outcomes):
+                self._revise_and_reflect(edited.id, partial(_reflected_again, new.id))
+        # No rule runs on a cause that came with an imported case.
+        if edited.confirmations and edited.confirmations[-1].write_hash:
+            self._revise_and_reflect(edited.id, _resolution_reflected_again)
 
     def actor(self) -> str:
         return ACTOR.get() or self._actor or _login_name()
@@ -332,6 +351,7 @@ class Recorder:
             before = draft.episode(id)
             if before is None:
                 raise _no_episode(id)
+            steps.refuse_if_merged(before)
             after = step(before, draft)
             draft.put(after)
             return after
@@ -345,6 +365,30 @@ def _reflected(episode: Episode, decision_id: str, draft: Draft, reflecting: Ref
     if episode.decisions[position].retracted:
         return episode
     return steps.reflected(episode, position, reflecting.on_outcome(draft, episode, position))
+
+
+def _reflected_again(
+    decision_id: str, episode: Episode, draft: Draft, reflecting: Reflecting
+) -> Episode:
+    """A confirmed outcome's lessons rest on confirmed steps alone."""
+    position = steps.position_of(episode, decision_id)
+    latest = episode.decisions[position].outcomes[-1]
+    seen = (trust.confirmed_part(episode) if latest.confirmed else None) or episode
+    seen_at = steps.position_of(seen, decision_id)
+    if seen.decisions[seen_at].retracted:
+        return episode
+    lessons = reflecting.on_outcome(draft, seen, seen_at)
+    if lessons == latest.reflections:
+        return episode
+    return steps.revised(steps.reflected(episode, position, lessons))
+
+
+def _resolution_reflected_again(episode: Episode, draft: Draft, reflecting: Reflecting) -> Episode:
+    confirmed = trust.confirmed_part(episode)
+    lessons = reflecting.on_resolve(draft, confirmed) if confirmed else ()
+    if lessons == episode.reflections:
+        return episode
+    return steps.revised(episode, reflections=lessons)
 
 
 def _is_blank(value: object) -> bool:

@@ -57,7 +57,9 @@ def record_alert(
         else:
             id = placement.joins or placement.holders[max(placement.holders)]
         if not changed or _commit(memory, found, changed, updater.spellings):
-            return memory.parts.episode_handle(id)
+            held = found.draft.episode(id)
+            merged_into = held.duplicate_of if held else None
+            return memory.parts.episode_handle(merged_into or id)
 
 
 def _name_entries(notification: Notification, scene: str | None) -> list[str]:
@@ -97,7 +99,7 @@ def _updated(found: FoundFirings, placement: Placement, updater: Updater) -> lis
         alerts[placement.joins] += placement.new
     changed = []
     for before in found.episodes():
-        if before.id in alerts:
+        if before.id in alerts and not before.duplicate_of:
             after = updater.update(before, alerts[before.id])
             if after is not before:
                 changed.append(after)

@@ -1,13 +1,16 @@
-"""`causes list`, `causes suggest` and `causes merge`."""
+"""`causes list`, `causes suggest`, `causes merge` and `causes split`."""
+
+from typing import Annotated
 
 import typer
 
 from casegraph.api.cli.console import counted, emit, say, show_table
+from casegraph.api.cli.curating import By, Why
 from casegraph.api.cli.merging import Apply, Into, Wordings, merged_into, suggest_merges
 from casegraph.api.cli.options import AsJson, Scene, open_memory
 from casegraph.api.cli.views import first_few
 
-commands = typer.Typer(help="Find and merge wordings of one cause.", no_args_is_help=True)
+commands = typer.Typer(help="List, merge and split causes.", no_args_is_help=True)
 
 
 @commands.command("list")
@@ -48,3 +51,25 @@ def merge(
     with open_memory(context) as memory:
         changed = memory.causes.merge(scene, wordings, into)
     say(f"Merged into {into}: {counted(changed, 'episode')} changed.")
+
+
+@commands.command()
+def split(
+    context: typer.Context,
+    wordings: Annotated[
+        list[str] | None, typer.Argument(help="Merged wordings that are to be causes again.")
+    ] = None,
+    episodes: Annotated[
+        list[str] | None, typer.Option("--episode", help="An episode to move. Repeat it for more.")
+    ] = None,
+    into: Annotated[str | None, typer.Option(help="The cause that the episodes move to.")] = None,
+    scene: Scene = None,
+    reason: Why = None,
+    by: By = None,
+) -> None:
+    """Undo the merge of wordings, or move chosen episodes to another cause."""
+    with open_memory(context) as memory:
+        changed = memory.causes.split(
+            scene, wordings or (), episodes=episodes or (), into=into, reason=reason, by=by
+        )
+    say(f"Split: {counted(changed, 'episode')} changed.")

@@ -91,6 +91,9 @@ def show_causes(diagnosis: "Diagnosis", most: int = CAUSES_SHOWN) -> None:
             "These are only the nearest known causes.",
             "bold",
         )
+    for group in diagnosis.telling_groups:
+        chance = min(group.probability, _SUREST)
+        say(f"One of the {len(group.causes)} causes under {group.name}: {chance:.0%}", "bold")
     headers = ("Cause", "Probability", "Precedents", "For", "Against", "Worked", "Failed")
     show_table(headers, map(_cause_row, plausible_causes(diagnosis)[:most]), drop_empty=True)
     if is_unseen_plausible(diagnosis):
@@ -188,8 +191,9 @@ def _cause_row(cause: "LikelyCause") -> tuple[str, ...]:
         if each.times_failed:
             failed.append(f"{action} ({each.times_failed})")
     lender = f"\n(borrowed from {cause.borrowed_from})" if cause.borrowed_from else ""
+    also = f"\n(also: {first_few(cause.also, _MOST_CLUES, '; ')})" if cause.also else ""
     return (
-        cause.cause + lender,
+        cause.cause + lender + also,
         f"{cause.probability:.0%}",
         "\n".join(cause.precedents),
         _clues(cause.supporting),

@@ -8,7 +8,7 @@ from rich.tree import Tree
 
 from casegraph.api.cli.console import complain, safe, say, shortened, show
 from casegraph.api.cli.views import listed, spelled
-from casegraph.api.provenance import UNCONFIRMED, provenance, with_note
+from casegraph.api.provenance import UNCONFIRMED, correction_in_words, provenance, with_note
 
 if TYPE_CHECKING:
     from casegraph.graph_model.models import Decision, Episode, Outcome, Reflection
@@ -30,11 +30,15 @@ def show_episode(episode: "Episode") -> None:
     if episode.cause:
         curator = episode.confirmations[-1].by
         tree.add(safe(f"cause: {episode.cause} (confirmed by {curator})", "bold"))
+    if episode.also:
+        tree.add(safe(f"also: {'; '.join(episode.also)}"))
     for name in _OPTIONAL_FIELDS:
         value = getattr(episode, name)
         if value:
             tree.add(safe(f"{name}: {value}"))
     _add_reflections(tree, episode.reflections)
+    for correction in episode.corrections:
+        tree.add(safe(f"corrected: {correction_in_words(episode, correction)}"))
     show(tree)
 
 
@@ -51,10 +55,12 @@ def show_confirmation(episode: "Episode") -> None:
     curator = episode.confirmations[-1].by
     place = f", in {episode.component}" if episode.component else ""
     say(f"{episode.id}: the cause is {episode.cause}{place}, confirmed by {curator}.")
+    if episode.also:
+        say(f"Contributing: {'; '.join(episode.also)}.")
 
 
 def _newly_confirmed(before: "Episode", after: "Episode") -> Iterator[str]:
-    earlier = {decision.id: decision for decision in before.decisions if decision.confirmed}
+    earlier = {decision.id: decision for decision in before.decisions if decision.is_settled}
     for decision in after.decisions:
         step = shortened(_decision_line(decision))
         known = earlier.get(decision.id)

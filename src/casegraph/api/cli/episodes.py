@@ -91,6 +91,9 @@ def resolve(
     context: typer.Context,
     id: EpisodeId,
     cause: Annotated[str, typer.Argument(help="A short name that recurs, such as 'sensor drift'.")],
+    also: Annotated[
+        list[str] | None, typer.Option(help="A cause that contributed. Repeat it for more.")
+    ] = None,
     component: Annotated[str | None, typer.Option(help="Where the fault lay.")] = None,
     action: Annotated[str | None, typer.Option(help="What fixed it.")] = None,
     detail: Annotated[str | None, typer.Option(help="Free text about the cause.")] = None,
@@ -102,7 +105,9 @@ def resolve(
     """Confirm an episode's cause. Run it again to correct it, or to confirm later steps."""
     with open_memory(context) as memory:
         before = memory.get(id)
-        memory.episode(id).resolve(cause, component=component, action=action, detail=detail, by=by)
+        memory.episode(id).resolve(
+            cause, also=also, component=component, action=action, detail=detail, by=by
+        )
         episode = memory.get(id)
     if as_json:
         emit(episode)

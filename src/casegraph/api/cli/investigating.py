@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from casegraph.api.cli.console import complain, emit, say
+from casegraph.api.cli.curating import By
 from casegraph.api.cli.diagnosis_views import show_diagnosis
 from casegraph.api.cli.options import (
     AsJson,
@@ -188,12 +189,13 @@ def retract(
     reason: Reason = None,
     agent: Agent = None,
     step_id: StepId = None,
+    by: By = None,
     as_json: AsJson = False,
 ) -> None:
-    """Take back a mistaken step. It stays on record, and no longer counts."""
+    """Take back a mistaken step. With --agent and no --by, what is confirmed stays as it is."""
     with open_memory(context) as memory:
         episode = memory.episode(id)
-        step = episode.retract(mistaken, reason=reason, agent=agent, id=step_id)
+        step = episode.retract(mistaken, reason=reason, agent=agent, id=step_id, by=by)
         _answer(episode, step.id, as_json)
 
 

@@ -50,7 +50,7 @@ _Decide = form("Decide", EpisodeHandle.decide)
 _Check = form("Check", EpisodeHandle.check, value=(Any, _VALUE))
 _Attempt = form("Attempt", EpisodeHandle.attempt)
 _RuleOut = form("RuleOut", EpisodeHandle.rule_out)
-_Retract = form("Retract", EpisodeHandle.retract)
+_Retract = form("Retract", EpisodeHandle.retract, omit=["by", "as_curator"])
 _Observe = form("Observe", DecisionHandle.observe, value=(bool | int | float | str, REQUIRED))
 _Propose = form("Propose", EpisodeHandle.propose, omit=["by"])
 _Confirm = form("Confirm", EpisodeHandle.resolve, omit=["by"])
@@ -185,8 +185,11 @@ def rule_out(who: Who, id: str, body: _RuleOut) -> Created:
 
 @route("POST", "/episodes/{id:path}/retract", "agent")
 def retract(who: Who, id: str, body: _Retract) -> Created:
-    """Take back a mistaken step."""
-    return Created(id=who.memory.episode(id).retract(**_signed(who, body)).id)
+    """Take back a mistaken step. Only a curator's token changes what is confirmed."""
+    retraction = who.memory.episode(id).retract(
+        **_signed(who, body), by=who.grant.name, as_curator=who.grant.allows("curator")
+    )
+    return Created(id=retraction.id)
 
 
 @route("POST", "/decisions/{id:path}/outcomes", "agent")

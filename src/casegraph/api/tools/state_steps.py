@@ -39,7 +39,7 @@ def record(session: Session, episode: EpisodeHandle, step: Fields, id: str) -> N
     elif kind is GivenRuleOut:
         episode.rule_out(**arguments)
     elif kind is GivenRetraction:
-        episode.retract(**arguments)
+        episode.retract(**arguments, as_curator=False)
     else:
         add_step(session, episode, step, id)
 

@@ -257,7 +257,7 @@ def retract(session: Session, episode_id: str, step_id: str, reason: str | None 
     """Take back a step that you recorded by mistake, so that it no longer counts.
     Returns a fresh diagnosis with the next step."""
     episode = session.memory.episode(episode_id)
-    step = episode.retract(step_id, reason=reason, agent=session.agent)
+    step = episode.retract(step_id, reason=reason, agent=session.agent, as_curator=False)
     return _recorded(session, episode_id, step.id)
 
 
