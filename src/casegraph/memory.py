@@ -15,7 +15,8 @@ from casegraph.core.validation import checked
 from casegraph.core.values import Clock, system_clock
 from casegraph.diagnosis.results import Diagnosis
 from casegraph.embedding.embedders import Embedder, EmbedFunction, load_embedder
-from casegraph.facade import asking, episodes, labelling, renaming, telemetry
+from casegraph.errors import InvalidInputError
+from casegraph.facade import asking, episodes, labelling, moving, renaming, telemetry
 from casegraph.facade.actions import Actions
 from casegraph.facade.causes import Causes
 from casegraph.facade.connections import Connections
@@ -30,6 +31,7 @@ from casegraph.facade.handles import (
 )
 from casegraph.facade.health import HealthCheck, run_checks
 from casegraph.facade.ignoring import ignore_conditions
+from casegraph.facade.moving import MergeReport, MergeSource
 from casegraph.facade.parts import wire
 from casegraph.facade.prometheus import Prometheus
 from casegraph.facade.rules import Rules
@@ -392,9 +394,28 @@ class Memory:
             episodes.index_imported(self.parts, report, cold, progress)
         return report
 
-    def export(self, *, scene: str | None = None) -> Iterator[dict[str, Any]]:
-        """Every episode as of one moment, in order of id, in a form that `import_cases` reads."""
-        return episodes.export(self.parts, _scene(scene))
+    def export(
+        self,
+        *,
+        scene: str | None = None,
+        owner: str | None = None,
+        as_roles: Sequence[str] | None = None,
+    ) -> Iterator[dict[str, Any]]:
+        """Every episode as of one moment, in order of id, in a form that `import_cases` reads.
+
+        With `owner`, that owner's episodes, facts and preferences, which `merge_export` reads.
+        """
+        if owner is None:
+            return episodes.export(self.parts, _scene(scene))
+        if scene is not None:
+            raise InvalidInputError("Export a scene or an owner, not both.")
+        return moving.export_owner(self.parts, owner, as_roles)
+
+    def merge_export(
+        self, source: MergeSource, *, as_roles: Sequence[str] | None = None
+    ) -> MergeReport:
+        """Merge in an owner's export, from a file or its lines. Of two versions the newer wins."""
+        return moving.merge_export(self.parts, source, self.paths, as_roles)
 
     def reembed(self, progress: Callable[[int], object] | None = None) -> int:
         """Replace the stored vectors with this embedder's, and return how many episodes changed."""

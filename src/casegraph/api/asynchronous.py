@@ -220,6 +220,7 @@ class AsyncMemory(AsyncView[Memory]):
     curation = awaited(Memory.curation)
     import_cases = awaited(Memory.import_cases)
     export = streamed(Memory.export)
+    merge_export = awaited(Memory.merge_export)
     reembed = awaited(Memory.reembed)
     reread = awaited(Memory.reread)
     refit = awaited(Memory.refit)

@@ -41,6 +41,17 @@ class Erasure:
         return owner_key(owner) == self.owner
 
 
+def passed_over(rows: int) -> tuple[str, ...]:
+    """The note for an import that met erased ids, if it met any."""
+    if not rows:
+        return ()
+    return (
+        f"Rows passed over as erased: {rows:,}. They were erased for good, and will never be "
+        "imported under those ids. For a mistake that you mean to import again, use `delete` "
+        "instead of `erase`.",
+    )
+
+
 def among(keys: ArrayLike, sorted_keys: Longs) -> Mask:
     wanted = np.asarray(keys, np.int64)
     found: Mask = sorted_keys.searchsorted(wanted, "right") > sorted_keys.searchsorted(wanted)

@@ -19,6 +19,7 @@ from casegraph.diagnosis.votes import NEIGHBOURS
 from casegraph.diagnosis.warnings import cannot_borrow, unlearned_scene
 from casegraph.errors import InvalidInputError, StoreError, StoreUnavailableError
 from casegraph.graph_model.empty_checks import said_to_be_empty, without
+from casegraph.graph_model.renames import read_renames
 from casegraph.index.scene import SceneView
 from casegraph.learning.model.scene_model import SceneModel
 from casegraph.learning.model_files import Fitted
@@ -64,6 +65,8 @@ class Diagnoser:
     def unlogged(self, incident: Incident) -> Diagnosis:
         asked = self._in_one_scene(self._recaller.ask(incident))
         scene = asked.view.scenes[0] if asked.view.scenes else None
+        if scene:
+            incident = incident.in_present_names(scene.name, read_renames(asked.view.entries))
         results = _results_of_looks(incident, scene) if scene else {}
         if results:
             incident = incident.model_copy(update={"conditions": incident.conditions | results})

@@ -10,6 +10,7 @@ from casegraph.core.values import MAX_DECISIONS, CauseName, Conditions, Name, Te
 from casegraph.graph_model.empty_checks import EmptyChecks
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.progress import measured_in, progress_of
+from casegraph.graph_model.renames import Renames
 from casegraph.graph_model.signals import Telemetry
 from casegraph.index.query import Filter
 from casegraph.recall.questions import MAX_K, Question
@@ -39,6 +40,16 @@ class Incident(Question):
 
     def filter(self) -> Filter:
         return replace(super().filter(), late_steps=False)
+
+    def in_present_names(self, scene: str, renames: Renames) -> "Incident":
+        if scene not in renames.conditions:
+            return self
+        renamed = {
+            "conditions": renames.of_conditions(scene, self.conditions),
+            "costs": renames.of_conditions(scene, self.costs),
+            "empty": tuple(renames.condition(scene, name) for name in self.empty),
+        }
+        return self.model_copy(update=renamed)
 
     def success(self) -> Success | None:
         """The action that may have ended the incident."""

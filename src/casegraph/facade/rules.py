@@ -7,6 +7,7 @@ from casegraph.core.validation import Model, checked
 from casegraph.core.values import Clock
 from casegraph.errors import BadRulesError, InvalidInputError, NotFoundError
 from casegraph.graph_model.curation import read_curation
+from casegraph.graph_model.renames import read_renames
 from casegraph.index import browsing
 from casegraph.recall.recaller import Recaller
 from casegraph.recording.draft import Draft
@@ -172,6 +173,7 @@ class Rules:
             active,
             read_curation(view.entries),
             self._recaller.failed_precedents,
+            read_renames(view.entries),
         )
 
     def _read(self, *keys: str) -> Mapping[str, Entry]:

@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from casegraph.core.names import name_key
-from casegraph.facts.models import Fact
+from casegraph.facts.models import Claim
 from casegraph.facts.rows import FactRow, chain_name, digest
 from casegraph.facts.stores import Stores
 from casegraph.facts.writer import Roles
@@ -20,7 +20,7 @@ _TOPICS_IN_A_WRITE = 200
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
-def is_visible(fact: Fact, roles: Roles) -> bool:
+def is_visible(fact: Claim, roles: Roles) -> bool:
     return roles is None or fact.role is None or fact.role in roles
 
 

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, cast
 from casegraph.case_files import ReadOptions, Row
 from casegraph.case_files.intake import Intake
 from casegraph.case_files.results import given_row
+from casegraph.core.erasure import passed_over
 from casegraph.facts import documents
 from casegraph.facts.models import DOCUMENT, Fact, GivenFact, accept_fact, refuse_blank_selectors
 from casegraph.facts.results import FactImport
@@ -64,7 +65,7 @@ def import_facts(
         counts = Counter[str](added=len(good))
     else:
         counts = Counter(effect for effect, _ in writer.add_all(good, roles))
-    notes = tuple(intake.notes[:_MOST_NOTES])
+    notes = (*intake.notes[:_MOST_NOTES], *passed_over(counts["erased"]))
     return FactImport(**counts, skipped=tuple(intake.problems), notes=notes)
 
 

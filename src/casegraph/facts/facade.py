@@ -21,6 +21,7 @@ from casegraph.facts.models import (
     refuse_blank_selectors,
     spelled_scene,
 )
+from casegraph.facts.moving import OwnerFacts
 from casegraph.facts.policies import Judge, WeightedJudge
 from casegraph.facts.resolver import LiveSource, Lookup, Resolver, Viewpoint
 from casegraph.facts.results import FactHit, FactImport, Resolution
@@ -60,8 +61,9 @@ class Facts:
         self._episodes = episodes
         self._settings = settings
         self._scenes = Scenes(settings)
-        self._spellings = FactSpellings(stores, self._scenes)
+        self._spellings = FactSpellings(stores, self._scenes, episodes.renames)
         self._writer = FactWriter(stores, self._spellings, clock, actor)
+        self.of_owners = OwnerFacts(stores, self._writer, settings)
         self._resolver = Resolver(stores, self._writer, self._spellings, settings, clock)
         self._index = FactIndex(stores, embedder, clock)
         self.searcher = Searcher(self._index, self._resolver, stores, settings, clock)
@@ -259,4 +261,6 @@ class Facts:
         scenes = tuple(
             spelled_scene(scene, self._settings) for scene in getattr(given, "scenes", ())
         )
+        if scenes:
+            scenes = tuple(map(self._episodes.renames().scene, scenes))
         return given.model_copy(update={"scenes": scenes})

@@ -10,10 +10,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from casegraph.core.names import name_key
-from casegraph.facts.models import GivenFact
+from casegraph.facts.models import EVERY_SCENE, GivenFact
 from casegraph.facts.rows import FactRow, RowNames, plain_name, topic_key
 from casegraph.facts.scenes import Scenes
 from casegraph.facts.stores import Stores
+from casegraph.graph_model.renames import Renames
 
 Spelling = tuple[str, ...]
 """One name, or a topic's two."""
@@ -35,7 +36,8 @@ class Spelled(NamedTuple):
 class FactSpellings:
     """A process's derived copy of the names. It catches up before each use."""
 
-    def __init__(self, stores: Stores, scenes: Scenes) -> None:
+    def __init__(self, stores: Stores, scenes: Scenes, renames: Callable[[], Renames]) -> None:
+        self._renames = renames
         self._stores = stores
         self._scenes = scenes
         self._lock = threading.Lock()
@@ -66,6 +68,9 @@ class FactSpellings:
 
     def spelled(self, claims: Sequence[GivenFact]) -> Spelled:
         """The claims, with each name as the memory or an earlier claim first spelled it."""
+        if any(given.scene != EVERY_SCENE for given in claims):
+            present = self._renames().scene
+            claims = [given.model_copy(update={"scene": present(given.scene)}) for given in claims]
         with self._lock:
             self._catch_up()
             batch = _Batch(self._choose)

@@ -43,6 +43,9 @@ class Renames(Model):
                 renamed[present] = value
         return renamed
 
+    def former_scenes(self, scene: str) -> list[str]:
+        return [old for old, new in self.scenes.items() if new == scene]
+
     def applied(self, episode: Episode) -> Episode:
         """In the present names. It is the same object if it already was."""
         scene = self.scene(episode.scene)

@@ -11,14 +11,22 @@ from casegraph.core.background import Background, Chore
 from casegraph.core.names import name_key
 from casegraph.core.postings import Longs
 from casegraph.errors import ColdFileError, NotFoundError, StoreError, did_you_mean
-from casegraph.graph_model.renames import read_renames
+from casegraph.graph_model.renames import RENAMES_KEY, Renames, read_renames
 from casegraph.index.checkpoint import IndexFolder
 from casegraph.index.checkpointing import write_checkpoint
 from casegraph.index.follower import Follower, OtherHistoryError
 from casegraph.index.hot_scene import HotScene
 from casegraph.index.part import Part
 from casegraph.index.scene import SceneView
-from casegraph.stores.store import TIERS_KEY, Commit, Entry, EpisodeStore, Head, StoredEpisode
+from casegraph.stores.store import (
+    TIERS_KEY,
+    Commit,
+    Entry,
+    EpisodeStore,
+    Head,
+    StoredEpisode,
+    Wanted,
+)
 
 CHECKPOINT_AFTER = 512
 """Episodes. A new process indexes up to this many itself, in about a tenth of a second."""
@@ -86,6 +94,7 @@ class Index:
     ) -> None:
         self._store = store
         self._tenant = tenant
+        self._renames = Renames()
         self._cold = cold
         self._background = background
         self._folder = IndexFolder(folder, cold.after_save)
@@ -124,6 +133,13 @@ class Index:
 
     def entries(self) -> Mapping[str, Entry]:
         return self._current().entries
+
+    def renames(self) -> Renames:
+        """It indexes nothing. While the store is down, they are as they were last read."""
+        with suppress(StoreError):
+            snapshot = self._store.read(self._tenant, Wanted(entries=[RENAMES_KEY]))
+            self._renames = read_renames(snapshot.entries)
+        return self._renames
 
     def committed(self, before: Head, commit: Commit) -> None:
         """Take in this process's own write, which saves reading it back. A writer never waits."""

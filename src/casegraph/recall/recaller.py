@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,7 @@ from casegraph.embedding.vector_space import (
 from casegraph.graph_model.curation import read_curation
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.progress import ruled_out_in
+from casegraph.graph_model.renames import Renames, read_renames
 from casegraph.index.hits import RELEVANT, Hit, best_first
 from casegraph.index.kinds import Kinds
 from casegraph.index.query import Filter, Recency
@@ -56,6 +57,21 @@ class Asked:
     view: View
 
 
+def _in_present_names(question: Question, view: View, renames: Renames) -> Question:
+    """A former name that another of the view's scenes still holds is left to mean that one."""
+    held = {name for scene in view.scenes for name in scene.names}
+
+    def renamed(given: dict[str, Any]) -> dict[str, Any]:
+        standing = {name: value for name, value in given.items() if name in held}
+        others = {name: value for name, value in given.items() if name not in held}
+        for scene in view.scenes:
+            others = renames.of_conditions(scene.name, others)
+        return others | standing
+
+    where = question.where and renamed(dict(question.where))
+    return question.model_copy(update={"conditions": renamed(question.conditions), "where": where})
+
+
 class Recaller:
     def __init__(
         self, index: Index, space: VectorSpace, learned: StatisticsSource, clock: Clock
@@ -76,6 +92,10 @@ class Recaller:
     def ask(self, question: Question) -> Asked:
         wanted = question.filter()
         view = self.index.view(question.scene)
+        renames = read_renames(view.entries)
+        if renames.conditions:
+            question = _in_present_names(question, view, renames)
+            wanted = question.filter()
         embedder = read_embedder_id(view.entries.get(EMBEDDER_KEY))
         self._space.check(embedder)
         if not view.scenes:

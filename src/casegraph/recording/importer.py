@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from casegraph.case_files import CaseFile, ColumnReport, ReadOptions
 from casegraph.case_files.intake import Intake
+from casegraph.core.erasure import passed_over
 from casegraph.errors import ConflictError, InvalidInputError
 from casegraph.graph_model.curation import CURATION_KEY, Curation
 from casegraph.graph_model.models import Episode
@@ -119,7 +120,7 @@ class Import:
             erased=effects["erased"],
             problems=tuple(self._intake.problems),
             columns=self._columns,
-            notes=tuple(self._intake.notes),
+            notes=(*self._intake.notes, *passed_over(effects["erased"])),
             leaks=sample.leaks(),
         )
 

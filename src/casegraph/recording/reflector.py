@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from casegraph.graph_model.curation import CURATION_KEY
 from casegraph.graph_model.models import Episode, Reflection
+from casegraph.graph_model.renames import RENAMES_KEY, read_renames
 from casegraph.recall.past_failures import PastFailures
 from casegraph.recording.draft import Draft
 from casegraph.reflection_rules.backtest import FailedPrecedents
@@ -32,7 +33,7 @@ from casegraph.reflection_rules.variables import (
     resolve_variables,
 )
 
-ENTRIES = (RULES_KEY, COUNTS_KEY, CURATION_KEY)
+ENTRIES = (RULES_KEY, COUNTS_KEY, CURATION_KEY, RENAMES_KEY)
 """What a write must read in order to reflect."""
 
 
@@ -92,14 +93,17 @@ class Reflecting:
         report_faults(self._verdicts)
 
     def _reflect(
-        self, draft: Draft, event: Event, make_variables: Callable[[], Variables]
+        self, draft: Draft, event: Event, make_plain: Callable[[], Variables]
     ) -> tuple[Reflection, ...]:
+        def make_variables() -> Variables:
+            return make_plain().following(read_renames(draft.snapshot.entries))
+
         body = rules_body(draft.snapshot.entries)
         variables = make_variables()
         self._attempt = _Reflection(body, event, make_variables)
         if self._function_verdicts is None:
             functions = self._functions_in_force(body)
-            if any(each.applies(event, variables["scene"]) for each in functions):
+            if any(each.applies(event, variables) for each in functions):
                 raise NotUnderLockError
         self._verdicts = run_all(runnable_rules(body), event, variables, self._scrub)
         self._verdicts += self._function_verdicts or []

@@ -9,6 +9,7 @@ from functools import partial
 from casegraph.core.validation import Model
 from casegraph.graph_model.curation import Curation
 from casegraph.graph_model.models import Episode, Outcome
+from casegraph.graph_model.renames import Renames
 from casegraph.recall.past_failures import PastFailures
 from casegraph.reflection_rules.definition import Rule, State
 from casegraph.reflection_rules.engine import Runnable, Verdict, run_all
@@ -109,6 +110,7 @@ def backtest(
     active: Sequence[Runnable],
     curation: Curation,
     failed_precedents: FailedPrecedents,
+    renames: Renames,
 ) -> Backtest:
     """Each of `trial` is held against the rule of its id among `active`."""
     tallies: dict[str, _Tally] = defaultdict(_Tally)
@@ -120,6 +122,7 @@ def backtest(
         episode_count += 1
         for event, variables in replay(episode, curation, failed_precedents):
             event_count += 1
+            variables.following(renames)
             verdicts = {each.rule.id: each for each in run_all(trial, event, variables)}
             rival_verdicts = run_all(rivals, event, variables)
             rivals_fired = {each.rule.id for each in rival_verdicts if each.reflection}

@@ -48,11 +48,12 @@ class Runnable:
     judge: Callable[[Variables], Suggestion | None]
     """Gives None where the rule does not fire."""
 
-    def applies(self, event: Event, scene: str) -> bool:
+    def applies(self, event: Event, variables: Variables) -> bool:
         rule = self.rule
         if rule.on != event or rule.state == "retired":
             return False
-        return not rule.scenes or name_key(scene) in map(name_key, rule.scenes)
+        names = set(map(name_key, [variables["scene"], *variables.former_scenes]))
+        return not rule.scenes or not names.isdisjoint(map(name_key, rule.scenes))
 
     def run(self, variables: Variables, scrub_secrets: bool = False) -> Verdict:
         try:
@@ -120,8 +121,7 @@ def from_function(rule: Rule, function: Function) -> Runnable:
 def run_all(
     rules: Iterable[Runnable], event: Event, variables: Variables, scrub_secrets: bool = False
 ) -> list[Verdict]:
-    scene = variables["scene"]
-    return [each.run(variables, scrub_secrets) for each in rules if each.applies(event, scene)]
+    return [each.run(variables, scrub_secrets) for each in rules if each.applies(event, variables)]
 
 
 def report_faults(verdicts: Iterable[Verdict]) -> None:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 from casegraph.core.names import spelling_among
 from casegraph.graph_model.curation import Curation
 from casegraph.graph_model.models import Decision, Episode, Outcome
+from casegraph.graph_model.renames import Renames
 from casegraph.graph_model.trust import confirmed_part
 from casegraph.recall.past_failures import PastFailures
 from casegraph.reflection_rules import steps_so_far
@@ -100,6 +101,9 @@ class UnknownValueError(KeyError):
 class _RuleConditions(dict[str, Any]):
     """Conditions, found whatever the case or spacing in which a rule names them."""
 
+    present_name: Callable[[str], str] = staticmethod(str)
+    """Of a condition that has been renamed since the rule was written."""
+
     def __missing__(self, name: str) -> Any:
         if name not in self:
             raise UnknownValueError(f"conditions.{name}")
@@ -112,7 +116,7 @@ class _RuleConditions(dict[str, Any]):
         return super().get(self._spelling(name), default)
 
     def _spelling(self, name: object) -> str:
-        return spelling_among(str(name), self.keys())
+        return spelling_among(self.present_name(str(name)), self.keys())
 
 
 class Variables(Mapping[str, Any]):
@@ -123,8 +127,11 @@ class Variables(Mapping[str, Any]):
 
     def __init__(self, given: Mapping[str, Any], episode: Episode | None = None) -> None:
         self.episode = episode
+        self.former_scenes: list[str] = []
         self._values: dict[str, Any] = {"evidence": [], "decisions": [], **given}
-        self._values["conditions"] = _RuleConditions(given.get("conditions") or {})
+        conditions = given.get("conditions") or {}
+        is_wrapped = isinstance(conditions, _RuleConditions)
+        self._values["conditions"] = conditions if is_wrapped else _RuleConditions(conditions)
         self.read: dict[str, Any] = {}
         """The values that have been asked for."""
         self.converted: dict[str, tuple[Any, int]] = {}
@@ -140,6 +147,13 @@ class Variables(Mapping[str, Any]):
             raise UnknownValueError(name)
         self.read[name] = value
         return value[:MAX_TEXT_SEEN] if isinstance(value, str) else value
+
+    def following(self, renames: Renames) -> "Variables":
+        """Let rules go on using the former names of this scene and of its conditions."""
+        scene = self._values["scene"]
+        self.former_scenes = renames.former_scenes(scene)
+        self._values["conditions"].present_name = partial(renames.condition, scene)
+        return self
 
     def watched(self) -> "Variables":
         """A copy for one Python rule. It notes what that rule reads, and contains its changes."""

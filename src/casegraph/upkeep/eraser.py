@@ -92,7 +92,16 @@ class Eraser:
         found = self._writer.read(Wanted([id]))
         if not found.snapshot.episodes and not found.erased:
             raise NotFoundError(f"There is no episode {id!r}, so nothing was erased.")
+        held = found.episode(id)
+        if held and held.duplicate_of and self._holds(held.duplicate_of):
+            raise InvalidInputError(
+                f"Episode {id!r} was merged into {held.duplicate_of!r}, which holds its steps. "
+                "Erase that one first."
+            )
         return self.erase("episode", id_key(id), [id])
+
+    def _holds(self, id: str) -> bool:
+        return bool(self._writer.read(Wanted([id])).snapshot.episodes)
 
     def _erase_owner(self, owner: str) -> Receipt:
         trial = self._new_receipt("owner", owner_key(owner))

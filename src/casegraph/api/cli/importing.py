@@ -85,6 +85,10 @@ def export(
         Path | None, typer.Argument(help="A JSON Lines file to write. The default is stdout.")
     ] = None,
     scene: Scene = None,
+    owner: Annotated[
+        str | None,
+        typer.Option(help="Only this owner's episodes, with their facts, for `merge-export`."),
+    ] = None,
 ) -> None:
     """Write every episode, with its whole trajectory, in a form that `import` reads back."""
     if file and file.suffix.lower() in (".csv", ".tsv", ".xlsx", ".parquet"):
@@ -95,7 +99,7 @@ def export(
         is_in_home = file and file.resolve().is_relative_to(memory.settings.home.resolve())
         if file and is_in_home and file.suffix != ".jsonl":
             raise InvalidInputError(f"{file} is in the memory's own folder. Export to another one.")
-        lines = memory.export(scene=scene)
+        lines = memory.export(scene=scene, owner=owner)
         if file is None or str(file) == "-":
             write_json_lines(lines)
         elif file.exists() and not file.is_file():
@@ -104,7 +108,7 @@ def export(
                 _write(lines, stream)
         else:
             count = _replace(file.resolve(), lines)
-            say(f"Exported {counted(count, 'episode')} to {file}.")
+            say(f"Exported {counted(count, 'record' if owner else 'episode')} to {file}.")
 
 
 def _replace(file: Path, lines: Iterable[dict[str, Any]]) -> int:

@@ -1,6 +1,7 @@
 """`delete`, `rename`, `merge-export` and `changes`."""
 
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -10,6 +11,7 @@ from casegraph.api.cli.options import AsJson, Scene, open_memory
 from casegraph.errors import InvalidInputError
 
 if TYPE_CHECKING:
+    from casegraph.facade.moving import Merged
     from casegraph.upkeep.changes import Change
 
 commands = typer.Typer()
@@ -63,6 +65,26 @@ def rename_condition(
         _show_rename(memory.rename_condition(scene, old, new), as_json)
 
 
+@commands.command("merge-export")
+def merge_export(
+    context: typer.Context,
+    file: Annotated[Path, typer.Argument(help="A file that `export --owner` wrote.")],
+    as_json: AsJson = False,
+) -> None:
+    """Merge in an owner's episodes, facts and preferences. Of two versions the newer wins."""
+    from casegraph.core.erasure import passed_over
+
+    with open_memory(context) as memory:
+        report = memory.merge_export(file)
+    if as_json:
+        emit(report)
+        return
+    _show_merged("Episodes", report.episodes)
+    _show_merged("Facts", report.facts)
+    for note in passed_over(len(report.episodes.erased) + len(report.facts.erased)):
+        say(note)
+
+
 @commands.command()
 def changes(context: typer.Context, as_json: AsJson = False) -> None:
     """List who deleted, renamed, exported or merged what, and when."""
@@ -74,6 +96,16 @@ def changes(context: typer.Context, as_json: AsJson = False) -> None:
         show_table(("Time (UTC)", "By", "Change", "Of", "Result"), map(_row, found))
     else:
         say("Nothing has been deleted, renamed or merged.")
+
+
+def _show_merged(title: str, merged: "Merged") -> None:
+    counts = f"{len(merged.added):,} added, {len(merged.replaced):,} replaced"
+    counts += f", {len(merged.kept):,} kept"
+    if merged.held:
+        counts += f", {len(merged.held):,} held for review"
+    if merged.erased:
+        counts += f", {len(merged.erased):,} passed over as erased"
+    say(f"{title}: {counts}.")
 
 
 def _show_rename(change: "Change", as_json: bool) -> None:

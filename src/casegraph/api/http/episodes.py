@@ -65,6 +65,7 @@ class Imported(Model):
     updated: int
     unchanged: int
     erased: int
+    notes: tuple[str, ...]
 
 
 class Recalled(Model):
@@ -93,7 +94,11 @@ def import_cases(
         who.require("curator", "Confirming a cause or replacing a case")
     report = who.memory.import_cases(cases, update=update)
     return Imported(
-        added=report.added, updated=report.updated, unchanged=report.unchanged, erased=report.erased
+        added=report.added,
+        updated=report.updated,
+        unchanged=report.unchanged,
+        erased=report.erased,
+        notes=report.notes,
     )
 
 

@@ -193,6 +193,10 @@ def erase(who: Who, body: _Erase) -> Receipt:
 async def export(who: Who, scene: str | None = None) -> StreamingResponse:
     """Every episode, as JSON Lines. Role: reader."""
     rows = await on_tenant_thread(who, lambda: who.memory.export(scene=scene))
+    return await streamed(who, rows)
+
+
+async def streamed(who: Who, rows: Iterator[Row]) -> StreamingResponse:
     # The first line is read now, so that an error can still set the status.
     first_line = await on_tenant_thread(who, lambda: _json_lines(rows, 1))
 

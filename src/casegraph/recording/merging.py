@@ -1,0 +1,69 @@
+"""An import of another memory's trajectories, in which the newer of two versions wins."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from casegraph.graph_model import steps
+from casegraph.graph_model.models import Episode
+from casegraph.recording.draft import Draft
+from casegraph.recording.import_rows import Packed
+from casegraph.recording.importer import Import
+
+WasErased = Callable[[str | None, datetime], bool]
+"""Whether this owner has been erased here since that time."""
+
+
+@dataclass(kw_only=True)
+class EpisodeMerge(Import):
+    was_erased: WasErased
+    effects: dict[str, str] = field(default_factory=dict)
+    """What became of each episode, by its id."""
+
+    def _planned_effect(self, row: Packed, draft: Draft) -> str:
+        theirs = row.unpacked().episode
+        is_new = theirs.id not in draft.snapshot.episodes
+        if is_new and self.was_erased(theirs.owner, theirs.time):
+            self.effects[theirs.id] = "erased"
+        else:
+            self.effects[theirs.id] = super()._planned_effect(row, draft)
+        return self.effects[theirs.id]
+
+    def _applied(self, row: Packed, draft: Draft) -> tuple[Episode, str]:
+        ours = draft.episode(row.new.id)
+        theirs = steps.with_aliases(row.unpacked().episode, draft.curation)
+        if ours is None:
+            after, effect = theirs, "added"
+        elif _replaces(theirs, ours):
+            version = max(theirs.version, ours.version + 1)
+            after, effect = theirs.model_copy(update={"version": version}), "updated"
+        else:
+            after, effect = ours, "unchanged"
+        self.effects[after.id] = effect
+        return after, effect
+
+
+def _replaces(theirs: Episode, ours: Episode) -> bool:
+    """An episode of another owner only shares the id, and is never replaced."""
+    if theirs.owner != ours.owner or theirs.model_copy(update={"version": ours.version}) == ours:
+        return False
+    return _recency(theirs) > _recency(ours)
+
+
+def _recency(episode: Episode) -> tuple[tuple[datetime, ...], datetime, int]:
+    """A curator's word comes first, so that what an agent added never displaces it."""
+    return _last_judged(episode), _last_written(episode), episode.version
+
+
+def _last_judged(episode: Episode) -> tuple[datetime, ...]:
+    """When a curator last confirmed or corrected it. Empty, and so earliest, if none has."""
+    times = [each.time for each in episode.confirmations]
+    times += [each.time for each in episode.corrections]
+    return (max(times),) if times else ()
+
+
+def _last_written(episode: Episode) -> datetime:
+    times = [step.time for step in episode.decisions]
+    times += [outcome.time for step in episode.decisions for outcome in step.outcomes]
+    times += [proposal.time for proposal in episode.proposals]
+    return max(times)
