@@ -14,6 +14,7 @@ from casegraph.api.http import episodes, facts, tasks, upkeep
 from casegraph.facade.actions import Actions
 from casegraph.facade.causes import Causes
 from casegraph.facade.costs import Costs
+from casegraph.facade.llm import Llm
 from casegraph.facade.handles import DecisionHandle, EpisodeHandle
 from casegraph.facade.prometheus import Prometheus
 from casegraph.facade.rules import Rules
@@ -35,6 +36,7 @@ CLASSES: dict[str, type] = {
     "memory.causes": Causes,
     "memory.actions": Actions,
     "memory.costs": Costs,
+    "memory.llm": Llm,
     "memory.prometheus": Prometheus,
     "memory.facts": Facts,
     "memory.rules": Rules,

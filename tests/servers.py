@@ -32,6 +32,7 @@ _ADVICE = {
     "which Debian 12 has in postgresql-15-orafce.",
     "Prometheus": "Debian has it in the package prometheus.",
     "Alertmanager": "Debian has it in the package prometheus-alertmanager.",
+    "llama.cpp": "conda-forge has it in the package llama.cpp.",
     "Chromium": "Debian has it in the package chromium.",
 }
 

@@ -31,6 +31,7 @@ from casegraph.facade.handles import (
 )
 from casegraph.facade.health import HealthCheck, run_checks
 from casegraph.facade.ignoring import ignore_conditions
+from casegraph.facade.llm import Llm
 from casegraph.facade.moving import MergeReport, MergeSource
 from casegraph.facade.parts import wire
 from casegraph.facade.prometheus import Prometheus
@@ -41,6 +42,7 @@ from casegraph.graph_model.inputs import accept
 from casegraph.graph_model.models import Episode, Status
 from casegraph.index import browsing
 from casegraph.index.browsing import Listing, Page, Related, SceneSummary, Walk
+from casegraph.llm.guard import LlmFunction
 from casegraph.recall.precedents import Precedent
 from casegraph.recording import maintenance
 from casegraph.recording.importer import Import, ImportReport, Progress, no_progress, sources_of
@@ -64,7 +66,8 @@ class Memory:
 
     Every setting can be given by name, such as `graph_url=...`. Those left out come from
     `settings` if it is given, else from the environment and then `casegraph.toml`. `embedder` is
-    a model's name, `"none"`, or a function from a list of texts to an array.
+    a model's name, `"none"`, or a function from a list of texts to an array. `llm` is a function
+    from chat messages and a JSON schema to the reply, in place of the server at `llm_url`.
     """
 
     def __init__(
@@ -77,6 +80,7 @@ class Memory:
         settings: Settings | None = None,
         count_tokens: TokenCounter = estimate_tokens,
         summariser: Summariser | None = None,
+        llm: LlmFunction | None = None,
         connections: Connections | None = None,
         **named: Any,
     ) -> None:
@@ -96,6 +100,7 @@ class Memory:
             load_embedder(embedder if embedder and is_function else self.settings.embedder),
             clock,
             Helpers(count_tokens, summariser),
+            llm,
         )
         parts = self.parts
         self.facts = parts.facts
@@ -105,6 +110,7 @@ class Memory:
         self.prometheus = Prometheus(parts)
         self.rules = Rules(parts.writer, parts.recorder, parts.recaller, parts.clock)
         self.tiers = Tiers(parts)
+        self.llm = Llm(parts)
 
     def for_tenant(self, tenant: str) -> "Memory":
         """Another tenant's memory, on the same connections and embedder. Close it first."""
@@ -115,6 +121,7 @@ class Memory:
             settings=self.settings,
             count_tokens=self.parts.helpers.count_tokens,
             summariser=self.parts.helpers.summariser,
+            llm=self.parts.llm,
             connections=self.parts.connections,
         )
         other.paths = self.paths

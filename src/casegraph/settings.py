@@ -68,6 +68,15 @@ def _absolute_model(model: str) -> str:
     return str(_absolute(Path(model))) if model and Path(model).is_dir() else model
 
 
+def _http_address(url: str) -> str:
+    address = urlsplit(url)
+    if address.scheme not in ("http", "https") or not address.hostname or address.port == 0:
+        raise ValueError("give an address such as http://127.0.0.1:8080/v1")
+    if address.username or address.password or address.query:
+        raise ValueError("give the address alone, and any key as llm_key")
+    return url
+
+
 def _working_folder() -> Path | None:
     with suppress(OSError):  # It may have been deleted.
         return Path.cwd()
@@ -78,6 +87,7 @@ Folder = Annotated[Path, AfterValidator(_without_escapes), AfterValidator(_absol
 Location = Annotated[str, AfterValidator(_without_escapes), AfterValidator(_absolute_location)]
 _DatabaseUrl = Annotated[SecretStr, AfterValidator(_absolute_database)]
 _ModelOrFolder = Annotated[str, AfterValidator(_absolute_model)]
+_HttpAddress = Annotated[str, AfterValidator(_http_address)]
 Seconds = Annotated[float, Field(gt=0, le=1e8)]
 _Share = Annotated[float, Field(ge=0, le=1000)]
 Shares = tuple[_Share, _Share, _Share]
@@ -224,6 +234,23 @@ class Settings(BaseSettings):
     reranker: _ModelOrFolder | None = Field(
         default=None, description="A cross-encoder that reorders fact search."
     )
+    llm_url: _HttpAddress | None = Field(
+        default=None,
+        description="An OpenAI-compatible address, such as `http://127.0.0.1:8080/v1`. "
+        "Unset: no [LLM](llm.md).",
+    )
+    llm_model: str = Field(default="default", description="The model's name on that server.")
+    llm_key: SecretStr | None = Field(default=None, description="That server's API key.")
+    llm_json_schema: bool = Field(
+        default=True, description="Ask that server to hold its replies to the schema."
+    )
+    llm_timeout: Seconds = Field(default=60, description="Seconds that a reply may take.")
+    llm_input_characters: int = Field(
+        default=8000, ge=500, le=1_000_000, description="The most of a source in one question."
+    )
+    llm_output_tokens: int = Field(
+        default=1500, ge=1, le=100_000, description="The most tokens in one reply."
+    )
     access_log_days: Days = Field(
         default=90, description="How long the access log is kept. 0 turns it off."
     )
@@ -256,6 +283,7 @@ class Settings(BaseSettings):
     skills_cron: str = Field(default="0 4 * * *", description="Likewise for proposing skills.")
     reread_cron: str = Field(default="30 1 * * *", description="Likewise for rereading telemetry.")
     refit_cron: str = Field(default="*/10 * * * *", description="Likewise for refitting.")
+    llm_cron: str = Field(default="*/5 * * * *", description="Likewise for the LLM's reading.")
 
     _given_in: Path | None = PrivateAttr(default_factory=_working_folder)
 

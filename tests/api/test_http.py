@@ -45,6 +45,8 @@ BY_ID = {
     "get_fact": ("fact-1", None),
     "reject_fact": ("fact-1", None),
     "approve_fact": ("fact-1", None),
+    "accept_suggestion": ("fact-1", None),
+    "reject_suggestion": ("fact-1", None),
     "explain": (None, None),
     "open_task": ("", {"id": "new", "episode": "inc-1"}),
     "get_task": ("task-1", None),

@@ -23,6 +23,7 @@ from casegraph.facade.actions import Actions
 from casegraph.facade.causes import Causes
 from casegraph.facade.costs import Costs
 from casegraph.facade.handles import DecisionHandle, EpisodeHandle
+from casegraph.facade.llm import Llm
 from casegraph.facade.prometheus import Prometheus
 from casegraph.facade.rules import Rules
 from casegraph.facade.tiers import Tiers
@@ -165,6 +166,14 @@ class AsyncTiers(AsyncView[Tiers]):
     stats = awaited(Tiers.stats)
 
 
+class AsyncLlm(AsyncView[Llm]):
+    run = awaited(Llm.run)
+    pending = awaited(Llm.pending)
+    accept = awaited(Llm.accept)
+    reject = awaited(Llm.reject)
+    erase_task = awaited(Llm.erase_task)
+
+
 class AsyncMemory(AsyncView[Memory]):
     """`Memory` for asyncio, with the same arguments. It opens at `async with` or its first call."""
 
@@ -181,6 +190,7 @@ class AsyncMemory(AsyncView[Memory]):
         self.costs = AsyncCosts(lambda: self.sync.costs, self.workers)
         self.rules = AsyncRules(lambda: self.sync.rules, self.workers)
         self.tiers = AsyncTiers(lambda: self.sync.tiers, self.workers)
+        self.llm = AsyncLlm(lambda: self.sync.llm, self.workers)
 
     @classmethod
     def wrap(cls, memory: Memory) -> Self:

@@ -36,6 +36,15 @@ def working_items(task: Task) -> Iterator[Item]:
         yield item(
             kind="summary", id=task.id, text=task.summary, time=task.updated, trust="untrusted"
         )
+    # The intent and the overview come before the sections, of which the latest is first.
+    for gloss in sorted(reversed(task.glosses), key=lambda gloss: gloss.kind):
+        yield item(
+            kind="summary",
+            id=f"{gloss.kind}-{gloss.id}",
+            text=gloss.text,
+            time=task.updated,
+            trust="confirmed" if gloss.accepted_by else "untrusted",
+        )
     for action in reversed(task.actions[-_LATEST:]):
         if not action.blocks_completion:
             yield _action_item(task, action)

@@ -5,6 +5,7 @@ from functools import partial
 
 from casegraph.core.validation import Model
 from casegraph.errors import CasegraphError
+from casegraph.facade.llm import describe_llm
 from casegraph.facade.parts import WiredParts
 from casegraph.index import browsing
 from casegraph.telemetry.prometheus import Source
@@ -21,6 +22,8 @@ def run_checks(parts: WiredParts) -> list[HealthCheck]:
     probes += [("prometheus", partial(_prometheus, source)) for source in parts.prometheus.all()]
     if parts.settings.prometheus and not parts.prometheus.all():
         probes.append(("prometheus", lambda _: "none, as no table names this tenant"))
+    if parts.llm:
+        probes.append(("llm", describe_llm))
     checks = []
     for name, probe in probes:
         try:

@@ -27,6 +27,10 @@ from casegraph.learning.model_files import ModelFiles
 from casegraph.learning.models import Models
 from casegraph.learning.publications import Publications
 from casegraph.learning.shared_models import SharedModels
+from casegraph.llm.guard import LlmFunction
+from casegraph.llm.ledger import Ledger
+from casegraph.llm.proposed_facts import ProposedFacts
+from casegraph.llm.server import ChatServer
 from casegraph.recall.recaller import Recaller
 from casegraph.recording.recorder import Recorder
 from casegraph.recording.writer import Writer
@@ -88,6 +92,11 @@ class WiredParts:
     changes: ChangeLog
     window_upkeep: WindowUpkeep
 
+    # The optional LLM
+    llm: LlmFunction | None
+    llm_ledger: Ledger
+    llm_facts: ProposedFacts
+
     # What is noted of the memory's use
     access_log: AccessLog
     references: References
@@ -110,6 +119,7 @@ def wire(
     embedder: Embedder,
     given_clock: Clock,
     helpers: Helpers,
+    llm: LlmFunction | None = None,
 ) -> WiredParts:
     """Makes each part after those that it uses. Nothing is read from a store yet."""
     tenant = settings.tenant
@@ -148,7 +158,11 @@ def wire(
     facts = Facts(sql, access_log, index, embedder, settings, clock, recorder.actor)
     # Unless a clock is given, tasks go by their store's, on which all processes agree.
     task_clock = None if given_clock is system_clock else clock
-    tasks = Tasks(connections.tasks, recorder, settings, task_clock)
+    if llm is None and settings.llm_url:
+        llm = ChatServer(settings.llm_url, settings)
+    llm_ledger = Ledger(store, tenant)
+    llm_facts = ProposedFacts(facts, sql, index)
+    tasks = Tasks(connections.tasks, recorder, settings, task_clock, has_llm=llm is not None)
     contexts = ContextBuilder(tasks, diagnoser, index, facts.searcher, access_log, clock)
 
     changes = ChangeLog(writer, clock, recorder.actor)
@@ -168,6 +182,8 @@ def wire(
         scorecard,
         access_log,
         facts.upkeep,
+        llm_facts,
+        llm_ledger,
         tasks,
         CacheHolder(cold),
     ]
@@ -213,6 +229,9 @@ def wire(
         deleter=Deleter(mover, purged_by_deletion, corrections, changes),
         renamer=Renamer(mover, models, corrections, changes),
         changes=changes,
+        llm=llm,
+        llm_ledger=llm_ledger,
+        llm_facts=llm_facts,
         access_log=access_log,
         references=references,
         scorecard=scorecard,

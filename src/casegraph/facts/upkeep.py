@@ -1,7 +1,7 @@
 """Facts in erasure and verification."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import reduce
 from itertools import zip_longest
 from operator import xor
@@ -39,6 +39,15 @@ class FactUpkeep:
             sorted({*topics, *self._owned_topics(erasure)}),
             lambda fact: fact.id in ids or erasure.covers_owner(fact.owner),
         )
+        self._index.forget()
+        self._stores.database.scrub()
+        return count
+
+    def erase_versions(self, facts: Sequence[Fact]) -> int:
+        """Returns how many it removed."""
+        ids = {fact.id for fact in facts}
+        topics = {topic_key(self._stores.tenant, fact.subject, fact.predicate) for fact in facts}
+        count = self._writer.erase(sorted(topics), lambda fact: fact.id in ids)
         self._index.forget()
         self._stores.database.scrub()
         return count

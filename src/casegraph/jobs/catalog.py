@@ -6,6 +6,9 @@ from casegraph.errors import StoreError
 from casegraph.memory import Memory
 from casegraph.recording.importer import Progress
 
+_LLM_SECONDS = 120
+"""A runner does one job at a time, so a slow model must give way. Chosen by judgement."""
+
 
 class JobFailedError(StoreError):
     """A failure whose message quotes nothing from the memory, and so may be stored."""
@@ -59,6 +62,15 @@ def _verify(memory: Memory, progress: Progress) -> str:
     return f"{episodes} are sound, with {len(found.notes):,} notes"
 
 
+def _llm(memory: Memory, progress: Progress) -> str:
+    if memory.parts.llm is None:
+        return "off: set llm_url"
+    report = memory.llm.run(seconds=_LLM_SECONDS, progress=progress)
+    if report.failed:
+        raise JobFailedError(str(report))
+    return str(report)
+
+
 JOBS: dict[str, Callable[[Memory, Progress], str]] = {
     "rebalance": _rebalance,
     "compact": _compact,
@@ -68,4 +80,5 @@ JOBS: dict[str, Callable[[Memory, Progress], str]] = {
     "retention": _retention,
     "verify": _verify,
     "reread": _reread,
+    "llm": _llm,
 }

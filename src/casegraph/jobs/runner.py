@@ -46,6 +46,9 @@ class Runner:
         self._clock = memory.parts.clock
         self._leases = Leases(memory.parts.writer, self._clock)
         self._triggers = {name: trigger_of(memory.settings, name) for name in JOBS}
+        if memory.parts.llm is None:
+            # Or this runner would take the turn of one that has a model.
+            self._triggers["llm"] = None
         self.stopping = threading.Event()
 
     def statuses(self) -> list[JobStatus]:

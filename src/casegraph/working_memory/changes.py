@@ -23,6 +23,7 @@ from casegraph.working_memory.models import (
     Task,
     TaskAction,
     TaskStep,
+    Transcript,
     Value,
 )
 
@@ -112,7 +113,19 @@ def _ended(task: Task, ending: str, now: datetime) -> Task:
         if action.status == "pending":
             task = _lapsed(task, action, "not confirmed before the task was aborted", now)
     owed = (*task.owed, *landing(task, ending, now))
-    return changed(task, owed=owed, turns=(), summary="", older_turns=0, summarised=0)
+    return changed(task, owed=owed, turns=(), summary="", older_turns=0, summarised=0, glosses=())
+
+
+def with_intent(task: Task, intent: str) -> Task:
+    glosses = tuple(gloss for gloss in task.glosses if gloss.kind != "intent")
+    return changed(task, intent=intent, glosses=glosses)
+
+
+def with_unread_turns(finished: Task, before: Task) -> Task:
+    """A task that has just finished, with its conversation if the LLM has yet to read it all."""
+    if before.withheld or before.turns_read >= before.older_turns + len(before.turns):
+        return finished
+    return changed(finished, unread=Transcript(turns=before.turns, older_turns=before.older_turns))
 
 
 def set_value(task: Task, given: GivenValue, usual_seconds: float, now: datetime) -> Task:

@@ -28,7 +28,7 @@ from casegraph.errors import (
 )
 from casegraph.recording.recorder import ACTOR, Recorder
 from casegraph.settings import Settings
-from casegraph.working_memory.changes import as_of, changed
+from casegraph.working_memory.changes import as_of, changed, with_intent, with_unread_turns
 from casegraph.working_memory.idle_watch import IdleWatch
 from casegraph.working_memory.models import MAX_TASK_BYTES, Delivery, Opening, Task, Turn
 from casegraph.working_memory.store import TASK_FORMAT, Swap, TaskStore
@@ -72,8 +72,11 @@ class Tasks:
         recorder: Recorder,
         settings: Settings,
         clock: Clock | None,
+        *,
+        has_llm: bool = False,
     ) -> None:
         """With no clock, the store's is used."""
+        self._has_llm = has_llm
         self.store = store
         self.recorder = recorder
         self.settings = settings
@@ -143,6 +146,32 @@ class Tasks:
         bodies = self.store().older(self._tenant, _hash(id), start)
         return [Turn.model_validate_json(body) for body in bodies]
 
+    def live(self) -> list[Task]:
+        """Every task that has not expired."""
+        tasks = (self._load(key).live for key in self.store().keys(self._tenant))
+        return [task for task in tasks if task]
+
+    def transcript(self, task: Task, start: int) -> list[Turn]:
+        """The turns from the one at `start`, also those that a finished task keeps for the LLM."""
+        held = task.unread or task
+        wanted = max(held.older_turns - start, 0)
+        older = self.older(task.id, start)[:wanted] if wanted else []
+        if len(older) < wanted:
+            return []  # The task has ended since it was read.
+        return [*older, *held.turns[max(start - held.older_turns, 0) :]]
+
+    def annotate(self, task: Task, change: Callable[[Task], Task]) -> Task | None:
+        """A change that is not the agent's, and so keeps no task alive. None if it has gone."""
+        key = _hash(task.id)
+        for _ in self._tries():
+            seen = self._load(key)
+            if seen.stored is None or seen.stored.run != task.run:
+                return None
+            after = change(seen.stored)
+            if self._swap(key, seen, after, clear_older=after.finished and not after.unread):
+                return after
+        raise _kept_changing()
+
     def land_idle(self) -> None:
         """Land the tasks that have idled out. It asks the store only when one may have.
 
@@ -184,7 +213,7 @@ class Tasks:
         if opening.intent in ("", task.intent) or task.finished:
             return task
         return self.update(
-            task.id, task.episode, lambda latest, _: changed(latest, intent=opening.intent)
+            task.id, task.episode, lambda latest, _: with_intent(latest, opening.intent)
         )
 
     def _apply(self, id: str, episode: str, change: Change) -> Task:
@@ -203,7 +232,9 @@ class Tasks:
             deadlines = [action.deadline for action in task.actions if action.status == "pending"]
             busy_until = max([seen.now, *deadlines])
             task = changed(task, updated=seen.now, expires=busy_until + self._idle)
-            if self._swap(key, seen, task, older, clear_older=task.finished):
+            if self._has_llm and task.finished and not before.finished:
+                task = with_unread_turns(task, before)
+            if self._swap(key, seen, task, older, clear_older=task.finished and not task.unread):
                 return task
         raise _kept_changing()
 

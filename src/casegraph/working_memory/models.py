@@ -18,6 +18,7 @@ _MAX_CHARACTERS = 200_000
 
 State = Literal["planning", "executing", "verifying", "completed", "aborted"]
 FINAL_STATES: tuple[State, ...] = ("completed", "aborted")
+GlossKind = Literal["intent", "section", "overview"]
 Json = Annotated[Any, BeforeValidator(json_value)]
 Words = Annotated[str, Field(min_length=1, max_length=_MAX_CHARACTERS)]
 
@@ -80,6 +81,23 @@ class Turn(Model):
     id: Id | None = None
 
 
+class Transcript(Model):
+    """A conversation: its last turns, and how many before them are stored beside the task."""
+
+    turns: tuple[Turn, ...]
+    older_turns: int
+
+
+class Gloss(Model):
+    """What the LLM made of a task's intent or conversation, and the words that it rests on."""
+
+    id: Id
+    kind: GlossKind
+    text: str
+    quotes: tuple[str, ...]
+    accepted_by: str | None = None
+
+
 class Delivery(Model):
     """A write that the episode is still owed. It has an id, so a second delivery adds nothing."""
 
@@ -119,6 +137,15 @@ class Task(Model):
     summary: str = ""
     summarised: int = 0
     """How many of the older turns the summary covers."""
+    glosses: tuple[Gloss, ...] = ()
+    turns_read: int = 0
+    """How many turns the LLM has read for facts."""
+    turns_in_sections: int = 0
+    """How many it has summarised."""
+    unread: Transcript | None = None
+    """The conversation of a finished task, until the LLM has read it."""
+    withheld: bool = False
+    """Whether the LLM must leave the task alone."""
     owed: tuple[Delivery, ...] = ()
 
     @property

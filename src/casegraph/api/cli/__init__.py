@@ -27,6 +27,7 @@ from casegraph.api.cli import (
     investigating,
     jobs,
     labelling,
+    llm,
     maintenance,
     moving,
     neo4j,
@@ -68,6 +69,7 @@ app.add_typer(moving.rename, name="rename")
 app.add_typer(facts.commands, name="facts")
 app.add_typer(rules.commands, name="rules")
 app.add_typer(jobs.commands, name="jobs")
+app.add_typer(llm.commands, name="llm")
 app.add_typer(serving.tokens, name="tokens")
 app.add_typer(neo4j.commands, name="neo4j")
 

@@ -15,7 +15,17 @@ from mcp.server.transport_security import TransportSecuritySettings
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 
-from casegraph.api.http import curating, episodes, facts, fetching, labelling, moving, tasks, upkeep
+from casegraph.api.http import (
+    curating,
+    episodes,
+    facts,
+    fetching,
+    labelling,
+    llm,
+    moving,
+    tasks,
+    upkeep,
+)
 from casegraph.api.http.callers import Callers
 from casegraph.api.http.gate import MCP_PATH, OPEN_PATHS, Gate
 from casegraph.api.http.metrics import Measuring, Metrics
@@ -63,7 +73,7 @@ def create_app(memory: Memory) -> FastAPI:
         # FastAPI's own telemetry would carry ids and rejected values.
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
-    for module in (episodes, curating, fetching, labelling, facts, tasks, upkeep, moving):
+    for module in (episodes, curating, fetching, labelling, facts, llm, tasks, upkeep, moving):
         app.include_router(module.route.router)
     app.include_router(_health_routes(memory, metrics))
     # Without a session there is nothing to stream, so GET is refused, as the protocol allows.
