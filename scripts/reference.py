@@ -14,8 +14,8 @@ from casegraph.api.http import episodes, facts, tasks, upkeep
 from casegraph.facade.actions import Actions
 from casegraph.facade.causes import Causes
 from casegraph.facade.costs import Costs
-from casegraph.facade.llm import Llm
 from casegraph.facade.handles import DecisionHandle, EpisodeHandle
+from casegraph.facade.llm import Llm
 from casegraph.facade.prometheus import Prometheus
 from casegraph.facade.rules import Rules
 from casegraph.facade.tiers import Tiers

@@ -1,4 +1,4 @@
-"""The protocol and the guards, against llama.cpp on loopback, and against servers that misbehave."""
+"""The protocol and the guards, against llama.cpp on loopback, and servers that misbehave."""
 
 import json
 import threading
@@ -34,9 +34,14 @@ def llama(tmp_path_factory):
                 raise ConnectionError("not ready")
 
     options = f"--host {HOST} --port {port} --api-key {KEY} --threads 1 --parallel 1"
-    options += " --ctx-size 1024 --offline --no-webui --no-warmup"
+    options += " --ctx-size 1024 --offline --no-warmup"
     with serving([program, "--model", str(model), *options.split()], folder, probe):
-        yield {"llm_url": f"http://{HOST}:{port}/v1", "llm_key": KEY, "llm_output_tokens": 120}
+        yield {
+            "llm_timeout": 180,
+            "llm_url": f"http://{HOST}:{port}/v1",
+            "llm_key": KEY,
+            "llm_output_tokens": 120,
+        }
     model.unlink()
 
 

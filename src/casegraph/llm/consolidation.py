@@ -81,7 +81,9 @@ def consolidate_facts(reading: Reading, facts: ProposedFacts, now: datetime) -> 
     groups = defaultdict(list)
     for fact in facts.stored():
         if _is_settled(fact, now):
-            groups[_Audience(name_key(fact.subject), fact.scene, fact.owner, fact.role)].append(fact)
+            groups[_Audience(name_key(fact.subject), fact.scene, fact.owner, fact.role)].append(
+                fact
+            )
     for audience, members in groups.items():
         if len(members) < _LEAST_SOURCES:
             continue

@@ -65,7 +65,9 @@ class ProposedFacts:
         self.drop_orphans()
 
     def inspect(self, erasure: Erasure) -> list[str] | None:
-        return [f"The LLM's fact {fact.id} outlives its source." for fact in self._orphans()] or None
+        return [
+            f"The LLM's fact {fact.id} outlives its source." for fact in self._orphans()
+        ] or None
 
     def _own(self, chosen: Callable[[Fact], bool]) -> list[Fact]:
         return [fact for fact in self.stored() if fact.source == AUTHOR and chosen(fact)]

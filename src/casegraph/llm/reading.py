@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from casegraph.core.validation import Model
 from casegraph.errors import ConflictError, InvalidInputError, NotFoundError
 from casegraph.llm.guard import LlmDownError, LlmError, LlmGuard
-from casegraph.llm.ledger import Asked, Ledger, Source
+from casegraph.llm.ledger import MOST_TRIES, Asked, Ledger, Source
 from casegraph.llm.questions import Item, Question
 from casegraph.recording.importer import Progress
 
@@ -25,7 +25,7 @@ class LlmReport(Model):
     failed: int
     """Sources without a usable reply."""
     given_up: int
-    """Sources that have failed too often, in this run or earlier."""
+    """Sources that failed too often or gave only dropped items, in this run or earlier."""
     finished: bool
     problem: str | None
     """The last failure. It quotes nothing from the memory."""
@@ -96,6 +96,7 @@ class Reading:
 
     @contextmanager
     def _noting(self, source: Source) -> Iterator[None]:
+        before = self._counts.copy()
         try:
             yield
         except NotFoundError:
@@ -111,7 +112,12 @@ class Reading:
             self._fail(source, f"An answer could not be stored: {type(error).__name__}.")
         else:
             self._failures_in_a_row = 0
-            self._note(Asked(source=source, answered=True))
+            gained = self._counts - before
+            if gained["dropped"] and not gained["kept"]:
+                # This model would say the same again. `retry` lets a better one have the source.
+                self._note(Asked(source=source, failures=MOST_TRIES))
+            else:
+                self._note(Asked(source=source, answered=True))
 
     def _fail(self, source: Source, problem: str) -> None:
         self._note(Asked(source=source, failures=self._state(source).failures + 1))

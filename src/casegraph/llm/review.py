@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-from casegraph.core.keys import id_key
+from casegraph.core.keys import key_of
 from casegraph.core.validation import Model
 from casegraph.errors import NotFoundError
 from casegraph.facts.facade import Facts
@@ -101,11 +101,10 @@ class Review:
     def _in_episode(self, episode: Episode) -> Iterator[_Waiting]:
         edit = partial(revise, self.writer, episode.id)
         if episode.cause is None:
-            # Its lessons are confirmed or removed together with its cause.
             extraction = postmortems.extraction_in(episode)
             if extraction:
                 suggestion = Suggestion(
-                    id=f"episode-{id_key(episode.id):x}",
+                    id=f"episode-{key_of(episode.id, extraction.text, *extraction.quotes):x}",
                     kind="episode",
                     text=extraction.text,
                     quotes=extraction.quotes,
@@ -113,8 +112,8 @@ class Review:
                 )
                 yield _Waiting(
                     suggestion,
-                    partial(self.recorder.resolve, episode.id, extraction.finding),
-                    partial(postmortems.reject, self.writer, episode),
+                    partial(postmortems.accept, self.writer, self.recorder, episode, extraction),
+                    partial(edit, postmortems.without_extraction),
                 )
             return
         for outcome in lessons.lessons_in(episode):
@@ -162,4 +161,6 @@ class Review:
 
 
 def no_suggestion(id: str) -> NotFoundError:
-    return NotFoundError(f"No suggestion {id!r} waits for review. `llm review` lists those that do.")
+    return NotFoundError(
+        f"No suggestion {id!r} waits for review. `llm review` lists those that do."
+    )

@@ -11,7 +11,10 @@ from casegraph.settings import Settings
 
 _MAX_BODY = 10 * MAX_REPLY
 """Bytes. Room for the longest reply with every character escaped."""
-_HEADERS_SENT = frozenset({"host", "accept", "content-type", "content-length", "user-agent"})
+_HEADERS_SENT = frozenset(
+    {"host", "accept", "content-type", "content-length", "user-agent", "x-stainless-raw-response"}
+)
+"""By the last, the client remembers to leave the body unread."""
 _ABOUT_THE_SOURCE = (
     HTTPStatus.BAD_REQUEST,
     HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
