@@ -16,6 +16,7 @@ from casegraph.diagnosis.results import (
     Diagnosis,
     Lesson,
     LikelyCause,
+    NearEpisode,
     NextCheck,
     Step,
     Suspect,
@@ -70,6 +71,7 @@ def diagnosis(found: Diagnosis, warnings: Sequence[str] = ()) -> Reply:
         unseen=round(found.unseen, 3) if is_unseen_plausible(found) else None,
         suspects=[_suspect(each) for each in plausible_suspects(found)[:_SEVERAL]] or None,
         nothing_stands_out=found.nothing_stands_out or None,
+        unconfirmed_precedents=list(map(_guide, found.unconfirmed_guides)) or None,
         next_checks=[_check(each) for each in found.next_checks[:_FEW]],
         lessons=_suggestions(confirmed),
         unconfirmed_lessons=_suggestions(unconfirmed) or None,
@@ -198,6 +200,15 @@ def _cause(cause: LikelyCause) -> Reply:
     )
 
 
+def _guide(near: NearEpisode) -> Reply:
+    return _present(
+        id=near.id,
+        text=clipped(near.text),
+        proposed_cause=clipped(near.proposed_cause),
+        proposed_fix=clipped(near.proposed_fix),
+    )
+
+
 def _suspect(suspect: Suspect) -> Reply:
     return {
         "component": suspect.component,
@@ -250,6 +261,7 @@ def _added_since(confirmed: Episode, whole: Episode) -> Reply:
 
 def _precedent(found: Precedent) -> Reply:
     shown = confirmed_part(found.episode) or found.episode
+    guesses = () if found.cause else found.episode.proposals
     differences = {
         each.condition: {
             "now": clipped(each.question, _VALUE_LENGTH),
@@ -267,6 +279,7 @@ def _precedent(found: Precedent) -> Reply:
         confirmed=found.confirmed,
         cause=clipped(found.cause),
         action=clipped(found.episode.action),
+        proposed_cause=clipped(guesses[-1].cause) if guesses else None,
         differences=differences or None,
         differences_omitted=_beyond(found.differences, _SEVERAL),
         lessons=lessons(shown.all_reflections)[:1] or None,

@@ -16,6 +16,7 @@ _BY_SUFFIX = {
     **dict.fromkeys((".xlsx", ".xlsm"), "xlsx"),
     **dict.fromkeys((".parquet", ".pq"), "parquet"),
 }
+TABLE_SUFFIXES = frozenset(_BY_SUFFIX)
 _ADVICE = {
     **dict.fromkeys((".xls", ".xlsb", ".ods", ".numbers"), "Save it as .xlsx or CSV first."),
     **dict.fromkeys((".gz", ".zip", ".bz2", ".xz", ".zst"), "Unpack it first."),
@@ -44,6 +45,8 @@ def format_of(path: Path, options: ReadOptions) -> str:
     """The format to read the file in. Options that do not fit it are refused."""
     check_is_file(path)
     file_format = options.format or _format_by_name(path, options)
+    if file_format not in FORMATS:
+        raise InvalidInputError(f"--format {file_format} is only for importing postmortems.")
     options.check_fit(file_format)
     return file_format
 

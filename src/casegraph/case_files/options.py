@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 from casegraph.errors import InvalidInputError
 
 FORMATS = ("jsonl", "csv", "xlsx", "parquet")
+PROSE_FORMATS = ("markdown", "html", "text")
 
 _SEQUENCES = ("text", "conditions", "tags", "metadata", "na", "unknown_cause")
 _COLUMN_OPTIONS = (
@@ -63,9 +64,9 @@ class ReadOptions:
         self._check_values()
 
     def _check_values(self) -> None:
-        if self.format not in (None, *FORMATS):
+        if self.format not in (None, *FORMATS, *PROSE_FORMATS):
             raise InvalidInputError(
-                f"--format is one of {', '.join(FORMATS)}, not {self.format!r}."
+                f"--format is one of {', '.join(FORMATS + PROSE_FORMATS)}, not {self.format!r}."
             )
         if self.decimal not in (None, ".", ","):
             raise InvalidInputError(f"--decimal is '.' or ',', not {self.decimal!r}.")

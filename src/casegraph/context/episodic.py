@@ -47,7 +47,7 @@ def episodic_items(
     causes = [_cause_item(cause, standing, now) for cause in standing.possible]
     leading = causes[: len(standing.leading)]
     unlikely = causes[len(standing.leading) :]
-    precedents = list(_precedent_items(standing, cited))
+    precedents = [*_precedent_items(standing, cited), *_unconfirmed_precedent_items(standing)]
     incident = _incident_item(standing.episode)
     later = list(_later_items(standing, now))
     checks = list(_check_items(standing, now))
@@ -180,6 +180,24 @@ def _precedent_items(standing: Standing, cited: Mapping[str, Episode]) -> Iterat
             score=cause.probability,
             time=episode.time,
             trust="confirmed",
+        )
+
+
+def _unconfirmed_precedent_items(standing: Standing) -> Iterator[Item]:
+    for near in standing.diagnosis.unconfirmed_guides:
+        parts = [f"Proposed cause: {near.proposed_cause}"] if near.proposed_cause else []
+        if near.proposed_fix and standing.has_failed(near.proposed_fix):
+            parts.append("Its fix has failed here")
+        elif near.proposed_fix:
+            parts.append(f"What was done: {near.proposed_fix.rstrip('.')}")
+        yield Item(
+            memory="episodic",
+            kind="precedent",
+            id=near.id,
+            text=". ".join(filter(None, [*parts, near.text])),
+            score=near.score,
+            time=near.time,
+            trust="unconfirmed",
         )
 
 

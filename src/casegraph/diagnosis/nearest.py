@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from casegraph.core.instructions import takeover_in
 from casegraph.diagnosis.results import NearEpisode
 from casegraph.diagnosis.votes import PRECEDENTS
 from casegraph.graph_model.credit import credit_in
@@ -36,6 +37,7 @@ def contributing_in(scene: SceneView, precedents: Sequence[Hit]) -> tuple[str, .
 
 
 def _in_brief(episode: Episode, score: float) -> NearEpisode:
+    proposed_cause, proposed_fix = _proposed_in(episode)
     return NearEpisode(
         id=episode.id,
         score=score,
@@ -44,7 +46,22 @@ def _in_brief(episode: Episode, score: float) -> NearEpisode:
         text=episode.text[:_LONGEST_OPENING],
         action=_fix_of(episode),
         time=episode.time,
+        proposed_cause=proposed_cause,
+        proposed_fix=proposed_fix,
+        url=episode.url,
     )
+
+
+def _proposed_in(episode: Episode) -> tuple[str | None, str | None]:
+    """An open episode's cause and fix. Words that try to command their reader are not passed on."""
+    if episode.cause:
+        return None, None
+    latest = episode.proposals[-1] if episode.proposals else None
+    cause = latest.cause if latest else None
+    fix = (latest.action if latest else None) or episode.action
+    if takeover_in("\n".join(filter(None, [episode.text[:_LONGEST_OPENING], cause, fix]))):
+        return None, None
+    return cause, fix and fix[:_LONGEST_OPENING]
 
 
 def _fix_of(episode: Episode) -> str | None:

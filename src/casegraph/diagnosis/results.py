@@ -109,6 +109,10 @@ class NearEpisode(Model):
     """The start of its opening."""
     action: str | None
     time: datetime
+    proposed_cause: str | None = None
+    proposed_fix: str | None = None
+    """While it is open: what its author took for the cause, and did about it."""
+    url: str | None = None
 
 
 class Diagnosis(Model):
@@ -143,6 +147,13 @@ class Diagnosis(Model):
     reason: str | None = None
     advice: str | None = None
     query_id: str = ""
+
+    @property
+    def unconfirmed_guides(self) -> list[NearEpisode]:
+        """The open precedents that say what was wrong, where no confirmed cause is a guide."""
+        if self.causes and not self.abstained:
+            return []
+        return [each for each in self.precedents if each.proposed_cause or each.proposed_fix]
 
     @property
     def telling_groups(self) -> list[CauseGroup]:

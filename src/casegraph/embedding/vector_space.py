@@ -7,6 +7,7 @@ from itertools import islice
 import numpy as np
 from numpy.typing import NDArray
 
+from casegraph.core.passages import passages_of, vectors_by_text
 from casegraph.core.validation import Model
 from casegraph.embedding.embedders import Embedder
 from casegraph.errors import EmbedderMismatchError
@@ -40,8 +41,11 @@ def read_embedder_id(entry: Entry | None) -> EmbedderId | None:
 
 def opening_vector(stored: StoredEpisode, episode: Episode) -> NDArray[np.float32]:
     """Empty if the opening has no text."""
-    flat = np.frombuffer(stored.vectors, "<f4")
-    return flat[: len(flat) // len(episode.texts)] if episode.text else flat[:0]
+    if not episode.text:
+        return np.zeros(0, np.float32)
+    with_passages = vectors_by_text(episode.texts, stored.vectors, stored.embedder)[0]
+    flat = np.frombuffer(with_passages, "<f4")
+    return flat[: len(flat) // (1 + len(passages_of(episode.text)))]
 
 
 class VectorSpace:

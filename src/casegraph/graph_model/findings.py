@@ -30,8 +30,11 @@ MOST_CHARACTERS = 20_000
 _MOST_NOTES = 500
 """The latest that are searched for findings."""
 
+HINDSIGHT = "hindsight"
+"""The type of a step that holds what a postmortem's author wrote afterwards."""
 OPINIONS = frozenset(
     {"hypothesis", "proposal", "propose", "guess", "diagnosis", "plan", "question", "thought"}
+    | {HINDSIGHT}
 )
 """Types of step whose text is the agent's own view, however it is worded."""
 _ABOUT_OTHER_INCIDENTS = frozenset(

@@ -81,7 +81,7 @@ class _Gathered:
 
 def _terms_at(tried: Tried, trial: Trial) -> dict[int, Feature]:
     part = tried.parts[trial.part]
-    step = part.segment.attempts.row[trial.entry] - part.segment.catalog.first_row[trial.position]
+    step = part.segment.decision_at(part.segment.attempts.row.item(trial.entry))
     conditions = part.stored(trial.position).episode().decisions[step].conditions
     return {
         condition_key(name, term): Feature(name, term)

@@ -86,7 +86,7 @@ class Search:
                 key=catalog.key.item(position),
                 content=catalog.teaches.item(position),
             ),
-            decision=scored.row - catalog.first_row.item(position),
+            decision=part.segment.decision_at(scored.row),
             score=scored.score,
             closeness=self.query.whole.closeness(scored.score),
             conditions=scored.conditions,

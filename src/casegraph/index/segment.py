@@ -1,4 +1,7 @@
-"""An immutable batch of one scene's episodes, in columns. Each decision point is a row."""
+"""An immutable batch of one scene's episodes, in columns.
+
+Each decision point is a row. One with a long text is followed by a row for each of its passages.
+"""
 
 import json
 from collections import defaultdict
@@ -10,6 +13,7 @@ import numpy as np
 
 from casegraph.core.keys import hash_of, id_key, key_of
 from casegraph.core.names import name_key
+from casegraph.core.passages import passages_of, vectors_by_text
 from casegraph.core.postings import Longs, Mask, Postings, Rows
 from casegraph.core.terms import action_name
 from casegraph.core.values import microseconds
@@ -25,7 +29,7 @@ from casegraph.index.step_columns import Attempts, Methods, StepsBuilder
 from casegraph.index.table import Table, TableBuilder
 from casegraph.stores.store import StoredEpisode
 
-SEGMENT_FORMAT = 9
+SEGMENT_FORMAT = 11
 """Raise it whenever the same episodes would give other columns."""
 NO_CAUSE = -1
 _SKETCHED_FROM = 1024
@@ -62,6 +66,8 @@ class Catalog:
     """Whether any of it holds a critical reflection."""
     late_rows: Rows
     """The rows of the steps that were added to an episode after its confirmation."""
+    passage_rows: Rows
+    """In order. Each differs from its decision point's row only in its text."""
     links: Postings
     """The episodes that cite each evidence source, and those in which each action failed."""
 
@@ -84,6 +90,14 @@ class Segment:
     def by_row(self, episodes: Mask) -> Mask:
         """A new mask of the rows of these episodes."""
         return episodes.copy() if self.table.size == len(self) else episodes[self.episode_of]
+
+    def decision_at(self, row: int) -> int:
+        """The position in its episode of the decision point that a row belongs to."""
+        first: int = self.catalog.first_row.item(self.episode_of.item(row))
+        if not len(self.catalog.passage_rows):
+            return row - first
+        before, up_to = self.catalog.passage_rows.searchsorted([first, row], "right")
+        return row - first - int(up_to - before)
 
     def stored(self, position: int) -> StoredEpisode:
         catalog, text = self.catalog, self.table.text
@@ -141,6 +155,8 @@ def build_segment(episodes: Sequence[StoredEpisode]) -> Segment:
     causes: list[int] = []
     first_rows: list[int] = []
     late_rows: list[int] = []
+    passage_rows: list[int] = []
+    vectors: list[bytes] = []
     times: list[int] = []
     link_keys: list[int] = []
     link_episodes: list[int] = []
@@ -153,14 +169,24 @@ def build_segment(episodes: Sequence[StoredEpisode]) -> Segment:
         link_keys += links
         link_episodes += [position] * len(links)
         first_rows.append(len(times))
-        if confirmed:
-            steps.add(position, len(times), confirmed)
+        decision_rows = []
         for decision in trust.as_counted(episode).decisions:
+            texts = [decision.text, *passages_of(decision.text)]
+            own_rows = range(len(times), len(times) + len(texts))
+            decision_rows.append(own_rows[0])
+            passage_rows += own_rows[1:]
             if confirmed and (decision.retracted or not decision.confirmed):
-                late_rows.append(len(times))
-            times.append(microseconds(decision.time))
+                late_rows += own_rows
+            times += [microseconds(decision.time)] * len(texts)
             labels = type_key(decision.decision_type), agent_key(decision.agent or "")
-            table.add(decision.text, {} if decision.retracted else decision.conditions, labels)
+            for text in texts:
+                table.add(text, {} if decision.retracted else decision.conditions, labels)
+        if confirmed:
+            steps.add(position, decision_rows, confirmed)
+        if len(times) - first_rows[-1] > len(decision_rows):
+            vectors += vectors_by_text(episode.texts, item.vectors, item.embedder)
+        else:
+            vectors.append(item.vectors)
 
     column = dict(zip(_Summary._fields, np.array(summaries, np.int64).T.copy(), strict=True))
     positions = np.arange(len(stored), dtype=np.int32)
@@ -182,9 +208,10 @@ def build_segment(episodes: Sequence[StoredEpisode]) -> Segment:
         unconfirmed_lessons=column["unconfirmed_lessons"].astype(bool),
         critical_lessons=column["critical_lessons"].astype(bool),
         late_rows=np.array(late_rows, np.int32),
+        passage_rows=np.array(passage_rows, np.int32),
         links=Postings.from_pairs(link_keys, link_episodes),
     )
-    rows = table.build([item.vectors for item in stored])
+    rows = table.build(vectors)
     return Segment(
         scene=episodes[0].scene,
         embedder=episodes[0].embedder,

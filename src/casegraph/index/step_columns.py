@@ -76,8 +76,11 @@ class StepsBuilder:
         self._check_methods: list[int] = []
         self._check_keys: list[int] = []
 
-    def add(self, position: int, first_row: int, confirmed: Episode) -> None:
-        """`confirmed` is the confirmed part of the episode at this position of the segment."""
+    def add(self, position: int, rows: Sequence[int], confirmed: Episode) -> None:
+        """`confirmed` is the confirmed part of the episode at this position of the segment.
+
+        `rows` are those of its decision points.
+        """
         credit, steps = credit_in(confirmed), attempts_by_position(confirmed)
         for at, step in steps.items():
             tried = attempt_of(step)
@@ -85,7 +88,7 @@ class StepsBuilder:
             worked = tried.worked
             attempt = _Attempt(
                 episode=position,
-                row=first_row + at,
+                row=rows[at],
                 wording=self._actions.setdefault(tried.action, len(self._actions)),
                 worked=worked,
                 interim=worked and at not in credit.cures,
@@ -94,7 +97,7 @@ class StepsBuilder:
             self._attempts.append(attempt)
         if credit.named:
             wording = self._actions.setdefault(credit.named, len(self._actions))
-            row = first_row + len(confirmed.decisions) - 1
+            row = rows[len(confirmed.decisions) - 1]
             self._attempts.append(_Attempt(position, row, wording, worked=True, bare=not steps))
         for condition, method in _methods_in(confirmed):
             self._check_episodes.append(position)

@@ -9,14 +9,18 @@ from typing import Any
 
 from casegraph.case_files import CaseFile, ReadOptions
 from casegraph.case_files.intake import Intake
+from casegraph.case_files.prose.files import Documents, holds_prose, tables_in
 from casegraph.case_files.results import given_row
+from casegraph.case_files.tables.cells import CellError
 from casegraph.case_files.tables.times import zone_named
+from casegraph.core.secrets import scrub
 from casegraph.errors import InvalidInputError
 from casegraph.graph_model.spellings import Spellings
 from casegraph.recording.import_rows import Incoming, RowReader
 from casegraph.telemetry.sources import Paths
 
 Source = Path | Iterable[Mapping[str, Any]]
+Opened = CaseFile | Documents | Iterable[Mapping[str, Any]]
 
 
 def sources_of(given: Any) -> list[Source]:
@@ -45,16 +49,27 @@ class CaseReader:
     paths: Paths | None = None
     """Without it, neither a source nor a row's telemetry can be a file."""
 
-    def open(self, source: Source) -> CaseFile | Iterable[Mapping[str, Any]]:
+    def each_of(self, sources: Iterable[Source]) -> list[Source]:
+        """With its files in place of a folder that holds files of cases, and no documents."""
+        found: list[Source] = []
+        for source in sources:
+            if self.paths and isinstance(source, Path) and source.is_dir():
+                found += tables_in(source) or [source]
+            else:
+                found.append(source)
+        return found
+
+    def open(self, source: Source) -> Opened:
         if not isinstance(source, Path):
             return source
         if self.paths is None:
             raise InvalidInputError("Only Python and the command line read files. Send the cases.")
-        return CaseFile(source, self.options)
+        options = self.options or ReadOptions()
+        if holds_prose(source, options):
+            return Documents(source, options)
+        return CaseFile(source, options)
 
-    def read(
-        self, source: CaseFile | Iterable[Mapping[str, Any]], name: str | None
-    ) -> Iterator[Incoming]:
+    def read(self, source: Opened, name: str | None) -> Iterator[Incoming]:
         """The good rows of an opened source. `name` goes before each of its places and notes."""
         zone = zone_named(self.options.tz if self.options else None)
         paths = self.paths
@@ -62,7 +77,10 @@ class CaseReader:
         if isinstance(source, CaseFile) and source.path.is_file():
             paths = Paths(source.path.parent)
         reader = RowReader(self.scene, self.scrub_secrets, self.now, zone, self.spellings, paths)
-        if isinstance(source, CaseFile):
+        if isinstance(source, Documents):
+            yield from self._postmortems(source, reader)
+            self.intake.add_notes(source.notes(), name)
+        elif isinstance(source, CaseFile):
             for condition in source.conditions_kept_apart():
                 self.spellings.keep("condition", condition)
             read = self.intake.good_rows(
@@ -74,3 +92,26 @@ class CaseReader:
             rows = (given_row(number, fields) for number, fields in enumerate(source, 1))
             yield from filter(None, self.intake.good_rows(rows, reader.read, source_name=name))
         self.intake.add_notes(reader.notes(), name)
+
+    def _postmortems(self, documents: Documents, reader: RowReader) -> Iterator[Incoming]:
+        """Each file is one row, so a bad one does not hide the faults of the others."""
+        undated = without_symptoms = 0
+        for file in documents.files:
+            try:
+                postmortem = documents.read(file, scrub if self.scrub_secrets else str)
+                incoming = reader.read_postmortem(str(file), postmortem)
+            except (InvalidInputError, CellError) as error:
+                self.intake.refuse(str(file), str(error))
+                continue
+            undated += postmortem.time is None
+            without_symptoms += not postmortem.has_symptoms
+            yield incoming
+        notes = []
+        if undated:
+            notes.append(f"Postmortems with no date, which get that of the import: {undated:,}.")
+        if without_symptoms:
+            notes.append(
+                f"Postmortems in which no symptom was recognised: {without_symptoms:,}. They are "
+                'found by their other words. A heading "Impact" gives one an opening.'
+            )
+        self.intake.add_notes(notes)

@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 
+from casegraph.core.passages import vectors_by_text
 from casegraph.errors import ConflictError
 from casegraph.graph_model.curation import Curation, read_curation
 from casegraph.graph_model.models import Episode
@@ -148,7 +149,8 @@ class Draft:
         if old and before and not reembedded:
             if before.texts == episode.texts:
                 return old.embedder, old.vectors
-            kept = _vectors_by_text(before.texts, old.vectors)
+            by_text = vectors_by_text(before.texts, old.vectors, old.embedder)
+            kept = dict(zip(before.texts, by_text, strict=True))
         vectors = [kept[text] if text in kept else self._vectors[text] for text in episode.texts]
         return self._fingerprint or (old.embedder if old else ""), b"".join(vectors)
 
@@ -161,8 +163,3 @@ class Draft:
     def _advance_head(self, stamp: int) -> None:
         """The digest is the XOR of all stamps, so this puts a stamp in or takes it out."""
         self._head = Head(self._head.seq + 1, self._head.digest ^ stamp)
-
-
-def _vectors_by_text(texts: list[str], vectors: bytes) -> dict[str, bytes]:
-    size = len(vectors) // max(len(texts), 1)
-    return {text: vectors[row * size : (row + 1) * size] for row, text in enumerate(texts)}

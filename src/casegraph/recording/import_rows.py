@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping
 from datetime import datetime, time, tzinfo
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from casegraph.case_files import Row
 from casegraph.errors import ConflictError
@@ -13,18 +13,22 @@ from casegraph.graph_model.exchange import curation_in, from_export
 from casegraph.graph_model.inputs import Case, CaseWithTelemetry
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.spellings import NameKind, Spellings
+from casegraph.recording import postmortems
 from casegraph.recording.actor import ACTOR
 from casegraph.recording.exported_windows import ExportedWindows, is_a_piece
 from casegraph.recording.windows import WindowFile, accept_case, with_spelled_reading
 from casegraph.stores.store import NewEpisode
 from casegraph.telemetry.sources import Paths
 
+if TYPE_CHECKING:
+    from casegraph.case_files.prose.postmortem import Postmortem
+
 _HASH_DIGITS_IN_AN_ID = 20
 """A row without an id is named after its hash. Stored ids rest on this, so it cannot change."""
 
 
 class Incoming(NamedTuple):
-    """`case` is None for an exported trajectory."""
+    """`case` is None for an exported trajectory, and for a postmortem."""
 
     place: str
     episode: Episode
@@ -33,6 +37,7 @@ class Incoming(NamedTuple):
     respelled: bool = False
     """Whether a name took the tenant's spelling. The write hash is of the row as given."""
     windows: tuple[WindowFile, ...] = ()
+    is_postmortem: bool = False
 
     @property
     def content_hash(self) -> str:
@@ -60,12 +65,17 @@ class Incoming(NamedTuple):
                 # Earlier versions stored a repeated row without marking it.
                 unmarked = self.episode.repeat and not existing.repeat
                 return steps.revised(existing, repeat=True) if unmarked else existing
+        elif self.is_postmortem:
+            if existing.write_hash == episode.write_hash:
+                return existing
         elif episode.model_copy(update={"version": existing.version}) == existing:
             return existing
         if not update:
             raise ConflictError(
                 f"{existing.id!r} is already stored with different content; --update replaces it"
             )
+        if self.is_postmortem:
+            return postmortems.updated(existing, episode, now)
         if self.case:
             reading = readings.reading_of(episode.decisions[0])
             return steps.update_case(
@@ -89,6 +99,7 @@ class Packed(NamedTuple):
     given: tuple[str, ...] | None
     """The fields that a case gave. Their values are all in its episode."""
     windows: tuple[WindowFile, ...] = ()
+    is_postmortem: bool = False
 
     @property
     def size(self) -> int:
@@ -97,12 +108,13 @@ class Packed(NamedTuple):
     @classmethod
     def of(cls, incoming: Incoming) -> "Packed":
         given = tuple(incoming.case.model_fields_set) if incoming.case else None
-        return cls(incoming.place, NewEpisode.of(incoming.episode), given, incoming.windows)
+        new = NewEpisode.of(incoming.episode)
+        return cls(incoming.place, new, given, incoming.windows, incoming.is_postmortem)
 
     def unpacked(self) -> Incoming:
         episode = Episode.from_record(self.new.record)
         if self.given is None:
-            return Incoming(self.place, episode, None)
+            return Incoming(self.place, episode, None, is_postmortem=self.is_postmortem)
         opening = episode.decisions[0]
         if opening.telemetry:
             opening = readings.with_reading(episode, 0, None).decisions[0]
@@ -194,6 +206,16 @@ class RowReader:
             episode = episode.model_copy(update={"repeat": True})
         windows = (brought.file(id),) if brought else ()
         return Incoming(row.place, episode, case, respelled=case is not given, windows=windows)
+
+    def read_postmortem(self, place: str, postmortem: "Postmortem") -> Incoming:
+        given = postmortems.case_of(postmortem, self._scene, scrub=self._scrub)
+        story = postmortem.entries, postmortem.hindsight, postmortem.cause, postmortem.lessons
+        write_hash = postmortems.digest(given.write_hash(), story)
+        case = self._spellings.case(given)
+        id = case.id or postmortem.id
+        opened = steps.open_episode(case, id, write_hash, self._now, self._actor)
+        episode = postmortems.with_the_story(opened, postmortem, scrub=self._scrub)
+        return Incoming(place, episode, None, is_postmortem=True)
 
     def notes(self) -> list[str]:
         """Complete once the rows have been read."""

@@ -39,7 +39,9 @@ class Spool:
         """Rows for the hot store have no partition. All are added before any is read."""
         offset = self._file.tell()
         # Plain tuples are pickled several times faster than named ones.
-        plain = [(row.place, tuple(row.new), row.given, row.windows) for row in rows]
+        plain = [
+            (row.place, tuple(row.new), row.given, row.windows, row.is_postmortem) for row in rows
+        ]
         pickle.dump(plain, self._file)
         self._chunks[partition].append(_Chunk(offset, self._file.tell() - offset, len(rows)))
 
@@ -54,8 +56,8 @@ class Spool:
         self._file.seek(chunk.offset)
         rows = pickle.load(self._file)
         return [
-            Packed(place, NewEpisode._make(new), given, windows)
-            for place, new, given, windows in rows
+            Packed(place, NewEpisode._make(new), given, windows, is_postmortem)
+            for place, new, given, windows, is_postmortem in rows
         ]
 
 

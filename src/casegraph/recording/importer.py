@@ -151,6 +151,7 @@ class Import:
             spellings,
             self.paths,
         )
+        sources = reader.each_of(sources)
         for source in sources:
             if self.options and not isinstance(source, Path):
                 raise InvalidInputError(

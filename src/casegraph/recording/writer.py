@@ -11,6 +11,7 @@ from typing import Generic, Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from casegraph.embedding.text_vectors import embedded
 from casegraph.embedding.vector_space import EMBEDDER_KEY, EmbedderId, VectorSpace, read_embedder_id
 from casegraph.errors import EmbedderMismatchError
 from casegraph.index.tenant import Index
@@ -18,8 +19,6 @@ from casegraph.recording.draft import ColdFinds, Draft
 from casegraph.stores.store import TIERS_KEY, Commit, EpisodeStore, Head, Snapshot, Wanted
 
 T = TypeVar("T")
-_EMBED_BATCH = 500
-"""By judgement: it bounds the memory that one call of the embedder takes."""
 _NOTHING = ColdFinds()
 
 
@@ -90,14 +89,15 @@ class Writer:
         if not distinct:
             return {}, None
         embedder_id = self._embedder_id or self.space.stored_id()
-        vectors: dict[str, bytes] = {}
+
+        def embed(batch: list[str]) -> NDArray[np.float32]:
+            nonlocal embedder_id
+            matrix = self.space.embed(batch, embedder_id)
+            embedder_id = embedder_id or self._claim(width=matrix.shape[1])
+            return matrix
+
         try:
-            for start in range(0, len(distinct), _EMBED_BATCH):
-                batch = distinct[start : start + _EMBED_BATCH]
-                matrix = self.space.embed(batch, embedder_id)
-                vectors.update(packed(batch, matrix))
-                if embedder_id is None:
-                    embedder_id = self._claim(width=matrix.shape[1])
+            vectors = embedded(distinct, embed)
         except EmbedderMismatchError:
             self._embedder_id = None
             raise

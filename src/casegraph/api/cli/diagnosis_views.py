@@ -60,6 +60,9 @@ def show_diagnosis(
         say("\nNearest episodes:", "bold")
     for precedent in diagnosis.precedents:
         say(f"  {_precedent_line(precedent)}")
+        _detail("  Proposed cause", shortened(precedent.proposed_cause or "", _SIGNAL_WIDTH))
+        _detail("  What was done", shortened(precedent.proposed_fix or "", _SIGNAL_WIDTH))
+        _detail("  Source", shortened(precedent.url or "", _SIGNAL_WIDTH))
     show_lessons(diagnosis)
     for warning in diagnosis.warnings:
         complain(warning)
@@ -79,6 +82,9 @@ def show_steps(diagnosis: "Diagnosis", episode_id: str | None = None) -> None:
 
 
 def show_causes(diagnosis: "Diagnosis", most: int = CAUSES_SHOWN) -> None:
+    if not diagnosis.causes and diagnosis.unconfirmed_guides:
+        say("No cause is confirmed yet. Once one below is checked, run `casegraph resolve` on it.")
+        return
     if not diagnosis.causes:
         say(
             "No confirmed cause to go on. "

@@ -41,7 +41,12 @@ _COLUMNS_NAMED = 5
 @with_read_options
 def import_files(
     context: typer.Context,
-    files: Annotated[list[Path], typer.Argument(help="JSON, CSV, xlsx or Parquet. `-` is stdin.")],
+    files: Annotated[
+        list[Path],
+        typer.Argument(
+            help="JSON, CSV, xlsx, Parquet, Markdown, text, HTML or folders. `-` is stdin."
+        ),
+    ],
     options: "ReadOptions",
     scene: Annotated[str | None, typer.Option(help="The scene of rows that name none.")] = None,
     update: Annotated[
@@ -58,7 +63,7 @@ def import_files(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Import past cases, or an export. Every row is checked before any is written."""
+    """Import past cases, postmortems or an export. Every row is checked before any is written."""
     with open_memory(context) as memory, progress_bar() as progress:
         report = memory.import_cases(
             files,

@@ -34,7 +34,10 @@ _OPTIONS: dict[str, tuple[Any, str]] = {
     "encoding": (_ONE, "The encoding of a text file. The default is UTF-8."),
     "delimiter": (_ONE, "The character between columns."),
     "decimal": (_ONE, "The decimal mark: a dot or a comma."),
-    "format": (_ONE, "jsonl, csv, xlsx or parquet, where the file's name does not say."),
+    "format": (
+        _ONE,
+        "jsonl, csv, xlsx, parquet, markdown, html or text, if the name does not say.",
+    ),
     "header_row": (int | None, "The line that holds the column names."),
     "event_log": (bool | None, "Read all rows that share an id as changes to one ticket."),
 }

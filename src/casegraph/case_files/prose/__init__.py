@@ -1,0 +1,1 @@
+"""Reads postmortems in Markdown, plain text and HTML, with no language model."""

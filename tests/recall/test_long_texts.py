@@ -1,0 +1,82 @@
+import random
+
+import numpy as np
+import pytest
+from support import ids, word_vectors
+
+from casegraph.core.passages import MAX_PASSAGES, passages_of
+from casegraph.embedding import text_vectors
+from casegraph.index import kernel_loading, search
+
+ENDING = "the turbine overheated"
+
+
+def filler(seed, words=600):
+    draw = random.Random(seed)
+    return " ".join("".join(draw.choices("abcdefg", k=6)) for _ in range(words))
+
+
+def short_sighted(texts):
+    """Like a model, it reads only a text's start, and knows a synonym."""
+    read = [" ".join(text.split()[:120]).replace("boiled", "overheated") for text in texts]
+    topic = [[100.0 * ("overheated" in text)] for text in read]
+    return np.hstack([word_vectors(read), topic])
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_passages_cover_a_long_text_and_are_bounded(seed):
+    words = [f"w{word}" for word in filler(seed, 201 + 400 * seed**2).split()]
+    passages = passages_of(" ".join(words))
+    assert 2 <= len(passages) <= MAX_PASSAGES
+    assert {word for passage in passages for word in passage.split()} == set(words)
+    assert passages_of(" ".join(words[:200])) == []
+
+
+def test_a_long_text_is_found_by_the_meaning_of_its_end_in_every_tier(place):
+    memory = place.open(embedder=short_sighted)
+    memory.import_cases([{"id": f"other-{n}", "text": filler(n)} for n in range(3)])
+    episode = memory.start(filler(7), id="long")
+    step = episode.decide(f"{filler(8)} {ENDING}", conditions={"load": 1})
+    last = episode.decide("Open the vent")
+    episode.resolve("heat")
+
+    def check():
+        (found,) = memory.recall("boiled", k=1)
+        assert (found.id, found.decision) == ("long", step.id)
+        assert found.parts.embedding > 0.8
+        assert memory.recall("Open the vent", k=1)[0].decision == last.id
+        assert ids(memory.recall("boiled", where={"load": 1})) == ["long"]
+
+    check()
+    memory.import_cases(
+        [{"id": "cold", "text": f"{filler(9)} overheated", "cause": "heat"}], cold=True
+    )
+    found = memory.recall("boiled", k=2)
+    assert {(each.id, each.tier) for each in found} == {("long", "hot"), ("cold", "cold")}
+    assert min(each.parts.embedding for each in found) > 0.8
+
+
+def test_both_searches_give_the_true_best_passages(embedded, monkeypatch):
+    texts = {f"e{n}": filler(n, 50 + 40 * n) for n in range(20)}
+    embedded.import_cases([{"id": id, "text": text} for id, text in texts.items()])
+    question = " ".join(texts["e15"].split()[-40:])
+    everything = embedded.recall(question, k=20)
+    assert everything[0].id == "e15"
+    assert embedded.recall(question, k=3) == everything[:3]
+    kernel_loading.load()
+    monkeypatch.setattr(search, "LARGE_SCENE", 0)
+    compiled = embedded.recall(question, k=3)
+    assert ids(compiled) == ids(everything[:3])
+    assert compiled[0].score == pytest.approx(everything[0].score, rel=1e-3)
+
+
+def test_an_episode_stored_without_passages_is_still_found_and_written_to(place, monkeypatch):
+    text = f"{filler(1)} {ENDING}"
+    with monkeypatch.context() as earlier:
+        earlier.setattr(text_vectors, "passages_of", lambda text: [])
+        place.open().import_cases([{"id": "old", "text": text}, {"text": filler(2)}])
+    memory = place.open()
+    assert ids(memory.recall(ENDING, k=1)) == ["old"]
+    step = memory.episode("old").decide(filler(3))
+    assert memory.recall(text, k=1)[0].score == pytest.approx(1)
+    assert memory.recall(passages_of(filler(3))[-1], k=1)[0].decision == step.id
