@@ -91,14 +91,14 @@ def test_nothing_of_a_retracted_step_counts(memory):
     assert memory.verify().problems == ()
 
 
-def test_a_late_retraction_counts_only_once_it_is_confirmed(memory):
+def test_an_agents_late_retraction_counts_only_once_it_is_confirmed(memory):
     episode = memory.start("Pressure is low")
     episode.check("load", 3, id="reading")
     episode.attempt("Bleed", worked=True, id="fix")
     episode.resolve("air lock")
     taught = episode.get()
-    episode.retract("reading")
-    episode.retract("fix")
+    episode.retract("reading", agent="bot")
+    episode.retract("fix", agent="bot")
     assert confirmed_part(episode.get()).decisions == taught.decisions
     assert episode.get().conditions_when_confirmed == {"load": 3}
     episode.resolve("air lock")

@@ -61,8 +61,8 @@ def test_a_late_step_changes_no_confirmed_link(place, memory):
     confirmed = links(place)
     *_, failure, ruling, fix = episode.get().decisions
     memory.decision(failure.id).observe("worked", True, success=True)
-    episode.retract(ruling.id)
-    episode.retract(fix.id)
+    episode.retract(ruling.id, agent="bot")
+    episode.retract(fix.id, agent="bot")
     assert links(place) == confirmed
     episode.resolve("bad deploy")
     assert (names(place, "Action"), names(place, "Cause")) == (["Restart the pods"], ["bad deploy"])

@@ -10,7 +10,7 @@ UNCONFIRMED = "unconfirmed"
 
 def is_late(episode: "Episode", part: "Decision | Outcome") -> bool:
     """An open episode has nothing late: its status says that none of it is confirmed."""
-    is_upheld = any(step is part for step in episode.decisions if step.upheld)
+    is_upheld = getattr(part, "upheld", False)  # Only a step can be.
     return episode.cause is not None and not part.confirmed and not is_upheld
 
 

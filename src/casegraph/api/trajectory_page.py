@@ -6,7 +6,7 @@ from datetime import datetime
 from importlib.resources import files
 from typing import NamedTuple
 
-from casegraph.api.provenance import UNCONFIRMED, provenance, with_note
+from casegraph.api.provenance import UNCONFIRMED, correction_in_words, provenance, with_note
 from casegraph.api.readings import reading_in_words
 from casegraph.api.trajectory_page_graph import graph_svg
 from casegraph.api.trajectory_page_text import (
@@ -105,6 +105,16 @@ def _timeline(episode: Episode) -> Iterator[_TimelineEntry]:
         for finding in findings:
             if min(finding.after, len(episode.decisions)) == position + 1:
                 yield _finding_entry(episode, finding)
+    for correction in episode.corrections:
+        yield _TimelineEntry(
+            css_class="guess",
+            anchor=None,
+            time=correction.time,
+            heading="Corrected",
+            by=None,
+            text=correction_in_words(episode, correction),
+            details=(),
+        )
 
 
 def _decision_entry(episode: Episode, decision: Decision, position: int) -> _TimelineEntry:
@@ -157,6 +167,8 @@ def _finding_entry(episode: Episode, finding: Finding) -> _TimelineEntry:
     is_confirmation = any(finding is each for each in episode.confirmations)
     is_last_word = finding is (episode.confirmations or episode.proposals)[-1]
     details = []
+    if finding.also:
+        details.append(_Detail("also", "; ".join(finding.also)))
     if finding.component:
         details.append(_Detail("component", finding.component))
     if finding.detail:

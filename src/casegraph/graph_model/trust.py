@@ -2,8 +2,8 @@
 confirmed its cause.
 
 Actions, precedents, lessons, skills and contexts all read `confirmed_part`. Only `all_confirmed`
-and `confirmed_unseen` set the marks that it goes by, and only a confirmation calls those. A curator's
-later retraction is `upheld`, and counts without confirming anything else.
+and `confirmed_unseen` set the marks that it goes by, and only a confirmation calls those. A
+curator's later retraction is `upheld`, and counts without confirming anything else.
 """
 
 from itertools import pairwise, takewhile

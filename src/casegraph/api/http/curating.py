@@ -1,6 +1,6 @@
 """Routes by which a curator corrects episodes and splits causes."""
 
-from casegraph.api.http.bodies import form
+from casegraph.api.http.bodies import Row, form
 from casegraph.api.http.routing import Count, Routes, Who
 from casegraph.facade.causes import Causes
 from casegraph.facade.handles import EpisodeHandle
@@ -43,5 +43,5 @@ def merge_episode(who: Who, id: str, body: _Merge) -> Episode:
 @route("POST", "/causes/split", "curator")
 def split_causes(who: Who, body: _Split) -> Count:
     """Undo the merge of wordings, or move episodes to another cause."""
-    fields = {"scene": None, **body.given()}
+    fields: Row = {"scene": None, **body.given()}
     return Count(count=who.memory.causes.split(**fields, by=who.grant.name))
