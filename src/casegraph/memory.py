@@ -451,7 +451,10 @@ class Memory:
         as_roles: Sequence[str] | None = None,
     ) -> Change:
         """Delete a mistake. Unlike what `erase` takes, it may be imported again."""
-        return self.parts.deleter.delete(episode, scene, fact, as_roles)
+        change = self.parts.deleter.delete(episode, scene, fact, as_roles)
+        if fact:
+            self.parts.llm_facts.drop_orphans()
+        return change
 
     def rename_scene(self, old: str, new: str) -> Change:
         """Rename a scene, or merge it into one that exists. The old name goes on leading to it."""

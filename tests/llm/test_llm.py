@@ -227,6 +227,62 @@ def test_a_lesson_is_unconfirmed_until_it_is_accepted(place, new_place):
     assert lessons(memory) == lessons(copy) == {LESSON["text"]: True}
 
 
+STORY = """On Monday orders began to time out in Europe. Nobody knew why.
+
+We bounced the gateway, to no avail. Later Kim saw that a certificate had lapsed overnight.
+
+A new certificate went in at noon. Calendars are no way to track expiry.
+"""
+PARTS = [
+    {"part": "symptom", "text": "Timeouts", "quotes": ["orders began to time out in Europe"]},
+    {"part": "step", "text": "Restart", "quotes": ["We bounced the gateway, to no avail."]},
+    {"part": "cause", "text": "expired certificate", "quotes": ["a certificate had lapsed"]},
+    {"part": "fix", "text": "Renew it", "quotes": ["A new certificate went in"]},
+    {"part": "lesson", "text": "Alert on expiry", "quotes": ["no way to track expiry"]},
+]
+
+
+def test_a_story_becomes_an_episode_only_once_it_is_accepted(place, tmp_path):
+    folder = tmp_path / "stories"
+    folder.mkdir()
+    (folder / "kept.txt").write_text(STORY)
+    (folder / "refused.txt").write_text(STORY)
+    (folder / "headed.md").write_text("# Outage\n## Summary\nIt broke.\n## Root cause\nA bug.")
+    memory = place.open(llm=Script(postmortem=PARTS))
+    memory.import_cases(folder, scene="shop")
+    imported = memory.get("refused")
+    assert memory.llm.run(["postmortems"]).asked == 2
+    proposed = memory.get("kept")
+    assert (proposed.cause, proposed.text) == (None, imported.text)
+    assert proposed.proposals[-1].cause == "expired certificate"
+
+    pending = {each.episode: each.id for each in memory.llm.pending()}
+    memory.llm.accept(pending["kept"])
+    memory.llm.reject(pending["refused"])
+    kept = memory.get("kept")
+    assert (kept.cause, kept.action) == ("expired certificate", "Renew it")
+    assert kept.text == "orders began to time out in Europe"
+    assert set(proposed.texts) <= set(kept.texts)
+    lessons = memory.diagnose(kept.text, scene="shop").lessons
+    assert ("Alert on expiry", True) in [(each.suggestion, each.confirmed) for each in lessons]
+    assert memory.get("refused").model_copy(update={"version": imported.version}) == imported
+    assert memory.import_cases(folder, scene="shop").unchanged == 3
+    assert (memory.llm.run().asked, memory.llm.pending()) == (0, [])
+    assert not memory.verify().problems
+
+
+def test_what_it_drew_from_a_mistake_is_deleted_with_it(new_place):
+    memory = new_place().open(llm=Script(runbook=echoing, digest=echoing))
+    for id in "abc":
+        investigate(memory, id)
+        memory.facts.add("pump", f"part {id}", "made of steel", id=id)
+    memory.llm.run()
+    memory.delete(fact="a")
+    assert [fact.kind for fact in memory.facts.pending()] == ["skill"]
+    memory.delete(episode="a")
+    assert memory.facts.pending() == []
+
+
 def test_many_episodes_or_facts_become_one_proposal(new_place):
     memory = new_place().open(llm=Script(runbook=echoing, digest=echoing))
     for id in "abc":

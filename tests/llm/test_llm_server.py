@@ -5,17 +5,28 @@ import threading
 from contextlib import closing
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Annotated
 
 import pytest
+from pydantic import Field
 from servers import HOST, find_program, free_ports, serving
 from small_model import write_gguf
 
 from casegraph.errors import InvalidInputError
-from casegraph.llm import questions
 from casegraph.llm.guard import LlmGuard
+from casegraph.llm.questions import Question, Quoting
 
 KEY = "key-of-the-test"
 STATEMENT = "The orders database listens on port 5433."
+
+
+class Brief(Quoting):
+    """The small model rambles, so the schema must end its reply."""
+
+    quotes: Annotated[list[Annotated[str, Field(max_length=45)]], Field(min_length=1, max_length=1)]
+
+
+BRIEF = Question("brief", "Quote the source.", Brief, most_items=1)
 
 
 @pytest.fixture(scope="module")
@@ -65,10 +76,12 @@ def test_of_a_real_reply_only_what_the_source_says_is_kept(llama, new_place):
         replies.append(memory.parts.llm(messages, schema))
         return replies[-1]
 
-    verdict = LlmGuard(recorded, memory.settings).ask(questions.SECTION, [STATEMENT])
+    verdict = LlmGuard(recorded, memory.settings).ask(BRIEF, [STATEMENT])
     offered = json.loads(replies[0])["items"]
     assert len(verdict.kept) + verdict.dropped == len(offered)
-    assert all(quote in STATEMENT for item in verdict.kept for quote in item.quotes)
+    quotes = [" ".join(item["quotes"][0].split()) for item in offered]
+    grounded = [quote for quote in quotes if quote in STATEMENT and len(quote) >= 10]
+    assert [item.quotes[0] for item in verdict.kept] == grounded
 
 
 def test_a_real_reply_that_is_cut_short_stores_nothing(llama, new_place):
@@ -175,3 +188,11 @@ def test_the_command_line_runs_the_job_and_reviews(start_server, new_place):
     assert f"> {STATEMENT}" in place.run("llm", "review").stdout
     place.run("llm", "accept", suggestion.id)
     assert memory.facts.resolve("orders database", "port", scenes=["default"]).value == "5433"
+
+
+def test_an_import_is_whole_though_its_model_fails(start_server, new_place, tmp_path):
+    url, requests = start_server(status=503)
+    story = tmp_path / "story.txt"
+    story.write_text("Orders timed out on Monday, and nobody could say why at first.")
+    (report,) = new_place().json("import", story, "--llm", llm_url=url)
+    assert (report["added"], report["llm"]["failed"], len(requests)) == (1, 1, 1)

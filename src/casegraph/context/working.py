@@ -37,7 +37,8 @@ def working_items(task: Task) -> Iterator[Item]:
             kind="summary", id=task.id, text=task.summary, time=task.updated, trust="untrusted"
         )
     # The intent and the overview come before the sections, of which the latest is first.
-    for gloss in sorted(task.glosses[::-1], key=lambda gloss: gloss.kind):
+    latest_first = reversed(task.glosses)
+    for gloss in sorted(latest_first, key=lambda gloss: gloss.kind):
         yield item(
             kind="summary",
             id=f"{gloss.kind}-{gloss.id}",

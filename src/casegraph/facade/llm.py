@@ -114,7 +114,7 @@ def describe_llm(parts: WiredParts) -> str:
     settings = parts.settings
     if parts.llm is None:
         raise no_llm()
-    LlmGuard(parts.llm, settings).ask(questions.INTENT, ["Find out why the pump is slow."])
+    LlmGuard(parts.llm, settings).ask(questions.PING, ["Nothing has happened."])
     is_server = isinstance(parts.llm, ChatServer)
     name = f"{settings.llm_model} at {settings.llm_url}" if is_server else "a function"
     given_up = sum(asked.given_up for asked in parts.llm_ledger.read().values())

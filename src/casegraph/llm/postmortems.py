@@ -15,6 +15,7 @@ from casegraph.core.keys import key_of
 from casegraph.core.validation import Model
 from casegraph.core.values import Clock
 from casegraph.graph_model import steps
+from casegraph.graph_model.findings import HINDSIGHT
 from casegraph.graph_model.inputs import GivenFinding
 from casegraph.graph_model.models import Episode
 from casegraph.llm import questions
@@ -25,11 +26,10 @@ from casegraph.llm.lessons import with_lesson
 from casegraph.llm.proposed_facts import AUTHOR
 from casegraph.llm.questions import PostmortemPart
 from casegraph.llm.reading import Reading
+from casegraph.recording.postmortems import TIMELINE
 from casegraph.recording.recorder import Recorder
 from casegraph.recording.writer import Writer
 
-HINDSIGHT = "hindsight"
-TIMELINE = "timeline"
 _METADATA_KEY = "llm_extraction"
 _MOST_QUESTIONS = 5
 """About one document. Chosen by judgement."""

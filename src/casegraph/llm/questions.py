@@ -93,6 +93,7 @@ class Question(Generic[Item]):
         }
 
 
+PING = Question("ping", "This is a test. Give no items.", Quoting, most_items=0)
 POSTMORTEM = Question(
     "postmortem",
     "The source is an account of an incident. List its symptoms (only what could be seen before "

@@ -61,10 +61,17 @@ def import_files(
     cold: Annotated[
         bool, typer.Option("--cold", help="Write resolved cases straight to the cold tier.")
     ] = False,
+    llm: Annotated[
+        bool, typer.Option("--llm", help="Then have the LLM read postmortems that lack headings.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Import past cases, postmortems or an export. Every row is checked before any is written."""
     with open_memory(context) as memory, progress_bar() as progress:
+        if llm and memory.parts.llm is None:
+            from casegraph.facade.llm import no_llm
+
+            raise no_llm()
         report = memory.import_cases(
             files,
             scene=scene,
@@ -75,10 +82,13 @@ def import_files(
             options=options,
             progress=progress,
         )
+        read = memory.llm.run(["postmortems"], progress=progress) if llm and not dry_run else None
     if as_json:
-        emit(asdict(report))
+        emit(asdict(report) | ({"llm": read} if read else {}))
     else:
         _show_report(report, dry_run)
+        if read:
+            say(f"LLM: {read} See `casegraph llm review`.")
     if report.skipped and not skip_bad:
         raise typer.Exit(1)
 
