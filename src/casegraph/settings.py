@@ -281,6 +281,7 @@ class Settings(BaseSettings):
     verify_cron: str = Field(default="0 5 * * *", description="Likewise for verification.")
     sweep_cron: str = Field(default="30 * * * *", description="Likewise for the sweep.")
     skills_cron: str = Field(default="0 4 * * *", description="Likewise for proposing skills.")
+    facts_cron: str = Field(default="* * * * *", description="Likewise for queued facts.")
     reread_cron: str = Field(default="30 1 * * *", description="Likewise for rereading telemetry.")
     refit_cron: str = Field(default="*/10 * * * *", description="Likewise for refitting.")
     llm_cron: str = Field(default="*/5 * * * *", description="Likewise for the LLM's reading.")

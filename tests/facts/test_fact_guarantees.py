@@ -318,6 +318,9 @@ def test_nothing_that_an_agent_writes_changes_a_vouched_answer(new_place, seed):
         for memory in (clean, attacked):
             memory.facts.add(**claim, as_roles=())
         assert vouched_answers(attacked.facts) == vouched_answers(clean.facts)
+        for memory in (clean, attacked):
+            # Those lookups count as use once the clock has moved on.
+            memory.parts.access_log.flush()
     attacked.erase(owner="mallory")
     assert vouched_answers(attacked.facts) == vouched_answers(clean.facts)
     assert attacked.verify().problems == ()

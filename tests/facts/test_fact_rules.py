@@ -35,8 +35,8 @@ def told(place, claims, **settings):
         ([(1, "all"), (2, "x")], "", 2),
         ([(1, "x"), (2, "y")], "", OPEN),
         ([(1, "x"), (True, "y")], "", OPEN),
-        ([(3.5, SAFETY, {"unit": "MPa"}), (35, GRID, {"unit": "bar"})], "", OPEN),
-        ([(3.5, "x", {"unit": "MPa"}), (3.5, "x", JANUARY | {"unit": "bar"})], "", OPEN),
+        ([(3.5, SAFETY, {"unit": "MPa"}), (35, GRID, {"unit": "kg"})], "", OPEN),
+        ([(3.5, "x", {"unit": "MPa"}), (3.5, "x", JANUARY | {"unit": "kg"})], "", OPEN),
         ([(1, "x", JANUARY), (2, "x")], "", 2),
         ([(1, "x"), (2, "x")], "", OPEN),
         ([(1, "x"), (2, "x"), (3, SAFETY)], "", 3),
@@ -203,7 +203,7 @@ def test_search_puts_an_old_exact_match_first_and_shows_a_conflict(new_place):
     facts.add("pump P-101", "flow", 10, valid_from="2022-01-01")
     facts.add("pump P-102", "flow", 20, unit="l/s")
     assert [hit.value for hit in facts.search("pump P-101 flow")] == [10, 20]
-    facts.add("pump P-102", "flow", 72, unit="m3/h", source="datasheet")
+    facts.add("pump P-102", "flow", 72, unit="kg/h", source="datasheet")
     assert "units clash" in facts.search("pump P-102 flow")[0].error
 
 

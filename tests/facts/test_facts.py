@@ -194,7 +194,7 @@ def test_search_sees_another_process_at_once_and_only_current_values(facts_place
     assert values(
         other.search("pressure limit", scenes="equipment_maintenance", task="emergency")
     ) == [3.0]
-    assert ["dry" in hit.text for hit in other.search("grease the seals monthly")] == [True]
+    assert ["dry" in hit.text for hit in other.search("grease the pumps seals")] == [True]
 
 
 def test_stored_vectors_are_reused_only_by_their_own_embedder(facts_place, facts):

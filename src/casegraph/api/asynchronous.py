@@ -99,9 +99,14 @@ class AsyncTaskHandle(AsyncHandle[TaskHandle]):
 
 
 class AsyncFacts(AsyncView[Facts]):
-    # Mypy fears that `**fields` could name `self`. It still infers the parameters of these two.
+    # Mypy fears that `**fields` could name `self`. It still infers the parameters of these three.
     add = awaited(Facts.add)  # type: ignore[arg-type]
     add_document = awaited(Facts.add_document)  # type: ignore[arg-type]
+    enqueue = awaited(Facts.enqueue)  # type: ignore[arg-type]
+    flush = awaited(Facts.flush)
+    retire = awaited(Facts.retire)
+    use = awaited(Facts.use)
+    evaluate = awaited(Facts.evaluate)
     import_facts = awaited(Facts.import_facts)
     export = streamed(Facts.export)
     resolve = awaited(Facts.resolve)

@@ -116,6 +116,7 @@ class AccessLog:
             self._failed += len(entries)
         else:
             self._mark_facts_used(entries)
+            self._strengthen_facts(entries)
         self._note_losses()
 
     def _mark_facts_used(self, entries: list[_Entry]) -> None:
@@ -126,6 +127,14 @@ class AccessLog:
             keys = sorted(digest(self._stores.tenant, id) for id in ids)
             with suppress(StoreError):
                 self._stores.facts.mark_used(keys, microseconds(entries[-1].time))
+
+    def _strengthen_facts(self, entries: list[_Entry]) -> None:
+        """Only a fact that was asked for by name counts, and none that a search offered."""
+        used = (each for entry in entries if entry.operation == "resolve" for each in entry.used)
+        keys = sorted({digest(self._stores.tenant, id) for _, id, score in used if score})
+        if keys and self._days:
+            with suppress(StoreError):
+                self._stores.access.note_use(keys, microseconds(entries[-1].time), "resolved")
 
     def _note_losses(self) -> None:
         """The count is kept in the hot store, which may be up when the log's database is not."""

@@ -14,7 +14,7 @@ TIMES = ("valid_from", "valid_until")
 NUMBERS = ("confidence", "importance", "scene_priority", "fresh_for")
 FIELDS = (
     *(*REQUIRED, *CHOICES, *TIMES, *NUMBERS),
-    *("id", "unit", "scene", "source", "owner", "role", "live_source", "metadata"),
+    *("id", "unit", "scene", "source", "owner", "role", "live_source", "metadata", "multiple"),
 )
 PREFIX = "metadata."
 VALUE_PREFIX = "value."

@@ -157,7 +157,7 @@ class TableFacts:
             if profile.markers:
                 self._note(profile, f"read as missing: {counted(profile.markers)}")
             return lambda cell: None if is_marker(cell) else number_of(cell, mark)
-        elif field in CHOICES:
+        elif field in CHOICES or field == "multiple":
             return lambda cell: None if is_sure_marker(cell) else choice_of(text_of(cell))
         elif field == "metadata":
             return _object_in

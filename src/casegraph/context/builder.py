@@ -12,7 +12,8 @@ from casegraph.audit.access_log import AccessLog
 from casegraph.context.episodic import cited_precedents, episodic_items
 from casegraph.context.packing import pack
 from casegraph.context.results import Context, Item, Phase
-from casegraph.context.semantic import semantic_items
+from casegraph.context.semantic import pinned_items, semantic_items
+from casegraph.context.small_talk import is_small_talk
 from casegraph.context.standing import Standing
 from casegraph.context.working import working_items
 from casegraph.core.values import MAX_TEXT, Clock, Id
@@ -35,6 +36,8 @@ _QUESTION_PART_LENGTH = 2000
 """The characters that are searched for, of each of the intent, latest turn and episode's text."""
 _CITE_AN_EPISODE = ("cause", "lesson", "precedent")
 """The kinds of item whose id is that of a past episode."""
+
+_SKIPPED = "Retrieval skipped: the turn is only a greeting or thanks."
 
 
 class Request(Viewpoint):
@@ -65,19 +68,27 @@ class ContextBuilder:
             with _noting("working", down):
                 task, _ = self.keeper.read(request.task, request.episode)
                 items += working_items(task)
+        is_idle = task is not None and _ends_in_small_talk(task)
         with _noting("episodic", down):
             episode_id = task.episode if task else request.episode
             if episode_id:
                 episode = self.keeper.recorder.get(episode_id)
+            if episode and task and is_idle:
+                # A step since then means that the work has gone on.
+                is_idle = all(step.time <= task.updated for step in episode.decisions)
+            if episode and not is_idle:
                 standing = self._standing(_with_the_task(episode, task) if task else episode)
                 items += self._episodic(standing, request.phase)
         with _noting("semantic", down):
             question = self._fact_question(request, task, episode)
-            items += semantic_items(self.searcher, question, standing, self.clock())
+            if is_idle:
+                items += pinned_items(self.searcher, question, None, self.clock())
+            else:
+                items += semantic_items(self.searcher, question, standing, self.clock())
 
-        notice = ""
+        notice = f"{_SKIPPED}\n" if is_idle else ""
         if down:
-            notice = f"Degraded: no {' or '.join(down)} memory. {settings.fallback_advice}\n"
+            notice += f"Degraded: no {' or '.join(down)} memory. {settings.fallback_advice}\n"
         shares = settings.fixing_shares if request.phase == "fixing" else settings.diagnosing_shares
         kept, text = pack(items, notice, request.budget, shares, count)
         used: list[Used] = [
@@ -93,6 +104,7 @@ class ContextBuilder:
             degraded=bool(down),
             reason=" ".join(dict.fromkeys(down.values())) or None,
             advice=settings.fallback_advice if down else None,
+            skipped=_SKIPPED if is_idle else None,
             query_id=self.log.record("context", request, used, began),
         )
 
@@ -116,7 +128,7 @@ class ContextBuilder:
             if task.turns:
                 said.append(task.turns[-1].text)
         said.append(episode.text if episode else "")
-        text = " ".join(part[:_QUESTION_PART_LENGTH] for part in said).strip()
+        text = "\n".join(part[:_QUESTION_PART_LENGTH] for part in said).strip()
         if request.task and task is None:
             # The task cannot be read, and may be an emergency, so every scene is escalated.
             escalating = self.keeper.settings.escalation_words.values()
@@ -130,7 +142,16 @@ class ContextBuilder:
             task=" ".join(said)[-MAX_TEXT:],
             owner=about.owner if about else None,
             general=True,
+            broad=episode is not None,
         )
+
+
+def _ends_in_small_talk(task: Task) -> bool:
+    """Whether that is the last thing to have happened in it."""
+    if not task.turns:
+        return False
+    latest = task.turns[-1]
+    return latest.time >= task.updated and is_small_talk(latest.text)
 
 
 def _with_the_task(episode: Episode, task: Task) -> Episode:

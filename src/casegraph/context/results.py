@@ -42,4 +42,6 @@ class Context(Model):
     degraded: bool = False
     reason: str | None = None
     advice: str | None = None
+    skipped: str | None = None
+    """Why nothing was looked up, if the turn needed nothing."""
     query_id: str = ""

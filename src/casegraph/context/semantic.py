@@ -25,13 +25,21 @@ _WORD = re.compile(r"[a-z0-9]+|[^\W_]")
 """Other scripts go letter by letter, as some put no spaces between words."""
 
 
+def pinned_items(
+    searcher: Searcher, question: FactQuestion, standing: Standing | None, now: datetime
+) -> list[Item]:
+    """The facts that are in every context."""
+    hits = searcher.important(question.model_copy(update={"k": _IMPORTANT_FACTS}))
+    return [_item(hit, standing, now, pinned=True) for hit in hits]
+
+
 def semantic_items(
     searcher: Searcher, question: FactQuestion, standing: Standing | None, now: datetime
 ) -> list[Item]:
     """A hit that is found in two ways comes once, in the better place."""
-    items: dict[tuple[str, int | None], Item] = {}
-    for hit in searcher.important(question.model_copy(update={"k": _IMPORTANT_FACTS})):
-        items[hit.id, hit.line] = _item(hit, standing, now, pinned=True)
+    items: dict[tuple[str, int | None], Item] = {
+        (item.id, None): item for item in pinned_items(searcher, question, standing, now)
+    }
 
     hits = searcher.search(question.model_copy(update={"k": _RELEVANT_FACTS}))
     runbook = None

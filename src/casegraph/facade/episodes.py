@@ -10,6 +10,7 @@ from casegraph.cold_storage.upkeep import warm
 from casegraph.facade.handles import EpisodeHandle
 from casegraph.facade.parts import WiredParts
 from casegraph.facade.telemetry import with_raw_windows
+from casegraph.facts.queue import queued_tenants
 from casegraph.graph_model.curation import CURATION_KEY, Curation, read_curation
 from casegraph.graph_model.exchange import export_lines
 from casegraph.graph_model.models import Episode
@@ -50,7 +51,7 @@ def curation(parts: WiredParts) -> Curation:
 
 
 def tenants(parts: WiredParts) -> list[str]:
-    names = set(parts.store.tenants())
+    names = {*parts.store.tenants(), *queued_tenants(parts.settings)}
     if parts.sql.in_use:
         names.update(parts.sql.facts.tenants())
     return sorted(names)

@@ -12,6 +12,7 @@ from casegraph.cold_storage.tier import ColdTier
 from casegraph.cold_storage.windows import WindowFiles
 from casegraph.context.builder import ContextBuilder
 from casegraph.core.background import Background
+from casegraph.core.erasure import Erasure
 from casegraph.core.values import Clock, in_utc, system_clock
 from casegraph.diagnosis.diagnoser import Diagnoser
 from casegraph.embedding.embedders import Embedder
@@ -45,6 +46,7 @@ from casegraph.upkeep.deleter import Deleter
 from casegraph.upkeep.eraser import Eraser
 from casegraph.upkeep.former_names import FormerNameHolder
 from casegraph.upkeep.holders import Holder
+from casegraph.upkeep.receipts import erasures_of_owners, read_receipts
 from casegraph.upkeep.renamer import Renamer
 from casegraph.upkeep.spellings import SpellingHolder
 from casegraph.upkeep.tier_holders import CacheHolder, ColdFileHolder, HotStoreHolder
@@ -111,6 +113,7 @@ class WiredParts:
         self.references.flush()
         self.access_log.flush()
         self.models.forget()
+        self.facts.queue.close()
 
 
 def wire(
@@ -155,7 +158,10 @@ def wire(
         recaller, models, prometheus, references.add, access_log.record, settings.fallback_advice
     )
 
-    facts = Facts(sql, access_log, index, embedder, settings, clock, recorder.actor)
+    def erasures() -> list[Erasure]:
+        return erasures_of_owners(read_receipts(cold.entries()))
+
+    facts = Facts(sql, access_log, index, embedder, settings, clock, recorder.actor, erasures)
     # Unless a clock is given, tasks go by their store's, on which all processes agree.
     task_clock = None if given_clock is system_clock else clock
     if llm is None and settings.llm_url:

@@ -3,8 +3,9 @@
 from datetime import datetime
 from typing import Any
 
-from casegraph.facts.models import DOCUMENT, ORIGIN, Claim, Fact, GivenFact
+from casegraph.facts.models import DOCUMENT, MAX_WORDINGS, ORIGIN, Claim, Fact, GivenFact
 from casegraph.facts.rows import chain_name
+from casegraph.facts.wordings import are_near_duplicates
 
 _INHERITED = (
     "role",
@@ -44,13 +45,28 @@ def completed(given: GivenFact, earlier: Fact | None, start: datetime) -> GivenF
 
 
 def repeats(fact: Fact, given: GivenFact, start: datetime) -> bool:
+    if given.value in fact.wordings and given.rank == fact.rank:
+        given = given.model_copy(update={"value": fact.value})
     if fact.answer != given.answer or given.rank > fact.rank:
         return False
     return _substance(fact) == _substance(completed(given, fact, start))
 
 
+def with_wording(fact: Fact, given: GivenFact, start: datetime) -> Fact | None:
+    """The fact with the claim merged into it, if the two differ in nothing but their wording."""
+    if fact.kind == DOCUMENT or given.trust != fact.trust or given.value == fact.value:
+        return None
+    wordings = tuple(dict.fromkeys([*fact.wordings, given.value])) if given.is_text else ()
+    if len(wordings) > MAX_WORDINGS or not are_near_duplicates(fact.value, given.value):
+        return None
+    merged = fact.model_copy(update={"wordings": wordings})
+    return merged if repeats(merged, given, start) else None
+
+
 def is_retry(fact: Fact, given: GivenFact) -> bool:
     """Whether a claim that names an existing id is the write that made it, or an export of that."""
+    if fact.multiple and "multiple" not in given.model_fields_set:
+        given = given.model_copy(update={"multiple": True})
     if chain_name(fact) != chain_name(given) or given.valid_from not in (None, fact.valid_from):
         return False
     exported = fact.model_copy(update={"valid_until": fact.end})

@@ -9,8 +9,9 @@ from casegraph.case_files import ReadOptions
 from casegraph.core.answers import Answer
 from casegraph.core.values import Clock, Id
 from casegraph.embedding.embedders import Embedder
-from casegraph.errors import InvalidInputError, NotFoundError
+from casegraph.errors import ForbiddenError, InvalidInputError, NotFoundError
 from casegraph.facts import skills
+from casegraph.facts.evaluation import FactEvaluation, Gate, evaluate
 from casegraph.facts.exchange import Source, export_lines, import_facts
 from casegraph.facts.models import (
     DOCUMENT,
@@ -23,8 +24,10 @@ from casegraph.facts.models import (
 )
 from casegraph.facts.moving import OwnerFacts
 from casegraph.facts.policies import Judge, WeightedJudge
+from casegraph.facts.question_files import Questions, read_questions
+from casegraph.facts.queue import Erasures, FactQueue
 from casegraph.facts.resolver import LiveSource, Lookup, Resolver, Viewpoint
-from casegraph.facts.results import FactHit, FactImport, Resolution
+from casegraph.facts.results import FactHit, FactImport, Flushed, Resolution
 from casegraph.facts.rows import digest
 from casegraph.facts.scenes import Scenes
 from casegraph.facts.search_index import FactIndex
@@ -55,6 +58,7 @@ class Facts:
         settings: Settings,
         clock: Clock,
         actor: Callable[[], str],
+        erasures: Erasures,
     ) -> None:
         self._stores = stores
         self._log = log
@@ -67,7 +71,8 @@ class Facts:
         self._resolver = Resolver(stores, self._writer, self._spellings, settings, clock)
         self._index = FactIndex(stores, embedder, clock)
         self.searcher = Searcher(self._index, self._resolver, stores, settings, clock)
-        self.upkeep = FactUpkeep(stores, self._writer, self._index, log)
+        self.queue = FactQueue(self._writer, settings, clock, actor, erasures)
+        self.upkeep = FactUpkeep(stores, self._writer, self._index, log, self.queue)
 
     def add(
         self,
@@ -87,6 +92,50 @@ class Facts:
         claim = {**fields, "subject": subject, "predicate": predicate, "value": value}
         given = accept_fact(claim, self._settings)
         return self._writer.add(given, replaces, as_roles)
+
+    def enqueue(
+        self, subject: str, predicate: str, value: Any, *, as_roles: Roles = None, **fields: Any
+    ) -> int:
+        """Check a value and queue it durably, for `flush` or the `facts` job to record.
+
+        It returns how many writes now wait.
+        """
+        refuse_blank_selectors(fields)
+        claim = {**fields, "subject": subject, "predicate": predicate, "value": value}
+        return self.queue.put(accept_fact(claim, self._settings), as_roles)
+
+    def flush(self, *, discard_refused: bool = False) -> Flushed:
+        """Record the queued values, in order. One that is refused stays, unless discarded."""
+        return self.queue.flush(discard_refused)
+
+    def retire(self, id: str) -> Fact:
+        """End a version now, such as one of several values. It stays in the history."""
+        return self._writer.retire(self._accept(_Named, id=id).id)
+
+    def use(self, id: str, *, roles: Strings = ()) -> Fact:
+        """Say that a fact was of use, which strengthens it in searches."""
+        fact = self.get(id, roles=roles)
+        self.searcher.strengthen(fact.id)
+        return fact
+
+    def evaluate(
+        self,
+        questions: Questions,
+        *,
+        k: int = 5,
+        min_recall: float = 1.0,
+        min_mrr: float = 0.0,
+        min_abstention: float = 1.0,
+        options: ReadOptions | None = None,
+        as_roles: Roles = None,
+    ) -> FactEvaluation:
+        """Score the search on questions and their expected answers. It counts as no use."""
+        least = {"min_recall": min_recall, "min_mrr": min_mrr, "min_abstention": min_abstention}
+        gate = accept(Gate, {"k": k, **least}, scrub_secrets=False)
+        labelled = read_questions(questions, options, self._settings)
+        if as_roles is not None and any(set(each.roles) - set(as_roles) for each in labelled):
+            raise ForbiddenError("A question names a role that you lack.")
+        return evaluate(labelled, gate, self.searcher.search)
 
     def add_document(self, name: str, text: str, **fields: Any) -> Fact:
         """Record a Markdown or text document. A new version retires the old chunks at once."""
@@ -133,6 +182,7 @@ class Facts:
         owner: str | None = None,
         as_of: datetime | str | None = None,
         policy: Policy | None = None,
+        unit: str | None = None,
     ) -> Resolution:
         """The value for a task in these scenes, why it won, and why each other lost."""
         began = time.perf_counter()
@@ -146,6 +196,7 @@ class Facts:
             roles=roles,
             as_of=as_of,
             policy=policy,
+            unit=unit,
         )
         answer = self._resolver.resolve(lookup)
         used: list[Used] = [("fact", each.id, float(each.won)) for each in answer.candidates]
@@ -210,7 +261,7 @@ class Facts:
         return Answer(facts, self._log.record("history", lookup, used, began))
 
     def conflicts(self, *, scenes: Strings = (), roles: Strings = ()) -> list[Resolution]:
-        """The ties and clashes of units that are open now."""
+        """The ties, clashes of units and disputes between equally trusted sources, as of now."""
         return self._resolver.conflicts(self._accept(Viewpoint, scenes=scenes, roles=roles))
 
     def pending(self) -> list[Fact]:

@@ -18,6 +18,7 @@ from casegraph.core.values import (
     Weight,
     json_value,
 )
+from casegraph.facts.wordings import are_near_duplicates
 from casegraph.graph_model.inputs import Given, accept, canonical
 from casegraph.settings import Settings
 
@@ -27,6 +28,8 @@ MAX_VALUE = 2_000_000
 """Characters of a value as JSON: room for a long manual. Chosen by judgement."""
 MAX_REPEATS = 100
 """The times of repeats that a version keeps, so that a polled value's row stays small."""
+MAX_WORDINGS = 20
+"""The near-duplicates that a version keeps. One more starts a new version. By judgement."""
 ORIGIN = "imported_from"
 """The key in a document's metadata that says which file it is."""
 
@@ -76,6 +79,8 @@ class Claim(Model):
     """Seconds."""
     live_source: Name | None = None
     metadata: GivenMetadata = Field(default_factory=dict)
+    multiple: bool = False
+    """Whether it is one of several values that hold at once, and so supersedes no other."""
 
     def claim(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in Claim.model_fields}
@@ -115,6 +120,7 @@ class GivenFact(Claim, Given):
     inherit: bool = True
     """Whether the fields that it leaves out are those of the version that it supersedes."""
     repeated: Annotated[tuple[GivenTime, ...], Field(max_length=MAX_REPEATS)] = ()
+    wordings: Annotated[tuple[Text, ...], Field(max_length=MAX_WORDINGS)] = ()
 
     @model_validator(mode="after")
     def _holds_together(self) -> Self:
@@ -124,6 +130,10 @@ class GivenFact(Claim, Given):
             raise ValueError("a live_source needs fresh_for, in seconds")
         if self.kind == DOCUMENT and not self.is_text:
             raise ValueError("a document's value is its text, which must not be blank")
+        if self.multiple and (self.kind == DOCUMENT or self.live_source):
+            raise ValueError("a document or a value with a live_source cannot be one of several")
+        if not all(are_near_duplicates(self.value, each) for each in self.wordings):
+            raise ValueError("wordings must be near-duplicates of the value")
         if len(json.dumps(self.value, ensure_ascii=False)) > MAX_VALUE:
             raise ValueError(f"value is longer than {MAX_VALUE:,} characters")
         return self
@@ -138,6 +148,8 @@ class Fact(Claim):
     valid_from: Time
     repeated: tuple[Time, ...] = ()
     """Later times for which the source gave the same value: the first, and the latest ones."""
+    wordings: tuple[str, ...] = ()
+    """The near-duplicates of its value that were merged into it."""
     superseded: Time | None = None
     """When the next version in its chain takes over."""
     recorded: Time

@@ -28,6 +28,8 @@ class PolicyVerdict(NamedTuple):
     winners: Sequence[Fact]
     why: str
     average: float | None = None
+    is_disputed: bool = False
+    """Whether the sources disagree, and nobody chose how to settle that."""
 
     @property
     def value(self) -> Any:
@@ -59,7 +61,8 @@ def settle_scene(facts: Sequence[Fact], asked: Policy | None, judges: Judges) ->
         return _average(facts)
     if "domain_expert_voting" in policies:
         return _judged(facts, judges)
-    return _latest(facts)
+    verdict = _latest(facts)
+    return verdict._replace(is_disputed=bool(verdict.winners) and not policies)
 
 
 def unit_clash(units: Sequence[str | None]) -> str | None:

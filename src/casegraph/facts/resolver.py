@@ -11,7 +11,9 @@ from pydantic import BeforeValidator, Field
 
 from casegraph.core.validation import Model
 from casegraph.core.values import Clock, GivenTime, Name, Text, microseconds
-from casegraph.errors import CasegraphError, ConflictError, StaleFactError
+from casegraph.errors import CasegraphError, ConflictError, InvalidInputError, StaleFactError
+from casegraph.facts.agreement import quantity_of
+from casegraph.facts.members import holds_several, members_of
 from casegraph.facts.misdated import has_unknown_age, present, redated
 from casegraph.facts.models import EVERY_SCENE, Fact, GivenFact, Policy
 from casegraph.facts.policies import PolicyVerdict, WeightedJudge
@@ -20,6 +22,7 @@ from casegraph.facts.rows import FactRow, chain_name
 from casegraph.facts.scenes import Scenes
 from casegraph.facts.spellings import FactSpellings
 from casegraph.facts.stores import Stores
+from casegraph.facts.units import converted
 from casegraph.facts.voting import Ballot, escalations
 from casegraph.facts.writer import FactWriter
 from casegraph.graph_model.inputs import accept
@@ -53,6 +56,7 @@ class Lookup(Viewpoint):
     predicate: Name
     as_of: GivenTime | None = None
     policy: Policy | None = None
+    unit: Name | None = None
 
 
 class Resolver:
@@ -93,7 +97,7 @@ class Resolver:
         answer = self._settled(lookup, facts, list(failures))
         if answer.conflict and failures:
             raise next(iter(failures.values()))
-        return answer
+        return _in_unit(answer, lookup.unit) if lookup.unit else answer
 
     def scenes_for(self, viewpoint: Viewpoint) -> set[str]:
         return {
@@ -123,6 +127,7 @@ class Resolver:
     def _conflicts_among(self, facts: list[Fact], viewpoint: Viewpoint) -> Iterator[Resolution]:
         """A conflict within some scenes is not reported again for a larger set of them."""
         reported: list[set[str]] = []
+        disputed: set[str] = set()
         scene_sets = [viewpoint.scenes] if viewpoint.scenes else _scene_sets(facts)
         for scenes in scene_sets:
             chosen = _that_count(self._scenes.facts_in({*scenes, EVERY_SCENE}, facts))
@@ -135,6 +140,9 @@ class Resolver:
                 if scenes:
                     reported.append(set(scenes))
                 yield answer
+            elif not disputed.issuperset(answer.disputed):
+                yield answer
+            disputed.update(answer.disputed)
 
     def _in_force(
         self, subject: str, predicate: str, as_of: datetime | None = None
@@ -147,6 +155,8 @@ class Resolver:
         return _holding(redated(rows, now), as_of or latest), latest
 
     def _settled(self, lookup: Lookup, facts: Sequence[Fact], unknown: Sequence[str]) -> Resolution:
+        if holds_several(facts) and len({fact.holder for fact in facts}) == 1:
+            return _all_values(lookup, facts, unknown)
         escalated = escalations(lookup.task, self._settings.escalation_words)
         ballot = Ballot(
             priorities=self._scenes.respelled(self._settings.scene_priorities, facts),
@@ -154,7 +164,7 @@ class Resolver:
             policy=lookup.policy,
             judges=self.judges,
         )
-        verdict, whys = ballot.decide(facts, unknown)
+        verdict, whys, disputed = ballot.decide(facts, unknown)
         if len({fact.holder for fact in facts}) > 1 and len({fact.answer for fact in facts}) > 1:
             verdict = PolicyVerdict((), "these are several owners' preferences, so name the owner")
             whys = dict.fromkeys(whys, verdict.why)
@@ -167,15 +177,23 @@ class Resolver:
             _candidate(fact, whys[fact.id], won=fact.id in won, is_known=fact.id not in unknown)
             for fact in winners_first
         ]
+        # The vote compares converted values. The answer is as its winner gave it.
+        winner = next(fact for fact in facts if fact.id == verdict.winners[0].id) if won else None
+        value, unit = verdict.average, verdict.unit
+        if winner and verdict.average is None:
+            value = winner.value
+            unit = winner.unit if quantity_of(winner) else verdict.unit
+        standing = "Disputed" if disputed else "Settled"
         return Resolution(
             subject=oldest.subject,
             predicate=oldest.predicate,
             scenes=lookup.scenes,
-            value=verdict.value if won else None,
-            unit=verdict.unit,
-            reason=f"{'Settled' if won else 'Open conflict'}: {verdict.why}.",
+            value=value,
+            unit=unit,
+            disputed=disputed,
+            reason=f"{standing if won else 'Open conflict'}: {verdict.why}.",
             conflict=not won,
-            fact=verdict.winners[0] if won else None,
+            fact=winner,
             candidates=tuple(candidates),
         )
 
@@ -212,6 +230,55 @@ class Resolver:
             if not isinstance(error, CasegraphError):
                 detail = f"{type(error).__name__}: {error}"
             raise _stale_error(fact, f", and {source!r} failed: {detail}") from error
+
+
+def _all_values(lookup: Lookup, facts: Sequence[Fact], unknown: Sequence[str]) -> Resolution:
+    """A stale value leaves the list unknown, which is an open conflict."""
+    members = members_of(facts)
+    first = members.facts[0]
+    answer = Resolution(
+        subject=first.subject,
+        predicate=first.predicate,
+        scenes=lookup.scenes,
+        multiple=True,
+        conflict=True,
+        reason="Open conflict: a value is stale.",
+    )
+    if unknown:
+        return answer
+    won = {fact.id for fact in members.facts}
+    repeats = sorted((fact for fact in facts if fact.id not in won), key=lambda fact: fact.id)
+    candidates = [
+        *(_candidate(fact, "it is one of them", won=True, is_known=True) for fact in members.facts),
+        *(_candidate(fact, "another says the same", won=False, is_known=True) for fact in repeats),
+    ]
+    settled = {
+        "value": members.values,
+        "unit": members.unit,
+        "conflict": False,
+        "reason": "Settled: the predicate holds several values.",
+        "fact": first,
+        "candidates": tuple(candidates),
+    }
+    return answer.model_copy(update=settled)
+
+
+def _in_unit(answer: Resolution, unit: str) -> Resolution:
+    if answer.fact is None:
+        return answer
+    numbers = []
+    for value in answer.value if answer.multiple else [answer.value]:
+        given = answer.fact.model_copy(update={"value": value, "unit": answer.unit})
+        quantity = quantity_of(given)
+        number = converted(*quantity, unit) if quantity else None
+        if number is None:
+            raise InvalidInputError(
+                f"{answer.subject} {answer.predicate} cannot be converted to {unit!r}: "
+                f"its unit is {quantity.unit if quantity else 'not known'}. Leave `unit` out."
+            )
+        numbers.append(number)
+    value = numbers if answer.multiple else numbers[0]
+    return answer.model_copy(update={"value": value, "unit": unit})
 
 
 def _stale_error(fact: Fact, ending: str) -> StaleFactError:
@@ -256,7 +323,7 @@ def _is_stale(fact: Fact, moment: datetime, now: datetime) -> bool:
 
 def _is_outdated(stale: Fact, rivals: Sequence[Fact]) -> bool:
     """Whether it cannot be fetched, and has been followed by a value that is trusted as much."""
-    return not stale.live_source and any(
+    return not (stale.live_source or stale.multiple) and any(
         rival.scene == stale.scene
         and rival.rank >= stale.rank
         and rival.valid_from > stale.valid_from

@@ -6,7 +6,7 @@ from casegraph.core.validation import Model
 from casegraph.core.values import Time
 from casegraph.facts.models import Fact, Trust
 
-Effect = Literal["added", "updated", "unchanged", "held", "rejected", "erased"]
+Effect = Literal["added", "updated", "unchanged", "merged", "held", "rejected", "erased"]
 
 
 class Candidate(Model):
@@ -34,6 +34,10 @@ class Resolution(Model):
     unit: str | None = None
     reason: str
     conflict: bool = False
+    disputed: tuple[str, ...] = ()
+    """The scenes in which equally trusted sources disagree, and only the later date decided."""
+    multiple: bool = False
+    """Whether the predicate holds several values, of which `value` is the list."""
     fact: Fact | None = None
     candidates: tuple[Candidate, ...] = ()
     query_id: str = ""
@@ -65,9 +69,17 @@ class FactImport(Model):
     updated: int = 0
     """Rows that superseded a value from the same source."""
     unchanged: int = 0
+    merged: int = 0
+    """Rows that only reworded the current value."""
     held: int = 0
     rejected: int = 0
     erased: int = 0
     """Rows of an old export that were passed over, because their facts have been erased."""
     skipped: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+
+
+class Flushed(Model):
+    applied: int
+    refused: tuple[str, ...] = ()
+    """Why each write that could not be applied was refused."""

@@ -69,7 +69,11 @@ def topic_name(subject: str, predicate: str) -> str:
 
 def chain_name(claim: Claim) -> str:
     topic = topic_name(claim.subject, claim.predicate)
-    return "\0".join((topic, claim.scene, fold(claim.source), claim.holder))
+    parts = [topic, claim.scene, fold(claim.source), claim.holder]
+    if claim.multiple:
+        # Each value has its own chain, and each owner too, so that erasing one spares the others.
+        parts += [claim.answer, claim.unit or "", claim.owner or ""]
+    return "\0".join(parts)
 
 
 def topic_key(tenant: str, subject: str, predicate: str) -> str:

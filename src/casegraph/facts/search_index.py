@@ -9,6 +9,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from casegraph.core.keys import key_of
 from casegraph.core.postings import Floats, Longs, Mask
@@ -43,6 +44,19 @@ class Passage(NamedTuple):
         if self.chunk is None:
             return self.fact.text
         return f"{self.fact.subject} {self.chunk.heading}\n{self.chunk.text}"
+
+    @property
+    def title(self) -> str:
+        """What it is about."""
+        return f"{self.fact.subject} {self.chunk.heading if self.chunk else ''}"
+
+    @property
+    def words(self) -> str:
+        """All that a question may name it by."""
+        return f"{self.text} {self.fact.scene} {self.fact.holder}"
+
+    def cosine(self, vector: NDArray[np.float32]) -> float:
+        return float(np.frombuffer(self.vector, _STORED_FLOAT) @ vector)
 
     @property
     def line(self) -> int:

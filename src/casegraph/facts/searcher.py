@@ -13,13 +13,15 @@ from casegraph.core.skew import is_from_the_future
 from casegraph.core.values import EPOCH, Clock, Text, microseconds
 from casegraph.errors import StaleFactError
 from casegraph.facts.models import EVERY_SCENE, Fact, Kind
+from casegraph.facts.relevance import Relevance
 from casegraph.facts.reranker import load_reranker
 from casegraph.facts.resolver import Lookup, Resolver, Viewpoint
 from casegraph.facts.results import FactHit, Resolution
-from casegraph.facts.rows import topic_name
+from casegraph.facts.rows import digest, topic_name
 from casegraph.facts.scenes import loose_key
 from casegraph.facts.search_index import FactIndex, FactSegment, Passage
 from casegraph.facts.stores import Stores
+from casegraph.index.grams import legible_share
 from casegraph.index.matching import embedding_match, keyword_match
 from casegraph.recall.scoring import query_of
 from casegraph.recall.statistics import SceneStatistics
@@ -30,6 +32,16 @@ _SIMILARITY_WEIGHT = 0.6
 _FRESHNESS_WEIGHT = 0.3
 _CONFIDENCE_WEIGHT = 0.1
 
+_USE_WEIGHT = 0.05
+"""The most that use can add to a score: enough to decide a near tie, and no more."""
+_HALF_STRENGTH = 3
+"""The hours of use that earn half of that."""
+_USE_REMEMBERED = timedelta(days=30)
+
+_MOST_IRRELEVANT = 200
+"""After this many matches that are beside the point, the weaker ones are not read."""
+_LEGIBLE = 0.5
+"""The share of a question that the embedder must read for its cosine to count as evidence."""
 _LEAST_SIMILARITY = 0.1
 _LEAST_ROUGH_SIMILARITY = _LEAST_SIMILARITY / 2
 """The first pass reads coarse vectors, so it leaves a margin for their error."""
@@ -58,6 +70,8 @@ class FactQuestion(Viewpoint):
     kind: Kind | None = None
     general: bool = False
     """Whether to leave out every owner's preferences, if no owner is named."""
+    broad: bool = False
+    """Whether the text describes a situation, so that a match with any part of it is of use."""
     k: Annotated[int, Field(ge=1, le=1000)] = 5
 
 
@@ -97,6 +111,12 @@ class Searcher:
         matches = (_PassageMatch(passage, 0.0) for passage in found if passage.chunk is None)
         return list(islice(self._current(question, matches, set()), question.k))
 
+    def strengthen(self, id: str) -> None:
+        keys = [digest(self._stores.tenant, id)]
+        now = microseconds(self._clock())
+        self._stores.facts.mark_used(keys, now)
+        self._stores.access.note_use(keys, now, "used")
+
     def _most_similar(self, question: FactQuestion, seen: Seen, *, vouched: bool) -> list[FactHit]:
         hits: list[FactHit] = []
         for hit in self._current(question, self._matches(question, vouched), seen):
@@ -117,11 +137,21 @@ class Searcher:
         else:
             best = hits[0].similarity
             similarities = [best * (hit.similarity / best) ** _SHARPNESS for hit in hits]
+        strengths = self._strengths(hits)
         ranked = []
         for hit, similarity in zip(hits, similarities, strict=True):
             score = hit.score + _SIMILARITY_WEIGHT * (similarity - hit.similarity)
+            score += _USE_WEIGHT * strengths[hit.id]
             ranked.append(hit.model_copy(update={"similarity": similarity, "score": score}))
         return sorted(ranked, key=lambda hit: (-hit.score, hit.id, hit.line or 0))
+
+    def _strengths(self, hits: list[FactHit]) -> dict[str, float]:
+        """From 0 towards 1. Being found is no use, so a search cannot strengthen its own hits."""
+        keys = {hit.id: digest(self._stores.tenant, hit.id) for hit in hits}
+        now = self._clock()
+        since = microseconds(now - _USE_REMEMBERED)
+        hours = self._stores.access.hours_used(list(keys.values()), since, microseconds(now))
+        return {id: hours[key] / (hours[key] + _HALF_STRENGTH) for id, key in keys.items()}
 
     def _filtered(
         self, question: FactQuestion, vouched: bool
@@ -167,10 +197,19 @@ class Searcher:
         segment_of = np.repeat(np.arange(len(segments)), [len(rows) for rows in segment_rows])
         order = np.argsort(-scores, kind="stable")
         order = order[scores[order] >= _LEAST_SIMILARITY]
+        relevance = Relevance(question.text, broad=question.broad)
+        is_legible = legible_share(question.text, embedder.latin_only) >= _LEGIBLE
+        irrelevant = 0
         for score, tied in groupby(order, key=lambda at: scores[at]):
             passages = [segments[segment_of[at]].passages[row_of[at]] for at in tied]
             for passage in sorted(passages, key=lambda each: (each.fact.id, each.line)):
-                yield _PassageMatch(passage, float(score))
+                cosine = passage.cosine(vector) if is_legible else 0.0
+                if relevance.admits(passage.words, passage.title, cosine):
+                    yield _PassageMatch(passage, float(score))
+                else:
+                    irrelevant += 1
+            if irrelevant >= _MOST_IRRELEVANT:
+                return
 
     def _current(
         self, question: FactQuestion, matches: Iterable[_PassageMatch], seen: Seen
@@ -211,6 +250,9 @@ class Searcher:
         winner = answer.fact
         if winner is None or winner.vouched != fact.vouched or not _has_won(match.passage, answer):
             return None
+        if answer.multiple:
+            own = answer.model_copy(update={"value": fact.value, "unit": fact.unit})
+            return self._hit(match, own, fact)
         return self._hit(match, answer, winner)
 
     def _hit(self, match: _PassageMatch, answer: Resolution, winner: Fact) -> FactHit:
@@ -223,7 +265,7 @@ class Searcher:
         )
         # The value is not the winner's own where it is an average, or a part of a document.
         value = chunk.text if chunk else answer.value
-        shown = winner.model_copy(update={"value": value})
+        shown = winner.model_copy(update={"value": value, "unit": answer.unit})
         return FactHit(
             id=winner.id,
             subject=match.passage.fact.subject,

@@ -4,6 +4,7 @@ Rows are stored under hashes of their spelling, so a name is respelled before it
 looked up. No stored row has to change, and what an older memory holds apart stays apart.
 """
 
+import re
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -18,6 +19,8 @@ from casegraph.graph_model.renames import Renames
 
 Spelling = tuple[str, ...]
 """One name, or a topic's two."""
+_ARTICLE = re.compile(r"^the\s+", re.IGNORECASE)
+_ABBREVIATION = re.compile(r"^(max|min)\.?\s+", re.IGNORECASE)
 
 
 class Name(NamedTuple):
@@ -202,7 +205,9 @@ class _Batch:
 
 
 def _topic(subject: str, predicate: str) -> Name:
-    return Name("topic", (name_key(subject), name_key(predicate)))
+    """Near-duplicates such as "the pump, max load" and "pump, maximum load" are one topic."""
+    predicate = _ABBREVIATION.sub(r"\1imum ", _ARTICLE.sub("", predicate))
+    return Name("topic", (name_key(_ARTICLE.sub("", subject)), name_key(predicate)))
 
 
 def _any_vouched(rows: Iterable[FactRow]) -> bool:

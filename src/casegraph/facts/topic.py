@@ -2,19 +2,29 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from itertools import groupby, zip_longest
 from typing import Any
 
 from casegraph.core.skew import is_from_the_future
 from casegraph.core.values import microseconds
 from casegraph.errors import ConflictError
+from casegraph.facts.agreement import agree
 from casegraph.facts.chain import Chain
-from casegraph.facts.claims import completed, repeats
+from casegraph.facts.claims import completed, repeats, with_wording
 from casegraph.facts.misdated import has_unknown_age, present, redated
-from casegraph.facts.models import EVERY_SCENE, MAX_REPEATS, ORIGIN, Claim, Fact, GivenFact
+from casegraph.facts.models import (
+    DOCUMENT,
+    EVERY_SCENE,
+    MAX_REPEATS,
+    ORIGIN,
+    Claim,
+    Fact,
+    GivenFact,
+)
 from casegraph.facts.results import Effect
 from casegraph.facts.rows import FactRow, chain_name, digest, topic_key
+from casegraph.facts.wordings import gist
 
 DAWN = datetime(1, 1, 1, tzinfo=UTC)
 _ID_DIGITS = 20
@@ -58,7 +68,12 @@ class Topic:
                 self._waiting[row.fact.write_hash] = row.fact
         self._chains = defaultdict(Chain, {key: Chain(own) for key, own in by_chain.items()})
         self._chains_of_rank: dict[int, set[Chain]] = defaultdict(set)
+        self._member_trusts: set[bool] = set()
+        """For the facts that are one of several values, whether each is vouched for."""
+        self._member_wordings: dict[tuple[str, ...], set[str]] = defaultdict(set)
         for chain in self._chains.values():
+            for fact in chain.facts:
+                self._note_member(fact)
             for rank in chain.ranks:
                 self._chains_of_rank[rank].add(chain)
 
@@ -70,13 +85,18 @@ class Topic:
     ) -> tuple[Effect, Fact]:
         start = start_of(given, self._now)
         write_hash = given.write_hash()
-        given = self._with_holder(given, start)
+        given = self._with_holder(self._as_member(given), start)
         chain = self._chain(given)
-        current = chain.latest_by(start)
-        if current and current.superseded and current.superseded <= start:
-            current = None
-        if current and given.id in (None, current.id) and self._is_repeat(current, given, start):
+        current = self._current(given, start)
+        # Whoever replaces a version by another wording of it means that very wording.
+        corrects = current and replaces is not None and given.answer != current.answer
+        may_repeat = current and given.id in (None, current.id) and not corrects
+        if current and may_repeat and self._is_repeat(current, given, start):
             return "unchanged", self._affirm(chain, current, given, start)
+        if replaces is None and given.id is None and objection is None:
+            merged = self._merged(given, start)
+            if merged:
+                return "merged", merged
         if replaces is not None and not (current and current.id == replaces):
             latest = f"That is {current.id!r}" if current else "There is none"
             raise ConflictError(
@@ -88,6 +108,7 @@ class Topic:
             version=0,
             valid_from=start,
             repeated=given.repeated,
+            wordings=given.wordings,
             recorded=self._now,
             recorded_by=self._actor,
             write_hash=write_hash,
@@ -110,7 +131,7 @@ class Topic:
         """
         start = run[0].valid_from
         chain = self._chain(run[0])
-        distinct = [given for given, _ in groupby(run)]
+        distinct = [next(alike) for _, alike in groupby(run, key=_but_for_wording)]
         end = chain.count_until(start) if start else len(chain.facts)
         if end < len(distinct):
             return False
@@ -138,6 +159,18 @@ class Topic:
                 changes["owner"] = fact.owner or earlier.owner
         return self._link(fact.model_copy(update=changes))
 
+    def retire(self, stored: Fact) -> Fact:
+        """End a version now. One that has ended is left as it is."""
+        fact = self._rows[digest(self._tenant, stored.id)].fact or stored
+        if fact.end and fact.end <= self._now:
+            return fact
+        # A period is never empty, or its export could not be read back.
+        end = max(self._now, fact.valid_from + timedelta(microseconds=1))
+        chain = self._chain(fact)
+        at = chain.facts.index(fact)
+        chain.facts[at] = self._put(fact, valid_until=end)
+        return chain.facts[at]
+
     def changes(self) -> list[FactRow]:
         """The rows to store. Call it last: it renumbers the versions after each late arrival."""
         touched = [self._rows[key] for key in self._changed]
@@ -160,6 +193,42 @@ class Topic:
             if is_redated and (vouched or row.chain in chains):
                 rows.append(row)
         return rows
+
+    def _current(self, claim: Claim, start: datetime) -> Fact | None:
+        """The version that the claim would supersede."""
+        latest = self._chain(claim).latest_by(start)
+        return None if latest and latest.superseded and latest.superseded <= start else latest
+
+    def _as_member(self, given: GivenFact) -> GivenFact:
+        """A predicate that holds several values goes on doing so, unless only an agent said it."""
+        is_open = given.inherit and "multiple" not in given.model_fields_set
+        can_be_one = given.kind != DOCUMENT and not given.live_source
+        is_declared = any(vouched or not given.vouched for vouched in self._member_trusts)
+        if is_open and can_be_one and is_declared:
+            return given.model_copy(update={"multiple": True})
+        return given
+
+    def _note_member(self, fact: Fact) -> None:
+        if fact.multiple and (fact.end is None or fact.end > self._now):
+            self._member_trusts.add(fact.vouched)
+            key = gist(fact.value)
+            if key:
+                self._member_wordings[key].add(fact.value)
+
+    def _merged(self, given: GivenFact, start: datetime) -> Fact | None:
+        """The source's current version, with the claim as one more wording of it."""
+        key = gist(given.value)
+        if key is None or is_from_the_future(start, self._now):
+            return None
+        values = sorted(self._member_wordings[key]) if given.multiple else [given.value]
+        for value in values:
+            current = self._current(given.model_copy(update={"value": value}), start)
+            merged = with_wording(current, given, start) if current else None
+            if merged:
+                chain = self._chain(merged)
+                chain.facts[chain.count_until(start) - 1] = self._put(merged)
+                return self._affirm(chain, merged, given, start)
+        return None
 
     def _with_holder(self, given: GivenFact, start: datetime) -> GivenFact:
         """Kind and owner decide a claim's chain, so these two are inherited before the rest."""
@@ -211,6 +280,7 @@ class Topic:
         following = chain.facts[at].valid_from if at < len(chain.facts) else None
         chain.insert(self._put(fact, version=chain.next_version(start), superseded=following))
         self._chains_of_rank[fact.rank].add(chain)
+        self._note_member(fact)
         if at > 0:
             self._supersede(chain, at - 1, fact)
         return chain.facts[at]
@@ -277,8 +347,10 @@ class Topic:
                 return
             if other.scene not in (fact.scene, EVERY_SCENE) or other.holder not in holders:
                 return
-            differs = is_own or (other.answer, other.unit) != (fact.answer, fact.unit)
-            if other.rank == rank and other.holds_at(begins) and differs:
+            if other.rank != rank or not other.holds_at(begins):
+                continue
+            stands_beside = fact.multiple and other.multiple and fact.vouched
+            if is_own or not (stands_beside or agree(other, fact)):
                 yield other
 
     def _believable(self, times: Sequence[datetime]) -> list[datetime]:
@@ -316,6 +388,11 @@ class Topic:
         )
         self._changed.add(key)
         return fact
+
+
+def _but_for_wording(given: GivenFact) -> GivenFact:
+    key = None if given.kind == DOCUMENT else gist(given.value)
+    return given.model_copy(update={"value": key}) if key else given
 
 
 def _outranked(rival: Fact) -> str:

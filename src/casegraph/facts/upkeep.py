@@ -9,6 +9,7 @@ from operator import xor
 from casegraph.core.erasure import Erasure
 from casegraph.core.values import microseconds
 from casegraph.facts.models import Fact
+from casegraph.facts.queue import FactQueue
 from casegraph.facts.rows import FactRow, topic_key
 from casegraph.facts.search_index import FactIndex
 from casegraph.facts.skills import cited
@@ -20,7 +21,10 @@ from casegraph.facts.writer import FactWriter
 class FactUpkeep:
     part = "facts"
 
-    def __init__(self, stores: Stores, writer: FactWriter, index: FactIndex, log: UsageLog) -> None:
+    def __init__(
+        self, stores: Stores, writer: FactWriter, index: FactIndex, log: UsageLog, queue: FactQueue
+    ) -> None:
+        self._queue = queue
         self._stores = stores
         self._writer = writer
         self._index = index
@@ -30,8 +34,14 @@ class FactUpkeep:
         """Returns how many versions it removed."""
         # So that the database's freed space is cleared after the log's last write.
         self._log.flush()
+        try:
+            # A queued write that names no owner may inherit the one who is being erased.
+            if erasure.owner is not None:
+                self._queue.flush()
+        finally:
+            queued = self._queue.erase(erasure)
         if not self._stores.in_use:
-            return 0
+            return queued
         orphans = self._orphans(erasure)
         ids = {fact.id for fact in orphans}
         topics = {topic_key(self._stores.tenant, fact.subject, fact.predicate) for fact in orphans}
@@ -41,7 +51,7 @@ class FactUpkeep:
         )
         self._index.forget()
         self._stores.database.scrub()
-        return count
+        return count + queued
 
     def erase_versions(self, facts: Sequence[Fact]) -> int:
         """Returns how many it removed."""
@@ -53,6 +63,8 @@ class FactUpkeep:
         return count
 
     def inspect(self, erasure: Erasure) -> list[str] | None:
+        if self._queue.covered_by(erasure):
+            return ["The queue holds facts of the erased owner or tenant."]
         if not self._stores.in_use:
             return None
         residue = [
@@ -65,7 +77,8 @@ class FactUpkeep:
 
     def owners(self) -> set[str]:
         rows = self._stores.facts.everything() if self._stores.in_use else []
-        return {row.fact.owner for row in rows if row.fact and row.fact.owner}
+        stored = {row.fact.owner for row in rows if row.fact and row.fact.owner}
+        return stored | self._queue.owners()
 
     def audit(self) -> list[str]:
         """What is wrong with the chains."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from casegraph.core.terms import fold
+from casegraph.facts.agreement import comparable
 from casegraph.facts.models import EVERY_SCENE, Fact, Policy
 from casegraph.facts.policies import (
     WEIGHT_DECIMALS,
@@ -24,6 +25,7 @@ class Decided(NamedTuple):
     verdict: PolicyVerdict
     whys: dict[str, str]
     """Why each fact won or lost, by id."""
+    disputed: tuple[str, ...]
 
 
 def escalations(task: str, words: Mapping[str, Sequence[str]]) -> dict[str, str]:
@@ -66,7 +68,7 @@ class Ballot:
 
         A scene that rests on one is undecided.
         """
-        facts = _newest_first(facts)
+        facts = comparable(_newest_first(facts))
         escalation = self._escalation(facts)
         top_ranks: dict[str, int] = defaultdict(int)
         for fact in facts:
@@ -103,7 +105,8 @@ class Ballot:
             verdict = _vote(verdicts, weights)
             whys.update(_whys_after_vote(verdict, verdicts, weights))
             reasons.append(verdict.why)
-        return Decided(verdict._replace(why="; ".join(reasons)), whys)
+        disputed = tuple(scene for scene, own in verdicts.items() if own.is_disputed)
+        return Decided(verdict._replace(why="; ".join(reasons)), whys, disputed)
 
     def _escalation(self, facts: Sequence[Fact]) -> str | None:
         """Why only the facts of escalated scenes count, if there are any."""

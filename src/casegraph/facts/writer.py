@@ -65,8 +65,15 @@ class FactWriter:
         self._clock = clock
         self._actor = actor
 
-    def add(self, given: GivenFact, replaces: str | None = None, roles: Roles = None) -> Fact:
-        [written] = self._write([given], roles, replaces)
+    def add(
+        self,
+        given: GivenFact,
+        replaces: str | None = None,
+        roles: Roles = None,
+        actor: str | None = None,
+    ) -> Fact:
+        """`actor` is whose write it is, if not the caller's."""
+        [written] = self._write([given], roles, replaces, actor)
         if written.fact is None:
             raise ConflictError(f"Fact {given.id!r} was erased, so its id cannot be used again.")
         return written.fact
@@ -116,6 +123,22 @@ class FactWriter:
 
         return self._stores.facts.transact(change, "write")
 
+    def retire(self, id: str) -> Fact:
+        key = digest(self._tenant, id)
+        actor = self._actor()
+
+        def change(locked: "Locked") -> tuple[list[FactRow], Fact]:
+            row = next(iter(locked.by_key([key])), None)
+            if row is None or row.fact is None:
+                raise NotFoundError(f"There is no fact {id!r}.")
+            if row.fact.state != "accepted":
+                raise ConflictError(f"Fact {id!r} is {row.fact.state}, so it is not in force.")
+            topic = Topic(self._tenant, locked.by_topic([row.topic]), self._clock(), actor)
+            fact = topic.retire(row.fact)
+            return topic.changes(), fact
+
+        return self._stores.facts.transact(change, "write")
+
     def erase(self, topics: Sequence[str], chosen: Callable[[Fact], bool]) -> int:
         """What an erased fact had superseded stays superseded."""
 
@@ -141,7 +164,11 @@ class FactWriter:
         return erased
 
     def _write(
-        self, claims: Sequence[GivenFact], roles: Roles, replaces: str | None = None
+        self,
+        claims: Sequence[GivenFact],
+        roles: Roles,
+        replaces: str | None = None,
+        actor: str | None = None,
     ) -> list[WrittenFact]:
         while True:
             spelled = self._spellings.spelled(claims)
@@ -150,7 +177,7 @@ class FactWriter:
                 key = topic_key(self._tenant, given.subject, given.predicate)
                 by_topic[key].append(_Screened(given, _objection(given)))
             write = _FactWrite(
-                spelled.claims, by_topic, spelled.seq, roles, replaces, self._actor()
+                spelled.claims, by_topic, spelled.seq, roles, replaces, actor or self._actor()
             )
             change = partial(self._change, write)
             results = self._stores.facts.transact(change, "bulk" if len(claims) > 1 else "write")
@@ -237,10 +264,14 @@ def _require_roles(write: _FactWrite, stored: Sequence[FactRow]) -> None:
         if row.fact and (row.fact.vouched or row.topic in with_untrusted_claims):
             touched.append(row.fact)
     for claim in touched:
-        if claim.role and claim.role not in write.roles:
-            raise ForbiddenError(
-                f"Writing {claim.subject} {claim.predicate} needs a role that you lack."
-            )
+        require_role(claim, write.roles)
+
+
+def require_role(claim: Claim, roles: Roles) -> None:
+    if roles is not None and claim.role and claim.role not in roles:
+        raise ForbiddenError(
+            f"Writing {claim.subject} {claim.predicate} needs a role that you lack."
+        )
 
 
 def _runs(claims: Sequence[_Screened]) -> list[list[_Screened]]:

@@ -45,6 +45,13 @@ def _skills(memory: Memory, progress: Progress) -> str:
     return f"{len(memory.facts.propose_skills()):,} proposed"
 
 
+def _facts(memory: Memory, progress: Progress) -> str:
+    flushed = memory.facts.flush()
+    if flushed.refused:
+        raise JobFailedError(f"{len(flushed.refused):,} refused; `casegraph facts flush` says why")
+    return f"{flushed.applied:,} queued facts recorded"
+
+
 def _retention(memory: Memory, progress: Progress) -> str:
     settings = memory.settings
     if not (settings.retention_days or settings.retention_count or settings.telemetry_days):
@@ -77,6 +84,7 @@ JOBS: dict[str, Callable[[Memory, Progress], str]] = {
     "sweep": _sweep,
     "refit": _refit,
     "skills": _skills,
+    "facts": _facts,
     "retention": _retention,
     "verify": _verify,
     "reread": _reread,

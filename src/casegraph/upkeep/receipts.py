@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 
-from casegraph.core.erasure import Kind
+import numpy as np
+
+from casegraph.core.erasure import Erasure, Kind
 from casegraph.core.validation import Model
 from casegraph.core.values import Time
 from casegraph.recording.writer import Writer
@@ -43,3 +45,13 @@ def save_receipt(writer: Writer, receipt: Receipt) -> Receipt:
     body = receipt.model_dump_json()
     writer.write(Wanted(entries=[receipt.key]), lambda draft: draft.set(receipt.key, body))
     return receipt
+
+
+def erasures_of_owners(receipts: list[Receipt]) -> list[Erasure]:
+    """Those of an owner or of the whole tenant, without their episodes."""
+    no_episodes = np.zeros(0, np.int64)
+    return [
+        Erasure(each.kind, no_episodes, each.started, each.subject)
+        for each in receipts
+        if each.kind in ("owner", "tenant")
+    ]

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from casegraph.api.cli.console import complain, emit, say
+from casegraph.api.cli.fact_evaluation import evaluate
 from casegraph.api.cli.fact_views import show_facts, show_hits, show_resolution
 from casegraph.api.cli.options import AsJson, Roles, open_memory, parse_value
 from casegraph.api.cli.table_options import with_table_options
@@ -15,9 +16,11 @@ from casegraph.errors import InvalidInputError
 commands = typer.Typer(
     help="What is known: facts, preferences, skills and documents.", no_args_is_help=True
 )
+commands.command()(evaluate)
 
 Subject = Annotated[str, typer.Argument(help="What it is about, such as `cooling pump`.")]
 Predicate = Annotated[str, typer.Argument(help="What is known of it, such as `pressure limit`.")]
+FactId = Annotated[str, typer.Argument(help="A version's id, as `facts history` shows it.")]
 Scenes = Annotated[
     list[str] | None, typer.Option("--scene", help="A scene of the task. Repeat it for more.")
 ]
@@ -77,11 +80,26 @@ def add(
     inherit: Annotated[
         bool, typer.Option(help="Keep the fields not given from what it supersedes.")
     ] = True,
+    multiple: Annotated[
+        bool | None,
+        typer.Option("--multiple/--single", help="It is one of several values that hold at once."),
+    ] = None,
+    queue: Annotated[
+        bool, typer.Option("--queue", help="Check it now, and record it at the next flush.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Record a value. It supersedes what the same source said in that scene."""
-    fields = {name: given for name, given in context.params.items() if name != "as_json"}
-    fields["value"] = _value(value)
+    fields = dict(context.params, value=_value(value))
+    del fields["as_json"], fields["queue"]
+    if queue:
+        with open_memory(context) as memory:
+            waiting = memory.facts.enqueue(**fields)
+        if as_json:
+            emit({"waiting": waiting})
+        else:
+            say(f"Queued, with {waiting:,} waiting. `casegraph facts flush` records them.")
+        return
     with open_memory(context) as memory:
         fact = memory.facts.add(**fields)
     if as_json:
@@ -90,7 +108,50 @@ def add(
         say(f"{fact.id} is {fact.state}. {fact.held_because} See `casegraph facts review`.")
     else:
         note = " (a newer value stands)" if fact.superseded else ""
+        if fields["value"] in fact.wordings:
+            note += " (merged as another wording of it)"
         say(f"{fact.id}, version {fact.version}: {fact.text}{note}")
+
+
+@commands.command()
+def flush(
+    context: typer.Context,
+    discard_refused: Annotated[
+        bool, typer.Option("--discard-refused", help="Drop the writes that cannot be recorded.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Record the queued values. It exits with 1 if any is refused and stays in the queue."""
+    with open_memory(context) as memory:
+        flushed = memory.facts.flush(discard_refused=discard_refused)
+    for reason in flushed.refused:
+        complain(reason)
+    if as_json:
+        emit(flushed)
+    else:
+        say(f"Queued facts: {flushed.applied:,} recorded, {len(flushed.refused):,} refused.")
+    if flushed.refused and not discard_refused:
+        complain("They stay in the queue. `--discard-refused` drops them.")
+        raise typer.Exit(1)
+
+
+@commands.command()
+def retire(context: typer.Context, id: FactId, as_json: AsJson = False) -> None:
+    """End a version now, such as one of several values. It stays in the history."""
+    with open_memory(context) as memory:
+        fact = memory.facts.retire(id)
+    if as_json:
+        emit(fact)
+    else:
+        show_facts([fact])
+
+
+@commands.command()
+def use(context: typer.Context, id: FactId, role: Roles = None) -> None:
+    """Say that a fact was of use, which strengthens it in searches."""
+    with open_memory(context) as memory:
+        fact = memory.facts.use(id, roles=role or ())
+    say(f"Noted the use of {fact.id}.")
 
 
 @commands.command("import")
@@ -165,11 +226,12 @@ def resolve(
     role: Roles = None,
     owner: Asker = None,
     policy: Policy = None,
+    unit: Annotated[str | None, typer.Option(help="The unit to convert the value to.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Give the value for a task, why it won, and why each other lost."""
     fields: dict[str, Any] = dict(
-        scenes=scenes, task=task, as_of=as_of, roles=role, policy=policy, owner=owner
+        scenes=scenes, task=task, as_of=as_of, roles=role, policy=policy, owner=owner, unit=unit
     )
     with open_memory(context) as memory:
         answer = memory.facts.resolve(subject, predicate, **fields)
@@ -229,7 +291,7 @@ def history(
 def conflicts(
     context: typer.Context, scenes: Scenes = None, role: Roles = None, as_json: AsJson = False
 ) -> None:
-    """List the ties and clashes of units that are open."""
+    """List the ties, clashes of units and disputes between equally trusted sources."""
     with open_memory(context) as memory:
         found = memory.facts.conflicts(scenes=scenes or (), roles=role or ())
     if as_json:

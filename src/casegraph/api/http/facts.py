@@ -3,18 +3,21 @@
 from typing import Annotated, Any
 
 from fastapi import Query
-from pydantic import create_model
+from pydantic import Field, create_model
 
 from casegraph.api.caller import Caller
 from casegraph.api.http.bodies import Form, K, Row, form
 from casegraph.api.http.routing import Routes, Who
 from casegraph.audit.explaining import Explanation
 from casegraph.core.validation import Model
+from casegraph.facts.evaluation import FactEvaluation
 from casegraph.facts.facade import Facts
 from casegraph.facts.models import Fact, GivenFact, State
-from casegraph.facts.results import FactHit, FactImport, Resolution
+from casegraph.facts.results import FactHit, FactImport, Flushed, Resolution
 
 route = Routes("facts")
+_MOST_QUESTIONS = 1000
+"""Keeps one request to some seconds."""
 Scenes = Annotated[list[str], Query(default_factory=list)]
 _Resolve = form("Resolve", Facts.resolve, omit=["roles"])
 _Search = form("Search", Facts.search, omit=["roles"], k=(K, 5))
@@ -22,6 +25,18 @@ _FIELDS: dict[str, Any] = {
     name: (field.annotation, field) for name, field in GivenFact.model_fields.items()
 }
 _Add: Any = create_model("AddFact", __base__=Form, replaces=(str | None, None), **_FIELDS)
+_Enqueue: Any = create_model("QueueFact", __base__=Form, **_FIELDS)
+_Flush = form("FlushFacts", Facts.flush)
+_Evaluate = form(
+    "EvaluateFacts",
+    Facts.evaluate,
+    omit=["options", "as_roles"],
+    questions=(Annotated[list[Row], Field(max_length=_MOST_QUESTIONS)], ...),
+)
+
+
+class Queued(Model):
+    waiting: int
 
 
 class Added(Model):
@@ -41,6 +56,25 @@ def add_fact(who: Who, body: _Add) -> Added:
     """Record a value or a document. An agent's are untrusted."""
     fact = who.memory.facts.add(**_vouched(who, body.given()), as_roles=who.grant.roles)
     return Added(id=fact.id, version=fact.version, state=fact.state, held_because=fact.held_because)
+
+
+@route("POST", "/facts/queue", "agent")
+def enqueue_fact(who: Who, body: _Enqueue) -> Queued:
+    """Check a value and queue it durably. An agent's are untrusted."""
+    fields = _vouched(who, body.given())
+    return Queued(waiting=who.memory.facts.enqueue(**fields, as_roles=who.grant.roles))
+
+
+@route("POST", "/facts/flush", "curator")
+def flush_facts(who: Who, body: _Flush) -> Flushed:
+    """Record the queued values."""
+    return who.memory.facts.flush(**body.given())
+
+
+@route("POST", "/facts/evaluate", "curator")
+def evaluate_facts(who: Who, body: _Evaluate) -> FactEvaluation:
+    """Score the search on questions and their expected answers."""
+    return who.memory.facts.evaluate(**body.given(), as_roles=who.grant.roles)
 
 
 @route("POST", "/facts/import", "agent")
@@ -105,6 +139,19 @@ def reject_fact(who: Who, id: str) -> Fact:
     """Turn a held fact down."""
     visible = get_fact(who, id)
     return who.memory.facts.reject(visible.id)
+
+
+@route("POST", "/facts/versions/{id:path}/retire", "curator")
+def retire_fact(who: Who, id: str) -> Fact:
+    """End a version now."""
+    visible = get_fact(who, id)
+    return who.memory.facts.retire(visible.id)
+
+
+@route("POST", "/facts/versions/{id:path}/use", "agent")
+def use_fact(who: Who, id: str) -> Fact:
+    """Say that a fact was of use."""
+    return who.memory.facts.use(id, roles=who.grant.roles)
 
 
 @route("GET", "/queries/{id}", "reader")

@@ -1,13 +1,19 @@
 """One tenant's access log in the database."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from typing import Any
+from contextlib import suppress
+from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, case, delete, insert, select, update
+from sqlalchemy import ColumnElement, case, delete, func, insert, select, update
 
 from casegraph.facts.rows import digest
-from casegraph.facts.sql.database import Database, timed
+from casegraph.facts.sql.database import Database, DuplicateKeyError, timed
 from casegraph.facts.sql.tables import access
+
+_HOUR_US = 3_600_000_000
+_IN_A_LIST = 500
+"""Oracle allows 1,000 values in an IN list."""
 
 
 class AccessStore:
@@ -21,6 +27,44 @@ class AccessStore:
         rows = [{**entry, "tenant_key": self._key} for entry in entries]
         with self._database.writing() as connection:
             connection.execute(insert(access), rows)
+
+    @timed("bulk")
+    def note_use(self, keys: Sequence[str], at: int, how: Literal["used", "resolved"]) -> None:
+        """One entry for each fact and hour, filed under the fact's key in place of a query's id."""
+        for start in range(0, len(keys), _IN_A_LIST):
+            batch = keys[start : start + _IN_A_LIST]
+            entries = {digest(key, how, at // _HOUR_US): key for key in batch}
+            noted = select(access.c.access_key).where(access.c.access_key.in_(list(entries)))
+            common = dict(tenant_key=self._key, asked_us=at, took_us=0, operation=how, body="[]")
+            with self._database.reading() as connection:
+                known = set(connection.scalars(noted))
+            rows = [
+                {**common, "access_key": entry, "query_id": key}
+                for entry, key in entries.items()
+                if entry not in known
+            ]
+            if rows:
+                # If another process notes one first, the rest are noted at their next use.
+                with suppress(DuplicateKeyError), self._database.writing() as connection:
+                    connection.execute(insert(access), rows)
+
+    @timed("read")
+    def hours_used(self, keys: Sequence[str], since: int, until: int) -> Counter[str]:
+        """In how many hours each of these facts was used, plus those in which it was resolved.
+
+        The latter are written in the background, so they count only once their hour is over.
+        """
+        hours: Counter[str] = Counter()
+        query = select(access.c.query_id, func.count()).group_by(access.c.query_id)
+        query = query.where(access.c.asked_us.between(since, until))
+        this_hour = until - until % _HOUR_US
+        query = query.where((access.c.operation == "used") | (access.c.asked_us < this_hour))
+        with self._database.reading() as connection:
+            for start in range(0, len(keys), _IN_A_LIST):
+                among = access.c.query_id.in_(keys[start : start + _IN_A_LIST])
+                for key, count in connection.execute(query.where(among)):
+                    hours[key] = int(count)
+        return hours
 
     @timed("read")
     def latest(self, query_id: str, limit: int, newest: int) -> list[Any]:
