@@ -16,6 +16,7 @@ from casegraph.core.validation import Model, checked
 from casegraph.errors import InvalidInputError, NotFoundError, did_you_mean
 from casegraph.facts.corrections import FactCorrections
 from casegraph.facts.writer import Roles
+from casegraph.graph_model.models import Episode
 from casegraph.graph_model.renames import without_scene
 from casegraph.recording.curating import curate
 from casegraph.recording.draft import Draft
@@ -65,8 +66,17 @@ class Deleter:
                 raise NotFoundError(f"Episode {id!r} was erased for good. Deleting cannot undo it.")
             raise NotFoundError(f"There is no episode {id!r}, so nothing was deleted.")
         change = self._log.begin("delete episode", id)
-        self._remove(change, [id], scene=None)
+        self._remove(change, [*self._markers_of(found.episode(id)), id], scene=None)
         return self._purge(change)
+
+    def _markers_of(self, episode: Episode | None) -> list[str]:
+        """Its merged duplicates. Left behind, they would stop their rows from being imported."""
+        if episode is None:
+            return []
+        merged = [each.episode for each in episode.corrections if each.episode]
+        found = self._writer.read(Wanted(merged))
+        markers = (found.episode(id) for id in merged)
+        return [each.id for each in markers if each and each.duplicate_of == episode.id]
 
     def _delete_scene(self, given: str) -> Change:
         """A former name does not choose the scene that has replaced it."""
