@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Mapping
 from datetime import datetime
 from functools import partial
 
+from casegraph.context.groups import group_items
 from casegraph.context.results import Item, Phase
 from casegraph.context.standing import Standing
 from casegraph.context.suspects import suspect_items
@@ -54,7 +55,8 @@ def episodic_items(
     suspects = list(suspect_items(standing, now))
 
     items = [*_doubt_items(standing, now), *_next_items(standing, now), *tried_items(standing)]
-    items += [*critical, *suspects[:1], *leading, *_avoid_items(standing, now)]
+    items += [*critical, *suspects[:1], *group_items(standing, now)]
+    items += [*leading, *_avoid_items(standing, now)]
     items += [*_warning_items(standing, now), *suspects[1:]]
     if phase == "diagnosing":
         # The best of each kind comes before the second of any.
@@ -129,6 +131,8 @@ def _check_items(standing: Standing, now: datetime) -> Iterator[Item]:
 def _cause_item(cause: LikelyCause, standing: Standing, now: datetime) -> Item:
     lender = f" (borrowed from the scene {cause.borrowed_from})" if cause.borrowed_from else ""
     parts = [cause.cause + lender]
+    if cause.also:
+        parts.append(f"Also contributed before: {', '.join(cause.also)}")
     if cause in standing.leading:
         parts += map(_record_of, standing.fixes_left(cause)[:_ACTIONS_OF_A_CAUSE])
     return _inferred(

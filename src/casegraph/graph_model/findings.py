@@ -30,6 +30,8 @@ MOST_CHARACTERS = 20_000
 _MOST_NOTES = 500
 """The latest that are searched for findings."""
 
+AUTHOR = "document"
+"""Who is said to have proposed a postmortem's cause. It also begins the ids of its steps."""
 HINDSIGHT = "hindsight"
 """The type of a step that holds what a postmortem's author wrote afterwards."""
 OPINIONS = frozenset(

@@ -192,7 +192,11 @@ def _newest_first(
 def _with_status(part: Part, status: Status | None) -> Mask:
     if status is None:
         return part.alive
-    return part.confirmed if status == "resolved" else part.alive & ~part.confirmed
+    if status == "resolved":
+        return part.confirmed
+    still_open = part.alive & ~part.confirmed
+    still_open[part.segment.catalog.duplicates] = False
+    return still_open
 
 
 def _decoded(cursor: str) -> _Cursor:

@@ -24,6 +24,9 @@ def passing_rows(wanted: Filter, part: Part) -> Mask:
     if wanted.exclude is not None:
         episodes = episodes.copy()
         episodes[part.positions([id_key(wanted.exclude)])] = False
+    if len(segment.catalog.duplicates):
+        episodes = episodes.copy()
+        episodes[segment.catalog.duplicates] = False
     mask = segment.by_row(episodes)
     if wanted.confirmed or not wanted.late_steps:
         mask[segment.catalog.late_rows] = False

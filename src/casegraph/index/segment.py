@@ -29,7 +29,7 @@ from casegraph.index.step_columns import Attempts, Methods, StepsBuilder
 from casegraph.index.table import Table, TableBuilder
 from casegraph.stores.store import StoredEpisode
 
-SEGMENT_FORMAT = 11
+SEGMENT_FORMAT = 12
 """Raise it whenever the same episodes would give other columns."""
 NO_CAUSE = -1
 _SKETCHED_FROM = 1024
@@ -66,6 +66,8 @@ class Catalog:
     """Whether any of it holds a critical reflection."""
     late_rows: Rows
     """The rows of the steps that were added to an episode after its confirmation."""
+    duplicates: Rows
+    """The positions of the episodes that were merged into others, and only mark their ids."""
     passage_rows: Rows
     """In order. Each differs from its decision point's row only in its text."""
     links: Postings
@@ -155,6 +157,7 @@ def build_segment(episodes: Sequence[StoredEpisode]) -> Segment:
     causes: list[int] = []
     first_rows: list[int] = []
     late_rows: list[int] = []
+    duplicates: list[int] = []
     passage_rows: list[int] = []
     vectors: list[bytes] = []
     times: list[int] = []
@@ -165,6 +168,8 @@ def build_segment(episodes: Sequence[StoredEpisode]) -> Segment:
         confirmed = trust.confirmed_part(episode)
         summaries.append(_summary(item, episode, confirmed))
         causes.append(codes.setdefault(episode.cause, len(codes)) if episode.cause else NO_CAUSE)
+        if episode.duplicate_of:
+            duplicates.append(position)
         links = [*evidence_links(episode), *_failures(confirmed or episode)]
         link_keys += links
         link_episodes += [position] * len(links)
@@ -208,6 +213,7 @@ def build_segment(episodes: Sequence[StoredEpisode]) -> Segment:
         unconfirmed_lessons=column["unconfirmed_lessons"].astype(bool),
         critical_lessons=column["critical_lessons"].astype(bool),
         late_rows=np.array(late_rows, np.int32),
+        duplicates=np.array(duplicates, np.int32),
         passage_rows=np.array(passage_rows, np.int32),
         links=Postings.from_pairs(link_keys, link_episodes),
     )

@@ -18,6 +18,7 @@ from casegraph.embedding.vector_space import (
     read_embedder_id,
 )
 from casegraph.graph_model.curation import read_curation
+from casegraph.graph_model.hierarchy import causes_under
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.progress import ruled_out_in
 from casegraph.graph_model.renames import Renames, read_renames
@@ -147,6 +148,7 @@ class Recaller:
         teaching = [hit for hit in search.top(_NEAREST, "teaching") if hit.closeness >= RELEVANT]
         name_of = partial(curation.action, scene.name)
         ruled_out = {curation.canonical(scene.name, cause) for cause in ruled_out_in(episode)}
+        ruled_out |= {cause for group in ruled_out for cause in causes_under(group, scene.causes)}
         return PastFailures(
             similar=sum(hit.place in failures for hit in similar),
             confirmed=confirmed_failures(scene, teaching, decision.text, name_of, ruled_out),

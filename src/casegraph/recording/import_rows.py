@@ -59,6 +59,8 @@ class Incoming(NamedTuple):
         episode = steps.with_aliases(self.episode, curation)
         if existing is None:
             return episode
+        if existing.duplicate_of:
+            return existing
         if self.case:
             same_hash = existing.write_hash == self.episode.write_hash
             if same_hash or _only_spelled_otherwise(self.case, existing, curation):
@@ -148,8 +150,9 @@ def _steps(episode: Episode) -> set[tuple[object, ...]]:
     for decision in episode.decisions:
         keys.add(("decision", decision.id))
         keys.update(("outcome", decision.id, outcome.id) for outcome in decision.outcomes)
-    for claim in episode.proposals + episode.confirmations:
+    for claim in (*episode.proposals, *episode.all_confirmations):
         keys.add(("cause", claim.time, claim.write_hash))
+    keys.update(("correction", each.kind, each.time) for each in episode.corrections)
     return keys
 
 

@@ -20,6 +20,7 @@ from casegraph.graph_model.curation import CURATION_KEY, Curation
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.progress import attempts_in
 from casegraph.graph_model.spellings import Spellings
+from casegraph.recording import postmortems
 from casegraph.recording.case_source import CaseReader, Source
 from casegraph.recording.case_source import sources_of as sources_of
 from casegraph.recording.curating import join_curation
@@ -219,6 +220,9 @@ class Import:
         new = row.new
         if new.id in draft.erased:
             return "erased"
+        existing = draft.episode(new.id) if new.later_decisions else None
+        if existing and existing.duplicate_of:
+            return "unchanged"
         for decision in new.later_decisions:
             holder = self._holders.setdefault(decision, new.id)
             if holder != new.id:
@@ -294,6 +298,8 @@ class Import:
 
         def commit(fence: Fence) -> Counter[str]:
             texts = [text for row in batch for text in row.new.texts]
+            if self.update and any(row.is_postmortem for row in batch):
+                texts.append(postmortems.RETRACTION.text)
             return self.writer.write(_wanted(batch, fence.entries), partial(change, fence), texts)
 
         return self.windows.keep(_files(batch), commit)

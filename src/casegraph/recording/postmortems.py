@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 from casegraph.core.values import MAX_DECISIONS
 from casegraph.errors import InvalidInputError
 from casegraph.graph_model import steps
-from casegraph.graph_model.findings import HINDSIGHT
+from casegraph.graph_model.findings import AUTHOR, HINDSIGHT
 from casegraph.graph_model.inputs import Case, GivenDecision, GivenFinding, GivenRetraction, accept
 from casegraph.graph_model.models import Decision, Episode, Outcome, Reflection
 
 if TYPE_CHECKING:
     from casegraph.case_files.prose.postmortem import Postmortem
 
-AUTHOR = "document"
-"""Who is said to have proposed a postmortem's cause. It also begins the ids of its steps."""
+RETRACTION = GivenRetraction(decision_id=AUTHOR, reason="its document was edited")
+"""Of a step that its file no longer holds, but for the id."""
 TIMELINE = "timeline"
 """The type of a step that was an entry of a timeline."""
 _LESSONS = "lessons"
@@ -153,7 +153,7 @@ def _with_edits_as_steps(episode: Episode, edited: Episode, now: datetime) -> Ep
     in_the_file = {step.id for step in edited.decisions}
     for step in filter(_is_from_the_file, episode.standing_steps):
         if step.id not in in_the_file:
-            retraction = GivenRetraction(decision_id=step.id, reason="its document was edited")
+            retraction = RETRACTION.model_copy(update={"decision_id": step.id})
             episode = steps.retract(episode, retraction, f"{step.id}-retracted", now)
     held = {step.id for step in episode.decisions}
     known = {"conditions": episode.decisions[-1].conditions}

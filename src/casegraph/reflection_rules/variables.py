@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from casegraph.core.names import spelling_among
 from casegraph.graph_model.curation import Curation
+from casegraph.graph_model.findings import AUTHOR
 from casegraph.graph_model.models import Decision, Episode, Outcome
 from casegraph.graph_model.renames import Renames
 from casegraph.graph_model.trust import confirmed_part
@@ -212,8 +213,10 @@ def resolve_variables(episode: Episode, curation: Curation) -> Variables:
     """Only of the confirmed part, because the lessons of a resolution count as confirmed."""
     episode = confirmed_part(episode) or episode
     proposed = None
-    if episode.proposals:
-        proposed = curation.canonical(episode.scene, episode.proposals[-1].cause)
+    # A postmortem words its cause as a sentence, and giving that a name corrects no mistake.
+    guesses = [proposal for proposal in episode.proposals if proposal.by != AUTHOR]
+    if guesses:
+        proposed = curation.canonical(episode.scene, guesses[-1].cause)
     own = {"cause": episode.cause, "proposed": proposed, "action": episode.action}
     return Variables(_common(episode, [*episode.decisions]) | own, episode)
 

@@ -180,7 +180,8 @@ def _cited(episodes: Sequence[str]) -> str:
 def _precedent_line(found: "NearEpisode") -> str:
     line = f"{found.id}, {found.time:%Y-%m-%d}"
     if found.text:
-        line += f': "{shortened(found.text, _CELL_WIDTH)}"'
+        width = _SIGNAL_WIDTH if found.proposed_cause else _CELL_WIDTH
+        line += f': "{shortened(found.text, width)}"'
     if found.cause:
         line += f" was {shortened(found.cause, _CELL_WIDTH)}"
     if found.cause and found.action:

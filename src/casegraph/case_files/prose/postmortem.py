@@ -180,9 +180,9 @@ def _opening(outline: Outline, entries: list[Entry], cause: str, known: str) -> 
     if not seen:
         seen = list(filter(None, (symptom_in(entry.text) for entry in entries)))[:1]
     # A title is written last, and one word of it can name the cause.
-    title = symptom_in(outline.title, is_expected=not cause) if outline.title else None
+    title = symptom_in(outline.title, is_expected=not (cause and seen)) if outline.title else None
     unseen = of_the_cause - telling_words(" ".join(seen))
-    lines = [title] if title and not telling_words(title) & unseen else []
+    lines = [sentences.as_a_sentence(title)] if title and not telling_words(title) & unseen else []
     lines.append(_shortened(" ".join(dict.fromkeys(seen)), _LONGEST_OPENING))
     return "\n".join(lines).strip() or _NO_SYMPTOMS
 

@@ -52,7 +52,8 @@ _EXPLAINS = _any_of(
 )
 _BLAMES = _any_of(
     r"bugs?|bad|faulty|misconfigur\w+|mistaken?\w*|accidental\w*|inadvertent\w*|incorrect\w*"
-    r"|typo|expired|leak\w*|race condition|deadlock\w*|exhaust\w+|corrupt\w+|flaw\w*|defect\w*"
+    r"|erroneous\w*|typo|expired|leak\w*"
+    r"|race condition|deadlock\w*|exhaust\w+|corrupt\w+|flaw\w*|defect\w*"
     r"|discovered|revealed|identified|determined|found|sorry|apolog\w+",
     "误操作|误删|缺陷|泄漏|过期|配置错误|错误配置|耗尽|死锁|定位",
 )
@@ -66,20 +67,37 @@ _REPAIRS = _any_of(
 )
 _SAYS_IT_IS_THE_FIX = _any_of(
     r"(?:resolved|restored|recovered|mitigated|fixed) (?:\w+ ){0,3}?by \w+ing"
-    r"|to (?:resolve|mitigate|restore) (?:th\w+|service)"
-    r"|(?:remediation|recovery|resolution|mitigation)(?: \w+)? (?:involved|required|included)"
-    r"|roll(?:ed|ing) back|revert(?:ed|ing)",
-    "回滚|后恢复",
+    r"|to (?:resolve|mitigate|restore|remediate|fix) (?:th\w+|service)"
+    r"|(?:remediation|recovery|resolution|mitigation|fix|response)(?: \w+)? "
+    r"(?:involved|required|included|was to)",
+    "后恢复",
+)
+_TELLS_OF_A_FIX = _any_of(
+    r"roll(?:ed|ing)(?: \w+)? back|(?:a|the) rollback|revert(?:ed|ing)|restarted|patched"
+    r"|(?:deployed|applied|released|shipped) (?:an? |the )(?:\w+ )?(?:hotfix|fix|patch)"
+    r"|(?:hotfix|fix|patch) was (?:\w+ly )?(?:deployed|applied|released|implemented)"
+    r"|(?:we|engineers|team|operators) (?:\w+ly |then )?"
+    r"(?:disabled|increased|raised|replaced|removed|restored|scaled|failed over)"
+    r"|(?:resolved|restored|recovered) (?:after|when|once)",
+    "回滚|重启|修复|扩容|切换",
 )
 _CAME_TO_NOTHING = _any_of(
-    r"(?:did|does)(?: not|n't)|no effect|unsuccessful\w*|ineffective|attempts?(?: \w+)? failed",
-    "无效|未恢复|没有效果|未解决",
+    r"(?:did|does)(?: not|n't)|no (?:\w+ )?(?:effect|correlation)|unsuccessful\w*|ineffective"
+    r"|attempt\w*|began with|caus(?:ed|ing)"
+    r"|would have|considered|suspected",
+    "无效|未恢复|没有效果|未解决|怀疑",
 )
-_STARTS_WITH_THE_CAUSE = re.compile(r"^The (?:\w+ )?cause")
+_STATES_THE_CAUSE = _any_of(
+    r"(?:root|underlying|primary|main|direct|immediate|fundamental|the) (?:causes?|culprit)"
+    r"(?: (?:of|for) [^,.]{1,60}?)? (?:was|were|is|to be|stemmed|involved|lay)",
+    "(?:根因|原因)[是为：]",
+)
+_DOUBTS = _any_of(r"unclear|unknown|suspected|initially|at first|not (?:yet )?known", "怀疑|不明")
 _LOOKS_AHEAD = _any_of(
-    r"(?<!intended )(?<!designed )(?<!meant )to prevent"
-    r"|(?:going|moving) forward|in (?:the )?future|future \w+|lessons?|we (?:will|should)"
-    r"|plans? (?:to|include)|planned(?= to)|long-term|follow-up|committed to|improvements",
+    r"to (?:prevent|avoid) (?:an? |any )?(?:re\w*currences?|similar|this|future|repeat|such)"
+    r"|(?:going|moving) forward|in the future|future (?:plans|work|prevent\w+)|lessons?"
+    r"|we (?:will|should)|plans? (?:to|include)|planned(?= to)|long-term|follow-ups?"
+    r"|committed to|improvements|preventa?t?ive|(?:is|are) implementing",
     "后续|今后|避免再|改进|教训",
 )
 _LEAD_IN = re.compile(
@@ -132,7 +150,7 @@ def symptom_in(sentence: str, *, is_expected: bool = False) -> str | None:
     seen = re.sub(r"(?:,? (?:that|which|and|was|were|began|started|\w+ly))+$", "", seen.strip())
     seen = seen.strip(" ,，;:(.。")
     is_telling = _SYMPTOM.search(seen) and (is_expected or telling_words(seen))
-    return _as_a_sentence(seen) if is_telling else None
+    return as_a_sentence(seen[:1].upper() + seen[1:]) if is_telling else None
 
 
 def telling_words(text: str) -> set[str]:
@@ -144,17 +162,18 @@ def telling_words(text: str) -> set[str]:
 def the_cause_among(sentences: list[str], summary: list[str]) -> str | None:
     """Where no sentence says that it gives the cause, a summary's is the likeliest to."""
     explaining = _EXPLAINS, _EFFECT_FOLLOWS, _BLAMES
+    sentences = [each for each in sentences if not _DOUBTS.search(each)]
     return (
-        _first_match(sentences, _NAMES_THE_CAUSE, _EXPLAINS_THE_INCIDENT)
-        or _first_match(summary, *explaining)
+        _first_match(sentences, _STATES_THE_CAUSE, _EXPLAINS_THE_INCIDENT)
+        or next((each for each in summary if _first_match([each], *explaining)), None)
         or _first_match(sentences, *explaining)
     )
 
 
 def the_fix_among(sentences: list[str]) -> str | None:
-    not_done = _STARTS_WITH_THE_CAUSE, _EXPLAINS_THE_INCIDENT, _LOOKS_AHEAD, _CAME_TO_NOTHING
+    not_done = _STATES_THE_CAUSE, _EXPLAINS_THE_INCIDENT, _LOOKS_AHEAD, _CAME_TO_NOTHING
     done = [each for each in sentences if not any(pattern.search(each) for pattern in not_done)]
-    return _first_match(done, _SAYS_IT_IS_THE_FIX, _REPAIRS)
+    return _first_match(done, _SAYS_IT_IS_THE_FIX, _TELLS_OF_A_FIX)
 
 
 def is_a_lesson(sentence: str) -> bool:
@@ -171,9 +190,11 @@ def _first_match(sentences: list[str], *patterns: re.Pattern[str]) -> str | None
     return next((each for pattern in patterns for each in sentences if pattern.search(each)), None)
 
 
-def _as_a_sentence(words: str) -> str:
+def as_a_sentence(words: str) -> str:
+    if words.endswith((".", "!", "?", "。", "！", "？")):
+        return words
     stop = "。" if "\u3400" <= words[-1] <= "\u9fff" else "."
-    return words[0].upper() + words[1:] + stop
+    return words + stop
 
 
 def is_about_impact(paragraph: str) -> bool:
