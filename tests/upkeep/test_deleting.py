@@ -81,3 +81,16 @@ def test_a_vague_choice_deletes_nothing(embedded, chosen):
     with pytest.raises(InvalidInputError):
         embedded.delete(**chosen)
     assert (embedded.scenes()[0].episodes, embedded.changes()) == (3, [])
+
+
+def test_raw_telemetry_and_merged_duplicates_go_with_their_episode(new_place):
+    place = new_place()
+    memory = place.open()
+    memory.start("leak", id="twin")
+    memory.start("leak", id="oops", topology=[[MARKER, "valve"]]).merge("twin")
+    assert memory.delete(episode="oops").episodes == 2
+    assert (memory.parts.windows.listing(), traces(place)) == ([], [])
+    memory.start("leak", id="oops", topology=[["pump", "valve"]])
+    memory.tiers.sweep()
+    assert memory.window("oops")
+    assert memory.verify().problems == ()

@@ -8,10 +8,11 @@ from casegraph.cold_storage.manifest import ColdFile
 from casegraph.cold_storage.mover import Mover, Rows, embedder_in
 from casegraph.cold_storage.state import ColdState
 from casegraph.cold_storage.upkeep import rewrite_all
+from casegraph.embedding.text_vectors import embedded
 from casegraph.embedding.vector_space import EMBEDDER_KEY, EmbedderId
 from casegraph.errors import ConflictError
 from casegraph.recording.draft import Draft
-from casegraph.recording.writer import Writer, packed
+from casegraph.recording.writer import Writer
 from casegraph.stores.paging import in_batches
 from casegraph.stores.store import StoredEpisode, Wanted, hot_episodes
 
@@ -107,11 +108,7 @@ def _replace_hot(writer: Writer, target: EmbedderId, stale: Sequence[StoredEpiso
 
 def _vectors(writer: Writer, episodes: Sequence[StoredEpisode]) -> dict[str, bytes]:
     texts = list(dict.fromkeys(text for stored in episodes for text in stored.episode().texts))
-    vectors: dict[str, bytes] = {}
-    for start in range(0, len(texts), _BATCH):
-        batch = texts[start : start + _BATCH]
-        vectors.update(packed(batch, writer.space.embedder.embed(batch)))
-    return vectors
+    return embedded(texts, writer.space.embedder.embed)
 
 
 def _set_embedder(draft: Draft, embedder: EmbedderId) -> None:

@@ -156,12 +156,6 @@ class Writer:
         return claimed
 
 
-def packed(texts: Sequence[str], matrix: NDArray[np.float32]) -> dict[str, bytes]:
-    """Each text's vector as it is stored: in little-endian 32-bit floats."""
-    rows = matrix.astype("<f4", copy=False)
-    return {text: row.tobytes() for text, row in zip(texts, rows, strict=True)}
-
-
 def _also(wanted: Wanted, entry: str) -> Wanted:
     return replace(wanted, entries=[*wanted.entries, entry])
 

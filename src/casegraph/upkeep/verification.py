@@ -15,6 +15,7 @@ from casegraph.cold_storage.sweeper import unknown_files
 from casegraph.core.keys import id_key
 from casegraph.core.postings import Longs
 from casegraph.core.validation import Model
+from casegraph.embedding.text_vectors import vector_counts
 from casegraph.embedding.vector_space import EMBEDDER_KEY, EmbedderId, read_embedder_id
 from casegraph.errors import ColdFileError, StoreError, StoreUnavailableError
 from casegraph.graph_model.models import Episode
@@ -199,15 +200,18 @@ def _faults(
 ) -> Iterator[str]:
     if (episode.id, episode.scene) != (stored.id, stored.scene):
         yield f"Episode {stored.id!r} in {where} holds another's record."
-    if not _has_right_vectors(stored, len(episode.texts), embedder):
+    if not _has_right_vectors(stored, episode.texts, embedder):
         yield f"Episode {stored.id!r} in {where} lacks vectors, or has another embedder's."
 
 
-def _has_right_vectors(stored: StoredEpisode, texts: int, embedder: EmbedderId | None) -> bool:
+def _has_right_vectors(
+    stored: StoredEpisode, texts: Sequence[str], embedder: EmbedderId | None
+) -> bool:
     if embedder is None:
         return not stored.vectors
     if not embedder.complete:
         return True  # During a re-embedding, an episode may have either embedder's.
-    if len(stored.vectors) != texts * embedder.width * _FLOAT32_BYTES:
+    sizes = [count * embedder.width * _FLOAT32_BYTES for count in vector_counts(texts)]
+    if len(stored.vectors) not in sizes:
         return False
     return not stored.vectors or stored.embedder == embedder.fingerprint
