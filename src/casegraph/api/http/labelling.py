@@ -28,6 +28,6 @@ def to_confirm(
 
 
 @route("POST", "/confirm", "curator")
-def confirm(who: Who, body: Confirming) -> Confirmed:
+def confirm_together(who: Who, body: Confirming) -> Confirmed:
     """Confirm one cause for several open episodes."""
     return Confirmed(confirmed=who.memory.confirm(body.ids, body.cause))
