@@ -232,8 +232,16 @@ class Memory:
         half_life: timedelta | None = None,
         confirmed: bool = False,
         exclude: str | None = None,
+        series: Any = None,
+        logs: Any = None,
+        traces: Any = None,
+        topology: Any = None,
+        time: datetime | str | None = None,
     ) -> Answer[Precedent]:
-        """The `k` best precedents that pass every filter. With no scene, all are searched."""
+        """The `k` best precedents that pass every filter. With no scene, all are searched.
+
+        Telemetry is given as to `start`, and `time` is the alert's.
+        """
         fields: dict[str, Any] = dict(
             text=text,
             scene=scene,
@@ -247,8 +255,13 @@ class Memory:
             half_life=half_life,
             confirmed=confirmed,
             exclude=exclude,
+            series=series,
+            logs=logs,
+            traces=traces,
+            topology=topology,
+            time=time,
         )
-        return asking.recall(self.parts, fields)
+        return asking.recall(self.parts, fields, self.paths)
 
     def diagnose(
         self,

@@ -110,7 +110,9 @@ def test_a_graph_alone_or_all_ruled_out_leaves_no_suspect(embedded):
     episode = embedded.start(ALERT, **shop(SLOW_DB))
     for service in SERVICES:
         episode.rule_out(service)
-    assert episode.diagnose().nothing_stands_out
+    diagnosis = episode.diagnose()
+    assert (diagnosis.suspects, diagnosis.nothing_stands_out) == ((), False)
+    assert diagnosis.signals
 
 
 def test_a_diagnosis_without_telemetry_says_nothing_of_suspects(embedded):

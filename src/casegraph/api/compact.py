@@ -16,7 +16,7 @@ from casegraph.facts.results import Resolution
 from casegraph.graph_model.empty_checks import NOTHING_FOUND
 from casegraph.graph_model.models import Decision, Episode, Reflection
 from casegraph.graph_model.read_conditions import given_so_far
-from casegraph.graph_model.signals import CLEAR, Telemetry
+from casegraph.graph_model.signals import Telemetry
 from casegraph.graph_model.trust import confirmed_part
 from casegraph.recall.precedents import Precedent
 
@@ -60,6 +60,7 @@ def diagnosis(found: Diagnosis, warnings: Sequence[str] = ()) -> Reply:
         causes=[_cause(each) for each in plausible_causes(found)[:_SEVERAL]],
         unseen=round(found.unseen, 3) if is_unseen_plausible(found) else None,
         suspects=[_suspect(each) for each in plausible_suspects(found)[:_SEVERAL]] or None,
+        signals=[clipped(each.text) for each in found.signals] or None,
         nothing_stands_out=found.nothing_stands_out or None,
         next_checks=[_check(each) for each in found.next_checks[:_FEW]],
         lessons=_suggestions(confirmed),
@@ -161,7 +162,9 @@ def _next_step(step: Step) -> Reply:
 
 
 def _planned(step: Step) -> Reply:
-    return {"kind": step.kind, "name": clipped(step.name), "chance": round(step.chance, 2)}
+    return _present(
+        kind=step.kind, name=clipped(step.name), attach=step.attach, chance=round(step.chance, 2)
+    )
 
 
 def _avoided(step: Step) -> Reply:
@@ -187,13 +190,13 @@ def _suspect(suspect: Suspect) -> Reply:
         "component": suspect.component,
         "probability": round(suspect.probability, 3),
         "signals": [clipped(each.text) for each in suspect.signals[:_FEW]],
-    }
+    } | _present(reason=clipped(suspect.reason))
 
 
 def _telemetry(read: Telemetry | None) -> Reply | None:
     if read is None:
         return None
-    clear = [clipped(each.text) for each in read.signals if each.strength >= CLEAR]
+    clear = [clipped(each.text) for each in read.clear_signals]
     return {"onset": read.onset.isoformat(), "signals": clear[:_SEVERAL]}
 
 

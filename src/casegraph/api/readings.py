@@ -1,7 +1,6 @@
 """What was read in a step's telemetry, in a line."""
 
 from casegraph.graph_model.models import Decision
-from casegraph.graph_model.signals import CLEAR
 
 
 def reading_in_words(step: Decision) -> str:
@@ -10,7 +9,7 @@ def reading_in_words(step: Decision) -> str:
     assert telemetry
     kinds = dict.fromkeys(kind for window in telemetry.windows for kind in window.kinds)
     parts = [f"read in {', '.join(kinds)}"] if kinds else []
-    if any(signal.strength >= CLEAR for signal in telemetry.signals):
+    if telemetry.clear_signals:
         parts.append(f"onset {telemetry.onset:%Y-%m-%d %H:%M:%S} UTC")
     else:
         parts.append("nothing stands out")

@@ -102,7 +102,7 @@ def _later_items(standing: Standing, now: datetime) -> Iterator[Item]:
 
 
 def _what_to_do(step: Step) -> str:
-    return f"Check {step.name}" if step.kind == "check" else step.name.rstrip(".")
+    return step.headline.rstrip(".")
 
 
 def _avoid_items(standing: Standing, now: datetime) -> Iterator[Item]:

@@ -27,7 +27,11 @@ def suspect_items(standing: Standing, now: datetime) -> Iterator[Item]:
             signals = [shorten(each.text, _LONGEST_SIGNAL) for each in suspect.signals[:_SIGNALS]]
             yield item(
                 id=suspect.component,
-                text="; ".join(signals) or "It shows no signal of its own.",
+                text="; ".join(signals)
+                or shorten(f"No signal of its own, but {suspect.reason}", _LONGEST_SIGNAL),
                 score=suspect.probability,
                 essential=is_first,
             )
+    if diagnosis.signals:
+        signals = [shorten(each.text, _LONGEST_SIGNAL) for each in diagnosis.signals[:_SIGNALS]]
+        yield item(id="none", text="; ".join(signals), score=0, essential=not diagnosis.suspects)

@@ -6,6 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from casegraph.core.names import spelling_among
+from casegraph.diagnosis.attaching import Attaching
 from casegraph.diagnosis.belief import (
     Probabilities,
     second_thoughts,
@@ -19,7 +20,7 @@ from casegraph.diagnosis.lessons import lessons_in
 from casegraph.diagnosis.nearest import nearest_episodes
 from casegraph.diagnosis.planner import Planner
 from casegraph.diagnosis.reasoning import Reasoning
-from casegraph.diagnosis.reasons import with_the_suspect
+from casegraph.diagnosis.reasons import with_the_telemetry
 from casegraph.diagnosis.repairs import Repairs
 from casegraph.diagnosis.results import Diagnosis, LikelyCause, NextCheck, Step, Suspect
 from casegraph.diagnosis.votes import PRECEDENTS
@@ -68,6 +69,7 @@ class Grounds:
     lenders: Mapping[str, Lender] = field(default_factory=dict)
     """By borrowed cause."""
     warnings: tuple[str, ...] = ()
+    can_fetch_series: bool = False
 
 
 def answer(grounds: Grounds) -> Diagnosis:
@@ -98,24 +100,30 @@ def answer(grounds: Grounds) -> Diagnosis:
     if grounds.own:
         costs = {grounds.own.scene.kinds.spelling(name): cost for name, cost in costs.items()}
     cited = {each.cause: each.precedents for each in causes}
-    steps = Planner(reasoning, judgement, cited, costs).plan(final, repairs)
-    next_step = with_the_suspect(steps.next_step, suspects) if suspicion else steps.next_step
+    attaching = _attaching(grounds)
+    planner = Planner(reasoning, judgement, cited, attaching.costs_of_steps(costs))
+    steps = attaching.told_plainly(planner.plan(final, repairs))
+    costs = attaching.costs_of_other_checks(costs, steps.next_step)
+    signals = suspicion.signals_beside(suspects) if suspicion else ()
+    is_quiet = suspicion is not None and suspicion.is_quiet
 
     rethink = partial(second_thoughts, repairs, ruled_out, prior.unseen)
     own = grounds.own
     is_borrowed = bool(causes) and causes[0].borrowed_from is not None
     unplaced = {name for name in ruled_out if not (suspicion and suspicion.is_a_component(name))}
-    warnings = (*grounds.warnings, *_unusable(grounds, repairs, unplaced, findings))
+    of_telemetry = incident.telemetry.warnings if incident.telemetry else ()
+    warnings = (*of_telemetry, *grounds.warnings, *_unusable(grounds, repairs, unplaced, findings))
     return Diagnosis(
         scene=grounds.scene_name,
         causes=causes,
         suspects=suspects,
-        nothing_stands_out=suspicion is not None and not suspects,
+        signals=signals,
+        nothing_stands_out=is_quiet,
         abstained=final.novelty >= ABSTAINING_NOVELTY,
         novelty=final.novelty,
         unseen=final.unseen,
         calibrated=bool(model and model.validated >= _ENOUGH_TO_CALIBRATE and not is_borrowed),
-        next_step=next_step,
+        next_step=with_the_telemetry(steps.next_step, suspects, signals, is_quiet),
         plan=steps.later,
         avoid=steps.avoid,
         precedents=nearest_episodes(own.scene, own.search, own.neighbours) if own else (),
@@ -136,6 +144,15 @@ def _suspicion(grounds: Grounds) -> "Suspicion | None":
         return Suspicion(grounds.incident, telemetry, model=None, remembered=())
     remembered = () if telemetry.calls else remembered_calls(own.scene, own.fitted, own.neighbours)
     return Suspicion(grounds.incident, telemetry, own.fitted.model.suspects, remembered)
+
+
+def _attaching(grounds: Grounds) -> Attaching:
+    telemetry = grounds.incident.telemetry
+    return Attaching(
+        read=grounds.own.scene.read_names if grounds.own else (),
+        attached=telemetry.kinds if telemetry else (),
+        can_fetch_series=grounds.can_fetch_series,
+    )
 
 
 def _own_fixes(grounds: Grounds) -> Fixes | None:

@@ -114,6 +114,21 @@ def after_suspects(prior: Probabilities, ratios: Mapping[str, float]) -> Probabi
     return _with_novelty(_normalised(weights, unseen, prior.novelty), prior, is_borne_out=False)
 
 
+def after_doubts(
+    prior: Probabilities, kept: Mapping[str, float], to_the_unseen: Mapping[str, float]
+) -> Probabilities:
+    """By cause, the share of its probability that it keeps, and the share that goes to a new one.
+
+    What is left over goes to all in proportion.
+    """
+    if all(share == 1 for share in kept.values()):
+        return prior
+    weights = {cause: chance * kept[cause] for cause, chance in prior.by_cause.items()}
+    moved = sum(chance * to_the_unseen[cause] for cause, chance in prior.by_cause.items())
+    after = _normalised(weights, prior.unseen + moved, prior.novelty)
+    return _with_novelty(after, prior, is_borne_out=False)
+
+
 def _likelihoods(repairs: Repairs, causes: list[str]) -> tuple[Floats, Floats, float]:
     """By cause, those of the failures and of the successes; and that of both under a new cause."""
     of_failures, of_successes, of_unseen = np.ones(len(causes)), np.ones(len(causes)), 1.0

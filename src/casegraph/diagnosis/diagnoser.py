@@ -79,6 +79,8 @@ class Diagnoser:
 
         closeness = 0.0
         if scene:
+            source = self._prometheus.find(scene.name)
+            grounds.can_fetch_series = bool(source and source.series)
             (search,) = self._recaller.searches(asked)
             neighbours = search.top(NEIGHBOURS, "teaching")
             grounds.own = Searched(scene, search, neighbours, fitted)
@@ -107,7 +109,7 @@ class Diagnoser:
             if step.kind != "check":
                 return step
             query = source.how_to_check(step.name, incident.conditions)
-            return step.model_copy(update={"how": query or step.how})
+            return step.model_copy(update={"how": query, "attach": None}) if query else step
 
         steps = {
             "next_step": found.next_step and shown(found.next_step),

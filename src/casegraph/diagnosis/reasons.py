@@ -13,6 +13,7 @@ from casegraph.diagnosis.repairs import Option, Repairs, Trial
 from casegraph.diagnosis.results import Step, Suspect
 from casegraph.diagnosis.troubleshooting import Problem, Try, Worthwhile
 from casegraph.diagnosis.votes import PRECEDENTS
+from casegraph.graph_model.signals import Signal
 from casegraph.learning.model.features import Matrix
 from casegraph.learning.model.novelty import ABSTAINING_NOVELTY
 
@@ -175,16 +176,25 @@ def with_caveats(step: Step, probabilities: Probabilities, success: Success | No
     return step.model_copy(update={"reason": reason})
 
 
-def with_the_suspect(step: Step | None, suspects: Sequence[Suspect]) -> Step | None:
+def with_the_telemetry(
+    step: Step | None, suspects: Sequence[Suspect], signals: Sequence[Signal], is_quiet: bool
+) -> Step | None:
     """Whoever takes over an incident with telemetry is told where to look."""
     if step is None or step.kind != "escalate":
         return step
-    lead = "Nothing stands out in the telemetry."
+    sentences = [step.reason]
     if suspects:
         first = suspects[0]
-        signal = f": {first.signals[0].text.rstrip('.')}" if first.signals else ""
-        lead = f"Look first at {first.component} ({_percentage(first.probability)}){signal}."
-    return step.model_copy(update={"reason": f"{step.reason} {lead}"})
+        why = (first.reason or first.signals[0].text).rstrip(".")
+        sentences.append(
+            f"Look first at {first.component} ({_percentage(first.probability)}): {why}."
+        )
+    if signals:
+        lead = "Also in the telemetry" if suspects else "In the telemetry"
+        sentences.append(f"{lead}: {signals[0].text.rstrip('.')}.")
+    if is_quiet:
+        sentences.append("Nothing stands out in the telemetry.")
+    return step.model_copy(update={"reason": " ".join(sentences)})
 
 
 def _count_of(some: float, tries: float) -> str:

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Literal
 
 from casegraph.core.validation import Model
+from casegraph.graph_model.signals import Signal, Source
 from casegraph.graph_model.signals import Suspect as Suspect
 from casegraph.index.hits import CRITICAL
 from casegraph.learning.results import Clue as Clue
@@ -71,6 +72,8 @@ class Step(Model):
     """The condition to look at, or the action to take."""
     how: str | None = None
     """How this check was made before."""
+    attach: Source | None = None
+    """The kind of telemetry to attach, for a check that only a reading of it can answer."""
     reason: str
     chance: float
     """That a fix works; that a check changes what to try; or that nothing known would work."""
@@ -79,6 +82,12 @@ class Step(Model):
     """The cause that a fix is most likely to cure."""
     episodes: tuple[str, ...] = ()
     """The ids of the stored episodes that it rests on."""
+
+    @property
+    def headline(self) -> str:
+        if self.attach:
+            return f"Attach the {self.attach}"
+        return f"Check {self.name}" if self.kind == "check" else self.name
 
 
 class NearEpisode(Model):
@@ -99,8 +108,10 @@ class Diagnosis(Model):
     causes: tuple[LikelyCause, ...] = ()
     suspects: tuple[Suspect, ...] = ()
     """The components in which the fault may lie, the likeliest first. They need telemetry."""
+    signals: tuple[Signal, ...] = ()
+    """Clear ones that no suspect accounts for, as those of a log that names no service."""
     nothing_stands_out: bool = False
-    """True if there is telemetry, and no component that is left has clearly changed in it."""
+    """True if there is telemetry, and nothing has clearly changed in it."""
     abstained: bool = True
     novelty: float = 1.0
     unseen: float = 1.0

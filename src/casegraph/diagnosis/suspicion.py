@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
-from casegraph.diagnosis.belief import Probabilities, after_suspects
+from casegraph.diagnosis.belief import Probabilities, after_doubts, after_suspects
 from casegraph.diagnosis.incident import Incident
-from casegraph.graph_model.signals import Call, Suspect, Telemetry
+from casegraph.graph_model.signals import Call, Signal, Suspect, Telemetry
 from casegraph.index.hits import Hit
 from casegraph.index.scene import SceneView
 from casegraph.learning.model.scene_model import SceneModel
-from casegraph.learning.model.suspects import SuspectModel
+from casegraph.learning.model.suspects import Footprint, SuspectModel
 from casegraph.learning.model_files import Fitted
 from casegraph.telemetry.suspects.lineup import lineup_of
 from casegraph.telemetry.suspects.ranking import (
@@ -26,6 +26,11 @@ _EPISODES_THAT_HALVE = 5
 """With so many episodes to learn a cause's telemetry from, its suspect counts for half."""
 _MOST_GAIN_FROM_CAUSES = 5
 """A cause that was seen once can look very likely by a chance resemblance."""
+_MOST_MISLED = 0.95
+"""What suspects elsewhere can take of a cause's chance. A finding can still restore it."""
+_UNSEEN_QUIET_EPISODES = 0.5
+"""Counted beside a cause's real ones, all of which showed a change. It is Jeffreys' prior."""
+_MOST_SIGNALS = 5
 _NEWS_READ = 5
 """Of the nearest episodes that were confirmed after the scene's model was fitted."""
 
@@ -50,6 +55,7 @@ class Suspicion:
             traits.update({component: {} for component in self._cleared})
             without = telemetry.model_copy(update={"traits": traits})
             lineup = lineup_of(without, incident.text, remembered)
+        self._lineup = lineup
         self._stands_out = lineup.evidence.has_a_clear_change()
 
         scores = lineup.with_false_alarms(model.false_alarms).scores(model.adjustments)
@@ -61,7 +67,71 @@ class Suspicion:
     def is_a_component(self, name: str) -> bool:
         return self._names.called(name) is not None
 
+    @property
+    def is_quiet(self) -> bool:
+        """Whether something was measured, and none of it changed."""
+        is_measured = self._telemetry.kinds != {"topology"}
+        return is_measured and not self._stands_out and not self._telemetry.clear_signals
+
+    def signals_beside(self, suspects: Sequence[Suspect]) -> tuple[Signal, ...]:
+        """The clear ones that belong to no component; or all, where nobody is suspected."""
+        clear = self._telemetry.clear_signals
+        if suspects:
+            clear = [each for each in clear if each.place not in self._telemetry.traits]
+        return tuple(clear[:_MOST_SIGNALS])
+
     def informing(self, prior: Probabilities) -> Probabilities:
+        return self._doubted(self._weighed(prior))
+
+    def _doubted(self, prior: Probabilities) -> Probabilities:
+        """A scene's model shares all out among its causes, even where the telemetry fits none."""
+        known = {place for cause in prior.by_cause for place in self._seen_at(cause)}
+        suspects = []
+        if self._stands_out:
+            suspects = suspects_among(self._chances, self._telemetry, self._lineup)
+        on_the_known = sum(each.probability for each in suspects if each.component in known)
+        elsewhere = min(sum(each.probability for each in suspects) - on_the_known, _MOST_MISLED)
+        kept, to_the_unseen = {}, {}
+        for cause in prior.by_cause:
+            misplaced = self._rootedness(cause) * elsewhere
+            unshown = self._doubt_from_silence(cause)
+            kept[cause] = 1 - max(misplaced, unshown)
+            to_the_unseen[cause] = max(misplaced, unshown * (1 - on_the_known))
+        return after_doubts(prior, kept, to_the_unseen)
+
+    def _seen_at(self, cause: str) -> set[str]:
+        """Where it lies, and where it usually shows."""
+        places = set(self._places(cause))
+        leader = self._model.footprints.get(cause, Footprint()).leader
+        return places | {leader} if places and leader else places
+
+    def _rootedness(self, cause: str) -> float:
+        """The chance that it can lie in only one component, which this telemetry covers."""
+        places = self._places(cause).keys()
+        if len(places) != 1 or not places <= self._telemetry.traits.keys():
+            return 0.0
+        if self._names.first_in(cause) in places:
+            return 1.0
+        episodes = self._model.measured.get(cause, 1)
+        return episodes / (episodes + 1)
+
+    def _doubt_from_silence(self, cause: str) -> float:
+        """For a cause that has always shown a change, of a kind that is missing here."""
+        footprint, telemetry = self._model.footprints.get(cause), self._telemetry
+        if footprint is None:
+            return 0.0
+        covered = telemetry.kinds.difference(telemetry.astray)
+        places = self._places(cause).keys()
+        doubt = 1 - _UNSEEN_QUIET_EPISODES / (self._model.measured[cause] + 1)
+        is_watched = not places or not places.isdisjoint(telemetry.traits)
+        if self.is_quiet and is_watched and all(map(covered.intersection, footprint.changed)):
+            return doubt
+        is_well = places.isdisjoint(signal.place for signal in telemetry.signals)
+        if is_well and all(map(covered.intersection, footprint.changed_in_place)):
+            return doubt * self._rootedness(cause)
+        return 0.0
+
+    def _weighed(self, prior: Probabilities) -> Probabilities:
         """Each cause that lies in a component, weighed by how much that is suspected.
 
         The scene's model reads telemetry too, so this fades as that has more to learn from.
@@ -102,7 +172,8 @@ class Suspicion:
             weights[component] = nobody * trust * now[component]
         total = nobody + sum(weights[component] for component in self._chances)
         chances = {component: weight / total for component, weight in weights.items()}
-        return tuple(suspects_among(chances, self._telemetry))
+        raised = [component for component in now if now[component] > usually[component]]
+        return tuple(suspects_among(chances, self._telemetry, self._lineup, raised))
 
     def _ratio(self, component: str) -> float:
         """How much likelier the telemetry is if the fault lies there."""

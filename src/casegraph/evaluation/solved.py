@@ -11,6 +11,7 @@ from casegraph.graph_model.component_links import component_at_fault
 from casegraph.graph_model.curation import Curation
 from casegraph.graph_model.exchange import to_export
 from casegraph.graph_model.inputs import Case, GivenDecision, GivenFinding
+from casegraph.graph_model.known import Known
 from casegraph.graph_model.models import CHECK, Episode
 from casegraph.graph_model.signals import Telemetry
 
@@ -66,7 +67,10 @@ class Solved(NamedTuple):
     @property
     def conditions(self) -> Conditions:
         """All that were found, each with its latest value."""
-        return {name: value for stage in self.stages for name, value in stage.conditions.items()}
+        known = Known({})
+        for stage in self.stages:
+            known = known.after(stage.conditions, stage.telemetry)
+        return known.conditions
 
     @property
     def telemetry(self) -> Telemetry | None:
@@ -77,8 +81,7 @@ class Solved(NamedTuple):
     def read_conditions(self) -> Conditions:
         """Those that were read in its telemetry."""
         found = self.conditions
-        readings = (stage.telemetry for stage in self.stages if stage.telemetry)
-        return {name: found[name] for reading in readings for name in reading.conditions}
+        return {name: found[name] for name in self.telemetry.conditions} if self.telemetry else {}
 
     @property
     def given_conditions(self) -> Conditions:

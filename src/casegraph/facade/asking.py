@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from time import perf_counter
-from typing import Any
+from typing import Any, TypeVar
 
 from casegraph.context.builder import Request
 from casegraph.context.results import Context
@@ -14,15 +14,20 @@ from casegraph.facade.parts import WiredParts
 from casegraph.facts.usage import Used
 from casegraph.graph_model.inputs import accept
 from casegraph.graph_model.readings import fitted
+from casegraph.graph_model.signals import Telemetry
 from casegraph.recall.precedents import Precedent
 from casegraph.recall.questions import Question
 from casegraph.recording.windows import alert_in, bring
 from casegraph.telemetry.sources import Paths, split_telemetry
 
+Q = TypeVar("Q", bound=Question)
 
-def recall(parts: WiredParts, fields: Mapping[str, Any]) -> Answer[Precedent]:
+
+def recall(
+    parts: WiredParts, fields: Mapping[str, Any], paths: Paths | None = None
+) -> Answer[Precedent]:
     began = perf_counter()
-    question = accept(Question, fields, scrub_secrets=parts.settings.scrub_secrets)
+    question, _ = _with_its_reading(Question, parts, fields, paths)
     found = parts.recaller.recall(question)
     parts.references.add(precedent.id for precedent in found)
     used: list[Used] = [("episode", precedent.id, precedent.score) for precedent in found]
@@ -35,17 +40,25 @@ def diagnose(parts: WiredParts, fields: Mapping[str, Any], paths: Paths | None =
 
 
 def _incident(parts: WiredParts, fields: Mapping[str, Any], paths: Paths | None) -> Incident:
+    incident, telemetry = _with_its_reading(Incident, parts, fields, paths)
+    return incident.model_copy(update={"telemetry": telemetry}) if telemetry else incident
+
+
+def _with_its_reading(
+    form: type[Q], parts: WiredParts, fields: Mapping[str, Any], paths: Paths | None
+) -> tuple[Q, Telemetry | None]:
+    """The conditions that are read in a question's telemetry join its own."""
     scrub = parts.settings.scrub_secrets
     alert = alert_in(fields, parts.clock())
     fields, telemetry = split_telemetry(fields)
     asked = {name: value for name, value in fields.items() if name != "time"}
-    incident = accept(Incident, asked, scrub_secrets=scrub)
+    question = accept(form, asked, scrub_secrets=scrub)
     if not telemetry:
-        return incident
+        return question, None
     brought = bring(telemetry, paths, alert, scrub_secrets=scrub)
-    reading = fitted(brought.reading(alert), incident.conditions)
-    conditions = incident.conditions | reading.conditions
-    return incident.model_copy(update={"conditions": conditions, "telemetry": reading.telemetry})
+    reading = fitted(brought.reading(alert), question.conditions)
+    conditions = question.conditions | reading.conditions
+    return question.model_copy(update={"conditions": conditions}), reading.telemetry
 
 
 def context(parts: WiredParts, fields: Mapping[str, Any]) -> Context:

@@ -21,6 +21,7 @@ from casegraph.core.values import (
     Weight,
 )
 from casegraph.errors import InvalidInputError
+from casegraph.graph_model.known import Known, known_at_first
 from casegraph.graph_model.signals import Telemetry, WindowRef
 
 if TYPE_CHECKING:
@@ -145,6 +146,10 @@ class Decision(Model):
     write_hash: Name | None = None
 
     @property
+    def added_conditions(self) -> Conditions:
+        return {name: self.conditions[name] for name in self.added}
+
+    @property
     def succeeded(self) -> bool | None:
         """Whether the latest verdict on every metric was a success.
 
@@ -247,7 +252,7 @@ class Episode(Model):
         """What was known at the first confirmation. Later conditions may give the cause away."""
         if len(self.decisions) == 1:
             return self.conditions
-        return _found_by(self.steps_when_confirmed().values(), self.conditions)
+        return _found_by(self.steps_when_confirmed().values(), self.decisions[0]).conditions
 
     @property
     def standing_steps(self) -> list[Decision]:
@@ -267,7 +272,7 @@ class Episode(Model):
         known = self.conditions_when_confirmed
         for position, step in self.steps_when_confirmed().items():
             for name in step.added:
-                if name not in self.conditions:
+                if name in known and name not in self.conditions:
                     found_at.setdefault(name, position)
             for name in step.empty:
                 if name not in known:
@@ -332,7 +337,7 @@ class Episode(Model):
             return self
         decisions = [self.decisions[0]]
         for step in self.decisions[1:]:
-            added = {name: step.conditions[name] for name in step.added}
+            added = step.added_conditions
             decisions.append(step.model_copy(update={"conditions": added, "retracted": False}))
         return self.model_copy(update={"decisions": tuple(decisions)})
 
@@ -342,13 +347,15 @@ class Episode(Model):
             return self
         decisions = [self.decisions[0]]
         cancelled = set()
+        known = known_at_first(self.conditions, self.decisions[0].telemetry)
         for step in self.decisions[1:]:
-            known = decisions[-1].conditions
             if step.retracts:
                 cancelled.add(step.retracts)
                 standing = (each for each in decisions[1:] if each.id not in cancelled)
-                known = _found_by(standing, self.conditions)
-            decisions.append(step.model_copy(update={"conditions": known | step.conditions}))
+                known = _found_by(standing, self.decisions[0])
+            known = known.after(step.added_conditions, step.telemetry)
+            conditions = known.conditions | step.conditions
+            decisions.append(step.model_copy(update={"conditions": conditions}))
         return self.with_decisions(decisions)
 
     def with_decisions(self, decisions: Iterable[Decision]) -> "Episode":
@@ -376,6 +383,9 @@ def _latest_reading(steps: list[Decision]) -> Telemetry | None:
     return next((step.telemetry for step in reversed(steps) if step.telemetry), None)
 
 
-def _found_by(steps: Iterable[Decision], opening: Conditions) -> Conditions:
-    """The opening's conditions and those that these steps gave, each with its latest value."""
-    return opening | {name: step.conditions[name] for step in steps for name in step.added}
+def _found_by(steps: Iterable[Decision], opening: Decision) -> Known:
+    """The opening's conditions and those that these steps gave."""
+    known = known_at_first(opening.conditions, opening.telemetry)
+    for step in steps:
+        known = known.after(step.added_conditions, step.telemetry)
+    return known

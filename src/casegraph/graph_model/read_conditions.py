@@ -5,6 +5,14 @@ People and models are shown the first kind, and signals in place of the second.
 
 from casegraph.core.values import Conditions
 from casegraph.graph_model.models import OPENING, Decision, Episode
+from casegraph.graph_model.signals import Source
+
+
+def source_of_read(name: str) -> Source:
+    """The kind of telemetry in which a condition is read, by the form of its name."""
+    if name.startswith("logs.") and " " not in name:
+        return "logs"
+    return "traces" if name.endswith(" in traces") else "series"
 
 
 def read_by(step: Decision) -> Conditions:

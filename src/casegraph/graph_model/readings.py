@@ -101,7 +101,7 @@ def _without_reading(step: Decision) -> Decision:
 
 
 def _given(step: Decision, reading: Reading) -> Decision:
-    clear = [signal for signal in reading.telemetry.signals if signal.strength >= CLEAR]
+    clear = reading.telemetry.clear_signals
     filled = {
         "telemetry": reading.telemetry,
         "conditions": step.conditions | reading.conditions,

@@ -9,6 +9,7 @@ from casegraph.core.values import Name, Text, Time
 
 Call = tuple[Name, Name]
 """A caller and its callee."""
+Source = Literal["series", "logs", "traces"]
 Traits = dict[str, float]
 """How one component behaved, under names that name no component. One that is absent is 0."""
 
@@ -28,7 +29,7 @@ class WindowRef(Model):
 class Signal(Model):
     """One readable finding, such as "cart.latency rose 14 times at 08:22"."""
 
-    source: Literal["series", "logs", "traces"]
+    source: Source
     component: Name | None = None
     name: Text
     """The series, the log line's template or the operation."""
@@ -37,6 +38,11 @@ class Signal(Model):
     """The log of one more than how far it is from normal, in normal spreads. From 2 it is clear."""
     time: Time | None = None
     """When it began."""
+
+    @property
+    def place(self) -> str:
+        """Its component. A sensor of no component is its own."""
+        return self.component or self.name
 
 
 class Telemetry(Model):
@@ -56,6 +62,18 @@ class Telemetry(Model):
     """The time from which the onset was sought."""
     windows: tuple[WindowRef, ...] = ()
     """Those that it was read from."""
+    astray: tuple[Source, ...] = ()
+    """The kinds that are from another time than the rest, and had no say in the onset."""
+    warnings: tuple[Text, ...] = ()
+
+    @property
+    def kinds(self) -> set[str]:
+        """Those that were given."""
+        return {kind for window in self.windows for kind in window.kinds}
+
+    @property
+    def clear_signals(self) -> list[Signal]:
+        return [signal for signal in self.signals if signal.strength >= CLEAR]
 
 
 class Suspect(Model):
@@ -65,3 +83,5 @@ class Suspect(Model):
     probability: float
     signals: tuple[Signal, ...] = ()
     """Its own, the strongest first, and then others' errors that name it."""
+    reason: str | None = None
+    """Why it is suspected, if it has no signal to show."""

@@ -7,6 +7,7 @@ and `confirmed_unseen` set the marks that it goes by, and only a confirmation ca
 
 from itertools import pairwise, takewhile
 
+from casegraph.graph_model.known import known_at_first
 from casegraph.graph_model.models import Decision, Episode
 
 
@@ -51,16 +52,17 @@ def as_counted(episode: Episode) -> Episode:
     cancelled = {step.retracts for step in episode.decisions if step.confirmed}
     opening, *later = episode.decisions
     decisions = [opening]
-    known_when_confirmed = known_now = opening.conditions
+    known_when_confirmed = known_now = known_at_first(opening.conditions, opening.telemetry)
     for step in later:
-        given = {name: step.conditions[name] for name in step.added}
+        given = step.added_conditions
         retracted = step.id in cancelled if step.confirmed else step.retracted
-        conditions = (known_when_confirmed if step.confirmed else known_now) | given
-        decisions.append(step.model_copy(update={"conditions": conditions, "retracted": retracted}))
+        known = (known_when_confirmed if step.confirmed else known_now).after(given, step.telemetry)
+        counted = {"conditions": known.conditions, "retracted": retracted}
+        decisions.append(step.model_copy(update=counted))
         if not retracted:
-            known_when_confirmed = conditions
+            known_when_confirmed = known
         if not step.retracted:
-            known_now = known_now | given
+            known_now = known_now.after(given, step.telemetry)
     return episode.model_copy(update={"decisions": tuple(decisions)})
 
 

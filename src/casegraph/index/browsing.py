@@ -62,6 +62,9 @@ class SceneSummary(Model):
     episodes: int
     resolved: int
     conditions: tuple[str, ...]
+    """The names of those that callers gave."""
+    read_conditions: tuple[str, ...] = ()
+    """The names of those that were only read in telemetry."""
 
 
 class _Cursor(NamedTuple):
@@ -97,7 +100,8 @@ def summaries(view: View) -> list[SceneSummary]:
             name=scene.name,
             episodes=scene.count(),
             resolved=sum(scene.causes.values()),
-            conditions=tuple(sorted(scene.names)),
+            conditions=tuple(sorted(scene.names - scene.read_names)),
+            read_conditions=tuple(sorted(scene.read_names)),
         )
         for scene in view.scenes
     ]

@@ -82,6 +82,12 @@ class Part:
         return frozenset(found)
 
     @lazy_property
+    def given_names(self) -> frozenset[str]:
+        """Of the conditions that it holds, those that callers gave."""
+        held = frozenset(kind.name for kind, _ in self.kinds)
+        return held.difference(self.segment.catalog.read_names)
+
+    @lazy_property
     def cause_codes(self) -> dict[str, int]:
         return {cause: code for code, cause in enumerate(self.segment.catalog.causes)}
 

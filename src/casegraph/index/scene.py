@@ -54,6 +54,11 @@ class SceneView:
         return self.kinds.names
 
     @lazy_property
+    def read_names(self) -> frozenset[str]:
+        """Of those that have only ever been read in telemetry."""
+        return self.names.difference(*(part.given_names for part in self._parts))
+
+    @lazy_property
     def causes(self) -> dict[str, int]:
         """How many episodes each cause has, commonest first."""
         return _commonest_first(part.causes for part in self._parts)

@@ -17,6 +17,7 @@ from casegraph.graph_model import trust
 from casegraph.graph_model.action_names import apart_name
 from casegraph.graph_model.findings import notes_in
 from casegraph.graph_model.models import Episode
+from casegraph.graph_model.read_conditions import given_with, read_by
 from casegraph.graph_model.signals import Telemetry
 from casegraph.index.blobs import Blobs
 from casegraph.index.hits import CRITICAL
@@ -25,7 +26,7 @@ from casegraph.index.step_columns import Attempts, Methods, StepsBuilder
 from casegraph.index.table import Table, TableBuilder
 from casegraph.stores.store import StoredEpisode
 
-SEGMENT_FORMAT = 9
+SEGMENT_FORMAT = 10
 """Raise it whenever the same episodes would give other columns."""
 NO_CAUSE = -1
 _SKETCHED_FROM = 1024
@@ -64,6 +65,8 @@ class Catalog:
     """The rows of the steps that were added to an episode after its confirmation."""
     links: Postings
     """The episodes that cite each evidence source, and those in which each action failed."""
+    read_names: Sequence[str]
+    """Of the conditions that were read in telemetry, and that no caller gave."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,6 +147,8 @@ def build_segment(episodes: Sequence[StoredEpisode]) -> Segment:
     times: list[int] = []
     link_keys: list[int] = []
     link_episodes: list[int] = []
+    read: set[str] = set()
+    given: set[str] = set()
     for position, item in enumerate(stored):
         episode = item.episode()
         confirmed = trust.confirmed_part(episode)
@@ -153,6 +158,9 @@ def build_segment(episodes: Sequence[StoredEpisode]) -> Segment:
         link_keys += links
         link_episodes += [position] * len(links)
         first_rows.append(len(times))
+        for decision in episode.decisions:
+            read.update(read_by(decision))
+            given.update(given_with(decision))
         if confirmed:
             steps.add(position, len(times), confirmed)
         for decision in trust.as_counted(episode).decisions:
@@ -183,6 +191,7 @@ def build_segment(episodes: Sequence[StoredEpisode]) -> Segment:
         critical_lessons=column["critical_lessons"].astype(bool),
         late_rows=np.array(late_rows, np.int32),
         links=Postings.from_pairs(link_keys, link_episodes),
+        read_names=sorted(read - given),
     )
     rows = table.build([item.vectors for item in stored])
     return Segment(

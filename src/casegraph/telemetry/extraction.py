@@ -4,10 +4,10 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import zip_longest
-
-import pyarrow.compute as pc
+from typing import Any
 
 from casegraph.core.names import name_key
 from casegraph.core.values import (
@@ -20,6 +20,7 @@ from casegraph.core.values import (
 )
 from casegraph.graph_model.readings import Reading
 from casegraph.graph_model.signals import Signal, Telemetry, Traits
+from casegraph.telemetry.coverage import Coverage, about_the_topology
 from casegraph.telemetry.logs import found_in_logs
 from casegraph.telemetry.onset import onset_in
 from casegraph.telemetry.series import found_in_series
@@ -44,7 +45,9 @@ _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f]")
 
 def extract(window: Window, time: datetime | None) -> Reading:
     """`time` is the alert's. The fault began at or before it."""
-    onset_us = _onset(window, time)
+    alert_us = None if time is None else microseconds(time)
+    coverage = Coverage(window, alert_us)
+    onset_us = _onset(window, alert_us, coverage)
     found = _found_in(window, onset_us)
     traits = _traits(found)
     calls = {*window.calls, *(call for each in found for call in each.calls)}
@@ -56,30 +59,22 @@ def extract(window: Window, time: datetime | None) -> Reading:
         traits=traits,
         calls=tuple(sorted(named_calls)[:_MOST_CALLS]),
         alert=time,
+        astray=coverage.astray,
+        warnings=(*coverage.warnings(), *about_the_topology(window.calls, traits)),
     )
     return Reading(telemetry, _conditions(found))
 
 
-def _onset(window: Window, time: datetime | None) -> int:
+def _onset(window: Window, alert_us: int | None, coverage: Coverage) -> int:
     """A time far from all the data says nothing of it, as when old files are read today."""
-    alert_us = None if time is None else microseconds(time)
-    times = _first_and_last_times(window)
-    if not times:
+    stretches = coverage.on_time.values()
+    if not stretches:
         return alert_us or 0
-    first, last = min(times), max(times)
+    first, last = min(each.first for each in stretches), max(each.last for each in stretches)
     length = last - first
     is_near = alert_us is not None and first - length <= alert_us <= last + length
-    return onset_in(window, alert_us if is_near else None)
-
-
-def _first_and_last_times(window: Window) -> list[int]:
-    times = []
-    if window.series is not None and len(window.series.times):
-        times += [int(window.series.times[0]), int(window.series.times[-1])]
-    for table in (window.logs, window.traces):
-        if table is not None:
-            times += pc.min_max(table["time"].cast("int64")).as_py().values()
-    return [time for time in times if time is not None]
+    left_out: dict[str, Any] = dict.fromkeys(coverage.astray)
+    return onset_in(replace(window, **left_out), alert_us if is_near else None)
 
 
 def _found_in(window: Window, onset_us: int) -> list[Found]:

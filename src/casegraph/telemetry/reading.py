@@ -14,8 +14,8 @@ from pydantic import Field
 from casegraph.core.secrets import scrub
 from casegraph.core.validation import FieldError, Model, checked
 from casegraph.errors import InvalidInputError
+from casegraph.graph_model.pod_names import component_of
 from casegraph.graph_model.signals import Call
-from casegraph.telemetry.components import component_of
 from casegraph.telemetry.logs import read_logs
 from casegraph.telemetry.series import joined_series, read_series
 from casegraph.telemetry.sources import Paths, source_of

@@ -45,7 +45,6 @@ commands = typer.Typer()
 _EPISODES_SAMPLED = 50
 """Of each scene, to learn which conditions hold tags or words. By judgement."""
 _COLUMNS_NAMED = 5
-_UNREAD_TELEMETRY = "Only `casegraph diagnose` reads telemetry. It lists the nearest episodes too."
 T = TypeVar("T", "Diagnosis", "Answer[Precedent]")
 
 Text = Annotated[str, typer.Argument(metavar="[TEXT]", help="What is wrong.", show_default=False)]
@@ -142,6 +141,11 @@ def recall(
     confirmed: Annotated[
         bool, typer.Option("--confirmed", help="Only episodes with a confirmed cause.")
     ] = False,
+    series: Series = None,
+    logs: Logs = None,
+    traces: Traces = None,
+    topology: Topology = None,
+    time: AlertTime = None,
     source: From = None,
     as_json: AsJson = False,
 ) -> None:
@@ -154,6 +158,8 @@ def recall(
         decision_type=decision_type,
         confirmed=confirmed,
         half_life=timedelta(days=half_life) if half_life else None,
+        time=time,
+        **telemetry_in(series, logs, traces, topology),
     )
     with open_memory(context) as memory:
         asker = _Asker(memory, memory.recall, show_precedents, _precedents_as_json, as_json)
@@ -233,10 +239,6 @@ class _Asker(Generic[T]):
         def answer_row(row: "Row") -> None:
             id = row.fields.get("id")
             fields = question_fields(row.fields, defaults)
-            if any(row.fields.get(kind) for kind in KINDS if kind not in fields):
-                if not fields["text"] and not fields["conditions"]:
-                    raise InvalidInputError(f"it has nothing but telemetry. {_UNREAD_TELEMETRY}")
-                complain(f"{row.place}: {_UNREAD_TELEMETRY}")
             if not self.as_json:
                 say(f"\n{id or row.place}: {shortened(str(fields['text']))}", "bold")
             answer = self.answer(id, fields)
@@ -309,7 +311,7 @@ def _point_out_typos(memory: "Memory", scene: str | None, conditions: dict[str, 
     if scene and scenes and name_key(scene) not in map(name_key, names):
         complain(f"There is no scene {scene!r}.{did_you_mean(scene, names)}")
     elif scenes:
-        held = {name for each in scenes for name in each.conditions}
+        held = {name for each in scenes for name in (*each.conditions, *each.read_conditions)}
         keys = set(map(name_key, held))
         for name in sorted(conditions):
             if name_key(name) not in keys:

@@ -54,6 +54,10 @@ def show_diagnosis(
     if diagnosis.suspects and not are_suspects_first:
         say()
         show_suspects(diagnosis)
+    if diagnosis.signals:
+        say("Other signals:" if diagnosis.suspects else "Signals:", "bold")
+    for signal in diagnosis.signals:
+        say(f"  - {shortened(signal.text, _SIGNAL_WIDTH)}")
     if diagnosis.nothing_stands_out:
         say("Nothing stands out in the telemetry.")
     if diagnosis.precedents:
@@ -71,7 +75,7 @@ def show_steps(diagnosis: "Diagnosis", episode_id: str | None = None) -> None:
     if diagnosis.plan:
         say("Then, in turn, while it is not settled:", "bold")
     for step in diagnosis.plan[:_MOST_PLANNED]:
-        say(f"  - {shortened(_headline(step))}{_odds(step)}")
+        say(f"  - {shortened(step.headline)}{_odds(step)}")
     if diagnosis.avoid:
         say("Avoid:", "bold")
     for step in diagnosis.avoid:
@@ -109,7 +113,7 @@ def show_suspects(diagnosis: "Diagnosis") -> None:
         say(f"  {min(suspect.probability, _SUREST):>3.0%}  {shortened(suspect.component)}")
         most = _MOST_SIGNALS if rank < _SUSPECTS_IN_FULL else 1
         signals = [each.text.removeprefix(f"{suspect.component}.") for each in suspect.signals]
-        for signal in signals[:most] or ["No signal of its own: the graph or history points to it"]:
+        for signal in signals[:most] or [f"No signal of its own, but {suspect.reason}"]:
             say(f"       - {shortened(signal, _SIGNAL_WIDTH)}")
 
 
@@ -124,10 +128,11 @@ def _show_next_step(diagnosis: "Diagnosis", episode_id: str | None) -> None:
     if step is None:
         say("A fix has worked, so there is nothing more to try.", "bold")
     else:
-        say(f"Next: {_headline(step)}{_odds(step)}", "bold")
+        say(f"Next: {step.headline}{_odds(step)}", "bold")
         _detail("Why", step.reason)
         _detail("How", step.how)
-        _detail("Results", _pointers(step, diagnosis.next_checks))
+        if not step.attach:
+            _detail("Results", _pointers(step, diagnosis.next_checks))
         _detail("Episodes", _cited(step.episodes))
     if episode_id is not None:
         _detail("Record", _command_for(step, episode_id))
@@ -136,10 +141,6 @@ def _show_next_step(diagnosis: "Diagnosis", episode_id: str | None) -> None:
 def _detail(label: str, text: str | None) -> None:
     if text:
         say(f"  {label}: {text}")
-
-
-def _headline(step: "Step") -> str:
-    return f"Check {step.name}" if step.kind == "check" else step.name
 
 
 def _odds(step: "Step") -> str:
@@ -153,6 +154,8 @@ def _command_for(step: "Step | None", episode_id: str) -> str:
         return f"casegraph resolve {_arguments(episode_id)} CAUSE"
     if step.kind == "escalate":
         return f"casegraph resolve --action FIX {_arguments(episode_id)} CAUSE"
+    if step.attach:
+        return f"casegraph attach --{step.attach} FILE {_arguments(episode_id)}"
     if step.kind == "check":
         return f"casegraph check {_arguments(episode_id, step.name)} VALUE"
     return f"casegraph attempt --worked|--failed {_arguments(episode_id, step.name)}"

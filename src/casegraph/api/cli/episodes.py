@@ -122,6 +122,8 @@ def scenes(context: typer.Context, as_json: AsJson = False) -> None:
         rows = []
         for scene in found:
             conditions = first_few(scene.conditions, _CONDITIONS_LISTED, ", ")
+            if scene.read_conditions:
+                conditions += f" ({len(scene.read_conditions):,} more are read in telemetry)"
             rows.append((scene.name, scene.episodes, scene.resolved, conditions))
         show_table(("Scene", "Episodes", "Resolved", "Conditions"), rows)
 

@@ -41,7 +41,13 @@ _TELEMETRY: Row = {
 }
 _ALERT: Row = {"time": (Any, Field(None, description="The alert's. Read only with telemetry."))}
 
-_Recall = form("Recall", Memory.recall, k=(K, 5), by_agent=(str | None, None), **_UNREAD)
+_Recall = form(
+    "Recall",
+    Memory.recall,
+    k=(K, 5),
+    by_agent=(str | None, None),
+    **(_UNREAD | _TELEMETRY | _ALERT),
+)
 _Diagnose = form("Diagnose", Memory.diagnose, k=(K, 10), **(_UNREAD | _TELEMETRY | _ALERT))
 _DiagnoseEpisode = form("DiagnoseEpisode", EpisodeHandle.diagnose, k=(K, 10))
 _Start = form("Start", Memory.start, **_TELEMETRY)
@@ -100,13 +106,14 @@ def import_cases(
 @route("POST", "/recall", "reader")
 def recall(who: Who, body: _Recall) -> Recalled:
     """The best precedents."""
+    telemetry = telemetry_fields(body.given())
     unread = body.given().keys() & _UNREAD_NAMES
     # Among a case's other fields it is plainly the case's. Alone, it was meant as a filter.
     if unread - {"id"} == {"agent"}:
         raise InvalidInputError(
             "agent is a case's field, which a question does not read. To filter, use by_agent."
         )
-    question = _question(body)
+    question = _question(body) | telemetry
     agent = question.pop("by_agent", None)
     found = who.memory.recall(agent=agent, **question)
     return Recalled(id=_echoed(body.id), precedents=found, query_id=found.query_id)

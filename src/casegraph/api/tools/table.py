@@ -73,7 +73,7 @@ def list_scenes(session: Session, scene: Scene = None) -> Reply:
     shown = _NAMES_OF_ONE_SCENE if scene else _NAMES_OF_EACH_SCENE
     scenes = [
         {
-            **summary.model_dump(),
+            **summary.model_dump(exclude={"read_conditions"}),
             "conditions": list(summary.conditions[:shown]),
             "condition_count": len(summary.conditions),
         }

@@ -14,8 +14,8 @@ from scipy.special import logsumexp
 
 from casegraph.core.postings import Floats
 from casegraph.graph_model.component_names import Names
-from casegraph.graph_model.signals import Call
-from casegraph.learning.model.suspects import FIRST_RELIABILITY, SuspectModel
+from casegraph.graph_model.signals import Call, Signal
+from casegraph.learning.model.suspects import FIRST_RELIABILITY, Footprint, SuspectModel
 from casegraph.learning.training_set import Example
 from casegraph.telemetry.suspects.lineup import FALSE_ALARMS, WEIGHTS, Lineup, lineup_of
 from casegraph.telemetry.suspects.ranking import SCORE_OF_NOBODY, chances_of
@@ -58,9 +58,10 @@ def fit_suspects(examples: Sequence[Example]) -> SuspectModel:
     located = [(each, names.at_fault(each.cause, each.component)) for each in examples]
     places = _places(located)
     counts = dict(Counter(each.cause for each in examples if each.telemetry))
+    footprints = _footprints(located)
     choices = _choices(located, calls)
     if not choices:
-        return SuspectModel(places=places, measured=counts, calls=calls)
+        return SuspectModel(places=places, measured=counts, footprints=footprints, calls=calls)
 
     suspicions = [_suspicions_of_the_innocent(choice) for choice in choices]
     tally = _FalseAlarms(suspicions)
@@ -77,6 +78,7 @@ def fit_suspects(examples: Sequence[Example]) -> SuspectModel:
         reliability=_reliability(choices, adjustments),
         places=places,
         measured=counts,
+        footprints=footprints,
         calls=calls,
     )
 
@@ -90,6 +92,30 @@ def _places(located: Sequence[tuple[Example, str | None]]) -> dict[str, Mapping[
         cause: {component: count / each.total() for component, count in each.items()}
         for cause, each in counts.items()
     }
+
+
+def _footprints(located: Sequence[tuple[Example, str | None]]) -> dict[str, Footprint]:
+    clear: dict[str, list[list[Signal]]] = defaultdict(list)
+    in_place: dict[str, list[list[Signal]]] = defaultdict(list)
+    for example, culprit in located:
+        if example.telemetry:
+            signals = example.telemetry.clear_signals
+            clear[example.cause].append(signals)
+            in_place[example.cause].append([each for each in signals if each.place == culprit])
+    return {
+        cause: Footprint(_kinds(episodes), _kinds(in_place[cause]), _usual_leader(episodes))
+        for cause, episodes in clear.items()
+    }
+
+
+def _kinds(episodes: Sequence[Sequence[Signal]]) -> list[Sequence[str]]:
+    distinct = {tuple(sorted({each.source for each in signals})) for signals in episodes}
+    return [list(kinds) for kinds in sorted(distinct)]
+
+
+def _usual_leader(episodes: Sequence[Sequence[Signal]]) -> str | None:
+    leaders = Counter(signals[0].place for signals in episodes if signals)
+    return next((name for name, count in leaders.items() if count > len(episodes) / 2), None)
 
 
 def _choices(located: Sequence[tuple[Example, str | None]], calls: Sequence[Call]) -> list[_Choice]:

@@ -10,6 +10,18 @@ FIRST_RELIABILITY = 0.7
 
 
 @dataclass(frozen=True)
+class Footprint:
+    """What a cause's episodes with telemetry showed."""
+
+    changed: Sequence[Sequence[str]] = ()
+    """The different sets of the kinds of telemetry in which an episode had a clear signal."""
+    changed_in_place: Sequence[Sequence[str]] = ()
+    """Likewise, counting only the signals of the component at fault."""
+    leader: str | None = None
+    """The component that mostly had the strongest signal. It may be only a victim."""
+
+
+@dataclass(frozen=True)
 class SuspectModel:
     """With its defaults, it ranks as if there were no history."""
 
@@ -25,4 +37,6 @@ class SuspectModel:
     """By cause, the share of its episodes that lay in each component."""
     measured: Mapping[str, int] = field(default_factory=dict)
     """By cause, how many of its episodes had telemetry."""
+    footprints: Mapping[str, Footprint] = field(default_factory=dict)
+    """By cause."""
     calls: Sequence[Call] = ()

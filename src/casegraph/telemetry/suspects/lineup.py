@@ -45,6 +45,7 @@ class Lineup(NamedTuple):
     """Each has a value for every component."""
     evidence: Evidence
     names: Names
+    calls: Collection[Call]
 
     def with_false_alarms(self, rates: Mapping[str, float]) -> "Lineup":
         column = np.array([rates.get(component, 0.0) for component in self.components])
@@ -92,7 +93,10 @@ def lineup_of(telemetry: Telemetry, alert: str, remembered: Collection[Call] = (
     is_measured = np.array([each in telemetry.traits for each in components], bool)
     symptom *= 1 - _COST_OF_GOING_UNFELT * _unfelt(evidence, graph, is_measured)
     *_, second, first = np.sort([symptom, *_changes_that_stay(evidence, graph)], axis=0)
-    trail = _trail(alert_kind, trails, is_alerted, graph)
+    # Noise elsewhere must not lend weight to an alert that nothing here bears out.
+    signalling = {signal.place for signal in telemetry.signals}
+    is_borne_out = np.array([each in signalling for each in components], bool) | (victims > 0)
+    trail = _trail(alert_kind, trails, is_alerted, graph) * is_borne_out
     reasons = {
         "change": first,
         "second change": np.maximum(second - CLEAR, 0),
@@ -104,7 +108,7 @@ def lineup_of(telemetry: Telemetry, alert: str, remembered: Collection[Call] = (
     if named is not None and alert_kind != "traffic":
         out_of_reach = graph.out_of_reach(components.index(named))
         reasons["out of the alert's reach"] = out_of_reach.astype(float)
-    return Lineup(components, reasons, evidence, names)
+    return Lineup(components, reasons, evidence, names, calls)
 
 
 def _changes_that_stay(evidence: Evidence, graph: Graph) -> list[Floats]:

@@ -1,14 +1,14 @@
 """Turns the components' scores into suspects, each with its probability and its signals."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
 from casegraph.core.postings import Floats
 from casegraph.graph_model.component_names import Names
 from casegraph.graph_model.signals import CLEAR, Signal, Suspect, Telemetry
-from casegraph.telemetry.suspects.lineup import WEIGHTS, lineup_of
+from casegraph.telemetry.suspects.lineup import WEIGHTS, Lineup, lineup_of
 
 MOST_SUSPECTS = 10
 _MOST_SIGNALS = 5
@@ -27,7 +27,7 @@ def rank(telemetry: Telemetry, alert_text: str = "") -> list[Suspect]:
     if not lineup.evidence.has_a_clear_change():
         return []
     chances = dict(zip(lineup.components, chances_of(lineup.scores()).tolist(), strict=True))
-    return suspects_among(chances, telemetry)
+    return suspects_among(chances, telemetry, lineup)
 
 
 def chances_of(scores: Floats, nobody: float = SCORE_OF_NOBODY) -> Floats:
@@ -40,26 +40,42 @@ def chances_of(scores: Floats, nobody: float = SCORE_OF_NOBODY) -> Floats:
 
 
 def suspects_among(
-    chances: Mapping[str, float], telemetry: Telemetry, most: int = MOST_SUSPECTS
+    chances: Mapping[str, float],
+    telemetry: Telemetry,
+    lineup: Lineup,
+    of_likely_causes: Collection[str] = (),
 ) -> list[Suspect]:
-    """Those that have a signal to show, or are likely even without one."""
-    signals: dict[str, list[Signal]] = defaultdict(list)
+    """Those that have a signal to show, or that are likely for a reason that can be told."""
+    own: dict[str, list[Signal]] = defaultdict(list)
     for signal in telemetry.signals:
-        signals[signal.component or signal.name].append(signal)
-    ranked = sorted(chances, key=lambda component: (-chances[component], component))
-    named = [
-        component
-        for component in ranked
-        if signals.get(component) or chances[component] >= _LIKELY_WITHOUT_A_SIGNAL
-    ]
-    return [
-        Suspect(
-            component=component,
-            probability=chances[component],
-            signals=(*signals[component], *_naming(component, telemetry))[:_MOST_SIGNALS],
-        )
-        for component in named[:most]
-    ]
+        own[signal.place].append(signal)
+    suspects: list[Suspect] = []
+    for component in sorted(chances, key=lambda component: (-chances[component], component)):
+        chance = chances[component]
+        if len(suspects) == MOST_SUSPECTS:
+            break
+        if not own[component] and chance < _LIKELY_WITHOUT_A_SIGNAL:
+            continue
+        signals = (*own[component], *_naming(component, telemetry))[:_MOST_SIGNALS]
+        reason = None if signals else _indirect_reason(component, telemetry, lineup)
+        if not signals and not reason and component in of_likely_causes:
+            reason = "the likeliest known causes lie in it"
+        if signals or reason:
+            suspects.append(
+                Suspect(component=component, probability=chance, signals=signals, reason=reason)
+            )
+    return suspects
+
+
+def _indirect_reason(component: str, telemetry: Telemetry, lineup: Lineup) -> str | None:
+    """What speaks against a component that has no signal."""
+    if telemetry.traits.get(component, {}).get("traces.failing"):
+        return "its requests were the first to fail in their traces"
+    callers = {caller for caller, callee in lineup.calls if callee == component}
+    for signal in telemetry.signals:
+        if signal.place in callers:
+            return f"it is called by {signal.place}, where {signal.text}"
+    return None
 
 
 def _naming(component: str, telemetry: Telemetry) -> list[Signal]:
