@@ -1,13 +1,13 @@
 import gzip
 import json
 import random
-import re
 from datetime import UTC, datetime
 
 import pyarrow as pa
 import pyarrow.parquet
 import pytest
 
+from casegraph import Memory
 from casegraph.core.secrets import scrub
 from casegraph.core.secrets.forms import FORMS
 from casegraph.core.values import microseconds
@@ -130,6 +130,11 @@ def test_a_stack_trace_is_one_entry(prefix, entry):
     assert messages(text) == ["Up", entry.removeprefix("ERROR "), "Down"]
 
 
+def test_a_trace_is_one_entry_though_its_wrapper_gives_each_line_a_level():
+    records = [{"time": ISO, "level": "info", "log": line} for line in PYTHON.split("\n")]
+    assert rows(records) == [(NOW, "", "info", PYTHON)]
+
+
 def test_interleaved_traces_stay_apart():
     text = "".join(f"{name} | {line}\n" for line in JAVA.split("\n") for name in ("a", "b"))
     assert rows(text) == [(None, "a", "", JAVA), (None, "b", "", JAVA)]
@@ -186,6 +191,8 @@ def test_a_gzip_that_is_cut_short_gives_what_it_holds():
     [
         (gzip.compress(b"a\n")[:-8] + bytes(8), "damaged"),
         ("up".encode("utf-16"), "UTF-16"),
+        (random.Random(0).randbytes(5000), "not text"),
+        (gzip.compress(random.Random(1).randbytes(300)), "not text"),
         (b"PK\x03\x04", "Unpack"),
         (b"x" * (files.MAX_LINE_BYTES + 1), "longer than"),
         (gzip.compress(b"\n" * (files.MAX_LINES + 1), 1), "10,000,000 lines"),
@@ -216,8 +223,103 @@ def test_no_form_of_secret_is_kept(header):
         secret = form.example.partition("«")[2].partition("»")[0].split("\n")[-1]
         example = form.example.replace("«", "").replace("»", "")
         text = "".join(f"{header}{line}\n" for line in example.split("\n"))
-        needs_its_indent = "INFO" in header and re.search("YAML|Kubernetes", form.name)
-        assert needs_its_indent or secret not in str(rows(text)), form.name
+        assert secret not in str(rows(text)), form.name
+
+
+MANIFESTS = [
+    "db:\n  password: zqhorse zqbattery zqstaple\n  port: 1",
+    "password: |\n  zqswordfish\nport: 1",
+    "env:\n  - name: DB_PASSWORD\n    value: zqswordfish",
+    "kind: Secret\nmetadata:\n  name: shop\ntype: Opaque\ndata:\n  dsn: zqc3dv\n  url: zqcmRm",
+    "apiVersion: v1\ndata:\n  dsn: zqc3dvcmRm\nimmutable: true\nkind: Secret",
+    json.dumps({"data": {"dsn": "zqc3dvcmRm"}, "kind": "Secret"}, indent=2),
+]
+LAYOUTS = [
+    f"{ISO} ".__add__,
+    f"{ISO} INFO ".__add__,
+    f"{ISO} cart ERROR ".__add__,
+    f"{ISO} cart INFO     ".__add__,
+    f"{ISO} | INFO | ".__add__,
+    f"{ISO} [main] WARN  c.s.Cart - ".__add__,
+    f"{ISO} INFO [main] org.shop.Cart: ".__add__,
+    f"web-1  | {ISO} INFO ".__add__,
+    "INFO:root:".__add__,
+    "I0521 08:22:05.000000       1 sync.go:7] ".__add__,
+    "May 21 08:22:05 web1 app[41]: INFO ".__add__,
+    lambda line: json.dumps({"time": ISO, "level": "info", "message": line}),
+    lambda line: json.dumps({"time": ISO, "log": f"INFO {line}\n"}),
+]
+
+
+@pytest.mark.parametrize("layout", LAYOUTS, ids=range(len(LAYOUTS)))
+def test_a_manifest_logged_line_by_line_keeps_no_secret(layout):
+    for manifest in MANIFESTS:
+        lines = [layout(line) for line in manifest.split("\n")]
+        for between in ("\n", f"\n{ISO} other INFO served\n"):
+            assert "zq" not in str(rows(between.join(lines))), manifest
+
+
+def test_a_long_secret_is_scrubbed_across_blocks_and_a_config_map_is_kept(monkeypatch):
+    monkeypatch.setattr(files, "BLOCK_BYTES", 701)
+    secret = ["data:", *(f"  item{number}: zqc3dv" for number in range(200)), "kind: Secret"]
+    lines = [*secret, "---", "kind: ConfigMap", "data:", "  colour: blue"]
+    read = messages("".join(f"{ISO} cart INFO  {line}\n" for line in lines))
+    assert "zq" not in str(read)
+    assert read[-1] == "colour: blue"
+
+
+@pytest.mark.parametrize("key", ["log", "message"])
+@pytest.mark.parametrize(
+    ("pod", "source"),
+    [
+        ({"pod_name": "shop-0", "labels": {"app": "cart"}}, "cart"),
+        ({"pod_name": "shop-0", "labels": {"app.kubernetes.io/name": "cart"}}, "cart"),
+        ({"pod_name": "shop-0", "labels": {"tier": "back"}}, "shop-0"),
+        ({}, "server"),
+    ],
+)
+def test_a_collectors_record_gives_its_level_and_its_app_before_its_container(key, pod, source):
+    kubernetes = {"container_name": "server", **pod}
+    line = json.dumps({"time": ISO, "level": "error", key: "full", "kubernetes": kubernetes})
+    for text in (line, line + '\n{"broken'):
+        assert rows(text)[0] == (NOW, source, "error", "full")
+
+
+@pytest.mark.parametrize(
+    "sources",
+    [
+        {f"container_1445062781478_01_0{n}.log": f"container_1445062781478_01_0{n}" for n in "12"},
+        {"10.0.0.1.log": "10.0.0.1", "10.0.0.2.log": "10.0.0.2"},
+        {"cart/app.log": "cart/app", "cart/app.log.1": "cart/app", "web/app.log": "web/app"},
+        {f"shop_{pod}_{'ab' * 16}/server/0.log": pod for pod in ("cart", "web")},
+        dict.fromkeys(["a.log", "a.1.log", "a-2026-05-21-1.log.gz", "2026-05-20/a.log"], "a"),
+    ],
+)
+def test_only_the_rotations_of_one_file_are_one_source(tmp_path, sources):
+    paths = [tmp_path / name for name in sources]
+    for path in paths:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"{ISO} INFO up")
+    assert [source for _, source, *_ in rows(paths)] == list(sources.values())
+
+
+@pytest.mark.parametrize("space", ["\u00a0", "\u202f"])
+def test_non_breaking_spaces_part_a_header(space):
+    line = "May 21, 2026 8:22:05 AM cart ERROR full".replace(" ", space)
+    for text in (line, json.dumps({"log": line})):
+        assert rows(text) == [(NOW, "cart", "error", "full")]
+
+
+def test_text_with_separators_or_in_another_encoding_is_not_binary():
+    assert len(rows(b"8=FIX\x019=5\x01\n" * 9 + "磁盘已满\n".encode("gbk") * 9)) == 18
+
+
+def test_too_many_lines_are_refused_before_any_is_parsed(monkeypatch):
+    monkeypatch.setattr(files, "MAX_LINES", 1000)
+    # Parsing would stop at the first file, whose date reads both ways.
+    logs = [b"01/02/2026 08:22:05 Up", gzip.compress(b"up\n" * 400) * 3]
+    with pytest.raises(InvalidInputError, match=r"^the logs have more than 1,000 lines"):
+        rows(logs, near_us=None)
 
 
 def test_a_secret_is_found_among_harmless_lines_of_its_shape():
@@ -251,3 +353,17 @@ def test_a_private_key_is_scrubbed_though_each_line_has_a_header():
 
 def test_scrubbing_can_be_turned_off():
     assert read_logs(b"pwd=abc123", scrub_secrets=False)["message"].to_pylist() == ["pwd=abc123"]
+
+
+def test_entries_are_dropped_before_the_embedder_runs():
+    held = []
+
+    def embedder(texts):
+        held.append(pa.total_allocated_bytes())
+        return [[1.0, 0.0] for _ in texts]
+
+    log = f"{ISO} cart INFO {'served ' * 100}\n".encode() * 5000
+    with Memory(embedder=embedder) as memory:
+        before = pa.total_allocated_bytes()
+        memory.start("Checkout fails", logs=log, time=ISO)
+    assert max(held) - before < len(log) / 10

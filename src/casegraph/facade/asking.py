@@ -17,7 +17,7 @@ from casegraph.graph_model.readings import fitted
 from casegraph.graph_model.signals import Telemetry
 from casegraph.recall.precedents import Precedent
 from casegraph.recall.questions import Question
-from casegraph.recording.windows import alert_in, bring
+from casegraph.recording.windows import alert_in, bring, release_memory
 from casegraph.telemetry.sources import Paths, split_telemetry
 
 Q = TypeVar("Q", bound=Question)
@@ -55,8 +55,9 @@ def _with_its_reading(
     question = accept(form, asked, scrub_secrets=scrub)
     if not telemetry:
         return question, None
-    brought = bring(telemetry, paths, alert, scrub_secrets=scrub)
-    reading = fitted(brought.reading(alert), question.conditions)
+    reading = bring(telemetry, paths, alert, scrub_secrets=scrub).reading(alert)
+    release_memory()
+    reading = fitted(reading, question.conditions)
     conditions = question.conditions | reading.conditions
     return question.model_copy(update={"conditions": conditions}), reading.telemetry
 

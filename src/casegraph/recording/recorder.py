@@ -29,7 +29,14 @@ from casegraph.recording.draft import Draft
 from casegraph.recording.naming import Naming, spelled_in
 from casegraph.recording.reflector import ENTRIES, Reflecting
 from casegraph.recording.rereading import NotYetReadError, Rereader
-from casegraph.recording.windows import Fence, WindowStore, accept_case, bring, with_spelled_reading
+from casegraph.recording.windows import (
+    Fence,
+    WindowStore,
+    accept_case,
+    bring,
+    release_memory,
+    with_spelled_reading,
+)
 from casegraph.recording.writer import Writer
 from casegraph.reflection_rules.backtest import FailedPrecedents
 from casegraph.reflection_rules.engine import NotUnderLockError, Runnable
@@ -94,6 +101,11 @@ class Recorder:
         id = case.id or new_id("ep")
         write_hash = case.write_hash()
         reading = brought.reading(case.time or now) if brought else None
+        files = [brought.file(id)] if brought else []
+        if brought:
+            # Only the packed file is needed from here on, and the embedder needs the room.
+            del brought
+            release_memory()
 
         def change(fence: Fence, draft: Draft) -> None:
             fence.check(draft)
@@ -117,7 +129,7 @@ class Recorder:
             self._writer.write(wanted, partial(change, fence), [case.text] if case.text else [])
 
         self.naming.prepare()
-        self._windows.keep([brought.file(id)] if brought else [], commit)
+        self._windows.keep(files, commit)
         return id
 
     def attach(self, episode_id: str, fields: Fields, paths: Paths | None = None) -> str:

@@ -81,7 +81,9 @@ def bring(
     window = read_window(
         given, paths=paths, near_us=microseconds(near), scrub_secrets=scrub_secrets
     )
-    return Brought(window, reference_to(window))
+    reference = reference_to(window)
+    release_memory()
+    return Brought(window, reference)
 
 
 def accept_case(
@@ -93,6 +95,13 @@ def accept_case(
     brought = bring(telemetry, paths, alert_in(fields, now), scrub_secrets=scrub_secrets)
     fields = {**fields, "window": brought.reference}
     return accept(CaseWithTelemetry, fields, scrub_secrets=scrub_secrets), brought
+
+
+def release_memory() -> None:
+    """Arrow keeps the memory that it has freed, where nothing else can use it."""
+    import pyarrow
+
+    pyarrow.default_memory_pool().release_unused()
 
 
 def read_together(windows: Mapping[WindowRef, Window], alert: datetime) -> Reading:

@@ -30,6 +30,8 @@ _FAULTS_OF_A_FILE = (
     RuntimeError,
     TypeError,
 )
+_ROWS_OF_A_GROUP = 50_000
+"""The writer holds a group in memory, and by default that is a million rows."""
 _BYTES_OF_A_VALUE = 8
 """A number, or the offset of a text."""
 _ID_DIGITS = 32
@@ -56,8 +58,8 @@ def encode(window: Window) -> bytes:
         archive.writestr(zipfile.ZipInfo(_HEADER), header)
         for kind, table in _tables(window).items():
             sink = io.BytesIO()
-            pq.write_table(table, sink, compression="zstd")
-            archive.writestr(zipfile.ZipInfo(f"{kind}.parquet"), sink.getvalue())
+            pq.write_table(table, sink, compression="zstd", row_group_size=_ROWS_OF_A_GROUP)
+            archive.writestr(zipfile.ZipInfo(f"{kind}.parquet"), sink.getbuffer())
     return packed.getvalue()
 
 

@@ -451,3 +451,13 @@ _SHAPES = (
 )
 
 FORMS = (*_CONFIGURATION, *_ADDRESSES, *_HEADERS, *_SQL, *_COMMANDS, *_SHAPES)
+
+HINT_IN_A_MANIFEST = "|".join(
+    (
+        r"""kind"?: ?["']?Secret["']?,?\s*$""",
+        r"""(?:data|stringData)"?:(?: \{)?\s*$""",
+        rf"[\w./-]*{_NAME_HINT}: (?:[|>][+-]?|\w+(?: \w+)+)\s*$",
+        rf"""(?:name|key)"?: ["']?[\w./-]*{_NAME_HINT}["']?,?\s*$""",
+    )
+)
+"""An RE2 pattern for a line, from its key on, whose indent or neighbours may reveal a secret."""

@@ -1,8 +1,9 @@
 """Scrubs a text, in time that is linear in its length."""
 
-from bisect import bisect_left
-from collections.abc import Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import accumulate
 from typing import Any
 
 import re2
@@ -48,9 +49,22 @@ def scrub_arguments(arguments: list[str]) -> list[str]:
         end = start + len(argument)
         first_span, next_span = next_span, bisect_left(spans, (end + 1, 0))
         own = [(left - start, right - start) for left, right in spans[first_span:next_span]]
-        scrubbed.append(_masked(argument, own))
+        scrubbed.append(with_masks(argument, own))
         start = end + len(" ")
     return scrubbed
+
+
+def spans_by_line(lines: Sequence[str]) -> list[list[Span]]:
+    """Where the secrets lie in each line of one text. A secret may run over several."""
+    starts = list(accumulate((len(line) + len("\n") for line in lines), initial=0))
+    spans: list[list[Span]] = [[] for _ in lines]
+    for reading in _readings("\n".join(lines)):
+        for candidate in _secrets_in(reading.text):
+            start, end = reading.as_written(candidate.span)
+            for number in range(bisect_right(starts, start) - 1, bisect_left(starts, end)):
+                offset, size = starts[number], len(lines[number])
+                spans[number].append((max(start - offset, 0), min(end - offset, size)))
+    return spans
 
 
 def count_possible_secrets(text: str) -> int:
@@ -87,7 +101,7 @@ def _scrubbed(text: str, spare: Judge | None) -> str:
             for candidate in _secrets_in(reading.text)
             if spare is None or not spare(candidate)
         ]
-        masked = _masked(text, spans)
+        masked = with_masks(text, spans)
         if masked == text:
             return text
         text = masked
@@ -118,7 +132,7 @@ def _hinted(text: str) -> list[SecretForm | Disguise]:
     return [_HINTED[number] for number in sorted(_hints().Match(text) or ())]
 
 
-def _masked(text: str, spans: list[Span]) -> str:
+def with_masks(text: str, spans: list[Span]) -> str:
     """Spans that overlap become one mask."""
     pieces, copied_to = [], 0
     for start, end in sorted(spans):

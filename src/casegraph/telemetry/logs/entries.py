@@ -12,6 +12,11 @@ from casegraph.core.secrets import scrub
 from casegraph.core.values import MAX_NAME
 from casegraph.telemetry.logs.columns import flags, joined, latest, mapped
 from casegraph.telemetry.logs.joining import Role, entry_heads
+from casegraph.telemetry.logs.manifests import (
+    manifests_in,
+    with_manifests_scrubbed,
+    with_manifests_whole,
+)
 from casegraph.telemetry.logs.scrubbing import scrubbed
 from casegraph.telemetry.logs.table import LINES, SCHEMA
 
@@ -29,7 +34,7 @@ def entries_in(blocks: Iterable[pa.Table], name: str, scrub_secrets: bool) -> It
             continue
         lines = pa.concat_tables([waiting, block]).combine_chunks()
         heads = entry_heads(lines)
-        cut = _last_clean_cut(heads)
+        cut = _last_clean_cut(with_manifests_whole(heads, manifests_in(lines)))
         if cut:
             yield _entries(lines.slice(0, cut), heads[:cut], name, scrub_secrets)
         waiting = lines.slice(cut)
@@ -49,6 +54,7 @@ def _last_clean_cut(heads: Longs) -> int:
 
 
 def _entries(lines: pa.Table, heads: Longs, name: str, scrub_secrets: bool) -> pa.Table:
+    lines = with_manifests_scrubbed(lines, manifests_in(lines))
     is_head = heads == np.arange(len(heads))
     # A crash or a trace that is printed without a header takes that of the line before.
     is_timed = flags(lines["time"].is_valid())
@@ -58,7 +64,8 @@ def _entries(lines: pa.Table, heads: Longs, name: str, scrub_secrets: bool) -> p
     spelled = lines["source"].take(latest(has_header)[is_head]).combine_chunks()
     sources = mapped(spelled, partial(_source, name, scrub_secrets), pa.string())
     messages = _messages(lines, heads, scrub_secrets)
-    return pa.table([times, sources, lines["level"].filter(is_head), messages], schema=SCHEMA)
+    levels = pc.if_else(pc.equal(lines["level"], ""), lines["wrapper_level"], lines["level"])
+    return pa.table([times, sources, levels.filter(is_head), messages], schema=SCHEMA)
 
 
 def _messages(lines: pa.Table, heads: Longs, scrub_secrets: bool) -> pa.Array:

@@ -4,7 +4,8 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
@@ -20,21 +21,25 @@ BLOCK_BYTES = 1 << 22
 """Measured: smaller blocks repeat more shapes, and larger ones only take more memory."""
 
 _GZIP = b"\x1f\x8b"
+_NOT_TEXT = "it is binary data, not text. Export the log as text or JSON lines."
 _UNREADABLE = {
     (b"PK\x03\x04", b"BZh91", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", _GZIP): (
         "it is packed with something other than one gzip. Unpack it first."
     ),
     (b"\xff\xfe", b"\xfe\xff"): "it is UTF-16. Save it as UTF-8.",
-    (b"\x7fELF", b"\x89PNG", b"%PDF", b"LPKSHHRH", b"ElfFile"): (
-        "it is not text. Export the log as text or JSON lines."
-    ),
+    (b"\x7fELF", b"\x89PNG", b"%PDF", b"LPKSHHRH", b"ElfFile", b"SQLite format 3\0"): _NOT_TEXT,
 }
 _COLOUR = re.compile(rb"(?:\x1b|\\u001[bB])\[[\d;]*[A-Za-z]")
 _PART_OF_A_LINE = re.compile(rb'\S+ std(?:out|err) P |\{"log":".{16000,}(?<!\\n)","stream"')
-_SUFFIXES = re.compile(
-    r"(?:[._-]\d{4}-?\d\d-?\d\d[\dT_-]*|\.\d+|\.(?:gz|log|txt|out|err|jsonl?|ndjson|csv|parquet))+$"
-)
-_KUBELET_NAME = re.compile(r"(?P<pod>[a-z0-9.-]+)_[a-z0-9-]+_[a-z0-9-]+-[0-9a-f]{64}")
+_CONTROL_BYTES = bytes([*range(0x01, 0x08), *range(0x0E, 0x1B), *range(0x1C, 0x20)])
+"""Not white space, a colour's escape, or the zeros that truncating leaves."""
+_MOST_CONTROL_SHARE = 0.02
+_MOST_KINDS_OF_CONTROL = 4
+"""By judgement. A tenth of random bytes are these. Text may have a few kinds, as separators."""
+_SAMPLE_BYTES = 1 << 16
+_GZIP_WINDOW = zlib.MAX_WBITS | 16
+_ESTIMATE_MARGIN = 2
+"""By judgement: how far a file may be larger than its start suggests."""
 
 
 @dataclass
@@ -54,13 +59,29 @@ class Budget:
             )
 
 
-def source_named_by(path: Path) -> str:
-    """`cart.log.2.gz` is from cart, and so is `cart/0.log`, as the kubelet names it."""
-    stem = _SUFFIXES.sub("", path.name)
-    if stem.isdigit() or stem in ("", "stdout", "stderr"):
-        return path.parent.name
-    kubelet = _KUBELET_NAME.fullmatch(stem)
-    return kubelet["pod"] if kubelet else stem
+def may_pass_the_limits(sources: Sequence[Path | bytes]) -> bool:
+    """Judged by how each file starts."""
+    lines = size = 0.0
+    for source in sources:
+        # What is wrong with a file is said when it is read.
+        with suppress(OSError, zlib.error), opened(source) as stream:
+            text = stream.read(_SAMPLE_BYTES)
+            used = len(text)
+            if text.startswith(_GZIP):
+                unpacker = zlib.decompressobj(_GZIP_WINDOW)
+                text = unpacker.decompress(text, BLOCK_BYTES)
+                used -= len(unpacker.unused_data or unpacker.unconsumed_tail)
+            scale = _ESTIMATE_MARGIN * stream.seek(0, io.SEEK_END) / max(used, 1)
+            lines += scale * text.count(b"\n")
+            size += scale * len(text)
+    return lines > MAX_LINES or size > MAX_BYTES
+
+
+def count_against(budget: Budget, source: Path | bytes) -> None:
+    """Many times faster than reading the entries."""
+    with opened(source) as stream:
+        for piece in _pieces(stream):
+            budget.spend(lines=piece.count(b"\n"), size=len(piece))
 
 
 def opened(source: Path | bytes) -> BinaryIO:
@@ -135,6 +156,10 @@ def _check_is_text(start: bytes) -> None:
     for signatures, advice in _UNREADABLE.items():
         if start.startswith(signatures):
             raise InvalidInputError(advice)
+    sample = start.replace(b"\0", b"")[:_SAMPLE_BYTES]
+    counts = [sample.count(byte) for byte in _CONTROL_BYTES if byte in sample]
+    if len(counts) > _MOST_KINDS_OF_CONTROL and sum(counts) > _MOST_CONTROL_SHARE * len(sample):
+        raise InvalidInputError(_NOT_TEXT)
 
 
 def _clean(block: bytes) -> bytes:

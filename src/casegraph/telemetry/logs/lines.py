@@ -18,9 +18,10 @@ from casegraph.telemetry.logs.columns import (
 from casegraph.telemetry.logs.headers import Habits, Headers
 from casegraph.telemetry.logs.joining import roles_of, roles_of_records
 from casegraph.telemetry.logs.levels import levels_of
+from casegraph.telemetry.logs.manifests import hints_at_a_manifest
 from casegraph.telemetry.logs.records import Fields, entries_of, fields_of_json
 from casegraph.telemetry.logs.scrubbing import may_hold_secrets, needs_its_header
-from casegraph.telemetry.logs.shapes import Shaped
+from casegraph.telemetry.logs.shapes import Shaped, Span
 from casegraph.telemetry.logs.table import LINES
 from casegraph.telemetry.logs.timestamps import ANY_DATE, MONTH, stamps_in, times_of
 
@@ -60,6 +61,9 @@ class LineReader:
         messages = Shaped.of(columns["message"])
         columns["role"] = roles_of_records(messages.samples)[messages.shapes]
         columns["doubtful"] = self._doubtful(messages)
+        columns["header"] = pc.binary_join_element_wise(columns["source"], "", " ")
+        columns["in_manifest"] = self._in_manifest(messages)
+        columns["wrapper_level"] = pa.repeat("", len(messages))
         return pa.table(columns, schema=LINES)
 
     def _doubtful(self, messages: Shaped) -> Flags:
@@ -67,8 +71,14 @@ class LineReader:
             return np.zeros(len(messages), bool)
         return may_hold_secrets(messages)[messages.shapes]
 
+    def _in_manifest(self, texts: Shaped) -> Flags:
+        if not self.scrub_secrets:
+            return np.zeros(len(texts), bool)
+        return hints_at_a_manifest(texts.samples)[texts.shapes]
+
     def read_numbered(self, lines: Shaped, depth: int) -> pa.Table:
         """With each line's number in the column `row`, as the parts of a long line become one."""
+        lines = lines.with_plain_spaces()
         unread = np.ones(len(lines.samples), bool)
         parts = []
         for pattern in (_JSON, *_WRAPPERS, None) if depth < _MOST_WRAPPERS else (None,):
@@ -102,6 +112,9 @@ class LineReader:
             messages.texts(),
             roles_of(messages.samples)[lines.shapes],
             self._doubtful(messages),
+            rests.pieces(Span(np.zeros_like(headers.ends), headers.ends)),
+            self._in_manifest(rests),
+            pa.repeat("", len(lines)),
         ]
         return pa.table(columns, schema=LINES)
 
@@ -147,6 +160,10 @@ class LineReader:
         outer = outer.take(read["row"])
         times = pc.coalesce(outer["time"], read["time"])
         sources = pc.if_else(pc.equal(outer["source"], ""), read["source"], outer["source"])
+        headers = pc.binary_join_element_wise(outer["source"], read["header"], " ")
+        if "level" in outer.column_names:
+            read = with_column(read, "wrapper_level", outer["level"])
+        read = with_column(read, "header", headers)
         return with_column(with_column(read, "time", times), "source", sources)
 
 

@@ -4,6 +4,7 @@ import io
 import json
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -17,6 +18,7 @@ from casegraph.errors import InvalidInputError
 from casegraph.telemetry.logs import files
 from casegraph.telemetry.logs.columns import lengths, with_column
 from casegraph.telemetry.logs.entries import entries_in
+from casegraph.telemetry.logs.file_names import sources_named_by
 from casegraph.telemetry.logs.headers import Habits
 from casegraph.telemetry.logs.lines import LineReader
 from casegraph.telemetry.logs.records import MESSAGE_KEYS, fields_of_table
@@ -39,21 +41,36 @@ def read_logs(source: Any, *, near_us: int | None = None, scrub_secrets: bool = 
     `near_us` is about when the incident was, for times that lack a year or a date.
     """
     parts = _parts_of(source)
+    _refuse_early_if_too_large([part for part in parts if isinstance(part, Path | bytes)])
+    names = sources_named_by([part for part in parts if isinstance(part, Path)])
     budget = files.Budget()
     tables = [SCHEMA.empty_table()]
     for part in parts:
         reader = LineReader(near_us, scrub_secrets, Habits(is_alone=len(parts) == 1))
-        name = files.source_named_by(part) if isinstance(part, Path) else ""
-        label = part if isinstance(part, Path) else "logs"
-        try:
+        name = names[part] if isinstance(part, Path) else ""
+        with _naming_the_file(part):
             entries = list(entries_in(_lines_in(part, reader, budget), name, scrub_secrets))
-        except (InvalidInputError, pa.ArrowException) as error:
-            raise InvalidInputError(f"{label}: {error}") from error
-        except OSError as error:
-            cause = error.strerror or error
-            raise InvalidInputError(f"{label}: cannot be read: {cause}.") from error
         tables += _with_early_times(entries)
     return pa.concat_tables(tables)
+
+
+def _refuse_early_if_too_large(sources: list[Path | bytes]) -> None:
+    if files.may_pass_the_limits(sources):
+        budget = files.Budget()
+        for source in sources:
+            with _naming_the_file(source):
+                files.count_against(budget, source)
+
+
+@contextmanager
+def _naming_the_file(part: Any) -> Iterator[None]:
+    label = f"{part}: " if isinstance(part, Path) else ""
+    try:
+        yield
+    except (InvalidInputError, pa.ArrowException) as error:
+        raise InvalidInputError(f"{label}{error}") from error
+    except OSError as error:
+        raise InvalidInputError(f"{label}cannot be read: {error.strerror or error}.") from error
 
 
 def _parts_of(source: Any) -> list[Any]:

@@ -25,8 +25,13 @@ _LEVEL = (
     "priority s status"
 )
 _SOURCE = (
-    "service service.name service_name servicename resource.service.name app application component "
-    "kubernetes.container_name container_name container kubernetes.pod_name pod pod_name podname "
+    "service service.name service_name servicename resource.service.name app application "
+    "kubernetes.labels.app kubernetes.labels.app.kubernetes.io/name "
+    "kubernetes.labels.app_kubernetes_io/name kubernetes.labels.k8s-app "
+    "kubernetes.pod_name kubernetes.pod.name k8s.pod.name resource.k8s.pod.name "
+    "component pod pod_name podname "
+    # Many pods give their container the same name, such as "server".
+    "kubernetes.container_name kubernetes.container.name container_name container.name container "
     "syslog_identifier source host hostname"
 )
 _MESSAGE = "message msg @message @m @mt body text textpayload event log line content"
@@ -39,7 +44,7 @@ _STATUS = "status status_code statuscode http.status_code"
 
 MESSAGE_KEYS = _MESSAGE.split()
 KEYS = frozenset(" ".join([_TIME, _LEVEL, _SOURCE, _MESSAGE, _DETAILS, _STACK, _STATUS]).split())
-_PARENTS = frozenset(key.rsplit(".", dots)[0] for key in KEYS if "." in key for dots in (1, 2))
+_PARENTS = frozenset(key.rsplit(".", dots + 1)[0] for key in KEYS for dots in range(key.count(".")))
 """The objects that hold known keys."""
 
 _DEEPEST_KEY = 3

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from casegraph.core.postings import Longs
-from casegraph.telemetry.logs.columns import Flags, first_rows, flags, lengths
+from casegraph.telemetry.logs.columns import Flags, first_rows, flags, holding, lengths
 
 Bytes = NDArray[np.uint8]
 
@@ -22,6 +22,7 @@ _SLAB_BYTES = 1 << 17
 _WORD_REACH = 3
 """So many letters from a to f next to another letter are part of a word, as in "mariadb"."""
 _LOWER_CASE_BIT = 0x20
+_NON_BREAKING_SPACE = "[\u00a0\u2007\u202f]"
 
 
 class Span(NamedTuple):
@@ -77,6 +78,12 @@ class Shaped:
 
     def texts(self) -> pa.Array:
         return self.pieces(Span(np.zeros(len(self.samples), np.int64), lengths(self.samples)))
+
+    def with_plain_spaces(self) -> "Shaped":
+        """Web pages turn spaces into non-breaking ones, and Java writes one before AM and PM."""
+        if not holding(self.samples, _NON_BREAKING_SPACE).any():
+            return self
+        return Shaped.of(pc.replace_substring_regex(self.texts(), _NON_BREAKING_SPACE, " "))
 
     def pieces(self, span: Span) -> pa.Array:
         """That part of every text."""

@@ -12,5 +12,19 @@ SCHEMA = pa.schema(
 )
 """A row is an entry. Its time is null, and its source or level empty, where the log gives none."""
 
-LINES = SCHEMA.append(pa.field("role", pa.int8())).append(pa.field("doubtful", pa.bool_()))
-"""Lines that are not yet joined into entries: each one's `Role`, and whether to scrub it."""
+LINES = pa.schema(
+    [
+        *SCHEMA,
+        ("role", pa.int8()),
+        ("doubtful", pa.bool_()),
+        ("header", pa.string()),
+        ("in_manifest", pa.bool_()),
+        ("wrapper_level", pa.string()),
+    ]
+)
+"""Lines that are not yet joined into entries.
+
+Each has its `Role`, whether to scrub it, all that stood between its time and its message, and
+whether it hints at a manifest with a secret. A wrapper may give a level to each line of a stack
+trace, so that is kept apart until they are joined.
+"""

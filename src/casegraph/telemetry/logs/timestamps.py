@@ -128,7 +128,8 @@ def times_of(values: pa.Array, near_us: int | None) -> pa.Array:
         return values.cast(pa.timestamp("us", values.type.tz), safe=False).cast(pa.int64())
     if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
         return times_of_numbers(values)
-    return stamps_in(Shaped.of(values.cast(pa.string()).fill_null("")), near_us).times
+    texts = Shaped.of(values.cast(pa.string()).fill_null(""))
+    return stamps_in(texts.with_plain_spaces(), near_us).times
 
 
 def times_of_numbers(values: pa.Array) -> pa.Array:
