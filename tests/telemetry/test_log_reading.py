@@ -259,6 +259,14 @@ def test_a_manifest_logged_line_by_line_keeps_no_secret(layout):
             assert "zq" not in str(rows(between.join(lines))), manifest
 
 
+@pytest.mark.parametrize("manifest", MANIFESTS, ids=range(len(MANIFESTS)))
+def test_a_manifest_keeps_no_secret_whatever_the_numbers_in_its_header_mean(manifest):
+    lines = list(enumerate(manifest.split("\n")))
+    counted = [f"{ISO} INFO [line {number}] {line}" for number, line in lines]
+    replicas = [f"web-{replica} | INFO {line}" for _, line in lines for replica in (1, 2)]
+    assert "zq" not in str(rows(counted) + rows(replicas))
+
+
 def test_a_long_secret_is_scrubbed_across_blocks_and_a_config_map_is_kept(monkeypatch):
     monkeypatch.setattr(files, "BLOCK_BYTES", 701)
     secret = ["data:", *(f"  item{number}: zqc3dv" for number in range(200)), "kind: Secret"]

@@ -45,15 +45,26 @@ def manifests_in(lines: pa.Table) -> list[Manifest]:
     if not hinted:
         return []
     texts = pc.binary_join_element_wise(lines["header"], lines["message"], "").to_pylist()
-    manifests = []
+    # A number in the header may count the lines, or may tell two replicas or threads apart.
+    without_numbers = [text.translate(_WITHOUT_NUMBERS) for text in texts]
+    return [*_manifests(hinted, texts, texts), *_manifests(hinted, texts, without_numbers)]
+
+
+def _manifests(hinted: list[int], texts: list[str], compared: list[str]) -> Iterator[Manifest]:
+    """`compared` spells the texts as their headers are compared."""
     seen: set[tuple[str, int]] = set()
     for row in hinted:
-        for header in _possible_headers(texts[row]):
-            if (header, row) not in seen:
-                manifest = _manifest_around(row, header, texts)
-                seen.update((header, line.row) for line in manifest)
-                manifests.append(_without_other_messages(manifest))
-    return [manifest for manifest in manifests if manifest]
+        for end in _possible_header_ends(texts[row]):
+            header = compared[row][:end]
+            if (header, row) in seen:
+                continue
+            above = list(_lines_under(header, texts, compared, range(row - 1, -1, -1)))
+            below = _lines_under(header, texts, compared, range(row, len(texts)))
+            lines = [*reversed(above), *below]
+            seen.update((header, line.row) for line in lines)
+            manifest = _without_other_messages(lines)
+            if manifest:
+                yield manifest
 
 
 def with_manifests_whole(heads: Longs, manifests: Sequence[Manifest]) -> Longs:
@@ -87,26 +98,23 @@ def with_manifests_scrubbed(lines: pa.Table, manifests: Sequence[Manifest]) -> p
     return with_column(lines, "source", pa.array(sources, pa.string()))
 
 
-def _possible_headers(text: str) -> list[str]:
+def _possible_header_ends(text: str) -> list[int]:
     """What stands before the key. A dash there may end the header, or begin an item of a list."""
     key = _TELLING_KEY.search(text)
     if key is None:
         return []
-    header = text[: key.start(1)].rstrip().translate(_WITHOUT_NUMBERS)
-    return [header, header.removesuffix("-").rstrip()]
+    header = text[: key.start(1)].rstrip()
+    return [len(header), len(header.removesuffix("-").rstrip())]
 
 
-def _manifest_around(row: int, header: str, texts: Sequence[str]) -> Manifest:
-    above = list(_lines_under(header, texts, range(row - 1, -1, -1)))
-    return [*reversed(above), *_lines_under(header, texts, range(row, len(texts)))]
-
-
-def _lines_under(header: str, texts: Sequence[str], rows: range) -> Iterator[ManifestLine]:
+def _lines_under(
+    header: str, texts: list[str], compared: list[str], rows: range
+) -> Iterator[ManifestLine]:
     latest = rows.start
     for row in rows:
         if abs(row - latest) > _MOST_LINES_BETWEEN:
             return
-        if texts[row][: len(header)].translate(_WITHOUT_NUMBERS) != header:
+        if not compared[row].startswith(header):
             continue
         text = texts[row][len(header) :]
         if text.startswith("  ") or _STRUCTURE.match(text):
