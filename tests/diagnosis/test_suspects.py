@@ -66,10 +66,10 @@ def test_load_is_blamed_on_where_it_comes_from(embedded):
 
 def test_a_sensor_of_no_component_is_its_own_suspect(embedded):
     question = shop({"db.queue": 3})
-    names = [name.replace(".", "_") for name in question["series"].column_names]
+    names = [name.replace(".", "") for name in question["series"].column_names]
     question["series"] = question["series"].rename_columns(names)
     first = embedded.diagnose("Trouble", **question).suspects[0]
-    assert (first.component, first.signals[0].name) == ("db_queue", "db_queue")
+    assert (first.component, first.signals[0].name) == ("dbqueue", "dbqueue")
 
 
 def test_a_component_whose_series_all_stop_outranks_its_slow_callers(embedded):

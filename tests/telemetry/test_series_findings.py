@@ -8,7 +8,7 @@ import pytest
 
 from casegraph import Memory
 from casegraph.telemetry.onset import onset_in
-from casegraph.telemetry.series import found_in_series
+from casegraph.telemetry.series import found_in_series, with_components
 from casegraph.telemetry.series.conditions import MOST_NUMBERS
 from casegraph.telemetry.window import Series, Window
 
@@ -153,6 +153,100 @@ def test_the_onset_is_found_in_logs_or_traces_alone(kind, late):
     }
     window = Window(**{kind: pa.table(tables[kind])})
     assert abs(onset_in(window, None if late is None else ONSET + late * STEP) - ONSET) <= STEP
+
+
+@pytest.mark.parametrize("alert", [ONSET, None])
+@pytest.mark.parametrize("unit", [1, 1 / 15])
+def test_rare_background_errors_are_no_signal_but_a_burst_among_them_is(alert, unit):
+    for seed in range(10):
+        random = np.random.default_rng(seed)
+        columns = {f"s{n}.errors": unit * random.poisson(0.03, len(SINCE)) for n in range(11)}
+        series = series_of(columns)
+        assert found_in_series(series, onset_in(Window(series), alert)).signals == []
+        columns["s3.errors"] += unit * 40 * np.isin(SINCE, [2, 3, 4])
+        assert [text.split()[0] for text in texts(columns)] == ["s3.errors"]
+
+
+def test_outliers_that_other_components_had_before_are_no_signal_but_a_lasting_rise_is():
+    columns = {f"s{n}.latency": np.where(n == SINCE % 20, 300, NOISE) for n in range(8)}
+    columns["cart.latency"] = np.where(np.isin(SINCE, [4, 9]), 300, NOISE)
+    columns["db.latency"] = np.where(FAULTY, 5, 1) * NOISE
+    assert [text.split()[0] for text in texts(columns)] == ["db.latency"]
+
+
+FAST = np.arange(-4000, 2000)
+FAST_NOISE = np.random.default_rng(1).normal(size=len(FAST))
+
+
+@pytest.mark.parametrize("late_us", [0, 5 * 10**6, None])
+@pytest.mark.parametrize(
+    ("values", "verb"),
+    [
+        (np.sin(FAST * 0.8) * np.where(FAST < 0, 1, 4), "swings"),
+        (np.sin(FAST * 0.03) * np.where(FAST < 0, 1, 4), "swings"),
+        (FAST_NOISE * np.where(FAST < 0, 1, 3), "swings"),
+        (FAST_NOISE + np.where(FAST < 0, 5, 7), "rose"),
+    ],
+)
+def test_many_samples_show_a_change_that_no_one_sample_does(values, verb, late_us):
+    series = Series(["spindle.vibration"], ONSET + FAST * 10**4, values[None])
+    onset = onset_in(Window(series), None if late_us is None else ONSET + late_us)
+    assert abs(onset - ONSET) <= 2 * 10**6
+    (signal,) = found_in_series(series, onset).signals
+    assert signal.text.split()[1] == verb
+    assert f" {signal.time:%H:%M:%S}, " in signal.text
+
+
+def test_many_samples_of_slow_or_heavy_tailed_noise_show_nothing():
+    noise = np.random.default_rng(0).normal(size=(10, len(FAST)))
+    smooth = [np.convolve(row, np.ones(200), "same") for row in noise]
+    values = np.concatenate([noise, smooth, noise.cumsum(axis=1), np.exp(noise / 2)])
+    series = Series([f"x{row}" for row in range(len(values))], ONSET + FAST * 10**4, values)
+    assert onset_in(Window(series), ONSET) == ONSET
+    assert found_in_series(series, ONSET).signals == []
+
+
+@pytest.mark.parametrize(
+    ("names", "known", "renamed"),
+    [
+        ("cart_latency-90 cart:cpu cart-mem", "cart", "cart.latency-90 cart.cpu cart.mem"),
+        ("cart.cpu.usage cart_db_cpu", "cart cart_db", "cart.cpu_usage cart_db.cpu"),
+        ("cart-7d9f8b6c5-x2k4p_cpu", "cartservice", "cartservice.cpu"),
+        ("cart-db_cpu cart_db.cpu db.eu.cpu web.cpu.usage", "cart db db.eu", None),
+        ("a_cpu a_mem a-db_cpu a-db_mem b_cpu", "", "a.cpu a.mem a-db.cpu a-db.mem b.cpu"),
+        ("xmeas_1 xmeas_2 xmv_1 xmv_2 spindle_temp axis_current oil_temp", "", None),
+        ("force_x force_y speed_x speed_y cpu_min cpu_max mem_min mem_max", "", None),
+    ],
+)
+def test_a_name_is_split_at_its_component(names, known, renamed):
+    series = series_of(dict.fromkeys(names.split(), NOISE))
+    assert with_components(series, known.split()).names == (renamed or names).split()
+
+
+def test_the_topology_reaches_columns_that_have_no_dot():
+    slow = NOISE + FAULTY
+    series = pa.table({"time": TIMES, "web_latency": slow, "cart_latency": slow})
+    with Memory(background=False) as memory:
+        found = memory.diagnose("slow", series=series, time=ONSET_TIME, topology=[("web", "cart")])
+    assert found.suspects[0].component == "cart"
+
+
+def test_a_counter_that_was_flat_is_read_as_a_rate():
+    assert texts({"db.deadlocks": 7 + np.cumsum(30 * FAULTY)}) == [
+        "db.deadlocks rose at 08:22, from 0/s to 0.5/s"
+    ]
+
+
+def test_one_latency_gives_one_signal_however_its_percentiles_are_named_and_moved():
+    names = ["latency", "latency-90", "latency_p99", "latency_mean"]
+    columns = {f"cart.{name}": np.where(FAULTY, 2, 1) * NOISE for name in names}
+    columns["cart.latency_p50"] = np.where(np.isin(SINCE, [3, 4]), 90, NOISE)
+    assert len(texts(columns)) == 1
+
+
+def test_an_idle_component_that_wakes_shows_only_its_traffic():
+    columns = {f"job.{name}": FAULTY * NOISE for name in ("availability", "latency", "requests")}
+    assert [text.split()[0] for text in texts(columns)] == ["job.requests"]
 
 
 def test_conditions_tell_normal_from_unknown_and_hold_no_level():

@@ -23,7 +23,7 @@ from casegraph.graph_model.signals import Signal, Telemetry, Traits
 from casegraph.telemetry.coverage import Coverage, about_the_topology
 from casegraph.telemetry.logs import found_in_logs
 from casegraph.telemetry.onset import onset_in
-from casegraph.telemetry.series import found_in_series
+from casegraph.telemetry.series import found_in_series, with_components
 from casegraph.telemetry.traces import found_in_traces
 from casegraph.telemetry.window import Found, Window
 
@@ -45,6 +45,7 @@ _CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f]")
 
 def extract(window: Window, time: datetime | None) -> Reading:
     """`time` is the alert's. The fault began at or before it."""
+    window = _with_components(window)
     alert_us = None if time is None else microseconds(time)
     coverage = Coverage(window, alert_us)
     onset_us = _onset(window, alert_us, coverage)
@@ -63,6 +64,17 @@ def extract(window: Window, time: datetime | None) -> Reading:
         warnings=(*coverage.warnings(), *about_the_topology(window.calls, traits)),
     )
     return Reading(telemetry, _conditions(found))
+
+
+def _with_components(window: Window) -> Window:
+    """The graph, logs and traces tell whose series `cart_cpu` is."""
+    if window.series is None:
+        return window
+    known = {end for call in window.calls for end in call}
+    for table, column in ((window.logs, "source"), (window.traces, "service")):
+        if table is not None:
+            known.update(filter(None, table[column].unique().to_pylist()))
+    return replace(window, series=with_components(window.series, known))
 
 
 def _onset(window: Window, alert_us: int | None, coverage: Coverage) -> int:

@@ -12,6 +12,7 @@ from casegraph.core.postings import Floats, Longs
 from casegraph.errors import InvalidInputError
 from casegraph.telemetry.event_rates import event_rates
 from casegraph.telemetry.series import rows
+from casegraph.telemetry.series.blocks import block_changes, block_sizes, in_blocks
 from casegraph.telemetry.series.changes import ABNORMAL, CLEAR, corroborated_mean, vanished
 from casegraph.telemetry.series.metrics import Metrics, metrics_of
 from casegraph.telemetry.series.normal import LEAST_SAMPLES, normal_of
@@ -20,6 +21,8 @@ from casegraph.telemetry.window import Window
 _SHARES_TAKEN_AS_NORMAL = (1 / 2, 1 / 4)
 """Of the samples before the alert. The second is for an alert so late that the first is not."""
 _LEAST_NORMAL_SAMPLES = 5
+_LEAST_BLOCKS = 16
+"""With fewer, too little of the window is left to tell what normal blocks are like."""
 _LEAST_CHANGE = 5
 """In normal spreads. A metric that is nearer to normal after the alert has no say."""
 _MOST_VOTERS = 10
@@ -54,8 +57,8 @@ def onset_in(window: Window, alert_us: int | None) -> int:
     # Series are the steadier guide. Logs and traces speak where those show nothing.
     sources = [each for each in (window.series, events) if each is not None and each.values.size]
     for series in sources:
-        first_event = 0 if events is None else int(np.searchsorted(series.times, events.times[0]))
-        onset = _onset(metrics_of(series), alert_us, first_event)
+        first_event_us = int((series if events is None else events).times[0])
+        onset = _onset_at_any_scale(metrics_of(series), alert_us, first_event_us)
         if onset is not None:
             return onset
     if alert_us is not None:
@@ -67,9 +70,26 @@ def onset_in(window: Window, alert_us: int | None) -> int:
     return int(times[len(times) * 3 // 4])
 
 
-def _onset(metrics: Metrics, alert_us: int | None, first_event: int) -> int | None:
+def _onset_at_any_scale(metrics: Metrics, alert_us: int | None, first_event_us: int) -> int | None:
+    """Where single samples show no earlier start, the means and amplitudes of blocks may."""
+    onset = _onset(metrics, alert_us, first_event_us)
+    for size in block_sizes(len(metrics.times)):
+        if onset not in (None, alert_us) or len(metrics.times) < _LEAST_BLOCKS * size:
+            break
+        of_blocks = _onset(in_blocks(metrics, size), alert_us, first_event_us)
+        if of_blocks is None:
+            continue
+        # Among blocks, a metric that only wanders can seem to have changed.
+        changes = block_changes(metrics, int(np.searchsorted(metrics.times, of_blocks)))
+        if np.maximum(np.abs(changes.shift), changes.swing).max() >= CLEAR:
+            onset = of_blocks
+    return onset
+
+
+def _onset(metrics: Metrics, alert_us: int | None, first_event_us: int) -> int | None:
     """None if nothing changed."""
     times = metrics.times
+    first_event = int(np.searchsorted(times, first_event_us))
     if alert_us is None:
         guess = _greatest_change(metrics, first_event)
         if guess is None:
@@ -154,7 +174,7 @@ def _spreads_from_normal(metrics: Metrics, normal_samples: int) -> Floats:
     """By metric and time. The silence of a metric that vanished is abnormal too."""
     before = metrics.values[:, :normal_samples]
     after = metrics.values[:, normal_samples:]
-    normal = normal_of(before, after, metrics.kinds)
+    normal = normal_of(before, after, metrics)
     spreads = np.abs(metrics.values - normal.level[:, None]) / normal.spread[:, None]
     silence = rows.final_run(np.isnan(after))
     is_silent = np.arange(len(metrics.times)) >= (len(metrics.times) - silence)[:, None]

@@ -6,9 +6,12 @@ import numpy as np
 
 from casegraph.core.postings import Floats, Longs
 from casegraph.telemetry.series import rows
+from casegraph.telemetry.series.blocks import block_changes
+from casegraph.telemetry.series.kinds import counts_successes
 from casegraph.telemetry.series.metrics import Metrics, metrics_of
 from casegraph.telemetry.series.normal import LEAST_SAMPLES, Normal, normal_of
 from casegraph.telemetry.series.rows import Mask
+from casegraph.telemetry.series.strays import are_strays
 from casegraph.telemetry.window import Series
 
 Shape = Literal["shifted", "spiked", "swings", "froze", "vanished", "appeared"]
@@ -28,6 +31,8 @@ _PRIOR_EVENTS = 0.05
 """Added to the gaps or repeats that were seen, as none at all does not make one impossible."""
 _LEAST_SURPRISE = 14
 """In nats, for a run of gaps or of repeats: about one chance in a million."""
+_DISTANCE_OF_A_STRAY = 5.0
+"""Short of clear: outliers that chance could give may support a suspect, but never make one."""
 _DISTANCE_OF_A_STOP = 12.0
 """A metric that froze, vanished or appeared has no distance. It counts as clear, not as vast."""
 
@@ -61,7 +66,7 @@ def changes_in(series: Series, onset_us: int) -> Changes:
     cut = int(np.searchsorted(metrics.times, onset_us))
     before = metrics.values[:, :cut]
     after = metrics.values[:, cut:]
-    normal = normal_of(before, after, metrics.kinds)
+    normal = normal_of(before, after, metrics)
     level = rows.mean(after)
     shift = corroborated_mean((after - normal.level[:, None]) / normal.spread[:, None])
 
@@ -69,6 +74,11 @@ def changes_in(series: Series, onset_us: int) -> Changes:
     stillness = rows.final_run(~(np.abs(rows.steps(after)) > 0))
     swing = _swing(before, after, normal)
     is_shifted = (np.abs(shift) >= CLEAR) | _is_lasting(shift, before, after, normal)
+    blocks = block_changes(metrics, cut)
+    only_in_blocks = ~is_shifted & (np.maximum(np.abs(blocks.shift), blocks.swing) >= CLEAR)
+    shift = np.where(only_in_blocks & (np.abs(blocks.shift) >= CLEAR), blocks.shift, shift)
+    swing = np.where(only_in_blocks, np.maximum(swing, blocks.swing), swing)
+    is_shifted |= np.abs(shift) >= CLEAR
     spike = np.where(is_shifted | (swing >= CLEAR), 0, _spike(before, after, normal))
     # What rose late and is still high is no spike.
     latest = np.abs(rows.median(after[:, -LEAST_SAMPLES:]) - normal.level) / normal.spread
@@ -85,16 +95,20 @@ def changes_in(series: Series, onset_us: int) -> Changes:
     table = np.nan_to_num(np.stack(list(distances.values()), axis=1))
     names = list(distances)
     shapes = [names[column] for column in table.argmax(axis=1)]
-    distance = table.max(axis=1)
-
+    has_meaning = ~_had_nothing_to_measure(metrics, before)
     shape_of = np.array(shapes)
+    is_stray = are_strays(metrics, normal, cut, CLEAR) & ~only_in_blocks
+    is_stray &= np.isin(shape_of, ["shifted", "spiked", "swings"])
+    distance = table.max(axis=1) * has_meaning
+    distance = np.where(is_stray, np.minimum(distance, _DISTANCE_OF_A_STRAY), distance)
+
     first = np.select(
-        [shape_of == "vanished", shape_of == "froze"],
-        [after.shape[1] - silence, after.shape[1] - stillness],
+        [shape_of == "vanished", shape_of == "froze", only_in_blocks],
+        [after.shape[1] - silence, after.shape[1] - stillness, blocks.first],
         _first_abnormal(after, normal, distance),
     )
     began = np.append(metrics.times[cut:], onset_us)[first]
-    is_signal = is_shifted | (distance >= CLEAR)
+    is_signal = (is_shifted & has_meaning & ~is_stray) | (distance >= CLEAR)
     return Changes(metrics, normal, before, after, level, shift, shapes, distance, is_signal, began)
 
 
@@ -108,6 +122,21 @@ def corroborated_mean(spreads: Floats) -> Floats:
     size = np.minimum(np.abs(mean), np.fmax(2 * of_the_rest, np.sqrt(np.abs(mean))))
     signed: Floats = np.sign(mean) * size
     return signed
+
+
+def _had_nothing_to_measure(metrics: Metrics, before: Floats) -> Mask:
+    """The latency and success rate of an idle component. When it wakes, its traffic tells."""
+    is_nil = ~(rows.median(before) > 0)
+    is_idle: dict[str | None, bool] = {}
+    for name, kind, nil in zip(metrics.names, metrics.kinds, is_nil, strict=True):
+        if kind == "traffic":
+            is_idle[name.component] = is_idle.get(name.component, True) and nil
+    of_idle_requests = [
+        is_idle.get(name.component, False) and (kind == "latency" or counts_successes(name.metric))
+        for name, kind in zip(metrics.names, metrics.kinds, strict=True)
+    ]
+    unmeasured: Mask = is_nil & np.array(of_idle_requests, bool)
+    return unmeasured
 
 
 def _is_lasting(shift: Floats, before: Floats, after: Floats, normal: Normal) -> Mask:

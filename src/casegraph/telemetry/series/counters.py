@@ -7,7 +7,7 @@ import numpy as np
 
 from casegraph.core.postings import Floats, Longs
 from casegraph.telemetry.series import rows
-from casegraph.telemetry.series.kinds import names_a_gauge
+from casegraph.telemetry.series.kinds import names_a_gauge, names_events
 from casegraph.telemetry.series.rows import Mask
 
 _COUNTER_SUFFIX = re.compile(r"[^{]*_(total|sum|bucket)(\{.*)?")
@@ -19,6 +19,9 @@ _RESET_SHARE = 0.5
 _LEAST_RISING_SHARE = 0.8
 _LEAST_OPENING_STEPS = 4
 """An unnamed counter rises at most of its first steps, where a leak is still flat."""
+_LEAST_RISES_OF_A_TALLY = 4
+"""A whole number of events that rises so often and never falls is a counter, even if it was flat
+at first. A count for each interval would go both ways."""
 _MICROSECONDS = 1e6
 
 
@@ -33,7 +36,12 @@ def are_counters(metrics: Sequence[str], values: Floats) -> Mask:
     is_named = np.array([bool(_COUNTER_SUFFIX.fullmatch(metric)) for metric in metrics], bool)
     is_gauge = np.array([names_a_gauge(metric.partition("{")[0]) for metric in metrics], bool)
     by_name = is_named & (seldom_falls | (only_resets & (falls <= 1)))
-    by_shape = ~is_gauge & seldom_falls & only_resets & _rises_from_the_start(steps)
+    is_tally = np.array([names_events(metric) for metric in metrics], bool)
+    is_tally &= (rises >= _LEAST_RISES_OF_A_TALLY) & (falls <= 1)
+    is_tally[is_tally] = ~(values[is_tally] % 1 > 0).any(axis=1)
+    # A burst of errors that grows and then ends also falls just once, and stays down.
+    is_tally &= (falls == 0) | (rows.median(values) > 0)
+    by_shape = ~is_gauge & seldom_falls & only_resets & (is_tally | _rises_from_the_start(steps))
     counters: Mask = (by_name | by_shape) & (rows.lowest(values) >= 0)
     return counters
 

@@ -31,6 +31,8 @@ _TRAFFIC = re.compile(
     r"\b(req|reqs|requests?|[rqt]ps|throughput|traffic|workload|calls?|quer(y|ies)|ops|hits"
     r"|transactions?|messages|packets|receive\w*|transmit\w*|sent|rx|tx)\b"
 )
+_DEATHS = re.compile(r"\b(restarts?|crash\w*|oom\w*)\b")
+_RATE = re.compile(r"\b(rate|per|[rqt]ps|throughput|workload|traffic|pct|avg|mean)\b")
 _GAUGE = re.compile(rf"\b({_HELD}|size|depth|level|temp|temperature|pressure|wear|percent|ratio)\b")
 
 
@@ -67,6 +69,17 @@ def names_a_gauge(metric: str) -> bool:
     words = _words(metric)
     measures_now = _LATENCY.search(words) and not _HISTOGRAM_COUNT.search(words)
     return bool(_GAUGE.search(words) or measures_now)
+
+
+def counts_deaths(metric: str) -> bool:
+    """Whether each event is the end of a process, so that even a few are news."""
+    return bool(_DEATHS.search(_words(metric)))
+
+
+@lru_cache(maxsize=1 << 14)
+def names_events(metric: str) -> bool:
+    """Whether it counts things that happen, such as deadlocks or requests."""
+    return kind_of(metric) in ("errors", "traffic") and not _RATE.search(_words(metric))
 
 
 def _words(text: str) -> str:

@@ -6,7 +6,9 @@ import numpy as np
 
 from casegraph.core.postings import Floats
 from casegraph.telemetry.series import rows
-from casegraph.telemetry.series.kinds import Kind
+from casegraph.telemetry.series.kinds import Kind, counts_deaths
+from casegraph.telemetry.series.metrics import Metrics
+from casegraph.telemetry.series.rare_events import are_background
 from casegraph.telemetry.series.rows import Mask
 
 LEAST_SAMPLES = 3
@@ -43,7 +45,7 @@ class Normal(NamedTuple):
     """The part of the spread that is slow, and so does not average out."""
 
 
-def normal_of(before: Floats, after: Floats, kinds: list[Kind]) -> Normal:
+def normal_of(before: Floats, after: Floats, metrics: Metrics) -> Normal:
     known = rows.counts(before)
     ordered = np.sort(before, axis=1)
     level = np.where(known >= LEAST_SAMPLES, rows.median(ordered), np.nan)
@@ -63,13 +65,22 @@ def normal_of(before: Floats, after: Floats, kinds: list[Kind]) -> Normal:
     caution = 1 + LEAST_SAMPLES / np.maximum(known - 2, 1)
     spread = np.sqrt(noise + wander) * caution
 
-    floor = _floor(level, after, is_constant, kinds)
+    floor = _floor(level, after, is_constant, metrics.kinds)
+    is_background = are_background(before, after)
+    for row in np.flatnonzero(is_background):
+        if not counts_deaths(metrics.names[row].metric):
+            floor[row] = max(floor[row], np.nanmax(after[row]))
     return Normal(level, np.maximum(spread, floor), np.sqrt(wander) * caution)
+
+
+def least_spreads(kinds: list[Kind]) -> Floats:
+    """As shares of the level."""
+    return np.array([_FLOORS[kind] for kind in kinds])
 
 
 def _floor(level: Floats, after: Floats, is_constant: Mask, kinds: list[Kind]) -> Floats:
     is_errors = np.array([kind == "errors" for kind in kinds], bool)
-    share = np.array([_FLOORS[kind] for kind in kinds])
+    share = least_spreads(kinds)
     share = np.where(is_constant & ~is_errors, np.maximum(share, _FLOOR_OF_A_CONSTANT), share)
     distances = np.abs(after - level[:, None])
     departures = np.count_nonzero(distances > 0, axis=1)

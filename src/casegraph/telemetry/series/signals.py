@@ -18,28 +18,37 @@ _LEAST_TIMES = 2
 _DRIFT_CORRELATION = 0.9
 """With time. One step in the middle of a stretch reaches 0.87."""
 _LEAST_SAMPLES_OF_A_DRIFT = 6
-_PERCENTILE = re.compile(r"[-_ ]?[pP](50|75|90|95|99|999)\b|quantile=[\d_]+")
+_PERCENTILE = re.compile(r"[-_ ]?[pP](25|50|75|90|95|98|99)(_?9+)?(?!\d)|\b(quantile|le)=[^,}]+")
+_SUMMARY_OF_LATENCY = re.compile(
+    r"[-_ ](50|75|90|95|99|999|mean|avg|average|median|min|max)(th)?(?![^\W_])", re.IGNORECASE
+)
+_LONGEST_STEP_IN_SECONDS = 10 * 10**6
+"""In microseconds. Series that are sampled at least so often are timed to the second."""
 
 
 def strongest_rows(changes: Changes) -> list[int]:
-    """Those of the signals, the strongest first. Percentiles that moved alike give one."""
+    """Those of the signals, the strongest first. Percentiles of one metric give one."""
     order = np.argsort(-changes.distance, kind="stable")
-    strongest: dict[tuple[str | None, str, str], int] = {}
+    strongest: dict[tuple[str | None, str], int] = {}
     for row in order[changes.is_signal[order]].tolist():
         name = changes.metrics.names[row]
         family = _PERCENTILE.sub("", name.metric)
-        strongest.setdefault((name.component, family, verb_of(changes, row)), row)
+        if changes.metrics.kinds[row] == "latency":
+            family = _SUMMARY_OF_LATENCY.sub("", family)
+        strongest.setdefault((name.component, family.removesuffix("{}")), row)
     return list(strongest.values())[:MOST_SIGNALS]
 
 
 def signal_of(changes: Changes, row: int) -> Signal:
     name = changes.metrics.names[row]
     began = EPOCH + timedelta(microseconds=int(changes.began[row]))
+    is_fast = np.median(np.diff(changes.metrics.times)) <= _LONGEST_STEP_IN_SECONDS
+    clock = f"{began:%H:%M:%S}" if is_fast else f"{began:%H:%M}"
     return Signal(
         source="series",
         component=name.component,
         name=str(name),
-        text=f"{name} {_account(changes, row, f'{began:%H:%M}')}",
+        text=f"{name} {_account(changes, row, clock)}",
         strength=round(float(np.log1p(changes.distance[row])), 3),
         time=began,
     )
