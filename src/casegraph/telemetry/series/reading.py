@@ -21,10 +21,7 @@ _UNNAMED = "value"
 
 def read_series(source: Any) -> Series:
     """From a path, a file's bytes, a table, a data frame or parsed JSON, or a list of those."""
-    try:
-        return _read(source, _UNNAMED)
-    except InvalidInputError as error:
-        raise InvalidInputError(f"series: {error}") from error
+    return _read(source, _UNNAMED)
 
 
 def joined_series(earlier: Series, later: Series) -> Series:
