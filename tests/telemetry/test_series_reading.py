@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from casegraph.errors import InvalidInputError
-from casegraph.telemetry.components import component_of
+from casegraph.graph_model.pod_names import component_of
 from casegraph.telemetry.series import joined_series, limits, read_series
 from casegraph.telemetry.series.metrics import metrics_of
 

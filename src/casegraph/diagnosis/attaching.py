@@ -6,7 +6,7 @@ from math import inf
 
 from casegraph.diagnosis.planner import Plan
 from casegraph.diagnosis.results import Step
-from casegraph.graph_model.read_conditions import source_of_read
+from casegraph.graph_model.read_conditions import is_change_of_a_metric, source_of_read
 from casegraph.graph_model.signals import Source
 
 
@@ -30,12 +30,13 @@ class Attaching:
     def costs_of_other_checks(
         self, costs: Mapping[str, float], step: Step | None
     ) -> dict[str, float]:
-        """Beside the next step, only what a query can answer is worth listing."""
+        """Beside the next step, it lists only a missing metric, or what a query answers."""
         fetched = {"series"} if self.can_fetch_series else set()
         unanswered = {name for name in self.read if source_of_read(name) not in fetched}
         if step:
             unanswered.discard(step.name)
-        return self.costs_of_steps(costs) | dict.fromkeys(unanswered, inf)
+        never = self.costs_of_steps({}) | dict.fromkeys(unanswered, inf)
+        return {**costs, **{name: inf for name in never if not is_change_of_a_metric(name)}}
 
     def told_plainly(self, plan: Plan) -> Plan:
         """Each check of such a condition says what to attach, and no kind is asked for twice."""

@@ -15,6 +15,11 @@ def source_of_read(name: str) -> Source:
     return "traces" if name.endswith(" in traces") else "series"
 
 
+def is_change_of_a_metric(name: str) -> bool:
+    """Such as "cart.latency change", which tells a person which metric to get."""
+    return name.endswith(" change")
+
+
 def read_by(step: Decision) -> Conditions:
     """Those that were read in the telemetry that this step brought."""
     names = step.telemetry.conditions if step.telemetry else ()

@@ -11,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from casegraph.core.postings import Longs
-from casegraph.telemetry.components import component_of
+from casegraph.graph_model.pod_names import component_of
 from casegraph.telemetry.logs.columns import first_rows, holding, mapped
 from casegraph.telemetry.logs.exceptions import HAS_TRACE, Raised, raised_in
 from casegraph.telemetry.logs.templates import WILDCARD, templates_in

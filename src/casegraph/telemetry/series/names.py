@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from hashlib import blake2s
 from typing import NamedTuple
 
-from casegraph.telemetry.components import component_of
+from casegraph.graph_model.pod_names import component_of
 
 COMPONENT_LABELS = (
     *("component", "service", "service_name", "app", "app_kubernetes_io_name", "application"),

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 
 from casegraph.graph_model.component_names import Names
-from casegraph.telemetry.components import component_of
+from casegraph.graph_model.pod_names import component_of
 from casegraph.telemetry.window import Series
 
 _BREAKS = tuple(re.compile(marks) for marks in (r"\.", r"[_:/|]+", r"[- ]+"))

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 import re2
 
 from casegraph.core.postings import Longs
-from casegraph.telemetry.components import component_of
+from casegraph.graph_model.pod_names import component_of
 from casegraph.telemetry.logs import templates_of
 from casegraph.telemetry.traces.spans import Flags, Spans, encoded, paired
 

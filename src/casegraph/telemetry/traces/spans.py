@@ -9,8 +9,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from casegraph.core.postings import Longs
+from casegraph.graph_model.pod_names import component_of
 from casegraph.graph_model.signals import Call
-from casegraph.telemetry.components import component_of
 
 Flags = NDArray[np.bool_]
 ROOT = -1
