@@ -66,10 +66,10 @@ def test_load_is_blamed_on_where_it_comes_from(embedded):
 
 def test_a_sensor_of_no_component_is_its_own_suspect(embedded):
     question = shop({"db.queue": 3})
-    names = [name.replace(".", "_") for name in question["series"].column_names]
+    names = [name.replace(".", "") for name in question["series"].column_names]
     question["series"] = question["series"].rename_columns(names)
     first = embedded.diagnose("Trouble", **question).suspects[0]
-    assert (first.component, first.signals[0].name) == ("db_queue", "db_queue")
+    assert (first.component, first.signals[0].name) == ("dbqueue", "dbqueue")
 
 
 def test_a_component_whose_series_all_stop_outranks_its_slow_callers(embedded):
@@ -110,7 +110,9 @@ def test_a_graph_alone_or_all_ruled_out_leaves_no_suspect(embedded):
     episode = embedded.start(ALERT, **shop(SLOW_DB))
     for service in SERVICES:
         episode.rule_out(service)
-    assert episode.diagnose().nothing_stands_out
+    diagnosis = episode.diagnose()
+    assert (diagnosis.suspects, diagnosis.nothing_stands_out) == ((), False)
+    assert diagnosis.signals
 
 
 def test_a_diagnosis_without_telemetry_says_nothing_of_suspects(embedded):

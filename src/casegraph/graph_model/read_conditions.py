@@ -5,6 +5,19 @@ People and models are shown the first kind, and signals in place of the second.
 
 from casegraph.core.values import Conditions
 from casegraph.graph_model.models import OPENING, Decision, Episode
+from casegraph.graph_model.signals import Source
+
+
+def source_of_read(name: str) -> Source:
+    """The kind of telemetry in which a condition is read, by the form of its name."""
+    if name.startswith("logs.") and " " not in name:
+        return "logs"
+    return "traces" if name.endswith(" in traces") else "series"
+
+
+def is_change_of_a_metric(name: str) -> bool:
+    """Such as "cart.latency change", which tells a person which metric to get."""
+    return name.endswith(" change")
 
 
 def read_by(step: Decision) -> Conditions:
