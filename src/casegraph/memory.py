@@ -453,7 +453,7 @@ class Memory:
         """Delete a mistake. Unlike what `erase` takes, it may be imported again."""
         change = self.parts.deleter.delete(episode, scene, fact, as_roles)
         if fact:
-            self.parts.llm_facts.drop_orphans()
+            self.parts.llm_facts.erase_of_fact(fact)
         return change
 
     def rename_scene(self, old: str, new: str) -> Change:

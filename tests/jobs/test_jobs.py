@@ -23,7 +23,7 @@ def test_missed_runs_are_made_up_once_by_one_runner(place):
     clock.advance(days=9)
     done = second.run_due()
     assert {name: state.ok for name, state in done.items()} == dict.fromkeys(
-        JOBS.keys() - {"refit"}, True
+        JOBS.keys() - {"refit", "llm"}, True
     )
     assert first.run_due() == second.run_due() == {}
     assert (first.statuses()[0].result, first.statuses()[0].next_run.hour) == (
@@ -77,7 +77,7 @@ def test_days_are_counted_as_cron_counts_them(days, day):
 
 def test_a_tick_with_the_clock_a_year_ahead_stops_no_job(place):
     clock = FakeClock()
-    runner = Runner(place.open(clock=clock))
+    runner = Runner(place.open(clock=clock, llm=lambda *_: {"items": []}))
     runner.run_due()
     clock.advance(days=365)
     runner.run_due()

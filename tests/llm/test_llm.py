@@ -271,6 +271,18 @@ def test_a_story_becomes_an_episode_only_once_it_is_accepted(place, tmp_path):
     assert not memory.verify().problems
 
 
+def test_an_accepted_fact_can_be_moved_without_its_episode(new_place):
+    memory = new_place().open(llm=Script(facts=[POOL]))
+    talk(memory, SAID)
+    memory.llm.run()
+    memory.llm.accept(memory.llm.pending()[0].id)
+    other = new_place().open(llm=Script())
+    other.facts.import_facts(list(memory.facts.export()))
+    other.erase(episode=other.start("Unrelated").id)
+    other.llm.run()
+    assert other.facts.resolve("orders pool", "size", scenes=["shop"]).value == "200"
+
+
 def test_what_it_drew_from_a_mistake_is_deleted_with_it(new_place):
     memory = new_place().open(llm=Script(runbook=echoing, digest=echoing))
     for id in "abc":

@@ -167,7 +167,7 @@ def wire(
     if llm is None and settings.llm_url:
         llm = ChatServer(settings.llm_url, settings)
     llm_ledger = Ledger(store, tenant)
-    llm_facts = ProposedFacts(facts, sql, index)
+    llm_facts = ProposedFacts(facts, sql, index, cold)
     tasks = Tasks(connections.tasks, recorder, settings, task_clock, has_llm=llm is not None)
     contexts = ContextBuilder(tasks, diagnoser, index, facts.searcher, access_log, clock)
 

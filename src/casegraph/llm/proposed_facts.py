@@ -1,11 +1,15 @@
 """The model's facts: untrusted, held for review, and erased with what they were drawn from."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from casegraph.core.erasure import Erasure
+import numpy as np
+
+from casegraph.cold_storage.tier import ColdTier
+from casegraph.core.erasure import Erasure, among
 from casegraph.core.keys import id_key
 from casegraph.core.names import name_key
+from casegraph.core.postings import Longs
 from casegraph.facts.facade import Facts
 from casegraph.facts.models import Fact
 from casegraph.facts.stores import Stores
@@ -18,7 +22,8 @@ AUTHOR = "casegraph llm"
 class ProposedFacts:
     part = "LLM's facts"
 
-    def __init__(self, facts: Facts, stores: Stores, index: Index) -> None:
+    def __init__(self, facts: Facts, stores: Stores, index: Index, cold: ColdTier) -> None:
+        self._cold = cold
         self._facts = facts
         self._stores = stores
         self._index = index
@@ -47,45 +52,48 @@ class ProposedFacts:
             "fact_keys": [str(id_key(fact.id)) for fact in facts],
             "task_keys": [str(id_key(task))] if task else [],
         }
-        self._facts.add(
+        proposed = self._facts.add(
             **claim, source=AUTHOR, trust="untrusted", review=True, inherit=False, metadata=origin
         )
-        # An erasure may have passed while the model was reading.
-        self.drop_orphans()
+        # A source may have been erased or deleted while the model was reading it.
+        if not self._has_its_sources(proposed):
+            self._erase([proposed])
 
     def drop_orphans(self) -> int:
-        """Erase those whose episodes or facts have gone."""
-        return self._erase(self._orphans())
+        """Erase those of erased episodes, which a run that was killed as it wrote may have left.
 
-    def erase_of_task(self, task: str) -> int:
-        return self._erase(self._own(lambda fact: id_key(task) in _cited(fact, "task_keys")))
+        A fact whose episodes are only absent stays: it may have been moved here without them.
+        """
+        return self._erase(self._citing("episode_keys", self._cold.current().erased_keys))
+
+    def erase_of_task(self, id: str) -> int:
+        return self._erase(self._citing("task_keys", np.array([id_key(id)])))
+
+    def erase_of_fact(self, id: str) -> int:
+        return self._erase(self._citing("fact_keys", np.array([id_key(id)])))
 
     def erase(self, erasure: Erasure) -> None:
-        """It follows the holder of all facts, which takes an owner's and a tenant's."""
-        self.drop_orphans()
+        """The holder of all facts takes an owner's. A digest has the owner of its facts."""
+        self._erase(self._citing("episode_keys", erasure.keys))
 
     def inspect(self, erasure: Erasure) -> list[str] | None:
-        return [
-            f"The LLM's fact {fact.id} outlives its source." for fact in self._orphans()
-        ] or None
+        left = self._citing("episode_keys", erasure.keys)
+        return [f"The LLM's fact {fact.id} tells of an erased episode." for fact in left] or None
 
-    def _own(self, chosen: Callable[[Fact], bool]) -> list[Fact]:
-        return [fact for fact in self.stored() if fact.source == AUTHOR and chosen(fact)]
-
-    def _orphans(self) -> list[Fact]:
-        stored = self.stored()
-        own = [fact for fact in stored if fact.source == AUTHOR]
-        if not own:
+    def _citing(self, name: str, sorted_keys: Longs) -> list[Fact]:
+        if not len(sorted_keys):
             return []
-        facts = {id_key(fact.id) for fact in stored}
-        cited = sorted({key for fact in own for key in _cited(fact, "episode_keys")})
-        scenes = self._index.view().scenes
-        episodes = {listed.key for scene in scenes for listed in scene.find(cited)}
-        return [
-            fact
-            for fact in own
-            if _cited(fact, "episode_keys") - episodes or _cited(fact, "fact_keys") - facts
-        ]
+        own = (fact for fact in self.stored() if fact.source == AUTHOR)
+        return [fact for fact in own if among(list(_cited(fact, name)), sorted_keys).any()]
+
+    def _has_its_sources(self, fact: Fact) -> bool:
+        episodes = _cited(fact, "episode_keys")
+        for scene in self._index.view().scenes:
+            episodes -= {listed.key for listed in scene.find(sorted(episodes))}
+        facts = _cited(fact, "fact_keys")
+        if facts:
+            facts -= {id_key(stored.id) for stored in self.stored()}
+        return not episodes and not facts
 
     def _erase(self, facts: Sequence[Fact]) -> int:
         return self._facts.upkeep.erase_versions(facts) if facts else 0
