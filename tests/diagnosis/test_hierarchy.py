@@ -45,6 +45,7 @@ def test_a_diagnosis_is_sure_of_the_group_before_the_fault(embedded):
     assert group.name == "cart"
     assert group.probability > 0.8 > 0.6 > diagnosis.causes[0].probability
     assert compact.diagnosis(diagnosis)["groups"][0]["name"] == "cart"
+    assert "causes under cart" in embedded.context(episode).text
     assert not embedded.diagnose("Will not turn on").telling_groups
 
     episode.rule_out("Cart")

@@ -193,6 +193,19 @@ def test_a_merge_carries_telemetry_and_refuses_rival_causes(embedded, new_place)
     assert_sound(embedded, new_place().open())
 
 
+def test_an_older_export_undoes_no_correction(embedded):
+    episode = solved(embedded)
+    solved(embedded, "twin")
+    own, twins = embedded.export()
+    episode.edit(text="Pressure is very low")
+    with pytest.raises(InvalidInputError, match="would lose"):
+        embedded.import_cases([own], update=True)
+    episode.merge("twin")
+    assert embedded.import_cases([twins], update=True).unchanged == 1
+    assert not embedded.episodes(status="open").episodes
+    assert [each.id for each in embedded.diagnose("Merged").precedents] == ["e"]
+
+
 def test_a_repeated_alert_does_not_revive_its_merged_episode(embedded):
     alert = {"labels": {"alertname": "Low"}, "startsAt": "2026-05-21T08:22:00Z", "fingerprint": "a"}
     duplicate = record_alert(embedded, {"alerts": [alert]}, scene="default")
