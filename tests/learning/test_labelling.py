@@ -99,3 +99,9 @@ def test_the_printed_command_confirms_a_group(tmp_path):
     _, *arguments = command.replace("CAUSE", "drift").split()
     assert run(*arguments).startswith("Confirmed")
     assert "drift" in run("to-confirm")
+
+
+def test_a_duplicate_that_was_merged_away_is_not_asked_for(embedded):
+    kept, duplicate = (embedded.start("Pump pressure low", id=id) for id in "ab")
+    kept.merge(duplicate.id)
+    assert [(each.id, each.look_alikes) for each in embedded.to_confirm()] == [("a", ())]

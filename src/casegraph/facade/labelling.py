@@ -76,10 +76,12 @@ def to_confirm(
     held, curation = one_scene(parts.index, asking.scene)
     listed, skipped = list(held.listing()), set(asking.skip)
     waiting = [each for each in listed if each.cause is None and each.id not in skipped]
+    # A duplicate that was merged into another is only a mark of its id.
+    sampled = _sample(waiting, _MOST_OPEN)
+    waiting = [each for each in sampled if not held.episode(each.place).duplicate_of]
     if not waiting:
         return []
     confirmed = _sample([each for each in listed if each.cause], _MOST_CONFIRMED)
-    waiting = _sample(waiting, _MOST_OPEN)
     ignored = curation.ignored.get(held.name, ())
     situations = [_observed(held, each, ignored) for each in (*confirmed, *waiting)]
     choices = choose(likeness(situations), [str(each.cause) for each in confirmed], asking.limit)
@@ -107,7 +109,7 @@ def confirm(parts: WiredParts, ids: Iterable[str], cause: str) -> int:
     """All are looked up first, so that a wrong id confirms none."""
     given = checked(Confirming, {"ids": _listed(ids), "cause": cause})
     episodes = [parts.recorder.get(id) for id in dict.fromkeys(given.ids)]
-    still_open = [each for each in episodes if each.cause is None]
+    still_open = [each for each in episodes if each.cause is None and not each.duplicate_of]
     for episode in still_open:
         parts.recorder.resolve(episode.id, {"cause": given.cause})
     return len(still_open)
