@@ -88,7 +88,7 @@ def test_a_real_reply_that_is_cut_short_stores_nothing(llama, new_place):
     memory = talking(new_place(), **llama | {"llm_output_tokens": 2})
     report = memory.llm.run()
     assert (report.failed, memory.llm.pending()) == (1, [])
-    assert "not the JSON" in report.problem
+    assert "cut short" in report.problem
     assert [turn.text for turn in memory.task("t").turns()] == [STATEMENT]
 
 

@@ -53,9 +53,13 @@ class ChatServer:
                 "llm_model, llm_key and llm_json_schema, and the server's log."
             ) from None
         try:
-            return json.loads(body)["choices"][0]["message"]["content"]
+            choice = json.loads(body)["choices"][0]
+            content = choice["message"]["content"]
         except (ValueError, LookupError, TypeError):
             raise LlmDownError("What answers at llm_url sent no chat completion.") from None
+        if choice.get("finish_reason") == "length":
+            raise LlmError("The model's reply was cut short. See the setting llm_output_tokens.")
+        return content
 
     def _post(self, messages: Any, schema: dict[str, Any]) -> bytes:
         import openai

@@ -88,7 +88,9 @@ def import_files(
     else:
         _show_report(report, dry_run)
         if read:
-            say(f"LLM: {read} See `casegraph llm review`.")
+            say(f"LLM: {read}")
+        if read and read.kept:
+            say("`casegraph llm review` lists its suggestions.")
     if report.skipped and not skip_bad:
         raise typer.Exit(1)
 
