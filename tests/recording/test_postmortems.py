@@ -190,3 +190,14 @@ def test_the_public_postmortems_import_as_they_are(new_place, public_histories):
     assert memory.import_cases(public_histories / "postmortems").added == 235
     nearest = memory.diagnose("Servers crashed at the leap second").precedents[0]
     assert "leap second" in f"{nearest.text} {nearest.proposed_cause}"
+
+
+def test_entries_may_be_headings_and_the_root_cause_goes_before_the_trigger(embedded):
+    Path("20240503140200000000000000000000.md").write_text(
+        "# Mail outage\n## Trigger\nA deploy.\n## Root cause\nA full disk.\n## Timeline\n"
+        "All times are PDT.\n### May 3, 2024\n#### 9:05 Mail stops\n"
+    )
+    embedded.import_cases(".")
+    episode = only_episode(embedded)
+    assert episode.proposals[0].cause == "A full disk"
+    assert timeline_of(episode) == [(datetime(2024, 5, 3, 16, 5, tzinfo=UTC), "Mail stops")]

@@ -28,7 +28,7 @@ _BY_SUFFIX = {
 _OPTIONS = ("format", "encoding", "tz", "date_format")
 _NO_INCIDENT = re.compile(
     r"(?:readme|licen[cs]e|copying|contributing|changelog|code.of.conduct)(?:[._-]\w{2,5})?"
-    r"|(?:(?:\d+|post.?mortem|incident|rca|report)?[ ._-]*)*templates?|(?:.*复盘|故障)?模板",
+    r"|(?:[\d ._-]|post.?mortem|incident|rca|report)*templates?|(?:.*复盘|故障)?模板",
     re.IGNORECASE,
 )
 _LINES_SAMPLED = 20
@@ -131,7 +131,8 @@ class Documents:
                         f"a document holds at most {MAX_DOCUMENT_BYTES // 10**6} MB. "
                         "Take out its logs and pictures, or split it."
                     )
-                lines.append(line.rstrip("\r\n"))
+                # Editors put non-breaking spaces where Markdown needs plain ones.
+                lines.append(line.rstrip("\r\n").replace("\u00a0", " "))
         except OSError as error:
             raise InvalidInputError(f"cannot be read: {error.strerror or error}.") from error
         return "\n".join(lines) + "\n"

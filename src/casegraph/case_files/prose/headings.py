@@ -5,7 +5,7 @@ from typing import Literal
 
 from casegraph.core.terms import fold
 
-Role = Literal["summary", "impact", "timeline", "cause", "fix", "lessons", "other"]
+Role = Literal["summary", "impact", "timeline", "cause", "factors", "fix", "lessons", "other"]
 
 _HEADINGS: dict[Role, str] = {
     "lessons": (
@@ -24,10 +24,10 @@ _HEADINGS: dict[Role, str] = {
         r"|时间线|时间轴|(?:处理|排查|处置)?(?:过程|经过)|回顾"
     ),
     "cause": (
-        r"(?:(?:root|probable|underlying|direct|primary) )?causes?(?: analysis)?|rca"
-        r"|why (?:did )?(?:it|this) happen(?:ed)?|(?:5|five) whys|contributing factors?|triggers?"
-        r"|(?:根本|直接)?原因(?:分析|定位)?|根因(?:分析|定位)?"
+        r"(?:(?:root|probable|underlying|primary) )?causes?(?: analysis)?|rca"
+        r"|why (?:did )?(?:it|this) happen(?:ed)?|(?:根本)?原因(?:分析|定位)?|根因(?:分析|定位)?"
     ),
+    "factors": r"(?:5|five) whys|contributing factors?|triggers?|direct causes?|直接原因|诱因",
     "fix": (
         r"(?:immediate |the )?(?:resolution|remediation|mitigation|fix(?:es)?|solution|recovery)"
         r"(?: steps)?|workaround|actions? taken|what we did"

@@ -131,7 +131,7 @@ def _beginning(
 
 def _cause(outline: Outline) -> tuple[str | None, str | None]:
     """In a few words, and in full."""
-    stated = outline.under("cause")
+    stated = outline.under("cause") + outline.under("factors")
     if stated:
         told = sentences_of(stated)
         named = next((each for each in told if "root cause" in each.lower()), told[0])

@@ -37,6 +37,7 @@ _STAMP = re.compile(
     r"(?: ?(?P<half>[AaPp])\.?[Mm]\b\.?)?(?: ?[-–~] ?\d\d?:\d\d)?"
     rf"(?: ?{_ZONE})?)?[\])\s:：,，|–—-]*"
 )
+_ABOUT_THE_TIMES = re.compile(r"(?i)\W*(?:all )?times (?:are|in|below)\b.{0,60}$")
 _NEXT_DAY_GAP = timedelta(hours=12)
 """A clock that goes back by more has passed midnight. By less, the entries are out of order."""
 
@@ -80,7 +81,8 @@ class Timeline:
     def entries(self, paragraphs: Iterable[Paragraph]) -> list[Entry]:
         entries: list[Entry] = []
         for paragraph in paragraphs:
-            if paragraph.is_aside or re.match(r"(?i)\W*(all )?times (are|in)\b", paragraph.text):
+            stamp = _STAMP.match(paragraph.text)
+            if paragraph.is_aside and not (stamp and stamp["hour"]):
                 self._read_heading(paragraph.text)
             else:
                 entries += self._entries_in(paragraph.text)
@@ -104,6 +106,8 @@ class Timeline:
                 is_only_a_stamp = stamp.end() == len(line)
                 text = line[stamp.end() :] if moment or is_only_a_stamp else line
                 entries.append(Entry(text, moment or self._latest))
+            elif _ABOUT_THE_TIMES.match(line):
+                self._read_heading(line)
             elif entries:
                 last = entries.pop()
                 entries.append(Entry(f"{last.text} {line}".strip(), last.time))
