@@ -129,7 +129,7 @@ class Timeline:
         clock = time(hour, int(stamp["minute"]), int(stamp["second"] or 0))
         zone = zone_named(stamp["offset"]) if stamp["offset"] else self._zone
         moment = datetime.combine(self._day, clock, zone)
-        if self._latest and self._latest - moment > _NEXT_DAY_GAP:
+        if self._latest and self._latest - moment > _NEXT_DAY_GAP and self._day < date.max:
             moment += timedelta(days=1)
             self._day = moment.date()
         self._latest = moment
