@@ -356,3 +356,17 @@ def test_schemathesis_finds_no_server_error(site):
         target = [f"{server.url}/openapi.json", "-H", f"Authorization: Bearer {token}"]
         done = subprocess.run([*command, *target, *options], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-8000:] + done.stderr
+
+
+def test_an_agent_queues_a_fact_and_a_curator_flushes_and_evaluates(web):
+    fact = {"subject": "pump", "predicate": "limit", "value": 3}
+    assert ok(web.post("/v1/facts/queue", json=fact, headers=web.of("agent"))) == {"waiting": 1}
+    assert ok(web.post("/v1/facts/flush", json={}))["applied"] == 1
+    stored = web.memory.facts.resolve("pump", "limit").fact
+    assert stored.trust == "untrusted"
+    gate = {"questions": [{"question": "pump limit", "expected": stored.id}]}
+    assert ok(web.post("/v1/facts/evaluate", json=gate))["mrr"] == 1
+    ok(web.post(f"/v1/facts/versions/{stored.id}/use"))
+    ok(web.post(f"/v1/facts/versions/{stored.id}/retire"))
+    assert not ok(web.post("/v1/facts/evaluate", json=gate))["passed"]
+    assert web.post("/v1/facts/evaluate", json={"questions": "q.csv"}).status_code == 422
