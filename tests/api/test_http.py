@@ -46,8 +46,8 @@ BY_ID = {
     "use_fact": ("fact-1", None),
     "reject_fact": ("fact-1", None),
     "approve_fact": ("fact-1", None),
-    "accept_suggestion": ("fact-1", None),
-    "reject_suggestion": ("fact-1", None),
+    "accept_suggestion": ("suggestion-1", None),
+    "reject_suggestion": ("suggestion-2", None),
     "retire_fact": ("fact-1", None),
     "explain": (None, None),
     "open_task": ("", {"id": "new", "episode": "inc-1"}),
@@ -221,6 +221,8 @@ def test_no_route_shows_or_touches_another_tenant(web):
     memory.start("Pump low again", id="inc-2", scene="cooling")
     memory.facts.add("pump", "limit", "sensor drift", id="fact-1", review=True)
     memory.facts.add("pump", "maker", "sensor drift")
+    for id in ("suggestion-1", "suggestion-2"):
+        memory.facts.add("pump", id, "sensor drift", id=id, source="casegraph llm", review=True)
     memory.task("task-1", episode="inc-1")
     query, before = memory.recall("pump").query_id, list(memory.export())
     assert {name for name, (_, path, _) in web.routes.items() if "{id}" in path} <= BY_ID.keys()
