@@ -48,7 +48,8 @@ def episodic_items(
     causes = [_cause_item(cause, standing, now) for cause in standing.possible]
     leading = causes[: len(standing.leading)]
     unlikely = causes[len(standing.leading) :]
-    precedents = [*_precedent_items(standing, cited), *_unconfirmed_precedent_items(standing)]
+    precedents = list(_precedent_items(standing, cited))
+    guides = list(_unconfirmed_precedent_items(standing))
     incident = _incident_item(standing.episode)
     later = list(_later_items(standing, now))
     checks = list(_check_items(standing, now))
@@ -58,6 +59,11 @@ def episodic_items(
     items += [*critical, *suspects[:1], *group_items(standing, now)]
     items += [*leading, *_avoid_items(standing, now)]
     items += [*_warning_items(standing, now), *suspects[1:]]
+    # With nothing confirmed they are the answer. Otherwise they displace nothing that is.
+    if precedents:
+        precedents += guides
+    else:
+        items += guides
     if phase == "diagnosing":
         # The best of each kind comes before the second of any.
         items += [*later, *checks[:1], *routine[:1], *precedents[:1], incident, *unlikely]

@@ -84,7 +84,7 @@ _TELLS_OF_A_FIX = _any_of(
 _CAME_TO_NOTHING = _any_of(
     r"(?:did|does)(?: not|n't)|no (?:\w+ )?(?:effect|correlation)|unsuccessful\w*|ineffective"
     r"|attempt\w*|began with|caus(?:ed|ing)"
-    r"|would have|considered|suspected",
+    r"|will|would have|considered|suspected",
     "无效|未恢复|没有效果|未解决|怀疑",
 )
 _STATES_THE_CAUSE = _any_of(
