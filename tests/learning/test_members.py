@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from casegraph.learning.fitting import data, members, selection
-from casegraph.learning.fitting.members import relations
+from casegraph.learning.fitting.members import rare_terms, relations
 from casegraph.learning.fitting.scene import fit_scene
 from casegraph.learning.model.member import PartialPicture
 from casegraph.learning.model.members import EVIDENCE, OPINIONS, AnyMember
@@ -25,9 +25,11 @@ def embed(names):
 
 
 @pytest.fixture(autouse=True)
-def _one_number_has_relations(monkeypatch):
+def _every_member_takes_part(monkeypatch):
     monkeypatch.setattr(relations, "_FEWEST_NUMBERS", 1)
     monkeypatch.setattr(relations, "_FEWEST_EXAMPLES", 1)
+    monkeypatch.setattr(rare_terms, "_FEWEST_TERMS", 1)
+    monkeypatch.setattr(rare_terms, "_FEWEST_TERMS_OF_AN_EXAMPLE", 1)
 
 
 @pytest.fixture(scope="module")

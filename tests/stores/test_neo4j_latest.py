@@ -41,6 +41,7 @@ KIT_VALUES = {
     "id": "inc-1",
     "position": 1,
     "cause": "seal",
+    "scene": "cooling",
     "symptom": "pressure",
     "condition": "load",
     "low": 0,
