@@ -46,6 +46,8 @@ class ToConfirm(Model):
     text: str
     """The start of its opening."""
     time: datetime
+    steps: int
+    """How many follow the opening. Confirming the cause confirms them too."""
     suggested: tuple[Suggestion, ...]
     """The likeliest of the scene's confirmed causes."""
     proposed: str | None
@@ -97,6 +99,7 @@ def to_confirm(
             id=episode.id,
             text=episode.text[:_LONGEST_OPENING],
             time=episode.time,
+            steps=len(episode.standing_steps),
             suggested=_suggested(parts, episode) if confirmed else (),
             proposed=episode.proposals[-1].cause if episode.proposals else None,
             look_alikes=tuple(map(look_alike, choice.look_alikes)),

@@ -55,6 +55,8 @@ def confirm(
 
 def _show(asked: "ToConfirm") -> None:
     say(f"{asked.id}: {shortened(asked.text)}", "bold")
+    if asked.steps:
+        say(f"  {counted(asked.steps, 'step')} will be confirmed with it: see `casegraph show`.")
     shown = asked.look_alikes[:_LOOK_ALIKES_SHOWN]
     for each in shown:
         say(f"  like {each.id}: {shortened(each.text)}")

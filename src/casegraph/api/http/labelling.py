@@ -19,12 +19,12 @@ class Confirmed(Model):
 @route("GET", "/to-confirm", "curator")
 def to_confirm(
     who: Who,
+    skip: Annotated[list[str], Query(default_factory=list)],
     scene: str | None = None,
     limit: int = 10,
-    skip: Annotated[list[str] | None, Query()] = None,
 ) -> Sequence[ToConfirm]:
     """The open episodes whose causes would teach most, with their look-alikes."""
-    return who.memory.to_confirm(scene, limit=limit, skip=skip or ())
+    return who.memory.to_confirm(scene, limit=limit, skip=skip)
 
 
 @route("POST", "/confirm", "curator")
