@@ -13,7 +13,6 @@ _SAME = """
     out of memory: oom(?:[ -]?kill(?:ed|er)?)?, memory exhaust(?:ed|ion)
     database: dbms
     postgresql: postgres, pg
-    lookup: resolution
     not ready: notready
     kubernetes: k8s, kube
     load balancer: lb, loadbalancer
