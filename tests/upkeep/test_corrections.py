@@ -225,6 +225,8 @@ def test_any_run_of_corrections_leaves_episodes_that_an_import_accepts(new_place
         if turn % 20 == 19:
             episodes.remove(episode)
             kept = draw.choice(episodes)
+            if episode.get().cause:
+                kept.resolve("leak")
             count = len(kept.get().decisions) + len(episode.get().decisions)
             assert len(kept.merge(episode.id).decisions) == count
         elif kind == "check":

@@ -110,7 +110,7 @@ def recall_node(memory: Memory | AsyncMemory, *, k: int = 3) -> Runnable[Any, An
         episode = _episode_so_far(session, incident, id, state)
         scene = episode.scene if incident.keys() == {"id"} else incident.get("scene")
         question = question_of(session, episode.text, scene, episode.decisions[-1].conditions)
-        precedents = precedents_for(session, question, k, own=id)
+        precedents = precedents_for(session, question, k, own=episode.id)
         diagnoser = session.memory.parts.diagnoser
         diagnosis = diagnoser.diagnose(lambda: incident_of(episode, **question))
         explained = diagnosis.causes or diagnosis.warnings
@@ -221,7 +221,7 @@ def _episode_so_far(session: Session, incident: Fields, id: str, state: Any) -> 
     """What is stored under `id`, if anything, with the state's steps. Nothing is written."""
     now = session.memory.parts.clock()
     try:
-        episode = session.memory.get(id)
+        episode = session.memory.parts.recorder.get_surviving(id)
     except (NotFoundError, StoreUnavailableError):
         if incident.keys() == {"id"}:
             raise

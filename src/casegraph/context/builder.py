@@ -72,7 +72,7 @@ class ContextBuilder:
         with _noting("episodic", down):
             episode_id = task.episode if task else request.episode
             if episode_id:
-                episode = self.keeper.recorder.get(episode_id)
+                episode = self.keeper.recorder.get_surviving(episode_id)
             if episode and task and is_idle:
                 # A step since then means that the work has gone on.
                 is_idle = all(step.time <= task.updated for step in episode.decisions)

@@ -77,7 +77,9 @@ class EpisodeHandle:
         The episode is not its own precedent.
         """
         return self._diagnoser.diagnose(
-            lambda: incident_of(self.get(), where=where, k=k, costs=costs)
+            lambda: incident_of(
+                self._recorder.get_surviving(self.id), where=where, k=k, costs=costs
+            )
         )
 
     def decide(

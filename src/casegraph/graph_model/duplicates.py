@@ -1,10 +1,36 @@
 """Merges two records of one incident. These are pure functions."""
 
+from collections.abc import Callable
+
 from casegraph.core.values import MAX_CONDITIONS, MAX_DECISIONS
 from casegraph.errors import ConflictError, InvalidInputError
 from casegraph.graph_model import steps
 from casegraph.graph_model.corrections import noted
 from casegraph.graph_model.models import Correction, Decision, Episode, Finding
+
+Lookup = Callable[[str], Episode | None]
+
+
+def merged_ids(episode: Episode) -> list[str]:
+    """The duplicates whose steps it holds, those merged into them included."""
+    if episode.duplicate_of:
+        return []
+    return [each.episode for each in episode.corrections if each.episode]
+
+
+def followed(episode: Episode, lookup: Lookup) -> Episode:
+    """Where its markers lead. That is a marker if the next is missing, or they run in a circle."""
+    seen = {episode.id}
+    while episode.duplicate_of and episode.duplicate_of not in seen:
+        seen.add(episode.duplicate_of)
+        episode = lookup(episode.duplicate_of) or episode
+    return episode
+
+
+def holder_of(marker: Episode, lookup: Lookup) -> Episode | None:
+    """The episode that holds this merged duplicate's steps, if any does."""
+    last = followed(marker, lookup)
+    return last if marker.id in merged_ids(last) else None
 
 
 def marker_text(kept_id: str) -> str:
@@ -42,14 +68,13 @@ def merged(kept: Episode, duplicate: Episode, opening_id: str, correction: Corre
     other_opening, *other = duplicate.with_added_conditions().decisions
     as_a_step = {"id": opening_id, "added": tuple(other_opening.conditions)}
     other.insert(0, other_opening.model_copy(update=as_a_step))
-    opening = opening.model_copy(update={"confirmed": bool(kept.cause or duplicate.cause)})
     ordered = [opening, *sorted([*own, *other], key=lambda step: not step.confirmed)]
 
     ours = _Renumbering([opening, *own], ordered)
     theirs = _Renumbering(other, ordered)
     renumbered = {step.id: step for step in (*ours.steps(), *theirs.steps())}
     their_confirmations = theirs.findings(steps.confirmations_so_far(duplicate))
-    has_a_cause = opening.confirmed
+    has_a_cause = bool(kept.cause)
     proposals = [
         proposal.model_copy(update={"late": proposal.late or (has_a_cause and not episode.cause)})
         for episode, renumbering in ((kept, ours), (duplicate, theirs))
@@ -116,6 +141,11 @@ def _check(kept: Episode, duplicate: Episode) -> None:
         raise ConflictError(
             f"{both} have different causes, {kept.cause!r} and {duplicate.cause!r}. "
             "Reopen the one that is wrong, and merge again."
+        )
+    if duplicate.cause and not kept.cause:
+        raise ConflictError(
+            f"{duplicate.id!r} is confirmed and {kept.id!r} is open, so this merge would confirm "
+            f"what no curator has. Merge the other way, or resolve {kept.id!r} first."
         )
     decisions = (*kept.decisions, *duplicate.decisions)
     conditions = {name for step in decisions for name in step.conditions}

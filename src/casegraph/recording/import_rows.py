@@ -83,7 +83,7 @@ class Incoming(NamedTuple):
             return steps.update_case(
                 existing, self.case, curation, episode.write_hash, now, reading
             )
-        if _steps(existing) - _steps(self.episode):
+        if step_keys(existing) - step_keys(self.episode):
             raise ConflictError(
                 f"{existing.id!r} has steps that this export lacks, "
                 "and replacing it would lose them"
@@ -144,7 +144,7 @@ def _only_spelled_otherwise(case: Case, existing: Episode, curation: Curation) -
     return opened.model_copy(update={"version": existing.version}) == existing
 
 
-def _steps(episode: Episode) -> set[tuple[object, ...]]:
+def step_keys(episode: Episode) -> set[tuple[object, ...]]:
     """A key for each step of the trajectory."""
     keys: set[tuple[object, ...]] = set()
     for decision in episode.decisions:

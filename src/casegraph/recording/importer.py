@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,6 +17,7 @@ from casegraph.case_files.intake import Intake
 from casegraph.core.erasure import passed_over
 from casegraph.errors import ConflictError, InvalidInputError
 from casegraph.graph_model.curation import CURATION_KEY, Curation
+from casegraph.graph_model.duplicates import holder_of, merged_ids
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.progress import attempts_in
 from casegraph.graph_model.spellings import Spellings
@@ -25,6 +26,7 @@ from casegraph.recording.case_source import CaseReader, Source
 from casegraph.recording.case_source import sources_of as sources_of
 from casegraph.recording.curating import join_curation
 from casegraph.recording.draft import Draft
+from casegraph.recording.import_merges import MergeCheck, holds
 from casegraph.recording.import_rows import Incoming, Packed
 from casegraph.recording.import_spool import Spool, SpoolPartition
 from casegraph.recording.leak_sample import LeakSample
@@ -97,6 +99,9 @@ class Import:
     _curation: Curation = field(default_factory=Curation)
     """The aliases and ignored conditions that exports carry."""
     _erased_wordings: set[tuple[str, str]] = field(default_factory=set)
+    _of_merges: list[Packed] = field(default_factory=list)
+    """Markers, and episodes that hold duplicates. They are planned last, and together."""
+    _replacing_markers: dict[str, Episode] = field(default_factory=dict)
 
     def run(self, sources: Sequence[Source], *, dry_run: bool, skip_bad: bool) -> ImportReport:
         sample = LeakSample()
@@ -128,7 +133,7 @@ class Import:
     def _rows(
         self, sources: Sequence[Source], spellings: Spellings, sample: LeakSample | None
     ) -> Iterator[Packed]:
-        """The first good row of each id."""
+        """The first good row of each id, but for those that are set aside as parts of merges."""
         for incoming in self._read(sources, spellings):
             try:
                 row = Packed.of(incoming)
@@ -140,7 +145,10 @@ class Import:
             if self._is_first(incoming, row.new.record):
                 if sample:
                     sample.add(incoming.episode)
-                yield row
+                if incoming.episode.duplicate_of or merged_ids(incoming.episode):
+                    self._of_merges.append(row)
+                else:
+                    yield row
 
     def _read(self, sources: Sequence[Source], spellings: Spellings) -> Iterator[Incoming]:
         reader = CaseReader(
@@ -190,6 +198,49 @@ class Import:
                 for partition, kept in to_write.items():
                     spool.add(partition, kept)
             self.progress("Checking", self._planned.total() + len(self._intake.problems), None)
+        self._plan_merges(spool)
+
+    def _plan_merges(self, spool: Spool) -> None:
+        effects = {row.new.id: self._effect_in_a_merge(row) for row in self._of_merges}
+        rows = {row.new.id: row for row in self._of_merges}
+        incoming = {
+            id: rows[id].unpacked().episode
+            for id, effect in effects.items()
+            if effect in ("added", "updated")
+        }
+        erased = {id for id, effect in effects.items() if effect == "erased"}
+        for episode in incoming.values():
+            erased.update(self.writer.read(Wanted(merged_ids(episode))).erased)
+        objections = MergeCheck(incoming, cache(self.writer.episode), erased).objections()
+        for id, reason in objections.items():
+            self._hold(rows[id], reason)
+            effects[id] = None
+        for id, effect in effects.items():
+            if effect in ("erased", None):
+                self._leave_out_words_of(rows[id].unpacked().episode)
+            elif effect == "updated" and incoming[id].duplicate_of:
+                self._replacing_markers[id] = incoming[id]
+        self._planned.update(filter(None, effects.values()))
+        written = [id for id in incoming if id not in objections]
+        # Markers are written last, so that an interruption loses no step.
+        markers = [rows[id] for id in written if incoming[id].duplicate_of]
+        holders = [rows[id] for id in written if not incoming[id].duplicate_of]
+        for batch in filter(None, (*_batches(iter(holders)), *_batches(iter(markers)))):
+            spool.add(None, batch)
+
+    def _effect_in_a_merge(self, row: Packed) -> str | None:
+        """None if the row is held."""
+        draft = self.writer.read(_wanted([row]))
+        self._holders.update(draft.snapshot.decisions)
+        try:
+            return self._planned_effect(row, draft)
+        except ConflictError as error:
+            self._hold(row, str(error))
+            return None
+
+    def _hold(self, row: Packed, reason: str) -> None:
+        """Leaves out a row that is part of a merge of duplicates."""
+        self._intake.refuse(row.place, f"id: {reason}")
 
     def _plan(self, batch: Sequence[Packed]) -> dict[SpoolPartition | None, list[Packed]]:
         draft = self.writer.read(_wanted(batch))
@@ -280,8 +331,17 @@ class Import:
         return sum(in_batches(batch, self._commit, _BATCH_ROWS), Counter())
 
     def _commit(self, batch: Sequence[Packed]) -> Counter[str]:
+        replacing = self._replacing_markers
+        markers = [replacing[row.new.id] for row in batch if row.new.id in replacing]
+        holders = {
+            marker.id: holder_of(marker, lambda id: replacing.get(id) or self.writer.episode(id))
+            for marker in markers
+        }
+
         def change(fence: Fence, draft: Draft) -> Counter[str]:
             fence.check(draft)
+            for id, holder in holders.items():
+                _check_again(draft.episode(id), holder)
             effects: Counter[str] = Counter()
             curation = draft.curation
             for row in batch:
@@ -303,6 +363,14 @@ class Import:
             return self.writer.write(_wanted(batch, fence.entries), partial(change, fence), texts)
 
         return self.windows.keep(_files(batch), commit)
+
+
+def _check_again(duplicate: Episode | None, holder: Episode | None) -> None:
+    """Either may have been written since the plan was made."""
+    if duplicate is None or duplicate.duplicate_of:
+        return
+    if holder is None or not holds(holder, duplicate):
+        raise ConflictError(f"Episode {duplicate.id!r} changed during the import. Run it again.")
 
 
 def _files(rows: Sequence[Packed]) -> list[WindowFile]:

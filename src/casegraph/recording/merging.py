@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from casegraph.graph_model import steps
+from casegraph.graph_model.duplicates import merged_ids
 from casegraph.graph_model.models import Episode
 from casegraph.recording.draft import Draft
 from casegraph.recording.import_rows import Packed
@@ -25,20 +26,27 @@ class EpisodeMerge(Import):
         is_new = theirs.id not in draft.snapshot.episodes
         if is_new and self.was_erased(theirs.owner, theirs.time):
             self.effects[theirs.id] = "erased"
-        else:
-            self.effects[theirs.id] = super()._planned_effect(row, draft)
-        return self.effects[theirs.id]
+            return "erased"
+        effect = super()._planned_effect(row, draft)
+        self.effects.setdefault(theirs.id, effect)
+        return effect
+
+    def _hold(self, row: Packed, reason: str) -> None:
+        self.effects[row.new.id] = "held"
 
     def _applied(self, row: Packed, draft: Draft) -> tuple[Episode, str]:
         ours = draft.episode(row.new.id)
         theirs = steps.with_aliases(row.unpacked().episode, draft.curation)
         if ours is None:
             after, effect = theirs, "added"
-        elif _replaces(theirs, ours):
+        elif not _replaces(theirs, ours):
+            after, effect = ours, "unchanged"
+        elif _drops_a_duplicate(theirs, ours):
+            self.effects[ours.id] = "held"
+            return ours, "unchanged"
+        else:
             version = max(theirs.version, ours.version + 1)
             after, effect = theirs.model_copy(update={"version": version}), "updated"
-        else:
-            after, effect = ours, "unchanged"
         self.effects[after.id] = effect
         return after, effect
 
@@ -47,7 +55,14 @@ def _replaces(theirs: Episode, ours: Episode) -> bool:
     """An episode of another owner only shares the id, and is never replaced."""
     if theirs.owner != ours.owner or theirs.model_copy(update={"version": ours.version}) == ours:
         return False
-    return _recency(theirs) > _recency(ours)
+    if ours.duplicate_of:
+        return False
+    # A marker displaces nothing: it is written only where another episode holds all the steps.
+    return bool(theirs.duplicate_of) or _recency(theirs) > _recency(ours)
+
+
+def _drops_a_duplicate(theirs: Episode, ours: Episode) -> bool:
+    return not theirs.duplicate_of and not set(merged_ids(ours)) <= set(merged_ids(theirs))
 
 
 def _recency(episode: Episode) -> tuple[tuple[datetime, ...], datetime, int]:

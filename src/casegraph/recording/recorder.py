@@ -12,6 +12,7 @@ from casegraph.core.validation import Model, checked
 from casegraph.core.values import MAX_WORD, Clock
 from casegraph.errors import InvalidInputError, NotFoundError
 from casegraph.graph_model import corrections, steps, trust
+from casegraph.graph_model.duplicates import followed
 from casegraph.graph_model.inputs import (
     GivenAttachment,
     GivenAttempt,
@@ -82,6 +83,15 @@ class Recorder:
         if found is None:
             raise _no_episode(id)
         return found
+
+    def get_surviving(self, id: str) -> Episode:
+        """The episode, or the one that it has been merged into."""
+        episode = followed(self.get(id), self._writer.episode)
+        if episode.duplicate_of:
+            raise NotFoundError(
+                f"Episode {id!r} was merged into {episode.duplicate_of!r}, which is gone."
+            )
+        return episode
 
     def holder_of(self, decision_id: str) -> str:
         """The id of the episode that a decision belongs to."""

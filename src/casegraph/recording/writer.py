@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from casegraph.embedding.text_vectors import embedded
 from casegraph.embedding.vector_space import EMBEDDER_KEY, EmbedderId, VectorSpace, read_embedder_id
 from casegraph.errors import EmbedderMismatchError
+from casegraph.graph_model.models import Episode
 from casegraph.index.tenant import Index
 from casegraph.recording.draft import ColdFinds, Draft
 from casegraph.stores.store import TIERS_KEY, Commit, EpisodeStore, Head, Snapshot, Wanted
@@ -52,6 +53,9 @@ class Writer:
         self.index = index
         self._cold = cold
         self._embedder_id: EmbedderId | None = None
+
+    def episode(self, id: str) -> Episode | None:
+        return self.read(Wanted([id])).episode(id)
 
     def read(self, wanted: Wanted) -> Draft:
         """What both tiers hold."""

@@ -16,6 +16,7 @@ from casegraph.core.validation import Model, checked
 from casegraph.errors import InvalidInputError, NotFoundError, did_you_mean
 from casegraph.facts.corrections import FactCorrections
 from casegraph.facts.writer import Roles
+from casegraph.graph_model.duplicates import followed, holder_of, merged_ids
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.renames import without_scene
 from casegraph.recording.curating import curate
@@ -65,18 +66,37 @@ class Deleter:
             if found.erased:
                 raise NotFoundError(f"Episode {id!r} was erased for good. Deleting cannot undo it.")
             raise NotFoundError(f"There is no episode {id!r}, so nothing was deleted.")
+        episode = found.episode(id)
+        if episode and episode.duplicate_of:
+            self._check_marker(episode)
         change = self._log.begin("delete episode", id)
-        self._remove(change, [*self._markers_of(found.episode(id)), id], scene=None)
+        self._remove(change, [*self._markers_of(episode), id], scene=None)
         return self._purge(change)
+
+    def _check_marker(self, marker: Episode) -> None:
+        """Without it, its row could be imported again, and an erasure would miss its steps."""
+        holder = holder_of(marker, self._writer.episode)
+        if holder:
+            raise InvalidInputError(
+                f"Episode {marker.id!r} was merged into {holder.id!r}, which holds its steps. "
+                "Delete that one, and both go."
+            )
+        target = followed(marker, self._writer.episode).duplicate_of
+        if target and self._writer.read(Wanted([target])).erased:
+            raise InvalidInputError(
+                f"Episode {marker.id!r} was merged into {target!r}, and its steps were erased "
+                "with that one. Erase it too."
+            )
 
     def _markers_of(self, episode: Episode | None) -> list[str]:
         """Its merged duplicates. Left behind, they would stop their rows from being imported."""
         if episode is None:
             return []
-        merged = [each.episode for each in episode.corrections if each.episode]
+        merged = merged_ids(episode)
         found = self._writer.read(Wanted(merged))
         markers = (found.episode(id) for id in merged)
-        return [each.id for each in markers if each and each.duplicate_of == episode.id]
+        members = {episode.id, *merged}
+        return [each.id for each in markers if each and each.duplicate_of in members]
 
     def _delete_scene(self, given: str) -> Change:
         """A former name does not choose the scene that has replaced it."""

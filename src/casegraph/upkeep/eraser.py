@@ -24,6 +24,7 @@ from casegraph.errors import (
     did_you_mean,
 )
 from casegraph.facts.upkeep import FactUpkeep
+from casegraph.graph_model.duplicates import holder_of
 from casegraph.recording.alert_history import firings_of
 from casegraph.recording.draft import Draft
 from casegraph.stores.paging import in_batches
@@ -93,15 +94,13 @@ class Eraser:
         if not found.snapshot.episodes and not found.erased:
             raise NotFoundError(f"There is no episode {id!r}, so nothing was erased.")
         held = found.episode(id)
-        if held and held.duplicate_of and self._holds(held.duplicate_of):
+        holder = holder_of(held, self._writer.episode) if held else None
+        if holder:
             raise InvalidInputError(
-                f"Episode {id!r} was merged into {held.duplicate_of!r}, which holds its steps. "
+                f"Episode {id!r} was merged into {holder.id!r}, which holds its steps. "
                 "Erase that one first."
             )
         return self.erase("episode", id_key(id), [id])
-
-    def _holds(self, id: str) -> bool:
-        return bool(self._writer.read(Wanted([id])).snapshot.episodes)
 
     def _erase_owner(self, owner: str) -> Receipt:
         trial = self._new_receipt("owner", owner_key(owner))

@@ -18,11 +18,12 @@ from casegraph.core.validation import Model
 from casegraph.embedding.text_vectors import vector_counts
 from casegraph.embedding.vector_space import EMBEDDER_KEY, EmbedderId, read_embedder_id
 from casegraph.errors import ColdFileError, StoreError, StoreUnavailableError
+from casegraph.graph_model.duplicates import followed, holder_of
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.signals import WindowRef
 from casegraph.index.tenant import read_hot_store
 from casegraph.recording.importer import Progress
-from casegraph.stores.store import StoredEpisode
+from casegraph.stores.store import StoredEpisode, Wanted
 from casegraph.upkeep.eraser import Eraser
 from casegraph.upkeep.windows import WindowUpkeep
 
@@ -85,6 +86,9 @@ def _verify(
     if not census.problems:
         # An episode that cannot be read may name any window.
         notes += windows.orphan_notes()
+        marker_problems, marker_notes = _check_markers(mover, census.markers)
+        problems += marker_problems
+        notes += marker_notes
     residue = [] if census.unreadable else eraser.residue()
     unfinished = [receipt.id for receipt in eraser.receipts() if not receipt.finished]
     notes += [
@@ -103,6 +107,24 @@ def _verify(
     )
 
 
+def _check_markers(mover: Mover, ids: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Problems and notes. An export made after an erasure has markers whose episode is missing."""
+    lookup = mover.writer.episode
+    problems = []
+    notes = []
+    for marker in filter(None, map(lookup, ids)):
+        if not marker.duplicate_of or holder_of(marker, lookup):
+            continue
+        last = followed(marker, lookup)
+        target = mover.writer.read(Wanted([last.duplicate_of or last.id]))
+        merge = f"Episode {marker.id!r} was merged into {marker.duplicate_of!r}"
+        if target.snapshot.episodes:
+            problems.append(f"{merge}, which lacks its steps. Delete it, and import it again.")
+        elif not target.erased:
+            notes.append(f"{merge}, and no episode here holds its steps.")
+    return problems, notes
+
+
 @dataclass
 class _Census:
     """Both tiers as of one moment: the keys of their episodes' ids, and what is wrong with them."""
@@ -115,9 +137,13 @@ class _Census:
     problems: list[str] = field(default_factory=list)
     windows: dict[str, tuple[WindowRef, ...]] = field(default_factory=dict)
     """Of the episodes that have any, by id."""
+    markers: list[str] = field(default_factory=list)
+    """The ids of merged duplicates."""
 
     def add(self, checked: "_CheckedEpisode") -> None:
         self.problems += checked.faults
+        if checked.is_marker:
+            self.markers.append(checked.id)
         if checked.windows:
             self.windows[checked.id] = checked.windows
 
@@ -126,13 +152,14 @@ class _CheckedEpisode(NamedTuple):
     id: str
     faults: list[str]
     windows: tuple[WindowRef, ...] = ()
+    is_marker: bool = False
 
 
 class _CheckedFile(NamedTuple):
     keys: Longs
     """Of every row, dead ones too."""
     episodes: dict[int, _CheckedEpisode]
-    """By row, those that have a fault or a window."""
+    """By row, those that have a fault or a window, or are markers."""
 
 
 def _take_census(mover: Mover, progress: Progress) -> _Census:
@@ -175,7 +202,7 @@ def _check_file(files: ColdFiles, file: ColdFile, embedder: EmbedderId | None) -
     episodes = {}
     for row, stored in enumerate(rows):
         found = None if row in file.dead else _check_episode(stored, embedder, where)
-        if found and (found.faults or found.windows):
+        if found and (found.faults or found.windows or found.is_marker):
             episodes[row] = found
     return _CheckedFile(_keys(rows), episodes)
 
@@ -192,7 +219,7 @@ def _check_episode(
     except ValidationError:
         return _CheckedEpisode(stored.id, [f"Episode {stored.id!r} in {where} cannot be read."])
     faults = list(_faults(stored, episode, embedder, where))
-    return _CheckedEpisode(stored.id, faults, episode.windows)
+    return _CheckedEpisode(stored.id, faults, episode.windows, bool(episode.duplicate_of))
 
 
 def _faults(
