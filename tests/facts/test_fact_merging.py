@@ -27,7 +27,7 @@ def memory(facts_place, clock):
     [
         (WORDING, REWORDING),
         ("Please don't restart the pump", "do not restart pump!"),
-        ("prefers concise answers", "Prefers a concise answer."),
+        ("prefers concise answers", "Prefers the concise answers."),
         ("请每个月清洗泵的滤网。", "每月清洗泵滤网"),
     ],
 )
@@ -51,6 +51,9 @@ def test_rewordings_are_near_duplicates(one, other):
         ("cart calls checkout", "checkout calls cart"),
         ("always use https", "always use http"),
         ("run chmod -R now", "run chmod -r now"),
+        ("use the ldap port", "use the ldaps port"),
+        ("team payments", "team payment"),
+        ("file is Prod", "file is prod"),
         ("Secret", "secret"),
         ("可以重启", "不可以重启"),
         ("等待三分钟", "等待五分钟"),
@@ -65,12 +68,35 @@ def test_a_near_duplicate_is_merged_and_its_wording_kept(memory, new_place, cloc
     first = facts.add(*NOTE, WORDING)
     clock.advance(days=1)
     merged = facts.add("The pump", "upkeep", REWORDING)
-    assert (merged.id, merged.value, merged.wordings) == (first.id, WORDING, (REWORDING,))
+    assert (merged.id, merged.value, merged.wordings) == (first.id, REWORDING, (WORDING,))
     assert merged.affirmed(clock.now) == clock.now
     copy = new_place().open(clock=clock).facts
     copy.import_facts(list(facts.export()))
-    assert copy.get(first.id).wordings == (REWORDING,)
-    assert facts.add(*NOTE, REWORDING, replaces=first.id).value == REWORDING
+    assert copy.get(first.id).wordings == (WORDING,)
+    assert facts.add(*NOTE, WORDING, replaces=first.id).value == WORDING
+
+
+@pytest.mark.parametrize("sources", ["aaa", "abc"])
+def test_the_latest_wording_is_served(memory, clock, sources):
+    wordings = "Drain the node first", "Drain a node first", "Drain the node first"
+    for source, wording in zip(sources, wordings, strict=True):
+        clock.advance(hours=1)
+        memory.facts.add(*NOTE, wording, source=source)
+        assert memory.facts.resolve(*NOTE).value == wording
+        [hit] = memory.facts.search("drain node")
+        assert hit.value == wording
+        assert wording in hit.text
+
+
+def test_a_name_is_one_of_several_values_whatever_its_case(memory, clock):
+    facts = memory.facts
+    redis = facts.add(*NEEDS, "redis", multiple=True)
+    for value in ("/srv/a", "/srv/A", "Redis"):
+        clock.advance(hours=1)
+        last = facts.add(*NEEDS, value)
+    assert last.id == redis.id
+    facts.add(*NEEDS, "REDIS", source="wiki")
+    assert facts.resolve(*NEEDS).value == ["redis", "/srv/a", "/srv/A"]
 
 
 def test_a_file_with_near_duplicates_adds_nothing_the_second_time(embedded):

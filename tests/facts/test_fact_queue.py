@@ -95,3 +95,18 @@ def test_a_refused_write_stays_and_holds_up_no_other(embedded):
     [reason] = facts.flush(discard_refused=True).refused
     assert "needs a role" in reason
     assert facts.flush().refused == ()
+
+
+@pytest.mark.parametrize("imported", [False, True])
+def test_a_direct_write_keeps_the_role_of_one_queued_before_it(embedded, imported):
+    facts = embedded.facts
+    facts.add("pump", "maximum speed", 1)
+    facts.enqueue("The Pump", "max  speed", 2, role="admin")
+    facts.enqueue("fan", "limit", 9)
+    if imported:
+        facts.import_facts([{"subject": "pump", "predicate": "maximum speed", "value": 3}])
+    else:
+        facts.add("pump", "maximum speed", 3)
+    assert facts.flush().applied == 1
+    assert facts.resolve("pump", "maximum speed").value is None
+    assert facts.resolve("pump", "maximum speed", roles="admin").value == 3

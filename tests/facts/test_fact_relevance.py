@@ -77,3 +77,19 @@ def test_a_context_holds_nothing_for_an_irrelevant_question(embedded):
     embedded.facts.add("orders database", "backup retention", "30 days")
     assert "30 days" not in embedded.context(embedded.start("what is the Kafka retention?")).text
     assert "30 days" in embedded.context(embedded.start("what is the backup retention?")).text
+
+
+def test_a_stray_name_hides_no_answer(new_place):
+    facts = new_place().open(embedder="none").facts
+    facts.add("cooling pump", "max pressure", 3.5)
+    facts.add("orders db", "backup retention", 30)
+    facts.add_document("db.md", "# Database\n## Retention\nLogs are kept for a week.")
+    answers = {
+        "What is the pump pressure in PSI?": 3.5,
+        "Hi Bob, what is the pressure?": 3.5,
+        "What is the pump pressure, Bob?": 3.5,
+        "What is the backup retention on Monday?": 30,
+        "What is the backup retention in Production?": 30,
+    }
+    assert {question: facts.search(question)[0].value for question in answers} == answers
+    assert not facts.search("what is the Kafka retention?")

@@ -63,6 +63,17 @@ def with_wording(fact: Fact, given: GivenFact, start: datetime) -> Fact | None:
     return merged if repeats(merged, given, start) else None
 
 
+def latest_wording(fact: Fact, given: GivenFact, start: datetime) -> dict[str, Any]:
+    """The changes that serve a merged claim's own words, in case they were a correction."""
+    is_latest = start >= max([fact.valid_from, *fact.repeated])
+    if fact.multiple or given.id or given.review or not is_latest:
+        return {}
+    if given.value not in fact.wordings:
+        return {}
+    others = [wording for wording in fact.wordings if wording != given.value]
+    return {"value": given.value, "wordings": (*others, fact.value)}
+
+
 def is_retry(fact: Fact, given: GivenFact) -> bool:
     """Whether a claim that names an existing id is the write that made it, or an export of that."""
     if fact.multiple and "multiple" not in given.model_fields_set:

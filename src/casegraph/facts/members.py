@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from casegraph.facts.agreement import comparable
 from casegraph.facts.models import Fact
+from casegraph.facts.wordings import folded_name
 
 
 class Members(NamedTuple):
@@ -26,7 +27,12 @@ def members_of(facts: Sequence[Fact]) -> Members:
     distinct: dict[tuple[str, str | None], Fact] = {}
     for fact, compared in zip(ordered, comparable(ordered), strict=True):
         distinct.setdefault((compared.answer, compared.unit), fact)
-    chosen = sorted(distinct.values(), key=lambda fact: (fact.valid_from, fact.answer))
+    named: dict[tuple[str, str | None], Fact] = {}
+    for fact in distinct.values():
+        name = folded_name(fact.value)
+        spelled = fact.model_copy(update={"value": name}) if name else fact
+        named.setdefault((spelled.answer, fact.unit), fact)
+    chosen = sorted(named.values(), key=lambda fact: (fact.valid_from, fact.answer))
     if len({fact.unit for fact in chosen}) == 1:
         return Members(chosen, [fact.value for fact in chosen], chosen[0].unit)
     values = [f"{fact.value} {fact.unit}" if fact.unit else fact.value for fact in chosen]

@@ -14,6 +14,7 @@ from casegraph.core.values import Clock, Time
 from casegraph.errors import ConflictError, ForbiddenError, StoreUnavailableError
 from casegraph.facts.models import GivenFact
 from casegraph.facts.results import Flushed
+from casegraph.facts.spellings import loose_topic
 from casegraph.facts.topic import start_of
 from casegraph.facts.writer import FactWriter, Roles, require_role
 from casegraph.settings import Settings
@@ -27,6 +28,10 @@ CREATE TABLE IF NOT EXISTS writes (
     number INTEGER PRIMARY KEY AUTOINCREMENT, tenant TEXT NOT NULL, body TEXT NOT NULL
 );
 CREATE INDEX IF NOT EXISTS writes_of_tenant ON writes (tenant)
+"""
+_WITH_NAMES = """
+SELECT number, body, json_extract(body, '$.given.subject'), json_extract(body, '$.given.predicate')
+FROM writes WHERE tenant = ? ORDER BY number
 """
 Erasures = Callable[[], Sequence[Erasure]]
 
@@ -77,6 +82,7 @@ class FactQueue:
         self._actor = actor
         self._erasures = erasures
         self._file = _file_of(settings)
+        writer.apply_queued = self._flush_topics_of
 
     def put(self, given: GivenFact, roles: Roles) -> int:
         """Returns how many writes now wait."""
@@ -103,16 +109,33 @@ class FactQueue:
 
     def flush(self, discard_refused: bool = False) -> Flushed:
         """A write that is refused stays, and does not hold up those after it."""
+        return self._apply(self._waiting(), discard_refused)
+
+    def _flush_topics_of(self, claims: Sequence[GivenFact]) -> None:
+        """A direct write inherits from those queued before it, or it could escape their role."""
+        if not self._file.path.exists():
+            return
+        topics = {loose_topic(given.subject, given.predicate) for given in claims}
+        with self._file.transaction(write=False) as connection:
+            rows = connection.execute(_WITH_NAMES, [self._tenant]).fetchall()
+        earlier = [
+            _Waiting(number, _Write.model_validate(json.loads(body)))
+            for number, body, subject, predicate in rows
+            if loose_topic(subject, predicate) in topics
+        ]
+        self._apply(earlier, discard_refused=False)
+
+    def _apply(self, waiting: Sequence[_Waiting], discard_refused: bool) -> Flushed:
         applied = 0
         refused = []
-        erasures = self._erasures() if self._waiting() else ()
-        for number, write in self._waiting():
+        erasures = self._erasures() if waiting else ()
+        for number, write in waiting:
             with self._turn():
                 if not self._still_waits(number):
                     continue
                 try:
                     if not _was_erased(write.given.owner, write.time, erasures):
-                        self._writer.add(write.given, roles=write.roles, actor=write.actor)
+                        self._writer.record(write.given, roles=write.roles, actor=write.actor)
                         applied += 1
                 except (ConflictError, ForbiddenError) as error:
                     refused.append(f"Write {number}: {error}")

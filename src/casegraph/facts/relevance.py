@@ -51,6 +51,14 @@ _CHINESE_STOP_WORDS = re.compile(
 )
 _SENTENCE_END = re.compile(r"(?<=[\n?!。？！])|(?<=\.)\s")
 _ASKS = re.compile(r"^\s*(?:what|who|when|where|which|how)\b|[?？]$", re.IGNORECASE)
+_ADDRESS = re.compile(r"^\s*(?i:hi|hello|hey|dear|thanks)(?: \w+)?,(?= *\w)")
+"""A greeting before the question, such as "Hi Bob,"."""
+_DATE_LIST = """
+    Monday Tuesday Wednesday Thursday Friday Saturday Sunday January February March April May June
+    July August September October November December
+"""
+_DATES = frozenset(_DATE_LIST.split())
+"""These have capitals, but name nothing that a question is about."""
 _LATIN_WORD = re.compile(r"[A-Za-z0-9]+(?:\.\d+)*")
 
 
@@ -76,6 +84,21 @@ class _Sentence(NamedTuple):
                 elif unit in held:
                     total += _weight(unit) / 2
         return total
+
+    def is_about_another_name(self, held: frozenset[str], titled: frozenset[str]) -> bool:
+        """A name that the passage lacks may be a stray one, as "PSI" is in "pump pressure in PSI".
+
+        It takes more to pass over one that qualifies a known word, as in "Kafka retention".
+        """
+        if not self.names or self.names & held:
+            return False
+        names_the_title = self.shared(titled) >= 1
+        shares_several = self.shared(held) >= _SEVERAL_WORDS
+        for phrase in self.phrases:
+            found = _found(phrase, held)
+            if any(found) and self.names.intersection(phrase[: found.index(True)]):
+                return not (names_the_title and shares_several)
+        return not (names_the_title or shares_several)
 
     def asks_of_another(self, held: frozenset[str]) -> bool:
         """Whether an unknown word qualifies a known one, as "boiler" does in "boiler pressure"."""
@@ -111,7 +134,7 @@ class Relevance:
         share = shared / sentence.size
         if shared >= _MANY_WORDS and share >= _HALF:
             return True
-        if sentence.names and not sentence.names & held:
+        if sentence.is_about_another_name(held, titled):
             return False
         if sentence.shared(titled) >= 1:
             return share >= _SOME or shared >= _SEVERAL_WORDS or cosine >= _NEAR
@@ -123,6 +146,7 @@ class Relevance:
 
 
 def _sentence(text: str) -> _Sentence:
+    text = _ADDRESS.sub("", text)
     phrases = _phrases(text)
     units = {unit for phrase in phrases for unit in phrase}
     written = _LATIN_WORD.findall(unicodedata.normalize("NFKC", text))
@@ -133,7 +157,7 @@ def _sentence(text: str) -> _Sentence:
     else:
         # Capitals mark nothing where every word has them.
         names = []
-    keys = units.intersection(_key(name.lower()) for name in names)
+    keys = units.intersection(_key(name.lower()) for name in names if name not in _DATES)
     return _Sentence(phrases, frozenset(keys), is_question=bool(_ASKS.search(text)))
 
 

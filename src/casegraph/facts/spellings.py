@@ -65,7 +65,7 @@ class FactSpellings:
         """The keys of the stored topics with these subjects and predicates, in any spelling."""
         with self._lock:
             self._catch_up()
-            stored = (self._rows_by_name.get(_topic(*pair), {}) for pair in names)
+            stored = (self._rows_by_name.get(loose_topic(*pair), {}) for pair in names)
             spellings = [spelling for each in stored for spelling in each]
         return sorted({topic_key(self._stores.tenant, *spelling) for spelling in spellings})
 
@@ -103,7 +103,7 @@ class FactSpellings:
             if name.field != "topic"
         }
         pair = given.subject, given.predicate
-        known = batch.spelling(_topic(*pair), pair, given.vouched)
+        known = batch.spelling(loose_topic(*pair), pair, given.vouched)
         subject, predicate = known or (*chosen["subject"], *chosen["predicate"])
         (scene,) = chosen["scene"]
         if (subject, predicate, scene) != (*pair, given.scene):
@@ -139,7 +139,7 @@ class FactSpellings:
 
     def _names(self, named: GivenFact | RowNames) -> Iterator[tuple[Name, Spelling]]:
         if named.subject and named.predicate and named.scene:
-            yield _topic(named.subject, named.predicate), (named.subject, named.predicate)
+            yield loose_topic(named.subject, named.predicate), (named.subject, named.predicate)
             yield Name("subject", (name_key(named.subject),)), (named.subject,)
             yield Name("predicate", (name_key(named.predicate),)), (named.predicate,)
             yield Name("scene", (self._scenes.key(named.scene),)), (named.scene,)
@@ -204,7 +204,7 @@ class _Batch:
         self._new.setdefault((name, vouched), spelling)
 
 
-def _topic(subject: str, predicate: str) -> Name:
+def loose_topic(subject: str, predicate: str) -> Name:
     """Near-duplicates such as "the pump, max load" and "pump, maximum load" are one topic."""
     predicate = _ABBREVIATION.sub(r"\1imum ", _ARTICLE.sub("", predicate))
     return Name("topic", (name_key(_ARTICLE.sub("", subject)), name_key(predicate)))

@@ -11,7 +11,7 @@ from casegraph.core.values import microseconds
 from casegraph.errors import ConflictError
 from casegraph.facts.agreement import agree
 from casegraph.facts.chain import Chain
-from casegraph.facts.claims import completed, repeats, with_wording
+from casegraph.facts.claims import completed, latest_wording, repeats, with_wording
 from casegraph.facts.misdated import has_unknown_age, present, redated
 from casegraph.facts.models import (
     DOCUMENT,
@@ -24,7 +24,7 @@ from casegraph.facts.models import (
 )
 from casegraph.facts.results import Effect
 from casegraph.facts.rows import FactRow, chain_name, digest, topic_key
-from casegraph.facts.wordings import gist
+from casegraph.facts.wordings import folded_name, gist
 
 DAWN = datetime(1, 1, 1, tzinfo=UTC)
 _ID_DIGITS = 20
@@ -71,6 +71,7 @@ class Topic:
         self._member_trusts: set[bool] = set()
         """For the facts that are one of several values, whether each is vouched for."""
         self._member_wordings: dict[tuple[str, ...], set[str]] = defaultdict(set)
+        self._member_spellings: dict[str, set[str]] = defaultdict(set)
         for chain in self._chains.values():
             for fact in chain.facts:
                 self._note_member(fact)
@@ -86,6 +87,8 @@ class Topic:
         start = start_of(given, self._now)
         write_hash = given.write_hash()
         given = self._with_holder(self._as_member(given), start)
+        if given.multiple and given.id is None and replaces is None:
+            given = self._as_first_spelled(given, start)
         chain = self._chain(given)
         current = self._current(given, start)
         # Whoever replaces a version by another wording of it means that very wording.
@@ -208,12 +211,27 @@ class Topic:
             return given.model_copy(update={"multiple": True})
         return given
 
+    def _as_first_spelled(self, given: GivenFact, start: datetime) -> GivenFact:
+        """A source's `Redis` repeats its `redis`, so that retiring the one leaves no other."""
+        name = folded_name(given.value)
+        if name is None:
+            return given
+        for spelling in sorted(self._member_spellings[name]):
+            respelled = given.model_copy(update={"value": spelling})
+            current = self._current(respelled, start)
+            if current and current.holds_at(start) and repeats(current, respelled, start):
+                return respelled
+        return given
+
     def _note_member(self, fact: Fact) -> None:
         if fact.multiple and (fact.end is None or fact.end > self._now):
             self._member_trusts.add(fact.vouched)
             key = gist(fact.value)
             if key:
                 self._member_wordings[key].add(fact.value)
+            name = folded_name(fact.value)
+            if name:
+                self._member_spellings[name].add(fact.value)
 
     def _merged(self, given: GivenFact, start: datetime) -> Fact | None:
         """The source's current version, with the claim as one more wording of it."""
@@ -255,7 +273,7 @@ class Topic:
         """A less trusted voice cannot make a value fresh, unless a reviewer raised its trust."""
         if given.rank < current.rank and not (given.vouched and current.reviewed_by):
             return current
-        changes: dict[str, Any] = {}
+        changes = latest_wording(current, given, start)
         origin = given.metadata.get(ORIGIN)
         if origin and origin != current.metadata.get(ORIGIN):
             changes["metadata"] = current.metadata | {ORIGIN: origin}

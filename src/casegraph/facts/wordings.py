@@ -9,13 +9,10 @@ import unicodedata
 from functools import lru_cache
 from typing import Any
 
-from casegraph.index.grams import is_unspaced
-
 MAX_WORDING = 2000
 """Characters. A longer text is a document, in which any edit is meant. By judgement."""
 _FEWEST_WORDS = 2
 """One word is a name or a setting, whose case and ending may matter."""
-_SHORTEST_PLURAL = 4
 _TEXTS_REMEMBERED = 4096
 
 _FILLERS = frozenset(["the", "an", "please", "kindly", "really", "that"])
@@ -26,8 +23,6 @@ _SAME = {
     "does": "do",
     "each": "every",
     "max": "maximum",
-    "config": "configuration",
-    "db": "database",
     "&": "and",
 }
 _SAME_PHRASES = {
@@ -52,6 +47,13 @@ _FINAL_MARK = re.compile(r"(?<=[\w%)])[.!。]+$")
 _LOOKS_LIKE_CODE = re.compile(r"""[`"=|$\\{}\[\];*]|(?:^|\s)(?:--?[A-Za-z]|[.~]*/)""")
 _PIECE = re.compile(r"[\u3400-\u9fff]|[^\s\u3400-\u9fff]+")
 _PLAIN_WORD = re.compile(r"[A-Z]?[a-z]+")
+_NAME = re.compile(r"[^\W\d][\w-]*(?: [^\W\d][\w-]*){0,3}")
+"""Up to four words. No path, address or quantity is one, as their case matters."""
+
+
+def folded_name(value: Any) -> str | None:
+    """Equal for two of several values that are one name, such as `redis` and `Redis`."""
+    return value.lower() if isinstance(value, str) and _NAME.fullmatch(value) else None
 
 
 def gist(value: Any) -> tuple[str, ...] | None:
@@ -74,11 +76,10 @@ def _gist(text: str) -> tuple[str, ...] | None:
     text = _CHINESE_FILLERS.sub("", _FINAL_MARK.sub("", text))
     text = _PHRASE.sub(lambda phrase: _SAME_PHRASES[phrase[0]], text)
     pieces = _PIECE.findall(text)
-    words = []
+    words: list[str] = []
     for at, piece in enumerate(pieces):
-        before = pieces[at - 1] if at else ""
         if not _is_filler(piece, is_first=at == 0, is_last=at == len(pieces) - 1):
-            words.append(_plain(piece, follows_number=before[-1:].isdigit()))
+            words.append(_plain(piece, is_first=not words))
     return tuple(words) if len(words) >= _FEWEST_WORDS else None
 
 
@@ -90,14 +91,7 @@ def _is_filler(piece: str, *, is_first: bool, is_last: bool) -> bool:
     return is_article or (piece.lower() in _FILLERS and not piece.isupper())
 
 
-def _plain(piece: str, *, follows_number: bool) -> str:
-    """Codes, numbers and units stay as they are: `Mb` is not `mb`, nor `ms` a plural."""
-    is_unit = follows_number and len(piece) < _SHORTEST_PLURAL
-    if is_unit or is_unspaced(piece) or not _PLAIN_WORD.fullmatch(piece):
-        return _SAME.get(piece, piece)
-    word = _SAME.get(piece.lower(), piece.lower())
-    # A vowel must be left, or "https" would be the plural of "http".
-    is_plural = len(word) >= _SHORTEST_PLURAL and re.fullmatch(
-        r".*[aeiou].*[^siup]s|.*[aeiou]m?ps", word
-    )
-    return word.removesuffix("s") if is_plural else word
+def _plain(piece: str, *, is_first: bool) -> str:
+    """Any word may be a name, so its ending is kept, and its capital unless it opens the text."""
+    word = piece.lower() if is_first and _PLAIN_WORD.fullmatch(piece) else piece
+    return _SAME.get(word, word)

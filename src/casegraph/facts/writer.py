@@ -64,15 +64,21 @@ class FactWriter:
         self._spellings = spellings
         self._clock = clock
         self._actor = actor
+        self.apply_queued: Callable[[Sequence[GivenFact]], None] = lambda claims: None
+        """Records the queued writes that these claims must follow. The queue sets it."""
 
-    def add(
+    def add(self, given: GivenFact, replaces: str | None = None, roles: Roles = None) -> Fact:
+        self.apply_queued([given])
+        return self.record(given, replaces, roles)
+
+    def record(
         self,
         given: GivenFact,
         replaces: str | None = None,
         roles: Roles = None,
         actor: str | None = None,
     ) -> Fact:
-        """`actor` is whose write it is, if not the caller's."""
+        """Without regard to the queue. `actor` is whose write it is, if not the caller's."""
         [written] = self._write([given], roles, replaces, actor)
         if written.fact is None:
             raise ConflictError(f"Fact {given.id!r} was erased, so its id cannot be used again.")
@@ -80,6 +86,7 @@ class FactWriter:
 
     def add_all(self, claims: Sequence[GivenFact], roles: Roles) -> Iterator[WrittenFact]:
         """A topic's claims are written together, at one moment."""
+        self.apply_queued(claims)
         topics: dict[tuple[str, str], list[GivenFact]] = defaultdict(list)
         for given in self._spellings.spelled(claims).claims:
             topics[name_key(given.subject), name_key(given.predicate)].append(given)
