@@ -8,6 +8,7 @@ from support import ids
 from casegraph.api import compact
 from casegraph.case_files import ReadOptions
 from casegraph.errors import BadRowsError, InvalidInputError
+from casegraph.graph_model.trust import confirmed_part
 
 SAMPLES = Path(__file__).parents[1] / "samples" / "postmortems"
 QUESTION = "Card payments failed with 502 errors"
@@ -201,3 +202,85 @@ def test_entries_may_be_headings_and_the_root_cause_goes_before_the_trigger(embe
     episode = only_episode(embedded)
     assert episode.proposals[0].cause == "A full disk"
     assert timeline_of(episode) == [(datetime(2024, 5, 3, 16, 5, tzinfo=UTC), "Mail stops")]
+
+
+def imported(memory, text):
+    Path("one.md").write_text(text)
+    memory.import_cases("one.md")
+    return only_episode(memory)
+
+
+@pytest.mark.parametrize(
+    ("before", "fix", "after"),
+    [
+        ("We tried rolling back, but errors continued. ", "Renewing the certificate fixed it.", ""),
+        ("We first restarted it, which made things worse. ", "Deleting logs restored service.", ""),
+        ("Do not restart the broker. We considered purging it. ", "Workers were scaled to 20.", ""),
+        ("We restarted it. ", "We rolled back release 4.", " Errors returned to normal."),
+        ("", "We rolled back release 4.", " Restarting the pods had not helped."),
+        ("", "We renewed the key. This fixed it.", " We restarted the dashboards."),
+        ("A restart did not help, so ", "we raised the limit.", ""),
+        ("重启服务无效。", "扩大连接池后恢复。", ""),
+        ("We restarted the broker. That did not help.", None, ""),
+        ("We rolled back. Errors continued.", None, ""),
+        ("Do not restart the broker.", None, ""),
+        ("TBD", None, ""),
+    ],
+)
+def test_the_fix_is_never_an_attempt_that_failed(embedded, before, fix, after):
+    assert imported(embedded, f"# Outage\n## Resolution\n{before}{fix or ''}{after}").action == fix
+
+
+@pytest.mark.parametrize(
+    ("section", "causes"),
+    [
+        (
+            "We initially suspected DNS. It was not DNS. The key had expired.",
+            ["The key had expired"],
+        ),
+        ("We suspected DNS, but the root cause was a full disk.", ["a full disk"]),
+        ("DNS was slow. DNS was ruled out. The disk was full.", ["The disk was full"]),
+        ("The key was not renewed. Logins failed.", ["The key was not renewed"]),
+        ("DNS was not the root cause.", []),
+        ("TBD", []),
+        ("Still under investigation.", []),
+    ],
+)
+def test_the_cause_is_never_a_suspicion_or_a_placeholder(embedded, section, causes):
+    episode = imported(embedded, f"# Outage\n## Root cause\n{section}")
+    assert [each.cause for each in episode.proposals] == causes
+
+
+def test_an_update_changes_nothing_confirmed_until_the_episode_is_reopened(memory, folder):
+    def taught():
+        part = confirmed_part(only_episode(memory))
+        return part.action, [step.text for step in part.decisions], part.all_reflections
+
+    memory.import_cases(folder)
+    memory.episode("leak").resolve("leak")
+    before = taught()
+    edit(folder / "leak.md", "Card payments", "Refunds")
+    edit(folder / "leak.md", "rolled back", "reverted")
+    edit(folder / "leak.md", "Soak each", "Watch each")
+    report = memory.import_cases(folder, update=True)
+    assert "keeps its confirmed opening and fix" in " ".join(report.notes)
+    assert taught() == before
+    assert memory.import_cases(folder).unchanged == 1
+    memory.episode("leak").reopen()
+    memory.import_cases(folder, update=True)
+    assert "Refunds" in only_episode(memory).text
+
+
+def test_a_context_gives_every_precedent_and_then_a_few_lessons(embedded):
+    advice = ("Rotate logs", "Page the owner", "Add a canary", "Test backups", "Cap each queue")
+    lessons = "".join(f"- {each}.\n" for each in advice)
+    Path("a.md").write_text(f"## Impact\nThe dashboard was blank.\n## Lessons\n{lessons}")
+    embedded.import_cases("a.md")
+    text = embedded.context(embedded.start("The dashboard was blank.")).text
+    assert text.count("[lesson a") == 3
+    assert text.index("[precedent a") < text.index("[lesson a")
+
+
+def test_a_chinese_part_of_the_day_begins_an_entry(embedded):
+    episode = imported(embedded, "## 时间线\n2024年3月5日 14:02 收到告警\n下午3:10 恢复\n")
+    assert timeline_of(episode)[1] == (datetime(2024, 3, 5, 15, 10, tzinfo=UTC), "恢复")

@@ -24,6 +24,7 @@ _LATER_STEPS = 3
 _AVOIDED = 3
 _CHECKS = 3
 _WARNINGS = 2
+_UNCONFIRMED_LESSONS = 3
 _CONDITIONS = 12
 _EMPTY_CHECKS = 6
 
@@ -44,7 +45,9 @@ def episodic_items(
     """`cited` has those episodes of `cited_precedents` that still exist, by id."""
     lessons = [_lesson_item(lesson, now) for lesson in standing.diagnosis.lessons]
     critical = [item for item in lessons if item.essential]
-    routine = [item for item in lessons if not item.essential]
+    routine = [item for item in lessons if not item.essential and item.trust != "unconfirmed"]
+    unchecked = [item for item in lessons if not item.essential and item.trust == "unconfirmed"]
+    routine += unchecked[:_UNCONFIRMED_LESSONS]
     causes = [_cause_item(cause, standing, now) for cause in standing.possible]
     leading = causes[: len(standing.leading)]
     unlikely = causes[len(standing.leading) :]
@@ -194,7 +197,13 @@ def _precedent_items(standing: Standing, cited: Mapping[str, Episode]) -> Iterat
 
 
 def _unconfirmed_precedent_items(standing: Standing) -> Iterator[Item]:
-    for near in standing.diagnosis.unconfirmed_guides:
+    """Where no confirmed cause is a guide. One need not name a cause or a fix to be of use."""
+    diagnosis = standing.diagnosis
+    if diagnosis.causes and not diagnosis.abstained:
+        return
+    for near in diagnosis.precedents:
+        if near.confirmed or near.id == standing.episode.id:
+            continue
         parts = [f"Proposed cause: {near.proposed_cause}"] if near.proposed_cause else []
         if near.proposed_fix and standing.has_failed(near.proposed_fix):
             parts.append("Its fix has failed here")

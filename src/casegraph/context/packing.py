@@ -151,4 +151,6 @@ def _put_critical_lessons_first(items: Sequence[Item], choice: _Choice) -> list[
 def _reading_order(item: Item, at: int) -> tuple[int, int, int]:
     """Turns are offered newest first, but read oldest first, after their memory's other items."""
     part = _PARTS.index(item.kind) + 1 if item.kind in _PARTS else 0
+    if item.kind == "lesson" and item.trust == "unconfirmed":
+        part = len(_PARTS) + 1  # After the precedents, which matter more.
     return _SOURCES.index(item.memory), part, -at if item.kind == "turn" else at

@@ -68,7 +68,7 @@ class Incoming(NamedTuple):
                 unmarked = self.episode.repeat and not existing.repeat
                 return steps.revised(existing, repeat=True) if unmarked else existing
         elif self.is_postmortem:
-            if existing.write_hash == episode.write_hash:
+            if postmortems.is_up_to_date(existing, episode):
                 return existing
         elif episode.model_copy(update={"version": existing.version}) == existing:
             return existing

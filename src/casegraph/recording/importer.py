@@ -283,6 +283,10 @@ class Import:
         if new.id not in draft.snapshot.episodes:
             return "added"
         _, effect = self._applied(row, draft)
+        stored = draft.episode(new.id)
+        if stored and row.is_postmortem and effect == "updated":
+            edited = row.unpacked().episode
+            self._intake.add_notes(postmortems.notes_on_what_is_kept(stored, edited))
         return effect
 
     def _applied(self, row: Packed, draft: Draft) -> tuple[Episode, str]:

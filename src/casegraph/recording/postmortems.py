@@ -69,8 +69,10 @@ def updated(existing: Episode, edited: Episode, now: datetime) -> Episode:
         "metadata": existing.metadata | edited.metadata,
         "write_hash": edited.write_hash,
     }
-    if not existing.confirmations:
-        about.update(detail=edited.detail, action=edited.action)
+    if existing.confirmations:
+        about.update(write_hash=_hash_when_held_back(edited))
+        return steps.revised(_with_edits_as_steps(existing, edited, now), **about)
+    about.update(detail=edited.detail, action=edited.action)
     if _is_as_imported(existing):
         story = {"decisions": edited.decisions, "proposals": edited.proposals}
         return steps.revised(existing, scene=edited.scene, time=edited.time, **about, **story)
@@ -78,6 +80,29 @@ def updated(existing: Episode, edited: Episode, now: datetime) -> Episode:
     opening, *later = episode.decisions
     decisions = (opening.model_copy(update={"text": edited.text}), *later)
     return steps.revised(episode, decisions=decisions, **about)
+
+
+def is_up_to_date(existing: Episode, edited: Episode) -> bool:
+    """What a confirmation held back is due once the episode is reopened."""
+    is_held_back = existing.write_hash == _hash_when_held_back(edited)
+    return existing.write_hash == edited.write_hash or (is_held_back and bool(existing.cause))
+
+
+def notes_on_what_is_kept(existing: Episode, edited: Episode) -> list[str]:
+    """Says where an update leaves a confirmed episode unlike its document."""
+    differs = {"opening": existing.text != edited.text, "fix": existing.action != edited.action}
+    kept = " and ".join(part for part in differs if differs[part])
+    if not (existing.confirmations and kept):
+        return []
+    return [
+        f"{existing.id!r} keeps its confirmed {kept}, which its document words otherwise. "
+        "`casegraph edit` changes an opening, and `casegraph resolve --action` a fix. "
+        "Or run `casegraph reopen`, and import it again with --update."
+    ]
+
+
+def _hash_when_held_back(edited: Episode) -> str:
+    return digest(edited.write_hash, "held back")
 
 
 def _steps_of(postmortem: "Postmortem", opened: Episode, scrub: bool) -> Iterator[Decision]:

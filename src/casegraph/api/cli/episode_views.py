@@ -57,6 +57,8 @@ def show_confirmation(episode: "Episode") -> None:
     say(f"{episode.id}: the cause is {episode.cause}{place}, confirmed by {curator}.")
     if episode.also:
         say(f"Contributing: {'; '.join(episode.also)}.")
+    if episode.action:
+        say(f"The fix: {episode.action}")
 
 
 def _newly_confirmed(before: "Episode", after: "Episode") -> Iterator[str]:

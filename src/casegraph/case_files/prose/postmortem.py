@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from casegraph.case_files.prose import sentences
+from casegraph.case_files.prose.fixes import the_fix_among
 from casegraph.case_files.prose.headings import field_of, role_of
 from casegraph.case_files.prose.outline import Outline, Paragraph
 from casegraph.case_files.prose.sentences import one_line, sentences_of, symptom_in, telling_words
@@ -133,8 +134,9 @@ def _cause(outline: Outline) -> tuple[str | None, str | None]:
     """In a few words, and in full."""
     stated = outline.under("cause") + outline.under("factors")
     if stated:
-        told = sentences_of(stated)
-        named = next((each for each in told if "root cause" in each.lower()), told[0])
+        named = sentences.the_stated_cause(sentences_of(stated))
+        if named is None:
+            return None, None
         return sentences.without_lead_in(named), "\n".join(map(one_line, stated))
     paragraphs = outline.under(None, "summary", "impact", "timeline", "other")
     sentence = sentences.the_cause_among(
@@ -149,11 +151,10 @@ def _cause(outline: Outline) -> tuple[str | None, str | None]:
 def _fix(outline: Outline, entries: list[Entry]) -> str | None:
     stated = sentences_of(outline.under("fix"))
     told = sentences_of(outline.under(None, "summary", "other"))
-    latest_first = [entry.text for entry in reversed(entries)]
     if stated:
-        fix: str | None = sentences.the_fix_among(stated) or stated[0]
+        fix = the_fix_among(stated, is_about_the_fix=True)
     else:
-        fix = sentences.the_fix_among(told) or sentences.the_fix_among(latest_first)
+        fix = the_fix_among(told) or the_fix_among([entry.text for entry in entries])
     return fix and _shortened(fix, _LONGEST_FIX)
 
 

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterable
+from itertools import pairwise
 
 from casegraph.core.terms import fold
 
 
-def _any_of(english: str, chinese: str) -> re.Pattern[str]:
+def any_of(english: str, chinese: str) -> re.Pattern[str]:
     return re.compile(rf"\b(?:{english})\b|{chinese}", re.IGNORECASE)
 
 
@@ -14,7 +15,7 @@ _END = re.compile(
     r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b[a-z]\.[a-z]\.)(?<!\bvs\.)\s+(?=[\"'(]?[A-Z\d])"
     r"|(?<=[.!?][\"”)])\s+(?=[A-Z])|(?<=[。！？])"
 )
-_SYMPTOM = _any_of(
+_SYMPTOM = any_of(
     r"outages?|down(?:time)?|unavailab\w+|unreachable|inaccessible|unable|inability|errors?"
     r"|fail\w*|slow\w*|latenc\w+|tim(?:e|ed|ing) ?outs?|degrad\w+|disrupt\w+|delay\w*|offline"
     r"|crash\w*|[45](?:\d\d|xx)s?|could(?: not|n't)|cannot|los[st]|stuck|stall\w*|hung|stopped"
@@ -24,40 +25,40 @@ _SYMPTOM = _any_of(
     r"|(?:did|would|were|was)(?: not|n't)|fr[eo]+ze\w*|panic\w*|overload\w*|unusable|complain\w+",
     "故障|失败|超时|不可用|无法|异常|告警|报警|报错|错误|延迟|中断|宕机|下降|升高|飙升|变慢|积压|影响",
 )
-_CAUSE_FOLLOWS = _any_of(
+_CAUSE_FOLLOWS = any_of(
     r"(?:(?:was|were|is|which was) )?(?:\w+ly )?(?:caused|triggered|initiated) by|due to"
     r"|because|owing to|as a result of|(?:stemm|result|originat)\w+ from|(?:attribut|trac)ed"
     r"(?: back)? to|after|when|following(?= an? | the )|(?<=, )as",
     "由于|因为|原因是|原因为|根因是|根因为|源于|起因是|经排查|经查",
 )
-_EFFECT_FOLLOWS = _any_of(
+_EFFECT_FOLLOWS = any_of(
     r"caus(?:ed|es|ing)(?! by)|produc(?:ed|ing)|(?:led|leads?|leading) to|result(?:ed|s|ing) in"
     r"|trigger(?:ed|s|ing)(?! by)|(?:took|takes|brought|brings)(?= down| out)|broke|breaks",
     "导致|引发|造成|引起|致使",
 )
-_NAMES_THE_CAUSE = _any_of(
+_NAMES_THE_CAUSE = any_of(
     r"(?:root|underlying|primary|main|direct|immediate|fundamental) causes?|the (?:cause|culprit)"
     r"|(?:underlying|fundamental|core) (?:issue|problem) was",
     "根因|根本原因|原因",
 )
-_EXPLAINS_THE_INCIDENT = _any_of(
+_EXPLAINS_THE_INCIDENT = any_of(
     r"(?:incident|outage|issue|problem|disruption|failure|event|this)s? (?:was |were )?(?:\w+ly )?"
     r"(?:(?:caused|triggered|initiated) by|(?:stemmed|originated) from|(?:attributed|traced) to)",
     "经排查|经查",
 )
-_EXPLAINS = _any_of(
+_EXPLAINS = any_of(
     r"(?:caused|triggered|initiated) by|(?:stemm|result|originat)\w+ from|due to|because"
     r"|(?:attribut|trac)ed(?: back)? to|turned out|began when",
     "由于|因为|源于|经排查|经查",
 )
-_BLAMES = _any_of(
+_BLAMES = any_of(
     r"bugs?|bad|faulty|misconfigur\w+|mistaken?\w*|accidental\w*|inadvertent\w*|incorrect\w*"
     r"|erroneous\w*|typo|expired|leak\w*"
     r"|race condition|deadlock\w*|exhaust\w+|corrupt\w+|flaw\w*|defect\w*"
     r"|discovered|revealed|identified|determined|found|sorry|apolog\w+",
     "误操作|误删|缺陷|泄漏|过期|配置错误|错误配置|耗尽|死锁|定位",
 )
-_REPAIRS = _any_of(
+_REPAIRS = any_of(
     r"roll(?:ed|ing)? ?back|revert\w*|restart(?:ed|ing)|(?:hot)?fix(?:ed|ing)?|patch(?:ed|ing)?"
     r"|mitigat\w+|remediat\w+"
     r"|(?:resolved|restored|recovered) (?:\w+ ){0,3}?(?:by \w+ing|after|when)"
@@ -65,35 +66,45 @@ _REPAIRS = _any_of(
     r"|(?:recovery|resolution) (?:involved|required)|in response(?=,)",
     "回滚|重启|修复|扩容|切换|解决|止损",
 )
-_SAYS_IT_IS_THE_FIX = _any_of(
-    r"(?:resolved|restored|recovered|mitigated|fixed) (?:\w+ ){0,3}?by \w+ing"
-    r"|to (?:resolve|mitigate|restore|remediate|fix) (?:th\w+|service)"
-    r"|(?:remediation|recovery|resolution|mitigation|fix|response)(?: \w+)? "
-    r"(?:involved|required|included|was to)",
-    "后恢复",
-)
-_TELLS_OF_A_FIX = _any_of(
-    r"roll(?:ed|ing)(?: \w+)? back|(?:a|the) rollback|revert(?:ed|ing)|restarted|patched"
-    r"|(?:deployed|applied|released|shipped) (?:an? |the )(?:\w+ )?(?:hotfix|fix|patch)"
-    r"|(?:hotfix|fix|patch) was (?:\w+ly )?(?:deployed|applied|released|implemented)"
-    r"|(?:we|engineers|team|operators) (?:\w+ly |then )?"
-    r"(?:disabled|increased|raised|replaced|removed|restored|scaled|failed over)"
-    r"|(?:resolved|restored|recovered) (?:after|when|once)",
-    "回滚|重启|修复|扩容|切换",
-)
-_CAME_TO_NOTHING = _any_of(
-    r"(?:did|does)(?: not|n't)|no (?:\w+ )?(?:effect|correlation)|unsuccessful\w*|ineffective"
-    r"|attempt\w*|began with|caus(?:ed|ing)"
-    r"|will|would have|considered|suspected",
-    "无效|未恢复|没有效果|未解决|怀疑",
-)
-_STATES_THE_CAUSE = _any_of(
+_STATES_THE_CAUSE = any_of(
     r"(?:root|underlying|primary|main|direct|immediate|fundamental|the) (?:causes?|culprit)"
     r"(?: (?:of|for) [^,.]{1,60}?)? (?:was|were|is|to be|stemmed|involved|lay)",
     "(?:根因|原因)[是为：]",
 )
-_DOUBTS = _any_of(r"unclear|unknown|suspected|initially|at first|not (?:yet )?known", "怀疑|不明")
-_LOOKS_AHEAD = _any_of(
+_DOUBTS = any_of(r"unclear|unknown|suspected|initially|at first|not (?:yet )?known", "怀疑|不明")
+_RULES_OUT = any_of(
+    r"ruled? (?:\w+ )?out|red herring|false (?:lead|alarm)|(?:was|were|be) unrelated"
+    r"|(?:not|\w+n't) (?:the (?:root )?(?:cause|culprit|problem|issue)|to blame|at fault|involved)"
+    r"|^(?:it|this|that|the (?:root )?cause) (?:was|is)(?: not|n't)"
+    r"|(?:was|were|looked|be) (?:fine|healthy|innocent)(?=\W*$)",
+    "排除|并非|不是|无关",
+)
+_SUSPECTS = any_of(
+    r"suspect\w*|suspicion|(?:hypothes|theor)[iy]\w*|at first|(?:first|initial) guess"
+    r"|(?:we|team|engineers|initially|first|originally) (?:thought|believed|assumed|blamed)"
+    r"|(?:looked|seemed) like|(?:seemed|appeared) to be|^we (?:\w+ )?(?:checked|looked|examined)",
+    "怀疑|以为|猜测",
+)
+_DISMISSES = re.compile(f"{_RULES_OUT.pattern}|{_SUSPECTS.pattern}", re.IGNORECASE)
+_DENIES_THE_LAST = re.compile(
+    r"(?i)(?:but |however, )?(?:it|this|that)(?: \w+)? (?:(?:was|is)(?: not|n't)(?: it| so)?\W*$"
+    r"|.{0,30}\b(?:ruled out|red herring|wrong\W*$|not the (?:case|cause)))"
+)
+_BUT = re.compile(r"(?:,? but|;(?: however,)?) |[，；](?:但是?|实际上?|最终)")
+_PLACEHOLDER = re.compile(
+    r"(?i)^\W*(?:n/?a|none(?: yet)?|pending|unknown|unclear|undetermined|see \w+|无|暂无|未知)?\W*$"
+    r"|\b(?:tb[acd]|todo|to be (?:determined|confirmed|written|filled)|under investigation"
+    r"|still investigating|investigation is ongoing|(?:is|remains|still) (?:unknown|unclear)"
+    r"|not (?:yet (?:been )?)(?:known|determined|identified|found)|not (?:yet )?know"
+    r"|(?:no (?:root )?cause|cause (?:\w+ ){1,2}(?:not|never)))\b"
+    r"|待定|待补充|待确认|待查|排查中|不明"
+)
+_FILLER = any_of(
+    r"apolog\w+|sorry|(?:several|a number of|various) (?:\w+ )?(?:changes|steps|measures)"
+    r"(?= to prevent|\W*$)",
+    "抱歉|致歉",
+)
+_LOOKS_AHEAD = any_of(
     r"to (?:prevent|avoid) (?:an? |any )?(?:re\w*currences?|similar|this|future|repeat|such)"
     r"|(?:going|moving) forward|in the future|future (?:plans|work|prevent\w+)|lessons?"
     r"|we (?:will|should)|plans? (?:to|include)|planned(?= to)|long-term|follow-ups?"
@@ -162,7 +173,8 @@ def telling_words(text: str) -> set[str]:
 def the_cause_among(sentences: list[str], summary: list[str]) -> str | None:
     """Where no sentence says that it gives the cause, a summary's is the likeliest to."""
     explaining = _EXPLAINS, _EFFECT_FOLLOWS, _BLAMES
-    sentences = [each for each in sentences if not _DOUBTS.search(each)]
+    sentences = [each for each in _not_dismissed(sentences) if not _DOUBTS.search(each)]
+    summary = [each for each in summary if each in sentences]
     return (
         _first_match(sentences, _STATES_THE_CAUSE, _EXPLAINS_THE_INCIDENT)
         or next((each for each in summary if _first_match([each], *explaining)), None)
@@ -170,14 +182,43 @@ def the_cause_among(sentences: list[str], summary: list[str]) -> str | None:
     )
 
 
-def the_fix_among(sentences: list[str]) -> str | None:
-    not_done = _STATES_THE_CAUSE, _EXPLAINS_THE_INCIDENT, _LOOKS_AHEAD, _CAME_TO_NOTHING
-    done = [each for each in sentences if not any(pattern.search(each) for pattern in not_done)]
-    return _first_match(done, _SAYS_IT_IS_THE_FIX, _TELLS_OF_A_FIX)
+def the_stated_cause(section: list[str]) -> str | None:
+    """Of the sentences under a heading such as "Root cause". None if it gives no cause."""
+    standing = _not_dismissed(section)
+    stated = _first_match(standing, _STATES_THE_CAUSE)
+    if stated or standing[:1] == section[:1]:
+        return stated or next(iter(standing), None)
+    # It tells of the search first, so a sentence must show that it is the answer.
+    answer = _first_match(standing, _EXPLAINS, _EFFECT_FOLLOWS, _BLAMES)
+    return answer or (standing[0] if len(standing) == 1 else None)
+
+
+def _not_dismissed(sentences: list[str]) -> list[str]:
+    """Without suspicions and what was ruled out. Of "We suspected X, but Y", Y stands."""
+    standing = []
+    for sentence, following in pairwise([*sentences, ""]):
+        claim = _BUT.split(sentence)[-1] if _DISMISSES.search(sentence) else sentence
+        is_denied = _DENIES_THE_LAST.match(following) or (
+            _RULES_OUT.search(following)
+            and telling_words(claim) & telling_words(following)
+            and not _STATES_THE_CAUSE.search(claim)
+        )
+        if not (is_denied or is_a_placeholder(claim) or _DISMISSES.search(claim)):
+            standing.append(claim)
+    return standing
+
+
+def is_a_placeholder(sentence: str) -> bool:
+    return bool(_PLACEHOLDER.search(sentence))
+
+
+def is_cause_or_plan(sentence: str) -> bool:
+    patterns = _STATES_THE_CAUSE, _EXPLAINS_THE_INCIDENT, _LOOKS_AHEAD
+    return any(pattern.search(sentence) for pattern in patterns)
 
 
 def is_a_lesson(sentence: str) -> bool:
-    return bool(_LOOKS_AHEAD.search(sentence))
+    return bool(_LOOKS_AHEAD.search(sentence)) and not _FILLER.search(sentence)
 
 
 def without_lead_in(cause: str) -> str:

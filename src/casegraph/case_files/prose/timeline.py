@@ -31,7 +31,8 @@ _YEARLESS_DATE = rf"{_MONTH} {_DAY}(?!\d)|{_DAY} {_MONTH}\b|\d\d?月\d\d?日"
 _STAMP = re.compile(
     r"[\[(~ ]*(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? )?"
     rf"(?:(?:(?P<date>{_FULL_DATE})|(?P<yearless>{_YEARLESS_DATE}))(?:[\s,T]|at )*)?"
-    r"(?:(?:At )?(?P<hour>[01]?\d|2[0-3])[:：](?P<minute>[0-5]\d)"
+    r"(?:(?:At )?(?:(?P<part>凌晨|清晨|早上|早晨|上午|中午|下午|傍晚|晚上|晚间|夜里) ?)?"
+    r"(?P<hour>[01]?\d|2[0-3])[:：](?P<minute>[0-5]\d)"
     r"(?::(?P<second>[0-5]\d)(?:\.\d+)?)?"
     r"(?P<offset>(?:\+|(?<=:\d\d:\d\d)-)(?:0\d|1[0-4]):?[0-5]\d)?"
     r"(?: ?(?P<half>[AaPp])\.?[Mm]\b\.?)?(?: ?[-–~] ?\d\d?:\d\d)?"
@@ -126,6 +127,8 @@ class Timeline:
         hour = int(stamp["hour"])
         if stamp["half"]:
             hour = hour % 12 + (12 if stamp["half"].lower() == "p" else 0)
+        elif stamp["part"]:
+            hour = _hour_in(stamp["part"], hour)
         clock = time(hour, int(stamp["minute"]), int(stamp["second"] or 0))
         zone = zone_named(stamp["offset"]) if stamp["offset"] else self._zone
         moment = datetime.combine(self._day, clock, zone)
@@ -141,6 +144,16 @@ class Timeline:
         is_new_year = self._day.month == 12 and re.search(r"Jan|^0?1月", yearless)
         year = self._day.year + (1 if is_new_year else 0)
         return f"{year}年{yearless}" if "月" in yearless else f"{yearless} {year}"
+
+
+def _hour_in(part_of_the_day: str, hour: int) -> int:
+    """On a clock of 24 hours."""
+    if part_of_the_day in ("晚上", "晚间", "夜里"):
+        is_past_midnight = hour == 12 or hour < 5
+        return hour % 12 if is_past_midnight else hour % 12 + 12
+    if part_of_the_day in ("下午", "傍晚") or (part_of_the_day == "中午" and hour < 3):
+        return hour % 12 + 12
+    return hour % 12 if part_of_the_day == "凌晨" else hour
 
 
 def _zone_of(match: re.Match[str]) -> tzinfo | None:
