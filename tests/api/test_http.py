@@ -10,6 +10,7 @@ from fastapi.testclient import TestClient
 from serving import bearer, client, ok, served, token_for
 from support import investigate
 
+from casegraph import Memory
 from casegraph.api.http.app import create_app
 from casegraph.api.tokens import Tokens
 
@@ -358,6 +359,17 @@ def test_schemathesis_finds_no_server_error(site):
         target = [f"{server.url}/openapi.json", "-H", f"Authorization: Bearer {token}"]
         done = subprocess.run([*command, *target, *options], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-8000:] + done.stderr
+
+
+def test_a_replica_keeps_no_acknowledged_fact_in_its_home_alone(tmp_path):
+    database = f"sqlite:///{tmp_path / 'shared.db'}"
+    with Memory(tmp_path / "replica", embedder="none", facts_url=database) as memory:
+        headers = bearer(Tokens(memory.parts.store).add(memory.tenant, "curator", "lee"))
+        with TestClient(create_app(memory), headers=headers) as web:
+            fact = {"subject": "pump", "predicate": "limit", "value": 3}
+            assert ok(web.post("/v1/facts/queue", json=fact)) == {"waiting": 0}
+    with Memory(tmp_path / "another", embedder="none", facts_url=database) as memory:
+        assert memory.facts.resolve("pump", "limit").fact.value == 3
 
 
 def test_an_agent_queues_a_fact_and_a_curator_flushes_and_evaluates(web):

@@ -62,6 +62,10 @@ def add_fact(who: Who, body: _Add) -> Added:
 def enqueue_fact(who: Who, body: _Enqueue) -> Queued:
     """Check a value and queue it durably. An agent's are untrusted."""
     fields = _vouched(who, body.given())
+    if who.memory.settings.facts_url:
+        # Such a server's home may hold only caches, and be lost with its container.
+        who.memory.facts.add(**fields, as_roles=who.grant.roles)
+        return Queued(waiting=0)
     return Queued(waiting=who.memory.facts.enqueue(**fields, as_roles=who.grant.roles))
 
 

@@ -5,11 +5,16 @@ from typing import Annotated
 
 from fastapi import Query
 
+from casegraph.api.http.bodies import Form
 from casegraph.api.http.routing import Routes, Who
 from casegraph.core.validation import Model
 from casegraph.facade.labelling import Confirming, ToConfirm
 
 route = Routes("episodes")
+
+
+class ConfirmTogether(Form, Confirming):
+    """The episodes, and the cause that they all had."""
 
 
 class Confirmed(Model):
@@ -28,6 +33,6 @@ def to_confirm(
 
 
 @route("POST", "/confirm", "curator")
-def confirm_together(who: Who, body: Confirming) -> Confirmed:
+def confirm_together(who: Who, body: ConfirmTogether) -> Confirmed:
     """Confirm one cause for several open episodes."""
     return Confirmed(confirmed=who.memory.confirm(body.ids, body.cause))
