@@ -37,6 +37,7 @@ class Fixes:
         self._scene = scene
         self._curation = curation
         self._conditions = conditions
+        self._keys: dict[str, str] = {}
         self._record = FixRecord(scene, curation.action_names(scene.name), exclude)
         self._ignored = curation.ignored.get(scene.name, ())
         self._given: dict[str, float] = {}
@@ -62,7 +63,9 @@ class Fixes:
 
     def key(self, wording: str) -> str:
         """The same for all wordings of one action, and for one that is close to no other."""
-        return self._record.meant_by(wording)
+        if wording not in self._keys:
+            self._keys[wording] = self._record.meant_by(wording)
+        return self._keys[wording]
 
     def covered_by(self, wording: str) -> list[str]:
         """The names of the other known actions that have been tried once this one has.

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from weakref import WeakKeyDictionary
 
 from casegraph.core.instructions import takeover_in
 from casegraph.diagnosis.results import NearEpisode
@@ -9,12 +10,15 @@ from casegraph.diagnosis.votes import PRECEDENTS
 from casegraph.graph_model.credit import credit_in
 from casegraph.graph_model.models import Episode, may_have_contributing
 from casegraph.graph_model.trust import confirmed_part
-from casegraph.index.hits import Hit
+from casegraph.index.hits import Hit, Place
 from casegraph.index.scene import SceneView
 from casegraph.index.search import Search
 
 _LONGEST_OPENING = 300
 """Characters: enough to recognise an episode by."""
+
+_contributing: WeakKeyDictionary[SceneView, dict[Place, tuple[str, ...]]] = WeakKeyDictionary()
+"""So that a question need not read thirty records. It goes with the view, at the next write."""
 
 
 def nearest_episodes(
@@ -30,10 +34,12 @@ def nearest_episodes(
 
 def contributing_in(scene: SceneView, precedents: Sequence[Hit]) -> tuple[str, ...]:
     """The contributing causes of these episodes, the commonest first."""
-    stored = (scene.stored(hit.place) for hit in precedents)
-    episodes = (each.episode() for each in stored if may_have_contributing(each.record))
-    counts = Counter(cause for episode in episodes for cause in episode.also)
-    return tuple(cause for cause, _ in counts.most_common())
+    known = _contributing.setdefault(scene, {})
+    for place in (hit.place for hit in precedents if hit.place not in known):
+        stored = scene.stored(place)
+        known[place] = stored.episode().also if may_have_contributing(stored.record) else ()
+    causes = [cause for hit in precedents for cause in known[hit.place]]
+    return tuple(cause for cause, _ in Counter(causes).most_common()) if causes else ()
 
 
 def _in_brief(episode: Episode, score: float) -> NearEpisode:

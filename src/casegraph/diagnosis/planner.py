@@ -1,8 +1,9 @@
 """Chooses the next step, the steps after it, and the fixes to leave alone."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain, islice
 from statistics import median_low
 from typing import NamedTuple
 
@@ -66,7 +67,8 @@ class Planner:
         failed = tuple(failed_here(trial) for trial in repairs.tried if not trial.worked)
         if _is_settled(probabilities, repairs):
             return Plan(None, (), failed)
-        (next_step, *later), hopeless = self._steps(probabilities, repairs)
+        later, hopeless = self._steps(probabilities, repairs)
+        next_step = next(later)
         if next_step.kind == "fix":
             # So the plan opens with what the next diagnosis would say, which may be a check.
             after = repairs.after_failure_of(next_step.name)
@@ -74,14 +76,14 @@ class Planner:
 
         avoid = [each for each in hopeless if each.name != next_step.name][:_MOST_AVOIDED]
         avoided = {each.name for each in avoid}
-        later = [each for each in later if each.kind != "fix" or each.name not in avoided]
+        wanted = (each for each in later if each.kind != "fix" or each.name not in avoided)
         next_step = with_caveats(next_step, probabilities, repairs.incident.success())
-        return Plan(next_step, tuple(later[:_STEPS_AHEAD]), (*failed, *avoid))
+        return Plan(next_step, tuple(islice(wanted, _STEPS_AHEAD)), (*failed, *avoid))
 
     def _steps(
         self, probabilities: Probabilities, repairs: Repairs
-    ) -> tuple[list[Step], list[Step]]:
-        """Those to take, in order; and the fixes that mostly fail."""
+    ) -> tuple[Iterator[Step], list[Step]]:
+        """Those to take, each put in words only when it is wanted; and the fixes that mostly fail."""
         causes = _in_the_running(probabilities)
         chances = [probabilities.by_cause[cause] for cause in causes]
         belief = np.array([*chances, max(1 - sum(chances), 0.0)])
@@ -94,21 +96,22 @@ class Planner:
         )
         reasons = Reasons(probabilities, causes, repairs, self.precedents, problem)
         hopeless = [
-            reasons.mostly_fails(each, belief) for each in untried if _mostly_fails(each, belief)
+            reasons.mostly_fails(each, belief)
+            for each in untried
+            if each.is_recorded and _mostly_fails(each, belief)
         ]
 
         tries = problem.sequence(belief, _STEPS_AHEAD)
-        fixes = [reasons.fix(allowed[each.fix], each, first=each is tries[0]) for each in tries]
+        fixes = (reasons.fix(allowed[each.fix], each, first=each is tries[0]) for each in tries)
         is_promising = bool(tries) and tries[0].chance >= _PROMISING
         is_new = self.reasoning.is_unfamiliar and probabilities.unseen > _MOSTLY_UNSEEN
         if is_new and not is_promising:
-            return [reasons.escalation(belief, untried), *fixes], hopeless
-        steps = [*self._checks(problem, belief, reasons), *fixes]
-        if not steps:
-            steps.append(reasons.escalation(belief, untried))
-        elif len(tries) < _STEPS_AHEAD:
-            steps.append(reasons.last_resort(belief, tries))
-        return steps, hopeless
+            return chain([reasons.escalation(belief, untried)], fixes), hopeless
+        checks = self._checks(problem, belief, reasons)
+        if not checks and not tries:
+            return iter([reasons.escalation(belief, untried)]), hopeless
+        last = [reasons.last_resort(belief, tries)] if len(tries) < _STEPS_AHEAD else []
+        return chain(checks, fixes, last), hopeless
 
     def _checks(self, problem: Problem, belief: Floats, reasons: Reasons) -> list[Step]:
         """Those that save more than they cost, and at most one of each condition."""
@@ -160,11 +163,12 @@ def _is_settled(probabilities: Probabilities, repairs: Repairs) -> bool:
 
 def _mostly_fails(option: Option, belief: Floats) -> bool:
     """One that is unlikely only because its own cause is unlikely needs no warning."""
-    chances, has_failed = belief[:-1], option.failed > 0
-    is_likely = chances >= _LIKELY * chances.max(initial=0)
-    if (option.chances[is_likely] > _MOSTLY_WORKS).any():
-        return False
+    chances = belief[:-1]
     if option.failed @ chances < _FAILURES_TO_AVOID:
         return False
+    is_likely = chances >= _LIKELY * chances.max()
+    if (option.chances[is_likely] > _MOSTLY_WORKS).any():
+        return False
+    has_failed = option.failed > 0
     where_it_failed = np.average(option.chances[has_failed], weights=chances[has_failed])
     return bool(where_it_failed < _MOSTLY_FAILS and option.chances @ chances < _MOSTLY_FAILS)

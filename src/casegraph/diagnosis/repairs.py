@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -156,11 +157,14 @@ class Repairs:
         keys = {trial.key for trial in self.tried}
         named = {causes[at] for trial in self.tried for at in self._named_by(trial.wording, causes)}
         keys |= {self.key(unrecorded_fix(each)) for each in named if not self._has_a_cure(each)}
-        return [each for each in options if each.key not in keys and not self._is_retold(each)]
-
-    def _is_retold(self, option: Option) -> bool:
         failed = [trial.wording for trial in self.tried if not trial.worked]
-        return any(fixes.retells(option.name, each) for each in failed for fixes in self.scenes)
+        pairs = list(product(self.scenes, failed))
+
+        def is_retold(option: Option) -> bool:
+            retellings = (fixes.retells(option.name, wording) for fixes, wording in pairs)
+            return option.is_recorded and any(retellings)
+
+        return [each for each in options if each.key not in keys and not is_retold(each)]
 
     def have_all_failed(self, causes: Sequence[str]) -> Mask:
         """By cause, whether this incident has tried every known fix of it."""
@@ -182,7 +186,7 @@ class Repairs:
 
     def _cost(self, name: str, lender: Fixes) -> float:
         """The question's, or else this scene's, or else that of the scene that lent the fix."""
-        for fixes in (*filter(None, [self.own]), lender):
+        for fixes in dict.fromkeys([self.own or lender, lender]):
             cost = fixes.cost(fixes.key(name), self.incident.costs)
             if cost is not None:
                 return cost
