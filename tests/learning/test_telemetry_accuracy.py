@@ -7,7 +7,7 @@ from statistics import fmean
 import pytest
 
 ROOT = Path(__file__).parents[2]
-FLOORS = {"petshop": 80, "trainticket": 71, "chemical-plant": 80, "openstack": 69}
+FLOORS = {"petshop": 83, "trainticket": 73, "chemical-plant": 81, "openstack": 72}
 """Top-1 in %, a few cases under the figures in docs/benchmarks.md."""
 
 
