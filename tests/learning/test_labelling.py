@@ -105,3 +105,14 @@ def test_a_duplicate_that_was_merged_away_is_not_asked_for(embedded):
     kept, duplicate = (embedded.start("Pump pressure low", id=id) for id in "ab")
     kept.merge(duplicate.id)
     assert [(each.id, each.look_alikes) for each in embedded.to_confirm()] == [("a", ())]
+
+
+def test_postmortems_without_symptoms_are_not_alike_for_that(embedded, tmp_path):
+    folder = tmp_path / "postmortems"
+    folder.mkdir()
+    for cause in NOTES:
+        (folder / f"{cause}.md").write_text(f"## Root cause\n\nA {cause}.\n")
+    embedded.import_cases(folder)
+    asked = embedded.to_confirm()
+    assert len({each.text for each in asked}) == 1
+    assert [each.look_alikes for each in asked] == [()] * len(NOTES)

@@ -128,11 +128,17 @@ def _sample(episodes: Sequence[Listed], most: int) -> list[Listed]:
 
 
 def _observed(scene: SceneView, listed: Listed, ignored: Sequence[str]) -> Observed:
+    # Only here, because it loads the Markdown parser.
+    from casegraph.case_files.prose.postmortem import NO_SYMPTOMS
+
     stored = scene.stored(listed.place)
     episode = stored.episode()
+    # Postmortems that share this stand-in for an opening are not alike for that.
+    text = "" if episode.text == NO_SYMPTOMS else episode.text
+    vector = opening_vector(stored, episode)
     known = episode.conditions_when_confirmed
     conditions = {name: value for name, value in known.items() if name not in ignored}
-    return Observed(episode.text, opening_vector(stored, episode), conditions, empty=())
+    return Observed(text, vector if text else vector[:0], conditions, empty=())
 
 
 def _suggested(parts: WiredParts, episode: Episode) -> tuple[Suggestion, ...]:

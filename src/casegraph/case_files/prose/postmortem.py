@@ -14,7 +14,7 @@ from casegraph.case_files.prose.sentences import one_line, sentences_of, symptom
 from casegraph.case_files.prose.timeline import Entry, Timeline, first_date
 from casegraph.errors import InvalidInputError
 
-_NO_SYMPTOMS = "An incident whose symptoms were not written down."
+NO_SYMPTOMS = "An incident whose symptoms were not written down."
 _CONDITIONS = ("service", "product", "company", "severity", "environment", "region")
 """The facts that are known when an incident begins. Any other may give its cause away."""
 _OF_THE_EPISODE = ("id", "scene", "owner", "url")
@@ -54,7 +54,7 @@ class Postmortem:
 
     @property
     def has_symptoms(self) -> bool:
-        return self.opening != _NO_SYMPTOMS
+        return self.opening != NO_SYMPTOMS
 
 
 def postmortem_of(
@@ -185,7 +185,7 @@ def _opening(outline: Outline, entries: list[Entry], cause: str, known: str) -> 
     unseen = of_the_cause - telling_words(" ".join(seen))
     lines = [sentences.as_a_sentence(title)] if title and not telling_words(title) & unseen else []
     lines.append(_shortened(" ".join(dict.fromkeys(seen)), _LONGEST_OPENING))
-    return "\n".join(lines).strip() or _NO_SYMPTOMS
+    return "\n".join(lines).strip() or NO_SYMPTOMS
 
 
 def _introduction(outline: Outline) -> list[str]:
