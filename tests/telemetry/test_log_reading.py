@@ -212,7 +212,7 @@ def test_the_limit_on_bytes_counts_all_files_decompressed(monkeypatch):
         rows([gzip.compress(b"a" * 1000)] * 2)
 
 
-@pytest.mark.parametrize("nothing", [b"", b"\n\n", [], b"[]", gzip.compress(b"")])
+@pytest.mark.parametrize("nothing", [b"", b"\n\n", [], b"[]", gzip.compress(b"", mtime=0)])
 def test_an_empty_log_has_no_entries(nothing):
     assert rows(nothing) == []
 
