@@ -83,7 +83,7 @@ class Planner:
     def _steps(
         self, probabilities: Probabilities, repairs: Repairs
     ) -> tuple[Iterator[Step], list[Step]]:
-        """Those to take, each put in words only when it is wanted; and the fixes that mostly fail."""
+        """Those to take, each put in words when it is wanted; and the fixes that mostly fail."""
         causes = _in_the_running(probabilities)
         chances = [probabilities.by_cause[cause] for cause in causes]
         belief = np.array([*chances, max(1 - sum(chances), 0.0)])
