@@ -13,7 +13,7 @@ from casegraph.facade.labelling import Confirming, ToConfirm
 route = Routes("episodes")
 
 
-class ConfirmTogether(Form, Confirming):
+class ConfirmTogether(Confirming, Form):
     """The episodes, and the cause that they all had."""
 
 
