@@ -27,7 +27,8 @@ def measure(run: Run) -> Iterator[Figure]:
 
 def record(memory: Memory, cases: Iterable[Case]) -> None:
     for case in cases:
-        _with_every_finding(memory, case).resolve(case["cause"])
+        # Many openings are equal, and ties break by id. Random ids would make each run differ.
+        _with_every_finding(memory, case, id=case["id"]).resolve(case["cause"])
 
 
 def top1_by_stage(memory: Memory, cases: Iterable[Case]) -> list[float]:
@@ -54,8 +55,8 @@ def _interview(memory: Memory, case: Case) -> Iterator[Diagnosis]:
     yield _with_every_finding(memory, case).diagnose()
 
 
-def _with_every_finding(memory: Memory, case: Case) -> EpisodeHandle:
-    episode: EpisodeHandle = ask(memory.start, case)
+def _with_every_finding(memory: Memory, case: Case, **more: str) -> EpisodeHandle:
+    episode: EpisodeHandle = ask(memory.start, case, **more)
     for condition, value in case["findings"].items():
         episode.check(condition, value)
     return episode
