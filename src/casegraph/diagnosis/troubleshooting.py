@@ -12,12 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from casegraph.core.postings import Floats, Longs
+from casegraph.learning.model.checks import NEARLY_FREE
 from casegraph.learning.model.features import Matrix
 
-_NEARLY_FREE = 1e-9
-"""Stands for a cost of 0, so that free steps are still put in order."""
 _CHECKS_VALUED = 8
-"""The most promising, by a bound that is quick to find. More changed nothing on the public sets."""
+"""The most promising, by a bound that is quick to find. The number is by judgement."""
 _LEAST_SAVING = 0.01
 """Of a fix's cost. Even a free check must save that much, or it would be made for nothing."""
 
@@ -49,7 +48,7 @@ class Problem:
     def sequence(self, belief: Floats, most: int) -> list[Try]:
         """The fixes that are worth trying with no further check, in order."""
         tries: list[Try] = []
-        per_cost = 1 / np.maximum(self.costs, _NEARLY_FREE)
+        per_cost = 1 / np.maximum(self.costs, NEARLY_FREE)
         while len(tries) < min(most, len(self.costs)):
             chances = self.chances @ belief / belief.sum()
             fix = int((chances * per_cost).argmax())
@@ -109,7 +108,7 @@ class Problem:
 
         With these a whole sequence is costed at once, and two fixes for one cause share it.
         """
-        per_cost = self.chances / np.maximum(self.costs, _NEARLY_FREE)[:, None]
+        per_cost = self.chances / np.maximum(self.costs, NEARLY_FREE)[:, None]
         order = np.argsort(-per_cost, axis=0, kind="stable")
         causes = np.arange(self.chances.shape[1])
         in_order = self.chances[order, causes]
@@ -125,10 +124,10 @@ class Problem:
 
         Unlike the saving itself, it gives credit for narrowing the field towards a later check.
         """
-        roots = np.sqrt(np.maximum(self.costs, _NEARLY_FREE), dtype=np.float32)
+        roots = np.sqrt(np.maximum(self.costs, NEARLY_FREE), dtype=np.float32)
         before = (roots @ np.sqrt(self._cures @ belief)) ** 2
         after = np.add.reduceat((roots @ np.sqrt(cured)) ** 2, starts[:-1])
-        promise = (before - after) / np.maximum(costs, _NEARLY_FREE)
+        promise = (before - after) / np.maximum(costs, NEARLY_FREE)
         best_first = np.argsort(-promise, kind="stable")
         promising: list[int] = best_first[promise[best_first] > 0][:_CHECKS_VALUED].tolist()
         return promising
@@ -138,7 +137,7 @@ class Problem:
 
         It escalates at the point where that is cheapest.
         """
-        order = np.argsort(-cured / np.maximum(self.costs, _NEARLY_FREE), axis=1, kind="stable")
+        order = np.argsort(-cured / np.maximum(self.costs, NEARLY_FREE), axis=1, kind="stable")
         in_order = np.take_along_axis(cured, order, axis=1)
         left = reached[:, None] - in_order.cumsum(axis=1)
         spent = (self.costs[order] * (left + in_order)).cumsum(axis=1)

@@ -55,10 +55,11 @@ def _mean_of(*weighted: tuple[Matrix | None, float]) -> Matrix | None:
     return mean
 
 
-def _of_sets(sets: Sequence[Collection[Hashable]]) -> Matrix | None:
+def _of_sets(sets: Sequence[Collection[Any]]) -> Matrix | None:
     """The cosine, with each member weighed by its rarity."""
     codes: dict[Hashable, int] = {}
-    columns = [codes.setdefault(each, len(codes)) for held in sets for each in _in_order(held)]
+    # The order of a set of strings differs between processes, and with it a sum's last bit.
+    columns = [codes.setdefault(each, len(codes)) for held in sets for each in sorted(held)]
     if not columns:
         return None
     rows = np.repeat(np.arange(len(sets)), [len(held) for held in sets])
@@ -68,11 +69,6 @@ def _of_sets(sets: Sequence[Collection[Hashable]]) -> Matrix | None:
     table = csr_matrix((weights.astype(np.float32), (rows, columns)), (len(sets), len(codes)))
     cosines: Matrix = (table @ table.T).toarray()
     return cosines
-
-
-def _in_order(members: Collection[Any]) -> list[Any]:
-    """The order of a set of strings differs between processes, and with it a sum's last bit."""
-    return sorted(members)
 
 
 def _of_vectors(vectors: Sequence[Matrix]) -> Matrix | None:
@@ -89,7 +85,7 @@ def _of_vectors(vectors: Sequence[Matrix]) -> Matrix | None:
 
 
 def _scaled_numbers(readings: Sequence[Readings]) -> Matrix:
-    """By episode, in spreads from the mean, and logarithmic far from it. An unknown one is NaN."""
+    """By episode, in spreads from the median, and logarithmic far from it. Unknown is NaN."""
     names = sorted({name for known in readings for name in known if known[name].number is not None})
     numbers = np.array(
         [[known[name].number if name in known else None for name in names] for known in readings],

@@ -8,11 +8,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from casegraph.core.postings import Floats
+from casegraph.core.softmax import softmax
 from casegraph.learning.fitting.data import TrainingData
 from casegraph.learning.fitting.folds import Fold
 from casegraph.learning.model.features import Matrix
 from casegraph.learning.model.member import Logits, PartialPicture
-from casegraph.learning.model.stack import Stack, Weights, of_incident, softmax
+from casegraph.learning.model.stack import Stack, Weights, of_incident
 
 # By judgement. Together they bound the table, all of which a question reads.
 _MOST_LISTS = 8

@@ -20,8 +20,8 @@ _LEAST_SHARE_OF_ENTROPY = 0.03
 _IN_THE_RUNNING = 1e-4
 """Causes with less than this share of the leader's chance are left out, which saves time."""
 _DEFAULT_COST = 1.0
-_NEARLY_FREE = 1e-9
-"""Stands for a cost of 0, so that free checks are still ranked by their bits."""
+NEARLY_FREE = 1e-9
+"""Stands for a cost of 0, so that free steps are still put in order."""
 _NEARLY_IMPOSSIBLE = np.float32(1e-20)
 """Added to every chance, so that it has a log."""
 
@@ -111,7 +111,7 @@ class Checks:
         bits = (entropy - self._entropy_after(outlook.joint)) * outlook.learned_share
         least_bits = max(_LEAST_BITS, _LEAST_SHARE_OF_ENTROPY * float(entropy))
         cost = costs_of((check.condition for check in self.checks), costs, known)
-        best_first = np.argsort(-bits / np.maximum(cost, _NEARLY_FREE), kind="stable")
+        best_first = np.argsort(-bits / np.maximum(cost, NEARLY_FREE), kind="stable")
         is_worth_it = (bits >= least_bits) & (cost < np.inf)
         ranked = best_first[is_worth_it[best_first]].tolist()
         if first is not None:

@@ -11,8 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from casegraph.core.postings import Floats
+from casegraph.core.softmax import softmax
 from casegraph.learning.model.member import Logits
-from casegraph.learning.model.stack import Stack, Weights, softmax
+from casegraph.learning.model.stack import Stack, Weights
 
 ABSTAINING_NOVELTY = 0.5
 _UNFAMILIAR = 1.4

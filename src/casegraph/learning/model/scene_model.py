@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from casegraph.core.postings import Floats
+from casegraph.core.softmax import softmax
 from casegraph.learning.model.carrying_over import Standing, carried_over
 from casegraph.learning.model.check_results import forecasts_of, with_results
 from casegraph.learning.model.checks import Checks
@@ -19,7 +20,7 @@ from casegraph.learning.model.forecast import Forecast
 from casegraph.learning.model.member import Logits, PartialPicture
 from casegraph.learning.model.members.stages import Stages
 from casegraph.learning.model.novelty import UsualSigns, signs_of_doubt
-from casegraph.learning.model.stack import Sharpness, Stack, Weights, of_incident, softmax
+from casegraph.learning.model.stack import Sharpness, Stack, Weights, of_incident
 from casegraph.learning.model.suppositions import Present, Suppositions
 from casegraph.learning.model.suspects import SuspectModel
 from casegraph.learning.results import NextCheck

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from casegraph.core.postings import Floats
+from casegraph.core.softmax import softmax
 from casegraph.learning.model.features import Encoded
 from casegraph.learning.model.member import Logits, PartialPicture
 from casegraph.learning.model.members import AnyMember, Logit
@@ -99,9 +100,3 @@ class Stack:
 
 def of_incident(logits: Logits, incident: int) -> Logits:
     return {name: values[incident] for name, values in logits.items()}
-
-
-def softmax(logits: Floats) -> Floats:
-    shifted = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    normalised: Floats = shifted / shifted.sum(axis=-1, keepdims=True)
-    return normalised

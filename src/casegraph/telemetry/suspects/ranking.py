@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from casegraph.core.postings import Floats
+from casegraph.core.softmax import softmax
 from casegraph.graph_model.component_names import Names
 from casegraph.graph_model.signals import CLEAR, Signal, Suspect, Telemetry
 from casegraph.telemetry.suspects.lineup import WEIGHTS, Lineup, lineup_of
@@ -33,9 +34,9 @@ def rank(telemetry: Telemetry, alert_text: str = "") -> list[Suspect]:
 def chances_of(scores: Floats, nobody: float = SCORE_OF_NOBODY) -> Floats:
     """What they lack of 1 is the chance that the fault is in none of the components."""
     all_scores = np.append(scores, nobody)
-    sharp = _softmax(all_scores)
+    sharp = softmax(all_scores)
     # When the leader is the wrong one, the others still come in their order.
-    chances: Floats = (1 - _MISLED) * sharp + _MISLED * _softmax(all_scores * _FLATTENING)
+    chances: Floats = (1 - _MISLED) * sharp + _MISLED * softmax(all_scores * _FLATTENING)
     return chances[:-1]
 
 
@@ -88,9 +89,3 @@ def _naming(component: str, telemetry: Telemetry) -> list[Signal]:
         for signal in telemetry.signals
         if signal.source == "logs" and signal.component != component and names.first_in(signal.text)
     ]
-
-
-def _softmax(scores: Floats) -> Floats:
-    odds = np.exp(scores - scores.max())
-    shares: Floats = odds / odds.sum()
-    return shares
