@@ -15,6 +15,7 @@ from mcp.server.transport_security import TransportSecuritySettings
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 
+from casegraph.api.console.app import console_app
 from casegraph.api.http import (
     curating,
     episodes,
@@ -78,6 +79,7 @@ def create_app(memory: Memory) -> FastAPI:
     app.include_router(_health_routes(memory, metrics))
     # Without a session there is nothing to stream, so GET is refused, as the protocol allows.
     app.add_route(MCP_PATH, _mcp_endpoint(mcp, memory), methods=["POST"], include_in_schema=False)
+    app.mount("/", console_app())
     for kind in (CasegraphError, RequestValidationError, HTTPException):
         app.add_exception_handler(kind, answer_error)
     app.add_middleware(Gate, caller_of=callers.of, settings=memory.settings)

@@ -61,7 +61,8 @@ class Gate:
         scope["caller"] = caller
         ACTOR.set(caller.grant.name)
         # No cookie can authorise a request, so there is no harm in taking `curl -d` for JSON.
-        MutableHeaders(scope=scope)["content-type"] = "application/json"
+        if scope["path"].startswith(("/v1/", MCP_PATH)):
+            MutableHeaders(scope=scope)["content-type"] = "application/json"
         await self._app(scope, _replaying(body, receive), send)
 
     def _check_origin(self, scope: Scope) -> None:

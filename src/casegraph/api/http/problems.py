@@ -55,7 +55,7 @@ async def answer_error(request: Request, error: Exception) -> Response:
         return _routing_problem(error)
     if isinstance(error, RequestValidationError):
         return _validation_problem(error)
-    status = _status(error)
+    status = status_of(error)
     headers = RETRY_SOON if status == HTTPStatus.SERVICE_UNAVAILABLE else None
     return problem(status, type(error).__name__, _detail(error), headers)
 
@@ -90,7 +90,7 @@ def _detail(error: Exception) -> str:
     return str(error)
 
 
-def _status(error: Exception) -> HTTPStatus:
+def status_of(error: Exception) -> HTTPStatus:
     bad_rows = error.problems if isinstance(error, errors.BadRowsError) else ()
     if bad_rows and all("different content" in row for row in bad_rows):
         return HTTPStatus.CONFLICT

@@ -1,0 +1,5 @@
+"""Importing a file or postmortems."""
+
+from casegraph.api.console.routing import Screen
+
+screen = Screen("Import", "/import")

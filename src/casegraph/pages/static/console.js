@@ -1,0 +1,1 @@
+// Shortcuts and small comforts. Every screen works without this file.
