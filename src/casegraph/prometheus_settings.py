@@ -27,9 +27,9 @@ def _plain_address(url: str) -> str:
     return url.rstrip("/")
 
 
-_File = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
+File = Annotated[Path, AfterValidator(lambda path: path.expanduser().absolute())]
 _Identifier = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$", max_length=80)]
-_Name = Annotated[str, Field(pattern=r"^[^\x00-\x1f\x7f]+$", max_length=200)]
+Name = Annotated[str, Field(pattern=r"^[^\x00-\x1f\x7f]+$", max_length=200)]
 _Query = Annotated[str, Field(pattern=r"\S", max_length=10_000)]
 _HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9-]+$")]
 
@@ -40,12 +40,12 @@ class PrometheusSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
 
     url: Annotated[str, AfterValidator(_plain_address)]
-    tenant: _Name = "default"
+    tenant: Name = "default"
     """It does not follow the setting `tenant`, which any command may change."""
-    scenes: tuple[_Name, ...] = ()
+    scenes: tuple[Name, ...] = ()
     """With none, it serves the tenant's scenes that no other table names."""
     series: dict[_Identifier, _Query] = Field(default={}, max_length=_MAX_QUERIES)
-    checks: dict[_Name, _Query] = Field(default={}, max_length=_MAX_QUERIES)
+    checks: dict[Name, _Query] = Field(default={}, max_length=_MAX_QUERIES)
 
     # By judgement: an hour shows what is normal, and 15 s is the usual interval of scrapes.
     before_seconds: float = Field(default=3600, gt=0, le=1e8)
@@ -53,18 +53,18 @@ class PrometheusSettings(BaseModel):
     step_seconds: float = Field(default=15, ge=0.001, le=1e8)
     timeout_seconds: float = Field(default=20, gt=0, le=600)
 
-    scope: dict[_Identifier, _Name] = {}
+    scope: dict[_Identifier, Name] = {}
     """Labels that every selector of every query must match."""
     isolated: bool = False
     """Whether the server itself shows these credentials and headers only this tenant's metrics."""
 
     token: SecretStr | None = None
-    token_file: _File | None = None
+    token_file: File | None = None
     user: str | None = None
     password: SecretStr | None = None
-    password_file: _File | None = None
+    password_file: File | None = None
     headers: dict[_HeaderName, SecretStr] = {}
-    ca_file: _File | None = None
+    ca_file: File | None = None
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

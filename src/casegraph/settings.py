@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from platformdirs import user_data_path
-from pydantic import AfterValidator, Field, PrivateAttr, SecretStr, ValidationError
+from pydantic import AfterValidator, BaseModel, Field, PrivateAttr, SecretStr, ValidationError
 from pydantic_settings import (
     BaseSettings,
     InitSettingsSource,
@@ -20,6 +20,7 @@ from pydantic_settings import (
 )
 
 from casegraph.errors import InvalidInputError, did_you_mean
+from casegraph.notify_settings import ConsoleAddress, Route, with_distinct_names
 from casegraph.prometheus_settings import PrometheusSettings, with_tenants_apart
 
 FORMER_DATABASE = "neo4j"
@@ -92,6 +93,9 @@ Seconds = Annotated[float, Field(gt=0, le=1e8)]
 _Share = Annotated[float, Field(ge=0, le=1000)]
 Shares = tuple[_Share, _Share, _Share]
 _PrometheusTables = Annotated[tuple[PrometheusSettings, ...], AfterValidator(with_tenants_apart)]
+_Routes = Annotated[tuple[Route, ...], AfterValidator(with_distinct_names)]
+_TABLES: dict[str, type[BaseModel]] = {"prometheus": PrometheusSettings, "notify": Route}
+"""The settings that are lists of tables, and what each table holds."""
 Days = Annotated[float, Field(ge=0, le=365_000)]
 
 
@@ -213,6 +217,13 @@ class Settings(BaseSettings):
         default_factory=tuple,
         description="Each scene's [Prometheus and its queries](prometheus.md#settings).",
     )
+    notify: _Routes = Field(
+        default_factory=tuple,
+        description="Where each scene's [notifications](notifications.md#routes) go.",
+    )
+    console_url: ConsoleAddress | None = Field(
+        default=None, description="The address at which people reach the console, for links."
+    )
     scene_priorities: dict[str, Annotated[float, Field(ge=0, le=1000)]] = Field(
         default={
             "safety_compliance": 1.0,
@@ -307,7 +318,7 @@ class Settings(BaseSettings):
     def scratch(self, folder: str | Path) -> "Settings":
         """The same on embedded stores in `folder`, with no server, and no helper to outlive it."""
         servers = {name: None for name in type(self).model_fields if name.endswith("_url")}
-        local = {"home": Path(folder), "background": False, "prometheus": ()}
+        local = {"home": Path(folder), "background": False, "prometheus": (), "notify": ()}
         return self.model_copy(update={**servers, **local})
 
     @classmethod
@@ -340,13 +351,13 @@ def _read_file() -> dict[str, Any]:
         ) from None
 
 
-def _in_table(location: tuple[int | str, ...], kind: str, reason: str) -> str:
-    """Says which `[[prometheus]]` table is at fault, and which of its keys."""
+def _in_table(name: str, location: tuple[int | str, ...], kind: str, reason: str) -> str:
+    """Says which of a setting's tables is at fault, and which of its keys."""
     match location:
         case (_, int(index), *keys):
             return ", ".join([f"table {index + 1}", *map(str, keys)]) + f": {reason}"
     if kind == "tuple_type":
-        return "give a list of tables, which in TOML are each headed [[prometheus]]"
+        return f"give a list of tables, which in TOML are each headed [[{name}]]"
     return reason
 
 
@@ -362,14 +373,14 @@ def load_settings(base: Settings | None = None, /, **given: Any) -> Settings:
         fault = error.errors()[0]
         name, *inside = map(str, fault["loc"])
         if fault["type"] == "extra_forbidden":
-            known = PrometheusSettings.model_fields if inside else Settings.model_fields
+            known = _TABLES.get(name, Settings).model_fields
             *_, key = name, *inside
             where = f" under {name}" if inside else ""
             hint = did_you_mean(key, known)
             raise InvalidInputError(f"There is no setting {key!r}{where}.{hint}") from None
         reason = fault["msg"].removeprefix("Value error, ")
-        if name == "prometheus":
-            reason = _in_table(fault["loc"], fault["type"], reason)
+        if name in _TABLES:
+            reason = _in_table(name, fault["loc"], fault["type"], reason)
         raise InvalidInputError(f"Setting {name} (CASEGRAPH_{name.upper()}): {reason}.") from None
     if base is not None and base.embedder == settings.embedder:
         settings._given_in = base.given_in  # noqa: SLF001

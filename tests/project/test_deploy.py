@@ -88,7 +88,7 @@ def test_requests_have_time_to_finish():
 def test_no_store_is_left_inside_a_container():
     stores = {
         f"CASEGRAPH_{name.upper()}" for name in Settings.model_fields if name.endswith("_url")
-    } - {"CASEGRAPH_LLM_URL"}
+    } - {"CASEGRAPH_LLM_URL", "CASEGRAPH_CONSOLE_URL"}
     shared = OBJECTS["ConfigMap", "casegraph"]["data"]
     for pod in (SERVE, JOBS):
         secrets = {

@@ -4,10 +4,13 @@ from collections.abc import Callable
 from functools import partial
 
 from casegraph.core.validation import Model
-from casegraph.errors import CasegraphError
+from casegraph.errors import CasegraphError, StoreUnavailableError
 from casegraph.facade.llm import describe_llm
 from casegraph.facade.parts import WiredParts
 from casegraph.index import browsing
+from casegraph.notifications.status import routes_of, status_of
+from casegraph.notifications.target import Target
+from casegraph.notify_settings import Route
 from casegraph.telemetry.prometheus import Source
 
 
@@ -22,6 +25,10 @@ def run_checks(parts: WiredParts) -> list[HealthCheck]:
     probes += [("prometheus", partial(_prometheus, source)) for source in parts.prometheus.all()]
     if parts.settings.prometheus and not parts.prometheus.all():
         probes.append(("prometheus", lambda _: "none, as no table names this tenant"))
+    routes = routes_of(parts.settings)
+    probes += [("notify", partial(_route, route)) for route in routes]
+    if parts.settings.notify and not routes:
+        probes.append(("notify", lambda _: "none, as no table names this tenant"))
     if parts.llm:
         probes.append(("llm", describe_llm))
     checks = []
@@ -52,6 +59,17 @@ def _facts(parts: WiredParts) -> str:
 
 def _prometheus(source: Source, parts: WiredParts) -> str:
     return source.describe(parts.clock())
+
+
+def _route(route: Route, parts: WiredParts) -> str:
+    """It sends nothing, so it knows of a dead target only from the outbox."""
+    target = Target(route, parts.settings)
+    status = status_of(route, parts.outboxes)
+    scenes = ", ".join(route.scenes) or "all scenes"
+    detail = f"{route.name}: {target.service} for {scenes}; {len(status.waiting):,} waiting"
+    if status.error:
+        raise StoreUnavailableError(f"{detail}. {status.error} See `casegraph notify status`.")
+    return detail if status.is_served else f"{detail}; it starts with `casegraph serve`"
 
 
 _PROBES: dict[str, Callable[[WiredParts], str]] = {

@@ -32,6 +32,7 @@ from casegraph.llm.guard import LlmFunction
 from casegraph.llm.ledger import Ledger
 from casegraph.llm.proposed_facts import ProposedFacts
 from casegraph.llm.server import ChatServer
+from casegraph.notifications.storage import Outboxes
 from casegraph.recall.recaller import Recaller
 from casegraph.recording.recorder import Recorder
 from casegraph.recording.writer import Writer
@@ -93,6 +94,7 @@ class WiredParts:
     renamer: Renamer
     changes: ChangeLog
     window_upkeep: WindowUpkeep
+    outboxes: Outboxes
 
     # The optional LLM
     llm: LlmFunction | None
@@ -172,6 +174,7 @@ def wire(
     contexts = ContextBuilder(tasks, diagnoser, index, facts.searcher, access_log, clock)
 
     changes = ChangeLog(writer, clock, recorder.actor)
+    outboxes = Outboxes(writer)
     corrections = FactCorrections(sql)
     curators_decisions: list[Holder] = [
         CurationHolder(writer, index),
@@ -191,6 +194,7 @@ def wire(
         llm_facts,
         llm_ledger,
         tasks,
+        outboxes,
         CacheHolder(cold),
     ]
     if shared_models is not None:
@@ -235,6 +239,7 @@ def wire(
         deleter=Deleter(mover, purged_by_deletion, corrections, changes),
         renamer=Renamer(mover, models, corrections, changes),
         changes=changes,
+        outboxes=outboxes,
         llm=llm,
         llm_ledger=llm_ledger,
         llm_facts=llm_facts,

@@ -65,6 +65,10 @@ class Leases:
 
         return self._writer.write(Wanted(entries=[_key(job)]), change)
 
+    def renew(self, job: str) -> bool:
+        """False if another runner has taken the job over."""
+        return self._update(job, lease_ends=self._clock() + LEASE) is not None
+
     @contextmanager
     def renewing(self, job: str) -> Iterator[threading.Event]:
         """Keeps the lease during the block. The event is set if another runner takes it over."""
@@ -74,7 +78,7 @@ class Leases:
         def renew() -> None:
             while not over.wait(_RENEWAL_INTERVAL.total_seconds()):
                 with suppress(CasegraphError):
-                    if self._update(job, lease_ends=self._clock() + LEASE) is None:
+                    if not self.renew(job):
                         lost.set()
 
         renewer = threading.Thread(target=renew, daemon=True)

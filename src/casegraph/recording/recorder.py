@@ -28,6 +28,7 @@ from casegraph.graph_model.spellings import Spellings, entry_keys
 from casegraph.recording.actor import ACTOR as ACTOR
 from casegraph.recording.draft import Draft
 from casegraph.recording.naming import Naming, spelled_in
+from casegraph.recording.openings import OPENINGS_KEY, announce
 from casegraph.recording.reflector import ENTRIES, Reflecting
 from casegraph.recording.rereading import NotYetReadError, Rereader
 from casegraph.recording.windows import (
@@ -129,13 +130,15 @@ class Recorder:
                     opened = with_spelled_reading(opened, 0, reading, spellings)
             if existing is None:
                 draft.put(opened)
+                announce(draft, [opened], now)
             elif existing.write_hash != respelled.write_hash():
                 raise steps.conflict("Episode", id)
 
         def commit(fence: Fence) -> None:
             conditions = [*case.conditions, *(reading.conditions if reading else ())]
             names = entry_keys(scene=case.scene, conditions=conditions, cause=case.cause)
-            wanted = Wanted(episodes=[id] if case.id else [], entries=[*names, *fence.entries])
+            entries = [*names, *fence.entries, OPENINGS_KEY]
+            wanted = Wanted(episodes=[id] if case.id else [], entries=entries)
             self._writer.write(wanted, partial(change, fence), [case.text] if case.text else [])
 
         self.naming.prepare()

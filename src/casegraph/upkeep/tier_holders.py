@@ -36,6 +36,7 @@ _OUTLIVE_A_TENANT = (
     EMBEDDER_KEY,
     GENERATION_KEY,
     "job/",
+    "notify/",
 )
 """The entries that hold none of its content, and that its erasure itself relies on."""
 

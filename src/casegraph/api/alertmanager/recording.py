@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from casegraph.api.alertmanager.cases import conditions_of, scene_of
@@ -19,6 +20,7 @@ from casegraph.graph_model.spellings import Spellings, entry_keys
 from casegraph.memory import Memory
 from casegraph.recording.actor import ACTOR
 from casegraph.recording.draft import Draft
+from casegraph.recording.openings import OPENINGS_KEY, announce
 from casegraph.stores.store import Wanted
 
 
@@ -121,8 +123,11 @@ def _commit(
             return False
         for episode in changed:
             draft.put(episode)
+        opened = [episode for episode in changed if episode.id not in draft.snapshot.episodes]
+        announce(draft, opened, memory.parts.clock())
         for key, body in spellings.changed_entries().items():
             draft.set(key, body)
         return True
 
-    return memory.parts.writer.write(found.wanted, change, texts)
+    wanted = replace(found.wanted, entries=[*found.wanted.entries, OPENINGS_KEY])
+    return memory.parts.writer.write(wanted, change, texts)

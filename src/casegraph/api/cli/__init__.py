@@ -31,6 +31,7 @@ from casegraph.api.cli import (
     maintenance,
     moving,
     neo4j,
+    notifying,
     rules,
     serving,
     tiers,
@@ -69,6 +70,7 @@ app.add_typer(moving.rename, name="rename")
 app.add_typer(facts.commands, name="facts")
 app.add_typer(rules.commands, name="rules")
 app.add_typer(jobs.commands, name="jobs")
+app.add_typer(notifying.commands, name="notify")
 app.add_typer(llm.commands, name="llm")
 app.add_typer(serving.tokens, name="tokens")
 app.add_typer(neo4j.commands, name="neo4j")

@@ -12,7 +12,9 @@ from casegraph.api.caller import Caller
 from casegraph.api.http.metrics import Metrics
 from casegraph.api.tokens import Tokens
 from casegraph.jobs.fetching import Fetcher
+from casegraph.jobs.notifying import Notifier
 from casegraph.memory import Memory
+from casegraph.notifications.target import Target
 
 MAX_OPEN_TENANTS = 64
 """By judgement, as each holds an index. Past this many, the one idle for longest is let go."""
@@ -37,10 +39,14 @@ class Callers:
         self._closer = ThreadPoolExecutor(1, "casegraph-closer")
         fetching = {table.tenant for table in memory.settings.prometheus if table.series}
         self._fetchers = {tenant: Fetcher(partial(self._memory_of, tenant)) for tenant in fetching}
+        self._workers: list[Fetcher | Notifier] = [*self._fetchers.values()]
+        for route in memory.settings.notify:
+            target = Target(route, memory.settings)
+            self._workers.append(Notifier(partial(self._memory_of, route.tenant), target))
 
     def start(self) -> None:
-        for fetcher in self._fetchers.values():
-            fetcher.start()
+        for worker in self._workers:
+            worker.start()
 
     def of(self, token: str) -> Caller | None:
         grant = self._tokens.grant_of(token)
@@ -52,8 +58,8 @@ class Callers:
         return Caller(memory, grant, self._metrics.count, threads, fetcher)
 
     def close(self) -> None:
-        for fetcher in self._fetchers.values():
-            fetcher.stop()
+        for worker in self._workers:
+            worker.stop()
         self._closer.shutdown()
         for memory in self._others.values():
             memory.close()
