@@ -9,7 +9,7 @@ from typing import Any
 
 ALERT = "web latency is high"
 _ONSET = datetime(2026, 3, 2, 8, 20, tzinfo=UTC)
-_ALERT_DELAY = timedelta(minutes=2)
+ALERT_DELAY = timedelta(minutes=2)
 _MINUTES = range(-40, 10)
 """From the onset."""
 _NOISE = 0.04
@@ -35,37 +35,37 @@ _CALLS = [
 ]
 
 
-def shop_incident() -> dict[str, Any]:
+def shop_incident(onset: datetime = _ONSET) -> dict[str, Any]:
     """The arguments of `memory.start`, with the telemetry as text."""
     return {
         "text": ALERT,
         "scene": "shop",
-        "time": _ONSET + _ALERT_DELAY,
-        "series": _series(),
-        "logs": _logs(),
+        "time": onset + ALERT_DELAY,
+        "series": _series(onset),
+        "logs": _logs(onset),
         "topology": _CALLS,
     }
 
 
-def _series() -> str:
+def _series(onset: datetime) -> str:
     chance = random.Random(0)
     lines = [",".join(["time", *_LEVELS])]
     for minute in _MINUTES:
         levels = [before if minute < 0 else after for before, after in _LEVELS.values()]
         values = [f"{chance.gauss(level, _NOISE * level):.1f}" for level in levels]
-        lines.append(",".join([_time(minute), *values]))
+        lines.append(",".join([_time(onset, minute), *values]))
     return "\n".join(lines)
 
 
-def _logs() -> str:
+def _logs(onset: datetime) -> str:
     lines = []
     for minute in _MINUTES:
         for service in ("web", "checkout", "cart", "search"):
-            lines.append(f"{_time(minute)} {service} INFO health check passed")
+            lines.append(f"{_time(onset, minute)} {service} INFO health check passed")
         if minute >= 0:
-            lines.append(f"{_time(minute)} cart ERROR OutOfMemoryError: cannot grow the cache")
+            lines.append(f"{_time(onset, minute)} cart ERROR OutOfMemoryError: cannot grow the cache")
     return "\n".join(lines)
 
 
-def _time(minute: int) -> str:
-    return f"{_ONSET + timedelta(minutes=minute):%Y-%m-%dT%H:%M:%SZ}"
+def _time(onset: datetime, minute: int) -> str:
+    return f"{onset + timedelta(minutes=minute):%Y-%m-%dT%H:%M:%SZ}"
