@@ -5,12 +5,6 @@ from collections.abc import Mapping, Sequence, Sized
 from itertools import islice
 from typing import Any
 
-from casegraph.api.selection import (
-    foremost_lessons,
-    is_unseen_plausible,
-    plausible_causes,
-    plausible_suspects,
-)
 from casegraph.diagnosis.results import (
     CauseGroup,
     Diagnosis,
@@ -20,6 +14,12 @@ from casegraph.diagnosis.results import (
     NextCheck,
     Step,
     Suspect,
+)
+from casegraph.diagnosis.selection import (
+    foremost_lessons,
+    is_unseen_plausible,
+    plausible_causes,
+    plausible_suspects,
 )
 from casegraph.facts.results import Resolution
 from casegraph.graph_model.empty_checks import NOTHING_FOUND

@@ -6,7 +6,7 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from casegraph.pages import filters
+from casegraph.pages import diagnoses, filters
 
 
 def render(template: str, /, **values: Any) -> str:
@@ -40,6 +40,6 @@ def _environment() -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.filters.update(filters.FILTERS)
+    environment.filters.update(filters.FILTERS | diagnoses.FILTERS)
     environment.globals.update(link=filters.link, stylesheet=stylesheet)
     return environment

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 from casegraph.api.cli.console import complain, say, shortened, show_table
 from casegraph.api.cli.views import first_few, spelled
 from casegraph.api.provenance import UNCONFIRMED, with_note
-from casegraph.api.selection import (
+from casegraph.diagnosis.selection import (
+    SUREST,
     foremost_lessons,
     is_unseen_plausible,
     leads_with_suspects,
@@ -36,8 +37,6 @@ _SUSPECTS_IN_FULL = 2
 _MOST_SIGNALS = 3
 _SIGNAL_WIDTH = 200
 CAUSES_SHOWN = 5
-_SUREST = 0.99
-"""No fix or suspect is certain, so no chance is rounded up to 100%."""
 
 
 def show_diagnosis(
@@ -102,7 +101,7 @@ def show_causes(diagnosis: "Diagnosis", most: int = CAUSES_SHOWN) -> None:
             "bold",
         )
     for group in diagnosis.telling_groups:
-        chance = min(group.probability, _SUREST)
+        chance = min(group.probability, SUREST)
         say(f"One of the {len(group.causes)} causes under {group.name}: {chance:.0%}", "bold")
     headers = ("Cause", "Probability", "Precedents", "For", "Against", "Worked", "Failed")
     show_table(headers, map(_cause_row, plausible_causes(diagnosis)[:most]), drop_empty=True)
@@ -119,7 +118,7 @@ def show_suspects(diagnosis: "Diagnosis") -> None:
     """A list, as a table would fold long names and log lines. Less is told of the later ones."""
     say("Suspects:", "bold")
     for rank, suspect in enumerate(plausible_suspects(diagnosis)[:_MOST_SUSPECTS]):
-        say(f"  {min(suspect.probability, _SUREST):>3.0%}  {shortened(suspect.component)}")
+        say(f"  {min(suspect.probability, SUREST):>3.0%}  {shortened(suspect.component)}")
         most = _MOST_SIGNALS if rank < _SUSPECTS_IN_FULL else 1
         signals = [each.text.removeprefix(f"{suspect.component}.") for each in suspect.signals]
         for signal in signals[:most] or [f"No signal of its own, but {suspect.reason}"]:
@@ -154,7 +153,7 @@ def _detail(label: str, text: str | None) -> None:
 
 def _odds(step: "Step") -> str:
     if step.kind == "fix":
-        return f" ({min(step.chance, _SUREST):.0%} to work, cost {step.cost:g})"
+        return f" ({min(step.chance, SUREST):.0%} to work, cost {step.cost:g})"
     return f" (cost {step.cost:g})" if step.kind == "check" else ""
 
 

@@ -10,6 +10,13 @@ _LEAST_PROBABILITY = 0.01
 """Below it, a cause would be shown as 0% or 1%."""
 _LEAST_UNSEEN = 0.05
 """A few percent are always kept for an unseen cause, which is no news. By judgement."""
+SUREST = 0.99
+"""No cause, fix or suspect is certain, so no chance is rounded up to 100%."""
+
+
+def likely_cause(diagnosis: "Diagnosis") -> "LikelyCause | None":
+    """The cause that the diagnosis stands behind. An abstention has none."""
+    return diagnosis.causes[0] if diagnosis.causes and not diagnosis.abstained else None
 
 
 def plausible_causes(diagnosis: "Diagnosis") -> "list[LikelyCause]":

@@ -1,0 +1,49 @@
+"""How templates choose from a diagnosis, and word its parts."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from casegraph.diagnosis import selection
+from casegraph.diagnosis.results import Clue
+
+_MOST_CLUES = 4
+"""Chosen by eye, so that a cause's reasons take a line or two."""
+
+
+def spelled(value: object) -> str:
+    if isinstance(value, list):
+        return ", ".join(map(spelled, value)) or "none"
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def strongest_clues(clues: Sequence[Clue]) -> list[str]:
+    strongest = sorted(clues, key=lambda clue: -abs(clue.weight))[:_MOST_CLUES]
+    return [_clue_in_words(clue) for clue in strongest]
+
+
+def short_of_certain(chance: float) -> float:
+    return min(chance, selection.SUREST)
+
+
+def _clue_in_words(clue: Clue) -> str:
+    if clue.condition is None:
+        return f"“{clue.value}”"
+    found = "nothing found" if clue.value is None else spelled(clue.value)
+    return f"{clue.condition} = {found}"
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    each.__name__: each
+    for each in (
+        spelled,
+        strongest_clues,
+        short_of_certain,
+        selection.plausible_causes,
+        selection.plausible_suspects,
+        selection.is_unseen_plausible,
+        selection.foremost_lessons,
+        selection.likely_cause,
+    )
+}
