@@ -14,6 +14,8 @@ x-casegraph: &casegraph
     CASEGRAPH_WORKING_URL: redis://:${REDIS_PASSWORD:?set it to letters and digits}@redis:6379/0
     CASEGRAPH_FACTS_URL: oracle://casegraph:${FACTS_PASSWORD:?set it to letters and digits}@oracle:1521/?service_name=FREEPDB1
     CASEGRAPH_COLD_URL: /cold
+    CASEGRAPH_CONSOLE_URL: # these two are passed on where set; see docs/notifications.md
+    CASEGRAPH_NOTIFY:
   volumes: ["cold:/cold"]
   depends_on:
     neo4j: {condition: service_healthy}

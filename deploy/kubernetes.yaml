@@ -46,6 +46,7 @@ spec:
           args: [serve, --host, 0.0.0.0, --port, "8377"]
           envFrom:
             - configMapRef: {name: casegraph}
+            - secretRef: {name: casegraph-notify, optional: true} # see docs/notifications.md
           env:
             - name: CASEGRAPH_GRAPH_PASSWORD
               valueFrom:

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from support import Place
 
-pytest_plugins = ["servers", "sql_servers", "redis_servers", "browsing"]
+pytest_plugins = ["servers", "receivers", "sql_servers", "redis_servers", "browsing"]
 
 
 @pytest.fixture(autouse=True)

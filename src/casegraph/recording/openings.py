@@ -59,8 +59,6 @@ def announce(draft: Draft, opened: Iterable[Episode], now: datetime) -> None:
     """Queue these new episodes. The draft must have wanted `OPENINGS_KEY`."""
     openings = Openings.of(draft)
     for episode in opened:
-        if episode.status != "open":
-            continue
         (scene,) = scene_keys([episode.scene])
         for queue in openings.queues.values():
             is_wanted = not queue.scenes or scene in queue.scenes
