@@ -7,6 +7,8 @@ from datetime import datetime, timedelta
 from typing import Any, Self
 
 from casegraph.audit.explaining import ExplainRequest, Explanation, explain
+from casegraph.audit.quality import QualityRequest
+from casegraph.audit.quality_results import Quality
 from casegraph.case_files import ReadOptions
 from casegraph.cold_storage.reembedding import reembed
 from casegraph.context.results import Context, Phase
@@ -363,6 +365,16 @@ class Memory:
         """Which memories an answer used, who asked, and how long it took."""
         query = checked(ExplainRequest, dict(id=query_id, roles=roles))
         return explain(query, self.parts.access_log, self.parts.sql, self.parts.index)
+
+    def quality(
+        self, scene: str | None = None, *, days: int | None = None, misses: int = 20
+    ) -> Quality:
+        """Whether first diagnoses were right, their calibration, and the steps and time to a fix.
+
+        It covers the confirmed episodes that began in the last `days`, or all of them.
+        """
+        request = checked(QualityRequest, dict(scene=scene, days=days, misses=misses))
+        return self.parts.quality.report(request)
 
     def lost_log_entries(self) -> int:
         """How many entries the access log has lost, because the facts database was down."""

@@ -220,6 +220,7 @@ class AsyncMemory(AsyncView[Memory]):
     window = awaited(Memory.window)
     episodes = awaited(Memory.episodes)
     scenes = awaited(Memory.scenes)
+    quality = awaited(Memory.quality)
     to_confirm = awaited(Memory.to_confirm)
     confirm = awaited(Memory.confirm)
     related = awaited(Memory.related)

@@ -3,10 +3,9 @@
 from collections import Counter
 from contextlib import suppress
 from datetime import timedelta
-from itertools import compress
 from typing import NamedTuple
 
-from casegraph.core.erasure import Erasure
+from casegraph.audit.episode_notes import EpisodeNotes
 from casegraph.core.keys import id_key, key_of
 from casegraph.core.skew import MAX_SKEW
 from casegraph.core.values import Clock
@@ -15,7 +14,6 @@ from casegraph.graph_model.curation import read_curation
 from casegraph.index.tenant import View
 from casegraph.stores.store import EpisodeStore
 
-_PREFIX = "diagnosed/"
 _WINDOW = timedelta(days=30)
 """How long a diagnosis counts. Chosen by judgement."""
 
@@ -26,20 +24,20 @@ class _Note(NamedTuple):
     time: int
 
 
-class Scorecard:
+class Scorecard(EpisodeNotes):
     """It keeps a note of hashes for each episode, so any process may confirm the cause."""
 
     part = "scorecard"
+    prefix = "diagnosed/"
 
     def __init__(self, store: EpisodeStore, tenant: str, clock: Clock) -> None:
-        self._store = store
-        self._tenant = tenant
+        super().__init__(store, tenant)
         self._clock = clock
 
     def note(self, episode: str, cause: str | None) -> None:
         with suppress(StoreError):
             body = f"{key_of(episode, cause or '')} {self._clock().timestamp():.0f}"
-            self._store.put_note(self._tenant, f"{_PREFIX}{id_key(episode)}", body)
+            self._put(id_key(episode), body)
 
     def tally(self, view: View) -> Counter[bool]:
         """Of the episodes diagnosed lately and confirmed since, how many were named rightly."""
@@ -61,30 +59,13 @@ class Scorecard:
     def expire(self) -> None:
         self._drop([key for key, note in self._notes().items() if not self._is_recent(note)])
 
-    def erase(self, erasure: Erasure) -> None:
-        self._drop(self._covered(erasure))
-
-    def inspect(self, erasure: Erasure) -> list[str] | None:
-        # A diagnosis that was under way may leave a note later. It has only hashes, and expires.
-        if erasure.kind == "past":
-            return None
-        return ["The scorecard has a note on an erased episode." for _ in self._covered(erasure)]
-
-    def _covered(self, erasure: Erasure) -> list[int]:
-        keys = list(self._notes())
-        return list(compress(keys, erasure.covers_keys(keys)))
-
-    def _drop(self, keys: list[int]) -> None:
-        if keys:
-            self._store.drop_notes(self._tenant, [f"{_PREFIX}{key}" for key in keys])
-
     def _is_recent(self, note: _Note) -> bool:
         age = self._clock().timestamp() - note.time
         return -MAX_SKEW.total_seconds() <= age < _WINDOW.total_seconds()
 
     def _notes(self) -> dict[int, _Note]:
         notes = {}
-        for name, body in self._store.notes(self._tenant, _PREFIX).items():
+        for key, body in self._bodies().items():
             cause, time = body.split()
-            notes[int(name.removeprefix(_PREFIX))] = _Note(int(cause), int(time))
+            notes[key] = _Note(int(cause), int(time))
         return notes

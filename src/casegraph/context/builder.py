@@ -109,7 +109,9 @@ class ContextBuilder:
         )
 
     def _standing(self, episode: Episode) -> Standing:
-        diagnosis = self.diagnoser.unlogged(incident_of(episode))
+        incident = incident_of(episode)
+        diagnosis = self.diagnoser.unlogged(incident)
+        self.diagnoser.keep_if_first(incident, diagnosis)
         return Standing(episode, diagnosis, read_curation(self.index.view(episode.scene).entries))
 
     def _episodic(self, standing: Standing, phase: Phase) -> list[Item]:

@@ -42,6 +42,7 @@ class Diagnoser:
         prometheus: TenantSources,
         cite: Callable[[Iterable[str]], None],
         log: Log,
+        keep_if_first: Callable[[Incident, Diagnosis], None],
         advice: str,
     ) -> None:
         self._recaller = recaller
@@ -49,6 +50,7 @@ class Diagnoser:
         self._prometheus = prometheus
         self._cite = cite
         self._log = log
+        self.keep_if_first = keep_if_first
         self._advice = advice
 
     def diagnose(self, question: Callable[[], Incident]) -> Diagnosis:
@@ -59,6 +61,7 @@ class Diagnoser:
             found = self.unlogged(incident)
         except StoreUnavailableError as error:
             return Diagnosis(scene=None, degraded=True, reason=str(error), advice=self._advice)
+        self.keep_if_first(incident, found)
         query_id = self._log("diagnose", (found.scene, incident.text), _used_by(found), began)
         return found.model_copy(update={"query_id": query_id})
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from casegraph.audit.access_log import AccessLog
+from casegraph.audit.first_diagnoses import FirstDiagnoses
+from casegraph.audit.quality import QualityReports
 from casegraph.audit.scorecard import Scorecard
 from casegraph.cold_storage.files import ColdFiles
 from casegraph.cold_storage.mover import Mover
@@ -105,6 +107,8 @@ class WiredParts:
     access_log: AccessLog
     references: References
     scorecard: Scorecard
+    first_diagnoses: FirstDiagnoses
+    quality: QualityReports
 
     def episode_handle(self, id: str, paths: Paths | None = None) -> EpisodeHandle:
         """It looks nothing up, so it can be made while the store is down."""
@@ -153,11 +157,18 @@ def wire(
     recaller = Recaller(index, space, models, clock)
     recorder = Recorder(writer, windows, settings, clock, recaller.failed_precedents)
     scorecard = Scorecard(store, tenant, clock)
+    first_diagnoses = FirstDiagnoses(store, tenant, index)
     references = References(store, tenant, clock, settings.hot_references)
     access_log = AccessLog(sql, store, settings.access_log_days, clock, recorder.actor)
     prometheus = connections.prometheus.of(tenant)
     diagnoser = Diagnoser(
-        recaller, models, prometheus, references.add, access_log.record, settings.fallback_advice
+        recaller,
+        models,
+        prometheus,
+        references.add,
+        access_log.record,
+        first_diagnoses.keep,
+        settings.fallback_advice,
     )
 
     def erasures() -> list[Erasure]:
@@ -189,6 +200,7 @@ def wire(
         SpellingHolder(writer, index),
         references,
         scorecard,
+        first_diagnoses,
         access_log,
         facts.upkeep,
         llm_facts,
@@ -246,4 +258,6 @@ def wire(
         access_log=access_log,
         references=references,
         scorecard=scorecard,
+        first_diagnoses=first_diagnoses,
+        quality=QualityReports(index, first_diagnoses, clock),
     )

@@ -74,6 +74,7 @@ class Tiers:
         parts.tasks.sweep()
         parts.access_log.expire()
         parts.scorecard.expire()
+        parts.first_diagnoses.sweep()
         return Swept(deleted=deleted, unknown=tuple(unknown), erasures_finished=len(finished))
 
     def abandon(self, path: str) -> int:

@@ -21,6 +21,7 @@ from casegraph.graph_model import trust
 from casegraph.graph_model.action_names import apart_name
 from casegraph.graph_model.findings import notes_in
 from casegraph.graph_model.models import Episode
+from casegraph.graph_model.path_to_fix import path_to_fix
 from casegraph.graph_model.read_conditions import given_with, read_by
 from casegraph.graph_model.signals import Telemetry
 from casegraph.index.blobs import Blobs
@@ -30,7 +31,7 @@ from casegraph.index.step_columns import Attempts, Methods, StepsBuilder
 from casegraph.index.table import Table, TableBuilder
 from casegraph.stores.store import StoredEpisode
 
-SEGMENT_FORMAT = 13
+SEGMENT_FORMAT = 14
 """Raise it whenever the same episodes would give other columns."""
 NO_CAUSE = -1
 _SKETCHED_FROM = 1024
@@ -55,6 +56,9 @@ class Catalog:
     cause: Rows
     """An index into `causes`, or `NO_CAUSE`."""
     confirmed_at: Longs
+    steps_to_fix: Longs
+    """The length of its `path_to_fix`. It is 0 where there is none."""
+    time_to_fix: Longs
     teaches: Longs
     """A hash of all that the episode teaches, or 0."""
     acted: Mask
@@ -130,6 +134,8 @@ class _Summary(NamedTuple):
     revision: int
     time: int
     confirmed_at: int
+    steps_to_fix: int
+    time_to_fix: int
     teaches: int
     acted: bool
     confirmed_lessons: bool
@@ -215,6 +221,8 @@ def build_segment(episodes: Sequence[StoredEpisode]) -> Segment:
         causes=list(codes),
         cause=np.array(causes, np.int32),
         confirmed_at=column["confirmed_at"],
+        steps_to_fix=column["steps_to_fix"],
+        time_to_fix=column["time_to_fix"],
         teaches=column["teaches"],
         acted=column["acted"].astype(bool),
         confirmed_lessons=column["confirmed_lessons"].astype(bool),
@@ -262,6 +270,8 @@ def evidence_links(episode: Episode) -> dict[int, str]:
 def _summary(stored: StoredEpisode, episode: Episode, confirmed: Episode | None) -> _Summary:
     reflections = episode.all_reflections
     confirmed_reflections = len(confirmed.all_reflections) if confirmed and reflections else 0
+    path = path_to_fix(confirmed) if confirmed else []
+    fixed_at = max(path[-1].time, episode.time) if path else episode.time
     return _Summary(
         key=id_key(stored.id),
         seq=stored.seq,
@@ -269,6 +279,8 @@ def _summary(stored: StoredEpisode, episode: Episode, confirmed: Episode | None)
         revision=hash_of(stored.record),
         time=microseconds(episode.time),
         confirmed_at=microseconds(episode.confirmations[0].time) if confirmed else 0,
+        steps_to_fix=len(path),
+        time_to_fix=microseconds(fixed_at) - microseconds(episode.time),
         teaches=_teaching_hash(episode) if trust.teaches(episode) else 0,
         acted=bool(confirmed and (confirmed.action or len(confirmed.decisions) > 1)),
         confirmed_lessons=confirmed_reflections > 0,

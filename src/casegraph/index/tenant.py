@@ -67,7 +67,11 @@ class View:
     entries: Mapping[str, Entry]
     erased_keys: Longs
     deleted_keys: Longs
-    seq: int
+    head: Head
+
+    @property
+    def seq(self) -> int:
+        return self.head.seq
 
 
 class _Moment(NamedTuple):
@@ -111,8 +115,8 @@ class Index:
             moment = self._current()
             try:
                 scenes = self._scenes(moment, scene)
-                cold, seq = moment.cold, moment.head.seq
-                return View(scenes, moment.entries, cold.erased_keys, cold.deleted_keys, seq)
+                cold, head = moment.cold, moment.head
+                return View(scenes, moment.entries, cold.erased_keys, cold.deleted_keys, head)
             except ColdFileError:
                 # A file that has gone is a fault only if the manifest has not moved meanwhile.
                 if self._store.head(self._tenant) == moment.head:

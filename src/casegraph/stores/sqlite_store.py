@@ -1,6 +1,7 @@
 """The embedded hot store."""
 
 import sqlite3
+import sys
 from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -50,7 +51,7 @@ _ANY_LATER = "SELECT 1 FROM episodes WHERE tenant = ? AND seq > ? LIMIT 1"
 _SEQUENCE_NUMBERS = (
     "SELECT seq FROM episodes WHERE tenant = ? UNION ALL SELECT seq FROM entries WHERE tenant = ?"
 )
-_NOTES = "SELECT key, body FROM notes WHERE tenant = ? AND instr(key, ?) = 1"
+_NOTES = "SELECT key, body FROM notes WHERE tenant = ? AND key BETWEEN ? AND ?"
 _KEYS_PER_STATEMENT = 900
 """Older builds of SQLite take at most 999 parameters."""
 
@@ -95,7 +96,7 @@ class SqliteStore:
 
     def notes(self, tenant: str, prefix: str) -> dict[str, str]:
         with self._file.connection() as db:
-            return dict(db.execute(_NOTES, (tenant, prefix)))
+            return dict(db.execute(_NOTES, (tenant, prefix, prefix + chr(sys.maxunicode))))
 
     def drop_notes(self, tenant: str, keys: Sequence[str]) -> None:
         with self._file.transaction(write=True) as db:

@@ -24,6 +24,7 @@ from casegraph.api.http import (
     labelling,
     llm,
     moving,
+    quality,
     tasks,
     upkeep,
 )
@@ -74,7 +75,18 @@ def create_app(memory: Memory) -> FastAPI:
         # FastAPI's own telemetry would carry ids and rejected values.
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
-    for module in (episodes, curating, fetching, labelling, facts, llm, tasks, upkeep, moving):
+    for module in (
+        episodes,
+        curating,
+        fetching,
+        labelling,
+        facts,
+        llm,
+        tasks,
+        upkeep,
+        moving,
+        quality,
+    ):
         app.include_router(module.route.router)
     app.include_router(_health_routes(memory, metrics))
     # Without a session there is nothing to stream, so GET is refused, as the protocol allows.
