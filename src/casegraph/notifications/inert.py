@@ -33,7 +33,7 @@ _DOT_OF_A_HOST = re.compile(
 _UNSEEN = ("Cc", "Cf", "Cs")
 """Controls, marks such as the one that reverses a line, and halves of characters."""
 _MOST_CHARACTERS = 160
-"""By judgement: a whole message then fits the 1,000 characters of a Teams card, or nearly."""
+"""By judgement: about three lines on a phone."""
 
 
 def inert(text: str, most: int = _MOST_CHARACTERS) -> str:

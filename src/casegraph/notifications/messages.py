@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 from urllib.parse import quote
 
 from casegraph.diagnosis.results import Diagnosis
+from casegraph.diagnosis.selection import SUREST, likely_cause
 from casegraph.graph_model.models import Episode
 from casegraph.notifications.inert import inert
 from casegraph.notifications.news import News
@@ -17,8 +18,8 @@ Tone = Literal["info", "success", "warning", "failure"]
 _NAME_WIDTH = 40
 _HEADLINE_WIDTH = 90
 """Both by judgement, so that a title fits the 150 characters of a header in Slack."""
-_SUREST = 0.99
-"""No cause is certain, so no chance is rounded up to 100%."""
+_SERIOUS_RIVAL = 0.25
+"""By judgement: a second cause that is this likely should be in the reader's mind."""
 
 _TITLES: dict[Kind, str] = {
     "opened": "Incident",
@@ -89,11 +90,13 @@ def _headline(episode: Episode) -> str:
 
 
 def _lead(diagnosis: Diagnosis) -> list[str]:
-    if diagnosis.causes and not diagnosis.abstained:
-        cause = diagnosis.causes[0]
+    cause = likely_cause(diagnosis)
+    if cause:
         chance = _percent(cause.probability)
         caveat = "" if diagnosis.calibrated else ", from few cases"
         lines = [f"Likely cause: {inert(cause.cause)} ({chance}{caveat})"]
+        rivals = (each for each in diagnosis.causes[1:] if each.probability >= _SERIOUS_RIVAL)
+        lines += [f"Or: {inert(each.cause)} ({_percent(each.probability)})" for each in rivals]
     else:
         lines = ["Likely cause: unknown. I have not seen this before."]
     if diagnosis.suspects:
@@ -105,7 +108,11 @@ def _lead(diagnosis: Diagnosis) -> list[str]:
 
 
 def _next_step(diagnosis: Diagnosis) -> list[str]:
-    return [f"Next step: {inert(diagnosis.next_step.headline)}"] if diagnosis.next_step else []
+    step = diagnosis.next_step
+    if step is None:
+        return []
+    why = f". {inert(step.reason)}" if step.kind == "escalate" else ""
+    return [f"Next step: {inert(step.headline)}{why}"]
 
 
 def _precedent(diagnosis: Diagnosis) -> list[str]:
@@ -120,4 +127,4 @@ def _precedent(diagnosis: Diagnosis) -> list[str]:
 
 
 def _percent(chance: float) -> str:
-    return f"{min(chance, _SUREST):.0%}"
+    return f"{min(chance, SUREST):.0%}"

@@ -8,6 +8,7 @@ from casegraph.core.names import name_key
 from casegraph.diagnosis.diagnoser import Diagnoser
 from casegraph.diagnosis.incident import incident_of
 from casegraph.diagnosis.results import Diagnosis
+from casegraph.diagnosis.selection import likely_cause
 from casegraph.errors import CasegraphError
 from casegraph.graph_model.models import Episode
 from casegraph.recording.alert_history import alert_histories
@@ -46,16 +47,19 @@ def news_of(episode: Episode | None, diagnoser: Diagnoser) -> News | None:
     if episode is None or episode.status != "open" or episode.duplicate_of:
         return None
     try:
-        return News(episode, diagnoser.unlogged(incident_of(episode)))
+        incident = incident_of(episode)
+        diagnosis = diagnoser.unlogged(incident)
     except Exception as error:
         # People must hear of an incident even when it cannot be diagnosed.
         is_a_bug = not isinstance(error, CasegraphError)
         log.warning("Episode %s has no diagnosis. %s", episode.id, error, exc_info=is_a_bug)
         return News(episode, None)
+    diagnoser.keep_if_first(incident, diagnosis)
+    return News(episode, diagnosis)
 
 
 def _leads(diagnosis: Diagnosis) -> tuple[int, ...]:
-    if diagnosis.causes and not diagnosis.abstained:
+    if likely_cause(diagnosis):
         chances = {_key("cause", each.cause): each.probability for each in diagnosis.causes}
     elif diagnosis.suspects:
         chances = {_key("suspect", each.component): each.probability for each in diagnosis.suspects}
