@@ -33,9 +33,10 @@ class BadRowsError(InvalidInputError):
 class BadRulesError(InvalidInputError):
     """Rules have faults, or fail their examples. Each of `problems` starts with a file and line."""
 
-    def __init__(self, problems: Sequence[str]) -> None:
-        super().__init__(problems)
-        self.problems = tuple(problems)
+    def __init__(self, faults: Sequence[object]) -> None:
+        super().__init__(faults)
+        self.faults = tuple(faults)
+        self.problems = tuple(map(str, faults))
 
     def __str__(self) -> str:
         return "\n".join(self.problems)

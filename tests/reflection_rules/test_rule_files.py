@@ -184,7 +184,7 @@ def test_a_file_saved_on_windows_reads_alike_and_a_failing_example_is_named():
     Path("r.yaml").write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
     (loaded,) = load_rules("r.yaml")
     assert loaded.runnable.rule.behaviour() == ("resolve", ("no",), "cause == 'a'", None, "x", 0.75)
-    assert list(failed_examples(loaded)) == ["r.yaml:9: r must fire here, but did not."]
+    assert [*map(str, failed_examples(loaded))] == ["r.yaml:9: r must fire here, but did not."]
 
 
 def test_an_override_keeps_the_rest_of_the_built_in_rule():

@@ -161,14 +161,16 @@ def _split(text: str) -> tuple[dict[str, Any], str]:
     try:
         front, places = next(documents(source))
     except YamlError as error:
-        raise InvalidInputError(f"the front matter, line {error.line}: {error.message}") from error
+        raise InvalidInputError(
+            f"the front matter, line {error.position.line}: {error.message}"
+        ) from error
     if not isinstance(front, dict):
         return {}, text
     lines = source.split("\n")
     for key, value in front.items():
         if isinstance(value, float) and choice_of(key) not in NUMBERS:
             # `version: 2.10` is not 2.1.
-            line_number = places[(key,)]
+            line_number = places[(key,)].start.line
             written = _value_as_written(lines[line_number - 1])
             if written and written != str(value):
                 front[key] = written

@@ -3,7 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -14,16 +14,27 @@ from casegraph.errors import BadRulesError, InvalidInputError, did_you_mean
 from casegraph.graph_model.models import Evidence
 from casegraph.reflection_rules.definition import MAX_RULES, Rule
 from casegraph.reflection_rules.engine import Runnable, compiled
+from casegraph.reflection_rules.faults import Fault, TextError
 from casegraph.reflection_rules.variables import VARIABLES, Variables
-from casegraph.reflection_rules.yaml_files import Place, YamlError, documents
+from casegraph.reflection_rules.yaml_files import TOP, Locations, YamlError, documents
 
-RuleSource = str | os.PathLike[str] | Mapping[str, Any] | Iterable["RuleSource"]
+
+@dataclass(frozen=True)
+class RuleText:
+    """What a rule file would hold. A rule in it that states no version is given the next."""
+
+    text: str
+
+
+RuleSource = str | os.PathLike[str] | RuleText | Mapping[str, Any] | Iterable["RuleSource"]
 _WHAT_IT_DID = {
     "fired": "fired",
     "silent": "did not",
     "skipped": "lacked ",
     "failed": "failed with ",
 }
+_TEXT = "rules"
+"""Stands for the file of a `RuleText`."""
 _MAX_BYTES = 1_000_000
 """By judgement: two kilobytes for each rule of the largest set."""
 
@@ -38,23 +49,45 @@ class Written:
 
     fields: Any
     file: str
-    lines: Mapping[Place, int] = field(default_factory=dict)
+    locations: Locations = field(default_factory=dict)
+    is_unnumbered: bool = False
+    """Whether the set is to choose its version."""
 
-    def at(self, *place: str | int) -> str:
-        """The file, and the line of this place or else of the nearest one that holds it."""
-        while place and place not in self.lines:
+    def fault(self, message: str, *place: str | int) -> Fault:
+        """At this place, or else at the nearest one that holds it."""
+        while place and place not in self.locations:
             place = place[:-1]
-        return f"{self.file}:{self.lines[place]}" if place in self.lines else self.file
+        location = self.locations.get(place)
+        return Fault(message, self.file, location.start if location else None)
+
+    def fault_in_text(self, name: str, error: InvalidInputError) -> Fault:
+        fault = self.fault(f"{name}: {error}", name)
+        if isinstance(error, TextError) and (name,) in self.locations:
+            return fault._replace(position=self.locations[name,].within(error.offset))
+        return fault
 
 
 class LoadedRule(NamedTuple):
     runnable: Runnable
     written: Written
 
+    @property
+    def rule(self) -> Rule:
+        return self.runnable.rule
+
+    def changed(self, **fields: Any) -> "LoadedRule":
+        rule = checked(Rule, {**self.rule.model_dump(), **fields})
+        return LoadedRule(compiled(rule), self.written)
+
+    def under_id(self, id: str) -> "LoadedRule":
+        """Versions are counted for each id, so its own is chosen afresh."""
+        renamed = self.changed(id=id, version=1)
+        return renamed._replace(written=replace(self.written, is_unnumbered=True))
+
 
 def load_rules(source: RuleSource) -> list[LoadedRule]:
-    """From files, folders of `.yaml` files, or mappings. `BadRulesError` names every fault."""
-    problems: list[str] = []
+    """From files, folders of `.yaml` files, texts or mappings. `BadRulesError` names every fault."""
+    problems: list[Fault] = []
     loaded: dict[str, LoadedRule] = {}
     for written in _written(source, problems):
         found = _checked(written, built_in(), problems)
@@ -63,14 +96,27 @@ def load_rules(source: RuleSource) -> list[LoadedRule]:
         id = found.runnable.rule.id
         first = loaded.setdefault(id, found)
         if first is not found:
-            problems.append(f"{written.at('id')}: id: {id!r} is also at {first.written.at('id')}.")
+            where = first.written.fault("", "id").where
+            problems.append(written.fault(f"id: {id!r} is also at {where}.", "id"))
         if len(loaded) > MAX_RULES:
-            raise BadRulesError([f"{written.file}: a rule set holds at most {MAX_RULES} rules."])
+            raise BadRulesError([written.fault(f"a rule set holds at most {MAX_RULES} rules.")])
     if problems:
         raise BadRulesError(problems)
     if not loaded:
-        raise BadRulesError(["There are no rules there. `casegraph rules new ID` writes one."])
+        advice = "`casegraph rules new ID` writes one."
+        if isinstance(source, RuleText):
+            advice = "A rule needs an id, a when and a suggestion."
+        raise BadRulesError([Fault(f"There are no rules there. {advice}")])
     return list(loaded.values())
+
+
+def load_and_test(source: RuleSource) -> list[LoadedRule]:
+    """A rule that fails one of its examples is a fault too."""
+    loaded = load_rules(source)
+    problems = [problem for each in loaded for problem in failed_examples(each)]
+    if problems:
+        raise BadRulesError(problems)
+    return loaded
 
 
 @cache
@@ -79,7 +125,7 @@ def built_in() -> dict[str, Rule]:
     return {each.fields["id"]: checked(Rule, each.fields) for each in _in_text(text, "built-in")}
 
 
-def failed_examples(loaded: LoadedRule) -> Iterator[str]:
+def failed_examples(loaded: LoadedRule) -> Iterator[Fault]:
     rule = loaded.runnable.rule
     for kind, examples in rule.examples:
         must_fire = kind == "fires"
@@ -88,14 +134,16 @@ def failed_examples(loaded: LoadedRule) -> Iterator[str]:
         for position, example in enumerate(examples):
             verdict = loaded.runnable.run(_example_variables(example))
             if verdict.result not in expected:
-                place = loaded.written.at("examples", kind, position)
                 instead = _WHAT_IT_DID[verdict.result] + verdict.why
-                yield f"{place}: {rule.id} {duty} here, but {instead}."
+                message = f"{rule.id} {duty} here, but {instead}."
+                yield loaded.written.fault(message, "examples", kind, position)
 
 
-def _written(source: RuleSource, problems: list[str]) -> Iterator[Written]:
+def _written(source: RuleSource, problems: list[Fault]) -> Iterator[Written]:
     if isinstance(source, Mapping):
         yield Written(source, f"rule {source.get('id', '')}".strip())
+    elif isinstance(source, RuleText):
+        yield from _in_editor(source.text, problems)
     elif isinstance(source, str | os.PathLike):
         for path in _rule_files(Path(source)):
             yield from _in_file(path, problems)
@@ -115,57 +163,71 @@ def _rule_files(path: Path) -> Iterator[Path]:
             yield from _rule_files(child)
 
 
-def _in_file(path: Path, problems: list[str]) -> Iterator[Written]:
+def _in_file(path: Path, problems: list[Fault]) -> Iterator[Written]:
     try:
-        if path.stat().st_size > _MAX_BYTES:
-            raise YamlError(1, f"a rule file holds at most {_MAX_BYTES:,} bytes.")
+        _check_size(path.stat().st_size)
         yield from _in_text(path.read_bytes(), str(path))
     except YamlError as error:
-        problems.append(f"{path}:{error.line}: {error.message}")
+        problems.append(Fault(error.message, str(path), error.position))
     except OSError as error:
-        problems.append(f"{path}: {error.strerror}.")
+        problems.append(Fault(f"{error.strerror}.", str(path)))
+
+
+def _in_editor(text: str, problems: list[Fault]) -> Iterator[Written]:
+    try:
+        _check_size(len(text))
+        for written in _in_text(text, _TEXT):
+            yield replace(written, is_unnumbered=("version",) not in written.locations)
+    except YamlError as error:
+        problems.append(Fault(error.message, _TEXT, error.position))
+
+
+def _check_size(size: int) -> None:
+    if size > _MAX_BYTES:
+        raise YamlError(TOP, f"a rule file holds at most {_MAX_BYTES:,} bytes.")
 
 
 def _in_text(text: str | bytes, file: str) -> Iterator[Written]:
     """A document is one rule, a list of rules, or such a list under `rules`."""
-    for document, lines in documents(text):
+    for document, locations in documents(text):
         is_under_key = isinstance(document, dict) and document.keys() == {"rules"}
         rules = document["rules"] if is_under_key else document
         if isinstance(rules, list):
-            lines_of = _lines_by_item(lines, depth=1 if is_under_key else 0)
+            of_item = _by_item(locations, depth=1 if is_under_key else 0)
             for position, fields in enumerate(rules):
-                yield Written(fields, file, lines_of[position])
+                yield Written(fields, file, of_item[position])
         elif rules is not None:
-            yield Written(rules, file, lines)
+            yield Written(rules, file, locations)
 
 
-def _lines_by_item(lines: Mapping[Place, int], depth: int) -> dict[str | int, dict[Place, int]]:
-    """For each item of the list that lies `depth` keys down, the lines of the places within it."""
-    by_item: dict[str | int, dict[Place, int]] = defaultdict(dict)
-    for place, line in lines.items():
+def _by_item(locations: Locations, depth: int) -> dict[str | int, Locations]:
+    """For each item of the list that lies `depth` keys down, the places within it."""
+    by_item: dict[str | int, Locations] = defaultdict(dict)
+    for place, location in locations.items():
         if len(place) > depth:
             item, *within = place[depth:]
-            by_item[item][tuple(within)] = line
+            by_item[item][tuple(within)] = location
     return by_item
 
 
-def _checked(written: Written, bases: Mapping[str, Rule], problems: list[str]) -> LoadedRule | None:
+def _checked(
+    written: Written, bases: Mapping[str, Rule], problems: list[Fault]
+) -> LoadedRule | None:
     """None if it has faults, which are added to `problems`."""
     try:
         rule = checked(Rule, written.fields)
     except FieldError as error:
         for name, why in error.faults:
             place = [int(step) if step.isdigit() else step for step in name.split(".")]
-            problems.append(f"{written.at(*place)}: {name or 'rule'}: {why}")
+            problems.append(written.fault(f"{name or 'rule'}: {why}", *place))
         return None
     if rule.id in bases:
         rule = _inheriting(rule, bases[rule.id])
-    faults = [f"{written.at(name)}: {name}: {why}" for name, why in _text_faults(rule, bases)]
+    faults = [written.fault_in_text(name, error) for name, error in _text_faults(rule, bases)]
     for kind, examples in rule.examples:
         for position, example in enumerate(examples):
-            line = written.at("examples", kind, position)
             for why in _example_faults(example, VARIABLES[rule.on]):
-                faults.append(f"{line}: examples: {why}")
+                faults.append(written.fault(f"examples: {why}", "examples", kind, position))
     problems.extend(faults)
     return None if faults else LoadedRule(compiled(rule), written)
 
@@ -181,7 +243,7 @@ def _inheriting(rule: Rule, base: Rule) -> Rule:
     return whole.model_copy(update={"version": rule.version})
 
 
-def _text_faults(rule: Rule, bases: Mapping[str, Rule]) -> Iterator[tuple[str, str]]:
+def _text_faults(rule: Rule, bases: Mapping[str, Rule]) -> Iterator[tuple[str, InvalidInputError]]:
     """The field and the fault, for a bad `when` or `suggestion`."""
     # Imported here, so that a program that runs no rules never loads rule-engine.
     from casegraph.reflection_rules.expression import Expression
@@ -193,10 +255,11 @@ def _text_faults(rule: Rule, bases: Mapping[str, Rule]) -> Iterator[tuple[str, s
             try:
                 parser(text, rule.on)
             except InvalidInputError as error:
-                yield name, str(error)
+                yield name, error
         # Retiring a rule needs only its id, unless that looks like a slip for a built-in one's.
         elif rule.state != "retired" or did_you_mean(rule.id, bases, _SURELY_MISSPELLED):
-            yield name, f"is required.{did_you_mean(rule.id, bases, _WORTH_A_HINT)}"
+            hint = did_you_mean(rule.id, bases, _WORTH_A_HINT)
+            yield name, InvalidInputError(f"is required.{hint}")
 
 
 def _example_faults(example: Mapping[str, Any], variables: Mapping[str, str]) -> Iterator[str]:

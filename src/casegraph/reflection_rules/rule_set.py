@@ -12,6 +12,7 @@ from casegraph.core.values import Time
 from casegraph.errors import BadRulesError
 from casegraph.reflection_rules.definition import MAX_RULES, Examples, Rule
 from casegraph.reflection_rules.engine import Runnable, compiled
+from casegraph.reflection_rules.faults import Fault
 from casegraph.reflection_rules.loading import LoadedRule, Written, built_in
 from casegraph.stores.store import Entry
 
@@ -45,7 +46,7 @@ class RuleSet(Model):
         for rule in self.rules:
             if rule.id == id:
                 return rule.state == "active"
-        is_python_rule = id not in self.ever_applied
+        is_python_rule = not self.ever_applied.get(id)
         return is_python_rule or id in built_in()
 
     def is_built_in(self, id: str, version: int) -> bool:
@@ -91,20 +92,37 @@ class RuleSet(Model):
             rule = runnable.rule
             if rule.id in before and rule.state == "retired" and not rule.when:
                 rule = before[rule.id].model_copy(update={"state": "retired"})
+            elif written.is_unnumbered:
+                rule = self._numbered(rule)
             digests = self.ever_applied.get(rule.id, {})
             has_changed = rule.version in digests and digests[rule.version] != _digest(rule)
             is_rewritten = has_changed and not _only_inherits(rule, written, before)
             if is_rewritten and _has_own_behaviour(rule):
-                problems.append(
-                    f"{written.at('version')}: {rule.id} has changed, "
-                    f"so raise its version above {max(digests)}."
-                )
+                message = f"{rule.id} has changed, so raise its version above {max(digests)}."
+                problems.append(written.fault(message, "version"))
             after[rule.id] = rule.model_copy(update={"examples": Examples()})
         if problems:
             raise BadRulesError(problems)
         if len(after) > MAX_RULES:
-            raise BadRulesError([f"A rule set holds at most {MAX_RULES} rules."])
+            raise BadRulesError([Fault(f"A rule set holds at most {MAX_RULES} rules.")])
         return tuple(after[id] for id in sorted(after))
+
+    def withdrawn_by(self, rules: tuple[Rule, ...]) -> list[Rule]:
+        """The active rules whose lessons would no longer be offered, were `rules` in force."""
+        after = self.model_copy(update={"rules": rules, "rolled_back": self._rolled_back_by(rules)})
+        active = (rule for rule in self.in_force().values() if rule.state == "active")
+        return [rule for rule in active if not after.offers(rule.id, rule.version)]
+
+    def _numbered(self, rule: Rule) -> Rule:
+        """It keeps the version in force if it behaves alike, and else takes a new one."""
+        if not _has_own_behaviour(rule):
+            return rule
+        in_force = self.in_force().get(rule.id)
+        if in_force and in_force.behaviour() == rule.behaviour():
+            version = in_force.version
+        else:
+            version = max(self.ever_applied.get(rule.id, ()), default=0) + 1
+        return rule.model_copy(update={"version": version})
 
     def _rolled_back_by(self, rules: tuple[Rule, ...]) -> tuple[tuple[str, int], ...]:
         """The versions whose lessons no longer stand once `rules` are in force."""
@@ -115,7 +133,7 @@ class RuleSet(Model):
         reached.update((rule.id, rule.version) for rule in rules if _has_own_behaviour(rule))
         undone = set(self.rolled_back)
         for rule in self.rules:
-            is_undone = rule.version > reached.get(rule.id, 0)
+            is_undone = bool(rule.when) and rule.version > reached.get(rule.id, 0)
             if is_undone and not self.is_built_in(rule.id, rule.version):
                 undone.add((rule.id, rule.version))
         return tuple(sorted(undone - versions.items()))

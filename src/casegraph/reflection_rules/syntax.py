@@ -15,6 +15,7 @@ import rule_engine
 from rule_engine import ast, errors
 
 from casegraph.errors import InvalidInputError, did_you_mean
+from casegraph.reflection_rules.faults import TextError
 from casegraph.reflection_rules.variables import ITEM_FIELDS, VARIABLES, Event
 
 ARITHMETIC = decimal.Context(prec=28, Emax=308, Emin=-308)
@@ -73,6 +74,7 @@ _LEXING = threading.Lock()
 class _Token(NamedTuple):
     kind: str = ""
     source: str = ""
+    offset: int = 0
 
 
 def parse(text: str, event: Event) -> Any:
@@ -81,7 +83,7 @@ def parse(text: str, event: Event) -> Any:
         with _LEXING, decimal.localcontext(ARITHMETIC):
             harmless, patterns = _screened(text)
             context = rule_engine.Context(
-                type_resolver=partial(_type_of_variable, event),
+                type_resolver=partial(_type_of_variable, text, event),
                 default_timezone="utc",
                 decimal_context=ARITHMETIC,
             )
@@ -89,7 +91,8 @@ def parse(text: str, event: Event) -> Any:
     except errors.RuleSyntaxError as error:
         where = f"near {str(error.token.value)[:_QUOTED_TOKEN]!r}" if error.token else "at its end"
         hint = " To compare, write ==." if _LONE_EQUALS.search(text) else ""
-        raise InvalidInputError(f"the expression has a syntax error {where}.{hint}") from None
+        offset = error.token.lexpos if error.token else len(text)
+        raise TextError(f"the expression has a syntax error {where}.{hint}", offset) from None
     except (errors.EngineError, ArithmeticError, TypeError, RecursionError) as error:
         reason = getattr(error, "message", type(error).__name__)
         raise InvalidInputError(f"the expression is not valid: {reason}.") from None
@@ -97,7 +100,7 @@ def parse(text: str, event: Event) -> Any:
     return root
 
 
-def _type_of_variable(event: Event, name: str) -> Any:
+def _type_of_variable(text: str, event: Event, name: str) -> Any:
     """rule-engine asks this for each name, which is the chance to refuse an unknown one."""
     if name in VARIABLES[event]:
         return rule_engine.DataType.UNDEFINED
@@ -107,7 +110,8 @@ def _type_of_variable(event: Event, name: str) -> Any:
     else:
         hint = did_you_mean(name, [*VARIABLES[event], "true", "false", "null"])
     hint = hint or f" A condition is conditions.{name}."
-    raise InvalidInputError(f"there is no variable {name!r}.{hint}")
+    named = re.search(rf"(?<![\w.'\"]){re.escape(name)}\b", text)
+    raise TextError(f"there is no variable {name!r}.{hint}", named.start() if named else 0)
 
 
 def _put_back(patterns: list[Any], root: Any) -> None:
@@ -150,14 +154,16 @@ def _screened(text: str) -> tuple[str, list[Any]]:
             raise InvalidInputError(
                 f"the expression has more than {_MAX_TOKENS} parts. Split the rule."
             )
-        token = _Token(lexed.type, text[lexed.lexpos : lexer.lexpos])
+        token = _Token(lexed.type, text[lexed.lexpos : lexer.lexpos], lexed.lexpos)
         owner, previous = seen[-2:]
         _check_token(token)
         is_attribute = token.kind == "SYMBOL" and previous.kind in _ATTRIBUTE_TOKENS
         if is_attribute and owner.source != "conditions":
-            _check_attribute(token.source)
+            _check_attribute(token)
         if previous.kind in _PATTERN_TOKENS:
-            harmless += text[copied_to : lexed.lexpos] + f'"{len(patterns)}"'
+            # The padding keeps what follows at its offset.
+            number = f'"{len(patterns)}"'.ljust(len(token.source))
+            harmless += text[copied_to : lexed.lexpos] + number
             copied_to = lexer.lexpos
             patterns.append(_compiled_pattern(token))
         seen.append(token)
@@ -165,31 +171,32 @@ def _screened(text: str) -> tuple[str, list[Any]]:
 
 
 def _check_token(token: _Token) -> None:
-    kind, source = token
+    kind, source, offset = token
     if kind in _REFUSED_TOKENS:
         advice = _REFUSED_TOKENS[kind]
-        raise InvalidInputError(f"{source[:_QUOTED_TOKEN]} is not allowed: {advice}.")
+        raise TextError(f"{source[:_QUOTED_TOKEN]} is not allowed: {advice}.", offset)
     if kind == "FLOAT" and (len(source) > _LONGEST_NUMBER or _HUGE_EXPONENT.search(source)):
-        raise InvalidInputError(f"the number {source[:_LONGEST_NUMBER]} is too large or too small.")
+        raise TextError(f"the number {source[:_LONGEST_NUMBER]} is too large or too small.", offset)
     if kind == "SYMBOL" and source.startswith("$"):
         function = source.removeprefix("$")
         if function in _UNREPEATABLE:
-            raise InvalidInputError(
-                f"{source} is refused, as a replay of history would give another result."
+            raise TextError(
+                f"{source} is refused, as a replay of history would give another result.", offset
             )
         if function not in FUNCTIONS:
-            raise InvalidInputError(f"{source} is not available. Use ${', $'.join(FUNCTIONS)}.")
+            raise TextError(f"{source} is not available. Use ${', $'.join(FUNCTIONS)}.", offset)
 
 
-def _check_attribute(name: str) -> None:
+def _check_attribute(token: _Token) -> None:
+    name = token.source
     known = (*ATTRIBUTES, *ITEM_FIELDS)
     if name not in known:
-        raise InvalidInputError(f"there is no attribute {name!r}.{did_you_mean(name, known)}")
+        raise TextError(f"there is no attribute {name!r}.{did_you_mean(name, known)}", token.offset)
 
 
 def _compiled_pattern(token: _Token) -> Any:
     if token.kind != "STRING":
-        raise InvalidInputError(_NOT_A_PATTERN)
+        raise TextError(_NOT_A_PATTERN, token.offset)
     options = re2.Options()
     options.log_errors = False
     options.max_mem = _PATTERN_BYTES
@@ -201,4 +208,4 @@ def _compiled_pattern(token: _Token) -> Any:
         return re2.compile(pattern, options)
     except (re2.error, ValueError) as error:
         quoted = token.source[:_QUOTED_PATTERN]
-        raise InvalidInputError(f"the pattern {quoted} is not valid RE2: {error}.") from None
+        raise TextError(f"the pattern {quoted} is not valid RE2: {error}.", token.offset) from None

@@ -4,7 +4,8 @@ import re
 from string import Formatter
 from typing import Any
 
-from casegraph.errors import InvalidInputError, did_you_mean
+from casegraph.errors import did_you_mean
+from casegraph.reflection_rules.faults import TextError
 from casegraph.reflection_rules.steps_so_far import is_number
 from casegraph.reflection_rules.variables import VARIABLES, Event, Variables
 
@@ -21,20 +22,21 @@ class Template:
         try:
             self._pieces = list(Formatter().parse(text))
         except ValueError:
-            raise InvalidInputError(
+            raise TextError(
                 "a brace is not closed. Write {{ or }} for a brace of your own."
             ) from None
         for _, name, form, conversion in self._pieces:
             if name is None:
                 continue
+            offset = max(text.find("{" + name), 0)
             if name not in VARIABLES[event] and not _CONDITION.fullmatch(name):
                 hint = did_you_mean(name, VARIABLES[event])
-                raise InvalidInputError(
-                    f"{{{name}}} is neither a variable nor conditions.NAME.{hint}"
+                raise TextError(
+                    f"{{{name}}} is neither a variable nor conditions.NAME.{hint}", offset
                 )
             if conversion or (form and not _NUMBER_FORMAT.fullmatch(form)):
-                raise InvalidInputError(
-                    f"{{{name}}} may only have a number format, such as :.1f or :.0%."
+                raise TextError(
+                    f"{{{name}}} may only have a number format, such as :.1f or :.0%.", offset
                 )
 
     def render(self, variables: Variables) -> str:

@@ -10,7 +10,7 @@ import typer
 
 from casegraph.api.cli.console import counted, emit, say, show_table
 from casegraph.api.cli.options import AsJson, Scene, open_memory
-from casegraph.errors import BadRulesError, InvalidInputError
+from casegraph.errors import InvalidInputError
 
 if TYPE_CHECKING:
     from casegraph.reflection_rules.backtest import Backtest
@@ -66,13 +66,9 @@ def check(paths: Paths = None) -> None:
 @commands.command()
 def test(paths: Paths = None) -> None:
     """Run each rule's examples."""
-    from casegraph.reflection_rules.loading import failed_examples, load_rules
+    from casegraph.reflection_rules.loading import load_and_test
 
-    loaded = load_rules(paths or _FOLDER)
-    problems = [problem for each in loaded for problem in failed_examples(each)]
-    if problems:
-        raise BadRulesError(problems)
-    for rule in (each.runnable.rule for each in loaded):
+    for rule in (each.rule for each in load_and_test(paths or _FOLDER)):
         count = len(rule.examples.fires) + len(rule.examples.silent)
         if count:
             say(f"{rule.id}: {counted(count, 'example')} passed.")

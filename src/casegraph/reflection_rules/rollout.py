@@ -1,0 +1,75 @@
+"""The steps of rolling a rule out. Each gives the applied rules as they would then be."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from casegraph.errors import ConflictError, InvalidInputError, NotFoundError
+from casegraph.reflection_rules.definition import Examples, Rule, State
+from casegraph.reflection_rules.loading import LoadedRule, built_in
+from casegraph.reflection_rules.rule_set import RuleSet
+
+TRIAL = ".trial"
+"""Ends the id under which a change runs in shadow, beside the rule that it is to replace."""
+
+
+def in_shadow(loaded: Sequence[LoadedRule], current: RuleSet) -> list[LoadedRule]:
+    """A change to an active rule takes another id, so that the rule goes on teaching."""
+    in_force = current.in_force()
+    shadows = []
+    for each in loaded:
+        id = each.rule.id
+        is_change = id in in_force and in_force[id].state == "active"
+        if is_change:
+            each = each.under_id(id + TRIAL)
+        shadows.append(each.changed(state="shadow"))
+    return shadows
+
+
+def tried_by(id: str, current: RuleSet) -> str | None:
+    """The id of the rule that this one is a trial of."""
+    original = id.removesuffix(TRIAL)
+    return original if original != id and original in current.in_force() else None
+
+
+def with_state(current: RuleSet, id: str, state: State) -> tuple[Rule, ...]:
+    applied = {rule.id: rule for rule in current.rules}
+    rule = current.in_force().get(id)
+    if rule and rule.when:
+        applied[id] = rule.model_copy(update={"state": state, "examples": Examples()})
+        if state == "active" and current.is_built_in(id, rule.version):
+            if rule.description == built_in()[id].description:
+                del applied[id]
+    elif state == "retired":
+        applied[id] = Rule(id=id, state=state)
+    elif state == "active":
+        applied.pop(id, None)
+    else:
+        raise InvalidInputError(f"{id} is a Python rule. Set its state where it is registered.")
+    return _in_order(applied)
+
+
+def without(rules: Iterable[Rule], id: str) -> tuple[Rule, ...]:
+    return tuple(rule for rule in rules if rule.id != id)
+
+
+def refuse_if_changed(seen: RuleSet, current: RuleSet, ids: Iterable[str] | None) -> None:
+    """Others' changes to other rules are no obstacle. With no `ids`, every rule counts."""
+    before, now = seen.in_force(), current.in_force()
+    watched = before.keys() | now.keys() if ids is None else set(ids)
+    changed = sorted(id for id in watched if _stated(before.get(id)) != _stated(now.get(id)))
+    if changed:
+        raise ConflictError(
+            f"{', '.join(changed)} changed after set {seen.version}, which you began from, "
+            f"so nothing was done. Look at set {current.version}, by {current.by}, and try again."
+        )
+
+
+def no_rule(id: str) -> NotFoundError:
+    return NotFoundError(f"There is no rule {id!r}.")
+
+
+def _stated(rule: Rule | None) -> dict[str, object] | None:
+    return rule.model_dump(exclude={"examples"}) if rule else None
+
+
+def _in_order(rules: Mapping[str, Rule]) -> tuple[Rule, ...]:
+    return tuple(rules[id] for id in sorted(rules))
