@@ -86,7 +86,7 @@ class LoadedRule(NamedTuple):
 
 
 def load_rules(source: RuleSource) -> list[LoadedRule]:
-    """From files, folders of `.yaml` files, texts or mappings. `BadRulesError` names every fault."""
+    """From files, folders of them, texts or mappings. `BadRulesError` names every fault."""
     problems: list[Fault] = []
     loaded: dict[str, LoadedRule] = {}
     for written in _written(source, problems):

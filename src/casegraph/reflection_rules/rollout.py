@@ -35,9 +35,8 @@ def with_state(current: RuleSet, id: str, state: State) -> tuple[Rule, ...]:
     rule = current.in_force().get(id)
     if rule and rule.when:
         applied[id] = rule.model_copy(update={"state": state, "examples": Examples()})
-        if state == "active" and current.is_built_in(id, rule.version):
-            if rule.description == built_in()[id].description:
-                del applied[id]
+        if _stated(applied[id]) == _stated(built_in().get(id)):
+            del applied[id]
     elif state == "retired":
         applied[id] = Rule(id=id, state=state)
     elif state == "active":

@@ -114,15 +114,12 @@ class RuleSet(Model):
         return [rule for rule in active if not after.offers(rule.id, rule.version)]
 
     def _numbered(self, rule: Rule) -> Rule:
-        """It keeps the version in force if it behaves alike, and else takes a new one."""
-        if not _has_own_behaviour(rule):
-            return rule
-        in_force = self.in_force().get(rule.id)
-        if in_force and in_force.behaviour() == rule.behaviour():
-            version = in_force.version
-        else:
-            version = max(self.ever_applied.get(rule.id, ()), default=0) + 1
-        return rule.model_copy(update={"version": version})
+        """It takes a new version, unless it behaves as the built-in or the applied one does."""
+        for known in (built_in().get(rule.id), self.in_force().get(rule.id)):
+            if known and known.behaviour() == rule.behaviour():
+                return rule.model_copy(update={"version": known.version})
+        highest = max(self.ever_applied.get(rule.id, ()), default=0)
+        return rule.model_copy(update={"version": highest + 1})
 
     def _rolled_back_by(self, rules: tuple[Rule, ...]) -> tuple[tuple[str, int], ...]:
         """The versions whose lessons no longer stand once `rules` are in force."""

@@ -57,7 +57,7 @@ Locations = dict[Place, Location]
 
 
 def documents(text: str | bytes) -> Iterator[tuple[Any, Locations]]:
-    """Each document as plain data, with the location of each place in it. Tags construct nothing."""
+    """Each document as plain data, with the location of each value. Tags construct nothing."""
     reader = _NodeReader()
     try:
         for node in yaml.compose_all(text, Loader=yaml.BaseLoader):
