@@ -127,7 +127,11 @@ class AsyncFacts(AsyncView[Facts]):
 
 class AsyncCauses(AsyncView[Causes]):
     list = awaited(Causes.list)
+    trends = awaited(Causes.trends)
+    profile = awaited(Causes.profile)
     suggest = awaited(Causes.suggest)
+    preview_merge = awaited(Causes.preview_merge)
+    preview_split = awaited(Causes.preview_split)
     merge = awaited(Causes.merge)
     split = awaited(Causes.split)
 

@@ -1,30 +1,35 @@
-"""The page's confusion matrix, as an HTML table."""
+"""The rows of the page's confusion matrix."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
-from html import escape
+from typing import Literal, NamedTuple
 
 from casegraph.evaluation.results import Confusion, SceneEvaluation
-from casegraph.evaluation.summary import cut_to
 
-# All were chosen by eye, to fit the page.
 _MOST_CAUSES = 30
-_NAME_LENGTH = 90
-_BLUE = "37 120 220"
-_ORANGE = "230 110 20"
-_GREY = "128 128 128"
-_LEAST_OPACITY = 0.1
-_OPACITY_RANGE = 0.6
+"""As many as fit the page."""
+_SHADES = 4
+"""The style sheet has a class for each."""
 
-_INTRODUCTION = (
-    "<h3>Confusion matrix</h3>"
-    "<p>Each column is the cause that was named first, by its row's number. "
-    "Blue is right, orange is wrong, and darker is a larger share of the row.</p>"
-)
+Verdict = Literal["right", "wrong", "either"]
 
 
-def confusion_matrix(scene: SceneEvaluation) -> str:
-    """Columns carry the rows' numbers, so that long names need no slanted headings."""
+class Cell(NamedTuple):
+    named: str
+    cases: int
+    verdict: Verdict
+    shade: int
+
+
+class Row(NamedTuple):
+    cause: str
+    total: int
+    cells: list[Cell]
+
+
+def confusion_matrix(scene: SceneEvaluation) -> list[Row]:
+    """Its columns are in the order of its rows."""
     labels = _commonest_causes(scene.confusion)
     index_of: dict[str | None, int] = {name: index for index, name in enumerate(labels)}
     other = len(labels)
@@ -34,18 +39,16 @@ def confusion_matrix(scene: SceneEvaluation) -> str:
     if any(other in cell for cell in counts):
         labels.append("(any other, or none)")
 
-    numbers = "".join(f"<th>{number}</th>" for number in range(1, len(labels) + 1))
-    rows = [f"<tr><th>Confirmed cause</th><th></th>{numbers}</tr>"]
+    rows = []
     for row, cause in enumerate(labels):
         total = sum(counts[row, column] for column in range(len(labels)))
-        cells = "".join(
-            _cell(named, counts[row, column], total, _colour(row, column, other))
-            for column, named in enumerate(labels)
-        )
-        shown = cut_to(_NAME_LENGTH, cause, "…")
-        heading = f'<th title="{escape(cause)}">{escape(shown)}</th><th>{row + 1}</th>'
-        rows.append(f"<tr>{heading}{cells}</tr>")
-    return f'{_INTRODUCTION}<div class="wide"><table class="matrix">{"".join(rows)}</table></div>'
+        cells = []
+        for column, named in enumerate(labels):
+            cases = counts[row, column]
+            shade = math.ceil(_SHADES * cases / total) if cases else 0
+            cells.append(Cell(named, cases, _verdict(row, column, other), shade))
+        rows.append(Row(cause, total, cells))
+    return rows
 
 
 def _commonest_causes(confusion: Sequence[Confusion]) -> list[str]:
@@ -58,16 +61,8 @@ def _commonest_causes(confusion: Sequence[Confusion]) -> list[str]:
     return causes[:_MOST_CAUSES]
 
 
-def _colour(row: int, column: int, other: int) -> str:
+def _verdict(row: int, column: int, other: int) -> Verdict:
     if row != column:
-        return _ORANGE
+        return "wrong"
     # Where both causes are among the others, the answer may be right or wrong.
-    return _GREY if row == other else _BLUE
-
-
-def _cell(named: str, count: int, total: int, colour: str) -> str:
-    if not count:
-        return "<td></td>"
-    opacity = _LEAST_OPACITY + _OPACITY_RANGE * count / total
-    style = f"background:rgb({colour}/{opacity:.2f})"
-    return f'<td style="{style}" title="Named {escape(named)}: {count} of {total}">{count}</td>'
+    return "either" if row == other else "right"

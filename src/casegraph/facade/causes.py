@@ -1,4 +1,4 @@
-"""`memory.causes`: the causes that each scene knows, and merging and splitting them."""
+"""`memory.causes`: what each scene knows of its causes, and merging and splitting them."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -6,6 +6,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from casegraph.audit.cause_profiles import CauseProfile, Trends, profile_of, trends_of
 from casegraph.cold_storage.mover import Mover
 from casegraph.cold_storage.upkeep import rename_causes
 from casegraph.core.keys import id_key
@@ -19,7 +20,7 @@ from casegraph.graph_model import corrections, steps
 from casegraph.graph_model.curation import Curation, read_curation
 from casegraph.graph_model.inputs import GivenCorrection, accept
 from casegraph.graph_model.models import Correction, Episode, may_have_contributing
-from casegraph.index.browsing import Listing
+from casegraph.index.browsing import Limit, Listing
 from casegraph.index.hits import Listed
 from casegraph.index.scene import SceneView
 from casegraph.index.tenant import Index
@@ -34,6 +35,18 @@ class KnownCause(Model):
     name: str
     episodes: int
     aliases: tuple[str, ...]
+
+
+class MergePreview(Model):
+    into: str
+    episodes: dict[str, int]
+    """How many each of the causes that would become one has now."""
+
+
+class _Profiling(Model):
+    cause: CauseName
+    limit: Limit
+    offset: Annotated[int, Field(ge=0)]
 
 
 class _Merging(Model):
@@ -69,6 +82,26 @@ class Causes:
         curation = read_curation(view.entries)
         return [cause for each in view.scenes for cause in _causes_of(each, curation)]
 
+    def trends(self, scene: str | None = None) -> Trends:
+        """How often each of a scene's causes has come, over up to a year."""
+        held, _ = one_scene(self._index, scene)
+        return trends_of(held)
+
+    def profile(
+        self, scene: str | None, cause: str, *, limit: int = 20, offset: int = 0
+    ) -> CauseProfile:
+        """Its trend, what fixes it and what does not, its usual path, and its latest episodes."""
+        given = checked(_Profiling, {"cause": cause, "limit": limit, "offset": offset})
+        held, curation = one_scene(self._index, scene)
+        aliases = curation.aliases.get(held.name, {})
+        name = curation.canonical(held.name, spelling_among(given.cause, {*aliases, *held.causes}))
+        if name not in held.causes:
+            hint = did_you_mean(name, held.causes)
+            raise NotFoundError(f"Scene {held.name!r} has no cause {name!r}.{hint}")
+        merged = sorted(alias for alias in aliases if aliases[alias] == name)
+        shown = slice(given.offset, given.offset + given.limit)
+        return profile_of(held, name, merged, curation.action_names(held.name), shown)
+
     def suggest(self, scene: str | None = None) -> Sequence[Merge]:
         """Groups of wordings that look like one cause. Nothing is changed."""
         held, _ = one_scene(self._index, scene)
@@ -79,24 +112,29 @@ class Causes:
 
     def merge(self, scene: str | None, wordings: Iterable[str], into: str) -> int:
         """Make `wordings` lasting aliases of `into`, and return how many episodes that changed."""
-        fields = {"wordings": _several(wordings), "cause": into}
-        given = accept(_Merging, fields, scrub_secrets=self._scrub)
         held, curation = one_scene(self._index, scene)
-        known = held.causes.keys() | curation.aliases.get(held.name, {}).keys()
-        known |= {cause for _, episode in _with_contributing(held) for cause in episode.also}
-        meant = [spelling_among(wording, known) for wording in given.wordings]
-        unknown = [wording for wording in meant if wording not in known]
-        if unknown:
-            hint = did_you_mean(unknown[0], known)
-            raise NotFoundError(f"Scene {held.name!r} has no cause {unknown[0]!r}.{hint}")
-
-        target = spelling_among(given.cause, known)
-        is_known = target in known
-        if target in meant:
-            # Merging a cause into another spelling of itself is how it is respelled.
-            target = given.cause
+        meant, target, is_known = self._meant_by_merge(held, curation, wordings, into)
         curating.merge_causes(self._writer, held.name, meant, target, exact=is_known)
         return self._rename_episodes(held.name)
+
+    def preview_merge(self, scene: str | None, wordings: Iterable[str], into: str) -> MergePreview:
+        """What `merge` would join. Nothing is changed."""
+        held, curation = one_scene(self._index, scene)
+        meant, target, _ = self._meant_by_merge(held, curation, wordings, into)
+        merged = curation.merged(held.name, meant, target)
+        result = merged.canonical(held.name, target)
+        joined = {
+            cause: count
+            for cause, count in held.causes.items()
+            if merged.canonical(held.name, cause) == result
+        }
+        return MergePreview(into=result, episodes=joined)
+
+    def preview_split(self, scene: str | None, wordings: Iterable[str]) -> Sequence[str]:
+        """The ids of the episodes that `split` would take with these wordings."""
+        given = accept(_Splitting, {"wordings": _several(wordings)}, scrub_secrets=self._scrub)
+        held, curation = one_scene(self._index, scene)
+        return _taken_with(held, _merged_wordings(held, curation, given))
 
     def split(
         self,
@@ -126,6 +164,28 @@ class Causes:
             return self._move(held, given.cause, given)
         return self._split_off(held, curation, given)
 
+    def _meant_by_merge(
+        self, held: SceneView, curation: Curation, wordings: Iterable[str], into: str
+    ) -> tuple[Sequence[str], str, bool]:
+        """The wordings and their target as the scene spells them, and whether it has the target."""
+        fields = {"wordings": _several(wordings), "cause": into}
+        given = accept(_Merging, fields, scrub_secrets=self._scrub)
+        known = held.causes.keys() | curation.aliases.get(held.name, {}).keys()
+        if not known >= {*given.wordings, given.cause}:
+            known |= {cause for _, episode in _with_contributing(held) for cause in episode.also}
+        meant = [spelling_among(wording, known) for wording in given.wordings]
+        unknown = [wording for wording in meant if wording not in known]
+        if unknown:
+            hint = did_you_mean(unknown[0], known)
+            raise NotFoundError(f"Scene {held.name!r} has no cause {unknown[0]!r}.{hint}")
+
+        target = spelling_among(given.cause, known)
+        is_known = target in known
+        if target in meant:
+            # Merging a cause into another spelling of itself is how it is respelled.
+            target = given.cause
+        return meant, target, is_known
+
     def _move(self, scene: SceneView, into: str, given: _Splitting) -> int:
         ids = [*dict.fromkeys(given.episodes)]
         causes = {each.id: each.cause for each in scene.find([id_key(id) for id in ids])}
@@ -148,15 +208,7 @@ class Causes:
         return self._corrector.split(scene.name, ids, move, given)
 
     def _split_off(self, scene: SceneView, curation: Curation, given: _Splitting) -> int:
-        aliases = curation.aliases.get(scene.name, {})
-        wordings = {spelling_among(each, {*aliases, *scene.causes}) for each in given.wordings}
-        # An interrupted split has left episodes behind whose wording is no alias any more.
-        left_behind = _confirmed_as(scene, wordings - aliases.keys())
-        if not wordings <= aliases.keys() | left_behind.keys():
-            unknown = min(wordings - aliases.keys() - left_behind.keys())
-            merged = ", ".join(repr(alias) for alias in aliases if aliases[alias] == unknown)
-            hint = f" Merged into it: {merged}." if merged else did_you_mean(unknown, aliases)
-            raise NotFoundError(f"Scene {scene.name!r} has no merged wording {unknown!r}.{hint}")
+        wordings = _merged_wordings(scene, curation, given)
 
         def split_off(episode: Episode, curation: Curation, correction: Correction) -> Episode:
             return corrections.split_off(episode, wordings, curation, correction)
@@ -164,8 +216,7 @@ class Causes:
         curating.curate(self._writer, lambda stored: stored.split(scene.name, wordings))
         # Writes no longer use the aliases, so this view has every episode that did.
         scene, _ = one_scene(self._index, scene.name)
-        ids = sorted(set().union(*_confirmed_as(scene, wordings).values()))
-        return self._corrector.split(scene.name, ids, split_off, given)
+        return self._corrector.split(scene.name, _taken_with(scene, wordings), split_off, given)
 
     def _rename_episodes(self, scene: str) -> int:
         """Writes already use the aliases, so once no episode has an old wording, none will."""
@@ -206,6 +257,23 @@ def _with_contributing(scene: SceneView) -> Iterator[tuple[Listed, Episode]]:
         stored = scene.stored(listed.place)
         if may_have_contributing(stored.record):
             yield listed, stored.episode()
+
+
+def _merged_wordings(scene: SceneView, curation: Curation, given: _Splitting) -> set[str]:
+    aliases = curation.aliases.get(scene.name, {})
+    wordings = {spelling_among(each, {*aliases, *scene.causes}) for each in given.wordings}
+    # An interrupted split has left episodes behind whose wording is no alias any more.
+    left_behind = _confirmed_as(scene, wordings - aliases.keys())
+    if not wordings <= aliases.keys() | left_behind.keys():
+        unknown = min(wordings - aliases.keys() - left_behind.keys())
+        merged = ", ".join(repr(alias) for alias in aliases if aliases[alias] == unknown)
+        hint = f" Merged into it: {merged}." if merged else did_you_mean(unknown, aliases)
+        raise NotFoundError(f"Scene {scene.name!r} has no merged wording {unknown!r}.{hint}")
+    return wordings
+
+
+def _taken_with(scene: SceneView, wordings: Collection[str]) -> list[str]:
+    return sorted(set().union(*_confirmed_as(scene, wordings).values()))
 
 
 def _confirmed_as(scene: SceneView, wordings: Collection[str]) -> dict[str, set[str]]:

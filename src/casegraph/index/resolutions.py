@@ -1,7 +1,7 @@
 """When confirmed episodes began and how they ended, in columns, for sums over a whole history."""
 
 import heapq
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 
@@ -38,6 +38,11 @@ class Resolutions:
         if cause not in self._part.cause_codes:
             return np.zeros(0, np.int64)
         return np.flatnonzero(self.counted & (self.cause == self._part.cause_codes[cause]))
+
+    def numbered_causes(self, numbers: Mapping[str, int]) -> Longs:
+        """The caller's number for the cause of each episode that is counted."""
+        by_code = np.array([numbers.get(cause, NO_CAUSE) for cause in self.causes], np.int64)
+        return by_code[self.cause[self.counted]]
 
     def episode(self, position: int) -> Episode:
         return self._part.stored(position).episode()
