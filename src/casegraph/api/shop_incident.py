@@ -35,20 +35,20 @@ _CALLS = [
 ]
 
 
-def shop_incident(onset: datetime = _ONSET) -> dict[str, Any]:
+def shop_incident(onset: datetime = _ONSET, seed: int = 0) -> dict[str, Any]:
     """The arguments of `memory.start`, with the telemetry as text."""
     return {
         "text": ALERT,
         "scene": "shop",
         "time": onset + ALERT_DELAY,
-        "series": _series(onset),
+        "series": _series(onset, seed),
         "logs": _logs(onset),
         "topology": _CALLS,
     }
 
 
-def _series(onset: datetime) -> str:
-    chance = random.Random(0)
+def _series(onset: datetime, seed: int) -> str:
+    chance = random.Random(seed)
     lines = [",".join(["time", *_LEVELS])]
     for minute in _MINUTES:
         levels = [before if minute < 0 else after for before, after in _LEVELS.values()]

@@ -23,6 +23,8 @@ def fill(memory: Memory) -> None:
         embedder=memory.parts.space.embedder,
         clock=calendar.now,
     ) as past:
+        # A fit after every incident would take minutes. A scene is still fitted as it doubles.
+        past.parts.models.refits_stale = False
         investigations.import_older_tickets(past, calendar)
         events = [
             *investigations.events(past, calendar, draw),
@@ -34,3 +36,5 @@ def fill(memory: Memory) -> None:
         calendar.turn_to_today()
         facts.propose(past)
         past.tiers.rebalance()
+        for scene in past.scenes():
+            past.refit(scene.name)

@@ -6,6 +6,7 @@ from datetime import timedelta
 from functools import partial
 from typing import Any, NamedTuple
 
+from casegraph.api.demo_history import alerts
 from casegraph.api.demo_history.calendar import Calendar, Event
 from casegraph.api.demo_history.faults import SHOP, WAREHOUSE, System
 from casegraph.api.plant_history import plant_history
@@ -17,6 +18,8 @@ Case = Mapping[str, Any]
 _DAYS = 180
 """How long ago the first investigation was."""
 _LAST_DAYS_AGO = 1
+_ALERTING_FOR = timedelta(days=70)
+"""Before that, people opened every incident themselves."""
 _OLDER_TICKETS = 30
 _DAYS_BETWEEN_TICKETS = 3
 _COOLING_INVESTIGATIONS = 35
@@ -27,6 +30,8 @@ _WAREHOUSE_DAYS = 50
 _COOLING_REFLEX = "Restart the pump"
 _PEOPLE = ("amara", "chen", "ingrid", "mateo", "priya")
 _MINUTES_A_STEP = (2, 14)
+_KNOWN_AT_FIRST = 0.35
+"""The chance that a report comes with each further reading."""
 _EARLY_BLUNDERS = 0.7
 _LATE_BLUNDERS = 0.15
 """The chance of each needless step, which falls as the team learns."""
@@ -36,7 +41,6 @@ _RESPELLER = "mateo"
 
 
 class _Investigation(NamedTuple):
-    id: str
     case: Case
     reflex: str
     rival: Case
@@ -64,7 +68,6 @@ def events(memory: Memory, calendar: Calendar, draw: random.Random) -> Iterator[
         for number, case in enumerate(cases):
             progress = (number + draw.random()) / len(cases)
             investigation = _Investigation(
-                id=case["id"],
                 case=case,
                 reflex=reflex,
                 rival=_rival(case, cases, draw),
@@ -97,14 +100,19 @@ def _investigate(
 ) -> None:
     case = investigation.case
     person = draw.choice(_PEOPLE)
-    known, *_ = case["conditions"]
-    episode = memory.start(
-        case["text"],
-        scene=case["scene"],
-        conditions={known: case["conditions"][known]},
-        agent=person,
-        id=investigation.id,
-    )
+    if case["cause"] == alerts.CAUSE and calendar.today - calendar.now() < _ALERTING_FOR:
+        episode = alerts.raise_alert(memory, calendar, draw)
+    else:
+        first, *others = case["conditions"]
+        known = [first, *(name for name in others if draw.random() < _KNOWN_AT_FIRST)]
+        episode = memory.start(
+            case["text"],
+            scene=case["scene"],
+            conditions={name: case["conditions"][name] for name in known},
+            agent=person,
+            id=case["id"],
+        )
+    episode.diagnose()
     for step in _steps(episode, investigation, person, draw):
         calendar.let_pass(draw.randint(*_MINUTES_A_STEP))
         step()
@@ -121,7 +129,8 @@ def _steps(
         return draw.random() < investigation.blunders
 
     case, rival = investigation.case, investigation.rival
-    _, *unknown = case["conditions"]
+    known = episode.get().conditions
+    unknown = [name for name in case["conditions"] if name not in known]
     if blunders():
         yield partial(episode.attempt, investigation.reflex, worked=False, agent=person)
     if blunders():

@@ -2,10 +2,9 @@
 
 import random
 
-from casegraph.api.alertmanager import record_alert
+from casegraph.api.demo_history.alerts import MINUTES_TO_FETCH, raise_alert
 from casegraph.api.demo_history.calendar import Calendar
 from casegraph.api.demo_history.faults import SHOP, WAREHOUSE
-from casegraph.api.shop_incident import ALERT, ALERT_DELAY, shop_incident
 from casegraph.memory import Memory
 
 _UNLABELLED = 6
@@ -17,7 +16,8 @@ def record(memory: Memory, calendar: Calendar, draw: random.Random) -> None:
     _report_a_stranger(memory, calendar)
     _begin_on_a_pump(memory, calendar)
     _report_failing_payments(memory, calendar, draw)
-    _raise_an_alert(memory, calendar)
+    calendar.turn_back(minutes=MINUTES_TO_FETCH + 1)
+    raise_alert(memory, calendar, draw)
 
 
 def _leave_unlabelled(memory: Memory, calendar: Calendar, draw: random.Random) -> None:
@@ -61,25 +61,4 @@ def _report_failing_payments(memory: Memory, calendar: Calendar, draw: random.Ra
     case = SHOP.case(SHOP.fault("bad deploy"), draw)
     memory.start(
         case["text"], scene=case["scene"], conditions=case["conditions"], id="checkout-errors"
-    )
-
-
-def _raise_an_alert(memory: Memory, calendar: Calendar) -> None:
-    calendar.turn_back(minutes=9)
-    alert = {
-        "status": "firing",
-        "fingerprint": "5f3c9a1e7b2d4c68",
-        "startsAt": calendar.now().isoformat(),
-        "labels": {"alertname": "WebLatencyHigh", "service": SHOP.scene, "severity": "page"},
-        "annotations": {
-            "summary": ALERT,
-            "runbook_url": "https://runbooks.example.com/shop/web-latency",
-        },
-    }
-    notification = {"version": "4", "groupKey": '{}:{service="shop"}', "alerts": [alert]}
-    episode = record_alert(memory, notification)
-    telemetry = shop_incident(onset=calendar.now() - ALERT_DELAY)
-    calendar.let_pass(8)
-    episode.attach(
-        series=telemetry["series"], logs=telemetry["logs"], topology=telemetry["topology"]
     )
