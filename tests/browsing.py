@@ -1,5 +1,6 @@
 """The console in a real browser, served by a real server."""
 
+import re
 import socket
 import threading
 from contextlib import ExitStack, contextmanager
@@ -46,18 +47,44 @@ def served_here(memory):
         thread.join()
 
 
+def new_token(memory, role="curator"):
+    from casegraph.api.tokens import Tokens
+
+    return Tokens(memory.parts.store).add(memory.tenant, role, f"the {role}")
+
+
+def sign_in(page, url, token):
+    """Gives the tab's browser a session, without showing a page."""
+    answer = page.request.post(f"{url}/login", form={"token": token}, max_redirects=0)
+    assert answer.status == 303
+
+
 @contextmanager
 def signed_in(browser, memory, role="curator", **options):
     """A tab on the memory's console. `options` are those of Playwright's `new_context`."""
-    from casegraph.api.tokens import Tokens
-
-    token = Tokens(memory.parts.store).add(memory.tenant, role, f"the {role}")
     with (
         served_here(memory) as url,
         browser.new_context(base_url=url, **{"viewport": DESKTOP, **options}) as context,
     ):
-        context.set_extra_http_headers({"Authorization": f"Bearer {token}"})
-        yield context.new_page()
+        page = context.new_page()
+        sign_in(page, url, new_token(memory, role))
+        yield page
+
+
+@contextmanager
+def console_client(memory, role="curator", token=None):
+    """A client that is signed in, with no browser. `submit(path, **fields)` sends a form."""
+    from fastapi.testclient import TestClient
+
+    from casegraph.api.http.app import create_app
+
+    with TestClient(create_app(memory), base_url=f"http://{LOOPBACK}") as web:
+        form = {"token": token or new_token(memory, role), "next": "/upkeep/tokens"}
+        web.csrf = re.search(r'name="csrf" value="(\w+)"', web.post("/login", data=form).text)[1]
+        web.submit = lambda path, /, files=None, **fields: web.post(
+            path, data={"csrf": web.csrf, **fields}, files=files
+        )
+        yield web
 
 
 def assert_accessible(page):

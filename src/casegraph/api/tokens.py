@@ -1,24 +1,16 @@
 """Bearer tokens. Only their hashes are stored, in the hot store that every replica shares."""
 
-import hashlib
-import secrets
-import time
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, get_args
 
+from casegraph.api.credentials import Credentials, Notes, key_of, new_secret
 from casegraph.core.validation import Model, checked
 from casegraph.core.values import Name, Time, system_clock
-from casegraph.errors import FormatVersionError, NotFoundError, StoreUnavailableError
-from casegraph.stores.store import EpisodeStore
+from casegraph.errors import FormatVersionError, NotFoundError
 
 Role = Literal["reader", "agent", "curator"]
 """Each may do all that those before it may."""
 
-_HOLDER = "\x1ftokens"
-"""No tenant can have this name, so no tenant's reads or erasure reach the tokens."""
 _FORMAT = 1
-_TRUSTED_FOR = 15 * 60
-"""Seconds that a token outlasts the store. By judgement: long enough for a restart or failover."""
-_TOKEN_BYTES = 32
 _ID_LENGTH = 12
 """A token's id is the start of its hash, short enough to type."""
 
@@ -48,22 +40,15 @@ class Grant(Model):
         return ascending[: ascending.index(self.role) + 1]
 
 
-class _LastSeen(NamedTuple):
-    grant: Grant
-    at: float
-    """On the monotonic clock."""
-
-
 class Tokens:
-    def __init__(self, store: EpisodeStore) -> None:
-        self._store = store
-        self._seen: dict[str, _LastSeen] = {}
+    def __init__(self, store: Notes) -> None:
+        self._kept = Credentials(store, "tokens")
 
     def add(
         self, tenant: str, role: str, name: str | None = None, fact_roles: tuple[str, ...] = ()
     ) -> str:
-        token = "cg_" + secrets.token_urlsafe(_TOKEN_BYTES)
-        key = _key(token)
+        token = "cg_" + new_secret()
+        key = key_of(token)
         id = key[:_ID_LENGTH]
         fields = {
             "id": id,
@@ -73,46 +58,37 @@ class Tokens:
             "fact_roles": fact_roles,
             "made": system_clock(),
         }
-        self._store.put_note(_HOLDER, key, checked(Grant, fields).model_dump_json())
+        self._kept.put(key, checked(Grant, fields).model_dump_json())
         return token
 
-    def all(self) -> list[Grant]:
-        return sorted(self._grants("").values(), key=lambda grant: grant.made)
+    def all(self, tenant: str | None = None) -> list[Grant]:
+        """Every tenant's, unless one is named."""
+        return sorted(self._grants(tenant).values(), key=lambda grant: grant.made)
 
-    def revoke(self, id: str) -> None:
-        keys = [key for key, grant in self._grants("").items() if grant.id == id]
+    def revoke(self, id: str, tenant: str | None = None) -> None:
+        """With a tenant, another tenant's token is not found."""
+        keys = [key for key, grant in self._grants(tenant).items() if grant.id == id]
         if not keys:
             raise NotFoundError(
                 "There is no token with that id. `casegraph tokens list` shows the ids."
             )
-        self._store.drop_notes(_HOLDER, keys)
+        self._kept.drop(keys)
 
     def grant_of(self, token: str) -> Grant | None:
-        """While the store is down, a token that was lately valid still is, for degraded reads."""
-        key = _key(token)
-        try:
-            grant = self._grants(key).get(key)
-        except StoreUnavailableError:
-            seen = self._seen.get(key)
-            if seen and time.monotonic() - seen.at < _TRUSTED_FOR:
-                return seen.grant
-            raise
-        if grant:
-            self._seen[key] = _LastSeen(grant, time.monotonic())
-        else:
-            self._seen.pop(key, None)
-        return grant
+        return self.grant_under(key_of(token))
 
-    def _grants(self, prefix: str) -> dict[str, Grant]:
-        grants = {
-            key: Grant.model_validate_json(body)
-            for key, body in self._store.notes(_HOLDER, prefix).items()
-        }
-        if any(grant.format > _FORMAT for grant in grants.values()):
-            raise FormatVersionError("A newer casegraph made these tokens. Upgrade casegraph.")
-        return grants
+    def grant_under(self, key: str) -> Grant | None:
+        """By the token's hash, which is all that a session knows of it."""
+        body = self._kept.get(key)
+        return _read(body) if body else None
+
+    def _grants(self, tenant: str | None) -> dict[str, Grant]:
+        grants = {key: _read(body) for key, body in self._kept.all().items()}
+        return {key: grant for key, grant in grants.items() if tenant in (None, grant.tenant)}
 
 
-def _key(token: str) -> str:
-    """A token is 256 random bits, so a fast hash cannot be searched."""
-    return hashlib.sha256(token.encode()).hexdigest()
+def _read(body: str) -> Grant:
+    grant = Grant.model_validate_json(body)
+    if grant.format > _FORMAT:
+        raise FormatVersionError("A newer casegraph made these tokens. Upgrade casegraph.")
+    return grant

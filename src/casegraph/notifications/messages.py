@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
-from urllib.parse import quote
 
+from casegraph.core.addresses import path_step
 from casegraph.diagnosis.results import Diagnosis
 from casegraph.diagnosis.selection import SUREST, likely_cause
 from casegraph.graph_model.models import Episode
@@ -80,7 +80,7 @@ def about_a_test(route_name: str, console: str) -> Message:
 
 
 def _page_of(episode: Episode, console: str) -> str:
-    return f"{console}/incidents/{quote(episode.id, safe='')}"
+    return f"{console}/incidents/{path_step(episode.id)}"
 
 
 def _headline(episode: Episode) -> str:

@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import Any
-from urllib.parse import quote, urlencode
+from urllib.parse import urlencode
+
+from casegraph.core.addresses import path_step
 
 _UNITS = (
     ("d", timedelta(days=1)),
@@ -14,7 +16,7 @@ _UNITS = (
 
 def link(path: str, /, *names: str, **query: object) -> str:
     """An address in the console. Each of `names` is one step of the path, whatever it holds."""
-    steps = "".join("/" + quote(name, safe="") for name in names)
+    steps = "".join("/" + path_step(name) for name in names)
     given = {name: value for name, value in query.items() if value not in (None, "")}
     return path + steps + (f"?{urlencode(given, doseq=True)}" if given else "")
 

@@ -1,5 +1,6 @@
 """Fills templates. Every value is escaped, so stored text stays text."""
 
+import re
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -8,9 +9,26 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from casegraph.pages import diagnoses, filters
 
+# Control characters, marks that reverse the direction of text, and lone surrogates.
+_CONTROL = re.compile(
+    r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]"
+)
+# Stored text holds no bare angle bracket once it is escaped, so these are the templates' own tags.
+_TAG_OR_CONTROL = re.compile(rf"(?P<tag><textarea[^<]*|<[^>]*>)|{_CONTROL.pattern}")
+
 
 def render(template: str, /, **values: Any) -> str:
-    return _environment().get_template(template).render(values)
+    html = _environment().get_template(template).render(values)
+    return _without_controls(html) if _CONTROL.search(html) else html
+
+
+def _without_controls(html: str) -> str:
+    """So that stored text cannot turn the words beside it around.
+
+    Attributes and text areas are left alone, as a form must send back the very name that it shows.
+    """
+    shown = _TAG_OR_CONTROL.sub(lambda found: found["tag"] or "\ufffd", html)
+    return shown.encode(errors="replace").decode()
 
 
 @cache
@@ -24,6 +42,11 @@ def stylesheet() -> str:
 @cache
 def script() -> str:
     return _static().joinpath("console.js").read_text(encoding="utf-8")
+
+
+@cache
+def icon() -> str:
+    return _static().joinpath("icon.svg").read_text(encoding="utf-8")
 
 
 def _static() -> Any:

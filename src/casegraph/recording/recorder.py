@@ -308,7 +308,7 @@ class Recorder:
             self._revise_and_reflect(edited.id, _resolution_reflected_again)
 
     def actor(self) -> str:
-        return ACTOR.get() or self._actor or _login_name()
+        return ACTOR.get() or self._actor or login_name()
 
     def reread(self, episode_id: str, version: int) -> bool:
         """Read again what an extractor before `version` read. False if there was nothing to do."""
@@ -429,7 +429,7 @@ def _no_episode(id: str) -> NotFoundError:
 
 
 @cache
-def _login_name() -> str:
+def login_name() -> str:
     try:
         return getpass.getuser()
     except (KeyError, OSError):

@@ -1,8 +1,11 @@
-"""`serve`, `mcp` and `tokens`."""
+"""`serve`, `console`, `mcp` and `tokens`."""
 
+import os
 import signal
 import socket
 import sys
+import threading
+from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -14,6 +17,8 @@ from casegraph.api.cli.options import AsJson, Roles, open_memory
 from casegraph.errors import InvalidInputError, MissingExtraError
 
 if TYPE_CHECKING:
+    from starlette.types import ASGIApp
+
     from casegraph.api.tokens import Tokens
     from casegraph.memory import Memory
 
@@ -23,20 +28,23 @@ tokens = typer.Typer(help="Bearer tokens for `serve`.", no_args_is_help=True)
 _SECONDS_TO_FINISH = 25
 """For requests under way at SIGTERM. Kubernetes kills a pod after 30, unless told otherwise."""
 _FIRST_TOKEN_FILE = "first-token"
+_LOOPBACK = "127.0.0.1"
+_Port = Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")]
 
 
 @commands.command()
 def serve(
     context: typer.Context,
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8377,
+    port: _Port = 8377,
     host: Annotated[
         str, typer.Option(help="The address to listen on. Put TLS in front of any other.")
-    ] = "127.0.0.1",
+    ] = _LOOPBACK,
 ) -> None:
-    """Serve every tenant over HTTP, with MCP at /mcp. The first start makes a curator's token."""
-    _require("serve", "fastapi", "uvicorn", "mcp", "prometheus_client")
-    import uvicorn
+    """Serve the console at /, the API at /v1 and MCP at /mcp, for every tenant.
 
+    The first start makes a curator's token.
+    """
+    require_console("serve")
     from casegraph.api.http.app import create_app
 
     with open_memory(context) as memory:
@@ -46,19 +54,70 @@ def serve(
         listener = _listen(host, port)
         if is_first_start:
             _hand_over_first_token(known, memory.tenant, memory.settings.home)
-        config = uvicorn.Config(
-            app,
-            log_level="warning",
-            server_header=False,
-            timeout_graceful_shutdown=_SECONDS_TO_FINISH,
-        )
-        server = uvicorn.Server(config)
-        # Uvicorn raises the signal again once it has stopped. With the default handlers, that
-        # would end the process before the memory closes.
-        for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, server.handle_exit)
-        complain(f"Serving on {_url(host, listener)}")
-        server.run([listener])
+        _run(app, listener, lambda: complain(f"Serving on {_url(host, listener)}"))
+
+
+@commands.command()
+def console(
+    context: typer.Context,
+    port: _Port = 0,
+    browser: Annotated[bool, typer.Option(help="Open the link as well as print it.")] = True,
+    role: Roles = None,
+) -> None:
+    """Open this memory in your browser, signed in as a curator, until Ctrl-C."""
+    require_console()
+    with open_memory(context) as memory:
+        open_console(memory, port=port, browser=browser, fact_roles=role or ())
+
+
+def require_console(command: str = "console") -> None:
+    modules = ("fastapi", "uvicorn", "mcp", "prometheus_client", "python_multipart")
+    _require("serve", *modules, command=command)
+
+
+def open_console(
+    memory: "Memory", *, port: int = 0, browser: bool = True, fact_roles: Sequence[str] = ()
+) -> None:
+    """Serves the console alone on loopback until Ctrl-C, and gives a link that signs in once."""
+    require_console()
+    from casegraph.api.console.app import Console
+    from casegraph.api.console.entrance import Entrance
+
+    entrance = Entrance.private(memory)
+    listener = _listen(_LOOPBACK, port)
+    link = _url(_LOOPBACK, listener) + entrance.invite(memory, fact_roles)
+
+    def announce() -> None:
+        complain("This link signs you in, and works once. Ctrl-C stops the console.")
+        print(link, flush=True)
+        if browser and _has_a_screen():
+            import webbrowser
+
+            # Some browsers return only when they are closed.
+            threading.Thread(target=webbrowser.open, args=(link,), daemon=True).start()
+
+    _run(Console(entrance), listener, announce)
+
+
+def _has_a_screen() -> bool:
+    """Without one, Python would start a text browser in this terminal, and spend the link."""
+    signs = ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")
+    return sys.platform in ("darwin", "win32") or any(os.environ.get(name) for name in signs)
+
+
+def _run(app: "ASGIApp", listener: socket.socket, announce: Callable[[], None]) -> None:
+    import uvicorn
+
+    config = uvicorn.Config(
+        app, log_level="warning", server_header=False, timeout_graceful_shutdown=_SECONDS_TO_FINISH
+    )
+    server = uvicorn.Server(config)
+    # Uvicorn raises the signal again once it has stopped. With the default handlers, that
+    # would end the process before the memory closes.
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, server.handle_exit)
+    announce()
+    server.run([listener])
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -106,7 +165,7 @@ def _hand_over_first_token(known: "Tokens", tenant: str, home: Path) -> None:
 @commands.command()
 def mcp(context: typer.Context, role: Roles = None) -> None:
     """Serve the tenant over MCP on stdio, as an agent: it can propose a cause, but not confirm."""
-    _require("mcp", "mcp")
+    _require("mcp", "mcp", command="mcp")
     from casegraph.api.caller import Caller
     from casegraph.api.mcp import mcp_server
     from casegraph.api.tokens import Grant
@@ -173,6 +232,6 @@ def _tokens_of(memory: "Memory") -> "Tokens":
     return Tokens(memory.parts.store)
 
 
-def _require(extra: str, *modules: str) -> None:
+def _require(extra: str, *modules: str, command: str) -> None:
     if not all(find_spec(module) for module in modules):
-        raise MissingExtraError.naming(extra, f"`casegraph {extra}`")
+        raise MissingExtraError.naming(extra, f"`casegraph {command}`")

@@ -14,8 +14,10 @@ from mcp.server.mcpserver import MCPServer
 from mcp.server.transport_security import TransportSecuritySettings
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from casegraph.api.console.app import console_app
+from casegraph.api.console.app import Console
+from casegraph.api.console.entrance import Entrance
 from casegraph.api.http import (
     curating,
     episodes,
@@ -30,6 +32,7 @@ from casegraph.api.http import (
 )
 from casegraph.api.http.callers import Callers
 from casegraph.api.http.gate import MCP_PATH, OPEN_PATHS, Gate
+from casegraph.api.http.limits import RateLimit
 from casegraph.api.http.metrics import Measuring, Metrics
 from casegraph.api.http.problems import answer_error
 from casegraph.api.http.routing import Who, on_tenant_thread
@@ -39,6 +42,20 @@ from casegraph.memory import Memory
 
 _READINESS_THREADS = 8
 """By judgement: enough for a kubelet and a few load balancers that all ask at once."""
+_API_ROOTS = {path.removeprefix("/") for path in ("/v1", "/metrics", MCP_PATH, *OPEN_PATHS)}
+
+
+class _BesideTheConsole:
+    """The API reads no cookie and the console no bearer header, as no request reaches both."""
+
+    def __init__(self, app: ASGIApp, console: ASGIApp) -> None:
+        self._api = app
+        self._console = console
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        root, _, _ = scope.get("path", "").removeprefix("/").partition("/")
+        is_page = scope["type"] == "http" and root not in _API_ROOTS
+        await (self._console if is_page else self._api)(scope, receive, send)
 
 
 class _App(FastAPI):
@@ -91,10 +108,13 @@ def create_app(memory: Memory) -> FastAPI:
     app.include_router(_health_routes(memory, metrics))
     # Without a session there is nothing to stream, so GET is refused, as the protocol allows.
     app.add_route(MCP_PATH, _mcp_endpoint(mcp, memory), methods=["POST"], include_in_schema=False)
-    app.mount("/", console_app())
     for kind in (CasegraphError, RequestValidationError, HTTPException):
         app.add_exception_handler(kind, answer_error)
-    app.add_middleware(Gate, caller_of=callers.of, settings=memory.settings)
+    # A token has one rate, whether it comes as a header or through a session.
+    rate_limit = RateLimit(memory.settings.requests_per_second)
+    console = Console(Entrance.shared(memory, callers, rate_limit))
+    app.add_middleware(Gate, caller_of=callers.of, settings=memory.settings, rate_limit=rate_limit)
+    app.add_middleware(_BesideTheConsole, console=console)
     app.add_middleware(Measuring, metrics=metrics)
     return app
 

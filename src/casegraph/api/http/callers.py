@@ -10,7 +10,7 @@ from anyio import CapacityLimiter
 
 from casegraph.api.caller import Caller
 from casegraph.api.http.metrics import Metrics
-from casegraph.api.tokens import Tokens
+from casegraph.api.tokens import Grant, Tokens
 from casegraph.jobs.fetching import Fetcher
 from casegraph.jobs.notifying import Notifier
 from casegraph.memory import Memory
@@ -30,7 +30,7 @@ class Callers:
     def __init__(self, memory: Memory, metrics: Metrics) -> None:
         self._root = memory
         self._metrics = metrics
-        self._tokens = Tokens(memory.parts.store)
+        self.tokens = Tokens(memory.parts.store)
         self._lock = threading.Lock()
         self._others: OrderedDict[str, Memory] = OrderedDict()
         self._threads: dict[str, CapacityLimiter] = defaultdict(
@@ -49,9 +49,10 @@ class Callers:
             worker.start()
 
     def of(self, token: str) -> Caller | None:
-        grant = self._tokens.grant_of(token)
-        if grant is None:
-            return None
+        grant = self.tokens.grant_of(token)
+        return self.holding(grant) if grant else None
+
+    def holding(self, grant: Grant) -> Caller:
         with self._lock:
             threads = self._threads[grant.tenant]
         memory, fetcher = self._memory_of(grant.tenant), self._fetchers.get(grant.tenant)

@@ -1,19 +1,17 @@
-"""What every request passes first: its origin and token, then limits on rate, size and nesting."""
+"""What a request to the API passes first: its origin and token, then the limits."""
 
-import math
 import re
-import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from http import HTTPStatus
 
 import anyio
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.requests import ClientDisconnect, Request
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from casegraph.api.caller import Caller
-from casegraph.api.http.limits import MAX_NESTING, RateLimit, is_nested_too_deep
-from casegraph.api.http.problems import RETRY_SOON, problem
+from casegraph.api.http.limits import MAX_NESTING, RateLimit, is_nested_too_deep, read_body, replaying
+from casegraph.api.http.problems import RETRY_SOON, RefusedError, problem
 from casegraph.errors import CasegraphError
 from casegraph.recording.actor import ACTOR
 from casegraph.settings import Settings
@@ -21,25 +19,18 @@ from casegraph.settings import Settings
 OPEN_PATHS = ("/healthz", "/readyz", "/openapi.json")
 MCP_PATH = "/mcp"
 _LOOPBACK_ORIGIN = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?")
-_TOKEN_THREADS = 40
+TOKEN_THREADS = 40
 """AnyIO's default for a process. They only look tokens up, so no tenant's work can hold one."""
-
-
-class _RefusedError(Exception):
-    def __init__(
-        self, status: HTTPStatus, error: str, detail: str, headers: Mapping[str, str] | None = None
-    ) -> None:
-        self.response = problem(status, error, detail, headers)
 
 
 class Gate:
     def __init__(
-        self, app: ASGIApp, caller_of: Callable[[str], Caller | None], settings: Settings
+        self, app: ASGIApp, caller_of: Callable[[str], Caller | None], settings: Settings, rate_limit: RateLimit
     ) -> None:
         self._app = app
         self._caller_of = caller_of
-        self._token_threads = anyio.CapacityLimiter(_TOKEN_THREADS)
-        self._rate_limit = RateLimit(settings.requests_per_second)
+        self._token_threads = anyio.CapacityLimiter(TOKEN_THREADS)
+        self._rate_limit = rate_limit
         self._max_body_bytes = settings.max_body_bytes
         listed = settings.mcp_origins.lower().replace(",", " ").split()
         self._mcp_origins = {origin.removesuffix("/") for origin in listed}
@@ -51,19 +42,19 @@ class Gate:
         try:
             self._check_origin(scope)
             caller = await self._authenticate(scope)
-            self._check_rate(caller)
+            self._rate_limit.check(caller.grant.id)
             body = await self._read_body(Request(scope, receive))
-        except _RefusedError as refusal:
-            await refusal.response(scope, receive, send)
+        except RefusedError as refusal:
+            answer = problem(refusal.status, refusal.error, str(refusal), refusal.headers)
+            await answer(scope, receive, send)
             return
         except ClientDisconnect:
             return
         scope["caller"] = caller
         ACTOR.set(caller.grant.name)
         # No cookie can authorise a request, so there is no harm in taking `curl -d` for JSON.
-        if scope["path"].startswith(("/v1/", MCP_PATH)):
-            MutableHeaders(scope=scope)["content-type"] = "application/json"
-        await self._app(scope, _replaying(body, receive), send)
+        MutableHeaders(scope=scope)["content-type"] = "application/json"
+        await self._app(scope, replaying(body, receive), send)
 
     def _check_origin(self, scope: Scope) -> None:
         """MCP requires this check, against a page that points its own name at this server.
@@ -75,7 +66,7 @@ class Gate:
         origins = {origin.lower() for origin in Headers(scope=scope).getlist("origin")}
         unlisted = origins - self._mcp_origins
         if not all(_LOOPBACK_ORIGIN.fullmatch(origin) for origin in unlisted):
-            raise _RefusedError(
+            raise RefusedError(
                 HTTPStatus.FORBIDDEN,
                 "ForbiddenError",
                 "This Origin may not call MCP. To allow it, add it to the setting mcp_origins.",
@@ -85,7 +76,7 @@ class Gate:
         token = _bearer_token(scope)
         caller = await self._look_up(token) if token else None
         if caller is None:
-            raise _RefusedError(
+            raise RefusedError(
                 HTTPStatus.UNAUTHORIZED,
                 "Unauthorized",
                 "Send `Authorization: Bearer TOKEN`, with a token from `casegraph tokens add`.",
@@ -99,60 +90,25 @@ class Gate:
                 self._caller_of, token, limiter=self._token_threads
             )
         except CasegraphError as error:
-            raise _RefusedError(
+            raise RefusedError(
                 HTTPStatus.SERVICE_UNAVAILABLE,
                 "StoreUnavailableError",
                 "Tokens cannot be checked now.",
                 RETRY_SOON,
             ) from error
 
-    def _check_rate(self, caller: Caller) -> None:
-        seconds_to_wait = self._rate_limit.take(caller.grant.id, time.monotonic())
-        if seconds_to_wait:
-            raise _RefusedError(
-                HTTPStatus.TOO_MANY_REQUESTS,
-                "TooManyRequests",
-                f"A token may make {self._rate_limit.per_second:g} requests a second.",
-                {"Retry-After": str(math.ceil(seconds_to_wait))},
-            )
-
     async def _read_body(self, request: Request) -> bytes:
-        self._check_size(int(request.headers.get("content-length", 0)))
-        chunks = []
-        size = 0
-        async for chunk in request.stream():
-            size += len(chunk)
-            self._check_size(size)
-            chunks.append(chunk)
-        body = b"".join(chunks)
+        body = await read_body(request, self._max_body_bytes)
         if is_nested_too_deep(body):
-            raise _RefusedError(
+            raise RefusedError(
                 HTTPStatus.UNPROCESSABLE_ENTITY,
                 "InvalidInputError",
                 f"The JSON is nested more than {MAX_NESTING} deep.",
             )
         return body
 
-    def _check_size(self, size: int) -> None:
-        if size > self._max_body_bytes:
-            raise _RefusedError(
-                HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
-                "ContentTooLarge",
-                f"A request may hold {self._max_body_bytes:,} bytes. Send it in parts.",
-            )
-
 
 def _bearer_token(scope: Scope) -> str:
     """Empty if there is none."""
     scheme, _, token = Headers(scope=scope).get("authorization", "").partition(" ")
     return token.strip() if scheme.lower() == "bearer" else ""
-
-
-def _replaying(body: bytes, receive: Receive) -> Receive:
-    """Gives the application the body that the gate has read, and then whatever follows it."""
-    unread: list[Message] = [{"type": "http.request", "body": body}]
-
-    async def replay() -> Message:
-        return unread.pop() if unread else await receive()
-
-    return replay

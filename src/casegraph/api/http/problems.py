@@ -42,6 +42,18 @@ class Problem(Model):
     detail: str
 
 
+class RefusedError(Exception):
+    """A request that is turned away before its route. `error` is as in `Problem`."""
+
+    def __init__(
+        self, status: HTTPStatus, error: str, detail: str, headers: Mapping[str, str] | None = None
+    ) -> None:
+        super().__init__(detail)
+        self.status = status
+        self.error = error
+        self.headers = headers
+
+
 def problem(
     status: HTTPStatus, error: str, detail: str, headers: Mapping[str, str] | None = None
 ) -> Response:
