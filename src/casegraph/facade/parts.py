@@ -247,7 +247,7 @@ def wire(
         tasks=tasks,
         facts=facts,
         mover=mover,
-        eraser=Eraser(mover, holders, facts.upkeep.owners),
+        eraser=Eraser(mover, holders, facts.upkeep),
         deleter=Deleter(mover, purged_by_deletion, corrections, changes),
         renamer=Renamer(mover, models, corrections, changes),
         changes=changes,

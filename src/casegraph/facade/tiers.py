@@ -104,6 +104,10 @@ class Tiers:
         """The live cold files and their dead rows, for reading them with other tools."""
         return inventory.live_files(self._parts.cold)
 
+    def sizes(self) -> inventory.Sizes:
+        """How many episodes each tier holds. Unlike `stats`, it reads none of them."""
+        return inventory.sizes(self._parts.index, self._parts.cold)
+
     def stats(self) -> Stats:
         """How much each tier holds."""
         return inventory.stats(self._mover)

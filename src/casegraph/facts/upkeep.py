@@ -80,6 +80,12 @@ class FactUpkeep:
         stored = {row.fact.owner for row in rows if row.fact and row.fact.owner}
         return stored | self._queue.owners()
 
+    def count(self, erasure: Erasure) -> int:
+        """How many stored versions an erasure would remove."""
+        rows = self._stores.facts.everything() if self._stores.in_use else []
+        owned = {row.fact.id for row in rows if row.fact and erasure.covers_owner(row.fact.owner)}
+        return len(owned | {fact.id for fact in self._orphans(erasure)}) if rows else 0
+
     def audit(self) -> list[str]:
         """What is wrong with the chains."""
         if not self._stores.in_use:

@@ -2,8 +2,9 @@
 
 import uuid
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +26,7 @@ from casegraph.errors import (
 )
 from casegraph.facts.upkeep import FactUpkeep
 from casegraph.graph_model.duplicates import holder_of
+from casegraph.graph_model.models import Episode
 from casegraph.recording.alert_history import firings_of
 from casegraph.recording.draft import Draft
 from casegraph.stores.paging import in_batches
@@ -38,6 +40,8 @@ _ROUNDS = 3
 """By judgement. Others may write during an erasure, so residue is first met with another round."""
 _LIKELY_MEANT = 0.7
 """How like a suggested owner must be. By judgement: no wild guess before something so final."""
+_PREVIEWED = 10
+"""By judgement: enough episodes to see whether the right owner was named."""
 
 
 class _ErasureChoice(Model):
@@ -45,28 +49,46 @@ class _ErasureChoice(Model):
     owner: ChosenName | None = None
 
 
-class Eraser:
-    """`holders` are erased in their order. `other_owners` names the owners of facts."""
+class _Target(NamedTuple):
+    kind: Kind
+    subject: int | None
+    ids: Sequence[str]
 
-    def __init__(
-        self, mover: Mover, holders: Sequence[Holder], other_owners: Callable[[], Iterable[str]]
-    ) -> None:
+
+class Preview(Model):
+    episodes: int
+    examples: tuple[Episode, ...]
+    facts: int
+    """Versions of facts, whatever role they need."""
+
+
+class Eraser:
+    """`holders` are erased in their order. `facts` is one of them."""
+
+    def __init__(self, mover: Mover, holders: Sequence[Holder], facts: FactUpkeep) -> None:
         self._mover = mover
         self._writer = mover.writer
         self._tier = mover.tier
         self._holders = holders
-        self._other_owners = other_owners
+        self._facts = facts
 
     def erase_one(self, episode: str | None, owner: str | None, tenant: bool) -> Receipt:
-        choice = checked(_ErasureChoice, {"episode": episode, "owner": owner})
-        are_named = [episode is not None, owner is not None, tenant is True]
-        if are_named.count(True) != 1:
-            raise InvalidInputError("Name exactly one of an episode, an owner, and all.")
-        if choice.episode is not None:
-            return self._erase_episode(choice.episode)
-        if choice.owner is not None:
-            return self._erase_owner(choice.owner.strip())
-        return self.erase("tenant", None)
+        return self.erase(*self._target(episode, owner, tenant))
+
+    def preview(self, episode: str | None, owner: str | None, tenant: bool) -> Preview:
+        """What `erase_one` would take now. It changes nothing, and refuses what that would."""
+        kind, subject, ids = self._target(episode, owner, tenant)
+        trial = self._new_receipt(kind, subject)
+        if kind == "tenant":
+            ids = subjects.remaining(self._mover, trial)
+        keys = np.sort(np.array([id_key(id) for id in ids], np.int64))
+        erasure = Erasure(kind, keys, trial.started, subject if kind == "owner" else None)
+        shown = self._writer.read(Wanted(ids[:_PREVIEWED]))
+        held = (shown.episode(id) for id in ids[:_PREVIEWED])
+        examples = tuple(each for each in held if each)
+        # An episode that was erased before may be named again, and is then no longer there.
+        episodes = len(examples) if kind == "episode" else len(ids)
+        return Preview(episodes=episodes, examples=examples, facts=self._facts.count(erasure))
 
     def erase(self, kind: Kind, subject: int | None, ids: Sequence[str] = ()) -> Receipt:
         """Erase `ids`, and all of the subject's. Repeating an unfinished erasure resumes it."""
@@ -89,7 +111,18 @@ class Eraser:
         _, residue = self._inspect(Erasure("past", state.erased_keys, self._mover.clock()))
         return residue
 
-    def _erase_episode(self, id: str) -> Receipt:
+    def _target(self, episode: str | None, owner: str | None, tenant: bool) -> _Target:
+        choice = checked(_ErasureChoice, {"episode": episode, "owner": owner})
+        are_named = [episode is not None, owner is not None, tenant is True]
+        if are_named.count(True) != 1:
+            raise InvalidInputError("Name exactly one of an episode, an owner, and all.")
+        if choice.episode is not None:
+            return self._episode_target(choice.episode)
+        if choice.owner is not None:
+            return self._owner_target(choice.owner.strip())
+        return _Target("tenant", None, ())
+
+    def _episode_target(self, id: str) -> _Target:
         found = self._writer.read(Wanted([id]))
         if not found.snapshot.episodes and not found.erased:
             raise NotFoundError(f"There is no episode {id!r}, so nothing was erased.")
@@ -100,18 +133,18 @@ class Eraser:
                 f"Episode {id!r} was merged into {holder.id!r}, which holds its steps. "
                 "Erase that one first."
             )
-        return self.erase("episode", id_key(id), [id])
+        return _Target("episode", id_key(id), [id])
 
-    def _erase_owner(self, owner: str) -> Receipt:
+    def _owner_target(self, owner: str) -> _Target:
         trial = self._new_receipt("owner", owner_key(owner))
         ids = subjects.remaining(self._mover, trial)
         if not (ids or self._was_erased_before(trial) or self._may_hold_anything(trial)):
-            known = {*subjects.owners(self._mover), *self._other_owners()}
+            known = {*subjects.owners(self._mover), *self._facts.owners()}
             raise NotFoundError(
                 f"Nothing matched the owner {owner!r}, so nothing was erased. Owners are compared "
                 f"exactly.{did_you_mean(owner, known, _LIKELY_MEANT)}"
             )
-        return self.erase("owner", trial.subject, ids)
+        return _Target("owner", trial.subject, ids)
 
     def _was_erased_before(self, trial: Receipt) -> bool:
         """Repeating an erasure is no error, as its caller may have missed the receipt."""

@@ -7,6 +7,7 @@ from casegraph.cold_storage.mover import Mover
 from casegraph.cold_storage.pins import pinned
 from casegraph.cold_storage.tier import ColdTier
 from casegraph.core.validation import Model
+from casegraph.index.tenant import Index
 from casegraph.stores.store import hot_episodes
 
 
@@ -24,6 +25,28 @@ class Stats(Model):
     scenes: dict[str, dict[str, int]]
 
 
+class SceneSize(Model):
+    name: str
+    hot: int
+    cold: int
+
+
+class Sizes(Model):
+    """The part of `Stats` that is known without reading an episode."""
+
+    scenes: tuple[SceneSize, ...]
+    cold_bytes: int
+    cold_files: int
+
+    @property
+    def hot(self) -> int:
+        return sum(scene.hot for scene in self.scenes)
+
+    @property
+    def cold(self) -> int:
+        return sum(scene.cold for scene in self.scenes)
+
+
 class LiveFile(Model):
     path: str
     dead_rows: tuple[int, ...]
@@ -33,6 +56,15 @@ def live_files(tier: ColdTier) -> list[LiveFile]:
     files = sorted(tier.current().live.values(), key=lambda file: file.path)
     locate = tier.files.folder.locate
     return [LiveFile(path=locate(file.path), dead_rows=file.dead_rows) for file in files]
+
+
+def sizes(index: Index, tier: ColdTier) -> Sizes:
+    scenes = tuple(
+        SceneSize(name=scene.name, hot=scene.count("hot"), cold=scene.count("cold"))
+        for scene in index.view().scenes
+    )
+    files = tier.current().live.values()
+    return Sizes(scenes=scenes, cold_bytes=sum(file.size for file in files), cold_files=len(files))
 
 
 def stats(mover: Mover) -> Stats:

@@ -92,7 +92,9 @@ class Entrance:
             return await anyio.to_thread.run_sync(work, limiter=self._threads)
         except CasegraphError as error:
             detail = "The store of tokens does not answer. Try again in a moment."
-            raise RefusedError(status_of(error), type(error).__name__, detail, RETRY_SOON) from error
+            raise RefusedError(
+                status_of(error), type(error).__name__, detail, RETRY_SOON
+            ) from error
 
 
 def _cookie_name(console: str) -> str:

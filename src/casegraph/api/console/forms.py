@@ -12,7 +12,7 @@ from casegraph.api.console.visit import Upload
 from casegraph.api.http.limits import read_body, replaying
 from casegraph.errors import ForbiddenError, InvalidInputError
 
-_MOST_FIELDS = 10_000
+_MOST_FIELDS = 20_000
 """By judgement: several for each column of the widest table that anyone would map by hand."""
 
 

@@ -10,7 +10,13 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from casegraph.api.caller import Caller
-from casegraph.api.http.limits import MAX_NESTING, RateLimit, is_nested_too_deep, read_body, replaying
+from casegraph.api.http.limits import (
+    MAX_NESTING,
+    RateLimit,
+    is_nested_too_deep,
+    read_body,
+    replaying,
+)
 from casegraph.api.http.problems import RETRY_SOON, RefusedError, problem
 from casegraph.errors import CasegraphError
 from casegraph.recording.actor import ACTOR
@@ -25,7 +31,11 @@ TOKEN_THREADS = 40
 
 class Gate:
     def __init__(
-        self, app: ASGIApp, caller_of: Callable[[str], Caller | None], settings: Settings, rate_limit: RateLimit
+        self,
+        app: ASGIApp,
+        caller_of: Callable[[str], Caller | None],
+        settings: Settings,
+        rate_limit: RateLimit,
     ) -> None:
         self._app = app
         self._caller_of = caller_of

@@ -36,6 +36,15 @@ const shortcuts = new Map([
   ["g", () => (wentAt = performance.now())],
 ]);
 
+// A screen gives a control a key of its own with `data-key`.
+function pressMarked(event) {
+  const [control] = visible(`[data-key="${CSS.escape(event.key)}"]`);
+  if (!control) return;
+  event.preventDefault();
+  control.focus();
+  if (!control.matches(TYPED_INTO)) control.click();
+}
+
 function whileTyping(event) {
   if (event.key === "Escape") event.target.blur();
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
@@ -47,6 +56,7 @@ function whileTyping(event) {
 document.addEventListener("keydown", (event) => {
   if (event.isComposing || help?.open) return;
   if (event.target.matches("input, textarea, select")) return whileTyping(event);
+  if (event.repeat && !shortcuts.has(event.key)) return;
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   if (performance.now() - wentAt < PATIENCE) {
     wentAt = -Infinity;
@@ -54,6 +64,8 @@ document.addEventListener("keydown", (event) => {
   } else if (shortcuts.has(event.key)) {
     event.preventDefault();
     shortcuts.get(event.key)();
+  } else {
+    pressMarked(event);
   }
 });
 

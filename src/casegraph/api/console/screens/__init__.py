@@ -11,6 +11,8 @@ from casegraph.api.console.screens import (
     quality,
     rules,
     upkeep,
+    upkeep_erasure,
+    upkeep_tokens,
 )
 
 SCREENS = (
@@ -24,4 +26,6 @@ SCREENS = (
     facts.screen,
     quality.screen,
     upkeep.screen,
+    upkeep_erasure.screen,
+    upkeep_tokens.screen,
 )
