@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 from typing import NamedTuple
 
 _MOST_X_TICKS = 4
@@ -90,3 +91,13 @@ def bar_chart(
 def _round_step(least: float) -> int:
     power: int = 10 ** math.floor(math.log10(max(least, 1)))
     return next(step * power for step in _ROUND_STEPS if step * power >= least)
+
+
+def day(when: date) -> str:
+    return f"{when.day} {when:%b}"
+
+
+def time_axis(since: date, until: date) -> str:
+    """Its title, from the first and last day of its last period."""
+    days = (until - since).days + 1
+    return f"{'By day' if days == 1 else f'Every {days:,} days'}, to {day(until)} {until.year}"
