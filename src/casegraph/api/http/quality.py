@@ -1,6 +1,7 @@
-"""The route for how diagnoses have turned out."""
+"""The routes for how diagnoses and fixes have turned out."""
 
 from casegraph.api.http.routing import Routes, Who
+from casegraph.audit.cause_profiles import CauseProfile
 from casegraph.audit.quality_results import Quality
 
 route = Routes("episodes")
@@ -12,3 +13,11 @@ def quality(
 ) -> Quality:
     """Whether first diagnoses were right, their calibration, and the steps and time to a fix."""
     return who.memory.quality(scene, days=days, misses=misses)
+
+
+@route("GET", "/causes/profile", "reader")
+def cause_profile(
+    who: Who, cause: str, scene: str | None = None, limit: int = 20, offset: int = 0
+) -> CauseProfile:
+    """A cause's trend, what fixes it and what does not, its usual path, and its episodes."""
+    return who.memory.causes.profile(scene, cause, limit=limit, offset=offset)

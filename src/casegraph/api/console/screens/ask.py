@@ -74,7 +74,7 @@ def _description(visit: Visit, diagnosis: Diagnosis | None = None) -> Page:
     values = {
         "scenes": [] if is_down else visit.memory.parts.index.scene_names(),
         "diagnosis": diagnosis,
-        "new_id": new_id("e"),
+        "new_id": new_id("ep"),
         "problem": "",
     }
     return Page("ask/describe.html", values)
