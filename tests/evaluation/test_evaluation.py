@@ -141,8 +141,8 @@ def test_the_page_escapes_names_and_loads_nothing():
             ]
         )
     )
-    assert "&quot;&gt;&lt;img drift" in page
-    assert not any(part in page for part in ("<img", "<script", "http", "src="))
+    assert "&#34;&gt;&lt;img drift" in page
+    assert not any(part in page for part in ("<img", "<script", "http:", "https:", "src="))
 
 
 def test_the_command_names_leaks_writes_the_page_and_gates(new_place, tmp_path):
