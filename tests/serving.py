@@ -14,9 +14,10 @@ from casegraph.api.tokens import Tokens
 
 
 @contextmanager
-def served(place, **settings):
+def served(place, port=0, **settings):
     """Gives the process, with its `url`."""
-    command, pipe = [sys.executable, "-m", "casegraph", "serve", "--port", "0"], subprocess.PIPE
+    command = [sys.executable, "-m", "casegraph", "serve", "--port", str(port)]
+    pipe = subprocess.PIPE
     with subprocess.Popen(
         command, env=place.environment(**settings), stdout=pipe, stderr=pipe, text=True
     ) as process:

@@ -1,10 +1,12 @@
 """A real Prometheus, through a real Alertmanager, to a real `casegraph serve`."""
 
+import json
 import time
 
 import pytest
+from playwright.sync_api import expect
 from prometheus_client import CollectorRegistry, Gauge, start_http_server
-from servers import HOST
+from servers import HOST, free_ports
 from serving import served, token_for
 
 from casegraph.recording.alert_history import alert_histories
@@ -107,3 +109,54 @@ def test_standing_resolved_and_flapping_alerts_each_stay_in_their_own_episode(
     ]
     assert latest.conditions["Errors.value"] == 1
     assert {decision.recorded_by for decision in latest.decisions} == {"alertmanager"}
+
+
+def click_link(page, message):
+    """From a page of another site, as a chat program's is."""
+    _, _, address = message["message"].rpartition(" ")
+    page.goto("about:blank")
+    page.set_content(f'<a href="{address}">The link</a>')
+    page.get_by_role("link").click()
+    return address
+
+
+def test_a_cause_confirmed_from_a_notification_leads_the_next_one(
+    new_place, exporter, webhook, start_alertmanager, start_prometheus, browser
+):
+    place = new_place()
+    cause = "expired certificate"
+    target, broken = exporter
+    agent, curator = token_for(place, "agent"), token_for(place, "curator", name="ada")
+    (port,) = free_ports(1)
+    route = {"name": "chat", "url": webhook.url, "tenant": place.settings["tenant"]}
+    settings = {"notify": json.dumps([route]), "console_url": f"http://{HOST}:{port}"}
+
+    with served(place, port, **settings) as server, browser.new_context() as context:
+        start_prometheus(target, [rule("Outage")], start_alertmanager(routing(server.url, agent)))
+        broken.labels("Outage").set(1)
+        opened = webhook.wait_for(1)
+        assert opened["title"] == "Incident in shop: Outage in the shop"
+        assert "I have not seen this before" in opened["message"]
+        broken.labels("Outage").set(0)
+        asked = webhook.wait_for(2)
+        assert "Confirm the cause" in asked["message"]
+
+        page = context.new_page()
+        address = click_link(page, asked)
+        page.get_by_label("Token").fill(curator)
+        page.get_by_role("button", name="Sign in").click()
+        expect(page).to_have_url(address)
+        page.get_by_label("Cause", exact=True).fill(cause)
+        with page.expect_navigation():
+            page.get_by_role("button", name="Confirm the cause").click()
+
+        broken.labels("Outage").set(1)
+        again = webhook.wait_for(3)
+        assert again["message"].startswith(f"Likely cause: {cause} (")
+        assert "Nearest precedent: Outage in the shop" in again["message"]
+        assert click_link(page, again) != address
+        expect(page.locator("#likely-cause")).to_contain_text(cause)
+
+    assert len(webhook.received) == 3
+    first = place.open(embedder="none").get(address.rpartition("/")[2])
+    assert [(each.cause, each.by) for each in first.confirmations] == [(cause, "ada")]
