@@ -9,7 +9,7 @@ from typing import Any, Self
 from casegraph.audit.explaining import ExplainRequest, Explanation, explain
 from casegraph.audit.quality import QualityRequest
 from casegraph.audit.quality_results import Quality
-from casegraph.case_files import ReadOptions
+from casegraph.case_files import ReadOptions, SentFile
 from casegraph.cold_storage.reembedding import reembed
 from casegraph.context.results import Context, Phase
 from casegraph.core.answers import Answer
@@ -395,7 +395,7 @@ class Memory:
 
     def import_cases(
         self,
-        source: FilePath | Iterable[FilePath] | Iterable[Fields],
+        source: FilePath | SentFile | Iterable[FilePath | SentFile] | Iterable[Fields],
         *,
         scene: str | None = None,
         update: bool = False,

@@ -11,8 +11,10 @@ from casegraph.case_files.opening import format_of, naming_the_file, open_table
 from casegraph.case_files.options import ReadOptions
 from casegraph.case_files.results import ColumnReport, Row
 from casegraph.case_files.roles import header_hints
+from casegraph.case_files.sent_file import File, SentFile
 from casegraph.case_files.table_cases import TableCases
 from casegraph.case_files.tables.json_table import read_json_table
+from casegraph.case_files.tables.table import FileTable
 from casegraph.case_files.tables.text_file import TextFile
 
 KnownConditions = Callable[[], Mapping[str, Any]]
@@ -31,11 +33,11 @@ class CaseFile:
 
     def __init__(
         self,
-        path: Path | str,
+        path: File | str,
         options: ReadOptions | None = None,
         known_conditions: KnownConditions = dict,
     ) -> None:
-        self.path = Path(path)
+        self.path = path if isinstance(path, SentFile) else Path(path)
         self.options = options or ReadOptions()
         self._merged_rows = self._tickets = 0
         with naming_the_file(self.path):
@@ -96,15 +98,21 @@ class CaseFile:
 
 
 def _open(
-    path: Path, options: ReadOptions, known_conditions: KnownConditions
+    path: File, options: ReadOptions, known_conditions: KnownConditions
 ) -> JsonCases | TableCases:
+    layout = open_cases(path, options)
+    if isinstance(layout, JsonObjects):
+        return JsonCases(layout, options)
+    return TableCases(layout, options, known_conditions())
+
+
+def open_cases(path: File, options: ReadOptions) -> JsonObjects | FileTable:
+    """JSON in our own form as its objects, and any other file as a table."""
     file_format = format_of(path, options)
     hints = header_hints(options)
     if file_format == "jsonl":
         objects = JsonObjects(TextFile(path, options.encoding), "text")
         if not options.picks_columns and holds_cases(objects):
-            return JsonCases(objects, options)
-        table = read_json_table(objects, hints)
-    else:
-        table = open_table(path, file_format, options, hints)
-    return TableCases(table, options, known_conditions())
+            return objects
+        return read_json_table(objects, hints)
+    return open_table(path, file_format, options, hints)

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from casegraph.case_files.options import FORMATS, ReadOptions
+from casegraph.case_files.sent_file import File, is_standard_input
 from casegraph.case_files.tables.delimited import read_delimited
 from casegraph.case_files.tables.table import FileTable, HeaderHints
 from casegraph.case_files.tables.text_file import TextFile
@@ -24,8 +24,8 @@ _ADVICE = {
 
 
 @contextmanager
-def naming_the_file(path: Path) -> Iterator[None]:
-    name = "standard input" if str(path) == "-" else str(path)
+def naming_the_file(path: File) -> Iterator[None]:
+    name = "standard input" if is_standard_input(path) else str(path)
     try:
         yield
     except InvalidInputError as error:
@@ -34,14 +34,14 @@ def naming_the_file(path: Path) -> Iterator[None]:
         raise InvalidInputError(f"{name}: cannot be read: {error.strerror or error}.") from error
 
 
-def check_is_file(path: Path) -> None:
-    if str(path) != "-" and not path.exists():
+def check_is_file(path: File) -> None:
+    if not is_standard_input(path) and not path.exists():
         raise InvalidInputError("there is no such file. Check the path.")
     if path.is_dir():
         raise InvalidInputError("this is a folder. Name the files in it.")
 
 
-def format_of(path: Path, options: ReadOptions) -> str:
+def format_of(path: File, options: ReadOptions) -> str:
     """The format to read the file in. Options that do not fit it are refused."""
     check_is_file(path)
     file_format = options.format or _format_by_name(path, options)
@@ -51,11 +51,11 @@ def format_of(path: Path, options: ReadOptions) -> str:
     return file_format
 
 
-def _format_by_name(path: Path, options: ReadOptions) -> str:
+def _format_by_name(path: File, options: ReadOptions) -> str:
     suffix = path.suffix.lower()
     if suffix in _BY_SUFFIX:
         return _BY_SUFFIX[suffix]
-    if str(path) == "-" or not path.is_file():
+    if is_standard_input(path) or not path.is_file():
         return "jsonl"
     if suffix == ".txt":
         return "jsonl" if TextFile(path, options.encoding).first_line().startswith("{") else "csv"
@@ -63,12 +63,12 @@ def _format_by_name(path: Path, options: ReadOptions) -> str:
     raise InvalidInputError(f"the file's name does not end in a format that can be read. {advice}")
 
 
-def open_table(path: Path, file_format: str, options: ReadOptions, hints: HeaderHints) -> FileTable:
+def open_table(path: File, file_format: str, options: ReadOptions, hints: HeaderHints) -> FileTable:
     if file_format == "csv":
         return read_delimited(
             TextFile(path, options.encoding), options.delimiter, options.header_row, hints
         )
-    if str(path) == "-" or not path.is_file():
+    if is_standard_input(path) or not path.is_file():
         raise InvalidInputError(
             f"{file_format} cannot be read from a pipe. Save it to a file first."
         )

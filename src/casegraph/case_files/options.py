@@ -8,10 +8,10 @@ from casegraph.errors import InvalidInputError
 FORMATS = ("jsonl", "csv", "xlsx", "parquet")
 PROSE_FORMATS = ("markdown", "html", "text")
 
-_SEQUENCES = ("text", "conditions", "tags", "metadata", "na", "unknown_cause")
+_SEQUENCES = ("text", "conditions", "tags", "metadata", "leave_out", "na", "unknown_cause")
 _COLUMN_OPTIONS = (
     *("id", "text", "cause", "time", "action", "detail", "owner", "url", "scene_column"),
-    *("conditions", "tags", "metadata"),
+    *("conditions", "tags", "metadata", "leave_out"),
 )
 _NOT_FOR = {
     "jsonl": ("sheet", "delimiter", "header_row"),
@@ -51,6 +51,7 @@ class ReadOptions:
     format: str | None = None
     header_row: int | None = None
     event_log: bool | None = None
+    leave_out: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         for name in _SEQUENCES:

@@ -14,14 +14,16 @@ from casegraph.core.names import name_key
 from casegraph.errors import InvalidInputError, did_you_mean
 
 FIELDS = ("id", "scene", "time", "owner", "text", "cause", "detail", "action", "url")
-_OPTION_OF = {
+IGNORED = "ignored"
+OPTION_OF = {
     **{field: field for field in FIELDS},
     "scene": "scene_column",
     "condition": "conditions",
     "tags": "tags",
     "metadata": "metadata",
+    IGNORED: "leave_out",
 }
-_LISTS = ("text", "condition", "tags", "metadata")
+LIST_ROLES = ("text", "condition", "tags", "metadata", IGNORED)
 """The roles that several columns may have."""
 _PREFIXES = {"condition": "conditions.", "metadata": "metadata."}
 
@@ -48,7 +50,7 @@ class Use:
 
 
 def header_hints(options: ReadOptions) -> HeaderHints:
-    given = [value for role in _OPTION_OF for value in _given(options, role)]
+    given = [value for role in OPTION_OF for value in _given(options, role)]
     named = {name_key(part) for value in given for part in (value, *value.split(","))}
     return HeaderHints(named=frozenset(named - {""}), usual=frozenset(FIELDS))
 
@@ -81,6 +83,17 @@ def assign_roles(
     return _uses(chosen, table, picked_singly)
 
 
+def roles_by_name(table: FileTable) -> dict[int, str]:
+    """The role of each column that needs no option, by its index."""
+    keys = enumerate(map(name_key, table.labels))
+    roles = {index: key for index, key in keys if key in FIELDS}
+    for role, indexes in telemetry_columns(table, taken=()).items():
+        roles.update(dict.fromkeys(indexes, role))
+    for role, prefix in _PREFIXES.items():
+        roles.update(dict.fromkeys(_prefixed(prefix, table, taken=set()), role))
+    return roles
+
+
 class _Wildcard(NamedTuple):
     role: str
     pattern: str
@@ -97,8 +110,8 @@ class _Picked(NamedTuple):
 
 
 def _picked_in(options: ReadOptions, table: FileTable) -> _Picked:
-    picked = _Picked({role: [] for role in _OPTION_OF}, set(), [])
-    for role in _OPTION_OF:
+    picked = _Picked({role: [] for role in OPTION_OF}, set(), [])
+    for role in OPTION_OF:
         names = (name for value in _given(options, role) for name in _names_in(value, role, table))
         for name in names:
             found = _named(name, role, table)
@@ -106,7 +119,7 @@ def _picked_in(options: ReadOptions, table: FileTable) -> _Picked:
                 picked.chosen[role] += found
                 if len(found) == 1:
                     picked.singly.update(found)
-            elif role in _LISTS and ("*" in name or "?" in name):
+            elif role in LIST_ROLES and ("*" in name or "?" in name):
                 picked.wildcards.append(_Wildcard(role, name))
             else:
                 raise _no_column(role, name, table.header)
@@ -127,13 +140,13 @@ def _prefixed(prefix: str, table: FileTable, taken: set[int]) -> list[int]:
 
 
 def _given(options: ReadOptions, role: str) -> Sequence[str]:
-    value = getattr(options, _OPTION_OF[role])
+    value = getattr(options, OPTION_OF[role])
     return (value,) if isinstance(value, str) else value or ()
 
 
 def _names_in(value: str, role: str, table: FileTable) -> list[str]:
     """Commas separate names, unless a column has that very name."""
-    if role not in _LISTS or _named(value, role, table):
+    if role not in LIST_ROLES or _named(value, role, table):
         return [value]
     return [part.strip() for part in value.split(",") if part.strip()] or [value]
 
@@ -147,7 +160,7 @@ def _named(name: str, role: str, table: FileTable) -> list[int]:
         key = name_key(name)
         found = [index for index in range(len(table.labels)) if key in _keys(index, role, table)]
     is_repeated_column = len({table.labels[index] for index in found}) == 1
-    if len(found) > 1 and not (is_repeated_column and role in _LISTS):
+    if len(found) > 1 and not (is_repeated_column and role in LIST_ROLES):
         raise _several(role, name, [table.header[index] for index in found])
     return found
 
@@ -198,7 +211,7 @@ def _matching(pattern: str, role: str, table: FileTable, chosen: _Chosen) -> lis
     if free:
         return free
     raise InvalidInputError(
-        f"{flag(_OPTION_OF[role])} {pattern!r} matches only columns that have another role. "
+        f"{flag(OPTION_OF[role])} {pattern!r} matches only columns that have another role. "
         f"Name a column in full to use it here. {listing(table.header)}"
     )
 
@@ -234,14 +247,14 @@ def _key(column: str, role: str) -> str:
 def _several(role: str, name: str, columns: Sequence[str]) -> InvalidInputError:
     listed = ", ".join(map(repr, columns))
     return InvalidInputError(
-        f"several columns are named {name!r}: {listed}. Pick one with {flag(_OPTION_OF[role])}."
+        f"several columns are named {name!r}: {listed}. Pick one with {flag(OPTION_OF[role])}."
     )
 
 
 def _no_column(role: str, name: str, header: Sequence[str]) -> InvalidInputError:
     hint = did_you_mean(name.replace("*", ""), header)
     return InvalidInputError(
-        f"{flag(_OPTION_OF[role])} {name!r} matches no column.{hint} {listing(header)}"
+        f"{flag(OPTION_OF[role])} {name!r} matches no column.{hint} {listing(header)}"
     )
 
 

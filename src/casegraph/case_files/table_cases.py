@@ -1,7 +1,7 @@
 """Cases from the rows of a table."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 from casegraph.case_files.event_logs import repeated
 from casegraph.case_files.options import ReadOptions
 from casegraph.case_files.results import ColumnReport, Row, unreadable_row
-from casegraph.case_files.roles import Use, assign_roles, spelled_alike
+from casegraph.case_files.roles import IGNORED, Use, assign_roles, spelled_alike
 from casegraph.case_files.tables.cells import CellError, ValueSet
 from casegraph.case_files.tables.profile import ColumnProfile, decimal_of, profile_columns
 from casegraph.case_files.tables.readings import (
@@ -104,17 +104,10 @@ class TableCases:
         for use, reading in self._plan.readings:
             roles.setdefault(use.index, []).append(use.role)
             readings[use.index] = reading
-        na = ValueSet(self._options.na)
-        ignored = [
-            (index, ColumnProfile(name, na))
-            for index, name in enumerate(self._table.header)
-            if index not in readings
-        ]
-        profile_columns(self._table, ignored)
-        for index, profile in ignored:
-            roles[index] = ["ignored"]
-            readings[index] = self._preview(profile)
-        return [_report(roles[index], readings[index]) for index in sorted(readings)]
+        reports = {index: _report(roles[index], readings[index]) for index in readings}
+        ignored = [index for index in range(len(self._table.header)) if index not in readings]
+        reports.update(survey_columns(self._table, ignored, self._options))
+        return [reports[index] for index in sorted(reports)]
 
     @cached_property
     def _plan(self) -> _Plan:
@@ -159,16 +152,6 @@ class TableCases:
             return as_id(profile)
         return as_label(profile, "--unknown-cause" if use.role == "cause" else None)
 
-    def _preview(self, profile: ColumnProfile) -> ColumnReading:
-        """What an ignored column would be if it were picked. It never stops an import."""
-        examples = profile.examples
-        if examples and not profile.numeric and all(map(self._times.resembles, examples)):
-            return ColumnReading("time", profile, str, profile.filled)
-        if profile.longest > _LONGEST_WORD and not profile.lists:
-            return as_text(profile)
-        decimal = self._options.decimal or decimal_of([profile]) or "."
-        return as_value(profile, decimal, seen_elsewhere=None, point_is_usual=True)
-
     def _row(self, record: Record, readings: list[tuple[Use, ColumnReading]]) -> Row:
         if record.fault:
             return unreadable_row(record.place, record.fault)
@@ -185,6 +168,31 @@ class TableCases:
         if not (fields or problems):
             return unreadable_row(record.place, _NOTHING_IMPORTED)
         return Row(record.place, fields, tuple(problems))
+
+
+def survey_columns(
+    table: FileTable, indexes: Iterable[int], options: ReadOptions
+) -> dict[int, ColumnReport]:
+    """What each of these ignored columns would be if it were picked."""
+    na = ValueSet(options.na)
+    times = TimeReader(options.date_format, options.tz)
+    profiles = [(index, ColumnProfile(table.header[index], na)) for index in indexes]
+    profile_columns(table, profiles)
+    return {
+        index: _report([IGNORED], _preview(profile, times, options.decimal))
+        for index, profile in profiles
+    }
+
+
+def _preview(profile: ColumnProfile, times: TimeReader, decimal: str | None) -> ColumnReading:
+    """It never stops an import."""
+    examples = profile.examples
+    if examples and not profile.numeric and all(map(times.resembles, examples)):
+        return ColumnReading("time", profile, str, profile.filled)
+    if profile.longest > _LONGEST_WORD and not profile.lists:
+        return as_text(profile)
+    mark = decimal or decimal_of([profile]) or "."
+    return as_value(profile, mark, seen_elsewhere=None, point_is_usual=True)
 
 
 def _put(fields: dict[str, Any], use: Use, value: Any) -> None:

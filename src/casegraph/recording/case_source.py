@@ -11,6 +11,7 @@ from casegraph.case_files import CaseFile, ReadOptions
 from casegraph.case_files.intake import Intake
 from casegraph.case_files.prose.files import Documents, holds_prose, tables_in
 from casegraph.case_files.results import given_row
+from casegraph.case_files.sent_file import File, SentFile
 from casegraph.case_files.tables.cells import CellError
 from casegraph.case_files.tables.times import zone_named
 from casegraph.core.secrets import scrub
@@ -19,19 +20,20 @@ from casegraph.graph_model.spellings import Spellings
 from casegraph.recording.import_rows import Incoming, RowReader
 from casegraph.telemetry.sources import Paths
 
-Source = Path | Iterable[Mapping[str, Any]]
+Source = File | Iterable[Mapping[str, Any]]
 Opened = CaseFile | Documents | Iterable[Mapping[str, Any]]
+_NAMES_A_FILE = (str, os.PathLike, SentFile)
 
 
 def sources_of(given: Any) -> list[Source]:
-    """A path, a list of paths, or rows."""
-    if isinstance(given, str | os.PathLike):
-        return [Path(given)]
+    """A path or a sent file, a list of them, or rows."""
+    if isinstance(given, _NAMES_A_FILE):
+        given = [given]
     if isinstance(given, Mapping) or not isinstance(given, Iterable):
         raise InvalidInputError("Pass a path, a list of paths, or a list of cases.")
     is_filled_list = isinstance(given, list | tuple) and len(given) > 0
-    if is_filled_list and all(isinstance(each, str | os.PathLike) for each in given):
-        return [Path(each) for each in given]
+    if is_filled_list and all(isinstance(each, _NAMES_A_FILE) for each in given):
+        return [each if isinstance(each, SentFile) else Path(each) for each in given]
     return [given]
 
 
@@ -60,9 +62,9 @@ class CaseReader:
         return found
 
     def open(self, source: Source) -> Opened:
-        if not isinstance(source, Path):
+        if not isinstance(source, Path | SentFile):
             return source
-        if self.paths is None:
+        if isinstance(source, Path) and self.paths is None:
             raise InvalidInputError("Only Python and the command line read files. Send the cases.")
         options = self.options or ReadOptions()
         if holds_prose(source, options):
@@ -73,9 +75,10 @@ class CaseReader:
         """The good rows of an opened source. `name` goes before each of its places and notes."""
         zone = zone_named(self.options.tz if self.options else None)
         paths = self.paths
-        # A pipe has no folder of its own.
-        if isinstance(source, CaseFile) and source.path.is_file():
-            paths = Paths(source.path.parent)
+        # Neither a pipe nor a sent file has a folder of its own.
+        file = source.path if isinstance(source, CaseFile) else None
+        if isinstance(file, Path) and file.is_file():
+            paths = Paths(file.parent)
         reader = RowReader(self.scene, self.scrub_secrets, self.now, zone, self.spellings, paths)
         if isinstance(source, Documents):
             yield from self._postmortems(source, reader)

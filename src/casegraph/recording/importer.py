@@ -12,7 +12,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from casegraph.case_files import CaseFile, ColumnReport, ReadOptions
+from casegraph.case_files import CaseFile, ColumnReport, ReadOptions, SentFile
 from casegraph.case_files.intake import Intake
 from casegraph.core.erasure import passed_over
 from casegraph.errors import ConflictError, InvalidInputError
@@ -162,7 +162,7 @@ class Import:
         )
         sources = reader.each_of(sources)
         for source in sources:
-            if self.options and not isinstance(source, Path):
+            if self.options and not isinstance(source, Path | SentFile):
                 raise InvalidInputError(
                     "`options` say how to read files, and cannot be used with rows."
                 )

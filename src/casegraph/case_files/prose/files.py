@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from casegraph.case_files.opening import TABLE_SUFFIXES, check_is_file, naming_the_file
 from casegraph.case_files.options import PROSE_FORMATS, ReadOptions, leave_out
+from casegraph.case_files.sent_file import File, SentFile
 from casegraph.case_files.tables.text_file import TextFile
 from casegraph.errors import InvalidInputError
 
@@ -37,7 +38,7 @@ _MOST_WORDS_IN_A_HEADER = 4
 _FILES_NAMED = 5
 
 
-def holds_prose(path: Path, options: ReadOptions) -> bool:
+def holds_prose(path: File, options: ReadOptions) -> bool:
     """Whether it is a document, or a folder in which to look for some."""
     if path.is_dir():
         return True
@@ -65,7 +66,7 @@ def tables_in(folder: Path) -> list[Path]:
 class Documents:
     """One document, or those of a folder and the folders in it."""
 
-    def __init__(self, path: Path, options: ReadOptions) -> None:
+    def __init__(self, path: File, options: ReadOptions) -> None:
         self.path = path
         self._options = options
         self._passed_over: list[str] = []
@@ -73,13 +74,15 @@ class Documents:
             unfit = [name for name in options.given() if name not in _OPTIONS]
             if unfit:
                 raise InvalidInputError(f"{leave_out(unfit, 'documents')}.")
-            if not path.is_dir():
+            self.files: list[File] = [path]
+            if isinstance(path, Path) and path.is_dir():
+                self.files = list(self._documents(path))
+            else:
                 check_is_file(path)
-            self.files = list(self._documents()) if path.is_dir() else [path]
             if not self.files:
                 raise InvalidInputError("this folder holds no postmortems and no files of cases.")
 
-    def read(self, file: Path, clean: Callable[[str], str]) -> "Postmortem":
+    def read(self, file: File, clean: Callable[[str], str]) -> "Postmortem":
         """`clean` sees each paragraph whole, before anything is cut out of it."""
         # Here, so that other imports do not load the parsers.
         from casegraph.case_files.prose import blocks
@@ -101,8 +104,10 @@ class Documents:
         name = Path(self.name_of(file)).with_suffix("").as_posix()
         return postmortem_of(name, front_matter, outline, timeline)
 
-    def name_of(self, file: Path) -> str:
-        return file.name if file == self.path else file.relative_to(self.path).as_posix()
+    def name_of(self, file: File) -> str:
+        if isinstance(file, SentFile) or file == self.path:
+            return file.name
+        return file.relative_to(str(self.path)).as_posix()
 
     def notes(self) -> list[str]:
         if not self._passed_over:
@@ -112,15 +117,15 @@ class Documents:
         more = f" and {others:,} more" if others > 0 else ""
         return [f"Passed over, as no postmortems: {names}{more}. Name a file to import it."]
 
-    def _documents(self) -> Iterator[Path]:
-        for file in files_in(self.path):
+    def _documents(self, folder: Path) -> Iterator[Path]:
+        for file in files_in(folder):
             is_prose = file.suffix.lower() in _BY_SUFFIX and file.stat().st_size > 0
-            if is_prose and not _is_about_no_incident(file, self.path):
+            if is_prose and not _is_about_no_incident(file, folder):
                 yield file
             else:
                 self._passed_over.append(self.name_of(file))
 
-    def _text_of(self, file: Path) -> str:
+    def _text_of(self, file: File) -> str:
         lines = []
         size = 0
         try:
@@ -138,7 +143,7 @@ class Documents:
         return "\n".join(lines) + "\n"
 
 
-def _format_of(path: Path, options: ReadOptions) -> str | None:
+def _format_of(path: File, options: ReadOptions) -> str | None:
     """None for a file of cases."""
     if options.format:
         return options.format if options.format in PROSE_FORMATS else None
@@ -151,7 +156,7 @@ def _format_of(path: Path, options: ReadOptions) -> str | None:
     return by_name
 
 
-def _is_a_table(path: Path, options: ReadOptions) -> bool:
+def _is_a_table(path: File, options: ReadOptions) -> bool:
     """Spreadsheets save as .txt too. Most lines then have as many cells as a header among them."""
     filled = (line for line in TextFile(path, options.encoding).lines() if line and line.strip())
     longest = csv.field_size_limit() // _LINES_SAMPLED

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from casegraph.case_files.sent_file import File
 from casegraph.case_files.tables.cells import Unreadable, clean
 from casegraph.case_files.tables.table import FileTable, Record, label_of
 from casegraph.errors import InvalidInputError
@@ -24,7 +24,7 @@ _BUFFER_BYTES = 2**16
 _GIVEN_TWICE = Unreadable("is given twice in one map. Keep one.")
 
 
-def read_parquet(path: Path) -> FileTable:
+def read_parquet(path: File) -> FileTable:
     with _parquet(path) as file:
         names = file.schema_arrow.names
         keys = [_keys(file, position) for position in range(len(names))]
@@ -39,7 +39,7 @@ def read_parquet(path: Path) -> FileTable:
 
 
 @contextmanager
-def _parquet(path: Path) -> Iterator[Any]:
+def _parquet(path: File) -> Iterator[Any]:
     with path.open("rb") as stream:
         try:
             yield pq.ParquetFile(stream, buffer_size=_BUFFER_BYTES, pre_buffer=False)
@@ -67,7 +67,7 @@ def _keys(file: Any, position: int) -> list[Any] | None:
     return list(keys)
 
 
-def _records(path: Path, keys: list[list[Any] | None], batch_size: int) -> Iterator[Record]:
+def _records(path: File, keys: list[list[Any] | None], batch_size: int) -> Iterator[Record]:
     number = 0
     with _parquet(path) as file:
         for batch in file.iter_batches(batch_size=batch_size):

@@ -7,9 +7,9 @@ import tempfile
 import weakref
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 from typing import IO, Any
 
+from casegraph.case_files.sent_file import File, is_standard_input
 from casegraph.errors import InvalidInputError
 
 MAX_LINE = 64 * 2**20
@@ -47,7 +47,7 @@ class _Pass(io.RawIOBase):
 class TextFile:
     """A pipe is first copied to a nameless temporary file."""
 
-    def __init__(self, path: Path, encoding: str | None) -> None:
+    def __init__(self, path: File, encoding: str | None) -> None:
         self._path = path
         self._encoding = encoding
         self._copy: IO[bytes] | None = None
@@ -57,7 +57,7 @@ class TextFile:
             raise InvalidInputError(
                 f"--encoding {encoding!r} is not known. Try cp1252, utf-16 or gb18030."
             ) from error
-        if str(path) == "-":
+        if is_standard_input(path):
             self._copy = self._copy_of(sys.stdin.buffer)
         elif not path.is_file():
             with path.open("rb") as pipe:

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 from openpyxl import load_workbook
 
+from casegraph.case_files.sent_file import File
 from casegraph.case_files.tables.cells import Unreadable, clean
 from casegraph.case_files.tables.header import table_from_grid
 from casegraph.case_files.tables.merged_cells import fill_merged, merged_down
@@ -38,7 +38,7 @@ _NUMERIC = "n"
 
 
 def read_workbook(
-    path: Path, sheet: str | None, header_row: int | None, hints: HeaderHints
+    path: File, sheet: str | None, header_row: int | None, hints: HeaderHints
 ) -> FileTable:
     with _workbook(path, results=False) as book:
         if sheet is None:
@@ -56,7 +56,7 @@ def read_workbook(
 
 
 @contextmanager
-def _workbook(path: Path, *, results: bool) -> Iterator[Any]:
+def _workbook(path: File, *, results: bool) -> Iterator[Any]:
     with path.open("rb") as file:
         try:
             with warnings.catch_warnings(action="ignore"):
@@ -127,7 +127,7 @@ def _rows(sheet: Any) -> Iterator[Any]:
         yield from batch
 
 
-def _grid(path: Path, title: str) -> Iterator[Record]:
+def _grid(path: File, title: str) -> Iterator[Record]:
     """openpyxl gives formulas or their saved results, never both.
 
     So at the first formula the workbook is opened again, and the two are read side by side.
