@@ -1,9 +1,9 @@
 """`memory.to_confirm` and `memory.confirm`: labelling a history, a few episodes at a time."""
 
-import heapq
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, NamedTuple
+from weakref import WeakKeyDictionary
 
 from pydantic import Field
 
@@ -15,7 +15,7 @@ from casegraph.embedding.vector_space import opening_vector
 from casegraph.facade.causes import one_scene
 from casegraph.facade.parts import WiredParts
 from casegraph.graph_model.models import Episode
-from casegraph.index.hits import Listed
+from casegraph.index.hits import Listed, Place
 from casegraph.index.scene import SceneView
 
 MOST_ASKED = 200
@@ -67,45 +67,69 @@ class Confirming(Model):
     cause: CauseName
 
 
+class _Group(NamedTuple):
+    chosen: Place
+    look_alikes: list[Place]
+
+
+class _LastChoice(NamedTuple):
+    asking: _Asking
+    ignored: Sequence[str]
+    groups: list[_Group]
+
+
+_last_choices: WeakKeyDictionary[SceneView, _LastChoice] = WeakKeyDictionary()
+"""Any write to a scene makes a new view of it, so a choice lasts only as long as it is right."""
+
+
 def to_confirm(
     parts: WiredParts, scene: str | None, limit: int, skip: Iterable[str]
 ) -> list[ToConfirm]:
-    # Only here, because SciPy is slow to load.
-    from casegraph.learning.choosing import choose
-    from casegraph.learning.likeness import likeness
-
     asking = checked(_Asking, {"scene": scene, "limit": limit, "skip": _listed(skip)})
     held, curation = one_scene(parts.index, asking.scene)
-    listed, skipped = list(held.listing()), set(asking.skip)
-    waiting = [each for each in listed if each.cause is None and each.id not in skipped]
-    # A duplicate that was merged into another is only a mark of its id.
-    sampled = _sample(waiting, _MOST_OPEN)
-    waiting = [each for each in sampled if not held.episode(each.place).duplicate_of]
-    if not waiting:
-        return []
-    confirmed = _sample([each for each in listed if each.cause], _MOST_CONFIRMED)
     ignored = curation.ignored.get(held.name, ())
-    situations = [_observed(held, each, ignored) for each in (*confirmed, *waiting)]
-    choices = choose(likeness(situations), [str(each.cause) for each in confirmed], asking.limit)
-
-    def look_alike(at: int) -> LookAlike:
-        text = situations[len(confirmed) + at].text
-        return LookAlike(id=waiting[at].id, text=text[:_LONGEST_OPENING])
-
+    last = _last_choices.get(held)
+    if last is None or (last.asking, last.ignored) != (asking, ignored):
+        last = _LastChoice(asking, ignored, _groups(held, asking, ignored))
+        _last_choices[held] = last
     asked = []
-    for choice in choices:
-        episode = held.episode(waiting[choice.chosen].place)
+    for group in last.groups:
+        episode = held.episode(group.chosen)
         each = ToConfirm(
             id=episode.id,
             text=episode.text[:_LONGEST_OPENING],
             time=episode.time,
             steps=len(episode.standing_steps),
-            suggested=_suggested(parts, episode) if confirmed else (),
+            suggested=_suggested(parts, episode) if held.causes else (),
             proposed=episode.proposals[-1].cause if episode.proposals else None,
-            look_alikes=tuple(map(look_alike, choice.look_alikes)),
+            look_alikes=tuple(
+                LookAlike(id=other.id, text=_opening(other)[:_LONGEST_OPENING])
+                for other in map(held.episode, group.look_alikes)
+            ),
         )
         asked.append(each)
     return asked
+
+
+def _groups(scene: SceneView, asking: _Asking, ignored: Sequence[str]) -> list[_Group]:
+    # Only here, because SciPy is slow to load.
+    from casegraph.learning.choosing import choose
+    from casegraph.learning.likeness import likeness
+
+    skipped = set(asking.skip)
+    sampled = scene.sample(_MOST_OPEN + len(skipped), confirmed=False)
+    sampled = [each for each in sampled if each.id not in skipped][:_MOST_OPEN]
+    # A duplicate that was merged into another is only a mark of its id.
+    waiting = [each for each in sampled if not scene.episode(each.place).duplicate_of]
+    if not waiting:
+        return []
+    confirmed = scene.sample(_MOST_CONFIRMED, confirmed=True)
+    situations = [_observed(scene, each, ignored) for each in (*confirmed, *waiting)]
+    choices = choose(likeness(situations), [str(each.cause) for each in confirmed], asking.limit)
+    return [
+        _Group(waiting[choice.chosen].place, [waiting[at].place for at in choice.look_alikes])
+        for choice in choices
+    ]
 
 
 def confirm(parts: WiredParts, ids: Iterable[str], cause: str) -> int:
@@ -122,19 +146,18 @@ def _listed(ids: Iterable[str]) -> list[str]:
     return [ids] if isinstance(ids, str) else list(ids)
 
 
-def _sample(episodes: Sequence[Listed], most: int) -> list[Listed]:
-    """By the hash of the id, which is as good as random, and the same in every process."""
-    return heapq.nsmallest(most, episodes, key=lambda each: each.key)
-
-
-def _observed(scene: SceneView, listed: Listed, ignored: Sequence[str]) -> Observed:
+def _opening(episode: Episode) -> str:
+    """Postmortems that share a stand-in for an opening are not alike for that."""
     # Only here, because it loads the Markdown parser.
     from casegraph.case_files.prose.postmortem import NO_SYMPTOMS
 
+    return "" if episode.text == NO_SYMPTOMS else episode.text
+
+
+def _observed(scene: SceneView, listed: Listed, ignored: Sequence[str]) -> Observed:
     stored = scene.stored(listed.place)
     episode = stored.episode()
-    # Postmortems that share this stand-in for an opening are not alike for that.
-    text = "" if episode.text == NO_SYMPTOMS else episode.text
+    text = _opening(episode)
     vector = opening_vector(stored, episode)
     known = episode.conditions_when_confirmed
     conditions = {name: value for name, value in known.items() if name not in ignored}

@@ -106,6 +106,15 @@ class SceneView:
                 chosen &= catalog.time <= until
             yield from self._listed(number, np.flatnonzero(chosen).tolist())
 
+    def sample(self, most: int, *, confirmed: bool) -> list[Listed]:
+        """By the hash of the id, which is as good as random, and the same in every process."""
+        found: list[Listed] = []
+        for number, part in enumerate(self._parts):
+            positions = np.flatnonzero(part.alive & (part.confirmed == confirmed))
+            lowest = np.argsort(part.segment.catalog.key[positions])[:most]
+            found += self._listed(number, positions[lowest].tolist())
+        return sorted(found, key=lambda each: each.key)[:most]
+
     def resolved_times(self) -> Longs:
         """When each resolved episode began, in microseconds and in no order."""
         return np.concatenate([part.segment.catalog.time[part.confirmed] for part in self._parts])
