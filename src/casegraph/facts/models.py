@@ -182,10 +182,13 @@ class Fact(Claim):
 
     @property
     def text(self) -> str:
-        value = self.value
-        if not isinstance(value, str):
-            value = json.dumps(value, ensure_ascii=False)
+        value = value_text(self.value)
         return f"{self.subject} {self.predicate}: {value} {self.unit or ''}".rstrip()
+
+
+def value_text(value: Any) -> str:
+    """Text as it is, and any other value as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def refuse_blank_selectors(fields: Mapping[str, Any]) -> None:

@@ -11,7 +11,7 @@ from casegraph.api.console.routing import Screen
 from casegraph.api.console.visit import Page, Redirect, Visit
 from casegraph.api.http import facts, llm
 from casegraph.errors import InvalidInputError, NotFoundError
-from casegraph.facts.models import DOCUMENT, Fact, Kind
+from casegraph.facts.models import DOCUMENT, Fact, Kind, value_text
 from casegraph.llm.review import Suggestion
 from casegraph.pages.filters import link
 
@@ -47,8 +47,8 @@ def search_page(visit: Visit) -> Page:
             )
     except InvalidInputError as error:
         values["problem"] = str(error)
-        return Page("facts/search.html", values, HTTPStatus.UNPROCESSABLE_ENTITY)
-    return Page("facts/search.html", values)
+        return _page("facts/search.html", values, HTTPStatus.UNPROCESSABLE_ENTITY)
+    return _page("facts/search.html", values)
 
 
 @screen("GET", "/facts/version", "reader")
@@ -71,7 +71,7 @@ def retire(visit: Visit) -> Redirect:
 @screen("GET", "/facts/conflicts", "reader")
 def conflicts_page(visit: Visit) -> Page:
     conflicts = facts.fact_conflicts(visit.who, _scenes(visit))
-    return Page("facts/conflicts.html", {"paged": _paged(visit, conflicts)})
+    return _page("facts/conflicts.html", {"paged": _paged(visit, conflicts)})
 
 
 @screen("GET", "/facts/review", "curator")
@@ -82,7 +82,7 @@ def review_page(visit: Visit) -> Page:
     proposals += [_Proposal(None, suggestion) for suggestion in suggestions.values()]
     paged = _paged(visit, proposals)
     rivals = {each.fact.id: _in_force(visit, each.fact) for each in paged.shown if each.fact}
-    return Page("facts/review.html", {"paged": paged, "rivals": rivals})
+    return _page("facts/review.html", {"paged": paged, "rivals": rivals})
 
 
 @screen("POST", "/facts/approve", "curator")
@@ -103,6 +103,10 @@ def reject(visit: Visit) -> Redirect:
     return Redirect(link("/facts/review", page=visit.optional("page")), "Rejected.")
 
 
+def _page(template: str, values: dict[str, Any], status: HTTPStatus = HTTPStatus.OK) -> Page:
+    return Page(template, {**values, "value_text": value_text}, status)
+
+
 def _history(visit: Visit, subject: str, predicate: str, chosen: Fact | None) -> Page:
     newest_first = facts.fact_history(visit.who, subject, predicate, scene=[])[::-1]
     if not newest_first:
@@ -116,7 +120,7 @@ def _history(visit: Visit, subject: str, predicate: str, chosen: Fact | None) ->
         "paged": _paged(visit, newest_first),
         "now": now,
     }
-    return Page("facts/history.html", values)
+    return _page("facts/history.html", values)
 
 
 def _in_force(visit: Visit, proposed: Fact) -> list[Fact]:
