@@ -16,7 +16,9 @@ from casegraph.case_files import CaseFile, ReadOptions, SentFile, mapping
 from casegraph.errors import InvalidInputError
 
 CASES = [{"id": f"c{n}", "text": f"Pump {n} is loud", "cause": "bearing"} for n in range(3)]
-POSTMORTEM = "# {0}\n\nDate: 2024-03-01\n\n## Impact\n\n{0} failed.\n\n## Root cause\n\nDNS broke.\n"
+POSTMORTEM = (
+    "# {0}\n\nDate: 2024-03-01\n\n## Impact\n\n{0} failed.\n\n## Root cause\n\nDNS broke.\n"
+)
 
 
 def tickets():
@@ -149,7 +151,10 @@ def test_every_mapping_is_read_as_it_was_chosen(seed):
     file = SentFile("t.csv", (";".join(names) + "\n" + ";".join("v" * len(names))).encode())
     settings = ReadOptions(delimiter=";")
     single = ["id", "cause", "action", "owner"]
-    roles = ["text", *chance.sample([*single, *["ignored", "condition", "metadata", "text"] * 3], 8)]
+    roles = [
+        "text",
+        *chance.sample([*single, *["ignored", "condition", "metadata", "text"] * 3], 8),
+    ]
     chance.shuffle(roles)
     options = mapping.options_for(mapping.columns_of(file, settings), roles, settings)
     assert [column.role for column in CaseFile(file, options).columns()] == roles

@@ -79,6 +79,8 @@ def _of_vectors(vectors: Sequence[Matrix]) -> Matrix | None:
     is_present = np.array([len(vector) == width for vector in vectors])
     rows = np.zeros((len(vectors), width), np.float32)
     rows[is_present] = [vector for vector in vectors if len(vector) == width]
+    if is_present.all() and (rows == rows[0]).all():
+        return None
     rows[is_present] -= rows[is_present].mean(axis=0)
     rows /= np.linalg.norm(rows, axis=1, keepdims=True) + np.finfo(np.float32).resolution
     return rows @ rows.T
