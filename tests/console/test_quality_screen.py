@@ -8,7 +8,9 @@ from playwright.sync_api import expect
 
 def test_a_miss_leads_to_its_incident(memory, console):
     texts = {MARKUP: "the reading stays flat", "cavitation": "the pump rattles loudly"}
-    cases = [{"text": f"{texts[cause]} {at}", "cause": cause} for cause in texts for at in range(12)]
+    cases = [
+        {"text": f"{texts[cause]} {at}", "cause": cause} for cause in texts for at in range(12)
+    ]
     memory.import_cases(cases, scene="cooling")
     page = console(memory, role="reader")
     page.goto("/quality")

@@ -19,7 +19,7 @@ from casegraph.errors import InvalidInputError, NotFoundError, did_you_mean
 from casegraph.graph_model import corrections, steps
 from casegraph.graph_model.curation import Curation, read_curation
 from casegraph.graph_model.inputs import GivenCorrection, accept
-from casegraph.graph_model.models import Correction, Episode, may_have_contributing
+from casegraph.graph_model.models import Correction, Episode
 from casegraph.index.browsing import Limit, Listing
 from casegraph.index.hits import Listed
 from casegraph.index.scene import SceneView
@@ -253,19 +253,17 @@ def _several(names: Iterable[str]) -> Iterable[str]:
 
 def _with_contributing(scene: SceneView) -> Iterator[tuple[Listed, Episode]]:
     """The episodes that may have contributing causes."""
-    for listed in scene.listing(causes=scene.causes):
-        stored = scene.stored(listed.place)
-        if may_have_contributing(stored.record):
-            yield listed, stored.episode()
+    for listed in scene.with_contributing():
+        yield listed, scene.episode(listed.place)
 
 
 def _merged_wordings(scene: SceneView, curation: Curation, given: _Splitting) -> set[str]:
     aliases = curation.aliases.get(scene.name, {})
     wordings = {spelling_among(each, {*aliases, *scene.causes}) for each in given.wordings}
     # An interrupted split has left episodes behind whose wording is no alias any more.
-    left_behind = _confirmed_as(scene, wordings - aliases.keys())
-    if not wordings <= aliases.keys() | left_behind.keys():
-        unknown = min(wordings - aliases.keys() - left_behind.keys())
+    left_behind = set(filter(scene.confirmed_as, wordings - aliases.keys()))
+    if not wordings <= aliases.keys() | left_behind:
+        unknown = min(wordings - aliases.keys() - left_behind)
         merged = ", ".join(repr(alias) for alias in aliases if aliases[alias] == unknown)
         hint = f" Merged into it: {merged}." if merged else did_you_mean(unknown, aliases)
         raise NotFoundError(f"Scene {scene.name!r} has no merged wording {unknown!r}.{hint}")
@@ -273,19 +271,7 @@ def _merged_wordings(scene: SceneView, curation: Curation, given: _Splitting) ->
 
 
 def _taken_with(scene: SceneView, wordings: Collection[str]) -> list[str]:
-    return sorted(set().union(*_confirmed_as(scene, wordings).values()))
-
-
-def _confirmed_as(scene: SceneView, wordings: Collection[str]) -> dict[str, set[str]]:
-    """By wording, the episodes that were last confirmed in it and now go by another name."""
-    found: dict[str, set[str]] = defaultdict(set)
-    for listed in scene.listing(causes=scene.causes) if wordings else ():
-        episode = scene.episode(listed.place)
-        last = episode.confirmations[-1]
-        for wording in {last.cause, *last.also} - {episode.cause, *episode.also}:
-            if wording in wordings:
-                found[wording].add(episode.id)
-    return found
+    return sorted({id for wording in wordings for id in scene.confirmed_as(wording)})
 
 
 def _causes_of(scene: SceneView, curation: Curation) -> list[KnownCause]:

@@ -117,6 +117,12 @@ class Part:
         found: Rows = by_key.rows[starts[ends > starts]]
         return found[self.alive[found]]
 
+    def linked_to(self, key: int) -> list[int]:
+        """Where the current episodes with this link are."""
+        found = self.segment.catalog.links.holding(key)
+        positions: list[int] = found[self.alive[found]].tolist()
+        return positions
+
     def stored(self, position: int) -> StoredEpisode:
         if self.before_reading:
             self.before_reading(position)

@@ -18,7 +18,7 @@ from casegraph.index.kinds import Kinds
 from casegraph.index.part import Part, Tier
 from casegraph.index.query import Filter, Query, Recency
 from casegraph.index.search import Search
-from casegraph.index.segment import failure_key
+from casegraph.index.segment import CONTRIBUTING_KEY, failure_key, wording_key
 from casegraph.index.teachers import Teachers
 from casegraph.stores.store import StoredEpisode
 
@@ -114,6 +114,19 @@ class SceneView:
             lowest = np.argsort(part.segment.catalog.key[positions])[:most]
             found += self._listed(number, positions[lowest].tolist())
         return sorted(found, key=lambda each: each.key)[:most]
+
+    def with_contributing(self) -> Iterator[Listed]:
+        """The episodes that may have contributing causes."""
+        for number, part in enumerate(self._parts):
+            yield from self._listed(number, part.linked_to(CONTRIBUTING_KEY))
+
+    def confirmed_as(self, wording: str) -> list[str]:
+        """The ids of those that were last confirmed in this wording, and now have another."""
+        return [
+            part.segment.catalog.ids.text_at(position)
+            for part in self._parts
+            for position in part.linked_to(wording_key(wording))
+        ]
 
     def resolved_times(self) -> Longs:
         """When each resolved episode began, in microseconds and in no order."""

@@ -20,7 +20,7 @@ from casegraph.core.values import microseconds
 from casegraph.graph_model import trust
 from casegraph.graph_model.action_names import apart_name
 from casegraph.graph_model.findings import notes_in
-from casegraph.graph_model.models import Episode
+from casegraph.graph_model.models import Episode, may_have_contributing
 from casegraph.graph_model.path_to_fix import path_to_fix
 from casegraph.graph_model.read_conditions import given_with, read_by
 from casegraph.graph_model.signals import Telemetry
@@ -31,9 +31,10 @@ from casegraph.index.step_columns import Attempts, Methods, StepsBuilder
 from casegraph.index.table import Table, TableBuilder
 from casegraph.stores.store import StoredEpisode
 
-SEGMENT_FORMAT = 14
+SEGMENT_FORMAT = 15
 """Raise it whenever the same episodes would give other columns."""
 NO_CAUSE = -1
+CONTRIBUTING_KEY = key_of("contributing")
 _SKETCHED_FROM = 1024
 """Rows. A smaller segment's sketch is quick to make, should its scene ever be large."""
 
@@ -76,7 +77,8 @@ class Catalog:
     passage_rows: Rows
     """In order. Each differs from its decision point's row only in its text."""
     links: Postings
-    """The episodes that cite each evidence source, and those in which each action failed."""
+    """The episodes by each evidence source that they cite, action that failed in them and wording
+    that was merged away; and those that may have contributing causes."""
     read_names: Sequence[str]
     """Of the conditions that were read in telemetry, and that no caller gave."""
 
@@ -182,6 +184,9 @@ def build_segment(episodes: Sequence[StoredEpisode]) -> Segment:
         if episode.duplicate_of:
             duplicates.append(position)
         links = [*evidence_links(episode), *_failures(confirmed or episode)]
+        links += _former_wordings(episode)
+        if episode.cause and may_have_contributing(item.record):
+            links.append(CONTRIBUTING_KEY)
         link_keys += links
         link_episodes += [position] * len(links)
         first_rows.append(len(times))
@@ -260,6 +265,10 @@ def failure_key(action_key: str) -> int:
     return key_of("failed", action_key)
 
 
+def wording_key(wording: str) -> int:
+    return key_of("confirmed as", wording)
+
+
 def evidence_links(episode: Episode) -> dict[int, str]:
     """The key and the name of each evidence source that the episode cites."""
     evidence = (item for decision in episode.decisions for item in decision.evidence)
@@ -293,6 +302,15 @@ def _failures(episode: Episode) -> set[int]:
     """Under each action's own key, and under the one that it has if a curator splits it off."""
     failed = [step.text for step in episode.decisions[1:] if step.succeeded is False]
     return {failure_key(name) for text in failed for name in (action_name(text), apart_name(text))}
+
+
+def _former_wordings(episode: Episode) -> list[int]:
+    """Those that it was last confirmed in, and that now go by another name."""
+    if episode.cause is None:
+        return []
+    last = episode.confirmations[-1]
+    former = {last.cause, *last.also} - {episode.cause, *episode.also}
+    return [wording_key(wording) for wording in sorted(former)]
 
 
 def _traits_and_calls(telemetry: Telemetry | None) -> str:

@@ -23,11 +23,14 @@ class Point(NamedTuple):
     y: float
     note: str = ""
     interval: tuple[float, float] | None = None
+    label: str = ""
 
 
 class Curve(NamedTuple):
     name: str
     points: Sequence[Point]
+    is_joined: bool = True
+    """False where a line would make a trend of points that are each uncertain."""
 
 
 @dataclass(frozen=True)

@@ -101,7 +101,7 @@ def _results(visit: Visit) -> dict[str, Any]:
     most = min(whole_number(visit, "k") or _RESULTS_AT_FIRST, _MOST_RESULTS)
     found: dict[str, Any] = {}
     if among != "Facts" and (text or scene or any(map(visit.optional, _FILTERS))):
-        found["incidents"] = visit.memory.recall(
+        nearest = visit.memory.recall(
             text or "",
             scene=scene,
             where=parse_tests(_lines(visit, "where")) or None,
@@ -110,6 +110,7 @@ def _results(visit: Visit) -> dict[str, Any]:
             confirmed=bool(visit.optional("confirmed")),
             k=most,
         )
+        found["incidents"] = [each for each in nearest if each.parts.text > 0 or not text]
     outage = ""
     if among != "Incidents" and text:
         scenes, roles = [scene] if scene else [], visit.who.grant.roles

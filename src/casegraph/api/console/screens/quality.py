@@ -47,7 +47,9 @@ def quality(visit: Visit) -> Page:
 def _accuracy(report: Quality) -> Chart:
     placed = dict(zip(charts.slots(len(report.periods)), report.periods, strict=True))
     right = [
-        _point(x, period.right, _dates(period)) for x, period in placed.items() if period.right.total
+        _point(x, period.right, _dates(period))
+        for x, period in placed.items()
+        if period.right.total
     ]
     stated = [Point(x, period.stated) for x, period in placed.items() if period.stated is not None]
     return Chart(
@@ -61,10 +63,12 @@ def _accuracy(report: Quality) -> Chart:
 
 
 def _calibration(report: Quality) -> Chart:
-    points = [
-        _point(band.stated, band.right, f"Stated {band.stated:.0%}") for band in report.calibration
-    ]
-    return charts.reliability_chart("Calibration", Curve("Right, with its 95% range", points))
+    points = []
+    for band in report.calibration:
+        point = _point(band.stated, band.right, f"Stated {band.stated:.0%}")
+        points.append(point._replace(label=f"{band.right.total:,}"))
+    curve = Curve("Right, out of how many", points, is_joined=False)
+    return charts.reliability_chart("Calibration", curve)
 
 
 def _point(x: float, right: Share, what: str) -> Point:
