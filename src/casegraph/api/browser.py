@@ -7,6 +7,7 @@ from casegraph.errors import InvalidInputError
 from casegraph.local_neo4j import LocalNeo4j
 from casegraph.memory import Memory
 from casegraph.settings import Settings
+from casegraph.stores.store import Wanted
 
 # Neo4j's standard ports.
 _BOLT_PORT = 7687
@@ -16,6 +17,17 @@ _HTTPS_PORT = 7473
 
 def browser_link(memory: Memory, id: str, address: str | None = None) -> str:
     """Restores the episode if it is cold, because Browser sees only the hot store."""
+    link = link_to_hot(memory, id, address)
+    memory.tiers.restore(memory.get(id).id)
+    return link
+
+
+def is_cold(memory: Memory, id: str) -> bool:
+    """For an episode that exists."""
+    return id not in memory.parts.store.read(memory.tenant, Wanted(episodes=[id])).episodes
+
+
+def link_to_hot(memory: Memory, id: str, address: str | None = None) -> str:
     settings = memory.settings
     if not settings.graph_url:
         raise InvalidInputError(
@@ -23,10 +35,8 @@ def browser_link(memory: Memory, id: str, address: str | None = None) -> str:
             "Use --html, or set CASEGRAPH_GRAPH_URL."
         )
     page = _page(address or _usual_address(settings, settings.graph_url))
-    episode = memory.get(id)
-    memory.tiers.restore(episode.id)
     graph = urlsplit(settings.graph_url)
-    query = saved_query("trajectory", tenant=memory.tenant, id=episode.id)
+    query = saved_query("trajectory", tenant=memory.tenant, id=id)
     fields = {
         # Which certificates to trust is the web browser's decision, so it has no +ssc.
         "dbms": f"{graph.scheme.replace('+ssc', '+s')}://{settings.graph_user}@{graph.netloc}",

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from casegraph.api.tokens import Grant, Role
 from casegraph.context.results import Context
 from casegraph.diagnosis.results import Diagnosis
-from casegraph.errors import ForbiddenError, InvalidInputError, StoreUnavailableError
+from casegraph.errors import CasegraphError, ForbiddenError, InvalidInputError, StoreUnavailableError
 from casegraph.facade import asking
 from casegraph.memory import Memory
 
@@ -79,6 +79,14 @@ class Caller:
 
 def episode_diagnosis(memory: Memory, id: str, **options: Any) -> Diagnosis:
     return memory.parts.episode_handle(id).diagnose(**options)
+
+
+def diagnosis_or_reason(memory: Memory, id: str) -> Diagnosis:
+    """For a view of the episode, which is worth showing even if it cannot be diagnosed."""
+    try:
+        return episode_diagnosis(memory, id)
+    except CasegraphError as error:
+        return Diagnosis(scene=None, degraded=True, reason=str(error))
 
 
 def briefing(memory: Memory, **request: Any) -> Context:

@@ -1,18 +1,16 @@
-"""A trajectory as SVG. Each decision is a row of fixed width, so a long one grows downwards."""
+"""Lays a trajectory out. Each decision is a row of fixed width, so a long one grows downwards."""
 
 import math
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import NamedTuple
 
 from casegraph.api.provenance import UNCONFIRMED, is_late, with_note
 from casegraph.api.trajectory_page_text import (
     CAUSE_ANCHOR,
-    as_text,
     measured,
-    shortened,
-    spelled,
     step_anchor,
     step_heading,
     verdict,
@@ -21,11 +19,12 @@ from casegraph.graph_model.curation import Curation
 from casegraph.graph_model.links import links_of
 from casegraph.graph_model.models import SIGNAL, Decision, Episode, Evidence, Outcome, Reflection
 from casegraph.graph_model.projection import cause_links
+from casegraph.pages.diagnoses import spelled
 
 _COLUMNS = ("Evidence", "Decisions", "Outcomes", "Lessons")
 _EVIDENCE, _DECISIONS, _OUTCOMES, _LESSONS = range(len(_COLUMNS))
 
-# In pixels, chosen by eye to go with trajectory_page.css.
+# In pixels, chosen by eye to go with trajectory.css.
 _BOX_WIDTH = 250
 _COLUMN_PITCH = 290
 _HEADER_HEIGHT = 28
@@ -39,8 +38,6 @@ _ARROWHEAD = "m-5 -6l5 6l5 -6"
 # How much is shown, also chosen by eye. The timeline has everything whole.
 _MOST_LINES = 5
 _MOST_BOXES = 6
-_HEADING_LENGTH = 80
-_TEXT_LENGTH = 400
 _LETTERS_A_LINE = 32
 _WIDE_LETTER = 1.8
 """The width of a Chinese, Japanese or Korean character, in Latin letters."""
@@ -89,29 +86,43 @@ class _GraphRow(NamedTuple):
     anchor: str
 
 
-def graph_svg(episode: Episode) -> str:
-    parts = [
-        f'<text x="{column * _COLUMN_PITCH + _MARGIN}" y="{_HEADER_HEIGHT // 2}">{name}</text>'
-        for column, name in enumerate(_COLUMNS)
-    ]
+class _PlacedRow(NamedTuple):
+    anchor: str
+    boxes: list[_Box]
+    links: list[str]
+    """As SVG paths."""
+
+
+class TrajectoryGraph(NamedTuple):
+    width: int
+    height: int
+    box_width: int
+    columns: dict[str, int]
+    """The left edge of each, by its heading."""
+    rows: list[_PlacedRow]
+    arrows: list[str]
+
+
+def trajectory_graph(episode: Episode) -> TrajectoryGraph:
+    rows = _rows(episode)
+    placed = []
     top = _HEADER_HEIGHT
-    previous = None
-    for row in _rows(episode):
+    for row in rows:
         height = max(_span(row.left), row.box.span)
         middle = top + height / 2
-        drawn = _stack([row.box], _DECISIONS, middle, row.children_column)
-        drawn += _stack(row.left, _EVIDENCE, middle, _DECISIONS)
-        drawn += [_link(each, row.box) for each in row.left]
-        if previous:
-            parts.append(_arrow(previous, row.box))
-        parts.append(f'<a href="#{row.anchor}">{"".join(drawn)}</a>')
+        boxes = list(_stacked([row.box], _DECISIONS, middle, row.children_column))
+        boxes += _stacked(row.left, _EVIDENCE, middle, _DECISIONS)
+        links = [_link(each, row.box) for each in row.left]
+        links += [_link(box, child) for box in boxes for child in box.children]
+        placed.append(_PlacedRow(row.anchor, boxes, links))
         top += height + _ROW_GAP
-        previous = row.box
-    width = _LESSONS * _COLUMN_PITCH + _BOX_WIDTH
-    frame = f"0 0 {width} {top - _ROW_GAP + _MARGIN}"
-    return (
-        f'<svg viewBox="{frame}" role="group" aria-label="The trajectory as a graph">'
-        f"{''.join(parts)}</svg>"
+    return TrajectoryGraph(
+        width=_LESSONS * _COLUMN_PITCH + _BOX_WIDTH,
+        height=top - _ROW_GAP + _MARGIN,
+        box_width=_BOX_WIDTH,
+        columns={name: at * _COLUMN_PITCH + _MARGIN for at, name in enumerate(_COLUMNS)},
+        rows=placed,
+        arrows=[_arrow(above.box, below.box) for above, below in pairwise(rows)],
     )
 
 
@@ -196,35 +207,23 @@ def _span(boxes: Sequence[_Box]) -> int:
     return sum(box.span + _BOX_GAP for box in boxes) - _BOX_GAP
 
 
-def _stack(boxes: Sequence[_Box], column: int, middle: float, children_column: int) -> list[str]:
-    """Places the boxes one above another around `middle`, and draws them and their children."""
+def _stacked(
+    boxes: Sequence[_Box], column: int, middle: float, children_column: int
+) -> Iterator[_Box]:
+    """Places the boxes one above another around `middle`, and gives them and their children."""
     top = middle - _span(boxes) / 2
-    drawn = []
     for box in boxes:
         box.x = column * _COLUMN_PITCH
         box.middle = top + box.span / 2
-        drawn.append(_node(box))
-        drawn += _stack(box.children, children_column, box.middle, children_column + 1)
-        drawn += [_link(box, child) for child in box.children]
+        yield box
+        yield from _stacked(box.children, children_column, box.middle, children_column + 1)
         top += box.span + _BOX_GAP
-    return drawn
-
-
-def _node(box: _Box) -> str:
-    heading = as_text(shortened(box.heading, _HEADING_LENGTH))
-    text = as_text(shortened(box.text, _TEXT_LENGTH))
-    return (
-        f'<foreignObject x="{box.x}" y="{box.top}" width="{_BOX_WIDTH}" height="{box.height}">'
-        f'<div class="node {box.css_class}" title="{text}"><b>{heading}</b>'
-        f'<span dir="auto" style="-webkit-line-clamp:{box.lines}">{text}</span>'
-        "</div></foreignObject>"
-    )
 
 
 def _arrow(above: _Box, below: _Box) -> str:
     """It stops a pixel short, to leave the border whole."""
     line = f"M{below.x + _BOX_WIDTH / 2} {above.bottom}V{below.top - 1}"
-    return f'<path class="next" d="{line}{_ARROWHEAD}"/>'
+    return line + _ARROWHEAD
 
 
 def _link(left: _Box, right: _Box) -> str:
@@ -232,4 +231,4 @@ def _link(left: _Box, right: _Box) -> str:
     start = left.x + _BOX_WIDTH
     bend = (start + right.x) / 2
     curve = f"C{bend} {left.middle} {bend} {right.middle} {right.x} {right.middle}"
-    return f'<path d="M{start} {left.middle}{curve}"/>'
+    return f"M{start} {left.middle}{curve}"

@@ -69,13 +69,13 @@ def precedent(hit: Hit, episode: Episode, question: Question) -> Precedent:
         differences=tuple(
             Difference(condition=name, question=value, precedent=held.get(name))
             for name, value in question.conditions.items()
-            if name not in held or _differ(held[name], value)
+            if name not in held or differ(held[name], value)
         ),
         episode=episode,
     )
 
 
-def _differ(held: ConditionValue, asked: ConditionValue) -> bool:
+def differ(held: ConditionValue, asked: ConditionValue) -> bool:
     if type(held) is float and type(asked) is float:
         # The common case, in which nothing has to be read.
         return held != asked

@@ -12,6 +12,7 @@ from casegraph.diagnosis.selection import (
     foremost_lessons,
     is_unseen_plausible,
     leads_with_suspects,
+    likely_cause,
     plausible_causes,
     plausible_suspects,
 )
@@ -69,6 +70,23 @@ def show_diagnosis(
     show_lessons(diagnosis)
     for warning in diagnosis.warnings:
         complain(warning)
+
+
+def show_live_diagnosis(diagnosis: "Diagnosis", episode_id: str) -> None:
+    """Beneath an episode, where the lack of a diagnosis is no failure."""
+    if diagnosis.degraded:
+        complain(f"No diagnosis: {diagnosis.reason}")
+    else:
+        show_diagnosis(diagnosis, episode_id=episode_id)
+
+
+def cause_in_brief(diagnosis: "Diagnosis") -> str:
+    likely = likely_cause(diagnosis)
+    if likely:
+        return f"{likely.cause} ({min(likely.probability, SUREST):.0%})"
+    if diagnosis.suspects:
+        return f"Not seen before. Suspect: {diagnosis.suspects[0].component}"
+    return "" if diagnosis.degraded else "Not seen before"
 
 
 def show_steps(diagnosis: "Diagnosis", episode_id: str | None = None) -> None:

@@ -1,20 +1,31 @@
 """Commands about stored episodes."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from casegraph.api.cli.console import emit, say, shortened, show_table
+from casegraph.api.cli.console import complain, emit, say, shortened, show_table
+from casegraph.api.cli.diagnosis_views import cause_in_brief, show_live_diagnosis
 from casegraph.api.cli.episode_views import report_late_steps, show_confirmation, show_episode
 from casegraph.api.cli.options import AsJson, EpisodeId, Scene, open_memory
 from casegraph.api.cli.views import first_few
 from casegraph.errors import InvalidInputError
 
 if TYPE_CHECKING:
+    from casegraph.diagnosis.results import Diagnosis
     from casegraph.graph_model.models import Episode
 
 _CONDITIONS_LISTED = 8
 """About as many names as fit on a line."""
+_PENDING_HEADERS = (
+    "Episode",
+    "Scene",
+    "Time (UTC)",
+    "Text",
+    "Proposed cause",
+    "Likely cause",
+    "Next step",
+)
 
 commands = typer.Typer()
 
@@ -41,7 +52,9 @@ def show(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show one episode's trajectory."""
+    """Show one episode's trajectory and, while it is open, its diagnosis."""
+    from casegraph.api.caller import diagnosis_or_reason
+
     browser = browser or browser_url is not None
     if [graphml, html, browser, as_json].count(True) > 1:
         raise InvalidInputError("Choose one of --graphml, --html, --browser and --json.")
@@ -52,16 +65,21 @@ def show(
             say(browser_link(memory, id, browser_url))
             return
         episode = memory.get(id)
+        is_diagnosed = episode.cause is None and not graphml
+        diagnosis = diagnosis_or_reason(memory, id) if is_diagnosed else None
     if html:
         from casegraph.api.trajectory_page import to_html
 
-        typer.echo(to_html(episode).encode(), nl=False)
+        typer.echo(to_html(episode, diagnosis).encode(), nl=False)
     elif graphml:
         typer.echo(episode.to_graphml().encode())
     elif as_json:
-        emit(episode)
+        emit(_with_diagnosis(episode, diagnosis))
     else:
         show_episode(episode)
+        if diagnosis:
+            say()
+            show_live_diagnosis(diagnosis, id)
 
 
 @commands.command()
@@ -72,16 +90,21 @@ def pending(
     cursor: Annotated[str | None, typer.Option(help="Carry on from an earlier page.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """List the episodes that still need a confirmed cause, newest first."""
+    """List the episodes that still need a confirmed cause, newest first, each diagnosed."""
+    from casegraph.api.caller import diagnosis_or_reason
+
     with open_memory(context) as memory:
         page = memory.episodes(scene=scene, status="open", limit=limit, cursor=cursor)
+        diagnoses = [diagnosis_or_reason(memory, episode.id) for episode in page.episodes]
     if as_json:
-        emit(page)
+        episodes = list(map(_with_diagnosis, page.episodes, diagnoses))
+        emit({"episodes": episodes, "cursor": page.cursor})
     elif not page.episodes:
         say("No episode is waiting for a cause.")
     else:
-        rows = map(_pending_row, page.episodes)
-        show_table(("Episode", "Scene", "Time (UTC)", "Text", "Proposed cause"), rows)
+        show_table(_PENDING_HEADERS, map(_pending_row, page.episodes, diagnoses), drop_empty=True)
+        for reason in dict.fromkeys(each.reason for each in diagnoses if each.degraded):
+            complain(f"No diagnosis: {reason}")
         if page.cursor:
             say(f"There are more: --cursor {page.cursor}")
 
@@ -148,7 +171,19 @@ def ignore(
     say(f"Ignored: {', '.join(ignored) or 'nothing'}.")
 
 
-def _pending_row(episode: "Episode") -> tuple[str, ...]:
-    proposed = episode.proposals[-1].cause if episode.proposals else ""
-    time = f"{episode.time:%Y-%m-%d %H:%M}"
-    return episode.id, episode.scene, time, shortened(episode.text), proposed
+def _with_diagnosis(episode: "Episode", diagnosis: "Diagnosis | None") -> dict[str, Any]:
+    fields = episode.model_dump(mode="json")
+    return {**fields, "diagnosis": diagnosis} if diagnosis else fields
+
+
+def _pending_row(episode: "Episode", diagnosis: "Diagnosis") -> tuple[str, ...]:
+    step = diagnosis.next_step
+    return (
+        episode.id,
+        episode.scene,
+        f"{episode.time:%Y-%m-%d %H:%M}",
+        shortened(episode.text),
+        episode.proposals[-1].cause if episode.proposals else "",
+        cause_in_brief(diagnosis),
+        shortened(step.headline) if step else "",
+    )
