@@ -6,7 +6,7 @@ from casegraph.api.cli.options import parse_value
 from casegraph.api.console.visit import Visit
 from casegraph.api.tools.session import Session
 from casegraph.api.tools.values import read_conditions
-from casegraph.core.keys import key_of
+from casegraph.core.keys import hash_of
 from casegraph.core.names import name_key
 from casegraph.errors import ConflictError, InvalidInputError
 from casegraph.facade.handles import EpisodeHandle
@@ -115,4 +115,4 @@ def _write_id(visit: Visit) -> str:
     Each page has a `nonce` of its own, so the same step from a fresh page is a new one.
     """
     visit.required("nonce")
-    return f"d-{abs(key_of(repr(visit.fields.multi_items()))):x}"
+    return f"d-{hash_of(repr(visit.fields.multi_items()).encode()):x}"
