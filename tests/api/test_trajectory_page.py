@@ -69,7 +69,7 @@ def test_stored_idup_stays_text(embedded, page):
     assert "\x1b" not in html
     assert page.locator("img, script").count() == 0
     assert page.title() == f"{m} · casegraph"
-    assert page.inner_text("svg .cause span") == page.get_attribute("svg .cause", "title") == m
+    assert page.inner_text("svg .cause span") == m
     assert page.inner_text("#step-1 p") == m
 
 

@@ -137,8 +137,15 @@ def reopen(episode: Episode, correction: Correction) -> Episode:
         also=(),
         confirmations=(),
         reflections=(),
-        **dict.fromkeys(steps.ABOUT_THE_CAUSE),
+        **dict.fromkeys(_brought_by_confirming(episode)),
     )
+
+
+def _brought_by_confirming(episode: Episode) -> list[str]:
+    """Not what the episode said while it was open, such as a postmortem's account of the fix."""
+    first, *later = episode.confirmations
+    is_imported = first.write_hash is None
+    return [name for name in steps.ABOUT_THE_CAUSE if later or is_imported or getattr(first, name)]
 
 
 def split_off(

@@ -46,7 +46,6 @@ def _page(visit: Visit, episode: Episode, problem: str = "") -> Page:
     diagnosis = diagnosis_or_reason(memory, episode.id)
     if episode.cause is None:
         visit.who.watch(diagnosis, episode.id)
-    is_in_cold_tier = is_cold(memory, episode.id)
     values = {
         **heading_of(episode),
         **_trajectory(episode, is_whole=visit.optional("steps") == "all"),
@@ -55,7 +54,7 @@ def _page(visit: Visit, episode: Episode, problem: str = "") -> Page:
         "suspicion": grounds.suspicion(memory, episode, diagnosis),
         "comparison": grounds.comparison(memory, episode, diagnosis),
         "runbook": grounds.runbook(visit.who, episode),
-        "is_cold": is_in_cold_tier,
+        "is_cold": is_cold(memory, episode.id),
         "browser": link_to_hot(memory, episode.id) if memory.settings.graph_url else None,
         "nonce": uuid4().hex,
         "problem": problem,
