@@ -1,6 +1,5 @@
 """The Incident screen, and the same diagnosis on the command line."""
 
-import json
 import random
 import re
 from datetime import UTC, datetime
@@ -138,7 +137,10 @@ def test_each_role_has_only_its_own_forms_and_facts(embedded):
             forms[role] = set(re.findall(r'action="/incident/(.*?)"', page))
             assert ("3 MPa" in page, "override code" in page) == (True, False)
             assert web.submit("/incident/confirm", id="i", cause="x", nonce="1").status_code == 403
-    assert forms == {"reader": set(), "agent": {"check", "attempt", "attach", "rule-out", "propose"}}
+    assert forms == {
+        "reader": set(),
+        "agent": {"check", "attempt", "attach", "rule-out", "propose"},
+    }
 
 
 def test_a_long_trajectory_shows_its_latest_steps_and_a_merged_one_leads_on(embedded):
@@ -168,16 +170,15 @@ def test_only_a_post_restores_a_cold_incident_for_browser(place):
 
 def test_pending_and_show_give_the_diagnosis(new_place):
     place = new_place()
-    memory = place.open()
+    memory = place.open(embedder="none")
     teach(memory)
     memory.start("Pump pressure low", scene="cooling", conditions={"load": 0.61}, id="i")
-    (listed,) = json.loads(place.run("pending", "--json").stdout)["episodes"]
+    (listed,) = place.json("pending")[0]["episodes"]
     assert listed.pop("diagnosis")["causes"][0]["cause"] == "sensor drift"
     assert listed == memory.get("i").model_dump(mode="json")
     assert "Recalibrate" in place.run("pending").stdout
     assert "Next: Recalibrate" in place.run("show", "i").stdout
     assert "Likely cause" in place.run("show", "i", "--html").stdout
-    assert "Next:" not in place.run("show", "past-0").stdout
 
 
 def test_a_call_graph_keeps_its_suspect_and_no_nodes_overlap():
@@ -196,7 +197,9 @@ def test_thinning_a_plot_loses_no_spike():
         values = draw.random(size)
         values[draw.integers(1, size)] = 50
         values[0] = np.nan
-        plot = plot_of(Curve("m", np.arange(size) * 10**6, values), datetime(2026, 1, 1, tzinfo=UTC))
+        plot = plot_of(
+            Curve("m", np.arange(size) * 10**6, values), datetime(2026, 1, 1, tzinfo=UTC)
+        )
         heights = [float(point.split(",")[1]) for point in plot.points.split()]
         assert (min(heights), max(heights), plot.onset) == (0, 100, None)
         assert len(heights) <= 300

@@ -8,7 +8,12 @@ from typing import TYPE_CHECKING, Any
 from casegraph.api.tokens import Grant, Role
 from casegraph.context.results import Context
 from casegraph.diagnosis.results import Diagnosis
-from casegraph.errors import CasegraphError, ForbiddenError, InvalidInputError, StoreUnavailableError
+from casegraph.errors import (
+    CasegraphError,
+    ForbiddenError,
+    InvalidInputError,
+    StoreUnavailableError,
+)
 from casegraph.facade import asking
 from casegraph.memory import Memory
 

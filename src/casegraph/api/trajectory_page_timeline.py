@@ -15,7 +15,15 @@ from casegraph.api.trajectory_page_text import (
     verdict,
 )
 from casegraph.graph_model.empty_checks import in_words
-from casegraph.graph_model.models import SIGNAL, WORKED, Decision, Episode, Evidence, Finding, Reflection
+from casegraph.graph_model.models import (
+    SIGNAL,
+    WORKED,
+    Decision,
+    Episode,
+    Evidence,
+    Finding,
+    Reflection,
+)
 from casegraph.graph_model.read_conditions import given_with
 from casegraph.graph_model.steps import position_of
 from casegraph.pages.diagnoses import spelled

@@ -81,10 +81,11 @@ class Curves:
 
 
 def _timed(table: pa.Table | None, columns: list[str]) -> pa.Table | None:
-    """The rows that have a time and these columns. None if there are none."""
+    """The rows that have a time, in microseconds, and these columns. None if there are none."""
     if table is None:
         return None
-    return table.select(["time", *columns]).drop_null() or None
+    timed = table.select(columns).append_column("time", table["time"].cast(pa.int64()))
+    return timed.drop_null() or None
 
 
 def _edges(table: pa.Table) -> Longs:
