@@ -4,6 +4,7 @@ import re
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import httpx
@@ -16,6 +17,7 @@ from casegraph.api.console.sessions import LIFETIME, MOST_PER_TOKEN, Sessions
 from casegraph.api.credentials import PassingNotes
 from casegraph.api.http.app import create_app
 from casegraph.api.tokens import Tokens
+from casegraph.errors import StoreUnavailableError
 
 ROUTES = [route for screen in SCREENS for route in screen.routes]
 ROLES = ["reader", "agent", "curator"]
@@ -113,6 +115,25 @@ def test_a_session_holds_on_every_replica_until_sign_out_or_revocation(place):
                 else:
                     web.submit("/logout")
                 assert not is_signed_in(replica)
+
+
+def test_a_session_outlasts_the_hot_store_and_every_page_says_what_it_can(new_place, neo4j_server):
+    up = neo4j_server
+    memory = new_place(graph_url=up.url, graph_user=up.user, graph_password=up.password).open()
+    token = new_token(memory)
+    with console_client(memory, token=token) as web:
+        breaker = memory.parts.connections.guards["graph"].breaker
+        breaker.clock = lambda: 0.0
+        while breaker.state == "closed":
+            with suppress(StoreUnavailableError), breaker.passing():
+                raise StoreUnavailableError("It is down.")
+        for route in ROUTES:
+            answer = visit(web, route)
+            assert (answer.status_code != 500, "Sign out" in answer.text) == (True, True), route
+        assert "open: failing" in web.get("/upkeep").text
+        refusal = web.post("/login", data={"token": token})
+        assert (refusal.status_code, "Retry-After" in refusal.headers) == (503, True)
+        breaker.clock = lambda: float("inf")
 
 
 def test_sessions_run_out_and_do_not_pile_up():
@@ -233,6 +254,7 @@ def test_the_local_link_signs_in_once_and_leaves_no_token(embedded, monkeypatch)
             link = httpx.URL(process.stdout.readline().strip())
             options = {"base_url": link.join("/"), "trust_env": False, "timeout": 60}
             with httpx.Client(**options) as first, httpx.Client(**options) as second:
+                second.head(link)
                 assert first.get(link).headers["Location"] == "/"
                 assert "<bdi>ada</bdi>" in first.get("/upkeep/tokens").text
                 assert "works once" in second.get(link).text

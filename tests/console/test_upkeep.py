@@ -5,6 +5,8 @@ import socket
 
 from browsing import LOOPBACK, MARKUP, assert_accessible, console_client
 from playwright.sync_api import expect
+from redis_servers import Redis
+from sql_servers import running
 
 from casegraph.api.tokens import Tokens
 
@@ -80,6 +82,18 @@ def test_the_whole_tenant_goes_only_once_its_name_is_typed(embedded):
         assert len(list(embedded.export())) == 1
         assert "Erased 1" in web.submit("/upkeep/erasure", all="yes", tenant=embedded.tenant).text
     assert not list(embedded.export())
+
+
+def test_an_interrupted_erasure_is_listed_and_can_be_finished(new_place):
+    with running(Redis) as redis:
+        memory = new_place(working_url=redis.url).open(breaker_failures=1)
+        memory.task("task-1", episode=memory.start("Pump low", id="inc-1"))
+        with console_client(memory) as web:
+            redis.kill()
+            assert "partly done" in web.submit("/upkeep/erasure", episode="inc-1").text
+            assert "unfinished" in web.get("/upkeep/erasure").text
+            redis.start()
+            assert "Finished 1 erasure" in web.submit("/upkeep/erasure/resume").text
 
 
 def test_a_new_token_holds_no_more_than_its_makers(embedded):

@@ -3,6 +3,7 @@
 import re
 from functools import cache
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -49,7 +50,7 @@ def icon() -> str:
     return _static().joinpath("icon.svg").read_text(encoding="utf-8")
 
 
-def _static() -> Any:
+def _static() -> Traversable:
     return files("casegraph.pages").joinpath("static")
 
 

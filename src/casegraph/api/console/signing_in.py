@@ -31,7 +31,8 @@ class SigningIn:
     async def console_login(self, request: Request) -> Response:
         onward = local_address(request.query_params.get("next"))
         key = request.query_params.get("key", "")
-        if self._entrance.spend_invitation(key):
+        # A program that checks links asks with HEAD, which must not spend one.
+        if request.method == "GET" and self._entrance.spend_invitation(key):
             return await self._sign_in(request, key, onward)
         if await self._entrance.session_of(request):
             return redirect(onward)
