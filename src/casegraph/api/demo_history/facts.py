@@ -37,6 +37,7 @@ def events(memory: Memory) -> list[Event]:
     depends_on = partial(add, "checkout", "depends on", scene="shop", multiple=True)
     pressure_limit = partial(add, "pump P-7", "pressure limit", scene="cooling")
     interval = partial(add, "strainer", "cleaning interval", unit="day", scene="cooling")
+    cache_size = partial(add, "search", "cache size", scene="shop")
     return [
         Event(178.2, partial(add_document, "pumps.md", _PUMP_RUNBOOK, scene="cooling")),
         Event(177.4, partial(pressure_limit, 3.5, unit="MPa", source="datasheet")),
@@ -49,6 +50,8 @@ def events(memory: Memory) -> list[Event]:
         Event(95.7, partial(add_document, "web-latency.md", _LATENCY_RUNBOOK, scene="shop")),
         Event(61.3, partial(pool_size, 200)),
         Event(40.6, partial(add, "nightly load", "deadline", "06:00 UTC", scene="warehouse")),
+        Event(33.8, partial(cache_size, 4, unit="GiB", source="helm")),
+        Event(27.1, partial(cache_size, 50_000, unit="entries", source="wiki")),
         Event(22.2, partial(pressure_limit, 3.0, unit="MPa", source="inspection report")),
         Event(12.5, partial(memory_limit, 2, unit="GiB", source="wiki")),
         Event(3.4, partial(interval, 30, source="night agent", trust="untrusted")),
