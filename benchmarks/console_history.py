@@ -59,9 +59,9 @@ class History:
     investigated_id = f"case-{_INVESTIGATED_ONE_IN:08}"
     open_id = f"case-{_OPEN_ONE_IN + 1:08}"
 
-    def open(self, home: Path) -> Memory:
+    def open(self, home: Path, *, background: bool = True) -> Memory:
         embedder = _Embedder(workload.stored_vectors(self.folder, self.size), _spare_vectors())
-        return Memory(home, embedder=embedder, clock=lambda: _TODAY)
+        return Memory(home, embedder=embedder, clock=lambda: _TODAY, background=background)
 
     def home(self) -> Path:
         """It is made once."""
@@ -70,7 +70,7 @@ class History:
             print(f"Making {home}", file=sys.stderr)
             draft = home.with_suffix(".draft")
             shutil.rmtree(draft, ignore_errors=True)
-            with self.open(draft) as memory:
+            with self.open(draft, background=False) as memory:
                 self._fill(memory)
             draft.rename(home)
         return home

@@ -46,6 +46,7 @@ def test_a_rule_is_written_tried_applied_changed_and_rolled_back(memory, console
     expect(page.get_by_role("alert")).to_contain_text("Line 3, column 33")
     expect(page.locator("mark")).to_have_text("sucess")
     expect(text).to_have_value(mistyped)
+    expect(text).to_have_js_property("selectionStart", mistyped.index("sucess"))
     check_the_page()
 
     text.fill(heavy(0.9))

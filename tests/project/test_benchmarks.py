@@ -105,3 +105,16 @@ def test_any_change_to_an_answer_is_found(load, new, largest, mismatches):
     found.add([{"cause": "wear", "probability": 0.5}], new)
     assert (found.largest, len(found.mismatches)) == (largest, mismatches)
     assert found.are_negligible == (largest == mismatches == 0)
+
+
+def test_a_console_page_that_grows_over_three_times_is_named(load):
+    console = load("console")
+    small = dict.fromkeys(["/", "/causes", "/quality"], console.Times(10, 10))
+    large = {
+        "/": console.Times(30, 20),
+        "/causes": console.Times(10, 31),
+        "/quality": console.Times(40, 10),
+    }
+    table, too_slow = console.report(small, large)
+    assert too_slow == ["/causes", "/quality"]
+    assert "| `/` | 10.0 to 30.0 | 3.0 | 10.0 to 20.0 | 2.0 |" in table

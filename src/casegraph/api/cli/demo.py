@@ -1,7 +1,7 @@
-"""`demo`: two investigations in a scratch memory."""
+"""`demo`: two investigations in a scratch memory, or the console on a synthetic history."""
 
 import tempfile
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -27,12 +27,19 @@ _STRANGER = "Badge reader rejects every card"
 
 
 @commands.command()
-def demo() -> None:
+def demo(
+    console: Annotated[
+        bool, typer.Option("--console", help="Open the console on half a year of incidents.")
+    ] = False,
+    port: Annotated[
+        int, typer.Option(min=0, max=65535, help="The console's. 0 takes a free one.")
+    ] = 0,
+    browser: Annotated[bool, typer.Option(help="Open the console's link in a browser.")] = True,
+) -> None:
     """Diagnose a fault in a synthetic plant history, and one in synthetic telemetry.
 
     It works in a scratch memory, and touches none of yours.
     """
-    from casegraph.api.plant_history import plant_history
     from casegraph.memory import Memory
     from casegraph.settings import load_settings
 
@@ -40,20 +47,39 @@ def demo() -> None:
         tempfile.TemporaryDirectory() as folder,
         Memory(settings=load_settings().scratch(folder)) as memory,
     ):
-        report = memory.import_cases(plant_history())
-        say(
-            f"Imported {report.added} synthetic incidents from a plant's cooling system "
-            "into a scratch memory."
-        )
-        for load in _LOADS:
-            say(f'\n"{_SYMPTOM}" at {load:.0%} load', "bold")
-            diagnosis = memory.diagnose(_SYMPTOM, scene="cooling", conditions={"load": load}, k=3)
-            show_causes(diagnosis)
-        say(f'\n"{_STRANGER}"', "bold")
-        diagnosis = memory.diagnose(_STRANGER, scene="cooling")
-        say(f"Abstained: {diagnosis.abstained}, with novelty {diagnosis.novelty:.2f}.")
-        _investigate(memory)
-        _read_telemetry(memory)
+        if console:
+            _show_console(memory, port, browser)
+        else:
+            _tell_the_story(memory)
+
+
+def _show_console(memory: "Memory", port: int, browser: bool) -> None:
+    from casegraph.api.cli.serving import open_console, require_console
+    from casegraph.api.demo_history import fill
+
+    require_console("demo --console")
+    say("Recording half a year of synthetic incidents in a scratch memory, which goes on exit.")
+    fill(memory)
+    open_console(memory, port=port, browser=browser)
+
+
+def _tell_the_story(memory: "Memory") -> None:
+    from casegraph.api.plant_history import plant_history
+
+    report = memory.import_cases(plant_history())
+    say(
+        f"Imported {report.added} synthetic incidents from a plant's cooling system "
+        "into a scratch memory."
+    )
+    for load in _LOADS:
+        say(f'\n"{_SYMPTOM}" at {load:.0%} load', "bold")
+        diagnosis = memory.diagnose(_SYMPTOM, scene="cooling", conditions={"load": load}, k=3)
+        show_causes(diagnosis)
+    say(f'\n"{_STRANGER}"', "bold")
+    diagnosis = memory.diagnose(_STRANGER, scene="cooling")
+    say(f"Abstained: {diagnosis.abstained}, with novelty {diagnosis.novelty:.2f}.")
+    _investigate(memory)
+    _read_telemetry(memory)
 
 
 def _read_telemetry(memory: "Memory") -> None:

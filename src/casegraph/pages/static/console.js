@@ -88,3 +88,8 @@ if (showKeys) {
 for (const time of document.querySelectorAll("time[datetime]:not([title])")) {
   time.title = `${new Date(time.dateTime).toLocaleString()}, your time`;
 }
+
+// A text that was refused is taken up at its first fault.
+const refused = document.querySelector("textarea[data-caret]");
+refused?.setSelectionRange(refused.dataset.caret, refused.dataset.caret);
+refused?.focus({ preventScroll: true });

@@ -8,7 +8,7 @@ from pydantic import Field
 from casegraph.api.console.routing import Screen
 from casegraph.api.console.screens import rules_editor
 from casegraph.api.console.visit import Answer, Page, Redirect, Visit
-from casegraph.core.validation import Model, checked
+from casegraph.core.validation import Model
 from casegraph.errors import ConflictError
 from casegraph.pages.filters import link
 from casegraph.reflection_rules.definition import RuleId, State
@@ -27,7 +27,7 @@ _Version = Annotated[int, Field(ge=0)]
 
 
 class _Paging(Model):
-    start: _Version | None
+    start: _Version | None = None
 
 
 class _StateChange(Model):
@@ -38,7 +38,7 @@ class _StateChange(Model):
 
 class _Rollback(Model):
     to: _Version
-    based_on: _Version | None
+    based_on: _Version | None = None
 
 
 class _Change(NamedTuple):
@@ -60,7 +60,7 @@ def list_rules(visit: Visit) -> Answer:
 
 @screen("POST", "/rules/state", "curator")
 def set_state(visit: Visit) -> Answer:
-    given = checked(_StateChange, rules_editor.fields_for(_StateChange, visit))
+    given = rules_editor.filled_in(_StateChange, visit)
     rules = visit.memory.rules
     original = tried_by(given.id, rules.current())
     try:
@@ -77,7 +77,7 @@ def set_state(visit: Visit) -> Answer:
 def history(visit: Visit) -> Answer:
     rules = visit.memory.rules
     current = rules.current()
-    start = checked(_Paging, rules_editor.fields_for(_Paging, visit)).start
+    start = rules_editor.filled_in(_Paging, visit).start
     newest = current.version if start is None else start
     older = max(newest - _VERSIONS_A_PAGE, 0)
     changes = []
@@ -91,12 +91,12 @@ def history(visit: Visit) -> Answer:
 
 @screen("GET", "/rules/rollback", "curator")
 def preview_rollback(visit: Visit) -> Answer:
-    return _rollback_page(visit, checked(_Rollback, rules_editor.fields_for(_Rollback, visit)).to)
+    return _rollback_page(visit, rules_editor.filled_in(_Rollback, visit).to)
 
 
 @screen("POST", "/rules/rollback", "curator")
 def roll_back(visit: Visit) -> Answer:
-    given = checked(_Rollback, rules_editor.fields_for(_Rollback, visit))
+    given = rules_editor.filled_in(_Rollback, visit)
     try:
         after = visit.memory.rules.rollback(given.to, based_on=given.based_on)
     except ConflictError as error:

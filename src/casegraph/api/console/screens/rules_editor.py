@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from http import HTTPStatus
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple, TypeVar
 
 from pydantic import Field
 
@@ -18,6 +18,8 @@ from casegraph.reflection_rules.faults import Fault
 from casegraph.reflection_rules.loading import RuleText, built_in
 from casegraph.reflection_rules.rollout import TRIAL, no_rule, tried_by
 from casegraph.reflection_rules.variables import described
+
+Form = TypeVar("Form", bound=Model)
 
 _BACKTEST_EPISODES = 500
 """The newest so many are replayed, so that the page is as quick for any size of history."""
@@ -44,9 +46,9 @@ examples:
 
 
 class _Submission(Model):
-    step: Literal["test", "backtest", "shadow", "apply"] | None
+    step: Literal["test", "backtest", "shadow", "apply"] = "test"
     based_on: Annotated[int, Field(ge=0)]
-    scene: str | None
+    scene: str | None = None
 
 
 class _ShownFault(NamedTuple):
@@ -69,9 +71,18 @@ class _Editor:
     backtest: Backtest | None = None
     others_changes: list[Difference] = field(default_factory=list)
 
+    @property
+    def caret(self) -> int | None:
+        """How many characters come before the first fault."""
+        position = self.faults[0].fault.position if self.faults else None
+        if position is None:
+            return None
+        earlier = self.text.splitlines(keepends=True)[: position.line - 1]
+        return sum(map(len, earlier)) + position.column - 1
 
-def fields_for(form: type[Model], visit: Visit) -> dict[str, str | None]:
-    return {name: visit.optional(name) for name in form.model_fields}
+
+def filled_in(form: type[Form], visit: Visit) -> Form:
+    return checked(form, {name: visit.optional(name) for name in form.model_fields})
 
 
 def new(visit: Visit) -> Answer:
@@ -83,7 +94,7 @@ def show(visit: Visit) -> Answer:
 
 
 def submit(visit: Visit) -> Answer:
-    given = checked(_Submission, fields_for(_Submission, visit))
+    given = filled_in(_Submission, visit)
     rules = visit.memory.rules
     id = visit.optional("id")
     editor = _Editor(visit.fields.get("text", ""), given.based_on, given.scene)
@@ -157,7 +168,7 @@ def rule_page(
         "current": current,
         "editor": editor,
         "refusal": refusal,
-        "scenes": [scene.name for scene in visit.memory.parts.index.view().scenes],
+        "scenes": visit.memory.parts.index.scene_names(),
         "variables": described(),
         "backtest_episodes": _BACKTEST_EPISODES,
     }
