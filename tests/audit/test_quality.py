@@ -5,7 +5,10 @@ from datetime import timedelta
 
 import numpy as np
 import pytest
+from browsing import LOOPBACK, new_token
+from fastapi.testclient import TestClient
 
+from casegraph.api.http.app import create_app
 from casegraph.audit.periods import DAY, MOST_PERIODS, Periods, date_of
 from casegraph.errors import InvalidInputError, NotFoundError
 
@@ -120,3 +123,15 @@ def test_every_day_falls_in_the_period_whose_dates_hold_it():
         for day, number in zip(days.tolist(), periods.of(days * DAY + 1), strict=True):
             since, until = dates[number]
             assert since <= date_of(day) <= until
+
+
+def test_a_diagnosis_over_http_is_kept_and_reported_there(embedded):
+    teach(embedded)
+    headers = {"Authorization": f"Bearer {new_token(embedded, 'reader')}"}
+    episode = embedded.start(TEXTS["drift"], scene="cooling", id="one")
+    with TestClient(create_app(embedded), base_url=f"http://{LOOPBACK}", headers=headers) as web:
+        assert web.post("/v1/episodes/one/diagnose", json={}).status_code == 200
+        episode.resolve("cavitation")
+        assert [miss["id"] for miss in web.get("/v1/quality").json()["misses"]] == ["one"]
+        profile = web.get("/v1/causes/profile", params={"cause": "Cavitation"}).json()
+        assert (profile["name"], profile["episodes"]) == ("cavitation", 13)
