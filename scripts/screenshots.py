@@ -1,6 +1,6 @@
-"""Draws the pictures in docs/images from a made-up incident. Needs Chromium, Java and Maven.
+"""Draws the pictures in docs/images from synthetic incidents. Needs Chromium, Java and Maven.
 
-python scripts/screenshots.py [trajectory] [browser]
+python scripts/screenshots.py [console] [trajectory] [browser]
 """
 
 import shutil
@@ -14,12 +14,15 @@ from playwright.sync_api import sync_playwright
 
 from casegraph import Memory
 from casegraph.api.browser import browser_link
+from casegraph.api.demo_history import fill
 from casegraph.api.trajectory_page import to_html
 from casegraph.cypher.kit import style
 from casegraph.local_neo4j import LocalNeo4j
+from casegraph.pages.filters import link
 from casegraph.settings import load_settings
 
-IMAGES = Path(__file__).parents[1] / "docs" / "images"
+ROOT = Path(__file__).parents[1]
+IMAGES = ROOT / "docs" / "images"
 LOOPBACK = "127.0.0.1"
 PAGE_WIDTH = 1200
 DECISION_COLOUR = "#2563EB"
@@ -40,9 +43,9 @@ def offline_page(chromium, width=PAGE_WIDTH):
         browser.close()
 
 
-def open_in_browser(page, link, password):
+def open_in_browser(page, address, password):
     """Does what an engineer would: follows the link, logs in, runs it, and pastes the style."""
-    page.goto(link)
+    page.goto(address)
     page.get_by_test_id("password").fill(password)
     page.get_by_test_id("connect").click()
     page.get_by_test_id("password").wait_for(state="detached")
@@ -97,12 +100,30 @@ def scratch_memory(home, **servers):
     )
 
 
+def save_down_to(page, selector, name):
+    last = page.locator(selector).bounding_box()
+    clip = {"x": 0, "y": 0, "width": PAGE_WIDTH, "height": last["y"] + last["height"] + 24}
+    page.screenshot(path=IMAGES / name, clip=clip, full_page=True)
+
+
+def console(home, chromium):
+    """The demo's newest incident, which is an alert with telemetry."""
+    sys.path.append(str(ROOT / "tests"))
+    from browsing import new_token, served_here, sign_in
+
+    with scratch_memory(home) as memory:
+        fill(memory)
+        (alert,) = memory.episodes(status="open", limit=1).episodes
+        with served_here(memory) as url, offline_page(chromium) as page:
+            sign_in(page, url, new_token(memory))
+            page.goto(url + link("/incidents", alert.id))
+            save_down_to(page, "#suspects", "console.png")
+
+
 def trajectory(home, chromium):
     with scratch_memory(home) as memory, offline_page(chromium) as page:
         page.set_content(to_html(record_incident(memory)))
-        graph = page.locator("figure").bounding_box()
-        clip = {"x": 0, "y": 0, "width": PAGE_WIDTH, "height": graph["y"] + graph["height"] + 28}
-        page.screenshot(path=IMAGES / "trajectory.png", clip=clip, full_page=True)
+        save_down_to(page, "figure", "trajectory.png")
 
 
 def browser(home, chromium):
@@ -113,9 +134,9 @@ def browser(home, chromium):
             graph_user=running.user, graph_password=running.password, graph_database="neo4j"
         )
         with scratch_memory(home, graph_url=running.url, **login) as memory:
-            link = browser_link(memory, record_incident(memory).id)
+            address = browser_link(memory, record_incident(memory).id)
         with offline_page(chromium, width=1560) as page:
-            open_in_browser(page, link, running.password)
+            open_in_browser(page, address, running.password)
             frame = page.get_by_test_id("frame").filter(has=page.locator("g.node"))
             frame.get_by_title("Fullscreen").click()
             page.wait_for_timeout(2000)
@@ -132,7 +153,7 @@ def browser(home, chromium):
 
 
 if __name__ == "__main__":
-    pictures = {"trajectory": trajectory, "browser": browser}
+    pictures = {"console": console, "trajectory": trajectory, "browser": browser}
     program = shutil.which("chromium") or sys.exit("Put `chromium` on PATH.")
     for name in sys.argv[1:] or pictures:
         with TemporaryDirectory() as folder:
