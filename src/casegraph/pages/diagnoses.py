@@ -29,7 +29,8 @@ def short_of_certain(chance: float) -> float:
 
 def _clue_in_words(clue: Clue) -> str:
     if clue.condition is None:
-        return f"“{clue.value}”"
+        first_line, _, _ = str(clue.value).partition("\n")
+        return f"“{first_line}”"
     found = "nothing found" if clue.value is None else spelled(clue.value)
     return f"{clue.condition} = {found}"
 
