@@ -1,14 +1,14 @@
 // Shortcuts and small comforts. Every screen works without this file.
 "use strict";
 
-// How long `g` waits for the letter of a screen, in milliseconds. By judgement.
-const PATIENCE = 1500;
 // A form may not be sent again for this long. It ends, as a download leaves the page in place.
 const SECOND_CLICK = 3000;
+const TAKES_KEYS = "textarea, select, input:not([type=checkbox], [type=radio])";
 const TYPED_INTO = "textarea, input[type=search], input[type=text], input:not([type])";
 
 const help = document.getElementById("keys");
-let wentAt = -Infinity;
+// After `g`, however long ago: a late `u` must open Upkeep, and not press a screen's Undo.
+let awaitsScreen = false;
 
 function visible(selector) {
   const found = document.querySelectorAll(`main :is(${selector})`);
@@ -33,7 +33,7 @@ const shortcuts = new Map([
   ["/", () => visible(TYPED_INTO)[0]?.focus()],
   ["j", () => move(1)],
   ["k", () => move(-1)],
-  ["g", () => (wentAt = performance.now())],
+  ["g", () => (awaitsScreen = true)],
 ]);
 
 // A screen gives a control a key of its own with `data-key`.
@@ -55,11 +55,11 @@ function whileTyping(event) {
 
 document.addEventListener("keydown", (event) => {
   if (event.isComposing || help?.open) return;
-  if (event.target.matches("input, textarea, select")) return whileTyping(event);
+  if (event.target.matches(TAKES_KEYS)) return whileTyping(event);
   if (event.repeat && !shortcuts.has(event.key)) return;
   if (event.ctrlKey || event.metaKey || event.altKey) return;
-  if (performance.now() - wentAt < PATIENCE) {
-    wentAt = -Infinity;
+  if (awaitsScreen) {
+    awaitsScreen = false;
     document.querySelector(`.top [data-key="${CSS.escape(event.key)}"]`)?.click();
   } else if (shortcuts.has(event.key)) {
     event.preventDefault();
