@@ -25,6 +25,8 @@ def test_a_description_is_diagnosed_and_opened_and_history_is_searched(memory, c
     memory.facts.add("pump", "maker", MARKUP)
     memory.facts.add("pump", "price", "confidential", role="finance")
     page = console(memory, role="agent")
+    # Each store tries one of the colour schemes.
+    page.emulate_media(color_scheme="dark" if memory.settings.graph_url else "light")
     page.goto("/ask")
     page.get_by_label("What is happening?").fill(TEXTS["cavitation"])
     page.get_by_label("Conditions").fill("load")

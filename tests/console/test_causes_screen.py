@@ -23,6 +23,8 @@ def counts(memory):
 def test_a_curator_reads_a_cause_and_merges_and_splits_it_after_previews(memory, console):
     investigate(memory)
     page = console(memory)
+    # Each store tries one of the colour schemes.
+    page.emulate_media(color_scheme="dark" if memory.settings.graph_url else "light")
     page.goto("/causes")
     assert_accessible(page)
     page.get_by_role("link", name=CAUSE).click()

@@ -13,6 +13,8 @@ def test_a_miss_leads_to_its_incident(memory, console):
     ]
     memory.import_cases(cases, scene="cooling")
     page = console(memory, role="reader")
+    # Each store tries one of the colour schemes.
+    page.emulate_media(color_scheme="dark" if memory.settings.graph_url else "light")
     page.goto("/quality")
     expect(page.get_by_text("No first diagnosis to judge yet")).to_be_visible()
 

@@ -45,7 +45,10 @@ _ROW = np.dtype(
         ("time_to_fix", np.int64),
     ]
 )
-"""A confirmed episode that was diagnosed or has a path to its fix."""
+"""A confirmed episode that was diagnosed or has a path to its fix.
+
+Rows are chosen with `compress`, which copies records faster than indexing by a mask.
+"""
 Table = NDArray[np.void]
 
 
@@ -107,7 +110,7 @@ class QualityReports:
                 for name, rows in tables.items()
                 if len(rows)
             ),
-            calibration=_calibration(table[table["answered"]]),
+            calibration=_calibration(table.compress(table["answered"])),
             misses=tuple(
                 self._miss(batch, position, names)
                 for batch, position in latest(missed, request.misses)
@@ -167,8 +170,8 @@ def _joined(tables: Sequence[Table]) -> Table:
 
 
 def _figures(table: Table) -> Figures:
-    answered = table[table["answered"]]
-    fixed = table[table["steps_to_fix"] > 0]
+    answered = table.compress(table["answered"])
+    fixed = table.compress(table["steps_to_fix"] > 0)
     diagnosed = int(table["diagnosed"].sum())
     return Figures(
         diagnosed=diagnosed,
@@ -204,14 +207,14 @@ def _periods(table: Table, first_day: int | None, today: int) -> tuple[PeriodFig
         periods = Periods(first_day, today)
     numbers = periods.of(table["time"])
     return tuple(
-        PeriodFigures(since=since, until=until, **dict(_figures(table[numbers == number])))
+        PeriodFigures(since=since, until=until, **dict(_figures(table.compress(numbers == number))))
         for number, (since, until) in enumerate(periods.dates())
     )
 
 
 def _calibration(answered: Table) -> tuple[Band, ...]:
     numbers = np.minimum((answered["probability"] * _BANDS).astype(int), _BANDS - 1)
-    bands = {number: answered[numbers == number] for number in np.unique(numbers).tolist()}
+    bands = {number: answered.compress(numbers == number) for number in range(_BANDS)}
     return tuple(
         Band(
             low=number / _BANDS,
@@ -220,4 +223,5 @@ def _calibration(answered: Table) -> tuple[Band, ...]:
             right=_right(rows),
         )
         for number, rows in bands.items()
+        if len(rows)
     )
