@@ -4,12 +4,8 @@ import re
 
 from browsing import MARKUP, assert_accessible, console_client
 
-from casegraph import Memory
-from casegraph.errors import EmbedderError
-from casegraph.facade.handles import EpisodeHandle
 
-
-def teach(memory: Memory, cause="sensor drift"):
+def teach(memory, cause="sensor drift"):
     case = {"text": "Pump pressure low", "cause": cause, "action": "Recalibrate"}
     memory.import_cases([{**case, "id": f"past-{n}"} for n in range(5)], scene="cooling")
 
@@ -69,13 +65,12 @@ def test_the_pages_list_each_open_incident_once_and_a_reader_cannot_confirm(embe
     assert ("/inbox/confirm" in first, refused.status_code) == (False, 403)
 
 
-def test_an_incident_that_cannot_be_diagnosed_is_still_shown(embedded, monkeypatch):
-    def fail(*_):
-        raise EmbedderError("The model's file is missing.")
-
-    embedded.start("Pump pressure low", id="inc-1")
-    monkeypatch.setattr(EpisodeHandle, "diagnose", fail)
-    with console_client(embedded) as web:
+def test_an_incident_that_cannot_be_diagnosed_is_still_shown(new_place):
+    place = new_place()
+    teach(place.open())
+    place.open().start("Pump pressure low", scene="cooling", id="inc-1")
+    with console_client(place.open(embedder="none")) as web:
         for page in (web.get("/").text, web.get("/incidents/inc-1").text):
             assert "Pump pressure low" in page
-            assert "file is missing" in page
+            assert "No diagnosis right now" in page
+            assert "embed" in page

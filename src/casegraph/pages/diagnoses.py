@@ -1,10 +1,11 @@
-"""How templates choose from a diagnosis, and word its parts."""
+"""How templates choose from a diagnosis, and word its parts and its episode."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from casegraph.diagnosis import selection
 from casegraph.diagnosis.results import Clue
+from casegraph.graph_model.models import Episode
 
 _MOST_CLUES = 4
 """Chosen by eye, so that a cause's reasons take a line or two."""
@@ -16,6 +17,16 @@ def spelled(value: object) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def title_of(episode: Episode) -> str:
+    """One that came with no words goes by its strongest signal, or else by its id."""
+    return episode.text or strongest_signal(episode) or episode.id
+
+
+def strongest_signal(episode: Episode) -> str:
+    signals = episode.telemetry.clear_signals if episode.telemetry else []
+    return signals[0].text if signals else ""
 
 
 def strongest_clues(clues: Sequence[Clue]) -> list[str]:
@@ -39,6 +50,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     each.__name__: each
     for each in (
         spelled,
+        title_of,
         strongest_clues,
         short_of_certain,
         selection.plausible_causes,

@@ -41,7 +41,8 @@ def attach(visit: Visit, episode: EpisodeHandle) -> str:
     kind = visit.required("kind")
     if kind not in _KINDS_OF_TELEMETRY or not visit.uploads:
         raise InvalidInputError("Choose a file of series, logs or traces.")
-    episode.attach(**{kind: [upload.content for upload in visit.uploads]}, **_signed(visit))
+    telemetry: dict[str, Any] = {kind: [upload.content for upload in visit.uploads]}
+    episode.attach(**telemetry, **_signed(visit))
     return f"Attached the {kind}."
 
 

@@ -15,6 +15,7 @@ from casegraph.graph_model.read_conditions import given_so_far
 from casegraph.graph_model.trust import confirmed_part
 from casegraph.memory import Memory
 from casegraph.pages.call_graph import CallGraph, call_graph
+from casegraph.pages.diagnoses import strongest_signal
 from casegraph.pages.signal_plots import Plot, plots_of
 from casegraph.recall.precedents import differ
 from casegraph.recording.alert_history import FIRED
@@ -102,7 +103,7 @@ def comparison(memory: Memory, episode: Episode, diagnosis: Diagnosis) -> Compar
     rows.sort(key=lambda row: (row.here is None, not any(cell.differs for cell in row.there)))
     return Comparison(
         precedents=precedents,
-        signals=[_strongest_signal(each) for each in [episode, *episodes]],
+        signals=[strongest_signal(each) for each in [episode, *episodes]],
         conditions=rows[:_MOST_CONDITIONS],
         left_out=len(rows[_MOST_CONDITIONS:]),
     )
@@ -139,8 +140,3 @@ def _clearly_differ(one: ConditionValue | None, other: ConditionValue | None) ->
     if isinstance(one, int | float) and isinstance(other, int | float):
         return not math.isclose(one, other, rel_tol=_CLOSE)
     return differ(one, other)
-
-
-def _strongest_signal(episode: Episode) -> str:
-    signals = episode.telemetry.clear_signals if episode.telemetry else []
-    return signals[0].text if signals else ""
