@@ -20,7 +20,7 @@ def test_the_demo_fills_every_screen_and_leaves_no_trace(tmp_path, monkeypatch):
         "CASEGRAPH_HOME": str(home),
         "CASEGRAPH_EMBEDDER": "none",
         "CASEGRAPH_GRAPH_URL": f"bolt://{address}",
-        "CASEGRAPH_NOTIFY": json.dumps([{"url": f"json://{address}"}]),
+        "CASEGRAPH_NOTIFY": json.dumps([{"name": "on-call", "url": f"json://{address}"}]),
         "TMPDIR": str(scratch),
     }.items():
         monkeypatch.setenv(name, value)

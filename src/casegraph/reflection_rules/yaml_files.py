@@ -1,5 +1,6 @@
 """Reads and writes YAML with 1.2's scalars, so that `on` is a word. Values keep their places."""
 
+import math
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -19,7 +20,6 @@ _PLAIN_TAGS = ("tag:yaml.org,2002:str", "tag:yaml.org,2002:seq", "tag:yaml.org,2
 _MAX_VALUES = 200_000
 """By judgement. With aliases, a small file can stand for billions of values."""
 _TAG_OF_TYPE = {str: "str", int: "int", float: "float", bool: "bool", type(None): "null"}
-_WIDTH = 100
 TOP = Position(line=1)
 
 
@@ -140,7 +140,7 @@ def to_yaml(fields: dict[str, Any]) -> str:
             Dumper=_Writer,
             allow_unicode=True,
             sort_keys=False,
-            width=_WIDTH,
+            width=math.inf,
             default_flow_style=None if isinstance(value, list | dict) else False,
         )
 

@@ -11,6 +11,7 @@ from casegraph.api.demo_history.calendar import Calendar
 from casegraph.memory import Memory
 
 _SEED = 7
+_CURATOR = "priya"
 
 
 def fill(memory: Memory) -> None:
@@ -22,6 +23,7 @@ def fill(memory: Memory) -> None:
         connections=memory.parts.connections,
         embedder=memory.parts.space.embedder,
         clock=calendar.now,
+        actor=_CURATOR,
     ) as past:
         # A fit after every incident would take minutes. A scene is still fitted as it doubles.
         past.parts.models.refits_stale = False

@@ -186,5 +186,10 @@ def _shown(fault: Fault, text: str) -> _ShownFault:
         return _ShownFault(fault)
     line = lines[fault.position.line - 1]
     start = fault.position.column - 1
-    word, space, rest = line[start : start + _EXCERPT].partition(" ")
-    return _ShownFault(fault, line[max(start - _EXCERPT, 0) : start], word, space + rest)
+    before, after = line[:start], line[start:]
+    if len(before) > _EXCERPT:
+        before = "…" + before[-_EXCERPT:]
+    if len(after) > _EXCERPT:
+        after = after[:_EXCERPT] + "…"
+    word, space, rest = after.partition(" ")
+    return _ShownFault(fault, before, word, space + rest)
