@@ -90,7 +90,9 @@ def _milliseconds(web: TestClient, address: str, before: Callable[[], None]) -> 
     for _ in range(_WARM_UP_VISITS + VISITS):
         before()
         times.append(seconds(_visit, web, address))
-    return 1000 * median(times[_WARM_UP_VISITS:])
+    milliseconds = 1000 * median(times[_WARM_UP_VISITS:])
+    print(f"{milliseconds:8.1f} ms  {_kind_of(address)}", file=sys.stderr)
+    return milliseconds
 
 
 @contextmanager

@@ -30,7 +30,7 @@ def test_the_demo_fills_every_screen_and_leaves_no_trace(tmp_path, monkeypatch):
         "/causes?scene=shop": "connection pool exhaustion",
         "/label?scene=warehouse": "unlabelled-",
         "/rules": "blind_restart",
-        "/facts": "pool size",
+        "/facts/conflicts": "cache size",
         "/quality": "memory leak",
     }
     command = [sys.executable, "-m", "casegraph", "demo", "--console", "--no-browser"]
