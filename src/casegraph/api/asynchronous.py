@@ -175,6 +175,7 @@ class AsyncTiers(AsyncView[Tiers]):
     compact = awaited(Tiers.compact)
     sweep = awaited(Tiers.sweep)
     abandon = awaited(Tiers.abandon)
+    sizes = awaited(Tiers.sizes)
     retain = awaited(Tiers.retain)
     files = awaited(Tiers.files)
     stats = awaited(Tiers.stats)

@@ -1,6 +1,6 @@
 """The first diagnosis of each open episode, kept to be judged once its cause is confirmed."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -74,12 +74,16 @@ class FirstDiagnoses(EpisodeNotes):
             if self._body(id_key(id)) is None and self._was_never_confirmed(id):
                 self._put(id_key(id), note.model_dump_json())
 
-    def of(self, batch: Resolutions) -> Guesses:
+    def load(self, batches: Iterable[Resolutions]) -> None:
         """A confirmed episode's note never changes, so a batch's are read once."""
-        guesses = self._guesses.get(batch.batch)
-        if guesses is None:
-            guesses = self._guesses[batch.batch] = self._read(batch)
-        return guesses
+        unread = [batch for batch in batches if batch.batch not in self._guesses]
+        are_few = sum(len(batch.with_a_cause()) for batch in unread) <= _MOST_READ_SINGLY
+        body_of = self._body if are_few else self._bodies().get
+        for batch in unread:
+            self._guesses[batch.batch] = _guesses_of(batch, body_of)
+
+    def of(self, loaded: Resolutions) -> Guesses:
+        return self._guesses[loaded.batch]
 
     def sweep(self) -> None:
         """Drops the notes that were written while their episodes were being erased."""
@@ -99,23 +103,22 @@ class FirstDiagnoses(EpisodeNotes):
                 return scene.episode(listed.place)
         return None
 
-    def _read(self, batch: Resolutions) -> Guesses:
-        positions = batch.with_a_cause()
-        keys = batch.key[positions].tolist()
-        are_few = len(keys) <= _MOST_READ_SINGLY
-        body_of = self._body if are_few else self._bodies().get
-        size = len(batch.key)
-        guesses = Guesses(
-            diagnosed=np.zeros(size, bool),
-            cause=np.full(size, NO_GUESS, np.int64),
-            probability=np.zeros(size),
-            abstained=np.zeros(size, bool),
-        )
-        for position, body in zip(positions.tolist(), map(body_of, keys), strict=True):
-            if body is not None:
-                note = _Note.model_validate_json(body)
-                guesses.diagnosed[position] = True
-                guesses.cause[position] = note.cause
-                guesses.probability[position] = note.probability
-                guesses.abstained[position] = note.abstained
-        return guesses
+
+def _guesses_of(batch: Resolutions, body_of: Callable[[int], str | None]) -> Guesses:
+    positions = batch.with_a_cause()
+    keys = batch.key[positions].tolist()
+    size = len(batch.key)
+    guesses = Guesses(
+        diagnosed=np.zeros(size, bool),
+        cause=np.full(size, NO_GUESS, np.int64),
+        probability=np.zeros(size),
+        abstained=np.zeros(size, bool),
+    )
+    for position, body in zip(positions.tolist(), map(body_of, keys), strict=True):
+        if body is not None:
+            note = _Note.model_validate_json(body)
+            guesses.diagnosed[position] = True
+            guesses.cause[position] = note.cause
+            guesses.probability[position] = note.probability
+            guesses.abstained[position] = note.abstained
+    return guesses

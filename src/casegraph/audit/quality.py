@@ -93,6 +93,7 @@ class QualityReports:
     def _report(self, view: View, request: QualityRequest, today: int) -> Quality:
         first_day = None if request.days is None else today - request.days + 1
         names = {scene.name: _present_names(view, scene) for scene in view.scenes}
+        self._first.load(batch for scene in view.scenes for batch in resolutions_of(scene))
         judged = {
             scene.name: [
                 self._judged(batch, names[scene.name], first_day) for batch in resolutions_of(scene)
