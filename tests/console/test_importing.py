@@ -55,7 +55,7 @@ def test_a_ticket_export_is_mapped_settled_and_imported(console, memory, tmp_pat
     upload(page, {"tickets.csv": tickets()})
     assert page.get_by_label("Summary", exact=True).input_value() == "text"
     verdict = page.get_by_role("region", name="What would happen")
-    verdict.get_by_label("Dates").fill("day-first")
+    press(page, "Dates: day-first")
     page.get_by_label("Scene of rows").fill("plant")
     press(page, "Use the ignored columns as conditions")
     assert "60 to add, 1 bad row" in verdict.inner_text()
@@ -65,12 +65,11 @@ def test_a_ticket_export_is_mapped_settled_and_imported(console, memory, tmp_pat
     assert stored(memory) == {}
 
     page.get_by_label("Store Team, but keep it out").check()
-    page.get_by_label("Import the good rows").check()
     page.get_by_label("Load", exact=True).select_option("metadata")
-    press(page, "Import")
+    press(page, "Import only the good rows")
     assert "Your choices changed" in verdict.inner_text()
     command = shlex.split(page.locator("#command").text_content())
-    press(page, "Import")
+    press(page, "Import only the good rows")
     assert "60 added" in page.get_by_role("status").inner_text()
     assert memory.curation().ignored == {"plant": ("Team",)}
 

@@ -103,6 +103,12 @@ def quotes_of(fact: Fact) -> tuple[str, ...]:
     return tuple(map(str, _listed(fact, "quotes")))
 
 
+def episodes_behind(fact: Fact, index: Index) -> list[str]:
+    """The ids of the stored episodes from which a fact or a skill was drawn."""
+    keys = sorted(_cited(fact, "episode_keys"))
+    return sorted(listed.id for scene in index.view().scenes for listed in scene.find(keys))
+
+
 def _cited(fact: Fact, name: str) -> set[int]:
     keys = map(str, _listed(fact, name))
     return {int(key) for key in keys if key.isdecimal() and int(key).bit_length() < 64}

@@ -7,11 +7,13 @@ from collections.abc import Sequence
 from http import HTTPStatus
 from typing import Any, NamedTuple, get_args
 
+from casegraph.api.console.paging import whole_number
 from casegraph.api.console.routing import Screen
 from casegraph.api.console.visit import Page, Redirect, Visit
 from casegraph.api.http import facts, llm
 from casegraph.errors import InvalidInputError, NotFoundError
 from casegraph.facts.models import DOCUMENT, Fact, Kind, value_text
+from casegraph.llm.proposed_facts import episodes_behind
 from casegraph.llm.review import Suggestion
 from casegraph.pages.filters import link
 
@@ -81,8 +83,13 @@ def review_page(visit: Visit) -> Page:
     proposals = [_Proposal(fact, suggestions.pop(fact.id, None)) for fact in held]
     proposals += [_Proposal(None, suggestion) for suggestion in suggestions.values()]
     paged = _paged(visit, proposals)
-    rivals = {each.fact.id: _in_force(visit, each.fact) for each in paged.shown if each.fact}
-    return _page("facts/review.html", {"paged": paged, "rivals": rivals})
+    shown = [each.fact for each in paged.shown if each.fact]
+    values = {
+        "paged": paged,
+        "rivals": {fact.id: _in_force(visit, fact) for fact in shown},
+        "episodes": {fact.id: episodes_behind(fact, visit.memory.parts.index) for fact in shown},
+    }
+    return _page("facts/review.html", values)
 
 
 @screen("POST", "/facts/approve", "curator")
@@ -136,10 +143,7 @@ def _scenes(visit: Visit) -> list[str]:
 
 def _paged(visit: Visit, everything: Sequence[Any]) -> _Paged:
     """A page past the end is the last one, as when its only proposal has just been decided."""
-    try:
-        asked = int(visit.optional("page") or 1)
-    except ValueError:
-        raise InvalidInputError("The page is a number, such as 2.") from None
+    asked = whole_number(visit, "page") or 1
     last = (len(everything) - 1) // _PAGE_LENGTH + 1
     number = max(min(asked, last), 1)
     end = number * _PAGE_LENGTH

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
+from casegraph.api.console.paging import whole_number
 from casegraph.api.console.visit import Visit
 from casegraph.case_files import ReadOptions, SentFile
 from casegraph.case_files.options import FORMATS, PROSE_FORMATS, flag
@@ -81,11 +82,7 @@ def settings_of(visit: Visit) -> ReadOptions:
     given: dict[str, Any] = {each.name: visit.optional(each.name) for each in SETTINGS}
     for name in ("na", "unknown_cause"):
         given[name] = given[name] and [value.strip() for value in given[name].split("|")]
-    if given["header_row"]:
-        try:
-            given["header_row"] = int(given["header_row"])
-        except ValueError:
-            raise InvalidInputError("--header-row is a line's number, such as 3.") from None
+    given["header_row"] = whole_number(visit, "header_row")
     return ReadOptions(**given, event_log=True if visit.optional("event_log") else None)
 
 
