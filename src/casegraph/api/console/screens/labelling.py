@@ -56,7 +56,7 @@ def _page(visit: Visit, problem: str = "") -> Page:
     scene = visit.optional("scene") or (fullest.name if fullest else None)
     skipped = visit.fields.getlist("skip")
     asked = next(iter(memory.to_confirm(scene, limit=1, skip=skipped)), None) if scene else None
-    values = {
+    values: dict[str, object] = {
         "scenes": scenes,
         "scene": scene,
         "skipped": skipped,
