@@ -60,10 +60,11 @@ def _series(onset: datetime, seed: int) -> str:
 def _logs(onset: datetime) -> str:
     lines = []
     for minute in _MINUTES:
+        time = _time(onset, minute)
         for service in ("web", "checkout", "cart", "search"):
-            lines.append(f"{_time(onset, minute)} {service} INFO health check passed")
+            lines.append(f"{time} {service} INFO health check passed")
         if minute >= 0:
-            lines.append(f"{_time(onset, minute)} cart ERROR OutOfMemoryError: cannot grow the cache")
+            lines.append(f"{time} cart ERROR OutOfMemoryError: cannot grow the cache")
     return "\n".join(lines)
 
 

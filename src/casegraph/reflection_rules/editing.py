@@ -33,8 +33,19 @@ class Difference(NamedTuple):
 
 def differences(before: RuleSet, after: RuleSet) -> list[Difference]:
     old, new = before.in_force(), after.in_force()
-    pairs = (Difference(id, old.get(id), new.get(id)) for id in sorted(old.keys() | new.keys()))
-    return [pair for pair in pairs if _lines_of(pair.before) != _lines_of(pair.after)]
+    ids = sorted(old.keys() | new.keys())
+    return [
+        Difference(id, old.get(id), new.get(id))
+        for id in ids
+        if not are_alike(old.get(id), new.get(id))
+    ]
+
+
+def are_alike(one: Rule | None, other: Rule | None) -> bool:
+    """Examples do not count, as a set does not hold them."""
+    if one is None or other is None:
+        return one is other
+    return one.model_dump(exclude={"examples"}) == other.model_dump(exclude={"examples"})
 
 
 def as_text(rule: Rule, base: Rule | None = None) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from casegraph.errors import ConflictError, InvalidInputError, NotFoundError
 from casegraph.reflection_rules.definition import Examples, Rule, State
+from casegraph.reflection_rules.editing import are_alike, differences
 from casegraph.reflection_rules.loading import LoadedRule, built_in
 from casegraph.reflection_rules.rule_set import RuleSet
 
@@ -35,7 +36,7 @@ def with_state(current: RuleSet, id: str, state: State) -> tuple[Rule, ...]:
     rule = current.in_force().get(id)
     if rule and rule.when:
         applied[id] = rule.model_copy(update={"state": state, "examples": Examples()})
-        if _stated(applied[id]) == _stated(built_in().get(id)):
+        if are_alike(applied[id], built_in().get(id)):
             del applied[id]
     elif state == "retired":
         applied[id] = Rule(id=id, state=state)
@@ -50,11 +51,9 @@ def without(rules: Iterable[Rule], id: str) -> tuple[Rule, ...]:
     return tuple(rule for rule in rules if rule.id != id)
 
 
-def refuse_if_changed(seen: RuleSet, current: RuleSet, ids: Iterable[str] | None) -> None:
+def refuse_if_changed(seen: RuleSet, current: RuleSet, ids: Sequence[str] | None) -> None:
     """Others' changes to other rules are no obstacle. With no `ids`, every rule counts."""
-    before, now = seen.in_force(), current.in_force()
-    watched = before.keys() | now.keys() if ids is None else set(ids)
-    changed = sorted(id for id in watched if _stated(before.get(id)) != _stated(now.get(id)))
+    changed = [each.id for each in differences(seen, current) if ids is None or each.id in ids]
     if changed:
         raise ConflictError(
             f"{', '.join(changed)} changed after set {seen.version}, which you began from, "
@@ -64,10 +63,6 @@ def refuse_if_changed(seen: RuleSet, current: RuleSet, ids: Iterable[str] | None
 
 def no_rule(id: str) -> NotFoundError:
     return NotFoundError(f"There is no rule {id!r}.")
-
-
-def _stated(rule: Rule | None) -> dict[str, object] | None:
-    return rule.model_dump(exclude={"examples"}) if rule else None
 
 
 def _in_order(rules: Mapping[str, Rule]) -> tuple[Rule, ...]:

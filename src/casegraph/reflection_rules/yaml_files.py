@@ -42,7 +42,7 @@ class Location(NamedTuple):
         found in order in the source.
         """
         mark = self.node.start_mark
-        source = mark.buffer[mark.pointer : self.node.end_mark.pointer]
+        source = str(mark.buffer)[mark.pointer : self.node.end_mark.pointer]
         found = -1
         for character in "".join(self.node.value.strip()[: offset + 1].split()):
             found = source.find(character, found + 1)
@@ -128,7 +128,7 @@ class _Writer(yaml.SafeDumper):
         is_unquoted = kind is yaml.ScalarNode and implicit[0]
         if is_unquoted:
             return f"tag:yaml.org,2002:{_TAG_OF_TYPE[type(_unquoted(value))]}"
-        return super().resolve(kind, value, implicit)  # type: ignore[no-untyped-call]
+        return super().resolve(kind, value, implicit)
 
 
 def to_yaml(fields: dict[str, Any]) -> str:

@@ -1,7 +1,7 @@
 """The closed incidents: imported tickets, and then investigations recorded step by step."""
 
 import random
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import timedelta
 from functools import partial
 from typing import Any, NamedTuple
@@ -124,7 +124,7 @@ def _investigate(
 
 def _steps(
     episode: EpisodeHandle, investigation: _Investigation, person: str, draw: random.Random
-) -> Iterator[partial[object]]:
+) -> Iterator[Callable[[], object]]:
     def blunders() -> bool:
         return draw.random() < investigation.blunders
 
