@@ -69,7 +69,7 @@ class Confirming(Model):
 
 class _Group(NamedTuple):
     chosen: Place
-    look_alikes: list[Place]
+    look_alikes: tuple[LookAlike, ...]
 
 
 class _LastChoice(NamedTuple):
@@ -102,10 +102,7 @@ def to_confirm(
             steps=len(episode.standing_steps),
             suggested=_suggested(parts, episode) if held.causes else (),
             proposed=episode.proposals[-1].cause if episode.proposals else None,
-            look_alikes=tuple(
-                LookAlike(id=other.id, text=_opening(other)[:_LONGEST_OPENING])
-                for other in map(held.episode, group.look_alikes)
-            ),
+            look_alikes=group.look_alikes,
         )
         asked.append(each)
     return asked
@@ -126,8 +123,13 @@ def _groups(scene: SceneView, asking: _Asking, ignored: Sequence[str]) -> list[_
     confirmed = scene.sample(_MOST_CONFIRMED, confirmed=True)
     situations = [_observed(scene, each, ignored) for each in (*confirmed, *waiting)]
     choices = choose(likeness(situations), [str(each.cause) for each in confirmed], asking.limit)
+
+    def look_alike(at: int) -> LookAlike:
+        text = situations[len(confirmed) + at].text
+        return LookAlike(id=waiting[at].id, text=text[:_LONGEST_OPENING])
+
     return [
-        _Group(waiting[choice.chosen].place, [waiting[at].place for at in choice.look_alikes])
+        _Group(waiting[choice.chosen].place, tuple(map(look_alike, choice.look_alikes)))
         for choice in choices
     ]
 
@@ -146,18 +148,14 @@ def _listed(ids: Iterable[str]) -> list[str]:
     return [ids] if isinstance(ids, str) else list(ids)
 
 
-def _opening(episode: Episode) -> str:
-    """Postmortems that share a stand-in for an opening are not alike for that."""
+def _observed(scene: SceneView, listed: Listed, ignored: Sequence[str]) -> Observed:
     # Only here, because it loads the Markdown parser.
     from casegraph.case_files.prose.postmortem import NO_SYMPTOMS
 
-    return "" if episode.text == NO_SYMPTOMS else episode.text
-
-
-def _observed(scene: SceneView, listed: Listed, ignored: Sequence[str]) -> Observed:
     stored = scene.stored(listed.place)
     episode = stored.episode()
-    text = _opening(episode)
+    # Postmortems that share this stand-in for an opening are not alike for that.
+    text = "" if episode.text == NO_SYMPTOMS else episode.text
     vector = opening_vector(stored, episode)
     known = episode.conditions_when_confirmed
     conditions = {name: value for name, value in known.items() if name not in ignored}
