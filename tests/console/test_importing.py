@@ -1,14 +1,17 @@
 """The Import screen, whose result is that of the command line."""
 
+import html
 import random
+import re
 import shlex
 import tempfile
+from collections import defaultdict
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from browsing import MARKUP, assert_accessible
+from browsing import MARKUP, assert_accessible, console_client
 from openpyxl import Workbook
 from support import FakeClock
 
@@ -114,6 +117,26 @@ def test_postmortems_and_workbooks_are_uploaded_and_only_by_a_curator(console, e
     agent = console(embedded, "agent")
     agent.goto("/import")
     assert agent.locator("[type=file]").count() == 0
+
+
+def test_each_step_may_go_to_another_replica_and_a_typo_costs_no_mapping(new_place):
+    place = new_place()
+
+    def send(last_page="", **fields):
+        hidden = defaultdict(list)
+        for name, value in re.findall(r'type="hidden" name="(\w+)" value="(.*?)"', last_page):
+            hidden[name].append(html.unescape(value))
+        hidden.pop("csrf", None)
+        with console_client(place.open()) as web:
+            return web.submit("/import", **{**hidden, **fields}).text
+
+    roles = ["id", "text", "cause"]
+    page = send(files={"files": ("t.csv", b"a,b,c\n1,Pump is loud,bearing\n")})
+    page = send(page, role=roles, encoding="nonsense")
+    assert "is not known" in page
+    page = send(page)
+    assert "1 added" in send(page, role=roles, step="import")
+    assert place.open().get("1").cause == "bearing"
 
 
 def test_a_sent_file_is_read_like_its_path_and_leaves_no_file(new_place, tmp_path, monkeypatch):
