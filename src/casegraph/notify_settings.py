@@ -20,6 +20,8 @@ def _console_address(url: str) -> str:
         raise ValueError("give an address such as https://casegraph.example.com")
     if parts.username is not None or parts.query or parts.fragment or parts.port == 0:
         raise ValueError("give the address alone, as every notification shows it")
+    if parts.path.strip("/"):
+        raise ValueError("give the console a host of its own, as it cannot be served under a path")
     return url.rstrip("/")
 
 

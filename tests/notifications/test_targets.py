@@ -149,6 +149,9 @@ def test_settings_that_cannot_work_are_refused(webhook):
         load_settings(notify=[table, table])
     with pytest.raises(InvalidInputError, match="console_url"):
         load_settings(console_url="javascript:alert(1)")
+    with pytest.raises(InvalidInputError, match="under a path"):
+        load_settings(console_url=f"{CONSOLE}/casegraph/")
+    assert load_settings(console_url=f"{CONSOLE}/").console_url == CONSOLE
     settings = load_settings(notify=[table])
     with pytest.raises(InvalidInputError, match="Set console_url"):
         Target(settings.notify[0], settings)
