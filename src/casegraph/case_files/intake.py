@@ -3,6 +3,7 @@
 It decides what makes a row bad and how that is worded. What a good row becomes is up to the caller.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -65,6 +66,7 @@ class Intake:
     problems: list[str] = field(default_factory=list)
     """One for each bad row, starting with its place."""
     notes: list[str] = field(default_factory=list)
+    _tallies: Counter[str] = field(default_factory=Counter)
 
     def good_rows(
         self,
@@ -87,6 +89,16 @@ class Intake:
 
     def add_notes(self, notes: Iterable[str], source_name: str | None = None) -> None:
         self.notes += [f"{source_name}: {note}" if source_name else note for note in notes]
+
+    def tally(self, wording: str) -> None:
+        """Counts one more in a note that all the sources share. `wording` holds `{count}`."""
+        before = self._tallies[wording]
+        self._tallies[wording] += 1
+        note = wording.format(count=before + 1)
+        if before:
+            self.notes[self.notes.index(wording.format(count=before))] = note
+        else:
+            self.notes.append(note)
 
     def raise_if_any_is_bad(self) -> None:
         if self.problems:

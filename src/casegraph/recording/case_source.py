@@ -23,6 +23,11 @@ from casegraph.telemetry.sources import Paths
 Source = File | Iterable[Mapping[str, Any]]
 Opened = CaseFile | Documents | Iterable[Mapping[str, Any]]
 _NAMES_A_FILE = (str, os.PathLike, SentFile)
+_UNDATED = "Postmortems with no date, which get that of the import: {count:,}."
+_WITHOUT_SYMPTOMS = (
+    "Postmortems in which no symptom was recognised: {count:,}. They are "
+    'found by their other words. A heading "Impact" gives one an opening.'
+)
 
 
 def sources_of(given: Any) -> list[Source]:
@@ -98,7 +103,6 @@ class CaseReader:
 
     def _postmortems(self, documents: Documents, reader: RowReader) -> Iterator[Incoming]:
         """Each file is one row, so a bad one does not hide the faults of the others."""
-        undated = without_symptoms = 0
         for file in documents.files:
             try:
                 postmortem = documents.read(file, scrub if self.scrub_secrets else str)
@@ -106,15 +110,8 @@ class CaseReader:
             except (InvalidInputError, CellError) as error:
                 self.intake.refuse(str(file), str(error))
                 continue
-            undated += postmortem.time is None
-            without_symptoms += not postmortem.has_symptoms
+            if postmortem.time is None:
+                self.intake.tally(_UNDATED)
+            if not postmortem.has_symptoms:
+                self.intake.tally(_WITHOUT_SYMPTOMS)
             yield incoming
-        notes = []
-        if undated:
-            notes.append(f"Postmortems with no date, which get that of the import: {undated:,}.")
-        if without_symptoms:
-            notes.append(
-                f"Postmortems in which no symptom was recognised: {without_symptoms:,}. They are "
-                'found by their other words. A heading "Impact" gives one an opening.'
-            )
-        self.intake.add_notes(notes)
