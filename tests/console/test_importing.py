@@ -1,6 +1,7 @@
 """The Import screen, whose result is that of the command line."""
 
 import html
+import json
 import random
 import re
 import shlex
@@ -180,3 +181,25 @@ def test_every_mapping_is_read_as_it_was_chosen(seed):
     chance.shuffle(roles)
     options = mapping.options_for(mapping.columns_of(file, settings), roles, settings)
     assert [column.role for column in CaseFile(file, options).columns()] == roles
+
+
+def test_a_note_on_postmortems_is_said_once_and_counts_every_file(embedded):
+    undated = POSTMORTEM.replace("Date: 2024-03-01", "")
+    files = [("files", (f"{name}.md", undated.format(name))) for name in ("cart", "login", "mail")]
+    with console_client(embedded) as web:
+        preview = web.submit("/import", files=files).text
+    assert re.findall(r"with no date[^:]*: (\d+)", preview) == ["3"]
+
+
+def test_json_that_only_resembles_our_form_can_be_mapped_as_a_table(console, embedded):
+    rows = [case | {"conditions": {"load": 0.5}, "seen": {"noise": "high"}} for case in CASES]
+    page = console(embedded)
+    upload(page, {"cases.jsonl": "\n".join(map(json.dumps, rows)).encode()})
+    assert "3 bad rows" in page.inner_text("main")
+    page.get_by_label("Map the fields").check()
+    press(page, "Preview again")
+    assert "3 to add" in page.inner_text("main")
+    page.get_by_label("seen.noise").select_option("condition")
+    press(page, "Preview again")
+    press(page, "Import")
+    assert embedded.get("c0").conditions == {"load": 0.5, "seen.noise": "high"}

@@ -9,9 +9,17 @@ from casegraph.case_files.opening import naming_the_file
 from casegraph.case_files.options import ReadOptions
 from casegraph.case_files.prose.files import holds_prose
 from casegraph.case_files.results import ColumnReport
-from casegraph.case_files.roles import FIELDS, IGNORED, LIST_ROLES, OPTION_OF, roles_by_name
+from casegraph.case_files.roles import (
+    FIELDS,
+    IGNORED,
+    LIST_ROLES,
+    OPTION_OF,
+    header_hints,
+    roles_by_name,
+)
 from casegraph.case_files.sent_file import File
 from casegraph.case_files.table_cases import survey_columns
+from casegraph.case_files.tables.json_table import read_json_table
 from casegraph.case_files.tables.table import FileTable
 from casegraph.case_files.telemetry_columns import FILES
 from casegraph.core.names import name_key
@@ -42,14 +50,16 @@ class Column:
         return list(dict.fromkeys([IGNORED, *OPTION_OF, self.role_by_name]))
 
 
-def columns_of(file: File, options: ReadOptions) -> list[Column]:
-    """Empty for a document and for JSON in our own form, which need no mapping."""
+def columns_of(file: File, options: ReadOptions, *, as_table: bool = False) -> list[Column]:
+    """Empty for a document, and for JSON in our own form unless it is wanted `as_table`."""
     if holds_prose(file, options):
         return []
     with naming_the_file(file):
         table = open_cases(file, options)
         if not isinstance(table, FileTable):
-            return []
+            if not as_table:
+                return []
+            table = read_json_table(table, header_hints(options))
         by_name = roles_by_name(table)
         surveys = survey_columns(table, range(len(table.header)), options)
     return [
@@ -104,6 +114,16 @@ def options_for(
             names_of_all = _names(chosen, columns)
             added[option] = names_of_all if role in LIST_ROLES else names_of_all[0]
     return replace(options, **added)
+
+
+def naming_a_column(
+    columns: Sequence[Column], roles: Sequence[str], options: ReadOptions
+) -> ReadOptions:
+    """The same mapping, for JSON, which is read as a table only if an option names a column."""
+    if options.picks_columns:
+        return options
+    ignored = [each for each, role in zip(columns, roles, strict=True) if role == IGNORED]
+    return replace(options, leave_out=[each.survey.name for each in ignored])
 
 
 def _names(chosen: Sequence[Column], columns: Sequence[Column]) -> list[str]:

@@ -86,13 +86,16 @@ def _start(visit: Visit, problem: str = "") -> Page:
 def _map_columns(visit: Visit, draft: _Draft) -> None:
     """As on the command line, one mapping serves all the files. It is shown on the first."""
     settings = form.settings_of(visit)
-    draft.columns = mapping.columns_of(draft.files[0], settings)
+    as_table = bool(visit.optional("as_table"))
+    draft.columns = mapping.columns_of(draft.files[0], settings, as_table=as_table)
     draft.roles = visit.fields.getlist("role")
     if visit.optional("header") != draft.header_key or len(draft.roles) != len(draft.columns):
         draft.roles = mapping.guessed_roles(draft.columns)
     if visit.optional("step") == "conditions":
         draft.roles = mapping.with_other_columns_as_conditions(draft.columns, draft.roles)
     draft.options = mapping.options_for(draft.columns, draft.roles, settings)
+    if as_table:
+        draft.options = mapping.naming_a_column(draft.columns, draft.roles, draft.options)
 
 
 def _run(visit: Visit, draft: _Draft, *, dry_run: bool) -> ImportReport:
@@ -145,6 +148,7 @@ def _preview(visit: Visit, draft: _Draft, is_changed: bool) -> Page:
         "asked": [setting for setting in form.SETTINGS if setting.flag in flags],
         "others": [setting for setting in form.SETTINGS if setting.flag not in flags],
         "flags": flags,
+        "may_be_table": not draft.columns and any("not a known field" in row for row in bad_rows),
         "as_read": {column.name: column for column in as_read},
         "is_changed": is_changed,
     }
