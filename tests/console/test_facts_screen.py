@@ -1,6 +1,6 @@
 """The Facts screen: search, history, conflicts and review."""
 
-from browsing import MARKUP, assert_accessible
+from browsing import MARKUP, assert_accessible, console_client
 
 SAID = "The orders pool holds 200 connections."
 REPLIES = {
@@ -97,3 +97,14 @@ def test_proposals_are_reviewed_beside_their_sources_within_the_tokens_roles(con
     page.goto("/facts?text=payroll+day")
     assert "Friday" not in page.content()
     assert console(memory, "reader").goto("/facts/review").status == 403
+
+
+def test_a_history_puts_no_value_forward_while_several_are_in_force(embedded):
+    embedded.facts.add("pump", "limit", 2, valid_from="2024-01-01")
+    history = "/facts/history?subject=pump&predicate=limit"
+    with console_client(embedded, "reader") as web:
+        assert "This version" in web.get(history).text
+        rival = embedded.facts.add("pump", "limit", 9, source="vendor", valid_from="2024-02-01")
+        assert "This version" not in web.get(history).text
+        for address in (history, f"/facts/version?id={rival.id}"):
+            assert "2 versions are in force" in web.get(address).text

@@ -119,10 +119,13 @@ def _history(visit: Visit, subject: str, predicate: str, chosen: Fact | None) ->
     if not newest_first:
         raise NotFoundError(f"Nothing is known of {subject!r}, {predicate!r}.")
     now = visit.memory.parts.clock()
-    in_force = (fact for fact in newest_first if fact.holds_at(now))
-    fact = chosen or next(in_force, newest_first[0])
+    in_force = [fact for fact in newest_first if fact.holds_at(now)]
+    fact = chosen or (in_force or newest_first)[0]
     values = {
         "fact": fact,
+        "in_force": len(in_force),
+        # The newest need not be the one that wins, so none is put forward.
+        "is_undecided": chosen is None and len(in_force) > 1,
         "is_document": fact.kind == DOCUMENT,
         "paged": _paged(visit, newest_first),
         "now": now,
