@@ -6,6 +6,7 @@ import subprocess
 import sys
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 
 import httpx
 import pytest
@@ -95,6 +96,27 @@ def test_no_route_shows_or_touches_another_tenant(embedded):
                 assert not re.search("starved|sensor drift", answer.text), route
     assert (list(embedded.export()), list(embedded.facts.export())) == before
     assert tokens.all(embedded.tenant) == [grant]
+
+
+@pytest.mark.parametrize("role", ROLES)
+def test_no_page_shows_a_fact_whose_role_the_token_lacks(embedded, role):
+    embedded.start("Pump starved", id="inc-1", scene="cooling")
+    add = partial(embedded.facts.add, "pump", "maker", role="finance")
+    hidden = add("Zedco", valid_from="2024-01-01")
+    add("Zedco East", source="vendor", valid_from="2024-01-01")
+    add("Zedco West", source="bot", review=True)
+    embedded.facts.add("pump", "maker", "Acme", source="bot", review=True)
+    embedded.facts.add_document("Pump runbook", "If a pump is starved, call Zedco.", role="finance")
+    named = {"text": "pump starved maker", "subject": "pump", "predicate": "maker", "id": hidden.id}
+
+    def pages_that_show_it(*fact_roles):
+        token = Tokens(embedded.parts.store).add(embedded.tenant, role, fact_roles=fact_roles)
+        pages = [route for route in ROUTES if route.method == "GET"]
+        with console_client(embedded, token=token) as web:
+            return {each.path for each in pages if "Zedco" in visit(web, each, **named).text}
+
+    assert pages_that_show_it() == set()
+    assert {"/facts", "/facts/version", "/ask/search"} <= pages_that_show_it("finance")
 
 
 def test_a_session_holds_on_every_replica_until_sign_out_or_revocation(place):
