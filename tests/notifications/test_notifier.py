@@ -190,6 +190,20 @@ def test_a_confirmed_incident_asks_for_nothing(place, webhook):
     assert kinds(webhook) == ["Incident"]
 
 
+def test_an_undone_confirmation_is_asked_for_again(place, webhook):
+    desk = Desk(place, route(webhook))
+    episode = record_alert(desk.writer, alerts(("Errors", 0, "firing")))
+    desk.turn()
+    episode.resolve("bad deploy")
+    desk.turn()
+    episode.reopen()
+    desk.turn()
+    assert kinds(webhook) == ["Incident"]
+    record_alert(desk.writer, alerts(("Errors", 0, "resolved")))
+    desk.turn()
+    assert kinds(webhook) == ["Incident", "Resolved"]
+
+
 def test_an_incident_that_cannot_be_diagnosed_is_told_all_the_same(new_place, webhook):
     def broken(texts):
         raise RuntimeError("no model")

@@ -112,6 +112,7 @@ class _Look:
     id: str
     stamp: int
     news: News | None
+    is_confirmed: bool
 
 
 class _Sender:
@@ -169,6 +170,9 @@ class _Sender:
     def _take_in(self, looks: Collection[_Look], outbox: Outbox, cursor: int = 0) -> None:
         now = self._parts.clock()
         for look in looks:
+            if look.is_confirmed:
+                outbox.note_confirmed(look.id, look.stamp, now)
+                continue
             standing = look.news.standing if look.news else None
             outbox.review(look.id, standing, look.stamp, self._route.most_messages, now)
         outbox.cursor = max(outbox.cursor, cursor)
@@ -223,8 +227,10 @@ class _Sender:
     def _look(self, id: str) -> _Look:
         draft = self._parts.writer.read(Wanted([id]))
         stored = draft.snapshot.episodes.get(id)
-        news = news_of(draft.episode(id), self._parts.diagnoser)
-        return _Look(id, stored.stamp if stored else 0, news)
+        episode = draft.episode(id)
+        news = news_of(episode, self._parts.diagnoser)
+        is_confirmed = bool(stored and episode and episode.cause)
+        return _Look(id, stored.stamp if stored else 0, news, is_confirmed)
 
     def _update(self, edit: _Edit) -> Outbox:
         return self._parts.outboxes.update(self._route, edit)

@@ -27,6 +27,8 @@ FIRST_PAUSE = timedelta(seconds=2)
 LONGEST_PAUSE = timedelta(minutes=5)
 WATCH_TIME = timedelta(days=7)
 """How long an open incident is followed after its last change."""
+UNDO_TIME = timedelta(days=1)
+"""How long a confirmed one is, in case it is reopened."""
 MOST_WATCHED = 1000
 MOST_FAILURES_KEPT = 20
 MOST_NAMED = 5
@@ -75,9 +77,10 @@ class Summary(Attempts):
 
 
 class Watched(BaseModel):
-    """An open incident."""
+    """An incident that is open, or was until lately."""
 
     changed: Time
+    is_confirmed: bool = False
     stamp: int | None = None
     """The episode's, when it was last reviewed."""
     lead: int | None = None
@@ -113,16 +116,26 @@ class Outbox(BaseModel):
     failures: list[Failure] = []
 
     def watch(self, ids: Iterable[str], overflow: int, now: datetime) -> None:
-        """Take in new incidents, and let go of those that have been still for longest."""
+        """Take in new incidents, and let go of the confirmed and then of the stillest."""
         for id in ids:
             self.watched[id] = Watched(changed=now)
         if overflow:
             self._leave_out("opened", None, now, overflow)
         idle = [id for id, each in self.watched.items() if each.stamp and not each.waiting]
-        for id in sorted(idle, key=lambda id: self.watched[id].changed):
-            is_crowded = len(self.watched) > MOST_WATCHED
-            if is_crowded or now - self.watched[id].changed > WATCH_TIME:
+        idle.sort(key=lambda id: (not self.watched[id].is_confirmed, self.watched[id].changed))
+        for id in idle:
+            watched = self.watched[id]
+            longest = UNDO_TIME if watched.is_confirmed else WATCH_TIME
+            if len(self.watched) > MOST_WATCHED or now - watched.changed > longest:
                 del self.watched[id]
+
+    def note_confirmed(self, id: str, stamp: int, now: datetime) -> None:
+        """Nothing is owed for it, but what the route was told is kept for a reopening."""
+        watched = self.watched.get(id)
+        if watched:
+            watched.stamp, watched.changed = stamp, now
+            watched.is_confirmed = True
+            watched.waiting = None
 
     def review(
         self, id: str, standing: Standing | None, stamp: int, most_messages: int, now: datetime
@@ -134,6 +147,7 @@ class Outbox(BaseModel):
             return
         if watched.stamp != stamp:
             watched.stamp, watched.changed = stamp, now
+        watched.is_confirmed = False
         kind = watched.owed(standing)
         if kind is None:
             watched.waiting = None
