@@ -125,6 +125,21 @@ def test_a_form_that_is_sent_twice_records_once(memory):
     assert "Confirm them too" in late.text
 
 
+def test_emptying_the_fix_clears_it_but_not_from_a_stale_page(console, memory):
+    episode = memory.start("Pump pressure low", id="i")
+    episode.resolve("wear", action="Restart", detail="Worn", component="pump")
+    page = console(memory)
+    page.goto("/incidents/i")
+    episode.resolve("wear", action="Replace it", by="ada")
+    send(page, "Correct the cause or fix", "Save", action="", component="")
+    assert "Meanwhile ada" in page.inner_text("[role=alert]")
+    assert episode.get().action == "Replace it"
+
+    send(page, "Correct the cause or fix", "Save")
+    saved = episode.get()
+    assert (saved.action, saved.component, saved.detail) == (None, None, "Worn")
+
+
 def test_each_role_has_only_its_own_forms_and_facts(embedded):
     teach(embedded)
     embedded.start("Pump pressure low", scene="cooling", id="i")

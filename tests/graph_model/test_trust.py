@@ -9,6 +9,7 @@ from serving import bearer, ok, token_for
 from support import FakeClock, investigate
 
 from casegraph.api.http.app import create_app
+from casegraph.errors import InvalidInputError
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.typos import is_respelling
 
@@ -127,6 +128,18 @@ def test_a_file_that_brings_the_first_cause_confirms_nothing_that_a_token_record
     copy = new_place().open()
     copy.import_cases(memory.export())
     assert copy.get("open") == memory.get("open")
+
+
+def test_clear_removes_a_fix_while_the_cause_stays(memory):
+    episode = memory.start(INCIDENT)
+    episode.resolve("drift", action=FIX, detail="It reads low")
+    episode.resolve("drift")
+    for wrong in ({"clear": ["cause"]}, {"clear": ["action"], "action": FIX}):
+        with pytest.raises(InvalidInputError, match="`clear` lists"):
+            episode.resolve("drift", **wrong)
+    episode.resolve("drift", clear=["action"])
+    assert (episode.get().action, episode.get().detail) == (None, "It reads low")
+    assert actions(memory) == {}
 
 
 def test_blank_text_clears_the_action_and_detail_of_a_corrected_cause(memory):

@@ -273,10 +273,12 @@ class EpisodeHandle:
         by: str | None = None,
         time: datetime | str | None = None,
         id: str | None = None,
+        clear: Sequence[str] = (),
     ) -> list[Reflection]:
         """Confirm or correct the cause, and return the reflections that it triggered.
 
-        `also` names the causes that contributed to it.
+        `also` names the causes that contributed to it. `clear` names which of "component",
+        "action" and "detail" to remove, as a correction keeps those that it does not give.
         """
         fields = dict(
             cause=cause,
@@ -288,7 +290,7 @@ class EpisodeHandle:
             time=time,
             id=id,
         )
-        return list(self._recorder.resolve(self.id, fields).reflections)
+        return list(self._recorder.resolve(self.id, fields, clear).reflections)
 
 
 EpisodeReference = str | EpisodeHandle | Wrapping[EpisodeHandle]

@@ -349,22 +349,26 @@ def resolve(
     actor: str,
     now: datetime,
     blank: Collection[str] = (),
+    clear: Collection[str] = (),
 ) -> Episode:
     """Confirms the cause, and with it the trajectory as it now stands.
 
     `blank` names those of `ABOUT_THE_CAUSE` that were given as blank text. A new cause clears them.
+    Those in `clear` are cleared whatever the cause.
     """
     # A late retry must not undo a reopening.
     earlier = tuple(episode.all_confirmations) if given.id else episode.confirmations
     is_repeat = _repeats_finding(earlier, given, "Confirmation")
     # With an id it is a retry. Without one, it is how a curator confirms the steps added since.
-    if is_repeat and (given.id or not trust.has_late_steps(episode)):
+    has_work = trust.has_late_steps(episode) or any(getattr(episode, name) for name in clear)
+    if is_repeat and (given.id or not has_work):
         return episode
     cause = curation.canonical(episode.scene, given.cause)
     finding = _finding(episode, given, actor, now)
     fields = _confirmed_fields(episode, given, cause, finding, curation)
     if cause != episode.cause:
         fields.update(dict.fromkeys(blank, None))
+    fields.update(dict.fromkeys(clear, None))
     resolved = revised(episode, **fields)
     if episode.cause and is_respelling(episode.cause, cause):
         # Whoever mends a typo has not reviewed the steps that were added since.

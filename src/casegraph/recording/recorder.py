@@ -2,7 +2,7 @@
 
 import getpass
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache, partial
 from typing import Annotated, Any, Protocol
 
@@ -272,9 +272,13 @@ class Recorder:
         self.naming.prepare()
         return self._revise(episode_id, step, entries=entry_keys(cause=given.cause))
 
-    def resolve(self, episode_id: str, fields: Fields) -> Episode:
+    def resolve(self, episode_id: str, fields: Fields, clear: Collection[str] = ()) -> Episode:
         given = accept(GivenFinding, fields, scrub_secrets=self._scrub)
         blank = [name for name in steps.ABOUT_THE_CAUSE if _is_blank(fields.get(name))]
+        if any(name not in steps.ABOUT_THE_CAUSE or getattr(given, name) for name in clear):
+            raise InvalidInputError(
+                "`clear` lists those of component, detail and action that are not also given."
+            )
 
         def step(episode: Episode, draft: Draft, reflecting: Reflecting) -> Episode:
             with spelled_in(draft) as spellings:
@@ -284,7 +288,7 @@ class Recorder:
                 )
             respelled = given.model_copy(update={"cause": cause, "also": also})
             after = steps.resolve(
-                episode, respelled, draft.curation, self.actor(), self._now(), blank
+                episode, respelled, draft.curation, self.actor(), self._now(), blank, clear
             )
             if after is episode:
                 return after

@@ -78,7 +78,9 @@ def confirm(visit: Visit, episode: EpisodeHandle) -> str:
     if "also" in visit.fields:
         also = [line for line in visit.fields["also"].splitlines() if line.strip()]
     about: dict[str, Any] = {name: visit.fields.get(name) for name in ABOUT_THE_CAUSE}
-    episode.resolve(cause, also=also, by=visit.who.grant.name, id=_write_id(visit), **about)
+    emptied = [name for name in about if name in visit.fields and not visit.optional(name)]
+    by = visit.who.grant.name
+    episode.resolve(cause, also=also, clear=emptied, by=by, id=_write_id(visit), **about)
     return f"Confirmed: {cause}."
 
 
@@ -94,12 +96,16 @@ def restore(visit: Visit, episode: EpisodeHandle) -> str:
 
 
 def _refuse_if_overtaken(visit: Visit, episode: Episode, wanted: str | None) -> None:
-    """A page may be hours old, and must not undo a confirmation that its reader has not seen."""
+    """A page may be hours old, and must not undo a confirmation that its reader has not seen.
+
+    A form that would replace the fix says how many confirmations it has `seen`.
+    """
     if episode.cause is None:
         return
     is_this_forms_doing = episode.confirmations[-1].id == _write_id(visit)
     expected = {name_key(cause) for cause in (visit.optional("was"), wanted) if cause}
-    if name_key(episode.cause) not in expected and not is_this_forms_doing:
+    is_stale = visit.optional("seen") not in (None, str(len(episode.all_confirmations)))
+    if (is_stale or name_key(episode.cause) not in expected) and not is_this_forms_doing:
         raise ConflictError(
             f"Meanwhile {episode.confirmations[-1].by} has confirmed “{episode.cause}”, "
             "so nothing was changed."
