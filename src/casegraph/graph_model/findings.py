@@ -16,6 +16,9 @@ from casegraph.graph_model.models import (
     ATTACHMENT,
     CHECK,
     CONFIRMATION,
+    EPISODE_PREFIX,
+    FIRED,
+    RESOLVED,
     SIGNAL,
     TASK_NOTE,
     Decision,
@@ -81,9 +84,12 @@ def said_of(name: str, value: str | bool) -> str:
 def notes_in(episode: Episode) -> Iterator[Note]:
     """In order, and unread."""
     opening = episode.decisions[0]
+    holds_alerts = episode.id.startswith(EPISODE_PREFIX)
     for step in (opening, *episode.standing_steps):
+        is_from_alerts = holds_alerts and (step is opening or step.decision_type == ALERT_UPDATE)
         for item in step.evidence:
-            if step.telemetry and item.source_type == SIGNAL:
+            is_an_alert = is_from_alerts and item.source_type in (FIRED, RESOLVED)
+            if is_an_alert or (step.telemetry and item.source_type == SIGNAL):
                 continue  # It counts already, as a condition.
             has_looked = name_key(item.source_type) not in _ABOUT_OTHER_INCIDENTS
             if item.summary and item.status == "ok" and item.relevance > 0 and has_looked:

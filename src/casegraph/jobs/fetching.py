@@ -18,9 +18,8 @@ from casegraph.errors import (
     NotFoundError,
     QueryError,
 )
-from casegraph.graph_model.models import Episode
+from casegraph.graph_model.models import EPISODE_PREFIX, Episode
 from casegraph.memory import Memory
-from casegraph.recording.alert_history import EPISODE_PREFIX
 
 # All by judgement.
 PATIENCE = timedelta(hours=6)

@@ -15,14 +15,7 @@ from pydantic import ValidationError
 
 from casegraph.core.validation import Model
 from casegraph.core.values import Time, in_utc
-from casegraph.graph_model.models import Episode
-
-EPISODE_PREFIX = "am-"
-"""Starts the id of an episode of alerts. Other episodes may cite an alert, but do not hold it."""
-
-FIRED = "alert"
-RESOLVED = "alert_resolved"
-"""The source types of the evidence that a firing began, and that it ended."""
+from casegraph.graph_model.models import EPISODE_PREFIX, FIRED, RESOLVED, Episode
 
 FLAPS = "flaps"
 """The key, in an episode's metadata, of the `Flaps` of each fingerprint."""

@@ -8,7 +8,8 @@ from casegraph.api.alertmanager.payload import Alert, Notification, digest, pars
 from casegraph.core.secrets import is_secret_name
 from casegraph.core.values import MAX_MAGNITUDE, MAX_NAME, MAX_TAGS, MAX_WORD
 from casegraph.graph_model.inputs import DEFAULT_SCENE, MAX_EVIDENCE, Case, accept
-from casegraph.recording.alert_history import EPISODE_PREFIX, FIRED, RESOLVED, TRUNCATED, Firing
+from casegraph.graph_model.models import EPISODE_PREFIX, FIRED, RESOLVED
+from casegraph.recording.alert_history import TRUNCATED, Firing
 
 MAX_CITED = MAX_EVIDENCE // 2
 """The most alerts that one decision cites, as each may have both fired and resolved."""

@@ -17,8 +17,8 @@ from casegraph.api.alertmanager.cases import episode_id
 from casegraph.api.alertmanager.payload import Notification, digest
 from casegraph.api.alertmanager.placement import QUIET, AlertEpisode
 from casegraph.core.values import MAX_CONDITIONS, MAX_DECISIONS, MAX_EPISODE_BYTES
-from casegraph.graph_model.models import Episode
-from casegraph.recording.alert_history import EPISODE_PREFIX, TRUNCATED, Firing, alert_histories
+from casegraph.graph_model.models import EPISODE_PREFIX, Episode
+from casegraph.recording.alert_history import TRUNCATED, Firing, alert_histories
 from casegraph.recording.draft import Draft
 from casegraph.recording.writer import Writer
 from casegraph.stores.store import Wanted

@@ -11,9 +11,9 @@ from weakref import WeakKeyDictionary
 
 from casegraph.cold_storage.state import ColdState
 from casegraph.core.validation import Model
-from casegraph.graph_model.models import Episode
+from casegraph.graph_model.models import EPISODE_PREFIX, Episode
 from casegraph.memory import Memory
-from casegraph.recording.alert_history import EPISODE_PREFIX, Firing, firings_of
+from casegraph.recording.alert_history import Firing, firings_of
 from casegraph.stores.store import Wanted, hot_episodes
 
 FORMAT_KEY = "alerts_format"

@@ -22,12 +22,10 @@ from casegraph.core.secrets import scrub
 from casegraph.core.values import MAX_CONDITIONS, MAX_DECISIONS, MAX_TAGS, Conditions
 from casegraph.graph_model import steps
 from casegraph.graph_model.inputs import Case, GivenDecision, accept
-from casegraph.graph_model.models import ALERT_UPDATE, Episode
+from casegraph.graph_model.models import ALERT_UPDATE, FIRED, RESOLVED, Episode
 from casegraph.graph_model.spellings import Spellings
 from casegraph.recording.alert_history import (
-    FIRED,
     FLAPS,
-    RESOLVED,
     TRUNCATED,
     AlertHistory,
     Firing,

@@ -10,7 +10,7 @@ from casegraph.core.values import Conditions, ConditionValue
 from casegraph.diagnosis.results import Diagnosis, NearEpisode, Suspect
 from casegraph.diagnosis.selection import plausible_suspects
 from casegraph.errors import CasegraphError, NotFoundError, StoreError
-from casegraph.graph_model.models import Episode
+from casegraph.graph_model.models import FIRED, Episode
 from casegraph.graph_model.read_conditions import given_so_far
 from casegraph.graph_model.trust import confirmed_part
 from casegraph.memory import Memory
@@ -18,7 +18,6 @@ from casegraph.pages.call_graph import CallGraph, call_graph
 from casegraph.pages.diagnoses import strongest_signal
 from casegraph.pages.signal_plots import Plot, plots_of
 from casegraph.recall.precedents import differ
-from casegraph.recording.alert_history import FIRED
 
 # All chosen by eye, so that each part takes less than a screen.
 _MOST_SUSPECTS = 5
