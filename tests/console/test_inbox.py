@@ -4,6 +4,8 @@ import re
 
 from browsing import MARKUP, assert_accessible, console_client
 
+from casegraph import record_alert
+
 
 def teach(memory, cause="sensor drift"):
     case = {"text": "Pump pressure low", "cause": cause, "action": "Recalibrate"}
@@ -74,3 +76,20 @@ def test_an_incident_that_cannot_be_diagnosed_is_still_shown(new_place):
             assert "Pump pressure low" in page
             assert "No diagnosis right now" in page
             assert "embed" in page
+
+
+def test_a_row_counts_only_peoples_steps_and_gives_its_fixs_chance(embedded):
+    teach(embedded)
+    alert = {
+        "status": "firing",
+        "startsAt": "2026-06-01T00:00:00Z",
+        "labels": {"alertname": "Low", "service": "cooling"},
+        "annotations": {"summary": "Pump pressure low"},
+    }
+    episode = record_alert(embedded, {"groupKey": "g", "alerts": [alert]})
+    with console_client(embedded) as web:
+        untouched = web.get("/").text
+        episode.check("load", 0.5)
+        assert "1 step" in web.get("/").text
+    assert "1 step" not in untouched
+    assert re.search(r"Recalibrate\s+<small>\d+% to work", untouched)

@@ -12,6 +12,7 @@ from casegraph.api.alertmanager import record_alert
 from casegraph.api.shop_incident import shop_incident
 from casegraph.graph_model.signals import Signal, Suspect
 from casegraph.pages.call_graph import call_graph
+from casegraph.pages.diagnoses import short_id
 from casegraph.pages.signal_plots import plot_of
 from casegraph.telemetry.curves import Curve, Curves
 
@@ -107,6 +108,28 @@ def test_telemetry_is_drawn_and_only_a_web_runbook_is_a_link(console, embedded):
     expect(page.locator("#confirmed-cause")).to_contain_text("memory leak")
 
 
+def test_a_runbook_keeps_its_structure_and_its_commands_exact(console, embedded):
+    runbook = (
+        "# Pump pressure low\n\n"
+        "3. Run `flush --all` now,\n   then rm *.tmp *.log\n"
+        f"4. {MARKUP} [x](javascript:alert(1))\n\n"
+        "```\n# as root\npumpctl  reset\n```\n"
+    )
+    embedded.facts.add_document("pumps.md", runbook)
+    embedded.start("Pump pressure low", id="i")
+    page = console(embedded)
+    page.goto("/incidents/i")
+    shown = page.locator("#runbook")
+    assert shown.locator("h3").all_inner_texts() == ["Pump pressure low"]
+    assert shown.locator("ol[start='3'] p").all_inner_texts() == [
+        "Run flush --all now,\nthen rm *.tmp *.log",
+        f"{MARKUP} [x](javascript:alert(1))",
+    ]
+    assert shown.locator("pre").inner_text() == "# as root\npumpctl  reset\n"
+    assert shown.locator("a, img, script").count() == 0
+    assert_accessible(page)
+
+
 def test_a_form_that_is_sent_twice_records_once(memory):
     episode = memory.start("Pump pressure low", id="i")
     forms = {
@@ -194,6 +217,11 @@ def test_pending_and_show_give_the_diagnosis(new_place):
     assert "Recalibrate" in place.run("pending").stdout
     assert "Next: Recalibrate" in place.run("show", "i").stdout
     assert "Likely cause" in place.run("show", "i", "--html").stdout
+
+
+def test_cited_ids_with_one_prefix_can_be_told_apart():
+    ids = ["past-1", "appliances-past-17", "appliances-past-18"]
+    assert list(map(short_id, ids)) == ["past-1", "applia…ast-17", "applia…ast-18"]
 
 
 def test_a_call_graph_keeps_its_suspect_and_no_nodes_overlap():

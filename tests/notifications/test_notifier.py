@@ -1,6 +1,7 @@
 """Which messages are sent, when, and by whom."""
 
 import json
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -92,7 +93,7 @@ def test_an_opening_is_told_once_with_cause_step_precedent_and_link(place, webho
     assert message["title"] == f"Incident in shop: {SYMPTOM}"
     cause, step, precedent, link = message["message"].splitlines()
     assert cause.startswith("Likely cause: bad deploy (")
-    assert step == "Next step: Roll back"
+    assert re.fullmatch(r"Next step: Roll back \(\d\d% to work\)", step)
     assert precedent.startswith(f"Nearest precedent: {SYMPTOM} (2026-06-01, cause: bad deploy")
     assert link == f"Open the incident: {CONSOLE}/incidents/inc%201%2F%C3%A4"
 

@@ -111,8 +111,10 @@ def _next_step(diagnosis: Diagnosis) -> list[str]:
     step = diagnosis.next_step
     if step is None:
         return []
-    why = f". {inert(step.reason)}" if step.kind == "escalate" else ""
-    return [f"Next step: {inert(step.headline)}{why}"]
+    line = f"Next step: {inert(step.headline)}"
+    if step.kind == "fix":
+        return [f"{line} ({_percent(step.chance)} to work)"]
+    return [f"{line}. {inert(step.reason)}" if step.kind == "escalate" else line]
 
 
 def _precedent(diagnosis: Diagnosis) -> list[str]:

@@ -6,9 +6,12 @@ from typing import Any
 from casegraph.diagnosis import selection
 from casegraph.diagnosis.results import Clue
 from casegraph.graph_model.models import Episode
+from casegraph.pages.markdown import markdown_blocks
 
 _MOST_CLUES = 4
 """Chosen by eye, so that a cause's reasons take a line or two."""
+_ID_END = 6
+"""Characters. Chosen by eye, so that three ids fit a line."""
 
 
 def spelled(value: object) -> str:
@@ -22,6 +25,12 @@ def spelled(value: object) -> str:
 def title_of(episode: Episode) -> str:
     """One that came with no words goes by its strongest signal, or else by its id."""
     return episode.text or strongest_signal(episode) or episode.id
+
+
+def short_id(id: str) -> str:
+    """It keeps both ends, as the ids of one import often differ only in their last signs."""
+    shortened = f"{id[:_ID_END]}…{id[-_ID_END:]}"
+    return min(id, shortened, key=len)
 
 
 def strongest_signal(episode: Episode) -> str:
@@ -51,6 +60,8 @@ FILTERS: dict[str, Callable[..., Any]] = {
     for each in (
         spelled,
         title_of,
+        short_id,
+        markdown_blocks,
         strongest_clues,
         short_of_certain,
         selection.plausible_causes,

@@ -98,6 +98,8 @@ def preview_split(visit: Visit) -> Answer:
             ids = visit.memory.causes.preview_split(scene, [wording])
         else:
             ids = _ticked(visit, "episode", "the incidents to move")
+            if name_key(visit.required("into")) == name_key(visit.required("name")):
+                raise InvalidInputError("They have that cause already. Name another.")
         shown = map(visit.memory.parts.recorder.get, ids[:_INCIDENTS_ON_A_PAGE])
         values = {
             "scene": scene,

@@ -13,7 +13,7 @@ from casegraph.api.http.problems import status_of
 from casegraph.api.trajectory_page import is_firing
 from casegraph.diagnosis.results import Diagnosis
 from casegraph.errors import CasegraphError, NotFoundError
-from casegraph.graph_model.models import Episode
+from casegraph.graph_model.models import ALERT_UPDATE, ATTACHMENT, Episode
 from casegraph.pages.filters import link
 
 _PAGE_SIZE = 15
@@ -26,6 +26,7 @@ class _Row(NamedTuple):
     episode: Episode
     diagnosis: Diagnosis
     firing: bool | None
+    steps: int
 
 
 @screen("GET", "/", "reader")
@@ -35,10 +36,7 @@ def inbox(visit: Visit, problem: str = "") -> Page:
     page = memory.episodes(scene=scene, status="open", limit=_PAGE_SIZE, cursor=cursor)
     scenes = memory.scenes()
     values = {
-        "rows": [
-            _Row(episode, diagnosis_or_reason(memory, episode.id), is_firing(episode))
-            for episode in page.episodes
-        ],
+        "rows": [_row(visit, episode) for episode in page.episodes],
         "scene": scene,
         "cursor": cursor,
         "older": page.cursor,
@@ -70,6 +68,13 @@ def undo(visit: Visit) -> Page | Redirect:
     except CasegraphError as error:
         return _refused(visit, error)
     return Redirect(_same_page(visit), notice)
+
+
+def _row(visit: Visit, episode: Episode) -> _Row:
+    """Steps tell that someone is at work, so what arrives by itself is not counted."""
+    arrivals = (ALERT_UPDATE, ATTACHMENT)
+    steps = sum(step.decision_type not in arrivals for step in episode.standing_steps)
+    return _Row(episode, diagnosis_or_reason(visit.memory, episode.id), is_firing(episode), steps)
 
 
 def _refused(visit: Visit, error: CasegraphError) -> Page:
