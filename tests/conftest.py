@@ -6,6 +6,8 @@ import pytest
 from support import Place
 
 pytest_plugins = ["servers", "receivers", "sql_servers", "redis_servers", "browsing"]
+SQL_URLS = {"postgresql": "postgres_url", "oracle": "mirror_url"}
+"""The fixture with each SQL store's address."""
 
 
 @pytest.fixture(autouse=True)
@@ -38,7 +40,10 @@ def new_place(request, tmp_path):
                 "graph_user": server.user,
                 "graph_password": server.password,
             }
-        places.append(Place(settings))
+        elif store in SQL_URLS:
+            request.getfixturevalue("oracle_guard")
+            settings["graph_url"] = request.getfixturevalue(SQL_URLS[store])
+        places.append(Place(settings, store))
         return places[-1]
 
     yield make

@@ -37,8 +37,9 @@ class FakeClock:
 class Place:
     """One tenant on one store."""
 
-    def __init__(self, settings):
+    def __init__(self, settings, store="sqlite"):
         self.settings = settings
+        self.store = store
         self._opened = []
 
     def open(self, **overrides):

@@ -29,8 +29,26 @@ _FILE = Path("casegraph.toml")
 _BACKSLASH_ADVICE = "In TOML, put a path with backslashes in single quotes"
 _SQLITE_URL = re.compile(r"sqlite(\+pysqlite)?:///(?!:memory:)[^?]+")
 """One that names a file. The facts database judges the others."""
+_SQL_KINDS = {"postgresql": "PostgreSQL", "postgres": "PostgreSQL", "oracle": "Oracle"}
+"""By the scheme of an address, less any driver's name."""
+_PASSWORD_OPTION = re.compile(r"(?<=[?&])(\w*password)=[^&]*", re.IGNORECASE)
+_PASSWORD_AFTER_USER = re.compile(r"(://[^:/]*):.*@")
 
 Place = TypeVar("Place", str, Path)
+
+
+def sql_kind(url: SecretStr | None) -> str | None:
+    """The SQL server that an address names, if any: "PostgreSQL" or "Oracle"."""
+    if url is None:
+        return None
+    scheme, *_ = re.split("[+:]", url.get_secret_value())
+    return _SQL_KINDS.get(scheme)
+
+
+def without_password(url: SecretStr) -> str:
+    """What tells one database from another. It stays the same when a password is changed."""
+    bare = _PASSWORD_OPTION.sub(r"\1=", url.get_secret_value())
+    return _PASSWORD_AFTER_USER.sub(r"\1@", bare)
 
 
 def _without_escapes(place: Place) -> Place:
@@ -133,8 +151,10 @@ class Settings(BaseSettings):
         default=True,
         description="Fit and index in a helper process. Off: the call that needs it waits for it.",
     )
-    graph_url: str | None = Field(
-        default=None, description="A `bolt://` or `neo4j://` address. Unset: SQLite."
+    graph_url: SecretStr | None = Field(
+        default=None,
+        description="A `bolt://`, `neo4j://`, `oracle://` or `postgresql://` address. "
+        "Unset: SQLite.",
     )
     graph_user: str = Field(default="neo4j", description="The Neo4j user.")
     graph_password: SecretStr | None = Field(default=None, description="The Neo4j password.")
@@ -142,7 +162,8 @@ class Settings(BaseSettings):
         default=None, description="The Neo4j database. Unset: the user's home database."
     )
     working_url: SecretStr | None = Field(
-        default=None, description="A `redis://` address. Unset: SQLite."
+        default=None,
+        description="A `redis://`, `oracle://` or `postgresql://` address. Unset: SQLite.",
     )
     read_timeout: Seconds = Field(
         default=2, description="Seconds that a read from a server may take."
@@ -211,7 +232,7 @@ class Settings(BaseSettings):
         default=False, description="Use Oracle's client libraries, for native encryption."
     )
     facts_pool_size: int = Field(
-        default=10, ge=1, le=1000, description="The most connections to the facts database."
+        default=10, ge=1, le=1000, description="The most connections of each memory in SQL."
     )
     prometheus: _PrometheusTables = Field(
         default_factory=tuple,
@@ -309,10 +330,20 @@ class Settings(BaseSettings):
         return self._given_in
 
     @property
+    def graph_kind(self) -> str:
+        """What holds the hot episodes: "SQLite", "Neo4j", "PostgreSQL" or "Oracle"."""
+        return "SQLite" if self.graph_url is None else sql_kind(self.graph_url) or "Neo4j"
+
+    @property
+    def graph_address(self) -> str | None:
+        """`graph_url` without its password."""
+        return None if self.graph_url is None else without_password(self.graph_url)
+
+    @property
     def cache(self) -> Path:
         """This tenant's derived files. They may be deleted at any time."""
         # An unnamed database keeps the folder that it has always had, so that erasure reaches it.
-        memory = (self.tenant, self.graph_url, self.graph_database or FORMER_DATABASE)
+        memory = (self.tenant, self.graph_address, self.graph_database or FORMER_DATABASE)
         return self.home / "cache" / hashlib.sha256(repr(memory).encode()).hexdigest()[:24]
 
     def scratch(self, folder: str | Path) -> "Settings":

@@ -8,7 +8,6 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from datetime import datetime, timedelta, timezone
-from pathlib import Path
 
 import oracle_guards as guards
 import pytest
@@ -19,16 +18,17 @@ from sql_servers import KINDS, PRESENTS, private_mirror, private_postgres
 from sqlalchemy.dialects import oracle
 
 from casegraph import errors
-from casegraph.facts.sql import migrations
-from casegraph.facts.sql.database import Database, DuplicateKeyError
-from casegraph.facts.sql.tables import facts, metadata, tenants
+from casegraph.facts.sql.database import facts_database
+from casegraph.facts.sql.tables import SCHEMA, facts, metadata, tenants
 from casegraph.settings import load_settings
+from casegraph.sql import migrations
+from casegraph.sql.database import DuplicateKeyError
 
 OPEN = """
 import sys
-from casegraph.facts.sql.database import Database
+from casegraph.facts.sql.database import facts_database
 from casegraph.settings import Settings
-database = Database(Settings())
+database = facts_database(Settings())
 print(flush=True)
 sys.stdin.read()
 with database.reading():
@@ -40,7 +40,7 @@ with database.reading():
 def connect(oracle_guard):
     with ExitStack() as opened:
         yield lambda url, **more: opened.enter_context(
-            closing(Database(load_settings(facts_url=url, **more)))
+            closing(facts_database(load_settings(facts_url=url, **more)))
         )
 
 
@@ -62,7 +62,7 @@ def server(request):
     """A server that tests may disturb, if they leave it running."""
     shared = request.param == "oracle" and request.getfixturevalue("postgres_server")
     with private_mirror(shared) if shared else private_postgres() as running:
-        with closing(Database(load_settings(facts_url=running.url))) as database:
+        with closing(facts_database(load_settings(facts_url=running.url))) as database:
             database.describe()
         yield running
 
@@ -209,10 +209,11 @@ def test_the_migrations_make_exactly_the_tables_that_a_new_file_gets(connect):
         return sorted(connection.execute(sa.text("SELECT name, sql FROM sqlite_master")).all())
 
     with sa.create_engine("sqlite://").begin() as migrated, connect(None).reading() as created:
-        migrations.upgrade(migrated)
+        migrations.upgrade(migrated, SCHEMA)
         assert schema(migrated) == schema(created)
-    scripts = ScriptDirectory(str(Path(migrations.__file__).parent)).walk_revisions()
-    assert tuple(script.revision for script in scripts)[::-1] == migrations.REVISIONS
+    folder = str(SCHEMA.versions)
+    scripts = ScriptDirectory(folder, version_locations=[folder]).walk_revisions()
+    assert tuple(script.revision for script in scripts)[::-1] == SCHEMA.revisions
 
 
 def test_a_database_survives_racing_first_opens_and_half_a_migration_but_not_a_newer_format(
@@ -225,7 +226,7 @@ def test_a_database_survives_racing_first_opens_and_half_a_migration_but_not_a_n
     database = connect(empty_url)
     key = add_tenant(database)
     with database.writing() as connection:
-        connection.execute(migrations.version_table.delete())
+        connection.execute(SCHEMA.version_table.delete())
         metadata.tables["cg_access"].drop(connection)
         next(index for index in facts.indexes if index.unique).drop(connection)
     with ThreadPoolExecutor(3) as threads:
@@ -236,7 +237,7 @@ def test_a_database_survives_racing_first_opens_and_half_a_migration_but_not_a_n
 
     with database.writing() as connection:
         assert connection.execute(sa.select(metadata.tables["cg_access"])).all() == []
-        connection.execute(migrations.version_table.update().values(version_num="9999"))
+        connection.execute(SCHEMA.version_table.update().values(version_num="9999"))
     with pytest.raises(errors.FormatVersionError, match=r"9999.*Upgrade casegraph"):
         seq(connect(empty_url), key)
 
@@ -258,6 +259,13 @@ def test_the_emulator_reports_a_table_that_a_rival_has_just_made_as_oracle_does(
         beneath.execute(f"CREATE DOMAIN {schema}.taken AS integer")
         with pytest.raises(oracledb.DatabaseError, match="ORA-00955"):
             connection.cursor().execute("CREATE TABLE taken (a NUMBER)")
+
+
+def test_an_account_that_may_change_every_table_passes_the_check(connect, facts_url):
+    database = connect(facts_url)
+    key = add_tenant(database)
+    database.check_privileges()
+    assert seq(database, key) == 0
 
 
 def test_a_server_is_described_without_credentials(connect, server):
@@ -424,7 +432,7 @@ def test_oracle_without_unicode_is_refused_before_anything_is_stored(connect, po
 )
 def test_a_bad_url_is_refused_without_being_shown(url):
     with pytest.raises(errors.InvalidInputError, match="CASEGRAPH_FACTS_URL") as raised:
-        Database(load_settings(facts_url=url))
+        facts_database(load_settings(facts_url=url))
     assert "hunter2" not in shown(raised)
 
 
@@ -438,7 +446,7 @@ def test_a_missing_driver_names_its_extra(connect, monkeypatch, extra, driver):
 def test_the_tables_suit_oracle():
     assert [
         *guards.check_metadata(metadata),
-        *guards.check_metadata(migrations.version_table.metadata),
+        *guards.check_metadata(SCHEMA.version_table.metadata),
     ] == []
 
 

@@ -29,13 +29,13 @@ def is_cold(memory: Memory, id: str) -> bool:
 
 def link_to_hot(memory: Memory, id: str, address: str | None = None) -> str:
     settings = memory.settings
-    if not settings.graph_url:
+    if settings.graph_kind != "Neo4j" or not settings.graph_address:
         raise InvalidInputError(
-            "This memory is in SQLite, which Neo4j Browser cannot open. "
-            "Use --html, or set CASEGRAPH_GRAPH_URL."
+            f"This memory is in {settings.graph_kind}, which Neo4j Browser cannot open. "
+            "Use --html, or set CASEGRAPH_GRAPH_URL to a Neo4j address."
         )
-    page = _page(address or _usual_address(settings, settings.graph_url))
-    graph = urlsplit(settings.graph_url)
+    page = _page(address or _usual_address(settings, settings.graph_address))
+    graph = urlsplit(settings.graph_address)
     query = saved_query("trajectory", tenant=memory.tenant, id=id)
     fields = {
         # Which certificates to trust is the web browser's decision, so it has no +ssc.

@@ -7,21 +7,23 @@ from typing import TYPE_CHECKING
 from casegraph.cold_storage.folder import open_folder
 from casegraph.core.guarding import Guard
 from casegraph.errors import MissingExtraError
-from casegraph.settings import Settings
+from casegraph.settings import Settings, sql_kind
 from casegraph.stores.open_store import open_store
 from casegraph.telemetry.prometheus import Sources
 from casegraph.working_memory.sqlite_store import SqliteTaskStore
 from casegraph.working_memory.store import TaskStore
 
 if TYPE_CHECKING:
-    from casegraph.facts.sql.database import Database
+    from casegraph.sql.database import Database
 
-_NAMES_IN_ERRORS = {
-    "graph": "Neo4j",
-    "cold": "The cold store",
-    "facts": "The facts database",
-    "working": "Redis",
-}
+
+def _names_in_errors(settings: Settings) -> dict[str, str]:
+    return {
+        "graph": "The episodes database" if sql_kind(settings.graph_url) else "Neo4j",
+        "cold": "The cold store",
+        "facts": "The facts database",
+        "working": "The tasks database" if sql_kind(settings.working_url) else "Redis",
+    }
 
 
 class Connections:
@@ -29,7 +31,8 @@ class Connections:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self.guards = {part: Guard(name, settings) for part, name in _NAMES_IN_ERRORS.items()}
+        names = _names_in_errors(settings)
+        self.guards = {part: Guard(name, settings) for part, name in names.items()}
         self.prometheus = Sources(settings)
         self.episodes = open_store(settings, self.guards["graph"])
         self.folder = open_folder(settings, self.guards["cold"])
@@ -39,11 +42,11 @@ class Connections:
         self._tasks: TaskStore | None = None
 
     def database(self) -> "Database":
-        from casegraph.facts.sql.database import Database
+        from casegraph.facts.sql.database import facts_database
 
         with self._opening_database:
             if self._database is None:
-                self._database = Database(self._settings, self.guards["facts"])
+                self._database = facts_database(self._settings, self.guards["facts"])
             return self._database
 
     def tasks(self) -> TaskStore:

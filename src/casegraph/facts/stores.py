@@ -8,8 +8,8 @@ from casegraph.settings import Settings
 
 if TYPE_CHECKING:
     from casegraph.facts.sql.access_store import AccessStore
-    from casegraph.facts.sql.database import Database
     from casegraph.facts.sql.store import FactStore
+    from casegraph.sql.database import Database
 
 
 class Stores:

@@ -18,5 +18,7 @@ def open_store(settings: Settings, guard: Guard | None = None) -> EpisodeStore:
     from casegraph.stores.neo4j_database import Neo4jDatabase
     from casegraph.stores.neo4j_store import Neo4jStore
 
-    client = Neo4jClient(settings.graph_url, settings, guard or Guard("Neo4j", settings))
+    client = Neo4jClient(
+        settings.graph_url.get_secret_value(), settings, guard or Guard("Neo4j", settings)
+    )
     return Neo4jStore(Neo4jDatabase(client, settings.graph_database))

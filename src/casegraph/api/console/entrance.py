@@ -49,7 +49,7 @@ class Entrance:
     def shared(cls, memory: Memory, callers: Callers, rate_limit: RateLimit) -> Self:
         """For `serve`. Replicas name the same hot store, and so give their cookies one name."""
         settings = memory.settings
-        store = f"{settings.graph_url or settings.home} {settings.graph_database}"
+        store = f"{settings.graph_address or settings.home} {settings.graph_database}"
         sessions = Sessions(memory.parts.store, callers.tokens, memory.parts.clock)
         cookies = Cookies(_cookie_name(store), LIFETIME, settings.console_url)
         return cls(settings, callers.tokens, sessions, cookies, callers.holding, rate_limit)

@@ -8,8 +8,8 @@ from typing import Any, Literal
 from sqlalchemy import ColumnElement, case, delete, func, insert, select, update
 
 from casegraph.facts.rows import digest
-from casegraph.facts.sql.database import Database, DuplicateKeyError, timed
 from casegraph.facts.sql.tables import access
+from casegraph.sql.database import Database, DuplicateKeyError, timed
 
 _HOUR_US = 3_600_000_000
 _IN_A_LIST = 500

@@ -6,12 +6,13 @@ from typing import cast
 
 from sqlalchemy import Connection, Engine, QueuePool, create_engine
 
-from casegraph.facts.sql.backend import Backend
+from casegraph.sql.backend import Backend
 from casegraph.stores import sqlite_file
 
 
 class Sqlite(Backend):
     kind = "SQLite"
+    is_remote = False
 
     def __init__(self, path: Path, timeout: float) -> None:
         self.path = path
@@ -33,6 +34,9 @@ class Sqlite(Backend):
         if not connection.in_transaction():
             connection.begin()
         sqlite_file.begin_write(_driver(connection), self.path, self._timeout)
+
+    def exists(self) -> bool:
+        return self.path.exists()
 
     def scrub(self, connection: Connection) -> None:
         sqlite_file.scrub(_driver(connection), self.path)

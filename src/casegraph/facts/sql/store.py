@@ -12,8 +12,8 @@ from casegraph.core.keys import owner_key
 from casegraph.core.values import microseconds
 from casegraph.facts.models import Fact
 from casegraph.facts.rows import NEVER, ChangedRow, FactRow, RowNames, Vectors, digest
-from casegraph.facts.sql.database import Database, DuplicateKeyError, timed
 from casegraph.facts.sql.tables import facts, tenants
+from casegraph.sql.database import Database, DuplicateKeyError, timed
 from casegraph.stores.store import Head
 
 T = TypeVar("T")

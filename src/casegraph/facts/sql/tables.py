@@ -3,6 +3,8 @@
 Keys are hashes, times are microseconds, and LOBs come last.
 """
 
+from pathlib import Path
+
 from sqlalchemy import (
     BigInteger,
     Column,
@@ -15,7 +17,18 @@ from sqlalchemy import (
     Text,
 )
 
+from casegraph.sql.schema import Schema
+
 metadata = MetaData()
+SCHEMA = Schema(
+    holds="facts",
+    setting="facts_url",
+    other_urls="sqlite:///FILE",
+    metadata=metadata,
+    version_table_name="cg_schema",
+    versions=Path(__file__).with_name("versions"),
+    revisions=("0001",),
+)
 _KEY = String(32)
 _NAME = String(200)
 _WORD = String(16)

@@ -55,7 +55,9 @@ def _page(visit: Visit, episode: Episode, problem: str = "") -> Page:
         "comparison": grounds.comparison(memory, episode, diagnosis),
         "runbook": grounds.runbook(visit.who, episode),
         "is_cold": is_cold(memory, episode.id),
-        "browser": link_to_hot(memory, episode.id) if memory.settings.graph_url else None,
+        "browser": link_to_hot(memory, episode.id)
+        if memory.settings.graph_kind == "Neo4j"
+        else None,
         "nonce": uuid4().hex,
         "problem": problem,
         "refused": visit.optional("form") if problem else None,

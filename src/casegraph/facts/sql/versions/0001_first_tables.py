@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Column, Integer, LargeBinary, String, Text
 
-from casegraph.facts.sql.migrations.steps import create_index, create_table
+from casegraph.sql.migrations.steps import create_index, create_table
 
 revision = "0001"
 down_revision = None

@@ -1,4 +1,4 @@
-"""The facts database on PostgreSQL, through psycopg."""
+"""PostgreSQL, through psycopg."""
 
 import math
 import os
@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import Connection, Engine, event, func, select
 
 from casegraph.errors import StoreError
-from casegraph.facts.sql.backend import Server, bad_options, milliseconds
+from casegraph.sql.backend import Server, milliseconds
 
 _SCHEMA_LOCK = int.from_bytes(b"cgschema")
 # SQLSTATE codes and classes.
@@ -22,6 +22,8 @@ _PASSING = (
     "57",  # cancelled
 )
 _DATA_EXCEPTION = "22"
+_INSUFFICIENT_PRIVILEGE = "42501"
+_NO_USABLE_SCHEMA = "3F000"
 _CERTIFICATE_OPTIONS = {"sslrootcert", "sslcert", "sslkey", "sslcrl"}
 # libpq gives no SQLSTATE for a failed connection, only words.
 _LOGIN_REFUSED = ("authentication failed", "no password supplied", "is not permitted to log in")
@@ -49,7 +51,7 @@ class Postgresql(Server):
             try:
                 connection = self._log_in(lambda: connection_type.connect(*arguments, **options))
             except ProgrammingError:
-                raise bad_options() from None
+                raise self._schema.bad_options() from None
             # The second limit ends the transaction of a dead client, and so frees its locks.
             limit = milliseconds(timeout)
             connection.execute(
@@ -74,6 +76,14 @@ class Postgresql(Server):
 
     def is_passing(self, error: BaseException) -> bool:
         return _state(error).startswith(_PASSING)
+
+    def missing_privilege(self, error: BaseException) -> str | None:
+        if _state(error) not in (_INSUFFICIENT_PRIVILEGE, _NO_USABLE_SCHEMA):
+            return None
+        return (
+            "USAGE and CREATE on the schema, to make the tables, "
+            "and SELECT, INSERT, UPDATE and DELETE on them"
+        )
 
     def reason(self, error: BaseException) -> str:
         # Errors about data quote the value even in their first line.

@@ -1,4 +1,4 @@
-"""The facts database on Oracle, through python-oracledb."""
+"""Oracle, through python-oracledb."""
 
 import threading
 from collections.abc import Callable
@@ -10,7 +10,8 @@ from sqlalchemy import URL, Connection, Engine, column, event, select, table
 from sqlalchemy.engine import ExceptionContext
 
 from casegraph.errors import StoreError
-from casegraph.facts.sql.backend import Server, bad_options, bad_url, milliseconds
+from casegraph.sql.backend import Server, milliseconds
+from casegraph.sql.schema import Schema
 
 _TIMED_OUT = {"DPY-4024", "DPI-1067", "ORA-03156", "ORA-01013"}
 _LOCKED = {"ORA-00054", "ORA-00060", "ORA-04021", "ORA-30006"}
@@ -23,6 +24,11 @@ _LOGIN_REFUSED = {
     "ORA-28001",  # the password has expired
     "DPY-4001",  # no credentials
 }
+_PRIVILEGES = {
+    "ORA-01031": "CREATE TABLE, CREATE VIEW, and SELECT, INSERT, UPDATE and DELETE on the tables",
+    "ORA-01536": "a larger quota on its tablespace",
+    "ORA-01950": "a quota on its tablespace",
+}
 _INVALID_PROTOCOL = "DPY-4021"
 _TLS_OPTIONS = {"wallet_location", "wallet_password", "ssl_server_dn_match", "ssl_server_cert_dn"}
 _DEFAULT_PORT = 1521
@@ -33,7 +39,7 @@ class Oracle(Server):
     kind = "Oracle"
 
     def engine(self) -> Engine:
-        address = _address(self._url)
+        address = _address(self._url, self._schema)
         try:
             engine = self._pool(
                 "oracledb", "oracle", thick_mode=self._settings.facts_thick_mode or None
@@ -60,7 +66,7 @@ class Oracle(Server):
                 connection = _within(timeout, attempt)
             except dialect.loaded_dbapi.Error as error:
                 if code(error) == _INVALID_PROTOCOL:
-                    raise bad_options() from None
+                    raise self._schema.bad_options() from None
                 raise
             connection.call_timeout = milliseconds(timeout)
             return connection
@@ -95,6 +101,9 @@ class Oracle(Server):
     def lost_schema_race(self, error: BaseException) -> bool:
         return code(error) in _DONE_BY_ANOTHER | _LOCKED
 
+    def missing_privilege(self, error: BaseException) -> str | None:
+        return _PRIVILEGES.get(code(error))
+
     def reason(self, error: BaseException) -> str:
         if code(error) in _TIMED_OUT:
             return f"{self._headline(error)} (another session, even a dead one, may hold a lock)"
@@ -117,7 +126,7 @@ def code(error: BaseException | None) -> str:
     return getattr(error.args[0], "full_code", "") if error and error.args else ""
 
 
-def _address(url: URL) -> dict[str, Any]:
+def _address(url: URL, schema: Schema) -> dict[str, Any]:
     """The driver's options that say where the database is, and how to reach it.
 
     SQLAlchemy would take the URL's path for a SID, and describe a plain TCP address that
@@ -126,32 +135,32 @@ def _address(url: URL) -> dict[str, Any]:
     service = url.database or url.query.get("service_name")
     sid = url.query.get("sid")
     if service and sid:
-        raise bad_url("names both a service and a SID")
+        raise schema.bad_url("names both a service and a SID")
     if not (service or sid):
         # The host is an alias in tnsnames.ora, or `dsn` holds the whole address.
         if url.port or "protocol" in url.query:
-            raise bad_url("has a port or a protocol, but no service name")
-        return _name_check(url)
+            raise schema.bad_url("has a port or a protocol, but no service name")
+        return _name_check(url, schema)
     is_tls = str(url.query.get("protocol")).lower() == "tcps"
     if not is_tls and not _TLS_OPTIONS.isdisjoint(url.query):
-        raise bad_url("has options for TLS, but lacks protocol=tcps")
+        raise schema.bad_url("has options for TLS, but lacks protocol=tcps")
     return {
         "dsn": None,
         "host": url.host,
         "port": url.port or _DEFAULT_PORT,
         "service_name": service,
-        **_name_check(url),
+        **_name_check(url, schema),
     }
 
 
-def _name_check(url: URL) -> dict[str, bool]:
+def _name_check(url: URL, schema: Schema) -> dict[str, bool]:
     """The driver takes any word that it does not know, even 1, as turning the check off."""
     if "ssl_server_dn_match" not in url.query:
         return {}
     try:
         wanted = TypeAdapter(bool).validate_python(url.query["ssl_server_dn_match"])
     except ValidationError:
-        raise bad_url("must set ssl_server_dn_match to true or false") from None
+        raise schema.bad_url("must set ssl_server_dn_match to true or false") from None
     return {"ssl_server_dn_match": wanted}
 
 

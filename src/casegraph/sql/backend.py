@@ -5,13 +5,16 @@ import os
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any, ClassVar
+from weakref import WeakValueDictionary
 
 from sqlalchemy import URL, Connection, Engine, create_engine
 
-from casegraph.errors import InvalidInputError, MissingExtraError, StoreError
+from casegraph.errors import MissingExtraError, StoreError
 from casegraph.settings import Settings
+from casegraph.sql.schema import Schema
 
 # Both servers' drivers take a timeout as a signed 32-bit number.
 _MOST_MILLISECONDS = 2**31 - 1
@@ -19,6 +22,7 @@ _MOST_MILLISECONDS = 2**31 - 1
 
 class Backend(ABC):
     kind: ClassVar[str]
+    is_remote: ClassVar[bool] = True
     place: str
     """Where the database is, without credentials."""
 
@@ -48,9 +52,31 @@ class Backend(ABC):
     def check(self, connection: Connection) -> None:  # noqa: B027
         """Raise StoreError if the database is not set up to hold any text."""
 
+    def missing_privilege(self, error: BaseException) -> str | None:
+        """What to grant, if the error is for want of a privilege."""
+        return None
+
+    def exists(self) -> bool:
+        return True
+
+    def scrub(self, connection: Connection) -> None:  # noqa: B027
+        """Remove the traces of deleted rows from a file."""
+
+
+@dataclass
+class _Account:
+    refusal: str | None = None
+    login_locks: dict[int, threading.Lock] = field(default_factory=dict)
+    """For each process, as no lock may be shared across a fork."""
+
+
+_accounts: WeakValueDictionary[URL, _Account] = WeakValueDictionary()
+"""Facts, episodes and tasks at one address hear of a refusal together."""
+
 
 class Server(Backend):
-    def __init__(self, url: URL, settings: Settings) -> None:
+    def __init__(self, url: URL, schema: Schema, settings: Settings) -> None:
+        self._schema = schema
         self._url = url
         self._settings = settings
         host = url.host or url.normalized_query.get("host", ("localhost",))[0]
@@ -58,8 +84,7 @@ class Server(Backend):
         self.place = f"{host}:{url.port}" if url.port else host
         if name:
             self.place += f"/{name}"
-        self._refusal: str | None = None
-        self._login_locks: dict[int, threading.Lock] = {}
+        self._account = _accounts.setdefault(url.set(drivername=self.kind), _Account())
 
     @abstractmethod
     def refuses_login(self, error: BaseException) -> bool:
@@ -70,29 +95,30 @@ class Server(Backend):
 
         So logins take turns, and none follows one that was refused.
         """
-        turn = self._login_locks.setdefault(os.getpid(), threading.Lock())
+        turn = self._account.login_locks.setdefault(os.getpid(), threading.Lock())
         if not turn.acquire(timeout=self._settings.bulk_timeout):
             raise TimeoutError("an earlier login is still unanswered")
         try:
-            if self._refusal is None:
+            if self._account.refusal is None:
                 return connect()
         except Exception as error:
             if not self.refuses_login(error):
                 raise
-            self._refusal = self.reason(error)
+            self._account.refusal = self.reason(error)
         finally:
             turn.release()
         raise StoreError(
-            f"{self.kind} at {self.place} refused the login: {self._refusal}. "
+            f"{self.kind} at {self.place} refused the login: {self._account.refusal}. "
             "It is not tried again, as that could lock the account. "
-            "Mend CASEGRAPH_FACTS_URL or the account, then start again."
+            f"Mend {self._schema.variable} or the account, then start again."
         )
 
     def _pool(self, driver: str, extra: str, **options: Any) -> Engine:
         try:
             import_module(driver)
         except ImportError:
-            raise MissingExtraError.naming(extra, f"Keeping facts in {self.kind}") from None
+            purpose = f"Keeping {self._schema.holds} in {self.kind}"
+            raise MissingExtraError.naming(extra, purpose) from None
         return create_engine(
             self._url.set(drivername=f"{extra}+{driver}"),
             hide_parameters=True,
@@ -122,16 +148,3 @@ class Server(Backend):
 
 def milliseconds(seconds: float) -> int:
     return min(math.ceil(seconds * 1000), _MOST_MILLISECONDS)
-
-
-def bad_url(problem: str) -> InvalidInputError:
-    return InvalidInputError(
-        f"Setting facts_url (CASEGRAPH_FACTS_URL) {problem}. "
-        "Use oracle://USER:PASSWORD@HOST:1521/SERVICE, "
-        "postgresql://USER:PASSWORD@HOST/NAME or sqlite:///FILE."
-    )
-
-
-def bad_options() -> InvalidInputError:
-    """The driver's own complaint is left out, as it may quote part of a password."""
-    return bad_url("has options that its driver does not accept")

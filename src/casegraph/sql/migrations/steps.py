@@ -5,7 +5,7 @@ from typing import Any
 from alembic import op
 from sqlalchemy import Column, exc
 
-from casegraph.facts.sql.oracle import code
+from casegraph.sql.oracle import code
 
 
 def create_table(name: str, *columns: Column[Any]) -> None:

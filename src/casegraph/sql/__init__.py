@@ -1,0 +1,1 @@
+"""Connections to SQL databases, and their migrations. Facts, episodes and tasks share them."""
