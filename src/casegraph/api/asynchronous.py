@@ -95,6 +95,8 @@ class AsyncTaskHandle(AsyncHandle[TaskHandle]):
     begin_action = awaited(TaskHandle.begin_action)
     confirm_action = awaited(TaskHandle.confirm_action)
     add_turn = awaited(TaskHandle.add_turn)
+    add_turns = awaited(TaskHandle.add_turns)
+    clear_turns = awaited(TaskHandle.clear_turns)
     turns = awaited(TaskHandle.turns)
 
 

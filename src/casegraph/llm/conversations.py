@@ -35,6 +35,8 @@ class _Stretch(NamedTuple):
 
 
 def _source(use: str, task: Task, version: int = 0) -> Source:
+    if task.clearings and use != "intent":
+        version = key_of(str(task.clearings), str(version))
     return Source.named(use, task.run, version=version, episodes=[task.episode])
 
 
@@ -72,9 +74,17 @@ class Conversations:
             source = _source("facts", task, stretch.end)
             if not self._reading.attend(source, partial(self._extract, task, stretch)):
                 return
-            self._tasks.annotate(task, partial(changed, turns_read=stretch.end))
+            self._note_progress(task, turns_read=stretch.end)
         if task.unread:
             self._tasks.annotate(task, partial(changed, unread=None))
+
+    def _note_progress(self, task: Task, **counts: int) -> Task | None:
+        """Not in a conversation that has been cleared since, whose turns are new ones."""
+
+        def note(latest: Task) -> Task:
+            return changed(latest, **counts) if latest.clearings == task.clearings else latest
+
+        return self._tasks.annotate(task, note)
 
     def _extract(self, task: Task, stretch: _Stretch) -> None:
         for stated in self._reading.ask(questions.FACTS, stretch.passages):
@@ -92,8 +102,10 @@ class Conversations:
             work = partial(self._section, task, stretch)
             if not stretch.is_full or not self._reading.attend(source, work):
                 break
-            latest = self._tasks.annotate(task, partial(changed, turns_in_sections=stretch.end))
-            task = latest or task
+            latest = self._note_progress(task, turns_in_sections=stretch.end)
+            if latest is None or latest.clearings != task.clearings:
+                return
+            task = latest
         sections = [gloss for gloss in task.glosses if gloss.kind == "section"]
         if len(sections) > 1:
             source = _source("overview", task, task.turns_in_sections)
@@ -117,7 +129,10 @@ class Conversations:
         gloss = Gloss(id=id, kind=kind, text=text, quotes=tuple(quotes))
 
         def add(latest: Task) -> Task:
-            is_stale = kind == "intent" and latest.intent != task.intent
+            if kind == "intent":
+                is_stale = latest.intent != task.intent
+            else:
+                is_stale = latest.clearings != task.clearings
             if latest.finished or latest.withheld or is_stale:
                 return latest
             most = _SECTIONS_KEPT if kind == "section" else 1

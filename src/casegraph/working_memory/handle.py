@@ -181,8 +181,16 @@ class TaskHandle:
 
     def add_turn(self, role: str, text: str, *, id: str | None = None) -> None:
         """Add to the conversation."""
-        given = self._accept(GivenTurn, role=role, text=text, id=id)
-        task = conversation.add_turn(
+        self.add_turns([{"role": role, "text": text, "id": id}])
+
+    def add_turns(self, turns: Sequence[Mapping[str, Any]]) -> None:
+        """Add several turns side by side, or none of them.
+
+        Each has the arguments of `add_turn`, and may have any JSON as its `metadata`.
+        """
+        scrub_secrets = self._keeper.settings.scrub_secrets
+        given = [accept(GivenTurn, turn, scrub_secrets=scrub_secrets) for turn in turns]
+        task = conversation.add_turns(
             self._keeper, self.id, self.episode_id, given, self._helpers.count_tokens
         )
         if self._helpers.summariser:
@@ -190,12 +198,15 @@ class TaskHandle:
 
     def turns(self, *, all: bool = False) -> list[Turn]:
         """The latest turns, within their token budget; or with `all`, every turn in full."""
-        task = self.snapshot()
         if all:
-            return [*self._keeper.older(self.id, 0)[: task.older_turns], *task.turns]
+            return conversation.whole(self._keeper, self.id, self.episode_id)
         return conversation.in_view(
-            task, self._keeper.settings.conversation_tokens, self._helpers.count_tokens
+            self.snapshot(), self._keeper.settings.conversation_tokens, self._helpers.count_tokens
         )
+
+    def clear_turns(self) -> None:
+        """Delete the conversation and its summaries. The rest of the task stays."""
+        self._update(lambda task, _: conversation.cleared(task))
 
     def _update(self, change: Change, *, deliver: bool = False) -> Task:
         return self._keeper.update(self.id, self.episode_id, change, deliver=deliver)

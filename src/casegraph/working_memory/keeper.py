@@ -234,7 +234,8 @@ class Tasks:
             task = changed(task, updated=seen.now, expires=busy_until + self._idle)
             if self._has_llm and task.finished and not before.finished:
                 task = with_unread_turns(task, before)
-            if self._swap(key, seen, task, older, clear_older=task.finished and not task.unread):
+            is_over = task.clearings != before.clearings or (task.finished and not task.unread)
+            if self._swap(key, seen, task, older, clear_older=is_over):
                 return task
         raise _kept_changing()
 

@@ -79,6 +79,8 @@ class Turn(Model):
     text: str
     time: Time
     id: Id | None = None
+    metadata: Any = None
+    """Whatever else a framework's message holds, such as its tool calls."""
 
 
 class Transcript(Model):
@@ -134,6 +136,8 @@ class Task(Model):
     """How many have left the view, and are stored beside the task."""
     turn_ids: tuple[tuple[Id, str], ...] = ()
     """The latest turns' ids, each with a hash of its turn, so that a repeat is recognised."""
+    clearings: int = 0
+    """How often the conversation was cleared. Its turns are then counted from 0 again."""
     summary: str = ""
     summarised: int = 0
     """How many of the older turns the summary covers."""
@@ -196,3 +200,4 @@ class GivenTurn(Given):
     id: Id | None = None
     role: Name
     text: Words
+    metadata: Json = None
