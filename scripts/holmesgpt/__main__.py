@@ -1,0 +1,192 @@
+"""Runs the real HolmesGPT against `casegraph serve`, from two alerts to their proposed causes.
+
+The configuration is the one in docs/holmesgpt.md. The model is a script on loopback.
+"""
+
+import argparse
+import json
+import os
+import re
+import subprocess
+import sys
+import tempfile
+import threading
+import venv
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+import platformdirs
+import yaml
+from confined import LOOPBACK, REFUSAL
+from model import GAUGES, Json, ScriptedModel
+
+from casegraph import Memory
+from casegraph.api.plant_history import plant_history
+from casegraph.api.tokens import Tokens
+from casegraph.api.tools.table import TOOLS
+
+VERSION = "0.45.0"
+HERE = Path(__file__).resolve().parent
+MANUAL = HERE.parent.parent / "docs" / "holmesgpt.md"
+PORT_IN_THE_MANUAL = "8377"
+FAULTS = {"P-3": "sensor drift", "P-7": "clogged strainer"}
+"""What the gauges mean. The model is not told, and both alerts are worded alike."""
+AGENT = "holmes"
+SECONDS_ALLOWED = 300
+"""By judgement: many times what a first run takes, which compiles HolmesGPT's modules."""
+
+OFFLINE = {
+    "ENABLE_TELEMETRY": "false",
+    "ROBUSTA_AI": "false",
+    "OTEL_SDK_DISABLED": "true",
+    "HF_HUB_OFFLINE": "1",
+    "LITELLM_MODE": "PRODUCTION",  # Otherwise it reads any .env file above its folder.
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
+    "LITELLM_LOCAL_BLOG_POSTS": "True",
+    "LITELLM_LOCAL_POLICY_TEMPLATES": "True",
+}
+"""Only HolmesGPT's interactive mode checks for a new version, and LiteLLM ships the tokenizer."""
+SYSTEM_FILES = ("ROBUSTA_CONFIG_PATH", "MODEL_LIST_FILE_LOCATION", "CUSTOM_TOOLSET_LOCATION")
+"""These default to files under /etc, which may name accounts and servers."""
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--python", type=Path, help="A Python that already has HolmesGPT.")
+    python = (parser.parse_args().python or installed()).absolute()
+    require(python.is_file(), f"There is no {python}. Leave --python out to install HolmesGPT.")
+    with scratch_folder(), Memory() as memory, ScriptedModel() as model:
+        threading.Thread(target=model.serve_forever, daemon=True).start()
+        memory.import_cases(plant_history())
+        token = Tokens(memory.parts.store).add(memory.tenant, "agent", name=AGENT)
+        with served() as port:
+            printed = investigate(python, port, model.server_port, token)
+        model.shutdown()
+        print(re.search(r"^HolmesGPT \S+$", printed, re.MULTILINE).group())
+        check_requests(model.requests)
+        check_episodes(memory)
+
+
+def installed() -> Path:
+    """HolmesGPT needs an older MCP SDK than casegraph, so it has an environment of its own."""
+    folder = platformdirs.user_cache_path("casegraph") / f"holmesgpt-{VERSION}"
+    python = folder / ("Scripts" if os.name == "nt" else "bin") / "python"
+    if not folder.exists():
+        venv.create(folder, with_pip=True)
+    install = ["pip", "install", "--quiet", "--no-compile", f"holmesgpt=={VERSION}"]
+    subprocess.run([python, "-m", *install], check=True)
+    return python
+
+
+@contextmanager
+def scratch_folder() -> Iterator[None]:
+    """Works in an empty folder without the caller's settings, which could name real stores."""
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        for name in list(os.environ):
+            if name.startswith("CASEGRAPH_"):
+                del os.environ[name]
+        os.environ["CASEGRAPH_HOME"] = str(Path(folder) / "memory")
+        os.environ["CASEGRAPH_BACKGROUND"] = "false"
+        yield
+
+
+@contextmanager
+def served() -> Iterator[str]:
+    """Gives the server's port."""
+    command = [sys.executable, "-m", "casegraph", "serve", "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            for line in server.stderr:
+                if line.startswith("Serving on"):
+                    break
+                print(line, end="", file=sys.stderr)
+            else:
+                sys.exit("casegraph serve did not start.")
+            _, _, port = line.strip().rpartition(":")
+            yield port
+        finally:
+            server.terminate()
+
+
+def manuals_config() -> str:
+    return re.search(r"```yaml\n(.*?)```", MANUAL.read_text(encoding="utf-8"), re.DOTALL).group(1)
+
+
+def investigate(python: Path, port: str, model_port: int, token: str) -> str:
+    """Returns what HolmesGPT printed."""
+    folder = Path.cwd()
+    config = yaml.safe_load(manuals_config().replace(PORT_IN_THE_MANUAL, port))
+    config["model"] = "openai/gpt-4.1"
+    config["api_base"] = f"http://{LOOPBACK}:{model_port}/v1"
+    (folder / "config.yaml").write_text(json.dumps(config))
+    (folder / "alerts.json").write_text(json.dumps([alert(pump) for pump in GAUGES]))
+    # Nothing of the caller's is passed on, so it finds no key, proxy or kubeconfig.
+    environment = {
+        **OFFLINE,
+        **dict.fromkeys(SYSTEM_FILES, str(folder / "absent")),
+        "HOME": str(folder),
+        "TMPDIR": str(folder),
+        "OPENAI_API_KEY": "unused",
+        "CASEGRAPH_TOKEN": token,
+    }
+    confined = [python, HERE / "confined.py", "config.yaml", f"{port},{model_port}"]
+    run = subprocess.run(
+        [*confined, "investigate", "alertmanager", "--alertmanager-file", "alerts.json"],
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        timeout=SECONDS_ALLOWED,
+    )
+    if run.returncode or REFUSAL in run.stderr:
+        sys.exit(f"{run.stdout}\n{run.stderr}\nHolmesGPT failed, or tried another address.")
+    return run.stdout
+
+
+def alert(pump: str) -> Json:
+    return {
+        "status": "firing",
+        "labels": {"alertname": "PressureLow", "severity": "warning", "pump": pump},
+        "annotations": {"summary": f"Pump {pump} discharge pressure low"},
+        "startsAt": datetime.now(UTC).isoformat(),
+        "endsAt": "0001-01-01T00:00:00Z",
+        "fingerprint": pump,
+    }
+
+
+def check_requests(requests: list[Json]) -> None:
+    instructions = yaml.safe_load(manuals_config())["mcp_servers"]["casegraph"]["llm_instructions"]
+    require(bool(requests), "The model was never asked.")
+    for request in requests:
+        system, *_ = request["messages"]
+        prompt = json.dumps(system["content"])
+        quoted = json.dumps(instructions.strip()).strip('"')
+        require(quoted in prompt, "llm_instructions did not reach the model.")
+        offered = {each["function"]["name"] for each in request["tools"]}
+        require(offered == set(TOOLS), f"The model was offered {sorted(offered)}.")
+    print(f"The instructions and all {len(TOOLS)} tools were in each of {len(requests)} requests.")
+
+
+def check_episodes(memory: Memory) -> None:
+    for pump, fault in FAULTS.items():
+        found = [each for each in memory.episodes(status="open").episodes if pump in each.text]
+        require(len(found) == 1, f"The alert on {pump} has {len(found)} open episodes.")
+        episode = memory.get(found[0].id)
+        readings = episode.decisions[-1].conditions
+        require(bool(readings), f"No check was recorded for {pump}.")
+        require(readings.items() <= GAUGES[pump].items(), f"{pump} holds {readings}.")
+        proposals = [(each.cause, each.by) for each in episode.proposals]
+        require(proposals == [(fault, AGENT)], f"For {pump} the proposals are {proposals}.")
+        print(f"{episode.text}: read {readings}, and proposed {fault}.")
+
+
+def require(holds: bool, problem: str) -> None:
+    if not holds:
+        sys.exit(problem)
+
+
+if __name__ == "__main__":
+    main()
