@@ -66,8 +66,12 @@ def main() -> None:
             printed = investigate(python, port, model.server_port, token)
         model.shutdown()
         print(re.search(r"^HolmesGPT \S+$", printed, re.MULTILINE).group())
-        check_requests(model.requests)
-        check_episodes(memory)
+        try:
+            check_requests(model.requests)
+            check_episodes(memory)
+        except SystemExit:
+            print(printed, file=sys.stderr)
+            raise
 
 
 def installed() -> Path:
@@ -137,12 +141,13 @@ def investigate(python: Path, port: str, model_port: int, token: str) -> str:
         [*confined, "investigate", "alertmanager", "--alertmanager-file", "alerts.json"],
         env=environment,
         stdin=subprocess.DEVNULL,
-        capture_output=True,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
         text=True,
         timeout=SECONDS_ALLOWED,
     )
-    if run.returncode or REFUSAL in run.stderr:
-        sys.exit(f"{run.stdout}\n{run.stderr}\nHolmesGPT failed, or tried another address.")
+    if run.returncode or REFUSAL in run.stdout:
+        sys.exit(f"{run.stdout}\nHolmesGPT failed, or tried another address.")
     return run.stdout
 
 

@@ -205,6 +205,18 @@ def test_a_long_conversation_gets_sections_an_overview_and_an_intent(new_place):
     assert trusts() == ["untrusted"]
 
 
+def test_a_cleared_conversation_is_summarised_afresh(new_place):
+    memory = new_place().open(llm=Script(section=echoing))
+    task = talk(memory, *[f"This is old turn {number}" for number in range(16)])
+    memory.llm.run()
+    task.clear_turns()
+    assert memory.llm.pending() == []
+    task.add_turns([{"role": "user", "text": f"This is new turn {number}"} for number in range(16)])
+    memory.llm.run()
+    (section,) = task.snapshot().glosses
+    assert "new turn" in section.quotes[0]
+
+
 def test_a_lesson_is_unconfirmed_until_it_is_accepted(place, new_place):
     other = LESSON | {"text": "Ask the database team"}
     memory = place.open(llm=Script(lessons=[LESSON, other]))
