@@ -18,7 +18,7 @@ from casegraph.core.values import Clock, system_clock
 from casegraph.diagnosis.results import Diagnosis
 from casegraph.embedding.embedders import Embedder, EmbedFunction, load_embedder
 from casegraph.errors import InvalidInputError
-from casegraph.facade import asking, episodes, labelling, moving, renaming, telemetry
+from casegraph.facade import asking, episodes, labelling, moving, renaming, telemetry, transfer
 from casegraph.facade.actions import Actions
 from casegraph.facade.causes import Causes
 from casegraph.facade.connections import Connections
@@ -39,6 +39,7 @@ from casegraph.facade.parts import wire
 from casegraph.facade.prometheus import Prometheus
 from casegraph.facade.rules import Rules
 from casegraph.facade.tiers import Tiers
+from casegraph.facade.transfer import MoveReport
 from casegraph.graph_model.curation import Curation
 from casegraph.graph_model.inputs import accept
 from casegraph.graph_model.models import Episode, Status
@@ -53,6 +54,7 @@ from casegraph.telemetry.sources import Paths
 from casegraph.telemetry.window import Window
 from casegraph.upkeep.changes import Change
 from casegraph.upkeep.receipts import Receipt
+from casegraph.upkeep.transfer.destination import Destination
 from casegraph.upkeep.verification import Verification, verify
 from casegraph.working_memory.conversation import Summariser
 from casegraph.working_memory.handle import Helpers, Probe, TaskHandle
@@ -448,6 +450,19 @@ class Memory:
     ) -> MergeReport:
         """Merge in an owner's export, from a file or its lines. Of two versions the newer wins."""
         return moving.merge_export(self.parts, source, self.paths, as_roles)
+
+    def move(
+        self, to: Destination, *, dry_run: bool = False, progress: Progress = no_progress
+    ) -> MoveReport:
+        """Copy this whole tenant to other stores, and verify it. Run it again to resume.
+
+        `to` is an address, a folder, a settings file, or settings. The source is left as it is.
+        """
+        return transfer.move(self.parts, to, self.paths, dry_run, progress)
+
+    def remove_moved(self, to: Destination, *, progress: Progress = no_progress) -> MoveReport:
+        """Delete this copy of a tenant that was moved, but nothing that the two share."""
+        return transfer.remove_moved(self.parts, to, self.paths, progress)
 
     def reembed(self, progress: Callable[[int], object] | None = None) -> int:
         """Replace the stored vectors with this embedder's, and return how many episodes changed."""

@@ -361,24 +361,28 @@ class Settings(BaseSettings):
         dotenv_settings: PydanticBaseSettingsSource,
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
-        return init_settings, env_settings, InitSettingsSource(settings_cls, _read_file())
+        return (
+            init_settings,
+            env_settings,
+            InitSettingsSource(settings_cls, read_settings_file(_FILE)),
+        )
 
 
-def _read_file() -> dict[str, Any]:
+def read_settings_file(file: Path) -> dict[str, Any]:
     try:
         # Windows editors may begin UTF-8 with a byte order mark.
-        return tomllib.loads(_FILE.read_text(encoding="utf-8-sig"))
+        return tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except FileNotFoundError:
         return {}
     except OSError as error:
-        raise InvalidInputError(f"{_FILE} cannot be read: {error.strerror}.") from None
+        raise InvalidInputError(f"{file} cannot be read: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise InvalidInputError(
-            f"{_FILE} is not UTF-8, as TOML must be. Save it as UTF-8."
+            f"{file} is not UTF-8, as TOML must be. Save it as UTF-8."
         ) from None
     except tomllib.TOMLDecodeError as error:
         raise InvalidInputError(
-            f"{_FILE} is not valid TOML: {error}. {_BACKSLASH_ADVICE}."
+            f"{file} is not valid TOML: {error}. {_BACKSLASH_ADVICE}."
         ) from None
 
 

@@ -248,6 +248,8 @@ class AsyncMemory(AsyncView[Memory]):
     curation = awaited(Memory.curation)
     import_cases = awaited(Memory.import_cases)
     export = streamed(Memory.export)
+    move = awaited(Memory.move)
+    remove_moved = awaited(Memory.remove_moved)
     merge_export = awaited(Memory.merge_export)
     reembed = awaited(Memory.reembed)
     reread = awaited(Memory.reread)

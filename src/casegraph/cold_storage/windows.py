@@ -82,7 +82,7 @@ class WindowFiles:
         self._writer = writer
         self._tier = tier
         self._clock = clock
-        self._root = f"telemetry/{tenant_folder(writer.tenant)}"
+        self._root = windows_folder(writer.tenant)
 
     def keep(self, files: Sequence[WindowFile], commit: Callable[[Fence], T]) -> T:
         if not files:
@@ -220,6 +220,10 @@ class WindowFiles:
 
     def _folder_of(self, episode_key: int) -> str:
         return f"{self._root}/{episode_key:016x}"
+
+
+def windows_folder(tenant: str) -> str:
+    return f"telemetry/{tenant_folder(tenant)}"
 
 
 def spare_copies(listed: Sequence[Listed]) -> list[Listed]:

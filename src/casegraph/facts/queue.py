@@ -33,6 +33,7 @@ _WITH_NAMES = """
 SELECT number, body, json_extract(body, '$.given.subject'), json_extract(body, '$.given.predicate')
 FROM writes WHERE tenant = ? ORDER BY number
 """
+_INSERT = "INSERT INTO writes (tenant, body) VALUES (?, ?)"
 Erasures = Callable[[], Sequence[Erasure]]
 
 
@@ -60,6 +61,30 @@ def _file_of(settings: Settings) -> SqliteFile:
     return SqliteFile(settings.home / "fact_queue.db", _SCHEMA, _FORMAT, settings.bulk_timeout)
 
 
+class QueueFile:
+    """One tenant's writes as they are stored."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._tenant = settings.tenant
+        self.file = _file_of(settings)
+
+    def bodies(self) -> dict[int, str]:
+        """By number, in order."""
+        if not self.file.path.exists():
+            return {}
+        query = "SELECT number, body FROM writes WHERE tenant = ? ORDER BY number"
+        with self.file.transaction(write=False) as connection:
+            return dict(connection.execute(query, [self._tenant]))
+
+    def append(self, bodies: Sequence[str]) -> None:
+        with self.file.transaction(write=True) as connection:
+            connection.executemany(_INSERT, [(self._tenant, body) for body in bodies])
+
+    def remove(self, numbers: Sequence[int]) -> None:
+        with self.file.transaction(write=True) as connection:
+            connection.executemany("DELETE FROM writes WHERE number = ?", zip(numbers))
+
+
 class FactQueue:
     """A write is applied and then removed, one at a time.
 
@@ -81,7 +106,8 @@ class FactQueue:
         self._clock = clock
         self._actor = actor
         self._erasures = erasures
-        self._file = _file_of(settings)
+        self._stored = QueueFile(settings)
+        self._file = self._stored.file
         writer.apply_queued = self._flush_topics_of
 
     def put(self, given: GivenFact, roles: Roles) -> int:
@@ -103,8 +129,7 @@ class FactQueue:
                 raise StoreUnavailableError(
                     f"{MAX_QUEUED:,} facts are queued already. Run `casegraph facts flush`."
                 )
-            insert = "INSERT INTO writes (tenant, body) VALUES (?, ?)"
-            connection.execute(insert, [self._tenant, body])
+            connection.execute(_INSERT, [self._tenant, body])
         return int(waiting) + 1
 
     def flush(self, discard_refused: bool = False) -> Flushed:
@@ -141,7 +166,7 @@ class FactQueue:
                     refused.append(f"Write {number}: {error}")
                     if not discard_refused:
                         continue
-                self._remove([number])
+                self._stored.remove([number])
         return Flushed(applied=applied, refused=tuple(refused))
 
     def erase(self, erasure: Erasure) -> int:
@@ -149,7 +174,7 @@ class FactQueue:
             return 0
         with self._turn():
             doomed = self.covered_by(erasure)
-            self._remove(doomed)
+            self._stored.remove(doomed)
             self._file.scrub()
         return len(doomed)
 
@@ -177,21 +202,13 @@ class FactQueue:
             lock.release()
 
     def _waiting(self) -> list[_Waiting]:
-        if not self._file.path.exists():
-            return []
-        query = "SELECT number, body FROM writes WHERE tenant = ? ORDER BY number"
-        with self._file.transaction(write=False) as connection:
-            rows = connection.execute(query, [self._tenant]).fetchall()
+        rows = self._stored.bodies().items()
         return [_Waiting(number, _Write.model_validate(json.loads(body))) for number, body in rows]
 
     def _still_waits(self, number: int) -> bool:
         with self._file.transaction(write=False) as connection:
             found = connection.execute("SELECT 1 FROM writes WHERE number = ?", [number])
             return found.fetchone() is not None
-
-    def _remove(self, numbers: Sequence[int]) -> None:
-        with self._file.transaction(write=True) as connection:
-            connection.executemany("DELETE FROM writes WHERE number = ?", zip(numbers))
 
 
 def _was_erased(owner: str | None, queued: datetime, erasures: Sequence[Erasure]) -> bool:

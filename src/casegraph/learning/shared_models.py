@@ -16,12 +16,16 @@ _EPISODES = "-episodes"
 """Ends the name of the file that lists a model's episodes. It is written first and deleted last."""
 
 
+def models_folder(tenant: str) -> str:
+    return f"models/{key_of('tenant', tenant)}"
+
+
 class SharedModels:
     part = "published models"
 
     def __init__(self, folder: Folder, tenant: str, cold: ColdSource) -> None:
         self._folder = folder
-        self._prefix = f"models/{key_of('tenant', tenant)}"
+        self._prefix = models_folder(tenant)
         self._cold = cold
 
     def put(self, name: str, model: bytes, episodes: Longs) -> None:

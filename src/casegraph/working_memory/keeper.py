@@ -80,13 +80,13 @@ class Tasks:
         self.store = store
         self.recorder = recorder
         self.settings = settings
-        self._tenant = _hash(settings.tenant)
+        self._tenant = stored_key(settings.tenant)
         self._clock = clock
         self._idle = timedelta(seconds=settings.task_idle_seconds)
         self._watch = IdleWatch(self._idle, clock or system_clock)
 
     def open(self, opening: Opening) -> Task:
-        key = _hash(opening.id)
+        key = stored_key(opening.id)
         for _ in self._tries():
             seen = self._visit(key)
             task = seen.live
@@ -117,13 +117,13 @@ class Tasks:
 
     def read(self, id: str, episode: str | None = None) -> tuple[Task, datetime]:
         """It delivers what is owed if it can, but does not need the episode's store."""
-        seen = self._visit(_hash(id))
+        seen = self._visit(stored_key(id))
         task = seen.live
         if task is None or episode not in (None, task.episode):
             raise _no_task(id)
         if task.owed:
             with suppress(StoreError, InvalidInputError, ConflictError):
-                self._settle(_hash(id))
+                self._settle(stored_key(id))
         return task, seen.now
 
     def update(self, id: str, episode: str, change: Change, *, deliver: bool = False) -> Task:
@@ -131,7 +131,7 @@ class Tasks:
         task = self._apply(id, episode, change)
         if task.owed:
             try:
-                self._settle(_hash(id))
+                self._settle(stored_key(id))
             except StoreError as error:
                 if deliver:
                     raise OutcomeUnknownError(
@@ -143,7 +143,7 @@ class Tasks:
 
     def older(self, id: str, start: int) -> list[Turn]:
         """The turns that have left the view, from the one at `start`."""
-        bodies = self.store().older(self._tenant, _hash(id), start)
+        bodies = self.store().older(self._tenant, stored_key(id), start)
         return [Turn.model_validate_json(body) for body in bodies]
 
     def live(self) -> list[Task]:
@@ -162,7 +162,7 @@ class Tasks:
 
     def annotate(self, task: Task, change: Callable[[Task], Task]) -> Task | None:
         """A change that is not the agent's, and so keeps no task alive. None if it has gone."""
-        key = _hash(task.id)
+        key = stored_key(task.id)
         for _ in self._tries():
             seen = self._load(key)
             if seen.stored is None or seen.stored.run != task.run:
@@ -217,7 +217,7 @@ class Tasks:
         )
 
     def _apply(self, id: str, episode: str, change: Change) -> Task:
-        key = _hash(id)
+        key = stored_key(id)
         for _ in self._tries():
             seen = self._visit(key)
             before = seen.live
@@ -251,7 +251,7 @@ class Tasks:
             with suppress(StoreError):
                 self.recorder.get(task.episode)
         except NotFoundError:
-            self.store().delete(self._tenant, _hash(task.id))
+            self.store().delete(self._tenant, stored_key(task.id))
             raise
 
     def _visit(self, key: str) -> Seen:
@@ -344,7 +344,7 @@ class Tasks:
             pause = min(pause * 2, _LONGEST_PAUSE_SECONDS)
 
 
-def _hash(name: str) -> str:
+def stored_key(name: str) -> str:
     return sha256(name.encode()).hexdigest()[:_KEY_DIGITS]
 
 

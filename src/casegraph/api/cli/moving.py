@@ -1,17 +1,19 @@
-"""`delete`, `rename`, `merge-export` and `changes`."""
+"""`delete`, `rename`, `merge-export`, `move` and `changes`."""
 
+import shlex
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from casegraph.api.cli.console import counted, emit, say, show_table
+from casegraph.api.cli.console import counted, emit, progress_bar, say, show_table
 from casegraph.api.cli.options import AsJson, Scene, open_memory
 from casegraph.errors import InvalidInputError
 
 if TYPE_CHECKING:
     from casegraph.facade.moving import Merged
+    from casegraph.facade.transfer import MoveReport
     from casegraph.upkeep.changes import Change
 
 commands = typer.Typer()
@@ -86,6 +88,40 @@ def merge_export(
 
 
 @commands.command()
+def move(
+    context: typer.Context,
+    to: Annotated[
+        str,
+        typer.Option(
+            envvar="CASEGRAPH_TO",
+            help="A database's address, a folder, or a settings file ending in .toml.",
+        ),
+    ],
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count.")] = False,
+    remove_source: Annotated[
+        bool,
+        typer.Option("--remove-source", help="After a finished move, delete the old copy."),
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Copy the whole tenant to other stores, and verify it. Run it again to resume or catch up."""
+    if dry_run and remove_source:
+        raise InvalidInputError("Give only one of --dry-run and --remove-source.")
+    with open_memory(context) as memory, progress_bar() as progress:
+        if remove_source:
+            report = memory.remove_moved(to, progress=progress)
+        else:
+            report = memory.move(to, dry_run=dry_run, progress=progress)
+    if as_json:
+        emit(report)
+    elif remove_source:
+        show_table(("Part", "Removed"), [(each.part, f"{each.removed:,}") for each in report.parts])
+        say(f"The old copy of tenant {report.tenant!r} is removed.")
+    else:
+        _show_move(report)
+
+
+@commands.command()
 def changes(context: typer.Context, as_json: AsJson = False) -> None:
     """List who deleted, renamed, exported or merged what, and when."""
     with open_memory(context) as memory:
@@ -96,6 +132,29 @@ def changes(context: typer.Context, as_json: AsJson = False) -> None:
         show_table(("Time (UTC)", "By", "Change", "Of", "Result"), map(_row, found))
     else:
         say("Nothing has been deleted, renamed or merged.")
+
+
+def _show_move(report: "MoveReport") -> None:
+    headers = ("Copied", "Removed there") if report.verified else ("To copy", "To remove there")
+    rows = [
+        (each.part, f"{each.items:,}", f"{each.copied:,}", f"{each.removed:,}")
+        for each in report.parts
+    ]
+    show_table(("Part", "Items", *headers), rows)
+    if report.shared:
+        say(f"Both use the same {', '.join(report.shared)}.")
+    if not report.verified:
+        say("This was a dry run, so nothing was moved.")
+        return
+    say(f"Moved tenant {report.tenant!r}. Each item was read back, and equals the source's.")
+    say("\nNext, stop all that uses the old settings, jobs included, and set these (passwords omitted):")
+    for name, value in report.settings.items():
+        variable = f"CASEGRAPH_{name.upper()}"
+        say(f"  unset {variable}" if value is None else f"  {variable}={shlex.quote(value)}")
+    say("\nThe old copy is intact, and no erasure at the destination reaches it.")
+    say("To delete it, run this again with the old settings and --remove-source.")
+    if report.shared:
+        say("Do not run `erase --all` on the old copy: that would also erase what both use.")
 
 
 def _show_merged(title: str, merged: "Merged") -> None:
