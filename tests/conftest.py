@@ -8,6 +8,17 @@ from support import Place
 pytest_plugins = ["servers", "receivers", "sql_servers", "redis_servers", "browsing"]
 SQL_URLS = {"postgresql": "postgres_url", "oracle": "mirror_url"}
 """The fixture with each SQL store's address."""
+ON_SQL = (
+    "stores/test_store_contract.py",
+    "stores/test_large_episodes.py",
+    "whole/test_faults.py",
+    "whole/test_history.py",
+    "whole/test_processes.py",
+    "cold_storage/test_races.py",
+    "upkeep/test_deleting.py",
+    "upkeep/test_erasure.py",
+)
+"""The suites whose `place` is also in PostgreSQL and in the Oracle emulator."""
 
 
 @pytest.fixture(autouse=True)
@@ -51,9 +62,23 @@ def new_place(request, tmp_path):
         place.close()
 
 
-@pytest.fixture(params=["sqlite", "neo4j"])
+@pytest.fixture(params=["sqlite", "neo4j", *SQL_URLS])
 def place(request, new_place):
     return new_place(request.param)
+
+
+def pytest_collection_modifyitems(items):
+    """Only the suites of `ON_SQL` run on the SQL stores, unless CASEGRAPH_TEST_ALL_SQL is set."""
+    if not os.environ.get("CASEGRAPH_TEST_ALL_SQL"):
+        items[:] = [item for item in items if _is_wanted(item)]
+
+
+def _is_wanted(item):
+    store = item.callspec.params.get("place") if hasattr(item, "callspec") else None
+    names_its_stores = any("place" in mark.args[:1] for mark in item.iter_markers("parametrize"))
+    if store not in tuple(SQL_URLS) or names_its_stores:
+        return True
+    return any(suite in item.nodeid for suite in ON_SQL)
 
 
 @pytest.fixture

@@ -19,7 +19,16 @@ LATER = datetime(2026, 6, 3, tzinfo=UTC)
 
 _forks = multiprocessing.get_context("forkserver")
 _forks.set_forkserver_preload(
-    ["pytest", "casegraph.memory", "casegraph.cold_storage.parquet", "casegraph.stores.neo4j_store"]
+    [
+        "pytest",
+        "casegraph.memory",
+        "casegraph.cold_storage.parquet",
+        "casegraph.stores.neo4j_store",
+        "casegraph.stores.sql_store",
+        "sqlalchemy.dialects.postgresql",
+        "psycopg",
+        "oracledb",
+    ]
 )
 
 

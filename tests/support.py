@@ -6,12 +6,14 @@ import re
 import subprocess
 import sys
 import zlib
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import numpy as np
 
 from casegraph import Memory
+from casegraph.settings import load_settings
 
 
 def word_vectors(texts, width=24, salt=0):
@@ -82,6 +84,16 @@ class Place:
         return subprocess.Popen(
             command, env=self.environment(**overrides), stdin=pipe, stdout=pipe, text=True
         )
+
+    def sql(self, statement):
+        """Runs a SQLAlchemy statement in the episodes' database, and returns any rows."""
+        from casegraph.sql.database import Database
+        from casegraph.stores.sql_tables import SCHEMA
+
+        database = Database(SCHEMA, load_settings(graph_url=self.settings["graph_url"]))
+        with closing(database), database.writing() as connection:
+            result = connection.execute(statement)
+            return result.all() if result.returns_rows else None
 
     def cypher(self, query, **parameters):
         import neo4j

@@ -5,7 +5,7 @@ import random
 import pytest
 from support import FakeClock
 
-from casegraph.stores import neo4j_store, neo4j_weight, sqlite_store, store
+from casegraph.stores import neo4j_store, neo4j_weight, sql_store, sqlite_store, store
 from casegraph.stores.paging import in_batches, pages
 from casegraph.stores.store import TooLargeError, Wanted
 
@@ -16,7 +16,7 @@ IDS = [f"e{number:02}" for number in range(12)]
 @pytest.fixture
 def small_budget(monkeypatch):
     """So that episodes of 10 KB stand in for those of megabytes."""
-    for module in (store, sqlite_store, neo4j_store):
+    for module in (store, sqlite_store, neo4j_store, sql_store):
         monkeypatch.setattr(module, "BATCH_BYTES", BUDGET)
 
 

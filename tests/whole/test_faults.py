@@ -70,7 +70,7 @@ def trials(place, new_place, operation):
     def each(steps):
         assert steps
         for number, step in enumerate(steps):
-            own = new_place("neo4j" if "graph_url" in place.settings else "sqlite")
+            own = new_place(place.store)
             yield number, step, Trial(own, operation)
             own.close()
 

@@ -24,6 +24,7 @@ for n in range(25):
 IMPORTER = """
 import os, signal, sys
 from casegraph import Memory
+from casegraph.sql import database
 from casegraph.stores import neo4j_client, sqlite_store
 
 def die(*_):
@@ -35,7 +36,7 @@ def progress(stage, done, total):
     if stage == "Writing":
         save = sqlite_store._save
         sqlite_store._save = lambda *arguments: (save(*arguments), die())
-        neo4j_client.about_to_commit = die
+        neo4j_client.about_to_commit = database.about_to_commit = die
 
 Memory().import_cases(sys.argv[1], progress=progress)
 """

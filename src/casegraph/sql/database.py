@@ -28,6 +28,8 @@ from casegraph.sql.schema import Schema
 T = TypeVar("T")
 F = TypeVar("F", bound=Callable[..., Any])
 
+MOST_IN_A_LIST = 500
+"""Oracle allows 1,000 values in an IN list."""
 # A write stops waiting for a lock a little before its deadline. It can then say why it failed,
 # and it frees its connection, so that writers behind a dead client cannot use up the pool.
 _LOCK_SHARE_OF_DEADLINE = 0.8
@@ -221,7 +223,7 @@ class Database:
             if isinstance(error, exc.DBAPIError) and error.connection_invalidated:
                 raise OutcomeUnknownError(
                     f"{self._name} did not answer a commit, so the write may have been applied. "
-                    "Repeating it is safe."
+                    "Repeat it with the same id."
                 ) from None
             raise
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from alembic import op
-from sqlalchemy import Column, exc
+from sqlalchemy import DDL, Column, exc
 
 from casegraph.sql.oracle import code
 
@@ -14,6 +14,10 @@ def create_table(name: str, *columns: Column[Any]) -> None:
 
 def create_index(name: str, table: str, *columns: str, unique: bool = False) -> None:
     _create(op.create_index, name, table, columns, unique=unique)
+
+
+def create_view(name: str, query: str) -> None:
+    op.execute(DDL(f"CREATE OR REPLACE VIEW {name} AS {query}"))  # type: ignore[no-untyped-call]
 
 
 def _create(operation: Any, *arguments: object, **options: object) -> None:
