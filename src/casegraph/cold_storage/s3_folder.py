@@ -8,6 +8,7 @@ from functools import cached_property, partial
 from typing import Any, TypeVar
 from urllib.parse import parse_qsl, urlsplit
 
+from casegraph.cold_storage.s3_errors import explained
 from casegraph.core.environment import temporary_environment
 from casegraph.core.guarding import Guard, Pace
 from casegraph.errors import InvalidInputError, StoreUnavailableError
@@ -141,7 +142,7 @@ class S3Folder:
                 raise
             except OSError as error:
                 raise StoreUnavailableError(
-                    f"The cold store failed on {self.locate(path)}: {error}"
+                    f"The cold store failed on {self.locate(path)}: {explained(error)}"
                 ) from error
 
         s3 = self._s3  # Made here, so that making the client does not count against the deadline.

@@ -1,10 +1,13 @@
-"""Tries each part of a memory."""
+"""Tries each part of a memory: what it must read and what it must write. No data changes."""
 
+import secrets
 from collections.abc import Callable
 from functools import partial
+from tempfile import TemporaryFile
 
+from casegraph.cold_storage.folder import Folder, reaching
 from casegraph.core.validation import Model
-from casegraph.errors import CasegraphError, StoreUnavailableError
+from casegraph.errors import CasegraphError, StoreError, StoreUnavailableError
 from casegraph.facade.llm import describe_llm
 from casegraph.facade.parts import WiredParts
 from casegraph.index import browsing
@@ -12,6 +15,8 @@ from casegraph.notifications.status import routes_of, status_of
 from casegraph.notifications.target import Target
 from casegraph.notify_settings import Route
 from casegraph.telemetry.prometheus import Source
+
+_TRIAL_CONTENT = b"Written by `casegraph doctor`, and safe to delete.\n"
 
 
 class HealthCheck(Model):
@@ -35,13 +40,24 @@ def run_checks(parts: WiredParts) -> list[HealthCheck]:
     for name, probe in probes:
         try:
             checks.append(HealthCheck(part=name, ok=True, detail=probe(parts)))
-        except CasegraphError as error:
+        except (CasegraphError, OSError) as error:
             checks.append(HealthCheck(part=name, ok=False, detail=str(error)))
     return checks
 
 
 def _settings(parts: WiredParts) -> str:
-    return f"tenant {parts.settings.tenant}, home {parts.settings.home}"
+    """Even with every store on a server, the home holds the caches."""
+    settings = parts.settings
+    for folder in (settings.home, settings.cache):
+        try:
+            folder.mkdir(parents=True, exist_ok=True, mode=0o700)
+            TemporaryFile(dir=folder).close()
+        except OSError as error:
+            raise StoreError(
+                f"Cannot write in {folder}: {error.strerror}. "
+                "Let this user write there, or set CASEGRAPH_HOME to another folder."
+            ) from error
+    return f"tenant {settings.tenant}, home {settings.home}"
 
 
 def _episodes(parts: WiredParts) -> str:
@@ -50,7 +66,22 @@ def _episodes(parts: WiredParts) -> str:
 
 
 def _cold(parts: WiredParts) -> str:
-    return f"{len(parts.mover.listing()):,} files in {parts.cold.files.folder.locate('')}"
+    folder = parts.cold.files.folder
+    files = parts.mover.listing()
+    _try_a_file(folder)
+    return f"{len(files):,} files in {folder.locate('')}"
+
+
+def _try_a_file(folder: Folder) -> None:
+    """It lies outside every tenant's folder, so no sweep or erasure meets it."""
+    path = f"doctor-{secrets.token_hex(8)}.txt"
+    with reaching(folder, path):
+        folder.put(path, _TRIAL_CONTENT)
+        try:
+            with folder.open(path) as file:
+                file.read()
+        finally:
+            folder.delete(path)
 
 
 def _facts(parts: WiredParts) -> str:

@@ -130,6 +130,7 @@ class Neo4jStore:
         """Neo4j's store files and transaction logs are beyond a client's reach."""
 
     def describe(self) -> str:
+        self._database.transaction(lambda tx: tx.run(query("rehearse"), {}), "write")
         (server,) = self._database.read(query("version"), {})
         place = f"{self._database.client.url}, database {self._database.name}"
         return f"Neo4j {server['version']} {server['edition']} at {place}"

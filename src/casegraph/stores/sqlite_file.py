@@ -83,8 +83,10 @@ class SqliteFile:
             scrub(connection, self.path)
 
     def describe(self) -> str:
-        """It opens the file, so that one which cannot be opened raises."""
-        with self.connection():
+        """Raises for a file that cannot be opened or written. Its write is rolled back."""
+        with self.connection() as connection:
+            begin_write(connection, self.path, self._timeout)
+            connection.execute(f"PRAGMA user_version={self._format}")
             return f"SQLite {sqlite3.sqlite_version} at {self.path}"
 
     def close(self) -> None:

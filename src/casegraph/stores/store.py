@@ -194,7 +194,7 @@ class EpisodeStore(Protocol):
         """Leave no deleted content in the files, as far as the store lets a client see to that."""
 
     def describe(self) -> str:
-        """The kind, version and place of the store, without credentials."""
+        """The kind, version and place of the store, without credentials. It tries a write too."""
 
     def close(self) -> None: ...
 

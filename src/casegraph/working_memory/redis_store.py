@@ -28,6 +28,23 @@ _FROM_A_CLUSTER = (exceptions.AskError, exceptions.ClusterDownError, exceptions.
 # The client's own limit would fail a call, where each thread needs only one connection.
 _UNLIMITED_CONNECTIONS = 2**31
 
+# Redis does not undo a script that stops halfway, so one that writes first asks what it may run.
+_REQUIRE_PERMISSIONS = """
+local needed = {
+  {'TIME'}, {'HGET', KEYS[1], 'f'}, {'HMGET', KEYS[1], 'f'}, {'HSET', KEYS[1], 'f', 'v'},
+  {'RPUSH', KEYS[2], 'v'}, {'LRANGE', KEYS[2], '0', '0'}, {'DEL', KEYS[1], KEYS[2]},
+  {'SADD', KEYS[3], 'v'}, {'SREM', KEYS[3], 'v'}, {'SMEMBERS', KEYS[3]},
+  {'PEXPIRE', KEYS[3], '1'}, {'PTTL', KEYS[3]},
+}
+local denied = {}
+for _, command in ipairs(needed) do
+  if not redis.acl_check_cmd(unpack(command)) then table.insert(denied, command[1]) end
+end
+if #denied > 0 then
+  return redis.error_reply('NOPERM this user may not run ' .. table.concat(denied, ', '))
+end
+"""
+_REHEARSE = f"#!lua{_REQUIRE_PERMISSIONS}"
 # KEYS are the task, its older turns, and the tenant's set of tasks.
 # A replica refuses a script that starts with #!lua, so even a read is never answered from a stale
 # copy. With allow-oom, a full server still runs it.
@@ -36,7 +53,7 @@ local task = redis.call('HMGET', KEYS[1], 'stamp', 'body')
 local now = redis.call('TIME')
 return {now[1], now[2], task[1] or '', task[2] or ''}
 """
-_SWAP = """#!lua
+_SWAP = f"""#!lua{_REQUIRE_PERMISSIONS}
 local key, expected, stamp, body, keep, clear = unpack(ARGV, 1, 6)
 if (redis.call('HGET', KEYS[1], 'stamp') or '') ~= expected then return 0 end
 redis.call('HSET', KEYS[1], 'stamp', stamp, 'body', body)
@@ -100,17 +117,26 @@ class RedisTaskStore:
         """Redis's own snapshots and append-only file are beyond a client's reach."""
 
     def describe(self) -> str:
-        """Raises for a server that answers but cannot keep tasks: a replica, or one of shards."""
-        self.load("probe", "probe")
-        info = self._call(self._redis.info)
+        """Raises for a server that answers but cannot keep tasks, such as a replica."""
+        script = self._call(lambda: self._redis.script_load(_REHEARSE))
+        keys = _keys("probe", "probe")
+        self._call(lambda: self._redis.evalsha(str(script), len(keys), *keys))
+        info = self._call(self._info)
         if info.get("cluster_enabled"):
             cluster = cast(dict[str, Any], self._call(lambda: self._redis.cluster("info")))
             if int(cluster["cluster_size"]) > 1:
                 raise self._cluster_refused()
-        return f"Redis {info['redis_version']} at {self._place}"
+        return f"Redis {info['redis_version']} at {self._place}" if info else self._name
 
     def close(self) -> None:
         self._redis.close()
+
+    def _info(self) -> dict[str, Any]:
+        """Empty for a user who may not ask. Tasks do not need it."""
+        try:
+            return cast(dict[str, Any], self._redis.info())
+        except exceptions.NoPermissionError:
+            return {}
 
     def _call(self, command: Callable[[], T], *, writes: bool = False) -> T:
         with self._breaker.passing():
@@ -135,6 +161,11 @@ class RedisTaskStore:
         cause = str(error).rstrip(".")
         if isinstance(error, redis.AuthenticationError):
             return StoreError(f"{self._name} refused the login. Check CASEGRAPH_WORKING_URL.")
+        if isinstance(error, exceptions.NoPermissionError) or "can't run this command" in cause:
+            return StoreError(
+                f"{self._name} denies a permission: {cause}. "
+                "docs/databases.md lists the commands and keys that its user needs."
+            )
         if isinstance(error, _FAILING_OVER):
             return StoreUnavailableError(
                 f"{self._name} is a replica, or is still starting. Nothing was written. "
@@ -143,7 +174,7 @@ class RedisTaskStore:
         if isinstance(error, _FROM_A_CLUSTER) or "in cluster mode" in cause:
             return self._cluster_refused()
         if not isinstance(error, redis.ConnectionError | redis.TimeoutError):
-            return StoreError(f"{self._name} failed: {cause}.")
+            return StoreError(f"{self._name} failed: {cause}. Check it, and CASEGRAPH_WORKING_URL.")
         if writes:
             advice = "Repeat it with the same id."
             return OutcomeUnknownError(f"{self._name} did not answer a write. {advice}")
@@ -174,7 +205,8 @@ def _client(url: str, timeout: float) -> redis.Redis:
     except (ValueError, TypeError, redis.RedisError):
         raise InvalidInputError(
             "CASEGRAPH_WORKING_URL is a Redis address, such as redis://HOST:6379/0, with only "
-            "options that redis-py knows. Those for TLS need rediss://."
+            "options that redis-py knows, or a postgresql:// or oracle:// address. "
+            "Redis's options for TLS need rediss://."
         ) from None
     return client
 

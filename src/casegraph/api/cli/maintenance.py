@@ -6,6 +6,7 @@ import typer
 
 from casegraph.api.cli.console import counted, emit, progress_bar, say, show_table
 from casegraph.api.cli.options import AsJson, Roles, open_memory
+from casegraph.errors import CasegraphError
 
 commands = typer.Typer()
 
@@ -22,10 +23,17 @@ def doctor(
     as_json: AsJson = False,
 ) -> None:
     """Try each part of the memory, and say what is wrong. It exits with 1 if anything is."""
-    with open_memory(context) as memory:
-        if accept_changes:
-            memory.accept_changes()
-        checks = memory.check()
+    from casegraph.facade.health import HealthCheck
+
+    try:
+        memory = open_memory(context)
+    except CasegraphError as error:
+        checks = [HealthCheck(part="settings", ok=False, detail=str(error))]
+    else:
+        with memory:
+            if accept_changes:
+                memory.accept_changes()
+            checks = memory.check()
     if as_json:
         emit({"checks": checks})
     else:
