@@ -46,12 +46,11 @@ def redis_url():
         yield server.url
 
 
-@pytest.fixture(params=["sqlite", "redis"])
-def working_place(request, new_place):
-    return new_place(
-        **(
-            {"working_url": request.getfixturevalue("redis_url")}
-            if request.param == "redis"
-            else {}
-        )
-    )
+_URL_FIXTURES = {"redis": "redis_url", "postgresql": "postgres_url", "oracle-19c": "mirror_url"}
+
+
+@pytest.fixture(params=["sqlite", *_URL_FIXTURES])
+def working_place(request, new_place, oracle_guard):
+    if request.param == "sqlite":
+        return new_place()
+    return new_place(working_url=request.getfixturevalue(_URL_FIXTURES[request.param]))

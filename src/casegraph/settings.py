@@ -330,6 +330,10 @@ class Settings(BaseSettings):
         return self._given_in
 
     @property
+    def working_kind(self) -> str:
+        return sql_kind(self.working_url) or ("Redis" if self.working_url else "SQLite")
+
+    @property
     def graph_kind(self) -> str:
         """What holds the hot episodes: "SQLite", "Neo4j", "PostgreSQL" or "Oracle"."""
         return "SQLite" if self.graph_url is None else sql_kind(self.graph_url) or "Neo4j"

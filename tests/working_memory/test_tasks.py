@@ -1,4 +1,4 @@
-"""The contract of tasks, on SQLite and Redis."""
+"""The contract of tasks, on each working store."""
 
 import itertools
 import time

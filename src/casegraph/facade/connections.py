@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from casegraph.cold_storage.folder import open_folder
 from casegraph.core.guarding import Guard
-from casegraph.errors import MissingExtraError
+from casegraph.errors import InvalidInputError, MissingExtraError
 from casegraph.settings import Settings, sql_kind
 from casegraph.stores.open_store import open_store
 from casegraph.telemetry.prometheus import Sources
@@ -15,6 +15,8 @@ from casegraph.working_memory.store import TaskStore
 
 if TYPE_CHECKING:
     from casegraph.sql.database import Database
+
+_REDIS_SCHEMES = ("redis://", "rediss://", "unix://")
 
 
 def _names_in_errors(settings: Settings) -> dict[str, str]:
@@ -67,6 +69,16 @@ class Connections:
         settings = self._settings
         if settings.working_url is None:
             return SqliteTaskStore(settings.home / "working.db", settings.bulk_timeout)
+        if sql_kind(settings.working_url):
+            from casegraph.sql.database import Database
+            from casegraph.working_memory.sql_store import SCHEMA, SqlTaskStore
+
+            return SqlTaskStore(Database(SCHEMA, settings, self.guards["working"]))
+        if not settings.working_url.get_secret_value().startswith(_REDIS_SCHEMES):
+            raise InvalidInputError(
+                "CASEGRAPH_WORKING_URL must start with redis://, rediss://, postgresql:// "
+                "or oracle://. Unset it to keep tasks in SQLite."
+            )
         if find_spec("redis") is None:
             raise MissingExtraError.naming("redis", "CASEGRAPH_WORKING_URL")
         from casegraph.working_memory.redis_store import RedisTaskStore

@@ -10,6 +10,7 @@ from casegraph.core.validation import Model
 from casegraph.errors import CasegraphError, StoreError, StoreUnavailableError
 from casegraph.facade.llm import describe_llm
 from casegraph.facade.parts import WiredParts
+from casegraph.facts.reranker import load_reranker
 from casegraph.index import browsing
 from casegraph.notifications.status import routes_of, status_of
 from casegraph.notifications.target import Target
@@ -34,6 +35,8 @@ def run_checks(parts: WiredParts) -> list[HealthCheck]:
     probes += [("notify", partial(_route, route)) for route in routes]
     if parts.settings.notify and not routes:
         probes.append(("notify", lambda _: "none, as no table names this tenant"))
+    if parts.settings.reranker:
+        probes.append(("reranker", partial(_reranker, parts.settings.reranker)))
     if parts.llm:
         probes.append(("llm", describe_llm))
     checks = []
@@ -85,7 +88,13 @@ def _try_a_file(folder: Folder) -> None:
 
 
 def _facts(parts: WiredParts) -> str:
+    parts.sql.database.check_privileges()
     return f"{parts.sql.database.describe()}; {parts.access_log.lost():,} log entries lost"
+
+
+def _reranker(name: str, parts: WiredParts) -> str:
+    load_reranker(name)("a question", ["an answer"])
+    return name
 
 
 def _prometheus(source: Source, parts: WiredParts) -> str:

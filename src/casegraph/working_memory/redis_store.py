@@ -205,8 +205,7 @@ def _client(url: str, timeout: float) -> redis.Redis:
     except (ValueError, TypeError, redis.RedisError):
         raise InvalidInputError(
             "CASEGRAPH_WORKING_URL is a Redis address, such as redis://HOST:6379/0, with only "
-            "options that redis-py knows, or a postgresql:// or oracle:// address. "
-            "Redis's options for TLS need rediss://."
+            "options that redis-py knows. Those for TLS need rediss://."
         ) from None
     return client
 
