@@ -10,6 +10,7 @@ from mcp import Client
 from serving import called
 
 from casegraph.api.caller import Caller
+from casegraph.api.function_tools import FunctionTools
 from casegraph.api.langgraph import memory_tools
 from casegraph.api.mcp import mcp_server
 from casegraph.api.tokens import Grant
@@ -18,8 +19,25 @@ from casegraph.core.values import system_clock
 LANGGRAPH_NAMES = {"start": "start_episode", "context": "get_context"}
 
 
-def over_mcp(memory):
-    grant = Grant(id="test", tenant=memory.tenant, role="agent", name="bot", made=system_clock())
+def as_functions(memory, fact_roles=()):
+    tools = FunctionTools(memory, agent="bot", roles=fact_roles)
+
+    def call(tool, **arguments):
+        result = tools.call(tool, json.dumps(arguments))
+        return result.text if result.is_error else json.loads(result.text)
+
+    return call
+
+
+def over_mcp(memory, role="agent", fact_roles=()):
+    grant = Grant(
+        id="test",
+        tenant=memory.tenant,
+        role=role,
+        name="bot",
+        fact_roles=fact_roles,
+        made=system_clock(),
+    )
 
     async def call(tool, **arguments):
         async with Client(mcp_server(lambda _: Caller(memory, grant))) as connected:
@@ -28,8 +46,8 @@ def over_mcp(memory):
     return lambda tool, **arguments: asyncio.run(call(tool, **arguments))
 
 
-def in_a_graph(memory, agent="bot"):
-    tools = ToolNode(memory_tools(memory, agent=agent))
+def in_a_graph(memory, agent="bot", fact_roles=()):
+    tools = ToolNode(memory_tools(memory, agent=agent, roles=fact_roles))
     graph = StateGraph(MessagesState).add_node("tools", tools).add_edge(START, "tools").compile()
 
     def call(tool, **arguments):

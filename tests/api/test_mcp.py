@@ -15,8 +15,8 @@ from casegraph.api.tokens import Tokens
 from casegraph.working_memory.tokens import estimate_tokens
 
 TOOLS = (
-    "list_scenes start diagnose recall record_step attach attempt rule_out retract propose_cause "
-    "get resolve_fact context"
+    "list_scenes list_open_episodes start diagnose recall record_step attach attempt rule_out "
+    "retract propose_cause get search_facts resolve_fact remember_fact update_task context"
 )
 
 

@@ -1,4 +1,4 @@
-"""What holds for the table of tools, through the MCP SDK's client and through a LangGraph graph."""
+"""What holds for the table of tools, through MCP's client, a LangGraph graph and the dispatcher."""
 
 import json
 import random
@@ -6,8 +6,9 @@ import random
 import jsonschema
 import pytest
 from langchain_core.utils.function_calling import convert_to_openai_tool
-from tool_callers import in_a_graph, over_mcp
+from tool_callers import as_functions, in_a_graph, over_mcp
 
+from casegraph.api.function_tools import FunctionTools
 from casegraph.api.langgraph import memory_tools
 from casegraph.api.tools.graph_steps import add_steps
 from casegraph.api.tools.table import TOOLS
@@ -25,7 +26,7 @@ def plant(new_place):
     return memory
 
 
-@pytest.fixture(params=[over_mcp, in_a_graph])
+@pytest.fixture(params=[over_mcp, in_a_graph, as_functions])
 def call(request, plant):
     """Gives a tool's reply, or the text of its error."""
     return request.param(plant)
@@ -113,6 +114,7 @@ def strict_schemas(memory):
     over_mcp = [{"name": name, "input_schema": tool.schema} for name, tool in TOOLS.items()]
     tools = [*over_mcp, *memory_tools(memory)]
     functions = [convert_to_openai_tool(tool, strict=True)["function"] for tool in tools]
+    functions += FunctionTools(memory).schemas(strict=True)
     return [(function["name"], function["parameters"]) for function in functions]
 
 
@@ -142,7 +144,8 @@ def test_a_strict_schema_carries_conditions_filters_evidence_and_outcomes(call, 
         text="Look",
         conditions=[{"name": "db_pool", "value": 0.9}, {"name": "alerts", "value": ["cavitation"]}],
         evidence=[source | dict.fromkeys(["summary", "relevance", "status"])],
-        outcome={"metric": "flow", "value": "ok", "success": True, "unit": None, "impact": None},
+        outcome={"metric": "flow", "value": "ok", "worked": True}
+        | dict.fromkeys(["unit", "success", "impact"]),
     )
     assert reply["diagnosis"]["causes"][0]["cause"] == "cavitation"
     _, step = plant.get(id).decisions

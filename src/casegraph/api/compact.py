@@ -21,13 +21,15 @@ from casegraph.diagnosis.selection import (
     plausible_causes,
     plausible_suspects,
 )
-from casegraph.facts.results import Resolution
+from casegraph.facts.models import DOCUMENT, Fact
+from casegraph.facts.results import FactHit, Resolution
 from casegraph.graph_model.empty_checks import NOTHING_FOUND
 from casegraph.graph_model.models import Decision, Episode, Reflection
 from casegraph.graph_model.read_conditions import given_so_far
 from casegraph.graph_model.signals import Telemetry
 from casegraph.graph_model.trust import confirmed_part
 from casegraph.recall.precedents import Precedent
+from casegraph.working_memory.models import Task
 
 Reply = dict[str, Any]
 
@@ -121,6 +123,41 @@ def episode(found: Episode) -> Reply:
     )
 
 
+def open_episodes(found: Sequence[Episode], cursor: str | None) -> Reply:
+    return _present(episodes=[_open_episode(each) for each in found], cursor=cursor)
+
+
+def task(found: Task) -> Reply:
+    values = {name: held.value for name, held in found.values.items()}
+    blocking = [each for each in found.actions if each.blocks_completion]
+    return _present(
+        task_id=found.id,
+        episode_id=found.episode,
+        intent=clipped(found.intent) or None,
+        state=found.state,
+        confidence=round(found.confidence, 2),
+        values=_conditions(values) or None,
+        values_omitted=_beyond(values, _MOST_CONDITIONS),
+        notes=[clipped(each.text) for each in found.steps[-_SEVERAL:]] or None,
+        notes_omitted=_beyond(found.steps, _SEVERAL),
+        unconfirmed_actions=[clipped(each.text) for each in blocking[:_FEW]] or None,
+    )
+
+
+def fact_hits(found: Sequence[FactHit]) -> Reply:
+    return {"hits": [_fact_hit(each) for each in found]}
+
+
+def remembered(fact: Fact) -> Reply:
+    return _present(
+        id=fact.id,
+        scene=fact.scene,
+        trust=fact.trust,
+        state=fact.state,
+        held_because=clipped(fact.held_because),
+    )
+
+
 def resolution(found: Resolution) -> Reply:
     """`value` is always there, and is None where nothing applies or wins."""
     rivals = [each for each in found.candidates if not each.won]
@@ -154,6 +191,32 @@ def clipped(value: Any, limit: int = _TEXT_LENGTH) -> Any:
     """The value if it is short; else the start of its text or JSON, ending in an ellipsis."""
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     return value if len(text) <= limit else text[: limit - 1] + ELLIPSIS
+
+
+def _open_episode(found: Episode) -> Reply:
+    _opening, *steps = found.decisions
+    return _present(
+        episode_id=found.id,
+        scene=found.scene,
+        time=found.time.isoformat(),
+        text=clipped(found.text),
+        agent=found.agent,
+        steps=len(steps),
+        proposed_cause=clipped(found.proposals[-1].cause) if found.proposals else None,
+    )
+
+
+def _fact_hit(hit: FactHit) -> Reply:
+    """A fact with its value, or a passage of a document. One with an `error` has neither."""
+    if hit.predicate == DOCUMENT:
+        text = clipped(hit.text, _FACT_LENGTH) or None
+        said = _present(document=hit.subject, heading=clipped(hit.heading), text=text)
+    else:
+        value = clipped(hit.value, _FACT_LENGTH)
+        said = _present(subject=hit.subject, predicate=hit.predicate, value=value, unit=hit.unit)
+    if hit.fact is None:
+        return _present(**said, error=clipped(hit.error))
+    return {**said, "scene": hit.fact.scene, "source": hit.fact.source, "trust": hit.fact.trust}
 
 
 def _warnings(sentences: Sequence[str]) -> list[str] | None:

@@ -1,7 +1,5 @@
 """Tools and nodes for LangGraph. They work under `invoke` and `ainvoke`, and confirm no cause."""
 
-import hashlib
-import json
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -18,16 +16,14 @@ from casegraph.api.tools.asking import precedents_for, question_of, warnings_abo
 from casegraph.api.tools.forms import Fields, is_absent, step_of
 from casegraph.api.tools.graph_steps import POSITION, add_steps, numbered
 from casegraph.api.tools.recording import case_hash, content_hash, open_episode, read_case
-from casegraph.api.tools.session import DEFAULT_BUDGET, Session
+from casegraph.api.tools.session import DEFAULT_BUDGET, Session, hashed_id
 from casegraph.api.tools.table import TOOLS
-from casegraph.api.tools.tool import Tool, error_text
+from casegraph.api.tools.tool import MISTAKES, Tool, error_text
 from casegraph.diagnosis.incident import incident_of
 from casegraph.errors import (
-    ConflictError,
     InvalidInputError,
     MissingExtraError,
     NotFoundError,
-    StaleFactError,
     StoreUnavailableError,
     did_you_mean,
 )
@@ -47,6 +43,7 @@ __all__ = ["IncidentState", "add_steps", "memory_tools", "recall_node", "record_
 
 # A graph makes the ids of writes and sets the budget, so the model is offered neither.
 _TOOLS = (
+    TOOLS["list_open_episodes"],
     replace(TOOLS["start"], name="start_episode", withheld=("id",)),
     TOOLS["diagnose"],
     TOOLS["recall"],
@@ -56,7 +53,10 @@ _TOOLS = (
     replace(TOOLS["rule_out"], withheld=("id",)),
     TOOLS["retract"],
     TOOLS["propose_cause"],
+    TOOLS["search_facts"],
     replace(TOOLS["resolve_fact"], withheld=("scenes",)),
+    TOOLS["remember_fact"],
+    replace(TOOLS["update_task"], withheld=("id",)),
     replace(TOOLS["context"], name="get_context", withheld=("budget",)),
 )
 _CALL_ID = "call_id"
@@ -138,7 +138,7 @@ def record_node(memory: Memory | AsyncMemory) -> Runnable[Any, Any]:
         cause = _read(state, "proposed_cause")
         if not is_absent(cause):
             content = content_hash(session, GivenFinding, {"cause": cause})
-            episode.propose(cause, id=_hashed("p", content))
+            episode.propose(cause, id=hashed_id("p", content))
         return {"episode_id": id}
 
     return RunnableLambda(record)
@@ -149,7 +149,7 @@ def _langchain_tool(tool: Tool, session: Session) -> BaseTool:
         call_id = sent.pop(_CALL_ID, None)
 
         def write_id(kind: str, *content: str) -> str:
-            return _hashed(kind, _run_key(config), call_id, *content)
+            return hashed_id(kind, _run_key(config), call_id, *content)
 
         with _mistakes_as_tool_errors():
             return tool.call(replace(session, write_id=write_id), sent)
@@ -188,7 +188,7 @@ def _mistakes_as_tool_errors() -> Iterator[None]:
     """A model can mend these. A store's failure is raised, for the graph to retry."""
     try:
         yield
-    except (InvalidInputError, NotFoundError, ConflictError, StaleFactError) as error:
+    except MISTAKES as error:
         raise ToolException(error_text(error)) from error
 
 
@@ -208,7 +208,7 @@ def _incident(session: Session, state: Any, config: RunnableConfig) -> tuple[Fie
     carried = recorded if _thread(config) is None else None
     id = incident.get("id") or carried
     if id is None:
-        id = _hashed("ep", _run_key(config), case_hash(session, dict(incident)))
+        id = hashed_id("ep", _run_key(config), case_hash(session, dict(incident)))
     has_findings = _read(state, "steps") or _read(state, "proposed_cause")
     if recorded not in (None, id) and has_findings:
         raise InvalidInputError(
@@ -241,7 +241,7 @@ def _steps(state: Any) -> list[_PlacedStep]:
 def _checked_step(session: Session, episode_id: str, step: _PlacedStep) -> tuple[str, GivenStep]:
     """The id that it is recorded under, and its checked fields."""
     given = state_steps.read_step(session, step.fields)
-    return given.id or _hashed("d", episode_id, step.position, given.write_hash()), given
+    return given.id or hashed_id("d", episode_id, step.position, given.write_hash()), given
 
 
 def _core(memory: Memory | AsyncMemory) -> Memory:
@@ -265,8 +265,3 @@ def _run_key(config: RunnableConfig) -> Any:
     namespace = config.get("configurable", {}).get("checkpoint_ns", "")
     outermost_task, _, _ = namespace.partition("|")
     return outermost_task or uuid.uuid4()
-
-
-def _hashed(kind: str, *parts: Any) -> str:
-    digest = hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
-    return f"{kind}-{digest[:20]}"

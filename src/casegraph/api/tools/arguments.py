@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field, WithJsonSchema
 from pydantic.fields import FieldInfo
 
+from casegraph.api.compact import MAX_PRECEDENTS
 from casegraph.api.tools import forms
 from casegraph.api.tools.forms import Fields
 from casegraph.recall.filters import OPERATORS
@@ -34,6 +35,20 @@ def object_schema(required: dict[str, Schema], optional: dict[str, Schema]) -> S
     }
 
 
+def strict_schema(schema: Schema) -> Schema:
+    """With every field required, at any depth. Those that were optional take null already."""
+    strict = dict(schema)
+    if "properties" in schema:
+        fields = schema["properties"]
+        strict["properties"] = {name: strict_schema(field) for name, field in fields.items()}
+        strict["required"] = list(fields)
+    if "anyOf" in schema:
+        strict["anyOf"] = [strict_schema(choice) for choice in schema["anyOf"]]
+    if "items" in schema:
+        strict["items"] = strict_schema(schema["items"])
+    return strict
+
+
 def _list_schema(item: Schema) -> Schema:
     return {"type": "array", "items": item}
 
@@ -57,8 +72,15 @@ _EVIDENCE = object_schema(
     },
 )
 _OUTCOME = object_schema(
-    required={"metric": _TEXT, "value": _SCALAR},
-    optional={"unit": _TEXT, "success": _BOOLEAN, "impact": _WEIGHT},
+    required={},
+    optional={
+        "worked": {**_BOOLEAN, "description": "Whether the incident is over."},
+        "metric": _TEXT,
+        "value": _SCALAR,
+        "unit": _TEXT,
+        "success": {**_BOOLEAN, "description": "The same as worked."},
+        "impact": _WEIGHT,
+    },
 )
 _CONTENTS: Schema = {"anyOf": [_TEXT, object_schema({"base64": _TEXT}, {})]}
 
@@ -75,6 +97,16 @@ Scenes = Annotated[
 ]
 RetryId = Annotated[
     str | None, Field(description="Your own id for this write, which makes a retry harmless.")
+]
+Count = Annotated[
+    int, Field(ge=1, le=MAX_PRECEDENTS, description="How many to return; 3 by default.")
+]
+FactValue = Annotated[Any, WithJsonSchema(_VALUE)]
+TaskValues = Annotated[
+    Fields | None,
+    BeforeValidator(forms.conditions_of),
+    WithJsonSchema(_list_schema(_CONDITION)),
+    Field(description='What you have established, such as [{"name": "pod", "value": "cart-7"}].'),
 ]
 Conditions = Annotated[
     Fields | None,
@@ -113,11 +145,10 @@ Topology = Annotated[
 AlertTime = Annotated[str | None, Field(description="When the alert fired, in ISO form.")]
 Outcome = Annotated[
     Fields | None,
-    BeforeValidator(forms.object_of),
+    BeforeValidator(forms.outcome_of),
     WithJsonSchema(_OUTCOME),
     Field(
-        description="What was measured after an action, such as "
-        '{"metric": "flow", "value": 3.4, "success": true}. Leave it out for a check: '
-        "success says that the incident is cured."
+        description='How an action went: just {"worked": false}, or with what was measured, as in '
+        '{"worked": true, "metric": "flow", "value": 3.4}. Leave it out for a check.'
     ),
 ]

@@ -9,7 +9,9 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from casegraph.core.validation import Model, checked
 from casegraph.errors import InvalidInputError, did_you_mean
+from casegraph.graph_model.models import WORKED
 
 Fields = dict[str, Any]
 EQUALS = "eq"
@@ -18,6 +20,11 @@ EQUALS = "eq"
 _NOTHING = ("", "null")
 _DEEPEST = 4
 """No argument has structure below this, so validation refuses whatever lies deeper."""
+
+
+class _Verdict(Model):
+    worked: bool | None = None
+    success: bool | None = None
 
 
 def is_absent(value: Any, depth: int = 0) -> bool:
@@ -58,6 +65,23 @@ def objects_of(given: Any) -> list[Any]:
     return [each for each in objects if each is not None]
 
 
+def outcome_of(given: Any) -> Any:
+    """The arguments of `observe`. `worked` is another name for `success`, and may stand alone."""
+    outcome = object_of(given)
+    if not isinstance(outcome, dict):
+        return outcome
+    said = {name: outcome.pop(name) for name in _Verdict.model_fields if name in outcome}
+    verdicts = set(checked(_Verdict, said).model_dump(exclude_none=True).values())
+    if not verdicts:
+        return outcome
+    if len(verdicts) > 1:
+        raise InvalidInputError("worked and success disagree. Give only worked.")
+    (worked,) = verdicts
+    if "metric" not in outcome and "value" not in outcome:
+        outcome = {"id": WORKED, "metric": WORKED, "value": worked, **outcome}
+    return {**outcome, "success": worked}
+
+
 def conditions_of(given: Any) -> Fields:
     """From a map, or from a list of objects with a `name` and a `value`."""
     value = _decoded(given)
@@ -90,7 +114,7 @@ def step_of(given: Any) -> Any:
     fields = object_of(given)
     if not isinstance(fields, Mapping):
         return fields
-    readers = {"conditions": conditions_of, "evidence": objects_of, "outcome": object_of}
+    readers = {"conditions": conditions_of, "evidence": objects_of, "outcome": outcome_of}
     return {
         name: readers[name](value) if name in readers else value for name, value in fields.items()
     }

@@ -14,9 +14,18 @@ from casegraph.api.tools.arguments import Schema, object_schema
 from casegraph.api.tools.forms import Fields, object_of
 from casegraph.api.tools.session import Session
 from casegraph.core.validation import Model, checked
-from casegraph.errors import InvalidInputError, did_you_mean
+from casegraph.errors import (
+    ConflictError,
+    ForbiddenError,
+    InvalidInputError,
+    NotFoundError,
+    StaleFactError,
+    did_you_mean,
+)
 from casegraph.working_memory.tokens import estimate_tokens
 
+MISTAKES = (InvalidInputError, NotFoundError, ConflictError, ForbiddenError, StaleFactError)
+"""What a model can mend or work around. A store's failure is for its host to retry."""
 MAX_REPLY_TOKENS = 20_000
 """Under the 25,000 at which MCP clients commonly cut a result."""
 _MAX_ERROR_CHARACTERS = 1000
@@ -85,6 +94,14 @@ class Tool:
                 default = ... if is_required else parameter.default
                 fields[parameter.name] = (parameter.annotation, default)
         return create_model(self.name, __base__=Model, **fields)
+
+
+def tool_named(name: str, tools: Mapping[str, Tool]) -> Tool:
+    if name in tools:
+        return tools[name]
+    shown = clipped(name)
+    hint = did_you_mean(shown, tools) or f" The tools are {', '.join(tools)}."
+    raise NotFoundError(f"There is no tool {shown!r}.{hint}")
 
 
 def reply_text(reply: Reply) -> str:

@@ -37,6 +37,12 @@ def quantity(value: Any) -> Any:
     return _number(value)
 
 
+def plain_number(value: Any) -> Any:
+    """As `quantity`, for a value whose unit is given apart: there "98%" must not become 0.98."""
+    is_percentage = isinstance(value, str) and value.rstrip().endswith(("%", "％"))
+    return value if is_percentage else quantity(value)
+
+
 def read_conditions(conditions: Fields, held: Callable[[], Kinds]) -> Fields:
     """With numbers as numbers, and without what is missing, which must not replace what is known.
 
