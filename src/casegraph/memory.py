@@ -13,6 +13,7 @@ from casegraph.case_files import ReadOptions, SentFile
 from casegraph.cold_storage.reembedding import reembed
 from casegraph.context.results import Context, Phase
 from casegraph.core.answers import Answer
+from casegraph.core.measuring import measured
 from casegraph.core.validation import checked
 from casegraph.core.values import Clock, system_clock
 from casegraph.diagnosis.results import Diagnosis
@@ -210,6 +211,7 @@ class Memory:
         """An episode's raw telemetry, from all the steps that stand."""
         return telemetry.window(self.parts, id)
 
+    @measured("episodic", "read")
     def episodes(
         self,
         *,
@@ -222,6 +224,7 @@ class Memory:
         listing = checked(Listing, dict(scene=scene, status=status, limit=limit, cursor=cursor))
         return episodes.page(self.parts, listing)
 
+    @measured("episodic", "read")
     def scenes(self, name: str | None = None) -> list[SceneSummary]:
         """Each scene, or the one named, with its counts and the names of its conditions."""
         return browsing.summaries(self.parts.index.view(_scene(name)))
@@ -236,6 +239,7 @@ class Memory:
         """Confirm one cause for those of these episodes that are open, and return how many."""
         return labelling.confirm(self.parts, ids, cause)
 
+    @measured("episodic", "read")
     def related(self, id: str, depth: int = 1, *, limit: int = 1000) -> list[Related]:
         """Episodes within `depth` (at most 3) steps of a shared confirmed cause or source."""
         walk = checked(Walk, dict(id=id, depth=depth, limit=limit))
@@ -395,6 +399,7 @@ class Memory:
         """Each scene's aliases and ignored conditions."""
         return episodes.curation(self.parts)
 
+    @measured("episodic", "import")
     def import_cases(
         self,
         source: FilePath | SentFile | Iterable[FilePath | SentFile] | Iterable[Fields],

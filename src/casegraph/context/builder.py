@@ -16,6 +16,7 @@ from casegraph.context.semantic import pinned_items, semantic_items
 from casegraph.context.small_talk import is_small_talk
 from casegraph.context.standing import Standing
 from casegraph.context.working import working_items
+from casegraph.core.measuring import measured
 from casegraph.core.values import MAX_TEXT, Clock, Id
 from casegraph.diagnosis.diagnoser import Diagnoser
 from casegraph.diagnosis.incident import incident_of
@@ -65,11 +66,11 @@ class ContextBuilder:
         items: list[Item] = []
         task = episode = standing = None
         if request.task:
-            with _noting("working", down):
+            with _noting("working", down), measured("working", "context"):
                 task, _ = self.keeper.read(request.task, request.episode)
                 items += working_items(task)
         is_idle = task is not None and _ends_in_small_talk(task)
-        with _noting("episodic", down):
+        with _noting("episodic", down), measured("episodic", "context"):
             episode_id = task.episode if task else request.episode
             if episode_id:
                 episode = self.keeper.recorder.get_surviving(episode_id)
@@ -79,7 +80,7 @@ class ContextBuilder:
             if episode and not is_idle:
                 standing = self._standing(_with_the_task(episode, task) if task else episode)
                 items += self._episodic(standing, request.phase)
-        with _noting("semantic", down):
+        with _noting("semantic", down), measured("semantic", "context"):
             question = self._fact_question(request, task, episode)
             if is_idle:
                 items += pinned_items(self.searcher, question, None, self.clock())

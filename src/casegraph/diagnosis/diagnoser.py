@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
+from casegraph.core.measuring import measured, note_lookup
 from casegraph.core.names import name_key
 from casegraph.core.values import Conditions
 from casegraph.diagnosis.answer import Grounds, Searched, answer
@@ -57,10 +58,12 @@ class Diagnoser:
         """With the store down it abstains, and says why. Making the question may need it too."""
         began = time.perf_counter()
         try:
-            incident = question()
-            found = self.unlogged(incident)
+            with measured("episodic", "diagnose"):
+                incident = question()
+                found = self.unlogged(incident)
         except StoreUnavailableError as error:
             return Diagnosis(scene=None, degraded=True, reason=str(error), advice=self._advice)
+        note_lookup("episodic", "diagnose", is_hit=not found.abstained)
         self.keep_if_first(incident, found)
         query_id = self._log("diagnose", (found.scene, incident.text), _used_by(found), began)
         return found.model_copy(update={"query_id": query_id})

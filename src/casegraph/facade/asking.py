@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from casegraph.context.builder import Request
 from casegraph.context.results import Context
 from casegraph.core.answers import Answer
+from casegraph.core.measuring import measured, note_lookup
 from casegraph.core.validation import checked
 from casegraph.diagnosis.incident import Incident
 from casegraph.diagnosis.results import Diagnosis
@@ -23,12 +24,14 @@ from casegraph.telemetry.sources import Paths, split_telemetry
 Q = TypeVar("Q", bound=Question)
 
 
+@measured("episodic", "recall")
 def recall(
     parts: WiredParts, fields: Mapping[str, Any], paths: Paths | None = None
 ) -> Answer[Precedent]:
     began = perf_counter()
     question, _ = _with_its_reading(Question, parts, fields, paths)
     found = parts.recaller.recall(question)
+    note_lookup("episodic", "recall", is_hit=any(precedent.cause for precedent in found))
     parts.references.add(precedent.id for precedent in found)
     used: list[Used] = [("episode", precedent.id, precedent.score) for precedent in found]
     query_id = parts.access_log.record("recall", (question.scene, question.text), used, began)

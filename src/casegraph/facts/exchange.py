@@ -13,6 +13,7 @@ from casegraph.case_files import ReadOptions, Row
 from casegraph.case_files.intake import Intake
 from casegraph.case_files.results import given_row
 from casegraph.core.erasure import passed_over
+from casegraph.core.measuring import measured
 from casegraph.facts import documents
 from casegraph.facts.models import DOCUMENT, Fact, GivenFact, accept_fact, refuse_blank_selectors
 from casegraph.facts.results import FactImport
@@ -35,6 +36,7 @@ class _Claim(NamedTuple):
     """The file, if this fact is all of it."""
 
 
+@measured("semantic", "import")
 def import_facts(
     writer: FactWriter,
     source: Source,

@@ -7,6 +7,7 @@ from typing import Any
 
 from casegraph.case_files import ReadOptions
 from casegraph.core.answers import Answer
+from casegraph.core.measuring import measured, note_lookup
 from casegraph.core.values import Clock, Id
 from casegraph.embedding.embedders import Embedder
 from casegraph.errors import ForbiddenError, InvalidInputError, NotFoundError
@@ -171,6 +172,7 @@ class Facts:
         """Every version, whatever its role, in the form that `import_facts` reads back."""
         return export_lines([row.fact for row in self._stores.facts.everything() if row.fact])
 
+    @measured("semantic", "resolve")
     def resolve(
         self,
         subject: str,
@@ -199,10 +201,12 @@ class Facts:
             unit=unit,
         )
         answer = self._resolver.resolve(lookup)
+        note_lookup("semantic", "resolve", is_hit=answer.value is not None)
         used: list[Used] = [("fact", each.id, float(each.won)) for each in answer.candidates]
         query_id = self._log.record("resolve", lookup, used, began)
         return answer.model_copy(update={"query_id": query_id})
 
+    @measured("semantic", "search")
     def search(
         self,
         text: str,
@@ -230,6 +234,7 @@ class Facts:
             k=k,
         )
         hits = self.searcher.search(search)
+        note_lookup("semantic", "search", is_hit=any(not hit.error for hit in hits))
         used: list[Used] = [("fact", hit.id, hit.score) for hit in hits]
         return Answer(hits, self._log.record("search", search, used, began))
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from filelock import FileLock, Timeout
 
 from casegraph.core.erasure import Erasure
+from casegraph.core.measuring import measured
 from casegraph.core.validation import Model
 from casegraph.core.values import Clock, Time
 from casegraph.errors import ConflictError, ForbiddenError, StoreUnavailableError
@@ -110,6 +111,7 @@ class FactQueue:
         self._file = self._stored.file
         writer.apply_queued = self._flush_topics_of
 
+    @measured("semantic", "write")
     def put(self, given: GivenFact, roles: Roles) -> int:
         """Returns how many writes now wait."""
         require_role(given, roles)

@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from casegraph.core.instructions import instruction_in
+from casegraph.core.measuring import measured
 from casegraph.core.names import name_key
 from casegraph.core.values import Clock, microseconds
 from casegraph.errors import ConflictError, ForbiddenError, NotFoundError
@@ -67,6 +68,7 @@ class FactWriter:
         self.apply_queued: Callable[[Sequence[GivenFact]], None] = lambda claims: None
         """Records the queued writes that these claims must follow. The queue sets it."""
 
+    @measured("semantic", "write")
     def add(self, given: GivenFact, replaces: str | None = None, roles: Roles = None) -> Fact:
         self.apply_queued([given])
         return self.record(given, replaces, roles)
@@ -110,6 +112,7 @@ class FactWriter:
         rows = self._stores.facts.by_key(list(named))
         return {row.fact.id for row in rows if row.fact and not is_retry(row.fact, named[row.key])}
 
+    @measured("semantic", "write")
     def review(self, id: str, approve: bool) -> Fact:
         key = digest(self._tenant, id)
         actor = self._actor()
@@ -130,6 +133,7 @@ class FactWriter:
 
         return self._stores.facts.transact(change, "write")
 
+    @measured("semantic", "write")
     def retire(self, id: str) -> Fact:
         key = digest(self._tenant, id)
         actor = self._actor()

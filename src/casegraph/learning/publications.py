@@ -52,6 +52,8 @@ class Publication(Model):
     """The name of the training set of the model that questions use."""
     seq: int = 0
     """Of the view that it was fitted from. A slow fit does not replace a later one."""
+    published_at: float | None = None
+    """When that model became current, in seconds since the epoch."""
     earlier: tuple[str, ...] = ()
     """What was current before, latest first. A home that lacks the current one may have these."""
     is_unshared: bool = False
@@ -73,7 +75,11 @@ class Publication(Model):
     def followed_by(self, name: str, seq: int, *, is_unshared: bool) -> "Publication":
         earlier = [each for each in (self.current, *self.earlier) if each and each != name]
         return Publication(
-            current=name, seq=seq, earlier=tuple(earlier[:_MOST_EARLIER]), is_unshared=is_unshared
+            current=name,
+            seq=seq,
+            published_at=self.published_at if name == self.current else time.time(),
+            earlier=tuple(earlier[:_MOST_EARLIER]),
+            is_unshared=is_unshared,
         )
 
 

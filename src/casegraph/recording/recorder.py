@@ -8,6 +8,7 @@ from typing import Annotated, Any, Protocol
 
 from pydantic import Field
 
+from casegraph.core.measuring import measured
 from casegraph.core.validation import Model, checked
 from casegraph.core.values import MAX_WORD, Clock
 from casegraph.errors import InvalidInputError, NotFoundError
@@ -78,6 +79,7 @@ class Recorder:
         self._failed_precedents = failed_precedents
         self.functions: dict[str, Runnable] = {}
 
+    @measured("episodic", "read")
     def get(self, id: str) -> Episode:
         id = checked(_Lookup, {"id": id}).id
         found = self._writer.read(Wanted(episodes=[id])).episode(id)
@@ -106,6 +108,7 @@ class Recorder:
             raise NotFoundError(f"There is no decision {id!r}.")
         return holders[0]
 
+    @measured("episodic", "write")
     def start(self, fields: Fields, paths: Paths | None = None) -> str:
         now = self._now()
         case, brought = accept_case(fields, paths, now, scrub_secrets=self._scrub)
@@ -347,6 +350,7 @@ class Recorder:
             except NotYetReadError:
                 rereader.catch_up()
 
+    @measured("episodic", "write")
     def _revise_and_reflect(
         self,
         id: str,
@@ -368,6 +372,7 @@ class Recorder:
                 reflecting.finish()
                 return after
 
+    @measured("episodic", "write")
     def _revise(
         self,
         id: str,

@@ -11,6 +11,7 @@ from casegraph.cold_storage.windows import WindowFiles
 from casegraph.core.cache_files import array_files
 from casegraph.core.erasure import Erasure
 from casegraph.core.keys import id_key
+from casegraph.core.measuring import measured
 from casegraph.errors import NotFoundError
 from casegraph.graph_model import corrections, duplicates, steps
 from casegraph.graph_model.curation import CURATION_KEY, Curation
@@ -55,6 +56,7 @@ class Corrector:
         self._holders = holders
         self._scrub = scrub_secrets
 
+    @measured("episodic", "write")
     def edit(self, episode_id: str, fields: Fields) -> Episode:
         given = accept(GivenEdit, fields, scrub_secrets=self._scrub)
         correction = self._correction("edit", given)
@@ -80,6 +82,7 @@ class Corrector:
             self._purge_old_versions(episode_id)
         return self._recorder.get(episode_id)
 
+    @measured("episodic", "write")
     def retract(self, episode_id: str, fields: Fields, by: str | None) -> str:
         """Its reason is kept in the retraction's own text."""
         correction = self._accepted("retraction", {"by": by})
@@ -88,6 +91,7 @@ class Corrector:
         self._relearn(self._recorder.get(episode_id))
         return retraction_id
 
+    @measured("episodic", "write")
     def reopen(self, episode_id: str, fields: Fields) -> Episode:
         correction = self._accepted("reopening", fields)
 
@@ -99,6 +103,7 @@ class Corrector:
         self._relearn(self._writer.write(Wanted([episode_id]), change))
         return self._recorder.get(episode_id)
 
+    @measured("episodic", "write")
     def merge(self, kept_id: str, duplicate_id: str, fields: Fields) -> Episode:
         correction = self._accepted("merge", fields)
         while True:

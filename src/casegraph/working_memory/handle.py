@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from casegraph.core.measuring import measured
 from casegraph.core.secrets import MASK
 from casegraph.errors import (
     InvalidInputError,
@@ -71,6 +72,7 @@ class TaskHandle:
     def confidence(self) -> float:
         return self.snapshot().confidence
 
+    @measured("working", "read")
     def snapshot(self) -> Task:
         """All of the task, as plain data."""
         task, _ = self._keeper.read(self.id, self.episode_id)

@@ -14,6 +14,7 @@ from hashlib import sha256
 from typing import NamedTuple
 
 from casegraph.core.erasure import Erasure
+from casegraph.core.measuring import measured, note_lookup
 from casegraph.core.skew import is_from_the_future
 from casegraph.core.values import EPOCH, Clock, system_clock
 from casegraph.errors import (
@@ -85,11 +86,14 @@ class Tasks:
         self._idle = timedelta(seconds=settings.task_idle_seconds)
         self._watch = IdleWatch(self._idle, clock or system_clock)
 
+    @measured("working", "read")
     def open(self, opening: Opening) -> Task:
         key = stored_key(opening.id)
         for _ in self._tries():
             seen = self._visit(key)
             task = seen.live
+            if opening.episode is None:
+                note_lookup("working", "task", is_hit=task is not None)
             if task:
                 return self._reopened(task, opening)
             if opening.episode is None:
@@ -126,6 +130,7 @@ class Tasks:
                 self._settle(stored_key(id))
         return task, seen.now
 
+    @measured("working", "write")
     def update(self, id: str, episode: str, change: Change, *, deliver: bool = False) -> Task:
         """With `deliver`, it returns only once the episode has all that it is owed."""
         task = self._apply(id, episode, change)

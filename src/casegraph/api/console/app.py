@@ -67,6 +67,7 @@ class Console:
                 return to_login(request)
             self._entrance.rate_limit.check(session.grant.id)
             visit = await self._visit(request, session)
+            request.scope["caller"] = visit.who  # The metrics count the request for its tenant.
             ACTOR.set(session.grant.name)
             steps = {name: id_in_step(step) for name, step in request.path_params.items()}
 

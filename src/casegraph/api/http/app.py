@@ -35,7 +35,7 @@ from casegraph.api.http.gate import MCP_PATH, OPEN_PATHS, Gate
 from casegraph.api.http.limits import RateLimit
 from casegraph.api.http.metrics import Measuring, Metrics
 from casegraph.api.http.problems import answer_error
-from casegraph.api.http.routing import Who, on_tenant_thread
+from casegraph.api.http.routing import Who
 from casegraph.api.mcp import mcp_server
 from casegraph.errors import CasegraphError
 from casegraph.memory import Memory
@@ -158,7 +158,6 @@ def _health_routes(memory: Memory, metrics: Metrics) -> APIRouter:
     @router.get("/metrics", response_class=Response)
     async def prometheus(who: Who) -> Response:
         """This process's metrics, and the tenant's. Role: reader."""
-        text = await on_tenant_thread(who, lambda: metrics.text(who.memory))
-        return Response(text, media_type=CONTENT_TYPE_LATEST)
+        return Response(await metrics.text(who.memory), media_type=CONTENT_TYPE_LATEST)
 
     return router

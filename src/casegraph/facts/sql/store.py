@@ -151,6 +151,12 @@ class FactStore:
         with self._database.reading() as connection:
             return list(connection.scalars(query))
 
+    @timed("bulk")
+    def count_by_state(self) -> dict[str, int]:
+        query = select(facts.c.fact_state, func.count()).where(self._own)
+        with self._database.reading() as connection:
+            return dict(connection.execute(query.group_by(facts.c.fact_state)).all())
+
     @timed("read")
     def tenants(self) -> list[str]:
         with self._database.reading() as connection:

@@ -1,0 +1,105 @@
+"""What only a tenant's own tokens are shown: its use of this replica, and its stores' gauges."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from anyio import CapacityLimiter
+from prometheus_client import Counter, Histogram, generate_latest
+from prometheus_client.core import GaugeMetricFamily, Metric
+
+from casegraph.api.http.gauges import GAUGES, PROBES, gauge
+from casegraph.api.http.sampling import Sampler
+from casegraph.core.measuring import LOOKUPS, OPERATIONS, Measurements
+from casegraph.memory import Memory
+
+BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
+"""Seconds, from a warm recall to a scene's first fit. By judgement."""
+_SCRAPE_THREADS = 4
+"""By judgement: a pair of Prometheus servers, and room to spare."""
+_GRACE_SECONDS = 1
+"""A scrape waits this much longer than a read may take, and so sees that read time out."""
+
+
+class _Collected(NamedTuple):
+    """A collector, as `generate_latest` wants one."""
+
+    metrics: Iterable[Metric]
+
+    def collect(self) -> Iterable[Metric]:
+        return self.metrics
+
+
+class TenantMetrics:
+    def __init__(self, tenant: str) -> None:
+        self._tenant = tenant
+        self.threads = CapacityLimiter(_SCRAPE_THREADS)
+        """For scrapes alone, as an outage may leave requests on all the tenant's others."""
+        self._sampler = Sampler(
+            {f"gauges/{name}": read for name, read in GAUGES.items()}
+            | {f"probe/{store}": read for store, read in PROBES.items()}
+        )
+        self._latency = Histogram(
+            "casegraph_memory_seconds",
+            "Time that an operation of a memory took.",
+            labelnames=("tenant", "memory", "operation"),
+            buckets=BUCKETS,
+            registry=None,
+        )
+        self._failures = Counter(
+            "casegraph_memory_failures",
+            "Operations that a store failed, also where the answer was only degraded.",
+            labelnames=("tenant", "memory"),
+            registry=None,
+        )
+        self._lookups = Counter(
+            "casegraph_lookups",
+            "Lookups, by whether they found an answer.",
+            labelnames=("tenant", "memory", "lookup", "result"),
+            registry=None,
+        )
+        self._start_at_zero()
+
+    def add(self, measurements: Measurements) -> None:
+        tenant = self._tenant
+        for timing in measurements.timings:
+            self._latency.labels(tenant, timing.memory, timing.operation).observe(timing.seconds)
+            if timing.store_failed:
+                self._failures.labels(tenant, timing.memory).inc()
+        for each in measurements.lookups:
+            result = "hit" if each.is_hit else "miss"
+            self._lookups.labels(tenant, each.memory, each.lookup, result).inc()
+
+    def text(self, memory: Memory) -> bytes:
+        return generate_latest(_Collected(self._metrics(memory)))
+
+    def _start_at_zero(self) -> None:
+        """Prometheus's `rate` cannot see the event with which a series appears."""
+        for memory, operations in OPERATIONS.items():
+            self._failures.labels(self._tenant, memory)
+            for operation in operations:
+                self._latency.labels(self._tenant, memory, operation)
+            for lookup in LOOKUPS[memory]:
+                self._lookups.labels(self._tenant, memory, lookup, "hit")
+                self._lookups.labels(self._tenant, memory, lookup, "miss")
+
+    def _metrics(self, memory: Memory) -> Iterator[Metric]:
+        samples = self._sampler.samples(memory, memory.settings.read_timeout + _GRACE_SECONDS)
+        for sample in samples.values():
+            if sample is not None:
+                yield from sample.metrics
+        was_read = {name: samples[f"gauges/{name}"] is not None for name in GAUGES}
+        yield gauge(memory, "gauges_ok", "1 if the group could be read.", "group", was_read)
+        answered = {store: samples[f"probe/{store}"] is not None for store in PROBES}
+        yield gauge(memory, "store_up", "1 if it answers this replica.", "store", answered)
+        yield _breakers(memory)
+        for counted in (self._latency, self._failures, self._lookups):
+            yield from counted.collect()
+
+
+def _breakers(memory: Memory) -> Metric:
+    metric = GaugeMetricFamily(
+        "casegraph_breaker_open", "1 unless the breaker is closed.", labels=["store"]
+    )
+    for store, state in memory.breakers().items():
+        metric.add_metric([store], state != "closed")
+    return metric
