@@ -465,9 +465,11 @@ class Memory:
         """
         return transfer.move(self.parts, to, self.paths, dry_run, progress)
 
-    def remove_moved(self, to: Destination, *, progress: Progress = no_progress) -> MoveReport:
+    def remove_moved(
+        self, to: Destination, *, discard_changes: bool = False, progress: Progress = no_progress
+    ) -> MoveReport:
         """Delete this copy of a tenant that was moved, but nothing that the two share."""
-        return transfer.remove_moved(self.parts, to, self.paths, progress)
+        return transfer.remove_moved(self.parts, to, self.paths, discard_changes, progress)
 
     def reembed(self, progress: Callable[[int], object] | None = None) -> int:
         """Replace the stored vectors with this embedder's, and return how many episodes changed."""

@@ -61,6 +61,7 @@ def answers(memory):
     return {
         "export": sorted(memory.export(), key=lambda line: line["id"]),
         "recall": [(each.id, round(each.score, 5)) for each in memory.recall("pump leaks")],
+        "causes": [each.cause for each in memory.diagnose("pump leaks", scene="cooling").causes],
         "facts": list(memory.facts.history("pump", "limit")),
         "turns": memory.task("task").turns(all=True),
         "tiers": memory.tiers.stats(),
@@ -243,7 +244,27 @@ def test_removing_or_erasing_the_old_copy_loses_nothing(source, folder):
     memory.erase(all=True)
     with pytest.raises(ConflictError, match="whole source was erased"):
         memory.move(home)
+    memory.remove_moved(home, discard_changes=True)
+    assert memory.parts.eraser.receipts() == []
     assert folder.open().get("inc-1").cause == "sensor drift"
+
+
+def test_an_interrupted_removal_resumes_and_leaves_no_trace(source, folder):
+    memory, home = source.open(), folder.settings["home"]
+    before = answers(memory)
+    memory.move(home)
+
+    def interrupt(stage, done, total):
+        if stage == "Removing hot episodes":
+            raise InterruptedError
+
+    with pytest.raises(InterruptedError):
+        memory.remove_moved(home, progress=interrupt)
+    with pytest.raises(ConflictError, match="This move is over"):
+        memory.move(home)
+    memory.remove_moved(home)
+    assert traces(source) == []
+    assert answers(folder.open()) == before
 
 
 def test_the_queue_moves_in_order_and_leases_stay_behind(source, folder):

@@ -95,14 +95,19 @@ def move(
 
 
 def remove_moved(
-    parts: WiredParts, to: Destination, paths: Paths | None, progress: Progress
+    parts: WiredParts,
+    to: Destination,
+    paths: Paths | None,
+    discard_changes: bool,
+    progress: Progress,
 ) -> MoveReport:
     settings = _settings_at(parts, to, paths)
     with _opened(parts, settings, progress, may_write=True) as route:
         source = route.holdings(route.source)
         route.census.take("source", source)
         route.destination.check_cold_files()
-        removed = Mirror(source, (), route.census, route.journal, progress).remove_source()
+        mirror = Mirror(source, (), route.census, route.journal, progress)
+        removed = mirror.remove_source(discard_changes)
         route.source.clear_remnants()
         return _report(parts, settings, route, removed, verified=True)
 

@@ -102,14 +102,20 @@ def move(
         bool,
         typer.Option("--remove-source", help="After a finished move, delete the old copy."),
     ] = False,
+    discard_changes: Annotated[
+        bool,
+        typer.Option("--discard-changes", help="Delete it even if it was written to since."),
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Copy the whole tenant to other stores, and verify it. Run it again to resume or catch up."""
     if dry_run and remove_source:
         raise InvalidInputError("Give only one of --dry-run and --remove-source.")
+    if discard_changes and not remove_source:
+        raise InvalidInputError("--discard-changes goes only with --remove-source.")
     with open_memory(context) as memory, progress_bar() as progress:
         if remove_source:
-            report = memory.remove_moved(to, progress=progress)
+            report = memory.remove_moved(to, discard_changes=discard_changes, progress=progress)
         else:
             report = memory.move(to, dry_run=dry_run, progress=progress)
     if as_json:

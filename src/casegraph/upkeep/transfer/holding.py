@@ -15,7 +15,7 @@ class Item(NamedTuple):
     fingerprint: str
     """A hash of all that is stored of it."""
     mark: str | None
-    """A hash of what only a write changes. None for what a mere question may leave behind."""
+    """A hash of what only a write changes. None for what may come or go without one."""
     content: Any
 
 

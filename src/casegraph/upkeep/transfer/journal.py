@@ -1,7 +1,8 @@
 """The note at the destination by which a move tells its own work from anyone else's writes.
 
 Before each batch it says what the destination holds apart from that batch, and names the batch.
-So wherever the move is killed, the destination agrees with it.
+So wherever the move is killed, the destination agrees with it. The removal of the source keeps the
+same account of the source.
 """
 
 from collections.abc import Iterable, Iterator
@@ -60,10 +61,10 @@ class Journal:
         self.digest ^= digest_of(in_flight)
 
     @contextmanager
-    def dropping(self, marks: Iterable[str | None]) -> Iterator[None]:
+    def dropping(self, marks: Iterable[str | None], stage: Stage) -> Iterator[None]:
         in_flight = frozenset(filter(None, marks))
         rest = self.digest ^ digest_of(in_flight)
-        self._write("copying", rest, in_flight)
+        self._write(stage, rest, in_flight)
         yield
         self.digest = rest
 

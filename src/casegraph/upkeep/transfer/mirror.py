@@ -10,7 +10,7 @@ from casegraph.recording.importer import Progress
 from casegraph.stores.paging import in_batches
 from casegraph.upkeep.transfer.census import Census
 from casegraph.upkeep.transfer.holding import Holding
-from casegraph.upkeep.transfer.journal import Journal
+from casegraph.upkeep.transfer.journal import Journal, Stage
 
 _ROUNDS = 3
 """By judgement. A source that changes during each of these is in use, and more would not help."""
@@ -101,7 +101,7 @@ class Mirror:
             "finished. Stop all that uses the destination, and run the move again."
         )
 
-    def remove_source(self) -> list[MovedPart]:
+    def remove_source(self, discard_changes: bool) -> list[MovedPart]:
         """The destination may have been written to since. The source may not."""
         census = self._census
         standing = self._journal.read()
@@ -109,21 +109,18 @@ class Mirror:
             raise ConflictError(
                 "No move to this destination has finished, so nothing was removed. Move first."
             )
-        is_unchanged = standing.agrees_with(census.digest("source"))
-        is_resumed = standing.stage == "removing the source"
-        if census.written("source") and not is_unchanged and not is_resumed:
+        is_unchanged = standing.agrees_with(census.digest("source", without=standing.in_flight))
+        if not is_unchanged and not discard_changes:
             raise ConflictError(
-                "The source has been written to since the move, so nothing was removed. "
-                "Run the move again first."
+                "The source has been written to since the move, so nothing was removed. Run the "
+                "move again first, or give those writes up with --discard-changes."
             )
-        self._journal.digest = int(standing.digest, 16)
-        self._journal.reach("removing the source")
+        self._journal.digest = census.digest("source")
         for holding in reversed(self._source):
             total = census.count("source", holding.part)
             # No census was taken of the destination, so every item is unmatched.
             for marks in census.unmatched("source", "destination", holding):
-                list(in_batches(list(marks), holding.drop, holding.batch))
-                self._removed[holding.part] += len(marks)
+                self._drop(holding, marks, "removing the source")
                 self._progress(f"Removing {holding.part}", self._removed[holding.part], total)
         self._journal.reach("source removed")
         return [self._result(holding.part) for holding in self._source]
@@ -133,7 +130,7 @@ class Mirror:
         census = self._census
         for holding in reversed(self._destination):
             for marks in census.unmatched("destination", "source", holding):
-                list(in_batches(list(marks), partial(self._drop, holding, marks), holding.batch))
+                self._drop(holding, marks, "copying")
         for source, destination in zip(self._source, self._destination, strict=True):
             total = census.count_unmatched("source", "destination", source.part)
             done = 0
@@ -142,10 +139,13 @@ class Mirror:
                 done += sum(in_batches(list(marks), copy, source.batch))
                 self._progress(f"Copying {source.part}", done, total)
 
-    def _drop(self, holding: Holding, marks: Mapping[str, str | None], keys: Sequence[str]) -> None:
-        with self._journal.dropping(marks[key] for key in keys):
-            holding.drop(keys)
-        self._removed[holding.part] += len(keys)
+    def _drop(self, holding: Holding, marks: Mapping[str, str | None], stage: Stage) -> None:
+        def drop(keys: Sequence[str]) -> int:
+            with self._journal.dropping((marks[key] for key in keys), stage):
+                holding.drop(keys)
+            return len(keys)
+
+        self._removed[holding.part] += sum(in_batches(list(marks), drop, holding.batch))
 
     def _copy(self, source: Holding, destination: Holding, keys: Sequence[str]) -> int:
         """What changed since the census may meet a stale key, so it waits for the next round."""

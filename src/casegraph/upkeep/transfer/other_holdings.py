@@ -11,6 +11,7 @@ from casegraph.errors import ColdFileError
 from casegraph.facts.queue import QueueFile
 from casegraph.facts.sql.whole_rows import AccessRows, FactRows
 from casegraph.upkeep.transfer.holding import Item, StoreName, hash_of
+from casegraph.working_memory.models import Task
 from casegraph.working_memory.store import Swap, TaskStore
 
 _UNTIL_SWEPT = timedelta(days=36_500)
@@ -160,7 +161,8 @@ class Tasks:
             if body is not None:
                 task = _WholeTask(body, self._tasks.older(self._tenant, key, 0))
                 fingerprint = hash_of(self.part, key, task.body, *task.older)
-                items.append(Item(key, fingerprint, fingerprint, task))
+                mark = None if _may_lapse(body) else fingerprint
+                items.append(Item(key, fingerprint, mark, task))
         return items
 
     def add(self, items: Sequence[Item]) -> None:
@@ -173,3 +175,9 @@ class Tasks:
     def drop(self, keys: Sequence[str]) -> None:
         for key in keys:
             self._tasks.delete(self._tenant, key)
+
+
+def _may_lapse(body: str) -> bool:
+    """A store may drop such a task by itself, as its episode has all of it. That is no write."""
+    task = Task.model_validate_json(body)
+    return bool(task.finished) and not task.owed
