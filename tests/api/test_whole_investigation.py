@@ -67,6 +67,11 @@ def test_a_value_without_a_unit_is_remembered_as_it_was_given(call, plant, value
     assert repr(plant.facts.resolve("cart", "setting").value) == repr(value)
 
 
+def test_a_list_that_comes_inside_a_string_is_remembered_as_a_list(call, plant):
+    call("remember_fact", subject="cart", predicate="zones", value='["a", "b"]')
+    assert plant.facts.resolve("cart", "zones").value == ["a", "b"]
+
+
 def test_several_values_are_remembered_side_by_side(call, plant):
     for store in ("redis", "mysql"):
         call("remember_fact", subject="cart", predicate="depends on", value=store, multiple=True)
@@ -92,20 +97,28 @@ def test_a_reader_may_search_and_list_but_not_remember_or_keep_tasks(plant):
 
 
 def test_open_episodes_are_listed_newest_first_in_pages(call, plant):
-    days = range(1, 24)
+    days = range(1, 14)
     plant.import_cases(
         [INCIDENT | {"id": f"inc-{day}", "time": f"2025-01-{day:02}"} for day in days]
     )
     plant.start("cart slow", scene="shop")
-    plant.episode("inc-23").resolve("drift")
-    plant.episode("inc-22").propose("cavitation")
+    plant.episode("inc-13").resolve("drift")
+    plant.episode("inc-12").propose("cavitation")
     first = call("list_open_episodes", scene="cooling")
     last = call("list_open_episodes", scene="cooling", cursor=first["cursor"])
     listed = [each["episode_id"] for each in first["episodes"] + last["episodes"]]
-    assert listed == [f"inc-{day}" for day in range(22, 0, -1)]
+    assert listed == [f"inc-{day}" for day in range(12, 0, -1)]
     assert first["episodes"][0]["proposed_cause"] == "cavitation"
     assert "cursor" not in last
     assert "cursor" in call("list_open_episodes", cursor="next")
+
+
+def test_a_misspelled_scene_does_not_read_as_there_is_none(call, plant):
+    plant.start(**INCIDENT)
+    listed = call("list_open_episodes", scene="coolng")
+    found = call("search_facts", text="pump", scene="coolng")
+    assert "Did you mean 'cooling'?" in listed["warnings"][0]
+    assert found["warnings"] == listed["warnings"]
 
 
 def test_a_task_is_resumed_by_its_id_and_lands_in_its_episode(host, call, plant):
@@ -165,6 +178,7 @@ def test_an_outcome_that_is_unclear_is_refused(call, plant):
     id = call("start", **INCIDENT)["episode_id"]
     mistakes = [
         ({"worked": True, "success": False}, "disagree"),
+        (False, "is an object, such as"),
         ({"worked": "partly"}, "worked"),
         ({"worked": True, "metric": "flow"}, "value: Field required"),
     ]

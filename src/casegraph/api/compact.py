@@ -123,8 +123,9 @@ def episode(found: Episode) -> Reply:
     )
 
 
-def open_episodes(found: Sequence[Episode], cursor: str | None) -> Reply:
-    return _present(episodes=[_open_episode(each) for each in found], cursor=cursor)
+def open_episodes(found: Sequence[Episode], cursor: str | None, warnings: Sequence[str]) -> Reply:
+    shown = [_open_episode(each) for each in found]
+    return _present(warnings=_warnings(warnings), episodes=shown, cursor=cursor)
 
 
 def task(found: Task) -> Reply:
@@ -144,8 +145,8 @@ def task(found: Task) -> Reply:
     )
 
 
-def fact_hits(found: Sequence[FactHit]) -> Reply:
-    return {"hits": [_fact_hit(each) for each in found]}
+def fact_hits(found: Sequence[FactHit], warnings: Sequence[str]) -> Reply:
+    return _present(warnings=_warnings(warnings), hits=[_fact_hit(each) for each in found])
 
 
 def remembered(fact: Fact) -> Reply:
@@ -195,6 +196,7 @@ def clipped(value: Any, limit: int = _TEXT_LENGTH) -> Any:
 
 def _open_episode(found: Episode) -> Reply:
     _opening, *steps = found.decisions
+    guess = found.proposals[-1].cause if found.proposals else None
     return _present(
         episode_id=found.id,
         scene=found.scene,
@@ -202,13 +204,13 @@ def _open_episode(found: Episode) -> Reply:
         text=clipped(found.text),
         agent=found.agent,
         steps=len(steps),
-        proposed_cause=clipped(found.proposals[-1].cause) if found.proposals else None,
+        proposed_cause=clipped(guess, _VALUE_LENGTH),
     )
 
 
 def _fact_hit(hit: FactHit) -> Reply:
     """A fact with its value, or a passage of a document. One with an `error` has neither."""
-    if hit.predicate == DOCUMENT:
+    if hit.fact and hit.fact.kind == DOCUMENT:
         text = clipped(hit.text, _FACT_LENGTH) or None
         said = _present(document=hit.subject, heading=clipped(hit.heading), text=text)
     else:

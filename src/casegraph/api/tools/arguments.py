@@ -101,7 +101,7 @@ RetryId = Annotated[
 Count = Annotated[
     int, Field(ge=1, le=MAX_PRECEDENTS, description="How many to return; 3 by default.")
 ]
-FactValue = Annotated[Any, WithJsonSchema(_VALUE)]
+FactValue = Annotated[Any, BeforeValidator(forms.value_of), WithJsonSchema(_VALUE)]
 TaskValues = Annotated[
     Fields | None,
     BeforeValidator(forms.conditions_of),

@@ -1,12 +1,13 @@
 """Asks the memory about an incident, which is never its own precedent."""
 
+from contextlib import suppress
 from functools import cache
 
 from casegraph.api.tools.forms import Fields
 from casegraph.api.tools.session import Session
 from casegraph.api.tools.values import read_conditions, read_filters
 from casegraph.diagnosis.warnings import unusable_conditions
-from casegraph.errors import did_you_mean
+from casegraph.errors import StoreUnavailableError, did_you_mean
 from casegraph.graph_model.inputs import accept
 from casegraph.graph_model.models import Episode
 from casegraph.index.kinds import Kinds
@@ -49,6 +50,17 @@ def warnings_about(session: Session, question: Fields) -> list[str]:
     known = [scene.name for scene in session.memory.scenes() if scene.resolved]
     hint = did_you_mean(asked.scene, known)
     return [f"No episode in the scene {asked.scene!r} is confirmed yet.{hint}"]
+
+
+def scene_warnings(session: Session, scene: str | None) -> list[str]:
+    """A misspelled scene finds nothing, which would read as "there is none"."""
+    # Facts must still be found while the store of episodes is down.
+    with suppress(StoreUnavailableError):
+        if scene and not session.memory.scenes(scene):
+            hint = did_you_mean(scene, [each.name for each in session.memory.scenes()])
+            if hint:
+                return [f"No episode is in the scene {scene!r}.{hint}"]
+    return []
 
 
 def _unconfirmed_filters(where: Fields, kinds: Kinds) -> list[str]:

@@ -7,6 +7,7 @@ from pydantic import Field
 from casegraph.api import compact
 from casegraph.api.compact import Reply
 from casegraph.api.tools.arguments import Count, FactValue, Scene, Scenes
+from casegraph.api.tools.asking import scene_warnings
 from casegraph.api.tools.forms import Fields
 from casegraph.api.tools.session import UNNAMED_AGENT, Session
 from casegraph.api.tools.values import plain_number
@@ -29,7 +30,7 @@ def search_facts(
     hits = session.memory.facts.search(
         text, scenes=_scenes_of(session, scene), task=task, roles=session.roles, k=k
     )
-    return compact.fact_hits(hits)
+    return compact.fact_hits(hits, scene_warnings(session, scene))
 
 
 def resolve_fact(

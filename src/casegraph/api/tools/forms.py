@@ -68,8 +68,10 @@ def objects_of(given: Any) -> list[Any]:
 def outcome_of(given: Any) -> Any:
     """The arguments of `observe`. `worked` is another name for `success`, and may stand alone."""
     outcome = object_of(given)
+    if outcome is None:
+        return None
     if not isinstance(outcome, dict):
-        return outcome
+        raise InvalidInputError('An outcome is an object, such as {"worked": false}.')
     said = {name: outcome.pop(name) for name in _Verdict.model_fields if name in outcome}
     verdicts = set(checked(_Verdict, said).model_dump(exclude_none=True).values())
     if not verdicts:
@@ -91,7 +93,7 @@ def conditions_of(given: Any) -> Fields:
         pairs = [(each["name"], each.get("value")) for each in _entries(value, ("name", "value"))]
     conditions: Fields = {}
     for name, raw in pairs:
-        known = _value_of(raw)
+        known = value_of(raw)
         if known is None:
             continue
         if name in conditions and conditions[name] != known:
@@ -125,7 +127,7 @@ def _listed_filters(given: Any) -> dict[str, Fields]:
     for entry in _entries(given, ("name", "operator", "value")):
         name = entry["name"]
         operator = str(entry.get("operator", EQUALS))
-        operand = _value_of(entry.get("value"))
+        operand = value_of(entry.get("value"))
         if operand is None:
             continue
         if operator == EQUALS:
@@ -145,8 +147,8 @@ def _listed_filters(given: Any) -> dict[str, Fields]:
 def _test_of(given: Any) -> Any:
     test = _decoded(given)
     if not isinstance(test, Mapping):
-        return _value_of(test)
-    operands = {operator: _value_of(operand) for operator, operand in test.items()}
+        return value_of(test)
+    operands = {operator: value_of(operand) for operator, operand in test.items()}
     known = {operator: operand for operator, operand in operands.items() if operand is not None}
     return known or None
 
@@ -168,8 +170,8 @@ def _entries(given: Any, fields: tuple[str, ...]) -> list[Fields]:
     return entries
 
 
-def _value_of(given: Any) -> Any:
-    """A condition's value, or None. An empty list is a value: it says that there are no tags."""
+def value_of(given: Any) -> Any:
+    """A condition's or a fact's value, or None. An empty list is a value: it says that there are no tags."""
     value = _decoded(given)
     if isinstance(value, list):
         tags = list_of(value)

@@ -26,7 +26,7 @@ from casegraph.api.tools.arguments import (
     Traces,
     Where,
 )
-from casegraph.api.tools.asking import precedents_for, question_of, warnings_about
+from casegraph.api.tools.asking import precedents_for, question_of, scene_warnings, warnings_about
 from casegraph.api.tools.fact_tools import remember_fact, resolve_fact, search_facts
 from casegraph.api.tools.forms import Fields
 from casegraph.api.tools.recording import (
@@ -63,8 +63,8 @@ INSTRUCTIONS = (
 # How many names of conditions fit in a reply, for one scene and for each of many.
 _NAMES_OF_ONE_SCENE = 500
 _NAMES_OF_EACH_SCENE = 30
-_EPISODES_IN_A_PAGE = 20
-"""By judgement: a busy day's incidents, in a few thousand tokens."""
+_EPISODES_IN_A_PAGE = 10
+"""Few enough to fit a reply in any script: a page that was cut would skip episodes."""
 _MAX_BUDGET = 15_000
 """Leaves room for JSON's escapes within the limit on a reply."""
 _NOTHING_PASSES = (
@@ -101,7 +101,7 @@ def list_open_episodes(session: Session, scene: Scene = None, cursor: Cursor = N
     page = session.memory.episodes(
         scene=scene or session.scene, status="open", limit=_EPISODES_IN_A_PAGE, cursor=cursor
     )
-    return compact.open_episodes(page.episodes, page.cursor)
+    return compact.open_episodes(page.episodes, page.cursor, scene_warnings(session, scene))
 
 
 def start(

@@ -38,6 +38,7 @@ _USUAL_NAMES = {
     "query": "text",
     "limit": "k",
     "top_k": "k",
+    "worked": "outcome",
 }
 """What other tools call our arguments, in spellings too far off for `did_you_mean`."""
 
