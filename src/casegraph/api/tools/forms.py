@@ -171,7 +171,7 @@ def _entries(given: Any, fields: tuple[str, ...]) -> list[Fields]:
 
 
 def value_of(given: Any) -> Any:
-    """A condition's or a fact's value, or None. An empty list is a value: it says that there are no tags."""
+    """A condition's or a fact's value, or None. An empty list is a value: there are no tags."""
     value = _decoded(given)
     if isinstance(value, list):
         tags = list_of(value)
