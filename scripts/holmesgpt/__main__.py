@@ -14,10 +14,11 @@ import threading
 import venv
 from collections.abc import Iterator
 from contextlib import chdir, contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import platformdirs
+import servers
 import yaml
 from confined import LOOPBACK, REFUSAL
 from model import GAUGES, Json, ScriptedModel
@@ -33,6 +34,9 @@ MANUAL = HERE.parent.parent / "docs" / "holmesgpt.md"
 PORT_IN_THE_MANUAL = "8377"
 FAULTS = {"P-3": "sensor drift", "P-7": "clogged strainer"}
 """What the gauges mean. The model is not told, and both alerts are worded alike."""
+SENT_TO_THE_WEBHOOK = "P-7"
+"""This alert has an episode for the model to find. For the other it must start one."""
+RUNBOOK_STEP = "Shut the suction valve first."
 AGENT = "holmes"
 SECONDS_ALLOWED = 300
 """By judgement: many times what a first run takes, which compiles HolmesGPT's modules."""
@@ -56,19 +60,19 @@ SYSTEM_FILES = ("ROBUSTA_CONFIG_PATH", "MODEL_LIST_FILE_LOCATION", "CUSTOM_TOOLS
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--python", type=Path, help="A Python that already has HolmesGPT.")
-    python = (parser.parse_args().python or installed()).absolute()
+    given = parser.parse_args().python
+    servers.alertmanager_program()  # Its absence is better found before the long install.
+    python = (given or installed()).absolute()
     require(python.is_file(), f"There is no {python}. Leave --python out to install HolmesGPT.")
     with scratch_folder(), Memory() as memory, ScriptedModel() as model:
         threading.Thread(target=model.serve_forever, daemon=True).start()
-        memory.import_cases(plant_history())
-        token = Tokens(memory.parts.store).add(memory.tenant, "agent", name=AGENT)
-        with served() as port:
-            printed = investigate(python, port, model.server_port, token)
+        printed = investigate(python, memory, model)
         model.shutdown()
         print(re.search(r"^HolmesGPT \S+$", printed, re.MULTILINE).group())
         try:
             check_requests(model.requests)
-            check_episodes(memory)
+            check_memory(memory)
+            require(RUNBOOK_STEP in printed, "HolmesGPT's answer does not quote the runbook.")
         except SystemExit:
             print(printed, file=sys.stderr)
             raise
@@ -97,48 +101,46 @@ def scratch_folder() -> Iterator[None]:
         yield
 
 
-@contextmanager
-def served() -> Iterator[str]:
-    """Gives the server's port."""
-    command = [sys.executable, "-m", "casegraph", "serve", "--port", "0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
-        try:
-            for line in server.stderr:
-                if line.startswith("Serving on"):
-                    break
-                print(line, end="", file=sys.stderr)
-            else:
-                sys.exit("casegraph serve did not start.")
-            _, _, port = line.strip().rpartition(":")
-            yield port
-        finally:
-            server.terminate()
-
-
 def manuals_config() -> str:
     return re.search(r"```yaml\n(.*?)```", MANUAL.read_text(encoding="utf-8"), re.DOTALL).group(1)
 
 
-def investigate(python: Path, port: str, model_port: int, token: str) -> str:
-    """Returns what HolmesGPT printed."""
+def investigate(python: Path, memory: Memory, model: ScriptedModel) -> str:
+    """Fires both alerts, and returns what HolmesGPT printed about them."""
+    memory.import_cases(plant_history())
+    memory.facts.add_document("pumps.md", f"# Clean the strainer\n{RUNBOOK_STEP}")
+    tokens = Tokens(memory.parts.store)
+    webhooks_token = tokens.add(memory.tenant, "agent", name="alertmanager")
+    with (
+        servers.casegraph() as port,
+        servers.alertmanager(port, webhooks_token, f'pump="{SENT_TO_THE_WEBHOOK}"') as alerts_port,
+    ):
+        servers.fire(alerts_port, [alert(pump) for pump in GAUGES])
+        servers.wait_until(lambda: memory.episodes(status="open").episodes, "the webhook")
+        token = tokens.add(memory.tenant, "agent", name=AGENT)
+        return run_holmes(python, token, port, alerts_port, model.server_port)
+
+
+def run_holmes(python: Path, token: str, port: int, alerts_port: int, model_port: int) -> str:
     folder = Path.cwd()
-    config = yaml.safe_load(manuals_config().replace(PORT_IN_THE_MANUAL, port))
+    config = yaml.safe_load(manuals_config().replace(PORT_IN_THE_MANUAL, str(port)))
     config["model"] = "openai/gpt-4.1"
     config["api_base"] = f"http://{LOOPBACK}:{model_port}/v1"
     (folder / "config.yaml").write_text(json.dumps(config))
-    (folder / "alerts.json").write_text(json.dumps([alert(pump) for pump in GAUGES]))
     # Nothing of the caller's is passed on, so it finds no key, proxy or kubeconfig.
     environment = {
         **OFFLINE,
         **dict.fromkeys(SYSTEM_FILES, str(folder / "absent")),
         "HOME": str(folder),
         "TMPDIR": str(folder),
+        "COLUMNS": "1000",  # Its answers are searched, and so must not be wrapped.
         "OPENAI_API_KEY": "unused",
         "CASEGRAPH_TOKEN": token,
     }
-    confined = [python, HERE / "confined.py", "config.yaml", f"{port},{model_port}"]
+    confined = [python, HERE / "confined.py", "config.yaml", f"{port},{alerts_port},{model_port}"]
+    alerts_url = f"http://{LOOPBACK}:{alerts_port}"
     run = subprocess.run(
-        [*confined, "investigate", "alertmanager", "--alertmanager-file", "alerts.json"],
+        [*confined, "investigate", "alertmanager", "--alertmanager-url", alerts_url],
         env=environment,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
@@ -153,12 +155,10 @@ def investigate(python: Path, port: str, model_port: int, token: str) -> str:
 
 def alert(pump: str) -> Json:
     return {
-        "status": "firing",
         "labels": {"alertname": "PressureLow", "severity": "warning", "pump": pump},
         "annotations": {"summary": f"Pump {pump} discharge pressure low"},
+        "endsAt": (datetime.now(UTC) + timedelta(hours=1)).isoformat(),
         "startsAt": datetime.now(UTC).isoformat(),
-        "endsAt": "0001-01-01T00:00:00Z",
-        "fingerprint": pump,
     }
 
 
@@ -175,17 +175,21 @@ def check_requests(requests: list[Json]) -> None:
     print(f"The instructions and all {len(TOOLS)} tools were in each of {len(requests)} requests.")
 
 
-def check_episodes(memory: Memory) -> None:
+def check_memory(memory: Memory) -> None:
     for pump, fault in FAULTS.items():
         found = [each for each in memory.episodes(status="open").episodes if pump in each.text]
         require(len(found) == 1, f"The alert on {pump} has {len(found)} open episodes.")
-        episode = memory.get(found[0].id)
-        readings = episode.decisions[-1].conditions
+        (episode,) = found
+        known = episode.decisions[-1].conditions
+        readings = {name: known[name] for name in GAUGES[pump] if name in known}
         require(bool(readings), f"No check was recorded for {pump}.")
         require(readings.items() <= GAUGES[pump].items(), f"{pump} holds {readings}.")
         proposals = [(each.cause, each.by) for each in episode.proposals]
         require(proposals == [(fault, AGENT)], f"For {pump} the proposals are {proposals}.")
-        print(f"{episode.text}: read {readings}, and proposed {fault}.")
+        require(episode.telemetry is not None, f"The log of {pump} was not attached.")
+        remembered = memory.facts.resolve(pump, "rated flow").fact
+        require(remembered is not None and not remembered.vouched, f"No untrusted fact on {pump}.")
+        print(f"{pump}: read {readings}, and proposed {fault}.")
 
 
 def require(holds: bool, problem: str) -> None:

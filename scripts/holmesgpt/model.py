@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Generator
+from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, NamedTuple
 
@@ -25,29 +26,56 @@ class Call(NamedTuple):
 def investigation(alert: str) -> Generator[Call, str, str]:
     """Yields each call, is sent its reply, and returns the model's last words."""
     summary = re.search(r"Pump (?P<pump>P-\d)[\w ]+", alert)
-    gauges = GAUGES[summary["pump"]]
-    (scene,) = _object((yield Call("list_scenes", {})))["scenes"]
-    opened = _object((yield Call("start", {"text": summary.group(), "scene": scene["name"]})))
-    episode = {"episode_id": opened["episode_id"]}
+    pump = summary["pump"]
+    episode_id = yield from _found_or_started(summary.group())
+    episode = {"episode_id": episode_id}
 
     complaint = yield Call("get", {"episode_id": "mistyped"})
     if "There is no episode" not in complaint:
         raise ValueError(f"A tool's error did not reach the model: {complaint}")
 
-    diagnosis = opened["diagnosis"]
+    diagnosis = _object((yield Call("diagnose", episode)))
     while diagnosis["next_step"]["kind"] == "check":
         name = diagnosis["next_step"]["name"]
-        reading = {"text": "Read the gauge", "conditions": [{"name": name, "value": gauges[name]}]}
-        diagnosis = _object((yield Call("record_step", episode | reading)))["diagnosis"]
+        reading = {"name": name, "value": GAUGES[pump][name]}
+        step = {"text": "Read the gauge", "conditions": [reading]}
+        diagnosis = _object((yield Call("record_step", episode | step)))["diagnosis"]
+
+    fix = diagnosis["next_step"]["name"]
+    hits = _object((yield Call("search_facts", {"text": fix})))["hits"]
+    runbook = " ".join(hit["text"] for hit in hits if "document" in hit)
+    for call in _side_notes(pump, episode):
+        _object((yield call))
 
     likeliest, *_ = diagnosis["causes"]
     proposal = _object((yield Call("propose_cause", episode | {"cause": likeliest["cause"]})))
-    return f"Proposed: {proposal['proposed']}. Advised: {diagnosis['next_step']['name']}."
+    return f"Proposed: {proposal['proposed']}. Advised: {fix}. {runbook}"
+
+
+def _found_or_started(text: str) -> Generator[Call, str, str]:
+    """Returns the id of the alert's episode."""
+    (scene,) = _object((yield Call("list_scenes", {})))["scenes"]
+    for episode in _object((yield Call("list_open_episodes", {})))["episodes"]:
+        if text in episode["text"]:
+            return episode["episode_id"]
+    return _object((yield Call("start", {"text": text, "scene": scene["name"]})))["episode_id"]
+
+
+def _side_notes(pump: str, episode: Json) -> list[Call]:
+    """They settle nothing, but take the other shapes of argument through HolmesGPT."""
+    log = f"{datetime.now(UTC).isoformat()} {pump} WARN pressure low"
+    values = [{"name": "pump", "value": pump}, {"name": "running", "value": True}]
+    return [
+        Call("attach", episode | {"logs": log}),
+        Call("update_task", episode | {"note": "The gauges are read", "values": values}),
+        Call("remember_fact", {"subject": pump, "predicate": "rated flow", "value": 40}),
+    ]
 
 
 def answer(request: Json) -> Json:
     """The next message. Like a model, it knows only what the request holds."""
     messages = request["messages"]
+    open("/tmp/clients-request.json", "w").write(json.dumps(request))
     alert = next(str(each["content"]) for each in messages if each["role"] == "user")
     replies = [each["content"] for each in messages if each["role"] == "tool"]
     script = investigation(alert)
