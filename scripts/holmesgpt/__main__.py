@@ -82,7 +82,7 @@ def installed() -> Path:
     """HolmesGPT needs an older MCP SDK than casegraph, so it has an environment of its own."""
     folder = platformdirs.user_cache_path("casegraph") / f"holmesgpt-{VERSION}"
     python = folder / ("Scripts" if os.name == "nt" else "bin") / "python"
-    if not folder.exists():
+    if not python.exists():
         venv.create(folder, with_pip=True)
     install = ["pip", "install", "--quiet", "--no-compile", f"holmesgpt=={VERSION}"]
     subprocess.run([python, "-m", *install], check=True)
@@ -172,7 +172,24 @@ def check_requests(requests: list[Json]) -> None:
         require(quoted in prompt, "llm_instructions did not reach the model.")
         offered = {each["function"]["name"] for each in request["tools"]}
         require(offered == set(TOOLS), f"The model was offered {sorted(offered)}.")
+        check_choices(request["tools"])
     print(f"The instructions and all {len(TOOLS)} tools were in each of {len(requests)} requests.")
+
+
+def check_choices(offered: list[Json]) -> None:
+    """HolmesGPT drops an `enum` within a list or an object, so a description must name those."""
+    for function in (each["function"] for each in offered):
+        for name, schema in TOOLS[function["name"]].schema["properties"].items():
+            shown = re.findall(r"\w+", json.dumps(function["parameters"]["properties"][name]))
+            hidden = [each for each in choices_in(schema) if each and each not in shown]
+            require(not hidden, f"The model is not shown {hidden} in {function['name']}'s {name}.")
+
+
+def choices_in(schema: Json) -> Iterator[str | None]:
+    yield from schema.get("enum", [])
+    parts = [*schema.get("anyOf", []), *schema.get("properties", {}).values(), schema.get("items")]
+    for part in filter(None, parts):
+        yield from choices_in(part)
 
 
 def check_memory(memory: Memory) -> None:

@@ -4,7 +4,7 @@
 
 The built-in toolsets probe Kubernetes, Docker and more at start-up, so each is turned off in
 CONFIG. In case a later version has something new, any connection that Python code makes to
-anything but the given loopback ports, and any other program, is refused and reported.
+anything but the given loopback ports is refused and reported. It can start no other program.
 """
 
 import json

@@ -75,7 +75,6 @@ def _side_notes(pump: str, episode: Json) -> list[Call]:
 def answer(request: Json) -> Json:
     """The next message. Like a model, it knows only what the request holds."""
     messages = request["messages"]
-    open("/tmp/clients-request.json", "w").write(json.dumps(request))
     alert = next(str(each["content"]) for each in messages if each["role"] == "user")
     replies = [each["content"] for each in messages if each["role"] == "tool"]
     script = investigation(alert)

@@ -1,4 +1,4 @@
-"""`casegraph serve` and a real Alertmanager, on loopback, with their files in the current folder."""
+"""`casegraph serve` and a real Alertmanager on loopback, with their files in the current folder."""
 
 import json
 import shutil

@@ -123,14 +123,18 @@ Where = Annotated[
     WithJsonSchema(_list_schema(_FILTER)),
     Field(
         description="Tests on conditions, all of which a precedent must pass, such as "
-        '[{"name": "load", "operator": "gte", "value": 0.6}].'
+        '[{"name": "load", "operator": "gte", "value": 0.6}]. '
+        "An operator is eq, ne, gt, gte, lt, lte, in or has."
     ),
 ]
 Sources = Annotated[
     list[Fields] | None,
     BeforeValidator(forms.objects_of),
     WithJsonSchema(_list_schema(_EVIDENCE)),
-    Field(description='What it rests on, such as [{"source_type": "log", "source_id": "p7.log"}].'),
+    Field(
+        description='What it rests on, such as [{"source_type": "log", "source_id": "p7.log"}]. '
+        "A status is ok, or failed if the source could not be read."
+    ),
 ]
 Series = Annotated[
     Any, WithJsonSchema(_CONTENTS), _contents("Metrics, as CSV, Parquet or Prometheus's JSON")
