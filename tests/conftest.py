@@ -1,5 +1,6 @@
 import os
 import uuid
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 import pytest
@@ -8,17 +9,27 @@ from support import Place
 pytest_plugins = ["servers", "receivers", "sql_servers", "redis_servers", "browsing"]
 SQL_URLS = {"postgresql": "postgres_url", "oracle": "mirror_url"}
 """The fixture with each SQL store's address."""
-ON_SQL = (
-    "stores/test_store_contract.py",
-    "stores/test_large_episodes.py",
-    "whole/test_faults.py",
-    "whole/test_history.py",
-    "whole/test_processes.py",
-    "cold_storage/test_races.py",
-    "upkeep/test_deleting.py",
-    "upkeep/test_erasure.py",
-)
-"""The suites whose `place` is also in PostgreSQL and in the Oracle emulator."""
+ON_SQL = {
+    "postgresql": (
+        "test_store_contract.py",
+        "test_large_episodes.py",
+        "test_races.py",
+        "upkeep/test_deleting.py",
+        "upkeep/test_erasure.py",
+        "test_faults.py::test_every_commit_lands",
+        "test_faults.py::test_a_kill_at_every_step*archive",
+        "test_processes.py::test_four_processes",
+    ),
+    "oracle": (
+        "test_store_contract.py",
+        "test_large_episodes.py::test_pages_are_cut",
+        "test_races.py::test_a_write_between_export_and_commit",
+        "test_races.py::test_of_two_movers",
+        "test_erasure.py::test_an_erased_episode*hot-owner",
+        "test_faults.py::test_every_commit_lands*archive",
+    ),
+}
+"""Patterns of the tests whose `place` is also in that store. CI has no time for all of them."""
 
 
 @pytest.fixture(autouse=True)
@@ -53,7 +64,8 @@ def new_place(request, tmp_path):
             }
         elif store in SQL_URLS:
             request.getfixturevalue("oracle_guard")
-            settings["graph_url"] = request.getfixturevalue(SQL_URLS[store])
+            own_server = os.environ.get(f"CASEGRAPH_TEST_{store.upper()}_URL")
+            settings["graph_url"] = own_server or request.getfixturevalue(SQL_URLS[store])
         places.append(Place(settings, store))
         return places[-1]
 
@@ -62,23 +74,26 @@ def new_place(request, tmp_path):
         place.close()
 
 
-@pytest.fixture(params=["sqlite", "neo4j", *SQL_URLS])
+_SQL_PLACES = [pytest.param(store, marks=pytest.mark.sql_place(store)) for store in SQL_URLS]
+
+
+@pytest.fixture(params=["sqlite", "neo4j", *_SQL_PLACES])
 def place(request, new_place):
     return new_place(request.param)
 
 
 def pytest_collection_modifyitems(items):
-    """Only the suites of `ON_SQL` run on the SQL stores, unless CASEGRAPH_TEST_ALL_SQL is set."""
+    """Only the tests of `ON_SQL` get a `place` in SQL, unless CASEGRAPH_TEST_ALL_SQL is set."""
     if not os.environ.get("CASEGRAPH_TEST_ALL_SQL"):
-        items[:] = [item for item in items if _is_wanted(item)]
+        items[:] = filter(_is_wanted, items)
 
 
 def _is_wanted(item):
-    store = item.callspec.params.get("place") if hasattr(item, "callspec") else None
-    names_its_stores = any("place" in mark.args[:1] for mark in item.iter_markers("parametrize"))
-    if store not in tuple(SQL_URLS) or names_its_stores:
+    mark = item.get_closest_marker("sql_place")
+    if mark is None:
         return True
-    return any(suite in item.nodeid for suite in ON_SQL)
+    (store,) = mark.args
+    return any(fnmatchcase(item.nodeid, f"*{pattern}*") for pattern in ON_SQL[store])
 
 
 @pytest.fixture

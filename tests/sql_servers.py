@@ -83,6 +83,7 @@ class Postgres(Server):
     stop_signal = (
         signal.SIGQUIT
     )  # Unlike SIGKILL, it also ends the children and frees shared memory.
+    flushes = "off"
 
     def __init__(self, folder):
         super().__init__(folder)
@@ -127,7 +128,7 @@ class Postgres(Server):
         settings = dict(
             listen_addresses=HOST, port=self.port, unix_socket_directories="", max_connections=300
         )
-        settings |= dict(fsync="off", full_page_writes="off", jit="off")
+        settings |= dict(fsync=self.flushes, full_page_writes=self.flushes, jit="off")
         command = [
             self._programs / "postgres",
             "-D",

@@ -82,7 +82,9 @@ class History:
             self.draw.choice(steps)(self.draw.choice(self.ids))
 
 
-@pytest.mark.parametrize(("store", "seed"), [*(("sqlite", n) for n in range(6)), ("neo4j", 6)])
+@pytest.mark.parametrize(
+    ("store", "seed"), [*(("sqlite", n) for n in range(6)), ("neo4j", 6), ("postgresql", 7)]
+)
 def test_nothing_stays_that_only_the_erased_episode_held(new_place, store, seed):
     place = new_place(store)
     history = History(place, seed)
