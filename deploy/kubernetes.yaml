@@ -10,6 +10,15 @@ data:
   CASEGRAPH_COLD_URL: s3://BUCKET/casegraph
   CASEGRAPH_COLD_REGION: us-east-1
 ---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: casegraph
+  labels: {app: casegraph}
+  annotations:
+    # The role has s3-policy.json. With it the pods need no S3 keys.
+    eks.amazonaws.com/role-arn: arn:aws:iam::ACCOUNT:role/casegraph
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -26,7 +35,8 @@ spec:
       labels: {app: casegraph, component: serve}
     spec:
       enableServiceLinks: false # or the Service adds variables with the prefix of our settings
-      automountServiceAccountToken: false
+      serviceAccountName: casegraph
+      automountServiceAccountToken: false # EKS mounts another token for the role
       terminationGracePeriodSeconds: 45 # 5 s to leave the Service, 25 s for requests, and time to close
       topologySpreadConstraints:
         - maxSkew: 1
@@ -57,12 +67,12 @@ spec:
             - name: CASEGRAPH_FACTS_URL
               valueFrom:
                 secretKeyRef: {name: casegraph, key: facts-url}
-            - name: CASEGRAPH_COLD_ACCESS_KEY
+            - name: CASEGRAPH_COLD_ACCESS_KEY # these two are only for an S3 without IAM roles
               valueFrom:
-                secretKeyRef: {name: casegraph, key: cold-access-key}
+                secretKeyRef: {name: casegraph, key: cold-access-key, optional: true}
             - name: CASEGRAPH_COLD_SECRET_KEY
               valueFrom:
-                secretKeyRef: {name: casegraph, key: cold-secret-key}
+                secretKeyRef: {name: casegraph, key: cold-secret-key, optional: true}
           ports:
             - {name: http, containerPort: 8377}
           startupProbe:
@@ -109,7 +119,8 @@ spec:
       labels: {app: casegraph, component: jobs}
     spec:
       enableServiceLinks: false # or the Service adds variables with the prefix of our settings
-      automountServiceAccountToken: false
+      serviceAccountName: casegraph
+      automountServiceAccountToken: false # EKS mounts another token for the role
       terminationGracePeriodSeconds: 120
       securityContext:
         runAsNonRoot: true
@@ -133,12 +144,12 @@ spec:
             - name: CASEGRAPH_FACTS_URL
               valueFrom:
                 secretKeyRef: {name: casegraph, key: facts-url}
-            - name: CASEGRAPH_COLD_ACCESS_KEY
+            - name: CASEGRAPH_COLD_ACCESS_KEY # these two are only for an S3 without IAM roles
               valueFrom:
-                secretKeyRef: {name: casegraph, key: cold-access-key}
+                secretKeyRef: {name: casegraph, key: cold-access-key, optional: true}
             - name: CASEGRAPH_COLD_SECRET_KEY
               valueFrom:
-                secretKeyRef: {name: casegraph, key: cold-secret-key}
+                secretKeyRef: {name: casegraph, key: cold-secret-key, optional: true}
           resources:
             requests: {cpu: "1", memory: 1Gi}
             limits: {memory: 4Gi}

@@ -1,4 +1,5 @@
 # Add this job to a Prometheus in the cluster that may list and watch pods.
+# docs/monitoring.md adds the alert rules and the dashboard.
 scrape_configs:
   - job_name: casegraph
     scrape_interval: 15s

@@ -190,7 +190,7 @@ def s3_client(settings: dict[str, str]) -> Any:
     )
 
 
-def _run_until_ready(
+def run_until_ready(
     servers: ExitStack, command: Sequence[str], folder: Path, files: dict[str, Any]
 ) -> str:
     """Starts a program of the Prometheus family with these files, and returns its address."""
@@ -218,7 +218,7 @@ def start_alertmanager(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Cal
 
     def start(config: dict[str, Any]) -> str:
         folder = tmp_path_factory.mktemp("alertmanager")
-        return _run_until_ready(servers, command, folder, {"config.yml": config})
+        return run_until_ready(servers, command, folder, {"config.yml": config})
 
     with ExitStack() as servers:
         yield start
@@ -238,7 +238,7 @@ def start_prometheus(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Calla
             "rule_files": ["rules.yml"],
         }
         files = {"config.yml": config, "rules.yml": {"groups": [{"name": "tests", "rules": rules}]}}
-        return _run_until_ready(servers, command, tmp_path_factory.mktemp("prometheus"), files)
+        return run_until_ready(servers, command, tmp_path_factory.mktemp("prometheus"), files)
 
     with ExitStack() as servers:
         yield start

@@ -103,6 +103,18 @@ def test_no_store_is_left_inside_a_container():
     assert all(stores <= SERVICES[name]["environment"].keys() for name in ("serve", "jobs"))
 
 
+def test_the_pods_have_an_iam_role_and_need_no_s3_keys():
+    for pod in (SERVE, JOBS):
+        account = OBJECTS["ServiceAccount", pod["serviceAccountName"]]["metadata"]
+        assert "eks.amazonaws.com/role-arn" in account["annotations"]
+        optional = {
+            each["name"]
+            for each in pod["containers"][0]["env"]
+            if each["valueFrom"]["secretKeyRef"].get("optional")
+        }
+        assert optional == {"CASEGRAPH_COLD_ACCESS_KEY", "CASEGRAPH_COLD_SECRET_KEY"}
+
+
 def test_compose_publishes_on_loopback_and_has_no_default_password():
     assert all(
         port.startswith("127.0.0.1:")

@@ -166,7 +166,8 @@ def _client_options(settings: Settings) -> dict[str, str | None]:
     else:
         options["secret_key"] = os.environ.get("AWS_SECRET_ACCESS_KEY")
         options["session_token"] = os.environ.get("AWS_SESSION_TOKEN")
-    return options
+    # Arrow takes a blank key for a key, and would then not look for an IAM role.
+    return {name: value or None for name, value in options.items()}
 
 
 class _RemoteFile(io.RawIOBase):
