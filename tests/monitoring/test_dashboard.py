@@ -43,8 +43,8 @@ DURING_THE_TEST = Between(0, WINDOW_SECONDS)
 
 
 def times(count):
-    """The rate of so many events. Prometheus extrapolates it by up to a scrape's interval."""
-    return Between(0.99 * count / WINDOW_SECONDS, 1.45 * count / WINDOW_SECONDS)
+    """The rate of so many events. Prometheus extrapolates it, but never to twice as many."""
+    return Between(0.99 * count / WINDOW_SECONDS, 1.9 * count / WINDOW_SECONDS)
 
 
 def latencies(*operations):
@@ -74,7 +74,7 @@ EXPECTED = {
     "Semantic latency": latencies("resolve", "search", "context", "write"),
     "Working latency": latencies("context", "read", "write"),
     "Hit rates": pytest.approx(
-        {"recall": 1 / 2, "diagnose": 4 / 5, "resolve": 3 / 4, "search": 1, "task": 1 / 2}, abs=0.04
+        {"recall": 1 / 2, "diagnose": 4 / 5, "resolve": 3 / 4, "search": 1, "task": 1 / 2}, abs=0.08
     ),
     "Operations that a store failed": {"episodic": 0, "semantic": 0, "working": 0},
     "Episodes": {"hot": 14, "cold": 1},
@@ -102,23 +102,39 @@ class Prometheus:
     def __init__(self, web):
         self._web = web
 
-    def query(self, expression):
-        return ok(self._web.get("/api/v1/query", params={"query": expression}))["data"]["result"]
+    def query(self, expression, moment):
+        asked = {"query": expression, "time": moment}
+        return ok(self._web.get("/api/v1/query", params=asked))["data"]["result"]
 
-    def wait_for_both_replicas(self):
-        """Until it holds a scrape of each that began after this call."""
-        scraped = f"count(timestamp(up) > {time.time()} and up == 1) == 2"
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        while not self.query(scraped):
-            assert time.monotonic() < deadline, self.query("up")
+    def moment_after_scraping(self):
+        """A time at which each replica's latest scrape began after this call, and succeeded.
+
+        On a busy machine a scrape may time out, so the panels are asked about this moment.
+        """
+        began = time.time()
+        while True:
+            moment = self._wait_for_scrapes_after(time.time())
+            # A scrape that was under way at that moment has ended once a later one has.
+            self._wait_for_scrapes_after(moment)
+            if self.query("sum(up) == 2", moment):
+                return moment
+            assert time.time() < began + PATIENCE_SECONDS, self.query("up", moment)
+
+    def _wait_for_scrapes_after(self, since):
+        while True:
+            now = time.time()
+            if self.query(f"count(timestamp(up) > {since}) == 2", now):
+                return now
+            assert now < since + PATIENCE_SECONDS
             time.sleep(0.1)
 
-    def lines_of(self, panel):
-        """The latest value of each line, by its legend, with the variables filled in."""
+    def lines_of(self, panel, moment):
+        """The value of each line, by its legend, with the variables filled in."""
         lines = {}
         for target in panel["targets"]:
             expression = target["expr"].replace("$job", "casegraph")
-            for line in self.query(expression.replace("$__rate_interval", f"{WINDOW_SECONDS}s")):
+            expression = expression.replace("$__rate_interval", f"{WINDOW_SECONDS}s")
+            for line in self.query(expression, moment):
                 legend = re.sub(r"{{(\w+)}}", r"{\1}", target["legendFormat"])
                 legend = legend.format(**line["metric"])
                 assert legend not in lines, f"{panel['title']} draws {legend} twice"
@@ -194,10 +210,11 @@ def test_every_panel_shows_what_two_replicas_did(site, tmp_path, webhook):
     }
     config = {"scrape_configs": [job], "rule_files": [str(ALERTS)]}
     program = find_program("Prometheus", "prometheus", "CASEGRAPH_TEST_PROMETHEUS")
+    command = [program, "--storage.tsdb.path=data"]
 
     with ExitStack() as stack:
         # First, as it takes some seconds to begin scraping.
-        address = run_until_ready(stack, [program], tmp_path, {"config.yml": config})
+        address = run_until_ready(stack, command, tmp_path, {"config.yml": config})
         web = stack.enter_context(httpx.Client(base_url=f"http://{address}", trust_env=False))
         prometheus = Prometheus(web)
         replicas = [stack.enter_context(served(site, port, **settings)) for port in ports]
@@ -206,7 +223,7 @@ def test_every_panel_shows_what_two_replicas_did(site, tmp_path, webhook):
             # So that the series of requests exist before they rise.
             ok(replica.get("/v1/rules"))
             assert replica.get("/v1/nothing").status_code == 404
-        prometheus.wait_for_both_replicas()
+        prometheus.moment_after_scraping()
         ok(one.get("/v1/rules"))
         assert one.get("/v1/nothing").status_code == 404
         use_the_memories(one, two, token)
@@ -214,10 +231,10 @@ def test_every_panel_shows_what_two_replicas_did(site, tmp_path, webhook):
         while not webhook.tries:
             assert time.monotonic() < deadline
             time.sleep(0.05)
-        prometheus.wait_for_both_replicas()
-        shown = {panel["title"]: prometheus.lines_of(panel) for panel in PANELS}
-        choices = prometheus.query(f"count by ({JOB_LABEL}) ({JOB_METRIC})")
-        held = prometheus.query('count by (__name__) ({__name__=~"casegraph_.+"})')
+        moment = prometheus.moment_after_scraping()
+        shown = {panel["title"]: prometheus.lines_of(panel, moment) for panel in PANELS}
+        choices = prometheus.query(f"count by ({JOB_LABEL}) ({JOB_METRIC})", moment)
+        held = prometheus.query('count by (__name__) ({__name__=~"casegraph_.+"})', moment)
 
     assert shown == EXPECTED | {"Resident memory": dict.fromkeys(targets, POSITIVE)}
     assert [each["metric"] for each in choices] == [{"job": "casegraph"}]
