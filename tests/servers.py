@@ -20,6 +20,7 @@ import pytest
 from casegraph.local_neo4j import LocalNeo4j, Running, missing_tools
 
 HOST = "127.0.0.1"
+S3_PERMISSIONS = ("GetObject", "PutObject", "DeleteObject", "ListBucket")
 _ADVICE = {
     "Neo4j": "Then run the tests again. Or set CASEGRAPH_TEST_NEO4J_URL, "
     "CASEGRAPH_TEST_NEO4J_USER and CASEGRAPH_TEST_NEO4J_PASSWORD to a scratch server, "
@@ -131,7 +132,9 @@ def s3_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[dict[str, st
         "credentials": [{"accessKey": key, "secretKey": secret}],
         "actions": ["Admin"],
     }
-    (folder / "s3.json").write_text(json.dumps({"identities": [user]}))
+    limited, policies = _limited_s3_users(secret)
+    (folder / "s3.json").write_text(json.dumps({"identities": [user, *limited]}))
+    (folder / "iam.json").write_text(json.dumps({"policies": policies}))
     names = [
         f"{part}.port{kind}"
         for part in ("master", "volume", "filer", "s3")
@@ -148,6 +151,7 @@ def s3_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[dict[str, st
     options |= {
         "dir": folder,
         "s3.config": "s3.json",
+        "s3.iam.config": "iam.json",
         "filer.localSocket": "filer.sock",
         "s3.localSocket": "s3.sock",
     }
@@ -176,6 +180,27 @@ def s3_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[dict[str, st
         patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
         with serving(command, folder, probe):
             yield {"cold_url": "s3://cold/memory", **settings}
+
+
+def _limited_s3_users(secret: str) -> tuple[list[Any], list[Any]]:
+    """The key `without-PutObject` has all of `S3_PERMISSIONS` but that."""
+    users, policies = [], []
+    for lacking in (*S3_PERMISSIONS, "nothing"):
+        name = f"without-{lacking}"
+        actions = [f"s3:{each}" for each in S3_PERMISSIONS if each != lacking]
+        if "s3:PutObject" in actions:
+            # On AWS it covers an upload in parts too. SeaweedFS has a name for each step.
+            actions += ["s3:CreateMultipartUpload", "s3:UploadPart", "s3:CompleteMultipartUpload"]
+        statement = {
+            "Effect": "Allow",
+            "Action": actions,
+            "Resource": ["arn:aws:s3:::cold", "arn:aws:s3:::cold/*"],
+        }
+        policy = {"Version": "2012-10-17", "Statement": [statement]}
+        policies.append({"name": name, "document": policy})
+        keys = {"accessKey": name, "secretKey": secret}
+        users.append({"name": name, "credentials": [keys], "policyNames": [name]})
+    return users, policies
 
 
 def s3_client(settings: dict[str, str]) -> Any:

@@ -165,11 +165,9 @@ def test_a_fact_counts_only_once_accepted_and_a_rejected_one_stays_away(new_plac
         memory.llm.accept(pending["preference"].id)
 
 
-@pytest.mark.parametrize("store", ["sqlite", "redis"])
-def test_a_task_that_ends_between_runs_is_still_read_and_then_forgotten(new_place, request, store):
+def test_a_task_that_ends_between_runs_is_still_read_and_then_forgotten(working_place):
     script = Script(facts=[POOL])
-    server = {"working_url": request.getfixturevalue("redis_url")} if store == "redis" else {}
-    memory = new_place().open(llm=script, **server)
+    memory = working_place.open(llm=script)
     task = talk(memory, SAID, *[f"turn {number}" for number in range(10)])
     task.move("aborted")
     assert task.turns(all=True) == []

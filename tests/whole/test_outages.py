@@ -7,11 +7,11 @@ from contextlib import contextmanager
 
 import pytest
 from redis_servers import Redis
-from sql_servers import private_postgres, running
+from sql_servers import Postgres, private_postgres, running
 from support import investigate
 
 from casegraph.errors import NotFoundError, OutcomeUnknownError, StoreUnavailableError
-from casegraph.local_neo4j import LocalNeo4j
+from casegraph.local_neo4j import LocalNeo4j, launcher
 
 QUICK = {"read_timeout": 1, "write_timeout": 1.5}
 
@@ -69,8 +69,9 @@ def killed(server):
 @pytest.mark.parametrize(
     "outage", [killed, lambda server: server.paused()], ids=["killed", "paused"]
 )
-def test_redis(new_place, outage):
-    with running(Redis) as server:
+@pytest.mark.parametrize("kind", [Redis, Postgres])
+def test_the_working_store(new_place, kind, outage):
+    with running(kind) as server:
         memory, task = prepared(new_place(working_url=server.url))
         with outage(server):
             with pytest.raises(StoreUnavailableError):
@@ -106,7 +107,7 @@ def test_without_redis_facts_are_the_safe_ones_and_an_erasure_still_holds(new_pl
             memory.task("t")
 
 
-def test_neo4j(new_place, tmp_path, neo4j_server):
+def test_neo4j(new_place, tmp_path, neo4j_server, monkeypatch):
     server = LocalNeo4j(tmp_path / "neo4j")
     try:
         up = server.up(bolt_port=0, http_port=0)
@@ -136,5 +137,14 @@ def test_neo4j(new_place, tmp_path, neo4j_server):
         with pytest.raises(OutcomeUnknownError, match="not yet"):
             task.move("aborted")
         assert task.snapshot().owed
+
+        # It comes back read-only, which `doctor` must notice though every read works.
+        usual = launcher.configuration
+        read_only = "\nserver.databases.read_only=neo4j\n"
+        monkeypatch.setattr(launcher, "configuration", lambda *given: usual(*given) + read_only)
+        up = server.up(bolt_port=0, http_port=0)
+        place = new_place(graph_url=up.url, graph_user=up.user, graph_password=up.password)
+        (graph,) = [check for check in place.open().check() if check.part == "graph"]
+        assert (graph.ok, "has its database read-only" in graph.detail) == (False, True)
     finally:
         server.down()

@@ -1,4 +1,4 @@
 // Each kind of write, on nodes that the same statement removes.
-CREATE (t:CasegraphTenant {tenant: randomUUID()})
+CREATE (t:CasegraphTenant {tenant: 'doctor-' + randomUUID()})
 SET t.seq = 0
 DELETE t

@@ -1,6 +1,7 @@
 """Connections to one memory's database, which is opened and brought up to date at its first use."""
 
 import os
+import re
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
@@ -110,13 +111,14 @@ class Database:
 
     def check_privileges(self) -> None:
         """Raise unless the account may read and change every table. No row is touched."""
-        if self.is_remote:
+        if self.exists():
             self.timed(self._try_each_table, "bulk")
 
     def _try_each_table(self) -> None:
         with self.writing() as connection:
             for table in self._schema.metadata.tables.values():
                 key = next(iter(table.columns))
+                connection.execute(select(key).where(false()))
                 connection.execute(table.insert().from_select([key], select(key).where(false())))
                 connection.execute(table.update().where(false()).values({key: key}))
                 connection.execute(table.delete().where(false()))
@@ -238,10 +240,17 @@ class Database:
         privilege = self._backend.missing_privilege(cause)
         if privilege:
             return StoreError(
-                f"{self._name} refused: {reason}. "
+                f"{self._name} refused {_action(error)}: {reason}. "
                 f"The account in {self._schema.variable} needs {privilege}."
             )
         return StoreError(f"{self._name} failed: {reason}.")
+
+
+def _action(error: Exception) -> str:
+    """The failed statement's verb, which is also the name of the privilege that it needs."""
+    statement = (getattr(error, "statement", None) or "").replace("OR REPLACE ", "")
+    verb = re.match(r"\s*(CREATE (UNIQUE )?\w+|\w+)", statement)
+    return verb[1] if verb else "a statement"
 
 
 def _cause(error: Exception) -> BaseException:

@@ -28,6 +28,7 @@ _PRIVILEGES = {
     "ORA-01031": "CREATE TABLE, CREATE VIEW, and SELECT, INSERT, UPDATE and DELETE on the tables",
     "ORA-01536": "a larger quota on its tablespace",
     "ORA-01950": "a quota on its tablespace",
+    "ORA-16000": "a database that is not read-only, such as the primary",
 }
 _INVALID_PROTOCOL = "DPY-4021"
 _TLS_OPTIONS = {"wallet_location", "wallet_password", "ssl_server_dn_match", "ssl_server_cert_dn"}

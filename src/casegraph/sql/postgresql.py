@@ -23,6 +23,7 @@ _PASSING = (
 )
 _DATA_EXCEPTION = "22"
 _INSUFFICIENT_PRIVILEGE = "42501"
+_READ_ONLY = "25006"
 _NO_USABLE_SCHEMA = "3F000"
 _CERTIFICATE_OPTIONS = {"sslrootcert", "sslcert", "sslkey", "sslcrl"}
 # libpq gives no SQLSTATE for a failed connection, only words.
@@ -78,6 +79,8 @@ class Postgresql(Server):
         return _state(error).startswith(_PASSING)
 
     def missing_privilege(self, error: BaseException) -> str | None:
+        if _state(error) == _READ_ONLY:
+            return "a database that is not read-only, such as the primary"
         if _state(error) not in (_INSUFFICIENT_PRIVILEGE, _NO_USABLE_SCHEMA):
             return None
         return (
