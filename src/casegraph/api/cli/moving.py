@@ -148,12 +148,14 @@ def _show_move(report: "MoveReport") -> None:
     ]
     show_table(("Part", "Items", *headers), rows)
     if report.shared:
-        say(f"Both use the same {', '.join(report.shared)}.")
+        say(f"Left in place, as both sides use them: {', '.join(report.shared)}.")
     if not report.verified:
         say("This was a dry run, so nothing was moved.")
         return
     say(f"Moved tenant {report.tenant!r}. Each item was read back, and equals the source's.")
-    say("\nNext, stop all that uses the old settings, jobs included, and set these (passwords omitted):")
+    say(
+        "\nNext, stop all that uses the old settings, jobs included, and set these (passwords omitted):"
+    )
     for name, value in report.settings.items():
         variable = f"CASEGRAPH_{name.upper()}"
         say(f"  unset {variable}" if value is None else f"  {variable}={shlex.quote(value)}")
