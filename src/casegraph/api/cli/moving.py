@@ -153,9 +153,8 @@ def _show_move(report: "MoveReport") -> None:
         say("This was a dry run, so nothing was moved.")
         return
     say(f"Moved tenant {report.tenant!r}. Each item was read back, and equals the source's.")
-    say(
-        "\nNext, stop all that uses the old settings, jobs included, and set these (passwords omitted):"
-    )
+    say("\nNext, stop all that uses the old settings, jobs included.")
+    say("Then set these, adding any passwords:")
     for name, value in report.settings.items():
         variable = f"CASEGRAPH_{name.upper()}"
         say(f"  unset {variable}" if value is None else f"  {variable}={shlex.quote(value)}")
