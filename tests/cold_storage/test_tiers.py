@@ -90,7 +90,7 @@ def test_what_stays_hot_and_what_comes_back(place):
     clock.advance(days=11)
     memory.tiers.unpin("000")
     assert cold() == ["000", "001", "002", "young"]
-    if "graph_url" in place.settings:
+    if place.store == "neo4j":
         assert place.cypher(
             "MATCH (n {tenant: $t}) WHERE NOT labels(n)[0] STARTS WITH 'Casegraph' RETURN count(n)"
         ) == [[2]]

@@ -203,7 +203,7 @@ def test_only_a_post_restores_a_cold_incident_for_browser(place):
             assert ("in cold storage" in cold, "Open in Neo4j Browser" in cold) == (True, False)
         hot = web.submit("/incident/restore", id="old").text
     assert "in cold storage" not in hot
-    assert ("Open in Neo4j Browser" in hot) == bool(memory.settings.graph_url)
+    assert ("Open in Neo4j Browser" in hot) == (memory.settings.graph_kind == "Neo4j")
 
 
 def test_pending_and_show_give_the_diagnosis(new_place):

@@ -40,7 +40,7 @@ def test_every_matching_rule_fires_and_is_stored_with_its_outcome(place, memory)
     assert decision.observe("voltage", 80.0, success=False, id="o") == tags
     assert place.open().get("a").all_reflections == tags
     assert status(memory, "data_gap") == (1, 1, 0, 0)
-    if "graph_url" in place.settings:
+    if place.store == "neo4j":
         found = place.cypher(
             "MATCH (:OutcomeMetric {tenant: $t})-[r:TRIGGERS]->(g) RETURN g.rule_id, r.weight"
         )

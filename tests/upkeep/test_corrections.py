@@ -132,7 +132,7 @@ def test_contributing_causes_follow_merges_splits_and_erasure(place, embedded):
     assert memory.diagnose("Pressure is low").causes[0].also == ("no alarm",)
     assert memory.causes.split(None, [MARKER]) == 1
     assert episode.get().also == (MARKER, "no alarm")
-    if "graph_url" in place.settings:
+    if place.store == "neo4j":
         drawn = place.cypher("MATCH ({tenant: $t})-[:ALSO_CAUSED_BY]->(c) RETURN c.name")
         assert sorted(drawn) == [["no alarm"], [MARKER]]
     assert_sound(memory, embedded)

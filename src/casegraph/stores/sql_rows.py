@@ -215,7 +215,7 @@ def _json(conditions: dict[str, Any]) -> str:
 
 def _storable(table: Table, row: Row) -> Row:
     """The same on both servers: Oracle has no booleans or empty texts, and drops offsets."""
-    storable = {}
+    storable: Row = {}
     for name, value in row.items():
         kind = table.c[name].type
         if isinstance(value, bool):

@@ -260,10 +260,10 @@ def _read(connection: Connection, tenant: str, wanted: Wanted) -> Snapshot:
     # Entries come last, so that they tell of any episode that has gone cold meanwhile.
     entry_keys = [key_of(tenant, "entry", key) for key in wanted.entries]
     keys = [*episode_keys, *entry_keys, _head_key(tenant)]
-    return _snapshot(list(_among(connection, _WANTED, keys)), holders)
+    return _snapshot(_among(connection, _WANTED, keys), holders)
 
 
-def _snapshot(rows: Sequence[Row[Any]], holders: Mapping[str, str]) -> Snapshot:
+def _snapshot(rows: Iterable[Sequence[Any]], holders: Mapping[str, str]) -> Snapshot:
     head, episodes, entries = Head(), {}, {}
     for kind, seq, stamp, labels, body, vectors, *_ in rows:
         if kind == "episode":

@@ -44,7 +44,7 @@ _ID = String(300)
 _PHRASE = String(1000)
 """The longest text that Oracle can compare, group and sort."""
 _FLAG = SmallInteger
-_FLOAT = Double().with_variant(BINARY_DOUBLE(), "oracle")
+_FLOAT: Double[float] = Double().with_variant(BINARY_DOUBLE(), "oracle")
 _BYTES = LargeBinary().with_variant(RAW(KEY_START_BYTES), "oracle")
 """Both servers sort these by their bytes, whatever the collation."""
 

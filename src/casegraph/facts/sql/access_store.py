@@ -9,11 +9,9 @@ from sqlalchemy import ColumnElement, case, delete, func, insert, select, update
 
 from casegraph.facts.rows import digest
 from casegraph.facts.sql.tables import access
-from casegraph.sql.database import Database, DuplicateKeyError, timed
+from casegraph.sql.database import MOST_IN_A_LIST, Database, DuplicateKeyError, timed
 
 _HOUR_US = 3_600_000_000
-_IN_A_LIST = 500
-"""Oracle allows 1,000 values in an IN list."""
 
 
 class AccessStore:
@@ -31,8 +29,8 @@ class AccessStore:
     @timed("bulk")
     def note_use(self, keys: Sequence[str], at: int, how: Literal["used", "resolved"]) -> None:
         """One entry for each fact and hour, filed under the fact's key in place of a query's id."""
-        for start in range(0, len(keys), _IN_A_LIST):
-            batch = keys[start : start + _IN_A_LIST]
+        for start in range(0, len(keys), MOST_IN_A_LIST):
+            batch = keys[start : start + MOST_IN_A_LIST]
             entries = {digest(key, how, at // _HOUR_US): key for key in batch}
             noted = select(access.c.access_key).where(access.c.access_key.in_(list(entries)))
             common = dict(tenant_key=self._key, asked_us=at, took_us=0, operation=how, body="[]")
@@ -60,8 +58,8 @@ class AccessStore:
         this_hour = until - until % _HOUR_US
         query = query.where((access.c.operation == "used") | (access.c.asked_us < this_hour))
         with self._database.reading() as connection:
-            for start in range(0, len(keys), _IN_A_LIST):
-                among = access.c.query_id.in_(keys[start : start + _IN_A_LIST])
+            for start in range(0, len(keys), MOST_IN_A_LIST):
+                among = access.c.query_id.in_(keys[start : start + MOST_IN_A_LIST])
                 for key, count in connection.execute(query.where(among)):
                     hours[key] = int(count)
         return hours

@@ -13,12 +13,10 @@ from casegraph.core.values import microseconds
 from casegraph.facts.models import Fact
 from casegraph.facts.rows import NEVER, ChangedRow, FactRow, RowNames, Vectors, digest
 from casegraph.facts.sql.tables import facts, tenants
-from casegraph.sql.database import Database, DuplicateKeyError, timed
+from casegraph.sql.database import MOST_IN_A_LIST, Database, DuplicateKeyError, timed
 from casegraph.stores.store import Head
 
 T = TypeVar("T")
-_IN_A_LIST = 500
-"""Oracle allows 1,000 values in an IN list."""
 _STAMP_BITS = 62
 """A stamp, and any XOR of stamps, fits a signed BIGINT column."""
 _ROWS = select(
@@ -241,8 +239,8 @@ def _among(
     connection: Connection, column: Any, values: Sequence[str], *tests: Any
 ) -> list[FactRow]:
     rows: list[FactRow] = []
-    for start in range(0, len(values), _IN_A_LIST):
-        query = _ROWS.where(column.in_(values[start : start + _IN_A_LIST]), *tests)
+    for start in range(0, len(values), MOST_IN_A_LIST):
+        query = _ROWS.where(column.in_(values[start : start + MOST_IN_A_LIST]), *tests)
         rows += map(_row, connection.execute(query))
     return rows
 

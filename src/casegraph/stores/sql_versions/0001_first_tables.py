@@ -23,7 +23,7 @@ _NAME = String(200)
 _ID = String(300)
 _PHRASE = String(1000)
 _FLAG = SmallInteger
-_FLOAT = Double().with_variant(BINARY_DOUBLE(), "oracle")
+_FLOAT: Double[float] = Double().with_variant(BINARY_DOUBLE(), "oracle")
 _BYTES = LargeBinary().with_variant(RAW(400), "oracle")
 
 _VIEWS = {
