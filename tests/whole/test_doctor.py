@@ -141,7 +141,7 @@ def test_oracles_refusal_of_a_privilege_is_named(new_place, postgres_server, ora
         ("postgres_url", {"port": "closed"}, "cannot be reached"),
         ("postgres_url", {"drivername": "mysql"}, "postgresql://"),
         ("mirror_url", {"password": "wrong-secret"}, "refused the login"),
-        ("mirror_url", {"port": "closed"}, "cannot be reached"),
+        ("mirror_url", {"port": "closed"}, "cannot be reached: [Errno"),
         ("redis_url", {"password": "wrong-secret"}, "refused the login"),
         ("redis_url", {"database": "99"}, "DB index is out of range"),
         ("redis_url", {"port": "closed"}, "is not answering"),

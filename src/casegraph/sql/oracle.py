@@ -29,7 +29,9 @@ _PRIVILEGES = {
     "ORA-01536": "a larger quota on its tablespace",
     "ORA-01950": "a quota on its tablespace",
     "ORA-16000": "a database that is not read-only, such as the primary",
+    "ORA-41900": "that privilege",  # From 23ai on, the error names it.
 }
+_CANNOT_CONNECT = "DPY-6005"
 _INVALID_PROTOCOL = "DPY-4021"
 _TLS_OPTIONS = {"wallet_location", "wallet_password", "ssl_server_dn_match", "ssl_server_cert_dn"}
 _DEFAULT_PORT = 1521
@@ -106,6 +108,9 @@ class Oracle(Server):
         return _PRIVILEGES.get(code(error))
 
     def reason(self, error: BaseException) -> str:
+        if code(error) == _CANNOT_CONNECT and error.__cause__:
+            # Only the cause tells a wrong host or port from a wrong service name.
+            return self._headline(error.__cause__)
         if code(error) in _TIMED_OUT:
             return f"{self._headline(error)} (another session, even a dead one, may hold a lock)"
         # From 23ai on, a failed conversion quotes the value.

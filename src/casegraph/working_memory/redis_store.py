@@ -134,7 +134,7 @@ class RedisTaskStore:
     def _info(self) -> dict[str, Any]:
         """Empty for a user who may not ask. Tasks do not need it."""
         try:
-            return cast(dict[str, Any], self._redis.info())
+            return self._redis.info()
         except exceptions.NoPermissionError:
             return {}
 
