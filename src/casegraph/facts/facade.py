@@ -238,6 +238,7 @@ class Facts:
         used: list[Used] = [("fact", hit.id, hit.score) for hit in hits]
         return Answer(hits, self._log.record("search", search, used, began))
 
+    @measured("semantic", "read")
     def get(self, id: str, *, roles: Strings = ()) -> Fact:
         """One version, whatever its state."""
         named = self._accept(_Named, id=id, roles=roles)
@@ -246,6 +247,7 @@ class Facts:
                 return row.fact
         raise NotFoundError(f"There is no fact {id!r}.")
 
+    @measured("semantic", "read")
     def history(
         self, subject: str, predicate: str, *, scenes: Strings = (), roles: Strings = ()
     ) -> Answer[Fact]:
@@ -265,10 +267,12 @@ class Facts:
         used: list[Used] = [("fact", fact.id, 0.0) for fact in facts]
         return Answer(facts, self._log.record("history", lookup, used, began))
 
+    @measured("semantic", "read")
     def conflicts(self, *, scenes: Strings = (), roles: Strings = ()) -> list[Resolution]:
         """The ties, clashes of units and disputes between equally trusted sources, as of now."""
         return self._resolver.conflicts(self._accept(Viewpoint, scenes=scenes, roles=roles))
 
+    @measured("semantic", "read")
     def pending(self) -> list[Fact]:
         """The review queue, oldest first and whatever the role."""
         facts = [row.fact for row in self._stores.facts.everything("held") if row.fact]
