@@ -1,7 +1,7 @@
 """Facts and precedents as LangChain's documents.
 
 A chain gives its model only `page_content`, so that begins with how far it may be trusted. What
-nobody has checked is put on one line, where it cannot pass for a second, trusted document.
+an agent may have written is on one line and has no square brackets, so it cannot pass for a label.
 """
 
 from abc import abstractmethod
@@ -19,6 +19,7 @@ from pydantic import ConfigDict, Field
 
 from casegraph.api import compact
 from casegraph.api.asynchronous import AsyncMemory
+from casegraph.api.tools.asking import confirmed_first
 from casegraph.facts.models import Kind, value_text
 from casegraph.facts.results import FactHit
 from casegraph.memory import Memory
@@ -31,6 +32,8 @@ _PARTS_OF_A_PRECEDENT = {
     "differences": "Differences",
     "lessons": "Lessons",
 }
+_WITHOUT_MARKUP = str.maketrans("[]|", "()¦")
+"""Replaces the characters that mark a label, and the parts of a precedent."""
 
 
 class _Retriever(BaseRetriever):
@@ -100,12 +103,16 @@ class PrecedentRetriever(_Retriever):
     def _documents(self, memory: Memory, query: str) -> list[Document]:
         if not query.strip() and not self.conditions:
             return []
-        question = {name: getattr(self, name) for name in ("scene", "conditions", "where", "k")}
-        found = list(memory.recall(query, **question, exclude=self.exclude, confirmed=True))
-        if len(found) < self.k and not self.confirmed:
-            shown = {each.id for each in found}
-            nearest = memory.recall(query, **question, exclude=self.exclude)
-            found += [each for each in nearest if each.id not in shown]
+        question: dict[str, Any] = {
+            "text": query,
+            "scene": self.scene,
+            "conditions": self.conditions,
+            "where": self.where,
+        }
+        if self.confirmed:
+            found = list(memory.recall(**question, k=self.k, exclude=self.exclude, confirmed=True))
+        else:
+            found = confirmed_first(memory, question, self.k, self.exclude)
         return [_precedent_document(each) for each in found[: self.k]]
 
 
@@ -113,14 +120,14 @@ def _fact_document(hit: FactHit) -> Document:
     shown = {"id", "subject", "predicate", "value", "unit", "heading", "line", "score", "error"}
     metadata = hit.model_dump(include=shown, exclude_none=True)
     if hit.fact is None:
-        text = _one_line(f"[no usable value] {hit.subject} {hit.predicate}: {hit.error}")
+        text = "[no usable value] " + _inert(f"{hit.subject} {hit.predicate}: {hit.error}")
         return Document(text, id=hit.id, metadata=metadata)
     metadata |= hit.fact.model_dump(include={"kind", "scene", "source", "trust", "role"})
     words = f"{hit.subject}: {hit.text}" if hit.line else hit.text
     if hit.fact.vouched:
         text = f"[{hit.fact.kind}] {words}"
     else:
-        text = _one_line(f"[untrusted {hit.fact.kind}] {words}")
+        text = f"[untrusted {hit.fact.kind}] {_inert(words)}"
     # Each passage of a document has its own id, or LangChain would take them for duplicates.
     return Document(text, id=f"{hit.id}:{hit.line}" if hit.line else hit.id, metadata=metadata)
 
@@ -128,12 +135,12 @@ def _fact_document(hit: FactHit) -> Document:
 def _precedent_document(found: Precedent) -> Document:
     (shown,) = compact.precedents([found])["precedents"]
     standing = "confirmed" if found.confirmed else "unconfirmed"
-    parts = [f"[{standing} precedent {found.id}] {shown['text']}"]
+    parts = [f"[{standing} precedent {_inert(found.id)}] {_inert(shown['text'])}"]
     for key, heading in _PARTS_OF_A_PRECEDENT.items():
         if key in shown:
-            parts.append(f"{heading}: {value_text(shown[key])}")
-    return Document(_one_line(" | ".join(parts)), id=found.id, metadata=shown)
+            parts.append(f"{heading}: {_inert(value_text(shown[key]))}")
+    return Document(" | ".join(parts), id=found.id, metadata=shown)
 
 
-def _one_line(text: str) -> str:
-    return " ".join(text.split())
+def _inert(text: str) -> str:
+    return " ".join(text.split()).translate(_WITHOUT_MARKUP)

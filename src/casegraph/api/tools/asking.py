@@ -11,8 +11,9 @@ from casegraph.errors import StoreUnavailableError, did_you_mean
 from casegraph.graph_model.inputs import accept
 from casegraph.graph_model.models import Episode
 from casegraph.index.kinds import Kinds
+from casegraph.memory import Memory
 from casegraph.recall.precedents import Precedent
-from casegraph.recall.questions import Question
+from casegraph.recall.questions import MAX_K, Question
 
 _SPARE = 20
 """How many more open episodes are fetched than shown, since the caller's own are dropped."""
@@ -79,15 +80,22 @@ def precedents_for(session: Session, question: Fields, k: int, own: str | None) 
 
     `own` is the caller's episode. If that is unknown, any open one that it worked on may be.
     """
-    confirmed = list(session.memory.recall(**question, k=k, confirmed=True, exclude=own))
+    found = confirmed_first(session.memory, question, k, exclude=own)
+    if own is None:
+        found = [each for each in found if not _is_open_work_of(session.agent, each.episode)]
+    return found[:k]
+
+
+def confirmed_first(
+    memory: Memory, question: Fields, k: int, exclude: str | None
+) -> list[Precedent]:
+    """The `k` nearest confirmed episodes. If there are fewer, others follow, with some to spare."""
+    confirmed = list(memory.recall(**question, k=k, confirmed=True, exclude=exclude))
     if len(confirmed) == k:
         return confirmed
     shown = {each.id for each in confirmed}
-    nearest = session.memory.recall(**question, k=k + _SPARE, exclude=own)
-    others = [each for each in nearest if each.id not in shown]
-    if own is None:
-        others = [each for each in others if not _is_open_work_of(session.agent, each.episode)]
-    return [*confirmed, *others][:k]
+    nearest = memory.recall(**question, k=min(k + _SPARE, MAX_K), exclude=exclude)
+    return [*confirmed, *(each for each in nearest if each.id not in shown)]
 
 
 def _is_open_work_of(agent: str | None, episode: Episode) -> bool:
