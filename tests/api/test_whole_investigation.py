@@ -148,6 +148,58 @@ def test_a_refused_update_adds_nothing_to_the_task(call, plant):
     assert "There is no task" in call("update_task", task_id="t-2")
 
 
+def test_a_refused_move_opens_no_task_and_changes_no_intent(call, plant):
+    episode = plant.start(**INCIDENT)
+    task = plant.task("t-1", episode=episode, intent="Restore pressure")
+    for task_id in ("t-1", "t-2"):
+        update = {"task_id": task_id, "intent": "Other", "state": "completed"}
+        assert "only to executing" in call("update_task", episode_id=episode.id, **update)
+    assert task.snapshot().intent == "Restore pressure"
+    assert "There is no task" in call("update_task", task_id="t-2")
+
+
+def test_a_models_value_lasts_and_lands_but_is_never_called_confirmed(call, plant):
+    episode = plant.start(**INCIDENT)
+    task = plant.task("t-1", episode=episode)
+    task.set("pump", "P-7", confirmed=True)
+    call("update_task", task_id="t-1", values={"cause": "ghosts", "pump": "P-7"})
+    assert task.snapshot().values["cause"].expires is None
+    trust = {item.id: item.trust for item in plant.context(task).items if item.kind == "value"}
+    assert trust == {"cause": "unconfirmed", "pump": "confirmed"}
+    call("update_task", task_id="t-1", state="aborted")
+    _headline, *lines = episode.get().decisions[-1].text.splitlines()
+    assert lines == ['Confirmed: pump = "P-7"', 'Step: cause = "ghosts"']
+
+
+def test_a_file_does_not_confirm_the_steps_that_a_model_recorded(call, plant):
+    row = INCIDENT | {"id": "inc-1", "time": "2025-01-01"}
+    plant.import_cases([row])
+    call("attempt", episode_id="inc-1", action="Wipe the disk", worked=True)
+    plant.import_cases([row | {"cause": "drift"}], update=True)
+    episode = plant.get("inc-1")
+    step = episode.decisions[-1]
+    assert (episode.cause, step.recorded_by, step.confirmed) == ("drift", "bot", False)
+
+
+def test_the_fact_tools_take_one_scene_alike_and_warn_of_a_misspelled_one(call, plant):
+    plant.start(**INCIDENT)
+    fact = {"subject": "pump", "predicate": "owner"}
+    call("remember_fact", **fact, value="Ada", scene="cooling")
+    assert call("resolve_fact", **fact, scene="cooling")["value"] == "Ada"
+    asked = call("resolve_fact", **fact, scene="coolng")
+    kept = call("remember_fact", **fact, value="Bo", scene="coolng")
+    assert "Did you mean 'cooling'?" in asked["warnings"][0]
+    assert kept["warnings"] == asked["warnings"]
+
+
+def test_a_remembered_fact_does_not_hide_a_trusted_one_in_another_scene(call, plant):
+    plant.facts.add("pump", "flow limit", 5, scene="cooling")
+    call("remember_fact", subject="pump", predicate="flow limit", value=50)
+    plant.facts.add("pump", "flow limit", 7, scene="vault", role="guard")
+    reply = call("resolve_fact", subject="pump", predicate="flow limit")
+    assert reply["reason"].endswith("Other scenes have a more trusted one: cooling.")
+
+
 def test_a_retry_of_the_call_that_opened_and_ended_a_task_adds_nothing(plant):
     episode = plant.start(**INCIDENT)
     call = over_mcp(plant)

@@ -149,8 +149,9 @@ def fact_hits(found: Sequence[FactHit], warnings: Sequence[str]) -> Reply:
     return _present(warnings=_warnings(warnings), hits=[_fact_hit(each) for each in found])
 
 
-def remembered(fact: Fact) -> Reply:
+def remembered(fact: Fact, warnings: Sequence[str]) -> Reply:
     return _present(
+        warnings=_warnings(warnings),
         id=fact.id,
         scene=fact.scene,
         trust=fact.trust,
@@ -159,11 +160,12 @@ def remembered(fact: Fact) -> Reply:
     )
 
 
-def resolution(found: Resolution) -> Reply:
+def resolution(found: Resolution, warnings: Sequence[str] = ()) -> Reply:
     """`value` is always there, and is None where nothing applies or wins."""
     rivals = [each for each in found.candidates if not each.won]
     return {"value": clipped(found.value, _FACT_LENGTH)} | _present(
         unit=found.unit,
+        warnings=_warnings(warnings),
         reason=clipped(found.reason),
         conflict=found.conflict or None,
         id=found.fact.id if found.fact else None,

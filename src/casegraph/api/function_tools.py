@@ -14,7 +14,6 @@ from casegraph.api.tools.table import INSTRUCTIONS, TOOLS
 from casegraph.api.tools.tool import MISTAKES, error_text, reply_text, tool_named
 from casegraph.errors import InvalidInputError
 from casegraph.memory import Memory
-from casegraph.recording.actor import ACTOR
 
 __all__ = ["INSTRUCTIONS", "FunctionTools", "ToolResult"]
 
@@ -100,14 +99,10 @@ class FunctionTools:
         session = self._session
         if id is not None:
             session = replace(session, write_id=lambda kind, *parts: hashed_id(kind, id, *parts))
-        # The model writes as an agent's token would, and not with the trust of its host.
-        host = ACTOR.set(session.agent or UNNAMED_AGENT)
         try:
             reply = tool_named(name, self._tools).call(session, _object_in(arguments))
         except MISTAKES as error:
             return ToolResult(error_text(error), is_error=True)
-        finally:
-            ACTOR.reset(host)
         return ToolResult(reply_text(reply))
 
     async def acall(

@@ -14,7 +14,6 @@ from casegraph.api.tools.session import Session
 from casegraph.api.tools.table import INSTRUCTIONS, TOOLS
 from casegraph.api.tools.tool import Tool, error_text, reply_text, tool_named
 from casegraph.errors import CasegraphError
-from casegraph.recording.actor import ACTOR
 
 CallerOf = Callable[[Any], Caller]
 """From the SDK's context of a request to who sent it."""
@@ -67,6 +66,5 @@ def _described(tool: Tool) -> types.Tool:
 def _call(tool: Tool, caller: Caller, arguments: dict[str, Any]) -> str:
     caller.require("agent" if tool.writes else "reader")
     grant = caller.grant
-    ACTOR.set(grant.name)
     session = Session(caller.memory, agent=grant.name, roles=grant.roles, watch=caller.watch)
     return reply_text(tool.call(session, arguments))

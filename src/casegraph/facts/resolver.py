@@ -97,6 +97,8 @@ class Resolver:
         answer = self._settled(lookup, facts, list(failures))
         if answer.conflict and failures:
             raise next(iter(failures.values()))
+        if not any(fact.vouched for fact in facts):
+            answer = _naming_trusted_scenes(answer, visible)
         return _in_unit(answer, lookup.unit) if lookup.unit else answer
 
     def scenes_for(self, viewpoint: Viewpoint) -> set[str]:
@@ -296,6 +298,15 @@ def _nothing_applies(lookup: Lookup, elsewhere: Sequence[Fact]) -> Resolution:
     return Resolution(
         subject=lookup.subject, predicate=lookup.predicate, scenes=lookup.scenes, reason=reason
     )
+
+
+def _naming_trusted_scenes(answer: Resolution, visible: Sequence[Fact]) -> Resolution:
+    """An untrusted answer must not hide that the caller has only left out the right scene."""
+    scenes = sorted({fact.scene for fact in visible if fact.vouched})
+    if not scenes:
+        return answer
+    reason = f"{answer.reason} Other scenes have a more trusted one: {', '.join(scenes)}."
+    return answer.model_copy(update={"reason": reason})
 
 
 def _candidate(fact: Fact, why: str, *, won: bool, is_known: bool) -> Candidate:

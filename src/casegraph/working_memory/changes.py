@@ -95,6 +95,15 @@ def move(task: Task, state: State, now: datetime) -> Task:
     return _ended(task, state, now) if task.finished else task
 
 
+def require_first_move(state: State) -> None:
+    """For a task that is yet to be opened."""
+    allowed = _MOVES["planning"]
+    if state != "planning" and state not in allowed:
+        raise TaskStateError(
+            f"A new task cannot move from planning to {state}, only to {' or '.join(allowed)}."
+        )
+
+
 def _require_confirmed_actions(task: Task) -> None:
     action = next((each for each in task.actions if each.blocks_completion), None)
     if action is None:
@@ -132,7 +141,8 @@ def set_value(task: Task, given: GivenValue, usual_seconds: float, now: datetime
     require_unfinished(task)
     values = {name: held for name, held in task.values.items() if name != given.name}
     if given.value is not None:
-        seconds = given.ttl or (None if given.confirmed else usual_seconds)
+        lasts = given.confirmed or given.lasting
+        seconds = given.ttl or (None if lasts else usual_seconds)
         expires = now + timedelta(seconds=seconds) if seconds else None
         values[given.name] = Value(
             value=given.value, time=now, expires=expires, confirmed=given.confirmed

@@ -85,13 +85,22 @@ class TaskHandle:
         self._update(lambda task, now: changes.move(task, state, now), deliver=finishes)
 
     def set(
-        self, name: str, value: Any, *, ttl: float | None = None, confirmed: bool = False
+        self,
+        name: str,
+        value: Any,
+        *,
+        ttl: float | None = None,
+        confirmed: bool = False,
+        lasting: bool = False,
     ) -> None:
         """Keep a value for `ttl` seconds. A value of None removes it.
 
         By default it is kept for 120 seconds, or for the task's life if it is confirmed.
+        `lasting` keeps it as long, without vouching for it.
         """
-        given = self._accept(GivenValue, name=name, value=value, ttl=ttl, confirmed=confirmed)
+        given = self._accept(
+            GivenValue, name=name, value=value, ttl=ttl, confirmed=confirmed, lasting=lasting
+        )
         usual = self._keeper.settings.value_seconds
         self._update(lambda task, now: changes.set_value(task, given, usual, now))
 

@@ -14,8 +14,8 @@ _TEXT_IN_A_DECISION = MAX_TEXT // 2
 
 
 def has_findings(task: Task) -> bool:
-    confirmed = any(held.confirmed for held in task.values.values())
-    return confirmed or bool(task.steps or task.actions)
+    has_values = any(held.lands for held in task.values.values())
+    return has_values or bool(task.steps or task.actions)
 
 
 def landing(task: Task, ending: str, time: datetime) -> list[Delivery]:
@@ -42,7 +42,8 @@ def _account(task: Task, ending: str) -> str:
     lines = [headline.rstrip()]
     lines += [f"Action: {action.text} ({action.status})" for action in task.actions]
     for name, held in task.values.items():
-        if held.confirmed:
-            lines.append(f"Confirmed: {name} = {shown(held.value)}")
+        if held.lands:
+            label = "Confirmed" if held.confirmed else "Step"
+            lines.append(f"{label}: {name} = {shown(held.value)}")
     lines += [f"Step: {step.text}" for step in task.steps]
     return "\n".join(lines)

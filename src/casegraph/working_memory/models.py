@@ -30,6 +30,11 @@ class Value(Model):
     """None if it lasts as long as the task."""
     confirmed: bool = False
 
+    @property
+    def lands(self) -> bool:
+        """Whether it joins the episode when the task ends."""
+        return self.confirmed or self.expires is None
+
 
 class TaskStep(Model):
     id: Id
@@ -172,6 +177,7 @@ class GivenValue(Model):
     value: Json = None
     ttl: Seconds | None = None
     confirmed: bool = False
+    lasting: bool = False
 
 
 class GivenTaskStep(Given):

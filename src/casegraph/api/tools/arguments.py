@@ -93,7 +93,7 @@ Scene = Annotated[str | None, Field(description="The kind of system, such as coo
 Scenes = Annotated[
     list[str] | None,
     BeforeValidator(forms.list_of),
-    Field(description="The kinds of system that the fact should apply to."),
+    Field(description="In place of scene, if several kinds of system apply."),
 ]
 RetryId = Annotated[
     str | None, Field(description="Your own id for this write, which makes a retry harmless.")

@@ -43,11 +43,13 @@ def resolve_fact(
 ) -> Reply:
     """The current value of a fact, such as subject "cooling pump" and predicate "flow limit".
     If you do not know those names, call search_facts."""
-    scenes = scenes or _scenes_of(session, scene)
+    named = [each for each in (scene, *(scenes or ())) if each]
+    scenes = named or _scenes_of(session, None)
     found = session.memory.facts.resolve(
         subject, predicate, scenes=scenes, task=task, roles=session.roles
     )
-    return compact.resolution(found)
+    warnings = [warning for each in named for warning in scene_warnings(session, each)]
+    return compact.resolution(found, warnings)
 
 
 def remember_fact(
@@ -73,7 +75,7 @@ def remember_fact(
         as_roles=session.roles,
         **{name: given for name, given in optional.items() if given is not None},
     )
-    return compact.remembered(fact)
+    return compact.remembered(fact, scene_warnings(session, scene))
 
 
 def _scenes_of(session: Session, scene: str | None) -> list[str]:

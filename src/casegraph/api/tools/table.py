@@ -361,7 +361,7 @@ TOOLS = {
         Tool("propose_cause", propose_cause, writes=True),
         Tool("get", get),
         Tool("search_facts", search_facts),
-        Tool("resolve_fact", resolve_fact, withheld=("scene",)),
+        Tool("resolve_fact", resolve_fact),
         Tool("remember_fact", remember_fact, writes=True),
         Tool("update_task", update_task, writes=True),
         Tool("context", context),

@@ -10,7 +10,7 @@ from casegraph.api.tools.arguments import RetryId, Sources, TaskValues
 from casegraph.api.tools.forms import Fields
 from casegraph.api.tools.recording import content_hash
 from casegraph.api.tools.session import Session
-from casegraph.errors import InvalidInputError
+from casegraph.errors import InvalidInputError, NotFoundError
 from casegraph.graph_model.inputs import accept
 from casegraph.recording.recorder import new_id
 from casegraph.working_memory import changes
@@ -53,19 +53,30 @@ def update_task(
             raise InvalidInputError("Give episode_id to open a task, or task_id to carry one on.")
         task_id = session.step_id("t", episode_id, id, intent) or new_id("t")
 
+    if state:
+        _try_move(session, task_id, state, may_open=episode_id is not None)
     task = session.memory.task(task_id, episode=episode_id, intent=intent)
     before = task.snapshot()
-    if state:
-        # A trial first, so that a refused move leaves no note for the next try to double.
-        changes.move(before, state, before.updated)
     if note:
         task.step(**step, id=session.step_id("s", task_id, id, content))
     for given in given_values:
         if not _is_kept(before, given):
-            task.set(given.name, given.value, confirmed=True)
+            task.set(given.name, given.value, lasting=True)
     if state:
         task.move(state)
     return compact.task(task.snapshot())
+
+
+def _try_move(session: Session, task_id: str, state: State, *, may_open: bool) -> None:
+    """Before any write, so that a refused move opens no task, and leaves no intent or note."""
+    try:
+        task = session.memory.task(task_id).snapshot()
+    except NotFoundError:
+        if not may_open:
+            raise
+        changes.require_first_move(state)
+    else:
+        changes.move(task, state, task.updated)
 
 
 def _checked_values(session: Session, values: Fields) -> list[GivenValue]:
@@ -77,6 +88,6 @@ def _checked_values(session: Session, values: Fields) -> list[GivenValue]:
 
 
 def _is_kept(task: Task, given: GivenValue) -> bool:
-    """A finished task refuses even a repeat, which a retry of the call that finished it makes."""
+    """A repeat would unconfirm the host's value, and a finished task refuses even a retry's."""
     held = task.values.get(given.name)
-    return held is not None and held.confirmed and shown(held.value) == shown(given.value)
+    return held is not None and held.lands and shown(held.value) == shown(given.value)

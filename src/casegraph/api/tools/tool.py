@@ -12,7 +12,7 @@ from pydantic import create_model
 from casegraph.api.compact import Reply, clipped
 from casegraph.api.tools.arguments import Schema, object_schema
 from casegraph.api.tools.forms import Fields, object_of
-from casegraph.api.tools.session import Session
+from casegraph.api.tools.session import UNNAMED_AGENT, Session
 from casegraph.core.validation import Model, checked
 from casegraph.errors import (
     ConflictError,
@@ -22,6 +22,7 @@ from casegraph.errors import (
     StaleFactError,
     did_you_mean,
 )
+from casegraph.recording.actor import ACTOR
 from casegraph.working_memory.tokens import estimate_tokens
 
 MISTAKES = (InvalidInputError, NotFoundError, ConflictError, ForbiddenError, StaleFactError)
@@ -71,7 +72,12 @@ class Tool:
     def call(self, session: Session, sent: Mapping[str, Any]) -> Reply:
         self.check_names(sent)
         arguments: Fields = dict(checked(self._arguments, object_of(sent) or {}))
-        return _within_limit(self.function(session, **arguments))
+        # The model writes as an agent's token would, and not with the trust of its host.
+        host = ACTOR.set(session.agent or UNNAMED_AGENT)
+        try:
+            return _within_limit(self.function(session, **arguments))
+        finally:
+            ACTOR.reset(host)
 
     def check_names(self, sent: Iterable[str]) -> None:
         """An argument that was dropped in silence, such as a filter, would give a wrong answer."""
