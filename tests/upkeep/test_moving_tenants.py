@@ -249,6 +249,70 @@ def test_removing_or_erasing_the_old_copy_loses_nothing(source, folder):
     assert folder.open().get("inc-1").cause == "sensor drift"
 
 
+@pytest.mark.parametrize(
+    ("lost", "name"),
+    [("facts.db", "facts database"), ("working.db", "store of tasks")],
+)
+def test_the_source_stays_if_a_store_of_the_destination_was_lost(source, folder, lost, name):
+    memory, home = source.open(), folder.settings["home"]
+    memory.move(home)
+    for file in home.glob(f"{lost}*"):
+        file.unlink()
+    before = answers(memory)
+    with pytest.raises(ConflictError, match=f"destination's {name} has nothing"):
+        memory.remove_moved(home)
+    assert answers(memory) == before
+
+
+def test_the_source_stays_if_the_destination_was_erased(source, folder):
+    memory, home = source.open(), folder.settings["home"]
+    memory.move(home)
+    folder.open().erase(all=True)
+    with pytest.raises(ConflictError, match="only copy"):
+        memory.remove_moved(home)
+    assert memory.get("inc-1").cause == "sensor drift"
+    memory.remove_moved(home, discard_changes=True)
+    assert traces(source) == []
+
+
+def test_a_tenant_that_came_back_is_not_removed_for_the_first_move(source, folder):
+    memory, home = source.open(), folder.settings["home"]
+    memory.move(home)
+    memory.remove_moved(home)
+    away = folder.open()
+    away.move(source.settings["home"])
+    away.remove_moved(source.settings["home"])
+    with pytest.raises(ConflictError, match="only copy"):
+        source.open().remove_moved(home, discard_changes=True)
+    assert source.open().get("inc-1").cause == "sensor drift"
+
+
+def test_an_erasure_at_the_source_is_never_discarded(source, folder):
+    memory, home = source.open(), folder.settings["home"]
+    memory.move(home)
+    memory.erase(owner="ann")
+    with pytest.raises(ConflictError, match="still at the destination"):
+        memory.remove_moved(home, discard_changes=True)
+    folder.open().erase(owner="ann")
+    memory.remove_moved(home, discard_changes=True)
+    assert traces(folder) == []
+
+
+@pytest.mark.parametrize("id", ["anns", "new"])
+def test_a_write_during_the_removal_is_kept_and_stops_it(source, folder, id):
+    memory, writer, home = source.open(), source.open(), folder.settings["home"]
+    memory.move(home)
+
+    def write(stage, done, total):
+        if stage == "Removing tasks":
+            episode = writer.start("late", id=id) if id == "new" else writer.episode(id)
+            episode.decide("A late step")
+
+    with pytest.raises(ConflictError, match="while it was being removed"):
+        memory.remove_moved(home, progress=write)
+    assert source.open().get(id).decisions[-1].text == "A late step"
+
+
 def test_an_interrupted_removal_resumes_and_leaves_no_trace(source, folder):
     memory, home = source.open(), folder.settings["home"]
     before = answers(memory)

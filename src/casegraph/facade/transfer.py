@@ -103,11 +103,19 @@ def remove_moved(
 ) -> MoveReport:
     settings = _settings_at(parts, to, paths)
     with _opened(parts, settings, progress, may_write=True) as route:
+        standing = route.journal.read()
+        if standing is None or standing.stage == "copying":
+            raise ConflictError(
+                "No move to this destination has finished, so nothing was removed. Move first."
+            )
         source = route.holdings(route.source)
         route.census.take("source", source)
         route.destination.check_cold_files()
+        _refuse_to_remove_the_last_copy(route, discard_changes)
+        if standing.stage == "verified":
+            _compare_erasures(route, discard_changes)
         mirror = Mirror(source, (), route.census, route.journal, progress)
-        removed = mirror.remove_source(discard_changes)
+        removed = mirror.remove_source(standing, discard_changes)
         route.source.clear_remnants()
         return _report(parts, settings, route, removed, verified=True)
 
@@ -194,6 +202,53 @@ def _refuse_to_spread_a_clearing(route: _Route) -> None:
         raise ConflictError(
             "The whole source was erased after it was moved, so nothing was done. "
             "To erase the destination too, run `casegraph erase --all` there."
+        )
+
+
+def _refuse_to_remove_the_last_copy(route: _Route, discard_changes: bool) -> None:
+    """A store may have lost everything since the move, as Redis does without persistence.
+
+    Single items are not looked for, as a destination in use changes and deletes them.
+    """
+    written = route.census.written("source")
+    needed = {each.store for each in route.holdings(route.source) if each.part in written}
+    # The home holds only the queue of facts, which empties by itself.
+    for store in sorted(needed - {"home"}):
+        holdings = [each for each in route.holdings(route.destination) if each.store == store]
+        if any(item.mark for holding in holdings for item in holding.scan()):
+            continue
+        problem = (
+            f"The destination's {_IN_WORDS[store]} has nothing of this tenant, so the source has "
+            "the only copy, and nothing was removed."
+        )
+        # No use of a tenant empties its hot store: even an erasure leaves its receipt.
+        if store == "graph":
+            raise ConflictError(f"{problem} Check the address, or move again.")
+        if not discard_changes:
+            raise ConflictError(
+                f"{problem} If it was all finished or deleted there, add --discard-changes."
+            )
+
+
+def _compare_erasures(route: _Route, discard_changes: bool) -> None:
+    """Of those since the move. Both sides have the receipts of the earlier ones."""
+    here, there = route.source.entries(), route.destination.entries()
+    at_source = [each for each in read_receipts(here) if each.key not in there]
+    at_destination = [each for each in read_receipts(there) if each.key not in here]
+    if any(each.kind == "tenant" for each in at_destination):
+        if discard_changes:
+            return
+        raise ConflictError(
+            "The whole destination was erased after the move, so the source has the only copy, "
+            "and nothing was removed. To delete that too, add --discard-changes."
+        )
+    repeated = {(each.kind, each.subject) for each in at_destination}
+    # Whoever erases the whole source after a move means only the old copy.
+    owed = {(each.kind, each.subject) for each in at_source if each.kind != "tenant"} - repeated
+    if owed:
+        raise ConflictError(
+            "An owner or an episode was erased from the source after the move, and is still at "
+            "the destination, so nothing was removed. Run the move again, or erase it there too."
         )
 
 

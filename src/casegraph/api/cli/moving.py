@@ -104,7 +104,7 @@ def move(
     ] = False,
     discard_changes: Annotated[
         bool,
-        typer.Option("--discard-changes", help="Delete it even if it was written to since."),
+        typer.Option("--discard-changes", help="Delete it even if the destination lacks some."),
     ] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -148,20 +148,24 @@ def _show_move(report: "MoveReport") -> None:
     ]
     show_table(("Part", "Items", *headers), rows)
     if report.shared:
-        say(f"Left in place, as both sides use them: {', '.join(report.shared)}.")
+        say(f"Left in place, as both sides use them: {', '.join(report.shared)}. Keep these.")
     if not report.verified:
         say("This was a dry run, so nothing was moved.")
         return
     say(f"Moved tenant {report.tenant!r}. Each item was read back, and equals the source's.")
     say("\nNext, stop all that uses the old settings, jobs included.")
+    say("If any of it was still running, run this again, to carry over its last writes.")
     say("Then set these, adding any passwords:")
     for name, value in report.settings.items():
         variable = f"CASEGRAPH_{name.upper()}"
-        say(f"  unset {variable}" if value is None else f"  {variable}={shlex.quote(value)}")
+        if value is None:
+            say(f"  unset {variable}")
+        else:
+            say(f"  export {variable}={shlex.quote(value)}")
     say("\nThe old copy is intact, and no erasure at the destination reaches it.")
     say("To delete it, run this again with the old settings and --remove-source.")
     if report.shared:
-        say("Do not run `erase --all` on the old copy: that would also erase what both use.")
+        say("Do not erase from the old copy or run its jobs: that would change what both use.")
 
 
 def _show_merged(title: str, merged: "Merged") -> None:

@@ -10,10 +10,14 @@ from casegraph.recording.importer import Progress
 from casegraph.stores.paging import in_batches
 from casegraph.upkeep.transfer.census import Census
 from casegraph.upkeep.transfer.holding import Holding
-from casegraph.upkeep.transfer.journal import Journal, Stage
+from casegraph.upkeep.transfer.journal import Journal, Stage, Standing
 
 _ROUNDS = 3
 """By judgement. A source that changes during each of these is in use, and more would not help."""
+_STILL_IN_USE = (
+    "The source was written to while it was being removed, so the removal stopped. Those writes "
+    "are only there. Stop what uses it, export what you need, and finish with --discard-changes."
+)
 
 
 class MovedPart(Model):
@@ -101,14 +105,9 @@ class Mirror:
             "finished. Stop all that uses the destination, and run the move again."
         )
 
-    def remove_source(self, discard_changes: bool) -> list[MovedPart]:
+    def remove_source(self, standing: Standing, discard_changes: bool) -> list[MovedPart]:
         """The destination may have been written to since. The source may not."""
         census = self._census
-        standing = self._journal.read()
-        if standing is None or standing.stage == "copying":
-            raise ConflictError(
-                "No move to this destination has finished, so nothing was removed. Move first."
-            )
         is_unchanged = standing.agrees_with(census.digest("source", without=standing.in_flight))
         if not is_unchanged and not discard_changes:
             raise ConflictError(
@@ -120,8 +119,13 @@ class Mirror:
             total = census.count("source", holding.part)
             # No census was taken of the destination, so every item is unmatched.
             for marks in census.unmatched("source", "destination", holding):
+                if not discard_changes:
+                    _require_unchanged(holding, marks)
                 self._drop(holding, marks, "removing the source")
                 self._progress(f"Removing {holding.part}", self._removed[holding.part], total)
+        census.take("source afterwards", self._source)
+        if census.written("source afterwards"):
+            raise ConflictError(_STILL_IN_USE)
         self._journal.reach("source removed")
         return [self._result(holding.part) for holding in self._source]
 
@@ -164,3 +168,14 @@ class Mirror:
             copied=self._copied[part],
             removed=self._removed[part],
         )
+
+
+def _require_unchanged(holding: Holding, marks: Mapping[str, str | None]) -> None:
+    """The census is as old as the removal, which may take minutes."""
+
+    def check(keys: Sequence[str]) -> int:
+        if any(item.mark != marks[item.key] for item in holding.load(keys)):
+            raise ConflictError(_STILL_IN_USE)
+        return len(keys)
+
+    list(in_batches([key for key, mark in marks.items() if mark], check, holding.batch))
