@@ -313,6 +313,28 @@ def test_a_write_during_the_removal_is_kept_and_stops_it(source, folder, id):
     assert source.open().get(id).decisions[-1].text == "A late step"
 
 
+def test_only_the_tenants_new_stores_sweep_a_shared_folder(source, postgres_server):
+    url = postgres_server.new_database()
+    memory = source.open()
+    memory.move(url)
+    memory.remove_moved(url)
+    memory.start("by mistake", id="stray", owner="bob")
+    # An owner's erasure sweeps at once, without the job's grace.
+    memory.erase(owner="bob")
+    moved = source.open(graph_url=url, facts_url=url, working_url=url)
+    assert moved.verify().problems == ()
+
+
+def test_a_tenant_that_came_back_sweeps_its_folder_again(source, postgres_server):
+    url, home = postgres_server.new_database(), source.settings["home"]
+    source.open().move(url)
+    source.open().remove_moved(url)
+    source.open(graph_url=url, facts_url=url, working_url=url).move(home)
+    assert list(home.glob("cold/telemetry/**/*.*"))
+    source.open().delete(episode="measured")
+    assert not list(home.glob("cold/telemetry/**/*.*"))
+
+
 def test_an_interrupted_removal_resumes_and_leaves_no_trace(source, folder):
     memory, home = source.open(), folder.settings["home"]
     before = answers(memory)

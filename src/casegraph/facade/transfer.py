@@ -89,6 +89,7 @@ def move(
         moved = mirror.run()
         if "graph" not in route.shared:
             carry_counter(route.source.hot, route.destination.hot, settings.tenant)
+            route.destination.handover().withdraw()
         route.destination.clear_remnants()
         route.journal.reach("verified")
         return _report(parts, settings, route, moved, verified=True)
@@ -115,7 +116,10 @@ def remove_moved(
         if standing.stage == "verified":
             _compare_erasures(route, discard_changes)
         mirror = Mirror(source, (), route.census, route.journal, progress)
-        removed = mirror.remove_source(standing, discard_changes)
+        mirror.check_removal(standing, discard_changes)
+        if "cold" in route.shared and "graph" not in route.shared:
+            route.source.handover().record()
+        removed = mirror.remove_source(discard_changes)
         route.source.clear_remnants()
         return _report(parts, settings, route, removed, verified=True)
 

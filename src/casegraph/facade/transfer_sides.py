@@ -19,6 +19,7 @@ from casegraph.learning.shared_models import models_folder
 from casegraph.settings import Settings
 from casegraph.stores.store import Entry
 from casegraph.upkeep.transfer import hot_holdings, other_holdings
+from casegraph.upkeep.transfer.handover import Handover
 from casegraph.upkeep.transfer.holding import Holding, StoreName
 from casegraph.working_memory.keeper import stored_key
 from casegraph.working_memory.store import Swap
@@ -60,6 +61,9 @@ class Side:
             other_holdings.Tasks(self.connections.tasks(), stored_key(tenant)),
             hot_holdings.Tokens(self.hot, tenant),
         ]
+
+    def handover(self) -> Handover:
+        return Handover(self.hot, self.settings.tenant, self.connections.folder)
 
     def reach(self) -> None:
         """Raises if a server is not there, or turns the login away."""

@@ -19,6 +19,7 @@ from casegraph.graph_model.signals import WindowRef
 from casegraph.index.tenant import read_hot_store
 from casegraph.recording.importer import Progress
 from casegraph.stores.store import Wanted
+from casegraph.upkeep.transfer.handover import Handover
 
 Named = Mapping[str, Sequence[WindowRef]]
 """The windows that episodes name, by the episode's id."""
@@ -118,6 +119,13 @@ class WindowUpkeep:
         return [listed[position] for position in np.flatnonzero(covered)]
 
     def _orphans(self, listed: Sequence[Listed]) -> list[Listed]:
+        """None, if the folder now belongs to the stores that the tenant has moved to."""
+        unnamed = self._unnamed(listed)
+        # Read last, as the note is written before a move removes any episode.
+        handover = Handover(self._writer.store, self._writer.tenant, self._files.folder)
+        return [] if unnamed and handover.stands() else unnamed
+
+    def _unnamed(self, listed: Sequence[Listed]) -> list[Listed]:
         named = {
             (id_key(episode.id), reference.id)
             for episode in self._episodes({each.episode_key for each in listed})

@@ -105,7 +105,7 @@ class Mirror:
             "finished. Stop all that uses the destination, and run the move again."
         )
 
-    def remove_source(self, standing: Standing, discard_changes: bool) -> list[MovedPart]:
+    def check_removal(self, standing: Standing, discard_changes: bool) -> None:
         """The destination may have been written to since. The source may not."""
         census = self._census
         is_unchanged = standing.agrees_with(census.digest("source", without=standing.in_flight))
@@ -114,6 +114,9 @@ class Mirror:
                 "The source has been written to since the move, so nothing was removed. Run the "
                 "move again first, or give those writes up with --discard-changes."
             )
+
+    def remove_source(self, discard_changes: bool) -> list[MovedPart]:
+        census = self._census
         self._journal.digest = census.digest("source")
         for holding in reversed(self._source):
             total = census.count("source", holding.part)
