@@ -3,6 +3,8 @@
 Modules here import the core inside their commands, so that `--help` starts at once.
 """
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -38,6 +40,9 @@ from casegraph.api.cli import (
 )
 from casegraph.api.cli.console import complain
 from casegraph.errors import CasegraphError
+
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+"""At Python's 700, importing the libraries sets off hundreds of collections that free nothing."""
 
 app = typer.Typer(
     help="The memory of a root-cause diagnosis agent. Try `casegraph demo`.",
@@ -104,6 +109,9 @@ def _global_options(
 
 
 def main() -> None:
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    # Each command closes what it opened, so the last collection would only delay the exit.
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A pipe on Windows lacks most characters. Such a one is shown by its escape, as on stderr.
         sys.stdout.reconfigure(errors="backslashreplace")
