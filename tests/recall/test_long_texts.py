@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from support import ids, word_vectors
 
-from casegraph.core.passages import MAX_PASSAGES, passages_of
+from casegraph import Memory
+from casegraph.core.passages import MAX_PASSAGES, passages_of, passages_to_embed
 from casegraph.embedding import text_vectors
 from casegraph.index import kernel_loading, search
 
@@ -80,3 +81,34 @@ def test_an_episode_stored_without_passages_is_still_found_and_written_to(place,
     step = memory.episode("old").decide(filler(3))
     assert memory.recall(text, k=1)[0].score == pytest.approx(1)
     assert memory.recall(passages_of(filler(3))[-1], k=1)[0].decision == step.id
+
+
+def routine_log(seed, lines=1500):
+    draw = random.Random(seed)
+    kinds = ["GET /orders/{} took {} ms", "connection {} to 10.0.{}.7 closed", "trace=a{}f ttl={}"]
+    return [draw.choice(kinds).format(*draw.choices(range(999), k=2)) for _ in range(lines)]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_each_kind_of_line_in_a_log_is_embedded_whole_and_its_repeats_are_not(seed):
+    lines = routine_log(seed)
+    lines.insert(random.Random(seed).randrange(len(lines)), ENDING)
+    text = "\n".join(lines)
+    passages, embedded = passages_of(text), passages_to_embed(text)
+    assert sum(map(len, set(embedded))) < len(text) / 50
+    assert any(ENDING in each for each in embedded)
+    for passage, stand_in in zip(passages, embedded, strict=True):
+        assert stand_in and (ENDING not in passage or ENDING in stand_in)
+
+
+def test_prose_is_embedded_as_it_is_cut():
+    text = "\n\n---\n".join(filler(seed, 40) for seed in range(30))
+    assert passages_to_embed(text) == passages_of(text)
+
+
+def test_a_rare_line_is_found_by_its_meaning_wherever_it_lies_in_a_long_passage(tmp_path):
+    lines = routine_log(0, 12_000)
+    logs = {f"e{at}": "\n".join([*lines[:at], ENDING, *lines[at:]]) for at in (6000, 6045)}
+    with Memory(tmp_path, embedder=short_sighted) as memory:
+        memory.import_cases([{"id": id, "text": text} for id, text in logs.items()])
+        assert [each.parts.embedding > 0.8 for each in memory.recall("boiled")] == [True, True]

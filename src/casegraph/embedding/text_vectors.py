@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from casegraph.core.passages import passages_of
+from casegraph.core.passages import passages_of, passages_to_embed
 
 _EMBED_BATCH = 500
 """By judgement: it bounds the memory that one call of the embedder takes."""
@@ -18,7 +18,7 @@ def embedded(
     texts: Sequence[str], embed: Callable[[list[str]], NDArray[np.float32]]
 ) -> dict[str, bytes]:
     """The stored form of each text's vectors."""
-    parts = {text: [text, *passages_of(text)] for text in texts}
+    parts = {text: [text, *passages_to_embed(text)] for text in texts}
     distinct = list(dict.fromkeys(part for each in parts.values() for part in each))
     vectors: dict[str, bytes] = {}
     for start in range(0, len(distinct), _EMBED_BATCH):
