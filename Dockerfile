@@ -16,8 +16,8 @@ RUN pip install --no-cache-dir ".[all]"
 
 USER 10001:10001
 WORKDIR /data
-# Embedding one text downloads the default model, so that no container has to.
-RUN python -c "from casegraph.embedding.embedding_models import MiniLM; MiniLM()(['ready'])"
+# Embedding one text downloads the model at each precision, so that no container has to.
+RUN python -c "from casegraph.embedding.embedders import BUILT_IN; [each.embed(['ready']) for each in BUILT_IN.values()]"
 
 EXPOSE 8377
 HEALTHCHECK --interval=10s --timeout=6s --start-period=60s \

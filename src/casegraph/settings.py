@@ -140,7 +140,7 @@ class Settings(BaseSettings):
         description="Who asks and confirms. Unset: the login name.",
     )
     embedder: str = Field(
-        default="all-MiniLM-L6-v2",
+        default="all-MiniLM-L6-v2-int8",
         description="The default model, a sentence-transformers model or folder, "
         "or `none` for keywords alone.",
     )

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import casegraph
-from casegraph.embedding.embedders import DEFAULT_MODEL, EmbedFunction, load_embedder
+from casegraph.embedding.embedders import DEFAULT_MODEL, FLOAT_MODEL, EmbedFunction, load_embedder
 from casegraph.errors import EmbedderError, InvalidInputError
 
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -70,7 +70,8 @@ def test_names_say_whether_they_identify_the_vectors() -> None:
         for choice in [*spellings, "None", MULTILINGUAL, versioned, lambda texts: []]
     ]
     assert [(each.name, each.pinned, each.latin_only) for each in embedders] == [
-        *[(DEFAULT_MODEL, True, True)] * 3,
+        (DEFAULT_MODEL, True, True),
+        *[(FLOAT_MODEL, True, True)] * 2,
         ("none", True, False),
         (MULTILINGUAL, False, False),
         ("mine-v2", True, False),
@@ -181,13 +182,13 @@ def test_another_model_without_the_extra_names_it() -> None:
 @pytest.mark.torch
 @pytest.mark.usefixtures("torch_extra")
 class TestSentenceTransformers:
-    def test_the_default_gives_the_same_vectors_as_the_original_in_a_folder(
+    def test_the_float_model_gives_the_same_vectors_as_the_original_in_a_folder(
         self, tmp_path: Path
     ) -> None:
-        ours = load_embedder(DEFAULT_MODEL).embed(TEXTS)
+        ours = load_embedder(FLOAT_MODEL).embed(TEXTS)
         from sentence_transformers import SentenceTransformer
 
-        SentenceTransformer(f"sentence-transformers/{DEFAULT_MODEL}").save(str(tmp_path))
+        SentenceTransformer(f"sentence-transformers/{FLOAT_MODEL}").save(str(tmp_path))
         np.testing.assert_allclose(ours, load_embedder(str(tmp_path)).embed(TEXTS), atol=1e-5)
 
     def test_a_multilingual_model_matches_across_languages_in_any_batch(self) -> None:

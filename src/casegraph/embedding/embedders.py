@@ -6,13 +6,18 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from casegraph.embedding.embedding_models import MiniLM, SentenceTransformersModel
+from casegraph.embedding.embedding_models import (
+    FLOAT_FILE,
+    INT8_FILE,
+    MiniLM,
+    SentenceTransformersModel,
+)
 from casegraph.errors import CasegraphError, EmbedderError, InvalidInputError
 
-DEFAULT_MODEL = "all-MiniLM-L6-v2"
-_DEFAULT_SPELLINGS = {
-    f"{owner}{DEFAULT_MODEL}".casefold() for owner in ("", "Xenova/", "sentence-transformers/")
-}
+DEFAULT_MODEL = "all-MiniLM-L6-v2-int8"
+FLOAT_MODEL = "all-MiniLM-L6-v2"
+"""The same model before quantisation. Version 0.1.0 made its memories with it."""
+_OWNERS = ("", "Xenova/", "sentence-transformers/")
 
 EmbedFunction = Callable[[list[str]], ArrayLike]
 
@@ -30,6 +35,12 @@ class Embedder:
     """Whether the model is blind to scripts other than Latin."""
     is_model: bool = False
     """A named model can be given any text. A user's function may be a lookup, or cost money."""
+
+    def for_vectors_of(self, name: str) -> "Embedder":
+        """The built-in model takes the precision of the stored vectors. Any other stays itself."""
+        if self.is_model and self.name in BUILT_IN and name != self.name:
+            return BUILT_IN.get(name, self)
+        return self
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """One row per text, of length one or all zeros.
@@ -89,8 +100,9 @@ def load_embedder(choice: str | EmbedFunction | Embedder) -> Embedder:
     name = choice.strip()
     if name.casefold() == "none":
         return Embedder("none", None, pinned=True)
-    if name.casefold() in _DEFAULT_SPELLINGS:
-        return Embedder(DEFAULT_MODEL, _DEFAULT, pinned=True, latin_only=True, is_model=True)
+    for built_in in BUILT_IN.values():
+        if name.casefold() in (f"{owner}{built_in.name}".casefold() for owner in _OWNERS):
+            return built_in
     return Embedder(name, SentenceTransformersModel(name), pinned=False, is_model=True)
 
 
@@ -106,5 +118,8 @@ def _of_function(function: EmbedFunction) -> Embedder:
     return Embedder(fingerprint, function, pinned=True)
 
 
-# Shared, so that a process with many memories holds the default model once.
-_DEFAULT = MiniLM()
+# Shared, so that a process with many memories holds each model once.
+BUILT_IN = {
+    name: Embedder(name, MiniLM(file), pinned=True, latin_only=True, is_model=True)
+    for name, file in ((DEFAULT_MODEL, INT8_FILE), (FLOAT_MODEL, FLOAT_FILE))
+}

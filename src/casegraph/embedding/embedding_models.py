@@ -1,7 +1,7 @@
 """The models behind the embedders. Each is imported and loaded at its first call.
 
 Each runs one text at a time: padding and batch size change the last bits of a vector, and so
-could change a ranking.
+could change a ranking. At 8 bits they change more, as a batch is quantised on one scale.
 """
 
 import os
@@ -20,6 +20,12 @@ from casegraph.errors import EmbedderError, MissingExtraError
 
 _REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 _REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
+FLOAT_FILE = "onnx/model.onnx"
+INT8_FILE = "onnx/model_quantized.onnx"
+"""Its weights lie within 64 of zero, so its integer sums are exact on every processor.
+
+An x86 without VNNI adds two products in 16 bits, which 2 * 255 * 64 still fits. ARM adds in 32.
+"""
 _MAX_TOKENS = 256
 """Longer texts are cut. Changing this would change the vectors."""
 _MAX_THREADS = 8
@@ -30,16 +36,17 @@ _Encode = Callable[[str], _Vector]
 
 
 class MiniLM:
-    """all-MiniLM-L6-v2 on onnxruntime."""
+    """all-MiniLM-L6-v2 on onnxruntime, from one of its repository's files."""
 
-    def __init__(self) -> None:
+    def __init__(self, file: str) -> None:
+        self._file = file
         self._lock = threading.Lock()
         self._encode: _Encode | None = None
 
     def __call__(self, texts: list[str]) -> list[_Vector]:
         with self._lock:
             if self._encode is None:
-                self._encode = _load_minilm()
+                self._encode = _load_minilm(self._file)
             encode = self._encode
         if len(texts) == 1:
             return [encode(texts[0])]
@@ -63,7 +70,7 @@ class SentenceTransformersModel:
             return np.asarray(self._model.encode(texts, batch_size=1, show_progress_bar=False))
 
 
-def _load_minilm() -> _Encode:
+def _load_minilm(file: str) -> _Encode:
     turn_telemetry_off()
     import onnxruntime
     from tokenizers import Tokenizer
@@ -73,9 +80,7 @@ def _load_minilm() -> _Encode:
     options.intra_op_num_threads = 1
     try:
         tokenizer = Tokenizer.from_file(_fetch("tokenizer.json"))
-        session = onnxruntime.InferenceSession(
-            _fetch("onnx/model.onnx"), options, ["CPUExecutionProvider"]
-        )
+        session = onnxruntime.InferenceSession(_fetch(file), options, ["CPUExecutionProvider"])
     except Exception as error:
         raise _unavailable(_REPOSITORY, error) from error
     tokenizer.no_padding()

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
 
 import numpy as np
@@ -9,8 +10,8 @@ from numpy.typing import NDArray
 
 from casegraph.core.passages import passages_of, vectors_by_text
 from casegraph.core.validation import Model
-from casegraph.embedding.embedders import Embedder
-from casegraph.errors import EmbedderMismatchError
+from casegraph.embedding.embedders import BUILT_IN, Embedder
+from casegraph.errors import EmbedderMismatchError, StoreError
 from casegraph.graph_model.models import Episode
 from casegraph.stores.store import PAGE_EPISODES, Entry, EpisodeStore, StoredEpisode, Wanted
 
@@ -33,6 +34,11 @@ class EmbedderId(Model):
     @property
     def fingerprint(self) -> str:
         return f"{self.name}/{self.width}/{self.token}"
+
+
+def name_in(fingerprint: str) -> str:
+    name, *_ = fingerprint.rsplit("/", maxsplit=2)
+    return name
 
 
 def read_embedder_id(entry: Entry | None) -> EmbedderId | None:
@@ -58,6 +64,8 @@ class VectorSpace:
     ) -> None:
         self._cold = cold
         self.embedder = embedder
+        """As it was chosen. It makes a new tenant's vectors, and those of `reembed`."""
+        self._last_in_use = embedder
         self._store = store
         self._tenant = tenant
         self._trusted: set[str] = set()
@@ -66,6 +74,16 @@ class VectorSpace:
         snapshot = self._store.read(self._tenant, Wanted(entries=[EMBEDDER_KEY]))
         return read_embedder_id(snapshot.entries.get(EMBEDDER_KEY))
 
+    def in_use(self) -> Embedder:
+        """The embedder at the tenant's precision. While the store is down, as it was last read."""
+        if self.embedder.name in BUILT_IN:
+            with suppress(StoreError):
+                self._last_in_use = self.embedder_for(self.stored_id())
+        return self._last_in_use
+
+    def embedder_for(self, maker: EmbedderId | None) -> Embedder:
+        return self.embedder.for_vectors_of(maker.name) if maker else self.embedder
+
     def new_id(self, width: int) -> EmbedderId:
         maker = EmbedderId(name=self.embedder.name, width=width, token=secrets.token_hex(4))
         self._trusted.add(maker.fingerprint)
@@ -73,7 +91,7 @@ class VectorSpace:
 
     def trusts(self, maker: EmbedderId) -> bool:
         """Whether it is known to be this embedder. That takes no I/O, so a transaction may ask."""
-        named = maker.complete and maker.name == self.embedder.name
+        named = maker.complete and maker.name == self.embedder_for(maker).name
         return named and (self.embedder.pinned or maker.fingerprint in self._trusted)
 
     def check(self, maker: EmbedderId | None, width: int | None = None) -> None:
@@ -97,14 +115,15 @@ class VectorSpace:
 
     def embed(self, texts: Sequence[str], maker: EmbedderId | None) -> NDArray[np.float32]:
         self.check(maker)
-        vectors = self.embedder.embed(texts)
+        vectors = self.embedder_for(maker).embed(texts)
         self.check(maker, vectors.shape[1])
         return vectors
 
     def describe(self) -> str:
         """Loads the model, and holds it against the stored vectors."""
-        (vector,) = self.embed(["pump"], self.stored_id())
-        return f"{self.embedder.name}, {len(vector)} dimensions"
+        maker = self.stored_id()
+        (vector,) = self.embed(["pump"], maker)
+        return f"{self.embedder_for(maker).name}, {len(vector)} dimensions"
 
     def _reproduces(self, maker: EmbedderId) -> bool:
         samples = list(islice(self._with_vectors(maker), _SAMPLES))

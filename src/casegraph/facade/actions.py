@@ -60,7 +60,7 @@ class Actions:
         held, curation = one_scene(self._index, scene)
         actions = _actions_of(held, curation).values()
         tries = {action.name: action.worked + action.failed for action in actions}
-        embedder = self._writer.space.embedder
+        embedder = self._writer.space.in_use()
         embed = embedder.embed if embedder.function else None
         return suggest_action_merges(tries, curation.action_names(held.name), embed)
 

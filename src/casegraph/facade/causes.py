@@ -105,7 +105,7 @@ class Causes:
     def suggest(self, scene: str | None = None) -> Sequence[Merge]:
         """Groups of wordings that look like one cause. Nothing is changed."""
         held, _ = one_scene(self._index, scene)
-        embedder = self._writer.space.embedder
+        embedder = self._writer.space.in_use()
         usual = [*map(in_usual_words, held.causes)]
         vectors = embedder.embed(usual) if embedder.function and usual else None
         return suggest_merges(held.causes, vectors, reduced=in_usual_words)

@@ -174,7 +174,7 @@ def wire(
     def erasures() -> list[Erasure]:
         return erasures_of_owners(read_receipts(cold.entries()))
 
-    facts = Facts(sql, access_log, index, embedder, settings, clock, recorder.actor, erasures)
+    facts = Facts(sql, access_log, index, space, settings, clock, recorder.actor, erasures)
     # Unless a clock is given, tasks go by their store's, on which all processes agree.
     task_clock = None if given_clock is system_clock else clock
     if llm is None and settings.llm_url:

@@ -9,7 +9,7 @@ from casegraph.case_files import ReadOptions
 from casegraph.core.answers import Answer
 from casegraph.core.measuring import measured, note_lookup
 from casegraph.core.values import Clock, Id
-from casegraph.embedding.embedders import Embedder
+from casegraph.embedding.vector_space import VectorSpace
 from casegraph.errors import ForbiddenError, InvalidInputError, NotFoundError
 from casegraph.facts import skills
 from casegraph.facts.evaluation import FactEvaluation, Gate, evaluate
@@ -55,7 +55,7 @@ class Facts:
         stores: Stores,
         log: UsageLog,
         episodes: Index,
-        embedder: Embedder,
+        space: VectorSpace,
         settings: Settings,
         clock: Clock,
         actor: Callable[[], str],
@@ -70,7 +70,7 @@ class Facts:
         self._writer = FactWriter(stores, self._spellings, clock, actor)
         self.of_owners = OwnerFacts(stores, self._writer, settings)
         self._resolver = Resolver(stores, self._writer, self._spellings, settings, clock)
-        self._index = FactIndex(stores, embedder, clock)
+        self._index = FactIndex(stores, space, clock)
         self.searcher = Searcher(self._index, self._resolver, stores, settings, clock)
         self.queue = FactQueue(self._writer, settings, clock, actor, erasures)
         self.upkeep = FactUpkeep(stores, self._writer, self._index, log, self.queue)

@@ -15,6 +15,7 @@ from casegraph.core.keys import key_of
 from casegraph.core.postings import Floats, Longs, Mask
 from casegraph.core.values import Clock, microseconds
 from casegraph.embedding.embedders import Embedder
+from casegraph.embedding.vector_space import VectorSpace
 from casegraph.errors import StoreError
 from casegraph.facts.chunks import Chunk, chunks
 from casegraph.facts.models import DOCUMENT, Fact
@@ -78,6 +79,7 @@ class FactSegment:
     """False once its row has changed."""
     places: dict[str, list[int]] = field(repr=False)
     """Where each row's passages are, by the row's key."""
+    embedder: Embedder
 
     def without(self, keys: Sequence[str]) -> "FactSegment":
         alive = self.alive.copy()
@@ -92,11 +94,15 @@ class FactSegment:
 
 
 class FactIndex:
-    def __init__(self, stores: Stores, embedder: Embedder, clock: Clock) -> None:
+    def __init__(self, stores: Stores, space: VectorSpace, clock: Clock) -> None:
         self._stores = stores
-        self.embedder = embedder
+        self._space = space
         self._clock = clock
         self._lock = threading.Lock()
+        self._start_with(space.embedder)
+
+    def _start_with(self, embedder: Embedder) -> None:
+        self._embedder = embedder
         # The name of a user's function proves nothing about its vectors, so those are never stored.
         is_identified = embedder.pinned or embedder.is_model
         self._embedder_key = digest(embedder.name, _CHUNKING) if is_identified else None
@@ -113,7 +119,10 @@ class FactIndex:
 
     def segments(self) -> tuple[FactSegment, ...]:
         head = self._stores.facts.head()
+        embedder = self._space.in_use() if head.seq else self._embedder
         with self._lock:
+            if embedder.name != self._embedder.name:
+                self._start_with(embedder)
             if self._latest_end and self._latest_end > self._clock():
                 # The clock has been put back, so some of them hold again.
                 self.forget()
@@ -145,7 +154,7 @@ class FactIndex:
             last = segments.pop()
             fresh += [last.passages[at] for at in np.flatnonzero(last.alive).tolist()]
         if fresh:
-            segments.append(_segment(fresh))
+            segments.append(_segment(fresh, self._embedder))
         self._head = head
         self._segments = tuple(segments)
 
@@ -168,7 +177,7 @@ class FactIndex:
 
     def _embedded(self, rows: Sequence[tuple[FactRow, list[Passage]]]) -> list[Passage]:
         texts = [passage.text for _, passages in rows for passage in passages]
-        vectors = iter(self.embedder.embed(texts).astype(_STORED_FLOAT))
+        vectors = iter(self._embedder.embed(texts).astype(_STORED_FLOAT))
         embedded: list[Passage] = []
         to_store = []
         for row, passages in rows:
@@ -197,7 +206,7 @@ def _with_vectors(passages: Sequence[Passage], packed: bytes) -> list[Passage]:
     ]
 
 
-def _segment(passages: Sequence[Passage]) -> FactSegment:
+def _segment(passages: Sequence[Passage], embedder: Embedder) -> FactSegment:
     table = TableBuilder()
     places: dict[str, list[int]] = defaultdict(list)
     for at, passage in enumerate(passages):
@@ -220,6 +229,7 @@ def _segment(passages: Sequence[Passage]) -> FactSegment:
         vouched=np.array([fact.vouched for fact in facts]),
         alive=np.ones(len(facts), bool),
         places=places,
+        embedder=embedder,
     )
 
 

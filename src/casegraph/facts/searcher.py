@@ -177,7 +177,8 @@ class Searcher:
         filtered = list(self._filtered(question, vouched))
         if not filtered:
             return
-        embedder = self._index.embedder
+        first_segment, _ = filtered[0]
+        embedder = first_segment.embedder
         [vector] = embedder.embed([question.text])
         query = query_of(question.text, vector, embedder.latin_only, {}, SceneStatistics())
         share = query.embedding_share

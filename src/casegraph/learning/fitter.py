@@ -101,7 +101,8 @@ class Fitter:
         from casegraph.learning.fitting.scene import fit_scene
 
         statistics = self.fitted(SIMILARITY, training_set).model
-        embed_names = self._embedder.embed if self._embedder.is_model else None
+        embedder = self._embedder.for_vectors_of(training_set.setting.embedder_name)
+        embed_names = embedder.embed if embedder.is_model else None
         return fit_scene(training_set.examples, statistics, embed_names, training_set.older())
 
 

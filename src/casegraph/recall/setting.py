@@ -6,8 +6,8 @@ from typing import TypeVar
 
 from casegraph.core.keys import hash_of
 from casegraph.core.lazy import lazy_property
-from casegraph.embedding.embedders import DEFAULT_MODEL
-from casegraph.embedding.vector_space import EMBEDDER_KEY, read_embedder_id
+from casegraph.embedding.embedders import BUILT_IN
+from casegraph.embedding.vector_space import EMBEDDER_KEY, name_in, read_embedder_id
 from casegraph.graph_model.curation import read_curation
 from casegraph.stores.store import Entry
 
@@ -37,9 +37,13 @@ class SceneSetting:
         return hash_of(repr((self.ignored, sorted(self.aliases.items()), self.embedder)).encode())
 
     @property
+    def embedder_name(self) -> str:
+        return name_in(self.embedder)
+
+    @property
     def latin_only(self) -> bool:
         """By the stored vectors, since a process that only records may have another embedder."""
-        return self.embedder.startswith(f"{DEFAULT_MODEL}/")
+        return self.embedder_name in BUILT_IN
 
     def without_ignored(self, conditions: dict[str, T]) -> dict[str, T]:
         if not self.ignored:

@@ -97,7 +97,11 @@ class Writer:
         def embed(batch: list[str]) -> NDArray[np.float32]:
             nonlocal embedder_id
             matrix = self.space.embed(batch, embedder_id)
-            embedder_id = embedder_id or self._claim(width=matrix.shape[1])
+            if embedder_id is None:
+                embedder_id = self._claim(width=matrix.shape[1])
+                if embedder_id.name != self.space.embedder.name:
+                    # Another process was first, with the same model at another precision.
+                    return self.space.embed(batch, embedder_id)
             return matrix
 
         try:

@@ -51,10 +51,12 @@ def reembed(
     ] = None,
 ) -> None:
     """Switch the memory to another embedder. If it is interrupted, run it again."""
+    from casegraph.embedding.embedders import BUILT_IN
+
     with open_memory(context, embedder=embedder) as memory, progress_bar() as progress:
         count = memory.reembed(lambda done: progress("Embedding", done, None))
     say(f"Re-embedded {counted(count, 'episode')} with {memory.settings.embedder}.")
-    if embedder:
+    if embedder and memory.parts.space.embedder.name not in BUILT_IN:
         say(f"Every process that opens this memory now needs CASEGRAPH_EMBEDDER={embedder}.")
 
 
