@@ -5,9 +5,11 @@ import sys
 from pathlib import Path
 
 from platformdirs import user_cache_path
-from speed import parts, reach, tables
+from speed import headline, parts, reach, tables
 from speed.job import prepare_questions
 from speed.runner import Runner
+
+from casegraph.errors import LauncherError
 
 
 def main() -> int:
@@ -17,7 +19,15 @@ def main() -> int:
     parser.add_argument(
         "parts", nargs="*", metavar="PART", help=f"any of {', '.join(parts.ALL)}; by default all"
     )
-    parser.add_argument("--cases", type=int, default=100_000, help="for peers and http")
+    parser.add_argument("--cases", type=int, default=100_000, help="for text, peers and http")
+    parser.add_argument(
+        "--notes",
+        type=lambda given: Path(given).expanduser().resolve(),
+        help="for text and embedding: a folder whose past.jsonl holds cases with real text",
+    )
+    parser.add_argument(
+        "--against", metavar="PYTHON", help="for embedding: the Python of another checkout"
+    )
     parser.add_argument(
         "--large", type=int, default=2_300_000, help="for scale, which also runs at a tenth of it"
     )
@@ -42,15 +52,22 @@ def main() -> int:
         parser.error(f"There is no part {unknown[0]!r}. Choose from {', '.join(parts.ALL)}.")
     if options.cases < 1000 or options.large < 10_000:
         parser.error("Give at least 1000 for --cases and 10000 for --large.")
+    chosen = [parts.ALL[name] for name in options.parts or parts.ALL]
+    if options.notes is None and set(chosen) & set(parts.ON_NOTES):
+        parser.error("Give --notes, or name only parts that need no real text.")
 
     folder = options.folder.expanduser().resolve()
     prepare_questions(folder)
     runner = Runner(
         folder, options.json or folder / "results.json", options.only, keep=options.keep
     )
-    for name in options.parts or parts.ALL:
-        parts.ALL[name](runner, options)
-    print(tables.render(runner.results), reach.render(runner.results), sep="\n\n")
+    for part in chosen:
+        try:
+            part(runner, options)
+        except LauncherError as error:
+            runner.record(part.__name__, "failed", str(error))
+    renderers = (headline.render, tables.render, reach.render)
+    print(*(render(runner.results) for render in renderers), sep="\n\n")
     return int(any("failed" in figures for figures in runner.results.values()))
 
 

@@ -11,6 +11,7 @@ from casegraph.index.query import Query
 from casegraph.index.table import Table, TableBuilder
 from casegraph.recall.focus import focused
 from casegraph.recall.scoring import query_of
+from casegraph.recall.setting import SceneSetting
 from speed.job import Job, K
 
 
@@ -37,7 +38,7 @@ def true_tops(
     leaders = {bounds: [Leaders() for _ in queries] for bounds in filters}
     for start in range(0, job.cases, workload.BLOCK):
         stop = min(start + workload.BLOCK, job.cases)
-        cases = list(workload.cases(start, stop))
+        cases = list(job.history(start, stop))
         table = _table(cases, job.vectors[start:stop])
         ids = np.array([case["id"] for case in cases])
         load = np.array([case["conditions"]["load"] for case in cases])
@@ -50,12 +51,13 @@ def true_tops(
 
 
 def _queries(job: Job, memory: Memory, numbers: Sequence[int]) -> list[Query]:
-    (statistics,) = memory.parts.models.statistics(memory.parts.index.view(workload.SCENE))
+    view = memory.parts.index.view(workload.SCENE)
+    (statistics,) = memory.parts.models.statistics(view)
     plain = [
         query_of(
             job.questions[number]["text"],
             job.asked[number],
-            latin_only=False,
+            latin_only=SceneSetting.of(workload.SCENE, view.entries).latin_only,
             conditions=job.questions[number]["conditions"],
             statistics=statistics,
         )

@@ -1,19 +1,23 @@
-"""The default embedder alone, and an import that uses it."""
+"""An import of distinct real notes with the default embedder. Any commit can run it."""
+
+from pathlib import Path
 
 import workload
 
 from casegraph import Memory
-from casegraph.embedding.embedders import DEFAULT_MODEL, load_embedder
 from speed.job import Figures, Job
-from speed.timing import seconds, timed
+from speed.notes import distinct_notes
+from speed.timing import seconds
 
 
 def measure(job: Job) -> Figures:
-    embedder = load_embedder(DEFAULT_MODEL)
-    cases = list(workload.cases(0, job.cases))
-    yield "cases", job.cases
-    times, _ = timed(lambda number: embedder.embed([job.questions[number]["text"]]), job.timed)
-    yield "one question", times
-    yield "embedded a second", job.cases / seconds(embedder.embed, [case["text"] for case in cases])
-    with Memory(job.emptied(), embedder=embedder) as memory:
-        yield "imported a second", job.cases / seconds(memory.import_cases, cases)
+    notes = distinct_notes(Path(job.options["notes"]))
+    cases = [
+        {"id": f"note-{number}", "scene": workload.SCENE, **note}
+        for number, note in enumerate(notes[: job.cases + 1])
+    ]
+    first, *timed = cases
+    yield "cases", len(timed)
+    with Memory(job.emptied()) as memory:
+        memory.import_cases([first])  # It loads the model.
+        yield "imported a second", len(timed) / seconds(memory.import_cases, timed)

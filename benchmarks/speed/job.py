@@ -51,6 +51,9 @@ class Job:
     def vectors(self) -> np.ndarray:
         return np.asarray(workload.stored_vectors(self.folder, self.cases))
 
+    def history(self, start: int, stop: int) -> Iterator[dict]:
+        return workload.cases(start, stop)
+
     @property
     def lookup(self) -> workload.Lookup:
         return workload.Lookup(self.vectors, self.asked)

@@ -3,11 +3,13 @@
 import shutil
 import subprocess
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import workload
 
-from casegraph.errors import LauncherError
-from casegraph.local_neo4j import LocalNeo4j
+from casegraph.local_neo4j import LocalNeo4j, Running
+from speed import from_text
 from speed.job import own_memory, size_of
 from speed.peers.installation import install
 from speed.runner import Runner
@@ -17,6 +19,11 @@ ON_NEO4J = "casegraph on Neo4j"
 NEO4J = "Neo4j's vector index"
 NUMPY = "NumPy scan"
 EMBEDDER = "Default embedder"
+RELEASED = "Default embedder, in the other checkout"
+TEXT_EMBEDDED = "From text: casegraph, embedded"
+TEXT_LANCE = "From text: LanceDB, IVF_SQ"
+TEXT_ON_NEO4J = "From text: casegraph on Neo4j"
+TEXT_NEO4J = "From text: Neo4j's vector index"
 SMALL = "Scale, small"
 LARGE = "Scale, large"
 LANCE = {f"LanceDB, {index}": index for index in ("IVF_PQ", "IVF_SQ", "IVF_HNSW_SQ")}
@@ -39,13 +46,16 @@ def peers(runner: Runner, options: Namespace) -> None:
             if not runner.run(EMBEDDED, target, cases=cases, home="embedded"):
                 break
     for name, index in LANCE.items():
-        _peer(runner, name, "lance", cases, index=index)
+        _peer(runner, name, "lance:measure", cases, index=index)
     for name, module in SLOW.items():
-        _peer(runner, name, module, min(cases, _MEM0_CASES) if module == "mem0" else cases)
-    _on_neo4j(runner, cases)
+        most = _MEM0_CASES if module == "mem0" else cases
+        _peer(runner, name, f"{module}:measure", min(cases, most))
+    if runner.wants(ON_NEO4J):
+        _synthetic_on_neo4j(runner, cases)
+    _peer_on_neo4j(runner, NEO4J, "neo4j:measure", cases)
 
 
-def _peer(runner: Runner, name: str, module: str, cases: int, **options: str) -> None:
+def _peer(runner: Runner, name: str, target: str, cases: int, **options: str) -> None:
     if not runner.wants(name):
         return
     try:
@@ -53,41 +63,68 @@ def _peer(runner: Runner, name: str, module: str, cases: int, **options: str) ->
     except subprocess.CalledProcessError as error:
         runner.record(name, "failed", f"The peers could not be installed: {error}")
     else:
-        runner.run(name, f"peers.{module}:measure", python=python, cases=cases, options=options)
+        runner.run(name, f"peers.{target}", python=python, cases=cases, options=options)
 
 
-def _on_neo4j(runner: Runner, cases: int) -> None:
-    """Each of the two has a new server, so that neither gains from a JVM that the other warmed."""
-    names = [name for name in (ON_NEO4J, NEO4J) if runner.wants(name)]
-    if not names:
-        return
+@contextmanager
+def _new_neo4j(runner: Runner) -> Iterator[tuple[LocalNeo4j, Running]]:
+    """Each system has a new server, so that none gains from a JVM that another warmed."""
     server = LocalNeo4j(runner.folder / "neo4j", version=_NEO4J_VERSION)
     server.down()
     shutil.rmtree(server.folder, ignore_errors=True)
-    for name in names:
-        try:
-            running = server.up(bolt_port=0, http_port=0)
-            login = {
-                "graph_url": running.url,
-                "graph_user": running.user,
-                "graph_password": running.password,
-            }
-            if name == NEO4J:
-                _peer(runner, name, "neo4j", cases, **login)
-            elif runner.run(name, "recalling:measure", cases=cases, home="on-neo4j", options=login):
-                runner.record(name, "Neo4j's RssAnon, MB", own_memory(running.pid))
-                # Only a clean stop makes the Community edition write all of its store files.
-                server.down()
-                store = size_of(server.folder / "data" / "databases" / "neo4j")
-                runner.record(name, "Neo4j store, bytes an episode", store / cases)
-        except LauncherError as error:
-            runner.record(name, "failed", str(error))
-        finally:
+    try:
+        yield server, server.up(bolt_port=0, http_port=0)
+    finally:
+        server.down()
+
+
+def _login(running: Running) -> dict[str, str]:
+    return {
+        "graph_url": running.url,
+        "graph_user": running.user,
+        "graph_password": running.password,
+    }
+
+
+def _peer_on_neo4j(runner: Runner, name: str, target: str, cases: int) -> None:
+    if runner.wants(name):
+        with _new_neo4j(runner) as (_, running):
+            _peer(runner, name, target, cases, **_login(running))
+
+
+def _synthetic_on_neo4j(runner: Runner, cases: int) -> None:
+    with _new_neo4j(runner) as (server, running):
+        login = _login(running)
+        if runner.run(ON_NEO4J, "recalling:measure", cases=cases, home="on-neo4j", options=login):
+            runner.record(ON_NEO4J, "Neo4j's RssAnon, MB", own_memory(running.pid))
+            # Only a clean stop makes the Community edition write all of its store files.
             server.down()
+            store = size_of(server.folder / "data" / "databases" / "neo4j")
+            runner.record(ON_NEO4J, "Neo4j store, bytes an episode", store / cases)
+
+
+def text(runner: Runner, options: Namespace) -> None:
+    cases = options.cases
+    from_text.prepare(options.notes, runner.folder, cases)
+    runner.run(TEXT_EMBEDDED, "from_text:measure", cases=cases, home="text")
+    _peer(runner, TEXT_LANCE, "lance:from_text", cases, index="IVF_SQ")
+
+
+def text_on_neo4j(runner: Runner, options: Namespace) -> None:
+    cases = options.cases
+    from_text.prepare(options.notes, runner.folder, cases)
+    if runner.wants(TEXT_ON_NEO4J):
+        with _new_neo4j(runner) as (_, running):
+            login = _login(running)
+            runner.run(TEXT_ON_NEO4J, "from_text:measure", cases=cases, home="text", options=login)
+    _peer_on_neo4j(runner, TEXT_NEO4J, "neo4j:from_text", cases)
 
 
 def embedding(runner: Runner, options: Namespace) -> None:
-    runner.run(EMBEDDER, "embedding:measure", cases=min(options.cases, _EMBEDDED_CASES))
+    job = {"cases": min(options.cases, _EMBEDDED_CASES), "options": {"notes": str(options.notes)}}
+    runner.run(EMBEDDER, "embedding:measure", **job)
+    if options.against:
+        runner.run(RELEASED, "embedding:measure", python=options.against, **job)
 
 
 def scale(runner: Runner, options: Namespace) -> None:
@@ -112,4 +149,6 @@ def rules(runner: Runner, _: Namespace) -> None:
     runner.run("Rules", "rules:measure", settings=True)
 
 
-ALL = {part.__name__: part for part in (peers, embedding, scale, http, facts, rules)}
+ON_NOTES = (text, text_on_neo4j, embedding)
+"""These need real text."""
+ALL = {part.__name__: part for part in (*ON_NOTES, peers, scale, http, facts, rules)}

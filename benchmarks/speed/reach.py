@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from workload import FILTERS
 
-from speed.parts import EMBEDDED, EMBEDDER, LANCE, LARGE, NEO4J, ON_NEO4J, SLOW, SMALL
+from speed.parts import EMBEDDED, EMBEDDER, LANCE, LARGE, NEO4J, ON_NEO4J, RELEASED, SLOW, SMALL
 from speed.runner import Results
 from speed.tables import cell, table
 
@@ -80,10 +80,10 @@ def _of_imports() -> Iterator[Target]:
         least=0.5,
     )
     yield Target(
-        "Import rate with the default embedder, against its own",
+        "Import rate with the default embedder, against the other checkout",
         Figure(EMBEDDER, "imported a second"),
-        Figure(EMBEDDER, "embedded a second"),
-        least=0.8,
+        Figure(RELEASED, "imported a second"),
+        least=2.5,
     )
 
 

@@ -9,6 +9,8 @@ from lancedb.index import BTree, HnswSq, IvfPq, IvfSq
 from workload import Bounds
 
 from speed.job import Figures, Job, K
+from speed.notes import NotesJob
+from speed.peers.text_trial import trial_from_text
 from speed.peers.trial import Peer, trial
 
 _INDEXES = {"IVF_PQ": IvfPq, "IVF_SQ": IvfSq, "IVF_HNSW_SQ": HnswSq}
@@ -30,16 +32,16 @@ class Lance(Peer):
         self._table.create_index("load", config=BTree())
         self._chosen: dict[str, int] = {}
 
-    def search(self, bounds: Bounds, number: int) -> list[dict]:
-        query = self._table.search(self.job.asked[number]).distance_type("cosine").limit(K)
-        query = query.where(f"load >= {bounds.low} AND load < {bounds.high}").select(
-            [*self.rows[0], "_distance"]
-        )
+    def search(self, bounds: Bounds | None, number: int) -> list[dict]:
+        query = self._table.search(self.vector_of(number)).distance_type("cosine").limit(K)
+        query = query.select([*self.rows[0], "_distance"])
+        if bounds:
+            query = query.where(f"load >= {bounds.low} AND load < {bounds.high}")
         for name, value in self._chosen.items():
             query = getattr(query, name)(value)
         return (query if self._chosen else query.bypass_vector_index()).to_list()
 
-    def tune(self, bounds: Bounds) -> str:
+    def tune(self, bounds: Bounds | None) -> str:
         best, least_time = {}, math.inf
         for ladder in self._ladders():
             for settings in ladder:
@@ -68,3 +70,7 @@ class Lance(Peer):
 
 def measure(job: Job) -> Figures:
     return trial(Lance(job))
+
+
+def from_text(job: Job) -> Figures:
+    return trial_from_text(Lance(NotesJob.of(job)))

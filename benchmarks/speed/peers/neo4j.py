@@ -1,5 +1,7 @@
 """Neo4j alone: one node a case, and the filter inside its vector index."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from time import perf_counter
 
 import workload
@@ -7,6 +9,8 @@ from neo4j import GraphDatabase, Session
 from workload import Bounds
 
 from speed.job import Figures, Job, K
+from speed.notes import NotesJob
+from speed.peers.text_trial import trial_from_text
 from speed.peers.trial import Peer, trial
 
 _WRITE = "UNWIND $rows AS row CREATE (n:PeerCase) SET n = row"
@@ -14,12 +18,11 @@ _INDEX = f"""CYPHER 25 CREATE VECTOR INDEX peer_cases FOR (n:PeerCase) ON n.vect
 OPTIONS {{indexConfig: {{
   `vector.dimensions`: {workload.WIDTH}, `vector.similarity_function`: 'cosine'
 }}}}"""
-_SEARCH = f"""CYPHER 25 MATCH (n:PeerCase)
-SEARCH n IN (VECTOR INDEX peer_cases FOR $vector
-  WHERE n.load >= $low AND n.load < $high LIMIT $fetched)
-WITH n ORDER BY vector.similarity.cosine(n.vector, $vector) DESC LIMIT {K}
-RETURN n {{.id, .text, .load, .temperature, .vibration,
-  .flow, .errors, .site, .version, .alerts}}"""
+_SEARCH = """CYPHER 25 MATCH (n:PeerCase)
+SEARCH n IN (VECTOR INDEX peer_cases FOR $vector {where} LIMIT $fetched)
+WITH n ORDER BY vector.similarity.cosine(n.vector, $vector) DESC LIMIT {k}
+RETURN n {{{fields}}}"""
+_WHERE = "WHERE n.load >= $low AND n.load < $high"
 
 
 class Neo4j(Peer):
@@ -47,12 +50,14 @@ class Neo4j(Peer):
         self._session.run(_INDEX).consume()
         self._session.run("CALL db.awaitIndexes(3600)").consume()
 
-    def search(self, bounds: Bounds, number: int) -> list[dict]:
-        vector = self.job.asked[number].tolist()
-        limits = dict(low=bounds.low, high=bounds.high, fetched=self._fetched)
-        return self._session.run(_SEARCH, vector=vector, **limits).value()
+    def search(self, bounds: Bounds | None, number: int) -> list[dict]:
+        fields = ", ".join(f".{name}" for name in self.rows[0])
+        search = _SEARCH.format(where=_WHERE if bounds else "", k=K, fields=fields)
+        vector = self.vector_of(number).tolist()
+        limits = bounds._asdict() if bounds else {}
+        return self._session.run(search, vector=vector, fetched=self._fetched, **limits).value()
 
-    def tune(self, bounds: Bounds) -> str:
+    def tune(self, bounds: Bounds | None) -> str:
         """The index has no setting for a search's effort but the number of rows asked of it."""
         for fetched in (10, 15, 20, 30, 50, 75, 100, 150, 200, 300, 500, 750, 1000, 2000):
             self._fetched = fetched
@@ -62,10 +67,21 @@ class Neo4j(Peer):
         return f"the best of {self._fetched} fetched"
 
 
-def measure(job: Job) -> Figures:
+@contextmanager
+def _session(job: Job) -> Iterator[Session]:
     login = job.options["graph_user"], job.options["graph_password"]
     driver = GraphDatabase.driver(job.options["graph_url"], auth=login, telemetry_disabled=True)
     with driver, driver.session(database="neo4j") as session:
+        yield session
+
+
+def from_text(job: Job) -> Figures:
+    with _session(job) as session:
+        yield from trial_from_text(Neo4j(NotesJob.of(job), session))
+
+
+def measure(job: Job) -> Figures:
+    with _session(job) as session:
         peer = Neo4j(job, session)
         yield from trial(peer)
         yield "bare UNWIND a second", peer.bare_rate

@@ -1,7 +1,8 @@
 """The one trial that every peer goes through."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from time import perf_counter
 
@@ -23,13 +24,15 @@ class Peer(ABC):
 
     def __init__(self, job: Job) -> None:
         self.job = job
-        cases = workload.cases(0, job.cases)
+        cases = job.history(0, job.cases)
         self.rows = [
             {"id": case["id"], "text": case["text"], **case["conditions"]} for case in cases
         ]
         self.load = np.array([row["load"] for row in self.rows])
         self.vectors = np.array(job.vectors)
-        self._truths: dict[Bounds, list[list[str]]] = {}
+        self.vector_of: Callable[[int], np.ndarray] = job.asked.__getitem__
+        """A question's vector, by its number. It is looked up, unless embedding is to be timed."""
+        self._truths: dict[Bounds | None, list[list[str]]] = {}
 
     @abstractmethod
     def write(self) -> None:
@@ -43,11 +46,11 @@ class Peer(ABC):
         """Choose the search settings for a filter, and describe them."""
         return None
 
-    def tried(self, bounds: Bounds) -> tuple[bool, float]:
+    def tried(self, bounds: Bounds | None) -> tuple[bool, float]:
         """Whether the present settings are accurate enough, and the seconds that they took."""
         self.search(bounds, SPARE[-1])
         began = perf_counter()
-        found = [ids(self.search(bounds, number)) for number in _TUNED_ON]
+        found = [texts_of(self.search(bounds, number)) for number in _TUNED_ON]
         took = perf_counter() - began
         if bounds not in self._truths:
             self._truths[bounds] = self.true_tops(bounds, _TUNED_ON)
@@ -59,14 +62,26 @@ class Peer(ABC):
             for at in range(0, len(self.rows), size)
         )
 
-    def true_tops(self, bounds: Bounds, numbers: Sequence[int]) -> list[list[str]]:
-        among = bounds.passing(self.load)
-        cosines = self.job.asked[list(numbers)].astype(np.float64) @ self.vectors[among].T
-        return [[self.rows[row]["id"] for row in among[np.argsort(-each)[:K]]] for each in cosines]
+    def true_tops(self, bounds: Bounds | None, numbers: Sequence[int]) -> list[list[str]]:
+        among = (bounds or workload.EVERYTHING).passing(self.load)
+        asked = np.array([self.vector_of(number) for number in numbers], np.float64)
+        cosines = asked @ self.vectors[among].T
+        return [texts_of(self.rows[row] for row in among[np.argsort(-c)[:K]]) for c in cosines]
+
+    def measured(self, bounds: Bounds | None) -> dict[str, float]:
+        times, found = timed(partial(self.search, bounds), self.job.timed, texts_of)
+        truths = self.true_tops(bounds, self.job.timed[: len(found)])
+        return times | {"found": share_found(found, truths)}
 
 
 def ids(rows: list[dict]) -> list[str]:
     return [row["id"] for row in rows]
+
+
+def texts_of(rows: Iterable[dict]) -> list[str]:
+    """Copies of a text tie, so any of them is right. They are numbered, so that each counts."""
+    copies = Counter(row["text"] for row in rows)
+    return [f"{copy} {text}" for text, count in copies.items() for copy in range(count)]
 
 
 def conditions_of(row: dict) -> dict:
@@ -91,6 +106,4 @@ def trial(peer: Peer) -> Figures:
         if chosen:
             settings += f"; at {name}: {chosen}"
             yield "settings", settings
-        times, found = timed(partial(peer.search, bounds), job.timed, ids)
-        truths = peer.true_tops(bounds, job.timed[: len(found)])
-        yield name, times | {"found": share_found(found, truths)}
+        yield name, peer.measured(bounds)

@@ -46,7 +46,8 @@ class MiniLM:
     def __call__(self, texts: list[str]) -> list[_Vector]:
         with self._lock:
             if self._encode is None:
-                self._encode = _load_minilm(self._file)
+                # One thread, so that sums are taken in one order, however many cores there are.
+                self._encode = load_minilm(self._file, threads=1)
             encode = self._encode
         if len(texts) == 1:
             return [encode(texts[0])]
@@ -70,14 +71,14 @@ class SentenceTransformersModel:
             return np.asarray(self._model.encode(texts, batch_size=1, show_progress_bar=False))
 
 
-def _load_minilm(file: str) -> _Encode:
+def load_minilm(file: str, threads: int) -> _Encode:
+    """With 0 threads, onnxruntime chooses."""
     turn_telemetry_off()
     import onnxruntime
     from tokenizers import Tokenizer
 
     options = onnxruntime.SessionOptions()
-    # So that sums are taken in one order, however many cores there are.
-    options.intra_op_num_threads = 1
+    options.intra_op_num_threads = threads
     try:
         tokenizer = Tokenizer.from_file(_fetch("tokenizer.json"))
         session = onnxruntime.InferenceSession(_fetch(file), options, ["CPUExecutionProvider"])
