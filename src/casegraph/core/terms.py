@@ -34,6 +34,9 @@ class Reading(NamedTuple):
 
 
 def read(value: ConditionValue) -> Reading:
+    # Most values are such, and an incident may have thousands.
+    if type(value) is float and abs(value) < EXACT_IN_A_FLOAT:
+        return Reading(value, ())
     if isinstance(value, list):
         return Reading(None, tuple(sorted({term(tag) for tag in value})))
     number = as_number(value)

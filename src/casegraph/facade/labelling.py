@@ -115,9 +115,7 @@ def _groups(scene: SceneView, asking: _Asking, ignored: Sequence[str]) -> list[_
 
     skipped = set(asking.skip)
     sampled = scene.sample(_MOST_OPEN + len(skipped), confirmed=False)
-    sampled = [each for each in sampled if each.id not in skipped][:_MOST_OPEN]
-    # A duplicate that was merged into another is only a mark of its id.
-    waiting = [each for each in sampled if not scene.episode(each.place).duplicate_of]
+    waiting = [each for each in sampled if each.id not in skipped][:_MOST_OPEN]
     if not waiting:
         return []
     confirmed = scene.sample(_MOST_CONFIRMED, confirmed=True)

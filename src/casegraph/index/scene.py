@@ -110,7 +110,10 @@ class SceneView:
         """By the hash of the id, which is as good as random, and the same in every process."""
         found: list[Listed] = []
         for number, part in enumerate(self._parts):
-            positions = np.flatnonzero(part.alive & (part.confirmed == confirmed))
+            wanted = part.alive & (part.confirmed == confirmed)
+            # A duplicate that was merged into another is only a mark of its id.
+            wanted[part.segment.catalog.duplicates] = False
+            positions = np.flatnonzero(wanted)
             lowest = np.argsort(part.segment.catalog.key[positions])[:most]
             found += self._listed(number, positions[lowest].tolist())
         return sorted(found, key=lambda each: each.key)[:most]

@@ -1,19 +1,15 @@
 """How alike episodes are, judged without any confirmed cause."""
 
-from collections.abc import Collection, Hashable, Sequence
-from typing import Any
+import operator
+from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
-from scipy.sparse import csr_matrix
+from scipy.sparse import csc_array
 
-from casegraph.learning.model.features import (
-    Matrix,
-    Readings,
-    Situation,
-    readings_of,
-    text_grams,
-    whole_term_key,
-)
+from casegraph.core.postings import Postings
+from casegraph.index.grams import gram_postings
+from casegraph.learning.model.features import Matrix, Readings, Situation, readings_of
 
 _SHARE_OF_THE_EMBEDDING = 0.4
 """Of the text's. By cross-validation on repair notes, where 0.25 to 0.5 differ little."""
@@ -21,53 +17,70 @@ _MOST_SHARE_OF_THE_TEXT = 0.9
 _VARIED = 0.5
 """By judgement. The text has its full share once this part of the episodes differ in it, and none
 where all raise the same alarm."""
+_LONGEST_COMPARED = 10_000
+"""Characters. By judgement: a postmortem fits, and a pasted log does not hold up the rest."""
+_COMMON = 1 / 16
+"""The share of sets that must hold a member for a dense product to be quicker than a sparse one."""
 
 
 def likeness(episodes: Sequence[Situation]) -> Matrix:
     """Of each to each: about 1 for twins, and about 0 for strangers."""
+    count = len(episodes)
     readings = [readings_of(each) for each in episodes]
-    texts = {each.text for each in episodes}
+    grams = gram_postings([each.text[:_LONGEST_COMPARED] for each in episodes])
     of_text = _mean_of(
-        (_of_sets([text_grams(each.text) for each in episodes]), 1 - _SHARE_OF_THE_EMBEDDING),
+        (_of_sets(grams, count), 1 - _SHARE_OF_THE_EMBEDDING),
         (_of_vectors([each.vector for each in episodes]), _SHARE_OF_THE_EMBEDDING),
     )
-    terms = [
-        {whole_term_key(name, term) for name, each in known.items() for term in each.terms}
-        for known in readings
-    ]
+    terms = _term_postings(readings)
     numbers = _scaled_numbers(readings)
     of_conditions = _mean_of(
-        (_of_sets(terms), float(np.mean([len(each) for each in terms]))),
+        (_of_sets(terms, count), len(terms.rows) / count),
         (_of_numbers(numbers), float((~np.isnan(numbers)).sum(axis=1).mean())),
     )
-    variety = min(len(texts) / len(episodes) / _VARIED, 1.0)
+    variety = min(len({each.text for each in episodes}) / count / _VARIED, 1.0)
     share = _MOST_SHARE_OF_THE_TEXT * variety
     joined = _mean_of((of_text, share), (of_conditions, 1 - share))
-    return np.eye(len(episodes), dtype=np.float32) if joined is None else joined
+    return np.eye(count, dtype=np.float32) if joined is None else joined
 
 
 def _mean_of(*weighted: tuple[Matrix | None, float]) -> Matrix | None:
+    """The matrices are large, so it is worked out in them."""
     present = [(each, weight) for each, weight in weighted if each is not None and weight]
     if not present:
         return None
     total = sum(weight for _, weight in present)
-    mean: Matrix = np.sum([each * np.float32(weight / total) for each, weight in present], axis=0)
+    for each, weight in present:
+        each *= np.float32(weight / total)
+    mean: Matrix = reduce(operator.iadd, (each for each, _ in present))
     return mean
 
 
-def _of_sets(sets: Sequence[Collection[Any]]) -> Matrix | None:
-    """The cosine, with each member weighed by its rarity."""
-    codes: dict[Hashable, int] = {}
-    # The order of a set of strings differs between processes, and with it a sum's last bit.
-    columns = [codes.setdefault(each, len(codes)) for held in sets for each in sorted(held)]
-    if not columns:
+def _term_postings(readings: Sequence[Readings]) -> Postings:
+    codes: dict[tuple[str, str], int] = {}
+    keys, rows = [], []
+    for row, known in enumerate(readings):
+        for name, reading in known.items():
+            for term in reading.terms:
+                keys.append(codes.setdefault((name, term), len(codes)))
+                rows.append(row)
+    return Postings.from_pairs(keys, rows)
+
+
+def _of_sets(members: Postings, count: int) -> Matrix | None:
+    """The cosine of each two of `count` sets, with each member weighed by its rarity."""
+    if not len(members.rows):
         return None
-    rows = np.repeat(np.arange(len(sets)), [len(held) for held in sets])
-    rarity = 1 + np.log((len(sets) + 1) / (np.bincount(columns) + 1))
-    weights = rarity[columns]
-    weights /= np.sqrt(np.bincount(rows, weights**2))[rows]
-    table = csr_matrix((weights.astype(np.float32), (rows, columns)), (len(sets), len(codes)))
-    cosines: Matrix = (table @ table.T).toarray()
+    holders = np.diff(members.starts)
+    weights = np.repeat(1 + np.log((count + 1) / (holders + 1)), holders)
+    weights /= np.sqrt(np.bincount(members.rows, weights**2))[members.rows]
+    table = csc_array(
+        (weights.astype(np.float32), members.rows, members.starts), (count, len(holders))
+    )
+    is_common = holders >= _COMMON * count
+    common, rare = table[:, is_common].toarray(), table[:, ~is_common]
+    cosines: Matrix = common @ common.T
+    cosines += (rare.tocsr() @ rare.T).toarray()
     return cosines
 
 
@@ -107,6 +120,10 @@ def _of_numbers(numbers: Matrix) -> Matrix | None:
     lengths = (rows * rows).sum(axis=1)
     if not lengths.any():
         return None
-    distances = np.maximum(lengths[:, None] + lengths - 2 * rows @ rows.T, 0)
-    kernel: Matrix = np.exp(-2 * distances / max(distances.mean(), np.finfo(np.float32).tiny))
+    distances = -2 * rows @ rows.T
+    distances += lengths
+    distances += lengths[:, None]
+    np.maximum(distances, 0, out=distances)
+    distances *= -2 / max(distances.mean(), np.finfo(np.float32).tiny)
+    kernel: Matrix = np.exp(distances, out=distances)
     return kernel
