@@ -14,9 +14,10 @@ from casegraph.api.tokens import Tokens
 
 
 @contextmanager
-def served(place, port=0, **settings):
+def served(place, port=0, workers=1, **settings):
     """Gives the process, with its `url`."""
     command = [sys.executable, "-m", "casegraph", "serve", "--port", str(port)]
+    command += ["--workers", str(workers)]
     pipe = subprocess.PIPE
     with subprocess.Popen(
         command, env=place.environment(**settings), stdout=pipe, stderr=pipe, text=True

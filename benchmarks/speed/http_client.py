@@ -5,37 +5,52 @@ import json
 import re
 from collections.abc import Iterable
 from time import perf_counter
+from typing import NamedTuple
 
-from speed.job import WARM_UP, Figures, Job
-from speed.timing import summary
+from speed.asking import arguments
 
-_CLIENTS = 16
+CLIENTS = 16
 _PATIENCE = 600
 """Seconds for a whole run."""
 
 
-def measure(job: Job) -> Figures:
-    requests = [_request(job.options, question) for question in job.questions]
-    asyncio.run(_load(job.options["port"], requests[WARM_UP.start :]))
+class Address(NamedTuple):
+    port: int
+    token: str
+
+
+class Run(NamedTuple):
+    seconds: float
+    times: list[float]
+    """Of each request."""
+
+    @property
+    def rate(self) -> float:
+        return len(self.times) / self.seconds
+
+
+def requests_for(address: Address, route: str, questions: Iterable[dict]) -> list[bytes]:
+    def request(question: dict) -> bytes:
+        body = json.dumps(arguments(question))
+        head = [
+            f"POST /v1/{route} HTTP/1.1",
+            "Host: 127.0.0.1",
+            f"Authorization: Bearer {address.token}",
+            "Content-Type: application/json",
+            f"Content-Length: {len(body)}",
+        ]
+        return "\r\n".join([*head, "", body]).encode()
+
+    return [request(question) for question in questions]
+
+
+def load(address: Address, requests: Iterable[bytes]) -> Run:
     began = perf_counter()
-    times = asyncio.run(_load(job.options["port"], requests[: WARM_UP.start]))
-    yield f"requests a second, {_CLIENTS} clients", len(times) / (perf_counter() - began)
-    yield "POST /v1/recall", summary(times)
+    times = asyncio.run(_send_all(address.port, requests))
+    return Run(perf_counter() - began, times)
 
 
-def _request(options: dict, question: dict) -> bytes:
-    body = json.dumps(question | options["fields"])
-    head = [
-        "POST /v1/recall HTTP/1.1",
-        "Host: 127.0.0.1",
-        f"Authorization: Bearer {options['token']}",
-        "Content-Type: application/json",
-        f"Content-Length: {len(body)}",
-    ]
-    return "\r\n".join([*head, "", body]).encode()
-
-
-async def _load(port: int, requests: Iterable[bytes]) -> list[float]:
+async def _send_all(port: int, requests: Iterable[bytes]) -> list[float]:
     waiting = iter(requests)
     times = []
 
@@ -47,9 +62,9 @@ async def _load(port: int, requests: Iterable[bytes]) -> list[float]:
             head = await reader.readuntil(b"\r\n\r\n")
             body = await reader.readexactly(int(re.search(rb"(?i)content-length: (\d+)", head)[1]))
             times.append(perf_counter() - began)
-            if not head.startswith(b"HTTP/1.1 200"):
-                raise RuntimeError(f"The server refused a question: {body[:200]!r}")
+            if not head.startswith(b"HTTP/1.1 200") or b'"degraded":true' in body:
+                raise RuntimeError(f"The server did not answer a question: {body[:200]!r}")
         writer.close()
 
-    await asyncio.wait_for(asyncio.gather(*(client() for _ in range(_CLIENTS))), _PATIENCE)
+    await asyncio.wait_for(asyncio.gather(*(client() for _ in range(CLIENTS))), _PATIENCE)
     return times

@@ -10,8 +10,8 @@ import yaml
 from typer.main import get_command
 
 from casegraph.api.cli import app
-from casegraph.api.cli.serving import _SECONDS_TO_FINISH
 from casegraph.api.http.gate import OPEN_PATHS
+from casegraph.api.http.listening import SECONDS_TO_FINISH
 from casegraph.api.http.metrics import Metrics
 from casegraph.settings import Settings
 
@@ -81,8 +81,8 @@ def test_probes_need_no_token_and_reach_the_servers_port():
 
 def test_requests_have_time_to_finish():
     pause = int(SERVE["containers"][0]["lifecycle"]["preStop"]["exec"]["command"][-1])
-    assert SERVE["terminationGracePeriodSeconds"] > pause + _SECONDS_TO_FINISH
-    assert int(SERVICES["serve"]["stop_grace_period"].removesuffix("s")) > _SECONDS_TO_FINISH
+    assert SERVE["terminationGracePeriodSeconds"] > pause + SECONDS_TO_FINISH
+    assert int(SERVICES["serve"]["stop_grace_period"].removesuffix("s")) > SECONDS_TO_FINISH
 
 
 def test_no_store_is_left_inside_a_container():

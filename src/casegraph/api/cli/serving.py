@@ -1,11 +1,11 @@
 """`serve`, `console`, `mcp` and `tokens`."""
 
 import os
-import signal
 import socket
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -17,16 +17,14 @@ from casegraph.api.cli.options import AsJson, Roles, open_memory
 from casegraph.errors import InvalidInputError, MissingExtraError
 
 if TYPE_CHECKING:
-    from starlette.types import ASGIApp
-
     from casegraph.api.tokens import Tokens
     from casegraph.memory import Memory
 
 commands = typer.Typer()
 tokens = typer.Typer(help="Bearer tokens for `serve`.", no_args_is_help=True)
 
-_SECONDS_TO_FINISH = 25
-"""For requests under way at SIGTERM. Kubernetes kills a pod after 30, unless told otherwise."""
+_MOST_WORKERS = 64
+"""By judgement: each holds the embedder and an index, so more is likely a slip."""
 _FIRST_TOKEN_FILE = "first-token"
 _LOOPBACK = "127.0.0.1"
 _Port = Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")]
@@ -39,22 +37,38 @@ def serve(
     host: Annotated[
         str, typer.Option(help="The address to listen on. Put TLS in front of any other.")
     ] = _LOOPBACK,
+    workers: Annotated[
+        int,
+        typer.Option(min=1, max=_MOST_WORKERS, help="Processes that answer. Give one a core."),
+    ] = 1,
 ) -> None:
     """Serve the console at /, the API at /v1 and MCP at /mcp, for every tenant.
 
     The first start makes a curator's token.
     """
     require_console("serve")
+    if workers > 1 and sys.platform == "win32":
+        raise InvalidInputError("--workers needs Linux or macOS. Run several servers instead.")
     from casegraph.api.http.app import create_app
+    from casegraph.api.http.listening import run
+    from casegraph.api.http.supervisor import Supervisor
+    from casegraph.memory import Memory
 
     with open_memory(context) as memory:
+        # Also with workers, so that a bad setting is refused once, and before a token is made.
         app = create_app(memory)
         known = _tokens_of(memory)
         is_first_start = not known.all()
         listener = _listen(host, port)
         if is_first_start:
             _hand_over_first_token(known, memory.tenant, memory.settings.home)
-        _run(app, listener, lambda: complain(f"Serving on {_url(host, listener)}"))
+        announce = partial(complain, f"Serving on {_url(host, listener)}")
+        if workers == 1:
+            run(app, listener, announce)
+            return
+    # A replacement has these settings too, even if their file has changed since.
+    open_in_worker = partial(Memory, settings=memory.settings)
+    Supervisor(open_in_worker, memory.settings, workers).run(listener, announce)
 
 
 @commands.command()
@@ -82,6 +96,7 @@ def open_console(
     require_console()
     from casegraph.api.console.app import Console
     from casegraph.api.console.entrance import Entrance
+    from casegraph.api.http.listening import run
 
     entrance = Entrance.private(memory)
     listener = _listen(_LOOPBACK, port)
@@ -96,28 +111,13 @@ def open_console(
             # Some browsers return only when they are closed.
             threading.Thread(target=webbrowser.open, args=(link,), daemon=True).start()
 
-    _run(Console(entrance), listener, announce)
+    run(Console(entrance), listener, announce)
 
 
 def _has_a_screen() -> bool:
     """Without one, Python would start a text browser in this terminal, and spend the link."""
     signs = ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")
     return sys.platform in ("darwin", "win32") or any(os.environ.get(name) for name in signs)
-
-
-def _run(app: "ASGIApp", listener: socket.socket, announce: Callable[[], None]) -> None:
-    import uvicorn
-
-    config = uvicorn.Config(
-        app, log_level="warning", server_header=False, timeout_graceful_shutdown=_SECONDS_TO_FINISH
-    )
-    server = uvicorn.Server(config)
-    # Uvicorn raises the signal again once it has stopped. With the default handlers, that
-    # would end the process before the memory closes.
-    for number in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(number, server.handle_exit)
-    announce()
-    server.run([listener])
 
 
 def _listen(host: str, port: int) -> socket.socket:

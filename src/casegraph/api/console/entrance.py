@@ -14,8 +14,8 @@ from casegraph.api.console.sessions import LIFETIME, Session, Sessions
 from casegraph.api.credentials import PassingNotes, key_of
 from casegraph.api.http.callers import Callers
 from casegraph.api.http.gate import TOKEN_THREADS
-from casegraph.api.http.limits import RateLimit
 from casegraph.api.http.problems import RETRY_SOON, RefusedError, status_of
+from casegraph.api.http.rate_limit import RateLimit, RateTable
 from casegraph.api.tokens import Grant, Tokens
 from casegraph.errors import CasegraphError
 from casegraph.memory import Memory
@@ -65,7 +65,7 @@ class Entrance:
             sessions=Sessions(notes, tokens, memory.parts.clock),
             cookies=Cookies(_cookie_name(secrets.token_hex()), lifetime=None, console_url=None),
             caller_of=lambda grant: Caller(memory, grant),
-            rate_limit=RateLimit(memory.settings.requests_per_second),
+            rate_limit=RateLimit(RateTable(), memory.settings.requests_per_second),
             is_private=True,
         )
 

@@ -11,7 +11,7 @@ from casegraph.api.console.forms import read_form
 from casegraph.api.console.frame import framed
 from casegraph.api.console.guards import local_address
 from casegraph.api.console.visit import Page
-from casegraph.api.http.limits import RateLimit
+from casegraph.api.http.rate_limit import RateLimit
 from casegraph.pages.filters import link
 
 _ATTEMPTS_PER_SECOND = 10
@@ -25,7 +25,7 @@ class SigningIn:
     def __init__(self, entrance: Entrance) -> None:
         self._entrance = entrance
         per_second = min(_ATTEMPTS_PER_SECOND, entrance.settings.requests_per_second)
-        self._attempts = RateLimit(per_second, "To sign in, an address")
+        self._attempts = RateLimit(entrance.rate_limit.table, per_second, "To sign in, an address")
         self._most_bytes = min(_MOST_BYTES, entrance.settings.max_body_bytes)
 
     async def console_login(self, request: Request) -> Response:

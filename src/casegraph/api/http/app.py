@@ -1,6 +1,6 @@
 """The application. It keeps nothing that another replica would need."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from http import HTTPStatus
 from importlib.metadata import version
@@ -32,9 +32,9 @@ from casegraph.api.http import (
 )
 from casegraph.api.http.callers import Callers
 from casegraph.api.http.gate import MCP_PATH, OPEN_PATHS, Gate
-from casegraph.api.http.limits import RateLimit
 from casegraph.api.http.metrics import Measuring, Metrics
 from casegraph.api.http.problems import answer_error
+from casegraph.api.http.rate_limit import RateLimit, RateTable
 from casegraph.api.http.routing import Who
 from casegraph.api.mcp import mcp_server
 from casegraph.errors import CasegraphError
@@ -69,8 +69,16 @@ class _App(FastAPI):
         return schema
 
 
-def create_app(memory: Memory) -> FastAPI:
-    """Serves every tenant of the memory's stores. The caller closes the memory."""
+def create_app(
+    memory: Memory,
+    *,
+    rates: RateTable | None = None,
+    scrape: Callable[[Memory], bytes] | None = None,
+) -> FastAPI:
+    """Serves every tenant of the memory's stores. The caller closes the memory.
+
+    One of several workers is given the `rates` that they share, and a `scrape` of them all.
+    """
     metrics = Metrics()
     callers = Callers(memory, metrics)
     mcp = mcp_server(lambda context: context.request_context.request.scope["caller"])
@@ -92,6 +100,8 @@ def create_app(memory: Memory) -> FastAPI:
         # FastAPI's own telemetry would carry ids and rejected values.
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
+    app.state.metrics = metrics
+    app.state.callers = callers
     for module in (
         episodes,
         curating,
@@ -105,13 +115,13 @@ def create_app(memory: Memory) -> FastAPI:
         quality,
     ):
         app.include_router(module.route.router)
-    app.include_router(_health_routes(memory, metrics))
+    app.include_router(_health_routes(memory, metrics, scrape or metrics.text))
     # Without a session there is nothing to stream, so GET is refused, as the protocol allows.
     app.add_route(MCP_PATH, _mcp_endpoint(mcp, memory), methods=["POST"], include_in_schema=False)
     for kind in (CasegraphError, RequestValidationError, HTTPException):
         app.add_exception_handler(kind, answer_error)
     # A token has one rate, whether it comes as a header or through a session.
-    rate_limit = RateLimit(memory.settings.requests_per_second)
+    rate_limit = RateLimit(rates or RateTable(), memory.settings.requests_per_second)
     console = Console(Entrance.shared(memory, callers, rate_limit))
     app.add_middleware(Gate, caller_of=callers.of, settings=memory.settings, rate_limit=rate_limit)
     app.add_middleware(_BesideTheConsole, console=console)
@@ -131,7 +141,9 @@ def _mcp_endpoint(mcp: MCPServer[Any], memory: Memory) -> Any:
     return route.app  # type: ignore[attr-defined]
 
 
-def _health_routes(memory: Memory, metrics: Metrics) -> APIRouter:
+def _health_routes(
+    memory: Memory, metrics: Metrics, scrape: Callable[[Memory], bytes]
+) -> APIRouter:
     router = APIRouter(tags=["health"])
     # Threads of its own, so that readiness waits for the hot store and for no request.
     readiness_threads = anyio.CapacityLimiter(_READINESS_THREADS)
@@ -158,6 +170,8 @@ def _health_routes(memory: Memory, metrics: Metrics) -> APIRouter:
     @router.get("/metrics", response_class=Response)
     async def prometheus(who: Who) -> Response:
         """This process's metrics, and the tenant's. Role: reader."""
-        return Response(await metrics.text(who.memory), media_type=CONTENT_TYPE_LATEST)
+        threads = metrics.of(who.memory.tenant).threads
+        text = await anyio.to_thread.run_sync(scrape, who.memory, limiter=threads)
+        return Response(text, media_type=CONTENT_TYPE_LATEST)
 
     return router

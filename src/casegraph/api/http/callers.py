@@ -38,11 +38,11 @@ class Callers:
         )
         self._closer = ThreadPoolExecutor(1, "casegraph-closer")
         fetching = {table.tenant for table in memory.settings.prometheus if table.series}
-        self._fetchers = {tenant: Fetcher(partial(self._memory_of, tenant)) for tenant in fetching}
+        self._fetchers = {tenant: Fetcher(partial(self.memory_of, tenant)) for tenant in fetching}
         self._workers: list[Fetcher | Notifier] = [*self._fetchers.values()]
         for route in memory.settings.notify:
             target = Target(route, memory.settings)
-            self._workers.append(Notifier(partial(self._memory_of, route.tenant), target))
+            self._workers.append(Notifier(partial(self.memory_of, route.tenant), target))
 
     def start(self) -> None:
         for worker in self._workers:
@@ -55,7 +55,7 @@ class Callers:
     def holding(self, grant: Grant) -> Caller:
         with self._lock:
             threads = self._threads[grant.tenant]
-        memory, fetcher = self._memory_of(grant.tenant), self._fetchers.get(grant.tenant)
+        memory, fetcher = self.memory_of(grant.tenant), self._fetchers.get(grant.tenant)
         return Caller(memory, grant, self._metrics.count, threads, fetcher)
 
     def close(self) -> None:
@@ -65,7 +65,7 @@ class Callers:
         for memory in self._others.values():
             memory.close()
 
-    def _memory_of(self, tenant: str) -> Memory:
+    def memory_of(self, tenant: str) -> Memory:
         if tenant == self._root.tenant:
             return self._root
         with self._lock:

@@ -10,14 +10,9 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from casegraph.api.caller import Caller
-from casegraph.api.http.limits import (
-    MAX_NESTING,
-    RateLimit,
-    is_nested_too_deep,
-    read_body,
-    replaying,
-)
+from casegraph.api.http.limits import MAX_NESTING, is_nested_too_deep, read_body, replaying
 from casegraph.api.http.problems import RETRY_SOON, RefusedError, problem
+from casegraph.api.http.rate_limit import RateLimit
 from casegraph.errors import CasegraphError
 from casegraph.recording.actor import ACTOR
 from casegraph.settings import Settings

@@ -3,24 +3,20 @@
 Neither holds stored text, and a token sees only the process's metrics and its own tenant's.
 """
 
+import threading
 import time
+from collections.abc import Mapping
 from contextlib import AbstractContextManager
 
-import anyio
 from opentelemetry import propagate, trace
-from prometheus_client import (
-    CollectorRegistry,
-    Counter,
-    Gauge,
-    Histogram,
-    ProcessCollector,
-    generate_latest,
-)
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client.core import GaugeMetricFamily, Metric
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from casegraph.api.http.gate import MCP_PATH
-from casegraph.api.http.tenant_metrics import BUCKETS, TenantMetrics
+from casegraph.api.http.tenant_metrics import BUCKETS, TenantMetrics, exposition
+from casegraph.api.http.totals import Counts
 from casegraph.core.measuring import collecting
 from casegraph.diagnosis.results import Diagnosis
 from casegraph.memory import Memory
@@ -36,6 +32,8 @@ class Metrics:
         ProcessCollector(registry=registry)
         self._registry = registry
         self._tenants: dict[str, TenantMetrics] = {}
+        self._counting = threading.Lock()
+        """So that counts with a later time are never smaller."""
         self.latency = Histogram(
             "casegraph_request_seconds",
             "Time to answer.",
@@ -57,18 +55,31 @@ class Metrics:
             self._abstentions.inc()
 
     def of(self, tenant: str) -> TenantMetrics:
-        """Only the event loop calls this, so it needs no lock."""
         if tenant not in self._tenants:
-            self._tenants[tenant] = TenantMetrics(tenant)
+            # If another thread was quicker, its own is kept.
+            self._tenants.setdefault(tenant, TenantMetrics(tenant))
         return self._tenants[tenant]
 
-    async def text(self, memory: Memory) -> bytes:
-        tenant = self.of(memory.tenant)
+    def counts(self, tenant: str, breakers: Mapping[str, str]) -> Counts:
+        """It reads no store."""
+        with self._counting:
+            of_process = [*self._registry.collect(), _breaker_gauge(breakers)]
+            return Counts(time.monotonic(), of_process, self.of(tenant).counts())
 
-        def render() -> bytes:
-            return generate_latest(self._registry) + tenant.text(memory)
+    def text(self, memory: Memory) -> bytes:
+        """A scrape of this process alone."""
+        gauges = self.of(memory.tenant).gauges(memory)
+        counts = self.counts(memory.tenant, memory.breakers())
+        return exposition([*counts.of_process, *counts.of_tenant, *gauges])
 
-        return await anyio.to_thread.run_sync(render, limiter=tenant.threads)
+
+def _breaker_gauge(breakers: Mapping[str, str]) -> Metric:
+    metric = GaugeMetricFamily(
+        "casegraph_breaker_open", "1 unless the breaker is closed.", labels=["store"]
+    )
+    for store, state in breakers.items():
+        metric.add_metric([store], state != "closed")
+    return metric
 
 
 class Measuring:

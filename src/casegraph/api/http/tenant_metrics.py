@@ -1,16 +1,17 @@
 """What only a tenant's own tokens are shown: its use of this replica, and its stores' gauges."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from anyio import CapacityLimiter
 from prometheus_client import Counter, Histogram, generate_latest
-from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.core import Metric
 
 from casegraph.api.http.gauges import GAUGES, PROBES, gauge
 from casegraph.api.http.sampling import Sampler
 from casegraph.core.measuring import LOOKUPS, OPERATIONS, Measurements
 from casegraph.memory import Memory
+from casegraph.settings import Settings
 
 BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
 """Seconds, from a warm recall to a scene's first fit. By judgement."""
@@ -27,6 +28,14 @@ class _Collected(NamedTuple):
 
     def collect(self) -> Iterable[Metric]:
         return self.metrics
+
+
+def exposition(metrics: Iterable[Metric]) -> bytes:
+    return generate_latest(_Collected(metrics))
+
+
+def seconds_for_gauges(settings: Settings) -> float:
+    return settings.read_timeout + _GRACE_SECONDS
 
 
 class TenantMetrics:
@@ -69,8 +78,20 @@ class TenantMetrics:
             result = "hit" if each.is_hit else "miss"
             self._lookups.labels(tenant, each.memory, each.lookup, result).inc()
 
-    def text(self, memory: Memory) -> bytes:
-        return generate_latest(_Collected(self._metrics(memory)))
+    def counts(self) -> list[Metric]:
+        counted = (self._latency, self._failures, self._lookups)
+        return [metric for each in counted for metric in each.collect()]
+
+    def gauges(self, memory: Memory) -> list[Metric]:
+        """Those that are read from the stores."""
+        samples = self._sampler.samples(memory, seconds_for_gauges(memory.settings))
+        was_read = {name: samples[f"gauges/{name}"] is not None for name in GAUGES}
+        answered = {store: samples[f"probe/{store}"] is not None for store in PROBES}
+        return [
+            *(metric for sample in samples.values() if sample for metric in sample.metrics),
+            gauge(memory, "gauges_ok", "1 if the group could be read.", "group", was_read),
+            gauge(memory, "store_up", "1 if it answers this replica.", "store", answered),
+        ]
 
     def _start_at_zero(self) -> None:
         """Prometheus's `rate` cannot see the event with which a series appears."""
@@ -81,25 +102,3 @@ class TenantMetrics:
             for lookup in LOOKUPS[memory]:
                 self._lookups.labels(self._tenant, memory, lookup, "hit")
                 self._lookups.labels(self._tenant, memory, lookup, "miss")
-
-    def _metrics(self, memory: Memory) -> Iterator[Metric]:
-        samples = self._sampler.samples(memory, memory.settings.read_timeout + _GRACE_SECONDS)
-        for sample in samples.values():
-            if sample is not None:
-                yield from sample.metrics
-        was_read = {name: samples[f"gauges/{name}"] is not None for name in GAUGES}
-        yield gauge(memory, "gauges_ok", "1 if the group could be read.", "group", was_read)
-        answered = {store: samples[f"probe/{store}"] is not None for store in PROBES}
-        yield gauge(memory, "store_up", "1 if it answers this replica.", "store", answered)
-        yield _breakers(memory)
-        for counted in (self._latency, self._failures, self._lookups):
-            yield from counted.collect()
-
-
-def _breakers(memory: Memory) -> Metric:
-    metric = GaugeMetricFamily(
-        "casegraph_breaker_open", "1 unless the breaker is closed.", labels=["store"]
-    )
-    for store, state in memory.breakers().items():
-        metric.add_metric([store], state != "closed")
-    return metric
