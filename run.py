@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Sets casegraph up in .venv, then runs it. Needs only Python 3.11 to 3.14.
 
-python3 run.py demo                  run the demo
+python3 run.py demo [--console]      run the demo, in the terminal or in a browser
 python3 run.py test [pytest args]    run the tests
 python3 run.py setup                 only install, with the development tools
 """
@@ -44,11 +44,10 @@ def create_venv() -> None:
         sys.exit(f"{VENV} could not be created: see the error above.")
 
 
-def install(*, dev: bool) -> None:
+def install(target: str) -> None:
     """In editable mode, so only a change to pyproject.toml, or a move, needs another install."""
     create_venv()
     digest = hashlib.sha256(os.fsencode(ROOT) + (ROOT / "pyproject.toml").read_bytes()).hexdigest()
-    target = ".[dev]" if dev else "."
     if STAMP.exists() and STAMP.read_text() in {f"{digest} {target}", f"{digest} .[dev]"}:
         return
     say("Installing casegraph and its dependencies. The first time takes a minute or two.")
@@ -68,9 +67,10 @@ def main(command: str = "", *arguments: str) -> int:
     if command not in {"demo", "test", "setup"}:
         say(__doc__)
         return 0 if command in {"-h", "--help"} else 2
-    install(dev=command != "demo")
     if command == "demo":
+        install(".[serve]" if "--console" in arguments else ".")
         return subprocess.call([str(SCRIPTS / f"casegraph{SUFFIX}"), "demo", *arguments])
+    install(".[dev]")
     if command == "test":
         return subprocess.call([str(PYTHON), "-m", "pytest", *arguments], cwd=ROOT)
     return 0
