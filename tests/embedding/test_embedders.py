@@ -10,6 +10,7 @@ import pytest
 
 import casegraph
 from casegraph.embedding.embedders import DEFAULT_MODEL, FLOAT_MODEL, EmbedFunction, load_embedder
+from casegraph.embedding.second_core import SAMPLES
 from casegraph.errors import EmbedderError, InvalidInputError
 
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -162,6 +163,17 @@ def test_a_warm_start_is_silent_opens_no_connection_and_gives_the_same_vector() 
         f"print(load_embedder({DEFAULT_MODEL!r}).embed(['pump']).tobytes().hex())"
     )
     assert run_python(code) == f"{expected}\n"
+
+
+def test_a_forked_process_embeds_and_exits():
+    code = (
+        f"embed = load_embedder({DEFAULT_MODEL!r}).embed\n"
+        f"before = [embed(['pump']) for _ in range({SAMPLES + 1})][-1]\n"
+        "child = os.fork()\n"
+        "print(int((embed(['pump']) == before).all()), flush=True)\n"
+        "if child: print(os.waitpid(child, 0)[1])"
+    )
+    assert run_python(code).split() == ["1", "1", "0"]
 
 
 def test_a_model_that_cannot_be_downloaded_names_the_choices(tmp_path: Path) -> None:

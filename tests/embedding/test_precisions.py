@@ -5,6 +5,7 @@ import pytest
 
 from casegraph import Memory
 from casegraph.embedding.embedders import DEFAULT_MODEL, FLOAT_MODEL, load_embedder
+from casegraph.errors import EmbedderMismatchError
 from casegraph.settings import Settings
 
 CASES = [
@@ -70,3 +71,17 @@ def test_the_loser_of_a_race_for_a_new_tenant_writes_the_winners_vectors(tmp_pat
         loser.start(LATER["text"], scene="plant")
         (found,) = winner.recall(LATER["text"], k=1)
         assert found.parts.embedding == pytest.approx(1, abs=1e-3)
+
+
+def test_a_vector_that_was_made_ahead_is_dropped_if_the_embedder_has_changed(tmp_path):
+    with Memory(tmp_path, background=False) as asker:
+        asker.import_cases(CASES)
+        with Memory(tmp_path, embedder=FLOAT_MODEL, background=False) as other:
+            other.reembed()
+        (found,) = asker.recall(CASES[0]["text"], k=1)
+        assert found.parts.embedding == pytest.approx(1, abs=1e-3)
+
+        with Memory(tmp_path, embedder="none", background=False) as other:
+            other.reembed()
+        with pytest.raises(EmbedderMismatchError):
+            asker.recall(QUESTION)

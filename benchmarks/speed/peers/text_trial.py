@@ -18,14 +18,14 @@ def trial_from_text(peer: Peer) -> Figures:
     # The peers' environment lacks casegraph, but has all that its embedders import.
     sys.path.append(str(HARNESS.parent / "src"))
     from casegraph.embedding.embedders import DEFAULT_MODEL, load_embedder
-    from casegraph.embedding.embedding_models import FLOAT_FILE, load_minilm
+    from casegraph.embedding.embedding_models import FLOAT_FILE, load_model, load_tokenizer
 
     job, looked_up = peer.job, peer.vector_of
-    float_model = load_minilm(FLOAT_FILE, _DEFAULT_THREADS)
+    tokenize, float_model = load_tokenizer(), load_model(FLOAT_FILE, _DEFAULT_THREADS)
     ours = load_embedder(DEFAULT_MODEL)
 
     def by_the_float_model(number: int) -> np.ndarray:
-        return float_model(job.questions[number]["text"])
+        return float_model(tokenize(job.questions[number]["text"]))
 
     def by_our_embedder(number: int) -> np.ndarray:
         return ours.embed([job.questions[number]["text"]])[0]

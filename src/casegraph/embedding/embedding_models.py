@@ -6,16 +6,18 @@ could change a ranking. At 8 bits they change more, as a batch is quantised on o
 
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from casegraph.core.environment import temporary_environment
+from casegraph.embedding.second_core import Run, SecondCore
 from casegraph.errors import EmbedderError, MissingExtraError
 
 _REPOSITORY = "Xenova/all-MiniLM-L6-v2"
@@ -32,7 +34,14 @@ _MAX_THREADS = 8
 """By judgement, so that an import leaves a large machine some cores."""
 
 _Vector = NDArray[np.float32]
-_Encode = Callable[[str], _Vector]
+_Tokenize = Callable[[str], list[int]]
+
+
+class _Loaded(NamedTuple):
+    tokenize: _Tokenize
+    run: Run[_Vector]
+    run_alone: Run[_Vector]
+    """For a lone text, such as a question, which may have a second core."""
 
 
 class MiniLM:
@@ -41,18 +50,23 @@ class MiniLM:
     def __init__(self, file: str) -> None:
         self._file = file
         self._lock = threading.Lock()
-        self._encode: _Encode | None = None
+        self._loaded: _Loaded | None = None
 
     def __call__(self, texts: list[str]) -> list[_Vector]:
         with self._lock:
-            if self._encode is None:
-                # One thread, so that sums are taken in one order, however many cores there are.
-                self._encode = load_minilm(self._file, threads=1)
-            encode = self._encode
+            self._loaded = loaded = self._loaded or self._load()
         if len(texts) == 1:
-            return [encode(texts[0])]
+            return [loaded.run_alone(loaded.tokenize(texts[0]))]
         with ThreadPoolExecutor(min(os.cpu_count() or 1, _MAX_THREADS)) as pool:
-            return list(pool.map(encode, texts))
+            return list(pool.map(loaded.run, map(loaded.tokenize, texts)))
+
+    def _load(self) -> _Loaded:
+        run = run_alone = load_model(self._file, threads=1)
+        # Only integers add up to the same in any order, so the float file keeps to one thread.
+        if self._file == INT8_FILE and (os.cpu_count() or 1) > 1:
+            on_two = partial(load_model, self._file, threads=2, rests=True)
+            run_alone = SecondCore(run, on_two)
+        return _Loaded(load_tokenizer(), run, run_alone)
 
 
 class SentenceTransformersModel:
@@ -71,37 +85,54 @@ class SentenceTransformersModel:
             return np.asarray(self._model.encode(texts, batch_size=1, show_progress_bar=False))
 
 
-def load_minilm(file: str, threads: int) -> _Encode:
-    """With 0 threads, onnxruntime chooses."""
+def load_tokenizer() -> _Tokenize:
     turn_telemetry_off()
-    import onnxruntime
     from tokenizers import Tokenizer
 
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
     try:
         tokenizer = Tokenizer.from_file(_fetch("tokenizer.json"))
-        session = onnxruntime.InferenceSession(_fetch(file), options, ["CPUExecutionProvider"])
     except Exception as error:
         raise _unavailable(_REPOSITORY, error) from error
     tokenizer.no_padding()
     tokenizer.enable_truncation(_MAX_TOKENS)
+    return lambda text: tokenizer.encode(text).ids
 
-    def encode(text: str) -> _Vector:
-        ids = np.array([tokenizer.encode(text).ids], dtype=np.int64)
+
+def load_model(file: str, threads: int, *, rests: bool = False) -> Run[_Vector]:
+    """With 0 threads, onnxruntime chooses. They spin between texts too, unless it `rests`."""
+    turn_telemetry_off()
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.add_session_config_entry("session.force_spinning_stop", str(int(rests)))
+    try:
+        session = onnxruntime.InferenceSession(_fetch(file), options, ["CPUExecutionProvider"])
+    except Exception as error:
+        raise _unavailable(_REPOSITORY, error) from error
+
+    def run(tokens: Sequence[int]) -> _Vector:
+        ids = np.array([tokens], dtype=np.int64)
         inputs = {
             "input_ids": ids,
             "attention_mask": np.ones_like(ids),
             "token_type_ids": np.zeros_like(ids),
         }
-        (tokens,) = session.run(["last_hidden_state"], inputs)
-        return np.asarray(tokens[0].mean(axis=0))
+        (states,) = session.run(["last_hidden_state"], inputs)
+        return np.asarray(states[0].mean(axis=0))
 
-    return encode
+    return run
 
 
 def _fetch(filename: str) -> str:
     """A file's path. The revision is a commit hash, so a cached file needs no request."""
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    # The cache's layout is documented, and the downloader takes a tenth of a second to import.
+    repository = f"models--{_REPOSITORY.replace('/', '--')}"
+    cached = Path(HF_HUB_CACHE, repository, "snapshots", _REVISION, filename)
+    if cached.is_file():
+        return str(cached)
     from huggingface_hub import hf_hub_download
 
     return hf_hub_download(_REPOSITORY, filename, revision=_REVISION)

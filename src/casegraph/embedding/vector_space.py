@@ -1,13 +1,16 @@
 """Keeps a tenant's vectors in one space: they are never mixed with another embedder's."""
 
 import secrets
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from functools import partial
 from itertools import islice
 
 import numpy as np
 from numpy.typing import NDArray
 
+from casegraph.core.guarding.deadline import Attempt
 from casegraph.core.passages import passages_of, vectors_by_text
 from casegraph.core.validation import Model
 from casegraph.embedding.embedders import BUILT_IN, Embedder
@@ -34,6 +37,10 @@ class EmbedderId(Model):
     @property
     def fingerprint(self) -> str:
         return f"{self.name}/{self.width}/{self.token}"
+
+
+VectorBy = Callable[[EmbedderId], NDArray[np.float32]]
+"""A text's vector, in the space of the embedder that is given."""
 
 
 def name_in(fingerprint: str) -> str:
@@ -66,6 +73,7 @@ class VectorSpace:
         self.embedder = embedder
         """As it was chosen. It makes a new tenant's vectors, and those of `reembed`."""
         self._last_in_use = embedder
+        self._last_to_embed: Embedder | None = None
         self._store = store
         self._tenant = tenant
         self._trusted: set[str] = set()
@@ -115,9 +123,37 @@ class VectorSpace:
 
     def embed(self, texts: Sequence[str], maker: EmbedderId | None) -> NDArray[np.float32]:
         self.check(maker)
-        vectors = self.embedder_for(maker).embed(texts)
+        embedder = self.embedder_for(maker)
+        vectors = embedder.embed(texts)
         self.check(maker, vectors.shape[1])
+        self._last_to_embed = embedder
         return vectors
+
+    @contextmanager
+    def embedding_ahead(self, text: str) -> Iterator[VectorBy]:
+        """Embeds on another thread, while the caller learns from the store whose vector it needs.
+
+        The guess is the embedder that was right last time, and a wrong guess is thrown away. Only
+        a built-in model is asked on a guess: it costs no money, and any thread may run it.
+        """
+        guess = self._last_to_embed
+        is_free = guess is not None and guess.is_model and guess.name in BUILT_IN
+        ahead = Attempt(partial(guess.embed, [text])) if guess and is_free and text else None
+
+        def vector_by(maker: EmbedderId) -> NDArray[np.float32]:
+            if ahead and guess is self.embedder_for(maker) and self.trusts(maker):
+                ahead.wait(threading.TIMEOUT_MAX)
+                (vector,) = ahead.result()
+            else:
+                (vector,) = self.embed([text], maker)
+            return np.asarray(vector)
+
+        try:
+            yield vector_by
+        finally:
+            if ahead:
+                # Python must not exit while that thread is inside the model.
+                ahead.wait(threading.TIMEOUT_MAX)
 
     def describe(self) -> str:
         """Loads the model, and holds it against the stored vectors."""

@@ -13,6 +13,7 @@ from casegraph.core.keys import id_key
 from casegraph.core.values import Clock, microseconds
 from casegraph.embedding.vector_space import (
     EMBEDDER_KEY,
+    VectorBy,
     VectorSpace,
     opening_vector,
     read_embedder_id,
@@ -91,6 +92,11 @@ class Recaller:
         ]
 
     def ask(self, question: Question) -> Asked:
+        """The store is asked what has changed, and the conditions are read, during embedding."""
+        with self._space.embedding_ahead(question.text) as vector_by:
+            return self._ask(question, vector_by)
+
+    def _ask(self, question: Question, vector_by: VectorBy) -> Asked:
         wanted = question.filter()
         view = self.index.view(question.scene)
         renames = read_renames(view.entries)
@@ -106,9 +112,7 @@ class Recaller:
             wanted = in_terms_of(wanted, kinds)
             conditions = kinds.conditions(question.conditions)
             question = question.model_copy(update={"conditions": conditions})
-        vector = _NO_VECTOR
-        if question.text and embedder:
-            (vector,) = self._space.embed([question.text], embedder)
+        vector = vector_by(embedder) if question.text and embedder else _NO_VECTOR
         return Asked(question, wanted, vector, view)
 
     def hits(self, asked: Asked, k: int, *, focus: bool = False) -> list[Hit]:
