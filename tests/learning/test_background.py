@@ -6,7 +6,11 @@ import sys
 import time
 
 import pytest
+from support import write_lines
+from typer.testing import CliRunner
 
+from casegraph import Memory
+from casegraph.api.cli import app
 from casegraph.api.plant_history import plant_history
 from casegraph.core.background import Background
 from casegraph.learning import fitter
@@ -70,6 +74,21 @@ def test_a_helper_fits_and_publishes_what_this_process_would_have(place, new_pla
     assert answer(reference) == first
     reference.import_cases(cases(12, start=40))
     assert answer(memory) == answer(place.open(background=True)) == answer(reference)
+
+
+def test_the_import_command_has_the_first_model_fitted_before_any_question(tmp_path, fits, started):
+    home, file = tmp_path / "home", tmp_path / "past.jsonl"
+    write_lines(file, cases(16))
+    command = ["--home", str(home), "import", str(file)]
+    assert CliRunner().invoke(app, [*command, "--dry-run"]).exit_code == 0
+    assert started == []
+    assert CliRunner().invoke(app, command).exit_code == 0
+    (chore,) = started
+    with Memory(home) as memory:
+        memory.parts.models.fit(chore)
+        assert fits == [16]
+        assert answer(memory).causes
+    assert fits == [16]
 
 
 def test_a_question_waits_only_for_a_first_model_or_a_scene_that_has_doubled(

@@ -20,6 +20,7 @@ from casegraph.core.measuring import measured
 from casegraph.core.values import MAX_TEXT, Clock, Id
 from casegraph.diagnosis.diagnoser import Diagnoser
 from casegraph.diagnosis.incident import incident_of
+from casegraph.diagnosis.results import Diagnosis
 from casegraph.errors import EmbedderError, NotFoundError, StoreError
 from casegraph.facts.models import EVERY_SCENE
 from casegraph.facts.resolver import Viewpoint
@@ -58,7 +59,10 @@ class ContextBuilder:
     log: AccessLog
     clock: Clock
 
-    def build(self, request: Request, count: TokenCounter) -> Context:
+    def build(
+        self, request: Request, count: TokenCounter, diagnosis: Diagnosis | None = None
+    ) -> Context:
+        """`diagnosis` is the episode's, where the caller has just made it and names no task."""
         began = time.perf_counter()
         settings = self.keeper.settings
         self.keeper.land_idle()
@@ -78,7 +82,9 @@ class ContextBuilder:
                 # A step since then means that the work has gone on.
                 is_idle = all(step.time <= task.updated for step in episode.decisions)
             if episode and not is_idle:
-                standing = self._standing(_with_the_task(episode, task) if task else episode)
+                standing = self._standing(
+                    _with_the_task(episode, task) if task else episode, diagnosis
+                )
                 items += self._episodic(standing, request.phase)
         with _noting("semantic", down), measured("semantic", "context"):
             question = self._fact_question(request, task, episode)
@@ -109,10 +115,11 @@ class ContextBuilder:
             query_id=self.log.record("context", request, used, began),
         )
 
-    def _standing(self, episode: Episode) -> Standing:
-        incident = incident_of(episode)
-        diagnosis = self.diagnoser.unlogged(incident)
-        self.diagnoser.keep_if_first(incident, diagnosis)
+    def _standing(self, episode: Episode, diagnosis: Diagnosis | None) -> Standing:
+        if diagnosis is None or diagnosis.degraded:
+            incident = incident_of(episode)
+            diagnosis = self.diagnoser.unlogged(incident)
+            self.diagnoser.keep_if_first(incident, diagnosis)
         return Standing(episode, diagnosis, read_curation(self.index.view(episode.scene).entries))
 
     def _episodic(self, standing: Standing, phase: Phase) -> list[Item]:

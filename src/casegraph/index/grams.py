@@ -2,8 +2,8 @@
 
 import re
 from array import array
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import chain, count, pairwise
 from typing import Any
@@ -38,6 +38,8 @@ _PUNCTUATION_WEIGHT = 0.25
 _CODE_WEIGHT = 4.0
 _LETTERS_IN_AN_IDEOGRAPH = 3
 """By judgement: how many say about as much."""
+_TEXTS_REMEMBERED = 4
+"""A diagnosis reads its question's tokens several times, and the question may be a long log."""
 _MANY_TEXTS = 3000
 """By judgement: from here a sparse product saves more time than importing SciPy takes."""
 
@@ -45,6 +47,12 @@ _MANY_TEXTS = 3000
 def tokens(text: str) -> list[str]:
     """Words, runs of an unspaced script, and single marks. `V2.10` is one word."""
     return _TOKEN.findall(fold(text))
+
+
+@lru_cache(maxsize=_TEXTS_REMEMBERED)
+def token_counts(text: str) -> Mapping[str, int]:
+    """In the order of their first use."""
+    return Counter(tokens(text))
 
 
 @lru_cache(maxsize=1 << 16)
@@ -63,7 +71,7 @@ def grams_of(token: str) -> tuple[int, ...]:
 def weighted_grams(text: str) -> dict[int, float]:
     """A question's grams. Marks count little, and a code such as `V2.10` counts most as a whole."""
     weights: dict[int, float] = {}
-    for token in dict.fromkeys(tokens(text)):
+    for token in token_counts(text):
         grams = grams_of(token)
         weight = 1.0 if token[0].isalnum() or is_unspaced(token) else _PUNCTUATION_WEIGHT
         for gram in grams:
@@ -77,10 +85,10 @@ def weighted_grams(text: str) -> dict[int, float]:
 def legible_share(text: str, latin_only: bool) -> float:
     """How much of a text an embedder can read: not codes, numbers or a script that it lacks."""
     total = legible = 0
-    for token in tokens(text):
+    for token, uses in token_counts(text).items():
         if not token[0].isalnum():
             continue
-        size = len(token) * (_LETTERS_IN_AN_IDEOGRAPH if is_unspaced(token) else 1)
+        size = uses * len(token) * (_LETTERS_IN_AN_IDEOGRAPH if is_unspaced(token) else 1)
         total += size
         is_foreign = latin_only and token[0] > _LAST_LATIN
         if not is_foreign and not _HAS_DIGIT(token):

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from casegraph.core.background import HEARTBEAT_SECONDS, REPLY, Chore, Reply
+from casegraph.core.collector import collect_seldom
 from casegraph.errors import StoreError
 from casegraph.settings import Settings
 
@@ -51,6 +52,7 @@ class _HomeGuard:
 
 
 def main() -> None:
+    collect_seldom()
     if hasattr(os, "nice"):
         os.nice(_NICENESS)
     # A library that prints must not be taken for a reply.

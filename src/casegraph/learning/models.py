@@ -52,7 +52,7 @@ class Models:
 
     def statistics(self, view: View) -> list[SceneStatistics]:
         """What each of the view's scenes has learned about similarity."""
-        sets = [TrainingSet.of(scene, view.entries) for scene in view.scenes]
+        sets = _training_sets(view)
         published = self._current(SIMILARITY, view, [each for each in sets if _needs_a_fit(each)])
         return [
             published[each.scene.name].model if _needs_a_fit(each) else self._counted(each)
@@ -67,17 +67,29 @@ class Models:
     def refit(self, scene: str | None) -> None:
         """Bring a scene's models up to date, and wait for that."""
         view = self._index.view(scene)
+        sets = _training_sets(view)
         for kind in (SIMILARITY, DIAGNOSIS):
-            if not all(self._is_up_to_date(kind, view, each) for each in _sets_to_fit(kind, view)):
+            if not all(self._is_up_to_date(kind, view, each) for each in _to_fit(kind, sets)):
                 self._wait_for(_chore(DIAGNOSIS, view.scenes))
                 return
+
+    def fit_ahead(self) -> None:
+        """Have the helper bring the models up to date before a question needs them.
+
+        In a tenant of many scenes, most may never be asked about, so each waits for its question.
+        """
+        names = self._index.scene_names()
+        if 0 < len(names) <= _MOST_SCENES_NAMED:
+            self._background.start(Chore("fit models", tuple(names)))
 
     def fit(self, chore: Chore) -> None:
         """Do a chore in this process."""
         for name in chore.scenes or [None]:
             view = self._index.view(name)
+            # Both kinds are given the same sets, so that their examples are read once.
+            sets = _training_sets(view)
             for kind in (SIMILARITY, DIAGNOSIS) if chore.kind == "fit models" else (SIMILARITY,):
-                self._fitter.publish(kind, _sets_to_fit(kind, view), view.seq)
+                self._fitter.publish(kind, _to_fit(kind, sets), view.seq)
 
     def discard(self, scene: str) -> None:
         """For a scene that has lost episodes which no erasure could name any longer."""
@@ -189,8 +201,11 @@ class Models:
         return fitted.model
 
 
-def _sets_to_fit(kind: ModelKind[Any], view: View) -> list[TrainingSet]:
-    sets = [TrainingSet.of(scene, view.entries) for scene in view.scenes]
+def _training_sets(view: View) -> list[TrainingSet]:
+    return [TrainingSet.of(scene, view.entries) for scene in view.scenes]
+
+
+def _to_fit(kind: ModelKind[Any], sets: Sequence[TrainingSet]) -> list[TrainingSet]:
     if kind is SIMILARITY:
         return [each for each in sets if _needs_a_fit(each)]
     return [each for each in sets if each.cut.size]

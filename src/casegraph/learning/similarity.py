@@ -61,7 +61,7 @@ def _scales(table: Table) -> dict[str, Scale]:
         numbers = column.numbers[~np.isnan(column.numbers)]
         if len(numbers) and numbers.min() < numbers.max():
             varying[name] = numbers
-    quartiles = _quartiles(varying)
+    quartiles = quartiles_of(varying)
     scales = {}
     for name, numbers in varying.items():
         low, median, high = quartiles[name]
@@ -74,7 +74,7 @@ def spread_of(numbers: Floats, quartile_range: float) -> float:
     return quartile_range / _QUARTILE_RANGE_OF_A_NORMAL or float(numbers.std())
 
 
-def _quartiles(columns: dict[str, Floats]) -> dict[str, list[float]]:
+def quartiles_of(columns: dict[str, Floats]) -> dict[str, list[float]]:
     """Columns of one length go together, as in a small scene the call costs more than its work."""
     names_by_length: dict[int, list[str]] = {}
     for name, numbers in columns.items():

@@ -18,7 +18,7 @@ from casegraph.core.postings import Floats, Longs
 from casegraph.core.terms import read
 from casegraph.core.values import Conditions
 from casegraph.learning.model.features import words_of
-from casegraph.learning.similarity import spread_of
+from casegraph.learning.similarity import quartiles_of, spread_of
 
 _MOST_TWINS = 50
 """Of one episode. More are a form that many separate incidents were written in."""
@@ -126,11 +126,14 @@ def _twins(distances: Floats, near: float) -> list[int]:
 
 def _scaled_numbers(known: Sequence[dict[str, float]]) -> Floats:
     """By episode, the numbers that vary, with outliers tamed. NaN where one is unknown."""
+    names = sorted({name for each in known for name in each})
+    by_name = {name: np.array([each.get(name, np.nan) for each in known]) for name in names}
+    present = {name: values[~np.isnan(values)] for name, values in by_name.items()}
+    quartiles = quartiles_of(present)
     columns = []
-    for name in sorted({name for each in known for name in each}):
-        values = np.array([each.get(name, np.nan) for each in known])
-        low, centre, high = np.nanpercentile(values, [25, 50, 75])
-        spread = spread_of(values[~np.isnan(values)], high - low)
+    for name, values in by_name.items():
+        low, centre, high = quartiles[name]
+        spread = spread_of(present[name], high - low)
         if spread:
             columns.append(np.arcsinh((values - centre) / spread))
     return np.array(columns).reshape(len(columns), len(known)).T

@@ -39,10 +39,8 @@ from casegraph.api.cli import (
     tiers,
 )
 from casegraph.api.cli.console import complain
+from casegraph.core.collector import collect_seldom
 from casegraph.errors import CasegraphError
-
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
-"""At Python's 700, importing the libraries sets off hundreds of collections that free nothing."""
 
 app = typer.Typer(
     help="The memory of a root-cause diagnosis agent. Try `casegraph demo`.",
@@ -109,7 +107,7 @@ def _global_options(
 
 
 def main() -> None:
-    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    collect_seldom()
     # Each command closes what it opened, so the last collection would only delay the exit.
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):

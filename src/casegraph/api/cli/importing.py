@@ -82,6 +82,9 @@ def import_files(
             options=options,
             progress=progress,
         )
+        # A cold import is mostly one batch of many, after each of which a fit would be wasted.
+        if (report.added or report.updated) and not dry_run and not cold:
+            memory.parts.models.fit_ahead()
         read = memory.llm.run(["postmortems"], progress=progress) if llm and not dry_run else None
     if as_json:
         emit(asdict(report) | ({"llm": read} if read else {}))

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from casegraph.core.postings import Floats, Longs
 from casegraph.core.terms import Reading, read
 from casegraph.core.values import Conditions
-from casegraph.index.grams import grams_of, is_unspaced, tokens
+from casegraph.index.grams import grams_of, is_unspaced, token_counts
 from casegraph.index.query import Scale
 
 Matrix = NDArray[np.float32]
@@ -177,12 +177,12 @@ def absent_key(name: str) -> str:
 
 
 def text_grams(text: str) -> set[int]:
-    return {gram for token in set(tokens(text)) for gram in grams_of(token)}
+    return {gram for token in token_counts(text) for gram in grams_of(token)}
 
 
 def words_of(text: str) -> Iterator[str]:
     """A text's words. Where spaces do not mark words, pairs of characters stand in."""
-    for token in dict.fromkeys(tokens(text)):
+    for token in token_counts(text):
         if is_unspaced(token):
             yield from (token[start : start + 2] for start in range(max(len(token) - 1, 1)))
         elif token[0].isalnum():

@@ -118,6 +118,7 @@ def _dry_run(visit: Visit, draft: _Draft) -> None:
 
 def _import(visit: Visit, draft: _Draft) -> Redirect:
     report = _run(visit, draft, dry_run=False)
+    visit.memory.parts.models.fit_ahead()
     counts = f"{report.added:,} added, {report.updated:,} updated, {report.unchanged:,} unchanged"
     lines = [f"Imported: {counts}."]
     if report.skipped:

@@ -53,7 +53,7 @@ def _page(visit: Visit, episode: Episode, problem: str = "") -> Page:
         "has_late_steps": has_late_steps(episode),
         "suspicion": grounds.suspicion(memory, episode, diagnosis),
         "comparison": grounds.comparison(memory, episode, diagnosis),
-        "runbook": grounds.runbook(visit.who, episode),
+        "runbook": grounds.runbook(visit.who, episode, diagnosis),
         "is_cold": is_cold(memory, episode.id),
         "browser": link_to_hot(memory, episode.id)
         if memory.settings.graph_kind == "Neo4j"

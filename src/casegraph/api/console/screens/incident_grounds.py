@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from casegraph.api.caller import Caller
+from casegraph.context.builder import Request
 from casegraph.context.results import Item
 from casegraph.core.values import Conditions, ConditionValue
 from casegraph.diagnosis.results import Diagnosis, NearEpisode, Suspect
@@ -108,12 +109,14 @@ def comparison(memory: Memory, episode: Episode, diagnosis: Diagnosis) -> Compar
     )
 
 
-def runbook(who: Caller, episode: Episode) -> Runbook:
+def runbook(who: Caller, episode: Episode, diagnosis: Diagnosis) -> Runbook:
     """The facts are those that an agent with this role would be briefed with."""
     addresses = _runbook_addresses(episode)
     if episode.cause:
         return Runbook(addresses, [])
-    briefing = who.context(episode=episode.id, budget=_BUDGET)
+    parts = who.memory.parts
+    request = Request(episode=episode.id, roles=who.grant.roles, budget=_BUDGET)
+    briefing = parts.contexts.build(request, parts.helpers.count_tokens, diagnosis)
     facts = [item for item in briefing.items if item.memory == "semantic"]
     facts.sort(key=lambda item: (not item.essential, item.pinned))
     return Runbook(addresses, facts[:_MOST_FACTS], briefing.reason)
