@@ -6,6 +6,7 @@ import operator
 import numpy as np
 from support import word_vectors
 
+from casegraph.core.byte_vectors import codes_of
 from casegraph.index.grams import grams_of, legible_share, tokens, weighted_grams
 from casegraph.index.query import Scale
 from casegraph.index.table import condition_key
@@ -130,11 +131,16 @@ def condition_match(name, asked, held, weights, statistics):
     return overlap(weights.tags[name], as_set(held[name]), 0.5)
 
 
+def in_eight_bits(vector):
+    unit = (vector / np.linalg.norm(vector)).astype(np.float32)
+    return codes_of(unit).astype(float)
+
+
 def text_match(asked, text, weights, statistics):
     if not asked or not text:
         return 0
     held = {gram for token in tokens(text) for gram in grams_of(token)}
-    a, b = word_vectors([asked, text])
+    a, b = map(in_eight_bits, word_vectors([asked, text]))
     share = statistics.embedding_share * legible_share(asked, latin_only=False)
     cosine = max(0, a @ b / np.linalg.norm(a) / np.linalg.norm(b))
     return share * cosine + (1 - share) * overlap(weights.grams, held, 0.25)

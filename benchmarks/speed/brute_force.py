@@ -74,7 +74,7 @@ def _table(cases: list[dict], vectors: np.ndarray) -> Table:
 
 
 def _scores(query: Query, table: Table) -> np.ndarray:
-    embedding = embedding_match(query, table, np.arange(table.size), exact=True)
+    embedding = embedding_match(query, table, np.arange(table.size))
     keywords = keyword_match(query, table)
     text = query.embedding_share * embedding + (1 - query.embedding_share) * keywords
     return query.text_share * text + (1 - query.text_share) * condition_match(query, table)

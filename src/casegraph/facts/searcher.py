@@ -43,8 +43,6 @@ _MOST_IRRELEVANT = 200
 _LEGIBLE = 0.5
 """The share of a question that the embedder must read for its cosine to count as evidence."""
 _LEAST_SIMILARITY = 0.1
-_LEAST_ROUGH_SIMILARITY = _LEAST_SIMILARITY / 2
-"""The first pass reads coarse vectors, so it leaves a margin for their error."""
 _SHARE_OF_THE_BEST = 0.5
 """A hit must be at least this similar, relative to the best one."""
 _SHARPNESS = 5
@@ -186,18 +184,16 @@ class Searcher:
         for segment, rows in filtered:
             table = segment.table
             keywords = (1 - share) * keyword_match(query, table)
-            rough = keywords[rows] + share * embedding_match(query, table, rows, exact=False)
-            near = rows[rough >= _LEAST_ROUGH_SIMILARITY]
-            exact = keywords[near] + share * embedding_match(query, table, near, exact=True)
+            similarity = keywords[rows] + share * embedding_match(query, table, rows)
+            is_near = similarity >= _LEAST_SIMILARITY
             segments.append(segment)
-            segment_rows.append(near)
-            segment_scores.append(exact)
+            segment_rows.append(rows[is_near])
+            segment_scores.append(similarity[is_near])
 
         scores = np.concatenate(segment_scores)
         row_of = np.concatenate(segment_rows)
         segment_of = np.repeat(np.arange(len(segments)), [len(rows) for rows in segment_rows])
         order = np.argsort(-scores, kind="stable")
-        order = order[scores[order] >= _LEAST_SIMILARITY]
         relevance = Relevance(question.text, broad=question.broad)
         is_legible = legible_share(question.text, embedder.latin_only) >= _LEGIBLE
         irrelevant = 0

@@ -131,4 +131,4 @@ def _file_sized(parts: Iterable[Part]) -> Iterator[list[Part]]:
 
 
 def _weight(segment: Segment) -> int:
-    return weight_of(segment.records.data.size, len(segment))
+    return weight_of(segment.record_bytes, len(segment))

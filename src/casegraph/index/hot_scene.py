@@ -75,7 +75,7 @@ def _with_new_parts(parts: Sequence[Part], episodes: Iterable[StoredEpisode]) ->
     in a binary counter. So parts stay few, and each episode is indexed only a few times."""
     kept, fresh = list(parts), list(episodes)
     while kept and kept[-1].count <= len(fresh):
-        if kept[-1].segment.records.data.size > _MOST_REBUILT_BYTES:
+        if kept[-1].segment.record_bytes > _MOST_REBUILT_BYTES:
             break
         fresh += kept.pop().current_episodes()
     return kept + [Part.whole(build_segment(group)) for group in by_embedder(fresh)]

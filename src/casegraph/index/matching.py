@@ -11,8 +11,6 @@ from casegraph.index.table import Column, Table
 
 HALF_MATCH_GAP = 2
 """Two numbers match by a half when they are this far apart, once scaled. By judgement."""
-_MOST_ROWS_TO_GATHER = 1 / 4
-"""For a larger share of a table, multiplying all its vectors is quicker than picking some out."""
 
 
 def single_match(condition: QueryCondition, table: Table) -> Floats:
@@ -61,22 +59,12 @@ def keyword_match(query: Query, table: Table) -> Floats:
     return covered * brevity
 
 
-def embedding_match(query: Query, table: Table, rows: Rows, *, exact: bool) -> Floats:
-    """The cosine, or 0 where that is negative.
-
-    BLAS rounds a row by its place in the matrix, so the exact form sums each row alone.
-    """
+def embedding_match(query: Query, table: Table, rows: Rows) -> Floats:
+    """The cosine, or 0 where that is negative."""
     vectors = table.text.vectors
-    if not query.embedding_share or not vectors.shape[1]:
+    if not query.embedding_share or not vectors.width:
         return np.zeros(len(rows))
-    if exact:
-        cosine = (vectors[rows].astype(np.float64) * query.vector).sum(axis=1)
-    elif len(rows) > _MOST_ROWS_TO_GATHER * len(vectors):
-        cosine = (vectors @ query.vector)[rows]
-    else:
-        cosine = vectors[rows] @ query.vector
-    clipped: Floats = cosine.astype(np.float64).clip(0, 1)
-    return clipped
+    return vectors.cosines(rows, query.codes, query.scale).clip(0, 1)
 
 
 def gap_match(gap: Floats) -> Floats:

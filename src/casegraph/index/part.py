@@ -69,14 +69,15 @@ class Part:
         confirmed_rows = segment.by_row(self.confirmed)
         confirmed_rows[segment.catalog.late_rows] = False
         unconfirmed_rows = segment.by_row(self.alive) & ~confirmed_rows
-        words = np.isnan(table.cells.numbers)
+        all_cells, starts = table.end_to_end()
+        words = np.isnan(all_cells.numbers)
         found = set()
         for is_confirmed, rows in ((True, confirmed_rows), (False, unconfirmed_rows)):
             if not rows.any():
                 continue
-            cells = rows[table.cells.rows]
+            cells = rows[all_cells.rows]
             for is_number, of_kind in ((True, ~words), (False, words)):
-                held = np.logical_or.reduceat(cells & of_kind, table.starts[:-1])
+                held = np.logical_or.reduceat(cells & of_kind, starts)
                 names = (table.names[column] for column in np.flatnonzero(held).tolist())
                 found |= {(Kind(name, is_number), is_confirmed) for name in names}
         return frozenset(found)
@@ -112,9 +113,9 @@ class Part:
 
     def positions(self, keys: ArrayLike) -> Rows:
         """Where the current episodes with these id keys are."""
-        by_key = self.segment.catalog.by_key
-        starts, ends = by_key.spans(keys)
-        found: Rows = by_key.rows[starts[ends > starts]]
+        catalog, wanted = self.segment.catalog, np.asarray(keys, np.int64)
+        places = catalog.keys_in_order.searchsorted(wanted).clip(max=len(catalog.key) - 1)
+        found: Rows = catalog.by_key[places[catalog.keys_in_order[places] == wanted]]
         return found[self.alive[found]]
 
     def linked_to(self, key: int) -> list[int]:

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from casegraph.core.byte_vectors import Codes, codes_of, scales_of
+from casegraph.core.lazy import lazy_property
 from casegraph.core.postings import Floats, Longs
 
 _LEAST_GAP = 0.15
@@ -63,6 +65,16 @@ class Query:
     text_aspect: Aspect
     sharpness: float
     """How many nats of evidence lie between a score of 0 and one of 1."""
+
+    @lazy_property
+    def codes(self) -> Codes:
+        """The vector is rounded as the stored ones are, so that equal texts match fully."""
+        return codes_of(self.vector)
+
+    @lazy_property
+    def scale(self) -> float:
+        """What a code of 1 is worth."""
+        return float(scales_of(self.codes))
 
 
 class Recency(NamedTuple):

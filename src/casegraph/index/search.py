@@ -38,9 +38,8 @@ class Search:
         self._is_large = sum(part.count for part in parts) >= LARGE_SCENE
         scanner: kernel_loading.ScannerClass = NumpyScanner
         if self._is_large:
-            query = _with_whole_gram_weights(query)
             scanner = kernel_loading.scanner_if_ready(background) or NumpyScanner
-        self._scanner: Scanner = scanner(parts, query, wanted, recency)
+        self._scanner: Scanner = scanner(parts, _with_whole_gram_weights(query), wanted, recency)
 
     def top(self, k: int, among: Among = None) -> list[Hit]:
         return self._best_of(self._scanner.best(k, among), k)
@@ -104,5 +103,6 @@ def _rounded(scored: Scored) -> Scored:
 
 
 def _with_whole_gram_weights(query: Query) -> Query:
+    """Their sums are then exact, in whatever order a part adds them."""
     units = np.rint(query.gram_weights * GRAM_WEIGHT_UNITS)
     return replace(query, gram_weights=units / GRAM_WEIGHT_UNITS)

@@ -6,7 +6,7 @@ Each decision point is a row. One with a long text is followed by a row for each
 import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -26,17 +26,20 @@ from casegraph.graph_model.read_conditions import given_with, read_by
 from casegraph.graph_model.signals import Telemetry
 from casegraph.index.blobs import Blobs
 from casegraph.index.hits import CRITICAL
-from casegraph.index.sketch import sketch_of
+from casegraph.index.records import CompressedRecords
+from casegraph.index.sketch import packed
 from casegraph.index.step_columns import Attempts, Methods, StepsBuilder
 from casegraph.index.table import Table, TableBuilder
 from casegraph.stores.store import StoredEpisode
 
-SEGMENT_FORMAT = 16
+SEGMENT_FORMAT = 17
 """Raise it whenever the same episodes would give other columns."""
 NO_CAUSE = -1
 CONTRIBUTING_KEY = key_of("contributing")
 _SKETCHED_FROM = 1024
-"""Rows. A smaller segment's sketch is quick to make, should its scene ever be large."""
+"""Rows. A smaller segment is quick to pack and sketch, should its scene ever be large."""
+_COMPRESSED_FROM = 1024
+"""Episodes. Fewer are not worth a dictionary, and are often rebuilt."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,9 @@ class Catalog:
     ids: Blobs
     key: Longs
     """The `id_key`. It is also an order that has nothing to do with how ids are named."""
-    by_key: Postings
+    keys_in_order: Longs
+    by_key: Rows
+    """The position of each of `keys_in_order`."""
     seq: Longs
     stamp: Longs
     revision: Longs
@@ -57,7 +62,7 @@ class Catalog:
     cause: Rows
     """An index into `causes`, or `NO_CAUSE`."""
     confirmed_at: Longs
-    steps_to_fix: Longs
+    steps_to_fix: Rows
     """The length of its `path_to_fix`. It is 0 where there is none."""
     time_to_fix: Longs
     teaches: Longs
@@ -91,12 +96,16 @@ class Segment:
     table: Table
     row_time: Longs
     episode_of: Rows
-    records: Blobs
+    records: Blobs | CompressedRecords
     attempts: Attempts
     methods: Methods
 
     def __len__(self) -> int:
         return len(self.catalog.key)
+
+    @property
+    def record_bytes(self) -> int:
+        return int(self.records.starts[-1])
 
     def by_row(self, episodes: Mask) -> Mask:
         """A new mask of the rows of these episodes."""
@@ -123,7 +132,7 @@ class Segment:
             stamp=int(catalog.stamp[position]),
             embedder=self.embedder,
             record=self.records.at(position),
-            vectors=text.vectors[rows][text.present[rows]].tobytes(),
+            vectors=text.vectors.vectors(rows)[text.present[rows]].tobytes(),
         )
 
 
@@ -214,10 +223,12 @@ def build_segment(episodes: Sequence[StoredEpisode]) -> Segment:
 
     column = dict(zip(_Summary._fields, np.array(summaries, np.int64).T.copy(), strict=True))
     positions = np.arange(len(stored), dtype=np.int32)
+    by_key = column["key"].argsort().astype(np.int32)
     catalog = Catalog(
         ids=Blobs.of(item.id.encode() for item in stored),
         key=column["key"],
-        by_key=Postings.from_pairs(column["key"], positions),
+        keys_in_order=column["key"][by_key],
+        by_key=by_key,
         seq=column["seq"],
         stamp=column["stamp"],
         revision=column["revision"],
@@ -226,7 +237,7 @@ def build_segment(episodes: Sequence[StoredEpisode]) -> Segment:
         causes=list(codes),
         cause=np.array(causes, np.int32),
         confirmed_at=column["confirmed_at"],
-        steps_to_fix=column["steps_to_fix"],
+        steps_to_fix=column["steps_to_fix"].astype(np.int32),
         time_to_fix=column["time_to_fix"],
         teaches=column["teaches"],
         acted=column["acted"].astype(bool),
@@ -240,14 +251,15 @@ def build_segment(episodes: Sequence[StoredEpisode]) -> Segment:
         read_names=sorted(read - given),
     )
     rows = table.build(vectors)
+    records = [item.record for item in stored]
     return Segment(
         scene=episodes[0].scene,
         embedder=episodes[0].embedder,
         catalog=catalog,
-        table=replace(rows, sketch=sketch_of(rows)) if rows.size >= _SKETCHED_FROM else rows,
+        table=packed(rows) if rows.size >= _SKETCHED_FROM else rows,
         row_time=np.array(times, np.int64),
         episode_of=np.repeat(positions, np.diff(first_rows, append=len(times))),
-        records=Blobs.of(item.record for item in stored),
+        records=(CompressedRecords if len(records) >= _COMPRESSED_FROM else Blobs).of(records),
         attempts=steps.attempts(),
         methods=steps.methods(),
     )

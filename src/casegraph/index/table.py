@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, pairwise
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -15,10 +15,14 @@ from casegraph.core.postings import Floats, Longs, Mask, Postings, Rows
 from casegraph.core.terms import EXACT_IN_A_FLOAT, read
 from casegraph.core.values import Conditions, ConditionValue
 from casegraph.index.grams import gram_postings
+from casegraph.index.packed_grams import PackedGrams
+from casegraph.index.vector_columns import VectorColumns
 
 BUCKETS = 127
 """For a column's numbers in a sketch. With the code for no number, they fill seven bits."""
 _CELL_FIELDS = 3
+SPAN = np.dtype([(name, np.int64) for name in ("length", "rows", "numbers", "sizes")])
+"""How many cells a column has, and where it starts in each array of a table's `cells`."""
 
 
 @dataclass(frozen=True)
@@ -34,9 +38,9 @@ class Column:
 
 @dataclass(frozen=True)
 class TextColumns:
-    vectors: NDArray[np.float32]
+    vectors: VectorColumns
     """Zero for a row without text."""
-    grams: Postings
+    grams: Postings | PackedGrams
     sizes: Rows
     """How many grams each row holds."""
     present: Mask
@@ -45,19 +49,12 @@ class TextColumns:
 
 @dataclass(frozen=True)
 class Sketch:
-    """Coarse copies of a table, from which a large scene's scan bounds its scores."""
+    """A coarse copy of a table's numbers, from which a large scene's scan bounds its scores."""
 
     codes: NDArray[np.uint8]
-    """Each cell's bucket, or `BUCKETS` if it is no number."""
+    """Each one's bucket, or `BUCKETS` if it is no number."""
     edges: Floats
     """Of each column's buckets."""
-    vectors: NDArray[np.uint8]
-    """In four bits for each number."""
-    errors: NDArray[np.float32]
-    """The length of each vector's rounding error."""
-    bitmap_of: Rows
-    """For each gram, its row in `bitmaps`, or -1 if it is rare."""
-    bitmaps: NDArray[np.uint32]
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,10 +62,10 @@ class Table:
     size: int
     terms: Postings
     names: Sequence[str]
-    starts: Longs
-    """Where each name's cells start, and where the last end."""
+    spans: Longs
+    """For each name, the fields of a `SPAN`."""
     cells: Column
-    """The columns of `names`, end to end."""
+    """The columns of `names`. Those that have equal rows, numbers or sizes may share them."""
     text: TextColumns
     sketch: Sketch | None = None
 
@@ -79,11 +76,31 @@ class Table:
     @cached_property
     def columns(self) -> dict[str, Column]:
         cells = self.cells
-        spans = [slice(start, end) for start, end in pairwise(self.starts.tolist())]
         return {
-            name: Column(cells.rows[span], cells.numbers[span], cells.sizes[span])
-            for name, span in zip(self.names, spans, strict=True)
+            name: Column(
+                cells.rows[rows : rows + length],
+                cells.numbers[numbers : numbers + length],
+                cells.sizes[sizes : sizes + length],
+            )
+            for name, (length, rows, numbers, sizes) in zip(
+                self.names, self.spans.tolist(), strict=True
+            )
         }
+
+    def end_to_end(self) -> tuple[Column, Longs]:
+        """All columns with nothing shared, and where each starts."""
+        lengths, rows, numbers, sizes = self.spans.T
+        starts = np.cumsum(lengths) - lengths
+        in_order = np.arange(lengths.sum())
+
+        def places(own_starts: Longs) -> Longs:
+            return in_order + np.repeat(own_starts - starts, lengths)
+
+        cells = self.cells
+        joined = Column(
+            cells.rows[places(rows)], cells.numbers[places(numbers)], cells.sizes[places(sizes)]
+        )
+        return joined, starts
 
 
 class _Value(NamedTuple):
@@ -128,7 +145,7 @@ class TableBuilder:
             size=len(self._texts),
             terms=Postings.from_pairs(self._keys, self._row_of_key),
             names=names,
-            starts=starts,
+            spans=np.column_stack([np.diff(starts), *[starts[:-1]] * _CELL_FIELDS]),
             cells=Column(rows.astype(np.int32), numbers.copy(), sizes.astype(np.int32)),
             text=_text_columns(self._texts, vectors),
         )
@@ -153,7 +170,7 @@ def _text_columns(texts: list[str], packed_vectors: list[bytes]) -> TextColumns:
     has_text = np.array([bool(text) for text in texts])
     grams = gram_postings(texts)
     return TextColumns(
-        vectors=_vectors_by_row(packed_vectors, has_text),
+        vectors=VectorColumns.of(_vectors_by_row(packed_vectors, has_text)),
         grams=grams,
         sizes=np.bincount(grams.rows, minlength=len(texts)).astype(np.int32),
         present=has_text,

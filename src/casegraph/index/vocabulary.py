@@ -8,6 +8,7 @@ from casegraph.core.erasure import among
 from casegraph.core.postings import Longs, Mask, Postings
 from casegraph.core.terms import read
 from casegraph.core.values import ConditionValue
+from casegraph.index.packed_grams import PackedGrams
 from casegraph.index.part import Part
 from casegraph.index.scene import SceneView, parts_of
 from casegraph.index.table import condition_key
@@ -36,7 +37,9 @@ def _taught_keys(part: Part) -> Longs:
     return np.sort(np.concatenate([grams, terms]))
 
 
-def _held_by(rows: Mask, postings: Postings) -> Longs:
+def _held_by(rows: Mask, postings: Postings | PackedGrams) -> Longs:
+    if isinstance(postings, PackedGrams):
+        return postings.held_by(rows)
     if rows.all() or not len(postings.keys):
         return postings.keys
     held: Longs = postings.keys[np.logical_or.reduceat(rows[postings.rows], postings.starts[:-1])]

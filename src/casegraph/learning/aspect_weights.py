@@ -142,7 +142,7 @@ def _matches(
         if text:
             legible = query.embedding_share
             keywords = keyword_match(query, table)
-            embedding = embedding_match(query, table, all_rows, exact=False)
+            embedding = embedding_match(query, table, all_rows)
             given[_TEXT, at] = True
             matches[_EMBEDDING, at] = legible * embedding + (1 - legible) * keywords
             matches[_KEYWORDS, at] = keywords

@@ -35,6 +35,7 @@ def fit_statistics(examples: Sequence[Example], latin_only: bool) -> SceneStatis
     causes = sorted({example.cause for example in examples})
     codes = {cause: code for code, cause in enumerate(causes)}
     labels = np.array([codes[example.cause] for example in examples])
+    assert isinstance(table.text.grams, Postings), "Only a segment packs its table"
     statistics = SceneStatistics(
         scales=_scales(table),
         grams=_key_weights(table.text.grams, labels),

@@ -9,6 +9,7 @@ import os
 import struct
 import uuid
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -197,9 +198,19 @@ def _write(file: BinaryIO, name: str, value: T, format: Format[T], origin: Origi
         body_sum = zlib.crc32(data, body_sum)
         return start
 
+    written: dict[tuple[int, bytes], list[tuple[Bytes, int]]] = defaultdict(list)
+
     def append_array(array: NDArray[Any]) -> int:
+        """Equal arrays share their bytes. Many columns of plain episodes are equal."""
+        content = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+        alike = written[len(content), content[-ALIGNMENT:].tobytes()]
+        for earlier, start in alike:
+            if np.array_equal(earlier, content):
+                return start
         append(bytes(-file.tell() % ALIGNMENT))
-        return append(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+        start = append(content.data)
+        alike.append((content, start))
+        return start
 
     layout_start = append(json.dumps(layout_of(value, format.classes, append_array)).encode())
     episodes = np.asarray(origin.episodes, "<i8").tobytes()

@@ -8,6 +8,7 @@ from numba import types
 from numpy.typing import NDArray
 
 from casegraph.index.kernels.compiling import array
+from casegraph.index.table import SPAN
 
 CONDITION = np.dtype(
     [
@@ -41,10 +42,12 @@ ABSENT = -1
 
 _Array = NDArray[Any]
 _Int32s = Annotated[_Array, array(types.int32)]
+_Uint32s = Annotated[_Array, array(types.uint32)]
 _Int64s = Annotated[_Array, array(types.int64)]
 _Float32s = Annotated[_Array, array(types.float32)]
 _Float64s = Annotated[_Array, array(types.float64)]
 _Float = Annotated[float, types.float64]
+_Nibbles = Annotated[_Array, array(types.uint8, 2)]
 _Bitmaps = Annotated[_Array, array(types.uint32, 2)]
 
 
@@ -57,30 +60,29 @@ class Episodes(NamedTuple):
 
 
 class Texts(NamedTuple):
-    """By row."""
+    """By row: the `VectorColumns`, and how many grams it holds."""
 
-    vectors: Annotated[_Array, array(types.float32, 2)]
-    codes: Annotated[_Array, array(types.uint8, 2)]
-    """The vectors, in four bits for each number."""
+    coarse: _Nibbles
+    fine: _Nibbles
+    scales: _Float32s
     errors: _Float32s
-    """The length of what those lose."""
     gram_counts: _Int32s
 
 
 class Grams(NamedTuple):
-    """Their postings, and the bitmaps of the common ones."""
+    """The `PackedGrams`."""
 
-    keys: _Int64s
-    starts: _Int64s
-    rows: _Int32s
-    bitmap_of: _Int32s
+    keys: _Uint32s
+    starts: _Uint32s
+    steps: Annotated[_Array, array(types.uint8)]
+    common: _Int32s
     bitmaps: _Bitmaps
 
 
 class Cells(NamedTuple):
     """A table's conditions. A cell is one condition of one row."""
 
-    column_starts: _Int64s
+    spans: Annotated[_Array, array(numba.from_dtype(SPAN))]
     rows: _Int32s
     numbers: _Float64s
     term_counts: _Int32s
@@ -91,7 +93,7 @@ class Cells(NamedTuple):
 
 
 class Buckets(NamedTuple):
-    of_cell: Annotated[_Array, array(types.uint8)]
+    of_number: Annotated[_Array, array(types.uint8)]
     edges: Annotated[_Array, array(types.float64, 2)]
     """By column."""
 
@@ -110,19 +112,15 @@ class AskedText(NamedTuple):
     gram_count: _Float
     gram_weight: _Float
     """The total, in `GRAM_WEIGHT_UNITS`."""
-    vector: _Float32s
-    """Empty if the embedding does not count."""
     codes: Annotated[_Array, array(types.int8)]
-    """The vector in eight bits for each number, laid out for `nibble_product`."""
+    """The vector's, laid out for `nibble_product`. Empty if the embedding does not count."""
     code_total: _Float
-    step: _Float
-    """What 1 is worth in a product of these codes with a row's."""
-    error: _Float
-    """The length of what the codes lose."""
+    scale: _Float
+    """What a code of 1 is worth."""
 
 
 class KeywordSums(NamedTuple):
-    bounds: Annotated[_Array, array(types.uint32)]
+    bounds: _Uint32s
     """By row, the total weight of the asked grams that it holds, with some rounded up."""
     bitmaps: _Bitmaps
     bitmap_starts: _Int64s

@@ -12,7 +12,10 @@ _KERNELS = Path(__file__).parent
 _SOURCES = [
     *sorted(_KERNELS.glob("*.py")),
     # Constants from these are compiled in.
-    *(_KERNELS.parent / name for name in ("matching.py", "sketch.py", "table.py")),
+    *(
+        _KERNELS.parent / name
+        for name in ("matching.py", "packed_grams.py", "table.py", "vector_columns.py")
+    ),
 ]
 _SOURCE_STAMP = f"{zlib.crc32(b''.join(source.read_bytes() for source in _SOURCES)):08x}"
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}

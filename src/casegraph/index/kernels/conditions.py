@@ -39,7 +39,7 @@ def _number_match(gap: float) -> Any:
 
 @inlined
 def _is_in_every_row(cells: Cells, column: int, size: int) -> Any:
-    return cells.column_starts[column + 1] - cells.column_starts[column] == size
+    return cells.spans[column].length == size
 
 
 @allocating
@@ -106,13 +106,13 @@ def condition_bounds(
         condition, column = asked.each[at], columns[at]
         if column == ABSENT:
             continue
-        start, end = cells.column_starts[column], cells.column_starts[column + 1]
-        bucket_of = buckets.of_cell[start:end]
+        span = cells.spans[column]
+        bucket_of = buckets.of_number[span.numbers : span.numbers + span.length]
         by_terms = math.isnan(condition.number) and condition.first_term < condition.end_term
         if not _is_in_every_row(cells, column, size):
             _fill_gains(gains, condition, buckets.edges[column], condition.unknown)
-            for cell in range(end - start):
-                bounds[cells.rows[start + cell]] += gains[bucket_of[cell]]
+            for cell in range(span.length):
+                bounds[cells.rows[span.rows + cell]] += gains[bucket_of[cell]]
         elif not by_terms:
             _fill_gains(gains, condition, buckets.edges[column], 0.0)
             for row in range(np.uint64(size)):
@@ -137,9 +137,13 @@ def condition_match(
         terms = condition.end_term - condition.first_term
         cell = _cell_of(cells, columns[at], row, size)
         if cell == ABSENT:
-            match = condition.unknown
-        elif not math.isnan(condition.number):
-            gap = _scaled(condition, cells.numbers[cell]) - _scaled(condition, condition.number)
+            total += condition.weight * condition.unknown
+            continue
+        span = cells.spans[columns[at]]
+        number = cells.numbers[span.numbers + cell]
+        term_count = cells.term_counts[span.sizes + cell]
+        if not math.isnan(condition.number):
+            gap = _scaled(condition, number) - _scaled(condition, condition.number)
             match = _number_match(gap)
         elif terms:
             covered = 0.0
@@ -147,9 +151,9 @@ def condition_match(
                 holders = cells.term_rows[holder_starts[term] : holder_ends[term]]
                 if _place_of(holders, row) != ABSENT:
                     covered += asked.term_weights[term]
-            match = covered * math.sqrt(terms / max(cells.term_counts[cell], terms))
+            match = covered * math.sqrt(terms / max(term_count, terms))
         else:
-            is_empty_list = cells.term_counts[cell] == 0 and math.isnan(cells.numbers[cell])
+            is_empty_list = term_count == 0 and math.isnan(number)
             match = 1.0 if is_empty_list else 0.0
         total += condition.weight * match
     return total
@@ -157,10 +161,10 @@ def condition_match(
 
 @inlined
 def _cell_of(cells: Cells, column: int, row: int, size: int) -> Any:
+    """The row's place among the column's cells."""
     if column == ABSENT:
         return ABSENT
-    start, end = cells.column_starts[column], cells.column_starts[column + 1]
-    if end - start == size:
-        return start + row
-    at = _place_of(cells.rows[start:end], row)
-    return ABSENT if at == ABSENT else start + at
+    span = cells.spans[column]
+    if span.length == size:
+        return row
+    return _place_of(cells.rows[span.rows : span.rows + span.length], row)

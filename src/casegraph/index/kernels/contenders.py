@@ -6,21 +6,13 @@ import numpy as np
 
 from casegraph.index.kernels.arguments import AskedText, Candidates, Episodes, Texts
 from casegraph.index.kernels.compiling import inlined
-from casegraph.index.kernels.instructions import (
-    LINE,
-    LOW_NIBBLE,
-    NIBBLE_BITS,
-    nibble_product,
-    prefetch,
-)
-from casegraph.index.sketch import CODE_MIDPOINT
+from casegraph.index.kernels.cosines import bytes_to_read, cosine_bound
+from casegraph.index.kernels.instructions import LINE, prefetch
 
 ROUNDING = 1e-5
 """Added to a bound. It is about a hundred times a float32's rounding of a number near 1."""
 _ROWS_AHEAD = 32
 """How early a row's codes are sent for, to hide the wait for memory. By judgement."""
-_STRIDE = 3 * LINE
-"""The codes of 384 dimensions, of which most models have a multiple."""
 
 
 class _Shares(NamedTuple):
@@ -55,13 +47,11 @@ def find_contenders(
     )
     has_later_rows = len(episodes.first_row) < len(episodes.of_row)
     lowest_floor, floors_differ = _lowest(floors)
-    width = texts.codes.shape[1] if len(asked.codes) else 0
+    width = bytes_to_read(texts, asked)
     cosine_share = shares.cosine if width else 0.0
 
     def text_bound(row: Any) -> Any:
-        product = _code_product(texts.codes, asked.codes, width, row)
-        rough_cosine = (product - CODE_MIDPOINT * asked.code_total) * asked.step
-        cosine = _cosine_bound(rough_cosine, texts.errors[np.uint64(row)], asked.error)
+        cosine = cosine_bound(texts, asked, width, row)
         return cosine_share * cosine + shares.keyword_sum * keyword_bounds[np.uint64(row)]
 
     # All in one loop, so that the arithmetic is done while the next codes are on their way.
@@ -69,7 +59,7 @@ def find_contenders(
     for at in range(count):
         coming = rows[np.uint64(min(at + _ROWS_AHEAD, count - 1))]
         for line in range(0, width, LINE):
-            prefetch(texts.codes, coming * width + line)
+            prefetch(texts.coarse, coming * width + line)
         row = rows[at]
         text = text_bound(row)
         if has_later_rows:
@@ -142,28 +132,3 @@ def _lowest(floors: Any) -> Any:
 def _floor_of(episodes: Episodes, floors: Any, row: Any) -> Any:
     cause = episodes.cause[np.uint32(episodes.of_row[row])]
     return floors[np.uint32(cause + 1)]
-
-
-@inlined
-def _code_product(codes: Any, asked_codes: Any, width: int, row: int) -> Any:
-    """The dot product of a row's codes, which are `width` bytes, with the question's."""
-    total, at = 0, 0
-    while at + _STRIDE <= width:
-        total += nibble_product(codes, row * width + at, asked_codes, 2 * at, _STRIDE)
-        at += _STRIDE
-    while at + LINE <= width:
-        total += nibble_product(codes, row * width + at, asked_codes, 2 * at, LINE)
-        at += LINE
-    in_whole_lines = at
-    while at < width:
-        byte = np.int64(codes[row, at])
-        total += (byte & LOW_NIBBLE) * asked_codes[in_whole_lines + at]
-        total += (byte >> NIBBLE_BITS) * asked_codes[in_whole_lines + at + LINE]
-        at += 1
-    return total
-
-
-@inlined
-def _cosine_bound(rough_cosine: float, row_error: float, asked_error: float) -> Any:
-    """By Cauchy-Schwarz, an error moves a product by at most its length times the other's."""
-    return max(rough_cosine + row_error + (1 + row_error) * asked_error + ROUNDING, 0.0)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from casegraph.core.postings import Floats
+from casegraph.core.byte_vectors import Codes
 from casegraph.index.kernels.arguments import (
     CONDITION,
     AskedConditions,
@@ -18,14 +18,11 @@ from casegraph.index.kernels.arguments import (
     Texts,
 )
 from casegraph.index.kernels.instructions import LINE
+from casegraph.index.packed_grams import PackedGrams
 from casegraph.index.part import Part
 from casegraph.index.query import Query
-from casegraph.index.sketch import sketch_of, step_for
-
-_LARGEST_CODE = 127
-"""Of a signed byte."""
-_NEARLY_ZERO = 1e-30
-"""Gives a vector of zeros a step to be divided by."""
+from casegraph.index.sketch import packed
+from casegraph.index.table import SPAN
 
 
 class PartArrays(NamedTuple):
@@ -41,14 +38,16 @@ def arrays_of(part: Part) -> PartArrays:
 
 
 def _arrays_of(part: Part) -> PartArrays:
-    segment, table = part.segment, part.segment.table
-    catalog, text, cells = segment.catalog, table.text, table.cells
-    sketch = table.sketch or sketch_of(table)
+    segment, table = part.segment, packed(part.segment.table)
+    catalog, cells, sketch = segment.catalog, table.cells, table.sketch
+    vectors, grams = table.text.vectors, table.text.grams
+    assert sketch and isinstance(grams, PackedGrams), "The table is packed"
+    spans = table.spans.reshape(-1).view(SPAN)
     return PartArrays(
         Episodes(segment.episode_of, catalog.first_row, catalog.cause, segment.row_time),
-        Texts(text.vectors, sketch.vectors, sketch.errors, text.sizes),
-        Grams(*text.grams.arrays, sketch.bitmap_of, sketch.bitmaps),
-        Cells(table.starts, cells.rows, cells.numbers, cells.sizes, *table.terms.arrays),
+        Texts(vectors.coarse, vectors.fine, vectors.scales, vectors.errors, table.text.sizes),
+        Grams(grams.keys, grams.starts, grams.steps, grams.common, grams.bitmaps),
+        Cells(spans, cells.rows, cells.numbers, cells.sizes, *table.terms.arrays),
         Buckets(sketch.codes, sketch.edges),
     )
 
@@ -67,28 +66,24 @@ def asked_conditions(query: Query) -> AskedConditions:
 
 
 def asked_text(query: Query, gram_weights: NDArray[np.uint32], *, with_vector: bool) -> AskedText:
-    vector = query.vector if with_vector and query.embedding_share else query.vector[:0]
-    # A row's byte holds two numbers, so an odd width is padded.
-    padded: Floats = np.append(vector, np.zeros(len(vector) % 2))
-    step = max(np.abs(padded).max(initial=0), _NEARLY_ZERO) / _LARGEST_CODE
-    codes = np.rint(padded / step)
+    codes = query.codes if with_vector and query.embedding_share else query.codes[:0]
     return AskedText(
         share=float(query.text_share),
         embedding_share=float(query.embedding_share),
         gram_count=float(len(gram_weights)),
         gram_weight=float(gram_weights.sum(dtype=np.int64) or 1),
-        vector=np.ascontiguousarray(vector),
         codes=_in_alternate_lines(codes),
         code_total=float(codes.sum()),
-        step=float(step * step_for(len(vector))),
-        error=float(np.linalg.norm(padded - codes * step)),
+        scale=query.scale,
     )
 
 
-def _in_alternate_lines(codes: Floats) -> NDArray[np.int8]:
+def _in_alternate_lines(codes: Codes) -> Codes:
     """A line of the first half, then one of the second, and so on, as a row's nibbles unpack."""
-    half = len(codes) // 2
+    half = (len(codes) + 1) // 2
     lines = math.ceil(half / LINE)
     halves = np.zeros((2, lines * LINE), np.int8)
-    halves[:, :half] = codes.reshape(2, half)
+    first, second = halves
+    first[:half] = codes[:half]
+    second[: len(codes) - half] = codes[half:]
     return halves.reshape(2, lines, LINE).transpose(1, 0, 2).ravel()

@@ -11,11 +11,11 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from casegraph.index.vector_columns import LOW_NIBBLE, NIBBLE_BITS
+
 LINE = 64
 """The bytes of a cache line, and so the lanes of the vectors here."""
 WORD_BITS = 32
-NIBBLE_BITS = 4
-LOW_NIBBLE = 0x0F
 
 _WORD = ir.IntType(WORD_BITS)
 _BYTES = ir.VectorType(ir.IntType(8), LINE)

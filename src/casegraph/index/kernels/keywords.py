@@ -14,6 +14,7 @@ from numba.np.unsafe.ndarray import to_fixed_tuple
 from casegraph.index.kernels.arguments import ABSENT, Grams, KeywordSums
 from casegraph.index.kernels.compiling import allocating, array, fields_of, inlined, kernel
 from casegraph.index.kernels.instructions import LINE, WORD_BITS, add_levels, prefetch
+from casegraph.index.packed_grams import ROWS_MOVED, SHORT_STEPS
 
 _GROUP = 16
 """By judgement: a larger group is quicker to add, but its levels are coarser."""
@@ -21,7 +22,6 @@ _LEVELS_OF_A_GROUP = 255 - _GROUP
 """A byte, less the one that rounding up may add for each gram."""
 _WORDS_AT_A_TIME = LINE // WORD_BITS
 _BYTES_OF_A_WORD = WORD_BITS // 8
-_ROWS_IN_A_LINE = LINE // _BYTES_OF_A_WORD
 
 
 @allocating
@@ -98,12 +98,11 @@ def keyword_bounds(gram_fields: Any, asked_keys: Any, weights: Any, needed: Any)
     grams = Grams(*gram_fields)
     places = _places_of(grams.keys, asked_keys)
     for place in places:
-        prefetch(grams.bitmap_of, place)
         prefetch(grams.starts, place)
     for place in places:
-        if place != ABSENT and grams.bitmap_of[place] == ABSENT:
-            for posting in range(grams.starts[place], grams.starts[place + 1], _ROWS_IN_A_LINE):
-                prefetch(grams.rows, posting)
+        if place != ABSENT:
+            for step in range(grams.starts[place], grams.starts[place + 1], LINE):
+                prefetch(grams.steps, step)
 
     words = grams.bitmaps.shape[1]
     sums = np.zeros(words * WORD_BITS, np.uint32)
@@ -115,14 +114,16 @@ def keyword_bounds(gram_fields: Any, asked_keys: Any, weights: Any, needed: Any)
         place, weight = places[at], weights[at]
         if place == ABSENT:
             continue
-        if grams.bitmap_of[place] != ABSENT:
-            common_starts[common] = grams.bitmap_of[place] * words
+        start, end = np.uint64(grams.starts[place]), np.uint64(grams.starts[place + 1])
+        if start == end:
+            common_starts[common] = np.searchsorted(grams.common, place) * words
             common_weights[common] = weight
             common += 1
-        else:
-            start, end = np.uint64(grams.starts[place]), np.uint64(grams.starts[place + 1])
-            for posting in range(start, end):
-                sums[np.uint32(grams.rows[posting])] += weight
+        row = np.uint64(0)
+        for step in range(start, end):
+            byte = grams.steps[step]
+            row += np.uint64(ROWS_MOVED[byte])
+            sums[row] += weight * (byte < SHORT_STEPS)
     excess = _add_common(sums, grams.bitmaps, common_starts, common_weights, common, needed)
     return sums, common_starts[:common], excess
 

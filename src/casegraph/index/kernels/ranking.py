@@ -23,6 +23,7 @@ from casegraph.index.kernels.arguments import (
 from casegraph.index.kernels.compiling import array, fields_of, inlined, kernel
 from casegraph.index.kernels.conditions import condition_match, term_spans
 from casegraph.index.kernels.contenders import ROUNDING, find_contenders
+from casegraph.index.kernels.cosines import exact_cosine
 from casegraph.index.kernels.keywords import exact_sum
 
 _SMALLEST_BLOCK = 64
@@ -39,10 +40,7 @@ class _TextScore(NamedTuple):
 @inlined
 def _text_score(texts: Texts, asked: AskedText, sums: KeywordSums, row: int) -> _TextScore:
     """As in `index.matching`."""
-    cosine = 0.0
-    for at in range(len(asked.vector)):
-        cosine += np.float64(texts.vectors[row, at]) * np.float64(asked.vector[at])
-    cosine = min(max(cosine, 0.0), 1.0)
+    cosine = exact_cosine(texts, asked, row)
     keywords = 0.0
     if asked.gram_count:
         size_ratio = asked.gram_count / max(texts.gram_counts[row], asked.gram_count)

@@ -126,7 +126,7 @@ class CompiledScanner:
                 chosen = chosen[arrays.episodes.of_row]
             candidates = Candidates(candidates.passing & chosen, candidates.condition_bounds)
         text = self._text
-        if arrays.texts.vectors.shape[1] != len(self._query.vector):
+        if part.segment.table.text.vectors.width != len(self._query.vector):
             text = asked_text(self._query, self._gram_weights, with_vector=False)
         found: Found = best_rows(
             tuple(arrays.episodes),
