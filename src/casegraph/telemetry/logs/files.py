@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from casegraph.errors import InvalidInputError
+from casegraph.telemetry.gzipped import GZIP_START
 
 # Limits on all the files of one call together, by judgement: the table must fit in memory.
 MAX_LINES = 10_000_000
@@ -20,10 +21,9 @@ MAX_LINE_BYTES = 4_000_000
 BLOCK_BYTES = 1 << 22
 """Measured: smaller blocks repeat more shapes, and larger ones only take more memory."""
 
-_GZIP = b"\x1f\x8b"
 _NOT_TEXT = "it is binary data, not text. Export the log as text or JSON lines."
 _UNREADABLE = {
-    (b"PK\x03\x04", b"BZh91", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", _GZIP): (
+    (b"PK\x03\x04", b"BZh91", b"\xfd7zXZ", b"\x28\xb5\x2f\xfd", GZIP_START): (
         "it is packed with something other than one gzip. Unpack it first."
     ),
     (b"\xff\xfe", b"\xfe\xff"): "it is UTF-16. Save it as UTF-8.",
@@ -67,7 +67,7 @@ def may_pass_the_limits(sources: Sequence[Path | bytes]) -> bool:
         with suppress(OSError, zlib.error), opened(source) as stream:
             text = stream.read(_SAMPLE_BYTES)
             used = len(text)
-            if text.startswith(_GZIP):
+            if text.startswith(GZIP_START):
                 unpacker = zlib.decompressobj(_GZIP_WINDOW)
                 text = unpacker.decompress(text, BLOCK_BYTES)
                 used -= len(unpacker.unused_data or unpacker.unconsumed_tail)
@@ -128,7 +128,7 @@ def check_line_length(size: int) -> None:
 
 
 def _pieces(stream: BinaryIO) -> Iterator[bytes]:
-    is_packed = stream.read(len(_GZIP)) == _GZIP
+    is_packed = stream.read(len(GZIP_START)) == GZIP_START
     stream.seek(0)
     if not is_packed:
         yield from iter(lambda: stream.read(BLOCK_BYTES), b"")

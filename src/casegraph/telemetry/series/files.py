@@ -1,11 +1,9 @@
 """A file's contents as a table or as parsed JSON. Its name says nothing about its format."""
 
-import gzip
 import io
 import json
 import re
 import tempfile
-import zlib
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -18,6 +16,7 @@ from casegraph.case_files.tables.delimited import read_delimited
 from casegraph.case_files.tables.table import HeaderHints
 from casegraph.case_files.tables.text_file import TextFile
 from casegraph.errors import InvalidInputError
+from casegraph.telemetry.gzipped import GZIP_ERRORS, unpacked
 from casegraph.telemetry.series.limits import (
     MAX_BYTES,
     check_bytes,
@@ -27,7 +26,6 @@ from casegraph.telemetry.series.limits import (
 )
 from casegraph.telemetry.series.tables import TIME_COLUMNS, key_of
 
-_GZIP = b"\x1f\x8b"
 _PARQUET = b"PAR1"
 _JSON = re.compile(r"\s*[\[{]")
 _QUOTED = re.compile(rb'"[^"]*"')
@@ -46,8 +44,7 @@ def contents_of(path: Path) -> bytes:
 
 def parsed_file(contents: bytes) -> Any:
     check_bytes(len(contents))
-    if contents.startswith(_GZIP):
-        contents = _decompressed(contents)
+    contents = _decompressed(contents)
     if contents.startswith(_PARQUET):
         return _parquet(contents)
     try:
@@ -64,8 +61,8 @@ def parsed_file(contents: bytes) -> Any:
 
 def _decompressed(contents: bytes) -> bytes:
     try:
-        plain = gzip.GzipFile(fileobj=io.BytesIO(contents)).read(MAX_BYTES + 1)
-    except (OSError, EOFError, zlib.error) as error:
+        plain = unpacked(contents, MAX_BYTES)
+    except GZIP_ERRORS as error:
         raise InvalidInputError(f"the gzip data is damaged ({error}). Copy it again.") from error
     check_bytes(len(plain))
     return plain

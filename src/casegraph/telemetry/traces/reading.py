@@ -1,10 +1,8 @@
 """From whatever holds traces to one table of spans."""
 
 import csv
-import gzip
 import io
 import json
-import zlib
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -15,6 +13,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from casegraph.errors import InvalidInputError
+from casegraph.telemetry.gzipped import GZIP_ERRORS, unpacked
 from casegraph.telemetry.traces.limits import MAX_BYTES, MAX_JSON_BYTES, MAX_SPANS, check_limit
 from casegraph.telemetry.traces.otlp import is_otlp, otlp_rows
 from casegraph.telemetry.traces.table_form import SCHEMA, known_columns, spans_in
@@ -24,6 +23,7 @@ _ROWS_AT_ONCE = 100_000
 _HEADER_BYTES = 65_536
 """How far into a CSV file its header is looked for."""
 _DELIMITERS = ",;\t|"
+_UNREADABLE = (pa.ArrowException, OSError, UnicodeError, csv.Error, *GZIP_ERRORS)
 
 
 def read_traces(source: Any, *, scrub_secrets: bool = True) -> pa.Table:
@@ -35,7 +35,7 @@ def read_traces(source: Any, *, scrub_secrets: bool = True) -> pa.Table:
             count += table.num_rows
             check_limit(count, MAX_SPANS, "spans")
             parts.append(spans_in(table, scrub_secrets=scrub_secrets))
-    except (pa.ArrowException, OSError, EOFError, zlib.error, UnicodeError, csv.Error) as error:
+    except _UNREADABLE as error:
         # Arrow quotes a bad row after the second colon, and a row may hold a secret.
         cause = ":".join(str(error).split(":")[:2])
         raise InvalidInputError(
@@ -78,8 +78,7 @@ def _table_of_pandas(frame: Any) -> pa.Table:
 
 
 def _tables_in_file(contents: bytes) -> Iterator[pa.Table]:
-    if contents.startswith(b"\x1f\x8b"):
-        contents = gzip.GzipFile(fileobj=io.BytesIO(contents)).read(MAX_BYTES + 1)
+    contents = unpacked(contents, MAX_BYTES)
     check_limit(len(contents), MAX_BYTES, "bytes")
     opening = contents[:_HEADER_BYTES].decode("utf-8-sig", errors="replace")
     if contents.startswith(b"PAR1"):
