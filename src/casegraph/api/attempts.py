@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from casegraph.core.ids import new_id
 from casegraph.core.validation import Model
 from casegraph.facade.handles import EpisodeHandle
 from casegraph.graph_model.models import Reflection
-from casegraph.recording.recorder import new_id
 
 
 class Attempted(Model):

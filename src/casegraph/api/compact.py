@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence, Sized
 from itertools import islice
 from typing import Any
 
+from casegraph.core.values import present
 from casegraph.diagnosis.results import (
     CauseGroup,
     Diagnosis,
@@ -57,7 +58,7 @@ def diagnosis(found: Diagnosis, warnings: Sequence[str] = ()) -> Reply:
     confirmed = [each for each in found.lessons if each.confirmed]
     unconfirmed = [each for each in found.lessons if not each.confirmed]
     is_fixed = found.next_step is None and not found.degraded
-    return _present(
+    return present(
         next_step=_next_step(found.next_step) if found.next_step else None,
         fixed=is_fixed or None,
         plan=[_planned(each) for each in found.plan[:_FEW]] or None,
@@ -86,7 +87,7 @@ def diagnosis(found: Diagnosis, warnings: Sequence[str] = ()) -> Reply:
 
 def precedents(found: Sequence[Precedent], warnings: Sequence[str] = ()) -> Reply:
     shown = [_precedent(each) for each in found[:MAX_PRECEDENTS]]
-    return _present(
+    return present(
         warnings=_warnings(warnings),
         precedents=shown,
         precedents_omitted=_beyond(found, MAX_PRECEDENTS),
@@ -99,7 +100,7 @@ def episode(found: Episode) -> Reply:
     shown = confirmed or found
     known = _observed(shown)
     _opening, *steps = shown.decisions
-    return _present(
+    return present(
         id=shown.id,
         scene=shown.scene,
         time=shown.time.isoformat(),
@@ -125,13 +126,13 @@ def episode(found: Episode) -> Reply:
 
 def open_episodes(found: Sequence[Episode], cursor: str | None, warnings: Sequence[str]) -> Reply:
     shown = [_open_episode(each) for each in found]
-    return _present(warnings=_warnings(warnings), episodes=shown, cursor=cursor)
+    return present(warnings=_warnings(warnings), episodes=shown, cursor=cursor)
 
 
 def task(found: Task) -> Reply:
     values = {name: held.value for name, held in found.values.items()}
     blocking = [each for each in found.actions if each.blocks_completion]
-    return _present(
+    return present(
         task_id=found.id,
         episode_id=found.episode,
         intent=clipped(found.intent) or None,
@@ -146,11 +147,11 @@ def task(found: Task) -> Reply:
 
 
 def fact_hits(found: Sequence[FactHit], warnings: Sequence[str]) -> Reply:
-    return _present(warnings=_warnings(warnings), hits=[_fact_hit(each) for each in found])
+    return present(warnings=_warnings(warnings), hits=[_fact_hit(each) for each in found])
 
 
 def remembered(fact: Fact, warnings: Sequence[str]) -> Reply:
-    return _present(
+    return present(
         warnings=_warnings(warnings),
         id=fact.id,
         scene=fact.scene,
@@ -163,7 +164,7 @@ def remembered(fact: Fact, warnings: Sequence[str]) -> Reply:
 def resolution(found: Resolution, warnings: Sequence[str] = ()) -> Reply:
     """`value` is always there, and is None where nothing applies or wins."""
     rivals = [each for each in found.candidates if not each.won]
-    return {"value": clipped(found.value, _FACT_LENGTH)} | _present(
+    return {"value": clipped(found.value, _FACT_LENGTH)} | present(
         unit=found.unit,
         warnings=_warnings(warnings),
         reason=clipped(found.reason),
@@ -171,7 +172,7 @@ def resolution(found: Resolution, warnings: Sequence[str] = ()) -> Reply:
         id=found.fact.id if found.fact else None,
         trust=found.fact.trust if found.fact else None,
         others=[
-            _present(
+            present(
                 value=clipped(each.value, _VALUE_LENGTH),
                 unit=each.unit,
                 scene=each.scene,
@@ -199,7 +200,7 @@ def clipped(value: Any, limit: int = _TEXT_LENGTH) -> Any:
 def _open_episode(found: Episode) -> Reply:
     _opening, *steps = found.decisions
     guess = found.proposals[-1].cause if found.proposals else None
-    return _present(
+    return present(
         episode_id=found.id,
         scene=found.scene,
         time=found.time.isoformat(),
@@ -214,12 +215,12 @@ def _fact_hit(hit: FactHit) -> Reply:
     """A fact with its value, or a passage of a document. One with an `error` has neither."""
     if hit.fact and hit.fact.kind == DOCUMENT:
         text = clipped(hit.text, _FACT_LENGTH) or None
-        said = _present(document=hit.subject, heading=clipped(hit.heading), text=text)
+        said = present(document=hit.subject, heading=clipped(hit.heading), text=text)
     else:
         value = clipped(hit.value, _FACT_LENGTH)
-        said = _present(subject=hit.subject, predicate=hit.predicate, value=value, unit=hit.unit)
+        said = present(subject=hit.subject, predicate=hit.predicate, value=value, unit=hit.unit)
     if hit.fact is None:
-        return _present(**said, error=clipped(hit.error))
+        return present(**said, error=clipped(hit.error))
     return {**said, "scene": hit.fact.scene, "source": hit.fact.source, "trust": hit.fact.trust}
 
 
@@ -233,7 +234,7 @@ def _suggestions(offered: Sequence[Lesson]) -> list[str]:
 
 
 def _next_step(step: Step) -> Reply:
-    return _present(
+    return present(
         **_planned(step),
         how=clipped(step.how),
         reason=clipped(step.reason, _REASON_LENGTH),
@@ -242,7 +243,7 @@ def _next_step(step: Step) -> Reply:
 
 
 def _planned(step: Step) -> Reply:
-    return _present(
+    return present(
         kind=step.kind, name=clipped(step.name), attach=step.attach, chance=round(step.chance, 2)
     )
 
@@ -260,7 +261,7 @@ def _cause(cause: LikelyCause) -> Reply:
         {"action": clipped(each.action), "worked": each.times_worked, "failed": each.times_failed}
         for each in cause.actions[:_FEW]
     ]
-    return _present(
+    return present(
         cause=clipped(cause.cause),
         probability=round(cause.probability, 3),
         also=[clipped(each) for each in cause.also[:_FEW]] or None,
@@ -271,7 +272,7 @@ def _cause(cause: LikelyCause) -> Reply:
 
 
 def _guide(near: NearEpisode) -> Reply:
-    return _present(
+    return present(
         id=near.id,
         text=clipped(near.text),
         proposed_cause=clipped(near.proposed_cause),
@@ -284,7 +285,7 @@ def _suspect(suspect: Suspect) -> Reply:
         "component": suspect.component,
         "probability": round(suspect.probability, 3),
         "signals": [clipped(each.text) for each in suspect.signals[:_FEW]],
-    } | _present(reason=clipped(suspect.reason))
+    } | present(reason=clipped(suspect.reason))
 
 
 def _telemetry(read: Telemetry | None) -> Reply | None:
@@ -320,7 +321,7 @@ def _added_since(confirmed: Episode, whole: Episode) -> Reply:
     latest = _observed(whole)
     changed = {name: value for name, value in latest.items() if known.get(name) != value}
     proposals = whole.proposals[len(confirmed.proposals) :]
-    return _present(
+    return present(
         conditions=_conditions(changed) or None,
         telemetry=_telemetry(whole.telemetry) if whole.telemetry != confirmed.telemetry else None,
         steps=[_step(each) for each in steps[-_SEVERAL:]] or None,
@@ -339,7 +340,7 @@ def _precedent(found: Precedent) -> Reply:
         }
         for each in found.differences[:_SEVERAL]
     }
-    return _present(
+    return present(
         id=found.id,
         score=round(found.score, 3),
         scene=found.scene,
@@ -357,7 +358,7 @@ def _precedent(found: Precedent) -> Reply:
 
 
 def _step(decision: Decision) -> Reply:
-    return _present(
+    return present(
         id=decision.id,
         text=clipped(decision.text),
         succeeded=decision.succeeded,
@@ -376,7 +377,3 @@ def _conditions(known: Mapping[str, Any]) -> Reply:
 def _beyond(items: Sized, shown: int) -> int | None:
     """How many are left out, if any."""
     return len(items) - shown if len(items) > shown else None
-
-
-def _present(**fields: Any) -> Reply:
-    return {name: value for name, value in fields.items() if value is not None}

@@ -67,6 +67,20 @@ def microseconds(moment: datetime) -> int:
     return (moment - EPOCH) // timedelta(microseconds=1)
 
 
+def is_number(value: object) -> bool:
+    """Python takes a boolean for an integer, and this does not."""
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def several(given: Any) -> Any:
+    """Where names are expected, one text is one name, and not a list of its letters."""
+    return [given] if isinstance(given, str) else given
+
+
+def present(**fields: Any) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
+
+
 def plain(value: Any) -> Any:
     """NumPy values, decimals, dates, tuples and sets as the JSON values that they stand for."""
     if type(value) in _PLAIN:

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from casegraph.core.wording import counted
 from casegraph.evaluation.repairs import CHECK_COST, WRONG_FIX_COST
 from casegraph.evaluation.results import (
     Accuracy,
@@ -50,9 +51,9 @@ def cut_to(length: int, name: str, ellipsis: str) -> str:
 
 
 def setup(scene: SceneEvaluation) -> str:
-    learned = f"learned from {_cases(scene.past)}"
+    learned = f"learned from {counted(scene.past, 'case')}"
     if scene.replay:
-        done = f"replayed {_cases(scene.asked)} {_REPLAY_ORDERS[scene.split]}"
+        done = f"replayed {counted(scene.asked, 'case')} {_REPLAY_ORDERS[scene.split]}"
         if scene.past:
             done = f"{learned}, and {done}"
     else:
@@ -61,10 +62,6 @@ def setup(scene: SceneEvaluation) -> str:
     if scene.ignored:
         line += f" Ignored: {_some(scene.ignored)}."
     return line
-
-
-def _cases(count: int) -> str:
-    return "1 case" if count == 1 else f"{count:,} cases"
 
 
 def methods(scores: Scores) -> SummaryTable:
@@ -147,13 +144,15 @@ def _cells_by_heading(scene: SceneEvaluation) -> dict[str, str]:
 def findings(evaluation: Evaluation) -> list[str]:
     lines = [_on_calibration(evaluation), _on_abstention(evaluation), *_on_unseen(evaluation)]
     if evaluation.suspects:
+        asked = counted(evaluation.suspects.asked, "case")
         lines.append(
-            f"Suspects are scored on {_cases(evaluation.suspects.asked)} with telemetry and a "
+            f"Suspects are scored on {asked} with telemetry and a "
             "known component. They need not have been at fault before."
         )
     if evaluation.wasted_cost:
+        repaired = counted(evaluation.wasted_cost.repaired, "case")
         lines.append(
-            f"Wasted cost is the mean over {_cases(evaluation.wasted_cost.repaired)}, from the "
+            f"Wasted cost is the mean over {repaired}, from the "
             f"text and any telemetry to the right fix. A check costs {CHECK_COST} and a wrong fix "
             f"{WRONG_FIX_COST}."
         )

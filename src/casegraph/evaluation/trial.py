@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from casegraph.case_files import ReadOptions
+from casegraph.core.values import several
 from casegraph.curation.leaks import find_leaks
 from casegraph.embedding.embedders import EmbedFunction, load_embedder
 from casegraph.errors import InvalidInputError
@@ -75,7 +76,7 @@ def evaluate(
     new_cases = [] if new is None else reader.read(new, "the new cases")
     notes = reader.notes
     curation = stored_curation(settings, notes).joined(reader.curation)
-    patterns = [ignore] if isinstance(ignore, str) else ignore
+    patterns = several(ignore)
     ignored = _ignored(past_cases + new_cases, patterns, curation)
     past_cases = [curated(case, ignored[case.scene], curation) for case in past_cases]
     new_cases = [curated(case, ignored[case.scene], curation) for case in new_cases]

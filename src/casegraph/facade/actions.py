@@ -7,7 +7,7 @@ from typing import Annotated
 from pydantic import Field
 
 from casegraph.core.validation import Model, checked
-from casegraph.core.values import MAX_TAGS
+from casegraph.core.values import MAX_TAGS, several
 from casegraph.curation.action_wordings import KnownWordings, suggest_action_merges
 from casegraph.curation.wordings import Merge
 from casegraph.errors import NotFoundError, did_you_mean
@@ -66,7 +66,7 @@ class Actions:
 
     def merge(self, scene: str | None, wordings: Iterable[str], into: str) -> KnownAction:
         """Count `wordings` as the action `into` from now on, and return it. No episode changes."""
-        fields = {"wordings": _several(wordings), "into": into}
+        fields = {"wordings": several(wordings), "into": into}
         given = accept(_Merging, fields, scrub_secrets=self._scrub)
         held, curation = one_scene(self._index, scene)
         known = known_wordings(held, curation)
@@ -85,7 +85,7 @@ class Actions:
 
     def split(self, scene: str | None, wordings: Iterable[str]) -> Sequence[KnownAction]:
         """Make each wording an action of its own, and return those. It also undoes a merge."""
-        given = accept(_Splitting, {"wordings": _several(wordings)}, scrub_secrets=self._scrub)
+        given = accept(_Splitting, {"wordings": several(wordings)}, scrub_secrets=self._scrub)
         held, curation = one_scene(self._index, scene)
         known = known_wordings(held, curation)
         meant = [*dict.fromkeys(_meant(wording, known, held.name) for wording in given.wordings)]
@@ -104,10 +104,6 @@ class Actions:
         known, actions = known_wordings(held, curation), _actions_of(held, curation)
         keys = (curation.action(scene, _meant(wording, known, scene)) for wording in wordings)
         return [actions[key] for key in dict.fromkeys(keys)]
-
-
-def _several(wordings: Iterable[str]) -> Iterable[str]:
-    return [wordings] if isinstance(wordings, str) else wordings
 
 
 def _meant(wording: str, known: KnownWordings, scene: str) -> str:

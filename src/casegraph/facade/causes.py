@@ -12,7 +12,7 @@ from casegraph.cold_storage.upkeep import rename_causes
 from casegraph.core.keys import id_key
 from casegraph.core.names import spelling_among
 from casegraph.core.validation import Model, checked
-from casegraph.core.values import CauseName, Id
+from casegraph.core.values import CauseName, Id, several
 from casegraph.curation.paraphrases import in_usual_words
 from casegraph.curation.wordings import Merge, suggest_merges
 from casegraph.errors import InvalidInputError, NotFoundError, did_you_mean
@@ -132,7 +132,7 @@ class Causes:
 
     def preview_split(self, scene: str | None, wordings: Iterable[str]) -> Sequence[str]:
         """The ids of the episodes that `split` would take with these wordings."""
-        given = accept(_Splitting, {"wordings": _several(wordings)}, scrub_secrets=self._scrub)
+        given = accept(_Splitting, {"wordings": several(wordings)}, scrub_secrets=self._scrub)
         held, curation = one_scene(self._index, scene)
         return _taken_with(held, _merged_wordings(held, curation, given))
 
@@ -152,8 +152,8 @@ class Causes:
         Returns how many episodes changed.
         """
         fields = dict(
-            wordings=_several(wordings),
-            episodes=_several(episodes),
+            wordings=several(wordings),
+            episodes=several(episodes),
             cause=into,
             reason=reason,
             by=by,
@@ -168,7 +168,7 @@ class Causes:
         self, held: SceneView, curation: Curation, wordings: Iterable[str], into: str
     ) -> tuple[Sequence[str], str, bool]:
         """The wordings and their target as the scene spells them, and whether it has the target."""
-        fields = {"wordings": _several(wordings), "cause": into}
+        fields = {"wordings": several(wordings), "cause": into}
         given = accept(_Merging, fields, scrub_secrets=self._scrub)
         known = held.causes.keys() | curation.aliases.get(held.name, {}).keys()
         if not known >= {*given.wordings, given.cause}:
@@ -245,10 +245,6 @@ def one_scene(index: Index, scene: str | None) -> tuple[SceneView, Curation]:
         names = ", ".join(each.name for each in view.scenes[:_SCENES_IN_AN_ERROR])
         raise InvalidInputError(f"Name a scene: {names}.")
     return view.scenes[0], read_curation(view.entries)
-
-
-def _several(names: Iterable[str]) -> Iterable[str]:
-    return [names] if isinstance(names, str) else names
 
 
 def _with_contributing(scene: SceneView) -> Iterator[tuple[Listed, Episode]]:

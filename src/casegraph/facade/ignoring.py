@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from casegraph.core.names import spelling_among
 from casegraph.core.validation import Model, checked
-from casegraph.core.values import Name
+from casegraph.core.values import Name, several
 from casegraph.errors import NotFoundError, did_you_mean
 from casegraph.facade.causes import one_scene
 from casegraph.graph_model.curation import Curation
@@ -20,7 +20,7 @@ def ignore_conditions(
     writer: Writer, scene: str | None, names: Iterable[str], undo: bool
 ) -> tuple[str, ...]:
     """Returns all that the scene now ignores."""
-    listed = [names] if isinstance(names, str) else list(names)
+    listed = list(several(names))
     given = checked(_ConditionNames, {"names": listed}).names
     held, curation = one_scene(writer.index, scene)
     known = held.names | set(curation.ignored.get(held.name, ()))

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 from pydantic import Field
 
 from casegraph.core.validation import Model, checked
-from casegraph.core.values import CauseName, Id, Name
+from casegraph.core.values import CauseName, Id, Name, several
 from casegraph.diagnosis.incident import incident_of
 from casegraph.diagnosis.judgement import Observed
 from casegraph.embedding.vector_space import opening_vector
@@ -85,7 +85,7 @@ _last_choices: WeakKeyDictionary[SceneView, _LastChoice] = WeakKeyDictionary()
 def to_confirm(
     parts: WiredParts, scene: str | None, limit: int, skip: Iterable[str]
 ) -> list[ToConfirm]:
-    asking = checked(_Asking, {"scene": scene, "limit": limit, "skip": _listed(skip)})
+    asking = checked(_Asking, {"scene": scene, "limit": limit, "skip": list(several(skip))})
     held, curation = one_scene(parts.index, asking.scene)
     ignored = curation.ignored.get(held.name, ())
     last = _last_choices.get(held)
@@ -134,16 +134,12 @@ def _groups(scene: SceneView, asking: _Asking, ignored: Sequence[str]) -> list[_
 
 def confirm(parts: WiredParts, ids: Iterable[str], cause: str) -> int:
     """All are looked up first, so that a wrong id confirms none."""
-    given = checked(Confirming, {"ids": _listed(ids), "cause": cause})
+    given = checked(Confirming, {"ids": list(several(ids)), "cause": cause})
     episodes = [parts.recorder.get(id) for id in dict.fromkeys(given.ids)]
     still_open = [each for each in episodes if each.cause is None and not each.duplicate_of]
     for episode in still_open:
         parts.recorder.resolve(episode.id, {"cause": given.cause})
     return len(still_open)
-
-
-def _listed(ids: Iterable[str]) -> list[str]:
-    return [ids] if isinstance(ids, str) else list(ids)
 
 
 def _observed(scene: SceneView, listed: Listed, ignored: Sequence[str]) -> Observed:

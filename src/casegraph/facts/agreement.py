@@ -5,8 +5,9 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple, TypeVar
 
+from casegraph.core.values import is_number
 from casegraph.facts.models import DOCUMENT, Claim
-from casegraph.facts.units import converted, is_number
+from casegraph.facts.units import converted
 from casegraph.facts.wordings import gist
 
 C = TypeVar("C", bound=Claim)

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from casegraph.core.values import is_number
 from casegraph.errors import InvalidInputError
 from casegraph.facts.models import Fact, Policy
 
@@ -79,7 +80,7 @@ def _latest(facts: Sequence[Fact]) -> PolicyVerdict:
 
 
 def _average(facts: Sequence[Fact]) -> PolicyVerdict:
-    are_numbers = all(type(fact.value) in (int, float) for fact in facts)
+    are_numbers = all(is_number(fact.value) for fact in facts)
     if not are_numbers or len({fact.unit for fact in facts}) > 1:
         return PolicyVerdict((), "a weighted average needs numbers in one unit")
     total = math.fsum(fact.confidence for fact in facts)

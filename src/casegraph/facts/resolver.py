@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from casegraph.core.validation import Model
-from casegraph.core.values import Clock, GivenTime, Name, Text, microseconds
+from casegraph.core.values import Clock, GivenTime, Name, Text, microseconds, several
 from casegraph.errors import CasegraphError, ConflictError, InvalidInputError, StaleFactError
 from casegraph.facts.agreement import quantity_of
 from casegraph.facts.members import holds_several, members_of
@@ -32,7 +32,7 @@ LiveSource = Callable[[Fact], Any]
 Names = Annotated[
     tuple[Name, ...],
     Field(max_length=1000),
-    BeforeValidator(lambda given: [given] if isinstance(given, str) else given),
+    BeforeValidator(several),
 ]
 _SCENES_TO_PAIR = 12
 """With more scenes than this, a topic has too many pairs to try. Chosen by judgement."""

@@ -54,10 +54,6 @@ _PINT_LOCK = threading.Lock()
 """A registry fills its caches as it is used, and is not safe to share between threads."""
 
 
-def is_number(value: Any) -> bool:
-    return type(value) in (int, float)
-
-
 def converted(value: float, unit: str, wanted: str) -> float | None:
     """None if a unit is unknown, or the two measure different things."""
     if unit == wanted:

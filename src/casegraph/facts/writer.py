@@ -114,41 +114,41 @@ class FactWriter:
 
     @measured("semantic", "write")
     def review(self, id: str, approve: bool) -> Fact:
-        key = digest(self._tenant, id)
         actor = self._actor()
 
         def change(locked: "Locked") -> tuple[list[FactRow], Fact]:
-            row = next(iter(locked.by_key([key])), None)
-            if row is None or row.fact is None:
-                raise NotFoundError(f"There is no fact {id!r}.")
-            if row.fact.state == ("accepted" if approve else "rejected"):
-                return [], row.fact
-            if row.fact.state == "accepted":
+            row, stored = self._stored(locked, id)
+            if stored.state == ("accepted" if approve else "rejected"):
+                return [], stored
+            if stored.state == "accepted":
                 raise ConflictError(
                     f"Fact {id!r} is already accepted. Add a new value to supersede it."
                 )
             topic = Topic(self._tenant, locked.by_topic([row.topic]), self._clock(), actor)
-            fact = topic.review(row.fact, approve)
+            fact = topic.review(stored, approve)
             return topic.changes(), fact
 
         return self._stores.facts.transact(change, "write")
 
     @measured("semantic", "write")
     def retire(self, id: str) -> Fact:
-        key = digest(self._tenant, id)
         actor = self._actor()
 
         def change(locked: "Locked") -> tuple[list[FactRow], Fact]:
-            row = next(iter(locked.by_key([key])), None)
-            if row is None or row.fact is None:
-                raise NotFoundError(f"There is no fact {id!r}.")
-            if row.fact.state != "accepted":
-                raise ConflictError(f"Fact {id!r} is {row.fact.state}, so it is not in force.")
+            row, stored = self._stored(locked, id)
+            if stored.state != "accepted":
+                raise ConflictError(f"Fact {id!r} is {stored.state}, so it is not in force.")
             topic = Topic(self._tenant, locked.by_topic([row.topic]), self._clock(), actor)
-            fact = topic.retire(row.fact)
+            fact = topic.retire(stored)
             return topic.changes(), fact
 
         return self._stores.facts.transact(change, "write")
+
+    def _stored(self, locked: "Locked", id: str) -> tuple[FactRow, Fact]:
+        row = next(iter(locked.by_key([digest(self._tenant, id)])), None)
+        if row is None or row.fact is None:
+            raise NotFoundError(f"There is no fact {id!r}.")
+        return row, row.fact
 
     def erase(self, topics: Sequence[str], chosen: Callable[[Fact], bool]) -> int:
         """What an erased fact had superseded stays superseded."""

@@ -7,6 +7,7 @@ import hashlib
 import json
 from typing import Any
 
+from casegraph.core.values import present
 from casegraph.graph_model.models import (
     CHECK,
     SIGNAL,
@@ -28,7 +29,7 @@ _HASH_DIGITS = 16
 
 def episode_node(episode: Episode) -> Properties:
     confirmation = episode.confirmations[-1] if episode.confirmations else None
-    return _present(
+    return present(
         name=episode.id,
         id=episode.id,
         scene=episode.scene,
@@ -59,7 +60,7 @@ def decision_tree(decision: Decision, position: int) -> Properties:
     signals = {each.text: each for each in decision.telemetry.signals} if decision.telemetry else {}
     vector = json.dumps(given, sort_keys=True, ensure_ascii=False)
     checked = [*decision.added, *decision.empty] if decision.decision_type == CHECK else []
-    node = _present(
+    node = present(
         name=decision.text[:_CAPTION_LENGTH] or decision.decision_type,
         id=decision.id,
         position=position,
@@ -92,7 +93,7 @@ def decision_tree(decision: Decision, position: int) -> Properties:
 
 
 def reflection_node(reflection: Reflection) -> Properties:
-    return _present(
+    return present(
         name=reflection.tag_type,
         tag_type=reflection.tag_type,
         suggestion=reflection.suggestion,
@@ -118,7 +119,7 @@ def cause_links(episode: Episode) -> list[Properties]:
 
 def _evidence_node(evidence: Evidence, signals: dict[str, Signal]) -> Properties:
     """`signals` are the step's, by their text."""
-    node = _present(
+    node = present(
         name=evidence.source_id[:_CAPTION_LENGTH],
         source_type=evidence.source_type,
         source_id=evidence.source_id,
@@ -129,7 +130,7 @@ def _evidence_node(evidence: Evidence, signals: dict[str, Signal]) -> Properties
     signal = signals.get(evidence.summary or "")
     if signal is None or evidence.source_type != SIGNAL:
         return node
-    return node | _present(
+    return node | present(
         name=signal.text[:_CAPTION_LENGTH],
         component=signal.component,
         read_in=signal.source,
@@ -139,7 +140,7 @@ def _evidence_node(evidence: Evidence, signals: dict[str, Signal]) -> Properties
 
 
 def _outcome_tree(outcome: Outcome) -> Properties:
-    node = _present(
+    node = present(
         name=f"{outcome.metric} = {outcome.value}{outcome.unit or ''}"[:_CAPTION_LENGTH],
         id=outcome.id,
         metric_name=outcome.metric,
@@ -155,7 +156,3 @@ def _outcome_tree(outcome: Outcome) -> Properties:
         "node": node,
         "reflections": [reflection_node(reflection) for reflection in outcome.reflections],
     }
-
-
-def _present(**properties: Any) -> Properties:
-    return {name: value for name, value in properties.items() if value is not None}

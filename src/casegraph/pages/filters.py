@@ -6,6 +6,7 @@ from typing import Any
 from urllib.parse import urlencode
 
 from casegraph.core.addresses import path_step
+from casegraph.core.wording import counted
 
 _UNITS = (
     ("d", timedelta(days=1)),
@@ -32,10 +33,6 @@ def percent(share: float) -> str:
 
 def number(count: float) -> str:
     return f"{count:,}"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def moment(time: datetime) -> str:

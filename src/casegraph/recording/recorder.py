@@ -1,13 +1,13 @@
 """Records an investigation, one step in one transaction."""
 
 import getpass
-import uuid
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache, partial
 from typing import Annotated, Any, Protocol
 
 from pydantic import Field
 
+from casegraph.core.ids import new_id
 from casegraph.core.measuring import measured
 from casegraph.core.validation import Model, checked
 from casegraph.core.values import MAX_WORD, Clock
@@ -48,9 +48,6 @@ from casegraph.stores.store import Wanted
 from casegraph.telemetry.sources import Paths, split_telemetry
 
 Fields = Mapping[str, Any]
-
-_ID_DIGITS = 20
-"""Of a random UUID. Among a billion ids, two are unlikely to collide."""
 
 
 class _Lookup(Model):
@@ -427,10 +424,6 @@ def _resolution_reflected_again(episode: Episode, draft: Draft, reflecting: Refl
 
 def _is_blank(value: object) -> bool:
     return isinstance(value, str) and not value.strip()
-
-
-def new_id(kind: str) -> str:
-    return f"{kind}-{uuid.uuid4().hex[:_ID_DIGITS]}"
 
 
 def _no_episode(id: str) -> NotFoundError:

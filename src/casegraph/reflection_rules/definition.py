@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from casegraph.core.validation import Model
-from casegraph.core.values import GivenMetadata, Name, Weight
+from casegraph.core.values import GivenMetadata, Name, Weight, several
 from casegraph.graph_model.models import RULE_VERSION_LIMIT
 from casegraph.reflection_rules.variables import Event
 
@@ -22,10 +22,6 @@ _SEVERITIES = {"low": 0.25, "medium": 0.5, "high": 0.75, "critical": 1.0}
 
 def _severity(given: Any) -> Any:
     return _SEVERITIES.get(given.lower(), given) if isinstance(given, str) else given
-
-
-def _listed(given: Any) -> Any:
-    return [given] if isinstance(given, str) else given
 
 
 _Severity = Annotated[
@@ -58,7 +54,7 @@ class Rule(Model):
         default="", max_length=_MAX_PROSE, description="What the rule looks for."
     )
     on: Event = Field(default="outcome", description="When it runs.")
-    scenes: Annotated[tuple[Name, ...], BeforeValidator(_listed)] = Field(
+    scenes: Annotated[tuple[Name, ...], BeforeValidator(several)] = Field(
         default=(), description="Empty means all."
     )
     when: str = Field(

@@ -12,7 +12,7 @@ from typing import Any
 
 from rule_engine import ast, errors
 
-from casegraph.reflection_rules.steps_so_far import is_number
+from casegraph.core.values import is_number
 from casegraph.reflection_rules.syntax import ARITHMETIC, parse, walk
 from casegraph.reflection_rules.variables import (
     MAX_TEXT_SEEN,

@@ -4,6 +4,7 @@ from decimal import Decimal
 from itertools import takewhile
 
 from casegraph.core.names import name_key
+from casegraph.core.values import is_number
 from casegraph.graph_model.findings import is_a_look
 from casegraph.graph_model.models import CHECK, OPENING, Decision, Episode, Outcome
 
@@ -11,10 +12,6 @@ GOOD_RELEVANCE = 0.5
 """By judgement: evidence below it is more likely to be beside the point than not."""
 _MAX_DEVIATION = 1e100
 """The largest number that can be stored. Dividing by a tiny one could give more."""
-
-
-def is_number(value: object) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
 
 
 def deviation_of(measured: object, hoped_for: object) -> float | None:

@@ -4,9 +4,9 @@ import re
 from string import Formatter
 from typing import Any
 
+from casegraph.core.values import is_number
 from casegraph.errors import did_you_mean
 from casegraph.reflection_rules.faults import TextError
-from casegraph.reflection_rules.steps_so_far import is_number
 from casegraph.reflection_rules.variables import VARIABLES, Event, Variables
 
 _NUMBER_FORMAT = re.compile(r"\+?,?(\.\d)?[f%g]|,")

@@ -10,6 +10,7 @@ from casegraph.cold_storage.mover import Mover
 from casegraph.cold_storage.windows import WindowFiles
 from casegraph.core.cache_files import array_files
 from casegraph.core.erasure import Erasure
+from casegraph.core.ids import new_id
 from casegraph.core.keys import id_key
 from casegraph.core.measuring import measured
 from casegraph.errors import NotFoundError
@@ -22,7 +23,7 @@ from casegraph.graph_model.spellings import entry_keys
 from casegraph.learning.models import Models
 from casegraph.recording.draft import Draft
 from casegraph.recording.naming import spelled_in
-from casegraph.recording.recorder import Fields, Recorder, new_id
+from casegraph.recording.recorder import Fields, Recorder
 from casegraph.recording.windows import Brought, Fence, WindowFile
 from casegraph.stores.paging import in_batches
 from casegraph.stores.store import Wanted

@@ -5,6 +5,7 @@ import operator
 from collections.abc import Iterator
 from typing import Any
 
+from casegraph.core.values import is_number
 from casegraph.graph_model.inputs import canonical
 
 _BOUNDS = {"gte": operator.ge, "gt": operator.gt, "lte": operator.le, "lt": operator.lt}
@@ -30,16 +31,12 @@ def shown(value: Any) -> str:
 
 
 def _satisfies(observed: Any, expected: Any) -> bool:
-    if _is_range(expected) and _is_number(observed):
+    if _is_range(expected) and is_number(observed):
         return all(_BOUNDS[test](observed, bound) for test, bound in expected.items())
     return shown(expected) == shown(observed)
-
-
-def _is_number(value: Any) -> bool:
-    return type(value) in (int, float)
 
 
 def _is_range(value: Any) -> bool:
     if not isinstance(value, dict) or not value:
         return False
-    return all(test in _BOUNDS and _is_number(bound) for test, bound in value.items())
+    return all(test in _BOUNDS and is_number(bound) for test, bound in value.items())

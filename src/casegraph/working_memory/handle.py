@@ -1,11 +1,11 @@
 """A handle on a task. It holds only ids, so any process can make one and carry on."""
 
-import uuid
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
+from casegraph.core.ids import new_id
 from casegraph.core.measuring import measured
 from casegraph.core.secrets import MASK
 from casegraph.errors import (
@@ -41,7 +41,6 @@ EvidenceList = Sequence[Evidence | Mapping[str, Any]]
 Probe = Callable[[TaskAction], Any]
 _LATEST_EVIDENCE = 20
 """How much of the task's evidence an action cites by default. Chosen by judgement."""
-_ID_DIGITS = 20
 
 
 class CheckedAction(TaskAction):
@@ -119,7 +118,7 @@ class TaskHandle:
         Only a new source of evidence raises the confidence.
         """
         given = self._accept(GivenTaskStep, text=text, evidence=evidence, id=id)
-        step_id = given.id or _new_id("s")
+        step_id = given.id or new_id("s")
         return self._update(lambda task, now: changes.step(task, given, step_id, now)).confidence
 
     def begin_action(
@@ -150,7 +149,7 @@ class TaskHandle:
             id=id,
         )
         _require_checkable(given.expect)
-        action_id = given.id or _new_id("a")
+        action_id = given.id or new_id("a")
 
         def begin(task: Task, now: datetime) -> Task:
             return changes.begin_action(task, given, action_id, now)
@@ -251,10 +250,6 @@ class TaskHandle:
 
     def _accept(self, model: type[G], /, **fields: Any) -> G:
         return accept(model, fields, scrub_secrets=self._keeper.settings.scrub_secrets)
-
-
-def _new_id(prefix: str) -> str:
-    return f"{prefix}-{uuid.uuid4().hex[:_ID_DIGITS]}"
 
 
 def _require_checkable(expect: Any) -> None:

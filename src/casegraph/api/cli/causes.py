@@ -4,11 +4,12 @@ from typing import Annotated
 
 import typer
 
-from casegraph.api.cli.console import counted, emit, say, show_table
+from casegraph.api.cli.console import emit, say, show_table
 from casegraph.api.cli.curating import By, Why
 from casegraph.api.cli.merging import Apply, Into, Wordings, merged_into, suggest_merges
 from casegraph.api.cli.options import AsJson, Scene, open_memory
 from casegraph.api.cli.views import first_few
+from casegraph.core.wording import counted
 
 commands = typer.Typer(help="List, merge and split causes.", no_args_is_help=True)
 

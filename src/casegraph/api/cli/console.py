@@ -29,10 +29,6 @@ def shortened(text: str, limit: int = 100) -> str:
     return flat if len(flat) <= limit else flat[: limit - len(_ELLIPSIS)] + _ELLIPSIS
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def show(renderable: RenderableType) -> None:
     Console(width=None if sys.stdout.isatty() else _PIPED_WIDTH).print(renderable)
 

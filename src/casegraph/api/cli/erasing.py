@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from casegraph.api.cli.console import complain, counted, emit, say
+from casegraph.api.cli.console import complain, emit, say
 from casegraph.api.cli.options import AsJson, open_memory
+from casegraph.core.wording import counted
 from casegraph.errors import InvalidInputError
 
 if TYPE_CHECKING:

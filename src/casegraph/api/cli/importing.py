@@ -13,7 +13,6 @@ import typer
 
 from casegraph.api.cli.console import (
     complain,
-    counted,
     emit,
     progress_bar,
     say,
@@ -24,6 +23,7 @@ from casegraph.api.cli.console import (
 from casegraph.api.cli.options import AsJson, Scene, open_memory
 from casegraph.api.cli.table_options import with_read_options
 from casegraph.api.cli.views import first_few
+from casegraph.core.wording import counted
 from casegraph.errors import InvalidInputError
 
 if TYPE_CHECKING:

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from casegraph.api.cli.console import counted, emit, say, shortened
+from casegraph.api.cli.console import emit, say, shortened
 from casegraph.api.cli.options import AsJson, Scene, open_memory
+from casegraph.core.wording import counted
 
 if TYPE_CHECKING:
     from casegraph.facade.labelling import ToConfirm

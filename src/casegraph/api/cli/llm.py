@@ -4,8 +4,9 @@ from typing import Annotated, Any
 
 import typer
 
-from casegraph.api.cli.console import counted, emit, progress_bar, say
+from casegraph.api.cli.console import emit, progress_bar, say
 from casegraph.api.cli.options import AsJson, open_memory
+from casegraph.core.wording import counted
 
 commands = typer.Typer(help="The optional LLM, and what it suggests.", no_args_is_help=True)
 Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="As `llm review` shows them.")]

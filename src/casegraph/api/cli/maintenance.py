@@ -4,8 +4,9 @@ from typing import Annotated
 
 import typer
 
-from casegraph.api.cli.console import counted, emit, progress_bar, say, show_table
+from casegraph.api.cli.console import emit, progress_bar, say, show_table
 from casegraph.api.cli.options import AsJson, Roles, open_memory
+from casegraph.core.wording import counted
 from casegraph.errors import CasegraphError
 
 commands = typer.Typer()

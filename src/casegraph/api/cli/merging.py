@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from casegraph.api.cli.console import counted, emit, say
+from casegraph.api.cli.console import emit, say
+from casegraph.core.wording import counted
 from casegraph.errors import InvalidInputError
 
 if TYPE_CHECKING:

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from casegraph.api.cli.console import counted, emit, progress_bar, say, show_table
+from casegraph.api.cli.console import emit, progress_bar, say, show_table
 from casegraph.api.cli.options import AsJson, Scene, open_memory
+from casegraph.core.wording import counted
 from casegraph.errors import InvalidInputError
 
 if TYPE_CHECKING:

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from casegraph.api.cli.console import counted, emit, say, show_table
+from casegraph.api.cli.console import emit, say, show_table
 from casegraph.api.cli.options import AsJson, Scene, open_memory
+from casegraph.core.wording import counted
 from casegraph.errors import InvalidInputError
 
 if TYPE_CHECKING:

@@ -10,9 +10,9 @@ from casegraph.api.tools.arguments import RetryId, Sources, TaskValues
 from casegraph.api.tools.forms import Fields
 from casegraph.api.tools.recording import content_hash
 from casegraph.api.tools.session import Session
+from casegraph.core.ids import new_id
 from casegraph.errors import InvalidInputError, NotFoundError
 from casegraph.graph_model.inputs import accept
-from casegraph.recording.recorder import new_id
 from casegraph.working_memory import changes
 from casegraph.working_memory.expectations import shown
 from casegraph.working_memory.models import GivenTaskStep, GivenValue, State, Task

@@ -8,10 +8,10 @@ from casegraph.api.console.paging import whole_number
 from casegraph.api.console.routing import Screen
 from casegraph.api.console.visit import Answer, Page, Redirect, Visit
 from casegraph.api.http.problems import status_of
+from casegraph.core.ids import new_id
 from casegraph.diagnosis.results import Diagnosis
 from casegraph.errors import InvalidInputError, NotFoundError, StoreError
 from casegraph.pages.filters import link
-from casegraph.recording.recorder import new_id
 
 screen = Screen("Ask", "/ask")
 

@@ -10,9 +10,10 @@ from casegraph.api.console.visit import Answer, Page, Redirect, Visit
 from casegraph.api.http.problems import status_of
 from casegraph.audit.cause_profiles import CauseProfile, occurrence_of
 from casegraph.core.names import name_key
+from casegraph.core.wording import counted
 from casegraph.errors import InvalidInputError, NotFoundError
 from casegraph.pages import charts
-from casegraph.pages.filters import counted, link
+from casegraph.pages.filters import link
 
 screen = Screen("Causes", "/causes")
 

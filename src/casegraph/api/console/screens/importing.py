@@ -10,10 +10,10 @@ from casegraph.api.console.screens import importing_form as form
 from casegraph.api.console.visit import Answer, Page, Redirect, Visit
 from casegraph.case_files import ReadOptions, SentFile, mapping
 from casegraph.core.keys import key_of
+from casegraph.core.wording import counted
 from casegraph.errors import ConflictError, InvalidInputError, NotFoundError
 from casegraph.facade.import_preview import first_episodes
 from casegraph.graph_model.models import Episode
-from casegraph.pages.filters import counted
 from casegraph.recording.importer import ImportReport
 
 screen = Screen("Import", "/import")

@@ -4,8 +4,9 @@ from http import HTTPStatus
 
 from casegraph.api.console.routing import Screen
 from casegraph.api.console.visit import Answer, Page, Redirect, Visit
+from casegraph.core.wording import counted
 from casegraph.errors import InvalidInputError
-from casegraph.pages.filters import counted, link
+from casegraph.pages.filters import link
 
 screen = Screen("Import")
 

@@ -8,9 +8,10 @@ from casegraph.api.console.routing import Screen
 from casegraph.api.console.visit import Page, Visit
 from casegraph.audit.quality import MOST_MISSES
 from casegraph.audit.quality_results import PeriodFigures, Quality, Share
+from casegraph.core.wording import counted
 from casegraph.pages import charts
 from casegraph.pages.charts import QUARTERS, Bar, Chart, Curve, Point
-from casegraph.pages.filters import counted, duration
+from casegraph.pages.filters import duration
 
 screen = Screen("Quality", "/quality")
 

@@ -6,8 +6,9 @@ from typing import NamedTuple
 from casegraph.api.console.routing import Screen
 from casegraph.api.console.visit import Page, Redirect, Visit
 from casegraph.api.http.problems import status_of
+from casegraph.core.wording import counted
 from casegraph.errors import InvalidInputError, NotFoundError
-from casegraph.pages.filters import counted, link
+from casegraph.pages.filters import link
 
 screen = Screen("Upkeep")
 
