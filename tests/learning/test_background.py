@@ -78,7 +78,7 @@ def test_a_helper_fits_and_publishes_what_this_process_would_have(place, new_pla
 
 def test_the_import_command_has_the_first_model_fitted_before_any_question(tmp_path, fits, started):
     home, file = tmp_path / "home", tmp_path / "past.jsonl"
-    write_lines(file, cases(16))
+    write_lines(file, [case | {"time": str(case["time"])} for case in cases(16)])
     command = ["--home", str(home), "import", str(file)]
     assert CliRunner().invoke(app, [*command, "--dry-run"]).exit_code == 0
     assert started == []

@@ -112,3 +112,16 @@ def test_a_rare_line_is_found_by_its_meaning_wherever_it_lies_in_a_long_passage(
     with Memory(tmp_path, embedder=short_sighted) as memory:
         memory.import_cases([{"id": id, "text": text} for id, text in logs.items()])
         assert [each.parts.embedding > 0.8 for each in memory.recall("boiled")] == [True, True]
+
+
+def test_an_episode_is_diagnosed_again_without_embedding_its_opening_again(tmp_path):
+    embedded = []
+    with Memory(
+        tmp_path, embedder=lambda texts: embedded.extend(texts) or word_vectors(texts)
+    ) as memory:
+        memory.import_cases([{"text": ENDING, "cause": "heat"}])
+        episode = memory.start("the turbine is hot")
+        first = episode.diagnose()
+        embedded.clear()
+        assert episode.diagnose().causes == first.causes
+    assert embedded == []

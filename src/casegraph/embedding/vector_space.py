@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from casegraph.core.guarding.deadline import Attempt
-from casegraph.core.passages import passages_of, vectors_by_text
 from casegraph.core.validation import Model
 from casegraph.embedding.embedders import BUILT_IN, Embedder
 from casegraph.errors import EmbedderMismatchError, StoreError
@@ -54,11 +53,10 @@ def read_embedder_id(entry: Entry | None) -> EmbedderId | None:
 
 def opening_vector(stored: StoredEpisode, episode: Episode) -> NDArray[np.float32]:
     """Empty if the opening has no text."""
-    if not episode.text:
+    if not episode.text or not stored.vectors:
         return np.zeros(0, np.float32)
-    with_passages = vectors_by_text(episode.texts, stored.vectors, stored.embedder)[0]
-    flat = np.frombuffer(with_passages, "<f4")
-    return flat[: len(flat) // (1 + len(passages_of(episode.text)))]
+    _name, width, _token = stored.embedder.rsplit("/", 2)
+    return np.frombuffer(stored.vectors, "<f4", int(width)).copy()
 
 
 class VectorSpace:

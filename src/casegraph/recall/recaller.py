@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -13,6 +13,7 @@ from casegraph.core.keys import id_key
 from casegraph.core.values import Clock, microseconds
 from casegraph.embedding.vector_space import (
     EMBEDDER_KEY,
+    EmbedderId,
     VectorBy,
     VectorSpace,
     opening_vector,
@@ -40,6 +41,8 @@ from casegraph.recall.statistics import SceneStatistics
 
 _NEAREST = 10
 """The episodes among which `failed_precedents` counts, as the manual's rule variables say."""
+_OPENINGS_REMEMBERED = 64
+"""By judgement: a few pages of the inbox, and the incidents that agents are working on."""
 _NO_VECTOR = np.zeros(0, np.float32)
 _MICROSECOND = timedelta(microseconds=1)
 
@@ -83,6 +86,12 @@ class Recaller:
         self._learned = learned
         self._clock = clock
 
+        @lru_cache(maxsize=_OPENINGS_REMEMBERED)
+        def remembered_vector(text: str, maker: EmbedderId) -> NDArray[np.float32]:
+            return np.asarray(space.embed([text], maker)[0])
+
+        self._opening_vector = remembered_vector
+
     def recall(self, question: Question) -> list[Precedent]:
         asked = self.ask(question)
         scenes = {scene.name: scene for scene in asked.view.scenes}
@@ -93,6 +102,9 @@ class Recaller:
 
     def ask(self, question: Question) -> Asked:
         """The store is asked what has changed, and the conditions are read, during embedding."""
+        if question.exclude:
+            # An episode asks with the same opening after each of its steps.
+            return self._ask(question, partial(self._opening_vector, question.text))
         with self._space.embedding_ahead(question.text) as vector_by:
             return self._ask(question, vector_by)
 
