@@ -1,6 +1,7 @@
 """Times each operation through each interface, at a usual size and ten times that."""
 
 import argparse
+import math
 import os
 import sys
 import tempfile
@@ -12,6 +13,7 @@ from pathlib import Path
 from statistics import median
 
 from fastapi.testclient import TestClient
+from kernels import wait_for_kernels
 from speed.timing import seconds
 from wide_inputs import INPUTS, Input, ticket
 from wide_interfaces import INTERFACES, Bench
@@ -20,6 +22,7 @@ from workload import FIRST_QUESTION, SCENE
 from casegraph import Memory
 from casegraph.api.http.app import create_app
 from casegraph.api.tokens import Tokens
+from casegraph.index.search import LARGE_SCENE
 
 Times = dict[tuple[str, str], float]
 """Seconds, by operation and interface."""
@@ -39,6 +42,10 @@ _MOST_CALLS = 5
 _ENOUGH_SECONDS = 0.15
 """By judgement, as is `_MOST_CALLS`: they keep the whole run to a few minutes."""
 _FACTS = 50
+_SPARES = 30
+"""Open episodes, of which each call that confirms or erases uses one up."""
+_LONG_AGO = "2020-01-01T00:00:00Z"
+"""Before any history, so that the spares do not push its episodes out of a list."""
 
 
 def _opening(case: dict) -> dict:
@@ -68,7 +75,12 @@ def prepared(input: Input, size: int, folder: Path, times: Times) -> Iterator[Be
         for number in range(_FACTS):
             memory.facts.add(f"pump {number}", "pressure limit", number, scene=SCENE)
         token = Tokens(memory.parts.store).add(memory.tenant, "curator", "benchmark")
-        spare_ids = (case["id"] for case in cases[_OPEN_ONE_IN::_OPEN_ONE_IN])
+        spares = [
+            {**_opening(ticket(number)), "id": f"spare-{number}", "time": _LONG_AGO}
+            for number in range(_SPARES)
+        ]
+        memory.import_cases(spares)
+        spare_ids = (case["id"] for case in spares)
         with TestClient(create_app(memory), base_url="http://127.0.0.1") as web:
             yield Bench(memory, web, token, folder, open_id, questions, spare_ids)
 
@@ -84,7 +96,7 @@ def _median_seconds(call: Callable[[], object], before: Callable[[], object]) ->
 def measure(name: str, size: int, interfaces: list[str]) -> Times:
     times: Times = {}
     with (
-        tempfile.TemporaryDirectory() as folder,
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder,
         chdir(folder),  # Where there is no casegraph.toml.
         prepared(INPUTS[name], size, Path(folder), times) as bench,
     ):
@@ -127,6 +139,7 @@ def main() -> None:
     add("--input", action="append", choices=INPUTS, help="only this one; repeat it for more")
     add("--through", action="append", choices=INTERFACES, help="likewise for an interface")
     add("--embedder", help="instead of the default model, such as `none`")
+    add("--scale", type=float, default=1, help="multiplies every size, from 0.02 up")
     options = parser.parse_args()
     # The commands inherit this environment, so no setting of the user's can lead to their stores.
     for setting in [name for name in os.environ if name.startswith("CASEGRAPH_")]:
@@ -137,7 +150,10 @@ def main() -> None:
     interfaces = options.through or list(INTERFACES)
     table = [f"| Milliseconds | {' | '.join(interfaces)} |", "|---|" + "---:|" * len(interfaces)]
     for name in options.input or INPUTS:
-        sizes = (INPUTS[name].usual_size, 10 * INPUTS[name].usual_size)
+        usual_size = math.ceil(options.scale * INPUTS[name].usual_size)
+        sizes = (usual_size, 10 * usual_size)
+        if max(sizes) >= LARGE_SCENE and name == "plain":
+            wait_for_kernels()
         usual, large = (measure(name, size, interfaces) for size in sizes)
         table += rows(INPUTS[name].name.format(*sizes), usual, large, interfaces)
     print("\n".join(table))
