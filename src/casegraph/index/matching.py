@@ -22,7 +22,7 @@ def single_match(condition: QueryCondition, table: Table) -> Floats:
     if condition.number is not None:
         centre, spread = condition.scale.centre, condition.scale.spread
         aim = math.asinh((condition.number - centre) / spread)
-        match[column.rows] = _number_match(column, centre, spread, aim)
+        match[column.rows] = number_match(column, centre, spread, aim)
     elif condition.keys:
         covered = table.terms.total(condition.keys, condition.key_weights, table.size)
         brevity = np.sqrt(_size_ratio(len(condition.keys), column.sizes))
@@ -39,7 +39,7 @@ def number_matches(conditions: Sequence[QueryCondition], column: Column) -> Floa
     numbers, centres, spreads = asked.T
     # NumPy's arcsinh can differ in the last bit from the one that `single_match` uses.
     aims = np.array([math.asinh(each) for each in ((numbers - centres) / spreads).tolist()])
-    return _number_match(column, centres[:, None], spreads[:, None], aims[:, None])
+    return number_match(column, centres[:, None], spreads[:, None], aims[:, None])
 
 
 def condition_match(query: Query, table: Table) -> Floats:
@@ -72,7 +72,7 @@ def gap_match(gap: Floats) -> Floats:
     return 1 / (1 + gap * gap / HALF_MATCH_GAP**2)
 
 
-def _number_match(
+def number_match(
     column: Column, centre: float | Floats, spread: float | Floats, aim: float | Floats
 ) -> Floats:
     gap = np.arcsinh((column.numbers - centre) / spread) - aim

@@ -8,7 +8,8 @@ import numpy as np
 from casegraph.core.postings import Floats, Longs, Mask, Rows
 from casegraph.index.filtering import passing_rows
 from casegraph.index.hits import Among
-from casegraph.index.matching import condition_match, embedding_match, keyword_match
+from casegraph.index.many_conditions import batched_condition_match
+from casegraph.index.matching import embedding_match, keyword_match
 from casegraph.index.part import Part
 from casegraph.index.query import Filter, Query, Recency
 from casegraph.index.scanning import Scored, episodes_among
@@ -63,7 +64,7 @@ class _Scan:
         self._rows = rows
         self._query = query
         self._recency = recency
-        self._conditions = condition_match(query, part.segment.table)
+        self._conditions = batched_condition_match(query, part.segment.table)
         self._keywords = keyword_match(query, part.segment.table)
         self._scored = self._scores(rows)
         episodes = part.segment.episode_of[rows]

@@ -87,18 +87,20 @@ class Table:
             )
         }
 
-    def end_to_end(self) -> tuple[Column, Longs]:
-        """All columns with nothing shared, and where each starts."""
-        lengths, rows, numbers, sizes = self.spans.T
+    def end_to_end(self, places: list[int] | slice = slice(None)) -> tuple[Column, Longs]:
+        """The columns at these places, or all, with nothing shared, and where each starts."""
+        lengths, rows, numbers, sizes = self.spans[places].T
         starts = np.cumsum(lengths) - lengths
         in_order = np.arange(lengths.sum())
 
-        def places(own_starts: Longs) -> Longs:
+        def cells_from(own_starts: Longs) -> Longs:
             return in_order + np.repeat(own_starts - starts, lengths)
 
         cells = self.cells
         joined = Column(
-            cells.rows[places(rows)], cells.numbers[places(numbers)], cells.sizes[places(sizes)]
+            cells.rows[cells_from(rows)],
+            cells.numbers[cells_from(numbers)],
+            cells.sizes[cells_from(sizes)],
         )
         return joined, starts
 
