@@ -40,7 +40,8 @@ def print_rows(route: str, runs: dict[str, list[Run]]) -> None:
     first_rate = next(iter(rates.values()))
     for name, turns in runs.items():
         wait = 1000 * median(time for run in turns for time in run.times)
-        cells = f"{rates[name]:.0f} | {rates[name] / first_rate:.2f} | {wait:.0f}"
+        work = 1000 * median(run.processor_seconds / len(run.times) for run in turns)
+        cells = f"{rates[name]:.0f} | {rates[name] / first_rate:.2f} | {wait:.0f} | {work:.1f}"
         print(f"| `{route}` | {name} | {cells} |", flush=True)
 
 
@@ -69,8 +70,8 @@ def main() -> None:
             servers["The other checkout"] = stack.enter_context(serving(other, options.against))
         for workers in sorted({1, options.workers}):
             servers[f"`--workers {workers}`"] = stack.enter_context(serving(this, workers=workers))
-        print("| Route | Server | Questions a second | Ratio | Median wait, ms |")
-        print("|---|---|---:|---:|---:|")
+        print("| Route | Server | Questions a second | Ratio | Median wait, ms | Processor, ms |")
+        print("|---|---|---:|---:|---:|---:|")
         for route in ROUTES:
             print_rows(route, runs_of(route, servers, this.questions, options.questions))
 

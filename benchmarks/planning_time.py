@@ -1,73 +1,124 @@
-"""Compares the time of a diagnosis with that in another checkout, and prints it as Markdown.
+"""Times `diagnose`, with its plan, against `recall`, and prints the ratios as Markdown.
 
-Each runs in its own process. A figure is the median over the questions, in the quickest of three
-passes. Texts are embedded beforehand, as that would hide a difference.
+The two take turns on each question, with the default model embedding it and with its vector given.
+A figure is the median over the questions.
 """
 
 import argparse
-import json
-import subprocess
-import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import median
 
 import case_sets
+import numpy as np
+import workload
 from accuracy import taught
+from case_sets import Case
 from kernels import wait_for_kernels
+from speed.job import K
 from speed.timing import seconds
 
-QUESTIONS = 60
-PASSES = 3
-STAGES = {"text alone": 0, "three conditions": 3, "every condition": None}
-"""How many of a case's conditions are known."""
+from casegraph import Memory
+from casegraph.embedding.embedders import Embedder, load_embedder
+from casegraph.settings import load_settings
+
+QUESTIONS = 50
+"""With embedding, and as many others without."""
+WARM_UP = 20
+SIZES = (1000, 20_000, 100_000)
+STAGES = {"text alone": 0, "every condition": None}
+"""How many of a case's conditions are known. The rest leave checks to be planned."""
+_TICKET = (
+    "The cooling pump on line two lost pressure after the night shift restarted it, "
+    "and the outlet valve reported high temperature"
+)
+"""Embedded in place of a synthetic question, whose made-up words would take far more tokens."""
 
 
-def milliseconds(folder: Path) -> dict[str, float]:
-    """By stage. It uses only what every release has."""
-    cases = case_sets.load(folder)
-    questions = case_sets.sample(cases.new, QUESTIONS)
-    wait_for_kernels()
-    figures = {}
-    with taught(cases.past, cases.embedder) as memory:
+@dataclass
+class Vectors:
+    """It gives the known vectors, and may first take the time that the model does."""
+
+    known: Embedder
+    model: Embedder
+    stand_in: str | None = None
+    is_embedding: bool = False
+
+    def __call__(self, texts: list[str]) -> np.ndarray:
+        if self.is_embedding:
+            self.model.embed([self.stand_in] if self.stand_in else texts)
+        return self.known.embed(texts)
+
+
+@dataclass
+class History:
+    name: str
+    past: list[Case]
+    questions: list[Case]
+    vectors: Vectors
+
+
+def histories(sizes: list[int], folder: Path | None) -> Iterator[History]:
+    model = load_embedder(load_settings().embedder)
+    count = WARM_UP + 2 * QUESTIONS
+    for size in sizes:
+        questions, asked = workload.questions(count)
+        known = load_embedder(workload.Lookup(workload.vectors(0, size), asked))
+        past = list(workload.cases(0, size))
+        yield History("synthetic", past, questions, Vectors(known, model, _TICKET))
+    for name in case_sets.names_in(folder) if folder else ():
+        cases = case_sets.load(folder / name)
+        questions = case_sets.sample(cases.new, count)
+        yield History(name, cases.past, questions, Vectors(cases.embedder, model))
+
+
+def cells(memory: Memory, questions: list[Case]) -> str:
+    """Each goes first on every other question, as the second finds its words in the caches."""
+    calls: dict[str, Callable] = {"recall": memory.recall, "diagnose": memory.diagnose}
+    times: dict[str, list[float]] = {name: [] for name in calls}
+    order = list(calls)
+    for case in questions:
+        for name in order:
+            times[name].append(seconds(case_sets.ask, calls[name], case, k=K))
+        order.reverse()
+    recall, diagnose = 1000 * median(times["recall"]), 1000 * median(times["diagnose"])
+    return f"{recall:.1f} | {diagnose:.1f} | {diagnose / recall:.2f}"
+
+
+def print_rows(history: History) -> None:
+    vectors = history.vectors
+    with taught(history.past, replace(vectors.known, function=vectors)) as memory:
+        for scene in memory.scenes():
+            memory.refit(scene.name)
         for stage, known in STAGES.items():
             asked = [
                 case | {"conditions": dict(list(case.get("conditions", {}).items())[:known])}
-                for case in questions
+                for case in history.questions
             ]
-            passes = [
-                median(seconds(case_sets.ask, memory.diagnose, case) for case in asked)
-                for _ in range(PASSES)
-            ]
-            figures[stage] = 1000 * min(passes)
-    return figures
-
-
-def measured_by(python: str, folder: Path) -> dict[str, float]:
-    command = [python, __file__, str(folder.parent), "--sets", folder.name]
-    printed = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
-    figures: dict[str, dict[str, float]] = json.loads(printed)
-    return figures[folder.name]
+            vectors.is_embedding = True
+            cells(memory, asked[:WARM_UP])
+            embedded = cells(memory, asked[WARM_UP::2])
+            vectors.is_embedding = False
+            given = cells(memory, asked[WARM_UP + 1 :: 2])
+            names = f"{history.name} | {len(history.past):,} | {stage}"
+            print(f"| {names} | {embedded} | {given} |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     add = parser.add_argument
-    add("folder", type=Path, metavar="CASES_FOLDER")
-    add("--against", metavar="PYTHON", help="the other checkout's; without it, prints JSON")
-    add("--sets", nargs="+", help="the sets to use; the default is all")
+    add("folder", type=Path, nargs="?", metavar="CASES_FOLDER", help="also time the public sets")
+    add("--sizes", type=int, nargs="*", default=SIZES, help="of the synthetic histories")
     options = parser.parse_args()
-    names = options.sets or case_sets.names_in(options.folder)
-    if not options.against:
-        print(json.dumps({name: milliseconds(options.folder / name) for name in names}))
-        return
-
-    print("| Set | Known | The other, ms | This, ms | Ratio |\n|---|---|---:|---:|---:|")
-    for name in names:
-        other = measured_by(options.against, options.folder / name)
-        this = measured_by(sys.executable, options.folder / name)
-        for stage in STAGES:
-            cells = f"{other[stage]:.2f} | {this[stage]:.2f} | {this[stage] / other[stage]:.2f}"
-            print(f"| {name} | {stage} | {cells} |", flush=True)
+    wait_for_kernels()
+    print(
+        "| History | Cases | Known | `recall` from text, ms | `diagnose` | Ratio "
+        "| `recall` with the vector given, ms | `diagnose` | Ratio |"
+    )
+    print("|---|---:|---|---:|---:|---:|---:|---:|---:|")
+    for history in histories(options.sizes, options.folder):
+        print_rows(history)
 
 
 if __name__ == "__main__":

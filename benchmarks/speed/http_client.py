@@ -4,8 +4,11 @@ import asyncio
 import json
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from time import perf_counter
 from typing import NamedTuple
+
+import psutil
 
 from speed.asking import arguments
 
@@ -17,12 +20,15 @@ _PATIENCE = 600
 class Address(NamedTuple):
     port: int
     token: str
+    pid: int
 
 
 class Run(NamedTuple):
     seconds: float
     times: list[float]
     """Of each request."""
+    processor_seconds: float
+    """The server's, with its workers'."""
 
     @property
     def rate(self) -> float:
@@ -45,9 +51,24 @@ def requests_for(address: Address, route: str, questions: Iterable[dict]) -> lis
 
 
 def load(address: Address, requests: Iterable[bytes]) -> Run:
+    server = psutil.Process(address.pid)
+    processes = [server, *server.children()]
+    used_before = _processor_seconds(processes)
     began = perf_counter()
     times = asyncio.run(_send_all(address.port, requests))
-    return Run(perf_counter() - began, times)
+    seconds = perf_counter() - began
+    used = _processor_seconds(processes)
+    return Run(seconds, times, sum(used[pid] - used_before[pid] for pid in used))
+
+
+def _processor_seconds(processes: list[psutil.Process]) -> dict[int, float]:
+    """Of those that are still there: an idle helper leaves."""
+    seconds = {}
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            times = process.cpu_times()
+            seconds[process.pid] = times.user + times.system
+    return seconds
 
 
 async def _send_all(port: int, requests: Iterable[bytes]) -> list[float]:

@@ -50,7 +50,7 @@ def serving(job: Job, python: str = sys.executable, workers: int = 1) -> Iterato
         command, env=environment(), cwd=job.folder, stdout=subprocess.PIPE
     ) as server:
         try:
-            yield Address(**json.loads(server.stdout.readline()))
+            yield Address(pid=server.pid, **json.loads(server.stdout.readline()))
         finally:
             server.terminate()
 
@@ -86,6 +86,11 @@ def _serve(folder: str, cases: str, home: str, workers: str) -> None:
 
             Supervisor(open_memory, memory.settings, int(workers)).run(listener, announce)
             return
-        config = uvicorn.Config(create_app(memory), log_level="warning", server_header=False)
-        announce()
-        uvicorn.Server(config).run([listener])
+        try:
+            from casegraph.api.http.listening import run
+        except ImportError:  # An older commit is being measured.
+            config = uvicorn.Config(create_app(memory), log_level="warning", server_header=False)
+            announce()
+            uvicorn.Server(config).run([listener])
+        else:
+            run(create_app(memory), listener, announce)

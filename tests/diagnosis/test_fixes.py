@@ -226,6 +226,6 @@ def test_a_question_s_cost_stands_before_the_scene_s(plain):
     imported(plain, ("leak", RESTART), ("bug", ROLL_BACK))
     plain.costs.set("shop", {RESTART: 3})
     found = fixes(plain)
-    assert found.cost(found.key(RESTART), {}) == 3
-    assert found.cost(found.key(RESTART), {"pod restart": 7}) == 7
-    assert found.cost(found.key(ROLL_BACK), {"pod restart": 7}) is None
+    assert found.cost(RESTART, {}) == 3
+    assert found.cost(RESTART, {"pod restart": 7}) == 7
+    assert found.cost(ROLL_BACK, {"pod restart": 7}) is None

@@ -208,10 +208,14 @@ class FixRecord:
         """The known actions that this wording contains, other than its own."""
         if self.names.own_key(wording) in self.names.apart:
             return []
+        within = self.kept.get(("in", wording), self.tried.digest, lambda: self._within(wording))
+        return self.rows(within)
+
+    def _within(self, wording: str) -> list[int]:
         keys = {self.names.aliases.get(key, key) for key in contained_in(action_name(wording))}
         actions = np.array([action_key(key) for key in sorted(keys)], np.int64)
         rows = self.rows(actions[self.tried.holding(actions)].tolist())
-        return [row for row in rows if row.name and row.key != self.meant_by(wording)]
+        return [row.action for row in rows if row.name and row.key != self.meant_by(wording)]
 
     def _respelled(self, key: str) -> set[str]:
         spellings = respellings(key)

@@ -48,11 +48,12 @@ class Fixes:
         record = self._record
         actions = dict.fromkeys(each for cause in causes for each in record.actions_for(cause))
         rows = record.rows(list(actions))
-        columns = [record.column(cause) for cause in causes]
+        columns = np.array([record.column(cause) for cause in causes], np.int64)
         shape = len(rows), len(record.columns) + 1
         chance = np.array([row.chance for row in rows]).reshape(shape)[:, columns]
         for at, row in enumerate(rows):
-            self._apply_conditions(row, causes, chance[at])
+            if row.mixed:
+                self._apply_conditions(row, causes, chance[at])
         return FixTable(
             keys=tuple(row.key for row in rows),
             names=tuple(row.name for row in rows),
@@ -133,8 +134,11 @@ class Fixes:
         """How confirmed episodes usually looked at it, and the latest that did it that way."""
         return self._record.method(condition)
 
-    def cost(self, key: str, given: Mapping[str, float]) -> float | None:
+    def cost(self, wording: str, given: Mapping[str, float]) -> float | None:
         """Of an action: as the question gives it, or else as the scene has it stored."""
+        if not given and not self._stored_by_key:
+            return None
+        key = self.key(wording)
         if given != self._given:
             self._given, self._given_by_key = dict(given), self._by_key(given)
         return self._given_by_key.get(key, self._stored_by_key.get(key))

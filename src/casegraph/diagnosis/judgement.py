@@ -75,7 +75,7 @@ def judge(
     if incident.where or incident.exclude:
         chances = _among_passing(voted, search, counts, incident)
     ranked = sorted(chances, key=lambda cause: (-chances[cause], cause))[: incident.k]
-    precedents = search.top_by_cause(ranked, PRECEDENTS)
+    precedents = _nearest_by_cause(ranked, search, neighbours, counts)
 
     strange = NOTHING_ASKED
     if situation.text or situation.conditions:
@@ -87,6 +87,19 @@ def judge(
     by_cause = {cause: chance * scale for cause, chance in chances.items()}
     probabilities = Probabilities(by_cause, unseen, novelty_of(strange))
     return Judgement(situation, scene, search, model, belief, voted, probabilities, precedents)
+
+
+def _nearest_by_cause(
+    causes: Sequence[str], search: Search, neighbours: Sequence[Hit], counts: Mapping[str, int]
+) -> dict[str, list[Hit]]:
+    """A cause with enough episodes among the neighbours needs no search of its own."""
+    nearest = {
+        cause: [hit for hit in neighbours if hit.cause == cause][:PRECEDENTS] for cause in causes
+    }
+    lacking = [cause for cause in causes if len(nearest[cause]) < min(PRECEDENTS, counts[cause])]
+    if lacking:
+        nearest.update(search.top_by_cause(lacking, PRECEDENTS))
+    return nearest
 
 
 def sides_of_the_nearest(situation: Observed, scene: SceneView, nearest: Hit) -> Sides:

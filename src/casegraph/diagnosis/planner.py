@@ -89,8 +89,12 @@ class Planner:
         belief = np.array([*chances, max(1 - sum(chances), 0.0)])
         untried = repairs.untried(repairs.options(causes), causes)
         allowed = [each for each in untried if each.cost < math.inf]
+        # No known fix cures the last column, which stands for all other causes.
+        cures = np.zeros((len(allowed), len(belief)))
+        for row, each in enumerate(allowed):
+            cures[row, :-1] = each.chances
         problem = Problem(
-            chances=np.array([[*each.chances, 0] for each in allowed]).reshape(-1, len(belief)),
+            chances=cures,
             costs=np.array([min(each.cost, _DEAREST) for each in allowed]),
             cost_of_escalating=_cost_of_escalating(allowed, self.costs),
         )
@@ -164,7 +168,7 @@ def _is_settled(probabilities: Probabilities, repairs: Repairs) -> bool:
 def _mostly_fails(option: Option, belief: Floats) -> bool:
     """One that is unlikely only because its own cause is unlikely needs no warning."""
     chances = belief[:-1]
-    if option.failed @ chances < _FAILURES_TO_AVOID:
+    if option.failed.dot(chances) < _FAILURES_TO_AVOID:
         return False
     is_likely = chances >= _LIKELY * chances.max()
     if (option.chances[is_likely] > _MOSTLY_WORKS).any():

@@ -128,32 +128,44 @@ class Repairs:
 
     def options(self, causes: Sequence[str]) -> list[Option]:
         """What has been done about these causes before, whether or not it was tried here."""
-        options: dict[str, Option] = {}
+        rows: dict[str, int] = {}
+        options: list[Option] = []
+        tables = [
+            (fixes, columns, fixes.table(names)) for fixes, columns, names in self._by_scene(causes)
+        ]
+        # A row for each option. Every cause may need an unrecorded fix.
+        most = sum(len(table.keys) for _, _, table in tables) + len(causes)
+        chances, worked, failed = np.zeros((3, most, len(causes)))
 
-        def option(key: str, name: str, fixes: Fixes) -> Option:
-            if key not in options:
-                chances, worked, failed = np.zeros((3, len(causes)))
-                options[key] = Option(key, name, self._cost(name, fixes), chances, worked, failed)
-            return options[key]
+        def row_of(key: str, name: str, fixes: Fixes) -> int:
+            if key not in rows:
+                row = rows[key] = len(options)
+                cost = self._cost(name, fixes)
+                options.append(Option(key, name, cost, chances[row], worked[row], failed[row]))
+            return rows[key]
 
         has_a_cure = np.zeros(len(causes), bool)
-        for fixes, columns, names in self._by_scene(causes):
-            table = fixes.table(names)
+        for fixes, columns, table in tables:
             has_a_cure[columns] = _cures_in(table).any(axis=0)
-            for row, (key, name) in enumerate(zip(table.keys, table.names, strict=True)):
-                each = option(key if fixes is self.own else self.key(name), name, fixes)
-                each.chances[columns] = table.chance[row]
-                each.worked[columns] = table.worked[row]
-                each.failed[columns] = table.failed[row]
+            its_rows = [
+                row_of(key if fixes is self.own else self.key(name), name, fixes)
+                for key, name in zip(table.keys, table.names, strict=True)
+            ]
+            cells = np.array(its_rows, np.int64)[:, None], np.array(columns)
+            chances[cells] = table.chance
+            worked[cells] = table.worked
+            failed[cells] = table.failed
         for column in np.flatnonzero(~has_a_cure).tolist():
             name = unrecorded_fix(causes[column])
-            each = option(self.key(name), name, self.of(causes[column]))
-            each.chances[column] = _CHANCE_OF_AN_UNRECORDED_FIX
-            each.is_recorded = False
-        return list(options.values())
+            row = row_of(self.key(name), name, self.of(causes[column]))
+            chances[row, column] = _CHANCE_OF_AN_UNRECORDED_FIX
+            options[row].is_recorded = False
+        return options
 
     def untried(self, options: Sequence[Option], causes: Sequence[str]) -> list[Option]:
         """An action that names a cause with no recorded fix stands for that cause's."""
+        if not self.tried:
+            return list(options)
         keys = {trial.key for trial in self.tried}
         named = {causes[at] for trial in self.tried for at in self._named_by(trial.wording, causes)}
         keys |= {self.key(unrecorded_fix(each)) for each in named if not self._has_a_cure(each)}
@@ -186,8 +198,8 @@ class Repairs:
 
     def _cost(self, name: str, lender: Fixes) -> float:
         """The question's, or else this scene's, or else that of the scene that lent the fix."""
-        for fixes in dict.fromkeys([self.own or lender, lender]):
-            cost = fixes.cost(fixes.key(name), self.incident.costs)
+        for fixes in (self.own or lender, lender):
+            cost = fixes.cost(name, self.incident.costs)
             if cost is not None:
                 return cost
         return FIX_COST
@@ -196,6 +208,8 @@ class Repairs:
         """The positions of the causes that it names, by their own names or by former ones."""
         aliases = list(self.aliases)
         named = _named_by(action, [*causes, *aliases])
+        if not aliases:
+            return named
         merged = {self.aliases[aliases[at - len(causes)]] for at in named if at >= len(causes)}
         return [at for at, cause in enumerate(causes) if at in named or cause in merged]
 

@@ -15,7 +15,7 @@ from fastapi import FastAPI
 
 from casegraph.api.http.app import create_app
 from casegraph.api.http.channel import Channel, Kind, answer
-from casegraph.api.http.listening import config_for, stop_on_signals
+from casegraph.api.http.listening import config_for, give_the_process_to
 from casegraph.api.http.rate_limit import TABLE_BYTES, RateTable
 from casegraph.api.http.supervisor import SECONDS_TO_END, Orders, Report, seconds_for_a_scrape
 from casegraph.errors import CasegraphError, StoreUnavailableError
@@ -98,7 +98,7 @@ def main() -> None:
         with orders.open_memory() as memory:
             app = create_app(memory, rates=rates, scrape=_scraping_through(channel))
             worker = _Worker(app, memory, channel)
-            stop_on_signals(worker)
+            give_the_process_to(worker)
             worker.run(sockets=[])
     except CasegraphError as error:
         sys.exit(f"Error: {error}")

@@ -90,8 +90,7 @@ class Checks:
             return None
         prior = belief / belief[running].sum()
         weights = (shares * np.repeat(prior, np.diff(component_starts))).astype(np.float32)
-        spans = [slice(component_starts[cause], component_starts[cause + 1]) for cause in running]
-        joint = np.array([weights[span] @ self.chances[span] for span in spans])
+        joint = summed_by_cause(self.chances, weights, component_starts, running)
         return Outlook(
             causes=[causes[cause] for cause in running],
             prior=prior[running],
@@ -134,6 +133,15 @@ class Checks:
         of_result = joint.sum(axis=0)
         by_result = of_result * np.log2(of_result) - (joint * np.log2(joint)).sum(axis=0)
         return np.add.reduceat(by_result, self.starts[:-1], dtype=np.float64)
+
+
+def summed_by_cause(
+    by_component: Matrix, weights: Matrix, component_starts: Longs, causes: Iterable[int]
+) -> Matrix:
+    """For each of the causes, the weighted sum of its components' rows."""
+    starts = component_starts.tolist()
+    spans = [slice(starts[cause], starts[cause + 1]) for cause in causes]
+    return np.array([weights[span] @ by_component[span] for span in spans])
 
 
 def costs_of(

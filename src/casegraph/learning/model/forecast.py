@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from casegraph.core.postings import Floats, Longs, Mask
-from casegraph.learning.model.checks import Check, Checks
+from casegraph.learning.model.checks import Check, Checks, summed_by_cause
 from casegraph.learning.model.features import Features, Matrix
 from casegraph.learning.model.profile import Profile, weight_of_a_condition
 
@@ -81,8 +81,7 @@ class Forecast:
     def chances(self, causes: Longs, shares: Floats, numbers: Floats) -> Matrix:
         """By these causes and by result. `shares` and `numbers` are those of a `Belief`."""
         starts, weights = self._profile.starts, shares.astype(np.float32)
-        spans = [slice(starts[cause], starts[cause + 1]) for cause in causes.tolist()]
-        chances = np.array([weights[span] @ self._by_component[span] for span in spans])
+        chances = summed_by_cause(self._by_component, weights, starts, causes.tolist())
         ranges = self._ranges
         if len(ranges.result):
             joint = self._of_ranges(causes, numbers)

@@ -48,8 +48,11 @@ class Forest:
         nodes = np.tile(self.roots, len(rows))
         while True:
             for _ in range(_STEPS_BETWEEN_TESTS):
-                tested = values.take(row_starts + self.feature.take(nodes))
-                goes_right = tested > self.threshold.take(nodes)
-                nodes = self.children.take(2 * nodes + goes_right)
-            if np.array_equal(self.children.take(2 * nodes), nodes):
+                places = self.feature.take(nodes)
+                if len(rows) > 1:
+                    places = places + row_starts
+                goes_right = values.take(places) > self.threshold.take(nodes)
+                # Indices of any other type would be converted at each `take`.
+                nodes = self.children.take(nodes + nodes + goes_right).astype(np.intp)
+            if (self.children.take(nodes + nodes) == nodes).all():
                 return nodes

@@ -12,7 +12,6 @@ from zlib import crc32
 
 import numpy as np
 
-from casegraph.core.erasure import among
 from casegraph.core.postings import Floats, Longs
 from casegraph.core.terms import fold
 from casegraph.learning.model.features import Encoded, Matrix, Readings, keys_of_terms
@@ -40,9 +39,12 @@ class HashedColumns:
 
     def total(self, held: Longs) -> Floats:
         """What was held is weighed by rarity, and scaled to a length of 1."""
-        rows = self.keys.searchsorted(held[among(held, self.keys)])
+        rows = self.keys.searchsorted(held)
+        is_within = rows < len(self.keys)
+        rows, held = rows[is_within], held[is_within]
+        rows = rows[self.keys[rows] == held]
         rarity = self.rarity[rows]
-        total: Floats = rarity @ self.weights[rows] / (np.linalg.norm(rarity) or 1)
+        total: Floats = rarity @ self.weights.take(rows, axis=0) / (np.linalg.norm(rarity) or 1)
         return total
 
 
@@ -78,7 +80,9 @@ class WholeHistory(Member):
 def hashed_grams(text: str, most_words: int) -> Longs:
     words = islice(dict.fromkeys(_WORD.findall(fold(text))), most_words)
     grams = np.frombuffer(b"".join(map(_grams_of, words)), np.int32)
-    return np.unique(grams).astype(np.int64)
+    # For so few, sorting is several times quicker than `np.unique`'s hashing.
+    grams = np.sort(grams)
+    return grams[np.diff(grams, prepend=-1) > 0].astype(np.int64)
 
 
 def hashed_terms(readings: Readings) -> Longs:
