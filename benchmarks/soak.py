@@ -1,85 +1,84 @@
-"""A long random history in several processes, on a Neo4j that is killed or stopped on the way."""
+"""Injects seeded faults into calls on every store, and holds the results against a model."""
 
 import argparse
-import json
+import math
+import multiprocessing
 import os
-import signal
 import sys
-import tempfile
-import time
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from casegraph.local_neo4j import LocalNeo4j
+_BENCHMARKS = Path(__file__).resolve().parent
+_TESTS = _BENCHMARKS.with_name("tests")
+sys.path.insert(0, str(_TESTS))
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-
-import history
-from support import Place
-
-_PATIENCE = 300
-"""Seconds for which a call is repeated. A restart takes far less."""
+from soaking.injector import STORES, Hit
+from soaking.legs import PLANS, run_leg
+from soaking.runner import Tally
 
 
-def soak(folder: Path, seconds: float, restarts: int, seed: int) -> dict[str, object]:
-    server = LocalNeo4j(folder / "neo4j")
-
-    def restart_along_the_way() -> None:
-        for number in range(restarts):
-            time.sleep(seconds / (restarts + 1))
-            if number % 2 == 0:
-                os.kill(server.up().pid, signal.SIGKILL)
-            server.down()
-            server.up()
-        time.sleep(seconds / (restarts + 1))
-
-    try:
-        running = server.up(bolt_port=0, http_port=0)
-        login = {
-            "graph_url": running.url,
-            "graph_user": running.user,
-            "graph_password": running.password,
+def soak(legs: list[str], faults: int, seed: int, at_once: int) -> dict[str, Tally]:
+    """Each leg has a process of its own, as a failed write is brought about for a whole process."""
+    shares = sum(PLANS[leg].share for leg in legs)
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(at_once, context, max_tasks_per_child=1) as pool:
+        runs = {
+            leg: pool.submit(run_leg, leg, math.ceil(faults * PLANS[leg].share / shares), seed)
+            for leg in legs
         }
-        place = Place(
-            {"home": folder / "home", "cold_url": str(folder / "cold"), "tenant": "soak", **login}
-        )
-        began = time.monotonic()
-        events = history.play(place, seed, folder, restart_along_the_way, patience=_PATIENCE)
-        took = time.monotonic() - began
-        with place.open(sweep_hours=0) as memory:
-            memory.tiers.sweep()
-            stats, problems = memory.tiers.stats(), memory.verify().problems
-        place.close()
-    finally:
-        server.down()
-    return {
-        "seconds": round(took),
-        "processes": len(history.ROLES),
-        "restarts": restarts,
-        "calls": len(events),
-        "calls_with_effect": dict(sorted(history.effective(events).items())),
-        "calls_repeated": sum(event["retries"] > 0 for event in events),
-        "episodes": {"hot": stats.hot, "cold": stats.cold, "erased": stats.erased},
-        "disagreements": history.disagreements(events),
-        "verify_problems": problems,
-    }
+        return {leg: run.result() for leg, run in runs.items()}
+
+
+def print_report(tallies: dict[str, Tally]) -> None:
+    hits = sum((each.hits for each in tallies.values()), Counter())
+    _print_header("Fault", *STORES, "All")
+    for kind in sorted({hit.kind for hit in hits}):
+        counts = [hits[Hit(store, kind)] for store in STORES]
+        _print_row(kind, *counts, sum(counts))
+    totals = [sum(hits[hit] for hit in hits if hit.store == store) for store in STORES]
+    _print_row("All", *totals, hits.total())
+
+    print()
+    _print_header("Leg", "Faults", "That ended the call", "Calls acknowledged", "Problems")
+    for leg, each in tallies.items():
+        _print_row(leg, each.hits.total(), each.felt, each.acknowledged, len(each.problems))
+
+    by_call = sum((each.by_call for each in tallies.values()), Counter())
+    print("\nBy call:", ", ".join(f"{name} {count:,}" for name, count in by_call.most_common()))
+    for leg, each in tallies.items():
+        # The first line says what went wrong, and the rest how. One story of each is enough.
+        stories = {problem.partition("\n")[0]: problem for problem in reversed(each.problems)}
+        for problem in stories.values():
+            print(f"\nPROBLEM on {leg}: {problem}")
+
+
+def _print_header(*names: str) -> None:
+    _print_row(*names)
+    print("|---" * len(names) + "|")
+
+
+def _print_row(*cells: str | int) -> None:
+    print("|", " | ".join(f"{c:,}" if isinstance(c, int) else c for c in cells), "|")
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--seconds", type=float, default=600, help="how long to run, not counting the restarts"
-    )
-    parser.add_argument(
-        "--restarts", type=int, default=4, help="by SIGKILL and by a clean stop, in turn"
-    )
+    parser.add_argument("--faults", type=int, default=10_000, help="the least, over all legs")
+    parser.add_argument("--legs", nargs="+", choices=PLANS, default=list(PLANS))
+    parser.add_argument("--at-once", type=int, default=2, help="how many legs run side by side")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    for name in [name for name in os.environ if name.startswith("CASEGRAPH_")]:
-        del os.environ[name]
-    with tempfile.TemporaryDirectory() as folder:
-        figures = soak(Path(folder), options.seconds, options.restarts, options.seed)
-    print(json.dumps(figures, indent=2))
-    return int(bool(figures["disagreements"] or figures["verify_problems"]))
+    for name in list(os.environ):
+        if name.startswith("CASEGRAPH_") and not name.startswith("CASEGRAPH_TEST_"):
+            del os.environ[name]
+    os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+    # A refused write of Python's own must not pass for a fault in a store.
+    os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
+    os.environ["PYTHONPATH"] = os.pathsep.join([str(_BENCHMARKS), str(_TESTS)])
+    tallies = soak(options.legs, options.faults, options.seed, options.at_once)
+    print_report(tallies)
+    return int(any(each.problems for each in tallies.values()))
 
 
 if __name__ == "__main__":

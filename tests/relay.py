@@ -14,11 +14,14 @@ class Relay:
         self.target = target
         # A request that starts with these bytes is never passed on, and so never answered.
         self.stall = None
+        # Each is asked before bytes are passed on. If it says so, the connection is cut instead.
+        self.cuts_request = lambda request: False
+        self.cuts_reply = lambda: False
         self.connections = 0
         self.requests = []
         self._listener = socket.create_server((HOST, 0))
         self.port = self._listener.getsockname()[1]
-        self._sockets = [self._listener]
+        self._sockets = {self._listener}
 
     def __enter__(self):
         _in_background(self._accept)
@@ -26,24 +29,31 @@ class Relay:
 
     def __exit__(self, *error):
         _hang_up(*self._sockets)
-        for each in self._sockets:
-            each.close()
+        self._listener.close()
 
     def _accept(self):
         with suppress(OSError):
             while True:
                 client, _ = self._listener.accept()
                 self.connections += 1
-                self._sockets.append(client)
-                server = socket.create_connection((HOST, self.target))
-                self._sockets.append(server)
-                _in_background(self._pass_requests, client, server)
-                _in_background(self._pass_replies, server, client)
+                _in_background(self._serve, client)
+
+    def _serve(self, client):
+        with suppress(OSError), client, socket.create_connection((HOST, self.target)) as server:
+            for each in (client, server):
+                each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            self._sockets.update((client, server))
+            replies = _in_background(self._pass_replies, server, client)
+            self._pass_requests(client, server)
+            replies.join()
+            self._sockets.difference_update((client, server))
 
     def _pass_requests(self, client, server):
         with suppress(OSError):
             while data := client.recv(65536):
                 self.requests.append(data)
+                if self.cuts_request(data):
+                    break
                 if not (self.stall and data.startswith(self.stall)):
                     server.sendall(data)
         _hang_up(client, server)
@@ -51,12 +61,16 @@ class Relay:
     def _pass_replies(self, server, client):
         with suppress(OSError):
             while data := server.recv(65536):
+                if self.cuts_reply():
+                    break
                 client.sendall(data)
         _hang_up(client, server)
 
 
 def _in_background(work, *arguments):
-    threading.Thread(target=work, args=arguments, daemon=True).start()
+    thread = threading.Thread(target=work, args=arguments, daemon=True)
+    thread.start()
+    return thread
 
 
 def _hang_up(*sockets):

@@ -122,10 +122,17 @@ def neo4j_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Running]:
 @pytest.fixture(scope="session")
 def s3_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[dict[str, str]]:
     """The cold settings of a SeaweedFS bucket. All tests share it, so give each its own tenant."""
-    weed, folder = (
-        find_program("SeaweedFS", "weed", "CASEGRAPH_TEST_WEED"),
-        tmp_path_factory.mktemp("s3"),
-    )
+    folder = tmp_path_factory.mktemp("s3")
+    command, probe, settings = prepare_s3(folder)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+        with serving(command, folder, probe):
+            yield settings
+
+
+def prepare_s3(folder: Path) -> tuple[list[str], Callable[[], None], dict[str, str]]:
+    """The command that runs a SeaweedFS in `folder`, its probe, and its bucket's settings."""
+    weed = find_program("SeaweedFS", "weed", "CASEGRAPH_TEST_WEED")
     key, secret = secrets.token_hex(8), secrets.token_hex(16)
     user = {
         "name": "tests",
@@ -176,10 +183,7 @@ def s3_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[dict[str, st
         with client.open_output_stream("cold/ready") as stream:
             stream.write(b"ready")
 
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
-        with serving(command, folder, probe):
-            yield {"cold_url": "s3://cold/memory", **settings}
+    return command, probe, {"cold_url": "s3://cold/memory", **settings}
 
 
 def _limited_s3_users(secret: str) -> tuple[list[Any], list[Any]]:

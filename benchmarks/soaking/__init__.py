@@ -1,0 +1,1 @@
+"""The soak: seeded faults in real stores, judged by a simple model."""
