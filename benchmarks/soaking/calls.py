@@ -75,6 +75,11 @@ class Caller:
         (name,) = self._draw.choices(list(_WEIGHTS), list(_WEIGHTS.values()))
         return getattr(self, name)()
 
+    def one_of_each(self) -> list[Callable[[], Call]]:
+        """In this order they fill every store of an empty tenant."""
+        first = [self.import_cases, self.rebalance, self.start, self.measure]
+        return [*first, self.add_fact, self.open_task, self.add_turn]
+
     def start(self) -> Call:
         id, episode = self._new_episode(BUSY_SCENE)
         return Call("start", partial(_start, id, episode), {Key(EPISODE, id): episode})

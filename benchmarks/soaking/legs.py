@@ -1,5 +1,6 @@
 """One leg of the soak: migrations, then everyday calls, then moves, on one set of stores."""
 
+import logging
 import random
 import shutil
 import tempfile
@@ -18,7 +19,7 @@ from casegraph import Memory
 from soaking import model
 from soaking.calls import Call, Caller
 from soaking.injector import NEO4J, REDIS, injector
-from soaking.runner import Client, Runner, Tally, patiently
+from soaking.runner import MIGRATING, Client, Runner, Tally, patiently
 from soaking.stores import Stores, on_neo4j, on_oracle, on_postgresql, on_sqlite
 
 _COMMON_SETTINGS = {
@@ -35,9 +36,11 @@ _COMMON_SETTINGS = {
 _TENANTS = ("ant", "bee")
 _MIGRATION_SHARE = 0.02
 """Of a leg's faults, for each kind of migration. Each round needs a new memory, which is slow."""
-_KILLS_IN_MIGRATIONS = 0.25
 _DAMAGE_SHARE = 0.06
-_CALLS_BEFORE_A_MOVE = 25
+_CALLS_A_LINE = 50
+"""Of progress."""
+
+_log = logging.getLogger(__name__)
 
 
 class Plan(NamedTuple):
@@ -58,24 +61,28 @@ PLANS = {
 
 def run_leg(name: str, faults: int, seed: int) -> Tally:
     injector()
+    logging.basicConfig(format="%(asctime)s %(message)s", level=logging.INFO)
+    # What the libraries say of each fault would drown the progress.
+    logging.root.handlers[0].addFilter(logging.Filter(__name__))
     with ExitStack() as cleanup:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="casegraph-soak-")))
         stores = Stores(cleanup)
         PLANS[name].start(stores, folder)
-        leg = _Leg(stores, folder, random.Random(f"{name} {seed}"))
+        leg = _Leg(name, stores, folder, seed)
         try:
             leg.run(faults, PLANS[name].kills)
-        except Exception:
+        except (Exception, KeyboardInterrupt):
             leg.tally.problems.append(f"The leg stopped.\n{traceback.format_exc()}")
         return leg.tally
 
 
 class _Leg:
-    def __init__(self, stores: Stores, folder: Path, draw: random.Random) -> None:
+    def __init__(self, name: str, stores: Stores, folder: Path, seed: int) -> None:
+        self._name = name
         self._stores = stores
         self._folder = folder
-        self._draw = draw
-        self._runner = Runner(stores, draw)
+        self._draw = random.Random(f"{name} {seed}")
+        self._runner = Runner(stores, self._draw)
         self.tally = self._runner.tally
         self._homes = 0
 
@@ -92,6 +99,11 @@ class _Leg:
         goal = self.tally.hits.total() + faults
         while self.tally.hits.total() < goal:
             round()
+            self._say(round.__name__.strip("_").replace("_", " "))
+
+    def _say(self, doing: str) -> None:
+        hits, problems = self.tally.hits.total(), len(self.tally.problems)
+        _log.info("%s, %s: %d faults, %d problems", self._name, doing, hits, problems)
 
     def _serve_tenants(self, faults: int, kills: int) -> None:
         """Each tenant has two clients, so that one must notice what the other left behind."""
@@ -114,6 +126,8 @@ class _Leg:
             if self._draw.random() < _DAMAGE_SHARE:
                 self._runner.read_damaged(client, caller.recall())
             self._runner.run(client, caller.next_call(), caller.items)
+            if self.tally.acknowledged % _CALLS_A_LINE == 0:
+                self._say("serve tenants")
         for caller in callers:
             for client in clients[caller.tenant]:
                 self._audit(client, caller.items)
@@ -124,7 +138,7 @@ class _Leg:
         client = Client(self._settings(self._stores.settings))
         self._migrate(client, Call("create the schemas", _use_every_store))
         caller = Caller(client.memory.tenant, self._draw)
-        for next_call in (caller.start, caller.add_fact, caller.open_task, caller.add_turn):
+        for next_call in caller.one_of_each():
             _without_faults(client, next_call(), caller.items)
         self._audit(client, caller.items)
         client.memory.close()
@@ -163,8 +177,8 @@ class _Leg:
         """From a folder to this leg's stores, and on to another folder."""
         caller = Caller(f"moved{self._homes}", self._draw)
         client = Client({**self._settings({}), "tenant": caller.tenant})
-        for _ in range(_CALLS_BEFORE_A_MOVE):
-            _without_faults(client, caller.next_call(), caller.items)
+        for next_call in (*caller.one_of_each(), caller.import_cases, caller.erase_episode):
+            _without_faults(client, next_call(), caller.items)
         for name, stores in (("move in", self._stores.settings), ("move out", {})):
             destination = {**stores, "home": self._new_home(), "breaker_seconds": 1e-6}
             move = methodcaller("move", destination)
@@ -176,7 +190,7 @@ class _Leg:
         client.memory.close()
 
     def _migrate(self, client: Client, call: Call) -> None:
-        self._runner.run(client, call, {}, kills=_KILLS_IN_MIGRATIONS)
+        self._runner.run(client, call, {}, MIGRATING)
 
     def _audit(self, client: Client, items: model.Items) -> None:
         patiently(client.memory.tiers.sweep)

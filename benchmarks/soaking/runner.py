@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from residue import traces
 from support import Place
@@ -37,12 +37,8 @@ from soaking.injector import (
 from soaking.model import Items
 from soaking.stores import Stores
 
-_MOST_FAULTS = 6
-"""In a row, for one call."""
 _CLEAN_TRIES = 5
 """After a server's restart, each connection in a pool may fail once."""
-_KILL_SHARE = 0.02
-"""A new process costs as much as dozens of other faults."""
 _LASTING_SHARE = 0.25
 _LOOK_SHARE = 0.5
 """Of failed writes, whose items are read before the repeat. A read may mend what a repeat meets."""
@@ -62,6 +58,19 @@ _forks.set_forkserver_preload(
         "redis",
     ]
 )
+
+
+class Mix(NamedTuple):
+    most_faults: int
+    """In a row, for one call."""
+    kill_share: float
+    """A new process costs as much as dozens of other faults."""
+    earliness: float
+    """Above 1, early steps are likelier. What resumes has fewer steps left each time."""
+
+
+EVERYDAY = Mix(most_faults=8, kill_share=0.02, earliness=1)
+MIGRATING = Mix(most_faults=20, kill_share=0.1, earliness=3)
 
 
 class StuckError(Exception):
@@ -107,12 +116,12 @@ class Runner:
         self._steps: dict[str, list[Counter[Steps]]] = defaultdict(list)
         """Those of each kind of call, whenever it went through at once. A repeat has fewer."""
 
-    def run(self, client: Client, call: Call, items: Items, kills: float = _KILL_SHARE) -> None:
+    def run(self, client: Client, call: Call, items: Items, mix: Mix = EVERYDAY) -> None:
         """`items` takes the call's writes."""
         may_be_written = False
         story = []
-        for number in range(_MOST_FAULTS + _CLEAN_TRIES):
-            fault = self._some_fault(call, kills) if number < _MOST_FAULTS else None
+        for number in range(mix.most_faults + _CLEAN_TRIES):
+            fault = self._some_fault(call, mix) if number < mix.most_faults else None
             attempt, outcome = self._attempt(client, call, fault)
             story.append(f"{fault if attempt.hit else 'no fault'}: {outcome.error!r}")
             self._count(call, attempt, outcome)
@@ -147,7 +156,7 @@ class Runner:
             wrong.append(f"it raised {outcome.error!r}")
         self.tally.problems += [f"{call.name}: {each}\nafter damage to {path}" for each in wrong]
 
-    def _some_fault(self, call: Call, kills: float) -> Fault | None:
+    def _some_fault(self, call: Call, mix: Mix) -> Fault | None:
         draw = self._draw
         steps = draw.choice(self._steps[call.name] or [None])
         if not steps:
@@ -155,7 +164,7 @@ class Runner:
         among = draw.choice(sorted(steps))
         if among.store in self.servers_to_kill and among.commits_only and call.writes:
             kind = KILLED_SERVER
-        elif draw.random() < kills:
+        elif draw.random() < mix.kill_share:
             kind = KILLED_CLIENT
         elif among.store == SQLITE:
             kind = FAILED_WRITE
@@ -163,7 +172,8 @@ class Runner:
             kind = draw.choice([FAILED_WRITE, FAILED_ACCESS])
         else:
             kind = draw.choice([CUT_REQUEST, LOST_REPLY])
-        return Fault(kind, among, draw.randint(1, steps[among]), draw.random() < _LASTING_SHARE)
+        number = 1 + int(steps[among] * draw.random() ** mix.earliness)
+        return Fault(kind, among, number, draw.random() < _LASTING_SHARE)
 
     def _attempt(self, client: Client, call: Call, fault: Fault | None) -> tuple[Attempt, _Outcome]:
         attempt, outcome = Attempt(fault), _Outcome()
