@@ -9,9 +9,7 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-_BENCHMARKS = Path(__file__).resolve().parent
-_TESTS = _BENCHMARKS.with_name("tests")
-sys.path.insert(0, str(_TESTS))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
 from soaking.injector import STORES, Hit
 from soaking.legs import PLANS, run_leg
@@ -75,7 +73,8 @@ def main() -> int:
     os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
     # A refused write of Python's own must not pass for a fault in a store.
     os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
-    os.environ["PYTHONPATH"] = os.pathsep.join([str(_BENCHMARKS), str(_TESTS)])
+    # The server that forks doomed clients has no other way to find the soak's modules.
+    os.environ["PYTHONPATH"] = os.pathsep.join(sys.path)
     tallies = soak(options.legs, options.faults, options.seed, options.at_once)
     print_report(tallies)
     return int(any(each.problems for each in tallies.values()))

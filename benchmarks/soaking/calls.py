@@ -25,7 +25,7 @@ _TOPICS = 6
 _WEIGHTS = {
     "start": 6,
     "import_cases": 6,
-    "measure": 2,
+    "measure": 4,
     "decide": 12,
     "resolve": 1,
     "add_fact": 10,
@@ -35,7 +35,7 @@ _WEIGHTS = {
     "export": 2,
     "recall": 6,
     "diagnose": 1,
-    "refit": 1,
+    "refit": 2,
     "rebalance": 4,
     "restore": 4,
     "compact": 2,

@@ -194,7 +194,9 @@ class _Leg:
 
     def _audit(self, client: Client, items: model.Items) -> None:
         patiently(client.memory.tiers.sweep)
-        self.tally.problems += patiently(partial(model.disagreements, client.memory, items))
+        for problem in patiently(partial(model.disagreements, client.memory, items)):
+            if not any(f"{path} was damaged" in problem for path in self._runner.damaged):
+                self.tally.problems.append(problem)
 
     def _settings(self, stores: dict[str, Any]) -> dict[str, Any]:
         return {**_COMMON_SETTINGS, **stores, "home": self._new_home(), "embedder": word_vectors}

@@ -52,6 +52,7 @@ _forks.set_forkserver_preload(
         "casegraph.stores.neo4j_store",
         "casegraph.stores.sql_store",
         "sqlalchemy.dialects.postgresql",
+        "casegraph.learning.fitting.scene",
         "alembic.command",
         "psycopg",
         "oracledb",
@@ -90,14 +91,13 @@ class Tally:
 class Client:
     """A memory that can be opened anew, or in another process."""
 
-    def __init__(self, settings: dict[str, Any], opens: Callable[..., Memory] = Memory) -> None:
+    def __init__(self, settings: dict[str, Any]) -> None:
         self.settings = settings
-        self.opens = opens
-        self.memory = opens(**settings)
+        self.memory = Memory(**settings)
 
     def reopen(self) -> None:
         self.memory.close()
-        self.memory = self.opens(**self.settings)
+        self.memory = Memory(**self.settings)
 
 
 @dataclass
@@ -111,6 +111,8 @@ class Runner:
     def __init__(self, stores: Stores, draw: random.Random) -> None:
         self.tally = Tally()
         self.servers_to_kill: list[str] = []
+        self.damaged: set[str] = set()
+        """Files of which `verify` may rightly complain."""
         self._stores = stores
         self._draw = draw
         self._steps: dict[str, list[Counter[Steps]]] = defaultdict(list)
@@ -147,6 +149,7 @@ class Runner:
         client.reopen()
         path = self._draw.choice(files)
         _damage(path, self._draw)
+        self.damaged.add(str(path))
         attempt, outcome = self._attempt(client, call, None)
         if str(path) in attempt.files_read:
             attempt.hit = Hit(CACHE, DAMAGED_FILE)
@@ -243,7 +246,7 @@ def _half_written(client: Client, call: Call, items: Items, may_be_written: bool
 
 def _in_doomed_process(client: Client, call: Call, attempt: Attempt) -> _Outcome:
     """It kills itself at a step on disk, and is killed from here at a server's reply."""
-    arguments = client.opens, client.settings, call.act, attempt.fault
+    arguments = client.settings, call.act, attempt.fault
     child = _forks.Process(target=_act_until_killed, args=arguments)
     attempt.kill = child.kill
     with injector().during(attempt):
@@ -251,16 +254,15 @@ def _in_doomed_process(client: Client, call: Call, attempt: Attempt) -> _Outcome
         child.join()
     was_killed = child.exitcode == -signal.SIGKILL
     attempt.hit = Hit(attempt.fault.among.store, KILLED_CLIENT) if was_killed else None
+    error = None if was_killed or child.exitcode == 0 else ChildProcessError(child.exitcode)
     child.close()
     # Even if it got to the end, nobody heard its answer.
-    return _Outcome()
+    return _Outcome(error=error)
 
 
-def _act_until_killed(
-    opens: Callable[..., Memory], settings: dict[str, Any], act: Callable[..., Any], fault: Fault
-) -> None:
+def _act_until_killed(settings: dict[str, Any], act: Callable[..., Any], fault: Fault) -> None:
     faults = injector()
-    with opens(**settings) as memory, faults.during(Attempt(fault)):
+    with Memory(**settings) as memory, faults.during(Attempt(fault)):
         act(memory)
 
 
