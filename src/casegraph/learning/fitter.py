@@ -81,7 +81,7 @@ class Fitter:
                     fitted = self.fitted(kind, each)
                     try:
                         self._files.share(kind, each.scene.name, fitted)
-                    except StoreError:  # It serves from the cache, and other machines fit theirs.
+                    except (StoreError, OSError):  # It serves here, and other machines fit theirs.
                         unshared.add(each.scene.name)
         except BaseException:
             with suppress(StoreError):

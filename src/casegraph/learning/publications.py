@@ -65,7 +65,8 @@ class Publication(Model):
     @property
     def is_being_fitted(self) -> bool:
         """By the system's clock, as a fit takes real time. A lease from the future is void."""
-        if self.lessee and self.lessee.has_died:
+        # Our own lease may have outlived a failed write, and our own fits take turns anyway.
+        if self.lessee and (self.lessee.has_died or self.lessee == Lessee.this_process()):
             return False
         return self.leased_from - _LEAST_LEASE_SECONDS <= time.time() < self.leased_until
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import IO, NamedTuple
 
+from casegraph.core.scratch import writing_scratch
 from casegraph.recording.import_rows import Packed
 from casegraph.stores.store import NewEpisode
 
@@ -42,7 +43,9 @@ class Spool:
         plain = [
             (row.place, tuple(row.new), row.given, row.windows, row.is_postmortem) for row in rows
         ]
-        pickle.dump(plain, self._file)
+        with writing_scratch():
+            pickle.dump(plain, self._file)
+            self._file.flush()
         self._chunks[partition].append(_Chunk(offset, self._file.tell() - offset, len(rows)))
 
     def batches(self) -> Iterator[tuple[SpoolPartition | None, list[Packed]]]:

@@ -3,7 +3,6 @@
 A rerun finishes an interrupted import.
 """
 
-import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,6 +14,7 @@ from typing import TYPE_CHECKING
 from casegraph.case_files import CaseFile, ColumnReport, ReadOptions, SentFile
 from casegraph.case_files.intake import Intake
 from casegraph.core.erasure import passed_over
+from casegraph.core.scratch import scratch_file
 from casegraph.errors import ConflictError, InvalidInputError
 from casegraph.graph_model.curation import CURATION_KEY, Curation
 from casegraph.graph_model.duplicates import holder_of, merged_ids
@@ -107,7 +107,7 @@ class Import:
         sample = LeakSample()
         naming = Naming(self.writer)
         spellings = naming.spellings()
-        with tempfile.TemporaryFile() as file:
+        with scratch_file() as file:
             spool = Spool(file)
             self._check(self._rows(sources, spellings, sample if dry_run else None), spool)
             if not (skip_bad or dry_run):

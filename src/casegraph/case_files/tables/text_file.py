@@ -10,6 +10,7 @@ from functools import partial
 from typing import IO, Any
 
 from casegraph.case_files.sent_file import File, is_standard_input
+from casegraph.core.scratch import writing_scratch
 from casegraph.errors import InvalidInputError
 
 MAX_LINE = 64 * 2**20
@@ -93,8 +94,9 @@ class TextFile:
     def _copy_of(self, pipe: IO[bytes]) -> IO[bytes]:
         copy = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, copy.close)
-        shutil.copyfileobj(pipe, copy)
-        copy.flush()
+        with writing_scratch():
+            shutil.copyfileobj(pipe, copy)
+            copy.flush()
         return copy
 
 

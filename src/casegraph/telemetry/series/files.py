@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 from casegraph.case_files.tables.delimited import read_delimited
 from casegraph.case_files.tables.table import HeaderHints
 from casegraph.case_files.tables.text_file import TextFile
+from casegraph.core.scratch import writing_scratch
 from casegraph.errors import InvalidInputError
 from casegraph.telemetry.gzipped import GZIP_ERRORS, unpacked
 from casegraph.telemetry.series.limits import (
@@ -115,7 +116,7 @@ def _plain_csv(contents: bytes) -> pa.Table | None:
 def _untidy_csv(contents: bytes) -> pa.Table:
     """As text, with any separator, title rows, blank rows and repeated headers."""
     hints = HeaderHints(usual=frozenset({*TIME_COLUMNS, "metric", "value"}))
-    with tempfile.TemporaryDirectory() as folder:
+    with writing_scratch(), tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "series.csv")
         path.write_bytes(contents)
         table = read_delimited(TextFile(path, None), None, None, hints)
