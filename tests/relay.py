@@ -21,28 +21,34 @@ class Relay:
         self.requests = []
         self._listener = socket.create_server((HOST, 0))
         self.port = self._listener.getsockname()[1]
-        self._sockets = {self._listener}
+        self._sockets = set()
 
     def __enter__(self):
         _in_background(self._accept)
         return self
 
     def __exit__(self, *error):
-        _hang_up(*self._sockets)
+        _hang_up(self._listener)
         self._listener.close()
+        self.reset()
+
+    def reset(self):
+        """Close every connection, as a restart does."""
+        _hang_up(*self._sockets)
 
     def _accept(self):
         with suppress(OSError):
             while True:
                 client, _ = self._listener.accept()
                 self.connections += 1
+                self._sockets.add(client)
                 _in_background(self._serve, client)
 
     def _serve(self, client):
         with suppress(OSError), client, socket.create_connection((HOST, self.target)) as server:
             for each in (client, server):
                 each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            self._sockets.update((client, server))
+            self._sockets.add(server)
             replies = _in_background(self._pass_replies, server, client)
             self._pass_requests(client, server)
             replies.join()

@@ -6,6 +6,7 @@ import signal
 import traceback
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -249,7 +250,8 @@ def _in_doomed_process(client: Client, call: Call, attempt: Attempt) -> _Outcome
     arguments = client.settings, call.act, attempt.fault
     child = _forks.Process(target=_act_until_killed, args=arguments)
     attempt.kill = child.kill
-    with injector().during(attempt):
+    # Armed here, a fault on disk could be met by one of this process's background writes.
+    with nullcontext() if attempt.fault.among.store in ON_DISK else injector().during(attempt):
         child.start()
         child.join()
     was_killed = child.exitcode == -signal.SIGKILL

@@ -4,7 +4,7 @@ import socket
 import ssl
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing
 from threading import Barrier
 from urllib.parse import urlsplit
 
@@ -30,13 +30,6 @@ class BoltRelay(Relay):
             self._listener = tls.wrap_socket(
                 self._listener, server_side=True, do_handshake_on_connect=False
             )
-            self._sockets = [self._listener]
-
-    def reset(self):
-        """Close every connection, as a restart does."""
-        for connection in self._sockets[1:]:
-            with suppress(OSError):
-                connection.shutdown(socket.SHUT_RDWR)
 
 
 @pytest.fixture
