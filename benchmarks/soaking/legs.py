@@ -1,5 +1,6 @@
 """One leg of the soak: migrations, then everyday calls, then moves, on one set of stores."""
 
+import faulthandler
 import logging
 import random
 import shutil
@@ -61,6 +62,7 @@ PLANS = {
 
 def run_leg(name: str, faults: int, seed: int) -> Tally:
     injector()
+    faulthandler.enable()
     logging.basicConfig(format="%(asctime)s %(message)s", level=logging.INFO)
     # What the libraries say of each fault would drown the progress.
     logging.root.handlers[0].addFilter(logging.Filter(__name__))

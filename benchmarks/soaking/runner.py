@@ -40,7 +40,6 @@ from soaking.stores import Stores
 
 _CLEAN_TRIES = 5
 """After a server's restart, each connection in a pool may fail once."""
-_LASTING_SHARE = 0.25
 _LOOK_SHARE = 0.5
 """Of failed writes, whose items are read before the repeat. A read may mend what a repeat meets."""
 
@@ -67,12 +66,14 @@ class Mix(NamedTuple):
     """In a row, for one call."""
     kill_share: float
     """A new process costs as much as dozens of other faults."""
+    lasting_share: float
+    """A call often rides out one that does not last, and is then over."""
     earliness: float
     """Above 1, early steps are likelier. What resumes has fewer steps left each time."""
 
 
-EVERYDAY = Mix(most_faults=8, kill_share=0.02, earliness=1)
-MIGRATING = Mix(most_faults=20, kill_share=0.1, earliness=3)
+EVERYDAY = Mix(most_faults=8, kill_share=0.02, lasting_share=0.25, earliness=1)
+MIGRATING = Mix(most_faults=20, kill_share=0.1, lasting_share=0.8, earliness=3)
 
 
 class StuckError(Exception):
@@ -177,7 +178,7 @@ class Runner:
         else:
             kind = draw.choice([CUT_REQUEST, LOST_REPLY])
         number = 1 + int(steps[among] * draw.random() ** mix.earliness)
-        return Fault(kind, among, number, draw.random() < _LASTING_SHARE)
+        return Fault(kind, among, number, draw.random() < mix.lasting_share)
 
     def _attempt(self, client: Client, call: Call, fault: Fault | None) -> tuple[Attempt, _Outcome]:
         attempt, outcome = Attempt(fault), _Outcome()
