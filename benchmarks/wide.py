@@ -16,7 +16,7 @@ from fastapi.testclient import TestClient
 from kernels import wait_for_kernels
 from speed.timing import seconds
 from wide_inputs import INPUTS, Input, ticket
-from wide_interfaces import INTERFACES, Bench
+from wide_interfaces import IN_ANOTHER_TENANT, INTERFACES, Bench
 from workload import FIRST_QUESTION, SCENE
 
 from casegraph import Memory
@@ -30,11 +30,11 @@ Times = dict[tuple[str, str], float]
 _AWKWARD_OPERATIONS = {
     "logs": ("Recall", "Start", "Record a check", "Diagnose an episode", "List open episodes"),
     "conditions": ("Recall", "Start", "Record a check", "Diagnose an episode", "What to confirm"),
-    "tenants": ("Diagnose", "Upkeep", "Metrics"),
+    "tenants": (IN_ANOTHER_TENANT, "Diagnose", "Upkeep", "Metrics"),
     "steps": ("Record a check", "Show an episode", "Diagnose an episode", "Context"),
     "telemetry": ("Start", "Record a check", "Diagnose an episode"),
 }
-"""Those that an input bears on. The plain history gets all."""
+"""Those that an input bears on. The plain history gets all but those of other tenants."""
 _LAST_OPERATIONS = ("Start", "Confirm", "Erase an episode")
 """They change the history that the others are timed on."""
 _OPEN_ONE_IN = 10
@@ -102,6 +102,7 @@ def measure(name: str, size: int, interfaces: list[str]) -> Times:
     ):
         calls = {interface: INTERFACES[interface](bench) for interface in interfaces}
         every_operation = dict.fromkeys(each for offered in calls.values() for each in offered)
+        every_operation.pop(IN_ANOTHER_TENANT, None)
         operations = _AWKWARD_OPERATIONS.get(name, every_operation)
         bystander = bench.memory.start(**_opening(ticket(FIRST_QUESTION - 1)))
         readings = count()

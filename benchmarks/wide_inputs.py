@@ -99,7 +99,7 @@ def add_steps(memory: Memory, episode_id: str, count: int) -> None:
 
 def add_tenants(memory: Memory, _episode_id: str, count: int) -> None:
     cases = [_short_history_ticket(number) for number in range(_CAUSES)]
-    for number in range(count - 1):
+    for number in range(max(count - 1, 1)):
         with memory.for_tenant(f"tenant-{number}") as other:
             other.import_cases(cases)
 

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, cycle
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +14,12 @@ from fastapi.testclient import TestClient
 from workload import SCENE
 
 from casegraph import Memory
+from casegraph.api.tokens import Tokens
 
 Calls = dict[str, Callable[[], object]]
 """By the name of the operation."""
 
+IN_ANOTHER_TENANT = "A tenant's first recall"
 _FACT = {"subject": "pump 1", "predicate": "pressure limit"}
 _FACT_QUESTION = "How much pressure may pump 1 take?"
 _readings = count()
@@ -38,6 +40,9 @@ class Bench:
     spare_ids: Iterator[str]
     """Episodes to confirm or erase."""
 
+    def other_tenants(self) -> list[str]:
+        return [name for name in self.memory.tenants() if name != self.memory.tenant]
+
     def question(self) -> dict:
         return next(self.questions)
 
@@ -49,7 +54,14 @@ class Bench:
 def python(bench: Bench) -> Calls:
     memory = bench.memory
     episode = memory.episode(bench.open_id)
+    tenants = cycle(bench.other_tenants())
+
+    def recall_elsewhere() -> None:
+        with memory.for_tenant(next(tenants)) as other:
+            other.recall(**bench.question_in_words())
+
     return {
+        IN_ANOTHER_TENANT: recall_elsewhere,
         "Recall": lambda: memory.recall(**bench.question_in_words()),
         "Diagnose": lambda: memory.diagnose(**bench.question()),
         "Start": lambda: memory.start(**bench.question()),
@@ -105,7 +117,16 @@ def http(bench: Bench) -> Calls:
     def post(path: str, **body: Any) -> None:
         bench.web.post(path, json=body, headers=headers).raise_for_status()
 
+    tokens = Tokens(bench.memory.parts.store)
+    readers = cycle([tokens.add(tenant, "reader") for tenant in bench.other_tenants()])
+
+    def recall_elsewhere() -> None:
+        theirs = {"Authorization": f"Bearer {next(readers)}"}
+        question = bench.question_in_words()
+        bench.web.post("/v1/recall", json=question, headers=theirs).raise_for_status()
+
     return {
+        IN_ANOTHER_TENANT: recall_elsewhere,
         "Recall": lambda: post("/v1/recall", **bench.question_in_words()),
         "Diagnose": lambda: post("/v1/diagnose", **bench.question()),
         "Start": lambda: post("/v1/episodes", **bench.question()),
