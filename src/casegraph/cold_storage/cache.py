@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from casegraph.cold_storage.files import ColdFiles
+from casegraph.cold_storage.key_directory import KeyDirectory
 from casegraph.cold_storage.manifest import ColdFile
 from casegraph.cold_storage.scene_bundles import SceneBundles, SceneParts, saved_if_possible
 from casegraph.core.cache_files import array_files
@@ -29,6 +30,7 @@ class ColdCache:
         self._is_live = is_live
         self._after_save = after_save
         self._keys: dict[str, Opened[Postings]] = {}
+        self.directory = KeyDirectory(lambda file: self.keys(file).keys)
         self._scenes: dict[int, SceneBundles] = {}
         """By the scene's key, so that the name of an erased scene is not kept."""
 
@@ -53,6 +55,7 @@ class ColdCache:
         """Let go of all in memory that came from a file that is no longer live."""
         for bundles in self._scenes.copy().values():
             bundles.forget_replaced(live)
+        self.directory.forget_replaced(live)
         self._keys = {id: keys for id, keys in self._keys.copy().items() if id in live}
 
     def _load_keys(self, file: ColdFile) -> Opened[Postings]:

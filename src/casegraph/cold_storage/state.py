@@ -67,7 +67,10 @@ class ColdState:
 
     def live_rows(self, keys: ArrayLike) -> Iterator[FoundRow]:
         """The live rows that have one of the keys."""
-        for found in self.rows(keys, self.live.values()):
+        if not np.size(keys):
+            return
+        files = self._cache.directory.narrowed([*self.live.values()], np.asarray(keys, np.int64))
+        for found in self.rows(keys, files):
             if found.row not in found.file.dead:
                 yield found
 

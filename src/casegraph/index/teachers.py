@@ -103,9 +103,16 @@ class Teachers:
         """At most so many of a cut, oldest first: the latest few of each cause, then the latest."""
         codes: dict[str, int] = {}
         columns = []
+        of_parts = [part.segment.catalog.confirmed_at[_within(cut, part)] for part in self._parts]
+        times = np.concatenate(of_parts)
+        recent = np.partition(times, -most)[-most] if 0 < most < len(times) else _EARLIEST
         for number, part in enumerate(self._parts):
             catalog = part.segment.catalog
+            # Only a part's own candidates are kept, as sorting millions together takes gigabytes.
             at = np.flatnonzero(_within(cut, part))
+            at = at[np.lexsort((catalog.key[at], catalog.confirmed_at[at]))[::-1]]
+            is_among_latest = _rank_in_group(catalog.cause[at].astype(np.int64)) < of_each_cause
+            at = at[is_among_latest | (catalog.confirmed_at[at] >= recent)]
             own_codes = [codes.setdefault(cause, len(codes)) for cause in catalog.causes]
             cause = np.array(own_codes, np.int64)[catalog.cause[at]]
             teacher = catalog.confirmed_at[at], catalog.key[at], catalog.teaches[at]
