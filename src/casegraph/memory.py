@@ -16,6 +16,7 @@ from casegraph.core.answers import Answer
 from casegraph.core.measuring import measured
 from casegraph.core.validation import checked
 from casegraph.core.values import Clock, system_clock
+from casegraph.core.workers import using_workers
 from casegraph.diagnosis.results import Diagnosis
 from casegraph.embedding.embedders import Embedder, EmbedFunction, load_embedder
 from casegraph.errors import InvalidInputError
@@ -428,9 +429,10 @@ class Memory:
             progress,
             self.parts.mover.add if cold else None,
         )
-        report = job.run(sources_of(source), dry_run=dry_run, skip_bad=skip_bad)
-        if not dry_run:
-            episodes.index_imported(self.parts, report, cold, progress)
+        with using_workers(self.settings.background):
+            report = job.run(sources_of(source), dry_run=dry_run, skip_bad=skip_bad)
+            if not dry_run:
+                episodes.index_imported(self.parts, report, cold, progress)
         return report
 
     def export(
@@ -523,7 +525,8 @@ class Memory:
         """Check that each episode exists once and whole, that files are sound and erasures hold."""
         parts = self.parts
         audit = self.facts.upkeep.audit
-        return verify(parts.mover, parts.eraser, parts.window_upkeep, audit, progress)
+        with using_workers(self.settings.background):
+            return verify(parts.mover, parts.eraser, parts.window_upkeep, audit, progress)
 
     def accept_changes(self) -> None:
         """Carry on with what the store holds, after episodes were removed outside casegraph."""

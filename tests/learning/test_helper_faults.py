@@ -118,7 +118,7 @@ def test_a_helper_finds_a_casegraph_that_lies_beside_the_script(monkeypatch, as_
     root = str(Path(casegraph.__file__).parents[1])
     monkeypatch.chdir(root)
     monkeypatch.setattr(sys, "path", [as_written and root, "/libraries"])
-    assert background._import_path().split(os.pathsep) == [root, "/libraries"]
+    assert background.import_path().split(os.pathsep) == [root, "/libraries"]
 
 
 def test_where_helpers_keep_dying_the_caller_warns_once_and_refits(

@@ -5,6 +5,7 @@ import pytest
 from support import ids, word_vectors
 
 from casegraph import Memory
+from casegraph.core import passages
 from casegraph.core.passages import MAX_PASSAGES, passages_of, passages_to_embed
 from casegraph.embedding import text_vectors
 from casegraph.index import kernel_loading, search
@@ -125,3 +126,13 @@ def test_an_episode_is_diagnosed_again_without_embedding_its_opening_again(tmp_p
         embedded.clear()
         assert episode.diagnose().causes == first.causes
     assert embedded == []
+
+
+def test_the_quick_bound_on_pieces_is_never_too_low():
+    draw = random.Random(0)
+    for _ in range(500):
+        parts = draw.choices(
+            ["a", "abcdefghijk", " ", "\n", "7", "-", "é", "冷"], k=draw.randrange(30)
+        )
+        text = "".join(parts)
+        assert passages._most_pieces(text) >= len(passages._PIECE.findall(text))

@@ -5,7 +5,7 @@ It decides what makes a row bad and how that is worded. What a good row becomes 
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from casegraph.case_files.results import Row
@@ -41,7 +41,7 @@ def read_rows(
     """
     for row in rows:
         if source_name:
-            row = Row(f"{source_name}, {row.place}", row.fields, row.problems)
+            row = replace(row, place=f"{source_name}, {row.place}")
         outcome: T | BadRow
         try:
             if row.problems:

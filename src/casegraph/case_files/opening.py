@@ -79,4 +79,4 @@ def open_table(path: File, file_format: str, options: ReadOptions, hints: Header
         return read_workbook(path, options.sheet, options.header_row, hints)
     from casegraph.case_files.tables.parquet import read_parquet
 
-    return read_parquet(path)
+    return read_parquet(path, options.vectors)

@@ -14,9 +14,9 @@ _COLUMN_OPTIONS = (
     *("conditions", "tags", "metadata", "leave_out"),
 )
 _NOT_FOR = {
-    "jsonl": ("sheet", "delimiter", "header_row"),
-    "csv": ("sheet",),
-    "xlsx": ("encoding", "delimiter"),
+    "jsonl": ("sheet", "delimiter", "header_row", "vectors"),
+    "csv": ("sheet", "vectors"),
+    "xlsx": ("encoding", "delimiter", "vectors"),
     "parquet": ("sheet", "encoding", "delimiter", "header_row"),
 }
 
@@ -52,6 +52,7 @@ class ReadOptions:
     header_row: int | None = None
     event_log: bool | None = None
     leave_out: Sequence[str] = ()
+    vectors: str | None = None
 
     def __post_init__(self) -> None:
         for name in _SEQUENCES:

@@ -14,6 +14,8 @@ class Row:
     place: str
     fields: dict[str, Any]
     problems: tuple[tuple[str, str], ...] = ()
+    vector: bytes = b""
+    """That of its text, if the file gives one: little-endian float32, of length one."""
 
 
 def given_row(number: int, fields: Any) -> Row:

@@ -10,7 +10,7 @@ from casegraph.case_files.event_logs import repeated
 from casegraph.case_files.options import ReadOptions
 from casegraph.case_files.results import ColumnReport, Row, unreadable_row
 from casegraph.case_files.roles import IGNORED, Use, assign_roles, spelled_alike
-from casegraph.case_files.tables.cells import CellError, ValueSet
+from casegraph.case_files.tables.cells import CellError, ValueSet, text_of
 from casegraph.case_files.tables.profile import ColumnProfile, decimal_of, profile_columns
 from casegraph.case_files.tables.readings import (
     ColumnReading,
@@ -64,7 +64,7 @@ class TableCases:
     def repeated_ids(self) -> dict[str, int]:
         for use, reading in self._plan.readings:
             if use.role == "id":
-                return repeated(reading.profile.ids)
+                return self._repeats_among(use.index, reading.profile)
         return {}
 
     def conditions_kept_apart(self) -> list[str]:
@@ -120,6 +120,15 @@ class TableCases:
         readings = [(use, self._reading(use, profile, decimal)) for use, profile in profiles]
         return _Plan(readings, total)
 
+    def _repeats_among(self, index: int, profile: ColumnProfile) -> dict[str, int]:
+        """Only the ids whose hash is repeated are held, and nearly always there are none."""
+        hashes = profile.repeated_id_hashes()
+        if not hashes:
+            return {}
+        cells = (record.cells[index] for record in self._table.records() if not record.fault)
+        ids = (text_of(cell) for cell in cells if cell is not None)
+        return repeated(Counter(id for id in ids if hash(id) in hashes))
+
     def _profile_for(self, use: Use) -> ColumnProfile:
         missing = () if use.role == "id" else self._options.na
         unknown = self._options.unknown_cause if use.role == "cause" else ()
@@ -167,7 +176,7 @@ class TableCases:
                 _put(fields, use, value)
         if not (fields or problems):
             return unreadable_row(record.place, _NOTHING_IMPORTED)
-        return Row(record.place, fields, tuple(problems))
+        return Row(record.place, fields, tuple(problems), record.vector)
 
 
 def survey_columns(
@@ -177,7 +186,8 @@ def survey_columns(
     na = ValueSet(options.na)
     times = TimeReader(options.date_format, options.tz)
     profiles = [(index, ColumnProfile(table.header[index], na)) for index in indexes]
-    profile_columns(table, profiles)
+    if profiles:
+        profile_columns(table, profiles)
     return {
         index: _report([IGNORED], _preview(profile, times, options.decimal))
         for index, profile in profiles

@@ -43,7 +43,8 @@ class ColdFiles:
         """Write the pending file, read it back, and return its entry as it will be once live."""
         from casegraph.cold_storage import parquet
 
-        data = parquet.encode(episodes)
+        coded = parquet.with_codes(episodes)
+        data = parquet.encode(coded)
         with reaching(self.folder, file.path):
             self.folder.put(file.path, data)
         embedder = next((each.embedder for each in episodes if each.vectors), "")
@@ -54,7 +55,7 @@ class ColdFiles:
             sha256=hashlib.sha256(data).hexdigest(),
             embedder=embedder,
         )
-        if self.read(written) != [each._replace(seq=0, stamp=0) for each in episodes]:
+        if parquet.decode_coded(self.checked_bytes(written)) != coded:
             raise self._corrupt(file)
         return written
 

@@ -1,6 +1,6 @@
 """Moves episodes between the tiers, and between cold files. Each move is one transaction."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -62,8 +62,8 @@ class Mover:
             live = pending.publish(rows, wanted, partial(_take_from_hot, rows), hot_only=True)
         return live.live_rows if live else 0
 
-    def add(self, episodes: Sequence[NewEpisode], fence: Fence) -> bool:
-        """Write new episodes of one partition straight to a file.
+    def add(self, episodes: Sequence[NewEpisode], given: Mapping[str, bytes], fence: Fence) -> bool:
+        """Write new episodes of one partition straight to a file. `given` are vectors, by text.
 
         False if, by then, an id is taken, a cause has become an alias, or the embedder is another.
         """
@@ -76,7 +76,7 @@ class Mover:
             entries=[EMBEDDER_KEY, CURATION_KEY, *fence.entries],
         )
         with self._pending(Partition(first.scene, first.year, first.month)) as pending:
-            rows, embedder = self._embedded(ordered)
+            rows, embedder = self._embedded(ordered, given)
 
             def approve(draft: Draft, file: ColdFile) -> ColdFile | None:
                 fence.check(draft)
@@ -89,6 +89,8 @@ class Mover:
                     return None
                 return file
 
+            # Registering the file moved the manifest, which would cost the commit a second try.
+            self.tier.current()
             try:
                 return pending.publish(rows, wanted, approve, hot_only=False) is not None
             except TooLargeError:
@@ -179,9 +181,11 @@ class Mover:
     def _pending(self, partition: Partition) -> PendingFile:
         return PendingFile(self.writer, self.tier, self.clock, partition)
 
-    def _embedded(self, episodes: Sequence[NewEpisode]) -> tuple[Rows, EmbedderId | None]:
+    def _embedded(
+        self, episodes: Sequence[NewEpisode], given: Mapping[str, bytes]
+    ) -> tuple[Rows, EmbedderId | None]:
         texts = [text for episode in episodes for text in episode.texts]
-        vectors, embedder = self.writer.embed(texts)
+        vectors, embedder = self.writer.embed(texts, given)
         rows = [
             StoredEpisode(
                 id=episode.id,

@@ -4,13 +4,18 @@
 """
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import accumulate, groupby, pairwise
+from operator import attrgetter
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from casegraph.core import byte_vectors
 from casegraph.core.terms import as_number
+from casegraph.core.workers import mapped
+from casegraph.embedding.vector_space import width_in
 from casegraph.errors import FormatVersionError
 from casegraph.graph_model.models import Decision, Outcome, Reflection
 from casegraph.stores.store import StoredEpisode
@@ -20,9 +25,15 @@ COLD_FORMAT = 2
 ROW_GROUP = 500
 """By judgement, as a read of one row decodes its whole group. Readers count on it: see `_take`."""
 _FORMAT_KEY = b"casegraph.format"
+_VECTORS_KEY = b"casegraph.vectors"
+"""It is `int8` where they are codes. A file without it, as in format 1, has float32."""
+_GROUPS_IN_A_TASK = 4
+"""Row groups that one core lays out at a time. By judgement: about a tenth of a second's work."""
 _COPIED_FIELDS = ["id", "time", "owner", "agent", "cause", "detail", "action", "url"]
 """The columns that hold an episode's field of the same name."""
 _STORED_COLUMNS = ["id", "scene_name", "embedder", "record", "vectors"]
+_ZSTD_LEVELS = {"text": 4, "record": 4}
+"""Prose gains most from a level above 1, and little more from one above this."""
 _REPEATING_COLUMNS = ["scene_name", "owner", "agent", "cause", "confirmed_by", "embedder"]
 
 
@@ -71,29 +82,73 @@ SCHEMA = pa.schema(
         "vectors": pa.large_binary(),
         "record": pa.large_string(),
     },
-    metadata={_FORMAT_KEY: str(COLD_FORMAT)},
+    metadata={_FORMAT_KEY: str(COLD_FORMAT), _VECTORS_KEY: "int8"},
 )
 
 
-def encode(episodes: Sequence[StoredEpisode]) -> bytes:
+def with_codes(episodes: Sequence[StoredEpisode]) -> list[StoredEpisode]:
+    """As a file holds them: their vectors at eight bits a number, and no place in the hot store."""
+    return _converted(episodes, byte_vectors.packed)
+
+
+def _converted(
+    episodes: Sequence[StoredEpisode], convert: Callable[[bytes, int], bytes]
+) -> list[StoredEpisode]:
+    """Many rows' vectors are converted in one call, and then cut apart again."""
+    found = []
+    for start in range(0, len(episodes), ROW_GROUP):
+        for embedder, run in groupby(episodes[start : start + ROW_GROUP], attrgetter("embedder")):
+            rows = list(run)
+            before = b"".join([row.vectors for row in rows])
+            after = convert(before, width_in(embedder)) if before else b""
+            sizes = (len(row.vectors) * len(after) // max(len(before), 1) for row in rows)
+            spans = pairwise(accumulate(sizes, initial=0))
+            found += [
+                StoredEpisode(row.id, row.scene, 0, 0, embedder, row.record, after[first:end])
+                for row, (first, end) in zip(rows, spans, strict=True)
+            ]
+    return found
+
+
+def encode(coded: Sequence[StoredEpisode]) -> bytes:
+    """Of episodes that have been through `with_codes`."""
+    size = ROW_GROUP * _GROUPS_IN_A_TASK
+    tasks = (coded[start : start + size] for start in range(0, len(coded), size))
     sink = pa.BufferOutputStream()
     with pq.ParquetWriter(
         sink,
         SCHEMA,
         compression="zstd",
+        compression_level=_ZSTD_LEVELS,
         use_dictionary=_REPEATING_COLUMNS,
         write_statistics=["time", "cause"],
         write_page_checksum=True,
     ) as writer:
-        for start in range(0, len(episodes), ROW_GROUP):
-            group = [_row(stored) for stored in episodes[start : start + ROW_GROUP]]
-            writer.write_table(pa.Table.from_pylist(group, SCHEMA))
+        for tables in mapped(_row_groups, tasks):
+            for table in tables:
+                writer.write_table(table)
     return bytes(sink.getvalue().to_pybytes())
 
 
+def _row_groups(coded: Sequence[StoredEpisode]) -> list[Any]:
+    groups = (coded[start : start + ROW_GROUP] for start in range(0, len(coded), ROW_GROUP))
+    return [pa.Table.from_pylist([_row(stored) for stored in group], SCHEMA) for group in groups]
+
+
 def decode(source: Any, rows: Sequence[int] | None = None) -> list[StoredEpisode]:
-    """Every row of a file or of its bytes, or those named."""
+    """Every row of a file or of its bytes, or those named. Their vectors are float32."""
     file = _opened(source)
+    held = _as_held(file, rows)
+    has_codes = _VECTORS_KEY in (file.metadata.metadata or {})
+    return _converted(held, byte_vectors.unpacked) if has_codes else held
+
+
+def decode_coded(source: Any) -> list[StoredEpisode]:
+    """What `encode` was given."""
+    return _as_held(_opened(source), None)
+
+
+def _as_held(file: Any, rows: Sequence[int] | None) -> list[StoredEpisode]:
     table = file.read(_STORED_COLUMNS, use_threads=False) if rows is None else _take(file, rows)
     columns = zip(
         table["id"].to_pylist(),
@@ -104,7 +159,7 @@ def decode(source: Any, rows: Sequence[int] | None = None) -> list[StoredEpisode
         strict=True,
     )
     return [
-        StoredEpisode(id, scene, seq=0, stamp=0, embedder=embedder, record=record, vectors=vectors)
+        StoredEpisode(id, scene, 0, 0, embedder, record, vectors)
         for id, scene, embedder, record, vectors in columns
     ]
 

@@ -13,6 +13,7 @@ from casegraph.cold_storage.files import ColdFiles
 from casegraph.cold_storage.manifest import ColdFile
 from casegraph.core.cache_files import array_files
 from casegraph.core.cache_files.array_files import Format, Opened, Origin
+from casegraph.core.workers import mapped
 from casegraph.errors import ColdFileError, StoreUnavailableError
 from casegraph.index.bundle import BUNDLE_FORMAT, Bundle, ColdPart, Source
 
@@ -62,9 +63,8 @@ class SceneBundles:
         live = {file.id: file for file in files}
         with self._lock:
             chosen, unbundled = self._cover(live)
-            for group in _groups(unbundled):
+            for bundle in mapped(_bundle_of, map(self._contents, _groups(unbundled))):
                 path = self._folder / uuid.uuid4().hex
-                bundle = self._build(group)
                 chosen[path] = saved_if_possible(path, bundle, BUNDLE_FORMAT, bundle.origin)
                 self._opened[path] = chosen[path]
                 self._after_save(path)
@@ -120,14 +120,14 @@ class SceneBundles:
                     array_files.remove(path)
         return self._opened.copy()
 
-    def _build(self, files: Sequence[ColdFile]) -> Bundle:
+    def _contents(self, files: Sequence[ColdFile]) -> list[tuple[Source, bytes]]:
         contents = []
         for file in files:
-            episodes = self._files.read(file)
+            data = self._files.checked_bytes(file)
             dead_rows = np.array(file.dead_rows, np.int64)
             source = Source(file.id, self._files.sound_version(file), dead_rows)
-            contents.append((source, episodes))
-        return Bundle.of(contents)
+            contents.append((source, data))
+        return contents
 
     def _forget(self, path: Path) -> None:
         self._opened.pop(path, None)
@@ -167,6 +167,12 @@ def saved_if_possible(path: Path, value: T, format: Format[T], origin: Origin) -
         return array_files.load(path, format)
     except array_files.DAMAGED:
         return Opened(value)
+
+
+def _bundle_of(contents: Sequence[tuple[Source, bytes]]) -> Bundle:
+    from casegraph.cold_storage import parquet
+
+    return Bundle.of([(source, parquet.decode(data)) for source, data in contents])
 
 
 def _serves(bundle: Bundle, live: _LiveFiles) -> bool:

@@ -59,8 +59,7 @@ class Background:
 
     def __init__(self, settings: Settings, embedder: str) -> None:
         """`embedder` names the model with which a helper may embed, or is `none`."""
-        can_start_python = bool(sys.executable) and not getattr(sys, "frozen", False)
-        self._is_on = settings.background and can_start_python
+        self._is_on = settings.background and can_start_python()
         self._settings = settings.model_copy(update={"embedder": embedder})
 
     def start(self, chore: Chore) -> bool:
@@ -155,7 +154,7 @@ class _Helper:
             stdout=subprocess.PIPE,
             # Whoever reads the caller's output must not have to wait for the helper to exit.
             stderr=subprocess.DEVNULL,
-            env=os.environ | {"PYTHONPATH": _import_path()},
+            env=os.environ | {"PYTHONPATH": import_path()},
             start_new_session=True,
         )
         threading.Thread(target=self._listen, name="casegraph-helper", daemon=True).start()
@@ -282,7 +281,11 @@ class _Helpers:
         return self._helpers[-1]
 
 
-def _import_path() -> str:
+def can_start_python() -> bool:
+    return bool(sys.executable) and not getattr(sys, "frozen", False)
+
+
+def import_path() -> str:
     """The caller's, which a notebook may have added to.
 
     The working folder stays out of it, unless casegraph itself was imported from there.

@@ -9,10 +9,13 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import accumulate, pairwise
+from string import ascii_letters
 from typing import NamedTuple
 
 _PIECE = re.compile(r"[A-Za-z]{1,10}|[0-9]{1,3}|\S")
 """About one token of an embedding model, counted without the model."""
+_LETTERS_IN_A_PIECE = 10
+_LETTERS_AND_SPACE = f"{ascii_letters} ".encode()
 _LONGEST_WHOLE = 200
 """Pieces. The default model reads 256 tokens, and a rare word takes several."""
 _STRIDE = 72
@@ -40,9 +43,15 @@ class _Line(NamedTuple):
 
 def passages_of(text: str) -> list[str]:
     """None for a text that is short enough to be matched whole."""
-    if len(text) <= _LONGEST_WHOLE:
+    if len(text) <= _LONGEST_WHOLE or _most_pieces(text) <= _LONGEST_WHOLE:
         return []
     return [text[start:end] for start, end in _cuts(text)]
+
+
+def _most_pieces(text: str) -> int:
+    """Far quicker than counting. Any other character is at most a piece, and starts one more."""
+    others = len(text.encode(errors="replace").translate(None, _LETTERS_AND_SPACE))
+    return 1 + text.count(" ") + 2 * others + len(text) // _LETTERS_IN_A_PIECE
 
 
 def passages_to_embed(text: str) -> list[str]:

@@ -47,6 +47,11 @@ def name_in(fingerprint: str) -> str:
     return name
 
 
+def width_in(fingerprint: str) -> int:
+    _name, width, _token = fingerprint.rsplit("/", maxsplit=2)
+    return int(width)
+
+
 def read_embedder_id(entry: Entry | None) -> EmbedderId | None:
     return EmbedderId.model_validate_json(entry.body) if entry else None
 

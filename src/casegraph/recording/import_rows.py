@@ -3,18 +3,19 @@
 from collections import Counter
 from collections.abc import Mapping
 from datetime import datetime, time, tzinfo
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from casegraph.case_files import Row
 from casegraph.errors import ConflictError
 from casegraph.graph_model import readings, steps
 from casegraph.graph_model.curation import Curation
+from casegraph.graph_model.duplicates import merged_ids
 from casegraph.graph_model.exchange import curation_in, from_export
 from casegraph.graph_model.inputs import Case, CaseWithTelemetry
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.spellings import NameKind, Spellings
 from casegraph.recording import postmortems
-from casegraph.recording.actor import ACTOR
 from casegraph.recording.exported_windows import ExportedWindows, is_a_piece
 from casegraph.recording.windows import WindowFile, accept_case, with_spelled_reading
 from casegraph.stores.store import NewEpisode
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 
 _HASH_DIGITS_IN_AN_ID = 20
 """A row without an id is named after its hash. Stored ids rest on this, so it cannot change."""
+_SETS_OF_NAMES = 1024
+"""Whose spelling is remembered. By judgement: most rows of a file name the same conditions."""
 
 
 class Incoming(NamedTuple):
@@ -102,6 +105,8 @@ class Packed(NamedTuple):
     """The fields that a case gave. Their values are all in its episode."""
     windows: tuple[WindowFile, ...] = ()
     is_postmortem: bool = False
+    vector: bytes = b""
+    """That of its one text, where the file gave it."""
 
     @property
     def size(self) -> int:
@@ -130,6 +135,32 @@ class Packed(NamedTuple):
         if new.cause is None or curation.canonical(new.scene, new.cause) == new.cause:
             return new
         return NewEpisode.of(steps.with_aliases(self.unpacked().episode, curation))
+
+
+class Prepared(NamedTuple):
+    """A plain row that was read ahead, without regard to stored names or to earlier rows."""
+
+    row: Packed
+    write_hash: str
+    conditions: tuple[str, ...]
+    has_own_id: bool
+
+
+class Checked(NamedTuple):
+    """A good row. `content` is equal for rows that repeat each other."""
+
+    row: Packed
+    content: str | bytes
+    curation: Curation | None = None
+    is_of_a_merge: bool = False
+
+    @classmethod
+    def of(cls, incoming: Incoming) -> "Checked":
+        row = Packed.of(incoming)
+        content = incoming.content_hash if incoming.case else row.new.record
+        episode = incoming.episode
+        is_of_a_merge = bool(episode.duplicate_of or merged_ids(episode))
+        return cls(row, content, incoming.curation, is_of_a_merge)
 
 
 def _only_spelled_otherwise(case: Case, existing: Episode, curation: Curation) -> bool:
@@ -166,18 +197,20 @@ class RowReader:
         now: datetime,
         zone: tzinfo,
         spellings: Spellings,
+        actor: str | None,
         paths: Paths | None = None,
     ) -> None:
         self._paths = paths
         self._exported_windows = ExportedWindows(scrub_secrets=scrub_secrets)
         self._spellings = spellings
-        self._actor = ACTOR.get()
+        self._actor = actor
         self._repeats = 0
         self._zone = zone
         self._scene = scene
         self._scrub = scrub_secrets
         self._now = now
         self._equal_rows: Counter[str] = Counter()
+        self._keeps_names = lru_cache(_SETS_OF_NAMES)(self._is_spelled_as_stored)
 
     def read(self, row: Row) -> Incoming | None:
         """None for a line that holds only a piece of the next episode's telemetry."""
@@ -210,6 +243,18 @@ class RowReader:
         windows = (brought.file(id),) if brought else ()
         return Incoming(row.place, episode, case, respelled=case is not given, windows=windows)
 
+    def takes(self, prepared: Prepared) -> bool:
+        """Whether `read` would make the same of the row. If so, the row counts as read."""
+        new = prepared.row.new
+        if not self._keeps_names(new.scene, prepared.conditions, new.cause):
+            return False
+        if prepared.has_own_id:
+            return True
+        if prepared.write_hash in self._equal_rows:
+            return False
+        self._equal_rows[prepared.write_hash] = 1
+        return True
+
     def read_postmortem(self, place: str, postmortem: "Postmortem") -> Incoming:
         given = postmortems.case_of(postmortem, self._scene, scrub=self._scrub)
         story = postmortem.entries, postmortem.hindsight, postmortem.cause, postmortem.lessons
@@ -229,6 +274,14 @@ class RowReader:
             f"in learning. Repeats of an earlier row: {self._repeats:,}. If a column names the "
             "ticket, pass it to --id."
         ]
+
+    def _is_spelled_as_stored(
+        self, scene: str, conditions: tuple[str, ...], cause: str | None
+    ) -> bool:
+        """New names are remembered, as they are when a row is read."""
+        by_name = {name: name for name in conditions}
+        case = Case.model_construct(scene=scene, conditions=by_name, cause=cause)
+        return self._spellings.case(case) is case
 
     def _exported(self, place: str, fields: Mapping[str, Any]) -> Incoming:
         contents = self._exported_windows.take(fields)

@@ -40,9 +40,7 @@ class Spool:
         """Rows for the hot store have no partition. All are added before any is read."""
         offset = self._file.tell()
         # Plain tuples are pickled several times faster than named ones.
-        plain = [
-            (row.place, tuple(row.new), row.given, row.windows, row.is_postmortem) for row in rows
-        ]
+        plain = [(place, tuple(new), *rest) for place, new, *rest in rows]
         with writing_scratch():
             pickle.dump(plain, self._file)
             self._file.flush()
@@ -58,10 +56,7 @@ class Spool:
     def _load(self, chunk: _Chunk) -> list[Packed]:
         self._file.seek(chunk.offset)
         rows = pickle.load(self._file)
-        return [
-            Packed(place, NewEpisode._make(new), given, windows, is_postmortem)
-            for place, new, given, windows, is_postmortem in rows
-        ]
+        return [Packed(place, NewEpisode._make(new), *rest) for place, new, *rest in rows]
 
 
 def _cold_files(chunks: Sequence[_Chunk]) -> Iterator[list[_Chunk]]:

@@ -5,6 +5,7 @@ A rerun finishes an interrupted import.
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache, partial
@@ -27,10 +28,11 @@ from casegraph.recording.case_source import sources_of as sources_of
 from casegraph.recording.curating import join_curation
 from casegraph.recording.draft import Draft
 from casegraph.recording.import_merges import MergeCheck, holds
-from casegraph.recording.import_rows import Incoming, Packed
+from casegraph.recording.import_rows import Checked, Packed
 from casegraph.recording.import_spool import Spool, SpoolPartition
 from casegraph.recording.leak_sample import LeakSample
 from casegraph.recording.naming import Naming
+from casegraph.recording.seen_ids import SeenIds
 from casegraph.recording.windows import Fence, WindowFile, WindowStore
 from casegraph.recording.writer import Writer
 from casegraph.stores.paging import in_batches
@@ -86,12 +88,10 @@ class Import:
     update: bool
     options: ReadOptions | None
     progress: Progress
-    to_cold: Callable[[Sequence[NewEpisode], Fence], bool] | None = None
+    to_cold: Callable[[Sequence[NewEpisode], Mapping[str, bytes], Fence], bool] | None = None
     """Writes new episodes of one scene and month straight to the cold tier, if it still can."""
     _intake: Intake = field(default_factory=Intake)
     _planned: Counter[str] = field(default_factory=Counter)
-    _seen: dict[str, str] = field(default_factory=dict)
-    """The hash and the place of each id's first row, in one string, as there may be millions."""
     _holders: dict[str, str] = field(default_factory=dict)
     """The episode that each decision id belongs to."""
     _columns: dict[str, Sequence[ColumnReport]] = field(default_factory=dict)
@@ -134,23 +134,20 @@ class Import:
         self, sources: Sequence[Source], spellings: Spellings, sample: LeakSample | None
     ) -> Iterator[Packed]:
         """The first good row of each id, but for those that are set aside as parts of merges."""
-        for incoming in self._read(sources, spellings):
-            try:
-                row = Packed.of(incoming)
-            except InvalidInputError as error:
-                self._intake.refuse(incoming.place, str(error))
-                continue
-            if incoming.curation:
-                self._curation = self._curation.joined(incoming.curation)
-            if self._is_first(incoming, row.new.record):
+        with closing(SeenIds()) as seen:
+            for checked in self._read(sources, spellings):
+                if checked.curation:
+                    self._curation = self._curation.joined(checked.curation)
+                if not self._is_first(checked, seen):
+                    continue
                 if sample:
-                    sample.add(incoming.episode)
-                if incoming.episode.duplicate_of or merged_ids(incoming.episode):
-                    self._of_merges.append(row)
+                    sample.add(Episode.from_record(checked.row.new.record))
+                if checked.is_of_a_merge:
+                    self._of_merges.append(checked.row)
                 else:
-                    yield row
+                    yield checked.row
 
-    def _read(self, sources: Sequence[Source], spellings: Spellings) -> Iterator[Incoming]:
+    def _read(self, sources: Sequence[Source], spellings: Spellings) -> Iterator[Checked]:
         reader = CaseReader(
             self._intake,
             self.options,
@@ -167,24 +164,24 @@ class Import:
                     "`options` say how to read files, and cannot be used with rows."
                 )
             opened = reader.open(source)
-            yield from reader.read(opened, name=str(source) if len(sources) > 1 else None)
+            name = str(source) if len(sources) > 1 else None
+            yield from reader.checked(opened, name, self.writer.space.in_use())
             columns = opened.columns() if isinstance(opened, CaseFile) else []
             if columns:
                 self._columns[str(source)] = columns
 
-    def _is_first(self, incoming: Incoming, record: bytes) -> bool:
-        id = incoming.episode.id
-        content = hash(incoming.content_hash if incoming.case else record)
-        if id not in self._seen:
-            self._seen[id] = f"{content} {incoming.place}"
+    def _is_first(self, checked: Checked, seen: SeenIds) -> bool:
+        id = checked.row.new.id
+        content = hash(checked.content)
+        first = seen.earlier(id, content, checked.row.place)
+        if first is None:
             return True
-        first_content, _, first_place = self._seen[id].partition(" ")
-        if int(first_content) == content:
+        if first.content == content:
             self._planned["unchanged"] += 1
         else:
             self._intake.refuse(
-                incoming.place,
-                f"id: {id!r} is also on {first_place}, with different content. "
+                checked.row.place,
+                f"id: {id!r} is also on {first.place}, with different content. "
                 "If one file has a row for each change to a ticket, pass --event-log. A later "
                 "file is imported on its own, with --update.",
             )
@@ -326,7 +323,8 @@ class Import:
     def _write_cold(self, rows: Sequence[Packed]) -> Counter[str]:
         curation = self.writer.read(Wanted(entries=[CURATION_KEY])).curation
         episodes = [row.with_aliases(curation) for row in rows]
-        if self.to_cold and self.windows.keep(_files(rows), partial(self.to_cold, episodes)):
+        commit = self.to_cold and partial(self.to_cold, episodes, _given_vectors(rows))
+        if commit and self.windows.keep(_files(rows), commit):
             return Counter(added=len(rows))
         # Another process got in between. The hot path sorts that out row by row.
         return sum(map(self._write_hot, _batches(iter(rows))), Counter())
@@ -364,7 +362,8 @@ class Import:
             texts = [text for row in batch for text in row.new.texts]
             if self.update and any(row.is_postmortem for row in batch):
                 texts.append(postmortems.RETRACTION.text)
-            return self.writer.write(_wanted(batch, fence.entries), partial(change, fence), texts)
+            wanted = _wanted(batch, fence.entries)
+            return self.writer.write(wanted, partial(change, fence), texts, _given_vectors(batch))
 
         return self.windows.keep(_files(batch), commit)
 
@@ -375,6 +374,10 @@ def _check_again(duplicate: Episode | None, holder: Episode | None) -> None:
         return
     if holder is None or not holds(holder, duplicate):
         raise ConflictError(f"Episode {duplicate.id!r} changed during the import. Run it again.")
+
+
+def _given_vectors(rows: Sequence[Packed]) -> dict[str, bytes]:
+    return {row.new.texts[0]: row.vector for row in rows if row.vector}
 
 
 def _files(rows: Sequence[Packed]) -> list[WindowFile]:

@@ -65,7 +65,13 @@ class Writer:
             return self.transact(wanted, lambda draft: draft)
         return Draft(hot, _NOTHING, {}, "")
 
-    def write(self, wanted: Wanted, change: Callable[[Draft], T], texts: Sequence[str] = ()) -> T:
+    def write(
+        self,
+        wanted: Wanted,
+        change: Callable[[Draft], T],
+        texts: Sequence[str] = (),
+        given: Mapping[str, bytes] | None = None,
+    ) -> T:
         """Apply `change`, which may run more than once. It adds `texts` to episodes."""
         if not texts:
             return self.transact(wanted, change)
@@ -77,20 +83,23 @@ class Writer:
 
         wanted = _also(wanted, EMBEDDER_KEY)
         while True:
-            vectors, embedder_id = self.embed(texts)
+            vectors, embedder_id = self.embed(texts, given)
             fingerprint = embedder_id.fingerprint if embedder_id else ""
             try:
                 return self.transact(wanted, partial(guarded, embedder_id), vectors, fingerprint)
             except _EmbedderChangedError:
                 self._embedder_id = None
 
-    def embed(self, texts: Sequence[str]) -> tuple[dict[str, bytes], EmbedderId | None]:
+    def embed(
+        self, texts: Sequence[str], given: Mapping[str, bytes] | None = None
+    ) -> tuple[dict[str, bytes], EmbedderId | None]:
         """Each text's vector, and the embedder that a transaction must still find.
 
-        A tenant's first text makes this embedder the tenant's.
+        A tenant's first text makes this embedder the tenant's. `given` are vectors that it made.
         """
-        distinct = list(dict.fromkeys(texts))
-        if not distinct:
+        given = given or {}
+        distinct = [text for text in dict.fromkeys(texts) if text not in given]
+        if not distinct and not given:
             return {}, None
         embedder_id = self._embedder_id or self.space.stored_id()
 
@@ -105,7 +114,11 @@ class Writer:
             return matrix
 
         try:
-            vectors = embedded(distinct, embed)
+            vectors = {**given, **embedded(distinct, embed)}
+            if given:
+                width = np.frombuffer(next(iter(given.values())), "<f4").size
+                embedder_id = embedder_id or self._claim(width)
+                self.space.check(embedder_id, width)
         except EmbedderMismatchError:
             self._embedder_id = None
             raise

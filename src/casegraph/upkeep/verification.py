@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 from pydantic import ValidationError, computed_field
 
-from casegraph.cold_storage.files import ColdFiles
 from casegraph.cold_storage.manifest import ColdFile
 from casegraph.cold_storage.mover import Mover
 from casegraph.cold_storage.state import ColdState
@@ -15,6 +14,7 @@ from casegraph.cold_storage.sweeper import unknown_files
 from casegraph.core.keys import id_key
 from casegraph.core.postings import Longs
 from casegraph.core.validation import Model
+from casegraph.core.workers import mapped
 from casegraph.embedding.text_vectors import vector_counts
 from casegraph.embedding.vector_space import EMBEDDER_KEY, EmbedderId, read_embedder_id
 from casegraph.errors import ColdFileError, StoreError, StoreUnavailableError
@@ -73,7 +73,8 @@ def _verify(
     census = _take_census(mover, progress)
     keys = np.concatenate([census.hot_keys, *census.cold_keys])
     problems = list(census.problems)
-    repeated = len(keys) - len(np.unique(keys))
+    keys.sort()
+    repeated = np.count_nonzero(keys[1:] == keys[:-1])
     if repeated:
         problems.append(f"{repeated:,} episodes exist more than once.")
     revived = int(census.state.erased(keys).sum())
@@ -155,6 +156,13 @@ class _CheckedEpisode(NamedTuple):
     is_marker: bool = False
 
 
+class _FileToCheck(NamedTuple):
+    file: ColdFile
+    data: bytes
+    where: str
+    embedder: EmbedderId | None
+
+
 class _CheckedFile(NamedTuple):
     keys: Longs
     """Of every row, dead ones too."""
@@ -179,14 +187,22 @@ def _count_once(mover: Mover, checked: dict[str, _CheckedFile], progress: Progre
         census.add(_check_episode(stored, embedder, "the hot store"))
 
     files = census.state.live.values()
-    for done, file in enumerate(files):
-        progress("Verifying", done, len(files))
-        try:
-            if file.id not in checked:
-                checked[file.id] = _check_file(mover.tier.files, file, embedder)
-        except ColdFileError as error:
-            census.problems.append(str(error))
-            census.unreadable.append(file.id)
+    unchecked = [file for file in files if file.id not in checked]
+
+    def readable() -> Iterator[_FileToCheck]:
+        for done, file in enumerate(unchecked, len(files) - len(unchecked)):
+            progress("Verifying", done, len(files))
+            try:
+                data = mover.tier.files.checked_bytes(file)
+            except ColdFileError as error:
+                census.problems.append(str(error))
+                census.unreadable.append(file.id)
+            else:
+                yield _FileToCheck(file, data, mover.tier.files.folder.locate(file.path), embedder)
+
+    checked.update(mapped(_check_file, readable()))
+    for file in files:
+        if file.id not in checked:
             continue
         found = checked[file.id]
         census.cold_keys.append(np.delete(found.keys, np.array(file.dead_rows, np.int64)))
@@ -196,15 +212,18 @@ def _count_once(mover: Mover, checked: dict[str, _CheckedFile], progress: Progre
     return census
 
 
-def _check_file(files: ColdFiles, file: ColdFile, embedder: EmbedderId | None) -> _CheckedFile:
-    rows = files.read(file)
-    where = files.folder.locate(file.path)
+def _check_file(task: _FileToCheck) -> tuple[str, _CheckedFile]:
+    """With the file's id."""
+    from casegraph.cold_storage import parquet
+
+    file, data, where, embedder = task
+    rows = parquet.decode(data)
     episodes = {}
     for row, stored in enumerate(rows):
         found = None if row in file.dead else _check_episode(stored, embedder, where)
         if found and (found.faults or found.windows or found.is_marker):
             episodes[row] = found
-    return _CheckedFile(_keys(rows), episodes)
+    return file.id, _CheckedFile(_keys(rows), episodes)
 
 
 def _keys(episodes: Sequence[StoredEpisode]) -> Longs:

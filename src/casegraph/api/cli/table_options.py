@@ -24,6 +24,7 @@ _OPTIONS: dict[str, tuple[Any, str]] = {
     "tags": (_MANY, "Condition columns that hold lists of tags."),
     "metadata": (_MANY, "Columns to keep as metadata."),
     "leave_out": (_MANY, "Columns not to read, though their names or a wildcard pick them."),
+    "vectors": (_ONE, "The Parquet column with each text's vector, from this memory's embedder."),
     "na": (_MANY, "A value that means missing. Repeat it for more."),
     "unknown_cause": (_MANY, "A cause that means not known. Repeat it for more."),
     "date_format": (

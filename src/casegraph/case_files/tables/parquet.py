@@ -5,13 +5,14 @@ from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from casegraph.case_files.sent_file import File
 from casegraph.case_files.tables.cells import Unreadable, clean
 from casegraph.case_files.tables.table import FileTable, Record, label_of
-from casegraph.errors import InvalidInputError
+from casegraph.errors import InvalidInputError, did_you_mean
 
 MAX_MAP_KEYS = 10_000
 """By judgement. With more, the keys are data such as ids, and every row would have them all."""
@@ -22,20 +23,26 @@ _BATCH_MAPS = 1024
 _BUFFER_BYTES = 2**16
 
 _GIVEN_TWICE = Unreadable("is given twice in one map. Keep one.")
+_BAD_VECTOR = "its vector is zero, or not all finite numbers. Make it null, to have it embedded."
 
 
-def read_parquet(path: File) -> FileTable:
+def read_parquet(path: File, vectors: str | None = None) -> FileTable:
+    """The column named `vectors` is none of the table's, and gives each record's vector."""
     with _parquet(path) as file:
         names = file.schema_arrow.names
         keys = [_keys(file, position) for position in range(len(names))]
+        if vectors is not None:
+            _check_vector_column(file.schema_arrow, vectors)
     labels = []
     for name, inner_keys in zip(names, keys, strict=True):
+        if name == vectors:
+            continue
         if inner_keys is None:
             labels.append(label_of(name))
         else:
             labels += [label_of(f"{name}.{key}") for key in inner_keys]
     batch_rows = max(1, _BATCH_CELLS // max(1, len(labels)))
-    return FileTable(labels, partial(_records, path, keys, batch_rows))
+    return FileTable(labels, partial(_records, path, keys, batch_rows, vectors))
 
 
 @contextmanager
@@ -67,17 +74,63 @@ def _keys(file: Any, position: int) -> list[Any] | None:
     return list(keys)
 
 
-def _records(path: File, keys: list[list[Any] | None], batch_size: int) -> Iterator[Record]:
+def _check_vector_column(schema: Any, name: str) -> None:
+    if schema.names.count(name) != 1:
+        hint = did_you_mean(name, schema.names)
+        raise InvalidInputError(f"--vectors {name!r} must match exactly one column.{hint}")
+    kind = schema.field(name).type
+    is_list = isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+    if not is_list or not pa.types.is_floating(kind.value_type):
+        raise InvalidInputError(f"--vectors needs lists of floats, but {name!r} holds {kind}.")
+
+
+def _vectors(array: Any, widths: set[int]) -> list[bytes | None]:
+    """Each of length one. It is empty where a row has none, and None where it has a bad one.
+
+    `widths` gathers those of the whole file.
+    """
+    lengths = array.value_lengths().fill_null(0).to_numpy()
+    widths.update(np.unique(lengths[lengths > 0]).tolist())
+    if len(widths) > 1:
+        raise InvalidInputError(
+            f"its vectors are of {min(widths)} and of {max(widths)} numbers, so they are not of "
+            "one embedder. Leave out --vectors."
+        )
+    found: list[bytes | None] = [b""] * len(array)
+    rows = np.flatnonzero(lengths).tolist()
+    if not rows:
+        return found
+    numbers = array.flatten().to_numpy(zero_copy_only=False).reshape(len(rows), -1)
+    with np.errstate(all="ignore"):
+        numbers = numbers.astype("<f4", copy=False)
+        norms = np.sqrt(np.einsum("ij,ij->i", numbers, numbers))
+        units = numbers / norms[:, None]
+    are_sound = (np.isfinite(norms) & (norms > 0)).tolist()
+    for row, unit, is_sound in zip(rows, units, are_sound, strict=True):
+        found[row] = unit.tobytes() if is_sound else None
+    return found
+
+
+def _records(
+    path: File, keys: list[list[Any] | None], batch_size: int, vector_column: str | None
+) -> Iterator[Record]:
     number = 0
+    widths: set[int] = set()
     with _parquet(path) as file:
         for batch in file.iter_batches(batch_size=batch_size):
             columns = []
-            for array, inner_keys in zip(batch.columns, keys, strict=True):
-                columns += _spread(array, inner_keys)
-            for cells in zip(*columns, strict=True):
+            vectors: list[bytes | None] = [b""] * len(batch)
+            for name, array, inner in zip(batch.schema.names, batch.columns, keys, strict=True):
+                if name == vector_column:
+                    vectors = _vectors(array, widths)
+                else:
+                    columns += _spread(array, inner)
+            for cells, vector in zip(zip(*columns, strict=True), vectors, strict=False):
                 number += 1
-                if any(cell is not None for cell in cells):
-                    yield Record("row", number, cells)
+                if vector is None:
+                    yield Record("row", number, cells, _BAD_VECTOR)
+                elif cells.count(None) < len(cells):
+                    yield Record("row", number, cells, None, vector)
 
 
 def _spread(array: Any, keys: list[Any] | None) -> list[list[Any]]:
@@ -98,6 +151,8 @@ def _spread(array: Any, keys: list[Any] | None) -> list[list[Any]]:
 
 
 def _cells(array: Any) -> list[Any]:
+    if pa.types.is_integer(array.type) or pa.types.is_boolean(array.type):
+        return list(array.to_pylist())
     if pa.types.is_float32(array.type):
         # Through its shortest spelling, a float32's 0.65 stays 0.65 rather than 0.6499999761581421.
         array = array.cast(pa.string()).cast(pa.float64())

@@ -1,8 +1,11 @@
 """What one pass over a column learns about it, in bounded memory."""
 
+from array import array
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
+
+import numpy as np
 
 from casegraph.case_files.tables.cells import Unreadable, ValueSet, boolean_of, shown, text_of
 from casegraph.case_files.tables.codes import CodeSigns
@@ -17,6 +20,9 @@ _SPELLING_LENGTH = 40
 _EXAMPLES = 3
 _EXAMPLE_LENGTH = 80
 _NUMBER_FORMS = ("number", ".", ",", "either .", "either ,")
+# How much is counted together. By judgement: enough that most words repeat, and little to hold.
+_BATCH_CELLS = 50_000
+_BATCH_CHARACTERS = 4_000_000
 
 
 class ColumnProfile:
@@ -43,8 +49,8 @@ class ColumnProfile:
         self.first: dict[str, str] = {}
         """One value of each form, with its place, for messages."""
         self.code_signs = CodeSigns(name)
-        self.ids: Counter[str] = Counter()
-        """How many rows have each id. It is kept only for a column of ids."""
+        self._id_hashes = array("q")
+        """One for each row. They are kept only for a column of ids."""
         self._dates = dates
         self._counts_ids = ids
         self._has_plus_sign = False
@@ -72,6 +78,10 @@ class ColumnProfile:
         """Whether at least half of the values, markers aside, are numbers."""
         return self.numbers > 0 and self.numbers >= self.non_numbers and not self.codes
 
+    def repeated_id_hashes(self) -> set[int]:
+        ordered = np.sort(np.frombuffer(self._id_hashes, np.int64))
+        return set(ordered[1:][ordered[1:] == ordered[:-1]].tolist())
+
     def is_missing_among_words(self, cell: Any) -> bool:
         """Beside a plus sign, a dash is a minus sign."""
         return is_sure_marker(cell) and not (self._has_plus_sign and cell == "-")
@@ -91,7 +101,7 @@ class ColumnProfile:
         form = self._form(cell, text)
         self.forms[form] += count
         if self._counts_ids and not is_sure_marker(cell):
-            self.ids[text] += count
+            self._id_hashes.extend([hash(text)] * count)
         if form in _NUMBER_FORMS:
             self.code_signs.add_number(text, count, typed=not isinstance(cell, str))
         elif form == "word":
@@ -109,6 +119,8 @@ class ColumnProfile:
     def _form(self, cell: Any, text: str) -> str:
         if self._dates:
             return "marker" if is_marker(cell) else _date_form(cell)
+        if type(cell) in (int, float):
+            return "number"
         if isinstance(cell, list):
             return "list"
         if boolean_of(cell) is not None:
@@ -146,12 +158,40 @@ def _tally(spellings: Counter[str], text: str, count: int) -> None:
 def profile_columns(table: FileTable, profiles: Sequence[tuple[int, ColumnProfile]]) -> int:
     """Fills each profile from the column at its index. Returns the number of rows, bad ones too."""
     total = 0
-    for record in table.records():
-        total += 1
-        if not record.fault:
-            for index, profile in profiles:
-                profile.add(record.cells[index], record)
+    batch_rows = max(1, _BATCH_CELLS // max(1, len(table.labels)))
+    for batch in _batches(table.records(), batch_rows):
+        total += len(batch)
+        sound = [record for record in batch if not record.fault]
+        for index, profile in profiles:
+            _add_column(profile, [record.cells[index] for record in sound], sound)
     return total
+
+
+def _batches(records: Iterable[Record], most: int) -> Iterator[list[Record]]:
+    """Cut by characters too, as a cell may hold a whole log."""
+    batch: list[Record] = []
+    size = 0
+    for record in records:
+        batch.append(record)
+        size += sum([len(cell) for cell in record.cells if type(cell) is str])
+        if len(batch) >= most or size >= _BATCH_CHARACTERS:
+            yield batch
+            batch = []
+            size = 0
+    yield batch
+
+
+def _add_column(profile: ColumnProfile, cells: Sequence[Any], records: Sequence[Record]) -> None:
+    """Equal cells are looked at once, in the order of their first rows."""
+    kinds = set(map(type, cells)) - {type(None)}
+    # Among mixed kinds, 1 would pass for 1.0 and for True.
+    if len(kinds) > 1 or not kinds <= {str, int, float, bool}:
+        for cell, record in zip(cells, records, strict=True):
+            profile.add(cell, record)
+        return
+    first_record = dict(zip(reversed(cells), reversed(records), strict=True))
+    for cell, count in Counter(cells).items():
+        profile.add(cell, first_record[cell], count)
 
 
 def decimal_of(profiles: Iterable[ColumnProfile]) -> str | None:

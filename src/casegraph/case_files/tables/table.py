@@ -21,6 +21,7 @@ class Record:
     number: int
     cells: Sequence[Any]
     fault: str | None = None
+    vector: bytes = b""
 
     @property
     def place(self) -> str:

@@ -1,0 +1,119 @@
+"""Checks a file's plain rows ahead of the import, in batches that other cores can take.
+
+A row is read there as if it were the file's first, and its names were spelled as stored. The import
+keeps that result only where both prove true, and otherwise reads the row again in its turn.
+"""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from casegraph.case_files import Row
+from casegraph.core.workers import mapped
+from casegraph.errors import InvalidInputError
+from casegraph.graph_model.inputs import Case
+from casegraph.graph_model.spellings import Spellings
+from casegraph.recording.import_rows import Packed, Prepared, RowReader
+
+_PLAIN_FIELDS = frozenset(Case.model_fields)
+# Of one batch. By judgement: about a tenth of a second's work, and little to hold.
+_BATCH_ROWS = 1_000
+_BATCH_CHARACTERS = 1_000_000
+_CHARACTERS_OF_AN_ITEM = 20
+
+
+@dataclass(frozen=True)
+class PreparedRow(Row):
+    prepared: Prepared | None = None
+
+
+class Circumstances(NamedTuple):
+    """All that reading a plain row depends on, but the rows before it."""
+
+    scene: str | None
+    scrub_secrets: bool
+    now: datetime
+    actor: str | None
+
+
+class _AsGiven(Spellings):
+    def case(self, case: Case) -> Case:
+        return case
+
+
+def read_ahead(rows: Iterable[Row], circumstances: Circumstances) -> Iterator[Row]:
+    """The same rows in the same order, the plain ones as `PreparedRow`."""
+    for is_plain, run in groupby(rows, _is_plain):
+        if not is_plain:
+            yield from run
+            continue
+        for batch, results in _with_results(_batches(run), circumstances):
+            for row, prepared in zip(batch, results, strict=True):
+                yield PreparedRow(row.place, row.fields, row.problems, row.vector, prepared)
+
+
+def _with_results(
+    batches: Iterator[list[Row]], circumstances: Circumstances
+) -> Iterator[tuple[list[Row], list[Prepared | None]]]:
+    # `tee` would keep dozens of batches after both sides had passed them.
+    waiting: deque[list[Row]] = deque()
+
+    def tasks() -> Iterator[tuple[Circumstances, list[dict[str, Any]]]]:
+        for batch in batches:
+            waiting.append(batch)
+            yield circumstances, [row.fields for row in batch]
+
+    for results in mapped(_prepare, tasks()):
+        yield waiting.popleft(), results
+
+
+def _prepare(task: tuple[Circumstances, list[dict[str, Any]]]) -> list[Prepared | None]:
+    """None for a row that the import must read itself, such as a bad one."""
+    given, rows = task
+    reader = RowReader(given.scene, given.scrub_secrets, given.now, UTC, _AsGiven({}), given.actor)
+    return [_prepared(reader, fields) for fields in rows]
+
+
+def _prepared(reader: RowReader, fields: dict[str, Any]) -> Prepared | None:
+    try:
+        incoming = reader.read(Row("", fields))
+        if incoming is None or incoming.case is None:
+            return None
+        case = incoming.case
+        hash = incoming.episode.write_hash
+        return Prepared(Packed.of(incoming), hash, tuple(case.conditions), case.id is not None)
+    except InvalidInputError:
+        return None
+
+
+def _is_plain(row: Row) -> bool:
+    """It has no fault so far, and neither telemetry nor a trajectory."""
+    is_a_case = isinstance(row.fields, Mapping) and _PLAIN_FIELDS.issuperset(row.fields)
+    return is_a_case and not row.problems
+
+
+def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
+    batch: list[Row] = []
+    size = 0
+    for row in rows:
+        batch.append(row)
+        size += _rough_size(row.fields)
+        if len(batch) >= _BATCH_ROWS or size >= _BATCH_CHARACTERS:
+            yield batch
+            batch = []
+            size = 0
+    if batch:
+        yield batch
+
+
+def _rough_size(fields: Mapping[str, Any]) -> int:
+    size = 0
+    for value in fields.values():
+        if isinstance(value, str):
+            size += len(value)
+        elif isinstance(value, (dict, list)):
+            size += len(value) * _CHARACTERS_OF_AN_ITEM
+    return size

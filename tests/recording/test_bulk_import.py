@@ -1,0 +1,151 @@
+"""Imports of many rows: vectors that a file gives, and work that other processes share."""
+
+import os
+import random
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from support import FakeClock, ids, word_vectors, write_lines
+
+from casegraph.case_files import ReadOptions
+from casegraph.core import workers
+from casegraph.errors import BadRowsError, EmbedderMismatchError, InvalidInputError
+from casegraph.recording import import_ahead
+
+GIVEN = ReadOptions(vectors="vector")
+
+
+def write_cases(path, texts, vectors):
+    cases = [
+        {"id": f"{n:03}", "text": text, "time": "2020-01-05", "cause": "seal", "vector": vector}
+        for n, (text, vector) in enumerate(zip(texts, vectors, strict=True))
+    ]
+    pq.write_table(pa.Table.from_pylist(cases), path)
+    return path
+
+
+def leaks(count):
+    texts = [f"leak at pump{n}" for n in range(count)]
+    return texts, word_vectors(texts).tolist()
+
+
+def noting(embedded):
+    def embed(texts):
+        embedded.extend(texts)
+        return word_vectors(texts)
+
+    return embed
+
+
+@pytest.mark.parametrize("cold", [False, True])
+def test_given_vectors_answer_as_the_embedders_do(new_place, tmp_path, cold):
+    file = write_cases(tmp_path / "cases.parquet", *leaks(200))
+    embedded = []
+    given, plain = new_place().open(embedder=noting(embedded)), new_place().open()
+    report = given.import_cases(file, cold=cold, options=GIVEN)
+    assert "Vectors taken from the file: 200" in report.notes[0]
+    assert len(embedded) < 60
+    plain.import_cases(file, cold=cold)
+    assert ids(given.recall("pump77 leak")) == ids(plain.recall("pump77 leak"))
+    assert given.verify().ok
+
+
+@pytest.mark.parametrize("foreign", [slice(0, 1), slice(100, 140), slice(199, 200)])
+def test_another_embedders_vectors_stop_the_whole_import(new_place, tmp_path, foreign):
+    texts, vectors = leaks(200)
+    vectors[foreign] = word_vectors(texts[foreign], salt=1).tolist()
+    file = write_cases(tmp_path / "cases.parquet", texts, vectors)
+    memory = new_place().open()
+    with pytest.raises(EmbedderMismatchError, match=r"that of row \d+ has a cosine"):
+        memory.import_cases(file, cold=True, skip_bad=True, options=GIVEN)
+    assert not memory.scenes()
+
+
+def test_vectors_join_no_memory_that_another_embedder_made(new_place, tmp_path):
+    place = new_place()
+    place.open(embedder=lambda texts: word_vectors(texts, salt=1)).import_cases([{"text": "hot"}])
+    file = write_cases(tmp_path / "cases.parquet", *leaks(3))
+    memory = place.open()
+    with pytest.raises(EmbedderMismatchError):
+        memory.import_cases(file, cold=True, options=GIVEN)
+    assert memory.tiers.stats().cold == 0
+
+
+def test_a_scrubbed_or_long_text_or_one_without_a_vector_is_embedded(new_place, tmp_path):
+    texts = ["login with password=hunter2secret failed", "pump " * 300, "valve stuck"]
+    vectors = [*word_vectors(texts[:2]).tolist(), None]
+    embedded = []
+    memory = new_place().open(embedder=noting(embedded))
+    file = write_cases(tmp_path / "cases.parquet", texts, vectors)
+    report = memory.import_cases(file, options=GIVEN)
+    assert "Texts left to the embedder: 3" in report.notes[0]
+    assert memory.get("000").text in embedded
+    assert not any("hunter2" in text for text in embedded)
+    assert memory.verify().ok
+
+
+@pytest.mark.parametrize(
+    ("vector", "column", "error", "words"),
+    [
+        ([np.nan] * 24, "vector", BadRowsError, "row 2.*finite"),
+        ([0.0] * 24, "vector", BadRowsError, "row 2.*zero"),
+        ([1.0] * 5, "vector", InvalidInputError, "of 5 and of 24 numbers"),
+        (None, "vectr", InvalidInputError, "'vector'"),
+        (None, "text", InvalidInputError, "lists of floats"),
+    ],
+)
+def test_bad_vectors_are_named(new_place, tmp_path, vector, column, error, words):
+    texts, vectors = leaks(3)
+    vectors[1] = vector
+    file = write_cases(tmp_path / "cases.parquet", texts, vectors)
+    with pytest.raises(error, match=words):
+        new_place().open().import_cases(file, options=ReadOptions(vectors=column))
+
+
+@pytest.fixture
+def eager_workers(monkeypatch):
+    monkeypatch.setattr(workers, "SECONDS_ALONE", 0)
+    monkeypatch.setattr(workers, "_cores", lambda: 2)
+
+
+def test_workers_keep_the_order_and_leave_errors_to_the_caller(eager_workers):
+    with workers.using_workers(allowed=True):
+        assert list(workers.mapped(abs, range(0, -30, -1))) == list(range(30))
+        assert os.getpid() not in workers.mapped(eval, ["__import__('os').getpid()"] * 2)
+        with pytest.raises(ValueError, match="invalid literal"):
+            list(workers.mapped(int, ["1", "x", "3"]))
+        assert list(workers.mapped(int, ["1", "2", "3"])) == [1, 2, 3]
+
+
+def messy_case(draw):
+    case = {
+        "text": draw.choice(["leak", "noise", "password=hunter2secret refused"]),
+        "scene": draw.choice(["Pumps", "pumps", "fans"]),
+        "time": draw.choice(["2020-01-05T10:00:00Z", "2020-02-05T00:00:00Z"]),
+        "cause": draw.choice(["Seal", "seal", "bearing"]),
+        "conditions": {draw.choice(["Load", "load"]): 1},
+    }
+    if draw.random() < 0.5:
+        case["id"] = f"case-{draw.randrange(10**9)}"
+    if draw.random() < 0.05:
+        case["owner"] = "x" * 300
+    return case
+
+
+def test_rows_read_by_workers_are_imported_as_if_read_in_turn(
+    new_place, tmp_path, monkeypatch, eager_workers
+):
+    draw = random.Random(0)
+    cases = [messy_case(draw) for _ in range(300)]
+    monkeypatch.setattr(import_ahead, "_BATCH_ROWS", 20)
+    shared = new_place().open(clock=FakeClock(), background=True)
+    in_turn = new_place().open(clock=FakeClock(), background=False)
+    write_lines(tmp_path / "cases.jsonl", cases)
+    by_workers = shared.import_cases(tmp_path / "cases.jsonl", cold=True, skip_bad=True)
+    alone = in_turn.import_cases(cases, cold=True, skip_bad=True)
+    assert (by_workers.added, by_workers.skipped) == (alone.added, alone.skipped)
+    assert by_workers.skipped
+    assert list(shared.export()) == list(in_turn.export())
+    assert shared.verify().cold == alone.added
