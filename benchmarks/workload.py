@@ -171,12 +171,11 @@ def vectors(start: int, stop: int) -> np.ndarray:
     for first in range(start - start % BLOCK, stop, BLOCK):
         drawn = _drawn(first // BLOCK)
         total = np.zeros((BLOCK, WIDTH), np.float32)
-        for place in range(_MOST_WORDS):
-            meanings = _world().meanings[drawn.words[:, place]]
-            meanings[drawn.length <= place] = 0
-            total += meanings
+        for row in range(max(start - first, 0), min(stop - first, BLOCK)):
+            _world().meanings[drawn.words[row, : drawn.length[row]]].sum(axis=0, out=total[row])
+        total = total[max(start - first, 0) : stop - first]
         total /= np.linalg.norm(total, axis=1, keepdims=True)
-        found.append(total[max(start - first, 0) : stop - first])
+        found.append(total)
     return np.concatenate(found)
 
 

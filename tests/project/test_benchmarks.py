@@ -118,3 +118,11 @@ def test_a_console_page_that_grows_over_three_times_is_named(load):
     table, too_slow = console.report(small, large)
     assert too_slow == ["/causes", "/quality"]
     assert "| `/` | 10.0 to 30.0 | 3.0 | 10.0 to 20.0 | 2.0 |" in table
+
+
+def test_the_run_of_millions_names_the_largest_size_that_fits(load, tmp_path):
+    disk = load("speed.millions.disk")
+    with pytest.raises(disk.NoRoomError, match="The largest size that fits is"):
+        disk.require_room(tmp_path, 10**12)
+    assert 23_000_000 < disk.largest_size(50e9, 1800) < 50e9 / 1800
+    assert disk.largest_size(1e6, 1800) == 0

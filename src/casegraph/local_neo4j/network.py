@@ -91,6 +91,8 @@ def configuration(ports: Ports, year: int) -> str:
         f"server.bolt.advertised_address=:{ports.bolt}",
         f"server.http.listen_address=:{ports.http}",
         f"server.http.advertised_address=:{ports.http}",
+        # By default it may grow to half of the machine's memory. The heap has as much again.
+        "server.memory.pagecache.size=1g",
         "dbms.usage_report.enabled=false",
         "client.allow_telemetry=false",
         "server.bolt.telemetry.enabled=false",

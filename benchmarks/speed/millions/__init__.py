@@ -1,0 +1,1 @@
+"""The run of millions: `benchmarks/millions.py`."""
