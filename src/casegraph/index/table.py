@@ -94,7 +94,8 @@ class Table:
         in_order = np.arange(lengths.sum())
 
         def cells_from(own_starts: Longs) -> Longs:
-            return in_order + np.repeat(own_starts - starts, lengths)
+            found: Longs = in_order + np.repeat(own_starts - starts, lengths)
+            return found
 
         cells = self.cells
         joined = Column(
