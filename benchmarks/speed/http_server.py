@@ -79,7 +79,9 @@ def _serve(folder: str, cases: str, home: str, workers: str) -> None:
     with open_memory() as memory, socket.create_server(("127.0.0.1", 0)) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         _host, port = listener.getsockname()
-        token = Tokens(memory.parts.store).add(memory.tenant, "reader")
+        # An older commit has no `parts`.
+        store = memory.parts.store if hasattr(memory, "parts") else memory._store
+        token = Tokens(store).add(memory.tenant, "reader")
         announce = partial(print, json.dumps({"port": port, "token": token}), flush=True)
         if int(workers) > 1:
             from casegraph.api.http.supervisor import Supervisor
