@@ -64,7 +64,7 @@ def given_time(value: Any) -> Any:
 
 
 def microseconds(moment: datetime) -> int:
-    return (moment - EPOCH) // timedelta(microseconds=1)
+    return (moment - EPOCH) // timedelta.resolution
 
 
 def is_number(value: object) -> bool:

@@ -17,7 +17,7 @@ from casegraph.index.scanning import GRAM_WEIGHT_UNITS, Scanner, Scored
 
 LARGE_SCENE = 10_000
 """Episodes. Below this the kernels save too little to be worth loading."""
-_SIGNIFICANT_DIGITS = 11
+_ELEVEN_DIGITS = "%.11g "
 """The two scanners agree to about 15. A large scene may use either, so it shows only these."""
 
 
@@ -99,7 +99,8 @@ class Search:
 
 def _rounded(scored: Scored) -> Scored:
     part, row, *scores = scored
-    return Scored(part, row, *(float(f"{each:.{_SIGNIFICANT_DIGITS}g}") for each in scores))
+    written = _ELEVEN_DIGITS * len(scores) % tuple(scores)
+    return Scored(part, row, *map(float, written.split()))
 
 
 def _with_whole_gram_weights(query: Query) -> Query:

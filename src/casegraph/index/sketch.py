@@ -11,7 +11,7 @@ from casegraph.index.packed_grams import PackedGrams
 from casegraph.index.table import BUCKETS, Column, Sketch, Table
 
 _EDGE_SAMPLE = 4096
-"""Numbers from which a column's buckets are chosen: about 32 a bucket."""
+"""Numbers from which a column's buckets are chosen: about 64 a bucket."""
 
 
 def packed(table: Table) -> Table:

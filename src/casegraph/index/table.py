@@ -18,8 +18,8 @@ from casegraph.index.grams import gram_postings
 from casegraph.index.packed_grams import PackedGrams
 from casegraph.index.vector_columns import VectorColumns
 
-BUCKETS = 127
-"""For a column's numbers in a sketch. With the code for no number, they fill seven bits."""
+BUCKETS = 63
+"""For a column's numbers. With the code for no number, a byte each fills a register."""
 _CELL_FIELDS = 3
 SPAN = np.dtype([(name, np.int64) for name in ("length", "rows", "numbers", "sizes")])
 """How many cells a column has, and where it starts in each array of a table's `cells`."""

@@ -11,13 +11,16 @@ from numba import types
 
 from casegraph.index.kernels.arguments import ABSENT, AskedConditions, Buckets, Cells
 from casegraph.index.kernels.compiling import allocating, array, fields_of, inlined, kernel
+from casegraph.index.kernels.instructions import LINE, add_looked_up
 from casegraph.index.matching import HALF_MATCH_GAP
 from casegraph.index.table import BUCKETS
 
-_FEWEST_ROWS = 4 * BUCKETS
+_FEWEST_ROWS = 8 * BUCKETS
 """With fewer, scoring the buckets costs about as much as scoring the rows. By judgement."""
 _FLOAT32_ROUNDING = 1e-6
 """More than one addition can lose, of float32 numbers below 1."""
+_LEVELS = 254
+"""Of a gain in a byte, which leaves room to round it up."""
 
 
 @inlined
@@ -72,6 +75,20 @@ def _fill_gains(gains: Any, condition: Any, edges: Any, counted: float) -> None:
             gains[bucket] = condition.weight * (match - counted)
 
 
+@inlined
+def _add_gains(bounds: Any, bucket_of: Any, gains: Any, levels: Any, weight: float) -> None:
+    """For a column that every row has. Its gains, from 0 to `weight`, are rounded up to bytes."""
+    if weight <= 0:
+        return
+    for bucket in range(len(gains)):
+        levels[bucket] = int(min(np.float64(gains[bucket]) / weight, 1.0) * _LEVELS) + 1
+    in_whole_lines = len(bounds) - len(bounds) % LINE
+    for row in range(0, in_whole_lines, LINE):
+        add_looked_up(bounds, bucket_of, row, levels, weight / _LEVELS)
+    for row in range(in_whole_lines, len(bounds)):
+        bounds[row] += gains[bucket_of[row]]
+
+
 @kernel(
     fields_of(Cells),
     fields_of(Buckets),
@@ -101,6 +118,7 @@ def condition_bounds(
     bounds = np.full(size, base, np.float32)
 
     gains = np.zeros(BUCKETS + 1, np.float32)
+    levels = np.zeros(LINE, np.uint8)
     holder_starts, holder_ends = term_spans(cells, asked)
     for at in range(len(columns)):
         condition, column = asked.each[at], columns[at]
@@ -115,8 +133,7 @@ def condition_bounds(
                 bounds[cells.rows[span.rows + cell]] += gains[bucket_of[cell]]
         elif not by_terms:
             _fill_gains(gains, condition, buckets.edges[column], 0.0)
-            for row in range(np.uint64(size)):
-                bounds[row] += gains[bucket_of[row]]
+            _add_gains(bounds, bucket_of, gains, levels, condition.weight)
         if by_terms:
             for term in range(condition.first_term, condition.end_term):
                 gain = np.float32(condition.weight * asked.term_weights[term])

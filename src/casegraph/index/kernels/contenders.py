@@ -3,11 +3,12 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from casegraph.index.kernels.arguments import AskedText, Candidates, Episodes, Texts
 from casegraph.index.kernels.compiling import inlined
 from casegraph.index.kernels.cosines import bytes_to_read, cosine_bound
-from casegraph.index.kernels.instructions import LINE, prefetch
+from casegraph.index.kernels.instructions import LINE, at_least, prefetch
 
 ROUNDING = 1e-5
 """Added to a bound. It is about a hundred times a float32's rounding of a number near 1."""
@@ -89,15 +90,16 @@ def _sift_without_vectors(
 ) -> Any:
     """Fills `rows` with those that a perfect embedding would lift to their floor, and counts them.
 
-    Each step is a loop of its own that does not branch on the data, so that it can be vectorised.
+    Each step is a loop of its own, so that it can be vectorised. `scratch` has whole lines.
     """
     first, size = np.uint64(start), np.uint64(end - start)
+    of_conditions, of_keywords = np.float32(shares.conditions), np.float32(shares.keyword_sum)
     at: Any
     for at in range(size):
         row = first + at
-        from_conditions = shares.conditions * candidates.condition_bounds[row]
-        bound = from_conditions + shares.keyword_sum * keyword_bounds[row]
-        scratch[at] = bound if candidates.passing[row] else -np.inf
+        from_conditions = of_conditions * candidates.condition_bounds[row]
+        bound = from_conditions + of_keywords * np.float32(keyword_bounds[row])
+        scratch[at] = bound if candidates.passing[row] else np.float32(-np.inf)
     if len(episodes.first_row) < len(episodes.of_row):
         # A later row may take its opening's text.
         for at in range(size):
@@ -110,12 +112,16 @@ def _sift_without_vectors(
             scratch[at] -= _floor_of(episodes, floors, first + at) - lowest_floor
 
     needed = lowest_floor - shares.cosine - ROUNDING
-    count = np.uint64(0)
-    for at in range(size):
-        # Every row is written, and the next overwrites it unless the count has moved on.
-        rows[count] = first + at
-        count += np.uint64(scratch[at] >= needed)
-    return np.int64(count)
+    for at in range(end - start, end - start + (start - end) % LINE):
+        scratch[at] = -np.inf
+    count = 0
+    for at in range(0, end - start, LINE):
+        reaching = at_least(scratch, at, needed)
+        while reaching:
+            rows[np.uint64(count)] = start + at + np.int64(trailing_zeros(reaching))
+            count += 1
+            reaching &= reaching - np.uint64(1)
+    return count
 
 
 @inlined

@@ -20,6 +20,7 @@ WORD_BITS = 32
 _WORD = ir.IntType(WORD_BITS)
 _BYTES = ir.VectorType(ir.IntType(8), LINE)
 _WORDS = ir.VectorType(_WORD, LINE)
+_FLOATS = ir.VectorType(ir.FloatType(), LINE)
 _FLAGS = ir.VectorType(ir.IntType(1), LINE)
 _WORD_ALIGNED = 4
 
@@ -80,6 +81,53 @@ def add_levels(
         sums_type, bitmaps_type, types.int64, starts_type, levels_type, types.uint32
     )
     return signature, generate
+
+
+@intrinsic
+def add_looked_up(
+    typing_context: Any,
+    totals_type: Any,
+    codes_type: Any,
+    start_type: Any,
+    levels_type: Any,
+    unit_type: Any,
+) -> Any:
+    """To each of the 64 totals from `start` on, adds `unit` times the level of its code.
+
+    `levels` has 64 bytes, so some processors look up all of the codes in one instruction.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        totals, codes, start, levels, unit = arguments
+        levels_address = _address(context, builder, levels_type, levels, start.type(0))
+        (by_code,) = _load_lines(builder, levels_address, 1)
+        (line,) = _load_lines(builder, _address(context, builder, codes_type, codes, start), 1)
+        found = _BYTES(None)
+        for lane in map(_WORD, range(LINE)):
+            code = builder.zext(builder.extract_element(line, lane), start.type)
+            found = builder.insert_element(found, builder.extract_element(by_code, code), lane)
+        gains = builder.fmul(builder.uitofp(found, _FLOATS), _repeated(builder, unit))
+
+        address = _address(context, builder, totals_type, totals, start)
+        address = builder.bitcast(address, _FLOATS.as_pointer())
+        before = builder.load(address, align=_WORD_ALIGNED)
+        builder.store(builder.fadd(before, gains), address, align=_WORD_ALIGNED)
+
+    return types.void(totals_type, codes_type, types.int64, levels_type, types.float32), generate
+
+
+@intrinsic
+def at_least(typing_context: Any, numbers_type: Any, start_type: Any, least_type: Any) -> Any:
+    """A bit for each of the 64 float32 numbers from `start` on: whether it reaches `least`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        numbers, start, least = arguments
+        address = _address(context, builder, numbers_type, numbers, start)
+        line = builder.load(builder.bitcast(address, _FLOATS.as_pointer()), align=_WORD_ALIGNED)
+        reaches = builder.fcmp_ordered(">=", line, _repeated(builder, least))
+        return builder.bitcast(reaches, ir.IntType(LINE))
+
+    return types.uint64(numbers_type, types.int64, types.float32), generate
 
 
 @intrinsic(prefer_literal=True)

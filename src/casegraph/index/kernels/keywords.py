@@ -122,8 +122,11 @@ def keyword_bounds(gram_fields: Any, asked_keys: Any, weights: Any, needed: Any)
         row = np.uint64(0)
         for step in range(start, end):
             byte = grams.steps[step]
-            row += np.uint64(ROWS_MOVED[byte])
-            sums[row] += weight * (byte < SHORT_STEPS)
+            if byte < SHORT_STEPS:
+                row += np.uint64(byte)
+                sums[row] += weight
+            else:
+                row += np.uint64(ROWS_MOVED[byte])
     excess = _add_common(sums, grams.bitmaps, common_starts, common_weights, common, needed)
     return sums, common_starts[:common], excess
 

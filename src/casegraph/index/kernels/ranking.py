@@ -126,7 +126,7 @@ def best_rows(
     floors = np.full(len(group_of_cause), np.inf)
     ties = np.zeros(len(heaps), np.int64)
     rows = np.empty(_LARGEST_BLOCK, np.int64)
-    bounds = np.empty(_LARGEST_BLOCK)
+    bounds = np.empty(_LARGEST_BLOCK, np.float32)
     # `found[count]` is the best row so far of the episode `pending`, whose rows may not be over.
     found = np.empty(len(episodes.first_row) + 1, FOUND)
     count = 0
