@@ -81,7 +81,7 @@ def _add_gains(bounds: Any, bucket_of: Any, gains: Any, levels: Any, weight: flo
     if weight <= 0:
         return
     for bucket in range(len(gains)):
-        levels[bucket] = int(min(np.float64(gains[bucket]) / weight, 1.0) * _LEVELS) + 1
+        levels[bucket] = int(min(np.float64(gains[bucket]) / weight, 1.0) * _LEVELS)
     in_whole_lines = len(bounds) - len(bounds) % LINE
     for row in range(0, in_whole_lines, LINE):
         add_looked_up(bounds, bucket_of, row, levels, weight / _LEVELS)

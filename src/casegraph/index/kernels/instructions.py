@@ -92,7 +92,7 @@ def add_looked_up(
     levels_type: Any,
     unit_type: Any,
 ) -> Any:
-    """To each of the 64 totals from `start` on, adds `unit` times the level of its code.
+    """To each of the 64 totals from `start` on, adds `unit` times one more than its code's level.
 
     `levels` has 64 bytes, so some processors look up all of the codes in one instruction.
     """
@@ -106,7 +106,9 @@ def add_looked_up(
         for lane in map(_WORD, range(LINE)):
             code = builder.zext(builder.extract_element(line, lane), start.type)
             found = builder.insert_element(found, builder.extract_element(by_code, code), lane)
-        gains = builder.fmul(builder.uitofp(found, _FLOATS), _repeated(builder, unit))
+        # Adding here also keeps the line whole, which LLVM needs to see that it is one look-up.
+        rounded_up = builder.add(found, _BYTES([1] * LINE))
+        gains = builder.fmul(builder.uitofp(rounded_up, _FLOATS), _repeated(builder, unit))
 
         address = _address(context, builder, totals_type, totals, start)
         address = builder.bitcast(address, _FLOATS.as_pointer())
