@@ -4,6 +4,7 @@ Each decision point is a row. One with a long text is followed by a row for each
 """
 
 import json
+from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -172,7 +173,8 @@ def build_segment(episodes: Sequence[StoredEpisode]) -> Segment:
     stored = sorted(episodes, key=lambda item: item.id)
     table = TableBuilder()
     steps = StepsBuilder()
-    summaries: list[_Summary] = []
+    # End to end, as a tuple kept for each would wake the garbage collector.
+    summaries = array("q")
     codes: dict[str, int] = {}
     causes: list[int] = []
     first_rows: list[int] = []
@@ -188,7 +190,7 @@ def build_segment(episodes: Sequence[StoredEpisode]) -> Segment:
     for position, item in enumerate(stored):
         episode = item.episode()
         confirmed = trust.confirmed_part(episode)
-        summaries.append(_summary(item, episode, confirmed))
+        summaries.extend(_summary(item, episode, confirmed))
         causes.append(codes.setdefault(episode.cause, len(codes)) if episode.cause else NO_CAUSE)
         if episode.duplicate_of:
             duplicates.append(position)
@@ -221,7 +223,8 @@ def build_segment(episodes: Sequence[StoredEpisode]) -> Segment:
         else:
             vectors.append(item.vectors)
 
-    column = dict(zip(_Summary._fields, np.array(summaries, np.int64).T.copy(), strict=True))
+    by_field = np.asarray(summaries).reshape(len(stored), -1).T.copy()
+    column = dict(zip(_Summary._fields, by_field, strict=True))
     positions = np.arange(len(stored), dtype=np.int32)
     by_key = column["key"].argsort().astype(np.int32)
     catalog = Catalog(
@@ -292,17 +295,17 @@ def _summary(stored: StoredEpisode, episode: Episode, confirmed: Episode | None)
     reflections = episode.all_reflections
     confirmed_reflections = len(confirmed.all_reflections) if confirmed and reflections else 0
     path = path_to_fix(confirmed) if confirmed else []
-    fixed_at = max(path[-1].time, episode.time) if path else episode.time
+    opened_at = microseconds(episode.time)
     return _Summary(
         key=id_key(stored.id),
         seq=stored.seq,
         stamp=stored.stamp,
         revision=hash_of(stored.record),
-        time=microseconds(episode.time),
+        time=opened_at,
         confirmed_at=microseconds(episode.confirmations[0].time) if confirmed else 0,
         steps_to_fix=len(path),
-        time_to_fix=microseconds(fixed_at) - microseconds(episode.time),
-        teaches=_teaching_hash(episode) if trust.teaches(episode) else 0,
+        time_to_fix=max(microseconds(path[-1].time) - opened_at, 0) if path else 0,
+        teaches=_teaching_hash(episode, confirmed or episode) if trust.teaches(episode) else 0,
         acted=bool(confirmed and (confirmed.action or len(confirmed.decisions) > 1)),
         confirmed_lessons=confirmed_reflections > 0,
         unconfirmed_lessons=len(reflections) > confirmed_reflections,
@@ -331,11 +334,11 @@ def _traits_and_calls(telemetry: Telemetry | None) -> str:
     return json.dumps([telemetry.traits, telemetry.calls], sort_keys=True)
 
 
-def _teaching_hash(episode: Episode) -> int:
+def _teaching_hash(episode: Episode, confirmed: Episode) -> int:
     known = sorted(episode.conditions_when_confirmed.items())
     times = microseconds(episode.time), microseconds(episode.confirmations[0].time)
     findings = episode.findings_when_confirmed() if len(episode.decisions) > 1 else ()
-    notes = list(notes_in(trust.confirmed_part(episode) or episode))
+    notes = list(notes_in(confirmed))
     in_words = notes, episode.detail, episode.action
     located = episode.component, _traits_and_calls(episode.telemetry_when_confirmed)
     taught = episode.id, episode.text, known, findings, in_words, episode.cause, located, times

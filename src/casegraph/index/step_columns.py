@@ -1,5 +1,6 @@
 """A segment's columns for what its confirmed trajectories did: fixes tried, and checks made."""
 
+from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -69,7 +70,8 @@ def checked_key(condition: str) -> int:
 
 class StepsBuilder:
     def __init__(self) -> None:
-        self._attempts: list[_Attempt] = []
+        # The fields of each `_Attempt`, end to end.
+        self._attempts = array("i")
         self._actions: dict[str, int] = {}
         self._methods: dict[str, int] = {}
         self._check_episodes: list[int] = []
@@ -94,11 +96,11 @@ class StepsBuilder:
                 interim=worked and at not in credit.cures,
                 contested=at in credit.contested,
             )
-            self._attempts.append(attempt)
+            self._attempts.extend(attempt)
         if credit.named:
             wording = self._actions.setdefault(credit.named, len(self._actions))
             row = rows[len(confirmed.decisions) - 1]
-            self._attempts.append(_Attempt(position, row, wording, worked=True, bare=not steps))
+            self._attempts.extend(_Attempt(position, row, wording, worked=True, bare=not steps))
         for condition, method in _methods_in(confirmed):
             self._check_episodes.append(position)
             self._check_methods.append(self._methods.setdefault(method, len(self._methods)))

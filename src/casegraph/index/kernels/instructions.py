@@ -4,6 +4,7 @@ Each processor gets its own best instructions. An intrinsic is called with its a
 and its `generate` with their values.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 from llvmlite import ir
@@ -18,6 +19,7 @@ LINE = 64
 WORD_BITS = 32
 
 _WORD = ir.IntType(WORD_BITS)
+_INDEX = ir.IntType(64)
 _BYTES = ir.VectorType(ir.IntType(8), LINE)
 _WORDS = ir.VectorType(_WORD, LINE)
 _FLOATS = ir.VectorType(ir.FloatType(), LINE)
@@ -100,12 +102,12 @@ def add_looked_up(
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         totals, codes, start, levels, unit = arguments
         levels_address = _address(context, builder, levels_type, levels, start.type(0))
-        (by_code,) = _load_lines(builder, levels_address, 1)
-        (line,) = _load_lines(builder, _address(context, builder, codes_type, codes, start), 1)
+        codes_address = _address(context, builder, codes_type, codes, start)
+        _, _, features = context.codegen().magic_tuple()
+        look_up = _from_a_register if "+avx512vbmi" in features.split(",") else _from_memory
         found = _BYTES(None)
-        for lane in map(_WORD, range(LINE)):
-            code = builder.zext(builder.extract_element(line, lane), start.type)
-            found = builder.insert_element(found, builder.extract_element(by_code, code), lane)
+        for lane, level in enumerate(look_up(builder, levels_address, codes_address)):
+            found = builder.insert_element(found, level, _WORD(lane))
         # Adding here also keeps the line whole, which LLVM needs to see that it is one look-up.
         rounded_up = builder.add(found, _BYTES([1] * LINE))
         gains = builder.fmul(builder.uitofp(rounded_up, _FLOATS), _repeated(builder, unit))
@@ -186,6 +188,22 @@ def _repeated(builder: Any, value: Any) -> Any:
 def _load_lines(builder: Any, address: Any, count: int) -> list[Any]:
     first = builder.bitcast(address, _BYTES.as_pointer())
     return [builder.load(builder.gep(first, [_WORD(line)]), align=1) for line in range(count)]
+
+
+def _from_a_register(builder: Any, levels_address: Any, codes_address: Any) -> Iterator[Any]:
+    """The level of each code of a line. With AVX-512 VBMI, LLVM makes one instruction of it."""
+    (levels,) = _load_lines(builder, levels_address, 1)
+    (codes,) = _load_lines(builder, codes_address, 1)
+    for lane in range(LINE):
+        code = builder.zext(builder.extract_element(codes, _WORD(lane)), _INDEX)
+        yield builder.extract_element(levels, code)
+
+
+def _from_memory(builder: Any, levels_address: Any, codes_address: Any) -> Iterator[Any]:
+    """The same for other processors, where LLVM would write the register out for each lane."""
+    for lane in range(LINE):
+        code = builder.zext(builder.load(builder.gep(codes_address, [_WORD(lane)])), _INDEX)
+        yield builder.load(builder.gep(levels_address, [code]))
 
 
 def _joined(builder: Any, lines: list[Any]) -> Any:
