@@ -21,6 +21,8 @@ from casegraph.index.vector_columns import VectorColumns
 BUCKETS = 63
 """For a column's numbers. With the code for no number, a byte each fills a register."""
 _CELL_FIELDS = 3
+_COUNTED_AT_A_TIME = 1 << 18
+"""NumPy first copies what it counts, and this many fit in the processor's cache."""
 SPAN = np.dtype([(name, np.int64) for name in ("length", "rows", "numbers", "sizes")])
 """How many cells a column has, and where it starts in each array of a table's `cells`."""
 
@@ -175,9 +177,16 @@ def _text_columns(texts: list[str], packed_vectors: list[bytes]) -> TextColumns:
     return TextColumns(
         vectors=VectorColumns.of(_vectors_by_row(packed_vectors, has_text)),
         grams=grams,
-        sizes=np.bincount(grams.rows, minlength=len(texts)).astype(np.int32),
+        sizes=_counts(grams.rows, len(texts)),
         present=has_text,
     )
+
+
+def _counts(rows: Rows, size: int) -> Rows:
+    counts = np.zeros(size, np.int32)
+    for start in range(0, len(rows), _COUNTED_AT_A_TIME):
+        counts += np.bincount(rows[start : start + _COUNTED_AT_A_TIME], minlength=size)
+    return counts
 
 
 def _vectors_by_row(packed: list[bytes], has_text: Mask) -> NDArray[np.float32]:

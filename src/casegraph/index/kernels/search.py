@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from casegraph.core.postings import Floats, Longs
+from casegraph.core.postings import Floats, Longs, Mask
 from casegraph.index.filtering import passing_rows
 from casegraph.index.hits import Among
 from casegraph.index.kernels.arguments import ABSENT, Candidates, KeywordSums
@@ -50,6 +50,14 @@ class _Bounded(NamedTuple):
     candidates: Candidates
 
 
+class _Rows(NamedTuple):
+    """Of a part, under a filter."""
+
+    passing: Mask
+    needed: NDArray[np.uint8]
+    """A bit for each row whose text may count. It is empty if no row passes."""
+
+
 class _Share(NamedTuple):
     """One thread's work."""
 
@@ -64,6 +72,9 @@ class CompiledScanner:
         self._parts = parts
         self._query = query
         self._wanted = wanted
+        # Each NumPy call lets go of the GIL, which the threads then wait for. So the rows under
+        # the few filters that name nothing are kept.
+        self._is_usual = wanted == Filter(confirmed=wanted.confirmed, late_steps=wanted.late_steps)
         self._recency = recency or _AGELESS
         self._gram_weights = np.rint(query.gram_weights * GRAM_WEIGHT_UNITS).astype(np.uint32)
         self._conditions = asked_conditions(query)
@@ -146,17 +157,15 @@ class CompiledScanner:
 
     def _bound(self, part: Part) -> _Bounded | None:
         """None if no row passes the filter."""
-        passing = passing_rows(self._wanted, part)
-        if not passing.any():
+        if self._is_usual:
+            rows = part.remembered(self._wanted, lambda: _rows_of(part, self._wanted))
+        else:
+            rows = _rows_of(part, self._wanted)
+        if not len(rows.needed):
             return None
         table, arrays = part.segment.table, arrays_of(part)
-        needed = passing
-        if table.size > len(part.segment):
-            # A later row may take its opening's text.
-            needed = passing.copy()
-            needed[arrays.episodes.first_row[arrays.episodes.of_row[passing]]] = True
         sums, bitmap_starts, excess = keyword_bounds(
-            tuple(arrays.grams), self._query.grams, self._gram_weights, np.packbits(needed)
+            tuple(arrays.grams), self._query.grams, self._gram_weights, rows.needed
         )
         places = [table.places.get(each.name, ABSENT) for each in self._query.conditions]
         columns = np.array(places, np.int64)
@@ -166,8 +175,20 @@ class CompiledScanner:
         return _Bounded(
             columns=columns,
             sums=KeywordSums(sums, arrays.grams.bitmaps, bitmap_starts, excess),
-            candidates=Candidates(passing, bounds),
+            candidates=Candidates(rows.passing, bounds),
         )
+
+
+def _rows_of(part: Part, wanted: Filter) -> _Rows:
+    segment = part.segment
+    passing = needed = passing_rows(wanted, part)
+    if not passing.any():
+        return _Rows(passing, np.zeros(0, np.uint8))
+    if segment.table.size > len(segment):
+        # A later row may take its opening's text.
+        needed = passing.copy()
+        needed[segment.catalog.first_row[segment.episode_of[passing]]] = True
+    return _Rows(passing, np.packbits(needed))
 
 
 @cache
