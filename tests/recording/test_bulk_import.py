@@ -10,9 +10,13 @@ import pytest
 from support import FakeClock, ids, word_vectors, write_lines
 
 from casegraph.case_files import ReadOptions
+from casegraph.cold_storage import parquet, scene_bundles
 from casegraph.core import workers
 from casegraph.errors import BadRowsError, EmbedderMismatchError, InvalidInputError
+from casegraph.graph_model.inputs import Case
+from casegraph.graph_model.steps import open_episode
 from casegraph.recording import import_ahead
+from casegraph.stores.store import StoredEpisode
 
 GIVEN = ReadOptions(vectors="vector")
 
@@ -119,6 +123,21 @@ def test_workers_keep_the_order_and_leave_errors_to_the_caller(eager_workers):
         assert list(workers.mapped(int, ["1", "2", "3"])) == [1, 2, 3]
 
 
+def test_a_file_is_the_same_whoever_lays_it_out(eager_workers, monkeypatch):
+    monkeypatch.setattr(parquet, "_GROUPS_IN_A_TASK", 1)
+    case = Case(text="leak", cause="seal")
+    rows = []
+    for n, vector in enumerate(np.random.default_rng(0).normal(size=(600, 24)).astype("<f4")):
+        record = open_episode(case, str(n), "hash", FakeClock()()).to_record()
+        rows.append(StoredEpisode(str(n), "default", 0, 0, "a/b/24/c", record, vector.tobytes()))
+    coded = parquet.with_codes(rows)
+    assert {len(row.vectors) for row in coded} == {24}
+    with workers.using_workers(allowed=True):
+        by_workers = parquet.encode(coded)
+    assert by_workers == parquet.encode(coded)
+    assert parquet.with_codes(parquet.decode(by_workers)) == coded
+
+
 def messy_case(draw):
     case = {
         "text": draw.choice(["leak", "noise", "password=hunter2secret refused"]),
@@ -135,11 +154,13 @@ def messy_case(draw):
 
 
 def test_rows_read_by_workers_are_imported_as_if_read_in_turn(
-    new_place, tmp_path, monkeypatch, eager_workers
+    new_place, tmp_path, monkeypatch, eager_workers, caplog
 ):
     draw = random.Random(0)
     cases = [messy_case(draw) for _ in range(300)]
     monkeypatch.setattr(import_ahead, "_BATCH_ROWS", 20)
+    monkeypatch.setattr(scene_bundles, "BUNDLE_ROWS", 10)
+    caplog.set_level("INFO", workers.log.name)
     shared = new_place().open(clock=FakeClock(), background=True)
     in_turn = new_place().open(clock=FakeClock(), background=False)
     write_lines(tmp_path / "cases.jsonl", cases)
@@ -149,3 +170,5 @@ def test_rows_read_by_workers_are_imported_as_if_read_in_turn(
     assert by_workers.skipped
     assert list(shared.export()) == list(in_turn.export())
     assert shared.verify().cold == alone.added
+    assert shared.recall("leak", scene="fans") == in_turn.recall("leak", scene="fans")
+    assert not [each for each in caplog.records if each.name == workers.log.name]

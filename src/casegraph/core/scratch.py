@@ -8,16 +8,20 @@ from typing import IO
 from casegraph.errors import StoreError
 
 
+def unwritable_scratch(error: Exception) -> StoreError:
+    """Says where the trouble is, as the user has named no such folder."""
+    return StoreError(
+        f"A temporary file cannot be written: {error}. "
+        "Make room in the temporary folder, or set TMPDIR to another."
+    )
+
+
 @contextmanager
 def writing_scratch() -> Iterator[None]:
-    """Says where the trouble is, as the user has named no such folder."""
     try:
         yield
     except OSError as error:
-        raise StoreError(
-            f"A temporary file cannot be written: {error}. "
-            "Make room in the temporary folder, or set TMPDIR to another."
-        ) from error
+        raise unwritable_scratch(error) from error
 
 
 @contextmanager

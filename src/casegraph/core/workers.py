@@ -6,6 +6,7 @@ Whatever a worker fails at, the caller does itself, and so every error is raised
 """
 
 import gc
+import logging
 import os
 import pickle
 import subprocess
@@ -31,6 +32,8 @@ _MOST_WORKERS = 4
 """By judgement: each may need a gigabyte, and the caller's own share keeps more from helping."""
 _PIPE_BYTES = 2**20
 """The most that Linux allows. A thread waits for the interpreter's lock after every read."""
+
+log = logging.getLogger("casegraph.workers")
 
 
 class _Worker:
@@ -124,6 +127,7 @@ class _Pool:
     ) -> Result:
         if sent.exception() is None:
             return sent.result()
+        log.info("A worker failed (%r), so the caller does its work.", sent.exception())
         self._has_failed = True
         return function(task)
 

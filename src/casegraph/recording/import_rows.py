@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from casegraph.case_files import Row
+from casegraph.core.values import Conditions
 from casegraph.errors import ConflictError
 from casegraph.graph_model import readings, steps
 from casegraph.graph_model.curation import Curation
@@ -279,7 +280,7 @@ class RowReader:
         self, scene: str, conditions: tuple[str, ...], cause: str | None
     ) -> bool:
         """New names are remembered, as they are when a row is read."""
-        by_name = {name: name for name in conditions}
+        by_name: Conditions = {name: name for name in conditions}
         case = Case.model_construct(scene=scene, conditions=by_name, cause=cause)
         return self._spellings.case(case) is case
 

@@ -3,6 +3,8 @@
 import sqlite3
 from typing import NamedTuple
 
+from casegraph.core.scratch import unwritable_scratch
+
 _CACHE_KIBIBYTES = 65_536
 """By judgement. It holds about a million ids."""
 
@@ -26,7 +28,11 @@ class SeenIds:
         """The first row that had this id. If there was none, this one is remembered."""
         # A file's name need not be valid Unicode.
         row = id, content, place.encode(errors="backslashreplace")
-        if self._database.execute("INSERT OR IGNORE INTO seen VALUES (?, ?, ?)", row).rowcount:
+        try:
+            inserted = self._database.execute("INSERT OR IGNORE INTO seen VALUES (?, ?, ?)", row)
+        except sqlite3.OperationalError as error:
+            raise unwritable_scratch(error) from error
+        if inserted.rowcount:
             return None
         found = self._database.execute("SELECT content, place FROM seen WHERE id = ?", (id,))
         first_content, first_place = found.fetchone()
