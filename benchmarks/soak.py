@@ -16,11 +16,11 @@ from soaking.legs import PLANS, run_leg
 from soaking.runner import Tally
 
 
-def soak(legs: list[str], faults: int, seed: int, at_once: int) -> dict[str, Tally]:
+def soak(legs: list[str], faults: int, seed: int) -> dict[str, Tally]:
     """Each leg has a process of its own, as a failed write is brought about for a whole process."""
     shares = sum(PLANS[leg].share for leg in legs)
     context = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(at_once, context, max_tasks_per_child=1) as pool:
+    with ProcessPoolExecutor(len(legs), context) as pool:
         runs = {
             leg: pool.submit(run_leg, leg, math.ceil(faults * PLANS[leg].share / shares), seed)
             for leg in legs
@@ -64,7 +64,6 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--faults", type=int, default=10_000, help="the least, over all legs")
     parser.add_argument("--legs", nargs="+", choices=PLANS, default=list(PLANS))
-    parser.add_argument("--at-once", type=int, default=2, help="how many legs run side by side")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     for name in list(os.environ):
@@ -75,7 +74,7 @@ def main() -> int:
     os.environ["PYTHONDONTWRITEBYTECODE"] = "1"
     # The server that forks doomed clients has no other way to find the soak's modules.
     os.environ["PYTHONPATH"] = os.pathsep.join(sys.path)
-    tallies = soak(options.legs, options.faults, options.seed, options.at_once)
+    tallies = soak(options.legs, options.faults, options.seed)
     print_report(tallies)
     return int(any(each.problems for each in tallies.values()))
 

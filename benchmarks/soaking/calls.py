@@ -5,6 +5,7 @@ Every tenant uses the same ids and puts its own name in each text, so a leak cha
 
 import random
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from operator import methodcaller
@@ -13,8 +14,9 @@ from typing import Any
 import shop_telemetry
 
 from casegraph import Memory
+from casegraph.errors import NotFoundError
 from soaking import model
-from soaking.model import EPISODE, FACT, TASK, WINDOW, Investigation, Items, Key, held
+from soaking.model import EPISODE, FACT, PREFERENCE, TASK, WINDOW, Investigation, Items, Key, held
 
 BUSY_SCENE, TAUGHT_SCENE = "north/冷", "shop"
 """Only the second has causes and telemetry, so that not every call waits for a fit."""
@@ -28,9 +30,12 @@ _WEIGHTS = {
     "measure": 4,
     "decide": 12,
     "resolve": 1,
-    "add_fact": 10,
-    "open_task": 3,
-    "add_turn": 12,
+    "add_fact": 6,
+    "queue_fact": 3,
+    "add_preference": 3,
+    "open_task": 4,
+    "end_task": 3,
+    "add_turn": 6,
     "get": 8,
     "export": 2,
     "recall": 6,
@@ -42,6 +47,7 @@ _WEIGHTS = {
     "sweep": 2,
     "erase_episode": 2,
     "erase_owner": 1,
+    "delete": 1,
 }
 
 
@@ -65,6 +71,7 @@ class Caller:
         self._draw = draw
         self._count = 0
         self._episodes_of_tasks: dict[str, str] = {}
+        self._ended_tasks: set[str] = set()
 
     def next_call(self) -> Call:
         episodes = len(held(self.items, EPISODE))
@@ -137,14 +144,47 @@ class Caller:
         act = partial(_add_fact, key.id, value, id)
         return Call("add a fact", act, {key: (*self.items.get(key, ()), value)})
 
+    def queue_fact(self) -> Call:
+        id = self._new_id()
+        value = self._word(id)
+        act = partial(_queue_fact, value, id)
+        return Call(
+            "queue a fact",
+            act,
+            {Key(FACT, id): (value,)},
+            is_atomic=False,
+            is_right=lambda refused: not refused,
+        )
+
+    def add_preference(self) -> Call:
+        _, episode = self._some_episode(BUSY_SCENE)
+        id = self._new_id()
+        value = self._word(id)
+        act = partial(_add_fact, PREFERENCE, value, id, kind=PREFERENCE, owner=episode.owner)
+        return Call("add a preference", act, {Key(PREFERENCE, episode.owner): value})
+
     def open_task(self) -> Call:
         episode, _ = self._some_episode(BUSY_SCENE)
         id = self._new_id()
         self._episodes_of_tasks[id] = episode
-        return Call("open a task", methodcaller("task", id, episode=episode), {Key(TASK, id): ()})
+        return Call(
+            "open a task", partial(_open_task, id, episode), {Key(TASK, id): ()}, is_atomic=False
+        )
+
+    def end_task(self) -> Call:
+        """Its account must reach its episode, in another store, exactly once."""
+        tasks = self._open_tasks()
+        if not tasks:
+            return self.open_task()
+        task = self._draw.choice(list(tasks))
+        self._ended_tasks.add(task)
+        key = Key(EPISODE, self._episodes_of_tasks[task])
+        landed = self.items[key]._replace(steps=(*self.items[key].steps, f"Task {task} aborted"))
+        writes = {Key(TASK, task): (), key: landed}
+        return Call("end a task", partial(_end_task, task), writes, is_atomic=False)
 
     def add_turn(self) -> Call:
-        tasks = held(self.items, TASK)
+        tasks = self._open_tasks()
         if not tasks:
             return self.open_task()
         task, id = self._draw.choice(list(tasks)), self._new_id()
@@ -189,24 +229,33 @@ class Caller:
 
     def erase_episode(self) -> Call:
         id = self._draw.choice(list(held(self.items, EPISODE)))
-        return self._erasure([id], episode=id)
+        return self._removal("erase", methodcaller("erase", episode=id), [id])
+
+    def delete(self) -> Call:
+        id = self._draw.choice(list(held(self.items, EPISODE)))
+        return self._removal("delete", partial(_delete, id), [id])
 
     def erase_owner(self) -> Call:
         episodes = held(self.items, EPISODE)
         owner = self._draw.choice(list(episodes.values())).owner
         ids = [id for id, each in episodes.items() if each.owner == owner]
-        return self._erasure(ids, owner=owner)
+        act = methodcaller("erase", owner=owner)
+        return self._removal("erase", act, ids, Key(PREFERENCE, owner))
 
-    def _erasure(self, ids: list[str], **subject: str) -> Call:
-        keys = [Key(kind, id) for id in ids for kind in (EPISODE, WINDOW)]
+    def _removal(self, name: str, act: Callable[[Memory], Any], ids: list[str], *more: Key) -> Call:
+        keys = [*more, *(Key(kind, id) for id in ids for kind in (EPISODE, WINDOW))]
         keys += [Key(TASK, task) for task, of in self._episodes_of_tasks.items() if of in ids]
         return Call(
-            "erase",
-            methodcaller("erase", **subject),
+            name,
+            act,
             writes={key: None for key in keys if key in self.items},
             is_atomic=False,
             erased_words=tuple(self._word(id) for id in ids),
         )
+
+    def _open_tasks(self) -> dict[str, tuple[str, ...]]:
+        tasks = held(self.items, TASK)
+        return {id: turns for id, turns in tasks.items() if id not in self._ended_tasks}
 
     def _new_id(self) -> str:
         self._count += 1
@@ -246,8 +295,27 @@ def _resolve(episode: str, cause: str, id: str, memory: Memory) -> None:
     memory.episode(episode).resolve(cause, id=id)
 
 
-def _add_fact(subject: str, value: str, id: str, memory: Memory) -> None:
-    memory.facts.add(subject, model.PREDICATE, value, id=id)
+def _add_fact(subject: str, value: str, id: str, memory: Memory, **fields: str) -> None:
+    memory.facts.add(subject, model.PREDICATE, value, id=id, **fields)
+
+
+def _queue_fact(value: str, id: str, memory: Memory) -> tuple[str, ...]:
+    memory.facts.enqueue(id, model.PREDICATE, value, id=id)
+    return memory.facts.flush().refused
+
+
+def _open_task(id: str, episode: str, memory: Memory) -> None:
+    memory.task(id, episode=episode).step("Look at the pump", id="first")
+
+
+def _end_task(id: str, memory: Memory) -> None:
+    memory.task(id).move("aborted")
+
+
+def _delete(id: str, memory: Memory) -> None:
+    # An earlier attempt may have finished unheard.
+    with suppress(NotFoundError):
+        memory.delete(episode=id)
 
 
 def _add_turn(task: str, text: str, id: str, memory: Memory) -> None:

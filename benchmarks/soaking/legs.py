@@ -35,7 +35,7 @@ _COMMON_SETTINGS = {
     "write_timeout": 30,
 }
 _TENANTS = ("ant", "bee")
-_MIGRATION_SHARE = 0.02
+_MIGRATION_SHARE = 0.01
 """Of a leg's faults, for each kind of migration. Each round needs a new memory, which is slow."""
 _DAMAGE_SHARE = 0.06
 _CALLS_A_LINE = 50
@@ -53,10 +53,10 @@ class Plan(NamedTuple):
 
 
 PLANS = {
-    "neo4j": Plan(on_neo4j, share=0.25, kills=2),
-    "oracle": Plan(on_oracle, share=0.08, kills=3),
-    "postgresql": Plan(on_postgresql, share=0.22, kills=8),
-    "sqlite": Plan(on_sqlite, share=0.45, kills=0),
+    "neo4j": Plan(on_neo4j, share=0.16, kills=2),
+    "oracle": Plan(on_oracle, share=0.03, kills=2),
+    "postgresql": Plan(on_postgresql, share=0.21, kills=8),
+    "sqlite": Plan(on_sqlite, share=0.6, kills=0),
 }
 
 

@@ -7,6 +7,8 @@ from casegraph.errors import NotFoundError
 from casegraph.graph_model.models import Episode
 
 EPISODE, WINDOW, FACT, TASK = "episode", "window", "fact", "task"
+PREFERENCE = "preference"
+"""Its id is its owner."""
 PREDICATE = "limit"
 
 
@@ -24,7 +26,8 @@ class Investigation(NamedTuple):
 
 
 Items = dict[Key, Any]
-"""An episode's `Investigation`, the sum of its raw series, a fact's values or a task's turns.
+"""An episode's `Investigation`, the sum of its raw series, a fact's values, a task's turns, or a
+preference's value.
 
 None stands for what is erased, or not yet there.
 """
@@ -36,7 +39,8 @@ def held(items: Items, kind: str) -> dict[str, Any]:
 
 def investigation_of(episode: Episode) -> Investigation:
     opening, *later = episode.decisions
-    steps = tuple(each.text for each in later)
+    # Of a task's account, only the part that says how it ended.
+    steps = tuple(each.text.partition(",")[0] for each in later)
     return Investigation(opening.text, episode.scene, episode.owner, steps, episode.cause)
 
 
@@ -46,6 +50,8 @@ def read(memory: Memory, key: Key) -> Any:
             return investigation_of(memory.get(key.id))
         if key.kind == WINDOW:
             return round(float(memory.window(key.id).series.values.sum()))
+        if key.kind == PREFERENCE:
+            return memory.facts.resolve(PREFERENCE, PREDICATE, owner=key.id).value
         if key.kind == FACT:
             return tuple(each.value for each in memory.facts.history(key.id, PREDICATE)) or None
         return tuple(turn.text for turn in memory.task(key.id).turns(all=True))

@@ -72,7 +72,7 @@ class Mix(NamedTuple):
     """Above 1, early steps are likelier. What resumes has fewer steps left each time."""
 
 
-EVERYDAY = Mix(most_faults=8, kill_share=0.02, lasting_share=0.25, earliness=1)
+EVERYDAY = Mix(most_faults=8, kill_share=0.02, lasting_share=0.08, earliness=1)
 MIGRATING = Mix(most_faults=20, kill_share=0.1, lasting_share=0.8, earliness=3)
 
 
