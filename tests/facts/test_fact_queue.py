@@ -110,3 +110,14 @@ def test_a_direct_write_keeps_the_role_of_one_queued_before_it(embedded, importe
     assert facts.flush().applied == 1
     assert facts.resolve("pump", "maximum speed").value is None
     assert facts.resolve("pump", "maximum speed", roles="admin").value == 3
+
+
+def test_a_write_that_is_queued_again_with_its_id_is_a_repeat(new_place):
+    clock = FakeClock()
+    facts = new_place().open(clock=clock).facts
+    for value in (2, 2, 3):
+        facts.enqueue(*LIMIT, value, id="limit")
+        clock.advance(seconds=1)
+    (refusal,) = facts.flush().refused
+    assert refusal.startswith("Write 3: Fact 'limit' already exists with different content")
+    assert [each.value for each in facts.history(*LIMIT)] == [2]

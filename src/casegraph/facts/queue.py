@@ -162,7 +162,7 @@ class FactQueue:
                     continue
                 try:
                     if not _was_erased(write.given.owner, write.time, erasures):
-                        self._writer.record(write.given, roles=write.roles, actor=write.actor)
+                        self._record(write)
                         applied += 1
                 except (ConflictError, ForbiddenError) as error:
                     refused.append(f"Write {number}: {error}")
@@ -170,6 +170,17 @@ class FactQueue:
                         continue
                 self._stored.remove([number])
         return Flushed(applied=applied, refused=tuple(refused))
+
+    def _record(self, write: _Write) -> None:
+        given = write.given
+        try:
+            self._writer.record(given, roles=write.roles, actor=write.actor)
+        except ConflictError:
+            if given.id is None or given.valid_from != write.time:
+                raise
+            # A write that was queued twice under one id differs only in the start that we gave it.
+            undated = given.model_copy(update={"valid_from": None})
+            self._writer.record(undated, roles=write.roles, actor=write.actor)
 
     def erase(self, erasure: Erasure) -> int:
         if not self._file.path.exists():
