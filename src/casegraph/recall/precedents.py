@@ -50,28 +50,31 @@ def precedent(hit: Hit, episode: Episode, question: Question) -> Precedent:
         episode = confirmed_part(episode) or episode
     decision = as_counted(episode).decisions[hit.decision]
     held = {} if decision.retracted else decision.conditions
-    return Precedent(
-        id=hit.id,
-        score=hit.score,
-        cause=episode.cause,
-        confirmed=decision.confirmed,
-        tier=hit.tier,
-        scene=episode.scene,
-        decision=decision.id,
-        parts=Parts(
-            conditions=hit.conditions,
-            text=hit.text,
-            text_weight=hit.text_weight,
-            embedding=hit.embedding,
-            keywords=hit.keywords,
-            recency=hit.recency,
-        ),
-        differences=tuple(
-            Difference(condition=name, question=value, precedent=held.get(name))
-            for name, value in question.conditions.items()
-            if name not in held or differ(held[name], value)
-        ),
-        episode=episode,
+    # The inner models are given as plain data, as one validation costs far less than one for each.
+    return Precedent.model_validate(
+        {
+            "id": hit.id,
+            "score": hit.score,
+            "cause": episode.cause,
+            "confirmed": decision.confirmed,
+            "tier": hit.tier,
+            "scene": episode.scene,
+            "decision": decision.id,
+            "parts": {
+                "conditions": hit.conditions,
+                "text": hit.text,
+                "text_weight": hit.text_weight,
+                "embedding": hit.embedding,
+                "keywords": hit.keywords,
+                "recency": hit.recency,
+            },
+            "differences": [
+                {"condition": name, "question": value, "precedent": held.get(name)}
+                for name, value in question.conditions.items()
+                if name not in held or differ(held[name], value)
+            ],
+            "episode": episode,
+        }
     )
 
 
