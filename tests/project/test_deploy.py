@@ -57,7 +57,8 @@ def test_every_command_parses(words):
 def test_the_image_is_not_root_and_bakes_a_model_that_exists():
     assert re.search(r"^USER 10001:", TEXT["Dockerfile"], re.MULTILINE)
     module, name = re.search(r"from (casegraph\S+) import (\w+)", TEXT["Dockerfile"]).groups()
-    assert callable(getattr(__import__(module, fromlist=[name]), name)())
+    baked = getattr(__import__(module, fromlist=[name]), name)
+    assert baked.keys() == {"all-MiniLM-L6-v2-int8", "all-MiniLM-L6-v2"}
 
 
 def test_probes_need_no_token_and_reach_the_servers_port():

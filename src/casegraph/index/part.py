@@ -129,6 +129,12 @@ class Part:
             self.before_reading(position)
         return self.segment.stored(position)
 
+    def record(self, position: int) -> bytes:
+        """Quicker than `stored`, which also unpacks the vectors."""
+        if self.before_reading:
+            self.before_reading(position)
+        return self.segment.records.at(position)
+
     def current_episodes(self) -> list[StoredEpisode]:
         return [self.stored(position) for position in np.flatnonzero(self.alive).tolist()]
 

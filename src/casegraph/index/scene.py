@@ -79,7 +79,7 @@ class SceneView:
         return self._parts[place.part].stored(place.position)
 
     def episode(self, place: Place) -> Episode:
-        return self.stored(place).episode()
+        return Episode.from_record(self._parts[place.part].record(place.position))
 
     def find(self, keys: ArrayLike) -> Iterator[Listed]:
         """The episodes with these id keys."""

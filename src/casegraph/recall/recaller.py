@@ -1,10 +1,11 @@
 """Answers a question from the index."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import lru_cache, partial
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,7 +27,7 @@ from casegraph.graph_model.progress import ruled_out_in
 from casegraph.graph_model.renames import Renames, read_renames
 from casegraph.index.hits import RELEVANT, Hit, best_first
 from casegraph.index.kinds import Kinds
-from casegraph.index.query import Filter, Recency
+from casegraph.index.query import Filter, Query, Recency
 from casegraph.index.scene import SceneView
 from casegraph.index.search import Search
 from casegraph.index.tenant import Index, View
@@ -62,6 +63,23 @@ class Asked:
     view: View
 
 
+class _Weighed(NamedTuple):
+    """A question, as one scene weighs it."""
+
+    scene: SceneView
+    statistics: SceneStatistics
+    query: Query
+
+
+def _vector_for(asked: Asked, vector_by: VectorBy) -> NDArray[np.float32]:
+    embedder = read_embedder_id(asked.view.entries.get(EMBEDDER_KEY))
+    return vector_by(embedder) if embedder and len(asked.vector) else _NO_VECTOR
+
+
+def _best_of(searches: Sequence[Search], k: int) -> list[Hit]:
+    return best_first(hit for search in searches for hit in search.top(k))[:k]
+
+
 def _in_present_names(question: Question, view: View, renames: Renames) -> Question:
     """A former name that another of the view's scenes still holds is left to mean that one."""
     held = {name for scene in view.scenes for name in scene.names}
@@ -93,22 +111,39 @@ class Recaller:
         self._opening_vector = remembered_vector
 
     def recall(self, question: Question) -> list[Precedent]:
-        asked = self.ask(question)
+        """All that needs no vector is done during embedding. Focus and the scan need it.
+
+        Focus ranks better, but it takes the cause to be a known one. So whatever judges how
+        familiar an incident is, by a hit's closeness, must use `searches`, which has no focus.
+        """
+        with self._embedding(question) as vector_by:
+            asked = self._without_vector(question)
+            weighed = self._weighed(asked)
+            vector = _vector_for(asked, vector_by)
+        searches = []
+        for scene, statistics, query in weighed:
+            query_in_focus = focused(replace(query, vector=vector), statistics.vocabulary)
+            searches.append(self._search(asked, scene, query_in_focus))
         scenes = {scene.name: scene for scene in asked.view.scenes}
         return [
             precedent(hit, scenes[hit.scene].episode(hit.place), asked.question)
-            for hit in self.hits(asked, question.k, focus=True)
+            for hit in _best_of(searches, question.k)
         ]
 
     def ask(self, question: Question) -> Asked:
         """The store is asked what has changed, and the conditions are read, during embedding."""
+        with self._embedding(question) as vector_by:
+            asked = self._without_vector(question)
+            return replace(asked, vector=_vector_for(asked, vector_by))
+
+    def _embedding(self, question: Question) -> AbstractContextManager[VectorBy]:
         if question.exclude:
             # An episode asks with the same opening after each of its steps.
-            return self._ask(question, partial(self._opening_vector, question.text))
-        with self._space.embedding_ahead(question.text) as vector_by:
-            return self._ask(question, vector_by)
+            return nullcontext(partial(self._opening_vector, question.text))
+        return self._space.embedding_ahead(question.text)
 
-    def _ask(self, question: Question, vector_by: VectorBy) -> Asked:
+    def _without_vector(self, question: Question) -> Asked:
+        """Where a vector is to come, zeros of its width stand in for it."""
         wanted = question.filter()
         view = self.index.view(question.scene)
         renames = read_renames(view.entries)
@@ -124,21 +159,15 @@ class Recaller:
             wanted = in_terms_of(wanted, kinds)
             conditions = kinds.conditions(question.conditions)
             question = question.model_copy(update={"conditions": conditions})
-        vector = vector_by(embedder) if question.text and embedder else _NO_VECTOR
-        return Asked(question, wanted, vector, view)
+        width = embedder.width if question.text and embedder else 0
+        return Asked(question, wanted, np.zeros(width, np.float32), view)
 
-    def hits(self, asked: Asked, k: int, *, focus: bool = False) -> list[Hit]:
-        searches = self.searches(asked, focus=focus)
-        return best_first(hit for search in searches for hit in search.top(k))[:k]
+    def hits(self, asked: Asked, k: int) -> list[Hit]:
+        return _best_of(self.searches(asked), k)
 
-    def searches(self, asked: Asked, *, focus: bool = False) -> list[Search]:
-        """One for each of the view's scenes.
-
-        Focus ranks better, but it takes the cause to be a known one. So whatever judges how
-        familiar an incident is, by a hit's closeness, must search without it.
-        """
-        learned = zip(asked.view.scenes, self._learned.statistics(asked.view), strict=True)
-        return [self._search(asked, scene, statistics, focus) for scene, statistics in learned]
+    def searches(self, asked: Asked) -> list[Search]:
+        """One for each of the view's scenes."""
+        return [self._search(asked, each.scene, each.query) for each in self._weighed(asked)]
 
     def failed_precedents(self, episode: Episode, position: int, until: datetime) -> PastFailures:
         """In how many of the episode's nearest earlier ones the action at `position` failed."""
@@ -170,15 +199,18 @@ class Recaller:
             confirmed=confirmed_failures(scene, teaching, decision.text, name_of, ruled_out),
         )
 
-    def _search(
-        self, asked: Asked, scene: SceneView, statistics: SceneStatistics, focus: bool
-    ) -> Search:
+    def _weighed(self, asked: Asked) -> list[_Weighed]:
+        question, view = asked.question, asked.view
+        weighed = []
+        for scene, learned in zip(view.scenes, self._learned.statistics(view), strict=True):
+            setting = SceneSetting.of(scene.name, view.entries)
+            conditions = setting.without_ignored(question.conditions)
+            query = query_of(question.text, asked.vector, setting.latin_only, conditions, learned)
+            weighed.append(_Weighed(scene, learned, query))
+        return weighed
+
+    def _search(self, asked: Asked, scene: SceneView, query: Query) -> Search:
         question = asked.question
-        setting = SceneSetting.of(scene.name, asked.view.entries)
-        conditions = setting.without_ignored(question.conditions)
-        query = query_of(question.text, asked.vector, setting.latin_only, conditions, statistics)
-        if focus:
-            query = focused(query, statistics.vocabulary)
         recency = None
         if question.half_life:
             recency = Recency(microseconds(self._clock()), question.half_life / _MICROSECOND)
