@@ -26,6 +26,7 @@ _MOST_IN_LANCEDB = 500_000
 """Its trial holds every row in memory."""
 _MOST_NEO4J_MB = 4000
 _NEO4J_MEMORY = "Neo4j's memory, the most after any step, MB"
+_NEO4J_STORE = "Neo4j's store, MB"
 _RATIOS = {
     "Cold import against LanceDB": (
         "Cold import, episodes a second",
@@ -88,6 +89,8 @@ def _once(runner: Runner, name: str, target: str, **job: object) -> bool:
 
 
 def _on_neo4j(runner: Runner, size: int) -> bool:
+    if _NEO4J_STORE in runner.results.get("Neo4j", {}):
+        return "failed" not in runner.results["Neo4j"]
     server = LocalNeo4j(runner.folder / "neo4j")
     most = runner.results.get("Neo4j", {}).get(_NEO4J_MEMORY, 0)
     try:
@@ -106,7 +109,7 @@ def _on_neo4j(runner: Runner, size: int) -> bool:
         server.down()
     # Only a clean stop makes the Community edition write all of its store files.
     store = size_of(server.folder / "data" / "databases" / "neo4j")
-    runner.record("Neo4j", "Neo4j's store, MB", store / 1e6)
+    runner.record("Neo4j", _NEO4J_STORE, store / 1e6)
     if most > _MOST_NEO4J_MB:
         runner.record("Neo4j", "failed", f"It took more than {_MOST_NEO4J_MB:,} MB.")
     return most <= _MOST_NEO4J_MB
