@@ -134,7 +134,7 @@ class Supervisor:
     def _attend(self, listener: socket.socket) -> None:
         """While no worker is serving, connections wait in the listener's queue."""
         watched: list[Any] = [*self._workers, listener] if self._serving() else [*self._workers]
-        ready = wait(watched, _TICK_SECONDS)
+        ready: list[Any] = wait(watched, _TICK_SECONDS)
         for worker in self._workers.copy():
             if worker in ready:
                 self._hear(worker)
