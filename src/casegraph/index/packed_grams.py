@@ -56,12 +56,12 @@ class PackedGrams:
         is_held = places < len(self.keys)
         is_held[is_held] = self.keys[places[is_held]] == keys[is_held]
         places, weights = places[is_held], weights[is_held]
-        starts, ends = self.starts[places].astype(np.int64), self.starts[places + 1]
+        starts, ends = self.starts[places], self.starts[places + 1]
         is_common = starts == ends
         bitmaps = self.bitmaps[self.common.searchsorted(places[is_common])]
         totals = _total_of_bitmaps(bitmaps, weights[is_common])[:size]
 
-        lengths = (ends - starts)[~is_common]
+        lengths = (ends - starts)[~is_common].astype(np.int64)
         firsts = np.cumsum(lengths) - lengths
         at = np.arange(lengths.sum()) + np.repeat(starts[~is_common] - firsts, lengths)
         rows, is_holder = _walked(self.steps[at], lengths)
@@ -72,7 +72,7 @@ class PackedGrams:
         """In order, the keys that any of these rows holds."""
         if rows.all():
             return self.keys.astype(np.int64)
-        lengths = np.diff(self.starts.astype(np.int64))
+        lengths = np.diff(self.starts).astype(np.int64)
         is_rare = lengths > 0
         reached, is_holder = _walked(self.steps, lengths[is_rare])
         is_held = np.zeros(len(self.keys), bool)

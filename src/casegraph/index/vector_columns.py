@@ -77,7 +77,7 @@ class VectorColumns:
 
     def cosines(self, rows: Rows, codes: Codes, scale: float) -> Floats:
         """With another vector. The sums are of whole numbers, so no layout changes a bit of one."""
-        factors = codes.astype(self._exact_type)
+        factors: Floats = codes.astype(self._exact_type)
         if len(self.scales) > _MOST_KEPT_IN_FLOATS:
             products = np.empty(len(rows))
             for block in _blocks(len(rows)):
