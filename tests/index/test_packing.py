@@ -89,10 +89,11 @@ class Arrays:
     each: list
 
 
-def test_a_cache_file_holds_equal_arrays_once(tmp_path):
+def test_a_cache_file_holds_equal_arrays_once_and_no_zeros(tmp_path):
     numbers = np.arange(10_000)
     nearly = np.concatenate([[-1], numbers[1:]])
     arrays = [numbers, nearly, numbers.reshape(100, 100), nearly.copy(), numbers[:0]]
+    arrays += [np.zeros((100, 100)), np.full(3, -0.0)]
     format = array_files.Format(1, Arrays)
     array_files.save(tmp_path / "file", Arrays(arrays), format, array_files.Origin())
     opened = array_files.load(tmp_path / "file", format)

@@ -36,8 +36,8 @@ def contributing_in(scene: SceneView, precedents: Sequence[Hit]) -> tuple[str, .
     """The contributing causes of these episodes, the commonest first."""
     known = _contributing.setdefault(scene, {})
     for place in (hit.place for hit in precedents if hit.place not in known):
-        stored = scene.stored(place)
-        known[place] = stored.episode().also if may_have_contributing(stored.record) else ()
+        record = scene.record(place)
+        known[place] = Episode.from_record(record).also if may_have_contributing(record) else ()
     causes = [cause for hit in precedents for cause in known[hit.place]]
     return tuple(cause for cause, _ in Counter(causes).most_common()) if causes else ()
 

@@ -82,7 +82,7 @@ class _Gathered:
 def _terms_at(tried: Tried, trial: Trial) -> dict[int, Feature]:
     part = tried.parts[trial.part]
     step = part.segment.decision_at(part.segment.attempts.row.item(trial.entry))
-    conditions = part.stored(trial.position).episode().decisions[step].conditions
+    conditions = part.episode(trial.position).decisions[step].conditions
     return {
         condition_key(name, term): Feature(name, term)
         for name, value in conditions.items()

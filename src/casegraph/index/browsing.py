@@ -85,7 +85,7 @@ class _Member(NamedTuple):
         return cls(part.segment.catalog.ids.text_at(position), part, position)
 
     def episode(self) -> Episode:
-        return self.part.stored(self.position).episode()
+        return self.part.episode(self.position)
 
 
 class _Link(NamedTuple):

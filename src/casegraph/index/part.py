@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from casegraph.core.lazy import lazy_property
 from casegraph.core.postings import Mask, Rows
+from casegraph.graph_model.models import Episode
 from casegraph.index.kinds import Kind
 from casegraph.index.segment import NO_CAUSE, Segment
 from casegraph.stores.store import StoredEpisode
@@ -124,16 +125,19 @@ class Part:
         positions: list[int] = found[self.alive[found]].tolist()
         return positions
 
+    def record(self, position: int) -> bytes:
+        """It spares unpacking the vectors."""
+        if self.before_reading:
+            self.before_reading(position)
+        return self.segment.records.at(position)
+
+    def episode(self, position: int) -> Episode:
+        return Episode.from_record(self.record(position))
+
     def stored(self, position: int) -> StoredEpisode:
         if self.before_reading:
             self.before_reading(position)
         return self.segment.stored(position)
-
-    def record(self, position: int) -> bytes:
-        """Quicker than `stored`, which also unpacks the vectors."""
-        if self.before_reading:
-            self.before_reading(position)
-        return self.segment.records.at(position)
 
     def current_episodes(self) -> list[StoredEpisode]:
         return [self.stored(position) for position in np.flatnonzero(self.alive).tolist()]

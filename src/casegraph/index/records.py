@@ -13,7 +13,9 @@ from casegraph.core.lazy import lazy_property
 from casegraph.core.postings import Rows
 from casegraph.index.blobs import Blobs, Offsets, offsets_of
 
-_BLOCK_BYTES = 6144
+_LEVEL = 4
+"""Of Zstandard. The next levels save a few percent, and take up to twice as long."""
+_BLOCK_BYTES = 8192
 """Neighbours are compressed together up to this size. Larger blocks save little, and are slow."""
 _DICTIONARY_SHARE = 1 / 128
 """Of the records' bytes. By judgement: it holds the common words, and adds little itself."""
@@ -41,8 +43,8 @@ class CompressedRecords:
         starts = offsets_of(records)
         samples = [record[:_SAMPLE_BYTES] for record in records[:: len(records) // _SAMPLES + 1]]
         size = np.clip(starts[-1] * _DICTIONARY_SHARE, _SMALLEST_DICTIONARY, _LARGEST_DICTIONARY)
-        dictionary = zstandard.train_dictionary(int(size), list(samples), **_TRAINING)
-        compressor = zstandard.ZstdCompressor(dict_data=dictionary, write_dict_id=False)
+        dictionary = zstandard.train_dictionary(int(size), list(samples), level=_LEVEL, **_TRAINING)
+        compressor = zstandard.ZstdCompressor(_LEVEL, dict_data=dictionary, write_dict_id=False)
         firsts = _block_firsts(records)
         blocks = (b"".join(records[start:end]) for start, end in pairwise([*firsts, len(records)]))
         return cls(
@@ -54,18 +56,23 @@ class CompressedRecords:
 
     def at(self, position: int) -> bytes:
         block = int(self.firsts.searchsorted(np.int32(position), "right")) - 1
-        # A decompressor serves one thread at a time.
-        decompressor = zstandard.ZstdDecompressor(self._dictionary)
+        decompressor = self._take_decompressor()
         content = decompressor.decompress(self.blocks.at(block))
+        self._idle.append(decompressor)
         base = self.starts.item(self.firsts.item(block))
         return content[self.starts.item(position) - base : self.starts.item(position + 1) - base]
 
+    def _take_decompressor(self) -> zstandard.ZstdDecompressor:
+        """One serves a thread at a time, and takes longer to make than to use."""
+        try:
+            return self._idle.pop()
+        except IndexError:
+            dictionary = zstandard.ZstdCompressionDict(self.dictionary.tobytes())
+            return zstandard.ZstdDecompressor(dictionary)
+
     @lazy_property
-    def _dictionary(self) -> zstandard.ZstdCompressionDict:
-        dictionary = zstandard.ZstdCompressionDict(self.dictionary.tobytes())
-        # Its first use prepares it, which two threads must not do at once.
-        zstandard.ZstdDecompressor(dictionary)
-        return dictionary
+    def _idle(self) -> list[zstandard.ZstdDecompressor]:
+        return []
 
 
 def _block_firsts(records: Sequence[bytes]) -> list[int]:

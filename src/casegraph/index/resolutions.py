@@ -45,7 +45,7 @@ class Resolutions:
         return by_code[self.cause[self.counted]]
 
     def episode(self, position: int) -> Episode:
-        return self._part.stored(position).episode()
+        return self._part.episode(position)
 
 
 def resolutions_of(scene: SceneView) -> list[Resolutions]:

@@ -78,8 +78,11 @@ class SceneView:
     def stored(self, place: Place) -> StoredEpisode:
         return self._parts[place.part].stored(place.position)
 
+    def record(self, place: Place) -> bytes:
+        return self._parts[place.part].record(place.position)
+
     def episode(self, place: Place) -> Episode:
-        return Episode.from_record(self._parts[place.part].record(place.position))
+        return self._parts[place.part].episode(place.position)
 
     def find(self, keys: ArrayLike) -> Iterator[Listed]:
         """The episodes with these id keys."""

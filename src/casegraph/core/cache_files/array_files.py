@@ -33,7 +33,7 @@ DRAFT = ".draft"
 CHECKED = ".checked"
 """The suffix of the note that says which identity a large file had when it passed its checksum."""
 _MAGIC = b"casegraph arrays "
-_VERSION = b"2"
+_VERSION = b"3"
 _FOOTER = struct.Struct(f"<QQIII{len(_MAGIC)}sc")
 
 

@@ -33,10 +33,12 @@ def classes_within(*roots: type) -> Classes:
 
 
 def layout_of(value: Any, classes: Classes, write: Callable[[NDArray[Any]], int]) -> Any:
-    """`write` stores an array, and returns where it starts."""
+    """`write` stores an array, and returns where it starts. An array of zeros is not stored."""
 
     def encode(item: Any) -> Any:
         if isinstance(item, np.ndarray):
+            if item.size and not np.ascontiguousarray(item).reshape(-1).view(np.uint8).any():
+                return {"zeros": [item.dtype.str, item.shape]}
             return {"array": [write(item), item.dtype.str, item.shape]}
         if dataclasses.is_dataclass(item):
             name = type(item).__name__
@@ -64,6 +66,11 @@ def value_of(layout: Any, classes: Classes, data: Bytes) -> Any:
         if "array" in item:
             start, dtype, shape = item["array"]
             return np.frombuffer(data, dtype, math.prod(shape), start).reshape(shape)
+        if "zeros" in item:
+            dtype, shape = item["zeros"]
+            zeros = np.zeros(shape, dtype)
+            zeros.flags.writeable = False
+            return zeros
         if "pairs" in item:
             return {key: decode(each) for key, each in item["pairs"]}
         kind, fields = classes.get(item["class"]), item["fields"]
