@@ -6,6 +6,7 @@ import signal
 import traceback
 from collections import Counter, defaultdict
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -117,6 +118,8 @@ class Runner:
         """Files of which `verify` may rightly complain."""
         self._stores = stores
         self._draw = draw
+        # A process that closes a SQLite file loses its locks on it, so another one reads the bytes.
+        self._scanner = stores.cleanup.enter_context(ProcessPoolExecutor(1, _forks))
         self._steps: dict[str, list[Counter[Steps]]] = defaultdict(list)
         """Those of each kind of call, whenever it went through at once. A repeat has fewer."""
 
@@ -215,7 +218,8 @@ class Runner:
         if not call.is_right(outcome.answer):
             return [f"it answered {outcome.answer}"]
         home = Place({"home": client.memory.settings.home})
-        return [f"{file} holds {word}" for word in call.erased_words for file in traces(home, word)]
+        scans = {word: self._scanner.submit(traces, home, word) for word in call.erased_words}
+        return [f"{file} holds {word}" for word, scan in scans.items() for file in scan.result()]
 
 
 def patiently(read: Callable[[], Any]) -> Any:
