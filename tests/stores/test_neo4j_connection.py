@@ -1,5 +1,6 @@
 """What goes wrong between casegraph and Neo4j, and what is said of it."""
 
+import errno
 import socket
 import ssl
 import subprocess
@@ -8,6 +9,7 @@ from contextlib import closing
 from threading import Barrier
 from urllib.parse import urlsplit
 
+import neo4j
 import pytest
 from relay import Relay
 from support import ids
@@ -74,6 +76,21 @@ def test_connections_that_were_closed_while_idle_fail_no_call(place):
         store.put_note(tenant, "key", "body")
         relay.reset()
         assert store.notes(tenant, "") == {"key": "body"}
+
+
+def test_a_reset_just_after_the_handshake_fails_no_call(place, monkeypatch):
+    """A relay hits that moment only by chance, so the driver's error is raised in its stead."""
+    resets = [OSError(errno.ENOTCONN, "Transport endpoint is not connected")]
+    begin = neo4j.Session.begin_transaction
+
+    def begin_unless_reset(session, **options):
+        if resets:
+            raise resets.pop()
+        return begin(session, **options)
+
+    monkeypatch.setattr(neo4j.Session, "begin_transaction", begin_unless_reset)
+    assert place.open().start("leak", id="a").id == "a"
+    assert resets == []
 
 
 def test_connections_that_were_dropped_in_silence_are_all_given_up(place):

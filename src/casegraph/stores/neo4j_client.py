@@ -12,7 +12,7 @@ from casegraph.core.guarding import Guard, Pace, about_to_commit
 from casegraph.cypher import query
 from casegraph.errors import StoreUnavailableError
 from casegraph.settings import Settings
-from casegraph.stores.neo4j_errors import explained, may_pass, refuses_bookmark
+from casegraph.stores.neo4j_errors import connecting, explained, may_pass, refuses_bookmark
 from casegraph.stores.neo4j_pool import Pool
 
 T = TypeVar("T")
@@ -123,6 +123,7 @@ class Neo4jClient:
         def attempt() -> T:
             nonlocal used
             with (
+                connecting(),
                 self._pool.driver() as used,
                 used.session(database=database, bookmark_manager=self._bookmarks) as session,
             ):

@@ -1,8 +1,10 @@
 """The Neo4j driver's errors as ours, each with its cause and what to do about it."""
 
+import errno
 import socket
 import ssl
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 from neo4j import exceptions
 from neo4j.exceptions import DriverError, Neo4jError
@@ -40,6 +42,17 @@ _BY_CODE: dict[str, tuple[type[StoreError], str]] = {
     "TransactionTimedOutClientConfiguration": _TIMED_OUT,
 }
 """By the last part of Neo4j's status code."""
+
+
+@contextmanager
+def connecting() -> Iterator[None]:
+    """The driver lets the socket's own error through if a reset comes just after the handshake."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno != errno.ENOTCONN:
+            raise
+        raise exceptions.ServiceUnavailable("it reset a new connection") from error
 
 
 def explained(error: DriverError | Neo4jError, url: str) -> StoreError:
