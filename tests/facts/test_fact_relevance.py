@@ -11,7 +11,7 @@ SETS = Path(__file__).parent / "relevance"
 """Synthetic facts, and model-labelled questions about them."""
 
 
-@pytest.mark.parametrize("embedder", ["all-MiniLM-L6-v2", "none"])
+@pytest.mark.parametrize("embedder", ["all-MiniLM-L6-v2-int8", "none"])
 def test_irrelevant_questions_get_nothing_and_paraphrases_an_answer(new_place, embedder):
     facts = new_place().open(embedder=embedder).facts
     facts.import_facts(SETS / "facts.jsonl")

@@ -199,7 +199,7 @@ def test_each_owner_has_their_own_preference(embedded):
 
 
 def test_search_puts_an_old_exact_match_first_and_shows_a_conflict(new_place):
-    facts = new_place().open(embedder="all-MiniLM-L6-v2").facts
+    facts = new_place().open(embedder="all-MiniLM-L6-v2-int8").facts
     facts.add("pump P-101", "flow", 10, valid_from="2022-01-01")
     facts.add("pump P-102", "flow", 20, unit="l/s")
     assert [hit.value for hit in facts.search("pump P-101 flow")] == [10, 20]

@@ -14,6 +14,8 @@ SETS = ["chemical-plant", "gaia", "laptops", "pipelines", "sockshop", "vacuums"]
 ROOT = Path(__file__).parents[2]
 SLACK = 1.0
 """In points of top-1. Another processor rounds differently, which can turn a few near ties."""
+WITH_THE_FLOAT_MODEL = {"laptops": 74.6, "pipelines": 66.4, "vacuums": 76.1}
+"""Top-1 where it was higher than with the 8-bit model. A faster embedder lowers no floor."""
 MOST_WASTED = 13.2
 """On chemical-plant: about a point over the published figure, and under the hindsight policy's."""
 SLACK_CASES = 2
@@ -40,6 +42,7 @@ def read(file):
 
 def assert_top1_holds(folder, memory):
     (figure,) = published(folder.name, 1)
+    figure = max(figure, WITH_THE_FLOAT_MODEL.get(folder.name, 0))
     memory.import_cases(folder / "past.jsonl")
     cases = read(folder / "new.jsonl")
     right = 0
