@@ -32,9 +32,12 @@ _GROUPS_IN_A_TASK = 4
 _COPIED_FIELDS = ["id", "time", "owner", "agent", "cause", "detail", "action", "url"]
 """The columns that hold an episode's field of the same name."""
 _STORED_COLUMNS = ["id", "scene_name", "embedder", "record", "vectors"]
-_ZSTD_LEVELS = {"text": 4, "record": 4}
+_ZSTD_LEVELS = {"text": 6, "record": 6}
 """Prose gains most from a level above 1, and little more from one above this."""
-_REPEATING_COLUMNS = ["scene_name", "owner", "agent", "cause", "confirmed_by", "embedder"]
+_REPEATING_COLUMNS = [
+    *("scene_name", "owner", "agent", "cause", "confirmed_by", "embedder"),
+    "words.key_value.value.list.element",
+]
 
 
 def _list_of(**fields: Any) -> Any:
