@@ -27,11 +27,15 @@ def start_over_http(web, token):
     return web.post("/v1/episodes", json=STUCK, headers=bearer(token))
 
 
+def recall_over_http(web, token):
+    return web.post("/v1/recall", json=STUCK, headers=bearer(token))
+
+
 def start_over_mcp(web, token):
     return mcp_call(web, token, "start", STUCK)
 
 
-@pytest.mark.parametrize("start", [start_over_http, start_over_mcp])
+@pytest.mark.parametrize("start", [start_over_http, start_over_mcp, recall_over_http])
 def test_a_tenant_that_fills_its_threads_holds_up_nobody_else(new_place, start):
     arrived = threading.Semaphore(0)
     released = threading.Event()
@@ -57,6 +61,7 @@ def test_a_tenant_that_fills_its_threads_holds_up_nobody_else(new_place, start):
         TestClient(create_app(site.open(embedder=embed))) as web,
         ThreadPoolExecutor(THREADS_PER_TENANT + 1) as clients,
     ):
+        ok(web.post("/v1/episodes", json=STUCK | {"text": "low"}, headers=bearer(busy)))
         try:
             stuck = [clients.submit(start, web, busy) for _ in range(THREADS_PER_TENANT)]
             for _ in stuck:

@@ -20,6 +20,7 @@ from casegraph.memory import Memory
 if TYPE_CHECKING:
     from anyio import CapacityLimiter
 
+    from casegraph.api.http.turns import Turns
     from casegraph.jobs.fetching import Fetcher
 
 Watcher = Callable[[Diagnosis, str | None], None]
@@ -40,6 +41,8 @@ class Caller:
     """The tenant's share of a server's threads. With None, AnyIO's shared ones are used."""
     fetcher: "Fetcher | None" = None
     """It fetches the metrics of the tenant's alerts, where the tenant has a Prometheus."""
+    turns: "Turns | None" = None
+    """For the tenant's questions. With None, they all run at once."""
 
     def __post_init__(self) -> None:
         """Every request is served through here, so none can name a file of the server's."""

@@ -10,6 +10,7 @@ from anyio import CapacityLimiter
 
 from casegraph.api.caller import Caller
 from casegraph.api.http.metrics import Metrics
+from casegraph.api.http.turns import Turns
 from casegraph.api.tokens import Grant, Tokens
 from casegraph.jobs.fetching import Fetcher
 from casegraph.jobs.notifying import Notifier
@@ -36,6 +37,7 @@ class Callers:
         self._threads: dict[str, CapacityLimiter] = defaultdict(
             lambda: CapacityLimiter(THREADS_PER_TENANT)
         )
+        self._turns: dict[str, Turns] = defaultdict(Turns)
         self._closer = ThreadPoolExecutor(1, "casegraph-closer")
         fetching = {table.tenant for table in memory.settings.prometheus if table.series}
         self._fetchers = {tenant: Fetcher(partial(self.memory_of, tenant)) for tenant in fetching}
@@ -55,8 +57,10 @@ class Callers:
     def holding(self, grant: Grant) -> Caller:
         with self._lock:
             threads = self._threads[grant.tenant]
+            # Questions wait for a store that is elsewhere, and those waits should overlap.
+            turns = None if self._root.settings.graph_url else self._turns[grant.tenant]
         memory, fetcher = self.memory_of(grant.tenant), self._fetchers.get(grant.tenant)
-        return Caller(memory, grant, self._metrics.count, threads, fetcher)
+        return Caller(memory, grant, self._metrics.count, threads, fetcher, turns)
 
     def close(self) -> None:
         for worker in self._workers:

@@ -108,7 +108,7 @@ def import_cases(
     )
 
 
-@route("POST", "/recall", "reader")
+@route("POST", "/recall", "reader", takes_turns=True)
 def recall(who: Who, body: _Recall) -> Recalled:
     """The best precedents."""
     telemetry = telemetry_fields(body.given())
@@ -124,7 +124,7 @@ def recall(who: Who, body: _Recall) -> Recalled:
     return Recalled(id=_echoed(body.id), precedents=found, query_id=found.query_id)
 
 
-@route("POST", "/diagnose", "reader")
+@route("POST", "/diagnose", "reader", takes_turns=True)
 def diagnose(who: Who, body: _Diagnose) -> Diagnosed:
     """The next step and the likely causes of an incident. Nothing is recorded."""
     found = who.diagnose(**(_question(body) | telemetry_fields(body.given())))

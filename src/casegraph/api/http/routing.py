@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Collection
+from contextlib import nullcontext
 from functools import wraps
 from typing import Annotated, Any, TypeVar, get_type_hints
 
@@ -71,11 +72,14 @@ class Routes:
             prefix="/v1", tags=[tag], responses={"4XX": {"model": Problem}, 503: {"model": Problem}}
         )
 
-    def __call__(self, method: str, path: str, role: Role) -> Callable[[F], F]:
+    def __call__(
+        self, method: str, path: str, role: Role, *, takes_turns: bool = False
+    ) -> Callable[[F], F]:
         def decorate(function: F) -> F:
             @wraps(function)
             async def endpoint(who: Caller, **arguments: Any) -> Response:
-                body = await on_tenant_thread(who, lambda: to_json(function(who, **arguments)))
+                async with who.turns.turn() if takes_turns and who.turns else nullcontext():
+                    body = await on_tenant_thread(who, lambda: to_json(function(who, **arguments)))
                 return Response(body, media_type="application/json")
 
             self.router.add_api_route(
