@@ -29,6 +29,7 @@ from soaking.injector import (
     KILLED_SERVER,
     LOST_REPLY,
     ON_DISK,
+    S3,
     SQLITE,
     Attempt,
     Fault,
@@ -41,6 +42,8 @@ from soaking.stores import Stores
 
 _CLEAN_TRIES = 5
 """After a server's restart, each connection in a pool may fail once."""
+_STORE_WEIGHTS = {S3: 6}
+"""Few calls reach S3, and only in one leg."""
 _LOOK_SHARE = 0.5
 """Of failed writes, whose items are read before the repeat. A read may mend what a repeat meets."""
 
@@ -169,7 +172,8 @@ class Runner:
         steps = draw.choice(self._steps[call.name] or [None])
         if not steps:
             return None
-        among = draw.choice(sorted(steps))
+        choices = sorted(steps)
+        (among,) = draw.choices(choices, [_STORE_WEIGHTS.get(each.store, 1) for each in choices])
         if among.store in self.servers_to_kill and among.commits_only and call.writes:
             kind = KILLED_SERVER
         elif draw.random() < mix.kill_share:
