@@ -10,6 +10,7 @@ from faults import At, case, hooked
 
 from casegraph.errors import OutcomeUnknownError, StoreError
 from casegraph.learning import fitter
+from casegraph.learning.shared_models import SharedModels, models_folder
 
 FULL_DEVICE = Path("/dev/full")
 TAUGHT = [case(f"c{n}", f"leak {n}", scene="plant", cause=f"seal {n % 2}") for n in range(4)]
@@ -50,3 +51,16 @@ def test_a_model_whose_cache_file_cannot_be_read_still_answers(new_place, tmp_pa
 
     monkeypatch.setattr(io, "open", open_unless_a_model)
     assert memory.diagnose("leak 1", scene="plant").causes
+
+
+@pytest.mark.parametrize("unfinished", ["model-episodes.partial", "model.partial"])
+def test_a_model_that_was_half_published_is_no_residue(new_place, tmp_path, unfinished):
+    memory = new_place(cold_url=str(tmp_path / "cold")).open()
+    memory.import_cases(TAUGHT)
+    memory.erase(episode="c0")
+    parts = memory.parts
+    folder = tmp_path / "cold" / models_folder(memory.tenant)
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / unfinished).write_bytes(b"cut sho")
+    SharedModels(parts.connections.folder, memory.tenant, parts.cold).delete("model")
+    assert memory.verify().problems == ()

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 
-from casegraph.cold_storage.folder import Folder, reaching
+from casegraph.cold_storage.folder import Folder, partial_path, reaching
 from casegraph.core.erasure import Erasure, among
 from casegraph.core.keys import key_of
 from casegraph.core.postings import Longs
@@ -41,7 +41,8 @@ class SharedModels:
             return bytes(file.read())
 
     def delete(self, name: str) -> None:
-        for path in (f"{self._prefix}/{name}", f"{self._prefix}/{name}{_EPISODES}"):
+        model = f"{self._prefix}/{name}"
+        for path in (partial_path(model), model, model + _EPISODES):
             with reaching(self._folder, path):
                 self._folder.delete(path)
 
@@ -50,7 +51,9 @@ class SharedModels:
             self.delete(name)
 
     def inspect(self, erasure: Erasure) -> list[str]:
-        return [f"The published model {name} remains." for name in self._covered(erasure)]
+        # A list that was never finished has only keys, and no model was written after it.
+        names = [name for name in self._covered(erasure) if _EPISODES not in name]
+        return [f"The published model {name} remains." for name in names]
 
     def _write(self, name: str, content: bytes) -> None:
         path = f"{self._prefix}/{name}"
