@@ -1,8 +1,14 @@
-"""A byte scan of everything that a memory stores, which knows nothing of how it is stored."""
+"""A byte scan of everything that a memory stores. Of the formats, it knows only what compresses."""
 
+import json
+import re
 from pathlib import Path
 
+import numpy as np
 import pyarrow.parquet
+
+from casegraph.core.cache_files.array_layout import classes_within, value_of
+from casegraph.index.records import CompressedRecords
 
 MARKER = "zyzzyva"
 
@@ -46,4 +52,13 @@ def _decoded(file: Path) -> bytes:
     if file.suffix == ".parquet":
         table = pyarrow.parquet.ParquetFile(pyarrow.BufferReader(content)).read()
         return repr(table.to_pylist()).encode()
-    return content
+    return content + b"".join(compressed_records(content))
+
+
+def compressed_records(content):
+    """Those of each large segment in a cache file, found by their place in its layout."""
+    classes, data = classes_within(CompressedRecords), np.frombuffer(content, np.uint8)
+    for found in re.finditer(rb'{"class": "CompressedRecords"', content):
+        layout, _end = json.JSONDecoder().raw_decode(content[found.start() :].decode("latin-1"))
+        records = value_of(layout, classes, data)
+        yield from map(records.at, range(len(records.starts) - 1))

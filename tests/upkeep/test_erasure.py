@@ -2,7 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
-from residue import MARKER, traces
+from residue import MARKER, compressed_records, traces
 from support import FakeClock, ids, investigate
 
 from casegraph.errors import (
@@ -57,6 +57,34 @@ def test_an_erased_episode_leaves_no_trace_and_never_returns(place, scope, tier)
         (),
         "leak",
     )
+
+
+@pytest.mark.parametrize("cold", [False, True])
+def test_erasure_and_verify_reach_the_compressed_records_of_a_large_segment(new_place, cold):
+    place = new_place(embedder="none")
+    memory = place.open()
+    case = {"text": "leak", "cause": "seal", "time": "2020-01-01"}
+    cases = [{"id": str(n), **case} for n in range(2100)]
+    memory.import_cases([*cases, {**case, "id": "secret", "text": f"leak {MARKER}"}], cold=cold)
+    assert ids(memory.recall(MARKER, k=1)) == ["secret"]
+    files = [path for path in place.settings["home"].rglob("*") if path.is_file()]
+    holding = {
+        path: path.read_bytes()
+        for path in files
+        if MARKER.encode() in b"".join(compressed_records(path.read_bytes()))
+    }
+    assert holding
+
+    memory.erase(episode="secret")
+    assert "secret" not in ids(memory.recall(MARKER))
+    assert (traces(place), memory.verify().problems) == ([], ())
+
+    # As after a restore of the home from a backup.
+    for path, content in holding.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    assert traces(place)
+    assert memory.verify().problems or not traces(place)
 
 
 def test_another_machine_purges_its_cache_before_its_next_answer(new_place, tmp_path):
