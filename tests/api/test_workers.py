@@ -15,7 +15,14 @@ from casegraph.api.http.totals import Totals
 
 PATIENCE_SECONDS = 60
 """Only a failing test waits this long."""
+BURST = 800
+"""More than two workers' channels hold, and fewer than the usual limit of open files."""
 QUESTION = {"text": "pump low"}
+
+
+@pytest.fixture(autouse=True)
+def _a_line_for_each_log_message(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "300")
 
 
 def workers_of(server):
@@ -62,6 +69,10 @@ def test_workers_are_one_server_that_outlives_any_of_them_and_none_outlives_it(n
         with client(server.url, token) as third:
             ok(third.post("/v1/recall", json=QUESTION))
             assert recalls(third) == 4
+        workers[1].kill()
+        assert "has stopped" in server.stderr.readline()
+        with client(server.url, token) as fourth:
+            ok(fourth.post("/v1/recall", json=QUESTION))
         server.kill()
         # The workers hold the pipe open until they have ended.
         _, said = server.communicate(timeout=PATIENCE_SECONDS)
@@ -85,6 +96,34 @@ def test_workers_share_a_rate_limit_and_finish_their_requests_at_sigterm(new_pla
             assert b"200 OK" in slow.recv(1000)
         assert server.communicate(timeout=PATIENCE_SECONDS) == ("", "")
         assert server.returncode == 0
+
+
+def test_a_worker_that_cannot_start_is_tried_less_and_less_often(new_place, tmp_path):
+    with served(new_place(embedder="none"), workers=2) as server:
+        # `python -m` imports from the working folder first.
+        (tmp_path / "uvicorn.py").write_text("raise SystemExit(1)")
+        workers_of(server)[0].kill()
+        _stopped, first, second = (server.stderr.readline() for _ in range(3))
+        assert "next try is in 1 s" in first
+        assert "next try is in 2 s" in second
+        with client(server.url, "none") as web:
+            ok(web.get("/healthz"))
+
+
+def test_a_burst_of_connections_waits_for_busy_workers(new_place):
+    with served(new_place(embedder="none"), workers=2) as server, ExitStack() as stack:
+        host, port = server.url.removeprefix("http://").split(":")
+        with ExitStack() as pause:
+            for worker in workers_of(server):
+                worker.suspend()
+                pause.callback(worker.resume)
+            burst = [
+                stack.enter_context(socket.create_connection((host, int(port)), PATIENCE_SECONDS))
+                for _ in range(BURST)
+            ]
+        for connection in burst:
+            connection.sendall(b"GET /healthz HTTP/1.1\r\n\r\n")
+        assert {connection.recv(15) for connection in burst} == {b"HTTP/1.1 200 OK"}
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -10,6 +10,8 @@ from starlette.types import ASGIApp
 
 SECONDS_TO_FINISH = 25
 """For requests under way at SIGTERM. Kubernetes kills a pod after 30, unless told otherwise."""
+BACKLOG = 2048
+"""Connections that may wait to be accepted. It is uvicorn's default, where Python's is 128."""
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 """At Python's 700, every answer sets off a collection, which finds its objects still in use."""
@@ -18,6 +20,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 def config_for(app: ASGIApp) -> uvicorn.Config:
     return uvicorn.Config(
         app,
+        backlog=BACKLOG,
         log_level="warning",
         access_log=False,
         server_header=False,

@@ -22,7 +22,7 @@ from multiprocessing.connection import wait
 from typing import Any, Literal, NamedTuple
 
 from casegraph.api.http.channel import Channel, Kind, answer
-from casegraph.api.http.listening import SECONDS_TO_FINISH, STOP_SIGNALS
+from casegraph.api.http.listening import BACKLOG, SECONDS_TO_FINISH, STOP_SIGNALS
 from casegraph.api.http.rate_limit import TABLE_BYTES
 from casegraph.api.http.tenant_metrics import exposition, seconds_for_gauges
 from casegraph.api.http.totals import Totals
@@ -41,8 +41,9 @@ _QUIET_SECONDS = 5
 """A worker without a heartbeat for this long is the last to be given a connection."""
 _FROZEN_SECONDS = 120
 """One without for this long is replaced. It is also the time that it has to start."""
-_PAUSE_SECONDS = 1
-"""After a worker that could not start, so that a lasting fault does not fill the log."""
+_FIRST_PAUSE_SECONDS = 1
+_LONGEST_PAUSE_SECONDS = 60
+"""After a worker that could not start. It doubles, as each try takes a core from the others."""
 
 log = logging.getLogger("casegraph.serve")
 
@@ -92,7 +93,10 @@ class Supervisor:
         """Eldest first."""
         self._ending: list[subprocess.Popen[bytes]] = []
         self._totals = Totals()
+        self._undealt: socket.socket | None = None
+        """A connection for which no worker has had room yet."""
         self._next_start_at = 0.0
+        self._pause = _FIRST_PAUSE_SECONDS
         self._has_started = False
         self._is_stopping = False
 
@@ -100,6 +104,7 @@ class Supervisor:
         """Until SIGTERM or Ctrl-C. It announces once every worker is serving."""
         for number in STOP_SIGNALS:
             signal.signal(number, self._stop)
+        listener.listen(BACKLOG)
         listener.setblocking(False)
         with tempfile.TemporaryFile() as rate_table:
             rate_table.truncate(TABLE_BYTES)
@@ -112,6 +117,8 @@ class Supervisor:
                         announce()
             finally:
                 listener.close()
+                if self._undealt:
+                    self._undealt.close()
                 self._end_workers()
 
     def _stop(self, *_: object) -> None:
@@ -126,14 +133,14 @@ class Supervisor:
             try:
                 worker = _start_worker(self._open_memory, rate_table)
             except OSError as error:
-                self._failed_to_start(str(error))
+                self._failed_to_start(f"{error}.")
             else:
                 self._totals.enrol(worker)
                 self._workers.append(worker)
 
     def _attend(self, listener: socket.socket) -> None:
-        """While no worker is serving, connections wait in the listener's queue."""
-        watched: list[Any] = [*self._workers, listener] if self._serving() else [*self._workers]
+        """While no worker can take one, connections wait in the listener's queue."""
+        watched: list[Any] = [*self._workers] if self._undealt else [*self._workers, listener]
         ready: list[Any] = wait(watched, _TICK_SECONDS)
         for worker in self._workers.copy():
             if worker in ready:
@@ -142,31 +149,35 @@ class Supervisor:
                 worker.process.kill()
                 self._lose(worker)
         if listener in ready:
-            self._deal(listener)
+            with suppress(OSError):  # The client may already have gone.
+                self._undealt, _address = listener.accept()
+        if self._undealt and self._deal(self._undealt):
+            self._undealt.close()
+            self._undealt = None
 
     def _hear(self, worker: _Worker) -> None:
         kind, descriptor = worker.channel.receive()
         worker.heard_at = time.monotonic()
         if kind is Kind.HEARTBEAT:
+            if not worker.is_serving:
+                self._pause = _FIRST_PAUSE_SECONDS
             worker.is_serving = True
         elif kind is Kind.CLOSED:
             self._lose(worker)
         elif descriptor is not None:
             threading.Thread(target=answer, args=(descriptor, self._scrape), daemon=True).start()
 
-    def _deal(self, listener: socket.socket) -> None:
+    def _deal(self, client: socket.socket) -> bool:
+        """Whether a worker took it. A busy one's channel fills at a few hundred."""
+
         def place_in_line(worker: _Worker) -> tuple[bool, float]:
             return worker.silence() > _QUIET_SECONDS, worker.dealt_at
 
-        try:
-            client, _address = listener.accept()
-        except OSError:
-            return  # The client has already gone.
-        with client:
-            for worker in sorted(self._serving(), key=place_in_line):
-                if worker.channel.send(Kind.CLIENT, client.fileno()):
-                    worker.dealt_at = time.monotonic()
-                    return
+        for worker in sorted(self._serving(), key=place_in_line):
+            if worker.channel.send(Kind.CLIENT, client.fileno()):
+                worker.dealt_at = time.monotonic()
+                return True
+        return False
 
     def _lose(self, worker: _Worker) -> None:
         self._workers.remove(worker)
@@ -183,8 +194,9 @@ class Supervisor:
     def _failed_to_start(self, why: str) -> None:
         if not self._has_started:
             raise CasegraphError(f"A worker could not start. {why}")
-        log.warning("A worker could not start. %s", why)
-        self._next_start_at = time.monotonic() + _PAUSE_SECONDS
+        log.warning("A worker could not start. %s The next try is in %d s.", why, self._pause)
+        self._next_start_at = time.monotonic() + self._pause
+        self._pause = min(2 * self._pause, _LONGEST_PAUSE_SECONDS)
 
     def _end_workers(self) -> None:
         deadline = time.monotonic() + SECONDS_TO_END
