@@ -1,7 +1,9 @@
 """The hot store's word on which model of a scene is current, and on who is fitting the next."""
 
 import os
+import secrets
 import socket
+import threading
 import time
 from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
@@ -28,10 +30,12 @@ class Lessee(Model):
 
     machine: int
     process: int
+    caller: str = ""
+    """Tells apart the memories and threads of one process."""
 
     @classmethod
-    def this_process(cls) -> "Lessee":
-        return cls(machine=_this_machine(), process=os.getpid())
+    def this_process(cls, caller: str = "") -> "Lessee":
+        return cls(machine=_this_machine(), process=os.getpid(), caller=caller)
 
     @property
     def has_died(self) -> bool:
@@ -65,8 +69,7 @@ class Publication(Model):
     @property
     def is_being_fitted(self) -> bool:
         """By the system's clock, as a fit takes real time. A lease from the future is void."""
-        # Our own lease may have outlived a failed write, and our own fits take turns anyway.
-        if self.lessee and (self.lessee.has_died or self.lessee == Lessee.this_process()):
+        if self.lessee and self.lessee.has_died:
             return False
         return self.leased_from - _LEAST_LEASE_SECONDS <= time.time() < self.leased_until
 
@@ -87,6 +90,7 @@ class Publication(Model):
 class Publications:
     def __init__(self, writer: Writer) -> None:
         self._writer = writer
+        self._memory = secrets.token_hex(8)
 
     def read(self, kind: str, scenes: Sequence[str]) -> Mapping[str, Entry]:
         wanted = Wanted(entries=[_key(kind, scene) for scene in scenes])
@@ -99,14 +103,17 @@ class Publications:
             sum(min(each.cut.size, MAX_HISTORY) for each in sets) // _OLDER_IN_THE_TIME_OF_ONE
         )
 
+        lessee = Lessee.this_process(f"{self._memory} {threading.get_ident()}")
+
         def change(draft: Draft) -> list[TrainingSet]:
             now = time.time()
             until = now + _LEAST_LEASE_SECONDS + _LEASE_SECONDS_AN_EXAMPLE * examples
-            lease = {"lessee": Lessee.this_process(), "leased_from": now, "leased_until": until}
+            lease = {"lessee": lessee, "leased_from": now, "leased_until": until}
             ours = []
             for each in sets:
                 before = publication(draft.snapshot.entries, kind, each.scene.name)
-                if not before.is_being_fitted:
+                # This caller is not fitting now, so a lease of its own outlived a failed write.
+                if before.lessee == lessee or not before.is_being_fitted:
                     leased = before.model_copy(update=lease)
                     draft.set(_key(kind, each.scene.name), leased.model_dump_json())
                     ours.append(each)
