@@ -15,6 +15,7 @@ from mcp.server.transport_security import TransportSecuritySettings
 from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Receive, Scope, Send
+from threadpoolctl import threadpool_limits
 
 from casegraph.api.console.app import Console
 from casegraph.api.console.entrance import Entrance
@@ -86,8 +87,10 @@ def create_app(
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         callers.start()
-        async with mcp.session_manager.run():
-            yield
+        # Requests already share the cores, and between products BLAS's own threads spin on them.
+        with threadpool_limits(1, user_api="blas"):
+            async with mcp.session_manager.run():
+                yield
         callers.close()
 
     app = _App(
