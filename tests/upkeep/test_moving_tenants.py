@@ -321,6 +321,8 @@ def test_only_the_tenants_new_stores_sweep_a_shared_folder(source, postgres_serv
     memory.start("by mistake", id="stray", owner="bob")
     # An owner's erasure sweeps at once, without the job's grace.
     memory.erase(owner="bob")
+    with pytest.raises(ConflictError, match="has moved to other stores"):
+        memory.erase(all=True)
     moved = source.open(graph_url=url, facts_url=url, working_url=url)
     assert moved.verify().problems == ()
 

@@ -17,6 +17,7 @@ from casegraph.core.erasure import Erasure, Kind
 from casegraph.core.keys import id_key, owner_key
 from casegraph.core.validation import Model, checked
 from casegraph.errors import (
+    ConflictError,
     InvalidInputError,
     NotFoundError,
     OutcomeUnknownError,
@@ -35,6 +36,7 @@ from casegraph.upkeep import subjects
 from casegraph.upkeep.holders import Holder
 from casegraph.upkeep.receipts import Receipt, read_receipts, save_receipt
 from casegraph.upkeep.selectors import ChosenId, ChosenName
+from casegraph.upkeep.transfer.handover import Handover
 
 _ROUNDS = 3
 """By judgement. Others may write during an erasure, so residue is first met with another round."""
@@ -120,6 +122,15 @@ class Eraser:
             return self._episode_target(choice.episode)
         if choice.owner is not None:
             return self._owner_target(choice.owner.strip())
+        return self._tenant_target()
+
+    def _tenant_target(self) -> _Target:
+        tenant = self._writer.tenant
+        if Handover(self._writer.store, tenant, self._tier.files.folder).stands():
+            raise ConflictError(
+                f"The tenant {tenant!r} has moved to other stores, which now use this cold folder, "
+                "so nothing was erased. Erase it with the new settings."
+            )
         return _Target("tenant", None, ())
 
     def _episode_target(self, id: str) -> _Target:
