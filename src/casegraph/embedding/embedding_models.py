@@ -81,7 +81,9 @@ class SentenceTransformersModel:
         # The lock covers encoding too, because the library reconfigures its tokenizer on each call.
         with self._lock:
             if self._model is None:
-                self._model = _load_sentence_transformer(self._name)
+                self._model = load_with_sentence_transformers(
+                    "SentenceTransformer", self._name, "embedder", _unavailable
+                )
             return np.asarray(self._model.encode(texts, batch_size=1, show_progress_bar=False))
 
 
@@ -138,17 +140,20 @@ def _fetch(filename: str) -> str:
     return hf_hub_download(_REPOSITORY, filename, revision=_REVISION)
 
 
-def _load_sentence_transformer(name: str) -> Any:
+def load_with_sentence_transformers(
+    class_name: str, name: str, role: str, unavailable: Callable[[str, Exception], EmbedderError]
+) -> Any:
+    """A model by its name or folder, as one of that library's classes. Errors call it `role`."""
     turn_telemetry_off()
     try:
-        from sentence_transformers import SentenceTransformer
+        model_class = getattr(import_module("sentence_transformers"), class_name)
     except ImportError as error:
-        raise MissingExtraError.naming("sentence-transformers", f"The embedder {name!r}") from error
+        raise MissingExtraError.naming("sentence-transformers", f"The {role} {name!r}") from error
     try:
         place = str(Path(name).expanduser()) if name.startswith("~") else name
-        return SentenceTransformer(place, trust_remote_code=False)
+        return model_class(place, trust_remote_code=False)
     except Exception as error:
-        raise _unavailable(name, error) from error
+        raise unavailable(name, error) from error
 
 
 def turn_telemetry_off() -> None:

@@ -3,13 +3,12 @@
 import threading
 from collections.abc import Callable, Sequence
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from casegraph.embedding.embedding_models import turn_telemetry_off
-from casegraph.errors import EmbedderError, MissingExtraError
+from casegraph.embedding.embedding_models import load_with_sentence_transformers
+from casegraph.errors import EmbedderError
 
 Reranker = Callable[[str, Sequence[str]], list[float]]
 _SUGGESTED = "cross-encoder/ms-marco-MiniLM-L6-v2"
@@ -58,23 +57,7 @@ class _CrossEncoder:
 
 
 def _load(name: str) -> Any:
-    turn_telemetry_off()
-    try:
-        from sentence_transformers import CrossEncoder
-    except ImportError as error:
-        raise MissingExtraError.naming("sentence-transformers", f"The reranker {name!r}") from error
-    try:
-        source = str(Path(name).expanduser()) if name.startswith("~") else name
-        model = CrossEncoder(source, trust_remote_code=False)
-    except Exception as error:
-        raise EmbedderError(
-            f"The reranker {name!r} could not be downloaded or loaded ({_cause(error)})\n"
-            "Do one of these:\n"
-            "  - connect to the network once, "
-            "or point HF_HOME at a Hugging Face cache that holds the model\n"
-            "  - set CASEGRAPH_RERANKER to a local folder or another cross-encoder\n"
-            "  - unset CASEGRAPH_RERANKER to search without one"
-        ) from error
+    model = load_with_sentence_transformers("CrossEncoder", name, "reranker", _unavailable)
     # The library would give an embedding model a random scoring layer, and only log a warning.
     kinds = model.config.architectures or []
     if kinds and not any(kind.endswith(_SCORING_ARCHITECTURES) for kind in kinds):
@@ -86,6 +69,17 @@ def _load(name: str) -> Any:
 
     model.activation_fn = Identity()
     return model
+
+
+def _unavailable(name: str, error: Exception) -> EmbedderError:
+    return EmbedderError(
+        f"The reranker {name!r} could not be downloaded or loaded ({_cause(error)})\n"
+        "Do one of these:\n"
+        "  - connect to the network once, "
+        "or point HF_HOME at a Hugging Face cache that holds the model\n"
+        "  - set CASEGRAPH_RERANKER to a local folder or another cross-encoder\n"
+        "  - unset CASEGRAPH_RERANKER to search without one"
+    )
 
 
 def _cause(error: Exception) -> str:
