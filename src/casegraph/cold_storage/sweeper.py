@@ -9,6 +9,7 @@ from pathlib import Path
 
 from casegraph.cold_storage import manifest
 from casegraph.cold_storage.folder import reaching
+from casegraph.cold_storage.handover import Handover
 from casegraph.cold_storage.manifest import ColdFile, file_id_of, tenant_folder
 from casegraph.cold_storage.mover import Mover
 from casegraph.core.skew import is_from_the_future
@@ -22,6 +23,8 @@ _LONGEST_PAUSE = timedelta(days=1)
 
 def sweep(mover: Mover, grace: timedelta) -> int:
     """Delete the files that were replaced or abandoned `grace` ago, and return their count."""
+    if handover_of(mover).stands():
+        return 0
     now = mover.clock()
     mover.condemn(
         lambda file: file.state in ("pending", "retired") and _has_waited(file, grace, now)
@@ -35,6 +38,8 @@ def delete_dead(mover: Mover) -> int:
     # The manifest is read first, so the listing has every dead file that is still there.
     dead = {id: file for id, file in mover.tier.current().files.items() if file.state == "dead"}
     paths = [path for path in mover.listing() if file_id_of(path) in dead]
+    if paths:
+        handover_of(mover).require_own_folder()
     for path in paths:
         with reaching(folder, path):
             folder.delete(path)
@@ -56,6 +61,10 @@ def unknown_files(mover: Mover) -> list[str]:
         # Another sweep may have deleted a file, and its entry, between the two.
         unknown &= set(mover.listing())
     return [mover.tier.files.folder.locate(path) for path in sorted(unknown)]
+
+
+def handover_of(mover: Mover) -> Handover:
+    return Handover(mover.writer.store, mover.writer.tenant, mover.tier.files.folder)
 
 
 def _has_waited(file: ColdFile, wait: timedelta, now: datetime) -> bool:

@@ -1,43 +1,23 @@
-"""Moves a whole tenant to other stores, and later removes the copy that it left behind."""
+"""Moves a whole tenant to other stores, and later removes one of the two copies."""
 
-import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING
-
-from filelock import FileLock, Timeout
-
+from casegraph.cold_storage.sweeper import handover_of
 from casegraph.core.validation import Model
-from casegraph.errors import CasegraphError, ConflictError, InvalidInputError, NotFoundError
+from casegraph.errors import ConflictError, InvalidInputError, NotFoundError
 from casegraph.facade.parts import WiredParts
+from casegraph.facade.transfer_removal import remove_copy
+from casegraph.facade.transfer_route import IN_WORDS, Route, opened
 from casegraph.recording.importer import Progress
 from casegraph.settings import Settings
 from casegraph.telemetry.sources import Paths
 from casegraph.upkeep.receipts import read_receipts
-from casegraph.upkeep.transfer.census import Census
 from casegraph.upkeep.transfer.destination import (
     Destination,
-    addresses,
     changed_settings,
     destination_settings,
 )
-from casegraph.upkeep.transfer.holding import Holding, StoreName, hash_of
 from casegraph.upkeep.transfer.hot_holdings import carry_counter
-from casegraph.upkeep.transfer.journal import Journal
-from casegraph.upkeep.transfer.mirror import Mirror, MovedPart
-
-if TYPE_CHECKING:
-    from casegraph.facade.transfer_sides import Side
-
-_IN_WORDS: dict[StoreName, str] = {
-    "graph": "hot store",
-    "facts": "facts database",
-    "working": "store of tasks",
-    "cold": "cold folder",
-    "home": "home",
-}
+from casegraph.upkeep.transfer.journal import Standing
+from casegraph.upkeep.transfer.mirror import OF_THE_DESTINATION, OF_THE_SOURCE, Mirror, MovedPart
 
 
 class MoveReport(Model):
@@ -51,25 +31,13 @@ class MoveReport(Model):
     """What to change to use the destination, without passwords. None means to unset it."""
 
 
-@dataclass(frozen=True)
-class _Route:
-    source: "Side"
-    destination: "Side"
-    shared: list[StoreName]
-    journal: Journal
-    census: Census
-
-    def holdings(self, side: "Side") -> list[Holding]:
-        return [each for each in side.holdings() if each.store not in self.shared]
-
-
 def move(
     parts: WiredParts, to: Destination, paths: Paths | None, dry_run: bool, progress: Progress
 ) -> MoveReport:
     from casegraph.facade.transfer_sides import MODELS
 
     settings = _settings_at(parts, to, paths)
-    with _opened(parts, settings, progress, may_write=not dry_run) as route:
+    with opened(parts, settings, progress, may_write=not dry_run) as route:
         # Without a cold_url models are not published, so no erasure would look for them there.
         left = () if settings.cold_url else (MODELS,)
         source = [each for each in route.holdings(route.source) if each.part not in left]
@@ -86,10 +54,11 @@ def move(
         route.source.check_cold_files()
         if dry_run:
             return _report(parts, settings, route, mirror.plan(), verified=False)
+        route.tie()
         moved = mirror.run()
         if "graph" not in route.shared:
             carry_counter(route.source.hot, route.destination.hot, settings.tenant)
-            route.destination.handover().withdraw()
+            route.destination.handover().come_back()
         route.destination.clear_remnants()
         route.journal.reach("verified")
         return _report(parts, settings, route, moved, verified=True)
@@ -103,99 +72,72 @@ def remove_moved(
     progress: Progress,
 ) -> MoveReport:
     settings = _settings_at(parts, to, paths)
-    with _opened(parts, settings, progress, may_write=True) as route:
+    with opened(parts, settings, progress, may_write=True) as route:
         standing = route.journal.read()
-        if standing is None or standing.stage == "copying":
+        if standing is None or standing.stage in ("copying", "abandoning"):
             raise ConflictError(
                 "No move to this destination has finished, so nothing was removed. Move first."
             )
-        source = route.holdings(route.source)
-        route.census.take("source", source)
-        route.destination.check_cold_files()
-        _refuse_to_remove_the_last_copy(route, discard_changes)
-        if standing.stage == "verified":
-            _compare_erasures(route, discard_changes)
-        mirror = Mirror(source, (), route.census, route.journal, progress)
-        mirror.check_removal(standing, discard_changes)
-        if "cold" in route.shared and "graph" not in route.shared:
-            route.source.handover().record()
-        removed = mirror.remove_source(discard_changes)
-        route.source.clear_remnants()
+        if route.source.handover().open_move() and not route.is_tied():
+            route.source.handover().require_own_stores()
+        removed = remove_copy(route, OF_THE_SOURCE, standing, discard_changes, progress)
+        route.journal.reach("source removed")
+        route.untie()
         return _report(parts, settings, route, removed, verified=True)
 
 
-def _settings_at(parts: WiredParts, to: Destination, paths: Paths | None) -> Settings:
+def abandon_move(
+    parts: WiredParts,
+    to: Destination,
+    paths: Paths | None,
+    discard_changes: bool,
+    progress: Progress,
+) -> MoveReport:
+    settings = _settings_at(parts, to, paths)
+    with opened(parts, settings, progress, may_write=True) as route:
+        standing = route.journal.read()
+        if standing is None and not route.is_tied():
+            raise ConflictError(
+                "No move to this destination has begun, so nothing was done. If its copy is gone "
+                "for good, run `casegraph move --release`."
+            )
+        if standing and standing.stage in ("removing the source", "source removed"):
+            raise ConflictError(
+                "The source's removal has begun, so this move cannot be abandoned. Finish it with "
+                "--remove-source, and then move back."
+            )
+        there = route.destination.handover().open_move()
+        if there and there.side == "source":
+            route.destination.handover().require_own_stores()
+        # A move that was killed before its first batch has put nothing there.
+        standing = standing or Standing(route="", stage="copying", digest="0")
+        back = route.turned_round()
+        removed = remove_copy(back, OF_THE_DESTINATION, standing, discard_changes, progress)
+        route.untie()
+        route.journal.discard()
+        report = _report(parts, settings, route, removed, verified=True)
+        return report.model_copy(update={"settings": {}})
+
+
+def release_move(parts: WiredParts, paths: Paths | None) -> None:
+    _require_local(paths)
+    handover = handover_of(parts.mover)
+    if handover.open_move() is None:
+        raise NotFoundError("No move holds this tenant's stores, so nothing was done.")
+    handover.close()
+
+
+def _require_local(paths: Paths | None) -> None:
     if paths is None:
         raise InvalidInputError("Only Python and the command line move a tenant.")
+
+
+def _settings_at(parts: WiredParts, to: Destination, paths: Paths | None) -> Settings:
+    _require_local(paths)
     return destination_settings(parts.settings, to)
 
 
-@contextmanager
-def _opened(
-    parts: WiredParts, settings: Settings, progress: Progress, *, may_write: bool
-) -> Iterator[_Route]:
-    # It loads SQLAlchemy, which is slow to import.
-    from casegraph.facade.transfer_sides import Side, is_one_store
-
-    here, there = addresses(parts.settings), addresses(settings)
-    shared = [store for store in here if here[store] == there[store]]
-    parts.flush()
-    with ExitStack() as stack:
-        stack.enter_context(_alone(parts.settings))
-        if not may_write and not settings.home.exists():
-            # Even reading an embedded store would create it.
-            scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            settings = settings.model_copy(update={"home": scratch})
-        source = stack.enter_context(closing(Side(parts.settings)))
-        source.reach()
-        with _naming_the_destination():
-            destination = stack.enter_context(closing(Side(settings)))
-            destination.reach()
-            if may_write:
-                shared = [
-                    store
-                    for store in here
-                    if store in shared or is_one_store(store, source, destination)
-                ]
-        if len(shared) == len(here):
-            raise InvalidInputError("The destination is the source itself, so nothing was done.")
-        # The journal is in the destination's hot store, so that one's address is not needed.
-        ends = [
-            (here[store], None if store == "graph" else there[store])
-            for store in here
-            if store not in shared
-        ]
-        journal = Journal(destination.hot, settings.tenant, route=hash_of(*ends))
-        census = stack.enter_context(closing(Census(progress)))
-        yield _Route(source, destination, shared, journal, census)
-
-
-@contextmanager
-def _alone(source: Settings) -> Iterator[None]:
-    """Two moves at once would each take the other's work for a stranger's writes."""
-    name = hash_of(source.tenant, *addresses(source).values())
-    lock = FileLock(Path(tempfile.gettempdir()) / f"casegraph-move-{name}.lock", timeout=0)
-    try:
-        lock.acquire()
-    except Timeout:
-        raise ConflictError("This tenant is being moved already. Wait for that to end.") from None
-    try:
-        yield
-    finally:
-        lock.release()
-
-
-@contextmanager
-def _naming_the_destination() -> Iterator[None]:
-    """A store's errors name its setting, which a user would take for the source's."""
-    try:
-        yield
-    except CasegraphError as error:
-        error.args = (f"At the destination, whose settings come from --to: {error}",)
-        raise
-
-
-def _refuse_to_spread_a_clearing(route: _Route) -> None:
+def _refuse_to_spread_a_clearing(route: Route) -> None:
     """Whoever erases the whole source after a move most likely means only the old copy."""
     standing = route.journal.read()
     if standing is None or standing.stage != "verified":
@@ -209,60 +151,13 @@ def _refuse_to_spread_a_clearing(route: _Route) -> None:
         )
 
 
-def _refuse_to_remove_the_last_copy(route: _Route, discard_changes: bool) -> None:
-    """A store may have lost everything since the move, as Redis does without persistence.
-
-    Single items are not looked for, as a destination in use changes and deletes them.
-    """
-    written = route.census.written("source")
-    needed = {each.store for each in route.holdings(route.source) if each.part in written}
-    # The home holds only the queue of facts, which empties by itself.
-    for store in sorted(needed - {"home"}):
-        holdings = [each for each in route.holdings(route.destination) if each.store == store]
-        if any(item.mark for holding in holdings for item in holding.scan()):
-            continue
-        problem = (
-            f"The destination's {_IN_WORDS[store]} has nothing of this tenant, so the source has "
-            "the only copy, and nothing was removed."
-        )
-        # No use of a tenant empties its hot store: even an erasure leaves its receipt.
-        if store == "graph":
-            raise ConflictError(f"{problem} Check the address, or move again.")
-        if not discard_changes:
-            raise ConflictError(
-                f"{problem} If it was all finished or deleted there, add --discard-changes."
-            )
-
-
-def _compare_erasures(route: _Route, discard_changes: bool) -> None:
-    """Of those since the move. Both sides have the receipts of the earlier ones."""
-    here, there = route.source.entries(), route.destination.entries()
-    at_source = [each for each in read_receipts(here) if each.key not in there]
-    at_destination = [each for each in read_receipts(there) if each.key not in here]
-    if any(each.kind == "tenant" for each in at_destination):
-        if discard_changes:
-            return
-        raise ConflictError(
-            "The whole destination was erased after the move, so the source has the only copy, "
-            "and nothing was removed. To delete that too, add --discard-changes."
-        )
-    repeated = {(each.kind, each.subject) for each in at_destination}
-    # Whoever erases the whole source after a move means only the old copy.
-    owed = {(each.kind, each.subject) for each in at_source if each.kind != "tenant"} - repeated
-    if owed:
-        raise ConflictError(
-            "An owner or an episode was erased from the source after the move, and is still at "
-            "the destination, so nothing was removed. Run the move again, or erase it there too."
-        )
-
-
 def _report(
-    parts: WiredParts, settings: Settings, route: _Route, moved: list[MovedPart], *, verified: bool
+    parts: WiredParts, settings: Settings, route: Route, moved: list[MovedPart], *, verified: bool
 ) -> MoveReport:
     return MoveReport(
         tenant=settings.tenant,
         verified=verified,
         parts=tuple(moved),
-        shared=tuple(_IN_WORDS[store] for store in route.shared),
+        shared=tuple(IN_WORDS[store] for store in route.shared),
         settings=changed_settings(parts.settings, settings),
     )

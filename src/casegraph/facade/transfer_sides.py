@@ -8,7 +8,8 @@ from datetime import timedelta
 
 from casegraph.cold_storage.files import ColdFiles
 from casegraph.cold_storage.folder import reaching
-from casegraph.cold_storage.manifest import FILE_PREFIX, parse_file, tenant_folder
+from casegraph.cold_storage.handover import Handover
+from casegraph.cold_storage.manifest import FILE_PREFIX, ColdFile, parse_file, tenant_folder
 from casegraph.cold_storage.windows import windows_folder
 from casegraph.facade.connections import Connections
 from casegraph.facts.queue import QueueFile
@@ -19,7 +20,6 @@ from casegraph.learning.shared_models import models_folder
 from casegraph.settings import Settings
 from casegraph.stores.store import Entry
 from casegraph.upkeep.transfer import hot_holdings, other_holdings
-from casegraph.upkeep.transfer.handover import Handover
 from casegraph.upkeep.transfer.holding import Holding, StoreName
 from casegraph.working_memory.keeper import stored_key
 from casegraph.working_memory.store import Swap
@@ -75,11 +75,20 @@ class Side:
         changes = self.hot.changes(self.settings.tenant, after=0, limit=1)
         return {entry.key: entry for entry in changes.entries}
 
+    def manifest(self) -> list[ColdFile]:
+        entries = self.entries().values()
+        return [parse_file(entry) for entry in entries if entry.key.startswith(FILE_PREFIX)]
+
+    def files_unknown_to(self, other: "Side") -> Holding:
+        """Those that this side alone has put in a folder that both use."""
+        ids = {file.id for file in self.manifest()} - {file.id for file in other.manifest()}
+        prefix = tenant_folder(self.settings.tenant)
+        return other_holdings.ChosenFiles("cold files", self.connections.folder, prefix, ids)
+
     def check_cold_files(self) -> None:
         """A faithful copy of a folder that lacks a file would be no whole tenant."""
         files = ColdFiles(self.connections.folder)
-        listed = [entry for key, entry in self.entries().items() if key.startswith(FILE_PREFIX)]
-        for file in map(parse_file, listed):
+        for file in self.manifest():
             if file.state == "live":
                 files.checked_bytes(file)
 

@@ -1,8 +1,8 @@
 """The note at the destination by which a move tells its own work from anyone else's writes.
 
 Before each batch it says what the destination holds apart from that batch, and names the batch.
-So wherever the move is killed, the destination agrees with it. The removal of the source keeps the
-same account of the source.
+So wherever the move is killed, the destination agrees with it. The removal of either copy keeps the
+same account of that copy.
 """
 
 from collections.abc import Iterable, Iterator
@@ -15,7 +15,7 @@ from casegraph.stores.store import EpisodeStore
 from casegraph.upkeep.transfer.census import digest_of
 from casegraph.upkeep.transfer.holding import hash_of
 
-Stage = Literal["copying", "verified", "removing the source", "source removed"]
+Stage = Literal["copying", "verified", "removing the source", "source removed", "abandoning"]
 
 _FORMAT = 1
 _MOVES = "\x1fmoves"
@@ -70,6 +70,9 @@ class Journal:
 
     def reach(self, stage: Stage) -> None:
         self._write(stage, self.digest, frozenset())
+
+    def discard(self) -> None:
+        self._store.drop_notes(_MOVES, [self._key])
 
     def _write(self, stage: Stage, digest: int, in_flight: frozenset[str]) -> None:
         new = Standing(route=self._route, stage=stage, digest=f"{digest:x}", in_flight=in_flight)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from casegraph.core.validation import Model
 from casegraph.errors import ConflictError, StoreError
@@ -14,10 +15,27 @@ from casegraph.upkeep.transfer.journal import Journal, Stage, Standing
 
 _ROUNDS = 3
 """By judgement. A source that changes during each of these is in use, and more would not help."""
-_STILL_IN_USE = (
-    "The source was written to while it was being removed, so the removal stopped. Those writes "
-    "are only there. Stop what uses it, export what you need, and finish with --discard-changes."
-)
+
+
+class Removal(NamedTuple):
+    """One of the two ways to end a move, with its words for errors."""
+
+    gone: str
+    kept: str
+    stage: Stage
+    to_keep_writes: str
+    """What to do about writes that only the doomed copy has."""
+
+    def still_in_use(self) -> ConflictError:
+        return ConflictError(
+            f"The {self.gone} was written to while it was being removed, so the removal stopped. "
+            "Those writes are only there. Stop what uses it, export what you need, and finish "
+            "with --discard-changes."
+        )
+
+
+OF_THE_SOURCE = Removal("source", "destination", "removing the source", "Run the move again")
+OF_THE_DESTINATION = Removal("destination", "source", "abandoning", "Export what you need")
 
 
 class MovedPart(Model):
@@ -30,7 +48,7 @@ class MovedPart(Model):
 
 
 class Mirror:
-    """Both sides have the same parts, in the same order. Only `remove_source` writes the source."""
+    """Both sides have the same parts, in the same order. Only `remove` writes to `source`."""
 
     def __init__(
         self,
@@ -63,6 +81,8 @@ class Mirror:
                 f"The destination already has other data of this tenant ({held}), so nothing was "
                 "moved. Choose an empty one. To resume a move, give the addresses as before."
             )
+        if standing.stage == "abandoning":
+            raise ConflictError("This move is partly abandoned. Run --abandon again first.")
         if standing.stage not in ("copying", "verified"):
             raise ConflictError("This move is over, and its source was removed. Nothing was moved.")
         if not standing.agrees_with(census.digest("destination", without=standing.in_flight)):
@@ -105,31 +125,31 @@ class Mirror:
             "finished. Stop all that uses the destination, and run the move again."
         )
 
-    def check_removal(self, standing: Standing, discard_changes: bool) -> None:
-        """The destination may have been written to since. The source may not."""
+    def check_removal(self, removal: Removal, standing: Standing, discard_changes: bool) -> None:
+        """The copy that stays may have been written to since. The one that goes may not."""
         census = self._census
         is_unchanged = standing.agrees_with(census.digest("source", without=standing.in_flight))
         if not is_unchanged and not discard_changes:
             raise ConflictError(
-                "The source has been written to since the move, so nothing was removed. Run the "
-                "move again first, or give those writes up with --discard-changes."
+                f"The {removal.gone} has been written to since the move, so nothing was removed. "
+                f"{removal.to_keep_writes} first, or give those writes up with --discard-changes."
             )
 
-    def remove_source(self, discard_changes: bool) -> list[MovedPart]:
+    def remove(self, removal: Removal, discard_changes: bool) -> list[MovedPart]:
+        """Empties what this mirror has as its source, which may be the move's destination."""
         census = self._census
         self._journal.digest = census.digest("source")
         for holding in reversed(self._source):
             total = census.count("source", holding.part)
-            # No census was taken of the destination, so every item is unmatched.
+            # No census was taken of the other side, so every item is unmatched.
             for marks in census.unmatched("source", "destination", holding):
                 if not discard_changes:
-                    _require_unchanged(holding, marks)
-                self._drop(holding, marks, "removing the source")
+                    _require_unchanged(holding, marks, removal)
+                self._drop(holding, marks, removal.stage)
                 self._progress(f"Removing {holding.part}", self._removed[holding.part], total)
         census.take("source afterwards", self._source)
         if census.written("source afterwards"):
-            raise ConflictError(_STILL_IN_USE)
-        self._journal.reach("source removed")
+            raise removal.still_in_use()
         return [self._result(holding.part) for holding in self._source]
 
     def _copy_differences(self) -> None:
@@ -173,12 +193,12 @@ class Mirror:
         )
 
 
-def _require_unchanged(holding: Holding, marks: Mapping[str, str | None]) -> None:
+def _require_unchanged(holding: Holding, marks: Mapping[str, str | None], removal: Removal) -> None:
     """The census is as old as the removal, which may take minutes."""
 
     def check(keys: Sequence[str]) -> int:
         if any(item.mark != marks[item.key] for item in holding.load(keys)):
-            raise ConflictError(_STILL_IN_USE)
+            raise removal.still_in_use()
         return len(keys)
 
     list(in_batches([key for key, mark in marks.items() if mark], check, holding.batch))

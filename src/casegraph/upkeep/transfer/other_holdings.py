@@ -1,12 +1,13 @@
 """What a tenant has outside the hot store: files, rows in the facts database, and tasks."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from typing import Any, NamedTuple
 
 from casegraph.cold_storage.folder import Folder, partial_path, reaching
+from casegraph.cold_storage.manifest import file_id_of
 from casegraph.errors import ColdFileError
 from casegraph.facts.queue import QueueFile
 from casegraph.facts.sql.whole_rows import AccessRows, FactRows
@@ -32,9 +33,7 @@ class Files:
         """By path and version, so that a run's later scans read only what has changed."""
 
     def scan(self) -> Iterator[Item]:
-        with reaching(self._folder, self._prefix):
-            paths = self._folder.list(self._prefix)
-        for path in paths:
+        for path in self._paths():
             # It may have been swept since the listing.
             with suppress(ColdFileError):
                 yield self._without_content(path)
@@ -56,6 +55,10 @@ class Files:
             with reaching(self._folder, path):
                 self._folder.delete(path)
 
+    def _paths(self) -> list[str]:
+        with reaching(self._folder, self._prefix):
+            return self._folder.list(self._prefix)
+
     def _without_content(self, path: str) -> Item:
         with reaching(self._folder, path):
             seen = (path, self._folder.version(path))
@@ -70,6 +73,17 @@ class Files:
         # A move that is killed may itself leave an unfinished file.
         is_incidental = self._is_derived or path == partial_path(path)
         return Item(path, fingerprint, None if is_incidental else fingerprint, data)
+
+
+class ChosenFiles(Files):
+    """Some of the cold files. Their entries, and not they, show that a side was written to."""
+
+    def __init__(self, part: str, folder: Folder, prefix: str, ids: Container[str]) -> None:
+        super().__init__(part, folder, prefix, is_derived=True)
+        self._ids = ids
+
+    def _paths(self) -> list[str]:
+        return [path for path in super()._paths() if file_id_of(path) in self._ids]
 
 
 class Rows:
