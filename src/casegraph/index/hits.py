@@ -9,7 +9,12 @@ RELEVANT = 0.35
 CRITICAL = 0.9
 """The least severity of a critical lesson. Of the named severities only `critical` has it."""
 
-Among = Literal["teaching", "confirmed lessons", "unconfirmed lessons", "critical lessons"] | None
+Among = (
+    Literal[
+        "teaching", "not teaching", "confirmed lessons", "unconfirmed lessons", "critical lessons"
+    ]
+    | None
+)
 
 
 class Place(NamedTuple):

@@ -5,15 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from casegraph.core.postings import Floats, Longs, Mask, Rows
+from casegraph.core.postings import Floats, Longs, Rows
 from casegraph.index.filtering import passing_rows
 from casegraph.index.hits import Among
 from casegraph.index.many_conditions import batched_condition_match
 from casegraph.index.matching import embedding_match, keyword_match
 from casegraph.index.part import Part
 from casegraph.index.query import Filter, Query, Recency
-from casegraph.index.scanning import Scored, episodes_among
-from casegraph.index.segment import NO_CAUSE
+from casegraph.index.scanning import Scored
 
 
 class _Scores(NamedTuple):
@@ -44,12 +43,10 @@ class NumpyScanner:
                 self._scans.append(_Scan(number, part, rows, query, recency))
 
     def best(self, k: int, among: Among) -> list[Scored]:
-        return [
-            row for scan in self._scans for row in scan.best(k, episodes_among(scan.part, among))
-        ]
+        return [row for scan in self._scans for row in scan.best(k, among)]
 
-    def best_by_cause(self, causes: Sequence[str], k: int) -> list[Scored]:
-        return [row for scan in self._scans for row in scan.best_by_cause(causes, k)]
+    def best_by_cause(self, causes: Sequence[str], each: int, overall: int) -> list[Scored]:
+        return [row for scan in self._scans for row in scan.best_by_cause(causes, each, overall)]
 
 
 class _Scan:
@@ -74,22 +71,21 @@ class _Scan:
         self._episodes = episodes[self._starts]
         self._episode_scores = np.maximum.reduceat(self._scored.score, self._starts)
 
-    def best(self, k: int, among: Mask | None) -> list[Scored]:
-        if among is None:
-            return self._best_rows([np.arange(len(self._episodes))], k)
-        group = np.flatnonzero(among[self._episodes])
-        return self._best_rows([group], k) if len(group) else []
+    def best(self, k: int, among: Among) -> list[Scored]:
+        group = np.flatnonzero(self.part.among[among][self._episodes])
+        return self._best_rows(self._leaders(group, k)) if len(group) else []
 
-    def best_by_cause(self, causes: Sequence[str], k: int) -> list[Scored]:
-        codes = [self.part.cause_codes[each] for each in causes if each in self.part.cause_codes]
-        if not codes:
-            return []
-        held = np.where(self.part.teaching, self._segment.catalog.cause, NO_CAUSE)[self._episodes]
-        return self._best_rows([np.flatnonzero(held == code) for code in codes], k)
+    def best_by_cause(self, causes: Sequence[str], each: int, overall: int) -> list[Scored]:
+        teaching = np.flatnonzero(self.part.teaching[self._episodes])
+        held = self._segment.catalog.cause[self._episodes[teaching]]
+        codes = [self.part.cause_codes[name] for name in causes if name in self.part.cause_codes]
+        leaders = [self._leaders(teaching[held == code], each) for code in codes]
+        leaders.append(self._leaders(teaching, overall) if overall else teaching[:0])
+        episodes = np.array(sorted(set(np.concatenate(leaders).tolist())))
+        return self._best_rows(episodes) if len(episodes) else []
 
-    def _best_rows(self, groups: Sequence[Longs], k: int) -> list[Scored]:
-        """The best `k` of each group of passing episodes."""
-        episodes = np.concatenate([self._leaders(group, k) for group in groups])
+    def _best_rows(self, episodes: Longs) -> list[Scored]:
+        """The best row of each of these passing episodes."""
         sizes = self._ends[episodes] - self._starts[episodes]
         firsts = np.cumsum(sizes) - sizes
         episode_of_row = np.repeat(np.arange(len(episodes)), sizes)

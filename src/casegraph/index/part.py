@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from casegraph.core.lazy import lazy_property
 from casegraph.core.postings import Mask, Rows
 from casegraph.graph_model.models import Episode
+from casegraph.index.hits import Among
 from casegraph.index.kinds import Kind
 from casegraph.index.segment import NO_CAUSE, Segment
 from casegraph.stores.store import StoredEpisode
@@ -54,6 +55,24 @@ class Part:
         """The confirmed episodes, less the copies of imported rows."""
         teaching: Mask = self.alive & (self.segment.catalog.teaches != 0)
         return teaching
+
+    @lazy_property
+    def among(self) -> dict[Among, Mask]:
+        """The sets of episodes that a search may keep to."""
+        catalog = self.segment.catalog
+        return {
+            None: self.alive,
+            "teaching": self.teaching,
+            "not teaching": self.alive & ~self.teaching,
+            "critical lessons": catalog.critical_lessons,
+            "confirmed lessons": catalog.confirmed_lessons,
+            "unconfirmed lessons": catalog.unconfirmed_lessons,
+        }
+
+    @lazy_property
+    def counts_among(self) -> dict[Among, int]:
+        """How many current episodes each of those sets has."""
+        return {name: int(np.count_nonzero(held & self.alive)) for name, held in self.among.items()}
 
     @lazy_property
     def steps_digest(self) -> int:

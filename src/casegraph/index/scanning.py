@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from casegraph.core.postings import Mask
 from casegraph.index.hits import Among
-from casegraph.index.part import Part
 
 GRAM_WEIGHT_UNITS = 2**31
 """The kernels add gram weights as whole numbers of this many to 1, so that no order matters."""
@@ -30,18 +28,5 @@ class Scanner(Protocol):
 
     def best(self, k: int, among: Among) -> list[Scored]: ...
 
-    def best_by_cause(self, causes: Sequence[str], k: int) -> list[Scored]:
-        """Among the episodes that teach."""
-
-
-def episodes_among(part: Part, among: Among) -> Mask | None:
-    """None stands for all of them."""
-    if among == "teaching":
-        return part.teaching
-    if among == "critical lessons":
-        return part.segment.catalog.critical_lessons
-    if among == "confirmed lessons":
-        return part.segment.catalog.confirmed_lessons
-    if among == "unconfirmed lessons":
-        return part.segment.catalog.unconfirmed_lessons
-    return None
+    def best_by_cause(self, causes: Sequence[str], each: int, overall: int) -> list[Scored]:
+        """Among the episodes that teach: the best `each` of these causes, and `overall` of any."""

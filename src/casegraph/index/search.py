@@ -3,10 +3,13 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from casegraph.core.background import Background
+from casegraph.core.keys import id_key
 from casegraph.index import kernel_loading
 from casegraph.index.filtering import passing_rows
 from casegraph.index.hits import Among, Hit, Place, Teacher, best_first
@@ -19,6 +22,11 @@ LARGE_SCENE = 10_000
 """Episodes. Below this the kernels save too little to be worth loading."""
 _ELEVEN_DIGITS = "%.11g "
 """The two scanners agree to about 15. A large scene may use either, so it shows only these."""
+
+
+class TopTeachers(NamedTuple):
+    overall: list[Hit]
+    by_cause: dict[str, list[Hit]]
 
 
 class Search:
@@ -42,23 +50,38 @@ class Search:
         self._scanner: Scanner = scanner(parts, _with_whole_gram_weights(query), wanted, recency)
 
     def top(self, k: int, among: Among = None) -> list[Hit]:
+        if among and not any(part.counts_among[among] for part in self._parts):
+            return []
         return self._best_of(self._scanner.best(k, among), k)
 
     def top_by_cause(self, causes: Sequence[str], k: int) -> dict[str, list[Hit]]:
         """The best `k` of each cause, among the episodes that teach."""
+        return self.top_teachers(0, causes, k).by_cause
+
+    def top_teachers(self, k: int, causes: Sequence[str], each: int) -> TopTeachers:
+        """`top(k, "teaching")` and `top_by_cause(causes, each)`, from one scan."""
+        found = self._scanner.best_by_cause(causes, each, overall=k)
         by_cause: dict[str | None, list[Scored]] = defaultdict(list)
-        for scored in self._scanner.best_by_cause(causes, k):
+        for scored in found:
             part = self._parts[scored.part]
-            by_cause[part.cause_at(part.segment.episode_of[scored.row])].append(scored)
-        return {cause: self._best_of(by_cause[cause], k) for cause in causes}
+            by_cause[part.cause_at(part.segment.episode_of.item(scored.row))].append(scored)
+        return TopTeachers(
+            overall=self._best_of(found, k) if k else [],
+            by_cause={cause: self._best_of(by_cause[cause], each) for cause in causes},
+        )
 
     def cause_counts(self) -> dict[str, int]:
         """How many episodes of each cause teach, and pass the filter."""
         total: Counter[str] = Counter()
+        for_all = replace(self._wanted, exclude=None)
+        is_usual = for_all == Filter(confirmed=for_all.confirmed, late_steps=for_all.late_steps)
+        excluded = [id_key(self._wanted.exclude)] if self._wanted.exclude else []
         for part in self._parts:
-            rows = passing_rows(self._wanted, part)
-            passes = np.logical_or.reduceat(rows, part.segment.catalog.first_row)
-            total.update(part.cause_counts(passes & part.teaching))
+            if is_usual and not len(part.positions(excluded)):
+                key = "cause counts", for_all
+                total.update(part.remembered(key, partial(_cause_counts, for_all, part)))
+            else:
+                total.update(_cause_counts(self._wanted, part))
         return total
 
     def _best_of(self, rows: list[Scored], k: int) -> list[Hit]:
@@ -95,6 +118,11 @@ class Search:
             keywords=scored.keywords,
             recency=scored.recency,
         )
+
+
+def _cause_counts(wanted: Filter, part: Part) -> Counter[str]:
+    passes = np.logical_or.reduceat(passing_rows(wanted, part), part.segment.catalog.first_row)
+    return part.cause_counts(passes & part.teaching)
 
 
 def _rounded(scored: Scored) -> Scored:

@@ -64,20 +64,33 @@ def _replace_least(heap: Any, score: float) -> None:
 
 
 @inlined
-def _admit(heaps: Any, ties: Any, episode: Any) -> Any:
-    """Whether an episode may be among its group's best. If it is better, it enters the heap."""
-    heap = heaps[episode.group]
+def _admit_to(heap: Any, ties: Any, group: int, score: float) -> Any:
+    """Whether a score may be among a heap's best. If it is better, it enters the heap."""
     floor = heap[0]
-    if episode.score < floor:
+    if score < floor:
         return False
-    if episode.score == floor:
+    if score == floor:
         # Rows come in order of id, so of those that only equal the floor, the first k are enough.
-        ties[episode.group] += 1
-        return ties[episode.group] <= len(heap)
-    _replace_least(heap, episode.score)
+        ties[group] += 1
+        return ties[group] <= len(heap)
+    _replace_least(heap, score)
     if heap[0] != floor:
-        ties[episode.group] = 0
+        ties[group] = 0
     return True
+
+
+@inlined
+def _admit(overall: Any, heaps: Any, ties: Any, episode: Any) -> Any:
+    """Whether an episode may be among the best of all, or of its group."""
+    is_wanted = _admit_to(overall, ties, len(heaps), episode.score)
+    if episode.group != ABSENT:
+        is_wanted |= _admit_to(heaps[episode.group], ties, episode.group, episode.score)
+    return is_wanted
+
+
+@inlined
+def _floor_for(overall: Any, heaps: Any, group: int) -> Any:
+    return overall[0] if group == ABSENT else min(overall[0], heaps[group, 0])
 
 
 @kernel(
@@ -92,6 +105,7 @@ def _admit(heaps: Any, ties: Any, episode: Any) -> Any:
     types.int64,
     types.float64,
     array(types.int64),
+    types.float64[::1],
     types.float64[:, ::1],
 )
 def best_rows(
@@ -106,11 +120,13 @@ def best_rows(
     now: int,
     half_life: float,
     group_of_cause: Any,
+    overall: Any,
     heaps: Any,
 ) -> Any:
-    """A `FOUND` for each episode that may be among the best of its group.
+    """A `FOUND` for each episode that may be among the best of all, or of its group.
 
-    `heaps` has a min-heap for each group, of the k best scores of all parts so far, and is updated.
+    `overall` is a min-heap of the best scores of all parts so far, and `heaps` has one for each
+    group. Both are updated.
     A `half_life` of 0 means that age does not count.
     """
     episodes = Episodes(*episode_fields)
@@ -124,7 +140,7 @@ def best_rows(
     size = len(episodes.of_row)
     spans = term_spans(cells, asked_conditions)
     floors = np.full(len(group_of_cause), np.inf)
-    ties = np.zeros(len(heaps), np.int64)
+    ties = np.zeros(len(heaps) + 1, np.int64)
     rows = np.empty(_LARGEST_BLOCK, np.int64)
     bounds = np.empty(_LARGEST_BLOCK, np.float32)
     # `found[count]` is the best row so far of the episode `pending`, whose rows may not be over.
@@ -138,8 +154,7 @@ def best_rows(
         start = end
         end = min(start + min(max(start // 2, _SMALLEST_BLOCK), _LARGEST_BLOCK), size)
         for cause in range(len(group_of_cause)):
-            if group_of_cause[cause] != ABSENT:
-                floors[cause] = heaps[group_of_cause[cause], 0]
+            floors[cause] = _floor_for(overall, heaps, group_of_cause[cause])
         contenders = find_contenders(
             episodes, texts, asked, candidates, sums.bounds, floors, start, end, rows, bounds
         )
@@ -147,9 +162,7 @@ def best_rows(
             row = rows[at]
             episode = episodes.of_row[row]
             group = group_of_cause[episodes.cause[episode] + 1]
-            if group == ABSENT:
-                continue
-            floor = heaps[group, 0]
+            floor = _floor_for(overall, heaps, group)
             recency = 1.0
             if half_life:
                 recency = 2.0 ** (-max(now - episodes.row_time[row], 0) / half_life)
@@ -172,7 +185,8 @@ def best_rows(
             score = ((1 - asked.share) * conditions + from_text) * recency
             if episode == pending and score <= found[count].score:
                 continue
-            if episode != pending and pending != ABSENT and _admit(heaps, ties, found[count]):
+            follows_another = episode != pending and pending != ABSENT
+            if follows_another and _admit(overall, heaps, ties, found[count]):
                 count += 1
             pending = episode
             best = found[count]
@@ -184,6 +198,6 @@ def best_rows(
             best.embedding = match.embedding
             best.keywords = match.keywords
             best.recency = recency
-    if pending != ABSENT and _admit(heaps, ties, found[count]):
+    if pending != ABSENT and _admit(overall, heaps, ties, found[count]):
         count += 1
     return found[:count].copy()

@@ -1,7 +1,7 @@
 """One query's scan of a large scene. It hands each part to the kernels, on several cores."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any, NamedTuple
@@ -19,7 +19,7 @@ from casegraph.index.kernels.keywords import keyword_bounds
 from casegraph.index.kernels.ranking import best_rows
 from casegraph.index.part import Part
 from casegraph.index.query import Filter, Query, Recency
-from casegraph.index.scanning import GRAM_WEIGHT_UNITS, Scored, episodes_among
+from casegraph.index.scanning import GRAM_WEIGHT_UNITS, Scored
 
 _ROWS_FOR_A_THREAD = 100_000
 """By judgement: fewer are scanned in about the time that it takes to wake a thread."""
@@ -27,18 +27,21 @@ _MOST_THREADS = 8
 """By judgement: a scan waits mostly for memory, which more threads would only share."""
 _BELOW_ANY_SCORE = -1.0
 _AGELESS = Recency(now=0, half_life=0)
+_SCANNED_LATER: tuple[Among, ...] = ("not teaching", "confirmed lessons", "unconfirmed lessons")
+"""A diagnosis comes back to a part that has any of these, so only such a part's bounds are kept."""
 
 Found = NDArray[Any]
 """Of `FOUND`."""
 
 
 class _Goal(NamedTuple):
-    """The best `k` episodes of each group."""
+    """The best `k` episodes of all, and the best `each` of some causes."""
 
     k: int
     among: Among
-    groups: int
-    group_of_cause: Callable[[Part], Longs]
+    groups: Mapping[str, int]
+    """A number for each of those causes."""
+    each: int
 
 
 class _Bounded(NamedTuple):
@@ -61,6 +64,7 @@ class _Rows(NamedTuple):
 class _Share(NamedTuple):
     """One thread's work."""
 
+    overall: Floats
     heaps: Floats
     found_by_part: dict[int, Found]
 
@@ -82,19 +86,11 @@ class CompiledScanner:
         self._bounded: dict[int, _Bounded] = {}
 
     def best(self, k: int, among: Among) -> list[Scored]:
-        def all_in_one(part: Part) -> Longs:
-            return np.zeros(len(part.segment.catalog.causes) + 1, np.int64)
+        return self._best(_Goal(k, among, groups={}, each=1))
 
-        return self._best(_Goal(k, among, groups=1, group_of_cause=all_in_one))
-
-    def best_by_cause(self, causes: Sequence[str], k: int) -> list[Scored]:
-        groups: dict[str | None, int] = {cause: group for group, cause in enumerate(causes)}
-
-        def one_each(part: Part) -> Longs:
-            held = [None, *part.segment.catalog.causes]
-            return np.array([groups.get(cause, ABSENT) for cause in held])
-
-        return self._best(_Goal(k, "teaching", groups=len(causes), group_of_cause=one_each))
+    def best_by_cause(self, causes: Sequence[str], each: int, overall: int) -> list[Scored]:
+        groups = {cause: group for group, cause in enumerate(causes)}
+        return self._best(_Goal(overall, "teaching", groups, each))
 
     def _best(self, goal: _Goal) -> list[Scored]:
         rows = sum(part.segment.table.size for part in self._parts)
@@ -105,7 +101,10 @@ class CompiledScanner:
         shares = [self._work(goal, waiting)]
         shares += [other.result() for other in others if not other.cancel()]
 
-        floors = np.sort(np.hstack([share.heaps for share in shares]))[:, -goal.k]
+        overall = np.sort(np.hstack([share.overall for share in shares]))[-max(goal.k, 1)]
+        of_groups = np.sort(np.hstack([share.heaps for share in shares]))[:, -goal.each]
+        # The last is that of the group `ABSENT`.
+        floors = np.minimum(np.append(of_groups, np.inf), overall)
         best = []
         for share in shares:
             for number, found in share.found_by_part.items():
@@ -114,25 +113,27 @@ class CompiledScanner:
         return best
 
     def _work(self, goal: _Goal, waiting: Iterator[int]) -> _Share:
-        share = _Share(np.full((goal.groups, goal.k), _BELOW_ANY_SCORE), {})
+        overall = np.full(goal.k, _BELOW_ANY_SCORE) if goal.k else np.array([np.inf])
+        share = _Share(overall, np.full((len(goal.groups), goal.each), _BELOW_ANY_SCORE), {})
         for number in waiting:
-            found = self._scan(number, goal, share.heaps)
+            found = self._scan(number, goal, share)
             if found is not None and len(found):
                 share.found_by_part[number] = found
         return share
 
-    def _scan(self, number: int, goal: _Goal, heaps: Floats) -> Found | None:
+    def _scan(self, number: int, goal: _Goal, share: _Share) -> Found | None:
         part = self._parts[number]
-        chosen = episodes_among(part, goal.among)
-        if chosen is not None and not chosen.any():
+        count = part.counts_among[goal.among]
+        if not count:
             return None
         bounded = self._bounded.get(number) or self._bound(part)
         if bounded is None:
             return None
         arrays, candidates = arrays_of(part), bounded.candidates
-        if chosen is not None:
-            # Only a diagnosis chooses among episodes, and it scans each part several times.
+        if goal.among and any(part.counts_among[among] for among in _SCANNED_LATER):
             self._bounded[number] = bounded
+        if count < part.count:
+            chosen = part.among[goal.among]
             if len(chosen) < len(candidates.passing):
                 chosen = chosen[arrays.episodes.of_row]
             candidates = Candidates(candidates.passing & chosen, candidates.condition_bounds)
@@ -150,8 +151,9 @@ class CompiledScanner:
             bounded.columns,
             self._recency.now,
             self._recency.half_life,
-            goal.group_of_cause(part),
-            heaps,
+            _group_of_cause(part, goal),
+            share.overall,
+            share.heaps,
         )
         return found
 
@@ -177,6 +179,15 @@ class CompiledScanner:
             sums=KeywordSums(sums, arrays.grams.bitmaps, bitmap_starts, excess),
             candidates=Candidates(rows.passing, bounds),
         )
+
+
+def _group_of_cause(part: Part, goal: _Goal) -> Longs:
+    """By a cause's code plus one."""
+    groups = np.full(len(part.cause_codes) + 1, ABSENT)
+    for cause, group in goal.groups.items():
+        if cause in part.cause_codes:
+            groups[part.cause_codes[cause] + 1] = group
+    return groups
 
 
 def _rows_of(part: Part, wanted: Filter) -> _Rows:
