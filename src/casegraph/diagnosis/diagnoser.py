@@ -13,10 +13,9 @@ from casegraph.diagnosis.belief import NOTHING_KNOWN
 from casegraph.diagnosis.borrowing import OwnAnswer, with_borrowed
 from casegraph.diagnosis.empty_checks import as_the_scene_knows
 from casegraph.diagnosis.incident import Incident
-from casegraph.diagnosis.judgement import Observed, judge
+from casegraph.diagnosis.judgement import Observed, first_look, judge
 from casegraph.diagnosis.lenders import closeness_of, lenders_for
 from casegraph.diagnosis.results import Diagnosis, Step
-from casegraph.diagnosis.votes import NEIGHBOURS
 from casegraph.diagnosis.warnings import cannot_borrow, unlearned_scene
 from casegraph.errors import InvalidInputError, StoreError, StoreUnavailableError
 from casegraph.graph_model.empty_checks import said_to_be_empty, without
@@ -91,10 +90,11 @@ class Diagnoser:
             source = self._prometheus.find(scene.name)
             grounds.can_fetch_series = bool(source and source.series)
             (search,) = self._recaller.searches(asked)
-            neighbours = search.top(NEIGHBOURS, "teaching")
+            look = first_look(incident, situation, fitted.model, search) if fitted else None
+            neighbours = look.neighbours if look else []
             grounds.own = Searched(scene, search, neighbours, fitted)
-            if fitted and neighbours:
-                grounds.judgement = judge(incident, situation, scene, fitted, search, neighbours)
+            if fitted and look and neighbours:
+                grounds.judgement = judge(incident, situation, scene, fitted, search, look)
                 grounds.prior = grounds.judgement.probabilities
                 closeness = closeness_of(neighbours, search)
         if not scene or not scene.causes:

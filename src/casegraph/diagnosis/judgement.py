@@ -5,12 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from casegraph.core.names import name_key
 from casegraph.core.values import Conditions
 from casegraph.diagnosis.belief import Probabilities
 from casegraph.diagnosis.incident import Incident
 from casegraph.diagnosis.unfamiliarity import NOTHING_ASKED, strangeness_of
-from casegraph.diagnosis.votes import PRECEDENTS, with_neighbours
+from casegraph.diagnosis.votes import NEIGHBOURS, PRECEDENTS, with_neighbours
 from casegraph.index.hits import Hit
 from casegraph.index.scene import SceneView
 from casegraph.index.search import Search
@@ -59,23 +61,46 @@ class Judgement:
         return sides
 
 
+class FirstLook(NamedTuple):
+    """What the model believes, and what one scan of the scene has found."""
+
+    belief: Belief
+    neighbours: Sequence[Hit]
+    """The nearest episodes that teach."""
+    precedents: dict[str, list[Hit]]
+    """The nearest of each cause that the answer is expected to name."""
+
+
+def first_look(
+    incident: Incident, situation: Observed, model: SceneModel, search: Search
+) -> FirstLook:
+    """The model speaks first, as a second scan for its causes would cost as much as the first."""
+    belief = model.believe(situation)
+    # Each of these may put a cause out of the running, and so let in the next.
+    spare = min(len(incident.failed) + len(incident.ruled_out), incident.k)
+    likeliest = np.argsort(-belief.probabilities)[: incident.k + spare]
+    expected = [model.causes[code] for code in likeliest.tolist()]
+    neighbours, precedents = search.top_teachers(NEIGHBOURS, expected, PRECEDENTS)
+    return FirstLook(belief, neighbours, precedents)
+
+
 def judge(
     incident: Incident,
     situation: Observed,
     scene: SceneView,
     fitted: Fitted[SceneModel],
     search: Search,
-    neighbours: Sequence[Hit],
+    look: FirstLook,
 ) -> Judgement:
     model, counts = fitted.model, scene.taught_causes
-    belief = model.believe(situation)
+    belief, neighbours = look.belief, look.neighbours
     believed = dict(zip(model.causes, belief.probabilities.tolist(), strict=True))
     voted, unlearned = with_neighbours(believed, fitted.taught, neighbours, search.query, counts)
     chances = voted
     if incident.where or incident.exclude:
         chances = _among_passing(voted, search, counts, incident)
     ranked = sorted(chances, key=lambda cause: (-chances[cause], cause))[: incident.k]
-    precedents = _nearest_by_cause(ranked, search, neighbours, counts)
+    precedents = _nearest_by_cause(ranked, search, look, counts)
 
     strange = NOTHING_ASKED
     if situation.text or situation.conditions:
@@ -90,13 +115,16 @@ def judge(
 
 
 def _nearest_by_cause(
-    causes: Sequence[str], search: Search, neighbours: Sequence[Hit], counts: Mapping[str, int]
+    causes: Sequence[str], search: Search, look: FirstLook, counts: Mapping[str, int]
 ) -> dict[str, list[Hit]]:
     """A cause with enough episodes among the neighbours needs no search of its own."""
-    nearest = {
-        cause: [hit for hit in neighbours if hit.cause == cause][:PRECEDENTS] for cause in causes
-    }
-    lacking = [cause for cause in causes if len(nearest[cause]) < min(PRECEDENTS, counts[cause])]
+    nearest = dict(look.precedents)
+    lacking = []
+    for cause in causes:
+        if cause not in nearest:
+            nearest[cause] = [hit for hit in look.neighbours if hit.cause == cause][:PRECEDENTS]
+            if len(nearest[cause]) < min(PRECEDENTS, counts[cause]):
+                lacking.append(cause)
     if lacking:
         nearest.update(search.top_by_cause(lacking, PRECEDENTS))
     return nearest

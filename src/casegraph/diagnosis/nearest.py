@@ -10,7 +10,7 @@ from casegraph.diagnosis.votes import PRECEDENTS
 from casegraph.graph_model.credit import credit_in
 from casegraph.graph_model.models import Episode, may_have_contributing
 from casegraph.graph_model.trust import confirmed_part
-from casegraph.index.hits import Hit, Place
+from casegraph.index.hits import Hit, Place, best_first
 from casegraph.index.scene import SceneView
 from casegraph.index.search import Search
 
@@ -27,7 +27,8 @@ def nearest_episodes(
     """Open episodes take the places that the confirmed `neighbours` leave, or one more if near."""
     hits = list(neighbours[:PRECEDENTS])
     if scene.count() > scene.teachers.count:
-        still_open = [hit for hit in search.top(PRECEDENTS) if hit.cause is None]
+        nearest = best_first([*hits, *search.top(PRECEDENTS, "not teaching")])[:PRECEDENTS]
+        still_open = [hit for hit in nearest if hit.cause is None]
         hits += still_open[: max(PRECEDENTS - len(hits), 1)]
     return tuple(_in_brief(scene.episode(hit.place), hit.score) for hit in hits)
 
