@@ -1,7 +1,8 @@
 """Which cold files may hold a key, so that a look-up need not search each of a thousand."""
 
 import threading
-from collections.abc import Callable, Container, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,15 @@ _MOST_UNLISTED = 16
 """Files that are searched one by one. By judgement: listing them sorts their whole group again."""
 _LOOK_UPS_BEFORE_LISTING = 32
 """By judgement: a short command makes fewer, and would only wait for the listing."""
+_KEYS_WORTH_A_LOOK_UP = 200
+"""By judgement: a file is searched for so many more keys in the time that reaching it takes."""
+
+
+class Candidates(NamedTuple):
+    """A file, and the positions of the wanted keys that it may hold."""
+
+    file: ColdFile
+    positions: Longs
 
 
 class _Group(NamedTuple):
@@ -25,12 +35,14 @@ class _Group(NamedTuple):
     endings: NDArray[np.uint32]
     file_of: NDArray[np.uint8]
 
-    def holders(self, endings: NDArray[np.uint32]) -> set[str]:
+    def matches(self, endings: NDArray[np.uint32]) -> Iterator[tuple[str, int]]:
+        """The id of each file that has one of these endings, and that ending's position."""
         starts = self.endings.searchsorted(endings, "left")
-        ends = self.endings.searchsorted(endings, "right")
-        found = np.flatnonzero(ends - starts).tolist()
-        numbers = {each for at in found for each in self.file_of[starts[at] : ends[at]].tolist()}
-        return {self.files[number] for number in numbers}
+        found = np.flatnonzero(self.endings.take(starts, mode="clip") == endings)
+        ends = self.endings.searchsorted(endings[found], "right")
+        for position, start, end in zip(found.tolist(), starts[found], ends, strict=True):
+            for number in set(self.file_of[start:end].tolist()):
+                yield self.files[number], position
 
 
 class _Listing(NamedTuple):
@@ -51,18 +63,34 @@ class KeyDirectory:
         self._look_ups = 0
         self._lock = threading.Lock()
 
-    def narrowed(self, files: Sequence[ColdFile], keys: Longs) -> list[ColdFile]:
-        """All of these files that hold one of the keys, and a few that do not."""
-        self._look_ups += 1
+    def narrowed(self, files: Sequence[ColdFile], keys: Longs) -> list[Candidates]:
+        """All of these files that hold one of the keys, and a few that do not.
+
+        Among millions, a long list of keys matches some ending in most files. So each file comes
+        with its own few keys, and need not be searched for the rest.
+        """
+        self._look_ups += 1 + len(keys) // _KEYS_WORTH_A_LOOK_UP
         if self._look_ups > _LOOK_UPS_BEFORE_LISTING and self._lock.acquire(blocking=False):
             try:
                 self._list(files)
             finally:
                 self._lock.release()
         listing = self._listing
-        endings = np.sort(keys.astype(np.uint32))
-        holders = {id for group in listing.groups for id in group.holders(endings)}
-        return [file for file in files if file.id in holders or file.id not in listing.files]
+        # Keys are found several times sooner when they are looked for in order.
+        by_key = keys.argsort()
+        endings = keys.astype(np.uint32)
+        by_ending = endings.argsort()
+        matched: dict[str, list[int]] = defaultdict(list)
+        for group in listing.groups:
+            for id, position in group.matches(endings[by_ending]):
+                matched[id].append(position)
+        found = []
+        for file in files:
+            if file.id not in listing.files:
+                found.append(Candidates(file, by_key))
+            elif file.id in matched:
+                found.append(Candidates(file, by_ending[matched[file.id]]))
+        return found
 
     def forget_replaced(self, live: Container[str]) -> None:
         """A group goes once most of its files have."""

@@ -2,8 +2,9 @@
 
 import threading
 import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -183,20 +184,32 @@ def _serves(bundle: Bundle, live: _LiveFiles) -> bool:
     )
 
 
-def _groups(files: Sequence[ColdFile]) -> Iterator[list[ColdFile]]:
-    """The files of each new bundle. They have one embedder, and fit within a bundle's limits."""
-    group: list[ColdFile] = []
-    rows = 0
-    size = 0
+@dataclass
+class _Group:
+    """The files of a new bundle. They have one embedder, and fit within a bundle's limits."""
+
+    embedder: str
+    files: list[ColdFile] = field(default_factory=list)
+    rows: int = 0
+    size: int = 0
+
+    def has_room_for(self, file: ColdFile) -> bool:
+        fits = self.rows + file.live_rows <= BUNDLE_ROWS and self.size + file.size <= _BUNDLE_BYTES
+        return fits and file.embedder == self.embedder
+
+    def add(self, file: ColdFile) -> None:
+        self.files.append(file)
+        self.rows += file.live_rows
+        self.size += file.size
+
+
+def _groups(files: Sequence[ColdFile]) -> list[list[ColdFile]]:
+    """Each file joins the first group with room, as a small bundle would be built again later."""
+    groups: list[_Group] = []
     for file in sorted(files, key=lambda file: (file.embedder, file.partition, file.id)):
-        fits = rows + file.live_rows <= BUNDLE_ROWS and size + file.size <= _BUNDLE_BYTES
-        if group and not (fits and file.embedder == group[0].embedder):
-            yield group
-            group = []
-            rows = 0
-            size = 0
-        group.append(file)
-        rows += file.live_rows
-        size += file.size
-    if group:
-        yield group
+        group = next((each for each in groups if each.has_room_for(file)), None)
+        if group is None:
+            group = _Group(file.embedder)
+            groups.append(group)
+        group.add(file)
+    return [group.files for group in groups]

@@ -69,21 +69,30 @@ class ColdState:
         """The live rows that have one of the keys."""
         if not np.size(keys):
             return
-        files = self._cache.directory.narrowed([*self.live.values()], np.asarray(keys, np.int64))
-        for found in self.rows(keys, files):
-            if found.row not in found.file.dead:
-                yield found
+        wanted = np.asarray(keys, np.int64)
+        for file, positions in self._cache.directory.narrowed([*self.live.values()], wanted):
+            rows = self._rows_in(file, wanted, positions)
+            yield from (found for found in rows if found.row not in file.dead)
 
     def rows(self, keys: ArrayLike, files: Iterable[ColdFile]) -> Iterator[FoundRow]:
         """The rows of these files that have one of the keys, dead ones too."""
         if not np.size(keys):
             return
+        wanted = np.asarray(keys, np.int64)
+        in_order = wanted.argsort()
         for file in files:
-            postings = self._cache.keys(file)
-            starts, ends = postings.spans(keys)
-            for position in np.flatnonzero(ends - starts).tolist():
-                for row in postings.rows[starts[position] : ends[position]].tolist():
-                    yield FoundRow(position, file, row)
+            yield from self._rows_in(file, wanted, in_order)
+
+    def _rows_in(self, file: ColdFile, keys: Longs, positions: Longs) -> Iterator[FoundRow]:
+        """For the keys at these positions."""
+        postings = self._cache.keys(file)
+        looked_for = keys[positions]
+        places = postings.keys.searchsorted(looked_for)
+        is_held = postings.keys.take(places, mode="clip") == looked_for
+        found = zip(positions[is_held].tolist(), places[is_held].tolist(), strict=True)
+        for position, place in sorted(found):
+            for row in postings.rows[postings.starts[place] : postings.starts[place + 1]].tolist():
+                yield FoundRow(position, file, row)
 
     @cached_property
     def erased_keys(self) -> Longs:
