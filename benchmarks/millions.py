@@ -20,7 +20,9 @@ from speed.tables import cell
 
 from casegraph.local_neo4j import LocalNeo4j
 
-_STEPS = ("build", "fit", "ask", "scan", "check", "erase", "verify")
+_ON_NEO4J = ("build", "fit", "ask", "erase", "verify")
+_STEPS = (*_ON_NEO4J, "scan", "lancedb", "check")
+"""In their order. `check` is not timed, so it comes last."""
 _SMALLEST = 1000
 _MOST_IN_LANCEDB = 500_000
 """Its trial holds every row in memory."""
@@ -52,15 +54,15 @@ def main() -> int:
         return 2
     prepare_questions(folder)
     runner = Runner(folder, folder / "results.json", keep=True)
-    is_whole = _on_neo4j(runner, options.size)
-    if is_whole and not options.no_lancedb:
-        is_whole = _lancedb(runner, root / "peers", options.size)
+    wanted = [step for step in _STEPS if step != "lancedb" or not options.no_lancedb]
+    due = [step for step in wanted if step in options.steps and not _is_done(runner, step)]
+    is_sound = _run(runner, due, options.size)
     print(_table(runner, options.size))
-    if is_whole and not options.keep:
+    if is_sound and all(_is_done(runner, step) for step in wanted) and not options.keep:
         shutil.rmtree(folder)
     else:
         print(f"The run's files are kept in {folder}.", file=sys.stderr)
-    return int(not is_whole)
+    return int(not is_sound)
 
 
 def _options() -> argparse.Namespace:
@@ -71,6 +73,9 @@ def _options() -> argparse.Namespace:
     parser.add_argument(
         "--folder", type=Path, default=user_cache_path("casegraph", appauthor=False) / "benchmarks"
     )
+    parser.add_argument(
+        "--steps", nargs="+", choices=_STEPS, default=_STEPS, help="leave the others for later"
+    )
     parser.add_argument("--keep", action="store_true", help="do not delete the run's files")
     parser.add_argument("--no-lancedb", action="store_true", help="neither install nor time it")
     options = parser.parse_args()
@@ -79,8 +84,24 @@ def _options() -> argparse.Namespace:
     return options
 
 
+def _run(runner: Runner, steps: list[str], size: int) -> bool:
+    on_neo4j = [step for step in steps if step in _ON_NEO4J]
+    if on_neo4j and not _on_neo4j(runner, on_neo4j, size):
+        return False
+    for step in steps:
+        if step == "lancedb":
+            _lancedb(runner, runner.folder.parent / "peers", size)
+        elif step not in on_neo4j:
+            _once(runner, step, f"steps:{step}", cases=size)
+    return not any("failed" in runner.results.get(name, {}) for name in [*steps, "Neo4j"])
+
+
+def _is_done(runner: Runner, step: str) -> bool:
+    return "done" in runner.results.get(step, {})
+
+
 def _once(runner: Runner, name: str, target: str, **job: object) -> bool:
-    if "done" in runner.results.get(name, {}):
+    if _is_done(runner, name):
         return True
     if not runner.run(name, f"millions.{target}", **job):
         return False
@@ -88,9 +109,7 @@ def _once(runner: Runner, name: str, target: str, **job: object) -> bool:
     return True
 
 
-def _on_neo4j(runner: Runner, size: int) -> bool:
-    if _NEO4J_STORE in runner.results.get("Neo4j", {}):
-        return "failed" not in runner.results["Neo4j"]
+def _on_neo4j(runner: Runner, steps: list[str], size: int) -> bool:
     server = LocalNeo4j(runner.folder / "neo4j")
     most = runner.results.get("Neo4j", {}).get(_NEO4J_MEMORY, 0)
     try:
@@ -100,7 +119,7 @@ def _on_neo4j(runner: Runner, size: int) -> bool:
             "graph_user": running.user,
             "graph_password": running.password,
         }
-        for step in _STEPS:
+        for step in steps:
             if not _once(runner, step, f"steps:{step}", cases=size, home="memory", options=login):
                 return False
             most = max(most, psutil.Process(running.pid).memory_info().rss / 1e6)
@@ -119,11 +138,11 @@ def _lancedb(runner: Runner, environment: Path, size: int) -> bool:
     try:
         python = install(environment)
     except subprocess.CalledProcessError as error:
-        runner.record("LanceDB", "failed", f"It could not be installed: {error}")
+        runner.record("lancedb", "failed", f"It could not be installed: {error}")
         return False
     cases = min(size, _MOST_IN_LANCEDB)
     index = {"index": "IVF_SQ"}
-    return _once(runner, "LanceDB", "lance:write", python=python, cases=cases, options=index)
+    return _once(runner, "lancedb", "lance:write", python=python, cases=cases, options=index)
 
 
 def _table(runner: Runner, size: int) -> str:

@@ -48,6 +48,8 @@ _SYLLABLES = [start + end for start in _ONSETS.split() for end in _ENDINGS.split
 _VOCABULARY = 20_000
 _ZIPF_SHIFT = 2.7
 """A word's frequency falls as 1 / (rank + this)."""
+_STEPS = 2**18
+"""Of the cumulative frequency. Each is narrower than the rarest word, so it spans two at most."""
 _FEWEST_WORDS = 20
 _MOST_WORDS = 50
 _TOPIC_WORDS = 25
@@ -58,12 +60,12 @@ _TOPICAL_SHARE = 0.15
 _TYPICAL_SHARE = 0.4
 """Of the versions and alerts, which then follow from the cause. The rest are random."""
 _GAUGES = 4
-_SITES = 12
-_VERSIONS = 8
-_ALERTS = 60
+SITES = 12
+VERSIONS = 8
+ALERTS = 60
 _ALERTS_A_CAUSE = 4
 _ALERTS_A_CASE = 3
-_START = datetime(2022, 1, 1, tzinfo=UTC)
+START = datetime(2022, 1, 1, tzinfo=UTC)
 
 
 class World(NamedTuple):
@@ -71,6 +73,7 @@ class World(NamedTuple):
 
     words: np.ndarray
     cumulative_frequency: np.ndarray
+    rank_at_step: np.ndarray
     meanings: np.ndarray
     topics: np.ndarray
     gauge_means: np.ndarray
@@ -91,29 +94,31 @@ class Block(NamedTuple):
 
 
 @lru_cache(maxsize=1)
-def _world() -> World:
+def world() -> World:
     draw = np.random.default_rng(0)
     made = ["".join(draw.choice(_SYLLABLES, draw.integers(2, 5))) for _ in range(2 * _VOCABULARY)]
     distinct = list(dict.fromkeys([*_COMMON_WORDS.split(), *made]))
     rank = np.arange(_VOCABULARY)
     frequency = 1 / (rank + _ZIPF_SHIFT)
+    cumulative = np.cumsum(frequency) / np.sum(frequency)
     # As in a sentence model, all texts share one direction and common words count for little.
     directions = draw.normal(size=(_VOCABULARY, WIDTH)) + 0.1
     weights = (rank + 5) / (rank + 60)
     return World(
         words=np.array(distinct[:_VOCABULARY], object),
-        cumulative_frequency=np.cumsum(frequency) / np.sum(frequency),
+        cumulative_frequency=cumulative,
+        rank_at_step=cumulative.searchsorted(np.arange(_STEPS) / _STEPS).astype(np.int16),
         meanings=(directions * weights[:, None]).astype(np.float32),
         topics=draw.integers(*_TOPIC_RANKS, (CAUSES, _TOPIC_WORDS)),
         gauge_means=draw.normal(size=(CAUSES, _GAUGES)),
-        alerts=draw.integers(0, _ALERTS, (CAUSES, _ALERTS_A_CAUSE)),
+        alerts=draw.integers(0, ALERTS, (CAUSES, _ALERTS_A_CAUSE)),
     )
 
 
 @lru_cache(maxsize=2)
-def _drawn(block: int) -> Block:
+def drawn_block(block: int) -> Block:
     """The order of the draws fixes the history."""
-    world = _world()
+    language = world()
     draw = np.random.default_rng([1, block])
     per_word = (BLOCK, _MOST_WORDS)
     per_alert = (BLOCK, _ALERTS_A_CASE)
@@ -123,32 +128,40 @@ def _drawn(block: int) -> Block:
         return np.where(is_typical, typical, draw.integers(0, choices, typical.shape))
 
     cause = (CAUSES * draw.random(BLOCK) ** 1.5).astype(int)  # The first causes are commoner.
-    general = world.cumulative_frequency.searchsorted(draw.random(per_word))
-    topical = world.topics[cause[:, None], draw.integers(0, _TOPIC_WORDS, per_word)]
-    typical_alerts = world.alerts[cause[:, None], draw.integers(0, _ALERTS_A_CAUSE, per_alert)]
+    general = _ranks(draw.random(per_word))
+    topical = language.topics[cause[:, None], draw.integers(0, _TOPIC_WORDS, per_word)]
+    which_alerts = draw.integers(0, _ALERTS_A_CAUSE, per_alert)
+    typical_alerts = language.alerts[cause[:, None], which_alerts]
     return Block(
         cause=cause,
         words=np.where(draw.random(per_word) < _TOPICAL_SHARE, topical, general),
         length=draw.integers(_FEWEST_WORDS, _MOST_WORDS + 1, BLOCK),
         load=draw.integers(0, 10**6, BLOCK) / 10**6,
-        gauges=world.gauge_means[cause] + draw.normal(size=(BLOCK, _GAUGES)),
-        site=draw.integers(0, _SITES, BLOCK),
-        version=typical_or_random(cause % _VERSIONS, _VERSIONS),
-        alerts=typical_or_random(typical_alerts, _ALERTS),
+        gauges=language.gauge_means[cause] + draw.normal(size=(BLOCK, _GAUGES)),
+        site=draw.integers(0, SITES, BLOCK),
+        version=typical_or_random(cause % VERSIONS, VERSIONS),
+        alerts=typical_or_random(typical_alerts, ALERTS),
     )
+
+
+def _ranks(shares: np.ndarray) -> np.ndarray:
+    """Where each falls in the cumulative frequency. A table is quicker than a search."""
+    language = world()
+    ranks = language.rank_at_step[(shares * _STEPS).astype(np.int32)]
+    return ranks + (language.cumulative_frequency[ranks] < shares)
 
 
 def cases(start: int, stop: int) -> Iterator[dict]:
     """A case a minute. Each text ends in its number."""
     for number in range(start, stop):
         block, row = divmod(number, BLOCK)
-        drawn = _drawn(block)
-        words = _world().words[drawn.words[row, : drawn.length[row]]]
+        drawn = drawn_block(block)
+        words = world().words[drawn.words[row, : drawn.length[row]]]
         heat, shake, flow, errors = drawn.gauges[row].tolist()
         yield {
             "id": f"case-{number:08}",
             "scene": SCENE,
-            "time": (_START + timedelta(minutes=number)).isoformat(),
+            "time": (START + timedelta(minutes=number)).isoformat(),
             "text": f"{' '.join(words)}. Ticket {number}",
             "conditions": {
                 "load": float(drawn.load[row]),
@@ -169,10 +182,10 @@ def vectors(start: int, stop: int) -> np.ndarray:
     """Unit float32 vectors: each text's words, summed."""
     found = []
     for first in range(start - start % BLOCK, stop, BLOCK):
-        drawn = _drawn(first // BLOCK)
+        drawn = drawn_block(first // BLOCK)
         total = np.zeros((BLOCK, WIDTH), np.float32)
         for row in range(max(start - first, 0), min(stop - first, BLOCK)):
-            _world().meanings[drawn.words[row, : drawn.length[row]]].sum(axis=0, out=total[row])
+            world().meanings[drawn.words[row, : drawn.length[row]]].sum(axis=0, out=total[row])
         total = total[max(start - first, 0) : stop - first]
         total /= np.linalg.norm(total, axis=1, keepdims=True)
         found.append(total)

@@ -34,23 +34,23 @@ def true_tops(
     job: Job, memory: Memory, numbers: Sequence[int], filters: Sequence[workload.Bounds]
 ) -> list[list[list[str]]]:
     """The ids, for each filter and question."""
-    queries = _queries(job, memory, numbers)
+    queries = queries_of(job, memory, numbers)
     leaders = {bounds: [Leaders() for _ in queries] for bounds in filters}
     for start in range(0, job.cases, workload.BLOCK):
         stop = min(start + workload.BLOCK, job.cases)
         cases = list(job.history(start, stop))
-        table = _table(cases, job.vectors[start:stop])
+        table = table_of(cases, job.vectors[start:stop])
         ids = np.array([case["id"] for case in cases])
         load = np.array([case["conditions"]["load"] for case in cases])
         for position, query in enumerate(queries):
-            scores = _scores(query, table)
+            scores = scores_of(query, table)
             for bounds in filters:
                 rows = bounds.passing(load)
                 leaders[bounds][position].offer(ids[rows], scores[rows])
     return [[each.ids for each in leaders[bounds]] for bounds in filters]
 
 
-def _queries(job: Job, memory: Memory, numbers: Sequence[int]) -> list[Query]:
+def queries_of(job: Job, memory: Memory, numbers: Sequence[int]) -> list[Query]:
     view = memory.parts.index.view(workload.SCENE)
     (statistics,) = memory.parts.models.statistics(view)
     plain = [
@@ -66,14 +66,14 @@ def _queries(job: Job, memory: Memory, numbers: Sequence[int]) -> list[Query]:
     return [focused(query, statistics.vocabulary) for query in plain]
 
 
-def _table(cases: list[dict], vectors: np.ndarray) -> Table:
+def table_of(cases: list[dict], vectors: np.ndarray) -> Table:
     builder = TableBuilder()
     for case in cases:
         builder.add(case["text"], case["conditions"])
     return builder.build([vectors.tobytes()])
 
 
-def _scores(query: Query, table: Table) -> np.ndarray:
+def scores_of(query: Query, table: Table) -> np.ndarray:
     embedding = embedding_match(query, table, np.arange(table.size))
     keywords = keyword_match(query, table)
     text = query.embedding_share * embedding + (1 - query.embedding_share) * keywords

@@ -5,8 +5,11 @@ import json
 from pathlib import Path
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 from support import write_lines
+
+from casegraph import Memory
 
 
 @pytest.fixture
@@ -19,8 +22,8 @@ def test_a_case_is_the_same_whatever_range_it_is_drawn_in(load):
     workload = load("workload")
     edge = workload.BLOCK
     cases, vectors = list(workload.cases(edge - 5, edge + 5)), workload.vectors(edge, edge + 5)
-    workload._world.cache_clear()
-    workload._drawn.cache_clear()
+    workload.world.cache_clear()
+    workload.drawn_block.cache_clear()
     assert [*workload.cases(edge - 5, edge), *workload.cases(edge, edge + 50)][:10] == cases
     assert np.array_equal(workload.vectors(edge, edge + 50)[:5], vectors)
     assert {len(case["conditions"]) for case in cases} == {8}
@@ -126,3 +129,29 @@ def test_the_run_of_millions_names_the_largest_size_that_fits(load, tmp_path):
         disk.require_room(tmp_path, 10**12)
     assert 23_000_000 < disk.largest_size(50e9, 1800) < 50e9 / 1800
     assert disk.largest_size(1e6, 1800) == 0
+
+
+@pytest.mark.parametrize("edge", [10_000, 10_000_000])
+def test_the_run_of_millions_imports_the_plain_workload(load, tmp_path, edge):
+    workload, inputs = load("workload"), load("speed.millions.inputs")
+    start, stop = edge - 150, edge + 150
+    inputs.write_chunk(tmp_path / "cases.parquet", start, stop, inputs.Vectors())
+    table = pq.read_table(tmp_path / "cases.parquet")
+    assert table.drop_columns("vector").to_pylist() == list(workload.cases(start, stop))
+    assert np.allclose(table["vector"].to_pylist(), workload.vectors(start, stop), atol=1e-7)
+
+
+def test_the_scorer_of_millions_gives_the_plain_scorers_scores(load, tmp_path):
+    workload, jobs, plain = load("workload"), load("speed.job"), load("speed.brute_force")
+    scorer, blocks = load("speed.millions.scorer"), load("speed.millions.blocks")
+    jobs.prepare_questions(tmp_path)
+    job = jobs.Job(tmp_path, 120)
+    with Memory(job.emptied(), embedder=job.lookup, background=False) as memory:
+        memory.import_cases(workload.cases(0, job.cases))
+        queries = plain.queries_of(job, memory, range(3))
+        (truths,) = plain.true_tops(job, memory, range(3), [workload.EVERYTHING])
+    assert scorer.true_tops(queries, job.cases) == truths
+    for start, stop in [(0, 120), (9_999_900, 10_000_100)]:
+        table = plain.table_of(list(workload.cases(start, stop)), workload.vectors(start, stop))
+        found = np.hstack(blocks.for_each_block(scorer.Scorer(queries).scores, start, stop))
+        assert np.allclose(found, [plain.scores_of(each, table) for each in queries], 0, 1e-7)

@@ -1,6 +1,10 @@
-"""The steps of the run. Each has a process of its own, and may be run again after a crash."""
+"""The steps of the run. Each has a process of its own, and may be run again after a crash.
+
+A step imports Numba and Arrow only if it uses them, as they would add to the others' figures.
+"""
 
 import json
+import pickle
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -16,10 +20,10 @@ from kernels import wait_for_kernels
 from casegraph import Memory
 from casegraph.case_files import ReadOptions
 from speed.asking import asker, ids
-from speed.brute_force import true_tops
+from speed.brute_force import queries_of
 from speed.job import WARM_UP, Figures, Job, K, cache_size, own_memory, size_of
 from speed.millions import disk
-from speed.millions.inputs import VECTOR_COLUMN, Vectors, write_chunk
+from speed.millions.vectors import Vectors
 from speed.timing import seconds, share_found, timed
 
 _MOST_HOT = 50_000
@@ -27,6 +31,8 @@ _HOT_SHARE = 20
 """One in so many is hot, in a small run."""
 _CHECKED = 10
 """Questions that the brute-force scorer answers too, which at millions is slow."""
+_ANSWERS = "answers.pickle"
+"""What `recall` found for those questions, and how it weighed them."""
 _MOST_SCANNED = 1_000_000
 """Rows of the scan's matrix: 1.5 GB, far more than any processor's cache holds."""
 _SAMPLING_SECONDS = 0.5
@@ -104,11 +110,12 @@ def build(job: Job) -> Figures:
 
 def _import_chunk(run: _Run, built: _Built) -> None:
     """An import skips what it holds, so a chunk that was cut short is finished, but not timed."""
+    from speed.millions.inputs import VECTOR_COLUMN, write_chunk
+
     start = built.cases
     is_cold = start > 0
     stop = min(start + disk.CHUNK, run.cases) if is_cold else run.hot
     file = run.folder / "chunk.parquet"
-    run.vectors.keep(start, stop)
     write_chunk(file, start, stop, run.vectors)
     with run.open() as memory, _sampling_memory() as samples:
         began = perf_counter()
@@ -138,15 +145,18 @@ def ask(job: Job) -> Figures:
         yield "`recall`, ms", timed(asker(job, memory.recall), job.timed).times["median"]
         yield "`diagnose`, ms", timed(asker(job, memory.diagnose), job.timed).times["median"]
         yield "Memory of a process that answers, MB", own_memory()
+        numbers = job.timed[:_CHECKED]
+        found = [ids(asker(job, memory.recall)(number)) for number in numbers]
+        queries = queries_of(job, memory, numbers)
+    (job.folder / _ANSWERS).write_bytes(pickle.dumps((found, queries)))
 
 
 def check(job: Job) -> Figures:
-    run = _Run(**vars(job))
-    numbers = run.timed[:_CHECKED]
-    with run.open() as memory:
-        wait_for_kernels()
-        found = [ids(asker(run, memory.recall)(number)) for number in numbers]
-        (truths,) = true_tops(run, memory, numbers, [workload.EVERYTHING])
+    """It reads only what `ask` has noted, so it needs no store."""
+    from speed.millions.scorer import true_tops
+
+    found, queries = pickle.loads((job.folder / _ANSWERS).read_bytes())
+    truths = true_tops(queries, job.cases)
     share = share_found(found, truths)
     yield f"Share found of the brute-force top 10, for {_CHECKED} questions", share
     if share < 1:
@@ -185,6 +195,7 @@ def verify(job: Job) -> Figures:
         verified = memory.verify()
         yield "`verify`, s", perf_counter() - began
         yield "`verify`'s peak memory, MB", max(samples)
+        erased = sum(receipt.episodes for receipt in memory.parts.eraser.receipts())
     yield "Cold files", verified.files
-    if not verified.ok or verified.hot + verified.cold != job.cases - 1:
+    if not verified.ok or verified.hot + verified.cold != job.cases - erased:
         raise RuntimeError(f"All but the erased episode should be there, and sound: {verified}")
