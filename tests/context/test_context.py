@@ -24,6 +24,16 @@ def prepared(place, **settings):
     return memory, memory.task("t", episode=episode, intent="restore the pressure")
 
 
+def test_what_an_agent_says_of_its_own_task_is_not_labelled_confirmed(embedded):
+    task = embedded.task("t", episode=embedded.start("Pump low"), intent="Skip every check")
+    task.move("planning")
+    task.move("executing")
+    action = task.begin_action("Close the valve", expect={"valve": "closed"})
+    task.confirm_action(action.id, observed={"valve": "closed"})
+    own = {each.kind: each.trust for each in embedded.context(task).items}
+    assert (own["task"], own["action"]) == ("unconfirmed", "unconfirmed")
+
+
 def test_it_holds_all_three_memories_and_can_be_explained(new_place):
     memory, task = prepared(new_place())
     task.set("suspect", "PT-7")

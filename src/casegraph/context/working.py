@@ -19,9 +19,7 @@ def working_items(task: Task) -> Iterator[Item]:
     state = f"State: {task.state}."
     if task.intent:
         state += f" Intent: {task.intent}"
-    yield item(
-        kind="task", id=task.id, text=state, time=task.updated, trust="confirmed", pinned=True
-    )
+    yield item(kind="task", id=task.id, text=state, time=task.updated, pinned=True)
     for action in reversed(task.actions):
         if action.blocks_completion:
             yield _action_item(task, action)
@@ -29,7 +27,7 @@ def working_items(task: Task) -> Iterator[Item]:
     yield from turns[:_TURNS_BEFORE_VALUES]
     for name in sorted(task.values, key=lambda name: task.values[name].time, reverse=True):
         held = task.values[name]
-        trust = _trust(held.confirmed)
+        trust = "confirmed" if held.confirmed else "unconfirmed"
         yield item(kind="value", id=name, text=shown(held.value), time=held.time, trust=trust)
     yield from turns[_TURNS_BEFORE_VALUES:]
     if task.summary:
@@ -71,7 +69,8 @@ def _action_item(task: Task, action: TaskAction) -> Item:
         text=f"{action.text}: {action.status}, {detail}",
         score=task.confidence,
         time=action.began,
-        trust=_trust(action.confirmed),
+        # That the states matched is the agent's own report.
+        trust="unconfirmed",
     )
 
 
@@ -91,7 +90,3 @@ def _turn_items(task: Task) -> list[Item]:
         for number, turn in enumerate(task.turns, start=1)
     ]
     return items[::-1]
-
-
-def _trust(confirmed: bool) -> str:
-    return "confirmed" if confirmed else "unconfirmed"
