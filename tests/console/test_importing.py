@@ -16,6 +16,7 @@ from browsing import MARKUP, assert_accessible, console_client
 from openpyxl import Workbook
 from support import FakeClock
 
+from casegraph.api.console.screens.importing_words import in_screens_words
 from casegraph.case_files import CaseFile, ReadOptions, SentFile, mapping
 from casegraph.errors import InvalidInputError
 
@@ -59,11 +60,13 @@ def test_a_ticket_export_is_mapped_settled_and_imported(console, memory, tmp_pat
     upload(page, {"tickets.csv": tickets()})
     assert page.get_by_label("Summary", exact=True).input_value() == "text"
     verdict = page.get_by_role("region", name="What would happen")
+    assert "Use “Dates: day-first” or “Dates: month-first”." in verdict.inner_text()
     press(page, "Dates: day-first")
     page.get_by_label("Scene of rows").fill("plant")
     press(page, "Use the ignored columns as conditions")
     assert "60 to add, 1 bad row" in verdict.inner_text()
     assert "line 62" in verdict.inner_text()
+    assert "--" not in verdict.inner_text()
     assert MARKUP in page.locator("article").first.inner_text()
     assert_accessible(page)
     assert stored(memory) == {}
@@ -96,6 +99,17 @@ def test_a_ticket_export_is_mapped_settled_and_imported(console, memory, tmp_pat
         tmp_path / "tickets.csv", scene="plant", options=options, skip_bad=True
     )
     assert (again.unchanged, again.skipped) == (60, 1)
+
+
+def test_messages_name_the_screens_controls_and_leave_the_users_text_alone():
+    readers = Path(mapping.__file__).parent
+    sources = [*readers.rglob("*.py"), *(readers.parent / "recording").glob("*.py")]
+    code = " ".join(path.read_text(encoding="utf-8") for path in sources)
+    flags = set(re.findall(r"(?<![\w-])--[a-z][a-z-]*[a-z]", code))
+    # The screen takes no vectors, and a dry run is named only within a whole command.
+    assert {each for each in flags if "--" in in_screens_words(each)} == {"--vectors", "--dry-run"}
+    said = in_screens_words("'pass --tz' is no number. If it holds codes, pass it to --tags.")
+    assert said == "'pass --tz' is no number. If it holds codes, give it the role “tags”."
 
 
 def test_postmortems_and_workbooks_are_uploaded_and_only_by_a_curator(console, embedded, tmp_path):

@@ -7,6 +7,7 @@ from http import HTTPStatus
 
 from casegraph.api.console.routing import Screen
 from casegraph.api.console.screens import importing_form as form
+from casegraph.api.console.screens.importing_words import SWITCHES, in_screens_words
 from casegraph.api.console.visit import Answer, Page, Redirect, Visit
 from casegraph.case_files import ReadOptions, SentFile, mapping
 from casegraph.core.keys import key_of
@@ -139,13 +140,17 @@ def _import(visit: Visit, draft: _Draft) -> Redirect:
 
 def _preview(visit: Visit, draft: _Draft, is_changed: bool) -> Page:
     bad_rows = draft.report.problems[:_BAD_ROWS_SHOWN] if draft.report else ()
+    notes = draft.report.notes if draft.report else ()
     # The readers' messages name the option that would settle them.
     flags = set(re.findall(r"--[a-z-]*[a-z]", " ".join([draft.problem, *bad_rows])))
     as_read = draft.report.columns.get(draft.files[0].name, ()) if draft.report else ()
     values = {
         "draft": draft,
         "carried": form.carried(draft.files),
-        "bad_rows": bad_rows,
+        "problem": in_screens_words(draft.problem),
+        "notes": [in_screens_words(note) for note in notes],
+        "bad_rows": [in_screens_words(row) for row in bad_rows],
+        "switch_labels": SWITCHES,
         "asked": [setting for setting in form.SETTINGS if setting.flag in flags],
         "others": [setting for setting in form.SETTINGS if setting.flag not in flags],
         "flags": flags,
