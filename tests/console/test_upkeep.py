@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from redis_servers import Redis
 from sql_servers import running
 
+from casegraph.api.credentials import key_of
 from casegraph.api.tokens import Tokens
 
 
@@ -107,6 +108,25 @@ def test_a_new_token_holds_no_more_than_its_makers(embedded):
     grant = tokens.grant_of(re.search(r"cg_[\w-]+", made.text)[0])
     assert (grant.tenant, grant.fact_roles) == (embedded.tenant, ("engineer",))
     assert len(tokens.all()) == 2
+
+
+def test_a_token_ends_with_the_token_that_added_it(embedded):
+    tokens = Tokens(embedded.parts.store)
+    chain = [tokens.add(embedded.tenant, "curator", "leaked")]
+    tokens.add(embedded.tenant, "agent", "alone")
+    for name in ("child", "grandchild"):
+        with console_client(embedded, token=chain[-1]) as web:
+            made = web.submit("/upkeep/tokens", name=name, role="curator")
+        chain.append(re.search(r"cg_[\w-]+", made.text)[0])
+    assert "The tokens that it added end too" in made.text
+    leaked = tokens.grant_of(chain[0])
+    # As if it were added while the revocation ran, which therefore did not see it.
+    unseen = tokens.add(embedded.tenant, "curator", maker=leaked)
+    notes = embedded.parts.store.notes("\x1ftokens", key_of(unseen))
+    assert len(tokens.revoke(leaked.id)) == 3
+    embedded.parts.store.put_note("\x1ftokens", key_of(unseen), notes[key_of(unseen)])
+    assert [tokens.grant_of(each) for each in (*chain, unseen)] == [None] * 4
+    assert [grant.name for grant in tokens.all()] == ["alone"]
 
 
 def test_a_reader_sees_the_tenants_routes_without_their_secrets_and_no_controls(new_place):

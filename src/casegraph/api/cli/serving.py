@@ -211,19 +211,22 @@ def list_tokens(context: typer.Context, as_json: AsJson = False) -> None:
         emit({"tokens": grants})
         return
     rows = [
-        (each.id, each.tenant, each.role, each.name, f"{each.made:%Y-%m-%d}") for each in grants
+        (each.id, each.tenant, each.role, each.name, f"{each.made:%Y-%m-%d}", each.maker_id or "")
+        for each in grants
     ]
-    show_table(("Id", "Tenant", "Role", "Name", "Made"), rows)
+    show_table(("Id", "Tenant", "Role", "Name", "Made", "Added by"), rows)
 
 
 @tokens.command()
 def revoke(
     context: typer.Context, id: Annotated[str, typer.Argument(help="As `tokens list` shows it.")]
 ) -> None:
-    """Revoke a token. Every replica refuses it from the next request on."""
+    """Revoke a token, and those that it added. Every replica refuses them at once."""
     with open_memory(context) as memory:
-        _tokens_of(memory).revoke(id)
+        ended = _tokens_of(memory).revoke(id)
     say("Revoked.")
+    for grant in ended:
+        say(f"Also revoked {grant.id} ({grant.name}), which {grant.maker_id} added.")
 
 
 def _tokens_of(memory: "Memory") -> "Tokens":

@@ -95,7 +95,8 @@ class Console:
             fields += form.fields.multi_items()
             uploads = form.uploads
         who = await self._entrance.consult(lambda: self._entrance.caller_of(session.grant))
-        return Visit(who, with_plain_newlines(fields), uploads, session.csrf)
+        is_private = self._entrance.is_private
+        return Visit(who, with_plain_newlines(fields), uploads, session.csrf, is_private)
 
     def _response(
         self, request: Request, session: Session, screen: Screen, visit: Visit, answer: Answer

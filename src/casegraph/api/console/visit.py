@@ -27,6 +27,8 @@ class Visit:
     """The query's parameters, then the form's."""
     uploads: list[Upload]
     csrf: str
+    is_private: bool
+    """In `casegraph console`, whose visitor has the stores' own settings and no stored token."""
 
     @property
     def memory(self) -> Memory:

@@ -7,6 +7,7 @@ from casegraph.api.console.routing import Screen
 from casegraph.api.console.visit import Page, Redirect, Visit
 from casegraph.api.http.problems import status_of
 from casegraph.api.tokens import Role, Tokens
+from casegraph.core.wording import counted
 from casegraph.errors import ForbiddenError, InvalidInputError
 
 screen = Screen("Upkeep")
@@ -26,7 +27,8 @@ def add(visit: Visit) -> Page:
         if not set(fact_roles) <= set(grant.fact_roles):
             raise ForbiddenError("You can pass on only the roles for facts that you hold.")
         name = visit.required("name")
-        token = _tokens(visit).add(grant.tenant, visit.required("role"), name, fact_roles)
+        maker = None if visit.is_private else grant
+        token = _tokens(visit).add(grant.tenant, visit.required("role"), name, fact_roles, maker)
     except (InvalidInputError, ForbiddenError) as error:
         return _page(visit, problem=str(error), status=status_of(error))
     return _page(visit, token=token)
@@ -34,8 +36,11 @@ def add(visit: Visit) -> Page:
 
 @screen("POST", "/upkeep/tokens/revoke", "curator")
 def revoke(visit: Visit) -> Redirect:
-    _tokens(visit).revoke(visit.required("id"), visit.who.grant.tenant)
-    return Redirect("/upkeep/tokens", "The token is revoked, and its sessions have ended.")
+    ended = _tokens(visit).revoke(visit.required("id"), visit.who.grant.tenant)
+    notice = "The token is revoked, and its sessions have ended."
+    if ended:
+        notice += f" It took {counted(len(ended), 'other token')} with it."
+    return Redirect("/upkeep/tokens", notice)
 
 
 def _page(
