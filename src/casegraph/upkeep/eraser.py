@@ -12,12 +12,11 @@ from casegraph.cold_storage import manifest
 from casegraph.cold_storage.manifest import FIRINGS, TOMBSTONE_PREFIX, Tombstones, sorted_keys
 from casegraph.cold_storage.mover import Mover
 from casegraph.cold_storage.pins import PINS_KEY, pinned, set_pins
-from casegraph.cold_storage.sweeper import unknown_files
+from casegraph.cold_storage.sweeper import handover_of, unknown_files
 from casegraph.core.erasure import Erasure, Kind
 from casegraph.core.keys import id_key, owner_key
 from casegraph.core.validation import Model, checked
 from casegraph.errors import (
-    ConflictError,
     InvalidInputError,
     NotFoundError,
     OutcomeUnknownError,
@@ -36,7 +35,6 @@ from casegraph.upkeep import subjects
 from casegraph.upkeep.holders import Holder
 from casegraph.upkeep.receipts import Receipt, read_receipts, save_receipt
 from casegraph.upkeep.selectors import ChosenId, ChosenName
-from casegraph.upkeep.transfer.handover import Handover
 
 _ROUNDS = 3
 """By judgement. Others may write during an erasure, so residue is first met with another round."""
@@ -125,12 +123,7 @@ class Eraser:
         return self._tenant_target()
 
     def _tenant_target(self) -> _Target:
-        tenant = self._writer.tenant
-        if Handover(self._writer.store, tenant, self._tier.files.folder).stands():
-            raise ConflictError(
-                f"The tenant {tenant!r} has moved to other stores, which now use this cold folder, "
-                "so nothing was erased. Erase it with the new settings."
-            )
+        handover_of(self._mover).require_own_stores()
         return _Target("tenant", None, ())
 
     def _episode_target(self, id: str) -> _Target:

@@ -74,7 +74,10 @@ class ColdFileHolder:
         # A pending file may hold rows that were read before the tombstones were laid.
         self._mover.condemn(lambda file: file.state == "pending")
         rewrite_all(self._mover, lambda state: _with_dead_rows_of(erasure, state))
-        self._mover.condemn(lambda file: file.state == "retired")
+        # While a move keeps the folder's files, those that hold nothing of it need not delay it.
+        is_held = sweeper.handover_of(self._mover).stands()
+        if not is_held or self._replaced_but_holding(erasure, self._tier.current()):
+            self._mover.condemn(lambda file: file.state == "retired")
         sweeper.delete_dead(self._mover)
 
     def inspect(self, erasure: Erasure) -> list[str]:

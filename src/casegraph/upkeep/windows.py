@@ -9,6 +9,7 @@ import numpy as np
 from casegraph.cold_storage.mover import Mover
 from casegraph.cold_storage.pins import pinned
 from casegraph.cold_storage.state import ColdState
+from casegraph.cold_storage.sweeper import handover_of
 from casegraph.cold_storage.windows import GONE, WHOLE, Listed, Loaded, WindowFiles, spare_copies
 from casegraph.core.erasure import Erasure
 from casegraph.core.keys import id_key
@@ -19,7 +20,6 @@ from casegraph.graph_model.signals import WindowRef
 from casegraph.index.tenant import read_hot_store
 from casegraph.recording.importer import Progress
 from casegraph.stores.store import Wanted
-from casegraph.upkeep.transfer.handover import Handover
 
 Named = Mapping[str, Sequence[WindowRef]]
 """The windows that episodes name, by the episode's id."""
@@ -33,12 +33,15 @@ class WindowUpkeep:
         self._mover = mover
         self._writer = mover.writer
         self._tier = mover.tier
+        self._handover = handover_of(mover)
 
     def sweep(self, grace: timedelta) -> int:
         """Delete the files that no episode names, and return their count.
 
         `grace` only spares a writer from writing its file again. Without it, nothing is lost.
         """
+        if self._handover.stands():
+            return 0
         listed = self._files.listing()
         now = self._mover.clock()
         orphans = [each for each in self._orphans(listed) if _is_old(each, grace, now)]
@@ -68,6 +71,8 @@ class WindowUpkeep:
         # A deleted episode may be on its way back, which only the sweep allows for.
         if erasure.kind != "deletion":
             self._files.delete(self._covered(erasure))
+        if erasure.kind == "owner" and self._has_shared_orphans():
+            self._handover.require_own_folder()
         if erasure.kind in ("owner", "tenant", "deletion"):
             # Nothing says whose an orphan is.
             self.sweep(timedelta(0))
@@ -118,12 +123,14 @@ class WindowUpkeep:
         covered = erasure.covers_keys([each.episode_key for each in listed])
         return [listed[position] for position in np.flatnonzero(covered)]
 
+    def _has_shared_orphans(self) -> bool:
+        return self._handover.is_folder_shared() and bool(self._unnamed(self._files.listing()))
+
     def _orphans(self, listed: Sequence[Listed]) -> list[Listed]:
-        """None, if the folder now belongs to the stores that the tenant has moved to."""
+        """None, if the other side of a move may name them."""
         unnamed = self._unnamed(listed)
         # Read last, as the note is written before a move removes any episode.
-        handover = Handover(self._writer.store, self._writer.tenant, self._files.folder)
-        return [] if unnamed and handover.stands() else unnamed
+        return [] if unnamed and self._handover.stands() else unnamed
 
     def _unnamed(self, listed: Sequence[Listed]) -> list[Listed]:
         named = {

@@ -1,3 +1,0 @@
-"""Where erasure finds the notes of a move."""
-
-from casegraph.cold_storage.handover import Handover as Handover
