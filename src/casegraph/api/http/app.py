@@ -126,7 +126,7 @@ def create_app(
     # A token has one rate, whether it comes as a header or through a session.
     rate_limit = RateLimit(rates or RateTable(), memory.settings.requests_per_second)
     console = Console(Entrance.shared(memory, callers, rate_limit))
-    app.add_middleware(Gate, caller_of=callers.of, settings=memory.settings, rate_limit=rate_limit)
+    app.add_middleware(Gate, callers=callers, settings=memory.settings, rate_limit=rate_limit)
     app.add_middleware(_BesideTheConsole, console=console)
     app.add_middleware(Measuring, metrics=metrics)
     return app

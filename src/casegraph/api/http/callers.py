@@ -10,7 +10,8 @@ from anyio import CapacityLimiter
 
 from casegraph.api.caller import Caller
 from casegraph.api.http.metrics import Metrics
-from casegraph.api.http.turns import Turns
+from casegraph.api.http.token_reader import TokenReader
+from casegraph.api.http.turns import AT_ONCE_WITH_A_MODEL, Turns
 from casegraph.api.tokens import Grant, Tokens
 from casegraph.jobs.fetching import Fetcher
 from casegraph.jobs.notifying import Notifier
@@ -32,12 +33,14 @@ class Callers:
         self._root = memory
         self._metrics = metrics
         self.tokens = Tokens(memory.parts.store)
+        self._reader = TokenReader(self.tokens, memory.settings)
         self._lock = threading.Lock()
         self._others: OrderedDict[str, Memory] = OrderedDict()
         self._threads: dict[str, CapacityLimiter] = defaultdict(
             lambda: CapacityLimiter(THREADS_PER_TENANT)
         )
-        self._turns: dict[str, Turns] = defaultdict(Turns)
+        least_at_once = AT_ONCE_WITH_A_MODEL if memory.parts.space.embedder.is_model else 1
+        self._turns: dict[str, Turns] = defaultdict(partial(Turns, least_at_once))
         self._closer = ThreadPoolExecutor(1, "casegraph-closer")
         fetching = {table.tenant for table in memory.settings.prometheus if table.series}
         self._fetchers = {tenant: Fetcher(partial(self.memory_of, tenant)) for tenant in fetching}
@@ -51,15 +54,24 @@ class Callers:
             worker.start()
 
     def of(self, token: str) -> Caller | None:
-        grant = self.tokens.grant_of(token)
+        grant = self._reader.in_full(token)
         return self.holding(grant) if grant else None
 
+    def at_hand(self, token: str) -> Caller | None:
+        """For the event loop. With None, only `of` can tell, which may have to wait."""
+        grant = self._reader.at_hand(token)
+        memory = self._if_open(grant.tenant) if grant else None
+        return self._caller(grant, memory) if grant and memory else None
+
     def holding(self, grant: Grant) -> Caller:
+        return self._caller(grant, self.memory_of(grant.tenant))
+
+    def _caller(self, grant: Grant, memory: Memory) -> Caller:
         with self._lock:
             threads = self._threads[grant.tenant]
             # Questions wait for a store that is elsewhere, and those waits should overlap.
             turns = None if self._root.settings.graph_url else self._turns[grant.tenant]
-        memory, fetcher = self.memory_of(grant.tenant), self._fetchers.get(grant.tenant)
+        fetcher = self._fetchers.get(grant.tenant)
         return Caller(memory, grant, self._metrics.count, threads, fetcher, turns)
 
     def close(self) -> None:
@@ -68,14 +80,20 @@ class Callers:
         self._closer.shutdown()
         for memory in self._others.values():
             memory.close()
+        self._reader.close()
 
-    def memory_of(self, tenant: str) -> Memory:
+    def _if_open(self, tenant: str) -> Memory | None:
         if tenant == self._root.tenant:
             return self._root
         with self._lock:
             if tenant in self._others:
                 self._others.move_to_end(tenant)
-                return self._others[tenant]
+            return self._others.get(tenant)
+
+    def memory_of(self, tenant: str) -> Memory:
+        return self._if_open(tenant) or self._open(tenant)
+
+    def _open(self, tenant: str) -> Memory:
         opened = self._root.for_tenant(tenant)
         with self._lock:
             # If another request was quicker, this one's memory is unused, and has nothing to close.

@@ -1,8 +1,8 @@
 """What a request to the API passes first: its origin and token, then the limits."""
 
 import re
-from collections.abc import Callable
 from http import HTTPStatus
+from typing import TYPE_CHECKING
 
 import anyio
 from starlette.datastructures import Headers, MutableHeaders
@@ -17,6 +17,9 @@ from casegraph.errors import CasegraphError
 from casegraph.recording.actor import ACTOR
 from casegraph.settings import Settings
 
+if TYPE_CHECKING:
+    from casegraph.api.http.callers import Callers
+
 OPEN_PATHS = ("/healthz", "/readyz", "/openapi.json")
 MCP_PATH = "/mcp"
 _LOOPBACK_ORIGIN = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?")
@@ -28,12 +31,12 @@ class Gate:
     def __init__(
         self,
         app: ASGIApp,
-        caller_of: Callable[[str], Caller | None],
+        callers: "Callers",
         settings: Settings,
         rate_limit: RateLimit,
     ) -> None:
         self._app = app
-        self._caller_of = caller_of
+        self._callers = callers
         self._token_threads = anyio.CapacityLimiter(TOKEN_THREADS)
         self._rate_limit = rate_limit
         self._max_body_bytes = settings.max_body_bytes
@@ -91,8 +94,8 @@ class Gate:
 
     async def _look_up(self, token: str) -> Caller | None:
         try:
-            return await anyio.to_thread.run_sync(
-                self._caller_of, token, limiter=self._token_threads
+            return self._callers.at_hand(token) or await anyio.to_thread.run_sync(
+                self._callers.of, token, limiter=self._token_threads
             )
         except CasegraphError as error:
             raise RefusedError(

@@ -52,7 +52,8 @@ def admitting(role: Role, known: Collection[str]) -> Any:
     FastAPI would ignore it, and so carry out an erasure that was sent with `dry_run`.
     """
 
-    async def admit(who: Who, request: Request) -> None:
+    async def admit(request: Request) -> None:
+        who = await _caller(request)
         who.require(role)
         unknown = request.query_params.keys() - known
         if unknown:
