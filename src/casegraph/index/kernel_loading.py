@@ -15,6 +15,8 @@ ScannerClass = Callable[[Sequence[Part], Query, Filter, Recency | None], Scanner
 
 _SEARCHES_BEFORE_LOADING = 3
 """Loading takes as long as twenty searches, so a process that asks only once or twice skips it."""
+_WORTH_WAITING_FROM = 1_000_000
+"""Episodes. From here one search by NumPy takes longer than loading, and far more memory."""
 
 log = logging.getLogger("casegraph.index")
 
@@ -26,15 +28,20 @@ def load() -> ScannerClass:
     return scanner
 
 
-def scanner_if_ready(background: Background) -> ScannerClass | None:
-    if _loading.scanner is None:
-        _loading.count_search(background)
+def scanner_for(episodes: int, background: Background) -> ScannerClass | None:
+    """None while the kernels are not ready, or if they cannot be compiled."""
+    if _loading.scanner is None and not _loading.has_failed:
+        if episodes >= _WORTH_WAITING_FROM:
+            _load_or_warn()
+        else:
+            _loading.count_search(background)
     return _loading.scanner
 
 
 class _Loading:
     def __init__(self) -> None:
         self.scanner: ScannerClass | None = None
+        self.has_failed = False
         self.start_over()
 
     def start_over(self) -> None:
@@ -60,6 +67,7 @@ def _load_or_warn() -> None:
     try:
         load()
     except Exception:
+        _loading.has_failed = True
         log.warning("The search kernels could not be compiled, so NumPy searches.", exc_info=True)
 
 

@@ -43,10 +43,11 @@ class Search:
         self.query = query
         self._parts = parts
         self._wanted = wanted
-        self._is_large = sum(part.count for part in parts) >= LARGE_SCENE
+        episodes = sum(part.count for part in parts)
+        self._is_large = episodes >= LARGE_SCENE
         scanner: kernel_loading.ScannerClass = NumpyScanner
         if self._is_large:
-            scanner = kernel_loading.scanner_if_ready(background) or NumpyScanner
+            scanner = kernel_loading.scanner_for(episodes, background) or NumpyScanner
         self._scanner: Scanner = scanner(parts, _with_whole_gram_weights(query), wanted, recency)
 
     def top(self, k: int, among: Among = None) -> list[Hit]:

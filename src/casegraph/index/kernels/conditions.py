@@ -11,7 +11,7 @@ from numba import types
 
 from casegraph.index.kernels.arguments import ABSENT, AskedConditions, Buckets, Cells
 from casegraph.index.kernels.compiling import allocating, array, fields_of, inlined, kernel
-from casegraph.index.kernels.instructions import LINE, add_looked_up
+from casegraph.index.kernels.instructions import LINE, add_looked_up, prefetch
 from casegraph.index.matching import HALF_MATCH_GAP
 from casegraph.index.table import BUCKETS
 
@@ -21,6 +21,10 @@ _FLOAT32_ROUNDING = 1e-6
 """More than one addition can lose, of float32 numbers below 1."""
 _LEVELS = 254
 """Of a gain in a byte, which leaves room to round it up."""
+_CELLS_AHEAD = 32 * LINE
+"""How early a column's buckets are sent for, to hide the wait for memory. By judgement."""
+_NEGLIGIBLE = 0.02
+"""Of the mean weight. A lighter condition is not read, and is bounded by a full match."""
 
 
 @inlined
@@ -43,6 +47,11 @@ def _number_match(gap: float) -> Any:
 @inlined
 def _is_in_every_row(cells: Cells, column: int, size: int) -> Any:
     return cells.spans[column].length == size
+
+
+@inlined
+def _is_negligible(asked: AskedConditions, at: int) -> Any:
+    return asked.each[at].weight * len(asked.each) < _NEGLIGIBLE
 
 
 @allocating
@@ -78,12 +87,11 @@ def _fill_gains(gains: Any, condition: Any, edges: Any, counted: float) -> None:
 @inlined
 def _add_gains(bounds: Any, bucket_of: Any, gains: Any, levels: Any, weight: float) -> None:
     """For a column that every row has. Its gains, from 0 to `weight`, are rounded up to bytes."""
-    if weight <= 0:
-        return
     for bucket in range(len(gains)):
         levels[bucket] = int(min(np.float64(gains[bucket]) / weight, 1.0) * _LEVELS)
     in_whole_lines = len(bounds) - len(bounds) % LINE
     for row in range(0, in_whole_lines, LINE):
+        prefetch(bucket_of, row + _CELLS_AHEAD)
         add_looked_up(bounds, bucket_of, row, levels, weight / _LEVELS)
     for row in range(in_whole_lines, len(bounds)):
         bounds[row] += gains[bucket_of[row]]
@@ -113,7 +121,9 @@ def condition_bounds(
     # Every row starts as if it lacked each condition that some row lacks.
     base = _FLOAT32_ROUNDING * (1 + len(asked.each) + len(asked.term_keys))
     for at in range(len(columns)):
-        if columns[at] == ABSENT or not _is_in_every_row(cells, columns[at], size):
+        if _is_negligible(asked, at):
+            base += asked.each[at].weight
+        elif columns[at] == ABSENT or not _is_in_every_row(cells, columns[at], size):
             base += asked.each[at].weight * asked.each[at].unknown
     bounds = np.full(size, base, np.float32)
 
@@ -122,7 +132,7 @@ def condition_bounds(
     holder_starts, holder_ends = term_spans(cells, asked)
     for at in range(len(columns)):
         condition, column = asked.each[at], columns[at]
-        if column == ABSENT:
+        if column == ABSENT or _is_negligible(asked, at):
             continue
         span = cells.spans[column]
         bucket_of = buckets.of_number[span.numbers : span.numbers + span.length]

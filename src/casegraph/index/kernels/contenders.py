@@ -56,11 +56,11 @@ def find_contenders(
         return cosine_share * cosine + shares.keyword_sum * keyword_bounds[np.uint64(row)]
 
     # All in one loop, so that the arithmetic is done while the next codes are on their way.
+    for at in range(min(_ROWS_AHEAD, count)):
+        _send_for(texts, width, rows[at])
     kept = np.uint64(0)
     for at in range(count):
-        coming = rows[np.uint64(min(at + _ROWS_AHEAD, count - 1))]
-        for line in range(0, width, LINE):
-            prefetch(texts.coarse, coming * width + line)
+        _send_for(texts, width, rows[np.uint64(min(at + _ROWS_AHEAD, count - 1))])
         row = rows[at]
         text = text_bound(row)
         if has_later_rows:
@@ -74,6 +74,15 @@ def find_contenders(
             bounds[kept] = bound
             kept += np.uint64(1)
     return np.int64(kept)
+
+
+@inlined
+def _send_for(texts: Texts, width: int, row: int) -> None:
+    """All that the bound on its cosine reads."""
+    for line in range(0, width, LINE):
+        prefetch(texts.coarse, row * width + line)
+    prefetch(texts.scales, row)
+    prefetch(texts.errors, row)
 
 
 @inlined

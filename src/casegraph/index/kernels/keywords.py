@@ -109,6 +109,7 @@ def keyword_bounds(gram_fields: Any, asked_keys: Any, weights: Any, needed: Any)
     # These have room to fill up the last group, and to prefetch for one beyond it.
     common_starts = np.zeros(len(asked_keys) + 2 * _GROUP, np.int64)
     common_weights = np.zeros(len(asked_keys) + _GROUP, np.int64)
+    bitmap_of = _places_of(grams.common, places)
     common = 0
     for at in range(len(asked_keys)):
         place, weight = places[at], weights[at]
@@ -116,7 +117,7 @@ def keyword_bounds(gram_fields: Any, asked_keys: Any, weights: Any, needed: Any)
             continue
         start, end = np.uint64(grams.starts[place]), np.uint64(grams.starts[place + 1])
         if start == end:
-            common_starts[common] = np.searchsorted(grams.common, place) * words
+            common_starts[common] = bitmap_of[at] * words
             common_weights[common] = weight
             common += 1
         row = np.uint64(0)
