@@ -3,7 +3,7 @@ import random
 import numpy as np
 
 from casegraph.embedding.embedding_models import INT8_FILE, load_model
-from casegraph.embedding.second_core import RUNS_A_TRIAL, SAMPLES, SecondCore
+from casegraph.embedding.second_core import RUNS_A_TRIAL, SAMPLES, SecondCore, alongside
 
 
 class Machine:
@@ -32,6 +32,21 @@ def test_the_second_core_is_used_while_it_is_quicker_and_is_tried_again_later():
     assert machine.cores_of(RUNS_A_TRIAL - 100).count(2) <= SAMPLES
     machine.seconds[2] = 2.0
     assert machine.cores_of(100)[-1] == 2
+
+
+def test_the_second_core_is_left_to_other_work_that_it_would_delay():
+    machine = Machine(seconds_on_two=2.0)
+    cores = []
+    for _ in range(3 * SAMPLES):
+        began = machine.now
+
+        def wait(began=began):
+            had_both_cores = machine.now - began == machine.seconds[2]
+            machine.now += 2.0 if had_both_cores else 0.0
+
+        with alongside(wait):
+            cores.append(machine.model([0]))
+    assert cores[-SAMPLES:] == [1] * SAMPLES
 
 
 def test_two_cores_give_the_same_vector_as_one_to_the_bit():

@@ -7,7 +7,9 @@ one, and only timing them can tell which this is. The result is the same either 
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from statistics import median
 from time import perf_counter
 from typing import Generic, TypeVar
@@ -19,6 +21,20 @@ SAMPLES = 8
 """Runs by which a way is judged. So a process that embeds no more never loads the second."""
 RUNS_A_TRIAL = 512
 """Then both ways are timed afresh. By judgement: the slower takes under 2% of the runs."""
+
+_wait_for_other_work: ContextVar[Callable[[], object]] = ContextVar(
+    "wait_for_other_work", default=lambda: None
+)
+
+
+@contextmanager
+def alongside(wait_for_other_work: Callable[[], object]) -> Iterator[None]:
+    """Within this, a run is timed until that work is done too, as a second thread may delay it."""
+    token = _wait_for_other_work.set(wait_for_other_work)
+    try:
+        yield
+    finally:
+        _wait_for_other_work.reset(token)
 
 
 class SecondCore(Generic[T]):
@@ -50,23 +66,24 @@ class SecondCore(Generic[T]):
         if not self._lock.acquire(blocking=False):
             return self._on_one(tokens)
         try:
-            return self._timed(tokens)
+            run, pace = self._next_way()
+            began = self._clock()
+            result = run(tokens)
         finally:
             self._lock.release()
+        _wait_for_other_work.get()()
+        pace.append((self._clock() - began) / len(tokens))
+        return result
 
-    def _timed(self, tokens: Sequence[int]) -> T:
+    def _next_way(self) -> tuple[Run[T], deque[float]]:
         if self._runs % RUNS_A_TRIAL == 0:
             self._pace_on_one.clear()
             self._pace_on_two.clear()
         self._runs += 1
-        run, pace = self._on_one, self._pace_on_one
-        if self._is_turn_of_two():
-            self._on_two = self._on_two or self._load_on_two()
-            run, pace = self._on_two, self._pace_on_two
-        began = self._clock()
-        result = run(tokens)
-        pace.append((self._clock() - began) / len(tokens))
-        return result
+        if not self._is_turn_of_two():
+            return self._on_one, self._pace_on_one
+        self._on_two = self._on_two or self._load_on_two()
+        return self._on_two, self._pace_on_two
 
     def _is_turn_of_two(self) -> bool:
         if len(self._pace_on_one) < SAMPLES:

@@ -3,9 +3,10 @@
 import secrets
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import partial
 from itertools import islice
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +14,12 @@ from numpy.typing import NDArray
 from casegraph.core.guarding.deadline import Attempt
 from casegraph.core.validation import Model
 from casegraph.embedding.embedders import BUILT_IN, Embedder
-from casegraph.errors import EmbedderMismatchError, StoreError
+from casegraph.embedding.second_core import alongside
+from casegraph.errors import EmbedderError, EmbedderMismatchError, StoreError
 from casegraph.graph_model.models import Episode
 from casegraph.stores.store import PAGE_EPISODES, Entry, EpisodeStore, StoredEpisode, Wanted
+
+T = TypeVar("T")
 
 EMBEDDER_KEY = "embedder"
 _SAMPLES = 3
@@ -132,31 +136,32 @@ class VectorSpace:
         self._last_to_embed = embedder
         return vectors
 
-    @contextmanager
-    def embedding_ahead(self, text: str) -> Iterator[VectorBy]:
-        """Embeds on another thread, while the caller learns from the store whose vector it needs.
+    def embed_during(self, text: str, work: Callable[[], T]) -> tuple[T, VectorBy]:
+        """Embeds while `work`, on another thread, learns from the store whose vector is needed.
 
         The guess is the embedder that was right last time, and a wrong guess is thrown away. Only
-        a built-in model is asked on a guess: it costs no money, and any thread may run it.
+        a built-in model is asked on a guess, as it costs no money. It takes longer than `work`,
+        so it has this thread, and waits for no other to wake.
         """
         guess = self._last_to_embed
-        is_free = guess is not None and guess.is_model and guess.name in BUILT_IN
-        ahead = Attempt(partial(guess.embed, [text])) if guess and is_free and text else None
+        guessed = None
 
         def vector_by(maker: EmbedderId) -> NDArray[np.float32]:
-            if ahead and guess is self.embedder_for(maker) and self.trusts(maker):
-                ahead.wait(threading.TIMEOUT_MAX)
-                (vector,) = ahead.result()
+            if guessed is not None and guess is self.embedder_for(maker) and self.trusts(maker):
+                (vector,) = guessed
             else:
                 (vector,) = self.embed([text], maker)
             return np.asarray(vector)
 
-        try:
-            yield vector_by
-        finally:
-            if ahead:
-                # Python must not exit while that thread is inside the model.
-                ahead.wait(threading.TIMEOUT_MAX)
+        if not (text and guess and guess.is_model and guess.name in BUILT_IN):
+            return work(), vector_by
+        working = Attempt(work)
+        wait_for_work = partial(working.wait, threading.TIMEOUT_MAX)
+        # If the guess fails and was right, `vector_by` fails in the same way.
+        with alongside(wait_for_work), suppress(EmbedderError):
+            guessed = guess.embed([text])
+        wait_for_work()
+        return working.result(), vector_by
 
     def describe(self) -> str:
         """Loads the model, and holds it against the stored vectors."""

@@ -41,6 +41,8 @@ def focused(query: Query, vocabulary: Vocabulary | None) -> Query:
 def _focused_conditions(
     conditions: tuple[QueryCondition, ...], vocabulary: Vocabulary, chances: Floats
 ) -> tuple[QueryCondition, ...]:
+    if not conditions:
+        return conditions
     gains = _number_lifts(conditions, vocabulary, chances) ** _CONDITION_POWER
     key_weights = [condition.key_weights for condition in conditions]
     for at, condition in enumerate(conditions):

@@ -1,11 +1,10 @@
 """Answers a question from the index."""
 
-from collections.abc import Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import lru_cache, partial
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -39,6 +38,8 @@ from casegraph.recall.questions import Question
 from casegraph.recall.scoring import query_of
 from casegraph.recall.setting import SceneSetting
 from casegraph.recall.statistics import SceneStatistics
+
+T = TypeVar("T")
 
 _NEAREST = 10
 """The episodes among which `failed_precedents` counts, as the manual's rule variables say."""
@@ -116,10 +117,13 @@ class Recaller:
         Focus ranks better, but it takes the cause to be a known one. So whatever judges how
         familiar an incident is, by a hit's closeness, must use `searches`, which has no focus.
         """
-        with self._embedding(question) as vector_by:
+
+        def weigh() -> tuple[Asked, list[_Weighed]]:
             asked = self._without_vector(question)
-            weighed = self._weighed(asked)
-            vector = _vector_for(asked, vector_by)
+            return asked, self._weighed(asked)
+
+        (asked, weighed), vector_by = self._embed_during(question, weigh)
+        vector = _vector_for(asked, vector_by)
         searches = []
         for scene, statistics, query in weighed:
             query_in_focus = focused(replace(query, vector=vector), statistics.vocabulary)
@@ -132,15 +136,14 @@ class Recaller:
 
     def ask(self, question: Question) -> Asked:
         """The store is asked what has changed, and the conditions are read, during embedding."""
-        with self._embedding(question) as vector_by:
-            asked = self._without_vector(question)
-            return replace(asked, vector=_vector_for(asked, vector_by))
+        asked, vector_by = self._embed_during(question, partial(self._without_vector, question))
+        return replace(asked, vector=_vector_for(asked, vector_by))
 
-    def _embedding(self, question: Question) -> AbstractContextManager[VectorBy]:
+    def _embed_during(self, question: Question, work: Callable[[], T]) -> tuple[T, VectorBy]:
         if question.exclude:
             # An episode asks with the same opening after each of its steps.
-            return nullcontext(partial(self._opening_vector, question.text))
-        return self._space.embedding_ahead(question.text)
+            return work(), partial(self._opening_vector, question.text)
+        return self._space.embed_during(question.text, work)
 
     def _without_vector(self, question: Question) -> Asked:
         """Where a vector is to come, zeros of its width stand in for it."""
