@@ -100,6 +100,10 @@ def test_an_outage_of_the_hot_store_takes_only_its_own_gauges(new_place, neo4j_s
             relay.__exit__()
             assert ok(web.post("/v1/diagnose", json={"text": "pump"}))["degraded"]
             scrape = Scrape(web)
+            unchecked = Scrape(web, headers=bearer("cg_never_seen"))
+            assert web.get("/v1/scenes", headers=bearer("cg_never_seen")).status_code == 503
+    samples = [line for line in unchecked.text.splitlines() if not line.startswith("#")]
+    assert samples == ['casegraph_store_up{store="graph"} 0.0']
     assert (scrape.value("store_up", store="graph"), scrape.value("store_up")) == (0, 3)
     assert (scrape.value("episodes"), scrape.value("fact_versions")) == (None, 1)
     assert scrape.value("memory_failures_total", memory="episodic") == 1

@@ -32,7 +32,7 @@ from casegraph.api.http import (
     upkeep,
 )
 from casegraph.api.http.callers import Callers
-from casegraph.api.http.gate import MCP_PATH, OPEN_PATHS, Gate
+from casegraph.api.http.gate import MCP_PATH, METRICS_PATH, OPEN_PATHS, Gate
 from casegraph.api.http.metrics import Measuring, Metrics
 from casegraph.api.http.problems import answer_error
 from casegraph.api.http.rate_limit import RateLimit, RateTable
@@ -43,7 +43,7 @@ from casegraph.memory import Memory
 
 _READINESS_THREADS = 8
 """By judgement: enough for a kubelet and a few load balancers that all ask at once."""
-_API_ROOTS = {path.removeprefix("/") for path in ("/v1", "/metrics", MCP_PATH, *OPEN_PATHS)}
+_API_ROOTS = {path.removeprefix("/") for path in ("/v1", METRICS_PATH, MCP_PATH, *OPEN_PATHS)}
 
 
 class _BesideTheConsole:
@@ -170,7 +170,7 @@ def _health_routes(
         status = HTTPStatus.OK if is_ready else HTTPStatus.SERVICE_UNAVAILABLE
         return JSONResponse({"ok": is_ready, "breakers": memory.breakers()}, status)
 
-    @router.get("/metrics", response_class=Response)
+    @router.get(METRICS_PATH, response_class=Response)
     async def prometheus(who: Who) -> Response:
         """This process's metrics, and the tenant's. Role: reader."""
         threads = metrics.of(who.memory.tenant).threads

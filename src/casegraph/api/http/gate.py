@@ -5,15 +5,18 @@ from http import HTTPStatus
 from typing import TYPE_CHECKING
 
 import anyio
+from prometheus_client import CONTENT_TYPE_LATEST
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from casegraph.api.caller import Caller
 from casegraph.api.http.limits import MAX_NESTING, is_nested_too_deep, read_body, replaying
 from casegraph.api.http.problems import RETRY_SOON, RefusedError, problem
 from casegraph.api.http.rate_limit import RateLimit
-from casegraph.errors import CasegraphError
+from casegraph.api.http.tenant_metrics import hot_store_down
+from casegraph.errors import CasegraphError, StoreUnavailableError
 from casegraph.recording.actor import ACTOR
 from casegraph.settings import Settings
 
@@ -22,6 +25,7 @@ if TYPE_CHECKING:
 
 OPEN_PATHS = ("/healthz", "/readyz", "/openapi.json")
 MCP_PATH = "/mcp"
+METRICS_PATH = "/metrics"
 _LOOPBACK_ORIGIN = re.compile(r"https?://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?")
 TOKEN_THREADS = 40
 """AnyIO's default for a process. They only look tokens up, so no tenant's work can hold one."""
@@ -52,6 +56,9 @@ class Gate:
             caller = await self._authenticate(scope)
             self._rate_limit.check(caller.grant.id)
             body = await self._read_body(Request(scope, receive))
+        except CasegraphError as error:
+            await _with_the_token_unchecked(scope["path"], error)(scope, receive, send)
+            return
         except RefusedError as refusal:
             answer = problem(refusal.status, refusal.error, str(refusal), refusal.headers)
             await answer(scope, receive, send)
@@ -93,17 +100,9 @@ class Gate:
         return caller
 
     async def _look_up(self, token: str) -> Caller | None:
-        try:
-            return self._callers.at_hand(token) or await anyio.to_thread.run_sync(
-                self._callers.of, token, limiter=self._token_threads
-            )
-        except CasegraphError as error:
-            raise RefusedError(
-                HTTPStatus.SERVICE_UNAVAILABLE,
-                "StoreUnavailableError",
-                "Tokens cannot be checked now.",
-                RETRY_SOON,
-            ) from error
+        return self._callers.at_hand(token) or await anyio.to_thread.run_sync(
+            self._callers.of, token, limiter=self._token_threads
+        )
 
     async def _read_body(self, request: Request) -> bytes:
         body = await read_body(request, self._max_body_bytes)
@@ -114,6 +113,18 @@ class Gate:
                 f"The JSON is nested more than {MAX_NESTING} deep.",
             )
         return body
+
+
+def _with_the_token_unchecked(path: str, error: CasegraphError) -> Response:
+    """A scrape learns what `/readyz` tells anybody, so that its alert lasts out the outage."""
+    if path == METRICS_PATH and isinstance(error, StoreUnavailableError):
+        return Response(hot_store_down(), media_type=CONTENT_TYPE_LATEST)
+    return problem(
+        HTTPStatus.SERVICE_UNAVAILABLE,
+        "StoreUnavailableError",
+        "Tokens cannot be checked now.",
+        RETRY_SOON,
+    )
 
 
 def _bearer_token(scope: Scope) -> str:

@@ -14,14 +14,14 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from casegraph.api.http.gate import MCP_PATH
+from casegraph.api.http.gate import MCP_PATH, METRICS_PATH
 from casegraph.api.http.tenant_metrics import BUCKETS, TenantMetrics, exposition
 from casegraph.api.http.totals import Counts
 from casegraph.core.measuring import collecting
 from casegraph.diagnosis.results import Diagnosis
 from casegraph.memory import Memory
 
-_UNMEASURED = ("/healthz", "/readyz", "/metrics")
+_UNMEASURED = ("/healthz", "/readyz", METRICS_PATH)
 
 
 class Metrics:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from anyio import CapacityLimiter
 from prometheus_client import Counter, Histogram, generate_latest
-from prometheus_client.core import Metric
+from prometheus_client.core import GaugeMetricFamily, Metric
 
 from casegraph.api.http.gauges import GAUGES, PROBES, gauge
 from casegraph.api.http.sampling import Sampler
@@ -17,6 +17,7 @@ BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 1
 """Seconds, from a warm recall to a scene's first fit. By judgement."""
 _SCRAPE_THREADS = 4
 """By judgement: a pair of Prometheus servers, and room to spare."""
+_ABOUT_STORE_UP = "1 if it answers this replica."
 _GRACE_SECONDS = 1
 """A scrape waits this much longer than a read may take, and so sees that read time out."""
 
@@ -32,6 +33,13 @@ class _Collected(NamedTuple):
 
 def exposition(metrics: Iterable[Metric]) -> bytes:
     return generate_latest(_Collected(metrics))
+
+
+def hot_store_down() -> bytes:
+    """A whole scrape, for a token that cannot be checked. It says nothing of any tenant."""
+    metric = GaugeMetricFamily("casegraph_store_up", _ABOUT_STORE_UP, labels=["store"])
+    metric.add_metric(["graph"], 0)
+    return exposition([metric])
 
 
 def seconds_for_gauges(settings: Settings) -> float:
@@ -90,7 +98,7 @@ class TenantMetrics:
         return [
             *(metric for sample in samples.values() if sample for metric in sample.metrics),
             gauge(memory, "gauges_ok", "1 if the group could be read.", "group", was_read),
-            gauge(memory, "store_up", "1 if it answers this replica.", "store", answered),
+            gauge(memory, "store_up", _ABOUT_STORE_UP, "store", answered),
         ]
 
     def _start_at_zero(self) -> None:
