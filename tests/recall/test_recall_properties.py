@@ -62,6 +62,7 @@ def test_the_compiled_search_agrees_with_the_plain_one_across_tiers_and_threads(
 
     monkeypatch.setattr(segment, "_SKETCHED_FROM", 0)
     monkeypatch.setattr(compiled_search, "_ROWS_FOR_A_THREAD", 1)
+    monkeypatch.setattr(compiled_search, "_FILTERED_ROWS_FOR_A_THREAD", 1)
     draw = random.Random(5)
     cases = [random_cases.case(draw, f"c{n}") for n in range(2400)]
     cases += [cases[0] | {"id": f"c{n}-twin"} for n in range(0, 2400, 40)]

@@ -43,6 +43,7 @@ class Search:
         self.query = query
         self._parts = parts
         self._wanted = wanted
+        self._hits: dict[Scored, Hit] = {}
         episodes = sum(part.count for part in parts)
         self._is_large = episodes >= LARGE_SCENE
         scanner: kernel_loading.ScannerClass = NumpyScanner
@@ -89,9 +90,25 @@ class Search:
         if len(rows) > k:
             kth_score = sorted(scored.score for scored in rows)[-k]
             rows = [scored for scored in rows if scored.score >= kth_score]
-        return best_first(map(self._hit, rows))[:k]
+        if len(rows) > k:
+            # Copies of an episode tie, and only their ids need be read to choose among them.
+            rows = sorted(rows, key=self._rank)[:k]
+        return best_first(map(self._hit, rows))
+
+    def _rank(self, scored: Scored) -> tuple[float, str]:
+        """As `best_first` would place its hit."""
+        segment = self._parts[scored.part].segment
+        score = float(_ELEVEN_DIGITS % scored.score) if self._is_large else scored.score
+        return -score, segment.catalog.ids.text_at(segment.episode_of.item(scored.row))
 
     def _hit(self, scored: Scored) -> Hit:
+        """A diagnosis asks for some rows more than once."""
+        hit = self._hits.get(scored)
+        if hit is None:
+            hit = self._hits[scored] = self._new_hit(scored)
+        return hit
+
+    def _new_hit(self, scored: Scored) -> Hit:
         if self._is_large:
             scored = _rounded(scored)
         part = self._parts[scored.part]

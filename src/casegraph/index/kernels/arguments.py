@@ -47,6 +47,7 @@ _Int64s = Annotated[_Array, array(types.int64)]
 _Float32s = Annotated[_Array, array(types.float32)]
 _Float64s = Annotated[_Array, array(types.float64)]
 _Float = Annotated[float, types.float64]
+_Flags = Annotated[_Array, array(types.boolean)]
 _Nibbles = Annotated[_Array, array(types.uint8, 2)]
 _Bitmaps = Annotated[_Array, array(types.uint32, 2)]
 
@@ -117,6 +118,8 @@ class AskedText(NamedTuple):
     code_total: _Float
     scale: _Float
     """What a code of 1 is worth."""
+    gram_keys: _Int64s
+    gram_weights: _Uint32s
 
 
 class KeywordSums(NamedTuple):
@@ -131,5 +134,23 @@ class KeywordSums(NamedTuple):
 class Candidates(NamedTuple):
     """By row."""
 
-    passing: Annotated[_Array, array(types.boolean)]
+    passing: _Flags
     condition_bounds: _Float32s
+
+
+class Rows(NamedTuple):
+    """Of a part, under a filter."""
+
+    passing: _Flags
+    needed: Annotated[_Array, array(types.uint8)]
+    """A bit for each row whose text may count. It is empty if no row passes."""
+
+
+class Bounds(NamedTuple):
+    """What one scan of a part leaves for the query's next. All are empty before the first."""
+
+    keywords: _Uint32s
+    bitmap_starts: _Int64s
+    excess: _Int64s
+    """These three are of its `KeywordSums`."""
+    conditions: _Float32s

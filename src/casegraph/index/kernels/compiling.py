@@ -18,13 +18,16 @@ _SOURCES = [
     ),
 ]
 _SOURCE_STAMP = f"{zlib.crc32(b''.join(source.read_bytes() for source in _SOURCES)):08x}"
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_HELPER = _OPTIONS | {"no_cpython_wrapper": True}
 
-inlined = numba.njit(forceinline=True, _nrt=False, **_OPTIONS)
+inlined = numba.njit(forceinline=True, _nrt=False, **_HELPER)
 """For a helper, which is compiled into its callers. It cannot make an array, as it goes without
 Numba's runtime, which would count a reference to every array of every named tuple at each call."""
-allocating = numba.njit(forceinline=True, **_OPTIONS)
+allocating = numba.njit(forceinline=True, **_HELPER)
 """For a helper that makes an array."""
+outlined = numba.njit(**_HELPER)
+"""For a large helper, which stays a function of its own."""
 
 
 def kernel(*argument_types: Any) -> Callable[[Any], Any]:

@@ -7,10 +7,9 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import types
 
 from casegraph.index.kernels.arguments import ABSENT, AskedConditions, Buckets, Cells
-from casegraph.index.kernels.compiling import allocating, array, fields_of, inlined, kernel
+from casegraph.index.kernels.compiling import allocating, inlined, outlined
 from casegraph.index.kernels.instructions import LINE, add_looked_up, prefetch
 from casegraph.index.matching import HALF_MATCH_GAP
 from casegraph.index.table import BUCKETS
@@ -97,24 +96,15 @@ def _add_gains(bounds: Any, bucket_of: Any, gains: Any, levels: Any, weight: flo
         bounds[row] += gains[bucket_of[row]]
 
 
-@kernel(
-    fields_of(Cells),
-    fields_of(Buckets),
-    fields_of(AskedConditions),
-    array(types.int64),
-    types.int64,
-)
+@outlined
 def condition_bounds(
-    cell_fields: Any, bucket_fields: Any, asked_fields: Any, columns: Any, size: int
+    cells: Cells, buckets: Buckets, asked: AskedConditions, columns: Any, size: int
 ) -> Any:
     """By row. `columns` has the table's column of each asked condition.
 
     A number matches at best as the nearest point of its bucket does, and tags as if the row held
     no others.
     """
-    cells = Cells(*cell_fields)
-    buckets = Buckets(*bucket_fields)
-    asked = AskedConditions(*asked_fields)
     if size < _FEWEST_ROWS:
         return np.ones(size, np.float32)
 

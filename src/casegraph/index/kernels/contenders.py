@@ -67,9 +67,10 @@ def find_contenders(
             opening = np.int64(episodes.first_row[episodes.of_row[np.uint64(row)]])
             if opening != row:
                 text = max(text, text_bound(opening))
-        floor = _floor_of(episodes, floors, np.uint64(row)) if floors_differ else lowest_floor
         bound = text + shares.conditions * candidates.condition_bounds[np.uint64(row)] + ROUNDING
-        if bound >= floor:
+        if bound < lowest_floor:
+            continue
+        if not floors_differ or bound >= _floor_of(episodes, floors, np.uint64(row)):
             rows[kept] = row
             bounds[kept] = bound
             kept += np.uint64(1)
@@ -116,7 +117,10 @@ def _sift_without_vectors(
             gain = np.float64(keyword_bounds[opening]) - keyword_bounds[first + at]
             scratch[at] += shares.keyword_sum * max(gain, 0.0)
     lowest_floor, floors_differ = _lowest(floors)
-    if floors_differ:
+    if floors_differ and len(episodes.first_row) == len(episodes.of_row):
+        for at in range(size):
+            scratch[at] -= floors[np.uint32(episodes.cause[first + at] + 1)] - lowest_floor
+    elif floors_differ:
         for at in range(size):
             scratch[at] -= _floor_of(episodes, floors, first + at) - lowest_floor
 

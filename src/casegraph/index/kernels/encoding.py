@@ -1,10 +1,9 @@
 """Lays out a query and a part as the kernels' arguments."""
 
 import math
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from casegraph.core.byte_vectors import Codes
 from casegraph.index.kernels.arguments import (
@@ -21,16 +20,12 @@ from casegraph.index.kernels.instructions import LINE
 from casegraph.index.packed_grams import PackedGrams
 from casegraph.index.part import Part
 from casegraph.index.query import Query
+from casegraph.index.scanning import GRAM_WEIGHT_UNITS
 from casegraph.index.sketch import packed
 from casegraph.index.table import SPAN
 
-
-class PartArrays(NamedTuple):
-    episodes: Episodes
-    texts: Texts
-    grams: Grams
-    cells: Cells
-    buckets: Buckets
+PartArrays = tuple[tuple[Any, ...], ...]
+"""The fields of a part's `Episodes`, `Texts`, `Grams`, `Cells` and `Buckets`."""
 
 
 def arrays_of(part: Part) -> PartArrays:
@@ -43,13 +38,14 @@ def _arrays_of(part: Part) -> PartArrays:
     vectors, grams = table.text.vectors, table.text.grams
     assert sketch and isinstance(grams, PackedGrams), "The table is packed"
     spans = table.spans.reshape(-1).view(SPAN)
-    return PartArrays(
+    groups = (
         Episodes(segment.episode_of, catalog.first_row, catalog.cause, segment.row_time),
         Texts(vectors.coarse, vectors.fine, vectors.scales, vectors.errors, table.text.sizes),
         Grams(grams.keys, grams.starts, grams.steps, grams.common, grams.bitmaps),
         Cells(spans, cells.rows, cells.numbers, cells.sizes, *table.terms.arrays),
         Buckets(sketch.codes, sketch.edges),
     )
+    return tuple(map(tuple, groups))
 
 
 def asked_conditions(query: Query) -> AskedConditions:
@@ -65,8 +61,9 @@ def asked_conditions(query: Query) -> AskedConditions:
     return AskedConditions(np.array(records, CONDITION), np.array(keys, np.int64), weights)
 
 
-def asked_text(query: Query, gram_weights: NDArray[np.uint32], *, with_vector: bool) -> AskedText:
-    codes = query.codes if with_vector and query.embedding_share else query.codes[:0]
+def asked_text(query: Query) -> AskedText:
+    gram_weights = np.rint(query.gram_weights * GRAM_WEIGHT_UNITS).astype(np.uint32)
+    codes = query.codes if query.embedding_share else query.codes[:0]
     return AskedText(
         share=float(query.text_share),
         embedding_share=float(query.embedding_share),
@@ -75,7 +72,13 @@ def asked_text(query: Query, gram_weights: NDArray[np.uint32], *, with_vector: b
         codes=_in_alternate_lines(codes),
         code_total=float(codes.sum()),
         scale=query.scale,
+        gram_keys=query.grams,
+        gram_weights=gram_weights,
     )
+
+
+def without_vector(asked: AskedText) -> AskedText:
+    return asked._replace(codes=asked.codes[:0], code_total=0.0)
 
 
 def _in_alternate_lines(codes: Codes) -> Codes:

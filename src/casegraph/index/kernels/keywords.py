@@ -8,11 +8,10 @@ instruction serves 64 rows.
 from typing import Any
 
 import numpy as np
-from numba import types
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from casegraph.index.kernels.arguments import ABSENT, Grams, KeywordSums
-from casegraph.index.kernels.compiling import allocating, array, fields_of, inlined, kernel
+from casegraph.index.kernels.compiling import allocating, inlined, outlined
 from casegraph.index.kernels.instructions import LINE, WORD_BITS, add_levels, prefetch
 from casegraph.index.packed_grams import ROWS_MOVED, SHORT_STEPS
 
@@ -92,10 +91,9 @@ def _bit(word: int, position: int) -> Any:
     return (word >> position) & 1
 
 
-@kernel(fields_of(Grams), array(types.int64), array(types.uint32), array(types.uint8))
-def keyword_bounds(gram_fields: Any, asked_keys: Any, weights: Any, needed: Any) -> Any:
+@outlined
+def keyword_bounds(grams: Grams, asked_keys: Any, weights: Any, needed: Any) -> Any:
     """A `KeywordSums` without its bitmaps. It holds for the rows whose bit is set in `needed`."""
-    grams = Grams(*gram_fields)
     places = _places_of(grams.keys, asked_keys)
     for place in places:
         prefetch(grams.starts, place)

@@ -14,20 +14,24 @@ from casegraph.index.kernels.arguments import (
     FOUND,
     AskedConditions,
     AskedText,
+    Bounds,
+    Buckets,
     Candidates,
     Cells,
     Episodes,
+    Grams,
     KeywordSums,
+    Rows,
     Texts,
 )
 from casegraph.index.kernels.compiling import array, fields_of, inlined, kernel
-from casegraph.index.kernels.conditions import condition_match, term_spans
+from casegraph.index.kernels.conditions import condition_bounds, condition_match, term_spans
 from casegraph.index.kernels.contenders import ROUNDING, find_contenders
 from casegraph.index.kernels.cosines import exact_cosine
-from casegraph.index.kernels.keywords import exact_sum
+from casegraph.index.kernels.keywords import exact_sum, keyword_bounds
 
 _SMALLEST_BLOCK = 64
-_LARGEST_BLOCK = 2048
+_LARGEST_BLOCK = 4096
 """Rows that are bounded against the same floors. By judgement: their scratch fits in a cache."""
 
 
@@ -96,11 +100,13 @@ def _floor_for(overall: Any, heaps: Any, group: int) -> Any:
 @kernel(
     fields_of(Episodes),
     fields_of(Texts),
+    fields_of(Grams),
     fields_of(Cells),
+    fields_of(Buckets),
     fields_of(AskedText),
     fields_of(AskedConditions),
-    fields_of(KeywordSums),
-    fields_of(Candidates),
+    fields_of(Rows),
+    fields_of(Bounds),
     array(types.int64),
     types.int64,
     types.float64,
@@ -111,11 +117,13 @@ def _floor_for(overall: Any, heaps: Any, group: int) -> Any:
 def best_rows(
     episode_fields: Any,
     text_fields: Any,
+    gram_fields: Any,
     cell_fields: Any,
+    bucket_fields: Any,
     asked_text_fields: Any,
     asked_condition_fields: Any,
-    keyword_fields: Any,
-    candidate_fields: Any,
+    row_fields: Any,
+    bound_fields: Any,
     columns: Any,
     now: int,
     half_life: float,
@@ -125,19 +133,29 @@ def best_rows(
 ) -> Any:
     """A `FOUND` for each episode that may be among the best of all, or of its group.
 
-    `overall` is a min-heap of the best scores of all parts so far, and `heaps` has one for each
-    group. Both are updated.
-    A `half_life` of 0 means that age does not count.
+    With them come the part's `Bounds`. It is all one call, because between calls a thread must
+    wait for the GIL. `overall` is a min-heap of the best scores of all parts so far, and `heaps`
+    has one for each group. Both are updated. A `half_life` of 0 means that age does not count.
     """
     episodes = Episodes(*episode_fields)
     texts = Texts(*text_fields)
     cells = Cells(*cell_fields)
     asked = AskedText(*asked_text_fields)
     asked_conditions = AskedConditions(*asked_condition_fields)
-    sums = KeywordSums(*keyword_fields)
-    candidates = Candidates(*candidate_fields)
-
+    grams = Grams(*gram_fields)
+    wanted = Rows(*row_fields)
     size = len(episodes.of_row)
+
+    of_keywords, bitmap_starts, excess, of_conditions = bound_fields
+    if len(of_conditions) == 0:
+        of_keywords, bitmap_starts, excess = keyword_bounds(
+            grams, asked.gram_keys, asked.gram_weights, wanted.needed
+        )
+        buckets = Buckets(*bucket_fields)
+        of_conditions = condition_bounds(cells, buckets, asked_conditions, columns, size)
+    sums = KeywordSums(of_keywords, grams.bitmaps, bitmap_starts, excess)
+    candidates = Candidates(wanted.passing, of_conditions)
+
     spans = term_spans(cells, asked_conditions)
     floors = np.full(len(group_of_cause), np.inf)
     ties = np.zeros(len(heaps) + 1, np.int64)
@@ -148,11 +166,12 @@ def best_rows(
     count = 0
     pending = ABSENT
 
+    # The floors rise fastest at first, so the first blocks of a scan's first part are small.
+    smallest = _LARGEST_BLOCK if 0 <= overall[0] < np.inf else _SMALLEST_BLOCK
     end = 0
     while end < size:
-        # The floors rise fastest at first, so the first blocks are small.
         start = end
-        end = min(start + min(max(start // 2, _SMALLEST_BLOCK), _LARGEST_BLOCK), size)
+        end = min(start + min(max(start // 2, smallest), _LARGEST_BLOCK), size)
         for cause in range(len(group_of_cause)):
             floors[cause] = _floor_for(overall, heaps, group_of_cause[cause])
         contenders = find_contenders(
@@ -200,4 +219,4 @@ def best_rows(
             best.recency = recency
     if pending != ABSENT and _admit(overall, heaps, ties, found[count]):
         count += 1
-    return found[:count].copy()
+    return found[:count].copy(), (of_keywords, bitmap_starts, excess, of_conditions)

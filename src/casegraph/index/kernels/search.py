@@ -9,24 +9,32 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from casegraph.core.postings import Floats, Longs, Mask
+from casegraph.core.postings import Floats, Longs
 from casegraph.index.filtering import passing_rows
 from casegraph.index.hits import Among
-from casegraph.index.kernels.arguments import ABSENT, Candidates, KeywordSums
-from casegraph.index.kernels.conditions import condition_bounds
-from casegraph.index.kernels.encoding import arrays_of, asked_conditions, asked_text
-from casegraph.index.kernels.keywords import keyword_bounds
+from casegraph.index.kernels.arguments import ABSENT, Bounds, Rows
+from casegraph.index.kernels.encoding import arrays_of, asked_conditions, asked_text, without_vector
 from casegraph.index.kernels.ranking import best_rows
 from casegraph.index.part import Part
 from casegraph.index.query import Filter, Query, Recency
-from casegraph.index.scanning import GRAM_WEIGHT_UNITS, Scored
+from casegraph.index.scanning import Scored
 
-_ROWS_FOR_A_THREAD = 100_000
-"""By judgement: fewer are scanned in about the time that it takes to wake a thread."""
+_ROWS_FOR_A_THREAD = 40_000
+"""By judgement: fewer are scanned in little more than the time that it takes to wake a thread."""
+_FILTERED_ROWS_FOR_A_THREAD = 100_000
+"""By judgement: a filter leaves less to scan, and the threads take turns to apply it."""
 _MOST_THREADS = 8
 """By judgement: a scan waits mostly for memory, which more threads would only share."""
 _BELOW_ANY_SCORE = -1.0
 _AGELESS = Recency(now=0, half_life=0)
+_NO_BOUNDS = tuple(
+    Bounds(
+        keywords=np.zeros(0, np.uint32),
+        bitmap_starts=np.zeros(0, np.int64),
+        excess=np.zeros(0, np.int64),
+        conditions=np.zeros(0, np.float32),
+    )
+)
 _SCANNED_LATER: tuple[Among, ...] = ("not teaching", "confirmed lessons", "unconfirmed lessons")
 """A diagnosis comes back to a part that has any of these, so only such a part's bounds are kept."""
 
@@ -44,21 +52,11 @@ class _Goal(NamedTuple):
     each: int
 
 
-class _Bounded(NamedTuple):
-    """What a query needs of a part, whatever its goal."""
+class _Scanned(NamedTuple):
+    """What a query has worked out of a part, whatever its goal."""
 
-    columns: Longs
-    """Of the asked conditions."""
-    sums: KeywordSums
-    candidates: Candidates
-
-
-class _Rows(NamedTuple):
-    """Of a part, under a filter."""
-
-    passing: Mask
-    needed: NDArray[np.uint8]
-    """A bit for each row whose text may count. It is empty if no row passes."""
+    rows: Rows
+    bound_fields: tuple[NDArray[Any], ...]
 
 
 class _Share(NamedTuple):
@@ -79,11 +77,12 @@ class CompiledScanner:
         # Each NumPy call lets go of the GIL, which the threads then wait for. So the rows under
         # the few filters that name nothing are kept.
         self._is_usual = wanted == Filter(confirmed=wanted.confirmed, late_steps=wanted.late_steps)
+        self._usual_key = "rows", wanted.confirmed, wanted.late_steps
         self._recency = recency or _AGELESS
-        self._gram_weights = np.rint(query.gram_weights * GRAM_WEIGHT_UNITS).astype(np.uint32)
-        self._conditions = asked_conditions(query)
-        self._text = asked_text(query, self._gram_weights, with_vector=True)
-        self._bounded: dict[int, _Bounded] = {}
+        self._names = [each.name for each in query.conditions]
+        self._conditions = tuple(asked_conditions(query))
+        self._text = asked_text(query)
+        self._scanned: dict[int, _Scanned] = {}
 
     def best(self, k: int, among: Among) -> list[Scored]:
         return self._best(_Goal(k, among, groups={}, each=1))
@@ -94,15 +93,18 @@ class CompiledScanner:
 
     def _best(self, goal: _Goal) -> list[Scored]:
         rows = sum(part.segment.table.size for part in self._parts)
-        threads = min(rows // _ROWS_FOR_A_THREAD, _cores())
+        rows_for_a_thread = _ROWS_FOR_A_THREAD if self._is_usual else _FILTERED_ROWS_FOR_A_THREAD
+        threads = min(rows // rows_for_a_thread, _cores())
         # The threads share this, each taking the next part when it is free.
         waiting = iter(range(len(self._parts)))
         others = [_pool(os.getpid()).submit(self._work, goal, waiting) for _ in range(threads - 1)]
         shares = [self._work(goal, waiting)]
         shares += [other.result() for other in others if not other.cancel()]
 
-        overall = np.sort(np.hstack([share.overall for share in shares]))[-max(goal.k, 1)]
-        of_groups = np.sort(np.hstack([share.heaps for share in shares]))[:, -goal.each]
+        overall = np.sort(np.concatenate([share.overall for share in shares]))[-max(goal.k, 1)]
+        of_groups = np.sort(np.concatenate([share.heaps for share in shares], axis=1))[
+            :, -goal.each
+        ]
         # The last is that of the group `ABSENT`.
         floors = np.minimum(np.append(of_groups, np.inf), overall)
         best = []
@@ -126,59 +128,37 @@ class CompiledScanner:
         count = part.counts_among[goal.among]
         if not count:
             return None
-        bounded = self._bounded.get(number) or self._bound(part)
-        if bounded is None:
+        rows, bound_fields = self._scanned.get(number) or (self._rows(part), _NO_BOUNDS)
+        passing, table = rows.passing, part.segment.table
+        if not len(rows.needed):
             return None
-        arrays, candidates = arrays_of(part), bounded.candidates
-        if goal.among and any(part.counts_among[among] for among in _SCANNED_LATER):
-            self._bounded[number] = bounded
         if count < part.count:
-            chosen = part.among[goal.among]
-            if len(chosen) < len(candidates.passing):
-                chosen = chosen[arrays.episodes.of_row]
-            candidates = Candidates(candidates.passing & chosen, candidates.condition_bounds)
+            passing = passing & part.segment.by_row(part.among[goal.among])
         text = self._text
-        if part.segment.table.text.vectors.width != len(self._query.vector):
-            text = asked_text(self._query, self._gram_weights, with_vector=False)
-        found: Found = best_rows(
-            tuple(arrays.episodes),
-            tuple(arrays.texts),
-            tuple(arrays.cells),
+        if table.text.vectors.width != len(self._query.vector):
+            text = without_vector(text)
+        found: Found
+        found, bound_fields = best_rows(
+            *arrays_of(part),
             tuple(text),
-            tuple(self._conditions),
-            tuple(bounded.sums),
-            tuple(candidates),
-            bounded.columns,
+            self._conditions,
+            (passing, rows.needed),
+            bound_fields,
+            np.array([table.places.get(name, ABSENT) for name in self._names], np.int64),
             self._recency.now,
             self._recency.half_life,
             _group_of_cause(part, goal),
             share.overall,
             share.heaps,
         )
+        if goal.among and any(part.counts_among[among] for among in _SCANNED_LATER):
+            self._scanned[number] = _Scanned(rows, bound_fields)
         return found
 
-    def _bound(self, part: Part) -> _Bounded | None:
-        """None if no row passes the filter."""
+    def _rows(self, part: Part) -> Rows:
         if self._is_usual:
-            rows = part.remembered(self._wanted, lambda: _rows_of(part, self._wanted))
-        else:
-            rows = _rows_of(part, self._wanted)
-        if not len(rows.needed):
-            return None
-        table, arrays = part.segment.table, arrays_of(part)
-        sums, bitmap_starts, excess = keyword_bounds(
-            tuple(arrays.grams), self._query.grams, self._gram_weights, rows.needed
-        )
-        places = [table.places.get(each.name, ABSENT) for each in self._query.conditions]
-        columns = np.array(places, np.int64)
-        bounds = condition_bounds(
-            tuple(arrays.cells), tuple(arrays.buckets), tuple(self._conditions), columns, table.size
-        )
-        return _Bounded(
-            columns=columns,
-            sums=KeywordSums(sums, arrays.grams.bitmaps, bitmap_starts, excess),
-            candidates=Candidates(rows.passing, bounds),
-        )
+            return part.remembered(self._usual_key, lambda: _rows_of(part, self._wanted))
+        return _rows_of(part, self._wanted)
 
 
 def _group_of_cause(part: Part, goal: _Goal) -> Longs:
@@ -190,16 +170,16 @@ def _group_of_cause(part: Part, goal: _Goal) -> Longs:
     return groups
 
 
-def _rows_of(part: Part, wanted: Filter) -> _Rows:
+def _rows_of(part: Part, wanted: Filter) -> Rows:
     segment = part.segment
     passing = needed = passing_rows(wanted, part)
     if not passing.any():
-        return _Rows(passing, np.zeros(0, np.uint8))
+        return Rows(passing, np.zeros(0, np.uint8))
     if segment.table.size > len(segment):
         # A later row may take its opening's text.
         needed = passing.copy()
         needed[segment.catalog.first_row[segment.episode_of[passing]]] = True
-    return _Rows(passing, np.packbits(needed))
+    return Rows(passing, np.packbits(needed))
 
 
 @cache
