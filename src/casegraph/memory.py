@@ -10,9 +10,11 @@ from casegraph.audit.explaining import ExplainRequest, Explanation, explain
 from casegraph.audit.quality import QualityRequest
 from casegraph.audit.quality_results import Quality
 from casegraph.case_files import ReadOptions, SentFile
+from casegraph.cold_storage.cold_import import ColdImport
 from casegraph.cold_storage.reembedding import reembed
 from casegraph.context.results import Context, Phase
 from casegraph.core.answers import Answer
+from casegraph.core.collector import collecting_seldom
 from casegraph.core.measuring import measured
 from casegraph.core.validation import checked
 from casegraph.core.values import Clock, system_clock
@@ -427,9 +429,9 @@ class Memory:
             update,
             options,
             progress,
-            self.parts.mover.add if cold else None,
+            ColdImport(self.parts.mover) if cold else None,
         )
-        with using_workers(self.settings.background):
+        with using_workers(self.settings.background), collecting_seldom():
             report = job.run(sources_of(source), dry_run=dry_run, skip_bad=skip_bad)
             if not dry_run:
                 episodes.index_imported(self.parts, report, cold, progress)

@@ -27,6 +27,27 @@ class ColdRowNames(NamedTuple):
     later_decisions: list[str]
 
 
+class Encoded(NamedTuple):
+    """A file's bytes, and what its entry says of them."""
+
+    data: bytes
+    rows: int
+    sha256: str
+    embedder: str
+
+
+def encoded(episodes: Sequence[StoredEpisode]) -> Encoded:
+    """The bytes are decoded again, so a file that has their checksum is known to be readable."""
+    from casegraph.cold_storage import parquet
+
+    coded = parquet.with_codes(episodes)
+    data = parquet.encode(coded)
+    if parquet.decode_coded(data) != coded:
+        raise ColdFileError("A new cold file did not read back as written, so it is not used.")
+    embedder = next((each.embedder for each in episodes if each.vectors), "")
+    return Encoded(data, len(episodes), hashlib.sha256(data).hexdigest(), embedder)
+
+
 class _LastCheck(NamedTuple):
     version: Version
     at: float
@@ -39,24 +60,18 @@ class ColdFiles:
         self.folder = folder
         self._sound: dict[str, _LastCheck] = {}
 
-    def write(self, file: ColdFile, episodes: Sequence[StoredEpisode]) -> ColdFile:
+    def write(self, file: ColdFile, content: Encoded) -> ColdFile:
         """Write the pending file, read it back, and return its entry as it will be once live."""
-        from casegraph.cold_storage import parquet
-
-        coded = parquet.with_codes(episodes)
-        data = parquet.encode(coded)
         with reaching(self.folder, file.path):
-            self.folder.put(file.path, data)
-        embedder = next((each.embedder for each in episodes if each.vectors), "")
+            self.folder.put(file.path, content.data)
         written = file.changed(
             state="live",
-            rows=len(episodes),
-            size=len(data),
-            sha256=hashlib.sha256(data).hexdigest(),
-            embedder=embedder,
+            rows=content.rows,
+            size=len(content.data),
+            sha256=content.sha256,
+            embedder=content.embedder,
         )
-        if parquet.decode_coded(self.checked_bytes(written)) != coded:
-            raise self._corrupt(file)
+        self.checked_bytes(written)
         return written
 
     def read(self, file: ColdFile) -> list[StoredEpisode]:

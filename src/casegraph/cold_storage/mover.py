@@ -1,10 +1,11 @@
 """Moves episodes between the tiers, and between cold files. Each move is one transaction."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
 from casegraph.cold_storage import manifest, publishing
+from casegraph.cold_storage.files import encoded
 from casegraph.cold_storage.folder import reaching
 from casegraph.cold_storage.manifest import (
     ColdFile,
@@ -20,13 +21,11 @@ from casegraph.core.keys import id_key
 from casegraph.core.values import Clock
 from casegraph.embedding.vector_space import EMBEDDER_KEY, EmbedderId, read_embedder_id
 from casegraph.errors import ColdFileError, ConflictError, NotFoundError
-from casegraph.graph_model.curation import CURATION_KEY
 from casegraph.graph_model.models import Episode
 from casegraph.recording.draft import Draft
-from casegraph.recording.windows import Fence
 from casegraph.recording.writer import Writer
 from casegraph.stores.paging import in_batches
-from casegraph.stores.store import NewEpisode, StoredEpisode, TooLargeError, Wanted
+from casegraph.stores.store import StoredEpisode, Wanted
 
 Rows = list[StoredEpisode]
 
@@ -53,49 +52,15 @@ class Mover:
             episode = stored.episode()
             return qualifies(episode) and partition_of(episode) == partition
 
-        with self._pending(partition) as pending:
+        with self.pending(partition) as pending:
             hot = self.writer.store.read(self.writer.tenant, Wanted(ids)).episodes
             rows = [hot[id] for id in sorted(hot) if belongs(hot[id])]
             if not rows:
                 return 0
             wanted = Wanted([stored.id for stored in rows], entries=[EMBEDDER_KEY, PINS_KEY])
-            live = pending.publish(rows, wanted, partial(_take_from_hot, rows), hot_only=True)
+            approve = partial(_take_from_hot, rows)
+            live = pending.publish(encoded(rows), wanted, approve, hot_only=True)
         return live.live_rows if live else 0
-
-    def add(self, episodes: Sequence[NewEpisode], given: Mapping[str, bytes], fence: Fence) -> bool:
-        """Write new episodes of one partition straight to a file. `given` are vectors, by text.
-
-        False if, by then, an id is taken, a cause has become an alias, or the embedder is another.
-        """
-        first = episodes[0]
-        ordered = sorted(episodes, key=lambda episode: episode.id)
-        causes = {episode.cause for episode in ordered}
-        wanted = Wanted(
-            episodes=[episode.id for episode in ordered],
-            decisions=[id for episode in ordered for id in episode.later_decisions],
-            entries=[EMBEDDER_KEY, CURATION_KEY, *fence.entries],
-        )
-        with self._pending(Partition(first.scene, first.year, first.month)) as pending:
-            rows, embedder = self._embedded(ordered, given)
-
-            def approve(draft: Draft, file: ColdFile) -> ColdFile | None:
-                fence.check(draft)
-                if draft.snapshot.episodes or draft.snapshot.decisions or draft.erased:
-                    return None
-                for cause in causes:
-                    if draft.curation.canonical(first.scene, cause or "") != cause:
-                        return None
-                if embedder and embedder_in(draft) != embedder:
-                    return None
-                return file
-
-            # Registering the file moved the manifest, which would cost the commit a second try.
-            self.tier.current()
-            try:
-                return pending.publish(rows, wanted, approve, hot_only=False) is not None
-            except TooLargeError:
-                # Only episodes that already exist are read, so ids are taken.
-                return False
 
     def rewrite(
         self,
@@ -117,13 +82,14 @@ class Mover:
             # No file was written, and none will be, so its entry may go at the next sweep.
             return new.changed(state="live").as_dead(self.clock())
 
-        with self._pending(into or files[0].partition) as pending:
+        with self.pending(into or files[0].partition) as pending:
             kept = self.tier.reading(lambda _: self._live_rows(files))
             if kept is None:
                 return False
             rows = change(sorted(kept, key=lambda stored: stored.id))
             wanted = Wanted(entries=[file.key for file in files])
-            return pending.publish(rows, wanted, approve, hot_only=True) is not None
+            content = encoded(rows) if rows else None
+            return pending.publish(content, wanted, approve, hot_only=True) is not None
 
     def restore(self, ids: Sequence[str], *, pin: bool = False) -> list[str]:
         """Bring these episodes to the hot store, and return those that were cold."""
@@ -178,27 +144,8 @@ class Mover:
         ids = [file.id for file in self.tier.current().files.values() if is_doomed(file)]
         publishing.condemn(self.writer, self.clock, ids, is_doomed)
 
-    def _pending(self, partition: Partition) -> PendingFile:
+    def pending(self, partition: Partition) -> PendingFile:
         return PendingFile(self.writer, self.tier, self.clock, partition)
-
-    def _embedded(
-        self, episodes: Sequence[NewEpisode], given: Mapping[str, bytes]
-    ) -> tuple[Rows, EmbedderId | None]:
-        texts = [text for episode in episodes for text in episode.texts]
-        vectors, embedder = self.writer.embed(texts, given)
-        rows = [
-            StoredEpisode(
-                id=episode.id,
-                scene=episode.scene,
-                seq=0,
-                stamp=0,
-                embedder=embedder.fingerprint if embedder else "",
-                record=episode.record,
-                vectors=b"".join([vectors[text] for text in episode.texts]),
-            )
-            for episode in episodes
-        ]
-        return rows, embedder
 
     def _live_rows(self, files: Sequence[ColdFile]) -> Rows | None:
         """None if any of the files is no longer as it was."""

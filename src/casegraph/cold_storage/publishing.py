@@ -3,12 +3,13 @@
 It is registered as pending, written and read back. One locked transaction then makes it live.
 """
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
 from typing import Self
 
 from casegraph.cold_storage import manifest
+from casegraph.cold_storage.files import Encoded
 from casegraph.cold_storage.folder import partial_path
 from casegraph.cold_storage.manifest import FILE_PREFIX, ColdFile, Partition, file_in
 from casegraph.cold_storage.tier import ColdTier
@@ -16,7 +17,7 @@ from casegraph.core.values import Clock
 from casegraph.errors import OutcomeUnknownError, StoreError
 from casegraph.recording.draft import Draft
 from casegraph.recording.writer import Writer
-from casegraph.stores.store import StoredEpisode, Wanted
+from casegraph.stores.store import Wanted
 
 Approval = Callable[[Draft, ColdFile], ColdFile | None]
 """Runs under the lock. It returns the file's entry as it is to be recorded, or None to give up."""
@@ -51,12 +52,12 @@ class PendingFile:
                 self._tier.files.folder.delete(partial_path(self._entry.path))
 
     def publish(
-        self, rows: Sequence[StoredEpisode], wanted: Wanted, approve: Approval, *, hot_only: bool
+        self, content: Encoded | None, wanted: Wanted, approve: Approval, *, hot_only: bool
     ) -> ColdFile | None:
-        """The recorded entry, or None if it was not approved. With no rows, no file is written."""
+        """The recorded entry, or None if it was not approved. No content makes no file."""
         pending = self._entry
         try:
-            written = self._tier.files.write(pending, rows) if rows else pending
+            written = self._tier.files.write(pending, content) if content else pending
         except StoreError:
             was_condemned = self._tier.current().files.get(pending.id) != pending
             if was_condemned:

@@ -23,6 +23,7 @@ from typing import Any, TypeVar
 
 from casegraph.core.background import can_start_python, import_path
 
+Item = TypeVar("Item")
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
@@ -87,7 +88,7 @@ class _Pool:
                 self._seconds_alone += time.thread_time() - began
                 yield result
             # Enough that no worker waits for the caller, and few enough to hold in memory.
-            if len(sent) > 2 * self._size:
+            if len(sent) > self._size:
                 yield self._result(function, *sent.popleft())
         while sent:
             yield self._result(function, *sent.popleft())
@@ -155,6 +156,22 @@ def mapped(function: Callable[[Task], Result], tasks: Iterable[Task]) -> Iterato
     """As `map`, but it may take a few tasks ahead. `function` is a pure one of some module."""
     pool = _pool.get()
     return pool.map(function, tasks) if pool else map(function, tasks)
+
+
+def mapped_beside(
+    function: Callable[[Task], Result], items: Iterable[Item], task_of: Callable[[Item], Task]
+) -> Iterator[tuple[Item, Result]]:
+    """Each item, which stays in this process, with the result of its task."""
+    # `tee` would keep dozens of items after both sides had passed them.
+    waiting: deque[Item] = deque()
+
+    def tasks() -> Iterator[Task]:
+        for item in items:
+            waiting.append(item)
+            yield task_of(item)
+
+    for result in mapped(function, tasks()):
+        yield waiting.popleft(), result
 
 
 def _cores() -> int:

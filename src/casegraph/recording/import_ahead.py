@@ -4,7 +4,6 @@ A row is read there as if it were the file's first, and its names were spelled a
 keeps that result only where both prove true, and otherwise reads the row again in its turn.
 """
 
-from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -12,7 +11,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from casegraph.case_files import Row
-from casegraph.core.workers import mapped
+from casegraph.core.workers import mapped_beside
 from casegraph.errors import InvalidInputError
 from casegraph.graph_model.inputs import Case
 from casegraph.graph_model.spellings import Spellings
@@ -46,28 +45,17 @@ class _AsGiven(Spellings):
 
 def read_ahead(rows: Iterable[Row], circumstances: Circumstances) -> Iterator[Row]:
     """The same rows in the same order, the plain ones as `PreparedRow`."""
+
+    def task_of(batch: list[Row]) -> tuple[Circumstances, list[dict[str, Any]]]:
+        return circumstances, [row.fields for row in batch]
+
     for is_plain, run in groupby(rows, _is_plain):
         if not is_plain:
             yield from run
             continue
-        for batch, results in _with_results(_batches(run), circumstances):
+        for batch, results in mapped_beside(_prepare, _batches(run), task_of):
             for row, prepared in zip(batch, results, strict=True):
                 yield PreparedRow(row.place, row.fields, row.problems, row.vector, prepared)
-
-
-def _with_results(
-    batches: Iterator[list[Row]], circumstances: Circumstances
-) -> Iterator[tuple[list[Row], list[Prepared | None]]]:
-    # `tee` would keep dozens of batches after both sides had passed them.
-    waiting: deque[list[Row]] = deque()
-
-    def tasks() -> Iterator[tuple[Circumstances, list[dict[str, Any]]]]:
-        for batch in batches:
-            waiting.append(batch)
-            yield circumstances, [row.fields for row in batch]
-
-    for results in mapped(_prepare, tasks()):
-        yield waiting.popleft(), results
 
 
 def _prepare(task: tuple[Circumstances, list[dict[str, Any]]]) -> list[Prepared | None]:

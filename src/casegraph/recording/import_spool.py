@@ -46,12 +46,15 @@ class Spool:
             self._file.flush()
         self._chunks[partition].append(_Chunk(offset, self._file.tell() - offset, len(rows)))
 
-    def batches(self) -> Iterator[tuple[SpoolPartition | None, list[Packed]]]:
-        """Hot rows in the batches that they came in, and cold rows in as few as fit."""
-        for partition, chunks in self._chunks.items():
-            groups = _cold_files(chunks) if partition else ([chunk] for chunk in chunks)
-            for group in groups:
-                yield partition, [row for chunk in group for row in self._load(chunk)]
+    def hot_batches(self) -> Iterator[list[Packed]]:
+        """As they came in."""
+        return map(self._load, self._chunks.get(None, ()))
+
+    def cold_batches(self) -> Iterator[list[Packed]]:
+        """Each partition's rows, in as few as fit."""
+        for partition in filter(None, self._chunks):
+            for group in _cold_files(self._chunks[partition]):
+                yield [row for chunk in group for row in self._load(chunk)]
 
     def _load(self, chunk: _Chunk) -> list[Packed]:
         self._file.seek(chunk.offset)

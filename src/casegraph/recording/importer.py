@@ -9,6 +9,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -25,6 +26,7 @@ from casegraph.graph_model.spellings import Spellings
 from casegraph.recording import postmortems
 from casegraph.recording.case_source import CaseReader, Source
 from casegraph.recording.case_source import sources_of as sources_of
+from casegraph.recording.cold_batches import ColdBatch, ToCold
 from casegraph.recording.curating import join_curation
 from casegraph.recording.draft import Draft
 from casegraph.recording.import_merges import MergeCheck, holds
@@ -36,7 +38,7 @@ from casegraph.recording.seen_ids import SeenIds
 from casegraph.recording.windows import Fence, WindowFile, WindowStore
 from casegraph.recording.writer import Writer
 from casegraph.stores.paging import in_batches
-from casegraph.stores.store import NewEpisode, Wanted
+from casegraph.stores.store import Wanted
 from casegraph.telemetry.sources import Paths
 
 if TYPE_CHECKING:
@@ -88,8 +90,7 @@ class Import:
     update: bool
     options: ReadOptions | None
     progress: Progress
-    to_cold: Callable[[Sequence[NewEpisode], Mapping[str, bytes], Fence], bool] | None = None
-    """Writes new episodes of one scene and month straight to the cold tier, if it still can."""
+    to_cold: ToCold | None = None
     _intake: Intake = field(default_factory=Intake)
     _planned: Counter[str] = field(default_factory=Counter)
     _holders: dict[str, str] = field(default_factory=dict)
@@ -301,7 +302,7 @@ class Import:
         if not spellings.added or not (self._planned["erased"] or self._intake.problems):
             return
         held = set()
-        for _, rows in spool.batches():
+        for rows in chain(spool.cold_batches(), spool.hot_batches()):
             for row in rows:
                 held |= row.unpacked().names()
         spellings.added = [name for name in spellings.added if name in held]
@@ -314,20 +315,27 @@ class Import:
             join_curation(self.writer, carried)
         written: Counter[str] = Counter()
         total = self._planned["added"] + self._planned["updated"]
-        for partition, rows in spool.batches():
-            written += self._write_cold(rows) if partition else self._write_hot(rows)
+        hot = map(self._write_hot, spool.hot_batches())
+        for effects in chain(self._write_cold(spool), hot):
+            written += effects
             self.progress("Writing", written.total(), total)
         passed_over = Counter(unchanged=self._planned["unchanged"], erased=self._planned["erased"])
         return written + passed_over
 
-    def _write_cold(self, rows: Sequence[Packed]) -> Counter[str]:
+    def _write_cold(self, spool: Spool) -> Iterator[Counter[str]]:
+        if self.to_cold is None:
+            return
+        for batch, commit in self.to_cold(map(self._cold_batch, spool.cold_batches())):
+            if self.windows.keep(_files(batch.rows), commit):
+                yield Counter(added=len(batch.rows))
+            else:
+                # Another process got in between. The hot path sorts that out row by row.
+                yield from map(self._write_hot, _batches(iter(batch.rows)))
+
+    def _cold_batch(self, rows: Sequence[Packed]) -> ColdBatch:
         curation = self.writer.read(Wanted(entries=[CURATION_KEY])).curation
         episodes = [row.with_aliases(curation) for row in rows]
-        commit = self.to_cold and partial(self.to_cold, episodes, _given_vectors(rows))
-        if commit and self.windows.keep(_files(rows), commit):
-            return Counter(added=len(rows))
-        # Another process got in between. The hot path sorts that out row by row.
-        return sum(map(self._write_hot, _batches(iter(rows))), Counter())
+        return ColdBatch(rows, episodes, _given_vectors(rows))
 
     def _write_hot(self, batch: Sequence[Packed]) -> Counter[str]:
         return sum(in_batches(batch, self._commit, _BATCH_ROWS), Counter())
