@@ -77,8 +77,18 @@ class TableCases:
 
     def rows(self) -> Iterator[Row]:
         readings = self._plan.readings
-        for record in self._table.records():
-            yield self._row(record, readings)
+        uses = [use for use, _ in readings]
+        for batch in self._table.batches(with_vectors=True):
+            sound = [record.cells for record in batch if not record.fault]
+            columns = [
+                reading.read_all([cells[use.index] for cells in sound]) for use, reading in readings
+            ]
+            values = zip(*columns, strict=True)
+            for record in batch:
+                if record.fault:
+                    yield unreadable_row(record.place, record.fault)
+                else:
+                    yield self._row(record, uses, next(values, ()))
 
     def column_of(self, field: str) -> str:
         header = self._table.header
@@ -161,18 +171,13 @@ class TableCases:
             return as_id(profile)
         return as_label(profile, "--unknown-cause" if use.role == "cause" else None)
 
-    def _row(self, record: Record, readings: list[tuple[Use, ColumnReading]]) -> Row:
-        if record.fault:
-            return unreadable_row(record.place, record.fault)
+    def _row(self, record: Record, uses: list[Use], values: Iterable[Any]) -> Row:
         fields: dict[str, Any] = {}
         problems = []
-        for use, reading in readings:
-            try:
-                value = reading.read(record.cells[use.index])
-            except CellError as error:
-                problems.append((self._table.header[use.index], str(error)))
-                continue
-            if value is not None:
+        for use, value in zip(uses, values, strict=True):
+            if isinstance(value, CellError):
+                problems.append((self._table.header[use.index], str(value)))
+            elif value is not None:
                 _put(fields, use, value)
         if not (fields or problems):
             return unreadable_row(record.place, _NOTHING_IMPORTED)
@@ -212,7 +217,8 @@ def _put(fields: dict[str, Any], use: Use, value: Any) -> None:
         if use.key == use.shared_key:
             items = value if isinstance(value, list) else [value]
             value = list(dict.fromkeys([*group.get(use.key, ()), *items]))
-        group[use.key] = value
+        # Rows with equal cells were given the same list.
+        group[use.key] = value.copy() if type(value) is list else value
     elif use.role in fields:
         fields[use.role] += "\n" + value
     else:

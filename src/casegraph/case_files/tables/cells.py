@@ -48,6 +48,17 @@ def clean(cell: Any) -> Any:
     return cell
 
 
+def scalar_kind(cells: Iterable[Any]) -> type | None:
+    """The one plain type of all the filled cells, if they have one. Then equal cells are alike.
+
+    Among mixed types, 1 would pass for 1.0 and for True.
+    """
+    kinds = set(map(type, cells)) - {type(None)}
+    if len(kinds) > 1 or not kinds <= {str, int, float, bool}:
+        return None
+    return kinds.pop() if kinds else str
+
+
 def text_of(cell: Any) -> str:
     """A cell as a CSV export would spell it, so that the number 12.0 is '12'."""
     if isinstance(cell, str):
@@ -88,6 +99,9 @@ class ValueSet:
     def __init__(self, values: Iterable[str]) -> None:
         self._words = {fold(value) for value in values}
         self._numbers = {parse_number(word, ".") for word in self._words} - {None}
+
+    def __bool__(self) -> bool:
+        return bool(self._words)
 
     def __contains__(self, cell: object) -> bool:
         if not self._words:

@@ -3,7 +3,6 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from openpyxl.utils import column_index_from_string
@@ -54,4 +53,4 @@ def fill_merged(records: Iterator[Record], merges: Merges) -> Iterator[Record]:
         for column, last_row in merges.get(record.number, {}).items():
             if column < len(cells):
                 spans[column] = _Span(last_row, cells[column])
-        yield replace(record, cells=cells)
+        yield record._replace(cells=cells)

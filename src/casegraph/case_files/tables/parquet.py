@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from casegraph.case_files.sent_file import File
@@ -42,7 +43,10 @@ def read_parquet(path: File, vectors: str | None = None) -> FileTable:
         else:
             labels += [label_of(f"{name}.{key}") for key in inner_keys]
     batch_rows = max(1, _BATCH_CELLS // max(1, len(labels)))
-    return FileTable(labels, partial(_records, path, keys, batch_rows, vectors))
+    records = partial(_records, path, keys, batch_rows, vectors)
+    if vectors is None:
+        return FileTable(labels, records)
+    return FileTable(labels, records, records_without_vectors=partial(records, skip_vectors=True))
 
 
 @contextmanager
@@ -112,12 +116,23 @@ def _vectors(array: Any, widths: set[int]) -> list[bytes | None]:
 
 
 def _records(
-    path: File, keys: list[list[Any] | None], batch_size: int, vector_column: str | None
+    path: File,
+    keys: list[list[Any] | None],
+    batch_size: int,
+    vector_column: str | None,
+    *,
+    skip_vectors: bool = False,
 ) -> Iterator[Record]:
     number = 0
     widths: set[int] = set()
     with _parquet(path) as file:
-        for batch in file.iter_batches(batch_size=batch_size):
+        names = file.schema_arrow.names
+        wanted = None
+        # Columns are asked for by name, which works only where no name is another's too.
+        if skip_vectors and _are_plain(names):
+            keys = [inner for name, inner in zip(names, keys, strict=True) if name != vector_column]
+            wanted = [name for name in names if name != vector_column]
+        for batch in file.iter_batches(batch_size=batch_size, columns=wanted):
             columns = []
             vectors: list[bytes | None] = [b""] * len(batch)
             for name, array, inner in zip(batch.schema.names, batch.columns, keys, strict=True):
@@ -131,6 +146,11 @@ def _records(
                     yield Record("row", number, cells, _BAD_VECTOR)
                 elif cells.count(None) < len(cells):
                     yield Record("row", number, cells, None, vector)
+
+
+def _are_plain(names: list[str]) -> bool:
+    """Distinct, and without the dot that would name a part of another column."""
+    return len(set(names)) == len(names) and not any("." in name for name in names)
 
 
 def _spread(array: Any, keys: list[Any] | None) -> list[list[Any]]:
@@ -156,7 +176,9 @@ def _cells(array: Any) -> list[Any]:
     if pa.types.is_float32(array.type):
         # Through its shortest spelling, a float32's 0.65 stays 0.65 rather than 0.6499999761581421.
         array = array.cast(pa.string()).cast(pa.float64())
-    elif pa.types.is_timestamp(array.type) and array.type.unit == "ns":
+    if pa.types.is_float64(array.type) and not pc.any(pc.is_nan(array)).as_py():
+        return list(array.to_pylist())
+    if pa.types.is_timestamp(array.type) and array.type.unit == "ns":
         array = array.cast(pa.timestamp("us", array.type.tz), safe=False)
     try:
         return [clean(value) for value in array.to_pylist()]

@@ -2,17 +2,24 @@
 
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from casegraph.case_files.tables.cells import Unreadable, ValueSet, boolean_of, shown, text_of
+from casegraph.case_files.tables.cells import (
+    Unreadable,
+    ValueSet,
+    boolean_of,
+    scalar_kind,
+    shown,
+    text_of,
+)
 from casegraph.case_files.tables.codes import CodeSigns
 from casegraph.case_files.tables.markers import is_marker, is_sure_marker
 from casegraph.case_files.tables.numbers import LONGEST_NUMBER, parse_number
 from casegraph.case_files.tables.table import FileTable, Record
-from casegraph.case_files.tables.times import ORDERS, written_readings
+from casegraph.case_files.tables.times import ORDERS, is_iso_with_dashes, written_readings
 
 # How much of a column is kept for reports. All are by judgement, to fit a line or two.
 _MAX_SPELLINGS = 20
@@ -20,9 +27,6 @@ _SPELLING_LENGTH = 40
 _EXAMPLES = 3
 _EXAMPLE_LENGTH = 80
 _NUMBER_FORMS = ("number", ".", ",", "either .", "either ,")
-# How much is counted together. By judgement: enough that most words repeat, and little to hold.
-_BATCH_CELLS = 50_000
-_BATCH_CHARACTERS = 4_000_000
 
 
 class ColumnProfile:
@@ -142,6 +146,8 @@ class ColumnProfile:
 def _date_form(cell: Any) -> str:
     if not isinstance(cell, str):
         return "number" if isinstance(cell, int | float) else "date cells"
+    if is_iso_with_dashes(cell):
+        return "year-first"
     readings = written_readings(cell)
     if readings.keys() == set(ORDERS):
         return "either order" if len(set(readings.values())) > 1 else "any order"
@@ -158,8 +164,7 @@ def _tally(spellings: Counter[str], text: str, count: int) -> None:
 def profile_columns(table: FileTable, profiles: Sequence[tuple[int, ColumnProfile]]) -> int:
     """Fills each profile from the column at its index. Returns the number of rows, bad ones too."""
     total = 0
-    batch_rows = max(1, _BATCH_CELLS // max(1, len(table.labels)))
-    for batch in _batches(table.records(), batch_rows):
+    for batch in table.batches(with_vectors=False):
         total += len(batch)
         sound = [record for record in batch if not record.fault]
         for index, profile in profiles:
@@ -167,25 +172,9 @@ def profile_columns(table: FileTable, profiles: Sequence[tuple[int, ColumnProfil
     return total
 
 
-def _batches(records: Iterable[Record], most: int) -> Iterator[list[Record]]:
-    """Cut by characters too, as a cell may hold a whole log."""
-    batch: list[Record] = []
-    size = 0
-    for record in records:
-        batch.append(record)
-        size += sum([len(cell) for cell in record.cells if type(cell) is str])
-        if len(batch) >= most or size >= _BATCH_CHARACTERS:
-            yield batch
-            batch = []
-            size = 0
-    yield batch
-
-
 def _add_column(profile: ColumnProfile, cells: Sequence[Any], records: Sequence[Record]) -> None:
     """Equal cells are looked at once, in the order of their first rows."""
-    kinds = set(map(type, cells)) - {type(None)}
-    # Among mixed kinds, 1 would pass for 1.0 and for True.
-    if len(kinds) > 1 or not kinds <= {str, int, float, bool}:
+    if scalar_kind(cells) is None:
         for cell, record in zip(cells, records, strict=True):
             profile.add(cell, record)
         return

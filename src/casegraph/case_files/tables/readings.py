@@ -3,11 +3,19 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
-from casegraph.case_files.tables.cells import CellError, Unreadable, boolean_of, shown, text_of
+from casegraph.case_files.tables.cells import (
+    CellError,
+    Unreadable,
+    boolean_of,
+    scalar_kind,
+    shown,
+    text_of,
+)
 from casegraph.case_files.tables.markers import is_marker, is_spreadsheet_error, is_sure_marker
 from casegraph.case_files.tables.numbers import is_number_with_either_mark, parse_number
 from casegraph.case_files.tables.profile import ColumnProfile
@@ -17,6 +25,9 @@ from casegraph.errors import InvalidInputError
 _QUOTED = r"""\s*(?:"([^"]*)"|'([^']*)')\s*"""
 _ROUNDED_BY_A_SPREADSHEET = re.compile(r"\d[.,]\d+E\+\d\d")
 _WITH_UNIT = re.compile(r"[$€£¥] ?-?[\d.,]+|-?[\d.,]+ ?[^\d\s]{1,5}")
+_TAGS_REMEMBERED = 1024
+"""Of one column. By judgement."""
+_INFINITIES = (math.inf, -math.inf)
 _ASK_FOR_DECIMAL = "Say which mark is the decimal one: --decimal . or --decimal ,"
 
 
@@ -35,6 +46,24 @@ class ColumnReading:
         if isinstance(cell, Unreadable):
             raise CellError(cell.reason)
         return None if cell is None or cell in self.profile.na else self.convert(cell)
+
+    def read_all(self, cells: Sequence[Any]) -> Sequence[Any]:
+        """Each cell's value, None, or `CellError`. Equal cells are read once, and share a value."""
+        kind = scalar_kind(cells)
+        if kind is None:
+            return [self._value_or_error(cell) for cell in cells]
+        distinct = set(cells) - {None}
+        are_numbers = self.kind == "number" and kind in (int, float)
+        if are_numbers and not self.profile.na and distinct.isdisjoint(_INFINITIES):
+            return cells
+        values = {cell: self._value_or_error(cell) for cell in distinct}
+        return list(map(values.get, cells))
+
+    def _value_or_error(self, cell: Any) -> Any:
+        try:
+            return self.read(cell)
+        except CellError as error:
+            return error
 
 
 def counted(spellings: Counter[str]) -> str:
@@ -70,9 +99,12 @@ def as_id(profile: ColumnProfile) -> ColumnReading:
 
 
 def as_tags(profile: ColumnProfile) -> ColumnReading:
+    @lru_cache(_TAGS_REMEMBERED)
+    def is_a_tag(tag: str) -> bool:
+        return bool(tag) and not is_sure_marker(tag) and tag not in profile.na
+
     def convert(cell: Any) -> list[str] | None:
-        tags = (tag for tag in dict.fromkeys(_tags(cell)) if tag and not is_sure_marker(tag))
-        return [tag for tag in tags if tag not in profile.na] or None
+        return list(filter(is_a_tag, dict.fromkeys(_tags(cell)))) or None
 
     return _reading("tags", profile, convert, is_missing=is_sure_marker)
 

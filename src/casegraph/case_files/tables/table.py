@@ -4,16 +4,18 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from casegraph.case_files.tables.cells import text_of
 
 SAMPLE_ROWS = 50
 """How many rows are looked at to tell a file's layout. By judgement."""
+# How much is taken together. By judgement: enough that most words repeat, and little to hold.
+_BATCH_CELLS = 50_000
+_BATCH_CHARACTERS = 4_000_000
 
 
-@dataclass(frozen=True)
-class Record:
+class Record(NamedTuple):
     """One row's cleaned cells. A row with a `fault` cannot be matched to the header."""
 
     unit: str
@@ -59,6 +61,23 @@ class FileTable:
     """False where 1.234 may well mean 1234."""
     summaries: frozenset[int] = frozenset()
     """Columns that repeat a field of a nested object under the object's own name."""
+    records_without_vectors: Callable[[], Iterator[Record]] | None = None
+    """Quicker than `records`, in a file that has vectors."""
+
+    def batches(self, *, with_vectors: bool) -> Iterator[list[Record]]:
+        """The rows again. They are cut by characters too, as a cell may hold a whole log."""
+        records = self.records if with_vectors else self.records_without_vectors or self.records
+        most = max(1, _BATCH_CELLS // max(1, len(self.labels)))
+        batch: list[Record] = []
+        size = 0
+        for record in records():
+            batch.append(record)
+            size += sum([len(cell) for cell in record.cells if type(cell) is str])
+            if len(batch) >= most or size >= _BATCH_CHARACTERS:
+                yield batch
+                batch = []
+                size = 0
+        yield batch
 
     @cached_property
     def header(self) -> list[str]:

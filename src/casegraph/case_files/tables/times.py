@@ -190,6 +190,11 @@ def _clock(match: re.Match[str]) -> time:
     return time.fromisoformat(f"{hour:02}:{minute}:{second}.{fraction}{zone}")
 
 
+def is_iso_with_dashes(text: str) -> bool:
+    """The commonest of the year-first forms, which is far quicker to tell than the others."""
+    return text[4:5] == text[7:8] == "-" and _iso(text) is not None
+
+
 def _iso(text: str) -> datetime | None:
     if not _ISO.fullmatch(text):
         return None
