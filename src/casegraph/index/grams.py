@@ -1,11 +1,10 @@
 """A text's keywords, as grams: whole words, their trigrams, and pairs of CJK characters."""
 
 import re
-from array import array
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from itertools import chain, count, pairwise
+from itertools import chain, pairwise
 from typing import Any
 from zlib import crc32
 
@@ -41,7 +40,7 @@ _LETTERS_IN_AN_IDEOGRAPH = 3
 _TEXTS_REMEMBERED = 4
 """A diagnosis reads its question's tokens several times, and the question may be a long log."""
 _MANY_TEXTS = 3000
-"""By judgement: from here a sparse product saves more time than importing SciPy takes."""
+"""By judgement: from here a sparse product saves more time than importing its libraries takes."""
 
 
 def tokens(text: str) -> list[str]:
@@ -62,10 +61,10 @@ def grams_of(token: str) -> tuple[int, ...]:
         pieces = [*token, *map("".join, pairwise(token))]
     elif token[0].isalnum():
         padded = f" {token} "
-        pieces = [padded, *(padded[start : start + _TRIGRAM] for start in range(len(token)))]
+        pieces = [padded, *[padded[start : start + _TRIGRAM] for start in range(len(token))]]
     else:
         pieces = [token]
-    return tuple(dict.fromkeys(crc32(piece.encode()) for piece in pieces))
+    return tuple(dict.fromkeys(map(crc32, map(str.encode, pieces))))
 
 
 def weighted_grams(text: str) -> dict[int, float]:
@@ -108,22 +107,24 @@ def gram_postings(texts: Sequence[str]) -> Postings:
 @lru_cache(maxsize=1 << 16)
 def _grams_in(piece: str) -> tuple[int, ...]:
     """No token spans a space, so a text's grams are those of its pieces."""
-    return tuple(set(chain.from_iterable(map(grams_of, _TOKEN.findall(piece)))))
+    its_tokens = _TOKEN.findall(piece)
+    if len(its_tokens) == 1:
+        return grams_of(its_tokens[0])
+    return tuple(set(chain.from_iterable(map(grams_of, its_tokens))))
 
 
 def _by_product(texts: Sequence[str]) -> Postings:
     """The matrix of texts by pieces, times that of pieces by grams."""
-    # A piece gets the next number when it is first seen.
-    piece_numbers: dict[str, int] = defaultdict(count().__next__)
-    pieces_of_texts = array("i")
-    piece_counts = []
-    for text in texts:
-        pieces = fold(text).split()
-        pieces_of_texts.extend(map(piece_numbers.__getitem__, pieces))
-        piece_counts.append(len(pieces))
-    texts_by_pieces = _flags(np.asarray(pieces_of_texts), piece_counts, len(piece_numbers))
+    import pyarrow as pa
+    import pyarrow.compute as pc
 
-    grams = [_grams_in(piece) for piece in piece_numbers]
+    pieces = pc.ascii_split_whitespace(pa.array([fold(text) for text in texts], pa.large_string()))
+    numbered = pieces.flatten().dictionary_encode()
+    distinct = numbered.dictionary.to_pylist()
+    piece_counts = pieces.value_lengths().to_pylist()
+    texts_by_pieces = _flags(numbered.indices.to_numpy(), piece_counts, len(distinct))
+
+    grams = [_grams_in(piece) for piece in distinct]
     all_grams = np.fromiter(chain.from_iterable(grams), np.int64)
     keys, columns = np.unique(all_grams, return_inverse=True)
     pieces_by_grams = _flags(columns.astype(np.int32), [len(each) for each in grams], len(keys))

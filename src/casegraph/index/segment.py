@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from pydantic_core import to_json
 
 from casegraph.core.keys import hash_of, id_key, key_of
 from casegraph.core.names import name_key
@@ -33,7 +34,7 @@ from casegraph.index.step_columns import Attempts, Methods, StepsBuilder
 from casegraph.index.table import Table, TableBuilder
 from casegraph.stores.store import StoredEpisode
 
-SEGMENT_FORMAT = 18
+SEGMENT_FORMAT = 19
 """Raise it whenever the same episodes would give other columns."""
 NO_CAUSE = -1
 CONTRIBUTING_KEY = key_of("contributing")
@@ -342,4 +343,4 @@ def _teaching_hash(episode: Episode, confirmed: Episode) -> int:
     in_words = notes, episode.detail, episode.action
     located = episode.component, _traits_and_calls(episode.telemetry_when_confirmed)
     taught = episode.id, episode.text, known, findings, in_words, episode.cause, located, times
-    return hash_of(repr(taught).encode())
+    return hash_of(to_json(taught))

@@ -59,13 +59,21 @@ def _field(name: str, value: Any, siblings: dict[str, Any]) -> Any:
 def scrub_named(name: str, value: Any) -> Any:
     """A copy of any JSON value without its secrets. Its name may say that all of it is one."""
     if isinstance(value, str):
-        return MASK if _is_secret_under(name, value) else _text(value)
+        is_short = len(name) + len(value) <= _LONGEST_REMEMBERED
+        return _named_text_remembered(name, value) if is_short else _named_text(name, value)
     if isinstance(value, list):
         return _list(name, value)
     if isinstance(value, dict):
         return _map(name, value)
     is_pin = type(value) is int and value >= _SMALLEST_PIN and what_it_holds(name) is Holds.PASSWORD
     return MASK if is_pin else value
+
+
+def _named_text(name: str, value: str) -> str:
+    return MASK if _is_secret_under(name, value) else scrub(value)
+
+
+_named_text_remembered = lru_cache(maxsize=_TEXTS_REMEMBERED)(_named_text)
 
 
 def _is_secret_under(name: str, value: str) -> bool:
@@ -88,8 +96,12 @@ def _list(name: str, items: list[Any]) -> list[Any]:
 
 
 def _is_a_command(items: list[Any]) -> bool:
-    are_words = all(isinstance(item, str) for item in items)
-    return are_words and any(item.startswith("-") for item in items)
+    has_an_option = False
+    for item in items:
+        if not isinstance(item, str):
+            return False
+        has_an_option = has_an_option or item.startswith("-")
+    return has_an_option
 
 
 def _map(name: str, items: dict[Any, Any]) -> dict[Any, Any]:
