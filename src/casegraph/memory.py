@@ -475,6 +475,16 @@ class Memory:
         """Delete this copy of a tenant that was moved, but nothing that the two share."""
         return transfer.remove_moved(self.parts, to, self.paths, discard_changes, progress)
 
+    def abandon_move(
+        self, to: Destination, *, discard_changes: bool = False, progress: Progress = no_progress
+    ) -> MoveReport:
+        """Delete the copy that a move made at `to`, and go on with this one."""
+        return transfer.abandon_move(self.parts, to, self.paths, discard_changes, progress)
+
+    def release_move(self) -> None:
+        """End a move whose other copy is gone for good, so that files may be deleted again."""
+        transfer.release_move(self.parts, self.paths)
+
     def reembed(self, progress: Callable[[int], object] | None = None) -> int:
         """Replace the stored vectors with this embedder's, and return how many episodes changed."""
         return reembed(self.parts.mover, progress)

@@ -250,6 +250,8 @@ class AsyncMemory(AsyncView[Memory]):
     export = streamed(Memory.export)
     move = awaited(Memory.move)
     remove_moved = awaited(Memory.remove_moved)
+    abandon_move = awaited(Memory.abandon_move)
+    release_move = awaited(Memory.release_move)
     merge_export = awaited(Memory.merge_export)
     reembed = awaited(Memory.reembed)
     reread = awaited(Memory.reread)

@@ -15,6 +15,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple, TypeVar
 
 from casegraph.cold_storage.folder import reaching
+from casegraph.cold_storage.handover import Handover
 from casegraph.cold_storage.manifest import tenant_folder
 from casegraph.cold_storage.tier import ColdTier
 from casegraph.core.keys import id_key
@@ -83,6 +84,7 @@ class WindowFiles:
         self._tier = tier
         self._clock = clock
         self._root = windows_folder(writer.tenant)
+        self._handover = Handover(writer.store, writer.tenant, self.folder)
 
     def keep(self, files: Sequence[WindowFile], commit: Callable[[Fence], T]) -> T:
         if not files:
@@ -119,6 +121,8 @@ class WindowFiles:
         return sorted(_listed(path, match) for path, match in matches.items() if match)
 
     def delete(self, files: Sequence[Listed]) -> int:
+        if files:
+            self._handover.require_own_folder()
         for file in files:
             with reaching(self.folder, file.path):
                 self.folder.delete(file.path)
@@ -126,6 +130,7 @@ class WindowFiles:
 
     def give_up(self, episode_key: int, id: str) -> None:
         """The mark comes first, so that the window never looks lost."""
+        self._handover.require_own_folder()
         copies = self._copies(episode_key, id)
         if not any(each.suffix == GONE for each in copies):
             self._put(episode_key, id, self._generation(), None)

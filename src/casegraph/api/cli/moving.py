@@ -92,38 +92,51 @@ def merge_export(
 def move(
     context: typer.Context,
     to: Annotated[
-        str,
+        str | None,
         typer.Option(
             envvar="CASEGRAPH_TO",
             help="A database's address, a folder, or a settings file ending in .toml.",
         ),
-    ],
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count.")] = False,
     remove_source: Annotated[
         bool,
         typer.Option("--remove-source", help="After a finished move, delete the old copy."),
     ] = False,
+    abandon: Annotated[
+        bool, typer.Option("--abandon", help="Delete the new copy, and keep the old one.")
+    ] = False,
+    release: Annotated[
+        bool, typer.Option("--release", help="End a move whose other copy is gone for good.")
+    ] = False,
     discard_changes: Annotated[
         bool,
-        typer.Option("--discard-changes", help="Delete it even if the destination lacks some."),
+        typer.Option("--discard-changes", help="Delete it even if the other copy lacks some."),
     ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Copy the whole tenant to other stores, and verify it. Run it again to resume or catch up."""
-    if dry_run and remove_source:
-        raise InvalidInputError("Give only one of --dry-run and --remove-source.")
-    if discard_changes and not remove_source:
-        raise InvalidInputError("--discard-changes goes only with --remove-source.")
+    if [dry_run, remove_source, abandon, release].count(True) > 1:
+        raise InvalidInputError("Give one of --dry-run, --remove-source, --abandon and --release.")
+    if discard_changes and not (remove_source or abandon):
+        raise InvalidInputError("--discard-changes goes only with --remove-source or --abandon.")
+    if release:
+        _release(context, as_json)
+        return
+    if to is None:
+        raise InvalidInputError("Name the destination with --to, or in CASEGRAPH_TO.")
     with open_memory(context) as memory, progress_bar() as progress:
         if remove_source:
             report = memory.remove_moved(to, discard_changes=discard_changes, progress=progress)
+        elif abandon:
+            report = memory.abandon_move(to, discard_changes=discard_changes, progress=progress)
         else:
             report = memory.move(to, dry_run=dry_run, progress=progress)
     if as_json:
         emit(report)
-    elif remove_source:
+    elif remove_source or abandon:
         show_table(("Part", "Removed"), [(each.part, f"{each.removed:,}") for each in report.parts])
-        say(f"The old copy of tenant {report.tenant!r} is removed.")
+        say(f"The {'new' if abandon else 'old'} copy of tenant {report.tenant!r} is removed.")
     else:
         _show_move(report)
 
@@ -139,6 +152,15 @@ def changes(context: typer.Context, as_json: AsJson = False) -> None:
         show_table(("Time (UTC)", "By", "Change", "Of", "Result"), map(_row, found))
     else:
         say("Nothing has been deleted, renamed or merged.")
+
+
+def _release(context: typer.Context, as_json: bool) -> None:
+    with open_memory(context) as memory:
+        memory.release_move()
+    if as_json:
+        emit({"released": True})
+    else:
+        say("The move is over. Sweeps and erasures delete files again.")
 
 
 def _show_move(report: "MoveReport") -> None:
@@ -165,8 +187,9 @@ def _show_move(report: "MoveReport") -> None:
             say(f"  export {variable}={shlex.quote(value)}")
     say("\nThe old copy is intact, and no erasure at the destination reaches it.")
     say("To delete it, run this again with the old settings and --remove-source.")
-    if report.shared:
-        say("Do not erase from the old copy or run its jobs: that would change what both use.")
+    say("To keep it and delete the new copy instead, use --abandon.")
+    if "cold folder" in report.shared and "hot store" not in report.shared:
+        say("Until then no cold file is deleted, so an erasure that needs that stays unfinished.")
 
 
 def _show_merged(title: str, merged: "Merged") -> None:
