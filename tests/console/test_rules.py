@@ -130,6 +130,16 @@ def test_a_long_history_is_paged_and_a_stale_rollback_is_refused(embedded):
     assert embedded.rules.current().version == 12
 
 
+def test_promoting_a_trial_is_refused_if_its_original_was_edited(embedded):
+    embedded.rules.apply(RuleText(heavy(0.9)))
+    embedded.rules.shadow(RuleText(heavy(0.5)))
+    edited = embedded.rules.apply(RuleText(heavy(0.8)))
+    with console_client(embedded) as web:
+        page = web.submit("/rules/state", id="heavy.trial", state="active", based_on=edited.version)
+    assert (page.status_code, "changed since this trial began" in page.text) == (409, True)
+    assert embedded.rules.current() == edited
+
+
 def test_a_python_rule_can_be_retired_and_brought_back(embedded):
     embedded.rules.register("always")(lambda facts: "Look again.")
     with console_client(embedded) as web:

@@ -153,6 +153,23 @@ def test_a_trial_runs_beside_its_rule_until_it_replaces_it(memory):
         rules.set_state("heavy.trial", "active")
 
 
+def test_a_trial_never_undoes_a_later_change_to_its_original(embedded):
+    rules = embedded.rules
+    rules.apply(heavy(0.9))
+    rules.shadow(heavy(0.5))
+    edited = rules.apply(heavy(0.8))
+    with pytest.raises(ConflictError, match="heavy changed after set 2"):
+        rules.shadow(heavy(0.4), based_on=2)
+    rules.apply(RuleText(HEAVY.format(limit=0.4).replace("heavy", "heavy.trial\nstate: shadow")))
+    with pytest.raises(ConflictError, match="heavy has changed since this trial began"):
+        rules.set_state("heavy.trial", "active", based_on=rules.current().version)
+    assert rules.current().in_force()["heavy"] == edited.in_force()["heavy"]
+
+    rules.shadow(heavy(0.4))
+    rules.set_state("heavy.trial", "active")
+    assert rules.get("heavy").when == "conditions.load > 0.4"
+
+
 @pytest.mark.parametrize("id", ["always", "failed_precedent"])
 def test_a_rule_that_is_retired_and_made_active_again_is_as_it_was(embedded, id):
     embedded.rules.register("always")(lambda facts: "Look again.")

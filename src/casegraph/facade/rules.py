@@ -61,6 +61,8 @@ class _NextSet(NamedTuple):
     rules: tuple[Rule, ...]
     previous: int | None
     """The version that rolling it back returns to."""
+    trial_bases: Mapping[str, int] | None = None
+    """Of the trials that go on. By default, all do."""
 
 
 class Rules:
@@ -122,12 +124,14 @@ class Rules:
 
     def shadow(self, source: RuleSource, *, based_on: int | None = None) -> RuleSet:
         """Apply rules in shadow. A change to an active rule runs beside it, as `ID.trial`."""
-        return self._put(rollout.in_shadow(load_and_test(source), self.current()), based_on)
+        shadows = rollout.in_shadow(load_and_test(source), self.current())
+        return self._put(shadows, based_on, begins_trials=True)
 
     def set_state(self, id: str, state: State, *, based_on: int | None = None) -> RuleSet:
         """Make a rule active, shadow or retired.
 
-        A trial that is made active replaces its original, and one that is retired goes.
+        A trial that is made active replaces its original, unless that has changed since the
+        trial began. One that is retired goes.
         """
         state = checked(Rule, {"id": id, "state": state}).state
         if all(status.id != id for status in self.list()):
@@ -157,7 +161,8 @@ class Rules:
             raise NotFoundError("There is no earlier rule set to go back to.")
         # A version never changes, so it can be read outside the lock.
         earlier = self.version(target)
-        return self._commit(lambda _: _NextSet(earlier.rules, earlier.previous), based_on)
+        restored = _NextSet(earlier.rules, earlier.previous, earlier.trial_bases)
+        return self._commit(lambda _: restored, based_on)
 
     def version(self, version: int) -> RuleSet:
         """The set as it was in that version."""
@@ -254,12 +259,20 @@ class Rules:
         *,
         replace: bool = False,
         dropping: str = "",
+        begins_trials: bool = False,
     ) -> RuleSet:
-        def change(current: RuleSet) -> _NextSet:
-            rules = current.with_rules(loaded, replace=replace)
-            return _NextSet(rollout.without(rules, dropping), current.version)
+        """`dropping` is the trial that `loaded` come from."""
+        ids = [each.rule.id for each in loaded]
+        begun = ids if begins_trials else []
 
-        watched = None if replace else [dropping, *(each.rule.id for each in loaded)]
+        def change(current: RuleSet) -> _NextSet:
+            rollout.refuse_if_overtaken(dropping, current)
+            rules = current.with_rules(loaded, replace=replace)
+            going_on = {id: base for id, base in current.trial_bases.items() if id not in begun}
+            return _NextSet(rollout.without(rules, dropping), current.version, going_on)
+
+        originals = [id.removesuffix(rollout.TRIAL) for id in begun]
+        watched = None if replace else [dropping, *ids, *originals]
         examples = {each.rule.id: each.rule.examples for each in loaded if each.rule.when}
         return self._commit(change, based_on, watched, examples)
 
@@ -278,13 +291,15 @@ class Rules:
             current = parse_rules(rules_body(draft.snapshot.entries))
             if seen is not None:
                 rollout.refuse_if_changed(seen, current, watched)
-            rules, previous = change(current)
+            rules, previous, known = change(current)
+            bases = rollout.trial_bases(rules, current.trial_bases if known is None else known)
             for rule in rules:
                 if rule.id in given_examples:
                     _keep_examples(draft, rule, given_examples[rule.id])
-            if rules == current.rules:
+            if rules == current.rules and bases == current.trial_bases:
                 return current
             new = current.followed_by(rules, previous, self._clock(), self._recorder.actor())
+            new = new.model_copy(update={"trial_bases": bases})
             for key in (RULES_KEY, version_key(new.version)):
                 draft.set(key, new.model_dump_json(exclude_defaults=True))
             return new

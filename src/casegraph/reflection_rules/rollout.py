@@ -1,5 +1,6 @@
 """The steps of rolling a rule out. Each gives the applied rules as they would then be."""
 
+import zlib
 from collections.abc import Iterable, Mapping, Sequence
 
 from casegraph.errors import ConflictError, InvalidInputError, NotFoundError
@@ -29,6 +30,29 @@ def tried_by(id: str, current: RuleSet) -> str | None:
     """The id of the rule that this one is a trial of."""
     original = id.removesuffix(TRIAL)
     return original if original != id and original in current.in_force() else None
+
+
+def trial_bases(rules: tuple[Rule, ...], known: Mapping[str, int]) -> dict[str, int]:
+    """Of the trials among `rules`. One that is not `known` begins now."""
+    after = RuleSet(rules=rules)
+    bases = {}
+    for rule in rules:
+        original = tried_by(rule.id, after)
+        if original:
+            bases[rule.id] = known.get(rule.id, _digest(after.in_force()[original]))
+    return bases
+
+
+def refuse_if_overtaken(trial: str, current: RuleSet) -> None:
+    original = tried_by(trial, current)
+    if original is None or trial not in current.trial_bases:
+        return
+    if current.trial_bases[trial] != _digest(current.in_force()[original]):
+        raise ConflictError(
+            f"{original} has changed since this trial began, and the trial would undo that, so "
+            f"nothing was done. Make your change to {original} as it is now, and run that in "
+            "shadow or apply it."
+        )
 
 
 def with_state(current: RuleSet, id: str, state: State) -> tuple[Rule, ...]:
@@ -63,6 +87,10 @@ def refuse_if_changed(seen: RuleSet, current: RuleSet, ids: Sequence[str] | None
 
 def no_rule(id: str) -> NotFoundError:
     return NotFoundError(f"There is no rule {id!r}.")
+
+
+def _digest(rule: Rule) -> int:
+    return zlib.crc32(rule.model_dump_json(exclude={"examples"}, exclude_defaults=True).encode())
 
 
 def _in_order(rules: Mapping[str, Rule]) -> tuple[Rule, ...]:

@@ -31,6 +31,8 @@ class RuleSet(Model):
     ever_applied: dict[str, dict[int, int]] = Field(default_factory=dict)
     """A digest of each version of each rule, so that a version always means one thing."""
     rolled_back: tuple[tuple[str, int], ...] = ()
+    trial_bases: dict[str, int] = Field(default_factory=dict)
+    """For each trial, a digest of its original as it was when the trial began."""
     previous: int | None = None
     """The version that a rollback returns to."""
     time: Time | None = None
