@@ -9,9 +9,11 @@ import pyarrow.parquet as pq
 import pytest
 from support import FakeClock, ids, word_vectors, write_lines
 
+from casegraph import Memory
 from casegraph.case_files import ReadOptions
 from casegraph.cold_storage import parquet, scene_bundles
 from casegraph.core import workers
+from casegraph.embedding.embedders import DEFAULT_MODEL, FLOAT_MODEL, load_embedder
 from casegraph.errors import BadRowsError, EmbedderMismatchError, InvalidInputError
 from casegraph.graph_model.inputs import Case
 from casegraph.graph_model.steps import open_episode
@@ -65,6 +67,28 @@ def test_another_embedders_vectors_stop_the_whole_import(new_place, tmp_path, fo
     with pytest.raises(EmbedderMismatchError, match=r"that of row \d+ has a cosine"):
         memory.import_cases(file, cold=True, skip_bad=True, options=GIVEN)
     assert not memory.scenes()
+
+
+@pytest.mark.parametrize("cold", [False, True])
+def test_a_reembedding_during_an_import_mislabels_no_given_vector(tmp_path, monkeypatch, cold):
+    texts = ["The pump has low pressure"]
+    vectors = load_embedder(FLOAT_MODEL).embed(texts).tolist()
+    file = write_cases(tmp_path / "cases.parquet", texts, vectors)
+    with (
+        Memory(tmp_path / "home", embedder=FLOAT_MODEL, background=False) as importing,
+        Memory(tmp_path / "home", embedder=DEFAULT_MODEL, background=False) as switching,
+    ):
+        importing.start("The fan rattles")
+        embed = importing.parts.writer.embed
+
+        def reembed_first(*arguments):
+            switching.reembed()
+            return embed(*arguments)
+
+        monkeypatch.setattr(importing.parts.writer, "embed", reembed_first)
+        importing.import_cases(file, cold=cold, options=GIVEN)
+        (found,) = switching.recall(texts[0], k=1)
+        assert found.parts.embedding == pytest.approx(1, abs=1e-3)
 
 
 def test_vectors_join_no_memory_that_another_embedder_made(new_place, tmp_path):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from casegraph.recording.import_rows import Packed
 from casegraph.recording.windows import Fence
+from casegraph.recording.writer import GivenVector
 from casegraph.stores.store import NewEpisode
 
 
@@ -14,7 +15,7 @@ class ColdBatch(NamedTuple):
     rows: Sequence[Packed]
     episodes: Sequence[NewEpisode]
     """Those of the rows, with their causes under the names that they now go by."""
-    given_vectors: Mapping[str, bytes]
+    given_vectors: Mapping[str, GivenVector]
     """By text."""
 
 

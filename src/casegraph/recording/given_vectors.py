@@ -37,7 +37,7 @@ class GivenVectors:
         if not row.vector or texts != (row.fields.get("text"),) or passages_of(texts[0]):
             self._passed_over += len(texts) > 0
             return packed
-        packed = packed._replace(vector=row.vector)
+        packed = packed._replace(vector=row.vector, vector_maker=self._embedder.name)
         self._unchecked = packed
         if self._taken >= self._next_check:
             self.check_latest()

@@ -108,6 +108,7 @@ class Packed(NamedTuple):
     is_postmortem: bool = False
     vector: bytes = b""
     """That of its one text, where the file gave it."""
+    vector_maker: str = ""
 
     @property
     def size(self) -> int:

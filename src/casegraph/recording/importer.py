@@ -36,7 +36,7 @@ from casegraph.recording.leak_sample import LeakSample
 from casegraph.recording.naming import Naming
 from casegraph.recording.seen_ids import SeenIds
 from casegraph.recording.windows import Fence, WindowFile, WindowStore
-from casegraph.recording.writer import Writer
+from casegraph.recording.writer import GivenVector, Writer
 from casegraph.stores.paging import in_batches
 from casegraph.stores.store import Wanted
 from casegraph.telemetry.sources import Paths
@@ -384,8 +384,9 @@ def _check_again(duplicate: Episode | None, holder: Episode | None) -> None:
         raise ConflictError(f"Episode {duplicate.id!r} changed during the import. Run it again.")
 
 
-def _given_vectors(rows: Sequence[Packed]) -> dict[str, bytes]:
-    return {row.new.texts[0]: row.vector for row in rows if row.vector}
+def _given_vectors(rows: Sequence[Packed]) -> dict[str, GivenVector]:
+    given = (row for row in rows if row.vector)
+    return {row.new.texts[0]: GivenVector(row.vector, row.vector_maker) for row in given}
 
 
 def _files(rows: Sequence[Packed]) -> list[WindowFile]:

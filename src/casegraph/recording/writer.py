@@ -6,7 +6,7 @@ Embed and read cold files outside the lock, then read, change and commit inside 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,12 @@ from casegraph.stores.store import TIERS_KEY, Commit, EpisodeStore, Head, Snapsh
 
 T = TypeVar("T")
 _NOTHING = ColdFinds()
+
+
+class GivenVector(NamedTuple):
+    data: bytes
+    maker: str
+    """The name of the embedder against which it was checked."""
 
 
 class ColdLookup(Protocol):
@@ -70,7 +76,7 @@ class Writer:
         wanted: Wanted,
         change: Callable[[Draft], T],
         texts: Sequence[str] = (),
-        given: Mapping[str, bytes] | None = None,
+        given: Mapping[str, GivenVector] | None = None,
     ) -> T:
         """Apply `change`, which may run more than once. It adds `texts` to episodes."""
         if not texts:
@@ -91,15 +97,14 @@ class Writer:
                 self._embedder_id = None
 
     def embed(
-        self, texts: Sequence[str], given: Mapping[str, bytes] | None = None
+        self, texts: Sequence[str], given: Mapping[str, GivenVector] | None = None
     ) -> tuple[dict[str, bytes], EmbedderId | None]:
         """Each text's vector, and the embedder that a transaction must still find.
 
-        A tenant's first text makes this embedder the tenant's. `given` are vectors that it made.
+        A tenant's first text makes this embedder the tenant's. A `given` vector of an embedder
+        that `reembed` has since replaced is made again.
         """
-        given = given or {}
-        distinct = [text for text in dict.fromkeys(texts) if text not in given]
-        if not distinct and not given:
+        if not texts and not given:
             return {}, None
         embedder_id = self._embedder_id or self.space.stored_id()
 
@@ -114,11 +119,15 @@ class Writer:
             return matrix
 
         try:
-            vectors = {**given, **embedded(distinct, embed)}
+            vectors: dict[str, bytes] = {}
             if given:
-                width = np.frombuffer(next(iter(given.values())), "<f4").size
+                width = np.frombuffer(next(iter(given.values())).data, "<f4").size
                 embedder_id = embedder_id or self._claim(width)
                 self.space.check(embedder_id, width)
+                maker = self.space.embedder_for(embedder_id).name
+                vectors = {text: each.data for text, each in given.items() if each.maker == maker}
+            missing = [text for text in dict.fromkeys(texts) if text not in vectors]
+            vectors.update(embedded(missing, embed))
         except EmbedderMismatchError:
             self._embedder_id = None
             raise
