@@ -42,6 +42,9 @@ from casegraph.api.cli.console import complain
 from casegraph.core.collector import collect_seldom
 from casegraph.errors import CasegraphError
 
+_OBJECTS_OF_START_UP = 250_000
+"""A `recall` command keeps between 150,000 and 200,000, most of them from its imports."""
+
 app = typer.Typer(
     help="The memory of a root-cause diagnosis agent. Try `casegraph demo`.",
     no_args_is_help=True,
@@ -106,8 +109,14 @@ def _global_options(
     context.obj = {"home": home, "tenant": tenant}
 
 
+def _collect_only_after_start_up() -> None:
+    """What start-up makes lasts, so a short command has no use for a collection."""
+    gc.set_threshold(_OBJECTS_OF_START_UP)
+    gc.callbacks.append(lambda _phase, _details: collect_seldom())
+
+
 def main() -> None:
-    collect_seldom()
+    _collect_only_after_start_up()
     # Each command closes what it opened, so the last collection would only delay the exit.
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
