@@ -73,5 +73,5 @@ def _compare_erasures(route: Route, removal: Removal, discard_changes: bool) -> 
     if owed:
         raise ConflictError(
             f"An owner or an episode was erased from the {removal.gone} after the move, and is "
-            f"still at the {removal.kept}, so nothing was removed. Erase it there too."
+            f"still at the {removal.kept}, so nothing was removed. {removal.to_keep_erasures}"
         )

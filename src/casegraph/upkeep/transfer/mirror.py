@@ -25,6 +25,7 @@ class Removal(NamedTuple):
     stage: Stage
     to_keep_writes: str
     """What to do about writes that only the doomed copy has."""
+    to_keep_erasures: str
 
     def still_in_use(self) -> ConflictError:
         return ConflictError(
@@ -34,8 +35,20 @@ class Removal(NamedTuple):
         )
 
 
-OF_THE_SOURCE = Removal("source", "destination", "removing the source", "Run the move again")
-OF_THE_DESTINATION = Removal("destination", "source", "abandoning", "Export what you need")
+OF_THE_SOURCE = Removal(
+    gone="source",
+    kept="destination",
+    stage="removing the source",
+    to_keep_writes="Run the move again",
+    to_keep_erasures="Run the move again, or erase it there too.",
+)
+OF_THE_DESTINATION = Removal(
+    gone="destination",
+    kept="source",
+    stage="abandoning",
+    to_keep_writes="Export what you need",
+    to_keep_erasures="Erase it there too.",
+)
 
 
 class MovedPart(Model):
