@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import psutil
 from platformdirs import user_cache_path
@@ -18,7 +19,7 @@ from speed.peers.installation import install
 from speed.runner import Runner
 from speed.tables import cell
 
-from casegraph.local_neo4j import LocalNeo4j
+from casegraph.local_neo4j import LocalNeo4j, Running
 
 _ON_NEO4J = ("build", "fit", "ask", "erase", "verify")
 _STEPS = (*_ON_NEO4J, "scan", "lancedb", "check")
@@ -113,7 +114,7 @@ def _on_neo4j(runner: Runner, steps: list[str], size: int) -> bool:
     server = LocalNeo4j(runner.folder / "neo4j")
     most = runner.results.get("Neo4j", {}).get(_NEO4J_MEMORY, 0)
     try:
-        running = server.up(bolt_port=0, http_port=0)
+        running = _started(server)
         login = {
             "graph_url": running.url,
             "graph_user": running.user,
@@ -132,6 +133,15 @@ def _on_neo4j(runner: Runner, steps: list[str], size: int) -> bool:
     if most > _MOST_NEO4J_MB:
         runner.record("Neo4j", "failed", f"It took more than {_MOST_NEO4J_MB:,} MB.")
     return most <= _MOST_NEO4J_MB
+
+
+def _started(server: LocalNeo4j) -> Running:
+    """Always on one port. The cache goes by the store's address, and would be built again."""
+    record = server.folder.with_name("bolt-port")
+    port = int(record.read_text()) if record.exists() else 0
+    running = server.up(bolt_port=port, http_port=0)
+    record.write_text(str(urlsplit(running.url).port))
+    return running
 
 
 def _lancedb(runner: Runner, environment: Path, size: int) -> bool:
