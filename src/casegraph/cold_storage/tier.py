@@ -9,6 +9,7 @@ import numpy as np
 
 from casegraph.cold_storage import manifest
 from casegraph.cold_storage.cache import ColdCache
+from casegraph.cold_storage.entries import EntryReader
 from casegraph.cold_storage.files import ColdFiles
 from casegraph.cold_storage.manifest import FILE_PREFIX, parse_file
 from casegraph.cold_storage.state import ColdState, FoundRow, manifest_digest, manifest_stamp
@@ -27,6 +28,7 @@ class ColdTier:
         self.cache_folder = CacheFolder(cache)
         self._store = store
         self._tenant = tenant
+        self._entries = EntryReader(store, tenant)
         self.cache = ColdCache(cache, files, self._is_live, self.after_save)
         self._state = ColdState({}, self.cache)
         self._purged = False
@@ -51,8 +53,7 @@ class ColdTier:
         return self.state_of(self.entries())
 
     def entries(self) -> dict[str, Entry]:
-        every_entry = self._store.changes(self._tenant, 0, 0)  # From the start, with no episodes.
-        return {entry.key: entry for entry in every_entry.entries}
+        return self._entries.current()
 
     def purge(self) -> None:
         """Look through the whole cache folder, whatever has been purged before."""
