@@ -151,6 +151,11 @@ def decode_coded(source: Any) -> list[StoredEpisode]:
     return _as_held(_opened(source), None)
 
 
+def has_codes(source: Any) -> bool:
+    """Whether it holds its vectors at a byte a number, and not as float32."""
+    return _VECTORS_KEY in (_opened(source).metadata.metadata or {})
+
+
 def _as_held(file: Any, rows: Sequence[int] | None) -> list[StoredEpisode]:
     table = file.read(_STORED_COLUMNS, use_threads=False) if rows is None else _take(file, rows)
     columns = zip(

@@ -19,7 +19,6 @@ from casegraph.embedding.text_vectors import vector_counts
 from casegraph.embedding.vector_space import EMBEDDER_KEY, EmbedderId, read_embedder_id
 from casegraph.errors import ColdFileError, StoreError, StoreUnavailableError
 from casegraph.graph_model.duplicates import followed, holder_of
-from casegraph.graph_model.models import Episode
 from casegraph.graph_model.signals import WindowRef
 from casegraph.index.tenant import read_hot_store
 from casegraph.recording.importer import Progress
@@ -28,6 +27,7 @@ from casegraph.upkeep.eraser import Eraser
 from casegraph.upkeep.windows import WindowUpkeep
 
 _FLOAT32_BYTES = 4
+_CODE_BYTES = 1
 
 
 class Verification(Model):
@@ -156,6 +156,14 @@ class _CheckedEpisode(NamedTuple):
     is_marker: bool = False
 
 
+class _Place(NamedTuple):
+    """Where episodes are, and how their vectors should be held there."""
+
+    name: str
+    embedder: EmbedderId | None
+    bytes_a_number: int
+
+
 class _FileToCheck(NamedTuple):
     file: ColdFile
     data: bytes
@@ -183,8 +191,9 @@ def _count_once(mover: Mover, checked: dict[str, _CheckedFile], progress: Progre
     hot, entries = read_hot_store(mover.writer.store, mover.writer.tenant)
     embedder = read_embedder_id(entries.get(EMBEDDER_KEY))
     census = _Census(mover.tier.state_of(entries), _keys(hot))
+    hot_store = _Place("the hot store", embedder, _FLOAT32_BYTES)
     for stored in hot:
-        census.add(_check_episode(stored, embedder, "the hot store"))
+        census.add(_check_episode(stored, hot_store))
 
     files = census.state.live.values()
     unchecked = [file for file in files if file.id not in checked]
@@ -217,10 +226,12 @@ def _check_file(task: _FileToCheck) -> tuple[str, _CheckedFile]:
     from casegraph.cold_storage import parquet
 
     file, data, where, embedder = task
-    rows = parquet.decode(data)
+    # Only the vectors' sizes are checked, so they stay as the file holds them.
+    rows = parquet.decode_coded(data)
+    place = _Place(where, embedder, _CODE_BYTES if parquet.has_codes(data) else _FLOAT32_BYTES)
     episodes = {}
     for row, stored in enumerate(rows):
-        found = None if row in file.dead else _check_episode(stored, embedder, where)
+        found = None if row in file.dead else _check_episode(stored, place)
         if found and (found.faults or found.windows or found.is_marker):
             episodes[row] = found
     return file.id, _CheckedFile(_keys(rows), episodes)
@@ -230,34 +241,30 @@ def _keys(episodes: Sequence[StoredEpisode]) -> Longs:
     return np.array([id_key(stored.id) for stored in episodes], np.int64)
 
 
-def _check_episode(
-    stored: StoredEpisode, embedder: EmbedderId | None, where: str
-) -> _CheckedEpisode:
+def _check_episode(stored: StoredEpisode, place: _Place) -> _CheckedEpisode:
+    def fault(what: str) -> str:
+        return f"Episode {stored.id!r} in {place.name} {what}."
+
     try:
         episode = stored.episode()
     except ValidationError:
-        return _CheckedEpisode(stored.id, [f"Episode {stored.id!r} in {where} cannot be read."])
-    faults = list(_faults(stored, episode, embedder, where))
+        return _CheckedEpisode(stored.id, [fault("cannot be read")])
+    faults = []
+    if (episode.id, episode.scene) != (stored.id, stored.scene):
+        faults.append(fault("holds another's record"))
+    if not _has_right_vectors(stored, episode.texts, place):
+        faults.append(fault("lacks vectors, or has another embedder's"))
     return _CheckedEpisode(stored.id, faults, episode.windows, bool(episode.duplicate_of))
 
 
-def _faults(
-    stored: StoredEpisode, episode: Episode, embedder: EmbedderId | None, where: str
-) -> Iterator[str]:
-    if (episode.id, episode.scene) != (stored.id, stored.scene):
-        yield f"Episode {stored.id!r} in {where} holds another's record."
-    if not _has_right_vectors(stored, episode.texts, embedder):
-        yield f"Episode {stored.id!r} in {where} lacks vectors, or has another embedder's."
-
-
-def _has_right_vectors(
-    stored: StoredEpisode, texts: Sequence[str], embedder: EmbedderId | None
-) -> bool:
+def _has_right_vectors(stored: StoredEpisode, texts: Sequence[str], place: _Place) -> bool:
+    embedder = place.embedder
     if embedder is None:
         return not stored.vectors
     if not embedder.complete:
         return True  # During a re-embedding, an episode may have either embedder's.
-    sizes = [count * embedder.width * _FLOAT32_BYTES for count in vector_counts(texts)]
-    if len(stored.vectors) not in sizes:
+    count = len(stored.vectors) / (embedder.width * place.bytes_a_number)
+    # One for each text is always right, and spares cutting the texts into passages.
+    if count != len(texts) and count not in vector_counts(texts):
         return False
     return not stored.vectors or stored.embedder == embedder.fingerprint

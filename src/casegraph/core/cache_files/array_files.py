@@ -32,6 +32,8 @@ DRAFT = ".draft"
 """The suffix of a file that is not yet whole."""
 CHECKED = ".checked"
 """The suffix of the note that says which identity a large file had when it passed its checksum."""
+_CHECKED_AT_A_TIME = 1 << 20
+"""Bytes. They stay in the processor's cache between being read and being summed."""
 _MAGIC = b"casegraph arrays "
 _VERSION = b"3"
 _FOOTER = struct.Struct(f"<QQIII{len(_MAGIC)}sc")
@@ -149,8 +151,14 @@ def load(path: Path, format: Format[T], *, mapped: bool = False) -> Opened[T]:
 
 def check(path: Path) -> None:
     """Hold every byte against its checksum, whatever was checked before."""
-    data = file_bytes.copied(path)
-    _check_body(path, data, _footer(path, data[-_FOOTER.size :].tobytes()))
+    with path.open("rb") as file:
+        footer = _read_footer(path, file)
+        file.seek(0)
+        body_sum = 0
+        for start in range(0, footer.episodes_start, _CHECKED_AT_A_TIME):
+            piece = file.read(min(_CHECKED_AT_A_TIME, footer.episodes_start - start))
+            body_sum = zlib.crc32(piece, body_sum)
+    _require(path, body_sum == footer.body_sum)
     episodes_of(path)
     cold_files_of(path)
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any, get_args, get_type_hints
 
@@ -68,9 +68,7 @@ def value_of(layout: Any, classes: Classes, data: Bytes) -> Any:
             return np.frombuffer(data, dtype, math.prod(shape), start).reshape(shape)
         if "zeros" in item:
             dtype, shape = item["zeros"]
-            zeros = np.zeros(shape, dtype)
-            zeros.flags.writeable = False
-            return zeros
+            return _zeros(np.dtype(dtype), shape)
         if "pairs" in item:
             return {key: decode(each) for key, each in item["pairs"]}
         kind, fields = classes.get(item["class"]), item["fields"]
@@ -79,3 +77,15 @@ def value_of(layout: Any, classes: Classes, data: Bytes) -> Any:
         return kind(**{name: decode(each) for name, each in fields.items()})
 
     return decode(layout)
+
+
+def _zeros(dtype: np.dtype[Any], shape: Sequence[int]) -> NDArray[Any]:
+    """They share their memory, as each of hundreds of segments has a dozen such columns."""
+    count = math.prod(shape)
+    shared = _zero_bytes(2 ** (count * dtype.itemsize).bit_length())
+    return np.frombuffer(shared, dtype, count).reshape(shape)
+
+
+@cache
+def _zero_bytes(size: int) -> bytes:
+    return bytes(size)
