@@ -5,9 +5,11 @@ evidence matches it as fully as before. A lift is how much more typical a piece 
 those causes than of the scene.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from casegraph.core.postings import Floats
 from casegraph.index.matching import gap_match
@@ -27,15 +29,27 @@ _MOVED_AMONG_CONDITIONS = 0.7
 
 
 def focused(query: Query, vocabulary: Vocabulary | None) -> Query:
+    return focusing(query, vocabulary)(query.vector)
+
+
+def focusing(query: Query, vocabulary: Vocabulary | None) -> Callable[[NDArray[np.float32]], Query]:
+    """Does what needs no vector. Given the vector, the result gives the query in focus."""
     if vocabulary is None:
-        return query
-    chances = vocabulary.guess(query)
-    gram_gains = vocabulary.key_lifts(query.grams, chances) ** _GRAM_POWER
-    return replace(
-        query,
-        conditions=_focused_conditions(query.conditions, vocabulary, chances),
-        gram_weights=_shifted(query.gram_weights, gram_gains, _MOVED_AMONG_GRAMS),
-    )
+        return lambda vector: replace(query, vector=vector)
+    logits_of_keys = vocabulary.logits_of_keys(query)
+    gram_lifts = vocabulary.lifts_of(query.grams)
+
+    def with_vector(vector: NDArray[np.float32]) -> Query:
+        whole = replace(query, vector=vector)
+        chances = vocabulary.guess(whole, logits_of_keys)
+        gram_gains = (gram_lifts @ chances) ** _GRAM_POWER
+        return replace(
+            whole,
+            conditions=_focused_conditions(query.conditions, vocabulary, chances),
+            gram_weights=_shifted(query.gram_weights, gram_gains, _MOVED_AMONG_GRAMS),
+        )
+
+    return with_vector
 
 
 def _focused_conditions(
@@ -47,7 +61,7 @@ def _focused_conditions(
     key_weights = [condition.key_weights for condition in conditions]
     for at, condition in enumerate(conditions):
         if condition.number is None and condition.keys:
-            lifts = vocabulary.key_lifts(np.array(condition.keys, np.int64), chances)
+            lifts = vocabulary.lifts_of(np.array(condition.keys, np.int64)) @ chances
             term_gains = lifts**_CONDITION_POWER
             gains[at] = condition.key_weights @ term_gains
             if len(condition.keys) > 1:

@@ -31,7 +31,7 @@ from casegraph.index.scene import SceneView
 from casegraph.index.search import Search
 from casegraph.index.tenant import Index, View
 from casegraph.recall.filters import in_terms_of
-from casegraph.recall.focus import focused
+from casegraph.recall.focus import focusing
 from casegraph.recall.past_failures import PastFailures, confirmed_failures
 from casegraph.recall.precedents import Precedent, precedent
 from casegraph.recall.questions import Question
@@ -118,16 +118,17 @@ class Recaller:
         familiar an incident is, by a hit's closeness, must use `searches`, which has no focus.
         """
 
-        def weigh() -> tuple[Asked, list[_Weighed]]:
+        def weigh() -> tuple[Asked, list[Callable[[NDArray[np.float32]], Query]]]:
             asked = self._without_vector(question)
-            return asked, self._weighed(asked)
+            weighed = self._weighed(asked)
+            return asked, [focusing(each.query, each.statistics.vocabulary) for each in weighed]
 
-        (asked, weighed), vector_by = self._embed_during(question, weigh)
+        (asked, focuses), vector_by = self._embed_during(question, weigh)
         vector = _vector_for(asked, vector_by)
-        searches = []
-        for scene, statistics, query in weighed:
-            query_in_focus = focused(replace(query, vector=vector), statistics.vocabulary)
-            searches.append(self._search(asked, scene, query_in_focus))
+        searches = [
+            self._search(asked, scene, focus(vector))
+            for scene, focus in zip(asked.view.scenes, focuses, strict=True)
+        ]
         scenes = {scene.name: scene for scene in asked.view.scenes}
         return [
             precedent(hit, scenes[hit.scene].episode(hit.place), asked.question)

@@ -44,22 +44,27 @@ class Vocabulary:
     medians: Floats
     """Of each scaled number."""
 
-    def guess(self, query: Query) -> Floats:
-        """The chance of each cause. It is only good for weighing, as it is not calibrated."""
+    def logits_of_keys(self, query: Query) -> Floats:
+        """What all but the query's vector says of each cause."""
         features = features_of(query)
         rows, known = rows_in(self.keys, features.keys)
-        logits = self.intercept + features.values[known] @ self.key_coefficients[rows]
-        if len(features.vector) == len(self.vector_coefficients):
-            logits += features.vector @ self.vector_coefficients
+        logits: Floats = self.intercept + features.values[known] @ self.key_coefficients[rows]
+        return logits
+
+    def guess(self, query: Query, logits_of_keys: Floats | None = None) -> Floats:
+        """The chance of each cause. It is only good for weighing, as it is not calibrated."""
+        logits = self.logits_of_keys(query) if logits_of_keys is None else logits_of_keys
+        if len(query.vector) == len(self.vector_coefficients):
+            logits = logits + _vector_feature(query) @ self.vector_coefficients
         odds = np.exp(_BOLDNESS * (logits - logits.max()))
         chances: Floats = odds / odds.sum()
         return chances
 
-    def key_lifts(self, keys: Longs, chances: Floats) -> Floats:
-        """Expected under those chances. A key that is not in the vocabulary has a lift of 1."""
+    def lifts_of(self, keys: Longs) -> Floats:
+        """By key and cause. A key that is not in the vocabulary has a lift of 1."""
         rows, known = rows_in(self.keys, keys)
-        lifts = np.ones(len(keys))
-        lifts[known] = self.lifts[rows] @ chances
+        lifts = np.ones((len(keys), len(self.intercept)))
+        lifts[known] = self.lifts[rows]
         return lifts
 
 
@@ -81,8 +86,12 @@ def features_of(query: Query) -> QueryFeatures:
     return QueryFeatures(
         keys=np.concatenate([np.array(keys, np.int64), query.grams]),
         values=np.concatenate([of_conditions, of_grams]),
-        vector=math.sqrt(query.text_share) * query.vector.astype(np.float64),
+        vector=_vector_feature(query),
     )
+
+
+def _vector_feature(query: Query) -> Floats:
+    return math.sqrt(query.text_share) * query.vector.astype(np.float64)
 
 
 def scaled_number(condition: QueryCondition) -> float:
