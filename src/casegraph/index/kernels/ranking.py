@@ -28,11 +28,14 @@ from casegraph.index.kernels.compiling import array, fields_of, inlined, kernel
 from casegraph.index.kernels.conditions import condition_bounds, condition_match, term_spans
 from casegraph.index.kernels.contenders import ROUNDING, find_contenders
 from casegraph.index.kernels.cosines import exact_cosine
+from casegraph.index.kernels.instructions import LINE, prefetch
 from casegraph.index.kernels.keywords import exact_sum, keyword_bounds
 
 _SMALLEST_BLOCK = 64
 _LARGEST_BLOCK = 4096
 """Rows that are bounded against the same floors. By judgement: their scratch fits in a cache."""
+_CONTENDERS_AHEAD = 4
+"""How early a contender's data is sent for, to hide the wait for memory. By judgement."""
 
 
 class _TextScore(NamedTuple):
@@ -51,6 +54,16 @@ def _text_score(texts: Texts, asked: AskedText, sums: KeywordSums, row: int) -> 
         keywords = exact_sum(sums, row) / asked.gram_weight * math.sqrt(math.sqrt(size_ratio))
     text = asked.embedding_share * cosine + (1 - asked.embedding_share) * keywords
     return _TextScore(text, cosine, keywords)
+
+
+@inlined
+def _send_for(episodes: Episodes, texts: Texts, row: int) -> None:
+    """What scoring it exactly reads first."""
+    width = texts.fine.shape[1]
+    for line in range(0, width, LINE):
+        prefetch(texts.fine, row * width + line)
+    prefetch(texts.gram_counts, row)
+    prefetch(episodes.of_row, row)
 
 
 @inlined
@@ -95,6 +108,17 @@ def _admit(overall: Any, heaps: Any, ties: Any, episode: Any) -> Any:
 @inlined
 def _floor_for(overall: Any, heaps: Any, group: int) -> Any:
     return overall[0] if group == ABSENT else min(overall[0], heaps[group, 0])
+
+
+@inlined
+def _drop_overtaken(found: Any, count: int, overall: Any, heaps: Any) -> Any:
+    """Moves those that still reach their floor to the front, and counts them."""
+    kept = 0
+    for at in range(count):
+        if found[at].score >= _floor_for(overall, heaps, found[at].group):
+            found[kept] = found[at]
+            kept += 1
+    return kept
 
 
 @kernel(
@@ -177,10 +201,13 @@ def best_rows(
         contenders = find_contenders(
             episodes, texts, asked, candidates, sums.bounds, floors, start, end, rows, bounds
         )
+        for at in range(min(_CONTENDERS_AHEAD, contenders)):
+            _send_for(episodes, texts, rows[at])
         for at in range(contenders):
+            _send_for(episodes, texts, rows[min(at + _CONTENDERS_AHEAD, contenders - 1)])
             row = rows[at]
             episode = episodes.of_row[row]
-            group = group_of_cause[episodes.cause[episode] + 1]
+            group = group_of_cause[episodes.cause[episode] + 1] if len(heaps) else ABSENT
             floor = _floor_for(overall, heaps, group)
             recency = 1.0
             if half_life:
@@ -219,4 +246,5 @@ def best_rows(
             best.recency = recency
     if pending != ABSENT and _admit(overall, heaps, ties, found[count]):
         count += 1
+    count = _drop_overtaken(found, count, overall, heaps)
     return found[:count].copy(), (of_keywords, bitmap_starts, excess, of_conditions)

@@ -1,5 +1,6 @@
 """One query's scan of a large scene. It hands each part to the kernels, on several cores."""
 
+import math
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -101,18 +102,17 @@ class CompiledScanner:
         shares = [self._work(goal, waiting)]
         shares += [other.result() for other in others if not other.cancel()]
 
-        overall = np.sort(np.concatenate([share.overall for share in shares]))[-max(goal.k, 1)]
-        of_groups = np.sort(np.concatenate([share.heaps for share in shares], axis=1))[
-            :, -goal.each
+        overall = _kth_best([share.overall for share in shares]) if goal.k else math.inf
+        floors = {ABSENT: overall}
+        for group in goal.groups.values():
+            floors[group] = min(overall, _kth_best([share.heaps[group] for share in shares]))
+        return [
+            Scored(number, row, score, *others)
+            for share in shares
+            for number, found in share.found_by_part.items()
+            for group, row, score, *others in found.tolist()
+            if score >= floors[group]
         ]
-        # The last is that of the group `ABSENT`.
-        floors = np.minimum(np.append(of_groups, np.inf), overall)
-        best = []
-        for share in shares:
-            for number, found in share.found_by_part.items():
-                kept = found.compress(found["score"] >= floors[found["group"]])
-                best += [Scored(number, *fields) for _group, *fields in kept.tolist()]
-        return best
 
     def _work(self, goal: _Goal, waiting: Iterator[int]) -> _Share:
         overall = np.full(goal.k, _BELOW_ANY_SCORE) if goal.k else np.array([np.inf])
@@ -159,6 +159,12 @@ class CompiledScanner:
         if self._is_usual:
             return part.remembered(self._usual_key, lambda: _rows_of(part, self._wanted))
         return _rows_of(part, self._wanted)
+
+
+def _kth_best(heaps: Sequence[Floats]) -> float:
+    """Of all their scores together. Each heap holds k."""
+    scores: list[float] = sorted(score for heap in heaps for score in heap.tolist())
+    return scores[-len(heaps[0])]
 
 
 def _group_of_cause(part: Part, goal: _Goal) -> Longs:
