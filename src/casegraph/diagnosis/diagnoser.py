@@ -13,7 +13,7 @@ from casegraph.diagnosis.belief import NOTHING_KNOWN
 from casegraph.diagnosis.borrowing import OwnAnswer, with_borrowed
 from casegraph.diagnosis.empty_checks import as_the_scene_knows
 from casegraph.diagnosis.incident import Incident
-from casegraph.diagnosis.judgement import Observed, first_look, judge
+from casegraph.diagnosis.judgement import Observed, first_look, head_start, judge
 from casegraph.diagnosis.lenders import closeness_of, lenders_for
 from casegraph.diagnosis.results import Diagnosis, Step
 from casegraph.diagnosis.warnings import cannot_borrow, unlearned_scene
@@ -68,29 +68,31 @@ class Diagnoser:
         return found.model_copy(update={"query_id": query_id})
 
     def unlogged(self, incident: Incident) -> Diagnosis:
-        asked = self._in_one_scene(self._recaller.ask(incident))
-        scene = asked.view.scenes[0] if asked.view.scenes else None
-        if scene:
-            incident = incident.in_present_names(scene.name, read_renames(asked.view.entries))
-        results = _results_of_looks(incident, scene) if scene else {}
-        if results:
-            incident = incident.model_copy(update={"conditions": incident.conditions | results})
-            asked = self._in_one_scene(self._recaller.ask(incident))
-        # First, because a fit of the model brings the search's statistics with it.
-        fitted = (
-            self._models.diagnosis(asked.view, scene) if scene and scene.taught_causes else None
-        )
-        incident, asked = _with_empty_checks(incident, asked, scene, fitted)
-        name = scene.name if scene else incident.scene
-        situation = _observed(incident, asked, name or "")
+        """All that needs no vector is done during embedding."""
+        with self._recaller.asking(incident) as (asked, with_vector):
+            if len(asked.view.scenes) > 1:
+                asked = self._in_one_scene(with_vector(asked))
+            scene = asked.view.scenes[0] if asked.view.scenes else None
+            if scene:
+                incident, asked = self._in_terms_of(scene, incident, asked)
+            # First, because a fit of the model brings the search's statistics with it.
+            fitted = None
+            if scene and scene.taught_causes:
+                fitted = self._models.diagnosis(asked.view, scene)
+            incident, asked = _with_empty_checks(incident, asked, scene, fitted)
+            name = scene.name if scene else incident.scene
+            situation = _observed(incident, asked, name or "")
+            search_with = self._recaller.search_to_come(asked) if scene else None
+            start = head_start(situation, fitted.model) if fitted else None
+            situation = situation._replace(vector=with_vector(asked).vector)
         grounds = Grounds(incident, name, asked.view.entries, situation, NOTHING_KNOWN)
 
         closeness = 0.0
-        if scene:
+        if scene and search_with:
             source = self._prometheus.find(scene.name)
             grounds.can_fetch_series = bool(source and source.series)
-            (search,) = self._recaller.searches(asked)
-            look = first_look(incident, situation, fitted.model, search) if fitted else None
+            search = search_with(situation.vector)
+            look = first_look(incident, situation, start, search) if start else None
             neighbours = look.neighbours if look else []
             grounds.own = Searched(scene, search, neighbours, fitted)
             if fitted and look and neighbours:
@@ -107,6 +109,17 @@ class Diagnoser:
         if found.causes:
             self._cite(found.causes[0].precedents)
         return self._with_queries(found, incident)
+
+    def _in_terms_of(
+        self, scene: SceneView, incident: Incident, asked: Asked
+    ) -> tuple[Incident, Asked]:
+        """With the conditions' present names, and the results of looks as conditions."""
+        incident = incident.in_present_names(scene.name, read_renames(asked.view.entries))
+        results = _results_of_looks(incident, scene)
+        if not results:
+            return incident, asked
+        incident = incident.model_copy(update={"conditions": incident.conditions | results})
+        return incident, self._in_one_scene(self._recaller.ask(incident))
 
     def _with_queries(self, found: Diagnosis, incident: Incident) -> Diagnosis:
         """A check that the settings have a query for shows it, with this incident's labels."""

@@ -19,7 +19,7 @@ from casegraph.index.search import Search
 from casegraph.learning.model.clues import Sides, shared_clues
 from casegraph.learning.model.features import Matrix
 from casegraph.learning.model.novelty import novelty_of, unseen_share
-from casegraph.learning.model.scene_model import Belief, SceneModel
+from casegraph.learning.model.scene_model import Begun, Belief, SceneModel, WeighedClues
 from casegraph.learning.model_files import Fitted
 
 
@@ -39,6 +39,7 @@ class Judgement:
     search: Search
     model: SceneModel
     belief: Belief
+    clues: WeighedClues
     voted: Mapping[str, float]
     """The model's belief, joined with its neighbours' votes."""
     probabilities: Probabilities
@@ -53,7 +54,7 @@ class Judgement:
 
     def sides(self, causes: Sequence[str]) -> dict[str, Sides]:
         """The clues for and against each."""
-        explained = self.model.explain(self.situation, self.belief, causes)
+        explained = self.model.explain(self.clues, causes)
         sides = dict(zip(causes, explained, strict=True))
         unlearned = [cause for cause in causes if cause not in self.model.codes]
         for cause, hits in self.precedents(unlearned).items():
@@ -61,10 +62,24 @@ class Judgement:
         return sides
 
 
+class HeadStart(NamedTuple):
+    """What a model has done while the text was embedded."""
+
+    model: SceneModel
+    begun: Begun
+    clues: WeighedClues
+
+
+def head_start(situation: Observed, model: SceneModel) -> HeadStart:
+    begun = model.begin(situation)
+    return HeadStart(model, begun, model.clues_in(situation, begun))
+
+
 class FirstLook(NamedTuple):
     """What the model believes, and what one scan of the scene has found."""
 
     belief: Belief
+    clues: WeighedClues
     neighbours: Sequence[Hit]
     """The nearest episodes that teach."""
     precedents: dict[str, list[Hit]]
@@ -72,16 +87,17 @@ class FirstLook(NamedTuple):
 
 
 def first_look(
-    incident: Incident, situation: Observed, model: SceneModel, search: Search
+    incident: Incident, situation: Observed, start: HeadStart, search: Search
 ) -> FirstLook:
     """The model speaks first, as a second scan for its causes would cost as much as the first."""
-    belief = model.believe(situation)
+    model = start.model
+    belief = model.believe(situation, start.begun)
     # Each of these may put a cause out of the running, and so let in the next.
     spare = min(len(incident.failed) + len(incident.ruled_out), incident.k)
     likeliest = np.argsort(-belief.probabilities)[: incident.k + spare]
     expected = [model.causes[code] for code in likeliest.tolist()]
     neighbours, precedents = search.top_teachers(NEIGHBOURS, expected, PRECEDENTS)
-    return FirstLook(belief, neighbours, precedents)
+    return FirstLook(belief, start.clues, neighbours, precedents)
 
 
 def judge(
@@ -111,7 +127,9 @@ def judge(
     scale = (1 - unseen) / sum(chances.values())
     by_cause = {cause: chance * scale for cause, chance in chances.items()}
     probabilities = Probabilities(by_cause, unseen, novelty_of(strange))
-    return Judgement(situation, scene, search, model, belief, voted, probabilities, precedents)
+    return Judgement(
+        situation, scene, search, model, belief, look.clues, voted, probabilities, precedents
+    )
 
 
 def _nearest_by_cause(

@@ -8,8 +8,9 @@ from casegraph.core.instructions import takeover_in
 from casegraph.diagnosis.results import NearEpisode
 from casegraph.diagnosis.votes import PRECEDENTS
 from casegraph.graph_model.credit import credit_in
-from casegraph.graph_model.models import Episode, may_have_contributing
+from casegraph.graph_model.models import Episode
 from casegraph.graph_model.trust import confirmed_part
+from casegraph.index.contributing import may_have_contributing_at
 from casegraph.index.hits import Hit, Place, best_first
 from casegraph.index.scene import SceneView
 from casegraph.index.search import Search
@@ -35,11 +36,13 @@ def nearest_episodes(
 
 def contributing_in(scene: SceneView, precedents: Sequence[Hit]) -> tuple[str, ...]:
     """The contributing causes of these episodes, the commonest first."""
-    known = _contributing.setdefault(scene, {})
-    for place in (hit.place for hit in precedents if hit.place not in known):
-        record = scene.record(place)
-        known[place] = Episode.from_record(record).also if may_have_contributing(record) else ()
-    causes = [cause for hit in precedents for cause in known[hit.place]]
+    causes: list[str] = []
+    for hit in precedents:
+        if may_have_contributing_at(scene, hit.place):
+            known = _contributing.setdefault(scene, {})
+            if hit.place not in known:
+                known[hit.place] = scene.episode(hit.place).also
+            causes += known[hit.place]
     return tuple(cause for cause, _ in Counter(causes).most_common()) if causes else ()
 
 

@@ -101,26 +101,27 @@ def strongest(
     kind: Literal["condition", "word"], weighed: Weighed, causes: Sequence[int]
 ) -> list[Sides]:
     """For each of the causes."""
-    weights = weighed.weights[:, causes]
-    heaviest_first = np.argsort(-weights, axis=0, kind="stable")
+    if not weighed.findings:
+        return [Sides()] * len(causes)
+    weights = weighed.weights.take(causes, axis=1)
+    heaviest_first = (-weights).argsort(axis=0, kind="stable")
+    columns = np.arange(len(causes))
 
-    def clue(finding: Finding, weight: float) -> Clue:
-        condition, value = finding
-        return Clue(kind, condition, value, weight)
+    def side(shown: Longs, sign: int) -> list[tuple[Clue, ...]]:
+        by_cause = zip(shown.T.tolist(), weights[shown, columns].T.tolist(), strict=True)
+        sides = []
+        for positions, of_cause in by_cause:
+            clues = []
+            for at, weight in zip(positions, of_cause, strict=True):
+                if sign * weight > _WORTH_SAYING:
+                    condition, value = weighed.findings[at]
+                    clues.append(Clue(kind, condition, value, weight))
+            sides.append(tuple(clues))
+        return sides
 
-    def side(order: Longs, sign: int) -> list[tuple[Clue, ...]]:
-        shown = order[:_SHOWN]
-        shown_weights = np.take_along_axis(weights, shown, axis=0)
-        return [
-            tuple(
-                clue(weighed.findings[at], weight)
-                for at, weight in zip(positions, of_cause, strict=True)
-                if sign * weight > _WORTH_SAYING
-            )
-            for positions, of_cause in zip(shown.T.tolist(), shown_weights.T.tolist(), strict=True)
-        ]
-
-    return list(map(Sides, side(heaviest_first, sign=1), side(heaviest_first[::-1], sign=-1)))
+    supporting = side(heaviest_first[:_SHOWN], sign=1)
+    opposing = side(heaviest_first[::-1][:_SHOWN], sign=-1)
+    return list(map(Sides, supporting, opposing))
 
 
 def shared_clues(situation: Situation, precedent: Episode, weight: float) -> tuple[Clue, ...]:

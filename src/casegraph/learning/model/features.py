@@ -50,6 +50,8 @@ class Encoded(NamedTuple):
     readings: Sequence[Readings]
     empty: Sequence[Collection[str]]
     texts: Sequence[str]
+    distinct_texts: slice = slice(None)
+    """The rows whose texts have to be read: all, or the first if the others repeat it."""
 
     @property
     def keywords(self) -> Matrix:
@@ -95,10 +97,17 @@ class Features:
             numbers[at] = self.scaled(known)
             self._encode_terms(known, rows[at])
             if situation.text and len(self.grams):
-                self._encode_text(situation, rows[at])
-        rows[:, : len(self.scales)] = np.where(np.isnan(numbers), 0, numbers)
+                self._encode_text(situation.text, rows[at])
+            self._encode_vector(situation, rows[at])
+        rows[:, : len(self.scales)] = or_zero(numbers)
         empty = [situation.empty for situation in situations]
         return Encoded(self, rows, numbers, readings, empty, [each.text for each in situations])
+
+    def with_vector(self, incident: Encoded, situation: Situation) -> Encoded:
+        """For one incident that was encoded before its vector was known."""
+        rows = incident.rows.copy()
+        self._encode_vector(situation, rows[0])
+        return incident._replace(rows=rows)
 
     def with_other_conditions(
         self, row: Matrix, readings: Sequence[Readings], numbers: Floats
@@ -108,7 +117,7 @@ class Features:
         rows[:, : self.condition_count] = 0
         for known, each in zip(readings, rows, strict=True):
             self._encode_terms(known, each)
-        rows[:, : len(self.scales)] = np.where(np.isnan(numbers), 0, numbers)
+        rows[:, : len(self.scales)] = or_zero(numbers)
         return rows
 
     def each_scaled(self, readings: Sequence[Readings]) -> Floats:
@@ -133,15 +142,22 @@ class Features:
             counts = np.bincount(columns)
             row[: len(counts)] = np.log1p(counts)
 
-    def _encode_text(self, situation: Situation, row: Matrix) -> None:
+    def _encode_text(self, text: str, row: Matrix) -> None:
         """The grams are weighed by rarity, and scaled to a length of 1."""
-        keys = np.fromiter(text_grams(situation.text), np.int64)
+        keys = np.fromiter(text_grams(text), np.int64)
         nearest = np.minimum(self.grams.searchsorted(keys), len(self.grams) - 1)
         held = np.sort(nearest[self.grams[nearest] == keys])
         rarity = self.rarity[held]
         row[self.condition_count + held] = rarity / (np.linalg.norm(rarity) or 1)
-        if len(situation.vector) == self.embedding_width:
+
+    def _encode_vector(self, situation: Situation, row: Matrix) -> None:
+        if situation.text and len(self.grams) and len(situation.vector) == self.embedding_width:
             row[self.embedding_columns] = situation.vector
+
+
+def or_zero(numbers: Floats) -> Floats:
+    """An unknown number counts as the centre of its scale."""
+    return np.where(np.isnan(numbers), 0, numbers)
 
 
 def readings_of(situation: Situation) -> Readings:
@@ -177,7 +193,7 @@ def absent_key(name: str) -> str:
 
 
 def text_grams(text: str) -> set[int]:
-    return {gram for token in token_counts(text) for gram in grams_of(token)}
+    return set().union(*map(grams_of, token_counts(text)))
 
 
 def words_of(text: str) -> Iterator[str]:

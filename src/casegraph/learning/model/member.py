@@ -1,16 +1,18 @@
 """What every member of the stack must do."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from casegraph.core.postings import Floats
-from casegraph.learning.model.features import Encoded, Readings
+from casegraph.learning.model.features import Encoded, Features, Readings
 
 Logits = dict[str, NDArray[np.floating[Any]]]
 """Arrays whose last axis is the cause, by their names in `OPINIONS` or in `EVIDENCE`."""
+Finish = Callable[[Encoded], Logits]
+"""Given the same incidents with their embeddings, it ends work that was begun without them."""
 
 
 class PartialPicture(NamedTuple):
@@ -40,6 +42,16 @@ class Member(Protocol):
 
     def opinions(self, incidents: Encoded) -> Logits:
         """By incident and cause, taking each incident for a full picture."""
+
+    def reads_the_embedding(self, features: Features) -> bool:
+        return True
+
+    def begin(self, incidents: Encoded) -> Finish:
+        """Does the part of `opinions` that need not wait for the embeddings."""
+        if self.reads_the_embedding(incidents.features):
+            return self.opinions
+        opinions = self.opinions(incidents)
+        return lambda _: opinions
 
     def evidence(self, picture: PartialPicture, log_prior: Floats) -> Logits:
         """By cause, what the known parts add to the prior."""

@@ -12,18 +12,34 @@ from casegraph.core.softmax import softmax
 from casegraph.learning.model.carrying_over import Standing, carried_over
 from casegraph.learning.model.check_results import forecasts_of, with_results
 from casegraph.learning.model.checks import Checks
-from casegraph.learning.model.clues import Clues, Sides, number_clues, strongest
+from casegraph.learning.model.clues import Clues, Sides, Weighed, number_clues, strongest
 from casegraph.learning.model.completeness import Completeness
-from casegraph.learning.model.features import Features, Matrix, Readings, Situation
+from casegraph.learning.model.features import Encoded, Features, Matrix, Readings, Situation
 from casegraph.learning.model.finding_words import FindingWords
 from casegraph.learning.model.forecast import Forecast
-from casegraph.learning.model.member import Logits, PartialPicture
+from casegraph.learning.model.member import Finish, Logits, PartialPicture
 from casegraph.learning.model.members.stages import Stages
 from casegraph.learning.model.novelty import UsualSigns, signs_of_doubt
+from casegraph.learning.model.profile import ProfileMatch
 from casegraph.learning.model.stack import Sharpness, Stack, Weights, of_incident
 from casegraph.learning.model.suppositions import Present, Suppositions
 from casegraph.learning.model.suspects import SuspectModel
 from casegraph.learning.results import NextCheck
+
+
+class Begun(NamedTuple):
+    """All that the model can make of one incident without its vector."""
+
+    encoded: Encoded
+    completeness: float
+    opinions: Finish
+    match: ProfileMatch | None
+    """None if nothing is left to find out."""
+
+
+class WeighedClues(NamedTuple):
+    conditions: Weighed
+    words: Weighed
 
 
 class Belief(NamedTuple):
@@ -89,12 +105,23 @@ class SceneModel:
         """How many held-out examples the probabilities were checked against."""
         return self.calibration.held_out
 
-    def believe(self, situation: Situation) -> Belief:
-        """Blends the judgements for a full and a partial picture, by how complete this one is."""
+    def begin(self, situation: Situation) -> Begun:
+        """The part of `believe` that can be done while the text is embedded."""
         encoded = self.features.encode([situation])
         (numbers,), (readings,) = encoded.numbers, encoded.readings
         completeness = self.completeness.of(bool(situation.text), readings, situation.empty)
-        opinions = self.stack.opinions(encoded, for_evidence=not completeness)
+        opinions = self.stack.begin(encoded, for_evidence=not completeness)
+        match = None
+        if completeness < 1 or self.completeness.lacks_a_condition(readings):
+            match = self.stack.profile.match(numbers, readings)
+        return Begun(encoded, completeness, opinions, match)
+
+    def believe(self, situation: Situation, begun: Begun | None = None) -> Belief:
+        """Blends the judgements for a full and a partial picture, by how complete this one is."""
+        begun = begun or self.begin(situation)
+        encoded = self.features.with_vector(begun.encoded, situation)
+        (numbers,), (readings,) = encoded.numbers, encoded.readings
+        completeness, opinions = begun.completeness, begun.opinions(encoded)
         picture = PartialPicture(
             bool(situation.text), numbers, readings, situation.empty, of_incident(opinions, 0)
         )
@@ -102,8 +129,8 @@ class SceneModel:
         if completeness:
             probabilities = self._of_a_full_picture(picture.opinions)
         shares = None
-        if completeness < 1 or self.completeness.lacks_a_condition(readings):
-            evidence, shares = self.stack.evidence(picture)
+        if begun.match:
+            evidence, shares = self.stack.evidence(picture, begun.match)
             probabilities = self._blended(probabilities, evidence, completeness)
         (row,) = encoded.rows
         return Belief(probabilities, completeness, opinions, shares, numbers, readings, row)
@@ -144,14 +171,18 @@ class SceneModel:
         above = belief.numbers - self.ranges.highest
         return float(np.fmax.reduce(np.maximum(below, above), initial=0))
 
-    def explain(self, situation: Situation, belief: Belief, causes: Sequence[str]) -> list[Sides]:
+    def clues_in(self, situation: Situation, begun: Begun) -> WeighedClues:
+        (numbers,), (readings,) = begun.encoded.numbers, begun.encoded.readings
+        of_numbers = number_clues(situation, numbers, self.features, self.stack)
+        conditions = of_numbers.followed_by(self.clues.of_terms(situation, readings))
+        return WeighedClues(conditions, self.clues.of_words(situation))
+
+    def explain(self, clues: WeighedClues, causes: Sequence[str]) -> list[Sides]:
         """For each cause, the clues for and against it. One that was not learned has none."""
         learned = [cause for cause in causes if cause in self.codes]
         codes = [self.codes[cause] for cause in learned]
-        numbers = number_clues(situation, belief.numbers, self.features, self.stack)
-        conditions = numbers.followed_by(self.clues.of_terms(situation, belief.readings))
-        by_condition = strongest("condition", conditions, codes)
-        by_word = strongest("word", self.clues.of_words(situation), codes)
+        by_condition = strongest("condition", clues.conditions, codes)
+        by_word = strongest("word", clues.words, codes)
         sides = {
             cause: first.followed_by(second)
             for cause, first, second in zip(learned, by_condition, by_word, strict=True)

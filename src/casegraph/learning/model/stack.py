@@ -12,7 +12,7 @@ import numpy as np
 from casegraph.core.postings import Floats
 from casegraph.core.softmax import softmax
 from casegraph.learning.model.features import Encoded
-from casegraph.learning.model.member import Logits, PartialPicture
+from casegraph.learning.model.member import Finish, Logits, PartialPicture
 from casegraph.learning.model.members import AnyMember, Logit
 from casegraph.learning.model.profile import Profile, ProfileMatch
 
@@ -73,20 +73,28 @@ class Stack:
     """By name. One that has nothing to say in this scene is absent."""
     profile: Profile
 
-    def opinions(self, incidents: Encoded, *, for_evidence: bool = False) -> Logits:
-        """`for_evidence` leaves out those that a wholly partial picture has no use for."""
+    def opinions(self, incidents: Encoded) -> Logits:
         opinions: Logits = {}
         for member in self.members.values():
-            if member.reads_its_opinions or not for_evidence:
-                opinions.update(member.opinions(incidents))
+            opinions.update(member.opinions(incidents))
         return opinions
 
-    def evidence(self, picture: PartialPicture) -> ProfileMatch:
-        """The profile's match, with the members' evidence added to its own."""
-        match = self.profile.match(picture.numbers, picture.readings)
+    def begin(self, incidents: Encoded, *, for_evidence: bool) -> Finish:
+        """`for_evidence` leaves out the opinions that a wholly partial picture has no use for."""
+        begun = [
+            member.begin(incidents)
+            for member in self.members.values()
+            if member.reads_its_opinions or not for_evidence
+        ]
+        return lambda embedded: dict(pair for finish in begun for pair in finish(embedded).items())
+
+    def evidence(self, picture: PartialPicture, match: ProfileMatch | None = None) -> ProfileMatch:
+        """The profile's match, which may be at hand, with the members' evidence added."""
+        of_profile, shares = match or self.profile.match(picture.numbers, picture.readings)
+        evidence = dict(of_profile)
         for member in self.members.values():
-            match.evidence.update(member.evidence(picture, self.log_prior))
-        return match
+            evidence.update(member.evidence(picture, self.log_prior))
+        return ProfileMatch(evidence, shares)
 
     @property
     def unbounded(self) -> set[str]:

@@ -84,7 +84,7 @@ class Suppositions:
         numbers = self._numbers[wanted]
         rows = present.features.with_other_conditions(present.row, readings, numbers)
         texts = [present.text] * len(wanted)
-        return Encoded(present.features, rows, numbers, readings, empty, texts)
+        return Encoded(present.features, rows, numbers, readings, empty, texts, slice(1))
 
     def evidence(self, stack: Stack) -> Logits:
         """By outcome and cause, or by cause alone where no outcome changes it."""

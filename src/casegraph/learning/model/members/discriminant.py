@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from casegraph.core.postings import Floats, Longs
-from casegraph.learning.model.features import Encoded, Matrix
+from casegraph.learning.model.features import Encoded, Features, Matrix
 from casegraph.learning.model.member import Logits, Member
 
 
@@ -18,6 +18,9 @@ class Discriminant(Member):
     """Those that best separate the causes."""
     weights: Matrix
     intercept: Floats
+
+    def reads_the_embedding(self, features: Features) -> bool:
+        return bool((self.columns >= features.embedding_columns.start).any())
 
     def opinions(self, incidents: Encoded) -> Logits:
         return {"linear": incidents.rows.take(self.columns, axis=1) @ self.weights + self.intercept}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from casegraph.core.postings import Longs
-from casegraph.learning.model.features import Encoded
+from casegraph.learning.model.features import Encoded, Features
 from casegraph.learning.model.forest import Forest
 from casegraph.learning.model.member import Logits, Member
 
@@ -16,6 +16,9 @@ class ExtraTrees(Member):
     columns: Longs
     """Those that best separate the causes."""
     forest: Forest
+
+    def reads_the_embedding(self, features: Features) -> bool:
+        return bool((self.columns >= features.embedding_columns.start).any())
 
     def opinions(self, incidents: Encoded) -> Logits:
         return {"trees": self.forest.log_votes(incidents.rows.take(self.columns, axis=1))}

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from casegraph.core.postings import Floats
 from casegraph.learning.model.features import Encoded, Matrix
-from casegraph.learning.model.member import Logits, Member, PartialPicture
+from casegraph.learning.model.member import Finish, Logits, Member, PartialPicture
 
 _EMBEDDING_FOCUS = 1.5
 """How fast the kernel falls as two embeddings' cosine does. By judgement."""
@@ -67,25 +67,50 @@ class KernelRidge(Member):
     intercept: Floats
 
     def opinions(self, incidents: Encoded) -> Logits:
-        by_embedding = self.embedding_kernel.of(incidents.embeddings)
-        by_conditions = self.condition_kernel.of(incidents.rows)
-        return self.opinions_from(incidents.keywords, by_embedding, by_conditions)
+        return self.begin(incidents)(incidents)
+
+    def begin(self, incidents: Encoded) -> Finish:
+        from_keywords = self._from_keywords(incidents.keywords[incidents.distinct_texts])
+        from_conditions = self._from_conditions(self.condition_kernel.of(incidents.rows))
+
+        def finish(embedded: Encoded) -> Logits:
+            by_embedding = self.embedding_kernel.of(embedded.embeddings[embedded.distinct_texts])
+            return self._summed(from_keywords, by_embedding, from_conditions)
+
+        return finish
 
     def opinions_from(
         self, keywords: Matrix, by_embedding: Matrix, by_conditions: Matrix
     ) -> Logits:
-        causes = len(self.intercept) // 2
+        from_conditions = self._from_conditions(by_conditions)
+        return self._summed(self._from_keywords(keywords), by_embedding, from_conditions)
+
+    def _from_keywords(self, keywords: Matrix) -> Matrix:
         used = np.flatnonzero(keywords.any(axis=0))
-        from_keywords = keywords[:, used] @ self.keyword_weights[used]
+        return keywords[:, used] @ self.keyword_weights[used]
+
+    def _from_conditions(self, by_conditions: Matrix) -> Matrix:
+        return by_conditions @ self.dual[:, len(self.intercept) // 2 :]
+
+    def _summed(
+        self, from_keywords: Matrix, by_embedding: Matrix, from_conditions: Matrix
+    ) -> Logits:
+        causes = len(self.intercept) // 2
         from_text = from_keywords + by_embedding @ self.dual + self.intercept
-        both = from_text[:, causes:] + by_conditions @ self.dual[:, causes:]
-        return {"text": from_text[:, :causes], "both": both, "log both": logged(both)}
+        both = from_text[:, causes:] + from_conditions
+        text = for_each(len(both), from_text[:, :causes])
+        return {"text": text, "both": both, "log both": logged(both)}
 
     def evidence(self, picture: PartialPicture, log_prior: Floats) -> Logits:
         if not picture.has_text:
             return {}
         text, prior = picture.opinions["text"], np.exp(log_prior)
         return {"text": text - prior, "log text": logged(text) - logged(prior)}
+
+
+def for_each(incidents: int, of_texts: Floats) -> Floats:
+    """From a row for each of `Encoded.distinct_texts` to one for each incident."""
+    return of_texts if len(of_texts) == incidents else of_texts.repeat(incidents, axis=0)
 
 
 def logged(outputs: NDArray[np.floating[Any]]) -> Floats:

@@ -10,7 +10,7 @@ from typing import ClassVar
 import numpy as np
 
 from casegraph.core.postings import Floats
-from casegraph.learning.model.features import Encoded, Matrix
+from casegraph.learning.model.features import Encoded, Features, Matrix
 from casegraph.learning.model.forest import Forest
 from casegraph.learning.model.member import Logits, Member, PartialPicture
 from casegraph.learning.model.mention_counter import MentionCounter
@@ -30,6 +30,9 @@ class Mentions(Member):
     intercept: Floats
     """By cause."""
     forest: Forest
+
+    def reads_the_embedding(self, features: Features) -> bool:
+        return False
 
     def opinions(self, incidents: Encoded) -> Logits:
         counts = self.counter.counts(incidents.readings, incidents.numbers)

@@ -10,7 +10,7 @@ from typing import ClassVar
 import numpy as np
 
 from casegraph.core.postings import Floats
-from casegraph.learning.model.features import Encoded, Matrix
+from casegraph.learning.model.features import Encoded, Features, Matrix
 from casegraph.learning.model.member import Logits, Member
 from casegraph.learning.model.members.kernel_ridge import logged
 
@@ -24,6 +24,9 @@ class RareTerms(Member):
     weights: Matrix
     """By term and cause."""
     intercept: Floats
+
+    def reads_the_embedding(self, features: Features) -> bool:
+        return False
 
     def opinions(self, incidents: Encoded) -> Logits:
         features = incidents.features

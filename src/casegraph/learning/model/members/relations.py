@@ -10,7 +10,7 @@ from typing import ClassVar
 import numpy as np
 
 from casegraph.core.postings import Floats, Longs
-from casegraph.learning.model.features import Encoded, Matrix
+from casegraph.learning.model.features import Encoded, Features, Matrix, or_zero
 from casegraph.learning.model.forest import Forest
 from casegraph.learning.model.member import Logits, Member
 
@@ -24,6 +24,9 @@ class Relations(Member):
     whitening: Floats
     forest: Forest
 
+    def reads_the_embedding(self, features: Features) -> bool:
+        return False
+
     def opinions(self, incidents: Encoded) -> Logits:
         numbers = incidents.numbers.take(self.columns, axis=1)
         return {"relations": self.forest.log_votes(departures(numbers, self.whitening))}
@@ -31,7 +34,7 @@ class Relations(Member):
 
 def departures(numbers: Floats, whitening: Floats) -> Matrix:
     """Each with and without its sign, as some faults make a gauge swing, and their overall size."""
-    numbers = np.nan_to_num(numbers)
+    numbers = or_zero(numbers)
     whitened = numbers @ whitening
     overall = np.log1p((whitened * whitened).mean(axis=1, keepdims=True))
     return np.hstack([whitened, abs(whitened), abs(numbers), overall], dtype=np.float32)

@@ -11,7 +11,14 @@ from typing import ClassVar
 import numpy as np
 
 from casegraph.core.postings import Floats
-from casegraph.learning.model.features import Encoded, Matrix, Readings, whole_term_key
+from casegraph.learning.model.features import (
+    Encoded,
+    Features,
+    Matrix,
+    Readings,
+    or_zero,
+    whole_term_key,
+)
 from casegraph.learning.model.member import Logits, Member, PartialPicture
 
 _FEW_CONDITIONS = 2
@@ -33,6 +40,9 @@ class Stages(Member):
     """By scaled number and cause."""
     intercept: Floats
 
+    def reads_the_embedding(self, features: Features) -> bool:
+        return False
+
     def opinions(self, incidents: Encoded) -> Logits:
         known = zip(incidents.readings, incidents.empty, incidents.numbers, strict=True)
         return {"stages": np.array([self._logit(*each) for each in known])}
@@ -42,7 +52,7 @@ class Stages(Member):
 
     def _logit(self, readings: Readings, empty: Collection[str], numbers: Floats) -> Floats:
         rows, strengths = known_signs(stage_signs(readings, empty), self.rows)
-        of_numbers = np.nan_to_num(numbers) @ self.number_weights
+        of_numbers = or_zero(numbers) @ self.number_weights
         logit: Floats = self.intercept + np.array(strengths) @ self.weights[rows] + of_numbers
         return logit
 

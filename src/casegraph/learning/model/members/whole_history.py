@@ -14,9 +14,9 @@ import numpy as np
 
 from casegraph.core.postings import Floats, Longs
 from casegraph.core.terms import fold
-from casegraph.learning.model.features import Encoded, Matrix, Readings, keys_of_terms
-from casegraph.learning.model.member import Logits, Member, PartialPicture
-from casegraph.learning.model.members.kernel_ridge import logged
+from casegraph.learning.model.features import Encoded, Matrix, Readings, keys_of_terms, or_zero
+from casegraph.learning.model.member import Finish, Logits, Member, PartialPicture
+from casegraph.learning.model.members.kernel_ridge import for_each, logged
 
 HASHED_COLUMNS = 1 << 21
 """Grams and terms are hashed into this many, so that no vocabulary has to be held."""
@@ -63,12 +63,22 @@ class WholeHistory(Member):
     intercept: Floats
 
     def opinions(self, incidents: Encoded) -> Logits:
-        of_grams = [self.grams.total(hashed_grams(t, self.most_words)) for t in incidents.texts]
-        of_text = self.intercept + of_grams + incidents.embeddings @ self.embedding_weights
-        numbers = np.nan_to_num(incidents.numbers[:, : len(self.number_weights)])
+        return self.begin(incidents)(incidents)
+
+    def begin(self, incidents: Encoded) -> Finish:
+        texts = incidents.texts[incidents.distinct_texts]
+        of_grams = [self.grams.total(hashed_grams(text, self.most_words)) for text in texts]
         of_terms = [self.terms.total(hashed_terms(readings)) for readings in incidents.readings]
-        both = of_text + of_terms + numbers @ self.number_weights
-        return {"history text": of_text, "history": both, "log history": logged(both)}
+        numbers = or_zero(incidents.numbers[:, : len(self.number_weights)])
+        of_numbers = numbers @ self.number_weights
+
+        def finish(embedded: Encoded) -> Logits:
+            of_embeddings = embedded.embeddings[embedded.distinct_texts] @ self.embedding_weights
+            of_text = for_each(len(numbers), self.intercept + of_grams + of_embeddings)
+            both = of_text + of_terms + of_numbers
+            return {"history text": of_text, "history": both, "log history": logged(both)}
+
+        return finish
 
     def evidence(self, picture: PartialPicture, log_prior: Floats) -> Logits:
         if not picture.has_text:
@@ -82,7 +92,9 @@ def hashed_grams(text: str, most_words: int) -> Longs:
     grams = np.frombuffer(b"".join(map(_grams_of, words)), np.int32)
     # For so few, sorting is several times quicker than `np.unique`'s hashing.
     grams = np.sort(grams)
-    return grams[np.diff(grams, prepend=-1) > 0].astype(np.int64)
+    is_first = np.ones(len(grams), bool)
+    is_first[1:] = grams[1:] != grams[:-1]
+    return grams[is_first].astype(np.int64)
 
 
 def hashed_terms(readings: Readings) -> Longs:
