@@ -33,7 +33,8 @@ class Probabilities(NamedTuple):
     novelty: float
 
     def ranked(self) -> list[str]:
-        return sorted(self.by_cause, key=lambda cause: (-self.by_cause[cause], cause))
+        """Equals are in order of name."""
+        return sorted(sorted(self.by_cause), key=self.by_cause.__getitem__, reverse=True)
 
 
 NOTHING_KNOWN = Probabilities({}, unseen=1.0, novelty=1.0)

@@ -1,6 +1,7 @@
 """What a scene's history says of each fix, for one incident."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -17,6 +18,9 @@ from casegraph.diagnosis.results import Action
 from casegraph.graph_model.curation import Curation, read_curation
 from casegraph.graph_model.entries import HasBody
 from casegraph.index.scene import SceneView
+
+_PAIRS_REMEMBERED = 1 << 12
+"""Of wordings. Every plan compares its first fix with each of the others."""
 
 
 class FixTable(NamedTuple):
@@ -87,7 +91,7 @@ class Fixes:
 
         It must have cured only causes for which that one has always worked.
         """
-        if not is_short_for(action_name(tried), action_name(name)):
+        if not _is_briefer(tried, name):
             return False
         record = self._record
         brief, detailed = record.row(self.key(tried)), record.row(self.key(name))
@@ -164,6 +168,11 @@ class Fixes:
                 splits = self._record.splits(row, cause, self._ignored)
                 if splits:
                     chances[at] = chance_under(chances.item(at), splits, self._conditions)
+
+
+@lru_cache(maxsize=_PAIRS_REMEMBERED)
+def _is_briefer(wording: str, than: str) -> bool:
+    return is_short_for(action_name(wording), action_name(than))
 
 
 def fixes_of(

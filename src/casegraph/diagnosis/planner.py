@@ -74,7 +74,8 @@ class Planner:
             after = repairs.after_failure_of(next_step.name)
             later, _ = self._steps(self.reasoning.given(after), after)
 
-        avoid = [each for each in hopeless if each.name != next_step.name][:_MOST_AVOIDED]
+        others = (each for each in hopeless if each.name != next_step.name)
+        avoid = list(islice(others, _MOST_AVOIDED))
         avoided = {each.name for each in avoid}
         wanted = (each for each in later if each.kind != "fix" or each.name not in avoided)
         next_step = with_caveats(next_step, probabilities, repairs.incident.success())
@@ -82,8 +83,8 @@ class Planner:
 
     def _steps(
         self, probabilities: Probabilities, repairs: Repairs
-    ) -> tuple[Iterator[Step], list[Step]]:
-        """Those to take, each put in words when it is wanted; and the fixes that mostly fail."""
+    ) -> tuple[Iterator[Step], Iterator[Step]]:
+        """Those to take, and the fixes that mostly fail. Each is put in words when it is wanted."""
         causes = _in_the_running(probabilities)
         chances = [probabilities.by_cause[cause] for cause in causes]
         belief = np.array([*chances, max(1 - sum(chances), 0.0)])
@@ -99,11 +100,11 @@ class Planner:
             cost_of_escalating=_cost_of_escalating(allowed, self.costs),
         )
         reasons = Reasons(probabilities, causes, repairs, self.precedents, problem)
-        hopeless = [
+        hopeless = (
             reasons.mostly_fails(each, belief)
             for each in untried
             if each.is_recorded and _mostly_fails(each, belief)
-        ]
+        )
 
         tries = problem.sequence(belief, _STEPS_AHEAD)
         fixes = (reasons.fix(allowed[each.fix], each, first=each is tries[0]) for each in tries)
@@ -125,7 +126,8 @@ class Planner:
         model, situation = judgement.model, judgement.situation
         conditions, starts = model.forecast.conditions, model.forecast.starts
         costs = costs_of(conditions, self.costs, known={*situation.conditions, *situation.empty})
-        if problem.saving_of_certainty(belief) <= costs.min(initial=math.inf):
+        cheapest = costs.min(initial=math.inf)
+        if cheapest == math.inf or problem.saving_of_certainty(belief) <= cheapest:
             return []
         results = model.results_of_checks(judgement.belief, reasons.causes, belief)
         if results is None:

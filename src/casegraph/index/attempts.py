@@ -58,6 +58,15 @@ class Trial(NamedTuple):
     """Its index among its segment's attempts, or among its methods."""
 
 
+class _Span(NamedTuple):
+    """Some of one part's grouped attempts. They sort by time, so that old parts can be skipped."""
+
+    latest: int
+    part: int
+    start: int
+    end: int
+
+
 class Tried:
     def __init__(self, scene: SceneView, names: ActionNames, exclude: str | None = None) -> None:
         acting = (part for part in parts_of(scene) if part.steps_digest)
@@ -157,22 +166,30 @@ class Tried:
     def trials(self, action: int, cause: str | None, worked: bool, most: int) -> list[Trial]:
         """The latest attempts with this verdict, for one cause or for any."""
         found: list[Trial] = []
+        for span in sorted(self._spans(action, cause), reverse=True):
+            if len(found) == most and -span.latest > found[-1].age:
+                break
+            sums, attempts = self._sums[span.part], self.parts[span.part].segment.attempts
+            entries = sums.groups.attempts[span.start : span.end]
+            is_wanted = sums.live[span.start : span.end] & (attempts.worked[entries] == worked)
+            entries = entries[is_wanted]
+            if cause is not None:
+                entries = entries[:most]
+            found += self._latest(span.part, entries, attempts.episode[entries], most)
+            found = sorted(found)[:most]
+        return found
+
+    def _spans(self, action: int, cause: str | None) -> Iterator[_Span]:
         for number, sums in self._sums.items():
-            part, groups = self.parts[number], sums.groups
+            groups = sums.groups
             first = groups.action.searchsorted(action, "left")
             end = groups.action.searchsorted(action, "right")
             if cause is not None and end > first:
-                code = part.cause_codes.get(cause, -1)
+                code = self.parts[number].cause_codes.get(cause, -1)
                 first, end = first + groups.cause[first:end].searchsorted([code, code + 1])
-            if end == first:
-                continue
-            span = slice(groups.starts[first], groups.starts[end])
-            entries, attempts = groups.attempts[span], part.segment.attempts
-            entries = entries[sums.live[span] & (attempts.worked[entries] == worked)]
-            if cause is not None:
-                entries = entries[:most]
-            found += self._latest(number, entries, attempts.episode[entries], most)
-        return sorted(found)[:most]
+            if end > first:
+                latest = int(sums.latest[first:end].max())
+                yield _Span(latest, number, groups.starts.item(first), groups.starts.item(end))
 
     def checks(self, condition: str, most: int) -> list[Trial]:
         """The latest checks of a condition that say how they were made."""
