@@ -7,7 +7,9 @@ import pytest
 
 from casegraph.diagnosis.fix_conditions import in_words, splits_in
 from casegraph.diagnosis.fixes import fixes_of
+from casegraph.graph_model.action_names import ActionNames
 from casegraph.index.attempt_conditions import Feature, Features
+from casegraph.index.attempts import Tried, action_key
 
 START = datetime(2020, 1, 1, tzinfo=UTC)
 RESTART, ROLL_BACK = "Restart the pods", "Roll back the release"
@@ -199,6 +201,25 @@ def test_a_wording_finds_the_only_action_that_it_is_close_to(plain, wording, mea
     assert found.knows(wording) == bool(meant)
     if meant:
         assert found.key(wording) == found.key(meant)
+
+
+def test_the_latest_episodes_are_cited_whichever_parts_hold_them(plain):
+    draw = random.Random(0)
+    days = {f"i{number}": day for number, day in enumerate(draw.sample(range(1000), 60))}
+    oldest_first = sorted(days, key=days.get)
+    batches = [oldest_first[50::2], oldest_first[:20], oldest_first[51::2], oldest_first[20:50]]
+    for batch, cold in zip(batches, (True, True, False, False), strict=True):
+        case = {"scene": "shop", "cause": "leak", "action": RESTART}
+        plain.import_cases(
+            [case | {"id": id, "text": id, "time": START + timedelta(days[id])} for id in batch],
+            cold=cold,
+        )
+    tried = Tried(plain.parts.index.view("shop").scenes[0], ActionNames())
+    assert len(tried.parts) > 1
+    for most in (1, 7, 45, 100):
+        for cause in ("leak", None):
+            trials = tried.trials(action_key(ActionNames().key(RESTART)), cause, True, most)
+            assert list(map(tried.id_of, trials)) == oldest_first[::-1][:most]
 
 
 def test_episodes_are_cited_latest_first(plain):

@@ -67,6 +67,24 @@ def test_every_listed_logit_is_given_by_exactly_one_member(examples):
     assert sorted(stack.evidence(picture).evidence) == sorted(EVIDENCE)
 
 
+def test_work_begun_without_the_vector_ends_in_the_same_opinions(examples):
+    model, question = fitted(examples), examples[0]
+    unembedded = model.features.encode([question._replace(vector=np.zeros(3, np.float32))])
+    finish = model.stack.begin(unembedded, for_evidence=False)
+    finished = finish(model.features.with_vector(unembedded, question))
+    for name, opinion in model.stack.opinions(model.features.encode([question])).items():
+        assert np.array_equal(finished[name], opinion), name
+
+
+def test_incidents_that_share_a_text_get_the_same_opinions_from_one_reading_of_it(examples):
+    model = fitted(examples)
+    incidents = [examples[0]._replace(conditions=each.conditions) for each in examples[:4]]
+    encoded = model.features.encode(incidents)
+    shared = model.stack.opinions(encoded._replace(distinct_texts=slice(1)))
+    for name, opinion in model.stack.opinions(encoded).items():
+        assert shared[name] == pytest.approx(opinion, abs=1e-5), name
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_a_scene_is_learned_without_any_one_member(examples, monkeypatch, name):
     monkeypatch.delitem(members._MODULES, name)

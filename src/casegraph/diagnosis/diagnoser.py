@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from casegraph.core.measuring import measured, note_lookup
 from casegraph.core.names import name_key
@@ -13,7 +13,7 @@ from casegraph.diagnosis.belief import NOTHING_KNOWN
 from casegraph.diagnosis.borrowing import OwnAnswer, with_borrowed
 from casegraph.diagnosis.empty_checks import as_the_scene_knows
 from casegraph.diagnosis.incident import Incident
-from casegraph.diagnosis.judgement import Observed, first_look, head_start, judge
+from casegraph.diagnosis.judgement import HeadStart, Observed, first_look, head_start, judge
 from casegraph.diagnosis.lenders import closeness_of, lenders_for
 from casegraph.diagnosis.results import Diagnosis, Step
 from casegraph.diagnosis.warnings import cannot_borrow, unlearned_scene
@@ -21,6 +21,8 @@ from casegraph.errors import InvalidInputError, StoreError, StoreUnavailableErro
 from casegraph.graph_model.empty_checks import said_to_be_empty, without
 from casegraph.graph_model.renames import read_renames
 from casegraph.index.scene import SceneView
+from casegraph.index.search import Search
+from casegraph.learning.model.features import Matrix
 from casegraph.learning.model.scene_model import SceneModel
 from casegraph.learning.model_files import Fitted
 from casegraph.learning.models import Models
@@ -32,6 +34,20 @@ Log = Callable[[str, object, Any, float], str]
 """Notes an operation, its question, what it used and when it began, and gives the query's id."""
 
 _MOST_SCENES_NAMED = 20
+
+
+class _Prepared(NamedTuple):
+    """A diagnosis, as far as it can go without the vector."""
+
+    incident: Incident
+    asked: Asked
+    situation: Observed
+    scene: SceneView | None
+    search_with: Callable[[Matrix], Search] | None
+    """Both are None if there is no such scene."""
+    fitted: Fitted[SceneModel] | None
+    start: HeadStart | None
+    """Both are None if none of its episodes teaches."""
 
 
 class Diagnoser:
@@ -69,29 +85,40 @@ class Diagnoser:
 
     def unlogged(self, incident: Incident) -> Diagnosis:
         """All that needs no vector is done during embedding."""
-        with self._recaller.asking(incident) as (asked, with_vector):
-            if len(asked.view.scenes) > 1:
-                asked = self._in_one_scene(with_vector(asked))
-            scene = asked.view.scenes[0] if asked.view.scenes else None
-            if scene:
-                incident, asked = self._in_terms_of(scene, incident, asked)
-            # First, because a fit of the model brings the search's statistics with it.
-            fitted = None
-            if scene and scene.taught_causes:
-                fitted = self._models.diagnosis(asked.view, scene)
-            incident, asked = _with_empty_checks(incident, asked, scene, fitted)
-            name = scene.name if scene else incident.scene
-            situation = _observed(incident, asked, name or "")
-            search_with = self._recaller.search_to_come(asked) if scene else None
-            start = head_start(situation, fitted.model) if fitted else None
-            situation = situation._replace(vector=with_vector(asked).vector)
+
+        def if_scene_is_known(asked: Asked) -> _Prepared | Asked:
+            return self._prepared(incident, asked) if len(asked.view.scenes) <= 1 else asked
+
+        prepared, with_vector = self._recaller.ask_during(incident, if_scene_is_known)
+        if isinstance(prepared, Asked):
+            prepared = self._prepared(incident, self._in_one_scene(with_vector(prepared)))
+        return self._finished(prepared, with_vector(prepared.asked).vector)
+
+    def _prepared(self, incident: Incident, asked: Asked) -> _Prepared:
+        scene = asked.view.scenes[0] if asked.view.scenes else None
+        if scene:
+            incident, asked = self._in_terms_of(scene, incident, asked)
+        # First, because a fit of the model brings the search's statistics with it.
+        fitted = (
+            self._models.diagnosis(asked.view, scene) if scene and scene.taught_causes else None
+        )
+        incident, asked = _with_empty_checks(incident, asked, scene, fitted)
+        situation = _observed(incident, asked, scene.name if scene else incident.scene or "")
+        search_with = self._recaller.search_to_come(asked) if scene else None
+        start = head_start(situation, fitted.model) if fitted else None
+        return _Prepared(incident, asked, situation, scene, search_with, fitted, start)
+
+    def _finished(self, prepared: _Prepared, vector: Matrix) -> Diagnosis:
+        incident, asked, situation, scene, search_with, fitted, start = prepared
+        situation = situation._replace(vector=vector)
+        name = scene.name if scene else incident.scene
         grounds = Grounds(incident, name, asked.view.entries, situation, NOTHING_KNOWN)
 
         closeness = 0.0
         if scene and search_with:
             source = self._prometheus.find(scene.name)
             grounds.can_fetch_series = bool(source and source.series)
-            search = search_with(situation.vector)
+            search = search_with(vector)
             look = first_look(incident, situation, start, search) if start else None
             neighbours = look.neighbours if look else []
             grounds.own = Searched(scene, search, neighbours, fitted)

@@ -64,6 +64,10 @@ class Asked:
     view: View
 
 
+WithVector = Callable[[Asked], Asked]
+"""Puts a question's vector in the place of the zeros that stood for it."""
+
+
 class _Weighed(NamedTuple):
     """A question, as one scene weighs it."""
 
@@ -139,6 +143,24 @@ class Recaller:
         """The store is asked what has changed, and the conditions are read, during embedding."""
         asked, vector_by = self._embed_during(question, partial(self._without_vector, question))
         return replace(asked, vector=_vector_for(asked, vector_by))
+
+    def ask_during(self, question: Question, work: Callable[[Asked], T]) -> tuple[T, WithVector]:
+        """For a caller with more to do during embedding. `work` is given zeros for the vector."""
+        result, vector_by = self._embed_during(
+            question, lambda: work(self._without_vector(question))
+        )
+
+        def with_vector(asked: Asked) -> Asked:
+            if asked.vector.any():
+                return asked
+            return replace(asked, vector=_vector_for(asked, vector_by))
+
+        return result, with_vector
+
+    def search_to_come(self, asked: Asked) -> Callable[[NDArray[np.float32]], Search]:
+        """Weighs the question for the view's one scene. Given the vector, it makes the search."""
+        ((scene, _, query),) = self._weighed(asked)
+        return lambda vector: self._search(asked, scene, replace(query, vector=vector))
 
     def _embed_during(self, question: Question, work: Callable[[], T]) -> tuple[T, VectorBy]:
         if question.exclude:
