@@ -1,5 +1,6 @@
 """Imports of many rows: vectors that a file gives, and work that other processes share."""
 
+import gc
 import os
 import random
 
@@ -196,3 +197,15 @@ def test_rows_read_by_workers_are_imported_as_if_read_in_turn(
     assert shared.verify().cold == alone.added
     assert shared.recall("leak", scene="fans") == in_turn.recall("leak", scene="fans")
     assert not [each for each in caplog.records if each.name == workers.log.name]
+
+
+@pytest.mark.parametrize("threshold", [0, 700, 100_000])
+def test_an_import_leaves_the_garbage_collector_as_it_was(new_place, threshold):
+    before = gc.get_threshold()
+    gc.set_threshold(threshold)
+    try:
+        with pytest.raises(BadRowsError):
+            new_place().open().import_cases([{"text": "leak"}, {}])
+        assert gc.get_threshold() == (threshold, *before[1:])
+    finally:
+        gc.set_threshold(*before)
