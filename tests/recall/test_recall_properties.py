@@ -1,5 +1,6 @@
 import random
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -97,6 +98,27 @@ def test_the_compiled_search_agrees_with_the_plain_one_across_tiers_and_threads(
                 )
                 if len({round(hit.score, 6) for hit in plain}) == len({hit.score for hit in plain}):
                     assert ids(compiled) == ids(plain)
+
+
+def test_a_condition_of_negligible_weight_still_decides_between_equals(embedded, monkeypatch):
+    draw = random.Random(0)
+    embedded.import_cases(
+        {"id": f"{n:04}", "conditions": {"heavy": 1, "light": draw.random()}} for n in range(1100)
+    )
+    asked = embedded.parts.recaller.ask(Question(conditions={"heavy": 1, "light": 0.5}))
+    (scene,), (weighed,) = asked.view.scenes, embedded.parts.recaller.searches(asked)
+    heavy, light = weighed.query.conditions
+    conditions = heavy._replace(weight=0.995), light._replace(weight=0.005)
+    query = replace(weighed.query, conditions=conditions)
+    plain = scene.search(query, asked.wanted).top(5)
+    search_as_large_from(0, monkeypatch)
+    assert ids(scene.search(query, asked.wanted).top(5)) == ids(plain)
+
+
+def test_the_first_search_of_a_huge_scene_waits_for_the_kernels(monkeypatch):
+    monkeypatch.setattr(kernel_loading, "_loading", kernel_loading._Loading())
+    assert kernel_loading.scanner_for(100_000, background=None) is None
+    assert kernel_loading.scanner_for(1_000_000, background=None) is not None
 
 
 @pytest.mark.parametrize("width", [1, 7, 128, 129, 384, 515, 768, 1000])

@@ -41,6 +41,8 @@ _SCANNED_LATER: tuple[Among, ...] = ("not teaching", "confirmed lessons", "uncon
 
 Found = NDArray[Any]
 """Of `FOUND`."""
+_BoundFields = tuple[NDArray[Any], ...]
+"""Of `Bounds`."""
 
 
 class _Goal(NamedTuple):
@@ -57,7 +59,7 @@ class _Scanned(NamedTuple):
     """What a query has worked out of a part, whatever its goal."""
 
     rows: Rows
-    bound_fields: tuple[NDArray[Any], ...]
+    bound_fields: _BoundFields
 
 
 class _Share(NamedTuple):
@@ -137,8 +139,7 @@ class CompiledScanner:
         text = self._text
         if table.text.vectors.width != len(self._query.vector):
             text = without_vector(text)
-        found: Found
-        found, bound_fields = best_rows(
+        result: tuple[Found, _BoundFields] = best_rows(
             *arrays_of(part),
             tuple(text),
             self._conditions,
@@ -151,6 +152,7 @@ class CompiledScanner:
             share.overall,
             share.heaps,
         )
+        found, bound_fields = result
         if goal.among and any(part.counts_among[among] for among in _SCANNED_LATER):
             self._scanned[number] = _Scanned(rows, bound_fields)
         return found
