@@ -30,6 +30,8 @@ An x86 without VNNI adds two products in 16 bits, which 2 * 255 * 64 still fits.
 """
 _MAX_TOKENS = 256
 """Longer texts are cut. Changing this would change the vectors."""
+_ENOUGH_CHARACTERS = 2500
+"""By judgement: nearly any text has `_MAX_TOKENS` within so many, at about four to a token."""
 _MAX_THREADS = 8
 """By judgement, so that an import leaves a large machine some cores."""
 
@@ -97,7 +99,17 @@ def load_tokenizer() -> _Tokenize:
         raise _unavailable(_REPOSITORY, error) from error
     tokenizer.no_padding()
     tokenizer.enable_truncation(_MAX_TOKENS)
-    return lambda text: tokenizer.encode(text).ids
+
+    def tokenize(text: str) -> list[int]:
+        if len(text) > _ENOUGH_CHARACTERS:
+            # No token spans a space, so the start of a text has the first of its tokens.
+            start, _, _ = text[:_ENOUGH_CHARACTERS].rpartition(" ")
+            ids: list[int] = tokenizer.encode(start).ids
+            if len(ids) == _MAX_TOKENS:
+                return ids
+        return list(tokenizer.encode(text).ids)
+
+    return tokenize
 
 
 def load_model(file: str, threads: int, *, rests: bool = False) -> Run[_Vector]:
