@@ -3,6 +3,7 @@
 A step imports Numba and Arrow only if it uses them, as they would add to the others' figures.
 """
 
+import gc
 import json
 import pickle
 import threading
@@ -88,6 +89,7 @@ def build(job: Job) -> Figures:
     built = _Built(**json.loads(record.read_text())) if record.exists() else _Built()
     while built.cases < run.cases:
         _import_chunk(run, built)
+        gc.collect()  # A closed memory has cycles, which keep its thousands of files mapped.
         record.with_suffix(".draft").write_text(json.dumps(asdict(built)))
         record.with_suffix(".draft").replace(record)
         yield "imported so far", built.cases
@@ -135,6 +137,7 @@ def fit(job: Job) -> Figures:
     with _Run(**vars(job)).open() as memory, _sampling_memory() as samples:
         yield "First fit, s", seconds(memory.refit, workload.SCENE)
         yield "First fit's peak memory, MB", max(samples)
+    wait_for_kernels()  # They are compiled once on a machine, and not by each new process.
 
 
 def ask(job: Job) -> Figures:
