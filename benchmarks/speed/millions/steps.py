@@ -168,7 +168,9 @@ def check(job: Job) -> Figures:
 
 def scan(job: Job) -> Figures:
     """One chunk in memory stands for each, so the scan never waits for a disk."""
-    chunk = workload.vectors(0, min(job.cases, _MOST_SCANNED))
+    from speed.millions.blocks import Cases, for_each_block
+
+    chunk = np.concatenate(for_each_block(Cases.vectors, 0, min(job.cases, _MOST_SCANNED)))
 
     def nearest(number: int) -> list[np.ndarray]:
         best = []

@@ -86,11 +86,20 @@ class Teachers:
         last_key = np.sort(keys[times == last_time])[size - 1 - earlier]
         return self._measured(Cut(last_time=int(last_time), last_key=int(last_key)))
 
-    def count_news(self, taught: Taught) -> int:
-        if self._measured(taught.cut) == taught.cut:
+    def are_half_news(self, taught: Taught) -> bool:
+        """Whether half or more have been confirmed or corrected since a model was taught."""
+        now = self._measured(taught.cut)
+        later = self.count - now.size
+        if now == taught.cut:
             # None was corrected, so there is no need to look each one up.
-            return self.count - taught.cut.size
+            return 2 * later >= self.count
+        has_passed_over = len(taught.keys) < taught.cut.size
+        if has_passed_over and 2 * (later + len(taught.keys)) < self.count:
+            # Nor is there if it would still be too few, had all the chosen been corrected.
+            return False
+        return 2 * self._count_news(taught) >= self.count
 
+    def _count_news(self, taught: Taught) -> int:
         def in_part(part: Part) -> int:
             catalog = part.segment.catalog
             news = taught.is_news(catalog.confirmed_at, catalog.key, catalog.teaches)
@@ -127,8 +136,9 @@ class Teachers:
 
     def includes(self, keys: Longs) -> bool:
         """Whether all these episodes teach."""
-        own = [part.segment.catalog.key[part.teaching] for part in self._parts]
-        return bool(np.isin(keys, np.concatenate(own)).all())
+        wanted = np.unique(keys)
+        found = sum(int(part.teaching[part.positions(wanted)].sum()) for part in self._parts)
+        return found == len(wanted)
 
     def cause_at(self, place: Place) -> str:
         return self._parts[place.part].cause_at(place.position) or ""

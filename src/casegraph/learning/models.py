@@ -232,7 +232,7 @@ def _holds_deleted(fitted: Fitted[Any], view: View, scene: SceneView) -> bool:
 
 
 def _has_doubled(scene: SceneView, fitted: Fitted[Any]) -> bool:
-    return 2 * scene.teachers.count_news(fitted.taught) >= scene.teachers.count
+    return scene.teachers.are_half_news(fitted.taught)
 
 
 def _chore(kind: ModelKind[Any], scenes: Sequence[SceneView]) -> Chore:
