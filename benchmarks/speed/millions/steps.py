@@ -145,6 +145,9 @@ def ask(job: Job) -> Figures:
         asker(job, memory.recall)(WARM_UP[0])
         yield "New process's first answer, s", time() - job.spawned
         wait_for_kernels()
+        # The index may be larger than memory, and these bring in the pages that questions read.
+        for number in WARM_UP:
+            asker(job, memory.recall)(number)
         yield "`recall`, ms", timed(asker(job, memory.recall), job.timed).times["median"]
         yield "`diagnose`, ms", timed(asker(job, memory.diagnose), job.timed).times["median"]
         yield "Memory of a process that answers, MB", own_memory()
