@@ -263,8 +263,10 @@ def _has_right_vectors(stored: StoredEpisode, texts: Sequence[str], place: _Plac
         return not stored.vectors
     if not embedder.complete:
         return True  # During a re-embedding, an episode may have either embedder's.
-    count = len(stored.vectors) / (embedder.width * place.bytes_a_number)
+    size = len(stored.vectors)
+    of_one = embedder.width * place.bytes_a_number
     # One for each text is always right, and spares cutting the texts into passages.
-    if count != len(texts) and count not in vector_counts(texts):
+    is_one_each = size == len(texts) * of_one
+    if not is_one_each and size not in [count * of_one for count in vector_counts(texts)]:
         return False
     return not stored.vectors or stored.embedder == embedder.fingerprint
