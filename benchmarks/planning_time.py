@@ -65,6 +65,7 @@ def histories(sizes: list[int], folder: Path | None) -> Iterator[History]:
     for size in sizes:
         questions, asked = workload.questions(count)
         known = load_embedder(workload.Lookup(workload.vectors(0, size), asked))
+        known = replace(known, name=model.name)
         past = list(workload.cases(0, size))
         yield History("synthetic", past, questions, Vectors(known, model, _TICKET))
     for name in case_sets.names_in(folder) if folder else ():
@@ -88,7 +89,13 @@ def cells(memory: Memory, questions: list[Case]) -> str:
 
 def print_rows(history: History) -> None:
     vectors = history.vectors
-    with taught(history.past, replace(vectors.known, function=vectors)) as memory:
+    embedder = replace(vectors.known, function=vectors)
+    with (
+        taught(history.past, embedder) as memory,
+        # Only beside a built-in model does other work go on during embedding.
+        Memory(settings=memory.settings, embedder=replace(embedder, is_model=True)) as from_text,
+        Memory(settings=memory.settings, embedder=replace(embedder, is_model=False)) as looking_up,
+    ):
         for scene in memory.scenes():
             memory.refit(scene.name)
         for stage, known in STAGES.items():
@@ -97,10 +104,11 @@ def print_rows(history: History) -> None:
                 for case in history.questions
             ]
             vectors.is_embedding = True
-            cells(memory, asked[:WARM_UP])
-            embedded = cells(memory, asked[WARM_UP::2])
+            cells(from_text, asked[:WARM_UP])
+            embedded = cells(from_text, asked[WARM_UP::2])
             vectors.is_embedding = False
-            given = cells(memory, asked[WARM_UP + 1 :: 2])
+            cells(looking_up, asked[:WARM_UP])
+            given = cells(looking_up, asked[WARM_UP + 1 :: 2])
             names = f"{history.name} | {len(history.past):,} | {stage}"
             print(f"| {names} | {embedded} | {given} |", flush=True)
 
