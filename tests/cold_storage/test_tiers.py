@@ -238,3 +238,18 @@ def test_what_a_clock_a_year_ahead_has_stamped_still_ages(new_place):
     clock.advance(days=memory.settings.access_log_days + 1)
     with pytest.raises(NotFoundError):
         memory.explain(query_ids[0])
+
+
+@pytest.mark.parametrize("copies", [0, 4])
+def test_verify_notices_a_cold_episode_with_the_wrong_number_of_vectors(new_place, copies):
+    memory = new_place("sqlite").open(embedder=word_vectors)
+    memory.import_cases(old_cases(3), cold=True)
+    assert memory.verify().ok
+
+    def spoil_the_last(rows):
+        return [*rows[:-1], rows[-1]._replace(vectors=rows[-1].vectors * copies)]
+
+    memory.parts.mover.rewrite(list(memory.parts.cold.current().live.values()), spoil_the_last)
+    (problem,) = memory.verify().problems
+    assert "'002'" in problem
+    assert "lacks vectors" in problem
