@@ -90,3 +90,10 @@ def test_a_token_is_not_at_hand_while_the_store_is_locked(embedded, tokens, read
     with FileLock(embedded.settings.home / "episodes.db.lock"):
         assert reader.at_hand(token) is None
     assert reader.at_hand(token) == grant
+
+
+def test_no_chain_of_makers_is_followed_on_the_event_loop(tokens, reader):
+    maker = tokens.grant_of(tokens.add("plant", "curator"))
+    token = tokens.add("plant", "reader", maker=maker)
+    assert reader.in_full(token).maker_id == maker.id
+    assert reader.at_hand(token) is None

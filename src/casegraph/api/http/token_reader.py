@@ -6,6 +6,7 @@ Reading the embedded store takes a small part of the time that handing over to a
 import time
 from collections.abc import Sequence
 
+from casegraph.api.credentials import key_of
 from casegraph.api.tokens import Grant, Tokens
 from casegraph.errors import StoreError
 from casegraph.settings import Settings
@@ -45,20 +46,21 @@ class TokenReader:
         # A store that is a server may always keep its reader waiting.
         self._notes = None if settings.graph_url else _ImpatientNotes(settings)
         self._at_hand_until: dict[str, float] = {}
-        """By the token's id, on the monotonic clock."""
+        """By the token's hash, on the monotonic clock."""
 
     def in_full(self, token: str) -> Grant | None:
         """It may wait for the store."""
         grant = self._tokens.grant_of(token)
-        if grant:
-            self._at_hand_until[grant.id] = time.monotonic() + _SECONDS_AT_HAND
+        # Each of a token's makers takes a read, and a curator can make that chain of any length.
+        if grant and not grant.maker_key:
+            self._at_hand_until[key_of(token)] = time.monotonic() + _SECONDS_AT_HAND
         return grant
 
     def at_hand(self, token: str) -> Grant | None:
         """It never waits. With None, only `in_full` can tell."""
-        grant = Tokens(self._notes).grant_of(token) if self._notes else None
-        if grant and time.monotonic() < self._at_hand_until.get(grant.id, 0):
-            return grant
+        key = key_of(token)
+        if self._notes and time.monotonic() < self._at_hand_until.get(key, 0):
+            return Tokens(self._notes).grant_under(key)
         return None
 
     def close(self) -> None:
