@@ -55,12 +55,13 @@ def move(
         if dry_run:
             return _report(parts, settings, route, mirror.plan(), verified=False)
         route.tie()
+        erasures = [each.id for each in read_receipts(route.source.entries()) if each.finished]
         moved = mirror.run()
         if "graph" not in route.shared:
             carry_counter(route.source.hot, route.destination.hot, settings.tenant)
             route.destination.handover().come_back()
         route.destination.clear_remnants()
-        route.journal.reach("verified")
+        route.journal.reach("verified", erasures)
         return _report(parts, settings, route, moved, verified=True)
 
 
@@ -80,7 +81,7 @@ def remove_moved(
             )
         if route.source.handover().open_move() and not route.is_tied():
             route.source.handover().require_own_stores()
-        removed = remove_copy(route, OF_THE_SOURCE, standing, discard_changes, progress)
+        removed = remove_copy(parts, route, OF_THE_SOURCE, standing, discard_changes, progress)
         route.journal.reach("source removed")
         route.untie()
         return _report(parts, settings, route, removed, verified=True)
@@ -112,7 +113,7 @@ def abandon_move(
         # A move that was killed before its first batch has put nothing there.
         standing = standing or Standing(route="", stage="copying", digest="0")
         back = route.turned_round()
-        removed = remove_copy(back, OF_THE_DESTINATION, standing, discard_changes, progress)
+        removed = remove_copy(parts, back, OF_THE_DESTINATION, standing, discard_changes, progress)
         route.untie()
         route.journal.discard()
         report = _report(parts, settings, route, removed, verified=True)

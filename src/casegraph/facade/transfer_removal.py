@@ -1,6 +1,7 @@
 """Removes one of a move's two copies, unless that would lose data or undo an erasure."""
 
 from casegraph.errors import ConflictError
+from casegraph.facade.parts import WiredParts, wire
 from casegraph.facade.transfer_route import IN_WORDS, Route
 from casegraph.recording.importer import Progress
 from casegraph.upkeep.receipts import read_receipts
@@ -9,7 +10,12 @@ from casegraph.upkeep.transfer.mirror import Mirror, MovedPart, Removal
 
 
 def remove_copy(
-    route: Route, removal: Removal, standing: Standing, discard_changes: bool, progress: Progress
+    parts: WiredParts,
+    route: Route,
+    removal: Removal,
+    standing: Standing,
+    discard_changes: bool,
+    progress: Progress,
 ) -> list[MovedPart]:
     """The route leads from the copy that goes to the one that stays."""
     doomed = route.holdings(route.source)
@@ -21,6 +27,8 @@ def remove_copy(
     _refuse_to_remove_the_last_copy(route, removal, discard_changes)
     if standing.stage in ("copying", "verified"):
         _compare_erasures(route, removal, discard_changes)
+    if standing.stage == "verified" and "graph" in route.shared:
+        _look_for_missed_erasures(parts, route, removal, standing)
     mirror = Mirror(doomed, (), route.census, route.journal, progress)
     mirror.check_removal(removal, standing, discard_changes)
     if route.shares_folder:
@@ -71,7 +79,29 @@ def _compare_erasures(route: Route, removal: Removal, discard_changes: bool) -> 
     # Whoever erases the whole of one side after a move means only that copy.
     owed = {(each.kind, each.subject) for each in only_gone if each.kind != "tenant"} - repeated
     if owed:
-        raise ConflictError(
-            f"An owner or an episode was erased from the {removal.gone} after the move, and is "
-            f"still at the {removal.kept}, so nothing was removed. {removal.to_keep_erasures}"
-        )
+        raise _erased_on_one_side(removal)
+
+
+def _look_for_missed_erasures(
+    parts: WiredParts, route: Route, removal: Removal, standing: Standing
+) -> None:
+    """One hot store has both sides' receipts, which do not say whose other stores were purged."""
+    is_unchanged = standing.agrees_with(route.census.digest("source"))
+    if is_unchanged:
+        return
+    kept = route.destination
+    eraser = wire(
+        kept.settings, kept.connections, parts.space.embedder, parts.clock, parts.helpers
+    ).eraser
+    for receipt in eraser.receipts():
+        # The sweep finishes an unfinished one in the copy that stays.
+        is_new = receipt.finished and receipt.id not in standing.erasures
+        if is_new and receipt.kind in ("owner", "episode") and eraser.has_residue_of(receipt):
+            raise _erased_on_one_side(removal)
+
+
+def _erased_on_one_side(removal: Removal) -> ConflictError:
+    return ConflictError(
+        f"An owner or an episode was erased from the {removal.gone} after the move, and is "
+        f"still at the {removal.kept}, so nothing was removed. {removal.to_keep_erasures}"
+    )

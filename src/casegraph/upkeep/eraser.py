@@ -111,6 +111,10 @@ class Eraser:
         _, residue = self._inspect(Erasure("past", state.erased_keys, self._mover.clock()))
         return residue
 
+    def has_residue_of(self, receipt: Receipt) -> bool:
+        _, residue = self._inspect(self._erasure(receipt))
+        return bool(residue)
+
     def _target(self, episode: str | None, owner: str | None, tenant: bool) -> _Target:
         choice = checked(_ErasureChoice, {"episode": episode, "owner": owner})
         are_named = [episode is not None, owner is not None, tenant is True]

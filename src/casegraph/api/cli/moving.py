@@ -188,7 +188,10 @@ def _show_move(report: "MoveReport") -> None:
     say("\nThe old copy is intact, and no erasure at the destination reaches it.")
     say("To delete it, run this again with the old settings and --remove-source.")
     say("To keep it and delete the new copy instead, use --abandon.")
-    if "cold folder" in report.shared and "hot store" not in report.shared:
+    if "hot store" in report.shared:
+        say("Once you switch, do not erase or run jobs with the old settings.")
+        say("Both use one hot store, so that would change the new copy too.")
+    elif "cold folder" in report.shared:
         say("Until then no cold file is deleted, so an erasure that needs that stays unfinished.")
 
 

@@ -30,6 +30,8 @@ class Standing(Model):
     digest: str
     """Of the marks of all that the destination holds, but for those in flight. In hexadecimal."""
     in_flight: frozenset[str] = frozenset()
+    erasures: frozenset[str] = frozenset()
+    """Once it is verified, the ids of the finished erasures, which both copies have had."""
 
     def agrees_with(self, digest: int) -> bool:
         return int(self.digest, 16) == digest
@@ -68,12 +70,20 @@ class Journal:
         yield
         self.digest = rest
 
-    def reach(self, stage: Stage) -> None:
-        self._write(stage, self.digest, frozenset())
+    def reach(self, stage: Stage, erasures: Iterable[str] = ()) -> None:
+        self._write(stage, self.digest, frozenset(), erasures)
 
     def discard(self) -> None:
         self._store.drop_notes(_MOVES, [self._key])
 
-    def _write(self, stage: Stage, digest: int, in_flight: frozenset[str]) -> None:
-        new = Standing(route=self._route, stage=stage, digest=f"{digest:x}", in_flight=in_flight)
+    def _write(
+        self, stage: Stage, digest: int, in_flight: frozenset[str], erasures: Iterable[str] = ()
+    ) -> None:
+        new = Standing(
+            route=self._route,
+            stage=stage,
+            digest=f"{digest:x}",
+            in_flight=in_flight,
+            erasures=frozenset(erasures),
+        )
         self._store.put_note(_MOVES, self._key, new.model_dump_json())
