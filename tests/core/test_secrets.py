@@ -426,3 +426,12 @@ def test_the_first_token_is_shown_on_a_terminal_and_kept_nowhere(new_place):
             server.kill()
     assert Tokens(place.open().parts.store).grant_of(token).role == "curator"
     assert not (place.settings["home"] / "first-token").exists()
+
+
+@pytest.mark.parametrize(("name", "form"), [("password", "%s"), ("note", "password=%s")])
+def test_no_cache_keeps_a_text_that_held_a_secret(name, form):
+    text = form % f"{RANDOM}{name}"
+    holders = sys.getrefcount(text)
+    for _ in range(2):
+        assert RANDOM not in str(scrub_fields({"conditions": {name: text}}))
+    assert sys.getrefcount(text) == holders

@@ -1,6 +1,5 @@
 """Scrubs a caller's fields, where a secret's name and its value are apart."""
 
-from functools import lru_cache
 from typing import Any
 
 from casegraph.core.secrets.names import Holds, what_it_holds
@@ -36,7 +35,8 @@ _SMALLEST_PIN = 1000
 _LONGEST_REMEMBERED = 200
 _TEXTS_REMEMBERED = 16_384
 """By judgement: the two keep the cache to a few megabytes."""
-_scrub_remembered = lru_cache(maxsize=_TEXTS_REMEMBERED)(scrub)
+_harmless: set[str] = set()
+"""Short texts that held no secret. One that did is never kept."""
 
 
 def scrub_fields(fields: dict[str, Any]) -> dict[str, Any]:
@@ -59,21 +59,13 @@ def _field(name: str, value: Any, siblings: dict[str, Any]) -> Any:
 def scrub_named(name: str, value: Any) -> Any:
     """A copy of any JSON value without its secrets. Its name may say that all of it is one."""
     if isinstance(value, str):
-        is_short = len(name) + len(value) <= _LONGEST_REMEMBERED
-        return _named_text_remembered(name, value) if is_short else _named_text(name, value)
+        return MASK if _is_secret_under(name, value) else _text(value)
     if isinstance(value, list):
         return _list(name, value)
     if isinstance(value, dict):
         return _map(name, value)
     is_pin = type(value) is int and value >= _SMALLEST_PIN and what_it_holds(name) is Holds.PASSWORD
     return MASK if is_pin else value
-
-
-def _named_text(name: str, value: str) -> str:
-    return MASK if _is_secret_under(name, value) else scrub(value)
-
-
-_named_text_remembered = lru_cache(maxsize=_TEXTS_REMEMBERED)(_named_text)
 
 
 def _is_secret_under(name: str, value: str) -> bool:
@@ -129,4 +121,11 @@ def _label(items: dict[Any, Any]) -> str:
 
 def _text(text: str) -> str:
     """Names, words and tags recur in every row of an import."""
-    return scrub(text) if len(text) > _LONGEST_REMEMBERED else _scrub_remembered(text)
+    if text in _harmless:
+        return text
+    scrubbed = scrub(text)
+    if scrubbed == text and len(text) <= _LONGEST_REMEMBERED:
+        if len(_harmless) >= _TEXTS_REMEMBERED:
+            _harmless.clear()
+        _harmless.add(text)
+    return scrubbed
