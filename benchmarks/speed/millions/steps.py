@@ -22,7 +22,7 @@ from casegraph import Memory
 from casegraph.case_files import ReadOptions
 from speed.asking import asker, ids
 from speed.brute_force import queries_of
-from speed.job import WARM_UP, Figures, Job, K, cache_size, own_memory, size_of
+from speed.job import SPARE, WARM_UP, Figures, Job, K, cache_size, own_memory, size_of
 from speed.millions import disk
 from speed.millions.vectors import Vectors
 from speed.timing import seconds, share_found, timed
@@ -149,7 +149,9 @@ def ask(job: Job) -> Figures:
         for number in WARM_UP:
             asker(job, memory.recall)(number)
         yield "`recall`, ms", timed(asker(job, memory.recall), job.timed).times["median"]
-        yield "`diagnose`, ms", timed(asker(job, memory.diagnose), job.timed).times["median"]
+        # Other questions, as `recall` has just brought in the very pages that its own read.
+        unasked = SPARE[: len(job.timed)]
+        yield "`diagnose`, ms", timed(asker(job, memory.diagnose), unasked).times["median"]
         yield "Memory of a process that answers, MB", own_memory()
         numbers = job.timed[:_CHECKED]
         found = [ids(asker(job, memory.recall)(number)) for number in numbers]
