@@ -5,8 +5,17 @@ WITH t, COLLECT {
   USING INDEX d:DecisionPoint(tenant, id)
   RETURN [id, e.id]
 } AS decisions
+// A batch of new, numbered ids starts as no stored id does, which one seek shows.
+WITH t, decisions, CASE
+  WHEN NOT $given.is_batch OR EXISTS {
+    MATCH (e:Episode {tenant: $given.tenant})
+    USING INDEX SEEK e:Episode(tenant, id)
+    WHERE e.id STARTS WITH $given.common_start
+  } THEN $given.episodes
+  ELSE []
+END AS asked
 WITH t, decisions, COLLECT {
-  UNWIND $given.episodes + [pair IN decisions | pair[1]] AS id
+  UNWIND asked + [pair IN decisions | pair[1]] AS id
   WITH DISTINCT id
   MATCH (e:Episode {tenant: $given.tenant, id: id})
   USING INDEX e:Episode(tenant, id)

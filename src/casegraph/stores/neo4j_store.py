@@ -9,6 +9,7 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from os.path import commonprefix
 from typing import Any, NamedTuple
 
 import neo4j
@@ -174,6 +175,7 @@ def _given(tenant: str, wanted: Wanted) -> dict[str, Any]:
     return {
         "tenant": tenant,
         "episodes": list(wanted.episodes),
+        "common_start": commonprefix(list(wanted.episodes)),  # noqa: RUF071 (these are no paths)
         "decisions": [id for id in wanted.decisions if not id.endswith(OPENING)],
         "entries": list(wanted.entries),
         "is_batch": wanted.is_batch,
