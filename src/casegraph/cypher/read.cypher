@@ -5,17 +5,16 @@ WITH t, COLLECT {
   USING INDEX d:DecisionPoint(tenant, id)
   RETURN [id, e.id]
 } AS decisions
-// A batch of new, numbered ids starts as no stored id does, which one seek shows.
-WITH t, decisions, CASE
-  WHEN NOT $given.is_batch OR EXISTS {
-    MATCH (e:Episode {tenant: $given.tenant})
-    USING INDEX SEEK e:Episode(tenant, id)
-    WHERE e.id STARTS WITH $given.common_start
-  } THEN $given.episodes
-  ELSE []
-END AS asked
+// A batch of new, numbered ids starts as no stored id does, which one seek shows. The ids stay a
+// parameter: as a variable, the server would count their memory once for each of them.
+WITH t, decisions, NOT $given.is_batch OR EXISTS {
+  MATCH (e:Episode {tenant: $given.tenant})
+  USING INDEX SEEK e:Episode(tenant, id)
+  WHERE e.id STARTS WITH $given.common_start
+} AS may_be_stored
 WITH t, decisions, COLLECT {
-  UNWIND asked + [pair IN decisions | pair[1]] AS id
+  UNWIND CASE WHEN may_be_stored THEN $given.episodes ELSE [] END
+    + [pair IN decisions | pair[1]] AS id
   WITH DISTINCT id
   MATCH (e:Episode {tenant: $given.tenant, id: id})
   USING INDEX e:Episode(tenant, id)
