@@ -56,6 +56,13 @@ def test_what_is_committed_comes_back_unchanged(store, tenant):
     assert store.head(tenant) == Head(1, 2**62)
 
 
+def test_a_cold_files_worth_of_ids_is_looked_up_at_once(store, tenant):
+    put(store, tenant, "case-00007")
+    for first, stored in (0, ["case-00007"]), (40_000, []), (100_000, []):
+        ids = [f"case-{number:05}" for number in range(first, first + 32_768)]
+        assert list(store.read(tenant, Wanted(ids)).episodes) == stored
+
+
 def test_a_decision_leads_to_its_episode(store, tenant):
     put(store, tenant, "a", decision="d")
     found = store.read(tenant, Wanted(decisions=["d", "a#0", "absent"]))
