@@ -57,7 +57,12 @@ def in_child(
     ) as child:
         child.stdin.write(given)
         child.stdin.close()
-        yield from map(json.loads, child.stdout)
+        try:
+            yield from map(json.loads, child.stdout)
+        except KeyboardInterrupt:
+            # Otherwise it would carry on beside the run that resumes this one.
+            child.kill()
+            raise
     if child.returncode:
         raise ChildProcessError(f"exit status {child.returncode}")
 

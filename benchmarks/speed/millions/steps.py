@@ -207,5 +207,7 @@ def verify(job: Job) -> Figures:
         yield "`verify`'s peak memory, MB", max(samples)
         erased = sum(receipt.episodes for receipt in memory.parts.eraser.receipts())
     yield "Cold files", verified.files
+    if verified.hot != _Run(**vars(job)).hot:
+        raise RuntimeError(f"The cold import should have written nothing hot: {verified}")
     if not verified.ok or verified.hot + verified.cold != job.cases - erased:
         raise RuntimeError(f"All but the erased episode should be there, and sound: {verified}")
