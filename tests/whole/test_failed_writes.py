@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 from faults import At, case, hooked
+from support import word_vectors
 
+from casegraph.embedding.embedders import DEFAULT_MODEL
 from casegraph.errors import OutcomeUnknownError, StoreError
 from casegraph.learning import fitter
 from casegraph.learning.shared_models import SharedModels, models_folder
@@ -25,18 +27,24 @@ def test_an_import_names_a_full_temporary_folder_and_writes_nothing(embedded, mo
     assert embedded.import_cases(TAUGHT).added == len(TAUGHT)
 
 
-def test_a_process_does_not_wait_for_the_lease_that_its_own_failed_fit_left(embedded, monkeypatch):
+@pytest.mark.parametrize("embedder", [word_vectors, DEFAULT_MODEL], ids=["function", "built-in"])
+def test_a_process_does_not_wait_for_the_lease_that_its_own_failed_fit_left(
+    new_place, embedder, monkeypatch
+):
+    """Beside the built-in model, a question fits on another thread than `refit` does."""
+
     def lose_the_reply(step):
         raise OutcomeUnknownError(step)
 
-    embedded.import_cases(TAUGHT)
+    memory = new_place().open(embedder=embedder)
+    memory.import_cases(TAUGHT)
     with (
-        hooked(embedded, At(0, lose_the_reply, "after transact")),
+        hooked(memory, At(0, lose_the_reply, "after transact")),
         pytest.raises(OutcomeUnknownError),
     ):
-        embedded.refit("plant")
+        memory.refit("plant")
     monkeypatch.setattr(fitter, "_POLL_SECONDS", None)  # Any wait for the lease is an error.
-    assert embedded.diagnose("leak 1", scene="plant").causes
+    assert memory.diagnose("leak 1", scene="plant").causes
 
 
 def test_a_model_whose_cache_file_cannot_be_read_still_answers(new_place, tmp_path, monkeypatch):

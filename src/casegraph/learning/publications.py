@@ -3,11 +3,11 @@
 import os
 import secrets
 import socket
-import threading
 import time
 from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 
+from casegraph.core.guarding.deadline import calling_thread
 from casegraph.core.keys import key_of, scene_key
 from casegraph.core.validation import Model
 from casegraph.learning.model_files import MODEL_FORMAT
@@ -103,7 +103,7 @@ class Publications:
             sum(min(each.cut.size, MAX_HISTORY) for each in sets) // _OLDER_IN_THE_TIME_OF_ONE
         )
 
-        lessee = Lessee.this_process(f"{self._memory} {threading.get_ident()}")
+        lessee = Lessee.this_process(f"{self._memory} {calling_thread()}")
 
         def change(draft: Draft) -> list[TrainingSet]:
             now = time.time()

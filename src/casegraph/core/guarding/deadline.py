@@ -29,6 +29,7 @@ class Attempt(Generic[T]):
 
     def __init__(self, call: Callable[[], T]) -> None:
         self._call = call
+        self.caller = calling_thread()
         self._context = copy_context()
         self._done = threading.Event()
         self._lock = threading.Lock()
@@ -77,6 +78,12 @@ class Attempt(Generic[T]):
 
 
 _Inbox = SimpleQueue[Attempt[Any]]
+
+
+def calling_thread() -> int:
+    """The id of this thread or, within an attempt, of the one that it works for."""
+    attempt: Attempt[Any] | None = getattr(_running, "attempt", None)
+    return attempt.caller if attempt else threading.get_ident()
 
 
 def about_to_commit() -> None:
