@@ -9,7 +9,7 @@ from casegraph import Memory
 from casegraph.index.matching import condition_match, embedding_match, keyword_match
 from casegraph.index.query import Query
 from casegraph.index.table import Table, TableBuilder
-from casegraph.recall.focus import focused
+from casegraph.recall.focus import focusing
 from casegraph.recall.scoring import query_of
 from casegraph.recall.setting import SceneSetting
 from speed.job import Job, K
@@ -63,7 +63,7 @@ def queries_of(job: Job, memory: Memory, numbers: Sequence[int]) -> list[Query]:
         )
         for number in numbers
     ]
-    return [focused(query, statistics.vocabulary) for query in plain]
+    return [focusing(query, statistics.vocabulary)(query.vector) for query in plain]
 
 
 def table_of(cases: list[dict], vectors: np.ndarray) -> Table:

@@ -11,7 +11,7 @@ from support import ids
 from casegraph.evaluation.metrics import vote
 from casegraph.learning import similarity
 from casegraph.learning.training_set import Example
-from casegraph.recall.focus import focused
+from casegraph.recall.focus import focusing
 from casegraph.recall.scoring import query_of
 
 SERVICES = ["carts", "orders", "payment", "shipping", "users", "catalogue", "search", "email"]
@@ -120,7 +120,7 @@ def test_weights_stay_positive_and_add_up_to_one_for_any_question():
         conditions = {name: draw.choice(values) for name in names}
         text = draw.choice(["", "?", "冷却泵", draw.choice(cases)["text"]])
         plain = query_of(text, NO_VECTOR, False, conditions, statistics)
-        query = focused(plain, statistics.vocabulary)
+        query = focusing(plain, statistics.vocabulary)(plain.vector)
         of_conditions = np.array([each.weight for each in query.conditions])
         of_terms = [each.key_weights for each in query.conditions]
         for weights in filter(len, [query.gram_weights, of_conditions, *of_terms]):

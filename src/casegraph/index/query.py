@@ -103,3 +103,8 @@ class Filter:
     exclude: str | None = None
     late_steps: bool = True
     """Whether a step that was added after its episode's confirmation may pass."""
+
+    @property
+    def is_usual(self) -> bool:
+        """Whether it names nothing. Such filters are few, so what passes each can be kept."""
+        return self == Filter(confirmed=self.confirmed, late_steps=self.late_steps)

@@ -76,7 +76,7 @@ class Search:
         """How many episodes of each cause teach, and pass the filter."""
         total: Counter[str] = Counter()
         for_all = replace(self._wanted, exclude=None)
-        is_usual = for_all == Filter(confirmed=for_all.confirmed, late_steps=for_all.late_steps)
+        is_usual = for_all.is_usual
         excluded = [id_key(self._wanted.exclude)] if self._wanted.exclude else []
         for part in self._parts:
             if is_usual and not len(part.positions(excluded)):

@@ -28,10 +28,6 @@ _MOVED_AMONG_TERMS = 0.5
 _MOVED_AMONG_CONDITIONS = 0.7
 
 
-def focused(query: Query, vocabulary: Vocabulary | None) -> Query:
-    return focusing(query, vocabulary)(query.vector)
-
-
 def focusing(query: Query, vocabulary: Vocabulary | None) -> Callable[[NDArray[np.float32]], Query]:
     """Does what needs no vector. Given the vector, the result gives the query in focus."""
     if vocabulary is None:

@@ -79,7 +79,7 @@ class CompiledScanner:
         self._wanted = wanted
         # Each NumPy call lets go of the GIL, which the threads then wait for. So the rows under
         # the few filters that name nothing are kept.
-        self._is_usual = wanted == Filter(confirmed=wanted.confirmed, late_steps=wanted.late_steps)
+        self._is_usual = wanted.is_usual
         self._usual_key = "rows", wanted.confirmed, wanted.late_steps
         self._recency = recency or _AGELESS
         self._names = [each.name for each in query.conditions]

@@ -88,6 +88,9 @@ class Features:
     def embedding_columns(self) -> slice:
         return slice(self.keyword_columns.stop, None)
 
+    def is_any_of_the_embedding(self, columns: Longs) -> bool:
+        return bool((columns >= self.embedding_columns.start).any())
+
     def encode(self, situations: Sequence[Situation]) -> Encoded:
         width = self.keyword_columns.stop + self.embedding_width
         rows = np.zeros((len(situations), width), np.float32)

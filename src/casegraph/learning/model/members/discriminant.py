@@ -20,7 +20,7 @@ class Discriminant(Member):
     intercept: Floats
 
     def reads_the_embedding(self, features: Features) -> bool:
-        return bool((self.columns >= features.embedding_columns.start).any())
+        return features.is_any_of_the_embedding(self.columns)
 
     def opinions(self, incidents: Encoded) -> Logits:
         return {"linear": incidents.rows.take(self.columns, axis=1) @ self.weights + self.intercept}

@@ -18,7 +18,7 @@ class ExtraTrees(Member):
     forest: Forest
 
     def reads_the_embedding(self, features: Features) -> bool:
-        return bool((self.columns >= features.embedding_columns.start).any())
+        return features.is_any_of_the_embedding(self.columns)
 
     def opinions(self, incidents: Encoded) -> Logits:
         return {"trees": self.forest.log_votes(incidents.rows.take(self.columns, axis=1))}
