@@ -11,6 +11,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from casegraph.case_files import Row
+from casegraph.core.batches import sized_batches
 from casegraph.core.workers import mapped_beside
 from casegraph.errors import InvalidInputError
 from casegraph.graph_model.inputs import Case
@@ -84,22 +85,13 @@ def _is_plain(row: Row) -> bool:
 
 
 def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
-    batch: list[Row] = []
-    size = 0
-    for row in rows:
-        batch.append(row)
-        size += _rough_size(row.fields)
-        if len(batch) >= _BATCH_ROWS or size >= _BATCH_CHARACTERS:
-            yield batch
-            batch = []
-            size = 0
-    if batch:
-        yield batch
+    batches = sized_batches(rows, _rough_size, most_items=_BATCH_ROWS, most_size=_BATCH_CHARACTERS)
+    return filter(None, batches)
 
 
-def _rough_size(fields: Mapping[str, Any]) -> int:
+def _rough_size(row: Row) -> int:
     size = 0
-    for value in fields.values():
+    for value in row.fields.values():
         if isinstance(value, str):
             size += len(value)
         elif isinstance(value, (dict, list)):

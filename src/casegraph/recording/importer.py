@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 
 from casegraph.case_files import CaseFile, ColumnReport, ReadOptions, SentFile
 from casegraph.case_files.intake import Intake
+from casegraph.core.batches import sized_batches
 from casegraph.core.erasure import passed_over
 from casegraph.core.scratch import scratch_file
 from casegraph.errors import ConflictError, InvalidInputError
@@ -394,17 +395,8 @@ def _files(rows: Sequence[Packed]) -> list[WindowFile]:
 
 
 def _batches(rows: Iterator[Packed]) -> Iterator[list[Packed]]:
-    """Cut by bytes as well as by rows. The last may be empty."""
-    batch: list[Packed] = []
-    size = 0
-    for row in rows:
-        batch.append(row)
-        size += row.size
-        if len(batch) >= _BATCH_ROWS or size >= _BATCH_BYTES:
-            yield batch
-            batch = []
-            size = 0
-    yield batch
+    """The last may be empty."""
+    return sized_batches(rows, lambda row: row.size, most_items=_BATCH_ROWS, most_size=_BATCH_BYTES)
 
 
 def _wanted(batch: Sequence[Packed], entries: Sequence[str] = ()) -> Wanted:

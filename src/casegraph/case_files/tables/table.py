@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from casegraph.case_files.tables.cells import text_of
+from casegraph.core.batches import sized_batches
 
 SAMPLE_ROWS = 50
 """How many rows are looked at to tell a file's layout. By judgement."""
@@ -68,16 +69,7 @@ class FileTable:
         """The rows again. They are cut by characters too, as a cell may hold a whole log."""
         records = self.records if with_vectors else self.records_without_vectors or self.records
         most = max(1, _BATCH_CELLS // max(1, len(self.labels)))
-        batch: list[Record] = []
-        size = 0
-        for record in records():
-            batch.append(record)
-            size += sum([len(cell) for cell in record.cells if type(cell) is str])
-            if len(batch) >= most or size >= _BATCH_CHARACTERS:
-                yield batch
-                batch = []
-                size = 0
-        yield batch
+        return sized_batches(records(), _characters, most_items=most, most_size=_BATCH_CHARACTERS)
 
     @cached_property
     def header(self) -> list[str]:
@@ -101,6 +93,10 @@ class FileTable:
                 name = f"{base} ({copy})"
             names[name] = None
         return list(names)
+
+
+def _characters(record: Record) -> int:
+    return sum([len(cell) for cell in record.cells if type(cell) is str])
 
 
 def label_of(cell: Any) -> str:
