@@ -2,15 +2,17 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import lru_cache
 from itertools import chain, pairwise
 from typing import Any
 from zlib import crc32
 
 import numpy as np
-from numpy.typing import NDArray
 
+from casegraph.core.lazy import lazy_property
 from casegraph.core.postings import Postings
 from casegraph.core.terms import fold
 
@@ -26,6 +28,8 @@ _UNSPACED = (
 )
 _LETTER = rf"[^\W_{_UNSPACED}]"
 _TOKEN = re.compile(rf"[{_UNSPACED}]+|{_LETTER}+(?:(?<=\d)\.\d{_LETTER}*)*|\S")
+_ASCII_TOKEN = re.compile(r"[a-z0-9]+(?:(?<=[0-9])\.[0-9][a-z0-9]*)*|\S")
+"""What `_TOKEN` comes to in folded ASCII, which it reads twice as fast."""
 is_unspaced = re.compile(f"[{_UNSPACED}]").match
 _HAS_DIGIT = re.compile(r"\d").search
 _LAST_LATIN = "\u024f"
@@ -39,19 +43,37 @@ _LETTERS_IN_AN_IDEOGRAPH = 3
 """By judgement: how many say about as much."""
 _TEXTS_REMEMBERED = 4
 """A diagnosis reads its question's tokens several times, and the question may be a long log."""
+_LONG_TEXT = 10_000
+"""Characters. By judgement: from here a text's tokens take little room beside the text itself."""
+_MOST_KEPT_CHARACTERS = 10_000_000
+"""Of long texts, whose tokens and grams then take about 100 MB."""
 _MANY_TEXTS = 3000
 """By judgement: from here a sparse product saves more time than importing its libraries takes."""
 
 
 def tokens(text: str) -> list[str]:
     """Words, runs of an unspaced script, and single marks. `V2.10` is one word."""
-    return _TOKEN.findall(fold(text))
+    return _tokens_of_folded(fold(text))
 
 
-@lru_cache(maxsize=_TEXTS_REMEMBERED)
 def token_counts(text: str) -> Mapping[str, int]:
     """In the order of their first use."""
-    return Counter(tokens(text))
+    return _keywords_of(text).token_counts
+
+
+def weighted_grams(text: str) -> Mapping[int, float]:
+    """A question's grams. Marks count little, and a code such as `V2.10` counts most as a whole."""
+    return _keywords_of(text).weighted_grams
+
+
+@contextmanager
+def reading_long_texts_once() -> Iterator[None]:
+    """For work that goes over the same texts many times. What is kept goes when the block ends."""
+    outer = _kept.set(_KeptKeywords())
+    try:
+        yield
+    finally:
+        _kept.reset(outer)
 
 
 @lru_cache(maxsize=1 << 16)
@@ -65,20 +87,6 @@ def grams_of(token: str) -> tuple[int, ...]:
     else:
         pieces = [token]
     return tuple(dict.fromkeys(map(crc32, map(str.encode, pieces))))
-
-
-def weighted_grams(text: str) -> dict[int, float]:
-    """A question's grams. Marks count little, and a code such as `V2.10` counts most as a whole."""
-    weights: dict[int, float] = {}
-    for token in token_counts(text):
-        grams = grams_of(token)
-        weight = 1.0 if token[0].isalnum() or is_unspaced(token) else _PUNCTUATION_WEIGHT
-        for gram in grams:
-            weights.setdefault(gram, weight)
-        if _HAS_DIGIT(token):
-            whole_token = grams[0]
-            weights[whole_token] = _CODE_WEIGHT
-    return dict(sorted(weights.items()))
 
 
 def legible_share(text: str, latin_only: bool) -> float:
@@ -99,45 +107,106 @@ def gram_postings(texts: Sequence[str]) -> Postings:
     """The texts that hold each gram."""
     if len(texts) >= _MANY_TEXTS:
         return _by_product(texts)
-    held = [set(chain.from_iterable(map(_grams_in, fold(text).split()))) for text in texts]
+    held = [_grams_of_text(text) for text in texts]
     keys = np.fromiter(chain.from_iterable(held), np.int64)
     return Postings.from_pairs(keys, np.repeat(np.arange(len(texts)), [len(each) for each in held]))
+
+
+class _Keywords:
+    """One text's. Each is worked out when it is first needed."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    @lazy_property
+    def token_counts(self) -> Mapping[str, int]:
+        return Counter(tokens(self._text))
+
+    @lazy_property
+    def weighted_grams(self) -> Mapping[int, float]:
+        weights: dict[int, float] = {}
+        for token in self.token_counts:
+            grams = grams_of(token)
+            weight = 1.0 if token[0].isalnum() or is_unspaced(token) else _PUNCTUATION_WEIGHT
+            for gram in grams:
+                weights.setdefault(gram, weight)
+            if _HAS_DIGIT(token):
+                whole_token = grams[0]
+                weights[whole_token] = _CODE_WEIGHT
+        return {gram: weights[gram] for gram in sorted(weights)}
+
+
+_recent_keywords = lru_cache(maxsize=_TEXTS_REMEMBERED)(_Keywords)
+
+
+class _KeptKeywords:
+    """Of the first texts that fit. Keeping the latest would be no use to work that goes round."""
+
+    def __init__(self) -> None:
+        self._by_text: dict[str, _Keywords] = {}
+        self._room = _MOST_KEPT_CHARACTERS
+
+    def of(self, text: str) -> _Keywords:
+        if text not in self._by_text and len(text) <= self._room:
+            self._room -= len(text)
+            self._by_text[text] = _Keywords(text)
+        return self._by_text.get(text) or _recent_keywords(text)
+
+
+_kept: ContextVar[_KeptKeywords | None] = ContextVar("kept_keywords", default=None)
+
+
+def _keywords_of(text: str) -> _Keywords:
+    kept = _kept.get()
+    return kept.of(text) if kept and len(text) >= _LONG_TEXT else _recent_keywords(text)
+
+
+def _tokens_of_folded(text: str) -> list[str]:
+    return (_ASCII_TOKEN if text.isascii() else _TOKEN).findall(text)
+
+
+def _grams_of_text(text: str) -> Collection[int]:
+    if len(text) >= _LONG_TEXT:
+        return weighted_grams(text).keys()
+    return set(chain.from_iterable(map(_grams_in, fold(text).split())))
 
 
 @lru_cache(maxsize=1 << 16)
 def _grams_in(piece: str) -> tuple[int, ...]:
     """No token spans a space, so a text's grams are those of its pieces."""
-    its_tokens = _TOKEN.findall(piece)
+    its_tokens = _tokens_of_folded(piece)
     if len(its_tokens) == 1:
         return grams_of(its_tokens[0])
     return tuple(set(chain.from_iterable(map(grams_of, its_tokens))))
 
 
 def _by_product(texts: Sequence[str]) -> Postings:
-    """The matrix of texts by pieces, times that of pieces by grams."""
+    """The matrix of texts by pieces, times that of pieces by tokens, and of tokens by grams."""
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    pieces = pc.ascii_split_whitespace(pa.array([fold(text) for text in texts], pa.large_string()))
-    numbered = pieces.flatten().dictionary_encode()
-    distinct = numbered.dictionary.to_pylist()
-    piece_counts = pieces.value_lengths().to_pylist()
-    texts_by_pieces = _flags(numbered.indices.to_numpy(), piece_counts, len(distinct))
+    folded = pa.array([fold(text) for text in texts], pa.large_string())
+    texts_by_pieces, pieces = _flags(pc.ascii_split_whitespace(folded))
+    of_pieces = [_tokens_of_folded(piece) for piece in pieces.to_pylist()]
+    pieces_by_tokens, all_tokens = _flags(pa.array(of_pieces, pa.large_list(pa.large_string())))
+    of_tokens = [grams_of(token) for token in all_tokens.to_pylist()]
+    tokens_by_grams, grams = _flags(pa.array(of_tokens, pa.large_list(pa.int64())))
 
-    grams = [_grams_in(piece) for piece in distinct]
-    all_grams = np.fromiter(chain.from_iterable(grams), np.int64)
-    keys, columns = np.unique(all_grams, return_inverse=True)
-    pieces_by_grams = _flags(columns.astype(np.int32), [len(each) for each in grams], len(keys))
-
-    held = (texts_by_pieces @ pieces_by_grams).tocsc()
-    return Postings(keys, held.indptr.astype(np.int64), held.indices.astype(np.int32, copy=False))
+    keys = grams.to_numpy()
+    in_order = keys.argsort()
+    held = (texts_by_pieces @ pieces_by_tokens @ tokens_by_grams[:, in_order]).tocsc()
+    rows = held.indices.astype(np.int32, copy=False)
+    return Postings(keys[in_order], held.indptr.astype(np.int64), rows)
 
 
-def _flags(columns: NDArray[np.int32], row_lengths: Sequence[int], width: int) -> Any:
-    """A sparse matrix that is true at `columns`, which lists each row's in turn."""
+def _flags(lists: Any) -> tuple[Any, Any]:
+    """Of an Arrow array of lists: a sparse matrix of which holds which item, and the items."""
     from scipy.sparse import csr_array
 
+    numbered = lists.flatten().dictionary_encode()
+    items, columns = numbered.dictionary, numbered.indices.to_numpy()
     # With 64-bit starts, SciPy would widen the columns too.
     index_type = np.int32 if len(columns) <= np.iinfo(np.int32).max else np.int64
-    starts = np.cumsum([0, *row_lengths]).astype(index_type)
-    return csr_array((np.ones(len(columns), bool), columns, starts), (len(row_lengths), width))
+    starts = lists.offsets.to_numpy().astype(index_type)
+    flags = csr_array((np.ones(len(columns), bool), columns, starts), (len(lists), len(items)))
+    return flags, items

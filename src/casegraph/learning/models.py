@@ -13,6 +13,7 @@ from casegraph.core.background import Background, Chore
 from casegraph.core.cache_files.array_files import Opened
 from casegraph.core.erasure import among
 from casegraph.errors import StoreError
+from casegraph.index.grams import reading_long_texts_once
 from casegraph.index.scene import SceneView
 from casegraph.index.tenant import Index, View
 from casegraph.learning.fitter import DIAGNOSIS, SIMILARITY, Fitter, fit_similarity, fitted_on
@@ -88,8 +89,10 @@ class Models:
             view = self._index.view(name)
             # Both kinds are given the same sets, so that their examples are read once.
             sets = _training_sets(view)
-            for kind in (SIMILARITY, DIAGNOSIS) if chore.kind == "fit models" else (SIMILARITY,):
-                self._fitter.publish(kind, _to_fit(kind, sets), view.seq)
+            kinds = (SIMILARITY, DIAGNOSIS) if chore.kind == "fit models" else (SIMILARITY,)
+            with reading_long_texts_once():
+                for kind in kinds:
+                    self._fitter.publish(kind, _to_fit(kind, sets), view.seq)
 
     def discard(self, scene: str) -> None:
         """For a scene that has lost episodes which no erasure could name any longer."""

@@ -110,11 +110,16 @@ def claims_in(note: str) -> tuple[Claim, ...]:
 
 def terms_in(note: str) -> set[str]:
     """Of all its clauses, whatever their mood."""
-    return {term for clause in clauses_of(note) for term in claim_of(clause.text).terms}
+    return {term for clause in clauses_of(note) for term in _bare_claim(clause.text).terms}
 
 
 def claim_of(text: str) -> Claim:
     """Of one clause in lower case."""
+    return _bare_claim(text)._replace(unexplained=_unexplained_in(text))
+
+
+def _bare_claim(text: str) -> Claim:
+    """Without its unexplained words, which take as long again to find."""
     sequence = [word for token in tokens(_paraphrased(text)) for word in _words_of(token)]
     affirmed: list[str] = []
     denied: list[str] = []
@@ -128,7 +133,7 @@ def claim_of(text: str) -> Claim:
             (denied if is_denying else affirmed).append(word)
             has_denied = is_denying
     markers = _MARKERS.intersection(sequence)
-    claim = Claim(tuple(affirmed), tuple(denied), markers, text, _unexplained_in(text))
+    claim = Claim(tuple(affirmed), tuple(denied), markers, text)
     # As in "a leak was not found", where the negation looks back.
     return _opposite(claim) if is_denying and not has_denied else claim
 

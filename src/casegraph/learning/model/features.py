@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from casegraph.core.postings import Floats, Longs
 from casegraph.core.terms import Reading, read
 from casegraph.core.values import Conditions
-from casegraph.index.grams import grams_of, is_unspaced, token_counts
+from casegraph.index.grams import is_unspaced, token_counts, weighted_grams
 from casegraph.index.query import Scale
 
 Matrix = NDArray[np.float32]
@@ -195,8 +195,8 @@ def absent_key(name: str) -> str:
     return f"{name}\0"
 
 
-def text_grams(text: str) -> set[int]:
-    return set().union(*map(grams_of, token_counts(text)))
+def text_grams(text: str) -> Collection[int]:
+    return weighted_grams(text).keys()
 
 
 def words_of(text: str) -> Iterator[str]:

@@ -122,10 +122,12 @@ def trainer(data: TrainingData) -> KernelRidgeTrainer:
 def _linear_kernel(rows: sparse.csr_array) -> Matrix:
     """In batches, as the product is nearly full, and so twice as large while it is sparse."""
     size = rows.shape[0]
-    transposed = rows.T.tocsr()
     kernel = np.empty((size, size), np.float32)
     for batch in batches(size):
-        kernel[batch] = (rows[batch] @ transposed).toarray()
+        # It is symmetric, so only the half up to the diagonal is worked out.
+        so_far = slice(batch.stop)
+        kernel[so_far, batch] = (rows[so_far] @ rows[batch].T.tocsr()).toarray()
+        kernel[batch, so_far] = kernel[so_far, batch].T
     return kernel
 
 
