@@ -38,6 +38,8 @@ _AWKWARD_OPERATIONS = {
 _LAST_OPERATIONS = ("Start", "Confirm", "Erase an episode")
 """They change the history that the others are timed on."""
 _OPEN_ONE_IN = 10
+_FEWEST_CALLS = 3
+"""In one process. Their median leaves out a call that met a full garbage collection."""
 _MOST_CALLS = 5
 _ENOUGH_SECONDS = 0.15
 """By judgement, as is `_MOST_CALLS`: they keep the whole run to a few minutes."""
@@ -85,9 +87,9 @@ def prepared(input: Input, size: int, folder: Path, times: Times) -> Iterator[Be
             yield Bench(memory, web, token, folder, open_id, questions, spare_ids)
 
 
-def _median_seconds(call: Callable[[], object], before: Callable[[], object]) -> float:
+def _median_seconds(call: Callable[[], object], before: Callable[[], object], fewest: int) -> float:
     times: list[float] = []
-    while len(times) < _MOST_CALLS and sum(times) < _ENOUGH_SECONDS:
+    while len(times) < fewest or (len(times) < _MOST_CALLS and sum(times) < _ENOUGH_SECONDS):
         before()
         times.append(seconds(call))
     return median(times)
@@ -110,10 +112,13 @@ def measure(name: str, size: int, interfaces: list[str]) -> Times:
             for interface, offered in calls.items():
                 if operation not in offered:
                     continue
-                if interface != "CLI":
+                is_in_process = interface != "CLI"
+                if is_in_process:
                     offered[operation]()
                 taken = _median_seconds(
-                    offered[operation], lambda: bystander.check("errors", next(readings))
+                    offered[operation],
+                    lambda: bystander.check("errors", next(readings)),
+                    _FEWEST_CALLS if is_in_process else 1,
                 )
                 times[operation, interface] = taken
                 print(f"{name} {size}: {operation}, {interface}: {taken:.3f} s", file=sys.stderr)
