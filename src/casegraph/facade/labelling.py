@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 
 from pydantic import Field
 
+from casegraph.core.collector import collecting_seldom
 from casegraph.core.validation import Model, checked
 from casegraph.core.values import CauseName, Id, Name, several
 from casegraph.diagnosis.incident import incident_of
@@ -90,7 +91,8 @@ def to_confirm(
     ignored = curation.ignored.get(held.name, ())
     last = _last_choices.get(held)
     if last is None or (last.asking, last.ignored) != (asking, ignored):
-        last = _LastChoice(asking, ignored, _groups(held, asking, ignored))
+        with collecting_seldom():
+            last = _LastChoice(asking, ignored, _groups(held, asking, ignored))
         _last_choices[held] = last
     asked = []
     for group in last.groups:

@@ -3,7 +3,9 @@
 import logging
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from importlib import import_module
 
 from casegraph.core.background import Background, Chore
@@ -17,6 +19,10 @@ _SEARCHES_BEFORE_LOADING = 3
 """Loading takes as long as twenty searches, so a process that asks only once or twice skips it."""
 _WORTH_WAITING_FROM = 1_000_000
 """Episodes. From here one search by NumPy takes longer than loading, and far more memory."""
+_SCANS_THAT_REPAY_LOADING = 2_000_000
+"""Episodes, over all searches. By judgement: NumPy loses about a second on so many."""
+
+_last_searches: ContextVar[int | None] = ContextVar("last_searches", default=None)
 
 log = logging.getLogger("casegraph.index")
 
@@ -28,14 +34,29 @@ def load() -> ScannerClass:
     return scanner
 
 
+@contextmanager
+def exiting_after(searches: int) -> Iterator[None]:
+    """For a process that ends after about so many, and would wait there for kernels to load."""
+    outer = _last_searches.set(searches)
+    try:
+        yield
+    finally:
+        _last_searches.reset(outer)
+
+
 def scanner_for(episodes: int, background: Background) -> ScannerClass | None:
     """None while the kernels are not ready, or if they cannot be compiled."""
     if _loading.scanner is None and not _loading.has_failed:
         if episodes >= _WORTH_WAITING_FROM:
             _load_or_warn()
-        else:
+        elif _would_repay_loading(episodes):
             _loading.count_search(background)
     return _loading.scanner
+
+
+def _would_repay_loading(episodes: int) -> bool:
+    searches = _last_searches.get()
+    return searches is None or searches * episodes >= _SCANS_THAT_REPAY_LOADING
 
 
 class _Loading:

@@ -92,10 +92,12 @@ def pending(
 ) -> None:
     """List the episodes that still need a confirmed cause, newest first, each diagnosed."""
     from casegraph.api.caller import diagnosis_or_reason
+    from casegraph.index.kernel_loading import exiting_after
 
     with open_memory(context) as memory:
         page = memory.episodes(scene=scene, status="open", limit=limit, cursor=cursor)
-        diagnoses = [diagnosis_or_reason(memory, episode.id) for episode in page.episodes]
+        with exiting_after(searches=len(page.episodes)):
+            diagnoses = [diagnosis_or_reason(memory, episode.id) for episode in page.episodes]
     if as_json:
         episodes = list(map(_with_diagnosis, page.episodes, diagnoses))
         emit({"episodes": episodes, "cursor": page.cursor})

@@ -29,7 +29,9 @@ def to_confirm(
     as_json: AsJson = False,
 ) -> None:
     """List the open episodes whose causes would teach most, with their look-alikes."""
-    with open_memory(context) as memory:
+    from casegraph.index.kernel_loading import exiting_after
+
+    with open_memory(context) as memory, exiting_after(searches=limit):
         asked = memory.to_confirm(scene, limit=limit, skip=skip or ())
     if as_json:
         emit({"episodes": asked})
