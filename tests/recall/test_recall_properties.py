@@ -115,6 +115,38 @@ def test_a_condition_of_negligible_weight_still_decides_between_equals(embedded,
     assert ids(scene.search(query, asked.wanted).top(5)) == ids(plain)
 
 
+def test_a_process_about_to_exit_loads_the_kernels_only_if_they_repay_it(monkeypatch):
+    counted = []
+    monkeypatch.setattr(kernel_loading, "_loading", kernel_loading._Loading())
+    monkeypatch.setattr(kernel_loading._loading, "count_search", counted.append)
+    with kernel_loading.exiting_after(searches=50):
+        kernel_loading.scanner_for(10_000, background="small")
+        kernel_loading.scanner_for(100_000, background="large")
+    kernel_loading.scanner_for(10_000, background="staying")
+    assert counted == ["large", "staying"]
+
+
+def test_ascii_is_cut_into_the_same_tokens_as_any_other_text():
+    draw = random.Random(0)
+    characters = [*map(chr, range(128)), *"0123456789..." * 10]
+    for _ in range(500):
+        text = "".join(draw.choices(characters, k=30))
+        assert [*grams.tokens(text), "é"] == grams.tokens(f"{text} é")
+
+
+def test_long_texts_are_kept_only_within_their_room_and_their_block(monkeypatch):
+    texts = [f"pump {number} stalls at 1.5 bar. " * 500 for number in range(12)]
+    monkeypatch.setattr(grams, "_MOST_KEPT_CHARACTERS", len(texts[0]))
+    expected = [grams.weighted_grams(text) for text in texts]
+    with grams.reading_long_texts_once():
+        first, *others = [grams.weighted_grams(text) for text in texts]
+        assert [first, *others] == expected
+        assert grams.weighted_grams(texts[0]) is first
+        assert grams.weighted_grams(texts[1]) is not others[0]
+    assert grams.weighted_grams(texts[0]) is not first
+    assert set(grams.text_grams(texts[0])) == grams.text_grams("pump 0 stalls at 1.5 bar.")
+
+
 def test_the_first_search_of_a_huge_scene_waits_for_the_kernels(monkeypatch):
     monkeypatch.setattr(kernel_loading, "_loading", kernel_loading._Loading())
     assert kernel_loading.scanner_for(100_000, background=None) is None

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from casegraph.api.tokens import Grant, Role
 from casegraph.context.results import Context
+from casegraph.core.keys import id_key
 from casegraph.diagnosis.results import Diagnosis
 from casegraph.errors import (
     CasegraphError,
@@ -71,8 +72,14 @@ class Caller:
             return
         guess = diagnosis.causes[0].cause if diagnosis.causes else None
         with suppress(StoreUnavailableError):
-            if self.memory.parts.episode_handle(episode_id).get().cause is None:
+            if self._is_unconfirmed(episode_id, diagnosis.scene):
                 self.memory.parts.scorecard.note(episode_id, guess)
+
+    def _is_unconfirmed(self, episode_id: str, scene: str | None) -> bool:
+        """The diagnosis has just brought the index up to date, so no record need be parsed."""
+        scenes = self.memory.parts.index.view(scene).scenes
+        found = (listed for each in scenes for listed in each.find([id_key(episode_id)]))
+        return any(listed.cause is None for listed in found)
 
     def context(
         self, task: str | None = None, episode: str | None = None, **options: Any

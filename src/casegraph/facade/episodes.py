@@ -23,7 +23,7 @@ from casegraph.telemetry.sources import Paths
 
 def handle(parts: WiredParts, id: str, paths: Paths | None = None) -> EpisodeHandle:
     parts.tasks.land_idle()
-    return parts.episode_handle(parts.recorder.get(id).id, paths)
+    return parts.episode_handle(parts.recorder.existing_id(id), paths)
 
 
 def get(parts: WiredParts, id: str) -> Episode:

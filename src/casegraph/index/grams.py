@@ -44,7 +44,7 @@ _LETTERS_IN_AN_IDEOGRAPH = 3
 _TEXTS_REMEMBERED = 4
 """A diagnosis reads its question's tokens several times, and the question may be a long log."""
 _LONG_TEXT = 10_000
-"""Characters. By judgement: from here a text's tokens take little room beside the text itself."""
+"""Characters. By judgement: from here, reading a text again costs milliseconds."""
 _MOST_KEPT_CHARACTERS = 10_000_000
 """Of long texts, whose tokens and grams then take about 100 MB."""
 _MANY_TEXTS = 3000
@@ -64,6 +64,13 @@ def token_counts(text: str) -> Mapping[str, int]:
 def weighted_grams(text: str) -> Mapping[int, float]:
     """A question's grams. Marks count little, and a code such as `V2.10` counts most as a whole."""
     return _keywords_of(text).weighted_grams
+
+
+def text_grams(text: str) -> Collection[int]:
+    """In no order. A long text's are shared with its other readers."""
+    if len(text) >= _LONG_TEXT:
+        return weighted_grams(text).keys()
+    return set(chain.from_iterable(map(_grams_in, fold(text).split())))
 
 
 @contextmanager
@@ -107,7 +114,7 @@ def gram_postings(texts: Sequence[str]) -> Postings:
     """The texts that hold each gram."""
     if len(texts) >= _MANY_TEXTS:
         return _by_product(texts)
-    held = [_grams_of_text(text) for text in texts]
+    held = [text_grams(text) for text in texts]
     keys = np.fromiter(chain.from_iterable(held), np.int64)
     return Postings.from_pairs(keys, np.repeat(np.arange(len(texts)), [len(each) for each in held]))
 
@@ -163,12 +170,6 @@ def _keywords_of(text: str) -> _Keywords:
 
 def _tokens_of_folded(text: str) -> list[str]:
     return (_ASCII_TOKEN if text.isascii() else _TOKEN).findall(text)
-
-
-def _grams_of_text(text: str) -> Collection[int]:
-    if len(text) >= _LONG_TEXT:
-        return weighted_grams(text).keys()
-    return set(chain.from_iterable(map(_grams_in, fold(text).split())))
 
 
 @lru_cache(maxsize=1 << 16)

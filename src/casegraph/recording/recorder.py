@@ -84,6 +84,14 @@ class Recorder:
             raise _no_episode(id)
         return found
 
+    @measured("episodic", "read")
+    def existing_id(self, id: str) -> str:
+        """Refuses what `get` would, without parsing a record, which may be long."""
+        id = checked(_Lookup, {"id": id}).id
+        if id not in self._writer.read(Wanted(episodes=[id])).snapshot.episodes:
+            raise _no_episode(id)
+        return id
+
     def get_surviving(self, id: str) -> Episode:
         """The episode, or the one that it has been merged into."""
         episode = followed(self.get(id), self._writer.episode)

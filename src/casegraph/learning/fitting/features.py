@@ -6,13 +6,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from casegraph.learning.model.features import (
-    Features,
-    absent_key,
-    keys_of_terms,
-    readings_of,
-    text_grams,
-)
+from casegraph.index.grams import text_grams
+from casegraph.learning.model.features import Features, absent_key, keys_of_terms, readings_of
 from casegraph.learning.training_set import Example
 from casegraph.recall.statistics import SceneStatistics
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from casegraph.core.postings import Floats, Longs
 from casegraph.core.terms import Reading, read
 from casegraph.core.values import Conditions
-from casegraph.index.grams import is_unspaced, token_counts, weighted_grams
+from casegraph.index.grams import is_unspaced, text_grams, token_counts
 from casegraph.index.query import Scale
 
 Matrix = NDArray[np.float32]
@@ -193,10 +193,6 @@ def whole_term_key(name: str, term: str) -> str:
 def absent_key(name: str) -> str:
     """Stands for a number that an incident lacks."""
     return f"{name}\0"
-
-
-def text_grams(text: str) -> Collection[int]:
-    return weighted_grams(text).keys()
 
 
 def words_of(text: str) -> Iterator[str]:
