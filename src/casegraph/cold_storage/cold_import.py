@@ -78,5 +78,5 @@ class ColdImport:
             try:
                 return pending.publish(content, wanted, approve, hot_only=False) is not None
             except TooLargeError:
-                # Only episodes that already exist are read, so ids are taken.
+                # It writes no episode, and reads only those that exist. So ids are taken.
                 return False

@@ -59,6 +59,10 @@ class Loaded(NamedTuple):
     data: bytes
 
 
+class _UnreadableError(Exception):
+    """A window is missing or damaged. A `ValueError` could also be that of a bad setting."""
+
+
 class _SweptMeanwhileError(Exception):
     """A sweep began after the files were written, and may delete them."""
 
@@ -106,7 +110,7 @@ class WindowFiles:
         """None if it is gone. One that is missing or damaged is a `ColdFileError`."""
         try:
             return self._checked(id_key(episode_id), reference.id)
-        except ValueError as error:
+        except _UnreadableError as error:
             name = self.folder.locate(f"{self._folder_of(id_key(episode_id))}/{reference.id}")
             raise ColdFileError(
                 f"The telemetry {name} of episode {episode_id!r} {error}. Check "
@@ -142,7 +146,7 @@ class WindowFiles:
         if match is None:
             return False
         episode_key = int(match["episode"], 16)
-        with suppress(ValueError):
+        with suppress(_UnreadableError):
             if self._checked(episode_key, match["id"]):
                 raise ConflictError(f"{name} is sound, so it is kept.")
         self.give_up(episode_key, match["id"])
@@ -185,14 +189,14 @@ class WindowFiles:
             self.delete(spare_copies(listed) if episode_id in living else listed)
 
     def _checked(self, episode_key: int, id: str) -> Loaded | None:
-        """Raises ValueError with what is wrong."""
+        """Raises `_UnreadableError` with what is wrong."""
         from casegraph.telemetry.window_file import decode
 
         data = self._contents(episode_key, id)
         try:
             return None if data is None else Loaded(decode(data, id), data)
         except ValueError as error:
-            raise ValueError(f"is damaged: {error}") from error
+            raise _UnreadableError(f"is damaged: {error}") from error
 
     def _contents(self, episode_key: int, id: str) -> bytes | None:
         """A copy may be replaced between the listing and the read, so it looks until none is."""
@@ -203,7 +207,7 @@ class WindowFiles:
             if not whole and any(each.suffix == GONE for each in copies):
                 return None
             if copies == seen:
-                raise ValueError("is missing")
+                raise _UnreadableError("is missing")
             seen = copies
             if whole:
                 with suppress(ColdFileError):

@@ -21,7 +21,8 @@ class ColdBatch(NamedTuple):
 
 Commit = Callable[[Fence], bool]
 """Writes a batch's file and makes it live. It gives False if, by then, an id is taken or erased,
-a cause has become an alias, or the embedder is another."""
+a cause has become an alias, or the embedder is another. After `OutOfMemoryError` nothing of it
+is written."""
 
 ToCold = Callable[[Iterable[ColdBatch]], Iterator[tuple[ColdBatch, Commit]]]
 """Prepares batches, a few ahead, and gives each back in its turn."""

@@ -4,14 +4,14 @@ A rerun finishes an interrupted import.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cache, partial
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from casegraph.case_files import CaseFile, ColumnReport, ReadOptions, SentFile
 from casegraph.case_files.intake import Intake
@@ -27,7 +27,7 @@ from casegraph.graph_model.spellings import Spellings
 from casegraph.recording import postmortems
 from casegraph.recording.case_source import CaseReader, Source
 from casegraph.recording.case_source import sources_of as sources_of
-from casegraph.recording.cold_batches import ColdBatch, ToCold
+from casegraph.recording.cold_batches import ColdBatch, Commit, ToCold
 from casegraph.recording.curating import join_curation
 from casegraph.recording.draft import Draft
 from casegraph.recording.import_merges import MergeCheck, holds
@@ -39,7 +39,7 @@ from casegraph.recording.seen_ids import SeenIds
 from casegraph.recording.windows import Fence, WindowFile, WindowStore
 from casegraph.recording.writer import GivenVector, Writer
 from casegraph.stores.paging import in_batches
-from casegraph.stores.store import Wanted
+from casegraph.stores.store import OutOfMemoryError, Wanted
 from casegraph.telemetry.sources import Paths
 
 if TYPE_CHECKING:
@@ -56,6 +56,13 @@ def no_progress(stage: str, done: int, total: int | None) -> None:
 # A batch is one transaction, which other writers wait for. Its limits are by judgement.
 _BATCH_ROWS = 1_000
 _BATCH_BYTES = 1_000_000
+
+
+class _Tried(NamedTuple):
+    """Rows that were to be one cold file."""
+
+    rows: Sequence[Packed]
+    is_written: bool
 
 
 @dataclass(frozen=True)
@@ -327,11 +334,26 @@ class Import:
         if self.to_cold is None:
             return
         for batch, commit in self.to_cold(map(self._cold_batch, spool.cold_batches())):
-            if self.windows.keep(_files(batch.rows), commit):
-                yield Counter(added=len(batch.rows))
-            else:
-                # Another process got in between. The hot path sorts that out row by row.
-                yield from map(self._write_hot, _batches(iter(batch.rows)))
+            for rows, is_written in self._commit_cold(self.to_cold, batch, commit):
+                if is_written:
+                    yield Counter(added=len(rows))
+                else:
+                    # Another process got in between. The hot path sorts that out row by row.
+                    yield from map(self._write_hot, _batches(iter(rows)))
+
+    def _commit_cold(self, to_cold: ToCold, batch: ColdBatch, commit: Commit) -> Iterable[_Tried]:
+        """If the server has no memory to look up so many ids at once, they make smaller files."""
+
+        def commit_part(rows: Sequence[Packed]) -> _Tried:
+            [(_, commit_rows)] = to_cold([self._cold_batch(rows)])
+            return _Tried(rows, self.windows.keep(_files(rows), commit_rows))
+
+        try:
+            return [_Tried(batch.rows, self.windows.keep(_files(batch.rows), commit))]
+        except OutOfMemoryError:
+            if len(batch.rows) == 1:
+                raise
+        return in_batches(batch.rows, commit_part, len(batch.rows) // 2)
 
     def _cold_batch(self, rows: Sequence[Packed]) -> ColdBatch:
         curation = self.writer.read(Wanted(entries=[CURATION_KEY])).curation

@@ -10,7 +10,7 @@ from neo4j import exceptions
 from neo4j.exceptions import DriverError, Neo4jError
 
 from casegraph.errors import OutcomeUnknownError, StoreError, StoreUnavailableError
-from casegraph.stores.store import TooLargeError
+from casegraph.stores.store import OutOfMemoryError
 
 
 class NoDatabaseError(StoreError):
@@ -19,7 +19,7 @@ class NoDatabaseError(StoreError):
 
 _CHECK_LOGIN = "Check CASEGRAPH_GRAPH_USER and CASEGRAPH_GRAPH_PASSWORD."
 _OUT_OF_MEMORY = (
-    TooLargeError,
+    OutOfMemoryError,
     "ran out of memory. Give it more heap (server.memory.heap.max_size), or less to do at once.",
 )
 _TIMED_OUT = (StoreUnavailableError, "ended a slow transaction. Nothing was written. Try again.")

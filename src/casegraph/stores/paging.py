@@ -3,7 +3,13 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
-from casegraph.stores.store import PAGE_EPISODES, Changes, EpisodeStore, TooLargeError
+from casegraph.stores.store import (
+    PAGE_EPISODES,
+    Changes,
+    EpisodeStore,
+    OutOfMemoryError,
+    TooLargeError,
+)
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -29,15 +35,15 @@ def in_batches(
 ) -> Iterator[Result]:
     """The results of `work` on consecutive batches of up to `most` items.
 
-    A batch that the store finds too large is halved and tried again. So `work` must have changed
-    nothing by the time that `TooLargeError` leaves it.
+    A batch that the store finds too large, or has no memory for, is halved and tried again. So
+    `work` must have changed nothing by the time that either error leaves it.
     """
     start, length = 0, most
     while start < len(items):
         batch = items[start : start + length]
         try:
             result = work(batch)
-        except TooLargeError:
+        except (TooLargeError, OutOfMemoryError):
             if len(batch) == 1:
                 raise
             length = len(batch) // 2

@@ -24,6 +24,13 @@ class TooLargeError(StoreError):
     """Too much for one call, which changed nothing. `paging.in_batches` then asks for less."""
 
 
+class OutOfMemoryError(StoreError):
+    """The server had no room for a call, which changed nothing. A smaller one may fit.
+
+    Unlike `TooLargeError`, it tells nothing about the episodes that the call named.
+    """
+
+
 def check_batch(episodes: int, size: int) -> None:
     """One episode may be of any size."""
     if episodes > 1 and size > BATCH_BYTES:
@@ -152,7 +159,8 @@ class Changes:
 class EpisodeStore(Protocol):
     """Safe to share between threads. No call shows or changes anything of another tenant.
 
-    `read` and `transact` raise `TooLargeError` for a batch that is too large.
+    `read` and `transact` raise `TooLargeError` for a batch that is too large. Any call may raise
+    `OutOfMemoryError`.
     """
 
     def head(self, tenant: str) -> Head:

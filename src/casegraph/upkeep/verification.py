@@ -22,7 +22,7 @@ from casegraph.graph_model.duplicates import followed, holder_of
 from casegraph.graph_model.signals import WindowRef
 from casegraph.index.tenant import read_hot_store
 from casegraph.recording.importer import Progress
-from casegraph.stores.store import StoredEpisode, Wanted
+from casegraph.stores.store import OutOfMemoryError, StoredEpisode, Wanted
 from casegraph.upkeep.eraser import Eraser
 from casegraph.upkeep.windows import WindowUpkeep
 
@@ -61,8 +61,8 @@ def verify(
         ]
         found = _verify(mover, eraser, windows, progress)
         return found.model_copy(update={"problems": (*found.problems, *damaged, *audit())})
-    except StoreUnavailableError:
-        raise
+    except (StoreUnavailableError, OutOfMemoryError):
+        raise  # These say nothing of the data.
     except StoreError as error:
         return Verification(problems=(str(error),))
 
