@@ -93,6 +93,10 @@ class ColdFileError(StoreError):
     """A cold file that the manifest names is missing or corrupt."""
 
 
+class WrongStoreError(StoreError):
+    """The tenant has moved out of a store that these settings name. Nothing was done."""
+
+
 class FormatVersionError(StoreError):
     """The data was written by a newer casegraph."""
 

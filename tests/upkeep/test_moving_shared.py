@@ -1,7 +1,7 @@
 """While both copies of a moved tenant use one cold folder, neither can damage the other."""
 
 import signal
-from contextlib import closing, suppress
+from contextlib import suppress
 
 import pytest
 from residue import traces
@@ -121,20 +121,12 @@ def test_a_side_whose_other_copy_is_gone_can_be_released(old, new):
         moved.release_move()
 
 
-@pytest.mark.parametrize("ending", ["abandon_move", "remove_moved"])
-def test_a_move_that_keeps_the_hot_store_brings_back_nothing_erased(ending, tmp_path, postgres_url):
-    old = Place({"home": tmp_path / "home", "tenant": f"kept-{ending}"})
-    new = Place(old.settings | {"facts_url": postgres_url})
-    with closing(old), closing(new):
-        memory = old.open()
-        fill(memory)
-        memory.move(new.settings)
-        gone, kept = (new, old) if ending == "abandon_move" else (old, new)
-        gone.open().erase(owner="ann")
-        end = getattr(memory, ending)
-        with pytest.raises(ConflictError, match="is still at the"):
-            end(new.settings, discard_changes=True)
-        kept.open().erase(owner="ann")
-        end(new.settings, discard_changes=True)
-        assert list(kept.open().facts.history("report", "language")) == []
-        assert len(list(kept.open().facts.history("pump", "limit"))) == 2
+def test_what_retention_took_from_one_side_does_not_come_back_with_the_other(old, tmp_path):
+    new = {"home": tmp_path / "apart", "cold_url": None}
+    old.open().move(new)
+    old.open(retention_count=2).tiers.retain()
+    old.open(**new, retention_count=4).tiers.retain()
+    with pytest.raises(ConflictError, match="Retention erased episodes from the source"):
+        old.open().remove_moved(new, discard_changes=True)
+    old.open(**new, retention_count=2).tiers.retain()
+    assert old.open().remove_moved(new, discard_changes=True).verified

@@ -10,6 +10,8 @@ from casegraph.errors import InvalidInputError, MissingExtraError
 from casegraph.settings import Settings, sql_kind
 from casegraph.stores.open_store import open_store
 from casegraph.telemetry.prometheus import Sources
+from casegraph.upkeep.transfer.marks import MarkAmongFacts, MarkAmongTasks, MarkInFolder, MarkPlace
+from casegraph.upkeep.transfer.own_stores import OtherStore, StoresInUse
 from casegraph.working_memory.sqlite_store import SqliteTaskStore
 from casegraph.working_memory.store import TaskStore
 
@@ -56,6 +58,18 @@ class Connections:
             if self._tasks is None:
                 self._tasks = self._open_tasks()
             return self._tasks
+
+    def stores_in_use(self, settings: Settings) -> StoresInUse:
+        """For the tenant that `settings` name."""
+
+        def marks(store: OtherStore) -> MarkPlace:
+            if store == "cold":
+                return MarkInFolder(self.folder, settings.tenant)
+            if store == "facts":
+                return MarkAmongFacts(self.database(), settings.tenant)
+            return MarkAmongTasks(self.tasks(), settings.tenant)
+
+        return StoresInUse(settings, self.episodes, marks)
 
     def breakers(self) -> dict[str, str]:
         return {part: guard.breaker.state for part, guard in self.guards.items()}

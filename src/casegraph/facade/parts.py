@@ -1,7 +1,9 @@
 """One tenant's parts, wired together. `Memory`, the API and the jobs all work through them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cache, partial
 
 from casegraph.audit.access_log import AccessLog
 from casegraph.audit.first_diagnoses import FirstDiagnoses
@@ -53,9 +55,15 @@ from casegraph.upkeep.receipts import erasures_of_owners, read_receipts
 from casegraph.upkeep.renamer import Renamer
 from casegraph.upkeep.spellings import SpellingHolder
 from casegraph.upkeep.tier_holders import CacheHolder, ColdFileHolder, HotStoreHolder
+from casegraph.upkeep.transfer.checked_stores import (
+    CheckedEpisodeStore,
+    CheckedFactStores,
+    CheckedTaskStore,
+)
 from casegraph.upkeep.windows import WindowUpkeep
 from casegraph.working_memory.handle import Helpers
 from casegraph.working_memory.keeper import Tasks
+from casegraph.working_memory.store import TaskStore
 
 
 @dataclass(frozen=True)
@@ -129,11 +137,22 @@ def wire(
     given_clock: Clock,
     helpers: Helpers,
     llm: LlmFunction | None = None,
+    *,
+    checked: bool = True,
 ) -> WiredParts:
-    """Makes each part after those that it uses. Nothing is read from a store yet."""
+    """Makes each part after those that it uses. Nothing is read from a store yet.
+
+    Only a move turns `checked` off, to work on a copy that the tenant does not use.
+    """
     tenant = settings.tenant
     store = connections.episodes
     sql = Stores(settings, connections.database)
+    task_store: Callable[[], TaskStore] = connections.tasks
+    if checked:
+        in_use = connections.stores_in_use(settings)
+        store = CheckedEpisodeStore(store, tenant, in_use)
+        sql = CheckedFactStores(settings, connections.database, in_use)
+        task_store = cache(partial(CheckedTaskStore, connections.tasks, in_use))
 
     def clock() -> datetime:
         return in_utc(given_clock())
@@ -181,7 +200,7 @@ def wire(
         llm = ChatServer(settings.llm_url, settings)
     llm_ledger = Ledger(store, tenant)
     llm_facts = ProposedFacts(facts, sql, index, cold)
-    tasks = Tasks(connections.tasks, recorder, settings, task_clock, has_llm=llm is not None)
+    tasks = Tasks(task_store, recorder, settings, task_clock, has_llm=llm is not None)
     contexts = ContextBuilder(tasks, diagnoser, index, facts.searcher, access_log, clock)
 
     changes = ChangeLog(writer, clock, recorder.actor)

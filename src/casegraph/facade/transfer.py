@@ -1,11 +1,21 @@
 """Moves a whole tenant to other stores, and later removes one of the two copies."""
 
-from casegraph.cold_storage.sweeper import handover_of
+from contextlib import closing
+
 from casegraph.core.validation import Model
 from casegraph.errors import ConflictError, InvalidInputError, NotFoundError
 from casegraph.facade.parts import WiredParts
-from casegraph.facade.transfer_removal import remove_copy
-from casegraph.facade.transfer_route import IN_WORDS, Route, opened
+from casegraph.facade.transfer_erasures import repeat_erasures
+from casegraph.facade.transfer_removal import checked_removal, remove_copy
+from casegraph.facade.transfer_route import Route, opened
+from casegraph.facade.transfer_switch import (
+    adopt_stores,
+    has_switched,
+    needs_switching_back,
+    require_source_unused,
+    require_usable_source,
+    switching,
+)
 from casegraph.recording.importer import Progress
 from casegraph.settings import Settings
 from casegraph.telemetry.sources import Paths
@@ -15,6 +25,7 @@ from casegraph.upkeep.transfer.destination import (
     changed_settings,
     destination_settings,
 )
+from casegraph.upkeep.transfer.holding import IN_WORDS
 from casegraph.upkeep.transfer.hot_holdings import carry_counter
 from casegraph.upkeep.transfer.journal import Standing
 from casegraph.upkeep.transfer.mirror import OF_THE_DESTINATION, OF_THE_SOURCE, Mirror, MovedPart
@@ -38,6 +49,7 @@ def move(
 
     settings = _settings_at(parts, to, paths)
     with opened(parts, settings, progress, may_write=not dry_run) as route:
+        require_usable_source(route)
         # Without a cold_url models are not published, so no erasure would look for them there.
         left = () if settings.cold_url else (MODELS,)
         source = [each for each in route.holdings(route.source) if each.part not in left]
@@ -55,8 +67,14 @@ def move(
         if dry_run:
             return _report(parts, settings, route, mirror.plan(), verified=False)
         route.tie()
-        erasures = [each.id for each in read_receipts(route.source.entries()) if each.finished]
+        erasures = _finished_erasures(route)
         moved = mirror.run()
+        if not has_switched(route):
+            with switching(route):
+                # What was written since the last comparison. From here on, nothing can be.
+                erasures = _finished_erasures(route)
+                moved = mirror.run()
+                route.source.check_cold_files()
         if "graph" not in route.shared:
             carry_counter(route.source.hot, route.destination.hot, settings.tenant)
             route.destination.handover().come_back()
@@ -81,6 +99,7 @@ def remove_moved(
             )
         if route.source.handover().open_move() and not route.is_tied():
             route.source.handover().require_own_stores()
+        require_source_unused(route)
         removed = remove_copy(parts, route, OF_THE_SOURCE, standing, discard_changes, progress)
         route.journal.reach("source removed")
         route.untie()
@@ -113,6 +132,8 @@ def abandon_move(
         # A move that was killed before its first batch has put nothing there.
         standing = standing or Standing(route="", stage="copying", digest="0")
         back = route.turned_round()
+        if needs_switching_back(route):
+            _switch_back(parts, back, standing, discard_changes, progress)
         removed = remove_copy(parts, back, OF_THE_DESTINATION, standing, discard_changes, progress)
         route.untie()
         route.journal.discard()
@@ -121,11 +142,30 @@ def abandon_move(
 
 
 def release_move(parts: WiredParts, paths: Paths | None) -> None:
+    from casegraph.facade.transfer_sides import Side
+
     _require_local(paths)
-    handover = handover_of(parts.mover)
-    if handover.open_move() is None:
-        raise NotFoundError("No move holds this tenant's stores, so nothing was done.")
-    handover.close()
+    with closing(Side(parts.settings)) as side:
+        has_adopted = adopt_stores(side)
+        if side.handover().open_move():
+            side.handover().close()
+        elif not has_adopted:
+            raise NotFoundError("No move holds this tenant's stores, so nothing was done.")
+
+
+def _switch_back(
+    parts: WiredParts, back: Route, standing: Standing, discard_changes: bool, progress: Progress
+) -> None:
+    """It checks twice: a refusal must not interrupt the destination, nor a last write be lost."""
+    checked_removal(parts, back, OF_THE_DESTINATION, standing, discard_changes, progress)
+    with switching(back):
+        checked_removal(parts, back, OF_THE_DESTINATION, standing, discard_changes, progress)
+        if standing.stage == "verified":
+            repeat_erasures(parts, back, standing.erasures)
+
+
+def _finished_erasures(route: Route) -> list[str]:
+    return [each.id for each in read_receipts(route.source.entries()) if each.finished]
 
 
 def _require_local(paths: Paths | None) -> None:

@@ -1,10 +1,12 @@
 """Removes one of a move's two copies, unless that would lose data or undo an erasure."""
 
 from casegraph.errors import ConflictError
-from casegraph.facade.parts import WiredParts, wire
-from casegraph.facade.transfer_route import IN_WORDS, Route
+from casegraph.facade.parts import WiredParts
+from casegraph.facade.transfer_erasures import compare_erasures
+from casegraph.facade.transfer_route import Route
+from casegraph.facade.transfer_switch import forget_stores
 from casegraph.recording.importer import Progress
-from casegraph.upkeep.receipts import read_receipts
+from casegraph.upkeep.transfer.holding import IN_WORDS
 from casegraph.upkeep.transfer.journal import Standing
 from casegraph.upkeep.transfer.mirror import Mirror, MovedPart, Removal
 
@@ -18,6 +20,25 @@ def remove_copy(
     progress: Progress,
 ) -> list[MovedPart]:
     """The route leads from the copy that goes to the one that stays."""
+    mirror = checked_removal(parts, route, removal, standing, discard_changes, progress)
+    if route.shares_folder:
+        route.source.handover().leave()
+    removed = mirror.remove(removal, discard_changes)
+    if "graph" not in route.shared:
+        forget_stores(route.source)
+    route.source.clear_remnants()
+    return removed
+
+
+def checked_removal(
+    parts: WiredParts,
+    route: Route,
+    removal: Removal,
+    standing: Standing,
+    discard_changes: bool,
+    progress: Progress,
+) -> Mirror:
+    """The mirror that would remove the copy, unless that is refused. It changes nothing."""
     doomed = route.holdings(route.source)
     if route.shares_folder:
         # They are removed first, while entries still name them. No later erasure would find them.
@@ -26,16 +47,10 @@ def remove_copy(
     route.destination.check_cold_files()
     _refuse_to_remove_the_last_copy(route, removal, discard_changes)
     if standing.stage in ("copying", "verified"):
-        _compare_erasures(route, removal, discard_changes)
-    if standing.stage == "verified" and "graph" in route.shared:
-        _look_for_missed_erasures(parts, route, removal, standing)
+        compare_erasures(parts, route, removal, discard_changes)
     mirror = Mirror(doomed, (), route.census, route.journal, progress)
     mirror.check_removal(removal, standing, discard_changes)
-    if route.shares_folder:
-        route.source.handover().leave()
-    removed = mirror.remove(removal, discard_changes)
-    route.source.clear_remnants()
-    return removed
+    return mirror
 
 
 def _refuse_to_remove_the_last_copy(route: Route, removal: Removal, discard_changes: bool) -> None:
@@ -61,47 +76,3 @@ def _refuse_to_remove_the_last_copy(route: Route, removal: Removal, discard_chan
             raise ConflictError(
                 f"{problem} If it was all finished or deleted there, add --discard-changes."
             )
-
-
-def _compare_erasures(route: Route, removal: Removal, discard_changes: bool) -> None:
-    """Of those since the move. Both sides have the receipts of the earlier ones."""
-    here, there = route.source.entries(), route.destination.entries()
-    only_gone = [each for each in read_receipts(here) if each.key not in there]
-    only_kept = [each for each in read_receipts(there) if each.key not in here]
-    if any(each.kind == "tenant" for each in only_kept):
-        if discard_changes:
-            return
-        raise ConflictError(
-            f"The whole {removal.kept} was erased after the move, so the {removal.gone} has the "
-            "only copy, and nothing was removed. To delete that too, add --discard-changes."
-        )
-    repeated = {(each.kind, each.subject) for each in only_kept}
-    # Whoever erases the whole of one side after a move means only that copy.
-    owed = {(each.kind, each.subject) for each in only_gone if each.kind != "tenant"} - repeated
-    if owed:
-        raise _erased_on_one_side(removal)
-
-
-def _look_for_missed_erasures(
-    parts: WiredParts, route: Route, removal: Removal, standing: Standing
-) -> None:
-    """One hot store has both sides' receipts, which do not say whose other stores were purged."""
-    is_unchanged = standing.agrees_with(route.census.digest("source"))
-    if is_unchanged:
-        return
-    kept = route.destination
-    eraser = wire(
-        kept.settings, kept.connections, parts.space.embedder, parts.clock, parts.helpers
-    ).eraser
-    for receipt in eraser.receipts():
-        # The sweep finishes an unfinished one in the copy that stays.
-        is_new = receipt.finished and receipt.id not in standing.erasures
-        if is_new and receipt.kind in ("owner", "episode") and eraser.has_residue_of(receipt):
-            raise _erased_on_one_side(removal)
-
-
-def _erased_on_one_side(removal: Removal) -> ConflictError:
-    return ConflictError(
-        f"An owner or an episode was erased from the {removal.gone} after the move, and is "
-        f"still at the {removal.kept}, so nothing was removed. {removal.to_keep_erasures}"
-    )

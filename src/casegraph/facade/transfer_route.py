@@ -25,14 +25,6 @@ from casegraph.upkeep.transfer.journal import Journal
 if TYPE_CHECKING:
     from casegraph.facade.transfer_sides import Side
 
-IN_WORDS: dict[StoreName, str] = {
-    "graph": "hot store",
-    "facts": "facts database",
-    "working": "store of tasks",
-    "cold": "cold folder",
-    "home": "home",
-}
-
 
 @dataclass(frozen=True)
 class Route:

@@ -38,6 +38,7 @@ class Side:
         self.settings = settings
         self.connections = Connections(settings.model_copy(update=patient))
         self.hot = self.connections.episodes
+        self.in_use = self.connections.stores_in_use(settings)
         self._queue = QueueFile(settings)
 
     def holdings(self) -> list[Holding]:

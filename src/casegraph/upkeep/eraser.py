@@ -111,9 +111,9 @@ class Eraser:
         _, residue = self._inspect(Erasure("past", state.erased_keys, self._mover.clock()))
         return residue
 
-    def has_residue_of(self, receipt: Receipt) -> bool:
-        _, residue = self._inspect(self._erasure(receipt))
-        return bool(residue)
+    def repeat(self, receipt: Receipt) -> None:
+        """Purge holders that a finished erasure did not reach. Its receipt stays as it is."""
+        self._purge_wholly(self._erasure(receipt))
 
     def _target(self, episode: str | None, owner: str | None, tenant: bool) -> _Target:
         choice = checked(_ErasureChoice, {"episode": episode, "owner": owner})
@@ -176,15 +176,7 @@ class Eraser:
         self._bury(receipt, ids)
         while found := subjects.remaining(self._mover, receipt):
             self._bury(receipt, found)
-        erasure = self._erasure(receipt)
-        removed: Counter[str] = Counter()
-        for _ in range(_ROUNDS):
-            removed += self._purge(erasure)
-            inspected, residue = self._inspect(erasure)
-            if not residue:
-                break
-        else:
-            raise StoreError(f"The erasure is not complete. {' '.join(residue)} Run it again.")
+        removed, inspected = self._purge_wholly(self._erasure(receipt))
         outcome = {
             "finished": self._mover.clock(),
             "episodes": self._buried_by(receipt),
@@ -193,6 +185,16 @@ class Eraser:
             "unknown_files": len(unknown_files(self._mover)),
         }
         return save_receipt(self._writer, receipt.model_copy(update=outcome))
+
+    def _purge_wholly(self, erasure: Erasure) -> tuple[Counter[str], list[str]]:
+        """How much each part lost, and the parts that were then found to hold no residue."""
+        removed: Counter[str] = Counter()
+        for _ in range(_ROUNDS):
+            removed += self._purge(erasure)
+            inspected, residue = self._inspect(erasure)
+            if not residue:
+                return removed, inspected
+        raise StoreError(f"The erasure is not complete. {' '.join(residue)} Run it again.")
 
     def _erasure(self, receipt: Receipt) -> Erasure:
         """Other erasures may be under way, so it covers only its own subject's episodes."""

@@ -26,6 +26,7 @@ from casegraph.embedding.vector_space import EMBEDDER_KEY
 from casegraph.errors import ColdFileError
 from casegraph.stores.store import TIERS_KEY, Entry, Wanted, hot_episodes
 from casegraph.upkeep.receipts import RECEIPT_PREFIX, read_receipts
+from casegraph.upkeep.transfer.own_stores import OWN_STORES_KEY
 
 _OUTLIVE_A_TENANT = (
     FILE_PREFIX,
@@ -35,6 +36,7 @@ _OUTLIVE_A_TENANT = (
     TIERS_KEY,
     EMBEDDER_KEY,
     GENERATION_KEY,
+    OWN_STORES_KEY,
     "job/",
     "notify/",
 )

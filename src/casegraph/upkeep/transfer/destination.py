@@ -43,12 +43,12 @@ def destination_settings(source: Settings, to: Destination) -> Settings:
 def addresses(settings: Settings) -> dict[StoreName, str]:
     """Without passwords. Equal ones are one store, but one store may have several."""
     home = str(settings.home.resolve())
-    graph = _shown(settings, "graph_url")
+    graph = shown(settings, "graph_url")
     cold = settings.cold_url or str(settings.home / "cold")
     return {
         "graph": f"{graph} {settings.graph_database}" if graph else home,
-        "facts": _shown(settings, "facts_url") or home,
-        "working": _shown(settings, "working_url") or home,
+        "facts": shown(settings, "facts_url") or home,
+        "working": shown(settings, "working_url") or home,
         "cold": f"{cold} {settings.cold_endpoint}" if "://" in cold else str(Path(cold).resolve()),
         "home": home,
     }
@@ -56,7 +56,7 @@ def addresses(settings: Settings) -> dict[StoreName, str]:
 
 def changed_settings(source: Settings, destination: Settings) -> dict[str, str | None]:
     changed = [name for name in _PLACES if getattr(source, name) != getattr(destination, name)]
-    return {name: _shown(destination, name) for name in changed}
+    return {name: shown(destination, name) for name in changed}
 
 
 def _given(source: Settings, to: Destination) -> dict[str, Any]:
@@ -127,7 +127,7 @@ def _from_the_environment() -> dict[str, str]:
     return given
 
 
-def _shown(settings: Settings, name: str) -> str | None:
+def shown(settings: Settings, name: str) -> str | None:
     value = getattr(settings, name)
     if value is None:
         return None

@@ -5,6 +5,13 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Literal, NamedTuple, Protocol
 
 StoreName = Literal["graph", "facts", "working", "cold", "home"]
+IN_WORDS: dict[StoreName, str] = {
+    "graph": "hot store",
+    "facts": "facts database",
+    "working": "store of tasks",
+    "cold": "cold folder",
+    "home": "home",
+}
 
 _HASH_BYTES = 16
 """128 bits, so that no difference goes unseen by chance."""

@@ -19,6 +19,7 @@ from casegraph.stores.store import (
     hot_episodes,
 )
 from casegraph.upkeep.transfer.holding import Item, StoreName, hash_of
+from casegraph.upkeep.transfer.own_stores import OWN_STORES_KEY
 
 _BATCH = 500
 """By judgement: the round trips hardly count, and the journal's note stays small."""
@@ -79,7 +80,9 @@ class Entries(_InHotStore):
     part = "rules and other entries"
 
     def scan(self) -> Iterator[Item]:
-        return map(self._item, self._hot.changes(self._tenant, after=0, limit=1).entries)
+        entries = self._hot.changes(self._tenant, after=0, limit=1).entries
+        # Which other stores belong to a hot store is true of that one alone.
+        return (self._item(entry) for entry in entries if entry.key != OWN_STORES_KEY)
 
     def load(self, keys: Sequence[str]) -> list[Item]:
         found = self._hot.read(self._tenant, Wanted(entries=keys)).entries
