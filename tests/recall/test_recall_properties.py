@@ -88,7 +88,7 @@ def test_the_compiled_search_agrees_with_the_plain_one_across_tiers_and_threads(
                 found = embedded.parts.recaller.searches(asked)[number]
                 kinds = (None, "teaching", "confirmed lessons", "unconfirmed lessons")
                 kinds += ("not teaching",)
-                by_cause = found.top_by_cause(list(scene.causes)[:3], k)
+                by_cause = found.top_by_cause(list(scene.causes)[:3] * 2, k)
                 together = found.top_teachers(7, list(scene.causes)[:3], k)
                 assert together == (found.top(7, "teaching"), by_cause)
                 answers.append([*(found.top(k, among) for among in kinds), *by_cause.values()])

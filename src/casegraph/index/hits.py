@@ -67,5 +67,10 @@ class Listed(NamedTuple):
     place: Place
 
 
+def rank(score: float, id: str) -> tuple[float, str]:
+    """Sorts the best first, and equals by id."""
+    return -score, id
+
+
 def best_first(hits: Iterable[Hit]) -> list[Hit]:
-    return sorted(hits, key=lambda hit: (-hit.score, hit.id))
+    return sorted(hits, key=lambda hit: rank(hit.score, hit.id))

@@ -12,7 +12,7 @@ from casegraph.core.background import Background
 from casegraph.core.keys import id_key
 from casegraph.index import kernel_loading
 from casegraph.index.filtering import passing_rows
-from casegraph.index.hits import Among, Hit, Place, Teacher, best_first
+from casegraph.index.hits import Among, Hit, Place, Teacher, best_first, rank
 from casegraph.index.numpy_scanner import NumpyScanner
 from casegraph.index.part import Part
 from casegraph.index.query import Filter, Query, Recency
@@ -96,10 +96,9 @@ class Search:
         return best_first(map(self._hit, rows))
 
     def _rank(self, scored: Scored) -> tuple[float, str]:
-        """As `best_first` would place its hit."""
         segment = self._parts[scored.part].segment
         score = float(_ELEVEN_DIGITS % scored.score) if self._is_large else scored.score
-        return -score, segment.catalog.ids.text_at(segment.episode_of.item(scored.row))
+        return rank(score, segment.catalog.ids.text_at(segment.episode_of.item(scored.row)))
 
     def _hit(self, scored: Scored) -> Hit:
         """A diagnosis asks for some rows more than once."""

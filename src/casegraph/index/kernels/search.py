@@ -91,7 +91,7 @@ class CompiledScanner:
         return self._best(_Goal(k, among, groups={}, each=1))
 
     def best_by_cause(self, causes: Sequence[str], each: int, overall: int) -> list[Scored]:
-        groups = {cause: group for group, cause in enumerate(causes)}
+        groups = {cause: group for group, cause in enumerate(dict.fromkeys(causes))}
         return self._best(_Goal(overall, "teaching", groups, each))
 
     def _best(self, goal: _Goal) -> list[Scored]:
