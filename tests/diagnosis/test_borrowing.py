@@ -1,6 +1,10 @@
+import random
+
 import pytest
 
 from casegraph.api import compact
+from casegraph.api.plant_history import plant_history
+from casegraph.diagnosis.subject import same_subject
 from casegraph.learning.models import Models
 
 FAULTS = {
@@ -54,6 +58,41 @@ def test_an_unrelated_scene_lends_nothing_though_its_conditions_fit(embedded):
     embedded.import_cases(faults_of("checkout"))
     found = embedded.diagnose("gearbox oil foaming", scene="mill", conditions={"region": "eu"})
     assert (found.causes, found.abstained, found.unseen) == ((), True, 1)
+
+
+@pytest.mark.parametrize("text", ["Database server temperature high", "CPU temperature high"])
+def test_the_same_symptom_of_another_thing_gets_no_borrowed_fix(embedded, text):
+    embedded.import_cases(plant_history(50))
+    found = embedded.diagnose(text, scene="shop")
+    assert (found.abstained, found.next_step.kind) == (True, "escalate")
+
+
+def test_a_word_that_only_says_where_does_not_lower_what_is_lent(embedded):
+    embedded.import_cases(plant_history(50))
+    text = "Outlet temperature high"
+    plain = embedded.diagnose(text, scene="annex")
+    named = embedded.diagnose(f"Annex: {text}", scene="annex")
+    assert plain.next_step.name == named.next_step.name == "Flush the heat exchanger"
+
+
+def test_one_episode_elsewhere_is_no_guide_to_an_unfamiliar_incident(embedded):
+    case = {"text": "Checkout is slow", "cause": "bad deploy", "action": "Roll back"}
+    embedded.import_cases([case], scene="shop")
+    unfamiliar = embedded.diagnose("Checkout valve is stuck", scene="factory")
+    assert unfamiliar.next_step.kind == "escalate"
+    assert embedded.diagnose("Cart is slow", scene="cart").next_step.name == "Roll back"
+
+
+def test_a_strange_word_never_makes_the_subject_more_alike():
+    draw = random.Random(0)
+    words = ["pump", "valve", "seal", "motor", "belt", "fan", "gear", "pipe"]
+    for _ in range(200):
+        precedents = [" ".join(draw.sample(words, 3)) for _ in range(draw.randint(1, 6))]
+        text = " ".join(draw.sample(words, 3))
+        alike = same_subject(text, [], precedents)
+        assert 0 <= same_subject(f"{text} database", [], precedents) <= alike <= 1
+        assert same_subject(f"{text} database", ["Database"], precedents) == alike
+        assert same_subject(precedents[0], [], precedents) == 1
 
 
 def test_borrowing_fades_as_the_scene_learns(embedded):

@@ -9,14 +9,15 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from casegraph.diagnosis.belief import Probabilities
-from casegraph.diagnosis.lenders import Lender
+from casegraph.diagnosis.lenders import UNRELATED, Lender
 from casegraph.diagnosis.votes import vote_shares
 
 _GROWN = 50
 """Confirmed episodes. Borrowing fades to nothing as a scene reaches so many."""
-_UNRELATED = 0.5
 _FAMILIAR = 1.0
-"""A lender's closeness. Between these two, its word counts from not at all to fully."""
+"""A lender's closeness. From `UNRELATED` to this, its word counts from not at all to fully."""
+_SUBJECT_POWER = 2
+"""So one strange word in three halves what is lent, and the diagnosis abstains."""
 _CARRIES_OVER = 0.85
 """The chance that an incident which is familiar elsewhere has a cause that is known there."""
 _CLEARLY_CLOSER = 0.5
@@ -49,17 +50,16 @@ def with_borrowed(
 ) -> tuple[Probabilities, dict[str, Lender]]:
     """With the lender of each cause that is mostly borrowed. `lenders` come closest first."""
     found = own.probabilities
-    related = [lender for lender in lenders if lender.closeness > _UNRELATED]
-    if not related:
+    familiarity = max(map(_familiarity, lenders), default=0.0)
+    if not familiarity:
         return found, {}
-    closeness = related[0].closeness
-    familiarity = min((closeness - _UNRELATED) / (_FAMILIAR - _UNRELATED), 1.0)
+    closeness = lenders[0].closeness
     # Borrowed causes take a share of `unseen`, and of the scene's own only if clearly closer.
     from_unseen = own.youth * familiarity * _CARRIES_OVER
     from_own = from_unseen * min(max(closeness - own.closeness, 0) / _CLEARLY_CLOSER, 1.0)
     lent = from_unseen * found.unseen + from_own * (1 - found.unseen)
 
-    loans = _loans(related, lent)
+    loans = _loans(lenders, lent)
     if not loans:
         return found, {}
     chances = {cause: chance * (1 - from_own) for cause, chance in found.by_cause.items()}
@@ -76,6 +76,11 @@ def with_borrowed(
     return joined, borrowed
 
 
+def _familiarity(lender: Lender) -> float:
+    nearness = min((lender.closeness - UNRELATED) / (_FAMILIAR - UNRELATED), 1.0)
+    return nearness * lender.same_subject**_SUBJECT_POWER
+
+
 class _Loan(NamedTuple):
     probability: float
     lender: Lender
@@ -85,7 +90,10 @@ class _Loan(NamedTuple):
 def _loans(lenders: Sequence[Lender], lent: float) -> Mapping[str, _Loan]:
     """Divides `lent` among the lenders, and each one's part among its neighbours' causes."""
     best = lenders[0].closeness
-    weights = [math.exp(_PREFERENCE_FOR_CLOSER * (each.closeness - best)) for each in lenders]
+    weights = [
+        math.exp(_PREFERENCE_FOR_CLOSER * (each.closeness - best)) * _familiarity(each)
+        for each in lenders
+    ]
     offers: dict[str, list[_Loan]] = defaultdict(list)
     for lender, weight in zip(lenders, weights, strict=True):
         for cause, share in vote_shares(lender.neighbours, lender.search.query).items():

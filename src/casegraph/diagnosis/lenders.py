@@ -12,6 +12,7 @@ import numpy as np
 from casegraph.core.names import name_key
 from casegraph.core.values import Conditions
 from casegraph.diagnosis.fixes import Fixes, fixes_of
+from casegraph.diagnosis.subject import same_subject
 from casegraph.diagnosis.votes import NEIGHBOURS
 from casegraph.errors import InvalidInputError
 from casegraph.index.grams import weighted_grams
@@ -27,6 +28,8 @@ _MOST_SEARCHED = 8
 """Scenes. By judgement: it bounds a question's cost, however many the tenant has."""
 _LEAST_SHARED_CONDITIONS = 0.5
 """Without text, a scene that knows a smaller share of the conditions is about something else."""
+UNRELATED = 0.5
+"""By judgement: a scene that is no closer than this lends nothing."""
 _FOREIGN_DISCOUNT = 0.4
 """By judgement, off the closeness of a scene that records none of the incident's conditions."""
 
@@ -37,6 +40,8 @@ class Lender(NamedTuple):
     neighbours: Sequence[Hit]
     closeness: float
     """Of its nearest episode, by its own standard: 1 is usual there, and 0 is chance."""
+    same_subject: float
+    """From 0 to 1, how far the incident's words are those of its neighbours."""
     fixes: Fixes
 
 
@@ -51,14 +56,19 @@ def lenders_for(question: Question, borrower: str, recaller: Recaller) -> list[L
         for scene in everywhere.view.scenes
         if scene.teachers.count and name_key(scene.name) != name_key(borrower)
     ]
+    places = [borrower, *map(str, question.conditions.values())]
     lenders = []
     for asked in _put_to_likeliest(question, others, everywhere):
         (scene,), (search,) = asked.view.scenes, recaller.searches(asked)
         neighbours = search.top(NEIGHBOURS, "teaching")
-        if neighbours:
-            closeness = closeness_of(neighbours, search) * _kinship(scene, question.conditions)
+        if not neighbours:
+            continue
+        closeness = closeness_of(neighbours, search) * _kinship(scene, question.conditions)
+        if closeness > UNRELATED:
+            openings = [scene.episode(hit.place).text for hit in neighbours]
+            subject = same_subject(question.text, places, openings)
             fixes = fixes_of(scene, asked.view.entries, asked.question.conditions)
-            lenders.append(Lender(scene, search, neighbours, closeness, fixes))
+            lenders.append(Lender(scene, search, neighbours, closeness, subject, fixes))
     return sorted(lenders, key=lambda lender: (-lender.closeness, lender.scene.name))
 
 

@@ -34,7 +34,8 @@ _STEPS_AHEAD = 4
 _MOST_CHECKS_AHEAD = 2
 _MOSTLY_UNSEEN = 0.5
 _PROMISING = 0.25
-"""History is a poor guide to an unfamiliar incident, so there a fix needs this chance."""
+"""History is a poor guide to an unfamiliar incident, so there a fix needs this chance.
+Another scene's history is no guide to it at all."""
 _MOSTLY_FAILS = 1 / 3
 """An action that has failed before is avoided if its chance under these conditions is less."""
 _MOSTLY_WORKS = 0.5
@@ -108,7 +109,8 @@ class Planner:
 
         tries = problem.sequence(belief, _STEPS_AHEAD)
         fixes = (reasons.fix(allowed[each.fix], each, first=each is tries[0]) for each in tries)
-        is_promising = bool(tries) and tries[0].chance >= _PROMISING
+        is_own = bool(tries) and causes[tries[0].cause] not in repairs.borrowed
+        is_promising = is_own and tries[0].chance >= _PROMISING
         is_new = self.reasoning.is_unfamiliar and probabilities.unseen > _MOSTLY_UNSEEN
         if is_new and not is_promising:
             return chain([reasons.escalation(belief, untried)], fixes), hopeless
