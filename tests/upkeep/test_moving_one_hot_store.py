@@ -9,7 +9,7 @@ from residue import MARKER, traces
 from shop_telemetry import ALERT, series
 from whole_tenant import answers, fill
 
-from casegraph.errors import ConflictError, WrongStoreError
+from casegraph.errors import ColdFileError, ConflictError, WrongStoreError
 from casegraph.facade import transfer
 
 OLD_CASE = {"id": "late", "time": "2020-02-01", "text": "valve sticks", "cause": "grit"}
@@ -128,6 +128,21 @@ def test_copies_work_and_so_do_moving_on_and_moving_back(old, elsewhere, tmp_pat
     assert answers(old.open()) == before
     with pytest.raises(WrongStoreError, match="unset CASEGRAPH_COLD_URL"):
         old.open(**elsewhere).tiers.rebalance()
+
+
+def test_a_move_can_be_ended_after_another_but_not_abandoned_after_cooling(
+    old, elsewhere, redis_url
+):
+    first = old.settings | elsewhere
+    old.open().move(first)
+    old.open(**first).move(redis_url)
+    moved = old.open(**first, working_url=redis_url)
+    moved.import_cases([OLD_CASE], cold=True)
+    with pytest.raises(ColdFileError, match="and then move back"):
+        old.open().abandon_move(first, discard_changes=True)
+    old.open().remove_moved(first)
+    old.open(**first).remove_moved(redis_url)
+    assert moved.verify().problems == ()
 
 
 def test_a_lost_store_of_tasks_may_be_replaced(old, redis_url, postgres_url):

@@ -3,7 +3,7 @@
 from contextlib import closing
 
 from casegraph.core.validation import Model
-from casegraph.errors import ConflictError, InvalidInputError, NotFoundError
+from casegraph.errors import ColdFileError, ConflictError, InvalidInputError, NotFoundError
 from casegraph.facade.parts import WiredParts
 from casegraph.facade.transfer_erasures import repeat_erasures
 from casegraph.facade.transfer_removal import checked_removal, remove_copy
@@ -157,6 +157,13 @@ def _switch_back(
     parts: WiredParts, back: Route, standing: Standing, discard_changes: bool, progress: Progress
 ) -> None:
     """It checks twice: a refusal must not interrupt the destination, nor a last write be lost."""
+    try:
+        back.destination.check_cold_files()
+    except ColdFileError as error:
+        raise ColdFileError(
+            "The source lacks a sound copy of a cold file that the tenant now has, so nothing was "
+            "done. To return to it, end this move with --remove-source, and then move back."
+        ) from error
     checked_removal(parts, back, OF_THE_DESTINATION, standing, discard_changes, progress)
     with switching(back):
         checked_removal(parts, back, OF_THE_DESTINATION, standing, discard_changes, progress)

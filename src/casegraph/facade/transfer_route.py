@@ -109,7 +109,12 @@ def opened(
             for store in here
             if store not in shared
         ]
-        journal = Journal(destination.hot, settings.tenant, route=hash_of(*ends))
+        journal = Journal(
+            destination.hot,
+            settings.tenant,
+            route=hash_of(*ends),
+            keeps_hot_store="graph" in shared,
+        )
         census = stack.enter_context(closing(Census(progress)))
         yield Route(source, destination, shared, journal, census)
 

@@ -160,7 +160,7 @@ def _release(context: typer.Context, as_json: bool) -> None:
     if as_json:
         emit({"released": True})
     else:
-        say("The move is over. Sweeps and erasures delete files again.")
+        say("The move is over. The tenant uses the stores that these settings name.")
 
 
 def _show_move(report: "MoveReport") -> None:
@@ -176,9 +176,14 @@ def _show_move(report: "MoveReport") -> None:
         say("This was a dry run, so nothing was moved.")
         return
     say(f"Moved tenant {report.tenant!r}. Each item was read back, and equals the source's.")
-    say("\nNext, stop all that uses the old settings, jobs included.")
-    say("If any of it was still running, run this again, to carry over its last writes.")
-    say("Then set these, adding any passwords:")
+    keeps_hot_store = "hot store" in report.shared
+    if keeps_hot_store:
+        say("\nThe old settings are now refused, also in processes that are still running.")
+        say("Restart those with these, adding any passwords:")
+    else:
+        say("\nNext, stop all that uses the old settings, jobs included.")
+        say("If any of it was still running, run this again, to carry over its last writes.")
+        say("Then set these, adding any passwords:")
     for name, value in report.settings.items():
         variable = f"CASEGRAPH_{name.upper()}"
         if value is None:
@@ -188,10 +193,7 @@ def _show_move(report: "MoveReport") -> None:
     say("\nThe old copy is intact, and no erasure at the destination reaches it.")
     say("To delete it, run this again with the old settings and --remove-source.")
     say("To keep it and delete the new copy instead, use --abandon.")
-    if "hot store" in report.shared:
-        say("Once you switch, do not erase or run jobs with the old settings.")
-        say("Both use one hot store, so that would change the new copy too.")
-    elif "cold folder" in report.shared:
+    if "cold folder" in report.shared and not keeps_hot_store:
         say("Until then no cold file is deleted, so an erasure that needs that stays unfinished.")
 
 

@@ -38,9 +38,12 @@ class Standing(Model):
 
 
 class Journal:
-    def __init__(self, destination: EpisodeStore, tenant: str, route: str) -> None:
+    def __init__(
+        self, destination: EpisodeStore, tenant: str, route: str, *, keeps_hot_store: bool
+    ) -> None:
         self._store = destination
-        self._key = hash_of(tenant)
+        # One hot store may see its cold files move, and its tasks too before that move has ended.
+        self._key = hash_of(tenant, route) if keeps_hot_store else hash_of(tenant)
         self._route = route
         self.digest = 0
         """Of the marks of all that the destination holds."""
