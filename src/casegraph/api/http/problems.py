@@ -11,7 +11,7 @@ from starlette.responses import Response
 
 from casegraph import errors
 from casegraph.core.validation import Model
-from casegraph.stores.store import TooLargeError
+from casegraph.stores.store import OutOfMemoryError, TooLargeError
 
 RETRY_SOON = {"Retry-After": "5"}
 """Seconds: about as long as an election or a failover takes."""
@@ -29,6 +29,8 @@ _STATUSES: dict[type[Exception], HTTPStatus] = {
     errors.ProbeError: HTTPStatus.FAILED_DEPENDENCY,
     errors.QueryError: HTTPStatus.FAILED_DEPENDENCY,
     errors.StoreUnavailableError: HTTPStatus.SERVICE_UNAVAILABLE,
+    errors.WrongStoreError: HTTPStatus.SERVICE_UNAVAILABLE,
+    OutOfMemoryError: HTTPStatus.SERVICE_UNAVAILABLE,
     errors.EmbedderError: HTTPStatus.SERVICE_UNAVAILABLE,
     TooLargeError: HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
 }
