@@ -121,3 +121,23 @@ def test_a_write_that_is_queued_again_with_its_id_is_a_repeat(new_place):
     (refusal,) = facts.flush().refused
     assert refusal.startswith("Write 3: Fact 'limit' already exists with different content")
     assert [each.value for each in facts.history(*LIMIT)] == [2]
+
+
+@pytest.mark.parametrize("write", ["add", "enqueue"])
+def test_an_update_from_another_machine_never_escapes_a_queued_role(new_place, tmp_path, write):
+    place = new_place(facts_url=f"sqlite:///{tmp_path / 'shared.db'}")
+    here, there = place.open().facts, place.open(home=tmp_path / "there").facts
+    here.enqueue("fan", "speed", 1)
+    assert here.enqueue(*LIMIT, 1, role="admin") == 1
+    getattr(there, write)(*LIMIT, 2)
+    for facts in (there, here):
+        facts.flush()
+        assert facts.resolve(*LIMIT).value is None
+        assert facts.resolve(*LIMIT, roles="admin").value == 2
+
+
+def test_a_role_does_not_wait_where_other_machines_cannot_see_it(new_place, dead_database):
+    facts = new_place().open(facts_url=dead_database).facts
+    with pytest.raises(StoreError):
+        facts.enqueue(*LIMIT, 1, role="admin")
+    assert facts.enqueue("fan", "speed", 1) == 1

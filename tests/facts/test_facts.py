@@ -312,3 +312,43 @@ def test_an_action_that_keeps_working_is_proposed_once_and_goes_with_its_episode
     )
     memory.erase(episode="1")
     assert facts.pending() == []
+
+
+def approved_skill(memory, actions):
+    cases = [{"id": id, "action": action} for id, action in actions.items()]
+    memory.import_cases([case | {"text": "leak", "cause": "worn seal"} for case in cases])
+    (skill,) = memory.facts.propose_skills()
+    return memory.facts.approve(skill.id)
+
+
+def test_an_approved_skill_goes_with_the_last_episode_that_has_its_words(memory):
+    skill = approved_skill(memory, dict.fromkeys("abc", f"Fit a {MARKER} seal"))
+    memory.tiers.rebalance()
+    for id in "abc":
+        assert memory.facts.get(skill.id) == skill
+        memory.erase(episode=id)
+        assert memory.verify().problems == ()
+    assert list(memory.facts.export()) == []
+    assert not memory.facts.search("worn seal")
+
+
+def test_an_approved_skill_outlives_a_deletion(embedded):
+    skill = approved_skill(embedded, dict.fromkeys("abc", "Fit a new seal"))
+    embedded.delete(scene="default")
+    assert embedded.facts.get(skill.id) == skill
+
+
+def test_an_approved_skill_goes_with_the_only_episode_that_worded_it_so(embedded):
+    embedded.import_cases([{"id": "z", "text": "hum", "cause": "dust", "action": "Replace seal"}])
+    skill = approved_skill(embedded, dict.fromkeys("abc", "replaced the seal"))
+    assert skill.value == "Replace seal"
+    embedded.erase(episode="z")
+    assert list(embedded.facts.export()) == []
+
+
+def test_a_skill_that_a_curator_named_outlives_one_of_its_episodes(embedded):
+    embedded.import_cases([{"text": "hum", "cause": "dust", "action": "Fit a seal"}])
+    embedded.actions.merge(None, ["Fit a seal"], into="Renew the gasket")
+    skill = approved_skill(embedded, dict.fromkeys("abc", "Fit a seal"))
+    embedded.erase(episode="a")
+    assert embedded.facts.get(skill.id).value == "Renew the gasket"

@@ -73,7 +73,7 @@ class Facts:
         self._index = FactIndex(stores, space, clock)
         self.searcher = Searcher(self._index, self._resolver, stores, settings, clock)
         self.queue = FactQueue(self._writer, settings, clock, actor, erasures)
-        self.upkeep = FactUpkeep(stores, self._writer, self._index, log, self.queue)
+        self.upkeep = FactUpkeep(stores, self._writer, self._index, log, self.queue, episodes)
 
     def add(
         self,
@@ -99,7 +99,8 @@ class Facts:
     ) -> int:
         """Check a value and queue it durably, for `flush` or the `facts` job to record.
 
-        It returns how many writes now wait.
+        It returns how many writes now wait. Where `facts_url` is set, a value with a `role` is
+        recorded at once.
         """
         refuse_blank_selectors(fields)
         claim = {**fields, "subject": subject, "predicate": predicate, "value": value}

@@ -104,6 +104,7 @@ class FactQueue:
         self._writer = writer
         self._tenant = settings.tenant
         self._timeout = settings.bulk_timeout
+        self._is_shared = bool(settings.facts_url)
         self._clock = clock
         self._actor = actor
         self._erasures = erasures
@@ -115,6 +116,10 @@ class FactQueue:
     def put(self, given: GivenFact, roles: Roles) -> int:
         """Returns how many writes now wait."""
         require_role(given, roles)
+        if given.role and self._is_shared:
+            # Other machines cannot see this file, so their updates would not inherit the role.
+            self._writer.add(given, roles=roles)
+            return len(self._stored.bodies())
         now = self._clock()
         write = _Write(
             given=given.model_copy(update={"valid_from": start_of(given, now)}),

@@ -12,18 +12,26 @@ from casegraph.facts.models import Fact
 from casegraph.facts.queue import FactQueue
 from casegraph.facts.rows import FactRow, topic_key
 from casegraph.facts.search_index import FactIndex
-from casegraph.facts.skills import cited
+from casegraph.facts.skills import goes_with
 from casegraph.facts.stores import Stores
 from casegraph.facts.usage import UsageLog
 from casegraph.facts.writer import FactWriter
+from casegraph.index.tenant import Index
 
 
 class FactUpkeep:
     part = "facts"
 
     def __init__(
-        self, stores: Stores, writer: FactWriter, index: FactIndex, log: UsageLog, queue: FactQueue
+        self,
+        stores: Stores,
+        writer: FactWriter,
+        index: FactIndex,
+        log: UsageLog,
+        queue: FactQueue,
+        episodes: Index,
     ) -> None:
+        self._episodes = episodes
         self._queue = queue
         self._stores = stores
         self._writer = writer
@@ -68,7 +76,8 @@ class FactUpkeep:
         if not self._stores.in_use:
             return None
         residue = [
-            f"The proposed skill {fact.id} tells of an erased episode."
+            f"The skill {fact.id} tells of an erased episode. "
+            f"Run `casegraph delete --fact {fact.id}`."
             for fact in self._orphans(erasure)
         ]
         if self._owned_topics(erasure):
@@ -111,11 +120,11 @@ class FactUpkeep:
         return [] if erasure.owner is None else self._stores.facts.topics_of(erasure.owner)
 
     def _orphans(self, erasure: Erasure) -> list[Fact]:
-        """A proposal holds its episodes' words until a reviewer makes them their own."""
+        """The skills that hold the erased episodes' words."""
         if not len(erasure.keys):
             return []
-        rows = self._stores.facts.everything("held") + self._stores.facts.everything("rejected")
-        return [row.fact for row in rows if row.fact and erasure.covers_keys(cited(row.fact)).any()]
+        facts = (row.fact for row in self._stores.facts.everything() if row.fact)
+        return [fact for fact in facts if goes_with(fact, erasure, self._episodes)]
 
 
 def _faults(rows: list[FactRow]) -> Iterator[str]:
