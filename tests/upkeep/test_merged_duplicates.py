@@ -55,7 +55,7 @@ def test_a_newer_version_drops_no_merged_duplicate(pair):
     source.episode("a").resolve("rust")
     source.episode("b").resolve("rust")
     before = list(copy.export())
-    assert copy.merge_export(source.export(owner="ann")).episodes.held == ("a",)
+    assert copy.merge_export(source.export(owner="ann")).episodes.held == ("a", "b")
     assert list(copy.export()) == before
 
 

@@ -21,7 +21,7 @@ def test_the_newer_wins_and_merging_twice_changes_nothing(memory, embedded, tmp_
 
     memory.episode("confirmed-here").resolve("drift")
     memory.tiers.rebalance()
-    for id in ("newer-there", "newer-here", "confirmed-here"):
+    for id in ("newer-there", "confirmed-here"):
         there.episode(id).decide("Look again")
     memory.episode("newer-here").decide("Look elsewhere")
     newer = there.facts.add("ann", "editor", "emacs", owner="ann", kind="preference")
@@ -32,7 +32,8 @@ def test_the_newer_wins_and_merging_twice_changes_nothing(memory, embedded, tmp_
 
     report = memory.merge_export(file)
     assert report.episodes.replaced == ("newer-there",)
-    assert report.episodes.kept == ("confirmed-here", "newer-here", "same")
+    assert report.episodes.kept == ("newer-here", "same")
+    assert report.episodes.held == ("confirmed-here",)
     assert (report.facts.replaced, older.id in report.facts.kept) == ((newer.id,), True)
     values = [memory.facts.resolve("ann", name, owner="ann").value for name in ("editor", "shell")]
     assert values == ["emacs", "zsh"]
@@ -42,8 +43,23 @@ def test_the_newer_wins_and_merging_twice_changes_nothing(memory, embedded, tmp_
 
     before = everything()
     again = memory.merge_export(file)
-    assert (len(again.episodes.kept), len(again.facts.kept), everything()) == (4, 3, before)
+    assert (len(again.episodes.kept), len(again.facts.kept), everything()) == (3, 3, before)
     assert memory.verify().problems == ()
+
+
+@pytest.mark.parametrize("step_id", [None, "step-1"])
+def test_versions_that_each_have_a_step_of_their_own_are_held(embedded, new_place, step_id):
+    there, here = embedded, new_place().open()
+    there.start("leak", id="1", owner="ann")
+    here.merge_export(there.export(owner="ann"))
+    here.episode("1").decide("Tighten the flange", id=step_id)
+    there.episode("1").decide("Replace the seal", id=step_id)
+    for ours, theirs in ((here, there), (there, here)):
+        before = ours.get("1")
+        assert ours.merge_export(theirs.export(owner="ann")).episodes.held == ("1",)
+        assert ours.get("1") == before
+    here.delete(episode="1")
+    assert here.merge_export(there.export(owner="ann")).episodes.added == ("1",)
 
 
 def test_the_trip_raises_no_trust_and_revives_nothing_erased(embedded, new_place):

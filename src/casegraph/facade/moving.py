@@ -38,7 +38,10 @@ class Merged(Model):
     kept: tuple[str, ...] = ()
     """This memory already had the same, or something newer."""
     held: tuple[str, ...] = ()
-    """Facts that wait for review, and episodes left out as they would tear a merge apart."""
+    """Facts that wait for review, and episodes that were left out.
+
+    Such an episode has steps on each side that the other lacks, or would tear a merge apart.
+    """
     erased: tuple[str, ...] = ()
     """Passed over, because they or their owner were erased here for good."""
 

@@ -1,14 +1,15 @@
-"""An import of another memory's trajectories, in which the newer of two versions wins."""
+"""An import of another memory's trajectories, in which a version replaces one that it extends."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from casegraph.graph_model import steps
-from casegraph.graph_model.duplicates import merged_ids
+from casegraph.graph_model.duplicates import holder_of, merged_ids
 from casegraph.graph_model.models import Episode
 from casegraph.recording.draft import Draft
-from casegraph.recording.import_rows import Packed
+from casegraph.recording.import_merges import holds
+from casegraph.recording.import_rows import Packed, step_keys
 from casegraph.recording.importer import Import
 
 WasErased = Callable[[str | None, datetime], bool]
@@ -27,9 +28,20 @@ class EpisodeMerge(Import):
         if is_new and self.was_erased(theirs.owner, theirs.time):
             self.effects[theirs.id] = "erased"
             return "erased"
+        if self._went_on_after_its_merge(theirs, draft):
+            self.effects[theirs.id] = "held"
+            return "unchanged"
         effect = super()._planned_effect(row, draft)
         self.effects.setdefault(theirs.id, effect)
         return effect
+
+    def _went_on_after_its_merge(self, theirs: Episode, draft: Draft) -> bool:
+        """Whether it is a duplicate here, of an episode that lacks some of the file's steps."""
+        ours = draft.episode(theirs.id)
+        if ours is None or not ours.duplicate_of or theirs.duplicate_of:
+            return False
+        holder = holder_of(ours, self.writer.episode)
+        return holder is not None and not holds(holder, theirs)
 
     def _hold(self, row: Packed, reason: str) -> None:
         self.effects[row.new.id] = "held"
@@ -39,11 +51,11 @@ class EpisodeMerge(Import):
         theirs = steps.with_aliases(row.unpacked().episode, draft.curation)
         if ours is None:
             after, effect = theirs, "added"
-        elif not _replaces(theirs, ours):
-            after, effect = ours, "unchanged"
-        elif _drops_a_duplicate(theirs, ours):
+        elif _loses_steps(theirs, ours):
             self.effects[ours.id] = "held"
             return ours, "unchanged"
+        elif not _replaces(theirs, ours):
+            after, effect = ours, "unchanged"
         else:
             version = max(theirs.version, ours.version + 1)
             after, effect = theirs.model_copy(update={"version": version}), "updated"
@@ -61,8 +73,22 @@ def _replaces(theirs: Episode, ours: Episode) -> bool:
     return bool(theirs.duplicate_of) or _recency(theirs) > _recency(ours)
 
 
-def _drops_a_duplicate(theirs: Episode, ours: Episode) -> bool:
-    return not theirs.duplicate_of and not set(merged_ids(ours)) <= set(merged_ids(theirs))
+def _loses_steps(theirs: Episode, ours: Episode) -> bool:
+    """Whether the version that loses has something that the winner lacks."""
+    if theirs.owner != ours.owner or theirs.duplicate_of or ours.duplicate_of:
+        return False
+    winner, loser = (theirs, ours) if _replaces(theirs, ours) else (ours, theirs)
+    return not _history(loser) <= _history(winner)
+
+
+def _history(episode: Episode) -> set[tuple[object, ...]]:
+    """Two memories may give one id to different steps, which their times then tell apart."""
+    keys = step_keys(episode)
+    keys.update(("duplicate", id) for id in merged_ids(episode))
+    keys.update(("decided", step.id, step.time) for step in episode.decisions[1:])
+    for step in episode.decisions:
+        keys.update(("measured", step.id, each.id, each.time) for each in step.outcomes)
+    return keys
 
 
 def _recency(episode: Episode) -> tuple[tuple[datetime, ...], datetime, int]:

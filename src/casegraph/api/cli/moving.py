@@ -74,7 +74,7 @@ def merge_export(
     file: Annotated[Path, typer.Argument(help="A file that `export --owner` wrote.")],
     as_json: AsJson = False,
 ) -> None:
-    """Merge in an owner's episodes, facts and preferences. Of two versions the newer wins."""
+    """Merge in an owner's episodes, facts and preferences. No step of an episode is lost."""
     from casegraph.core.erasure import passed_over
 
     with open_memory(context) as memory:
@@ -82,8 +82,12 @@ def merge_export(
     if as_json:
         emit(report)
         return
-    _show_merged("Episodes", report.episodes)
-    _show_merged("Facts", report.facts)
+    _show_merged("Episodes", report.episodes, held="held back")
+    _show_merged("Facts", report.facts, held="held for review")
+    if report.episodes.held:
+        say(f"Held back, as merging would lose or double steps: {', '.join(report.episodes.held)}.")
+        say("They are unchanged here, so keep the file.")
+        say("To take the file's side, `delete --episode ID` and merge again.")
     for note in passed_over(len(report.episodes.erased) + len(report.facts.erased)):
         say(note)
 
@@ -197,11 +201,11 @@ def _show_move(report: "MoveReport") -> None:
         say("Until then no cold file is deleted, so an erasure that needs that stays unfinished.")
 
 
-def _show_merged(title: str, merged: "Merged") -> None:
+def _show_merged(title: str, merged: "Merged", held: str) -> None:
     counts = f"{len(merged.added):,} added, {len(merged.replaced):,} replaced"
     counts += f", {len(merged.kept):,} kept"
     if merged.held:
-        counts += f", {len(merged.held):,} held for review"
+        counts += f", {len(merged.held):,} {held}"
     if merged.erased:
         counts += f", {len(merged.erased):,} passed over as erased"
     say(f"{title}: {counts}.")
