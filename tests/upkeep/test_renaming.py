@@ -1,5 +1,5 @@
 import pytest
-from support import ids
+from support import ids, write_lines
 
 from casegraph.errors import InvalidInputError, NotFoundError
 
@@ -102,3 +102,37 @@ def test_former_names_go_with_the_last_episode_that_is_erased(embedded):
     embedded.erase(episode="only")
     assert {change.subject for change in embedded.changes()} == {None}
     assert embedded.start("a", scene="ann").get().scene == "ann"
+
+
+def tickets(scene, names):
+    """Without ids. The last two are equal."""
+    conditions = [{name: number + at for at, name in enumerate(names)} for number in (1, 2, 3, 3)]
+    return [{"scene": scene, "text": "leak", "conditions": each} for each in conditions]
+
+
+def test_rows_without_ids_are_known_under_old_and_new_names(memory, tmp_path):
+    memory.import_cases(tickets("default", ["temp", "p"]))
+    memory.erase(episode=next(each["id"] for each in memory.export()))
+    memory.tiers.rebalance()
+    memory.rename_scene("default", "cooling")
+    memory.rename_condition("cooling", "temp", "heat")
+    memory.rename_condition("cooling", "heat", "temperature")
+    memory.rename_condition("cooling", "p", "pressure")
+    file = tmp_path / "tickets.jsonl"
+    for scene, names in (("cooling", ["temperature", "pressure"]), ("default", ["heat", "p"])):
+        write_lines(file, tickets(scene, names))
+        for source in (file, tickets(scene, names)):
+            report = memory.import_cases(source)
+            assert (report.added, report.unchanged, report.erased) == (0, 3, 1)
+
+    late = {"scene": "cooling", "text": "leak", "conditions": {"temperature": 9}}
+    assert memory.import_cases([late]).added == 1
+    assert memory.import_cases([late | {"conditions": {"temp": 9}}]).added == 0
+
+
+def test_rows_without_ids_are_known_after_every_column_was_renamed(embedded):
+    embedded.import_cases(tickets("cooling", "abcdefg"))
+    for name in "abcdefg":
+        embedded.rename_condition("cooling", name, f"sensor {name}")
+    renamed = tickets("cooling", [f"sensor {name}" for name in "abcdefg"])
+    assert embedded.import_cases(renamed).unchanged == 4

@@ -18,6 +18,7 @@ from casegraph.graph_model.models import Episode
 from casegraph.graph_model.spellings import NameKind, Spellings
 from casegraph.recording import postmortems
 from casegraph.recording.exported_windows import ExportedWindows, is_a_piece
+from casegraph.recording.row_ids import RenamedRows, id_of
 from casegraph.recording.windows import WindowFile, accept_case, with_spelled_reading
 from casegraph.stores.store import NewEpisode
 from casegraph.telemetry.sources import Paths
@@ -25,8 +26,6 @@ from casegraph.telemetry.sources import Paths
 if TYPE_CHECKING:
     from casegraph.case_files.prose.postmortem import Postmortem
 
-_HASH_DIGITS_IN_AN_ID = 20
-"""A row without an id is named after its hash. Stored ids rest on this, so it cannot change."""
 _SETS_OF_NAMES = 1024
 """Whose spelling is remembered. By judgement: most rows of a file name the same conditions."""
 
@@ -42,6 +41,8 @@ class Incoming(NamedTuple):
     """Whether a name took the tenant's spelling. The write hash is of the row as given."""
     windows: tuple[WindowFile, ...] = ()
     is_postmortem: bool = False
+    other_ids: tuple[str, ...] = ()
+    """Those of a row without an id, under the other names of its scene and conditions."""
 
     @property
     def content_hash(self) -> str:
@@ -109,6 +110,7 @@ class Packed(NamedTuple):
     vector: bytes = b""
     """That of its one text, where the file gave it."""
     vector_maker: str = ""
+    other_ids: tuple[str, ...] = ()
 
     @property
     def size(self) -> int:
@@ -118,7 +120,14 @@ class Packed(NamedTuple):
     def of(cls, incoming: Incoming) -> "Packed":
         given = tuple(incoming.case.model_fields_set) if incoming.case else None
         new = NewEpisode.of(incoming.episode)
-        return cls(incoming.place, new, given, incoming.windows, incoming.is_postmortem)
+        return cls(
+            incoming.place,
+            new,
+            given,
+            incoming.windows,
+            incoming.is_postmortem,
+            other_ids=incoming.other_ids,
+        )
 
     def unpacked(self) -> Incoming:
         episode = Episode.from_record(self.new.record)
@@ -212,6 +221,7 @@ class RowReader:
         self._scrub = scrub_secrets
         self._now = now
         self._equal_rows: Counter[str] = Counter()
+        self._renamed_rows = RenamedRows(spellings.renames)
         self._keeps_names = lru_cache(_SETS_OF_NAMES)(self._is_spelled_as_stored)
 
     def read(self, row: Row) -> Incoming | None:
@@ -233,7 +243,7 @@ class RowReader:
         if given.id is None:
             self._equal_rows[write_hash] += 1
             copy = self._equal_rows[write_hash]
-        id = given.id or f"{write_hash[:_HASH_DIGITS_IN_AN_ID]}-{copy}"
+        id = given.id or id_of(write_hash, copy)
         case = self._spellings.case(given)
         episode = steps.open_episode(case, id, write_hash, self._now, self._actor)
         if brought:
@@ -243,7 +253,14 @@ class RowReader:
             self._repeats += 1
             episode = episode.model_copy(update={"repeat": True})
         windows = (brought.file(id),) if brought else ()
-        return Incoming(row.place, episode, case, respelled=case is not given, windows=windows)
+        return Incoming(
+            row.place,
+            episode,
+            case,
+            respelled=case is not given,
+            windows=windows,
+            other_ids=() if given.id else self._renamed_rows.other_ids(given, case.scene, copy),
+        )
 
     def takes(self, prepared: Prepared) -> bool:
         """Whether `read` would make the same of the row. If so, the row counts as read."""
@@ -253,6 +270,8 @@ class RowReader:
         if prepared.has_own_id:
             return True
         if prepared.write_hash in self._equal_rows:
+            return False
+        if self._renamed_rows.concern(new.scene, prepared.conditions):
             return False
         self._equal_rows[prepared.write_hash] = 1
         return True

@@ -251,10 +251,11 @@ class Import:
     def _plan(self, batch: Sequence[Packed]) -> dict[SpoolPartition | None, list[Packed]]:
         draft = self.writer.read(_wanted(batch))
         self._holders.update(draft.snapshot.decisions)
+        renamed = self._known_under_other_names(batch)
         to_write: dict[SpoolPartition | None, list[Packed]] = defaultdict(list)
         for row in batch:
             try:
-                effect = self._planned_effect(row, draft)
+                effect = renamed.get(row.new.id) or self._planned_effect(row, draft)
             except ConflictError as error:
                 self._intake.refuse(row.place, f"id: {error}")
                 continue
@@ -267,6 +268,20 @@ class Import:
             elif effect != "unchanged":
                 to_write[None].append(row)
         return to_write
+
+    def _known_under_other_names(self, batch: Sequence[Packed]) -> dict[str, str]:
+        """The effect of each row without an id that was imported before, under other names."""
+        rows = {id: row.new.id for row in batch for id in row.other_ids}
+
+        def effects_of(ids: Sequence[str]) -> dict[str, str]:
+            found = self.writer.read(Wanted(ids))
+            stored = {rows[id]: "unchanged" for id in found.snapshot.episodes}
+            return stored | {rows[id]: "erased" for id in found.erased}
+
+        effects: dict[str, str] = {}
+        for some in in_batches(list(rows), effects_of, _BATCH_ROWS):
+            effects.update(some)
+        return effects
 
     def _leave_out_words_of(self, erased: Episode) -> None:
         self._erased_wordings |= erased.wordings
