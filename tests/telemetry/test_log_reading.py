@@ -375,3 +375,37 @@ def test_entries_are_dropped_before_the_embedder_runs():
         before = pa.total_allocated_bytes()
         memory.start("Checkout fails", logs=log, time=ISO)
     assert max(held) - before < len(log) / 10
+
+
+@pytest.mark.parametrize(
+    "clock",
+    [
+        "02:22:05 CST",
+        "16:22:05 CST",
+        "13:52:05 IST",
+        "09:22:05 IST",
+        "10:22:05 IST",
+        "09:22:05 BST",
+        "18:22:05 AEST",
+        "16:22:05 +08:00",
+    ],
+)
+def test_a_zone_means_the_offset_that_reaches_the_incident(clock):
+    assert rows(f"2026-05-21 {clock} ERROR Disk is full") == [(NOW, "", "error", "Disk is full")]
+
+
+def test_a_zone_means_the_same_in_every_file_that_names_it():
+    rotated, current = b"2026-05-21 06:22:05 CST INFO Up", b"2026-05-21 16:22:05 CST ERROR Down"
+    times = [time for time, *_ in rows([rotated, current, f"{ISO} INFO Served".encode()])]
+    assert times == [NOW - 10 * 3600 * 10**6, NOW, NOW]
+
+
+@pytest.mark.parametrize("clocks", [["12:00:00"], ["00:00:00", "23:00:00"]])
+def test_a_zone_that_the_incident_does_not_settle_is_refused_by_name(clocks):
+    with pytest.raises(InvalidInputError, match=r"CST may mean -06:00 or \+08:00"):
+        rows("\n".join(f"2026-05-21 {clock} CST ERROR Disk is full" for clock in clocks))
+
+
+def test_a_zone_does_not_matter_where_a_wrapper_gives_the_time():
+    line = json.dumps({"time": ISO, "log": "2026-05-21 12:00:00 CST ERROR Disk is full\n"})
+    assert rows(line) == [(NOW, "", "error", "Disk is full")]

@@ -23,7 +23,7 @@ from casegraph.telemetry.logs.records import Fields, entries_of, fields_of_json
 from casegraph.telemetry.logs.scrubbing import may_hold_secrets, needs_its_header
 from casegraph.telemetry.logs.shapes import Shaped, Span
 from casegraph.telemetry.logs.table import LINES
-from casegraph.telemetry.logs.timestamps import ANY_DATE, MONTH, stamps_in, times_of
+from casegraph.telemetry.logs.timestamps import ANY_DATE, MONTH, TimeHints, stamps_in, times_of
 
 _JSON = r'^\s?\{\s*"'
 _ISO_TIME = r"\d{4}-\d\d-\d\dT[\d:.]+(?:Z|[+-][\d:]+)"
@@ -48,7 +48,7 @@ _MOST_WRAPPERS = 3
 class LineReader:
     """Reads the lines of one file into tables of the schema `LINES`."""
 
-    near_us: int | None
+    hints: TimeHints
     scrub_secrets: bool
     habits: Habits
 
@@ -57,7 +57,7 @@ class LineReader:
         return self.read_numbered(filled, depth=0).drop_columns("row")
 
     def read_fields(self, fields: Fields, whole: pa.Array) -> pa.Table:
-        columns = entries_of(fields, whole, self.near_us)
+        columns = entries_of(fields, whole, self.hints)
         messages = Shaped.of(columns["message"])
         columns["role"] = roles_of_records(messages.samples)[messages.shapes]
         columns["doubtful"] = self._doubtful(messages)
@@ -97,7 +97,7 @@ class LineReader:
         return _in_order(parts)
 
     def _plain(self, lines: Shaped) -> pa.Table:
-        stamps = stamps_in(lines, self.near_us)
+        stamps = stamps_in(lines, self.hints)
         rests = lines.after(stamps.ends)
         headers = Headers(rests, stamps.ends > 0, holding(lines.samples, _SYSLOG), self.habits)
         spelled = pc.if_else(pc.equal(stamps.levels, ""), headers.levels, stamps.levels)
@@ -124,7 +124,7 @@ class LineReader:
         if "log" not in fields:
             return _numbered(self.read_fields(fields, texts))
         # Docker and its collectors put a whole line under "log".
-        outer = pa.table(entries_of(fields, texts, self.near_us))
+        outer = pa.table(entries_of(fields, texts, self.hints))
         inner = fields["log"].cast(pa.string())
         is_wrapper = flags(inner.is_valid())
         inner = inner.filter(is_wrapper)
@@ -139,7 +139,7 @@ class LineReader:
         spans = lines.match(pattern).spans
         outer = {"time": pa.nulls(len(lines), pa.int64()), "source": pa.repeat("", len(lines))}
         if "time" in spans:
-            outer["time"] = times_of(lines.pieces(spans["time"]), self.near_us)
+            outer["time"] = times_of(lines.pieces(spans["time"]), self.hints)
         if "source" in spans:
             outer["source"] = pc.ascii_rtrim(lines.pieces(spans["source"]), " ")
         is_part = np.zeros(len(lines), bool)

@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -24,6 +25,8 @@ from casegraph.telemetry.logs.lines import LineReader
 from casegraph.telemetry.logs.records import MESSAGE_KEYS, fields_of_table
 from casegraph.telemetry.logs.shapes import Shaped
 from casegraph.telemetry.logs.table import SCHEMA
+from casegraph.telemetry.logs.timestamps import TimeHints
+from casegraph.telemetry.logs.zones import hours_meant_by
 
 _PARQUET = b"PAR1"
 _JSON_ARRAY = re.compile(rb'\s*\[\s*(?:\{\s*"|\]\s*$)')
@@ -38,20 +41,37 @@ _PARQUET_BATCH_ROWS = 5_000
 def read_logs(source: Any, *, near_us: int | None = None, scrub_secrets: bool = True) -> pa.Table:
     """The entries in a path, a file's contents, a table, JSON objects, or a list of those.
 
-    `near_us` is about when the incident was, for times that lack a year or a date.
+    `near_us` is about when the incident was, for times that lack a year, a date or a clear zone.
     """
     parts = _parts_of(source)
     _refuse_early_if_too_large([part for part in parts if isinstance(part, Path | bytes)])
     names = sources_named_by([part for part in parts if isinstance(part, Path)])
-    budget = files.Budget()
-    tables = [SCHEMA.empty_table()]
-    for part in parts:
-        reader = LineReader(near_us, scrub_secrets, Habits(is_alone=len(parts) == 1))
+
+    def read(part: Any, hints: TimeHints, budget: files.Budget) -> pa.Table:
+        reader = LineReader(hints, scrub_secrets, Habits(is_alone=len(parts) == 1))
         name = names[part] if isinstance(part, Path) else ""
         with _naming_the_file(part):
             entries = list(entries_in(_lines_in(part, reader, budget), name, scrub_secrets))
-        tables += _with_early_times(entries)
-    return pa.concat_tables(tables)
+        return pa.concat_tables([SCHEMA.empty_table(), *_with_early_times(entries)])
+
+    budget = files.Budget()
+    hints = [TimeHints(near_us) for _ in parts]
+    tables = [read(part, own, budget) for part, own in zip(parts, hints, strict=True)]
+
+    def read_again(zone: str, hours: float) -> pa.Array:
+        """The files that name the zone are judged together, as only one may hold the incident."""
+        times = []
+        for at, own in enumerate(hints):
+            if zone in own.ambiguous_zones:
+                if own.hours_of(zone) != hours:
+                    own.zone_hours[zone] = hours
+                    tables[at] = read(parts[at], own, files.Budget())
+                times += tables[at]["time"].chunks
+        return pa.chunked_array(times, pa.int64())
+
+    for zone in sorted({zone for own in hints for zone in own.ambiguous_zones}):
+        read_again(zone, hours_meant_by(zone, near_us, partial(read_again, zone)))
+    return pa.concat_tables([SCHEMA.empty_table(), *tables])
 
 
 def _refuse_early_if_too_large(sources: list[Path | bytes]) -> None:
@@ -77,6 +97,9 @@ def _parts_of(source: Any) -> list[Any]:
     """Each is read as one file. A list of lines or JSON objects is one part."""
     if isinstance(source, Mapping):
         return [[source]]
+    if isinstance(source, pa.RecordBatchReader):
+        # A stream can be read only once, and an ambiguous zone has it read again.
+        return [source.read_all()]
     if not isinstance(source, list | tuple):
         return [source]
     if all(isinstance(each, str | Mapping) for each in source):

@@ -10,7 +10,7 @@ import pyarrow.json
 
 from casegraph.telemetry.logs.columns import flags
 from casegraph.telemetry.logs.levels import levels_of
-from casegraph.telemetry.logs.timestamps import times_of
+from casegraph.telemetry.logs.timestamps import TimeHints, times_of
 
 Fields = dict[str, pa.Array]
 """Columns, by their keys in lower case. A nested key has dots."""
@@ -87,10 +87,10 @@ def fields_of_json(lines: pa.Array, samples: pa.Array) -> Fields:
     return fields_of_table(table)
 
 
-def entries_of(fields: Fields, whole: pa.Array, near_us: int | None) -> dict[str, pa.Array]:
+def entries_of(fields: Fields, whole: pa.Array, hints: TimeHints) -> dict[str, pa.Array]:
     """The columns of a log table. `whole` stands in where an entry has no message."""
     count = len(whole)
-    times = [times_of(fields[key], near_us) for key in _TIME.split() if key in fields]
+    times = [times_of(fields[key], hints) for key in _TIME.split() if key in fields]
     levels = [levels_of(_texts(fields[key])) for key in _LEVEL.split() if key in fields]
     status = _first(fields, _STATUS, count)
     status = pc.if_else(pc.utf8_is_digit(status), status, None)

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import NamedTuple
@@ -45,10 +46,16 @@ _LAYOUTS = (
 _ZONE_HOURS = {
     **{"UTC": 0, "GMT": 0, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "MSK": 3, "JST": 9, "KST": 9},
     **{"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7},
+    **{"BST": 1, "SAST": 2, "IDT": 3, "PKT": 5, "WIB": 7, "HKT": 8, "SGT": 8, "BRT": -3},
+    **{"AWST": 8, "ACST": 9.5, "ACDT": 10.5, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13},
+    **{"AKST": -9, "AKDT": -8, "HST": -10},
 }
-"""CST, IST and BST each name several zones, so they are not here."""
+"""BST is Britain's, as the tz database gives that name to no other zone today."""
+AMBIGUOUS_ZONES = {"CST": (-6, 8), "IST": (5.5, 1, 2)}
+"""In hours: America's Central and China; India, Ireland and Israel."""
+_ZONE_NAMES = "|".join([*_ZONE_HOURS, *AMBIGUOUS_ZONES])
 _ZONE = (
-    r"(?P<half> [AP]M\b)?(?:Z| (?P<zone>" + "|".join(_ZONE_HOURS) + r"|CST|IST|BST)\b)?"
+    rf"(?P<half> [AP]M\b)?(?:Z| (?P<zone>{_ZONE_NAMES})\b)?"
     r"(?:(?: ?(?P<sign>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)|(?P<whole>[+-]\d\d))\b(?: UTC)?)?"
 )
 _YEAR_AFTER = r"(?: (?P<year>20\d\d)(?:\]|$))?"
@@ -86,6 +93,24 @@ ANY_DATE = "(?:" + "|".join(_unnamed(layout) for layout in _LAYOUTS[:4]) + ")"
 """An RE2 pattern for the layouts that nothing else resembles."""
 
 
+@dataclass
+class TimeHints:
+    """What settles the times of one file that could mean several moments."""
+
+    near_us: int | None
+    """About when the incident was."""
+    zone_hours: dict[str, float] = field(default_factory=dict)
+    """What the ambiguous zones are taken to mean."""
+    ambiguous_zones: set[str] = field(default_factory=set)
+    """Those that have been met."""
+
+    def hours_of(self, zone: str) -> float:
+        if zone not in AMBIGUOUS_ZONES:
+            return _ZONE_HOURS.get(zone, 0)
+        self.ambiguous_zones.add(zone)
+        return self.zone_hours.get(zone, AMBIGUOUS_ZONES[zone][0])
+
+
 class Stamps(NamedTuple):
     times: pa.Array
     """Of each line, or null."""
@@ -95,7 +120,7 @@ class Stamps(NamedTuple):
     """For each shape, a level that is spelled before the time."""
 
 
-def stamps_in(lines: Shaped, near_us: int | None) -> Stamps:
+def stamps_in(lines: Shaped, hints: TimeHints) -> Stamps:
     times = pa.nulls(len(lines), pa.int64())
     ends = np.zeros(len(lines.samples), np.int64)
     levels = pa.repeat("", len(ends))
@@ -109,7 +134,7 @@ def stamps_in(lines: Shaped, near_us: int | None) -> Stamps:
         fitting = lines.only(fits)
         matches = fitting.match(pattern)
         if layout:
-            read = _calendar_times(fitting, matches, layout, near_us)
+            read = _calendar_times(fitting, matches, layout, hints)
         else:
             read = times_of_numbers(fitting.pieces(matches.spans["number"]))
         times = replaced(times, fits[lines.shapes], read)
@@ -122,14 +147,14 @@ def stamps_in(lines: Shaped, near_us: int | None) -> Stamps:
     return Stamps(times, ends, levels)
 
 
-def times_of(values: pa.Array, near_us: int | None) -> pa.Array:
+def times_of(values: pa.Array, hints: TimeHints) -> pa.Array:
     """A column of timestamps, numbers or texts in microseconds, with null for what is no time."""
     if pa.types.is_timestamp(values.type):
         return values.cast(pa.timestamp("us", values.type.tz), safe=False).cast(pa.int64())
     if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):
         return times_of_numbers(values)
     texts = Shaped.of(values.cast(pa.string()).fill_null(""))
-    return stamps_in(texts.with_plain_spaces(), near_us).times
+    return stamps_in(texts.with_plain_spaces(), hints).times
 
 
 def times_of_numbers(values: pa.Array) -> pa.Array:
@@ -148,11 +173,11 @@ def _levels_before(matches: Matches) -> pa.Array:
     return pc.coalesce(klog_letters, matches.groups["level"])
 
 
-def _calendar_times(lines: Shaped, matches: Matches, layout: str, near_us: int | None) -> pa.Array:
+def _calendar_times(lines: Shaped, matches: Matches, layout: str, hints: TimeHints) -> pa.Array:
     keys = pc.binary_join_element_wise(
         lines.pieces(matches.spans["minute"]), lines.pieces(matches.spans["zone"]), "|"
     )
-    minutes = mapped(keys, partial(_minute_us, layout, near_us), pa.int64())
+    minutes = mapped(keys, partial(_minute_us, layout, hints), pa.int64())
     spelled = lines.pieces(matches.spans["seconds"])
     if flags(pc.match_substring(matches.groups["seconds"], ",")).any():
         spelled = pc.replace_substring(spelled, ",", ".")
@@ -161,7 +186,7 @@ def _calendar_times(lines: Shaped, matches: Matches, layout: str, near_us: int |
     return pc.add(minutes, pa.array(fractions, mask=seconds >= _SECONDS_WITH_A_LEAP))
 
 
-def _minute_us(layout: str, near_us: int | None, key: str) -> int | None:
+def _minute_us(layout: str, hints: TimeHints, key: str) -> int | None:
     """Of the moments that the text may mean, the nearest to the incident. None if it means none."""
     match = re.match(rf"{layout}\|", key)
     suffix = _SUFFIX.match(key.partition("|")[-1])
@@ -169,6 +194,7 @@ def _minute_us(layout: str, near_us: int | None, key: str) -> int | None:
     fields = {
         name: value for each in (match, suffix) for name, value in each.groupdict().items() if value
     }
+    near_us = hints.near_us
     near = datetime.now(UTC) if near_us is None else EPOCH + timedelta(microseconds=near_us)
     hour = int(fields["hour"])
     if "half" in fields:
@@ -177,7 +203,7 @@ def _minute_us(layout: str, near_us: int | None, key: str) -> int | None:
     for year, month, day in _possible_dates(fields, near):
         with suppress(ValueError, OverflowError):
             moment = datetime(year, month, day, hour, int(fields["minute"]), tzinfo=UTC)
-            moments.add(moment - _offset(fields))
+            moments.add(moment - _offset(fields, hints))
     if near_us is None and "either" in fields and len(moments) > 1:
         raise InvalidInputError(
             f"in {match[0][:-1]!r} the day or the month may come first. Give the incident's time."
@@ -201,8 +227,10 @@ def _possible_dates(fields: dict[str, str], near: datetime) -> list[tuple[int, i
     return [(year, month, int(fields["day"])) for year in years]
 
 
-def _offset(fields: dict[str, str]) -> timedelta:
+def _offset(fields: dict[str, str], hints: TimeHints) -> timedelta:
     if "sign" in fields:
         offset = timedelta(hours=int(fields["hours"]), minutes=int(fields["minutes"]))
         return -offset if fields["sign"] == "-" else offset
-    return timedelta(hours=int(fields.get("whole", _ZONE_HOURS.get(fields.get("zone", ""), 0))))
+    if "whole" in fields:
+        return timedelta(hours=int(fields["whole"]))
+    return timedelta(hours=hints.hours_of(fields.get("zone", "")))
