@@ -10,7 +10,7 @@ from typing import Any
 import typer
 
 from casegraph.api.cli import app
-from casegraph.api.http import episodes, facts, tasks, upkeep
+from casegraph.api.http.app import ROUTE_MODULES
 from casegraph.facade.actions import Actions
 from casegraph.facade.causes import Causes
 from casegraph.facade.costs import Costs
@@ -49,7 +49,8 @@ def cell(text: object) -> str:
 
 
 def usage_of(argument: Any) -> str:
-    name = (argument.metavar or argument.name).upper()
+    """A metavar may already have the brackets and dots."""
+    name = (argument.metavar or argument.name).upper().strip("[].")
     takes_any_number = argument.nargs < 0
     if takes_any_number:
         name += "..."
@@ -101,7 +102,7 @@ def methods() -> Iterator[str]:
 
 def routes() -> Iterator[str]:
     yield "## HTTP\n\n| Route | Does |\n|---|---|"
-    for module in (episodes, facts, tasks, upkeep):
+    for module in ROUTE_MODULES:
         for route in module.route.router.routes:
             yield f"| `{min(route.methods)} {route.path_format}` | {cell(route.description)} |"
     yield ""

@@ -41,6 +41,19 @@ from casegraph.api.mcp import mcp_server
 from casegraph.errors import CasegraphError
 from casegraph.memory import Memory
 
+ROUTE_MODULES = (
+    episodes,
+    curating,
+    fetching,
+    labelling,
+    facts,
+    llm,
+    tasks,
+    upkeep,
+    moving,
+    quality,
+)
+"""All that have routes under /v1. The reference is written from them too."""
 _READINESS_THREADS = 8
 """By judgement: enough for a kubelet and a few load balancers that all ask at once."""
 _API_ROOTS = {path.removeprefix("/") for path in ("/v1", METRICS_PATH, MCP_PATH, *OPEN_PATHS)}
@@ -105,18 +118,7 @@ def create_app(
     )
     app.state.metrics = metrics
     app.state.callers = callers
-    for module in (
-        episodes,
-        curating,
-        fetching,
-        labelling,
-        facts,
-        llm,
-        tasks,
-        upkeep,
-        moving,
-        quality,
-    ):
+    for module in ROUTE_MODULES:
         app.include_router(module.route.router)
     app.include_router(_health_routes(memory, metrics, scrape or metrics.text))
     # Without a session there is nothing to stream, so GET is refused, as the protocol allows.
