@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from casegraph.case_files.results import Row
+from casegraph.case_files.tables.markers import is_sure_marker
 
 _OF_THE_TICKET = ("text", "time")
 """Rows that share an id and agree on these are surely about one ticket."""
@@ -77,6 +78,8 @@ def _merged(events: list[dict[str, Any]]) -> dict[str, Any]:
     for event in events:
         for name, value in event.items():
             earlier = ticket.get(name)
+            if name == "cause" and earlier and is_sure_marker(value):
+                continue
             both_maps = isinstance(earlier, dict) and isinstance(value, dict)
             ticket[name] = {**ticket[name], **value} if both_maps else value
     if times:

@@ -20,7 +20,8 @@ from casegraph.case_files.tables.times import TimeReader
 from casegraph.case_files.telemetry_columns import ROLES
 
 _OUR_KEYS = frozenset({"text", "conditions", "trajectory", "where", "k"})
-_LABELS = ("id", "scene", "owner", "cause", "component", "action", "url")
+_LABELS = ("id", "scene", "owner", "component", "action", "url")
+"""Not the cause, which is for `UnknownCauses` to judge."""
 _PROSE = ("text", "detail")
 
 
@@ -67,9 +68,6 @@ class JsonCases:
             for (_, name), condition in self._survey.conditions.items()
             for note in condition.notes()
         ]
-        count = self._survey.unknown_causes
-        if count:
-            notes.append(f"Causes that are markers such as 'N/A' are read as missing ({count}).")
         if next(self._objects.rows(), None) is None:
             notes.append("The file holds no rows.")
         return list(dict.fromkeys(notes))

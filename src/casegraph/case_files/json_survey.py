@@ -10,7 +10,6 @@ from casegraph.case_files.options import ReadOptions
 from casegraph.case_files.results import Row
 from casegraph.case_files.roles import spelled_alike
 from casegraph.case_files.tables.cells import ValueSet
-from casegraph.case_files.tables.markers import is_sure_marker
 from casegraph.case_files.tables.times import ORDERS, written_readings
 
 
@@ -23,7 +22,6 @@ class JsonSurvey:
         self.ids: Counter[str] = Counter()
         """Counted only in an event log."""
         self.spelled_alike: dict[str, None] = {}
-        self.unknown_causes = 0
         self.date_orders: set[str] = set()
         """Day first or month first, as dates such as 13/2/10 show."""
         self._options = options
@@ -38,8 +36,6 @@ class JsonSurvey:
             id = id_of(case) if self._options.event_log else None
             if id is not None:
                 self.ids[id] += 1
-            if is_sure_marker(case.get("cause")):
-                self.unknown_causes += 1
             order = _order_shown(case.get("time"))
             if order:
                 self.date_orders.add(order)

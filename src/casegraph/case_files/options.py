@@ -3,12 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
+from casegraph.case_files.tables.cells import ValueSet
 from casegraph.errors import InvalidInputError
 
 FORMATS = ("jsonl", "csv", "xlsx", "parquet")
 PROSE_FORMATS = ("markdown", "html", "text")
 
-_SEQUENCES = ("text", "conditions", "tags", "metadata", "leave_out", "na", "unknown_cause")
+_SEQUENCES = (
+    *("text", "conditions", "tags", "metadata", "leave_out"),
+    *("na", "unknown_cause", "known_cause"),
+)
 _COLUMN_OPTIONS = (
     *("id", "text", "cause", "time", "action", "detail", "owner", "url", "scene_column"),
     *("conditions", "tags", "metadata", "leave_out"),
@@ -53,6 +57,7 @@ class ReadOptions:
     event_log: bool | None = None
     leave_out: Sequence[str] = ()
     vectors: str | None = None
+    known_cause: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         for name in _SEQUENCES:
@@ -76,6 +81,12 @@ class ReadOptions:
             raise InvalidInputError(
                 f"--delimiter is one character, such as ';', or 'tab', not {self.delimiter!r}."
             )
+        unknown = ValueSet(self.unknown_cause)
+        both = [cause for cause in self.known_cause if cause in unknown]
+        if both:
+            raise InvalidInputError(
+                f"{both[0]!r} is in both --known-cause and --unknown-cause. Leave one out."
+            )
         if self.header_row is not None and self.header_row < 1:
             raise InvalidInputError(
                 f"--header-row counts from 1, so it cannot be {self.header_row}."
@@ -84,6 +95,11 @@ class ReadOptions:
     @property
     def picks_columns(self) -> bool:
         return any(getattr(self, name) for name in _COLUMN_OPTIONS)
+
+    @property
+    def needs_a_file(self) -> bool:
+        """Only `known_cause` also applies to rows that a caller passes."""
+        return self.given() != ["known_cause"]
 
     def given(self) -> list[str]:
         """The names of the options that are set."""

@@ -14,6 +14,7 @@ from casegraph.case_files.tables.cells import CellError, ValueSet, text_of
 from casegraph.case_files.tables.profile import ColumnProfile, decimal_of, profile_columns
 from casegraph.case_files.tables.readings import (
     ColumnReading,
+    as_cause,
     as_converted,
     as_id,
     as_kept,
@@ -169,7 +170,9 @@ class TableCases:
             return as_converted(profile, source_in)
         if use.role == "id":
             return as_id(profile)
-        return as_label(profile, "--unknown-cause" if use.role == "cause" else None)
+        if use.role == "cause":
+            return as_cause(profile)
+        return as_label(profile)
 
     def _row(self, record: Record, uses: list[Use], values: Iterable[Any]) -> Row:
         fields: dict[str, Any] = {}

@@ -56,6 +56,12 @@ def as_number(value: Scalar) -> float | None:
     return None if isinstance(value, bool) else float(value)
 
 
+def written_percentage(value: Any) -> float | None:
+    """97 for "97%", and None for all that is no percentage."""
+    percentage = _PERCENTAGE.fullmatch(value) if isinstance(value, str) else None
+    return float(percentage[1]) if percentage else None
+
+
 def spelled_number(value: Any) -> Any:
     """Any decimal spelling as its number, and anything else unchanged."""
     if isinstance(value, str) and as_number(value) is None and _DECIMAL.fullmatch(value.strip()):

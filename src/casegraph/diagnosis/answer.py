@@ -25,7 +25,12 @@ from casegraph.diagnosis.reasons import with_the_telemetry
 from casegraph.diagnosis.repairs import Repairs
 from casegraph.diagnosis.results import Diagnosis, LikelyCause, NextCheck, Step, Suspect
 from casegraph.diagnosis.votes import PRECEDENTS
-from casegraph.diagnosis.warnings import MOST_WARNINGS, unusable_conditions, unusable_steps
+from casegraph.diagnosis.warnings import (
+    MOST_WARNINGS,
+    doubtful_scales,
+    unusable_conditions,
+    unusable_steps,
+)
 from casegraph.graph_model.curation import read_curation
 from casegraph.graph_model.empty_checks import without
 from casegraph.graph_model.hierarchy import causes_under
@@ -241,12 +246,14 @@ def _unusable(
     ]
     # Nobody mistyped those that were read in telemetry.
     understood += incident.telemetry.conditions if incident.telemetry else ()
+    given = without(incident.conditions, understood)
+    of_scales = doubtful_scales(given, scene.kinds, grounds.judgement.model.features.scales)
     of_conditions = unusable_conditions(
-        conditions=without(incident.conditions, understood),
+        conditions=given,
         costs=[name for name in incident.costs if not repairs.has_a_cost(name, scene.causes)],
         kinds=scene.kinds,
         empty=empty,
         learned_as_empty=frozenset(grounds.judgement.model.may_be_empty if empty else ()),
     )
     known = {*scene.causes, *grounds.lenders} if repairs.tried or ruled_out else set()
-    return (*of_conditions, *unusable_steps(repairs, ruled_out, known))
+    return (*of_conditions, *unusable_steps(repairs, ruled_out, known), *of_scales)

@@ -1,13 +1,15 @@
 """What in a question cannot be used, each in a sentence that suggests what was meant."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from itertools import chain, islice
 
-from casegraph.core.terms import read
-from casegraph.core.values import Conditions
+from casegraph.core.terms import read, spelled_number, written_percentage
+from casegraph.core.values import Conditions, ConditionValue
 from casegraph.diagnosis.repairs import Repairs
 from casegraph.errors import did_you_mean
 from casegraph.index.kinds import Kinds
+from casegraph.index.percentages import PERCENT, may_be_on_the_other_scale
+from casegraph.index.query import Scale
 
 MOST_WARNINGS = 10
 """More are not read, and each suggestion searches all of the scene's names."""
@@ -41,6 +43,37 @@ def unusable_conditions(
     checkable = kinds.confirmed_names.union(learned_as_empty)
     of_checks = (_unknown(name, checkable) for name in empty if name not in checkable)
     return tuple(islice(chain(_warnings(conditions, costs, kinds), of_checks), MOST_WARNINGS))
+
+
+def doubtful_scales(
+    conditions: Conditions, kinds: Kinds, scales: Mapping[str, Scale]
+) -> Iterator[str]:
+    """`scales` are of the numbers that the model reads. A number is never changed: it may be so."""
+    for given, value in conditions.items():
+        name = kinds.spelling(given)
+        doubt = _doubt_about(name, value, kinds, scales[name]) if name in scales else None
+        if doubt:
+            yield doubt
+
+
+def _doubt_about(name: str, value: ConditionValue, kinds: Kinds, scale: Scale) -> str | None:
+    percentage = written_percentage(value)
+    number = read(spelled_number(value)).number
+    if percentage is None and not (number and may_be_on_the_other_scale(number, scale.centre)):
+        return None
+    extent = kinds.extent(name)
+    if extent is None:
+        return None
+    held = f"The condition {name!r} has been between {extent.least:g} and {extent.greatest:g}"
+    if percentage is not None and extent.leaves_in_doubt(percentage):
+        return (
+            f"{held}, and {percentage:g}% is read as {percentage / PERCENT:g}. "
+            f"If it is {percentage:g}, give that bare number."
+        )
+    meant = extent.on_this_scale(number) if number and percentage is None else None
+    if meant is None:
+        return None
+    return f"{held}, and {number:g} is far outside that. If it is a percentage, give {meant:g}."
 
 
 def unusable_steps(

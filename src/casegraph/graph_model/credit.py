@@ -3,13 +3,14 @@
 from typing import NamedTuple
 
 from casegraph.core.actions.containment import contained_in
-from casegraph.core.actions.no_cures import is_housekeeping, is_placeholder
+from casegraph.core.actions.no_cures import is_housekeeping
+from casegraph.core.placeholders import names_no_fix
 from casegraph.core.terms import action_name, plain_wording
 from casegraph.graph_model.models import Decision, Episode
 from casegraph.graph_model.progress import attempt_of, is_said_to_fix
 
 _LONGEST_READ = 300
-"""Characters. By judgement, a longer text is neither a placeholder nor mere housekeeping."""
+"""Characters. By judgement, a longer text is not mere housekeeping."""
 
 
 class Credit(NamedTuple):
@@ -52,8 +53,7 @@ def attempts_by_position(episode: Episode) -> dict[int, Decision]:
 
 
 def is_an_action(wording: str) -> bool:
-    plain = plain_wording(wording)
-    return len(plain) > _LONGEST_READ or not is_placeholder(plain)
+    return not names_no_fix(wording)
 
 
 def _overlap(wording: str, other: str) -> bool:

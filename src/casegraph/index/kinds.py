@@ -1,14 +1,23 @@
 """The conditions that a scene holds, so that a question can be put in the scene's own terms."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
 from casegraph.core.names import name_key
-from casegraph.core.terms import as_number, spelled_number
+from casegraph.core.postings import Floats
+from casegraph.core.terms import as_number, spelled_number, written_percentage
 from casegraph.core.values import Conditions
+from casegraph.index.percentages import Extent
+
+NumbersOf = Callable[[str], Sequence[Floats]]
+"""The numbers that confirmed steps hold for a condition, in any number of pieces."""
+
+
+def _no_numbers(name: str) -> Sequence[Floats]:
+    return ()
 
 
 class Kind(NamedTuple):
@@ -24,14 +33,17 @@ class Kinds:
 
     confirmed: frozenset[Kind]
     unconfirmed: frozenset[Kind]
+    numbers_of: NumbersOf = field(default=_no_numbers, compare=False)
+    _extents: dict[str, Extent | None] = field(default_factory=dict, compare=False)
 
     @classmethod
-    def of(cls, held: Iterable[tuple[Kind, bool]]) -> "Kinds":
+    def of(cls, held: Iterable[tuple[Kind, bool]], numbers_of: NumbersOf = _no_numbers) -> "Kinds":
         """From kinds, each with whether a confirmed step holds it."""
         pairs = set(held)
         return cls(
             confirmed=frozenset(kind for kind, is_confirmed in pairs if is_confirmed),
             unconfirmed=frozenset(kind for kind, is_confirmed in pairs if not is_confirmed),
+            numbers_of=numbers_of,
         )
 
     @classmethod
@@ -41,6 +53,7 @@ class Kinds:
         return cls(
             confirmed=frozenset().union(*(each.confirmed for each in scenes)),
             unconfirmed=frozenset().union(*(each.unconfirmed for each in scenes)),
+            numbers_of=lambda name: [piece for each in scenes for piece in each.numbers_of(name)],
         )
 
     @cached_property
@@ -75,10 +88,27 @@ class Kinds:
         held = self._deciding(name)
         return Kind(name, is_number=False) in held and Kind(name, is_number=True) not in held
 
+    def extent(self, name: str) -> Extent | None:
+        """None if no confirmed step holds a number for it."""
+        if name not in self._extents:
+            self._extents[name] = Extent.of(self.numbers_of(name))
+        return self._extents[name]
+
+    def on_its_scale(self, name: str, value: Any) -> Any:
+        """97 for "97%" where the condition runs to 100. Anything else is unchanged."""
+        percentage = written_percentage(value)
+        if percentage is None or name not in self.names:
+            return value
+        extent = self.extent(name)
+        if extent is None or not extent.holds_as_written(percentage):
+            return value
+        return int(percentage) if percentage.is_integer() else percentage
+
     def conformed(self, name: str, value: Any) -> Any:
         """A value in the scene's own kind: "0.60" is a load's number, and a version's word."""
         if isinstance(value, list):
             return value
+        value = self.on_its_scale(name, value)
         if self.holds_only_numbers(name):
             return spelled_number(value)
         if self.holds_only_words(name) and as_number(value) is not None:

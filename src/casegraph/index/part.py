@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from casegraph.core.lazy import lazy_property
-from casegraph.core.postings import Mask, Rows
+from casegraph.core.postings import Floats, Mask, Rows
 from casegraph.graph_model.models import Episode
 from casegraph.index.hits import Among
 from casegraph.index.kinds import Kind
@@ -86,8 +86,7 @@ class Part:
         segment, table = self.segment, self.segment.table
         if not table.names:
             return frozenset()
-        confirmed_rows = segment.by_row(self.confirmed)
-        confirmed_rows[segment.catalog.late_rows] = False
+        confirmed_rows = self._confirmed_rows()
         unconfirmed_rows = segment.by_row(self.alive) & ~confirmed_rows
         all_cells, starts = table.end_to_end()
         words = np.isnan(all_cells.numbers)
@@ -101,6 +100,19 @@ class Part:
                 names = (table.names[column] for column in np.flatnonzero(held).tolist())
                 found |= {(Kind(name, is_number), is_confirmed) for name in names}
         return frozenset(found)
+
+    def confirmed_numbers(self, name: str) -> Floats:
+        """Those that confirmed steps of current episodes hold for a condition."""
+        column = self.segment.table.columns.get(name)
+        if column is None:
+            return np.empty(0)
+        numbers: Floats = column.numbers[self._confirmed_rows()[column.rows]]
+        return numbers[~np.isnan(numbers)]
+
+    def _confirmed_rows(self) -> Mask:
+        rows = self.segment.by_row(self.confirmed)
+        rows[self.segment.catalog.late_rows] = False
+        return rows
 
     @lazy_property
     def given_names(self) -> frozenset[str]:

@@ -46,7 +46,11 @@ class SceneView:
 
     @lazy_property
     def kinds(self) -> Kinds:
-        return Kinds.of(frozenset().union(*(part.kinds for part in self._parts)))
+        parts = self._parts
+        return Kinds.of(
+            frozenset().union(*(part.kinds for part in parts)),
+            numbers_of=lambda name: [part.confirmed_numbers(name) for part in parts],
+        )
 
     @property
     def names(self) -> frozenset[str]:

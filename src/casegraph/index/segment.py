@@ -34,7 +34,7 @@ from casegraph.index.step_columns import Attempts, Methods, StepsBuilder
 from casegraph.index.table import Table, TableBuilder
 from casegraph.stores.store import StoredEpisode
 
-SEGMENT_FORMAT = 19
+SEGMENT_FORMAT = 20
 """Raise it whenever the same episodes would give other columns."""
 NO_CAUSE = -1
 CONTRIBUTING_KEY = key_of("contributing")

@@ -17,7 +17,7 @@ from casegraph.learning.shared_models import SharedModels
 
 T = TypeVar("T")
 
-MODEL_FORMAT = 15
+MODEL_FORMAT = 16
 """Raise it whenever the same examples would give another model, so that saved ones are refitted."""
 MOST_MODEL_BYTES = 512 << 20
 """For all tenants of a process. A model that makes room is read from its file when next needed."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from casegraph.core.terms import as_number, spelled_number
+from casegraph.core.terms import as_number, spelled_number, written_percentage
 from casegraph.core.values import MAX_TAGS, checked_scalar, plain
 from casegraph.errors import InvalidInputError, did_you_mean
 from casegraph.index.kinds import Kinds
@@ -36,6 +36,8 @@ def in_terms_of(wanted: Filter, kinds: Kinds) -> Filter:
             operand = [kinds.conformed(name, each) for each in operand]
         elif test in ("ne", "has"):
             operand = kinds.conformed(name, operand)
+        else:
+            operand = as_number(kinds.on_its_scale(name, operand))
         clauses.append(Clause(name, test, operand))
     return replace(wanted, clauses=tuple(clauses))
 
@@ -71,7 +73,8 @@ def _operand(name: Any, operand: Any) -> Any:
         number = as_number(spelled_number(checked_scalar(operand)))
         if number is None:
             raise ValueError(f"needs a number for {name}, not {operand!r}")
-        return number
+        # A percentage waits for `in_terms_of`, where the condition's scale is known.
+        return number if written_percentage(operand) is None else operand
     if name == "in":
         if not isinstance(operand, list) or len(operand) > MAX_TAGS:
             raise ValueError(f"needs a list of at most {MAX_TAGS:,} values for in")

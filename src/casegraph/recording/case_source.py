@@ -132,7 +132,14 @@ class CaseReader:
         if isinstance(file, Path) and file.is_file():
             paths = Paths(file.parent)
         return RowReader(
-            self.scene, self.scrub_secrets, self.now, zone, self.spellings, ACTOR.get(), paths
+            self.scene,
+            self.scrub_secrets,
+            self.now,
+            zone,
+            self.spellings,
+            ACTOR.get(),
+            paths,
+            known_causes=self.options.known_cause if self.options else (),
         )
 
     def _of_file(

@@ -11,6 +11,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from casegraph.case_files import Row
+from casegraph.case_files.unknown_causes import means_not_known
 from casegraph.core.batches import sized_batches
 from casegraph.core.workers import mapped_beside
 from casegraph.errors import InvalidInputError
@@ -67,6 +68,9 @@ def _prepare(task: tuple[Circumstances, list[dict[str, Any]]]) -> list[Prepared 
 
 
 def _prepared(reader: RowReader, fields: dict[str, Any]) -> Prepared | None:
+    cause = fields.get("cause")
+    if isinstance(cause, str) and means_not_known(cause):
+        return None  # The import's options say whether it is one, and its report counts them.
     try:
         incoming = reader.read(Row("", fields))
         if incoming is None or incoming.case is None:

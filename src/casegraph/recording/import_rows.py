@@ -1,12 +1,13 @@
 """One row of an import: how it is understood, and what it does to the episode that has its id."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime, time, tzinfo
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from casegraph.case_files import Row
+from casegraph.case_files.unknown_causes import UnknownCauses
 from casegraph.core.values import Conditions
 from casegraph.errors import ConflictError
 from casegraph.graph_model import readings, steps
@@ -68,7 +69,10 @@ class Incoming(NamedTuple):
             return existing
         if self.case:
             same_hash = existing.write_hash == self.episode.write_hash
-            if same_hash or _only_spelled_otherwise(self.case, existing, curation):
+            is_same = same_hash or _only_spelled_otherwise(self.case, existing, curation)
+            # The same row brings a cause once `known_cause` names it.
+            brings_a_cause = self.case.cause and not existing.all_confirmations
+            if is_same and not brings_a_cause:
                 # Earlier versions stored a repeated row without marking it.
                 unmarked = self.episode.repeat and not existing.repeat
                 return steps.revised(existing, repeat=True) if unmarked else existing
@@ -210,7 +214,9 @@ class RowReader:
         spellings: Spellings,
         actor: str | None,
         paths: Paths | None = None,
+        known_causes: Iterable[str] = (),
     ) -> None:
+        self._unknown_causes = UnknownCauses(known_causes)
         self._paths = paths
         self._exported_windows = ExportedWindows(scrub_secrets=scrub_secrets)
         self._spellings = spellings
@@ -244,7 +250,8 @@ class RowReader:
             self._equal_rows[write_hash] += 1
             copy = self._equal_rows[write_hash]
         id = given.id or id_of(write_hash, copy)
-        case = self._spellings.case(given)
+        # The hash and the id are of the row as given, so they hold however its cause is read.
+        case = self._spellings.case(self._unknown_causes.left_open(given))
         episode = steps.open_episode(case, id, write_hash, self._now, self._actor)
         if brought:
             reading = brought.reading(episode.time)
@@ -288,13 +295,14 @@ class RowReader:
 
     def notes(self) -> list[str]:
         """Complete once the rows have been read."""
-        if not self._repeats:
-            return []
-        return [
-            "Rows equal in everything that is read, their time of day included, count once "
-            f"in learning. Repeats of an earlier row: {self._repeats:,}. If a column names the "
-            "ticket, pass it to --id."
-        ]
+        notes = self._unknown_causes.notes()
+        if self._repeats:
+            notes.append(
+                "Rows equal in everything that is read, their time of day included, count once "
+                f"in learning. Repeats of an earlier row: {self._repeats:,}. If a column names "
+                "the ticket, pass it to --id."
+            )
+        return notes
 
     def _is_spelled_as_stored(
         self, scene: str, conditions: tuple[str, ...], cause: str | None

@@ -168,7 +168,8 @@ class Import:
         )
         sources = reader.each_of(sources)
         for source in sources:
-            if self.options and not isinstance(source, Path | SentFile):
+            is_a_file = isinstance(source, Path | SentFile)
+            if self.options and self.options.needs_a_file and not is_a_file:
                 raise InvalidInputError(
                     "`options` say how to read files, and cannot be used with rows."
                 )

@@ -1,4 +1,4 @@
-"""`causes list`, `causes suggest`, `causes merge` and `causes split`."""
+"""`causes list`, `causes suggest`, `causes merge`, `causes split` and `causes withdraw`."""
 
 from typing import Annotated
 
@@ -74,3 +74,38 @@ def split(
             scene, wordings or (), episodes=episodes or (), into=into, reason=reason, by=by
         )
     say(f"Split: {counted(changed, 'episode')} changed.")
+
+
+@commands.command()
+def withdraw(
+    context: typer.Context,
+    names: Annotated[
+        list[str] | None,
+        typer.Argument(help="The causes. The default is all that mean not known, such as TBD."),
+    ] = None,
+    scene: Scene = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count the episodes.")] = False,
+    reason: Why = None,
+    by: By = None,
+) -> None:
+    """Reopen every episode that has one of these causes, so that they are no longer learned."""
+    from casegraph.case_files.unknown_causes import means_not_known
+    from casegraph.core.names import name_key
+
+    named = {name_key(name) for name in names or ()}
+
+    def is_meant(cause: str) -> bool:
+        return name_key(cause) in named if named else means_not_known(cause)
+
+    with open_memory(context) as memory:
+        causes = [each for each in memory.causes.list(scene) if is_meant(each.name)]
+        for cause in causes:
+            (held,) = memory.parts.index.view(cause.scene).scenes
+            ids = [each.id for each in held.listing(causes=[cause.name])]
+            if not dry_run:
+                for id in ids:
+                    memory.episode(id).reopen(reason=reason, by=by)
+            verb = "Would reopen" if dry_run else "Reopened"
+            say(f"{verb} {counted(len(ids), 'episode')} of {cause.name!r} in {cause.scene}.")
+    if not causes:
+        say("No episode has such a cause. `casegraph causes list` shows those that there are.")

@@ -92,10 +92,7 @@ def cause_in_brief(diagnosis: "Diagnosis") -> str:
 def show_steps(diagnosis: "Diagnosis", episode_id: str | None = None) -> None:
     """The next step, the plan, and what to avoid."""
     _show_next_step(diagnosis, episode_id)
-    if diagnosis.plan:
-        say("Then, in turn, while it is not settled:", "bold")
-    for step in diagnosis.plan[:_MOST_PLANNED]:
-        say(f"  - {shortened(step.headline)}{_odds(step)}")
+    _show_plan(diagnosis)
     if diagnosis.avoid:
         say("Avoid:", "bold")
     for step in diagnosis.avoid:
@@ -162,6 +159,25 @@ def _show_next_step(diagnosis: "Diagnosis", episode_id: str | None) -> None:
         _detail("Episodes", _cited(step.episodes))
     if episode_id is not None:
         _detail("Record", _command_for(step, episode_id))
+
+
+def _show_plan(diagnosis: "Diagnosis") -> None:
+    """Escalating ends the sequence. Any fix that is planned after it is only a long shot."""
+    in_turn: list[Step] = []
+    long_shots: list[Step] = []
+    has_escalated = diagnosis.next_step is not None and diagnosis.next_step.kind == "escalate"
+    for step in diagnosis.plan[:_MOST_PLANNED]:
+        (long_shots if has_escalated else in_turn).append(step)
+        has_escalated = has_escalated or step.kind == "escalate"
+    _list_steps("Then, in turn, while it is not settled:", in_turn)
+    _list_steps("Long shots, while you wait for help:", long_shots)
+
+
+def _list_steps(heading: str, steps: "Sequence[Step]") -> None:
+    if steps:
+        say(heading, "bold")
+    for step in steps:
+        say(f"  - {shortened(step.headline)}{_odds(step)}")
 
 
 def _detail(label: str, text: str | None) -> None:

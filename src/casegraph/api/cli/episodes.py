@@ -7,6 +7,7 @@ import typer
 from casegraph.api.cli.console import complain, emit, say, shortened, show_table
 from casegraph.api.cli.diagnosis_views import cause_in_brief, show_live_diagnosis
 from casegraph.api.cli.episode_views import report_late_steps, show_confirmation, show_episode
+from casegraph.api.cli.near_misses import near_miss_hint
 from casegraph.api.cli.options import AsJson, EpisodeId, Scene, open_memory
 from casegraph.api.cli.views import first_few
 from casegraph.errors import InvalidInputError
@@ -134,10 +135,13 @@ def resolve(
             cause, also=also, component=component, action=action, detail=detail, by=by
         )
         episode = memory.get(id)
+        hint = near_miss_hint(episode, memory.causes.list(episode.scene))
     if as_json:
         emit(episode)
     else:
         show_confirmation(episode)
+    if hint:
+        complain(hint)
     report_late_steps(before, episode)
 
 

@@ -324,7 +324,7 @@ def review(
 
 
 def _value(text: str) -> Any:
-    from casegraph.core.terms import spelled_number
+    from casegraph.core.terms import as_number, spelled_number, written_percentage
 
     if text.startswith("--"):
         raise InvalidInputError(f"There is no option {text}.")
@@ -336,6 +336,8 @@ def _value(text: str) -> Any:
                 f"{text!r} is not valid JSON. For text, put quote marks inside it."
             ) from None
     value = parse_value(text)
+    if written_percentage(text.strip()) is not None:
+        return as_number(value)
     # A condition such as 2.10 is left for its scene to read. A fact's value is taken as a number.
     is_left_as_text = value == text.strip()
     return spelled_number(value) if is_left_as_text and "." in text else value

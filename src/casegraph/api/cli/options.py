@@ -45,11 +45,13 @@ def open_memory(context: typer.Context, **settings: Any) -> "Memory":
 def parse_value(text: str) -> Any:
     """A number, true or false, a JSON list, or text.
 
-    2.10 stays text, for the scene to say whether it is a number or a version.
+    2.10 and 97% stay text, for the scene to say whether one is a version and the other 0.97.
     """
-    from casegraph.core.terms import EXACT_IN_A_FLOAT, as_number
+    from casegraph.core.terms import EXACT_IN_A_FLOAT, as_number, written_percentage
 
     text = text.strip()
+    if written_percentage(text) is not None:
+        return text
     number = as_number(text)
     if number is not None and abs(number) < EXACT_IN_A_FLOAT:
         return int(text) if text.lstrip("-").isdecimal() else number

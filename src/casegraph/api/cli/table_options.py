@@ -26,7 +26,8 @@ _OPTIONS: dict[str, tuple[Any, str]] = {
     "leave_out": (_MANY, "Columns not to read, though their names or a wildcard pick them."),
     "vectors": (_ONE, "The Parquet column with each text's vector, from this memory's embedder."),
     "na": (_MANY, "A value that means missing. Repeat it for more."),
-    "unknown_cause": (_MANY, "A cause that means not known. Repeat it for more."),
+    "unknown_cause": (_MANY, "A cause that means not known, as Unknown and TBD do. Repeatable."),
+    "known_cause": (_MANY, "A real cause, though it reads like Unknown or None. Repeatable."),
     "date_format": (
         _ONE,
         "How times are written: `%m/%d/%y %H:%M`, day-first, month-first, unix, unix-ms or excel.",

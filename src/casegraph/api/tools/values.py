@@ -4,14 +4,17 @@ import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
+
 from casegraph.api.compact import clipped
 from casegraph.api.tools.forms import Fields
 from casegraph.case_files.tables.markers import is_marker, is_sure_marker
 from casegraph.case_files.tables.numbers import parse_number
 from casegraph.core.names import name_key
-from casegraph.core.terms import EXACT_IN_A_FLOAT, as_number
+from casegraph.core.terms import EXACT_IN_A_FLOAT, as_number, written_percentage
 from casegraph.errors import InvalidInputError
 from casegraph.index.kinds import Kind, Kinds
+from casegraph.index.percentages import PERCENT
 
 _BOUNDS = ("gte", "gt", "lte", "lt")
 _COMPARISON = re.compile(r"\s*([<>≤≥≠]|!?=)|.*\d\s*\.\.")
@@ -54,8 +57,16 @@ def read_conditions(conditions: Fields, held: Callable[[], Kinds]) -> Fields:
     for name, given in conditions.items():
         value = _without_markers(given, among_numbers=_holds_numbers(str(name), kinds))
         if value is not None:
-            known[name] = _reader(str(name), kinds)(value)
+            known[name] = _reader(str(name), kinds)(_on_its_scale(str(name), value, kinds))
     return known
+
+
+def read_percentages(conditions: Fields, held: Callable[[], Kinds]) -> Fields:
+    """As `read_conditions`, but all other values stay as they are."""
+    percentages = {
+        name: value for name, value in conditions.items() if written_percentage(value) is not None
+    }
+    return {**conditions, **read_conditions(percentages, held)}
 
 
 def without_markers_over(known: Mapping[str, Any], given: Fields) -> Fields:
@@ -86,7 +97,18 @@ def kinds_as_first_read(stored: Mapping[str, Any], given: Fields) -> Kinds:
         was_left_out = _is_marker(value) and name_key(str(name)) not in stored_keys
         if was_left_out:
             kinds.add(Kind(str(name), is_number=True))
-    return Kinds(confirmed=frozenset(), unconfirmed=frozenset(kinds))
+    # A percentage that was stored as written must meet a condition that runs to 100 again.
+    stored_by_key = {name_key(name): value for name, value in stored.items()}
+    to_a_hundred = {}
+    for name, value in given.items():
+        percentage, key = written_percentage(value), name_key(str(name))
+        if percentage and percentage == stored_by_key.get(key):
+            to_a_hundred[key] = [np.array([max(abs(percentage), PERCENT)])]
+    return Kinds(
+        confirmed=frozenset(),
+        unconfirmed=frozenset(kinds),
+        numbers_of=lambda name: to_a_hundred.get(name_key(name), ()),
+    )
 
 
 def _without_markers(value: Any, *, among_numbers: bool) -> Any:
@@ -106,7 +128,7 @@ def _read_test(name: str, test: Any, kinds: Kinds) -> Any:
     operands = {}
     for operator, operand in test.items():
         if operator in _BOUNDS:
-            operands[operator] = _number(operand)
+            operands[operator] = _number(_on_its_scale(name, operand, kinds))
         elif operator == "in" and isinstance(operand, list):
             operands[operator] = [_read_operand(name, each, kinds) for each in operand]
         else:
@@ -116,7 +138,7 @@ def _read_test(name: str, test: Any, kinds: Kinds) -> Any:
 
 def _read_operand(name: str, given: Any, kinds: Kinds) -> Any:
     """A word is refused where it could only be meant as a number, since it would match nothing."""
-    operand = _reader(name, kinds)(given)
+    operand = _reader(name, kinds)(_on_its_scale(name, given, kinds))
     if not isinstance(operand, str) or not _holds_numbers(name, kinds):
         return operand
     if kinds.holds_only_numbers(kinds.spelling(name)) or _COMPARISON.match(operand):
@@ -126,6 +148,10 @@ def _read_operand(name: str, given: Any, kinds: Kinds) -> Any:
             f'[{{"name": "{name}", "operator": "gt", "value": 0.8}}].'
         )
     return operand
+
+
+def _on_its_scale(name: str, value: Any, kinds: Kinds) -> Any:
+    return kinds.on_its_scale(kinds.spelling(name), value)
 
 
 def _holds_numbers(name: str, kinds: Kinds) -> bool:

@@ -76,9 +76,14 @@ def as_text(profile: ColumnProfile) -> ColumnReading:
 
 
 def as_label(profile: ColumnProfile, option: str | None = None) -> ColumnReading:
-    """A name, such as a cause. `option` is the one that lists more values as missing."""
+    """A name, such as an owner. `option` is the one that lists more values as missing."""
     note = _kept_markers(profile, option) if option else ""
     return _reading("text", profile, text_of, note, is_missing=is_sure_marker)
+
+
+def as_cause(profile: ColumnProfile) -> ColumnReading:
+    """Markers are kept, as stored ids rest on them. `UnknownCauses` judges them later."""
+    return _reading("text", profile, text_of, is_missing=lambda cell: False)
 
 
 def as_converted(profile: ColumnProfile, convert: Callable[[Any], Any]) -> ColumnReading:

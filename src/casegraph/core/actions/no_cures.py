@@ -1,19 +1,12 @@
-"""Wordings that name no action at all, and actions that change nothing that was wrong.
+"""Actions that change nothing that was wrong.
 
-Both take a wording in lower case. The lists were made by judgement.
+It takes a wording in lower case. The lists were made by judgement.
 """
 
 import re
 
 from casegraph.core.actions import lexicon
 
-_PLACEHOLDER = re.compile(
-    r"[\W_]*(?:none|null|nil|nan|n/?a|n\.a|tbd|tba|todo|unknown|unspecified|pending|empty|blank"
-    r"|not (?:applicable|available|recorded|specified|needed|required)"
-    r"|(?:none|nothing|no (?:further )?(?:action|fix)s?)(?: was)?"
-    r"(?: (?:taken|needed|required|necessary|done|to do))?"
-    r"|暂?无|没有|未知|待定|不适用|[无未]需?(?:处理|操作|措施))?[\W_]*"
-)
 _PAPERWORK = (
     r"status ?page|ticket|incident|post-?mortem|runbook|wiki|documentation|report|timeline"
     r"|stakeholders?|work order|logbook|notes?"
@@ -31,11 +24,6 @@ _HOUSEKEEPING = re.compile(
     r"|(?:查看|检查|观察|监控|确认|通知|记录|汇报|上报|(?:关闭|更新)(?:工单|状态页))"
 )
 _BETWEEN_CLAUSES = re.compile(r"(?:[,;] ?| and | then |并|然后)+")
-
-
-def is_placeholder(plain: str) -> bool:
-    """As "n/a" is, in a column that had to be filled."""
-    return bool(_PLACEHOLDER.fullmatch(plain))
 
 
 def is_housekeeping(plain: str) -> bool:

@@ -8,13 +8,11 @@ from casegraph.core.keys import key_of
 from casegraph.learning.fitting.data import JEFFREYS_COUNT, TrainingData
 from casegraph.learning.fitting.features import commonest
 from casegraph.learning.model.clues import Clues
-from casegraph.learning.model.fault_words import FILLERS, LINKS
-from casegraph.learning.model.features import Readings, whole_term_key, words_of
+from casegraph.learning.model.features import Readings, whole_term_key
+from casegraph.learning.model.telling_words import telling_words
 
 _MOST_CLUES = 20_000
 """By judgement: 16 MB at the most causes that a model can have."""
-_SAYING_NOTHING = FILLERS | LINKS
-"""Words such as "the". They may go with a cause, and no reader would take them for a reason."""
 
 
 def fit_clues(data: TrainingData) -> Clues:
@@ -36,4 +34,4 @@ def fit_clues(data: TrainingData) -> Clues:
 
 def _words_and_terms(text: str, readings: Readings) -> set[str]:
     terms = {whole_term_key(name, term) for name, each in readings.items() for term in each.terms}
-    return terms.union(word for word in words_of(text) if word not in _SAYING_NOTHING)
+    return terms.union(telling_words(text))

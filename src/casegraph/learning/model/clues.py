@@ -22,9 +22,9 @@ from casegraph.learning.model.features import (
     Readings,
     Situation,
     whole_term_key,
-    words_of,
 )
 from casegraph.learning.model.stack import Stack
+from casegraph.learning.model.telling_words import telling_words
 from casegraph.learning.results import Clue
 
 _SHOWN = 3
@@ -73,7 +73,7 @@ class Clues:
         return self._known(findings, keys)
 
     def of_words(self, situation: Situation) -> Weighed:
-        words = list(dict.fromkeys(words_of(situation.text)))
+        words = telling_words(situation.text)
         return self._known([(None, word) for word in words], words)
 
     def _known(self, findings: list[Finding], keys: list[str]) -> Weighed:
@@ -132,7 +132,7 @@ def shared_clues(situation: Situation, precedent: Episode, weight: float) -> tup
         for name, value in situation.conditions.items()
         if name in held and read(held[name]) == read(value)
     ]
-    shared_words = set(words_of(precedent.text)).intersection(words_of(situation.text))
+    shared_words = set(telling_words(precedent.text)).intersection(telling_words(situation.text))
     longest_first = sorted(shared_words, key=lambda word: (-len(word), word))
     words = [Clue("word", None, word, weight) for word in longest_first[:_SHOWN]]
     return (*conditions[:_SHOWN], *words)

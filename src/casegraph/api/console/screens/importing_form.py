@@ -49,6 +49,7 @@ SETTINGS = (
     Setting("format", "Format", "if the name does not say", (*FORMATS, *PROSE_FORMATS)),
     Setting("na", "Means missing", "values, with | between them"),
     Setting("unknown_cause", "Means cause unknown", "values, with | between them"),
+    Setting("known_cause", "Is a real cause", "such as None, with | between them"),
 )
 
 
@@ -80,7 +81,7 @@ def carried(files: Sequence[SentFile]) -> str:
 
 def settings_of(visit: Visit) -> ReadOptions:
     given: dict[str, Any] = {each.name: visit.optional(each.name) for each in SETTINGS}
-    for name in ("na", "unknown_cause"):
+    for name in ("na", "unknown_cause", "known_cause"):
         given[name] = given[name] and [value.strip() for value in given[name].split("|")]
     given["header_row"] = whole_number(visit, "header_row")
     return ReadOptions(**given, event_log=True if visit.optional("event_log") else None)
