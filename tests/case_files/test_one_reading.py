@@ -82,7 +82,8 @@ def test_quantities_are_numbers_and_markers_are_missing(values_of, cells, expect
     ],
 )
 def test_no_field_takes_a_marker(open_text, fields_of, name, content):
-    assert fields_of(open_text(content, name)) == [{"text": "a"}]
+    """But for the cause, which the import judges."""
+    assert fields_of(open_text(content, name)) == [{"text": "a", "cause": "#N/A"}]
 
 
 def test_no_fact_takes_a_marker(tmp_path):

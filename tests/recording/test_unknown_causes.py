@@ -78,6 +78,8 @@ def test_those_learned_earlier_are_withdrawn_and_no_import_doubles_them(new_plac
     memory = place.open(embedder="none")
     memory.import_cases(ROWS, options=AS_CAUSES)
     assert memory.import_cases(ROWS, update=True).unchanged == 5
+    rows = "\n".join(map(json.dumps, ROWS))
+    assert "casegraph causes withdraw" in place.run("import", "-", stdin=rows).stderr
     assert "Reopened 2 episodes of 'Unknown'" in place.run("causes", "withdraw").stdout
     memory = place.open(embedder="none")
     assert memory.import_cases(ROWS, update=True).unchanged == 5

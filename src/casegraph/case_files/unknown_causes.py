@@ -8,6 +8,7 @@ from casegraph.case_files.tables.markers import is_sure_marker
 from casegraph.core.placeholders import names_no_cause
 from casegraph.graph_model.inputs import Case
 
+LEFT_OPEN = "Read as open episodes, since their cause is not known"
 _MOST_NAMED = 10
 """Wordings in the note. By judgement, to fit a line or two."""
 _ONLY_WITH_A_CAUSE = ("cause", "component")
@@ -42,7 +43,4 @@ class UnknownCauses:
         wordings = ", ".join(f"{cause!r} ({count:,})" for cause, count in commonest)
         if len(self._counts) > _MOST_NAMED:
             wordings += " and others"
-        return [
-            f"Read as open episodes, since their cause is not known: {wordings}. "
-            "If one is a real cause, pass it to --known-cause."
-        ]
+        return [f"{LEFT_OPEN}: {wordings}. If one is a real cause, pass it to --known-cause."]

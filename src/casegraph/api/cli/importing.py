@@ -29,6 +29,7 @@ from casegraph.errors import InvalidInputError
 if TYPE_CHECKING:
     from casegraph.case_files import ColumnReport, ReadOptions
     from casegraph.curation.leaks import Leak
+    from casegraph.memory import Memory
     from casegraph.recording.importer import ImportReport
 
 commands = typer.Typer()
@@ -85,6 +86,7 @@ def import_files(
         # A cold import is mostly one batch of many, after each of which a fit would be wasted.
         if (report.added or report.updated) and not dry_run and not cold:
             memory.parts.models.fit_ahead()
+        still_learned = _unknown_causes_still_learned(memory, report, options)
         read = memory.llm.run(["postmortems"], progress=progress) if llm and not dry_run else None
     if as_json:
         emit(asdict(report) | ({"llm": read} if read else {}))
@@ -94,6 +96,11 @@ def import_files(
             say(f"LLM: {read}")
         if read and read.kept:
             say("`casegraph llm review` lists its suggestions.")
+    if still_learned:
+        complain(
+            f"An earlier import stored these as causes: {first_few(still_learned)}. "
+            "`casegraph causes withdraw` reopens their episodes."
+        )
     if report.skipped and not skip_bad:
         raise typer.Exit(1)
 
@@ -129,6 +136,20 @@ def export(
         else:
             count = _replace(file.resolve(), lines)
             say(f"Exported {counted(count, 'record' if owner else 'episode')} to {file}.")
+
+
+def _unknown_causes_still_learned(
+    memory: "Memory", report: "ImportReport", options: "ReadOptions"
+) -> list[str]:
+    """A row that is read as open leaves its stored episode as it is."""
+    from casegraph.case_files.tables.cells import ValueSet
+    from casegraph.case_files.unknown_causes import LEFT_OPEN, means_not_known
+
+    if not report.unchanged or not any(LEFT_OPEN in note for note in report.notes):
+        return []
+    names = dict.fromkeys(cause.name for cause in memory.causes.list())
+    known = ValueSet(options.known_cause)
+    return [name for name in names if means_not_known(name) and name not in known]
 
 
 def _replace(file: Path, lines: Iterable[dict[str, Any]]) -> int:
