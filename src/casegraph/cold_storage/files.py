@@ -4,6 +4,7 @@ import hashlib
 import math
 import time
 from collections.abc import Callable, Container, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
 from casegraph.cold_storage.folder import Folder, reaching
@@ -73,6 +74,12 @@ class ColdFiles:
         )
         self.checked_bytes(written)
         return written
+
+    def exists(self, file: ColdFile) -> bool:
+        with suppress(ColdFileError), reaching(self.folder, file.path):
+            self.folder.version(file.path)
+            return True
+        return False
 
     def read(self, file: ColdFile) -> list[StoredEpisode]:
         """Every row, dead ones too."""

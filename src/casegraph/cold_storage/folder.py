@@ -152,16 +152,20 @@ def open_folder(settings: Settings, guard: Guard) -> Folder:
     return LocalFolder(Path(path).expanduser().absolute())
 
 
+def missing_file(folder: Folder, path: str) -> ColdFileError:
+    return ColdFileError(
+        f"The cold file {folder.locate(path)} is missing. "
+        "Check CASEGRAPH_COLD_URL, restore the file from a backup, or `casegraph abandon` it."
+    )
+
+
 @contextmanager
 def reaching(folder: Folder, path: str) -> Iterator[None]:
     """Names the file in whatever goes wrong with it."""
     try:
         yield
     except FileNotFoundError as error:
-        raise ColdFileError(
-            f"The cold file {folder.locate(path)} is missing. "
-            "Check CASEGRAPH_COLD_URL, restore the file from a backup, or `casegraph abandon` it."
-        ) from error
+        raise missing_file(folder, path) from error
     except OSError as error:
         raise StoreUnavailableError(
             f"The cold store failed on {folder.locate(path)}: {error}"

@@ -37,6 +37,7 @@ class PendingFile:
         self._is_published = False
 
     def __enter__(self) -> Self:
+        self._tier.require_right_folder()
         entry = self._entry
         self._writer.write(Wanted(entries=[entry.key]), lambda draft: manifest.record(draft, entry))
         return self

@@ -34,6 +34,7 @@ def sweep(mover: Mover, grace: timedelta) -> int:
 
 def delete_dead(mover: Mover) -> int:
     """Delete the files that have been condemned, and return their count."""
+    mover.tier.require_right_folder()
     folder = mover.tier.files.folder
     # The manifest is read first, so the listing has every dead file that is still there.
     dead = {id: file for id, file in mover.tier.current().files.items() if file.state == "dead"}

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from heapq import nlargest
+from operator import attrgetter
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,6 +13,7 @@ from casegraph.cold_storage import manifest
 from casegraph.cold_storage.cache import ColdCache
 from casegraph.cold_storage.entries import EntryReader
 from casegraph.cold_storage.files import ColdFiles
+from casegraph.cold_storage.folder import missing_file
 from casegraph.cold_storage.manifest import FILE_PREFIX, parse_file
 from casegraph.cold_storage.state import ColdState, FoundRow, manifest_digest, manifest_stamp
 from casegraph.core.cache_files.cache_folder import CacheFolder
@@ -20,6 +23,9 @@ from casegraph.recording.draft import ColdFinds, Draft
 from casegraph.stores.store import TIERS_KEY, Entry, EpisodeStore, StoredEpisode, Wanted
 
 T = TypeVar("T")
+
+_FILES_LOOKED_FOR = 8
+"""By judgement: a few lost files do not stop all upkeep, and a wrong bucket is soon refused."""
 
 
 class ColdTier:
@@ -80,6 +86,16 @@ class ColdTier:
                 if newer.stamp == state.stamp:
                     raise
                 state = newer
+
+    def require_right_folder(self) -> None:
+        """In another folder a new file would be lost, and a deletion would only seem done."""
+
+        def look(state: ColdState) -> None:
+            newest = nlargest(_FILES_LOOKED_FOR, state.live.values(), key=attrgetter("since"))
+            if newest and not any(map(self.files.exists, newest)):
+                raise missing_file(self.files.folder, newest[0].path)
+
+        self.reading(look)
 
     def find(self, wanted: Wanted, *, refresh: bool) -> ColdFinds:
         """By the manifest as it was last seen, or with `refresh` as it is now."""
