@@ -75,6 +75,28 @@ def test_a_word_that_only_says_where_does_not_lower_what_is_lent(embedded):
     assert plain.next_step.name == named.next_step.name == "Flush the heat exchanger"
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Kafka consumers lagging for cart",
+        "Kafka consumer lag high for topic orders, group basket-workers",
+        "Kafka consumer lag high since this morning, please investigate",
+    ],
+)
+def test_other_forms_of_words_and_added_details_change_no_subject(text):
+    precedents = ["Kafka consumer lag high for checkout"] * 6
+    assert same_subject(text, ["cart", "checkout"], precedents) == 1
+
+
+def test_an_alert_that_names_its_topic_and_group_still_gets_a_borrowed_fix(embedded):
+    alert = {"text": "Kafka consumer lag high for checkout", "cause": "stuck", "action": "Restart"}
+    alerts = [alert | {"id": f"lag-{number}"} for number in range(6)]
+    embedded.import_cases([*alerts, *faults_of("checkout")], scene="checkout")
+    text = "Kafka consumer lag high for topic orders, group basket-workers"
+    found = embedded.diagnose(text, scene="cart")
+    assert (found.abstained, found.next_step.name) == (False, "Restart")
+
+
 def test_one_episode_elsewhere_is_no_guide_to_an_unfamiliar_incident(embedded):
     case = {"text": "Checkout is slow", "cause": "bad deploy", "action": "Roll back"}
     embedded.import_cases([case], scene="shop")
