@@ -11,6 +11,7 @@ from whole_tenant import answers, fill
 
 from casegraph.errors import ColdFileError, ConflictError, WrongStoreError
 from casegraph.facade import transfer
+from casegraph.upkeep.transfer import own_stores
 
 OLD_CASE = {"id": "late", "time": "2020-02-01", "text": "valve sticks", "cause": "grit"}
 KILLED_WHILE_SWITCHING = """
@@ -93,6 +94,17 @@ def test_facts_are_refused_with_old_settings_also_after_all_was_erased(old, else
     for memory in (running, old.open()):
         with pytest.raises(WrongStoreError):
             memory.facts.resolve("pump", "limit")
+
+
+def test_a_process_that_only_reads_facts_notices_the_move(new_place, elsewhere, monkeypatch):
+    monkeypatch.setattr(own_stores, "_RECHECK_SECONDS", 0)
+    place = new_place()
+    place.open().facts.add("pump", "limit", 6)
+    reader = place.open()
+    assert reader.facts.history("pump", "limit")
+    place.open().move(place.settings | elsewhere)
+    with pytest.raises(WrongStoreError):
+        reader.facts.history("pump", "limit")
 
 
 def test_a_write_just_before_the_switch_is_carried_over(old, elsewhere, monkeypatch):
@@ -190,6 +202,29 @@ def test_a_move_that_is_killed_while_switching_lets_nobody_write_until_it_is_run
             memory.start("too early")
     old.open().move(new)
     assert old.open(**new).verify().problems == ()
+
+
+def test_a_release_brings_back_no_fact_or_task_that_was_erased(new_place, elsewhere, redis_url):
+    old = new_place()
+    memory = old.open()
+    memory.facts.add("report", "format", "csv", owner="bob")
+    memory.erase(owner="bob")
+    memory.facts.add("report", "format", "pdf", owner="bob")
+    memory.facts.add("report", "language", MARKER, owner="ann")
+    memory.import_cases([OLD_CASE | {"owner": "ann"}], cold=True)
+    memory.task("task", episode="late").add_turn("user", MARKER)
+    new = old.settings | elsewhere | {"working_url": redis_url}
+    memory.move(new)
+    moved = old.open(**new)
+    moved.erase(owner="ann")
+    moved.import_cases([OLD_CASE | {"id": "only in the new folder"}], cold=True)
+    old.close()
+    shutil.rmtree(old.settings["home"] / "cache", ignore_errors=True)
+
+    released = old.open()
+    released.release_move()
+    assert released.parts.facts.upkeep.owners() == {"bob"}
+    assert traces(old) == []
 
 
 def test_a_released_source_is_in_use_again_and_cannot_be_removed(old, elsewhere):

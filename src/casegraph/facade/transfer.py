@@ -5,7 +5,7 @@ from contextlib import closing
 from casegraph.core.validation import Model
 from casegraph.errors import ColdFileError, ConflictError, InvalidInputError, NotFoundError
 from casegraph.facade.parts import WiredParts
-from casegraph.facade.transfer_erasures import repeat_erasures
+from casegraph.facade.transfer_erasures import repeat_erasures, repeat_missed_erasures
 from casegraph.facade.transfer_removal import checked_removal, remove_copy
 from casegraph.facade.transfer_route import Route, opened
 from casegraph.facade.transfer_switch import (
@@ -146,6 +146,7 @@ def release_move(parts: WiredParts, paths: Paths | None) -> None:
 
     _require_local(paths)
     with closing(Side(parts.settings)) as side:
+        repeat_missed_erasures(parts, side)
         has_adopted = adopt_stores(side)
         if side.handover().open_move():
             side.handover().close()

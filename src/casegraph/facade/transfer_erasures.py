@@ -1,6 +1,7 @@
 """Sees to it that the end of a move brings back nothing that was erased since it was made."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING
 
 from casegraph.cold_storage import sweeper
 from casegraph.cold_storage.manifest import file_id_of, sorted_keys, tenant_folder
@@ -10,7 +11,7 @@ from casegraph.core.keys import id_key
 from casegraph.errors import ConflictError
 from casegraph.facade.parts import WiredParts, wire
 from casegraph.facade.transfer_route import Route
-from casegraph.facade.transfer_switch import replaced_stores
+from casegraph.facade.transfer_switch import left_at, replaced_stores
 from casegraph.learning.shared_models import SharedModels
 from casegraph.stores.store import hot_episodes
 from casegraph.upkeep.eraser import Eraser
@@ -19,6 +20,9 @@ from casegraph.upkeep.receipts import read_receipts
 from casegraph.upkeep.transfer.mirror import Removal
 from casegraph.upkeep.transfer.other_holdings import Files
 from casegraph.upkeep.transfer.own_stores import OtherStore
+
+if TYPE_CHECKING:
+    from casegraph.facade.transfer_sides import Side
 
 
 def compare_erasures(
@@ -58,6 +62,25 @@ def repeat_erasures(parts: WiredParts, route: Route, had_by_both: Collection[str
     stores = replaced_stores(route)
     if "cold" in stores:
         _repeat_deletions_of_files(gone, kept)
+    _repeat_in(kept, stores, had_by_both)
+
+
+def repeat_missed_erasures(parts: WiredParts, side: "Side") -> None:
+    """Before a release takes back facts or tasks that the tenant had left.
+
+    A cold folder needs none, as only the manifest's files are read.
+    """
+    entries = side.entries()
+    for store in ("facts", "working"):
+        seq = left_at(side, store)
+        if seq is not None:
+            had = [each.id for each in read_receipts(entries) if entries[each.key].seq <= seq]
+            _repeat_in(_wired(parts, side), [store], had)
+
+
+def _repeat_in(
+    kept: WiredParts, stores: Sequence[OtherStore], had_by_both: Collection[str]
+) -> None:
     models = SharedModels(kept.connections.folder, kept.settings.tenant, kept.cold)
     holders_in: dict[OtherStore, list[Holder]] = {
         "cold": [kept.window_upkeep, models],
@@ -100,8 +123,11 @@ def _repeat_deletions_of_files(gone: WiredParts, kept: WiredParts) -> None:
 
 
 def _both_wired(parts: WiredParts, route: Route) -> list[WiredParts]:
+    return [_wired(parts, route.source), _wired(parts, route.destination)]
+
+
+def _wired(parts: WiredParts, side: "Side") -> WiredParts:
     embedder = parts.space.embedder
-    return [
-        wire(side.settings, side.connections, embedder, parts.clock, parts.helpers, checked=False)
-        for side in (route.source, route.destination)
-    ]
+    return wire(
+        side.settings, side.connections, embedder, parts.clock, parts.helpers, checked=False
+    )

@@ -70,10 +70,11 @@ def switching(route: Route) -> Iterator[None]:
     after = dict(before.stores)
     _record(route.source, before.model_copy(update={"is_switching": True}))
     try:
-        left = {store: _marked(old.marks(store), was_left=True) for store in stores}
+        seq = route.source.hot.head(route.source.settings.tenant).seq
+        left = {store: _marked(old.marks(store), left_at=seq) for store in stores}
         yield
         for store in stores:
-            mark = _marked(new.marks(store), was_left=False, unlike=left[store])
+            mark = _marked(new.marks(store), unlike=left[store])
             former = before.stores[store].former_urls if store in before.stores else frozenset()
             after[store] = new.as_own(store, mark, former | {old.url(store)})
     except BaseException:
@@ -81,6 +82,14 @@ def switching(route: Route) -> Iterator[None]:
         _take_back(route.source, was_in_use)
         raise
     _record(route.source, OwnStores(stores=after))
+
+
+def left_at(side: "Side", store: OtherStore) -> int | None:
+    """None unless this is a copy that the tenant has moved out of."""
+    if store not in side.in_use.recorded().stores or _is_in_use(side, store):
+        return None
+    mark = side.in_use.marks(store).read()
+    return mark.left_at if mark else None
 
 
 def adopt_stores(side: "Side") -> bool:
@@ -91,7 +100,7 @@ def adopt_stores(side: "Side") -> bool:
         return False
     stores = dict(own.stores)
     for store in others:
-        mark = _marked(side.in_use.marks(store), was_left=False)
+        mark = _marked(side.in_use.marks(store))
         former = stores[store].former_urls | {stores[store].settings[f"{store}_url"]}
         stores[store] = side.in_use.as_own(store, mark, former)
     _record(side, OwnStores(stores=stores))
@@ -108,12 +117,12 @@ def _is_in_use(side: "Side", store: OtherStore) -> bool:
     return side.in_use.is_recorded(store, side.in_use.recorded())
 
 
-def _marked(place: MarkPlace, *, was_left: bool, unlike: Mark | None = None) -> Mark:
+def _marked(place: MarkPlace, *, left_at: int | None = None, unlike: Mark | None = None) -> Mark:
     """A store keeps its id, which backups of the hot store may name, unless it copied another's."""
     found = place.read()
     if found is None or (unlike and found.id == unlike.id):
         found = Mark(id=uuid.uuid4().hex)
-    mark = Mark(id=found.id, was_left=was_left)
+    mark = Mark(id=found.id, left_at=left_at)
     place.write(mark)
     return mark
 
@@ -123,7 +132,7 @@ def _take_back(side: "Side", stores: Sequence[OtherStore]) -> None:
     for store in stores:
         place = side.in_use.marks(store)
         mark = place.read()
-        if mark and mark.was_left:
+        if mark and mark.left_at is not None:
             place.write(Mark(id=mark.id))
 
 

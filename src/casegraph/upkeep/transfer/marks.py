@@ -24,8 +24,11 @@ class Mark(Model):
 
     id: str
     """Random. A copy or a backup of the store has the same."""
-    was_left: bool = False
-    """The tenant has moved out, or is about to. The hot store has the last word on that."""
+    left_at: int | None = None
+    """The hot store's sequence number when the tenant moved out, or was about to.
+
+    The hot store has the last word on whether it did.
+    """
 
 
 class MarkPlace(Protocol):

@@ -6,13 +6,15 @@ in this way has no such entry.
 """
 
 import shlex
+import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Literal
 
 from pydantic import Field
 
 from casegraph.core.validation import Model
-from casegraph.errors import FormatVersionError, StoreError, WrongStoreError
+from casegraph.errors import FormatVersionError, StoreError, StoreUnavailableError, WrongStoreError
 from casegraph.settings import Settings
 from casegraph.stores.store import Entry, EpisodeStore, Wanted
 from casegraph.upkeep.transfer.destination import addresses, shown
@@ -24,6 +26,8 @@ OTHER_STORES: tuple[OtherStore, ...] = ("cold", "facts", "working")
 OWN_STORES_KEY = "own stores"
 
 _FORMAT = 1
+_RECHECK_SECONDS = 5
+"""By judgement: a reader soon notices a move, and few reads pay for the look."""
 _BEING_SWITCHED = (
     "A move is switching this tenant to other stores, so nothing was done. Wait for it to end. "
     "If it was interrupted, run the same `casegraph move` again."
@@ -63,7 +67,7 @@ class StoresInUse:
         self._settings = settings
         self._hot = hot
         self._accepted: Entry | None = None
-        self._seen_current: set[OtherStore] = set()
+        self._checked_at: dict[OtherStore, float] = {}
 
     def recorded(self) -> OwnStores:
         return read_own_stores(self._entry())
@@ -108,7 +112,7 @@ class StoresInUse:
     def check(self, entry: Entry) -> None:
         """A store that is down cannot show its mark, and is asked again the next time."""
         own = read_own_stores(entry)
-        seen_current, self._seen_current = self._seen_current, set()
+        checked_at, self._checked_at = self._checked_at, {}
         if own.is_switching:
             raise WrongStoreError(_BEING_SWITCHED)
         all_answered = True
@@ -121,22 +125,28 @@ class StoresInUse:
                 if self.url(store) in recorded.former_urls:
                     raise _wrong_store(store, recorded) from None
                 all_answered = False
-        self._seen_current = seen_current
+        self._checked_at = checked_at
         if all_answered:
             self._accepted = entry
 
     def before_writing(self, store: OtherStore) -> None:
         """Facts and tasks must work while the hot store is down, so their own mark is asked."""
         mark = self.marks(store).read()
-        entry = self._entry() if mark and mark.was_left else None
+        entry = self._entry() if mark and mark.left_at is not None else None
         if entry:
             self.check(entry)
-        self._seen_current.add(store)
+        self._checked_at[store] = time.monotonic()
 
     def before_reading(self, store: OtherStore) -> None:
-        """Only the first read costs anything, and those after a refusal."""
-        if store not in self._seen_current:
+        """The copy that was left is stale, and keeps what has been erased since."""
+        checked_at = self._checked_at.get(store)
+        if checked_at is None:
             self.before_writing(store)
+        elif time.monotonic() - checked_at >= _RECHECK_SECONDS:
+            self._checked_at[store] = time.monotonic()
+            # An outage is for the read itself to meet.
+            with suppress(StoreUnavailableError):
+                self.before_writing(store)
 
     def _entry(self) -> Entry | None:
         wanted = Wanted(entries=[OWN_STORES_KEY])
