@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from weakref import WeakKeyDictionary
 
 from casegraph.core.instructions import takeover_in
+from casegraph.core.placeholders import names_no_fix
 from casegraph.diagnosis.results import NearEpisode
 from casegraph.diagnosis.votes import PRECEDENTS
 from casegraph.graph_model.credit import credit_in
@@ -68,7 +69,8 @@ def _proposed_in(episode: Episode) -> tuple[str | None, str | None]:
         return None, None
     latest = episode.proposals[-1] if episode.proposals else None
     cause = latest.cause if latest else None
-    fix = (latest.action if latest else None) or episode.action
+    actions = (latest.action if latest else None, episode.action)
+    fix = next((each for each in actions if each and not names_no_fix(each)), None)
     if takeover_in("\n".join(filter(None, [episode.text[:_LONGEST_OPENING], cause, fix]))):
         return None, None
     return cause, fix and fix[:_LONGEST_OPENING]

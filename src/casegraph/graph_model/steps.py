@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from casegraph.core.names import name_key
-from casegraph.core.values import MAX_CONDITIONS, MAX_DECISIONS
+from casegraph.core.values import MAX_CONDITIONS, MAX_DECISIONS, Conditions
 from casegraph.errors import ConflictError, InvalidInputError, NotFoundError
 from casegraph.graph_model import readings, trust
 from casegraph.graph_model.curation import Curation
@@ -151,8 +151,14 @@ def _last_imported_cause(episode: Episode) -> str | None:
 
 
 def decide(
-    episode: Episode, given: GivenDecision, id: str, now: datetime, recorded_by: str | None = None
+    episode: Episode,
+    given: GivenDecision,
+    id: str,
+    now: datetime,
+    recorded_by: str | None = None,
+    rescaled: Conditions | None = None,
 ) -> Episode:
+    """`rescaled` is stored for the given conditions. A repeat is still known by those given."""
     if _repeats(episode.decisions, id, given, "Decision"):
         return episode
     return _with_step(
@@ -162,7 +168,7 @@ def decide(
         id=id,
         text=given.text,
         decision_type=given.decision_type,
-        conditions=episode.decisions[-1].conditions | given.conditions,
+        conditions=episode.decisions[-1].conditions | (rescaled or given.conditions),
         added=tuple(given.conditions),
         empty=given.empty,
         expected=given.expected,

@@ -104,6 +104,14 @@ class Kinds:
             return value
         return int(percentage) if percentage.is_integer() else percentage
 
+    def rescaled(self, given: Conditions) -> Conditions:
+        """With each percentage on its condition's scale. The names stay as they are given."""
+        if not self.names:
+            return given
+        return {
+            name: self.on_its_scale(self.spelling(name), value) for name, value in given.items()
+        }
+
     def conformed(self, name: str, value: Any) -> Any:
         """A value in the scene's own kind: "0.60" is a load's number, and a version's word."""
         if isinstance(value, list):

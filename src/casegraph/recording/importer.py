@@ -35,6 +35,7 @@ from casegraph.recording.import_rows import Checked, Packed
 from casegraph.recording.import_spool import Spool, SpoolPartition
 from casegraph.recording.leak_sample import LeakSample
 from casegraph.recording.naming import Naming
+from casegraph.recording.scales import ImportedPercentages
 from casegraph.recording.seen_ids import SeenIds
 from casegraph.recording.windows import Fence, WindowFile, WindowStore
 from casegraph.recording.writer import GivenVector, Writer
@@ -111,6 +112,7 @@ class Import:
     _of_merges: list[Packed] = field(default_factory=list)
     """Markers, and episodes that hold duplicates. They are planned last, and together."""
     _replacing_markers: dict[str, Episode] = field(default_factory=dict)
+    _percentages: ImportedPercentages = field(default_factory=ImportedPercentages)
 
     def run(self, sources: Sequence[Source], *, dry_run: bool, skip_bad: bool) -> ImportReport:
         sample = LeakSample()
@@ -121,6 +123,7 @@ class Import:
             self._check(self._rows(sources, spellings, sample if dry_run else None), spool)
             if not (skip_bad or dry_run):
                 self._intake.raise_if_any_is_bad()
+            self._intake.add_notes(self._percentages.notes(self._columns, self.writer.index))
             if dry_run:
                 effects = self._planned
             else:
@@ -149,6 +152,7 @@ class Import:
                     self._curation = self._curation.joined(checked.curation)
                 if not self._is_first(checked, seen):
                     continue
+                self._percentages.add(checked.row)
                 if sample:
                     sample.add(Episode.from_record(checked.row.new.record))
                 if checked.is_of_a_merge:

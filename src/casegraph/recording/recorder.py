@@ -10,7 +10,7 @@ from pydantic import Field
 from casegraph.core.ids import new_id
 from casegraph.core.measuring import measured
 from casegraph.core.validation import Model, checked
-from casegraph.core.values import MAX_WORD, Clock
+from casegraph.core.values import MAX_WORD, Clock, Conditions
 from casegraph.errors import InvalidInputError, NotFoundError
 from casegraph.graph_model import corrections, steps, trust
 from casegraph.graph_model.duplicates import followed
@@ -26,12 +26,14 @@ from casegraph.graph_model.inputs import (
 )
 from casegraph.graph_model.models import OPENING, Correction, Decision, Episode, Outcome
 from casegraph.graph_model.spellings import Spellings, entry_keys
+from casegraph.index.kinds import Kinds
 from casegraph.recording.actor import ACTOR as ACTOR
 from casegraph.recording.draft import Draft
 from casegraph.recording.naming import Naming, spelled_in
 from casegraph.recording.openings import OPENINGS_KEY, announce
 from casegraph.recording.reflector import ENTRIES, Reflecting
 from casegraph.recording.rereading import NotYetReadError, Rereader
+from casegraph.recording.scales import scales_for
 from casegraph.recording.windows import (
     Fence,
     WindowStore,
@@ -125,6 +127,7 @@ class Recorder:
             # Only the packed file is needed from here on, and the embedder needs the room.
             del brought
             release_memory()
+        scales = scales_for(case.conditions, self._writer.index, lambda: case.scene)
 
         def change(fence: Fence, draft: Draft) -> None:
             fence.check(draft)
@@ -133,7 +136,9 @@ class Recorder:
                 return
             with spelled_in(draft) as spellings:
                 respelled = spellings.case(case)
-                opened = steps.open_episode(respelled, id, write_hash, now, ACTOR.get())
+                conditions = scales.rescaled(respelled.conditions)
+                rescaled = respelled.model_copy(update={"conditions": conditions})
+                opened = steps.open_episode(rescaled, id, write_hash, now, ACTOR.get())
                 if reading and existing is None:
                     opened = with_spelled_reading(opened, 0, reading, spellings)
             if existing is None:
@@ -184,6 +189,7 @@ class Recorder:
     def decide(self, episode_id: str, fields: Fields) -> str:
         given = accept(GivenDecision, fields, scrub_secrets=self._scrub)
         id = given.id or new_id("d")
+        scales = self.scales_in(episode_id, given.conditions)
 
         def step(episode: Episode, draft: Draft) -> Episode:
             with spelled_in(draft) as spellings:
@@ -192,7 +198,8 @@ class Recorder:
                 )
                 empty = [spellings.one("condition", name, episode.scene) for name in given.empty]
             respelled = given.model_copy(update={"conditions": conditions, "empty": tuple(empty)})
-            return steps.decide(episode, respelled, id, self._now(), ACTOR.get())
+            rescaled = scales.rescaled(conditions)
+            return steps.decide(episode, respelled, id, self._now(), ACTOR.get(), rescaled)
 
         self.naming.prepare()
         self._revise(
@@ -318,6 +325,9 @@ class Recorder:
         # No rule runs on a cause that came with an imported case.
         if edited.confirmations and edited.confirmations[-1].write_hash:
             self._revise_and_reflect(edited.id, _resolution_reflected_again)
+
+    def scales_in(self, episode_id: str, conditions: Conditions) -> Kinds:
+        return scales_for(conditions, self._writer.index, lambda: self.get(episode_id).scene)
 
     def actor(self) -> str:
         return ACTOR.get() or self._actor or login_name()

@@ -61,13 +61,14 @@ class Corrector:
     def edit(self, episode_id: str, fields: Fields) -> Episode:
         given = accept(GivenEdit, fields, scrub_secrets=self._scrub)
         correction = self._correction("edit", given)
+        scales = self._recorder.scales_in(episode_id, given.conditions)
 
         def change(draft: Draft) -> tuple[Episode, Episode]:
             before = _held(draft, episode_id)
             known = before.decisions[steps.position_of(before, given.decision_id)].conditions
             with spelled_in(draft) as spellings:
                 conditions = spellings.conditions(given.conditions, before.scene, known)
-            respelled = given.model_copy(update={"conditions": conditions})
+            respelled = given.model_copy(update={"conditions": scales.rescaled(conditions)})
             after = corrections.edit(before, respelled, correction)
             draft.put(after)
             return before, after

@@ -43,12 +43,8 @@ def edit(
     as_json: AsJson = False,
 ) -> None:
     """Correct a step's text, conditions or verdict. What it replaces is not kept."""
-    from casegraph.api.tools.session import Session
-    from casegraph.api.tools.values import read_percentages
-
-    given = parse_conditions(settings)
+    conditions = parse_conditions(settings)
     with open_memory(context) as memory:
-        conditions = read_percentages(given, lambda: Session(memory).kinds(memory.get(id).scene))
         episode = memory.episode(id).edit(
             step,
             text=text,

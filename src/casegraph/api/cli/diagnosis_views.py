@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 from casegraph.api.cli.console import complain, say, shortened, show_table
 from casegraph.api.cli.views import first_few, spelled
 from casegraph.api.provenance import UNCONFIRMED, with_note
-from casegraph.core.placeholders import names_no_fix
 from casegraph.diagnosis.selection import (
     SUREST,
     foremost_lessons,
@@ -66,8 +65,7 @@ def show_diagnosis(
     for precedent in diagnosis.precedents:
         say(f"  {_precedent_line(precedent)}")
         _detail("  Proposed cause", shortened(precedent.proposed_cause or "", _SIGNAL_WIDTH))
-        if precedent.proposed_fix and not names_no_fix(precedent.proposed_fix):
-            _detail("  What was done", shortened(precedent.proposed_fix, _SIGNAL_WIDTH))
+        _detail("  What was done", shortened(precedent.proposed_fix or "", _SIGNAL_WIDTH))
         _detail("  Source", shortened(precedent.url or "", _SIGNAL_WIDTH))
     show_lessons(diagnosis)
     for warning in diagnosis.warnings:

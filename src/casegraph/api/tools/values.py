@@ -61,14 +61,6 @@ def read_conditions(conditions: Fields, held: Callable[[], Kinds]) -> Fields:
     return known
 
 
-def read_percentages(conditions: Fields, held: Callable[[], Kinds]) -> Fields:
-    """As `read_conditions`, but all other values stay as they are."""
-    percentages = {
-        name: value for name, value in conditions.items() if written_percentage(value) is not None
-    }
-    return {**conditions, **read_conditions(percentages, held)}
-
-
 def without_markers_over(known: Mapping[str, Any], given: Fields) -> Fields:
     """Where an episode knows a number or a boolean, any marker is missing, whatever its scene."""
     measured = {
