@@ -97,6 +97,8 @@ def add(
             waiting = memory.facts.enqueue(**fields)
         if as_json:
             emit({"waiting": waiting})
+        elif role and memory.settings.facts_url:
+            say("Recorded at once, so that other machines' updates inherit its role.")
         else:
             say(f"Queued, with {waiting:,} waiting. `casegraph facts flush` records them.")
         return

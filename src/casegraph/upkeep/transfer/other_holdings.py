@@ -4,16 +4,18 @@ from collections import Counter
 from collections.abc import Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import timedelta
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from casegraph.cold_storage.folder import Folder, partial_path, reaching
 from casegraph.cold_storage.manifest import file_id_of
 from casegraph.errors import ColdFileError
 from casegraph.facts.queue import QueueFile
-from casegraph.facts.sql.whole_rows import AccessRows, FactRows
 from casegraph.upkeep.transfer.holding import Item, StoreName, hash_of
 from casegraph.working_memory.models import Task
 from casegraph.working_memory.store import Swap, TaskStore
+
+if TYPE_CHECKING:
+    from casegraph.facts.sql.whole_rows import AccessRows, FactRows
 
 _UNTIL_SWEPT = timedelta(days=36_500)
 """A task says itself when it expires, so the store need not drop it before a sweep does."""
@@ -89,7 +91,7 @@ class ChosenFiles(Files):
 class Rows:
     store: StoreName = "facts"
 
-    def __init__(self, part: str, rows: FactRows | AccessRows) -> None:
+    def __init__(self, part: str, rows: "FactRows | AccessRows") -> None:
         self.part = part
         self.batch = rows.page
         self._rows = rows
