@@ -24,7 +24,7 @@ from casegraph.stores.store import TIERS_KEY, Entry, EpisodeStore, StoredEpisode
 
 T = TypeVar("T")
 
-_FILES_LOOKED_FOR = 8
+FILES_LOOKED_FOR = 8
 """By judgement: a few lost files do not stop all upkeep, and a wrong bucket is soon refused."""
 
 
@@ -91,7 +91,7 @@ class ColdTier:
         """In another folder a new file would be lost, and a deletion would only seem done."""
 
         def look(state: ColdState) -> None:
-            newest = nlargest(_FILES_LOOKED_FOR, state.live.values(), key=attrgetter("since"))
+            newest = nlargest(FILES_LOOKED_FOR, state.live.values(), key=attrgetter("since"))
             if newest and not any(map(self.files.exists, newest)):
                 raise missing_file(self.files.folder, newest[0].path)
 

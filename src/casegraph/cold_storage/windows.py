@@ -93,6 +93,7 @@ class WindowFiles:
     def keep(self, files: Sequence[WindowFile], commit: Callable[[Fence], T]) -> T:
         if not files:
             return commit(_Fence(None))
+        self._tier.require_right_folder()
         try:
             while True:
                 with suppress(_SweptMeanwhileError):
@@ -111,11 +112,18 @@ class WindowFiles:
         try:
             return self._checked(id_key(episode_id), reference.id)
         except _UnreadableError as error:
-            name = self.folder.locate(f"{self._folder_of(id_key(episode_id))}/{reference.id}")
-            raise ColdFileError(
-                f"The telemetry {name} of episode {episode_id!r} {error}. Check "
-                "CASEGRAPH_COLD_URL, restore it from a backup, or `casegraph abandon` it."
-            ) from error
+            raise self.fault(episode_id, reference, str(error)) from error
+
+    def has_file(self, episode_id: str, reference: WindowRef) -> bool:
+        """Whether this folder has the window, in any state, or the mark that it is gone."""
+        return bool(self._copies(id_key(episode_id), reference.id))
+
+    def fault(self, episode_id: str, reference: WindowRef, problem: str) -> ColdFileError:
+        name = self.folder.locate(f"{self._folder_of(id_key(episode_id))}/{reference.id}")
+        return ColdFileError(
+            f"The telemetry {name} of episode {episode_id!r} {problem}. Check "
+            "CASEGRAPH_COLD_URL, restore it from a backup, or `casegraph abandon` it."
+        )
 
     def listing(self, episode_key: int | None = None) -> list[Listed]:
         """The files of one episode, or of the tenant, in order."""

@@ -266,7 +266,7 @@ def wire(
         tasks=tasks,
         facts=facts,
         mover=mover,
-        eraser=Eraser(mover, holders, facts.upkeep),
+        eraser=Eraser(mover, holders, facts.upkeep, window_upkeep),
         deleter=Deleter(mover, purged_by_deletion, corrections, changes),
         renamer=Renamer(mover, models, corrections, changes),
         changes=changes,

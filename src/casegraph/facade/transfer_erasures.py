@@ -88,7 +88,7 @@ def _repeat_in(
         "working": [kept.tasks],
     }
     holders = [holder for store in stores for holder in holders_in[store]]
-    eraser = Eraser(kept.mover, holders, kept.facts.upkeep)
+    eraser = Eraser(kept.mover, holders, kept.facts.upkeep, kept.window_upkeep)
     for receipt in eraser.receipts():
         # The sweep finishes an unfinished one in the copy that stays.
         if receipt.finished and receipt.id not in had_by_both:

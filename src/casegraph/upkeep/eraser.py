@@ -35,6 +35,7 @@ from casegraph.upkeep import subjects
 from casegraph.upkeep.holders import Holder
 from casegraph.upkeep.receipts import Receipt, read_receipts, save_receipt
 from casegraph.upkeep.selectors import ChosenId, ChosenName
+from casegraph.upkeep.windows import WindowUpkeep
 
 _ROUNDS = 3
 """By judgement. Others may write during an erasure, so residue is first met with another round."""
@@ -63,14 +64,17 @@ class Preview(Model):
 
 
 class Eraser:
-    """`holders` are erased in their order. `facts` is one of them."""
+    """`holders` are erased in their order. `facts` and `windows` are among them."""
 
-    def __init__(self, mover: Mover, holders: Sequence[Holder], facts: FactUpkeep) -> None:
+    def __init__(
+        self, mover: Mover, holders: Sequence[Holder], facts: FactUpkeep, windows: WindowUpkeep
+    ) -> None:
         self._mover = mover
         self._writer = mover.writer
         self._tier = mover.tier
         self._holders = holders
         self._facts = facts
+        self._windows = windows
 
     def erase_one(self, episode: str | None, owner: str | None, tenant: bool) -> Receipt:
         return self.erase(*self._target(episode, owner, tenant))
@@ -267,6 +271,9 @@ class Eraser:
             manifest.record(draft)
 
         def bury(batch: Sequence[str]) -> None:
+            # A folder that is down must not keep the episodes in answers. The purge reports it.
+            with suppress(StoreUnavailableError):
+                self._windows.require_right_folder(batch)
             self._writer.write(Wanted(batch, entries=[PINS_KEY]), change)
 
         for _ in in_batches(ids, bury):

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
+from itertools import islice
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from casegraph.cold_storage.mover import Mover
 from casegraph.cold_storage.pins import pinned
 from casegraph.cold_storage.state import ColdState
 from casegraph.cold_storage.sweeper import handover_of
+from casegraph.cold_storage.tier import FILES_LOOKED_FOR
 from casegraph.cold_storage.windows import GONE, WHOLE, Listed, Loaded, WindowFiles, spare_copies
 from casegraph.core.erasure import Erasure
 from casegraph.core.keys import id_key
@@ -67,6 +69,18 @@ class WindowUpkeep:
         # An erasure that began meanwhile may have looked before the marks were there.
         self.erase(Erasure("past", self._tier.current().erased_keys, self._mover.clock()))
 
+    def require_right_folder(self, ids: Sequence[str]) -> None:
+        """Before an erasure. In another folder the episodes' windows would only seem gone."""
+        found = self._writer.read(Wanted(ids))
+        episodes = filter(None, map(found.episode, ids))
+        named = ((episode.id, reference) for episode in episodes for reference in episode.windows)
+        sample = list(islice(named, FILES_LOOKED_FOR))
+        if any(self._files.has_file(*window) for window in sample):
+            return
+        for episode_id, reference in sample:
+            if self._is_still_named(episode_id, reference):
+                raise self._files.fault(episode_id, reference, "is missing, so it cannot be erased")
+
     def erase(self, erasure: Erasure) -> None:
         # A deleted episode may be on its way back, which only the sweep allows for.
         if erasure.kind != "deletion":
@@ -108,8 +122,7 @@ class WindowUpkeep:
         try:
             return self._files.checked(episode_id, reference)
         except ColdFileError:
-            episode = self._writer.read(Wanted([episode_id])).episode(episode_id)
-            if episode and reference in episode.windows:
+            if self._is_still_named(episode_id, reference):
                 raise
             return None
 
@@ -117,6 +130,10 @@ class WindowUpkeep:
         """The episodes that still have raw telemetry."""
         listed = self._files.listing()
         return self._episodes({each.episode_key for each in listed if each.suffix == WHOLE})
+
+    def _is_still_named(self, episode_id: str, reference: WindowRef) -> bool:
+        episode = self._writer.episode(episode_id)
+        return episode is not None and reference in episode.windows
 
     def _covered(self, erasure: Erasure) -> list[Listed]:
         listed = self._files.listing()
