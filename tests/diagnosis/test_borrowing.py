@@ -85,7 +85,26 @@ def test_a_word_that_only_says_where_does_not_lower_what_is_lent(embedded):
 )
 def test_other_forms_of_words_and_added_details_change_no_subject(text):
     precedents = ["Kafka consumer lag high for checkout"] * 6
-    assert same_subject(text, ["cart", "checkout"], precedents) == 1
+    assert same_subject(text, ["cart"], precedents, "checkout") == 1
+
+
+@pytest.mark.parametrize(
+    ("lender", "precedent", "text"),
+    [
+        ("disk", "Disk usage above threshold", "CPU usage above threshold"),
+        ("boiler", "Boiler outlet temperature high", "GPU outlet temperature high"),
+        ("web", "p99 latency above threshold", "Disk latency above threshold"),
+        ("web", "5xx rate above threshold", "Swap rate above threshold"),
+    ],
+)
+def test_a_subject_that_is_the_lenders_name_or_a_code_still_counts(
+    embedded, lender, precedent, text
+):
+    alert = {"text": precedent, "cause": "their fault", "action": "Their fix"}
+    alerts = [alert | {"id": f"alert-{number}"} for number in range(6)]
+    embedded.import_cases(alerts, scene=lender)
+    found = embedded.diagnose(text, scene="cart")
+    assert (found.abstained, found.next_step.kind) == (True, "escalate")
 
 
 def test_an_alert_that_names_its_topic_and_group_still_gets_a_borrowed_fix(embedded):
@@ -111,10 +130,10 @@ def test_a_strange_word_never_makes_the_subject_more_alike():
     for _ in range(200):
         precedents = [" ".join(draw.sample(words, 3)) for _ in range(draw.randint(1, 6))]
         text = " ".join(draw.sample(words, 3))
-        alike = same_subject(text, [], precedents)
-        assert 0 <= same_subject(f"{text} database", [], precedents) <= alike <= 1
-        assert same_subject(f"{text} database", ["Database"], precedents) == alike
-        assert same_subject(precedents[0], [], precedents) == 1
+        alike = same_subject(text, [], precedents, "shop")
+        assert 0 <= same_subject(f"{text} database", [], precedents, "shop") <= alike <= 1
+        assert same_subject(f"{text} database", ["Database"], precedents, "shop") == alike
+        assert same_subject(precedents[0], [], precedents, "shop") == 1
 
 
 def test_borrowing_fades_as_the_scene_learns(embedded):

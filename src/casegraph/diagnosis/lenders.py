@@ -66,7 +66,7 @@ def lenders_for(question: Question, borrower: str, recaller: Recaller) -> list[L
         closeness = closeness_of(neighbours, search) * _kinship(scene, question.conditions)
         if closeness > UNRELATED:
             openings = [scene.episode(hit.place).text for hit in neighbours]
-            subject = same_subject(question.text, [*places, scene.name], openings)
+            subject = same_subject(question.text, places, openings, scene.name)
             fixes = fixes_of(scene, asked.view.entries, asked.question.conditions)
             lenders.append(Lender(scene, search, neighbours, closeness, subject, fixes))
     return sorted(lenders, key=lambda lender: (-lender.closeness, lender.scene.name))

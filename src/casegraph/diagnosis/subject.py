@@ -20,16 +20,22 @@ _FEWEST_WORDS_OF_A_SUBJECT = 3
 _HAS_LETTER = re.compile(r"[^\W\d]").search
 
 
-def same_subject(text: str, places: Iterable[str], precedents: Sequence[str]) -> float:
+def same_subject(text: str, places: Iterable[str], precedents: Sequence[str], lender: str) -> float:
     """From 0 to 1. `places` are names, such as a service's, that say where and not what."""
     of_places = {word for place in places for word in _words_of(place)}
-    theirs = [_words_of(precedent) - of_places for precedent in precedents]
-    known = {word for words in theirs for word in words}
-    # A code, such as `5xx` or a pod's suffix, tells something only if both sides have it.
-    asked = {word for word in _words_of(text) - of_places if word.isalpha() or word in known}
+    # A lender may be named after its subject: "lag for checkout" says where, "disk usage" what.
+    at_lender = re.compile(rf"\b(?:at|for|in|of|on)\s+{re.escape(lender)}\b", re.IGNORECASE)
+    asked, *theirs = [
+        _words_of(at_lender.sub(" ", each[:_CHARACTERS_READ])) - of_places
+        for each in (text, *precedents)
+    ]
+    # A code that only one text has, such as a pod's suffix, tells nothing. `5xx` recurs.
+    holders = Counter(word for words in (asked, *theirs) for word in words)
+    lone_codes = {word for word, count in holders.items() if count == 1 and not word.isalpha()}
+    asked -= lone_codes
     if not asked:
         return 1.0
-    theirs = [{word for word in words if word.isalpha() or word in asked} for words in theirs]
+    theirs = [words - lone_codes for words in theirs]
     return max(_share_known(asked, theirs), _share_repeated(asked, theirs))
 
 
