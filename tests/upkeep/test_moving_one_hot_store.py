@@ -227,6 +227,19 @@ def test_a_release_brings_back_no_fact_or_task_that_was_erased(new_place, elsewh
     assert traces(old) == []
 
 
+def test_a_second_release_brings_back_no_fact_that_was_erased_since_the_first(new_place, elsewhere):
+    old = new_place()
+    memory = old.open()
+    memory.facts.add("report", "format", "csv", owner="bob")
+    memory.facts.add("report", "language", MARKER, owner="ann")
+    new = old.settings | elsewhere
+    memory.move(new)
+    old.open().release_move()
+    old.open().erase(owner="ann")
+    old.open(**new).release_move()
+    assert old.open(**new).parts.facts.upkeep.owners() == {"bob"}
+
+
 def test_a_released_source_is_in_use_again_and_cannot_be_removed(old, elsewhere):
     memory = old.open()
     before = answers(memory)

@@ -81,15 +81,18 @@ def switching(route: Route) -> Iterator[None]:
         _record(route.source, before)
         _take_back(route.source, was_in_use)
         raise
-    _record(route.source, OwnStores(stores=after))
+    _record(route.source, OwnStores(stores=after, released_at=before.released_at))
 
 
 def left_at(side: "Side", store: OtherStore) -> int | None:
     """None unless this is a copy that the tenant has moved out of."""
-    if store not in side.in_use.recorded().stores or _is_in_use(side, store):
+    own = side.in_use.recorded()
+    if store not in own.stores or _is_in_use(side, store):
         return None
     mark = side.in_use.marks(store).read()
-    return mark.left_at if mark else None
+    if mark is None:
+        return None
+    return own.released_at.get(mark.id) if mark.left_at is None else mark.left_at
 
 
 def adopt_stores(side: "Side") -> bool:
@@ -99,11 +102,13 @@ def adopt_stores(side: "Side") -> bool:
     if not others and not own.is_switching:
         return False
     stores = dict(own.stores)
+    seq = side.hot.head(side.settings.tenant).seq
+    released_at = own.released_at | {own.stores[store].mark: seq for store in others}
     for store in others:
         mark = _marked(side.in_use.marks(store))
         former = stores[store].former_urls | {stores[store].settings[f"{store}_url"]}
         stores[store] = side.in_use.as_own(store, mark, former)
-    _record(side, OwnStores(stores=stores))
+    _record(side, OwnStores(stores=stores, released_at=released_at))
     _take_back(side, OTHER_STORES)
     return True
 

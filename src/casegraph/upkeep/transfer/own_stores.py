@@ -48,6 +48,8 @@ class OwnStores(Model):
     stores: dict[OtherStore, OwnStore] = Field(default_factory=dict)
     is_switching: bool = False
     """While a move makes its last comparison, no settings are the right ones."""
+    released_at: dict[str, int] = Field(default_factory=dict)
+    """By its mark's id, the sequence number at which a release gave up a store out of its reach."""
 
 
 def read_own_stores(entry: Entry | None) -> OwnStores:
