@@ -79,7 +79,8 @@ def test_those_learned_earlier_are_withdrawn_and_no_import_doubles_them(new_plac
     memory.import_cases(ROWS, options=AS_CAUSES)
     assert memory.import_cases(ROWS, update=True).unchanged == 5
     rows = "\n".join(map(json.dumps, ROWS))
-    assert "casegraph causes withdraw" in place.run("import", "-", stdin=rows).stderr
+    advice = place.run("import", "-", stdin=rows).stderr
+    assert "`casegraph causes withdraw -- Unknown TBD`" in advice
     assert "Reopened 2 episodes of 'Unknown'" in place.run("causes", "withdraw").stdout
     memory = place.open(embedder="none")
     assert memory.import_cases(ROWS, update=True).unchanged == 5

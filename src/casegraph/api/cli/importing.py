@@ -98,8 +98,8 @@ def import_files(
             say("`casegraph llm review` lists its suggestions.")
     if still_learned:
         complain(
-            f"An earlier import stored these as causes: {first_few(still_learned)}. "
-            "`casegraph causes withdraw` reopens their episodes."
+            "An earlier import stored some of these as causes. To reopen their episodes, run "
+            f"`casegraph causes withdraw -- {shlex.join(still_learned)}`."
         )
     if report.skipped and not skip_bad:
         raise typer.Exit(1)
