@@ -37,6 +37,18 @@ def over(firing):
     return firing | {"status": "resolved", "endsAt": "2026-05-21T09:00:00Z"}
 
 
+def test_a_label_that_is_a_percentage_takes_the_scale_of_the_scene(embedded):
+    past = [
+        {"text": "slow", "conditions": {"pool": n, "disk": n}, "cause": "leak"} for n in (29, 99)
+    ]
+    embedded.import_cases(past, scene="cooling")
+    first = alert("A", 1, pool="97%")
+    assert record_alert(embedded, sent(first)).get().conditions["pool"] == 97
+    episode = record_alert(embedded, sent(first, alert("B", 2, pool="80%", disk="70%"))).get()
+    latest = episode.decisions[-1].conditions
+    assert (latest["pool"], latest["disk"]) == (97, 70)
+
+
 def test_a_group_becomes_a_case(embedded):
     case = from_alertmanager(sent(B, A, truncatedAlerts=4))
     episode = embedded.start(**json.loads(json.dumps(case))).get()

@@ -1,14 +1,17 @@
 """A percentage is recorded on the scale of its scene's confirmed numbers."""
 
+import shutil
+
 import pytest
 
 from casegraph.index.tenant import Index
 
 
-def teach(memory):
+def teach(memory, **options):
     memory.import_cases(
         [{"text": "slow", "conditions": {"pool": each}, "cause": "leak"} for each in (29, 60, 99)],
         scene="shop",
+        **options,
     )
 
 
@@ -50,6 +53,25 @@ def test_an_import_names_a_column_on_the_other_scale(embedded, tmp_path):
         notes = embedded.import_cases(source, scene="shop", dry_run=True).notes
         (note,) = [each for each in notes if "% signs" in each]
         assert "pool': 97% is read as 0.97, but shop holds such a value as 97." in note
+
+
+def test_an_import_of_several_scenes_judges_each_by_its_own_rows(embedded):
+    teach(embedded)
+    rows = [
+        {"scene": "db", "text": "slow", "conditions": {"pool": "97%"}},
+        {"scene": "shop", "text": "slow", "conditions": {"pool": 80}},
+    ]
+    assert not [each for each in embedded.import_cases(rows).notes if "% signs" in each]
+
+
+def test_a_missing_cold_file_loses_no_step_with_a_percentage(new_place):
+    place = new_place("sqlite")
+    teach(place.open(embedder="none"), cold=True)
+    place.close()
+    shutil.rmtree(place.settings["home"] / "cold")
+    shutil.rmtree(place.settings["home"] / "cache")
+    episode = place.open(embedder="none").start("slow", scene="shop", conditions={"pool": "80%"})
+    assert episode.get().conditions == {"pool": "80%"}
 
 
 def test_a_closing_status_is_no_proposed_fix(embedded):

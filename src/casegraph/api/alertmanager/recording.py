@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from casegraph.api.alertmanager.cases import conditions_of, scene_of
@@ -11,16 +12,19 @@ from casegraph.api.alertmanager.payload import Alert, Notification, parse
 from casegraph.api.alertmanager.placement import Placement, place
 from casegraph.api.alertmanager.unanchored import unanchored_holders
 from casegraph.api.alertmanager.updates import Updater
+from casegraph.core.names import name_key
 from casegraph.core.validation import Model, checked
 from casegraph.core.values import Name
 from casegraph.errors import NotFoundError
 from casegraph.facade.handles import EpisodeHandle
 from casegraph.graph_model.models import Episode
 from casegraph.graph_model.spellings import Spellings, entry_keys
+from casegraph.index.kinds import Kinds
 from casegraph.memory import Memory
 from casegraph.recording.actor import ACTOR
 from casegraph.recording.draft import Draft
 from casegraph.recording.openings import OPENINGS_KEY, announce
+from casegraph.recording.scales import percentages_in, scales_for
 from casegraph.stores.store import Wanted
 
 
@@ -36,7 +40,8 @@ def record_alert(
     That is the episode of its new firings or, if it has none, of the firing that started last.
     """
     notification = parse(payload)
-    names = _name_entries(notification, scene)
+    scenes = _scenes_of(notification, scene)
+    names = _name_entries(notification, scenes)
     memory.parts.recorder.naming.prepare()
     while True:
         found, placement = _placed(memory, notification, names)
@@ -44,10 +49,12 @@ def record_alert(
             raise NotFoundError(
                 "The episode of these alerts was erased, so they are not recorded again."
             )
+        scenes_held = {episode.scene for episode in found.episodes()}
         updater = Updater(
             notification,
             taken_ids=set(found.draft.snapshot.decisions),
             spellings=Spellings(found.draft.snapshot.entries),
+            scales=_scales(memory, notification, scenes | scenes_held),
             scrub_secrets=memory.settings.scrub_secrets,
             recorded_by=ACTOR.get(),
         )
@@ -64,12 +71,21 @@ def record_alert(
             return memory.parts.episode_handle(merged_into or id)
 
 
-def _name_entries(notification: Notification, scene: str | None) -> list[str]:
-    """The entries that say how the tenant spells these alerts' scenes and conditions."""
+def _scenes_of(notification: Notification, scene: str | None) -> set[str]:
     if scene is None:
-        scenes = {scene_of(alert) for alert in notification.alerts}
-    else:
-        scenes = {checked(_SceneChoice, {"scene": scene}).scene}
+        return {scene_of(alert) for alert in notification.alerts}
+    return {checked(_SceneChoice, {"scene": scene}).scene}
+
+
+def _scales(memory: Memory, notification: Notification, scenes: set[str]) -> dict[str, Kinds]:
+    labels = (label for alert in notification.alerts for label in alert.labels.items())
+    percentages = percentages_in(labels)
+    index = memory.parts.index
+    return {name_key(each): scales_for(percentages, index, partial(str, each)) for each in scenes}
+
+
+def _name_entries(notification: Notification, scenes: set[str]) -> list[str]:
+    """The entries that say how the tenant spells these alerts' scenes and conditions."""
     keys = set(entry_keys(conditions=conditions_of(notification.alerts)))
     for name in scenes:
         keys.update(entry_keys(scene=name))

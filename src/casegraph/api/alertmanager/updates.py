@@ -18,12 +18,14 @@ from casegraph.api.alertmanager.cases import (
 from casegraph.api.alertmanager.lookup import anchor_prefix, joining_id
 from casegraph.api.alertmanager.payload import Alert, Notification
 from casegraph.api.alertmanager.unanchored import FORMAT, FORMAT_KEY
+from casegraph.core.names import name_key
 from casegraph.core.secrets import scrub
 from casegraph.core.values import MAX_CONDITIONS, MAX_DECISIONS, MAX_TAGS, Conditions
 from casegraph.graph_model import steps
 from casegraph.graph_model.inputs import Case, GivenDecision, accept
 from casegraph.graph_model.models import ALERT_UPDATE, FIRED, RESOLVED, Episode
 from casegraph.graph_model.spellings import Spellings
+from casegraph.index.kinds import Kinds
 from casegraph.recording.alert_history import (
     FLAPS,
     TRUNCATED,
@@ -61,6 +63,8 @@ class Updater:
     """The ids of decisions that are in use, to which it adds those that it makes."""
     spellings: Spellings
     """The tenant's names, to which it likewise adds."""
+    scales: Mapping[str, Kinds]
+    """What puts a percentage on its scene's scale, by the key of the scene's name."""
     scrub_secrets: bool
     recorded_by: str | None
 
@@ -72,6 +76,7 @@ class Updater:
         # An end is cited by a later decision, whose time says when it was.
         fields["evidence"] = [item for item in fields["evidence"] if item["source_type"] == FIRED]
         case = self.spellings.case(accept(Case, fields, scrub_secrets=self.scrub_secrets))
+        case = case.model_copy(update={"conditions": self._rescaled(case.conditions, case.scene)})
         episode = steps.open_episode(
             case, fields["id"], write_hash, alerts[0].starts, self.recorded_by
         )
@@ -101,6 +106,10 @@ class Updater:
             return episode
         episode = self._with_decisions(episode, events)
         return self._with_counts(episode, flaps) if episode.status == "open" else episode
+
+    def _rescaled(self, conditions: Conditions, scene: str) -> Conditions:
+        scales = self.scales.get(name_key(scene))
+        return conditions if scales is None else scales.rescaled(conditions)
 
     def _no_flaps(self, alert: Alert) -> Flaps:
         return Flaps(alert=scrub(alert.name) if self.scrub_secrets else alert.name)
@@ -155,7 +164,8 @@ class Updater:
         }
         given = accept(GivenDecision, fields, scrub_secrets=self.scrub_secrets)
         known = episode.decisions[-1].conditions
-        grown = _grown(known, self.spellings.conditions(given.conditions, episode.scene, known))
+        respelled = self.spellings.conditions(given.conditions, episode.scene, known)
+        grown = _grown(known, self._rescaled(respelled, episode.scene))
         given = given.model_copy(update={"conditions": grown})
         return steps.decide(episode, given, id, events[-1].time, self.recorded_by)
 
@@ -213,7 +223,7 @@ def _grown(known: Conditions, given: Conditions) -> Conditions:
             if room > 0:
                 grown[name] = value
                 room -= 1
-        elif not isinstance(value, float) and not _tags(value) <= _tags(known[name]):
+        elif not isinstance(value, int | float) and not _tags(value) <= _tags(known[name]):
             grown[name] = sorted(_tags(known[name]) | _tags(value), key=str)[:MAX_TAGS]
     return grown
 
