@@ -170,7 +170,8 @@ def test_a_forked_process_embeds_and_exits():
         f"embed = load_embedder({DEFAULT_MODEL!r}).embed\n"
         f"before = [embed(['pump']) for _ in range({SAMPLES + 1})][-1]\n"
         "child = os.fork()\n"
-        "print(int((embed(['pump']) == before).all()), flush=True)\n"
+        # One write each, or the two processes' lines may run together.
+        "os.write(1, b'%d ' % int((embed(['pump']) == before).all()))\n"
         "if child: print(os.waitpid(child, 0)[1])"
     )
     assert run_python(code).split() == ["1", "1", "0"]
