@@ -1,7 +1,7 @@
 """mem0 on its default local store, with no language model."""
 
 import os
-from importlib.metadata import version
+from importlib import metadata
 from types import SimpleNamespace
 
 import workload
@@ -12,8 +12,8 @@ from speed.peers.trial import Peer, conditions_of, trial
 
 
 class Mem0(Peer):
-    version = version("mem0ai")
-    settings = f"infer off, local Qdrant {version('qdrant-client')}, which scans all"
+    version = metadata.version("mem0ai")
+    settings = f"infer off, local Qdrant {metadata.version('qdrant-client')}, which scans all"
 
     def __init__(self, job: Job) -> None:
         super().__init__(job)
