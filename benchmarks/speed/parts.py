@@ -21,7 +21,8 @@ NUMPY = "NumPy scan"
 EMBEDDER = "Default embedder"
 RELEASED = "Default embedder, in the other checkout"
 TEXT_EMBEDDED = "From text: casegraph, embedded"
-TEXT_LANCE = "From text: LanceDB, IVF_SQ"
+TEXT_LANCE = {f"From text: LanceDB, {index}": index for index in ("IVF_SQ", "IVF_HNSW_SQ")}
+"""Which of these is LanceDB's fastest index depends on the filter. IVF_PQ never is."""
 TEXT_ON_NEO4J = "From text: casegraph on Neo4j"
 TEXT_NEO4J = "From text: Neo4j's vector index"
 SMALL = "Scale, small"
@@ -107,7 +108,8 @@ def text(runner: Runner, options: Namespace) -> None:
     cases = options.cases
     from_text.prepare(options.notes, runner.folder, cases)
     runner.run(TEXT_EMBEDDED, "from_text:measure", cases=cases, home="text")
-    _peer(runner, TEXT_LANCE, "lance:from_text", cases, index="IVF_SQ")
+    for name, index in TEXT_LANCE.items():
+        _peer(runner, name, "lance:from_text", cases, index=index)
 
 
 def text_on_neo4j(runner: Runner, options: Namespace) -> None:
