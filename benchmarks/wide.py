@@ -8,7 +8,7 @@ import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import chdir, contextmanager
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
 from statistics import median
 
@@ -16,7 +16,7 @@ from fastapi.testclient import TestClient
 from kernels import wait_for_kernels
 from speed.timing import seconds
 from wide_inputs import INPUTS, Input, ticket
-from wide_interfaces import IN_ANOTHER_TENANT, INTERFACES, Bench
+from wide_interfaces import FURTHER_CASES, IMPORT_MORE, IN_ANOTHER_TENANT, INTERFACES, Bench
 from workload import FIRST_QUESTION, SCENE
 
 from casegraph import Memory
@@ -35,7 +35,7 @@ _AWKWARD_OPERATIONS = {
     "telemetry": ("Start", "Record a check", "Diagnose an episode"),
 }
 """Those that an input bears on. The plain history gets all but those of other tenants."""
-_LAST_OPERATIONS = ("Start", "Confirm", "Erase an episode")
+_LAST_OPERATIONS = ("Start", "Confirm", "Erase an episode", IMPORT_MORE)
 """They change the history that the others are timed on."""
 _OPEN_ONE_IN = 10
 _FEWEST_CALLS = 3
@@ -44,7 +44,11 @@ _MOST_CALLS = 5
 _ENOUGH_SECONDS = 0.15
 """By judgement, as is `_MOST_CALLS`: they keep the whole run to a few minutes."""
 _FACTS = 50
-_SPARES = 30
+_CALLS_OF_AN_OPERATION = len(INTERFACES) * (_MOST_CALLS + 1)
+"""At most. Their inputs are made beforehand, so that making them is not timed."""
+_QUESTIONS = 3 * _CALLS_OF_AN_OPERATION
+"""To recall, diagnose and start."""
+_SPARES = 2 * _CALLS_OF_AN_OPERATION
 """Open episodes, of which each call that confirms or erases uses one up."""
 _LONG_AGO = "2020-01-01T00:00:00Z"
 """Before any history, so that the spares do not push its episodes out of a list."""
@@ -68,7 +72,9 @@ def prepared(input: Input, size: int, folder: Path, times: Times) -> Iterator[Be
     """A served memory with the input's history. The one-off waits are added to `times`."""
     cases = _history(input, size)
     open_id = cases[0]["id"]
-    questions = (_opening(input.case(number, size)) for number in count(FIRST_QUESTION))
+    questions = [_opening(input.case(FIRST_QUESTION + each, size)) for each in range(_QUESTIONS)]
+    further = map(ticket, count(len(cases)))
+    batches = [list(islice(further, FURTHER_CASES)) for _ in range(_CALLS_OF_AN_OPERATION)]
     with Memory(folder / "home") as memory:
         times["Import", "Python"] = seconds(memory.import_cases, cases)
         times["First diagnosis, with its fit", "Python"] = seconds(memory.episode(open_id).diagnose)
@@ -84,7 +90,9 @@ def prepared(input: Input, size: int, folder: Path, times: Times) -> Iterator[Be
         memory.import_cases(spares)
         spare_ids = (case["id"] for case in spares)
         with TestClient(create_app(memory), base_url="http://127.0.0.1") as web:
-            yield Bench(memory, web, token, folder, open_id, questions, spare_ids)
+            yield Bench(
+                memory, web, token, folder, open_id, iter(questions), spare_ids, iter(batches)
+            )
 
 
 def _median_seconds(call: Callable[[], object], before: Callable[[], object], fewest: int) -> float:

@@ -20,6 +20,9 @@ Calls = dict[str, Callable[[], object]]
 """By the name of the operation."""
 
 IN_ANOTHER_TENANT = "A tenant's first recall"
+FURTHER_CASES = 100
+"""By judgement: a day's tickets."""
+IMPORT_MORE = f"Import {FURTHER_CASES} more"
 _FACT = {"subject": "pump 1", "predicate": "pressure limit"}
 _FACT_QUESTION = "How much pressure may pump 1 take?"
 _readings = count()
@@ -39,6 +42,8 @@ class Bench:
     """New incidents, as the arguments of `start`."""
     spare_ids: Iterator[str]
     """Episodes to confirm or erase."""
+    batches: Iterator[list[dict]]
+    """Cases that the history lacks."""
 
     def other_tenants(self) -> list[str]:
         return [name for name in self.memory.tenants() if name != self.memory.tenant]
@@ -80,6 +85,7 @@ def python(bench: Bench) -> Calls:
         "Verify": memory.verify,
         "Confirm": lambda: memory.episode(next(bench.spare_ids)).resolve("cause 0"),
         "Erase an episode": lambda: memory.erase(episode=next(bench.spare_ids)),
+        IMPORT_MORE: lambda: memory.import_cases(next(bench.batches)),
     }
 
 
@@ -88,21 +94,47 @@ def command_line(bench: Bench) -> Calls:
         program = [sys.executable, "-m", "casegraph", "--home", bench.memory.settings.home]
         subprocess.run([*program, *arguments], check=True, stdout=subprocess.DEVNULL)
 
+    def saved(name: str, text: str) -> Path:
+        path = bench.folder / name
+        path.write_text(text, encoding="utf-8")
+        return path
+
     def ask(command: str, question: dict) -> None:
-        path = bench.folder / "question.jsonl"
-        path.write_text(json.dumps(question), encoding="utf-8")
-        run(command, "--from", path)
+        run(command, "--from", saved("question.jsonl", json.dumps(question)))
+
+    def start() -> None:
+        question = bench.question()
+        options = ["--scene", question["scene"]]
+        for name, value in question["conditions"].items():
+            for each in value if isinstance(value, list) else [value]:
+                options += ["--set", f"{name}={each}"]
+        if "series" in question:
+            options += ["--time", question["time"]]
+            options += ["--series", saved("series.csv", question["series"])]
+            options += ["--logs", saved("services.log", question["logs"])]
+        run("start", question["text"], *options)
+
+    def import_more() -> None:
+        lines = map(json.dumps, next(bench.batches))
+        run("import", saved("cases.jsonl", "\n".join(lines)))
 
     return {
         "Recall": lambda: ask("recall", bench.question_in_words()),
         "Diagnose": lambda: ask("diagnose", bench.question()),
+        "Start": start,
         "Record a check": lambda: run("check", bench.open_id, "errors", str(next(_readings))),
         "Diagnose an episode": lambda: run("show", bench.open_id),
         "List open episodes": lambda: run("pending"),
         "What to confirm": lambda: run("to-confirm"),
         "List causes": lambda: run("causes", "list"),
         "Resolve a fact": lambda: run("facts", "resolve", *_FACT.values(), "--scene", SCENE),
+        "Search facts": lambda: run("facts", "search", _FACT_QUESTION),
+        "Backtest rules": lambda: run("rules", "backtest"),
+        "Export": lambda: run("export"),
+        "Verify": lambda: run("verify"),
         "Confirm": lambda: run("resolve", next(bench.spare_ids), "cause 0"),
+        "Erase an episode": lambda: run("erase", "--episode", next(bench.spare_ids), "--yes"),
+        IMPORT_MORE: import_more,
         "Help": lambda: run("--help"),
     }
 
@@ -125,6 +157,9 @@ def http(bench: Bench) -> Calls:
         question = bench.question_in_words()
         bench.web.post("/v1/recall", json=question, headers=theirs).raise_for_status()
 
+    def import_more() -> None:
+        bench.web.post("/v1/cases", json=next(bench.batches), headers=headers).raise_for_status()
+
     return {
         IN_ANOTHER_TENANT: recall_elsewhere,
         "Recall": lambda: post("/v1/recall", **bench.question_in_words()),
@@ -142,9 +177,14 @@ def http(bench: Bench) -> Calls:
         "Quality": lambda: get("/v1/quality"),
         "Resolve a fact": lambda: post("/v1/facts/resolve", **_FACT, scenes=[SCENE]),
         "Search facts": lambda: post("/v1/facts/search", text=_FACT_QUESTION),
+        "Backtest rules": lambda: post("/v1/rules/backtest"),
+        "Export": lambda: get("/v1/export"),
+        "Verify": lambda: post("/v1/verify"),
         "Upkeep": lambda: get("/v1/stats"),
         "Metrics": lambda: get("/metrics"),
         "Confirm": lambda: post(f"/v1/episodes/{next(bench.spare_ids)}/resolve", cause="cause 0"),
+        "Erase an episode": lambda: post("/v1/erase", episode=next(bench.spare_ids)),
+        IMPORT_MORE: import_more,
     }
 
 
@@ -194,6 +234,11 @@ def console(bench: Bench) -> Calls:
         form = {"csrf": csrf, "nonce": id, "id": id, "cause": "cause 0"}
         bench.web.post("/inbox/confirm", data=form).raise_for_status()
 
+    def erase() -> None:
+        id = next(bench.spare_ids)
+        form = {"csrf": csrf, "nonce": id, "episode": id}
+        bench.web.post("/upkeep/erasure", data=form).raise_for_status()
+
     return {
         "Recall": lambda: ask("/ask/search"),
         "Diagnose": lambda: ask("/ask"),
@@ -205,6 +250,7 @@ def console(bench: Bench) -> Calls:
         "Search facts": lambda: visit("/facts", text=_FACT_QUESTION),
         "Upkeep": lambda: visit("/upkeep"),
         "Confirm": confirm,
+        "Erase an episode": erase,
     }
 
 
