@@ -146,8 +146,11 @@ def http(bench: Bench) -> Calls:
     def get(path: str) -> None:
         bench.web.get(path, headers=headers).raise_for_status()
 
-    def post(path: str, **body: Any) -> None:
+    def send(path: str, body: dict | list) -> None:
         bench.web.post(path, json=body, headers=headers).raise_for_status()
+
+    def post(path: str, **fields: Any) -> None:
+        send(path, fields)
 
     tokens = Tokens(bench.memory.parts.store)
     readers = cycle([tokens.add(tenant, "reader") for tenant in bench.other_tenants()])
@@ -156,9 +159,6 @@ def http(bench: Bench) -> Calls:
         theirs = {"Authorization": f"Bearer {next(readers)}"}
         question = bench.question_in_words()
         bench.web.post("/v1/recall", json=question, headers=theirs).raise_for_status()
-
-    def import_more() -> None:
-        bench.web.post("/v1/cases", json=next(bench.batches), headers=headers).raise_for_status()
 
     return {
         IN_ANOTHER_TENANT: recall_elsewhere,
@@ -184,7 +184,7 @@ def http(bench: Bench) -> Calls:
         "Metrics": lambda: get("/metrics"),
         "Confirm": lambda: post(f"/v1/episodes/{next(bench.spare_ids)}/resolve", cause="cause 0"),
         "Erase an episode": lambda: post("/v1/erase", episode=next(bench.spare_ids)),
-        IMPORT_MORE: import_more,
+        IMPORT_MORE: lambda: send("/v1/cases", next(bench.batches)),
     }
 
 
@@ -229,15 +229,10 @@ def console(bench: Bench) -> Calls:
     bench.web.post("/login", data={"token": bench.token}).raise_for_status()
     (csrf, *_) = re.findall(r'name="csrf" value="([^"]+)"', visit("/"))
 
-    def confirm() -> None:
+    def submit_for_a_spare(path: str, id_field: str, **fields: str) -> None:
         id = next(bench.spare_ids)
-        form = {"csrf": csrf, "nonce": id, "id": id, "cause": "cause 0"}
-        bench.web.post("/inbox/confirm", data=form).raise_for_status()
-
-    def erase() -> None:
-        id = next(bench.spare_ids)
-        form = {"csrf": csrf, "nonce": id, "episode": id}
-        bench.web.post("/upkeep/erasure", data=form).raise_for_status()
+        form = {"csrf": csrf, "nonce": id, id_field: id, **fields}
+        bench.web.post(path, data=form).raise_for_status()
 
     return {
         "Recall": lambda: ask("/ask/search"),
@@ -249,8 +244,8 @@ def console(bench: Bench) -> Calls:
         "Quality": lambda: visit("/quality"),
         "Search facts": lambda: visit("/facts", text=_FACT_QUESTION),
         "Upkeep": lambda: visit("/upkeep"),
-        "Confirm": confirm,
-        "Erase an episode": erase,
+        "Confirm": lambda: submit_for_a_spare("/inbox/confirm", "id", cause="cause 0"),
+        "Erase an episode": lambda: submit_for_a_spare("/upkeep/erasure", "episode"),
     }
 
 
